@@ -1,0 +1,174 @@
+//! Lays the user's file over the built-in settings. The two are joined while each value still
+//! knows its place in the text, so that every error names its line.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::Config;
+use crate::error::cannot;
+use crate::text::{lossy, quote};
+use crate::{Environment, Error, Result, outputs, profiles};
+
+const SIZE_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "source", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Source {
+    BuiltIn,
+    File { line: usize },
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Setting {
+    /// The dotted key, as TOML writes it.
+    pub key: String,
+    pub value: serde_json::Value,
+    /// The value as TOML writes it.
+    #[serde(skip)]
+    pub text: String,
+    #[serde(flatten)]
+    pub source: Source,
+}
+
+/// The effective settings, and where each came from.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Settings {
+    pub schema: u32,
+    #[serde(serialize_with = "lossy::path")]
+    pub file: PathBuf,
+    pub file_exists: bool,
+    #[serde(serialize_with = "lossy::path")]
+    pub state: PathBuf,
+    pub settings: Vec<Setting>,
+}
+
+/// The user's file, as read.
+#[derive(Debug)]
+pub(crate) struct UserFile {
+    path: PathBuf,
+    text: Option<String>,
+}
+
+pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, UserFile)> {
+    let path = named.map_or_else(|| Ok(env.config_file()), |named| env.absolute(named))?;
+    let unreadable =
+        |cause: &dyn std::fmt::Display| Error::usage(cannot("read the config", &path, cause));
+    let text = match gleaner_fs::read_bounded(&path, SIZE_LIMIT) {
+        Ok(bytes) => {
+            Some(String::from_utf8(bytes).map_err(|_| unreadable(&"it is not saved as UTF-8"))?)
+        }
+        Err(error) if named.is_none() && is_absent(&path, &error) => None,
+        Err(error) => return Err(unreadable(&error)),
+    };
+    let file = UserFile { path, text };
+    let config = Config::deserialize(Deserializer::from(file.layered()?));
+    Ok((config.map_err(|error| file.complaint(&error))?, file))
+}
+
+/// A link that leads nowhere is a config that did not load, with `keep` patterns for all we know.
+fn is_absent(path: &Path, error: &std::io::Error) -> bool {
+    error.kind() == std::io::ErrorKind::NotFound
+        && !path.ancestors().any(|above| above.is_symlink() && !above.exists())
+}
+
+impl UserFile {
+    fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.text().get(..offset).unwrap_or_default().matches('\n').count() + 1
+    }
+
+    fn parsed(&self) -> Result<Spanned<DeTable<'_>>> {
+        DeTable::parse(self.text()).map_err(|error| self.complaint(&error))
+    }
+
+    fn layered(&self) -> Result<Spanned<DeTable<'_>>> {
+        let mut table = self.parsed()?;
+        let sources = [include_str!("defaults.toml"), outputs::manifest::BUILT_IN];
+        for text in sources.iter().chain(profiles::BUILT_IN) {
+            let built_in = DeTable::parse(text).expect("the built-in settings are TOML");
+            fill_in(table.get_mut(), built_in.into_inner());
+        }
+        Ok(table)
+    }
+
+    fn complaint(&self, error: &toml::de::Error) -> Error {
+        let (file, message) = (quote(&self.path), error.message());
+        let Some(span) = error.span() else { return Error::usage(format!("{file}: {message}")) };
+        let line = self.line_at(span.start);
+        let text = self.text().lines().nth(line - 1).unwrap_or_default().trim();
+        Error::usage(format!("{file}, line {line}: {message}"))
+            .with_hint(format!("that line reads: {text}"))
+    }
+
+    pub(crate) fn settings(&self, env: &Environment) -> Result<Settings> {
+        let layered = toml::Table::deserialize(Deserializer::from(self.layered()?));
+        let layered = layered.map_err(|error| self.complaint(&error))?;
+        let mut settings = Vec::new();
+        self.list("", &layered, Some(self.parsed()?.get_ref()), &mut settings);
+        Ok(Settings {
+            schema: crate::report::SCHEMA,
+            file: self.path.clone(),
+            file_exists: self.text.is_some(),
+            state: env.state_folder(),
+            settings,
+        })
+    }
+
+    fn list(
+        &self,
+        prefix: &str,
+        table: &toml::Table,
+        own: Option<&DeTable>,
+        into: &mut Vec<Setting>,
+    ) {
+        for (name, value) in table {
+            let is_bare =
+                name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+            let key = if is_bare { format!("{prefix}{name}") } else { format!("{prefix}{name:?}") };
+            let own = own.and_then(|own| own.get(name.as_str()));
+            if let toml::Value::Table(inner) = value {
+                self.list(
+                    &format!("{key}."),
+                    inner,
+                    own.and_then(|own| own.get_ref().as_table()),
+                    into,
+                );
+                continue;
+            }
+            let source = own.map_or(Source::BuiltIn, |own| Source::File {
+                line: self.line_at(own.span().start),
+            });
+            let json = serde_json::to_value(value).unwrap_or_default();
+            into.push(Setting { key, value: json, text: value.to_string(), source });
+        }
+    }
+}
+
+/// Adds to `own` every key that it lacks. Tables are joined; a list is replaced whole.
+fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
+    // A rule's lockfiles come before its `rebuild`, and would silence the user's own.
+    let rebuilds_itself = own.contains_key("rebuild");
+    for (key, value) in built_in {
+        if rebuilds_itself && ["lockfiles", "then", "also"].contains(&key.get_ref().as_ref()) {
+            continue;
+        }
+        let Some(own_value) = own.get_mut(key.get_ref().as_ref()) else {
+            own.insert(key, value);
+            continue;
+        };
+        if let (DeValue::Table(own), DeValue::Table(built_in)) =
+            (own_value.get_mut(), value.into_inner())
+        {
+            fill_in(own, built_in);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The settings: built-in TOML under the user's own file, in one schema.
+
+mod layers;
+mod paths;
+mod patterns;
+pub(crate) mod strings;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+pub use layers::{Setting, Settings, Source};
+pub(crate) use layers::{UserFile, load};
+pub(crate) use paths::{KeepPattern, Locations, PlacePattern, UserPath};
+pub(crate) use patterns::{Patterns, glob};
+
+use crate::outputs::manifest::Manifest;
+use crate::profiles::Profile;
+use crate::units::TimeLimit;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Config {
+    pub(crate) roots: Vec<UserPath>,
+    pub(crate) keep: Vec<UserPath>,
+    pub(crate) outputs: Outputs,
+    pub(crate) trees: Trees,
+    pub(crate) agent: BTreeMap<String, Profile>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Outputs {
+    pub(crate) after: TimeLimit,
+    pub(crate) checkouts_after: TimeLimit,
+    /// Precious in every output, beside what its rule names.
+    pub(crate) precious: Patterns,
+    /// Names that people also give to folders of their own.
+    pub(crate) generic: Patterns,
+    /// Folders of installed software, in which nothing is a project.
+    pub(crate) installed: Patterns,
+    pub(crate) rule: Manifest,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Trees {
+    pub(crate) places: Vec<PlacePattern<UserPath>>,
+    /// VM disk images.
+    pub(crate) images: Patterns,
+}

@@ -1,0 +1,151 @@
+//! Paths in the config. None of them can be empty or relative, so none can mean "here".
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobMatcher;
+use serde::Deserialize;
+
+use super::patterns::glob;
+use super::strings::{deserialize_checked, one_or_many};
+use crate::Environment;
+use crate::environment::resolved;
+
+fn has_wildcard(name: &str) -> bool {
+    name.contains(['*', '?', '[', '{'])
+}
+
+/// An absolute path or pattern, in which a leading `~` is the home.
+#[derive(Clone, Debug)]
+pub(crate) struct UserPath(String);
+
+impl TryFrom<String> for UserPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err("the path is empty".to_owned());
+        }
+        if !(text.starts_with('/') || text.starts_with("~/") || text == "~") {
+            return Err(format!("{text:?} is a relative path: start it with / or ~/"));
+        }
+        if text.trim_end() != text {
+            return Err(format!("{text:?} ends in a space"));
+        }
+        glob(&text)?;
+        Ok(Self(text))
+    }
+}
+
+impl UserPath {
+    /// The folder that the rest of the text starts from, and that rest.
+    pub(crate) fn split(&self, env: &Environment) -> (PathBuf, &str) {
+        let base = if self.0.starts_with('~') { env.home() } else { Path::new("/") };
+        (base.to_owned(), self.0[1..].trim_matches('/'))
+    }
+
+    pub(crate) fn resolve(&self, env: &Environment) -> PathBuf {
+        let (base, rest) = self.split(env);
+        resolved(&base.join(rest))
+    }
+}
+
+/// A pattern each match of which is a tree, so that it has a fixed number of levels.
+#[derive(Clone, Debug)]
+pub(crate) struct PlacePattern<Text>(pub(crate) Text);
+
+impl<Text: TryFrom<String, Error: ToString>> TryFrom<String> for PlacePattern<Text> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.contains("**") {
+            return Err(format!(
+                "{text:?} would make every folder below it a tree: write * for each level"
+            ));
+        }
+        if text.trim().is_empty() {
+            return Err("the path is empty".to_owned());
+        }
+        text.split('/').try_for_each(|name| glob(name).map(drop))?;
+        Text::try_from(text).map(Self).map_err(|error| error.to_string())
+    }
+}
+
+deserialize_checked!(UserPath, Location, PlacePattern<UserPath>, PlacePattern<String>);
+
+#[derive(Clone, Debug)]
+enum Location {
+    Path(UserPath),
+    Variable { name: String, below: String },
+}
+
+impl TryFrom<String> for Location {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let Some(variable) = text.strip_prefix('$') else { return text.try_into().map(Self::Path) };
+        let (name, below) = variable.split_once('/').unwrap_or((variable, ""));
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
+            return Err(format!("{text:?} names no variable: write it like $NAME/folder"));
+        }
+        Ok(Self::Variable { name: name.to_owned(), below: below.trim_matches('/').to_owned() })
+    }
+}
+
+/// Where a tool may keep a folder. The first choice whose variable is set counts.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Locations(#[serde(deserialize_with = "one_or_many")] Vec<Location>);
+
+impl Locations {
+    pub(crate) fn resolve(&self, env: &Environment) -> Option<PathBuf> {
+        self.0.iter().find_map(|location| match location {
+            Location::Path(path) => Some(path.resolve(env)),
+            Location::Variable { name, below } => {
+                Some(resolved(&env.folder_variable(name)?.join(below)))
+            }
+        })
+    }
+}
+
+/// A `keep` pattern. It covers what it matches and everything below that.
+#[derive(Debug)]
+pub(crate) struct KeepPattern {
+    pub(crate) text: String,
+    /// The whole text as a path, for a folder whose name really has brackets in it.
+    pub(crate) literal: PathBuf,
+    /// The folders before the first wildcard, with links resolved, and the rest.
+    wild: Option<(PathBuf, GlobMatcher)>,
+}
+
+impl KeepPattern {
+    pub(crate) fn new(pattern: &UserPath, env: &Environment) -> Self {
+        let (base, rest) = pattern.split(env);
+        let mut names: Vec<_> = rest.split('/').filter(|name| !name.is_empty()).collect();
+        // `demo/**` is meant to keep `demo` itself too.
+        while names.pop_if(|name| *name == "**").is_some() {}
+        let below = |names: &[&str]| resolved(&base.join(names.join("/")));
+        let wild = names.iter().position(|name| has_wildcard(name)).and_then(|first| {
+            Some((below(&names[..first]), glob(&names[first..].join("/")).ok()?.compile_matcher()))
+        });
+        Self { text: pattern.0.clone(), literal: below(&names), wild }
+    }
+
+    pub(crate) fn matches(&self, path: &Path) -> bool {
+        path == self.literal
+            || self.wild.as_ref().is_some_and(|(base, glob)| {
+                path.strip_prefix(base)
+                    .is_ok_and(|rest| !rest.as_os_str().is_empty() && glob.is_match(rest))
+            })
+    }
+
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.matches(above))
+    }
+
+    /// Whether a wildcard could match something below `folder`, which only a look at each file tells.
+    pub(crate) fn may_match_below(&self, folder: &Path) -> bool {
+        self.wild
+            .as_ref()
+            .is_some_and(|(base, _)| base.starts_with(folder) || folder.starts_with(base))
+    }
+}

@@ -1,0 +1,156 @@
+//! Patterns for what lies in a folder, written like those of `.gitignore`: a name matches at any
+//! depth, a pattern with a slash in it only from the top, and one that ends in a slash only folders.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use gleaner_fs::{Entry, FileKind, Listing};
+use globset::{Glob, GlobBuilder, GlobSet};
+use serde::{Deserialize, Deserializer};
+
+use super::strings::{deserialize_checked, one_or_many};
+
+/// A glob in which `*` stays within one name and `**` spans folders.
+pub(crate) fn glob(text: &str) -> Result<Glob, String> {
+    GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())
+}
+
+#[derive(Debug)]
+struct Pattern {
+    glob: Glob,
+    /// The deepest level at which it can match, if it is tied to the top.
+    reach: Option<usize>,
+    folders_only: bool,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = text.trim_end_matches('/');
+        let from_top = path.strip_prefix("./").unwrap_or(path).trim_start_matches('/');
+        if from_top.split('/').any(|name| ["", ".", ".."].contains(&name)) {
+            return Err(format!("{text:?} names nothing inside a folder"));
+        }
+        let depth = if from_top.contains("**") { usize::MAX } else { from_top.split('/').count() };
+        Ok(Self {
+            glob: glob(from_top)?,
+            reach: path.contains('/').then_some(depth),
+            folders_only: text.ends_with('/'),
+        })
+    }
+}
+
+deserialize_checked!(Pattern);
+
+#[derive(Debug)]
+struct Compiled {
+    names: GlobSet,
+    paths: GlobSet,
+}
+
+/// A list of patterns, compiled when first used. One pattern may be written without the list.
+#[derive(Debug, Default)]
+pub(crate) struct Patterns {
+    list: Vec<Pattern>,
+    reach: usize,
+    for_folders: OnceLock<Compiled>,
+    for_files: OnceLock<Compiled>,
+}
+
+impl Patterns {
+    fn new(patterns: Vec<Pattern>) -> Self {
+        let reach = patterns.iter().filter_map(|pattern| pattern.reach).max().unwrap_or(0);
+        Self { list: patterns, reach, ..Self::default() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub(crate) fn globs(&self) -> impl Iterator<Item = &Glob> {
+        self.list.iter().map(|pattern| &pattern.glob)
+    }
+
+    /// Whether each pattern is for a single name.
+    pub(crate) fn are_names(&self) -> bool {
+        self.reach == 0
+    }
+
+    fn compiled(&self, kind: FileKind) -> &Compiled {
+        let is_folder = kind == FileKind::Folder;
+        let cell = if is_folder { &self.for_folders } else { &self.for_files };
+        cell.get_or_init(|| {
+            let set = |anchored: bool| {
+                let applies = |pattern: &&Pattern| {
+                    pattern.reach.is_some() == anchored && (is_folder || !pattern.folders_only)
+                };
+                GlobSet::new(self.list.iter().filter(applies).map(|pattern| &pattern.glob))
+                    .expect("each glob was checked, and the file's size is bounded")
+            };
+            Compiled { names: set(false), paths: set(true) }
+        })
+    }
+
+    /// Whether `entry` matches, lying in `folder`, which is `depth` levels below the top.
+    pub(crate) fn matches(&self, folder: &Path, depth: usize, entry: Entry) -> bool {
+        let Compiled { names, paths } = self.compiled(entry.kind);
+        (!names.is_empty() && names.is_match(entry.name))
+            || (depth < self.reach && paths.is_match(folder.join(entry.name)))
+    }
+
+    pub(crate) fn matches_entry(&self, entry: Entry) -> bool {
+        self.matches(Path::new(""), 0, entry)
+    }
+
+    pub(crate) fn matches_folder(&self, name: &OsStr) -> bool {
+        self.matches_entry(Entry { name, kind: FileKind::Folder })
+    }
+
+    /// Whether `path`, taken from the top, or a folder on the way to it matches.
+    pub(crate) fn covers(&self, path: &Path, kind: FileKind) -> bool {
+        path.ancestors().any(|above| {
+            let kind = if above == path { kind } else { FileKind::Folder };
+            above.parent().zip(above.file_name()).is_some_and(|(folder, name)| {
+                self.matches(folder, folder.iter().count(), Entry { name, kind })
+            })
+        })
+    }
+
+    /// Whether a folder holds such evidence. A folder counts only for a pattern that asks for one.
+    pub(crate) fn found_in(&self, listing: &Listing) -> bool {
+        listing.iter().any(|entry| {
+            let as_file = || self.matches_entry(Entry { kind: FileKind::File, ..entry });
+            match entry.kind {
+                FileKind::File | FileKind::Symlink => as_file(),
+                FileKind::Folder => self.matches_entry(entry) && !as_file(),
+                FileKind::Special => false,
+            }
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Patterns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        one_or_many(deserializer).map(Self::new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_read_like_gitignore() {
+        let list = toml::Value::from(vec!["*.key", "/.env", "deploy/*.json", "notes/"]);
+        let patterns = Patterns::deserialize(list).unwrap();
+        let covers = |path: &str| patterns.covers(Path::new(path), FileKind::File);
+        for path in ["a.key", "x/y/a.key", ".env", "deploy/a.json", "x/notes/a"] {
+            assert!(covers(path), "{path}");
+        }
+        for path in ["x/.env", "x/deploy/a.json", "deploy/x/a.json", "notes"] {
+            assert!(!covers(path), "{path}");
+        }
+    }
+}

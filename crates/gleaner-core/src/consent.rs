@@ -1,0 +1,158 @@
+//! A plan that someone has seen and agreed to. It only narrows what a fresh survey lets go.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use crate::error::cannot;
+use crate::plan::Plan;
+use crate::report::SCHEMA;
+use crate::text::quote;
+use crate::{Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Result, Verdict};
+
+const SIZE_LIMIT: u64 = 256 << 20;
+
+/// File times are coarser than the clock, so an edit can be dated just before the plan it follows.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
+
+/// What a saved or confirmed plan allows to go.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Consent {
+    created: Option<Timestamp>,
+    items: Vec<Agreed>,
+    #[serde(default)]
+    looked: Looked,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Agreed {
+    kind: Kind,
+    path: PathBuf,
+    tree: Option<PathBuf>,
+    verdict: Stance,
+    reason: Option<serde_json::Value>,
+    identity: Option<String>,
+    last_active: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Stance {
+    Reclaim,
+    Keep,
+}
+
+impl Consent {
+    /// Consent to everything that `plan` lets go.
+    pub fn to(plan: &Report) -> Self {
+        let agree = |item: &Item| Agreed {
+            kind: item.kind,
+            path: item.path.clone(),
+            tree: item.tree.clone(),
+            verdict: Stance::Reclaim,
+            reason: Some(item.verdict.reason().into()),
+            identity: item.identity.clone(),
+            last_active: item.last_active,
+        };
+        let items = plan.items.iter().filter(|item| item.goes()).map(agree).collect();
+        Self { created: Some(plan.created), items, looked: plan.looked.clone() }
+    }
+
+    /// Reads what `gleaner scan --json` printed. Items may have been taken out of it.
+    pub fn read(file: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            schema: u32,
+            mode: Mode,
+        }
+        let refuse = |why: String| {
+            Error::usage(format!("{} is not a plan: {why}", quote(file)))
+                .with_hint("save one with: gleaner scan --json > plan.json")
+        };
+        let bytes = gleaner_fs::read_bounded(file, SIZE_LIMIT);
+        let bytes = bytes.map_err(|error| Error::usage(cannot("read the plan", file, &error)))?;
+        let text =
+            str::from_utf8(&bytes).map_err(|_| refuse("it is not saved as UTF-8".to_owned()))?;
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_json::from_str(text).map_err(|error| refuse(error.to_string()))? {
+            Header { schema: SCHEMA, mode: Mode::Plan } => {}
+            Header { schema: SCHEMA, .. } => return Err(refuse("it is a receipt".to_owned())),
+            Header { schema, .. } => {
+                return Err(refuse(format!(
+                    "its schema is {schema}, and this gleaner reads {SCHEMA}"
+                )));
+            }
+        }
+        let consent: Self =
+            serde_json::from_str(text).map_err(|error| refuse(error.to_string()))?;
+        let mut paths = consent.items.iter().map(|item| &item.path).chain(&consent.looked.paths);
+        match paths.find(|path| !path.is_absolute()) {
+            Some(path) => Err(refuse(format!("{} is not an absolute path", quote(path)))),
+            None => Ok(consent),
+        }
+    }
+
+    /// The PATHs that the plan was made for.
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        &self.looked.paths
+    }
+
+    /// Leaves in `plan` only what was agreed to and has not changed since. Returns the items that
+    /// were agreed to and that the fresh survey does not know.
+    pub(crate) fn narrow(&self, plan: &mut Plan) -> Vec<Item> {
+        // A saved path is text, so two that are not UTF-8 can look alike; identities then differ.
+        let key = |kind, path: &Path| (kind, path.to_string_lossy().into_owned());
+        let mut agreed: HashMap<_, Vec<&Agreed>> = HashMap::new();
+        for item in self.items.iter().filter(|item| item.verdict == Stance::Reclaim) {
+            agreed.entry(key(item.kind, &item.path)).or_default().push(item);
+        }
+        plan.entries.retain_mut(|entry| {
+            let item = &mut entry.item;
+            let alike = agreed.entry(key(item.kind, &item.path)).or_default();
+            let exact = alike.iter().position(|agreed| agreed.identity == item.identity);
+            let by_name = (!alike.is_empty() && item.path.to_str().is_some()).then_some(0);
+            let Some(agreed) = exact.or(by_name).map(|index| alike.swap_remove(index)) else {
+                return !item.verdict.is_reclaim();
+            };
+            if let Some(change) = self.change(agreed, item) {
+                item.verdict = agreed.verdict();
+                item.end(Outcome::Skipped, change);
+            }
+            true
+        });
+        let mut lost: Vec<_> = agreed.into_values().flatten().map(Agreed::as_lost).collect();
+        lost.sort_by(|a, b| a.path.cmp(&b.path));
+        lost
+    }
+
+    fn change(&self, agreed: &Agreed, item: &Item) -> Option<String> {
+        if let Some(hold) = item.verdict.holds().first() {
+            return Some(format!("{}: {} ({})", hold.kind, hold.detail, hold.release));
+        }
+        if agreed.identity.is_some() && agreed.identity != item.identity {
+            return Some("the path now names something else".to_owned());
+        }
+        let is_later = |(active, created): (Timestamp, Timestamp)| {
+            created.duration_since(active) < CLOCK_SLACK
+        };
+        let edited = item.last_active != agreed.last_active
+            && item.last_active.zip(self.created).is_some_and(is_later);
+        edited.then(|| "it was changed after the plan was made".to_owned())
+    }
+}
+
+impl Agreed {
+    fn verdict(&self) -> Verdict {
+        let proof = self.reason.clone().and_then(|reason| serde_json::from_value(reason).ok());
+        Verdict::Reclaim(proof.unwrap_or(Proof::Regenerable))
+    }
+
+    fn as_lost(&self) -> Item {
+        let mut item = Item::new(self.kind, &self.path, self.verdict());
+        item.tree.clone_from(&self.tree);
+        item.end(Outcome::Skipped, "it is gone, or is nothing that this run may remove");
+        item
+    }
+}

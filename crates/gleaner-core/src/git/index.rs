@@ -1,0 +1,94 @@
+//! Which paths a checkout tracks or ignores. Paths are relative to its root.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Answer, Git, as_path, records};
+use crate::text::quote;
+
+/// Keeps a command line well under every system's limit.
+const PATHS_PER_CALL: usize = 200;
+
+fn pathspec(path: &Path) -> OsString {
+    // On a filesystem that ignores case, the index may spell a folder otherwise than the disk does.
+    let mut spec = OsString::from(":(literal,icase)");
+    spec.push(path);
+    spec
+}
+
+fn folded(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().to_ascii_lowercase()
+}
+
+impl Git<'_> {
+    /// For each of `paths` that is or holds a tracked file, one such file.
+    pub(crate) fn tracked_within<'p>(
+        self,
+        paths: &[&'p Path],
+    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+        // Without an index git lists nothing, and calls that success.
+        if !self.folder.join("index").exists() && self.head()?.is_some() {
+            return Err(format!("{} is missing", quote(self.folder.join("index"))));
+        }
+        self.listed_within(&["--cached"], paths)
+    }
+
+    /// For each of `paths` that holds a file which is neither tracked nor ignored, one such file.
+    pub(crate) fn untracked_within<'p>(
+        self,
+        paths: &[&'p Path],
+    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+        self.listed_within(&["--others", "--exclude-standard"], paths)
+    }
+
+    fn listed_within<'p>(
+        self,
+        which: &[&str],
+        paths: &[&'p Path],
+    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+        let mut found = HashMap::new();
+        for chunk in paths.chunks(PATHS_PER_CALL) {
+            let call = self.call(["ls-files", "-z"]).args(which).args(["--"]);
+            let output = call.args(chunk.iter().map(|path| pathspec(path))).output()?;
+            let folded_paths: Vec<_> = chunk.iter().map(|path| folded(path)).collect();
+            for file in records(&output).map(as_path) {
+                let folded_file = folded(file);
+                let mut explained = false;
+                for (&path, folded_path) in chunk.iter().zip(&folded_paths) {
+                    let rest = folded_file.strip_prefix(folded_path.as_slice());
+                    explained |= rest.is_some();
+                    if file == path || rest.is_some_and(|rest| rest.starts_with(b"/")) {
+                        found.entry(path).or_insert_with(|| file.to_owned());
+                    }
+                }
+                if !explained {
+                    return Err(format!("git spells {} otherwise than the disk does", quote(file)));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Those of `paths` that the ignore rules match, tracked or not.
+    pub(crate) fn ignored(self, paths: &[PathBuf]) -> Answer<HashSet<PathBuf>> {
+        if paths.is_empty() {
+            return Ok(HashSet::new());
+        }
+        // The `./` keeps a leading colon from being read as pathspec magic.
+        let input =
+            paths.iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"]).flatten();
+        let call = self.call(["check-ignore", "--no-index", "--stdin", "-z"]);
+        let output = call.input(input.copied().collect()).output_or_none()?;
+        Ok(records(&output)
+            .map(|path| as_path(path.strip_prefix(b"./").unwrap_or(path)).to_owned())
+            .collect())
+    }
+
+    /// The commit that is checked out, or `None` before the first one.
+    pub(crate) fn head(self) -> Answer<Option<String>> {
+        let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;
+        Ok(Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|id| !id.is_empty()))
+    }
+}

@@ -1,0 +1,173 @@
+//! A repository's folders, read as `gitrepository-layout(5)` describes them. Starts no process.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
+
+use super::{Answer, as_path};
+use crate::environment::resolved;
+use crate::error::{cannot, if_present};
+use crate::text::quote;
+
+const SMALL_FILE: u64 = 64 << 10;
+
+/// A working copy and the git folders that answer for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Checkout {
+    pub(crate) root: PathBuf,
+    /// Holds its HEAD and index.
+    pub(crate) git_dir: PathBuf,
+    /// Holds the objects and refs, and names the repository.
+    pub(crate) common_dir: PathBuf,
+}
+
+impl Checkout {
+    /// The checkout whose root is `root`, or `None` if there is no `.git` there.
+    pub(crate) fn at(root: &Path) -> Answer<Option<Self>> {
+        let dot_git = root.join(".git");
+        let unreadable = |error: io::Error| cannot("read", &dot_git, &error);
+        if if_present(dot_git.symlink_metadata()).map_err(unreadable)?.is_none() {
+            return Ok(None);
+        }
+        let git_dir = if dot_git.is_dir() {
+            dot_git.canonicalize().map_err(unreadable)?
+        } else {
+            pointer(&dot_git, b"gitdir: ").map_err(unreadable)?
+        };
+        if !git_dir.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir()) {
+            return Err(format!(
+                "its .git leads to {}, where there is no repository",
+                quote(&git_dir)
+            ));
+        }
+        let common_dir =
+            if_present(pointer(&git_dir.join("commondir"), b"")).map_err(unreadable)?;
+        let checkout = Self {
+            root: root.to_owned(),
+            common_dir: common_dir.unwrap_or(git_dir.clone()),
+            git_dir,
+        };
+        if checkout.is_linked() {
+            let registered = registered_root(&checkout.git_dir).map_err(unreadable)?;
+            if resolved(&registered) != root {
+                return Err(format!(
+                    "its repository knows this worktree as {}",
+                    quote(&registered)
+                ));
+            }
+        }
+        Ok(Some(checkout))
+    }
+
+    /// The root of the nearest working copy at or above `path`.
+    pub(crate) fn root_around(path: &Path) -> Option<&Path> {
+        path.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())
+    }
+
+    pub(crate) fn is_linked(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    pub(crate) fn is_submodule(&self) -> bool {
+        let holds_modules =
+            |above: &Path| above.ends_with("modules") && above.with_file_name("HEAD").exists();
+        !self.is_linked() && self.git_dir.ancestors().skip(1).any(holds_modules)
+    }
+
+    /// The reason given to `git worktree lock`, which may be empty.
+    pub(crate) fn lock_reason(&self) -> Answer<Option<String>> {
+        let file = self.git_dir.join("locked");
+        let reason = if_present(read_bounded(&file, SMALL_FILE))
+            .map_err(|error| cannot("read", &file, &error))?;
+        Ok(reason.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
+    }
+
+    pub(crate) fn head_moved(&self) -> Answer<SystemTime> {
+        let read = || -> io::Result<SystemTime> {
+            let head = self.git_dir.join("HEAD").symlink_metadata()?.modified()?;
+            let reftable = modified(&self.git_dir.join("reftable/tables.list"))?;
+            let logged = last_logged(&self.git_dir.join("logs/HEAD"))?;
+            Ok([reftable, logged].into_iter().flatten().fold(head, SystemTime::max))
+        };
+        read().map_err(|error| cannot("read", &self.git_dir, &error))
+    }
+}
+
+/// The main checkout of the repository at `common_dir`, where its place says so.
+pub(crate) fn main_checkout(common_dir: &Path) -> Option<&Path> {
+    common_dir.parent().filter(|_| common_dir.ends_with(".git"))
+}
+
+/// Whether a folder is itself a git folder, as a bare repository is.
+pub(crate) fn is_git_dir(listing: &Listing) -> bool {
+    listing.kind_of("HEAD") == Some(FileKind::File)
+        && listing.kind_of("objects").is_some()
+        && listing.kind_of("refs").is_some()
+}
+
+/// Where the repository at `common_dir` says that its linked worktrees are.
+pub(crate) fn registered_worktrees(common_dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let Some(entries) = if_present(std::fs::read_dir(common_dir.join("worktrees")))? else {
+        return Ok(Vec::new());
+    };
+    let roots = entries.map(|entry| if_present(registered_root(&entry?.path())));
+    roots.filter_map(Result::transpose).collect()
+}
+
+/// The root that a worktree's admin folder names. If that is a link now, it is not followed.
+fn registered_root(admin: &Path) -> io::Result<PathBuf> {
+    let dot_git = admin.join(as_path(&first_line(&admin.join("gitdir"))?));
+    let root = dot_git.parent().unwrap_or(&dot_git);
+    Ok(match root.parent().zip(root.file_name()) {
+        Some((parent, name)) => resolved(parent).join(name),
+        None => resolved(root),
+    })
+}
+
+fn first_line(file: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = read_bounded(file, SMALL_FILE)?;
+    while bytes.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
+    Ok(bytes)
+}
+
+/// The path that a file holds after `prefix`, relative to the file's folder.
+fn pointer(file: &Path, prefix: &[u8]) -> io::Result<PathBuf> {
+    let line = first_line(file)?;
+    let target = line.strip_prefix(prefix).filter(|target| !target.is_empty());
+    let target = target.ok_or_else(|| io::Error::other("it names no git folder"))?;
+    Ok(resolved(&file.parent().unwrap_or(file).join(as_path(target))))
+}
+
+fn modified(path: &Path) -> io::Result<Option<SystemTime>> {
+    if_present(path.symlink_metadata().and_then(|metadata| metadata.modified()))
+}
+
+/// When a reflog last grew.
+///
+/// `git gc` writes every reflog anew, which is no activity. That renames a file, and so moves the
+/// folder's mtime as well, which appending does not: then the last entry's own date counts.
+pub(crate) fn last_logged(reflog: &Path) -> io::Result<Option<SystemTime>> {
+    let Some(written) = modified(reflog)? else { return Ok(None) };
+    if modified(reflog.parent().unwrap_or(reflog))? < Some(written) {
+        return Ok(Some(written));
+    }
+    let mut file = open_regular(reflog)?;
+    let length = file.metadata()?.len();
+    if length == 0 {
+        return Ok(None);
+    }
+    file.seek(SeekFrom::Start(length.saturating_sub(SMALL_FILE)))?;
+    let mut tail = Vec::new();
+    file.take(SMALL_FILE).read_to_end(&mut tail)?;
+    let tail = String::from_utf8_lossy(&tail);
+    // <old> <new> <name> <email> <seconds> <zone> TAB <message>
+    let seconds = tail
+        .lines()
+        .next_back()
+        .and_then(|line| line.split('\t').next()?.rsplit(' ').nth(1)?.parse().ok());
+    let dated = seconds
+        .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
+    Ok(Some(dated.map_or(written, |dated| dated.min(written))))
+}

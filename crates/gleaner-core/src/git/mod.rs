@@ -1,0 +1,153 @@
+//! The only code that starts git.
+//!
+//! Every call names its repository outright, so that git cannot answer for another, and switches
+//! off whatever would write, run a project's code, reach the network or wait for a person.
+
+pub(crate) mod content;
+pub(crate) mod index;
+pub(crate) mod layout;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use process_control::{ChildExt, Control};
+
+use crate::Environment;
+use crate::text::{inert, quote};
+use layout::Checkout;
+
+/// Why git gave no answer, in words for the user.
+pub(crate) type Answer<T> = Result<T, String>;
+
+const PATIENCE: Duration = Duration::from_mins(2);
+
+/// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
+const KEPT_VARIABLES: [&str; 4] =
+    ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
+
+const VARIABLES: [(&str, &str); 7] = [
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_ALLOW_PROTOCOL", ""),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_GRAFT_FILE", "/dev/null/none"),
+    ("LC_ALL", "C"),
+];
+
+const SETTINGS: [&str; 5] = [
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.untrackedCache=false",
+    "gc.auto=0",
+    "log.showSignature=false",
+];
+
+/// Git, bound to one repository.
+#[derive(Clone, Copy)]
+pub(crate) struct Git<'a> {
+    env: &'a Environment,
+    folder: &'a Path,
+    work_tree: Option<&'a Path>,
+}
+
+impl<'a> Git<'a> {
+    pub(crate) fn in_checkout(env: &'a Environment, checkout: &'a Checkout) -> Self {
+        Self { env, folder: &checkout.git_dir, work_tree: Some(&checkout.root) }
+    }
+
+    pub(crate) fn in_git_dir(env: &'a Environment, git_dir: &'a Path) -> Self {
+        Self { env, folder: git_dir, work_tree: None }
+    }
+
+    pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
+        Call { git: self, arguments: Vec::new(), input: Vec::new() }.args(arguments)
+    }
+
+    fn command(self) -> Answer<Command> {
+        let folder = self.work_tree.unwrap_or(self.folder);
+        let mut command =
+            self.env.command("git".as_ref(), folder).map_err(|error| error.to_string())?;
+        for name in self.env.variable_names() {
+            if name.as_bytes().starts_with(b"GIT_")
+                && !KEPT_VARIABLES.iter().any(|kept| name == *kept)
+            {
+                command.env_remove(name);
+            }
+        }
+        command.envs(VARIABLES).env("GIT_DIR", self.folder);
+        command.envs(self.work_tree.map(|root| ("GIT_WORK_TREE", root)));
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        Ok(command)
+    }
+}
+
+#[must_use]
+pub(crate) struct Call<'a> {
+    git: Git<'a>,
+    arguments: Vec<OsString>,
+    input: Vec<u8>,
+}
+
+impl Call<'_> {
+    pub(crate) fn args(mut self, more: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.arguments.extend(more.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    pub(crate) fn input(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
+    }
+
+    pub(crate) fn output(self) -> Answer<Vec<u8>> {
+        self.run(false)
+    }
+
+    /// For the commands that exit with 1 when their answer is "none".
+    pub(crate) fn output_or_none(self) -> Answer<Vec<u8>> {
+        self.run(true)
+    }
+
+    fn run(self, one_is_none: bool) -> Answer<Vec<u8>> {
+        let verb = self.arguments.first().map(inert).unwrap_or_default();
+        let place = quote(self.git.work_tree.unwrap_or(self.git.folder));
+        let failure =
+            |cause: &dyn std::fmt::Display| format!("git {verb} failed in {place}: {cause}");
+        let mut command = self.git.command()?;
+        command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+        let mut child = command.spawn().map_err(|error| failure(&error))?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // If git stops reading, its exit status says why.
+            let feed = move || stdin.write_all(&self.input);
+            std::thread::Builder::new().spawn(feed).map_err(|error| failure(&error))?;
+        }
+        let waited =
+            child.controlled_with_output().time_limit(PATIENCE).terminate_for_timeout().wait();
+        let output = waited
+            .map_err(|error| failure(&error))?
+            .ok_or_else(|| failure(&"it did not finish"))?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        match output.status.code() {
+            Some(0) => Ok(output.stdout),
+            Some(1) if one_is_none && complaint.is_empty() => Ok(output.stdout),
+            _ => Err(match complaint.lines().rfind(|line| !line.is_empty()) {
+                Some(line) => failure(&inert(line)),
+                None => failure(&output.status),
+            }),
+        }
+    }
+}
+
+/// The records of `-z` output.
+pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

@@ -1,0 +1,93 @@
+//! What can change from one moment to the next without touching an item: processes, mounts and
+//! pins. A survey reads these once for all items, and `apply` reads them again before it removes.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gleaner_fs::{MountTable, ProcessTable};
+
+use crate::config::{Config, KeepPattern};
+use crate::ledger::{Ledger, Pin};
+use crate::text::{inert, quote};
+use crate::trees::findings::Findings;
+use crate::{Environment, Error, Hold, HoldKind};
+
+#[derive(Debug)]
+pub(crate) struct Guards {
+    pub(crate) processes: Result<ProcessTable, String>,
+    pub(crate) mounts: Result<MountTable, String>,
+    pub(crate) pins: Result<Vec<Pin>, Error>,
+    pub(crate) keep: Vec<KeepPattern>,
+    pub(crate) now: SystemTime,
+}
+
+impl Guards {
+    pub(crate) fn read(env: &Environment, config: &Config) -> Self {
+        Self {
+            processes: ProcessTable::read()
+                .map_err(|error| format!("cannot read the process table: {error}")),
+            mounts: MountTable::read()
+                .map_err(|error| format!("cannot read the mount table: {error}")),
+            pins: Ledger::open_existing(env)
+                .and_then(|ledger| ledger.map_or(Ok(Vec::new()), |ledger| ledger.pins())),
+            keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
+            now: env.now(),
+        }
+    }
+
+    /// What could not be read here might hold anything, so it holds everything.
+    pub(crate) fn blind_spots(&self) -> Vec<Hold> {
+        let system = [self.processes.as_ref().err(), self.mounts.as_ref().err()];
+        let ledger = self.pins.as_ref().err().map(|error| match error.hint() {
+            Some(hint) => Hold::new(HoldKind::Unknown, error.to_string(), hint),
+            None => Hold::unknown(error),
+        });
+        system.into_iter().flatten().map(Hold::unknown).chain(ledger).collect()
+    }
+
+    fn pinned_paths(&self) -> impl Iterator<Item = &Path> {
+        self.pins.iter().flatten().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
+    }
+
+    /// The pins and `keep` patterns on `path` or on a folder above it.
+    pub(crate) fn pins_around(&self, path: &Path) -> Vec<Hold> {
+        let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
+        let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
+        pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).collect()
+    }
+
+    /// Those on something below `path`, which would go with it.
+    pub(crate) fn pins_inside(&self, path: &Path, findings: &Findings) -> Vec<Hold> {
+        let is_inside = |inner: &Path| inner != path && inner.starts_with(path);
+        let pins = self.pinned_paths().filter(|pin| is_inside(pin)).map(pinned);
+        let literal = self
+            .keep
+            .iter()
+            .filter(|pattern| is_inside(&pattern.literal) && !pattern.may_match_below(path));
+        let matched = findings.kept.get().map(|(file, pattern)| kept(pattern, Some(file)));
+        pins.chain(literal.map(|pattern| kept(&pattern.text, None))).chain(matched).collect()
+    }
+
+    fn mount_points(&self) -> impl Iterator<Item = &PathBuf> {
+        self.mounts.iter().flat_map(MountTable::iter).map(|mount| &mount.point)
+    }
+
+    pub(crate) fn is_mount_point(&self, path: &Path) -> bool {
+        self.mount_points().any(|point| point == path)
+    }
+
+    pub(crate) fn mount_within(&self, path: &Path) -> Option<&PathBuf> {
+        self.mount_points().find(|point| point.starts_with(path))
+    }
+}
+
+fn pinned(pin: &Path) -> Hold {
+    let pin = quote(pin);
+    Hold::new(HoldKind::Pinned, format!("you pinned {pin}"), format!("gleaner unpin {pin}"))
+}
+
+fn kept(pattern: &str, file: Option<&PathBuf>) -> Hold {
+    let what = file.map_or("it".to_owned(), quote);
+    let detail = format!("the keep pattern \"{}\" covers {what}", inert(pattern));
+    Hold::new(HoldKind::Pinned, detail, "take that pattern out of the config")
+}

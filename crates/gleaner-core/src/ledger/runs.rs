@@ -1,0 +1,51 @@
+//! The log of receipts, which bounds itself.
+
+use std::collections::HashSet;
+
+use rusqlite::types::Type;
+
+use super::Ledger;
+use crate::{Looked, Report, Result};
+
+const KEPT_MILLISECONDS: i64 = 90 * 24 * 60 * 60 * 1000;
+/// Of the runs that found nothing to do, only so many of the latest stay.
+const IDLE_RUNS_KEPT: u32 = 20;
+
+impl Ledger {
+    /// Records a receipt, in the place of run `number` if given, and returns its number.
+    pub(crate) fn record_run(&self, number: Option<i64>, receipt: &Report) -> Result<i64> {
+        let mut stored = receipt.clone();
+        stored.items.retain(|item| item.verdict.is_reclaim());
+        let touched: HashSet<_> =
+            stored.items.iter().filter_map(|item| item.tree.as_ref()).collect();
+        stored.trees.retain(|tree| touched.contains(&tree.path));
+        stored.looked = Looked { paths: stored.looked.paths, ..Looked::default() };
+        let eventful = !stored.items.is_empty() || stored.totals.unfinished_bytes > 0;
+        let text = serde_json::to_string(&stored).expect("a report is plain data");
+        let created = receipt.created.as_millisecond();
+        self.write(|connection| {
+            connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", (number, created, eventful, text))?;
+            let number = connection.last_insert_rowid();
+            connection.execute(
+                "DELETE FROM runs WHERE created < ? OR number IN
+                 (SELECT number FROM runs WHERE NOT eventful ORDER BY number DESC LIMIT -1 OFFSET ?)",
+                (created - KEPT_MILLISECONDS, IDLE_RUNS_KEPT),
+            )?;
+            Ok(number)
+        })
+    }
+
+    /// Every run, or only run `number`; the latest first.
+    pub(crate) fn runs(&self, number: Option<i64>) -> Result<Vec<Report>> {
+        self.read(|connection| {
+            let mut query = connection
+                .prepare("SELECT number, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
+            let rows = query.query_map([number], |row| {
+                let receipt: Report = serde_json::from_str(&row.get::<_, String>(1)?)
+                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(1, Type::Text, error.into()))?;
+                Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
+            })?;
+            rows.collect()
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Garbage collection of what coding agents leave on a disk.
+//!
+//! An item goes only when it has a [`Proof`] that losing it costs nothing, and no [`Hold`]. The
+//! library prints nothing, keeps no global state, and knows the world only by its [`Environment`].
+//!
+//! ```
+//! use gleaner_core::{Environment, Gleaner, Request};
+//!
+//! # let sandbox = gleaner_testkit::Sandbox::new();
+//! # sandbox.repository("code/shop").finished_worktree(".codex/worktrees/a1b2/shop");
+//! # let (variables, folder) = (sandbox.variables(), sandbox.home().to_owned());
+//! let env = Environment::new(variables, folder, std::time::SystemTime::now)?;
+//! let gleaner = Gleaner::open(env, None)?;
+//! let plan = gleaner.scan(&Request::default(), &())?;
+//! assert!(plan.items.iter().any(|item| item.goes() && item.path.ends_with("node_modules")));
+//! # Ok::<(), gleaner_core::Error>(())
+//! ```
+
+mod apply;
+mod config;
+mod consent;
+mod disks;
+mod environment;
+mod error;
+mod git;
+mod graves;
+mod guards;
+mod judge;
+mod ledger;
+mod observer;
+mod outputs;
+mod pins;
+mod plan;
+mod profiles;
+mod report;
+mod request;
+mod survey;
+pub mod text;
+mod trees;
+pub mod units;
+mod verdict;
+
+use std::path::Path;
+
+pub use config::{Setting, Settings, Source};
+pub use consent::Consent;
+pub use environment::Environment;
+pub use error::{Error, ErrorKind, Result};
+pub use ledger::Pin;
+pub use observer::{Observer, Stage};
+pub use report::{Disk, Item, Kind, Looked, Mode, Outcome, Report, Totals, TreeSummary};
+pub use request::Request;
+pub use verdict::{Hold, HoldKind, Holds, Proof, Verdict};
+
+use ledger::Ledger;
+use plan::Plan;
+use survey::Survey;
+
+/// A collector: an environment, and the settings loaded in it.
+pub struct Gleaner {
+    env: Environment,
+    config: config::Config,
+    config_file: config::UserFile,
+}
+
+impl Gleaner {
+    /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
+    pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
+        let (config, config_file) = config::load(&env, config_file)?;
+        Ok(Self { env, config, config_file })
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.env
+    }
+
+    /// The dry run: what would go and why the rest stays.
+    pub fn scan(&self, request: &Request, observer: &dyn Observer) -> Result<Report> {
+        self.preview(request, None, observer)
+    }
+
+    /// What [`Self::apply`] would do with the same arguments.
+    pub fn preview(
+        &self,
+        request: &Request,
+        consent: Option<&Consent>,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        let survey = Survey::take(self, request, request.scope(&self.env, consent)?, observer)?;
+        Ok(Plan::new(&survey, request, consent).report(self, &survey, Mode::Plan))
+    }
+
+    /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes
+    /// that it does not name. An item that fails is no error here: see [`Report::has_failures`].
+    pub fn apply(
+        &self,
+        request: &Request,
+        consent: Option<&Consent>,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        apply::apply(self, request, consent, observer)
+    }
+
+    /// The part of a scan that is about `path`: the items at it, around it and in it.
+    pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
+        let typed = self.env.absolute(path)?;
+        let real = self.env.existing(path)?;
+        // A link in an agent's place is a tree of its own, so ask about it as well as its target.
+        let as_link = typed
+            .parent()
+            .zip(typed.file_name())
+            .map(|(parent, name)| environment::resolved(parent).join(name));
+        let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
+        let mut paths = vec![folder.to_owned()];
+        paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
+        let survey = Survey::take(self, request, request::Scope(paths.clone()), observer)?;
+        let mut plan = Plan::new(&survey, request, None);
+        paths[0] = real;
+        plan.entries.retain(|entry| {
+            paths
+                .iter()
+                .any(|path| entry.item.path.starts_with(path) || path.starts_with(&entry.item.path))
+        });
+        Ok(plan.report(self, &survey, Mode::Plan))
+    }
+
+    /// The recorded receipts, the latest first, without the items that were kept.
+    pub fn runs(&self) -> Result<Vec<Report>> {
+        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.runs(None))
+    }
+
+    pub fn run(&self, run: &str) -> Result<Report> {
+        let found = match (run.trim().parse(), Ledger::open_existing(&self.env)?) {
+            (Ok(number), Some(ledger)) => ledger.runs(Some(number))?.pop(),
+            _ => None,
+        };
+        found.ok_or_else(|| {
+            Error::usage(format!("there is no run {}", text::quote(run)))
+                .with_hint("`gleaner log` lists the runs")
+        })
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        self.config_file.settings(&self.env)
+    }
+}

@@ -1,0 +1,169 @@
+//! The rules that say which folders are build outputs.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::sync::Arc;
+
+use gleaner_fs::Listing;
+use globset::GlobSet;
+use serde::{Deserialize, Deserializer};
+
+use crate::config::Patterns;
+
+pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
+
+/// A program and its arguments, never a line for a shell.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Words(pub(crate) Vec<String>);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rule {
+    #[serde(skip)]
+    pub(crate) name: String,
+    folder: Patterns,
+    /// Evidence: one of these lies beside the folder.
+    #[serde(default)]
+    beside: Patterns,
+    /// Evidence: one of these lies in it.
+    #[serde(default)]
+    inside: Patterns,
+    /// Whether git must ignore the folder. By default, only if its name is a generic one.
+    pub(crate) generic: Option<bool>,
+    /// One of these in the folder tells as much as git's ignoring it.
+    #[serde(default)]
+    pub(crate) signature: Patterns,
+    #[serde(default)]
+    pub(crate) precious: Patterns,
+    /// Files that the tool locks while it works.
+    #[serde(default)]
+    pub(crate) locks: Patterns,
+    /// Where the tool keeps clones of dependencies.
+    #[serde(default)]
+    pub(crate) clones: Patterns,
+    #[serde(default)]
+    pub(crate) rebuild: Words,
+    #[serde(default)]
+    pub(crate) then: Words,
+    /// Rebuilds that take the place of `rebuild` when their file is found. The first counts.
+    #[serde(default)]
+    pub(crate) lockfiles: Vec<Lockfile>,
+    #[serde(default)]
+    pub(crate) lockfile_search: LockfileSearch,
+    /// One of these in the folder says that it was installed by itself, not from a workspace above.
+    #[serde(default)]
+    pub(crate) standalone: Vec<String>,
+    #[serde(default)]
+    pub(crate) also: Vec<Also>,
+    /// Lower numbers are rebuilt first: 0 for dependencies, 1 for what is built with them.
+    #[serde(default = "one")]
+    pub(crate) order: u32,
+    #[serde(default = "yes")]
+    enabled: bool,
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lockfile {
+    pub(crate) file: Patterns,
+    pub(crate) rebuild: Words,
+    #[serde(default)]
+    pub(crate) then: Words,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LockfileSearch {
+    #[default]
+    Beside,
+    /// The nearest on the way up to the tree's root; the command still runs beside the folder.
+    Upward,
+    /// The nearest on the way up; the command runs beside the lockfile.
+    Workspace,
+    /// The last in an unbroken row of parents; the command runs beside it.
+    Outermost,
+}
+
+/// A further command, for a folder that held `inside`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Also {
+    pub(crate) inside: String,
+    pub(crate) rebuild: Words,
+}
+
+impl Rule {
+    pub(crate) fn accepts_contents(&self, listing: &Listing) -> bool {
+        self.inside.is_empty() || self.inside.found_in(listing)
+    }
+
+    /// The names in the folder that its rebuild depends on, to be remembered when it is gone.
+    pub(crate) fn marks_in(&self, listing: &Listing) -> Vec<String> {
+        let known = self.standalone.iter().chain(self.also.iter().map(|also| &also.inside));
+        known.filter(|name| listing.kind_of(name).is_some()).cloned().collect()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Rule")]
+struct CheckedRule(Rule);
+
+impl TryFrom<Rule> for CheckedRule {
+    type Error = &'static str;
+
+    fn try_from(rule: Rule) -> Result<Self, Self::Error> {
+        if rule.folder.is_empty() || !rule.folder.are_names() {
+            return Err("`folder` must be a folder's name, without a slash");
+        }
+        if rule.beside.is_empty() && rule.inside.is_empty() {
+            return Err("a name alone is no proof: give this rule `beside` or `inside`");
+        }
+        if !rule.beside.are_names() || !rule.inside.are_names() {
+            return Err("`beside` and `inside` take names, not paths");
+        }
+        Ok(Self(rule))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Manifest {
+    /// The user's own first, then the built-in ones as they are written.
+    rules: Vec<Arc<Rule>>,
+    folders: GlobSet,
+}
+
+impl Manifest {
+    /// The rules for a folder called `name`, whose evidence is among its `siblings`.
+    pub(crate) fn candidates(&self, name: &OsStr, siblings: &Listing) -> Vec<Arc<Rule>> {
+        if !self.folders.is_match(name) {
+            return Vec::new();
+        }
+        let applies = |rule: &&Arc<Rule>| {
+            rule.folder.matches_folder(name)
+                && (rule.beside.is_empty() || rule.beside.found_in(siblings))
+        };
+        self.rules.iter().filter(applies).cloned().collect()
+    }
+}
+
+impl<'de> Deserialize<'de> for Manifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let rules: Vec<_> = indexmap::IndexMap::<String, CheckedRule>::deserialize(deserializer)?
+            .into_iter()
+            .filter(|(_, CheckedRule(rule))| rule.enabled)
+            .map(|(name, CheckedRule(rule))| Arc::new(Rule { name, ..rule }))
+            .collect();
+        let folders = GlobSet::new(rules.iter().flat_map(|rule| rule.folder.globs()));
+        Ok(Self { folders: folders.map_err(serde::de::Error::custom)?, rules })
+    }
+}

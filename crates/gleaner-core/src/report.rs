@@ -1,0 +1,227 @@
+//! A plan or a receipt. Serialized, it is the JSON that the program prints.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Verdict;
+use crate::text::lossy;
+use crate::verdict::display_as_serialized;
+
+pub(crate) const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A build folder in a tree.
+    Output,
+    /// A working copy.
+    Tree,
+    /// A local branch.
+    Branch,
+    /// A file or folder in a tool's store.
+    Entry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Mode {
+    Plan,
+    Receipt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    Removed,
+    /// It changed after it was planned, and was left whole.
+    Skipped,
+    Failed,
+}
+
+display_as_serialized!(Kind, Outcome);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Item {
+    pub kind: Kind,
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// The exact path, where it is not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    path_bytes: Option<Vec<u8>>,
+    #[serde(serialize_with = "lossy::option")]
+    pub tree: Option<PathBuf>,
+    pub session: Option<String>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub detail: String,
+    /// What deleting it gives back.
+    pub bytes: u64,
+    /// What stays allocated, because another link or a clone has it too.
+    pub shared_bytes: u64,
+    /// The commands that rebuild an output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rebuild: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_active: Option<Timestamp>,
+    /// Tells this item from another that later takes its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+impl Item {
+    pub(crate) fn new(kind: Kind, path: &Path, verdict: Verdict) -> Self {
+        Self {
+            kind,
+            path: path.to_owned(),
+            path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
+            tree: None,
+            session: None,
+            detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
+            verdict,
+            bytes: 0,
+            shared_bytes: 0,
+            rebuild: Vec::new(),
+            last_active: None,
+            identity: None,
+            outcome: None,
+        }
+    }
+
+    pub(crate) fn end(&mut self, outcome: Outcome, why: impl Into<String>) {
+        self.outcome = Some(outcome);
+        self.detail = why.into();
+    }
+
+    /// Whether it is planned to go, or in a receipt, went.
+    pub fn goes(&self) -> bool {
+        self.verdict.is_reclaim() && matches!(self.outcome, None | Some(Outcome::Removed))
+    }
+}
+
+/// A tree that was surveyed. Its `bytes` include those of its items.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TreeSummary {
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    pub agent: Option<String>,
+    pub last_active: Option<Timestamp>,
+    pub bytes: u64,
+}
+
+/// A filesystem that items lie on. In a receipt, as it was after the run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Disk {
+    #[serde(serialize_with = "lossy::path")]
+    pub mount: PathBuf,
+    pub total_bytes: u64,
+    pub used_bytes: u64,
+    pub available_bytes: u64,
+}
+
+impl Disk {
+    /// As `df` reckons it: blocks that are reserved for root count as neither used nor available.
+    pub fn percent_full(&self) -> u64 {
+        let usable = u128::from(self.used_bytes + self.available_bytes).max(1);
+        u64::try_from((u128::from(self.used_bytes) * 100).div_ceil(usable)).unwrap_or(100)
+    }
+}
+
+/// Where a run looked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Looked {
+    /// The PATHs that narrowed the run.
+    #[serde(serialize_with = "lossy::list")]
+    pub paths: Vec<PathBuf>,
+    #[serde(serialize_with = "lossy::list")]
+    pub roots: Vec<PathBuf>,
+    #[serde(serialize_with = "lossy::list")]
+    pub places: Vec<PathBuf>,
+    pub repositories: usize,
+    /// Ordinary checkouts in which outputs were not looked for.
+    #[serde(serialize_with = "lossy::list")]
+    pub checkouts_left_out: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The forecast: the bytes of the items that go or, in a receipt, went.
+    pub reclaimable_bytes: u64,
+    pub shared_bytes: u64,
+    /// What an interrupted run had set aside for deletion, which `apply` finishes.
+    pub unfinished_bytes: u64,
+    /// In a receipt: the measured growth in free space.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freed_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub schema: u32,
+    pub mode: Mode,
+    /// The run's number in the log, for a receipt that could be recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    pub created: Timestamp,
+    pub items: Vec<Item>,
+    pub totals: Totals,
+    #[serde(default)]
+    pub trees: Vec<TreeSummary>,
+    /// The one that holds most of what goes comes first.
+    #[serde(default)]
+    pub disks: Vec<Disk>,
+    #[serde(default)]
+    pub looked: Looked,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// Failures that belong to no item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+    /// The run was stopped or killed before its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+impl Report {
+    pub fn has_failures(&self) -> bool {
+        self.interrupted
+            || !self.errors.is_empty()
+            || self.items.iter().any(|item| item.outcome == Some(Outcome::Failed))
+    }
+
+    /// Whether `apply` would change anything.
+    pub fn has_work(&self) -> bool {
+        self.totals.unfinished_bytes > 0 || self.items.iter().any(Item::goes)
+    }
+
+    /// How long before this report `moment` was, or `None` if it lies ahead.
+    pub fn age_of(&self, moment: Timestamp) -> Option<Duration> {
+        self.created.duration_since(moment).try_into().ok()
+    }
+
+    pub(crate) fn add_up(&mut self) {
+        let going = || self.items.iter().filter(|item| item.goes());
+        self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
+        self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
+    }
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
+}

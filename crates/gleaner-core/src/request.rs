@@ -1,0 +1,56 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::cannot;
+use crate::{Consent, Environment, Error, Kind, Result};
+
+/// What one scan or apply is asked to consider. The default is everything, with the usual waits.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// Only what lies under these, and the worktrees of the repositories under them.
+    pub paths: Vec<PathBuf>,
+    /// Replaces the waiting times for this run. Zero is no wait.
+    pub older_than: Option<Duration>,
+    /// Only items of these kinds. Empty means all.
+    pub only: Vec<Kind>,
+    /// Ordinary main checkouts lose their outputs too.
+    pub checkouts: bool,
+    /// Stop once this many bytes would be freed, taking the cheapest losses first.
+    pub free: Option<u64>,
+}
+
+impl Request {
+    pub(crate) fn wants(&self, kind: Kind) -> bool {
+        self.only.is_empty() || self.only.contains(&kind)
+    }
+
+    /// With no PATHs of its own, a run that has a plan looks where that plan looked.
+    pub(crate) fn scope(&self, env: &Environment, consent: Option<&Consent>) -> Result<Scope> {
+        if let Some(consent) = consent.filter(|_| self.paths.is_empty()) {
+            return Ok(Scope(consent.paths().to_vec()));
+        }
+        let mut scope = Vec::new();
+        for typed in &self.paths {
+            let path = env.existing(typed)?;
+            std::fs::read_dir(&path)
+                .map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+            scope.push(path);
+        }
+        Ok(Scope(scope))
+    }
+}
+
+/// The real paths that a run is narrowed to. None means no narrowing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope(pub(crate) Vec<PathBuf>);
+
+impl Scope {
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.0.is_empty() || self.0.iter().any(|named| path.starts_with(named))
+    }
+
+    pub(crate) fn reaches_into(&self, path: &Path) -> bool {
+        self.0.iter().any(|named| named.starts_with(path))
+    }
+}

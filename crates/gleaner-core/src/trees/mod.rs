@@ -1,0 +1,81 @@
+//! Working copies: finding them, reading them, and what holds one as a whole.
+
+pub(crate) mod findings;
+pub(crate) mod inventory;
+pub(crate) mod judge;
+pub(crate) mod links;
+mod places;
+mod search;
+pub(crate) mod survey;
+pub(crate) mod walk;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::cannot;
+use crate::git::layout::Checkout;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    /// Absolute, with no link above its last name.
+    pub(crate) path: PathBuf,
+    pub(crate) form: Form,
+    pub(crate) origin: Origin,
+    /// The profile whose tree this is.
+    pub(crate) agent: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Form {
+    /// A linked worktree, or a clone with its own `.git`.
+    Git(Checkout),
+    /// A folder with no `.git`.
+    Copy,
+    Symlink(PathBuf),
+    /// Git cannot answer for it, for this reason.
+    Broken(String),
+}
+
+/// How a tree came to be considered, the strongest claim first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// It lies in a profile's or the user's places.
+    Place,
+    /// It is a linked worktree, anywhere.
+    Worktree,
+    /// It is an ordinary main checkout.
+    Checkout,
+}
+
+impl Form {
+    /// What stands at `path`, or `None` if that is neither a folder nor a link to one.
+    fn at(path: &Path) -> Option<Self> {
+        if path.is_symlink() {
+            return path.canonicalize().ok().filter(|target| target.is_dir()).map(Self::Symlink);
+        }
+        match path.metadata() {
+            Ok(metadata) if metadata.is_dir() => Some(match Checkout::at(path) {
+                Ok(Some(checkout)) => Self::Git(checkout),
+                Ok(None) => Self::Copy,
+                Err(reason) => Self::Broken(reason),
+            }),
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                Some(Self::Broken(cannot("read", path, &error)))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Tree {
+    pub(crate) fn checkout(&self) -> Option<&Checkout> {
+        match &self.form {
+            Form::Git(checkout) => Some(checkout),
+            _ => None,
+        }
+    }
+
+    /// Whether a clone inside it is part of it, and not someone's main checkout.
+    fn owns_clones(&self) -> bool {
+        matches!(self.origin, Origin::Place | Origin::Worktree)
+    }
+}

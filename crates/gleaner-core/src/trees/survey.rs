@@ -1,0 +1,172 @@
+//! Gathers the facts about each tree: the walk, then what only git can say.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gleaner_fs::{Dir, Metadata};
+use rayon::prelude::*;
+
+use super::findings::{Example, Findings, Owner};
+use super::inventory::Inventory;
+use super::links::Link;
+use super::walk::{Reading, Walker, threads};
+use super::{Form, Tree};
+use crate::config::Config;
+use crate::error::cannot;
+use crate::git::layout::Checkout;
+use crate::guards::Guards;
+use crate::outputs::survey::{OutputFacts, confirm};
+use crate::{Environment, Observer};
+
+#[derive(Debug)]
+pub(crate) struct TreeFacts {
+    pub(crate) tree: Tree,
+    pub(crate) root: Option<Metadata>,
+    /// All that is not in an output.
+    pub(crate) body: Findings,
+    pub(crate) outputs: Vec<OutputFacts>,
+    /// A VM disk image that git does not track.
+    pub(crate) image: Example,
+    /// The reason given to `git worktree lock`.
+    pub(crate) lock: Option<String>,
+    /// The newest sign of activity on disk, in it or in a tree inside it.
+    pub(crate) touched: Option<SystemTime>,
+    pub(crate) linked_from: Option<Link>,
+    /// Its linked worktrees, if it is their repository.
+    pub(crate) worktrees: Vec<PathBuf>,
+}
+
+impl TreeFacts {
+    pub(crate) fn new(tree: Tree) -> Self {
+        Self {
+            tree,
+            root: None,
+            body: Findings::default(),
+            outputs: Vec::new(),
+            image: Example::default(),
+            lock: None,
+            touched: None,
+            linked_from: None,
+            worktrees: Vec::new(),
+        }
+    }
+
+    pub(crate) fn regions(&self) -> impl Iterator<Item = &Findings> {
+        std::iter::once(&self.body).chain(self.outputs.iter().map(|output| &output.findings))
+    }
+
+    /// Reads the facts that are cheap enough to read again just before a removal.
+    pub(crate) fn refresh(&mut self) {
+        if let Some(checkout) = self.tree.checkout() {
+            match checkout.lock_reason().and_then(|lock| Ok((lock, checkout.head_moved()?))) {
+                Ok((lock, head_moved)) => {
+                    self.lock = lock;
+                    self.touched = self.touched.max(Some(head_moved));
+                }
+                Err(reason) => self.body.unreadable.note(reason),
+            }
+        }
+        for output in &mut self.outputs {
+            output.probe_locks();
+        }
+        self.touched = self.regions().map(|region| region.newest).fold(self.touched, Option::max);
+    }
+
+    /// Looks again at the folders from the root down to each output, in which any change to what
+    /// lies beside or directly in an output shows.
+    pub(crate) fn look_again(&mut self) {
+        let tops =
+            self.outputs.iter().map(|output| &*output.candidate.path).chain([&*self.tree.path]);
+        let folders: HashSet<_> = tops
+            .flat_map(Path::ancestors)
+            .filter(|path| path.starts_with(&self.tree.path))
+            .collect();
+        for folder in folders {
+            match Dir::open_exact(folder).and_then(|dir| dir.metadata()) {
+                Ok(metadata) => self.body.saw(metadata.modified),
+                Err(error) => self.body.unreadable.note(cannot("read", folder, &error)),
+            }
+        }
+        self.refresh();
+    }
+}
+
+/// Reads `trees`, which are in the order of their paths.
+pub(crate) fn survey(
+    env: &Environment,
+    config: &Config,
+    guards: &Guards,
+    inventory: &Inventory,
+    trees: &[&Tree],
+    observer: &dyn Observer,
+) -> Vec<TreeFacts> {
+    let mut facts: Vec<_> = trees.iter().map(|&tree| TreeFacts::new(tree.clone())).collect();
+    let open = |(&tree, facts)| open(tree, facts, guards);
+    let readings: Vec<_> = trees.iter().zip(&mut facts).map(open).collect();
+    // Compared as bytes, which is much quicker than name by name, and the same for real paths.
+    let roots: HashSet<_> = inventory.trees.keys().map(|path| path.as_os_str()).collect();
+    let walker = Walker {
+        config,
+        processes: guards.processes.as_ref().ok(),
+        is_tree: &|path| roots.contains(path.as_os_str()),
+        user: gleaner_fs::current_user(),
+        observer,
+    };
+
+    let mut starts: Vec<_> = (trees.iter().zip(&readings))
+        .filter_map(|(tree, reading)| {
+            Some(reading.as_ref()?.start(&tree.path, owner_of(tree), false))
+        })
+        .collect();
+    // A folder that git shows to be no output after all is read again, for the outputs inside it.
+    while !starts.is_empty() && !observer.should_stop() {
+        gleaner_fs::walk(&walker, starts, threads());
+        starts = (facts.par_iter_mut().zip(&readings))
+            .filter_map(|(facts, reading)| Some((facts, reading.as_ref()?)))
+            .flat_map_iter(|(facts, reading)| {
+                let (body, candidates) = reading.take();
+                let rejected = confirm(env, &config.outputs, facts, body, candidates);
+                rejected.into_iter().map(|candidate| {
+                    let installed = config.outputs.installed.matches_folder(candidate.name());
+                    reading.start(&candidate.path, candidate.owner, installed)
+                })
+            })
+            .collect();
+    }
+
+    facts.par_iter_mut().for_each(|facts| {
+        facts.outputs.sort_by(|a, b| a.candidate.path.cmp(&b.candidate.path));
+        facts.worktrees =
+            inventory.worktrees_of(&facts.tree).map(|tree| tree.path.clone()).collect();
+        facts.refresh();
+    });
+    for outer in 0..facts.len() {
+        let inside = facts[outer..]
+            .iter()
+            .take_while(|inner| inner.tree.path.starts_with(&facts[outer].tree.path));
+        facts[outer].touched = inside.filter_map(|inner| inner.touched).max();
+    }
+    facts
+}
+
+fn open<'a>(tree: &'a Tree, facts: &mut TreeFacts, guards: &'a Guards) -> Option<Reading<'a>> {
+    if let Form::Symlink(_) = tree.form {
+        return None;
+    }
+    let opened = Dir::open_exact(&tree.path).and_then(|dir| Ok((dir.metadata()?, dir)));
+    let (root, dir) = opened
+        .map_err(|error| facts.body.unreadable.note(cannot("read", &tree.path, &error)))
+        .ok()?;
+    facts.root = Some(root);
+    Some(Reading::new(tree, &dir, root.id.device, &guards.keep))
+}
+
+/// A plain copy may still lie in a repository, which may track files in it.
+fn owner_of(tree: &Tree) -> Owner {
+    match tree.form {
+        Form::Git(_) => Some(tree.path.as_path().into()),
+        Form::Copy => Checkout::root_around(&tree.path).map(Into::into),
+        Form::Symlink(_) | Form::Broken(_) => None,
+    }
+}

@@ -1,0 +1,172 @@
+//! The rule: an item goes only when it has a proof and no hold.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Why losing an item costs nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Proof {
+    /// A manifest rule and its evidence match.
+    Regenerable,
+}
+
+/// A reason to keep an item. Of several, the first in this order is the one reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum HoldKind {
+    Running,
+    Resumable,
+    InUse,
+    Locked,
+    Pinned,
+    Recent,
+    Linked,
+    ImageBacked,
+    Tracked,
+    Precious,
+    NestedRepo,
+    Mount,
+    Unsaved,
+    Unlanded,
+    Protected,
+    CheckedOut,
+    Unowned,
+    Unmounted,
+    Newest,
+    WithinLimits,
+    History,
+    Unknown,
+}
+
+/// Shows an enum by the name that it has in JSON.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialized;
+
+display_as_serialized!(Proof, HoldKind);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hold {
+    #[serde(rename = "hold")]
+    pub kind: HoldKind,
+    /// What was found.
+    pub detail: String,
+    /// What would end this hold.
+    pub release: String,
+}
+
+impl Hold {
+    pub(crate) fn new(
+        kind: HoldKind,
+        detail: impl Into<String>,
+        release: impl Into<String>,
+    ) -> Self {
+        Self { kind, detail: detail.into(), release: release.into() }
+    }
+
+    /// Whatever could not be read, parsed or asked.
+    pub(crate) fn unknown(detail: impl fmt::Display) -> Self {
+        Self::new(HoldKind::Unknown, detail.to_string(), "mend that, and run again")
+    }
+}
+
+/// At least one hold, the weightiest first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holds(Vec<Hold>);
+
+impl Holds {
+    pub(crate) fn of(mut holds: Vec<Hold>) -> Option<Self> {
+        holds.sort_by_key(|hold| hold.kind);
+        holds.dedup();
+        (!holds.is_empty()).then_some(Self(holds))
+    }
+
+    pub fn first(&self) -> &Hold {
+        &self.0[0]
+    }
+
+    pub fn as_slice(&self) -> &[Hold] {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Fields", try_from = "Fields")]
+pub enum Verdict {
+    Reclaim(Proof),
+    Keep(Holds),
+}
+
+impl Verdict {
+    pub(crate) fn of(proof: Proof, holds: Vec<Hold>) -> Self {
+        Holds::of(holds).map_or(Self::Reclaim(proof), Self::Keep)
+    }
+
+    pub(crate) fn keep(hold: Hold) -> Self {
+        Self::Keep(Holds(vec![hold]))
+    }
+
+    pub fn is_reclaim(&self) -> bool {
+        matches!(self, Self::Reclaim(_))
+    }
+
+    pub fn holds(&self) -> &[Hold] {
+        match self {
+            Self::Reclaim(_) => &[],
+            Self::Keep(holds) => holds.as_slice(),
+        }
+    }
+
+    /// The proof, or the first hold, by name.
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Reclaim(proof) => proof.to_string(),
+            Self::Keep(holds) => holds.first().kind.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields {
+    verdict: String,
+    reason: String,
+    holds: Vec<HoldKind>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hold_details: Vec<Hold>,
+}
+
+impl From<Verdict> for Fields {
+    fn from(verdict: Verdict) -> Self {
+        let mut holds: Vec<_> = verdict.holds().iter().map(|hold| hold.kind).collect();
+        holds.dedup();
+        Self {
+            verdict: if verdict.is_reclaim() { "reclaim" } else { "keep" }.to_owned(),
+            reason: verdict.reason(),
+            holds,
+            hold_details: verdict.holds().to_vec(),
+        }
+    }
+}
+
+impl TryFrom<Fields> for Verdict {
+    type Error = serde_json::Error;
+
+    fn try_from(fields: Fields) -> Result<Self, Self::Error> {
+        match Holds::of(fields.hold_details) {
+            Some(holds) => Ok(Self::Keep(holds)),
+            None => serde_json::from_value(fields.reason.into()).map(Self::Reclaim),
+        }
+    }
+}

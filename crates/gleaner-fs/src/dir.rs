@@ -1,0 +1,214 @@
+//! An open folder. Everything is named relative to one, so no step follows a link that was swapped
+//! in meanwhile, and no path is ever too long.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
+
+use crate::sys;
+
+const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Symlink,
+    /// A FIFO, socket or device.
+    Special,
+}
+
+impl FileKind {
+    pub(crate) fn from_type(file_type: FileType) -> Option<Self> {
+        match file_type {
+            FileType::RegularFile => Some(Self::File),
+            FileType::Directory => Some(Self::Folder),
+            FileType::Symlink => Some(Self::Symlink),
+            FileType::Unknown => None,
+            _ => Some(Self::Special),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId {
+    pub device: u64,
+    pub inode: u64,
+}
+
+/// Tells a folder from another that took its name. Inode numbers are reused at once, so the birth
+/// time joins in; device numbers change across reboots, so they stay out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    inode: u64,
+    born: Option<SystemTime>,
+}
+
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let born = self.born.and_then(|born| born.duration_since(SystemTime::UNIX_EPOCH).ok());
+        write!(f, "{:x}-{:x}", self.inode, born.unwrap_or_default().as_nanos())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Metadata {
+    pub id: FileId,
+    pub kind: FileKind,
+    pub permissions: u32,
+    pub owner: u32,
+    pub links: u32,
+    pub length: u64,
+    /// Allocated bytes, which for a sparse file is less than `length`.
+    pub allocated: u64,
+    pub modified: SystemTime,
+    pub born: Option<SystemTime>,
+    /// The kernel says that something is mounted here. Linux before 5.8 and macOS never do.
+    pub mount_root: bool,
+}
+
+impl Metadata {
+    pub fn identity(&self) -> Identity {
+        Identity { inode: self.id.inode, born: self.born }
+    }
+
+    /// Whether this entry, found on `device`, belongs to another mount. Only a folder's device
+    /// number tells: overlayfs gives files the number of the layer that they lie in.
+    pub fn leaves(&self, device: u64) -> bool {
+        self.mount_root || (self.kind == FileKind::Folder && self.id.device != device)
+    }
+}
+
+pub(crate) fn system_time(seconds: i64, nanoseconds: u32) -> SystemTime {
+    // Clamped to years that every time library can print.
+    let whole = Duration::from_secs(seconds.unsigned_abs().min(200_000_000_000));
+    let epoch = SystemTime::UNIX_EPOCH;
+    (if seconds < 0 { epoch - whole } else { epoch + whole })
+        + Duration::from_nanos(nanoseconds.into())
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub name: &'a OsStr,
+    pub kind: FileKind,
+}
+
+/// The names in a folder, in one allocation.
+#[derive(Debug, Default)]
+pub struct Listing {
+    names: Vec<u8>,
+    ends: Vec<(usize, FileKind)>,
+}
+
+impl Listing {
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(end, kind)| {
+            let name = OsStr::from_bytes(&self.names[start..end]);
+            start = end;
+            Entry { name, kind }
+        })
+    }
+
+    pub fn kind_of(&self, name: &str) -> Option<FileKind> {
+        self.iter().find(|entry| entry.name == name).map(|entry| entry.kind)
+    }
+}
+
+#[derive(Debug)]
+pub struct Dir(OwnedFd);
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Dir {
+    /// Opens a folder, following links on the way.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::open(path, FOLDER, Mode::empty())?))
+    }
+
+    /// Opens an absolute path of any length, and fails if any part of it is a link.
+    pub fn open_exact(path: &Path) -> io::Result<Self> {
+        let mut current = Self::open(Path::new("/"))?;
+        let below_root = path.strip_prefix("/").map_err(|_| io::ErrorKind::InvalidInput)?;
+        let mut names = below_root.iter().peekable();
+        while let Some(name) = names.next() {
+            let access = if names.peek().is_some() { sys::PASS_THROUGH } else { OFlags::RDONLY };
+            current = current.open_with(name, access)?;
+        }
+        Ok(current)
+    }
+
+    pub fn open_child(&self, name: &OsStr) -> io::Result<Self> {
+        self.open_with(name, OFlags::RDONLY)
+    }
+
+    fn open_with(&self, name: &OsStr, access: OFlags) -> io::Result<Self> {
+        let flags = access | FOLDER | OFlags::NOFOLLOW;
+        Ok(Self(rustix::fs::openat(self, name, flags, Mode::empty())?))
+    }
+
+    /// Opens a file for reading without following a link or waiting on a FIFO.
+    pub fn open_file(&self, name: &OsStr) -> io::Result<std::fs::File> {
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(self, name, flags, Mode::empty())?.into())
+    }
+
+    pub fn metadata(&self) -> io::Result<Metadata> {
+        sys::metadata(self.as_fd(), None)
+    }
+
+    /// The entry itself, never a link's target.
+    pub fn metadata_of(&self, name: &OsStr) -> io::Result<Metadata> {
+        sys::metadata(self.as_fd(), Some(name))
+    }
+
+    /// Reads the folder. An open folder can be listed once.
+    pub fn list(&self) -> io::Result<Listing> {
+        let mut listing = Listing::default();
+        sys::read_entries(self.as_fd(), |name, file_type| {
+            if name == "." || name == ".." {
+                return Ok(());
+            }
+            let kind = match FileKind::from_type(file_type) {
+                Some(kind) => kind,
+                None => self.metadata_of(name)?.kind,
+            };
+            listing.names.extend_from_slice(name.as_bytes());
+            listing.ends.push((listing.names.len(), kind));
+            Ok(())
+        })?;
+        Ok(listing)
+    }
+
+    pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {
+        let target = rustix::fs::readlinkat(self, name, Vec::new())?;
+        Ok(OsString::from_vec(target.into_bytes()).into())
+    }
+
+    pub fn is_writable(&self) -> bool {
+        let access = Access::WRITE_OK | Access::EXEC_OK;
+        rustix::fs::accessat(self, ".", access, AtFlags::EACCESS).is_ok()
+    }
+
+    /// Runs `change` and puts this folder's mtime back, so that a pass never looks like activity.
+    pub(crate) fn keeping_mtime<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let before = self.metadata()?.modified.duration_since(SystemTime::UNIX_EPOCH);
+        let changed = change()?;
+        if let Ok(last_modification) = Timespec::try_from(before.unwrap_or_default()) {
+            let last_access = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT };
+            // Only the owner may set a time. Anyone else leaves the folder looking recent, which
+            // is the safe side.
+            let _ = rustix::fs::futimens(self, &Timestamps { last_access, last_modification });
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,160 @@
+//! Burial: the one rename that takes an item out of every tool's sight before it is deleted.
+//!
+//! A grave's name holds the inode number of what lies in it. A later run therefore finishes only
+//! what gleaner itself buried, and never a folder that was merely given or copied such a name.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode};
+use rustix::io::Errno;
+
+use crate::{Dir, FileKind, Identity, Metadata, sys};
+
+const PREFIX: &str = ".gleaner-grave-";
+
+pub struct GraveName;
+
+impl GraveName {
+    /// Whether `name` has the form of a grave's, whoever gave it.
+    pub fn matches(name: &OsStr) -> bool {
+        name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+    }
+
+    fn of(buried: &Metadata) -> OsString {
+        format!("{PREFIX}{}", buried.identity()).into()
+    }
+}
+
+/// Something that has been buried. Only a grave can be purged.
+#[derive(Debug)]
+pub struct Grave {
+    yard: PathBuf,
+    name: OsString,
+}
+
+impl Grave {
+    /// Moves `item` into the first of `yards` that takes it, if it still is `expected`.
+    /// All paths are absolute and free of links.
+    pub fn bury(item: &Path, expected: Identity, yards: &[PathBuf]) -> io::Result<Self> {
+        let (parent, name) = open_parent(item)?;
+        let found = parent.metadata_of(name)?;
+        if found.identity() != expected {
+            return Err(replaced());
+        }
+        // Moving a folder rewrites its `..`, which takes write permission on the folder itself.
+        let read_only = found.kind == FileKind::Folder && found.permissions & 0o200 == 0;
+        if read_only {
+            set_folder_permissions(&parent, name, found.permissions | 0o200)?;
+        }
+        let buried = Self::move_to_a_yard(&parent, name, &found, yards);
+        if read_only {
+            let _ = match &buried {
+                Ok(grave) => Dir::open_exact(&grave.yard)
+                    .and_then(|yard| set_folder_permissions(&yard, &grave.name, found.permissions)),
+                Err(_) => set_folder_permissions(&parent, name, found.permissions),
+            };
+        }
+        let grave = buried?;
+        // A rename goes by name, so something else can have slipped in since the check.
+        if Dir::open_exact(&grave.yard)?.metadata_of(&grave.name)?.identity() != expected {
+            grave.exhume(item)?;
+            return Err(replaced());
+        }
+        Ok(grave)
+    }
+
+    fn move_to_a_yard(
+        parent: &Dir,
+        name: &OsStr,
+        item: &Metadata,
+        yards: &[PathBuf],
+    ) -> io::Result<Self> {
+        let grave_name = GraveName::of(item);
+        let mut refusal = io::Error::from(Errno::XDEV);
+        for yard in yards {
+            let Ok(yard_dir) = Dir::open_exact(yard) else { continue };
+            match rename(parent, name, &yard_dir, &grave_name) {
+                Ok(()) => return Ok(Self { yard: yard.clone(), name: grave_name }),
+                Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+                Err(error) => refusal = error,
+            }
+        }
+        Err(refusal)
+    }
+
+    /// Moves the item back to `to`, unless something stands there now.
+    pub fn exhume(&self, to: &Path) -> io::Result<()> {
+        let (parent, name) = open_parent(to)?;
+        let yard = Dir::open_exact(&self.yard)?;
+        let buried = yard.metadata_of(&self.name)?;
+        if buried.kind != FileKind::Folder || buried.permissions & 0o200 != 0 {
+            return rename(&yard, &self.name, &parent, name);
+        }
+        set_folder_permissions(&yard, &self.name, buried.permissions | 0o200)?;
+        rename(&yard, &self.name, &parent, name)?;
+        set_folder_permissions(&parent, name, buried.permissions)
+    }
+
+    /// The graves that earlier runs left in `yard`.
+    pub fn find_in(yard: &Path) -> Vec<Self> {
+        let Ok(dir) = Dir::open_exact(yard) else { return Vec::new() };
+        let listing = dir.list().unwrap_or_default();
+        listing
+            .iter()
+            .filter(|entry| GraveName::matches(entry.name))
+            .filter(|entry| {
+                dir.metadata_of(entry.name).is_ok_and(|found| GraveName::of(&found) == entry.name)
+            })
+            .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned() })
+            .collect()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.yard.join(&self.name)
+    }
+
+    /// Removes the grave itself, which is a file or by now an empty folder.
+    pub(crate) fn close(&self) -> io::Result<()> {
+        let yard = Dir::open_exact(&self.yard)?;
+        let flags = match yard.metadata_of(&self.name)?.kind {
+            FileKind::Folder => AtFlags::REMOVEDIR,
+            _ => AtFlags::empty(),
+        };
+        yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &self.name, flags)?))
+    }
+}
+
+fn replaced() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "the path now names something else")
+}
+
+fn open_parent(path: &Path) -> io::Result<(Dir, &OsStr)> {
+    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok((Dir::open_exact(parent)?, name))
+}
+
+fn rename(from: &Dir, from_name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
+    from.keeping_mtime(|| to.keeping_mtime(|| rename_no_replace(from, from_name, to, to_name)))
+}
+
+fn rename_no_replace(from: &Dir, from_name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
+    let flags = rustix::fs::RenameFlags::NOREPLACE;
+    match rustix::fs::renameat_with(from, from_name, to, to_name, flags) {
+        // NFS and some FUSE filesystems do not know the flag.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match to.metadata_of(to_name) {
+            Err(absent) if absent.kind() == io::ErrorKind::NotFound => {
+                Ok(rustix::fs::renameat(from, from_name, to, to_name)?)
+            }
+            _ => Err(Errno::EXIST.into()),
+        },
+        renamed => Ok(renamed?),
+    }
+}
+
+/// Changes a folder's mode, and never a file's: a file may have other links.
+pub(crate) fn set_folder_permissions(parent: &Dir, name: &OsStr, bits: u32) -> io::Result<()> {
+    #[allow(clippy::cast_possible_truncation, reason = "16 bits on macOS, and enough")]
+    sys::change_folder_mode(parent, name, Mode::from_raw_mode(bits as _))
+}

@@ -1,0 +1,25 @@
+//! Walking, sizing, burying, locks and processes: every platform difference and all of gleaner's
+//! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
+
+mod dir;
+mod file;
+mod grave;
+mod lock;
+mod mounts;
+mod process;
+mod purge;
+mod space;
+mod sys;
+mod usage;
+mod walk;
+
+pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
+pub use file::{create_private_folder, open_regular, read_bounded};
+pub use grave::{Grave, GraveName};
+pub use lock::{Lock, is_locked};
+pub use mounts::{Mount, MountTable};
+pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user};
+pub use purge::{PurgeWatcher, purge};
+pub use space::{Space, Volume};
+pub use usage::{Footprint, Sizer, Usage, apportion};
+pub use walk::{Descent, Visitor, walk};

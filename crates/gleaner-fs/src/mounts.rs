@@ -1,0 +1,44 @@
+//! The table of mounts.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::sys;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mount {
+    pub point: PathBuf,
+    pub filesystem_type: String,
+    /// Names the filesystem, alike in every mount of it.
+    pub filesystem: String,
+    /// The folder of that filesystem which shows at `point`: `/`, unless this is a bind mount.
+    pub(crate) root: PathBuf,
+}
+
+impl Mount {
+    /// Whether reading it may be slow or hang: a network share, or anything served through FUSE.
+    pub fn is_remote(&self) -> bool {
+        const REMOTE: [&str; 10] =
+            ["nfs", "cifs", "smb", "afp", "webdav", "fuse.", "macfuse", "osxfuse", "autofs", "afs"];
+        REMOTE.iter().any(|kind| self.filesystem_type.starts_with(kind))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MountTable(pub(crate) Vec<Mount>);
+
+impl MountTable {
+    pub fn read() -> io::Result<Self> {
+        sys::mounts().map(Self)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Mount> {
+        self.0.iter()
+    }
+
+    /// The mount that shows `path`. Of several on one point, the last covers the others.
+    pub fn containing(&self, path: &Path) -> Option<&Mount> {
+        let above = self.0.iter().filter(|mount| path.starts_with(&mount.point));
+        above.max_by_key(|mount| mount.point.as_os_str().len())
+    }
+}

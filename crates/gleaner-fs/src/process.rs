@@ -1,0 +1,127 @@
+//! Which processes there are, and what they have open.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use crate::{FileId, sys};
+
+pub fn current_user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Manner {
+    WorkingFolder,
+    Program,
+    OpenFile,
+    Mapping,
+    /// The path is bind-mounted elsewhere, as into a container.
+    Mount,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub pid: u32,
+    pub program: String,
+    pub manner: Manner,
+}
+
+/// One look at every process, which then answers for any number of paths.
+#[derive(Debug, Default)]
+pub struct ProcessTable {
+    pub(crate) paths: BTreeMap<PathBuf, Use>,
+    /// Locked files, and open ones whose path is too long for the kernel to tell.
+    pub(crate) nameless: HashSet<FileId>,
+    pub(crate) unreadable_users: HashSet<u32>,
+}
+
+impl ProcessTable {
+    /// Fails if there is no table to read, which is not the same as an empty one.
+    pub fn read() -> io::Result<Self> {
+        sys::process_table()
+    }
+
+    /// The most telling use of `path` or anything below it.
+    pub fn use_within(&self, path: &Path) -> Option<(&Path, &Use)> {
+        self.paths
+            .range::<Path, _>((Bound::Included(path), Bound::Unbounded))
+            .take_while(|(used, _)| used.starts_with(path))
+            .map(|(used, how)| (used.as_path(), how))
+            .min_by_key(|(_, how)| how.manner)
+    }
+
+    /// Whether a process that [`Self::use_within`] cannot name has this file locked or open.
+    pub fn has_nameless_use(&self, id: FileId) -> bool {
+        !self.nameless.is_empty() && self.nameless.contains(&id)
+    }
+
+    /// Whether the table can speak for files that `owner` owns. It can for the caller's own: the
+    /// few of their processes that hide, such as key agents, would otherwise hold everything.
+    pub fn covers(&self, owner: u32) -> bool {
+        let user = current_user();
+        owner == user || (user == 0 && !self.unreadable_users.contains(&owner))
+    }
+
+    pub(crate) fn record(&mut self, path: PathBuf, pid: u32, program: &str, manner: Manner) {
+        if self.paths.get(&path).is_none_or(|known| manner < known.manner) {
+            self.paths.insert(path, Use { pid, program: program.to_owned(), manner });
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Dead,
+    /// Nothing here can tell, as for a process in another PID namespace.
+    Unknown,
+}
+
+/// One process, told apart from later ones with its PID.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    /// Clock ticks since boot on Linux, microseconds since the epoch on macOS.
+    pub started: u64,
+    pub boot: String,
+    /// The PID namespace in which `pid` has its meaning.
+    pub namespace: String,
+}
+
+impl Process {
+    /// The live process with this PID. `None` means that there provably is none; one that may not
+    /// be inspected is an error.
+    pub fn find(pid: u32) -> io::Result<Option<Self>> {
+        let target = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+        let Some(target) = target else { return Err(io::ErrorKind::InvalidInput.into()) };
+        let absent = || rustix::process::test_kill_process(target) == Err(rustix::io::Errno::SRCH);
+        match sys::start_of(pid) {
+            Ok(Some(started)) => {
+                Ok(Some(Self { pid, started, boot: sys::boot()?, namespace: sys::pid_namespace() }))
+            }
+            Ok(None) => Ok(None),
+            Err(_) if absent() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn liveness(&self) -> Liveness {
+        match sys::boot() {
+            Ok(boot) if boot != self.boot => return Liveness::Dead,
+            Ok(_) if sys::pid_namespace() == self.namespace => {}
+            _ => return Liveness::Unknown,
+        }
+        match Self::find(self.pid) {
+            Ok(Some(found)) if found.started == self.started => Liveness::Alive,
+            Ok(_) => Liveness::Dead,
+            Err(_) => Liveness::Unknown,
+        }
+    }
+
+    /// When the process started by the wall clock, to about a second.
+    pub fn started_at(&self) -> io::Result<std::time::SystemTime> {
+        sys::start_as_time(self.started)
+    }
+}

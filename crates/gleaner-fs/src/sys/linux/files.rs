@@ -1,0 +1,56 @@
+use std::ffi::OsStr;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags};
+
+use crate::dir::system_time;
+use crate::{Dir, FileId, FileKind, Metadata};
+
+/// Opens a folder that need only be searchable.
+pub(crate) const PASS_THROUGH: OFlags = OFlags::PATH;
+
+pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<Metadata> {
+    let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::EMPTY_PATH;
+    let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
+    let stat = rustix::fs::statx(dir, name.unwrap_or_default(), flags, wanted)?;
+    let mode = u32::from(stat.stx_mode);
+    Ok(Metadata {
+        id: FileId {
+            device: rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor),
+            inode: stat.stx_ino,
+        },
+        kind: FileKind::from_type(FileType::from_raw_mode(mode)).unwrap_or(FileKind::Special),
+        permissions: mode & 0o7777,
+        owner: stat.stx_uid,
+        links: stat.stx_nlink,
+        length: stat.stx_size,
+        allocated: stat.stx_blocks * 512,
+        modified: system_time(stat.stx_mtime.tv_sec, stat.stx_mtime.tv_nsec),
+        born: (stat.stx_mask & StatxFlags::BTIME.bits() != 0)
+            .then(|| system_time(stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec)),
+        mount_root: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
+    })
+}
+
+pub(crate) fn read_entries(
+    dir: BorrowedFd<'_>,
+    mut each: impl FnMut(&OsStr, FileType) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
+    let mut entries = RawDir::new(dir, &mut buffer);
+    while let Some(entry) = entries.next() {
+        let entry = entry?;
+        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type())?;
+    }
+    Ok(())
+}
+
+pub(crate) fn change_folder_mode(parent: &Dir, name: &OsStr, mode: Mode) -> io::Result<()> {
+    // `fchmodat` follows links and `fchmod` needs a readable folder, so go through a path handle.
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let handle = rustix::fs::openat(parent, name, flags, Mode::empty())?;
+    Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
+}

@@ -1,0 +1,9 @@
+mod extents;
+mod files;
+mod mounts;
+mod processes;
+
+pub(crate) use extents::{counts_metadata_as_free, flush, footprint, frees_late, sizer};
+pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries};
+pub(crate) use mounts::mounts;
+pub(crate) use processes::{boot, pid_namespace, process_table, start_as_time, start_of};

@@ -1,0 +1,196 @@
+//! The process table, from `/proc`.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::mounts;
+use crate::{Dir, FileId, Manner, MountTable, ProcessTable};
+
+pub(crate) fn process_table() -> io::Result<ProcessTable> {
+    // An empty folder in the place of /proc must not read as a machine with no processes.
+    fs::read_link("/proc/self/cwd").or_else(|_| fs::read_link("/proc/self/exe"))?;
+    let mut scan = Scan {
+        table: ProcessTable::default(),
+        own_mounts: MountTable::read()?,
+        namespaces: HashMap::new(),
+    };
+    for entry in fs::read_dir("/proc")? {
+        if let Some(pid) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) {
+            scan.process(pid)?;
+        }
+    }
+    scan.table.nameless.extend(locked_files());
+    Ok(scan.table)
+}
+
+struct Scan {
+    table: ProcessTable,
+    own_mounts: MountTable,
+    /// By the text of their `mountinfo`.
+    namespaces: HashMap<Vec<u8>, Namespace>,
+}
+
+struct Namespace {
+    mounts: MountTable,
+    translated: HashSet<(PathBuf, Manner)>,
+}
+
+impl Scan {
+    fn process(&mut self, pid: u32) -> io::Result<()> {
+        let folder = PathBuf::from(format!("/proc/{pid}"));
+        let Some(task) = live_task(&folder) else { return Ok(()) };
+        let mut paths = Vec::new();
+        match self.paths_of(&task, &mut paths) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                self.table.unreadable_users.extend(user_of(&task));
+            }
+            Err(error) if !has_exited(&error) => return Err(error),
+            _ => {}
+        }
+        let program = fs::read(task.join("comm")).unwrap_or_default();
+        let program = String::from_utf8_lossy(program.trim_ascii_end());
+        // Anyone may read this, so a container that root started is seen too.
+        let mountinfo = fs::read(task.join("mountinfo")).unwrap_or_default();
+        let namespace = self.namespaces.entry(mountinfo).or_insert_with_key(|mountinfo| {
+            let theirs = MountTable(mounts::parse(mountinfo));
+            for mount in theirs.iter().filter(|mount| mount.root != Path::new("/")) {
+                let sources = self.own_mounts.aliases(&theirs, &mount.point);
+                for source in sources.into_iter().filter(|source| *source != mount.point) {
+                    self.table.record(source, pid, &program, Manner::Mount);
+                }
+                // A sandbox binds a folder onto its own path, where this process sees no mount.
+                if self.own_mounts.iter().all(|own| own.point != mount.point) {
+                    self.table.record(mount.point.clone(), pid, &program, Manner::Mount);
+                }
+            }
+            Namespace { mounts: theirs, translated: HashSet::new() }
+        });
+        for (path, manner) in paths {
+            if namespace.translated.insert((path.clone(), manner)) {
+                for alias in
+                    self.own_mounts.aliases(&namespace.mounts, &path).into_iter().chain([path])
+                {
+                    self.table.record(alias, pid, &program, manner);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn paths_of(&mut self, task: &Path, paths: &mut Vec<(PathBuf, Manner)>) -> io::Result<()> {
+        let mut links = vec![
+            (task.join("cwd"), Manner::WorkingFolder),
+            (task.join("root"), Manner::WorkingFolder),
+            (task.join("exe"), Manner::Program),
+        ];
+        for descriptor in fs::read_dir(task.join("fd"))? {
+            links.push((descriptor?.path(), Manner::OpenFile));
+        }
+        for (link, manner) in links {
+            match fs::read_link(&link) {
+                Ok(path) if path.is_absolute() => paths.push((path, manner)),
+                Ok(_socket_or_pipe) => {}
+                Err(error) if error.kind() == ErrorKind::InvalidFilename => {
+                    let file = fs::metadata(&link)?;
+                    self.table.nameless.insert(FileId { device: file.dev(), inode: file.ino() });
+                    if manner == Manner::WorkingFolder {
+                        paths.extend(nameable_ancestor(&link).map(|path| (path, manner)));
+                    }
+                }
+                Err(error) if has_exited(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let maps = fs::read(task.join("maps"))?;
+        let mut mapped: Vec<_> = maps
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| Some(&line[line.iter().position(|&byte| byte == b'/')?..]))
+            .collect();
+        mapped.dedup();
+        paths.extend(mapped.into_iter().map(|path| (mounts::unescape(path), Manner::Mapping)));
+        Ok(())
+    }
+}
+
+/// The folder that describes a process: its own, or a thread's once the first thread has exited.
+/// Kernel threads and zombies have none.
+fn live_task(process: &Path) -> Option<PathBuf> {
+    let has_program =
+        |task: &Path| !fs::read_link(task.join("exe")).is_err_and(|error| has_exited(&error));
+    if has_program(process) {
+        return Some(process.to_owned());
+    }
+    let threads = fs::read_dir(process.join("task")).ok()?;
+    threads.flatten().map(|thread| thread.path()).find(|thread| has_program(thread))
+}
+
+fn has_exited(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(libc::ESRCH)
+}
+
+/// For a folder beyond `PATH_MAX`, the nearest one above it that the kernel can name.
+fn nameable_ancestor(link: &Path) -> Option<PathBuf> {
+    use std::os::fd::{AsFd, AsRawFd};
+    let mut folder = Dir::open(link).ok()?;
+    loop {
+        folder = folder.open_child("..".as_ref()).ok()?;
+        match fs::read_link(format!("/proc/self/fd/{}", folder.as_fd().as_raw_fd())) {
+            Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
+            named => return named.ok(),
+        }
+    }
+}
+
+fn user_of(task: &Path) -> Option<u32> {
+    let status = fs::read(task.join("status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
+    ids.split_whitespace().next()?.parse().ok()
+}
+
+/// `/proc/locks` names each file as `major:minor:inode`, whoever holds the lock.
+fn locked_files() -> Vec<FileId> {
+    let parse = |field: &str| {
+        let mut parts = field.split(':');
+        let mut hex = || u32::from_str_radix(parts.next()?, 16).ok();
+        let device = rustix::fs::makedev(hex()?, hex()?);
+        Some(FileId { device, inode: parts.next()?.parse().ok()? })
+    };
+    let locks = fs::read_to_string("/proc/locks").unwrap_or_default();
+    locks.split_whitespace().filter_map(parse).collect()
+}
+
+/// The start of a process in clock ticks since boot, or `None` for a zombie.
+pub(crate) fn start_of(pid: u32) -> io::Result<Option<u64>> {
+    let stat = fs::read(format!("/proc/{pid}/stat"))?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The second field is the program's name in brackets, and may hold anything.
+    let fields: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+    let field = |number: usize| fields.get(number - 3).copied();
+    if matches!(field(3), Some("Z" | "X")) && matches!(field(20), Some("0" | "1")) {
+        return Ok(None);
+    }
+    let started = field(22).and_then(|ticks| ticks.parse().ok());
+    started.map(Some).ok_or_else(|| ErrorKind::InvalidData.into())
+}
+
+pub(crate) fn start_as_time(ticks: u64) -> io::Result<SystemTime> {
+    // Linux reports times to programs in hundredths of a second on every architecture.
+    let since_boot = Duration::from_millis(ticks * 10);
+    let stat = fs::read_to_string("/proc/stat")?;
+    let booted = stat.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok());
+    let booted = Duration::from_secs(booted.ok_or(ErrorKind::InvalidData)?);
+    Ok(SystemTime::UNIX_EPOCH + booted + since_boot)
+}
+
+pub(crate) fn boot() -> io::Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+}
+
+pub(crate) fn pid_namespace() -> String {
+    fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,129 @@
+use std::ffi::{CString, OsStr};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+
+use super::from_c;
+use crate::dir::system_time;
+use crate::{Dir, FileId, FileKind, Footprint, Metadata, Mount, Sizer};
+
+pub(crate) const PASS_THROUGH: OFlags = OFlags::RDONLY;
+
+pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<Metadata> {
+    let stat = match name {
+        Some(name) => rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)?,
+        None => rustix::fs::fstat(dir)?,
+    };
+    let time = |seconds, nanos: i64| system_time(seconds, nanos.try_into().unwrap_or(0));
+    let file_type = FileType::from_raw_mode(stat.st_mode);
+    Ok(Metadata {
+        id: FileId { device: stat.st_dev.cast_unsigned().into(), inode: stat.st_ino },
+        kind: FileKind::from_type(file_type).unwrap_or(FileKind::Special),
+        permissions: u32::from(stat.st_mode) & 0o7777,
+        owner: stat.st_uid,
+        links: stat.st_nlink.into(),
+        length: stat.st_size.cast_unsigned(),
+        allocated: stat.st_blocks.cast_unsigned() * 512,
+        modified: time(stat.st_mtime, stat.st_mtime_nsec),
+        // Setting an older mtime moves the birth time here, and APFS reuses no inode number.
+        born: None,
+        mount_root: false,
+    })
+}
+
+pub(crate) fn read_entries(
+    dir: BorrowedFd<'_>,
+    mut each: impl FnMut(&OsStr, FileType) -> io::Result<()>,
+) -> io::Result<()> {
+    for entry in rustix::fs::Dir::read_from(dir)? {
+        let entry = entry?;
+        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type())?;
+    }
+    Ok(())
+}
+
+pub(crate) fn change_folder_mode(parent: &Dir, name: &OsStr, mode: Mode) -> io::Result<()> {
+    if parent.metadata_of(name)?.kind != FileKind::Folder {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    Ok(rustix::fs::chmodat(parent, name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+fn is_apfs(dir: &Dir) -> bool {
+    rustix::fs::fstatfs(dir).is_ok_and(|stat| from_c(&stat.f_fstypename) == "apfs")
+}
+
+pub(crate) fn sizer(dir: &Dir) -> Sizer {
+    Sizer { clones: is_apfs(dir), inode_bytes: 0 }
+}
+
+pub(crate) fn frees_late(dir: &Dir) -> bool {
+    is_apfs(dir)
+}
+
+pub(crate) fn counts_metadata_as_free(_: &Dir) -> bool {
+    false
+}
+
+pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
+    Ok(rustix::fs::fcntl_fullfsync(dir)?)
+}
+
+/// APFS knows a file's private size: what deleting it frees at once, clones and snapshots aside.
+pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
+    #[repr(C, packed(4))]
+    #[derive(Default)]
+    struct Reply {
+        length: u32,
+        private_size: i64,
+    }
+    let mut request = libc::attrlist {
+        bitmapcount: libc::ATTR_BIT_MAP_COUNT,
+        reserved: 0,
+        commonattr: 0,
+        volattr: 0,
+        dirattr: 0,
+        fileattr: 0,
+        forkattr: libc::ATTR_CMNEXT_PRIVATESIZE,
+    };
+    let mut reply = Reply::default();
+    let name = CString::new(name.as_bytes())?;
+    // SAFETY: the name ends in NUL, and the kernel writes at most the size given for `reply`.
+    let status = unsafe {
+        libc::getattrlistat(
+            dir.as_fd().as_raw_fd(),
+            name.as_ptr(),
+            (&raw mut request).cast(),
+            (&raw mut reply).cast(),
+            size_of::<Reply>(),
+            (libc::FSOPT_NOFOLLOW | libc::FSOPT_ATTR_CMN_EXTENDED).into(),
+        )
+    };
+    if status == -1 {
+        return Err(io::Error::last_os_error());
+    }
+    let bytes = u64::try_from(reply.private_size).unwrap_or(0).min(metadata.allocated);
+    Ok(Footprint { bytes, shared_bytes: metadata.allocated - bytes })
+}
+
+pub(crate) fn mounts() -> io::Result<Vec<Mount>> {
+    let count = |status| usize::try_from(status).map_err(|_| io::Error::last_os_error());
+    // SAFETY: with no buffer, the call only counts.
+    let room = count(unsafe { libc::getfsstat(std::ptr::null_mut(), 0, libc::MNT_NOWAIT) })? + 16;
+    let mut table: Vec<libc::statfs> = Vec::with_capacity(room);
+    let bytes = i32::try_from(room * size_of::<libc::statfs>()).map_err(io::Error::other)?;
+    // SAFETY: the kernel fills at most `bytes`, and says how many records it wrote.
+    unsafe {
+        let written = count(libc::getfsstat(table.as_mut_ptr(), bytes, libc::MNT_NOWAIT))?;
+        table.set_len(written.min(room));
+    }
+    let describe = |stat: &libc::statfs| Mount {
+        point: from_c(&stat.f_mntonname).into(),
+        filesystem_type: from_c(&stat.f_fstypename).to_string_lossy().into_owned(),
+        filesystem: from_c(&stat.f_mntfromname).to_string_lossy().into_owned(),
+        root: "/".into(),
+    };
+    Ok(table.iter().map(describe).collect())
+}

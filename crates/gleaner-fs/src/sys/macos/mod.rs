@@ -1,0 +1,19 @@
+#![expect(unsafe_code)]
+
+mod files;
+mod processes;
+
+pub(crate) use files::{
+    PASS_THROUGH, change_folder_mode, counts_metadata_as_free, flush, footprint, frees_late,
+    metadata, mounts, read_entries, sizer,
+};
+pub(crate) use processes::{boot, pid_namespace, process_table, start_as_time, start_of};
+
+use std::ffi::{OsString, c_char};
+use std::os::unix::ffi::OsStringExt;
+
+/// The text in a fixed C buffer, up to its first NUL.
+fn from_c(buffer: &[c_char]) -> OsString {
+    let bytes = buffer.iter().take_while(|&&byte| byte != 0).map(|byte| byte.cast_unsigned());
+    OsString::from_vec(bytes.collect())
+}

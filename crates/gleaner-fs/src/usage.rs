@@ -1,0 +1,111 @@
+//! What deleting would really give back, in spite of hard links, holes and cloned extents.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::io;
+
+use crate::{Dir, FileId, FileKind, Metadata, sys};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// Comes back on deletion.
+    pub bytes: u64,
+    /// Stays allocated, because another link or a clone has it too.
+    pub shared_bytes: u64,
+}
+
+impl std::ops::AddAssign for Footprint {
+    fn add_assign(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.shared_bytes += other.shared_bytes;
+    }
+}
+
+/// How files are measured on one filesystem.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sizer {
+    /// Files may share extents, so each has to be asked. Elsewhere `stat` says it all.
+    pub(crate) clones: bool,
+    /// What an inode takes from the free space, where inodes are allocated on demand.
+    pub(crate) inode_bytes: u64,
+}
+
+impl Sizer {
+    pub fn for_filesystem_of(dir: &Dir) -> Self {
+        sys::sizer(dir)
+    }
+
+    fn measure(self, dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
+        let mut footprint = Footprint { bytes: metadata.allocated, shared_bytes: 0 };
+        if self.clones && metadata.allocated > 0 && metadata.kind != FileKind::Folder {
+            footprint = sys::footprint(dir, name, metadata)?;
+        }
+        footprint.bytes += self.inode_bytes;
+        Ok(footprint)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LinkedFile {
+    id: FileId,
+    links: u32,
+    footprint: Footprint,
+}
+
+/// The space under one item. Only files with several links leave a record.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    unlinked: Footprint,
+    linked: Vec<LinkedFile>,
+}
+
+impl Usage {
+    pub fn add(&mut self, sizer: Sizer, dir: &Dir, name: &OsStr, metadata: &Metadata) {
+        // Where the extents cannot be read, promise nothing.
+        let unsure = Footprint { bytes: 0, shared_bytes: metadata.allocated };
+        let footprint = sizer.measure(dir, name, metadata).unwrap_or(unsure);
+        if metadata.links > 1 && metadata.kind != FileKind::Folder {
+            self.linked.push(LinkedFile { id: metadata.id, links: metadata.links, footprint });
+        } else {
+            self.unlinked += footprint;
+        }
+    }
+
+    pub fn add_folder(&mut self, sizer: Sizer, metadata: &Metadata) {
+        self.unlinked.bytes += metadata.allocated + sizer.inode_bytes;
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.unlinked += other.unlinked;
+        self.linked.append(&mut other.linked);
+    }
+}
+
+/// The footprint of each item, if all of them go. A file with several links counts under the first
+/// item that has it when every link is among the items; otherwise it is shared, in each of them.
+pub fn apportion<'a>(items: impl Iterator<Item = &'a Usage> + Clone) -> Vec<Footprint> {
+    struct Tally {
+        seen: u32,
+        last_item: Option<usize>,
+    }
+    let mut tallies: HashMap<FileId, Tally> = HashMap::new();
+    for file in items.clone().flat_map(|usage| &usage.linked) {
+        tallies.entry(file.id).or_insert(Tally { seen: 0, last_item: None }).seen += 1;
+    }
+    let footprint_of = |(item, usage): (usize, &Usage)| {
+        let mut footprint = usage.unlinked;
+        for file in &usage.linked {
+            let tally = tallies.get_mut(&file.id).expect("tallied above");
+            let counted_under = tally.last_item.replace(item);
+            if tally.seen >= file.links {
+                if counted_under.is_none() {
+                    footprint += file.footprint;
+                }
+            } else if counted_under != Some(item) {
+                footprint.shared_bytes += file.footprint.bytes + file.footprint.shared_bytes;
+            }
+        }
+        footprint
+    };
+    items.enumerate().map(footprint_of).collect()
+}

@@ -1,0 +1,226 @@
+//! The parallel, descriptor-relative traversal behind both surveying and deleting.
+//!
+//! A folder stays open while its subfolders wait in the queue. That takes a descriptor from a fixed
+//! budget; when none is left, a worker goes on alone below that folder with a single descriptor,
+//! and climbs back through `..`. So neither depth nor a low descriptor limit can stop a walk.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use rustix::process::{Resource, getrlimit};
+
+use crate::{Dir, FileId};
+
+/// The subfolders to go into, each with what the visitor already knows of it.
+pub type Descent<Place> = Vec<(OsString, Place)>;
+
+pub trait Visitor: Sync {
+    type Place: Send;
+
+    /// Reads one folder, or learns that it could not be opened.
+    fn visit(&self, place: Self::Place, folder: io::Result<&Dir>) -> Descent<Self::Place>;
+
+    fn open(&self, parent: &Dir, name: &OsStr) -> io::Result<Dir> {
+        parent.open_child(name)
+    }
+
+    /// Called when everything below `name` has been visited. Never called for a root.
+    fn leave(&self, _parent: &Dir, _name: &OsStr) {}
+}
+
+/// Visits every folder below `roots`, which are absolute paths with no link in them.
+pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: usize) {
+    if roots.is_empty() {
+        return;
+    }
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
+    // Half of the limit is left to the rest of the program; a worker needs up to three.
+    let descriptors = (limit.unwrap_or(usize::MAX) / 2).min(512);
+    let threads = threads.min(descriptors / 6).max(1);
+    let tasks = roots.into_iter().map(|(path, place)| (Location::Root(path), place)).collect();
+    let walk = Walk {
+        visitor,
+        queue: Mutex::new(Queue { tasks, busy: 0, waiting: 0 }),
+        changed: Condvar::new(),
+        spare_descriptors: AtomicUsize::new(descriptors.saturating_sub(3 * threads)),
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            // With no thread to be had, the others do the work.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, || walk.work());
+        }
+        walk.work();
+    });
+}
+
+enum Location {
+    Root(PathBuf),
+    Below(Arc<SharedFolder>, OsString),
+}
+
+struct SharedFolder {
+    dir: Dir,
+    location: Location,
+}
+
+struct Queue<Place> {
+    tasks: Vec<(Location, Place)>,
+    busy: usize,
+    waiting: usize,
+}
+
+struct Walk<'a, V: Visitor> {
+    visitor: &'a V,
+    queue: Mutex<Queue<V::Place>>,
+    changed: Condvar,
+    spare_descriptors: AtomicUsize,
+}
+
+/// Counts a worker as busy until dropped, so that a panic in a visitor cannot strand the others.
+struct Busy<'w, 'a, V: Visitor>(&'w Walk<'a, V>);
+
+impl<V: Visitor> Drop for Busy<'_, '_, V> {
+    fn drop(&mut self) {
+        let mut queue = self.0.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        queue.busy -= 1;
+        if queue.busy == 0 && queue.tasks.is_empty() {
+            self.0.changed.notify_all();
+        }
+    }
+}
+
+impl<V: Visitor> Walk<'_, V> {
+    fn work(&self) {
+        while let Some(task) = self.take() {
+            let _busy = Busy(self);
+            let mut next = Some(task);
+            while let Some((location, place)) = next {
+                next = self.run(location, place);
+            }
+        }
+    }
+
+    fn take(&self) -> Option<(Location, V::Place)> {
+        let mut queue = self.queue.lock().unwrap();
+        loop {
+            if let Some(task) = queue.tasks.pop() {
+                queue.busy += 1;
+                return Some(task);
+            }
+            if queue.busy == 0 {
+                return None;
+            }
+            queue.waiting += 1;
+            queue = self.changed.wait(queue).unwrap();
+            queue.waiting -= 1;
+        }
+    }
+
+    /// Visits one folder, and returns the subfolder that this worker keeps for itself.
+    fn run(&self, location: Location, place: V::Place) -> Option<(Location, V::Place)> {
+        let opened = match &location {
+            Location::Root(path) => Dir::open_exact(path),
+            Location::Below(parent, name) => self.visitor.open(&parent.dir, name),
+        };
+        if let Some((dir, descent)) = self.visit(opened, place) {
+            if self.reserve_descriptor() {
+                return self.share(SharedFolder { dir, location }, descent);
+            }
+            self.descend_alone(dir, descent);
+        }
+        self.finish(location);
+        None
+    }
+
+    /// Returns the folder only if there is more to do below it.
+    fn visit(&self, opened: io::Result<Dir>, place: V::Place) -> Option<(Dir, Descent<V::Place>)> {
+        match opened {
+            Ok(dir) => {
+                let descent = self.visitor.visit(place, Ok(&dir));
+                (!descent.is_empty()).then_some((dir, descent))
+            }
+            Err(error) => {
+                self.visitor.visit(place, Err(error));
+                None
+            }
+        }
+    }
+
+    fn reserve_descriptor(&self) -> bool {
+        self.spare_descriptors
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |spare| spare.checked_sub(1))
+            .is_ok()
+    }
+
+    fn share(
+        &self,
+        folder: SharedFolder,
+        mut descent: Descent<V::Place>,
+    ) -> Option<(Location, V::Place)> {
+        let folder = Arc::new(folder);
+        let (own_name, own_place) = descent.pop()?;
+        if !descent.is_empty() {
+            let mut queue = self.queue.lock().unwrap();
+            for _ in 0..queue.waiting.min(descent.len()) {
+                self.changed.notify_one();
+            }
+            let below = |(name, place)| (Location::Below(Arc::clone(&folder), name), place);
+            queue.tasks.extend(descent.into_iter().map(below));
+        }
+        Some((Location::Below(folder, own_name), own_place))
+    }
+
+    /// Leaves a finished folder, and each one above it that waited only for this.
+    fn finish(&self, mut location: Location) {
+        while let Location::Below(parent, name) = location {
+            self.visitor.leave(&parent.dir, &name);
+            let Some(finished) = Arc::into_inner(parent) else { return };
+            drop(finished.dir);
+            self.spare_descriptors.fetch_add(1, Ordering::Relaxed);
+            location = finished.location;
+        }
+    }
+
+    fn descend_alone(&self, mut current: Dir, mut pending: Descent<V::Place>) {
+        let mut above: Vec<(Option<FileId>, OsString, Descent<V::Place>)> = Vec::new();
+        loop {
+            if let Some((name, place)) = pending.pop() {
+                match self.visit(self.visitor.open(&current, &name), place) {
+                    Some((dir, descent)) => {
+                        above.push((
+                            id_of(&current),
+                            name,
+                            std::mem::replace(&mut pending, descent),
+                        ));
+                        current = dir;
+                    }
+                    None => self.visitor.leave(&current, &name),
+                }
+                continue;
+            }
+            let Some((id, name, siblings)) = above.pop() else { return };
+            match current.open_child(OsStr::new("..")) {
+                Ok(parent) if id.is_some() && id_of(&parent) == id => {
+                    current = parent;
+                    pending = siblings;
+                    self.visitor.leave(&current, &name);
+                }
+                // `..` now leads somewhere else, which must not be touched.
+                _ => {
+                    let unvisited = above.into_iter().flat_map(|(_, _, pending)| pending);
+                    for (_, place) in unvisited.chain(siblings) {
+                        self.visitor.visit(place, Err(io::Error::other("moved while being read")));
+                    }
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn id_of(dir: &Dir) -> Option<FileId> {
+    dir.metadata().ok().map(|metadata| metadata.id)
+}

@@ -1,0 +1,20 @@
+//! Throwaway homes, repositories and residue, for tests, examples and benchmarks.
+//!
+//! Every program started from here gets a cleared environment whose `HOME` and `TMPDIR` lie in the
+//! sandbox, so none of them can reach the machine's own files.
+
+#![expect(clippy::disallowed_methods, reason = "fixtures are made and unmade directly")]
+#![allow(clippy::return_self_not_must_use, reason = "a fixture is often made for its effect")]
+
+mod background;
+mod folder;
+mod mount;
+pub mod playground;
+mod sandbox;
+mod snapshot;
+
+pub use background::Background;
+pub use folder::Folder;
+pub use mount::Mounted;
+pub use sandbox::{DAY, NOBODY, Sandbox, is_root, succeed};
+pub use snapshot::Snapshot;

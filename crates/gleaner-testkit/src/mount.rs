@@ -1,0 +1,46 @@
+//! Real mounts, for the tests that run as root.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Folder, succeed};
+
+/// A mount that is undone when this is dropped.
+pub struct Mounted {
+    point: PathBuf,
+    /// Keeps the sandbox until then.
+    within: Folder,
+}
+
+impl Mounted {
+    pub fn bind(source: &Path, within: &Folder, point: &str) -> Self {
+        Self::mount(&["--bind"], source, within, point)
+    }
+
+    pub fn tmpfs(at: &Folder, size: &str) -> Self {
+        Self::mount(&["-t", "tmpfs", "-o", &format!("size={size}")], Path::new("tmpfs"), at, "")
+    }
+
+    /// A new filesystem of `kind` in the sparse file `image`.
+    pub fn image(kind: &str, megabytes: u64, image: &Path, at: &Folder) -> Self {
+        std::fs::File::create(image).unwrap().set_len(megabytes << 20).unwrap();
+        succeed(at.command(format!("mkfs.{kind}")).arg("-q").arg(image));
+        Self::mount(&["-o", "loop"], image, at, "")
+    }
+
+    fn mount(options: &[&str], source: &Path, within: &Folder, point: &str) -> Self {
+        let point = within.join(point);
+        succeed(within.command("mount").current_dir("/").args(options).arg(source).arg(&point));
+        Self { point, within: within.clone() }
+    }
+
+    pub fn sync(&self) {
+        succeed(self.within.command("sync").arg("--file-system").arg(&self.point));
+    }
+}
+
+impl Drop for Mounted {
+    fn drop(&mut self) {
+        let _ =
+            self.within.command("umount").current_dir("/").arg("--lazy").arg(&self.point).status();
+    }
+}
