@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use gleaner_core::units::format_size;
+use gleaner_core::{Consent, Result};
+
+use super::Context;
+use crate::progress::Progress;
+use crate::selection::Selection;
+use crate::{console, render};
+
+/// Remove what a scan shows, after asking
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gleaner apply\n  gleaner scan --json > plan.json && gleaner apply --plan plan.json --yes"
+)]
+pub struct Apply {
+    #[command(flatten)]
+    selection: Selection,
+
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+
+    /// Remove nothing but what this saved `scan --json` lets go; everything is checked again
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+}
+
+impl Apply {
+    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        let request = self.selection.request();
+        let mut consent = self.plan.as_deref().map(Consent::read).transpose()?;
+        if !self.yes {
+            let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;
+            if plan.has_work() {
+                context.preview(|page| {
+                    render::plan::draw(page, &plan, &request, self.selection.all);
+                })?;
+                let size =
+                    format_size(plan.totals.reclaimable_bytes + plan.totals.unfinished_bytes);
+                if !console::confirm(&format!("\nFree {size}?"))? {
+                    console::note("Nothing was deleted.\n");
+                    return Ok(ExitCode::SUCCESS);
+                }
+            } else {
+                // Even so: a script that lacks --yes should learn that before the day it matters.
+                console::require_terminal()?;
+                return context.show_report(&plan, |page| {
+                    render::plan::draw(page, &plan, &request, self.selection.all);
+                });
+            }
+            consent = Some(Consent::to(&plan));
+        }
+        let receipt = context.gleaner.apply(&request, consent.as_ref(), &Progress::stoppable()?)?;
+        context
+            .show_report(&receipt, |page| render::receipt::draw(page, &receipt, self.selection.all))
+    }
+}

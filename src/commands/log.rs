@@ -1,0 +1,32 @@
+use std::process::ExitCode;
+
+use gleaner_core::Result;
+use serde_json::json;
+
+use super::Context;
+use crate::render;
+
+/// List past runs, or show what one removed and how to get it back
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  gleaner log\n  gleaner log 12")]
+pub struct Log {
+    /// A run's number
+    run: Option<String>,
+
+    /// List every run, not only the latest
+    #[arg(long)]
+    all: bool,
+}
+
+impl Log {
+    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        if let Some(run) = &self.run {
+            let receipt = context.gleaner.run(run)?;
+            return context.show(&receipt, |page| render::log::one(page, &receipt));
+        }
+        let runs = context.gleaner.runs()?;
+        context.show(&json!({"schema": 1, "runs": runs}), |page| {
+            render::log::list(page, &runs, self.all);
+        })
+    }
+}

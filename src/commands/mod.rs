@@ -1,0 +1,115 @@
+//! The command line. Each command has a file.
+
+mod apply;
+mod config;
+mod log;
+mod pin;
+mod scan;
+mod why;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use gleaner_core::{Environment, Error, Gleaner, Report, Result};
+
+use crate::console;
+use crate::render::Page;
+use crate::selection::Selection;
+
+/// Frees the disk space that coding agents leave behind. It deletes only on proof, and says why it
+/// kept the rest.
+#[derive(clap::Parser)]
+#[command(
+    version,
+    override_usage = "gleaner [OPTIONS] [PATH]...\n       gleaner <COMMAND> [OPTIONS]",
+    after_help = "Examples:\n  gleaner          see what can go; changes nothing\n  gleaner apply    free it"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+
+    /// Read this file instead of ~/.config/gleaner/config.toml
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Scan(scan::Scan),
+    Apply(apply::Apply),
+    Why(why::Why),
+    Pin(pin::Pin),
+    Unpin(pin::Unpin),
+    Log(log::Log),
+    Config(config::Config),
+}
+
+impl Cli {
+    pub fn run(self, env: Environment) -> Result<ExitCode> {
+        if self.command.is_some() && self.selection != Selection::default() {
+            return Err(Error::usage(
+                "options go after the command, as in: gleaner apply --older-than 7d",
+            ));
+        }
+        let gleaner = Gleaner::open(env, self.config.as_deref())?;
+        let context = Context { gleaner, json: self.json, named_config: self.config };
+        match self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection })) {
+            Command::Scan(command) => command.run(&context),
+            Command::Apply(command) => command.run(&context),
+            Command::Why(command) => command.run(&context),
+            Command::Pin(command) => command.run(&context),
+            Command::Unpin(command) => command.run(&context),
+            Command::Log(command) => command.run(&context),
+            Command::Config(command) => command.run(&context),
+        }
+    }
+}
+
+struct Context {
+    gleaner: Gleaner,
+    json: bool,
+    named_config: Option<PathBuf>,
+}
+
+impl Context {
+    fn page(&self, draw: impl FnOnce(&mut Page)) -> String {
+        let mut page = Page::new(self.gleaner.environment().home());
+        draw(&mut page);
+        page.into_text()
+    }
+
+    /// Prints a result: `value` for `--json`, and otherwise what `draw` makes of it.
+    fn show(
+        &self,
+        value: &impl serde::Serialize,
+        draw: impl FnOnce(&mut Page),
+    ) -> Result<ExitCode> {
+        if self.json { console::print_json(value) } else { console::print(&self.page(draw)) }?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The same for a report, whose warnings go to stderr and whose failures set the exit status.
+    fn show_report(&self, report: &Report, draw: impl FnOnce(&mut Page)) -> Result<ExitCode> {
+        report.warnings.iter().for_each(|warning| console::warn(warning));
+        self.show(report, draw)?;
+        report.errors.iter().for_each(|error| console::report_error(&Error::failed(error)));
+        Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    /// Shows what is about to happen where it cannot be mistaken for the JSON result.
+    fn preview(&self, draw: impl FnOnce(&mut Page)) -> Result<()> {
+        let text = self.page(draw);
+        if self.json {
+            console::note(&text);
+            return Ok(());
+        }
+        console::print(&text)
+    }
+}

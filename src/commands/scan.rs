@@ -1,0 +1,34 @@
+use std::process::ExitCode;
+
+use gleaner_core::Result;
+use gleaner_core::text::quote;
+
+use super::Context;
+use crate::progress::Progress;
+use crate::render;
+use crate::selection::Selection;
+
+/// Show what can go, and why the rest stays; changes nothing (the default)
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  gleaner scan ~/code --older-than 7d")]
+pub struct Scan {
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+impl Scan {
+    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        let request = self.selection.request();
+        let plan = context.gleaner.scan(&request, &Progress::new())?;
+        context.show_report(&plan, |page| {
+            render::plan::draw(page, &plan, &request, self.selection.all);
+            let mut words = vec!["gleaner apply".to_owned()];
+            words.extend(plan.looked.paths.iter().map(quote));
+            words.extend(self.selection.options());
+            words.extend(
+                context.named_config.iter().map(|file| format!("--config={}", quote(file))),
+            );
+            render::plan::next_step(page, &plan, &words.join(" "));
+        })
+    }
+}

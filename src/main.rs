@@ -1,0 +1,29 @@
+//! The `gleaner` program: arguments in, screens and JSON out. The work is `gleaner-core`'s.
+
+mod commands;
+mod console;
+mod progress;
+mod render;
+mod selection;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use gleaner_core::{Environment, ErrorKind, Result};
+
+use commands::Cli;
+
+#[expect(clippy::disallowed_methods, reason = "the one place that reads the environment")]
+fn environment() -> Result<Environment> {
+    // A working folder that is gone matters only to a relative path, which then says so.
+    let working_folder = std::env::current_dir().unwrap_or_default();
+    Environment::new(std::env::vars_os(), working_folder, std::time::SystemTime::now)
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    environment().and_then(|env| cli.run(env)).unwrap_or_else(|error| {
+        console::report_error(&error);
+        ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+    })
+}

@@ -1,0 +1,72 @@
+//! A spinner on stderr, for a terminal only, and the wish to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use gleaner_core::{Error, Observer, Result, Stage};
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::console;
+
+pub struct Progress {
+    spinner: ProgressBar,
+    stop: Arc<AtomicBool>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} files")
+            .expect("a fixed template");
+        let spinner = ProgressBar::new_spinner().with_style(style);
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(100));
+        }
+        Self { spinner, stop: Arc::default() }
+    }
+
+    /// The first Ctrl-C asks the run to stop and write its receipt. A second ends the process.
+    pub fn stoppable() -> Result<Self> {
+        let progress = Self::new();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(&progress.stop))
+                .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&progress.stop)))
+                .map_err(|error| Error::failed(format!("cannot handle signals: {error}")))?;
+        }
+        Ok(progress)
+    }
+}
+
+impl Observer for Progress {
+    fn stage(&self, stage: Stage) {
+        let message = match stage {
+            Stage::Waiting => {
+                return self
+                    .spinner
+                    .suspend(|| console::note("Waiting for another gleaner to finish.\n"));
+            }
+            Stage::Searching => "Looking for repositories",
+            Stage::Measuring => "Measuring trees",
+            Stage::Deleting => "Deleting",
+            Stage::Settling => return self.spinner.set_message("Measuring what came back from"),
+            _ => "Checking what is still needed",
+        };
+        self.spinner.set_position(0);
+        self.spinner.set_message(message);
+    }
+
+    fn advanced(&self, files: u64) {
+        self.spinner.inc(files);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.spinner.finish_and_clear();
+    }
+}

@@ -1,0 +1,89 @@
+//! What goes, or went, a row for each tree.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use gleaner_core::text::{count, inert};
+use gleaner_core::units::format_size;
+use gleaner_core::{Item, Report};
+
+use super::style::{dim, good};
+use super::{Page, fitting, heading, idle};
+
+const ROWS: usize = 9;
+const NAMES: usize = 3;
+
+pub struct Group<'a> {
+    tree: &'a Path,
+    items: Vec<&'a Item>,
+}
+
+fn bytes(items: &[&Item]) -> u64 {
+    items.iter().map(|item| item.bytes).sum()
+}
+
+/// The largest first.
+pub fn by_tree(report: &Report) -> Vec<Group<'_>> {
+    let mut trees: BTreeMap<&Path, Vec<&Item>> = BTreeMap::new();
+    for item in report.items.iter().filter(|item| item.goes()) {
+        if let Some(tree) = &item.tree {
+            trees.entry(tree).or_default().push(item);
+        }
+    }
+    let mut groups: Vec<_> = trees.into_iter().map(|(tree, items)| Group { tree, items }).collect();
+    groups.sort_by_key(|group| Reverse(bytes(&group.items)));
+    groups
+}
+
+pub fn draw(page: &mut Page, report: &Report, groups: &[Group], headings: [&str; 2], all: bool) {
+    if groups.is_empty() {
+        return;
+    }
+    let sizes: HashMap<_, _> = report.trees.iter().map(|tree| (&*tree.path, tree.bytes)).collect();
+    let (shown, rest) = groups.split_at(fitting(groups.len(), ROWS, all));
+    let mut rows = vec![heading(&[headings[0], "of", "idle", "tree", headings[1]])];
+    for Group { tree, items } in shown {
+        rows.push(vec![
+            good(format_size(bytes(items))),
+            sizes.get(tree).copied().map(format_size).unwrap_or_default(),
+            idle(report, items[0].last_active),
+            page.path(tree),
+            if all { each_by_path(tree, items) } else { by_name(items) },
+        ]);
+    }
+    if !rest.is_empty() {
+        let size = format_size(rest.iter().map(|group| bytes(&group.items)).sum());
+        let more = dim(format!("in {} (--all lists them)", count(rest.len(), "more tree")));
+        rows.push(vec![good(size), String::new(), String::new(), more]);
+    }
+    page.gap();
+    page.table(3, &rows);
+}
+
+fn each_by_path(tree: &Path, items: &[&Item]) -> String {
+    let paths = items.iter().map(|item| inert(item.path.strip_prefix(tree).unwrap_or(&item.path)));
+    paths.collect::<Vec<_>>().join(", ")
+}
+
+/// `node_modules (3), target, 2 more`: the largest first.
+fn by_name(items: &[&Item]) -> String {
+    let mut names: BTreeMap<String, Vec<&Item>> = BTreeMap::new();
+    for item in items {
+        names.entry(inert(item.path.file_name().unwrap_or_default())).or_default().push(item);
+    }
+    let mut names = Vec::from_iter(names);
+    names.sort_by_key(|(_, items)| Reverse(bytes(items)));
+    let (shown, rest) = names.split_at(fitting(names.len(), NAMES, false));
+    let mut words: Vec<_> = (shown.iter())
+        .map(
+            |(name, items)| {
+                if items.len() > 1 { format!("{name} ({})", items.len()) } else { name.clone() }
+            },
+        )
+        .collect();
+    if !rest.is_empty() {
+        words.push(format!("{} more", rest.iter().map(|(_, items)| items.len()).sum::<usize>()));
+    }
+    words.join(", ")
+}

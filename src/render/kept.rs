@@ -1,0 +1,91 @@
+//! What stays, why, and what would release it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{Hold, HoldKind, Kind, Report};
+
+use super::Page;
+use super::style::{dim, strong, warning};
+
+/// The lines that this part may take, unless there are more kinds of hold than that.
+const LINES: usize = 12;
+
+/// A held tree with its outputs, or an item that is held by itself.
+struct Kept<'a> {
+    path: &'a Path,
+    hold: &'a Hold,
+    bytes: u64,
+}
+
+fn gather(report: &Report) -> Vec<Kept<'_>> {
+    let held =
+        || report.items.iter().filter_map(|item| Some((item, item.verdict.holds().first()?)));
+    let mut kept = Vec::new();
+    let mut trees = HashMap::new();
+    for (item, hold) in held().filter(|(item, _)| item.kind == Kind::Tree) {
+        trees.insert(&*item.path, (kept.len(), item.verdict.holds()));
+        kept.push(Kept { path: &item.path, hold, bytes: item.bytes });
+    }
+    for (item, hold) in held().filter(|(item, _)| item.kind != Kind::Tree) {
+        match item.tree.as_deref().and_then(|tree| trees.get(tree)) {
+            Some((tree, holds)) if holds.contains(hold) => kept[*tree].bytes += item.bytes,
+            _ => kept.push(Kept { path: &item.path, hold, bytes: item.bytes }),
+        }
+    }
+    kept.sort_by_key(|kept| Reverse(kept.bytes));
+    kept
+}
+
+pub fn draw(page: &mut Page, report: &Report, all: bool) {
+    let kept = gather(report);
+    if kept.is_empty() {
+        return;
+    }
+    page.gap();
+    page.line(strong(format!("Kept: {}", format_size(kept.iter().map(|kept| kept.bytes).sum()))));
+    let mut rows = Vec::new();
+    if all || 2 * kept.len() <= LINES {
+        rows.extend(kept.iter().flat_map(|kept| in_full(page, kept)));
+        return page.table(1, &rows);
+    }
+    let mut kinds: BTreeMap<HoldKind, Vec<&Kept>> = BTreeMap::new();
+    for kept in &kept {
+        kinds.entry(kept.hold.kind).or_default().push(kept);
+    }
+    let mut kinds: Vec<_> = kinds.into_values().collect();
+    let bytes = |group: &[&Kept]| group.iter().map(|kept| kept.bytes).sum::<u64>();
+    kinds.sort_by_key(|group| Reverse(bytes(group)));
+    let second_lines = LINES.saturating_sub(kinds.len() + 1);
+    for (rank, group) in kinds.iter().enumerate() {
+        let largest = group[0];
+        let others = if group.len() > 1 {
+            format!(" and {}", count(group.len() - 1, "other"))
+        } else {
+            String::new()
+        };
+        let what = format!("{}{others}", page.path(largest.path));
+        rows.push(vec![format_size(bytes(group)), warning(largest.hold.kind), what]);
+        if rank < second_lines {
+            rows.push(explanation(page, largest.hold));
+        }
+    }
+    page.table(1, &rows);
+    page.line(dim("  --all lists each one; gleaner why PATH says what would release it."));
+}
+
+fn in_full(page: &Page, kept: &Kept) -> [Vec<String>; 2] {
+    [
+        vec![format_size(kept.bytes), warning(kept.hold.kind), page.path(kept.path)],
+        explanation(page, kept.hold),
+    ]
+}
+
+fn explanation(page: &Page, hold: &Hold) -> Vec<String> {
+    let text =
+        format!("{} {}", page.prose(&hold.detail), dim(format!("→ {}", page.prose(&hold.release))));
+    vec![String::new(), String::new(), text]
+}

@@ -1,0 +1,67 @@
+//! Past runs.
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{Outcome, Report};
+use jiff::tz::TimeZone;
+
+use super::style::{dim, strong};
+use super::{Page, fitting, heading, receipt};
+
+const ROWS: usize = 20;
+
+fn when(run: &Report) -> String {
+    run.created.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub fn list(page: &mut Page, runs: &[Report], all: bool) {
+    if runs.is_empty() {
+        return page.line("No runs yet. Each gleaner apply is recorded here.");
+    }
+    let (shown, rest) = runs.split_at(fitting(runs.len(), ROWS, all));
+    let mut rows = vec![heading(&["run", "when", "freed", "items"])];
+    for run in shown {
+        let tally = |outcome| {
+            let items = run.items.iter().filter(|item| item.outcome == Some(outcome)).count();
+            (items > 0).then(|| format!("{items} {outcome}"))
+        };
+        let mut what: Vec<_> = [Outcome::Removed, Outcome::Skipped, Outcome::Failed]
+            .into_iter()
+            .filter_map(tally)
+            .collect();
+        what.extend(run.interrupted.then(|| "interrupted".to_owned()));
+        rows.push(vec![
+            run.run.clone().unwrap_or_default(),
+            when(run),
+            run.totals.freed_bytes.map_or("-".to_owned(), format_size),
+            if what.is_empty() { "none".to_owned() } else { what.join(", ") },
+        ]);
+    }
+    page.table(3, &rows);
+    if !rest.is_empty() {
+        page.line(dim(format!("  and {} (--all lists them)", count(rest.len(), "earlier run"))));
+    }
+}
+
+pub fn one(page: &mut Page, run: &Report) {
+    page.line(strong(format!("Run {}, {}", run.run.as_deref().unwrap_or_default(), when(run))));
+    receipt::headline(page, run);
+    let went = run.items.iter().filter(|item| item.goes());
+    let rows = went.map(|item| {
+        vec![
+            format_size(item.bytes),
+            item.verdict.reason(),
+            page.path(&item.path),
+            page.prose(&item.detail),
+        ]
+    });
+    let rows: Vec<_> = rows.collect();
+    if !rows.is_empty() {
+        page.gap();
+        page.table(1, &rows);
+    }
+    receipt::not_done(page, run, true);
+    for error in &run.errors {
+        page.line(page.prose(error));
+    }
+}

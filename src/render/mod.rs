@@ -1,0 +1,124 @@
+//! Screens. Each draws on a [`Page`], and shows every name from the disk through it, as inert text.
+
+mod going;
+mod kept;
+pub mod log;
+pub mod plan;
+pub mod receipt;
+pub mod style;
+pub mod why;
+
+use std::path::Path;
+
+use gleaner_core::text::inert;
+use gleaner_core::units::{format_age, format_size};
+use gleaner_core::{Disk, Report};
+use jiff::Timestamp;
+use unicode_width::UnicodeWidthStr;
+
+/// A longer cell is not padded to, so that one long path does not push every row off the screen.
+const WIDEST_COLUMN: usize = 48;
+
+pub struct Page<'a> {
+    home: &'a Path,
+    text: String,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(home: &'a Path) -> Self {
+        Self { home, text: String::new() }
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        self.text.push_str(line.as_ref().trim_end());
+        self.text.push('\n');
+    }
+
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    /// A line to paste.
+    pub fn command(&mut self, command: &str) {
+        self.line(format!("  {}", style::strong(self.prose(command))));
+    }
+
+    pub fn path(&self, path: &Path) -> String {
+        match path.strip_prefix(self.home) {
+            Ok(rest) if rest == Path::new("") => "~".to_owned(),
+            Ok(rest) => format!("~/{}", inert(rest)),
+            Err(_) => inert(path),
+        }
+    }
+
+    /// A sentence or a command from the library, with the home as `~` where a shell would read that.
+    pub fn prose(&self, text: &str) -> String {
+        let home = format!("{}/", inert(self.home));
+        let mut quoted = false;
+        let shorten = |word: &str| {
+            let rest = word.strip_prefix(&home).filter(|_| !quoted);
+            quoted |= word.starts_with('\'') || word.starts_with("$'");
+            rest.map_or_else(|| word.to_owned(), |rest| format!("~/{rest}"))
+        };
+        inert(text).split(' ').map(shorten).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Rows of cells in columns, of which the first `right` are aligned to the right.
+    pub fn table(&mut self, right: usize, rows: &[Vec<String>]) {
+        let width = |cell: &str| anstream::adapter::strip_str(cell).to_string().width();
+        let column_width = |column: usize| {
+            let padded = rows.iter().filter(|row| column + 1 < row.len() || column < right);
+            let widths = padded.filter_map(|row| row.get(column)).map(|cell| width(cell));
+            widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or(0)
+        };
+        let widths: Vec<_> =
+            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(column_width).collect();
+        for row in rows {
+            let mut line = String::new();
+            for (column, cell) in row.iter().enumerate() {
+                let padding = " ".repeat(widths[column].saturating_sub(width(cell)));
+                line.extend(if column < right {
+                    ["  ", &padding, cell]
+                } else {
+                    ["  ", cell, &padding]
+                });
+            }
+            self.line(line);
+        }
+    }
+}
+
+fn heading(names: &[&str]) -> Vec<String> {
+    names.iter().map(style::dim).collect()
+}
+
+fn idle(report: &Report, last_active: Option<Timestamp>) -> String {
+    last_active.and_then(|active| report.age_of(active)).map_or("-".to_owned(), format_age)
+}
+
+/// "The disk is 93% full: 18.2 GB free of 250.0 GB."
+fn disk_lines(page: &mut Page, report: &Report, verb: &str) {
+    for disk @ Disk { mount, total_bytes, available_bytes, .. } in &report.disks {
+        let which = if report.disks.len() > 1 {
+            format!(" at {}", page.path(mount))
+        } else {
+            String::new()
+        };
+        let (free, total) = (format_size(*available_bytes), format_size(*total_bytes));
+        page.line(format!(
+            "The disk{which} {verb} {}% full: {free} free of {total}.",
+            disk.percent_full()
+        ));
+    }
+}
+
+/// How many rows to show so that they and a line for the rest fit in `room`.
+fn fitting(rows: usize, room: usize, all: bool) -> usize {
+    if all || rows <= room { rows } else { room - 1 }
+}

@@ -1,0 +1,85 @@
+//! The first screen: what can be freed, what is kept and why, and the command to paste.
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{Looked, Report, Request};
+
+use super::style::{dim, good, strong};
+use super::{Page, disk_lines, going, kept, receipt};
+
+pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
+    let groups = going::by_tree(plan);
+    let size = format_size(plan.totals.reclaimable_bytes + plan.totals.unfinished_bytes);
+    page.line(match groups.len() {
+        _ if !plan.has_work() => strong("Nothing to free."),
+        0 => format!("{} can be freed.", good(size)),
+        trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),
+    });
+    disk_lines(page, plan, "is");
+    going::draw(page, plan, &groups, ["frees", "what goes"], all);
+    asides(page, plan, request);
+    receipt::not_done(page, plan, all);
+    kept::draw(page, plan, all);
+    if !plan.has_work() {
+        where_it_looked(page, plan);
+    }
+}
+
+fn asides(page: &mut Page, plan: &Report, request: &Request) {
+    let totals = plan.totals;
+    if totals.unfinished_bytes > 0 {
+        page.line(format!(
+            "  {} is left over from a run that was interrupted.",
+            format_size(totals.unfinished_bytes)
+        ));
+    }
+    if totals.shared_bytes > 0 {
+        let shared = format_size(totals.shared_bytes);
+        page.line(dim(format!(
+            "  Not counted: {shared} that files elsewhere share, by hard links or clones."
+        )));
+    }
+    if let Some(goal) =
+        request.free.filter(|&goal| goal > totals.reclaimable_bytes + totals.unfinished_bytes)
+    {
+        page.line(format!("  That is short of {}; the rest is held.", format_size(goal)));
+    }
+}
+
+fn where_it_looked(page: &mut Page, plan: &Report) {
+    let Looked { paths, roots, places, repositories, checkouts_left_out, .. } = &plan.looked;
+    let folders: Vec<_> = paths.iter().chain(roots).map(|path| page.path(path)).collect();
+    let found = format!(
+        "found {} and {}",
+        count(*repositories, "repository"),
+        count(plan.trees.len(), "tree")
+    );
+    page.gap();
+    page.line(match (folders.is_empty(), places.is_empty()) {
+        (true, _) => format!("Looked in the agents' places, and {found}."),
+        (_, true) => format!("Looked under {}, and {found}.", folders.join(", ")),
+        _ => format!("Looked under {} and in the agents' places, and {found}.", folders.join(", ")),
+    });
+    if plan.trees.is_empty() {
+        for place in places {
+            page.line(dim(format!("  {}", page.path(place))));
+        }
+    }
+    if !checkouts_left_out.is_empty() {
+        page.line(format!(
+            "Left out: {}; --checkouts looks in those too.",
+            count(checkouts_left_out.len(), "main checkout")
+        ));
+    }
+    if plan.trees.is_empty() && paths.is_empty() {
+        page.line("For repositories elsewhere, run gleaner PATH, or add to roots in the config.");
+    }
+}
+
+pub fn next_step(page: &mut Page, plan: &Report, command: &str) {
+    if plan.has_work() {
+        page.gap();
+        page.line("Nothing was deleted. To free it:");
+        page.command(command);
+    }
+}

@@ -1,0 +1,63 @@
+//! What a run did, with the measured result beside the forecast.
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{Outcome, Report};
+
+use super::style::{bad, dim, good, strong, warning};
+use super::{Page, disk_lines, fitting, going};
+
+const ROWS: usize = 8;
+
+pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
+    headline(page, receipt);
+    disk_lines(page, receipt, "is now");
+    going::draw(page, receipt, &going::by_tree(receipt), ["freed", "what went"], all);
+    not_done(page, receipt, all);
+    page.gap();
+    let held = receipt.items.iter().filter(|item| !item.verdict.is_reclaim()).count();
+    if held > 0 {
+        page.line(format!("Kept {}; gleaner scan says why.", count(held, "item")));
+    }
+    if let Some(run) = receipt.run.as_ref().filter(|_| receipt.has_work()) {
+        page.line("To see what went, and how to get it back:");
+        page.command(&format!("gleaner log {run}"));
+    }
+}
+
+pub(super) fn headline(page: &mut Page, receipt: &Report) {
+    let forecast = format_size(receipt.totals.reclaimable_bytes + receipt.totals.unfinished_bytes);
+    page.line(match receipt.totals.freed_bytes {
+        None => warning(format!("This run did not finish. It had set out to free {forecast}.")),
+        Some(freed) if receipt.interrupted => {
+            warning(format!("Stopped after freeing {}.", format_size(freed)))
+        }
+        Some(_) if !receipt.has_work() => strong("Nothing was removed."),
+        Some(freed) => format!(
+            "Freed {}, measured on the disk; the forecast was {forecast}.",
+            good(format_size(freed))
+        ),
+    });
+}
+
+/// The items that were meant to go, and did not.
+pub(super) fn not_done(page: &mut Page, report: &Report, all: bool) {
+    let mut items: Vec<_> =
+        report.items.iter().filter(|item| item.verdict.is_reclaim() && !item.goes()).collect();
+    if items.is_empty() {
+        return;
+    }
+    items.sort_by_key(|item| item.outcome != Some(Outcome::Failed));
+    let (shown, rest) = items.split_at(fitting(items.len(), ROWS, all));
+    let row = |item: &&gleaner_core::Item| {
+        let outcome =
+            if item.outcome == Some(Outcome::Failed) { bad("failed") } else { warning("skipped") };
+        vec![outcome, format!("{}: {}", page.path(&item.path), page.prose(&item.detail))]
+    };
+    let mut rows: Vec<_> = shown.iter().map(row).collect();
+    if !rest.is_empty() {
+        rows.push(vec![String::new(), dim(format!("and {} more (--all lists them)", rest.len()))]);
+    }
+    page.gap();
+    page.table(0, &rows);
+}

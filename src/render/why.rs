@@ -1,0 +1,76 @@
+//! Everything that is known about a few items.
+
+use std::path::Path;
+
+use gleaner_core::text::inert;
+use gleaner_core::units::format_size;
+use gleaner_core::{Hold, Item, Kind, Report};
+
+use super::style::{dim, good, strong, warning};
+use super::{Page, idle};
+
+pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
+    if report.items.is_empty() {
+        return nothing(page, report, asked);
+    }
+    for tree in &report.trees {
+        let items: Vec<_> =
+            report.items.iter().filter(|item| item.tree.as_ref() == Some(&tree.path)).collect();
+        if items.is_empty() {
+            continue;
+        }
+        page.gap();
+        let whose = tree
+            .agent
+            .as_ref()
+            .map_or("a tree".to_owned(), |agent| format!("a tree of {}", inert(agent)));
+        let (size, idle) = (format_size(tree.bytes), idle(report, tree.last_active));
+        page.line(format!("{}: {whose}, {size}, idle {idle}", strong(page.path(&tree.path))));
+        let own = items.iter().find(|item| item.kind == Kind::Tree);
+        let tree_holds = own.map_or(&[][..], |item| item.verdict.holds());
+        holds(page, tree_holds.iter());
+        for item in items.iter().filter(|item| item.kind != Kind::Tree) {
+            part(page, item, &tree.path, tree_holds);
+        }
+    }
+}
+
+fn part(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
+    let name = inert(item.path.strip_prefix(tree).unwrap_or(&item.path));
+    let shared = match item.shared_bytes {
+        0 => String::new(),
+        bytes => format!(", and {} shared with files elsewhere", format_size(bytes)),
+    };
+    page.gap();
+    page.line(format!("{}: {}{shared}", strong(name), format_size(item.bytes)));
+    if item.verdict.is_reclaim() {
+        page.line(format!(
+            "  {} ({}): {}",
+            good("can go"),
+            item.verdict.reason(),
+            page.prose(&item.detail)
+        ));
+    } else if item.verdict.holds().iter().any(|hold| tree_holds.contains(hold)) {
+        page.line(format!("  {} with its tree", warning("kept")));
+    }
+    holds(page, item.verdict.holds().iter().filter(|hold| !tree_holds.contains(hold)));
+}
+
+fn holds<'a>(page: &mut Page, holds: impl Iterator<Item = &'a Hold>) {
+    for hold in holds {
+        page.line(format!("  {} ({}): {}", warning("kept"), hold.kind, page.prose(&hold.detail)));
+        page.line(dim(format!("    → {}", page.prose(&hold.release))));
+    }
+}
+
+fn nothing(page: &mut Page, report: &Report, asked: &Path) {
+    page.line(format!("{} is kept: gleaner does not touch it.", strong(page.path(asked))));
+    page.line(if !report.trees.is_empty() {
+        "It is in a tree, but is no build output. An output needs a rule, its build file beside it, \
+         and for a name like build or dist, git's ignoring it."
+    } else if !report.looked.checkouts_left_out.is_empty() {
+        "It is in a main checkout, and those are left out unless you pass --checkouts."
+    } else {
+        "It is in no linked worktree, and in none of the places where agents keep trees."
+    });
+}

@@ -1,0 +1,15 @@
+//! The program, run as a user runs it: in a throwaway home, with real git and real files.
+
+#![expect(clippy::disallowed_methods, reason = "a test may look at the clock")]
+
+mod apply;
+mod config;
+mod discovery;
+mod filesystems;
+mod holds;
+mod manifest;
+mod odd_files;
+mod real_projects;
+mod screens;
+mod sizes;
+mod support;
