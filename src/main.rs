@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod progress;
 mod render;
+mod runner;
 mod selection;
 
 use std::process::ExitCode;

@@ -4,7 +4,9 @@ mod apply;
 mod config;
 mod log;
 mod pin;
+mod restore;
 mod scan;
+mod session;
 mod why;
 
 use std::path::PathBuf;
@@ -14,6 +16,7 @@ use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 
 use crate::console;
 use crate::render::Page;
+use crate::runner::Shown;
 use crate::selection::Selection;
 
 /// Frees the disk space that coding agents leave behind. It deletes only on proof, and says why it
@@ -47,7 +50,9 @@ enum Command {
     Why(why::Why),
     Pin(pin::Pin),
     Unpin(pin::Unpin),
+    Restore(restore::Restore),
     Log(log::Log),
+    Session(session::Session),
     Config(config::Config),
 }
 
@@ -66,6 +71,8 @@ impl Cli {
             Command::Why(command) => command.run(&context),
             Command::Pin(command) => command.run(&context),
             Command::Unpin(command) => command.run(&context),
+            Command::Restore(command) => command.run(&context),
+            Command::Session(command) => command.run(&context),
             Command::Log(command) => command.run(&context),
             Command::Config(command) => command.run(&context),
         }
@@ -79,6 +86,10 @@ struct Context {
 }
 
 impl Context {
+    fn runner(&self) -> Shown<'_> {
+        Shown { home: self.gleaner.environment().home(), on_stderr: self.json }
+    }
+
     fn page(&self, draw: impl FnOnce(&mut Page)) -> String {
         let mut page = Page::new(self.gleaner.environment().home());
         draw(&mut page);

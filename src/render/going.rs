@@ -19,11 +19,17 @@ pub struct Group<'a> {
     items: Vec<&'a Item>,
 }
 
+impl<'a> Group<'a> {
+    fn session(&self) -> Option<&'a str> {
+        self.items[0].session.as_deref()
+    }
+}
+
 fn bytes(items: &[&Item]) -> u64 {
     items.iter().map(|item| item.bytes).sum()
 }
 
-/// The largest first.
+/// The largest first, with the trees of one session together.
 pub fn by_tree(report: &Report) -> Vec<Group<'_>> {
     let mut trees: BTreeMap<&Path, Vec<&Item>> = BTreeMap::new();
     for item in report.items.iter().filter(|item| item.goes()) {
@@ -32,7 +38,20 @@ pub fn by_tree(report: &Report) -> Vec<Group<'_>> {
         }
     }
     let mut groups: Vec<_> = trees.into_iter().map(|(tree, items)| Group { tree, items }).collect();
-    groups.sort_by_key(|group| Reverse(bytes(&group.items)));
+    let mut sessions: HashMap<&str, u64> = HashMap::new();
+    for group in &groups {
+        if let Some(session) = group.session() {
+            *sessions.entry(session).or_default() += bytes(&group.items);
+        }
+    }
+    groups.sort_by_key(|group| {
+        let own = bytes(&group.items);
+        (
+            Reverse(group.session().map_or(own, |session| sessions[session])),
+            group.session(),
+            Reverse(own),
+        )
+    });
     groups
 }
 
@@ -43,12 +62,23 @@ pub fn draw(page: &mut Page, report: &Report, groups: &[Group], headings: [&str;
     let sizes: HashMap<_, _> = report.trees.iter().map(|tree| (&*tree.path, tree.bytes)).collect();
     let (shown, rest) = groups.split_at(fitting(groups.len(), ROWS, all));
     let mut rows = vec![heading(&[headings[0], "of", "idle", "tree", headings[1]])];
-    for Group { tree, items } in shown {
+    let mut session = None;
+    for group @ Group { tree, items } in shown {
+        // A session's trees are set in under its name.
+        if let Some(id) = group.session().filter(|&id| session != Some(id)) {
+            rows.push(vec![
+                String::new(),
+                String::new(),
+                String::new(),
+                dim(format!("session {}", inert(id))),
+            ]);
+        }
+        session = group.session();
         rows.push(vec![
             good(format_size(bytes(items))),
             sizes.get(tree).copied().map(format_size).unwrap_or_default(),
             idle(report, items[0].last_active),
-            page.path(tree),
+            format!("{}{}", if session.is_some() { "  " } else { "" }, page.path(tree)),
             if all { each_by_path(tree, items) } else { by_name(items) },
         ]);
     }

@@ -2,7 +2,7 @@
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{Outcome, Report};
+use gleaner_core::{Kind, Outcome, Report};
 use jiff::tz::TimeZone;
 
 use super::style::{dim, strong};
@@ -59,6 +59,11 @@ pub fn one(page: &mut Page, run: &Report) {
     if !rows.is_empty() {
         page.gap();
         page.table(1, &rows);
+    }
+    if run.items.iter().any(|item| item.goes() && item.kind == Kind::Output) {
+        page.gap();
+        page.line("To rebuild a tree's outputs:");
+        page.command("gleaner restore TREE");
     }
     receipt::not_done(page, run, true);
     for error in &run.errors {

@@ -5,6 +5,7 @@ mod kept;
 pub mod log;
 pub mod plan;
 pub mod receipt;
+pub mod sessions;
 pub mod style;
 pub mod why;
 

@@ -1,17 +1,18 @@
 //! Everything that is known about a few items.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use gleaner_core::text::inert;
+use gleaner_core::text::{inert, quote};
 use gleaner_core::units::format_size;
 use gleaner_core::{Hold, Item, Kind, Report};
 
 use super::style::{dim, good, strong, warning};
-use super::{Page, idle};
+use super::{Page, idle, sessions};
 
 pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
-    if report.items.is_empty() {
-        return nothing(page, report, asked);
+    if report.items.is_empty() && report.reclaimed.is_empty() {
+        nothing(page, report, asked);
     }
     for tree in &report.trees {
         let items: Vec<_> =
@@ -32,6 +33,38 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
         for item in items.iter().filter(|item| item.kind != Kind::Tree) {
             part(page, item, &tree.path, tree_holds);
         }
+    }
+    history(page, report);
+}
+
+fn history(page: &mut Page, report: &Report) {
+    for session in &report.sessions {
+        let (state, age) = (sessions::state(session), sessions::age(session, report.created));
+        page.gap();
+        page.line(format!(
+            "{}: {state} for {age}",
+            strong(format!("Session {}", inert(&session.id)))
+        ));
+        if let Some(tree) = &session.tree {
+            page.line(format!("  tree: {}", page.path(tree)));
+        }
+        if !session.branches.is_empty() {
+            page.line(format!("  branches: {}", inert(session.branches.join(", "))));
+        }
+    }
+    let mut trees: BTreeMap<&Path, Vec<_>> = BTreeMap::new();
+    for output in &report.reclaimed {
+        trees.entry(&output.tree).or_default().push(output);
+    }
+    for (tree, outputs) in trees {
+        page.gap();
+        let ago = idle(report, outputs.iter().map(|output| output.removed).max());
+        page.line(format!(
+            "{} {ago} ago: {}. To rebuild:",
+            strong("Reclaimed"),
+            sessions::reclaimed(&outputs)
+        ));
+        page.command(&format!("gleaner restore {}", quote(tree)));
     }
 }
 

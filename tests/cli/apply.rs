@@ -14,7 +14,7 @@ fn save_plan(home: &Home, plan: &Json) {
 fn a_dry_run_changes_no_byte_and_no_mtime() {
     let home = Home::new();
     home.ordinary
-        .write("dist/x", "")
+        .write("dist/x.js", "")
         .write("src/main.rs", "// edited, so that git would refresh its index");
     home.run_on(&["pin"], home.tree("pinned")).exits(0);
     home.age(5);

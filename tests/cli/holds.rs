@@ -443,3 +443,96 @@ fn a_ledger_that_cannot_be_read_holds_everything() {
         assert!(home.ordinary.has("target"));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_script_or_a_linked_interpreter_in_a_tree_is_in_use() {
+    for by_script in [true, false] {
+        let home = Home::new();
+        let tree = home.tree("busy").symlink(".venv/bin/python", "/bin/sh");
+        // Like node, it does not keep its script open.
+        tree.write("server.sh", "exec 10<&- 255<&-; echo ready; read line").age(5);
+        let mut command =
+            home.command(if by_script { "bash".into() } else { tree.join(".venv/bin/python") });
+        if by_script {
+            command.arg(tree.join("server.sh"))
+        } else {
+            command.args(["-c", "echo ready; read line"])
+        };
+        let _server = Background::start(&mut command);
+        home.assert_tree_held(&tree, "in-use", &[]);
+    }
+}
+
+#[test]
+fn a_pin_follows_a_tree_that_is_moved() {
+    let home = Home::new();
+    let tree = home.tree("pinned");
+    home.run_on(&["pin"], &tree).exits(0);
+    tree.git(["worktree", "move", ".", "../moved"]);
+    home.age(5);
+    home.assert_tree_held(&home.folder(".codex/worktrees/pinned/moved"), "pinned", &[]);
+}
+
+#[test]
+fn a_link_from_the_path_or_a_plain_folder_holds_but_a_dangling_one_does_not() {
+    for folder in [".local/bin", "code/plain", "code/calendar.app"] {
+        let home = Home::new();
+        let tree = home.tree("installed");
+        let folder = home.folder(folder).symlink("shop", tree.join("target/debug/shop"));
+        folder.symlink("old", home.ordinary.join("target/release/gone"));
+        let path = format!(
+            "{}:{}",
+            home.home().join(".local/bin").display(),
+            std::env::var("PATH").unwrap()
+        );
+        let plan = Ran::of(home.gleaner().env("PATH", path).arg("--json")).json();
+        plan.assert_reason(tree.join("target"), "linked");
+        plan.assert_reason(home.ordinary.join("target"), "regenerable");
+    }
+}
+
+#[test]
+fn an_outer_repository_may_track_what_an_inner_one_does_not() {
+    let home = Home::new();
+    let tree =
+        home.tree("outer").write("sub/package.json", "{}").write("sub/node_modules/patched.js", "");
+    tree.shell("git add --force sub; git init -q sub");
+    home.age(5);
+    home.assert_output_held(&tree, "sub/node_modules", "tracked");
+}
+
+#[test]
+fn a_submodules_outputs_go() {
+    let home = Home::new();
+    home.repository("../library");
+    home.ordinary.shell("git -c protocol.file.allow=always submodule add -q ~/../library library");
+    let library = home.ordinary.commit("Add the library").folder("library").with_outputs();
+    home.age(5);
+    assert_eq!(home.apply(&[]).going_under(&library), ["node_modules", "target"]);
+}
+
+#[test]
+fn a_tree_of_another_version_control_system_is_unknown() {
+    let home = Home::new();
+    let tree = home
+        .folder(".cursor/worktrees/shop/hg")
+        .with_projects()
+        .with_outputs()
+        .write(".hg/requires", "")
+        .age(5);
+    home.assert_tree_held(&tree, "unknown", &[]);
+}
+
+#[test]
+fn the_users_precious_patterns_add_to_the_built_in_ones() {
+    let home = Home::new();
+    let tree = home.tree("keys").write("target/deploy/x-keypair.json", "").age(5);
+    home.ordinary
+        .write("target/debug/.fingerprint/solana-keypair-1a/lib-solana_keypair.json", "")
+        .age(5);
+    home.write_config("outputs.rule.cargo.precious = [\"*.ckpt\"]");
+    home.assert_output_held(&tree, "target", "precious");
+    home.write_config("outputs.rule.cargo.precious = []");
+    home.scan(&[]).assert_reason(tree.join("target"), "regenerable");
+}

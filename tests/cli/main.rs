@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "a test may look at the clock")]
 
+mod agents;
 mod apply;
 mod config;
 mod discovery;
@@ -10,6 +11,8 @@ mod holds;
 mod manifest;
 mod odd_files;
 mod real_projects;
+mod restore;
 mod screens;
+mod sessions;
 mod sizes;
 mod support;

@@ -20,7 +20,7 @@ fn every_ecosystem_is_found_at_any_depth_with_its_rebuild() {
         ("package.json yarn.lock", "node_modules", "x", "yarn install --frozen-lockfile"),
         ("package.json bun.lock", "node_modules", "x", "bun install --frozen-lockfile"),
         ("package.json", ".next", "x", "npm run --if-present build"),
-        ("package.json", "dist", "x", "npm run --if-present build"),
+        ("package.json", "dist", "x.js", "npm run --if-present build"),
         ("package.json", ".turbo", "x", ""),
         ("Cargo.toml", "target", "release/x", "cargo build && cargo build --release"),
         ("pyproject.toml uv.lock", ".venv", "pyvenv.cfg", "uv sync --frozen"),
@@ -46,7 +46,7 @@ fn every_ecosystem_is_found_at_any_depth_with_its_rebuild() {
         ("build.zig", ".zig-cache", "x", "zig build"),
     ];
     let home = Home::new();
-    let tree = bare_tree(&home, "dist/\nbuild/\nobj/\ndeps/\n");
+    let tree = bare_tree(&home, "dist/\nbuild/\nobj/\ndeps/\ntarget/\n");
     for (number, (beside, folder, inside, _)) in cases.iter().enumerate() {
         let project =
             tree.folder(format!("apps/{number}/deep")).write(format!("{folder}/{inside}"), "built");
@@ -90,9 +90,9 @@ fn a_name_is_not_evidence() {
 #[test]
 fn a_generic_name_must_be_ignored_whole() {
     let home = Home::new();
-    let tree = bare_tree(&home, "/a/dist/\n/b/dist/*\n/c/dist/*\n!/c/dist/mine.js\n*.log\n");
+    let tree = bare_tree(&home, "/a/dist/\n/b/dist/*\n/c/dist/*\n!/c/dist/mine.js\nbundle.js\n");
     for project in ["a", "b", "c", "d", "e"] {
-        tree.folder(project).write("package.json", "{}").write("dist/bundle.log", "");
+        tree.folder(project).write("package.json", "{}").write("dist/bundle.js", "");
     }
     tree.write("c/dist/mine.js", "").write("e/Cargo.toml", "").write("e/target/board.json", "");
     home.age(5);
@@ -106,7 +106,7 @@ fn a_generic_name_in_a_plain_copy_stays() {
         .folder(".cursor/worktrees/shop/copy")
         .with_projects()
         .with_outputs()
-        .write("dist/x", "")
+        .write("dist/x.js", "")
         .age(5);
     assert_eq!(home.apply(&[]).going_under(&copy), ["node_modules", "target"]);
 }
@@ -129,7 +129,7 @@ fn outputs_are_found_inside_a_source_folder_with_a_generic_name() {
 fn installed_software_is_no_project() {
     let home = Home::new();
     let install = |folder: Folder| {
-        folder.write("package.json", "{}").write("node_modules/x", "").write("dist/x", "")
+        folder.write("package.json", "{}").write("node_modules/x", "").write("dist/x.js", "")
     };
     let tree = bare_tree(&home, "node_modules\ndist\n/unpacked\n");
     let installed = [
@@ -211,7 +211,7 @@ fn swift_tree(home: &Home, change: &str) -> Folder {
 #[test]
 fn a_tools_untouched_clone_of_a_dependency_goes() {
     let home = Home::new();
-    let tree = swift_tree(&home, "mkdir target; touch target/built.o");
+    let tree = swift_tree(&home, "mkdir ebin; touch ebin/a.beam built.o");
     home.apply(&[]).assert_reason(tree.join(".build"), "regenerable");
     assert!(!tree.has(".build"));
 }
@@ -228,6 +228,7 @@ fn a_dependency_clone_with_work_in_it_is_nested() {
         "git commit -q --allow-empty -m Mine; git tag mine; git checkout -q v1",
         "git commit -q --allow-empty -m Mine; git push -q origin HEAD:refs/heads/mine",
         "git worktree add -q --detach \"$HOME/../patching\"",
+        "touch .env",
         "git clone -q . ../../elsewhere",
         "git init -q --bare ../../repositories/mine",
     ] {
@@ -246,4 +247,21 @@ fn a_clone_in_a_virtual_environment_is_nested_however_clean() {
     tree.shell("git clone -q \"$HOME/code/shop\" .venv/src/shop");
     home.age(5);
     home.assert_output_held(&tree, ".venv", "nested-repo");
+}
+
+#[test]
+fn an_ignored_folder_that_nothing_builds_or_that_holds_someones_work_stays() {
+    let home = Home::new();
+    let tree = bare_tree(&home, "out\nbuild\ndist\n");
+    let builds = r#"{"scripts": {"build": "vite build"}}"#;
+    tree.write("a/package.json", "{}").write("a/out/results.csv", "");
+    tree.write("b/pyproject.toml", "").write("b/build/notes.md", "");
+    tree.write("c/Cargo.toml", "").write("c/target/release/plan.md", "");
+    tree.write("d/package.json", builds).write("d/dist/server/.env", "");
+    tree.write("e/requirements.txt", "")
+        .write("e/.venv/pyvenv.cfg", "")
+        .write("e/.venv/train.py", "");
+    tree.write("f/package.json", builds).write("f/out/results.csv", "");
+    home.age(5);
+    assert_eq!(home.apply(&[]).going_under(&tree), ["f/out"]);
 }

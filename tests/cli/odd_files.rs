@@ -60,7 +60,7 @@ fn odd_names_are_handled_and_printed_as_inert_text() {
         let tree =
             home.repository.worktree(home.home().join(".cursor/worktrees/shop").join(name), None);
         let project = tree.write(".gitignore", "dist\n").folder(name).write("package.json", "{}");
-        project.folder("dist").write(name, "");
+        project.folder("dist").write(name, "").write("index.js", "");
         let patched = project.folder("node_modules").write(name, "");
         patched.git(["add", "--force", "."]);
         made.push(project);

@@ -87,3 +87,25 @@ fn nine_finished_trees_give_back_the_forecast_beside_four_that_are_held() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn real_projects_pass_their_tests_after_start_end_apply_and_resume() {
+    let home = Home::new();
+    make_real(&home);
+    let tree = home.repository.worktree("../jobs/1", Some("job"));
+    let id =
+        home.start(&tree, &["--check", "npm test && cargo test --offline && target/debug/shop"]);
+    run(&home, &tree, "npm ci --silent; cargo build --quiet --offline");
+    home.session("end", &id).exits(0);
+    home.apply(&["--older-than", "0", "--only", "output"]);
+    assert!(!tree.has("node_modules") && !tree.has("target"));
+
+    let resumed =
+        succeed(home.gleaner().envs(home.rust_variables()).args(["session", "resume", &id]));
+    assert!(
+        resumed.contains("$ npm ci") && resumed.contains("1 passed") && resumed.contains("open"),
+        "{resumed}"
+    );
+    assert_eq!(tree.git(["status", "--porcelain"]), "");
+}

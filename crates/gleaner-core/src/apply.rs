@@ -7,20 +7,27 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::time::Duration;
 
 use gleaner_fs::{Grave, PurgeWatcher};
 
+use crate::Reclaimed;
 use crate::error::cannot;
 use crate::guards::Guards;
 use crate::ledger::{Ledger, StateLock};
+use crate::measure::{Purpose, measure};
 use crate::plan::{Entry, Plan, Subject};
 use crate::report::timestamp;
+use crate::sessions::registry;
 use crate::survey::Survey;
 use crate::text::quote;
 use crate::{
     Consent, ErrorKind, Gleaner, Hold, Item, Mode, Observer, Outcome, Report, Request, Result,
     Stage, graves, trees,
 };
+
+/// After a survey that took longer than this, every file's date is read again before the burial.
+const FRESH: Duration = Duration::from_secs(1);
 
 pub(crate) fn apply(
     gleaner: &Gleaner,
@@ -37,6 +44,7 @@ pub(crate) fn apply(
     let plan = Plan::new(&survey, request, consent);
     let mut run = Run {
         gleaner,
+        request,
         observer,
         survey,
         plan,
@@ -64,6 +72,7 @@ fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
 
 struct Run<'a> {
     gleaner: &'a Gleaner,
+    request: &'a Request,
     observer: &'a dyn Observer,
     survey: Survey,
     plan: Plan,
@@ -79,16 +88,16 @@ impl Run<'_> {
     }
 
     fn bury(&mut self) -> Result<()> {
+        let env = &self.gleaner.env;
+        let _gate = unless_full(StateLock::Gate.acquire(env, || {}))?;
+        unless_full(self.tidy_ledger())?;
         if self.going().is_empty() {
             return Ok(());
         }
-        let env = &self.gleaner.env;
-        let _gate = unless_full(StateLock::Gate.acquire(env, || {}))?;
         self.look_again();
         // Written first, so that a run which is killed has still said what it took.
         let intent = Report { interrupted: true, ..self.receipt() };
-        self.number =
-            unless_full(Ledger::open(env).and_then(|ledger| ledger.record_run(None, &intent)))?;
+        self.number = unless_full(self.record(&intent, &self.going()))?;
 
         for index in self.going() {
             let entry = &mut self.plan.entries[index];
@@ -113,11 +122,49 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn tidy_ledger(&self) -> Result<()> {
+        let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
+        registry::collect(self.gleaner, &ledger, self.request.older_than)?;
+        self.gleaner.collect_reclaimed(&ledger)
+    }
+
+    /// Writes the receipt, and what `restore` must know of the outputs among `entries`.
+    fn record(&self, receipt: &Report, entries: &[usize]) -> Result<i64> {
+        let reclaimed = |&index: &usize| {
+            let Entry { subject: Subject::Output { tree, output }, item } =
+                &self.plan.entries[index]
+            else {
+                return None;
+            };
+            let facts = &self.survey.trees[*tree];
+            let candidate = &facts.outputs[*output].candidate;
+            Some(Reclaimed {
+                path: candidate.path.clone(),
+                tree: facts.tree.path.clone(),
+                rule: candidate.rule().name.clone(),
+                marks: candidate.marks.clone(),
+                bytes: item.bytes,
+                removed: receipt.created,
+                attempted: false,
+            })
+        };
+        let ledger = Ledger::open(&self.gleaner.env)?;
+        ledger.add_reclaimed(&entries.iter().filter_map(reclaimed).collect::<Vec<_>>())?;
+        ledger.record_run(self.number, receipt)
+    }
+
     /// Reads again what may have changed since the survey, and skips what is held now.
     fn look_again(&mut self) {
         let going = self.going();
         let trees: BTreeSet<_> =
             going.iter().map(|&index| self.plan.entries[index].subject.tree()).collect();
+        if self.survey.began.elapsed() > FRESH {
+            let paths: Vec<_> =
+                trees.iter().map(|&tree| self.survey.trees[tree].tree.path.clone()).collect();
+            for (&tree, found) in trees.iter().zip(measure(&paths, Purpose::Activity)) {
+                self.survey.trees[tree].body.absorb_activity(found);
+            }
+        }
         for &tree in &trees {
             self.survey.trees[tree].look_again();
         }
@@ -144,8 +191,8 @@ impl Run<'_> {
     /// No lock keeps a process from entering between the last look and the burial. Once an item is
     /// buried none can, so one more look settles it.
     fn exhume_entered(&mut self) {
-        let guards = Guards::read(&self.gleaner.env, &self.gleaner.config);
-        let in_use = |path: &Path| match &guards.processes {
+        let processes = Guards::read_processes();
+        let in_use = |path: &Path| match &processes {
             Ok(table) => trees::judge::in_use(table, path),
             Err(reason) => Some(Hold::unknown(reason)),
         };
@@ -162,7 +209,11 @@ impl Run<'_> {
             match grave.exhume(&item.path) {
                 Ok(()) => skip(item, hold),
                 Err(error) => {
-                    let why = cannot("move back", &grave.path(), &error);
+                    let why = cannot(
+                        "move back",
+                        &grave.spare().unwrap_or_else(|_| grave.path()),
+                        &error,
+                    );
                     item.end(Outcome::Failed, format!("{}, and gleaner {why}", hold.detail));
                 }
             }
@@ -237,9 +288,10 @@ impl Run<'_> {
         let mut receipt = self.receipt();
         receipt.totals.freed_bytes = Some(freed);
         receipt.interrupted = self.observer.should_stop();
-        match Ledger::open(&self.gleaner.env)
-            .and_then(|ledger| ledger.record_run(self.number, &receipt))
-        {
+        // On a full disk nothing could be written beforehand.
+        let unrecorded: Vec<_> =
+            self.buried.iter().map(|(index, _)| *index).filter(|_| self.number.is_none()).collect();
+        match self.record(&receipt, &unrecorded) {
             Ok(number) => receipt.run = Some(number.to_string()),
             Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),
         }

@@ -1,13 +1,12 @@
 //! Where items are buried, and what a run that was killed left there.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use gleaner_fs::{Descent, Dir, FileKind, Grave, Sizer, Usage, Visitor};
+use gleaner_fs::{Grave, Usage};
 
 use crate::Environment;
+use crate::measure::{Purpose, measure};
 use crate::request::Scope;
 use crate::trees::Tree;
 use crate::trees::inventory::Inventory;
@@ -36,43 +35,11 @@ impl Unfinished {
             .chain([env.state_folder()])
             .collect();
         let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
-        let measure = Measure::default();
-        let roots = graves.iter().map(|grave| (grave.path(), None)).collect();
-        gleaner_fs::walk(&measure, roots, crate::trees::walk::threads());
-        Self { graves, usage: measure.0.into_inner().unwrap() }
-    }
-}
-
-#[derive(Default)]
-struct Measure(Mutex<Usage>);
-
-impl Visitor for Measure {
-    /// The grave's device and how to measure on it, once its top has been read.
-    type Place = Option<(u64, Sizer)>;
-
-    fn visit(&self, place: Self::Place, folder: io::Result<&Dir>) -> Descent<Self::Place> {
-        let read = |dir: &Dir| {
-            let metadata = dir.metadata()?;
-            let (device, sizer) =
-                place.unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
-            let mut descent = Vec::new();
-            if metadata.leaves(device) {
-                return Ok(descent);
-            }
-            let mut usage = Usage::default();
-            usage.add_folder(sizer, &metadata);
-            for entry in dir.list()?.iter() {
-                match entry.kind {
-                    FileKind::Folder => {
-                        descent.push((entry.name.to_owned(), Some((device, sizer))));
-                    }
-                    _ => usage.add(sizer, dir, entry.name, &dir.metadata_of(entry.name)?),
-                }
-            }
-            self.0.lock().unwrap().absorb(usage);
-            Ok(descent)
-        };
-        // Only a size is at stake, and another run may be deleting this very folder.
-        folder.and_then(read).unwrap_or_default()
+        let mut usage = Usage::default();
+        let paths: Vec<_> = graves.iter().map(Grave::path).collect();
+        for found in measure(&paths, Purpose::Size) {
+            usage.absorb(found.usage);
+        }
+        Self { graves, usage }
     }
 }

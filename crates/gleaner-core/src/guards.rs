@@ -1,44 +1,78 @@
-//! What can change from one moment to the next without touching an item: processes, mounts and
-//! pins. A survey reads these once for all items, and `apply` reads them again before it removes.
+//! What can change from one moment to the next without touching an item: processes, mounts, pins
+//! and sessions. A survey reads these once for all items, and `apply` reads them again before it removes.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{MountTable, ProcessTable};
+use gleaner_fs::{Identity, MountTable, ProcessTable};
 
+use crate::claims::Claim;
 use crate::config::{Config, KeepPattern};
 use crate::ledger::{Ledger, Pin};
+use crate::sessions::lease::Lease;
+use crate::sessions::registry;
 use crate::text::{inert, quote};
 use crate::trees::findings::Findings;
-use crate::{Environment, Error, Hold, HoldKind};
+use crate::{Environment, Error, Hold, HoldKind, profiles};
 
 #[derive(Debug)]
 pub(crate) struct Guards {
     pub(crate) processes: Result<ProcessTable, String>,
     pub(crate) mounts: Result<MountTable, String>,
-    pub(crate) pins: Result<Vec<Pin>, Error>,
+    records: Result<Records, Error>,
+    pub(crate) claims: Vec<Claim>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(crate) now: SystemTime,
 }
 
+#[derive(Debug, Default)]
+struct Records {
+    pins: Vec<Pin>,
+    leases: Vec<Lease>,
+}
+
+impl Records {
+    fn read(env: &Environment) -> Result<Self, Error> {
+        let Some(ledger) = Ledger::open_existing(env)? else { return Ok(Self::default()) };
+        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)? })
+    }
+}
+
 impl Guards {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
+        let processes = Self::read_processes();
+        let records = Records::read(env);
+        let mut claims = profiles::claims(env, config);
+        let now = env.now();
+        let leases = records.iter().flat_map(|records| &records.leases);
+        claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
         Self {
-            processes: ProcessTable::read()
-                .map_err(|error| format!("cannot read the process table: {error}")),
+            processes,
             mounts: MountTable::read()
                 .map_err(|error| format!("cannot read the mount table: {error}")),
-            pins: Ledger::open_existing(env)
-                .and_then(|ledger| ledger.map_or(Ok(Vec::new()), |ledger| ledger.pins())),
+            records,
+            claims,
             keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
-            now: env.now(),
+            now,
         }
+    }
+
+    pub(crate) fn read_processes() -> Result<ProcessTable, String> {
+        ProcessTable::read().map_err(|error| format!("cannot read the process table: {error}"))
+    }
+
+    pub(crate) fn leases(&self) -> &[Lease] {
+        self.records.as_ref().map_or(&[], |records| &records.leases)
+    }
+
+    pub(crate) fn pins(&self) -> &[Pin] {
+        self.records.as_ref().map_or(&[], |records| &records.pins)
     }
 
     /// What could not be read here might hold anything, so it holds everything.
     pub(crate) fn blind_spots(&self) -> Vec<Hold> {
         let system = [self.processes.as_ref().err(), self.mounts.as_ref().err()];
-        let ledger = self.pins.as_ref().err().map(|error| match error.hint() {
+        let ledger = self.records.as_ref().err().map(|error| match error.hint() {
             Some(hint) => Hold::new(HoldKind::Unknown, error.to_string(), hint),
             None => Hold::unknown(error),
         });
@@ -46,7 +80,7 @@ impl Guards {
     }
 
     fn pinned_paths(&self) -> impl Iterator<Item = &Path> {
-        self.pins.iter().flatten().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
+        self.pins().iter().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
     }
 
     /// The pins and `keep` patterns on `path` or on a folder above it.
@@ -54,6 +88,13 @@ impl Guards {
         let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
         let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
         pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).collect()
+    }
+
+    /// The pins that were put on this very folder when it had another path.
+    pub(crate) fn pins_following(&self, path: &Path, identity: Identity) -> Vec<Hold> {
+        let identity = Some(identity.to_string());
+        let moved = self.pins().iter().filter(|pin| pin.identity == identity && pin.path != path);
+        moved.map(|pin| pinned(&pin.path)).collect()
     }
 
     /// Those on something below `path`, which would go with it.

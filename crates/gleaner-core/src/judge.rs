@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use crate::claims::Standing;
 use crate::config::Config;
 use crate::guards::Guards;
 use crate::outputs::survey::OutputFacts;
@@ -75,13 +76,23 @@ pub(crate) struct Judge<'a> {
 }
 
 impl Judge<'_> {
+    pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
+        let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
+        self.guards
+            .claims
+            .iter()
+            .filter(|claim| claim.is_on_tree(&facts.tree.path, &agents))
+            .collect()
+    }
+
     pub(crate) fn last_active(self, tree: &TreeFacts) -> Option<SystemTime> {
-        tree.touched
+        tree.touched.max(self.standing(tree).ended)
     }
 
     /// What holds a tree and every output in it.
     pub(crate) fn tree_holds(self, tree: &TreeFacts) -> Vec<Hold> {
         let mut holds = trees::judge::holds(tree, self.guards);
+        holds.extend(self.standing(tree).holds);
         let wait = match tree.tree.origin {
             Origin::Checkout => self.policy.checkouts,
             _ => self.policy.outputs,

@@ -17,6 +17,7 @@
 //! ```
 
 mod apply;
+mod claims;
 mod config;
 mod consent;
 mod disks;
@@ -27,6 +28,7 @@ mod graves;
 mod guards;
 mod judge;
 mod ledger;
+mod measure;
 mod observer;
 mod outputs;
 mod pins;
@@ -34,11 +36,14 @@ mod plan;
 mod profiles;
 mod report;
 mod request;
+mod restore;
+mod sessions;
 mod survey;
 pub mod text;
 mod trees;
 pub mod units;
 mod verdict;
+mod why;
 
 use std::path::Path;
 
@@ -46,10 +51,12 @@ pub use config::{Setting, Settings, Source};
 pub use consent::Consent;
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
-pub use ledger::Pin;
+pub use ledger::{Pin, Reclaimed};
 pub use observer::{Observer, Stage};
 pub use report::{Disk, Item, Kind, Looked, Mode, Outcome, Report, Totals, TreeSummary};
 pub use request::Request;
+pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};
+pub use sessions::{NewSession, Session, SessionState};
 pub use verdict::{Hold, HoldKind, Holds, Proof, Verdict};
 
 use ledger::Ledger;
@@ -99,29 +106,6 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Report> {
         apply::apply(self, request, consent, observer)
-    }
-
-    /// The part of a scan that is about `path`: the items at it, around it and in it.
-    pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
-        let typed = self.env.absolute(path)?;
-        let real = self.env.existing(path)?;
-        // A link in an agent's place is a tree of its own, so ask about it as well as its target.
-        let as_link = typed
-            .parent()
-            .zip(typed.file_name())
-            .map(|(parent, name)| environment::resolved(parent).join(name));
-        let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
-        let mut paths = vec![folder.to_owned()];
-        paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
-        let survey = Survey::take(self, request, request::Scope(paths.clone()), observer)?;
-        let mut plan = Plan::new(&survey, request, None);
-        paths[0] = real;
-        plan.entries.retain(|entry| {
-            paths
-                .iter()
-                .any(|path| entry.item.path.starts_with(path) || path.starts_with(&entry.item.path))
-        });
-        Ok(plan.report(self, &survey, Mode::Plan))
     }
 
     /// The recorded receipts, the latest first, without the items that were kept.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use gleaner_fs::Dir;
+
 use crate::environment::resolved;
 use crate::ledger::{Ledger, StateLock};
 use crate::text::quote;
@@ -11,14 +13,20 @@ impl Gleaner {
     /// Keeps `path`, and everything in it, until it is unpinned.
     pub fn pin(&self, path: &Path) -> Result<Pin> {
         let _gate = StateLock::Gate.acquire(&self.env, || {})?;
-        let pin = Pin { path: self.env.existing(path)?, branch: None };
+        let path = self.env.existing(path)?;
+        let folder = Dir::open_exact(&path).and_then(|dir| dir.metadata()).ok();
+        let pin = Pin {
+            path,
+            branch: None,
+            identity: folder.map(|folder| folder.identity().to_string()),
+        };
         Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
         Ok(pin)
     }
 
     /// Takes a pin back. The path need not exist any more.
     pub fn unpin(&self, path: &Path) -> Result<Pin> {
-        let pin = Pin { path: resolved(&self.env.absolute(path)?), branch: None };
+        let pin = Pin { path: resolved(&self.env.absolute(path)?), branch: None, identity: None };
         if let Some(ledger) = Ledger::open_existing(&self.env)?
             && ledger.remove_pin(&pin)?
         {

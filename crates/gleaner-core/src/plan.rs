@@ -69,9 +69,11 @@ impl Plan {
             plan.trees.push(tree);
             let holds = judge.tree_holds(facts);
             let last_active = judge.last_active(facts);
+            let session = judge.standing(facts).session;
             let mut add = |subject, mut item: Item| {
                 item.tree = Some(facts.tree.path.clone());
                 item.last_active = last_active.map(timestamp);
+                item.session.clone_from(&session);
                 plan.entries.push(Entry { subject, item });
             };
             if let Some(holds) = Holds::of(holds.clone()) {
@@ -189,6 +191,8 @@ impl Plan {
             disks,
             looked: looked(survey),
             warnings: inventory.warnings.clone(),
+            sessions: Vec::new(),
+            reclaimed: Vec::new(),
             errors: Vec::new(),
             interrupted: false,
         };

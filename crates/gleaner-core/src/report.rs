@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Verdict;
 use crate::text::lossy;
 use crate::verdict::display_as_serialized;
+use crate::{Reclaimed, Session, Verdict};
 
 pub(crate) const SCHEMA: u32 = 1;
 
@@ -188,6 +188,11 @@ pub struct Report {
     pub disks: Vec<Disk>,
     #[serde(default)]
     pub looked: Looked,
+    /// From `why` only: the sessions there, and what was removed there and is not back yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<Session>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reclaimed: Vec<Reclaimed>,
     #[serde(default)]
     pub warnings: Vec<String>,
     /// Failures that belong to no item.
@@ -224,4 +229,8 @@ impl Report {
 
 pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
     Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
+}
+
+pub(crate) fn system_time(moment: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::try_from(moment.as_duration()).unwrap_or_default()
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::time::Instant;
+
 use rayon::prelude::*;
 
 use crate::graves::Unfinished;
@@ -21,6 +23,8 @@ pub(crate) struct Survey {
     /// In the order of their paths.
     pub(crate) trees: Vec<TreeFacts>,
     pub(crate) unfinished: Unfinished,
+    /// When the reading of the trees began.
+    pub(crate) began: Instant,
 }
 
 impl Survey {
@@ -34,8 +38,9 @@ impl Survey {
         // First, while this process has nothing open and no git running in any tree.
         let mut guards = Guards::read(env, config);
         observer.stage(Stage::Searching);
-        let inventory = Inventory::take(env, config, &scope, guards.mounts.as_ref().ok(), observer);
+        let inventory = Inventory::take(env, config, &scope, &guards, observer);
         observer.stage(Stage::Measuring);
+        let began = Instant::now();
         let chosen = inventory.to_survey(&scope, request.checkouts);
         let trees = trees::survey::survey(env, config, &guards, &inventory, &chosen, observer);
         let unfinished = Unfinished::find(env, &inventory, &scope);
@@ -48,6 +53,7 @@ impl Survey {
             inventory,
             trees,
             unfinished,
+            began,
         };
         observer.stage(Stage::Checking);
         survey.look_closer(gleaner, observer);
@@ -71,12 +77,12 @@ impl Survey {
         }
         let walked: HashSet<_> = self.trees.iter().map(|facts| facts.tree.path.as_path()).collect();
         let known = self.trees.iter().flat_map(TreeFacts::regions).flat_map(|region| &region.links);
-        let mut incoming = links::incoming(&self.inventory, &walked, known, observer);
+        let mut incoming = links::incoming(&gleaner.env, &self.inventory, &walked, known, observer);
         for facts in &mut self.trees {
             facts.linked_from = incoming.remove(&facts.tree.path);
         }
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.flat_map(|(facts, _)| &mut facts.outputs)
-            .for_each(|output| output.examine_clones(&gleaner.env));
+            .for_each(|output| output.examine_clones(&gleaner.env, &gleaner.config.outputs));
     }
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use gleaner_core::{Environment, ErrorKind, Gleaner, Observer, Outcome, Report, Request, Stage};
 use gleaner_testkit::{Folder, Sandbox};
@@ -37,10 +38,14 @@ fn setup<const N: usize>() -> (Sandbox, Gleaner, [Folder; N]) {
     let trees = std::array::from_fn(|number| {
         repository.finished_worktree(format!(".codex/worktrees/{number}/shop"))
     });
+    let gleaner = open(&sandbox);
+    (sandbox, gleaner, trees)
+}
+
+fn open(sandbox: &Sandbox) -> Gleaner {
     let env =
-        Environment::new(sandbox.variables(), sandbox.root().into(), std::time::SystemTime::now)
-            .unwrap();
-    (sandbox, Gleaner::open(env, None).unwrap(), trees)
+        Environment::new(sandbox.variables(), sandbox.root().into(), std::time::SystemTime::now);
+    Gleaner::open(env.unwrap(), None).unwrap()
 }
 
 fn outcome(receipt: &Report, tree: &Folder) -> Option<Outcome> {
@@ -49,8 +54,8 @@ fn outcome(receipt: &Report, tree: &Folder) -> Option<Outcome> {
 
 #[test]
 fn what_changes_between_the_survey_and_the_burial_is_skipped() {
-    let (sandbox, gleaner, [ordinary, changed @ ..]) = setup::<7>();
-    let [pinned, entered, locked, written, committed, swapped] = &changed;
+    let (sandbox, gleaner, [ordinary, changed @ ..]) = setup::<8>();
+    let [pinned, entered, locked, written, committed, staged, swapped] = &changed;
     let outside = sandbox.folder("../outside").with_outputs();
     let process = Mutex::new(None);
     let meddle = at(Stage::Checking, || {
@@ -59,11 +64,12 @@ fn what_changes_between_the_survey_and_the_burial_is_skipped() {
         locked.git(["worktree", "lock", "."]);
         written.write("target/x-keypair.json", "");
         committed.commit("More");
+        staged.git(["add", "--force", "target"]);
         swapped.rename("target", "../moved").symlink("target", outside.join("target"));
         false
     });
     let mut request = Request::default();
-    request.older_than = Some(std::time::Duration::ZERO);
+    request.older_than = Some(Duration::ZERO);
     request.only = vec![gleaner_core::Kind::Output];
     let receipt = gleaner.apply(&request, None, &meddle).unwrap();
     assert_eq!(outcome(&receipt, &ordinary), Some(Outcome::Removed));
@@ -120,4 +126,78 @@ fn a_stopped_deletion_says_so_and_the_next_run_finishes_it() {
     assert_eq!(gleaner.scan(&Request::default(), &()).unwrap().totals.unfinished_bytes, forecast);
     assert!(!gleaner.apply(&Request::default(), None, &()).unwrap().has_failures());
     assert_eq!(sandbox.folder("").shell("find . -name '.gleaner-grave-*'"), "");
+}
+
+#[test]
+fn resume_raced_against_apply_never_leaves_a_running_session_without_its_outputs() {
+    let sandbox = Sandbox::new();
+    sandbox.write_config("[outputs.rule.gen]\nfolder = 'made'\nbeside = 'recipe'\nrebuild = ['mkdir', '-p', 'made/whole']");
+    let tree = sandbox.folder("job").write("recipe", "").write("made/whole/file", "");
+    let gleaner = open(&sandbox);
+    let mut new = gleaner_core::NewSession::default();
+    (new.tree, new.pid) = (Some(tree.to_path_buf()), Some(std::process::id()));
+    let id = gleaner.start_session(&new).unwrap().id;
+    let mut request = Request::default();
+    request.older_than = Some(Duration::ZERO);
+
+    // The head start follows whoever lost, so that the two keep meeting at the burial.
+    let mut head_start = Duration::ZERO;
+    let mut removals = 0;
+    for round in 0..300 {
+        gleaner.end_session(&id).unwrap();
+        let receipt = std::thread::scope(|scope| {
+            let apply = scope.spawn(|| gleaner.apply(&request, None, &()).unwrap());
+            std::thread::sleep(head_start);
+            assert!(gleaner.resume_session(&id, new.pid, &mut ()).unwrap().succeeded());
+            assert!(tree.has("made/whole"), "round {round}");
+            apply.join().unwrap()
+        });
+        assert!(tree.has("made/whole") && !receipt.has_failures(), "round {round}");
+        if receipt.items.iter().any(gleaner_core::Item::goes) {
+            removals += 1;
+            head_start = head_start.mul_f64(0.8);
+        } else {
+            head_start = head_start.mul_f64(1.25) + Duration::from_micros(100);
+        }
+    }
+    assert!((30..270).contains(&removals), "the race was one-sided: {removals} removals");
+}
+
+#[test]
+fn a_deep_edit_during_a_long_survey_is_seen() {
+    let (_sandbox, gleaner, [ordinary, edited]) = setup();
+    let meddle = at(Stage::Checking, || {
+        edited.write("node_modules/left-pad/index.js", "patched");
+        std::thread::sleep(Duration::from_secs(1));
+        false
+    });
+    let receipt = gleaner.apply(&Request::default(), None, &meddle).unwrap();
+    assert_eq!(
+        [&ordinary, &edited].map(|tree| outcome(&receipt, tree)),
+        [Some(Outcome::Removed), Some(Outcome::Skipped)]
+    );
+}
+
+#[test]
+fn what_cannot_be_moved_back_is_never_finished_off_later() {
+    struct Rebuild<'a>(&'a Folder, Mutex<Option<gleaner_testkit::Background>>);
+    impl Observer for Rebuild<'_> {
+        fn should_stop(&self) -> bool {
+            if !self.0.has("node_modules") {
+                *self.1.lock().unwrap() = Some(self.0.occupy("mkdir node_modules"));
+            }
+            false
+        }
+    }
+    let (sandbox, gleaner, [tree]) = setup();
+    assert!(
+        gleaner
+            .apply(&Request::default(), None, &Rebuild(&tree, Mutex::default()))
+            .unwrap()
+            .has_failures()
+    );
+    gleaner.apply(&Request::default(), None, &()).unwrap();
+    assert!(
+        sandbox.folder("code/shop/.git").shell("ls -d .gleaner-kept-*/*").ends_with("left-pad")
+    );
 }

@@ -97,6 +97,14 @@ impl Grave {
         set_folder_permissions(&parent, name, buried.permissions)
     }
 
+    /// Gives it a name that no run will take for a grave, and returns its new path.
+    pub fn spare(&self) -> io::Result<PathBuf> {
+        let yard = Dir::open_exact(&self.yard)?;
+        let name = self.name.to_string_lossy().replace(PREFIX, ".gleaner-kept-");
+        rename(&yard, &self.name, &yard, name.as_ref())?;
+        Ok(self.yard.join(name))
+    }
+
     /// The graves that earlier runs left in `yard`.
     pub fn find_in(yard: &Path) -> Vec<Self> {
         let Ok(dir) = Dir::open_exact(yard) else { return Vec::new() };

@@ -5,6 +5,10 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::{FileId, sys};
 
 /// An exclusive `flock`, released on drop and when the process dies.
 #[derive(Debug)]
@@ -31,6 +35,35 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread is starting shares the file.
         let _ = self.0.unlock();
+    }
+}
+
+/// Sees other programs' locks without taking them, where the system allows. An agent that starts
+/// at the instant of a probe would otherwise find its own lock taken, and give up.
+#[derive(Debug, Default)]
+pub struct FileLocks(OnceLock<Option<Vec<FileId>>>);
+
+impl FileLocks {
+    /// Where it has to be tried after all, the lock `turn` is held meanwhile, for programs that
+    /// take turns at probing.
+    pub fn is_held(&self, file: &File, turn: Option<&Path>) -> io::Result<bool> {
+        if let Some(held) =
+            sys::is_lock_listed(self.0.get_or_init(sys::all_locks).as_deref(), file)?
+        {
+            return Ok(held || has_record_lock(file)?);
+        }
+        let turn = turn.filter(|path| path.exists()).map(crate::open_regular).transpose()?;
+        let has_turn = |file: &File| {
+            (0..100).any(|_| {
+                file.try_lock_shared()
+                    .inspect_err(|_| std::thread::sleep(Duration::from_millis(10)))
+                    .is_ok()
+            })
+        };
+        if !turn.as_ref().is_none_or(has_turn) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        is_locked(file)
     }
 }
 

@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 
 use crate::{FileId, sys};
 
+/// Names the PID namespace that this process is in. Empty where there are none.
+pub fn pid_namespace() -> String {
+    sys::pid_namespace()
+}
+
 pub fn current_user() -> u32 {
     rustix::process::geteuid().as_raw()
 }

@@ -14,6 +14,9 @@ use crate::{Environment, Error, Result, outputs, profiles};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 
+/// Naming one more thing to protect must not drop the built-in ones. Only an empty list does that.
+const PROTECTIVE: [&str; 6] = ["precious", "locks", "installed", "generic", "images", "protect"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -106,7 +109,7 @@ impl UserFile {
         let line = self.line_at(span.start);
         let text = self.text().lines().nth(line - 1).unwrap_or_default().trim();
         Error::usage(format!("{file}, line {line}: {message}"))
-            .with_hint(format!("that line reads: {text}"))
+            .with_hint(format!("that line reads: {}", text.replace('\u{a0}', "<no-break space>")))
     }
 
     pub(crate) fn settings(&self, env: &Environment) -> Result<Settings> {
@@ -153,7 +156,7 @@ impl UserFile {
     }
 }
 
-/// Adds to `own` every key that it lacks. Tables are joined; a list is replaced whole.
+/// Adds to `own` every key that it lacks. Tables are joined; most lists are replaced whole.
 fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
     // A rule's lockfiles come before its `rebuild`, and would silence the user's own.
     let rebuilds_itself = own.contains_key("rebuild");
@@ -165,10 +168,20 @@ fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
             own.insert(key, value);
             continue;
         };
-        if let (DeValue::Table(own), DeValue::Table(built_in)) =
-            (own_value.get_mut(), value.into_inner())
-        {
-            fill_in(own, built_in);
+        let protects = PROTECTIVE.contains(&key.get_ref().as_ref());
+        if protects && own_value.get_ref().is_str() {
+            *own_value.get_mut() = DeValue::Array([own_value.clone()].into_iter().collect());
+        }
+        match (own_value.get_mut(), value.into_inner()) {
+            (DeValue::Table(own), DeValue::Table(built_in)) => fill_in(own, built_in),
+            (DeValue::Array(own), DeValue::Array(built_in)) if protects && !own.is_empty() => {
+                for pattern in built_in {
+                    if own.iter().all(|its| its.get_ref().as_str() != pattern.get_ref().as_str()) {
+                        own.push(pattern);
+                    }
+                }
+            }
+            _ => {}
         }
     }
 }

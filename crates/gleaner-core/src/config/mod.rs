@@ -6,13 +6,14 @@ mod patterns;
 pub(crate) mod strings;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 
 pub use layers::{Setting, Settings, Source};
 pub(crate) use layers::{UserFile, load};
 pub(crate) use paths::{KeepPattern, Locations, PlacePattern, UserPath};
-pub(crate) use patterns::{Patterns, glob};
+pub(crate) use patterns::{BranchPatterns, Patterns, glob};
 
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
@@ -25,6 +26,7 @@ pub(crate) struct Config {
     pub(crate) keep: Vec<UserPath>,
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,
+    pub(crate) sessions: Sessions,
     pub(crate) agent: BTreeMap<String, Profile>,
 }
 
@@ -39,6 +41,8 @@ pub(crate) struct Outputs {
     pub(crate) generic: Patterns,
     /// Folders of installed software, in which nothing is a project.
     pub(crate) installed: Patterns,
+    /// What a build leaves in a dependency's clone. Any other new file there is someone's work.
+    pub(crate) built_in_clones: Patterns,
     pub(crate) rule: Manifest,
 }
 
@@ -48,4 +52,25 @@ pub(crate) struct Trees {
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// VM disk images.
     pub(crate) images: Patterns,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sessions {
+    pub(crate) abandon_after: TimeLimit,
+}
+
+impl Config {
+    /// For this long, the end of a session can still be what keeps something.
+    pub(crate) fn longest_wait(&self) -> Duration {
+        let waits = [self.outputs.after, self.outputs.checkouts_after];
+        waits.iter().filter_map(|wait| wait.0).max().unwrap_or_default()
+    }
+
+    /// The profiles whose sessions make branches of this name.
+    pub(crate) fn agents_of_branch<'a>(&'a self, branch: &str) -> impl Iterator<Item = &'a str> {
+        let profiles =
+            self.agent.iter().filter(move |(_, profile)| profile.branches.matches(branch));
+        profiles.map(|(name, _)| name.as_str())
+    }
 }

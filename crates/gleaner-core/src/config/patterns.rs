@@ -137,6 +137,17 @@ impl<'de> Deserialize<'de> for Patterns {
     }
 }
 
+/// Patterns for the short names of branches, each matched against the whole name.
+#[derive(Debug, Default, Deserialize)]
+pub(crate) struct BranchPatterns(Patterns);
+
+impl BranchPatterns {
+    pub(crate) fn matches(&self, branch: &str) -> bool {
+        let Compiled { names, paths } = self.0.compiled(FileKind::Folder);
+        paths.is_match(branch) || (!branch.contains('/') && names.is_match(branch))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Git, as_path, records};
+use crate::error::cannot;
 use crate::text::quote;
 
 /// Keeps a command line well under every system's limit.
@@ -58,7 +59,8 @@ impl Git<'_> {
                 let mut explained = false;
                 for (&path, folded_path) in chunk.iter().zip(&folded_paths) {
                     let rest = folded_file.strip_prefix(folded_path.as_slice());
-                    explained |= rest.is_some();
+                    // Asked about a path in a submodule, git may name the submodule.
+                    explained |= rest.is_some() || path.starts_with(file);
                     if file == path || rest.is_some_and(|rest| rest.starts_with(b"/")) {
                         found.entry(path).or_insert_with(|| file.to_owned());
                     }
@@ -84,6 +86,21 @@ impl Git<'_> {
         Ok(records(&output)
             .map(|path| as_path(path.strip_prefix(b"./").unwrap_or(path)).to_owned())
             .collect())
+    }
+
+    /// The short name of the branch that is checked out. Only a reftable needs git to read that.
+    pub(crate) fn current_branch(self) -> Answer<Option<String>> {
+        let file = self.folder.join("HEAD");
+        let head = if self.folder.join("reftable").exists() || file.is_symlink() {
+            [&b"ref: "[..], &self.call(["symbolic-ref", "--quiet", "HEAD"]).output_or_none()?]
+                .concat()
+        } else {
+            gleaner_fs::read_bounded(&file, 64 << 10)
+                .map_err(|error| cannot("read", &file, &error))?
+        };
+        Ok(String::from_utf8_lossy(head.trim_ascii_end())
+            .strip_prefix("ref: refs/heads/")
+            .map(Into::into))
     }
 
     /// The commit that is checked out, or `None` before the first one.

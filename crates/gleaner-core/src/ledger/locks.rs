@@ -1,4 +1,7 @@
+use std::path::Path;
+
 use gleaner_fs::Lock;
+use sha1::{Digest, Sha1};
 
 use crate::{Environment, Error, Result};
 
@@ -7,16 +10,23 @@ use crate::{Environment, Error, Result};
 pub(crate) enum StateLock {
     /// Held for a whole run: one collector works at a time.
     Collector,
+    /// Held while a tree is rebuilt. Trees share a fixed number of these, so that none piles up.
+    Restoring(u8),
     /// Held while items are buried, and by whoever adds a hold, so that the two never overlap.
     Gate,
 }
 
 impl StateLock {
+    pub(crate) fn restoring(tree: &Path) -> Self {
+        Self::Restoring(Sha1::digest(super::blob(tree))[0] % 64)
+    }
+
     pub(crate) fn acquire(self, env: &Environment, waiting: impl FnOnce()) -> Result<Lock> {
         let folder = env.state_folder();
         let file = folder.join(match self {
-            Self::Collector => "collector.lock",
-            Self::Gate => "gate.lock",
+            Self::Collector => "collector.lock".to_owned(),
+            Self::Restoring(slot) => format!("restore-{slot}.lock"),
+            Self::Gate => "gate.lock".to_owned(),
         });
         gleaner_fs::create_private_folder(&folder)
             .and_then(|()| Lock::acquire(&file, waiting))

@@ -5,7 +5,9 @@
 
 mod locks;
 mod pins;
+mod reclaimed;
 mod runs;
+mod sessions;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -16,6 +18,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 
 pub(crate) use locks::StateLock;
 pub use pins::Pin;
+pub use reclaimed::Reclaimed;
 
 use crate::error::if_present;
 use crate::text::quote;
@@ -158,4 +161,24 @@ fn path_from(blob: Vec<u8>) -> PathBuf {
 
 fn milliseconds(time: SystemTime) -> i64 {
     crate::report::timestamp(time).as_millisecond()
+}
+
+fn time_from(milliseconds: i64) -> SystemTime {
+    crate::report::system_time(
+        jiff::Timestamp::from_millisecond(milliseconds).unwrap_or(jiff::Timestamp::MAX),
+    )
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("records are plain data")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: &str,
+) -> rusqlite::Result<T> {
+    let unreadable = |error: serde_json::Error| {
+        rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+    };
+    serde_json::from_str(&row.get::<_, String>(column)?).map_err(unreadable)
 }

@@ -14,24 +14,37 @@ pub struct Pin {
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
     pub branch: Option<String>,
+    #[serde(skip)]
+    pub(crate) identity: Option<String>,
 }
 
 impl Ledger {
     pub(crate) fn pins(&self) -> Result<Vec<Pin>> {
         self.read(|connection| {
-            let mut query = connection
-                .prepare("SELECT path, nullif(branch, '') FROM pins ORDER BY path, branch")?;
+            let mut query = connection.prepare(
+                "SELECT path, nullif(branch, ''), identity FROM pins ORDER BY path, branch",
+            )?;
             query
-                .query_map([], |row| Ok(Pin { path: path_from(row.get(0)?), branch: row.get(1)? }))?
+                .query_map([], |row| {
+                    Ok(Pin {
+                        path: path_from(row.get(0)?),
+                        branch: row.get(1)?,
+                        identity: row.get(2)?,
+                    })
+                })?
                 .collect()
         })
     }
 
     pub(crate) fn add_pin(&self, pin: &Pin, now: SystemTime) -> Result<()> {
-        let values =
-            (blob(&pin.path), pin.branch.as_deref().unwrap_or_default(), milliseconds(now));
+        let values = (
+            blob(&pin.path),
+            pin.branch.as_deref().unwrap_or_default(),
+            &pin.identity,
+            milliseconds(now),
+        );
         self.write(|connection| {
-            connection.execute("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", values).map(drop)
+            connection.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", values).map(drop)
         })
     }
 

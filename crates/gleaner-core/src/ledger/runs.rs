@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use rusqlite::types::Type;
-
-use super::Ledger;
+use super::{Ledger, from_json, to_json};
 use crate::{Looked, Report, Result};
 
 const KEPT_MILLISECONDS: i64 = 90 * 24 * 60 * 60 * 1000;
@@ -21,7 +19,7 @@ impl Ledger {
         stored.trees.retain(|tree| touched.contains(&tree.path));
         stored.looked = Looked { paths: stored.looked.paths, ..Looked::default() };
         let eventful = !stored.items.is_empty() || stored.totals.unfinished_bytes > 0;
-        let text = serde_json::to_string(&stored).expect("a report is plain data");
+        let text = to_json(&stored);
         let created = receipt.created.as_millisecond();
         self.write(|connection| {
             connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", (number, created, eventful, text))?;
@@ -41,10 +39,9 @@ impl Ledger {
             let mut query = connection
                 .prepare("SELECT number, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
             let rows = query.query_map([number], |row| {
-                let receipt: Report = serde_json::from_str(&row.get::<_, String>(1)?)
-                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(1, Type::Text, error.into()))?;
-                Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
-            })?;
+                let receipt = from_json(row, "receipt")?;
+Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
+})?;
             rows.collect()
         })
     }

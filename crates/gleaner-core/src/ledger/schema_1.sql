@@ -3,6 +3,7 @@
 CREATE TABLE pins (
     path BLOB NOT NULL,
     branch TEXT NOT NULL, -- empty for a pin on the path itself
+    identity TEXT, -- by which a pinned tree is known after it has been moved
     created INTEGER NOT NULL,
     PRIMARY KEY (path, branch)
 ) STRICT;
@@ -12,4 +13,38 @@ CREATE TABLE runs (
     created INTEGER NOT NULL,
     eventful INTEGER NOT NULL,
     receipt TEXT NOT NULL -- JSON, without the items that were kept
+) STRICT;
+
+-- A harness may use an id again once its session has ended; the latest row is the current one.
+CREATE TABLE sessions (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    folder BLOB NOT NULL, -- the tree, or where the session was started
+    tree_identity TEXT, -- null if it has no tree
+    repository BLOB,
+    branches TEXT NOT NULL, -- a JSON list
+    check_command TEXT,
+    image BLOB,
+    image_existed INTEGER NOT NULL,
+    ttl INTEGER,
+    started INTEGER NOT NULL,
+    heartbeat INTEGER NOT NULL,
+    phase TEXT NOT NULL CHECK (phase IN ('active', 'found-dead', 'paused', 'ended')),
+    phase_since INTEGER NOT NULL,
+    pid INTEGER,
+    process_started INTEGER,
+    process_boot TEXT,
+    process_namespace TEXT
+) STRICT;
+CREATE INDEX sessions_by_id ON sessions (id);
+
+-- Outputs that were removed, and are not known to be back.
+CREATE TABLE reclaimed (
+    path BLOB PRIMARY KEY,
+    tree BLOB NOT NULL,
+    rule TEXT NOT NULL,
+    marks TEXT NOT NULL, -- a JSON list
+    bytes INTEGER NOT NULL,
+    removed INTEGER NOT NULL,
+    attempted INTEGER NOT NULL -- a rebuild began, so what stands there may be half made
 ) STRICT;

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use gleaner_fs::FileKind;
+
 use crate::Environment;
+use crate::config::Patterns;
 use crate::error::cannot;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::{Answer, Git, as_path, records};
@@ -12,7 +15,7 @@ use crate::text::quote;
 const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
 
 /// What the clone at `root` holds that fetching it again would not bring back.
-pub(super) fn own_work(env: &Environment, root: &Path) -> Answer<Option<String>> {
+pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answer<Option<String>> {
     let checkout = Checkout::at(root)?;
     let git_dir = checkout.as_ref().map_or(root, |checkout| &checkout.git_dir);
     let worktrees =
@@ -29,9 +32,10 @@ pub(super) fn own_work(env: &Environment, root: &Path) -> Answer<Option<String>>
     if has_own_commits(git)? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
-    let untracked =
-        git.call(["ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]).output()?;
-    if let Some(file) = records(&untracked).next() {
+    let untracked = git.call(["ls-files", "-z", "--others"]).output()?;
+    if let Some(file) =
+        records(&untracked).find(|file| !built.covers(as_path(file), FileKind::File))
+    {
         return Ok(Some(format!("{} is new", quote(as_path(file)))));
     }
     let files = match git.committed_files()? {

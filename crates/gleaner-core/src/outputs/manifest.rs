@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 
 use gleaner_fs::Listing;
@@ -28,6 +29,9 @@ pub(crate) struct Rule {
     /// Evidence: one of these lies in it.
     #[serde(default)]
     inside: Patterns,
+    /// Stands in for `inside`: a file beside the folder holds this text.
+    #[serde(default)]
+    or_mentions: BTreeMap<String, String>,
     /// Whether git must ignore the folder. By default, only if its name is a generic one.
     pub(crate) generic: Option<bool>,
     /// One of these in the folder tells as much as git's ignoring it.
@@ -103,8 +107,14 @@ pub(crate) struct Also {
 }
 
 impl Rule {
-    pub(crate) fn accepts_contents(&self, listing: &Listing) -> bool {
-        self.inside.is_empty() || self.inside.found_in(listing)
+    pub(crate) fn accepts_contents(&self, folder: &Path, listing: &Listing) -> bool {
+        let mentions = |(file, text): (&String, &String)| {
+            let bytes = gleaner_fs::read_bounded(&folder.with_file_name(file), 1 << 20);
+            bytes.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        };
+        self.inside.is_empty()
+            || self.inside.found_in(listing)
+            || self.or_mentions.iter().any(mentions)
     }
 
     /// The names in the folder that its rebuild depends on, to be remembered when it is gone.
@@ -143,6 +153,10 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
+    pub(crate) fn named(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().map(|rule| &**rule).find(|rule| rule.name == name)
+    }
+
     /// The rules for a folder called `name`, whose evidence is among its `siblings`.
     pub(crate) fn candidates(&self, name: &OsStr, siblings: &Listing) -> Vec<Arc<Rule>> {
         if !self.folders.is_match(name) {

@@ -62,14 +62,14 @@ impl OutputFacts {
     }
 
     /// Reads every file of each dependency clone, so it is worth it only where nothing else holds.
-    pub(crate) fn examine_clones(&mut self, env: &Environment) {
+    pub(crate) fn examine_clones(&mut self, env: &Environment, settings: &Outputs) {
         let mut repositories = self.findings.repositories.clone();
         if !repositories.iter().all(|repository| self.is_clone_place(repository)) {
             return;
         }
         repositories.sort();
         for repository in repositories {
-            match clones::own_work(env, &repository) {
+            match clones::own_work(env, &settings.built_in_clones, &repository) {
                 Ok(None) => drop(self.spare_clones.insert(repository)),
                 Ok(Some(work)) | Err(work) => return self.worked_clone = Some((repository, work)),
             }
@@ -151,23 +151,30 @@ impl Question<'_> {
             ..View::default()
         };
         let Some(root) = owner else { return Ok(view) };
-        let checkout = Checkout::at(root)
-            .map_err(|reason| format!("git cannot answer for {}: {reason}", quote(root)))?;
-        let checkout = checkout.ok_or_else(|| format!("the .git in {} has gone", quote(root)))?;
-        let git = Git::in_checkout(env, &checkout);
-
+        let checkout = checkout_at(root)?;
         // A repository around a plain copy may well ignore all of it, which says nothing.
         if root.starts_with(tree) {
-            view.not_outputs = self.not_outputs(git, root)?;
+            view.not_outputs = self.not_outputs(Git::in_checkout(env, &checkout), root)?;
         }
         let paths = self.candidates.iter().map(|candidate| candidate.path.as_path());
-        let paths = paths
+        let paths: Vec<_> = paths
             .filter(|path| !view.not_outputs.contains(*path))
-            .chain(self.images.iter().copied());
-        let paths: Vec<_> = paths.map(|path| below(root, path)).collect();
-        if !paths.is_empty() {
-            let tracked = git.tracked_within(&paths)?.into_iter();
-            view.tracked = tracked.map(|(path, file)| (root.join(path), root.join(file))).collect();
+            .chain(self.images.iter().copied())
+            .collect();
+        // A folder can be made a repository after the one around it began to track it.
+        let outer = root
+            .ancestors()
+            .skip(1)
+            .filter(|above| above.starts_with(tree) && above.join(".git").exists());
+        for checkout in
+            [Ok(checkout)].into_iter().chain(outer.map(checkout_at)).filter(|_| !paths.is_empty())
+        {
+            let checkout = checkout?;
+            let relative: Vec<_> = paths.iter().map(|path| below(&checkout.root, path)).collect();
+            let tracked = Git::in_checkout(env, &checkout).tracked_within(&relative)?.into_iter();
+            view.tracked.extend(
+                tracked.map(|(path, file)| (checkout.root.join(path), checkout.root.join(file))),
+            );
         }
         Ok(view)
     }
@@ -207,4 +214,10 @@ impl Question<'_> {
 
 fn below<'p>(root: &Path, path: &'p Path) -> &'p Path {
     path.strip_prefix(root).expect("an owner lies above what it owns")
+}
+
+fn checkout_at(root: &Path) -> Answer<Checkout> {
+    let checkout = Checkout::at(root)
+        .map_err(|reason| format!("git cannot answer for {}: {reason}", quote(root)))?;
+    checkout.ok_or_else(|| format!("the .git in {} has gone", quote(root)))
 }

@@ -1,10 +1,25 @@
 //! What gleaner knows of each agent: a TOML file each, in the schema of the user's config.
+//! Where data cannot say it, a Rust file of the same name reads the agent's own records.
 
+mod agentic_os;
+mod claude_code;
+mod claude_squad;
+mod codeaf;
+mod codex;
+mod probe;
+
+use gleaner_fs::FileLocks;
 use serde::Deserialize;
 
-use crate::config::{Locations, Patterns, PlacePattern};
+pub(crate) use claude_code::is_stale_lock;
+use probe::Probe;
+
+use crate::Environment;
+use crate::claims::Claim;
+use crate::config::{BranchPatterns, Config, Locations, Patterns, PlacePattern};
 
 pub(crate) const BUILT_IN: &[&str] = &[
+    include_str!("agentic_os.toml"),
     include_str!("claude_code.toml"),
     include_str!("claude_squad.toml"),
     include_str!("codeaf.toml"),
@@ -30,4 +45,34 @@ pub(crate) struct Profile {
     pub(crate) nested: bool,
     /// Folder names that mark a linked worktree as this agent's, wherever it was found.
     pub(crate) marks: Patterns,
+    /// The branches that its sessions make.
+    pub(crate) branches: BranchPatterns,
+}
+
+/// Reads the agents' own signs of life.
+pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
+    let locks = FileLocks::default();
+    let mut claims = Vec::new();
+    for (agent, profile) in &config.agent {
+        let read = match agent.as_str() {
+            "agentic-os" => agentic_os::probe,
+            "claude-code" => claude_code::probe,
+            "claude-squad" => claude_squad::probe,
+            "codeaf" => codeaf::probe,
+            "codex" => codex::probe,
+            _ => continue,
+        };
+        if let Some(home) = profile.home.resolve(env) {
+            let abandon_after = config.sessions.abandon_after;
+            read(&mut Probe {
+                env,
+                agent,
+                home,
+                locks: &locks,
+                abandon_after,
+                claims: &mut claims,
+            });
+        }
+    }
+    claims
 }

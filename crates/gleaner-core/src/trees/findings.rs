@@ -57,6 +57,11 @@ impl Findings {
         self.newest = self.newest.max(Some(modified));
     }
 
+    pub(crate) fn absorb_activity(&mut self, other: Self) {
+        self.newest = self.newest.max(other.newest);
+        self.unreadable.absorb(other.unreadable);
+    }
+
     pub(crate) fn absorb(&mut self, mut other: Self) {
         self.usage.absorb(other.usage);
         self.newest = self.newest.max(other.newest);

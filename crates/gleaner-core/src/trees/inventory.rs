@@ -16,7 +16,9 @@ use super::{Form, Origin, Tree};
 use crate::config::{Config, UserPath};
 use crate::error::cannot;
 use crate::git::layout::{Checkout, main_checkout, registered_worktrees};
+use crate::guards::Guards;
 use crate::request::Scope;
+use crate::sessions::lease::Lease;
 use crate::text::quote;
 use crate::{Environment, Observer};
 
@@ -33,6 +35,8 @@ pub(crate) struct Inventory {
     pub(crate) trees: BTreeMap<PathBuf, Tree>,
     /// The trees that a run with no PATH considers.
     in_reach: HashSet<PathBuf>,
+    /// The folders that sessions registered.
+    pub(crate) registered: HashSet<PathBuf>,
     /// For each linked worktree, the common git folder that lists it.
     listed_by: HashMap<PathBuf, PathBuf>,
     /// By common git folder.
@@ -51,13 +55,18 @@ impl Inventory {
         env: &Environment,
         config: &Config,
         scope: &Scope,
-        mounts: Option<&MountTable>,
+        guards: &Guards,
         observer: &dyn Observer,
     ) -> Self {
         let mut taker = Taker { env, config, inventory: Self::default() };
         taker.add_places();
-        taker.search(scope, mounts, observer);
+        taker.search(scope, guards.mounts.as_ref().ok(), observer);
+        let registered: BTreeSet<_> =
+            guards.leases().iter().filter_map(Lease::registered_tree).collect();
+        for path in &registered { taker.add_session_checkout(path); }
         taker.add_worktrees();
+        for path in &registered { taker.add_session_folder(path); }
+        taker.inventory.registered = registered.into_iter().map(Into::into).collect();
         taker.inventory
     }
 
@@ -145,6 +154,34 @@ impl Taker<'_> {
                     self.add_matches(&base, rest, Some(name), true);
                 }
             }
+        }
+    }
+
+    fn add_session_checkout(&mut self, path: &Path) {
+        let Some(root) = Checkout::root_around(path) else { return };
+        let (form, origin) = match Form::at(root) {
+            Some(Form::Git(checkout)) if !checkout.is_linked() => {
+                (Form::Git(checkout), Origin::Checkout)
+            }
+            Some(form @ (Form::Git(_) | Form::Broken(_))) => (form, Origin::Worktree),
+            _ => return,
+        };
+        self.add(Tree { path: root.to_owned(), form, origin, agent: None }, true);
+    }
+
+    /// A folder in a working copy is part of that, whatever a session calls it.
+    fn add_session_folder(&mut self, path: &Path) {
+        if self.inventory.tree_around(path).is_none() && matches!(Form::at(path), Some(Form::Copy))
+        {
+            self.add(
+                Tree {
+                    path: path.to_owned(),
+                    form: Form::Copy,
+                    origin: Origin::Registered,
+                    agent: None,
+                },
+                true,
+            );
         }
     }
 

@@ -14,6 +14,7 @@ pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {
     let path = &facts.tree.path;
     let name = |inner: &Path| quote(inner.strip_prefix(path).unwrap_or(inner));
     let mut holds = guards.pins_around(path);
+    holds.extend(facts.root.iter().flat_map(|root| guards.pins_following(path, root.identity())));
     holds.extend(guards.blind_spots());
 
     if let Ok(processes) = &guards.processes {

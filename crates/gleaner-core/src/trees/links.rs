@@ -10,8 +10,8 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 
 use super::Form;
 use super::inventory::Inventory;
-use crate::Observer;
 use crate::environment::{resolved, without_dots};
+use crate::{Environment, Observer};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;
@@ -61,6 +61,7 @@ impl Link {
 ///
 /// `walked` are the trees whose links are in `known`. The other working copies are read now.
 pub(crate) fn incoming<'a>(
+    env: &Environment,
     inventory: &'a Inventory,
     walked: &HashSet<&Path>,
     known: impl Iterator<Item = &'a Link>,
@@ -84,6 +85,7 @@ pub(crate) fn incoming<'a>(
     links.extend(
         known.chain(&inventory.links).filter(|link| !is_internal(inventory, link)).cloned(),
     );
+    links.extend(in_program_folders(env));
     links.sort();
 
     let mut incoming = HashMap::new();
@@ -100,16 +102,34 @@ pub(crate) fn incoming<'a>(
     let mut followed = HashSet::new();
     for link in &links {
         let own = inventory.tree_around(&link.at).map(|tree| &tree.path);
-        if followed.insert((own, &link.target)) {
+        if followed.insert((own, &link.target)) && !matches!(link.target.try_exists(), Ok(false)) {
             let stops = link.stops();
-            for tree in stops.iter().filter_map(|stop| inventory.tree_around(stop)) {
-                if Some(&tree.path) != own {
+            for (stop, tree) in
+                stops.iter().filter_map(|stop| Some((stop, inventory.tree_around(stop)?)))
+            {
+                // A shortcut to a tree, from no working copy, depends on nothing in it.
+                if Some(&tree.path) != own && (own.is_some() || *stop != tree.path) {
                     incoming.entry(tree.path.clone()).or_insert_with(|| link.clone());
                 }
             }
         }
     }
     incoming
+}
+
+/// The links among the user's own programs, such as one to a tool that was built in a tree.
+fn in_program_folders(env: &Environment) -> Vec<Link> {
+    let mut links = Vec::new();
+    let folders = std::env::split_paths(env.variable("PATH").unwrap_or_default());
+    for folder in
+        folders.filter(|folder| folder.starts_with(env.home())).map(|folder| resolved(&folder))
+    {
+        let Ok(dir) = Dir::open_exact(&folder) else { continue };
+        let listing = dir.list().unwrap_or_default();
+        let symlinks = listing.iter().filter(|entry| entry.kind == FileKind::Symlink);
+        links.extend(symlinks.filter_map(|entry| Link::read(&dir, &folder, entry.name)));
+    }
+    links
 }
 
 fn is_internal(inventory: &Inventory, link: &Link) -> bool {

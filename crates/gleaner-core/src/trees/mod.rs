@@ -42,6 +42,8 @@ pub(crate) enum Origin {
     Place,
     /// It is a linked worktree, anywhere.
     Worktree,
+    /// It is a plain folder that a session registered.
+    Registered,
     /// It is an ordinary main checkout.
     Checkout,
 }

@@ -18,7 +18,7 @@ pub(super) struct Found {
     pub(super) checkouts: Vec<(Checkout, bool)>,
     pub(super) broken_worktrees: Vec<(PathBuf, String)>,
     pub(super) bare: Vec<PathBuf>,
-    /// The links seen inside main checkouts, and the folders there that were passed over.
+    /// The links seen, and the folders in main checkouts that were passed over.
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
 }
@@ -92,7 +92,7 @@ impl Visitor for Search<'_> {
         }
         let is_home = place.path == self.home;
         for entry in listing.iter() {
-            if entry.kind == FileKind::Symlink && place.in_checkout {
+            if entry.kind == FileKind::Symlink {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &place.path, entry.name));
             }
             if entry.kind != FileKind::Folder

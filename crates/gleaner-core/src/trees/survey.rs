@@ -14,9 +14,11 @@ use super::walk::{Reading, Walker, threads};
 use super::{Form, Tree};
 use crate::config::Config;
 use crate::error::cannot;
+use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::guards::Guards;
 use crate::outputs::survey::{OutputFacts, confirm};
+use crate::profiles::is_stale_lock;
 use crate::{Environment, Observer};
 
 #[derive(Debug)]
@@ -28,10 +30,15 @@ pub(crate) struct TreeFacts {
     pub(crate) outputs: Vec<OutputFacts>,
     /// A VM disk image that git does not track.
     pub(crate) image: Example,
-    /// The reason given to `git worktree lock`.
+    /// The branch that it has out.
+    pub(crate) branch: Option<String>,
+    /// The profiles that it may belong to, by its place or by its branch.
+    pub(crate) agents: Vec<String>,
+    /// The reason given to `git worktree lock`, unless that names an agent that is dead.
     pub(crate) lock: Option<String>,
     /// The newest sign of activity on disk, in it or in a tree inside it.
     pub(crate) touched: Option<SystemTime>,
+    index_stamp: Option<SystemTime>,
     pub(crate) linked_from: Option<Link>,
     /// Its linked worktrees, if it is their repository.
     pub(crate) worktrees: Vec<PathBuf>,
@@ -40,11 +47,14 @@ pub(crate) struct TreeFacts {
 impl TreeFacts {
     pub(crate) fn new(tree: Tree) -> Self {
         Self {
+            index_stamp: index_stamp(&tree),
             tree,
             root: None,
             body: Findings::default(),
             outputs: Vec::new(),
             image: Example::default(),
+            branch: None,
+            agents: Vec::new(),
             lock: None,
             touched: None,
             linked_from: None,
@@ -61,7 +71,7 @@ impl TreeFacts {
         if let Some(checkout) = self.tree.checkout() {
             match checkout.lock_reason().and_then(|lock| Ok((lock, checkout.head_moved()?))) {
                 Ok((lock, head_moved)) => {
-                    self.lock = lock;
+                    self.lock = lock.filter(|reason| !is_stale_lock(reason));
                     self.touched = self.touched.max(Some(head_moved));
                 }
                 Err(reason) => self.body.unreadable.note(reason),
@@ -88,8 +98,15 @@ impl TreeFacts {
                 Err(error) => self.body.unreadable.note(cannot("read", folder, &error)),
             }
         }
+        if index_stamp(&self.tree) != self.index_stamp {
+            self.body.unreadable.note("its index has changed since it was read".to_owned());
+        }
         self.refresh();
     }
+}
+
+fn index_stamp(tree: &Tree) -> Option<SystemTime> {
+    tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
 }
 
 /// Reads `trees`, which are in the order of their paths.
@@ -140,6 +157,13 @@ pub(crate) fn survey(
         facts.worktrees =
             inventory.worktrees_of(&facts.tree).map(|tree| tree.path.clone()).collect();
         facts.refresh();
+        match facts.tree.checkout().map(|checkout| Git::in_checkout(env, checkout).current_branch())
+        {
+            Some(Err(reason)) => facts.body.unreadable.note(reason),
+            branch => facts.branch = branch.and_then(Result::ok).flatten(),
+        }
+        let by_branch = facts.branch.iter().flat_map(|branch| config.agents_of_branch(branch));
+        facts.agents = facts.tree.agent.iter().cloned().chain(by_branch.map(Into::into)).collect();
     });
     for outer in 0..facts.len() {
         let inside = facts[outer..]

@@ -16,8 +16,12 @@ use crate::git::layout::{Checkout, is_git_dir};
 use crate::outputs::Candidate;
 use crate::outputs::manifest::Rule;
 
-/// What other version control systems keep in a working copy.
-const OTHER_REPOSITORIES: [&str; 4] = [".hg", ".svn", ".jj", ".bzr"];
+/// Whether a folder is a working copy of another version control system.
+fn is_of_another_system(listing: &Listing) -> bool {
+    listing
+        .iter()
+        .any(|entry| matches!(entry.name.as_encoded_bytes(), b".hg" | b".svn" | b".jj" | b".bzr"))
+}
 
 /// More than there are cores, so that a cold disk always has requests to work on.
 pub(crate) fn threads() -> usize {
@@ -147,6 +151,11 @@ impl<'a> Walker<'a> {
             found.mount.note(place.path.clone());
             return Ok(Vec::new());
         }
+        if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
+            found
+                .unreadable
+                .note("it is kept by another system than git, which gleaner cannot ask".to_owned());
+        }
         if !is_root && !Self::enter_repository(place, &listing, found) {
             return Ok(Vec::new());
         }
@@ -184,7 +193,7 @@ impl<'a> Walker<'a> {
     /// Turns a folder whose evidence is complete into the top of an output.
     fn open_region(place: &mut Place, metadata: &Metadata, listing: &Listing) {
         let Role::Source { owner, rules, .. } = &mut place.role else { return };
-        rules.retain(|rule| rule.accepts_contents(listing));
+        rules.retain(|rule| rule.accepts_contents(&place.path, listing));
         let Some(candidate) =
             Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
         else {
@@ -199,9 +208,9 @@ impl<'a> Walker<'a> {
     fn enter_repository(place: &mut Place, listing: &Listing, found: &mut Findings) -> bool {
         let has_dot_git = listing.kind_of(".git").is_some();
         let is_bare = is_git_dir(listing);
-        let is_other = || OTHER_REPOSITORIES.iter().any(|name| listing.kind_of(name).is_some());
+
         if matches!(place.role, Role::Output { in_git_dir: true, .. })
-            || !(has_dot_git || is_bare || is_other())
+            || !(has_dot_git || is_bare || is_of_another_system(listing))
         {
             return true;
         }

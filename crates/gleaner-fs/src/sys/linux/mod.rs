@@ -1,9 +1,13 @@
 mod extents;
 mod files;
+mod locks;
 mod mounts;
 mod processes;
 
 pub(crate) use extents::{counts_metadata_as_free, flush, footprint, frees_late, sizer};
 pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries};
+pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;
-pub(crate) use processes::{boot, pid_namespace, process_table, start_as_time, start_of};
+pub(crate) use processes::{
+    boot, is_from_kernel, pid_namespace, process_table, start_as_time, start_of,
+};

@@ -1,8 +1,10 @@
 //! The process table, from `/proc`.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -23,7 +25,7 @@ pub(crate) fn process_table() -> io::Result<ProcessTable> {
             scan.process(pid)?;
         }
     }
-    scan.table.nameless.extend(locked_files());
+    scan.table.nameless.extend(super::locks::locked_files().unwrap_or_default());
     Ok(scan.table)
 }
 
@@ -105,6 +107,17 @@ impl Scan {
                 Err(error) => return Err(error),
             }
         }
+        // An interpreter neither keeps its script open, nor shows the link that it was started by.
+        let arguments = fs::read(task.join("cmdline"))?;
+        let leading = arguments
+            .split(|&byte| byte == 0)
+            .take(2)
+            .map(|word| Path::new(OsStr::from_bytes(word)));
+        for file in leading.filter(|path| path.is_absolute() && path.is_file()) {
+            let real =
+                file.parent().and_then(|folder| folder.canonicalize().ok()).zip(file.file_name());
+            paths.extend(real.map(|(folder, name)| (folder.join(name), Manner::Program)));
+        }
         let maps = fs::read(task.join("maps"))?;
         let mut mapped: Vec<_> = maps
             .split(|&byte| byte == b'\n')
@@ -152,18 +165,6 @@ fn user_of(task: &Path) -> Option<u32> {
     ids.split_whitespace().next()?.parse().ok()
 }
 
-/// `/proc/locks` names each file as `major:minor:inode`, whoever holds the lock.
-fn locked_files() -> Vec<FileId> {
-    let parse = |field: &str| {
-        let mut parts = field.split(':');
-        let mut hex = || u32::from_str_radix(parts.next()?, 16).ok();
-        let device = rustix::fs::makedev(hex()?, hex()?);
-        Some(FileId { device, inode: parts.next()?.parse().ok()? })
-    };
-    let locks = fs::read_to_string("/proc/locks").unwrap_or_default();
-    locks.split_whitespace().filter_map(parse).collect()
-}
-
 /// The start of a process in clock ticks since boot, or `None` for a zombie.
 pub(crate) fn start_of(pid: u32) -> io::Result<Option<u64>> {
     let stat = fs::read(format!("/proc/{pid}/stat"))?;
@@ -193,4 +194,8 @@ pub(crate) fn boot() -> io::Result<String> {
 
 pub(crate) fn pid_namespace() -> String {
     fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
+    signal.si_code == libc::SI_KERNEL
 }

@@ -127,3 +127,13 @@ pub(crate) fn mounts() -> io::Result<Vec<Mount>> {
     };
     Ok(table.iter().map(describe).collect())
 }
+
+/// No list is needed: here `F_GETLK` reports a `flock` too.
+pub(crate) fn all_locks() -> Option<Vec<FileId>> {
+    None
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "fallible on Linux")]
+pub(crate) fn is_lock_listed(_: Option<&[FileId]>, _: &std::fs::File) -> io::Result<Option<bool>> {
+    Ok(Some(false))
+}

@@ -4,10 +4,12 @@ mod files;
 mod processes;
 
 pub(crate) use files::{
-    PASS_THROUGH, change_folder_mode, counts_metadata_as_free, flush, footprint, frees_late,
-    metadata, mounts, read_entries, sizer,
+    PASS_THROUGH, all_locks, change_folder_mode, counts_metadata_as_free, flush, footprint,
+    frees_late, is_lock_listed, metadata, mounts, read_entries, sizer,
 };
-pub(crate) use processes::{boot, pid_namespace, process_table, start_as_time, start_of};
+pub(crate) use processes::{
+    boot, is_from_kernel, pid_namespace, process_table, start_as_time, start_of,
+};
 
 use std::ffi::{OsString, c_char};
 use std::os::unix::ffi::OsStringExt;

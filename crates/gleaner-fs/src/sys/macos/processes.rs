@@ -132,3 +132,7 @@ pub(crate) fn boot() -> io::Result<String> {
 pub(crate) fn pid_namespace() -> String {
     String::new()
 }
+
+pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
+    signal.si_pid == 0
+}

@@ -1,0 +1,84 @@
+//! What sessions say about trees and branches: gleaner's own leases, and the agents' signs of life.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::Hold;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Target {
+    /// Every tree that this path lies in.
+    At(PathBuf),
+    /// Those, and every tree below it.
+    Below(PathBuf),
+    /// A branch, in the repository with this common git folder or else in any.
+    Branch { repository: Option<PathBuf>, name: String },
+    /// All trees and branches of the profile with this name.
+    Agent(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Effect {
+    Hold(Hold),
+    /// The session is over, and the retention window counts from this moment at the earliest.
+    Ended(SystemTime),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    pub(crate) target: Target,
+    pub(crate) effect: Effect,
+    pub(crate) session: Option<String>,
+}
+
+impl Claim {
+    pub(crate) fn is_on_tree(&self, tree: &Path, agents: &[&str]) -> bool {
+        match &self.target {
+            Target::At(path) => path.starts_with(tree),
+            Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
+            Target::Agent(agent) => agents.contains(&agent.as_str()),
+            Target::Branch { .. } => false,
+        }
+    }
+
+    pub(crate) fn is_on_branch(&self, common_dir: &Path, branch: &str, agents: &[&str]) -> bool {
+        match &self.target {
+            Target::Branch { repository, name } => {
+                name == branch && repository.as_ref().is_none_or(|its| its == common_dir)
+            }
+            Target::Agent(agent) => agents.contains(&agent.as_str()),
+            Target::At(_) | Target::Below(_) => false,
+        }
+    }
+}
+
+/// What the claims on one item add up to.
+#[derive(Debug, Default)]
+pub(crate) struct Standing {
+    pub(crate) holds: Vec<Hold>,
+    pub(crate) ended: Option<SystemTime>,
+    /// The session with the weightiest hold, or else the one that ended last.
+    pub(crate) session: Option<String>,
+}
+
+impl<'a> FromIterator<&'a Claim> for Standing {
+    fn from_iter<I: IntoIterator<Item = &'a Claim>>(claims: I) -> Self {
+        let mut standing = Self::default();
+        let mut named = Vec::new();
+        for claim in claims {
+            let rank = match &claim.effect {
+                Effect::Hold(hold) => {
+                    standing.holds.push(hold.clone());
+                    Ok(hold.kind)
+                }
+                Effect::Ended(moment) => {
+                    standing.ended = standing.ended.max(Some(*moment));
+                    Err(std::cmp::Reverse(*moment))
+                }
+            };
+            named.extend(claim.session.as_ref().map(|session| (rank, session)));
+        }
+        standing.session = named.into_iter().min().map(|(_, session)| session.clone());
+        standing
+    }
+}

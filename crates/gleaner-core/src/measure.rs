@@ -1,0 +1,91 @@
+//! Sizes and ages whole folders, with no interest in what is in them.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
+
+use crate::error::cannot;
+use crate::trees::findings::Findings;
+use crate::trees::walk::threads;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Everything counts, and repositories and mounts are noted.
+    Size,
+    /// Git's own folders are left out, and no file is opened.
+    Activity,
+}
+
+/// The findings for each of `folders`.
+pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
+    let measure = Measure { purpose, findings: folders.iter().map(|_| Mutex::default()).collect() };
+    let start = |(root, path): (usize, &PathBuf)| {
+        (path.clone(), Place { root, path: path.clone(), filesystem: None })
+    };
+    gleaner_fs::walk(&measure, folders.iter().enumerate().map(start).collect(), threads());
+    measure.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
+}
+
+struct Measure {
+    purpose: Purpose,
+    findings: Vec<Mutex<Findings>>,
+}
+
+struct Place {
+    root: usize,
+    path: PathBuf,
+    /// The root's device and how to measure on it, once the root has been read.
+    filesystem: Option<(u64, Sizer)>,
+}
+
+impl Measure {
+    fn read(&self, place: &Place, dir: &Dir, found: &mut Findings) -> io::Result<Descent<Place>> {
+        let metadata = dir.metadata()?;
+        let (device, sizer) =
+            place.filesystem.unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
+        let mut descent = Vec::new();
+        if metadata.leaves(device) {
+            found.mount.note(place.path.clone());
+            return Ok(descent);
+        }
+        found.saw(metadata.modified);
+        found.usage.add_folder(sizer, &metadata);
+        for entry in dir.list()?.iter() {
+            if entry.name == ".git" {
+                found.repositories.push(place.path.clone());
+            }
+            if entry.kind != FileKind::Folder {
+                let metadata = dir.metadata_of(entry.name)?;
+                found.saw(metadata.modified);
+                if self.purpose == Purpose::Size {
+                    found.usage.add(sizer, dir, entry.name, &metadata);
+                }
+            } else if self.purpose == Purpose::Size || entry.name != ".git" {
+                let below = Place {
+                    root: place.root,
+                    path: place.path.join(entry.name),
+                    filesystem: Some((device, sizer)),
+                };
+                descent.push((entry.name.to_owned(), below));
+            }
+        }
+        Ok(descent)
+    }
+}
+
+impl Visitor for Measure {
+    type Place = Place;
+
+    fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
+        let mut found = Findings::default();
+        let descent =
+            folder.and_then(|dir| self.read(&place, dir, &mut found)).unwrap_or_else(|error| {
+                found.unreadable.note(cannot("read", &place.path, &error));
+                Vec::new()
+            });
+        self.findings[place.root].lock().unwrap().absorb(found);
+        descent
+    }
+}

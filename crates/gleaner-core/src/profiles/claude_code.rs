@@ -1,0 +1,108 @@
+//! Claude Code's session files, background jobs and worktree locks.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::probe::{Probe, Read, at, children, files_ending, hold, is_dead, json, name_of};
+use crate::HoldKind;
+use crate::error::cannot;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionFile {
+    pid: u32,
+    cwd: PathBuf,
+    session_id: Option<String>,
+    proc_start: Option<Value>,
+    pid_domain: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Job {
+    state: JobState,
+    cwd: Option<PathBuf>,
+    worktree_path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum JobState {
+    Working,
+    Blocked,
+    Done,
+    Failed,
+    Stopped,
+}
+
+pub(super) fn probe(probe: &mut Probe) {
+    for file in
+        probe.or_hold_all(files_ending(&probe.home.join("sessions"), "json")).unwrap_or_default()
+    {
+        let read = session(probe, &file);
+        probe.or_hold_all(read);
+    }
+    for folder in probe.or_hold_all(children(&probe.home.join("jobs"))).unwrap_or_default() {
+        let read = job(probe, &folder);
+        probe.or_hold_all(read);
+    }
+}
+
+fn session(probe: &mut Probe, file: &Path) -> Read<()> {
+    let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
+    let start =
+        session.proc_start.map(|start| start.as_str().map_or(start.to_string(), Into::into));
+    // In another PID namespace the number means nothing here.
+    let is_foreign =
+        |domain: String| domain.contains("pid:[") && !domain.contains(&gleaner_fs::pid_namespace());
+    if session.pid_domain.is_some_and(is_foreign) || !is_dead(session.pid, start.as_deref()) {
+        // By its folder, because the id can be stale.
+        let target =
+            at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
+        let effect = hold(
+            HoldKind::Running,
+            format!("Claude Code (pid {}) has a session in it", session.pid),
+            "end that session",
+        );
+        probe.claim([target], &effect, session.session_id.as_deref());
+    }
+    Ok(())
+}
+
+fn job(probe: &mut Probe, folder: &Path) -> Read<()> {
+    let file = folder.join("state.json");
+    let Some(Job { state: JobState::Working | JobState::Blocked, cwd, worktree_path }) =
+        json(&file)?
+    else {
+        return Ok(());
+    };
+    let targets: Vec<_> =
+        [cwd, worktree_path].iter().flatten().filter_map(|path| at(path)).collect();
+    if targets.is_empty() {
+        return Err(cannot("understand", &file, &"it names no folder"));
+    }
+    let effect = hold(
+        HoldKind::Resumable,
+        "a background session of Claude Code is unfinished",
+        "finish or delete that session",
+    );
+    probe.claim(targets, &effect, Some(&name_of(folder)));
+    Ok(())
+}
+
+/// Whether a worktree's lock is Claude Code's own, and its process is provably dead. The reason then
+/// reads `claude agent NAME (pid N)` or `claude session NAME (pid N start TIME)`.
+pub(crate) fn is_stale_lock(reason: &str) -> bool {
+    let stale = || {
+        let rest =
+            reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
+        let (_, process) = rest.strip_suffix(')')?.rsplit_once(" (pid ")?;
+        let (pid, start) = process
+            .split_once(" start ")
+            .map_or((process, None), |(pid, start)| (pid, Some(start)));
+        Some(is_dead(pid.parse().ok()?, start))
+    };
+    stale().unwrap_or(false)
+}

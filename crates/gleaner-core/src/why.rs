@@ -1,0 +1,46 @@
+//! Explains one path.
+
+use std::path::{Path, PathBuf};
+
+use crate::environment::resolved;
+use crate::plan::Plan;
+use crate::request::Scope;
+use crate::survey::Survey;
+use crate::{Gleaner, Mode, Observer, Report, Request, Result};
+
+impl Gleaner {
+    /// The part of a scan that is about `path`: the items at it, around it and in it.
+    pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
+        let typed = self.env.absolute(path)?;
+        let was_reclaimed = |real: &PathBuf| {
+            self.reclaimed().is_ok_and(|outputs| outputs.iter().any(|output| output.path == *real))
+        };
+        let real = self
+            .env
+            .existing(path)
+            .or_else(|error| Some(resolved(&typed)).filter(was_reclaimed).ok_or(error))?;
+        // A link in an agent's place is a tree of its own, so ask about it as well as its target.
+        let as_link =
+            typed.parent().zip(typed.file_name()).map(|(parent, name)| resolved(parent).join(name));
+        let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
+        let mut paths = vec![folder.to_owned()];
+        paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
+        let survey = Survey::take(self, request, Scope(paths.clone()), observer)?;
+        let mut plan = Plan::new(&survey, request, None);
+        paths[0] = real;
+        plan.entries.retain(|entry| {
+            paths
+                .iter()
+                .any(|path| entry.item.path.starts_with(path) || path.starts_with(&entry.item.path))
+        });
+        let mut report = plan.report(self, &survey, Mode::Plan);
+        // If the ledger cannot be read, the report says so already.
+        report.sessions = self.sessions().unwrap_or_default();
+        let is_near =
+            |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || path.starts_with(tree));
+        report.sessions.retain(|session| session.tree.as_deref().is_some_and(is_near));
+        report.reclaimed = self.reclaimed().unwrap_or_default();
+        report.reclaimed.retain(|output| is_near(&output.tree));
+        Ok(report)
+    }
+}
