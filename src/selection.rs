@@ -42,6 +42,14 @@ pub struct Rules {
     /// Include ordinary main checkouts that have been idle for 30 days
     #[arg(long)]
     checkouts: bool,
+
+    /// Consider every local branch, not only those of sessions
+    #[arg(long)]
+    all_branches: bool,
+
+    /// Ask no forge whether a branch was merged
+    #[arg(long)]
+    offline: bool,
 }
 
 impl Rules {
@@ -49,6 +57,8 @@ impl Rules {
         let mut request = Request::default();
         request.older_than = self.older_than.as_ref().map(|typed| typed.value);
         request.checkouts = self.checkouts;
+        request.all_branches = self.all_branches;
+        request.offline = self.offline;
         request
     }
 }
@@ -93,6 +103,8 @@ impl Selection {
                 .as_ref()
                 .map(|typed| format!("--older-than {}", quote(&typed.text))),
             self.rules.checkouts.then(|| "--checkouts".to_owned()),
+            self.rules.all_branches.then(|| "--all-branches".to_owned()),
+            self.rules.offline.then(|| "--offline".to_owned()),
             (!only.is_empty()).then(|| format!("--only {}", only.join(","))),
             self.free.as_ref().map(|typed| format!("--free {}", quote(&typed.text))),
         ];

@@ -37,9 +37,8 @@ impl Apply {
                 context.preview(|page| {
                     render::plan::draw(page, &plan, &request, self.selection.all);
                 })?;
-                let size =
-                    format_size(plan.totals.reclaimable_bytes + plan.totals.unfinished_bytes);
-                if !console::confirm(&format!("\nFree {size}?"))? {
+                let size = format_size(plan.totals.forecast());
+                if !console::confirm(&format!("\nRemove this, and free {size}?"))? {
                     console::note("Nothing was deleted.\n");
                     return Ok(ExitCode::SUCCESS);
                 }

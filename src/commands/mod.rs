@@ -7,6 +7,7 @@ mod pin;
 mod restore;
 mod scan;
 mod session;
+mod undo;
 mod why;
 
 use std::path::PathBuf;
@@ -51,6 +52,7 @@ enum Command {
     Pin(pin::Pin),
     Unpin(pin::Unpin),
     Restore(restore::Restore),
+    Undo(undo::Undo),
     Log(log::Log),
     Session(session::Session),
     Config(config::Config),
@@ -73,6 +75,7 @@ impl Cli {
             Command::Unpin(command) => command.run(&context),
             Command::Restore(command) => command.run(&context),
             Command::Session(command) => command.run(&context),
+            Command::Undo(command) => command.run(&context),
             Command::Log(command) => command.run(&context),
             Command::Config(command) => command.run(&context),
         }

@@ -13,6 +13,10 @@ use super::Context;
 pub struct Pin {
     /// What to keep; without it, the pins are listed
     path: Option<PathBuf>,
+
+    /// Keep only this branch of the repository at PATH
+    #[arg(long, value_name = "NAME", requires = "path")]
+    branch: Option<String>,
 }
 
 impl Pin {
@@ -24,14 +28,25 @@ impl Pin {
                     page.line("Nothing is pinned.");
                 }
                 for pin in &pins {
-                    page.line(page.path(&pin.path));
+                    page.line(page.subject(&pin.path, pin.branch.as_deref()));
                 }
             });
         };
-        let pin = context.gleaner.pin(&path)?;
+        let pin = match &self.branch {
+            Some(branch) => context.gleaner.pin_branch(&path, branch),
+            None => context.gleaner.pin(&path),
+        }?;
         context.show(&json!({"schema": 1, "pinned": pin}), |page| {
-            page.line(format!("Pinned {}. Nothing in it goes until:", page.path(&pin.path)));
-            page.command(&format!("gleaner unpin {}", quote(&pin.path)));
+            page.line(format!(
+                "Pinned {}. It stays until:",
+                page.subject(&pin.path, pin.branch.as_deref())
+            ));
+            let branch = pin.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch)));
+            page.command(&format!(
+                "gleaner unpin {}{}",
+                quote(&pin.path),
+                branch.unwrap_or_default()
+            ));
         })
     }
 }
@@ -42,13 +57,20 @@ impl Pin {
 pub struct Unpin {
     /// What was pinned
     path: PathBuf,
+
+    /// The branch that was pinned in the repository at PATH
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
 }
 
 impl Unpin {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let pin = context.gleaner.unpin(&self.path)?;
+        let pin = match &self.branch {
+            Some(branch) => context.gleaner.unpin_branch(&self.path, branch),
+            None => context.gleaner.unpin(&self.path),
+        }?;
         context.show(&json!({"schema": 1, "unpinned": pin}), |page| {
-            page.line(format!("Unpinned {}.", page.path(&pin.path)));
+            page.line(format!("Unpinned {}.", page.subject(&pin.path, pin.branch.as_deref())));
         })
     }
 }

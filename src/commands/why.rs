@@ -15,12 +15,25 @@ pub struct Why {
     /// A tree, an output, or anything inside one
     path: PathBuf,
 
+    /// Explain this branch of the repository at PATH instead
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+
     #[command(flatten)]
     rules: Rules,
 }
 
 impl Why {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        if let Some(branch) = &self.branch {
+            let report = context.gleaner.why_branch(
+                &self.path,
+                branch,
+                &self.rules.request(),
+                &Progress::new(),
+            )?;
+            return context.show_report(&report, |page| render::why::branch(page, &report, branch));
+        }
         let report = context.gleaner.why(&self.path, &self.rules.request(), &Progress::new())?;
         context.show_report(&report, |page| render::why::draw(page, &report, &self.path))
     }

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use gleaner_core::text::{count, inert};
 use gleaner_core::units::format_size;
-use gleaner_core::{Item, Report};
+use gleaner_core::{Item, Kind, Report};
 
 use super::style::{dim, good};
 use super::{Page, fitting, heading, idle};
 
 const ROWS: usize = 9;
+const REPOSITORIES: usize = 3;
 const NAMES: usize = 3;
 
 pub struct Group<'a> {
@@ -79,7 +80,11 @@ pub fn draw(page: &mut Page, report: &Report, groups: &[Group], headings: [&str;
             sizes.get(tree).copied().map(format_size).unwrap_or_default(),
             idle(report, items[0].last_active),
             format!("{}{}", if session.is_some() { "  " } else { "" }, page.path(tree)),
-            if all { each_by_path(tree, items) } else { by_name(items) },
+            match items.iter().any(|item| item.kind == Kind::Tree) {
+                true => "the whole tree".to_owned(),
+                false if all => each_by_path(tree, items),
+                false => by_name(items),
+            },
         ]);
     }
     if !rest.is_empty() {
@@ -89,6 +94,52 @@ pub fn draw(page: &mut Page, report: &Report, groups: &[Group], headings: [&str;
     }
     page.gap();
     page.table(3, &rows);
+}
+
+/// The branches, a row for each repository.
+pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
+    let mut repositories: BTreeMap<&Path, Vec<&Item>> = BTreeMap::new();
+    for item in report.items.iter().filter(|item| item.kind == Kind::Branch && item.goes()) {
+        repositories.entry(&item.path).or_default().push(item);
+    }
+    let total = repositories.values().map(Vec::len).sum();
+    if total == 0 {
+        return;
+    }
+    page.gap();
+    page.line(format!("{} {verb}:", good(count(total, "landed branch"))));
+    if all || total <= REPOSITORIES {
+        let row = |item: &&Item| {
+            vec![page.subject(&item.path, item.branch.as_deref()), page.prose(&item.detail)]
+        };
+        let rows: Vec<_> = repositories.values().flatten().map(row).collect();
+        return page.table(0, &rows);
+    }
+    let mut repositories = Vec::from_iter(repositories);
+    repositories.sort_by_key(|(_, items)| Reverse(items.len()));
+    let (shown, rest) = repositories.split_at(fitting(repositories.len(), REPOSITORIES, false));
+    let row = |(path, items): &(&Path, Vec<&Item>)| {
+        let mut proofs: BTreeMap<String, usize> = BTreeMap::new();
+        for item in items {
+            *proofs.entry(item.verdict.reason()).or_default() += 1;
+        }
+        vec![
+            page.path(path),
+            proofs
+                .iter()
+                .map(|(proof, items)| format!("{items} {proof}"))
+                .collect::<Vec<_>>()
+                .join(", "),
+        ]
+    };
+    let mut rows: Vec<_> = shown.iter().map(row).collect();
+    if !rest.is_empty() {
+        rows.push(vec![dim(format!(
+            "and in {} (--all lists them)",
+            count(rest.len(), "more repository")
+        ))]);
+    }
+    page.table(0, &rows);
 }
 
 fn each_by_path(tree: &Path, items: &[&Item]) -> String {

@@ -17,6 +17,7 @@ const LINES: usize = 12;
 /// A held tree with its outputs, or an item that is held by itself.
 struct Kept<'a> {
     path: &'a Path,
+    branch: Option<&'a str>,
     hold: &'a Hold,
     bytes: u64,
 }
@@ -28,12 +29,19 @@ fn gather(report: &Report) -> Vec<Kept<'_>> {
     let mut trees = HashMap::new();
     for (item, hold) in held().filter(|(item, _)| item.kind == Kind::Tree) {
         trees.insert(&*item.path, (kept.len(), item.verdict.holds()));
-        kept.push(Kept { path: &item.path, hold, bytes: item.bytes });
+        kept.push(Kept { path: &item.path, branch: None, hold, bytes: item.bytes });
     }
     for (item, hold) in held().filter(|(item, _)| item.kind != Kind::Tree) {
         match item.tree.as_deref().and_then(|tree| trees.get(tree)) {
-            Some((tree, holds)) if holds.contains(hold) => kept[*tree].bytes += item.bytes,
-            _ => kept.push(Kept { path: &item.path, hold, bytes: item.bytes }),
+            Some((tree, holds)) if holds.iter().any(|its| its.kind == hold.kind) => {
+                kept[*tree].bytes += item.bytes;
+            }
+            _ => kept.push(Kept {
+                path: &item.path,
+                branch: item.branch.as_deref(),
+                hold,
+                bytes: item.bytes,
+            }),
         }
     }
     kept.sort_by_key(|kept| Reverse(kept.bytes));
@@ -67,8 +75,8 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
         } else {
             String::new()
         };
-        let what = format!("{}{others}", page.path(largest.path));
-        rows.push(vec![format_size(bytes(group)), warning(largest.hold.kind), what]);
+        let what = format!("{}{others}", page.subject(largest.path, largest.branch));
+        rows.push(vec![size(bytes(group)), warning(largest.hold.kind), what]);
         if rank < second_lines {
             rows.push(explanation(page, largest.hold));
         }
@@ -77,9 +85,14 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
     page.line(dim("  --all lists each one; gleaner why PATH says what would release it."));
 }
 
+/// A branch has no size to speak of.
+fn size(bytes: u64) -> String {
+    if bytes == 0 { String::new() } else { format_size(bytes) }
+}
+
 fn in_full(page: &Page, kept: &Kept) -> [Vec<String>; 2] {
     [
-        vec![format_size(kept.bytes), warning(kept.hold.kind), page.path(kept.path)],
+        vec![size(kept.bytes), warning(kept.hold.kind), page.subject(kept.path, kept.branch)],
         explanation(page, kept.hold),
     ]
 }

@@ -51,7 +51,7 @@ pub fn one(page: &mut Page, run: &Report) {
         vec![
             format_size(item.bytes),
             item.verdict.reason(),
-            page.path(&item.path),
+            page.subject(&item.path, item.branch.as_deref()),
             page.prose(&item.detail),
         ]
     });
@@ -64,6 +64,11 @@ pub fn one(page: &mut Page, run: &Report) {
         page.gap();
         page.line("To rebuild a tree's outputs:");
         page.command("gleaner restore TREE");
+    }
+    if run.items.iter().any(|item| item.goes() && matches!(item.kind, Kind::Tree | Kind::Branch)) {
+        page.gap();
+        page.line("To bring back its trees and branches, for 30 days:");
+        page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
     receipt::not_done(page, run, true);
     for error in &run.errors {

@@ -7,6 +7,7 @@ pub mod plan;
 pub mod receipt;
 pub mod sessions;
 pub mod style;
+pub mod undo;
 pub mod why;
 
 use std::path::Path;
@@ -56,6 +57,14 @@ impl<'a> Page<'a> {
             Ok(rest) => format!("~/{}", inert(rest)),
             Err(_) => inert(path),
         }
+    }
+
+    /// A path, or a branch of the repository there.
+    pub fn subject(&self, path: &Path, branch: Option<&str>) -> String {
+        branch.map_or_else(
+            || self.path(path),
+            |branch| format!("branch {} in {}", inert(branch), self.path(path)),
+        )
     }
 
     /// A sentence or a command from the library, with the home as `~` where a shell would read that.

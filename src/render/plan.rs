@@ -9,17 +9,20 @@ use super::{Page, disk_lines, going, kept, receipt};
 
 pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
     let groups = going::by_tree(plan);
-    let size = format_size(plan.totals.reclaimable_bytes + plan.totals.unfinished_bytes);
+    let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
         _ if !plan.has_work() => strong("Nothing to free."),
+        0 if plan.totals.forecast() == 0 => strong("No space to free, but branches to tidy."),
         0 => format!("{} can be freed.", good(size)),
         trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),
     });
     disk_lines(page, plan, "is");
     going::draw(page, plan, &groups, ["frees", "what goes"], all);
     asides(page, plan, request);
+    going::branches(page, plan, "can go", all);
     receipt::not_done(page, plan, all);
     kept::draw(page, plan, all);
+    receipt::attic(page, plan);
     if !plan.has_work() {
         where_it_looked(page, plan);
     }
@@ -33,15 +36,16 @@ fn asides(page: &mut Page, plan: &Report, request: &Request) {
             format_size(totals.unfinished_bytes)
         ));
     }
+    if totals.expired_bytes > 0 {
+        page.line(format!("  {} in the attic has expired.", format_size(totals.expired_bytes)));
+    }
     if totals.shared_bytes > 0 {
         let shared = format_size(totals.shared_bytes);
         page.line(dim(format!(
             "  Not counted: {shared} that files elsewhere share, by hard links or clones."
         )));
     }
-    if let Some(goal) =
-        request.free.filter(|&goal| goal > totals.reclaimable_bytes + totals.unfinished_bytes)
-    {
+    if let Some(goal) = request.free.filter(|&goal| goal > totals.forecast()) {
         page.line(format!("  That is short of {}; the rest is held.", format_size(goal)));
     }
 }

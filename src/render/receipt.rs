@@ -13,6 +13,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     headline(page, receipt);
     disk_lines(page, receipt, "is now");
     going::draw(page, receipt, &going::by_tree(receipt), ["freed", "what went"], all);
+    going::branches(page, receipt, "went", all);
     not_done(page, receipt, all);
     page.gap();
     let held = receipt.items.iter().filter(|item| !item.verdict.is_reclaim()).count();
@@ -23,10 +24,20 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
         page.line("To see what went, and how to get it back:");
         page.command(&format!("gleaner log {run}"));
     }
+    attic(page, receipt);
+}
+
+pub(super) fn attic(page: &mut Page, report: &Report) {
+    if report.attic.runs > 0 {
+        let (size, runs) = (format_size(report.attic.bytes), count(report.attic.runs, "run"));
+        page.line(dim(format!(
+            "The attic holds {size} from {runs}, for gleaner undo. Each run stays for 30 days."
+        )));
+    }
 }
 
 pub(super) fn headline(page: &mut Page, receipt: &Report) {
-    let forecast = format_size(receipt.totals.reclaimable_bytes + receipt.totals.unfinished_bytes);
+    let forecast = format_size(receipt.totals.forecast());
     page.line(match receipt.totals.freed_bytes {
         None => warning(format!("This run did not finish. It had set out to free {forecast}.")),
         Some(freed) if receipt.interrupted => {
@@ -52,7 +63,14 @@ pub(super) fn not_done(page: &mut Page, report: &Report, all: bool) {
     let row = |item: &&gleaner_core::Item| {
         let outcome =
             if item.outcome == Some(Outcome::Failed) { bad("failed") } else { warning("skipped") };
-        vec![outcome, format!("{}: {}", page.path(&item.path), page.prose(&item.detail))]
+        vec![
+            outcome,
+            format!(
+                "{}: {}",
+                page.subject(&item.path, item.branch.as_deref()),
+                page.prose(&item.detail)
+            ),
+        ]
     };
     let mut rows: Vec<_> = shown.iter().map(row).collect();
     if !rest.is_empty() {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gleaner_core::text::{inert, quote};
 use gleaner_core::units::format_size;
-use gleaner_core::{Hold, Item, Kind, Report};
+use gleaner_core::{Hold, HoldKind, Item, Kind, Report};
 
 use super::style::{dim, good, strong, warning};
 use super::{Page, idle, sessions};
@@ -29,12 +29,45 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
         page.line(format!("{}: {whose}, {size}, idle {idle}", strong(page.path(&tree.path))));
         let own = items.iter().find(|item| item.kind == Kind::Tree);
         let tree_holds = own.map_or(&[][..], |item| item.verdict.holds());
+        if let Some(own) = own {
+            can_go(page, own);
+        }
         holds(page, tree_holds.iter());
         for item in items.iter().filter(|item| item.kind != Kind::Tree) {
             part(page, item, &tree.path, tree_holds);
         }
     }
+    branches(page, report);
     history(page, report);
+}
+
+pub fn branch(page: &mut Page, report: &Report, name: &str) {
+    if report.items.is_empty() {
+        page.line(format!("{} is kept: gleaner does not consider it.", strong(inert(name))));
+        page.line("If there is such a branch, no pattern or session names it; --all-branches considers every one.");
+    }
+    branches(page, report);
+    history(page, report);
+}
+
+fn branches(page: &mut Page, report: &Report) {
+    for item in report.items.iter().filter(|item| item.kind == Kind::Branch) {
+        page.gap();
+        page.line(strong(page.subject(&item.path, item.branch.as_deref())));
+        can_go(page, item);
+        holds(page, item.verdict.holds().iter());
+    }
+}
+
+fn can_go(page: &mut Page, item: &Item) {
+    if item.verdict.is_reclaim() {
+        page.line(format!(
+            "  {} ({}): {}",
+            good("can go"),
+            item.verdict.reason(),
+            page.prose(&item.detail)
+        ));
+    }
 }
 
 fn history(page: &mut Page, report: &Report) {
@@ -76,17 +109,17 @@ fn part(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
     };
     page.gap();
     page.line(format!("{}: {}{shared}", strong(name), format_size(item.bytes)));
-    if item.verdict.is_reclaim() {
-        page.line(format!(
-            "  {} ({}): {}",
-            good("can go"),
-            item.verdict.reason(),
-            page.prose(&item.detail)
-        ));
-    } else if item.verdict.holds().iter().any(|hold| tree_holds.contains(hold)) {
-        page.line(format!("  {} with its tree", warning("kept")));
+    can_go(page, item);
+    // The tree repeats its outputs' holds, so they have been said.
+    let (said, own): (Vec<_>, Vec<_>) = item.verdict.holds().iter().partition(|hold| {
+        tree_holds
+            .iter()
+            .any(|its| its == *hold || its.kind == HoldKind::Recent && its.kind == hold.kind)
+    });
+    if let Some(hold) = said.first() {
+        page.line(format!("  {} ({}), as above", warning("kept"), hold.kind));
     }
-    holds(page, item.verdict.holds().iter().filter(|hold| !tree_holds.contains(hold)));
+    holds(page, own.into_iter());
 }
 
 fn holds<'a>(page: &mut Page, holds: impl Iterator<Item = &'a Hold>) {

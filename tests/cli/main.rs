@@ -4,9 +4,12 @@
 
 mod agents;
 mod apply;
+mod branches;
 mod config;
 mod discovery;
 mod filesystems;
+mod forges;
+mod gitea;
 mod holds;
 mod manifest;
 mod odd_files;
@@ -16,3 +19,4 @@ mod screens;
 mod sessions;
 mod sizes;
 mod support;
+mod trees;

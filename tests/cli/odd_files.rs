@@ -112,9 +112,10 @@ fn nest(top: &Folder, levels: usize, last_file: &str) {
     let old = rustix::fs::Timespec { tv_sec: 1_000_000_000, tv_nsec: 0 };
     let times = rustix::fs::Timestamps { last_access: old, last_modification: old };
     let open = |at: &std::os::fd::OwnedFd, name, flags| {
-        rustix::fs::openat(at, name, flags, Mode::RWXU).unwrap()
+        rustix::fs::openat(at, name, flags | OFlags::CLOEXEC, Mode::RWXU).unwrap()
     };
-    let mut folder = rustix::fs::open(&**top, OFlags::DIRECTORY, Mode::empty()).unwrap();
+    let mut folder =
+        rustix::fs::open(&**top, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).unwrap();
     for _ in 0..levels {
         for name in ["deeper", "sibling"] {
             rustix::fs::mkdirat(&folder, name, Mode::RWXU).unwrap();

@@ -70,8 +70,7 @@ impl Json {
     #[track_caller]
     pub fn item(&self, path: impl AsRef<Path>) -> &Value {
         let found = self.find(&path);
-        found
-            .unwrap_or_else(|| panic!("no item {} in {}", path.as_ref().display(), self["items"]))
+        found.unwrap_or_else(|| panic!("no item {} in {}", path.as_ref().display(), self["items"]))
     }
 
     #[track_caller]

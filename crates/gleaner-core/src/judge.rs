@@ -38,10 +38,8 @@ impl Wait {
             return Some(Hold::new(HoldKind::Recent, detail, "correct that date, or the clock"));
         };
         (idle < window).then(|| {
-            let release = format!(
-                "wait until it has been idle for {}, or pass --older-than",
-                format_age(window)
-            );
+            let release =
+                format!("wait until it is {} idle, or pass --older-than", format_age(window));
             Hold::new(HoldKind::Recent, format!("active {} ago", format_age(idle)), release)
         })
     }
@@ -51,6 +49,8 @@ impl Wait {
 pub(crate) struct Policy {
     pub(crate) outputs: Wait,
     pub(crate) checkouts: Wait,
+    pub(crate) trees: Wait,
+    pub(crate) branches: Wait,
 }
 
 impl Policy {
@@ -63,6 +63,8 @@ impl Policy {
         Self {
             outputs: Wait::new(config.outputs.after, "outputs.after", request),
             checkouts: Wait::new(checkouts, key, request),
+            trees: Wait::new(config.trees.after, "trees.after", request),
+            branches: Wait::new(config.branches.after, "branches.after", request),
         }
     }
 }
@@ -107,6 +109,48 @@ impl Judge<'_> {
             holds.push(Hold::new(HoldKind::Linked, detail, "release that worktree"));
         }
         holds
+    }
+
+    /// What keeps a tree from going whole, before any of its files is read.
+    pub(crate) fn removal_holds(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Vec<Hold> {
+        let TreeFacts { tree, body, .. } = facts;
+        let waiting = self
+            .last_active(facts)
+            .and_then(|active| self.policy.trees.hold(active, self.guards.now));
+        // Of two waits that are not over, the tree's own is the one that says when it goes.
+        let is_superseded = |hold: &&Hold| {
+            hold.kind == HoldKind::Recent
+                && waiting.as_ref().is_some_and(|own| own.kind == hold.kind)
+        };
+        let mut holds: Vec<_> =
+            tree_holds.iter().filter(|hold| !is_superseded(hold)).cloned().collect();
+        let of_outputs = facts
+            .outputs
+            .iter()
+            .flat_map(|output| outputs::judge::holds(output, &tree.path, self.guards));
+        let own = self
+            .guards
+            .pins_inside(&tree.path, body)
+            .into_iter()
+            .chain(outputs::judge::obstacles(&tree.path, body, &tree.path, self.guards));
+        for hold in waiting.into_iter().chain(of_outputs).chain(own) {
+            if !holds.contains(&hold) {
+                holds.push(hold);
+            }
+        }
+        holds
+    }
+
+    pub(crate) fn whole_tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Verdict {
+        let mut holds = self.removal_holds(facts, tree_holds);
+        let Some(contents) = &facts.contents else {
+            return Verdict::keep_for(
+                holds.pop().unwrap_or_else(|| Hold::unknown("its files were not read")),
+                holds,
+            );
+        };
+        holds.extend_from_slice(&contents.holds);
+        Verdict::of(Proof::Reproducible, holds)
     }
 
     pub(crate) fn output(

@@ -17,12 +17,13 @@
 //! ```
 
 mod apply;
+mod attic;
+mod branches;
 mod claims;
 mod config;
-mod consent;
-mod disks;
 mod environment;
 mod error;
+mod forge;
 mod git;
 mod graves;
 mod guards;
@@ -47,13 +48,16 @@ mod why;
 
 use std::path::Path;
 
+pub use attic::{Comeback, Undo, UndoItem};
 pub use config::{Setting, Settings, Source};
-pub use consent::Consent;
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
 pub use ledger::{Pin, Reclaimed};
 pub use observer::{Observer, Stage};
-pub use report::{Disk, Item, Kind, Looked, Mode, Outcome, Report, Totals, TreeSummary};
+pub use plan::Consent;
+pub use report::{
+    AtticSummary, Disk, Item, Kind, Looked, Mode, Outcome, Report, Totals, TreeSummary,
+};
 pub use request::Request;
 pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};
 pub use sessions::{NewSession, Session, SessionState};

@@ -1,10 +1,13 @@
 //! The user's word that something must stay.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gleaner_fs::Dir;
 
 use crate::environment::resolved;
+use crate::git::Git;
+use crate::git::layout::{Checkout, is_git_dir, main_checkout};
+use crate::git::refs::HEADS;
 use crate::ledger::{Ledger, StateLock};
 use crate::text::quote;
 use crate::{Error, Gleaner, Pin, Result};
@@ -22,6 +25,57 @@ impl Gleaner {
         };
         Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
         Ok(pin)
+    }
+
+    /// Keeps a branch of the repository at or around `path`.
+    pub fn pin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
+        let _gate = StateLock::Gate.acquire(&self.env, || {})?;
+        let (common_dir, pin) = self.branch_pin(path, branch)?;
+        let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
+        if !Git::in_git_dir(&self.env, &common_dir)
+            .refs(&[&full])
+            .map_err(Error::failed)?
+            .contains_key(&full)
+        {
+            return Err(Error::usage(format!(
+                "{} has no branch {}",
+                quote(&pin.path),
+                quote(branch)
+            )));
+        }
+        Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
+        Ok(pin)
+    }
+
+    pub fn unpin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
+        let (_, pin) = self.branch_pin(path, branch)?;
+        match Ledger::open_existing(&self.env)? {
+            Some(ledger) if ledger.remove_pin(&pin)? => Ok(pin),
+            _ => Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
+                .with_hint("`gleaner pin` lists the pins")),
+        }
+    }
+
+    /// The common git folder of the repository at or around `path`, and a pin for its branch.
+    pub(crate) fn branch_pin(&self, typed: &Path, branch: &str) -> Result<(PathBuf, Pin)> {
+        let path = self.env.existing(typed)?;
+        let common_dir = match Checkout::root_around(&path) {
+            _ if Dir::open(&path)
+                .and_then(|dir| dir.list())
+                .is_ok_and(|listing| is_git_dir(&listing)) =>
+            {
+                Some(path)
+            }
+            Some(root) => {
+                Checkout::at(root).map_err(Error::failed)?.map(|checkout| checkout.common_dir)
+            }
+            None => None,
+        };
+        let common_dir = common_dir
+            .ok_or_else(|| Error::usage(format!("{} is in no repository", quote(typed))))?;
+        let branch = Some(branch.strip_prefix(HEADS).unwrap_or(branch).to_owned());
+        let path = main_checkout(&common_dir).unwrap_or(&common_dir).to_owned();
+        Ok((common_dir, Pin { path, branch, identity: None }))
     }
 
     /// Takes a pin back. The path need not exist any more.

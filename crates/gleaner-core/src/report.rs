@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::lossy;
 use crate::verdict::display_as_serialized;
-use crate::{Reclaimed, Session, Verdict};
+use crate::{Hold, Reclaimed, Session, Verdict};
 
 pub(crate) const SCHEMA: u32 = 1;
 
@@ -58,6 +58,9 @@ pub struct Item {
     path_bytes: Option<Vec<u8>>,
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,
+    /// A branch's short name. Its `path` is its repository's main checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     pub session: Option<String>,
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -85,6 +88,7 @@ impl Item {
             path: path.to_owned(),
             path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
             tree: None,
+            branch: None,
             session: None,
             detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
             verdict,
@@ -100,6 +104,10 @@ impl Item {
     pub(crate) fn end(&mut self, outcome: Outcome, why: impl Into<String>) {
         self.outcome = Some(outcome);
         self.detail = why.into();
+    }
+
+    pub(crate) fn skip(&mut self, hold: &Hold) {
+        self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
     }
 
     /// Whether it is planned to go, or in a receipt, went.
@@ -138,6 +146,17 @@ impl Disk {
     }
 }
 
+/// What is kept so that `undo` can bring it back.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AtticSummary {
+    pub bytes: u64,
+    pub runs: usize,
+    #[serde(skip)]
+    pub(crate) expired_bytes: u64,
+}
+
 /// Where a run looked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -165,9 +184,18 @@ pub struct Totals {
     pub shared_bytes: u64,
     /// What an interrupted run had set aside for deletion, which `apply` finishes.
     pub unfinished_bytes: u64,
+    /// What has lain in the attic for its full time, which `apply` deletes.
+    pub expired_bytes: u64,
     /// In a receipt: the measured growth in free space.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freed_bytes: Option<u64>,
+}
+
+impl Totals {
+    /// All that `apply` should give back.
+    pub fn forecast(&self) -> u64 {
+        self.reclaimable_bytes + self.unfinished_bytes + self.expired_bytes
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -186,6 +214,8 @@ pub struct Report {
     /// The one that holds most of what goes comes first.
     #[serde(default)]
     pub disks: Vec<Disk>,
+    #[serde(default)]
+    pub attic: AtticSummary,
     #[serde(default)]
     pub looked: Looked,
     /// From `why` only: the sessions there, and what was removed there and is not back yet.
@@ -212,7 +242,8 @@ impl Report {
 
     /// Whether `apply` would change anything.
     pub fn has_work(&self) -> bool {
-        self.totals.unfinished_bytes > 0 || self.items.iter().any(Item::goes)
+        self.totals.unfinished_bytes + self.totals.expired_bytes > 0
+            || self.items.iter().any(Item::goes)
     }
 
     /// How long before this report `moment` was, or `None` if it lies ahead.

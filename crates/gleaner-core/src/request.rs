@@ -16,6 +16,10 @@ pub struct Request {
     pub only: Vec<Kind>,
     /// Ordinary main checkouts lose their outputs too.
     pub checkouts: bool,
+    /// Every local branch is considered, not only those of sessions.
+    pub all_branches: bool,
+    /// No forge is asked. What one has answered before still counts.
+    pub offline: bool,
     /// Stop once this many bytes would be freed, taking the cheapest losses first.
     pub free: Option<u64>,
 }

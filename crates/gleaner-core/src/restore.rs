@@ -18,7 +18,6 @@ use crate::git::layout::Checkout;
 use crate::ledger::{Ledger, StateLock};
 use crate::outputs::rebuild::{Step, steps};
 use crate::report::SCHEMA;
-use crate::sessions::lease::is_gone;
 use crate::sessions::no_such_session;
 use crate::text::{lossy, quote};
 use crate::verdict::display_as_serialized;
@@ -195,14 +194,14 @@ impl Gleaner {
         Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| missing(&ledger))
     }
 
-    /// Forgets the outputs that are back, or whose tree was deleted. Call it with the gate held.
+    /// Forgets the outputs that are back, or whose tree is long gone. Call it with the gate held.
     pub(crate) fn collect_reclaimed(&self, ledger: &Ledger) -> Result<()> {
-        // Longer than anyone leaves a volume unplugged and expects to go on where they stopped.
+        // A tree may come back, by `undo` or with its volume.
         const PATIENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(90 * 24);
         let now = crate::report::timestamp(self.env.now());
         let is_spent = |output: &&Reclaimed| {
             let is_away = !output.tree.exists() && now.duration_since(output.removed) > PATIENCE;
-            !output.is_missing() || is_gone(&output.tree) || is_away
+            !output.is_missing() || is_away
         };
         ledger.forget_reclaimed(
             ledger.reclaimed()?.iter().filter(is_spent).map(|output| &*output.path),

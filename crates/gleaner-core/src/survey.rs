@@ -1,18 +1,21 @@
 //! Reads everything that a verdict rests on. It writes nothing.
 
 use std::collections::HashSet;
-
+use std::path::PathBuf;
 use std::time::Instant;
 
 use rayon::prelude::*;
 
+use crate::branches::survey::RepositoryFacts;
 use crate::graves::Unfinished;
 use crate::guards::Guards;
 use crate::judge::{Judge, Policy};
 use crate::request::Scope;
+use crate::trees::contents::Contents;
 use crate::trees::inventory::Inventory;
 use crate::trees::links;
 use crate::trees::survey::TreeFacts;
+use crate::{AtticSummary, Kind, attic};
 use crate::{Error, ErrorKind, Gleaner, Observer, Request, Result, Stage, trees};
 
 pub(crate) struct Survey {
@@ -22,7 +25,11 @@ pub(crate) struct Survey {
     pub(crate) inventory: Inventory,
     /// In the order of their paths.
     pub(crate) trees: Vec<TreeFacts>,
+    pub(crate) repositories: Vec<RepositoryFacts>,
     pub(crate) unfinished: Unfinished,
+    pub(crate) attic: AtticSummary,
+    pub(crate) state_folder: PathBuf,
+    pub(crate) warnings: Vec<String>,
     /// When the reading of the trees began.
     pub(crate) began: Instant,
 }
@@ -41,8 +48,13 @@ impl Survey {
         let inventory = Inventory::take(env, config, &scope, &guards, observer);
         observer.stage(Stage::Measuring);
         let began = Instant::now();
-        let chosen = inventory.to_survey(&scope, request.checkouts);
-        let trees = trees::survey::survey(env, config, &guards, &inventory, &chosen, observer);
+        let mut chosen = inventory.to_survey(&scope, request.checkouts);
+        chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
+        let mut trees = trees::survey::survey(env, config, &guards, &inventory, &chosen, observer);
+        for facts in trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
+            facts.is_removable = inventory.is_removable(config, &facts.tree)
+                && inventory.covers(&scope, &facts.tree);
+        }
         let unfinished = Unfinished::find(env, &inventory, &scope);
         guards.now = env.now();
 
@@ -54,9 +66,14 @@ impl Survey {
             trees,
             unfinished,
             began,
+            repositories: Vec::new(),
+            attic: attic::summary(env),
+            state_folder: env.state_folder(),
+            warnings: Vec::new(),
         };
         observer.stage(Stage::Checking);
         survey.look_closer(gleaner, observer);
+        survey.read_repositories(gleaner, request, observer);
         if observer.should_stop() {
             return Err(Error::new(ErrorKind::Interrupted, "stopped; nothing was changed"));
         }
@@ -68,21 +85,37 @@ impl Survey {
     }
 
     /// Gathers the facts that cost most, and matter only where nothing else holds.
-    fn look_closer(&mut self, gleaner: &Gleaner, observer: &dyn Observer) {
-        let judge = self.judge();
-        let unheld: Vec<_> =
-            self.trees.iter().map(|tree| judge.tree_holds(tree).is_empty()).collect();
+    fn look_closer(&mut self, Gleaner { env, config, .. }: &Gleaner, observer: &dyn Observer) {
+        let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         if !unheld.contains(&true) {
             return;
         }
         let walked: HashSet<_> = self.trees.iter().map(|facts| facts.tree.path.as_path()).collect();
         let known = self.trees.iter().flat_map(TreeFacts::regions).flat_map(|region| &region.links);
-        let mut incoming = links::incoming(&gleaner.env, &self.inventory, &walked, known, observer);
+        let mut incoming = links::incoming(env, &self.inventory, &walked, known, observer);
         for facts in &mut self.trees {
             facts.linked_from = incoming.remove(&facts.tree.path);
         }
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.flat_map(|(facts, _)| &mut facts.outputs)
-            .for_each(|output| output.examine_clones(&gleaner.env, &gleaner.config.outputs));
+            .for_each(|output| output.examine_clones(env, &config.outputs));
+
+        let may_go = self.for_each_tree(|judge, facts| {
+            facts.is_removable && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
+        });
+        self.trees
+            .par_iter_mut()
+            .zip(may_go)
+            .filter(|(_, may_go)| *may_go && !observer.should_stop())
+            .for_each(|(facts, _)| {
+                facts.contents = facts
+                    .tree
+                    .checkout()
+                    .map(|checkout| Contents::examine(env, config, facts, checkout));
+            });
+    }
+
+    fn for_each_tree(&self, question: impl Fn(Judge, &TreeFacts) -> bool) -> Vec<bool> {
+        self.trees.iter().map(|facts| question(self.judge(), facts)).collect()
     }
 }

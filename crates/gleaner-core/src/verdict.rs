@@ -11,6 +11,14 @@ use serde::{Deserialize, Serialize};
 pub enum Proof {
     /// A manifest rule and its evidence match.
     Regenerable,
+    /// Git and the main checkout hold all that the tree holds.
+    Reproducible,
+    /// The branch's tip is an ancestor of a base.
+    Merged,
+    /// The branch's whole change is in a base's history.
+    ContentLanded,
+    /// A forge has merged a pull request whose frozen head is, or follows, the branch's tip.
+    ForgeMerged,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
@@ -114,8 +122,11 @@ impl Verdict {
         Holds::of(holds).map_or(Self::Reclaim(proof), Self::Keep)
     }
 
-    pub(crate) fn keep(hold: Hold) -> Self {
-        Self::Keep(Holds(vec![hold]))
+    /// For an item that has no proof, for the reason `lacking`.
+    pub(crate) fn keep_for(lacking: Hold, mut others: Vec<Hold>) -> Self {
+        others.push(lacking);
+        others.sort_by_key(|hold| hold.kind);
+        Self::Keep(Holds(others))
     }
 
     pub fn is_reclaim(&self) -> bool {

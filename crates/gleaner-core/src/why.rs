@@ -9,6 +9,33 @@ use crate::survey::Survey;
 use crate::{Gleaner, Mode, Observer, Report, Request, Result};
 
 impl Gleaner {
+    /// The part of a scan that is about one branch of the repository at or around `path`. It has no
+    /// item if the branch is not considered.
+    pub fn why_branch(
+        &self,
+        path: &Path,
+        branch: &str,
+        request: &Request,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        let (common_dir, pin) = self.branch_pin(path, branch)?;
+        let survey = Survey::take(self, request, Scope(vec![pin.path]), observer)?;
+        let mut plan = Plan::new(&survey, request, None);
+        plan.entries.retain(|entry| {
+            entry.item.branch == pin.branch
+                && entry
+                    .subject
+                    .repository()
+                    .is_some_and(|index| survey.repositories[index].common_dir == common_dir)
+        });
+        let mut report = plan.report(self, &survey, Mode::Plan);
+        report.sessions = self.sessions().unwrap_or_default();
+        report.sessions.retain(|session| {
+            report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
+        });
+        Ok(report)
+    }
+
     /// The part of a scan that is about `path`: the items at it, around it and in it.
     pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
         let typed = self.env.absolute(path)?;
@@ -29,9 +56,12 @@ impl Gleaner {
         let mut plan = Plan::new(&survey, request, None);
         paths[0] = real;
         plan.entries.retain(|entry| {
-            paths
-                .iter()
-                .any(|path| entry.item.path.starts_with(path) || path.starts_with(&entry.item.path))
+            let item = &entry.item;
+            // Every branch has the main checkout's path. One that was read for a tree is of that tree.
+            let is_around = |path: &PathBuf| path.starts_with(&item.path) && item.branch.is_none();
+            let is_of_a_tree =
+                item.branch.is_some() && survey.trees.iter().any(|tree| tree.branch == item.branch);
+            is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
         });
         let mut report = plan.report(self, &survey, Mode::Plan);
         // If the ledger cannot be read, the report says so already.

@@ -84,6 +84,21 @@ impl Grave {
         Err(refusal)
     }
 
+    /// A new, empty folder that is a grave from the start: a place to build something that is then
+    /// exhumed, or else swept up by a later run.
+    pub fn dig(yard: &Path) -> io::Result<Self> {
+        let dir = Dir::open_exact(yard)?;
+        let draft = OsString::from(format!(".gleaner-new-{}", std::process::id()));
+        rustix::fs::mkdirat(&dir, &draft, Mode::RWXU | Mode::RWXG | Mode::RWXO)?;
+        let name = GraveName::of(&dir.metadata_of(&draft)?);
+        rename(&dir, &draft, &dir, &name).map(|()| Self { yard: yard.to_owned(), name })
+    }
+
+    /// Whether what lies in it has this identity, as text.
+    pub fn holds(&self, identity: &str) -> bool {
+        self.name == *format!("{PREFIX}{identity}")
+    }
+
     /// Moves the item back to `to`, unless something stands there now.
     pub fn exhume(&self, to: &Path) -> io::Result<()> {
         let (parent, name) = open_parent(to)?;

@@ -2,6 +2,7 @@
 //! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
 
 mod dir;
+mod durable;
 mod file;
 mod grave;
 mod lock;
@@ -15,6 +16,7 @@ mod usage;
 mod walk;
 
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
+pub use durable::{Replacement, copy_durably};
 pub use file::{create_private_folder, open_regular, read_bounded};
 pub use grave::{Grave, GraveName};
 pub use lock::{FileLocks, Lock, is_locked};

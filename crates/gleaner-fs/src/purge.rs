@@ -18,6 +18,15 @@ pub trait PurgeWatcher: Sync {
     fn should_stop(&self) -> bool;
 }
 
+/// Watches nothing.
+impl PurgeWatcher for () {
+    fn removed(&self, _: u64) {}
+
+    fn should_stop(&self) -> bool {
+        false
+    }
+}
+
 /// Deletes each grave as far as it can, and returns a result for each.
 pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
     let purge = Purge { watcher, first_errors: graves.iter().map(|_| OnceLock::new()).collect() };

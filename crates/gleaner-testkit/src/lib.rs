@@ -7,6 +7,7 @@
 #![allow(clippy::return_self_not_must_use, reason = "a fixture is often made for its effect")]
 
 mod background;
+pub mod fleet;
 mod folder;
 mod mount;
 pub mod playground;

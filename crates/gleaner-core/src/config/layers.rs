@@ -10,12 +10,13 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::Config;
 use crate::error::cannot;
 use crate::text::{lossy, quote};
-use crate::{Environment, Error, Result, outputs, profiles};
+use crate::{Environment, Error, Result, forge, outputs, profiles};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 
-/// Naming one more thing to protect must not drop the built-in ones. Only an empty list does that.
-const PROTECTIVE: [&str; 6] = ["precious", "locks", "installed", "generic", "images", "protect"];
+/// Naming one more of these must not drop the built-in ones. Only an empty list does that.
+const JOINED: [&str; 7] =
+    ["precious", "locks", "installed", "generic", "images", "protect", "disposable"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
@@ -95,7 +96,7 @@ impl UserFile {
 
     fn layered(&self) -> Result<Spanned<DeTable<'_>>> {
         let mut table = self.parsed()?;
-        let sources = [include_str!("defaults.toml"), outputs::manifest::BUILT_IN];
+        let sources = [include_str!("defaults.toml"), outputs::manifest::BUILT_IN, forge::BUILT_IN];
         for text in sources.iter().chain(profiles::BUILT_IN) {
             let built_in = DeTable::parse(text).expect("the built-in settings are TOML");
             fill_in(table.get_mut(), built_in.into_inner());
@@ -168,7 +169,7 @@ fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
             own.insert(key, value);
             continue;
         };
-        let protects = PROTECTIVE.contains(&key.get_ref().as_ref());
+        let protects = JOINED.contains(&key.get_ref().as_ref());
         if protects && own_value.get_ref().is_str() {
             *own_value.get_mut() = DeValue::Array([own_value.clone()].into_iter().collect());
         }

@@ -15,6 +15,7 @@ pub(crate) use layers::{UserFile, load};
 pub(crate) use paths::{KeepPattern, Locations, PlacePattern, UserPath};
 pub(crate) use patterns::{BranchPatterns, Patterns, glob};
 
+use crate::forge::Forge;
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
 use crate::units::TimeLimit;
@@ -27,6 +28,8 @@ pub(crate) struct Config {
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,
     pub(crate) sessions: Sessions,
+    pub(crate) branches: Branches,
+    pub(crate) forge: BTreeMap<String, Forge>,
     pub(crate) agent: BTreeMap<String, Profile>,
 }
 
@@ -49,6 +52,9 @@ pub(crate) struct Outputs {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Trees {
+    pub(crate) after: TimeLimit,
+    /// Files that hold nothing of a user's, and so do not keep a tree.
+    pub(crate) disposable: Patterns,
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// VM disk images.
     pub(crate) images: Patterns,
@@ -60,10 +66,28 @@ pub(crate) struct Sessions {
     pub(crate) abandon_after: TimeLimit,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Branches {
+    pub(crate) after: TimeLimit,
+    pub(crate) include: BranchPatterns,
+    pub(crate) protect: BranchPatterns,
+    pub(crate) content_proof: bool,
+}
+
 impl Config {
+    pub(crate) fn is_session_branch(&self, branch: &str) -> bool {
+        self.branches.include.matches(branch) || self.agents_of_branch(branch).next().is_some()
+    }
+
     /// For this long, the end of a session can still be what keeps something.
     pub(crate) fn longest_wait(&self) -> Duration {
-        let waits = [self.outputs.after, self.outputs.checkouts_after];
+        let waits = [
+            self.outputs.after,
+            self.outputs.checkouts_after,
+            self.trees.after,
+            self.branches.after,
+        ];
         waits.iter().filter_map(|wait| wait.0).max().unwrap_or_default()
     }
 

@@ -3,16 +3,19 @@
 //! `git status` cannot be asked: it trusts timestamps and index flags, obeys settings that blind it,
 //! and runs filters, which are a project's code and may hide content. So raw bytes are hashed here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::open_regular;
+use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
+use super::objects::Objects;
 use super::{Answer, Git, as_path, records};
-use crate::error::if_present;
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -25,6 +28,19 @@ pub(crate) enum Mode {
     Submodule,
 }
 
+impl Mode {
+    /// `None` for a folder, and for the zeros that stand for no file.
+    pub(crate) fn parse(octal: &[u8]) -> Option<Self> {
+        match octal {
+            b"100755" => Some(Self::Executable),
+            [b'1', b'0', b'0', _, _, _] => Some(Self::File),
+            b"120000" => Some(Self::Symlink),
+            b"160000" => Some(Self::Submodule),
+            _ => None,
+        }
+    }
+}
+
 /// One path in a commit or in the index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Stored {
@@ -32,58 +48,109 @@ pub(crate) struct Stored {
     pub(crate) id: String,
 }
 
+/// How a blob becomes the file on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Conversion {
+    None,
+    Crlf,
+    /// The blob points to an object in the repository's LFS store.
+    Lfs,
+    /// A sparse checkout leaves it out.
+    Absent,
+}
+
 pub(crate) type Snapshot = BTreeMap<PathBuf, Stored>;
 
+pub(crate) struct Committed {
+    pub(crate) files: Snapshot,
+    /// Those that the index expects not to be on disk.
+    pub(crate) sparse: HashSet<PathBuf>,
+}
+
 impl Git<'_> {
-    /// The files of HEAD. Fails with the inner error if the index differs, naming a path.
-    pub(crate) fn committed_files(self) -> Answer<Result<Snapshot, PathBuf>> {
-        let head = self.call(["ls-tree", "-r", "-z", "--full-tree", "HEAD"]).output()?;
-        let index = self.call(["ls-files", "-z", "--stage"]).output()?;
-        let (head, index) = (entries(&head, 2)?, entries(&index, 1)?);
-        let committed: Snapshot = head.into_iter().collect();
-        let staged = index.iter().find(|(path, stored)| committed.get(path) != Some(stored));
-        Ok(staged.map_or(Ok(committed), |(path, _)| Err(path.clone())))
+    pub(crate) fn files_of(self, commit: &str) -> Answer<Snapshot> {
+        let output = self.call(["ls-tree", "-r", "-z", "--full-tree", commit]).output()?;
+        Ok(entries(&output, 0)?.into_iter().map(|(path, stored, _)| (path, stored)).collect())
+    }
+
+    /// The files of HEAD. The inner error is a path at which the index differs from it.
+    pub(crate) fn committed_files(self) -> Answer<Result<Committed, PathBuf>> {
+        let files = self.files_of("HEAD")?;
+        let index = entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)?;
+        let indexed: HashSet<_> = index.iter().map(|(path, ..)| path).collect();
+        let changed = index
+            .iter()
+            .find(|(path, stored, _)| files.get(path) != Some(stored))
+            .map(|(path, ..)| path);
+        if let Some(path) = changed.or(files.keys().find(|path| !indexed.contains(path))) {
+            return Ok(Err(path.clone()));
+        }
+        let sparse = index
+            .into_iter()
+            .filter_map(|(path, _, is_sparse)| is_sparse.then_some(path))
+            .collect();
+        Ok(Ok(Committed { files, sparse }))
+    }
+
+    /// Whether a commit was ever made here, by HEAD's reflog. `None` if there is no reflog.
+    pub(crate) fn has_made_commits(self) -> Answer<Option<bool>> {
+        const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
+        let moves = self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).output()?;
+        let is_plain = |subject: &str| {
+            subject.is_empty() || PLAIN_MOVES.iter().any(|verb| subject.starts_with(verb))
+        };
+        Ok((!moves.is_empty()).then(|| !String::from_utf8_lossy(&moves).lines().all(is_plain)))
+    }
+
+    pub(crate) fn has_unpushed_commits(self) -> Answer<bool> {
+        // A dependency is often fetched by a tag alone, but only a reflog can vouch for tags.
+        let tags = (self.has_made_commits()? == Some(false)).then_some("--tags");
+        let call =
+            self.call(["rev-list", "--max-count=1", "--all", "--not", "--remotes"]).args(tags);
+        Ok(!call.output()?.is_empty())
     }
 }
 
-/// Reads records of the form `<mode> <field> <field> TAB <path>`, with the id in field `id_at`.
-fn entries(output: &[u8], id_at: usize) -> Answer<Vec<(PathBuf, Stored)>> {
+/// Reads `<mode> <type> <id> TAB <path>`, or with the mode in field 1, `<tag> <mode> <id> <stage>
+/// TAB <path>`. The flag says whether the tag is that of a skipped file.
+fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, bool)>> {
     let parse = |record: &[u8]| {
         let tab = record.iter().position(|&byte| byte == b'\t')?;
         let fields: Vec<_> = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
-        let mode = match fields[0] {
-            "100644" | "100664" => Mode::File,
-            "100755" => Mode::Executable,
-            "120000" => Mode::Symlink,
-            "160000" => Mode::Submodule,
-            _ => return None,
+        let stored = Stored {
+            mode: Mode::parse(fields.get(mode_at)?.as_bytes())?,
+            id: (*fields.get(2)?).to_owned(),
         };
-        Some((
-            as_path(&record[tab + 1..]).to_owned(),
-            Stored { mode, id: (*fields.get(id_at)?).to_owned() },
-        ))
+        Some((as_path(&record[tab + 1..]).to_owned(), stored, fields[0] == "S"))
     };
     let parsed: Option<_> = records(output).map(parse).collect();
     parsed.ok_or_else(|| "git listed files in a form that gleaner does not know".to_owned())
 }
 
 impl Stored {
-    /// Whether deleting `path` loses no content: it is this blob, line endings aside, or absent.
-    pub(crate) fn holds_all_of(&self, path: &Path) -> io::Result<bool> {
-        let Some(metadata) = if_present(path.symlink_metadata())? else { return Ok(true) };
-        match self.mode {
-            Mode::Submodule => Ok(metadata.is_dir()),
-            Mode::Symlink if metadata.is_symlink() => {
-                self.is_blob(path.read_link()?.as_os_str().as_bytes())
+    /// How this blob gives exactly the file at `path`, or `None` if it does not.
+    pub(crate) fn compare(
+        &self,
+        path: &Path,
+        common_dir: &Path,
+        objects: &mut Objects,
+    ) -> io::Result<Option<Conversion>> {
+        let metadata = path.symlink_metadata()?;
+        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        let is_same = match self.mode {
+            Mode::Submodule => metadata.is_dir(),
+            Mode::Symlink => {
+                metadata.is_symlink() && self.is_blob(path.read_link()?.as_os_str().as_bytes())?
             }
-            _ if !metadata.is_file() => Ok(false),
-            _ => {
-                if self.is_id_of(metadata.len(), gleaner_fs::open_regular(path)?)? {
-                    return Ok(true);
-                }
-                Ok(metadata.len() <= TEXT_LIMIT && self.is_blob_with_crlf(path)?)
+            _ if !metadata.is_file() || is_executable != (self.mode == Mode::Executable) => false,
+            _ if self.is_id_of(metadata.len(), open_regular(path)?)? => true,
+            _ if metadata.len() <= TEXT_LIMIT && self.is_blob_with_crlf(path)? => {
+                return Ok(Some(Conversion::Crlf));
             }
-        }
+            _ => return Ok(self.is_in_lfs(path, common_dir, objects)?.then_some(Conversion::Lfs)),
+        };
+        Ok(is_same.then_some(Conversion::None))
     }
 
     fn is_blob_with_crlf(&self, path: &Path) -> io::Result<bool> {
@@ -91,10 +158,23 @@ impl Stored {
         let is_ending = |at: usize| bytes[at..].starts_with(b"\r\n");
         let unix: Vec<u8> =
             (0..bytes.len()).filter(|&at| !is_ending(at)).map(|at| bytes[at]).collect();
-        Ok(!bytes.contains(&0) && self.is_blob(&unix)?)
+        Ok(self.is_blob(&unix)? && with_crlf(&unix) == bytes)
     }
 
-    pub(crate) fn is_blob(&self, bytes: &[u8]) -> io::Result<bool> {
+    fn is_in_lfs(&self, path: &Path, common_dir: &Path, objects: &mut Objects) -> io::Result<bool> {
+        if !common_dir.join("lfs").exists() {
+            return Ok(false);
+        }
+        let pointer = objects.read(&self.id).unwrap_or_default();
+        let Some(stored) = lfs_object(common_dir, &pointer).filter(|stored| stored.is_file())
+        else {
+            return Ok(false);
+        };
+        let hash = digest::<Sha256>(open_regular(path)?)?;
+        Ok(stored.ends_with(&hash) && digest::<Sha256>(open_regular(&stored)?)? == hash)
+    }
+
+    fn is_blob(&self, bytes: &[u8]) -> io::Result<bool> {
         self.is_id_of(bytes.len() as u64, bytes)
     }
 
@@ -104,6 +184,22 @@ impl Stored {
         Ok(self.id
             == if self.id.len() == 40 { digest::<Sha1>(blob)? } else { digest::<Sha256>(blob)? })
     }
+}
+
+pub(crate) fn with_crlf(text: &[u8]) -> Vec<u8> {
+    text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])
+}
+
+/// Where the object lies that an LFS pointer names.
+pub(crate) fn lfs_object(common_dir: &Path, pointer: &[u8]) -> Option<PathBuf> {
+    let mut lines = str::from_utf8(pointer)
+        .ok()
+        .filter(|text| text.starts_with("version https://git-lfs"))?
+        .lines();
+    let id = lines
+        .find_map(|line| line.strip_prefix("oid sha256:"))
+        .filter(|id| super::history::is_object_id(id))?;
+    Some(common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
 }
 
 /// The hash of all that `content` yields, in hexadecimal.

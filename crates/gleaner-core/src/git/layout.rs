@@ -117,7 +117,7 @@ pub(crate) fn registered_worktrees(common_dir: &Path) -> io::Result<Vec<PathBuf>
 }
 
 /// The root that a worktree's admin folder names. If that is a link now, it is not followed.
-fn registered_root(admin: &Path) -> io::Result<PathBuf> {
+pub(crate) fn registered_root(admin: &Path) -> io::Result<PathBuf> {
     let dot_git = admin.join(as_path(&first_line(&admin.join("gitdir"))?));
     let root = dot_git.parent().unwrap_or(&dot_git);
     Ok(match root.parent().zip(root.file_name()) {
@@ -148,7 +148,7 @@ fn modified(path: &Path) -> io::Result<Option<SystemTime>> {
 ///
 /// `git gc` writes every reflog anew, which is no activity. That renames a file, and so moves the
 /// folder's mtime as well, which appending does not: then the last entry's own date counts.
-pub(crate) fn last_logged(reflog: &Path) -> io::Result<Option<SystemTime>> {
+fn last_logged(reflog: &Path) -> io::Result<Option<SystemTime>> {
     let Some(written) = modified(reflog)? else { return Ok(None) };
     if modified(reflog.parent().unwrap_or(reflog))? < Some(written) {
         return Ok(Some(written));

@@ -4,10 +4,16 @@
 //! off whatever would write, run a project's code, reach the network or wait for a person.
 
 pub(crate) mod content;
+pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod layout;
+pub(crate) mod objects;
+mod pack;
+pub(crate) mod refs;
+pub(crate) mod settings;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -39,7 +45,8 @@ const VARIABLES: [(&str, &str); 7] = [
     ("LC_ALL", "C"),
 ];
 
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
+    "advice.graftFileDeprecated=false",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "core.untrackedCache=false",
@@ -64,8 +71,14 @@ impl<'a> Git<'a> {
         Self { env, folder: git_dir, work_tree: None }
     }
 
+    /// For a submodule's git folder, whose config names a working copy that may not be there.
+    pub(crate) fn in_module(env: &'a Environment, git_dir: &'a Path) -> Self {
+        Self { env, folder: git_dir, work_tree: Some(git_dir) }
+    }
+
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
-        Call { git: self, arguments: Vec::new(), input: Vec::new() }.args(arguments)
+        Call { git: self, arguments: Vec::new(), input: Vec::new(), stdin: None, stdout: None }
+            .args(arguments)
     }
 
     fn command(self) -> Answer<Command> {
@@ -91,6 +104,8 @@ pub(crate) struct Call<'a> {
     git: Git<'a>,
     arguments: Vec<OsString>,
     input: Vec<u8>,
+    stdin: Option<File>,
+    stdout: Option<File>,
 }
 
 impl Call<'_> {
@@ -101,6 +116,14 @@ impl Call<'_> {
 
     pub(crate) fn input(self, input: Vec<u8>) -> Self {
         Self { input, ..self }
+    }
+
+    pub(crate) fn stdin(self, file: File) -> Self {
+        Self { stdin: Some(file), ..self }
+    }
+
+    pub(crate) fn stdout(self, file: File) -> Self {
+        Self { stdout: Some(file), ..self }
     }
 
     pub(crate) fn output(self) -> Answer<Vec<u8>> {
@@ -118,8 +141,12 @@ impl Call<'_> {
         let failure =
             |cause: &dyn std::fmt::Display| format!("git {verb} failed in {place}: {cause}");
         let mut command = self.git.command()?;
-        command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+        command
+            .args(&self.arguments)
+            .stdout(self.stdout.map_or(Stdio::piped(), Stdio::from))
+            .stderr(Stdio::piped());
+        let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        command.stdin(self.stdin.map_or(stdin, Stdio::from));
         let mut child = command.spawn().map_err(|error| failure(&error))?;
         if let Some(mut stdin) = child.stdin.take() {
             // If git stops reading, its exit status says why.
@@ -135,10 +162,15 @@ impl Call<'_> {
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(1) if one_is_none && complaint.is_empty() => Ok(output.stdout),
-            _ => Err(match complaint.lines().rfind(|line| !line.is_empty()) {
-                Some(line) => failure(&inert(line)),
-                None => failure(&output.status),
-            }),
+            _ => Err(
+                match complaint
+                    .lines()
+                    .find(|line| line.starts_with("fatal:") || line.starts_with("error:"))
+                {
+                    Some(line) => failure(&inert(line)),
+                    None => failure(&output.status),
+                },
+            ),
         }
     }
 }

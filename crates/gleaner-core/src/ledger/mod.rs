@@ -3,6 +3,7 @@
 //! The file appears whole or not at all, so an empty one is damage and never "no pins". It uses a
 //! rollback journal, because reading a write-ahead log needs free space.
 
+mod forges;
 mod locks;
 mod pins;
 mod reclaimed;
@@ -26,6 +27,9 @@ use crate::{Environment, Error, ErrorKind, Result};
 
 /// Each takes the format one version further. A released one is never edited.
 const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
+
+/// How long receipts, and what forges have said, are kept.
+const KEPT_MILLISECONDS: i64 = 90 * 24 * 60 * 60 * 1000;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Ledger, from_json, to_json};
+use super::{KEPT_MILLISECONDS, Ledger, from_json, to_json};
 use crate::{Looked, Report, Result};
 
-const KEPT_MILLISECONDS: i64 = 90 * 24 * 60 * 60 * 1000;
 /// Of the runs that found nothing to do, only so many of the latest stay.
 const IDLE_RUNS_KEPT: u32 = 20;
 
@@ -18,7 +17,7 @@ impl Ledger {
             stored.items.iter().filter_map(|item| item.tree.as_ref()).collect();
         stored.trees.retain(|tree| touched.contains(&tree.path));
         stored.looked = Looked { paths: stored.looked.paths, ..Looked::default() };
-        let eventful = !stored.items.is_empty() || stored.totals.unfinished_bytes > 0;
+        let eventful = !stored.items.is_empty() || stored.has_work();
         let text = to_json(&stored);
         let created = receipt.created.as_millisecond();
         self.write(|connection| {

@@ -48,3 +48,10 @@ CREATE TABLE reclaimed (
     removed INTEGER NOT NULL,
     attempted INTEGER NOT NULL -- a rebuild began, so what stands there may be half made
 ) STRICT;
+
+-- The merged pull requests of each project, so that a forge is asked only for news.
+CREATE TABLE forge_memory (
+    project TEXT PRIMARY KEY,
+    written INTEGER NOT NULL,
+    memory TEXT NOT NULL -- JSON
+) STRICT;

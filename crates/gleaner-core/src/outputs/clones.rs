@@ -6,13 +6,11 @@ use gleaner_fs::FileKind;
 
 use crate::Environment;
 use crate::config::Patterns;
-use crate::error::cannot;
+use crate::error::{cannot, if_present};
 use crate::git::layout::{Checkout, registered_worktrees};
+use crate::git::objects::Objects;
 use crate::git::{Answer, Git, as_path, records};
 use crate::text::quote;
-
-/// How the reflog describes moves that make no commit.
-const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
 
 /// What the clone at `root` holds that fetching it again would not bring back.
 pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answer<Option<String>> {
@@ -29,7 +27,8 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
         return Ok((!is_mirror).then(|| "it is no mirror of another repository".to_owned()));
     };
     let git = Git::in_checkout(env, checkout);
-    if has_own_commits(git)? {
+    // The reflog also catches a commit that was pushed to a mirror in the same output.
+    if git.has_made_commits()? == Some(true) || git.has_unpushed_commits()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
     let untracked = git.call(["ls-files", "-z", "--others"]).output()?;
@@ -38,30 +37,17 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
     {
         return Ok(Some(format!("{} is new", quote(as_path(file)))));
     }
-    let files = match git.committed_files()? {
-        Ok(files) => files,
+    let committed = match git.committed_files()? {
+        Ok(committed) => committed,
         Err(staged) => return Ok(Some(format!("{} is staged", quote(staged)))),
     };
-    for (file, stored) in files {
+    let mut objects = Objects::new(git);
+    for (file, stored) in committed.files {
         let path = root.join(&file);
-        if !stored.holds_all_of(&path).map_err(|error| cannot("read", &path, &error))? {
+        let compared = if_present(stored.compare(&path, &checkout.common_dir, &mut objects));
+        if compared.map_err(|error| cannot("read", &path, &error))? == Some(None) {
             return Ok(Some(format!("{} is edited", quote(file))));
         }
     }
     Ok(None)
-}
-
-fn has_own_commits(git: Git) -> Answer<bool> {
-    // The reflog also catches a commit that was tagged, or pushed to a mirror in the same output.
-    let moves = git.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).output()?;
-    let moves = String::from_utf8_lossy(&moves);
-    if moves.lines().any(|subject| {
-        !subject.is_empty() && !PLAIN_MOVES.iter().any(|verb| subject.starts_with(verb))
-    }) {
-        return Ok(true);
-    }
-    // A dependency is often fetched by a tag alone, but only a reflog can vouch for tags.
-    let tags = (!moves.is_empty()).then_some("--tags");
-    let call = git.call(["rev-list", "--max-count=1", "--all", "--not", "--remotes"]).args(tags);
-    Ok(!call.output()?.is_empty())
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::survey::OutputFacts;
 use crate::guards::Guards;
 use crate::text::quote;
+use crate::trees::findings::Findings;
 use crate::{Hold, HoldKind};
 
 pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<Hold> {
@@ -38,7 +39,22 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<H
             Hold::new(HoldKind::NestedRepo, detail, "move or delete that repository")
         }),
     );
-    if let Some(point) = findings.mount.get().or(guards.mount_within(&candidate.path)) {
+    holds.extend(obstacles(&candidate.path, findings, tree, guards));
+    holds
+}
+
+/// What would stop the deletion of the folder at `path` half way.
+pub(crate) fn obstacles(
+    path: &Path,
+    findings: &Findings,
+    tree: &Path,
+    guards: &Guards,
+) -> Vec<Hold> {
+    let name = |path: &Path| {
+        quote(path.strip_prefix(tree).ok().filter(|rest| *rest != Path::new("")).unwrap_or(path))
+    };
+    let mut holds = Vec::new();
+    if let Some(point) = findings.mount.get().or(guards.mount_within(path)) {
         holds.push(Hold::new(HoldKind::Mount, format!("{} is a mount", name(point)), "unmount it"));
     }
     if let Some(folder) = findings.foreign.get() {

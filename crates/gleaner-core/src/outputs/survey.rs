@@ -29,6 +29,8 @@ pub(crate) struct OutputFacts {
     pub(crate) spare_clones: HashSet<PathBuf>,
     /// One of those clones with work in it, and what that is.
     pub(crate) worked_clone: Option<(PathBuf, String)>,
+    /// This run has taken it out of its tree.
+    pub(crate) is_buried: bool,
 }
 
 impl OutputFacts {
@@ -37,7 +39,14 @@ impl OutputFacts {
         findings: Findings,
         tracked: Answer<Option<PathBuf>>,
     ) -> Self {
-        Self { candidate, findings, tracked, spare_clones: HashSet::new(), worked_clone: None }
+        Self {
+            candidate,
+            findings,
+            tracked,
+            spare_clones: HashSet::new(),
+            worked_clone: None,
+            is_buried: false,
+        }
     }
 
     pub(crate) fn probe_locks(&mut self) {

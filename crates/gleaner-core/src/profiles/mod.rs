@@ -45,6 +45,8 @@ pub(crate) struct Profile {
     pub(crate) nested: bool,
     /// Folder names that mark a linked worktree as this agent's, wherever it was found.
     pub(crate) marks: Patterns,
+    /// Its linked worktrees may go whole. Not so where it indexes them, or keeps reports in them.
+    pub(crate) remove_trees: bool,
     /// The branches that its sessions make.
     pub(crate) branches: BranchPatterns,
 }

@@ -36,7 +36,7 @@ pub(crate) struct Inventory {
     /// The trees that a run with no PATH considers.
     in_reach: HashSet<PathBuf>,
     /// The folders that sessions registered.
-    pub(crate) registered: HashSet<PathBuf>,
+    registered: HashSet<PathBuf>,
     /// For each linked worktree, the common git folder that lists it.
     listed_by: HashMap<PathBuf, PathBuf>,
     /// By common git folder.
@@ -63,9 +63,13 @@ impl Inventory {
         taker.search(scope, guards.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
             guards.leases().iter().filter_map(Lease::registered_tree).collect();
-        for path in &registered { taker.add_session_checkout(path); }
+        for path in &registered {
+            taker.add_session_checkout(path);
+        }
         taker.add_worktrees();
-        for path in &registered { taker.add_session_folder(path); }
+        for path in &registered {
+            taker.add_session_folder(path);
+        }
         taker.inventory.registered = registered.into_iter().map(Into::into).collect();
         taker.inventory
     }
@@ -88,6 +92,15 @@ impl Inventory {
         let is_named = !scope.0.is_empty() || self.in_reach.contains(&tree.path);
         (is_named && scope.covers(&tree.path))
             || self.listed_by.get(&tree.path).is_some_and(by_repository)
+    }
+
+    /// Whether an agent made this linked worktree, and keeps no index of it and no report in it.
+    pub(crate) fn is_removable(&self, config: &Config, tree: &Tree) -> bool {
+        let is_allowed = match &tree.agent {
+            Some(agent) => config.agent[agent].remove_trees,
+            None => self.registered.contains(&tree.path),
+        };
+        is_allowed && tree.checkout().is_some_and(Checkout::is_linked)
     }
 
     /// The trees to read: those that the run is about, and those whose state bears on them.
@@ -229,7 +242,9 @@ impl Taker<'_> {
             tree.agent = marked.map(|(name, _)| name.clone());
         }
         match self.inventory.trees.get(&tree.path) {
-            Some(known) if known.origin <= tree.origin => {}
+            Some(known)
+                if (known.origin, known.agent.is_none()) <= (tree.origin, tree.agent.is_none()) => {
+            }
             _ => drop(self.inventory.trees.insert(tree.path.clone(), tree)),
         }
     }

@@ -1,5 +1,6 @@
 //! Working copies: finding them, reading them, and what holds one as a whole.
 
+pub(crate) mod contents;
 pub(crate) mod findings;
 pub(crate) mod inventory;
 pub(crate) mod judge;

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use gleaner_fs::{Dir, Metadata};
 use rayon::prelude::*;
 
+use super::contents::{Contents, admin_stamp};
 use super::findings::{Example, Findings, Owner};
 use super::inventory::Inventory;
 use super::links::Link;
@@ -39,6 +40,9 @@ pub(crate) struct TreeFacts {
     /// The newest sign of activity on disk, in it or in a tree inside it.
     pub(crate) touched: Option<SystemTime>,
     index_stamp: Option<SystemTime>,
+    /// It is a linked worktree that an agent made, and the run is about all of it.
+    pub(crate) is_removable: bool,
+    pub(crate) contents: Option<Contents>,
     pub(crate) linked_from: Option<Link>,
     /// Its linked worktrees, if it is their repository.
     pub(crate) worktrees: Vec<PathBuf>,
@@ -57,6 +61,8 @@ impl TreeFacts {
             agents: Vec::new(),
             lock: None,
             touched: None,
+            is_removable: false,
+            contents: None,
             linked_from: None,
             worktrees: Vec::new(),
         }
@@ -86,8 +92,12 @@ impl TreeFacts {
     /// Looks again at the folders from the root down to each output, in which any change to what
     /// lies beside or directly in an output shows.
     pub(crate) fn look_again(&mut self) {
-        let tops =
-            self.outputs.iter().map(|output| &*output.candidate.path).chain([&*self.tree.path]);
+        let tops = self
+            .outputs
+            .iter()
+            .filter(|output| !output.is_buried)
+            .map(|output| &*output.candidate.path)
+            .chain([&*self.tree.path]);
         let folders: HashSet<_> = tops
             .flat_map(Path::ancestors)
             .filter(|path| path.starts_with(&self.tree.path))
@@ -98,8 +108,12 @@ impl TreeFacts {
                 Err(error) => self.body.unreadable.note(cannot("read", folder, &error)),
             }
         }
-        if index_stamp(&self.tree) != self.index_stamp {
-            self.body.unreadable.note("its index has changed since it was read".to_owned());
+        let admin_changed =
+            |(contents, checkout): (&Contents, _)| admin_stamp(checkout) != contents.admin_stamp;
+        if index_stamp(&self.tree) != self.index_stamp
+            || self.contents.as_ref().zip(self.tree.checkout()).is_some_and(admin_changed)
+        {
+            self.body.unreadable.note("git has worked in it since it was read".to_owned());
         }
         self.refresh();
     }

@@ -31,6 +31,7 @@ struct Agreed {
     kind: Kind,
     path: PathBuf,
     tree: Option<PathBuf>,
+    branch: Option<String>,
     verdict: Stance,
     reason: Option<serde_json::Value>,
     identity: Option<String>,
@@ -51,6 +52,7 @@ impl Consent {
             kind: item.kind,
             path: item.path.clone(),
             tree: item.tree.clone(),
+            branch: item.branch.clone(),
             verdict: Stance::Reclaim,
             reason: Some(item.verdict.reason().into()),
             identity: item.identity.clone(),
@@ -103,14 +105,16 @@ impl Consent {
     /// were agreed to and that the fresh survey does not know.
     pub(crate) fn narrow(&self, plan: &mut Plan) -> Vec<Item> {
         // A saved path is text, so two that are not UTF-8 can look alike; identities then differ.
-        let key = |kind, path: &Path| (kind, path.to_string_lossy().into_owned());
+        let key = |kind, path: &Path, branch: &Option<String>| {
+            (kind, path.to_string_lossy().into_owned(), branch.clone())
+        };
         let mut agreed: HashMap<_, Vec<&Agreed>> = HashMap::new();
         for item in self.items.iter().filter(|item| item.verdict == Stance::Reclaim) {
-            agreed.entry(key(item.kind, &item.path)).or_default().push(item);
+            agreed.entry(key(item.kind, &item.path, &item.branch)).or_default().push(item);
         }
         plan.entries.retain_mut(|entry| {
             let item = &mut entry.item;
-            let alike = agreed.entry(key(item.kind, &item.path)).or_default();
+            let alike = agreed.entry(key(item.kind, &item.path, &item.branch)).or_default();
             let exact = alike.iter().position(|agreed| agreed.identity == item.identity);
             let by_name = (!alike.is_empty() && item.path.to_str().is_some()).then_some(0);
             let Some(agreed) = exact.or(by_name).map(|index| alike.swap_remove(index)) else {
@@ -132,7 +136,14 @@ impl Consent {
             return Some(format!("{}: {} ({})", hold.kind, hold.detail, hold.release));
         }
         if agreed.identity.is_some() && agreed.identity != item.identity {
-            return Some("the path now names something else".to_owned());
+            return Some(
+                if item.kind == Kind::Branch {
+                    "it has moved since the plan was made"
+                } else {
+                    "the path now names something else"
+                }
+                .to_owned(),
+            );
         }
         let is_later = |(active, created): (Timestamp, Timestamp)| {
             created.duration_since(active) < CLOCK_SLACK
@@ -146,12 +157,17 @@ impl Consent {
 impl Agreed {
     fn verdict(&self) -> Verdict {
         let proof = self.reason.clone().and_then(|reason| serde_json::from_value(reason).ok());
-        Verdict::Reclaim(proof.unwrap_or(Proof::Regenerable))
+        Verdict::Reclaim(proof.unwrap_or(match self.kind {
+            Kind::Tree => Proof::Reproducible,
+            Kind::Branch => Proof::Merged,
+            _ => Proof::Regenerable,
+        }))
     }
 
     fn as_lost(&self) -> Item {
         let mut item = Item::new(self.kind, &self.path, self.verdict());
         item.tree.clone_from(&self.tree);
+        item.branch.clone_from(&self.branch);
         item.end(Outcome::Skipped, "it is gone, or is nothing that this run may remove");
         item
     }

@@ -1,0 +1,145 @@
+//! Burying items, and purging the graves.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use gleaner_fs::{Grave, PurgeWatcher};
+
+use super::Run;
+use crate::attic::Parcel;
+use crate::error::cannot;
+use crate::guards::Guards;
+use crate::plan::{Entry, Subject};
+use crate::text::quote;
+use crate::{Hold, Item, Kind, Observer, Outcome, Stage, graves, trees};
+
+impl Run<'_> {
+    pub(super) fn bury(&mut self, kind: Kind) {
+        for index in self.going_of(kind) {
+            let Entry { subject, item } = &mut self.plan.entries[index];
+            let Some(facts) = subject.tree().map(|tree| &self.survey.trees[tree]) else { continue };
+            let identity = match *subject {
+                Subject::Output { output, .. } => Some(facts.outputs[output].candidate.identity),
+                _ => facts.root.map(|root| root.identity()),
+            };
+            let Some(identity) = identity.filter(|_| !self.observer.should_stop()) else {
+                item.end(Outcome::Skipped, "the run was stopped");
+                continue;
+            };
+            match Grave::bury(&item.path, identity, &graves::yards(&self.gleaner.env, &facts.tree))
+            {
+                Ok(grave) => self.buried.push((index, grave)),
+                Err(error) => {
+                    let changed = error.kind() == std::io::ErrorKind::NotFound;
+                    item.end(
+                        if changed { Outcome::Skipped } else { Outcome::Failed },
+                        cannot("remove", &item.path, &error),
+                    );
+                }
+            }
+        }
+        self.exhume_entered();
+        for (index, _) in &self.buried {
+            if let Subject::Output { tree, output } = self.plan.entries[*index].subject {
+                self.survey.trees[tree].outputs[output].is_buried = true;
+            }
+        }
+    }
+
+    /// No lock keeps a process from entering between the last look and the burial. Once an item is
+    /// buried none can, so one more look settles it.
+    fn exhume_entered(&mut self) {
+        if self.buried.is_empty() {
+            return;
+        }
+        let processes = Guards::read_processes();
+        let in_use = |path: &Path| match &processes {
+            Ok(table) => trees::judge::in_use(table, path),
+            Err(reason) => Some(Hold::unknown(reason)),
+        };
+        // Whoever is in one output needs the tree's others too.
+        let whole = |item: &Item| item.tree.clone().unwrap_or(item.path.clone());
+        let mut entered = HashMap::new();
+        for (index, grave) in &self.buried {
+            let whole = whole(&self.plan.entries[*index].item);
+            entered
+                .extend(in_use(&grave.path()).or_else(|| in_use(&whole)).map(|hold| (whole, hold)));
+        }
+        self.buried.retain(|(index, grave)| {
+            let item = &mut self.plan.entries[*index].item;
+            let Some(hold) = entered.get(&whole(item)) else { return true };
+            item.skip(hold);
+            exhume(grave, item);
+            false
+        });
+    }
+
+    /// Takes on what earlier runs left: their graves, and the parcels that have expired.
+    pub(super) fn gather_rubble(&mut self, parcels: &[Parcel]) {
+        let guards = &self.survey.guards;
+        for grave in std::mem::take(&mut self.survey.unfinished.graves) {
+            let path = grave.path();
+            if guards.processes.as_ref().is_ok_and(|table| table.use_within(&path).is_none())
+                && guards.mount_within(&path).is_none()
+            {
+                self.rubble.push(grave);
+            } else {
+                self.errors.push(cannot("finish deleting", &path, &"it is in use"));
+            }
+        }
+        for parcel in parcels.iter().filter(|parcel| parcel.is_expired(&self.gleaner.env)) {
+            match parcel.discard(&self.gleaner.env) {
+                Ok(grave) => self.rubble.push(grave),
+                Err(error) => self.errors.push(format!("cannot empty the attic: {error}")),
+            }
+        }
+    }
+
+    pub(super) fn purge(&mut self) {
+        let (buried, rubble) = (std::mem::take(&mut self.buried), std::mem::take(&mut self.rubble));
+        let graves: Vec<_> = buried.iter().map(|(_, grave)| grave).chain(&rubble).collect();
+        if graves.is_empty() {
+            return;
+        }
+        self.observer.stage(Stage::Deleting);
+        let results = gleaner_fs::purge(&graves, &Watcher(self.observer));
+        for (position, (grave, result)) in graves.iter().zip(results).enumerate() {
+            let item = buried.get(position).map(|(index, _)| &mut self.plan.entries[*index].item);
+            let why = |error| {
+                if self.observer.should_stop() {
+                    format!(
+                        "the run was stopped; the next deletes the rest, in {}",
+                        quote(grave.path())
+                    )
+                } else {
+                    cannot("finish deleting", &grave.path(), &error)
+                }
+            };
+            match (item, result) {
+                (Some(item), Ok(())) => item.outcome = Some(Outcome::Removed),
+                (Some(item), Err(error)) => item.end(Outcome::Failed, why(error)),
+                (None, result) => self.errors.extend(result.err().map(why)),
+            }
+        }
+    }
+}
+
+/// Moves an item back. If it cannot be, no later run may take it for a grave.
+pub(super) fn exhume(grave: &Grave, item: &mut Item) {
+    if let Err(error) = grave.exhume(&item.path) {
+        let why = cannot("move back", &grave.spare().unwrap_or_else(|_| grave.path()), &error);
+        item.end(Outcome::Failed, format!("{}, and gleaner {why}", item.detail));
+    }
+}
+
+struct Watcher<'a>(&'a dyn Observer);
+
+impl PurgeWatcher for Watcher<'_> {
+    fn removed(&self, entries: u64) {
+        self.0.advanced(entries);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.0.should_stop()
+    }
+}

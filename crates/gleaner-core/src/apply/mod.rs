@@ -1,0 +1,195 @@
+//! Carries out a plan that was made from a fresh survey.
+//!
+//! Every item is buried first, which takes a moment, and only then deleted, which may take minutes.
+//! So no verdict grows stale during the deleting, and whenever the process dies, each item is whole
+//! or absent. What needs no way back goes first, which on a full disk makes room for the attic.
+//!
+//! Lock order: the collector's lock for the whole run; then the gate, which whoever adds a hold also
+//! takes, from the last look at the holds until the last burial.
+
+mod burial;
+mod last_look;
+mod undoable;
+
+use gleaner_fs::Grave;
+
+use crate::attic::Parcel;
+use crate::ledger::{Ledger, StateLock};
+use crate::plan::{Plan, Subject};
+use crate::sessions::registry;
+use crate::survey::Survey;
+use crate::{
+    Consent, ErrorKind, Gleaner, Kind, Mode, Observer, Outcome, Reclaimed, Report, Request, Result,
+    Stage,
+};
+
+pub(crate) fn apply(
+    gleaner: &Gleaner,
+    request: &Request,
+    consent: Option<&Consent>,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let env = &gleaner.env;
+    let scope = request.scope(env, consent)?;
+    let _collector =
+        unless_full(StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting)))?;
+    Ledger::open_existing(env)?;
+    let parcels = Parcel::all(env);
+    let errors = parcels
+        .iter()
+        .filter(|parcel| !parcel.is_expired(env))
+        .filter_map(|parcel| parcel.recover(env).err())
+        .collect();
+    let survey = Survey::take(gleaner, request, scope, observer)?;
+    let plan = Plan::new(&survey, request, consent);
+    let mut run = Run {
+        gleaner,
+        request,
+        observer,
+        survey,
+        plan,
+        number: None,
+        buried: Vec::new(),
+        rubble: Vec::new(),
+        errors,
+    };
+
+    let disks = run.plan.disks_touched(&run.survey);
+    let before = disks.settled_free();
+    run.remove_regenerable()?;
+    run.gather_rubble(&parcels);
+    run.purge();
+    if let Err(error) = run.remove_undoable() {
+        for index in run.going() {
+            run.plan.entries[index].item.end(
+                Outcome::Failed,
+                format!("it stays, since there would be no way back: {error}"),
+            );
+        }
+    }
+    run.purge();
+    observer.stage(Stage::Settling);
+    let freed = disks.freed_since(&before);
+    Ok(run.finish(freed))
+}
+
+/// A full disk is when gleaner is needed most, so it goes on without what it cannot write yet.
+fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::DiskFull => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+struct Run<'a> {
+    gleaner: &'a Gleaner,
+    request: &'a Request,
+    observer: &'a dyn Observer,
+    survey: Survey,
+    plan: Plan,
+    /// Its number in the log, once that could be written.
+    number: Option<i64>,
+    /// What waits to be purged, by index in the plan.
+    buried: Vec<(usize, Grave)>,
+    /// Graves that belong to no item.
+    rubble: Vec<Grave>,
+    errors: Vec<String>,
+}
+
+impl Run<'_> {
+    /// The entries that are still to go.
+    fn going(&self) -> Vec<usize> {
+        let is_pending = |index: &usize| {
+            let item = &self.plan.entries[*index].item;
+            item.verdict.is_reclaim() && item.outcome.is_none()
+        };
+        (0..self.plan.entries.len()).filter(is_pending).collect()
+    }
+
+    fn going_of(&self, kind: Kind) -> Vec<usize> {
+        self.going()
+            .into_iter()
+            .filter(|&index| self.plan.entries[index].item.kind == kind)
+            .collect()
+    }
+
+    fn remove_regenerable(&mut self) -> Result<()> {
+        let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env, || {}))?;
+        unless_full(self.tidy_ledger())?;
+        if !self.going_of(Kind::Output).is_empty() {
+            self.last_look(Kind::Output);
+            unless_full(self.record_intent())?;
+            self.bury(Kind::Output);
+        }
+        Ok(())
+    }
+
+    fn tidy_ledger(&self) -> Result<()> {
+        let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
+        registry::collect(self.gleaner, &ledger, self.request.older_than)?;
+        self.gleaner.collect_reclaimed(&ledger)
+    }
+
+    /// Written before anything goes, so that a run which is killed has still said what it took.
+    fn record_intent(&mut self) -> Result<i64> {
+        if let Some(number) = self.number {
+            return Ok(number);
+        }
+        let intent = Report { interrupted: true, ..self.receipt() };
+        self.record(&intent)
+    }
+
+    /// Writes the receipt, and the first time, what `restore` must know of each output. A record of
+    /// one that then stays does no harm, since `restore` passes over what is there.
+    fn record(&mut self, receipt: &Report) -> Result<i64> {
+        let ledger = Ledger::open(&self.gleaner.env)?;
+        let mut reclaimed = Vec::new();
+        for entry in self
+            .plan
+            .entries
+            .iter()
+            .filter(|entry| self.number.is_none() && entry.item.verdict.is_reclaim())
+        {
+            let (facts, outputs) = match entry.subject {
+                _ if entry.item.outcome == Some(Outcome::Skipped) => continue,
+                Subject::Output { tree, output } => {
+                    (&self.survey.trees[tree], &self.survey.trees[tree].outputs[output..=output])
+                }
+                Subject::Tree { tree, with_outputs: true } => {
+                    (&self.survey.trees[tree], &self.survey.trees[tree].outputs[..])
+                }
+                _ => continue,
+            };
+            reclaimed.extend(outputs.iter().map(|output| Reclaimed {
+                path: output.candidate.path.clone(),
+                tree: facts.tree.path.clone(),
+                rule: output.candidate.rule().name.clone(),
+                marks: output.candidate.marks.clone(),
+                bytes: gleaner_fs::apportion([&output.findings.usage].into_iter())[0].bytes,
+                removed: receipt.created,
+                attempted: false,
+            }));
+        }
+        ledger.add_reclaimed(&reclaimed)?;
+        Ok(*self.number.insert(ledger.record_run(self.number, receipt)?))
+    }
+
+    fn receipt(&mut self) -> Report {
+        self.plan.measure(&self.survey);
+        let mut receipt = self.plan.report(self.gleaner, &self.survey, Mode::Receipt);
+        receipt.errors.clone_from(&self.errors);
+        receipt
+    }
+
+    fn finish(mut self, freed: u64) -> Report {
+        let mut receipt = self.receipt();
+        receipt.totals.freed_bytes = Some(freed);
+        receipt.attic = crate::attic::summary(&self.gleaner.env);
+        receipt.interrupted = self.observer.should_stop();
+        match self.record(&receipt) {
+            Ok(number) => receipt.run = Some(number.to_string()),
+            Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),
+        }
+        receipt
+    }
+}

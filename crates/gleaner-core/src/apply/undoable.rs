@@ -1,0 +1,152 @@
+//! Removes worktrees and branches, each only once its way back is on the disk.
+
+use std::collections::BTreeMap;
+
+use super::{Run, burial};
+use crate::attic::record::Record;
+use crate::attic::{Going, Parcel};
+use crate::error::cannot;
+use crate::git::Git;
+use crate::git::refs::HEADS;
+use crate::ledger::StateLock;
+use crate::plan::Subject;
+use crate::report::timestamp;
+use crate::{Kind, Outcome, Result};
+
+/// One repository's parcel, and the plan's entries that are in it.
+struct Packed {
+    parcel: Parcel,
+    record: Record,
+    entries: Vec<usize>,
+}
+
+impl Run<'_> {
+    pub(super) fn remove_undoable(&mut self) -> Result<()> {
+        self.plan.drop_dependants(&self.survey);
+        for index in self.going().into_iter().filter(|_| self.observer.should_stop()) {
+            self.plan.entries[index].item.end(Outcome::Skipped, "the run was stopped");
+        }
+        if self.going().is_empty() {
+            return Ok(());
+        }
+        let number = self.record_intent()?;
+        let packed = self.pack_up(number);
+
+        let gate = StateLock::Gate.acquire(&self.gleaner.env, || {})?;
+        self.last_look(Kind::Tree);
+        self.bury(Kind::Tree);
+        let mut packed: Vec<_> = packed.into_iter().map(|packed| self.unregister(packed)).collect();
+        self.last_look(Kind::Branch);
+        for packed in &mut packed {
+            self.delete_branches(packed);
+        }
+        drop(gate);
+
+        for Packed { parcel, record, .. } in packed {
+            match parcel.settle(&self.gleaner.env, record) {
+                Ok(grave) => self.rubble.extend(grave),
+                Err(reason) => self.errors.push(reason),
+            }
+        }
+        Ok(())
+    }
+
+    fn pack_up(&mut self, run: i64) -> Vec<Packed> {
+        let mut groups: BTreeMap<usize, (Going, Vec<usize>)> = BTreeMap::new();
+        for index in self.going() {
+            let subject = self.plan.entries[index].subject;
+            let tree = subject.tree().map(|tree| &self.survey.trees[tree]);
+            let tree = tree
+                .and_then(|facts| Some((facts, facts.tree.checkout()?, facts.contents.as_ref()?)));
+            let of_tree = || {
+                self.survey.repositories.iter().position(|facts| {
+                    tree.is_some_and(|(_, checkout, _)| checkout.common_dir == facts.common_dir)
+                })
+            };
+            let number = subject
+                .repository()
+                .or_else(of_tree)
+                .expect("a tree is judged with its repository");
+            let repository = &self.survey.repositories[number];
+            let (going, entries) = groups.entry(number).or_insert_with(|| {
+                (Going { repository, branches: Vec::new(), trees: Vec::new() }, Vec::new())
+            });
+            entries.push(index);
+            going.trees.extend(tree);
+            if let Subject::Branch { branch, .. } = subject {
+                going.branches.push(&repository.branches[branch]);
+            }
+        }
+        let mut packed = Vec::new();
+        for (number, (going, entries)) in groups {
+            match going.pack_up(&self.gleaner.env, run, timestamp(self.survey.guards.now), number) {
+                Ok((parcel, record)) => packed.push(Packed { parcel, record, entries }),
+                Err(reason) => {
+                    for index in entries {
+                        self.plan.entries[index].item.end(
+                            Outcome::Failed,
+                            format!("it stays, since there would be no way back: {reason}"),
+                        );
+                    }
+                }
+            }
+        }
+        packed
+    }
+
+    /// Takes each buried tree's registration too, and strikes the other trees from the record.
+    fn unregister(&mut self, mut packed: Packed) -> Packed {
+        let Record { trees, common_dir, .. } = &mut packed.record;
+        trees.retain(|tree| {
+            let Some(position) = self
+                .buried
+                .iter()
+                .position(|(index, _)| self.plan.entries[*index].item.path == *tree.path)
+            else {
+                return false;
+            };
+            let unregistered = tree.unregister(common_dir).map(|grave| self.rubble.extend(grave));
+            if let Err(error) = &unregistered {
+                let (index, grave) = self.buried.remove(position);
+                let item = &mut self.plan.entries[index].item;
+                item.end(Outcome::Failed, cannot("remove", &tree.admin, error));
+                burial::exhume(&grave, item);
+            }
+            unregistered.is_ok()
+        });
+        packed
+    }
+
+    fn delete_branches(&mut self, Packed { record, entries, .. }: &mut Packed) {
+        let git = Git::in_git_dir(&self.gleaner.env, &record.common_dir);
+        let going = self.going_of(Kind::Branch).into_iter().filter(|index| entries.contains(index));
+        let going: Vec<_> = going
+            .filter_map(|index| {
+                Some((index, self.plan.entries[index].subject.branch(&self.survey)?))
+            })
+            .collect();
+        let tips: Vec<_> =
+            going.iter().map(|(_, branch)| (branch.name.as_str(), branch.tip.as_str())).collect();
+        let results = git.swap_branches("delete", &tips);
+        let refs =
+            results.iter().any(Result::is_err).then(|| git.refs(&["refs/heads"]).ok()).flatten();
+        let mut deleted = Vec::new();
+        for ((index, branch), result) in going.into_iter().zip(results) {
+            let item = &mut self.plan.entries[index].item;
+            let tip = refs
+                .as_ref()
+                .map(|refs| refs.get(&format!("{HEADS}{}", branch.name)).map(|found| &found.id));
+            match result {
+                Ok(()) => {
+                    item.outcome = Some(Outcome::Removed);
+                    deleted.push(&branch.name);
+                }
+                Err(_) if tip.is_some_and(|tip| tip != Some(&branch.tip)) => {
+                    item.end(Outcome::Skipped, "it has moved since the survey");
+                }
+                Err(reason) => item.end(Outcome::Failed, reason),
+            }
+        }
+        record.branches.retain(|branch| deleted.contains(&&branch.name));
+    }
+}

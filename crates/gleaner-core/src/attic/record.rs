@@ -1,0 +1,68 @@
+//! A parcel's `record.json`. Later releases must read this whole: add only what has a default.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::content::Conversion;
+use crate::git::settings::Setting;
+
+/// A path as text, or as bytes where it is not UTF-8.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum ExactPath {
+    Text(PathBuf),
+    Bytes(OsString),
+}
+
+impl From<&Path> for ExactPath {
+    fn from(path: &Path) -> Self {
+        if path.to_str().is_some() { Self::Text(path.into()) } else { Self::Bytes(path.into()) }
+    }
+}
+
+impl std::ops::Deref for ExactPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        match self {
+            Self::Text(path) => path,
+            Self::Bytes(bytes) => bytes.as_ref(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) common_dir: ExactPath,
+    pub(crate) checkout: ExactPath,
+    pub(crate) branches: Vec<SavedBranch>,
+    pub(crate) trees: Vec<SavedTree>,
+    /// The run lived to strike out what it did not remove.
+    pub(crate) finished: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedBranch {
+    pub(crate) name: String,
+    pub(crate) tip: String,
+    pub(crate) settings: Vec<Setting>,
+    /// The commits that its reflog named, and that file's text where there was one.
+    pub(crate) former: Vec<String>,
+    pub(crate) reflog: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedTree {
+    /// Its folder in the parcel, below `trees`.
+    pub(crate) number: usize,
+    pub(crate) path: ExactPath,
+    pub(crate) identity: String,
+    pub(crate) admin: ExactPath,
+    pub(crate) admin_identity: String,
+    pub(crate) head: String,
+    pub(crate) branch: Option<String>,
+    pub(crate) copies: Vec<ExactPath>,
+    pub(crate) converted: Vec<(ExactPath, Conversion)>,
+}

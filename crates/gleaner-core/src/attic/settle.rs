@@ -1,0 +1,87 @@
+//! Finishes with a parcel once its run has removed what it could, or was killed trying.
+
+use std::io;
+use std::path::Path;
+
+use gleaner_fs::{Dir, Grave};
+
+use super::Parcel;
+use super::record::{Record, SavedTree};
+use crate::Environment;
+use crate::error::cannot;
+use crate::git::refs::HEADS;
+use crate::git::{Answer, Git};
+
+impl SavedTree {
+    /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
+    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<Grave>> {
+        let found = Dir::open_exact(&self.admin)
+            .and_then(|dir| dir.metadata())
+            .ok()
+            .map(|admin| admin.identity());
+        let own = found.filter(|identity| identity.to_string() == self.admin_identity);
+        own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
+    }
+
+    /// Only its grave shows that it was removed. A tree that is merely missing may be away.
+    fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
+        let yards = [Some(common_dir), Some(&env.state_folder()), self.path.parent()]
+            .map(|yard| yard.map(Path::to_owned));
+        yards
+            .iter()
+            .flatten()
+            .flat_map(|yard| Grave::find_in(yard))
+            .any(|grave| grave.holds(&self.identity))
+    }
+}
+
+impl Parcel {
+    /// Drops the settings of the branches that went, and strikes out those that did not. Returns the
+    /// parcel's own grave if that leaves nothing in it.
+    pub(crate) fn settle(&self, env: &Environment, mut record: Record) -> Answer<Option<Grave>> {
+        if !record.branches.is_empty() {
+            let git = Git::in_git_dir(env, &record.common_dir);
+            let refs = git.refs(&["refs/heads"])?;
+            let tip = |name: &str| refs.get(&format!("{HEADS}{name}")).map(|found| &found.id);
+            record.branches.retain(|branch| tip(&branch.name) != Some(&branch.tip));
+            let gone = record
+                .branches
+                .iter()
+                .filter(|branch| !branch.settings.is_empty() && tip(&branch.name).is_none());
+            let gone: Vec<_> = gone.map(|branch| branch.name.as_str()).collect();
+            if !gone.is_empty() {
+                git.remove_sections(&gone)?;
+            }
+        }
+        let settled = if record.branches.is_empty() && record.trees.is_empty() {
+            self.discard(env).map(Some)
+        } else {
+            self.write_record(&Record { finished: true, ..record }).map(|()| None)
+        };
+        settled.map_err(|error| cannot("write to", &self.folder, &error))
+    }
+
+    /// Completes what a killed run began. What this buries is found with the other graves.
+    pub(crate) fn recover(&self, env: &Environment) -> Answer<()> {
+        let Some(mut record) = self.record()? else {
+            return self
+                .discard(env)
+                .map(drop)
+                .map_err(|error| cannot("remove", &self.folder, &error));
+        };
+        if record.finished || !record.common_dir.is_dir() {
+            return Ok(());
+        }
+        for tree in record.trees.iter().filter(|tree| tree.is_buried(env, &record.common_dir)) {
+            tree.unregister(&record.common_dir)
+                .map_err(|error| cannot("remove", &tree.admin, &error))?;
+        }
+        let is_still_there = |tree: &SavedTree| {
+            Dir::open_exact(&tree.path)
+                .and_then(|dir| dir.metadata())
+                .is_ok_and(|root| root.identity().to_string() == tree.identity)
+        };
+        record.trees.retain(|tree| !is_still_there(tree));
+        self.settle(env, record).map(drop)
+    }
+}

@@ -1,0 +1,315 @@
+//! Brings back what a run removed. It never overwrites anything, so it can be repeated.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::put_back::PutBack;
+use super::record::{Record, SavedBranch, SavedTree};
+use super::{KEPT_FOR, Parcel};
+use crate::error::cannot;
+use crate::git::refs::{HEADS, Refs, checked_out};
+use crate::git::{Answer, Git};
+use crate::ledger::StateLock;
+use crate::report::SCHEMA;
+use crate::text::{lossy, quote};
+use crate::units::format_age;
+use crate::verdict::display_as_serialized;
+use crate::{Environment, Error, Gleaner, Kind, Observer, Outcome, Report, Result, Stage};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Comeback {
+    /// In a preview: it would be brought back.
+    Planned,
+    Restored,
+    /// Something stands in its place.
+    Skipped,
+    Failed,
+}
+
+display_as_serialized!(Comeback);
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UndoItem {
+    pub kind: Kind,
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    pub outcome: Comeback,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Undo {
+    pub schema: u32,
+    pub run: String,
+    pub items: Vec<UndoItem>,
+    /// How many outputs that run removed. `restore` rebuilds those.
+    pub outputs: usize,
+    /// Where the run left nothing in the attic: the latest one that did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_run: Option<String>,
+}
+
+impl Undo {
+    pub fn has(&self, outcome: Comeback) -> bool {
+        self.items.iter().any(|item| item.outcome == outcome)
+    }
+}
+
+impl Gleaner {
+    /// What [`Self::undo`] would bring back. Changes nothing.
+    pub fn preview_undo(&self, run: Option<&str>) -> Result<Undo> {
+        self.undo_run(run, false)
+    }
+
+    /// Brings back the branches and worktrees of `run`, by default the last that removed something.
+    pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
+        let _collector =
+            StateLock::Collector.acquire(&self.env, || observer.stage(Stage::Waiting))?;
+        self.undo_run(run, true)
+    }
+
+    fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
+        let parcels = Parcel::all(&self.env);
+        let number = if let Some(run) = run {
+            run.trim().to_owned()
+        } else {
+            let removed_something =
+                |receipt: &Report| receipt.items.iter().any(super::super::report::Item::goes);
+            let logged = self
+                .runs()
+                .unwrap_or_default()
+                .into_iter()
+                .find(removed_something)
+                .and_then(|receipt| receipt.run);
+            logged
+                .or(parcels.last().map(|parcel| parcel.run.to_string()))
+                .ok_or_else(|| Error::failed("no run has removed anything"))?
+        };
+        let own: Vec<_> =
+            parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
+        // The attic is enough, should the ledger be lost.
+        let removed = match self.run(&number) {
+            Ok(receipt) => receipt
+                .items
+                .into_iter()
+                .filter(|item| matches!(item.outcome, None | Some(Outcome::Removed)))
+                .collect(),
+            Err(error) if own.is_empty() => return Err(error),
+            Err(_) => Vec::new(),
+        };
+        if own.is_empty()
+            && removed.iter().any(|item| {
+                item.outcome.is_some() && matches!(item.kind, Kind::Tree | Kind::Branch)
+            })
+        {
+            return Err(Error::failed(format!(
+                "run {number} is no longer in the attic, which keeps a run for {}",
+                format_age(KEPT_FOR)
+            )));
+        }
+        let mut items = Vec::new();
+        for parcel in &own {
+            match parcel.record() {
+                Ok(Some(record)) => items
+                    .extend(Unpacker { env: &self.env, parcel, record: &record, for_real }.run()),
+                Ok(None) => {}
+                Err(detail) => items.push(UndoItem {
+                    kind: Kind::Tree,
+                    path: parcel.folder.clone(),
+                    branch: None,
+                    outcome: Comeback::Failed,
+                    detail,
+                }),
+            }
+        }
+        Ok(Undo {
+            schema: SCHEMA,
+            run: number,
+            items,
+            outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
+            earlier_run: parcels
+                .last()
+                .filter(|_| own.is_empty())
+                .map(|parcel| parcel.run.to_string()),
+        })
+    }
+}
+
+struct Unpacker<'a> {
+    env: &'a Environment,
+    parcel: &'a Parcel,
+    record: &'a Record,
+    for_real: bool,
+}
+
+type Fate = (Comeback, String);
+
+fn fate(result: Answer<String>) -> Fate {
+    result.map_or_else(|why| (Comeback::Failed, why), |detail| (Comeback::Restored, detail))
+}
+
+impl Unpacker<'_> {
+    fn git(&self) -> Git<'_> {
+        Git::in_git_dir(self.env, &self.record.common_dir)
+    }
+
+    fn run(&self) -> Vec<UndoItem> {
+        let Record { branches, trees, checkout, .. } = self.record;
+        let (branch_fates, tree_fates) = match self.load() {
+            Ok(refs) => (self.branches(&refs), trees.iter().map(|tree| self.tree(tree)).collect()),
+            Err(why) => {
+                (vec![fate(Err(why.clone())); branches.len()], vec![fate(Err(why)); trees.len()])
+            }
+        };
+        let item = |kind, path: &Path, branch, (outcome, detail)| UndoItem {
+            kind,
+            path: path.into(),
+            branch,
+            outcome,
+            detail,
+        };
+        let branches = branches
+            .iter()
+            .zip(branch_fates)
+            .map(|(branch, fate)| item(Kind::Branch, checkout, Some(branch.name.clone()), fate));
+        branches
+            .chain(
+                trees
+                    .iter()
+                    .zip(tree_fates)
+                    .map(|(tree, fate)| item(Kind::Tree, &tree.path, None, fate)),
+            )
+            .collect()
+    }
+
+    fn load(&self) -> Answer<Refs> {
+        if !self.record.common_dir.is_dir() {
+            return Err(format!(
+                "its repository is no longer at {}: move it back",
+                quote(&*self.record.checkout)
+            ));
+        }
+        if self.for_real {
+            let pack = self.parcel.folder.join("objects.pack");
+            self.git().unpack(File::open(&pack).map_err(|error| cannot("read", &pack, &error))?)?;
+        }
+        self.git().refs(&["refs/heads"])
+    }
+
+    fn branches(&self, refs: &Refs) -> Vec<Fate> {
+        let short = |id: &str| id.chars().take(10).collect::<String>();
+        let standing = |branch: &SavedBranch| match refs.get(&format!("{HEADS}{}", branch.name)) {
+            None => (Comeback::Planned, format!("at {}", short(&branch.tip))),
+            Some(found) if found.id == branch.tip => {
+                (Comeback::Skipped, "it is there already".to_owned())
+            }
+            Some(_) => (
+                Comeback::Skipped,
+                format!("another branch has its name; its own tip was {}", branch.tip),
+            ),
+        };
+        let mut fates: Vec<_> = self.record.branches.iter().map(standing).collect();
+        let mut absent: Vec<_> = self
+            .record
+            .branches
+            .iter()
+            .zip(&mut fates)
+            .filter(|(_, (outcome, _))| *outcome == Comeback::Planned)
+            .collect();
+        if !self.for_real || absent.is_empty() {
+            return fates;
+        }
+        let git = self.git();
+        if git
+            .check_whole(&absent.iter().map(|(branch, _)| branch.tip.as_str()).collect::<Vec<_>>())
+            .is_err()
+        {
+            absent.retain_mut(|(branch, its)| {
+                git.check_whole(&[&branch.tip]).map_err(|why| **its = fate(Err(why))).is_ok()
+            });
+        }
+        // Settings and reflogs first: if this is cut short, the branch is still absent next time.
+        let settings = git.add_sections(
+            &absent.iter().flat_map(|(branch, _)| &branch.settings).collect::<Vec<_>>(),
+        );
+        for (branch, _) in &absent {
+            self.put_back_reflog(branch);
+        }
+        let tips: Vec<_> =
+            absent.iter().map(|(branch, _)| (branch.name.as_str(), branch.tip.as_str())).collect();
+        let created = settings
+            .map_or_else(|why| vec![Err(why); tips.len()], |()| git.swap_branches("create", &tips));
+        for ((_, its), result) in absent.into_iter().zip(created) {
+            *its = fate(result.map(|()| its.1.clone()));
+        }
+        fates
+    }
+
+    /// A branch does without its reflog, so this may fail.
+    fn put_back_reflog(&self, branch: &SavedBranch) {
+        let file = self.record.common_dir.join("logs/refs/heads").join(&branch.name);
+        if let Some((text, folder)) = branch.reflog.as_ref().zip(file.parent()) {
+            let _ = std::fs::create_dir_all(folder).and_then(|()| {
+                std::io::Write::write_all(&mut File::create_new(&file)?, text.as_bytes())
+            });
+        }
+    }
+
+    fn tree(&self, tree: &SavedTree) -> Fate {
+        if tree.path.symlink_metadata().is_ok() {
+            return (Comeback::Skipped, "something is at that path".to_owned());
+        }
+        if !self.for_real {
+            return (
+                Comeback::Planned,
+                tree.branch
+                    .as_ref()
+                    .map_or("detached".to_owned(), |branch| format!("on {}", quote(branch))),
+            );
+        }
+        let put_back = || {
+            self.git().check_whole(&[&tree.head])?;
+            let branch = tree
+                .branch
+                .as_deref()
+                .map(|branch| Ok::<_, String>((branch, self.can_attach(tree, branch)?)))
+                .transpose()?;
+            let saved = self.parcel.folder.join("trees").join(tree.number.to_string());
+            let detach = matches!(branch, Some((_, false)));
+            PutBack { env: self.env, common_dir: &self.record.common_dir, tree, saved, detach }
+                .run()?;
+            Ok(match branch {
+                Some((branch, true)) => format!("on {}", quote(branch)),
+                Some((branch, false)) => format!(
+                    "detached, since {} has moved or is checked out elsewhere",
+                    quote(branch)
+                ),
+                None => "detached".to_owned(),
+            })
+        };
+        fate(put_back())
+    }
+
+    /// Makes the tree's branch again if it has gone since, and says whether it is as it was.
+    fn can_attach(&self, tree: &SavedTree, branch: &str) -> Answer<bool> {
+        let full = format!("{HEADS}{branch}");
+        let is_as_it_was = match self.git().refs(&[&full])?.get(&full) {
+            Some(found) => found.id == tree.head,
+            None => self
+                .git()
+                .swap_branches("create", &[(branch, &tree.head)])
+                .iter()
+                .all(Result::is_ok),
+        };
+        let uses = checked_out(self.env, &self.record.common_dir)?;
+        Ok(is_as_it_was && uses.iter().all(|used| used.branch != branch || used.root == *tree.path))
+    }
+}

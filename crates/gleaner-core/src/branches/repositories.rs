@@ -1,0 +1,134 @@
+//! Chooses the repositories to read, and ties their branches to the trees that may go.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::survey::{Interest, RepositoryFacts};
+use crate::forge::Forges;
+use crate::git::layout::main_checkout;
+use crate::survey::Survey;
+use crate::trees::survey::TreeFacts;
+use crate::{Gleaner, Hold, Kind, Observer, Request};
+
+/// The repository of a tree whose files were read.
+fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
+    facts.contents.as_ref().and(facts.tree.checkout()).map(|checkout| &checkout.common_dir)
+}
+
+fn may_go(facts: &TreeFacts) -> bool {
+    facts.contents.as_ref().is_some_and(|contents| contents.holds.is_empty())
+}
+
+impl Survey {
+    fn interests(&self, request: &Request) -> BTreeMap<PathBuf, Interest> {
+        let mut interests: BTreeMap<PathBuf, Interest> = BTreeMap::new();
+        for (facts, common_dir) in
+            self.trees.iter().filter_map(|facts| Some((facts, examined(facts)?)))
+        {
+            let interest = interests.entry(common_dir.clone()).or_default();
+            interest.for_trees = true;
+            interest.of_trees.extend(
+                facts.branch.clone().filter(|_| may_go(facts) && request.wants(Kind::Branch)),
+            );
+        }
+        if !request.wants(Kind::Branch) {
+            return interests;
+        }
+        for common_dir in self
+            .inventory
+            .repositories
+            .keys()
+            .filter(|key| self.inventory.covers_repository(&self.scope, key))
+        {
+            let interest = interests.entry(common_dir.clone()).or_default();
+            (interest.by_pattern, interest.all) = (true, request.all_branches);
+        }
+        for lease in self.guards.leases().iter().filter(|lease| !lease.branches.is_empty()) {
+            if let Some(common_dir) =
+                lease.repository.as_ref().filter(|&path| self.scope.covers(path) && path.is_dir())
+            {
+                interests
+                    .entry(common_dir.clone())
+                    .or_default()
+                    .of_sessions
+                    .extend(lease.branches.iter().cloned());
+            }
+        }
+        interests
+    }
+
+    pub(crate) fn read_repositories(
+        &mut self,
+        gleaner: &Gleaner,
+        request: &Request,
+        observer: &dyn Observer,
+    ) {
+        let Gleaner { env, config, .. } = gleaner;
+        let forges = Forges::new(gleaner, request.offline);
+        let going: HashSet<&Path> = self
+            .trees
+            .iter()
+            .filter(|facts| may_go(facts))
+            .map(|facts| &*facts.tree.path)
+            .collect();
+        let read = |(common_dir, interest): (PathBuf, Interest)| {
+            let trees: Vec<_> = (0..self.trees.len())
+                .filter(|&tree| examined(&self.trees[tree]) == Some(&common_dir))
+                .collect();
+            let main = self
+                .inventory
+                .repositories
+                .get(&common_dir)
+                .and_then(|repository| repository.main.as_deref());
+            let path = main.or(main_checkout(&common_dir)).unwrap_or(&common_dir);
+            let proven =
+                RepositoryFacts::read(env, config, &common_dir, path, &interest).map(|facts| {
+                    let mut facts = facts?;
+                    let is_unheld = |&branch: &usize| {
+                        self.judge()
+                            .branch_holds(&facts, &facts.branches[branch], &|root| {
+                                going.contains(root)
+                            })
+                            .is_empty()
+                    };
+                    let unheld: Vec<_> = (0..facts.branches.len()).filter(is_unheld).collect();
+                    let loose: Vec<_> = trees
+                        .iter()
+                        .flat_map(|&tree| &self.trees[tree].contents)
+                        .map(|contents| &contents.loose[..])
+                        .collect();
+                    let holds = facts.prove(env, config, &forges, &unheld, &loose);
+                    Some((facts, holds))
+                });
+            (trees, proven)
+        };
+        let results: Vec<_> = self
+            .interests(request)
+            .into_par_iter()
+            .filter(|_| !observer.should_stop())
+            .map(read)
+            .collect();
+        for (trees, proven) in results {
+            let holds = match proven {
+                Ok(None) => continue,
+                Ok(Some((facts, holds))) => {
+                    self.repositories.push(facts);
+                    holds
+                }
+                Err(reason) => {
+                    self.warnings.push(format!("{reason}; its branches are kept"));
+                    vec![vec![Hold::unknown(reason)]; trees.len()]
+                }
+            };
+            for (tree, holds) in trees.into_iter().zip(holds) {
+                if let Some(contents) = &mut self.trees[tree].contents {
+                    contents.holds.extend(holds);
+                }
+            }
+        }
+        self.warnings.extend(forges.warnings());
+        self.guards.now = env.now();
+    }
+}

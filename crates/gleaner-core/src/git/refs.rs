@@ -1,0 +1,145 @@
+//! Refs: reading them, and changing them only if they are as they were read.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::history::range;
+use super::layout::{main_checkout, registered_root};
+use super::{Answer, Git};
+use crate::Environment;
+use crate::error::{cannot, if_present};
+
+pub(crate) const HEADS: &str = "refs/heads/";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ref {
+    pub(crate) id: String,
+    /// The ref that this one stands for, if it is symbolic.
+    pub(crate) target: Option<String>,
+    pub(crate) committed: SystemTime,
+}
+
+/// By full name.
+pub(crate) type Refs = BTreeMap<String, Ref>;
+
+/// A ref's reflog, the latest first.
+pub(crate) type Reflog = Vec<(String, SystemTime)>;
+
+fn time(seconds: &str) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.parse::<u64>().unwrap_or(0).min(1 << 37))
+}
+
+impl Git<'_> {
+    /// The refs below these prefixes. One whose name is not UTF-8 is left out, and so left alone.
+    pub(crate) fn refs(self, prefixes: &[&str]) -> Answer<Refs> {
+        let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(symref)";
+        let output = self.call(["for-each-ref", format]).args(prefixes).output()?;
+        let parse = |line: &[u8]| {
+            let [name, id, date, target] =
+                str::from_utf8(line).ok()?.split(' ').collect::<Vec<_>>().try_into().ok()?;
+            let target = (!target.is_empty()).then(|| target.to_owned());
+            Some((name.to_owned(), Ref { id: id.to_owned(), target, committed: time(date) }))
+        };
+        Ok(output.split(|&byte| byte == b'\n').filter_map(parse).collect())
+    }
+
+    pub(crate) fn reflogs(self, names: &[String]) -> Answer<HashMap<String, Reflog>> {
+        let mut reflogs: HashMap<String, Reflog> = HashMap::new();
+        if names.is_empty() {
+            return Ok(reflogs);
+        }
+        let call =
+            self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD", "--stdin"]);
+        for line in String::from_utf8_lossy(&call.input(range(names, [""; 0])).output()?).lines() {
+            let entry = line
+                .split_once(' ')
+                .and_then(|(id, rest)| Some((id, rest.strip_suffix('}')?.rsplit_once("@{")?)));
+            let (id, (name, seconds)) =
+                entry.ok_or("git listed a reflog in a form that gleaner does not know")?;
+            reflogs.entry(name.to_owned()).or_default().push((id.to_owned(), time(seconds)));
+        }
+        Ok(reflogs)
+    }
+
+    /// Runs `verb`, which is `create` or `delete`, on each (branch, tip), and fails for one that
+    /// exists already or has moved. One transaction does them all, unless some of them fail.
+    pub(crate) fn swap_branches(self, verb: &str, branches: &[(&str, &str)]) -> Vec<Answer<()>> {
+        if branches.is_empty() {
+            return Vec::new();
+        }
+        let input = branches
+            .iter()
+            .flat_map(|(name, tip)| [verb, " ", HEADS, name, "\0", tip, "\0"])
+            .collect::<String>();
+        let call = self.call([
+            "update-ref",
+            "--no-deref",
+            "--create-reflog",
+            "-m",
+            "gleaner undo",
+            "-z",
+            "--stdin",
+        ]);
+        match call.input(input.into()).output() {
+            Ok(_) => vec![Ok(()); branches.len()],
+            Err(reason) if branches.len() == 1 => vec![Err(reason)],
+            Err(_) => {
+                let (first, second) = branches.split_at(branches.len() / 2);
+                [first, second]
+                    .into_iter()
+                    .flat_map(|half| self.swap_branches(verb, half))
+                    .collect()
+            }
+        }
+    }
+}
+
+/// A working copy's need of a branch.
+#[derive(Clone, Debug)]
+pub(crate) struct CheckedOut {
+    pub(crate) branch: String,
+    pub(crate) root: PathBuf,
+    pub(crate) how: &'static str,
+}
+
+/// Every branch that a worktree has out, or is rebasing or bisecting, whether that worktree is
+/// there or on a drive that is away.
+pub(crate) fn checked_out(env: &Environment, common_dir: &Path) -> Answer<Vec<CheckedOut>> {
+    const NOTES: [(&str, &str); 4] = [
+        ("rebase-merge/head-name", "is being rebased in"),
+        ("rebase-merge/update-refs", "is being rebased in"),
+        ("rebase-apply/head-name", "is being rebased in"),
+        ("BISECT_START", "is being bisected in"),
+    ];
+    let unreadable = |error: std::io::Error| cannot("read the worktrees of", common_dir, &error);
+    let mut admins =
+        vec![(common_dir.to_owned(), main_checkout(common_dir).unwrap_or(common_dir).to_owned())];
+    for entry in if_present(std::fs::read_dir(common_dir.join("worktrees")))
+        .map_err(unreadable)?
+        .into_iter()
+        .flatten()
+    {
+        let admin = entry.map_err(unreadable)?.path();
+        if if_present(admin.join("HEAD").symlink_metadata()).map_err(unreadable)?.is_some() {
+            admins.push((admin.clone(), registered_root(&admin).unwrap_or(admin)));
+        }
+    }
+    let mut found = Vec::new();
+    for (admin, root) in admins {
+        let mut add = |branch: &str, how| {
+            found.push(CheckedOut { branch: branch.to_owned(), root: root.clone(), how });
+        };
+        if let Some(branch) = Git::in_git_dir(env, &admin).current_branch()? {
+            add(&branch, "is checked out in");
+        }
+        for (file, how) in NOTES {
+            let text = if_present(gleaner_fs::read_bounded(&admin.join(file), 1 << 20))
+                .map_err(unreadable)?;
+            for line in String::from_utf8_lossy(&text.unwrap_or_default()).lines() {
+                add(line.strip_prefix(HEADS).unwrap_or(line), how);
+            }
+        }
+    }
+    Ok(found)
+}

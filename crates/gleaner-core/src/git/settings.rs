@@ -1,0 +1,125 @@
+//! A repository's own config file, and the `[branch]` sections in it.
+//!
+//! Git edits one section per process. So the text is edited here, under git's own lock, and git is
+//! then asked whether the new text means exactly what was intended.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::path::Path;
+
+use gleaner_fs::Replacement;
+
+use super::{Answer, Git, records};
+use crate::error::cannot;
+
+/// A key such as `branch.main.remote`, and its value unless it stands alone.
+pub(crate) type Setting = (String, Option<String>);
+
+/// The branch that a key belongs to, and the rest of the key.
+pub(crate) fn branch_of(key: &str) -> Option<(&str, &str)> {
+    key.strip_prefix("branch.")?.rsplit_once('.')
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}
+
+fn header(branch: &str) -> String {
+    format!("[branch \"{}\"]", escaped(branch))
+}
+
+impl Git<'_> {
+    pub(crate) fn settings(self) -> Answer<Vec<Setting>> {
+        self.settings_in(&self.folder.join("config"), "--includes")
+    }
+
+    fn settings_in(self, file: &Path, includes: &str) -> Answer<Vec<Setting>> {
+        let output =
+            self.call(["config", "--list", "-z", includes, "--file"]).args([file]).output()?;
+        let parse = |record| {
+            let record = String::from_utf8_lossy(record);
+            record
+                .split_once('\n')
+                .map_or((record.to_string(), None), |(key, value)| (key.into(), Some(value.into())))
+        };
+        Ok(records(&output).map(parse).collect())
+    }
+
+    pub(crate) fn remove_sections(self, branches: &[&str]) -> Answer<()> {
+        let headers: HashSet<_> =
+            branches.iter().map(|branch| header(branch).into_bytes()).collect();
+        let is_gone =
+            |key: &str| branch_of(key).is_some_and(|(branch, _)| branches.contains(&branch));
+        let mut left = HashSet::new();
+        let edited = self.edit_settings(|text, settings| {
+            left = settings
+                .iter()
+                .filter(|(key, _)| is_gone(key))
+                .filter_map(|(key, _)| Some(branch_of(key)?.0.to_owned()))
+                .collect();
+            settings.retain(|(key, _)| !is_gone(key));
+            let mut is_dropped = false;
+            let kept = text.split_inclusive(|&byte| byte == b'\n').filter(|line| {
+                if line.trim_ascii().starts_with(b"[") {
+                    is_dropped = headers.contains(line.trim_ascii());
+                }
+                !is_dropped
+            });
+            kept.flatten().copied().collect()
+        })?;
+        // The file was written by hand in some other way, which is git's to understand.
+        for branch in left.into_iter().filter(|_| !edited) {
+            self.call(["config", "--local", "--remove-section", &format!("branch.{branch}")])
+                .output()?;
+        }
+        Ok(())
+    }
+
+    /// Adds these settings, except those of a branch that has some already.
+    pub(crate) fn add_sections(self, wanted: &[&Setting]) -> Answer<()> {
+        let edited = self.edit_settings(|text, settings| {
+            let present: HashSet<_> =
+                settings.iter().filter_map(|(key, _)| Some(branch_of(key)?.0.to_owned())).collect();
+            let mut added = String::from(if text.ends_with(b"\n") { "" } else { "\n" });
+            let mut section = None;
+            for setting @ (key, value) in wanted {
+                let Some((branch, name)) =
+                    branch_of(key).filter(|(branch, _)| !present.contains(*branch))
+                else {
+                    continue;
+                };
+                if section.replace(branch) != Some(branch) {
+                    let _ = writeln!(added, "{}", header(branch));
+                }
+                let value = value.as_ref().map(|value| format!(" = \"{}\"", escaped(value)));
+                let _ = writeln!(added, "\t{name}{}", value.unwrap_or_default());
+                settings.push((*setting).clone());
+            }
+            [text, added.as_bytes()].concat()
+        })?;
+        if edited {
+            Ok(())
+        } else {
+            Err("git would read the branches' settings otherwise than they were".to_owned())
+        }
+    }
+
+    /// `edit` returns the new text, and turns the list into what that must mean. Says whether it does.
+    fn edit_settings(self, edit: impl FnOnce(&[u8], &mut Vec<Setting>) -> Vec<u8>) -> Answer<bool> {
+        let file = crate::environment::resolved(&self.folder.join("config"));
+        let failure = |error: std::io::Error| cannot("rewrite", &file, &error);
+        let mut replacement = Replacement::lock(&file).map_err(failure)?;
+        let before = self.settings_in(&file, "--no-includes")?;
+        let mut intended = before.clone();
+        let text =
+            edit(&gleaner_fs::read_bounded(&file, 64 << 20).map_err(failure)?, &mut intended);
+        if intended == before {
+            return Ok(true);
+        }
+        replacement.write(&text).map_err(failure)?;
+        if self.settings_in(replacement.path(), "--no-includes").ok() != Some(intended) {
+            return Ok(false);
+        }
+        replacement.commit().map(|()| true).map_err(failure)
+    }
+}

@@ -1,0 +1,208 @@
+//! Turns a survey into items, each with its verdict and its true size.
+
+mod consent;
+mod disks;
+mod items;
+mod summary;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use gleaner_fs::{Footprint, Usage, apportion};
+
+pub use consent::Consent;
+
+use crate::branches::survey::BranchFacts;
+use crate::survey::Survey;
+use crate::units::format_size;
+use crate::{Hold, HoldKind, Item, Kind, Outcome, Request, Verdict};
+
+/// Where in the survey an item's facts are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Tree {
+        tree: usize,
+        /// Its outputs are no items of their own, so they count as part of it.
+        with_outputs: bool,
+    },
+    Output {
+        tree: usize,
+        output: usize,
+    },
+    Branch {
+        repository: usize,
+        branch: usize,
+    },
+}
+
+impl Subject {
+    pub(crate) fn tree(self) -> Option<usize> {
+        match self {
+            Self::Tree { tree, .. } | Self::Output { tree, .. } => Some(tree),
+            Self::Branch { .. } => None,
+        }
+    }
+
+    pub(crate) fn repository(self) -> Option<usize> {
+        if let Self::Branch { repository, .. } = self { Some(repository) } else { None }
+    }
+
+    pub(crate) fn branch(self, survey: &Survey) -> Option<&BranchFacts> {
+        let Self::Branch { repository, branch } = self else { return None };
+        Some(&survey.repositories[repository].branches[branch])
+    }
+
+    fn usages(self, survey: &Survey) -> Vec<&Usage> {
+        match self {
+            Self::Tree { tree, with_outputs: true } => {
+                survey.trees[tree].regions().map(|region| &region.usage).collect()
+            }
+            Self::Tree { tree, .. } => vec![&survey.trees[tree].body.usage],
+            Self::Output { tree, output } => {
+                vec![&survey.trees[tree].outputs[output].findings.usage]
+            }
+            Self::Branch { .. } => Vec::new(),
+        }
+    }
+}
+
+pub(crate) struct Entry {
+    pub(crate) subject: Subject,
+    pub(crate) item: Item,
+}
+
+pub(crate) struct Plan {
+    pub(crate) entries: Vec<Entry>,
+    /// The trees that the run is about, in whole or in part.
+    trees: Vec<usize>,
+    /// What was agreed to, but not found.
+    lost: Vec<Item>,
+}
+
+impl Plan {
+    pub(crate) fn new(survey: &Survey, request: &Request, consent: Option<&Consent>) -> Self {
+        let Survey { scope, inventory, .. } = survey;
+        let mut plan = Self { entries: Vec::new(), trees: Vec::new(), lost: Vec::new() };
+        let entered: HashSet<_> = scope
+            .0
+            .iter()
+            .filter_map(|path| inventory.tree_around(path))
+            .map(|tree| &tree.path)
+            .collect();
+        for (tree, facts) in survey.trees.iter().enumerate() {
+            let is_whole = inventory.covers(scope, &facts.tree);
+            if is_whole || entered.contains(&facts.tree.path) {
+                plan.trees.push(tree);
+                plan.entries.extend(items::of_tree(survey, request, tree, is_whole));
+            }
+        }
+        let going = plan.going_trees(survey);
+        for repository in 0..survey.repositories.len() {
+            plan.entries.extend(items::of_repository(survey, repository, &going));
+        }
+        plan.entries.retain(|entry| request.wants(entry.item.kind));
+        if let Some(consent) = consent {
+            plan.lost = consent.narrow(&mut plan);
+            plan.lost.retain(|item| request.wants(item.kind));
+            plan.drop_dependants(survey);
+        }
+        plan.measure(survey);
+        if let Some(goal) = request.free {
+            plan.stop_at(survey, goal);
+        }
+        plan
+    }
+
+    fn going_trees<'s>(&self, survey: &'s Survey) -> HashSet<&'s Path> {
+        let trees =
+            self.entries.iter().filter(|entry| entry.item.kind == Kind::Tree && entry.item.goes());
+        trees
+            .filter_map(|entry| Some(survey.trees[entry.subject.tree()?].tree.path.as_path()))
+            .collect()
+    }
+
+    /// Skips each tree that has an output which stays after all, and each branch whose tree does.
+    pub(crate) fn drop_dependants(&mut self, survey: &Survey) {
+        let mut going_outputs = vec![0; survey.trees.len()];
+        for entry in self.entries.iter().filter(|entry| entry.item.goes()) {
+            if let Subject::Output { tree, .. } = entry.subject {
+                going_outputs[tree] += 1;
+            }
+        }
+        for Entry { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
+            if let Subject::Tree { tree, with_outputs: false } = *subject
+                && going_outputs[tree] < survey.trees[tree].outputs.len()
+            {
+                item.end(Outcome::Skipped, "an output in it stays");
+            }
+        }
+        let going = self.going_trees(survey);
+        for Entry { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
+            let uses = subject.repository().into_iter().flat_map(|repository| {
+                survey.repositories[repository].checked_out.iter().flatten()
+            });
+            if uses
+                .filter(|used| Some(&used.branch) == item.branch.as_ref())
+                .any(|used| !going.contains(&*used.root))
+            {
+                item.end(Outcome::Skipped, "its worktree stays");
+            }
+        }
+    }
+
+    /// Sizes every item. What is hard-linked counts only if every link goes, so this is due again
+    /// whenever the plan is narrowed.
+    pub(crate) fn measure(&mut self, survey: &Survey) {
+        let (going, staying): (Vec<_>, Vec<_>) =
+            self.entries.iter_mut().partition(|entry| entry.item.goes());
+        for group in [going, staying] {
+            let footprints = footprints(survey, &group);
+            for (entry, footprint) in group.into_iter().zip(footprints) {
+                (entry.item.bytes, entry.item.shared_bytes) =
+                    (footprint.bytes, footprint.shared_bytes);
+            }
+        }
+    }
+
+    /// Keeps what is not needed to free `goal` bytes. What a command rebuilds is missed least, and
+    /// among those, what has been idle longest.
+    fn stop_at(&mut self, survey: &Survey, goal: u64) {
+        let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
+        going.sort_by_key(|Entry { item, .. }| {
+            (item.kind, item.last_active, std::cmp::Reverse(item.bytes))
+        });
+        let anyway =
+            apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
+        let frees = |count: usize| {
+            footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
+        };
+        let needed =
+            (0..going.len()).collect::<Vec<_>>().partition_point(|&count| anyway + frees(count) < goal);
+        for Entry { item, .. } in &mut going[needed..] {
+            item.detail = format!("{} is freed without it", format_size(goal));
+            item.verdict = Verdict::keep_for(
+                Hold::new(HoldKind::WithinLimits, &item.detail, "raise --free"),
+                Vec::new(),
+            );
+        }
+        self.measure(survey);
+    }
+}
+
+/// The footprint of each entry, if all of them go.
+fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
+    let usages: Vec<_> = entries.iter().map(|entry| entry.subject.usages(survey)).collect();
+    let mut parts = apportion(usages.iter().flatten().copied()).into_iter();
+    let add_up = |(entry, usages): (&&mut Entry, &Vec<_>)| {
+        let mut whole = Footprint::default();
+        parts.by_ref().take(usages.len()).for_each(|part| whole += part);
+        // What moves to the attic is not freed yet.
+        if let (Subject::Tree { tree, .. }, true) = (entry.subject, entry.item.goes()) {
+            whole.bytes = whole.bytes.saturating_sub(
+                survey.trees[tree].contents.as_ref().map_or(0, |contents| contents.copied_bytes),
+            );
+        }
+        whole
+    };
+    entries.iter().zip(&usages).map(add_up).collect()
+}

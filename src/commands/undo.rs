@@ -1,0 +1,43 @@
+use std::process::ExitCode;
+
+use gleaner_core::{Comeback, Result};
+
+use super::Context;
+use crate::progress::Progress;
+use crate::{console, render};
+
+/// Bring back the branches and worktrees that a run removed
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  gleaner undo\n  gleaner undo 12 --yes")]
+pub struct Undo {
+    /// A run's number [default: the last run that removed something]
+    run: Option<String>,
+
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+
+    /// List everything, however long that gets
+    #[arg(long)]
+    all: bool,
+}
+
+impl Undo {
+    pub(super) fn run(mut self, context: &Context) -> Result<ExitCode> {
+        if !self.yes {
+            let preview = context.gleaner.preview_undo(self.run.as_deref())?;
+            if preview.has(Comeback::Planned) {
+                context.preview(|page| render::undo::draw(page, &preview, self.all))?;
+                if !console::confirm("\nBring them back?")? {
+                    console::note("Nothing was changed.\n");
+                    return Ok(ExitCode::SUCCESS);
+                }
+            }
+            console::require_terminal()?;
+            self.run = Some(preview.run);
+        }
+        let undo = context.gleaner.undo(self.run.as_deref(), &Progress::new())?;
+        context.show(&undo, |page| render::undo::draw(page, &undo, self.all))?;
+        Ok(if undo.has(Comeback::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}

@@ -1,0 +1,63 @@
+//! What an undo will bring back, or has.
+
+use gleaner_core::text::count;
+use gleaner_core::{Comeback, Kind, Undo, UndoItem};
+
+use super::style::{bad, dim, good, strong, warning};
+use super::{Page, fitting};
+
+const ROWS: usize = 16;
+
+pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
+    let comes_back =
+        |item: &&UndoItem| matches!(item.outcome, Comeback::Planned | Comeback::Restored);
+    let tally = |(kind, noun)| {
+        let items = undo.items.iter().filter(comes_back).filter(|item| item.kind == kind).count();
+        (items > 0).then(|| count(items, noun))
+    };
+    let what: Vec<_> =
+        [(Kind::Tree, "tree"), (Kind::Branch, "branch")].into_iter().filter_map(tally).collect();
+    page.line(strong(match what.join(" and ") {
+        what if what.is_empty() => format!("Nothing to bring back from run {}.", undo.run),
+        what if undo.has(Comeback::Planned) => {
+            format!("Undoing run {} brings back {what}.", undo.run)
+        }
+        what => format!("Brought back {what} from run {}.", undo.run),
+    }));
+
+    let mut items: Vec<_> = undo.items.iter().collect();
+    items.sort_by_key(|item| {
+        (item.outcome != Comeback::Failed, item.outcome != Comeback::Skipped, item.kind)
+    });
+    let (shown, rest) = items.split_at(fitting(items.len(), ROWS, all));
+    let row = |item: &&UndoItem| {
+        let outcome = match item.outcome {
+            Comeback::Failed => bad(item.outcome),
+            Comeback::Skipped => warning(item.outcome),
+            _ => good(item.outcome),
+        };
+        vec![
+            outcome,
+            format!(
+                "{}: {}",
+                page.subject(&item.path, item.branch.as_deref()),
+                page.prose(&item.detail)
+            ),
+        ]
+    };
+    let mut rows: Vec<_> = shown.iter().map(row).collect();
+    if !rest.is_empty() {
+        rows.push(vec![String::new(), dim(format!("and {} more (--all lists them)", rest.len()))]);
+    }
+    page.table(0, &rows);
+    if undo.outputs > 0 {
+        page.line(format!(
+            "It removed {}, which gleaner restore TREE rebuilds.",
+            count(undo.outputs, "output")
+        ));
+    }
+    if let Some(run) = &undo.earlier_run {
+        page.line("The latest run that can be undone:");
+        page.command(&format!("gleaner undo {run}"));
+    }
+}
