@@ -36,6 +36,7 @@ fn main() {
     println!("  ./gleaner why home/.codex/worktrees/c3d4/engine");
     println!("  ./gleaner pin home/.cursor/worktrees/shop/search");
     println!("  ./gleaner apply");
-    println!("  ./gleaner log\n");
+    println!("  ./gleaner log");
+    println!("  ./gleaner undo\n");
     println!("When you are done: rm -rf {root}");
 }

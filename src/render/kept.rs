@@ -6,7 +6,7 @@ use std::path::Path;
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{Hold, HoldKind, Kind, Report};
+use gleaner_core::{Hold, HoldKind, Item, Kind, Report};
 
 use super::Page;
 use super::style::{dim, strong, warning};
@@ -22,34 +22,51 @@ struct Kept<'a> {
     bytes: u64,
 }
 
-fn gather(report: &Report) -> Vec<Kept<'_>> {
-    let held =
-        || report.items.iter().filter_map(|item| Some((item, item.verdict.holds().first()?)));
+fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
     let mut kept = Vec::new();
-    let mut trees = HashMap::new();
-    for (item, hold) in held().filter(|(item, _)| item.kind == Kind::Tree) {
-        trees.insert(&*item.path, (kept.len(), item.verdict.holds()));
-        kept.push(Kept { path: &item.path, branch: None, hold, bytes: item.bytes });
-    }
-    for (item, hold) in held().filter(|(item, _)| item.kind != Kind::Tree) {
-        match item.tree.as_deref().and_then(|tree| trees.get(tree)) {
-            Some((tree, holds)) if holds.iter().any(|its| its.kind == hold.kind) => {
-                kept[*tree].bytes += item.bytes;
-            }
-            _ => kept.push(Kept {
-                path: &item.path,
-                branch: item.branch.as_deref(),
-                hold,
-                bytes: item.bytes,
-            }),
+    let mut trees: HashMap<&Path, Vec<&Item>> = HashMap::new();
+    for item in &report.items {
+        match item.tree.as_deref() {
+            Some(tree) => trees.entry(tree).or_default().push(item),
+            None => kept.extend(Kept::of(item)),
         }
     }
-    kept.sort_by_key(|kept| Reverse(kept.bytes));
+    for items in trees.into_values() {
+        let (tree, outputs): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|item| item.kind == Kind::Tree);
+        let mut tree = tree.into_iter().find_map(Kept::of);
+        let mut is_all_alike = true;
+        for output in outputs.into_iter().map(Kept::of) {
+            match (&mut tree, output) {
+                (Some(tree), Some(output)) if tree.hold.kind == output.hold.kind => {
+                    tree.bytes += output.bytes
+                }
+                (_, output) => {
+                    is_all_alike = false;
+                    kept.extend(output);
+                }
+            }
+        }
+        // That a tree waits longer than its outputs is no news.
+        kept.extend(tree.filter(|tree| all || is_all_alike || tree.hold.kind != HoldKind::Recent));
+    }
+    kept.sort_by_key(|kept| (Reverse(kept.bytes), kept.path, kept.branch));
     kept
 }
 
+impl<'a> Kept<'a> {
+    fn of(item: &'a Item) -> Option<Self> {
+        Some(Self {
+            path: &item.path,
+            branch: item.branch.as_deref(),
+            hold: item.verdict.holds().first()?,
+            bytes: item.bytes,
+        })
+    }
+}
+
 pub fn draw(page: &mut Page, report: &Report, all: bool) {
-    let kept = gather(report);
+    let kept = gather(report, all);
     if kept.is_empty() {
         return;
     }

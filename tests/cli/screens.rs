@@ -47,7 +47,7 @@ fn the_receipt() {
     [size] [size] 5 days ~/.codex/worktrees/0000/shop target, node_modules
     [size] [size] 5 days ~/.codex/worktrees/keys/shop node_modules
 
-    Kept 4 items; gleaner scan says why.
+    Kept 6 items; gleaner scan says why.
     To see what went, and how to get it back:
     gleaner log 1
     ");
@@ -59,13 +59,16 @@ fn why_explains_a_tree_and_what_is_no_item() {
     let why = |path: &str| home.redacted(&home.run(&["why", path]).exits(0).stdout);
     assert_snapshot!(why("~/.codex/worktrees/keys/shop"), @"
     ~/.codex/worktrees/keys/shop: a tree of Codex, [size] idle 5 days
+    kept (recent): active 5 days ago
+    → wait until it has been idle for 14 days, or pass --older-than
+    kept (precious): no rebuild brings back target/deploy/x-keypair.json
+    → move that somewhere safe
 
     node_modules: [size]
     can go (regenerable): idle 5 days; npm ci rebuilds it
 
     target: [size]
-    kept (precious): no rebuild brings back target/deploy/x-keypair.json
-    → move that somewhere safe
+    kept (precious), as above
     ");
     assert!(why("~/.codex/worktrees/keys/shop/target/debug/shop").contains("(precious)"));
     assert!(why("~/.codex/worktrees/keys/shop/src/main.rs").contains("no build output"));

@@ -38,8 +38,10 @@ impl Wait {
             return Some(Hold::new(HoldKind::Recent, detail, "correct that date, or the clock"));
         };
         (idle < window).then(|| {
-            let release =
-                format!("wait until it is {} idle, or pass --older-than", format_age(window));
+            let release = format!(
+                "wait until it has been idle for {}, or pass --older-than",
+                format_age(window)
+            );
             Hold::new(HoldKind::Recent, format!("active {} ago", format_age(idle)), release)
         })
     }

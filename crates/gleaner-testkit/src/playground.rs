@@ -50,10 +50,16 @@ pub fn populate(sandbox: &Sandbox) {
     install(&session.folder("trees/audit").with_projects(), 27);
     let demo = install(&claude("demo"), 14);
     shop.git(["worktree", "lock", "--reason", "demo on Friday", &demo.to_string_lossy()]);
+    let landed = install(&claude("login"), 38).write("login.js", "// done\n").commit("Add login");
+    shop.shell(
+        "git merge -q --squash worktree-login; git commit -qm 'Add login'; git branch claude/typo",
+    );
     let today = install(&claude("today"), 22);
 
     sandbox.age(21);
-    for (tree, days) in [(&checkout, 12), (&search, 4), (&parser, 9), (&wallet, 16), (&auth, 6)] {
+    for (tree, days) in
+        [(&checkout, 12), (&search, 4), (&parser, 9), (&wallet, 16), (&auth, 6), (&landed, 19)]
+    {
         tree.age(days);
     }
     today.write("cart.js", "// being written\n");

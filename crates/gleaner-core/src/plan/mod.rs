@@ -176,8 +176,9 @@ impl Plan {
         let frees = |count: usize| {
             footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
         };
-        let needed =
-            (0..going.len()).collect::<Vec<_>>().partition_point(|&count| anyway + frees(count) < goal);
+        let needed = (0..going.len())
+            .collect::<Vec<_>>()
+            .partition_point(|&count| anyway + frees(count) < goal);
         for Entry { item, .. } in &mut going[needed..] {
             item.detail = format!("{} is freed without it", format_size(goal));
             item.verdict = Verdict::keep_for(
