@@ -104,3 +104,17 @@ fn what_config_prints_is_itself_a_config() {
     home.write_config(&home.run(&["config"]).stdout);
     home.apply(&[]);
 }
+
+#[test]
+fn the_manuals_examples_load() {
+    let home = Home::new();
+    let mut examples = 0;
+    for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
+        for example in std::fs::read_to_string(page.unwrap().path()).unwrap().split("```toml\n").skip(1) {
+            home.write_config(example.split("```").next().unwrap());
+            home.run(&["config"]).exits(0);
+            examples += 1;
+        }
+    }
+    assert!(examples >= 4);
+}
