@@ -34,6 +34,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
 
 /// What changes a verdict.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "flags")]
 pub struct Rules {
     /// Wait this long instead of the configured time (3d, "12 hours"; 0 is no wait)
     #[arg(long, value_name = "DUR", value_parser = typed(parse_duration))]
@@ -47,6 +48,10 @@ pub struct Rules {
     #[arg(long)]
     all_branches: bool,
 
+    /// Let history go too, into the attic, where its store's limits ask for it
+    #[arg(long)]
+    history: bool,
+
     /// Ask no forge whether a branch was merged
     #[arg(long)]
     offline: bool,
@@ -59,6 +64,7 @@ impl Rules {
         request.checkouts = self.checkouts;
         request.all_branches = self.all_branches;
         request.offline = self.offline;
+        request.history = self.history;
         request
     }
 }
@@ -104,6 +110,7 @@ impl Selection {
                 .map(|typed| format!("--older-than {}", quote(&typed.text))),
             self.rules.checkouts.then(|| "--checkouts".to_owned()),
             self.rules.all_branches.then(|| "--all-branches".to_owned()),
+            self.rules.history.then(|| "--history".to_owned()),
             self.rules.offline.then(|| "--offline".to_owned()),
             (!only.is_empty()).then(|| format!("--only {}", only.join(","))),
             self.free.as_ref().map(|typed| format!("--free {}", quote(&typed.text))),

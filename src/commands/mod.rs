@@ -7,6 +7,7 @@ mod pin;
 mod restore;
 mod scan;
 mod session;
+mod store;
 mod undo;
 mod why;
 
@@ -55,6 +56,7 @@ enum Command {
     Undo(undo::Undo),
     Log(log::Log),
     Session(session::Session),
+    Store(store::Store),
     Config(config::Config),
 }
 
@@ -77,6 +79,7 @@ impl Cli {
             Command::Session(command) => command.run(&context),
             Command::Undo(command) => command.run(&context),
             Command::Log(command) => command.run(&context),
+            Command::Store(command) => command.run(&context),
             Command::Config(command) => command.run(&context),
         }
     }

@@ -6,7 +6,7 @@ use super::Context;
 use crate::progress::Progress;
 use crate::{console, render};
 
-/// Bring back the branches and worktrees that a run removed
+/// Bring back the branches, worktrees and history that a run removed
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gleaner undo\n  gleaner undo 12 --yes")]
 pub struct Undo {

@@ -28,6 +28,12 @@ fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
     for item in &report.items {
         match item.tree.as_deref() {
             Some(tree) => trees.entry(tree).or_default().push(item),
+            // That a store keeps what is within its limits is no news.
+            None if !all
+                && item.verdict.holds().first().is_some_and(|hold| {
+                    item.store.is_some()
+                        && matches!(hold.kind, HoldKind::WithinLimits | HoldKind::Recent)
+                }) => {}
             None => kept.extend(Kept::of(item)),
         }
     }
@@ -39,7 +45,7 @@ fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
         for output in outputs.into_iter().map(Kept::of) {
             match (&mut tree, output) {
                 (Some(tree), Some(output)) if tree.hold.kind == output.hold.kind => {
-                    tree.bytes += output.bytes
+                    tree.bytes += output.bytes;
                 }
                 (_, output) => {
                     is_all_alike = false;

@@ -65,9 +65,11 @@ pub fn one(page: &mut Page, run: &Report) {
         page.line("To rebuild a tree's outputs:");
         page.command("gleaner restore TREE");
     }
-    if run.items.iter().any(|item| item.goes() && matches!(item.kind, Kind::Tree | Kind::Branch)) {
+    if run.items.iter().any(|item| {
+        item.goes() && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
+    }) {
         page.gap();
-        page.line("To bring back its trees and branches, for 30 days:");
+        page.line("To bring back its trees, branches and history, for 30 days:");
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
     receipt::not_done(page, run, true);

@@ -6,6 +6,7 @@ pub mod log;
 pub mod plan;
 pub mod receipt;
 pub mod sessions;
+mod stores;
 pub mod style;
 pub mod undo;
 pub mod why;

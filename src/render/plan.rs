@@ -5,19 +5,23 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Looked, Report, Request};
 
 use super::style::{dim, good, strong};
-use super::{Page, disk_lines, going, kept, receipt};
+use super::{Page, disk_lines, going, kept, receipt, stores};
 
 pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
     let groups = going::by_tree(plan);
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
         _ if !plan.has_work() => strong("Nothing to free."),
-        0 if plan.totals.forecast() == 0 => strong("No space to free, but branches to tidy."),
+        0 if plan.totals.forecast() == 0 => strong("No space to free yet, but something to tidy."),
         0 => format!("{} can be freed.", good(size)),
+        _ if plan.items.iter().any(|item| item.goes() && item.store.is_some()) => {
+            format!("{} can be freed.", good(size))
+        }
         trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),
     });
     disk_lines(page, plan, "is");
     going::draw(page, plan, &groups, ["frees", "what goes"], all);
+    stores::draw(page, plan, ["frees", "what goes"], all);
     asides(page, plan, request);
     going::branches(page, plan, "can go", all);
     receipt::not_done(page, plan, all);

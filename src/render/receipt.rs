@@ -5,7 +5,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
-use super::{Page, disk_lines, fitting, going};
+use super::{Page, disk_lines, fitting, going, stores};
 
 const ROWS: usize = 8;
 
@@ -13,6 +13,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     headline(page, receipt);
     disk_lines(page, receipt, "is now");
     going::draw(page, receipt, &going::by_tree(receipt), ["freed", "what went"], all);
+    stores::draw(page, receipt, ["freed", "what went"], all);
     going::branches(page, receipt, "went", all);
     not_done(page, receipt, all);
     page.gap();

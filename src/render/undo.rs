@@ -15,8 +15,10 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
         let items = undo.items.iter().filter(comes_back).filter(|item| item.kind == kind).count();
         (items > 0).then(|| count(items, noun))
     };
-    let what: Vec<_> =
-        [(Kind::Tree, "tree"), (Kind::Branch, "branch")].into_iter().filter_map(tally).collect();
+    let what: Vec<_> = [(Kind::Tree, "tree"), (Kind::Branch, "branch"), (Kind::Entry, "entry")]
+        .into_iter()
+        .filter_map(tally)
+        .collect();
     page.line(strong(match what.join(" and ") {
         what if what.is_empty() => format!("Nothing to bring back from run {}.", undo.run),
         what if undo.has(Comeback::Planned) => {

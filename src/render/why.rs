@@ -37,7 +37,7 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
             part(page, item, &tree.path, tree_holds);
         }
     }
-    branches(page, report);
+    loose_items(page, report);
     history(page, report);
 }
 
@@ -46,12 +46,13 @@ pub fn branch(page: &mut Page, report: &Report, name: &str) {
         page.line(format!("{} is kept: gleaner does not consider it.", strong(inert(name))));
         page.line("If there is such a branch, no pattern or session names it; --all-branches considers every one.");
     }
-    branches(page, report);
+    loose_items(page, report);
     history(page, report);
 }
 
-fn branches(page: &mut Page, report: &Report) {
-    for item in report.items.iter().filter(|item| item.kind == Kind::Branch) {
+/// The items that are in no tree.
+fn loose_items(page: &mut Page, report: &Report) {
+    for item in report.items.iter().filter(|item| matches!(item.kind, Kind::Branch | Kind::Entry)) {
         page.gap();
         page.line(strong(page.subject(&item.path, item.branch.as_deref())));
         can_go(page, item);
@@ -137,6 +138,6 @@ fn nothing(page: &mut Page, report: &Report, asked: &Path) {
     } else if !report.looked.checkouts_left_out.is_empty() {
         "It is in a main checkout, and those are left out unless you pass --checkouts."
     } else {
-        "It is in no linked worktree, and in none of the places where agents keep trees."
+        "It is in no linked worktree or agent's tree, and is no entry of a store."
     });
 }

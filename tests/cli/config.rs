@@ -110,7 +110,9 @@ fn the_manuals_examples_load() {
     let home = Home::new();
     let mut examples = 0;
     for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
-        for example in std::fs::read_to_string(page.unwrap().path()).unwrap().split("```toml\n").skip(1) {
+        for example in
+            std::fs::read_to_string(page.unwrap().path()).unwrap().split("```toml\n").skip(1)
+        {
             home.write_config(example.split("```").next().unwrap());
             home.run(&["config"]).exits(0);
             examples += 1;

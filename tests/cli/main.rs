@@ -18,5 +18,7 @@ mod restore;
 mod screens;
 mod sessions;
 mod sizes;
+mod store_profiles;
+mod stores;
 mod support;
 mod trees;

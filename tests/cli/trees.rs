@@ -350,3 +350,61 @@ fn a_run_that_was_killed_after_burying_a_tree_is_finished_by_the_next() {
     assert_eq!(home.ordinary.git(["status", "--porcelain"]), "");
     assert_eq!(home.repository.git(["config", "branch.claude/done.remote"]), "origin");
 }
+
+#[test]
+fn a_submodule_holds_its_tree_even_for_a_commit_that_only_a_tag_or_a_reflog_names() {
+    let home = Home::new();
+    home.repository("../library");
+    let work = "git switch -qc with-$$; git -c protocol.file.allow=always submodule add -q ~/../library library; git commit -qm Library
+                cd library; git checkout -q --detach; git commit -q --allow-empty -m Mine";
+    each_is_kept(
+        &home,
+        "unlanded",
+        &[
+            &format!("{work}; git checkout -q main"),
+            &format!(
+                "{work}; git tag mine; git checkout -q main; git reflog expire --expire=now --all; git checkout -q --detach"
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_disposable_name_does_not_cover_someones_notes() {
+    let home = Home::new();
+    home.repository.write(".git/info/exclude", ".coverage\n__pycache__\n");
+    home.ordinary.write(".mypy_cache/.gitignore", "*").write(".mypy_cache/3.12/cache.json", "");
+    let scripts = [".coverage", "__pycache__", "shop.egg-info"]
+        .map(|folder| format!("mkdir {folder}; touch {folder}/notes.md"));
+    each_is_kept(&home, "unsaved", &scripts.each_ref().map(String::as_str));
+}
+
+#[test]
+fn a_lease_follows_its_tree_and_its_repository_when_they_move() {
+    let home = Home::new();
+    let tree = home.tree("leased");
+    home.start(&tree, &[]);
+    tree.git(["worktree", "move", ".", "../moved"]);
+    let other = home.repository("code/other");
+    other.git(["branch", "claude/leased"]);
+    home.start(&other, &["--branch", "claude/leased"]);
+    home.folder("code").rename("other", "renamed");
+    let receipt = home.collect(&[]);
+    receipt.assert_reason(tree.with_file_name("moved"), "running");
+    receipt.assert_branch("claude/leased", "running");
+}
+
+#[test]
+fn an_undo_that_lacks_commits_fails_and_leaves_the_repository_sound() {
+    let home = Home::new();
+    home.play("begin gone; touch a; save; back; git merge -q claude/gone; git branch -q -u main claude/gone");
+    home.collect(&[]);
+    home.play("git reset -q --hard HEAD~; rm .git/ORIG_HEAD");
+    home.forget_unreachable();
+    assert_eq!(
+        home.run(&["undo", "--yes", "--json"]).exits(1).json().branch("claude/gone")["outcome"],
+        "failed"
+    );
+    home.repository.git(["fsck"]);
+    assert!(!home.repository.read(".git/config").contains("claude/gone"));
+}

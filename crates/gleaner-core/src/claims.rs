@@ -11,9 +11,13 @@ pub(crate) enum Target {
     At(PathBuf),
     /// Those, and every tree below it.
     Below(PathBuf),
+    /// The tree with this identity, wherever it has been moved.
+    Folder(String),
     /// A branch, in the repository with this common git folder or else in any.
     Branch { repository: Option<PathBuf>, name: String },
-    /// All trees and branches of the profile with this name.
+    /// The entries of a store that belong to this project.
+    Caches { store: String, project: PathBuf },
+    /// All trees and branches of the profile with this name, and all entries of its store.
     Agent(String),
 }
 
@@ -32,12 +36,13 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    pub(crate) fn is_on_tree(&self, tree: &Path, agents: &[&str]) -> bool {
+    pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
             Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
+            Target::Folder(its) => Some(its.as_str()) == identity,
             Target::Agent(agent) => agents.contains(&agent.as_str()),
-            Target::Branch { .. } => false,
+            Target::Branch { .. } | Target::Caches { .. } => false,
         }
     }
 
@@ -47,7 +52,7 @@ impl Claim {
                 name == branch && repository.as_ref().is_none_or(|its| its == common_dir)
             }
             Target::Agent(agent) => agents.contains(&agent.as_str()),
-            Target::At(_) | Target::Below(_) => false,
+            Target::At(_) | Target::Below(_) | Target::Folder(_) | Target::Caches { .. } => false,
         }
     }
 }

@@ -8,6 +8,7 @@ use gleaner_fs::{Grave, Usage};
 use crate::Environment;
 use crate::measure::{Purpose, measure};
 use crate::request::Scope;
+use crate::stores::survey::StoreFacts;
 use crate::trees::Tree;
 use crate::trees::inventory::Inventory;
 
@@ -26,12 +27,18 @@ pub(crate) struct Unfinished {
 }
 
 impl Unfinished {
-    pub(crate) fn find(env: &Environment, inventory: &Inventory, scope: &Scope) -> Self {
+    pub(crate) fn find(
+        env: &Environment,
+        inventory: &Inventory,
+        stores: &[StoreFacts],
+        scope: &Scope,
+    ) -> Self {
         let trees = inventory.to_survey(scope, true);
         let repositories =
             inventory.repositories.keys().filter(|key| inventory.covers_repository(scope, key));
         let yards: BTreeSet<_> = (trees.iter().flat_map(|tree| yards(env, tree)))
             .chain(repositories.cloned())
+            .chain(stores.iter().map(|store| store.root.clone()))
             .chain([env.state_folder()])
             .collect();
         let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();

@@ -127,7 +127,7 @@ fn pinned(pin: &Path) -> Hold {
     Hold::new(HoldKind::Pinned, format!("you pinned {pin}"), format!("gleaner unpin {pin}"))
 }
 
-fn kept(pattern: &str, file: Option<&PathBuf>) -> Hold {
+pub(crate) fn kept(pattern: &str, file: Option<&PathBuf>) -> Hold {
     let what = file.map_or("it".to_owned(), quote);
     let detail = format!("the keep pattern \"{}\" covers {what}", inert(pattern));
     Hold::new(HoldKind::Pinned, detail, "take that pattern out of the config")

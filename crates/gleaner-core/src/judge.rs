@@ -81,11 +81,12 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
+        let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
         self.guards
             .claims
             .iter()
-            .filter(|claim| claim.is_on_tree(&facts.tree.path, &agents))
+            .filter(|claim| claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
             .collect()
     }
 

@@ -39,6 +39,7 @@ mod report;
 mod request;
 mod restore;
 mod sessions;
+mod stores;
 mod survey;
 pub mod text;
 mod trees;
@@ -56,11 +57,13 @@ pub use ledger::{Pin, Reclaimed};
 pub use observer::{Observer, Stage};
 pub use plan::Consent;
 pub use report::{
-    AtticSummary, Disk, Item, Kind, Looked, Mode, Outcome, Report, Totals, TreeSummary,
+    AtticSummary, Disk, Item, Kind, Looked, Mode, Outcome, Report, StoreSummary, Totals,
+    TreeSummary,
 };
 pub use request::Request;
 pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};
 pub use sessions::{NewSession, Session, SessionState};
+pub use stores::{Boot, Survivor};
 pub use verdict::{Hold, HoldKind, Holds, Proof, Verdict};
 
 use ledger::Ledger;

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 
+use crate::config::KeepPattern;
 use crate::error::cannot;
 use crate::trees::findings::Findings;
 use crate::trees::walk::threads;
@@ -20,7 +21,17 @@ pub(crate) enum Purpose {
 
 /// The findings for each of `folders`.
 pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
-    let measure = Measure { purpose, findings: folders.iter().map(|_| Mutex::default()).collect() };
+    run(folders, purpose, &[])
+}
+
+/// Sizes `folders`, and notes what the `keep` patterns match in them.
+pub(crate) fn measure_keeping(folders: &[PathBuf], keep: &[KeepPattern]) -> Vec<Findings> {
+    run(folders, Purpose::Size, keep)
+}
+
+fn run(folders: &[PathBuf], purpose: Purpose, keep: &[KeepPattern]) -> Vec<Findings> {
+    let measure =
+        Measure { purpose, keep, findings: folders.iter().map(|_| Mutex::default()).collect() };
     let start = |(root, path): (usize, &PathBuf)| {
         (path.clone(), Place { root, path: path.clone(), filesystem: None })
     };
@@ -28,7 +39,8 @@ pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
     measure.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
 }
 
-struct Measure {
+struct Measure<'a> {
+    keep: &'a [KeepPattern],
     purpose: Purpose,
     findings: Vec<Mutex<Findings>>,
 }
@@ -40,7 +52,7 @@ struct Place {
     filesystem: Option<(u64, Sizer)>,
 }
 
-impl Measure {
+impl Measure<'_> {
     fn read(&self, place: &Place, dir: &Dir, found: &mut Findings) -> io::Result<Descent<Place>> {
         let metadata = dir.metadata()?;
         let (device, sizer) =
@@ -53,6 +65,11 @@ impl Measure {
         found.saw(metadata.modified);
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
+            if let Some(pattern) =
+                self.keep.iter().find(|pattern| pattern.matches(&place.path.join(entry.name)))
+            {
+                found.kept.note((place.path.join(entry.name), pattern.text.clone()));
+            }
             if entry.name == ".git" {
                 found.repositories.push(place.path.clone());
             }
@@ -75,7 +92,7 @@ impl Measure {
     }
 }
 
-impl Visitor for Measure {
+impl Visitor for Measure<'_> {
     type Place = Place;
 
     fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {

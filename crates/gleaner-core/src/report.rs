@@ -61,6 +61,13 @@ pub struct Item {
     /// A branch's short name. Its `path` is its repository's main checkout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<String>,
+    /// What belongs to an entry, and goes or stays with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
+    pub companions: Vec<PathBuf>,
     pub session: Option<String>,
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -69,6 +76,9 @@ pub struct Item {
     pub bytes: u64,
     /// What stays allocated, because another link or a clone has it too.
     pub shared_bytes: u64,
+    /// What history takes in the attic, and so does not give back yet.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub attic_bytes: u64,
     /// The commands that rebuild an output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuild: Vec<String>,
@@ -81,6 +91,11 @@ pub struct Item {
     pub outcome: Option<Outcome>,
 }
 
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference to the field")]
+fn is_zero(bytes: &u64) -> bool {
+    *bytes == 0
+}
+
 impl Item {
     pub(crate) fn new(kind: Kind, path: &Path, verdict: Verdict) -> Self {
         Self {
@@ -89,6 +104,10 @@ impl Item {
             path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
             tree: None,
             branch: None,
+            store: None,
+            bucket: None,
+            companions: Vec::new(),
+            attic_bytes: 0,
             session: None,
             detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
             verdict,
@@ -125,6 +144,20 @@ pub struct TreeSummary {
     pub agent: Option<String>,
     pub last_active: Option<Timestamp>,
     pub bytes: u64,
+}
+
+/// A store that was surveyed. Its `bytes` are those of all its entries.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoreSummary {
+    pub name: String,
+    #[serde(serialize_with = "lossy::path")]
+    pub root: PathBuf,
+    pub bytes: u64,
+    pub history_bytes: u64,
+    pub budget_bytes: Option<u64>,
+    /// Each limit that cannot be met, with what holds it.
+    pub unmet: Vec<String>,
 }
 
 /// A filesystem that items lie on. In a receipt, as it was after the run.
@@ -211,6 +244,8 @@ pub struct Report {
     pub totals: Totals,
     #[serde(default)]
     pub trees: Vec<TreeSummary>,
+    #[serde(default)]
+    pub stores: Vec<StoreSummary>,
     /// The one that holds most of what goes comes first.
     #[serde(default)]
     pub disks: Vec<Disk>,

@@ -7,6 +7,7 @@ use crate::{Consent, Environment, Error, Kind, Result};
 /// What one scan or apply is asked to consider. The default is everything, with the usual waits.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "independent options")]
 pub struct Request {
     /// Only what lies under these, and the worktrees of the repositories under them.
     pub paths: Vec<PathBuf>,
@@ -20,6 +21,10 @@ pub struct Request {
     pub all_branches: bool,
     /// No forge is asked. What one has answered before still counts.
     pub offline: bool,
+    /// History goes too, into the attic, where its store's limits ask for it.
+    pub history: bool,
+    /// Only this store, for a host that is starting.
+    pub(crate) store: Option<String>,
     /// Stop once this many bytes would be freed, taking the cheapest losses first.
     pub free: Option<u64>,
 }

@@ -11,6 +11,7 @@ use crate::graves::Unfinished;
 use crate::guards::Guards;
 use crate::judge::{Judge, Policy};
 use crate::request::Scope;
+use crate::stores::{self, survey::StoreFacts};
 use crate::trees::contents::Contents;
 use crate::trees::inventory::Inventory;
 use crate::trees::links;
@@ -26,6 +27,7 @@ pub(crate) struct Survey {
     /// In the order of their paths.
     pub(crate) trees: Vec<TreeFacts>,
     pub(crate) repositories: Vec<RepositoryFacts>,
+    pub(crate) stores: Vec<StoreFacts>,
     pub(crate) unfinished: Unfinished,
     pub(crate) attic: AtticSummary,
     pub(crate) state_folder: PathBuf,
@@ -45,7 +47,13 @@ impl Survey {
         // First, while this process has nothing open and no git running in any tree.
         let mut guards = Guards::read(env, config);
         observer.stage(Stage::Searching);
-        let inventory = Inventory::take(env, config, &scope, &guards, observer);
+        let needs_git =
+            [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind));
+        let inventory = if needs_git {
+            Inventory::take(env, config, &scope, &guards, observer)
+        } else {
+            Inventory::default()
+        };
         observer.stage(Stage::Measuring);
         let began = Instant::now();
         let mut chosen = inventory.to_survey(&scope, request.checkouts);
@@ -55,7 +63,9 @@ impl Survey {
             facts.is_removable = inventory.is_removable(config, &facts.tree)
                 && inventory.covers(&scope, &facts.tree);
         }
-        let unfinished = Unfinished::find(env, &inventory, &scope);
+        let mut warnings = Vec::new();
+        let stores = stores::survey::survey(gleaner, request, &scope, &guards, &mut warnings);
+        let unfinished = Unfinished::find(env, &inventory, &stores, &scope);
         guards.now = env.now();
 
         let mut survey = Self {
@@ -69,7 +79,8 @@ impl Survey {
             repositories: Vec::new(),
             attic: attic::summary(env),
             state_folder: env.state_folder(),
-            warnings: Vec::new(),
+            warnings,
+            stores,
         };
         observer.stage(Stage::Checking);
         survey.look_closer(gleaner, observer);

@@ -62,7 +62,7 @@ pub fn format_age(age: Duration) -> String {
 }
 
 /// A time limit in the config. `0` and `"off"` switch its rule off; they never mean "at once".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct TimeLimit(pub(crate) Option<Duration>);
 
 impl<'de> Deserialize<'de> for TimeLimit {

@@ -19,6 +19,14 @@ pub enum Proof {
     ContentLanded,
     /// A forge has merged a pull request whose frozen head is, or follows, the branch's tip.
     ForgeMerged,
+    /// The entry is older than its bucket's `ttl`.
+    Expired,
+    /// The project that the cache was for is gone.
+    Orphaned,
+    /// The entry is among the oldest in a bucket that is over its cap.
+    OverCap,
+    /// The entry is among the oldest in a store that is over its budget.
+    OverBudget,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.

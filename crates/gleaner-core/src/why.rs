@@ -59,8 +59,11 @@ impl Gleaner {
             let item = &entry.item;
             // Every branch has the main checkout's path. One that was read for a tree is of that tree.
             let is_around = |path: &PathBuf| path.starts_with(&item.path) && item.branch.is_none();
-            let is_of_a_tree =
-                item.branch.is_some() && survey.trees.iter().any(|tree| tree.branch == item.branch);
+            let is_companion =
+                item.companions.iter().any(|companion| paths[0].starts_with(companion));
+            let is_of_a_tree = is_companion
+                || item.branch.is_some()
+                    && survey.trees.iter().any(|tree| tree.branch == item.branch);
             is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
         });
         let mut report = plan.report(self, &survey, Mode::Plan);

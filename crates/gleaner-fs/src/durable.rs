@@ -52,24 +52,32 @@ impl Drop for Replacement {
 }
 
 /// Copies a file, a link, or a folder with all that is in it, to a path that is still free, and
-/// waits until the copy is on the disk. Sockets and FIFOs hold no data, and are left out.
+/// waits until the copy is on the disk.
 pub fn copy_durably(from: &Path, to: &Path) -> io::Result<()> {
+    mirror(from, to, &|from, to| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all()))
+}
+
+/// The same, with `file` to make each regular file. Sockets and FIFOs hold no data, and are left out.
+pub fn mirror(
+    from: &Path,
+    to: &Path,
+    file: &dyn Fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if to.symlink_metadata().is_ok() {
-        return Err(io::ErrorKind::AlreadyExists.into());
-    }
-    if kind.is_symlink() {
-        return std::os::unix::fs::symlink(from.read_link()?, to);
+        Err(io::ErrorKind::AlreadyExists.into())
+    } else if kind.is_symlink() {
+        std::os::unix::fs::symlink(from.read_link()?, to)
     } else if kind.is_dir() {
         fs::create_dir(to)?;
         for entry in from.read_dir()? {
             let name = entry?.file_name();
-            copy_durably(&from.join(&name), &to.join(&name))?;
+            mirror(&from.join(&name), &to.join(&name), file)?;
         }
+        File::open(to)?.sync_all()
     } else if kind.is_file() {
-        fs::copy(from, to)?;
+        file(from, to)
     } else {
-        return Ok(());
+        Ok(())
     }
-    File::open(to)?.sync_all()
 }

@@ -32,6 +32,8 @@ impl GraveName {
 pub struct Grave {
     yard: PathBuf,
     name: OsString,
+    /// Where it came from, if this process buried it.
+    origin: Option<PathBuf>,
 }
 
 impl Grave {
@@ -56,7 +58,7 @@ impl Grave {
                 Err(_) => set_folder_permissions(&parent, name, found.permissions),
             };
         }
-        let grave = buried?;
+        let grave = Self { origin: Some(item.to_owned()), ..buried? };
         // A rename goes by name, so something else can have slipped in since the check.
         if Dir::open_exact(&grave.yard)?.metadata_of(&grave.name)?.identity() != expected {
             grave.exhume(item)?;
@@ -76,7 +78,7 @@ impl Grave {
         for yard in yards {
             let Ok(yard_dir) = Dir::open_exact(yard) else { continue };
             match rename(parent, name, &yard_dir, &grave_name) {
-                Ok(()) => return Ok(Self { yard: yard.clone(), name: grave_name }),
+                Ok(()) => return Ok(Self { yard: yard.clone(), name: grave_name, origin: None }),
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
                 Err(error) => refusal = error,
             }
@@ -91,7 +93,11 @@ impl Grave {
         let draft = OsString::from(format!(".gleaner-new-{}", std::process::id()));
         rustix::fs::mkdirat(&dir, &draft, Mode::RWXU | Mode::RWXG | Mode::RWXO)?;
         let name = GraveName::of(&dir.metadata_of(&draft)?);
-        rename(&dir, &draft, &dir, &name).map(|()| Self { yard: yard.to_owned(), name })
+        rename(&dir, &draft, &dir, &name).map(|()| Self {
+            yard: yard.to_owned(),
+            name,
+            origin: None,
+        })
     }
 
     /// Whether what lies in it has this identity, as text.
@@ -130,8 +136,12 @@ impl Grave {
             .filter(|entry| {
                 dir.metadata_of(entry.name).is_ok_and(|found| GraveName::of(&found) == entry.name)
             })
-            .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned() })
+            .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned(), origin: None })
             .collect()
+    }
+
+    pub fn origin(&self) -> Option<&Path> {
+        self.origin.as_deref()
     }
 
     pub fn path(&self) -> PathBuf {
@@ -147,6 +157,12 @@ impl Grave {
         };
         yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &self.name, flags)?))
     }
+}
+
+/// Renames, unless something stands at `to`.
+pub fn move_to_free_path(from: &Path, to: &Path) -> io::Result<()> {
+    let ((from, from_name), (to, to_name)) = (open_parent(from)?, open_parent(to)?);
+    rename_no_replace(&from, from_name, &to, to_name)
 }
 
 fn replaced() -> io::Error {

@@ -16,9 +16,9 @@ mod usage;
 mod walk;
 
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
-pub use durable::{Replacement, copy_durably};
+pub use durable::{Replacement, copy_durably, mirror};
 pub use file::{create_private_folder, open_regular, read_bounded};
-pub use grave::{Grave, GraveName};
+pub use grave::{Grave, GraveName, move_to_free_path};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user, pid_namespace};

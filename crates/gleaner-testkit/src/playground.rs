@@ -56,7 +56,16 @@ pub fn populate(sandbox: &Sandbox) {
     );
     let today = install(&claude("today"), 22);
 
+    let logs = sandbox.folder(".claude/debug");
+    for session in 0..6 {
+        logs.fill(format!("{session}.txt"), 3 * MEGABYTE);
+    }
+    let talk = sandbox
+        .folder(".claude/projects/-code-shop")
+        .write("9f3c.jsonl", "{\"role\": \"user\"}\n".repeat(200_000));
+
     sandbox.age(21);
+    talk.age(120);
     for (tree, days) in
         [(&checkout, 12), (&search, 4), (&parser, 9), (&wallet, 16), (&auth, 6), (&landed, 19)]
     {

@@ -48,7 +48,7 @@ impl Run<'_> {
 
     /// No lock keeps a process from entering between the last look and the burial. Once an item is
     /// buried none can, so one more look settles it.
-    fn exhume_entered(&mut self) {
+    pub(super) fn exhume_entered(&mut self) {
         if self.buried.is_empty() {
             return;
         }
@@ -68,7 +68,9 @@ impl Run<'_> {
         self.buried.retain(|(index, grave)| {
             let item = &mut self.plan.entries[*index].item;
             let Some(hold) = entered.get(&whole(item)) else { return true };
-            item.skip(hold);
+            if item.outcome.is_none() {
+                item.skip(hold);
+            }
             exhume(grave, item);
             false
         });
@@ -116,7 +118,7 @@ impl Run<'_> {
                 }
             };
             match (item, result) {
-                (Some(item), Ok(())) => item.outcome = Some(Outcome::Removed),
+                (Some(item), Ok(())) => item.outcome = item.outcome.or(Some(Outcome::Removed)),
                 (Some(item), Err(error)) => item.end(Outcome::Failed, why(error)),
                 (None, result) => self.errors.extend(result.err().map(why)),
             }
@@ -126,7 +128,7 @@ impl Run<'_> {
 
 /// Moves an item back. If it cannot be, no later run may take it for a grave.
 pub(super) fn exhume(grave: &Grave, item: &mut Item) {
-    if let Err(error) = grave.exhume(&item.path) {
+    if let Err(error) = grave.exhume(grave.origin().unwrap_or(&item.path)) {
         let why = cannot("move back", &grave.spare().unwrap_or_else(|_| grave.path()), &error);
         item.end(Outcome::Failed, format!("{}, and gleaner {why}", item.detail));
     }

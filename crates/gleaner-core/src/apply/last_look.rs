@@ -52,6 +52,7 @@ impl Run<'_> {
                     let facts = &self.survey.trees[tree];
                     judge.output(facts, &shared[&tree], &facts.outputs[output])
                 }
+                Subject::Entry { .. } => continue,
                 Subject::Tree { tree, .. } => {
                     judge.whole_tree(&self.survey.trees[tree], &shared[&tree])
                 }

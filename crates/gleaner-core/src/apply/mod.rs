@@ -8,11 +8,17 @@
 //! takes, from the last look at the holds until the last burial.
 
 mod burial;
+mod entries;
+mod journal;
 mod last_look;
 mod undoable;
 
 use gleaner_fs::Grave;
 
+use entries::Due;
+use journal::Journal;
+
+use crate::Error;
 use crate::attic::Parcel;
 use crate::ledger::{Ledger, StateLock};
 use crate::plan::{Plan, Subject};
@@ -34,6 +40,9 @@ pub(crate) fn apply(
     let _collector =
         unless_full(StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting)))?;
     Ledger::open_existing(env)?;
+    Journal::close(env).map_err(|error| {
+        Error::failed(format!("cannot put together what a killed run split: {error}"))
+    })?;
     let parcels = Parcel::all(env);
     let errors = parcels
         .iter()
@@ -48,6 +57,7 @@ pub(crate) fn apply(
         observer,
         survey,
         plan,
+        may_grow: consent.is_none() && request.free.is_none(),
         number: None,
         buried: Vec::new(),
         rubble: Vec::new(),
@@ -59,13 +69,22 @@ pub(crate) fn apply(
     run.remove_regenerable()?;
     run.gather_rubble(&parcels);
     run.purge();
-    if let Err(error) = run.remove_undoable() {
+    let rest =
+        run.remove_entries(Due::AtOnce).and_then(|()| run.remove_undoable()).and_then(|()| {
+            run.purge();
+            run.remove_entries(Due::All)
+        });
+    if let Err(error) = rest {
         for index in run.going() {
             run.plan.entries[index].item.end(
                 Outcome::Failed,
                 format!("it stays, since there would be no way back: {error}"),
             );
         }
+    }
+    // A host that is starting has no time for that.
+    if request.store.is_none() {
+        run.compress_attic();
     }
     run.purge();
     observer.stage(Stage::Settling);
@@ -87,6 +106,8 @@ struct Run<'a> {
     observer: &'a dyn Observer,
     survey: Survey,
     plan: Plan,
+    /// Nobody has agreed to a particular plan, or set a goal.
+    may_grow: bool,
     /// Its number in the log, once that could be written.
     number: Option<i64>,
     /// What waits to be purged, by index in the plan.
@@ -186,6 +207,10 @@ impl Run<'_> {
         receipt.totals.freed_bytes = Some(freed);
         receipt.attic = crate::attic::summary(&self.gleaner.env);
         receipt.interrupted = self.observer.should_stop();
+        // A host boots its store at every start, which is no event.
+        if self.request.store.is_some() && self.number.is_none() && !receipt.has_work() {
+            return receipt;
+        }
         match self.record(&receipt) {
             Ok(number) => receipt.run = Some(number.to_string()),
             Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),

@@ -26,7 +26,7 @@ impl Run<'_> {
         for index in self.going().into_iter().filter(|_| self.observer.should_stop()) {
             self.plan.entries[index].item.end(Outcome::Skipped, "the run was stopped");
         }
-        if self.going().is_empty() {
+        if self.undoable().is_empty() {
             return Ok(());
         }
         let number = self.record_intent()?;
@@ -51,9 +51,13 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn undoable(&self) -> Vec<usize> {
+        [self.going_of(Kind::Tree), self.going_of(Kind::Branch)].concat()
+    }
+
     fn pack_up(&mut self, run: i64) -> Vec<Packed> {
         let mut groups: BTreeMap<usize, (Going, Vec<usize>)> = BTreeMap::new();
-        for index in self.going() {
+        for index in self.undoable() {
             let subject = self.plan.entries[index].subject;
             let tree = subject.tree().map(|tree| &self.survey.trees[tree]);
             let tree = tree

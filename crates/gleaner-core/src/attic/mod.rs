@@ -5,8 +5,10 @@
 //! attic/<run>-<milliseconds>-<n>/record.json    written last, so that it vouches for the rest
 //!                                objects.pack   the commits that no lasting base has
 //!                                trees/<n>/     admin/ (the worktree's admin folder), files/
+//!                                entries/, packed/   or else one store's history
 //! ```
 
+mod history;
 mod pack_up;
 mod put_back;
 pub(crate) mod record;

@@ -71,6 +71,7 @@ impl Going<'_> {
                 .map(save_tree)
                 .collect::<io::Result<_>>()
                 .map_err(failure)?,
+            entries: Vec::new(),
             finished: false,
         };
         parcel.write_record(&record).map_err(failure)?;

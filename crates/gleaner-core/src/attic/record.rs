@@ -39,6 +39,9 @@ pub(crate) struct Record {
     pub(crate) checkout: ExactPath,
     pub(crate) branches: Vec<SavedBranch>,
     pub(crate) trees: Vec<SavedTree>,
+    /// History. In such a parcel, the two paths above are the store's root.
+    #[serde(default)]
+    pub(crate) entries: Vec<SavedEntry>,
     /// The run lived to strike out what it did not remove.
     pub(crate) finished: bool,
 }
@@ -65,4 +68,11 @@ pub(crate) struct SavedTree {
     pub(crate) branch: Option<String>,
     pub(crate) copies: Vec<ExactPath>,
     pub(crate) converted: Vec<(ExactPath, Conversion)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedEntry {
+    pub(crate) number: usize,
+    /// The entry, and then its companions.
+    pub(crate) members: Vec<ExactPath>,
 }

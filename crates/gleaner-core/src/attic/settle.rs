@@ -53,11 +53,12 @@ impl Parcel {
                 git.remove_sections(&gone)?;
             }
         }
-        let settled = if record.branches.is_empty() && record.trees.is_empty() {
-            self.discard(env).map(Some)
-        } else {
-            self.write_record(&Record { finished: true, ..record }).map(|()| None)
-        };
+        let settled =
+            if record.branches.is_empty() && record.trees.is_empty() && record.entries.is_empty() {
+                self.discard(env).map(Some)
+            } else {
+                self.write_record(&Record { finished: true, ..record }).map(|()| None)
+            };
         settled.map_err(|error| cannot("write to", &self.folder, &error))
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::put_back::PutBack;
-use super::record::{Record, SavedBranch, SavedTree};
+use super::record::{Record, SavedBranch, SavedEntry, SavedTree};
 use super::{KEPT_FOR, Parcel};
 use crate::error::cannot;
 use crate::git::refs::{HEADS, Refs, checked_out};
@@ -107,7 +107,8 @@ impl Gleaner {
         };
         if own.is_empty()
             && removed.iter().any(|item| {
-                item.outcome.is_some() && matches!(item.kind, Kind::Tree | Kind::Branch)
+                item.outcome.is_some()
+                    && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
             })
         {
             return Err(Error::failed(format!(
@@ -162,7 +163,10 @@ impl Unpacker<'_> {
     }
 
     fn run(&self) -> Vec<UndoItem> {
-        let Record { branches, trees, checkout, .. } = self.record;
+        let Record { branches, trees, checkout, entries, .. } = self.record;
+        if !entries.is_empty() {
+            return entries.iter().map(|entry| self.entry(entry)).collect();
+        }
         let (branch_fates, tree_fates) = match self.load() {
             Ok(refs) => (self.branches(&refs), trees.iter().map(|tree| self.tree(tree)).collect()),
             Err(why) => {
@@ -188,6 +192,23 @@ impl Unpacker<'_> {
                     .map(|(tree, fate)| item(Kind::Tree, &tree.path, None, fate)),
             )
             .collect()
+    }
+
+    fn entry(&self, entry: &SavedEntry) -> UndoItem {
+        let path = entry.members[0].to_path_buf();
+        let (outcome, detail) = match () {
+            () if path.symlink_metadata().is_ok() => {
+                (Comeback::Skipped, "something is at that path".to_owned())
+            }
+            () if !self.for_real => (Comeback::Planned, "history".to_owned()),
+            () => fate(
+                self.parcel
+                    .put_back_entry(entry)
+                    .map(|()| "history".to_owned())
+                    .map_err(|error| cannot("write", &path, &error)),
+            ),
+        };
+        UndoItem { kind: Kind::Entry, path, branch: None, outcome, detail }
     }
 
     fn load(&self) -> Answer<Refs> {
@@ -247,6 +268,20 @@ impl Unpacker<'_> {
             absent.iter().map(|(branch, _)| (branch.name.as_str(), branch.tip.as_str())).collect();
         let created = settings
             .map_or_else(|why| vec![Err(why); tips.len()], |()| git.swap_branches("create", &tips));
+        let failed = tips
+            .iter()
+            .zip(&created)
+            .filter(|(_, result)| result.is_err())
+            .map(|((name, _), _)| *name);
+        let strays: Vec<_> = failed
+            .filter(|name| {
+                git.refs(&[&format!("{HEADS}{name}")])
+                    .is_ok_and(|refs| !refs.contains_key(&format!("{HEADS}{name}")))
+            })
+            .collect();
+        if !strays.is_empty() {
+            let _ = git.remove_sections(&strays);
+        }
         for ((_, its), result) in absent.into_iter().zip(created) {
             *its = fate(result.map(|()| its.1.clone()));
         }
@@ -295,7 +330,14 @@ impl Unpacker<'_> {
                 None => "detached".to_owned(),
             })
         };
-        fate(put_back())
+        let advise = |detail| {
+            if tree.path.join(".gitmodules").exists() {
+                format!("{detail}; git submodule update --init fetches its submodules")
+            } else {
+                detail
+            }
+        };
+        fate(put_back().map(advise))
     }
 
     /// Makes the tree's branch again if it has gone since, and says whether it is as it was.

@@ -74,7 +74,7 @@ impl Judge<'_> {
                         Hold::new(
                             HoldKind::CheckedOut,
                             format!("it {} {}", used.how, quote(&used.root)),
-                            "it goes with that worktree, or switch away from it there",
+                            "switch away from it there, or git worktree remove that worktree",
                         )
                     },
                 ),

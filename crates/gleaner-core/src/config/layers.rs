@@ -15,8 +15,8 @@ use crate::{Environment, Error, Result, forge, outputs, profiles};
 const SIZE_LIMIT: u64 = 1 << 20;
 
 /// Naming one more of these must not drop the built-in ones. Only an empty list does that.
-const JOINED: [&str; 7] =
-    ["precious", "locks", "installed", "generic", "images", "protect", "disposable"];
+const JOINED: [&str; 8] =
+    ["precious", "locks", "installed", "generic", "images", "protect", "disposable", "skip"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]

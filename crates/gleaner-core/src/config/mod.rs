@@ -18,6 +18,7 @@ pub(crate) use patterns::{BranchPatterns, Patterns, glob};
 use crate::forge::Forge;
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
+use crate::stores::schema::Store;
 use crate::units::TimeLimit;
 
 #[derive(Debug, Deserialize)]
@@ -29,6 +30,7 @@ pub(crate) struct Config {
     pub(crate) trees: Trees,
     pub(crate) sessions: Sessions,
     pub(crate) branches: Branches,
+    pub(crate) store: BTreeMap<String, Store>,
     pub(crate) forge: BTreeMap<String, Forge>,
     pub(crate) agent: BTreeMap<String, Profile>,
 }

@@ -118,6 +118,17 @@ impl Patterns {
         })
     }
 
+    /// Whether `path` lies in a folder that a pattern for folders only matches.
+    pub(crate) fn encloses(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).filter_map(|above| above.parent().zip(above.file_name())).any(
+            |(folder, name)| {
+                let matches =
+                    |kind| self.matches(folder, folder.iter().count(), Entry { name, kind });
+                matches(FileKind::Folder) && !matches(FileKind::File)
+            },
+        )
+    }
+
     /// Whether a folder holds such evidence. A folder counts only for a pattern that asks for one.
     pub(crate) fn found_in(&self, listing: &Listing) -> bool {
         listing.iter().any(|entry| {

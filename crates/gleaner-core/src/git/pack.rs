@@ -26,6 +26,13 @@ impl Git<'_> {
 
     /// Fails unless the repository has all that these commits need.
     pub(crate) fn check_whole(self, commits: &[&str]) -> Answer<()> {
+        // The walk below lets a missing tip pass on some versions of git.
+        let present = self.existing_commits(commits)?;
+        if let Some(lost) = commits.iter().find(|commit| !present.contains(**commit)) {
+            return Err(format!(
+                "the commit {lost} was in the default branch, which has been rewritten since"
+            ));
+        }
         let call = self.call([
             "rev-list",
             "--objects",

@@ -5,6 +5,7 @@
 
 mod forges;
 mod locks;
+mod mounts;
 mod pins;
 mod reclaimed;
 mod runs;

@@ -55,3 +55,9 @@ CREATE TABLE forge_memory (
     written INTEGER NOT NULL,
     memory TEXT NOT NULL -- JSON
 ) STRICT;
+
+-- Where each cache's project was mounted, unless that is the home's own volume.
+CREATE TABLE project_mounts (
+    project BLOB PRIMARY KEY,
+    mount BLOB NOT NULL
+) STRICT;

@@ -160,7 +160,8 @@ impl Agreed {
         Verdict::Reclaim(proof.unwrap_or(match self.kind {
             Kind::Tree => Proof::Reproducible,
             Kind::Branch => Proof::Merged,
-            _ => Proof::Regenerable,
+            Kind::Entry => Proof::Expired,
+            Kind::Output => Proof::Regenerable,
         }))
     }
 

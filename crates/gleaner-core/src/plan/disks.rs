@@ -23,7 +23,11 @@ impl Disks {
         items: impl Iterator<Item = (&'a Path, u64)>,
     ) -> Self {
         let mut found: HashMap<&str, Filesystem> = HashMap::new();
+        let mut places: HashMap<&std::ffi::OsStr, u64> = HashMap::new();
         for (path, bytes) in items {
+            *places.entry(path.as_os_str()).or_default() += bytes;
+        }
+        for (path, bytes) in places.into_iter().map(|(path, bytes)| (Path::new(path), bytes)) {
             let Some(mount) = mounts.and_then(|mounts| mounts.containing(path)) else { continue };
             let new = || {
                 let folder =

@@ -1,6 +1,6 @@
 //! Describes what the judge decided, an item for each thing.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -8,10 +8,13 @@ use super::{Entry, Subject};
 use crate::branches::Landing;
 use crate::outputs::rebuild;
 use crate::report::timestamp;
+use crate::stores::judge::{Judgement, StoreJudge};
+use crate::stores::passes::Standing;
 use crate::survey::Survey;
-use crate::units::format_age;
+use crate::text::quote;
+use crate::units::{format_age, format_size};
 use crate::verdict::Holds;
-use crate::{Item, Kind, Request, Verdict};
+use crate::{Item, Kind, Proof, Request, Verdict};
 
 fn idle(last_active: Option<SystemTime>, now: SystemTime) -> String {
     format!(
@@ -114,4 +117,49 @@ pub(super) fn of_repository(
         entries.push(Entry { subject: Subject::Branch { repository, branch }, item });
     }
     entries
+}
+
+/// A store's entries within the scope, and the limits that it cannot meet.
+pub(super) fn of_store(
+    survey: &Survey,
+    store: usize,
+    going: &HashSet<&Path>,
+    settled: &HashMap<usize, Standing>,
+) -> (Vec<Entry>, Vec<String>) {
+    let facts = &survey.stores[store];
+    let goes = |project: &Path| project.ancestors().any(|above| going.contains(above));
+    let Judgement { verdicts, unmet } =
+        StoreJudge::new(facts, &survey.guards).judge(&goes, settled);
+    let is_whole = survey.scope.covers(&facts.root);
+    let describe = |(entry, (verdict, last_used)): (usize, (Verdict, SystemTime))| {
+        let its = &facts.entries[entry];
+        let bucket = &facts.buckets[its.bucket];
+        if !(is_whole || survey.scope.covers(its.path()) || survey.scope.reaches_into(its.path())) {
+            return None;
+        }
+        let mut item = Item::new(Kind::Entry, its.path(), verdict);
+        if let Verdict::Reclaim(proof) = item.verdict {
+            let why = match (proof, &its.project) {
+                (Proof::Orphaned, Some((project, _))) => {
+                    format!("its project {} is gone, or goes in this run", quote(project))
+                }
+                (Proof::Expired, _) => format!(
+                    "its bucket keeps {}",
+                    format_age(bucket.limits.ttl.unwrap_or_default())
+                ),
+                (Proof::OverCap, _) => {
+                    format!("its bucket is over {}", format_size(bucket.limits.cap.unwrap_or(0)))
+                }
+                _ => format!("its store is over {}", format_size(facts.budget.unwrap_or(0))),
+            };
+            item.detail = format!("{}; {why}", idle(Some(last_used), survey.guards.now));
+            item.identity = Some(its.members[0].1.to_string());
+            item.attic_bytes = if bucket.is_history { its.size.max(1) } else { 0 };
+        }
+        (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
+        item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
+        item.last_active = Some(timestamp(last_used));
+        Some(Entry { subject: Subject::Entry { store, entry }, item })
+    };
+    (verdicts.into_iter().enumerate().filter_map(describe).collect(), unmet)
 }

@@ -5,7 +5,7 @@ mod disks;
 mod items;
 mod summary;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use gleaner_fs::{Footprint, Usage, apportion};
@@ -13,6 +13,7 @@ use gleaner_fs::{Footprint, Usage, apportion};
 pub use consent::Consent;
 
 use crate::branches::survey::BranchFacts;
+use crate::stores::passes::Standing;
 use crate::survey::Survey;
 use crate::units::format_size;
 use crate::{Hold, HoldKind, Item, Kind, Outcome, Request, Verdict};
@@ -33,13 +34,17 @@ pub(crate) enum Subject {
         repository: usize,
         branch: usize,
     },
+    Entry {
+        store: usize,
+        entry: usize,
+    },
 }
 
 impl Subject {
     pub(crate) fn tree(self) -> Option<usize> {
         match self {
             Self::Tree { tree, .. } | Self::Output { tree, .. } => Some(tree),
-            Self::Branch { .. } => None,
+            Self::Branch { .. } | Self::Entry { .. } => None,
         }
     }
 
@@ -62,6 +67,7 @@ impl Subject {
                 vec![&survey.trees[tree].outputs[output].findings.usage]
             }
             Self::Branch { .. } => Vec::new(),
+            Self::Entry { store, entry } => vec![&survey.stores[store].entries[entry].usage],
         }
     }
 }
@@ -75,6 +81,8 @@ pub(crate) struct Plan {
     pub(crate) entries: Vec<Entry>,
     /// The trees that the run is about, in whole or in part.
     trees: Vec<usize>,
+    /// For each store, the limits that cannot be met.
+    unmet: Vec<Vec<String>>,
     /// What was agreed to, but not found.
     lost: Vec<Item>,
 }
@@ -82,7 +90,8 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(survey: &Survey, request: &Request, consent: Option<&Consent>) -> Self {
         let Survey { scope, inventory, .. } = survey;
-        let mut plan = Self { entries: Vec::new(), trees: Vec::new(), lost: Vec::new() };
+        let mut plan =
+            Self { entries: Vec::new(), trees: Vec::new(), unmet: Vec::new(), lost: Vec::new() };
         let entered: HashSet<_> = scope
             .0
             .iter()
@@ -100,6 +109,11 @@ impl Plan {
         for repository in 0..survey.repositories.len() {
             plan.entries.extend(items::of_repository(survey, repository, &going));
         }
+        for store in 0..survey.stores.len() {
+            let (entries, unmet) = items::of_store(survey, store, &going, &HashMap::new());
+            plan.entries.extend(entries);
+            plan.unmet.push(unmet);
+        }
         plan.entries.retain(|entry| request.wants(entry.item.kind));
         if let Some(consent) = consent {
             plan.lost = consent.narrow(&mut plan);
@@ -111,6 +125,25 @@ impl Plan {
             plan.stop_at(survey, goal);
         }
         plan
+    }
+
+    /// Runs a store's passes again, without the entries that this run has removed or failed to.
+    pub(crate) fn judge_again(&mut self, survey: &Survey, store: usize) {
+        let settle = |Entry { subject, item }: &Entry| match *subject {
+            Subject::Entry { store: its, entry } if its == store && item.outcome.is_some() => {
+                Some((entry, if item.goes() { Standing::Gone } else { Standing::Held }))
+            }
+            _ => None,
+        };
+        let settled = self.entries.iter().filter_map(settle).collect();
+        let (fresh, unmet) = items::of_store(survey, store, &self.going_trees(survey), &settled);
+        let own = self.entries.iter_mut().filter(
+            |entry| matches!(entry.subject, Subject::Entry { store: its, .. } if its == store),
+        );
+        for (entry, fresh) in own.zip(fresh).filter(|(entry, _)| entry.item.outcome.is_none()) {
+            *entry = fresh;
+        }
+        self.unmet[store] = unmet;
     }
 
     fn going_trees<'s>(&self, survey: &'s Survey) -> HashSet<&'s Path> {
@@ -164,12 +197,12 @@ impl Plan {
         }
     }
 
-    /// Keeps what is not needed to free `goal` bytes. What a command rebuilds is missed least, and
-    /// among those, what has been idle longest.
+    /// Keeps what is not needed to free `goal` bytes. Of each kind of loss, what has been idle
+    /// longest is missed least.
     fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
         going.sort_by_key(|Entry { item, .. }| {
-            (item.kind, item.last_active, std::cmp::Reverse(item.bytes))
+            (cost(item), item.last_active, std::cmp::Reverse(item.bytes))
         });
         let anyway =
             apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
@@ -190,6 +223,16 @@ impl Plan {
     }
 }
 
+fn cost(item: &Item) -> u8 {
+    match item.kind {
+        Kind::Entry if item.attic_bytes > 0 => 4,
+        Kind::Entry => 0,
+        Kind::Output => 1,
+        Kind::Tree => 2,
+        Kind::Branch => 3,
+    }
+}
+
 /// The footprint of each entry, if all of them go.
 fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
     let usages: Vec<_> = entries.iter().map(|entry| entry.subject.usages(survey)).collect();
@@ -202,6 +245,9 @@ fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
             whole.bytes = whole.bytes.saturating_sub(
                 survey.trees[tree].contents.as_ref().map_or(0, |contents| contents.copied_bytes),
             );
+        }
+        if entry.item.goes() {
+            whole.bytes = whole.bytes.saturating_sub(entry.item.attic_bytes);
         }
         whole
     };

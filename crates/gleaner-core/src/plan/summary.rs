@@ -5,10 +5,11 @@ use gleaner_fs::apportion;
 use super::Plan;
 use super::disks::Disks;
 use crate::report::{SCHEMA, timestamp};
+use crate::stores::survey::StoreFacts;
 use crate::survey::Survey;
 use crate::trees::Origin;
 use crate::trees::survey::TreeFacts;
-use crate::{Gleaner, Looked, Mode, Report, Totals, TreeSummary};
+use crate::{Gleaner, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
 
 impl Plan {
     /// The filesystems on which something goes.
@@ -18,7 +19,16 @@ impl Plan {
         graves.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
         let items =
             self.entries.iter().map(|entry| &entry.item).filter(|item| item.verdict.is_reclaim());
-        let items = items.map(|item| (item.tree.as_deref().unwrap_or(&item.path), item.bytes));
+        let root_of = |item: &Item| {
+            survey
+                .stores
+                .iter()
+                .find(|store| Some(&store.name) == item.store.as_ref())
+                .map(|store| &store.root)
+        };
+        let items = items.map(|item| {
+            (&**item.tree.as_ref().or(root_of(item)).unwrap_or(&item.path), item.bytes)
+        });
         Disks::of(
             survey.guards.mounts.as_ref().ok(),
             items.chain(graves.iter().map(|grave| (&**grave, 0))),
@@ -57,6 +67,12 @@ impl Plan {
                 ..Totals::default()
             },
             trees: self.trees.iter().map(|&tree| summary(&survey.trees[tree])).collect(),
+            stores: survey
+                .stores
+                .iter()
+                .zip(&self.unmet)
+                .map(|(facts, unmet)| store_summary(facts, unmet))
+                .collect(),
             disks,
             attic: survey.attic,
             looked: looked(survey),
@@ -72,6 +88,18 @@ impl Plan {
         );
         report.add_up();
         report
+    }
+}
+
+fn store_summary(facts: &StoreFacts, unmet: &[String]) -> StoreSummary {
+    let history = facts.entries.iter().filter(|entry| facts.buckets[entry.bucket].is_history);
+    StoreSummary {
+        name: facts.name.clone(),
+        root: facts.root.clone(),
+        bytes: facts.entries.iter().map(|entry| entry.size).sum(),
+        history_bytes: history.map(|entry| entry.size).sum(),
+        budget_bytes: facts.budget,
+        unmet: unmet.to_vec(),
     }
 }
 

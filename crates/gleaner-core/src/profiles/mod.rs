@@ -1,11 +1,13 @@
 //! What gleaner knows of each agent: a TOML file each, in the schema of the user's config.
 //! Where data cannot say it, a Rust file of the same name reads the agent's own records.
 
+mod agent_code;
 mod agentic_os;
 mod claude_code;
 mod claude_squad;
 mod codeaf;
 mod codex;
+mod cortex;
 mod probe;
 
 use gleaner_fs::FileLocks;
@@ -17,14 +19,19 @@ use probe::Probe;
 use crate::Environment;
 use crate::claims::Claim;
 use crate::config::{BranchPatterns, Config, Locations, Patterns, PlacePattern};
+use crate::stores::survey::StoreFacts;
 
 pub(crate) const BUILT_IN: &[&str] = &[
+    include_str!("agent_code.toml"),
     include_str!("agentic_os.toml"),
+    include_str!("billion_context.toml"),
     include_str!("claude_code.toml"),
     include_str!("claude_squad.toml"),
     include_str!("codeaf.toml"),
     include_str!("codex.toml"),
     include_str!("conductor.toml"),
+    include_str!("copilot.toml"),
+    include_str!("cortex.toml"),
     include_str!("cursor.toml"),
     include_str!("gemini.toml"),
     include_str!("opencode.toml"),
@@ -51,6 +58,13 @@ pub(crate) struct Profile {
     pub(crate) branches: BranchPatterns,
 }
 
+/// Adds what a tool's own records say of its entries.
+pub(crate) fn hold_entries(store: &mut StoreFacts) {
+    if store.name == "agent-code" {
+        agent_code::hold_entries(store);
+    }
+}
+
 /// Reads the agents' own signs of life.
 pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
     let locks = FileLocks::default();
@@ -62,6 +76,7 @@ pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
             "claude-squad" => claude_squad::probe,
             "codeaf" => codeaf::probe,
             "codex" => codex::probe,
+            "cortex" => cortex::probe,
             _ => continue,
         };
         if let Some(home) = profile.home.resolve(env) {

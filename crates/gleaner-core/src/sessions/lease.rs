@@ -141,7 +141,13 @@ impl Lease {
         let tree = self.tree().map(|tree| {
             if is_main(tree) { Target::At(tree.into()) } else { Target::Below(tree.into()) }
         });
-        let repository = self.tree().and(self.repository.clone());
+        let moved = self
+            .tree_identity
+            .clone()
+            .filter(|_| self.registered_tree().is_none())
+            .map(Target::Folder);
+        // If its repository has moved, or is not known, the name is held in every one.
+        let repository = self.tree().and(self.repository.clone()).filter(|path| path.is_dir());
         let branches = self
             .branches
             .iter()
@@ -151,8 +157,13 @@ impl Lease {
             effect: effect.clone(),
             session: Some(self.id.clone()),
         };
-        let mut claims: Vec<_> =
-            tree.iter().cloned().chain(branches).map(|target| claim(target, &effect)).collect();
+        let mut claims: Vec<_> = tree
+            .iter()
+            .cloned()
+            .chain(moved)
+            .chain(branches)
+            .map(|target| claim(target, &effect))
+            .collect();
         if let Some(image) = self.live_image() {
             let detail = format!("session {id} declares the disk image {}", quote(image));
             let effect = Effect::Hold(Hold::new(HoldKind::ImageBacked, detail, "delete the image"));

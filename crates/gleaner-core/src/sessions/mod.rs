@@ -104,8 +104,9 @@ impl Gleaner {
                     .with_hint(hint));
             }
         }
-        let checkout =
-            Checkout::root_around(&folder).and_then(|root| Checkout::at(root).ok().flatten());
+        let checkout = Checkout::root_around(&folder)
+            .filter(|root| !self.env.home().starts_with(root))
+            .and_then(|root| Checkout::at(root).ok().flatten());
         let lease = Lease {
             number: None,
             id,

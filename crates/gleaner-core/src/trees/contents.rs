@@ -155,7 +155,7 @@ impl Examiner<'_> {
             }
             let name = quote(path.file_name().unwrap_or_default());
             if path.join("worktrees").exists()
-                || Git::in_module(self.env, &path).has_unpushed_commits()?
+                || Git::in_module(self.env, &path).has_commits_beyond_remotes()?
             {
                 let detail =
                     format!("the submodule {name} has commits or worktrees that exist only here");
@@ -185,7 +185,10 @@ impl Examiner<'_> {
             self.converted(checkout, file, Conversion::Absent);
         }
         let ignored = git.ignored(&others)?;
-        for file in others {
+        // In a tool's own folder, only what git ignores is taken to be the tool's.
+        let is_disposable =
+            |file: &PathBuf| ignored.contains(file) && self.config.trees.disposable.encloses(file);
+        for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
             let path = checkout.root.join(&file);
             let is_copy = self.is_copy(checkout, &path, ignored.contains(&file));
             match is_copy.map_err(|error| cannot("compare", &path, &error))? {
@@ -254,9 +257,14 @@ impl Examiner<'_> {
                     }
                     // A socket or a FIFO holds no data.
                     (None, FileKind::Special) => {}
-                    (None, kind) => others.extend(
-                        (!self.config.trees.disposable.covers(&file, kind)).then_some(file),
-                    ),
+                    (None, _) => {
+                        let is_disposable = self.config.trees.disposable.matches(
+                            &folder,
+                            folder.iter().count(),
+                            entry,
+                        );
+                        others.extend((!is_disposable).then_some(file));
+                    }
                 }
             }
         }

@@ -1,0 +1,224 @@
+//! Removes the entries of stores.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use gleaner_fs::Grave;
+
+use super::journal::Journal;
+use super::{Run, unless_full};
+use crate::attic::Parcel;
+use crate::error::cannot;
+use crate::guards::Guards;
+use crate::ledger::StateLock;
+use crate::plan::Subject;
+use crate::report::timestamp;
+use crate::stores::judge::StoreJudge;
+use crate::stores::projects::{Volumes, Whereabouts};
+use crate::stores::survey::{EntryFacts, measure_units};
+use crate::{Kind, Outcome, Proof, Result, Verdict};
+
+/// Which entries are due.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Due {
+    /// Those that need no way back, and wait for no tree.
+    AtOnce,
+    All,
+}
+
+fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
+    entry.members.iter().map(|(path, _)| path.clone()).collect()
+}
+
+impl Run<'_> {
+    pub(super) fn remove_entries(&mut self, due: Due) -> Result<()> {
+        for store in 0..self.survey.stores.len() {
+            loop {
+                let going = self.due_in(store, due);
+                if going.is_empty() {
+                    break;
+                }
+                self.remove_from(store, &going)?;
+                // What could not be removed leaves a limit unmet, so the next oldest follows.
+                let fell_short =
+                    going.iter().any(|&(index, _)| !self.plan.entries[index].item.goes());
+                if fell_short && self.may_grow && !self.observer.should_stop() {
+                    self.plan.judge_again(&self.survey, store);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// By index in the plan, and in the store.
+    fn due_in(&self, store: usize, due: Due) -> Vec<(usize, usize)> {
+        let facts = &self.survey.stores[store];
+        let place = |index: usize| match self.plan.entries[index].subject {
+            Subject::Entry { store: its, entry } if its == store => Some((index, entry)),
+            _ => None,
+        };
+        let is_due = |&(index, entry): &(usize, usize)| {
+            let entry = &facts.entries[entry];
+            let waits = self.is_orphan(index)
+                && entry.project.as_ref().is_some_and(|(_, found)| *found == Whereabouts::Present);
+            due == Due::All || !(waits || facts.buckets[entry.bucket].is_history)
+        };
+        self.going_of(Kind::Entry).into_iter().filter_map(place).filter(is_due).collect()
+    }
+
+    fn is_orphan(&self, index: usize) -> bool {
+        self.plan.entries[index].item.verdict == Verdict::Reclaim(Proof::Orphaned)
+    }
+
+    fn remove_from(&mut self, store: usize, going: &[(usize, usize)]) -> Result<()> {
+        let env = &self.gleaner.env;
+        let run = unless_full(self.record_intent())?;
+        let facts = &self.survey.stores[store];
+        let history: Vec<_> = going
+            .iter()
+            .filter(|(_, entry)| facts.buckets[facts.entries[*entry].bucket].is_history)
+            .collect();
+        let mut packed = None;
+        if !history.is_empty() {
+            let units: Vec<_> =
+                history.iter().map(|(_, entry)| paths(&facts.entries[*entry])).collect();
+            let run = run.ok_or(std::io::Error::from(std::io::ErrorKind::StorageFull));
+            match run.and_then(|run| {
+                Parcel::of_history(env, run, timestamp(env.now()), &facts.root, &units)
+            }) {
+                Ok(parcel) => packed = Some(parcel),
+                Err(error) => {
+                    for (index, _) in history {
+                        self.plan.entries[*index].item.end(
+                            Outcome::Failed,
+                            format!("it stays, since there would be no way back: {error}"),
+                        );
+                    }
+                }
+            }
+        }
+        let gate = unless_full(StateLock::Gate.acquire(env, || {}))?;
+        self.look_at_entries_again(store, going);
+        self.bury_entries(store, going);
+        drop(gate);
+        if let Some((parcel, mut record)) = packed {
+            let buried: std::collections::HashSet<_> = self
+                .buried
+                .iter()
+                .map(|(index, _)| &*self.plan.entries[*index].item.path)
+                .collect();
+            record.entries.retain(|entry| buried.contains(&*entry.members[0]));
+            match parcel.settle(env, record) {
+                Ok(grave) => self.rubble.extend(grave),
+                Err(reason) => self.errors.push(reason),
+            }
+        }
+        self.purge();
+        Ok(())
+    }
+
+    fn look_at_entries_again(&mut self, store: usize, going: &[(usize, usize)]) {
+        let env = &self.gleaner.env;
+        self.survey.guards = Guards::read(env, &self.gleaner.config);
+        let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
+        let units: Vec<_> =
+            going.iter().map(|&(_, entry)| facts.entries[entry].possible_members()).collect();
+        let fresh = measure_units(&units, &facts.root, guards);
+        let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
+        let (judge, mut volumes) =
+            (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));
+        for &(index, entry) in going {
+            let (entry, is_orphan) = (&facts.entries[entry], self.is_orphan(index));
+            let item = &mut self.plan.entries[index].item;
+            let now = fresh
+                .get(entry.path())
+                .filter(|now| (&now.members, now.modified) == (&entry.members, entry.modified));
+            match now.map(|now| [judge.holds(entry).0, now.holds.clone()].concat()) {
+                _ if item.outcome.is_some() => {}
+                None => item.end(Outcome::Skipped, "it was changed after the survey"),
+                Some(holds) if !holds.is_empty() => item.skip(&holds[0]),
+                Some(_)
+                    if is_orphan
+                        && entry.project.as_ref().is_some_and(|(project, _)| {
+                            volumes.look_for(project) != Whereabouts::Gone
+                        }) =>
+                {
+                    item.end(Outcome::Skipped, "its project is still there");
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn bury_entries(&mut self, store: usize, going: &[(usize, usize)]) {
+        let (env, facts) = (&self.gleaner.env, &self.survey.stores[store]);
+        let yards = [env.state_folder(), facts.root.clone()];
+        let units = going
+            .iter()
+            .map(|&(_, entry)| &facts.entries[entry].members)
+            .filter(|members| members.len() > 1);
+        let journal = Journal {
+            yards: yards.iter().map(|yard| yard.as_path().into()).collect(),
+            units: units
+                .map(|members| {
+                    members
+                        .iter()
+                        .map(|(path, identity)| (path.as_path().into(), identity.to_string()))
+                        .collect()
+                })
+                .collect(),
+        };
+        if !journal.units.is_empty() {
+            // With no room even for this, making room matters more than a crash at just this moment.
+            let _ = journal.write(env);
+        }
+        for &(index, entry) in going {
+            let item = &mut self.plan.entries[index].item;
+            if item.outcome.is_none() && self.observer.should_stop() {
+                item.end(Outcome::Skipped, "the run was stopped");
+            }
+            let mut graves = Vec::new();
+            for (path, identity) in &facts.entries[entry].members {
+                match item.outcome.is_none().then(|| Grave::bury(path, *identity, &yards)) {
+                    Some(Ok(grave)) => graves.push((index, grave)),
+                    Some(Err(error)) => item.end(Outcome::Failed, cannot("remove", path, &error)),
+                    None => break,
+                }
+            }
+            if item.outcome.is_none() {
+                self.buried.append(&mut graves);
+            }
+            for (_, grave) in graves {
+                super::burial::exhume(&grave, item);
+            }
+        }
+        self.exhume_entered();
+        self.errors.extend(
+            Journal::close(env).err().map(|error| format!("cannot close the journal: {error}")),
+        );
+    }
+
+    /// Compresses the history in the attic. For this run's own entries, what that saves is all that
+    /// they have freed.
+    pub(super) fn compress_attic(&mut self) {
+        let env = &self.gleaner.env;
+        let mut sizes = HashMap::new();
+        for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
+            let Ok(Some(record)) = parcel.record() else { continue };
+            match parcel.compress(env, &record) {
+                Ok(Some((grave, packed))) => {
+                    self.rubble.push(grave);
+                    sizes.extend(packed);
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    self.survey.warnings.push(format!("cannot compress the attic: {error}"));
+                }
+            }
+        }
+        for entry in self.plan.entries.iter_mut().filter(|entry| entry.item.attic_bytes > 0) {
+            entry.item.attic_bytes =
+                sizes.get(&entry.item.path).copied().unwrap_or(entry.item.attic_bytes);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! History in the attic. It enters by hard links, unread, into a parcel's `entries/`; a later step
+//! gzips that into `packed/`, which then takes its place.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use gleaner_fs::{Dir, Grave, apportion, mirror};
+use jiff::Timestamp;
+
+use super::Parcel;
+use super::record::{Record, SavedEntry};
+use crate::Environment;
+use crate::measure::{Purpose, measure};
+
+type Sizes = Vec<(PathBuf, u64)>;
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    rewrite(from, to, |mut from, to| io::copy(&mut from, to).map(drop))
+}
+
+/// Makes `to` from `from`, with its mode and date.
+fn rewrite(
+    from: &Path,
+    to: &Path,
+    convert: impl FnOnce(File, &mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let (source, mut target) = (File::open(from)?, File::create_new(to)?);
+    let metadata = source.metadata()?;
+    convert(source, &mut target)?;
+    target.set_permissions(metadata.permissions())?;
+    target.set_modified(metadata.modified()?)?;
+    target.sync_all()
+}
+
+impl Parcel {
+    /// Keeps each unit of one store. Unit `n` lies in `entries/n/`, its members by number.
+    pub(crate) fn of_history(
+        env: &Environment,
+        run: i64,
+        created: Timestamp,
+        root: &Path,
+        units: &[Vec<PathBuf>],
+    ) -> io::Result<(Self, Record)> {
+        let parcel = Self::create(env, run, created, Self::all(env).len() + 1_000_000)?;
+        let mut entries = Vec::new();
+        for (number, unit) in units.iter().enumerate() {
+            let folder = parcel.folder.join(format!("entries/{number}"));
+            gleaner_fs::create_private_folder(&folder)?;
+            for (position, member) in unit.iter().enumerate() {
+                mirror(member, &folder.join(position.to_string()), &|from, to| {
+                    fs::hard_link(from, to).or_else(|_| copy(from, to))
+                })?;
+            }
+            File::open(&folder)?.sync_all()?;
+            entries.push(SavedEntry {
+                number,
+                members: unit.iter().map(|path| path.as_path().into()).collect(),
+            });
+        }
+        File::open(parcel.folder.join("entries"))?.sync_all()?;
+        let record = Record {
+            common_dir: root.into(),
+            checkout: root.into(),
+            branches: Vec::new(),
+            trees: Vec::new(),
+            entries,
+            finished: false,
+        };
+        parcel.write_record(&record).map(|()| (parcel, record))
+    }
+
+    /// Returns the grave of the plain copies, and each entry with the space that it takes now.
+    pub(crate) fn compress(
+        &self,
+        env: &Environment,
+        record: &Record,
+    ) -> io::Result<Option<(Grave, Sizes)>> {
+        let (plain, packed) = (self.folder.join("entries"), self.folder.join("packed"));
+        if record.entries.is_empty() || !plain.exists() {
+            return Ok(None);
+        }
+        let gzip = |from: &Path, to: &Path| {
+            rewrite(from, to, |mut from, to| {
+                let mut encoder = GzEncoder::new(to, Compression::new(3));
+                io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()).map(drop)
+            })
+        };
+        if !packed.exists() {
+            let draft = Grave::dig(&env.state_folder())?;
+            let mut names = record.entries.iter().map(|entry| entry.number.to_string());
+            let made = names
+                .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
+            if let Err(error) = made
+                .and_then(|()| File::open(draft.path())?.sync_all())
+                .and_then(|()| draft.exhume(&packed))
+            {
+                gleaner_fs::purge(&[&draft], &());
+                return Err(error);
+            }
+        }
+        File::open(&self.folder)?.sync_all()?;
+        let grave = Grave::bury(
+            &plain,
+            Dir::open_exact(&plain)?.metadata()?.identity(),
+            &[env.state_folder()],
+        )?;
+        let folders: Vec<_> =
+            record.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
+        let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
+        Ok(Some((
+            grave,
+            record
+                .entries
+                .iter()
+                .zip(sizes)
+                .map(|(entry, size)| (entry.members[0].to_path_buf(), size.bytes))
+                .collect(),
+        )))
+    }
+
+    /// The entry itself comes last, so that a host never finds it without its companions.
+    pub(super) fn put_back_entry(&self, entry: &SavedEntry) -> io::Result<()> {
+        let is_packed = self.folder.join("packed").exists();
+        let saved = self
+            .folder
+            .join(if is_packed { "packed" } else { "entries" })
+            .join(entry.number.to_string());
+        let gunzip = |from: &Path, to: &Path| {
+            rewrite(from, to, |from, to| io::copy(&mut GzDecoder::new(from), to).map(drop))
+        };
+        for (position, member) in entry
+            .members
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, member)| member.symlink_metadata().is_err())
+        {
+            let parent = member.parent().unwrap_or(member);
+            fs::create_dir_all(parent)?;
+            let draft = Grave::dig(parent)?;
+            let made = draft.path().join("member");
+            let restored = mirror(
+                &saved.join(position.to_string()),
+                &made,
+                if is_packed { &gunzip } else { &copy },
+            )
+            .and_then(|()| gleaner_fs::move_to_free_path(&made, member));
+            gleaner_fs::purge(&[&draft], &());
+            restored?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,229 @@
+//! What holds an entry, and what the passes make of a store. Pure.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::passes::{self, Fate, Piece, Standing};
+use super::projects::Whereabouts;
+use super::survey::{EntryFacts, StoreFacts};
+use crate::claims::{Claim, Effect, Target};
+use crate::guards::Guards;
+use crate::text::{inert, quote};
+use crate::trees::findings::Findings;
+use crate::units::{format_age, format_size};
+use crate::{Hold, HoldKind, Verdict, trees};
+
+/// A shorter session id could be part of a name by chance.
+const DISTINCTIVE: usize = 8;
+
+/// The guards, narrowed to what can bear on one store, since it may have very many entries.
+pub(crate) struct StoreJudge<'a> {
+    store: &'a StoreFacts,
+    guards: &'a Guards,
+    everywhere: Vec<Hold>,
+    claims: Vec<&'a Claim>,
+    is_used: bool,
+    has_pins: bool,
+    has_mounts: bool,
+}
+
+pub(crate) struct Judgement {
+    /// For each entry, with when it was last used.
+    pub(crate) verdicts: Vec<(Verdict, SystemTime)>,
+    /// The limits that cannot be met, in words.
+    pub(crate) unmet: Vec<String>,
+}
+
+impl<'a> StoreJudge<'a> {
+    pub(crate) fn new(store: &'a StoreFacts, guards: &'a Guards) -> Self {
+        let bears = |claim: &&Claim| match &claim.target {
+            Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
+            _ => {
+                matches!(claim.effect, Effect::Hold(_))
+                    && claim.session.as_ref().is_some_and(|id| id.len() >= DISTINCTIVE)
+            }
+        };
+        Self {
+            store,
+            guards,
+            everywhere: guards.blind_spots(),
+            claims: guards.claims.iter().filter(bears).collect(),
+            is_used: guards
+                .processes
+                .as_ref()
+                .is_ok_and(|table| table.use_within(&store.root).is_some()),
+            has_pins: !guards.pins().is_empty() || !guards.keep.is_empty(),
+            has_mounts: guards.mount_within(&store.root).is_some(),
+        }
+    }
+
+    /// What holds an entry whatever the limits say, and when it was last used.
+    pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, SystemTime) {
+        let guards = self.guards;
+        let mut holds = [&self.everywhere[..], &entry.holds].concat();
+        let mut last_used = entry.modified.unwrap_or(guards.now);
+        for claim in &self.claims {
+            let applies = match &claim.target {
+                Target::Agent(_) => true,
+                Target::Caches { project, .. } => {
+                    entry.project.as_ref().is_some_and(|(its, _)| its == project)
+                }
+                // A tool names a session's log and records after it.
+                _ => claim.session.as_ref().is_some_and(|id| {
+                    entry.path().file_name().unwrap_or_default().to_string_lossy().contains(id)
+                }),
+            };
+            match &claim.effect {
+                Effect::Hold(hold) if applies => holds.push(hold.clone()),
+                Effect::Ended(moment) if applies => last_used = last_used.max(*moment),
+                _ => {}
+            }
+        }
+        for (path, _) in &entry.members {
+            holds.extend(
+                guards
+                    .processes
+                    .iter()
+                    .filter(|_| self.is_used)
+                    .filter_map(|table| trees::judge::in_use(table, path)),
+            );
+            if self.has_pins {
+                holds.extend(guards.pins_around(path));
+                holds.extend(guards.pins_inside(path, &Findings::default()));
+            }
+            let point = self.has_mounts.then(|| guards.mount_within(path)).flatten();
+            holds.extend(point.map(|point| {
+                Hold::new(HoldKind::Mount, format!("{} is a mount", quote(point)), "unmount it")
+            }));
+        }
+        match (guards.now.duration_since(last_used), self.store.grace) {
+            (Err(_), _) => holds.push(Hold::new(
+                HoldKind::Recent,
+                "it is dated in the future",
+                "correct that date, or the clock",
+            )),
+            (Ok(idle), Some(grace)) if idle < grace => holds.push(Hold::new(
+                HoldKind::Recent,
+                format!("active {} ago", format_age(idle)),
+                "wait",
+            )),
+            _ => {}
+        }
+        match &entry.project {
+            Some((project, Whereabouts::Away)) => {
+                holds.push(Hold::new(
+                    HoldKind::Unmounted,
+                    format!("{} is on a volume that may be away", quote(project)),
+                    "mount that volume",
+                ));
+            }
+            Some((_, Whereabouts::Unknown(reason))) => holds.push(Hold::unknown(reason)),
+            _ => {}
+        }
+        (holds, last_used)
+    }
+
+    /// `goes` says whether this run removes a project. `settled` are the entries that it has already
+    /// removed, or failed to.
+    pub(crate) fn judge(
+        &self,
+        goes: &dyn Fn(&Path) -> bool,
+        settled: &HashMap<usize, Standing>,
+    ) -> Judgement {
+        let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
+        let held: Vec<_> = entries.iter().map(|entry| self.holds(entry)).collect();
+        let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
+        let is_kept_history =
+            |entry: &EntryFacts| buckets[entry.bucket].is_history && !history_may_go;
+        let run = |history_is_held: bool| {
+            let piece = |(index, entry): (usize, &EntryFacts)| {
+                let is_held =
+                    !held[index].0.is_empty() || (history_is_held && is_kept_history(entry));
+                Piece {
+                    bucket: entry.bucket,
+                    bytes: entry.size,
+                    last_used: held[index].1,
+                    is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
+                        *found == Whereabouts::Gone || goes(project)
+                    }),
+                    standing: settled.get(&index).copied().unwrap_or(if is_held {
+                        Standing::Held
+                    } else {
+                        Standing::Free
+                    }),
+                }
+            };
+            passes::run(
+                &entries.iter().enumerate().map(piece).collect::<Vec<_>>(),
+                &limits,
+                *budget,
+                self.guards.now,
+            )
+        };
+        let real = run(true);
+        // What its policy would take, had the user opted in.
+        let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false));
+
+        let verdict = |(index, (mut holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
+            let is_history = is_kept_history(&entries[index]);
+            let history = || {
+                Hold::new(
+                    HoldKind::History,
+                    "it is a conversation",
+                    "pass --history, or set history = true on its store",
+                )
+            };
+            let lacking = match if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates
+                [index]
+            {
+                Fate::Goes(proof) => {
+                    return (
+                        if is_history {
+                            Verdict::keep_for(history(), holds)
+                        } else {
+                            Verdict::of(proof, holds)
+                        },
+                        last_used,
+                    );
+                }
+                Fate::Newest => Hold::new(
+                    HoldKind::Newest,
+                    "it is among its bucket's newest",
+                    "lower keep_newest",
+                ),
+                Fate::Stays => holds.pop().unwrap_or_else(|| {
+                    Hold::new(HoldKind::WithinLimits, "no rule asks for it", "tighten its limits")
+                }),
+            };
+            holds.extend(is_history.then(history));
+            (Verdict::keep_for(lacking, holds), last_used)
+        };
+        let verdicts: Vec<_> = held.into_iter().enumerate().map(verdict).collect();
+        let describe = |&(bucket, over): &(Option<usize>, u64)| {
+            let mut held: HashMap<HoldKind, u64> = HashMap::new();
+            for (entry, (verdict, _)) in entries
+                .iter()
+                .zip(&verdicts)
+                .filter(|(entry, _)| bucket.is_none_or(|bucket| entry.bucket == bucket))
+            {
+                if let Some(hold) =
+                    verdict.holds().iter().find(|hold| hold.kind != HoldKind::WithinLimits)
+                {
+                    *held.entry(hold.kind).or_default() += entry.size;
+                }
+            }
+            let mut held = Vec::from_iter(held);
+            held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
+            let held: Vec<_> = held
+                .iter()
+                .map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes)))
+                .collect();
+            let limit = bucket.map_or("its budget".to_owned(), |bucket| {
+                format!("the cap of {}", inert(&buckets[bucket].name))
+            });
+            format!("{} over {limit}: {}", format_size(over), held.join(", "))
+        };
+        Judgement { unmet: real.unmet.iter().map(describe).collect(), verdicts }
+    }
+}

@@ -1,0 +1,205 @@
+//! The `[store]` tables.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, de};
+
+use crate::config::strings::{deserialize_checked, one_or_many};
+use crate::config::{Locations, Patterns, glob};
+use crate::units::{TimeLimit, limit_text, parse_size};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Store {
+    pub(crate) root: Locations,
+    /// A percentage is of the filesystem.
+    #[serde(default)]
+    pub(super) budget: SizeLimit,
+    #[serde(default)]
+    pub(super) budget_min: SizeLimit,
+    #[serde(default)]
+    pub(super) budget_max: SizeLimit,
+    #[serde(default = "ten_minutes")]
+    pub(super) grace: TimeLimit,
+    /// The user has opted this store's history in.
+    #[serde(default)]
+    pub(super) history: bool,
+    #[serde(default)]
+    pub(super) bucket: IndexMap<String, Bucket>,
+}
+
+fn ten_minutes() -> TimeLimit {
+    TimeLimit(Some(std::time::Duration::from_mins(10)))
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Bucket {
+    #[serde(deserialize_with = "one_or_many")]
+    pub(super) entries: Vec<EntryPattern>,
+    /// A folder is an entry only if this file is in it.
+    pub(super) holding: Option<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    pub(super) companions: Vec<Companion>,
+    #[serde(default)]
+    pub(super) skip: Patterns,
+    #[serde(default)]
+    pub(super) protect: Patterns,
+    /// So many of the newest are protected, even from `ttl`.
+    #[serde(default)]
+    pub(super) protect_newest: usize,
+    /// Why its entries are sized and shown, and never removed.
+    pub(super) report_only: Option<String>,
+    #[serde(default)]
+    pub(super) ttl: TimeLimit,
+    /// A percentage is of the store's budget.
+    #[serde(default)]
+    pub(super) cap: SizeLimit,
+    #[serde(default = "one")]
+    pub(super) keep_newest: usize,
+    #[serde(default)]
+    pub(super) class: Class,
+    #[serde(default)]
+    pub(super) owner: Vec<Marker>,
+}
+
+fn one() -> usize {
+    1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Class {
+    #[default]
+    Derived,
+    History,
+}
+
+/// A JSON file in an entry, and the key in it that names the entry's project.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Marker {
+    pub(super) file: String,
+    pub(super) key: String,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum SizeLimit {
+    #[default]
+    Off,
+    Bytes(u64),
+    /// In hundredths of a percent.
+    Share(u64),
+}
+
+impl SizeLimit {
+    pub(super) fn of(self, whole: Option<u64>) -> Option<u64> {
+        match self {
+            Self::Off => None,
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Share(share) => {
+                u64::try_from(u128::from(whole?) * u128::from(share) / 10_000).ok()
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for SizeLimit {
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "its range is checked"
+    )]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Some(text) = limit_text(deserializer)? else { return Ok(Self::Off) };
+        let limit = match text.trim().strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
+            Some(Ok(percent @ 0.0..=100.0)) => Self::Share((percent * 100.0).round() as u64),
+            Some(_) => {
+                return Err(de::Error::custom(format!("{text:?} is not a share from 0% to 100%")));
+            }
+            None => Self::Bytes(parse_size(&text).map_err(de::Error::custom)?),
+        };
+        Ok(if matches!(limit, Self::Bytes(0) | Self::Share(0)) { Self::Off } else { limit })
+    }
+}
+
+fn names_below(text: &str) -> Result<Vec<String>, String> {
+    let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
+    if names.iter().any(|name| ["", ".", "..", "~"].contains(&name.trim())) {
+        return Err(format!("{text:?} is not a path inside the store's root"));
+    }
+    Ok(names)
+}
+
+/// A glob for each level below the root.
+#[derive(Debug)]
+pub(super) struct EntryPattern {
+    pub(super) names: Vec<String>,
+    pub(super) folders_only: bool,
+}
+
+impl TryFrom<String> for EntryPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let names = names_below(&text.replace("{uid}", &gleaner_fs::current_user().to_string()))?;
+        names.iter().try_for_each(|name| glob(name).map(drop))?;
+        if names.last().is_some_and(|name| name == "**") {
+            return Err(format!(
+                "{text:?} does not say which level the entries are at: end it in a name or *"
+            ));
+        }
+        Ok(Self { names, folders_only: text.ends_with('/') })
+    }
+}
+
+/// A path beside the entry, or with a leading slash below the root, that has the entry's name in it.
+#[derive(Debug)]
+pub(super) struct Companion {
+    pub(super) from_root: bool,
+    before: String,
+    /// `{stem}` is the name without its last extension; `{name}` is all of it.
+    pub(super) by_stem: bool,
+    after: String,
+}
+
+impl TryFrom<String> for Companion {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = names_below(text.strip_prefix('/').unwrap_or(&text))?.join("/");
+        let split = path
+            .split_once("{stem}")
+            .or(path.split_once("{name}"))
+            .filter(|(a, b)| !format!("{a}{b}").contains(['*', '?', '{']));
+        let (before, after) = split.ok_or_else(|| {
+            format!("{text:?} must have {{stem}} or {{name}} once, and no wildcard")
+        })?;
+        Ok(Self {
+            from_root: text.starts_with('/'),
+            before: before.into(),
+            by_stem: path.contains("{stem}"),
+            after: after.into(),
+        })
+    }
+}
+
+impl Companion {
+    pub(super) fn filled(&self, part: &OsStr) -> OsString {
+        [self.before.as_ref(), self.after.as_ref()].map(|text: &OsStr| text).join(part)
+    }
+
+    /// What stands for the placeholder, if `name` is that of such a companion.
+    pub(super) fn part_of<'n>(&self, name: &'n OsStr) -> Option<&'n OsStr> {
+        let part = name
+            .as_bytes()
+            .strip_prefix(self.before.as_bytes())?
+            .strip_suffix(self.after.as_bytes())?;
+        (!self.from_root && !part.is_empty() && part.len() < name.len())
+            .then(|| OsStr::from_bytes(part))
+    }
+}
+
+deserialize_checked!(EntryPattern, Companion);

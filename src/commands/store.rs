@@ -1,0 +1,55 @@
+use std::process::ExitCode;
+
+use gleaner_core::text::{count, inert};
+use gleaner_core::{Error, Outcome, Result};
+
+use super::Context;
+use crate::console;
+use crate::progress::Progress;
+
+/// Work on one tool's store, from the tool itself
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  gleaner store boot billion-context --newest 50 --json")]
+pub struct Store {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Collect a store, its history included, and list what is left, the newest first
+    Boot {
+        store: String,
+        /// List only so many
+        #[arg(long, value_name = "N")]
+        newest: Option<usize>,
+    },
+}
+
+impl Store {
+    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        let Action::Boot { store, newest } = self.action;
+        let boot = context.gleaner.boot_store(&store, newest, &Progress::stoppable()?)?;
+        let receipt = &boot.receipt;
+        receipt.warnings.iter().for_each(|warning| console::warn(warning));
+        let failed = receipt
+            .items
+            .iter()
+            .filter(|item| item.outcome == Some(Outcome::Failed))
+            .map(|item| &item.detail);
+        failed
+            .chain(&receipt.errors)
+            .for_each(|error| console::report_error(&Error::failed(error)));
+        let removed = receipt.items.iter().filter(|item| item.goes()).count();
+        if let Some(run) = receipt.run.as_ref().filter(|_| removed > 0) {
+            console::note(&format!(
+                "Removed {}; gleaner log {run} lists them.\n",
+                count(removed, "entry")
+            ));
+        }
+        context.show(&boot, |page| {
+            boot.survivors.iter().for_each(|survivor| page.line(inert(&survivor.path)));
+        })?;
+        Ok(if receipt.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
