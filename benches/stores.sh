@@ -23,8 +23,8 @@ echo "6,500 files in 650 bundles, and a ledger of 45,000 lines"
     seq -f "{\"event\":\"saved\",\"bundlePath\":\"$PWD/2026-01-01T00-00-00-000-%g\",\"reason\":\"autosave-idle\"}" \
         45000 >saved-debug-bundles.jsonl
 )
-inside bundles strace -fy -e openat,getdents64 -o trace "$gleaner" scan --only entry >/dev/null
-echo "the ledger was opened $(grep -c 'openat.*"/.*saved-debug-bundles' trace) time(s)"
+inside bundles strace -fy -e open,openat,getdents64 -o trace "$gleaner" scan --only entry >/dev/null
+echo "the ledger was opened $(grep -c 'open.*"/.*saved-debug-bundles' trace) time(s)"
 echo "650 bundles took $(grep -c 'getdents64([0-9]*<.*-000-' trace) getdents64 calls, at two for a listing"
 compare bundles
 

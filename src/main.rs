@@ -14,6 +14,10 @@ use gleaner_core::{Environment, ErrorKind, Result};
 
 use commands::Cli;
 
+/// A survey makes many small allocations on many threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[expect(clippy::disallowed_methods, reason = "the one place that reads the environment")]
 fn environment() -> Result<Environment> {
     // A working folder that is gone matters only to a relative path, which then says so.

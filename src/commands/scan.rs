@@ -19,7 +19,8 @@ pub struct Scan {
 impl Scan {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let request = self.selection.request();
-        let plan = context.gleaner.scan(&request, &Progress::new())?;
+        // The process ends next, which frees it far sooner than a drop would.
+        let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {
             render::plan::draw(page, &plan, &request, self.selection.all);
             let mut words = vec!["gleaner apply".to_owned()];

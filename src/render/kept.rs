@@ -34,6 +34,13 @@ fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
                     item.store.is_some()
                         && matches!(hold.kind, HoldKind::WithinLimits | HoldKind::Recent)
                 }) => {}
+            // Nor is it that a branch stays with its tree.
+            None if !all
+                && item
+                    .verdict
+                    .holds()
+                    .first()
+                    .is_some_and(|hold| hold.kind == HoldKind::CheckedOut) => {}
             None => kept.extend(Kept::of(item)),
         }
     }

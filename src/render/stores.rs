@@ -44,7 +44,7 @@ pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
         let moved: u64 = items.iter().map(|item| item.attic_bytes).sum();
         what.extend((moved > 0).then(|| format!("{} to the attic", format_size(moved))));
         what.extend(
-            (store.history_bytes > 0)
+            (store.history_bytes > 0 && moved == 0)
                 .then(|| dim(format!("{} is history", format_size(store.history_bytes)))),
         );
         let frees = if items.is_empty() { dim("-") } else { good(format_size(bytes(items))) };

@@ -19,7 +19,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
         .into_iter()
         .filter_map(tally)
         .collect();
-    page.line(strong(match what.join(" and ") {
+    page.line(strong(match what.join(", ") {
         what if what.is_empty() => format!("Nothing to bring back from run {}.", undo.run),
         what if undo.has(Comeback::Planned) => {
             format!("Undoing run {} brings back {what}.", undo.run)

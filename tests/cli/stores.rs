@@ -359,3 +359,67 @@ fn a_boot_opens_no_record() {
         trace.lines().filter(|line| line.contains("host_") || line.contains("fresh_")).collect();
     assert!(trace.contains("openai") && opened.is_empty(), "{opened:#?}");
 }
+
+#[test]
+fn no_rule_takes_what_another_bucket_or_store_or_a_pattern_inside_keeps() {
+    let home = Home::new();
+    let root = store(
+        &home,
+        "",
+        "entries = ['**/*.log', 'runs/*/']\nttl = '1d'\nprotect = ['manual-*']\nskip = ['.tmp-*']
+        [store.chats]\nroot = '~/app/chats'\nbucket.all = { entries = '*', class = 'history' }",
+    );
+    let staying = ["chats/a.log", "chats/b/inner.log", "runs/a/manual-1", "runs/b/.tmp-1"];
+    for file in staying.iter().chain(&["old.log"]) {
+        root.write(file, "");
+    }
+    root.age(5);
+    home.run(&["store", "boot", "app"]).exits(0);
+    assert_eq!((staying.map(|file| root.has(file)), root.has("old.log")), ([true; 4], false));
+}
+
+#[test]
+fn a_companion_is_never_parted_from_an_entry_that_cannot_be_reached() {
+    let home = Home::new();
+    let root = store(
+        &home,
+        "",
+        "entries = '*.json'\ncompanions = ['{stem}.fb.json', '/undo/{stem}']\nttl = '1d'",
+    );
+    root.symlink("a.json", "elsewhere").write("a.fb.json", "").write("lone.fb.json", "").age(5);
+    home.apply(&[]);
+    assert_eq!(names(&root), "a.fb.json a.json");
+    root.write("b.json", "").symlink("undo", home.folder("moved").write("b", "")).age(5);
+    home.apply(&[]).assert_reason(root.join("b.json"), "unknown");
+}
+
+#[test]
+fn undo_fills_a_companions_folder_that_was_made_again_and_names_what_is_in_the_way() {
+    let home = Home::new();
+    let root = store(
+        &home,
+        "history = true",
+        "entries = '*.json'\ncompanions = '{stem}'\nclass = 'history'\nttl = '1d'",
+    );
+    root.write("a.json", "").write("a/kept", "old").write("a/clash", "old").age(5);
+    home.apply(&[]);
+    root.write("a/clash", "new");
+    home.undo().assert_outcome(root.join("a.json"), "restored", "a/clash");
+    assert_eq!([root.read("a/kept"), root.read("a/clash")], ["old", "new"]);
+}
+
+#[test]
+fn a_damaged_marker_is_no_marker_and_unowned_caches_evict_nothing() {
+    let home = Home::new();
+    let root = home.folder(".cache/cortex/code-graphs");
+    home.write_config("store.cortex.bucket.graphs = { cap = '1MiB', keep_newest = 0 }");
+    cache(&root, "live", "meta.json", &home.repository);
+    cache(&root, "damaged", "meta.json", &home.home().join("gone"));
+    cache(&root, "nas", "meta.json", &home.folder("mnt/nas").join("project"));
+    root.write("damaged/cortex-root.json", "{\"proj").fill("damaged/graph", 2 << 20).age(5);
+    let receipt = home.apply(&[]);
+    for (name, reason) in [("live", "within-limits"), ("damaged", "unowned"), ("nas", "unmounted")]
+    {
+        receipt.assert_reason(root.join(name), reason);
+    }
+}

@@ -101,7 +101,7 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Report> {
         let survey = Survey::take(self, request, request.scope(&self.env, consent)?, observer)?;
-        Ok(Plan::new(&survey, request, consent).report(self, &survey, Mode::Plan))
+        Ok(Plan::new(&survey, request, consent).into_report(self, &survey))
     }
 
     /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes

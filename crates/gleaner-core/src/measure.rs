@@ -1,7 +1,7 @@
 //! Sizes and ages whole folders, with no interest in what is in them.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
@@ -19,19 +19,35 @@ pub(crate) enum Purpose {
     Activity,
 }
 
+/// A question about an entry of the folder at a path.
+type Test<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
+
 /// The findings for each of `folders`.
 pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
-    run(folders, purpose, &[])
+    run(folders, purpose, &[], &|_, _| false)
 }
 
-/// Sizes `folders`, and notes what the `keep` patterns match in them.
-pub(crate) fn measure_keeping(folders: &[PathBuf], keep: &[KeepPattern]) -> Vec<Findings> {
-    run(folders, Purpose::Size, keep)
+/// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious.
+pub(crate) fn measure_keeping(
+    folders: &[PathBuf],
+    keep: &[KeepPattern],
+    is_precious: &Test,
+) -> Vec<Findings> {
+    run(folders, Purpose::Size, keep, is_precious)
 }
 
-fn run(folders: &[PathBuf], purpose: Purpose, keep: &[KeepPattern]) -> Vec<Findings> {
-    let measure =
-        Measure { purpose, keep, findings: folders.iter().map(|_| Mutex::default()).collect() };
+fn run(
+    folders: &[PathBuf],
+    purpose: Purpose,
+    keep: &[KeepPattern],
+    is_precious: &Test,
+) -> Vec<Findings> {
+    let measure = Measure {
+        purpose,
+        keep,
+        is_precious,
+        findings: folders.iter().map(|_| Mutex::default()).collect(),
+    };
     let start = |(root, path): (usize, &PathBuf)| {
         (path.clone(), Place { root, path: path.clone(), filesystem: None })
     };
@@ -41,6 +57,7 @@ fn run(folders: &[PathBuf], purpose: Purpose, keep: &[KeepPattern]) -> Vec<Findi
 
 struct Measure<'a> {
     keep: &'a [KeepPattern],
+    is_precious: &'a Test<'a>,
     purpose: Purpose,
     findings: Vec<Mutex<Findings>>,
 }
@@ -69,6 +86,9 @@ impl Measure<'_> {
                 self.keep.iter().find(|pattern| pattern.matches(&place.path.join(entry.name)))
             {
                 found.kept.note((place.path.join(entry.name), pattern.text.clone()));
+            }
+            if (self.is_precious)(&place.path, entry) {
+                found.precious.note(place.path.join(entry.name));
             }
             if entry.name == ".git" {
                 found.repositories.push(place.path.clone());

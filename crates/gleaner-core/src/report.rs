@@ -286,10 +286,12 @@ impl Report {
         self.created.duration_since(moment).try_into().ok()
     }
 
-    pub(crate) fn add_up(&mut self) {
+    pub(crate) fn with_items(mut self, items: Vec<Item>) -> Self {
+        self.items = items;
         let going = || self.items.iter().filter(|item| item.goes());
         self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
         self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
+        self
     }
 }
 

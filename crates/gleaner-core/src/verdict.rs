@@ -132,6 +132,7 @@ impl Verdict {
 
     /// For an item that has no proof, for the reason `lacking`.
     pub(crate) fn keep_for(lacking: Hold, mut others: Vec<Hold>) -> Self {
+        others.reserve_exact(1);
         others.push(lacking);
         others.sort_by_key(|hold| hold.kind);
         Self::Keep(Holds(others))

@@ -6,7 +6,7 @@ use crate::environment::resolved;
 use crate::plan::Plan;
 use crate::request::Scope;
 use crate::survey::Survey;
-use crate::{Gleaner, Mode, Observer, Report, Request, Result};
+use crate::{Gleaner, Observer, Report, Request, Result};
 
 impl Gleaner {
     /// The part of a scan that is about one branch of the repository at or around `path`. It has no
@@ -28,7 +28,7 @@ impl Gleaner {
                     .repository()
                     .is_some_and(|index| survey.repositories[index].common_dir == common_dir)
         });
-        let mut report = plan.report(self, &survey, Mode::Plan);
+        let mut report = plan.into_report(self, &survey);
         report.sessions = self.sessions().unwrap_or_default();
         report.sessions.retain(|session| {
             report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
@@ -66,11 +66,19 @@ impl Gleaner {
                     && survey.trees.iter().any(|tree| tree.branch == item.branch);
             is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
         });
-        let mut report = plan.report(self, &survey, Mode::Plan);
+        let mut report = plan.into_report(self, &survey);
         // If the ledger cannot be read, the report says so already.
         report.sessions = self.sessions().unwrap_or_default();
+        // Of the trees around a path, only the innermost is its own.
+        let is_own = |tree: &Path, path: &Path| {
+            path.starts_with(tree)
+                && survey
+                    .inventory
+                    .tree_around(path)
+                    .is_none_or(|inner| tree.starts_with(&inner.path))
+        };
         let is_near =
-            |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || path.starts_with(tree));
+            |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
         report.sessions.retain(|session| session.tree.as_deref().is_some_and(is_near));
         report.reclaimed = self.reclaimed().unwrap_or_default();
         report.reclaimed.retain(|output| is_near(&output.tree));

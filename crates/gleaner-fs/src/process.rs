@@ -40,12 +40,14 @@ pub struct ProcessTable {
     /// Locked files, and open ones whose path is too long for the kernel to tell.
     pub(crate) nameless: HashSet<FileId>,
     pub(crate) unreadable_users: HashSet<u32>,
+    /// Who read it.
+    user: u32,
 }
 
 impl ProcessTable {
     /// Fails if there is no table to read, which is not the same as an empty one.
     pub fn read() -> io::Result<Self> {
-        sys::process_table()
+        sys::process_table().map(|table| Self { user: current_user(), ..table })
     }
 
     /// The most telling use of `path` or anything below it.
@@ -65,8 +67,7 @@ impl ProcessTable {
     /// Whether the table can speak for files that `owner` owns. It can for the caller's own: the
     /// few of their processes that hide, such as key agents, would otherwise hold everything.
     pub fn covers(&self, owner: u32) -> bool {
-        let user = current_user();
-        owner == user || (user == 0 && !self.unreadable_users.contains(&owner))
+        owner == self.user || (self.user == 0 && !self.unreadable_users.contains(&owner))
     }
 
     pub(crate) fn record(&mut self, path: PathBuf, pid: u32, program: &str, manner: Manner) {

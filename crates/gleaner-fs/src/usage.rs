@@ -75,6 +75,13 @@ impl Usage {
         self.unlinked.bytes += metadata.allocated + sizer.inode_bytes;
     }
 
+    /// All that it takes up, shared or not, with each file counted once.
+    pub fn allocated(&self) -> u64 {
+        let footprint =
+            if self.linked.is_empty() { self.unlinked } else { apportion([self].into_iter())[0] };
+        footprint.bytes + footprint.shared_bytes
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.unlinked += other.unlinked;
         self.linked.append(&mut other.linked);

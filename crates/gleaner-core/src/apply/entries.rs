@@ -123,7 +123,7 @@ impl Run<'_> {
         let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
         let units: Vec<_> =
             going.iter().map(|&(_, entry)| facts.entries[entry].possible_members()).collect();
-        let fresh = measure_units(&units, &facts.root, guards);
+        let fresh = measure_units(&units, &facts.root, guards, &[]);
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
             (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));

@@ -18,7 +18,7 @@ pub(super) struct Journal {
     pub(super) units: Vec<Vec<(ExactPath, String)>>,
 }
 
-fn file(env: &Environment) -> PathBuf {
+pub(super) fn file(env: &Environment) -> PathBuf {
     env.state_folder().join("burying.json")
 }
 

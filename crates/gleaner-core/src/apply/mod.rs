@@ -25,8 +25,7 @@ use crate::plan::{Plan, Subject};
 use crate::sessions::registry;
 use crate::survey::Survey;
 use crate::{
-    Consent, ErrorKind, Gleaner, Kind, Mode, Observer, Outcome, Reclaimed, Report, Request, Result,
-    Stage,
+    Consent, ErrorKind, Gleaner, Kind, Observer, Outcome, Reclaimed, Report, Request, Result, Stage,
 };
 
 pub(crate) fn apply(
@@ -40,9 +39,7 @@ pub(crate) fn apply(
     let _collector =
         unless_full(StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting)))?;
     Ledger::open_existing(env)?;
-    Journal::close(env).map_err(|error| {
-        Error::failed(format!("cannot put together what a killed run split: {error}"))
-    })?;
+    Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
     let parcels = Parcel::all(env);
     let errors = parcels
         .iter()
@@ -197,7 +194,7 @@ impl Run<'_> {
 
     fn receipt(&mut self) -> Report {
         self.plan.measure(&self.survey);
-        let mut receipt = self.plan.report(self.gleaner, &self.survey, Mode::Receipt);
+        let mut receipt = self.plan.receipt(self.gleaner, &self.survey);
         receipt.errors.clone_from(&self.errors);
         receipt
     }

@@ -36,6 +36,18 @@ fn rewrite(
     target.sync_all()
 }
 
+/// Moves `from` to `to`, or into it if both are folders, and overwrites nothing.
+fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+    let Ok(present) = to.symlink_metadata() else { return gleaner_fs::move_to_free_path(from, to) };
+    if !(present.is_dir() && from.symlink_metadata()?.is_dir()) {
+        blocked.push(to.to_owned());
+        return Ok(());
+    }
+    let names: Vec<_> =
+        from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
+}
+
 impl Parcel {
     /// Keeps each unit of one store. Unit `n` lies in `entries/n/`, its members by number.
     pub(crate) fn of_history(
@@ -123,7 +135,9 @@ impl Parcel {
     }
 
     /// The entry itself comes last, so that a host never finds it without its companions.
-    pub(super) fn put_back_entry(&self, entry: &SavedEntry) -> io::Result<()> {
+    /// Returns the files that stay in the attic, because others have taken their place.
+    pub(super) fn put_back_entry(&self, entry: &SavedEntry) -> io::Result<Vec<PathBuf>> {
+        let mut blocked = Vec::new();
         let is_packed = self.folder.join("packed").exists();
         let saved = self
             .folder
@@ -132,13 +146,7 @@ impl Parcel {
         let gunzip = |from: &Path, to: &Path| {
             rewrite(from, to, |from, to| io::copy(&mut GzDecoder::new(from), to).map(drop))
         };
-        for (position, member) in entry
-            .members
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(_, member)| member.symlink_metadata().is_err())
-        {
+        for (position, member) in entry.members.iter().enumerate().rev() {
             let parent = member.parent().unwrap_or(member);
             fs::create_dir_all(parent)?;
             let draft = Grave::dig(parent)?;
@@ -148,10 +156,10 @@ impl Parcel {
                 &made,
                 if is_packed { &gunzip } else { &copy },
             )
-            .and_then(|()| gleaner_fs::move_to_free_path(&made, member));
+            .and_then(|()| merge(&made, member, &mut blocked));
             gleaner_fs::purge(&[&draft], &());
             restored?;
         }
-        Ok(())
+        Ok(blocked)
     }
 }

@@ -196,6 +196,18 @@ impl Unpacker<'_> {
 
     fn entry(&self, entry: &SavedEntry) -> UndoItem {
         let path = entry.members[0].to_path_buf();
+        let describe = |blocked: Vec<PathBuf>| match blocked
+            .iter()
+            .map(quote)
+            .collect::<Vec<_>>()
+            .join(", ")
+        {
+            none if none.is_empty() => "history".to_owned(),
+            files => format!(
+                "history, but for {files}, which existed; their old content is in {}",
+                quote(&self.parcel.folder)
+            ),
+        };
         let (outcome, detail) = match () {
             () if path.symlink_metadata().is_ok() => {
                 (Comeback::Skipped, "something is at that path".to_owned())
@@ -204,7 +216,7 @@ impl Unpacker<'_> {
             () => fate(
                 self.parcel
                     .put_back_entry(entry)
-                    .map(|()| "history".to_owned())
+                    .map(describe)
                     .map_err(|error| cannot("write", &path, &error)),
             ),
         };

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 
+use rayon::prelude::*;
+
 use super::{Entry, Subject};
 use crate::branches::Landing;
 use crate::outputs::rebuild;
@@ -134,9 +136,6 @@ pub(super) fn of_store(
     let describe = |(entry, (verdict, last_used)): (usize, (Verdict, SystemTime))| {
         let its = &facts.entries[entry];
         let bucket = &facts.buckets[its.bucket];
-        if !(is_whole || survey.scope.covers(its.path()) || survey.scope.reaches_into(its.path())) {
-            return None;
-        }
         let mut item = Item::new(Kind::Entry, its.path(), verdict);
         if let Verdict::Reclaim(proof) = item.verdict {
             let why = match (proof, &its.project) {
@@ -159,7 +158,10 @@ pub(super) fn of_store(
         (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
         item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
         item.last_active = Some(timestamp(last_used));
-        Some(Entry { subject: Subject::Entry { store, entry }, item })
+        Entry { subject: Subject::Entry { store, entry }, item }
     };
-    (verdicts.into_iter().enumerate().filter_map(describe).collect(), unmet)
+    let mut described: Vec<_> = verdicts.into_par_iter().enumerate().map(describe).collect();
+    let is_in_scope = |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
+    described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
+    (described, unmet)
 }

@@ -57,18 +57,19 @@ impl Subject {
         Some(&survey.repositories[repository].branches[branch])
     }
 
-    fn usages(self, survey: &Survey) -> Vec<&Usage> {
-        match self {
-            Self::Tree { tree, with_outputs: true } => {
-                survey.trees[tree].regions().map(|region| &region.usage).collect()
+    fn usages(self, survey: &Survey) -> impl Iterator<Item = &Usage> + Clone {
+        let (own, outputs) = match self {
+            Self::Tree { tree, with_outputs } => {
+                let facts = &survey.trees[tree];
+                (Some(&facts.body.usage), if with_outputs { &facts.outputs[..] } else { &[] })
             }
-            Self::Tree { tree, .. } => vec![&survey.trees[tree].body.usage],
-            Self::Output { tree, output } => {
-                vec![&survey.trees[tree].outputs[output].findings.usage]
+            Self::Output { tree, output } => (None, &survey.trees[tree].outputs[output..=output]),
+            Self::Branch { .. } => (None, &[][..]),
+            Self::Entry { store, entry } => {
+                (Some(&survey.stores[store].entries[entry].usage), &[][..])
             }
-            Self::Branch { .. } => Vec::new(),
-            Self::Entry { store, entry } => vec![&survey.stores[store].entries[entry].usage],
-        }
+        };
+        own.into_iter().chain(outputs.iter().map(|output| &output.findings.usage))
     }
 }
 
@@ -110,8 +111,14 @@ impl Plan {
             plan.entries.extend(items::of_repository(survey, repository, &going));
         }
         for store in 0..survey.stores.len() {
-            let (entries, unmet) = items::of_store(survey, store, &going, &HashMap::new());
-            plan.entries.extend(entries);
+            let (mut entries, unmet) = items::of_store(survey, store, &going, &HashMap::new());
+            // The larger list stays where it is.
+            if entries.len() > plan.entries.len() {
+                entries.splice(..0, std::mem::take(&mut plan.entries));
+                plan.entries = entries;
+            } else {
+                plan.entries.append(&mut entries);
+            }
             plan.unmet.push(unmet);
         }
         plan.entries.retain(|entry| request.wants(entry.item.kind));
@@ -235,11 +242,11 @@ fn cost(item: &Item) -> u8 {
 
 /// The footprint of each entry, if all of them go.
 fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
-    let usages: Vec<_> = entries.iter().map(|entry| entry.subject.usages(survey)).collect();
-    let mut parts = apportion(usages.iter().flatten().copied()).into_iter();
-    let add_up = |(entry, usages): (&&mut Entry, &Vec<_>)| {
+    let mut parts =
+        apportion(entries.iter().flat_map(|entry| entry.subject.usages(survey))).into_iter();
+    let add_up = |entry: &&mut Entry| {
         let mut whole = Footprint::default();
-        parts.by_ref().take(usages.len()).for_each(|part| whole += part);
+        parts.by_ref().take(entry.subject.usages(survey).count()).for_each(|part| whole += part);
         // What moves to the attic is not freed yet.
         if let (Subject::Tree { tree, .. }, true) = (entry.subject, entry.item.goes()) {
             whole.bytes = whole.bytes.saturating_sub(
@@ -251,5 +258,5 @@ fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
         }
         whole
     };
-    entries.iter().zip(&usages).map(add_up).collect()
+    entries.iter().map(add_up).collect()
 }

@@ -35,7 +35,19 @@ impl Plan {
         )
     }
 
-    pub(crate) fn report(&self, gleaner: &Gleaner, survey: &Survey, mode: Mode) -> Report {
+    pub(crate) fn receipt(&self, gleaner: &Gleaner, survey: &Survey) -> Report {
+        let items = self.entries.iter().map(|entry| &entry.item).chain(&self.lost).cloned();
+        self.surroundings(gleaner, survey, Mode::Receipt).with_items(items.collect())
+    }
+
+    pub(crate) fn into_report(self, gleaner: &Gleaner, survey: &Survey) -> Report {
+        let report = self.surroundings(gleaner, survey, Mode::Plan);
+        let mut items: Vec<_> = self.entries.into_iter().map(|entry| entry.item).collect();
+        items.extend(self.lost);
+        report.with_items(items)
+    }
+
+    fn surroundings(&self, gleaner: &Gleaner, survey: &Survey, mode: Mode) -> Report {
         let Survey { scope, inventory, guards, .. } = survey;
         let mut disks = self.disks_touched(survey).describe();
         if disks.is_empty() {
@@ -54,13 +66,7 @@ impl Plan {
             mode,
             run: None,
             created: timestamp(guards.now),
-            items: self
-                .entries
-                .iter()
-                .map(|entry| &entry.item)
-                .chain(&self.lost)
-                .cloned()
-                .collect(),
+            items: Vec::new(),
             totals: Totals {
                 unfinished_bytes: apportion([&survey.unfinished.usage].into_iter())[0].bytes,
                 expired_bytes: survey.attic.expired_bytes,
@@ -86,7 +92,6 @@ impl Plan {
         report.warnings.extend(
             blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),
         );
-        report.add_up();
         report
     }
 }

@@ -74,6 +74,9 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
 
 /// By name, since the ledger may spell the root otherwise than it resolves today.
 fn manual_bundles(ledger: &Path) -> Read<HashSet<OsString>> {
+    if ledger.is_symlink() && !ledger.exists() {
+        return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
+    }
     let bytes = if_present(gleaner_fs::read_bounded(ledger, LEDGER_LIMIT))
         .map_err(|error| cannot("read", ledger, &error))?
         .unwrap_or_default();

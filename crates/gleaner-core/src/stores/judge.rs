@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::SystemTime;
 
+use rayon::prelude::*;
+
 use super::passes::{self, Fate, Piece, Standing};
 use super::projects::Whereabouts;
 use super::survey::{EntryFacts, StoreFacts};
@@ -132,7 +134,7 @@ impl<'a> StoreJudge<'a> {
         settled: &HashMap<usize, Standing>,
     ) -> Judgement {
         let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
-        let held: Vec<_> = entries.iter().map(|entry| self.holds(entry)).collect();
+        let held: Vec<_> = entries.par_iter().map(|entry| self.holds(entry)).collect();
         let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
         let is_kept_history =
             |entry: &EntryFacts| buckets[entry.bucket].is_history && !history_may_go;
@@ -147,10 +149,13 @@ impl<'a> StoreJudge<'a> {
                     is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
                         *found == Whereabouts::Gone || goes(project)
                     }),
-                    standing: settled.get(&index).copied().unwrap_or(if is_held {
-                        Standing::Held
-                    } else {
-                        Standing::Free
+                    standing: settled.get(&index).copied().unwrap_or(match is_held {
+                        // Or unmarked caches alone would evict every one that is in use.
+                        _ if entry.holds.iter().any(|hold| hold.kind == HoldKind::Unowned) => {
+                            Standing::Gone
+                        }
+                        true => Standing::Held,
+                        false => Standing::Free,
                     }),
                 }
             };
@@ -199,31 +204,32 @@ impl<'a> StoreJudge<'a> {
             holds.extend(is_history.then(history));
             (Verdict::keep_for(lacking, holds), last_used)
         };
-        let verdicts: Vec<_> = held.into_iter().enumerate().map(verdict).collect();
-        let describe = |&(bucket, over): &(Option<usize>, u64)| {
-            let mut held: HashMap<HoldKind, u64> = HashMap::new();
-            for (entry, (verdict, _)) in entries
-                .iter()
-                .zip(&verdicts)
-                .filter(|(entry, _)| bucket.is_none_or(|bucket| entry.bucket == bucket))
-            {
-                if let Some(hold) =
-                    verdict.holds().iter().find(|hold| hold.kind != HoldKind::WithinLimits)
+        let verdicts: Vec<_> = held.into_par_iter().enumerate().map(verdict).collect();
+        let describe =
+            |&(bucket, over): &(Option<usize>, u64)| {
+                let mut held: HashMap<HoldKind, u64> = HashMap::new();
+                for (entry, (verdict, _)) in entries
+                    .iter()
+                    .zip(&verdicts)
+                    .filter(|(entry, _)| bucket.is_none_or(|bucket| entry.bucket == bucket))
                 {
-                    *held.entry(hold.kind).or_default() += entry.size;
+                    if let Some(hold) = verdict.holds().iter().find(|hold| {
+                        !matches!(hold.kind, HoldKind::WithinLimits | HoldKind::Unowned)
+                    }) {
+                        *held.entry(hold.kind).or_default() += entry.size;
+                    }
                 }
-            }
-            let mut held = Vec::from_iter(held);
-            held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
-            let held: Vec<_> = held
-                .iter()
-                .map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes)))
-                .collect();
-            let limit = bucket.map_or("its budget".to_owned(), |bucket| {
-                format!("the cap of {}", inert(&buckets[bucket].name))
-            });
-            format!("{} over {limit}: {}", format_size(over), held.join(", "))
-        };
+                let mut held = Vec::from_iter(held);
+                held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
+                let held: Vec<_> = held
+                    .iter()
+                    .map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes)))
+                    .collect();
+                let limit = bucket.map_or("its budget".to_owned(), |bucket| {
+                    format!("the cap of {}", inert(&buckets[bucket].name))
+                });
+                format!("{} over {limit}: {}", format_size(over), held.join(", "))
+            };
         Judgement { unmet: real.unmet.iter().map(describe).collect(), verdicts }
     }
 }

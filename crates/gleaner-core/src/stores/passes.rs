@@ -25,7 +25,7 @@ pub(crate) enum Standing {
     Free,
     /// It counts toward the totals, and never goes.
     Held,
-    /// This run has removed it already.
+    /// It counts toward nothing: this run has removed it already, or it is not known to be the store's.
     Gone,
 }
 

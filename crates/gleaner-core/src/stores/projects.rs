@@ -24,15 +24,22 @@ pub(crate) enum Whereabouts {
     Unknown(String),
 }
 
-/// The project that the first usable marker in `entry` names.
+/// The project that the first marker in `entry` names. If that one is damaged, a later one may be stale.
 pub(super) fn named_by(entry: &Path, markers: &[Marker]) -> Option<PathBuf> {
-    markers.iter().find_map(|marker| {
-        let bytes = gleaner_fs::read_bounded(&entry.join(&marker.file), MARKER_LIMIT).ok()?;
+    for marker in markers {
+        let Some(bytes) =
+            if_present(gleaner_fs::read_bounded(&entry.join(&marker.file), MARKER_LIMIT)).ok()?
+        else {
+            continue;
+        };
         let json: serde_json::Value =
             serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
                 .ok()?;
-        Some(PathBuf::from(json.get(&marker.key)?.as_str()?)).filter(|path| path.is_absolute())
-    })
+        if let Some(project) = json.get(&marker.key) {
+            return project.as_str().map(PathBuf::from).filter(|path| path.is_absolute());
+        }
+    }
+    None
 }
 
 /// The mounts now, and where each project was mounted when it was last seen.
@@ -84,9 +91,11 @@ impl<'a> Volumes<'a> {
                 .any(|place| real.starts_with(place) && Path::new(place).starts_with(point));
         let nearest =
             project.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(project);
-        // A link that leads nowhere, or an empty folder near the top, is what an absent volume leaves.
+        let is_likely_mount_point = nearest.iter().count() <= 3
+            || nearest.ancestors().take(2).any(|above| above.ends_with("mnt"));
+        // A link that leads nowhere, or such a folder with nothing in it, is what an absent volume leaves.
         let is_hollow = !nearest.exists()
-            || (nearest.iter().count() <= 3
+            || (is_likely_mount_point
                 && nearest.read_dir().is_ok_and(|mut entries| entries.next().is_none()));
         if was_elsewhere || is_removable || is_hollow {
             Whereabouts::Away

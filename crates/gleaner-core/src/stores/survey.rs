@@ -6,13 +6,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, Usage, Volume, apportion};
+use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, Usage, Volume};
 use rayon::prelude::*;
 
 use super::find::Finder;
 use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts, named_by};
 use super::schema::{Bucket, Class, Store};
+use crate::config::Patterns;
 use crate::environment::resolved;
 use crate::error::{cannot, if_present};
 use crate::guards::{Guards, kept};
@@ -79,16 +80,23 @@ pub(crate) fn survey(
     let Gleaner { env, config, .. } = gleaner;
     let mut volumes = Volumes::new(env, guards.mounts.as_ref().ok());
     let mut stores = Vec::new();
-    for (name, store) in config.store.iter().filter(|(name, _)| {
-        request.wants(Kind::Entry) && request.store.as_ref().is_none_or(|only| only == *name)
-    }) {
-        let Some(root) = store
-            .root
-            .resolve(env)
-            .filter(|root| (scope.covers(root) || scope.reaches_into(root)) && root.is_dir())
-        else {
-            continue;
-        };
+    let roots = config
+        .store
+        .iter()
+        .filter(|_| request.wants(Kind::Entry))
+        .filter_map(|(name, store)| Some((name, store, store.root.resolve(env)?)));
+    let roots: Vec<_> = roots.filter(|(_, _, root)| root.is_dir()).collect();
+    let is_asked = |name: &String, root: &Path| {
+        request.store.as_ref().is_none_or(|only| only == name)
+            && (scope.covers(root) || scope.reaches_into(root))
+    };
+    // A store that shares folders with one that is asked for has a say in what may go there.
+    let bears = |own: &Path| {
+        roots.iter().any(|(name, _, root)| {
+            is_asked(name, root) && (own.starts_with(root) || root.starts_with(own))
+        })
+    };
+    for (name, store, root) in roots.iter().filter(|(_, _, root)| bears(root)).cloned() {
         let mut facts = read(name, store, root, guards, warnings);
         facts.history_may_go |= request.history;
         for entry in &mut facts.entries {
@@ -110,6 +118,7 @@ pub(crate) fn survey(
     }
     warnings.extend(volumes.remember().err().map(|error| error.to_string()));
     hold_overlaps(&mut stores, &env.state_folder());
+    stores.retain(|store| is_asked(&store.name, &store.root));
     stores
 }
 
@@ -134,7 +143,12 @@ fn read(
             bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
         paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-        let mut found = measure_units(&units(bucket, &root, paths), &root, guards);
+        let mut found = measure_units(
+            &units(bucket, &root, paths),
+            &root,
+            guards,
+            &[&bucket.protect, &bucket.skip],
+        );
         let mut newest_first: Vec<_> =
             found.iter_mut().filter(|_| bucket.protect_newest > 0).collect();
         newest_first.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
@@ -153,7 +167,8 @@ fn read(
                 entry.protect(why);
             }
         }
-        entries.append(&mut found);
+        entries =
+            if entries.is_empty() { found } else { entries.into_iter().chain(found).collect() };
     }
     warnings.append(&mut finder.warnings);
     let describe = |(name, bucket): (&String, &Bucket)| BucketFacts {
@@ -212,7 +227,15 @@ fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Vec<PathBuf>>
         .collect();
     let mut taken: std::collections::HashSet<_> = units.iter().flatten().cloned().collect();
     for path in companions {
-        if let Some(part) = part_of(&path).filter(|_| !taken.contains(&path)) {
+        // Its entry may be there after all, as a link or under a name that is skipped.
+        let has_entry = |part: &OsString| {
+            let entry = path
+                .with_file_name(part)
+                .with_added_extension(path.extension().unwrap_or_default());
+            entry != path && entry.symlink_metadata().is_ok()
+        };
+        if let Some(part) = part_of(&path).filter(|part| !taken.contains(&path) && !has_entry(part))
+        {
             let members = unit(&path, &part, &part);
             taken.extend(members.iter().cloned());
             units.push(members);
@@ -221,15 +244,19 @@ fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Vec<PathBuf>>
     units
 }
 
-/// Sizes and dates each unit. One none of whose members is there any more is left out.
+/// Sizes and dates each unit, and protects one with something `spared` in it. A unit that has
+/// vanished is left out.
 pub(crate) fn measure_units(
     units: &[Vec<PathBuf>],
     root: &Path,
     guards: &Guards,
+    spared: &[&Patterns],
 ) -> Vec<EntryFacts> {
     let sizer = Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
     let stat_unit = |open: &mut Option<(OsString, Dir)>, unit: &Vec<PathBuf>| {
-        let (mut entry, mut folders) = (EntryFacts::default(), Vec::new());
+        let mut entry =
+            EntryFacts { members: Vec::with_capacity(unit.len()), ..EntryFacts::default() };
+        let mut folders = Vec::new();
         for path in unit {
             let mut stat = || -> io::Result<Metadata> {
                 let (parent, name) =
@@ -266,18 +293,27 @@ pub(crate) fn measure_units(
                         ));
                     }
                 }
+                Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
+                    entry
+                        .holds
+                        .push(Hold::unknown(format!("{} would lie behind a link", quote(path))));
+                }
                 Ok(None) => entry.absent.push(path.clone()),
                 Err(error) => entry.holds.push(Hold::unknown(cannot("read", path, &error))),
             }
         }
         (entry, folders)
     };
-    let (mut entries, folders): (Vec<_>, Vec<_>) = units
-        .par_iter()
-        .map_init(|| None, stat_unit)
-        .filter(|(entry, _)| !entry.members.is_empty())
-        .unzip();
-    let mut findings = measure_keeping(&folders.concat(), &guards.keep).into_iter();
+    let (mut entries, folders): (Vec<_>, Vec<_>) =
+        units.par_iter().map_init(|| None, stat_unit).unzip();
+    let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
+        let below_root = || folder.strip_prefix(root).unwrap_or(folder);
+        spared.iter().any(|patterns| {
+            !patterns.is_empty()
+                && patterns.matches(below_root(), below_root().iter().count(), entry)
+        })
+    };
+    let mut findings = measure_keeping(&folders.concat(), &guards.keep, &is_spared).into_iter();
     for (entry, folders) in entries.iter_mut().zip(&folders) {
         for found in findings.by_ref().take(folders.len()) {
             entry.modified = entry.modified.max(found.newest);
@@ -294,16 +330,19 @@ pub(crate) fn measure_units(
                 Hold::new(HoldKind::NestedRepo, detail, "move or delete that repository")
             }));
             entry.holds.extend(found.kept.get().map(|(file, pattern)| kept(pattern, Some(file))));
+            if let Some(file) = found.precious.get() {
+                entry.protect(format!("a protect or skip pattern matches {}", quote(file)));
+            }
             entry.usage.absorb(found.usage);
         }
-        let footprint = apportion([&entry.usage].into_iter())[0];
-        entry.size = footprint.bytes + footprint.shared_bytes;
+        entry.size = entry.usage.allocated();
     }
+    entries.retain(|entry| !entry.members.is_empty());
     entries
 }
 
-/// No rule of one bucket may take what another names, nor gleaner's own state. Of two entries with
-/// one path, one is left; an entry with another inside it is held.
+/// No rule of one bucket may take what another names, nor gleaner's own state. Entries that overlap are
+/// held, and of two with one path, one is left.
 fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
     let mut members: Vec<(&[u8], (usize, usize))> = Vec::new();
     for (store, facts) in stores.iter().enumerate() {
@@ -326,9 +365,7 @@ fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
                 let is_twin = |(store, entry): (usize, usize)| {
                     stores[store].entries[entry].path().as_os_str().as_encoded_bytes() == path
                 };
-                if other_path == path {
-                    *overlapping.entry(other).or_insert(false) |= is_twin(owner) && is_twin(other);
-                }
+                *overlapping.entry(other).or_insert(false) |= is_twin(owner) && is_twin(other);
             }
         }
     }
