@@ -80,6 +80,18 @@ impl<'a> Page<'a> {
         inert(text).split(' ').map(shorten).collect::<Vec<_>>().join(" ")
     }
 
+    /// Rows of two cells, cut to `room` lines unless `all` are wanted.
+    pub fn list(&mut self, mut rows: Vec<Vec<String>>, room: usize, all: bool) {
+        let rest = rows.drain(fitting(rows.len(), room, all)..).count();
+        if rest > 0 {
+            rows.push(vec![
+                String::new(),
+                style::dim(format!("and {rest} more (--all lists them)")),
+            ]);
+        }
+        self.table(0, &rows);
+    }
+
     /// Rows of cells in columns, of which the first `right` are aligned to the right.
     pub fn table(&mut self, right: usize, rows: &[Vec<String>]) {
         let width = |cell: &str| anstream::adapter::strip_str(cell).to_string().width();

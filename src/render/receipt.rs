@@ -5,7 +5,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
-use super::{Page, disk_lines, fitting, going, stores};
+use super::{Page, disk_lines, going, stores};
 
 const ROWS: usize = 8;
 
@@ -60,7 +60,6 @@ pub(super) fn not_done(page: &mut Page, report: &Report, all: bool) {
         return;
     }
     items.sort_by_key(|item| item.outcome != Some(Outcome::Failed));
-    let (shown, rest) = items.split_at(fitting(items.len(), ROWS, all));
     let row = |item: &&gleaner_core::Item| {
         let outcome =
             if item.outcome == Some(Outcome::Failed) { bad("failed") } else { warning("skipped") };
@@ -73,10 +72,7 @@ pub(super) fn not_done(page: &mut Page, report: &Report, all: bool) {
             ),
         ]
     };
-    let mut rows: Vec<_> = shown.iter().map(row).collect();
-    if !rest.is_empty() {
-        rows.push(vec![String::new(), dim(format!("and {} more (--all lists them)", rest.len()))]);
-    }
+    let rows = items.iter().map(row).collect();
     page.gap();
-    page.table(0, &rows);
+    page.list(rows, ROWS, all);
 }

@@ -3,8 +3,8 @@
 use gleaner_core::text::count;
 use gleaner_core::{Comeback, Kind, Undo, UndoItem};
 
-use super::style::{bad, dim, good, strong, warning};
-use super::{Page, fitting};
+use super::Page;
+use super::style::{bad, good, strong, warning};
 
 const ROWS: usize = 16;
 
@@ -31,7 +31,6 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
     items.sort_by_key(|item| {
         (item.outcome != Comeback::Failed, item.outcome != Comeback::Skipped, item.kind)
     });
-    let (shown, rest) = items.split_at(fitting(items.len(), ROWS, all));
     let row = |item: &&UndoItem| {
         let outcome = match item.outcome {
             Comeback::Failed => bad(item.outcome),
@@ -47,11 +46,8 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
             ),
         ]
     };
-    let mut rows: Vec<_> = shown.iter().map(row).collect();
-    if !rest.is_empty() {
-        rows.push(vec![String::new(), dim(format!("and {} more (--all lists them)", rest.len()))]);
-    }
-    page.table(0, &rows);
+    let rows = items.iter().map(row).collect();
+    page.list(rows, ROWS, all);
     if undo.outputs > 0 {
         page.line(format!(
             "It removed {}, which gleaner restore TREE rebuilds.",

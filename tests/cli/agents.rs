@@ -113,8 +113,10 @@ fn agentic_os_leases_hold_their_worktrees() {
     let home = Home::new();
     let tree = home.repository.worktree("../shadow/1/shop", Some("aos/claude/1")).with_outputs();
     home.age(5);
-    let own_start =
-        home.folder("").shell(&format!("TZ=Asia/Tokyo ps -o lstart= -p {}", std::process::id()));
+    // As `ps` prints it, in a zone that it does not name.
+    let nine_hours_east =
+        jiff::Timestamp::now().checked_add(jiff::SignedDuration::from_hours(9)).unwrap();
+    let own_start = nine_hours_east.strftime("%a %b %e %H:%M:%S %Y").to_string();
     let hours_ago = |hours| {
         jiff::Timestamp::now().checked_sub(jiff::SignedDuration::from_hours(hours)).unwrap()
     };

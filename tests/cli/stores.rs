@@ -423,3 +423,13 @@ fn a_damaged_marker_is_no_marker_and_unowned_caches_evict_nothing() {
         receipt.assert_reason(root.join(name), reason);
     }
 }
+
+#[test]
+fn an_entry_that_a_session_works_in_is_held_by_its_lease() {
+    let home = Home::new();
+    let root = store(&home, "", "entries = '*/'\nttl = '1d'");
+    root.write("leased/work/x", "").write("old/x", "").age(5);
+    home.start(&root.folder("leased/work"), &[]);
+    home.apply(&[]).assert_reason(root.join("leased"), "running");
+    assert_eq!(names(&root), "leased");
+}

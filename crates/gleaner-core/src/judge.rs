@@ -120,6 +120,10 @@ impl Judge<'_> {
         let waiting = self
             .last_active(facts)
             .and_then(|active| self.policy.trees.hold(active, self.guards.now));
+        // What keeps even its outputs is the reason to give, so its longer wait must not outrank that.
+        let waiting = waiting.filter(|_| {
+            tree_holds.is_empty() || tree_holds.iter().any(|hold| hold.kind == HoldKind::Recent)
+        });
         // Of two waits that are not over, the tree's own is the one that says when it goes.
         let is_superseded = |hold: &&Hold| {
             hold.kind == HoldKind::Recent

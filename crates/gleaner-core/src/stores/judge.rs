@@ -17,7 +17,9 @@ use crate::units::{format_age, format_size};
 use crate::{Hold, HoldKind, Verdict, trees};
 
 /// A shorter session id could be part of a name by chance.
-const DISTINCTIVE: usize = 8;
+fn distinctive_id(claim: &Claim) -> Option<&str> {
+    claim.session.as_deref().filter(|id| id.len() >= 8)
+}
 
 /// The guards, narrowed to what can bear on one store, since it may have very many entries.
 pub(crate) struct StoreJudge<'a> {
@@ -43,7 +45,7 @@ impl<'a> StoreJudge<'a> {
             Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
             _ => {
                 matches!(claim.effect, Effect::Hold(_))
-                    && claim.session.as_ref().is_some_and(|id| id.len() >= DISTINCTIVE)
+                    && (distinctive_id(claim).is_some() || claim.is_on_tree(&store.root, None, &[]))
             }
         };
         Self {
@@ -72,9 +74,11 @@ impl<'a> StoreJudge<'a> {
                     entry.project.as_ref().is_some_and(|(its, _)| its == project)
                 }
                 // A tool names a session's log and records after it.
-                _ => claim.session.as_ref().is_some_and(|id| {
-                    entry.path().file_name().unwrap_or_default().to_string_lossy().contains(id)
-                }),
+                _ => {
+                    let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
+                    distinctive_id(claim).is_some_and(|id| name.contains(id))
+                        || entry.members.iter().any(|(path, _)| claim.is_on_tree(path, None, &[]))
+                }
             };
             match &claim.effect {
                 Effect::Hold(hold) if applies => holds.push(hold.clone()),
