@@ -536,3 +536,12 @@ fn the_users_precious_patterns_add_to_the_built_in_ones() {
     home.write_config("outputs.rule.cargo.precious = []");
     home.scan(&[]).assert_reason(tree.join("target"), "regenerable");
 }
+
+#[test]
+fn a_clone_whose_worktrees_cannot_be_listed_is_unknown() {
+    let home = Home::new();
+    let clone = home.repository(".cursor/worktrees/shop/fork").with_outputs();
+    let _process = clone.finished_worktree("../elsewhere").occupy("");
+    clone.remove(".git/worktrees/elsewhere/gitdir").folder(".git/worktrees/elsewhere/gitdir");
+    home.assert_tree_held(&clone, "unknown", &[]);
+}

@@ -333,7 +333,12 @@ impl Taker<'_> {
             self.add(Tree { path, form, origin: Origin::Checkout, agent: None }, false);
         }
         let mut worktrees = registered_worktrees(common_dir).unwrap_or_else(|error| {
-            self.inventory.warnings.push(cannot("list the worktrees of", common_dir, &error));
+            let reason = cannot("list the worktrees of", common_dir, &error);
+            // One of them may be held, and so hold the checkout that is their repository.
+            if let Some(tree) = main.as_ref().and_then(|path| self.inventory.trees.get_mut(path)) {
+                tree.form = Form::Broken(reason.clone());
+            }
+            self.inventory.warnings.push(reason);
             Vec::new()
         });
         for checkout in main.iter().chain(&worktrees) {
