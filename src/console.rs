@@ -21,6 +21,10 @@ pub fn print(text: &str) -> Result<()> {
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json =
         serde_json::to_string_pretty(value).map_err(|error| Error::failed(error.to_string()))?;
+    print_json_text(&json)
+}
+
+pub fn print_json_text(json: &str) -> Result<()> {
     // JSON lets these control characters stand, and a terminal would act on them.
     let is_active = |character| matches!(character, '\u{7f}'..='\u{9f}');
     let mut text = String::with_capacity(json.len() + 1);

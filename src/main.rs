@@ -1,11 +1,14 @@
 //! The `gleaner` program: arguments in, screens and JSON out. The work is `gleaner-core`'s.
 
+mod child;
 mod commands;
 mod console;
 mod progress;
 mod render;
 mod runner;
 mod selection;
+mod setup;
+mod watcher;
 
 use std::process::ExitCode;
 
@@ -27,7 +30,7 @@ fn environment() -> Result<Environment> {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    environment().and_then(|env| cli.run(env)).unwrap_or_else(|error| {
+    cli.run(environment()).unwrap_or_else(|error| {
         console::report_error(&error);
         ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
     })

@@ -10,9 +10,32 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console;
 
+/// Shows nothing, and only passes on the wish to stop.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    /// The first Ctrl-C asks the run to stop and write its receipt. A second ends the process.
+    pub fn on_signals() -> Result<Self> {
+        let stop = Self::default();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(&stop.0))
+                .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&stop.0)))
+                .map_err(|error| Error::failed(format!("cannot handle signals: {error}")))?;
+        }
+        Ok(stop)
+    }
+}
+
+impl Observer for Stop {
+    fn should_stop(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 pub struct Progress {
     spinner: ProgressBar,
-    stop: Arc<AtomicBool>,
+    stop: Stop,
 }
 
 impl Progress {
@@ -23,17 +46,17 @@ impl Progress {
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { spinner, stop: Arc::default() }
+        Self { spinner, stop: Stop::default() }
     }
 
-    /// The first Ctrl-C asks the run to stop and write its receipt. A second ends the process.
+    /// Says only that it has to wait.
+    pub fn quiet() -> Self {
+        Self { spinner: ProgressBar::hidden(), stop: Stop::default() }
+    }
+
     pub fn stoppable() -> Result<Self> {
-        let progress = Self::new();
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, Arc::clone(&progress.stop))
-                .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&progress.stop)))
-                .map_err(|error| Error::failed(format!("cannot handle signals: {error}")))?;
-        }
+        let mut progress = Self::new();
+        progress.stop = Stop::on_signals()?;
         Ok(progress)
     }
 }
@@ -49,6 +72,8 @@ impl Observer for Progress {
             Stage::Searching => "Looking for repositories",
             Stage::Measuring => "Measuring trees",
             Stage::Deleting => "Deleting",
+            Stage::Comparing => "Looking for identical files",
+            Stage::Sharing => "Sharing blocks",
             Stage::Settling => return self.spinner.set_message("Measuring what came back from"),
             _ => "Checking what is still needed",
         };
@@ -61,7 +86,7 @@ impl Observer for Progress {
     }
 
     fn should_stop(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.stop.should_stop()
     }
 }
 

@@ -35,7 +35,7 @@ impl Apply {
             let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;
             if plan.has_work() {
                 context.preview(|page| {
-                    render::plan::draw(page, &plan, &request, self.selection.all);
+                    render::plan::draw(page, &plan, self.selection.all);
                 })?;
                 let size = format_size(plan.totals.forecast());
                 if !console::confirm(&format!("\nRemove this, and free {size}?"))? {
@@ -46,7 +46,7 @@ impl Apply {
                 // Even so: a script that lacks --yes should learn that before the day it matters.
                 console::require_terminal()?;
                 return context.show_report(&plan, |page| {
-                    render::plan::draw(page, &plan, &request, self.selection.all);
+                    render::plan::draw(page, &plan, self.selection.all);
                 });
             }
             consent = Some(Consent::to(&plan));

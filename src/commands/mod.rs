@@ -1,14 +1,19 @@
 //! The command line. Each command has a file.
 
 mod apply;
+mod cache;
+mod compact;
 mod config;
+mod hook;
 mod log;
 mod pin;
 mod restore;
 mod scan;
 mod session;
+mod setup;
 mod store;
 mod undo;
+mod watch;
 mod why;
 
 use std::path::PathBuf;
@@ -55,32 +60,48 @@ enum Command {
     Restore(restore::Restore),
     Undo(undo::Undo),
     Log(log::Log),
+    Compact(compact::Compact),
+    Setup(setup::Setup),
+    Watch(watch::Watch),
+    Hook(hook::Hook),
     Session(session::Session),
     Store(store::Store),
+    Cache(cache::Cache),
     Config(config::Config),
 }
 
 impl Cli {
-    pub fn run(self, env: Environment) -> Result<ExitCode> {
+    pub fn run(self, env: Result<Environment>) -> Result<ExitCode> {
         if self.command.is_some() && self.selection != Selection::default() {
             return Err(Error::usage(
                 "options go after the command, as in: gleaner apply --older-than 7d",
             ));
         }
-        let gleaner = Gleaner::open(env, self.config.as_deref())?;
-        let context = Context { gleaner, json: self.json, named_config: self.config };
+        let Self { json, config, .. } = self;
+        let open = || {
+            Ok::<_, Error>(Context {
+                gleaner: Gleaner::open(env.clone()?, config.as_deref())?,
+                json,
+                named_config: config.clone(),
+            })
+        };
         match self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection })) {
-            Command::Scan(command) => command.run(&context),
-            Command::Apply(command) => command.run(&context),
-            Command::Why(command) => command.run(&context),
-            Command::Pin(command) => command.run(&context),
-            Command::Unpin(command) => command.run(&context),
-            Command::Restore(command) => command.run(&context),
-            Command::Session(command) => command.run(&context),
-            Command::Undo(command) => command.run(&context),
-            Command::Log(command) => command.run(&context),
-            Command::Store(command) => command.run(&context),
-            Command::Config(command) => command.run(&context),
+            Command::Scan(command) => command.run(&open()?),
+            Command::Apply(command) => command.run(&open()?),
+            Command::Why(command) => command.run(&open()?),
+            Command::Pin(command) => command.run(&open()?),
+            Command::Unpin(command) => command.run(&open()?),
+            Command::Restore(command) => command.run(&open()?),
+            Command::Session(command) => command.run(&open()?),
+            Command::Undo(command) => command.run(&open()?),
+            Command::Log(command) => command.run(&open()?),
+            Command::Store(command) => command.run(&open()?),
+            Command::Hook(command) => Ok(command.run(env, config.as_deref())),
+            Command::Compact(command) => command.run(&open()?),
+            Command::Setup(command) => command.run(&open()?),
+            Command::Watch(command) => command.run(&open()?),
+            Command::Cache(command) => command.run(&open()?),
+            Command::Config(command) => command.run(&open()?),
         }
     }
 }

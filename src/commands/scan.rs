@@ -22,7 +22,7 @@ impl Scan {
         // The process ends next, which frees it far sooner than a drop would.
         let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {
-            render::plan::draw(page, &plan, &request, self.selection.all);
+            render::plan::draw(page, &plan, self.selection.all);
             let mut words = vec!["gleaner apply".to_owned()];
             words.extend(plan.looked.paths.iter().map(quote));
             words.extend(self.selection.options());

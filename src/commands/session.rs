@@ -1,17 +1,16 @@
 use std::ffi::OsString;
-use std::os::unix::process::{ExitStatusExt, parent_id};
-use std::path::{Path, PathBuf};
+use std::os::unix::process::parent_id;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use gleaner_core::text::{inert, quote};
 use gleaner_core::units::parse_duration;
-use gleaner_core::{Error, NewSession, Result};
-use gleaner_fs::Supervisor;
+use gleaner_core::{NewSession, Result};
 use serde_json::json;
 
 use super::{Context, restore};
-use crate::{console, render};
+use crate::{child, console, render};
 
 /// Say what a session is doing, so that its tree and branches are safe until it ends
 #[derive(clap::Args)]
@@ -145,26 +144,18 @@ fn warn_of_missing(session: &gleaner_core::Session) {
 
 fn run(context: &Context, lease: Lease, words: &[OsString]) -> Result<ExitCode> {
     let gleaner = &context.gleaner;
-    let failure =
-        |error: std::io::Error| Error::failed(format!("cannot run {}: {error}", quote(&words[0])));
-    let mut command = gleaner.environment().command(&words[0], Path::new("."))?;
-    let supervisor = Supervisor::new().map_err(failure)?;
+    let mut command = child::command(gleaner.environment(), words)?;
     let mut holder = std::process::id();
     let session = gleaner.start_session(&lease.held_by(holder))?;
     warn_of_missing(&session);
-    let status = command.args(&words[1..]).env("GLEANER_SESSION", &session.id).spawn().and_then(
-        |mut child| {
-            // So that the lease outlives gleaner being killed. A child that has already ended needs none.
-            if gleaner.hand_over_session(&session.id, child.id()).is_ok() {
-                holder = child.id();
-            }
-            supervisor.wait(&mut child)
-        },
-    );
+    let status = child::run(command.env("GLEANER_SESSION", &session.id), |pid| {
+        // So that the lease outlives gleaner being killed. A child that has already ended needs none.
+        if gleaner.hand_over_session(&session.id, pid).is_ok() {
+            holder = pid;
+        }
+    });
     if let Err(error) = gleaner.release_session(&session.id, holder) {
         console::warn(&format!("the session stays resumable: {error}"));
     }
-    let status = status.map_err(failure)?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    status.map(child::exit_code)
 }

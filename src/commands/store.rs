@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use gleaner_core::text::{count, inert};
+use gleaner_core::units::format_size;
 use gleaner_core::{Error, Outcome, Result};
 
 use super::Context;
@@ -45,6 +46,13 @@ impl Store {
             console::note(&format!(
                 "Removed {}; gleaner log {run} lists them.\n",
                 count(removed, "entry")
+            ));
+        }
+        if boot.rewritten.records > 0 {
+            let (records, saved) =
+                (count(boot.rewritten.records, "record"), format_size(boot.rewritten.saved_bytes));
+            console::note(&format!(
+                "Rewrote {records} without repeated members, which saved {saved}.\n"
             ));
         }
         context.show(&boot, |page| {

@@ -2,7 +2,7 @@
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{Kind, Outcome, Report};
+use gleaner_core::{Action, Kind, Outcome, Report};
 use jiff::tz::TimeZone;
 
 use super::style::{dim, strong};
@@ -25,10 +25,12 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
             let items = run.items.iter().filter(|item| item.outcome == Some(outcome)).count();
             (items > 0).then(|| format!("{items} {outcome}"))
         };
-        let mut what: Vec<_> = [Outcome::Removed, Outcome::Skipped, Outcome::Failed]
-            .into_iter()
-            .filter_map(tally)
-            .collect();
+        let mut what: Vec<_> =
+            [Outcome::Removed, Outcome::Compacted, Outcome::Skipped, Outcome::Failed]
+                .into_iter()
+                .filter_map(tally)
+                .collect();
+        what.extend((run.action == Action::Unattended).then(|| dim(run.action)));
         what.extend(run.interrupted.then(|| "interrupted".to_owned()));
         rows.push(vec![
             run.run.clone().unwrap_or_default(),
@@ -60,7 +62,9 @@ pub fn one(page: &mut Page, run: &Report) {
         page.gap();
         page.table(1, &rows);
     }
-    if run.items.iter().any(|item| item.goes() && item.kind == Kind::Output) {
+    if run.action != Action::Compact
+        && run.items.iter().any(|item| item.goes() && item.kind == Kind::Output)
+    {
         page.gap();
         page.line("To rebuild a tree's outputs:");
         page.command("gleaner restore TREE");

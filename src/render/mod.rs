@@ -1,11 +1,13 @@
 //! Screens. Each draws on a [`Page`], and shows every name from the disk through it, as inert text.
 
+pub mod compact;
 mod going;
 mod kept;
 pub mod log;
 pub mod plan;
 pub mod receipt;
 pub mod sessions;
+pub mod setup;
 mod stores;
 pub mod style;
 pub mod undo;

@@ -2,12 +2,12 @@
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{Looked, Report, Request};
+use gleaner_core::{Looked, Report};
 
 use super::style::{dim, good, strong};
 use super::{Page, disk_lines, going, kept, receipt, stores};
 
-pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
+pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     let groups = going::by_tree(plan);
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
@@ -22,7 +22,7 @@ pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
     disk_lines(page, plan, "is");
     going::draw(page, plan, &groups, ["frees", "what goes"], all);
     stores::draw(page, plan, ["frees", "what goes"], all);
-    asides(page, plan, request);
+    asides(page, plan);
     going::branches(page, plan, "can go", all);
     receipt::not_done(page, plan, all);
     kept::draw(page, plan, all);
@@ -32,7 +32,7 @@ pub fn draw(page: &mut Page, plan: &Report, request: &Request, all: bool) {
     }
 }
 
-fn asides(page: &mut Page, plan: &Report, request: &Request) {
+fn asides(page: &mut Page, plan: &Report) {
     let totals = plan.totals;
     if totals.unfinished_bytes > 0 {
         page.line(format!(
@@ -49,9 +49,7 @@ fn asides(page: &mut Page, plan: &Report, request: &Request) {
             "  Not counted: {shared} that files elsewhere share, by hard links or clones."
         )));
     }
-    if let Some(goal) = request.free.filter(|&goal| goal > totals.forecast()) {
-        page.line(format!("  That is short of {}; the rest is held.", format_size(goal)));
-    }
+    receipt::shortfall(page, plan);
 }
 
 fn where_it_looked(page: &mut Page, plan: &Report) {

@@ -14,6 +14,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     disk_lines(page, receipt, "is now");
     going::draw(page, receipt, &going::by_tree(receipt), ["freed", "what went"], all);
     stores::draw(page, receipt, ["freed", "what went"], all);
+    shortfall(page, receipt);
     going::branches(page, receipt, "went", all);
     not_done(page, receipt, all);
     page.gap();
@@ -26,6 +27,29 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
         page.command(&format!("gleaner log {run}"));
     }
     attic(page, receipt);
+}
+
+pub(super) fn shortfall(page: &mut Page, report: &Report) {
+    let Some((goal, short)) = report.totals.goal_bytes.zip(report.shortfall.as_ref()) else {
+        return;
+    };
+    let held: Vec<_> = short
+        .held
+        .iter()
+        .map(|held| format!("{} {}", format_size(held.bytes), held.hold))
+        .collect();
+    page.gap();
+    page.line(warning(format!(
+        "That is {} short of {}.",
+        format_size(short.bytes),
+        format_size(goal)
+    )));
+    page.line(match held.join(", ") {
+        held if held.is_empty() => {
+            "Nothing else that gleaner looks after takes any space.".to_owned()
+        }
+        held => format!("The rest is held: {held}."),
+    });
 }
 
 pub(super) fn attic(page: &mut Page, report: &Report) {

@@ -171,6 +171,38 @@ fn free_stops_at_its_goal_and_takes_the_longest_idle_first() {
     assert!(newer.has("target") && newer.has("node_modules"));
 }
 
+#[test]
+fn free_says_what_holds_the_rest_when_it_falls_short() {
+    let home = Home::new();
+    let pinned = home.tree("pinned").fill("target/big", 900_000).age(5);
+    home.tree("recent").write("today.txt", "");
+    home.run_on(&["pin"], &pinned).exits(0);
+    assert!(home.scan(&["--free", "1kB"])["shortfall"].is_null());
+    let screen = home.run(&["--free", "20GB"]).exits(0).stdout;
+    assert!(
+        home.redacted(&screen)
+            .contains("short of [size]\nThe rest is held: [size] pinned, [size] recent."),
+        "{screen}"
+    );
+    let receipt = home.apply(&["--free", "20GB"]);
+    assert_eq!(receipt["shortfall"]["bytes"], 20_000_000_000 - receipt.total("reclaimable_bytes"));
+    assert_eq!(receipt["shortfall"]["held"][0]["hold"], "pinned");
+}
+
+#[test]
+fn free_does_not_count_on_a_cache_whose_tree_it_spares() {
+    let home = Home::new();
+    let marker = serde_json::json!({"project_root": home.ordinary.to_str()}).to_string();
+    let cache = home
+        .folder(".cache/cortex/code-graphs/shop")
+        .write("cortex-root.json", marker)
+        .fill("graph", 900_000);
+    home.age(20);
+    home.scan(&[]).assert_reason(&cache, "orphaned");
+    assert!(home.apply(&["--free", "110kB"]).total("reclaimable_bytes") >= 110_000);
+    assert!(cache.exists());
+}
+
 fn graves(folder: &Folder) -> String {
     folder.shell("find . -name '.gleaner-grave-*' -prune")
 }

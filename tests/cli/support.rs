@@ -15,15 +15,20 @@ pub struct Ran {
     pub stderr: String,
 }
 
-impl Ran {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).expect("gleaner prints only UTF-8");
         Self {
             code: output.status.code(),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
         }
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
     }
 
     #[track_caller]
@@ -204,6 +209,15 @@ impl Home {
         receipt
     }
 
+    pub fn state_folder(&self) -> Folder {
+        self.folder(".local/state/gleaner")
+    }
+
+    /// No hook launches a pass for the next five minutes.
+    pub fn put_off_passes(&self) {
+        self.state_folder().write("last-pass", "");
+    }
+
     /// `text` without the sandbox's path, and with a mark for each size.
     pub fn redacted(&self, text: &str) -> String {
         let text = text.replace(self.root().to_str().unwrap(), "[root]");
@@ -230,4 +244,14 @@ pub fn assert_within(actual: u64, expected: u64, percent: u64) {
         actual.abs_diff(expected) * 100 <= expected * percent,
         "{actual} is not within {percent}% of {expected}"
     );
+}
+
+/// Waits for another process to do something. The limit only ends a test that would hang.
+#[track_caller]
+pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let began = std::time::Instant::now();
+    while !has_happened() {
+        assert!(began.elapsed().as_secs() < 90, "this never happened: {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }

@@ -53,8 +53,8 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
-    /// So does a relative path, which would mean "here".
-    pub(crate) fn folder_variable(&self, name: &str) -> Option<&Path> {
+    /// A variable that names a folder. A relative path, which would mean "here", counts as unset.
+    pub fn folder_variable(&self, name: &str) -> Option<&Path> {
         self.variable(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
@@ -72,12 +72,13 @@ impl Environment {
         self.own_folder("XDG_CONFIG_HOME", ".config").join("config.toml")
     }
 
-    pub(crate) fn state_folder(&self) -> PathBuf {
+    /// Where gleaner keeps its ledger and attic.
+    pub fn state_folder(&self) -> PathBuf {
         resolved(&self.own_folder("XDG_STATE_HOME", ".local/state"))
     }
 
     /// A path as the user typed it, made absolute. A leading `~` is the home, quoted or not.
-    pub(crate) fn absolute(&self, typed: &Path) -> Result<PathBuf> {
+    pub fn absolute(&self, typed: &Path) -> Result<PathBuf> {
         if typed.as_os_str().is_empty() {
             return Err(Error::usage("the path is empty"));
         }

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     DiskFull,
     /// The observer asked to stop before anything was changed.
     Interrupted,
+    /// Another collector is at work, and this one was not to wait.
+    Busy,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

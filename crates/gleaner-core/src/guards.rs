@@ -9,6 +9,7 @@ use gleaner_fs::{Identity, MountTable, ProcessTable};
 use crate::claims::Claim;
 use crate::config::{Config, KeepPattern};
 use crate::ledger::{Ledger, Pin};
+use crate::sessions::hooked::HookLease;
 use crate::sessions::lease::Lease;
 use crate::sessions::registry;
 use crate::text::{inert, quote};
@@ -29,12 +30,16 @@ pub(crate) struct Guards {
 struct Records {
     pins: Vec<Pin>,
     leases: Vec<Lease>,
+    hooked: Vec<HookLease>,
 }
 
 impl Records {
     fn read(env: &Environment) -> Result<Self, Error> {
-        let Some(ledger) = Ledger::open_existing(env)? else { return Ok(Self::default()) };
-        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)? })
+        let hooked = HookLease::current(env)?;
+        let Some(ledger) = Ledger::open_existing(env)? else {
+            return Ok(Self { hooked, ..Self::default() });
+        };
+        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)?, hooked })
     }
 }
 
@@ -46,6 +51,7 @@ impl Guards {
         let now = env.now();
         let leases = records.iter().flat_map(|records| &records.leases);
         claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
+        claims.extend(records.iter().flat_map(|records| &records.hooked).map(HookLease::claim));
         Self {
             processes,
             mounts: MountTable::read()

@@ -94,6 +94,12 @@ impl Judge<'_> {
         tree.touched.max(self.standing(tree).ended)
     }
 
+    /// A tree that was active after this moment is held, whatever else is true of it.
+    pub(crate) fn recent_after(self) -> Option<SystemTime> {
+        let Wait::For(window) = self.policy.outputs else { return None };
+        self.guards.now.checked_sub(window)
+    }
+
     /// What holds a tree and every output in it.
     pub(crate) fn tree_holds(self, tree: &TreeFacts) -> Vec<Hold> {
         let mut holds = trees::judge::holds(tree, self.guards);

@@ -20,6 +20,7 @@ mod apply;
 mod attic;
 mod branches;
 mod claims;
+mod compact;
 mod config;
 mod environment;
 mod error;
@@ -43,6 +44,7 @@ mod stores;
 mod survey;
 pub mod text;
 mod trees;
+mod unattended;
 pub mod units;
 mod verdict;
 mod why;
@@ -50,6 +52,7 @@ mod why;
 use std::path::Path;
 
 pub use attic::{Comeback, Undo, UndoItem};
+pub use compact::Compaction;
 pub use config::{Setting, Settings, Source};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
@@ -57,13 +60,14 @@ pub use ledger::{Pin, Reclaimed};
 pub use observer::{Observer, Stage};
 pub use plan::Consent;
 pub use report::{
-    AtticSummary, Disk, Item, Kind, Looked, Mode, Outcome, Report, StoreSummary, Totals,
-    TreeSummary,
+    Action, AtticSummary, Disk, HeldBytes, Item, Kind, Looked, Mode, Outcome, Report, Shortfall,
+    StoreSummary, Totals, TreeSummary,
 };
 pub use request::Request;
 pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};
-pub use sessions::{NewSession, Session, SessionState};
-pub use stores::{Boot, Survivor};
+pub use sessions::{Hook, NewSession, Session, SessionState};
+pub use stores::{Boot, Cache, Rewritten, Survivor};
+pub use unattended::{PASS_INTERVAL, claim_pass};
 pub use verdict::{Hold, HoldKind, Holds, Proof, Verdict};
 
 use ledger::Ledger;
@@ -129,6 +133,11 @@ impl Gleaner {
             Error::usage(format!("there is no run {}", text::quote(run)))
                 .with_hint("`gleaner log` lists the runs")
         })
+    }
+
+    /// Where the profile with this name says that its agent keeps its own files.
+    pub fn agent_home(&self, agent: &str) -> Option<std::path::PathBuf> {
+        self.config.agent.get(agent)?.home.resolve(&self.env)
     }
 
     pub fn settings(&self) -> Result<Settings> {

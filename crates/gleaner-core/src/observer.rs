@@ -9,6 +9,10 @@ pub enum Stage {
     Measuring,
     Checking,
     Deleting,
+    /// Looking for identical files.
+    Comparing,
+    /// Letting those share their blocks.
+    Sharing,
     /// Waiting for the filesystem to show what was freed.
     Settling,
 }

@@ -1,5 +1,6 @@
 //! A plan or a receipt. Serialized, it is the JSON that the program prints.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -7,9 +8,10 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::git::layout::registered_worktrees;
 use crate::text::lossy;
 use crate::verdict::display_as_serialized;
-use crate::{Hold, Reclaimed, Session, Verdict};
+use crate::{Hold, HoldKind, Reclaimed, Session, Verdict};
 
 pub(crate) const SCHEMA: u32 = 1;
 
@@ -43,9 +45,24 @@ pub enum Outcome {
     /// It changed after it was planned, and was left whole.
     Skipped,
     Failed,
+    /// It is all still there, and now shares blocks with identical files.
+    Compacted,
 }
 
-display_as_serialized!(Kind, Outcome);
+/// What kind of run a report is of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Action {
+    #[default]
+    Apply,
+    /// A pass that a hook or the watcher made.
+    Unattended,
+    /// Nothing is removed: to reclaim an item is to let its files share blocks.
+    Compact,
+}
+
+display_as_serialized!(Kind, Outcome, Action);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -129,9 +146,10 @@ impl Item {
         self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
     }
 
-    /// Whether it is planned to go, or in a receipt, went.
+    /// Whether it is planned to be reclaimed, or in a receipt, was.
     pub fn goes(&self) -> bool {
-        self.verdict.is_reclaim() && matches!(self.outcome, None | Some(Outcome::Removed))
+        self.verdict.is_reclaim()
+            && matches!(self.outcome, None | Some(Outcome::Removed | Outcome::Compacted))
     }
 }
 
@@ -206,6 +224,24 @@ pub struct Looked {
     /// Ordinary checkouts in which outputs were not looked for.
     #[serde(serialize_with = "lossy::list")]
     pub checkouts_left_out: Vec<PathBuf>,
+    #[serde(skip)]
+    pub(crate) git_folders: Vec<PathBuf>,
+}
+
+impl Looked {
+    /// For each repository that was found, the folder in which git lists its linked worktrees,
+    /// whether that exists or not; and each worktree that it lists now, with its entry there.
+    pub fn worktree_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for git_folder in &self.git_folders {
+            let list = git_folder.join("worktrees");
+            folders
+                .extend(list.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+            folders.extend(registered_worktrees(git_folder).unwrap_or_default());
+            folders.push(list);
+        }
+        folders
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -219,9 +255,49 @@ pub struct Totals {
     pub unfinished_bytes: u64,
     /// What has lain in the attic for its full time, which `apply` deletes.
     pub expired_bytes: u64,
+    /// With `--free`: the goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal_bytes: Option<u64>,
     /// In a receipt: the measured growth in free space.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freed_bytes: Option<u64>,
+}
+
+/// How far a run falls short of its goal, and what keeps it from going further.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shortfall {
+    pub bytes: u64,
+    /// The largest first.
+    pub held: Vec<HeldBytes>,
+}
+
+/// The items that have one hold as their reason.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldBytes {
+    pub hold: HoldKind,
+    pub bytes: u64,
+}
+
+impl Shortfall {
+    fn of(report: &Report) -> Option<Self> {
+        let bytes = report
+            .totals
+            .goal_bytes?
+            .checked_sub(report.totals.forecast())
+            .filter(|&bytes| bytes > 0)?;
+        let mut by_hold: BTreeMap<HoldKind, u64> = BTreeMap::new();
+        for item in report.items.iter().filter(|item| item.bytes > 0) {
+            if let Some(hold) = item.verdict.holds().first() {
+                *by_hold.entry(hold.kind).or_default() += item.bytes;
+            }
+        }
+        let mut held: Vec<_> =
+            by_hold.into_iter().map(|(hold, bytes)| HeldBytes { hold, bytes }).collect();
+        held.sort_by_key(|held| std::cmp::Reverse(held.bytes));
+        Some(Self { bytes, held })
+    }
 }
 
 impl Totals {
@@ -236,12 +312,17 @@ impl Totals {
 pub struct Report {
     pub schema: u32,
     pub mode: Mode,
+    #[serde(default)]
+    pub action: Action,
     /// The run's number in the log, for a receipt that could be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
     pub created: Timestamp,
     pub items: Vec<Item>,
     pub totals: Totals,
+    /// With `--free`, if the goal is not reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
     #[serde(default)]
     pub trees: Vec<TreeSummary>,
     #[serde(default)]
@@ -291,6 +372,7 @@ impl Report {
         let going = || self.items.iter().filter(|item| item.goes());
         self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
         self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
+        self.shortfall = Shortfall::of(&self);
         self
     }
 }

@@ -8,16 +8,18 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use gleaner_fs::Dir;
 use serde::Serialize;
 
+use crate::attic::KEPT_FOR;
 use crate::environment::resolved;
 use crate::error::cannot;
 use crate::git::layout::Checkout;
 use crate::ledger::{Ledger, StateLock};
 use crate::outputs::rebuild::{Step, steps};
-use crate::report::SCHEMA;
+use crate::report::{SCHEMA, system_time};
 use crate::sessions::no_such_session;
 use crate::text::{lossy, quote};
 use crate::verdict::display_as_serialized;
@@ -106,12 +108,19 @@ impl Reclaimed {
 }
 
 pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
-    let has_project = |output: &Reclaimed| output.path.parent().is_some_and(Path::is_dir);
-    Ok(ledger
-        .reclaimed()?
-        .into_iter()
-        .filter(|output| has_project(output) && output.is_missing())
-        .collect())
+    ledger.reclaimed().map(still_missing)
+}
+
+pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
+    outputs.retain(|output| output.path.parent().is_some_and(Path::is_dir) && output.is_missing());
+    outputs
+}
+
+/// Those of `missing` that belong to the working copy at or around `folder`.
+pub(crate) fn around(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
+    let mut outputs = of_tree(missing, folder);
+    outputs.retain(|output| folder.starts_with(&output.tree));
+    outputs
 }
 
 /// Those of `missing` that belong to the working copy at or around `folder`. If it is in none, those
@@ -196,11 +205,15 @@ impl Gleaner {
 
     /// Forgets the outputs that are back, or whose tree is long gone. Call it with the gate held.
     pub(crate) fn collect_reclaimed(&self, ledger: &Ledger) -> Result<()> {
-        // A tree may come back, by `undo` or with its volume.
-        const PATIENCE: jiff::SignedDuration = jiff::SignedDuration::from_hours(90 * 24);
-        let now = crate::report::timestamp(self.env.now());
         let is_spent = |output: &&Reclaimed| {
-            let is_away = !output.tree.exists() && now.duration_since(output.removed) > PATIENCE;
+            // A tree may come back by `undo`, or outside the home, with its volume.
+            let patience = if output.tree.starts_with(self.env.home()) {
+                self.config.trees.after.0.unwrap_or_default() + KEPT_FOR
+            } else {
+                Duration::from_hours(90 * 24)
+            };
+            let age = self.env.now().duration_since(system_time(output.removed));
+            let is_away = age.is_ok_and(|age| age > patience) && !output.tree.exists();
             !output.is_missing() || is_away
         };
         ledger.forget_reclaimed(

@@ -16,8 +16,10 @@ use crate::trees::contents::Contents;
 use crate::trees::inventory::Inventory;
 use crate::trees::links;
 use crate::trees::survey::TreeFacts;
-use crate::{AtticSummary, Kind, attic};
-use crate::{Error, ErrorKind, Gleaner, Observer, Request, Result, Stage, trees};
+use crate::{
+    AtticSummary, Environment, Error, ErrorKind, Gleaner, Kind, Observer, Request, Result, Stage,
+    attic, trees,
+};
 
 pub(crate) struct Survey {
     pub(crate) scope: Scope,
@@ -58,7 +60,11 @@ impl Survey {
         let began = Instant::now();
         let mut chosen = inventory.to_survey(&scope, request.checkouts);
         chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
-        let mut trees = trees::survey::survey(env, config, &guards, &inventory, &chosen, observer);
+        let policy = Policy::new(config, request);
+        let hasty =
+            request.unattended.then_some(Judge { policy: &policy, guards: &guards, trees: &[] });
+        let mut trees =
+            trees::survey::survey(gleaner, &guards, &inventory, &chosen, hasty, observer);
         for facts in trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
             facts.is_removable = inventory.is_removable(config, &facts.tree)
                 && inventory.covers(&scope, &facts.tree);
@@ -70,7 +76,7 @@ impl Survey {
 
         let mut survey = Self {
             scope,
-            policy: Policy::new(config, request),
+            policy,
             guards,
             inventory,
             trees,
@@ -83,7 +89,13 @@ impl Survey {
             stores,
         };
         observer.stage(Stage::Checking);
+        if !request.unattended {
+            survey.find_links(env, observer);
+        }
         survey.look_closer(gleaner, observer);
+        if request.unattended && survey.may_take_from_a_tree() {
+            survey.find_links(env, observer);
+        }
         survey.read_repositories(gleaner, request, observer);
         if observer.should_stop() {
             return Err(Error::new(ErrorKind::Interrupted, "stopped; nothing was changed"));
@@ -95,18 +107,32 @@ impl Survey {
         Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
     }
 
-    /// Gathers the facts that cost most, and matter only where nothing else holds.
-    fn look_closer(&mut self, Gleaner { env, config, .. }: &Gleaner, observer: &dyn Observer) {
-        let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
-        if !unheld.contains(&true) {
+    /// Finds the links into each tree. That reads every working copy, even those that the run is not about.
+    fn find_links(&mut self, env: &Environment, observer: &dyn Observer) {
+        if self.trees.iter().all(|facts| !self.judge().tree_holds(facts).is_empty()) {
             return;
         }
-        let walked: HashSet<_> = self.trees.iter().map(|facts| facts.tree.path.as_path()).collect();
-        let known = self.trees.iter().flat_map(TreeFacts::regions).flat_map(|region| &region.links);
+        let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
+        let known = walked.clone().flat_map(TreeFacts::regions).flat_map(|region| &region.links);
+        let walked: HashSet<_> = walked.map(|facts| facts.tree.path.as_path()).collect();
         let mut incoming = links::incoming(env, &self.inventory, &walked, known, observer);
         for facts in &mut self.trees {
             facts.linked_from = incoming.remove(&facts.tree.path);
         }
+    }
+
+    fn may_take_from_a_tree(&self) -> bool {
+        let may_take = self.for_each_tree(|judge, facts| {
+            let holds = judge.tree_holds(facts);
+            facts.outputs.iter().any(|output| judge.output(facts, &holds, output).is_reclaim())
+                || judge.whole_tree(facts, &holds).is_reclaim()
+        });
+        may_take.contains(&true)
+    }
+
+    /// Gathers the facts that cost most, and matter only where nothing else holds.
+    fn look_closer(&mut self, Gleaner { env, config, .. }: &Gleaner, observer: &dyn Observer) {
+        let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.flat_map(|(facts, _)| &mut facts.outputs)
             .for_each(|output| output.examine_clones(env, &config.outputs));

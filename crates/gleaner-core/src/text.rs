@@ -1,7 +1,10 @@
 //! Names as text that does nothing in a terminal and survives a paste into a shell.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 /// Control characters, and those that reorder or hide the text around them.
 fn is_active(character: char) -> bool {
@@ -55,6 +58,31 @@ pub fn count(number: usize, noun: &str) -> String {
         Some(stem) if !stem.ends_with('a') => format!("{number} {stem}ies"),
         _ if noun.ends_with("ch") => format!("{number} {noun}es"),
         _ => format!("{number} {noun}s"),
+    }
+}
+
+/// A path as text, or as bytes where it is not UTF-8.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum ExactPath {
+    Text(PathBuf),
+    Bytes(OsString),
+}
+
+impl From<&Path> for ExactPath {
+    fn from(path: &Path) -> Self {
+        if path.to_str().is_some() { Self::Text(path.into()) } else { Self::Bytes(path.into()) }
+    }
+}
+
+impl std::ops::Deref for ExactPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        match self {
+            Self::Text(path) => path,
+            Self::Bytes(bytes) => bytes.as_ref(),
+        }
     }
 }
 

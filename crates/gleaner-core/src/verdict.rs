@@ -27,6 +27,8 @@ pub enum Proof {
     OverCap,
     /// The entry is among the oldest in a store that is over its budget.
     OverBudget,
+    /// For `compact`, which removes nothing: files in the item have identical copies.
+    Duplicate,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
@@ -56,6 +58,8 @@ pub enum HoldKind {
     WithinLimits,
     History,
     Unknown,
+    /// For `compact`: the filesystem cannot let files share blocks.
+    Unsupported,
 }
 
 /// Shows an enum by the name that it has in JSON.

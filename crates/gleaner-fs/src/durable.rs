@@ -1,10 +1,47 @@
 //! Writing so that a crash leaves the old or the new, and never half.
 
-#![expect(clippy::disallowed_methods, reason = "only a draft of its own is renamed or removed")]
+#![expect(clippy::disallowed_methods, reason = "only what gleaner wrote is renamed or removed")]
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+const DRAFT_PREFIX: &str = ".gleaner-draft-";
+
+/// What a write must outlast.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outlast {
+    /// This process being killed. After a power cut the file may be empty.
+    Kill,
+    PowerCut,
+}
+
+/// Gives `path` new content in one step. It keeps its mode; a new file is for this user alone.
+pub fn write_whole(path: &Path, content: &[u8], outlast: Outlast) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder)?;
+    if let Ok(existing) = path.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.as_file_mut().write_all(content)?;
+    if outlast == Outlast::PowerCut {
+        draft.as_file().sync_all()?;
+    }
+    draft.persist(path).map(drop).map_err(Into::into)
+}
+
+/// Deletes a file or link that gleaner itself wrote, if it is there.
+pub fn remove_own_file(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+/// Deletes a folder that gleaner itself made, unless something is in it.
+pub fn remove_own_folder(path: &Path) {
+    let _ = fs::remove_dir(path);
+}
 
 /// The next content of a file, in `<file>.lock`. That is also how git locks its files.
 #[derive(Debug)]
@@ -80,4 +117,30 @@ pub fn mirror(
     } else {
         Ok(())
     }
+}
+
+/// Copies what is in the folder `from` into `to`, with its modes and dates, as clones where the
+/// filesystem has them. A link into `from` is led to the same place in `new_home` instead.
+pub fn clone_contents(from: &Path, to: &Path, new_home: &Path) -> io::Result<()> {
+    let mut pending = vec![PathBuf::new()];
+    while let Some(folder) = pending.pop() {
+        for entry in from.join(&folder).read_dir()? {
+            let entry = entry?;
+            let (name, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
+            let copy = to.join(&name);
+            if metadata.is_dir() {
+                fs::create_dir(copy)?;
+                pending.push(name);
+            } else if metadata.is_symlink() {
+                let target = entry.path().read_link()?;
+                let moved = target.strip_prefix(from).ok().map(|rest| new_home.join(rest));
+                std::os::unix::fs::symlink(moved.unwrap_or(target), copy)?;
+            } else if metadata.is_file() {
+                // This is `copy_file_range` on Linux, and `fclonefileat` on macOS.
+                fs::copy(entry.path(), &copy)?;
+                File::open(copy)?.set_modified(metadata.modified()?)?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -165,6 +165,14 @@ pub fn move_to_free_path(from: &Path, to: &Path) -> io::Result<()> {
     rename_no_replace(&from, from_name, &to, to_name)
 }
 
+/// Swaps what two paths name, in one step, and leaves their folders' dates as they were.
+pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {
+    let ((from, from_name), (to, to_name)) = (open_parent(first)?, open_parent(second)?);
+    let flags = rustix::fs::RenameFlags::EXCHANGE;
+    let swap = || Ok(rustix::fs::renameat_with(&from, from_name, &to, to_name, flags)?);
+    from.keeping_mtime(|| to.keeping_mtime(swap))
+}
+
 fn replaced() -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, "the path now names something else")
 }

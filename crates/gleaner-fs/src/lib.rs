@@ -1,8 +1,10 @@
 //! Walking, sizing, burying, locks and processes: every platform difference and all of gleaner's
 //! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
 
+mod background;
 mod dir;
 mod durable;
+mod extents;
 mod file;
 mod grave;
 mod lock;
@@ -15,10 +17,15 @@ mod sys;
 mod usage;
 mod walk;
 
+pub use background::{lower_priority, spawn_detached};
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
-pub use durable::{Replacement, copy_durably, mirror};
+pub use durable::{
+    Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file, remove_own_folder,
+    write_whole,
+};
+pub use extents::{Layout, can_share_extents, share_extents};
 pub use file::{create_private_folder, open_regular, read_bounded};
-pub use grave::{Grave, GraveName, move_to_free_path};
+pub use grave::{Grave, GraveName, exchange, move_to_free_path};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user, pid_namespace};

@@ -4,30 +4,69 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use rustix::io::{FdFlags, fcntl_setfd};
+
 use crate::{FileId, sys};
 
-/// An exclusive `flock`, released on drop and when the process dies.
+/// A `flock`, released on drop and when the process dies.
 #[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
     /// Takes the lock, creating its file if need be. Calls `waiting` first if another has it.
     pub fn acquire(path: &Path, waiting: impl FnOnce()) -> io::Result<Self> {
-        let mut options = OpenOptions::new();
-        let file = options.read(true).write(true).create(true).mode(0o600).open(path)?;
-        match file.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                waiting();
-                file.lock()?;
-            }
-            Err(TryLockError::Error(error)) => return Err(error),
+        Self::on(open_or_create(path)?, waiting)
+    }
+
+    /// The same, or `None` at once if another has it.
+    pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
+        let file = open_or_create(path)?;
+        is_taken(file.try_lock()).map(|taken| taken.then(|| Self(file)))
+    }
+
+    /// Locks a file or folder that is open already.
+    pub fn on(file: File, waiting: impl FnOnce()) -> io::Result<Self> {
+        if !is_taken(file.try_lock())? {
+            waiting();
+            file.lock()?;
         }
         Ok(Self(file))
+    }
+
+    /// A lock that only keeps out exclusive ones, or `None` if one is held.
+    pub fn try_shared(file: File) -> io::Result<Option<Self>> {
+        is_taken(file.try_lock_shared()).map(|taken| taken.then(|| Self(file)))
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    /// Lets the child of `command` hold it too, so that it lasts if this process is killed.
+    #[expect(unsafe_code)]
+    pub fn share_with(&self, command: &mut Command) -> io::Result<()> {
+        let file = self.0.try_clone()?;
+        // SAFETY: `fcntl` is async-signal-safe.
+        unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+        Ok(())
+    }
+}
+
+fn open_or_create(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+fn is_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
     }
 }
 
@@ -76,11 +115,7 @@ pub fn is_locked(file: &File) -> io::Result<bool> {
         return Ok(true);
     }
     // Shared, because NFS refuses an exclusive lock on a file that is open for reading.
-    match file.try_lock_shared() {
-        Ok(()) => file.unlock().map(|()| false),
-        Err(TryLockError::WouldBlock) => Ok(true),
-        Err(TryLockError::Error(error)) => Err(error),
-    }
+    if is_taken(file.try_lock_shared())? { file.unlock().map(|()| false) } else { Ok(true) }
 }
 
 #[expect(unsafe_code)]

@@ -196,7 +196,10 @@ impl Folder {
 
     /// Dates this folder and all that is in it `days` back.
     pub fn age(&self, days: u32) -> Self {
-        let then = SystemTime::now() - DAY * days;
+        self.date_all(SystemTime::now() - DAY * days)
+    }
+
+    pub fn date_all(&self, then: SystemTime) -> Self {
         let mut pending = vec![self.path.clone()];
         while let Some(path) = pending.pop() {
             if path.symlink_metadata().unwrap().is_dir() {

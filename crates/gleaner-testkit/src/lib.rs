@@ -17,5 +17,5 @@ mod snapshot;
 pub use background::Background;
 pub use folder::Folder;
 pub use mount::Mounted;
-pub use sandbox::{DAY, NOBODY, Sandbox, is_root, succeed};
+pub use sandbox::{DAY, NOBODY, Sandbox, is_long_run, is_root, succeed};
 pub use snapshot::Snapshot;

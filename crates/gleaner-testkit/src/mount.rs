@@ -33,6 +33,13 @@ impl Mounted {
         Self { point, within: within.clone() }
     }
 
+    /// The bytes in use, once all is written.
+    pub fn used(&self) -> u64 {
+        self.sync();
+        let stat = rustix::fs::statvfs(&self.point).unwrap();
+        (stat.f_blocks - stat.f_bfree) * stat.f_frsize
+    }
+
     pub fn sync(&self) {
         succeed(self.within.command("sync").arg("--file-system").arg(&self.point));
     }

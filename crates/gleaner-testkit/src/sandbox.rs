@@ -13,6 +13,11 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// Whether the seeded tests are to run at full length.
+pub fn is_long_run() -> bool {
+    std::env::var_os("GLEANER_TEST_LONG").is_some()
+}
+
 /// Runs a command that must work, and returns what it printed.
 pub fn succeed(command: &mut Command) -> String {
     let output =

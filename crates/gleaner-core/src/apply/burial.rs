@@ -7,9 +7,11 @@ use gleaner_fs::{Grave, PurgeWatcher};
 
 use super::Run;
 use crate::attic::Parcel;
+use crate::claims::Effect;
 use crate::error::cannot;
 use crate::guards::Guards;
 use crate::plan::{Entry, Subject};
+use crate::sessions::hooked::HookLease;
 use crate::text::quote;
 use crate::{Hold, Item, Kind, Observer, Outcome, Stage, graves, trees};
 
@@ -46,16 +48,24 @@ impl Run<'_> {
         }
     }
 
-    /// No lock keeps a process from entering between the last look and the burial. Once an item is
+    /// No lock keeps a process, or a hook, from entering between the last look and the burial. Once an item is
     /// buried none can, so one more look settles it.
     pub(super) fn exhume_entered(&mut self) {
         if self.buried.is_empty() {
             return;
         }
         let processes = Guards::read_processes();
-        let in_use = |path: &Path| match &processes {
-            Ok(table) => trees::judge::in_use(table, path),
-            Err(reason) => Some(Hold::unknown(reason)),
+        let hooked = HookLease::current(&self.gleaner.env);
+        let in_use = |path: &Path| match (&processes, &hooked) {
+            (Ok(table), Ok(leases)) => trees::judge::in_use(table, path).or_else(|| {
+                let within = leases.iter().filter(|lease| lease.folder().starts_with(path));
+                within.map(HookLease::claim).find_map(|claim| match claim.effect {
+                    Effect::Hold(hold) => Some(hold),
+                    Effect::Ended(_) => None,
+                })
+            }),
+            (Err(reason), _) => Some(Hold::unknown(reason)),
+            (_, Err(error)) => Some(Hold::unknown(error)),
         };
         // Whoever is in one output needs the tree's others too.
         let whole = |item: &Item| item.tree.clone().unwrap_or(item.path.clone());

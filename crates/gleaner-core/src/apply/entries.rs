@@ -10,8 +10,8 @@ use super::{Run, unless_full};
 use crate::attic::Parcel;
 use crate::error::cannot;
 use crate::guards::Guards;
-use crate::ledger::StateLock;
-use crate::plan::Subject;
+use crate::ledger::{Ledger, StateLock};
+use crate::plan::{Entry, Subject};
 use crate::report::timestamp;
 use crate::stores::judge::StoreJudge;
 use crate::stores::projects::{Volumes, Whereabouts};
@@ -58,10 +58,9 @@ impl Run<'_> {
             _ => None,
         };
         let is_due = |&(index, entry): &(usize, usize)| {
-            let entry = &facts.entries[entry];
-            let waits = self.is_orphan(index)
-                && entry.project.as_ref().is_some_and(|(_, found)| *found == Whereabouts::Present);
-            due == Due::All || !(waits || facts.buckets[entry.bucket].is_history)
+            let Entry { subject, item } = &self.plan.entries[index];
+            let waits = subject.awaited_project(&self.survey, item).is_some();
+            due == Due::All || !(waits || facts.buckets[facts.entries[entry].bucket].is_history)
         };
         self.going_of(Kind::Entry).into_iter().filter_map(place).filter(is_due).collect()
     }
@@ -114,7 +113,20 @@ impl Run<'_> {
             }
         }
         self.purge();
+        self.forget_projects(store, going);
         Ok(())
+    }
+
+    /// A project that is gone needs no memory of where it was mounted. If this fails, a row stays.
+    fn forget_projects(&self, store: usize, going: &[(usize, usize)]) {
+        let orphans = going
+            .iter()
+            .filter(|&&(index, _)| self.is_orphan(index) && self.plan.entries[index].item.goes());
+        let projects = orphans
+            .filter_map(|&(_, entry)| self.survey.stores[store].entries[entry].project.as_ref());
+        if let Ok(Some(ledger)) = Ledger::open_existing(&self.gleaner.env) {
+            let _ = ledger.forget_mounts(projects.map(|(project, _)| &**project));
+        }
     }
 
     fn look_at_entries_again(&mut self, store: usize, going: &[(usize, usize)]) {

@@ -1,15 +1,15 @@
 //! An entry and its companions take several renames. The journal lists such units while they are
 //! being buried, so that the next run can put one that a crash split together again.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
-use gleaner_fs::{Dir, Grave};
+use gleaner_fs::{Dir, Grave, Outlast};
 use serde::{Deserialize, Serialize};
 
 use crate::Environment;
-use crate::attic::record::ExactPath;
 use crate::error::if_present;
+use crate::text::ExactPath;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Journal {
@@ -24,10 +24,7 @@ pub(super) fn file(env: &Environment) -> PathBuf {
 
 impl Journal {
     pub(super) fn write(&self, env: &Environment) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(env.state_folder())?;
-        draft.write_all(&serde_json::to_vec(self)?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(file(env)).map(drop).map_err(Into::into)
+        gleaner_fs::write_whole(&file(env), &serde_json::to_vec(self)?, Outlast::PowerCut)
     }
 
     /// Moves back the buried members of each unit that is still partly in place, and closes the journal.
@@ -57,9 +54,6 @@ impl Journal {
                     .map_or(Ok(()), |grave| grave.exhume(path))?;
             }
         }
-        let own = identity(&file(env)).ok_or(io::ErrorKind::NotFound)?;
-        gleaner_fs::purge(&[&Grave::bury(&file(env), own, &[env.state_folder()])?], &())
-            .into_iter()
-            .collect()
+        gleaner_fs::remove_own_file(&file(env))
     }
 }

@@ -22,10 +22,12 @@ use crate::Error;
 use crate::attic::Parcel;
 use crate::ledger::{Ledger, StateLock};
 use crate::plan::{Plan, Subject};
+use crate::sessions::hooked::HookLease;
 use crate::sessions::registry;
 use crate::survey::Survey;
 use crate::{
-    Consent, ErrorKind, Gleaner, Kind, Observer, Outcome, Reclaimed, Report, Request, Result, Stage,
+    Action, Consent, ErrorKind, Gleaner, Kind, Observer, Outcome, Reclaimed, Report, Request,
+    Result, Stage,
 };
 
 pub(crate) fn apply(
@@ -36,8 +38,11 @@ pub(crate) fn apply(
 ) -> Result<Report> {
     let env = &gleaner.env;
     let scope = request.scope(env, consent)?;
-    let _collector =
-        unless_full(StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting)))?;
+    let _collector = unless_full(if request.unattended {
+        StateLock::Collector.acquire_now(env)
+    } else {
+        StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting))
+    })?;
     Ledger::open_existing(env)?;
     Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
     let parcels = Parcel::all(env);
@@ -143,6 +148,8 @@ impl Run<'_> {
     }
 
     fn tidy_ledger(&self) -> Result<()> {
+        // A lease that cannot be read holds everything, which the receipt says.
+        let _ = HookLease::collect(&self.gleaner.env, self.gleaner.config.longest_wait());
         let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
         registry::collect(self.gleaner, &ledger, self.request.older_than)?;
         self.gleaner.collect_reclaimed(&ledger)
@@ -196,6 +203,9 @@ impl Run<'_> {
         self.plan.measure(&self.survey);
         let mut receipt = self.plan.receipt(self.gleaner, &self.survey);
         receipt.errors.clone_from(&self.errors);
+        if self.request.unattended {
+            receipt.action = Action::Unattended;
+        }
         receipt
     }
 
@@ -204,8 +214,9 @@ impl Run<'_> {
         receipt.totals.freed_bytes = Some(freed);
         receipt.attic = crate::attic::summary(&self.gleaner.env);
         receipt.interrupted = self.observer.should_stop();
-        // A host boots its store at every start, which is no event.
-        if self.request.store.is_some() && self.number.is_none() && !receipt.has_work() {
+        // A host boots its store at every start, and a pass comes every few minutes. Neither is an event.
+        let is_routine = self.request.store.is_some() || self.request.unattended;
+        if is_routine && self.number.is_none() && !receipt.has_work() {
             return receipt;
         }
         match self.record(&receipt) {

@@ -16,11 +16,11 @@ mod settle;
 mod undo;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gleaner_fs::{Dir, Grave, apportion};
+use gleaner_fs::{Dir, Grave, Outlast, apportion, write_whole};
 use jiff::Timestamp;
 
 pub(crate) use pack_up::Going;
@@ -88,10 +88,11 @@ impl Parcel {
     }
 
     pub(crate) fn write_record(&self, record: &Record) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(&serde_json::to_vec(record)?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.folder.join("record.json"))?;
+        write_whole(
+            &self.folder.join("record.json"),
+            &serde_json::to_vec(record)?,
+            Outlast::PowerCut,
+        )?;
         self.folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
     }
 

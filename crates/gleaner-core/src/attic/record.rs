@@ -1,37 +1,10 @@
 //! A parcel's `record.json`. Later releases must read this whole: add only what has a default.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
 use serde::{Deserialize, Serialize};
 
 use crate::git::content::Conversion;
 use crate::git::settings::Setting;
-
-/// A path as text, or as bytes where it is not UTF-8.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum ExactPath {
-    Text(PathBuf),
-    Bytes(OsString),
-}
-
-impl From<&Path> for ExactPath {
-    fn from(path: &Path) -> Self {
-        if path.to_str().is_some() { Self::Text(path.into()) } else { Self::Bytes(path.into()) }
-    }
-}
-
-impl std::ops::Deref for ExactPath {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        match self {
-            Self::Text(path) => path,
-            Self::Bytes(bytes) => bytes.as_ref(),
-        }
-    }
-}
+use crate::text::ExactPath;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {

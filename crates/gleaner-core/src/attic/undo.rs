@@ -16,7 +16,9 @@ use crate::report::SCHEMA;
 use crate::text::{lossy, quote};
 use crate::units::format_age;
 use crate::verdict::display_as_serialized;
-use crate::{Environment, Error, Gleaner, Kind, Observer, Outcome, Report, Result, Stage};
+use crate::{
+    Action, Environment, Error, Gleaner, Item, Kind, Observer, Outcome, Report, Result, Stage,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -81,8 +83,9 @@ impl Gleaner {
         let number = if let Some(run) = run {
             run.trim().to_owned()
         } else {
-            let removed_something =
-                |receipt: &Report| receipt.items.iter().any(super::super::report::Item::goes);
+            let removed_something = |receipt: &Report| {
+                receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
+            };
             let logged = self
                 .runs()
                 .unwrap_or_default()

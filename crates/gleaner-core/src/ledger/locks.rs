@@ -3,7 +3,7 @@ use std::path::Path;
 use gleaner_fs::Lock;
 use sha1::{Digest, Sha1};
 
-use crate::{Environment, Error, Result};
+use crate::{Environment, Error, ErrorKind, Result};
 
 /// The locks in the state folder, in the order in which they are taken.
 #[derive(Clone, Copy)]
@@ -22,6 +22,20 @@ impl StateLock {
     }
 
     pub(crate) fn acquire(self, env: &Environment, waiting: impl FnOnce()) -> Result<Lock> {
+        self.take(env, |file| Lock::acquire(file, waiting))
+    }
+
+    /// Fails at once, as busy, if another has it.
+    pub(crate) fn acquire_now(self, env: &Environment) -> Result<Lock> {
+        self.take(env, Lock::try_acquire)?
+            .ok_or_else(|| Error::new(ErrorKind::Busy, "another gleaner is at work"))
+    }
+
+    fn take<T>(
+        self,
+        env: &Environment,
+        lock: impl FnOnce(&Path) -> std::io::Result<T>,
+    ) -> Result<T> {
         let folder = env.state_folder();
         let file = folder.join(match self {
             Self::Collector => "collector.lock".to_owned(),
@@ -29,7 +43,7 @@ impl StateLock {
             Self::Gate => "gate.lock".to_owned(),
         });
         gleaner_fs::create_private_folder(&folder)
-            .and_then(|()| Lock::acquire(&file, waiting))
+            .and_then(|()| lock(&file))
             .map_err(|error| Error::io("lock", &file, &error))
     }
 }

@@ -1,5 +1,5 @@
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Ledger, blob, path_from};
 use crate::Result;
@@ -12,6 +12,10 @@ impl Ledger {
                 .query_map([], |row| Ok((path_from(row.get(0)?), path_from(row.get(1)?))))?
                 .collect()
         })
+    }
+
+    pub(crate) fn forget_mounts<'a>(&self, projects: impl Iterator<Item = &'a Path>) -> Result<()> {
+        self.for_each_path("DELETE FROM project_mounts WHERE project = ?", projects)
     }
 
     pub(crate) fn remember_mounts(&self, mounts: &[(PathBuf, PathBuf)]) -> Result<()> {

@@ -28,9 +28,20 @@ pub struct Reclaimed {
 
 impl Ledger {
     pub(crate) fn reclaimed(&self) -> Result<Vec<Reclaimed>> {
+        self.select_reclaimed(None)
+    }
+
+    /// Those whose tree may be at or around `folder`.
+    pub(crate) fn reclaimed_above(&self, folder: &Path) -> Result<Vec<Reclaimed>> {
+        self.select_reclaimed(Some(folder))
+    }
+
+    fn select_reclaimed(&self, above: Option<&Path>) -> Result<Vec<Reclaimed>> {
         self.read(|connection| {
-            let mut query = connection.prepare("SELECT * FROM reclaimed ORDER BY path")?;
-            let rows = query.query_map([], |row| {
+            let mut query = connection.prepare(
+                "SELECT * FROM reclaimed WHERE ?1 IS NULL OR substr(?1, 1, length(tree)) = tree ORDER BY +path",
+            )?;
+            let rows = query.query_map([above.map(blob)], |row| {
                 Ok(Reclaimed {
                     path: path_from(row.get("path")?),
                     tree: path_from(row.get("tree")?),
@@ -67,7 +78,7 @@ impl Ledger {
         self.for_each_path("DELETE FROM reclaimed WHERE path = ?", paths)
     }
 
-    fn for_each_path<'a>(
+    pub(super) fn for_each_path<'a>(
         &self,
         statement: &str,
         paths: impl Iterator<Item = &'a Path>,

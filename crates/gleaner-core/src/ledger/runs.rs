@@ -1,8 +1,10 @@
-//! The log of receipts, which bounds itself.
+//! The log of receipts, which bounds itself. Unattended passes are many, so theirs stay only for as
+//! long as they can be undone.
 
 use std::collections::HashSet;
 
 use super::{KEPT_MILLISECONDS, Ledger, from_json, to_json};
+use crate::attic::KEPT_FOR;
 use crate::{Looked, Report, Result};
 
 /// Of the runs that found nothing to do, only so many of the latest stay.
@@ -28,6 +30,10 @@ impl Ledger {
                  (SELECT number FROM runs WHERE NOT eventful ORDER BY number DESC LIMIT -1 OFFSET ?)",
                 (created - KEPT_MILLISECONDS, IDLE_RUNS_KEPT),
             )?;
+            connection.execute(
+                "DELETE FROM runs WHERE created < ? AND receipt ->> 'action' = 'unattended'",
+                [created - i64::try_from(KEPT_FOR.as_millis()).unwrap_or_default()],
+            )?;
             Ok(number)
         })
     }
@@ -39,8 +45,8 @@ impl Ledger {
                 .prepare("SELECT number, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
             let rows = query.query_map([number], |row| {
                 let receipt = from_json(row, "receipt")?;
-Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
-})?;
+                Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
+            })?;
             rows.collect()
         })
     }

@@ -10,7 +10,7 @@ use crate::error::cannot;
 use crate::plan::Plan;
 use crate::report::SCHEMA;
 use crate::text::quote;
-use crate::{Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Result, Verdict};
+use crate::{Action, Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Result, Verdict};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 
@@ -58,7 +58,12 @@ impl Consent {
             identity: item.identity.clone(),
             last_active: item.last_active,
         };
-        let items = plan.items.iter().filter(|item| item.goes()).map(agree).collect();
+        let items = plan
+            .items
+            .iter()
+            .filter(|item| item.goes() && plan.action != Action::Compact)
+            .map(agree)
+            .collect();
         Self { created: Some(plan.created), items, looked: plan.looked.clone() }
     }
 
@@ -68,6 +73,8 @@ impl Consent {
         struct Header {
             schema: u32,
             mode: Mode,
+            #[serde(default)]
+            action: Action,
         }
         let refuse = |why: String| {
             Error::usage(format!("{} is not a plan: {why}", quote(file)))
@@ -79,7 +86,10 @@ impl Consent {
             str::from_utf8(&bytes).map_err(|_| refuse("it is not saved as UTF-8".to_owned()))?;
         let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str(text).map_err(|error| refuse(error.to_string()))? {
-            Header { schema: SCHEMA, mode: Mode::Plan } => {}
+            Header { action: Action::Compact, .. } => {
+                return Err(refuse("it is of compact, which deletes nothing".to_owned()));
+            }
+            Header { schema: SCHEMA, mode: Mode::Plan, .. } => {}
             Header { schema: SCHEMA, .. } => return Err(refuse("it is a receipt".to_owned())),
             Header { schema, .. } => {
                 return Err(refuse(format!(

@@ -11,12 +11,14 @@ use std::path::Path;
 use gleaner_fs::{Footprint, Usage, apportion};
 
 pub use consent::Consent;
+pub(crate) use disks::Disks;
 
 use crate::branches::survey::BranchFacts;
 use crate::stores::passes::Standing;
+use crate::stores::projects::Whereabouts;
 use crate::survey::Survey;
 use crate::units::format_size;
-use crate::{Hold, HoldKind, Item, Kind, Outcome, Request, Verdict};
+use crate::{Hold, HoldKind, Item, Kind, Outcome, Proof, Request, Verdict};
 
 /// Where in the survey an item's facts are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,14 @@ impl Subject {
         Some(&survey.repositories[repository].branches[branch])
     }
 
+    /// The project of a cache that is an orphan only once this run has removed that.
+    pub(crate) fn awaited_project<'s>(self, survey: &'s Survey, item: &Item) -> Option<&'s Path> {
+        let Self::Entry { store, entry } = self else { return None };
+        let (project, found) = survey.stores[store].entries[entry].project.as_ref()?;
+        (item.verdict == Verdict::Reclaim(Proof::Orphaned) && *found == Whereabouts::Present)
+            .then_some(project)
+    }
+
     fn usages(self, survey: &Survey) -> impl Iterator<Item = &Usage> + Clone {
         let (own, outputs) = match self {
             Self::Tree { tree, with_outputs } => {
@@ -86,13 +96,19 @@ pub(crate) struct Plan {
     unmet: Vec<Vec<String>>,
     /// What was agreed to, but not found.
     lost: Vec<Item>,
+    goal: Option<u64>,
 }
 
 impl Plan {
     pub(crate) fn new(survey: &Survey, request: &Request, consent: Option<&Consent>) -> Self {
         let Survey { scope, inventory, .. } = survey;
-        let mut plan =
-            Self { entries: Vec::new(), trees: Vec::new(), unmet: Vec::new(), lost: Vec::new() };
+        let mut plan = Self {
+            entries: Vec::new(),
+            trees: Vec::new(),
+            unmet: Vec::new(),
+            lost: Vec::new(),
+            goal: request.free,
+        };
         let entered: HashSet<_> = scope
             .0
             .iter()
@@ -208,8 +224,8 @@ impl Plan {
     /// longest is missed least.
     fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
-        going.sort_by_key(|Entry { item, .. }| {
-            (cost(item), item.last_active, std::cmp::Reverse(item.bytes))
+        going.sort_by_key(|Entry { subject, item }| {
+            (cost(survey, *subject, item), item.last_active, std::cmp::Reverse(item.bytes))
         });
         let anyway =
             apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
@@ -230,9 +246,11 @@ impl Plan {
     }
 }
 
-fn cost(item: &Item) -> u8 {
+/// What has to go first also costs less, so any leading part of the order can go by itself.
+fn cost(survey: &Survey, subject: Subject, item: &Item) -> u8 {
     match item.kind {
         Kind::Entry if item.attic_bytes > 0 => 4,
+        Kind::Entry if subject.awaited_project(survey, item).is_some() => 3,
         Kind::Entry => 0,
         Kind::Output => 1,
         Kind::Tree => 2,

@@ -9,7 +9,7 @@ use crate::stores::survey::StoreFacts;
 use crate::survey::Survey;
 use crate::trees::Origin;
 use crate::trees::survey::TreeFacts;
-use crate::{Gleaner, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
+use crate::{Action, Gleaner, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
 
 impl Plan {
     /// The filesystems on which something goes.
@@ -64,12 +64,15 @@ impl Plan {
         let mut report = Report {
             schema: SCHEMA,
             mode,
+            action: Action::Apply,
+            shortfall: None,
             run: None,
             created: timestamp(guards.now),
             items: Vec::new(),
             totals: Totals {
                 unfinished_bytes: apportion([&survey.unfinished.usage].into_iter())[0].bytes,
                 expired_bytes: survey.attic.expired_bytes,
+                goal_bytes: self.goal,
                 ..Totals::default()
             },
             trees: self.trees.iter().map(|&tree| summary(&survey.trees[tree])).collect(),
@@ -121,16 +124,19 @@ fn looked(Survey { scope, inventory, trees, .. }: &Survey) -> Looked {
     let was_read = |path| trees.binary_search_by(|facts| facts.tree.path.cmp(path)).is_ok();
     let left_out = (inventory.to_survey(scope, true).into_iter())
         .filter(|tree| tree.origin == Origin::Checkout && !was_read(&tree.path));
+    let git_folders: Vec<_> = inventory
+        .repositories
+        .keys()
+        .filter(|key| inventory.covers_repository(scope, key))
+        .cloned()
+        .collect();
     let narrowed = !scope.0.is_empty();
     Looked {
         paths: scope.0.clone(),
         roots: if narrowed { Vec::new() } else { inventory.roots.clone() },
         places: inventory.places.iter().filter(|place| scope.covers(place)).cloned().collect(),
-        repositories: inventory
-            .repositories
-            .keys()
-            .filter(|key| inventory.covers_repository(scope, key))
-            .count(),
+        repositories: git_folders.len(),
+        git_folders,
         checkouts_left_out: left_out.map(|tree| tree.path.clone()).collect(),
     }
 }

@@ -1,7 +1,9 @@
 //! Sessions with a lifecycle: a harness says what it is doing, so that gleaner need not guess.
 //!
-//! Every change takes the gate, so it falls wholly before a burial or wholly after it.
+//! Every change to the ledger takes the gate, so it falls wholly before a burial or wholly after it.
 
+mod hook;
+pub(crate) mod hooked;
 pub(crate) mod lease;
 pub(crate) mod registry;
 
@@ -12,6 +14,8 @@ use gleaner_fs::{Dir, Process};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use hook::Hook;
+use hooked::HookLease;
 pub use lease::SessionState;
 use lease::{Image, Lease, Phase};
 
@@ -50,6 +54,9 @@ pub struct Session {
     /// When it entered that state.
     pub since: Timestamp,
     pub paused: bool,
+    /// An agent's hook took it. Its `tree` is then only the folder that it holds.
+    #[serde(default)]
+    pub hook: bool,
     pub started: Timestamp,
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,
@@ -169,6 +176,21 @@ impl Gleaner {
 
     /// Starts the retention window. Ending twice does not start it again.
     pub fn end_session(&self, id: &str) -> Result<Session> {
+        let hooked = HookLease::end_session(&self.env, id, None)?.pop();
+        let is_registered = || {
+            Ok::<_, Error>(
+                Ledger::open_existing(&self.env)?
+                    .map(|ledger| ledger.lease(id))
+                    .transpose()?
+                    .flatten()
+                    .is_some(),
+            )
+        };
+        if let Some(lease) = hooked
+            && !is_registered()?
+        {
+            return Ok(lease.describe(&self.reclaimed()?));
+        }
         self.change_session(id, |lease| {
             if self.state_of(lease) != SessionState::Ended {
                 lease.enter(Phase::Ended, self.env.now());
@@ -191,14 +213,18 @@ impl Gleaner {
 
     /// The oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        let Some(ledger) = Ledger::open_existing(&self.env)? else { return Ok(Vec::new()) };
-        let (leases, missing) =
-            (registry::current(&self.env, &ledger)?, restore::missing(&ledger)?);
+        let (leases, missing) = match Ledger::open_existing(&self.env)? {
+            Some(ledger) => (registry::current(&self.env, &ledger)?, restore::missing(&ledger)?),
+            None => Default::default(),
+        };
         let mut ids = std::collections::HashSet::new();
-        let mut latest: Vec<_> =
-            leases.iter().rev().filter(|lease| ids.insert(&lease.id)).collect();
-        latest.reverse();
-        Ok(latest.into_iter().map(|lease| self.describe(lease, &missing)).collect())
+        let latest = leases.iter().rev().filter(|lease| ids.insert(&lease.id));
+        let mut sessions: Vec<_> = latest.map(|lease| self.describe(lease, &missing)).collect();
+        sessions.reverse();
+        sessions
+            .extend(HookLease::current(&self.env)?.iter().map(|lease| lease.describe(&missing)));
+        sessions.sort_by_key(|session| session.started);
+        Ok(sessions)
     }
 
     fn change_session(
@@ -241,6 +267,7 @@ impl Gleaner {
             state,
             since: timestamp(since),
             paused: lease.phase == Phase::Paused,
+            hook: false,
             started: timestamp(lease.started),
             tree: lease.tree().map(Into::into),
             branches: lease.branches.clone(),
@@ -265,9 +292,12 @@ fn random_id() -> Result<String> {
     Ok(hex::encode(bytes))
 }
 
+fn is_id(id: &str) -> bool {
+    (1..=LONGEST_ID).contains(&id.len()) && id.trim() == id && !id.chars().any(char::is_control)
+}
+
 fn checked_id(id: String) -> Result<String> {
-    if id.is_empty() || id.len() > LONGEST_ID || id.trim() != id || id.chars().any(char::is_control)
-    {
+    if !is_id(&id) {
         let rule = format!(
             "an id has 1 to {LONGEST_ID} bytes, no control characters and no space at either end"
         );

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::text::{lossy, quote};
-use crate::{Error, Gleaner, Item, Kind, Observer, Outcome, Report, Request, Result};
+use super::Rewritten;
+use crate::text::lossy;
+use crate::{Gleaner, Item, Kind, Observer, Outcome, Report, Request, Result};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -27,11 +28,12 @@ pub struct Boot {
     pub receipt: Report,
     /// The newest first.
     pub survivors: Vec<Survivor>,
+    pub rewritten: Rewritten,
 }
 
 impl Gleaner {
     /// Collects one store, its history included, and returns the `newest` of the entries that are
-    /// left, from the same scan.
+    /// left, from the same scan. Where the store has `drop_repeats`, they are rewritten first.
     ///
     /// ```
     /// # use gleaner_core::{Environment, Gleaner};
@@ -51,18 +53,26 @@ impl Gleaner {
         newest: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Boot> {
-        if !self.config.store.contains_key(store) {
-            let known = self.config.store.keys().map(quote).collect::<Vec<_>>().join(", ");
-            return Err(Error::usage(format!("there is no store {}", quote(store)))
-                .with_hint(format!("these are known: {known}")));
-        }
+        let settings = self.store(store)?;
         let request = Request {
             only: vec![Kind::Entry],
             history: true,
             store: Some(store.to_owned()),
             ..Request::default()
         };
-        let receipt = self.apply(&request, None, observer)?;
+        let mut receipt = self.apply(&request, None, observer)?;
+        let mut rewritten = Rewritten::default();
+        if settings.drop_repeats {
+            match self.drop_repeats(
+                (store, settings),
+                &receipt.items,
+                &mut receipt.warnings,
+                observer,
+            ) {
+                Ok(done) => rewritten = done,
+                Err(error) => receipt.warnings.push(error.to_string()),
+            }
+        }
         let is_left =
             |item: &&Item| !item.verdict.is_reclaim() || item.outcome == Some(Outcome::Skipped);
         let mut left: Vec<_> = receipt.items.iter().filter(is_left).collect();
@@ -75,6 +85,6 @@ impl Gleaner {
             bytes: item.bytes + item.shared_bytes,
         };
         let survivors = left.into_iter().take(newest.unwrap_or(usize::MAX)).map(describe).collect();
-        Ok(Boot { receipt, survivors })
+        Ok(Boot { receipt, survivors, rewritten })
     }
 }

@@ -2,11 +2,30 @@
 //! A store lists what may go. Everything else in its root is never an entry.
 
 mod boot;
+mod cache;
 mod find;
+mod indexed;
 pub(crate) mod judge;
 pub(crate) mod passes;
 pub(crate) mod projects;
+mod repeats;
+mod rewrite;
 pub(crate) mod schema;
 pub(crate) mod survey;
 
 pub use boot::{Boot, Survivor};
+pub use cache::Cache;
+pub use rewrite::Rewritten;
+
+use crate::text::quote;
+use crate::{Error, Gleaner, Result};
+
+impl Gleaner {
+    fn store(&self, name: &str) -> Result<&schema::Store> {
+        self.config.store.get(name).ok_or_else(|| {
+            let known = self.config.store.keys().map(quote).collect::<Vec<_>>().join(", ");
+            Error::usage(format!("there is no store {}", quote(name)))
+                .with_hint(format!("these are known: {known}"))
+        })
+    }
+}

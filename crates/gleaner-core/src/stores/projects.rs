@@ -11,7 +11,7 @@ use crate::environment::resolved;
 use crate::error::{cannot, if_present};
 use crate::ledger::Ledger;
 
-const MARKER_LIMIT: u64 = 4 << 20;
+pub(super) const MARKER_LIMIT: u64 = 4 << 20;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];

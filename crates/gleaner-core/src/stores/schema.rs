@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de};
 
+use super::repeats::Repeat;
 use crate::config::strings::{deserialize_checked, one_or_many};
 use crate::config::{Locations, Patterns, glob};
 use crate::units::{TimeLimit, limit_text, parse_size};
@@ -26,6 +27,9 @@ pub(crate) struct Store {
     /// The user has opted this store's history in.
     #[serde(default)]
     pub(super) history: bool,
+    /// The user has agreed that `store boot` sets the buckets' `repeats` to null.
+    #[serde(default)]
+    pub(super) drop_repeats: bool,
     #[serde(default)]
     pub(super) bucket: IndexMap<String, Bucket>,
 }
@@ -63,6 +67,8 @@ pub(super) struct Bucket {
     pub(super) class: Class,
     #[serde(default)]
     pub(super) owner: Vec<Marker>,
+    #[serde(default)]
+    pub(super) repeats: Vec<Repeat>,
 }
 
 fn one() -> usize {

@@ -13,14 +13,14 @@ use super::inventory::Inventory;
 use super::links::Link;
 use super::walk::{Reading, Walker, threads};
 use super::{Form, Tree};
-use crate::config::Config;
 use crate::error::cannot;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::guards::Guards;
+use crate::judge::Judge;
 use crate::outputs::survey::{OutputFacts, confirm};
 use crate::profiles::is_stale_lock;
-use crate::{Environment, Observer};
+use crate::{Gleaner, Observer};
 
 #[derive(Debug)]
 pub(crate) struct TreeFacts {
@@ -42,6 +42,8 @@ pub(crate) struct TreeFacts {
     index_stamp: Option<SystemTime>,
     /// It is a linked worktree that an agent made, and the run is about all of it.
     pub(crate) is_removable: bool,
+    /// It was found held before all of it was read, so its links are not known.
+    pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
     pub(crate) linked_from: Option<Link>,
     /// Its linked worktrees, if it is their repository.
@@ -62,10 +64,17 @@ impl TreeFacts {
             lock: None,
             touched: None,
             is_removable: false,
+            is_cut_short: false,
             contents: None,
             linked_from: None,
             worktrees: Vec::new(),
         }
+    }
+
+    /// Whatever becomes of the hold that was found, a tree that was not read whole cannot go.
+    fn cut_short(&mut self) {
+        self.is_cut_short = true;
+        self.body.unreadable.note("it was read only until it was found held".to_owned());
     }
 
     pub(crate) fn regions(&self) -> impl Iterator<Item = &Findings> {
@@ -123,18 +132,34 @@ fn index_stamp(tree: &Tree) -> Option<SystemTime> {
     tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
 }
 
-/// Reads `trees`, which are in the order of their paths.
+/// Reads `trees`, which are in the order of their paths. With a `hasty` judge, each is read only
+/// until that finds it held.
 pub(crate) fn survey(
-    env: &Environment,
-    config: &Config,
+    Gleaner { env, config, .. }: &Gleaner,
     guards: &Guards,
     inventory: &Inventory,
     trees: &[&Tree],
+    hasty: Option<Judge>,
     observer: &dyn Observer,
 ) -> Vec<TreeFacts> {
     let mut facts: Vec<_> = trees.iter().map(|&tree| TreeFacts::new(tree.clone())).collect();
-    let open = |(&tree, facts)| open(tree, facts, guards);
-    let readings: Vec<_> = trees.iter().zip(&mut facts).map(open).collect();
+    let mut readings = Vec::new();
+    for (&tree, facts) in trees.iter().zip(&mut facts) {
+        // The age of a tree inside another is part of that one's.
+        let is_outermost = || {
+            tree.path
+                .ancestors()
+                .skip(1)
+                .all(|above| trees.binary_search_by(|other| (*other.path).cmp(above)).is_err())
+        };
+        if let Some(judge) = hasty.filter(|_| is_outermost()) {
+            facts.refresh();
+            if !judge.tree_holds(facts).is_empty() {
+                facts.cut_short();
+            }
+        }
+        readings.push(open(tree, facts, guards, hasty.and_then(Judge::recent_after)));
+    }
     // Compared as bytes, which is much quicker than name by name, and the same for real paths.
     let roots: HashSet<_> = inventory.trees.keys().map(|path| path.as_os_str()).collect();
     let walker = Walker {
@@ -157,7 +182,16 @@ pub(crate) fn survey(
             .filter_map(|(facts, reading)| Some((facts, reading.as_ref()?)))
             .flat_map_iter(|(facts, reading)| {
                 let (body, candidates) = reading.take();
-                let rejected = confirm(env, &config.outputs, facts, body, candidates);
+                let rejected = if reading.is_cut_short() {
+                    facts.cut_short();
+                    facts.body.absorb_activity(body);
+                    for (_, found) in candidates {
+                        facts.body.absorb_activity(found);
+                    }
+                    Vec::new()
+                } else {
+                    confirm(env, &config.outputs, facts, body, candidates)
+                };
                 rejected.into_iter().map(|candidate| {
                     let installed = config.outputs.installed.matches_folder(candidate.name());
                     reading.start(&candidate.path, candidate.owner, installed)
@@ -188,8 +222,13 @@ pub(crate) fn survey(
     facts
 }
 
-fn open<'a>(tree: &'a Tree, facts: &mut TreeFacts, guards: &'a Guards) -> Option<Reading<'a>> {
-    if let Form::Symlink(_) = tree.form {
+fn open<'a>(
+    tree: &'a Tree,
+    facts: &mut TreeFacts,
+    guards: &'a Guards,
+    enough_after: Option<SystemTime>,
+) -> Option<Reading<'a>> {
+    if facts.is_cut_short || matches!(tree.form, Form::Symlink(_)) {
         return None;
     }
     let opened = Dir::open_exact(&tree.path).and_then(|dir| Ok((dir.metadata()?, dir)));
@@ -197,7 +236,7 @@ fn open<'a>(tree: &'a Tree, facts: &mut TreeFacts, guards: &'a Guards) -> Option
         .map_err(|error| facts.body.unreadable.note(cannot("read", &tree.path, &error)))
         .ok()?;
     facts.root = Some(root);
-    Some(Reading::new(tree, &dir, root.id.device, &guards.keep))
+    Some(Reading::new(tree, &dir, root.id.device, &guards.keep, enough_after))
 }
 
 /// A plain copy may still lie in a repository, which may track files in it.

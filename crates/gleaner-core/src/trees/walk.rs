@@ -2,7 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Sizer, Visitor};
 
@@ -36,6 +38,9 @@ pub(super) struct Reading<'a> {
     keep: Vec<&'a KeepPattern>,
     body: Mutex<Findings>,
     outputs: Mutex<Vec<Arc<Region>>>,
+    /// Anything in it that is newer than this holds it, so the rest need not be read.
+    enough_after: Option<SystemTime>,
+    is_cut_short: AtomicBool,
 }
 
 struct Region {
@@ -44,7 +49,13 @@ struct Region {
 }
 
 impl<'a> Reading<'a> {
-    pub(super) fn new(tree: &'a Tree, root: &Dir, device: u64, keep: &'a [KeepPattern]) -> Self {
+    pub(super) fn new(
+        tree: &'a Tree,
+        root: &Dir,
+        device: u64,
+        keep: &'a [KeepPattern],
+        enough_after: Option<SystemTime>,
+    ) -> Self {
         Self {
             tree,
             device,
@@ -52,7 +63,13 @@ impl<'a> Reading<'a> {
             keep: keep.iter().filter(|pattern| pattern.may_match_below(&tree.path)).collect(),
             body: Mutex::default(),
             outputs: Mutex::default(),
+            enough_after,
+            is_cut_short: AtomicBool::new(false),
         }
+    }
+
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.is_cut_short.load(Ordering::Relaxed)
     }
 
     /// Starts a walk at `path`, which is not itself taken for an output.
@@ -110,7 +127,7 @@ impl<'a> Visitor for Walker<'a> {
     type Place = Place<'a>;
 
     fn visit(&self, mut place: Place<'a>, folder: io::Result<&Dir>) -> Descent<Place<'a>> {
-        if self.observer.should_stop() {
+        if self.observer.should_stop() || place.reading.is_cut_short() {
             return Vec::new();
         }
         let mut found = Findings::default();
@@ -119,6 +136,9 @@ impl<'a> Visitor for Walker<'a> {
                 found.unreadable.note(cannot("read", &place.path, &error));
                 Vec::new()
             });
+        if place.reading.enough_after.is_some_and(|moment| found.newest > Some(moment)) {
+            place.reading.is_cut_short.store(true, Ordering::Relaxed);
+        }
         let findings = match &place.role {
             Role::Source { .. } => &place.reading.body,
             Role::Output { region, .. } => &region.findings,

@@ -1,10 +1,11 @@
 //! What differs between filesystems: shared extents, and when freed space shows.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use crate::{Dir, FileKind, Footprint, Metadata, Sizer};
+use crate::{Dir, FileKind, Footprint, Layout, Metadata, Sizer};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Filesystem {
@@ -50,6 +51,7 @@ pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
 // From <linux/fiemap.h>.
 const FS_IOC_FIEMAP: libc::Ioctl = libc::_IOWR::<[u64; 4]>(b'f' as u32, 11);
 const EXTENT_LAST: u32 = 0x1;
+const EXTENT_UNKNOWN: u32 = 0x2;
 const EXTENT_INLINE: u32 = 0x200;
 const EXTENT_SHARED: u32 = 0x2000;
 const BATCH: u32 = 32;
@@ -78,13 +80,8 @@ struct ExtentMap {
 }
 
 #[expect(unsafe_code)]
-pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
-    if metadata.kind != FileKind::File {
-        // A link's target lies among the metadata, which the free space does not count.
-        return Ok(Footprint::default());
-    }
-    let file = dir.open_file(name)?;
-    let mut shared = 0;
+pub(crate) fn layout(file: &File) -> io::Result<Layout> {
+    let mut layout = Layout::default();
     let mut start = 0;
     loop {
         let mut map = ExtentMap { start, length: u64::MAX, capacity: BATCH, ..Default::default() };
@@ -93,17 +90,80 @@ pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Res
             return Err(io::Error::last_os_error());
         }
         let extents = &map.extents[..map.mapped as usize];
-        if extents.iter().any(|extent| extent.flags & EXTENT_INLINE != 0) {
-            // So does a small file on btrfs, although `stat` charges it a block.
-            return Ok(Footprint::default());
+        for extent in extents.iter().filter(|extent| extent.flags & EXTENT_INLINE == 0) {
+            layout.is_pending |= extent.flags & EXTENT_UNKNOWN != 0;
+            layout.shared_bytes +=
+                if extent.flags & EXTENT_SHARED == 0 { 0 } else { extent.length };
+            // Where one extent ends and the next begins differs even between clones.
+            match layout.extents.last_mut() {
+                Some((place, length)) if *place + *length == extent.physical => {
+                    *length += extent.length;
+                }
+                _ => layout.extents.push((extent.physical, extent.length)),
+            }
         }
-        let cloned = extents.iter().filter(|extent| extent.flags & EXTENT_SHARED != 0);
-        shared += cloned.map(|extent| extent.length).sum::<u64>();
         match extents.last() {
             Some(last) if last.flags & EXTENT_LAST == 0 => start = last.logical + last.length,
-            _ => break,
+            _ => return Ok(layout),
         }
     }
-    let shared_bytes = shared.min(metadata.allocated);
-    Ok(Footprint { bytes: metadata.allocated - shared_bytes, shared_bytes })
+}
+
+pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
+    // A link's target lies among the metadata, which the free space does not count. So does a small
+    // file on btrfs, although `stat` charges it a block.
+    let layout = if metadata.kind == FileKind::File {
+        layout(&dir.open_file(name)?)?
+    } else {
+        Layout::default()
+    };
+    let allocated = if layout.extents.is_empty() { 0 } else { metadata.allocated };
+    let shared_bytes = layout.shared_bytes.min(allocated);
+    Ok(Footprint { bytes: allocated - shared_bytes, shared_bytes })
+}
+
+// From <linux/fs.h>.
+const FIDEDUPERANGE: libc::Ioctl = libc::_IOWR::<[u64; 3]>(0x94, 54);
+
+/// `struct file_dedupe_range` with one destination.
+#[repr(C)]
+#[derive(Default)]
+struct DedupeRange {
+    source_offset: u64,
+    length: u64,
+    destinations: u16,
+    reserved: [u16; 3],
+    destination: i64,
+    destination_offset: u64,
+    bytes_deduped: u64,
+    status: i32,
+    padding: u32,
+}
+
+/// Returns how many bytes are shared now: 0 if they differ.
+#[expect(unsafe_code)]
+pub(crate) fn share(original: &File, copy: &File, offset: u64, length: u64) -> io::Result<u64> {
+    let mut range = DedupeRange {
+        source_offset: offset,
+        length,
+        destinations: 1,
+        destination: copy.as_raw_fd().into(),
+        destination_offset: offset,
+        ..DedupeRange::default()
+    };
+    // SAFETY: `range` has the layout that the call reads and writes for one destination.
+    if unsafe { libc::ioctl(original.as_raw_fd(), FIDEDUPERANGE, &raw mut range) } == -1 {
+        return Err(io::Error::last_os_error());
+    }
+    match range.status {
+        0 => Ok(range.bytes_deduped),
+        1.. => Ok(0),
+        error => Err(io::Error::from_raw_os_error(-error)),
+    }
+}
+
+/// A range cannot be shared with itself, but a filesystem that shares nothing says that first.
+pub(crate) fn can_share(file: &File) -> bool {
+    !share(file, file, 0, 1)
+        .is_err_and(|error| matches!(error.raw_os_error(), Some(libc::EOPNOTSUPP | libc::ENOTTY)))
 }

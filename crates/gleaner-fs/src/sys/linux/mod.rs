@@ -4,10 +4,13 @@ mod locks;
 mod mounts;
 mod processes;
 
-pub(crate) use extents::{counts_metadata_as_free, flush, footprint, frees_late, sizer};
+pub(crate) use extents::{
+    can_share, counts_metadata_as_free, flush, footprint, frees_late, layout, share, sizer,
+};
 pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries};
 pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;
 pub(crate) use processes::{
-    boot, is_from_kernel, pid_namespace, process_table, start_as_time, start_of,
+    boot, is_from_kernel, lower_disk_priority, parent_and_name, pid_namespace, process_table,
+    shares_input, start_as_time, start_of,
 };

@@ -199,3 +199,29 @@ pub(crate) fn pid_namespace() -> String {
 pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
     signal.si_code == libc::SI_KERNEL
 }
+
+/// The parent of a process, and the process's own name.
+pub(crate) fn parent_and_name(pid: u32) -> io::Result<(u32, String)> {
+    let stat = fs::read(format!("/proc/{pid}/stat"))?;
+    let stat = String::from_utf8_lossy(&stat);
+    let parse = || {
+        let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+        Some((fields.split_whitespace().nth(1)?.parse().ok()?, name.to_owned()))
+    };
+    parse().ok_or_else(|| ErrorKind::InvalidData.into())
+}
+
+/// Whether a process reads from the same pipe or socket as this one.
+pub(crate) fn shares_input(pid: u32) -> bool {
+    let own = fs::read_link("/proc/self/fd/0").ok().filter(|input| !input.is_absolute());
+    own.is_some() && own == fs::read_link(format!("/proc/{pid}/fd/0")).ok()
+}
+
+#[expect(unsafe_code)]
+pub(crate) fn lower_disk_priority() {
+    const WHO_PROCESS: libc::c_int = 1;
+    // The last level of the best-effort class. The idle class could starve with a lock held.
+    const LOWEST: libc::c_int = 2 << 13 | 7;
+    // SAFETY: the call takes three integers.
+    unsafe { libc::syscall(libc::SYS_ioprio_set, WHO_PROCESS, 0, LOWEST) };
+}

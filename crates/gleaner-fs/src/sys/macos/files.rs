@@ -137,3 +137,16 @@ pub(crate) fn all_locks() -> Option<Vec<FileId>> {
 pub(crate) fn is_lock_listed(_: Option<&[FileId]>, _: &std::fs::File) -> io::Result<Option<bool>> {
     Ok(Some(false))
 }
+
+/// APFS can clone a file, but has no call that compares two and then lets them share.
+pub(crate) fn can_share(_: &std::fs::File) -> bool {
+    false
+}
+
+pub(crate) fn layout(_: &std::fs::File) -> io::Result<crate::Layout> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn share(_: &std::fs::File, _: &std::fs::File, _: u64, _: u64) -> io::Result<u64> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -4,11 +4,12 @@ mod files;
 mod processes;
 
 pub(crate) use files::{
-    PASS_THROUGH, all_locks, change_folder_mode, counts_metadata_as_free, flush, footprint,
-    frees_late, is_lock_listed, metadata, mounts, read_entries, sizer,
+    PASS_THROUGH, all_locks, can_share, change_folder_mode, counts_metadata_as_free, flush,
+    footprint, frees_late, is_lock_listed, layout, metadata, mounts, read_entries, share, sizer,
 };
 pub(crate) use processes::{
-    boot, is_from_kernel, pid_namespace, process_table, start_as_time, start_of,
+    boot, is_from_kernel, lower_disk_priority, parent_and_name, pid_namespace, process_table,
+    shares_input, start_as_time, start_of,
 };
 
 use std::ffi::{OsString, c_char};

@@ -136,3 +136,18 @@ pub(crate) fn pid_namespace() -> String {
 pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
     signal.si_pid == 0
 }
+
+/// The parent of a process, and the process's own name.
+pub(crate) fn parent_and_name(pid: u32) -> io::Result<(u32, String)> {
+    let about: libc::proc_bsdinfo = info(pid.cast_signed(), libc::PROC_PIDTBSDINFO, 0)?;
+    Ok((about.pbi_ppid, from_c(&about.pbi_comm).to_string_lossy().into_owned()))
+}
+
+pub(crate) fn shares_input(_: u32) -> bool {
+    false
+}
+
+pub(crate) fn lower_disk_priority() {
+    // SAFETY: the call takes three integers.
+    unsafe { libc::setpriority(libc::PRIO_DARWIN_PROCESS, 0, libc::PRIO_DARWIN_BG) };
+}

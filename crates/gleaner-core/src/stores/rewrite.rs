@@ -1,0 +1,199 @@
+//! Rewrites a store's records without their repeats.
+//!
+//! A rename would overwrite whatever the host wrote meanwhile. So a record is *exchanged* with its
+//! draft, and what came out is then compared with what was read; if it differs, or some process has
+//! it open, the two are exchanged again.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, FileKind, Grave, Metadata, Outlast, exchange};
+use serde::Serialize;
+use sha1::{Digest, Sha1};
+
+use super::repeats::{Repeat, without_repeats};
+use super::schema::Store;
+use crate::error::cannot;
+use crate::guards::Guards;
+use crate::ledger::StateLock;
+use crate::{Gleaner, HoldKind, Item, Observer, Result};
+
+const SIZE_LIMIT: u64 = 512 << 20;
+/// So many records share one look at the processes.
+const BATCH: usize = 64;
+
+/// What setting repeated members to null has saved.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Rewritten {
+    pub records: usize,
+    pub saved_bytes: u64,
+}
+
+/// A record, as it was when it was looked at.
+struct Record<'a> {
+    path: &'a Path,
+    rules: &'a [Repeat],
+    metadata: Metadata,
+}
+
+fn stat(path: &Path) -> io::Result<Metadata> {
+    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    Dir::open_exact(parent)?.metadata_of(name)
+}
+
+fn is_unchanged(now: &Metadata, then: &Metadata) -> bool {
+    (now.identity(), now.length, now.modified) == (then.identity(), then.length, then.modified)
+}
+
+impl Record<'_> {
+    /// Names this version of the record, under these rules.
+    fn key(&self) -> String {
+        let Metadata { length, modified, .. } = self.metadata;
+        let rules: Vec<_> = self.rules.iter().map(Repeat::key).collect();
+        let facts = serde_json::json!([
+            self.metadata.identity().to_string(),
+            length,
+            crate::report::timestamp(modified),
+            rules
+        ]);
+        hex::encode(&Sha1::digest(facts.to_string())[..8])
+    }
+
+    /// Writes the shorter record to `draft`, if there is one.
+    fn draft(&self, draft: &Path) -> io::Result<Option<Metadata>> {
+        let (mut bytes, file) = (Vec::new(), gleaner_fs::open_regular(self.path)?);
+        (&file).take(SIZE_LIMIT).read_to_end(&mut bytes)?;
+        let Some(text) = without_repeats(&bytes, self.rules) else { return Ok(None) };
+        let (original, mut shorter) = (file.metadata()?, File::create_new(draft)?);
+        let (user, group) = (self.metadata.owner, std::os::unix::fs::MetadataExt::gid(&original));
+        fchown(&shorter, Some(user), Some(group))?;
+        shorter.set_permissions(PermissionsExt::from_mode(self.metadata.permissions))?;
+        shorter.write_all(text.as_bytes())?;
+        shorter.set_modified(self.metadata.modified)?;
+        shorter.sync_all()?;
+        stat(draft).map(Some)
+    }
+}
+
+/// Whether what keeps an entry also forbids changing it.
+fn is_untouchable(item: &Item) -> bool {
+    use HoldKind::{History, Newest, Recent, WithinLimits};
+    item.verdict.is_reclaim()
+        || !item
+            .verdict
+            .holds()
+            .iter()
+            .all(|hold| matches!(hold.kind, Recent | Newest | WithinLimits | History))
+}
+
+impl Gleaner {
+    /// `items` are the store's entries, as a scan has just found them.
+    pub(super) fn drop_repeats(
+        &self,
+        (name, store): (&str, &Store),
+        items: &[Item],
+        warnings: &mut Vec<String>,
+        observer: &dyn Observer,
+    ) -> Result<Rewritten> {
+        let mut rewritten = Rewritten::default();
+        let Some(root) = store.root.resolve(&self.env).filter(|_| !items.is_empty()) else {
+            return Ok(rewritten);
+        };
+        let _collector = StateLock::Collector.acquire(&self.env, || {})?;
+        let memory =
+            self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
+        let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
+        let known: HashSet<_> =
+            String::from_utf8_lossy(&known).lines().map(str::to_owned).collect();
+
+        let (mut examined, mut pending) = (HashSet::new(), Vec::new());
+        for item in items.iter().filter(|item| !is_untouchable(item)) {
+            let rules = &store.bucket[item.bucket.as_deref().unwrap_or_default()].repeats;
+            for path in
+                std::iter::once(&item.path).chain(&item.companions).filter(|_| !rules.is_empty())
+            {
+                // Another link to it would keep the old content, and stop being the same file.
+                let is_plain = |file: &Metadata| {
+                    file.kind == FileKind::File && file.links == 1 && file.length <= SIZE_LIMIT
+                };
+                let Some(metadata) = stat(path).ok().filter(is_plain) else { continue };
+                match (Record { path, rules, metadata }) {
+                    record if known.contains(&record.key()) => drop(examined.insert(record.key())),
+                    record => pending.push(record),
+                }
+            }
+        }
+        for batch in pending.chunks_mut(BATCH).take_while(|_| !observer.should_stop()) {
+            match Grave::dig(&root) {
+                Ok(drafts) => examined.extend(replace(batch, &drafts, &mut rewritten, warnings)),
+                Err(error) => warnings.push(cannot("write to", &root, &error)),
+            }
+        }
+        if examined != known {
+            let text: String = examined.iter().flat_map(|key| [key, "\n"]).collect();
+            let written = gleaner_fs::create_private_folder(memory.parent().unwrap_or(&memory))
+                .and_then(|()| gleaner_fs::write_whole(&memory, text.as_bytes(), Outlast::Kill));
+            warnings.extend(written.err().map(|error| cannot("write", &memory, &error)));
+        }
+        Ok(rewritten)
+    }
+}
+
+/// Returns the keys of the records that have no repeats now.
+fn replace(
+    batch: &mut [Record],
+    drafts: &Grave,
+    rewritten: &mut Rewritten,
+    warnings: &mut Vec<String>,
+) -> Vec<String> {
+    let mut done = Vec::new();
+    let mut exchanged: Vec<(&mut Record, PathBuf, Metadata)> = Vec::new();
+    let mut is_safe_to_purge = true;
+    for (number, record) in batch.iter_mut().enumerate() {
+        let draft = drafts.path().join(number.to_string());
+        let attempt = || {
+            let Some(shorter) = record.draft(&draft)? else { return Ok(None) };
+            if !is_unchanged(&stat(record.path)?, &record.metadata) {
+                return Err(io::Error::other("it changed meanwhile"));
+            }
+            exchange(record.path, &draft).map(|()| Some(shorter))
+        };
+        match attempt() {
+            Ok(Some(shorter)) => exchanged.push((record, draft, shorter)),
+            Ok(None) => done.push(record.key()),
+            Err(error) => warnings.push(cannot("rewrite", record.path, &error)),
+        }
+    }
+    let processes = (!exchanged.is_empty()).then(Guards::read_processes).and_then(Result::ok);
+    for (record, old, shorter) in exchanged {
+        let is_unused = processes.as_ref().is_some_and(|table| table.use_within(&old).is_none());
+        if is_unused && stat(&old).is_ok_and(|old| is_unchanged(&old, &record.metadata)) {
+            rewritten.records += 1;
+            rewritten.saved_bytes += record.metadata.length.saturating_sub(shorter.length);
+            record.metadata = shorter;
+            done.push(record.key());
+        } else if let Err(error) = take_back(record.path, &old, &shorter) {
+            warnings.push(cannot("move back", record.path, &error));
+            is_safe_to_purge = false;
+        }
+    }
+    if is_safe_to_purge {
+        gleaner_fs::purge(&[drafts], &());
+    } else if let Ok(kept) = drafts.spare() {
+        warnings.push(format!(
+            "the records that could not be moved back are in {}",
+            crate::text::quote(kept)
+        ));
+    }
+    done
+}
+
+/// Puts the host's own version back, unless it has written a still newer one since.
+fn take_back(record: &Path, old: &Path, shorter: &Metadata) -> io::Result<()> {
+    exchange(record, old)?;
+    if is_unchanged(&stat(old)?, shorter) { Ok(()) } else { exchange(record, old) }
+}

@@ -1,0 +1,32 @@
+//! Work that nobody waits for.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use crate::sys;
+
+/// Starts `command` in a session of its own. It shares no descriptor with this process, so whoever
+/// reads this one's pipes is not kept waiting, and no signal to this one's group reaches it.
+#[expect(unsafe_code)]
+pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+    for entry in std::fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
+        if let Some(inherited @ 3..) =
+            entry.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok())
+        {
+            // SAFETY: this sets a flag, and fails harmlessly if the descriptor has been closed.
+            unsafe { libc::fcntl(inherited, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command.spawn().map(drop)
+}
+
+/// Lets all other work have the processor and the disk first. Call it before starting any thread.
+pub fn lower_priority() {
+    let _ = rustix::process::setpriority_process(None, 19);
+    sys::lower_disk_priority();
+}

@@ -1,0 +1,35 @@
+//! Runs a user's command in gleaner's place: signals go on to it, and its status becomes gleaner's.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+
+use gleaner_core::text::quote;
+use gleaner_core::{Environment, Error, Result};
+use gleaner_fs::Supervisor;
+
+/// `words` are never empty.
+pub fn command(env: &Environment, words: &[OsString]) -> Result<Command> {
+    let mut command = env.command(&words[0], Path::new("."))?;
+    command.args(&words[1..]);
+    Ok(command)
+}
+
+/// `started` is given the child's process id.
+pub fn run(command: &mut Command, started: impl FnOnce(u32)) -> Result<ExitStatus> {
+    let ran = Supervisor::new().and_then(|supervisor| {
+        let mut child = command.spawn()?;
+        started(child.id());
+        supervisor.wait(&mut child)
+    });
+    ran.map_err(|error| {
+        Error::failed(format!("cannot run {}: {error}", quote(command.get_program())))
+    })
+}
+
+/// As a shell has it: 128 plus the signal, if one ended it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}

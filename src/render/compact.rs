@@ -1,0 +1,56 @@
+//! What compacting would save, or did.
+
+use std::cmp::Reverse;
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{HoldKind, Item, Mode, Report};
+
+use super::style::{dim, good, strong, warning};
+use super::{Page, disk_lines, fitting, kept, receipt};
+
+const ROWS: usize = 12;
+
+pub fn draw(page: &mut Page, report: &Report, all: bool) {
+    let is_unsupported =
+        |item: &&Item| item.verdict.holds().iter().any(|hold| hold.kind == HoldKind::Unsupported);
+    let unsupported = report.items.iter().filter(is_unsupported).count();
+    match (report.has_work(), report.mode) {
+        (true, Mode::Receipt) => receipt::headline(page, report),
+        (true, _) => page.line(format!(
+            "{} can be freed by storing identical files once. No content or date changes.",
+            good(format_size(report.totals.forecast()))
+        )),
+        _ if unsupported > 0 => {
+            page.line(strong("Nothing can be compacted: not on this filesystem."));
+        }
+        _ => page.line(strong("Nothing to compact.")),
+    }
+    disk_lines(page, report, if report.mode == Mode::Plan { "is" } else { "is now" });
+
+    let mut going: Vec<_> = report.items.iter().filter(|item| item.goes()).collect();
+    going.sort_by_key(|item| Reverse(item.bytes));
+    let (shown, rest) = going.split_at(fitting(going.len(), ROWS, all));
+    let row = |item: &&Item| {
+        vec![good(format_size(item.bytes)), page.path(&item.path), page.prose(&item.detail)]
+    };
+    let mut rows: Vec<_> = shown.iter().map(row).collect();
+    if !rest.is_empty() {
+        let size = format_size(rest.iter().map(|item| item.bytes).sum());
+        rows.push(vec![
+            good(size),
+            dim(format!("in {} (--all lists them)", count(rest.len(), "more item"))),
+        ]);
+    }
+    if !rows.is_empty() {
+        page.gap();
+        page.table(1, &rows);
+    }
+    receipt::not_done(page, report, all);
+    if unsupported > 0 && !report.has_work() && !all {
+        return page.line(warning(
+            "Sharing blocks takes btrfs, or XFS with reflinks. Hard links would not be safe.",
+        ));
+    }
+    kept::draw(page, report, all);
+}

@@ -1,0 +1,100 @@
+//! Where each agent reads its hooks, and how one is written there.
+
+use jsonc_parser::cst::CstInputValue;
+use jsonc_parser::json;
+
+pub struct Agent {
+    pub profile: &'static str,
+    pub title: &'static str,
+    /// By which it is found before it has made its folder.
+    pub program: &'static str,
+    /// Below its home.
+    pub file: &'static str,
+    pub format: Format,
+    pub note: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Claude,
+    /// Claude's, with times in milliseconds, and comments allowed.
+    Gemini,
+    Cursor,
+    Copilot,
+}
+
+pub const AGENTS: [Agent; 5] = [
+    Agent {
+        profile: "claude-code",
+        title: "Claude Code",
+        program: "claude",
+        file: "settings.json",
+        format: Format::Claude,
+        note: None,
+    },
+    Agent {
+        profile: "codex",
+        title: "Codex",
+        program: "codex",
+        file: "hooks.json",
+        format: Format::Claude,
+        note: Some("Codex runs a new hook only once you trust it: start Codex, and type /hooks."),
+    },
+    Agent {
+        profile: "gemini",
+        title: "Gemini CLI",
+        program: "gemini",
+        file: "settings.json",
+        format: Format::Gemini,
+        note: None,
+    },
+    Agent {
+        profile: "cursor",
+        title: "Cursor",
+        program: "cursor-agent",
+        file: "hooks.json",
+        format: Format::Cursor,
+        note: None,
+    },
+    Agent {
+        profile: "copilot",
+        title: "Copilot CLI",
+        program: "copilot",
+        file: "hooks/gleaner.json",
+        format: Format::Copilot,
+        note: None,
+    },
+];
+
+impl Format {
+    /// The agent's name for each event, and gleaner's.
+    pub fn events(self) -> [(&'static str, &'static str); 2] {
+        match self {
+            Self::Claude | Self::Gemini => [("SessionStart", "start"), ("SessionEnd", "end")],
+            Self::Cursor | Self::Copilot => [("sessionStart", "start"), ("sessionEnd", "end")],
+        }
+    }
+
+    /// Whether the file must say `"version": 1`.
+    pub fn is_versioned(self) -> bool {
+        matches!(self, Self::Cursor | Self::Copilot)
+    }
+
+    pub fn command_key(self) -> &'static str {
+        if self == Self::Copilot { "bash" } else { "command" }
+    }
+
+    /// What is added to an event's list. Three seconds is the most that Codex allows at the end.
+    pub fn entry(self, command: &str) -> CstInputValue {
+        match self {
+            Self::Claude => {
+                json!({"hooks": [{"type": "command", "command": command, "timeout": 3}]})
+            }
+            Self::Gemini => {
+                json!({"hooks": [{"type": "command", "command": command, "timeout": 3000}]})
+            }
+            Self::Cursor => json!({"command": command, "timeout": 3}),
+            Self::Copilot => json!({"type": "command", "bash": command, "timeoutSec": 3}),
+        }
+    }
+}

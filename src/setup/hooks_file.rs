@@ -1,0 +1,159 @@
+//! Edits the hooks in an agent's settings. The text is changed in place, so that every other
+//! setting keeps its order, spelling and comments. Pure.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstRootNode};
+use serde::{Deserialize, Serialize};
+
+use super::agents::{Agent, Format};
+
+/// What installing had to make. Later releases must read this whole: add only what has a default.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Made {
+    pub(super) folders: BTreeSet<String>,
+    /// A file and a key in it. The empty key is the file itself.
+    keys: BTreeSet<(String, String)>,
+}
+
+pub(super) struct Edit<'a> {
+    pub(super) agent: &'a Agent,
+    pub(super) file: &'a Path,
+    /// How a shell calls gleaner.
+    pub(super) program: &'a str,
+    pub(super) made: &'a mut Made,
+}
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+impl Edit<'_> {
+    pub(super) fn install(mut self, text: Option<&str>) -> Result<String, String> {
+        let format = self.agent.format;
+        self.note_made("", text.is_none());
+        let (mark, root) = self.parse(text.unwrap_or("{}\n"))?;
+        let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
+        if format.is_versioned() && top.get("version").is_none() {
+            self.note_made("version", true);
+            top.insert(0, "version", 1.into());
+        }
+        self.note_made("hooks", top.get("hooks").is_none());
+        let hooks = top.object_value_or_create("hooks").ok_or("its \"hooks\" is not an object")?;
+        for (event, action) in format.events() {
+            self.note_made(event, hooks.get(event).is_none());
+            let list =
+                hooks.array_value_or_create(event).ok_or(format!("its {event:?} is not a list"))?;
+            let command = format!("{} hook {action}", self.program);
+            let own = self.own_hooks(&list, action);
+            for hook in own.iter().filter(|hook| self.command_of(hook).as_ref() != Some(&command)) {
+                hook.get(format.command_key())
+                    .inspect(|old| old.set_value(command.as_str().into()));
+            }
+            if own.is_empty() {
+                list.append(format.entry(&command));
+            }
+        }
+        Ok(format!("{mark}{root}"))
+    }
+
+    /// `None` if the file was gleaner's own, and nothing else has been put into it.
+    pub(super) fn remove(self, text: &str) -> Result<Option<String>, String> {
+        let (mark, root) = self.parse(text)?;
+        let Some((top, hooks)) =
+            root.object_value().and_then(|top| Some((top.clone(), top.object_value("hooks")?)))
+        else {
+            return Ok(Some(text.to_owned()));
+        };
+        for (event, action) in self.agent.format.events() {
+            let Some(list) = hooks.array_value(event) else { continue };
+            for hook in self.own_hooks(&list, action) {
+                // Its group goes with it, unless that has other hooks.
+                let siblings = hook.parent().and_then(|parent| parent.as_array());
+                let group = list.elements().into_iter().find(|entry| {
+                    let inner = entry.as_object().and_then(|entry| entry.array_value("hooks"));
+                    inner.zip(siblings.as_ref()).is_some_and(|(inner, siblings)| {
+                        inner.elements().len() == 1 && inner.to_string() == siblings.to_string()
+                    })
+                });
+                group.unwrap_or(hook.into()).remove();
+            }
+            self.prune(&hooks, event, list.elements().is_empty());
+        }
+        let is_bare = hooks.properties().is_empty();
+        self.prune(&top, "hooks", is_bare);
+        self.prune(&top, "version", is_bare);
+        let is_empty = root.to_string().split_whitespace().collect::<String>() == "{}";
+        let is_own = self.was_made("") && !self.file.is_symlink();
+        Ok((!(is_empty && is_own)).then(|| format!("{mark}{root}")))
+    }
+
+    fn parse(&self, text: &str) -> Result<(&'static str, CstRootNode), String> {
+        let (mark, text) =
+            text.strip_prefix(BYTE_ORDER_MARK).map_or(("", text), |rest| (BYTE_ORDER_MARK, rest));
+        // No more than the agent itself accepts: a file that it cannot read is the user's to mend.
+        let options = ParseOptions {
+            allow_comments: self.agent.format == Format::Gemini,
+            allow_loose_object_property_names: false,
+            allow_trailing_commas: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            allow_hexadecimal_numbers: false,
+            allow_unary_plus_numbers: false,
+            allow_bare_decimal_point_numbers: false,
+            allow_non_finite_numbers: false,
+            allow_extended_string_escapes: false,
+        };
+        let root = CstRootNode::parse(text, &options)
+            .map_err(|error| format!("cannot parse it: {error}"))?;
+        Ok((mark, root))
+    }
+
+    fn command_of(&self, hook: &CstObject) -> Option<String> {
+        hook.get(self.agent.format.command_key())?.value()?.as_string_lit()?.decoded_value().ok()
+    }
+
+    /// The hooks that run some gleaner and nothing else, wherever that was installed.
+    fn own_hooks(&self, list: &CstArray, action: &str) -> Vec<CstObject> {
+        let is_gleaner = |call: &str| {
+            let program = call.split(" --config ").next().unwrap_or(call);
+            let is_one_word =
+                gleaner_core::text::quote(program.trim_matches('\'').replace(r"'\''", "'"))
+                    == program;
+            call == self.program
+                || (is_one_word && Path::new(program.trim_matches('\'')).ends_with("gleaner"))
+        };
+        let is_own = |hook: &CstObject| {
+            self.command_of(hook).is_some_and(|command| {
+                command.strip_suffix(&format!(" hook {action}")).is_some_and(is_gleaner)
+            })
+        };
+        let objects = |list: &CstArray| {
+            list.elements().iter().filter_map(CstNode::as_object).collect::<Vec<_>>()
+        };
+        let in_group = |entry: CstObject| {
+            entry.array_value("hooks").map_or(vec![entry.clone()], |hooks| objects(&hooks))
+        };
+        objects(list).into_iter().flat_map(in_group).filter(is_own).collect()
+    }
+
+    fn key(&self, key: &str) -> (String, String) {
+        (self.file.to_string_lossy().into_owned(), key.to_owned())
+    }
+
+    fn note_made(&mut self, key: &str, is_new: bool) {
+        let key = self.key(key);
+        self.made.keys.extend(is_new.then_some(key));
+    }
+
+    fn was_made(&self, key: &str) -> bool {
+        self.made.keys.contains(&self.key(key))
+    }
+
+    fn prune(&self, object: &CstObject, key: &str, is_unused: bool) {
+        if let Some(member) = object.get(key).filter(|_| is_unused && self.was_made(key)) {
+            member.remove();
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The watcher as a systemd user unit, or on macOS as a launchd agent.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use gleaner_core::{Environment, Gleaner, Result};
+
+use super::Change;
+
+const UNIT: &str = "gleaner.service";
+const LABEL: &str = "gleaner.watch";
+/// Tells gleaner's own file from one of the same name that the user wrote.
+const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
+
+/// Beside those that the settings name, these say where gleaner and git find things. No token is among them.
+const VARIABLES: [&str; 6] =
+    ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_SQLITE_HOME", "GIT_CONFIG_GLOBAL"];
+
+type Variables = BTreeMap<String, String>;
+
+pub(super) struct Service<'a> {
+    env: &'a Environment,
+    is_launchd: bool,
+}
+
+impl<'a> Service<'a> {
+    pub(super) fn new(env: &'a Environment) -> Self {
+        Self { env, is_launchd: cfg!(target_os = "macos") }
+    }
+
+    pub(super) fn file(&self) -> PathBuf {
+        if self.is_launchd {
+            return self.env.home().join(format!("Library/LaunchAgents/{LABEL}.plist"));
+        }
+        let config = self
+            .env
+            .folder_variable("XDG_CONFIG_HOME")
+            .map_or(self.env.home().join(".config"), Into::into);
+        config.join("systemd/user").join(UNIT)
+    }
+
+    /// What `systemctl enable` would make. Made here, it also works where no manager is running yet.
+    pub(super) fn link(&self) -> Option<PathBuf> {
+        (!self.is_launchd).then(|| self.file().with_file_name("default.target.wants").join(UNIT))
+    }
+
+    /// A service does not inherit a shell's variables, and without them it would miss the user's pins
+    /// and the agents' signs of life.
+    pub(super) fn text(&self, gleaner: &Gleaner, call: &[String]) -> Result<String> {
+        let settings = gleaner.settings()?.settings;
+        let places = settings
+            .iter()
+            .filter(|setting| matches!(setting.key.rsplit('.').next(), Some("home" | "root")));
+        let choices = places.flat_map(|setting| {
+            setting.value.as_array().map_or(std::slice::from_ref(&setting.value), Vec::as_slice)
+        });
+        let named =
+            choices.filter_map(|choice| choice.as_str()?.strip_prefix('$')?.split('/').next());
+        let value =
+            |name: &str| Some((name.to_owned(), self.env.variable(name)?.to_str()?.to_owned()));
+        let variables = named.chain(VARIABLES).filter_map(value).collect();
+        let words = [call, &["watch".to_owned()]].concat();
+        Ok(if self.is_launchd {
+            property_list(&words, &variables)
+        } else {
+            unit(&words, &variables)
+        })
+    }
+
+    pub(super) fn change(&self, text: Option<String>) -> Change {
+        Change::new(
+            "watcher",
+            self.file(),
+            "runs gleaner watch while you are logged in".into(),
+            |before| match before {
+                Some(before) if !before.contains(SIGNATURE) => {
+                    Err("gleaner setup did not write it".into())
+                }
+                _ => Ok(text),
+            },
+        )
+    }
+
+    /// Returns what to tell the user, if it could not be started.
+    pub(super) fn start(&self, is_new: bool) -> Option<String> {
+        if let Some(link) = self.link().filter(|link| !link.is_symlink()) {
+            let made = std::fs::create_dir_all(link.parent()?)
+                .and_then(|()| std::os::unix::fs::symlink(self.file(), &link));
+            if let Err(error) = made {
+                return Some(format!("The watcher could not be enabled: {error}."));
+            }
+        }
+        let is_running = if self.is_launchd {
+            let (domain, file) = (format!("gui/{}", gleaner_fs::current_user()), self.file());
+            let target = format!("{domain}/{LABEL}");
+            if is_new {
+                self.ask(&["bootout", &target]);
+            }
+            self.ask(&["print", &target])
+                || self.ask(&["bootstrap", &domain, &file.to_string_lossy()])
+        } else {
+            self.ask(&["--user", "daemon-reload"])
+                && self.ask(&["--user", if is_new { "restart" } else { "start" }, UNIT])
+        };
+        let advice = "It starts at your next login; where there is no service manager, run gleaner watch yourself.";
+        (!is_running).then(|| format!("The watcher could not be started now. {advice}"))
+    }
+
+    pub(super) fn stop(&self) -> Option<String> {
+        let Some(link) = self.link() else {
+            self.ask(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())]);
+            return None;
+        };
+        self.ask(&["--user", "stop", UNIT]);
+        let removed = link.is_symlink().then(|| gleaner_fs::remove_own_file(&link))?;
+        removed.err().map(|error| format!("The link that enables the watcher stays: {error}."))
+    }
+
+    fn ask(&self, arguments: &[&str]) -> bool {
+        let manager = if self.is_launchd { "launchctl" } else { "systemctl" };
+        self.env.command(manager.as_ref(), self.env.home()).is_ok_and(|mut command| {
+            command
+                .args(arguments)
+                .stdin(Stdio::null())
+                .output()
+                .is_ok_and(|output| output.status.success())
+        })
+    }
+}
+
+/// Quoted as `systemd.syntax(7)` has it. `%` begins a specifier anywhere, and `$` a variable in arguments.
+fn unit(words: &[String], variables: &Variables) -> String {
+    let quoted = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('%', "%%")
+        )
+    };
+    let arguments = words[1..].iter().map(|word| quoted(&word.replace('$', "$$")));
+    let command = [quoted(&words[0])].into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
+    let mut text = format!(
+        "# {SIGNATURE}\n[Unit]\nDescription=Collects what coding agents leave on the disk\n\n\
+         [Service]\nExecStart={command}\nRestart=on-failure\nRestartSec=300\nKillMode=mixed\n"
+    );
+    for (name, value) in variables {
+        let _ = writeln!(text, "Environment={}", quoted(&format!("{name}={value}")));
+    }
+    text + "\n[Install]\nWantedBy=default.target\n"
+}
+
+fn property_list(words: &[String], variables: &Variables) -> String {
+    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let mut text = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {SIGNATURE} -->\n<plist version=\"1.0\">\n<dict>\n  \
+         <key>Label</key><string>{LABEL}</string>\n  <key>RunAtLoad</key><true/>\n  \
+         <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n  \
+         <key>ThrottleInterval</key><integer>300</integer>\n  <key>ProgramArguments</key>\n  <array>\n"
+    );
+    for word in words {
+        let _ = writeln!(text, "    <string>{}</string>", escaped(word));
+    }
+    text += "  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n";
+    for (name, value) in variables {
+        let _ = writeln!(text, "    <key>{name}</key><string>{}</string>", escaped(value));
+    }
+    text + "  </dict>\n</dict>\n</plist>\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_paths_stay_text_in_both_formats() {
+        let words = ["/a b/$x/gleaner", "--config", "/50%/$y\"<&.toml", "watch"].map(String::from);
+        let variables = [("PATH".to_owned(), "/a b:/%h\nUser=root".to_owned())].into();
+        let unit = unit(&words, &variables);
+        assert!(
+            unit.contains(r#"ExecStart="/a b/$x/gleaner" "--config" "/50%%/$$y\"<&.toml" "watch""#),
+            "{unit}"
+        );
+        assert!(unit.contains(r#"Environment="PATH=/a b:/%%h\nUser=root""#), "{unit}");
+        assert!(
+            property_list(&words, &variables).contains("<string>/50%/$y\"&lt;&amp;.toml</string>")
+        );
+    }
+}

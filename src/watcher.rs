@@ -1,0 +1,147 @@
+//! Sleeps until a worktree is removed. Git has no hook for that, so the folders above each worktree
+//! and above its registration are watched.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use gleaner_core::{Error, Looked, Result};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::console;
+
+/// Adding or removing a worktree takes git several steps.
+const SETTLE: Duration = Duration::from_secs(1);
+
+pub enum Wake {
+    Time,
+    Removal,
+    Stop,
+}
+
+enum Signal {
+    /// These paths came or went. None means that events were lost.
+    Changed {
+        paths: Vec<PathBuf>,
+        is_removal: bool,
+    },
+    Stop,
+}
+
+pub struct Watcher {
+    events: Option<RecommendedWatcher>,
+    signals: Receiver<Signal>,
+    looked: Looked,
+    /// The worktrees and their registrations.
+    folders: BTreeSet<PathBuf>,
+    watched: BTreeSet<PathBuf>,
+    /// When to look again, after something has changed.
+    settled: Option<Instant>,
+    saw_removal: bool,
+    has_warned: bool,
+}
+
+impl Watcher {
+    pub fn new() -> Result<Self> {
+        let failure =
+            |error: std::io::Error| Error::failed(format!("cannot handle signals: {error}"));
+        let (sender, signals) = channel();
+        let (stop, mut received) = (
+            sender.clone(),
+            signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).map_err(failure)?,
+        );
+        let relay = move || received.forever().try_for_each(|_| stop.send(Signal::Stop));
+        std::thread::Builder::new().spawn(relay).map_err(failure)?;
+
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let is_removal = !event.as_ref().is_ok_and(|event| event.kind.is_create());
+            let _ = sender.send(Signal::Changed {
+                paths: event.map(|event| event.paths).unwrap_or_default(),
+                is_removal,
+            });
+        };
+        let kinds = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
+        let events = RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds));
+        let events = events.map_err(|error| warn(&error)).ok();
+        let (folders, watched) = Default::default();
+        Ok(Self {
+            events,
+            signals,
+            looked: Looked::default(),
+            folders,
+            watched,
+            settled: None,
+            saw_removal: false,
+            has_warned: false,
+        })
+    }
+
+    /// Follows the repositories that a pass has found.
+    pub fn follow(&mut self, looked: Looked) {
+        self.looked = looked;
+        // Nothing was watched yet while the first pass ran.
+        self.saw_removal |= self.watched.is_empty() && self.looked.repositories > 0;
+        self.settled = Some(Instant::now());
+    }
+
+    pub fn wait_until(&mut self, due: Instant) -> Wake {
+        loop {
+            if self.settled.take_if(|settled| *settled <= Instant::now()).is_some() {
+                self.look_again();
+                if std::mem::take(&mut self.saw_removal) {
+                    return Wake::Removal;
+                }
+            }
+            if Instant::now() >= due {
+                return Wake::Time;
+            }
+            let until = self.settled.map_or(due, |settled| settled.min(due));
+            match self.signals.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                Ok(Signal::Changed { paths, is_removal })
+                    if paths.is_empty() || paths.iter().any(|path| self.bears(path)) =>
+                {
+                    self.saw_removal |= is_removal;
+                    self.settled.get_or_insert(Instant::now() + SETTLE);
+                }
+                Ok(Signal::Changed { .. }) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Signal::Stop) | Err(RecvTimeoutError::Disconnected) => return Wake::Stop,
+            }
+        }
+    }
+
+    fn bears(&self, path: &PathBuf) -> bool {
+        let is_registration = path
+            .parent()
+            .is_some_and(|above| above.ends_with("worktrees") && self.folders.contains(above));
+        is_registration || self.folders.contains(path) || self.watched.contains(path)
+    }
+
+    /// Watches what there is now.
+    fn look_again(&mut self) {
+        self.folders = self.looked.worktree_folders().into_iter().collect();
+        let above = self.folders.iter().filter_map(|folder| folder.parent());
+        let wanted: BTreeSet<_> =
+            above.filter(|folder| folder.is_dir()).map(PathBuf::from).collect();
+        if let Some(events) = &mut self.events {
+            for folder in self.watched.difference(&wanted) {
+                let _ = events.unwatch(folder);
+            }
+            // All of them, since a folder that was made anew has lost its watch.
+            for folder in &wanted {
+                if let Err(error) = events.watch(folder, RecursiveMode::NonRecursive)
+                    && folder.is_dir()
+                    && !std::mem::replace(&mut self.has_warned, true)
+                {
+                    warn(&error);
+                }
+            }
+        }
+        self.watched = wanted;
+    }
+}
+
+fn warn(error: &notify::Error) {
+    console::warn(&format!("a removed worktree may be noticed only by the next pass: {error}"));
+}

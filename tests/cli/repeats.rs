@@ -1,0 +1,131 @@
+//! `store boot` setting repeated members to null.
+
+use std::os::unix::fs::MetadataExt;
+
+use gleaner_testkit::Folder;
+
+use crate::support::{Home, Ran};
+
+const VIEW: &str = r#"{"text": "the same long text", "count": 4}"#;
+
+fn record(one: &str) -> String {
+    format!(
+        r#"{{"version": 3, "savedAt": 1.50, "payload": {{"blockContents": {{"b1": {{"one": {one}, "full": {VIEW}}},
+           "b2": {{"one": {{"text": "short"}}, "full": {VIEW}}}}}}}}}"#
+    )
+}
+
+fn store(home: &Home) -> Folder {
+    home.write_config("[store.billion-context]\ndrop_repeats = true");
+    home.folder(".local/share/billion-context/sessions/anthropic")
+}
+
+fn boot(home: &Home) -> Ran {
+    home.run(&["store", "boot", "billion-context", "--json"]).exits(0)
+}
+
+#[test]
+fn on_opt_in_repeats_become_null_and_all_else_stays() {
+    let home = Home::new();
+    let records = store(&home);
+    for name in ["a.json", "a.fb.json", "open.json", "pinned.json", "linked.json"] {
+        records.write(name, record(VIEW)).chmod(name, 0o640);
+    }
+    records.write("secret.json", "BILIENC1\u{0}").write("cut.json", &record(VIEW)[..150]);
+    home.folder("").hard_link("backup.json", records.join("linked.json"));
+    records.age(3);
+    home.run_on(&["pin"], records.join("pinned.json")).exits(0);
+    let reader = home.folder("").occupy(&format!("exec 3< {}/open.json", records.display()));
+    let before = records.snapshot();
+    let stamp = || {
+        records
+            .join("a.json")
+            .metadata()
+            .map(|file| (file.modified().unwrap(), file.mode()))
+            .unwrap()
+    };
+    let original = stamp();
+
+    home.write_config("");
+    boot(&home);
+    store(&home);
+    home.apply(&[]);
+    before.assert_same(&records.snapshot());
+
+    let first = boot(&home);
+    assert!(first.stderr.contains("Rewrote 2 records"), "{}", first.stderr);
+    assert_eq!(first.json()["rewritten"]["saved_bytes"], 2 * (VIEW.len() - 4));
+    assert_eq!(
+        [records.read("a.json"), records.read("a.fb.json")],
+        [record("null"), record("null")]
+    );
+    assert_eq!(stamp(), original);
+    let changed = ["a.json", "a.fb.json"];
+    before.without(&changed).assert_same(&records.snapshot().without(&changed));
+    assert_eq!(records.shell("ls -A .."), "anthropic");
+    assert_eq!(boot(&home).stderr, "");
+
+    drop(reader);
+    records.write("a.json", record(VIEW));
+    assert_eq!(boot(&home).json()["rewritten"]["records"], 2);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn each_record_is_examined_once() {
+    let home = Home::new();
+    store(&home)
+        .write("repeats.json", record(VIEW))
+        .write("plain.json", record("1"))
+        .write("secret.json", "BILIENC1")
+        .age(3);
+    let opened = || {
+        let arguments = [
+            "-fe",
+            "open,openat",
+            "-o",
+            "trace",
+            crate::support::PROGRAM,
+            "store",
+            "boot",
+            "billion-context",
+        ];
+        gleaner_testkit::succeed(home.command("strace").args(arguments));
+        home.folder("..")
+            .read("trace")
+            .lines()
+            .filter(|line| line.contains("anthropic/") && line.contains(".json"))
+            .count()
+    };
+    assert_eq!([opened(), opened()], [3, 0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn what_the_host_writes_at_the_last_moment_is_kept() {
+    let home = Home::new();
+    let records = store(&home).write("a.json", record(VIEW)).age(3);
+    // The first `renameat2` names the folder of drafts, and the second is the exchange.
+    let mut command = home.command("strace");
+    command.args([
+        "-e",
+        "renameat2",
+        "-e",
+        "inject=renameat2:delay_enter=2s:when=2",
+        "-o",
+        "trace",
+        crate::support::PROGRAM,
+    ]);
+    let mut boot = gleaner_testkit::Background::spawn(
+        command.args(["store", "boot", "billion-context"]).stdout(std::process::Stdio::null()),
+    );
+    let trace = home.root().join("trace");
+    crate::support::eventually("the exchange", || {
+        std::fs::read_to_string(&trace).is_ok_and(|text| text.contains("EXCHANGE"))
+    });
+    records.write(".tmp-1", "newer").rename(".tmp-1", "a.json");
+    assert!(boot.child().wait().unwrap().success());
+    assert_eq!(records.read("a.json"), "newer");
+}
