@@ -1,16 +1,21 @@
 //! Results go to stdout; everything else to stderr. Colour is stripped unless it is wanted.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use gleaner_core::text::inert;
 use gleaner_core::{Error, Result};
+use serde::Serialize;
 
 use crate::render::style::{bad, dim, warning};
 
-/// A reader that has gone, as `head` does, is no failure.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// A reader that has gone, as `head` does, is no failure.
+fn printed(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::failed(format!("cannot write the output: {error}")))
         }
@@ -18,24 +23,46 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    let json =
-        serde_json::to_string_pretty(value).map_err(|error| Error::failed(error.to_string()))?;
-    print_json_text(&json)
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_with(|output| serde_json::to_writer_pretty(output, value))
 }
 
-pub fn print_json_text(json: &str) -> Result<()> {
-    // JSON lets these control characters stand, and a terminal would act on them.
-    let is_active = |character| matches!(character, '\u{7f}'..='\u{9f}');
-    let mut text = String::with_capacity(json.len() + 1);
-    for character in json.chars() {
-        if is_active(character) {
-            text.extend(format!("\\u{:04x}", u32::from(character)).chars());
-        } else {
-            text.push(character);
+pub fn print_json_line(value: &impl Serialize) -> Result<()> {
+    print_with(|output| serde_json::to_writer(output, value))
+}
+
+fn print_with(
+    write: impl FnOnce(&mut BufWriter<InertJson>) -> serde_json::Result<()>,
+) -> Result<()> {
+    let mut output = BufWriter::with_capacity(64 << 10, InertJson(io::stdout().lock()));
+    let written = write(&mut output).map_err(io::Error::from);
+    printed(written.and_then(|()| output.write_all(b"\n")).and_then(|()| output.flush()))
+}
+
+/// Escapes the control characters that JSON lets stand, and that a terminal would act on. It is
+/// given whole characters, since a buffer passes on only whole writes.
+struct InertJson(io::StdoutLock<'static>);
+
+impl Write for InertJson {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        if json.is_ascii() && !json.contains(&0x7f) {
+            return self.0.write_all(json).map(|()| json.len());
         }
+        let mut text = String::with_capacity(json.len());
+        for character in String::from_utf8_lossy(json).chars() {
+            match character {
+                '\u{7f}'..='\u{9f}' => {
+                    text.extend(format!("\\u{:04x}", u32::from(character)).chars());
+                }
+                _ => text.push(character),
+            }
+        }
+        self.0.write_all(text.as_bytes()).map(|()| json.len())
     }
-    print(&(text + "\n"))
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub fn note(text: &str) {

@@ -39,7 +39,7 @@ impl Hook {
         let (event, (sender, receiver), its_env) = (self.event, mpsc::channel(), env.clone());
         let _ = std::thread::Builder::new().spawn(move || sender.send(self.answer(&its_env)));
         if let Ok(Some(notice)) = receiver.recv_timeout(PATIENCE) {
-            let _ = console::print_json_text(&notice.to_string());
+            let _ = console::print_json_line(&notice);
         }
         if event == Event::Start && gleaner_core::claim_pass(&env) {
             let _ = launch_pass(&env, config);

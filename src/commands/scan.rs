@@ -18,7 +18,8 @@ pub struct Scan {
 
 impl Scan {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let request = self.selection.request();
+        let mut request = self.selection.request();
+        request.brief = !(context.json || self.selection.all || request.free.is_some());
         // The process ends next, which frees it far sooner than a drop would.
         let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {

@@ -4,9 +4,7 @@ use std::time::{Duration, Instant};
 
 use gleaner_core::text::{count, inert};
 use gleaner_core::units::format_size;
-use gleaner_core::{
-    Error, ErrorKind, Gleaner, Kind, Observer, Outcome, PASS_INTERVAL, Report, Result,
-};
+use gleaner_core::{ErrorKind, Gleaner, Kind, Observer, Outcome, PASS_INTERVAL, Report, Result};
 
 use super::Context;
 use crate::console;
@@ -97,9 +95,7 @@ impl Passes<'_> {
         if self.context.json {
             let mut went = receipt.clone();
             went.items.retain(|item| item.verdict.is_reclaim());
-            let line =
-                serde_json::to_string(&went).map_err(|error| Error::failed(error.to_string()))?;
-            return console::print_json_text(&line);
+            return console::print_json_line(&went);
         }
         let removed = count(receipt.items.iter().filter(|item| item.goes()).count(), "item");
         let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));

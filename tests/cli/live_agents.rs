@@ -73,11 +73,6 @@ fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str) {
         "{}",
         plan["stores"]
     );
-    println!(
-        "{}\n{}",
-        top.read("dump"),
-        home.folder("").shell("du -sh .cache/copilot/pkg/*/* || :")
-    );
 }
 
 #[test]

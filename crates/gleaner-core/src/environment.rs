@@ -139,3 +139,11 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
     }
     plain
 }
+
+/// `folder.join(name)` in one allocation of the right size, for where there are very many.
+pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+    path.as_mut_os_string().push(folder);
+    path.push(name);
+    path
+}

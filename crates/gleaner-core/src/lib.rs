@@ -105,7 +105,10 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Report> {
         let survey = Survey::take(self, request, request.scope(&self.env, consent)?, observer)?;
-        Ok(Plan::new(&survey, request, consent).into_report(self, &survey))
+        let report = Plan::new(&survey, request, consent).into_report(self, &survey);
+        // Freeing a large survey takes a while, and nobody need wait for that.
+        rayon::spawn(move || drop(survey));
+        Ok(report)
     }
 
     /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes

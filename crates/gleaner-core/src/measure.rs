@@ -24,7 +24,12 @@ type Test<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
 
 /// The findings for each of `folders`.
 pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
-    run(folders, purpose, &[], &|_, _| false)
+    run(folders, purpose, &[], &|_, _| false, threads())
+}
+
+/// The same for one small folder, with no thread but this one.
+pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
+    run(&[folder.to_owned()], purpose, &[], &|_, _| false, 1).swap_remove(0)
 }
 
 /// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious.
@@ -33,7 +38,7 @@ pub(crate) fn measure_keeping(
     keep: &[KeepPattern],
     is_precious: &Test,
 ) -> Vec<Findings> {
-    run(folders, Purpose::Size, keep, is_precious)
+    run(folders, Purpose::Size, keep, is_precious, threads())
 }
 
 fn run(
@@ -41,6 +46,7 @@ fn run(
     purpose: Purpose,
     keep: &[KeepPattern],
     is_precious: &Test,
+    threads: usize,
 ) -> Vec<Findings> {
     let measure = Measure {
         purpose,
@@ -51,7 +57,7 @@ fn run(
     let start = |(root, path): (usize, &PathBuf)| {
         (path.clone(), Place { root, path: path.clone(), filesystem: None })
     };
-    gleaner_fs::walk(&measure, folders.iter().enumerate().map(start).collect(), threads());
+    gleaner_fs::walk(&measure, folders.iter().enumerate().map(start).collect(), threads);
     measure.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
 }
 

@@ -25,6 +25,8 @@ pub struct Request {
     pub history: bool,
     /// Only this store, for a host that is starting.
     pub(crate) store: Option<String>,
+    /// The report leaves out the entries that nothing keeps but being within their limits.
+    pub brief: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
     /// Stop once this many bytes would be freed, taking the cheapest losses first.

@@ -1,18 +1,20 @@
 //! Reads everything that a verdict rests on. It writes nothing.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use rayon::prelude::*;
 
 use crate::branches::survey::RepositoryFacts;
+use crate::git::Git;
+use crate::git::layout::Checkout;
 use crate::graves::Unfinished;
 use crate::guards::Guards;
 use crate::judge::{Judge, Policy};
 use crate::request::Scope;
 use crate::stores::{self, survey::StoreFacts};
-use crate::trees::contents::Contents;
+use crate::trees::contents::{Contents, admin_stamp};
 use crate::trees::inventory::Inventory;
 use crate::trees::links;
 use crate::trees::survey::TreeFacts;
@@ -24,6 +26,7 @@ use crate::{
 pub(crate) struct Survey {
     pub(crate) scope: Scope,
     pub(crate) policy: Policy,
+    pub(crate) is_brief: bool,
     pub(crate) guards: Guards,
     pub(crate) inventory: Inventory,
     /// In the order of their paths.
@@ -77,6 +80,7 @@ impl Survey {
         let mut survey = Self {
             scope,
             policy,
+            is_brief: request.brief,
             guards,
             inventory,
             trees,
@@ -140,16 +144,34 @@ impl Survey {
         let may_go = self.for_each_tree(|judge, facts| {
             facts.is_removable && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
         });
-        self.trees
-            .par_iter_mut()
-            .zip(may_go)
-            .filter(|(_, may_go)| *may_go && !observer.should_stop())
-            .for_each(|(facts, _)| {
-                facts.contents = facts
-                    .tree
-                    .checkout()
-                    .map(|checkout| Contents::examine(env, config, facts, checkout));
-            });
+        let mut repositories: HashMap<PathBuf, Vec<(Checkout, &mut TreeFacts)>> = HashMap::new();
+        for (facts, _) in self.trees.iter_mut().zip(may_go).filter(|(_, may_go)| *may_go) {
+            if let Some(checkout) = facts.tree.checkout().cloned() {
+                repositories
+                    .entry(checkout.common_dir.clone())
+                    .or_default()
+                    .push((checkout, facts));
+            }
+        }
+        repositories.into_par_iter().for_each(|(common_dir, trees)| {
+            let (checkouts, trees): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
+            // Before anything is read there, so that any later change shows.
+            let stamps: Vec<_> = checkouts.iter().map(admin_stamp).collect();
+            let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
+            let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
+            (trees, &checkouts, stamps)
+                .into_par_iter()
+                .filter(|_| !observer.should_stop())
+                .for_each(|(facts, checkout, stamp)| {
+                    facts.contents = Some(Contents::examine(
+                        env,
+                        config,
+                        facts,
+                        checkout,
+                        (stamp, heads.get(&*checkout.git_dir)),
+                    ));
+                });
+        });
     }
 
     fn for_each_tree(&self, question: impl Fn(Judge, &TreeFacts) -> bool) -> Vec<bool> {

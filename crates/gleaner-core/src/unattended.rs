@@ -72,6 +72,7 @@ impl Gleaner {
             only: only.into(),
             offline: !is_thorough,
             unattended: true,
+            brief: true,
             ..Request::default()
         };
         if only.is_empty() && !is_thorough {

@@ -1,5 +1,6 @@
 //! The rule: an item goes only when it has a proof and no hold.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -122,8 +123,8 @@ impl Holds {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "Fields", try_from = "Fields")]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Fields<'static>")]
 pub enum Verdict {
     Reclaim(Proof),
     Keep(Holds),
@@ -163,34 +164,50 @@ impl Verdict {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Fields {
-    verdict: String,
-    reason: String,
+struct Fields<'a> {
+    verdict: Stance,
+    reason: Reason,
+    /// The kinds of the holds.
     holds: Vec<HoldKind>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    hold_details: Vec<Hold>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    hold_details: Cow<'a, [Hold]>,
 }
 
-impl From<Verdict> for Fields {
-    fn from(verdict: Verdict) -> Self {
-        let mut holds: Vec<_> = verdict.holds().iter().map(|hold| hold.kind).collect();
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Stance {
+    Reclaim,
+    Keep,
+}
+
+/// The proof, or the first hold.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Reason {
+    Proof(Proof),
+    Hold(HoldKind),
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (verdict, reason) = match self {
+            Self::Reclaim(proof) => (Stance::Reclaim, Reason::Proof(*proof)),
+            Self::Keep(holds) => (Stance::Keep, Reason::Hold(holds.first().kind)),
+        };
+        let mut holds: Vec<_> = self.holds().iter().map(|hold| hold.kind).collect();
         holds.dedup();
-        Self {
-            verdict: if verdict.is_reclaim() { "reclaim" } else { "keep" }.to_owned(),
-            reason: verdict.reason(),
-            holds,
-            hold_details: verdict.holds().to_vec(),
-        }
+        Fields { verdict, reason, holds, hold_details: self.holds().into() }.serialize(serializer)
     }
 }
 
-impl TryFrom<Fields> for Verdict {
-    type Error = serde_json::Error;
+impl TryFrom<Fields<'_>> for Verdict {
+    type Error = &'static str;
 
     fn try_from(fields: Fields) -> Result<Self, Self::Error> {
-        match Holds::of(fields.hold_details) {
-            Some(holds) => Ok(Self::Keep(holds)),
-            None => serde_json::from_value(fields.reason.into()).map(Self::Reclaim),
+        match (Holds::of(fields.hold_details.into_owned()), fields.reason) {
+            (Some(holds), _) => Ok(Self::Keep(holds)),
+            (None, Reason::Proof(proof)) => Ok(Self::Reclaim(proof)),
+            (None, Reason::Hold(_)) => Err("a kept item lacks its hold_details"),
         }
     }
 }

@@ -98,20 +98,27 @@ pub struct Entry<'a> {
     pub kind: FileKind,
 }
 
-/// The names in a folder, in one allocation.
+/// The names in a folder, in one allocation. They are in the order of their inodes, which is how they
+/// lie on the disk and in the kernel's memory.
 #[derive(Debug, Default)]
 pub struct Listing {
     names: Vec<u8>,
-    ends: Vec<(usize, FileKind)>,
+    entries: Vec<Listed>,
+}
+
+#[derive(Debug)]
+struct Listed {
+    inode: u64,
+    start: usize,
+    length: u16,
+    kind: FileKind,
 }
 
 impl Listing {
     pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(end, kind)| {
-            let name = OsStr::from_bytes(&self.names[start..end]);
-            start = end;
-            Entry { name, kind }
+        self.entries.iter().map(|&Listed { start, length, kind, .. }| Entry {
+            name: OsStr::from_bytes(&self.names[start..start + usize::from(length)]),
+            kind,
         })
     }
 
@@ -173,8 +180,9 @@ impl Dir {
 
     /// Reads the folder. An open folder can be listed once.
     pub fn list(&self) -> io::Result<Listing> {
-        let mut listing = Listing::default();
-        sys::read_entries(self.as_fd(), |name, file_type| {
+        let mut listing =
+            Listing { names: Vec::with_capacity(256), entries: Vec::with_capacity(16) };
+        sys::read_entries(self.as_fd(), |name, file_type, inode| {
             if name == "." || name == ".." {
                 return Ok(());
             }
@@ -182,10 +190,12 @@ impl Dir {
                 Some(kind) => kind,
                 None => self.metadata_of(name)?.kind,
             };
+            let length = name.len().try_into().map_err(io::Error::other)?;
+            listing.entries.push(Listed { inode, start: listing.names.len(), length, kind });
             listing.names.extend_from_slice(name.as_bytes());
-            listing.ends.push((listing.names.len(), kind));
             Ok(())
         })?;
+        listing.entries.sort_unstable_by_key(|entry| entry.inode);
         Ok(listing)
     }
 

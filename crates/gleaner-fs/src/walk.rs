@@ -161,6 +161,8 @@ impl<V: Visitor> Walk<'_, V> {
         mut descent: Descent<V::Place>,
     ) -> Option<(Location, V::Place)> {
         let folder = Arc::new(folder);
+        // Work is taken from the end, and the order given is the quickest on the disk.
+        descent.reverse();
         let (own_name, own_place) = descent.pop()?;
         if !descent.is_empty() {
             let mut queue = self.queue.lock().unwrap();

@@ -15,7 +15,8 @@ use crate::plan::{Entry, Subject};
 use crate::report::timestamp;
 use crate::stores::judge::StoreJudge;
 use crate::stores::projects::{Volumes, Whereabouts};
-use crate::stores::survey::{EntryFacts, measure_units};
+use crate::stores::survey::EntryFacts;
+use crate::stores::units::measure_units;
 use crate::{Kind, Outcome, Proof, Result, Verdict};
 
 /// Which entries are due.
@@ -133,9 +134,8 @@ impl Run<'_> {
         let env = &self.gleaner.env;
         self.survey.guards = Guards::read(env, &self.gleaner.config);
         let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
-        let units: Vec<_> =
-            going.iter().map(|&(_, entry)| facts.entries[entry].possible_members()).collect();
-        let fresh = measure_units(&units, &facts.root, guards, &[]);
+        let units: Vec<_> = going.iter().map(|&(_, entry)| facts.entries[entry].unit()).collect();
+        let fresh = measure_units(units, &facts.root, guards, &[]);
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
             (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));

@@ -40,10 +40,14 @@ impl Going<'_> {
 
         let of_branches =
             self.branches.iter().flat_map(|branch| branch.former.iter().chain([&branch.tip]));
-        let of_trees = self.trees.iter().flat_map(|(_, _, contents)| {
-            contents.former.iter().chain(&contents.loose).chain([&contents.head])
-        });
-        let commits: BTreeSet<_> = of_branches.chain(of_trees).map(String::as_str).collect();
+        let contents = || self.trees.iter().map(|(_, _, contents)| contents);
+        let former: Vec<_> =
+            contents().flat_map(|contents| &contents.former).map(String::as_str).collect();
+        let former = Git::in_git_dir(env, common_dir).existing_commits(&former)?;
+        let of_trees =
+            contents().flat_map(|contents| contents.loose.iter().chain([&contents.head]));
+        let commits: BTreeSet<_> =
+            of_branches.chain(of_trees).chain(&former).map(String::as_str).collect();
         let bases: Vec<_> = bases.lasting().map(|base| base.tip.as_str()).collect();
         let pack = File::create_new(parcel.folder.join("objects.pack")).map_err(failure)?;
         Git::in_git_dir(env, common_dir).pack(

@@ -73,10 +73,14 @@ impl Survey {
             .filter(|facts| may_go(facts))
             .map(|facts| &*facts.tree.path)
             .collect();
+        let mut of_repository: BTreeMap<&PathBuf, Vec<usize>> = BTreeMap::new();
+        for (tree, common_dir) in
+            self.trees.iter().enumerate().filter_map(|(tree, facts)| Some((tree, examined(facts)?)))
+        {
+            of_repository.entry(common_dir).or_default().push(tree);
+        }
         let read = |(common_dir, interest): (PathBuf, Interest)| {
-            let trees: Vec<_> = (0..self.trees.len())
-                .filter(|&tree| examined(&self.trees[tree]) == Some(&common_dir))
-                .collect();
+            let trees = of_repository.get(&common_dir).cloned().unwrap_or_default();
             let main = self
                 .inventory
                 .repositories

@@ -74,10 +74,19 @@ impl Git<'_> {
         Ok(entries(&output, 0)?.into_iter().map(|(path, stored, _)| (path, stored)).collect())
     }
 
-    /// The files of HEAD. The inner error is a path at which the index differs from it.
-    pub(crate) fn committed_files(self) -> Answer<Result<Committed, PathBuf>> {
-        let files = self.files_of("HEAD")?;
+    /// The files of HEAD, whose `tree` may be known. The inner error is a path at which the index
+    /// differs from it.
+    pub(crate) fn committed_files(self, tree: Option<&str>) -> Answer<Result<Committed, PathBuf>> {
         let index = entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)?;
+        let listed: Vec<_> =
+            index.iter().map(|(path, stored, _)| (path.as_os_str().as_bytes(), stored)).collect();
+        // An index that hashes to that tree is that tree, which saves asking git.
+        let files =
+            if tree.is_some_and(|tree| tree_id(&listed, tree.len(), 0).as_deref() == Some(tree)) {
+                index.iter().map(|(path, stored, _)| (path.clone(), stored.clone())).collect()
+            } else {
+                self.files_of("HEAD")?
+            };
         let indexed: HashSet<_> = index.iter().map(|(path, ..)| path).collect();
         let changed = index
             .iter()
@@ -121,6 +130,42 @@ impl Git<'_> {
             self.call(["rev-list", "--max-count=1", "--all", "--not", "--remotes"]).args(tags);
         Ok(!call.output()?.is_empty())
     }
+}
+
+/// The id, of so many `digits`, of the tree with these files. They are in the index's order, which is
+/// also a tree's.
+fn tree_id(files: &[(&[u8], &Stored)], digits: usize, depth: usize) -> Option<String> {
+    const DEEPEST: usize = 100;
+    let folder = |path: &[u8]| path.iter().position(|&byte| byte == b'/');
+    let in_one_folder =
+        |a: &[u8], b: &[u8]| folder(a).is_some_and(|slash| b.starts_with(&a[..=slash]));
+    let mut tree = Vec::new();
+    for group in files.chunk_by(|(a, _), (b, _)| in_one_folder(a, b)) {
+        let (path, stored) = group[0];
+        let (mode, name, id) = match (folder(path), stored.mode) {
+            (Some(slash), _) => {
+                let inside: Vec<_> =
+                    group.iter().map(|(path, stored)| (&path[slash + 1..], *stored)).collect();
+                (
+                    "40000",
+                    &path[..slash],
+                    (depth < DEEPEST).then(|| tree_id(&inside, digits, depth + 1))??,
+                )
+            }
+            (None, Mode::File) => ("100644", path, stored.id.clone()),
+            (None, Mode::Executable) => ("100755", path, stored.id.clone()),
+            (None, Mode::Symlink) => ("120000", path, stored.id.clone()),
+            (None, Mode::Submodule) => ("160000", path, stored.id.clone()),
+        };
+        tree.extend([mode.as_bytes(), b" ", name, b"\0", &hex::decode(id).ok()?].concat());
+    }
+    object_id("tree", tree.len() as u64, &tree[..], digits).ok()
+}
+
+fn object_id(kind: &str, length: u64, content: impl Read, digits: usize) -> io::Result<String> {
+    let header = format!("{kind} {length}\0");
+    let object = header.as_bytes().chain(content);
+    if digits == 40 { digest::<Sha1>(object) } else { digest::<Sha256>(object) }
 }
 
 /// Reads `<mode> <type> <id> TAB <path>`, or with the mode in field 1, `<tag> <mode> <id> <stage>
@@ -190,10 +235,7 @@ impl Stored {
     }
 
     fn is_id_of(&self, length: u64, content: impl Read) -> io::Result<bool> {
-        let header = format!("blob {length}\0");
-        let blob = header.as_bytes().chain(content);
-        Ok(self.id
-            == if self.id.len() == 40 { digest::<Sha1>(blob)? } else { digest::<Sha256>(blob)? })
+        Ok(self.id == object_id("blob", length, content, self.id.len())?)
     }
 }
 
@@ -216,7 +258,7 @@ pub(crate) fn lfs_object(common_dir: &Path, pointer: &[u8]) -> Option<PathBuf> {
 /// The hash of all that `content` yields, in hexadecimal.
 pub(crate) fn digest<Hash: Digest>(mut content: impl Read) -> io::Result<String> {
     let mut hash = Hash::new();
-    let mut buffer = vec![0; 64 << 10];
+    let mut buffer = [0; 16 << 10];
     loop {
         match content.read(&mut buffer)? {
             0 => return Ok(hex::encode(hash.finalize())),

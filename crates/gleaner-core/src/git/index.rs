@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Git, as_path, records};
-use crate::error::cannot;
 use crate::text::quote;
 
 /// Keeps a command line well under every system's limit.
@@ -86,26 +85,5 @@ impl Git<'_> {
         Ok(records(&output)
             .map(|path| as_path(path.strip_prefix(b"./").unwrap_or(path)).to_owned())
             .collect())
-    }
-
-    /// The short name of the branch that is checked out. Only a reftable needs git to read that.
-    pub(crate) fn current_branch(self) -> Answer<Option<String>> {
-        let file = self.folder.join("HEAD");
-        let head = if self.folder.join("reftable").exists() || file.is_symlink() {
-            [&b"ref: "[..], &self.call(["symbolic-ref", "--quiet", "HEAD"]).output_or_none()?]
-                .concat()
-        } else {
-            gleaner_fs::read_bounded(&file, 64 << 10)
-                .map_err(|error| cannot("read", &file, &error))?
-        };
-        Ok(String::from_utf8_lossy(head.trim_ascii_end())
-            .strip_prefix("ref: refs/heads/")
-            .map(Into::into))
-    }
-
-    /// The commit that is checked out, or `None` before the first one.
-    pub(crate) fn head(self) -> Answer<Option<String>> {
-        let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;
-        Ok(Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|id| !id.is_empty()))
     }
 }

@@ -4,6 +4,7 @@
 //! off whatever would write, run a project's code, reach the network or wait for a person.
 
 pub(crate) mod content;
+mod head;
 pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod layout;

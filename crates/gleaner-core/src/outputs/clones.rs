@@ -37,7 +37,7 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
     {
         return Ok(Some(format!("{} is new", quote(as_path(file)))));
     }
-    let committed = match git.committed_files()? {
+    let committed = match git.committed_files(None)? {
         Ok(committed) => committed,
         Err(staged) => return Ok(Some(format!("{} is staged", quote(staged)))),
     };

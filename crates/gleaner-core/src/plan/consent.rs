@@ -10,6 +10,7 @@ use crate::error::cannot;
 use crate::plan::Plan;
 use crate::report::SCHEMA;
 use crate::text::quote;
+use crate::verdict::Stance;
 use crate::{Action, Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Result, Verdict};
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -36,13 +37,6 @@ struct Agreed {
     reason: Option<serde_json::Value>,
     identity: Option<String>,
     last_active: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Stance {
-    Reclaim,
-    Keep,
 }
 
 impl Consent {

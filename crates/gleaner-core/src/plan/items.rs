@@ -10,7 +10,7 @@ use super::{Entry, Subject};
 use crate::branches::Landing;
 use crate::outputs::rebuild;
 use crate::report::timestamp;
-use crate::stores::judge::{Judgement, StoreJudge};
+use crate::stores::judge::{Judgement, StoreJudge, within_limits};
 use crate::stores::passes::Standing;
 use crate::survey::Survey;
 use crate::text::quote;
@@ -133,7 +133,8 @@ pub(super) fn of_store(
     let Judgement { verdicts, unmet } =
         StoreJudge::new(facts, &survey.guards).judge(&goes, settled);
     let is_whole = survey.scope.covers(&facts.root);
-    let describe = |(entry, (verdict, last_used)): (usize, (Verdict, SystemTime))| {
+    let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
+        let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
         let its = &facts.entries[entry];
         let bucket = &facts.buckets[its.bucket];
         let mut item = Item::new(Kind::Entry, its.path(), verdict);
@@ -160,7 +161,13 @@ pub(super) fn of_store(
         item.last_active = Some(timestamp(last_used));
         Entry { subject: Subject::Entry { store, entry }, item }
     };
-    let mut described: Vec<_> = verdicts.into_par_iter().enumerate().map(describe).collect();
+    let mut described: Vec<_> = if survey.is_brief {
+        let telling =
+            verdicts.into_iter().enumerate().filter(|(_, (verdict, _))| verdict.is_some());
+        telling.collect::<Vec<_>>().into_par_iter().map(describe).collect()
+    } else {
+        verdicts.into_par_iter().enumerate().map(describe).collect()
+    };
     let is_in_scope = |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
     described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
     (described, unmet)

@@ -160,11 +160,22 @@ impl Plan {
         };
         let settled = self.entries.iter().filter_map(settle).collect();
         let (fresh, unmet) = items::of_store(survey, store, &self.going_trees(survey), &settled);
-        let own = self.entries.iter_mut().filter(
-            |entry| matches!(entry.subject, Subject::Entry { store: its, .. } if its == store),
-        );
-        for (entry, fresh) in own.zip(fresh).filter(|(entry, _)| entry.item.outcome.is_none()) {
-            *entry = fresh;
+        let place = |entry: &Entry| match entry.subject {
+            Subject::Entry { store: its, entry } if its == store => Some(entry),
+            _ => None,
+        };
+        let known: HashMap<_, _> = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entry)| Some((place(entry)?, index)))
+            .collect();
+        for fresh in fresh {
+            match place(&fresh).and_then(|entry| known.get(&entry)) {
+                Some(&index) if self.entries[index].item.outcome.is_some() => {}
+                Some(&index) => self.entries[index] = fresh,
+                None => self.entries.push(fresh),
+            }
         }
         self.unmet[store] = unmet;
     }

@@ -10,6 +10,7 @@ use globset::GlobSet;
 
 use super::schema::{Bucket, EntryPattern};
 use crate::config::glob;
+use crate::environment::child;
 use crate::error::{cannot, if_present};
 
 pub(super) struct Finder<'a> {
@@ -83,7 +84,7 @@ impl<'a> Finder<'a> {
                     && !bucket.skip.matches(below_root, depth, *entry)
             };
             found.extend(
-                self.list(folder).iter().filter(is_match).map(|entry| folder.join(entry.name)),
+                self.list(folder).iter().filter(is_match).map(|entry| child(folder, entry.name)),
             );
         }
         found

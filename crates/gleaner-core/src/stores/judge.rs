@@ -33,10 +33,14 @@ pub(crate) struct StoreJudge<'a> {
 }
 
 pub(crate) struct Judgement {
-    /// For each entry, with when it was last used.
-    pub(crate) verdicts: Vec<(Verdict, SystemTime)>,
+    /// For each entry, with when it was last used. `None` is [`within_limits`], which most are.
+    pub(crate) verdicts: Vec<(Option<Verdict>, SystemTime)>,
     /// The limits that cannot be met, in words.
     pub(crate) unmet: Vec<String>,
+}
+
+pub(crate) fn within_limits() -> Hold {
+    Hold::new(HoldKind::WithinLimits, "no rule asks for it", "tighten its limits")
 }
 
 impl<'a> StoreJudge<'a> {
@@ -174,66 +178,62 @@ impl<'a> StoreJudge<'a> {
         // What its policy would take, had the user opted in.
         let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false));
 
-        let verdict = |(index, (mut holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
+        let decide = |(index, (holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
             let is_history = is_kept_history(&entries[index]);
-            let history = || {
-                Hold::new(
-                    HoldKind::History,
-                    "it is a conversation",
-                    "pass --history, or set history = true on its store",
-                )
-            };
-            let lacking = match if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates
-                [index]
-            {
-                Fate::Goes(proof) => {
-                    return (
-                        if is_history {
-                            Verdict::keep_for(history(), holds)
-                        } else {
-                            Verdict::of(proof, holds)
-                        },
-                        last_used,
-                    );
-                }
-                Fate::Newest => Hold::new(
-                    HoldKind::Newest,
-                    "it is among its bucket's newest",
-                    "lower keep_newest",
-                ),
-                Fate::Stays => holds.pop().unwrap_or_else(|| {
-                    Hold::new(HoldKind::WithinLimits, "no rule asks for it", "tighten its limits")
-                }),
-            };
-            holds.extend(is_history.then(history));
-            (Verdict::keep_for(lacking, holds), last_used)
+            let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
+            (verdict(fate, holds, is_history), last_used)
         };
-        let verdicts: Vec<_> = held.into_par_iter().enumerate().map(verdict).collect();
-        let describe =
-            |&(bucket, over): &(Option<usize>, u64)| {
-                let mut held: HashMap<HoldKind, u64> = HashMap::new();
-                for (entry, (verdict, _)) in entries
-                    .iter()
-                    .zip(&verdicts)
-                    .filter(|(entry, _)| bucket.is_none_or(|bucket| entry.bucket == bucket))
-                {
-                    if let Some(hold) = verdict.holds().iter().find(|hold| {
-                        !matches!(hold.kind, HoldKind::WithinLimits | HoldKind::Unowned)
-                    }) {
-                        *held.entry(hold.kind).or_default() += entry.size;
-                    }
-                }
-                let mut held = Vec::from_iter(held);
-                held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
-                let held: Vec<_> = held
-                    .iter()
-                    .map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes)))
-                    .collect();
-                let limit = bucket.map_or("its budget".to_owned(), |bucket| {
-                    format!("the cap of {}", inert(&buckets[bucket].name))
-                });
-                format!("{} over {limit}: {}", format_size(over), held.join(", "))
-            };
-        Judgement { unmet: real.unmet.iter().map(describe).collect(), verdicts }
+        let verdicts: Vec<_> = held.into_par_iter().enumerate().map(decide).collect();
+        let unmet =
+            real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &verdicts));
+        Judgement { unmet: unmet.collect(), verdicts }
     }
+
+    /// "1.2 GB over the cap of logs: 1.1 GB in-use, 300 MB newest"
+    fn describe_unmet(
+        &self,
+        bucket: Option<usize>,
+        over: u64,
+        verdicts: &[(Option<Verdict>, SystemTime)],
+    ) -> String {
+        let mut held: HashMap<HoldKind, u64> = HashMap::new();
+        for (entry, (verdict, _)) in self.store.entries.iter().zip(verdicts) {
+            let mut kinds = verdict.iter().flat_map(Verdict::holds).map(|hold| hold.kind);
+            let kind =
+                kinds.find(|kind| !matches!(kind, HoldKind::WithinLimits | HoldKind::Unowned));
+            if let Some(kind) = kind.filter(|_| bucket.is_none_or(|bucket| entry.bucket == bucket))
+            {
+                *held.entry(kind).or_default() += entry.size;
+            }
+        }
+        let mut held = Vec::from_iter(held);
+        held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
+        let held: Vec<_> =
+            held.iter().map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes))).collect();
+        let limit = bucket.map_or("its budget".to_owned(), |bucket| {
+            format!("the cap of {}", inert(&self.store.buckets[bucket].name))
+        });
+        format!("{} over {limit}: {}", format_size(over), held.join(", "))
+    }
+}
+
+fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {
+    let history = || {
+        Hold::new(
+            HoldKind::History,
+            "it is a conversation",
+            "pass --history, or set history = true on its store",
+        )
+    };
+    let lacking = match fate {
+        Fate::Goes(_) if is_kept_history => return Some(Verdict::keep_for(history(), holds)),
+        Fate::Goes(proof) => return Some(Verdict::of(proof, holds)),
+        Fate::Newest => {
+            Hold::new(HoldKind::Newest, "it is among its bucket's newest", "lower keep_newest")
+        }
+        Fate::Stays if holds.is_empty() && !is_kept_history => return None,
+        Fate::Stays => holds.pop().unwrap_or_else(within_limits),
+    };
+    holds.extend(is_kept_history.then(history));
+    Some(Verdict::keep_for(lacking, holds))
 }

@@ -6,12 +6,14 @@ mod cache;
 mod find;
 mod indexed;
 pub(crate) mod judge;
+mod overlaps;
 pub(crate) mod passes;
 pub(crate) mod projects;
 mod repeats;
 mod rewrite;
 pub(crate) mod schema;
 pub(crate) mod survey;
+pub(crate) mod units;
 
 pub use boot::{Boot, Survivor};
 pub use cache::Cache;

@@ -1,25 +1,20 @@
 //! The one scan of a store. It reads names, dates and markers, and never a record's body.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, Usage, Volume};
+use gleaner_fs::{FileKind, Identity, Usage, Volume};
 use rayon::prelude::*;
 
 use super::find::Finder;
+use super::overlaps::hold_overlaps;
 use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts, named_by};
 use super::schema::{Bucket, Class, Store};
-use crate::config::Patterns;
+use super::units::{Unit, measure_units, units};
 use crate::environment::resolved;
-use crate::error::{cannot, if_present};
-use crate::guards::{Guards, kept};
-use crate::measure::measure_keeping;
+use crate::guards::Guards;
 use crate::request::Scope;
-use crate::text::quote;
 use crate::{Gleaner, Hold, HoldKind, Kind, Request, profiles};
 
 #[derive(Debug)]
@@ -47,7 +42,7 @@ pub(crate) struct EntryFacts {
     /// The entry itself comes first.
     pub(crate) members: Vec<(PathBuf, Identity)>,
     /// The companions that it does not have.
-    absent: Vec<PathBuf>,
+    pub(super) absent: Vec<PathBuf>,
     pub(crate) usage: Usage,
     pub(crate) size: u64,
     pub(crate) modified: Option<SystemTime>,
@@ -61,8 +56,9 @@ impl EntryFacts {
         &self.members[0].0
     }
 
-    pub(crate) fn possible_members(&self) -> Vec<PathBuf> {
-        self.members.iter().map(|(path, _)| path).chain(&self.absent).cloned().collect()
+    pub(crate) fn unit(&self) -> Unit {
+        let companions = self.members[1..].iter().map(|(path, _)| path).chain(&self.absent);
+        Unit { entry: self.path().into(), companions: companions.cloned().collect() }
     }
 
     pub(crate) fn protect(&mut self, why: impl Into<String>) {
@@ -141,10 +137,11 @@ fn read(
     for (number, bucket) in store.bucket.values().enumerate() {
         let mut paths: Vec<_> =
             bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
+        // Sorted by their bytes, which is much quicker than name by name.
         paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
         let mut found = measure_units(
-            &units(bucket, &root, paths),
+            units(bucket, &root, paths),
             &root,
             guards,
             &[&bucket.protect, &bucket.skip],
@@ -189,204 +186,5 @@ fn read(
         history_may_go: store.history,
         buckets,
         entries,
-    }
-}
-
-/// For each entry, its own path and those that its companions would have.
-fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Vec<PathBuf>> {
-    if bucket.companions.is_empty() {
-        return paths.into_iter().map(|path| vec![path]).collect();
-    }
-    let unit = |path: &Path, stem: &std::ffi::OsStr, name: &std::ffi::OsStr| {
-        let mut members = vec![path.to_owned()];
-        for companion in &bucket.companions {
-            let filled = companion.filled(if companion.by_stem { stem } else { name });
-            let member =
-                if companion.from_root { root.join(filled) } else { path.with_file_name(filled) };
-            let below_root = member.strip_prefix(root).unwrap_or(&member);
-            if !members.contains(&member) && !bucket.skip.covers(below_root, FileKind::Folder) {
-                members.push(member);
-            }
-        }
-        members
-    };
-    // A companion can match the entries' pattern too, and can outlive its entry.
-    let part_of = |path: &Path| {
-        bucket
-            .companions
-            .iter()
-            .find_map(|companion| companion.part_of(path.file_name()?).map(OsString::from))
-    };
-    let (companions, own): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| part_of(path).is_some());
-    let mut units: Vec<_> = own
-        .iter()
-        .map(|path| {
-            unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
-        })
-        .collect();
-    let mut taken: std::collections::HashSet<_> = units.iter().flatten().cloned().collect();
-    for path in companions {
-        // Its entry may be there after all, as a link or under a name that is skipped.
-        let has_entry = |part: &OsString| {
-            let entry = path
-                .with_file_name(part)
-                .with_added_extension(path.extension().unwrap_or_default());
-            entry != path && entry.symlink_metadata().is_ok()
-        };
-        if let Some(part) = part_of(&path).filter(|part| !taken.contains(&path) && !has_entry(part))
-        {
-            let members = unit(&path, &part, &part);
-            taken.extend(members.iter().cloned());
-            units.push(members);
-        }
-    }
-    units
-}
-
-/// Sizes and dates each unit, and protects one with something `spared` in it. A unit that has
-/// vanished is left out.
-pub(crate) fn measure_units(
-    units: &[Vec<PathBuf>],
-    root: &Path,
-    guards: &Guards,
-    spared: &[&Patterns],
-) -> Vec<EntryFacts> {
-    let sizer = Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
-    let stat_unit = |open: &mut Option<(OsString, Dir)>, unit: &Vec<PathBuf>| {
-        let mut entry =
-            EntryFacts { members: Vec::with_capacity(unit.len()), ..EntryFacts::default() };
-        let mut folders = Vec::new();
-        for path in unit {
-            let mut stat = || -> io::Result<Metadata> {
-                let (parent, name) =
-                    path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-                let (_, dir) = match open.take().filter(|(its, _)| its == parent.as_os_str()) {
-                    Some(same) => open.insert(same),
-                    None => open.insert((parent.into(), Dir::open_exact(parent)?)),
-                };
-                let metadata = dir.metadata_of(name)?;
-                if metadata.kind != FileKind::Folder {
-                    entry.usage.add(sizer, dir, name, &metadata);
-                }
-                Ok(metadata)
-            };
-            match if_present(stat()) {
-                Ok(Some(metadata)) => {
-                    entry.members.push((path.clone(), metadata.identity()));
-                    entry.modified = entry.modified.max(Some(metadata.modified));
-                    folders.extend((metadata.kind == FileKind::Folder).then(|| path.clone()));
-                    if guards
-                        .processes
-                        .as_ref()
-                        .is_ok_and(|table| table.has_nameless_use(metadata.id))
-                    {
-                        entry.holds.push(Hold::new(
-                            HoldKind::InUse,
-                            "a process holds a lock on it",
-                            "let that process finish",
-                        ));
-                    }
-                    if guards.processes.as_ref().is_ok_and(|table| !table.covers(metadata.owner)) {
-                        entry.holds.push(Hold::unknown(
-                            "it belongs to another user, whose processes cannot be seen",
-                        ));
-                    }
-                }
-                Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
-                    entry
-                        .holds
-                        .push(Hold::unknown(format!("{} would lie behind a link", quote(path))));
-                }
-                Ok(None) => entry.absent.push(path.clone()),
-                Err(error) => entry.holds.push(Hold::unknown(cannot("read", path, &error))),
-            }
-        }
-        (entry, folders)
-    };
-    let (mut entries, folders): (Vec<_>, Vec<_>) =
-        units.par_iter().map_init(|| None, stat_unit).unzip();
-    let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
-        let below_root = || folder.strip_prefix(root).unwrap_or(folder);
-        spared.iter().any(|patterns| {
-            !patterns.is_empty()
-                && patterns.matches(below_root(), below_root().iter().count(), entry)
-        })
-    };
-    let mut findings = measure_keeping(&folders.concat(), &guards.keep, &is_spared).into_iter();
-    for (entry, folders) in entries.iter_mut().zip(&folders) {
-        for found in findings.by_ref().take(folders.len()) {
-            entry.modified = entry.modified.max(found.newest);
-            entry.holds.extend(found.unreadable.get().map(Hold::unknown));
-            entry.holds.extend(found.mount.get().map(|point| {
-                Hold::new(HoldKind::Mount, format!("{} is a mount", quote(point)), "unmount it")
-            }));
-            let nested = found
-                .repositories
-                .iter()
-                .min()
-                .map(|repository| format!("{} is a repository", quote(repository)));
-            entry.holds.extend(nested.map(|detail| {
-                Hold::new(HoldKind::NestedRepo, detail, "move or delete that repository")
-            }));
-            entry.holds.extend(found.kept.get().map(|(file, pattern)| kept(pattern, Some(file))));
-            if let Some(file) = found.precious.get() {
-                entry.protect(format!("a protect or skip pattern matches {}", quote(file)));
-            }
-            entry.usage.absorb(found.usage);
-        }
-        entry.size = entry.usage.allocated();
-    }
-    entries.retain(|entry| !entry.members.is_empty());
-    entries
-}
-
-/// No rule of one bucket may take what another names, nor gleaner's own state. Entries that overlap are
-/// held, and of two with one path, one is left.
-fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
-    let mut members: Vec<(&[u8], (usize, usize))> = Vec::new();
-    for (store, facts) in stores.iter().enumerate() {
-        for (entry, its) in facts.entries.iter().enumerate() {
-            members.extend(
-                its.members
-                    .iter()
-                    .map(|(path, _)| (path.as_os_str().as_encoded_bytes(), (store, entry))),
-            );
-        }
-    }
-    members.sort();
-    let mut overlapping: HashMap<(usize, usize), bool> = HashMap::new();
-    for (position, &(path, owner)) in members.iter().enumerate() {
-        for &(other_path, other) in
-            members[position + 1..].iter().take_while(|(other, _)| other.starts_with(path))
-        {
-            if other != owner && matches!(other_path.get(path.len()), None | Some(b'/')) {
-                overlapping.entry(owner).or_insert(false);
-                let is_twin = |(store, entry): (usize, usize)| {
-                    stores[store].entries[entry].path().as_os_str().as_encoded_bytes() == path
-                };
-                *overlapping.entry(other).or_insert(false) |= is_twin(owner) && is_twin(other);
-            }
-        }
-    }
-    for (store, facts) in stores.iter_mut().enumerate() {
-        let may_hold_state = state.starts_with(&facts.root) || facts.root.starts_with(state);
-        let mut number = 0;
-        facts.entries.retain_mut(|entry| {
-            let is_twin = overlapping.get(&(store, number)).copied();
-            number += 1;
-            if is_twin.is_some() {
-                entry.protect("another entry or bucket names it, or a part of it");
-            }
-            if may_hold_state
-                && entry
-                    .members
-                    .iter()
-                    .any(|(path, _)| state.starts_with(path) || path.starts_with(state))
-            {
-                entry.protect("it is gleaner's own state");
-            }
-            is_twin != Some(true)
-        });
     }
 }

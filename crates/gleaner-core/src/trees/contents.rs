@@ -16,7 +16,7 @@ use crate::git::content::{Conversion, Mode, Snapshot, digest};
 use crate::git::layout::{Checkout, main_checkout};
 use crate::git::objects::Objects;
 use crate::git::{Answer, Git};
-use crate::measure::{Purpose, measure};
+use crate::measure::{Purpose, measure_alone};
 use crate::text::{count, quote};
 use crate::{Environment, Hold, HoldKind};
 
@@ -38,7 +38,7 @@ pub(crate) struct Contents {
     pub(crate) head: String,
     /// The commits that no shared ref need name: a detached HEAD, and the worktree's own refs.
     pub(crate) loose: Vec<String>,
-    /// The commits that its reflog names.
+    /// The commits that its reflog names, which may have been pruned.
     pub(crate) former: Vec<String>,
     /// Files that are the same as the main checkout's, which the undo has to keep.
     pub(crate) copies: Vec<PathBuf>,
@@ -50,22 +50,25 @@ pub(crate) struct Contents {
 }
 
 pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
-    measure(std::slice::from_ref(&checkout.git_dir), Purpose::Activity).pop()?.newest
+    measure_alone(&checkout.git_dir, Purpose::Activity).newest
 }
 
 impl Contents {
+    /// `head` is its commit and tree if those are known, which they were no sooner than `admin_stamp`.
     pub(crate) fn examine(
         env: &Environment,
         config: &Config,
         facts: &TreeFacts,
         checkout: &Checkout,
+        (admin_stamp, head): (Option<SystemTime>, Option<&(String, String)>),
     ) -> Self {
         let outputs = facts.outputs.iter().map(|output| output.candidate.path.as_path()).collect();
-        let contents = Self { admin_stamp: admin_stamp(checkout), ..Self::default() };
+        let contents = Self { admin_stamp, ..Self::default() };
         let mut examiner =
             Examiner { env, config, root: &checkout.root, outputs, contents, unsaved: Vec::new() };
+        let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
         if let Err(reason) =
-            examiner.commits(facts, checkout).and_then(|()| examiner.files(checkout))
+            examiner.commits(facts, checkout, commit).and_then(|()| examiner.files(checkout, tree))
         {
             examiner.contents.holds.push(Hold::unknown(reason));
         }
@@ -109,23 +112,26 @@ impl Examiner<'_> {
         self.unsaved.push(format!("{} {how}", self.name(path)));
     }
 
-    fn commits(&mut self, facts: &TreeFacts, checkout: &Checkout) -> Answer<()> {
+    fn commits(
+        &mut self,
+        facts: &TreeFacts,
+        checkout: &Checkout,
+        head: Option<&str>,
+    ) -> Answer<()> {
         let git = Git::in_checkout(self.env, checkout);
-        self.contents.head = git.head()?.ok_or("it has no commit checked out")?;
+        self.contents.head = match head {
+            Some(commit) => commit.to_owned(),
+            None => git.head()?.ok_or("it has no commit checked out")?,
+        };
         self.contents.loose.extend(facts.branch.is_none().then(|| self.contents.head.clone()));
-        let own_refs = git.refs(&["refs/worktree", "refs/bisect", "refs/rewritten"])?;
+        let own_refs = git.own_refs()?;
         let own_ids: Vec<_> = own_refs.values().map(|found| found.id.as_str()).collect();
         let commits = git.existing_commits(&own_ids)?;
         if let Some((name, _)) = own_refs.iter().find(|(_, found)| !commits.contains(&found.id)) {
             return Err(format!("its ref {} names something other than a commit", quote(name)));
         }
         self.contents.loose.extend(commits);
-        self.contents.former = git
-            .reflogs(&["HEAD".to_owned()])?
-            .into_values()
-            .flatten()
-            .map(|(commit, _)| commit)
-            .collect();
+        self.contents.former = git.former_heads()?;
         self.paused(&checkout.git_dir, "");
         self.modules(&checkout.git_dir.join("modules"))
     }
@@ -167,9 +173,9 @@ impl Examiner<'_> {
         Ok(())
     }
 
-    fn files(&mut self, checkout: &Checkout) -> Answer<()> {
+    fn files(&mut self, checkout: &Checkout, tree: Option<&str>) -> Answer<()> {
         let git = Git::in_checkout(self.env, checkout);
-        let mut committed = match git.committed_files()? {
+        let mut committed = match git.committed_files(tree)? {
             Ok(committed) => committed,
             Err(staged) => {
                 self.unsaved(&checkout.root.join(staged), "is staged");
@@ -291,7 +297,7 @@ impl Examiner<'_> {
             }
             return Ok(());
         }
-        self.files(&inner)
+        self.files(&inner, None)
     }
 
     /// The space that a file takes, if the main checkout has the same.

@@ -13,6 +13,7 @@ use super::findings::{Findings, Owner};
 use super::links::Link;
 use crate::Observer;
 use crate::config::{Config, KeepPattern};
+use crate::environment::child;
 use crate::error::{cannot, if_present};
 use crate::git::layout::{Checkout, is_git_dir};
 use crate::outputs::Candidate;
@@ -163,7 +164,7 @@ impl<'a> Walker<'a> {
         found: &mut Findings,
     ) -> io::Result<Descent<Place<'a>>> {
         let metadata = dir.metadata()?;
-        let is_root = place.path == place.reading.tree.path;
+        let is_root = place.path.as_os_str() == place.reading.tree.path.as_os_str();
         let is_mount = !is_root && metadata.leaves(place.reading.device);
         let listing = if is_mount { Listing::default() } else { dir.list()? };
         Self::open_region(place, &metadata, &listing);
@@ -322,7 +323,7 @@ impl<'a> Walker<'a> {
         entry: Entry,
         found: &mut Findings,
     ) -> Option<Place<'a>> {
-        let path = folder.place.path.join(entry.name);
+        let path = child(&folder.place.path, entry.name);
         if (self.is_tree)(&path) {
             found.repositories.push(path);
             return None;

@@ -37,13 +37,17 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
 
 pub(crate) fn read_entries(
     dir: BorrowedFd<'_>,
-    mut each: impl FnMut(&OsStr, FileType) -> io::Result<()>,
+    mut each: impl FnMut(&OsStr, FileType, u64) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
     let mut entries = RawDir::new(dir, &mut buffer);
     while let Some(entry) = entries.next() {
         let entry = entry?;
-        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type())?;
+        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type(), entry.ino())?;
+        // No position lies beyond this one, with which ext4 and btrfs end a folder. That saves a call.
+        if entry.next_entry_cookie() == i64::MAX.cast_unsigned() && entries.is_buffer_empty() {
+            break;
+        }
     }
     Ok(())
 }

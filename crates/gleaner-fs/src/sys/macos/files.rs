@@ -35,11 +35,11 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
 
 pub(crate) fn read_entries(
     dir: BorrowedFd<'_>,
-    mut each: impl FnMut(&OsStr, FileType) -> io::Result<()>,
+    mut each: impl FnMut(&OsStr, FileType, u64) -> io::Result<()>,
 ) -> io::Result<()> {
     for entry in rustix::fs::Dir::read_from(dir)? {
         let entry = entry?;
-        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type())?;
+        each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type(), entry.ino())?;
     }
     Ok(())
 }

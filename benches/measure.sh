@@ -1,0 +1,52 @@
+# How programs are run and timed.
+
+# inside HOME COMMAND...: with a cleared environment, and a home in the sandbox.
+inside() {
+    env -i HOME="$sandbox/$1" TMPDIR="$sandbox/tmp" \
+        PATH="$checkout/target/release:$checkout/target/peers/bin:$PATH" \
+        GIT_AUTHOR_NAME=Bench GIT_AUTHOR_EMAIL=bench@example.invalid \
+        GIT_COMMITTER_NAME=Bench GIT_COMMITTER_EMAIL=bench@example.invalid \
+        ${NODE_EXTRA_CA_CERTS:+NODE_EXTRA_CA_CERTS="$NODE_EXTRA_CA_CERTS"} "${@:2}"
+}
+
+# compare HOME ROUNDS PREPARE NAME COMMAND [NAME COMMAND]...
+#
+# The commands take turns, so that a machine whose speed drifts slows them alike. PREPARE runs before
+# each. Prints each one's median and range, and the first one's median as a share of that.
+compare() {
+    local home=$1 rounds=$2 prepare=$3 commands=()
+    shift 3
+    while [ $# -gt 0 ]; do
+        commands+=(--command-name "$1" "$2")
+        shift 2
+    done
+    for _ in $(seq "$rounds"); do
+        inside "$home" hyperfine --style none --shell "${shell:-sh}" --runs "${runs:-1}" \
+            ${prepare:+--prepare "$prepare"} --export-csv times.csv "${commands[@]}" 2>>hyperfine.log ||
+            { cat hyperfine.log >&2; exit 1; }
+        awk -F, 'NR > 1 { print NR "," $4 "," $1 }' times.csv
+    done | sort -t, -k1,1n -k2,2g | awk -F, '
+        { name[$1] = $3; times[$1, ++count[$1]] = $2 }
+        END {
+            for (row = 2; row in name; row++) {
+                n = count[row]
+                median = (times[row, int((n + 1) / 2)] + times[row, int(n / 2) + 1]) / 2
+                if (row == 2) first = median
+                printf "  %-24s %9.4f s  (%.4f to %.4f)", name[row], median, times[row, 1], times[row, n]
+                print row == 2 ? "" : sprintf("  ratio %.3g", first / median)
+            }
+        }'
+}
+
+peak_memory() {
+    inside "$1" time --format '  peak memory: %M KiB' --output memory "${@:2}" >/dev/null
+    cat memory
+}
+
+count_files() {
+    echo "$(find "$1" | wc -l) files and folders"
+}
+
+is_root() {
+    [ "$(id -u)" = 0 ] || { echo "  (the rest needs root)"; false; }
+}

@@ -1,0 +1,98 @@
+//! A checkout's HEAD and its other refs of its own. With many worktrees the time goes to starting
+//! git, so where these are plain files as `gitrepository-layout(5)` has them, they are read as such.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::history::{is_object_id, range};
+use super::refs::Refs;
+use super::{Answer, Git};
+use crate::error::{cannot, if_present};
+
+const REF_LIMIT: u64 = 64 << 10;
+const REFLOG_LIMIT: u64 = 256 << 20;
+
+fn line_in(file: &Path) -> std::io::Result<String> {
+    gleaner_fs::read_bounded(file, REF_LIMIT)
+        .map(|bytes| String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned())
+}
+
+impl Git<'_> {
+    fn has_plain_refs(self) -> bool {
+        !self.folder.join("reftable").exists() && !self.folder.join("HEAD").is_symlink()
+    }
+
+    /// The short name of the branch that is checked out.
+    pub(crate) fn current_branch(self) -> Answer<Option<String>> {
+        let file = self.folder.join("HEAD");
+        let head = if self.has_plain_refs() {
+            line_in(&file).map_err(|error| cannot("read", &file, &error))?
+        } else {
+            let name = self.call(["symbolic-ref", "--quiet", "HEAD"]).output_or_none()?;
+            format!("ref: {}", String::from_utf8_lossy(name.trim_ascii_end()))
+        };
+        Ok(head.strip_prefix("ref: refs/heads/").map(Into::into))
+    }
+
+    /// The commit that is checked out, or `None` before the first one.
+    pub(crate) fn head(self) -> Answer<Option<String>> {
+        let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;
+        Ok(Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|id| !id.is_empty()))
+    }
+
+    /// The commit and the tree that each of these linked worktrees has out, by its admin folder, in
+    /// one process. One that git cannot tell is left out.
+    pub(crate) fn heads_of<'p>(self, admins: &[&'p Path]) -> HashMap<&'p Path, (String, String)> {
+        let name = |admin: &&'p Path| {
+            let name = admin.file_name()?.to_str().filter(|name| {
+                name.chars().all(|letter| letter.is_alphanumeric() || "-_+.".contains(letter))
+            })?;
+            (admin.parent()? == self.folder.join("worktrees")).then_some((*admin, name))
+        };
+        let named: Vec<_> = admins.iter().filter_map(name).collect();
+        let questions = named.iter().flat_map(|(_, name)| {
+            ["commit", "tree"].map(|kind| format!("worktrees/{name}/HEAD^{{{kind}}}"))
+        });
+        let output = self
+            .call(["cat-file", "--batch-check=%(objectname)"])
+            .input(range(questions, [""; 0]))
+            .output()
+            .unwrap_or_default();
+        let output = String::from_utf8_lossy(&output);
+        let lines: Vec<_> = output.lines().collect();
+        let answers = named.iter().zip(lines.chunks(2)).filter(|_| lines.len() == 2 * named.len());
+        answers
+            .filter(|(_, ids)| ids.iter().all(|id| is_object_id(id)))
+            .map(|((admin, _), ids)| (*admin, (ids[0].to_owned(), ids[1].to_owned())))
+            .collect()
+    }
+
+    /// The refs that belong to this linked worktree alone, beside its HEAD. Git never packs those.
+    pub(crate) fn own_refs(self) -> Answer<Refs> {
+        let folder = if_present(self.folder.join("refs").read_dir());
+        if self.has_plain_refs()
+            && folder.is_ok_and(|folder| folder.is_none_or(|mut names| names.next().is_none()))
+        {
+            return Ok(Refs::new());
+        }
+        self.refs(&["refs/worktree", "refs/bisect", "refs/rewritten"])
+    }
+
+    /// What HEAD's reflog names. Some of those may have been pruned.
+    pub(crate) fn former_heads(self) -> Answer<Vec<String>> {
+        if !self.has_plain_refs() {
+            let entries = self.reflogs(&["HEAD".to_owned()])?.into_values().flatten();
+            return Ok(entries.map(|(commit, _)| commit).collect());
+        }
+        let file = self.folder.join("logs/HEAD");
+        let bytes = if_present(gleaner_fs::read_bounded(&file, REFLOG_LIMIT))
+            .map_err(|error| cannot("read", &file, &error))?;
+        // <old> <new> <who> <when> TAB <message>
+        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let ids = text.lines().flat_map(|line| line.split(' ').take(2));
+        Ok(ids
+            .filter(|id| is_object_id(id) && id.bytes().any(|digit| digit != b'0'))
+            .map(Into::into)
+            .collect())
+    }
+}
