@@ -20,23 +20,31 @@ bench_scan() { dry_run 7 21 5; }
 
 bench_large() { dry_run 65 5 1; }
 
+# deleting HOME PREPARE: each deleter, from the same files.
+deleting() {
+    local trees="$1/.codex/worktrees/*/app" && local outputs="$trees/node_modules $trees/target"
+    local gone="[ -z \"\$(ls -d $outputs 2>/dev/null)\" ]"
+    compare "$1" "${APPLY_ROUNDS:-3}" "$2; sync; diskus $1" \
+        gleaner "$apply --only output && $gone" 'diskus + rmz' "diskus $1 && rmz $outputs && $gone" \
+        rmz "rmz $outputs && $gone" kondo "kondo --all --quiet $trees && $gone"
+}
+
 bench_apply() {
+    local trees=${APPLY_TREES:-7}
+    make_trees home "$trees"
+    count_files home
+    mv home pristine
+    echo "on the disk that holds TMPDIR: $(findmnt -no FSTYPE,OPTIONS -T .)"
+    deleting home 'rm -rf home; cp -R pristine home'
+    rm -rf home pristine
     is_root || return 0
-    local trees=${APPLY_TREES:-7} outputs='disk/.codex/worktrees/*/app/node_modules disk/.codex/worktrees/*/app/target'
+
+    echo "on a loop-mounted ext4"
     truncate -s "$((trees * 2))G" pristine.image
     mkfs.ext4 -q -N "$((trees * 60000))" -E lazy_itable_init=0,lazy_journal_init=0 pristine.image
     mount -o loop pristine.image disk
     make_trees disk "$trees"
-    count_files disk
-    umount disk
-    for options in loop loop,discard; do
-        echo "ext4, mounted with $options"
-        # Each starts from the same image, with the folders in the cache, and no writes pending.
-        compare disk "${APPLY_ROUNDS:-3}" \
-            "! mountpoint -q disk || umount disk; cp pristine.image disk.image; mount -o $options disk.image disk; sync; diskus disk" \
-            gleaner "$apply --only output" 'diskus + rmz' "diskus disk; rmz $outputs" rmz "rmz $outputs" \
-            kondo 'kondo --all --quiet disk/.codex/worktrees'
-    done
+    deleting disk 'umount disk; cp pristine.image disk.image; mount -o loop disk.image disk'
     umount disk
     rm pristine.image disk.image
 }

@@ -8,6 +8,7 @@ mod render;
 mod runner;
 mod selection;
 mod setup;
+mod ui;
 mod watcher;
 
 use std::process::ExitCode;

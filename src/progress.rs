@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gleaner_core::{Error, Observer, Result, Stage};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console;
@@ -40,8 +40,13 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} files")
-            .expect("a fixed template");
+        let style = ProgressStyle::with_template("{spinner} {msg}{files}")
+            .expect("a fixed template")
+            .with_key("files", |state: &ProgressState, text: &mut dyn std::fmt::Write| {
+                if state.pos() > 0 {
+                    let _ = write!(text, ": {} files", HumanCount(state.pos()));
+                }
+            });
         let spinner = ProgressBar::new_spinner().with_style(style);
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
@@ -61,24 +66,26 @@ impl Progress {
     }
 }
 
+pub fn doing(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Waiting => "Waiting for another gleaner to finish",
+        Stage::Searching => "Looking for repositories",
+        Stage::Measuring => "Measuring trees",
+        Stage::Deleting => "Deleting",
+        Stage::Comparing => "Looking for identical files",
+        Stage::Sharing => "Sharing blocks",
+        Stage::Settling => "Measuring what came back",
+        _ => "Checking what is still needed",
+    }
+}
+
 impl Observer for Progress {
     fn stage(&self, stage: Stage) {
-        let message = match stage {
-            Stage::Waiting => {
-                return self
-                    .spinner
-                    .suspend(|| console::note("Waiting for another gleaner to finish.\n"));
-            }
-            Stage::Searching => "Looking for repositories",
-            Stage::Measuring => "Measuring trees",
-            Stage::Deleting => "Deleting",
-            Stage::Comparing => "Looking for identical files",
-            Stage::Sharing => "Sharing blocks",
-            Stage::Settling => return self.spinner.set_message("Measuring what came back from"),
-            _ => "Checking what is still needed",
-        };
+        if stage == Stage::Waiting {
+            return self.spinner.suspend(|| console::note(&format!("{}.\n", doing(stage))));
+        }
         self.spinner.set_position(0);
-        self.spinner.set_message(message);
+        self.spinner.set_message(doing(stage));
     }
 
     fn advanced(&self, files: u64) {

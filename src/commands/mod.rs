@@ -4,6 +4,7 @@ mod apply;
 mod cache;
 mod compact;
 mod config;
+mod generate;
 mod hook;
 mod log;
 mod pin;
@@ -12,6 +13,7 @@ mod scan;
 mod session;
 mod setup;
 mod store;
+mod ui;
 mod undo;
 mod watch;
 mod why;
@@ -30,6 +32,7 @@ use crate::selection::Selection;
 /// kept the rest.
 #[derive(clap::Parser)]
 #[command(
+    name = "gleaner",
     version,
     override_usage = "gleaner [OPTIONS] [PATH]...\n       gleaner <COMMAND> [OPTIONS]",
     after_help = "Examples:\n  gleaner          see what can go; changes nothing\n  gleaner apply    free it"
@@ -54,6 +57,7 @@ pub struct Cli {
 enum Command {
     Scan(scan::Scan),
     Apply(apply::Apply),
+    Ui(ui::Ui),
     Why(why::Why),
     Pin(pin::Pin),
     Unpin(pin::Unpin),
@@ -68,6 +72,8 @@ enum Command {
     Store(store::Store),
     Cache(cache::Cache),
     Config(config::Config),
+    #[command(flatten)]
+    Generate(generate::Generate),
 }
 
 impl Cli {
@@ -96,6 +102,8 @@ impl Cli {
             Command::Undo(command) => command.run(&open()?),
             Command::Log(command) => command.run(&open()?),
             Command::Store(command) => command.run(&open()?),
+            Command::Ui(command) => command.run(&open()?),
+            Command::Generate(command) => command.run(),
             Command::Hook(command) => Ok(command.run(env, config.as_deref())),
             Command::Compact(command) => command.run(&open()?),
             Command::Setup(command) => command.run(&open()?),

@@ -25,6 +25,9 @@ pub struct Session {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Take a lease, and print its id
+    #[command(
+        after_help = "Example:\n  id=$(gleaner session start --tree . --branch fix --check 'npm test')"
+    )]
     Start {
         #[command(flatten)]
         lease: Lease,
@@ -32,26 +35,46 @@ enum Action {
         holder: Holder,
     },
     /// Hold a lease for as long as a command runs
+    #[command(after_help = "Example:\n  gleaner session run --tree . -- my-agent --task fix")]
     Run {
         #[command(flatten)]
         lease: Lease,
-        /// The command and its arguments; it finds the id in `GLEANER_SESSION`
-        #[arg(last = true, required = true, value_name = "CMD")]
+        #[arg(
+            help = "The command and its arguments; it finds the id in GLEANER_SESSION",
+            last = true,
+            required = true,
+            value_name = "CMD"
+        )]
         command: Vec<OsString>,
     },
     /// Say that a session is still running
-    Heartbeat { id: String },
+    #[command(after_help = "Example:\n  gleaner session heartbeat $id")]
+    Heartbeat {
+        /// What `session start` printed
+        id: String,
+    },
     /// Keep a session's tree and branches until it is resumed or ended
-    Pause { id: String },
+    #[command(after_help = "Example:\n  gleaner session pause $id")]
+    Pause {
+        /// What `session start` printed
+        id: String,
+    },
     /// Take the lease again, rebuild what was reclaimed, and run the session's check
+    #[command(after_help = "Example:\n  gleaner session resume $id")]
     Resume {
+        /// What `session start` printed
         id: String,
         #[command(flatten)]
         holder: Holder,
     },
     /// Let a session's residue go, once the waiting time has passed
-    End { id: String },
+    #[command(after_help = "Example:\n  gleaner session end $id")]
+    End {
+        /// What `session start` printed
+        id: String,
+    },
     /// Show each session with its state, tree, branches and what was reclaimed
+    #[command(after_help = "Example:\n  gleaner session list --json")]
     List,
 }
 

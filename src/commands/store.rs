@@ -8,9 +8,11 @@ use super::Context;
 use crate::console;
 use crate::progress::Progress;
 
+const EXAMPLE: &str = "Example:\n  gleaner store boot billion-context --newest 50 --json";
+
 /// Work on one tool's store, from the tool itself
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gleaner store boot billion-context --newest 50 --json")]
+#[command(after_help = EXAMPLE)]
 pub struct Store {
     #[command(subcommand)]
     action: Action,
@@ -19,7 +21,9 @@ pub struct Store {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Collect a store, its history included, and list what is left, the newest first
+    #[command(after_help = EXAMPLE)]
     Boot {
+        /// Its name in the config
         store: String,
         /// List only so many
         #[arg(long, value_name = "N")]

@@ -6,7 +6,7 @@ use gleaner_core::{Action, Kind, Outcome, Report};
 use jiff::tz::TimeZone;
 
 use super::style::{dim, strong};
-use super::{Page, fitting, heading, receipt};
+use super::{Page, can_be_undone, fitting, heading, receipt};
 
 const ROWS: usize = 20;
 
@@ -69,9 +69,7 @@ pub fn one(page: &mut Page, run: &Report) {
         page.line("To rebuild a tree's outputs:");
         page.command("gleaner restore TREE");
     }
-    if run.items.iter().any(|item| {
-        item.goes() && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
-    }) {
+    if run.items.iter().any(|item| item.goes() && can_be_undone(item)) {
         page.gap();
         page.line("To bring back its trees, branches and history, for 30 days:");
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));

@@ -17,7 +17,7 @@ use std::path::Path;
 
 use gleaner_core::text::inert;
 use gleaner_core::units::{format_age, format_size};
-use gleaner_core::{Disk, Report};
+use gleaner_core::{Disk, Item, Kind, Report};
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
@@ -123,7 +123,11 @@ fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(style::dim).collect()
 }
 
-fn idle(report: &Report, last_active: Option<Timestamp>) -> String {
+pub fn can_be_undone(item: &Item) -> bool {
+    item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch)
+}
+
+pub fn idle(report: &Report, last_active: Option<Timestamp>) -> String {
     last_active.and_then(|active| report.age_of(active)).map_or("-".to_owned(), format_age)
 }
 

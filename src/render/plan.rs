@@ -32,7 +32,7 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     }
 }
 
-fn asides(page: &mut Page, plan: &Report) {
+pub fn asides(page: &mut Page, plan: &Report) {
     let totals = plan.totals;
     if totals.unfinished_bytes > 0 {
         page.line(format!(

@@ -61,7 +61,7 @@ pub(super) fn attic(page: &mut Page, report: &Report) {
     }
 }
 
-pub(super) fn headline(page: &mut Page, receipt: &Report) {
+pub fn headline(page: &mut Page, receipt: &Report) {
     let forecast = format_size(receipt.totals.forecast());
     page.line(match receipt.totals.freed_bytes {
         None => warning(format!("This run did not finish. It had set out to free {forecast}.")),
@@ -77,7 +77,7 @@ pub(super) fn headline(page: &mut Page, receipt: &Report) {
 }
 
 /// The items that were meant to go, and did not.
-pub(super) fn not_done(page: &mut Page, report: &Report, all: bool) {
+pub fn not_done(page: &mut Page, report: &Report, all: bool) {
     let mut items: Vec<_> =
         report.items.iter().filter(|item| item.verdict.is_reclaim() && !item.goes()).collect();
     if items.is_empty() {

@@ -60,7 +60,7 @@ fn loose_items(page: &mut Page, report: &Report) {
     }
 }
 
-fn can_go(page: &mut Page, item: &Item) {
+pub fn can_go(page: &mut Page, item: &Item) {
     if item.verdict.is_reclaim() {
         page.line(format!(
             "  {} ({}): {}",
@@ -123,7 +123,7 @@ fn part(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
     holds(page, own.into_iter());
 }
 
-fn holds<'a>(page: &mut Page, holds: impl Iterator<Item = &'a Hold>) {
+pub fn holds<'a>(page: &mut Page, holds: impl Iterator<Item = &'a Hold>) {
     for hold in holds {
         page.line(format!("  {} ({}): {}", warning("kept"), hold.kind, page.prose(&hold.detail)));
         page.line(dim(format!("    → {}", page.prose(&hold.release))));

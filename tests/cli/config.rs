@@ -105,18 +105,24 @@ fn what_config_prints_is_itself_a_config() {
     home.apply(&[]);
 }
 
+pub fn examples() -> Vec<String> {
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+    let text: String =
+        pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+    let examples: Vec<_> = text
+        .split("```toml\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect();
+    assert!(examples.len() >= 4);
+    examples
+}
+
 #[test]
 fn the_manuals_examples_load() {
     let home = Home::new();
-    let mut examples = 0;
-    for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap() {
-        for example in
-            std::fs::read_to_string(page.unwrap().path()).unwrap().split("```toml\n").skip(1)
-        {
-            home.write_config(example.split("```").next().unwrap());
-            home.run(&["config"]).exits(0);
-            examples += 1;
-        }
+    for example in examples() {
+        home.write_config(&example);
+        home.run(&["config"]).exits(0);
     }
-    assert!(examples >= 4);
 }

@@ -39,6 +39,8 @@ mod profiles;
 mod report;
 mod request;
 mod restore;
+mod review;
+pub mod schemas;
 mod sessions;
 mod stores;
 mod survey;
@@ -57,7 +59,7 @@ pub use config::{Setting, Settings, Source};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
 pub use ledger::{Pin, Reclaimed};
-pub use observer::{Observer, Stage};
+pub use observer::{Found, Observer, Stage};
 pub use plan::Consent;
 pub use report::{
     Action, AtticSummary, Disk, HeldBytes, Item, Kind, Looked, Mode, Outcome, Report, Shortfall,
@@ -65,6 +67,7 @@ pub use report::{
 };
 pub use request::Request;
 pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};
+pub use review::Review;
 pub use sessions::{Hook, NewSession, Session, SessionState};
 pub use stores::{Boot, Cache, Rewritten, Survivor};
 pub use unattended::{PASS_INTERVAL, claim_pass};

@@ -6,16 +6,20 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git::layout::registered_worktrees;
+use crate::schemas::Moment;
 use crate::text::lossy;
 use crate::verdict::display_as_serialized;
 use crate::{Hold, HoldKind, Reclaimed, Session, Verdict};
 
 pub(crate) const SCHEMA: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kind {
@@ -29,7 +33,7 @@ pub enum Kind {
     Entry,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
@@ -37,7 +41,7 @@ pub enum Mode {
     Receipt,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -50,7 +54,7 @@ pub enum Outcome {
 }
 
 /// What kind of run a report is of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Action {
@@ -64,7 +68,7 @@ pub enum Action {
 
 display_as_serialized!(Kind, Outcome, Action);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Item {
     pub kind: Kind,
@@ -100,6 +104,7 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuild: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
     /// Tells this item from another that later takes its path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -154,18 +159,22 @@ impl Item {
 }
 
 /// A tree that was surveyed. Its `bytes` include those of its items.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TreeSummary {
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// The main checkout of its repository, or else itself.
+    #[serde(default, serialize_with = "lossy::path")]
+    pub project: PathBuf,
     pub agent: Option<String>,
+    #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
     pub bytes: u64,
 }
 
 /// A store that was surveyed. Its `bytes` are those of all its entries.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StoreSummary {
     pub name: String,
@@ -179,7 +188,7 @@ pub struct StoreSummary {
 }
 
 /// A filesystem that items lie on. In a receipt, as it was after the run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Disk {
     #[serde(serialize_with = "lossy::path")]
@@ -198,7 +207,7 @@ impl Disk {
 }
 
 /// What is kept so that `undo` can bring it back.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AtticSummary {
@@ -209,7 +218,7 @@ pub struct AtticSummary {
 }
 
 /// Where a run looked.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Looked {
@@ -244,7 +253,7 @@ impl Looked {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Totals {
@@ -264,7 +273,7 @@ pub struct Totals {
 }
 
 /// How far a run falls short of its goal, and what keeps it from going further.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Shortfall {
     pub bytes: u64,
@@ -273,7 +282,7 @@ pub struct Shortfall {
 }
 
 /// The items that have one hold as their reason.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HeldBytes {
     pub hold: HoldKind,
@@ -307,7 +316,7 @@ impl Totals {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     pub schema: u32,
@@ -317,6 +326,7 @@ pub struct Report {
     /// The run's number in the log, for a receipt that could be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    #[schemars(with = "Moment")]
     pub created: Timestamp,
     pub items: Vec<Item>,
     pub totals: Totals,

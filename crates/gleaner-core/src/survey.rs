@@ -73,7 +73,8 @@ impl Survey {
                 && inventory.covers(&scope, &facts.tree);
         }
         let mut warnings = Vec::new();
-        let stores = stores::survey::survey(gleaner, request, &scope, &guards, &mut warnings);
+        let stores =
+            stores::survey::survey(gleaner, request, &scope, &guards, &mut warnings, observer);
         let unfinished = Unfinished::find(env, &inventory, &stores, &scope);
         guards.now = env.now();
 

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Why losing an item costs nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Proof {
@@ -33,7 +34,9 @@ pub enum Proof {
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum HoldKind {
@@ -77,7 +80,7 @@ pub(crate) use display_as_serialized;
 
 display_as_serialized!(Proof, HoldKind);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Hold {
     #[serde(rename = "hold")]
@@ -123,8 +126,9 @@ impl Holds {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Fields<'static>")]
+#[schemars(with = "Fields<'static>")]
 pub enum Verdict {
     Reclaim(Proof),
     Keep(Holds),
@@ -163,7 +167,7 @@ impl Verdict {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Fields<'a> {
     verdict: Stance,
     reason: Reason,
@@ -173,7 +177,7 @@ struct Fields<'a> {
     hold_details: Cow<'a, [Hold]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Stance {
     Reclaim,
@@ -181,7 +185,7 @@ pub(crate) enum Stance {
 }
 
 /// The proof, or the first hold.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Reason {
     Proof(Proof),

@@ -82,6 +82,12 @@ impl Usage {
         footprint.bytes + footprint.shared_bytes
     }
 
+    /// The same, with a file counted for each link to it. That takes no time.
+    pub fn gross(&self) -> u64 {
+        let footprints = self.linked.iter().map(|file| file.footprint).chain([self.unlinked]);
+        footprints.map(|footprint| footprint.bytes + footprint.shared_bytes).sum()
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.unlinked += other.unlinked;
         self.linked.append(&mut other.linked);

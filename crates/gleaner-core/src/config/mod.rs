@@ -8,6 +8,7 @@ pub(crate) mod strings;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use layers::{Setting, Settings, Source};
@@ -21,10 +22,12 @@ use crate::profiles::Profile;
 use crate::stores::schema::Store;
 use crate::units::TimeLimit;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
+    /// Where repositories are searched for.
     pub(crate) roots: Vec<UserPath>,
+    /// Like a pin, for all that matches.
     pub(crate) keep: Vec<UserPath>,
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,
@@ -35,9 +38,10 @@ pub(crate) struct Config {
     pub(crate) agent: BTreeMap<String, Profile>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Outputs {
+    /// How long a tree must have been idle to lose its outputs.
     pub(crate) after: TimeLimit,
     pub(crate) checkouts_after: TimeLimit,
     /// Precious in every output, beside what its rule names.
@@ -51,27 +55,31 @@ pub(crate) struct Outputs {
     pub(crate) rule: Manifest,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Trees {
+    /// How long an agent's worktree must have been idle to go whole.
     pub(crate) after: TimeLimit,
     /// Files that hold nothing of a user's, and so do not keep a tree.
     pub(crate) disposable: Patterns,
+    /// Each match is a tree, which loses outputs only.
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// VM disk images.
     pub(crate) images: Patterns,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Sessions {
+    /// A session that crashed this long ago counts as ended.
     pub(crate) abandon_after: TimeLimit,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Branches {
     pub(crate) after: TimeLimit,
+    /// Considered, beside the branches that the agents make.
     pub(crate) include: BranchPatterns,
     pub(crate) protect: BranchPatterns,
     pub(crate) content_proof: bool,

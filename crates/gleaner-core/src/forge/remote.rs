@@ -4,13 +4,15 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use process_control::{ChildExt, Control};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use ureq::http::Uri;
 
 use crate::Environment;
 use crate::config::strings::deserialize_checked;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ForgeKind {
     Github,
@@ -38,10 +40,11 @@ impl TryFrom<String> for Api {
 
 deserialize_checked!(Api);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Forge {
     pub(super) kind: ForgeKind,
+    #[schemars(with = "Option<String>")]
     api: Option<Api>,
     token_env: Option<String>,
 }

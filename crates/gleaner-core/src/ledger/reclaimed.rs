@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Ledger, blob, from_json, path_from, to_json};
 use crate::Result;
+use crate::schemas::Moment;
 use crate::text::lossy;
 
 /// An output that gleaner removed.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Reclaimed {
     #[serde(serialize_with = "lossy::path")]
@@ -21,6 +23,7 @@ pub struct Reclaimed {
     #[serde(skip)]
     pub(crate) marks: Vec<String>,
     pub bytes: u64,
+    #[schemars(with = "Moment")]
     pub removed: Timestamp,
     /// A rebuild began and did not finish.
     pub attempted: bool,

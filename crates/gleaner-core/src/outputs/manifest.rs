@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use gleaner_fs::Listing;
 use globset::GlobSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::config::Patterns;
@@ -14,10 +15,10 @@ use crate::config::Patterns;
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 
 /// A program and its arguments, never a line for a shell.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct Words(pub(crate) Vec<String>);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rule {
     #[serde(skip)]
@@ -74,7 +75,7 @@ fn yes() -> bool {
     true
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lockfile {
     pub(crate) file: Patterns,
@@ -85,7 +86,7 @@ pub(crate) struct Lockfile {
     pub(crate) env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum LockfileSearch {
     #[default]
@@ -99,7 +100,7 @@ pub(crate) enum LockfileSearch {
 }
 
 /// A further command, for a folder that held `inside`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Also {
     pub(crate) inside: String,
@@ -151,6 +152,8 @@ pub(crate) struct Manifest {
     rules: Vec<Arc<Rule>>,
     folders: GlobSet,
 }
+
+crate::schemas::same_schema!(Manifest => BTreeMap<String, Rule>);
 
 impl Manifest {
     pub(crate) fn named(&self, name: &str) -> Option<&Rule> {

@@ -2,23 +2,25 @@
 
 mod consent;
 mod disks;
+mod goal;
 mod items;
+mod sizes;
 mod summary;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use gleaner_fs::{Footprint, Usage, apportion};
+use gleaner_fs::Usage;
 
 pub use consent::Consent;
 pub(crate) use disks::Disks;
+pub(crate) use sizes::measure;
 
 use crate::branches::survey::BranchFacts;
 use crate::stores::passes::Standing;
 use crate::stores::projects::Whereabouts;
 use crate::survey::Survey;
-use crate::units::format_size;
-use crate::{Hold, HoldKind, Item, Kind, Outcome, Proof, Request, Verdict};
+use crate::{Item, Kind, Outcome, Proof, Request, Verdict};
 
 /// Where in the survey an item's facts are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -217,75 +219,8 @@ impl Plan {
         }
     }
 
-    /// Sizes every item. What is hard-linked counts only if every link goes, so this is due again
-    /// whenever the plan is narrowed.
+    /// This is due again whenever the plan is narrowed.
     pub(crate) fn measure(&mut self, survey: &Survey) {
-        let (going, staying): (Vec<_>, Vec<_>) =
-            self.entries.iter_mut().partition(|entry| entry.item.goes());
-        for group in [going, staying] {
-            let footprints = footprints(survey, &group);
-            for (entry, footprint) in group.into_iter().zip(footprints) {
-                (entry.item.bytes, entry.item.shared_bytes) =
-                    (footprint.bytes, footprint.shared_bytes);
-            }
-        }
+        measure(&mut self.entries, survey);
     }
-
-    /// Keeps what is not needed to free `goal` bytes. Of each kind of loss, what has been idle
-    /// longest is missed least.
-    fn stop_at(&mut self, survey: &Survey, goal: u64) {
-        let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
-        going.sort_by_key(|Entry { subject, item }| {
-            (cost(survey, *subject, item), item.last_active, std::cmp::Reverse(item.bytes))
-        });
-        let anyway =
-            apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
-        let frees = |count: usize| {
-            footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
-        };
-        let needed = (0..going.len())
-            .collect::<Vec<_>>()
-            .partition_point(|&count| anyway + frees(count) < goal);
-        for Entry { item, .. } in &mut going[needed..] {
-            item.detail = format!("{} is freed without it", format_size(goal));
-            item.verdict = Verdict::keep_for(
-                Hold::new(HoldKind::WithinLimits, &item.detail, "raise --free"),
-                Vec::new(),
-            );
-        }
-        self.measure(survey);
-    }
-}
-
-/// What has to go first also costs less, so any leading part of the order can go by itself.
-fn cost(survey: &Survey, subject: Subject, item: &Item) -> u8 {
-    match item.kind {
-        Kind::Entry if item.attic_bytes > 0 => 4,
-        Kind::Entry if subject.awaited_project(survey, item).is_some() => 3,
-        Kind::Entry => 0,
-        Kind::Output => 1,
-        Kind::Tree => 2,
-        Kind::Branch => 3,
-    }
-}
-
-/// The footprint of each entry, if all of them go.
-fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
-    let mut parts =
-        apportion(entries.iter().flat_map(|entry| entry.subject.usages(survey))).into_iter();
-    let add_up = |entry: &&mut Entry| {
-        let mut whole = Footprint::default();
-        parts.by_ref().take(entry.subject.usages(survey).count()).for_each(|part| whole += part);
-        // What moves to the attic is not freed yet.
-        if let (Subject::Tree { tree, .. }, true) = (entry.subject, entry.item.goes()) {
-            whole.bytes = whole.bytes.saturating_sub(
-                survey.trees[tree].contents.as_ref().map_or(0, |contents| contents.copied_bytes),
-            );
-        }
-        if entry.item.goes() {
-            whole.bytes = whole.bytes.saturating_sub(entry.item.attic_bytes);
-        }
-        whole
-    };
-    entries.iter().map(add_up).collect()
 }

@@ -56,6 +56,7 @@ impl Plan {
         }
         let summary = |facts: &TreeFacts| TreeSummary {
             path: facts.tree.path.clone(),
+            project: facts.tree.project().into(),
             agent: (facts.tree.agent.as_ref())
                 .map(|name| gleaner.config.agent[name].title.as_ref().unwrap_or(name).clone()),
             last_active: survey.judge().last_active(facts).map(timestamp),

@@ -11,6 +11,7 @@ mod cortex;
 mod probe;
 
 use gleaner_fs::FileLocks;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use claude_code::is_stale_lock;
@@ -38,7 +39,7 @@ pub(crate) const BUILT_IN: &[&str] = &[
     include_str!("vibe_kanban.toml"),
 ];
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Profile {
     pub(crate) title: Option<String>,

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use gleaner_fs::{Dir, Process};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use hook::Hook;
@@ -24,6 +25,7 @@ use crate::error::cannot;
 use crate::git::layout::Checkout;
 use crate::ledger::{Ledger, StateLock};
 use crate::report::timestamp;
+use crate::schemas::Moment;
 use crate::text::{lossy, quote};
 use crate::{Error, Gleaner, Reclaimed, Result, restore};
 
@@ -46,17 +48,19 @@ pub struct NewSession {
     pub image: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Session {
     pub id: String,
     pub state: SessionState,
     /// When it entered that state.
+    #[schemars(with = "Moment")]
     pub since: Timestamp,
     pub paused: bool,
     /// An agent's hook took it. Its `tree` is then only the folder that it holds.
     #[serde(default)]
     pub hook: bool,
+    #[schemars(with = "Moment")]
     pub started: Timestamp,
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,

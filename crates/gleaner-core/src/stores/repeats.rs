@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,7 +13,7 @@ use serde_json::value::RawValue;
 #[serde(try_from = "Declared")]
 pub(super) struct Repeat(Declared);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Declared {
     /// Keys from the top, joined by dots. `*` is every member or element.
@@ -21,6 +22,8 @@ struct Declared {
     member: String,
     same_as: String,
 }
+
+crate::schemas::same_schema!(Repeat => Declared);
 
 impl TryFrom<Declared> for Repeat {
     type Error = &'static str;

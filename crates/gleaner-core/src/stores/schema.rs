@@ -4,16 +4,19 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 use super::repeats::Repeat;
 use crate::config::strings::{deserialize_checked, one_or_many};
 use crate::config::{Locations, Patterns, glob};
+use crate::schemas::{Limit, OneOrMany, same_schema};
 use crate::units::{TimeLimit, limit_text, parse_size};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Store {
+    /// A path, or a list in which the first whose `$VARIABLE` is set counts.
     pub(crate) root: Locations,
     /// A percentage is of the filesystem.
     #[serde(default)]
@@ -22,6 +25,7 @@ pub(crate) struct Store {
     pub(super) budget_min: SizeLimit,
     #[serde(default)]
     pub(super) budget_max: SizeLimit,
+    /// An entry that changed within this time stays.
     #[serde(default = "ten_minutes")]
     pub(super) grace: TimeLimit,
     /// The user has opted this store's history in.
@@ -38,14 +42,17 @@ fn ten_minutes() -> TimeLimit {
     TimeLimit(Some(std::time::Duration::from_mins(10)))
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Bucket {
+    /// Patterns below the root. One that ends in `/` matches folders only.
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub(super) entries: Vec<EntryPattern>,
     /// A folder is an entry only if this file is in it.
     pub(super) holding: Option<String>,
     #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub(super) companions: Vec<Companion>,
     #[serde(default)]
     pub(super) skip: Patterns,
@@ -61,6 +68,7 @@ pub(super) struct Bucket {
     /// A percentage is of the store's budget.
     #[serde(default)]
     pub(super) cap: SizeLimit,
+    /// A floor under `cap` and `budget`.
     #[serde(default = "one")]
     pub(super) keep_newest: usize,
     #[serde(default)]
@@ -75,7 +83,7 @@ fn one() -> usize {
     1
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Class {
     #[default]
@@ -84,7 +92,7 @@ pub(super) enum Class {
 }
 
 /// A JSON file in an entry, and the key in it that names the entry's project.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Marker {
     pub(super) file: String,
@@ -209,3 +217,4 @@ impl Companion {
 }
 
 deserialize_checked!(EntryPattern, Companion);
+same_schema!(SizeLimit => Limit);

@@ -15,7 +15,7 @@ use super::units::{Unit, measure_units, units};
 use crate::environment::resolved;
 use crate::guards::Guards;
 use crate::request::Scope;
-use crate::{Gleaner, Hold, HoldKind, Kind, Request, profiles};
+use crate::{Found, Gleaner, Hold, HoldKind, Kind, Observer, Request, profiles};
 
 #[derive(Debug)]
 pub(crate) struct StoreFacts {
@@ -72,6 +72,7 @@ pub(crate) fn survey(
     scope: &Scope,
     guards: &Guards,
     warnings: &mut Vec<String>,
+    observer: &dyn Observer,
 ) -> Vec<StoreFacts> {
     let Gleaner { env, config, .. } = gleaner;
     let mut volumes = Volumes::new(env, guards.mounts.as_ref().ok());
@@ -94,6 +95,10 @@ pub(crate) fn survey(
     };
     for (name, store, root) in roots.iter().filter(|(_, _, root)| bears(root)).cloned() {
         let mut facts = read(name, store, root, guards, warnings);
+        if !facts.entries.is_empty() {
+            observer.found(Found::Store { root: &facts.root, name });
+            observer.sized(&facts.root, facts.entries.iter().map(|entry| entry.size).sum());
+        }
         facts.history_may_go |= request.history;
         for entry in &mut facts.entries {
             let markers = &store.bucket[entry.bucket].owner;

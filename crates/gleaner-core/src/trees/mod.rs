@@ -13,7 +13,7 @@ pub(crate) mod walk;
 use std::path::{Path, PathBuf};
 
 use crate::error::cannot;
-use crate::git::layout::Checkout;
+use crate::git::layout::{Checkout, main_checkout};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tree {
@@ -75,6 +75,14 @@ impl Tree {
             Form::Git(checkout) => Some(checkout),
             _ => None,
         }
+    }
+
+    /// The main checkout of its repository, or else itself.
+    pub(crate) fn project(&self) -> &Path {
+        let linked = self.checkout().filter(|checkout| checkout.is_linked());
+        linked.map_or(&self.path, |checkout| {
+            main_checkout(&checkout.common_dir).unwrap_or(&checkout.common_dir)
+        })
     }
 
     /// Whether a clone inside it is part of it, and not someone's main checkout.

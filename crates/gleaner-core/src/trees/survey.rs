@@ -20,7 +20,7 @@ use crate::guards::Guards;
 use crate::judge::Judge;
 use crate::outputs::survey::{OutputFacts, confirm};
 use crate::profiles::is_stale_lock;
-use crate::{Gleaner, Observer};
+use crate::{Found, Gleaner, Observer};
 
 #[derive(Debug)]
 pub(crate) struct TreeFacts {
@@ -145,6 +145,7 @@ pub(crate) fn survey(
     let mut facts: Vec<_> = trees.iter().map(|&tree| TreeFacts::new(tree.clone())).collect();
     let mut readings = Vec::new();
     for (&tree, facts) in trees.iter().zip(&mut facts) {
+        observer.found(Found::Tree { path: &tree.path, project: tree.project() });
         // The age of a tree inside another is part of that one's.
         let is_outermost = || {
             tree.path

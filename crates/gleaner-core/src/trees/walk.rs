@@ -140,6 +140,7 @@ impl<'a> Visitor for Walker<'a> {
         if place.reading.enough_after.is_some_and(|moment| found.newest > Some(moment)) {
             place.reading.is_cut_short.store(true, Ordering::Relaxed);
         }
+        self.observer.sized(&place.reading.tree.path, found.usage.gross());
         let findings = match &place.role {
             Role::Source { .. } => &place.reading.body,
             Role::Output { region, .. } => &region.findings,

@@ -1,0 +1,61 @@
+//! What is generated from the code, for packagers and editors. None of it needs a home or a config.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use gleaner_core::text::quote;
+use gleaner_core::{Error, Result, schemas};
+
+use super::Cli;
+use crate::console;
+
+#[derive(clap::Subcommand)]
+pub enum Generate {
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Example:\n  gleaner completions bash > ~/.local/share/bash-completion/completions/gleaner"
+    )]
+    Completions { shell: clap_complete::Shell },
+
+    /// Print the man page, or write one for each command into a folder
+    #[command(
+        after_help = "Examples:\n  gleaner man | man -l -\n  gleaner man ~/.local/share/man/man1"
+    )]
+    Man { folder: Option<PathBuf> },
+
+    /// Print the JSON Schema of the config file, or of plans and receipts
+    #[command(after_help = "Example:\n  gleaner schema config > gleaner.schema.json")]
+    Schema { of: Subject },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Subject {
+    Config,
+    Report,
+}
+
+impl Generate {
+    pub(super) fn run(self) -> Result<ExitCode> {
+        let mut text = Vec::new();
+        match self {
+            Self::Completions { shell } => {
+                clap_complete::generate(shell, &mut Cli::command(), "gleaner", &mut text);
+            }
+            Self::Man { folder: None } => {
+                let page = clap_mangen::Man::new(Cli::command().disable_help_subcommand(true));
+                page.render(&mut text).map_err(|error| Error::failed(error.to_string()))?;
+            }
+            Self::Man { folder: Some(folder) } => {
+                let written = std::fs::create_dir_all(&folder)
+                    .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+                written.map_err(|error| {
+                    Error::failed(format!("cannot write to {}: {error}", quote(&folder)))
+                })?;
+            }
+            Self::Schema { of: Subject::Config } => console::print_json(&schemas::config())?,
+            Self::Schema { of: Subject::Report } => console::print_json(&schemas::report())?,
+        }
+        console::print(&String::from_utf8_lossy(&text)).map(|()| ExitCode::SUCCESS)
+    }
+}

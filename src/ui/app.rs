@@ -1,0 +1,294 @@
+//! The interface's state, and what each key does to it. It touches neither disk nor terminal.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use gleaner_core::text::count;
+use gleaner_core::{Comeback, Consent, Error, ErrorKind, Result};
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::marks::Marks;
+use super::outline::{Key, Node, Order, Outline};
+use super::pages::{self, Sheet};
+use super::task::{Done, Status, Task};
+use crate::progress::doing;
+use crate::render::Page;
+
+/// What the library is doing.
+pub struct Work {
+    pub text: String,
+    /// It changes things, so the list is out of date.
+    pub is_changing: bool,
+    pub frames: usize,
+}
+
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent states")]
+pub struct App {
+    home: PathBuf,
+    pub outline: Outline,
+    /// `None` until the first scan is done.
+    pub marks: Option<Marks>,
+    pub work: Option<Work>,
+    /// Lies over the list, and takes the keys.
+    pub sheet: Option<Sheet>,
+    pub cursor: usize,
+    /// The first row on the screen, and how many fit.
+    pub window: (usize, usize),
+    pub order: Order,
+    pub filter: String,
+    pub is_typing: bool,
+    /// Shown until the next key.
+    pub message: Option<String>,
+    /// The cursor keeps to the top while a survey reorders the rows, unless it was moved.
+    has_moved: bool,
+    pub is_stopping: bool,
+    pub is_quitting: bool,
+    pub has_failed: bool,
+    pub fatal: Option<Error>,
+    /// A line for each run, which stays in the terminal afterwards.
+    pub done: Vec<String>,
+}
+
+impl App {
+    pub fn new(home: &Path) -> Self {
+        Self { home: home.into(), ..Self::default() }
+    }
+
+    pub fn page(&self) -> Page<'_> {
+        Page::new(&self.home)
+    }
+
+    pub fn selected(&self) -> Option<&Node> {
+        self.outline.rows.get(self.cursor).map(|&node| &self.outline.nodes[node])
+    }
+
+    pub fn begin(&mut self, task: &Task) {
+        let is_changing = matches!(task, Task::Apply(_) | Task::Undo(_));
+        let text = if matches!(task, Task::Undo(_)) { "Bringing it back" } else { "Working" };
+        self.work = Some(Work { text: text.into(), is_changing, frames: 0 });
+    }
+
+    pub fn follow(&mut self, status: &Status) {
+        if let Some(work) = &mut self.work {
+            work.frames += 1;
+            if let Some(stage) = *status.stage.lock().unwrap() {
+                let files = usize::try_from(status.files.load(Ordering::Relaxed))
+                    .ok()
+                    .filter(|&files| files > 0);
+                work.text = doing(stage).to_owned()
+                    + &files.map(|files| format!(": {}", count(files, "file"))).unwrap_or_default();
+            }
+        }
+        if self.marks.is_none() {
+            let sightings = status.sightings.lock().unwrap().clone();
+            self.show(Outline::of_sightings(&sightings, &self.page()));
+        }
+    }
+
+    /// Returns what has to follow.
+    pub fn finish(&mut self, result: Result<Done>) -> Option<Task> {
+        let work = self.work.take();
+        self.is_stopping = false;
+        match result {
+            Ok(Done::Scanned(findings)) => {
+                self.show(Outline::of(findings.report(), &self.page()));
+                self.marks = Some(Marks::new(findings, &self.outline, self.marks.as_ref()));
+                return None;
+            }
+            Ok(Done::Applied(receipt)) => {
+                self.has_failed |= receipt.has_failures();
+                self.done.push(pages::summary(self.page(), &receipt));
+                self.sheet = Some(pages::receipt(self.page(), &receipt));
+            }
+            Ok(Done::Pinned(is_pinned)) => {
+                self.message =
+                    Some(if is_pinned { "Pinned. p takes that back." } else { "Unpinned." }.into());
+            }
+            Ok(Done::PreviewedUndo(undo)) => {
+                self.sheet = Some(pages::undo(self.page(), &undo));
+                return None;
+            }
+            Ok(Done::Undone(undo)) => {
+                self.has_failed |= undo.has(Comeback::Failed);
+                self.sheet = Some(pages::undo(self.page(), &undo));
+            }
+            Err(error) if self.marks.is_none() => {
+                self.is_quitting = true;
+                self.fatal = Some(error).filter(|error| error.kind() != ErrorKind::Interrupted);
+            }
+            Err(error) => {
+                self.has_failed |= error.kind() != ErrorKind::Interrupted
+                    && work.is_some_and(|work| work.is_changing);
+                self.sheet = Some(pages::error(self.page(), &error));
+                return None;
+            }
+        }
+        Some(Task::Scan)
+    }
+
+    fn show(&mut self, mut outline: Outline) {
+        outline.open_like(&self.outline);
+        let selected =
+            self.selected().filter(|_| self.has_moved).and_then(|node| outline.find(&node.key));
+        self.outline = outline;
+        self.arrange(selected);
+    }
+
+    /// Lists the rows anew, with the cursor on `node` if that is among them.
+    fn arrange(&mut self, node: Option<usize>) {
+        self.outline.arrange(&self.filter, self.order);
+        let row = self.outline.rows.iter().position(|&its| Some(its) == node);
+        self.cursor = row.unwrap_or(self.cursor).min(self.outline.rows.len().saturating_sub(1));
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Option<Task> {
+        self.message = None;
+        let is_control = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        let is_interrupt = is_control && key.code == KeyCode::Char('c');
+        if self.work.as_ref().is_some_and(|work| work.is_changing) {
+            self.is_stopping |=
+                is_interrupt || matches!(key.code, KeyCode::Esc | KeyCode::Char('q'));
+        } else if is_control {
+            self.is_quitting |= is_interrupt;
+        } else if self.sheet.is_some() {
+            return self.press_on_sheet(key.code);
+        } else if self.is_typing {
+            self.type_filter(key.code);
+        } else {
+            return self.press_on_list(key.code);
+        }
+        None
+    }
+
+    fn press_on_sheet(&mut self, key: KeyCode) -> Option<Task> {
+        let sheet = self.sheet.as_mut()?;
+        match key {
+            _ if let Some(step) = step(key, self.window.1) => {
+                sheet.scroll = sheet.scroll.saturating_add_signed(step);
+            }
+            KeyCode::Enter | KeyCode::Char('y') if sheet.question.is_some() => {
+                return self.sheet.take()?.question;
+            }
+            KeyCode::Char('u') if sheet.question.is_none() => {
+                self.sheet = None;
+                return self.press_on_list(key);
+            }
+            KeyCode::Char('q') if sheet.question.is_none() => self.is_quitting = true,
+            KeyCode::Enter | KeyCode::Esc | KeyCode::Char('n' | 'q' | '?' | ' ') => {
+                self.sheet = None;
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn type_filter(&mut self, key: KeyCode) {
+        match key {
+            KeyCode::Char(letter) => self.filter.push(letter),
+            KeyCode::Backspace => drop(self.filter.pop()),
+            KeyCode::Esc => (self.filter, self.is_typing) = (String::new(), false),
+            KeyCode::Enter | KeyCode::Down => self.is_typing = false,
+            _ => {}
+        }
+        self.cursor = 0;
+        self.arrange(None);
+    }
+
+    fn press_on_list(&mut self, key: KeyCode) -> Option<Task> {
+        let node = self.outline.rows.get(self.cursor).copied();
+        match key {
+            _ if let Some(step) = step(key, self.window.1) => {
+                self.cursor = self
+                    .cursor
+                    .saturating_add_signed(step)
+                    .min(self.outline.rows.len().saturating_sub(1));
+                self.has_moved = true;
+            }
+            KeyCode::Right | KeyCode::Char('l') => self.fold(node?, true),
+            KeyCode::Left | KeyCode::Char('h') => self.fold(node?, false),
+            KeyCode::Char('/') => self.is_typing = true,
+            KeyCode::Esc => {
+                self.filter.clear();
+                self.arrange(node);
+            }
+            KeyCode::Char('s') => {
+                self.order = self.order.next();
+                self.arrange(node.filter(|_| self.has_moved));
+            }
+            KeyCode::Char('?') => self.sheet = Some(pages::help(self.page())),
+            KeyCode::Char('q') => self.is_quitting = true,
+            KeyCode::Enter | KeyCode::Char(' ' | 'a' | 'p' | 'r' | 'u') if self.work.is_some() => {
+                self.message = Some("Wait for the scan to finish.".into());
+            }
+            KeyCode::Char(' ') => self.toggle(Some(node?)),
+            KeyCode::Char('a') => self.toggle(None),
+            KeyCode::Char('p') => return self.pin(),
+            KeyCode::Char('r') => return Some(Task::Scan),
+            KeyCode::Char('u') => return Some(Task::PreviewUndo),
+            KeyCode::Enter => match &self.marks.as_ref()?.plan {
+                plan if plan.has_work() => {
+                    self.sheet = Some(pages::review(
+                        self.page(),
+                        plan,
+                        Task::Apply(Consent::to(plan).into()),
+                    ));
+                }
+                _ => {
+                    self.message = Some(
+                        "Nothing is marked. Space marks a row, and a marks all that can go.".into(),
+                    );
+                }
+            },
+            _ => {}
+        }
+        None
+    }
+
+    /// Closing a row that is not open closes the one above it.
+    fn fold(&mut self, node: usize, open: bool) {
+        let Node { parent, is_open, ref children, .. } = self.outline.nodes[node];
+        let node = parent.filter(|_| !open && (!is_open || children.is_empty())).unwrap_or(node);
+        (self.outline.nodes[node].is_open, self.has_moved) = (open, true);
+        self.arrange(Some(node));
+    }
+
+    fn toggle(&mut self, top: Option<usize>) {
+        let Some(marks) = &mut self.marks else { return };
+        self.message = match marks.toggle(self.outline.items_in(top), &self.outline) {
+            None if top.is_some() => Some("That is held, so it cannot be marked.".into()),
+            None => Some("Nothing here can go.".into()),
+            Some(0) => None,
+            Some(others) => Some(format!(
+                "That needs {} to go first, now marked too.",
+                count(others, "other item")
+            )),
+        };
+    }
+
+    fn pin(&mut self) -> Option<Task> {
+        self.has_moved = true;
+        match &self.selected()?.key {
+            Key::Path(path) => return Some(Task::Pin(path.clone(), None)),
+            Key::Branch(path, name) => return Some(Task::Pin(path.clone(), Some(name.clone()))),
+            _ => {
+                self.message =
+                    Some("A tree, an output, a branch or an entry can be pinned.".into());
+            }
+        }
+        None
+    }
+}
+
+/// How many rows a key moves by.
+fn step(key: KeyCode, page: usize) -> Option<isize> {
+    Some(match key {
+        KeyCode::Down | KeyCode::Char('j') => 1,
+        KeyCode::Up | KeyCode::Char('k') => -1,
+        KeyCode::PageDown => page.cast_signed(),
+        KeyCode::PageUp => -page.cast_signed(),
+        KeyCode::End | KeyCode::Char('G') => isize::MAX,
+        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+        _ => return None,
+    })
+}

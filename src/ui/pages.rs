@@ -1,0 +1,134 @@
+//! The sheets that lie over the list: help, the review, receipts. They are drawn like the commands'
+//! own screens, and with their words.
+
+use ansi_to_tui::IntoText;
+use gleaner_core::text::{count, inert};
+use gleaner_core::units::format_size;
+use gleaner_core::{Comeback, Error, Item, Kind, Report, Undo};
+use ratatui::text::Text;
+
+use super::task::Task;
+use crate::render::style::{bad, dim, good, strong};
+use crate::render::{self, Page};
+
+pub struct Sheet {
+    pub title: &'static str,
+    pub text: Text<'static>,
+    pub keys: &'static str,
+    pub scroll: usize,
+    /// What yes would start.
+    pub question: Option<Task>,
+}
+
+pub fn styled(page: Page) -> Text<'static> {
+    page.into_text().into_text().unwrap_or_default()
+}
+
+fn sheet(title: &'static str, page: Page, keys: &'static str) -> Sheet {
+    Sheet { title, text: styled(page), keys, scroll: 0, question: None }
+}
+
+pub fn help(mut page: Page) -> Sheet {
+    let keys = [
+        ("↑ ↓  j k", "move; PgUp, PgDn, g and G go further"),
+        ("→ ←  l h", "open or close a row"),
+        ("space", "mark what can go in this row, or unmark it"),
+        ("a", "mark all that can go and matches the filter, or unmark it"),
+        ("/", "filter by name, path, proof or hold; Esc clears it"),
+        ("s", "sort by size, age or name"),
+        ("p", "pin it, or take its pin back"),
+        ("Enter", "review what is marked, and then apply that"),
+        ("u", "undo the last run"),
+        ("r", "scan again"),
+        ("q", "quit"),
+    ];
+    page.table(0, &keys.map(|(key, what)| vec![strong(key), what.to_owned()]));
+    page.gap();
+    page.line("  An item can go only when it has a proof and no hold. Everything is checked");
+    page.line("  again when you apply, and nothing goes that you did not mark.");
+    sheet("Help", page, "Esc back  q quit")
+}
+
+fn items(page: &mut Page, report: &Report) {
+    let mut items: Vec<_> = report.items.iter().filter(|item| item.goes()).collect();
+    items.sort_by_key(|item| std::cmp::Reverse(item.bytes));
+    let row = |item: &&Item| {
+        let size =
+            if item.kind == Kind::Branch { String::new() } else { good(format_size(item.bytes)) };
+        let whole = if item.kind == Kind::Tree { dim(", the whole tree") } else { String::new() };
+        vec![size, page.subject(&item.path, item.branch.as_deref()) + &whole]
+    };
+    let rows: Vec<_> = items.iter().map(row).collect();
+    page.gap();
+    page.table(1, &rows);
+}
+
+fn ways_back(page: &mut Page, report: &Report) {
+    let any = |test: fn(&Item) -> bool| report.items.iter().any(|item| item.goes() && test(item));
+    let ways = [
+        (
+            any(render::can_be_undone),
+            "Trees, branches and history: u brings them back, for 30 days.",
+        ),
+        (any(|item| item.kind == Kind::Output), "Outputs: gleaner restore TREE rebuilds them."),
+        (
+            any(|item| item.kind == Kind::Entry && item.attic_bytes == 0),
+            "Logs and caches do not come back.",
+        ),
+    ];
+    for (_, way) in ways.iter().filter(|(applies, _)| *applies) {
+        page.line(way);
+    }
+}
+
+pub fn review(mut page: Page, plan: &Report, apply: Task) -> Sheet {
+    page.line(format!(
+        "Remove {}, and free {}?",
+        count(plan.items.len(), "item"),
+        good(format_size(plan.totals.forecast()))
+    ));
+    ways_back(&mut page, plan);
+    render::plan::asides(&mut page, plan);
+    items(&mut page, plan);
+    Sheet {
+        question: Some(apply),
+        ..sheet("Review", page, "Enter or y apply  Esc back  ↑↓ scroll")
+    }
+}
+
+pub fn receipt(mut page: Page, receipt: &Report) -> Sheet {
+    render::receipt::headline(&mut page, receipt);
+    ways_back(&mut page, receipt);
+    for error in &receipt.errors {
+        page.line(bad(page.prose(error)));
+    }
+    render::receipt::not_done(&mut page, receipt, true);
+    items(&mut page, receipt);
+    sheet("Receipt", page, "Enter back  u undo  ↑↓ scroll  q quit")
+}
+
+/// What is left in the terminal of a run.
+pub fn summary(mut page: Page, receipt: &Report) -> String {
+    render::receipt::headline(&mut page, receipt);
+    if let Some(run) = &receipt.run {
+        page.command(&format!("gleaner log {run}"));
+    }
+    page.into_text()
+}
+
+pub fn undo(mut page: Page, undo: &Undo) -> Sheet {
+    render::undo::draw(&mut page, undo, true);
+    if !undo.has(Comeback::Planned) {
+        return sheet("Undo", page, "Enter back  ↑↓ scroll  q quit");
+    }
+    Sheet {
+        question: Some(Task::Undo(undo.run.clone())),
+        ..sheet("Undo", page, "Enter or y undo  Esc back  ↑↓ scroll")
+    }
+}
+
+pub fn error(mut page: Page, error: &Error) -> Sheet {
+    page.line(page.prose(&error.to_string()));
+    page.line(dim(inert(error.hint().unwrap_or_default())));
+    sheet("Not done", page, "Enter back  q quit")
+}

@@ -1,0 +1,129 @@
+//! What the interface asks of the library, and how far that has come.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use gleaner_core::{
+    Consent, Found, Gleaner, Observer, Report, Request, Result, Review, Stage, Undo,
+};
+
+/// A scan to choose from. Tests of the screens bring their own, with sizes that never vary.
+pub trait Findings: Send {
+    fn report(&self) -> &Report;
+    fn needs(&self, item: usize) -> &[usize];
+    fn only(&self, items: &[usize]) -> Report;
+}
+
+impl Findings for Review {
+    fn report(&self) -> &Report {
+        self.report()
+    }
+
+    fn needs(&self, item: usize) -> &[usize] {
+        self.needs(item)
+    }
+
+    fn only(&self, items: &[usize]) -> Report {
+        self.only(items)
+    }
+}
+
+pub enum Task {
+    Scan,
+    Apply(Box<Consent>),
+    /// Pins a path or branch, or takes back the pin that it has.
+    Pin(PathBuf, Option<String>),
+    PreviewUndo,
+    Undo(String),
+}
+
+pub enum Done {
+    Scanned(Box<dyn Findings>),
+    Applied(Box<Report>),
+    Pinned(bool),
+    PreviewedUndo(Undo),
+    Undone(Undo),
+}
+
+impl Task {
+    pub fn run(self, gleaner: &Gleaner, request: &Request, status: &Status) -> Result<Done> {
+        Ok(match self {
+            Self::Scan => Done::Scanned(Box::new(gleaner.review(request, status)?)),
+            Self::Apply(consent) => {
+                Done::Applied(gleaner.apply(request, Some(&consent), status)?.into())
+            }
+            Self::Pin(path, branch) => {
+                let was_pinned =
+                    gleaner.pins()?.iter().any(|pin| pin.path == path && pin.branch == branch);
+                match (branch, was_pinned) {
+                    (None, false) => gleaner.pin(&path),
+                    (None, true) => gleaner.unpin(&path),
+                    (Some(branch), false) => gleaner.pin_branch(&path, &branch),
+                    (Some(branch), true) => gleaner.unpin_branch(&path, &branch),
+                }?;
+                Done::Pinned(!was_pinned)
+            }
+            Self::PreviewUndo => Done::PreviewedUndo(gleaner.preview_undo(None)?),
+            Self::Undo(run) => Done::Undone(gleaner.undo(Some(&run), status)?),
+        })
+    }
+}
+
+/// A tree or a store that the survey has come to.
+#[derive(Clone)]
+pub struct Sighting {
+    pub owner: Owner,
+    pub bytes: u64,
+}
+
+#[derive(Clone)]
+pub enum Owner {
+    Project(PathBuf),
+    Store(String),
+}
+
+#[derive(Default)]
+pub struct Status {
+    pub stage: Mutex<Option<Stage>>,
+    pub files: AtomicU64,
+    pub sightings: Mutex<BTreeMap<PathBuf, Sighting>>,
+    stop: AtomicBool,
+}
+
+impl Status {
+    pub fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Observer for Status {
+    fn stage(&self, stage: Stage) {
+        *self.stage.lock().unwrap() = Some(stage);
+        self.files.store(0, Ordering::Relaxed);
+    }
+
+    fn advanced(&self, files: u64) {
+        self.files.fetch_add(files, Ordering::Relaxed);
+    }
+
+    fn found(&self, found: Found) {
+        let (path, owner) = match found {
+            Found::Tree { path, project } => (path, Owner::Project(project.into())),
+            Found::Store { root, name } => (root, Owner::Store(name.into())),
+            _ => return,
+        };
+        self.sightings.lock().unwrap().insert(path.into(), Sighting { owner, bytes: 0 });
+    }
+
+    fn sized(&self, path: &Path, bytes: u64) {
+        if let Some(sighting) = self.sightings.lock().unwrap().get_mut(path) {
+            sighting.bytes += bytes;
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}

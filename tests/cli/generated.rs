@@ -1,0 +1,104 @@
+//! Help, completions, man pages and schemas.
+
+use serde_json::Value;
+
+use crate::support::{Home, Ran};
+
+/// Every command, as the words that name it.
+fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
+    let help = home.run(&[words, &["--help"]].concat()).exits(0).stdout;
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let names = listed
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next());
+    let below = names
+        .filter(|&name| name != "help")
+        .flat_map(|name| commands(home, &[words, &[name]].concat()));
+    [words.iter().map(ToString::to_string).collect()].into_iter().chain(below).collect()
+}
+
+#[test]
+fn every_command_has_an_example_a_man_page_and_a_place_in_the_manual() {
+    let home = Home::new();
+    home.run(&["man", "pages"]).exits(0);
+    let manual = include_str!("../../docs/commands.md");
+    let all = commands(&home, &[]);
+    assert!(all.len() > 25);
+    for words in all {
+        let help = Ran::of(home.gleaner().args(&words).arg("--help")).stdout;
+        let example =
+            help.split_once("\nExample").unwrap_or_else(|| panic!("{words:?} has no example")).1;
+        assert!(example.contains(&format!("gleaner {}", words.join(" "))), "{words:?}");
+        let page =
+            ["gleaner".to_owned()].iter().chain(&words).cloned().collect::<Vec<_>>().join("-");
+        assert!(home.folder("../pages").has(format!("{page}.1")), "{page}");
+        assert!(words.first().is_none_or(|name| manual.contains(name.as_str())), "{words:?}");
+    }
+}
+
+#[test]
+fn bash_completes_commands_and_options_without_a_home() {
+    let home = Home::new();
+    let script =
+        Ran::of(home.gleaner().args(["completions", "bash"]).env_remove("HOME")).exits(0).stdout;
+    let complete = "COMP_WORDS=(gleaner apply --old); COMP_CWORD=2; _gleaner gleaner --old apply; echo $COMPREPLY";
+    assert_eq!(
+        home.folder("..").write("test.sh", script + complete).shell("bash test.sh"),
+        "--older-than"
+    );
+}
+
+fn validator(home: &Home, of: &str) -> impl Fn(&Value) -> Result<(), String> {
+    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    compiler.add_resource("urn:schema", home.run(&["schema", of]).exits(0).json().0).unwrap();
+    let schema = compiler.compile("urn:schema", &mut schemas).unwrap();
+    move |value| schemas.validate(value, schema).map_err(|error| format!("{error:#}"))
+}
+
+#[test]
+fn the_config_schema_takes_the_manuals_examples_and_every_built_in_setting_but_no_slip() {
+    let home = Home::new();
+    let validate = validator(&home, "config");
+    let check = |text: &str| validate(&toml::from_str(text).unwrap());
+    for text in crate::config::examples().iter().chain([&home.run(&["config"]).stdout]) {
+        check(text).unwrap();
+    }
+    for slip in [
+        "root = []",
+        "outputs.after = true",
+        "store.a.bucket.b.owner = [{ file = 'x' }]",
+        "forge.x.kind = 'svn'",
+    ] {
+        assert!(check(slip).is_err(), "{slip}");
+    }
+}
+
+#[test]
+fn the_report_schema_takes_real_plans_and_receipts() {
+    let home = Home::new();
+    home.repository.worktree(".cursor/worktrees/shop/search", Some("cursor/search")).with_outputs();
+    home.repository.git(["branch", "codex/landed"]);
+    home.folder(".claude/projects/shop").write("1.jsonl", "{}").write("1/subagents/2.jsonl", "{}");
+    home.age(100);
+    let validate = validator(&home, "report");
+    home.run_on(&["session", "start", "--tree"], home.folder(".cursor/worktrees/shop/search"))
+        .exits(0);
+    let why = |path| home.run(&["why", "--json", path]).exits(0).json();
+    let compact = home.run(&["compact", "--dry-run", "--json"]).json();
+    let reports = [
+        compact,
+        home.scan(&["--free", "1TB"]),
+        home.apply(&["--history"]),
+        why("~/.cursor"),
+        why("~/.codex"),
+    ];
+    for mut report in reports {
+        validate(&report).unwrap();
+        report.0["mode"] = "maybe".into();
+        assert!(validate(&report).is_err());
+    }
+}
