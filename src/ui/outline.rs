@@ -18,6 +18,8 @@ pub enum Key {
     Session(PathBuf, String),
     /// A tree, an output or an entry.
     Path(PathBuf),
+    /// The branches of a project, or of one of its sessions.
+    Branches(PathBuf, Option<String>),
     Branch(PathBuf, String),
     Store(String),
     Bucket(String, String),
@@ -126,8 +128,13 @@ impl Outline {
                 }
                 (None, None) => {
                     let above = outline.group(&item.path, item.session.as_deref(), page);
+                    let above = outline.node(
+                        Key::Branches(item.path.clone(), item.session.clone()),
+                        Some(above),
+                        || "branches".into(),
+                    );
                     outline.node(Key::of(item), Some(above), || {
-                        format!("branch {}", inert(item.branch.as_deref().unwrap_or_default()))
+                        inert(item.branch.as_deref().unwrap_or_default())
                     })
                 }
             };

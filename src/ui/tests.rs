@@ -173,7 +173,7 @@ fn a_marked_tree_shows_its_proof_and_the_way_back() {
     [x]  ▾ session 7f3a                    3.8 GB ■■■■■■■■    19 days 2 can go
     [x]   ▾ .claude/worktrees/login        3.8 GB ■■■■■■■■    19 days reproducible
     [x]      node_modules                  3.8 GB ■■■■■■■■    19 days regenerable
-    [ ]    branch worktree-login                              19 days merged
+    [ ]  ▸ branches                                           19 days 1 can go
         ▾ ~/code/engine                    2.4 GB ■■■■■■      19 days held
          ▸ ….codex/worktrees/c3d4/engine   2.4 GB ■■■■■■      19 days precious
     [ ] ▾ store claude-code                1.8 GB ■■■■        50 days 2 can go
@@ -266,7 +266,7 @@ fn the_help() {
 fn a_mark_brings_what_it_needs_and_goes_with_that() {
     let mut app = app_with(1);
     let marked = |app: &App| app.marks.as_ref().unwrap().plan.items.len();
-    press(&mut app, "/branch\na");
+    press(&mut app, "/branches\na");
     assert_eq!(marked(&app), 3);
     press(&mut app, "\u{1b}/node_modules\na");
     assert_eq!(marked(&app), 0);

@@ -5,7 +5,7 @@ use gleaner_core::units::format_size;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Stylize;
+use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Cell, Padding, Paragraph, Row, Table, TableState, Wrap};
 use unicode_width::UnicodeWidthStr;
@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 use super::app::App;
 use super::detail;
 use super::marks::Marks;
-use super::outline::Node;
+use super::outline::{Key, Node};
 use super::pages::{Sheet, styled};
 use crate::render::idle;
 
@@ -34,7 +34,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
         return frame.render_widget(Paragraph::new(text).block(rule("Working")), body);
     }
     let [list, below] =
-        Layout::vertical([Fill(1), Length((body.height / 3).clamp(3, 9))]).areas(body);
+        Layout::vertical([Fill(1), Length((body.height / 3).clamp(3, 7))]).areas(body);
     draw_list(frame, app, list);
     let mut page = app.page();
     let title = app.selected().map(|node| detail::title(&page, node)).unwrap_or_default();
@@ -61,7 +61,7 @@ fn rule(title: &str) -> Block<'static> {
     } else {
         Line::from(vec!["─ ".dim(), title.to_owned().bold().not_dim(), " ".into()])
     };
-    Block::new().borders(Borders::TOP).border_style(ratatui::style::Style::new().dim()).title(title)
+    Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(title)
 }
 
 fn header(app: &App, width: u16) -> Text<'static> {
@@ -236,7 +236,7 @@ fn draw_list(frame: &mut Frame, app: &mut App, area: Rect) {
     ];
     let table = Table::new(shown, widths)
         .header(Row::new(titles).dim())
-        .row_highlight_style(ratatui::style::Style::new().reversed());
+        .row_highlight_style(Style::reset().reversed());
     frame.render_stateful_widget(
         table,
         area,
@@ -273,9 +273,7 @@ fn standing(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 2] {
         Some(item) if item.goes() => item.verdict.reason().green(),
         Some(item) if node.can_go == 0 => item.verdict.reason().yellow(),
         None if node.can_go == 0 => "held".yellow(),
-        _ if matches!(node.key, super::outline::Key::Path(_)) => {
-            count(node.can_go, "output").green()
-        }
+        _ if matches!(node.key, Key::Path(_)) => count(node.can_go, "output").green(),
         _ => format!("{} can go", node.can_go).dim(),
     };
     [mark, verdict]

@@ -15,6 +15,36 @@
 //! assert!(plan.items.iter().any(|item| item.goes() && item.path.ends_with("node_modules")));
 //! # Ok::<(), gleaner_core::Error>(())
 //! ```
+//!
+//! A harness takes a lease while its agent works, and lets a pass collect what is left afterwards:
+//!
+//! ```
+//! # use gleaner_core::{Environment, Gleaner, NewSession, claim_pass};
+//! # let sandbox = gleaner_testkit::Sandbox::new();
+//! # let shop = sandbox.repository("code/shop");
+//! # let (tree, finished) = (shop.finished_worktree("trees/a"), shop.finished_worktree("trees/b"));
+//! # let env = Environment::new(sandbox.variables(), sandbox.home().into(), std::time::SystemTime::now)?;
+//! # let gleaner = Gleaner::open(env, None)?;
+//! let mut new = NewSession::default();
+//! new.tree = Some(tree.to_path_buf());
+//! new.pid = Some(std::process::id());
+//! let session = gleaner.start_session(&new)?;
+//!
+//! if claim_pass(gleaner.environment()) {
+//!     gleaner.collect_unattended(&[], &())?;
+//! }
+//! assert!(tree.join("target").exists() && !finished.join("target").exists());
+//! gleaner.end_session(&session.id)?;
+//! # Ok::<(), gleaner_core::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`] |
+//! | keep something | [`Gleaner::start_session`], [`Gleaner::pin`], [`Hook`] |
+//! | get it back | [`Gleaner::restore`], [`Gleaner::undo`] |
+//! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
+//! | store files once | [`Gleaner::plan_compaction`] |
 
 mod apply;
 mod attic;

@@ -49,6 +49,23 @@ impl Gleaner {
     /// Opens the entry of `store` for the project at `root`, by default the working copy around the
     /// working folder. A worktree's first entry starts as a clone of its main checkout's. This waits
     /// while another has the entry open.
+    ///
+    /// ```
+    /// # use gleaner_core::{Environment, Gleaner};
+    /// # let sandbox = gleaner_testkit::Sandbox::new();
+    /// # let project = sandbox.repository("code/shop");
+    /// # let env = Environment::new(sandbox.variables(), sandbox.home().into(), std::time::SystemTime::now)?;
+    /// # let gleaner = Gleaner::open(env, None)?;
+    /// let cache = gleaner.open_cache("cortex", Some(&project), &())?;
+    /// assert!(cache.changed_files().is_none());
+    /// std::fs::write(cache.folder().join("graph"), "every file")?;
+    /// cache.finish(true)?;
+    ///
+    /// std::fs::write(project.join("new.rs"), "")?;
+    /// let cache = gleaner.open_cache("cortex", Some(&project), &())?;
+    /// assert_eq!(std::fs::read_to_string(cache.changed_files().unwrap())?, "new.rs\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn open_cache(
         &self,
         store: &str,
