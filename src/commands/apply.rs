@@ -22,6 +22,10 @@ pub struct Apply {
     #[arg(long, short)]
     yes: bool,
 
+    /// Only show the plan, as scan does
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+
     /// Remove nothing but what this saved `scan --json` lets go; everything is checked again
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -33,7 +37,7 @@ impl Apply {
         let mut consent = self.plan.as_deref().map(Consent::read).transpose()?;
         if !self.yes {
             let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;
-            if plan.has_work() {
+            if plan.has_work() && !self.dry_run {
                 context.preview(|page| {
                     render::plan::draw(page, &plan, self.selection.all);
                 })?;
@@ -44,7 +48,9 @@ impl Apply {
                 }
             } else {
                 // Even so: a script that lacks --yes should learn that before the day it matters.
-                console::require_terminal()?;
+                if !self.dry_run {
+                    console::require_terminal()?;
+                }
                 return context.show_report(&plan, |page| {
                     render::plan::draw(page, &plan, self.selection.all);
                 });

@@ -46,7 +46,7 @@ pub fn asides(page: &mut Page, plan: &Report) {
     if totals.shared_bytes > 0 {
         let shared = format_size(totals.shared_bytes);
         page.line(dim(format!(
-            "  Not counted: {shared} that files elsewhere share, by hard links or clones."
+            "  Not counted: {shared} that other files share, by hard links or clones."
         )));
     }
     receipt::shortfall(page, plan);

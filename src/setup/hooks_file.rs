@@ -15,6 +15,8 @@ use super::agents::{Agent, Format};
 #[serde(default)]
 pub(super) struct Made {
     pub(super) folders: BTreeSet<String>,
+    /// Each profile, and a file that has its hooks.
+    pub(super) files: BTreeSet<(String, String)>,
     /// A file and a key in it. The empty key is the file itself.
     keys: BTreeSet<(String, String)>,
 }
@@ -32,6 +34,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 impl Edit<'_> {
     pub(super) fn install(mut self, text: Option<&str>) -> Result<String, String> {
         let format = self.agent.format;
+        self.made.files.insert((self.agent.profile.into(), self.file.to_string_lossy().into()));
         self.note_made("", text.is_none());
         let (mark, root) = self.parse(text.unwrap_or("{}\n"))?;
         let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
@@ -48,6 +51,7 @@ impl Edit<'_> {
             let command = format!("{} hook {action}", self.program);
             let own = self.own_hooks(&list, action);
             for hook in own.iter().filter(|hook| self.command_of(hook).as_ref() != Some(&command)) {
+                super::keeps_its_config(&self.command_of(hook).unwrap_or_default(), &command)?;
                 hook.get(format.command_key())
                     .inspect(|old| old.set_value(command.as_str().into()));
             }
@@ -107,6 +111,15 @@ impl Edit<'_> {
         };
         let root = CstRootNode::parse(text, &options)
             .map_err(|error| format!("cannot parse it: {error}"))?;
+        let hooks = root
+            .object_value()
+            .iter()
+            .flat_map(CstObject::properties)
+            .filter(|member| member.decoded_name().as_deref() == Some("hooks"))
+            .count();
+        if hooks > 1 {
+            return Err("it has \"hooks\" twice".to_owned());
+        }
         Ok((mark, root))
     }
 
@@ -116,19 +129,20 @@ impl Edit<'_> {
 
     /// The hooks that run some gleaner and nothing else, wherever that was installed.
     fn own_hooks(&self, list: &CstArray, action: &str) -> Vec<CstObject> {
-        let is_gleaner = |call: &str| {
-            let program = call.split(" --config ").next().unwrap_or(call);
-            let is_one_word =
-                gleaner_core::text::quote(program.trim_matches('\'').replace(r"'\''", "'"))
-                    == program;
-            call == self.program
-                || (is_one_word && Path::new(program.trim_matches('\'')).ends_with("gleaner"))
+        let is_gleaner = |command: String| {
+            let words = shlex::split(&command).unwrap_or_default();
+            let words: Vec<_> = words
+                .iter()
+                .map(String::as_str)
+                .skip_while(|word| *word == "env" || word.starts_with("XDG_"))
+                .collect();
+            let ([program, "hook", its] | [program, "--config", _, "hook", its]) = words[..] else {
+                return false;
+            };
+            its == action
+                && (Path::new(program).ends_with("gleaner") || command.starts_with(self.program))
         };
-        let is_own = |hook: &CstObject| {
-            self.command_of(hook).is_some_and(|command| {
-                command.strip_suffix(&format!(" hook {action}")).is_some_and(is_gleaner)
-            })
-        };
+        let is_own = |hook: &CstObject| self.command_of(hook).is_some_and(is_gleaner);
         let objects = |list: &CstArray| {
             list.elements().iter().filter_map(CstNode::as_object).collect::<Vec<_>>()
         };

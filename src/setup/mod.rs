@@ -1,12 +1,11 @@
 //! Installs the hooks and the watcher's service, and takes them back.
-//!
-//! Every change is worked out first, as a file's whole text before and after. It is written only if
-//! the file is still as it was read.
 
 mod agents;
+mod change;
 mod hooks_file;
 mod service;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,95 +14,17 @@ use gleaner_core::{Environment, Error, Gleaner, Result};
 use gleaner_fs::Outlast;
 use serde::Serialize;
 
+use agents::Agent;
+use change::read;
+pub use change::{Change, Effect};
 use hooks_file::Made;
 use service::Service;
-
-const SIZE_LIMIT: u64 = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
     Install,
     Remove,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Effect {
-    Create,
-    Edit,
-    Delete,
-    Unchanged,
-    /// It could not be read, understood or written, and is as it was.
-    LeftAlone,
-}
-
-#[derive(Serialize)]
-pub struct Change {
-    /// The agent, or "watcher".
-    pub what: &'static str,
-    #[serde(serialize_with = "as_text")]
-    pub path: PathBuf,
-    pub effect: Effect,
-    pub detail: String,
-    #[serde(skip)]
-    before: Option<String>,
-    #[serde(skip)]
-    after: Option<String>,
-}
-
-fn as_text<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&path.to_string_lossy())
-}
-
-impl Change {
-    /// `edit` turns the file's text, if there is a file, into what it should be.
-    fn new(
-        what: &'static str,
-        path: PathBuf,
-        detail: String,
-        edit: impl FnOnce(Option<&str>) -> Result<Option<String>, String>,
-    ) -> Self {
-        let texts = read(&path).map_err(|error| format!("cannot read it: {error}"));
-        let texts = texts.and_then(|before| Ok((edit(before.as_deref())?, before)));
-        let (effect, detail) = match &texts {
-            Err(why) => (Effect::LeftAlone, why.clone()),
-            Ok((after, before)) if after == before => (Effect::Unchanged, detail),
-            Ok((_, None)) => (Effect::Create, detail),
-            Ok((None, _)) => (Effect::Delete, detail),
-            Ok(_) => (Effect::Edit, detail),
-        };
-        let (after, before) = texts.unwrap_or_default();
-        Self { what, path, effect, detail, before, after }
-    }
-
-    pub fn is_pending(&self) -> bool {
-        matches!(self.effect, Effect::Create | Effect::Edit | Effect::Delete)
-    }
-
-    fn write(&self) -> io::Result<()> {
-        if read(&self.path)? != self.before {
-            return Err(io::Error::other("it has changed meanwhile"));
-        }
-        let Some(text) = &self.after else { return gleaner_fs::remove_own_file(&self.path) };
-        // Settings are often a link into a repository of dotfiles, which must stay a link.
-        let real = self.path.canonicalize().unwrap_or(self.path.clone());
-        if real.metadata().is_ok_and(|file| file.permissions().readonly()) {
-            return Err(io::Error::other("it is read-only"));
-        }
-        std::fs::create_dir_all(real.parent().unwrap_or(&real))?;
-        gleaner_fs::write_whole(&real, text.as_bytes(), Outlast::PowerCut)
-    }
-}
-
-fn read(file: &Path) -> io::Result<Option<String>> {
-    match gleaner_fs::read_bounded(file, SIZE_LIMIT) {
-        Ok(bytes) => String::from_utf8(bytes)
-            .map(Some)
-            .map_err(|_| io::Error::other("it is not saved as UTF-8")),
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !file.is_symlink() => Ok(None),
-        Err(error) => Err(error),
-    }
 }
 
 pub struct Installation<'a> {
@@ -138,29 +59,24 @@ impl<'a> Installation<'a> {
             changes: Vec::new(),
             notes: Vec::new(),
         };
-        let line = call.iter().map(quote).collect::<Vec<_>>().join(" ");
+        let line = shell_line(env, &call);
         for agent in &agents::AGENTS {
-            let Some(home) = gleaner.agent_home(agent.profile) else { continue };
-            if home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok() {
-                let file = home.join(agent.file);
-                let edit =
-                    hooks_file::Edit { agent, file: &file, program: &line, made: &mut plan.made };
-                let change = Change::new(
-                    agent.title,
-                    file.clone(),
-                    "the hooks for a session's start and end".into(),
-                    |text| match direction {
-                        Direction::Install => edit.install(text).map(Some),
-                        Direction::Remove => text.map_or(Ok(None), |text| edit.remove(text)),
-                    },
-                );
-                plan.notes.extend(
-                    agent
-                        .note
-                        .filter(|_| direction == Direction::Install && change.is_pending())
-                        .map(Into::into),
-                );
-                plan.changes.push(change);
+            let is_found = |home: &PathBuf| {
+                home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok()
+            };
+            let present = gleaner
+                .agent_home(agent.profile)
+                .filter(is_found)
+                .map(|home| home.join(agent.file));
+            // The agent's variable may have named another folder then.
+            let earlier =
+                plan.made.files.iter().filter(|(profile, _)| {
+                    profile == agent.profile && direction == Direction::Remove
+                });
+            for file in
+                earlier.map(|(_, file)| file.into()).chain(present).collect::<BTreeSet<PathBuf>>()
+            {
+                plan.add_hooks(agent, &file, &line);
             }
         }
         if with_watcher {
@@ -175,6 +91,18 @@ impl<'a> Installation<'a> {
             plan.notes.push("This gleaner lies in a build folder, and stops working with it. Install it, and run setup again.".into());
         }
         Ok(plan)
+    }
+
+    fn add_hooks(&mut self, agent: &'static Agent, file: &Path, program: &str) {
+        let edit = hooks_file::Edit { agent, file, program, made: &mut self.made };
+        let detail = "the hooks for a session's start and end".into();
+        let change = Change::new(agent.title, file.into(), detail, |text| match self.direction {
+            Direction::Install => edit.install(text).map(Some),
+            Direction::Remove => text.map_or(Ok(None), |text| edit.remove(text)),
+        });
+        let is_new = self.direction == Direction::Install && change.is_pending();
+        self.notes.extend(agent.note.filter(|_| is_new).map(Into::into));
+        self.changes.push(change);
     }
 
     pub fn has_work(&self) -> bool {
@@ -235,6 +163,33 @@ impl<'a> Installation<'a> {
         }
         Ok(())
     }
+}
+
+/// A config has `keep` patterns in it, so none is dropped in passing.
+fn keeps_its_config(old: &str, new: &str) -> Result<(), String> {
+    if old.contains("--config") && !new.contains("--config") {
+        return Err(
+            "it names a config: pass that with --config, or run setup --remove first".into()
+        );
+    }
+    Ok(())
+}
+
+/// An agent that is started from a desktop lacks the shell's variables. Its hooks must still find
+/// the user's own config and pins.
+fn shell_line(env: &Environment, call: &[String]) -> String {
+    let moved = [("XDG_CONFIG_HOME", ".config"), ("XDG_STATE_HOME", ".local/state")]
+        .into_iter()
+        .filter_map(|(name, usual)| {
+            let folder =
+                env.folder_variable(name).filter(|folder| *folder != env.home().join(usual))?;
+            Some(format!("{name}={}", quote(folder)))
+        });
+    let mut words: Vec<_> = moved.collect();
+    if !words.is_empty() {
+        words.insert(0, "env".into());
+    }
+    words.into_iter().chain(call.iter().map(quote)).collect::<Vec<_>>().join(" ")
 }
 
 fn record_file(env: &Environment) -> PathBuf {

@@ -78,6 +78,9 @@ impl<'a> Service<'a> {
                 Some(before) if !before.contains(SIGNATURE) => {
                     Err("gleaner setup did not write it".into())
                 }
+                Some(before) if let Some(text) = &text => {
+                    super::keeps_its_config(before, text).map(|()| Some(text.clone()))
+                }
                 _ => Ok(text),
             },
         )
@@ -108,14 +111,24 @@ impl<'a> Service<'a> {
         (!is_running).then(|| format!("The watcher could not be started now. {advice}"))
     }
 
+    /// Returns what to tell the user, if it may still be running.
     pub(super) fn stop(&self) -> Option<String> {
-        let Some(link) = self.link() else {
-            self.ask(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())]);
-            return None;
+        let is_stopped = if self.is_launchd {
+            self.ask(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())])
+        } else {
+            self.ask(&["--user", "stop", UNIT])
         };
-        self.ask(&["--user", "stop", UNIT]);
-        let removed = link.is_symlink().then(|| gleaner_fs::remove_own_file(&link))?;
-        removed.err().map(|error| format!("The link that enables the watcher stays: {error}."))
+        if let Some(Err(error)) = self
+            .link()
+            .filter(|link| link.is_symlink())
+            .map(|link| gleaner_fs::remove_own_file(&link))
+        {
+            return Some(format!("The link that enables the watcher stays: {error}."));
+        }
+        (!is_stopped).then(|| {
+            "The service manager did not stop the watcher. If one is running, end it yourself."
+                .into()
+        })
     }
 
     fn ask(&self, arguments: &[&str]) -> bool {

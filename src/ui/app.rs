@@ -42,6 +42,8 @@ pub struct App {
     pub message: Option<String>,
     /// The cursor keeps to the top while a survey reorders the rows, unless it was moved.
     has_moved: bool,
+    /// The last run that was made from here. Others may have come since.
+    own_run: Option<String>,
     pub is_stopping: bool,
     pub is_quitting: bool,
     pub has_failed: bool,
@@ -98,6 +100,7 @@ impl App {
             }
             Ok(Done::Applied(receipt)) => {
                 self.has_failed |= receipt.has_failures();
+                self.own_run.clone_from(&receipt.run);
                 self.done.push(pages::summary(self.page(), &receipt));
                 self.sheet = Some(pages::receipt(self.page(), &receipt));
             }
@@ -167,7 +170,9 @@ impl App {
             _ if let Some(step) = step(key, self.window.1) => {
                 sheet.scroll = sheet.scroll.saturating_add_signed(step);
             }
-            KeyCode::Enter | KeyCode::Char('y') if sheet.question.is_some() => {
+            // Not Enter, which opened the question and may still be held down.
+            KeyCode::Enter if sheet.question.is_some() => {}
+            KeyCode::Char('y') if sheet.question.is_some() => {
                 return self.sheet.take()?.question;
             }
             KeyCode::Char('u') if sheet.question.is_none() => {
@@ -181,6 +186,13 @@ impl App {
             _ => {}
         }
         None
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        if self.is_typing {
+            self.filter.push_str(text.trim());
+            self.arrange(None);
+        }
     }
 
     fn type_filter(&mut self, key: KeyCode) {
@@ -225,7 +237,7 @@ impl App {
             KeyCode::Char('a') => self.toggle(None),
             KeyCode::Char('p') => return self.pin(),
             KeyCode::Char('r') => return Some(Task::Scan),
-            KeyCode::Char('u') => return Some(Task::PreviewUndo),
+            KeyCode::Char('u') => return Some(Task::PreviewUndo(self.own_run.clone())),
             KeyCode::Enter => match &self.marks.as_ref()?.plan {
                 plan if plan.has_work() => {
                     self.sheet = Some(pages::review(

@@ -29,6 +29,11 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
         if item.goes() {
             page.line(format!("  {} {}", dim("way back:"), page.prose(&way_back(item))));
         }
+        if item.attic_bytes > 0 {
+            page.line(dim(
+                "  It moves to the attic, so only what compressing it saves is freed now.",
+            ));
+        }
         if item.shared_bytes > 0 {
             page.line(dim(format!(
                 "  Not counted: {} that files elsewhere share.",
@@ -41,8 +46,8 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
 fn way_back(item: &Item) -> String {
     match (item.kind, &item.tree) {
         (Kind::Output, Some(tree)) => format!("gleaner restore {}", quote(tree)),
-        (Kind::Tree, _) => "u, for 30 days; then gleaner restore rebuilds its outputs".into(),
-        _ if crate::render::can_be_undone(item) => "u, or gleaner undo, for 30 days".into(),
+        (Kind::Tree, _) => "gleaner undo, for 30 days; then gleaner restore for its outputs".into(),
+        _ if crate::render::can_be_undone(item) => "gleaner undo, for 30 days".into(),
         _ => "none; it is a log or a cache, which its tool does without".into(),
     }
 }
@@ -55,7 +60,7 @@ fn group(page: &mut Page, report: &Report, outline: &Outline, top: &Node, with_h
         if let Some(item) = node.item.map(|item| &report.items[item]) {
             let (items, bytes) =
                 reasons[usize::from(!item.goes())].entry(item.verdict.reason()).or_default();
-            (*items, *bytes) = (*items + 1, *bytes + item.bytes);
+            (*items, *bytes) = (*items + 1, *bytes + item.bytes + item.attic_bytes);
         }
     }
     let [going, kept] = reasons;

@@ -18,8 +18,11 @@ use std::time::Duration;
 
 use gleaner_core::{Error, Gleaner, Request, Result};
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, KeyEvent};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use ratatui::crossterm::event::{
+    self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyEvent,
+};
+use ratatui::crossterm::execute;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
 use app::App;
 use task::{Status, Task};
@@ -29,6 +32,7 @@ const FRAME: Duration = Duration::from_millis(80);
 
 enum Input {
     Key(KeyEvent),
+    Paste(String),
     Redraw,
     Signal(i32),
 }
@@ -46,20 +50,25 @@ pub fn run(gleaner: &Gleaner, request: &Request) -> Result<(ExitCode, Vec<String
     let terminal = ratatui::try_init().map_err(failure)?;
     let mut screen =
         Screen { terminal, inputs, app: App::new(gleaner.environment().home()), signal: None };
-    let ran = listen_for_keys(sender).and_then(|()| screen.run(gleaner, request));
-    let _ = (ratatui::try_restore(), screen.terminal.show_cursor());
+    // So that pasted text is never taken for keys.
+    let ran = execute!(io::stdout(), EnableBracketedPaste)
+        .and_then(|()| listen_for_keys(sender))
+        .and_then(|()| screen.run(gleaner, request));
+    let (app, signal) = (std::mem::take(&mut screen.app), screen.signal);
+    drop(screen);
+    let _ = ratatui::try_restore();
     ran.map_err(failure)?;
-    if let Some(error) = screen.app.fatal {
+    if let Some(error) = app.fatal {
         return Err(error);
     }
-    let status = screen
-        .signal
-        .map_or(u8::from(screen.app.has_failed), |signal| u8::try_from(128 + signal).unwrap_or(1));
-    Ok((ExitCode::from(status), screen.app.done))
+    let status =
+        signal.map_or(u8::from(app.has_failed), |signal| u8::try_from(128 + signal).unwrap_or(1));
+    Ok((ExitCode::from(status), app.done))
 }
 
 fn listen_for_signals(sender: Sender<Input>) -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
     let relay = move || signals.forever().try_for_each(|signal| sender.send(Input::Signal(signal)));
     std::thread::Builder::new().spawn(relay).map(drop)
 }
@@ -67,7 +76,10 @@ fn listen_for_signals(sender: Sender<Input>) -> io::Result<()> {
 fn listen_for_keys(sender: Sender<Input>) -> io::Result<()> {
     let relay = move || {
         while let Ok(event) = event::read() {
-            let _ = sender.send(event.as_key_press_event().map_or(Input::Redraw, Input::Key));
+            let _ = sender.send(match event {
+                Event::Paste(text) => Input::Paste(text),
+                other => other.as_key_press_event().map_or(Input::Redraw, Input::Key),
+            });
         }
         sender.send(Input::Signal(SIGHUP))
     };
@@ -79,6 +91,12 @@ struct Screen {
     inputs: Receiver<Input>,
     app: App,
     signal: Option<i32>,
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+    }
 }
 
 impl Screen {
@@ -129,7 +147,9 @@ impl Screen {
                         return Ok(task);
                     }
                 }
-                Ok(Input::Redraw) => {}
+                Ok(Input::Paste(text)) => self.app.paste(&text),
+                // Being suspended would leave the terminal as it is now.
+                Ok(Input::Redraw | Input::Signal(SIGTSTP)) => {}
                 Ok(Input::Signal(signal)) => {
                     (self.signal, self.app.is_quitting) = (Some(signal), true);
                 }

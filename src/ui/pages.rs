@@ -45,7 +45,7 @@ pub fn help(mut page: Page) -> Sheet {
     page.table(0, &keys.map(|(key, what)| vec![strong(key), what.to_owned()]));
     page.gap();
     page.line("  An item can go only when it has a proof and no hold. Everything is checked");
-    page.line("  again when you apply, and nothing goes that you did not mark.");
+    page.line("  again when you apply, and no item goes that you did not mark.");
     sheet("Help", page, "Esc back  q quit")
 }
 
@@ -55,7 +55,13 @@ fn items(page: &mut Page, report: &Report) {
     let row = |item: &&Item| {
         let size =
             if item.kind == Kind::Branch { String::new() } else { good(format_size(item.bytes)) };
-        let whole = if item.kind == Kind::Tree { dim(", the whole tree") } else { String::new() };
+        let whole = match item.kind {
+            Kind::Tree => dim(", the whole tree"),
+            _ if item.attic_bytes > 0 => {
+                dim(format!(", {} to the attic", format_size(item.attic_bytes)))
+            }
+            _ => String::new(),
+        };
         vec![size, page.subject(&item.path, item.branch.as_deref()) + &whole]
     };
     let rows: Vec<_> = items.iter().map(row).collect();
@@ -68,7 +74,7 @@ fn ways_back(page: &mut Page, report: &Report) {
     let ways = [
         (
             any(render::can_be_undone),
-            "Trees, branches and history: u brings them back, for 30 days.",
+            "Trees, branches and history: u brings them back, or gleaner undo for 30 days.",
         ),
         (any(|item| item.kind == Kind::Output), "Outputs: gleaner restore TREE rebuilds them."),
         (
@@ -90,10 +96,7 @@ pub fn review(mut page: Page, plan: &Report, apply: Task) -> Sheet {
     ways_back(&mut page, plan);
     render::plan::asides(&mut page, plan);
     items(&mut page, plan);
-    Sheet {
-        question: Some(apply),
-        ..sheet("Review", page, "Enter or y apply  Esc back  ↑↓ scroll")
-    }
+    Sheet { question: Some(apply), ..sheet("Review", page, "y apply  Esc back  ↑↓ scroll") }
 }
 
 pub fn receipt(mut page: Page, receipt: &Report) -> Sheet {
@@ -123,7 +126,7 @@ pub fn undo(mut page: Page, undo: &Undo) -> Sheet {
     }
     Sheet {
         question: Some(Task::Undo(undo.run.clone())),
-        ..sheet("Undo", page, "Enter or y undo  Esc back  ↑↓ scroll")
+        ..sheet("Undo", page, "y undo  Esc back  ↑↓ scroll")
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Task {
     Apply(Box<Consent>),
     /// Pins a path or branch, or takes back the pin that it has.
     Pin(PathBuf, Option<String>),
-    PreviewUndo,
+    PreviewUndo(Option<String>),
     Undo(String),
 }
 
@@ -65,7 +65,7 @@ impl Task {
                 }?;
                 Done::Pinned(!was_pinned)
             }
-            Self::PreviewUndo => Done::PreviewedUndo(gleaner.preview_undo(None)?),
+            Self::PreviewUndo(run) => Done::PreviewedUndo(gleaner.preview_undo(run.as_deref())?),
             Self::Undo(run) => Done::Undone(gleaner.undo(Some(&run), status)?),
         })
     }

@@ -230,7 +230,7 @@ fn the_review_lists_what_is_marked_and_asks() {
 
     Enter or y apply  Esc back  ↑↓ scroll
     ");
-    assert!(press(&mut app, "\u{1b}").is_none());
+    assert!(press(&mut app, "\n").is_none() && press(&mut app, "\u{1b}").is_none());
     assert!(matches!(press(&mut app, "\ny"), Some(Task::Apply(_))));
 }
 

@@ -82,7 +82,7 @@ fn header(app: &App, width: u16) -> Text<'static> {
         .into();
     };
     let report = marks.report();
-    let (marked, can_go) = (marks.plan.totals.forecast(), report.totals.forecast());
+    let (marked, can_go) = (marks.plan.totals.reclaimable_bytes, report.totals.forecast());
     let mut lines = vec![Line::from(name), Line::default()];
     if let Some(disk) = report.disks.first() {
         let (free, total) = (format_size(disk.available_bytes), format_size(disk.total_bytes));

@@ -72,8 +72,8 @@ fn a_failed_command_leaves_its_paths_on_the_list_and_seeds_nothing() {
 fn a_worktree_starts_from_a_clone_of_its_parents_entry_and_takes_it_along_when_it_goes() {
     let home = home();
     home.repository.write("only-in-main.rs", "");
-    let build = r#"cd $GLEANER_CACHE_DIR; echo nodes > graph; touch -t 202001010000 graph; ln -s $PWD/graph latest
-                   echo "{\"root\": \"$GLEANER_PROJECT_ROOT\", \"version\": 3}" > meta.json"#;
+    let build = r#"cd $GLEANER_CACHE_DIR; echo nodes > graph; touch -t 202001010000 graph; ln -s $PWD/graph latest; ln -s ../${PWD##*/}/graph around
+                   echo "{\"root\": \"$GLEANER_PROJECT_ROOT\", \"version\": 3.00}" > meta.json"#;
     run(&home.repository, build);
     let tree = home.tree("work").write("src/main.rs", "// edited");
     assert_eq!(run(&tree, REPORT), "changed: only-in-main.rs src/main.rs");
@@ -81,8 +81,11 @@ fn a_worktree_starts_from_a_clone_of_its_parents_entry_and_takes_it_along_when_i
     let (parent, own) = (entry(&home, &home.repository), entry(&home, &tree));
     let [original, clone] = [&parent, &own].map(|entry| entry.join("graph").metadata().unwrap());
     assert!(original.ino() != clone.ino() && original.mtime() == clone.mtime());
-    assert_eq!(own.read("meta.json"), format!("{{\"root\":\"{}\",\"version\":3}}", tree.display()));
-    own.write("latest", "updated");
+    assert_eq!(
+        own.read("meta.json"),
+        format!("{{\"root\":\"{}\",\"version\":3.00}}", tree.display())
+    );
+    own.write("around", "early").write("latest", "updated");
     assert_eq!([parent.read("graph"), own.read("graph")], ["nodes\n", "updated"]);
 
     tree.git(["checkout", "."]);
@@ -106,6 +109,29 @@ fn an_entry_is_in_use_for_the_commands_life_and_that_counts_as_its_last_use() {
     eventually("the command ends", || home.scan(&[]).item(&own)["reason"] == "expired");
     run(&home.repository, ":");
     home.scan(&[]).assert_reason(&own, "within-limits");
+}
+
+#[test]
+fn no_change_is_missed_in_an_ignored_project_during_a_run_or_after_a_wipe() {
+    let home = home();
+    let ignored = home.repository.folder("node_modules/vendored");
+    let run_ignored = || {
+        Ran::of(
+            ignored
+                .command(PROGRAM)
+                .args(["cache", "run", "index", "--root", ".", "--", "sh", "-c", REPORT]),
+        )
+        .stdout
+    };
+    run_ignored();
+    ignored.write("a.js", "");
+    assert_eq!(run_ignored(), "changed: a.js\n");
+
+    let project = &home.repository;
+    run(project, "touch fleeting $GLEANER_CACHE_DIR/graph");
+    assert_eq!(run(&project.remove("fleeting"), REPORT), "changed: fleeting");
+    Ran::of(&mut command(project, "rm $GLEANER_CACHE_DIR/*; exit 1")).exits(1);
+    assert_eq!(run(project, REPORT), "fresh");
 }
 
 #[test]

@@ -213,3 +213,30 @@ fn start_launches_one_detached_pass_in_five_minutes_whatever_its_input() {
     eventually("the second pass ends", || stamp().exists());
     assert!(!tree.has("target"));
 }
+
+#[test]
+fn ending_twice_leaves_the_lease_of_another_agent_with_that_conversation() {
+    let home = Home::new();
+    home.put_off_passes();
+    let _other = agent(&home, "s1", &home.ordinary);
+    for event in ["start", "end", "end"] {
+        hook(&home, event, claude("s1", &home.ordinary));
+    }
+    home.scan(&[]).assert_reason(&home.ordinary, "running");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_lease_from_a_container_is_given_up_in_time() {
+    let home = Home::new();
+    home.put_off_passes();
+    home.folder("..").write("input.json", claude("s1", &home.ordinary).to_string());
+    home.folder("..")
+        .shell(&format!("unshare -pf --mount-proc {PROGRAM} hook start --pid 1 < input.json"));
+    home.run(&["apply", "--yes"]).exits(0);
+    assert_eq!(sessions(&home)[0]["state"], "running");
+    home.write_config("sessions.abandon_after = '1ms'");
+    home.run(&["apply", "--yes"]).exits(0);
+    assert_eq!(sessions(&home)[0]["state"], "ended");
+}

@@ -108,7 +108,7 @@ fn a_command_that_is_offered_can_be_pasted() {
 
 /// Nests `levels` folders in `top`, each with a sibling, and ages them. Returns nothing that could
 /// name the deepest: no path is that long.
-fn nest(top: &Folder, levels: usize, last_file: &str) {
+pub fn nest(top: &Folder, levels: usize, last_file: &str) {
     let old = rustix::fs::Timespec { tv_sec: 1_000_000_000, tv_nsec: 0 };
     let times = rustix::fs::Timestamps { last_access: old, last_modification: old };
     let open = |at: &std::os::fd::OwnedFd, name, flags| {

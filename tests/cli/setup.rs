@@ -182,3 +182,38 @@ fn the_service_and_the_hooks_get_this_config_and_these_places_but_no_token() {
     setup(&home, &["--remove", "--yes"]).exits(0);
     assert!(!top.read(".codex/hooks.json").contains("gleaner"));
 }
+
+#[test]
+fn a_hook_finds_the_users_pins_without_the_shells_variables() {
+    let home = Home::new();
+    let (state, pinned) = (home.folder("moved state"), home.tree("pinned"));
+    Ran::of(home.gleaner().arg("pin").arg(&pinned).env("XDG_STATE_HOME", &state)).exits(0);
+    Ran::of(setup_command(&home, &["--yes"]).env("XDG_STATE_HOME", &state)).exits(0);
+    home.folder("").shell(
+        read(&home, ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+            .as_str()
+            .unwrap(),
+    );
+    crate::support::eventually("the pass ends", || state.has("gleaner/last-thorough-pass"));
+    assert!(pinned.has("target") && !home.ordinary.has("target"));
+}
+
+#[test]
+fn no_command_of_the_users_and_no_config_is_dropped_and_remove_finds_every_file() {
+    let home = Home::new();
+    let (top, claude) = (home.folder("").write("own.toml", ""), home.folder("elsewhere"));
+    let own = json!({"hooks": {"SessionStart": [{"hooks": [{"command": "gleaner --config /x pin . && tool hook start"}]}]}});
+    top.write(".codex/hooks.json", own.to_string());
+    Ran::of(
+        setup_command(&home, &["--yes", "--config", "~/own.toml"])
+            .env("CLAUDE_CONFIG_DIR", &claude),
+    )
+    .exits(0);
+    assert!(setup(&home, &["--yes"]).exits(1).stdout.contains("it names a config"));
+    assert!(
+        top.read(".codex/hooks.json").contains("own.toml")
+            && top.read(SERVICE).contains("own.toml")
+    );
+    setup(&home, &["--remove", "--yes"]).exits(0);
+    assert!(read(&home, ".codex/hooks.json") == own && !claude.has("settings.json"));
+}

@@ -52,7 +52,8 @@ fn mark_apply_and_undo() {
     home.age(20);
     let files = tree.snapshot().timeless().without(&["node_modules", "target"]);
     let terminal = Terminal::start(&home);
-    terminal.press(&["/", "branch", "Enter", "a"], "needs 3 other items");
+    terminal.tmux(&["set-buffer", "a\ny\n", ";", "paste-buffer", "-p"]);
+    terminal.press(&["/", "branches", "Enter", "a"], "needs 3 other items");
     terminal.press(&["Enter"], "Remove 4 items");
     assert!(tree.exists());
     terminal.press(&["y"], "measured on the disk");
@@ -60,8 +61,9 @@ fn mark_apply_and_undo() {
     assert_eq!(home.repository.git(["branch", "--list", "codex/done"]), "");
 
     terminal.press(&["Enter"], "? help");
+    home.apply(&[]);
     terminal.press(&["u"], "brings back 1 tree, 1 branch");
-    terminal.press(&["Enter"], "Brought back 1 tree, 1 branch");
+    terminal.press(&["y"], "Brought back 1 tree, 1 branch");
     files.assert_same(&tree.snapshot().timeless());
     terminal.press(&["q"], "restored, status 0");
     terminal.shows("gleaner log 1");
@@ -89,7 +91,7 @@ fn a_pin_holds_whether_it_was_made_here_or_behind_its_back() {
     terminal.press(&["a", "j", "p"], "marked in 2 items");
     terminal.shows("you pinned");
     home.run_on(&["pin"], &home.ordinary).exits(0);
-    terminal.press(&["Enter", "Enter"], "skipped");
+    terminal.press(&["Enter", "y"], "skipped");
     assert!(other.has("target") && home.ordinary.has("target"));
 }
 

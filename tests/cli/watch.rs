@@ -17,6 +17,8 @@ fn a_pass_honours_every_hold_that_apply_does() {
     let inner = home.repository.finished_worktree(".codex/worktrees/outer/shop/inner");
     // The link lies in a tree that the pass has no other reason to read.
     pinned.symlink("node_modules/deep/down", linked.join("node_modules/left-pad"));
+    let tool = home.tree("tool");
+    home.folder(".local/bin").symlink("tool", tool.join("target/debug/shop"));
     let linked_from_fresh = home.tree("linked-from-fresh");
     fresh.symlink("target/a/b/c", linked_from_fresh.join("target"));
     precious.write("target/deploy/a-keypair.json", "[]");
@@ -33,9 +35,18 @@ fn a_pass_honours_every_hold_that_apply_does() {
     let expected = home.scan(&[]).going_under(home.home());
     let receipt = home.run(&["watch", "--once", "--json"]).exits(0).json();
     assert_eq!(receipt.going_under(home.home()), expected);
-    for tree in
-        [&pinned, &used, &deep, &linked, &precious, &outer, &inner, &fresh, &linked_from_fresh]
-    {
+    for tree in [
+        &tool,
+        &pinned,
+        &used,
+        &deep,
+        &linked,
+        &precious,
+        &outer,
+        &inner,
+        &fresh,
+        &linked_from_fresh,
+    ] {
         assert!(tree.has("target"), "{}", tree.display());
     }
     assert!(unsaved.has("notes.txt") && !unsaved.has("target") && !whole.exists());

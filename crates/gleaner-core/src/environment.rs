@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::error::cannot;
+use crate::git::patience::Patience;
 use crate::text::quote;
 use crate::{Error, Result};
 
@@ -19,6 +20,7 @@ pub struct Environment {
     working_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
+    pub(crate) patience: Arc<Patience>,
 }
 
 impl Environment {
@@ -29,12 +31,21 @@ impl Environment {
         clock: impl Fn() -> SystemTime + Send + Sync + 'static,
     ) -> Result<Self> {
         let variables = variables.into_iter().collect();
-        let mut env =
-            Self { home: PathBuf::new(), working_folder, variables, clock: Arc::new(clock) };
+        let mut env = Self {
+            home: PathBuf::new(),
+            working_folder,
+            variables,
+            clock: Arc::new(clock),
+            patience: Arc::default(),
+        };
         let home = env.folder_variable("HOME");
         env.home =
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
-        Ok(env)
+        Ok(env.with_patience(false))
+    }
+
+    pub(crate) fn with_patience(self, for_survey: bool) -> Self {
+        Self { patience: Patience::new(&self, for_survey).into(), ..self }
     }
 
     pub fn home(&self) -> &Path {

@@ -41,11 +41,13 @@ impl Error {
         Self::new(ErrorKind::Failed, message)
     }
 
+    pub(crate) fn stopped() -> Self {
+        Self::new(ErrorKind::Interrupted, "stopped; nothing was changed")
+    }
+
     pub(crate) fn io(doing: &str, path: &Path, cause: &std::io::Error) -> Self {
-        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
-        let full = matches!(cause.kind(), StorageFull | QuotaExceeded);
         Self::new(
-            if full { ErrorKind::DiskFull } else { ErrorKind::Failed },
+            if is_full(cause) { ErrorKind::DiskFull } else { ErrorKind::Failed },
             cannot(doing, path, cause),
         )
     }
@@ -63,6 +65,10 @@ impl Error {
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
+}
+
+pub(crate) fn is_full(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
 }
 
 /// "cannot read /x: Permission denied"

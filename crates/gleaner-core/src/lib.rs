@@ -82,6 +82,7 @@ mod verdict;
 mod why;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use attic::{Comeback, Undo, UndoItem};
 pub use compact::Compaction;
@@ -108,17 +109,18 @@ use plan::Plan;
 use survey::Survey;
 
 /// A collector: an environment, and the settings loaded in it.
+#[derive(Clone)]
 pub struct Gleaner {
     env: Environment,
-    config: config::Config,
-    config_file: config::UserFile,
+    config: Arc<config::Config>,
+    config_file: Arc<config::UserFile>,
 }
 
 impl Gleaner {
     /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
         let (config, config_file) = config::load(&env, config_file)?;
-        Ok(Self { env, config, config_file })
+        Ok(Self { env, config: config.into(), config_file: config_file.into() })
     }
 
     pub fn environment(&self) -> &Environment {

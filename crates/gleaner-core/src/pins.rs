@@ -15,7 +15,7 @@ use crate::{Error, Gleaner, Pin, Result};
 impl Gleaner {
     /// Keeps `path`, and everything in it, until it is unpinned.
     pub fn pin(&self, path: &Path) -> Result<Pin> {
-        let _gate = StateLock::Gate.acquire(&self.env, || {})?;
+        let _gate = StateLock::Gate.acquire(&self.env)?;
         let path = self.env.existing(path)?;
         let folder = Dir::open_exact(&path).and_then(|dir| dir.metadata()).ok();
         let pin = Pin {
@@ -29,7 +29,7 @@ impl Gleaner {
 
     /// Keeps a branch of the repository at or around `path`.
     pub fn pin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
-        let _gate = StateLock::Gate.acquire(&self.env, || {})?;
+        let _gate = StateLock::Gate.acquire(&self.env)?;
         let (common_dir, pin) = self.branch_pin(path, branch)?;
         let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
         if !Git::in_git_dir(&self.env, &common_dir)

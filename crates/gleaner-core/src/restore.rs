@@ -224,9 +224,9 @@ impl Gleaner {
     fn rebuild(&self, outputs: &[Reclaimed], runner: &mut dyn Runner) -> Result<Vec<Rebuild>> {
         let mut rebuilds = Vec::new();
         for tree in outputs.iter().map(|output| &output.tree).collect::<BTreeSet<_>>() {
-            let _turn = StateLock::restoring(tree).acquire(&self.env, || {})?;
+            let _turn = StateLock::restoring(tree).acquire(&self.env)?;
             // An open folder holds its tree as in use, from now until the last command ends.
-            let gate = StateLock::Gate.acquire(&self.env, || {})?;
+            let gate = StateLock::Gate.acquire(&self.env)?;
             let _in_use = Dir::open_exact(tree).map_err(|error| Error::io("open", tree, &error))?;
             drop(gate);
             // Read again: another restore may have done the work while this one waited.

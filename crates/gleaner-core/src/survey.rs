@@ -19,8 +19,7 @@ use crate::trees::inventory::Inventory;
 use crate::trees::links;
 use crate::trees::survey::TreeFacts;
 use crate::{
-    AtticSummary, Environment, Error, ErrorKind, Gleaner, Kind, Observer, Request, Result, Stage,
-    attic, trees,
+    AtticSummary, Environment, Error, Gleaner, Kind, Observer, Request, Result, Stage, attic, trees,
 };
 
 pub(crate) struct Survey {
@@ -48,6 +47,18 @@ impl Survey {
         scope: Scope,
         observer: &dyn Observer,
     ) -> Result<Self> {
+        let gleaner = Gleaner { env: gleaner.env.clone().with_patience(true), ..gleaner.clone() };
+        let survey = gleaner
+            .env
+            .patience
+            .following(observer, || Self::read(&gleaner, request, scope, observer));
+        if observer.should_stop() {
+            return Err(Error::stopped());
+        }
+        Ok(survey)
+    }
+
+    fn read(gleaner: &Gleaner, request: &Request, scope: Scope, observer: &dyn Observer) -> Self {
         let Gleaner { env, config, .. } = gleaner;
         // First, while this process has nothing open and no git running in any tree.
         let mut guards = Guards::read(env, config);
@@ -76,6 +87,7 @@ impl Survey {
         let stores =
             stores::survey::survey(gleaner, request, &scope, &guards, &mut warnings, observer);
         let unfinished = Unfinished::find(env, &inventory, &stores, &scope);
+        // For the last time: a tree that came of age any later would not have been looked at closely.
         guards.now = env.now();
 
         let mut survey = Self {
@@ -102,10 +114,7 @@ impl Survey {
             survey.find_links(env, observer);
         }
         survey.read_repositories(gleaner, request, observer);
-        if observer.should_stop() {
-            return Err(Error::new(ErrorKind::Interrupted, "stopped; nothing was changed"));
-        }
-        Ok(survey)
+        survey
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {

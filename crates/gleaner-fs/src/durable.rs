@@ -4,9 +4,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
-const DRAFT_PREFIX: &str = ".gleaner-draft-";
+pub const DRAFT_PREFIX: &str = ".gleaner-draft-";
 
 /// What a write must outlast.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,11 +18,14 @@ pub enum Outlast {
     PowerCut,
 }
 
-/// Gives `path` new content in one step. It keeps its mode; a new file is for this user alone.
+/// Gives `path` new content in one step. It keeps its mode and owner; a new file is for this user alone.
 pub fn write_whole(path: &Path, content: &[u8], outlast: Outlast) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder)?;
     if let Ok(existing) = path.metadata() {
+        if existing.uid() != crate::current_user() {
+            std::os::unix::fs::fchown(draft.as_file(), Some(existing.uid()), Some(existing.gid()))?;
+        }
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.as_file_mut().write_all(content)?;
@@ -43,24 +48,55 @@ pub fn remove_own_folder(path: &Path) {
     let _ = fs::remove_dir(path);
 }
 
-/// The next content of a file, in `<file>.lock`. That is also how git locks its files.
+/// Deletes the drafts in `folder` that were last written `before`, and so were left by a killed run.
+pub fn sweep_drafts(folder: &Path, before: SystemTime) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let is_old = || {
+            entry.metadata().and_then(|file| file.modified()).is_ok_and(|written| written < before)
+        };
+        if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) && is_old() {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// The next content of one of git's files. It goes in place by way of `<file>.lock`, as git's own does.
+///
+/// That lock is a second link to the draft. So one that a killed run left is known for gleaner's
+/// own, and is cleared by the next. Only one gleaner may do this at a time.
 #[derive(Debug)]
 pub struct Replacement {
     target: PathBuf,
     draft: PathBuf,
-    file: Option<File>,
+    original: Vec<u8>,
 }
 
 impl Replacement {
-    /// Fails if another program has the lock.
-    pub fn lock(target: &Path) -> io::Result<Self> {
-        let draft = target.with_added_extension("lock");
-        let file = File::create_new(&draft)?;
-        let replacement = Self { target: target.to_owned(), draft, file: Some(file) };
-        if let Ok(existing) = target.metadata() {
-            fs::set_permissions(&replacement.draft, existing.permissions())?;
-        }
+    pub fn of(target: &Path, size_limit: u64) -> io::Result<Self> {
+        let mut replacement = Self {
+            target: target.to_owned(),
+            draft: target.with_added_extension("gleaner"),
+            original: Vec::new(),
+        };
+        replacement.clear()?;
+        replacement.original = crate::read_bounded(target, size_limit)?;
         Ok(replacement)
+    }
+
+    fn lock(&self) -> PathBuf {
+        self.target.with_added_extension("lock")
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        let inode = |path: &Path| path.symlink_metadata().ok().map(|file| file.ino());
+        if inode(&self.draft).is_some_and(|own| inode(&self.lock()) == Some(own)) {
+            fs::remove_file(self.lock())?;
+        }
+        remove_own_file(&self.draft)
+    }
+
+    pub fn original(&self) -> &[u8] {
+        &self.original
     }
 
     pub fn path(&self) -> &Path {
@@ -68,23 +104,27 @@ impl Replacement {
     }
 
     pub fn write(&mut self, content: &[u8]) -> io::Result<()> {
-        self.file
-            .as_mut()
-            .map_or(Ok(()), |file| file.write_all(content).and_then(|()| file.sync_all()))
+        let mut file = File::create_new(&self.draft)?;
+        file.set_permissions(self.target.metadata()?.permissions())?;
+        file.write_all(content).and_then(|()| file.sync_all())
     }
 
-    pub fn commit(mut self) -> io::Result<()> {
-        fs::rename(&self.draft, &self.target)?;
-        self.file = None;
-        Ok(())
+    /// Fails if another program has the lock, or has changed the file since it was read.
+    pub fn commit(self) -> io::Result<()> {
+        // Where there are no hard links, a kill at just this moment leaves a lock, as git's would.
+        fs::hard_link(&self.draft, self.lock())
+            .or_else(|_| crate::move_to_free_path(&self.draft, &self.lock()))?;
+        let replaced = match fs::read(&self.target) {
+            Ok(now) if now == self.original => fs::rename(self.lock(), &self.target),
+            read => read.and(Err(io::Error::other("it has changed meanwhile"))),
+        };
+        replaced.inspect_err(|_| drop(fs::remove_file(self.lock())))
     }
 }
 
 impl Drop for Replacement {
     fn drop(&mut self) {
-        if self.file.take().is_some() {
-            let _ = fs::remove_file(&self.draft);
-        }
+        let _ = self.clear();
     }
 }
 
@@ -129,11 +169,16 @@ pub fn clone_contents(from: &Path, to: &Path, new_home: &Path) -> io::Result<()>
             let (name, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
             let copy = to.join(&name);
             if metadata.is_dir() {
-                fs::create_dir(copy)?;
+                fs::create_dir(&copy)?;
+                fs::set_permissions(copy, PermissionsExt::from_mode(metadata.mode() | 0o700))?;
                 pending.push(name);
             } else if metadata.is_symlink() {
                 let target = entry.path().read_link()?;
-                let moved = target.strip_prefix(from).ok().map(|rest| new_home.join(rest));
+                let reached = from.join(&folder).join(&target);
+                let is_plain = target.components().all(|part| matches!(part, Component::Normal(_)));
+                let reached = Some(reached.canonicalize().unwrap_or(reached)).filter(|_| !is_plain);
+                let moved =
+                    reached.and_then(|path| Some(new_home.join(path.strip_prefix(from).ok()?)));
                 std::os::unix::fs::symlink(moved.unwrap_or(target), copy)?;
             } else if metadata.is_file() {
                 // This is `copy_file_range` on Linux, and `fclonefileat` on macOS.

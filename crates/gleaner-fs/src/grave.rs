@@ -10,9 +10,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Mode};
 use rustix::io::Errno;
 
-use crate::{Dir, FileKind, Identity, Metadata, sys};
+use crate::{Dir, FileKind, Identity, Metadata, Process, sys};
 
 const PREFIX: &str = ".gleaner-grave-";
+
+/// What a grave that is being dug is called, with the digger's process id, until its inode is known.
+const UNNAMED_PREFIX: &str = ".gleaner-new-";
 
 pub struct GraveName;
 
@@ -90,7 +93,7 @@ impl Grave {
     /// exhumed, or else swept up by a later run.
     pub fn dig(yard: &Path) -> io::Result<Self> {
         let dir = Dir::open_exact(yard)?;
-        let draft = OsString::from(format!(".gleaner-new-{}", std::process::id()));
+        let draft = OsString::from(format!("{UNNAMED_PREFIX}{}", std::process::id()));
         rustix::fs::mkdirat(&dir, &draft, Mode::RWXU | Mode::RWXG | Mode::RWXO)?;
         let name = GraveName::of(&dir.metadata_of(&draft)?);
         rename(&dir, &draft, &dir, &name).map(|()| Self {
@@ -130,12 +133,22 @@ impl Grave {
     pub fn find_in(yard: &Path) -> Vec<Self> {
         let Ok(dir) = Dir::open_exact(yard) else { return Vec::new() };
         let listing = dir.list().unwrap_or_default();
+        let is_grave = |name: &OsStr| {
+            GraveName::matches(name)
+                && dir.metadata_of(name).is_ok_and(|found| GraveName::of(&found) == name)
+        };
+        let is_half_dug = |name: &OsStr| {
+            let digger =
+                name.to_str().and_then(|name| name.strip_prefix(UNNAMED_PREFIX)?.parse().ok());
+            digger.is_some_and(|pid| matches!(Process::find(pid), Ok(None)))
+                && dir
+                    .open_child(name)
+                    .and_then(|inside| inside.list())
+                    .is_ok_and(|inside| inside.iter().next().is_none())
+        };
         listing
             .iter()
-            .filter(|entry| GraveName::matches(entry.name))
-            .filter(|entry| {
-                dir.metadata_of(entry.name).is_ok_and(|found| GraveName::of(&found) == entry.name)
-            })
+            .filter(|entry| is_grave(entry.name) || is_half_dug(entry.name))
             .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned(), origin: None })
             .collect()
     }
@@ -157,6 +170,17 @@ impl Grave {
         };
         yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &self.name, flags)?))
     }
+}
+
+/// Deletes a regular file without burying it, if it still is `expected`. That is one step too, and
+/// unlike a rename it needs no room on the disk.
+pub fn unlink_file(path: &Path, expected: Identity) -> io::Result<()> {
+    let (parent, name) = open_parent(path)?;
+    let found = parent.metadata_of(name)?;
+    if found.identity() != expected || found.kind != FileKind::File {
+        return Err(replaced());
+    }
+    parent.keeping_mtime(|| Ok(rustix::fs::unlinkat(&parent, name, AtFlags::empty())?))
 }
 
 /// Renames, unless something stands at `to`.

@@ -2,6 +2,7 @@
 //! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
 
 mod background;
+mod converse;
 mod dir;
 mod durable;
 mod extents;
@@ -18,14 +19,15 @@ mod usage;
 mod walk;
 
 pub use background::{lower_priority, spawn_detached};
+pub use converse::converse;
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
 pub use durable::{
-    Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file, remove_own_folder,
-    write_whole,
+    DRAFT_PREFIX, Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file,
+    remove_own_folder, sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
 pub use file::{create_private_folder, open_regular, read_bounded};
-pub use grave::{Grave, GraveName, exchange, move_to_free_path};
+pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user, pid_namespace};

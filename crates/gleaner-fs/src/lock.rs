@@ -19,9 +19,9 @@ use crate::{FileId, sys};
 pub struct Lock(File);
 
 impl Lock {
-    /// Takes the lock, creating its file if need be. Calls `waiting` first if another has it.
-    pub fn acquire(path: &Path, waiting: impl FnOnce()) -> io::Result<Self> {
-        Self::on(open_or_create(path)?, waiting)
+    /// Takes the lock, creating its file if need be.
+    pub fn acquire(path: &Path) -> io::Result<Self> {
+        Self::on(open_or_create(path)?, || {})
     }
 
     /// The same, or `None` at once if another has it.
@@ -30,7 +30,7 @@ impl Lock {
         is_taken(file.try_lock()).map(|taken| taken.then(|| Self(file)))
     }
 
-    /// Locks a file or folder that is open already.
+    /// Locks a file or folder that is open already. Calls `waiting` first if another has it.
     pub fn on(file: File, waiting: impl FnOnce()) -> io::Result<Self> {
         if !is_taken(file.try_lock())? {
             waiting();

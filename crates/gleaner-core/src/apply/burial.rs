@@ -8,7 +8,7 @@ use gleaner_fs::{Grave, PurgeWatcher};
 use super::Run;
 use crate::attic::Parcel;
 use crate::claims::Effect;
-use crate::error::cannot;
+use crate::error::{cannot, is_full};
 use crate::guards::Guards;
 use crate::plan::{Entry, Subject};
 use crate::sessions::hooked::HookLease;
@@ -31,6 +31,8 @@ impl Run<'_> {
             match Grave::bury(&item.path, identity, &graves::yards(&self.gleaner.env, &facts.tree))
             {
                 Ok(grave) => self.buried.push((index, grave)),
+                Err(error)
+                    if kind == Kind::Output && is_full(&error) && !self.buried.is_empty() => {}
                 Err(error) => {
                     let changed = error.kind() == std::io::ErrorKind::NotFound;
                     item.end(

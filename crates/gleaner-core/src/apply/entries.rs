@@ -1,14 +1,15 @@
 //! Removes the entries of stores.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use gleaner_fs::Grave;
+use gleaner_fs::{Grave, Identity};
 
 use super::journal::Journal;
 use super::{Run, unless_full};
 use crate::attic::Parcel;
-use crate::error::cannot;
+use crate::error::{cannot, is_full};
 use crate::guards::Guards;
 use crate::ledger::{Ledger, StateLock};
 use crate::plan::{Entry, Subject};
@@ -17,7 +18,7 @@ use crate::stores::judge::StoreJudge;
 use crate::stores::projects::{Volumes, Whereabouts};
 use crate::stores::survey::EntryFacts;
 use crate::stores::units::measure_units;
-use crate::{Kind, Outcome, Proof, Result, Verdict};
+use crate::{Item, Kind, Outcome, Proof, Result, Verdict};
 
 /// Which entries are due.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +30,27 @@ pub(super) enum Due {
 
 fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
     entry.members.iter().map(|(path, _)| path.clone()).collect()
+}
+
+/// Buries all the members, or none.
+fn bury_unit<'m>(
+    members: &'m [(PathBuf, Identity)],
+    yards: &[PathBuf],
+    item: &mut Item,
+) -> Result<Vec<Grave>, (&'m Path, io::Error)> {
+    let mut graves = Vec::new();
+    for (path, identity) in members {
+        match Grave::bury(path, *identity, yards) {
+            Ok(grave) => graves.push(grave),
+            Err(error) => {
+                for grave in &graves {
+                    super::burial::exhume(grave, item);
+                }
+                return Err((path, error));
+            }
+        }
+    }
+    Ok(graves)
 }
 
 impl Run<'_> {
@@ -97,7 +119,7 @@ impl Run<'_> {
                 }
             }
         }
-        let gate = unless_full(StateLock::Gate.acquire(env, || {}))?;
+        let gate = unless_full(StateLock::Gate.acquire(env))?;
         self.look_at_entries_again(store, going);
         self.bury_entries(store, going);
         drop(gate);
@@ -184,25 +206,37 @@ impl Run<'_> {
             // With no room even for this, making room matters more than a crash at just this moment.
             let _ = journal.write(env);
         }
+        let (mut crowded_out, mut has_made_room) = (Vec::new(), false);
         for &(index, entry) in going {
-            let item = &mut self.plan.entries[index].item;
+            let (item, entry) = (&mut self.plan.entries[index].item, &facts.entries[entry]);
             if item.outcome.is_none() && self.observer.should_stop() {
                 item.end(Outcome::Skipped, "the run was stopped");
             }
-            let mut graves = Vec::new();
-            for (path, identity) in &facts.entries[entry].members {
-                match item.outcome.is_none().then(|| Grave::bury(path, *identity, &yards)) {
-                    Some(Ok(grave)) => graves.push((index, grave)),
-                    Some(Err(error)) => item.end(Outcome::Failed, cannot("remove", path, &error)),
-                    None => break,
+            if item.outcome.is_some() {
+                continue;
+            }
+            match bury_unit(&entry.members, &yards, item) {
+                Ok(graves) => {
+                    self.buried.extend(graves.into_iter().map(|grave| (index, grave)));
+                    has_made_room = true;
                 }
+                // It could not be moved back, and says so.
+                Err(_) if item.outcome.is_some() => {}
+                Err((path, error)) if !is_full(&error) => {
+                    item.end(Outcome::Failed, cannot("remove", path, &error));
+                }
+                Err(_)
+                    if let [(path, identity)] = &entry.members[..]
+                        && gleaner_fs::unlink_file(path, *identity).is_ok() =>
+                {
+                    (item.outcome, has_made_room) = (Some(Outcome::Removed), true);
+                }
+                Err((path, error)) => crowded_out.push((index, cannot("remove", path, &error))),
             }
-            if item.outcome.is_none() {
-                self.buried.append(&mut graves);
-            }
-            for (_, grave) in graves {
-                super::burial::exhume(&grave, item);
-            }
+        }
+        // What found no room for its name is tried again, once the others have been deleted.
+        for (index, why) in crowded_out.into_iter().filter(|_| !has_made_room) {
+            self.plan.entries[index].item.end(Outcome::Failed, why);
         }
         self.exhume_entered();
         self.errors.extend(

@@ -41,7 +41,7 @@ pub(crate) fn apply(
     let _collector = unless_full(if request.unattended {
         StateLock::Collector.acquire_now(env)
     } else {
-        StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting))
+        StateLock::Collector.wait_for(env, observer)
     })?;
     Ledger::open_existing(env)?;
     Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
@@ -71,6 +71,11 @@ pub(crate) fn apply(
     run.remove_regenerable()?;
     run.gather_rubble(&parcels);
     run.purge();
+    // These found no room for their names, until the first ones were deleted.
+    while !run.going_of(Kind::Output).is_empty() {
+        run.remove_regenerable()?;
+        run.purge();
+    }
     let rest =
         run.remove_entries(Due::AtOnce).and_then(|()| run.remove_undoable()).and_then(|()| {
             run.purge();
@@ -122,11 +127,12 @@ struct Run<'a> {
 impl Run<'_> {
     /// The entries that are still to go.
     fn going(&self) -> Vec<usize> {
-        let is_pending = |index: &usize| {
-            let item = &self.plan.entries[*index].item;
-            item.verdict.is_reclaim() && item.outcome.is_none()
-        };
-        (0..self.plan.entries.len()).filter(is_pending).collect()
+        (0..self.plan.entries.len()).filter(|&index| self.is_pending(index)).collect()
+    }
+
+    fn is_pending(&self, index: usize) -> bool {
+        let item = &self.plan.entries[index].item;
+        item.verdict.is_reclaim() && item.outcome.is_none()
     }
 
     fn going_of(&self, kind: Kind) -> Vec<usize> {
@@ -137,7 +143,7 @@ impl Run<'_> {
     }
 
     fn remove_regenerable(&mut self) -> Result<()> {
-        let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env, || {}))?;
+        let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env))?;
         unless_full(self.tidy_ledger())?;
         if !self.going_of(Kind::Output).is_empty() {
             self.last_look(Kind::Output);
@@ -148,8 +154,12 @@ impl Run<'_> {
     }
 
     fn tidy_ledger(&self) -> Result<()> {
+        let (state, now) = (self.gleaner.env.state_folder(), self.gleaner.env.now());
+        for folder in ["", "examined", "hooks/running", "hooks/ended"] {
+            gleaner_fs::sweep_drafts(&state.join(folder), now - std::time::Duration::from_hours(1));
+        }
         // A lease that cannot be read holds everything, which the receipt says.
-        let _ = HookLease::collect(&self.gleaner.env, self.gleaner.config.longest_wait());
+        let _ = HookLease::collect(&self.gleaner.env, &self.gleaner.config);
         let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
         registry::collect(self.gleaner, &ledger, self.request.older_than)?;
         self.gleaner.collect_reclaimed(&ledger)

@@ -1,6 +1,6 @@
 //! Removes worktrees and branches, each only once its way back is on the disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Run, burial};
 use crate::attic::record::Record;
@@ -32,7 +32,7 @@ impl Run<'_> {
         let number = self.record_intent()?;
         let packed = self.pack_up(number);
 
-        let gate = StateLock::Gate.acquire(&self.gleaner.env, || {})?;
+        let gate = StateLock::Gate.acquire(&self.gleaner.env)?;
         self.last_look(Kind::Tree);
         self.bury(Kind::Tree);
         let mut packed: Vec<_> = packed.into_iter().map(|packed| self.unregister(packed)).collect();
@@ -123,7 +123,7 @@ impl Run<'_> {
 
     fn delete_branches(&mut self, Packed { record, entries, .. }: &mut Packed) {
         let git = Git::in_git_dir(&self.gleaner.env, &record.common_dir);
-        let going = self.going_of(Kind::Branch).into_iter().filter(|index| entries.contains(index));
+        let going = entries.iter().copied().filter(|&index| self.is_pending(index));
         let going: Vec<_> = going
             .filter_map(|index| {
                 Some((index, self.plan.entries[index].subject.branch(&self.survey)?))
@@ -132,25 +132,27 @@ impl Run<'_> {
         let tips: Vec<_> =
             going.iter().map(|(_, branch)| (branch.name.as_str(), branch.tip.as_str())).collect();
         let results = git.swap_branches("delete", &tips);
+        let tried: HashSet<_> = tips.iter().map(|(name, _)| *name).collect();
         let refs =
             results.iter().any(Result::is_err).then(|| git.refs(&["refs/heads"]).ok()).flatten();
-        let mut deleted = Vec::new();
+        let mut staying = HashSet::new();
         for ((index, branch), result) in going.into_iter().zip(results) {
             let item = &mut self.plan.entries[index].item;
             let tip = refs
                 .as_ref()
                 .map(|refs| refs.get(&format!("{HEADS}{}", branch.name)).map(|found| &found.id));
+            // Git can fail after it has deleted, so only a branch that is seen loses its way back.
+            staying.extend((result.is_err() && tip.flatten().is_some()).then_some(&branch.name));
             match result {
-                Ok(()) => {
-                    item.outcome = Some(Outcome::Removed);
-                    deleted.push(&branch.name);
-                }
+                Ok(()) => item.outcome = Some(Outcome::Removed),
                 Err(_) if tip.is_some_and(|tip| tip != Some(&branch.tip)) => {
                     item.end(Outcome::Skipped, "it has moved since the survey");
                 }
                 Err(reason) => item.end(Outcome::Failed, reason),
             }
         }
-        record.branches.retain(|branch| deleted.contains(&&branch.name));
+        record.branches.retain(|branch| {
+            tried.contains(branch.name.as_str()) && !staying.contains(&branch.name)
+        });
     }
 }

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -136,7 +137,11 @@ impl Parcel {
 
     /// The entry itself comes last, so that a host never finds it without its companions.
     /// Returns the files that stay in the attic, because others have taken their place.
-    pub(super) fn put_back_entry(&self, entry: &SavedEntry) -> io::Result<Vec<PathBuf>> {
+    pub(super) fn put_back_entry(
+        &self,
+        root: &Path,
+        entry: &SavedEntry,
+    ) -> io::Result<Vec<PathBuf>> {
         let mut blocked = Vec::new();
         let is_packed = self.folder.join("packed").exists();
         let saved = self
@@ -149,7 +154,12 @@ impl Parcel {
         for (position, member) in entry.members.iter().enumerate().rev() {
             let parent = member.parent().unwrap_or(member);
             fs::create_dir_all(parent)?;
-            let draft = Grave::dig(parent)?;
+            // In the root, a later run finds what a killed undo leaves.
+            let draft = Grave::dig(if parent.metadata()?.dev() == root.metadata()?.dev() {
+                root
+            } else {
+                parent
+            })?;
             let made = draft.path().join("member");
             let restored = mirror(
                 &saved.join(position.to_string()),

@@ -48,6 +48,7 @@ impl PutBack<'_> {
             if self.detach {
                 Git::in_git_dir(self.env, &admin)
                     .call(["update-ref", "--no-deref", "HEAD", &self.tree.head])
+                    .writing()
                     .output()?;
             }
             let pointer = [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat();

@@ -16,9 +16,7 @@ use crate::report::SCHEMA;
 use crate::text::{lossy, quote};
 use crate::units::format_age;
 use crate::verdict::display_as_serialized;
-use crate::{
-    Action, Environment, Error, Gleaner, Item, Kind, Observer, Outcome, Report, Result, Stage,
-};
+use crate::{Action, Environment, Error, Gleaner, Item, Kind, Observer, Outcome, Report, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -73,8 +71,7 @@ impl Gleaner {
 
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
-        let _collector =
-            StateLock::Collector.acquire(&self.env, || observer.stage(Stage::Waiting))?;
+        let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
         self.undo_run(run, true)
     }
 
@@ -218,7 +215,7 @@ impl Unpacker<'_> {
             () if !self.for_real => (Comeback::Planned, "history".to_owned()),
             () => fate(
                 self.parcel
-                    .put_back_entry(entry)
+                    .put_back_entry(&self.record.common_dir, entry)
                     .map(describe)
                     .map_err(|error| cannot("write", &path, &error)),
             ),

@@ -133,6 +133,5 @@ impl Survey {
             }
         }
         self.warnings.extend(forges.warnings());
-        self.guards.now = env.now();
     }
 }

@@ -22,8 +22,8 @@ use crate::survey::Survey;
 use crate::text::count;
 use crate::verdict::Holds;
 use crate::{
-    Action, Error, ErrorKind, Gleaner, Hold, HoldKind, Item, Kind, Mode, Observer, Outcome, Proof,
-    Report, Request, Result, Stage, Totals, Verdict,
+    Action, Error, Gleaner, Hold, HoldKind, Item, Kind, Mode, Observer, Outcome, Proof, Report,
+    Request, Result, Stage, Totals, Verdict,
 };
 
 /// After this long, processes, pins and leases are read again.
@@ -68,7 +68,7 @@ impl Gleaner {
             .collect();
         let mut found = find(&survey.guards, &items, &mut holds, observer);
         if observer.should_stop() {
-            return Err(Error::new(ErrorKind::Interrupted, "stopped; nothing was changed"));
+            return Err(Error::stopped());
         }
         let (mut work, mut next) = (Vec::new(), holds.into_iter().enumerate());
         items.retain_mut(|item| {
@@ -177,7 +177,7 @@ impl Compaction<'_> {
     /// Returns the receipt. An item that has come into use since the plan was made is skipped.
     pub fn run(mut self, observer: &dyn Observer) -> Result<Report> {
         let Gleaner { env, config, .. } = self.gleaner;
-        let _collector = StateLock::Collector.acquire(env, || observer.stage(Stage::Waiting))?;
+        let _collector = StateLock::Collector.wait_for(env, observer)?;
         let disks = self.disks();
         let before = disks.settled_free();
         observer.stage(Stage::Sharing);
@@ -200,6 +200,9 @@ impl Compaction<'_> {
         receipt.totals.freed_bytes = Some(disks.freed_since(&before));
         (receipt.mode, receipt.disks, receipt.interrupted) =
             (Mode::Receipt, disks.describe(), observer.should_stop());
+        if !receipt.has_work() && !receipt.has_failures() {
+            return Ok(receipt);
+        }
         match Ledger::open(env).and_then(|ledger| ledger.record_run(None, &receipt)) {
             Ok(number) => receipt.run = Some(number.to_string()),
             Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),

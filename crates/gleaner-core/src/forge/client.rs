@@ -1,6 +1,7 @@
 //! Requests to one forge. The token goes to the API's own origin and nowhere else, whatever a
 //! redirect or a paging link says, and no message ever quotes a reply.
 
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -74,8 +75,17 @@ impl<'a> Client<'a> {
                 if self.token.is_some() { "check its token" } else { "it may need a token" };
             match reply.status.as_u16() {
                 200 => {
-                    let bytes =
-                        body.with_config().limit(REPLY_LIMIT).read_to_vec().map_err(unreachable)?;
+                    // Counted after unpacking, which the client's own limit is not.
+                    let mut bytes = Vec::new();
+                    body.as_reader()
+                        .take(REPLY_LIMIT + 1)
+                        .read_to_end(&mut bytes)
+                        .map_err(|error| unreachable(error.into()))?;
+                    if bytes.len() as u64 > REPLY_LIMIT {
+                        return Err(Failure::Reply(format!(
+                            "its answer is larger than the limit of {REPLY_LIMIT} bytes"
+                        )));
+                    }
                     let value = serde_json::from_slice(&bytes).map_err(|_| {
                         Failure::Reply("its answer is not what its API describes".to_owned())
                     })?;

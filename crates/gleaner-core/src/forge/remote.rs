@@ -3,7 +3,6 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use process_control::{ChildExt, Control};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ureq::http::Uri;
@@ -149,9 +148,8 @@ impl Forge {
                 .stdin(Stdio::null())
                 .stdout(Stdio::piped())
                 .stderr(Stdio::null());
-            let child = command.spawn().ok()?.controlled_with_output();
-            let output =
-                child.time_limit(Duration::from_secs(10)).terminate_for_timeout().wait().ok()??;
+            let is_spent = |silence| silence > Duration::from_secs(10);
+            let output = gleaner_fs::converse(command.spawn().ok()?, &[], &is_spent).ok()??;
             Some(
                 String::from_utf8(output.stdout)
                     .ok()

@@ -10,18 +10,16 @@ pub(crate) mod index;
 pub(crate) mod layout;
 pub(crate) mod objects;
 mod pack;
+pub(crate) mod patience;
 pub(crate) mod refs;
 pub(crate) mod settings;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
-
-use process_control::{ChildExt, Control};
 
 use crate::Environment;
 use crate::text::{inert, quote};
@@ -29,8 +27,6 @@ use layout::Checkout;
 
 /// Why git gave no answer, in words for the user.
 pub(crate) type Answer<T> = Result<T, String>;
-
-const PATIENCE: Duration = Duration::from_mins(2);
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =
@@ -78,8 +74,15 @@ impl<'a> Git<'a> {
     }
 
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
-        Call { git: self, arguments: Vec::new(), input: Vec::new(), stdin: None, stdout: None }
-            .args(arguments)
+        Call {
+            git: self,
+            arguments: Vec::new(),
+            input: Vec::new(),
+            stdin: None,
+            stdout: None,
+            writes: false,
+        }
+        .args(arguments)
     }
 
     fn command(self) -> Answer<Command> {
@@ -107,6 +110,7 @@ pub(crate) struct Call<'a> {
     input: Vec<u8>,
     stdin: Option<File>,
     stdout: Option<File>,
+    writes: bool,
 }
 
 impl Call<'_> {
@@ -125,6 +129,11 @@ impl Call<'_> {
 
     pub(crate) fn stdout(self, file: File) -> Self {
         Self { stdout: Some(file), ..self }
+    }
+
+    /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind.
+    pub(crate) fn writing(self) -> Self {
+        Self { writes: true, ..self }
     }
 
     pub(crate) fn output(self) -> Answer<Vec<u8>> {
@@ -148,17 +157,15 @@ impl Call<'_> {
             .stderr(Stdio::piped());
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         command.stdin(self.stdin.map_or(stdin, Stdio::from));
-        let mut child = command.spawn().map_err(|error| failure(&error))?;
-        if let Some(mut stdin) = child.stdin.take() {
-            // If git stops reading, its exit status says why.
-            let feed = move || stdin.write_all(&self.input);
-            std::thread::Builder::new().spawn(feed).map_err(|error| failure(&error))?;
+        if self.writes {
+            command.process_group(0);
         }
-        let waited =
-            child.controlled_with_output().time_limit(PATIENCE).terminate_for_timeout().wait();
-        let output = waited
+        let is_spent = |silence| self.git.env.patience.is_spent(silence);
+        let output =
+            command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &is_spent));
+        let output = output
             .map_err(|error| failure(&error))?
-            .ok_or_else(|| failure(&"it did not finish"))?;
+            .ok_or_else(|| failure(&"it did not answer in time"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
             Some(0) => Ok(output.stdout),

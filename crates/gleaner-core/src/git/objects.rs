@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::rc::Rc;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
 
 use super::content::{Mode, Stored};
-use super::{Answer, Git, PATIENCE};
+use super::{Answer, Git};
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
@@ -50,7 +51,15 @@ impl<'a> Objects<'a> {
         };
         let asked =
             child.stdin.as_mut().expect("piped above").write_all(format!("{id}\n").as_bytes());
-        let reply = asked.ok().and_then(|()| replies.recv_timeout(PATIENCE).ok());
+        let (began, patience) = (Instant::now(), &self.git.env.patience);
+        let reply = asked.ok().and_then(|()| {
+            loop {
+                match replies.recv_timeout(Duration::from_millis(50)) {
+                    Err(RecvTimeoutError::Timeout) if !patience.is_spent(began.elapsed()) => {}
+                    reply => break reply.ok(),
+                }
+            }
+        });
         if reply.is_none() {
             self.stop();
         }

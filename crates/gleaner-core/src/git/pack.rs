@@ -21,7 +21,7 @@ impl Git<'_> {
 
     pub(crate) fn unpack(self, file: File) -> Answer<()> {
         // Loose objects are dated now, so a `gc` that runs before the refs exist spares them.
-        self.call(["unpack-objects", "-q"]).stdin(file).output().map(drop)
+        self.call(["unpack-objects", "-q"]).stdin(file).writing().output().map(drop)
     }
 
     /// Fails unless the repository has all that these commits need.

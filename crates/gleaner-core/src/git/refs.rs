@@ -81,7 +81,7 @@ impl Git<'_> {
             "-z",
             "--stdin",
         ]);
-        match call.input(input.into()).output() {
+        match call.input(input.into()).writing().output() {
             Ok(_) => vec![Ok(()); branches.len()],
             Err(reason) if branches.len() == 1 => vec![Err(reason)],
             Err(_) => {

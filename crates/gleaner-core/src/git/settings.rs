@@ -1,7 +1,7 @@
 //! A repository's own config file, and the `[branch]` sections in it.
 //!
-//! Git edits one section per process. So the text is edited here, under git's own lock, and git is
-//! then asked whether the new text means exactly what was intended.
+//! Git edits one section per process. So the text is edited here, git is asked whether the new
+//! text means exactly what was intended, and that is put in place under git's own lock.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -70,6 +70,7 @@ impl Git<'_> {
         // The file was written by hand in some other way, which is git's to understand.
         for branch in left.into_iter().filter(|_| !edited) {
             self.call(["config", "--local", "--remove-section", &format!("branch.{branch}")])
+                .writing()
                 .output()?;
         }
         Ok(())
@@ -108,11 +109,10 @@ impl Git<'_> {
     fn edit_settings(self, edit: impl FnOnce(&[u8], &mut Vec<Setting>) -> Vec<u8>) -> Answer<bool> {
         let file = crate::environment::resolved(&self.folder.join("config"));
         let failure = |error: std::io::Error| cannot("rewrite", &file, &error);
-        let mut replacement = Replacement::lock(&file).map_err(failure)?;
+        let mut replacement = Replacement::of(&file, 64 << 20).map_err(failure)?;
         let before = self.settings_in(&file, "--no-includes")?;
         let mut intended = before.clone();
-        let text =
-            edit(&gleaner_fs::read_bounded(&file, 64 << 20).map_err(failure)?, &mut intended);
+        let text = edit(replacement.original(), &mut intended);
         if intended == before {
             return Ok(true);
         }

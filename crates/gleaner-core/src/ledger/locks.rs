@@ -3,7 +3,7 @@ use std::path::Path;
 use gleaner_fs::Lock;
 use sha1::{Digest, Sha1};
 
-use crate::{Environment, Error, ErrorKind, Result};
+use crate::{Environment, Error, ErrorKind, Observer, Result, Stage};
 
 /// The locks in the state folder, in the order in which they are taken.
 #[derive(Clone, Copy)]
@@ -21,8 +21,23 @@ impl StateLock {
         Self::Restoring(Sha1::digest(super::blob(tree))[0] % 64)
     }
 
-    pub(crate) fn acquire(self, env: &Environment, waiting: impl FnOnce()) -> Result<Lock> {
-        self.take(env, |file| Lock::acquire(file, waiting))
+    pub(crate) fn acquire(self, env: &Environment) -> Result<Lock> {
+        self.take(env, Lock::acquire)
+    }
+
+    /// For a wait that can be long, which `observer` is told of and may stop.
+    pub(crate) fn wait_for(self, env: &Environment, observer: &dyn Observer) -> Result<Lock> {
+        let mut has_told = false;
+        while !observer.should_stop() {
+            if let Some(lock) = self.take(env, Lock::try_acquire)? {
+                return Ok(lock);
+            }
+            if !std::mem::replace(&mut has_told, true) {
+                observer.stage(Stage::Waiting);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        Err(Error::stopped())
     }
 
     /// Fails at once, as busy, if another has it.

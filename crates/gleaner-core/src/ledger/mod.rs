@@ -64,7 +64,10 @@ impl Ledger {
         let failure = |error: &std::io::Error| Error::io("create", &file, error);
         let draft = gleaner_fs::create_private_folder(&env.state_folder())
             .and_then(|()| {
-                tempfile::NamedTempFile::with_prefix_in("ledger.new", env.state_folder())
+                tempfile::NamedTempFile::with_prefix_in(
+                    gleaner_fs::DRAFT_PREFIX,
+                    env.state_folder(),
+                )
             })
             .map_err(|error| failure(&error))?
             .into_temp_path();

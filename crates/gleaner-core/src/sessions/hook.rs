@@ -20,13 +20,13 @@ const MOST_NAMES: usize = 8;
 /// The JSON that an agent gives its session hooks.
 #[derive(Debug, Deserialize)]
 pub struct Hook {
-    session_id: Option<String>,
+    session_id: Option<Value>,
     /// Cursor's.
-    conversation_id: Option<String>,
+    conversation_id: Option<Value>,
     workspace_roots: Option<Vec<PathBuf>>,
     /// Copilot's.
     #[serde(rename = "sessionId")]
-    camel_case_id: Option<String>,
+    camel_case_id: Option<Value>,
     cwd: Option<PathBuf>,
 }
 
@@ -38,10 +38,11 @@ impl Hook {
             .map_err(|error| Error::usage(format!("the hook's input: {error}")))
     }
 
-    fn id(&self, agent: Option<&Process>) -> Option<String> {
+    fn id(&self, agent: &Process) -> String {
         let named = [&self.conversation_id, &self.session_id, &self.camel_case_id];
-        let named = named.into_iter().flatten().find(|id| super::is_id(id));
-        named.cloned().or(agent.map(|agent| format!("pid-{}", agent.pid)))
+        let named =
+            named.into_iter().flatten().filter_map(Value::as_str).find(|id| super::is_id(id));
+        named.map_or_else(|| format!("pid-{}", agent.pid), Into::into)
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
@@ -53,14 +54,14 @@ impl Hook {
     /// `pid`, or else the nearest ancestor that is not a shell.
     pub fn start(&self, env: &Environment, pid: Option<u32>) -> Result<()> {
         let agent = agent(pid).ok_or_else(|| Error::failed("the agent's process was not found"))?;
-        let id = self.id(Some(&agent)).unwrap_or_default();
+        let id = self.id(&agent);
         self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))
     }
 
     pub fn end(&self, env: &Environment, pid: Option<u32>) -> Result<()> {
-        let agent = agent(pid);
-        let Some(id) = self.id(agent.as_ref()) else { return Ok(()) };
-        HookLease::end_session(env, &id, agent.as_ref()).map(drop)
+        // If the agent has exited, its lease has ended with it.
+        let Some(agent) = agent(pid) else { return Ok(()) };
+        HookLease::end_session(env, &self.id(&agent), Some(&agent)).map(drop)
     }
 
     /// What to print for the model, in its agent's format, if outputs are missing from its tree.

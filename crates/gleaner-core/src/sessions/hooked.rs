@@ -11,7 +11,6 @@
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use gleaner_fs::{Liveness, Outlast, Process, remove_own_file};
 use jiff::Timestamp;
@@ -21,6 +20,7 @@ use sha1::{Digest, Sha1};
 use super::lease::is_gone;
 use super::{Session, SessionState};
 use crate::claims::{Claim, Effect, Target};
+use crate::config::Config;
 use crate::error::if_present;
 use crate::report::{system_time, timestamp};
 use crate::text::{ExactPath, quote};
@@ -67,8 +67,8 @@ impl HookLease {
             .write(env)
     }
 
-    /// Ends the leases with this id: those of `agent` if it has any, since two processes can have
-    /// one conversation open. Returns them.
+    /// Ends the leases with this id, and returns them. Two processes can have one conversation
+    /// open, so an `agent` that has ever had it ends only its own.
     pub(crate) fn end_session(
         env: &Environment,
         id: &str,
@@ -76,8 +76,11 @@ impl HookLease {
     ) -> Result<Vec<Self>> {
         let id_hash = hash(id.as_bytes());
         let mut leases = read_folder(&running_folder(env), |name| name.contains(&id_hash))?;
-        if leases.iter().any(|lease| Some(&lease.agent) == agent) {
-            leases.retain(|lease| Some(&lease.agent) == agent);
+        let is_own = |lease: &Self| lease.id == id && Some(&lease.agent) == agent;
+        if leases.iter().any(is_own)
+            || (!leases.is_empty() && read_folder(&ended_folder(env), |_| true)?.iter().any(is_own))
+        {
+            leases.retain(is_own);
         }
         leases.iter_mut().try_for_each(|lease| lease.end(env))?;
         Ok(leases)
@@ -97,13 +100,23 @@ impl HookLease {
         Ok(leases)
     }
 
-    /// Forgets the ends that lie further back than `retention`, or whose folder is gone.
-    pub(crate) fn collect(env: &Environment, retention: Duration) -> Result<()> {
+    /// Gives up the old leases whose agent cannot be seen from here, as in a container. Forgets the
+    /// ends that no longer bear on anything.
+    pub(crate) fn collect(env: &Environment, config: &Config) -> Result<()> {
+        let has_passed =
+            |wait, since| env.now().duration_since(system_time(since)).is_ok_and(|age| age > wait);
+        for mut lease in read_folder(&running_folder(env), |_| true)? {
+            let is_old =
+                config.sessions.abandon_after.0.is_some_and(|wait| has_passed(wait, lease.started));
+            if is_old && lease.agent.liveness() == Liveness::Unknown {
+                lease.end(env)?;
+            }
+        }
         let is_spent = |lease: &&Self| {
-            let age =
-                lease.ended.and_then(|ended| env.now().duration_since(system_time(ended)).ok());
             let is_gone_from_home = lease.folder.starts_with(env.home()) && !lease.folder.exists();
-            age.is_some_and(|age| age > retention) || is_gone_from_home || is_gone(&lease.folder)
+            lease.ended.is_some_and(|ended| has_passed(config.longest_wait(), ended))
+                || is_gone_from_home
+                || is_gone(&lease.folder)
         };
         for lease in read_folder(&ended_folder(env), |_| true)?.iter().filter(is_spent) {
             let file = lease.file(env);

@@ -84,7 +84,7 @@ impl Gleaner {
             return Err(Error::usage("a branch's name is empty"));
         }
 
-        let _gate = StateLock::Gate.acquire(&self.env, || {})?;
+        let _gate = StateLock::Gate.acquire(&self.env)?;
         let (folder, tree_identity) = match &new.tree {
             Some(typed) => {
                 let tree = self.env.existing(typed)?;
@@ -237,7 +237,7 @@ impl Gleaner {
         change: impl FnOnce(&mut Lease) -> Result<()>,
     ) -> Result<Session> {
         let ledger = Ledger::open_existing(&self.env)?.ok_or_else(|| no_such_session(id))?;
-        let _gate = StateLock::Gate.acquire(&self.env, || {})?;
+        let _gate = StateLock::Gate.acquire(&self.env)?;
         let mut lease = ledger.lease(id)?.ok_or_else(|| no_such_session(id))?;
         lease.check_holder(self.env.now());
         change(&mut lease)?;

@@ -11,14 +11,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gleaner_fs::{Grave, Lock, Outlast, write_whole};
-use serde_json::{Map, Value};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::indexed::Indexed;
 use super::projects::{MARKER_LIMIT, Volumes, named_by};
 use super::schema::Marker;
 use crate::environment::resolved;
-use crate::error::if_present;
+use crate::error::{cannot, if_present};
 use crate::git::layout::{Checkout, main_checkout};
 use crate::ledger::StateLock;
 use crate::text::quote;
@@ -76,7 +77,7 @@ impl Gleaner {
         let project = self.project(root)?;
         let failure = |error: io::Error| Error::io("make a cache in", &rack.folder, &error);
         let (folder, open) = loop {
-            let gate = StateLock::Gate.acquire(&self.env, || {})?;
+            let gate = StateLock::Gate.acquire(&self.env)?;
             if let Some(folder) = rack.entry_of(&project) {
                 let open = File::open(&folder).map_err(failure)?;
                 break (folder, open);
@@ -220,14 +221,22 @@ impl Rack<'_> {
     /// Makes every marker that names a project name this one, and writes the first if none does.
     /// A marker may be the indexer's own file, so its other keys stay.
     fn mark(&self, entry: &Path, project: &Path) -> io::Result<()> {
-        let project = Value::from(project.to_str().unwrap_or_default());
+        let project = project.to_str().unwrap_or_default();
         for (rank, Marker { file, key }) in self.markers.iter().enumerate() {
             let file = entry.join(file);
-            let bytes = if_present(gleaner_fs::read_bounded(&file, MARKER_LIMIT))?;
-            let mut keys: Map<_, _> =
-                bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-            if keys.get(key).map_or(rank == 0, |named| *named != project) {
-                keys.insert(key.clone(), project.clone());
+            let bytes = match if_present(gleaner_fs::read_bounded(&file, MARKER_LIMIT)) {
+                Ok(bytes) => bytes.unwrap_or_default(),
+                Err(_) if rank > 0 => continue,
+                Err(error) => return Err(io::Error::other(cannot("read", &file, &error))),
+            };
+            let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            let mut keys: IndexMap<String, Box<RawValue>> =
+                serde_json::from_slice(json).unwrap_or_default();
+            let is_other = |named: &RawValue| {
+                serde_json::from_str::<String>(named.get()).ok().as_deref() != Some(project)
+            };
+            if keys.get(key).map_or(rank == 0, |named| is_other(named)) {
+                keys.insert(key.clone(), serde_json::value::to_raw_value(project)?);
                 std::fs::create_dir_all(file.parent().unwrap_or(entry))?;
                 write_whole(&file, &serde_json::to_vec(&keys)?, Outlast::PowerCut)?;
             }
@@ -272,7 +281,17 @@ impl Cache<'_> {
         // An indexer may begin by emptying its folder.
         let finished =
             self.rack.mark(&self.folder, &self.project).and_then(|()| match self.files {
-                Ok(files) if succeeded => files.finish(&self.folder, &self.project, now),
+                Ok(files)
+                    if succeeded
+                        && let Ok(after) = Indexed::take(
+                            self.env,
+                            &self.project,
+                            &self.rack.root,
+                            Some(&files),
+                        ) =>
+                {
+                    files.finish(&self.folder, after, now)
+                }
                 _ => Indexed::note_use(&self.folder, now),
             });
         finished.map_err(|error| Error::io("write to", &self.folder, &error))

@@ -33,12 +33,15 @@ pub(super) struct Indexed {
     /// The last command on the entry succeeded.
     pub(super) is_finished: bool,
     files: BTreeMap<PathBuf, Print>,
+    /// The names in the entry itself. With one of those missing, the record describes nothing.
+    contents: Vec<ExactPath>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     finished: bool,
     files: Vec<(ExactPath, Print)>,
+    contents: Vec<ExactPath>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -65,9 +68,10 @@ impl Indexed {
     /// `None` where there is no usable record, which only means starting from nothing.
     pub(super) fn read(entry: &Path) -> Option<Self> {
         let bytes = gleaner_fs::read_bounded(&entry.join(RECORD), SIZE_LIMIT).ok()?;
-        let Record { finished, files } = serde_json::from_slice(&bytes).ok()?;
+        let Record { finished, files, contents } = serde_json::from_slice(&bytes).ok()?;
         let files = files.into_iter().map(|(path, print)| (path.to_path_buf(), print)).collect();
-        Some(Self { is_finished: finished, files })
+        let is_whole = contents.iter().all(|name| entry.join(&**name).symlink_metadata().is_ok());
+        is_whole.then_some(Self { is_finished: finished, files, contents })
     }
 
     fn write(self, entry: &Path) -> io::Result<()> {
@@ -75,7 +79,11 @@ impl Indexed {
             self.files.into_iter().map(|(path, print)| (path.as_path().into(), print)).collect();
         write_whole(
             &entry.join(RECORD),
-            &serde_json::to_vec(&Record { finished: self.is_finished, files })?,
+            &serde_json::to_vec(&Record {
+                finished: self.is_finished,
+                files,
+                contents: self.contents,
+            })?,
             Outlast::PowerCut,
         )
     }
@@ -91,8 +99,10 @@ impl Indexed {
         match Checkout::root_around(project)
             .filter(|root| *root == project || !env.home().starts_with(root))
         {
-            Some(root) => list_unignored(env, root, project, &mut paths)?,
-            None => list_all(project, store, &mut paths)
+            Some(root) if !is_ignored(env, root, project)? => {
+                list_unignored(env, root, project, &mut paths)?;
+            }
+            _ => list_all(project, store, &mut paths)
                 .map_err(|error| cannot("read", project, &error))?,
         }
         let settled = env
@@ -117,7 +127,11 @@ impl Indexed {
                 same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
             Some((name, Print { hash, stamp, is_settled: metadata.ctime() < settled }))
         };
-        Ok(Self { is_finished: true, files: paths.into_par_iter().filter_map(print).collect() })
+        Ok(Self {
+            is_finished: true,
+            files: paths.into_par_iter().filter_map(print).collect(),
+            contents: Vec::new(),
+        })
     }
 
     /// Notes that work on `entry` begins, and returns the file that lists what has changed.
@@ -155,22 +169,20 @@ impl Indexed {
     }
 
     /// Notes that `entry` has indexed these files, but for those that changed while it did.
-    pub(super) fn finish(
-        mut self,
-        entry: &Path,
-        project: &Path,
-        time: SystemTime,
-    ) -> io::Result<()> {
-        self.files.par_iter_mut().for_each(|(path, print)| {
-            if !project
-                .join(path)
-                .symlink_metadata()
-                .is_ok_and(|now| Stamp::of(&now) == print.stamp)
-            {
+    pub(super) fn finish(mut self, entry: &Path, after: Self, time: SystemTime) -> io::Result<()> {
+        for (path, print) in &mut self.files {
+            if after.files.get(path).is_none_or(|now| now.stamp != print.stamp) {
                 *print = Print::default();
             }
-        });
+        }
+        for path in after.files.into_keys() {
+            self.files.entry(path).or_default();
+        }
         Self::note_use(entry, time)?;
+        self.contents = entry
+            .read_dir()?
+            .map(|found| Ok(Path::new(&found?.file_name()).into()))
+            .collect::<io::Result<_>>()?;
         self.write(entry)
     }
 
@@ -187,6 +199,12 @@ fn hash(path: &Path, metadata: &std::fs::Metadata) -> io::Result<String> {
         return Ok(format!("link {}", digest::<Sha1>(path.read_link()?.as_os_str().as_bytes())?));
     }
     digest::<Sha1>(gleaner_fs::open_regular(path)?)
+}
+
+fn is_ignored(env: &Environment, root: &Path, folder: &Path) -> Answer<bool> {
+    let below = folder.strip_prefix(root).ok().filter(|_| folder != root).map(Path::to_owned);
+    let Some((checkout, below)) = Checkout::at(root)?.zip(below) else { return Ok(false) };
+    Ok(!Git::in_checkout(env, &checkout).ignored(&[below])?.is_empty())
 }
 
 /// The files below `within` that the checkout at `root` and its submodules track or do not ignore.

@@ -4,13 +4,14 @@
 //! draft, and what came out is then compared with what was read; if it differs, or some process has
 //! it open, the two are exchanged again.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Grave, Metadata, Outlast, exchange};
+use gleaner_fs::{Dir, FileKind, Grave, Metadata, Outlast, ProcessTable, exchange};
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
@@ -19,6 +20,7 @@ use super::schema::Store;
 use crate::error::cannot;
 use crate::guards::Guards;
 use crate::ledger::StateLock;
+use crate::text::quote;
 use crate::{Gleaner, HoldKind, Item, Observer, Result};
 
 const SIZE_LIMIT: u64 = 512 << 20;
@@ -63,6 +65,10 @@ impl Record<'_> {
         hex::encode(&Sha1::digest(facts.to_string())[..8])
     }
 
+    fn is_at(&self, path: &Path) -> bool {
+        stat(path).is_ok_and(|now| is_unchanged(&now, &self.metadata))
+    }
+
     /// Writes the shorter record to `draft`, if there is one.
     fn draft(&self, draft: &Path) -> io::Result<Option<Metadata>> {
         let (mut bytes, file) = (Vec::new(), gleaner_fs::open_regular(self.path)?);
@@ -103,7 +109,7 @@ impl Gleaner {
         let Some(root) = store.root.resolve(&self.env).filter(|_| !items.is_empty()) else {
             return Ok(rewritten);
         };
-        let _collector = StateLock::Collector.acquire(&self.env, || {})?;
+        let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
         let memory =
             self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
         let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
@@ -143,57 +149,62 @@ impl Gleaner {
     }
 }
 
+fn is_unused(processes: &Result<ProcessTable, String>, path: &Path) -> bool {
+    processes.as_ref().is_ok_and(|table| table.use_within(path).is_none())
+}
+
 /// Returns the keys of the records that have no repeats now.
+///
+/// All the slow work comes first, so that a record is out of its place only between two looks at
+/// the processes.
 fn replace(
     batch: &mut [Record],
     drafts: &Grave,
     rewritten: &mut Rewritten,
     warnings: &mut Vec<String>,
 ) -> Vec<String> {
-    let mut done = Vec::new();
-    let mut exchanged: Vec<(&mut Record, PathBuf, Metadata)> = Vec::new();
-    let mut is_safe_to_purge = true;
+    let (mut done, mut ready) = (Vec::new(), Vec::new());
     for (number, record) in batch.iter_mut().enumerate() {
         let draft = drafts.path().join(number.to_string());
-        let attempt = || {
-            let Some(shorter) = record.draft(&draft)? else { return Ok(None) };
-            if !is_unchanged(&stat(record.path)?, &record.metadata) {
-                return Err(io::Error::other("it changed meanwhile"));
-            }
-            exchange(record.path, &draft).map(|()| Some(shorter))
-        };
-        match attempt() {
-            Ok(Some(shorter)) => exchanged.push((record, draft, shorter)),
+        match record.draft(&draft) {
+            Ok(Some(shorter)) => ready.push((record, draft, shorter)),
             Ok(None) => done.push(record.key()),
             Err(error) => warnings.push(cannot("rewrite", record.path, &error)),
         }
     }
-    let processes = (!exchanged.is_empty()).then(Guards::read_processes).and_then(Result::ok);
-    for (record, old, shorter) in exchanged {
-        let is_unused = processes.as_ref().is_some_and(|table| table.use_within(&old).is_none());
-        if is_unused && stat(&old).is_ok_and(|old| is_unchanged(&old, &record.metadata)) {
+    let before = LazyCell::new(Guards::read_processes);
+    ready.retain(|(record, draft, _)| {
+        is_unused(&before, record.path)
+            && record.is_at(record.path)
+            && exchange(record.path, draft)
+                .map_err(|error| warnings.push(cannot("rewrite", record.path, &error)))
+                .is_ok()
+    });
+    let (after, mut taken_back) = (LazyCell::new(Guards::read_processes), Vec::new());
+    for (record, old, shorter) in ready {
+        if is_unused(&after, &old) && record.is_at(&old) {
             rewritten.records += 1;
             rewritten.saved_bytes += record.metadata.length.saturating_sub(shorter.length);
             record.metadata = shorter;
             done.push(record.key());
-        } else if let Err(error) = take_back(record.path, &old, &shorter) {
-            warnings.push(cannot("move back", record.path, &error));
-            is_safe_to_purge = false;
+        } else {
+            taken_back.push((exchange(record.path, &old).is_ok(), old, shorter));
         }
     }
-    if is_safe_to_purge {
+    // In the moment that a draft stood in its record's place, the host may have written to it too.
+    let last = LazyCell::new(Guards::read_processes);
+    let is_only_a_draft = |(is_back, draft, shorter): &(bool, PathBuf, Metadata)| {
+        *is_back
+            && is_unused(&last, draft)
+            && stat(draft).is_ok_and(|now| is_unchanged(&now, shorter))
+    };
+    if taken_back.iter().all(is_only_a_draft) {
         gleaner_fs::purge(&[drafts], &());
     } else if let Ok(kept) = drafts.spare() {
         warnings.push(format!(
-            "the records that could not be moved back are in {}",
-            crate::text::quote(kept)
+            "a record was written twice while it was rewritten; the other version is in {}",
+            quote(kept)
         ));
     }
     done
-}
-
-/// Puts the host's own version back, unless it has written a still newer one since.
-fn take_back(record: &Path, old: &Path, shorter: &Metadata) -> io::Result<()> {
-    exchange(record, old)?;
-    if is_unchanged(&stat(old)?, shorter) { Ok(()) } else { exchange(record, old) }
 }

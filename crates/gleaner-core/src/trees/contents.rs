@@ -20,6 +20,9 @@ use crate::measure::{Purpose, measure_alone};
 use crate::text::{count, quote};
 use crate::{Environment, Hold, HoldKind};
 
+/// Git itself reaches no file beyond this.
+const LONGEST_PATH: usize = 4096;
+
 /// What git keeps in a worktree's admin folder while an operation waits for the user.
 const PAUSED: [(&str, &str); 8] = [
     ("rebase-merge", "a rebase"),
@@ -227,6 +230,9 @@ impl Examiner<'_> {
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let absolute = checkout.root.join(&folder);
+            if absolute.as_os_str().len() > LONGEST_PATH {
+                return Err("its folders are nested too deep to compare them with git's".to_owned());
+            }
             let listing = Dir::open_exact(&absolute)
                 .and_then(|dir| dir.list())
                 .map_err(|error| cannot("read", &absolute, &error))?;

@@ -120,7 +120,9 @@ pub(crate) fn incoming<'a>(
 /// The links among the user's own programs, such as one to a tool that was built in a tree.
 fn in_program_folders(env: &Environment) -> Vec<Link> {
     let mut links = Vec::new();
-    let folders = std::env::split_paths(env.variable("PATH").unwrap_or_default());
+    // A pass may have been started with another PATH than the user's own.
+    let usual = [".local/bin", ".cargo/bin", "bin"].map(|folder| env.home().join(folder));
+    let folders = std::env::split_paths(env.variable("PATH").unwrap_or_default()).chain(usual);
     for folder in
         folders.filter(|folder| folder.starts_with(env.home())).map(|folder| resolved(&folder))
     {

@@ -1,0 +1,126 @@
+//! Random homes against an oracle that knows nothing of gleaner's rules.
+//!
+//! Every piece of work is a line that occurs nowhere else. After a run, each must still be in a file
+//! or reachable in git; the ordinary residue must be gone; and undo must give back the rest.
+//!
+//! 24 homes run by default, and 10,000 with `GLEANER_TEST_LONG=1`. `GLEANER_TEST_SEEDS=7..9` names them.
+
+#![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
+
+mod generate;
+mod oracle;
+
+use std::time::SystemTime;
+
+use gleaner_core::{Comeback, Environment, Gleaner, Hook, NewSession, Request};
+use gleaner_testkit::{DAY, Sandbox, is_long_run};
+
+use generate::{Claim, World};
+
+fn open(sandbox: &Sandbox, days_ahead: u32) -> Gleaner {
+    let env = Environment::new(sandbox.variables(), sandbox.root().into(), move || {
+        SystemTime::now() + DAY * days_ahead
+    });
+    Gleaner::open(env.unwrap(), None).unwrap()
+}
+
+fn stake(gleaner: &Gleaner, tree: &std::path::Path, claim: Claim) {
+    let pid = Some(std::process::id());
+    let start = || {
+        let mut new = NewSession::default();
+        (new.tree, new.pid) = (Some(tree.into()), pid);
+        gleaner.start_session(&new).unwrap().id
+    };
+    match claim {
+        Claim::Pin => drop(gleaner.pin(tree).unwrap()),
+        Claim::Running => drop(start()),
+        Claim::Paused => drop(gleaner.pause_session(&start()).unwrap()),
+        Claim::Ended => drop(gleaner.end_session(&start()).unwrap()),
+        Claim::Hook => {
+            let input = serde_json::json!({"session_id": "hooked", "cwd": tree}).to_string();
+            Hook::read(input.as_bytes()).unwrap().start(gleaner.environment(), pid).unwrap();
+        }
+    }
+}
+
+/// Returns how many items went.
+fn check(seed: u64) -> usize {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
+    let world = World::generate(&sandbox, &mut random);
+    for (tree, claim) in &world.claims {
+        stake(&open(&sandbox, 0), tree, *claim);
+    }
+    let home = sandbox.folder("");
+    let (files, refs) = (oracle::files(&home, &world), oracle::refs(&home));
+    let held: Vec<_> =
+        world.untouched.iter().map(|path| (path, gleaner_testkit::Snapshot::of(path))).collect();
+
+    let gleaner = open(&sandbox, generate::DAYS_LATER);
+    let mut request = Request::default();
+    request.history = world.takes_history;
+    let receipt = if world.takes_history || random.bool() {
+        gleaner.apply(&request, None, &()).unwrap()
+    } else {
+        gleaner.collect_unattended(&[], &()).unwrap().unwrap()
+    };
+    assert!(!receipt.has_failures(), "{receipt:#?}");
+
+    let lost: Vec<_> = world.work.difference(&oracle::work(&home)).cloned().collect();
+    assert!(lost.is_empty(), "lost: {lost:?}\n{}", world.script);
+    for (path, before) in held {
+        before.assert_same(&gleaner_testkit::Snapshot::of(path));
+    }
+    let (refs_now, why) =
+        (oracle::refs(&home), || format!("{}\n{:#?}", world.script, receipt.items));
+    for path in &world.residue {
+        assert!(!path.exists(), "{} stayed\n{}", path.display(), why());
+    }
+    for branch in &world.landed_branches {
+        assert!(
+            !refs_now.contains(&format!("refs/heads/{branch}\n")),
+            "{branch} stayed\n{}",
+            why()
+        );
+    }
+
+    if random.u8(..4) == 0 {
+        oracle::forget_the_unreachable(&home);
+    }
+    if let Some(run) = &receipt.run {
+        let undo = gleaner.undo(Some(run), &()).unwrap();
+        assert!(!undo.has(Comeback::Failed), "{undo:#?}\n{}", world.script);
+    }
+    files.assert_same(&oracle::files(&home, &world));
+    assert_eq!(oracle::refs(&home), refs, "{}", world.script);
+    receipt.items.iter().filter(|item| item.goes()).count()
+}
+
+#[test]
+fn no_work_is_lost_and_the_residue_goes() {
+    let named = std::env::var("GLEANER_TEST_SEEDS").ok();
+    let named = named
+        .as_ref()
+        .and_then(|seeds| seeds.split_once(".."))
+        .map(|(from, to)| from.parse().unwrap()..to.parse().unwrap());
+    let seeds: Vec<u64> = named.unwrap_or(0..if is_long_run() { 10_000 } else { 24 }).collect();
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let run = |seeds: &[u64]| -> Vec<_> {
+            seeds
+                .iter()
+                .map(|&seed| std::panic::catch_unwind(|| check(seed)).map_err(|_| seed))
+                .collect()
+        };
+        let threads: Vec<_> = seeds
+            .chunks(seeds.len().div_ceil(3))
+            .map(|seeds| scope.spawn(move || run(seeds)))
+            .collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    let failed: Vec<_> = results.iter().filter_map(|result| result.err()).collect();
+    println!(
+        "{} homes, from which {} items went",
+        seeds.len(),
+        results.iter().flatten().sum::<usize>()
+    );
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}

@@ -1,0 +1,82 @@
+//! Feeds a child and reads what it says, for as long as the caller's patience lasts.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::process::{Child, Output};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
+/// Writes `input` to the child's stdin and reads its stdout and stderr, where those are pipes.
+/// `gives_up` is told how long the child has been silent. If it says yes, the child is killed, and
+/// the result is `None`.
+pub fn converse(
+    mut child: Child,
+    input: &[u8],
+    gives_up: &dyn Fn(Duration) -> bool,
+) -> io::Result<Option<Output>> {
+    let result = exchange(&mut child, input, gives_up);
+    if !matches!(result, Ok(Some(_))) {
+        let _ = child.kill();
+        // One that hangs on a dead mount does not even die, so only another thread can wait for it.
+        let _ = std::thread::Builder::new().spawn(move || child.wait());
+    }
+    result
+}
+
+fn exchange(
+    child: &mut Child,
+    mut input: &[u8],
+    gives_up: &dyn Fn(Duration) -> bool,
+) -> io::Result<Option<Output>> {
+    let pipes = [
+        child.stdin.take().map(OwnedFd::from),
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
+    let mut pipes = pipes.map(|pipe| pipe.map(File::from));
+    pipes.iter().flatten().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
+    let (mut said, mut heard) = ([Vec::new(), Vec::new()], Instant::now());
+    let mut pause = Duration::from_micros(20);
+    while !gives_up(heard.elapsed()) {
+        let events = [PollFlags::OUT, PollFlags::IN, PollFlags::IN];
+        let mut open: Vec<_> = pipes
+            .iter()
+            .zip(events)
+            .filter_map(|(pipe, event)| Some(PollFd::new(pipe.as_ref()?, event)))
+            .collect();
+        if open.is_empty() {
+            if let Some(status) = child.try_wait()? {
+                let [stdout, stderr] = said;
+                return Ok(Some(Output { status, stdout, stderr }));
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(50));
+            continue;
+        }
+        match poll(&mut open, Some(&GLANCE)) {
+            Ok(0) | Err(rustix::io::Errno::INTR) => continue,
+            Ok(_) => {}
+            Err(error) => return Err(error.into()),
+        }
+        heard = Instant::now();
+        let [stdin, outputs @ ..] = &mut pipes;
+        match stdin.as_mut().map(|pipe| pipe.write(input)) {
+            Some(Ok(written)) if written < input.len() => input = &input[written..],
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            // If the child has stopped reading, its exit status says why.
+            _ => *stdin = None,
+        }
+        for (pipe, bytes) in outputs.iter_mut().zip(&mut said) {
+            match pipe.as_mut().map(|pipe| pipe.read_to_end(bytes)) {
+                Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Some(Err(error)) => return Err(error),
+                _ => *pipe = None,
+            }
+        }
+    }
+    Ok(None)
+}

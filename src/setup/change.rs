@@ -1,0 +1,89 @@
+//! A change to one file, worked out as its whole text before and after. It is written only if the
+//! file is still as it was read.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Outlast;
+use serde::Serialize;
+
+const SIZE_LIMIT: u64 = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Create,
+    Edit,
+    Delete,
+    Unchanged,
+    /// It could not be read, understood or written, and is as it was.
+    LeftAlone,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    /// The agent, or "watcher".
+    pub what: &'static str,
+    #[serde(serialize_with = "as_text")]
+    pub path: PathBuf,
+    pub effect: Effect,
+    pub detail: String,
+    #[serde(skip)]
+    before: Option<String>,
+    #[serde(skip)]
+    after: Option<String>,
+}
+
+fn as_text<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl Change {
+    /// `edit` turns the file's text, if there is a file, into what it should be.
+    pub(super) fn new(
+        what: &'static str,
+        path: PathBuf,
+        detail: String,
+        edit: impl FnOnce(Option<&str>) -> Result<Option<String>, String>,
+    ) -> Self {
+        let texts = read(&path).map_err(|error| format!("cannot read it: {error}"));
+        let texts = texts.and_then(|before| Ok((edit(before.as_deref())?, before)));
+        let (effect, detail) = match &texts {
+            Err(why) => (Effect::LeftAlone, why.clone()),
+            Ok((after, before)) if after == before => (Effect::Unchanged, detail),
+            Ok((_, None)) => (Effect::Create, detail),
+            Ok((None, _)) => (Effect::Delete, detail),
+            Ok(_) => (Effect::Edit, detail),
+        };
+        let (after, before) = texts.unwrap_or_default();
+        Self { what, path, effect, detail, before, after }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        matches!(self.effect, Effect::Create | Effect::Edit | Effect::Delete)
+    }
+
+    pub(super) fn write(&self) -> io::Result<()> {
+        if read(&self.path)? != self.before {
+            return Err(io::Error::other("it has changed meanwhile"));
+        }
+        let Some(text) = &self.after else { return gleaner_fs::remove_own_file(&self.path) };
+        // Settings are often a link into a repository of dotfiles, which must stay a link.
+        let real = self.path.canonicalize().unwrap_or(self.path.clone());
+        if real.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(io::Error::other("it is read-only"));
+        }
+        std::fs::create_dir_all(real.parent().unwrap_or(&real))?;
+        gleaner_fs::write_whole(&real, text.as_bytes(), Outlast::PowerCut)
+    }
+}
+
+pub(super) fn read(file: &Path) -> io::Result<Option<String>> {
+    match gleaner_fs::read_bounded(file, SIZE_LIMIT) {
+        Ok(bytes) => String::from_utf8(bytes)
+            .map(Some)
+            .map_err(|_| io::Error::other("it is not saved as UTF-8")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !file.is_symlink() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
