@@ -70,6 +70,11 @@ impl<'a> Page<'a> {
         )
     }
 
+    /// A subject, and what there is to say of it.
+    pub fn remark(&self, path: &Path, branch: Option<&str>, detail: &str) -> String {
+        format!("{}: {}", self.subject(path, branch), self.prose(detail))
+    }
+
     /// A sentence or a command from the library, with the home as `~` where a shell would read that.
     pub fn prose(&self, text: &str) -> String {
         let home = format!("{}/", inert(self.home));

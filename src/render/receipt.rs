@@ -87,14 +87,7 @@ pub fn not_done(page: &mut Page, report: &Report, all: bool) {
     let row = |item: &&gleaner_core::Item| {
         let outcome =
             if item.outcome == Some(Outcome::Failed) { bad("failed") } else { warning("skipped") };
-        vec![
-            outcome,
-            format!(
-                "{}: {}",
-                page.subject(&item.path, item.branch.as_deref()),
-                page.prose(&item.detail)
-            ),
-        ]
+        vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]
     };
     let rows = items.iter().map(row).collect();
     page.gap();

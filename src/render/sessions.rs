@@ -62,7 +62,7 @@ pub fn restoration(page: &mut Page, restoration: &Restoration) {
             RebuildOutcome::NotNeeded => dim("not needed"),
             _ => bad(output.outcome),
         };
-        vec![outcome, format!("{}: {}", page.path(&output.path), page.prose(&output.detail))]
+        vec![outcome, page.remark(&output.path, None, &output.detail)]
     };
     let mut rows: Vec<_> = restoration.outputs.iter().map(row).collect();
     if let Some(check) = &restoration.check {

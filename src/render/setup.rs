@@ -16,11 +16,7 @@ fn table<'a>(page: &mut Page, changes: impl Iterator<Item = &'a Change>) {
             Effect::Unchanged => dim("unchanged"),
             Effect::LeftAlone => bad("left alone"),
         };
-        vec![
-            effect,
-            change.what.to_owned(),
-            format!("{}: {}", page.path(&change.path), page.prose(&change.detail)),
-        ]
+        vec![effect, change.what.to_owned(), page.remark(&change.path, None, &change.detail)]
     };
     let rows: Vec<_> = changes.map(row).collect();
     page.table(0, &rows);

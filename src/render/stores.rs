@@ -51,9 +51,10 @@ pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
         rows.push(vec![frees, format_size(store.bytes), inert(&store.name), what.join(", ")]);
         rows.extend(store.unmet.iter().map(|unmet| aside(warning(page.prose(unmet)))));
         rows.extend(
-            items.iter().filter(|_| all).map(|item| {
-                aside(format!("{}: {}", page.path(&item.path), page.prose(&item.detail)))
-            }),
+            items
+                .iter()
+                .filter(|_| all)
+                .map(|item| aside(page.remark(&item.path, None, &item.detail))),
         );
     }
     if !rest.is_empty() {

@@ -37,14 +37,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
             Comeback::Skipped => warning(item.outcome),
             _ => good(item.outcome),
         };
-        vec![
-            outcome,
-            format!(
-                "{}: {}",
-                page.subject(&item.path, item.branch.as_deref()),
-                page.prose(&item.detail)
-            ),
-        ]
+        vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]
     };
     let rows = items.iter().map(row).collect();
     page.list(rows, ROWS, all);

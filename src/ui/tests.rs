@@ -182,7 +182,7 @@ fn a_marked_tree_shows_its_proof_and_the_way_back() {
     ─ ~/code/shop/.claude/worktrees/login ──────────────────────────────────────────
       can go (reproducible): idle 19 days; git and the main checkout hold all that
       is in it
-      way back: u, for 30 days; then gleaner restore rebuilds its outputs
+      way back: gleaner undo, for 30 days; then gleaner restore for its outputs
 
     space mark  a all  Enter review  / filter  s sort  p pin  u undo  ? help  q quit
     ");
@@ -219,7 +219,7 @@ fn the_review_lists_what_is_marked_and_asks() {
     ▒ 4.7 GB can be freed   ▓ 4.7 GB marked in 4 items
     ─ Review ───────────────────────────────────────────────────────────────────────
     Remove 4 items, and free 4.7 GB?
-    Trees, branches and history: u brings them back, for 30 days.
+    Trees, branches and history: u brings them back, or gleaner undo for 30 days.
     Outputs: gleaner restore TREE rebuilds them.
     Logs and caches do not come back.
 
@@ -228,7 +228,7 @@ fn the_review_lists_what_is_marked_and_asks() {
        40.0 MB  ~/code/shop/.claude/worktrees/login, the whole tree
                 branch worktree-login in ~/code/shop
 
-    Enter or y apply  Esc back  ↑↓ scroll
+    y apply  Esc back  ↑↓ scroll
     ");
     assert!(press(&mut app, "\n").is_none() && press(&mut app, "\u{1b}").is_none());
     assert!(matches!(press(&mut app, "\ny"), Some(Task::Apply(_))));
@@ -256,7 +256,7 @@ fn the_help() {
       q         quit
 
       An item can go only when it has a proof and no hold. Everything is checked
-      again when you apply, and nothing goes that you did not mark.
+      again when you apply, and no item goes that you did not mark.
 
     Esc back  q quit
     ");

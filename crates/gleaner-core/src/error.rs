@@ -5,6 +5,9 @@ use crate::text::quote;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A fact, or in words for the user, why it could not be had. That becomes the hold `unknown`.
+pub(crate) type Answer<T> = std::result::Result<T, String>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {

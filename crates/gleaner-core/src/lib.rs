@@ -58,6 +58,7 @@ mod forge;
 mod git;
 mod graves;
 mod guards;
+mod item;
 mod judge;
 mod ledger;
 mod measure;
@@ -89,12 +90,13 @@ pub use compact::Compaction;
 pub use config::{Setting, Settings, Source};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, Result};
+pub use item::{Item, Kind, Outcome};
 pub use ledger::{Pin, Reclaimed};
 pub use observer::{Found, Observer, Stage};
 pub use plan::Consent;
 pub use report::{
-    Action, AtticSummary, Disk, HeldBytes, Item, Kind, Looked, Mode, Outcome, Report, Shortfall,
-    StoreSummary, Totals, TreeSummary,
+    Action, AtticSummary, Disk, HeldBytes, Looked, Mode, Report, Shortfall, StoreSummary, Totals,
+    TreeSummary,
 };
 pub use request::Request;
 pub use restore::{Check, Rebuild, RebuildOutcome, Restoration, Runner};

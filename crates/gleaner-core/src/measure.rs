@@ -9,7 +9,6 @@ use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 use crate::config::KeepPattern;
 use crate::error::cannot;
 use crate::trees::findings::Findings;
-use crate::trees::walk::threads;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -24,12 +23,12 @@ type Test<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
 
 /// The findings for each of `folders`.
 pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
-    run(folders, purpose, &[], &|_, _| false, threads())
+    Measure::new(purpose).run(folders, gleaner_fs::walk)
 }
 
 /// The same for one small folder, with no thread but this one.
 pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
-    run(&[folder.to_owned()], purpose, &[], &|_, _| false, 1).swap_remove(0)
+    Measure::new(purpose).run(&[folder.to_owned()], gleaner_fs::walk_alone).swap_remove(0)
 }
 
 /// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious.
@@ -38,27 +37,7 @@ pub(crate) fn measure_keeping(
     keep: &[KeepPattern],
     is_precious: &Test,
 ) -> Vec<Findings> {
-    run(folders, Purpose::Size, keep, is_precious, threads())
-}
-
-fn run(
-    folders: &[PathBuf],
-    purpose: Purpose,
-    keep: &[KeepPattern],
-    is_precious: &Test,
-    threads: usize,
-) -> Vec<Findings> {
-    let measure = Measure {
-        purpose,
-        keep,
-        is_precious,
-        findings: folders.iter().map(|_| Mutex::default()).collect(),
-    };
-    let start = |(root, path): (usize, &PathBuf)| {
-        (path.clone(), Place { root, path: path.clone(), filesystem: None })
-    };
-    gleaner_fs::walk(&measure, folders.iter().enumerate().map(start).collect(), threads);
-    measure.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
+    Measure { keep, is_precious, ..Measure::new(Purpose::Size) }.run(folders, gleaner_fs::walk)
 }
 
 struct Measure<'a> {
@@ -76,6 +55,19 @@ struct Place {
 }
 
 impl Measure<'_> {
+    fn new(purpose: Purpose) -> Self {
+        Self { purpose, keep: &[], is_precious: &|_, _| false, findings: Vec::new() }
+    }
+
+    fn run(mut self, folders: &[PathBuf], walk: fn(&Self, Vec<(PathBuf, Place)>)) -> Vec<Findings> {
+        self.findings = folders.iter().map(|_| Mutex::default()).collect();
+        let start = |(root, path): (usize, &PathBuf)| {
+            (path.clone(), Place { root, path: path.clone(), filesystem: None })
+        };
+        walk(&self, folders.iter().enumerate().map(start).collect());
+        self.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
+    }
+
     fn read(&self, place: &Place, dir: &Dir, found: &mut Findings) -> io::Result<Descent<Place>> {
         let metadata = dir.metadata()?;
         let (device, sizer) =

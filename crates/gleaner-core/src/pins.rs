@@ -17,7 +17,7 @@ impl Gleaner {
     pub fn pin(&self, path: &Path) -> Result<Pin> {
         let _gate = StateLock::Gate.acquire(&self.env)?;
         let path = self.env.existing(path)?;
-        let folder = Dir::open_exact(&path).and_then(|dir| dir.metadata()).ok();
+        let folder = gleaner_fs::stat(&path).ok();
         let pin = Pin {
             path,
             branch: None,

@@ -1,8 +1,7 @@
 //! A plan or a receipt. Serialized, it is the JSON that the program prints.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
@@ -13,25 +12,9 @@ use crate::git::layout::registered_worktrees;
 use crate::schemas::Moment;
 use crate::text::lossy;
 use crate::verdict::display_as_serialized;
-use crate::{Hold, HoldKind, Reclaimed, Session, Verdict};
+use crate::{HoldKind, Item, Outcome, Reclaimed, Session};
 
 pub(crate) const SCHEMA: u32 = 1;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Kind {
-    /// A build folder in a tree.
-    Output,
-    /// A working copy.
-    Tree,
-    /// A local branch.
-    Branch,
-    /// A file or folder in a tool's store.
-    Entry,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -39,18 +22,6 @@ pub enum Kind {
 pub enum Mode {
     Plan,
     Receipt,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Outcome {
-    Removed,
-    /// It changed after it was planned, and was left whole.
-    Skipped,
-    Failed,
-    /// It is all still there, and now shares blocks with identical files.
-    Compacted,
 }
 
 /// What kind of run a report is of.
@@ -66,97 +37,7 @@ pub enum Action {
     Compact,
 }
 
-display_as_serialized!(Kind, Outcome, Action);
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Item {
-    pub kind: Kind,
-    #[serde(serialize_with = "lossy::path")]
-    pub path: PathBuf,
-    /// The exact path, where it is not UTF-8.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    path_bytes: Option<Vec<u8>>,
-    #[serde(serialize_with = "lossy::option")]
-    pub tree: Option<PathBuf>,
-    /// A branch's short name. Its `path` is its repository's main checkout.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub branch: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub store: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bucket: Option<String>,
-    /// What belongs to an entry, and goes or stays with it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
-    pub companions: Vec<PathBuf>,
-    pub session: Option<String>,
-    #[serde(flatten)]
-    pub verdict: Verdict,
-    pub detail: String,
-    /// What deleting it gives back.
-    pub bytes: u64,
-    /// What stays allocated, because another link or a clone has it too.
-    pub shared_bytes: u64,
-    /// What history takes in the attic, and so does not give back yet.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub attic_bytes: u64,
-    /// The commands that rebuild an output.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rebuild: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Moment>")]
-    pub last_active: Option<Timestamp>,
-    /// Tells this item from another that later takes its path.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub identity: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub outcome: Option<Outcome>,
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference to the field")]
-fn is_zero(bytes: &u64) -> bool {
-    *bytes == 0
-}
-
-impl Item {
-    pub(crate) fn new(kind: Kind, path: &Path, verdict: Verdict) -> Self {
-        Self {
-            kind,
-            path: path.to_owned(),
-            path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
-            tree: None,
-            branch: None,
-            store: None,
-            bucket: None,
-            companions: Vec::new(),
-            attic_bytes: 0,
-            session: None,
-            detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
-            verdict,
-            bytes: 0,
-            shared_bytes: 0,
-            rebuild: Vec::new(),
-            last_active: None,
-            identity: None,
-            outcome: None,
-        }
-    }
-
-    pub(crate) fn end(&mut self, outcome: Outcome, why: impl Into<String>) {
-        self.outcome = Some(outcome);
-        self.detail = why.into();
-    }
-
-    pub(crate) fn skip(&mut self, hold: &Hold) {
-        self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
-    }
-
-    /// Whether it is planned to be reclaimed, or in a receipt, was.
-    pub fn goes(&self) -> bool {
-        self.verdict.is_reclaim()
-            && matches!(self.outcome, None | Some(Outcome::Removed | Outcome::Compacted))
-    }
-}
+display_as_serialized!(Action);
 
 /// A tree that was surveyed. Its `bytes` include those of its items.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::plan::{Entry, Plan, Subject};
+use crate::plan::{Plan, Planned, Subject};
 use crate::survey::Survey;
 use crate::{Gleaner, Kind, Observer, Report, Request, Result};
 
@@ -59,7 +59,7 @@ impl Review {
 
     /// The plan for just these items. A hard-linked file counts only if all its links are among them.
     pub fn only(&self, items: &[usize]) -> Report {
-        let entry = |&index: &usize| Entry {
+        let entry = |&index: &usize| Planned {
             subject: self.subjects[index],
             item: self.report.items[index].clone(),
         };
@@ -70,14 +70,14 @@ impl Review {
     }
 }
 
-fn needs(survey: &Survey, entries: &[Entry]) -> Vec<Vec<usize>> {
+fn needs(survey: &Survey, entries: &[Planned]) -> Vec<Vec<usize>> {
     let going = || entries.iter().enumerate().filter(|(_, entry)| entry.item.goes());
     let trees: HashMap<&Path, usize> = going()
         .filter(|(_, entry)| entry.item.kind == Kind::Tree)
         .map(|(index, entry)| (&*entry.item.path, index))
         .collect();
     let mut needs = vec![Vec::new(); entries.len()];
-    for (index, Entry { subject, item }) in going() {
+    for (index, Planned { subject, item }) in going() {
         match *subject {
             Subject::Output { tree, .. } => {
                 if let Some(&tree) = trees.get(&*survey.trees[tree].tree.path) {

@@ -222,3 +222,14 @@ impl Dir {
         Ok(changed)
     }
 }
+
+/// What is at an absolute path of any length. Fails if a link lies on the way, and follows none at the end.
+pub fn stat(path: &Path) -> io::Result<Metadata> {
+    let (parent, name) = open_parent(path)?;
+    parent.metadata_of(name)
+}
+
+pub(crate) fn open_parent(path: &Path) -> io::Result<(Dir, &OsStr)> {
+    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok((Dir::open_exact(parent)?, name))
+}

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Mode};
 use rustix::io::Errno;
 
+use crate::dir::open_parent;
 use crate::{Dir, FileKind, Identity, Metadata, Process, sys};
 
 const PREFIX: &str = ".gleaner-grave-";
@@ -33,8 +34,8 @@ impl GraveName {
 /// Something that has been buried. Only a grave can be purged.
 #[derive(Debug)]
 pub struct Grave {
-    yard: PathBuf,
-    name: OsString,
+    pub(crate) yard: PathBuf,
+    pub(crate) name: OsString,
     /// Where it came from, if this process buried it.
     origin: Option<PathBuf>,
 }
@@ -87,6 +88,11 @@ impl Grave {
             }
         }
         Err(refusal)
+    }
+
+    /// Buries something of gleaner's own, which nobody else moves.
+    pub fn bury_own(item: &Path, yard: PathBuf) -> io::Result<Self> {
+        Self::bury(item, crate::stat(item)?.identity(), &[yard])
     }
 
     /// A new, empty folder that is a grave from the start: a place to build something that is then
@@ -160,16 +166,6 @@ impl Grave {
     pub fn path(&self) -> PathBuf {
         self.yard.join(&self.name)
     }
-
-    /// Removes the grave itself, which is a file or by now an empty folder.
-    pub(crate) fn close(&self) -> io::Result<()> {
-        let yard = Dir::open_exact(&self.yard)?;
-        let flags = match yard.metadata_of(&self.name)?.kind {
-            FileKind::Folder => AtFlags::REMOVEDIR,
-            _ => AtFlags::empty(),
-        };
-        yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &self.name, flags)?))
-    }
 }
 
 /// Deletes a regular file without burying it, if it still is `expected`. That is one step too, and
@@ -199,11 +195,6 @@ pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {
 
 fn replaced() -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, "the path now names something else")
-}
-
-fn open_parent(path: &Path) -> io::Result<(Dir, &OsStr)> {
-    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    Ok((Dir::open_exact(parent)?, name))
 }
 
 fn rename(from: &Dir, from_name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {

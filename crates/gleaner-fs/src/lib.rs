@@ -20,7 +20,7 @@ mod walk;
 
 pub use background::{lower_priority, spawn_detached};
 pub use converse::converse;
-pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata};
+pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, stat};
 pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file,
     remove_own_folder, sweep_drafts, write_whole,
@@ -35,4 +35,4 @@ pub use purge::{PurgeWatcher, purge};
 pub use space::{Space, Volume};
 pub use supervise::Supervisor;
 pub use usage::{Footprint, Sizer, Usage, apportion};
-pub use walk::{Descent, Visitor, walk};
+pub use walk::{Descent, Visitor, walk, walk_alone};

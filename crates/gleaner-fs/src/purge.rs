@@ -1,7 +1,9 @@
 //! Deleting what has been buried: in parallel, following no link and crossing no mount.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use rustix::fs::{AtFlags, Mode};
@@ -10,8 +12,8 @@ use rustix::io::Errno;
 use crate::grave::set_folder_permissions;
 use crate::{Descent, Dir, FileKind, Grave, Visitor, walk};
 
-/// Far more than there are cores: on a disk mounted with `discard`, each unlink waits.
-const THREADS: usize = 32;
+/// So many files of one folder are one piece of work.
+const BATCH: usize = 128;
 
 pub trait PurgeWatcher: Sync {
     fn removed(&self, entries: u64);
@@ -30,24 +32,62 @@ impl PurgeWatcher for () {
 /// Deletes each grave as far as it can, and returns a result for each.
 pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
     let purge = Purge { watcher, first_errors: graves.iter().map(|_| OnceLock::new()).collect() };
-    let roots = graves.iter().enumerate().filter_map(|(grave, buried)| {
-        let path = buried.path();
-        let yard = Dir::open_exact(path.parent()?).ok()?;
-        let is_folder = yard.metadata_of(path.file_name()?).ok()?.kind == FileKind::Folder;
-        let device = yard.metadata().ok()?.id.device;
-        is_folder.then_some((path, Place { grave, device }))
-    });
-    walk(&purge, roots.collect(), THREADS);
+    let mut yards: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
+    for (number, grave) in graves.iter().enumerate() {
+        yards.entry(&grave.yard).or_default().push((number, &grave.name));
+    }
+    let mut folders = Vec::new();
+    for (path, graves) in &yards {
+        let Ok((device, yard)) =
+            Dir::open_exact(path).and_then(|yard| Ok((yard.metadata()?.id.device, yard)))
+        else {
+            continue;
+        };
+        let is_folder = |(_, name): &&(usize, &OsStr)| {
+            yard.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
+        };
+        let (own_folders, files): (Vec<_>, Vec<_>) = graves.iter().partition(is_folder);
+        folders.extend(
+            own_folders
+                .into_iter()
+                .map(|&(grave, name)| (path.join(name), Work::Folder { grave, device })),
+        );
+        let batch = |files: &[&(usize, &OsStr)]| {
+            (
+                path.to_path_buf(),
+                Work::Files(files.iter().map(|&&(grave, name)| (grave, name.into())).collect()),
+            )
+        };
+        if !files.is_empty() {
+            let _ = yard.keeping_mtime(|| {
+                walk(&purge, files.chunks(BATCH).map(batch).collect());
+                Ok(())
+            });
+        }
+    }
+    walk(&purge, folders);
     let closed = graves.iter().zip(purge.first_errors);
     closed
-        .map(|(grave, cause)| grave.close().map_err(|error| cause.into_inner().unwrap_or(error)))
+        .map(|(grave, cause)| close(grave).map_err(|error| cause.into_inner().unwrap_or(error)))
         .collect()
 }
 
-#[derive(Clone, Copy)]
-struct Place {
-    grave: usize,
-    device: u64,
+/// Removes the grave itself, which by now is an empty folder, or gone.
+fn close(grave: &Grave) -> io::Result<()> {
+    let yard = Dir::open_exact(&grave.yard)?;
+    match yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &grave.name, AtFlags::REMOVEDIR)?)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        closed => closed,
+    }
+}
+
+enum Work {
+    Folder {
+        grave: usize,
+        device: u64,
+    },
+    /// Each with its grave.
+    Files(Vec<(usize, OsString)>),
 }
 
 struct Purge<'a> {
@@ -56,47 +96,67 @@ struct Purge<'a> {
 }
 
 impl Purge<'_> {
-    fn note(&self, place: Place, error: io::Error) {
+    fn note(&self, grave: usize, error: io::Error) {
         if error.kind() != io::ErrorKind::NotFound {
-            let _ = self.first_errors[place.grave].set(error);
+            let _ = self.first_errors[grave].set(error);
         }
     }
 
-    fn empty(&self, place: Place, dir: &Dir) -> io::Result<Descent<Place>> {
+    fn unlink<'n>(&self, dir: &Dir, files: impl Iterator<Item = (usize, &'n OsStr)>) {
+        let mut removed = 0;
+        for (grave, name) in files.take_while(|_| !self.watcher.should_stop()) {
+            match rustix::fs::unlinkat(dir, name, AtFlags::empty()) {
+                Ok(()) => removed += 1,
+                Err(error) => self.note(grave, error.into()),
+            }
+        }
+        self.watcher.removed(removed);
+    }
+
+    fn empty(&self, dir: &Dir, grave: usize, device: u64) -> io::Result<Descent<Work>> {
         let metadata = dir.metadata()?;
-        if metadata.leaves(place.device) {
+        if metadata.leaves(device) {
             return Err(io::Error::other("a filesystem is mounted inside it"));
         }
         if metadata.permissions & 0o700 != 0o700 {
             // If this is refused, the unlinks below say why.
             let _ = rustix::fs::fchmod(dir, Mode::RWXU);
         }
-        let mut descent = Vec::new();
-        let mut removed = 0;
-        for entry in dir.list()?.iter() {
-            if self.watcher.should_stop() {
-                return Err(io::ErrorKind::Interrupted.into());
-            }
-            if entry.kind == FileKind::Folder {
-                descent.push((entry.name.to_owned(), place));
-            } else if let Err(error) = rustix::fs::unlinkat(dir, entry.name, AtFlags::empty()) {
-                self.note(place, error.into());
-            }
-            removed += 1;
-        }
-        self.watcher.removed(removed);
-        Ok(descent)
+        let listing = dir.list()?;
+        let (folders, files): (Vec<_>, Vec<_>) =
+            listing.iter().partition(|entry| entry.kind == FileKind::Folder);
+        let mut batches = files.chunks(BATCH);
+        self.unlink(dir, batches.next().unwrap_or_default().iter().map(|file| (grave, file.name)));
+        // Other workers can take the rest of a wide folder, by going into it again.
+        let rest = batches.map(|batch| {
+            (".".into(), Work::Files(batch.iter().map(|file| (grave, file.name.into())).collect()))
+        });
+        Ok(folders
+            .iter()
+            .map(|folder| (folder.name.into(), Work::Folder { grave, device }))
+            .chain(rest)
+            .collect())
     }
 }
 
 impl Visitor for Purge<'_> {
-    type Place = Place;
+    type Place = Work;
 
-    fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
-        folder.and_then(|dir| self.empty(place, dir)).unwrap_or_else(|error| {
-            self.note(place, error);
-            Vec::new()
-        })
+    fn visit(&self, work: Work, folder: io::Result<&Dir>) -> Descent<Work> {
+        match (work, folder) {
+            _ if self.watcher.should_stop() => {}
+            (Work::Folder { grave, device }, folder) => {
+                match folder.and_then(|dir| self.empty(dir, grave, device)) {
+                    Ok(descent) => return descent,
+                    Err(error) => self.note(grave, error),
+                }
+            }
+            (Work::Files(files), Ok(dir)) => {
+                self.unlink(dir, files.iter().map(|(grave, name)| (*grave, &**name)));
+            }
+            (Work::Files(files), Err(error)) => self.note(files[0].0, error),
+        }
+        Vec::new()
     }
 
     fn open(&self, parent: &Dir, name: &OsStr) -> io::Result<Dir> {

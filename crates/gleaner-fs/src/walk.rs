@@ -9,10 +9,15 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, getrlimit};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::{Dir, FileId};
+
+const MOST_THREADS: usize = 64;
 
 /// The subfolders to go into, each with what the visitor already knows of it.
 pub type Descent<Place> = Vec<(OsString, Place)>;
@@ -32,7 +37,16 @@ pub trait Visitor: Sync {
 }
 
 /// Visits every folder below `roots`, which are absolute paths with no link in them.
-pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: usize) {
+pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
+    walk_with(visitor, roots, MOST_THREADS);
+}
+
+/// The same with no thread but this one, for a small folder.
+pub fn walk_alone<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
+    walk_with(visitor, roots, 1);
+}
+
+fn walk_with<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: usize) {
     if roots.is_empty() {
         return;
     }
@@ -45,15 +59,14 @@ pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: u
         visitor,
         queue: Mutex::new(Queue { tasks, busy: 0, waiting: 0 }),
         changed: Condvar::new(),
+        done: Condvar::new(),
         spare_descriptors: AtomicUsize::new(descriptors.saturating_sub(3 * threads)),
     };
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            // With no thread to be had, the others do the work.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, || walk.work());
-        }
+    if threads == 1 {
         walk.work();
-    });
+    } else {
+        std::thread::scope(|scope| walk.manage(scope, threads));
+    }
 }
 
 enum Location {
@@ -76,6 +89,7 @@ struct Walk<'a, V: Visitor> {
     visitor: &'a V,
     queue: Mutex<Queue<V::Place>>,
     changed: Condvar,
+    done: Condvar,
     spare_descriptors: AtomicUsize,
 }
 
@@ -88,11 +102,46 @@ impl<V: Visitor> Drop for Busy<'_, '_, V> {
         queue.busy -= 1;
         if queue.busy == 0 && queue.tasks.is_empty() {
             self.0.changed.notify_all();
+            self.0.done.notify_all();
         }
     }
 }
 
 impl<V: Visitor> Walk<'_, V> {
+    /// Starts a worker for each core, and more whenever there is work and the cores are not busy with
+    /// it. That is so on a cold disk, and on one where each unlink waits for a discard.
+    fn manage<'s>(&'s self, scope: &'s Scope<'s, '_>, most: usize) {
+        const ROUND: Duration = Duration::from_millis(10);
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let hire = |more| {
+            (0..more)
+                .filter(|_| std::thread::Builder::new().spawn_scoped(scope, || self.work()).is_ok())
+                .count()
+        };
+        let spent =
+            || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
+        let mut workers = hire(cores.min(most));
+        while (1..most).contains(&workers) {
+            let (began, spent_before) = (Instant::now(), spent());
+            let is_under_way = |queue: &mut Queue<_>| queue.busy > 0 || !queue.tasks.is_empty();
+            let (queue, wait) = self
+                .done
+                .wait_timeout_while(self.queue.lock().unwrap(), ROUND, is_under_way)
+                .unwrap();
+            let waiting_tasks = queue.tasks.len();
+            drop(queue);
+            if !wait.timed_out() {
+                return;
+            }
+            let busy_cores = spent().saturating_sub(spent_before).div_duration_f64(began.elapsed());
+            if busy_cores < 0.6 * f64::from(u32::try_from(cores).unwrap_or(u32::MAX)) {
+                workers += hire(waiting_tasks.min(workers.div_ceil(2)).min(most - workers));
+            }
+        }
+        // With no thread to be had, this one does it all.
+        self.work();
+    }
+
     fn work(&self) {
         while let Some(task) = self.take() {
             let _busy = Busy(self);

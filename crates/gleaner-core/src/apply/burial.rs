@@ -10,7 +10,7 @@ use crate::attic::Parcel;
 use crate::claims::Effect;
 use crate::error::{cannot, is_full};
 use crate::guards::Guards;
-use crate::plan::{Entry, Subject};
+use crate::plan::{Planned, Subject};
 use crate::sessions::hooked::HookLease;
 use crate::text::quote;
 use crate::{Hold, Item, Kind, Observer, Outcome, Stage, graves, trees};
@@ -18,7 +18,7 @@ use crate::{Hold, Item, Kind, Observer, Outcome, Stage, graves, trees};
 impl Run<'_> {
     pub(super) fn bury(&mut self, kind: Kind) {
         for index in self.going_of(kind) {
-            let Entry { subject, item } = &mut self.plan.entries[index];
+            let Planned { subject, item } = &mut self.plan.entries[index];
             let Some(facts) = subject.tree().map(|tree| &self.survey.trees[tree]) else { continue };
             let identity = match *subject {
                 Subject::Output { output, .. } => Some(facts.outputs[output].candidate.identity),

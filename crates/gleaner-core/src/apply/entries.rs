@@ -12,7 +12,7 @@ use crate::attic::Parcel;
 use crate::error::{cannot, is_full};
 use crate::guards::Guards;
 use crate::ledger::{Ledger, StateLock};
-use crate::plan::{Entry, Subject};
+use crate::plan::{Planned, Subject};
 use crate::report::timestamp;
 use crate::stores::judge::StoreJudge;
 use crate::stores::projects::{Volumes, Whereabouts};
@@ -81,7 +81,7 @@ impl Run<'_> {
             _ => None,
         };
         let is_due = |&(index, entry): &(usize, usize)| {
-            let Entry { subject, item } = &self.plan.entries[index];
+            let Planned { subject, item } = &self.plan.entries[index];
             let waits = subject.awaited_project(&self.survey, item).is_some();
             due == Due::All || !(waits || facts.buckets[facts.entries[entry].bucket].is_history)
         };

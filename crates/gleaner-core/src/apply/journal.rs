@@ -4,7 +4,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use gleaner_fs::{Dir, Grave, Outlast};
+use gleaner_fs::{Grave, Outlast};
 use serde::{Deserialize, Serialize};
 
 use crate::Environment;
@@ -33,13 +33,7 @@ impl Journal {
             return Ok(());
         };
         let journal: Self = serde_json::from_slice(&bytes)?;
-        let identity = |path: &std::path::Path| {
-            Dir::open_exact(path.parent()?)
-                .ok()?
-                .metadata_of(path.file_name()?)
-                .ok()
-                .map(|found| found.identity())
-        };
+        let identity = |path: &ExactPath| gleaner_fs::stat(path).ok().map(|found| found.identity());
         let is_in_place = |(path, own): &(ExactPath, String)| {
             identity(path).is_some_and(|found| found.to_string() == *own)
         };

@@ -8,7 +8,7 @@ use super::Run;
 use crate::git::refs::checked_out;
 use crate::guards::Guards;
 use crate::measure::{Purpose, measure};
-use crate::plan::{Entry, Subject};
+use crate::plan::{Planned, Subject};
 use crate::report::timestamp;
 use crate::{Kind, Outcome};
 
@@ -46,7 +46,7 @@ impl Run<'_> {
             .map(|tree| (tree, judge.tree_holds(&self.survey.trees[tree])))
             .collect();
         for index in going {
-            let Entry { subject, item } = &mut self.plan.entries[index];
+            let Planned { subject, item } = &mut self.plan.entries[index];
             let verdict = match *subject {
                 Subject::Output { tree, output } => {
                     let facts = &self.survey.trees[tree];

@@ -144,7 +144,7 @@ impl Run<'_> {
 
     fn remove_regenerable(&mut self) -> Result<()> {
         let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env))?;
-        unless_full(self.tidy_ledger())?;
+        unless_full(self.tidy_state())?;
         if !self.going_of(Kind::Output).is_empty() {
             self.last_look(Kind::Output);
             unless_full(self.record_intent())?;
@@ -153,7 +153,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn tidy_ledger(&self) -> Result<()> {
+    fn tidy_state(&self) -> Result<()> {
         let (state, now) = (self.gleaner.env.state_folder(), self.gleaner.env.now());
         for folder in ["", "examined", "hooks/running", "hooks/ended"] {
             gleaner_fs::sweep_drafts(&state.join(folder), now - std::time::Duration::from_hours(1));

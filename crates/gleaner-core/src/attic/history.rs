@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use gleaner_fs::{Dir, Grave, apportion, mirror};
+use gleaner_fs::{Grave, apportion, mirror};
 use jiff::Timestamp;
 
 use super::Parcel;
@@ -116,11 +116,7 @@ impl Parcel {
             }
         }
         File::open(&self.folder)?.sync_all()?;
-        let grave = Grave::bury(
-            &plain,
-            Dir::open_exact(&plain)?.metadata()?.identity(),
-            &[env.state_folder()],
-        )?;
+        let grave = Grave::bury_own(&plain, env.state_folder())?;
         let folders: Vec<_> =
             record.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
         let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));

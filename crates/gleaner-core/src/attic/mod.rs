@@ -14,21 +14,21 @@ mod put_back;
 pub(crate) mod record;
 mod settle;
 mod undo;
+mod unpack;
 
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gleaner_fs::{Dir, Grave, Outlast, apportion, write_whole};
+use gleaner_fs::{Grave, Outlast, apportion, write_whole};
 use jiff::Timestamp;
 
 pub(crate) use pack_up::Going;
 use record::Record;
 pub use undo::{Comeback, Undo, UndoItem};
 
-use crate::error::{cannot, if_present};
-use crate::git::Answer;
+use crate::error::{Answer, cannot, if_present};
 use crate::measure::{Purpose, measure};
 use crate::report::system_time;
 use crate::{AtticSummary, Environment};
@@ -98,11 +98,7 @@ impl Parcel {
 
     /// Buries it, for the caller to purge.
     pub(crate) fn discard(&self, env: &Environment) -> io::Result<Grave> {
-        Grave::bury(
-            &self.folder,
-            Dir::open_exact(&self.folder)?.metadata()?.identity(),
-            &[env.state_folder()],
-        )
+        Grave::bury_own(&self.folder, env.state_folder())
     }
 }
 

@@ -12,10 +12,10 @@ use super::Parcel;
 use super::record::{Record, SavedBranch, SavedTree};
 use crate::Environment;
 use crate::branches::survey::{BranchFacts, RepositoryFacts};
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
+use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::settings::branch_of;
-use crate::git::{Answer, Git};
 use crate::trees::contents::Contents;
 use crate::trees::survey::TreeFacts;
 
@@ -129,7 +129,7 @@ fn save_tree(
     Ok(SavedTree {
         number,
         path: checkout.root.as_path().into(),
-        identity: Dir::open_exact(&checkout.root)?.metadata()?.identity().to_string(),
+        identity: gleaner_fs::stat(&checkout.root)?.identity().to_string(),
         admin: checkout.git_dir.as_path().into(),
         admin_identity: admin.metadata()?.identity().to_string(),
         head: contents.head.clone(),

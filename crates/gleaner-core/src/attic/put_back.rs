@@ -15,11 +15,11 @@ use gleaner_fs::{Grave, copy_durably};
 use super::record::SavedTree;
 use crate::Environment;
 use crate::environment::resolved;
-use crate::error::cannot;
+use crate::error::{Answer, cannot};
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::layout::registered_root;
 use crate::git::objects::Objects;
-use crate::git::{Answer, Git, as_path};
+use crate::git::{Git, as_path};
 
 pub(super) struct PutBack<'a> {
     pub(super) env: &'a Environment,

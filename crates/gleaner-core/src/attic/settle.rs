@@ -3,22 +3,19 @@
 use std::io;
 use std::path::Path;
 
-use gleaner_fs::{Dir, Grave};
+use gleaner_fs::{Grave, stat};
 
 use super::Parcel;
 use super::record::{Record, SavedTree};
 use crate::Environment;
-use crate::error::cannot;
+use crate::error::{Answer, cannot};
+use crate::git::Git;
 use crate::git::refs::HEADS;
-use crate::git::{Answer, Git};
 
 impl SavedTree {
     /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
     pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<Grave>> {
-        let found = Dir::open_exact(&self.admin)
-            .and_then(|dir| dir.metadata())
-            .ok()
-            .map(|admin| admin.identity());
+        let found = stat(&self.admin).ok().map(|admin| admin.identity());
         let own = found.filter(|identity| identity.to_string() == self.admin_identity);
         own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
     }
@@ -78,9 +75,7 @@ impl Parcel {
                 .map_err(|error| cannot("remove", &tree.admin, &error))?;
         }
         let is_still_there = |tree: &SavedTree| {
-            Dir::open_exact(&tree.path)
-                .and_then(|dir| dir.metadata())
-                .is_ok_and(|root| root.identity().to_string() == tree.identity)
+            stat(&tree.path).is_ok_and(|root| root.identity().to_string() == tree.identity)
         };
         record.trees.retain(|tree| !is_still_there(tree));
         self.settle(env, record).map(drop)

@@ -11,10 +11,11 @@ use std::path::Path;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
+use crate::error::Answer;
+use crate::git::Git;
 use crate::git::content::{Mode, Stored};
 use crate::git::history::{Change, Graph};
 use crate::git::objects::Objects;
-use crate::git::{Answer, Git};
 
 /// Larger files are compared only as a whole.
 const TEXT_LIMIT: usize = 16 << 20;

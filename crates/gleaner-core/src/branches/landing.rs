@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::bases::Bases;
 use super::content;
 use crate::Proof;
+use crate::error::Answer;
 use crate::forge::{Forges, Tip};
-use crate::git::{Answer, Git};
+use crate::git::Git;
 use crate::text::{count, inert};
 
 #[derive(Clone, Debug)]

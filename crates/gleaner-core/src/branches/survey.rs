@@ -7,11 +7,12 @@ use std::time::SystemTime;
 use super::bases::Bases;
 use super::landing::{Landing, Prover};
 use crate::config::Config;
+use crate::error::Answer;
 use crate::forge::{Forges, Tip};
+use crate::git::Git;
 use crate::git::history::Graph;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
-use crate::git::{Answer, Git};
 use crate::text::count;
 use crate::{Environment, Hold, HoldKind};
 

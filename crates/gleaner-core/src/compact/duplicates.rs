@@ -13,7 +13,6 @@ use sha1::Sha1;
 
 use crate::Observer;
 use crate::git::content::digest;
-use crate::trees::walk::threads;
 
 /// A regular file in one of the items.
 #[derive(Clone)]
@@ -55,7 +54,7 @@ pub(super) fn files_in(
         items.iter().flat_map(|(item, paths)| paths.iter().map(|path| (*item, *path)))
     {
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
-        match Dir::open_exact(parent).and_then(|dir| dir.metadata_of(name)) {
+        match gleaner_fs::stat(path) {
             Ok(top) if top.kind == FileKind::Folder => {
                 folders.push((path.to_owned(), (item, Arc::from(path), top.id.device)));
             }
@@ -68,7 +67,7 @@ pub(super) fn files_in(
             Err(_) => {}
         }
     }
-    gleaner_fs::walk(&lister, folders, threads());
+    gleaner_fs::walk(&lister, folders);
     let mut files = lister.files.into_inner().unwrap();
     files.sort_by_key(|file| (file.id, file.item));
     files.dedup_by_key(|file| file.id);

@@ -16,7 +16,8 @@ use pulls::{Memory, Project, Pull};
 pub(crate) use remote::Forge;
 
 use crate::branches::bases::Remote;
-use crate::git::{Answer, Git};
+use crate::error::Answer;
+use crate::git::Git;
 use crate::ledger::Ledger;
 use crate::report::system_time;
 use crate::{Environment, Gleaner};

@@ -15,7 +15,8 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::objects::Objects;
-use super::{Answer, Git, as_path, records};
+use super::{Git, as_path, records};
+use crate::error::Answer;
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;

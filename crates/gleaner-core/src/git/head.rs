@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::Git;
 use super::history::{is_object_id, range};
 use super::refs::Refs;
-use super::{Answer, Git};
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 
 const REF_LIMIT: u64 = 64 << 10;
 const REFLOG_LIMIT: u64 = 256 << 20;

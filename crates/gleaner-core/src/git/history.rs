@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::content::{Mode, Stored};
-use super::{Answer, Git, as_path, records};
+use super::{Git, as_path, records};
+use crate::error::Answer;
 
 pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64)

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Git, as_path, records};
+use super::{Git, as_path, records};
+use crate::error::Answer;
 use crate::text::quote;
 
 /// Keeps a command line well under every system's limit.

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
 
-use super::{Answer, as_path};
+use super::as_path;
 use crate::environment::resolved;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::text::quote;
 
 const SMALL_FILE: u64 = 64 << 10;

@@ -22,11 +22,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::Environment;
+use crate::error::Answer;
 use crate::text::{inert, quote};
 use layout::Checkout;
-
-/// Why git gave no answer, in words for the user.
-pub(crate) type Answer<T> = Result<T, String>;
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =

@@ -9,8 +9,9 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
+use super::Git;
 use super::content::{Mode, Stored};
-use super::{Answer, Git};
+use crate::error::Answer;
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 

@@ -3,8 +3,9 @@
 
 use std::fs::File;
 
+use super::Git;
 use super::history::range;
-use super::{Answer, Git};
+use crate::error::Answer;
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::Git;
 use super::history::range;
 use super::layout::{main_checkout, registered_root};
-use super::{Answer, Git};
 use crate::Environment;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 
 pub(crate) const HEADS: &str = "refs/heads/";
 

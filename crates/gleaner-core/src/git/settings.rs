@@ -9,8 +9,8 @@ use std::path::Path;
 
 use gleaner_fs::Replacement;
 
-use super::{Answer, Git, records};
-use crate::error::cannot;
+use super::{Git, records};
+use crate::error::{Answer, cannot};
 
 /// A key such as `branch.main.remote`, and its value unless it stands alone.
 pub(crate) type Setting = (String, Option<String>);

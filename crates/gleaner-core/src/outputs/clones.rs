@@ -6,10 +6,10 @@ use gleaner_fs::FileKind;
 
 use crate::Environment;
 use crate::config::Patterns;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
-use crate::git::{Answer, Git, as_path, records};
+use crate::git::{Git, as_path, records};
 use crate::text::quote;
 
 /// What the clone at `root` holds that fetching it again would not bring back.

@@ -3,7 +3,7 @@
 use gleaner_fs::apportion;
 
 use super::sizes::footprints;
-use super::{Entry, Plan, Subject};
+use super::{Plan, Planned, Subject};
 use crate::survey::Survey;
 use crate::units::format_size;
 use crate::{Hold, HoldKind, Item, Kind, Verdict};
@@ -13,7 +13,7 @@ impl Plan {
     /// longest is missed least.
     pub(super) fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
-        going.sort_by_key(|Entry { subject, item }| {
+        going.sort_by_key(|Planned { subject, item }| {
             (cost(survey, *subject, item), item.last_active, std::cmp::Reverse(item.bytes))
         });
         let anyway =
@@ -24,7 +24,7 @@ impl Plan {
         let needed = (0..going.len())
             .collect::<Vec<_>>()
             .partition_point(|&count| anyway + frees(count) < goal);
-        for Entry { item, .. } in &mut going[needed..] {
+        for Planned { item, .. } in &mut going[needed..] {
             item.detail = format!("{} is freed without it", format_size(goal));
             item.verdict = Verdict::keep_for(
                 Hold::new(HoldKind::WithinLimits, &item.detail, "raise --free"),

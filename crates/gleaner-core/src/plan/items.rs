@@ -6,12 +6,12 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
-use super::{Entry, Subject};
+use super::{Planned, Subject};
 use crate::branches::Landing;
 use crate::outputs::rebuild;
 use crate::report::timestamp;
 use crate::stores::judge::{Judgement, StoreJudge, within_limits};
-use crate::stores::passes::Standing;
+use crate::stores::passes::Status;
 use crate::survey::Survey;
 use crate::text::quote;
 use crate::units::{format_age, format_size};
@@ -33,7 +33,7 @@ pub(super) fn of_tree(
     request: &Request,
     tree: usize,
     is_whole: bool,
-) -> Vec<Entry> {
+) -> Vec<Planned> {
     let (judge, facts) = (survey.judge(), &survey.trees[tree]);
     let (holds, last_active) = (judge.tree_holds(facts), judge.last_active(facts));
     let idle = idle(last_active, survey.guards.now);
@@ -50,7 +50,7 @@ pub(super) fn of_tree(
         if item.verdict.is_reclaim() {
             item.detail = format!("{idle}; git and the main checkout hold all that is in it");
         }
-        entries.push(Entry {
+        entries.push(Planned {
             subject: Subject::Tree { tree, with_outputs: !request.wants(Kind::Output) },
             item,
         });
@@ -79,10 +79,10 @@ pub(super) fn of_tree(
                 format!("{idle}; {} rebuilds it", item.rebuild.join(" && "))
             };
         }
-        entries.push(Entry { subject: Subject::Output { tree, output }, item });
+        entries.push(Planned { subject: Subject::Output { tree, output }, item });
     }
     let session = judge.standing(facts).session;
-    for Entry { item, .. } in &mut entries {
+    for Planned { item, .. } in &mut entries {
         item.tree = Some(facts.tree.path.clone());
         item.last_active = last_active.map(timestamp);
         item.session.clone_from(&session);
@@ -95,7 +95,7 @@ pub(super) fn of_repository(
     survey: &Survey,
     repository: usize,
     going: &HashSet<&Path>,
-) -> Vec<Entry> {
+) -> Vec<Planned> {
     let (judge, facts) = (survey.judge(), &survey.repositories[repository]);
     let mut entries = Vec::new();
     for (branch, its) in facts.branches.iter().enumerate() {
@@ -116,7 +116,7 @@ pub(super) fn of_repository(
         item.identity = Some(its.tip.clone());
         item.last_active = Some(timestamp(last_active));
         item.session = judge.branch_standing(facts, its).session;
-        entries.push(Entry { subject: Subject::Branch { repository, branch }, item });
+        entries.push(Planned { subject: Subject::Branch { repository, branch }, item });
     }
     entries
 }
@@ -126,8 +126,8 @@ pub(super) fn of_store(
     survey: &Survey,
     store: usize,
     going: &HashSet<&Path>,
-    settled: &HashMap<usize, Standing>,
-) -> (Vec<Entry>, Vec<String>) {
+    settled: &HashMap<usize, Status>,
+) -> (Vec<Planned>, Vec<String>) {
     let facts = &survey.stores[store];
     let goes = |project: &Path| project.ancestors().any(|above| going.contains(above));
     let Judgement { verdicts, unmet } =
@@ -159,7 +159,7 @@ pub(super) fn of_store(
         (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
         item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
         item.last_active = Some(timestamp(last_used));
-        Entry { subject: Subject::Entry { store, entry }, item }
+        Planned { subject: Subject::Entry { store, entry }, item }
     };
     let mut described: Vec<_> = if survey.is_brief {
         let telling =

@@ -17,7 +17,7 @@ pub(crate) use disks::Disks;
 pub(crate) use sizes::measure;
 
 use crate::branches::survey::BranchFacts;
-use crate::stores::passes::Standing;
+use crate::stores::passes::Status;
 use crate::stores::projects::Whereabouts;
 use crate::survey::Survey;
 use crate::{Item, Kind, Outcome, Proof, Request, Verdict};
@@ -85,13 +85,14 @@ impl Subject {
     }
 }
 
-pub(crate) struct Entry {
+/// An item, and where its facts are.
+pub(crate) struct Planned {
     pub(crate) subject: Subject,
     pub(crate) item: Item,
 }
 
 pub(crate) struct Plan {
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Vec<Planned>,
     /// The trees that the run is about, in whole or in part.
     trees: Vec<usize>,
     /// For each store, the limits that cannot be met.
@@ -154,15 +155,15 @@ impl Plan {
 
     /// Runs a store's passes again, without the entries that this run has removed or failed to.
     pub(crate) fn judge_again(&mut self, survey: &Survey, store: usize) {
-        let settle = |Entry { subject, item }: &Entry| match *subject {
+        let settle = |Planned { subject, item }: &Planned| match *subject {
             Subject::Entry { store: its, entry } if its == store && item.outcome.is_some() => {
-                Some((entry, if item.goes() { Standing::Gone } else { Standing::Held }))
+                Some((entry, if item.goes() { Status::Gone } else { Status::Held }))
             }
             _ => None,
         };
         let settled = self.entries.iter().filter_map(settle).collect();
         let (fresh, unmet) = items::of_store(survey, store, &self.going_trees(survey), &settled);
-        let place = |entry: &Entry| match entry.subject {
+        let place = |entry: &Planned| match entry.subject {
             Subject::Entry { store: its, entry } if its == store => Some(entry),
             _ => None,
         };
@@ -198,7 +199,7 @@ impl Plan {
                 going_outputs[tree] += 1;
             }
         }
-        for Entry { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
+        for Planned { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
             if let Subject::Tree { tree, with_outputs: false } = *subject
                 && going_outputs[tree] < survey.trees[tree].outputs.len()
             {
@@ -206,7 +207,7 @@ impl Plan {
             }
         }
         let going = self.going_trees(survey);
-        for Entry { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
+        for Planned { subject, item } in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
             let uses = subject.repository().into_iter().flat_map(|repository| {
                 survey.repositories[repository].checked_out.iter().flatten()
             });

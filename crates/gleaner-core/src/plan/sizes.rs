@@ -2,11 +2,11 @@
 
 use gleaner_fs::{Footprint, apportion};
 
-use super::{Entry, Subject};
+use super::{Planned, Subject};
 use crate::survey::Survey;
 
 /// Sizes every item. What is hard-linked counts only if every link goes.
-pub(crate) fn measure(entries: &mut [Entry], survey: &Survey) {
+pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
     let (going, staying): (Vec<_>, Vec<_>) =
         entries.iter_mut().partition(|entry| entry.item.goes());
     for group in [going, staying] {
@@ -18,10 +18,10 @@ pub(crate) fn measure(entries: &mut [Entry], survey: &Survey) {
 }
 
 /// The footprint of each entry, if all of them go.
-pub(super) fn footprints(survey: &Survey, entries: &[&mut Entry]) -> Vec<Footprint> {
+pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footprint> {
     let mut parts =
         apportion(entries.iter().flat_map(|entry| entry.subject.usages(survey))).into_iter();
-    let add_up = |entry: &&mut Entry| {
+    let add_up = |entry: &&mut Planned| {
         let mut whole = Footprint::default();
         parts.by_ref().take(entry.subject.usages(survey).count()).for_each(|part| whole += part);
         // What moves to the attic is not freed yet.

@@ -8,8 +8,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{Read, is_dead, json};
-use crate::error::{cannot, if_present};
+use super::probe::{is_dead, json};
+use crate::error::{Answer, cannot, if_present};
 use crate::stores::survey::StoreFacts;
 use crate::{Hold, HoldKind};
 
@@ -73,7 +73,7 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
 }
 
 /// By name, since the ledger may spell the root otherwise than it resolves today.
-fn manual_bundles(ledger: &Path) -> Read<HashSet<OsString>> {
+fn manual_bundles(ledger: &Path) -> Answer<HashSet<OsString>> {
     if ledger.is_symlink() && !ledger.exists() {
         return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
     }

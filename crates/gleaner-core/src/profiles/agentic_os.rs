@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::probe::{Probe, Read, at, branch, files_ending, hold, is_dead, json};
+use super::probe::{Probe, at, branch, files_ending, hold, is_dead, json};
 use crate::claims::{Effect, Target};
 use crate::environment::resolved;
-use crate::error::cannot;
+use crate::error::{Answer, cannot};
 use crate::report::system_time;
 use crate::text::inert;
 use crate::{Hold, HoldKind};
@@ -66,7 +66,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn lease(probe: &mut Probe, file: &Path) -> Read<Vec<Target>> {
+fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
     let Some(lease) = json::<Lease>(file)? else { return Ok(Vec::new()) };
     let root = lease.session_root.iter().filter(|root| root.is_absolute());
     let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{Probe, Read, at, children, files_ending, hold, is_dead, json, name_of};
+use super::probe::{Probe, at, children, files_ending, hold, is_dead, json, name_of};
 use crate::HoldKind;
-use crate::error::cannot;
+use crate::error::{Answer, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,7 +50,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn session(probe: &mut Probe, file: &Path) -> Read<()> {
+fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
     let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
     let start =
         session.proc_start.map(|start| start.as_str().map_or(start.to_string(), Into::into));
@@ -71,7 +71,7 @@ fn session(probe: &mut Probe, file: &Path) -> Read<()> {
     Ok(())
 }
 
-fn job(probe: &mut Probe, folder: &Path) -> Read<()> {
+fn job(probe: &mut Probe, folder: &Path) -> Answer<()> {
     let file = folder.join("state.json");
     let Some(Job { state: JobState::Working | JobState::Blocked, cwd, worktree_path }) =
         json(&file)?

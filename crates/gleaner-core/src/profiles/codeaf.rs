@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::probe::{Probe, Read, at, branch, children, hold, json, name_of};
+use super::probe::{Probe, at, branch, children, hold, json, name_of};
 use crate::claims::{Effect, Target};
 use crate::environment::resolved;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::report::system_time;
 use crate::text::inert;
 use crate::{Hold, HoldKind};
@@ -50,7 +50,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn session(probe: &mut Probe, folder: &Path) -> Read<()> {
+fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
     let id = name_of(folder);
     let places = [folder.join(".cell"), folder.to_owned()];
     let is_running = places.iter().any(|place| {
@@ -145,7 +145,7 @@ fn strings_in(value: &Value) -> Vec<String> {
 }
 
 /// The key that holds the tasks is not known, so a task is any object with a `state`.
-fn read_tasks(file: &Path) -> Read<Vec<Task>> {
+fn read_tasks(file: &Path) -> Answer<Vec<Task>> {
     /// Says whether all of `value` was understood: a list of tasks holds nothing else.
     fn gather(value: &Value, tasks: &mut Vec<Task>) -> bool {
         let is_task = |value: &Value| value.get("state").is_some();

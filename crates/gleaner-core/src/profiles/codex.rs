@@ -9,10 +9,10 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 
-use super::probe::{Probe, Read, at, children, files_ending, hold, json, name_of};
+use super::probe::{Probe, at, children, files_ending, hold, json, name_of};
 use crate::HoldKind;
 use crate::environment::resolved;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::git::layout::Checkout;
 use crate::text::inert;
 
@@ -42,7 +42,7 @@ pub(super) fn probe(probe: &mut Probe) {
     probe.or_hold_all(read);
 }
 
-fn claim_threads(probe: &mut Probe) -> Read<()> {
+fn claim_threads(probe: &mut Probe) -> Answer<()> {
     let writing = threads_with_a_writer(probe)?;
     let mut pinned =
         json::<AppState>(&probe.home.join(".codex-global-state.json"))?.unwrap_or_default().pinned;
@@ -82,7 +82,7 @@ fn claim_threads(probe: &mut Probe) -> Read<()> {
     }
 }
 
-fn threads_with_a_writer(probe: &Probe) -> Read<HashSet<String>> {
+fn threads_with_a_writer(probe: &Probe) -> Answer<HashSet<String>> {
     let folder = probe.home.join("thread-writer-locks");
     let coordination = folder.join(".coordination.lock");
     let mut ids = HashSet::new();
@@ -98,7 +98,7 @@ fn threads_with_a_writer(probe: &Probe) -> Read<HashSet<String>> {
     Ok(ids)
 }
 
-fn owners_of_worktrees(home: &Path) -> Read<Vec<Thread>> {
+fn owners_of_worktrees(home: &Path) -> Answer<Vec<Thread>> {
     let mut threads = Vec::new();
     for slot in children(&home.join("worktrees"))? {
         for folder in children(&slot)? {
@@ -112,7 +112,7 @@ fn owners_of_worktrees(home: &Path) -> Read<Vec<Thread>> {
 }
 
 /// The `state_N.sqlite` with the highest N.
-fn database(probe: &Probe) -> Read<Option<PathBuf>> {
+fn database(probe: &Probe) -> Answer<Option<PathBuf>> {
     #[derive(Deserialize)]
     struct Settings {
         sqlite_home: Option<PathBuf>,
@@ -165,10 +165,12 @@ fn open_untouched(file: &Path) -> rusqlite::Result<Connection> {
         let _ = write!(uri, "%{byte:02x}");
     }
     let is_unindexed_log = has("wal") && !has("shm");
-    uri += match () {
-        () if is_unindexed_log => "?vfs=unix-none",
-        () if has("wal") || has("journal") => "?readonly_shm=1",
-        () => "?immutable=1",
+    uri += if is_unindexed_log {
+        "?vfs=unix-none"
+    } else if has("wal") || has("journal") {
+        "?readonly_shm=1"
+    } else {
+        "?immutable=1"
     };
     if !file.is_file() {
         return Err(rusqlite::Error::InvalidPath(file.to_owned()));

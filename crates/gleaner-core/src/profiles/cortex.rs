@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{Probe, Read, files_ending, hold, is_dead, json};
+use super::probe::{Probe, files_ending, hold, is_dead, json};
 use crate::HoldKind;
 use crate::claims::{Effect, Target};
 use crate::environment::resolved;
+use crate::error::Answer;
 
 #[derive(Deserialize)]
 struct Registration {
@@ -27,7 +28,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn registration(probe: &mut Probe, file: &Path) -> Read<()> {
+fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
     let Some(Registration { claude_pid: pid, claude_start_time, project_root }) = json(file)?
     else {
         return Ok(());

@@ -9,15 +9,12 @@ use serde::de::DeserializeOwned;
 
 use crate::claims::{Claim, Effect, Target};
 use crate::environment::resolved;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::git::layout::Checkout;
 use crate::units::TimeLimit;
 use crate::{Environment, Hold, HoldKind};
 
 const RECORD_LIMIT: u64 = 64 << 20;
-
-/// Why a record could not be read, in words for the user.
-pub(super) type Read<T> = Result<T, String>;
 
 pub(super) struct Probe<'a> {
     pub(super) env: &'a Environment,
@@ -41,7 +38,7 @@ impl Probe<'_> {
     }
 
     /// Holds all of this agent's trees and branches, if `read` failed.
-    pub(super) fn or_hold_all<T>(&mut self, read: Read<T>) -> Option<T> {
+    pub(super) fn or_hold_all<T>(&mut self, read: Answer<T>) -> Option<T> {
         let everything = [Target::Agent(self.agent.to_owned())];
         read.map_err(|reason| self.claim(everything, &Effect::Hold(Hold::unknown(reason)), None))
             .ok()
@@ -67,7 +64,7 @@ pub(super) fn branch(checkout: Option<&Path>, name: &str) -> Target {
 }
 
 /// `None` if there is no such file.
-pub(super) fn json<T: DeserializeOwned>(file: &Path) -> Read<Option<T>> {
+pub(super) fn json<T: DeserializeOwned>(file: &Path) -> Answer<Option<T>> {
     let bytes = if_present(gleaner_fs::read_bounded(file, RECORD_LIMIT))
         .map_err(|error| cannot("read", file, &error))?;
     let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
@@ -75,7 +72,7 @@ pub(super) fn json<T: DeserializeOwned>(file: &Path) -> Read<Option<T>> {
 }
 
 /// What is in a folder, if there is one, without hidden files.
-pub(super) fn children(folder: &Path) -> Read<Vec<PathBuf>> {
+pub(super) fn children(folder: &Path) -> Answer<Vec<PathBuf>> {
     let list = || -> std::io::Result<Vec<PathBuf>> {
         let entries = if_present(std::fs::read_dir(folder))?.into_iter().flatten();
         entries.map(|entry| Ok(entry?.path())).collect()
@@ -86,7 +83,7 @@ pub(super) fn children(folder: &Path) -> Read<Vec<PathBuf>> {
     Ok(paths)
 }
 
-pub(super) fn files_ending(folder: &Path, extension: &str) -> Read<Vec<PathBuf>> {
+pub(super) fn files_ending(folder: &Path, extension: &str) -> Answer<Vec<PathBuf>> {
     Ok(children(folder)?
         .into_iter()
         .filter(|path| path.extension().is_some_and(|its| its == extension))

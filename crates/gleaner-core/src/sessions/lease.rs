@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, Liveness, Process};
+use gleaner_fs::{Liveness, Process};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ impl Lease {
 
     /// The tree, if it still is the folder that was registered and not a later one of that name.
     pub(crate) fn registered_tree(&self) -> Option<&Path> {
-        let found = Dir::open_exact(self.tree()?).and_then(|dir| dir.metadata()).ok()?;
+        let found = gleaner_fs::stat(self.tree()?).ok()?;
         self.tree().filter(|_| Some(found.identity().to_string()) == self.tree_identity)
     }
 

@@ -89,15 +89,8 @@ impl Gleaner {
             Some(typed) => {
                 let tree = self.env.existing(typed)?;
                 let found = Dir::open_exact(&tree).and_then(|dir| dir.metadata());
-                (
-                    tree,
-                    Some(
-                        found
-                            .map_err(|error| Error::usage(cannot("open", typed, &error)))?
-                            .identity()
-                            .to_string(),
-                    ),
-                )
+                let found = found.map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+                (tree, Some(found.identity().to_string()))
             }
             None => {
                 (self.env.existing(Path::new(".")).unwrap_or_else(|_| self.env.home().into()), None)

@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 
 use crate::Environment;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
 use crate::git::content::digest;
 use crate::git::layout::Checkout;
-use crate::git::{Answer, Git, as_path, records};
+use crate::git::{Git, as_path, records};
 use crate::text::ExactPath;
 
 const RECORD: &str = ".gleaner/indexed.json";

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
-use super::passes::{self, Fate, Piece, Standing};
+use super::passes::{self, Fate, Piece, Status};
 use super::projects::Whereabouts;
 use super::survey::{EntryFacts, StoreFacts};
 use crate::claims::{Claim, Effect, Target};
@@ -139,7 +139,7 @@ impl<'a> StoreJudge<'a> {
     pub(crate) fn judge(
         &self,
         goes: &dyn Fn(&Path) -> bool,
-        settled: &HashMap<usize, Standing>,
+        settled: &HashMap<usize, Status>,
     ) -> Judgement {
         let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
         let held: Vec<_> = entries.par_iter().map(|entry| self.holds(entry)).collect();
@@ -157,13 +157,13 @@ impl<'a> StoreJudge<'a> {
                     is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
                         *found == Whereabouts::Gone || goes(project)
                     }),
-                    standing: settled.get(&index).copied().unwrap_or(match is_held {
+                    status: settled.get(&index).copied().unwrap_or(match is_held {
                         // Or unmarked caches alone would evict every one that is in use.
                         _ if entry.holds.iter().any(|hold| hold.kind == HoldKind::Unowned) => {
-                            Standing::Gone
+                            Status::Gone
                         }
-                        true => Standing::Held,
-                        false => Standing::Free,
+                        true => Status::Held,
+                        false => Status::Free,
                     }),
                 }
             };

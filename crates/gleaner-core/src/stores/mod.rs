@@ -9,6 +9,7 @@ pub(crate) mod judge;
 mod overlaps;
 pub(crate) mod passes;
 pub(crate) mod projects;
+mod rack;
 mod repeats;
 mod rewrite;
 pub(crate) mod schema;

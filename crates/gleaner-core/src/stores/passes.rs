@@ -17,11 +17,11 @@ pub(crate) struct Piece {
     pub(crate) bytes: u64,
     pub(crate) last_used: SystemTime,
     pub(crate) is_orphan: bool,
-    pub(crate) standing: Standing,
+    pub(crate) status: Status,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum Status {
     Free,
     /// It counts toward the totals, and never goes.
     Held,
@@ -37,7 +37,7 @@ pub(crate) enum Fate {
     Goes(Proof),
 }
 
-pub(crate) struct Outcome {
+pub(crate) struct Fates {
     pub(crate) fates: Vec<Fate>,
     /// The limits that cannot be met: a bucket's or the store's, and by how many bytes.
     pub(crate) unmet: Vec<(Option<usize>, u64)>,
@@ -48,19 +48,19 @@ pub(crate) fn run(
     buckets: &[Limits],
     budget: Option<u64>,
     now: SystemTime,
-) -> Outcome {
+) -> Fates {
     let by_age = |piece: &Piece| match buckets[piece.bucket].ttl {
-        _ if piece.standing != Standing::Free => Fate::Stays,
+        _ if piece.status != Status::Free => Fate::Stays,
         _ if piece.is_orphan => Fate::Goes(Proof::Orphaned),
         Some(ttl) if now.duration_since(piece.last_used).is_ok_and(|age| age > ttl) => {
             Fate::Goes(Proof::Expired)
         }
         _ => Fate::Stays,
     };
-    let mut outcome = Outcome { fates: pieces.iter().map(by_age).collect(), unmet: Vec::new() };
+    let mut outcome = Fates { fates: pieces.iter().map(by_age).collect(), unmet: Vec::new() };
 
     let is_left = |fates: &[Fate], index: usize| {
-        pieces[index].standing != Standing::Gone && !matches!(fates[index], Fate::Goes(_))
+        pieces[index].status != Status::Gone && !matches!(fates[index], Fate::Goes(_))
     };
     let mut oldest_first: Vec<_> =
         (0..pieces.len()).filter(|&index| is_left(&outcome.fates, index)).collect();
@@ -87,7 +87,7 @@ pub(crate) fn run(
         let mut total: u64 = counted.iter().map(|&index| pieces[index].bytes).sum();
         for index in counted
             .into_iter()
-            .filter(|&index| pieces[index].standing == Standing::Free && pieces[index].bytes > 0)
+            .filter(|&index| pieces[index].status == Status::Free && pieces[index].bytes > 0)
         {
             if total <= limit {
                 break;
@@ -140,7 +140,7 @@ mod tests {
             bytes: random.u64(1..100),
             last_used: at(seconds),
             is_orphan: random.u8(..10) == 0,
-            standing: if random.u8(..5) == 0 { Standing::Held } else { Standing::Free },
+            status: if random.u8(..5) == 0 { Status::Held } else { Status::Free },
         };
         (times.into_iter().map(piece).collect(), buckets, budget)
     }
@@ -150,7 +150,7 @@ mod tests {
         let mut proofs_seen = Vec::new();
         for seed in 0..3_000 {
             let (pieces, buckets, budget) = generate(seed);
-            let Outcome { fates, unmet } = run(&pieces, &buckets, budget, at(1_000));
+            let Fates { fates, unmet } = run(&pieces, &buckets, budget, at(1_000));
             let all = || pieces.iter().zip(&fates);
             let left =
                 || all().filter(|(_, fate)| !matches!(fate, Fate::Goes(_))).map(|(piece, _)| piece);
@@ -165,8 +165,8 @@ mod tests {
             for (piece, fate) in all() {
                 let is_expired =
                     buckets[piece.bucket].ttl.is_some_and(|ttl| piece.last_used + ttl < at(1_000));
-                match piece.standing {
-                    Standing::Held => assert_eq!(*fate, Fate::Stays, "{seed}"),
+                match piece.status {
+                    Status::Held => assert_eq!(*fate, Fate::Stays, "{seed}"),
                     _ if piece.is_orphan => {
                         assert_eq!(*fate, Fate::Goes(Proof::Orphaned), "{seed}");
                     }
@@ -188,7 +188,7 @@ mod tests {
                 let could_go = || {
                     left()
                         .filter(is_in)
-                        .filter(|piece| piece.standing == Standing::Free && !is_floor(piece))
+                        .filter(|piece| piece.status == Status::Free && !is_floor(piece))
                 };
                 let is_over = limit.is_some_and(|limit| total > limit);
                 assert_eq!(is_over, unmet.iter().any(|(its, _)| *its == bucket), "{seed}");
@@ -210,11 +210,7 @@ mod tests {
             }
             // What has gone is never offered again, and nothing else follows it.
             let after = all().map(|(piece, fate)| Piece {
-                standing: if matches!(fate, Fate::Goes(_)) {
-                    Standing::Gone
-                } else {
-                    piece.standing
-                },
+                status: if matches!(fate, Fate::Goes(_)) { Status::Gone } else { piece.status },
                 ..*piece
             });
             assert!(

@@ -11,7 +11,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Grave, Metadata, Outlast, ProcessTable, exchange};
+use gleaner_fs::{FileKind, Grave, Metadata, Outlast, ProcessTable, exchange, stat};
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
@@ -40,11 +40,6 @@ struct Record<'a> {
     path: &'a Path,
     rules: &'a [Repeat],
     metadata: Metadata,
-}
-
-fn stat(path: &Path) -> io::Result<Metadata> {
-    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    Dir::open_exact(parent)?.metadata_of(name)
 }
 
 fn is_unchanged(now: &Metadata, then: &Metadata) -> bool {

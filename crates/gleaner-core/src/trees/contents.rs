@@ -11,11 +11,11 @@ use sha2::Sha256;
 
 use super::survey::TreeFacts;
 use crate::config::Config;
-use crate::error::{cannot, if_present};
+use crate::error::{Answer, cannot, if_present};
+use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Snapshot, digest};
 use crate::git::layout::{Checkout, main_checkout};
 use crate::git::objects::Objects;
-use crate::git::{Answer, Git};
 use crate::measure::{Purpose, measure_alone};
 use crate::text::{count, quote};
 use crate::{Environment, Hold, HoldKind};

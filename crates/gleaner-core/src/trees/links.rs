@@ -80,7 +80,7 @@ pub(crate) fn incoming<'a>(
         })
         .map(|folder| (folder.clone(), folder.clone()));
     let reader = Reader { inventory, observer, links: Mutex::default() };
-    gleaner_fs::walk(&reader, pending.collect(), super::walk::threads());
+    gleaner_fs::walk(&reader, pending.collect());
     let mut links = reader.links.into_inner().unwrap();
     links.extend(
         known.chain(&inventory.links).filter(|link| !is_internal(inventory, link)).cloned(),

@@ -1,6 +1,7 @@
 //! Working copies: finding them, reading them, and what holds one as a whole.
 
 pub(crate) mod contents;
+mod discover;
 pub(crate) mod findings;
 pub(crate) mod inventory;
 pub(crate) mod judge;

@@ -43,7 +43,7 @@ impl Search<'_> {
         let start = |root: &PathBuf| {
             (root.clone(), Place { path: root.clone(), in_checkout: false, hidden: false })
         };
-        gleaner_fs::walk(&self, roots.iter().map(start).collect(), super::walk::threads());
+        gleaner_fs::walk(&self, roots.iter().map(start).collect());
         self.found.into_inner().unwrap()
     }
 

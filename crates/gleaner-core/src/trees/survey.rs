@@ -11,7 +11,7 @@ use super::contents::{Contents, admin_stamp};
 use super::findings::{Example, Findings, Owner};
 use super::inventory::Inventory;
 use super::links::Link;
-use super::walk::{Reading, Walker, threads};
+use super::walk::{Reading, Walker};
 use super::{Form, Tree};
 use crate::error::cannot;
 use crate::git::Git;
@@ -178,7 +178,7 @@ pub(crate) fn survey(
         .collect();
     // A folder that git shows to be no output after all is read again, for the outputs inside it.
     while !starts.is_empty() && !observer.should_stop() {
-        gleaner_fs::walk(&walker, starts, threads());
+        gleaner_fs::walk(&walker, starts);
         starts = (facts.par_iter_mut().zip(&readings))
             .filter_map(|(facts, reading)| Some((facts, reading.as_ref()?)))
             .flat_map_iter(|(facts, reading)| {

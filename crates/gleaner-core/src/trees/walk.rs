@@ -26,11 +26,6 @@ fn is_of_another_system(listing: &Listing) -> bool {
         .any(|entry| matches!(entry.name.as_encoded_bytes(), b".hg" | b".svn" | b".jj" | b".bzr"))
 }
 
-/// More than there are cores, so that a cold disk always has requests to work on.
-pub(crate) fn threads() -> usize {
-    (std::thread::available_parallelism().map_or(2, usize::from) * 2).clamp(4, 32)
-}
-
 /// A tree that is being read.
 pub(super) struct Reading<'a> {
     tree: &'a Tree,

@@ -148,9 +148,9 @@ impl World {
                 (outputs_go, is_clean) = (spares_outputs, false);
             }
             4 | 5 => {
-self.run(TRIFLES[random.usize(..TRIFLES.len())]);
-self.remade.push(tree.join(".DS_Store"));
-}
+                self.run(TRIFLES[random.usize(..TRIFLES.len())]);
+                self.remade.push(tree.join(".DS_Store"));
+            }
             _ => {}
         }
         if self.has_submodule && random.bool() {
