@@ -22,7 +22,7 @@ bench_large() { dry_run 65 5 1; }
 
 # deleting HOME PREPARE: each deleter, from the same files.
 deleting() {
-    local trees="$1/.codex/worktrees/*/app" && local outputs="$trees/node_modules $trees/target"
+    local trees="$1/.codex/worktrees/*/app" && local outputs="$trees/web/node_modules $trees/engine/target"
     local gone="[ -z \"\$(ls -d $outputs 2>/dev/null)\" ]"
     compare "$1" "${APPLY_ROUNDS:-3}" "$2; sync; diskus $1" \
         gleaner "$apply --only output && $gone" 'diskus + rmz' "diskus $1 && rmz $outputs && $gone" \

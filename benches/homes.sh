@@ -1,27 +1,30 @@
 # The homes that are measured.
 
-# A project with a real node_modules, and a real target: that of this checkout's release build.
+# A project with a real node_modules, and a real target: that of this checkout's release build. They
+# lie in folders of their own, since kondo cleans only one kind in each.
 make_project() {
     [ -d project ] && return
-    mkdir -p project/{src,target} npm
-    echo '{"name": "app"}' >project/package.json
-    (cd project && inside npm npm install --silent --ignore-scripts react-scripts@5.0.1)
-    printf '[package]\nname = "app"\n' >project/Cargo.toml
-    echo 'fn main() {}' >project/src/main.rs
+    mkdir -p project/{web,engine/src,engine/target} npm
+    echo '{"name": "app"}' >project/web/package.json
+    (cd project/web && inside npm npm install --silent --ignore-scripts react-scripts@5.0.1)
+    printf '[package]\nname = "app"\n' >project/engine/Cargo.toml
+    echo 'fn main() {}' >project/engine/src/main.rs
     printf 'node_modules\ntarget\n' >project/.gitignore
-    cp -R "$checkout/target/CACHEDIR.TAG" "$checkout/target/release" project/target/
+    mkdir sources
+    tar -cC project --exclude node_modules . | tar -xC sources
+    cp -R "$checkout/target/CACHEDIR.TAG" "$checkout/target/release" project/engine/target/
 }
 
 # make_trees HOME COUNT: worktrees of that project. Beyond the seventh, the files are empty, which
 # a dry run cannot tell and which spares 50 GB.
 make_trees() {
     make_project
-    mkdir -p "$1/code/app"
-    cp -R project/{package*.json,Cargo.toml,src,.gitignore} "$1/code/app"
+    mkdir -p "$1/code"
+    cp -R sources "$1/code/app"
     inside "$1" sh -ec 'cd ~/code/app; git init -qb main; git add .; git commit -qm Start'
     for tree in $(seq "$2"); do
         inside "$1" git -C "$1/code/app" worktree add -q --detach "$sandbox/$1/.codex/worktrees/$tree/app"
-        cp -R $([ "$tree" -le 7 ] || echo --attributes-only) project/{node_modules,target} "$1/.codex/worktrees/$tree/app"
+        cp -R $([ "$tree" -le 7 ] || echo --attributes-only) project/{web,engine} "$1/.codex/worktrees/$tree/app"
     done
     sync -f "$1"
 }

@@ -38,25 +38,36 @@ impl Hook {
         let Ok(env) = env else { return ExitCode::SUCCESS };
         let (event, (sender, receiver), its_env) = (self.event, mpsc::channel(), env.clone());
         let _ = std::thread::Builder::new().spawn(move || sender.send(self.answer(&its_env)));
-        if let Ok(Some(notice)) = receiver.recv_timeout(PATIENCE) {
-            let _ = console::print_json_line(&notice);
+        let answer = receiver.recv_timeout(PATIENCE).ok().flatten().unwrap_or_default();
+        if let Some(notice) = &answer.notice {
+            let _ = console::print_json_line(notice);
         }
         if event == Event::Start && gleaner_core::claim_pass(&env) {
-            let _ = launch_pass(&env, config);
+            let _ = launch_pass(&env, config, &answer.unleased);
         }
         ExitCode::SUCCESS
     }
 
-    fn answer(&self, env: &Environment) -> Option<serde_json::Value> {
+    fn answer(&self, env: &Environment) -> Option<Answer> {
         let input = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?;
         let hook = gleaner_core::Hook::read(input.lock()).ok()?;
         if self.event == Event::End {
             let _ = hook.end(env, self.pid);
             return None;
         }
-        let _ = hook.start(env, self.pid);
-        hook.notice(env, &quote(name_for_a_shell(env))).ok()?
+        let has_failed = hook.start(env, self.pid).is_err();
+        Some(Answer {
+            unleased: hook.folders().filter(|_| has_failed).collect(),
+            notice: hook.notice(env, &quote(name_for_a_shell(env))).ok().flatten(),
+        })
     }
+}
+
+#[derive(Default)]
+struct Answer {
+    notice: Option<serde_json::Value>,
+    /// The session's folders, if no lease could be written, as on a full disk.
+    unleased: Vec<PathBuf>,
 }
 
 /// The model's shell may not have this program on its PATH.
@@ -66,10 +77,13 @@ fn name_for_a_shell(env: &Environment) -> PathBuf {
     std::env::current_exe().ok().filter(|_| !is_on_path).unwrap_or("gleaner".into())
 }
 
-fn launch_pass(env: &Environment, config: Option<&Path>) -> Option<()> {
+fn launch_pass(env: &Environment, config: Option<&Path>, unleased: &[PathBuf]) -> Option<()> {
     // From the root, or the pass would itself keep the agent's tree in use.
     let mut command = env.command(std::env::current_exe().ok()?.as_ref(), Path::new("/")).ok()?;
     command.args(["watch", "--once"]);
+    for folder in unleased {
+        command.arg("--occupy").arg(folder);
+    }
     if let Some(file) = config {
         command.arg("--config").arg(env.absolute(file).ok()?);
     }

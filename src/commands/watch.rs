@@ -21,6 +21,10 @@ pub struct Watch {
     /// Make one pass, and exit
     #[arg(long)]
     once: bool,
+
+    /// For `hook start`: a folder to keep in use, since no lease could be written for it
+    #[arg(long, hide = true, requires = "once")]
+    occupy: Vec<PathBuf>,
 }
 
 impl Watch {
@@ -30,6 +34,8 @@ impl Watch {
         let config = context.named_config.as_deref().map(|file| env.absolute(file)).transpose()?;
         // Or it would itself keep the folder in use that it was started in.
         let _ = std::env::set_current_dir("/");
+        let _occupied: Vec<_> =
+            self.occupy.iter().map(|folder| gleaner_fs::Dir::open_exact(folder)).collect();
         let mut passes = Passes { context, config, stop: Stop::on_signals()?, said: Vec::new() };
         if self.once {
             let failed = passes.make(&[])?.is_some_and(|receipt| receipt.has_failures());

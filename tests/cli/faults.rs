@@ -1,71 +1,11 @@
-//! A machine that misbehaves: git, the disk, other programs, and files that are not what they should be.
+//! A machine that misbehaves: the disk, other programs, and files that are not what they should be.
 
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gleaner_testkit::{Background, Folder, is_long_run, succeed};
 
 use crate::odd_files::nest;
 use crate::support::{Home, PROGRAM, Ran, eventually};
-
-/// Gleaner, with a git that runs `script` first.
-fn with_git(home: &Home, script: &str) -> Command {
-    let real = home.folder("").shell("command -v git");
-    let bin = home.folder("../bin").script("git", &format!("{script}\nexec {real} \"$@\""));
-    let mut command = home.gleaner();
-    command.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
-    command
-}
-
-/// A plain copy, whose outputs go without git.
-fn copy(home: &Home) -> Folder {
-    home.folder(".codex/worktrees/copy/shop").with_projects().with_outputs().age(5)
-}
-
-#[test]
-fn a_git_that_hangs_keeps_what_needs_it_and_the_rest_goes() {
-    let home = Home::new();
-    let copy = copy(&home);
-    let mut gleaner = with_git(&home, "exec sleep 1000");
-    let receipt =
-        Ran::of(gleaner.args(["apply", "--yes", "--json"]).env("GLEANER_GIT_TIMEOUT", "1s"))
-            .exits(0)
-            .json();
-    receipt.assert_reason(home.ordinary.join("target"), "unknown");
-    assert!(
-        receipt.item(home.ordinary.join("target"))["detail"].to_string().contains("did not answer")
-    );
-    assert!(home.ordinary.has("target") && !copy.has("target"));
-}
-
-#[test]
-fn ctrl_c_does_not_wait_for_a_git_that_hangs() {
-    let home = Home::new();
-    let mut gleaner = with_git(&home, "touch ~/hanging; exec sleep 1000");
-    let mut running = Background::spawn(
-        gleaner.args(["apply", "--yes"]).env("GLEANER_GIT_TIMEOUT", "1h").stderr(Stdio::null()),
-    );
-    eventually("git hangs", || home.folder("").has("hanging"));
-    succeed(home.command("kill").args(["-INT", &running.pid().to_string()]));
-    eventually("gleaner stops", || running.child().try_wait().unwrap().is_some());
-    assert!(home.ordinary.has("target"));
-}
-
-#[test]
-fn a_tree_that_comes_of_age_during_the_survey_waits_for_the_next() {
-    let home = Home::new();
-    home.repository
-        .symlink("node_modules", home.ordinary.join("node_modules"))
-        .git(["branch", "codex/a"]);
-    let almost =
-        std::time::SystemTime::now() - gleaner_testkit::DAY * 3 + std::time::Duration::from_secs(1);
-    home.ordinary.date("src/main.rs", almost);
-    Ran::of(
-        with_git(&home, "case $* in *for-each-ref*) sleep 1.5;; esac").args(["apply", "--yes"]),
-    )
-    .exits(0);
-    assert!(home.ordinary.has("node_modules"));
-}
 
 #[test]
 fn ctrl_c_does_not_wait_for_another_collector() {
@@ -76,65 +16,6 @@ fn ctrl_c_does_not_wait_for_another_collector() {
         Background::start(home.command("sh").args(["-c", "exec \"$0\" apply --yes 2>&1", PROGRAM]));
     succeed(home.command("kill").args(["-INT", &waiting.pid().to_string()]));
     eventually("gleaner stops", || waiting.child().try_wait().unwrap().is_some());
-}
-
-#[test]
-fn whichever_call_of_git_fails_nothing_unsaved_goes_and_undo_returns_the_rest() {
-    // Outright; after saying half; and after doing its work.
-    let failures = ["exit 128", "$real \"$@\" | head -c 30; kill -9 $$", "$real \"$@\"; exit 128"];
-    let verbs = [
-        "ls-files",
-        "cat-file",
-        "for-each-ref",
-        "rev-list",
-        "log",
-        "config",
-        "diff-tree",
-        "check-ignore",
-        "pack-objects",
-        "update-ref",
-    ];
-    let cases = verbs.iter().enumerate().flat_map(|(index, verb)| {
-        failures
-            .iter()
-            .enumerate()
-            .filter(move |(its, _)| is_long_run() || *its == (index + 2) % 3)
-            .map(move |(_, failure)| (verb, failure))
-    });
-    for (verb, failure) in cases {
-        println!("{verb}: {failure}");
-        let home = Home::new();
-        let [landed, unlanded] = ["landed", "unlanded"].map(|name| {
-            home.repository
-                .worktree(format!(".codex/worktrees/{name}/shop"), Some(&format!("codex/{name}")))
-                .write(name, "")
-                .commit(name)
-        });
-        home.repository.shell("git merge -q --squash codex/landed; git commit -qm Squash");
-        home.ordinary
-            .write(".env", "mine")
-            .write("node_modules/patched.js", "")
-            .shell("git add -f node_modules/patched.js");
-        let copy = copy(&home);
-        home.age(20);
-        let refs = home.repository.git(["for-each-ref"]);
-
-        let script = format!(
-            "real=$(PATH='{}' command -v git); case \" $* \" in *' {verb} '*) {failure};; esac",
-            std::env::var("PATH").unwrap()
-        );
-        let ran = Ran::of(with_git(&home, &script).args(["apply", "--yes"]));
-        assert!(matches!(ran.code, Some(0 | 1)), "{}", ran.stderr);
-        assert!(
-            !copy.has("target")
-                && home.ordinary.has(".env")
-                && home.ordinary.has("node_modules/patched.js")
-        );
-        assert!(home.repository.git(["branch"]).contains("codex/unlanded"));
-        home.run(&["undo", "--yes", "1"]).exits(0);
-        assert_eq!(home.repository.git(["for-each-ref"]), refs);
-        assert!(landed.has("landed") && unlanded.has("unlanded"));
-    }
 }
 
 #[test]
@@ -284,4 +165,38 @@ fn with_no_free_byte_more_items_go_than_any_folder_has_room_to_bury() {
         home.run(&["why", "--json", "~/.codex"]).json()["reclaimed"].as_array().unwrap().len(),
         302
     );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn history_that_leaves_a_full_disk_is_all_in_the_attic() {
+    let home = Home::new();
+    let disk = home.folder("disk");
+    let _mounted = gleaner_testkit::Mounted::image("ext4", 20, &home.root().join("image"), &disk);
+    home.write_config("[store.app]\nroot = '~/disk/app'\nbucket.talks = { entries = 'talks/*', ttl = '1d', class = 'history' }");
+    let talks = disk.folder("app/talks");
+    for number in 0..200 {
+        talks.write(number.to_string(), format!("talk {number}"));
+    }
+    let before = talks.age(5).snapshot().timeless();
+    crate::filesystems::fill_up(&disk.folder("full"));
+    home.apply(&["--history"]);
+    assert_eq!(talks.shell("ls -A; rm ~/disk/full/filler-1M"), "");
+    home.run(&["undo", "--yes"]).exits(0);
+    before.assert_same(&talks.snapshot().timeless());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_first_run_on_a_full_disk_takes_the_lock_once_there_is_room() {
+    let (_mounted, home) = crate::filesystems::home_on("ext4", 40);
+    home.repository.git(["branch", "codex/a"]);
+    home.ordinary.fill("target/big", 4 << 20);
+    let probe = "case $* in *update-ref*) flock -n ~/.local/state/gleaner/collector.lock true || touch ~/locked;; esac";
+    let mut gleaner = crate::git_faults::with_git(&home, probe);
+    crate::filesystems::fill_up(&home.folder("full"));
+    Ran::of(gleaner.args(["apply", "--yes", "--older-than", "0"])).exits(0);
+    assert!(home.folder("").has("locked"));
 }

@@ -240,3 +240,13 @@ fn a_lease_from_a_container_is_given_up_in_time() {
     home.run(&["apply", "--yes"]).exits(0);
     assert_eq!(sessions(&home)[0]["state"], "ended");
 }
+
+#[test]
+fn the_pass_keeps_the_sessions_tree_though_no_lease_could_be_written() {
+    let home = Home::new();
+    let tree = home.tree("resumed");
+    home.state_folder().symlink("hooks", "nowhere");
+    hook(&home, "start", claude("a", &tree));
+    eventually("the pass ends", || home.state_folder().has("last-thorough-pass"));
+    assert!(tree.has("target") && !home.ordinary.has("target"));
+}

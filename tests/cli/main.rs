@@ -13,6 +13,7 @@ mod faults;
 mod filesystems;
 mod forges;
 mod generated;
+mod git_faults;
 mod gitea;
 mod holds;
 mod hooks;

@@ -129,3 +129,26 @@ fn what_the_host_writes_at_the_last_moment_is_kept() {
     assert!(boot.child().wait().unwrap().success());
     assert_eq!(records.read("a.json"), "newer");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn what_the_host_writes_over_the_draft_stays_in_place_while_the_old_version_is_being_read() {
+    let home = Home::new();
+    let records = store(&home).write("a.json", record(VIEW)).age(3);
+    let mut command = home.command("strace");
+    let slow = "inject=renameat2:delay_enter=1s:delay_exit=2s:when=2";
+    command.args(["-e", "renameat2", "-e", slow, "-o", "trace", crate::support::PROGRAM]);
+    let mut boot = gleaner_testkit::Background::spawn(
+        command.args(["store", "boot", "billion-context"]).stdout(std::process::Stdio::null()),
+    );
+    let trace = || std::fs::read_to_string(home.root().join("trace")).unwrap_or_default();
+    crate::support::eventually("the exchange begins", || trace().contains("EXCHANGE"));
+    let _reader = std::fs::File::open(records.join("a.json")).unwrap();
+    crate::support::eventually("the draft is in place", || {
+        records.read("a.json") == record("null")
+    });
+    records.write(".tmp-1", "newer").rename(".tmp-1", "a.json");
+    assert!(boot.child().wait().unwrap().success());
+    assert_eq!(records.read("a.json"), "newer");
+}

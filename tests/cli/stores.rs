@@ -206,11 +206,20 @@ fn a_unit_that_a_crash_split_is_put_together_again() {
     let entry = identity("a.json");
     // As a run leaves things that is killed between the two renames.
     let state = home.folder(".local/state/gleaner");
-    root.rename("a.json", state.join(format!(".gleaner-grave-{entry}")));
-    let members = json!([[root.join("a.json"), entry], [root.join("a.log"), companion]]);
-    state.write("burying.json", json!({"yards": [*state], "units": [members]}).to_string());
+    let split = |origin: &str| {
+        root.rename("a.json", state.join(format!(".gleaner-grave-{entry}")));
+        let members = json!([[root.join(origin), entry], [root.join("a.log"), companion]]);
+        state.write("burying.json", json!({"yards": [*state], "units": [members]}).to_string());
+    };
+    split("a.json");
     home.apply(&["--only", "output"]);
     assert_eq!(names(&root), "a.json a.log");
+
+    // What has no place to go back to is kept, and blocks no later run.
+    split("gone/a.json");
+    home.run(&["apply", "--yes", "--only", "output"]).complains(1, "it is kept as");
+    home.apply(&["--only", "output"]);
+    assert_eq!(state.read(format!(".gleaner-kept-{entry}")), "a.json");
 }
 
 pub fn cache(root: &Folder, name: &str, marker: &str, project: &std::path::Path) {

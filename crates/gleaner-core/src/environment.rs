@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use crate::error::cannot;
@@ -21,6 +21,8 @@ pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) patience: Arc<Patience>,
+    /// The collector's lock, once this run has it.
+    pub(crate) collector: Arc<OnceLock<gleaner_fs::Lock>>,
 }
 
 impl Environment {
@@ -37,6 +39,7 @@ impl Environment {
             variables,
             clock: Arc::new(clock),
             patience: Arc::default(),
+            collector: Arc::default(),
         };
         let home = env.folder_variable("HOME");
         env.home =

@@ -14,10 +14,14 @@ use crate::trees::inventory::Inventory;
 
 /// The folders in which no tool looks, best first. All exist already: on a full disk even `mkdir`
 /// fails.
-pub(crate) fn yards(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
-    let git_folder = tree.checkout().map(|checkout| checkout.common_dir.clone());
-    let beside = tree.path.parent().map(Path::to_owned);
-    [git_folder, Some(env.state_folder()), beside].into_iter().flatten().collect()
+pub(crate) fn yards(env: &Environment, tree: &Path, git_folder: Option<&Path>) -> Vec<PathBuf> {
+    let yards =
+        [git_folder, Some(&env.state_folder()), tree.parent()].map(|yard| yard.map(Path::to_owned));
+    yards.into_iter().flatten().collect()
+}
+
+pub(crate) fn yards_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
+    yards(env, &tree.path, tree.checkout().map(|checkout| &*checkout.common_dir))
 }
 
 #[derive(Default)]
@@ -36,7 +40,7 @@ impl Unfinished {
         let trees = inventory.to_survey(scope, true);
         let repositories =
             inventory.repositories.keys().filter(|key| inventory.covers_repository(scope, key));
-        let yards: BTreeSet<_> = (trees.iter().flat_map(|tree| yards(env, tree)))
+        let yards: BTreeSet<_> = (trees.iter().flat_map(|tree| yards_of(env, tree)))
             .chain(repositories.cloned())
             .chain(stores.iter().map(|store| store.root.clone()))
             .chain([env.state_folder()])

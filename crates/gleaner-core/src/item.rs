@@ -121,6 +121,14 @@ impl Item {
         self.detail = why.into();
     }
 
+    pub(crate) fn fail_for_want_of_a_way_back(&mut self, cause: &dyn std::fmt::Display) {
+        self.end(Outcome::Failed, format!("it stays, since there would be no way back: {cause}"));
+    }
+
+    pub(crate) fn skip_as_stopped(&mut self) {
+        self.end(Outcome::Skipped, "the run was stopped");
+    }
+
     pub(crate) fn skip(&mut self, hold: &Hold) {
         self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
     }

@@ -119,6 +119,13 @@ pub struct Gleaner {
 }
 
 impl Gleaner {
+    /// A copy for one run, which holds the collector's lock until it is dropped.
+    fn collecting(&self, lock: Option<gleaner_fs::Lock>) -> Self {
+        let mut own = self.clone();
+        own.env.collector = Arc::new(lock.map(Into::into).unwrap_or_default());
+        own
+    }
+
     /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
         let (config, config_file) = config::load(&env, config_file)?;

@@ -1,4 +1,4 @@
-//! Reads everything that a verdict rests on. It writes nothing.
+//! Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

@@ -7,11 +7,12 @@ use std::process::{Child, Output};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process};
 
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// Writes `input` to the child's stdin and reads its stdout and stderr, where those are pipes.
-/// `gives_up` is told how long the child has been silent. If it says yes, the child is killed, and
+/// `gives_up` is told how long the child has been silent. If it says yes, the child is ended, and
 /// the result is `None`.
 pub fn converse(
     mut child: Child,
@@ -20,11 +21,19 @@ pub fn converse(
 ) -> io::Result<Option<Output>> {
     let result = exchange(&mut child, input, gives_up);
     if !matches!(result, Ok(Some(_))) {
-        let _ = child.kill();
-        // One that hangs on a dead mount does not even die, so only another thread can wait for it.
-        let _ = std::thread::Builder::new().spawn(move || child.wait());
+        abandon(child);
     }
     result
+}
+
+/// Ends a child, which gets a second to remove its lock files.
+pub fn abandon(mut child: Child) {
+    let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+    // One that hangs on a dead mount does not even die, so only another thread can wait for it.
+    let _ = std::thread::Builder::new().spawn(move || {
+        std::thread::sleep(Duration::from_secs(1));
+        child.kill().and_then(|()| child.wait())
+    });
 }
 
 fn exchange(

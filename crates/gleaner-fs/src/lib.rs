@@ -19,7 +19,7 @@ mod usage;
 mod walk;
 
 pub use background::{lower_priority, spawn_detached};
-pub use converse::converse;
+pub use converse::{abandon, converse};
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, stat};
 pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file,

@@ -15,6 +15,9 @@ use crate::{Descent, Dir, FileKind, Grave, Visitor, walk};
 /// So many files of one folder are one piece of work.
 const BATCH: usize = 128;
 
+/// Other workers take the rest of a wide folder, by going into it again under this name.
+const AGAIN: &str = ".";
+
 pub trait PurgeWatcher: Sync {
     fn removed(&self, entries: u64);
     fn should_stop(&self) -> bool;
@@ -37,7 +40,7 @@ pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()
         yards.entry(&grave.yard).or_default().push((number, &grave.name));
     }
     let mut folders = Vec::new();
-    for (path, graves) in &yards {
+    for (path, in_yard) in &yards {
         let Ok((device, yard)) =
             Dir::open_exact(path).and_then(|yard| Ok((yard.metadata()?.id.device, yard)))
         else {
@@ -46,7 +49,7 @@ pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()
         let is_folder = |(_, name): &&(usize, &OsStr)| {
             yard.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
         };
-        let (own_folders, files): (Vec<_>, Vec<_>) = graves.iter().partition(is_folder);
+        let (own_folders, files): (Vec<_>, Vec<_>) = in_yard.iter().partition(is_folder);
         folders.extend(
             own_folders
                 .into_iter()
@@ -127,9 +130,11 @@ impl Purge<'_> {
             listing.iter().partition(|entry| entry.kind == FileKind::Folder);
         let mut batches = files.chunks(BATCH);
         self.unlink(dir, batches.next().unwrap_or_default().iter().map(|file| (grave, file.name)));
-        // Other workers can take the rest of a wide folder, by going into it again.
         let rest = batches.map(|batch| {
-            (".".into(), Work::Files(batch.iter().map(|file| (grave, file.name.into())).collect()))
+            (
+                AGAIN.into(),
+                Work::Files(batch.iter().map(|file| (grave, file.name.into())).collect()),
+            )
         });
         Ok(folders
             .iter()
@@ -141,6 +146,9 @@ impl Purge<'_> {
 
 impl Visitor for Purge<'_> {
     type Place = Work;
+
+    /// An unlink may wait for a discard, and many can wait at once.
+    const EXTRA_THREADS: usize = 62;
 
     fn visit(&self, work: Work, folder: io::Result<&Dir>) -> Descent<Work> {
         match (work, folder) {
@@ -173,7 +181,9 @@ impl Visitor for Purge<'_> {
     }
 
     fn leave(&self, parent: &Dir, name: &OsStr) {
-        // A folder that stays makes closing its grave fail, which is where it is reported.
-        let _ = rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR);
+        if name != AGAIN {
+            // A folder that stays makes closing its grave fail, which is where it is reported.
+            let _ = rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR);
+        }
     }
 }

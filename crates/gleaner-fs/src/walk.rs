@@ -17,13 +17,15 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::{Dir, FileId};
 
-const MOST_THREADS: usize = 64;
-
 /// The subfolders to go into, each with what the visitor already knows of it.
 pub type Descent<Place> = Vec<(OsString, Place)>;
 
 pub trait Visitor: Sync {
     type Place: Send;
+
+    /// How many threads may join the one on each core, while those wait for the disk. Each can cost
+    /// 3 MB where the allocator uses huge pages.
+    const EXTRA_THREADS: usize = 7;
 
     /// Reads one folder, or learns that it could not be opened.
     fn visit(&self, place: Self::Place, folder: io::Result<&Dir>) -> Descent<Self::Place>;
@@ -38,7 +40,7 @@ pub trait Visitor: Sync {
 
 /// Visits every folder below `roots`, which are absolute paths with no link in them.
 pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
-    walk_with(visitor, roots, MOST_THREADS);
+    walk_with(visitor, roots, cores() + V::EXTRA_THREADS);
 }
 
 /// The same with no thread but this one, for a small folder.
@@ -112,7 +114,7 @@ impl<V: Visitor> Walk<'_, V> {
     /// it. That is so on a cold disk, and on one where each unlink waits for a discard.
     fn manage<'s>(&'s self, scope: &'s Scope<'s, '_>, most: usize) {
         const ROUND: Duration = Duration::from_millis(10);
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let cores = cores();
         let hire = |more| {
             (0..more)
                 .filter(|_| std::thread::Builder::new().spawn_scoped(scope, || self.work()).is_ok())
@@ -270,6 +272,10 @@ impl<V: Visitor> Walk<'_, V> {
             }
         }
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from)
 }
 
 fn id_of(dir: &Dir) -> Option<FileId> {

@@ -1,5 +1,6 @@
 //! Burying items, and purging the graves.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -25,11 +26,14 @@ impl Run<'_> {
                 _ => facts.root.map(|root| root.identity()),
             };
             let Some(identity) = identity.filter(|_| !self.observer.should_stop()) else {
-                item.end(Outcome::Skipped, "the run was stopped");
+                item.skip_as_stopped();
                 continue;
             };
-            match Grave::bury(&item.path, identity, &graves::yards(&self.gleaner.env, &facts.tree))
-            {
+            match Grave::bury(
+                &item.path,
+                identity,
+                &graves::yards_of(&self.gleaner.env, &facts.tree),
+            ) {
                 Ok(grave) => self.buried.push((index, grave)),
                 Err(error)
                     if kind == Kind::Output && is_full(&error) && !self.buried.is_empty() => {}
@@ -90,10 +94,11 @@ impl Run<'_> {
 
     /// Takes on what earlier runs left: their graves, and the parcels that have expired.
     pub(super) fn gather_rubble(&mut self, parcels: &[Parcel]) {
-        let guards = &self.survey.guards;
+        // Afresh, since whoever is building something in a grave may have started during the survey.
+        let (guards, processes) = (&self.survey.guards, LazyCell::new(Guards::read_processes));
         for grave in std::mem::take(&mut self.survey.unfinished.graves) {
             let path = grave.path();
-            if guards.processes.as_ref().is_ok_and(|table| table.use_within(&path).is_none())
+            if processes.as_ref().is_ok_and(|table| table.use_within(&path).is_none())
                 && guards.mount_within(&path).is_none()
             {
                 self.rubble.push(grave);

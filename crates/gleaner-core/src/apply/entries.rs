@@ -1,6 +1,6 @@
 //! Removes the entries of stores.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -111,10 +111,7 @@ impl Run<'_> {
                 Ok(parcel) => packed = Some(parcel),
                 Err(error) => {
                     for (index, _) in history {
-                        self.plan.entries[*index].item.end(
-                            Outcome::Failed,
-                            format!("it stays, since there would be no way back: {error}"),
-                        );
+                        self.plan.entries[*index].item.fail_for_want_of_a_way_back(&error);
                     }
                 }
             }
@@ -124,12 +121,12 @@ impl Run<'_> {
         self.bury_entries(store, going);
         drop(gate);
         if let Some((parcel, mut record)) = packed {
-            let buried: std::collections::HashSet<_> = self
-                .buried
-                .iter()
-                .map(|(index, _)| &*self.plan.entries[*index].item.path)
-                .collect();
-            record.entries.retain(|entry| buried.contains(&*entry.members[0]));
+            let item = |index: usize| &self.plan.entries[index].item;
+            let unlinked = going.iter().map(|&(index, _)| item(index));
+            let unlinked = unlinked.filter(|item| item.outcome == Some(Outcome::Removed));
+            let buried = self.buried.iter().map(|&(index, _)| item(index));
+            let taken: HashSet<_> = buried.chain(unlinked).map(|item| &*item.path).collect();
+            record.entries.retain(|entry| taken.contains(&*entry.members[0]));
             match parcel.settle(env, record) {
                 Ok(grave) => self.rubble.extend(grave),
                 Err(reason) => self.errors.push(reason),
@@ -187,30 +184,17 @@ impl Run<'_> {
     fn bury_entries(&mut self, store: usize, going: &[(usize, usize)]) {
         let (env, facts) = (&self.gleaner.env, &self.survey.stores[store]);
         let yards = [env.state_folder(), facts.root.clone()];
-        let units = going
-            .iter()
-            .map(|&(_, entry)| &facts.entries[entry].members)
-            .filter(|members| members.len() > 1);
-        let journal = Journal {
-            yards: yards.iter().map(|yard| yard.as_path().into()).collect(),
-            units: units
-                .map(|members| {
-                    members
-                        .iter()
-                        .map(|(path, identity)| (path.as_path().into(), identity.to_string()))
-                        .collect()
-                })
-                .collect(),
-        };
-        if !journal.units.is_empty() {
-            // With no room even for this, making room matters more than a crash at just this moment.
-            let _ = journal.write(env);
-        }
+        // With no room even for this, making room matters more than a crash at just this moment.
+        let _ = Journal::open(
+            env,
+            &yards,
+            going.iter().map(|&(_, entry)| &*facts.entries[entry].members),
+        );
         let (mut crowded_out, mut has_made_room) = (Vec::new(), false);
         for &(index, entry) in going {
             let (item, entry) = (&mut self.plan.entries[index].item, &facts.entries[entry]);
             if item.outcome.is_none() && self.observer.should_stop() {
-                item.end(Outcome::Skipped, "the run was stopped");
+                item.skip_as_stopped();
             }
             if item.outcome.is_some() {
                 continue;
@@ -225,6 +209,7 @@ impl Run<'_> {
                 Err((path, error)) if !is_full(&error) => {
                     item.end(Outcome::Failed, cannot("remove", path, &error));
                 }
+                // A rename can need a block, and unlinking one file needs none.
                 Err(_)
                     if let [(path, identity)] = &entry.members[..]
                         && gleaner_fs::unlink_file(path, *identity).is_ok() =>
@@ -239,9 +224,8 @@ impl Run<'_> {
             self.plan.entries[index].item.end(Outcome::Failed, why);
         }
         self.exhume_entered();
-        self.errors.extend(
-            Journal::close(env).err().map(|error| format!("cannot close the journal: {error}")),
-        );
+        let unclosed = |error| vec![format!("cannot close the journal: {error}")];
+        self.errors.extend(Journal::close(env).unwrap_or_else(unclosed));
     }
 
     /// Compresses the history in the attic. For this run's own entries, what that saves is all that

@@ -4,18 +4,18 @@
 use std::io;
 use std::path::PathBuf;
 
-use gleaner_fs::{Grave, Outlast};
+use gleaner_fs::{Grave, Identity, Outlast};
 use serde::{Deserialize, Serialize};
 
 use crate::Environment;
-use crate::error::if_present;
-use crate::text::ExactPath;
+use crate::error::{cannot, if_present};
+use crate::text::{ExactPath, quote};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Journal {
-    pub(super) yards: Vec<ExactPath>,
+    yards: Vec<ExactPath>,
     /// For each unit, each member's path and identity.
-    pub(super) units: Vec<Vec<(ExactPath, String)>>,
+    units: Vec<Vec<(ExactPath, String)>>,
 }
 
 pub(super) fn file(env: &Environment) -> PathBuf {
@@ -23,14 +23,30 @@ pub(super) fn file(env: &Environment) -> PathBuf {
 }
 
 impl Journal {
-    pub(super) fn write(&self, env: &Environment) -> io::Result<()> {
-        gleaner_fs::write_whole(&file(env), &serde_json::to_vec(self)?, Outlast::PowerCut)
+    pub(super) fn open<'a>(
+        env: &Environment,
+        yards: &[PathBuf],
+        units: impl Iterator<Item = &'a [(PathBuf, Identity)]>,
+    ) -> io::Result<()> {
+        let member = |(path, own): &(PathBuf, Identity)| (path.as_path().into(), own.to_string());
+        let several = units.filter(|members| members.len() > 1);
+        let units: Vec<_> = several.map(|members| members.iter().map(member).collect()).collect();
+        if units.is_empty() {
+            return Ok(());
+        }
+        let yards = yards.iter().map(|yard| yard.as_path().into()).collect();
+        gleaner_fs::write_whole(
+            &file(env),
+            &serde_json::to_vec(&Self { yards, units })?,
+            Outlast::PowerCut,
+        )
     }
 
     /// Moves back the buried members of each unit that is still partly in place, and closes the journal.
-    pub(super) fn close(env: &Environment) -> io::Result<()> {
+    /// Says where those are kept that could not be moved back.
+    pub(super) fn close(env: &Environment) -> io::Result<Vec<String>> {
         let Some(bytes) = if_present(gleaner_fs::read_bounded(&file(env), 1 << 30))? else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let journal: Self = serde_json::from_slice(&bytes)?;
         let identity = |path: &ExactPath| gleaner_fs::stat(path).ok().map(|found| found.identity());
@@ -40,14 +56,17 @@ impl Journal {
         let graves = std::cell::LazyCell::new(|| {
             journal.yards.iter().flat_map(|yard| Grave::find_in(yard)).collect::<Vec<_>>()
         });
+        let mut stranded = Vec::new();
         for unit in journal.units.iter().filter(|unit| unit.iter().any(is_in_place)) {
             for (path, own) in unit.iter().filter(|(path, _)| identity(path).is_none()) {
-                graves
-                    .iter()
-                    .find(|grave| grave.holds(own))
-                    .map_or(Ok(()), |grave| grave.exhume(path))?;
+                if let Some(grave) = graves.iter().find(|grave| grave.holds(own))
+                    && let Err(error) = grave.exhume(path)
+                {
+                    let why = cannot("move back", path, &error);
+                    stranded.push(format!("{why}; it is kept as {}", quote(grave.spare()?)));
+                }
             }
         }
-        gleaner_fs::remove_own_file(&file(env))
+        gleaner_fs::remove_own_file(&file(env)).map(|()| stranded)
     }
 }

@@ -1,11 +1,12 @@
 //! Carries out a plan that was made from a fresh survey.
 //!
-//! Every item is buried first, which takes a moment, and only then deleted, which may take minutes.
-//! So no verdict grows stale during the deleting, and whenever the process dies, each item is whole
-//! or absent. What needs no way back goes first, which on a full disk makes room for the attic.
+//! Items go in rounds: outputs, derived entries, trees and branches, and then the other entries. What
+//! needs no way back goes first, which on a full disk makes room for the attic. In each round, all are
+//! buried, which takes a moment, and only then deleted, which may take minutes. So no verdict grows
+//! stale during the deleting, and whenever the process dies, each item is whole or absent.
 //!
-//! Lock order: the collector's lock for the whole run; then the gate, which whoever adds a hold also
-//! takes, from the last look at the holds until the last burial.
+//! Lock order: the collector's lock for the whole run; then, in each round, the gate, which whoever
+//! adds a hold also takes, from the last look at the holds until the last burial.
 
 mod burial;
 mod entries;
@@ -38,19 +39,19 @@ pub(crate) fn apply(
 ) -> Result<Report> {
     let env = &gleaner.env;
     let scope = request.scope(env, consent)?;
-    let _collector = unless_full(if request.unattended {
+    let lock = unless_full(if request.unattended {
         StateLock::Collector.acquire_now(env)
     } else {
         StateLock::Collector.wait_for(env, observer)
     })?;
+    let gleaner = &gleaner.collecting(lock);
+    let env = &gleaner.env;
     Ledger::open_existing(env)?;
-    Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
+    let mut errors =
+        Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
     let parcels = Parcel::all(env);
-    let errors = parcels
-        .iter()
-        .filter(|parcel| !parcel.is_expired(env))
-        .filter_map(|parcel| parcel.recover(env).err())
-        .collect();
+    let current = parcels.iter().filter(|parcel| !parcel.is_expired(env));
+    errors.extend(current.filter_map(|parcel| parcel.recover(env).err()));
     let survey = Survey::take(gleaner, request, scope, observer)?;
     let plan = Plan::new(&survey, request, consent);
     let mut run = Run {
@@ -71,22 +72,9 @@ pub(crate) fn apply(
     run.remove_regenerable()?;
     run.gather_rubble(&parcels);
     run.purge();
-    // These found no room for their names, until the first ones were deleted.
-    while !run.going_of(Kind::Output).is_empty() {
-        run.remove_regenerable()?;
-        run.purge();
-    }
-    let rest =
-        run.remove_entries(Due::AtOnce).and_then(|()| run.remove_undoable()).and_then(|()| {
-            run.purge();
-            run.remove_entries(Due::All)
-        });
-    if let Err(error) = rest {
+    if let Err(error) = run.remove_the_rest() {
         for index in run.going() {
-            run.plan.entries[index].item.end(
-                Outcome::Failed,
-                format!("it stays, since there would be no way back: {error}"),
-            );
+            run.plan.entries[index].item.end(Outcome::Failed, format!("it stays: {error}"));
         }
     }
     // A host that is starting has no time for that.
@@ -142,6 +130,18 @@ impl Run<'_> {
             .collect()
     }
 
+    fn remove_the_rest(&mut self) -> Result<()> {
+        // These found no room for their names, until the first ones were deleted.
+        while !self.going_of(Kind::Output).is_empty() {
+            self.remove_regenerable()?;
+            self.purge();
+        }
+        self.remove_entries(Due::AtOnce)?;
+        self.remove_undoable()?;
+        self.purge();
+        self.remove_entries(Due::All)
+    }
+
     fn remove_regenerable(&mut self) -> Result<()> {
         let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env))?;
         unless_full(self.tidy_state())?;
@@ -167,6 +167,11 @@ impl Run<'_> {
 
     /// Written before anything goes, so that a run which is killed has still said what it took.
     fn record_intent(&mut self) -> Result<i64> {
+        // On a full disk the run began without it. Another would take this one's parcels for a dead run's.
+        let env = &self.gleaner.env;
+        if env.collector.get().is_none() {
+            let _ = env.collector.set(StateLock::Collector.acquire_now(env)?);
+        }
         if let Some(number) = self.number {
             return Ok(number);
         }

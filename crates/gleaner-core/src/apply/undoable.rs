@@ -7,7 +7,7 @@ use crate::attic::record::Record;
 use crate::attic::{Going, Parcel};
 use crate::error::cannot;
 use crate::git::Git;
-use crate::git::refs::HEADS;
+use crate::git::refs::{HEADS, blames_a_branch};
 use crate::ledger::StateLock;
 use crate::plan::Subject;
 use crate::report::timestamp;
@@ -23,9 +23,7 @@ struct Packed {
 impl Run<'_> {
     pub(super) fn remove_undoable(&mut self) -> Result<()> {
         self.plan.drop_dependants(&self.survey);
-        for index in self.going().into_iter().filter(|_| self.observer.should_stop()) {
-            self.plan.entries[index].item.end(Outcome::Skipped, "the run was stopped");
-        }
+        self.skip_if_stopped(&self.going());
         if self.undoable().is_empty() {
             return Ok(());
         }
@@ -38,6 +36,7 @@ impl Run<'_> {
         let mut packed: Vec<_> = packed.into_iter().map(|packed| self.unregister(packed)).collect();
         self.last_look(Kind::Branch);
         for packed in &mut packed {
+            self.skip_if_stopped(&self.going_of(Kind::Branch));
             self.delete_branches(packed);
         }
         drop(gate);
@@ -49,6 +48,12 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    fn skip_if_stopped(&mut self, entries: &[usize]) {
+        for &index in entries.iter().filter(|_| self.observer.should_stop()) {
+            self.plan.entries[index].item.skip_as_stopped();
+        }
     }
 
     fn undoable(&self) -> Vec<usize> {
@@ -83,14 +88,17 @@ impl Run<'_> {
         }
         let mut packed = Vec::new();
         for (number, (going, entries)) in groups {
+            if self.observer.should_stop() {
+                for index in entries {
+                    self.plan.entries[index].item.skip_as_stopped();
+                }
+                continue;
+            }
             match going.pack_up(&self.gleaner.env, run, timestamp(self.survey.guards.now), number) {
                 Ok((parcel, record)) => packed.push(Packed { parcel, record, entries }),
                 Err(reason) => {
                     for index in entries {
-                        self.plan.entries[index].item.end(
-                            Outcome::Failed,
-                            format!("it stays, since there would be no way back: {reason}"),
-                        );
+                        self.plan.entries[index].item.fail_for_want_of_a_way_back(&reason);
                     }
                 }
             }
@@ -145,6 +153,9 @@ impl Run<'_> {
             staying.extend((result.is_err() && tip.flatten().is_some()).then_some(&branch.name));
             match result {
                 Ok(()) => item.outcome = Some(Outcome::Removed),
+                Err(reason) if tip == Some(None) && !blames_a_branch(&reason) => {
+                    item.outcome = Some(Outcome::Removed);
+                }
                 Err(_) if tip.is_some_and(|tip| tip != Some(&branch.tip)) => {
                     item.end(Outcome::Skipped, "it has moved since the survey");
                 }

@@ -58,6 +58,7 @@ impl Parcel {
         root: &Path,
         units: &[Vec<PathBuf>],
     ) -> io::Result<(Self, Record)> {
+        // Out of the way of the same run's other parcels, which have the numbers of their repositories.
         let parcel = Self::create(env, run, created, Self::all(env).len() + 1_000_000)?;
         let mut entries = Vec::new();
         for (number, unit) in units.iter().enumerate() {

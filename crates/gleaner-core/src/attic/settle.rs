@@ -22,11 +22,8 @@ impl SavedTree {
 
     /// Only its grave shows that it was removed. A tree that is merely missing may be away.
     fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
-        let yards = [Some(common_dir), Some(&env.state_folder()), self.path.parent()]
-            .map(|yard| yard.map(Path::to_owned));
-        yards
+        crate::graves::yards(env, &self.path, Some(common_dir))
             .iter()
-            .flatten()
             .flat_map(|yard| Grave::find_in(yard))
             .any(|grave| grave.holds(&self.identity))
     }

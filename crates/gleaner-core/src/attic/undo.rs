@@ -66,8 +66,8 @@ impl Gleaner {
 
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
-        let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
-        self.undo_run(run, true)
+        let lock = StateLock::Collector.wait_for(&self.env, observer)?;
+        self.collecting(Some(lock)).undo_run(run, true)
     }
 
     fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
@@ -76,7 +76,9 @@ impl Gleaner {
             run.trim().to_owned()
         } else {
             let removed_something = |receipt: &Report| {
-                receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
+                // A tree that was stopped half deleted counts as failed, yet is in the attic.
+                parcels.iter().any(|parcel| Some(parcel.run.to_string()) == receipt.run)
+                    || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
             };
             let logged = self
                 .runs()

@@ -129,7 +129,8 @@ impl Call<'_> {
         Self { stdout: Some(file), ..self }
     }
 
-    /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind.
+    /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind. Since
+    /// it can so outlive gleaner, it holds the collector's lock too.
     pub(crate) fn writing(self) -> Self {
         Self { writes: true, ..self }
     }
@@ -157,10 +158,13 @@ impl Call<'_> {
         command.stdin(self.stdin.map_or(stdin, Stdio::from));
         if self.writes {
             command.process_group(0);
+            if let Some(lock) = self.git.env.collector.get() {
+                lock.share_with(&mut command).map_err(|error| failure(&error))?;
+            }
         }
-        let is_spent = |silence| self.git.env.patience.is_spent(silence);
+        let gives_up = |silence| self.git.env.patience.give_up_after(silence);
         let output =
-            command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &is_spent));
+            command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &gives_up));
         let output = output
             .map_err(|error| failure(&error))?
             .ok_or_else(|| failure(&"it did not answer in time"))?;

@@ -56,22 +56,16 @@ impl<'a> Objects<'a> {
         let reply = asked.ok().and_then(|()| {
             loop {
                 match replies.recv_timeout(Duration::from_millis(50)) {
-                    Err(RecvTimeoutError::Timeout) if !patience.is_spent(began.elapsed()) => {}
+                    Err(RecvTimeoutError::Timeout) if !patience.give_up_after(began.elapsed()) => {}
                     reply => break reply.ok(),
                 }
             }
         });
-        if reply.is_none() {
-            self.stop();
-        }
-        reply.flatten().ok_or_else(|| format!("git does not have the object {id}"))
-    }
-
-    fn stop(&mut self) {
-        if let Some((mut child, _)) = self.process.take() {
-            let _ = child.kill();
-            let _ = child.wait();
-        }
+        let Some(reply) = reply else {
+            self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
+            return Err(format!("git cat-file did not answer about the object {id}"));
+        };
+        reply.ok_or_else(|| format!("git does not have the object {id}"))
     }
 
     /// The file at `path` in `commit`.
@@ -117,7 +111,10 @@ impl<'a> Objects<'a> {
 
 impl Drop for Objects<'_> {
     fn drop(&mut self) {
-        self.stop();
+        if let Some((child, _)) = &mut self.process {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
     }
 }
 

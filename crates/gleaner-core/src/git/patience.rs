@@ -32,8 +32,8 @@ impl Patience {
         }
     }
 
-    /// Whether to give up on a git that has said nothing for so long.
-    pub(super) fn is_spent(&self, silence: Duration) -> bool {
+    /// Decides whether to give up on a git that has said nothing for so long, and counts the hang.
+    pub(super) fn give_up_after(&self, silence: Duration) -> bool {
         let hangs = self.hangs.as_ref().map_or(0, |hangs| hangs.load(Ordering::Relaxed));
         let has_hung = silence > (self.silence / 4_u32.saturating_pow(hangs)).max(LEAST);
         if let Some(hangs) = self.hangs.as_ref().filter(|_| has_hung) {

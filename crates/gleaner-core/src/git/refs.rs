@@ -83,7 +83,10 @@ impl Git<'_> {
         ]);
         match call.input(input.into()).writing().output() {
             Ok(_) => vec![Ok(()); branches.len()],
-            Err(reason) if branches.len() == 1 => vec![Err(reason)],
+            // Unless git blames a branch, each half would only fail or hang in the same way.
+            Err(reason) if branches.len() == 1 || !blames_a_branch(&reason) => {
+                vec![Err(reason); branches.len()]
+            }
             Err(_) => {
                 let (first, second) = branches.split_at(branches.len() / 2);
                 [first, second]
@@ -93,6 +96,11 @@ impl Git<'_> {
             }
         }
     }
+}
+
+/// Whether a failure of [`Git::swap_branches`] is about one of them, and not about git or the repository.
+pub(crate) fn blames_a_branch(reason: &str) -> bool {
+    reason.contains(&format!("'{HEADS}"))
 }
 
 /// A working copy's need of a branch.

@@ -45,7 +45,8 @@ impl Hook {
         named.map_or_else(|| format!("pid-{}", agent.pid), Into::into)
     }
 
-    fn folders(&self) -> impl Iterator<Item = PathBuf> {
+    /// The folders that the session works in.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let named = self.cwd.iter().chain(self.workspace_roots.iter().flatten());
         named.filter(|path| path.is_absolute()).take(MOST_FOLDERS).map(|path| resolved(path))
     }

@@ -183,10 +183,9 @@ fn replace(
             record.metadata = shorter;
             done.push(record.key());
         } else {
-            taken_back.push((exchange(record.path, &old).is_ok(), old, shorter));
+            taken_back.push((take_back(record.path, &old, &shorter).is_ok(), old, shorter));
         }
     }
-    // In the moment that a draft stood in its record's place, the host may have written to it too.
     let last = LazyCell::new(Guards::read_processes);
     let is_only_a_draft = |(is_back, draft, shorter): &(bool, PathBuf, Metadata)| {
         *is_back
@@ -195,11 +194,19 @@ fn replace(
     };
     if taken_back.iter().all(is_only_a_draft) {
         gleaner_fs::purge(&[drafts], &());
-    } else if let Ok(kept) = drafts.spare() {
+    } else {
+        let place = drafts
+            .spare()
+            .map_or_else(|_| format!("{}, until the next run", quote(drafts.path())), quote);
         warnings.push(format!(
-            "a record was written twice while it was rewritten; the other version is in {}",
-            quote(kept)
+            "a record was written while it was rewritten; the earlier version is in {place}"
         ));
     }
     done
+}
+
+/// Puts the host's version back in its place, unless it has written a later one over the draft.
+fn take_back(record: &Path, old: &Path, draft: &Metadata) -> io::Result<()> {
+    exchange(record, old)?;
+    if is_unchanged(&stat(old)?, draft) { Ok(()) } else { exchange(record, old) }
 }
