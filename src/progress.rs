@@ -68,7 +68,7 @@ impl Progress {
 
 pub fn doing(stage: Stage) -> &'static str {
     match stage {
-        Stage::Waiting => "Waiting for another gleaner to finish",
+        Stage::Waiting => "Waiting for another gleaner, or a git that one started",
         Stage::Searching => "Looking for repositories",
         Stage::Measuring => "Measuring trees",
         Stage::Deleting => "Deleting",

@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Result};
@@ -37,8 +37,11 @@ impl Hook {
     pub(super) fn run(self, env: Result<Environment>, config: Option<&Path>) -> ExitCode {
         let Ok(env) = env else { return ExitCode::SUCCESS };
         let (event, (sender, receiver), its_env) = (self.event, mpsc::channel(), env.clone());
-        let _ = std::thread::Builder::new().spawn(move || sender.send(self.answer(&its_env)));
-        let answer = receiver.recv_timeout(PATIENCE).ok().flatten().unwrap_or_default();
+        let _ = std::thread::Builder::new().spawn(move || self.answer(&its_env, &sender));
+        let deadline = Instant::now() + PATIENCE;
+        let next =
+            || receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
+        let answer = std::iter::from_fn(next).last().unwrap_or_default();
         if let Some(notice) = &answer.notice {
             let _ = console::print_json_line(notice);
         }
@@ -48,18 +51,20 @@ impl Hook {
         ExitCode::SUCCESS
     }
 
-    fn answer(&self, env: &Environment) -> Option<Answer> {
+    /// Sends a better answer after each step, since the next may take too long.
+    fn answer(&self, env: &Environment, answers: &mpsc::Sender<Answer>) -> Option<()> {
         let input = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?;
         let hook = gleaner_core::Hook::read(input.lock()).ok()?;
         if self.event == Event::End {
-            let _ = hook.end(env, self.pid);
-            return None;
+            return hook.end(env, self.pid).ok();
         }
-        let has_failed = hook.start(env, self.pid).is_err();
-        Some(Answer {
-            unleased: hook.folders().filter(|_| has_failed).collect(),
-            notice: hook.notice(env, &quote(name_for_a_shell(env))).ok().flatten(),
-        })
+        let mut unleased: Vec<_> = hook.folders().collect();
+        answers.send(Answer { notice: None, unleased: unleased.clone() }).ok()?;
+        if hook.start(env, self.pid).is_ok() {
+            unleased.clear();
+        }
+        let notice = hook.notice(env, &quote(name_for_a_shell(env))).ok().flatten();
+        answers.send(Answer { notice, unleased }).ok()
     }
 }
 

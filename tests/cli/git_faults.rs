@@ -193,7 +193,8 @@ fn ctrl_c_while_the_way_back_is_packed_deletes_no_branch() {
 fn a_git_that_is_given_up_on_can_remove_its_locks() {
     let home = Home::new();
     squashed(&home, &["a"]);
-    let hang = "case $* in *update-ref*) trap 'touch ~/tidied; exit 1' TERM; while :; do sleep 0.05; done;; esac";
+    let hang = "case $* in *update-ref*) trap 'touch ~/tidied; exit 1' TERM
+        exec 2>/dev/null; while :; do sleep 0.05; done;; esac";
     Ran::of(with_git(&home, hang).args(BRANCHES).env("GLEANER_GIT_TIMEOUT", "3s")).exits(1);
     eventually("git tidies up", || home.folder("").has("tidied"));
 }
@@ -214,4 +215,34 @@ fn a_grave_that_someone_begins_to_build_in_during_the_survey_stays() {
     home.folder("").write("go", "");
     run.child().wait().unwrap();
     assert!(grave.join("half").exists());
+}
+
+#[test]
+fn a_git_that_deletes_after_it_was_given_up_on_leaves_a_way_back() {
+    let home = Home::new();
+    let refs = squashed(&home, &["a"]);
+    let late = "case $* in *update-ref*) trap '' TERM; cat >~/input; exec <~/input >/dev/null 2>&1
+        while [ ! -e ~/go ]; do sleep 0.05; done;; esac";
+    let ran = Ran::of(with_git(&home, late).args(BRANCHES).env("GLEANER_GIT_TIMEOUT", "3s"));
+    home.folder("").write("go", "");
+    ran.exits(1);
+    eventually("git deletes", || home.repository.git(["for-each-ref"]) != refs);
+    home.repository.shell("git reflog expire --expire=now --all; git gc -q --prune=now");
+    home.run(&["undo", "--yes"]).exits(0);
+    assert_eq!(home.repository.git(["for-each-ref"]), refs);
+}
+
+#[test]
+fn undo_passes_over_runs_that_removed_nothing_though_the_ledger_was_deleted() {
+    let home = Home::new();
+    squashed(&home, &["a"]);
+    home.run(&BRANCHES).exits(0);
+    home.state_folder().remove("ledger.sqlite");
+    squashed(&home, &["b"]);
+    assert_eq!(home.run(&BRANCHES).exits(0).json()["run"], "2");
+    squashed(&home, &["c"]);
+    Ran::of(with_git(&home, "case $* in *pack-objects*) exit 128;; esac").args(BRANCHES)).exits(1);
+    assert_eq!(home.state_folder().shell("ls attic | wc -l").trim(), "2");
+    assert_eq!(home.run(&["undo", "--yes", "--json"]).exits(0).json()["run"], "2");
+    assert_eq!(home.repository.git(["branch", "--list", "codex/[ab]"]).trim(), "codex/b");
 }

@@ -189,6 +189,8 @@ fn a_lease_that_cannot_be_read_holds_everything_unless_a_power_cut_blanked_it() 
 #[test]
 fn start_launches_one_detached_pass_in_five_minutes_whatever_its_input() {
     let home = Home::new();
+    let pinned = home.tree("pinned");
+    home.run_on(&["pin"], &pinned).exits(0);
     // The pass cannot end before this is released, so the hook's pipes close while it still runs.
     let gate = std::fs::File::create(home.state_folder().join("gate.lock")).unwrap();
     gate.lock().unwrap();
@@ -197,7 +199,7 @@ fn start_launches_one_detached_pass_in_five_minutes_whatever_its_input() {
     gate.unlock().unwrap();
     let stamp = || home.state_folder().join("last-thorough-pass");
     eventually("the pass ends", || stamp().exists());
-    assert!(!home.ordinary.has("target"));
+    assert!(!home.ordinary.has("target") && pinned.has("target"));
     assert_eq!(home.run(&["log", "--json"]).json()["runs"][0]["action"], "unattended");
 
     let tree = home.tree("later");

@@ -120,6 +120,7 @@ impl Scene {
     fn assert_all_is_as_it_was(&self) {
         self.home.run(&["apply", "--yes", "--older-than", "99d"]).exits(0);
         self.lasting.assert_same(&Self::lasting(&self.home));
+        assert_eq!(Self::git(&self.home), self.git);
         self.assert_nothing_is_left_over();
     }
 

@@ -328,8 +328,7 @@ fn a_plan_that_spares_an_output_spares_its_tree_and_branch() {
     assert_eq!(home.branches(), ["cursor/a", "main"]);
 }
 
-#[test]
-fn a_run_that_was_killed_after_burying_a_tree_is_finished_by_the_next() {
+fn killed_after_burying_a_tree() -> Home {
     let home = Home::new();
     home.repository.shell("git branch claude/done; git config branch.claude/done.remote origin");
     // Git is first asked to change something when the branch goes, just after the trees' burial.
@@ -342,7 +341,23 @@ fn a_run_that_was_killed_after_burying_a_tree_is_finished_by_the_next() {
     );
     // As if it had died a moment earlier, before the registration went.
     home.repository.shell("cd .git; for grave in .gleaner-grave-*; do test ! -e $grave/gitdir || mv $grave worktrees/shop; done");
+    home
+}
 
+#[test]
+fn what_is_undone_after_a_kill_is_not_finished_by_the_next_run() {
+    let home = killed_after_burying_a_tree();
+    home.undo();
+    let head = home.ordinary.write("more.rs", "").commit("More").git(["rev-parse", "HEAD"]);
+    home.repository.shell("git worktree move ~/.codex/worktrees/0000/shop ~/moved");
+    home.apply(&[]);
+    assert_eq!(home.folder("moved").git(["rev-parse", "HEAD"]), head);
+    assert_eq!(home.repository.git(["config", "branch.claude/done.remote"]), "origin");
+}
+
+#[test]
+fn a_run_that_was_killed_after_burying_a_tree_is_finished_by_the_next() {
+    let home = killed_after_burying_a_tree();
     home.apply(&[]);
     assert_eq!(home.repository.git(["worktree", "list"]).lines().count(), 1);
     assert!(!home.repository.read(".git/config").contains("claude/done"));

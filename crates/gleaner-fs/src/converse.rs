@@ -7,7 +7,7 @@ use std::process::{Child, Output};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
@@ -26,14 +26,13 @@ pub fn converse(
     result
 }
 
-/// Ends a child, which gets a second to remove its lock files.
+/// Ends a child. One that leads a group of its own is asked, so that it can remove its lock files.
 pub fn abandon(mut child: Child) {
-    let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+    if kill_process_group(Pid::from_child(&child), Signal::TERM).is_err() {
+        let _ = child.kill();
+    }
     // One that hangs on a dead mount does not even die, so only another thread can wait for it.
-    let _ = std::thread::Builder::new().spawn(move || {
-        std::thread::sleep(Duration::from_secs(1));
-        child.kill().and_then(|()| child.wait())
-    });
+    let _ = std::thread::Builder::new().spawn(move || child.wait());
 }
 
 fn exchange(

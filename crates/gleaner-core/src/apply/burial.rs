@@ -93,7 +93,7 @@ impl Run<'_> {
     }
 
     /// Takes on what earlier runs left: their graves, and the parcels that have expired.
-    pub(super) fn gather_rubble(&mut self, parcels: &[Parcel]) {
+    pub(super) fn gather_rubble(&mut self) {
         // Afresh, since whoever is building something in a grave may have started during the survey.
         let (guards, processes) = (&self.survey.guards, LazyCell::new(Guards::read_processes));
         for grave in std::mem::take(&mut self.survey.unfinished.graves) {
@@ -106,7 +106,18 @@ impl Run<'_> {
                 self.errors.push(cannot("finish deleting", &path, &"it is in use"));
             }
         }
-        for parcel in parcels.iter().filter(|parcel| parcel.is_expired(&self.gleaner.env)) {
+        let env = &self.gleaner.env;
+        self.discard(|parcel| parcel.is_expired(env));
+    }
+
+    /// What could not be packed has stayed where it was, and half a parcel only takes room.
+    pub(super) fn discard_half_packed(&mut self) {
+        let number = self.number;
+        self.discard(|parcel| Some(parcel.run()) == number && !parcel.is_whole());
+    }
+
+    fn discard(&mut self, is_spent: impl Fn(&Parcel) -> bool) {
+        for parcel in Parcel::all(&self.gleaner.env).into_iter().filter(is_spent) {
             match parcel.discard(&self.gleaner.env) {
                 Ok(grave) => self.rubble.push(grave),
                 Err(error) => self.errors.push(format!("cannot empty the attic: {error}")),
@@ -141,6 +152,11 @@ impl Run<'_> {
             }
         }
     }
+}
+
+/// Whether it was buried, and then could not be moved back. It still needs its way back.
+pub(super) fn is_stranded(item: &Item) -> bool {
+    item.outcome == Some(Outcome::Failed) && item.path.symlink_metadata().is_err()
 }
 
 /// Moves an item back. If it cannot be, no later run may take it for a grave.

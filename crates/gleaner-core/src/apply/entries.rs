@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity};
 
+use super::burial::{exhume, is_stranded};
 use super::journal::Journal;
 use super::{Run, unless_full};
 use crate::attic::Parcel;
@@ -44,7 +45,7 @@ fn bury_unit<'m>(
             Ok(grave) => graves.push(grave),
             Err(error) => {
                 for grave in &graves {
-                    super::burial::exhume(grave, item);
+                    exhume(grave, item);
                 }
                 return Err((path, error));
             }
@@ -123,7 +124,8 @@ impl Run<'_> {
         if let Some((parcel, mut record)) = packed {
             let item = |index: usize| &self.plan.entries[index].item;
             let unlinked = going.iter().map(|&(index, _)| item(index));
-            let unlinked = unlinked.filter(|item| item.outcome == Some(Outcome::Removed));
+            let unlinked =
+                unlinked.filter(|item| item.outcome == Some(Outcome::Removed) || is_stranded(item));
             let buried = self.buried.iter().map(|&(index, _)| item(index));
             let taken: HashSet<_> = buried.chain(unlinked).map(|item| &*item.path).collect();
             record.entries.retain(|entry| taken.contains(&*entry.members[0]));

@@ -49,9 +49,7 @@ pub(crate) fn apply(
     Ledger::open_existing(env)?;
     let mut errors =
         Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
-    let parcels = Parcel::all(env);
-    let current = parcels.iter().filter(|parcel| !parcel.is_expired(env));
-    errors.extend(current.filter_map(|parcel| parcel.recover(env).err()));
+    errors.extend(Parcel::recover_all(env));
     let survey = Survey::take(gleaner, request, scope, observer)?;
     let plan = Plan::new(&survey, request, consent);
     let mut run = Run {
@@ -70,13 +68,14 @@ pub(crate) fn apply(
     let disks = run.plan.disks_touched(&run.survey);
     let before = disks.settled_free();
     run.remove_regenerable()?;
-    run.gather_rubble(&parcels);
+    run.gather_rubble();
     run.purge();
     if let Err(error) = run.remove_the_rest() {
         for index in run.going() {
             run.plan.entries[index].item.end(Outcome::Failed, format!("it stays: {error}"));
         }
     }
+    run.discard_half_packed();
     // A host that is starting has no time for that.
     if request.store.is_none() {
         run.compress_attic();
@@ -211,7 +210,7 @@ impl Run<'_> {
             }));
         }
         ledger.add_reclaimed(&reclaimed)?;
-        Ok(*self.number.insert(ledger.record_run(self.number, receipt)?))
+        Ok(*self.number.insert(ledger.record_run(&self.gleaner.env, self.number, receipt)?))
     }
 
     fn receipt(&mut self) -> Report {

@@ -6,8 +6,8 @@ use super::{Run, burial};
 use crate::attic::record::Record;
 use crate::attic::{Going, Parcel};
 use crate::error::cannot;
-use crate::git::Git;
 use crate::git::refs::{HEADS, blames_a_branch};
+use crate::git::{Git, NO_ANSWER};
 use crate::ledger::StateLock;
 use crate::plan::Subject;
 use crate::report::timestamp;
@@ -35,10 +35,11 @@ impl Run<'_> {
         self.bury(Kind::Tree);
         let mut packed: Vec<_> = packed.into_iter().map(|packed| self.unregister(packed)).collect();
         self.last_look(Kind::Branch);
-        for packed in &mut packed {
+        // A git that did not answer may yet delete, so the next run settles that parcel.
+        packed.retain_mut(|packed| {
             self.skip_if_stopped(&self.going_of(Kind::Branch));
-            self.delete_branches(packed);
-        }
+            self.delete_branches(packed)
+        });
         drop(gate);
 
         for Packed { parcel, record, .. } in packed {
@@ -115,7 +116,8 @@ impl Run<'_> {
                 .iter()
                 .position(|(index, _)| self.plan.entries[*index].item.path == *tree.path)
             else {
-                return false;
+                let mut items = packed.entries.iter().map(|&index| &self.plan.entries[index].item);
+                return items.any(|item| item.path == *tree.path && burial::is_stranded(item));
             };
             let unregistered = tree.unregister(common_dir).map(|grave| self.rubble.extend(grave));
             if let Err(error) = &unregistered {
@@ -123,13 +125,15 @@ impl Run<'_> {
                 let item = &mut self.plan.entries[index].item;
                 item.end(Outcome::Failed, cannot("remove", &tree.admin, error));
                 burial::exhume(&grave, item);
+                return burial::is_stranded(item);
             }
-            unregistered.is_ok()
+            true
         });
         packed
     }
 
-    fn delete_branches(&mut self, Packed { record, entries, .. }: &mut Packed) {
+    /// Says whether git has answered.
+    fn delete_branches(&mut self, Packed { record, entries, .. }: &mut Packed) -> bool {
         let git = Git::in_git_dir(&self.gleaner.env, &record.common_dir);
         let going = entries.iter().copied().filter(|&index| self.is_pending(index));
         let going: Vec<_> = going
@@ -140,6 +144,9 @@ impl Run<'_> {
         let tips: Vec<_> =
             going.iter().map(|(_, branch)| (branch.name.as_str(), branch.tip.as_str())).collect();
         let results = git.swap_branches("delete", &tips);
+        let has_answered = !results
+            .iter()
+            .any(|result| result.as_ref().is_err_and(|reason| reason.ends_with(NO_ANSWER)));
         let tried: HashSet<_> = tips.iter().map(|(name, _)| *name).collect();
         let refs =
             results.iter().any(Result::is_err).then(|| git.refs(&["refs/heads"]).ok()).flatten();
@@ -165,5 +172,6 @@ impl Run<'_> {
         record.branches.retain(|branch| {
             tried.contains(branch.name.as_str()) && !staying.contains(&branch.name)
         });
+        has_answered
     }
 }

@@ -72,6 +72,14 @@ impl Parcel {
         Ok(Self { folder, run, created })
     }
 
+    pub(crate) fn run(&self) -> i64 {
+        self.run
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        !matches!(self.record(), Ok(None))
+    }
+
     pub(crate) fn is_expired(&self, env: &Environment) -> bool {
         system_time(self.created) + KEPT_FOR < env.now()
     }

@@ -20,12 +20,14 @@ impl SavedTree {
         own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
     }
 
-    /// Only its grave shows that it was removed. A tree that is merely missing may be away.
+    /// Only its grave shows that it was removed: a tree that is merely missing may be away. One that
+    /// stands in its place was brought back, and has taken over the admin folder.
     fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
-        crate::graves::yards(env, &self.path, Some(common_dir))
-            .iter()
-            .flat_map(|yard| Grave::find_in(yard))
-            .any(|grave| grave.holds(&self.identity))
+        stat(&self.path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            && crate::graves::yards(env, &self.path, Some(common_dir))
+                .iter()
+                .flat_map(|yard| Grave::find_in(yard))
+                .any(|grave| grave.holds(&self.identity))
     }
 }
 
@@ -56,8 +58,14 @@ impl Parcel {
         settled.map_err(|error| cannot("write to", &self.folder, &error))
     }
 
-    /// Completes what a killed run began. What this buries is found with the other graves.
-    pub(crate) fn recover(&self, env: &Environment) -> Answer<()> {
+    /// Completes what killed runs began, and says where it could not. What this buries is found with
+    /// the other graves.
+    pub(crate) fn recover_all(env: &Environment) -> Vec<String> {
+        let current = Self::all(env).into_iter().filter(|parcel| !parcel.is_expired(env));
+        current.filter_map(|parcel| parcel.recover(env).err()).collect()
+    }
+
+    fn recover(&self, env: &Environment) -> Answer<()> {
         let Some(mut record) = self.record()? else {
             return self
                 .discard(env)

@@ -67,11 +67,15 @@ impl Gleaner {
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
         let lock = StateLock::Collector.wait_for(&self.env, observer)?;
-        self.collecting(Some(lock)).undo_run(run, true)
+        let own = self.collecting(Some(lock));
+        // Or the next run would finish a killed one's removals after they were undone. Undoing is
+        // worth trying even where that fails.
+        Parcel::recover_all(&own.env);
+        own.undo_run(run, true)
     }
 
     fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
-        let parcels = Parcel::all(&self.env);
+        let parcels: Vec<_> = Parcel::all(&self.env).into_iter().filter(Parcel::is_whole).collect();
         let number = if let Some(run) = run {
             run.trim().to_owned()
         } else {

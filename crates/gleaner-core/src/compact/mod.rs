@@ -203,7 +203,7 @@ impl Compaction<'_> {
         if !receipt.has_work() && !receipt.has_failures() {
             return Ok(receipt);
         }
-        match Ledger::open(env).and_then(|ledger| ledger.record_run(None, &receipt)) {
+        match Ledger::open(env).and_then(|ledger| ledger.record_run(env, None, &receipt)) {
             Ok(number) => receipt.run = Some(number.to_string()),
             Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),
         }

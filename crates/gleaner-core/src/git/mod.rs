@@ -49,6 +49,8 @@ const SETTINGS: [&str; 6] = [
     "log.showSignature=false",
 ];
 
+pub(crate) const NO_ANSWER: &str = "it did not answer in time";
+
 /// Git, bound to one repository.
 #[derive(Clone, Copy)]
 pub(crate) struct Git<'a> {
@@ -165,9 +167,7 @@ impl Call<'_> {
         let gives_up = |silence| self.git.env.patience.give_up_after(silence);
         let output =
             command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &gives_up));
-        let output = output
-            .map_err(|error| failure(&error))?
-            .ok_or_else(|| failure(&"it did not answer in time"))?;
+        let output = output.map_err(|error| failure(&error))?.ok_or_else(|| failure(&NO_ANSWER))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
             Some(0) => Ok(output.stdout),

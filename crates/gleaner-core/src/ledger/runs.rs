@@ -4,7 +4,8 @@
 use std::collections::HashSet;
 
 use super::{KEPT_MILLISECONDS, Ledger, from_json, to_json};
-use crate::attic::KEPT_FOR;
+use crate::Environment;
+use crate::attic::{KEPT_FOR, Parcel};
 use crate::{Looked, Report, Result};
 
 /// Of the runs that found nothing to do, only so many of the latest stay.
@@ -12,7 +13,14 @@ const IDLE_RUNS_KEPT: u32 = 20;
 
 impl Ledger {
     /// Records a receipt, in the place of run `number` if given, and returns its number.
-    pub(crate) fn record_run(&self, number: Option<i64>, receipt: &Report) -> Result<i64> {
+    pub(crate) fn record_run(
+        &self,
+        env: &Environment,
+        number: Option<i64>,
+        receipt: &Report,
+    ) -> Result<i64> {
+        // The attic outlives a ledger that was deleted, and its numbers stay taken.
+        let taken = Parcel::all(env).iter().map(Parcel::run).max();
         let mut stored = receipt.clone();
         stored.items.retain(|item| item.verdict.is_reclaim());
         let touched: HashSet<_> =
@@ -23,7 +31,11 @@ impl Ledger {
         let text = to_json(&stored);
         let created = receipt.created.as_millisecond();
         self.write(|connection| {
-            connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", (number, created, eventful, text))?;
+            connection.execute(
+                "INSERT OR REPLACE INTO runs VALUES
+                 (ifnull(?1, (SELECT ?2 + 1 WHERE NOT EXISTS (SELECT * FROM runs WHERE number >= ?2))), ?3, ?4, ?5)",
+                (number, taken, created, eventful, text),
+            )?;
             let number = connection.last_insert_rowid();
             connection.execute(
                 "DELETE FROM runs WHERE created < ? OR number IN

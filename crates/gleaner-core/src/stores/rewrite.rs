@@ -199,7 +199,7 @@ fn replace(
             .spare()
             .map_or_else(|_| format!("{}, until the next run", quote(drafts.path())), quote);
         warnings.push(format!(
-            "a record was written while it was rewritten; the earlier version is in {place}"
+            "a record was written while it was rewritten; the other version is in {place}"
         ));
     }
     done
