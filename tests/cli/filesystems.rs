@@ -1,7 +1,7 @@
 //! Real mounts. These need root, and btrfs-progs and xfsprogs.
 #![cfg(target_os = "linux")]
 
-use gleaner_testkit::{Background, Folder, Mounted, NOBODY, Sandbox};
+use gleaner_testkit::{Background, Folder, Mounted, NOBODY, Sandbox, succeed};
 
 use crate::support::{Home, PROGRAM, Ran, assert_within};
 
@@ -58,6 +58,21 @@ fn the_forecast_holds_on_btrfs() {
 #[ignore = "needs root"]
 fn the_forecast_holds_on_xfs() {
     forecast_matches_what_is_freed("xfs");
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn slow_unlinks_bring_more_threads_except_on_btrfs() {
+    let [ext4, btrfs] = ["ext4", "btrfs"].map(|kind| {
+        let (_mounted, home) = home_on(kind, 300);
+        home.ordinary.shell("cd node_modules; mkdir $(seq 100); touch $(seq -f %g/slow.js 100)");
+        home.age(5);
+        let slowed = ["-fe", "unlinkat", "-e", "inject=unlinkat:delay_enter=50ms", "-o", "trace"];
+        succeed(home.command("strace").args(slowed).args([PROGRAM, "apply", "--yes"]));
+        let threads = home.folder("..").shell("grep slow.js trace | cut -d' ' -f1 | sort -u");
+        threads.lines().count()
+    });
+    assert!(ext4 > 10 && (1..=5).contains(&btrfs), "{ext4} on ext4, {btrfs} on btrfs");
 }
 
 #[test]

@@ -10,7 +10,8 @@ use rustix::fs::{AtFlags, Mode};
 use rustix::io::Errno;
 
 use crate::grave::set_folder_permissions;
-use crate::{Descent, Dir, FileKind, Grave, Visitor, walk};
+use crate::walk::cores;
+use crate::{Descent, Dir, FileKind, Grave, Visitor, sys, walk};
 
 /// So many files of one folder are one piece of work.
 const BATCH: usize = 128;
@@ -34,11 +35,16 @@ impl PurgeWatcher for () {
 
 /// Deletes each grave as far as it can, and returns a result for each.
 pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
-    let purge = Purge { watcher, first_errors: graves.iter().map(|_| OnceLock::new()).collect() };
     let mut yards: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
     for (number, grave) in graves.iter().enumerate() {
         yards.entry(&grave.yard).or_default().push((number, &grave.name));
     }
+    let mut open_yards = yards.keys().flat_map(|path| Dir::open_exact(path));
+    let purge = Purge {
+        watcher,
+        first_errors: graves.iter().map(|_| OnceLock::new()).collect(),
+        must_not_crowd: open_yards.any(|yard| sys::reserves_room_to_unlink(&yard)),
+    };
     let mut folders = Vec::new();
     for (path, in_yard) in &yards {
         let Ok((device, yard)) =
@@ -96,6 +102,7 @@ enum Work {
 struct Purge<'a> {
     watcher: &'a dyn PurgeWatcher,
     first_errors: Vec<OnceLock<io::Error>>,
+    must_not_crowd: bool,
 }
 
 impl Purge<'_> {
@@ -148,7 +155,9 @@ impl Visitor for Purge<'_> {
     type Place = Work;
 
     /// An unlink may wait for a discard, and many can wait at once.
-    const EXTRA_THREADS: usize = 62;
+    fn most_threads(&self) -> usize {
+        if self.must_not_crowd { 4 } else { cores() + 62 }
+    }
 
     fn visit(&self, work: Work, folder: io::Result<&Dir>) -> Descent<Work> {
         match (work, folder) {

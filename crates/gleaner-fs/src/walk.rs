@@ -23,9 +23,11 @@ pub type Descent<Place> = Vec<(OsString, Place)>;
 pub trait Visitor: Sync {
     type Place: Send;
 
-    /// How many threads may join the one on each core, while those wait for the disk. Each can cost
+    /// Those beyond one for each core join only while the others wait for the disk. Each can cost
     /// 3 MB where the allocator uses huge pages.
-    const EXTRA_THREADS: usize = 7;
+    fn most_threads(&self) -> usize {
+        cores() + 7
+    }
 
     /// Reads one folder, or learns that it could not be opened.
     fn visit(&self, place: Self::Place, folder: io::Result<&Dir>) -> Descent<Self::Place>;
@@ -40,7 +42,7 @@ pub trait Visitor: Sync {
 
 /// Visits every folder below `roots`, which are absolute paths with no link in them.
 pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
-    walk_with(visitor, roots, cores() + V::EXTRA_THREADS);
+    walk_with(visitor, roots, visitor.most_threads());
 }
 
 /// The same with no thread but this one, for a small folder.
@@ -274,7 +276,7 @@ impl<V: Visitor> Walk<'_, V> {
     }
 }
 
-fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(2, usize::from)
 }
 

@@ -44,6 +44,12 @@ pub(crate) fn counts_metadata_as_free(dir: &Dir) -> bool {
     filesystem(dir) == Filesystem::Btrfs
 }
 
+/// Btrfs sets megabytes of metadata aside for each unlink under way. Many at once make it allocate a
+/// new chunk for that, which can take more free space than the unlinks give back.
+pub(crate) fn reserves_room_to_unlink(dir: &Dir) -> bool {
+    filesystem(dir) == Filesystem::Btrfs
+}
+
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
     Ok(rustix::fs::syncfs(dir)?)
 }

@@ -5,7 +5,8 @@ mod mounts;
 mod processes;
 
 pub(crate) use extents::{
-    can_share, counts_metadata_as_free, flush, footprint, frees_late, layout, share, sizer,
+    can_share, counts_metadata_as_free, flush, footprint, frees_late, layout,
+    reserves_room_to_unlink, share, sizer,
 };
 pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries};
 pub(crate) use locks::{all_locks, is_lock_listed};

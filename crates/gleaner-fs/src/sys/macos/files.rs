@@ -67,6 +67,10 @@ pub(crate) fn counts_metadata_as_free(_: &Dir) -> bool {
     false
 }
 
+pub(crate) fn reserves_room_to_unlink(_: &Dir) -> bool {
+    false
+}
+
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
     Ok(rustix::fs::fcntl_fullfsync(dir)?)
 }

@@ -5,7 +5,8 @@ mod processes;
 
 pub(crate) use files::{
     PASS_THROUGH, all_locks, can_share, change_folder_mode, counts_metadata_as_free, flush,
-    footprint, frees_late, is_lock_listed, layout, metadata, mounts, read_entries, share, sizer,
+    footprint, frees_late, is_lock_listed, layout, metadata, mounts, read_entries,
+    reserves_room_to_unlink, share, sizer,
 };
 pub(crate) use processes::{
     boot, is_from_kernel, lower_disk_priority, parent_and_name, pid_namespace, process_table,
