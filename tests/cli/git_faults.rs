@@ -135,6 +135,10 @@ fn squashed(home: &Home, names: &[&str]) -> String {
     home.repository.git(["for-each-ref"])
 }
 
+fn is_collecting(home: &Home) -> bool {
+    std::fs::File::open(home.state_folder().join("collector.lock")).unwrap().try_lock().is_err()
+}
+
 const BRANCHES: [&str; 7] = ["apply", "--yes", "--json", "--older-than", "0", "--only", "branch"];
 
 #[test]
@@ -144,9 +148,7 @@ fn the_next_run_waits_for_a_git_that_outlived_the_last() {
     let orphan = "case $* in *update-ref*) cat >~/input; exec <~/input; kill -9 $PPID
         while [ ! -e ~/go ]; do sleep 0.05; done;; esac";
     with_git(&home, orphan).args(BRANCHES).output().unwrap();
-    let lock = std::fs::File::open(home.state_folder().join("collector.lock")).unwrap();
-    let was_held = lock.try_lock().is_err();
-    drop(lock);
+    let was_held = is_collecting(&home);
     home.folder("").write("go", "");
     assert!(was_held);
     home.run(&BRANCHES).exits(0);
@@ -224,8 +226,10 @@ fn a_git_that_deletes_after_it_was_given_up_on_leaves_a_way_back() {
     let late = "case $* in *update-ref*) trap '' TERM; cat >~/input; exec <~/input >/dev/null 2>&1
         while [ ! -e ~/go ]; do sleep 0.05; done;; esac";
     let ran = Ran::of(with_git(&home, late).args(BRANCHES).env("GLEANER_GIT_TIMEOUT", "3s"));
+    let was_held = is_collecting(&home);
     home.folder("").write("go", "");
     ran.exits(1);
+    assert!(was_held);
     eventually("git deletes", || home.repository.git(["for-each-ref"]) != refs);
     home.repository.shell("git reflog expire --expire=now --all; git gc -q --prune=now");
     home.run(&["undo", "--yes"]).exits(0);

@@ -201,3 +201,32 @@ fn what_cannot_be_moved_back_is_never_finished_off_later() {
         sandbox.folder("code/shop/.git").shell("ls -d .gleaner-kept-*/*").ends_with("left-pad")
     );
 }
+
+#[test]
+fn a_tree_that_cannot_be_moved_back_keeps_its_way_back() {
+    struct MoveIn<'a>(&'a [Folder], Mutex<Option<(usize, gleaner_testkit::Background)>>);
+    impl Observer for MoveIn<'_> {
+        fn should_stop(&self) -> bool {
+            let mut tenant = self.1.lock().unwrap();
+            if let (None, Some(gone)) = (&*tenant, self.0.iter().position(|tree| !tree.exists())) {
+                std::fs::create_dir(&*self.0[gone]).unwrap();
+                *tenant = Some((gone, self.0[gone].occupy(":")));
+            }
+            false
+        }
+    }
+    let (_sandbox, gleaner, trees) = setup::<2>();
+    let mut request = Request::default();
+    request.older_than = Some(Duration::ZERO);
+    let move_in = MoveIn(&trees, Mutex::default());
+    let receipt = gleaner.apply(&request, None, &move_in).unwrap();
+    let (gone, tenant) = move_in.1.into_inner().unwrap().unwrap();
+    drop(tenant);
+    let item = receipt.items.iter().find(|item| item.path == *trees[gone]).unwrap();
+    assert!(item.detail.contains("cannot move back"), "{item:#?}");
+
+    std::fs::remove_dir(&*trees[gone]).unwrap();
+    gleaner.undo(None, &()).unwrap();
+    assert!(trees[gone].has("package.json"));
+    assert_eq!(trees[gone].git(["status", "--porcelain"]), "");
+}

@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -16,7 +17,10 @@ use crate::{FileId, sys};
 
 /// A `flock`, released on drop and when the process dies.
 #[derive(Debug)]
-pub struct Lock(File);
+pub struct Lock {
+    file: File,
+    is_bequeathed: AtomicBool,
+}
 
 impl Lock {
     /// Takes the lock, creating its file if need be.
@@ -27,7 +31,7 @@ impl Lock {
     /// The same, or `None` at once if another has it.
     pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
         let file = open_or_create(path)?;
-        is_taken(file.try_lock()).map(|taken| taken.then(|| Self(file)))
+        is_taken(file.try_lock()).map(|taken| taken.then(|| Self::taken(file)))
     }
 
     /// Locks a file or folder that is open already. Calls `waiting` first if another has it.
@@ -36,25 +40,34 @@ impl Lock {
             waiting();
             file.lock()?;
         }
-        Ok(Self(file))
+        Ok(Self::taken(file))
     }
 
     /// A lock that only keeps out exclusive ones, or `None` if one is held.
     pub fn try_shared(file: File) -> io::Result<Option<Self>> {
-        is_taken(file.try_lock_shared()).map(|taken| taken.then(|| Self(file)))
+        is_taken(file.try_lock_shared()).map(|taken| taken.then(|| Self::taken(file)))
+    }
+
+    fn taken(file: File) -> Self {
+        Self { file, is_bequeathed: AtomicBool::new(false) }
     }
 
     pub fn file(&self) -> &File {
-        &self.0
+        &self.file
     }
 
     /// Lets the child of `command` hold it too, so that it lasts if this process is killed.
     #[expect(unsafe_code)]
     pub fn share_with(&self, command: &mut Command) -> io::Result<()> {
-        let file = self.0.try_clone()?;
+        let file = self.file.try_clone()?;
         // SAFETY: `fcntl` is async-signal-safe.
         unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
         Ok(())
+    }
+
+    /// Makes it outlast its drop, until the children that share it have ended.
+    pub fn bequeath(&self) {
+        self.is_bequeathed.store(true, Ordering::Relaxed);
     }
 }
 
@@ -73,7 +86,9 @@ fn is_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread is starting shares the file.
-        let _ = self.0.unlock();
+        if !*self.is_bequeathed.get_mut() {
+            let _ = self.file.unlock();
+        }
     }
 }
 

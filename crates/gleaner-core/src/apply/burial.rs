@@ -154,11 +154,6 @@ impl Run<'_> {
     }
 }
 
-/// Whether it was buried, and then could not be moved back. It still needs its way back.
-pub(super) fn is_stranded(item: &Item) -> bool {
-    item.outcome == Some(Outcome::Failed) && item.path.symlink_metadata().is_err()
-}
-
 /// Moves an item back. If it cannot be, no later run may take it for a grave.
 pub(super) fn exhume(grave: &Grave, item: &mut Item) {
     if let Err(error) = grave.exhume(grave.origin().unwrap_or(&item.path)) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity};
 
-use super::burial::{exhume, is_stranded};
+use super::burial::exhume;
 use super::journal::Journal;
 use super::{Run, unless_full};
 use crate::attic::Parcel;
@@ -31,6 +31,10 @@ pub(super) enum Due {
 
 fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
     entry.members.iter().map(|(path, _)| path.clone()).collect()
+}
+
+fn is_in_place((path, own): &(PathBuf, Identity)) -> bool {
+    gleaner_fs::stat(path).is_ok_and(|found| found.identity() == *own)
 }
 
 /// Buries all the members, or none.
@@ -123,9 +127,14 @@ impl Run<'_> {
         drop(gate);
         if let Some((parcel, mut record)) = packed {
             let item = |index: usize| &self.plan.entries[index].item;
-            let unlinked = going.iter().map(|&(index, _)| item(index));
-            let unlinked =
-                unlinked.filter(|item| item.outcome == Some(Outcome::Removed) || is_stranded(item));
+            let has_left = |&&(index, entry): &&(usize, usize)| match item(index).outcome {
+                // One that could not be moved back still needs its way back.
+                Some(Outcome::Failed) => {
+                    !self.survey.stores[store].entries[entry].members.iter().all(is_in_place)
+                }
+                outcome => outcome == Some(Outcome::Removed),
+            };
+            let unlinked = going.iter().filter(has_left).map(|&(index, _)| item(index));
             let buried = self.buried.iter().map(|&(index, _)| item(index));
             let taken: HashSet<_> = buried.chain(unlinked).map(|item| &*item.path).collect();
             record.entries.retain(|entry| taken.contains(&*entry.members[0]));

@@ -116,8 +116,11 @@ impl Run<'_> {
                 .iter()
                 .position(|(index, _)| self.plan.entries[*index].item.path == *tree.path)
             else {
+                // One that could not be moved back still needs its way back.
                 let mut items = packed.entries.iter().map(|&index| &self.plan.entries[index].item);
-                return items.any(|item| item.path == *tree.path && burial::is_stranded(item));
+                return items
+                    .any(|item| item.path == *tree.path && item.outcome == Some(Outcome::Failed))
+                    && !tree.is_in_place();
             };
             let unregistered = tree.unregister(common_dir).map(|grave| self.rubble.extend(grave));
             if let Err(error) = &unregistered {
@@ -125,7 +128,7 @@ impl Run<'_> {
                 let item = &mut self.plan.entries[index].item;
                 item.end(Outcome::Failed, cannot("remove", &tree.admin, error));
                 burial::exhume(&grave, item);
-                return burial::is_stranded(item);
+                return !tree.is_in_place();
             }
             true
         });

@@ -20,6 +20,10 @@ impl SavedTree {
         own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
     }
 
+    pub(crate) fn is_in_place(&self) -> bool {
+        stat(&self.path).is_ok_and(|root| root.identity().to_string() == self.identity)
+    }
+
     /// Only its grave shows that it was removed: a tree that is merely missing may be away. One that
     /// stands in its place was brought back, and has taken over the admin folder.
     fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
@@ -65,7 +69,7 @@ impl Parcel {
         current.filter_map(|parcel| parcel.recover(env).err()).collect()
     }
 
-    fn recover(&self, env: &Environment) -> Answer<()> {
+    pub(super) fn recover(&self, env: &Environment) -> Answer<()> {
         let Some(mut record) = self.record()? else {
             return self
                 .discard(env)
@@ -79,10 +83,7 @@ impl Parcel {
             tree.unregister(&record.common_dir)
                 .map_err(|error| cannot("remove", &tree.admin, &error))?;
         }
-        let is_still_there = |tree: &SavedTree| {
-            stat(&tree.path).is_ok_and(|root| root.identity().to_string() == tree.identity)
-        };
-        record.trees.retain(|tree| !is_still_there(tree));
+        record.trees.retain(|tree| !tree.is_in_place());
         self.settle(env, record).map(drop)
     }
 }

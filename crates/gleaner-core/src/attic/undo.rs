@@ -67,11 +67,7 @@ impl Gleaner {
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
         let lock = StateLock::Collector.wait_for(&self.env, observer)?;
-        let own = self.collecting(Some(lock));
-        // Or the next run would finish a killed one's removals after they were undone. Undoing is
-        // worth trying even where that fails.
-        Parcel::recover_all(&own.env);
-        own.undo_run(run, true)
+        self.collecting(Some(lock)).undo_run(run, true)
     }
 
     fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
@@ -119,6 +115,11 @@ impl Gleaner {
         }
         let mut items = Vec::new();
         for parcel in &own {
+            if for_real {
+                // Or the next run would finish a killed one's removals after they were undone.
+                // Undoing is worth trying even where that fails.
+                let _ = parcel.recover(&self.env);
+            }
             match parcel.record() {
                 Ok(Some(record)) => items
                     .extend(Unpacker { env: &self.env, parcel, record: &record, for_real }.run()),

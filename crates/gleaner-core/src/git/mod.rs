@@ -160,13 +160,19 @@ impl Call<'_> {
         command.stdin(self.stdin.map_or(stdin, Stdio::from));
         if self.writes {
             command.process_group(0);
-            if let Some(lock) = self.git.env.collector.get() {
-                lock.share_with(&mut command).map_err(|error| failure(&error))?;
-            }
+        }
+        let lock = self.git.env.collector.get().filter(|_| self.writes);
+        if let Some(lock) = lock {
+            lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
         let gives_up = |silence| self.git.env.patience.give_up_after(silence);
         let output =
             command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &gives_up));
+        if let Some(lock) = lock
+            && !matches!(output, Ok(Some(_)))
+        {
+            lock.bequeath();
+        }
         let output = output.map_err(|error| failure(&error))?.ok_or_else(|| failure(&NO_ANSWER))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
