@@ -30,20 +30,23 @@ deleting() {
 }
 
 bench_apply() {
-    local trees=${APPLY_TREES:-7}
-    make_trees home "$trees"
+    make_trees home "${APPLY_TREES:-7}"
     count_files home
     mv home pristine
     echo "on the disk that holds TMPDIR: $(findmnt -no FSTYPE,OPTIONS -T .)"
     deleting home 'rm -rf home; cp -R pristine home'
     rm -rf home pristine
-    is_root || return 0
+}
 
-    echo "on a loop-mounted ext4"
+# The same on a loop-mounted ext4, where no unlink waits.
+bench_loop() {
+    is_root || return 0
+    local trees=${APPLY_TREES:-3}
     truncate -s "$((trees * 2))G" pristine.image
     mkfs.ext4 -q -N "$((trees * 60000))" -E lazy_itable_init=0,lazy_journal_init=0 pristine.image
     mount -o loop pristine.image disk
     make_trees disk "$trees"
+    count_files disk
     deleting disk 'umount disk; cp pristine.image disk.image; mount -o loop disk.image disk'
     umount disk
     rm pristine.image disk.image

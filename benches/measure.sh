@@ -48,5 +48,5 @@ count_files() {
 }
 
 is_root() {
-    [ "$(id -u)" = 0 ] || { echo "  (the rest needs root)"; false; }
+    [ "$(id -u)" = 0 ] || { echo "  (left out: needs root)"; false; }
 }
