@@ -8,7 +8,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use gleaner_core::{Environment, Gleaner, Hook, claim_pass};
+use gleaner_core::{Environment, Gleaner, Hook, Item, Kind, claim_pass};
 use gleaner_testkit::{DAY, Folder, Sandbox, is_long_run, succeed};
 
 const DAYS: u32 = 60;
@@ -142,9 +142,12 @@ fn residue_levels_off_and_nothing_is_lost() {
     assert_eq!(world.repository.git(["show", "worktree-unlanded:work.txt"]), "unlanded");
     world.repository.git(["fsck", "--no-dangling"]);
     let gleaner = Gleaner::open(world.env.clone(), None).unwrap();
-    let oldest = gleaner.runs().unwrap().into_iter().rev().nth(2).unwrap();
+    let is_tree = |item: &&Item| item.kind == Kind::Tree;
+    let oldest_first = gleaner.runs().unwrap().into_iter().rev();
+    let oldest =
+        oldest_first.filter(|run| run.items.iter().any(|item| is_tree(&item))).nth(2).unwrap();
     gleaner.undo(oldest.run.as_deref(), &()).unwrap();
-    let tree = oldest.items.iter().find(|item| item.kind == gleaner_core::Kind::Tree).unwrap();
+    let tree = oldest.items.iter().find(is_tree).unwrap();
     assert_eq!(
         std::fs::read_to_string(tree.path.join("work.txt")).unwrap(),
         tree.path.file_name().unwrap().to_str().unwrap()

@@ -10,12 +10,15 @@
 mod generate;
 mod oracle;
 
+use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
 use gleaner_core::{Comeback, Environment, Gleaner, Hook, NewSession, Request};
 use gleaner_testkit::{DAY, Sandbox, is_long_run};
 
 use generate::{Claim, World};
+
+const SEEDS: &str = "GLEANER_TEST_SEEDS";
 
 fn open(sandbox: &Sandbox, days_ahead: u32) -> Gleaner {
     let env = Environment::new(sandbox.variables(), sandbox.root().into(), move || {
@@ -95,32 +98,33 @@ fn check(seed: u64) -> usize {
     receipt.items.iter().filter(|item| item.goes()).count()
 }
 
+/// Processes, not threads: a child that one thread starts shares the folders that another has open
+/// until it runs its program, and so holds them as in use.
+fn check_in_processes(homes: u64) {
+    const PROCESSES: u64 = 3;
+    let start = |share| {
+        let [from, to] = [share, share + 1].map(|share| homes * share / PROCESSES);
+        let mut own = Command::new(std::env::current_exe().unwrap());
+        own.args(["--quiet", "--nocapture"]).env(SEEDS, format!("{from}..{to}")).spawn().unwrap()
+    };
+    let children: Vec<_> = (0..PROCESSES).map(start).collect();
+    let ends: Vec<_> = children.into_iter().map(|mut child| child.wait().unwrap()).collect();
+    assert!(ends.iter().all(ExitStatus::success));
+}
+
 #[test]
 fn no_work_is_lost_and_the_residue_goes() {
-    let named = std::env::var("GLEANER_TEST_SEEDS").ok();
-    let named = named
-        .as_ref()
-        .and_then(|seeds| seeds.split_once(".."))
-        .map(|(from, to)| from.parse().unwrap()..to.parse().unwrap());
-    let seeds: Vec<u64> = named.unwrap_or(0..if is_long_run() { 10_000 } else { 24 }).collect();
-    let results: Vec<_> = std::thread::scope(|scope| {
-        let run = |seeds: &[u64]| -> Vec<_> {
-            seeds
-                .iter()
-                .map(|&seed| std::panic::catch_unwind(|| check(seed)).map_err(|_| seed))
-                .collect()
-        };
-        let threads: Vec<_> = seeds
-            .chunks(seeds.len().div_ceil(3))
-            .map(|seeds| scope.spawn(move || run(seeds)))
-            .collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    });
-    let failed: Vec<_> = results.iter().filter_map(|result| result.err()).collect();
-    println!(
-        "{} homes, from which {} items went",
-        seeds.len(),
-        results.iter().flatten().sum::<usize>()
-    );
+    let Ok(named) = std::env::var(SEEDS) else {
+        return check_in_processes(if is_long_run() { 10_000 } else { 24 });
+    };
+    let (from, to) = named.split_once("..").unwrap();
+    let (mut went, mut failed) = (0, Vec::new());
+    for seed in from.parse().unwrap()..to.parse().unwrap() {
+        match std::panic::catch_unwind(|| check(seed)) {
+            Ok(items) => went += items,
+            Err(_) => failed.push(seed),
+        }
+    }
+    println!("{went} items went from the homes {named}");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
