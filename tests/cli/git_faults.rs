@@ -221,11 +221,28 @@ fn a_grave_that_someone_begins_to_build_in_during_the_survey_stays() {
 
 #[test]
 fn a_git_that_deletes_after_it_was_given_up_on_leaves_a_way_back() {
+    deletes_late("exec >/dev/null", "3s");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root and strace"]
+fn a_git_that_deletes_after_listening_to_it_failed_leaves_a_way_back() {
+    deletes_late(
+        "strace -p $PPID -e ppoll -e inject=ppoll:error=ENOMEM:when=1 -o ~/trace &",
+        "60s",
+    );
+}
+
+/// Git runs `meddle`, ignores being told to end, and deletes a branch once the run is over.
+fn deletes_late(meddle: &str, timeout: &str) {
     let home = Home::new();
     let refs = squashed(&home, &["a"]);
-    let late = "case $* in *update-ref*) trap '' TERM; cat >~/input; exec <~/input >/dev/null 2>&1
-        while [ ! -e ~/go ]; do sleep 0.05; done;; esac";
-    let ran = Ran::of(with_git(&home, late).args(BRANCHES).env("GLEANER_GIT_TIMEOUT", "3s"));
+    let late = format!(
+        "case $* in *update-ref*) trap '' TERM; cat >~/input; exec <~/input 2>/dev/null; {meddle}
+        while [ ! -e ~/go ]; do sleep 0.05; done;; esac"
+    );
+    let ran = Ran::of(with_git(&home, &late).args(BRANCHES).env("GLEANER_GIT_TIMEOUT", timeout));
     let was_held = is_collecting(&home);
     home.folder("").write("go", "");
     ran.exits(1);

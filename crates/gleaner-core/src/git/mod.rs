@@ -166,14 +166,16 @@ impl Call<'_> {
             lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
         let gives_up = |silence| self.git.env.patience.give_up_after(silence);
-        let output =
-            command.spawn().and_then(|child| gleaner_fs::converse(child, &self.input, &gives_up));
-        if let Some(lock) = lock
-            && !matches!(output, Ok(Some(_)))
-        {
-            lock.bequeath();
-        }
-        let output = output.map_err(|error| failure(&error))?.ok_or_else(|| failure(&NO_ANSWER))?;
+        let child = command.spawn().map_err(|error| failure(&error))?;
+        let output = match gleaner_fs::converse(child, &self.input, &gives_up) {
+            Ok(Some(output)) => output,
+            // Whatever ended the wait, git may still be at work.
+            abandoned => {
+                lock.inspect(|lock| lock.bequeath());
+                let cause = abandoned.err().map(|error| format!("{error}; ")).unwrap_or_default();
+                return Err(failure(&format!("{cause}{NO_ANSWER}")));
+            }
+        };
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
             Some(0) => Ok(output.stdout),
