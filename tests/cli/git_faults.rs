@@ -203,6 +203,19 @@ fn a_git_that_is_given_up_on_can_remove_its_locks() {
 
 #[test]
 fn a_grave_that_someone_begins_to_build_in_during_the_survey_stays() {
+    stays_when_taken_during_the_survey(|grave| grave.occupy(""));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_grave_that_something_is_mounted_in_during_the_survey_stays() {
+    stays_when_taken_during_the_survey(|grave| {
+        gleaner_testkit::Mounted::tmpfs(&grave.folder("data"), "1m")
+    });
+}
+
+fn stays_when_taken_during_the_survey<T>(take: impl FnOnce(Folder) -> T) {
     let home = Home::new();
     squashed(&home, &["a"]);
     let state = home.state_folder();
@@ -213,7 +226,7 @@ fn a_grave_that_someone_begins_to_build_in_during_the_survey_stays() {
     let pause = "touch ~/surveying; while [ ! -e ~/go ]; do sleep 0.05; done";
     let mut run = Background::spawn(with_git(&home, pause).args(BRANCHES).stdout(Stdio::null()));
     eventually("the survey", || home.folder("").has("surveying"));
-    let _builder = state.folder(&grave).occupy("");
+    let _taken = take(state.folder(&grave));
     home.folder("").write("go", "");
     run.child().wait().unwrap();
     assert!(grave.join("half").exists());

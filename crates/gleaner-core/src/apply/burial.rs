@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use gleaner_fs::{Grave, PurgeWatcher};
+use gleaner_fs::{Grave, MountTable, PurgeWatcher};
 
 use super::Run;
 use crate::attic::Parcel;
@@ -95,11 +95,14 @@ impl Run<'_> {
     /// Takes on what earlier runs left: their graves, and the parcels that have expired.
     pub(super) fn gather_rubble(&mut self) {
         // Afresh, since whoever is building something in a grave may have started during the survey.
-        let (guards, processes) = (&self.survey.guards, LazyCell::new(Guards::read_processes));
+        let (processes, mounts) =
+            (LazyCell::new(Guards::read_processes), LazyCell::new(MountTable::read));
         for grave in std::mem::take(&mut self.survey.unfinished.graves) {
             let path = grave.path();
             if processes.as_ref().is_ok_and(|table| table.use_within(&path).is_none())
-                && guards.mount_within(&path).is_none()
+                && mounts
+                    .as_ref()
+                    .is_ok_and(|table| !table.iter().any(|mount| mount.point.starts_with(&path)))
             {
                 self.rubble.push(grave);
             } else {
