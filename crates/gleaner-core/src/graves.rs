@@ -24,6 +24,11 @@ pub(crate) fn yards_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
     yards(env, &tree.path, tree.checkout().map(|checkout| &*checkout.common_dir))
 }
 
+/// Whether what has this identity, as the attic and the journal write it, is still at `path`.
+pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
+    gleaner_fs::stat(path).is_ok_and(|found| found.identity().to_string() == identity)
+}
+
 #[derive(Default)]
 pub(crate) struct Unfinished {
     pub(crate) graves: Vec<Grave>,

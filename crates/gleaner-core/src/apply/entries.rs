@@ -34,7 +34,7 @@ fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
 }
 
 fn is_in_place((path, own): &(PathBuf, Identity)) -> bool {
-    gleaner_fs::stat(path).is_ok_and(|found| found.identity() == *own)
+    crate::graves::is_in_place(path, &own.to_string())
 }
 
 /// Buries all the members, or none.

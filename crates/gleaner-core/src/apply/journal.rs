@@ -49,16 +49,13 @@ impl Journal {
             return Ok(Vec::new());
         };
         let journal: Self = serde_json::from_slice(&bytes)?;
-        let identity = |path: &ExactPath| gleaner_fs::stat(path).ok().map(|found| found.identity());
-        let is_in_place = |(path, own): &(ExactPath, String)| {
-            identity(path).is_some_and(|found| found.to_string() == *own)
-        };
+        let is_in_place = |(path, own): &(ExactPath, String)| crate::graves::is_in_place(path, own);
         let graves = std::cell::LazyCell::new(|| {
             journal.yards.iter().flat_map(|yard| Grave::find_in(yard)).collect::<Vec<_>>()
         });
         let mut stranded = Vec::new();
         for unit in journal.units.iter().filter(|unit| unit.iter().any(is_in_place)) {
-            for (path, own) in unit.iter().filter(|(path, _)| identity(path).is_none()) {
+            for (path, own) in unit.iter().filter(|(path, _)| gleaner_fs::stat(path).is_err()) {
                 if let Some(grave) = graves.iter().find(|grave| grave.holds(own))
                     && let Err(error) = grave.exhume(path)
                 {

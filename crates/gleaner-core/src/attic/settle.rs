@@ -7,10 +7,10 @@ use gleaner_fs::{Grave, stat};
 
 use super::Parcel;
 use super::record::{Record, SavedTree};
-use crate::Environment;
 use crate::error::{Answer, cannot};
 use crate::git::Git;
 use crate::git::refs::HEADS;
+use crate::{Environment, graves};
 
 impl SavedTree {
     /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
@@ -21,14 +21,14 @@ impl SavedTree {
     }
 
     pub(crate) fn is_in_place(&self) -> bool {
-        stat(&self.path).is_ok_and(|root| root.identity().to_string() == self.identity)
+        graves::is_in_place(&self.path, &self.identity)
     }
 
     /// Only its grave shows that it was removed: a tree that is merely missing may be away. One that
     /// stands in its place was brought back, and has taken over the admin folder.
     fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
         stat(&self.path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
-            && crate::graves::yards(env, &self.path, Some(common_dir))
+            && graves::yards(env, &self.path, Some(common_dir))
                 .iter()
                 .flat_map(|yard| Grave::find_in(yard))
                 .any(|grave| grave.holds(&self.identity))
