@@ -1,0 +1,85 @@
+//! What an earlier release stored opens whole. `tests/released/make` let that release write the home
+//! that is unpacked here.
+#![cfg(target_os = "linux")]
+
+use gleaner_testkit::{Sandbox, succeed};
+
+use crate::support::{Json, PROGRAM, Ran};
+
+const TREES: &str = "/srv/home/.codex/worktrees";
+
+struct ReleasedHome(Sandbox);
+
+impl ReleasedHome {
+    fn unpack(commit: &str) -> Self {
+        let sandbox = Sandbox::new();
+        let archive = format!("{}/tests/released/{commit}.tar.gz", env!("CARGO_MANIFEST_DIR"));
+        succeed(sandbox.command("tar").args(["-xzpf", &archive]));
+        succeed(sandbox.command("cp").args([PROGRAM, "gleaner"]));
+        Self(sandbox)
+    }
+
+    /// Runs `script` where the home has the path that the release saw.
+    fn run(&self, script: &str) -> Ran {
+        let enter =
+            "mount --bind . /srv; cd /srv/home; export HOME=$PWD TMPDIR=/srv/tmp PATH=/srv:$PATH";
+        let script = format!("{enter}\n{script}");
+        Ran::of(self.0.command("unshare").args(["--mount", "sh", "-ec", &script])).exits(0)
+    }
+
+    fn json(&self, arguments: &str) -> Json {
+        let ran = self.run(&format!("gleaner --json {arguments}"));
+        assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+        ran.json()
+    }
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn the_state_of_d226cfb_is_logged_undone_restored_and_obeyed() {
+    let home = ReleasedHome::unpack("d226cfb");
+    let tree = |name: &str| format!("{TREES}/{name}/shop");
+
+    let receipt = home.json("log 1");
+    receipt.assert_outcome(tree("landed"), "removed", "");
+    receipt.assert_branch("codex/landed", "content-landed");
+    assert!(home.run("gleaner log").stdout.contains("8 removed"));
+
+    let undo = home.json("undo --yes");
+    assert_eq!(undo.items().len(), 4, "{}", undo.0);
+    assert!(undo.items().iter().all(|item| item["outcome"] == "restored"), "{}", undo.0);
+    let back = home.run(&format!(
+        "cat app/talks/first.json app/talks/first/tool.txt; cd {}; cat .env run.bat work.txt
+         git status --short --branch; git config branch.codex/landed.description
+         git log -1 --format=%s bot/merged; git fsck --no-dangling",
+        tree("landed")
+    ));
+    assert_eq!(
+        back.stdout,
+        "{\"said\": \"hello\"}\nresult\nKEY=1\na\r\nb\r\nwork\n## codex/landed\nThe landed work\nStart\n"
+    );
+
+    let restored = home.json(&format!("restore {TREES}"));
+    let outputs = restored["outputs"].as_array().unwrap();
+    assert_eq!(outputs.len(), 4, "{}", restored.0);
+    assert!(outputs.iter().all(|output| output["outcome"] == "rebuilt"), "{}", restored.0);
+    home.run(&format!("ls {0}/generated/schema {0}/node_modules/padding", tree("unsaved")));
+
+    let sessions = home.json("session list");
+    let mut ids: Vec<_> =
+        sessions["sessions"].as_array().unwrap().iter().map(|its| its["id"].as_str()).collect();
+    ids.sort_unstable();
+    assert_eq!(ids, ["open", "over", "paused-job"].map(Some));
+    let receipt = home.json("apply --yes --older-than 0");
+    for (name, reason) in [
+        ("pinned", "pinned"),
+        ("kept", "pinned"),
+        ("paused", "resumable"),
+        ("unsaved", "unsaved"),
+        ("landed", "reproducible"),
+    ] {
+        receipt.assert_reason(tree(name), reason);
+    }
+    receipt.assert_branch("codex/pinned", "pinned");
+    assert_eq!(receipt["run"], "2");
+}
