@@ -42,7 +42,7 @@ make_small_trees() {
             for tree in $(seq 10); do
                 git worktree add -qb worktree-$tree .claude/worktrees/$tree
                 mkdir -p .claude/worktrees/$tree/node_modules/a
-                echo 1 >.claude/worktrees/$tree/node_modules/a/index.js
+                echo 1 >.claude/worktrees/$tree/node_modules/a/package.json
             done
         done' "$2"
 }

@@ -33,7 +33,7 @@ fn apply_takes_the_outputs_and_leaves_every_other_byte_and_mtime() {
         .write(".env", "KEY=1")
         .write("notes.md", "mine")
         .write("web/package.json", "{}")
-        .write("web/node_modules/x", "");
+        .write("web/node_modules/x/package.json", "");
     home.folder(".local/state");
     home.age(5);
     let gone = ["node_modules", "target", "web/node_modules"]

@@ -22,7 +22,7 @@ fn a_bad_config_names_its_line_and_cause_and_nothing_runs() {
         ("\n[outputs.rule.mine]\nfolder = \"out\"", 2, "a name alone is no proof"),
         ("[outputs.rule.mine]\nbeside = [\"a\"]", 1, "missing field `folder`"),
         ("[outputs.rule.mine]\nbeside = [\"a\"]\nfolder = \"..\"", 3, "names nothing"),
-        ("[outputs.rule.cargo]\nbeside = []", 1, "a name alone is no proof"),
+        ("[outputs.rule.cargo]\nbeside = []\ninside = []", 1, "a name alone is no proof"),
         ("[outputs.rule.cargo]\nrebuild = \"cargo build\"", 2, "expected a sequence"),
         ("[agent.codex]\nhome = \"codex\"", 2, "relative"),
     ] {

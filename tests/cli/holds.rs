@@ -288,7 +288,8 @@ fn a_committed_file_in_an_output_is_tracked() {
 fn the_repository_that_owns_a_path_is_asked() {
     let home = Home::new();
     let tree = home.tree("outer");
-    let inner = home.repository(tree.join("vendor/lib")).write("node_modules/patched.js", "mine");
+    let inner =
+        home.repository(tree.join("vendor/lib")).write("node_modules/a/package.json", "mine");
     inner.git(["add", "--force", "node_modules"]);
     inner.commit("Patch").write("target/CACHEDIR.TAG", "");
     home.age(5);
@@ -495,8 +496,10 @@ fn a_link_from_the_path_or_a_plain_folder_holds_but_a_dangling_one_does_not() {
 #[test]
 fn an_outer_repository_may_track_what_an_inner_one_does_not() {
     let home = Home::new();
-    let tree =
-        home.tree("outer").write("sub/package.json", "{}").write("sub/node_modules/patched.js", "");
+    let tree = home
+        .tree("outer")
+        .write("sub/package.json", "{}")
+        .write("sub/node_modules/a/package.json", "");
     tree.shell("git add --force sub; git init -q sub");
     home.age(5);
     home.assert_output_held(&tree, "sub/node_modules", "tracked");

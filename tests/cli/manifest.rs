@@ -11,42 +11,73 @@ fn bare_tree(home: &Home, ignored: &str) -> Folder {
     tree.write(".gitignore", ignored).commit("Empty")
 }
 
+/// The files beside a folder, the folder, a file that its tool makes in it, and the rebuild.
+const ECOSYSTEMS: [(&str, &str, &str, &str); 31] = [
+    ("package.json package-lock.json", "node_modules", ".package-lock.json", "npm ci"),
+    (
+        "package.json pnpm-lock.yaml",
+        "node_modules",
+        ".modules.yaml",
+        "pnpm install --frozen-lockfile",
+    ),
+    ("package.json yarn.lock", "node_modules", ".yarn-integrity", "yarn install --frozen-lockfile"),
+    ("package.json bun.lock", "node_modules", "@a/b/package.json", "bun install --frozen-lockfile"),
+    ("package.json", ".next", "BUILD_ID", "npm run --if-present build"),
+    ("package.json", "dist", "x.js", "npm run --if-present build"),
+    ("package.json", "out", "_next/x", "npm run --if-present build"),
+    ("package.json", ".turbo", "turbo-build.log", ""),
+    ("package.json", "coverage", "lcov.info", ""),
+    ("Cargo.toml", "target", "release/.cargo-lock", "cargo build && cargo build --release"),
+    ("pyproject.toml uv.lock", ".venv", "pyvenv.cfg", "uv sync --frozen"),
+    (
+        "requirements.txt",
+        "venv",
+        "pyvenv.cfg",
+        "python3 -m venv venv && venv/bin/python -m pip install --requirement=requirements.txt",
+    ),
+    ("a.py", "__pycache__", "a.pyc", ""),
+    ("pyproject.toml", ".mypy_cache", "CACHEDIR.TAG", ""),
+    ("tox.ini", ".tox", "py312/pyvenv.cfg", ""),
+    ("pyproject.toml", "dist", "shop-1.0.tar.gz", ""),
+    ("build.gradle.kts gradlew", "build", "libs/x.jar", "./gradlew assemble"),
+    ("settings.gradle", ".gradle", "8.5/fileHashes/x", ""),
+    ("pom.xml", "target", "classes/x", "mvn package -DskipTests"),
+    ("App.csproj", "obj", "project.assets.json", "dotnet build"),
+    ("App.csproj", "bin", "Debug/net8.0/App.dll", "dotnet build"),
+    ("Package.swift", ".build", "workspace-state.json", "swift build"),
+    ("Podfile", "Pods", "Manifest.lock", "pod install"),
+    ("App.xcodeproj/project.pbxproj", "DerivedData", "ModuleCache.noindex/x", ""),
+    ("pubspec.yaml", ".dart_tool", "package_config.json", "dart pub get"),
+    ("pubspec.yaml", "build", ".last_build_id", ""),
+    ("mix.exs", "deps", "plug/.hex", "mix deps.get"),
+    ("mix.exs", "_build", "dev/lib/plug/ebin/x", "mix compile"),
+    ("CMakeLists.txt", "build", "CMakeCache.txt", "cmake -S . -B build && cmake --build build"),
+    ("build.zig", ".zig-cache", "h/timestamp", "zig build"),
+    ("build.zig", "zig-out", "bin/app", "zig build"),
+];
+
+const IGNORED: &str = "dist/\nbuild/\nout/\nobj/\nbin/\ndeps/\ntarget/\ncoverage/\nnode_modules/\n";
+
+#[test]
+fn no_rule_takes_a_folder_for_its_name_and_its_neighbour_alone() {
+    let home = Home::new();
+    let tree = bare_tree(&home, IGNORED);
+    for (number, (beside, folder, ..)) in ECOSYSTEMS.iter().enumerate() {
+        let project = tree.folder(number.to_string());
+        project.folder(folder).write("results.txt", "mine").write("debug/plot.png", "mine");
+        beside.split(' ').for_each(|file| drop(project.write(file, r#"{"build": "tsc"}"#)));
+    }
+    home.age(15);
+    let before = tree.snapshot();
+    assert_eq!(home.apply(&[]).going_under(&tree), [""; 0]);
+    before.assert_same(&tree.snapshot());
+}
+
 #[test]
 fn every_ecosystem_is_found_at_any_depth_with_its_rebuild() {
-    // The files beside it, the folder, a file in it, and the rebuild.
-    let cases = [
-        ("package.json package-lock.json", "node_modules", "x", "npm ci"),
-        ("package.json pnpm-lock.yaml", "node_modules", "x", "pnpm install --frozen-lockfile"),
-        ("package.json yarn.lock", "node_modules", "x", "yarn install --frozen-lockfile"),
-        ("package.json bun.lock", "node_modules", "x", "bun install --frozen-lockfile"),
-        ("package.json", ".next", "x", "npm run --if-present build"),
-        ("package.json", "dist", "x.js", "npm run --if-present build"),
-        ("package.json", ".turbo", "x", ""),
-        ("Cargo.toml", "target", "release/x", "cargo build && cargo build --release"),
-        ("pyproject.toml uv.lock", ".venv", "pyvenv.cfg", "uv sync --frozen"),
-        (
-            "requirements.txt",
-            "venv",
-            "pyvenv.cfg",
-            "python3 -m venv venv && venv/bin/python -m pip install --requirement=requirements.txt",
-        ),
-        ("a.py", "__pycache__", "a.pyc", ""),
-        ("pyproject.toml", ".mypy_cache", "x", ""),
-        ("build.gradle.kts gradlew", "build", "x", "./gradlew assemble"),
-        ("settings.gradle", ".gradle", "x", ""),
-        ("pom.xml", "target", "classes/x", "mvn package -DskipTests"),
-        ("App.csproj", "obj", "x", "dotnet build"),
-        ("Package.swift", ".build", "x", "swift build"),
-        ("Podfile", "Pods", "x", "pod install"),
-        ("App.xcodeproj/project.pbxproj", "DerivedData", "x", ""),
-        ("pubspec.yaml", ".dart_tool", "x", "dart pub get"),
-        ("mix.exs", "deps", "x", "mix deps.get"),
-        ("mix.exs", "_build", "x", "mix compile"),
-        ("CMakeLists.txt", "build", "CMakeCache.txt", "cmake -S . -B build && cmake --build build"),
-        ("build.zig", ".zig-cache", "x", "zig build"),
-    ];
+    let cases = ECOSYSTEMS;
     let home = Home::new();
-    let tree = bare_tree(&home, "dist/\nbuild/\nobj/\ndeps/\ntarget/\n");
+    let tree = bare_tree(&home, IGNORED);
     for (number, (beside, folder, inside, _)) in cases.iter().enumerate() {
         let project =
             tree.folder(format!("apps/{number}/deep")).write(format!("{folder}/{inside}"), "built");
@@ -117,7 +148,7 @@ fn outputs_are_found_inside_a_source_folder_with_a_generic_name() {
     home.ordinary
         .write("build/package.json", "{}")
         .commit("Add build scripts")
-        .write("build/node_modules/x", "");
+        .write("build/node_modules/x/package.json", "");
     home.age(5);
     assert_eq!(
         home.apply(&[]).going_under(&home.ordinary),
@@ -129,7 +160,10 @@ fn outputs_are_found_inside_a_source_folder_with_a_generic_name() {
 fn installed_software_is_no_project() {
     let home = Home::new();
     let install = |folder: Folder| {
-        folder.write("package.json", "{}").write("node_modules/x", "").write("dist/x.js", "")
+        folder
+            .write("package.json", "{}")
+            .write("node_modules/.package-lock.json", "")
+            .write("dist/x.js", "")
     };
     let tree = bare_tree(&home, "node_modules\ndist\n/unpacked\n");
     let installed = [
@@ -262,6 +296,109 @@ fn an_ignored_folder_that_nothing_builds_or_that_holds_someones_work_stays() {
         .write("e/.venv/pyvenv.cfg", "")
         .write("e/.venv/train.py", "");
     tree.write("f/package.json", builds).write("f/out/results.csv", "");
+    tree.write("g/package.json", builds)
+        .write("g/out/analyse.js", "")
+        .write("g/out/index.html", "");
+    tree.write("h/package.json", builds).write("h/dist/app.js", "").write("h/dist/runs.csv", "");
+    tree.write("i/package.json", builds).write("i/dist/app.js", "");
+    tree.write("j/package.json", builds).write("j/out/app.js", "");
+    tree.write("j/tsconfig.json", r#"{"compilerOptions": {"outDir": "./out"}}"#);
     home.age(5);
-    assert_eq!(home.apply(&[]).going_under(&tree), ["f/out"]);
+    assert_eq!(home.apply(&[]).going_under(&tree), ["i/dist", "j/out"]);
+}
+
+#[test]
+fn a_node_modules_that_no_installer_marked_goes_only_if_git_ignores_it() {
+    let home = Home::new();
+    let tree = bare_tree(&home, "/packages/*/node_modules\n");
+    for project in ["fixture", "fuller", "installed", "packages/a", "packages/b", "packages/c"] {
+        tree.folder(project).write("package.json", "{}");
+    }
+    tree.write("fixture/node_modules/fake/index.js", "");
+    tree.write("fuller/node_modules/fake/package.json", "").write("fuller/node_modules/.bin/x", "");
+    tree.write("installed/node_modules/.yarn-integrity", "");
+    tree.write("packages/a/node_modules/dep/package.json", "");
+    tree.symlink("packages/b/node_modules/@shop/a", "../../../a");
+    tree.write("packages/c/node_modules/patched/index.js", "");
+    home.age(5);
+    assert_eq!(
+        home.apply(&[]).going_under(&tree),
+        ["installed/node_modules", "packages/a/node_modules", "packages/b/node_modules"]
+    );
+}
+
+#[test]
+fn state_and_work_hold_an_output_at_any_depth_but_a_packages_own_samples_do_not() {
+    let home = Home::new();
+    let android = |tree: Folder| tree.write("build.gradle", "").write(".gitignore", IGNORED);
+    let held = [
+        "target/infra/terraform.tfstate",
+        "target/debug/build/a/out/terraform.tfstate",
+        "target/infra/prod/site.tfstate",
+        "target/certs/ca/root.key",
+        "target/debug/run/.env",
+        "target/db/data/PG_VERSION",
+        "node_modules/infra/terraform.tfstate",
+        "node_modules/.pnpm_patches/left-pad@1.0.0/index.js",
+        "build/outputs/mapping/release/mapping.txt",
+    ];
+    let samples = [
+        "target/debug/build/openssl-1a/out/test/server.pem",
+        "node_modules/left-pad/test/.env",
+        "node_modules/.pnpm/a@1/node_modules/a/test.key",
+        "node_modules/.pnpm_patches/state.json",
+        "build/resources/test/client.jks",
+    ];
+    let make = |(number, file): (usize, &&str)| {
+        let tree = android(home.tree(&number.to_string())).write("build/libs/app.jar", "");
+        tree.write(file, "").join(file.split('/').next().unwrap())
+    };
+    let outputs: Vec<_> = held.iter().chain(&samples).enumerate().map(make).collect();
+    home.age(5);
+    let receipt = home.apply(&[]);
+    for (number, output) in outputs.iter().enumerate() {
+        receipt.assert_reason(output, if number < held.len() { "precious" } else { "regenerable" });
+        assert_eq!(output.exists(), number < held.len());
+    }
+}
+
+#[test]
+fn what_tells_a_tool_that_its_output_exists_goes_with_it_unless_it_is_kept() {
+    let home = Home::new();
+    let tree = bare_tree(&home, IGNORED);
+    for project in ["plain", "tracked", "pinned", "held"] {
+        tree.folder(project).write("package.json", "{}").write("tsconfig.tsbuildinfo", "{}");
+        tree.folder(project).write("dist/index.js", "");
+    }
+    tree.write("plain/.cache/app.tsbuildinfo", "").write("held/dist/.env", "");
+    tree.git(["add", "tracked/tsconfig.tsbuildinfo"]);
+    home.run_on(&["pin"], tree.join("pinned/tsconfig.tsbuildinfo")).exits(0);
+    home.age(5);
+    assert_eq!(home.apply(&[]).going_under(&tree), ["pinned/dist", "plain/dist", "tracked/dist"]);
+    assert_eq!(
+        tree.shell("find . -name '*.tsbuildinfo' | cut -d/ -f2 | sort | xargs"),
+        "held pinned tracked"
+    );
+}
+
+#[test]
+fn a_suffix_is_no_disk_image_but_the_content_is() {
+    let home = Home::new();
+    let others = ["photo.raw", "firmware.img", "counter.vhd"];
+    let plain = others.map(|name| home.tree(name).fill(name, 3 << 20));
+    let images = [
+        "dd if=/dev/zero of=blank.raw bs=1 count=0 seek=8388608",
+        r"dd if=/dev/zero of=mbr.img bs=510 count=1; printf '\125\252' >> mbr.img",
+        r"dd if=/dev/zero of=ext.raw bs=1080 count=1; printf '\123\357' >> ext.raw",
+    ];
+    let held = images.iter().enumerate().map(|(number, script)| {
+        let tree = home.tree(&number.to_string());
+        tree.shell(script);
+        tree
+    });
+    let held: Vec<_> = held.collect();
+    home.age(5);
+    let receipt = home.apply(&[]);
+    held.iter().for_each(|tree| receipt.assert_reason(tree, "image-backed"));
+    assert!(plain.iter().zip(others).all(|(tree, name)| !tree.has("target") && tree.has(name)));
 }

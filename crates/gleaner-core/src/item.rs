@@ -60,7 +60,7 @@ pub struct Item {
     pub store: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucket: Option<String>,
-    /// What belongs to an entry, and goes or stays with it.
+    /// What belongs to an entry or an output, and goes or stays with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
     pub companions: Vec<PathBuf>,
     pub session: Option<String>,

@@ -189,6 +189,7 @@ impl Folder {
     pub fn with_outputs(&self) -> Self {
         self.fill("node_modules/left-pad/index.js", 40_000)
             .write("node_modules/left-pad/package.json", "{}")
+            .write("node_modules/.package-lock.json", "{}")
             .write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")
             .write("target/debug/.cargo-lock", "")
             .fill("target/debug/shop", 80_000)

@@ -29,6 +29,13 @@ impl Run<'_> {
                 item.skip_as_stopped();
                 continue;
             };
+            // Stamps go first: without one a tool builds again, and with a stale one it never does.
+            for stamp in &item.companions {
+                if self.survey.guards.pins_around(stamp).is_empty() {
+                    let _ = gleaner_fs::stat(stamp)
+                        .and_then(|found| gleaner_fs::unlink_file(stamp, found.identity()));
+                }
+            }
             match Grave::bury(
                 &item.path,
                 identity,

@@ -15,8 +15,22 @@ use crate::{Environment, Error, Result, forge, outputs, profiles};
 const SIZE_LIMIT: u64 = 1 << 20;
 
 /// Naming one more of these must not drop the built-in ones. Only an empty list does that.
-const JOINED: [&str; 8] =
-    ["precious", "locks", "installed", "generic", "images", "protect", "disposable", "skip"];
+const JOINED: &[&str] = &[
+    "precious",
+    "precious_unless_copied",
+    "locks",
+    "installed",
+    "generic",
+    "images",
+    "possible_images",
+    "protect",
+    "disposable",
+    "skip",
+];
+
+/// Where the user sets one of these keys, the built-in ones beside it would overrule that word.
+const REPLACED: &[(&str, &[&str])] =
+    &[("rebuild", &["lockfiles", "then", "also"]), ("inside", &["or_plain", "or_links"])];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
@@ -159,10 +173,10 @@ impl UserFile {
 
 /// Adds to `own` every key that it lacks. Tables are joined; most lists are replaced whole.
 fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
-    // A rule's lockfiles come before its `rebuild`, and would silence the user's own.
-    let rebuilds_itself = own.contains_key("rebuild");
+    let silenced = REPLACED.iter().filter(|(key, _)| own.contains_key(*key));
+    let silenced: Vec<_> = silenced.flat_map(|(_, others)| *others).collect();
     for (key, value) in built_in {
-        if rebuilds_itself && ["lockfiles", "then", "also"].contains(&key.get_ref().as_ref()) {
+        if silenced.contains(&&key.get_ref().as_ref()) {
             continue;
         }
         let Some(own_value) = own.get_mut(key.get_ref().as_ref()) else {

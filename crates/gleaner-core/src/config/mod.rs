@@ -46,6 +46,8 @@ pub(crate) struct Outputs {
     pub(crate) checkouts_after: TimeLimit,
     /// Precious in every output, beside what its rule names.
     pub(crate) precious: Patterns,
+    /// The same at any depth, but not in the folders that a rule lists as `copied`.
+    pub(crate) precious_unless_copied: Patterns,
     /// Names that people also give to folders of their own.
     pub(crate) generic: Patterns,
     /// Folders of installed software, in which nothing is a project.
@@ -66,6 +68,8 @@ pub(crate) struct Trees {
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// VM disk images.
     pub(crate) images: Patterns,
+    /// Names that are disk images only if the content says so.
+    pub(crate) possible_images: Patterns,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

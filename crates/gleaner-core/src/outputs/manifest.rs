@@ -5,11 +5,12 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use gleaner_fs::Listing;
+use gleaner_fs::{Dir, FileKind, Listing};
 use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::evidence::{Clues, PlainContents};
 use crate::config::Patterns;
 
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
@@ -27,9 +28,14 @@ pub(crate) struct Rule {
     /// Evidence: one of these lies beside the folder.
     #[serde(default)]
     beside: Patterns,
-    /// Evidence: one of these lies in it.
+    /// Evidence: one of these lies in it, at the path that the pattern spells out.
     #[serde(default)]
-    inside: Patterns,
+    inside: Clues,
+    /// Stands in for `inside`: plainer contents, in a folder that the project builds into.
+    or_plain: Option<PlainContents>,
+    /// Stands in for `inside`: it holds only links, as a workspace's installer leaves them.
+    #[serde(default)]
+    or_links: bool,
     /// Stands in for `inside`: a file beside the folder holds this text.
     #[serde(default)]
     or_mentions: BTreeMap<String, String>,
@@ -40,6 +46,12 @@ pub(crate) struct Rule {
     pub(crate) signature: Patterns,
     #[serde(default)]
     pub(crate) precious: Patterns,
+    /// Folders in it that the tool fills from packages or sources, where a key or a database is a copy.
+    #[serde(default)]
+    pub(crate) copied: Patterns,
+    /// Files beside it that tell the tool that it is built. Unless git tracks them, they go with it.
+    #[serde(default)]
+    pub(crate) stamps: Clues,
     /// Files that the tool locks while it works.
     #[serde(default)]
     pub(crate) locks: Patterns,
@@ -108,13 +120,15 @@ pub(crate) struct Also {
 }
 
 impl Rule {
-    pub(crate) fn accepts_contents(&self, folder: &Path, listing: &Listing) -> bool {
+    pub(crate) fn accepts_contents(&self, folder: &Path, dir: &Dir, listing: &Listing) -> bool {
         let mentions = |(file, text): (&String, &String)| {
             let bytes = gleaner_fs::read_bounded(&folder.with_file_name(file), 1 << 20);
             bytes.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
         };
         self.inside.is_empty()
-            || self.inside.found_in(listing)
+            || self.inside.found_in(dir, listing)
+            || self.or_plain.as_ref().is_some_and(|plain| plain.found_in(folder, dir, listing))
+            || (self.or_links && has_only_links(dir, listing))
             || self.or_mentions.iter().any(mentions)
     }
 
@@ -123,6 +137,15 @@ impl Rule {
         let known = self.standalone.iter().chain(self.also.iter().map(|also| &also.inside));
         known.filter(|name| listing.kind_of(name).is_some()).cloned().collect()
     }
+}
+
+/// Links may lie one folder down, as those to scoped packages do.
+fn has_only_links(dir: &Dir, listing: &Listing) -> bool {
+    let is_link = |entry: gleaner_fs::Entry| entry.kind == FileKind::Symlink;
+    listing.iter().all(|entry| {
+        let below = || dir.open_child(entry.name).and_then(|dir| dir.list());
+        is_link(entry) || below().is_ok_and(|below| below.iter().all(is_link))
+    })
 }
 
 #[derive(Deserialize)]
@@ -139,8 +162,8 @@ impl TryFrom<Rule> for CheckedRule {
         if rule.beside.is_empty() && rule.inside.is_empty() {
             return Err("a name alone is no proof: give this rule `beside` or `inside`");
         }
-        if !rule.beside.are_names() || !rule.inside.are_names() {
-            return Err("`beside` and `inside` take names, not paths");
+        if !rule.beside.are_names() {
+            return Err("`beside` takes names, not paths");
         }
         Ok(Self(rule))
     }

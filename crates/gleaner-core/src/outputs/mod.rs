@@ -1,6 +1,7 @@
 //! Build outputs: the manifest that names them, and what holds one.
 
 mod clones;
+mod evidence;
 pub(crate) mod judge;
 pub(crate) mod manifest;
 pub(crate) mod rebuild;
@@ -27,6 +28,8 @@ pub(crate) struct Candidate {
     /// It holds a file that only its tool writes.
     signed: bool,
     pub(crate) marks: Vec<String>,
+    /// Files outside it that tell its tool that it exists, and so go with it.
+    pub(crate) stamps: Vec<PathBuf>,
 }
 
 impl Candidate {
@@ -39,6 +42,7 @@ impl Candidate {
     ) -> Option<Self> {
         Some(Self {
             marks: rules.first()?.marks_in(listing),
+            stamps: rules[0].stamps.all_in(path.parent()?),
             path: path.to_owned(),
             owner: owner.clone(),
             identity: metadata.identity(),

@@ -118,11 +118,14 @@ pub(crate) fn confirm(
         }
     }
     let mut rejected = Vec::new();
-    for (candidate, findings) in candidates {
+    for (mut candidate, findings) in candidates {
         let view = views[&candidate.owner].as_ref();
         if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path)) {
             rejected.push(candidate);
         } else {
+            candidate
+                .stamps
+                .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
             let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
             facts.outputs.push(OutputFacts::new(
                 candidate,
@@ -165,9 +168,10 @@ impl Question<'_> {
         if root.starts_with(tree) {
             view.not_outputs = self.not_outputs(Git::in_checkout(env, &checkout), root)?;
         }
-        let paths = self.candidates.iter().map(|candidate| candidate.path.as_path());
-        let paths: Vec<_> = paths
-            .filter(|path| !view.not_outputs.contains(*path))
+        let paths: Vec<_> = (self.candidates.iter())
+            .filter(|candidate| !view.not_outputs.contains(&candidate.path))
+            .flat_map(|candidate| candidate.stamps.iter().chain([&candidate.path]))
+            .map(PathBuf::as_path)
             .chain(self.images.iter().copied())
             .collect();
         // A folder can be made a repository after the one around it began to track it.

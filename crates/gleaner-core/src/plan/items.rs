@@ -65,6 +65,7 @@ pub(super) fn of_tree(
         }
         let mut item = Item::new(Kind::Output, &candidate.path, judge.output(facts, &holds, its));
         item.identity = Some(candidate.identity.to_string());
+        item.companions.clone_from(&candidate.stamps);
         if item.verdict.is_reclaim() {
             let steps = rebuild::steps(
                 candidate.rule(),

@@ -3,6 +3,7 @@
 pub(crate) mod contents;
 mod discover;
 pub(crate) mod findings;
+mod images;
 pub(crate) mod inventory;
 pub(crate) mod judge;
 pub(crate) mod links;

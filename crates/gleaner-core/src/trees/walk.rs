@@ -10,9 +10,10 @@ use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable,
 
 use super::Tree;
 use super::findings::{Findings, Owner};
+use super::images::is_disk_image;
 use super::links::Link;
 use crate::Observer;
-use crate::config::{Config, KeepPattern};
+use crate::config::{Config, KeepPattern, Trees};
 use crate::environment::child;
 use crate::error::{cannot, if_present};
 use crate::git::layout::{Checkout, is_git_dir};
@@ -98,15 +99,13 @@ pub(super) struct Place<'a> {
 
 enum Role {
     /// Not in an output, but it becomes one if its contents satisfy one of `rules`.
-    Source {
-        owner: Owner,
-        installed: bool,
-        rules: Vec<Arc<Rule>>,
-    },
+    Source { owner: Owner, installed: bool, rules: Vec<Arc<Rule>> },
     Output {
         region: Arc<Region>,
         depth: usize,
         in_git_dir: bool,
+        /// The tool filled this folder from packages or sources.
+        is_copied: bool,
     },
 }
 
@@ -163,7 +162,7 @@ impl<'a> Walker<'a> {
         let is_root = place.path.as_os_str() == place.reading.tree.path.as_os_str();
         let is_mount = !is_root && metadata.leaves(place.reading.device);
         let listing = if is_mount { Listing::default() } else { dir.list()? };
-        Self::open_region(place, &metadata, &listing);
+        Self::open_region(place, dir, &metadata, &listing);
         if is_mount {
             found.mount.note(place.path.clone());
             return Ok(Vec::new());
@@ -208,9 +207,9 @@ impl<'a> Walker<'a> {
     }
 
     /// Turns a folder whose evidence is complete into the top of an output.
-    fn open_region(place: &mut Place, metadata: &Metadata, listing: &Listing) {
+    fn open_region(place: &mut Place, dir: &Dir, metadata: &Metadata, listing: &Listing) {
         let Role::Source { owner, rules, .. } = &mut place.role else { return };
-        rules.retain(|rule| rule.accepts_contents(&place.path, listing));
+        rules.retain(|rule| rule.accepts_contents(&place.path, dir, listing));
         let Some(candidate) =
             Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
         else {
@@ -218,7 +217,7 @@ impl<'a> Walker<'a> {
         };
         let region = Arc::new(Region { candidate, findings: Mutex::default() });
         place.reading.outputs.lock().unwrap().push(Arc::clone(&region));
-        place.role = Role::Output { region, depth: 0, in_git_dir: false };
+        place.role = Role::Output { region, depth: 0, in_git_dir: false, is_copied: false };
     }
 
     /// Notes a repository at `place`, and says whether what lies there belongs to this tree.
@@ -248,7 +247,7 @@ impl<'a> Walker<'a> {
         true
     }
 
-    fn note_name(&self, Folder { place, .. }: &Folder, entry: Entry, found: &mut Findings) {
+    fn note_name(&self, Folder { place, dir, .. }: &Folder, entry: Entry, found: &mut Findings) {
         let path = || place.path.join(entry.name);
         if let Some(pattern) = place.reading.keep.iter().find(|pattern| pattern.matches(&path())) {
             found.kept.note((path(), pattern.text.clone()));
@@ -258,15 +257,22 @@ impl<'a> Walker<'a> {
         }
         match &place.role {
             Role::Source { owner, .. } => {
-                if self.config.trees.images.matches_entry(entry) {
+                let Trees { images, possible_images, .. } = &self.config.trees;
+                if images.matches_entry(entry)
+                    || (entry.kind == FileKind::File
+                        && possible_images.matches_entry(entry)
+                        && is_disk_image(dir, entry.name).unwrap_or(true))
+                {
                     found.images.push((path(), owner.clone()));
                 }
             }
-            Role::Output { region, depth, .. } => {
+            Role::Output { region, depth, is_copied, .. } => {
                 let below_top = region.candidate.relative(&place.path);
                 let rules = &region.candidate.rules;
-                let mut precious =
-                    rules.iter().map(|rule| &rule.precious).chain([&self.config.outputs.precious]);
+                let outputs = &self.config.outputs;
+                let mut precious = (rules.iter().map(|rule| &rule.precious))
+                    .chain([&outputs.precious])
+                    .chain((!is_copied).then_some(&outputs.precious_unless_copied));
                 if precious.any(|patterns| patterns.matches(below_top, *depth, entry)) {
                     found.precious.note(path());
                 }
@@ -325,10 +331,15 @@ impl<'a> Walker<'a> {
             return None;
         }
         let role = match &folder.place.role {
-            Role::Output { region, depth, in_git_dir } => Role::Output {
+            Role::Output { region, depth, in_git_dir, is_copied } => Role::Output {
                 region: Arc::clone(region),
                 depth: depth + 1,
                 in_git_dir: *in_git_dir || entry.name == ".git",
+                is_copied: *is_copied || self.config.outputs.installed.matches_entry(entry) || {
+                    let Candidate { rules, .. } = &region.candidate;
+                    let below_top = region.candidate.relative(&folder.place.path);
+                    rules.iter().any(|rule| rule.copied.matches(below_top, *depth, entry))
+                },
             },
             Role::Source { owner, installed, .. } => {
                 let outputs = &self.config.outputs;

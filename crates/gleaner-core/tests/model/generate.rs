@@ -138,7 +138,7 @@ impl World {
         };
         let (tree, is_detached) = (self.home.join(&path), random.u8(..4) == 0);
         let how = if is_detached { "--detach".to_owned() } else { format!("-b {branch}") };
-        self.run(&format!("cd ~/code/shop; git worktree add -q {how} ~/{path}; cd ~/{path}; mkdir -p node_modules/a; echo built > node_modules/a/index.js"));
+        self.run(&format!("cd ~/code/shop; git worktree add -q {how} ~/{path}; cd ~/{path}; mkdir -p node_modules/a; echo built > node_modules/a/index.js; echo {{}} > node_modules/a/package.json"));
         let is_landed = self.commits(number, &path, random);
         let (mut outputs_go, mut is_clean) = (true, true);
         match random.u8(..10) {
