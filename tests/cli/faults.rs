@@ -151,7 +151,7 @@ fn with_no_free_byte_more_items_go_than_any_folder_has_room_to_bury() {
         logs.write(format!("{number}.log"), "log").write(format!("{}.d/more", number / 2), "log");
         home.ordinary
             .write(format!("packages/{number}/package.json"), "{}")
-            .write(format!("packages/{number}/node_modules/a/package.json"), "1");
+            .write(format!("packages/{number}/node_modules/.package-lock.json"), "1");
     }
     home.age(5);
     for (kind, filler) in [("entry", "full"), ("output", "fuller")] {

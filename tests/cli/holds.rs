@@ -499,7 +499,7 @@ fn an_outer_repository_may_track_what_an_inner_one_does_not() {
     let tree = home
         .tree("outer")
         .write("sub/package.json", "{}")
-        .write("sub/node_modules/a/package.json", "");
+        .write("sub/node_modules/.package-lock.json", "");
     tree.shell("git add --force sub; git init -q sub");
     home.age(5);
     home.assert_output_held(&tree, "sub/node_modules", "tracked");

@@ -95,7 +95,7 @@ fn three_hundred_trees_fit_a_screen_and_all_lists_them() {
         let tree = home
             .folder(format!(".cursor/worktrees/shop/t{number}"))
             .write("package.json", "")
-            .write("node_modules/x/package.json", "");
+            .write("node_modules/.package-lock.json", "");
         match number % 4 {
             0 => tree,
             1 => tree.write("disk.qcow2", "").age(5),
