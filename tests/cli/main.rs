@@ -22,6 +22,7 @@ mod live_agents;
 mod manifest;
 mod odd_files;
 mod real_projects;
+mod references;
 mod released;
 mod repeats;
 mod restore;

@@ -67,6 +67,7 @@ mod outputs;
 mod pins;
 mod plan;
 mod profiles;
+mod references;
 mod report;
 mod request;
 mod restore;

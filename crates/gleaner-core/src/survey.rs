@@ -1,7 +1,7 @@
 //! Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -16,11 +16,9 @@ use crate::request::Scope;
 use crate::stores::{self, survey::StoreFacts};
 use crate::trees::contents::{Contents, admin_stamp};
 use crate::trees::inventory::Inventory;
-use crate::trees::links;
+use crate::trees::links::{AlreadyRead, Incoming};
 use crate::trees::survey::TreeFacts;
-use crate::{
-    AtticSummary, Environment, Error, Gleaner, Kind, Observer, Request, Result, Stage, attic, trees,
-};
+use crate::{AtticSummary, Error, Gleaner, Kind, Observer, Request, Result, Stage, attic, trees};
 
 pub(crate) struct Survey {
     pub(crate) scope: Scope,
@@ -107,11 +105,11 @@ impl Survey {
         };
         observer.stage(Stage::Checking);
         if !request.unattended {
-            survey.find_links(env, observer);
+            survey.find_links(gleaner, observer);
         }
         survey.look_closer(gleaner, observer);
         if request.unattended && survey.may_take_from_a_tree() {
-            survey.find_links(env, observer);
+            survey.find_links(gleaner, observer);
         }
         survey.read_repositories(gleaner, request, observer);
         survey
@@ -121,17 +119,48 @@ impl Survey {
         Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
     }
 
-    /// Finds the links into each tree. That reads every working copy, even those that the run is not about.
-    fn find_links(&mut self, env: &Environment, observer: &dyn Observer) {
+    /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
+    fn find_links(&mut self, gleaner: &Gleaner, observer: &dyn Observer) {
         if self.trees.iter().all(|facts| !self.judge().tree_holds(facts).is_empty()) {
             return;
         }
         let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
-        let known = walked.clone().flat_map(TreeFacts::regions).flat_map(|region| &region.links);
-        let walked: HashSet<_> = walked.map(|facts| facts.tree.path.as_path()).collect();
-        let mut incoming = links::incoming(env, &self.inventory, &walked, known, observer);
+        let known = AlreadyRead {
+            links: walked.clone().flat_map(TreeFacts::regions).flat_map(|its| &its.links).collect(),
+            folders: walked.map(|facts| facts.tree.path.as_path()).collect(),
+        };
+        let mut incoming =
+            Incoming::find(gleaner, &self.inventory, self.outputs(), &known, observer);
+        self.warnings.extend(std::mem::take(&mut incoming.warnings));
+        self.note_incoming(incoming);
+    }
+
+    /// The same from a new search, for the last look. Links in the folders that are `going` go with them.
+    pub(crate) fn find_links_again(
+        &mut self,
+        gleaner: &Gleaner,
+        going: HashSet<&Path>,
+        observer: &dyn Observer,
+    ) {
+        let Gleaner { env, config, .. } = gleaner;
+        let inventory = Inventory::take(env, config, &self.scope, &self.guards, observer);
+        let known = AlreadyRead { folders: going, links: Vec::new() };
+        let incoming = Incoming::find(gleaner, &inventory, self.outputs(), &known, observer);
+        self.note_incoming(incoming);
+    }
+
+    fn outputs(&self) -> Vec<&Path> {
+        let outputs = self.trees.iter().flat_map(|facts| &facts.outputs);
+        outputs.map(|output| &*output.candidate.path).collect()
+    }
+
+    fn note_incoming(&mut self, mut incoming: Incoming) {
         for facts in &mut self.trees {
-            facts.linked_from = incoming.remove(&facts.tree.path);
+            facts.linked_from =
+                incoming.by_tree.remove(&facts.tree.path).or(facts.linked_from.take());
+            if let Some(failure) = &incoming.failure {
+                facts.body.unreadable.note(format!("{failure}, which may point into it"));
+            }
         }
     }
 

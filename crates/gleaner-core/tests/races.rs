@@ -80,6 +80,28 @@ fn what_changes_between_the_survey_and_the_burial_is_skipped() {
 }
 
 #[test]
+fn what_comes_to_point_into_a_tree_after_the_survey_is_seen_by_the_last_look() {
+    /// Outputs are deleted between the survey and the removal of the trees.
+    const BETWEEN: Stage = Stage::Deleting;
+    let (sandbox, gleaner, [ordinary, served, linked]) = setup::<3>();
+    sandbox.age(15);
+    let meddle = at(BETWEEN, || {
+        let unit = format!("ExecStart={}/src/main.rs", served.display());
+        let home = sandbox.folder("").write(".config/systemd/user/shop.service", unit);
+        if !home.has("code/shop/shared") {
+            home.symlink("code/shop/shared", linked.join("src"));
+        }
+        false
+    });
+    let receipt = gleaner.apply(&Request::default(), None, &meddle).unwrap();
+    for tree in [&served, &linked] {
+        let item = receipt.items.iter().find(|item| item.path == **tree).unwrap();
+        assert!(item.detail.starts_with("linked: ") && tree.has("src"), "{item:#?}");
+    }
+    assert!(!ordinary.exists());
+}
+
+#[test]
 fn a_process_that_enters_during_the_burial_gets_its_outputs_back() {
     /// `should_stop` is asked before each burial, which is after the last look at the processes.
     struct Enter<'a>(&'a [Folder; 2], Mutex<Option<gleaner_testkit::Background>>);

@@ -26,7 +26,7 @@ pub use durable::{
     remove_own_folder, sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
-pub use file::{create_private_folder, open_regular, read_bounded};
+pub use file::{create_private_folder, leads_nowhere, open_regular, read_bounded};
 pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};

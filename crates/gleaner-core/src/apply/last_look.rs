@@ -24,6 +24,10 @@ impl Run<'_> {
         }
         let subjects = || going.iter().map(|&index| self.plan.entries[index].subject);
         let trees: BTreeSet<_> = subjects().filter_map(Subject::tree).collect();
+        if !trees.is_empty() {
+            let paths = going.iter().map(|&index| &*self.plan.entries[index].item.path);
+            self.survey.find_links_again(self.gleaner, paths.collect(), self.observer);
+        }
         if kind == Kind::Tree || self.survey.began.elapsed() > FRESH {
             let paths: Vec<_> =
                 trees.iter().map(|&tree| self.survey.trees[tree].tree.path.clone()).collect();

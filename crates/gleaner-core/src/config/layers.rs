@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::Config;
 use crate::error::cannot;
 use crate::text::{lossy, quote};
-use crate::{Environment, Error, Result, forge, outputs, profiles};
+use crate::{Environment, Error, Result, forge, outputs, profiles, references};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 
@@ -26,6 +26,7 @@ const JOINED: &[&str] = &[
     "protect",
     "disposable",
     "skip",
+    "references",
 ];
 
 /// Where the user sets one of these keys, the built-in ones beside it would overrule that word.
@@ -110,7 +111,12 @@ impl UserFile {
 
     fn layered(&self) -> Result<Spanned<DeTable<'_>>> {
         let mut table = self.parsed()?;
-        let sources = [include_str!("defaults.toml"), outputs::manifest::BUILT_IN, forge::BUILT_IN];
+        let sources = [
+            include_str!("defaults.toml"),
+            outputs::manifest::BUILT_IN,
+            forge::BUILT_IN,
+            references::BUILT_IN,
+        ];
         for text in sources.iter().chain(profiles::BUILT_IN) {
             let built_in = DeTable::parse(text).expect("the built-in settings are TOML");
             fill_in(table.get_mut(), built_in.into_inner());
@@ -191,7 +197,8 @@ fn fill_in<'i>(own: &mut DeTable<'i>, built_in: DeTable<'i>) {
             (DeValue::Table(own), DeValue::Table(built_in)) => fill_in(own, built_in),
             (DeValue::Array(own), DeValue::Array(built_in)) if protects && !own.is_empty() => {
                 for pattern in built_in {
-                    if own.iter().all(|its| its.get_ref().as_str() != pattern.get_ref().as_str()) {
+                    let text = pattern.get_ref().as_str();
+                    if text.is_none() || own.iter().all(|its| its.get_ref().as_str() != text) {
                         own.push(pattern);
                     }
                 }

@@ -14,11 +14,12 @@ use serde::Deserialize;
 pub use layers::{Setting, Settings, Source};
 pub(crate) use layers::{UserFile, load};
 pub(crate) use paths::{KeepPattern, Locations, PlacePattern, UserPath};
-pub(crate) use patterns::{BranchPatterns, Patterns, glob};
+pub(crate) use patterns::{BranchPatterns, NameGlob, Patterns, glob};
 
 use crate::forge::Forge;
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
+use crate::references::ReferenceSource;
 use crate::stores::schema::Store;
 use crate::units::TimeLimit;
 
@@ -29,6 +30,9 @@ pub(crate) struct Config {
     pub(crate) roots: Vec<UserPath>,
     /// Like a pin, for all that matches.
     pub(crate) keep: Vec<UserPath>,
+    /// Where to look for links and settings that point into a tree.
+    #[serde(deserialize_with = "crate::references::outside_a_profile")]
+    pub(crate) references: Vec<ReferenceSource>,
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,
     pub(crate) sessions: Sessions,

@@ -16,6 +16,33 @@ pub(crate) fn glob(text: &str) -> Result<Glob, String> {
     GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())
 }
 
+/// A glob for a single name. Compiling is slow, so it waits until a name has to be matched.
+#[derive(Debug)]
+pub(crate) struct NameGlob {
+    glob: Glob,
+    is_literal: bool,
+    compiled: OnceLock<GlobSet>,
+}
+
+impl NameGlob {
+    pub(crate) fn new(text: &str) -> Result<Self, String> {
+        let is_literal = !text.contains(['*', '?', '[', '{', '\\']);
+        Ok(Self { glob: glob(text)?, is_literal, compiled: OnceLock::new() })
+    }
+
+    /// The one name that it matches, if it has no wildcard.
+    pub(crate) fn literal(&self) -> Option<&str> {
+        self.is_literal.then(|| self.glob.glob())
+    }
+
+    pub(crate) fn matches(&self, name: &OsStr) -> bool {
+        let compile = || GlobSet::new([&self.glob]).unwrap_or_default();
+        name == self.glob.glob()
+            || self.glob.glob() == "*"
+            || (!self.is_literal && self.compiled.get_or_init(compile).is_match(name))
+    }
+}
+
 #[derive(Debug)]
 struct Pattern {
     glob: Glob,

@@ -1,41 +1,22 @@
 //! What shows that a tool made a folder. A name and a neighbour only say that it could have, so the
 //! proof is always something in the folder. Whatever cannot be read is simply no evidence.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use gleaner_fs::{Dir, FileKind, Listing};
-use globset::{Glob, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::strings::{deserialize_checked, one_or_many};
-use crate::config::{Patterns, glob};
+use crate::config::{NameGlob, Patterns};
 
 /// Settings files and build scripts are small. A larger file is something else.
 const SETTINGS_LIMIT: u64 = 256 << 10;
 
-/// One name of a clue's path.
-#[derive(Debug)]
-struct Level {
-    glob: Glob,
-    is_literal: bool,
-    compiled: OnceLock<GlobSet>,
-}
-
-impl Level {
-    fn matches(&self, name: &OsStr) -> bool {
-        let compile = || GlobSet::new([&self.glob]).unwrap_or_default();
-        name == self.glob.glob()
-            || (!self.is_literal && self.compiled.get_or_init(compile).is_match(name))
-    }
-}
-
 /// A path below a folder, with a glob for each level. One that ends in a slash is a folder.
 #[derive(Debug)]
 struct Clue {
-    levels: Vec<Level>,
+    levels: Vec<NameGlob>,
     is_folder: bool,
 }
 
@@ -46,11 +27,7 @@ impl TryFrom<String> for Clue {
         let level = |name: &str| match name {
             "" | "." | ".." => Err(format!("{text:?} names nothing inside a folder")),
             "**" => Err(format!("{text:?} has no fixed depth: write * for each level")),
-            _ => Ok(Level {
-                glob: glob(name)?,
-                is_literal: !name.contains(['*', '?', '[', '{', '\\']),
-                compiled: OnceLock::new(),
-            }),
+            _ => NameGlob::new(name),
         };
         let levels = text.trim_end_matches('/').split('/').map(level).collect::<Result<_, _>>()?;
         Ok(Self { levels, is_folder: text.ends_with('/') })

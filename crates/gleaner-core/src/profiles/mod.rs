@@ -57,6 +57,8 @@ pub(crate) struct Profile {
     pub(crate) remove_trees: bool,
     /// The branches that its sessions make.
     pub(crate) branches: BranchPatterns,
+    /// Its extensions and settings that can point into a tree. Relative paths start at `home`.
+    pub(crate) references: Vec<crate::references::ReferenceSource>,
 }
 
 /// Adds what a tool's own records say of its entries.

@@ -6,7 +6,9 @@ use gleaner_fs::{Manner, ProcessTable, Use};
 
 use super::Form;
 use super::survey::TreeFacts;
+use crate::environment::without_dots;
 use crate::guards::Guards;
+use crate::references::{Pointer, Reference};
 use crate::text::{inert, quote};
 use crate::{Hold, HoldKind};
 
@@ -42,12 +44,17 @@ pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {
             format!("git -C {} worktree unlock .", quote(path)),
         ));
     }
-    if let Some(link) = &facts.linked_from {
-        holds.push(Hold::new(
-            HoldKind::Linked,
-            format!("{} links into it", quote(&link.at)),
-            "remove that link",
-        ));
+    if let Some(Reference { pointer, target, .. }) = &facts.linked_from {
+        let names = |what: String| format!("{what} names {}", quote(without_dots(target)));
+        let (detail, release) = match pointer {
+            Pointer::Link(link) => (format!("{} links into it", quote(link)), "remove that link"),
+            Pointer::File(file) => (names(quote(file)), "take that path out of that file"),
+            Pointer::Variable(name) => {
+                (names(format!("${}", inert(name))), "take that path out of that variable")
+            }
+            Pointer::Command(line) => (names(line.clone()), "take that path out of what it lists"),
+        };
+        holds.push(Hold::new(HoldKind::Linked, detail, release));
     }
     if facts.root.is_some_and(|root| root.mount_root) || guards.is_mount_point(path) {
         holds.push(Hold::new(HoldKind::ImageBacked, "it is a mount point", "unmount it"));

@@ -1,6 +1,7 @@
-//! Which trees other working copies link into.
+//! Which trees something else depends on: by a link in another working copy, or by a
+//! [reference](crate::references).
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -11,14 +12,15 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 use super::Form;
 use super::inventory::Inventory;
 use crate::environment::{resolved, without_dots};
-use crate::{Environment, Observer};
+use crate::references::{Pointer, Reference, References, Surroundings};
+use crate::{Gleaner, Observer};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Link {
-    pub(crate) at: PathBuf,
+    at: PathBuf,
     /// Absolute, but otherwise as it is written.
     target: PathBuf,
 }
@@ -39,34 +41,116 @@ impl Link {
         self.target.starts_with(folder)
             && self.target.components().all(|part| part != Component::ParentDir)
     }
+}
 
-    /// Each place that following the link passes through, and where it ends.
-    fn stops(&self) -> Vec<PathBuf> {
-        let mut stops = Vec::new();
-        let mut target = self.target.clone();
-        for _ in 0..HOPS {
-            stops.push(without_dots(&target));
-            let Some(step) = target.parent().zip(target.file_name()) else { break };
-            let (folder, name) = (resolved(step.0), step.1);
-            stops.push(folder.join(name));
-            let Ok(next) = folder.join(name).read_link() else { break };
-            target = folder.join(next);
+/// Each place that following `path` passes through, and where it ends.
+fn stops(path: &Path) -> Vec<PathBuf> {
+    let mut stops = Vec::new();
+    let mut target = path.to_owned();
+    for _ in 0..HOPS {
+        stops.push(without_dots(&target));
+        let Some(step) = target.parent().zip(target.file_name()) else { break };
+        let (folder, name) = (resolved(step.0), step.1);
+        stops.push(folder.join(name));
+        let Ok(next) = folder.join(name).read_link() else { break };
+        target = folder.join(next);
+    }
+    stops.push(resolved(path));
+    stops
+}
+
+/// What points into the trees.
+#[derive(Default)]
+pub(crate) struct Incoming {
+    /// For each tree, one such thing.
+    pub(crate) by_tree: HashMap<PathBuf, Reference>,
+    pub(crate) warnings: BTreeSet<String>,
+    /// Why there may be more.
+    pub(crate) failure: Option<String>,
+}
+
+/// Folders whose links need not be read.
+#[derive(Default)]
+pub(crate) struct AlreadyRead<'a> {
+    pub(crate) folders: HashSet<&'a Path>,
+    /// The links in them.
+    pub(crate) links: Vec<&'a Link>,
+}
+
+impl Incoming {
+    /// `outputs` are those of the trees that were surveyed.
+    pub(crate) fn find(
+        Gleaner { env, config, .. }: &Gleaner,
+        inventory: &Inventory,
+        outputs: Vec<&Path>,
+        known: &AlreadyRead,
+        observer: &dyn Observer,
+    ) -> Self {
+        let References { found, warnings, failure } =
+            References::read(env, config, &surroundings(inventory, outputs));
+        let mut incoming = Self { by_tree: HashMap::new(), warnings, failure };
+        let mut followed = HashSet::new();
+        let mut note = |reference: Reference, may_be_a_shortcut: bool| {
+            let own = reference.origin.as_ref().and_then(|origin| inventory.tree_around(origin));
+            let own = own.map(|tree| &tree.path);
+            let is_link = matches!(reference.pointer, Pointer::Link(_));
+            if !followed.insert((own, reference.target.clone(), is_link, may_be_a_shortcut)) {
+                return;
+            }
+            let exists = || !matches!(reference.target.try_exists(), Ok(false));
+            let parent_exists = || reference.target.parent().is_some_and(Path::exists);
+            let stops = match is_link {
+                true if !exists() => return,
+                // Most words of a text are no paths, and are not worth following.
+                false if !parent_exists() => vec![without_dots(&reference.target)],
+                _ => stops(&reference.target),
+            };
+            for (stop, tree) in
+                stops.iter().filter_map(|stop| Some((stop, inventory.tree_around(stop)?)))
+            {
+                // A shortcut to a tree, from no working copy, depends on nothing in it.
+                let is_shortcut = may_be_a_shortcut && own.is_none() && *stop == tree.path;
+                if Some(&tree.path) != own && !is_shortcut {
+                    incoming.by_tree.entry(tree.path.clone()).or_insert_with(|| reference.clone());
+                }
+            }
+        };
+        for tree in inventory.trees.values() {
+            if let Form::Symlink(target) = &tree.form {
+                note(Link { at: tree.path.clone(), target: target.clone() }.into(), false);
+            }
         }
-        stops.push(resolved(&self.target));
-        stops
+        for link in links(inventory, known, observer) {
+            note(link.into(), true);
+        }
+        for reference in found {
+            note(reference, false);
+        }
+        incoming
     }
 }
 
-/// For each tree that another working copy links into, one such link.
-///
-/// `walked` are the trees whose links are in `known`. The other working copies are read now.
-pub(crate) fn incoming<'a>(
-    env: &Environment,
-    inventory: &'a Inventory,
-    walked: &HashSet<&Path>,
-    known: impl Iterator<Item = &'a Link>,
-    observer: &dyn Observer,
-) -> HashMap<PathBuf, Link> {
+impl From<Link> for Reference {
+    fn from(Link { at, target }: Link) -> Self {
+        Self { origin: Some(at.clone()), pointer: Pointer::Link(at), target }
+    }
+}
+
+fn surroundings<'a>(inventory: &'a Inventory, mut outputs: Vec<&'a Path>) -> Surroundings<'a> {
+    outputs.extend(inventory.unread.iter().map(PathBuf::as_path));
+    let real = inventory.trees.values().filter(|tree| !matches!(tree.form, Form::Symlink(_)));
+    let repositories = inventory.repositories.iter();
+    Surroundings {
+        checkouts: real.map(|tree| &*tree.path).collect(),
+        repositories: repositories
+            .map(|(git, its)| (&**git, its.main.as_deref().unwrap_or(git)))
+            .collect(),
+        outputs,
+    }
+}
+
+/// The links that lead out of any working copy, or lie under the roots.
+fn links(inventory: &Inventory, known: &AlreadyRead, observer: &dyn Observer) -> Vec<Link> {
     let unvisited = (inventory.trees.values())
         .filter(|tree| {
             !matches!(tree.form, Form::Symlink(_)) && !inventory.searched.contains(&tree.path)
@@ -76,61 +160,16 @@ pub(crate) fn incoming<'a>(
         .chain(inventory.unread.iter().filter(|path| !inventory.trees.contains_key(*path)));
     let pending = folders
         .filter(|folder| {
-            inventory.tree_around(folder).is_none_or(|tree| !walked.contains(&*tree.path))
+            let tree = inventory.tree_around(folder).map(|tree| &tree.path);
+            !tree.into_iter().chain([*folder]).any(|path| known.folders.contains(&**path))
         })
         .map(|folder| (folder.clone(), folder.clone()));
-    let reader = Reader { inventory, observer, links: Mutex::default() };
+    let reader = Reader { inventory, skipped: &known.folders, observer, links: Mutex::default() };
     gleaner_fs::walk(&reader, pending.collect());
     let mut links = reader.links.into_inner().unwrap();
-    links.extend(
-        known.chain(&inventory.links).filter(|link| !is_internal(inventory, link)).cloned(),
-    );
-    links.extend(in_program_folders(env));
+    let seen = known.links.iter().copied().chain(&inventory.links);
+    links.extend(seen.filter(|link| !is_internal(inventory, link)).cloned());
     links.sort();
-
-    let mut incoming = HashMap::new();
-    for tree in inventory.trees.values() {
-        if let Form::Symlink(target) = &tree.form
-            && let Some(reached) = inventory.tree_around(target)
-        {
-            incoming.insert(
-                reached.path.clone(),
-                Link { at: tree.path.clone(), target: target.clone() },
-            );
-        }
-    }
-    let mut followed = HashSet::new();
-    for link in &links {
-        let own = inventory.tree_around(&link.at).map(|tree| &tree.path);
-        if followed.insert((own, &link.target)) && !matches!(link.target.try_exists(), Ok(false)) {
-            let stops = link.stops();
-            for (stop, tree) in
-                stops.iter().filter_map(|stop| Some((stop, inventory.tree_around(stop)?)))
-            {
-                // A shortcut to a tree, from no working copy, depends on nothing in it.
-                if Some(&tree.path) != own && (own.is_some() || *stop != tree.path) {
-                    incoming.entry(tree.path.clone()).or_insert_with(|| link.clone());
-                }
-            }
-        }
-    }
-    incoming
-}
-
-/// The links among the user's own programs, such as one to a tool that was built in a tree.
-fn in_program_folders(env: &Environment) -> Vec<Link> {
-    let mut links = Vec::new();
-    // A pass may have been started with another PATH than the user's own.
-    let usual = [".local/bin", ".cargo/bin", "bin"].map(|folder| env.home().join(folder));
-    let folders = std::env::split_paths(env.variable("PATH").unwrap_or_default()).chain(usual);
-    for folder in
-        folders.filter(|folder| folder.starts_with(env.home())).map(|folder| resolved(&folder))
-    {
-        let Ok(dir) = Dir::open_exact(&folder) else { continue };
-        let listing = dir.list().unwrap_or_default();
-        let symlinks = listing.iter().filter(|entry| entry.kind == FileKind::Symlink);
-        links.extend(symlinks.filter_map(|entry| Link::read(&dir, &folder, entry.name)));
-    }
     links
 }
 
@@ -143,6 +182,7 @@ fn is_internal(inventory: &Inventory, link: &Link) -> bool {
 /// Reads names and links only, with no `stat` of any file.
 struct Reader<'a> {
     inventory: &'a Inventory,
+    skipped: &'a HashSet<&'a Path>,
     observer: &'a dyn Observer,
     links: Mutex<Vec<Link>>,
 }
@@ -165,7 +205,8 @@ impl Visitor for Reader<'_> {
                 }
                 FileKind::Folder if entry.name != ".git" => {
                     let below = path.join(entry.name);
-                    if !self.inventory.trees.contains_key(&below) {
+                    if !self.inventory.trees.contains_key(&below) && !self.skipped.contains(&*below)
+                    {
                         descent.push((entry.name.to_owned(), below));
                     }
                 }

@@ -10,7 +10,6 @@ use rayon::prelude::*;
 use super::contents::{Contents, admin_stamp};
 use super::findings::{Example, Findings, Owner};
 use super::inventory::Inventory;
-use super::links::Link;
 use super::walk::{Reading, Walker};
 use super::{Form, Tree};
 use crate::error::cannot;
@@ -20,6 +19,7 @@ use crate::guards::Guards;
 use crate::judge::Judge;
 use crate::outputs::survey::{OutputFacts, confirm};
 use crate::profiles::is_stale_lock;
+use crate::references::Reference;
 use crate::{Found, Gleaner, Observer};
 
 #[derive(Debug)]
@@ -45,7 +45,7 @@ pub(crate) struct TreeFacts {
     /// It was found held before all of it was read, so its links are not known.
     pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
-    pub(crate) linked_from: Option<Link>,
+    pub(crate) linked_from: Option<Reference>,
     /// Its linked worktrees, if it is their repository.
     pub(crate) worktrees: Vec<PathBuf>,
 }

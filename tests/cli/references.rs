@@ -1,0 +1,138 @@
+//! Trees that are used, though never modified: something points into them.
+
+use gleaner_testkit::Folder;
+
+use crate::support::{Home, Ran};
+
+const SITE: &str = "lib/python3.12/site-packages";
+
+/// For each (file, content), a tree for which `@` stands. The content `-> path` makes a link.
+fn point(home: &Home, cases: &[(&str, &str)]) -> Vec<Folder> {
+    let make = |(number, (file, content)): (usize, &(&str, &str))| {
+        // A space and a quote, which every form has to get past.
+        let tree = home.tree(&format!("it's {number}"));
+        let file = file.replace("SITE", SITE);
+        let content = content.replace('@', tree.to_str().unwrap());
+        match content.strip_prefix("-> ") {
+            Some(target) => home.folder("").symlink(file, target),
+            None => home.folder("").write(file, content),
+        };
+        tree
+    };
+    cases.iter().enumerate().map(make).collect()
+}
+
+#[test]
+fn each_kind_of_pointer_holds_its_tree_and_is_named() {
+    let cases = [
+        (".claude/skills/review", "-> @/src"),
+        (".claude/skills/whole", "-> @"),
+        (".codex/skills/team/review", "-> @/src"),
+        (".claude.json", r#"{"mcpServers": {"a": {"command": "@/target/debug/shop"}}}"#),
+        (".claude/settings.json", r#"{"hooks": {"Stop": [{"command": "node \"@/hook.js\""}]}}"#),
+        (".codex/config.toml", "[mcp_servers.a]\ncommand = 'node'\nargs = [\"@/src/a.js\"]"),
+        (".gemini/settings.json", "// Mine\n{\"mcpServers\": {\"a\": {\"cwd\": \"@\"}},}"),
+        ("code/shop/.mcp.json", "\u{feff}{\"mcpServers\": {\"a\": {\"args\": [\"--dir=@\"]}}}"),
+        ("code/shop/.venv/SITE/__editable__.app-0.1.pth", "@/src\r\n"),
+        (
+            "code/shop/api/v2/.venv/SITE/__editable___app_finder.py",
+            "MAPPING = {\"app\": \"@/src\"}",
+        ),
+        (".local/share/uv/tools/app/SITE/_app.pth", "@"),
+        (".npm-global/lib/node_modules/app", "-> @"),
+        (".npm-global/lib/node_modules/@team/app", "-> @"),
+        (".config/yarn/link/app", "-> @"),
+        ("code/shop/.git/hooks/pre-commit", "#!/bin/sh\n\"@/node_modules/left-pad/index.js\""),
+        (".gitconfig", "[core]\n\thookspath = @/.githooks"),
+        (
+            ".config/systemd/user/app.service",
+            "[Service]\nExecStart=/usr/bin/env \\\n  \"@/target/debug/shop\"",
+        ),
+        (".config/systemd/user/b.service.d/here.conf", "[Service]\nWorkingDirectory=@"),
+        (".config/systemd/user/linked.service", "-> @/src/main.rs"),
+        ("Library/LaunchAgents/app.plist", "<array><string>@/target/debug/shop</string></array>"),
+        (".local/bin/shop", "#!/bin/sh\nexec \"@/target/debug/shop\""),
+        (".zshrc", "export PATH=\"@/target/debug:$PATH\""),
+        ("code/shop/go.work", "use \"@\""),
+        (".config/mine/jobs.txt", "nightly @/src"),
+    ];
+    let home = Home::new();
+    home.write_config("references = ['~/.config/mine/*.txt']");
+    home.folder("").write(".npmrc", "fund=false\nprefix = ${HOME}/.npm-global\n");
+    home.repository.write("api/v2/pyproject.toml", "");
+    let trees = point(&home, &cases);
+    let receipt = home.collect(&[]);
+    for (tree, (file, _)) in trees.iter().zip(cases) {
+        receipt.assert_reason(tree, "linked");
+        let detail = receipt.item(tree)["detail"].as_str().unwrap();
+        assert!(detail.contains(&file.replace("SITE", SITE)), "{file}: {detail}");
+        assert!(tree.has("target") && tree.has("node_modules"));
+    }
+    let why = home.run_on(&["why"], &trees[3]).exits(0).stdout;
+    assert!(why.contains("~/.claude.json names"), "{why}");
+}
+
+#[test]
+fn so_do_the_path_a_crontab_a_relative_path_and_a_way_through_a_link() {
+    let home = Home::new();
+    let trees = ["path", "cron", "through", "tool"].map(|name| home.tree(name));
+    let hooks = home.repository.finished_worktree("code/shop/.claude/worktrees/hooks");
+    home.repository.git(["config", "core.hooksPath", ".claude/worktrees/hooks/.githooks"]);
+    let tools = home.folder("../tools").symlink("shop", trees[3].join("target/debug/shop"));
+    tools.script("crontab", "echo '0 3 * * * cd $HOME/.codex/worktrees/cron/shop && make'");
+    home.folder("").symlink("current", &trees[2]).write(".profile", ". ~/current/src/main.rs");
+    home.age(15);
+    let inherited = std::env::var("PATH").unwrap();
+    let path = format!("{}/target/debug:{}:{inherited}", trees[0].display(), tools.display());
+    let receipt = Ran::of(home.gleaner().env("PATH", path).args(["apply", "--yes", "--json"]))
+        .exits(0)
+        .json();
+    let pointers = ["$PATH", "crontab -l", ".profile", "tools/shop", ".git/config"];
+    for (tree, pointer) in trees.iter().chain([&hooks]).zip(pointers) {
+        receipt.assert_reason(tree, "linked");
+        assert!(receipt.item(tree)["detail"].as_str().unwrap().contains(pointer), "{pointer}");
+    }
+    assert!(!home.ordinary.exists());
+}
+
+#[test]
+fn a_record_that_a_tool_has_been_there_holds_nothing() {
+    let home = Home::new();
+    let trees = point(
+        &home,
+        &[
+            (
+                ".claude.json",
+                r#"{"projects": {"@": {"last": "@/src", "mcpServers": {"own": {"command": "@/src/a"}}}}}"#,
+            ),
+            (".claude/settings.json", r#"{"permissions": {"allow": ["Read(@/**)"]}}"#),
+            (".claude/history.jsonl", r#"{"project": "@"}"#),
+            (".codex/config.toml", "[projects.\"@\"]\ntrust_level = 'trusted'"),
+            (".gitconfig", "[safe]\n\tdirectory = @"),
+            (".bash_history", "cd @"),
+            (".bashrc", "# export PATH=@/target/debug\nexport PATH=\"@-other/bin\""),
+            (".claude/skills/gone", "-> @/absent"),
+            ("code/shop/.git/hooks/pre-push.sample", "@/src"),
+        ],
+    );
+    let own = home.tree("own").write("requirements.txt", "").commit("Python");
+    own.git(["branch", "python"]);
+    own.write(".venv/pyvenv.cfg", "").write(format!(".venv/{SITE}/app.pth"), own.to_str().unwrap());
+    let receipt = home.collect(&[]);
+    for tree in trees.iter().chain([&own]) {
+        assert!(!tree.exists(), "{}", receipt.item(tree));
+    }
+}
+
+#[test]
+fn a_damaged_file_holds_only_what_it_names_and_an_unreadable_one_is_warned_of() {
+    let home = Home::new();
+    let trees = point(&home, &[(".claude.json", r#"{"mcpServers": {"a": {"command": "@/src"#)]);
+    home.folder("").write(".zshrc", "").chmod(".zshrc", 0).symlink(".bashrc", ".bashrc");
+    home.folder("").shell("mkfifo .profile");
+    home.drop_privileges();
+    let receipt = home.collect(&[]);
+    receipt.assert_reason(&trees[0], "linked");
+    let warnings = receipt["warnings"].as_array().unwrap();
+    assert!(warnings.len() == 1 && warnings[0].to_string().contains(".zshrc"), "{warnings:?}");
+}
