@@ -22,6 +22,7 @@ impl Log {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         if let Some(run) = &self.run {
             let receipt = context.gleaner.run(run)?;
+            receipt.warnings.iter().for_each(|warning| crate::console::warn(warning));
             return context.show(&receipt, |page| render::log::one(page, &receipt));
         }
         let runs = context.gleaner.runs()?;

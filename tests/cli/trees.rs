@@ -72,7 +72,7 @@ fn files_that_exist_nowhere_else_are_unsaved() {
         "echo rows > dev.db",
         "mkdir -p notes/deep; echo idea > notes/deep/a.md",
         "touch new.rs",
-        "printf same > draft.md",
+        "printf SAME > draft.md",
         "ln -s /somewhere link",
         "echo // >> src/main.rs",
         "chmod +x src/main.rs",

@@ -26,7 +26,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// `variables` must hold an absolute `HOME`, and a `PATH` that leads to git.
+    /// `variables` must hold an absolute `HOME`, and a `PATH` that leads to git. For root, that home
+    /// must be its own.
     pub fn new(
         variables: impl IntoIterator<Item = (OsString, OsString)>,
         working_folder: PathBuf,
@@ -44,11 +45,35 @@ impl Environment {
         let home = env.folder_variable("HOME");
         env.home =
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
+        env.refuse_root_in_anothers_home()?;
         Ok(env.with_patience(false))
     }
 
     pub(crate) fn with_patience(self, for_survey: bool) -> Self {
         Self { patience: Patience::new(&self, for_survey).into(), ..self }
+    }
+
+    /// The same, with a clock that stands still at `moment`.
+    pub(crate) fn at(self, moment: SystemTime) -> Self {
+        Self { clock: Arc::new(move || moment), ..self }
+    }
+
+    /// Root would leave files that their owner cannot change, in gleaner's state and in repositories.
+    fn refuse_root_in_anothers_home(&self) -> Result<()> {
+        use std::os::unix::fs::MetadataExt;
+        if gleaner_fs::current_user() != 0 {
+            return Ok(());
+        }
+        for folder in [self.home.clone(), self.state_folder()] {
+            let owner =
+                folder.ancestors().find_map(|above| above.metadata().ok()).map(|found| found.uid());
+            if let Some(owner) = owner.filter(|&owner| owner != 0) {
+                let message =
+                    format!("gleaner runs as root, but {} belongs to user {owner}", quote(folder));
+                return Err(Error::usage(message).with_hint("run it as that user, without sudo"));
+            }
+        }
+        Ok(())
     }
 
     pub fn home(&self) -> &Path {

@@ -22,7 +22,7 @@ pub(crate) enum Wait {
 
 impl Wait {
     fn new(limit: TimeLimit, key: &'static str, request: &Request) -> Self {
-        request.older_than.or(limit.0).map_or(Self::Off(key), Self::For)
+        limit.0.map_or(Self::Off(key), |own| Self::For(request.older_than.unwrap_or(own)))
     }
 
     pub(crate) fn hold(self, last_active: SystemTime, now: SystemTime) -> Option<Hold> {

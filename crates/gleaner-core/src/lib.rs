@@ -50,6 +50,7 @@ mod apply;
 mod attic;
 mod branches;
 mod claims;
+mod clock;
 mod compact;
 mod config;
 mod environment;

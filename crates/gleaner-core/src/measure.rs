@@ -16,6 +16,8 @@ pub(crate) enum Purpose {
     Size,
     /// Git's own folders are left out, and no file is opened.
     Activity,
+    /// The same for a git folder, but without a split index's shared part, which git dates on each read.
+    GitActivity,
 }
 
 /// A question about an entry of the folder at a path.
@@ -90,6 +92,11 @@ impl Measure<'_> {
             }
             if entry.name == ".git" {
                 found.repositories.push(place.path.clone());
+            }
+            if self.purpose == Purpose::GitActivity
+                && entry.name.as_encoded_bytes().starts_with(b"sharedindex.")
+            {
+                continue;
             }
             if entry.kind != FileKind::Folder {
                 let metadata = dir.metadata_of(entry.name)?;

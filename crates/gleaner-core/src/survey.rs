@@ -32,6 +32,7 @@ pub(crate) struct Survey {
     pub(crate) stores: Vec<StoreFacts>,
     pub(crate) unfinished: Unfinished,
     pub(crate) attic: AtticSummary,
+    pub(crate) attic_cap: Option<u64>,
     pub(crate) state_folder: PathBuf,
     pub(crate) warnings: Vec<String>,
     /// When the reading of the trees began.
@@ -99,6 +100,7 @@ impl Survey {
             began,
             repositories: Vec::new(),
             attic: attic::summary(env),
+            attic_cap: attic::cap(env, config),
             state_folder: env.state_folder(),
             warnings,
             stores,
@@ -198,6 +200,7 @@ impl Survey {
             let stamps: Vec<_> = checkouts.iter().map(admin_stamp).collect();
             let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
             let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
+            let mains = self.inventory.main_checkouts(&common_dir);
             (trees, &checkouts, stamps)
                 .into_par_iter()
                 .filter(|_| !observer.should_stop())
@@ -206,7 +209,7 @@ impl Survey {
                         env,
                         config,
                         facts,
-                        checkout,
+                        (checkout, &mains),
                         (stamp, heads.get(&*checkout.git_dir)),
                     ));
                 });

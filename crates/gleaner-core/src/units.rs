@@ -8,6 +8,9 @@ use serde::{Deserialize, Deserializer, de};
 use crate::text::count;
 use crate::{Error, Result};
 
+/// Any longer time means the same, and adding it to a date could overflow.
+const FOR_EVER: Duration = Duration::from_hours(1_000 * 365 * 24);
+
 fn is_zero(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte == b'0')
 }
@@ -24,7 +27,7 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
         return Err(refuse("could mean minutes or months"));
     }
     let spaced = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    humantime::parse_duration(&spaced).map_err(|_| {
+    humantime::parse_duration(&spaced).map(|time| time.min(FOR_EVER)).map_err(|_| {
         refuse(if text.parse::<f64>().is_ok_and(|number| number > 0.0) {
             "has no unit"
         } else {

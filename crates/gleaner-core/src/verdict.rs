@@ -31,6 +31,8 @@ pub enum Proof {
     OverBudget,
     /// For `compact`, which removes nothing: files in the item have identical copies.
     Duplicate,
+    /// Only in the log: a later release gave a proof that this one does not know.
+    Unrecognized,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
@@ -64,6 +66,8 @@ pub enum HoldKind {
     Unknown,
     /// For `compact`: the filesystem cannot let files share blocks.
     Unsupported,
+    /// Its way back would take the attic over its cap.
+    AtticFull,
 }
 
 /// Shows an enum by the name that it has in JSON.

@@ -128,37 +128,6 @@ impl Drop for Replacement {
     }
 }
 
-/// Copies a file, a link, or a folder with all that is in it, to a path that is still free, and
-/// waits until the copy is on the disk.
-pub fn copy_durably(from: &Path, to: &Path) -> io::Result<()> {
-    mirror(from, to, &|from, to| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all()))
-}
-
-/// The same, with `file` to make each regular file. Sockets and FIFOs hold no data, and are left out.
-pub fn mirror(
-    from: &Path,
-    to: &Path,
-    file: &dyn Fn(&Path, &Path) -> io::Result<()>,
-) -> io::Result<()> {
-    let kind = from.symlink_metadata()?.file_type();
-    if to.symlink_metadata().is_ok() {
-        Err(io::ErrorKind::AlreadyExists.into())
-    } else if kind.is_symlink() {
-        std::os::unix::fs::symlink(from.read_link()?, to)
-    } else if kind.is_dir() {
-        fs::create_dir(to)?;
-        for entry in from.read_dir()? {
-            let name = entry?.file_name();
-            mirror(&from.join(&name), &to.join(&name), file)?;
-        }
-        File::open(to)?.sync_all()
-    } else if kind.is_file() {
-        file(from, to)
-    } else {
-        Ok(())
-    }
-}
-
 /// Copies what is in the folder `from` into `to`, with its modes and dates, as clones where the
 /// filesystem has them. A link into `from` is led to the same place in `new_home` instead.
 pub fn clone_contents(from: &Path, to: &Path, new_home: &Path) -> io::Result<()> {

@@ -118,13 +118,7 @@ impl Grave {
     pub fn exhume(&self, to: &Path) -> io::Result<()> {
         let (parent, name) = open_parent(to)?;
         let yard = Dir::open_exact(&self.yard)?;
-        let buried = yard.metadata_of(&self.name)?;
-        if buried.kind != FileKind::Folder || buried.permissions & 0o200 != 0 {
-            return rename(&yard, &self.name, &parent, name);
-        }
-        set_folder_permissions(&yard, &self.name, buried.permissions | 0o200)?;
-        rename(&yard, &self.name, &parent, name)?;
-        set_folder_permissions(&parent, name, buried.permissions)
+        move_even_if_read_only((&yard, &self.name), (&parent, name), rename)
     }
 
     /// Gives it a name that no run will take for a grave, and returns its new path.
@@ -182,7 +176,22 @@ pub fn unlink_file(path: &Path, expected: Identity) -> io::Result<()> {
 /// Renames, unless something stands at `to`.
 pub fn move_to_free_path(from: &Path, to: &Path) -> io::Result<()> {
     let ((from, from_name), (to, to_name)) = (open_parent(from)?, open_parent(to)?);
-    rename_no_replace(&from, from_name, &to, to_name)
+    move_even_if_read_only((&from, from_name), (&to, to_name), rename_no_replace)
+}
+
+/// Moving a folder rewrites its `..`, which takes write permission on the folder itself.
+fn move_even_if_read_only(
+    (from, from_name): (&Dir, &OsStr),
+    (to, to_name): (&Dir, &OsStr),
+    rename: fn(&Dir, &OsStr, &Dir, &OsStr) -> io::Result<()>,
+) -> io::Result<()> {
+    let found = from.metadata_of(from_name)?;
+    if found.kind != FileKind::Folder || found.permissions & 0o200 != 0 {
+        return rename(from, from_name, to, to_name);
+    }
+    set_folder_permissions(from, from_name, found.permissions | 0o200)?;
+    rename(from, from_name, to, to_name)?;
+    set_folder_permissions(to, to_name, found.permissions)
 }
 
 /// Swaps what two paths name, in one step, and leaves their folders' dates as they were.

@@ -3,6 +3,7 @@
 
 mod background;
 mod converse;
+mod copy;
 mod dir;
 mod durable;
 mod extents;
@@ -15,15 +16,20 @@ mod purge;
 mod space;
 mod supervise;
 mod sys;
+mod uptime;
 mod usage;
 mod walk;
 
 pub use background::{lower_priority, spawn_detached};
 pub use converse::{abandon, converse};
+pub use copy::{
+    convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
+    write_with_holes,
+};
 pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, stat};
 pub use durable::{
-    DRAFT_PREFIX, Outlast, Replacement, clone_contents, copy_durably, mirror, remove_own_file,
-    remove_own_folder, sweep_drafts, write_whole,
+    DRAFT_PREFIX, Outlast, Replacement, clone_contents, remove_own_file, remove_own_folder,
+    sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
 pub use file::{create_private_folder, leads_nowhere, open_regular, read_bounded};
@@ -34,5 +40,6 @@ pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user, pi
 pub use purge::{PurgeWatcher, purge};
 pub use space::{Space, Volume};
 pub use supervise::Supervisor;
+pub use uptime::uptime;
 pub use usage::{Footprint, Sizer, Usage, apportion};
 pub use walk::{Descent, Visitor, walk, walk_alone};

@@ -9,6 +9,7 @@ use gleaner_fs::{Grave, MountTable, PurgeWatcher};
 use super::Run;
 use crate::attic::Parcel;
 use crate::claims::Effect;
+use crate::clock::Clock;
 use crate::error::{cannot, is_full};
 use crate::guards::Guards;
 use crate::plan::{Planned, Subject};
@@ -116,8 +117,8 @@ impl Run<'_> {
                 self.errors.push(cannot("finish deleting", &path, &"it is in use"));
             }
         }
-        let env = &self.gleaner.env;
-        self.discard(|parcel| parcel.is_expired(env));
+        let clock = Clock::read(&self.gleaner.env);
+        self.discard(|parcel| parcel.is_expired(&clock));
     }
 
     /// What could not be packed has stayed where it was, and half a parcel only takes room.

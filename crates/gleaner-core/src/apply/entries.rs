@@ -14,7 +14,6 @@ use crate::error::{cannot, is_full};
 use crate::guards::Guards;
 use crate::ledger::{Ledger, StateLock};
 use crate::plan::{Planned, Subject};
-use crate::report::timestamp;
 use crate::stores::judge::StoreJudge;
 use crate::stores::projects::{Volumes, Whereabouts};
 use crate::stores::survey::EntryFacts;
@@ -110,9 +109,7 @@ impl Run<'_> {
             let units: Vec<_> =
                 history.iter().map(|(_, entry)| paths(&facts.entries[*entry])).collect();
             let run = run.ok_or(std::io::Error::from(std::io::ErrorKind::StorageFull));
-            match run.and_then(|run| {
-                Parcel::of_history(env, run, timestamp(env.now()), &facts.root, &units)
-            }) {
+            match run.and_then(|run| Parcel::of_history(env, run, &facts.root, &units)) {
                 Ok(parcel) => packed = Some(parcel),
                 Err(error) => {
                     for (index, _) in history {

@@ -42,19 +42,20 @@ impl Journal {
         )
     }
 
-    /// Moves back the buried members of each unit that is still partly in place, and closes the journal.
-    /// Says where those are kept that could not be moved back.
+    /// Moves back the buried members of each unit that may still be partly in place, and closes the
+    /// journal. Says where those are kept that could not be moved back.
     pub(super) fn close(env: &Environment) -> io::Result<Vec<String>> {
-        let Some(bytes) = if_present(gleaner_fs::read_bounded(&file(env), 1 << 30))? else {
-            return Ok(Vec::new());
+        let Some(journal) = Self::read(env)? else { return Ok(Vec::new()) };
+        // One that cannot be looked at may well be there, and moving the others back loses nothing.
+        let may_be_in_place = |(path, own): &(ExactPath, String)| match gleaner_fs::stat(path) {
+            Ok(found) => found.identity().to_string() == *own,
+            Err(error) => !gleaner_fs::leads_nowhere(&error),
         };
-        let journal: Self = serde_json::from_slice(&bytes)?;
-        let is_in_place = |(path, own): &(ExactPath, String)| crate::graves::is_in_place(path, own);
         let graves = std::cell::LazyCell::new(|| {
             journal.yards.iter().flat_map(|yard| Grave::find_in(yard)).collect::<Vec<_>>()
         });
         let mut stranded = Vec::new();
-        for unit in journal.units.iter().filter(|unit| unit.iter().any(is_in_place)) {
+        for unit in journal.units.iter().filter(|unit| unit.iter().any(may_be_in_place)) {
             for (path, own) in unit.iter().filter(|(path, _)| gleaner_fs::stat(path).is_err()) {
                 if let Some(grave) = graves.iter().find(|grave| grave.holds(own))
                     && let Err(error) = grave.exhume(path)
@@ -65,5 +66,28 @@ impl Journal {
             }
         }
         gleaner_fs::remove_own_file(&file(env)).map(|()| stranded)
+    }
+
+    fn read(env: &Environment) -> io::Result<Option<Self>> {
+        let bytes = if_present(gleaner_fs::read_bounded(&file(env), 1 << 30))?;
+        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+    }
+
+    /// Moves away a journal that no run could ever read, and returns a warning. That is safe, since all
+    /// that it listed had been judged to go.
+    pub(super) fn set_aside_if_damaged(env: &Environment) -> io::Result<Option<String>> {
+        use io::ErrorKind::{FileTooLarge, InvalidData, PermissionDenied, UnexpectedEof};
+        let is_lasting = |error: &io::Error| {
+            matches!(error.kind(), InvalidData | UnexpectedEof | FileTooLarge | PermissionDenied)
+        };
+        let Some(error) = Self::read(env).err().filter(is_lasting) else { return Ok(None) };
+        let aside = file(env)
+            .with_extension(format!("damaged-{}", gleaner_fs::stat(&file(env))?.identity()));
+        gleaner_fs::move_to_free_path(&file(env), &aside)?;
+        Ok(Some(format!(
+            "{}; it is set aside as {}",
+            cannot("read", &file(env), &error),
+            quote(aside)
+        )))
     }
 }

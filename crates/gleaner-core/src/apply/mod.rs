@@ -21,6 +21,7 @@ use journal::Journal;
 
 use crate::Error;
 use crate::attic::Parcel;
+use crate::clock::Clock;
 use crate::ledger::{Ledger, StateLock};
 use crate::plan::{Plan, Subject};
 use crate::sessions::hooked::HookLease;
@@ -47,10 +48,14 @@ pub(crate) fn apply(
     let gleaner = &gleaner.collecting(lock);
     let env = &gleaner.env;
     Ledger::open_existing(env)?;
-    let mut errors =
-        Journal::close(env).map_err(|error| Error::io("finish", &journal::file(env), &error))?;
-    errors.extend(Parcel::recover_all(env));
-    let survey = Survey::take(gleaner, request, scope, observer)?;
+    let unfinished = |error| Error::io("finish", &journal::file(env), &error);
+    let mut warnings = Vec::from_iter(Journal::set_aside_if_damaged(env).map_err(unfinished)?);
+    let mut errors = Journal::close(env).map_err(unfinished)?;
+    let clock = Clock::read(env);
+    clock.remember(env);
+    Parcel::recover_all(env, &clock, &mut errors, &mut warnings);
+    let mut survey = Survey::take(gleaner, request, scope, observer)?;
+    survey.warnings.append(&mut warnings);
     let plan = Plan::new(&survey, request, consent);
     let mut run = Run {
         gleaner,
@@ -157,11 +162,14 @@ impl Run<'_> {
         for folder in ["", "examined", "hooks/running", "hooks/ended"] {
             gleaner_fs::sweep_drafts(&state.join(folder), now - std::time::Duration::from_hours(1));
         }
+        // Forgetting cannot be undone, so it goes by the time that is sure.
+        let env = self.gleaner.env.clone().at(Clock::read(&self.gleaner.env).earliest());
+        let gleaner = &Gleaner { env, ..self.gleaner.clone() };
         // A lease that cannot be read holds everything, which the receipt says.
-        let _ = HookLease::collect(&self.gleaner.env, &self.gleaner.config);
+        let _ = HookLease::collect(&gleaner.env, &gleaner.config);
         let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
-        registry::collect(self.gleaner, &ledger, self.request.older_than)?;
-        self.gleaner.collect_reclaimed(&ledger)
+        registry::collect(gleaner, &ledger, self.request.older_than)?;
+        gleaner.collect_reclaimed(&ledger)
     }
 
     /// Written before anything goes, so that a run which is killed has still said what it took.

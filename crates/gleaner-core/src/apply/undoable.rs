@@ -10,7 +10,6 @@ use crate::git::refs::{HEADS, blames_a_branch};
 use crate::git::{Git, NO_ANSWER};
 use crate::ledger::StateLock;
 use crate::plan::Subject;
-use crate::report::timestamp;
 use crate::{Kind, Outcome, Result};
 
 /// One repository's parcel, and the plan's entries that are in it.
@@ -95,7 +94,7 @@ impl Run<'_> {
                 }
                 continue;
             }
-            match going.pack_up(&self.gleaner.env, run, timestamp(self.survey.guards.now), number) {
+            match going.pack_up(&self.gleaner.env, run, number) {
                 Ok((parcel, record)) => packed.push(Packed { parcel, record, entries }),
                 Err(reason) => {
                     for index in entries {

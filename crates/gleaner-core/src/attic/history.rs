@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use gleaner_fs::{Grave, apportion, mirror};
-use jiff::Timestamp;
+use gleaner_fs::{
+    Grave, apportion, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror,
+    write_with_holes,
+};
 
 use super::Parcel;
 use super::record::{Record, SavedEntry};
@@ -18,24 +20,6 @@ use crate::Environment;
 use crate::measure::{Purpose, measure};
 
 type Sizes = Vec<(PathBuf, u64)>;
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    rewrite(from, to, |mut from, to| io::copy(&mut from, to).map(drop))
-}
-
-/// Makes `to` from `from`, with its mode and date.
-fn rewrite(
-    from: &Path,
-    to: &Path,
-    convert: impl FnOnce(File, &mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    let (source, mut target) = (File::open(from)?, File::create_new(to)?);
-    let metadata = source.metadata()?;
-    convert(source, &mut target)?;
-    target.set_permissions(metadata.permissions())?;
-    target.set_modified(metadata.modified()?)?;
-    target.sync_all()
-}
 
 /// Moves `from` to `to`, or into it if both are folders, and overwrites nothing.
 fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
@@ -54,20 +38,17 @@ impl Parcel {
     pub(crate) fn of_history(
         env: &Environment,
         run: i64,
-        created: Timestamp,
         root: &Path,
         units: &[Vec<PathBuf>],
     ) -> io::Result<(Self, Record)> {
         // Out of the way of the same run's other parcels, which have the numbers of their repositories.
-        let parcel = Self::create(env, run, created, Self::all(env).len() + 1_000_000)?;
+        let parcel = Self::create(env, run, Self::all(env).len() + 1_000_000)?;
         let mut entries = Vec::new();
         for (number, unit) in units.iter().enumerate() {
             let folder = parcel.folder.join(format!("entries/{number}"));
             gleaner_fs::create_private_folder(&folder)?;
             for (position, member) in unit.iter().enumerate() {
-                mirror(member, &folder.join(position.to_string()), &|from, to| {
-                    fs::hard_link(from, to).or_else(|_| copy(from, to))
-                })?;
+                mirror(member, &folder.join(position.to_string()), &link_or_copy_file)?;
             }
             File::open(&folder)?.sync_all()?;
             entries.push(SavedEntry {
@@ -98,7 +79,7 @@ impl Parcel {
             return Ok(None);
         }
         let gzip = |from: &Path, to: &Path| {
-            rewrite(from, to, |mut from, to| {
+            convert_file(from, to, |mut from, to| {
                 let mut encoder = GzEncoder::new(to, Compression::new(3));
                 io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()).map(drop)
             })
@@ -146,7 +127,7 @@ impl Parcel {
             .join(if is_packed { "packed" } else { "entries" })
             .join(entry.number.to_string());
         let gunzip = |from: &Path, to: &Path| {
-            rewrite(from, to, |from, to| io::copy(&mut GzDecoder::new(from), to).map(drop))
+            convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
         };
         for (position, member) in entry.members.iter().enumerate().rev() {
             let parent = member.parent().unwrap_or(member);
@@ -161,9 +142,10 @@ impl Parcel {
             let restored = mirror(
                 &saved.join(position.to_string()),
                 &made,
-                if is_packed { &gunzip } else { &copy },
+                if is_packed { &gunzip } else { &copy_file },
             )
-            .and_then(|()| merge(&made, member, &mut blocked));
+            .and_then(|()| merge(&made, member, &mut blocked))
+            .and_then(|()| flush_filesystem(parent));
             gleaner_fs::purge(&[&draft], &());
             restored?;
         }

@@ -3,8 +3,8 @@
 //!
 //! ```text
 //! attic/<run>-<milliseconds>-<n>/record.json    written last, so that it vouches for the rest
-//!                                objects.pack   the commits that no lasting base has
-//!                                trees/<n>/     admin/ (the worktree's admin folder), files/
+//!                                objects.pack   the commits that are not sure to stay
+//!                                trees/<n>/     admin/ (the worktree's admin folder), files/, module-<n>.pack
 //!                                entries/, packed/   or else one store's history
 //! ```
 
@@ -12,25 +12,29 @@ mod history;
 mod pack_up;
 mod put_back;
 pub(crate) mod record;
+mod save_tree;
 mod settle;
 mod undo;
 mod unpack;
+mod write_files;
 
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Grave, Outlast, apportion, write_whole};
+use gleaner_fs::{Grave, Outlast, Volume, apportion, write_whole};
 use jiff::Timestamp;
 
 pub(crate) use pack_up::Going;
 use record::Record;
 pub use undo::{Comeback, Undo, UndoItem};
 
+use crate::clock::Clock;
+use crate::config::Config;
 use crate::error::{Answer, cannot, if_present};
 use crate::measure::{Purpose, measure};
-use crate::report::system_time;
+use crate::report::{system_time, timestamp};
 use crate::{AtticSummary, Environment};
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
@@ -66,10 +70,15 @@ impl Parcel {
         parcels
     }
 
-    fn create(env: &Environment, run: i64, created: Timestamp, number: usize) -> io::Result<Self> {
+    fn create(env: &Environment, run: i64, number: usize) -> io::Result<Self> {
+        let created = timestamp(Clock::read(env).latest());
         let folder = attic(env).join(format!("{run}-{}-{number}", created.as_millisecond()));
         gleaner_fs::create_private_folder(&folder)?;
         Ok(Self { folder, run, created })
+    }
+
+    fn tree_folder(&self, number: usize) -> PathBuf {
+        self.folder.join("trees").join(number.to_string())
     }
 
     pub(crate) fn run(&self) -> i64 {
@@ -80,8 +89,29 @@ impl Parcel {
         !matches!(self.record(), Ok(None))
     }
 
-    pub(crate) fn is_expired(&self, env: &Environment) -> bool {
-        system_time(self.created) + KEPT_FOR < env.now()
+    pub(crate) fn created(&self) -> SystemTime {
+        system_time(self.created)
+    }
+
+    pub(crate) fn is_expired(&self, clock: &Clock) -> bool {
+        self.created() + KEPT_FOR < clock.earliest()
+    }
+
+    /// One that was made while the date was far ahead would stay until that date came.
+    fn bring_date_back(&mut self, clock: &Clock) -> io::Result<()> {
+        if self.created() > clock.latest() + KEPT_FOR {
+            let name = self.folder.file_name().unwrap_or_default().to_string_lossy();
+            let number = name.rsplit('-').next().unwrap_or_default();
+            let created = timestamp(clock.latest());
+            let folder = self.folder.with_file_name(format!(
+                "{}-{}-{number}",
+                self.run,
+                created.as_millisecond()
+            ));
+            gleaner_fs::move_to_free_path(&self.folder, &folder)?;
+            *self = Self { folder, run: self.run, created };
+        }
+        Ok(())
     }
 
     /// `None` if the run was killed before the parcel was whole, and so removed nothing.
@@ -110,8 +140,14 @@ impl Parcel {
     }
 }
 
+/// The most that the attic may hold, in bytes.
+pub(crate) fn cap(env: &Environment, config: &Config) -> Option<u64> {
+    let volume = env.state_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
+    config.attic.cap.of(volume.and_then(|volume| volume.space().ok()).map(|space| space.total))
+}
+
 pub(crate) fn summary(env: &Environment) -> AtticSummary {
-    let parcels = Parcel::all(env);
+    let (parcels, clock) = (Parcel::all(env), Clock::read(env));
     let found = measure(
         &parcels.iter().map(|parcel| parcel.folder.clone()).collect::<Vec<_>>(),
         Purpose::Size,
@@ -120,7 +156,7 @@ pub(crate) fn summary(env: &Environment) -> AtticSummary {
     let mut runs = std::collections::HashSet::new();
     for (parcel, footprint) in parcels.iter().zip(apportion(found.iter().map(|found| &found.usage)))
     {
-        if parcel.is_expired(env) {
+        if parcel.is_expired(&clock) {
             summary.expired_bytes += footprint.bytes;
         } else {
             summary.bytes += footprint.bytes;

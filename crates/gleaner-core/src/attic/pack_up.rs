@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
-use std::path::Path;
-
-use gleaner_fs::{Dir, copy_durably, create_private_folder};
-use jiff::Timestamp;
 
 use super::Parcel;
-use super::record::{Record, SavedBranch, SavedTree};
+use super::record::{Record, SavedBranch};
+use super::save_tree::TreeSaver;
 use crate::Environment;
 use crate::branches::survey::{BranchFacts, RepositoryFacts};
 use crate::error::{Answer, cannot, if_present};
@@ -31,33 +28,31 @@ impl Going<'_> {
         &self,
         env: &Environment,
         run: i64,
-        created: Timestamp,
         number: usize,
     ) -> Answer<(Parcel, Record)> {
         let failure = |error: io::Error| cannot("write to", &super::attic(env), &error);
-        let parcel = Parcel::create(env, run, created, number).map_err(failure)?;
-        let RepositoryFacts { common_dir, path, bases, .. } = self.repository;
+        let parcel = Parcel::create(env, run, number).map_err(failure)?;
+        let RepositoryFacts { common_dir, path, .. } = self.repository;
+        let git = Git::in_git_dir(env, common_dir);
 
         let of_branches =
             self.branches.iter().flat_map(|branch| branch.former.iter().chain([&branch.tip]));
         let contents = || self.trees.iter().map(|(_, _, contents)| contents);
         let former: Vec<_> =
             contents().flat_map(|contents| &contents.former).map(String::as_str).collect();
-        let former = Git::in_git_dir(env, common_dir).existing_commits(&former)?;
+        let former = git.existing_commits(&former)?;
         let of_trees =
             contents().flat_map(|contents| contents.loose.iter().chain([&contents.head]));
         let commits: BTreeSet<_> =
             of_branches.chain(of_trees).chain(&former).map(String::as_str).collect();
-        let bases: Vec<_> = bases.lasting().map(|base| base.tip.as_str()).collect();
+        let commits = Vec::from_iter(commits);
+        let staying = self.repository.staying_history(git, &commits);
         let pack = File::create_new(parcel.folder.join("objects.pack")).map_err(failure)?;
-        Git::in_git_dir(env, common_dir).pack(
-            &Vec::from_iter(commits),
-            &bases,
-            pack.try_clone().map_err(failure)?,
-        )?;
+        let staying: Vec<_> = staying.iter().map(String::as_str).collect();
+        git.pack(&commits, &staying, pack.try_clone().map_err(failure)?)?;
         pack.sync_all().map_err(failure)?;
 
-        let save_tree = |(number, tree)| save_tree(&parcel.folder.join("trees"), number, tree);
+        let mut saver = TreeSaver::new(env, &parcel);
         let record = Record {
             common_dir: common_dir.as_path().into(),
             checkout: path.as_path().into(),
@@ -67,14 +62,9 @@ impl Going<'_> {
                 .map(|branch| self.save_branch(branch))
                 .collect::<io::Result<_>>()
                 .map_err(failure)?,
-            trees: self
-                .trees
-                .iter()
-                .copied()
-                .enumerate()
-                .map(save_tree)
-                .collect::<io::Result<_>>()
-                .map_err(failure)?,
+            trees: (self.trees.iter().enumerate())
+                .map(|(number, tree)| saver.save(number, *tree))
+                .collect::<Answer<_>>()?,
             entries: Vec::new(),
             finished: false,
         };
@@ -102,43 +92,4 @@ impl Going<'_> {
             reflog: reflog.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
         })
     }
-}
-
-fn save_tree(
-    trees: &Path,
-    number: usize,
-    (facts, checkout, contents): (&TreeFacts, &Checkout, &Contents),
-) -> io::Result<SavedTree> {
-    let folder = trees.join(number.to_string());
-    let admin = Dir::open_exact(&checkout.git_dir)?;
-    let mut made = BTreeSet::from([trees.to_owned()]);
-    let mut copy = |from: &Path, to: &Path| {
-        let parent = to.parent().unwrap_or(to);
-        create_private_folder(parent)?;
-        made.extend(parent.ancestors().take_while(|above| *above != trees).map(Path::to_owned));
-        copy_durably(from, to)
-    };
-    // The submodules hold nothing that their remotes do not.
-    for entry in admin.list()?.iter().filter(|entry| entry.name != "modules") {
-        copy(&checkout.git_dir.join(entry.name), &folder.join("admin").join(entry.name))?;
-    }
-    for file in &contents.copies {
-        copy(&checkout.root.join(file), &folder.join("files").join(file))?;
-    }
-    made.iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
-    Ok(SavedTree {
-        number,
-        path: checkout.root.as_path().into(),
-        identity: gleaner_fs::stat(&checkout.root)?.identity().to_string(),
-        admin: checkout.git_dir.as_path().into(),
-        admin_identity: admin.metadata()?.identity().to_string(),
-        head: contents.head.clone(),
-        branch: facts.branch.clone(),
-        copies: contents.copies.iter().map(|file| file.as_path().into()).collect(),
-        converted: contents
-            .converted
-            .iter()
-            .map(|(file, conversion)| (file.as_path().into(), *conversion))
-            .collect(),
-    })
 }

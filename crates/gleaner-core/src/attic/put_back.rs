@@ -1,25 +1,26 @@
 //! Makes a worktree again from a parcel and its repository.
 //!
-//! Its files are written from their blobs, so no filter or hook runs. Both of its folders are made
-//! in graves and then moved into place, so what a killed undo leaves is swept up like any grave.
+//! Its files are written from their blobs, so no filter or hook runs. Both of its folders are made in
+//! graves, and moved into place only once they are on the disk. So after a kill or a power cut each is
+//! whole or absent, and what is left over is swept up like any grave.
 
-use std::collections::HashMap;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, copy_durably};
+use gleaner_fs::{Grave, copy_file, flush_filesystem, link_or_copy_file, mirror};
 
-use super::record::SavedTree;
+use super::record::{SavedSubmodule, SavedTree, ThinModule};
+use super::save_tree::module_pack;
+use super::write_files::FileWriter;
 use crate::Environment;
 use crate::environment::resolved;
 use crate::error::{Answer, cannot};
-use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
+use crate::git::Git;
 use crate::git::layout::registered_root;
-use crate::git::objects::Objects;
-use crate::git::{Git, as_path};
+use crate::text::quote;
 
 pub(super) struct PutBack<'a> {
     pub(super) env: &'a Environment,
@@ -29,6 +30,10 @@ pub(super) struct PutBack<'a> {
     pub(super) saved: PathBuf,
     /// Its branch cannot be checked out as it was.
     pub(super) detach: bool,
+}
+
+fn pointer_to(git_dir: &Path) -> Vec<u8> {
+    [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
 }
 
 impl PutBack<'_> {
@@ -43,80 +48,45 @@ impl PutBack<'_> {
             == self.common_dir.metadata().map_err(failure)?.dev();
         let draft =
             Grave::dig(if is_on_one_disk { self.common_dir } else { &parent }).map_err(failure)?;
-        let made = self.write_files(&draft.path()).and_then(|()| {
-            let admin = self.register(&root).map_err(failure)?;
-            if self.detach {
-                Git::in_git_dir(self.env, &admin)
-                    .call(["update-ref", "--no-deref", "HEAD", &self.tree.head])
-                    .writing()
-                    .output()?;
-            }
-            let pointer = [b"gitdir: ", admin.as_os_str().as_bytes(), b"\n"].concat();
-            fs::write(draft.path().join(".git"), pointer)
-                .and_then(|()| draft.exhume(&root))
-                .map_err(failure)
-        });
+        let made = self
+            .fill(&draft.path(), &root)
+            .and_then(|()| move_into_place(&draft, &root).map_err(failure));
         if made.is_err() {
             gleaner_fs::purge(&[&draft], &());
         }
         made
     }
 
-    fn write_files(&self, draft: &Path) -> Answer<()> {
-        let git = Git::in_git_dir(self.env, self.common_dir);
-        let mut objects = Objects::new(git);
-        let conversions: HashMap<&Path, _> =
-            self.tree.converted.iter().map(|(file, conversion)| (&**file, *conversion)).collect();
-        for (file, stored) in git.files_of(&self.tree.head)? {
-            let conversion = conversions.get(&*file).copied().unwrap_or(Conversion::None);
-            if conversion != Conversion::Absent {
-                let blob = if stored.mode == Mode::Submodule {
-                    Vec::new()
-                } else {
-                    objects.read(&stored.id)?
-                };
-                let written = place(draft, &file)
-                    .and_then(|path| self.write_file(&path, &stored, &blob, conversion));
-                written.map_err(|error| cannot("write", &self.tree.path.join(&file), &error))?;
-            }
+    fn fill(&self, draft: &Path, root: &Path) -> Answer<()> {
+        let mut writer = FileWriter::new(self.env, self.tree, draft)?;
+        writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
+        let admin = self.register(root)?;
+        if self.detach {
+            Git::in_git_dir(self.env, &admin)
+                .call(["update-ref", "--no-deref", "HEAD", &self.tree.head])
+                .writing()
+                .output()?;
         }
-        for file in &self.tree.copies {
-            let copied = place(draft, file)
-                .and_then(|path| copy_durably(&self.saved.join("files").join(&**file), &path));
-            copied.map_err(|error| cannot("write", &self.tree.path.join(&**file), &error))?;
+        writer.pointer(Path::new(""), &pointer_to(&admin))?;
+        for SavedSubmodule { path, git_dir, head, pointer } in &self.tree.submodules {
+            let git_dir = admin.join(&**git_dir);
+            writer.commit(&git_dir, head, path)?;
+            let has_moved = admin != *self.tree.admin;
+            let pointer = if has_moved {
+                pointer_to(&git_dir)
+            } else {
+                pointer.as_os_str().as_bytes().into()
+            };
+            writer.pointer(path, &pointer)?;
         }
-        Ok(())
-    }
-
-    fn write_file(
-        &self,
-        path: &Path,
-        stored: &Stored,
-        blob: &[u8],
-        conversion: Conversion,
-    ) -> io::Result<()> {
-        let permissions = match stored.mode {
-            Mode::Submodule => return fs::create_dir(path),
-            Mode::Symlink => return std::os::unix::fs::symlink(as_path(blob), path),
-            Mode::Executable => 0o777,
-            Mode::File => 0o666,
-        };
-        let mut file =
-            OpenOptions::new().write(true).create_new(true).mode(permissions).open(path)?;
-        // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
-        let large = lfs_object(self.common_dir, blob)
-            .filter(|object| conversion == Conversion::Lfs && object.is_file());
-        match (large, conversion) {
-            (Some(object), _) => io::copy(&mut fs::File::open(object)?, &mut file).map(drop),
-            (None, Conversion::Crlf) => file.write_all(&with_crlf(blob)),
-            (None, _) => file.write_all(blob),
-        }
+        writer.finish(&self.saved.join("files"))
     }
 
     /// Returns the admin folder: one that a killed run left for this path, or else a new one.
-    fn register(&self, root: &Path) -> io::Result<PathBuf> {
+    fn register(&self, root: &Path) -> Answer<PathBuf> {
         let admins = self.common_dir.join("worktrees");
-        fs::create_dir_all(&admins)?;
+        let failure = |error: io::Error| cannot("write to", &admins, &error);
+        fs::create_dir_all(&admins).map_err(failure)?;
         let name = self.tree.admin.file_name().unwrap_or_default();
         let mut admin = admins.join(name);
         let is_own = |admin: &Path| {
@@ -132,28 +102,56 @@ impl PutBack<'_> {
             }
             admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
         }
-        let draft = Grave::dig(self.common_dir)?;
+        let draft = Grave::dig(self.common_dir).map_err(failure)?;
+        let mut modules = self.tree.thin_modules.iter().enumerate();
+        let made = (self.copy_admin(&draft.path(), root).map_err(failure))
+            .and_then(|()| {
+                modules.try_for_each(|(position, module)| {
+                    self.fill_module(&draft.path(), position, module)
+                })
+            })
+            .and_then(|()| move_into_place(&draft, &admin).map_err(failure));
+        if made.is_err() {
+            gleaner_fs::purge(&[&draft], &());
+        }
+        made.map(|()| admin)
+    }
+
+    fn copy_admin(&self, draft: &Path, root: &Path) -> io::Result<()> {
+        // Git never changes an object's file, and makes it read-only.
+        let file = |from: &Path, to: &Path| {
+            let is_object = from.metadata()?.permissions().readonly();
+            if is_object { link_or_copy_file(from, to) } else { copy_file(from, to) }
+        };
         for entry in self.saved.join("admin").read_dir()? {
-            let name = entry?.file_name();
+            let entry = entry?;
             // A lock that named a dead agent has no more to say.
-            if name != "gitdir" && name != "locked" {
-                copy_durably(&self.saved.join("admin").join(&name), &draft.path().join(&name))?;
+            if entry.file_name() != "gitdir" && entry.file_name() != "locked" {
+                mirror(&entry.path(), &draft.join(entry.file_name()), &file)?;
             }
         }
-        fs::write(
-            draft.path().join("gitdir"),
-            [root.join(".git").as_os_str().as_bytes(), b"\n"].concat(),
-        )?;
-        draft.exhume(&admin).map(|()| admin)
+        fs::write(draft.join("gitdir"), [root.join(".git").as_os_str().as_bytes(), b"\n"].concat())
+    }
+
+    fn fill_module(&self, admin: &Path, position: usize, module: &ThinModule) -> Answer<()> {
+        let git_dir = admin.join(&*module.git_dir);
+        fs::create_dir_all(git_dir.join("objects/pack"))
+            .map_err(|error| cannot("write to", &git_dir, &error))?;
+        let git = Git::in_module(self.env, &git_dir).borrowing_from(&module.twin);
+        git.unpack(&module_pack(&self.saved, position)).and_then(|()| git.stop_borrowing()).map_err(
+            |why| {
+                format!(
+                    "a submodule needs history from {}, so clone it there again: {why}",
+                    quote(&*module.twin)
+                )
+            },
+        )
     }
 }
 
-/// Makes the folders for `file` below `draft`, and refuses a path that leads anywhere else.
-fn place(draft: &Path, file: &Path) -> io::Result<PathBuf> {
-    let path = draft.join(file);
-    let parent = path.parent().unwrap_or(draft);
-    if !resolved(parent).starts_with(draft) {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    fs::create_dir_all(parent).map(|()| path)
+fn move_into_place(draft: &Grave, to: &Path) -> io::Result<()> {
+    let parent = to.parent().unwrap_or(to);
+    flush_filesystem(parent)?;
+    draft.exhume(to)?;
+    fs::File::open(parent)?.sync_all()
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::content::Conversion;
 use crate::git::settings::Setting;
 use crate::text::ExactPath;
+use crate::trees::modes::Modes;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -41,6 +42,40 @@ pub(crate) struct SavedTree {
     pub(crate) branch: Option<String>,
     pub(crate) copies: Vec<ExactPath>,
     pub(crate) converted: Vec<(ExactPath, Conversion)>,
+    #[serde(default)]
+    pub(crate) modes: Modes,
+    /// Those of `copies` that had other links.
+    #[serde(default)]
+    pub(crate) hard_links: Vec<SavedLink>,
+    /// The repositories in its admin folder that were saved without their objects.
+    #[serde(default)]
+    pub(crate) thin_modules: Vec<ThinModule>,
+    #[serde(default)]
+    pub(crate) submodules: Vec<SavedSubmodule>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedLink {
+    pub(crate) file: ExactPath,
+    pub(crate) identity: String,
+    /// The main checkout's file, which may be another link to it.
+    pub(crate) original: Option<ExactPath>,
+}
+
+/// Its objects are those of `twin`, and those in the tree's `module-<position in the list>.pack`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ThinModule {
+    pub(crate) git_dir: ExactPath,
+    pub(crate) twin: ExactPath,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedSubmodule {
+    pub(crate) path: ExactPath,
+    pub(crate) git_dir: ExactPath,
+    pub(crate) head: String,
+    /// The text of its `.git` file.
+    pub(crate) pointer: ExactPath,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

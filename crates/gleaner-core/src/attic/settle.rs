@@ -7,7 +7,8 @@ use gleaner_fs::{Grave, stat};
 
 use super::Parcel;
 use super::record::{Record, SavedTree};
-use crate::error::{Answer, cannot};
+use crate::clock::Clock;
+use crate::error::{Answer, cannot, if_present};
 use crate::git::Git;
 use crate::git::refs::HEADS;
 use crate::{Environment, graves};
@@ -57,16 +58,42 @@ impl Parcel {
             if record.branches.is_empty() && record.trees.is_empty() && record.entries.is_empty() {
                 self.discard(env).map(Some)
             } else {
-                self.write_record(&Record { finished: true, ..record }).map(|()| None)
+                let record = Record { finished: true, ..record };
+                self.write_record(&record)
+                    .and_then(|()| self.drop_struck_trees(env, &record))
+                    .map(|()| None)
             };
         settled.map_err(|error| cannot("write to", &self.folder, &error))
     }
 
+    /// What was saved of a tree that stayed is only a second link to each of its files.
+    fn drop_struck_trees(&self, env: &Environment, record: &Record) -> io::Result<()> {
+        for entry in if_present(self.folder.join("trees").read_dir())?.into_iter().flatten() {
+            let folder = entry?.path();
+            if record.trees.iter().all(|tree| self.tree_folder(tree.number) != folder) {
+                gleaner_fs::purge(&[&Grave::bury_own(&folder, env.state_folder())?], &());
+            }
+        }
+        Ok(())
+    }
+
     /// Completes what killed runs began, and says where it could not. What this buries is found with
     /// the other graves.
-    pub(crate) fn recover_all(env: &Environment) -> Vec<String> {
-        let current = Self::all(env).into_iter().filter(|parcel| !parcel.is_expired(env));
-        current.filter_map(|parcel| parcel.recover(env).err()).collect()
+    pub(crate) fn recover_all(
+        env: &Environment,
+        clock: &Clock,
+        errors: &mut Vec<String>,
+        warnings: &mut Vec<String>,
+    ) {
+        for mut parcel in Self::all(env).into_iter().filter(|parcel| !parcel.is_expired(clock)) {
+            let dated = parcel.bring_date_back(clock);
+            warnings.extend(dated.err().map(|error| cannot("rename", &parcel.folder, &error)));
+            match parcel.record() {
+                // No later run could do more about it, so it must not make each of them fail.
+                Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
+                Ok(_) => errors.extend(parcel.recover(env).err()),
+            }
+        }
     }
 
     pub(super) fn recover(&self, env: &Environment) -> Answer<()> {

@@ -1,6 +1,7 @@
 //! Brings back what is in one parcel: its commits, then its branches, then its trees; or its history.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::put_back::PutBack;
@@ -94,8 +95,7 @@ impl Unpacker<'_> {
             ));
         }
         if self.for_real {
-            let pack = self.parcel.folder.join("objects.pack");
-            self.git().unpack(File::open(&pack).map_err(|error| cannot("read", &pack, &error))?)?;
+            self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
         }
         self.git().refs(&["refs/heads"])
     }
@@ -141,8 +141,9 @@ impl Unpacker<'_> {
         }
         let tips: Vec<_> =
             absent.iter().map(|(branch, _)| (branch.name.as_str(), branch.tip.as_str())).collect();
-        let created = settings
+        let created = (settings.and_then(|()| self.flush()))
             .map_or_else(|why| vec![Err(why); tips.len()], |()| git.swap_branches("create", &tips));
+        let flushed = self.flush();
         let failed = tips
             .iter()
             .zip(&created)
@@ -158,9 +159,15 @@ impl Unpacker<'_> {
             let _ = git.remove_sections(&strays);
         }
         for ((_, its), result) in absent.into_iter().zip(created) {
-            *its = fate(result.map(|()| its.1.clone()));
+            *its = fate(result.and(flushed.clone()).map(|()| its.1.clone()));
         }
         fates
+    }
+
+    /// Git waits for its files to reach the disk, but not for their names.
+    fn flush(&self) -> Answer<()> {
+        let folder = &self.record.common_dir;
+        gleaner_fs::flush_filesystem(folder).map_err(|error| cannot("write to", folder, &error))
     }
 
     /// A branch does without its reflog, so this may fail.
@@ -168,7 +175,9 @@ impl Unpacker<'_> {
         let file = self.record.common_dir.join("logs/refs/heads").join(&branch.name);
         if let Some((text, folder)) = branch.reflog.as_ref().zip(file.parent()) {
             let _ = std::fs::create_dir_all(folder).and_then(|()| {
-                std::io::Write::write_all(&mut File::create_new(&file)?, text.as_bytes())
+                // One that is there is another branch's, unless a power cut has left it empty.
+                let mut log = File::options().append(true).create(true).open(&file)?;
+                if log.metadata()?.len() == 0 { log.write_all(text.as_bytes()) } else { Ok(()) }
             });
         }
     }
@@ -192,7 +201,7 @@ impl Unpacker<'_> {
                 .as_deref()
                 .map(|branch| Ok::<_, String>((branch, self.can_attach(tree, branch)?)))
                 .transpose()?;
-            let saved = self.parcel.folder.join("trees").join(tree.number.to_string());
+            let saved = self.parcel.tree_folder(tree.number);
             let detach = matches!(branch, Some((_, false)));
             PutBack { env: self.env, common_dir: &self.record.common_dir, tree, saved, detach }
                 .run()?;
@@ -206,7 +215,7 @@ impl Unpacker<'_> {
             })
         };
         let advise = |detail| {
-            if tree.path.join(".gitmodules").exists() {
+            if tree.submodules.is_empty() && tree.path.join(".gitmodules").exists() {
                 format!("{detail}; git submodule update --init fetches its submodules")
             } else {
                 detail

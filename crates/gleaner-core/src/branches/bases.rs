@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::config::Config;
+use crate::git::layout::USUAL_BRANCHES;
 use crate::git::refs::{HEADS, Refs};
 use crate::git::settings::Setting;
-
-/// Tried in this order, where no remote says what its default branch is.
-const USUAL_NAMES: [&str; 3] = ["main", "master", "trunk"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Base {
@@ -32,6 +30,8 @@ pub(crate) struct Bases {
     has_remote: bool,
     /// The branches that are never deleted, by short name.
     pub(crate) protected: BTreeSet<String>,
+    /// Where the remotes have the branches that the config protects.
+    pub(super) protected_tips: Vec<String>,
 }
 
 impl Bases {
@@ -42,7 +42,7 @@ impl Bases {
         // A symbolic ref could stand for the very branch that is to be judged.
         let direct = |name: String| refs.get(&name).filter(|found| found.target.is_none());
         let usual = |prefix: &str| {
-            USUAL_NAMES.into_iter().find(|name| direct(format!("{prefix}{name}")).is_some())
+            USUAL_BRANCHES.into_iter().find(|name| direct(format!("{prefix}{name}")).is_some())
         };
 
         let all: BTreeSet<_> = settings
@@ -73,6 +73,12 @@ impl Bases {
                     tip: direct(format!("{prefix}{branch}"))?.id.clone(),
                 })
             }));
+            let is_protected = |full: &str| {
+                full.strip_prefix(&prefix)
+                    .is_some_and(|branch| config.branches.protect.matches(branch))
+            };
+            let protected = refs.iter().filter(|(full, _)| is_protected(full));
+            bases.protected_tips.extend(protected.map(|(_, found)| found.id.clone()));
             let url = value(format!("remote.{name}.url")).unwrap_or_default();
             bases.remotes.push(Remote {
                 name: name.to_owned(),
@@ -90,8 +96,12 @@ impl Bases {
             remote.default_branch = local.map(Into::into);
         }
         let aliased = refs.values().filter_map(|found| found.target.as_ref()?.strip_prefix(HEADS));
-        bases.protected = aliased.chain(USUAL_NAMES).map(Into::into).chain(defaults).collect();
+        bases.protected = aliased.chain(USUAL_BRANCHES).map(Into::into).chain(defaults).collect();
         bases
+    }
+
+    pub(super) fn local(&self) -> Option<&Base> {
+        self.local.as_ref()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Base> {

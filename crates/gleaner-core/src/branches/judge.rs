@@ -4,12 +4,29 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Landing;
+use super::purpose::Purpose;
 use super::survey::{BranchFacts, RepositoryFacts};
 use crate::claims::Standing;
 use crate::git::layout::main_checkout;
 use crate::judge::Judge;
 use crate::text::quote;
 use crate::{Hold, HoldKind, Verdict};
+
+impl Purpose {
+    pub(super) fn hold(self) -> Option<Hold> {
+        let detail = match self {
+            Self::Workplace => return None,
+            Self::Served => "its repository is served to others, and is no workplace",
+            Self::Mirror => "its repository is a mirror, or has one",
+            Self::Jujutsu => "Jujutsu manages its repository",
+            Self::AnotherUsers => {
+                let detail = "its repository belongs to another user";
+                return Some(Hold::new(HoldKind::Unknown, detail, "run gleaner as that user"));
+            }
+        };
+        Some(Hold::new(HoldKind::Protected, detail, "delete it yourself"))
+    }
+}
 
 impl Judge<'_> {
     pub(crate) fn branch_standing(
@@ -44,6 +61,7 @@ impl Judge<'_> {
     ) -> Vec<Hold> {
         let mut holds = self.branch_standing(repository, branch).holds;
         holds.extend(self.guards.blind_spots());
+        holds.extend(repository.purpose.hold());
         holds.extend(self.guards.pins_around(&repository.common_dir));
         if self.guards.pins().iter().any(|pin| {
             pin.branch.as_ref() == Some(&branch.name)

@@ -6,6 +6,7 @@ pub(crate) mod bases;
 mod content;
 pub(crate) mod judge;
 mod landing;
+mod purpose;
 mod repositories;
 pub(crate) mod survey;
 

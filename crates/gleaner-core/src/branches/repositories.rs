@@ -1,16 +1,18 @@
 //! Chooses the repositories to read, and ties their branches to the trees that may go.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::survey::{Interest, RepositoryFacts};
 use crate::forge::Forges;
+use crate::git::Git;
 use crate::git::layout::main_checkout;
 use crate::survey::Survey;
+use crate::trees::contents::Contents;
 use crate::trees::survey::TreeFacts;
-use crate::{Gleaner, Hold, Kind, Observer, Request};
+use crate::{Environment, Gleaner, Hold, Kind, Observer, Request};
 
 /// The repository of a tree whose files were read.
 fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
@@ -19,6 +21,30 @@ fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
 
 fn may_go(facts: &TreeFacts) -> bool {
     facts.contents.as_ref().is_some_and(|contents| contents.holds.is_empty())
+}
+
+/// About what each tree's commits would take in the attic. Where git cannot say, packing them will fail.
+fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Contents]) -> Vec<u64> {
+    /// Below this much for each tree, one question about all of them is exact enough.
+    const SMALL: u64 = 256 << 10;
+    let git = Git::in_git_dir(env, &repository.common_dir);
+    let going = || trees.iter().filter(|tree| tree.holds.is_empty());
+    let commits = Vec::from_iter(going().flat_map(|tree| tree.commits()).collect::<BTreeSet<_>>());
+    if commits.iter().all(|commit| repository.bases.lasting().any(|base| base.tip == *commit)) {
+        return vec![0; trees.len()];
+    }
+    let staying = repository.staying_history(git, &commits);
+    let staying: Vec<_> = staying.iter().map(String::as_str).collect();
+    let size = |commits: &[&str]| git.pack_size(commits, &staying).unwrap_or(0);
+    let mean = size(&commits) / going().count() as u64;
+    let each = |tree: &&Contents| {
+        if mean < SMALL || !tree.holds.is_empty() {
+            mean
+        } else {
+            size(&Vec::from_iter(tree.commits()))
+        }
+    };
+    trees.iter().map(each).collect()
 }
 
 impl Survey {
@@ -104,7 +130,9 @@ impl Survey {
                         .map(|contents| &contents.loose[..])
                         .collect();
                     let holds = facts.prove(env, config, &forges, &unheld, &loose);
-                    Some((facts, holds))
+                    let contents = trees.iter().flat_map(|&tree| &self.trees[tree].contents);
+                    let sizes = history_sizes(env, &facts, &contents.collect::<Vec<_>>());
+                    Some((facts, holds.into_iter().zip(sizes).collect::<Vec<_>>()))
                 });
             (trees, proven)
         };
@@ -123,12 +151,13 @@ impl Survey {
                 }
                 Err(reason) => {
                     self.warnings.push(format!("{reason}; its branches are kept"));
-                    vec![vec![Hold::unknown(reason)]; trees.len()]
+                    vec![(vec![Hold::unknown(reason)], 0); trees.len()]
                 }
             };
-            for (tree, holds) in trees.into_iter().zip(holds) {
+            for (tree, (holds, history_bytes)) in trees.into_iter().zip(holds) {
                 if let Some(contents) = &mut self.trees[tree].contents {
                     contents.holds.extend(holds);
+                    contents.history_bytes += history_bytes;
                 }
             }
         }

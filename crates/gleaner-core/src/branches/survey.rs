@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::bases::Bases;
 use super::landing::{Landing, Prover};
+use super::purpose::Purpose;
 use crate::config::Config;
 use crate::error::Answer;
 use crate::forge::{Forges, Tip};
@@ -21,6 +22,7 @@ pub(crate) struct RepositoryFacts {
     pub(crate) common_dir: PathBuf,
     /// Its main checkout, or for a bare one, itself.
     pub(crate) path: PathBuf,
+    pub(super) purpose: Purpose,
     pub(crate) bases: Bases,
     pub(crate) settings: Vec<Setting>,
     pub(crate) checked_out: Answer<Vec<CheckedOut>>,
@@ -107,15 +109,38 @@ impl RepositoryFacts {
         };
         let branches = wanted.iter().map(branch).collect();
         let checked_out = checked_out(env, common_dir);
+        let has_a_session = (checked_out.iter().flatten())
+            .any(|used| used.root != common_dir && config.is_session_branch(&used.branch));
         Ok(Some(Self {
             common_dir: common_dir.into(),
             path: path.into(),
+            purpose: Purpose::of(common_dir, path, &settings, has_a_session),
             bases,
             settings,
             checked_out,
             branches,
             refs,
         }))
+    }
+
+    /// Commits whose history will still be there when `going` has gone, so that the attic needs no copy.
+    pub(crate) fn staying_history(&self, git: Git, going: &[&str]) -> Vec<String> {
+        /// More commits than this are too many for a command line.
+        const MOST: usize = 2_000;
+        let mut staying: Vec<_> = self.bases.lasting().map(|base| base.tip.clone()).collect();
+        let local = self.bases.local().map(|base| base.tip.clone());
+        match local.clone().or_else(|| git.head().ok().flatten()) {
+            Some(tip) if staying.contains(&tip) => {}
+            // With a remote that was never fetched, nothing else says what the history is.
+            Some(tip) if staying.is_empty() && local.is_some() => staying.push(tip),
+            // The local branch may yet be reset, but hardly to before all this work began.
+            Some(tip) if going.len() <= MOST => {
+                staying.extend(git.common_ancestor(&[going, &[&tip]].concat()).ok().flatten());
+            }
+            _ => {}
+        }
+        staying.extend_from_slice(&self.bases.protected_tips);
+        staying
     }
 
     /// Looks for proofs for the branches at the indexes `unheld`. Then says, for each group of
@@ -178,7 +203,11 @@ impl RepositoryFacts {
             }
             Err(reason) => Some(Hold::unknown(reason)),
         };
-        loose.iter().map(|commits| holds(commits).into_iter().collect()).collect()
+        let foreign = self.purpose.hold().filter(|_| self.purpose == Purpose::AnotherUsers);
+        loose
+            .iter()
+            .map(|commits| holds(commits).into_iter().chain(foreign.clone()).collect())
+            .collect()
     }
 }
 

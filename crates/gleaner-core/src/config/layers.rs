@@ -125,11 +125,14 @@ impl UserFile {
     }
 
     fn complaint(&self, error: &toml::de::Error) -> Error {
-        let (file, message) = (quote(&self.path), error.message());
+        let (file, message) = (quote(&self.path), clipped(error.message()));
         let Some(span) = error.span() else { return Error::usage(format!("{file}: {message}")) };
         let line = self.line_at(span.start);
-        let text = self.text().lines().nth(line - 1).unwrap_or_default().trim();
-        Error::usage(format!("{file}, line {line}: {message}"))
+        let text = clipped(self.text().lines().nth(line - 1).unwrap_or_default().trim());
+        let key =
+            DeTable::parse(self.text()).ok().and_then(|top| key_at(top.get_ref(), span.start));
+        let key = key.map(|key| format!(" (in {})", clipped(&key))).unwrap_or_default();
+        Error::usage(format!("{file}, line {line}: {message}{key}"))
             .with_hint(format!("that line reads: {}", text.replace('\u{a0}', "<no-break space>")))
     }
 
@@ -175,6 +178,24 @@ impl UserFile {
             into.push(Setting { key, value: json, text: value.to_string(), source });
         }
     }
+}
+
+/// The dotted key whose value lies at `offset`.
+fn key_at(table: &DeTable, offset: usize) -> Option<String> {
+    table.iter().find_map(|(key, value)| match value.get_ref() {
+        DeValue::Table(inner) => Some(format!("{}.{}", key.get_ref(), key_at(inner, offset)?)),
+        _ => value.span().contains(&offset).then(|| key.get_ref().to_string()),
+    })
+}
+
+/// Keeps both ends of a text that would flood the terminal.
+fn clipped(text: &str) -> String {
+    const END: usize = 250;
+    if text.len() <= 3 * END {
+        return text.to_owned();
+    }
+    let (start, end) = (text.floor_char_boundary(END), text.floor_char_boundary(text.len() - END));
+    format!("{} ... {}", &text[..start], &text[end..])
 }
 
 /// Adds to `own` every key that it lacks. Tables are joined; most lists are replaced whole.

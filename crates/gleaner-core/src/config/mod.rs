@@ -20,7 +20,7 @@ use crate::forge::Forge;
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
 use crate::references::ReferenceSource;
-use crate::stores::schema::Store;
+use crate::stores::schema::{SizeLimit, Store};
 use crate::units::TimeLimit;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -35,6 +35,7 @@ pub(crate) struct Config {
     pub(crate) references: Vec<ReferenceSource>,
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,
+    pub(crate) attic: Attic,
     pub(crate) sessions: Sessions,
     pub(crate) branches: Branches,
     pub(crate) store: BTreeMap<String, Store>,
@@ -70,10 +71,19 @@ pub(crate) struct Trees {
     pub(crate) disposable: Patterns,
     /// Each match is a tree, which loses outputs only.
     pub(crate) places: Vec<PlacePattern<UserPath>>,
+    /// The git filters that may be run, to show that a file is only its blob in another form.
+    pub(crate) filters: Vec<String>,
     /// VM disk images.
     pub(crate) images: Patterns,
     /// Names that are disk images only if the content says so.
     pub(crate) possible_images: Patterns,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Attic {
+    /// At this size, further trees and history wait. A percentage is of the attic's filesystem.
+    pub(crate) cap: SizeLimit,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

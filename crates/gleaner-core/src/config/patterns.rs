@@ -11,9 +11,25 @@ use serde::{Deserialize, Deserializer};
 
 use super::strings::{deserialize_checked, one_or_many};
 
+/// No path is longer.
+const LONGEST_PATTERN: usize = 4096;
+/// Up to this much text always compiles, so that work can wait until a pattern is used.
+const SURELY_COMPILES: usize = 120;
+
 /// A glob in which `*` stays within one name and `**` spans folders.
 pub(crate) fn glob(text: &str) -> Result<Glob, String> {
-    GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())
+    if text.len() > LONGEST_PATTERN {
+        return Err(format!(
+            "a pattern may have {LONGEST_PATTERN} bytes, and this has {}",
+            text.len()
+        ));
+    }
+    let glob = GlobBuilder::new(text).literal_separator(true).build();
+    let glob = glob.map_err(|error| error.to_string())?;
+    if text.len() > SURELY_COMPILES && GlobSet::new([&glob]).is_err() {
+        return Err("the pattern is too complicated".to_owned());
+    }
+    Ok(glob)
 }
 
 /// A glob for a single name. Compiling is slow, so it waits until a name has to be matched.
@@ -114,7 +130,7 @@ impl Patterns {
                     pattern.reach.is_some() == anchored && (is_folder || !pattern.folders_only)
                 };
                 GlobSet::new(self.list.iter().filter(applies).map(|pattern| &pattern.glob))
-                    .expect("each glob was checked, and the file's size is bounded")
+                    .expect("the list was checked when it was read")
             };
             Compiled { names: set(false), paths: set(true) }
         })
@@ -171,7 +187,12 @@ impl Patterns {
 
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        one_or_many(deserializer).map(Self::new)
+        let patterns = Self::new(one_or_many(deserializer)?);
+        let length: usize = patterns.globs().map(|glob| glob.glob().len()).sum();
+        if length > LONGEST_PATTERN && GlobSet::new(patterns.globs()).is_err() {
+            return Err(serde::de::Error::custom("the list has too many patterns"));
+        }
+        Ok(patterns)
     }
 }
 

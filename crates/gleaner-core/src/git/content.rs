@@ -102,35 +102,6 @@ impl Git<'_> {
             .collect();
         Ok(Ok(Committed { files, sparse }))
     }
-
-    /// Whether a commit was ever made here, by HEAD's reflog. `None` if there is no reflog.
-    pub(crate) fn has_made_commits(self) -> Answer<Option<bool>> {
-        const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
-        let moves = self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).output()?;
-        let is_plain = |subject: &str| {
-            subject.is_empty() || PLAIN_MOVES.iter().any(|verb| subject.starts_with(verb))
-        };
-        Ok((!moves.is_empty()).then(|| !String::from_utf8_lossy(&moves).lines().all(is_plain)))
-    }
-
-    /// Whether any ref or reflog names a commit that no remote branch has. The commit at which a
-    /// shallow clone was cut was fetched, and does not count.
-    pub(crate) fn has_commits_beyond_remotes(self) -> Answer<bool> {
-        let beyond = self.call(["rev-list", "--all", "--reflog", "--not", "--remotes"]).output()?;
-        let cut =
-            gleaner_fs::read_bounded(&self.folder.join("shallow"), TEXT_LIMIT).unwrap_or_default();
-        let cut = String::from_utf8_lossy(&cut);
-        Ok(String::from_utf8_lossy(&beyond).lines().any(|commit| !cut.contains(commit)))
-    }
-
-    /// The same for a build tool's clone, whose reflog has vouched for all but its refs.
-    pub(crate) fn has_unpushed_commits(self) -> Answer<bool> {
-        // A dependency is often fetched by a tag alone, but only a reflog can vouch for tags.
-        let tags = (self.has_made_commits()? == Some(false)).then_some("--tags");
-        let call =
-            self.call(["rev-list", "--max-count=1", "--all", "--not", "--remotes"]).args(tags);
-        Ok(!call.output()?.is_empty())
-    }
 }
 
 /// The id, of so many `digits`, of the tree with these files. They are in the index's order, which is

@@ -11,6 +11,9 @@ use crate::environment::resolved;
 use crate::error::{Answer, cannot, if_present};
 use crate::text::quote;
 
+/// What a default branch is called, in the order tried, where nothing says.
+pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
+
 const SMALL_FILE: u64 = 64 << 10;
 
 /// A working copy and the git folders that answer for it.
@@ -98,6 +101,45 @@ impl Checkout {
 /// The main checkout of the repository at `common_dir`, where its place says so.
 pub(crate) fn main_checkout(common_dir: &Path) -> Option<&Path> {
     common_dir.parent().filter(|_| common_dir.ends_with(".git"))
+}
+
+/// Whether the repository at `common_dir` has no working copy of its own.
+pub(crate) fn is_bare(common_dir: &Path) -> bool {
+    ["config", "config.worktree"].iter().any(|file| {
+        let text = read_bounded(&common_dir.join(file), 64 << 20).unwrap_or_default();
+        String::from_utf8_lossy(&text).lines().any(|line| {
+            let setting = line.split_whitespace().collect::<String>().to_ascii_lowercase();
+            ["bare", "bare=true", "bare=yes", "bare=on", "bare=1"].contains(&&*setting)
+        })
+    })
+}
+
+/// The linked worktrees that serve a bare repository as its main checkout: those that are named after
+/// its default branch, or have it out.
+pub(crate) fn stand_in_checkouts(common_dir: &Path) -> Vec<PathBuf> {
+    let branch_in = |git_dir: &Path| {
+        let head = first_line(&git_dir.join("HEAD")).ok()?;
+        // With reftable this file is a dummy, and only the folder's name tells.
+        String::from_utf8(head)
+            .ok()?
+            .strip_prefix("ref: refs/heads/")
+            .map(str::to_owned)
+            .filter(|name| name != ".invalid")
+    };
+    let default = branch_in(common_dir);
+    let is_default =
+        |name: &str| USUAL_BRANCHES.contains(&name) || default.as_deref() == Some(name);
+    let admins =
+        is_bare(common_dir).then(|| common_dir.join("worktrees").read_dir().ok()).flatten();
+    let stand_in = |admin: std::fs::DirEntry| {
+        let root = registered_root(&admin.path()).ok()?;
+        let is_named_so = root.file_name()?.to_str().is_some_and(is_default);
+        (is_named_so || branch_in(&admin.path()).is_some_and(|branch| is_default(&branch)))
+            .then_some(root)
+    };
+    let mut roots: Vec<_> = admins.into_iter().flatten().flatten().filter_map(stand_in).collect();
+    roots.sort();
+    roots
 }
 
 /// Whether a folder is itself a git folder, as a bare repository is.

@@ -3,11 +3,13 @@
 //! Every call names its repository outright, so that git cannot answer for another, and switches
 //! off whatever would write, run a project's code, reach the network or wait for a person.
 
+pub(crate) mod attributes;
 pub(crate) mod content;
 mod head;
 pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod layout;
+mod module;
 pub(crate) mod objects;
 mod pack;
 pub(crate) mod patience;
@@ -49,6 +51,9 @@ const SETTINGS: [&str; 6] = [
     "log.showSignature=false",
 ];
 
+/// By default git does not wait for refs and loose objects to reach the disk.
+const DURABLY: [&str; 4] = ["-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync"];
+
 pub(crate) const NO_ANSWER: &str = "it did not answer in time";
 
 /// Git, bound to one repository.
@@ -57,20 +62,26 @@ pub(crate) struct Git<'a> {
     env: &'a Environment,
     folder: &'a Path,
     work_tree: Option<&'a Path>,
+    /// The git folder of another repository whose objects it may read.
+    lender: Option<&'a Path>,
 }
 
 impl<'a> Git<'a> {
     pub(crate) fn in_checkout(env: &'a Environment, checkout: &'a Checkout) -> Self {
-        Self { env, folder: &checkout.git_dir, work_tree: Some(&checkout.root) }
+        Self { env, folder: &checkout.git_dir, work_tree: Some(&checkout.root), lender: None }
     }
 
     pub(crate) fn in_git_dir(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: None }
+        Self { env, folder: git_dir, work_tree: None, lender: None }
     }
 
     /// For a submodule's git folder, whose config names a working copy that may not be there.
     pub(crate) fn in_module(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: Some(git_dir) }
+        Self { env, folder: git_dir, work_tree: Some(git_dir), lender: None }
+    }
+
+    pub(crate) fn borrowing_from(self, git_dir: &'a Path) -> Self {
+        Self { lender: Some(git_dir), ..self }
     }
 
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
@@ -98,6 +109,13 @@ impl<'a> Git<'a> {
         }
         command.envs(VARIABLES).env("GIT_DIR", self.folder);
         command.envs(self.work_tree.map(|root| ("GIT_WORK_TREE", root)));
+        if let Some(lender) = self.lender {
+            // Quoted, since a colon would otherwise split the path in two.
+            let path = lender.join("objects").into_os_string().into_encoded_bytes();
+            let escaped = path.iter().flat_map(|byte| format!("\\{byte:03o}").into_bytes());
+            let quoted: Vec<_> = [b'"'].into_iter().chain(escaped).chain([b'"']).collect();
+            command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsStr::from_bytes(&quoted));
+        }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         Ok(command)
     }
@@ -153,6 +171,7 @@ impl Call<'_> {
             |cause: &dyn std::fmt::Display| format!("git {verb} failed in {place}: {cause}");
         let mut command = self.git.command()?;
         command
+            .args(if self.writes { &DURABLY[..] } else { &[] })
             .args(&self.arguments)
             .stdout(self.stdout.map_or(Stdio::piped(), Stdio::from))
             .stderr(Stdio::piped());

@@ -2,10 +2,12 @@
 //! none, and commits that only a reflog names fit in it too.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use super::Git;
 use super::history::range;
-use crate::error::Answer;
+use crate::error::{Answer, cannot};
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.
@@ -20,9 +22,40 @@ impl Git<'_> {
         call.input(range(commits, bases)).stdout(file).output().map(drop)
     }
 
-    pub(crate) fn unpack(self, file: File) -> Answer<()> {
-        // Loose objects are dated now, so a `gc` that runs before the refs exist spares them.
-        self.call(["unpack-objects", "-q"]).stdin(file).writing().output().map(drop)
+    /// The same for all that this repository's refs, reflogs and index need.
+    pub(crate) fn pack_everything(self, bases: &[&str], file: File) -> Answer<()> {
+        let call = self.call(["pack-objects", "--revs", "--stdout", "--quiet"]);
+        let call = call.args(["--all", "--reflog", "--indexed-objects"]);
+        call.input(range([""; 0], bases)).stdout(file).output().map(drop)
+    }
+
+    /// About how large [`Self::pack`] would make that file.
+    pub(crate) fn pack_size(self, commits: &[&str], bases: &[&str]) -> Answer<u64> {
+        let call = self.call(["rev-list", "--disk-usage", "--objects", "--missing=allow-any"]);
+        let output =
+            call.args(["--ignore-missing", "--stdin"]).input(range(commits, bases)).output()?;
+        let size = String::from_utf8_lossy(&output).trim().parse().ok();
+        size.ok_or_else(|| "git gave a size in a form that gleaner does not know".to_owned())
+    }
+
+    /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
+    /// `gc` that runs before the refs exist spares it.
+    pub(crate) fn unpack(self, pack: &Path) -> Answer<()> {
+        let unreadable = |error| cannot("read", pack, &error);
+        let (file, mut count) = (File::open(pack).map_err(unreadable)?, [0; 4]);
+        // After the signature and the version comes the number of objects.
+        file.read_exact_at(&mut count, 8).map_err(unreadable)?;
+        if count == [0; 4] {
+            return Ok(());
+        }
+        self.call(["index-pack", "--stdin"]).stdin(file).writing().output()?;
+        gleaner_fs::flush_filesystem(self.folder)
+            .map_err(|error| cannot("write to", self.folder, &error))
+    }
+
+    /// Copies in all the objects that it has only borrowed.
+    pub(crate) fn stop_borrowing(self) -> Answer<()> {
+        self.call(["repack", "-a", "-d", "-n", "-q"]).writing().output().map(drop)
     }
 
     /// Fails unless the repository has all that these commits need.

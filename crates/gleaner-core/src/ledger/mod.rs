@@ -10,6 +10,7 @@ mod pins;
 mod reclaimed;
 mod runs;
 mod sessions;
+mod stored_receipt;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
-use super::{KEPT_MILLISECONDS, Ledger, from_json, to_json};
+use super::{KEPT_MILLISECONDS, Ledger, milliseconds, stored_receipt, to_json};
 use crate::Environment;
 use crate::attic::{KEPT_FOR, Parcel};
+use crate::clock::Clock;
 use crate::{Looked, Report, Result};
 
 /// Of the runs that found nothing to do, only so many of the latest stay.
@@ -30,6 +31,7 @@ impl Ledger {
         let eventful = !stored.items.is_empty() || stored.has_work();
         let text = to_json(&stored);
         let created = receipt.created.as_millisecond();
+        let now = milliseconds(Clock::read(env).earliest());
         self.write(|connection| {
             connection.execute(
                 "INSERT OR REPLACE INTO runs VALUES
@@ -40,11 +42,11 @@ impl Ledger {
             connection.execute(
                 "DELETE FROM runs WHERE created < ? OR number IN
                  (SELECT number FROM runs WHERE NOT eventful ORDER BY number DESC LIMIT -1 OFFSET ?)",
-                (created - KEPT_MILLISECONDS, IDLE_RUNS_KEPT),
+                (now - KEPT_MILLISECONDS, IDLE_RUNS_KEPT),
             )?;
             connection.execute(
-                "DELETE FROM runs WHERE created < ? AND receipt ->> 'action' = 'unattended'",
-                [created - i64::try_from(KEPT_FOR.as_millis()).unwrap_or_default()],
+                "DELETE FROM runs WHERE created < ? AND iif(json_valid(receipt), receipt ->> 'action', '') = 'unattended'",
+                [now - i64::try_from(KEPT_FOR.as_millis()).unwrap_or_default()],
             )?;
             Ok(number)
         })
@@ -54,9 +56,10 @@ impl Ledger {
     pub(crate) fn runs(&self, number: Option<i64>) -> Result<Vec<Report>> {
         self.read(|connection| {
             let mut query = connection
-                .prepare("SELECT number, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
+                .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
             let rows = query.query_map([number], |row| {
-                let receipt = from_json(row, "receipt")?;
+                let text = row.get_ref("receipt")?.as_bytes()?;
+                let receipt = stored_receipt::read(text, row.get("created")?);
                 Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
             })?;
             rows.collect()

@@ -27,8 +27,7 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
         return Ok((!is_mirror).then(|| "it is no mirror of another repository".to_owned()));
     };
     let git = Git::in_checkout(env, checkout);
-    // The reflog also catches a commit that was pushed to a mirror in the same output.
-    if git.has_made_commits()? == Some(true) || git.has_unpushed_commits()? {
+    if git.has_commits_of_its_own()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
     let untracked = git.call(["ls-files", "-z", "--others"]).output()?;

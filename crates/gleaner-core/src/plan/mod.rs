@@ -1,5 +1,6 @@
 //! Turns a survey into items, each with its verdict and its true size.
 
+mod attic_cap;
 mod consent;
 mod disks;
 mod goal;
@@ -125,6 +126,8 @@ impl Plan {
                 plan.entries.extend(items::of_tree(survey, request, tree, is_whole));
             }
         }
+        // Before the branches and caches, which go only if their trees do.
+        plan.fit_attic(survey);
         let going = plan.going_trees(survey);
         for repository in 0..survey.repositories.len() {
             plan.entries.extend(items::of_repository(survey, repository, &going));
@@ -141,6 +144,7 @@ impl Plan {
             plan.unmet.push(unmet);
         }
         plan.entries.retain(|entry| request.wants(entry.item.kind));
+        plan.fit_attic(survey);
         if let Some(consent) = consent {
             plan.lost = consent.narrow(&mut plan);
             plan.lost.retain(|item| request.wants(item.kind));
@@ -181,6 +185,7 @@ impl Plan {
             }
         }
         self.unmet[store] = unmet;
+        self.fit_attic(survey);
     }
 
     fn going_trees<'s>(&self, survey: &'s Survey) -> HashSet<&'s Path> {

@@ -4,6 +4,7 @@ use gleaner_fs::{Footprint, apportion};
 
 use super::{Planned, Subject};
 use crate::survey::Survey;
+use crate::trees::contents::Contents;
 
 /// Sizes every item. What is hard-linked counts only if every link goes.
 pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
@@ -27,7 +28,7 @@ pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footp
         // What moves to the attic is not freed yet.
         if let (Subject::Tree { tree, .. }, true) = (entry.subject, entry.item.goes()) {
             whole.bytes = whole.bytes.saturating_sub(
-                survey.trees[tree].contents.as_ref().map_or(0, |contents| contents.copied_bytes),
+                survey.trees[tree].contents.as_ref().map_or(0, Contents::copied_bytes),
             );
         }
         if entry.item.goes() {

@@ -100,7 +100,7 @@ pub(super) struct Marker {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) enum SizeLimit {
+pub(crate) enum SizeLimit {
     #[default]
     Off,
     Bytes(u64),
@@ -109,7 +109,7 @@ pub(super) enum SizeLimit {
 }
 
 impl SizeLimit {
-    pub(super) fn of(self, whole: Option<u64>) -> Option<u64> {
+    pub(crate) fn of(self, whole: Option<u64>) -> Option<u64> {
         match self {
             Self::Off => None,
             Self::Bytes(bytes) => Some(bytes),

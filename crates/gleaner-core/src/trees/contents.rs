@@ -1,20 +1,23 @@
 //! Whether a worktree holds anything of its own: files, or commits, that exist nowhere else.
 //! This reads every file outside its outputs, so it is done only where nothing else holds the tree.
 
-use std::collections::HashSet;
-use std::io;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Dir, FileKind};
-use sha2::Sha256;
+use gleaner_fs::{Dir, FileKind, Metadata};
 
+use super::copies::Copy;
+use super::modes::{Class, Modes};
+use super::modules::{Module, Submodule, modules_of};
 use super::survey::TreeFacts;
 use crate::config::Config;
-use crate::error::{Answer, cannot, if_present};
+use crate::error::{Answer, cannot};
 use crate::git::Git;
-use crate::git::content::{Conversion, Mode, Snapshot, digest};
-use crate::git::layout::{Checkout, main_checkout};
+use crate::git::attributes::Converter;
+use crate::git::content::{Conversion, Mode, Snapshot, Stored};
+use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::measure::{Purpose, measure_alone};
 use crate::text::{count, quote};
@@ -43,9 +46,12 @@ pub(crate) struct Contents {
     pub(crate) loose: Vec<String>,
     /// The commits that its reflog names, which may have been pruned.
     pub(crate) former: Vec<String>,
-    /// Files that are the same as the main checkout's, which the undo has to keep.
-    pub(crate) copies: Vec<PathBuf>,
-    pub(crate) copied_bytes: u64,
+    pub(crate) copies: Vec<Copy>,
+    pub(crate) modes: Modes,
+    pub(crate) modules: Vec<Module>,
+    pub(crate) submodules: Vec<Submodule>,
+    /// About what its commits and its admin folder would take in the attic.
+    pub(crate) history_bytes: u64,
     /// Committed files that are not on disk as their blobs are.
     pub(crate) converted: Vec<(PathBuf, Conversion)>,
     /// The newest date in its admin folder, before any of this was read.
@@ -53,22 +59,41 @@ pub(crate) struct Contents {
 }
 
 pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
-    measure_alone(&checkout.git_dir, Purpose::Activity).newest
+    measure_alone(&checkout.git_dir, Purpose::GitActivity).newest
 }
 
 impl Contents {
+    /// What its copies would take in the attic, and so not give back.
+    pub(crate) fn copied_bytes(&self) -> u64 {
+        let own = self.copies.iter().filter(|copy| !copy.is_hard_linked());
+        own.map(|copy| copy.metadata.allocated).sum()
+    }
+
+    /// Every commit that undo has to bring back. Some may have been pruned already.
+    pub(crate) fn commits(&self) -> impl Iterator<Item = &str> {
+        self.loose.iter().chain(&self.former).chain([&self.head]).map(String::as_str)
+    }
+
     /// `head` is its commit and tree if those are known, which they were no sooner than `admin_stamp`.
     pub(crate) fn examine(
         env: &Environment,
         config: &Config,
         facts: &TreeFacts,
-        checkout: &Checkout,
+        (checkout, mains): (&Checkout, &[&Path]),
         (admin_stamp, head): (Option<SystemTime>, Option<&(String, String)>),
     ) -> Self {
         let outputs = facts.outputs.iter().map(|output| output.candidate.path.as_path()).collect();
         let contents = Self { admin_stamp, ..Self::default() };
-        let mut examiner =
-            Examiner { env, config, root: &checkout.root, outputs, contents, unsaved: Vec::new() };
+        let mut examiner = Examiner {
+            env,
+            config,
+            root: &checkout.root,
+            admin: &checkout.git_dir,
+            mains,
+            outputs,
+            contents,
+            unsaved: Vec::new(),
+        };
         let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
         if let Err(reason) =
             examiner.commits(facts, checkout, commit).and_then(|()| examiner.files(checkout, tree))
@@ -97,10 +122,26 @@ fn verb(others: usize) -> String {
     format!("{} {} unsaved", count(others, "other file"), if others == 1 { "is" } else { "are" })
 }
 
+/// The files of one checkout that are not simply what git has stored.
+#[derive(Default)]
+struct Walked {
+    /// Not committed.
+    others: Vec<PathBuf>,
+    /// Committed, but otherwise.
+    differing: Vec<(PathBuf, Stored)>,
+}
+
+fn mode_of(file: &Metadata) -> Mode {
+    if file.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable }
+}
+
 struct Examiner<'a> {
     env: &'a Environment,
     config: &'a Config,
     root: &'a Path,
+    admin: &'a Path,
+    /// The checkouts that outlive it.
+    mains: &'a [&'a Path],
     outputs: HashSet<&'a Path>,
     contents: Contents,
     unsaved: Vec<String>,
@@ -108,7 +149,11 @@ struct Examiner<'a> {
 
 impl Examiner<'_> {
     fn name(&self, path: &Path) -> String {
-        quote(path.strip_prefix(self.root).unwrap_or(path))
+        quote(self.in_tree(path))
+    }
+
+    fn in_tree<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.root).unwrap_or(path)
     }
 
     fn unsaved(&mut self, path: &Path, how: &str) {
@@ -136,7 +181,7 @@ impl Examiner<'_> {
         self.contents.loose.extend(commits);
         self.contents.former = git.former_heads()?;
         self.paused(&checkout.git_dir, "");
-        self.modules(&checkout.git_dir.join("modules"))
+        self.modules(checkout)
     }
 
     fn paused(&mut self, git_dir: &Path, place: &str) {
@@ -151,17 +196,12 @@ impl Examiner<'_> {
         }
     }
 
-    /// A worktree's submodules have their repositories in its admin folder, checked out or not.
-    fn modules(&mut self, folder: &Path) -> Answer<()> {
-        let unreadable = |error: io::Error| cannot("read", folder, &error);
-        for entry in
-            if_present(std::fs::read_dir(folder)).map_err(unreadable)?.into_iter().flatten()
-        {
-            let path = entry.map_err(unreadable)?.path();
-            if !path.join("HEAD").is_file() {
-                self.modules(&path)?;
-                continue;
-            }
+    fn modules(&mut self, checkout: &Checkout) -> Answer<()> {
+        let size = |folder: &Path| measure_alone(folder, Purpose::Size).usage.allocated();
+        let modules = modules_of(checkout).map_err(|error| cannot("read", self.admin, &error))?;
+        let mut saved_bytes = size(self.admin);
+        for Module { git_dir, twin } in &modules {
+            let path = self.admin.join(git_dir);
             let name = quote(path.file_name().unwrap_or_default());
             if path.join("worktrees").exists()
                 || Git::in_module(self.env, &path).has_commits_beyond_remotes()?
@@ -171,8 +211,11 @@ impl Examiner<'_> {
                 self.contents.holds.push(Hold::new(HoldKind::Unlanded, detail, "push them"));
             }
             self.paused(&path, &format!(" in the submodule {name}"));
-            self.modules(&path.join("modules"))?;
+            if twin.is_some() {
+                saved_bytes = saved_bytes.saturating_sub(size(&path.join("objects")));
+            }
         }
+        (self.contents.modules, self.contents.history_bytes) = (modules, saved_bytes);
         Ok(())
     }
 
@@ -185,13 +228,13 @@ impl Examiner<'_> {
                 return Ok(());
             }
         };
-        let others = self.walk(checkout, &mut committed.files)?;
+        let Walked { others, differing } = self.walk(checkout, &mut committed.files)?;
         // What is left was not found on disk, which only a sparse checkout may do.
         for file in committed.files.into_keys() {
             if !committed.sparse.contains(&file) {
                 self.unsaved(&checkout.root.join(&file), "is deleted");
             }
-            self.converted(checkout, file, Conversion::Absent);
+            self.converted(&checkout.root.join(file), Conversion::Absent);
         }
         let ignored = git.ignored(&others)?;
         // In a tool's own folder, only what git ignores is taken to be the tool's.
@@ -199,43 +242,90 @@ impl Examiner<'_> {
             |file: &PathBuf| ignored.contains(file) && self.config.trees.disposable.encloses(file);
         for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
             let path = checkout.root.join(&file);
-            let is_copy = self.is_copy(checkout, &path, ignored.contains(&file));
-            match is_copy.map_err(|error| cannot("compare", &path, &error))? {
-                Some(bytes) => {
-                    self.contents
-                        .copies
-                        .push(path.strip_prefix(self.root).unwrap_or(&file).to_owned());
-                    self.contents.copied_bytes += bytes;
-                }
-                None if ignored.contains(&file) => {
-                    self.unsaved(&path, "is ignored, and the main checkout has no such copy");
-                }
-                None => self.unsaved(&path, "is untracked"),
+            if !self.keep_if_main_has_it(&path)? {
+                let how = if ignored.contains(&file) {
+                    "is ignored, and the main checkout has no such copy"
+                } else {
+                    "is untracked"
+                };
+                self.unsaved(&path, how);
             }
+        }
+        self.explain(checkout, differing)
+    }
+
+    fn keep_if_main_has_it(&mut self, path: &Path) -> Answer<bool> {
+        let copy = Copy::of_main(self.root, self.in_tree(path), self.mains);
+        let copy = copy.map_err(|error| cannot("compare", path, &error))?;
+        Ok(copy.map(|copy| self.contents.copies.push(copy)).is_some())
+    }
+
+    /// Looks for a good reason why committed files differ from their blobs. Git runs a filter only if
+    /// the user's own config names it, since the command for it comes from the repository.
+    fn explain(&mut self, checkout: &Checkout, differing: Vec<(PathBuf, Stored)>) -> Answer<()> {
+        const LARGEST: u64 = 256 << 20;
+        let git = Git::in_checkout(self.env, checkout);
+        let files: Vec<_> = differing.iter().map(|(file, _)| &**file).collect();
+        let is_worth_asking = self.unsaved.is_empty() && !files.is_empty();
+        let converters = if is_worth_asking { git.converters(&files)? } else { HashMap::new() };
+        for (file, stored) in differing {
+            let path = checkout.root.join(&file);
+            let is_plain = |found: Metadata| {
+                found.kind == FileKind::File
+                    && found.length < LARGEST
+                    && mode_of(&found) == stored.mode
+            };
+            let converter =
+                converters.get(&file).filter(|_| gleaner_fs::stat(&path).is_ok_and(is_plain));
+            match converter {
+                Some(_) if self.keep_if_main_has_it(&path)? => {}
+                Some(Converter::Filter(name)) if !self.config.trees.filters.contains(name) => {
+                    let how = format!(
+                        "is changed, unless the filter {} explains that (trees.filters lets it run)",
+                        quote(name)
+                    );
+                    self.unsaved(&path, &how);
+                }
+                Some(_) if self.unsaved.is_empty() => {
+                    let bytes = git.as_checked_out(&file, &stored.id)?;
+                    match Copy::of_bytes(self.root, self.in_tree(&path), &bytes) {
+                        Ok(Some(copy)) => self.contents.copies.push(copy),
+                        Ok(None) => self.unsaved(&path, "is changed"),
+                        Err(error) => return Err(cannot("read", &path, &error)),
+                    }
+                }
+                _ => self.unsaved(&path, "is changed"),
+            }
+            self.converted(&path, Conversion::Absent);
         }
         Ok(())
     }
 
-    fn converted(&mut self, checkout: &Checkout, file: PathBuf, conversion: Conversion) {
-        if checkout.root == self.root {
-            self.contents.converted.push((file, conversion));
-        }
+    fn converted(&mut self, path: &Path, conversion: Conversion) {
+        self.contents.converted.push((self.in_tree(path).into(), conversion));
     }
 
-    /// Takes out of `committed` all that is on disk, and returns the files that are not in it.
-    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> Answer<Vec<PathBuf>> {
+    /// Takes out of `committed` all that is on disk.
+    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> Answer<Walked> {
         let git = Git::in_checkout(self.env, checkout);
         let mut objects = Objects::new(git);
-        let mut others = Vec::new();
+        let mut walked = Walked::default();
+        let ignores_modes = LazyCell::new(|| git.ignores_modes().unwrap_or(false));
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let absolute = checkout.root.join(&folder);
             if absolute.as_os_str().len() > LONGEST_PATH {
                 return Err("its folders are nested too deep to compare them with git's".to_owned());
             }
-            let listing = Dir::open_exact(&absolute)
-                .and_then(|dir| dir.list())
+            let (listing, own, dir) = Dir::open_exact(&absolute)
+                .and_then(|dir| Ok((dir.list()?, dir.metadata()?, dir)))
                 .map_err(|error| cannot("read", &absolute, &error))?;
+            let in_tree = self.in_tree(&absolute);
+            self.contents.modes.note(in_tree, Class::Folder, own.permissions);
+            self.contents
+                .modes
+                .empty_folders
+                .extend(listing.iter().next().is_none().then(|| in_tree.into()));
             for entry in
                 listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
             {
@@ -259,12 +349,24 @@ impl Examiner<'_> {
                     (_, FileKind::Folder) => {
                         pending.extend((!self.outputs.contains(&*path)).then_some(file));
                     }
-                    (Some(stored), _) => {
-                        match stored.compare(&path, &checkout.common_dir, &mut objects) {
-                            Ok(Some(Conversion::None)) => {}
-                            Ok(Some(conversion)) => self.converted(checkout, file, conversion),
-                            Ok(None) => self.unsaved(&path, "is changed"),
-                            Err(error) => return Err(cannot("read", &path, &error)),
+                    (Some(mut stored), _) => {
+                        let unreadable = |error| cannot("read", &path, &error);
+                        if let Some(class) =
+                            Class::of(stored.mode).filter(|_| entry.kind == FileKind::File)
+                        {
+                            let found = dir.metadata_of(entry.name).map_err(unreadable)?;
+                            self.contents.modes.note(self.in_tree(&path), class, found.permissions);
+                            if mode_of(&found) != stored.mode && *ignores_modes {
+                                stored.mode = mode_of(&found);
+                            }
+                        }
+                        match stored
+                            .compare(&path, &checkout.common_dir, &mut objects)
+                            .map_err(unreadable)?
+                        {
+                            Some(Conversion::None) => {}
+                            Some(conversion) => self.converted(&path, conversion),
+                            None => walked.differing.push((file, stored)),
                         }
                     }
                     // A socket or a FIFO holds no data.
@@ -275,12 +377,12 @@ impl Examiner<'_> {
                             folder.iter().count(),
                             entry,
                         );
-                        others.extend((!is_disposable).then_some(file));
+                        walked.others.extend((!is_disposable).then_some(file));
                     }
                 }
             }
         }
-        Ok(others)
+        Ok(walked)
     }
 
     fn submodule(&mut self, outer: &Checkout, path: &Path, recorded: Option<String>) -> Answer<()> {
@@ -296,45 +398,16 @@ impl Examiner<'_> {
             ));
             return Ok(());
         };
-        if Git::in_checkout(self.env, &inner).head()? != Some(recorded) {
+        if Git::in_checkout(self.env, &inner).head()?.as_ref() != Some(&recorded) {
             // Its commits are judged with the other modules', and may well be the weightier hold.
             if self.contents.holds.iter().all(|hold| hold.kind != HoldKind::Unlanded) {
                 self.unsaved(path, "is at another commit than the recorded one");
             }
             return Ok(());
         }
+        let git_dir = inner.git_dir.strip_prefix(self.admin).unwrap_or(&inner.git_dir).into();
+        let path = self.in_tree(path).into();
+        self.contents.submodules.push(Submodule { path, git_dir, head: recorded });
         self.files(&inner, None)
-    }
-
-    /// The space that a file takes, if the main checkout has the same.
-    fn is_copy(
-        &self,
-        checkout: &Checkout,
-        path: &Path,
-        is_ignored: bool,
-    ) -> io::Result<Option<u64>> {
-        use std::os::unix::fs::MetadataExt;
-        let Some(main) = main_checkout(&checkout.common_dir).filter(|_| checkout.root == self.root)
-        else {
-            return Ok(None);
-        };
-        let original = main.join(path.strip_prefix(self.root).unwrap_or(path));
-        let (own, Some(theirs)) = (path.symlink_metadata()?, if_present(original.canonicalize())?)
-        else {
-            return Ok(None);
-        };
-        let is_same = if theirs.starts_with(self.root) {
-            false
-        } else if own.is_symlink() {
-            // As agents link `node_modules` or `.env` to the main checkout's.
-            if_present(path.canonicalize())? == Some(theirs)
-        } else {
-            let hash = |path: &Path| digest::<Sha256>(gleaner_fs::open_regular(path)?);
-            is_ignored
-                && theirs.is_file()
-                && theirs.metadata()?.len() == own.len()
-                && hash(path)? == hash(&theirs)?
-        };
-        Ok(is_same.then_some(own.blocks() * 512))
     }
 }

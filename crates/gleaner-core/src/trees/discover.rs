@@ -13,7 +13,7 @@ use super::search::Search;
 use super::{Form, Origin, Tree};
 use crate::config::{Config, UserPath};
 use crate::error::cannot;
-use crate::git::layout::{Checkout, main_checkout, registered_worktrees};
+use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
 use crate::guards::Guards;
 use crate::request::Scope;
 use crate::sessions::lease::Lease;
@@ -252,7 +252,15 @@ impl Taker<'_> {
             }
         }
         worktrees.retain(|path| self.add_registered(common_dir, path, in_reach));
-        self.inventory.repositories.entry(common_dir.to_owned()).or_default().worktrees = worktrees;
+        let mut stand_ins = stand_in_checkouts(common_dir);
+        // An agent may have the default branch out too, in a place of its own.
+        stand_ins.retain(|path| {
+            let tree = self.inventory.trees.get_mut(path).filter(|_| worktrees.contains(path));
+            let own = tree.filter(|tree| tree.origin != Origin::Place && tree.agent.is_none());
+            own.map(|tree| tree.origin = Origin::Checkout).is_some()
+        });
+        let repository = self.inventory.repositories.entry(common_dir.to_owned()).or_default();
+        (repository.worktrees, repository.stand_ins) = (worktrees, stand_ins);
     }
 
     /// Adds a worktree that a repository lists, and says whether it is there.

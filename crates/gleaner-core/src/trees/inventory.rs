@@ -16,6 +16,8 @@ use crate::request::Scope;
 pub(crate) struct Repository {
     pub(crate) main: Option<PathBuf>,
     pub(crate) worktrees: Vec<PathBuf>,
+    /// If it is bare: those of its worktrees that serve as its main checkout.
+    pub(crate) stand_ins: Vec<PathBuf>,
     /// It lies under the roots or in a place. Otherwise only one of its worktrees led here.
     pub(crate) in_reach: bool,
 }
@@ -67,7 +69,18 @@ impl Inventory {
             Some(agent) => config.agent[agent].remove_trees,
             None => self.registered.contains(&tree.path),
         };
-        is_allowed && tree.checkout().is_some_and(Checkout::is_linked)
+        is_allowed
+            && tree.origin != Origin::Checkout
+            && tree.checkout().is_some_and(Checkout::is_linked)
+    }
+
+    /// The checkouts that outlive the worktrees of a repository.
+    pub(crate) fn main_checkouts(&self, common_dir: &Path) -> Vec<&Path> {
+        let repository = self.repositories.get(common_dir).into_iter();
+        repository
+            .flat_map(|its| its.stand_ins.iter().chain(&its.main))
+            .map(|path| &**path)
+            .collect()
     }
 
     /// The trees to read: those that the run is about, and those whose state bears on them.

@@ -1,12 +1,15 @@
 //! Working copies: finding them, reading them, and what holds one as a whole.
 
 pub(crate) mod contents;
+pub(crate) mod copies;
 mod discover;
 pub(crate) mod findings;
 mod images;
 pub(crate) mod inventory;
 pub(crate) mod judge;
 pub(crate) mod links;
+pub(crate) mod modes;
+pub(crate) mod modules;
 mod places;
 mod search;
 pub(crate) mod survey;

@@ -72,6 +72,8 @@ pub(crate) fn reserves_room_to_unlink(_: &Dir) -> bool {
 }
 
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
+    // The second call empties the drive's cache, but writes no other file's pages there first.
+    rustix::fs::sync();
     Ok(rustix::fs::fcntl_fullfsync(dir)?)
 }
 

@@ -1,0 +1,108 @@
+//! Copies that keep modes, links and holes, and are on the disk when the call returns.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Makes a regular file at the second path from the one at the first.
+pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
+
+/// Writes `content` to the empty `file`, with a hole for each block of zeros.
+pub fn write_with_holes(mut content: impl Read, file: &File) -> io::Result<()> {
+    const BLOCK: usize = 4096;
+    const BUFFER: u64 = 256 * BLOCK as u64;
+    let (mut buffer, mut offset) = (Vec::new(), 0);
+    while content.by_ref().take(BUFFER).read_to_end(&mut buffer)? > 0 {
+        let is_hole = |block: &[u8]| *block == [0; BLOCK];
+        let blocks: Vec<_> =
+            buffer.chunks(BLOCK).map(|block| (is_hole(block), block.len())).collect();
+        let mut rest = &buffer[..];
+        for run in blocks.chunk_by(|a, b| a.0 == b.0) {
+            let (bytes, after) = rest.split_at(run.iter().map(|(_, length)| length).sum());
+            if !run[0].0 {
+                file.write_all_at(bytes, offset)?;
+            }
+            (offset, rest) = (offset + bytes.len() as u64, after);
+        }
+        buffer.clear();
+    }
+    if file.metadata()?.len() < offset { file.set_len(offset) } else { Ok(()) }
+}
+
+/// Makes `to` from `from` by way of `convert`, with its mode and date. Until then it is private.
+pub fn convert_file(
+    from: &Path,
+    to: &Path,
+    convert: impl FnOnce(File, &mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let source = crate::open_regular(from)?;
+    let mut target = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    let metadata = source.metadata()?;
+    convert(source, &mut target)?;
+    target.set_permissions(metadata.permissions())?;
+    target.set_modified(metadata.modified()?)?;
+    target.sync_all()
+}
+
+pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    convert_file(from, to, |mut from, to| {
+        let metadata = from.metadata()?;
+        if metadata.blocks() * 512 < metadata.len() {
+            write_with_holes(from, to)
+        } else {
+            // This shares blocks where the filesystem can.
+            io::copy(&mut from, to).map(drop)
+        }
+    })
+}
+
+/// A hard link takes no room, but cannot cross to another filesystem.
+pub fn link_or_copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::hard_link(from, to) {
+        Ok(()) => File::open(to)?.sync_all(),
+        Err(_) => copy_file(from, to),
+    }
+}
+
+/// Copies a file, a link, or a folder with all that is in it, to a path that is still free. Sockets and
+/// FIFOs hold no data, and are left out.
+pub fn mirror(from: &Path, to: &Path, file: &MakeFile) -> io::Result<()> {
+    mirror_except(from, to, &|_| false, file)
+}
+
+/// The same, without the paths that are `left_out`.
+pub fn mirror_except(
+    from: &Path,
+    to: &Path,
+    left_out: &dyn Fn(&Path) -> bool,
+    file: &MakeFile,
+) -> io::Result<()> {
+    let metadata = from.symlink_metadata()?;
+    if to.symlink_metadata().is_ok() {
+        Err(io::ErrorKind::AlreadyExists.into())
+    } else if metadata.is_symlink() {
+        std::os::unix::fs::symlink(from.read_link()?, to)
+    } else if metadata.is_dir() {
+        fs::DirBuilder::new().mode(0o700).create(to)?;
+        for entry in from.read_dir()? {
+            let entry = entry?;
+            if !left_out(&entry.path()) {
+                mirror_except(&entry.path(), &to.join(entry.file_name()), left_out, file)?;
+            }
+        }
+        let folder = File::open(to)?;
+        folder.set_permissions(metadata.permissions())?;
+        folder.sync_all()
+    } else if metadata.is_file() {
+        file(from, to)
+    } else {
+        Ok(())
+    }
+}
+
+/// Waits until all that was written to the filesystem of `folder` is on the disk. For many files, that
+/// is far quicker than waiting for each.
+pub fn flush_filesystem(folder: &Path) -> io::Result<()> {
+    crate::sys::flush(&crate::Dir::open(folder)?)
+}

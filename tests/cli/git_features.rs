@@ -1,0 +1,143 @@
+//! No ordinary git feature holds a tree for ever, and each comes back with it.
+
+use gleaner_testkit::Folder;
+
+use crate::support::Home;
+
+/// Checks that the trees go, and that undo brings each back with the same files and a clean status.
+#[track_caller]
+pub fn assert_round_trip(home: &Home, trees: &[&Folder]) {
+    let state = |tree: &&Folder| {
+        let files = tree.snapshot().timeless().without(&["node_modules", "target"]);
+        (files, tree.shell("git status --short; git submodule status --recursive"))
+    };
+    let before: Vec<_> = trees.iter().map(state).collect();
+    let receipt = home.collect(&[]);
+    for tree in trees {
+        assert!(!tree.exists(), "{:#}", receipt.item(tree));
+    }
+    home.forget_unreachable();
+    home.undo();
+    for ((files, status), (files_now, status_now)) in before.iter().zip(trees.iter().map(state)) {
+        files.assert_same(&files_now);
+        assert_eq!(*status, status_now);
+    }
+    home.repository.git(["fsck", "--strict"]);
+}
+
+#[test]
+fn index_formats_and_gits_own_conversions_hold_nothing() {
+    let commit =
+        "git switch -qc own-$$; git add .; git commit -qm Work; rm a.txt; git checkout -q a.txt";
+    let home = Home::new();
+    home.repository.git(["config", "extensions.worktreeConfig", "true"]);
+    let scripts = [
+        "git config --worktree core.splitIndex true; git update-index --split-index",
+        "git update-index --index-version 4 --untracked-cache; git config --worktree index.skipHash true",
+        "git sparse-checkout set --sparse-index docs",
+        "git config --worktree core.fileMode false; chmod +x src/main.rs",
+        &format!("echo 'a.txt ident' > .gitattributes; echo '$Id$' > a.txt; {commit}"),
+        &format!(
+            "echo 'a.txt working-tree-encoding=UTF-16LE' > .gitattributes; printf 'a\\0' > a.txt; {commit}"
+        ),
+    ];
+    let make = |(number, script): (usize, &&str)| {
+        let tree = home.tree(&number.to_string());
+        tree.shell(script);
+        tree
+    };
+    let trees: Vec<_> = scripts.iter().enumerate().map(make).collect();
+    assert_round_trip(&home, &trees.iter().collect::<Vec<_>>());
+}
+
+#[test]
+fn a_filtered_file_goes_if_the_main_checkout_has_its_bytes_or_the_user_lets_the_filter_run() {
+    let home = Home::new();
+    home.play(
+        "git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'touch ~/ran; tr a-z n-za-m'
+         echo '*.secret filter=crypt' > .gitattributes; echo password > a.secret; save",
+    );
+    let same = home.tree("same");
+    let own = home.tree("own").write("b.secret", "token").commit("Token");
+    own.git(["switch", "-qc", "token"]);
+    let edited = home.tree("edited").write("a.secret", "drowssap\n");
+    home.folder("").remove("ran");
+    let receipt = home.collect(&[]);
+    assert!(receipt.item(&own)["detail"].to_string().contains("trees.filters"));
+    assert!(!same.exists() && !home.folder("").has("ran"));
+    home.undo();
+    assert_eq!(same.read("a.secret"), "password\n");
+
+    home.write_config("trees.filters = ['crypt']");
+    assert_round_trip(&home, &[&same, &own]);
+    assert_eq!(edited.read("a.secret"), "drowssap\n");
+}
+
+#[test]
+fn an_untracked_file_that_the_main_checkout_has_too_holds_nothing() {
+    let home = Home::new();
+    let with_files = |tree: Folder, settings| {
+        tree.write(".claude/settings.local.json", settings).write("TODO", "")
+    };
+    with_files(home.repository.clone(), "{\"a\": 1}");
+    let same = with_files(home.tree("same"), "{\"a\": 1}");
+    let differing = with_files(home.tree("differing"), "{\"a\": 2}");
+    assert_round_trip(&home, &[&same]);
+    home.age(15);
+    home.scan(&[]).assert_reason(&differing, "unsaved");
+}
+
+const UPDATE: &str = "git -c protocol.file.allow=always submodule -q update --init --recursive";
+
+/// A home whose repository has the submodule `library`, which has `deep/inner`.
+fn with_submodules(is_in_main: bool) -> (Home, Folder) {
+    let home = Home::new();
+    let add = "git -c protocol.file.allow=always submodule -q add";
+    home.repository("../inner");
+    let library = home.repository("../library").fill("large", 2 << 20);
+    library.shell(&format!("{add} file://$HOME/../inner deep/inner"));
+    library.commit("Inner");
+    home.play(&format!("{add} file://$HOME/../library library; save; {UPDATE}"));
+    if !is_in_main {
+        home.play("git submodule -q deinit library; rm -rf .git/modules");
+    }
+    (home, library)
+}
+
+#[test]
+fn submodules_are_checked_out_again_even_at_a_commit_that_their_remote_has_lost() {
+    for is_in_main in [true, false] {
+        let (home, library) = with_submodules(is_in_main);
+        let tree = home.tree("bumped");
+        tree.shell(&format!(
+            "git switch -qc bump; {UPDATE}; cd library; echo fix > fix; git add fix; git commit -qm Fix
+             git push -q origin HEAD:refs/heads/fix; chmod 600 fix; cd ..; git commit -qam Bump"
+        ));
+        library.shell(
+            "git branch -qD fix; git reflog expire --expire=now --all; git gc -q --prune=now",
+        );
+        home.folder("..").remove("inner");
+        assert_round_trip(&home, &[&tree]);
+        assert_eq!(tree.shell("cd library; git fsck --no-dangling; git show HEAD:fix"), "fix");
+        assert_eq!(tree.shell("cd library/deep/inner; git fsck; git log --format=%s"), "Start");
+        let kilobytes: u64 = home.state_folder().shell("du -sk attic | cut -f1").parse().unwrap();
+        assert_eq!(kilobytes < 2_000, is_in_main, "history that stays needs no copy: {kilobytes}");
+    }
+}
+
+#[test]
+fn a_submodule_at_a_commit_that_only_a_tag_or_no_ref_names_goes() {
+    for after in ["git tag v2", "git update-ref refs/pull/1/head HEAD"] {
+        let (home, library) = with_submodules(false);
+        let commit = library.shell(&format!(
+            "git switch -q --detach; git commit -q --allow-empty -m Release; {after}; git rev-parse HEAD; git switch -q main"
+        ));
+        home.play(&format!(
+            "git update-index --cacheinfo 160000,{commit},library; git commit -qm Bump"
+        ));
+        let (tree, shallow) = (home.tree("full"), home.tree("shallow"));
+        tree.shell(UPDATE);
+        shallow.shell(&format!("{UPDATE} --depth 1"));
+        assert_round_trip(&home, &[&tree, &shallow]);
+    }
+}
