@@ -3,42 +3,23 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::client::{Client, Failure};
-use super::remote::ForgeKind;
+use super::client::Client;
+use super::failure::Failure;
+use super::memory::Pull;
+use super::pages::{Page, Pages};
+use super::settings::ForgeKind;
 use crate::git::history::{Graph, is_object_id};
-
-/// What never changes about a pull request once it is merged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Pull {
-    /// The frozen head.
-    pub(super) head: String,
-    pub(super) base: String,
-    /// The merge or squash commit.
-    pub(super) results: Vec<String>,
-    /// Its branch's name: a hint at where to look, and never a proof.
-    pub(super) hint: Option<String>,
-    pub(super) merged: Option<Timestamp>,
-    /// The head and its ancestors in the pull request, once they have been asked for.
-    pub(super) commits: Option<Vec<String>>,
-}
-
-/// What is remembered of one project.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Memory {
-    pub(super) pulls: BTreeMap<u64, Pull>,
-    /// Every pull request that was last updated before this has been seen.
-    complete_until: Option<Timestamp>,
-}
 
 /// GitHub's and Gitea's fields, and after them GitLab's.
 #[derive(Deserialize)]
-struct Listed {
+pub(super) struct Listed {
     number: Option<u64>,
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
-    updated_at: Option<Timestamp>,
+    pub(super) updated_at: Option<Timestamp>,
     merge_commit_sha: Option<String>,
     head: Option<End>,
     base: Option<End>,
@@ -49,6 +30,20 @@ struct Listed {
     squash_commit_sha: Option<String>,
     source_branch: Option<String>,
     target_branch: Option<String>,
+}
+
+impl Listed {
+    fn number(&self) -> Option<u64> {
+        self.number.or(self.iid)
+    }
+
+    fn is_merged(&self, kind: ForgeKind) -> bool {
+        match kind {
+            ForgeKind::Github => self.merged_at.is_some(),
+            ForgeKind::Gitlab => self.state.as_deref() == Some("merged"),
+            ForgeKind::Gitea => self.merged == Some(true),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -74,55 +69,54 @@ struct Commit {
     parent_ids: Option<Vec<String>>,
 }
 
-pub(super) struct Project<'a> {
-    pub(super) client: &'a Client<'a>,
-    pub(super) kind: ForgeKind,
-    pub(super) address: &'a str,
+/// One project on a forge, for one run.
+pub(super) struct Project<'c, 'a> {
+    client: &'c mut Client<'a>,
+    kind: ForgeKind,
+    address: &'c str,
+    closed: Pages,
+    /// Gitea's pull refs by name, and the latest update that had been listed when they were read.
+    pull_refs: Option<(HashMap<String, String>, Option<Timestamp>)>,
 }
 
-impl Project<'_> {
-    /// Adds the pull requests that were merged since `memory` was complete. What was read before a
-    /// failure is kept, since it is true.
-    pub(super) fn read_merged(&self, memory: &mut Memory) -> Result<(), Failure> {
-        let list = match self.kind {
+impl<'c, 'a> Project<'c, 'a> {
+    pub(super) fn new(client: &'c mut Client<'a>, kind: ForgeKind, address: &'c str) -> Self {
+        let list = match kind {
             ForgeKind::Github => "pulls?state=closed&sort=updated&direction=desc&per_page=100",
             ForgeKind::Gitlab => {
                 "merge_requests?state=merged&order_by=updated_at&sort=desc&per_page=100"
             }
             ForgeKind::Gitea => "pulls?state=closed&sort=recentupdate&limit=50",
         };
-        let mut listed: Vec<Listed> = Vec::new();
-        let read = self.client.pages(&format!("{}/{list}", self.address), |page: Vec<Listed>| {
-            let is_old = |pull: &Listed| {
-                pull.updated_at
-                    .zip(memory.complete_until)
-                    .is_some_and(|(updated, until)| updated < until)
-            };
-            let is_past_the_news = page.last().is_some_and(is_old)
-                && page.is_sorted_by(|a, b| a.updated_at >= b.updated_at);
-            listed.extend(page);
-            !is_past_the_news
-        });
-        let latest = listed.iter().filter_map(|pull| pull.updated_at).max();
-        if listed.iter().any(|pull| pull.number.or(pull.iid).is_none()) {
-            return Err(Failure::Reply("its answer is not what its API describes".to_owned()));
-        }
-        listed.retain(|pull| match self.kind {
-            ForgeKind::Github => pull.merged_at.is_some(),
-            ForgeKind::Gitlab => pull.state.as_deref() == Some("merged"),
-            ForgeKind::Gitea => pull.merged == Some(true),
+        let closed = Pages::new(format!("{address}/{list}"));
+        Self { client, kind, address, closed, pull_refs: None }
+    }
+
+    /// A page of the closed pull requests, which are listed from the last updated to the first.
+    pub(super) fn closed_page(&mut self, number: usize) -> Result<Page<Listed>, Failure> {
+        let page: Page<Listed> = self.closed.read(self.client, number)?;
+        let are_pulls = page.entries.iter().all(|pull| pull.number().is_some());
+        if are_pulls { Ok(page) } else { Err(Failure::Malformed) }
+    }
+
+    /// Those of `listed` that were merged and are not `known` yet, by number.
+    pub(super) fn newly_merged(
+        &mut self,
+        mut listed: Vec<Listed>,
+        known: &BTreeMap<u64, Pull>,
+    ) -> Result<BTreeMap<u64, Pull>, Failure> {
+        listed.retain(|pull| {
+            pull.is_merged(self.kind) && pull.number().is_some_and(|it| !known.contains_key(&it))
         });
         // There `head.sha` follows later pushes to the branch. Only the pull ref is frozen.
         let frozen = match self.kind {
-            ForgeKind::Gitea if !listed.is_empty() => {
-                Some(read.clone().and_then(|()| self.pull_refs())?)
-            }
+            ForgeKind::Gitea if !listed.is_empty() => Some(self.pull_refs_of(&listed)?),
             _ => None,
         };
+        let mut merged = BTreeMap::new();
         for pull in listed {
-            let (head, number) =
-                (pull.head.unwrap_or_default(), pull.number.or(pull.iid).unwrap_or_default());
-            let (commit, hint) = match &frozen {
+            let (number, head) = (pull.number().unwrap_or_default(), pull.head.unwrap_or_default());
+            let (commit, hint) = match frozen {
                 Some(refs) => (refs.get(&format!("refs/pull/{number}/head")).cloned(), head.label),
                 None => (head.sha.or(pull.sha), head.name.or(pull.source_branch)),
             };
@@ -135,39 +129,48 @@ impl Project<'_> {
                 .flatten()
                 .filter(|id| is_object_id(id))
                 .collect();
-            memory.pulls.entry(number).or_insert(Pull {
-                head,
-                base,
-                results,
-                hint,
-                merged: pull.merged_at,
-                commits: None,
-            });
+            merged.insert(
+                number,
+                Pull { head, base, results, hint, merged: pull.merged_at, commits: None },
+            );
         }
-        read.map(|()| memory.complete_until = memory.complete_until.max(latest))
+        Ok(merged)
     }
 
-    fn pull_refs(&self) -> Result<HashMap<String, String>, Failure> {
-        let refs: Vec<PullRef> =
-            self.client.list(&format!("{}/git/refs/pull?limit=50", self.address))?;
-        Ok(refs.into_iter().filter_map(|found| Some((found.name, found.object.sha?))).collect())
+    /// A pull ref moves until the merge, so refs that were read before one of `merged` was last
+    /// updated are read again.
+    fn pull_refs_of(&mut self, merged: &[Listed]) -> Result<&HashMap<String, String>, Failure> {
+        let are_current = |(_, as_of): &(_, Option<Timestamp>)| {
+            merged.iter().all(|pull| pull.updated_at.is_some() && pull.updated_at <= *as_of)
+        };
+        let refs = if let Some(refs) = self.pull_refs.take().filter(are_current) {
+            refs
+        } else {
+            let all: Vec<PullRef> = self.list("git/refs/pull?limit=50")?;
+            let by_name = all.into_iter().filter_map(|it| Some((it.name, it.object.sha?)));
+            (by_name.collect(), merged.iter().filter_map(|pull| pull.updated_at).max())
+        };
+        Ok(&self.pull_refs.insert(refs).0)
+    }
+
+    fn list<T: DeserializeOwned>(&mut self, path: &str) -> Result<Vec<T>, Failure> {
+        Pages::new(format!("{}/{path}", self.address)).read_all(self.client)
     }
 
     /// The numbers of the pull requests that may have `commit` in them, or `None` on a forge that
     /// cannot be asked that.
-    pub(super) fn pulls_with(&self, commit: &str) -> Result<Option<Vec<u64>>, Failure> {
+    pub(super) fn pulls_with(&mut self, commit: &str) -> Result<Option<Vec<u64>>, Failure> {
         let path = match self.kind {
             ForgeKind::Github => format!("commits/{commit}/pulls"),
             ForgeKind::Gitlab => format!("repository/commits/{commit}/merge_requests"),
             ForgeKind::Gitea => return Ok(None),
         };
-        let pulls: Vec<Listed> =
-            self.client.list(&format!("{}/{path}?per_page=100", self.address))?;
-        Ok(Some(pulls.iter().filter_map(|pull| pull.number.or(pull.iid)).collect()))
+        let pulls: Vec<Listed> = self.list(&format!("{path}?per_page=100"))?;
+        Ok(Some(pulls.iter().filter_map(Listed::number).collect()))
     }
 
     /// Those of a pull request's commits that its frozen `head` reaches.
-    pub(super) fn commits_of(&self, number: u64, head: &str) -> Result<Vec<String>, Failure> {
+    pub(super) fn commits_of(&mut self, number: u64, head: &str) -> Result<Vec<String>, Failure> {
         let path = match self.kind {
             ForgeKind::Github => format!("pulls/{number}/commits?per_page=100"),
             ForgeKind::Gitlab => format!("merge_requests/{number}/commits?per_page=100"),
@@ -176,7 +179,7 @@ impl Project<'_> {
             }
         };
         let mut graph = Graph::default();
-        for commit in self.client.list::<Commit>(&format!("{}/{path}", self.address))? {
+        for commit in self.list::<Commit>(&path)? {
             let parents = commit.parents.into_iter().flatten().filter_map(|parent| parent.sha);
             let Some(id) = commit.sha.or(commit.id) else { continue };
             graph.order.push(id.clone());

@@ -1,171 +1,127 @@
-//! From a remote's URL to a project on a forge, and the token for that forge.
+//! From a remote's URL to a project on a forge.
 
-use std::process::Stdio;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use ureq::http::Uri;
-
+use super::settings::{Forge, TENANT};
+use super::ssh_config::{self, RealName};
+use super::token;
 use crate::Environment;
-use crate::config::strings::deserialize_checked;
+use crate::text::inert;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]))]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ForgeKind {
-    Github,
-    Gitlab,
-    #[serde(alias = "forgejo")]
-    Gitea,
+/// Other names under which the public forges serve git.
+const OTHER_NAMES: [(&str, &str); 4] = [
+    ("ssh.github.com", "github.com"),
+    ("www.github.com", "github.com"),
+    ("altssh.gitlab.com", "gitlab.com"),
+    ("www.gitlab.com", "gitlab.com"),
+];
+
+/// The parts of `https://…`, `ssh://…` or `user@host:path` that name a project.
+#[derive(Debug, PartialEq)]
+pub(super) struct Url<'u> {
+    /// In lower case, without user or port.
+    host: String,
+    pub(super) path: &'u str,
+    is_ssh: bool,
 }
 
-/// The address of an API, without a trailing slash.
-#[derive(Clone, Debug)]
-pub(crate) struct Api(String);
-
-impl TryFrom<String> for Api {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let is_plain =
-            |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        if !text.parse().is_ok_and(is_plain) || text.contains('@') {
-            return Err("an API's address looks like https://git.example.org/api/v1, with no password in it".to_owned());
-        }
-        Ok(Self(text.trim_end_matches('/').to_owned()))
+impl<'u> Url<'u> {
+    pub(super) fn parse(url: &'u str) -> Option<Self> {
+        let ((authority, path), is_ssh) = match url.split_once("://") {
+            Some(("http" | "https" | "git", rest)) => (rest.split_once('/')?, false),
+            Some(("ssh" | "git+ssh" | "ssh+git", rest)) => (rest.split_once('/')?, true),
+            Some(_) => return None,
+            None => (url.split_once(':').filter(|(host, _)| !host.contains('/'))?, true),
+        };
+        let host = authority.rsplit('@').next()?;
+        let host = host
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.contains(']'))
+            .map_or(host, |(host, _)| host);
+        let path = path.trim_matches('/');
+        let path = path.strip_suffix(".git").unwrap_or(path);
+        Some(Self { host: host.trim_end_matches('.').to_lowercase(), path, is_ssh })
     }
 }
 
-deserialize_checked!(Api);
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Forge {
-    pub(super) kind: ForgeKind,
-    #[schemars(with = "Option<String>")]
-    api: Option<Api>,
-    token_env: Option<String>,
+/// The host in a setting such as `git.example.org:8443` or `https://git.example.org/lab`.
+pub(super) fn host_of(setting: &str) -> Option<String> {
+    let address = setting.split_once("://").map_or(setting, |(_, address)| address);
+    Url::parse(&format!("https://{address}/")).map(|url| url.host)
 }
 
-/// The host, without user or port, and the path of `https://…`, `ssh://…` or `user@host:path`.
-pub(super) fn split(url: &str) -> Option<(String, &str)> {
-    let (authority, path) = match url.split_once("://") {
-        Some(("http" | "https" | "ssh" | "git" | "git+ssh" | "ssh+git", rest)) => {
-            rest.split_once('/')?
-        }
-        Some(_) => return None,
-        None => url.split_once(':').filter(|(host, _)| !host.contains('/'))?,
-    };
-    let host = authority.rsplit('@').next()?;
-    let host = host
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.contains(']'))
-        .map_or(host, |(host, _)| host);
-    let path = path.trim_matches('/');
-    Some((host.to_lowercase(), path.strip_suffix(".git").unwrap_or(path)))
+/// `acme.ghe.com` for that host or one below it. The name becomes part of an API's address, so it
+/// must be plain.
+pub(super) fn tenant_of(host: &str) -> Option<String> {
+    let name = host.strip_suffix(".ghe.com")?.rsplit('.').next()?;
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    (is_plain && !name.is_empty()).then(|| format!("{name}.ghe.com"))
 }
 
-impl Forge {
-    pub(super) fn api(&self, host: &str) -> String {
-        let version = match self.kind {
-            ForgeKind::Github => 3,
-            ForgeKind::Gitlab => 4,
-            ForgeKind::Gitea => 1,
-        };
-        self.api
-            .as_ref()
-            .map_or_else(|| format!("https://{host}/api/v{version}"), |api| api.0.clone())
+/// A project on a forge.
+pub(super) struct Place<'a> {
+    /// The forge's own name, whichever name the remote has for it.
+    pub(super) host: String,
+    pub(super) forge: &'a Forge,
+    /// The project's address in the API.
+    pub(super) address: String,
+}
+
+/// The hosts that are known to be forges.
+pub(super) struct Hosts<'a> {
+    env: &'a Environment,
+    tables: BTreeMap<String, &'a Forge>,
+}
+
+impl<'a> Hosts<'a> {
+    pub(super) fn new(env: &'a Environment, tables: &'a BTreeMap<String, Forge>) -> Self {
+        let tables = tables.iter().map(|(host, forge)| (host.to_lowercase(), forge)).collect();
+        Self { env, tables }
     }
 
-    /// The project's own address in the API. `None` for a path that no forge would have, so that
-    /// a remote's URL cannot steer a request.
-    pub(super) fn project(&self, host: &str, path: &str) -> Option<String> {
-        let api = self.api(host);
-        // A forge that is served below a path has that in its web addresses too.
-        let prefix = split(&api)
-            .and_then(|(_, path)| path.rsplit_once("/api/"))
-            .map(|(prefix, _)| format!("{prefix}/"));
-        let names: Vec<_> = prefix
-            .and_then(|prefix| path.strip_prefix(&prefix))
-            .unwrap_or(path)
-            .split('/')
-            .collect();
-        let is_plain = |name: &&str| {
-            !name.trim_matches('.').is_empty()
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte))
+    pub(super) fn locate(&self, url: &str) -> Option<Place<'a>> {
+        let url = Url::parse(url)?;
+        let (host, forge) = self.forge_at(&url.host).or_else(|| match self.real_name(&url) {
+            RealName::Is(host) => self.forge_at(&host),
+            RealName::Same | RealName::Undecided => None,
+        })?;
+        Some(Place { address: forge.project(&host, url.path)?, host, forge })
+    }
+
+    fn forge_at(&self, host: &str) -> Option<(String, &'a Forge)> {
+        let table = |host: &str| Some((host.to_owned(), *self.tables.get(host)?));
+        let public = || table(OTHER_NAMES.iter().find(|(other, _)| *other == host)?.1);
+        let tenant = || tenant_of(host).map(|tenant| table(&tenant).unwrap_or((tenant, &TENANT)));
+        table(host).or_else(public).or_else(tenant)
+    }
+
+    fn real_name(&self, url: &Url) -> RealName {
+        if url.is_ssh { ssh_config::real_name(self.env.home(), &url.host) } else { RealName::Same }
+    }
+
+    /// What to tell the user about a URL that leads to no known forge, if there is a sign that one
+    /// is there. Many hosts are no forge, and their users could not get rid of a hint.
+    pub(super) fn hint(&self, url: &str) -> Option<String> {
+        let url = Url::parse(url)?;
+        let (host, is_undecided) = match self.real_name(&url) {
+            RealName::Is(host) => (host, false),
+            other => (url.host.clone(), other == RealName::Undecided),
         };
-        match (self.kind, names.as_slice()) {
-            _ if !names.iter().all(is_plain) => None,
-            (ForgeKind::Gitlab, [_, _, ..]) => {
-                Some(format!("{api}/projects/{}", names.join("%2F")))
-            }
-            (_, [.., owner, name]) => Some(format!("{api}/repos/{owner}/{name}")),
-            _ => None,
+        if self.forge_at(&url.host).or_else(|| self.forge_at(&host)).is_some() {
+            return None;
         }
-    }
-
-    /// A general variable is used only for the host that its own tool would use it for.
-    pub(super) fn token(&self, env: &Environment, host: &str) -> Option<String> {
-        const GITLAB: &[&str] = &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"];
-        const GITHUB: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN"];
-        const ENTERPRISE: &[&str] = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        let text = |name: &str| Some(env.variable(name)?.to_str()?.trim().to_owned());
-        let is_for = |variable, default: &str| {
-            let named = text(variable).unwrap_or(default.to_owned());
-            split(&format!("https://{}/", named.rsplit("://").next().unwrap_or_default()))
-                .is_some_and(|(its, _)| its == host)
-        };
-        let (variables, helper): (&[&str], &[&str]) = match self.kind {
-            ForgeKind::Github => {
-                let is_cloud = host == "github.com" || host.ends_with(".ghe.com");
-                let variables = if is_cloud {
-                    GITHUB
-                } else if is_for("GH_HOST", host) {
-                    ENTERPRISE
-                } else {
-                    &[]
-                };
-                (variables, &["gh", "auth", "token", "--hostname"])
+        let by_name = ["github", "gitlab", "gitea", "forgejo"];
+        let by_name = by_name.into_iter().find(|kind| host.contains(kind));
+        let host = inert(host);
+        let settings = match token::kind_named_for(self.env, &host).or(by_name) {
+            _ if is_undecided => {
+                "the kind and api of the forge that ~/.ssh/config means by it".into()
             }
-            ForgeKind::Gitlab => (
-                if is_for("GITLAB_HOST", "gitlab.com") { GITLAB } else { &[] },
-                &["glab", "config", "get", "token", "--host"],
-            ),
-            ForgeKind::Gitea => {
-                (if is_for("GITEA_SERVER_URL", "") { &["GITEA_SERVER_TOKEN"] } else { &[] }, &[])
-            }
+            kind => format!("kind = \"{}\", and its api if the name is only an alias", kind?),
         };
-        let stored = || {
-            let mut command = env.command(helper.first()?.as_ref(), env.home()).ok()?;
-            // They would hand these back for any host.
-            for name in [GITLAB, GITHUB, ENTERPRISE].concat() {
-                command.env_remove(name);
-            }
-            command
-                .args(&helper[1..])
-                .arg(host)
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null());
-            let is_spent = |silence| silence > Duration::from_secs(10);
-            let output = gleaner_fs::converse(command.spawn().ok()?, &[], &is_spent).ok()??;
-            Some(
-                String::from_utf8(output.stdout)
-                    .ok()
-                    .filter(|_| output.status.success())?
-                    .trim()
-                    .to_owned(),
-            )
-        };
-        let token = self
-            .token_env
-            .as_deref()
-            .into_iter()
-            .chain(variables.iter().copied())
-            .find_map(text)
-            .or_else(stored);
-        token.filter(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()))
+        Some(format!(
+            "{host} is not asked whether branches were merged: add [forge.\"{host}\"] to the config, with {settings}"
+        ))
     }
 }
 
@@ -175,31 +131,23 @@ mod tests {
 
     #[test]
     fn every_form_of_remote_names_the_same_project() {
-        for url in [
-            "https://git.example.org/team/shop.git",
-            "http://me:secret@Git.Example.org:3000/team/shop/",
-            "ssh://git@git.example.org:2222/team/shop.git",
-            "git@git.example.org:team/shop.git",
+        for (url, is_ssh) in [
+            ("https://git.example.org/team/shop.git", false),
+            ("http://me:secret@Git.Example.org.:3000/team/shop/", false),
+            ("ssh://git@git.example.org:2222/team/shop.git", true),
+            ("git@git.example.org:team/shop.git", true),
         ] {
-            assert_eq!(split(url), Some(("git.example.org".to_owned(), "team/shop")), "{url}");
+            let expected = Url { host: "git.example.org".into(), path: "team/shop", is_ssh };
+            assert_eq!(Url::parse(url), Some(expected), "{url}");
         }
-        assert_eq!([split("/srv/a:b/shop.git"), split("file:///srv/shop.git")], [None, None]);
+        assert_eq!(["/srv/a:b/shop.git", "file:///srv/shop.git"].map(Url::parse), [None, None]);
     }
 
     #[test]
-    fn a_projects_address_follows_its_forge_and_cannot_be_steered() {
-        let forge = |kind, api: Option<&str>| Forge {
-            kind,
-            api: api.map(|api| Api(api.into())),
-            token_env: None,
-        };
-        let gitlab = forge(ForgeKind::Gitlab, Some("https://h/lab/api/v4"));
-        assert_eq!(
-            gitlab.project("h", "lab/a/b/c").unwrap(),
-            "https://h/lab/api/v4/projects/a%2Fb%2Fc"
-        );
-        let github = forge(ForgeKind::Github, None);
-        assert_eq!(github.project("h", "a/b").unwrap(), "https://h/api/v3/repos/a/b");
-        assert_eq!([github.project("h", "../user"), github.project("h", "a/b?x")], [None, None]);
+    fn a_tenants_name_cannot_steer_a_request() {
+        assert_eq!(tenant_of("other.test.acme.ghe.com").unwrap(), "acme.ghe.com");
+        for host in ["other.test#.ghe.com", "other.test?.ghe.com", ".ghe.com", "notghe.com"] {
+            assert_eq!(tenant_of(host), None, "{host}");
+        }
     }
 }
