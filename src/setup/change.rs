@@ -1,7 +1,9 @@
 //! A change to one file, worked out as its whole text before and after. It is written only if the
 //! file is still as it was read.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::Outlast;
@@ -32,6 +34,8 @@ pub struct Change {
     before: Option<String>,
     #[serde(skip)]
     after: Option<String>,
+    #[serde(skip)]
+    is_private: bool,
 }
 
 fn as_text<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -56,7 +60,18 @@ impl Change {
             Ok(_) => (Effect::Edit, detail),
         };
         let (after, before) = texts.unwrap_or_default();
-        Self { what, path, effect, detail, before, after }
+        Self { what, path, effect, detail, before, after, is_private: false }
+    }
+
+    /// Makes the file one that only its owner can read, even if its text stays as it is.
+    pub(super) fn private(mut self) -> Self {
+        let is_shared = self.path.metadata().is_ok_and(|file| {
+            file.permissions().mode() & 0o077 != 0 && !file.permissions().readonly()
+        });
+        if self.effect == Effect::Unchanged && is_shared {
+            self.effect = Effect::Edit;
+        }
+        Self { is_private: true, ..self }
     }
 
     pub fn is_pending(&self) -> bool {
@@ -72,6 +87,10 @@ impl Change {
         let real = self.path.canonicalize().unwrap_or(self.path.clone());
         if real.metadata().is_ok_and(|file| file.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
+        }
+        // The new text takes the old file's mode, and a new file is private from the start.
+        if self.is_private && self.before.is_some() {
+            std::fs::set_permissions(&real, Permissions::from_mode(0o600))?;
         }
         std::fs::create_dir_all(real.parent().unwrap_or(&real))?;
         gleaner_fs::write_whole(&real, text.as_bytes(), Outlast::PowerCut)

@@ -18,6 +18,22 @@ const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
 const VARIABLES: [&str; 6] =
     ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_SQLITE_HOME", "GIT_CONFIG_GLOBAL"];
 
+/// These say how a forge is reached, and where `gh` and `glab` keep their logins. A proxy's address
+/// can hold a password, so the service's file is for its owner alone, and no value is ever printed.
+const NETWORK_VARIABLES: [&str; 9] = [
+    "https_proxy",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+    "GH_CONFIG_DIR",
+    "GLAB_CONFIG_DIR",
+];
+/// These name the authorities that a forge's certificate is checked against.
+const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+
 type Variables = BTreeMap<String, String>;
 
 pub(super) struct Service<'a> {
@@ -60,13 +76,28 @@ impl<'a> Service<'a> {
             choices.filter_map(|choice| choice.as_str()?.strip_prefix('$')?.split('/').next());
         let value =
             |name: &str| Some((name.to_owned(), self.env.variable(name)?.to_str()?.to_owned()));
-        let variables = named.chain(VARIABLES).filter_map(value).collect();
+        let mut variables: Variables = named.chain(VARIABLES).filter_map(value).collect();
+        variables.extend(self.network_variables());
         let words = [call, &["watch".to_owned()]].concat();
         Ok(if self.is_launchd {
             property_list(&words, &variables)
         } else {
             unit(&words, &variables)
         })
+    }
+
+    /// A value that is not UTF-8 is carried in damaged form. The watcher then warns of it, where
+    /// without it the watcher would go around the proxy.
+    fn network_variables(&self) -> impl Iterator<Item = (String, String)> {
+        let as_set = NETWORK_VARIABLES.map(|name| Some((name, self.env.variable(name)?.into())));
+        // The service runs in another folder, where a relative path would lead nowhere.
+        let absolute = CERTIFICATE_VARIABLES.map(|name| {
+            let paths = std::env::split_paths(self.env.variable(name)?);
+            let paths = paths.filter_map(|path| self.env.absolute(&path).ok());
+            Some((name, std::env::join_paths(paths).ok()?))
+        });
+        let set = as_set.into_iter().chain(absolute).flatten();
+        set.map(|(name, value)| (name.to_owned(), value.to_string_lossy().into_owned()))
     }
 
     pub(super) fn change(&self, text: Option<String>) -> Change {
@@ -84,6 +115,7 @@ impl<'a> Service<'a> {
                 _ => Ok(text),
             },
         )
+        .private()
     }
 
     /// Returns what to tell the user, if it could not be started.

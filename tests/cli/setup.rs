@@ -217,3 +217,37 @@ fn no_command_of_the_users_and_no_config_is_dropped_and_remove_finds_every_file(
     setup(&home, &["--remove", "--yes"]).exits(0);
     assert!(read(&home, ".codex/hooks.json") == own && !claude.has("settings.json"));
 }
+
+#[test]
+fn the_service_gets_the_proxy_and_the_authority_and_only_its_owner_can_read_them() {
+    let home = Home::new();
+    let top = home.folder("");
+    let mode = || top.join(SERVICE).metadata().unwrap().permissions().mode() & 0o777;
+    let variables = [
+        ("HTTPS_PROXY", "http://me:secret@127.0.0.1:1"),
+        ("all_proxy", "socks5h://127.0.0.1:2"),
+        ("no_proxy", ".inside.test"),
+        ("SSL_CERT_FILE", "own.pem"),
+        ("SSL_CERT_DIR", "/one:/two"),
+    ];
+    let install = |options: &[&str]| {
+        let ran = Ran::of(setup_command(&home, options).envs(variables)).exits(0);
+        assert!(!ran.stdout.contains("secret") && !ran.stderr.contains("secret"));
+        assert_eq!(mode(), 0o600);
+        ran.stdout
+    };
+    assert!(install(&["--yes"]).contains("node_modules"));
+    let service = top.read(SERVICE);
+    assert!(
+        variables.iter().all(|(name, value)| service.contains(name) && service.contains(value))
+    );
+    assert!(service.contains(home.root().join("own.pem").to_str().unwrap()), "{service}");
+
+    // A file that others can read is closed to them, whether or not its text changes.
+    top.chmod(SERVICE, 0o644);
+    install(&["--yes", "--json"]);
+    setup(&home, &["--yes"]).exits(0);
+    assert!(!top.chmod(SERVICE, 0o644).read(SERVICE).contains("secret"));
+    install(&["--yes"]);
+    assert_eq!(top.read(SERVICE), service);
+}
