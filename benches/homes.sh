@@ -50,7 +50,7 @@ make_small_trees() {
 # make_records HOME: a store of 100,000 entries.
 make_records() {
     mkdir -p "$1/.config/agent-code/feed-debug"
-    (cd "$1/.config/agent-code/feed-debug" && seq -f %g.jsonl 100000 | xargs touch -d '1 hour ago')
+    (cd "$1/.config/agent-code/feed-debug" && seq -f 00000000-0000-4000-8000-%012g.jsonl 100000 | xargs touch -d '1 hour ago')
 }
 
 # make_bundles HOME: 6,500 files in 650 bundles, and a ledger of 45,000 lines.

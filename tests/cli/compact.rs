@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use gleaner_testkit::{Folder, succeed};
 
 use crate::filesystems::home_on;
+use crate::store_profiles::uuid;
 use crate::support::assert_within;
 
 const MEGABYTE: usize = 1 << 20;
@@ -16,7 +17,7 @@ fn identical_files_are_stored_once(kind: &str) {
         .map(|name| home.tree(name).fill("node_modules/big", 20 * MEGABYTE + 7));
     trees[0].fill("target/alike", MEGABYTE).shell("cp target/alike target/unlike; printf x | dd of=target/unlike conv=notrunc seek=900 status=none");
     trees[0].fill("own.bin", 20 * MEGABYTE + 7).hard_link("node_modules/link", "node_modules/big");
-    home.folder(".claude/debug").fill("log.txt", 20 * MEGABYTE + 7);
+    home.folder(".claude/debug").fill(uuid(1) + ".txt", 20 * MEGABYTE + 7);
     home.age(5);
     trees[1].write("today.txt", "");
     home.run_on(&["pin"], &trees[2]).exits(0);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use gleaner_testkit::{Background, Folder, is_long_run, succeed};
 
 use crate::odd_files::nest;
+use crate::store_profiles::uuid;
 use crate::support::{Home, PROGRAM, Ran, eventually};
 
 #[test]
@@ -21,7 +22,7 @@ fn ctrl_c_does_not_wait_for_another_collector() {
 #[test]
 fn ten_thousand_nested_folders_go_from_an_output_or_an_entry_and_hold_a_tree() {
     let home = Home::new();
-    let (deep, log) = (home.tree("deep"), home.folder(".claude/session-env/old"));
+    let (deep, log) = (home.tree("deep"), home.folder(".claude/session-env").folder(uuid(1)));
     home.age(40);
     for top in [home.ordinary.folder("node_modules"), deep.folder("src"), log.clone()] {
         nest(&top, 10_000, "last.js");

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::store_profiles::uuid;
 use crate::support::{Home, Ran};
 
 /// Every command, as the words that name it.
@@ -82,7 +83,9 @@ fn the_report_schema_takes_real_plans_and_receipts() {
     let home = Home::new();
     home.repository.worktree(".cursor/worktrees/shop/search", Some("cursor/search")).with_outputs();
     home.repository.git(["branch", "codex/landed"]);
-    home.folder(".claude/projects/shop").write("1.jsonl", "{}").write("1/subagents/2.jsonl", "{}");
+    home.folder(".claude/projects/shop")
+        .write(uuid(1) + ".jsonl", "{}")
+        .write(uuid(1) + "/subagents/2.jsonl", "{}");
     home.age(100);
     let validate = validator(&home, "report");
     home.run_on(&["session", "start", "--tree"], home.folder(".cursor/worktrees/shop/search"))

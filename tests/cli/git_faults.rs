@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 
 use gleaner_testkit::{Background, Folder, is_long_run, succeed};
 
+use crate::store_profiles::uuid;
 use crate::support::{Home, Ran, eventually};
 
 /// Gleaner, with a git that runs `script` first.
@@ -219,7 +220,7 @@ fn stays_when_taken_during_the_survey<T>(take: impl FnOnce(Folder) -> T) {
     let home = Home::new();
     squashed(&home, &["a"]);
     let state = home.state_folder();
-    let draft = home.folder(".claude/session-env/old").write("half", "").age(40);
+    let draft = home.folder(".claude/session-env").folder(uuid(1)).write("half", "").age(40);
     let identity = home.scan(&[]).item(&draft)["identity"].as_str().unwrap().to_owned();
     let grave = state.join(format!(".gleaner-grave-{identity}"));
     home.folder("").rename(&draft, &grave);

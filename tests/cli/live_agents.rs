@@ -18,7 +18,8 @@ pub fn installed() -> PathBuf {
 const URL: &str = "http://127.0.0.1:8099";
 
 /// `command` asks the agent one question. `sign_of_life` is what gleaner sees of it without the hook.
-fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str) {
+/// It leaves files in each of `buckets`, whose patterns must know their names.
+fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str, buckets: &[&str]) {
     let tree = &home.ordinary;
     home.apply(&[]);
     home.run(&["setup", "--yes", "--no-watch"]).exits(0);
@@ -61,6 +62,9 @@ fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str) {
     // What it has really left on the disk is understood.
     let plan = home.scan(&["--older-than", "0"]);
     plan.assert_reason(tree, "reproducible");
+    for bucket in buckets {
+        assert!(plan.items().iter().any(|item| item["bucket"] == *bucket), "nothing in {bucket}");
+    }
     assert!(
         plan.items().iter().all(|item| item["holds"]
             .as_array()
@@ -85,7 +89,12 @@ fn codex() {
         format!("model_provider = 'local'\n[model_providers.local]\n{provider}"),
     );
     // Trusting a hook takes a person at a terminal.
-    fires_the_hooks(&home, "codex exec --dangerously-bypass-hook-trust Hello", "the Codex thread");
+    fires_the_hooks(
+        &home,
+        "codex exec --dangerously-bypass-hook-trust Hello",
+        "the Codex thread",
+        &["log-database"],
+    );
 }
 
 #[test]
@@ -100,6 +109,7 @@ fn gemini() {
             "GEMINI_API_KEY=none GOOGLE_GEMINI_BASE_URL={URL} gemini --skip-trust -m gemini-2.5-flash -p Hello"
         ),
         "is working in it",
+        &["chats"],
     );
 }
 
@@ -110,8 +120,9 @@ fn claude_code() {
     home.folder(".claude");
     fires_the_hooks(
         &home,
-        &format!("ANTHROPIC_API_KEY=none ANTHROPIC_BASE_URL={URL} claude -p Hello"),
+        &format!("ANTHROPIC_API_KEY=none ANTHROPIC_BASE_URL={URL} claude --debug -p Hello"),
         "has a session in it",
+        &["debug", "leftovers", "transcripts"],
     );
 }
 
@@ -126,5 +137,6 @@ fn copilot() {
             "COPILOT_OFFLINE=true COPILOT_MODEL=stand-in COPILOT_PROVIDER_BASE_URL={URL}/v1 copilot -p Hello"
         ),
         ".hold open",
+        &["logs", "versions"],
     );
 }

@@ -16,7 +16,10 @@ fn record(one: &str) -> String {
 }
 
 fn store(home: &Home) -> Folder {
-    home.write_config("[store.billion-context]\ndrop_repeats = true");
+    // Any name is a record here, so that each can say what it stands for.
+    home.write_config(
+        "[store.billion-context]\ndrop_repeats = true\nbucket.records.entries = '*/*.json'",
+    );
     home.folder(".local/share/billion-context/sessions/anthropic")
 }
 
@@ -46,7 +49,7 @@ fn on_opt_in_repeats_become_null_and_all_else_stays() {
     };
     let original = stamp();
 
-    home.write_config("");
+    home.write_config("store.billion-context.bucket.records.entries = '*/*.json'");
     boot(&home);
     store(&home);
     home.apply(&[]);

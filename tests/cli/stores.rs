@@ -323,10 +323,10 @@ fn history_goes_only_when_asked_for_is_compressed_and_comes_back() {
 
 fn expired_and_fresh_records(home: &Home) -> Folder {
     let root = home.folder(".local/share/billion-context/sessions");
-    (0..300).for_each(|number| drop(root.write(format!("openai/host_{number}.json"), "{}")));
-    root.write("openai/host_0.fb.json", "{}").write("openai/.tmp-1", "").age(100);
+    (0..300).for_each(|number| drop(root.write(format!("openai/host_{number:024x}.json"), "{}")));
+    root.write(format!("openai/host_{:024x}.fb.json", 0), "{}").write("openai/.tmp-1", "").age(100);
     for number in 1..=5 {
-        let name = format!("fresh_{number}.json");
+        let name = format!("{number:024x}.json");
         root.write(&name, "{}").date(&name, SystemTime::now() - DAY * number);
     }
     root
@@ -345,7 +345,7 @@ fn one_boot_leaves_the_fresh_records_and_a_second_changes_nothing() {
         .collect();
     assert_eq!(
         survivors,
-        [1, 2, 3, 4, 5].map(|number| json!(root.join(format!("fresh_{number}.json"))))
+        [1, 2, 3, 4, 5].map(|number| json!(root.join(format!("{number:024x}.json"))))
     );
     assert_eq!(names(&root.folder("openai")), ".tmp-1");
     assert!(home.ordinary.has("target"));
@@ -355,7 +355,7 @@ fn one_boot_leaves_the_fresh_records_and_a_second_changes_nothing() {
     assert_eq!((again.stdout.trim(), &*again.stderr), (survivors[0].as_str().unwrap(), ""));
     before.assert_same(&home.folder("").snapshot());
     assert_eq!(home.undo().items().len(), 300);
-    assert!(root.has("openai/host_0.fb.json"));
+    assert!(root.has(format!("openai/host_{:024x}.fb.json", 0)));
 }
 
 #[test]
@@ -364,8 +364,7 @@ fn a_boot_opens_no_record() {
     let home = Home::new();
     expired_and_fresh_records(&home);
     let trace = home.folder("..").shell(&format!("strace -f -e openat,open -o trace {PROGRAM} store boot billion-context >/dev/null; cat trace"));
-    let opened: Vec<_> =
-        trace.lines().filter(|line| line.contains("host_") || line.contains("fresh_")).collect();
+    let opened: Vec<_> = trace.lines().filter(|line| line.contains(&"0".repeat(20))).collect();
     assert!(trace.contains("openai") && opened.is_empty(), "{opened:#?}");
 }
 

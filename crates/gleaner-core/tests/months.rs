@@ -55,12 +55,13 @@ impl World {
         )
         .unwrap();
         hook.start(&self.env, Some(std::process::id())).unwrap();
-        let log = self.sandbox.folder(".claude/debug").fill(format!("{name}.txt"), 30_000);
+        let log_name = format!("00000000-0000-4000-8000-{:012x}.txt", fastrand::u64(..1 << 48));
+        let log = self.sandbox.folder(".claude/debug").fill(&log_name, 30_000);
         self.shell(&tree.with_outputs().write("work.txt", name), ending);
         for folder in [&tree, &self.repository.folder(format!(".git/worktrees/{name}"))] {
             folder.date_all(self.env.now());
         }
-        log.date(format!("{name}.txt"), self.env.now());
+        log.date(log_name, self.env.now());
         if claim_pass(&self.env) {
             let receipt = Gleaner::open(self.env.clone(), None)
                 .unwrap()

@@ -4,6 +4,7 @@
 mod boot;
 mod cache;
 mod find;
+mod forms;
 mod indexed;
 pub(crate) mod judge;
 mod overlaps;

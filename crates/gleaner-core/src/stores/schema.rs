@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
+use super::forms;
 use super::repeats::Repeat;
 use crate::config::strings::{deserialize_checked, one_or_many};
 use crate::config::{Locations, Patterns, glob};
@@ -45,7 +46,8 @@ fn ten_minutes() -> TimeLimit {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Bucket {
-    /// Patterns below the root. One that ends in `/` matches folders only.
+    /// Patterns below the root. One that ends in `/` matches folders only. They may hold name forms
+    /// such as `<uuid>` and `<number>`.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(super) entries: Vec<EntryPattern>,
@@ -160,6 +162,7 @@ impl TryFrom<String> for EntryPattern {
     fn try_from(text: String) -> Result<Self, String> {
         let names = names_below(&text.replace("{uid}", &gleaner_fs::current_user().to_string()))?;
         names.iter().try_for_each(|name| glob(name).map(drop))?;
+        let names: Vec<_> = names.iter().map(|name| forms::expand(name)).collect();
         if names.last().is_some_and(|name| name == "**") {
             return Err(format!(
                 "{text:?} does not say which level the entries are at: end it in a name or *"
