@@ -110,13 +110,13 @@ fn each_record_is_examined_once() {
 fn what_the_host_writes_at_the_last_moment_is_kept() {
     let home = Home::new();
     let records = store(&home).write("a.json", record(VIEW)).age(3);
-    // The first `renameat2` names the folder of drafts, and the second is the exchange.
+    // The first two `renameat2` name the folder of drafts, and the third is the exchange.
     let mut command = home.command("strace");
     command.args([
         "-e",
         "renameat2",
         "-e",
-        "inject=renameat2:delay_enter=2s:when=2",
+        "inject=renameat2:delay_enter=2s:when=3",
         "-o",
         "trace",
         crate::support::PROGRAM,
@@ -140,7 +140,7 @@ fn what_the_host_writes_over_the_draft_stays_in_place_while_the_old_version_is_b
     let home = Home::new();
     let records = store(&home).write("a.json", record(VIEW)).age(3);
     let mut command = home.command("strace");
-    let slow = "inject=renameat2:delay_enter=1s:delay_exit=2s:when=2";
+    let slow = "inject=renameat2:delay_enter=1s:delay_exit=2s:when=3";
     command.args(["-e", "renameat2", "-e", slow, "-o", "trace", crate::support::PROGRAM]);
     let mut boot = gleaner_testkit::Background::spawn(
         command.args(["store", "boot", "billion-context"]).stdout(std::process::Stdio::null()),
@@ -154,4 +154,63 @@ fn what_the_host_writes_over_the_draft_stays_in_place_while_the_old_version_is_b
     records.write(".tmp-1", "newer").rename(".tmp-1", "a.json");
     assert!(boot.child().wait().unwrap().success());
     assert_eq!(records.read("a.json"), "newer");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn what_the_host_wrote_outlasts_a_kill_after_the_exchange_and_every_later_run() {
+    let home = Home::new();
+    let records = store(&home).write("a.json", record(VIEW)).age(3);
+    // The exchange waits for the host's write, and gleaner is killed before it can take that back.
+    records.shell(&format!(
+        "strace -e renameat2 -e inject=renameat2:delay_enter=2s:delay_exit=2s:when=3 -o ~/trace \
+             sh -c 'echo $$ > ~/pid; exec {} store boot billion-context' >/dev/null 2>&1 &
+         until grep -qs EXCHANGE ~/trace; do kill -0 $!; sleep 0.01; done
+         printf newer > .tmp-1; mv .tmp-1 a.json
+         while grep -q newer a.json; do kill -0 $!; sleep 0.01; done
+         kill -KILL $(cat ~/pid); wait",
+        crate::support::PROGRAM
+    ));
+    assert_eq!(records.read("a.json"), record("null"));
+
+    home.write_config(
+        "[store.billion-context]
+         drop_repeats = true
+         bucket.records.entries = '*/*.json'
+         bucket.hidden = { entries = '.*', ttl = '1ms' }
+         grace = 'off'",
+    );
+    home.apply(&[]);
+    let later = boot(&home).complains(0, "a.json was written while it was rewritten");
+    let root = records.folder("..");
+    let other_version = root.join(root.shell("grep -rlx newer . | cut -c3-"));
+    assert!(later.stderr.contains(other_version.to_str().unwrap()) && other_version.is_file());
+
+    root.remove(other_version);
+    assert_eq!((boot(&home).stderr, root.shell("ls -A")), (String::new(), "anthropic".into()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn a_failing_rename_or_a_kill_at_any_step_loses_no_record_and_leaves_no_draft() {
+    for fault in ["error=EIO", "signal=KILL"] {
+        for step in 1..=5 {
+            let home = Home::new();
+            let records = store(&home).write("a.json", record(VIEW)).write("b.json", record(VIEW));
+            records.age(3);
+            let inject = format!("inject=renameat2:{fault}:when={step}+");
+            let mut faulty = home.command("strace");
+            faulty.args(["-e", "renameat2", "-e", &inject, "-o", "trace", crate::support::PROGRAM]);
+            Ran::of(faulty.args(["store", "boot", "billion-context"]));
+            // Until the folder has stopped being a grave, nothing may be exchanged into it.
+            let rewritten = ["a.json", "b.json"].map(|name| records.read(name) == record("null"));
+            assert_eq!(rewritten, [step > 3, step > 4], "{inject}");
+
+            boot(&home);
+            assert_eq!(records.shell("cat a.json b.json"), record("null").repeat(2), "{inject}");
+            assert_eq!(records.shell("ls -A .."), "anthropic", "{inject}");
+        }
+    }
 }

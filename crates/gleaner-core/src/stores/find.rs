@@ -5,13 +5,16 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use gleaner_fs::{Dir, Entry, FileKind, GraveName, Listing};
+use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use globset::GlobSet;
 
 use super::schema::{Bucket, EntryPattern};
 use crate::config::glob;
 use crate::environment::child;
 use crate::error::{cannot, if_present};
+
+/// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
+const OWN_PREFIX: &[u8] = b".gleaner-";
 
 pub(super) struct Finder<'a> {
     root: &'a Path,
@@ -76,7 +79,7 @@ impl<'a> Finder<'a> {
                     entry.name.as_encoded_bytes().starts_with(b".") && !pattern.starts_with('.');
                 (entry.kind == FileKind::Folder || (entry.kind == FileKind::File && !folders_only))
                     && !is_hidden
-                    && !GraveName::matches(entry.name)
+                    && !entry.name.as_encoded_bytes().starts_with(OWN_PREFIX)
                     && (pattern == "*"
                         || entry.name == pattern
                         || (pattern.contains(['*', '?', '[', '{'])

@@ -3,6 +3,7 @@
 
 mod boot;
 mod cache;
+mod drafts;
 mod find;
 mod forms;
 mod indexed;

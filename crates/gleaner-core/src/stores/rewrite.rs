@@ -2,25 +2,25 @@
 //!
 //! A rename would overwrite whatever the host wrote meanwhile. So a record is *exchanged* with its
 //! draft, and what came out is then compared with what was read; if it differs, or some process has
-//! it open, the two are exchanged again.
+//! it open, the two are exchanged again. [`Drafts`] sees to it that no version is lost meanwhile.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use gleaner_fs::{FileKind, Grave, Metadata, Outlast, ProcessTable, exchange, stat};
+use gleaner_fs::{FileKind, Grave, Metadata, Outlast, exchange, stat};
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
+use super::drafts::{Drafts, Swap, is_unused, version};
 use super::repeats::{Repeat, without_repeats};
 use super::schema::Store;
 use crate::error::cannot;
 use crate::guards::Guards;
 use crate::ledger::StateLock;
-use crate::text::quote;
 use crate::{Gleaner, HoldKind, Item, Observer, Result};
 
 const SIZE_LIMIT: u64 = 512 << 20;
@@ -43,7 +43,7 @@ struct Record<'a> {
 }
 
 fn is_unchanged(now: &Metadata, then: &Metadata) -> bool {
-    (now.identity(), now.length, now.modified) == (then.identity(), then.length, then.modified)
+    version(now) == version(then)
 }
 
 impl Record<'_> {
@@ -101,10 +101,11 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Rewritten> {
         let mut rewritten = Rewritten::default();
-        let Some(root) = store.root.resolve(&self.env).filter(|_| !items.is_empty()) else {
+        let Some(root) = store.root.resolve(&self.env).filter(|root| root.is_dir()) else {
             return Ok(rewritten);
         };
         let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
+        warnings.extend(Drafts::left_in(&root).into_iter().filter_map(|left| left.discard().err()));
         let memory =
             self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
         let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
@@ -129,8 +130,8 @@ impl Gleaner {
             }
         }
         for batch in pending.chunks_mut(BATCH).take_while(|_| !observer.should_stop()) {
-            match Grave::dig(&root) {
-                Ok(drafts) => examined.extend(replace(batch, &drafts, &mut rewritten, warnings)),
+            match replace(batch, &root, &mut rewritten, warnings) {
+                Ok(keys) => examined.extend(keys),
                 Err(error) => warnings.push(cannot("write to", &root, &error)),
             }
         }
@@ -144,65 +145,59 @@ impl Gleaner {
     }
 }
 
-fn is_unused(processes: &Result<ProcessTable, String>, path: &Path) -> bool {
-    processes.as_ref().is_ok_and(|table| table.use_within(path).is_none())
-}
-
 /// Returns the keys of the records that have no repeats now.
 ///
 /// All the slow work comes first, so that a record is out of its place only between two looks at
 /// the processes.
 fn replace(
     batch: &mut [Record],
-    drafts: &Grave,
+    root: &Path,
     rewritten: &mut Rewritten,
     warnings: &mut Vec<String>,
-) -> Vec<String> {
+) -> io::Result<Vec<String>> {
+    let grave = Grave::dig(root)?;
     let (mut done, mut ready) = (Vec::new(), Vec::new());
     for (number, record) in batch.iter_mut().enumerate() {
-        let draft = drafts.path().join(number.to_string());
-        match record.draft(&draft) {
-            Ok(Some(shorter)) => ready.push((record, draft, shorter)),
+        let name = number.to_string();
+        match record.draft(&grave.path().join(&name)) {
+            Ok(Some(shorter)) => {
+                let swap = Swap::new(name, record.path, [&record.metadata, &shorter]);
+                ready.push((record, swap, shorter));
+            }
             Ok(None) => done.push(record.key()),
             Err(error) => warnings.push(cannot("rewrite", record.path, &error)),
         }
     }
-    let before = LazyCell::new(Guards::read_processes);
-    ready.retain(|(record, draft, _)| {
+    let abandon = || drop(gleaner_fs::purge(&[&grave], &()));
+    if ready.is_empty() {
+        abandon();
+        return Ok(done);
+    }
+    let swaps: Vec<_> = ready.iter().map(|(_, swap, _)| swap).collect();
+    let drafts = Drafts::out_of(&grave, root, &swaps).inspect_err(|_| abandon())?;
+
+    let before = Guards::read_processes();
+    ready.retain(|(record, swap, _)| {
         is_unused(&before, record.path)
             && record.is_at(record.path)
-            && exchange(record.path, draft)
+            && exchange(record.path, &drafts.path().join(&swap.draft))
                 .map_err(|error| warnings.push(cannot("rewrite", record.path, &error)))
                 .is_ok()
     });
-    let (after, mut taken_back) = (LazyCell::new(Guards::read_processes), Vec::new());
-    for (record, old, shorter) in ready {
+    let after = LazyCell::new(Guards::read_processes);
+    for (record, swap, shorter) in ready {
+        let old = drafts.path().join(swap.draft);
         if is_unused(&after, &old) && record.is_at(&old) {
             rewritten.records += 1;
             rewritten.saved_bytes += record.metadata.length.saturating_sub(shorter.length);
             record.metadata = shorter;
             done.push(record.key());
-        } else {
-            taken_back.push((take_back(record.path, &old, &shorter).is_ok(), old, shorter));
+        } else if let Err(error) = take_back(record.path, &old, &shorter) {
+            warnings.push(cannot("put back", record.path, &error));
         }
     }
-    let last = LazyCell::new(Guards::read_processes);
-    let is_only_a_draft = |(is_back, draft, shorter): &(bool, PathBuf, Metadata)| {
-        *is_back
-            && is_unused(&last, draft)
-            && stat(draft).is_ok_and(|now| is_unchanged(&now, shorter))
-    };
-    if taken_back.iter().all(is_only_a_draft) {
-        gleaner_fs::purge(&[drafts], &());
-    } else {
-        let place = drafts
-            .spare()
-            .map_or_else(|_| format!("{}, until the next run", quote(drafts.path())), quote);
-        warnings.push(format!(
-            "a record was written while it was rewritten; the other version is in {place}"
-        ));
-    }
-    done
+    warnings.extend(drafts.discard().err());
+    Ok(done)
 }
 
 /// Puts the host's version back in its place, unless it has written a later one over the draft.
