@@ -8,6 +8,7 @@ mod branches;
 mod caches;
 mod compact;
 mod config;
+mod containers;
 mod discovery;
 mod faults;
 mod filesystems;

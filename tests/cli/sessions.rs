@@ -108,7 +108,12 @@ fn a_crash_is_given_up_counting_from_when_it_was_found_and_a_pause_never() {
 fn a_reused_pid_and_an_earlier_boot_are_dead_but_another_namespace_is_not() {
     for (change, state) in [
         ("process_started = process_started - 1", "resumable"),
-        ("process_boot = 'earlier'", "resumable"),
+        (
+            "process_boot = 'earlier'",
+            if cfg!(target_os = "linux") { "resumable" } else { "running" },
+        ),
+        // As a Mac, which names no boot, writes it into a home that it shares with a container.
+        ("process_boot = '', process_namespace = ''", "running"),
         ("process_namespace = 'elsewhere', pid = 4000000", "running"),
     ] {
         let home = Home::new();

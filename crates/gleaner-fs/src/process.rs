@@ -137,6 +137,8 @@ impl Process {
 
     pub fn liveness(&self) -> Liveness {
         match sys::boot() {
+            // macOS names no boot. A Mac and the Linux containers on it run side by side.
+            Ok(boot) if boot.is_empty() != self.boot.is_empty() => return Liveness::Unknown,
             Ok(boot) if boot != self.boot => return Liveness::Dead,
             Ok(_) if sys::pid_namespace() == self.namespace => {}
             _ => return Liveness::Unknown,

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::Path;
 
+use gleaner_fs::Sight;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{is_dead, json};
+use super::probe::{json, written_before_the_boot};
 use crate::error::{Answer, cannot, if_present};
+use crate::sessions::recorded::Recorded;
 use crate::stores::survey::StoreFacts;
 use crate::{Hold, HoldKind};
 
@@ -33,12 +35,7 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
     let manual = std::cell::LazyCell::new(|| {
         manual_bundles(&store.root.join("debug-bundles/saved-debug-bundles.jsonl"))
     });
-    let is_running = |folder: &Path| {
-        Ok::<_, String>(
-            json::<ProcessLock>(&folder.join("agent-code.process-lock.json"))?
-                .is_some_and(|lock| !is_dead(lock.pid, None)),
-        )
-    };
+    let sight = Sight::default();
     for entry in &mut store.entries {
         match store.buckets[entry.bucket].name.as_str() {
             "legacy-bundles" => match &*manual {
@@ -52,23 +49,28 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                 let meta = json::<Value>(&entry.path().join("meta.json"));
                 let has_ended =
                     meta.is_ok_and(|meta| meta.is_some_and(|meta| !meta["endedAtWall"].is_null()));
-                match if has_ended {
-                    Ok(false)
-                } else {
-                    is_running(&store.root)
-                        .and_then(|running| Ok(running || is_running(entry.path())?))
-                } {
-                    Ok(true) => entry.holds.push(Hold::new(
-                        HoldKind::InUse,
-                        "agent-code is still recording it",
-                        "end that session",
-                    )),
-                    Ok(false) => {}
-                    Err(reason) => entry.holds.push(Hold::unknown(reason)),
+                if !has_ended {
+                    let folders = [&store.root, entry.path()];
+                    let hold = folders.into_iter().find_map(|folder| recorder(&sight, folder));
+                    entry.holds.extend(hold);
                 }
             }
             _ => {}
         }
+    }
+}
+
+/// The hold of the process whose lock is in `folder`, while that may be running.
+fn recorder(sight: &Sight, folder: &Path) -> Option<Hold> {
+    let file = folder.join("agent-code.process-lock.json");
+    match json::<ProcessLock>(&file) {
+        Ok(lock) => Recorded::new(&file, lock?.pid, None).hold(
+            sight,
+            HoldKind::InUse,
+            "agent-code is still recording it",
+        ),
+        Err(_) if written_before_the_boot(sight, &file).is_some() => None,
+        Err(reason) => Some(Hold::unknown(reason)),
     }
 }
 

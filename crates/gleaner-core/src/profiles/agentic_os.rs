@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use gleaner_fs::Liveness;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::probe::{Probe, at, branch, files_ending, hold, is_dead, json};
+use super::probe::{Probe, at, branch, files_ending, hold, json};
 use crate::claims::{Effect, Target};
 use crate::environment::resolved;
 use crate::error::{Answer, cannot};
 use crate::report::system_time;
+use crate::sessions::recorded::Recorded;
 use crate::text::inert;
 use crate::{Hold, HoldKind};
 
@@ -56,6 +58,7 @@ pub(super) fn probe(probe: &mut Probe) {
         {
             match lease(probe, &file) {
                 Ok(targets) => everything.extend(targets),
+                Err(_) if probe.is_abandoned(&file) => {}
                 Err(reason) => failure = Some(reason),
             }
         }
@@ -77,9 +80,16 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
         );
     }
     let session = format!("the agentic-os session {}", inert(&lease.id));
+    let process = Recorded::new(file, lease.pid, lease.process_start.as_deref());
+    // agentic-os notes a death where it can see the process, which gleaner may not.
+    let running = process
+        .hold(probe.sight, HoldKind::Running, &format!("{session} is running"))
+        .filter(|_| lease.dead_since.is_none() || process.liveness(probe.sight) == Liveness::Alive);
     let effect = if let Some(released) = lease.released {
         Effect::Ended(system_time(released))
-    } else if is_dead(lease.pid, lease.process_start.as_deref()) {
+    } else if let Some(running) = running {
+        Effect::Hold(running)
+    } else {
         let written = file.metadata().and_then(|metadata| metadata.modified());
         let (since, wait) = match lease.dead_since {
             Some(since) => (system_time(since), Some(GRACE)),
@@ -93,8 +103,6 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
                 "release it in agentic-os, or wait",
             ),
         }
-    } else {
-        hold(HoldKind::Running, format!("{session} is running"), "end that session")
     };
     probe.claim(targets.clone(), &effect, Some(&lease.id));
     Ok(targets)

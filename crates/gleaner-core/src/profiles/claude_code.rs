@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::{Liveness, Sight};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{Probe, at, children, files_ending, hold, is_dead, json, name_of};
+use super::probe::{Probe, at, children, hold, json, name_of, start_text};
 use crate::HoldKind;
+use crate::claims::Effect;
 use crate::error::{Answer, cannot};
+use crate::sessions::recorded::Recorded;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,12 +41,7 @@ enum JobState {
 }
 
 pub(super) fn probe(probe: &mut Probe) {
-    for file in
-        probe.or_hold_all(files_ending(&probe.home.join("sessions"), "json")).unwrap_or_default()
-    {
-        let read = session(probe, &file);
-        probe.or_hold_all(read);
-    }
+    probe.each_process_file(&probe.home.join("sessions"), session);
     for folder in probe.or_hold_all(children(&probe.home.join("jobs"))).unwrap_or_default() {
         let read = job(probe, &folder);
         probe.or_hold_all(read);
@@ -52,21 +50,17 @@ pub(super) fn probe(probe: &mut Probe) {
 
 fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
     let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
-    let start =
-        session.proc_start.map(|start| start.as_str().map_or(start.to_string(), Into::into));
-    // In another PID namespace the number means nothing here.
-    let is_foreign =
-        |domain: String| domain.contains("pid:[") && !domain.contains(&gleaner_fs::pid_namespace());
-    if session.pid_domain.is_some_and(is_foreign) || !is_dead(session.pid, start.as_deref()) {
+    let start = start_text(session.proc_start);
+    let process = Recorded {
+        namespace: session.pid_domain.as_deref(),
+        ..Recorded::new(file, session.pid, start.as_deref())
+    };
+    let doing = format!("Claude Code (pid {}) has a session in it", session.pid);
+    if let Some(hold) = process.hold(probe.sight, HoldKind::Running, &doing) {
         // By its folder, because the id can be stale.
         let target =
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
-        let effect = hold(
-            HoldKind::Running,
-            format!("Claude Code (pid {}) has a session in it", session.pid),
-            "end that session",
-        );
-        probe.claim([target], &effect, session.session_id.as_deref());
+        probe.claim([target], &Effect::Hold(hold), session.session_id.as_deref());
     }
     Ok(())
 }
@@ -94,7 +88,7 @@ fn job(probe: &mut Probe, folder: &Path) -> Answer<()> {
 
 /// Whether a worktree's lock is Claude Code's own, and its process is provably dead. The reason then
 /// reads `claude agent NAME (pid N)` or `claude session NAME (pid N start TIME)`.
-pub(crate) fn is_stale_lock(reason: &str) -> bool {
+pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
     let stale = || {
         let rest =
             reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
@@ -102,7 +96,9 @@ pub(crate) fn is_stale_lock(reason: &str) -> bool {
         let (pid, start) = process
             .split_once(" start ")
             .map_or((process, None), |(pid, start)| (pid, Some(start)));
-        Some(is_dead(pid.parse().ok()?, start))
+        let file = git_dir.join("locked");
+        let process = Recorded::new(&file, pid.parse().ok()?, start);
+        Some(process.liveness(&Sight::default()) == Liveness::Dead)
     };
     stale().unwrap_or(false)
 }

@@ -10,7 +10,7 @@ mod codex;
 mod cortex;
 mod probe;
 
-use gleaner_fs::FileLocks;
+use gleaner_fs::{FileLocks, Sight};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -70,7 +70,7 @@ pub(crate) fn hold_entries(store: &mut StoreFacts) {
 
 /// Reads the agents' own signs of life.
 pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
-    let locks = FileLocks::default();
+    let (locks, sight) = (FileLocks::default(), Sight::default());
     let mut claims = Vec::new();
     for (agent, profile) in &config.agent {
         let read = match agent.as_str() {
@@ -89,6 +89,7 @@ pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
                 agent,
                 home,
                 locks: &locks,
+                sight: &sight,
                 abandon_after,
                 claims: &mut claims,
             });

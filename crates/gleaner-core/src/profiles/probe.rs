@@ -1,16 +1,19 @@
 //! What the readers of the agents' own records share. A probe only reads, and whatever it does not
-//! recognise becomes the hold `unknown` on all that the record could have been about.
+//! recognise becomes the hold `unknown` on all that the record could have been about, for as long
+//! as its session could be running or be resumed.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use gleaner_fs::{FileLocks, Process};
+use gleaner_fs::{FileLocks, Liveness, Sight};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::claims::{Claim, Effect, Target};
 use crate::environment::resolved;
 use crate::error::{Answer, cannot, if_present};
 use crate::git::layout::Checkout;
+use crate::sessions::recorded::{Recorded, is_before_the_boot};
 use crate::units::TimeLimit;
 use crate::{Environment, Hold, HoldKind};
 
@@ -21,6 +24,7 @@ pub(super) struct Probe<'a> {
     pub(super) agent: &'a str,
     pub(super) home: PathBuf,
     pub(super) locks: &'a FileLocks,
+    pub(super) sight: &'a Sight,
     pub(super) abandon_after: TimeLimit,
     pub(super) claims: &'a mut Vec<Claim>,
 }
@@ -42,6 +46,37 @@ impl Probe<'_> {
         let everything = [Target::Agent(self.agent.to_owned())];
         read.map_err(|reason| self.claim(everything, &Effect::Hold(Hold::unknown(reason)), None))
             .ok()
+    }
+
+    /// Reads each `<pid>.json` in `folder`. One that fails holds everything while its process lives.
+    pub(super) fn each_process_file(
+        &mut self,
+        folder: &Path,
+        read: impl Fn(&mut Self, &Path) -> Answer<()>,
+    ) {
+        for file in self.or_hold_all(files_ending(folder, "json")).unwrap_or_default() {
+            let Err(reason) = read(self, &file) else { continue };
+            let has_ended = match name_of(&file.with_extension("")).parse() {
+                Ok(pid) => {
+                    let process = Recorded::new(&file, pid, None);
+                    // After a restart, whatever has that PID is another process.
+                    process.liveness(self.sight) == Liveness::Dead
+                        || process.is_of_an_earlier_boot(self.sight)
+                }
+                Err(_) => self.is_abandoned(&file),
+            };
+            if !has_ended {
+                self.or_hold_all::<()>(Err(reason));
+            }
+        }
+    }
+
+    /// Whether the age of a record shows, whatever it says, that its process is dead and that its
+    /// session has been given up.
+    pub(super) fn is_abandoned(&self, file: &Path) -> bool {
+        let written = written_before_the_boot(self.sight, file);
+        let age = written.and_then(|written| self.env.now().duration_since(written).ok());
+        age.zip(self.abandon_after.0).is_some_and(|(age, wait)| age > wait)
     }
 }
 
@@ -94,31 +129,13 @@ pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Whether the process that an agent recorded is provably gone: no process has its PID, or one that
-/// started at another time. `start` is clock ticks, a Unix time, or what `ps -o lstart=` prints.
-pub(super) fn is_dead(pid: u32, start: Option<&str>) -> bool {
-    match Process::find(pid) {
-        Ok(Some(process)) => start.is_some_and(|start| started_otherwise(&process, start.trim())),
-        Ok(None) => true,
-        Err(_) => false,
-    }
+/// A process's start as text, whether the agent wrote text or a number.
+pub(super) fn start_text(start: Option<Value>) -> Option<String> {
+    start.map(|start| start.as_str().map_or(start.to_string(), Into::into))
 }
 
-fn started_otherwise(process: &Process, start: &str) -> bool {
-    // `ps` prints local time without naming the zone, and zones reach 14 hours from UTC.
-    const ANY_ZONE: Duration = Duration::from_hours(15);
-    let Ok(actual) = process.started_at() else { return false };
-    let is_far = |since_epoch: Duration| {
-        actual
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .is_ok_and(|actual| actual.abs_diff(since_epoch) > ANY_ZONE)
-    };
-    if let Ok(number) = start.parse::<u64>() {
-        return number != process.started
-            && is_far(Duration::from_secs(number))
-            && is_far(Duration::from_millis(number));
-    }
-    let spaced = start.split_whitespace().collect::<Vec<_>>().join(" ");
-    let stated = jiff::Timestamp::strptime("%a %b %d %H:%M:%S %Y %z", format!("{spaced} +0000"));
-    stated.is_ok_and(|stated| is_far(stated.as_duration().unsigned_abs()))
+/// When `file` was written, if that was before the machine last started. Its writer is then dead.
+pub(super) fn written_before_the_boot(sight: &Sight, file: &Path) -> Option<SystemTime> {
+    let written = file.metadata().and_then(|metadata| metadata.modified()).ok()?;
+    is_before_the_boot(sight, file, written).then_some(written)
 }

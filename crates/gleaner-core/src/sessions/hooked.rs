@@ -12,12 +12,13 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Liveness, Outlast, Process, remove_own_file};
+use gleaner_fs::{Liveness, Outlast, Process, Sight, remove_own_file};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use super::lease::is_gone;
+use super::recorded::Recorded;
 use super::{Session, SessionState};
 use crate::claims::{Claim, Effect, Target};
 use crate::config::Config;
@@ -100,15 +101,16 @@ impl HookLease {
         Ok(leases)
     }
 
-    /// Gives up the old leases whose agent cannot be seen from here, as in a container. Forgets the
-    /// ends that no longer bear on anything.
+    /// Gives up the old leases whose agent ran in a container, and is no longer found there. Forgets
+    /// the ends that no longer bear on anything.
     pub(crate) fn collect(env: &Environment, config: &Config) -> Result<()> {
         let has_passed =
             |wait, since| env.now().duration_since(system_time(since)).is_ok_and(|age| age > wait);
+        let sight = Sight::default();
         for mut lease in read_folder(&running_folder(env), |_| true)? {
             let is_old =
                 config.sessions.abandon_after.0.is_some_and(|wait| has_passed(wait, lease.started));
-            if is_old && lease.agent.liveness() == Liveness::Unknown {
+            if is_old && lease.is_nowhere_to_be_seen(env, &sight) {
                 lease.end(env)?;
             }
         }
@@ -123,6 +125,13 @@ impl HookLease {
             remove_own_file(&file).map_err(|error| Error::io("remove", &file, &error))?;
         }
         Ok(())
+    }
+
+    /// From inside a container, an agent outside is never seen, so its lease is never given up there.
+    fn is_nowhere_to_be_seen(&self, env: &Environment, sight: &Sight) -> bool {
+        let (file, start) = (self.file(env), self.agent.started.to_string());
+        self.agent.liveness() == Liveness::Unknown
+            && Recorded::new(&file, self.agent.pid, Some(&start)).liveness(sight) == Liveness::Dead
     }
 
     fn file(&self, env: &Environment) -> PathBuf {

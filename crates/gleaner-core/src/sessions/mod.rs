@@ -5,6 +5,7 @@
 mod hook;
 pub(crate) mod hooked;
 pub(crate) mod lease;
+pub(crate) mod recorded;
 pub(crate) mod registry;
 
 use std::path::{Path, PathBuf};

@@ -86,7 +86,7 @@ impl TreeFacts {
         if let Some(checkout) = self.tree.checkout() {
             match checkout.lock_reason().and_then(|lock| Ok((lock, checkout.head_moved()?))) {
                 Ok((lock, head_moved)) => {
-                    self.lock = lock.filter(|reason| !is_stale_lock(reason));
+                    self.lock = lock.filter(|reason| !is_stale_lock(reason, &checkout.git_dir));
                     self.touched = self.touched.max(Some(head_moved));
                 }
                 Err(reason) => self.body.unreadable.note(reason),

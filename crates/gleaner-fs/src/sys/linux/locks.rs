@@ -8,9 +8,6 @@ use rustix::fs::{major, makedev};
 
 use crate::FileId;
 
-/// The kernel gives the outermost PID namespace this number.
-const INITIAL_NAMESPACE: &str = "pid:[4026531836]";
-
 pub(super) fn locked_files() -> io::Result<Vec<FileId>> {
     let parse = |field: &str| {
         let mut parts = field.split(':');
@@ -26,7 +23,7 @@ pub(super) fn locked_files() -> io::Result<Vec<FileId>> {
 
 /// `None` in a container, where the locks of the processes outside are left out of the list.
 pub(crate) fn all_locks() -> Option<Vec<FileId>> {
-    (super::pid_namespace() == INITIAL_NAMESPACE).then(locked_files)?.ok()
+    super::is_outermost_namespace().then(locked_files)?.ok()
 }
 
 /// `None` if the list cannot tell, as for a file that another machine may have locked.

@@ -181,11 +181,13 @@ pub(crate) fn start_of(pid: u32) -> io::Result<Option<u64>> {
 
 pub(crate) fn start_as_time(ticks: u64) -> io::Result<SystemTime> {
     // Linux reports times to programs in hundredths of a second on every architecture.
-    let since_boot = Duration::from_millis(ticks * 10);
+    Ok(boot_time()? + Duration::from_millis(ticks * 10))
+}
+
+pub(crate) fn boot_time() -> io::Result<SystemTime> {
     let stat = fs::read_to_string("/proc/stat")?;
     let booted = stat.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok());
-    let booted = Duration::from_secs(booted.ok_or(ErrorKind::InvalidData)?);
-    Ok(SystemTime::UNIX_EPOCH + booted + since_boot)
+    Ok(SystemTime::UNIX_EPOCH + Duration::from_secs(booted.ok_or(ErrorKind::InvalidData)?))
 }
 
 pub(crate) fn boot() -> io::Result<String> {
@@ -194,6 +196,33 @@ pub(crate) fn boot() -> io::Result<String> {
 
 pub(crate) fn pid_namespace() -> String {
     fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub(crate) fn is_outermost_namespace() -> bool {
+    // The kernel always gives that one this number.
+    pid_namespace() == "pid:[4026531836]"
+}
+
+/// For the processes in namespaces below this one: each PID that one has there, with its PID here.
+pub(crate) fn nested_pids() -> io::Result<Vec<(u32, u32)>> {
+    let mut pairs = Vec::new();
+    for entry in fs::read_dir("/proc")? {
+        let Some(here) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) else {
+            continue;
+        };
+        let status = match fs::read(format!("/proc/{here}/status")) {
+            Err(error) if has_exited(&error) || error.kind() == ErrorKind::PermissionDenied => {
+                continue;
+            }
+            read => read?,
+        };
+        let status = String::from_utf8_lossy(&status);
+        let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
+        pairs.extend(
+            pids.split_whitespace().skip(1).filter_map(|pid| Some((pid.parse().ok()?, here))),
+        );
+    }
+    Ok(pairs)
 }
 
 pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {

@@ -133,6 +133,24 @@ pub(crate) fn pid_namespace() -> String {
     String::new()
 }
 
+pub(crate) fn boot_time() -> io::Result<SystemTime> {
+    use rustix::time::{ClockId, clock_gettime};
+    // The monotonic clock here counts from the boot, and goes on while the machine sleeps.
+    let seconds =
+        clock_gettime(ClockId::Realtime).tv_sec - clock_gettime(ClockId::Monotonic).tv_sec;
+    let seconds = u64::try_from(seconds).map_err(io::Error::other)?;
+    Ok(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+}
+
+pub(crate) fn is_outermost_namespace() -> bool {
+    true
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "fallible on Linux")]
+pub(crate) fn nested_pids() -> io::Result<Vec<(u32, u32)>> {
+    Ok(Vec::new())
+}
+
 pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
     signal.si_pid == 0
 }
