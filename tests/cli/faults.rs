@@ -126,9 +126,7 @@ fn a_fifo_or_an_oversized_file_is_refused_in_every_place() {
         home.run(&["apply", "--yes", "--config", "odd"]).complains(2, cause);
         let state = home.state_folder();
         put(&state.folder("hooks/running"), "1-1-a-b");
-        assert!(
-            home.scan(&[]).item(home.ordinary.join("target"))["detail"].to_string().contains(cause)
-        );
+        assert!(home.scan(&[])["warnings"].to_string().contains(cause));
         state.remove("hooks");
         put(&state, "ledger.sqlite");
         home.run(&["apply", "--yes"]).complains(1, "damaged");

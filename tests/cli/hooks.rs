@@ -178,12 +178,61 @@ fn a_hook_waits_neither_for_its_input_to_close_nor_for_a_collector() {
 }
 
 #[test]
-fn a_lease_that_cannot_be_read_holds_everything_unless_a_power_cut_blanked_it() {
+fn a_folder_too_long_to_open_takes_no_lease_and_the_others_do() {
     let home = Home::new();
-    home.state_folder().write("hooks/running/4000000-1-a-b", "{\"id\":");
-    home.scan(&[]).assert_reason(home.ordinary.join("target"), "unknown");
-    home.state_folder().write("hooks/running/4000000-1-a-b", "");
+    let tree = home.tree("work");
+    home.put_off_passes();
+    for long in ["x".repeat(70_000), "x/".repeat(35_000), "\u{1}".repeat(20_000)] {
+        let cwd = home.ordinary.join(long);
+        hook(&home, "start", json!({"session_id": "s1", "cwd": cwd, "workspace_roots": [*tree]}));
+    }
+    assert_eq!(home.state_folder().shell("ls hooks/running | wc -l").trim(), "1");
+    assert_eq!(home.assert_tree_held(&tree, "running", &[])["warnings"], json!([]));
+}
+
+#[test]
+fn a_damaged_lease_holds_the_tree_around_its_folder_while_its_agent_lives() {
+    for damage in [
+        ": > $lease",
+        "echo '{\"id\":' > $lease",
+        "echo null > $lease",
+        "head -c 70000 /dev/zero | tr '\\0' ' ' >> $lease",
+        "rm $lease; mkfifo $lease",
+        "rm $lease; ln -s $PWD/$lease $lease",
+    ] {
+        let home = Home::new();
+        let tree = home.tree("work");
+        let inside = tree.folder("node_modules/left-pad");
+        home.put_off_passes();
+        let agent = agent(&home, "s1", &inside);
+        let running = home.state_folder().folder("hooks/running");
+        running.shell(&format!("lease=$(ls); {damage}"));
+        running.write("notes.txt", "no lease");
+        let receipt = home.assert_tree_held(&tree, "unknown", &[]);
+        assert_eq!(receipt["warnings"].as_array().unwrap().len(), 2, "{damage}");
+        assert_eq!(sessions(&home).len(), 0);
+
+        drop(agent);
+        home.apply(&[]);
+        assert_eq!((tree.has("target"), running.shell("ls")), (false, "notes.txt".into()));
+    }
+}
+
+#[test]
+fn a_damaged_end_still_starts_the_wait_of_its_own_tree_and_is_then_forgotten() {
+    let home = Home::new();
+    let tree = home.tree("work");
+    home.put_off_passes();
+    for event in ["start", "end"] {
+        hook(&home, event, claude("s1", &tree.folder("src")));
+    }
+    let ended = home.state_folder().folder("hooks/ended");
+    ended.shell("echo '{' > $(ls)");
+    let receipt = home.assert_tree_held(&tree, "recent", &[]);
+    assert!(receipt["warnings"].to_string().contains("hooks/ended"));
+    ended.age(40);
     home.apply(&[]);
+    assert_eq!((tree.has("target"), ended.shell("ls")), (false, String::new()));
 }
 
 #[test]
@@ -251,4 +300,20 @@ fn the_pass_keeps_the_sessions_tree_though_no_lease_could_be_written() {
     hook(&home, "start", claude("a", &tree));
     eventually("the pass ends", || home.state_folder().has("last-thorough-pass"));
     assert!(tree.has("target") && !home.ordinary.has("target"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_lease_from_a_container_is_not_given_up_while_its_agent_runs_there() {
+    let home = Home::new();
+    let tree = home.tree("work");
+    home.put_off_passes();
+    home.folder("..").write("input.json", claude("s1", &tree).to_string());
+    let script = format!("{PROGRAM} hook start --pid 1 < input.json; echo ready; read line");
+    let arguments = ["-pf", "--mount-proc", "--kill-child", "sh", "-c", &script];
+    let _container = Background::start(home.command("unshare").args(arguments));
+    home.write_config("sessions.abandon_after = '1ms'");
+    home.apply(&[]);
+    home.assert_tree_held(&tree, "running", &[]);
 }

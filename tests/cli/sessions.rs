@@ -336,3 +336,46 @@ fn the_lease_follows_the_command_if_gleaner_is_killed() {
     drop(run);
     assert_eq!(home.state("job"), "running");
 }
+
+#[test]
+fn a_bad_row_holds_its_own_tree_until_that_session_is_ended() {
+    for (damage, reason) in [
+        ("branches = '[\"a'", "running"),
+        ("phase = 'hibernating'", "resumable"),
+        ("pid = -1", "resumable"),
+        ("process_boot = NULL", "resumable"),
+    ] {
+        let home = Home::new();
+        let tree = home.tree("work");
+        let id = home.start(&tree, &[]);
+        let update = format!("PRAGMA ignore_check_constraints = 1; UPDATE sessions SET {damage}");
+        home.ledger().execute_batch(&update).unwrap();
+        let receipt = home.assert_tree_held(&tree, reason, &[]);
+        assert!(receipt["warnings"].to_string().contains(&format!("session end {id}")), "{damage}");
+
+        home.session("end", &id).exits(0);
+        assert_eq!(home.apply(NO_WAIT)["warnings"], serde_json::json!([]));
+        assert!(!tree.has("target"), "{damage}");
+    }
+}
+
+#[test]
+fn a_session_whose_branches_are_lost_holds_those_of_its_own_repository() {
+    let home = Home::new();
+    let other = home.repository("code/other");
+    for repository in [&home.repository, &other] {
+        repository.git(["branch", "codex/landed"]);
+    }
+    let id = home.start(&home.tree("work"), &["--branch", "codex/landed"]);
+    home.ledger().execute("UPDATE sessions SET branches = ''", []).unwrap();
+    let has_branch = |repository: &Folder| repository.git(["branch"]).contains("codex/landed");
+    for _ in 0..2 {
+        home.apply(&["--older-than", "0"]);
+        assert_eq!([has_branch(&home.repository), has_branch(&other)], [true, false]);
+        // This writes the row again, which must not make it forget what it has lost.
+        home.session("heartbeat", &id).exits(0);
+    }
+    home.session("end", &id).exits(0);
+    home.apply(&["--older-than", "0"]);
+    assert!(!has_branch(&home.repository));
+}

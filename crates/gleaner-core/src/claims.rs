@@ -1,9 +1,14 @@
 //! What sessions say about trees and branches: gleaner's own leases, and the agents' signs of life.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::Hold;
+use crate::sessions::hashed::HashedFolder;
+
+/// Stands for a branch's name where that was lost. Git allows no branch to be called so.
+pub(crate) const ANY_BRANCH: &str = "*";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Target {
@@ -11,6 +16,8 @@ pub(crate) enum Target {
     At(PathBuf),
     /// Those, and every tree below it.
     Below(PathBuf),
+    /// Every tree that the folder with this hash lies in.
+    Hashed(Arc<HashedFolder>),
     /// The tree with this identity, wherever it has been moved.
     Folder(String),
     /// A branch, in the repository with this common git folder or else in any.
@@ -40,6 +47,7 @@ impl Claim {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
             Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
+            Target::Hashed(folder) => folder.may_be_in(tree),
             Target::Folder(its) => Some(its.as_str()) == identity,
             Target::Agent(agent) => agents.contains(&agent.as_str()),
             Target::Branch { .. } | Target::Caches { .. } => false,
@@ -49,10 +57,15 @@ impl Claim {
     pub(crate) fn is_on_branch(&self, common_dir: &Path, branch: &str, agents: &[&str]) -> bool {
         match &self.target {
             Target::Branch { repository, name } => {
-                name == branch && repository.as_ref().is_none_or(|its| its == common_dir)
+                (name == branch || name == ANY_BRANCH)
+                    && repository.as_ref().is_none_or(|its| its == common_dir)
             }
             Target::Agent(agent) => agents.contains(&agent.as_str()),
-            Target::At(_) | Target::Below(_) | Target::Folder(_) | Target::Caches { .. } => false,
+            Target::At(_)
+            | Target::Below(_)
+            | Target::Hashed(_)
+            | Target::Folder(_)
+            | Target::Caches { .. } => false,
         }
     }
 }

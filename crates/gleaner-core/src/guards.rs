@@ -4,12 +4,13 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Identity, MountTable, ProcessTable};
+use gleaner_fs::{Identity, MountTable, ProcessTable, Sight};
 
 use crate::claims::Claim;
 use crate::config::{Config, KeepPattern};
 use crate::ledger::{Ledger, Pin};
-use crate::sessions::hooked::HookLease;
+use crate::sessions::damaged::DamagedLease;
+use crate::sessions::hooked::{HookLease, HookLeases};
 use crate::sessions::lease::Lease;
 use crate::sessions::registry;
 use crate::text::{inert, quote};
@@ -30,12 +31,12 @@ pub(crate) struct Guards {
 struct Records {
     pins: Vec<Pin>,
     leases: Vec<Lease>,
-    hooked: Vec<HookLease>,
+    hooked: HookLeases,
 }
 
 impl Records {
     fn read(env: &Environment) -> Result<Self, Error> {
-        let hooked = HookLease::current(env)?;
+        let hooked = HookLeases::current(env)?;
         let Some(ledger) = Ledger::open_existing(env)? else {
             return Ok(Self { hooked, ..Self::default() });
         };
@@ -51,7 +52,11 @@ impl Guards {
         let now = env.now();
         let leases = records.iter().flat_map(|records| &records.leases);
         claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
-        claims.extend(records.iter().flat_map(|records| &records.hooked).map(HookLease::claim));
+        if let Ok(Records { hooked, .. }) = &records {
+            let sight = Sight::default();
+            claims.extend(hooked.whole.iter().map(HookLease::claim));
+            claims.extend(hooked.damaged.iter().filter_map(|lease| lease.claim(&sight)));
+        }
         Self {
             processes,
             mounts: MountTable::read()
@@ -73,6 +78,13 @@ impl Guards {
 
     pub(crate) fn pins(&self) -> &[Pin] {
         self.records.as_ref().map_or(&[], |records| &records.pins)
+    }
+
+    /// One for each damaged lease. Unlike a blind spot, such a lease holds only what it was about.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let Ok(Records { leases, hooked, .. }) = &self.records else { return Vec::new() };
+        let of_hooks = hooked.damaged.iter().map(DamagedLease::warning);
+        of_hooks.chain(leases.iter().filter_map(Lease::warning)).collect()
     }
 
     /// What could not be read here might hold anything, so it holds everything.

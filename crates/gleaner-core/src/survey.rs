@@ -82,7 +82,7 @@ impl Survey {
             facts.is_removable = inventory.is_removable(config, &facts.tree)
                 && inventory.covers(&scope, &facts.tree);
         }
-        let mut warnings = Vec::new();
+        let mut warnings = guards.warnings();
         let stores =
             stores::survey::survey(gleaner, request, &scope, &guards, &mut warnings, observer);
         let unfinished = Unfinished::find(env, &inventory, &stores, &scope);

@@ -33,7 +33,9 @@ pub use durable::{
     sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
-pub use file::{create_private_folder, leads_nowhere, open_regular, read_bounded};
+pub use file::{
+    create_private_folder, is_out_of_descriptors, leads_nowhere, open_regular, read_bounded,
+};
 pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};

@@ -165,7 +165,7 @@ impl Run<'_> {
         // Forgetting cannot be undone, so it goes by the time that is sure.
         let env = self.gleaner.env.clone().at(Clock::read(&self.gleaner.env).earliest());
         let gleaner = &Gleaner { env, ..self.gleaner.clone() };
-        // A lease that cannot be read holds everything, which the receipt says.
+        // What keeps the leases from being read is in the receipt already.
         let _ = HookLease::collect(&gleaner.env, &gleaner.config);
         let Some(ledger) = Ledger::open_existing(&self.gleaner.env)? else { return Ok(()) };
         registry::collect(gleaner, &ledger, self.request.older_than)?;

@@ -1,11 +1,13 @@
+//! The table of sessions.
+
 use std::time::Duration;
 
 use gleaner_fs::Process;
-use rusqlite::types::Type;
 use rusqlite::{Connection, Row, named_params};
 
 use super::{Ledger, blob, from_json, milliseconds, path_from, time_from, to_json};
 use crate::Result;
+use crate::claims::ANY_BRANCH;
 use crate::sessions::lease::{Image, Lease, Phase};
 
 impl Ledger {
@@ -95,6 +97,8 @@ fn save(connection: &Connection, lease: &Lease) -> rusqlite::Result<()> {
     connection.execute(&statement, values).map(drop)
 }
 
+/// A part of a row that cannot be read is given the value that keeps the most, so that one bad row
+/// holds its own tree and branches and not everything.
 fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
     let path = |column| row.get::<_, Option<Vec<u8>>>(column).map(|blob| blob.map(path_from));
     let holder = |pid| {
@@ -105,25 +109,43 @@ fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
             namespace: row.get("process_namespace")?,
         })
     };
-    let phase: String = row.get("phase")?;
-    let known = PHASES.iter().find(|(_, name)| *name == phase);
+    let text = |column| {
+        let bytes = row.get_ref(column)?.as_bytes_or_null()?;
+        Ok::<_, rusqlite::Error>(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    };
+    let mut damage = Vec::new();
+    let branches = from_json(row, "branches").unwrap_or_else(|_| {
+        damage.push("branches");
+        vec![ANY_BRANCH.to_owned()]
+    });
+    let named = text("phase")?.unwrap_or_default();
+    let phase = PHASES.iter().find(|(_, name)| *name == named).map(|(phase, _)| *phase);
+    let holder = row.get::<_, Option<u32>>("pid").and_then(|pid| pid.map(holder).transpose());
+    // A pause is the one state that only the user ends.
+    let (phase, holder) = match (phase, holder) {
+        (Some(phase), Ok(holder)) => (phase, holder),
+        (Some(phase), Err(_)) if phase != Phase::Active => (phase, None),
+        (_, holder) => {
+            damage.push("state");
+            (Phase::Paused, holder.ok().flatten())
+        }
+    };
     let existed = row.get("image_existed")?;
     Ok(Lease {
         number: row.get("number")?,
-        id: row.get("id")?,
+        id: text("id")?.unwrap_or_default(),
         folder: path_from(row.get("folder")?),
-        tree_identity: row.get("tree_identity")?,
+        tree_identity: text("tree_identity")?,
         repository: path("repository")?,
-        branches: from_json(row, "branches")?,
-        check: row.get("check_command")?,
+        branches,
+        check: text("check_command")?,
         image: path("image")?.map(|path| Image { path, existed }),
         ttl: row.get::<_, Option<i64>>("ttl")?.map(|ttl| Duration::from_millis(ttl.unsigned_abs())),
         started: time_from(row.get("started")?),
         heartbeat: time_from(row.get("heartbeat")?),
-        phase: known
-            .ok_or_else(|| rusqlite::Error::InvalidColumnType(0, phase.clone(), Type::Text))?
-            .0,
+        phase,
         phase_since: time_from(row.get("phase_since")?),
-        holder: row.get::<_, Option<u32>>("pid")?.map(holder).transpose()?,
+        holder,
+        damage,
     })
 }

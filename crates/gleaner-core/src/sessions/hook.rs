@@ -15,6 +15,8 @@ use crate::{Environment, Error, Reclaimed, Result, restore};
 
 const SIZE_LIMIT: u64 = 4 << 20;
 const MOST_FOLDERS: usize = 64;
+/// No system opens a longer path.
+const LONGEST_PATH: usize = 4096;
 const MOST_NAMES: usize = 8;
 
 /// The JSON that an agent gives its session hooks.
@@ -45,10 +47,12 @@ impl Hook {
         named.map_or_else(|| format!("pid-{}", agent.pid), Into::into)
     }
 
-    /// The folders that the session works in.
+    /// The folders that the session works in. A path that is relative, or too long to open, is none.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let named = self.cwd.iter().chain(self.workspace_roots.iter().flatten());
-        named.filter(|path| path.is_absolute()).take(MOST_FOLDERS).map(|path| resolved(path))
+        let is_usable =
+            |path: &&PathBuf| path.is_absolute() && path.as_os_str().len() <= LONGEST_PATH;
+        named.filter(is_usable).take(MOST_FOLDERS).map(|path| resolved(path))
     }
 
     /// Takes a lease on each of the session's folders, for as long as the agent lives: the process

@@ -9,20 +9,20 @@
 //! ```
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Liveness, Outlast, Process, Sight, remove_own_file};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sha1::{Digest, Sha1};
 
+use super::damaged::DamagedLease;
+use super::hashed::{hash, hash_of_folder};
 use super::lease::is_gone;
 use super::recorded::Recorded;
 use super::{Session, SessionState};
 use crate::claims::{Claim, Effect, Target};
 use crate::config::Config;
-use crate::error::if_present;
+use crate::error::{cannot, if_present};
 use crate::report::{system_time, timestamp};
 use crate::text::{ExactPath, quote};
 use crate::{Environment, Error, Hold, HoldKind, Reclaimed, Result};
@@ -46,10 +46,6 @@ struct Agent {
     started: u64,
     boot: String,
     namespace: String,
-}
-
-fn hash(bytes: &[u8]) -> String {
-    hex::encode(&Sha1::digest(bytes)[..10])
 }
 
 fn running_folder(env: &Environment) -> PathBuf {
@@ -76,10 +72,11 @@ impl HookLease {
         agent: Option<&Process>,
     ) -> Result<Vec<Self>> {
         let id_hash = hash(id.as_bytes());
-        let mut leases = read_folder(&running_folder(env), |name| name.contains(&id_hash))?;
+        let mut leases = read_folder(&running_folder(env), |name| name.contains(&id_hash))?.whole;
         let is_own = |lease: &Self| lease.id == id && Some(&lease.agent) == agent;
         if leases.iter().any(is_own)
-            || (!leases.is_empty() && read_folder(&ended_folder(env), |_| true)?.iter().any(is_own))
+            || (!leases.is_empty()
+                && read_folder(&ended_folder(env), |_| true)?.whole.iter().any(is_own))
         {
             leases.retain(is_own);
         }
@@ -87,41 +84,39 @@ impl HookLease {
         Ok(leases)
     }
 
-    /// Every lease. One whose agent is found dead ends now, since nobody knows when it died.
+    /// Every lease that can be read.
     pub(crate) fn current(env: &Environment) -> Result<Vec<Self>> {
-        // In this order, a lease that is just ending is seen in one of the two.
-        let mut leases = read_folder(&running_folder(env), |_| true)?;
-        leases.extend(read_folder(&ended_folder(env), |_| true)?);
-        for lease in &mut leases {
-            if lease.ended.is_none() && lease.agent.liveness() == Liveness::Dead {
-                // If this cannot be written, it only ends later.
-                let _ = lease.end(env);
-            }
-        }
-        Ok(leases)
+        Ok(HookLeases::current(env)?.whole)
     }
 
     /// Gives up the old leases whose agent ran in a container, and is no longer found there. Forgets
     /// the ends that no longer bear on anything.
     pub(crate) fn collect(env: &Environment, config: &Config) -> Result<()> {
-        let has_passed =
-            |wait, since| env.now().duration_since(system_time(since)).is_ok_and(|age| age > wait);
+        let has_passed = |wait, since| env.now().duration_since(since).is_ok_and(|age| age > wait);
         let sight = Sight::default();
-        for mut lease in read_folder(&running_folder(env), |_| true)? {
-            let is_old =
-                config.sessions.abandon_after.0.is_some_and(|wait| has_passed(wait, lease.started));
+        let running = read_folder(&running_folder(env), |_| true)?;
+        for mut lease in running.whole {
+            let is_old = config
+                .sessions
+                .abandon_after
+                .0
+                .is_some_and(|wait| has_passed(wait, system_time(lease.started)));
             if is_old && lease.is_nowhere_to_be_seen(env, &sight) {
                 lease.end(env)?;
             }
         }
+        let is_past_every_wait = |ended| has_passed(config.longest_wait(), ended);
         let is_spent = |lease: &&Self| {
             let is_gone_from_home = lease.folder.starts_with(env.home()) && !lease.folder.exists();
-            lease.ended.is_some_and(|ended| has_passed(config.longest_wait(), ended))
+            lease.ended.map(system_time).is_some_and(is_past_every_wait)
                 || is_gone_from_home
                 || is_gone(&lease.folder)
         };
-        for lease in read_folder(&ended_folder(env), |_| true)?.iter().filter(is_spent) {
-            let file = lease.file(env);
+        let ended = read_folder(&ended_folder(env), |_| true)?;
+        let damaged = running.damaged.into_iter().chain(ended.damaged);
+        let damaged = damaged.filter(|lease| lease.is_spent(&sight, is_past_every_wait));
+        let whole = ended.whole.iter().filter(is_spent).map(|lease| lease.file(env));
+        for file in whole.chain(damaged.map(|lease| lease.file)) {
             remove_own_file(&file).map_err(|error| Error::io("remove", &file, &error))?;
         }
         Ok(())
@@ -135,8 +130,7 @@ impl HookLease {
     }
 
     fn file(&self, env: &Environment) -> PathBuf {
-        let (Process { pid, started, .. }, folder) =
-            (&self.agent, hash(self.folder.as_os_str().as_bytes()));
+        let (Process { pid, started, .. }, folder) = (&self.agent, hash_of_folder(&self.folder));
         match self.ended {
             Some(_) => ended_folder(env).join(folder),
             None => running_folder(env)
@@ -147,8 +141,12 @@ impl HookLease {
     fn write(&self, env: &Environment) -> Result<()> {
         let file = self.file(env);
         let write = || {
+            let bytes = serde_json::to_vec(self)?;
+            if bytes.len() as u64 > SIZE_LIMIT {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
             gleaner_fs::create_private_folder(file.parent().unwrap_or(&file))?;
-            gleaner_fs::write_whole(&file, &serde_json::to_vec(self)?, Outlast::Kill)
+            gleaner_fs::write_whole(&file, &bytes, Outlast::Kill)
         };
         write().map_err(|error| Error::io("write", &file, &error))
     }
@@ -199,38 +197,54 @@ impl HookLease {
     }
 }
 
-fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<HookLease>> {
+/// The leases that could be read, and those that could not be read.
+#[derive(Debug, Default)]
+pub(crate) struct HookLeases {
+    pub(crate) whole: Vec<HookLease>,
+    pub(crate) damaged: Vec<DamagedLease>,
+}
+
+impl HookLeases {
+    /// Every lease. One whose agent is found dead ends now, since nobody knows when it died.
+    pub(crate) fn current(env: &Environment) -> Result<Self> {
+        // In this order, a lease that is just ending is seen in one of the two.
+        let mut leases = read_folder(&running_folder(env), |_| true)?;
+        let ended = read_folder(&ended_folder(env), |_| true)?;
+        for lease in &mut leases.whole {
+            if lease.ended.is_none() && lease.agent.liveness() == Liveness::Dead {
+                // If this cannot be written, it only ends later.
+                let _ = lease.end(env);
+            }
+        }
+        leases.whole.extend(ended.whole);
+        leases.damaged.extend(ended.damaged);
+        Ok(leases)
+    }
+}
+
+fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<HookLeases> {
     let unreadable = |error: io::Error| Error::io("read", folder, &error);
-    let mut leases = Vec::new();
+    let mut leases = HookLeases::default();
     for entry in if_present(folder.read_dir()).map_err(unreadable)?.into_iter().flatten() {
         let name = entry.map_err(unreadable)?.file_name();
         if name.to_str().is_some_and(|name| !name.starts_with('.') && is_wanted(name)) {
             let file = folder.join(name);
-            leases.extend(read(&file).map_err(|error| {
-                Error::io("read the lease", &file, &error)
-                    .with_hint("once no agent is running, delete that file")
-            })?);
+            match if_present(read(&file)) {
+                Ok(lease) => leases.whole.extend(lease),
+                // That says nothing about this file, and the next would fail as well.
+                Err(error) if gleaner_fs::is_out_of_descriptors(&error) => {
+                    return Err(unreadable(error));
+                }
+                Err(error) => {
+                    let reason = cannot("read the lease", &file, &error);
+                    leases.damaged.push(DamagedLease { file, reason });
+                }
+            }
         }
     }
     Ok(leases)
 }
 
-fn read(file: &Path) -> io::Result<Option<HookLease>> {
-    let Some(bytes) = if_present(gleaner_fs::read_bounded(file, SIZE_LIMIT))? else {
-        return Ok(None);
-    };
-    // Only a power cut leaves one blank, and that has ended its agent too.
-    if bytes.iter().all(|&byte| byte == 0) && !names_a_live_process(file) {
-        return remove_own_file(file).map(|()| None);
-    }
-    Ok(serde_json::from_slice(&bytes)?)
-}
-
-fn names_a_live_process(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let mut parts = name.split('-');
-    let Some(pid) = parts.next().and_then(|pid| pid.parse().ok()) else { return false };
-    let started = parts.next().and_then(|started| started.parse().ok());
-    Process::find(pid)
-        .map_or(true, |found| found.is_some_and(|process| Some(process.started) == started))
+fn read(file: &Path) -> io::Result<HookLease> {
+    Ok(serde_json::from_slice(&gleaner_fs::read_bounded(file, SIZE_LIMIT)?)?)
 }

@@ -63,6 +63,8 @@ pub(crate) struct Lease {
     pub(crate) heartbeat: SystemTime,
     pub(crate) phase: Phase,
     pub(crate) phase_since: SystemTime,
+    /// The parts of its record that could not be read, and that now stand at what keeps the most.
+    pub(crate) damage: Vec<&'static str>,
 }
 
 impl Lease {
@@ -177,6 +179,13 @@ impl Lease {
         claims
     }
 
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (id, parts) = (quote(&self.id), self.damage.join(" and "));
+        (!parts.is_empty()).then(|| {
+            format!("cannot read the {parts} of session {id}, so it holds all that it may have held: gleaner session end {id}")
+        })
+    }
+
     pub(crate) fn live_image(&self) -> Option<&Path> {
         let image = self.image.as_ref()?;
         (!(image.existed && is_gone(&image.path))).then_some(&image.path)
@@ -215,6 +224,7 @@ mod tests {
             heartbeat: at(0),
             phase,
             phase_since: at(since),
+            damage: Vec::new(),
         };
         lease.state(at(now), TimeLimit(Some(Duration::from_secs(100))))
     }

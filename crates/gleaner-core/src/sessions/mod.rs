@@ -2,6 +2,8 @@
 //!
 //! Every change to the ledger takes the gate, so it falls wholly before a burial or wholly after it.
 
+pub(crate) mod damaged;
+pub(crate) mod hashed;
 mod hook;
 pub(crate) mod hooked;
 pub(crate) mod lease;
@@ -127,6 +129,7 @@ impl Gleaner {
             heartbeat: now,
             phase: Phase::Active,
             phase_since: now,
+            damage: Vec::new(),
         };
         ledger.save_lease(&lease)?;
         Ok(self.describe(&lease, &restore::missing(&ledger)?))
