@@ -181,6 +181,116 @@ fn claude_codes_session_files_and_jobs_hold_their_folders() {
 }
 
 #[test]
+fn claude_codes_pinned_active_and_recurring_jobs_hold_their_trees() {
+    let home = Home::new();
+    let cases = [
+        ("pinned", json!({"state": "stopped"}), "pinned"),
+        ("active", json!({"tempo": "active"}), "resumable"),
+        ("retried", json!({"state": "failed", "tempo": "active"}), "resumable"),
+        ("cron", json!({"inFlight": {"tasks": 1, "kinds": ["session_cron"]}}), "resumable"),
+        ("routine", json!({"routine": "nightly"}), "resumable"),
+        ("waking", json!({"selfWake": true}), "resumable"),
+        ("loop", json!({"intent": " /loop 5m check the build"}), "resumable"),
+        ("musing", json!({"state": "musing"}), "unknown"),
+        ("stopped-loop", json!({"state": "stopped", "intent": "/loop 5m"}), "regenerable"),
+        ("done", json!({"inFlight": {"tasks": 0, "kinds": []}, "routine": null}), "regenerable"),
+    ];
+    let jobs = home.folder(".claude/jobs");
+    let tree =
+        |name| home.repository.finished_worktree(format!("code/shop/.claude/worktrees/{name}"));
+    let of_no_job = tree("alone");
+    let trees = cases.map(|(id, fields, reason)| {
+        let tree = tree(id);
+        let mut job =
+            json!({"state": "done", "tempo": "idle", "cwd": *home.repository, "worktreePath": *tree});
+        job.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        jobs.folder(id).write("state.json", job.to_string());
+        (tree, reason)
+    });
+
+    jobs.write("pins.json", r#"["pinned", "#);
+    let plan = home.scan(&[]);
+    plan.assert_reason(trees[9].0.join("target"), "unknown");
+    plan.assert_reason(of_no_job.join("target"), "regenerable");
+
+    jobs.write("pins.json", r#"["pinned", "deleted"]"#);
+    let receipt = home.apply(&[]);
+    for (tree, reason) in &trees {
+        receipt.assert_reason(tree.join("target"), reason);
+        assert_eq!(tree.has("target"), *reason != "regenerable");
+    }
+}
+
+#[test]
+fn a_damaged_record_holds_its_agents_trees_until_its_name_or_age_shows_it_dead() {
+    let home = Home::new();
+    let tree = home.repository.finished_worktree("code/shop/.claude/worktrees/fix");
+    let leased = home.repository.worktree("../shadow/shop", Some("aos/claude/1")).with_outputs();
+    let graphs = home.folder(".cache/cortex/code-graphs");
+    crate::stores::cache(&graphs, "graph", "cortex-root.json", &home.home().join("gone"));
+    let recording = home.folder(".config/agent-code/session-recordings/2026-01-02T03-04-05-678Z-a");
+    home.age(5);
+    let [tree, leased, graph] = [tree.join("target"), leased.join("target"), graphs.join("graph")];
+    let (own, before_any_boot) = (std::process::id(), 9_000);
+    for (file, days, item, is_held) in [
+        (&*format!(".claude/sessions/{own}.json"), before_any_boot, &*tree, true),
+        (".claude/sessions/4000000.json", 0, &tree, false),
+        (".claude/jobs/a/state.json", 5, &tree, true),
+        (".claude/jobs/a/state.json", before_any_boot, &tree, false),
+        (&format!(".cache/cortex/session-registry/{own}.json"), 0, &graph, true),
+        (".cache/cortex/session-registry/4000000.json", 0, &graph, false),
+        (".cache/agentic-os/native-shadow/leases/1.json", 5, &leased, true),
+        (".cache/agentic-os/native-shadow/leases/1.json", before_any_boot, &leased, false),
+        (".config/agent-code/agent-code.process-lock.json", 0, &recording, true),
+        (".config/agent-code/agent-code.process-lock.json", before_any_boot, &recording, false),
+    ] {
+        let written = std::time::SystemTime::now() - gleaner_testkit::DAY * days;
+        let top = home.folder("").write(file, "{\"pi").date(file, written);
+        let plan = home.scan(&[]);
+        let verdict = plan.item(item);
+        let outcome = (verdict["reason"] == "unknown", verdict["verdict"] == "keep");
+        assert_eq!(outcome, (is_held, is_held), "{file}, {days} days old: {verdict}");
+        plan.assert_reason(home.ordinary.join("target"), "regenerable");
+        top.remove(file);
+    }
+}
+
+#[test]
+fn codexs_permanent_worktrees_stay_and_its_other_projects_hold_nothing() {
+    let home = Home::new();
+    let [saved, project, in_database, visited] =
+        ["saved", "project", "database", "visited"].map(|name| home.tree(name));
+    let moved = home.repository.finished_worktree("code/a1b2/shop");
+    let opened = home.repository.finished_worktree(".cursor/worktrees/shop/opened");
+    let checkout = home.repository("code/other").with_outputs();
+    let codex = home.folder(".codex");
+    let state = json!({
+        "electron-saved-workspace-roots": [*saved, *moved, *opened, *checkout, home.home(), *codex],
+        "local-projects": {"0c603c13": {"name": "shop", "rootPaths": [project.join("src")]}},
+        "thread-workspace-root-hints": {"thread": *visited},
+    });
+    let config = format!(
+        "desktop.git-worktree-root = '{}'\nprojects.'{}'.trust_level = 'trusted'",
+        home.folder("code").display(),
+        visited.display()
+    );
+    codex.write(".codex-global-state.json", state.to_string()).write("config.toml", config);
+    let database = rusqlite::Connection::open(codex.join("state_5.sqlite")).unwrap();
+    let schema = "CREATE TABLE threads (id, cwd); CREATE TABLE project_roots (project_id, path)";
+    database.execute_batch(schema).unwrap();
+    database.execute("INSERT INTO project_roots VALUES ('a', ?)", [in_database.to_str()]).unwrap();
+    database.execute("INSERT INTO threads VALUES ('thread', ?)", [visited.to_str()]).unwrap();
+    home.age(40);
+
+    let receipt = home.apply(&["--checkouts"]);
+    for tree in [&saved, &project, &in_database, &moved] {
+        receipt.assert_reason(tree.join("target"), "pinned");
+        assert!(tree.has("target"));
+    }
+    assert_eq!([visited.exists(), opened.exists(), checkout.has("target")], [false; 3]);
+}
+
+#[test]
 fn claude_codes_own_lock_ends_with_its_process_and_no_other_does() {
     let home = Home::new();
     let pid = std::process::id();

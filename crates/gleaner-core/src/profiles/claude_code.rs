@@ -1,4 +1,4 @@
-//! Claude Code's session files, background jobs and worktree locks.
+//! Claude Code's session files and worktree locks.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,8 @@ use gleaner_fs::{Liveness, Sight};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::probe::{Probe, at, children, hold, json, name_of, start_text};
+use super::claude_jobs;
+use super::probe::{Probe, at, json, start_text};
 use crate::HoldKind;
 use crate::claims::Effect;
 use crate::error::{Answer, cannot};
@@ -22,30 +23,9 @@ struct SessionFile {
     pid_domain: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Job {
-    state: JobState,
-    cwd: Option<PathBuf>,
-    worktree_path: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum JobState {
-    Working,
-    Blocked,
-    Done,
-    Failed,
-    Stopped,
-}
-
 pub(super) fn probe(probe: &mut Probe) {
     probe.each_process_file(&probe.home.join("sessions"), session);
-    for folder in probe.or_hold_all(children(&probe.home.join("jobs"))).unwrap_or_default() {
-        let read = job(probe, &folder);
-        probe.or_hold_all(read);
-    }
+    claude_jobs::probe(probe);
 }
 
 fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
@@ -62,27 +42,6 @@ fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
         probe.claim([target], &Effect::Hold(hold), session.session_id.as_deref());
     }
-    Ok(())
-}
-
-fn job(probe: &mut Probe, folder: &Path) -> Answer<()> {
-    let file = folder.join("state.json");
-    let Some(Job { state: JobState::Working | JobState::Blocked, cwd, worktree_path }) =
-        json(&file)?
-    else {
-        return Ok(());
-    };
-    let targets: Vec<_> =
-        [cwd, worktree_path].iter().flatten().filter_map(|path| at(path)).collect();
-    if targets.is_empty() {
-        return Err(cannot("understand", &file, &"it names no folder"));
-    }
-    let effect = hold(
-        HoldKind::Resumable,
-        "a background session of Claude Code is unfinished",
-        "finish or delete that session",
-    );
-    probe.claim(targets, &effect, Some(&name_of(folder)));
     Ok(())
 }
 

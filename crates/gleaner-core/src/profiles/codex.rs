@@ -1,6 +1,6 @@
-//! Codex's pinned threads, and those that have a writer.
+//! Codex's permanent worktrees, its pinned threads, and the threads that have a writer.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,31 @@ struct Thread {
 struct AppState {
     #[serde(rename = "pinned-thread-ids", default)]
     pinned: HashSet<String>,
+    /// The folders of its projects, as older versions of the app list them.
+    #[serde(rename = "electron-saved-workspace-roots")]
+    saved_roots: Option<Vec<PathBuf>>,
+    #[serde(rename = "local-projects")]
+    projects: Option<HashMap<String, Project>>,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    #[serde(rename = "rootPaths", default)]
+    roots: Vec<PathBuf>,
+}
+
+/// Of `config.toml`.
+#[derive(Deserialize)]
+struct Settings {
+    sqlite_home: Option<PathBuf>,
+    #[serde(default)]
+    desktop: Desktop,
+}
+
+#[derive(Default, Deserialize)]
+struct Desktop {
+    #[serde(rename = "git-worktree-root")]
+    worktree_root: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -38,19 +63,54 @@ struct Owner {
 }
 
 pub(super) fn probe(probe: &mut Probe) {
-    let read = claim_threads(probe);
+    let read = claim_all(probe);
     probe.or_hold_all(read);
 }
 
-fn claim_threads(probe: &mut Probe) -> Answer<()> {
+fn claim_all(probe: &mut Probe) -> Answer<()> {
+    // First, so that the database already has each thread that is found here.
     let writing = threads_with_a_writer(probe)?;
-    let mut pinned =
-        json::<AppState>(&probe.home.join(".codex-global-state.json"))?.unwrap_or_default().pinned;
-    let database = database(probe)?;
-    let mut threads = match &database {
-        Some(file) => read_threads(file).map_err(|error| cannot("read", file, &error))?,
-        None => Vec::new(),
+    let settings = settings(&probe.home)?;
+    let app = json::<AppState>(&probe.home.join(".codex-global-state.json"))?.unwrap_or_default();
+    let database = database(probe, &settings)?;
+    let (threads, mut projects) = match &database {
+        Some(file) => read_database(file).map_err(|error| cannot("read", file, &error))?,
+        None => Default::default(),
     };
+    projects.extend(app.saved_roots.into_iter().flatten());
+    projects.extend(app.projects.into_iter().flatten().flat_map(|(_, project)| project.roots));
+    claim_permanent_worktrees(probe, &settings, &projects);
+    claim_threads(probe, threads, &writing, app.pinned, database.is_some())
+}
+
+/// Codex makes a worktree permanent by making it a project. Every other folder that was ever opened
+/// is a project too, so this counts only for the worktrees that Codex made.
+fn claim_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &[PathBuf]) {
+    let moved = settings.desktop.worktree_root.iter().filter(|path| path.is_absolute());
+    let places: Vec<_> =
+        moved.chain([&probe.home.join("worktrees")]).map(|place| resolved(place)).collect();
+    let is_main =
+        |root| Checkout::at(root).is_ok_and(|found| found.is_some_and(|its| !its.is_linked()));
+    let effect = hold(
+        HoldKind::Pinned,
+        "it is a permanent worktree of Codex",
+        "remove its project in Codex",
+    );
+    let projects = projects.iter().filter(|path| path.is_absolute()).map(|path| resolved(path));
+    for project in &projects.collect::<Vec<_>>() {
+        let tree = Checkout::root_around(project)
+            .filter(|&root| places.iter().any(|place| root.starts_with(place)) && !is_main(root));
+        probe.claim(tree.and_then(at), &effect, None);
+    }
+}
+
+fn claim_threads(
+    probe: &mut Probe,
+    mut threads: Vec<Thread>,
+    writing: &HashSet<String>,
+    mut pinned: HashSet<String>,
+    has_database: bool,
+) -> Answer<()> {
     pinned.extend(threads.iter().filter(|thread| thread.is_pinned).map(|thread| thread.id.clone()));
     if pinned.is_empty() && writing.is_empty() {
         return Ok(());
@@ -75,7 +135,7 @@ fn claim_threads(probe: &mut Probe) -> Answer<()> {
         }
     }
     // A pin that the database does not know is of a thread that was deleted, or that is not local.
-    let must_be_placed = writing.iter().chain(pinned.iter().filter(|_| database.is_none()));
+    let must_be_placed = writing.iter().chain(pinned.iter().filter(|_| !has_database));
     match must_be_placed.filter(|id| threads.iter().all(|thread| thread.id != **id)).min() {
         Some(id) => Err(format!("nothing says where the Codex thread {} works", inert(id))),
         None => Ok(()),
@@ -111,18 +171,17 @@ fn owners_of_worktrees(home: &Path) -> Answer<Vec<Thread>> {
     Ok(threads)
 }
 
-/// The `state_N.sqlite` with the highest N.
-fn database(probe: &Probe) -> Answer<Option<PathBuf>> {
-    #[derive(Deserialize)]
-    struct Settings {
-        sqlite_home: Option<PathBuf>,
-    }
-    let file = probe.home.join("config.toml");
+fn settings(home: &Path) -> Answer<Settings> {
+    let file = home.join("config.toml");
     let bytes = if_present(gleaner_fs::read_bounded(&file, 16 << 20))
         .map_err(|error| cannot("read", &file, &error))?;
-    let settings: Settings = toml::from_slice(&bytes.unwrap_or_default())
-        .map_err(|error| cannot("understand", &file, &error.message()))?;
-    let configured = settings.sqlite_home.map(|folder| match folder.strip_prefix("~") {
+    toml::from_slice(&bytes.unwrap_or_default())
+        .map_err(|error| cannot("understand", &file, &error.message()))
+}
+
+/// The `state_N.sqlite` with the highest N.
+fn database(probe: &Probe, settings: &Settings) -> Answer<Option<PathBuf>> {
+    let configured = settings.sqlite_home.as_ref().map(|folder| match folder.strip_prefix("~") {
         Ok(below) => probe.env.home().join(below),
         Err(_) => probe.home.join(folder),
     });
@@ -134,8 +193,20 @@ fn database(probe: &Probe) -> Answer<Option<PathBuf>> {
     Ok(files.filter_map(|path| Some((version(&path)?, path))).max().map(|(_, path)| path))
 }
 
-fn read_threads(file: &Path) -> rusqlite::Result<Vec<Thread>> {
+/// The threads, and the folders of the projects.
+fn read_database(file: &Path) -> rusqlite::Result<(Vec<Thread>, Vec<PathBuf>)> {
     let connection = open_untouched(file)?;
+    let mut projects = Vec::new();
+    // Older versions keep their projects in the app's state alone.
+    if connection.table_exists(None, "project_roots")? {
+        let mut query = connection.prepare("SELECT path FROM project_roots")?;
+        let paths = query.query_map([], |row| row.get::<_, String>(0).map(PathBuf::from))?;
+        projects = paths.collect::<Result<_, _>>()?;
+    }
+    Ok((read_threads(&connection)?, projects))
+}
+
+fn read_threads(connection: &Connection) -> rusqlite::Result<Vec<Thread>> {
     let columns: HashSet<String> = connection
         .prepare("SELECT name FROM pragma_table_info('threads')")?
         .query_map([], |row| row.get(0))?

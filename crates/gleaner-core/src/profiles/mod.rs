@@ -4,6 +4,7 @@
 mod agent_code;
 mod agentic_os;
 mod claude_code;
+mod claude_jobs;
 mod claude_squad;
 mod codeaf;
 mod codex;
