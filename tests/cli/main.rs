@@ -37,6 +37,7 @@ mod stores;
 mod stuck;
 mod support;
 mod terminal;
+mod tool_settings;
 mod trees;
 mod watch;
 mod way_back;

@@ -9,6 +9,7 @@ use gleaner_fs::{Identity, MountTable, ProcessTable, Sight};
 use crate::claims::Claim;
 use crate::config::{Config, KeepPattern};
 use crate::ledger::{Ledger, Pin};
+use crate::profiles::setting::Retention;
 use crate::sessions::damaged::DamagedLease;
 use crate::sessions::hooked::{HookLease, HookLeases};
 use crate::sessions::lease::Lease;
@@ -23,6 +24,7 @@ pub(crate) struct Guards {
     pub(crate) mounts: Result<MountTable, String>,
     records: Result<Records, Error>,
     pub(crate) claims: Vec<Claim>,
+    tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(crate) now: SystemTime,
 }
@@ -63,6 +65,7 @@ impl Guards {
                 .map_err(|error| format!("cannot read the mount table: {error}")),
             records,
             claims,
+            tree_retentions: profiles::tree_retentions(env, config),
             keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
             now,
         }
@@ -95,6 +98,17 @@ impl Guards {
             None => Hold::unknown(error),
         });
         system.into_iter().flatten().map(Hold::unknown).chain(ledger).collect()
+    }
+
+    /// The settings of its `agent` that keep a tree from going whole.
+    pub(crate) fn agents_settings(
+        &self,
+        agent: Option<&str>,
+        last_active: Option<SystemTime>,
+    ) -> Vec<Hold> {
+        let own = self.tree_retentions.iter().filter(|(its, _)| Some(its.as_str()) == agent);
+        let last_active = last_active.unwrap_or(self.now);
+        own.filter_map(|(_, retention)| retention.hold_on(last_active, self.now)).collect()
     }
 
     fn pinned_paths(&self) -> impl Iterator<Item = &Path> {

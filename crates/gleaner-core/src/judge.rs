@@ -145,6 +145,7 @@ impl Judge<'_> {
             .guards
             .pins_inside(&tree.path, body)
             .into_iter()
+            .chain(self.guards.agents_settings(tree.agent.as_deref(), self.last_active(facts)))
             .chain(outputs::judge::obstacles(&tree.path, body, &tree.path, self.guards));
         for hold in waiting.into_iter().chain(of_outputs).chain(own) {
             if !holds.contains(&hold) {

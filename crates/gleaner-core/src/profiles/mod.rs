@@ -10,6 +10,9 @@ mod codeaf;
 mod codex;
 mod cortex;
 mod probe;
+pub(crate) mod setting;
+
+use std::collections::BTreeMap;
 
 use gleaner_fs::{FileLocks, Sight};
 use schemars::JsonSchema;
@@ -17,10 +20,12 @@ use serde::Deserialize;
 
 pub(crate) use claude_code::is_stale_lock;
 use probe::Probe;
+use setting::{Retention, TreeSetting};
 
 use crate::Environment;
 use crate::claims::Claim;
 use crate::config::{BranchPatterns, Config, Locations, Patterns, PlacePattern};
+use crate::references::ReferenceSource;
 use crate::stores::survey::StoreFacts;
 
 pub(crate) const BUILT_IN: &[&str] = &[
@@ -59,7 +64,20 @@ pub(crate) struct Profile {
     /// The branches that its sessions make.
     pub(crate) branches: BranchPatterns,
     /// Its extensions and settings that can point into a tree. Relative paths start at `home`.
-    pub(crate) references: Vec<crate::references::ReferenceSource>,
+    pub(crate) references: Vec<ReferenceSource>,
+    /// Its own settings that keep its trees from going whole.
+    setting: BTreeMap<String, TreeSetting>,
+}
+
+/// What the agents' own settings ask for their trees, each with its agent's name.
+pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String, Retention)> {
+    let mut retentions = Vec::new();
+    for (agent, profile) in config.agent.iter().filter(|(_, profile)| !profile.setting.is_empty()) {
+        let home = profile.home.resolve(env).unwrap_or_else(|| env.home().to_owned());
+        let asked = profile.setting.values().filter_map(|setting| setting.0.read(env, &home));
+        retentions.extend(asked.map(|retention| (agent.clone(), retention)));
+    }
+    retentions
 }
 
 /// Adds what a tool's own records say of its entries.

@@ -6,15 +6,16 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
-use super::passes::{self, Fate, Piece, Status};
+use super::passes::{self, Fate, Limits, Piece, Status};
 use super::projects::Whereabouts;
 use super::survey::{EntryFacts, StoreFacts};
 use crate::claims::{Claim, Effect, Target};
 use crate::guards::Guards;
+use crate::profiles::setting::{Raises, Retention};
 use crate::text::{inert, quote};
 use crate::trees::findings::Findings;
 use crate::units::{format_age, format_size};
-use crate::{Hold, HoldKind, Verdict, trees};
+use crate::{Hold, HoldKind, Proof, Verdict, trees};
 
 /// A shorter session id could be part of a name by chance.
 fn distinctive_id(claim: &Claim) -> Option<&str> {
@@ -120,6 +121,8 @@ impl<'a> StoreJudge<'a> {
             )),
             _ => {}
         }
+        let retentions = &self.store.buckets[entry.bucket].retentions;
+        holds.extend(retentions.iter().filter_map(|asked| asked.hold_on(last_used, guards.now)));
         match &entry.project {
             Some((project, Whereabouts::Away)) => {
                 holds.push(Hold::new(
@@ -146,7 +149,7 @@ impl<'a> StoreJudge<'a> {
         let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
         let is_kept_history =
             |entry: &EntryFacts| buckets[entry.bucket].is_history && !history_may_go;
-        let run = |history_is_held: bool| {
+        let run = |history_is_held: bool, limits: &[Limits], budget: Option<u64>| {
             let piece = |(index, entry): (usize, &EntryFacts)| {
                 let is_held =
                     !held[index].0.is_empty() || (history_is_held && is_kept_history(entry));
@@ -169,18 +172,25 @@ impl<'a> StoreJudge<'a> {
             };
             passes::run(
                 &entries.iter().enumerate().map(piece).collect::<Vec<_>>(),
-                &limits,
-                *budget,
+                limits,
+                budget,
                 self.guards.now,
             )
         };
-        let real = run(true);
+        let real = run(true, &limits, *budget);
         // What its policy would take, had the user opted in.
-        let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false));
+        let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false, &limits, *budget));
+        // What it would take but for its tool's own settings, which are then the reason to give.
+        let unraised = self.store.unraised.as_ref().map(|its| run(false, &its.buckets, its.budget));
 
-        let decide = |(index, (holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
+        let decide = |(index, (mut holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
             let is_history = is_kept_history(&entries[index]);
             let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
+            if let (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) =
+                (fate, unraised.as_ref().map(|its| its.fates[index]))
+            {
+                holds.extend(spared_from(proof, &buckets[entries[index].bucket].retentions));
+            }
             (verdict(fate, holds, is_history), last_used)
         };
         let verdicts: Vec<_> = held.into_par_iter().enumerate().map(decide).collect();
@@ -196,11 +206,12 @@ impl<'a> StoreJudge<'a> {
         over: u64,
         verdicts: &[(Option<Verdict>, SystemTime)],
     ) -> String {
+        let no_reason = within_limits();
         let mut held: HashMap<HoldKind, u64> = HashMap::new();
         for (entry, (verdict, _)) in self.store.entries.iter().zip(verdicts) {
-            let mut kinds = verdict.iter().flat_map(Verdict::holds).map(|hold| hold.kind);
-            let kind =
-                kinds.find(|kind| !matches!(kind, HoldKind::WithinLimits | HoldKind::Unowned));
+            let mut holds = verdict.iter().flat_map(Verdict::holds);
+            let telling = holds.find(|hold| **hold != no_reason && hold.kind != HoldKind::Unowned);
+            let kind = telling.map(|hold| hold.kind);
             if let Some(kind) = kind.filter(|_| bucket.is_none_or(|bucket| entry.bucket == bucket))
             {
                 *held.entry(kind).or_default() += entry.size;
@@ -215,6 +226,20 @@ impl<'a> StoreJudge<'a> {
         });
         format!("{} over {limit}: {}", format_size(over), held.join(", "))
     }
+}
+
+/// The holds of the settings that have raised the limit behind `proof`.
+fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = Hold> {
+    let bears = move |asked: &&Retention| {
+        matches!(
+            (proof, asked.raises),
+            // A cap can be a share of the budget.
+            (Proof::Expired, Raises::Ttl)
+                | (Proof::OverCap, Raises::Cap | Raises::Budget)
+                | (Proof::OverBudget, Raises::Budget)
+        )
+    };
+    retentions.iter().filter(bears).map(|asked| asked.hold.clone())
 }
 
 fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {

@@ -8,6 +8,7 @@ mod find;
 mod forms;
 mod indexed;
 pub(crate) mod judge;
+mod limits;
 mod overlaps;
 pub(crate) mod passes;
 pub(crate) mod projects;

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::Proof;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Limits {
     pub(crate) ttl: Option<Duration>,
     pub(crate) cap: Option<u64>,

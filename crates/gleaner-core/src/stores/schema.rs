@@ -11,6 +11,7 @@ use super::forms;
 use super::repeats::Repeat;
 use crate::config::strings::{deserialize_checked, one_or_many};
 use crate::config::{Locations, Patterns, glob};
+use crate::profiles::setting::ToolSetting;
 use crate::schemas::{Limit, OneOrMany, same_schema};
 use crate::units::{TimeLimit, limit_text, parse_size};
 
@@ -37,6 +38,9 @@ pub(crate) struct Store {
     pub(super) drop_repeats: bool,
     #[serde(default)]
     pub(super) bucket: IndexMap<String, Bucket>,
+    /// Its tool's own settings, which win where they keep longer.
+    #[serde(default)]
+    pub(super) setting: IndexMap<String, ToolSetting>,
 }
 
 fn ten_minutes() -> TimeLimit {

@@ -3,25 +3,29 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{FileKind, Identity, Usage, Volume};
+use gleaner_fs::{FileKind, Identity, Usage};
 use rayon::prelude::*;
 
 use super::find::Finder;
+use super::limits::{StoreLimits, retentions};
 use super::overlaps::hold_overlaps;
 use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts, named_by};
-use super::schema::{Bucket, Class, Store};
+use super::schema::{Class, Store};
 use super::units::{Unit, measure_units, units};
 use crate::environment::resolved;
 use crate::guards::Guards;
+use crate::profiles::setting::Retention;
 use crate::request::Scope;
-use crate::{Found, Gleaner, Hold, HoldKind, Kind, Observer, Request, profiles};
+use crate::{Environment, Found, Gleaner, Hold, HoldKind, Kind, Observer, Request, profiles};
 
 #[derive(Debug)]
 pub(crate) struct StoreFacts {
     pub(crate) name: String,
     pub(crate) root: PathBuf,
     pub(crate) budget: Option<u64>,
+    /// The limits of the config, if its tool's own settings have raised any.
+    pub(super) unraised: Option<StoreLimits>,
     pub(crate) grace: Option<Duration>,
     pub(crate) history_may_go: bool,
     pub(crate) buckets: Vec<BucketFacts>,
@@ -32,6 +36,8 @@ pub(crate) struct StoreFacts {
 pub(crate) struct BucketFacts {
     pub(crate) name: String,
     pub(crate) limits: Limits,
+    /// What its tool's own settings ask.
+    pub(super) retentions: Vec<Retention>,
     pub(crate) is_history: bool,
 }
 
@@ -94,7 +100,7 @@ pub(crate) fn survey(
         })
     };
     for (name, store, root) in roots.iter().filter(|(_, _, root)| bears(root)).cloned() {
-        let mut facts = read(name, store, root, guards, warnings);
+        let mut facts = read(env, name, store, root, guards, warnings);
         if !facts.entries.is_empty() {
             observer.found(Found::Store { root: &facts.root, name });
             observer.sized(&facts.root, facts.entries.iter().map(|entry| entry.size).sum());
@@ -124,19 +130,13 @@ pub(crate) fn survey(
 }
 
 fn read(
+    env: &Environment,
     name: &str,
     store: &Store,
     root: PathBuf,
     guards: &Guards,
     warnings: &mut Vec<String>,
 ) -> StoreFacts {
-    let disk = Volume::at(&root).and_then(|volume| volume.space()).ok().map(|space| space.total);
-    let clamp = |budget: u64| {
-        budget
-            .max(store.budget_min.of(disk).unwrap_or(0))
-            .min(store.budget_max.of(disk).unwrap_or(u64::MAX))
-    };
-    let budget = store.budget.of(disk).map(clamp);
     let mut finder = Finder::new(&root);
     let mut entries = Vec::new();
     for (number, bucket) in store.bucket.values().enumerate() {
@@ -173,23 +173,25 @@ fn read(
             if entries.is_empty() { found } else { entries.into_iter().chain(found).collect() };
     }
     warnings.append(&mut finder.warnings);
-    let describe = |(name, bucket): (&String, &Bucket)| BucketFacts {
+    let retentions = retentions(env, store, &root, warnings);
+    let (configured, in_force) =
+        (StoreLimits::of(store, &root, &[]), StoreLimits::of(store, &root, &retentions));
+    let unraised = (configured != in_force).then_some(configured);
+    let buckets = store.bucket.iter().zip(in_force.buckets).zip(retentions);
+    let buckets = buckets.map(|(((name, bucket), limits), retentions)| BucketFacts {
         name: name.clone(),
-        limits: Limits {
-            ttl: bucket.ttl.0,
-            cap: bucket.cap.of(budget),
-            keep_newest: bucket.keep_newest,
-        },
+        limits,
+        retentions,
         is_history: bucket.class == Class::History,
-    };
-    let buckets = store.bucket.iter().map(describe).collect();
+    });
     StoreFacts {
         name: name.to_owned(),
         root,
-        budget,
+        budget: in_force.budget,
+        unraised,
         grace: store.grace.0,
         history_may_go: store.history,
-        buckets,
+        buckets: buckets.collect(),
         entries,
     }
 }
