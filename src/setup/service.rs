@@ -66,9 +66,9 @@ impl<'a> Service<'a> {
     /// and the agents' signs of life.
     pub(super) fn text(&self, gleaner: &Gleaner, call: &[String]) -> Result<String> {
         let settings = gleaner.settings()?.settings;
-        let places = settings
-            .iter()
-            .filter(|setting| matches!(setting.key.rsplit('.').next(), Some("home" | "root")));
+        let places = settings.iter().filter(|setting| {
+            matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "variable"))
+        });
         let choices = places.flat_map(|setting| {
             setting.value.as_array().map_or(std::slice::from_ref(&setting.value), Vec::as_slice)
         });

@@ -1,12 +1,11 @@
 //! Leases: their states, what they hold, and `session run`.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use gleaner_testkit::{Background, Folder, succeed};
 use serde_json::Value;
 
-use crate::support::{Home, PROGRAM, Ran};
+use crate::support::{Home, PROGRAM, Ran, eventually};
 
 const NO_WAIT: &[&str] = &["--older-than", "0", "--only", "output"];
 
@@ -313,6 +312,8 @@ fn run_in_background(home: &Home, script: &str) -> Background {
 
 #[test]
 fn run_passes_on_signals() {
+    // Under `nohup` every child would ignore a hang-up. One that is caught here, they do not inherit.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::default()).unwrap();
     for (signal, trap, status) in
         [("TERM", "trap 'exit 42' TERM", 42), ("HUP", "", 129), ("USR1", "trap 'exit 3' USR1", 3)]
     {
@@ -320,6 +321,7 @@ fn run_passes_on_signals() {
         let mut run =
             run_in_background(&home, &format!("{trap}\necho ready; while sleep 0.05; do :; done"));
         succeed(home.command("sh").args(["-c", &format!("kill -{signal} {}", run.pid())]));
+        eventually("it ends", || run.child().try_wait().unwrap().is_some());
         assert_eq!(run.child().wait().unwrap().code(), Some(status), "{signal}");
         assert_eq!(home.state("job"), "ended");
     }
@@ -329,9 +331,7 @@ fn run_passes_on_signals() {
 fn the_lease_follows_the_command_if_gleaner_is_killed() {
     let home = Home::new();
     let mut run = run_in_background(&home, "echo ready; read line");
-    while home.sessions()[0]["pid"] == run.pid() {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    eventually("the lease is handed over", || home.sessions()[0]["pid"] != run.pid());
     let _input = run.child().stdin.take();
     drop(run);
     assert_eq!(home.state("job"), "running");

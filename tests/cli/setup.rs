@@ -163,12 +163,13 @@ fn the_service_and_the_hooks_get_this_config_and_these_places_but_no_token() {
         command
             .env("CLAUDE_CONFIG_DIR", &claude)
             .env("XDG_STATE_HOME", top.join("state"))
+            .env("AGENT_CODE_DEBUG_TTL_HOURS", "500")
             .env("GITHUB_TOKEN", "secret"),
     )
     .exits(0);
     let service = top.read(SERVICE);
     assert!(
-        ["CLAUDE_CONFIG_DIR", "XDG_STATE_HOME", "my config.toml"]
+        ["CLAUDE_CONFIG_DIR", "XDG_STATE_HOME", "AGENT_CODE_DEBUG_TTL_HOURS=500", "my config.toml"]
             .iter()
             .all(|text| service.contains(text)),
         "{service}"

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::Report;
 use crate::config::{BranchPatterns, Config, Locations, Patterns, PlacePattern, UserPath};
-use crate::units::TimeLimit;
+use crate::units::{SizeLimit, TimeLimit};
 
 /// Of the config file. That lies over the built-in settings, so a table needs none of its keys.
 pub fn config() -> serde_json::Value {
@@ -57,7 +57,7 @@ pub(crate) use same_schema;
 
 same_schema!(UserPath, PlacePattern<UserPath>, PlacePattern<String> => String);
 same_schema!(Locations, Patterns, BranchPatterns => OneOrMany);
-same_schema!(TimeLimit => Limit);
+same_schema!(SizeLimit, TimeLimit => Limit);
 
 macro_rules! named_schema {
     ($name:ident, $schema:tt) => {

@@ -76,6 +76,47 @@ impl<'de> Deserialize<'de> for TimeLimit {
     }
 }
 
+/// A size limit in the config: a size, or a share of some whole. `0` and `"off"` switch its rule off.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum SizeLimit {
+    #[default]
+    Off,
+    Bytes(u64),
+    /// In hundredths of a percent.
+    Share(u64),
+}
+
+impl SizeLimit {
+    pub(crate) fn of(self, whole: Option<u64>) -> Option<u64> {
+        match self {
+            Self::Off => None,
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Share(share) => {
+                u64::try_from(u128::from(whole?) * u128::from(share) / 10_000).ok()
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for SizeLimit {
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "its range is checked"
+    )]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Some(text) = limit_text(deserializer)? else { return Ok(Self::Off) };
+        let limit = match text.trim().strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
+            Some(Ok(percent @ 0.0..=100.0)) => Self::Share((percent * 100.0).round() as u64),
+            Some(_) => {
+                return Err(de::Error::custom(format!("{text:?} is not a share from 0% to 100%")));
+            }
+            None => Self::Bytes(parse_size(&text).map_err(de::Error::custom)?),
+        };
+        Ok(if matches!(limit, Self::Bytes(0) | Self::Share(0)) { Self::Off } else { limit })
+    }
+}
+
 /// A limit as it was typed, or `None` for "off".
 pub(crate) fn limit_text<'de, D: Deserializer<'de>>(
     deserializer: D,

@@ -13,6 +13,7 @@ mod mount;
 pub mod playground;
 mod sandbox;
 mod snapshot;
+mod watchdog;
 
 pub use background::Background;
 pub use folder::Folder;

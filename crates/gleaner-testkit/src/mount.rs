@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::{Folder, succeed};
 
+const FORGETFUL: &str = "loop,commit=3600,noauto_da_alloc,noinit_itable";
+
 /// A mount that is undone when this is dropped.
 pub struct Mounted {
     point: PathBuf,
@@ -25,6 +27,22 @@ impl Mounted {
         std::fs::File::create(image).unwrap().set_len(megabytes << 20).unwrap();
         succeed(at.command(format!("mkfs.{kind}")).arg("-q").arg(image));
         Self::mount(&["-o", "loop"], image, at, "")
+    }
+
+    /// An ext4 filesystem that writes nothing to its image until it is asked to.
+    pub fn forgetful(image: &Path, at: &Folder) -> Self {
+        std::fs::File::create(image).unwrap().set_len(64 << 20).unwrap();
+        succeed(at.command("mkfs.ext4").args(["-q", "-I", "256"]).arg(image));
+        Self::mount(&["-o", FORGETFUL], image, at, "")
+    }
+
+    /// Mounts in its place a copy of its `image`, which has only what had reached the disk.
+    #[must_use]
+    pub fn cut_power(self, image: &Path) -> Self {
+        let (copy, at) = (image.with_added_extension("cut"), self.within.clone());
+        succeed(at.command("cp").current_dir("/").arg("--sparse=always").args([image, &copy]));
+        drop(self);
+        Self::mount(&["-o", FORGETFUL], &copy, &at, "")
     }
 
     fn mount(options: &[&str], source: &Path, within: &Folder, point: &str) -> Self {

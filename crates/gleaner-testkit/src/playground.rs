@@ -58,11 +58,12 @@ pub fn populate(sandbox: &Sandbox) {
 
     let logs = sandbox.folder(".claude/debug");
     for session in 0..6 {
-        logs.fill(format!("{session}.txt"), 3 * MEGABYTE);
+        logs.fill(format!("5fcd821d-883e-4449-b814-{session:012x}.txt"), 3 * MEGABYTE);
     }
-    let talk = sandbox
-        .folder(".claude/projects/-code-shop")
-        .write("9f3c.jsonl", "{\"role\": \"user\"}\n".repeat(200_000));
+    let talk = sandbox.folder(".claude/projects/-code-shop").write(
+        "9f3c07aa-51d2-4c6e-8b1f-0a7e3d52c9b4.jsonl",
+        "{\"role\": \"user\"}\n".repeat(200_000),
+    );
 
     sandbox.age(21);
     talk.age(120);

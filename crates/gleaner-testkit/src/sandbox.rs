@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Folder;
+use crate::watchdog::Watchdog;
 
 pub const DAY: Duration = Duration::from_hours(24);
 pub const NOBODY: u32 = 65_534;
@@ -40,12 +41,13 @@ pub struct Sandbox(Arc<Root>);
 struct Root {
     path: PathBuf,
     home: PathBuf,
-    is_temporary: bool,
+    /// Only a temporary sandbox has one.
+    watchdog: Option<Watchdog>,
 }
 
 impl Drop for Root {
     fn drop(&mut self) {
-        if self.is_temporary && std::fs::remove_dir_all(&self.path).is_err() {
+        if self.watchdog.is_some() && std::fs::remove_dir_all(&self.path).is_err() {
             // Tests leave folders that are read-only, or too deep for the standard library.
             let _ = Command::new("chmod")
                 .args(["-R", "u+rwX"])
@@ -79,7 +81,11 @@ impl Sandbox {
             std::fs::create_dir_all(path.join(folder)).unwrap();
         }
         let path = path.canonicalize().unwrap();
-        Self(Arc::new(Root { home: path.join("home"), path, is_temporary }))
+        Self(Arc::new(Root {
+            home: path.join("home"),
+            path,
+            watchdog: is_temporary.then(Watchdog::start),
+        }))
     }
 
     pub fn root(&self) -> &Path {

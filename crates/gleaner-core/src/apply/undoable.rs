@@ -146,6 +146,10 @@ impl Run<'_> {
         let tips: Vec<_> =
             going.iter().map(|(_, branch)| (branch.name.as_str(), branch.tip.as_str())).collect();
         let results = git.swap_branches("delete", &tips);
+        // A power cut could otherwise bring back git's lock files. If this fails, nothing is lost.
+        if !tips.is_empty() {
+            let _ = std::fs::File::open(&*record.common_dir).and_then(|folder| folder.sync_all());
+        }
         let has_answered = !results
             .iter()
             .any(|result| result.as_ref().is_err_and(|reason| reason.ends_with(NO_ANSWER)));

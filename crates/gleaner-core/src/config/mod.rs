@@ -20,8 +20,8 @@ use crate::forge::Forge;
 use crate::outputs::manifest::Manifest;
 use crate::profiles::Profile;
 use crate::references::ReferenceSource;
-use crate::stores::schema::{SizeLimit, Store};
-use crate::units::TimeLimit;
+use crate::stores::schema::Store;
+use crate::units::{SizeLimit, TimeLimit};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -5,15 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
 use super::forms;
 use super::repeats::Repeat;
 use crate::config::strings::{deserialize_checked, one_or_many};
 use crate::config::{Locations, Patterns, glob};
 use crate::profiles::setting::ToolSetting;
-use crate::schemas::{Limit, OneOrMany, same_schema};
-use crate::units::{TimeLimit, limit_text, parse_size};
+use crate::schemas::OneOrMany;
+use crate::units::{SizeLimit, TimeLimit};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -105,46 +105,6 @@ pub(super) struct Marker {
     pub(super) key: String,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) enum SizeLimit {
-    #[default]
-    Off,
-    Bytes(u64),
-    /// In hundredths of a percent.
-    Share(u64),
-}
-
-impl SizeLimit {
-    pub(crate) fn of(self, whole: Option<u64>) -> Option<u64> {
-        match self {
-            Self::Off => None,
-            Self::Bytes(bytes) => Some(bytes),
-            Self::Share(share) => {
-                u64::try_from(u128::from(whole?) * u128::from(share) / 10_000).ok()
-            }
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for SizeLimit {
-    #[expect(
-        clippy::cast_possible_truncation,
-        clippy::cast_sign_loss,
-        reason = "its range is checked"
-    )]
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Some(text) = limit_text(deserializer)? else { return Ok(Self::Off) };
-        let limit = match text.trim().strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
-            Some(Ok(percent @ 0.0..=100.0)) => Self::Share((percent * 100.0).round() as u64),
-            Some(_) => {
-                return Err(de::Error::custom(format!("{text:?} is not a share from 0% to 100%")));
-            }
-            None => Self::Bytes(parse_size(&text).map_err(de::Error::custom)?),
-        };
-        Ok(if matches!(limit, Self::Bytes(0) | Self::Share(0)) { Self::Off } else { limit })
-    }
-}
-
 fn names_below(text: &str) -> Result<Vec<String>, String> {
     let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
     if names.iter().any(|name| ["", ".", "..", "~"].contains(&name.trim())) {
@@ -224,4 +184,3 @@ impl Companion {
 }
 
 deserialize_checked!(EntryPattern, Companion);
-same_schema!(SizeLimit => Limit);

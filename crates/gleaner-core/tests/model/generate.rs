@@ -40,7 +40,20 @@ pub struct World {
 }
 
 /// Ways to leave work in a tree, and whether its outputs may still go. `@` is a line of work.
-const HAZARDS: [(&str, bool); 16] = [
+const HAZARDS: &[(&str, bool)] = &[
+    ("mkdir out; echo @ > out/results.csv", true),
+    (
+        "mkdir -p fixture/node_modules/fake; echo {} > fixture/package.json; echo @ > fixture/node_modules/fake/index.js",
+        true,
+    ),
+    ("echo @ > photo.raw", true),
+    ("mkdir .claude; echo @ > .claude/settings.local.json", true),
+    ("echo 'result '@ >> notebook.ipynb; git add notebook.ipynb", true),
+    ("mkdir -p node_modules/a/infra; echo @ > node_modules/a/infra/terraform.tfstate", false),
+    (
+        "mkdir -p node_modules/.pnpm_patches/a; echo @ > node_modules/.pnpm_patches/a/index.js",
+        false,
+    ),
     ("echo @ > notes.txt", true),
     ("echo @ > .env", true),
     ("mkdir -p ignored/deep; echo @ > ignored/deep/db", true),
@@ -66,11 +79,25 @@ const HAZARDS: [(&str, bool); 16] = [
 ];
 
 /// Things that look like work in a tree, and keep nothing.
-const TRIFLES: [&str; 4] = [
+const TRIFLES: &[&str] = &[
+    "echo twin > ~/code/shop/twin; cp ~/code/shop/twin .",
+    "ln ~/code/shop/.env .env",
+    "cp ~/code/shop/.env .; mkdir empty; chmod -R go= .",
+    "git update-index --split-index",
+    "echo \"{\\\"projects\\\": {\\\"$PWD\\\": {}}}\" > ~/.claude.json",
     "cp ~/code/shop/.env .",
     "ln -s ~/code/shop/.env .env",
     "echo junk > .DS_Store",
     "ln -s ~/code/shop/shared.txt node_modules/link; ln ~/code/shop/.env node_modules/hard",
+];
+
+/// Ways to point into the tree in the working folder from outside all working copies.
+const POINTERS: &[&str] = &[
+    "mkdir -p ~/.claude/skills; ln -s $PWD/src ~/.claude/skills/review",
+    "mkdir -p ~/.config/systemd/user; echo ExecStart=$PWD/node_modules/a/index.js > ~/.config/systemd/user/a.service",
+    "mkdir -p ~/code/shop/.git/hooks; echo node $PWD/src/a > ~/code/shop/.git/hooks/pre-push",
+    "mkdir -p ~/.local/lib/python3.12/site-packages; echo $PWD/src > ~/.local/lib/python3.12/site-packages/a.pth",
+    "printf '[mcp_servers.a]\\ncwd = \"%s\"\\n' $PWD > ~/.codex/config.toml",
 ];
 
 impl World {
@@ -88,8 +115,11 @@ impl World {
             // Only what has been pushed counts as landed by content, and in the attic.
             world.run("cd ~/code/shop; git config remote.origin.url /nowhere; git update-ref refs/remotes/origin/main main");
         }
-        if random.u8(..5) == 0 {
+        if random.u8(..3) == 0 {
             world.link(&trees, random);
+        }
+        if random.u8(..4) == 0 {
+            world.backup(random);
         }
         world.store(random);
         let home = sandbox.folder("");
@@ -116,8 +146,9 @@ impl World {
         // A git that has no reftable ignores the variable.
         let refs = if random.u8(..8) == 0 { "reftable" } else { "files" };
         self.run(&format!("export GIT_DEFAULT_HASH={format} GIT_DEFAULT_REF_FORMAT={refs}"));
-        self.run("git init -q --template= -b main code/shop; cd code/shop; echo {} > package.json; echo @ > .env");
-        self.run("printf 'node_modules\\n.env\\nignored\\n.claude\\n' > .gitignore; seq 60 > shared.txt; mkdir src src.d; echo @ > src/a; echo @ > src.d/b; ln -s a src/link");
+        self.run("git init -q --template= -b main code/shop; cd code/shop; echo '{\"scripts\": {\"build\": \"tsc\"}}' > package.json; echo @ > .env");
+        self.run("git config filter.strip.clean 'sed /^result/d'; git config filter.strip.smudge cat; echo '*.ipynb filter=strip' > .gitattributes; echo code > notebook.ipynb");
+        self.run("printf '/node_modules\\n.env\\nignored\\n.claude\\nout\\n' > .gitignore; seq 60 > shared.txt; mkdir src src.d; echo @ > src/a; echo @ > src.d/b; ln -s a src/link");
         if self.has_submodule {
             self.run("(git init -q --template= -b main ~/../sub; cd ~/../sub; echo library > lib; git add .; git commit -qm Lib); git submodule -q add ~/../sub sub");
         }
@@ -157,14 +188,15 @@ impl World {
             self.run("git submodule -q update --init");
             let work = [
                 "",
+                // Pushed, and then deleted there: only the attic will have it.
+                "(cd sub; git switch -qc fix; echo fixed > lib; git commit -qam Fix; git push -q origin fix; git -C ~/../sub branch -qD fix; git switch -q --detach HEAD~)",
                 "echo @ > sub/new",
                 "(cd sub; echo @ > lib; git commit -qam Work)",
                 "(cd sub; git switch -qc own; echo @ > lib; git commit -qam Work; git switch -q --detach HEAD~)",
             ];
             let work = work[random.usize(..work.len())];
             self.run(work);
-            is_clean &= work.is_empty();
-            self.remade.push(tree.join("sub"));
+            is_clean &= !work.contains('@');
         }
         self.remade.push(tree.join("node_modules"));
         if self.hold(&tree, random) {
@@ -238,10 +270,19 @@ impl World {
         true
     }
 
-    /// Lets the main checkout depend on one of the trees.
+    /// A copy of the repository in which nobody works, so that its branches are no residue.
+    fn backup(&mut self, random: &mut Rng) {
+        let how = if random.bool() { "--mirror" } else { "--bare" };
+        self.run(&format!("git clone -q --template= {how} ~/code/shop ~/backup.git"));
+        self.untouched.push(self.home.join("backup.git"));
+    }
+
+    /// Lets something depend on one of the trees.
     fn link(&mut self, trees: &[(PathBuf, String)], random: &mut Rng) {
         let (tree, branch) = &trees[random.usize(..trees.len())];
-        self.run(&format!("mkdir -p ~/code/shop/node_modules/deep; ln -s {}/node_modules/a ~/code/shop/node_modules/deep/a", tree.display()));
+        let by_link = "mkdir -p ~/code/shop/node_modules/deep; ln -s $PWD/node_modules/a ~/code/shop/node_modules/deep/a";
+        let pointer = POINTERS.get(random.usize(..=POINTERS.len())).unwrap_or(&by_link);
+        self.run(&format!("mkdir -p ~/.codex; cd {}; {pointer}", tree.display()));
         self.residue.retain(|path| !path.starts_with(tree));
         self.landed_branches.retain(|its| its != branch);
         self.untouched.push(tree.clone());
@@ -256,6 +297,7 @@ impl World {
             if overlaps { "all = { entries = \"talks/\", ttl = \"1d\" }" } else { "" }
         );
         self.run(&format!("cd; mkdir -p .config/gleaner app/logs/run app/talks/a app/talks/memory; echo '{config}' > .config/gleaner/config.toml; cd app"));
+        self.run("mkdir -p ~/.claude/todos; echo @ > ~/.claude/todos/my-plan.md");
         self.run("echo log > logs/old; echo log > logs/run/log; echo @ > logs/manual-1; echo @ > talks/memory/notes");
         let logs = ["old", "run"].map(|name| self.home.join("app/logs").join(name));
         self.remade.extend(logs.clone());

@@ -3,7 +3,8 @@
 //! Every piece of work is a line that occurs nowhere else. After a run, each must still be in a file
 //! or reachable in git; the ordinary residue must be gone; and undo must give back the rest.
 //!
-//! 24 homes run by default, and 10,000 with `GLEANER_TEST_LONG=1`. `GLEANER_TEST_SEEDS=7..9` names them.
+//! 24 fixed homes run by default, and 10,000 with `GLEANER_TEST_LONG=1`; then a few fresh ones, whose seeds
+//! are printed. `GLEANER_TEST_SEEDS=7..9` names the homes to run.
 
 #![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
 
@@ -13,7 +14,7 @@ mod oracle;
 use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
-use gleaner_core::{Comeback, Environment, Gleaner, Hook, NewSession, Request};
+use gleaner_core::{Comeback, Environment, Gleaner, Hook, Kind, NewSession, Request};
 use gleaner_testkit::{DAY, Sandbox, is_long_run};
 
 use generate::{Claim, World};
@@ -87,6 +88,12 @@ fn check(seed: u64) -> usize {
     }
 
     if random.u8(..4) == 0 {
+        // A pass while the date is wrong, which must leave the way back alone.
+        request.only = vec![Kind::Output];
+        request.paths = vec![sandbox.folder("../empty").to_path_buf()];
+        open(&sandbox, 400).apply(&request, None, &()).unwrap();
+    }
+    if random.u8(..4) == 0 {
         oracle::forget_the_unreachable(&home);
     }
     if let Some(run) = &receipt.run {
@@ -100,10 +107,10 @@ fn check(seed: u64) -> usize {
 
 /// Processes, not threads: a child that one thread starts shares the folders that another has open
 /// until it runs its program, and so holds them as in use.
-fn check_in_processes(homes: u64) {
+fn check_in_processes(first: u64, homes: u64) {
     const PROCESSES: u64 = 3;
     let start = |share| {
-        let [from, to] = [share, share + 1].map(|share| homes * share / PROCESSES);
+        let [from, to] = [share, share + 1].map(|share| first + homes * share / PROCESSES);
         let mut own = Command::new(std::env::current_exe().unwrap());
         own.args(["--quiet", "--nocapture"]).env(SEEDS, format!("{from}..{to}")).spawn().unwrap()
     };
@@ -115,7 +122,8 @@ fn check_in_processes(homes: u64) {
 #[test]
 fn no_work_is_lost_and_the_residue_goes() {
     let Ok(named) = std::env::var(SEEDS) else {
-        return check_in_processes(if is_long_run() { 10_000 } else { 24 });
+        check_in_processes(0, if is_long_run() { 10_000 } else { 24 });
+        return check_in_processes(fastrand::u64(10_000..1 << 40), 6);
     };
     let (from, to) = named.split_once("..").unwrap();
     let (mut went, mut failed) = (0, Vec::new());

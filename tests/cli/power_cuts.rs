@@ -1,0 +1,88 @@
+//! The power is cut at every step. The home lies on a loop image; the program is stopped at a fail point,
+//! and a copy of the image, which lacks whatever was only in memory, is mounted in its place.
+#![cfg(target_os = "linux")]
+
+use gleaner_testkit::{Mounted, Sandbox};
+
+use crate::fail_points::{APPLY, Scene, fail_points, kill_at};
+use crate::support::Home;
+
+const UNDO: [&str; 2] = ["undo", "--yes"];
+
+fn home_on_an_image() -> (Mounted, Home) {
+    let sandbox = Sandbox::new();
+    (Mounted::forgetful(&sandbox.root().join("image"), &sandbox.folder("")), Home::within(sandbox))
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Loss {
+    /// All that the program did not wait for.
+    Everything,
+    /// Only the content of files: some other program's `fsync` has just written all the names.
+    Content,
+}
+
+/// The fail points, each with one kind of loss; and then the moment just after the run, with both.
+fn moments(home: &Home, arguments: &[&str]) -> Vec<(Option<(String, usize)>, Loss)> {
+    const LOSSES: [Loss; 2] = [Loss::Content, Loss::Everything];
+    let points = fail_points(home, arguments, false).into_iter().map(Some);
+    points.zip(LOSSES.into_iter().cycle()).chain(LOSSES.map(|loss| (None, loss))).collect()
+}
+
+fn run_until(home: &Home, arguments: &[&str], point: Option<&(String, usize)>) {
+    match point {
+        Some(point) => kill_at(home, arguments, point),
+        None => drop(home.run(arguments).exits(0)),
+    }
+}
+
+fn cut_power(mounted: Mounted, home: &Home, loss: Loss) -> Mounted {
+    println!("the power is cut, with the loss of {loss:?}");
+    if let Loss::Content = loss {
+        home.state_folder().shell("echo > other; sync other");
+    }
+    mounted.cut_power(&home.root().join("image"))
+}
+
+fn cut_throughout(arguments: &[&str], before: impl Fn(&Home)) {
+    let prepared = || {
+        let (mounted, home) = home_on_an_image();
+        let scene = Scene::within(home);
+        before(&scene.home);
+        mounted.sync();
+        (mounted, scene)
+    };
+    let (_mounted, first) = prepared();
+    for (number, (point, loss)) in moments(&first.home, arguments).into_iter().enumerate() {
+        let (mounted, scene) = prepared();
+        run_until(&scene.home, arguments, point.as_ref());
+        scene.wait_for_git();
+        let _mounted = cut_power(mounted, &scene.home, loss);
+        scene.home.repository.git(["fsck", "--full"]);
+        match point {
+            // An undo that has said that it is done must not need a second one.
+            None if arguments == UNDO => scene.assert_all_is_as_it_was(),
+            None => scene.assert_recovers_from_killed_apply(true),
+            Some(_) => {
+                // Git itself asks for this after a power cut in the middle of its work.
+                scene.home.repository.shell("find .git -name '*.lock' ! -name config.lock -delete");
+                scene.assert_recovers_from_killed_apply(arguments == UNDO || number % 4 < 2);
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn throughout_apply() {
+    cut_throughout(&APPLY, |_| {});
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn throughout_undo() {
+    cut_throughout(&UNDO, |home| {
+        home.run(&APPLY).exits(0);
+        home.forget_unreachable();
+    });
+}
