@@ -399,6 +399,8 @@ fn a_suffix_is_no_disk_image_but_the_content_is() {
     let held: Vec<_> = held.collect();
     home.age(5);
     let receipt = home.apply(&[]);
-    held.iter().for_each(|tree| receipt.assert_reason(tree, "image-backed"));
+    for tree in &held {
+        receipt.assert_reason(tree, "image-backed");
+    }
     assert!(plain.iter().zip(others).all(|(tree, name)| !tree.has("target") && tree.has(name)));
 }

@@ -60,6 +60,7 @@ fn what_went_under_a_wrong_date_stays_for_its_thirty_days_and_no_longer() {
         assert!(!tree.exists());
         let runs_on = |day| apply(&sandbox, day).attic.runs;
         assert!((0..30).all(|day| runs_on(day) == 1), "{wrong}");
-        assert_eq!((30..32).map(runs_on).last(), Some(0), "{wrong}");
+        runs_on(30);
+        assert_eq!(runs_on(31), 0, "{wrong}");
     }
 }

@@ -110,11 +110,11 @@ impl<'a> FileWriter<'a> {
 
     fn write(&mut self, file: &Path, mode: Mode, content: impl Read) -> io::Result<()> {
         let by_umask = if mode == Mode::Executable { 0o777 } else { 0o666 };
-        let made =
+        let written =
             File::options().write(true).create_new(true).mode(by_umask).open(self.place(file)?)?;
-        write_with_holes(content, &made)?;
+        write_with_holes(content, &written)?;
         let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
-        noted.map_or(Ok(()), |bits| made.set_permissions(Permissions::from_mode(bits)))
+        noted.map_or(Ok(()), |bits| written.set_permissions(Permissions::from_mode(bits)))
     }
 
     /// Makes the folders for `file`, and returns its place in the draft.

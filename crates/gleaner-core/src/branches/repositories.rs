@@ -41,7 +41,7 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
         if mean < SMALL || !tree.holds.is_empty() {
             mean
         } else {
-            size(&Vec::from_iter(tree.commits()))
+            size(&tree.commits().collect::<Vec<_>>())
         }
     };
     trees.iter().map(each).collect()
