@@ -20,6 +20,7 @@ mod sys;
 mod uptime;
 mod usage;
 mod walk;
+mod witness;
 
 pub use background::{lower_priority, spawn_detached};
 pub use converse::{abandon, converse};
@@ -47,3 +48,4 @@ pub use supervise::Supervisor;
 pub use uptime::uptime;
 pub use usage::{Footprint, Sizer, Usage, apportion};
 pub use walk::{Descent, Visitor, walk, walk_alone};
+pub use witness::Witness;
