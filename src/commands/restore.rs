@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::{Error, RebuildOutcome, Restoration, Result};
+use gleaner_core::text::quote;
+use gleaner_core::{Error, Rebuild, RebuildOutcome, Restoration, Result};
 
 use super::Context;
 use crate::{console, render};
@@ -12,22 +13,26 @@ use crate::{console, render};
 pub struct Restore {
     /// A tree or anything in it, one output, or a folder of trees [default: the tree you are in]
     path: Option<PathBuf>,
+    /// Rebuild nothing: accept things as they are, and stop reporting what is missing or different
+    #[arg(long)]
+    forget: bool,
 }
 
 impl Restore {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let restoration = context.gleaner.restore(self.path.as_deref(), &mut context.runner())?;
+        let restoration = if self.forget {
+            context.gleaner.forget_reclaimed(self.path.as_deref())?
+        } else {
+            context.gleaner.restore(self.path.as_deref(), &mut context.runner())?
+        };
         show(context, &restoration)
     }
 }
 
 pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitCode> {
     context.show(restoration, |page| render::sessions::restoration(page, restoration))?;
-    let mut outputs = restoration.outputs.iter();
-    if let Some(output) = outputs.find(|output| output.outcome == RebuildOutcome::Failed) {
-        console::report_error(
-            &Error::failed(&output.detail).with_hint("mend that, and run the same command again"),
-        );
+    if let Some(error) = restoration.outputs.iter().find_map(complaint) {
+        console::report_error(&error);
     }
     if let Some(check) = restoration.check.as_ref().filter(|check| !check.passed) {
         console::report_error(&Error::failed(format!(
@@ -36,4 +41,19 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
         )));
     }
     Ok(if restoration.succeeded() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// What is wrong with an output, and both ways on from there.
+fn complaint(output: &Rebuild) -> Option<Error> {
+    let (path, detail) = (quote(&output.path), &output.detail);
+    let (message, next) = match output.outcome {
+        RebuildOutcome::Failed => (detail.clone(), "mend that"),
+        RebuildOutcome::Skipped => (format!("{path} was not rebuilt: {detail}"), "see to that"),
+        RebuildOutcome::Differs => (format!("{path} is not as it was: {detail}"), "mend that"),
+        RebuildOutcome::LeftAlone => (format!("{path} is left alone: {detail}"), "move it away"),
+        _ => return None,
+    };
+    Some(Error::failed(message).with_hint(format!(
+        "{next}, and run gleaner restore again; or accept it as it is: gleaner restore --forget {path}"
+    )))
 }

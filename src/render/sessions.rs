@@ -60,6 +60,9 @@ pub fn restoration(page: &mut Page, restoration: &Restoration) {
         let outcome = match output.outcome {
             RebuildOutcome::Rebuilt => good(output.outcome),
             RebuildOutcome::NotNeeded => dim("not needed"),
+            RebuildOutcome::Forgotten => dim(output.outcome),
+            RebuildOutcome::Differs => warning(output.outcome),
+            RebuildOutcome::LeftAlone => warning("left alone"),
             _ => bad(output.outcome),
         };
         vec![outcome, page.remark(&output.path, None, &output.detail)]

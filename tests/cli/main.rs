@@ -30,6 +30,8 @@ mod references;
 mod released;
 mod repeats;
 mod restore;
+mod restore_notes;
+mod restore_ownership;
 mod screens;
 mod sessions;
 mod setup;

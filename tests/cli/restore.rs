@@ -5,15 +5,17 @@ use gleaner_testkit::{Background, Folder};
 use crate::support::{Home, Ran};
 
 /// Stand-ins for the package managers, which write down how they were called.
-fn with_tools(home: &Home, arguments: &[&str]) -> std::process::Command {
+pub fn with_tools(home: &Home, arguments: &[&str]) -> std::process::Command {
     let tools = home.folder("../tools");
-    for (tool, makes) in [("npm", "node_modules"), ("pnpm", "node_modules"), ("cargo", "target")] {
+    let javascript =
+        "if [ $1 = run ]; then mkdir -p dist/made; else mkdir -p node_modules/made; fi";
+    for (tool, work) in
+        [("npm", javascript), ("pnpm", javascript), ("cargo", "mkdir -p target/made")]
+    {
         if !tools.has(tool) {
             tools.script(
                 tool,
-                &format!(
-                    "echo \"${{PWD##*/}}: {tool} $*\" | tee -a ~/calls; mkdir -p {makes}/made"
-                ),
+                &format!("echo \"${{PWD##*/}}: {tool} $*\" | tee -a ~/calls; {work}"),
             );
         }
     }
@@ -22,11 +24,11 @@ fn with_tools(home: &Home, arguments: &[&str]) -> std::process::Command {
     gleaner
 }
 
-fn restore(home: &Home, path: &std::path::Path) -> Ran {
+pub fn restore(home: &Home, path: &std::path::Path) -> Ran {
     Ran::of(with_tools(home, &["restore"]).arg(path))
 }
 
-fn calls(home: &Home) -> Vec<String> {
+pub fn calls(home: &Home) -> Vec<String> {
     let calls = home.folder("").shell("cat calls 2>/dev/null || true; rm -f calls");
     calls.lines().map(Into::into).collect()
 }
@@ -40,7 +42,7 @@ fn workspace(home: &Home) -> Folder {
     let package = r#"{"scripts": {"build": "tsc"}}"#;
     tree.folder("apps/web")
         .write("package.json", package)
-        .write("node_modules/x", "")
+        .write("node_modules/.bin/x", "")
         .write("dist/x.js", "");
     tree.folder("tools/apart")
         .write("package.json", "{}")

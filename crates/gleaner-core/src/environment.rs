@@ -101,6 +101,15 @@ impl Environment {
         self.variables.keys().map(OsString::as_os_str)
     }
 
+    pub(crate) fn with_variables(
+        &self,
+        change: impl FnOnce(&mut BTreeMap<OsString, OsString>),
+    ) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed.variables);
+        changed
+    }
+
     fn own_folder(&self, variable: &str, default: &str) -> PathBuf {
         let base =
             self.folder_variable(variable).map_or_else(|| self.home.join(default), Into::into);

@@ -12,6 +12,7 @@ mod burial;
 mod entries;
 mod journal;
 mod last_look;
+mod notes;
 mod undoable;
 
 use gleaner_fs::Grave;
@@ -23,13 +24,12 @@ use crate::Error;
 use crate::attic::Parcel;
 use crate::clock::Clock;
 use crate::ledger::{Ledger, StateLock};
-use crate::plan::{Plan, Subject};
+use crate::plan::Plan;
 use crate::sessions::hooked::HookLease;
 use crate::sessions::registry;
 use crate::survey::Survey;
 use crate::{
-    Action, Consent, ErrorKind, Gleaner, Kind, Observer, Outcome, Reclaimed, Report, Request,
-    Result, Stage,
+    Action, Consent, ErrorKind, Gleaner, Kind, Observer, Outcome, Report, Request, Result, Stage,
 };
 
 pub(crate) fn apply(
@@ -65,6 +65,7 @@ pub(crate) fn apply(
         plan,
         may_grow: consent.is_none() && request.free.is_none(),
         number: None,
+        noted: notes::Noted::default(),
         buried: Vec::new(),
         rubble: Vec::new(),
         errors,
@@ -109,6 +110,7 @@ struct Run<'a> {
     may_grow: bool,
     /// Its number in the log, once that could be written.
     number: Option<i64>,
+    noted: notes::Noted,
     /// What waits to be purged, by index in the plan.
     buried: Vec<(usize, Grave)>,
     /// Graves that belong to no item.
@@ -140,13 +142,16 @@ impl Run<'_> {
             self.remove_regenerable()?;
             self.purge();
         }
+        unless_full(self.write_notes())?;
         self.remove_entries(Due::AtOnce)?;
+        self.take_notes(Kind::Tree);
         self.remove_undoable()?;
         self.purge();
         self.remove_entries(Due::All)
     }
 
     fn remove_regenerable(&mut self) -> Result<()> {
+        self.take_notes(Kind::Output);
         let _gate = unless_full(StateLock::Gate.acquire(&self.gleaner.env))?;
         unless_full(self.tidy_state())?;
         if !self.going_of(Kind::Output).is_empty() {
@@ -180,44 +185,16 @@ impl Run<'_> {
             let _ = env.collector.set(StateLock::Collector.acquire_now(env)?);
         }
         if let Some(number) = self.number {
-            return Ok(number);
+            return self.write_notes().map(|()| number);
         }
         let intent = Report { interrupted: true, ..self.receipt() };
         self.record(&intent)
     }
 
-    /// Writes the receipt, and the first time, what `restore` must know of each output. A record of
-    /// one that then stays does no harm, since `restore` passes over what is there.
+    /// Writes the receipt, after what `restore` must know of each output.
     fn record(&mut self, receipt: &Report) -> Result<i64> {
+        self.write_notes()?;
         let ledger = Ledger::open(&self.gleaner.env)?;
-        let mut reclaimed = Vec::new();
-        for entry in self
-            .plan
-            .entries
-            .iter()
-            .filter(|entry| self.number.is_none() && entry.item.verdict.is_reclaim())
-        {
-            let (facts, outputs) = match entry.subject {
-                _ if entry.item.outcome == Some(Outcome::Skipped) => continue,
-                Subject::Output { tree, output } => {
-                    (&self.survey.trees[tree], &self.survey.trees[tree].outputs[output..=output])
-                }
-                Subject::Tree { tree, with_outputs: true } => {
-                    (&self.survey.trees[tree], &self.survey.trees[tree].outputs[..])
-                }
-                _ => continue,
-            };
-            reclaimed.extend(outputs.iter().map(|output| Reclaimed {
-                path: output.candidate.path.clone(),
-                tree: facts.tree.path.clone(),
-                rule: output.candidate.rule().name.clone(),
-                marks: output.candidate.marks.clone(),
-                bytes: gleaner_fs::apportion([&output.findings.usage].into_iter())[0].bytes,
-                removed: receipt.created,
-                attempted: false,
-            }));
-        }
-        ledger.add_reclaimed(&reclaimed)?;
         Ok(*self.number.insert(ledger.record_run(&self.gleaner.env, self.number, receipt)?))
     }
 

@@ -30,8 +30,13 @@ const JOINED: &[&str] = &[
 ];
 
 /// Where the user sets one of these keys, the built-in ones beside it would overrule that word.
-const REPLACED: &[(&str, &[&str])] =
-    &[("rebuild", &["lockfiles", "then", "also"]), ("inside", &["or_plain", "or_links"])];
+const REPLACED: &[(&str, &[&str])] = &[
+    ("rebuild", &["lockfiles", "then", "also", "recipes", "script"]),
+    ("lockfiles", &["recipes", "script"]),
+    ("then", &["recipes"]),
+    ("also", &["recipes"]),
+    ("inside", &["or_plain", "or_links"]),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]

@@ -44,6 +44,14 @@ impl Git<'_> {
         self.listed_within(&["--others", "--exclude-standard"], paths)
     }
 
+    /// For each of `paths` that holds a file, ignored or not, which the index lacks as it is, one such file.
+    pub(crate) fn unstaged_within<'p>(
+        self,
+        paths: &[&'p Path],
+    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+        self.listed_within(&["--others", "--modified"], paths)
+    }
+
     fn listed_within<'p>(
         self,
         which: &[&str],

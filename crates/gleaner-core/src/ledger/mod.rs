@@ -1,7 +1,8 @@
 //! Gleaner's own records, in SQLite.
 //!
 //! The file appears whole or not at all, so an empty one is damage and never "no pins". It uses a
-//! rollback journal, because reading a write-ahead log needs free space.
+//! rollback journal, because reading a write-ahead log needs free space. For the same reason a file
+//! of an older format is read as it is, and upgraded by the first write.
 
 mod forges;
 mod locks;
@@ -22,13 +23,15 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 pub(crate) use locks::StateLock;
 pub use pins::Pin;
 pub use reclaimed::Reclaimed;
+pub(crate) use reclaimed::{Attempt, Fingerprint};
 
 use crate::error::if_present;
 use crate::text::quote;
 use crate::{Environment, Error, ErrorKind, Result};
 
-/// Each takes the format one version further. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
+/// Each takes the format one version further. A released one is never edited. Since an older file is
+/// read as it is, a migration may only add, and a query must do without what it adds.
+const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 /// How long receipts, and what forges have said, are kept.
 const KEPT_MILLISECONDS: i64 = 90 * 24 * 60 * 60 * 1000;
@@ -53,7 +56,7 @@ impl Ledger {
         {
             None => Ok(None),
             Some(_) if !file.is_file() => Err(damaged(&file, &"not a regular file")),
-            Some(_) => Self::connect(file).and_then(Self::upgraded).map(Some),
+            Some(_) => Self::connect(file).and_then(Self::checked).map(Some),
         }
     }
 
@@ -72,12 +75,12 @@ impl Ledger {
             })
             .map_err(|error| failure(&error))?
             .into_temp_path();
-        Self::connect(draft.to_path_buf())?.migrate()?;
+        Self::connect(draft.to_path_buf())?.write(|_| Ok(()))?;
         match draft.persist_noclobber(&file) {
             Err(lost) if lost.error.kind() != std::io::ErrorKind::AlreadyExists => {
                 Err(failure(&lost.error))
             }
-            _ => Self::connect(file).and_then(Self::upgraded),
+            _ => Self::connect(file).and_then(Self::checked),
         }
     }
 
@@ -89,11 +92,10 @@ impl Ledger {
         Ok(Self { connection, file })
     }
 
-    fn upgraded(self) -> Result<Self> {
+    fn checked(self) -> Result<Self> {
         match self.read(version)? {
             0 => Err(damaged(&self.file, &"it is empty")),
-            current if current == MIGRATIONS.len() => Ok(self),
-            older if older < MIGRATIONS.len() => self.migrate().map(|()| self),
+            known if known <= MIGRATIONS.len() => Ok(self),
             newer => Err(Error::failed(format!(
                 "the ledger {} has format {newer}, and this gleaner knows only up to {}",
                 quote(&self.file),
@@ -101,16 +103,6 @@ impl Ledger {
             ))
             .with_hint("upgrade gleaner")),
         }
-    }
-
-    fn migrate(&self) -> Result<()> {
-        self.write(|transaction| {
-            for (number, migration) in (1..).zip(MIGRATIONS).skip(version(transaction)?) {
-                transaction.execute_batch(migration)?;
-                transaction.pragma_update(None, "user_version", number)?;
-            }
-            Ok(())
-        })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
@@ -122,10 +114,19 @@ impl Ledger {
         self.read(|connection| {
             let transaction =
                 Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+            migrate(&transaction)?;
             let value = change(&transaction)?;
             transaction.commit().map(|()| value)
         })
     }
+}
+
+fn migrate(transaction: &Transaction) -> rusqlite::Result<()> {
+    for (number, migration) in (1..).zip(MIGRATIONS).skip(version(transaction)?) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", number)?;
+    }
+    Ok(())
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<usize> {

@@ -1,18 +1,28 @@
 //! The outputs that were removed, so that `restore` knows what to bring back.
+//!
+//! A value that this release cannot read counts as unknown, and never as damage: the output is then
+//! rebuilt without notes, and whatever stands in its place is taken to be the user's.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
 use jiff::Timestamp;
+use rusqlite::OptionalExtension;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Ledger, blob, from_json, path_from, to_json};
+use super::{Ledger, blob, from_json, path_from, to_json, version};
 use crate::Result;
+use crate::outputs::notes::Notes;
 use crate::schemas::Moment;
 use crate::text::lossy;
 
+/// The first format of the ledger that has notes.
+const NOTES_SINCE: usize = 2;
+
 /// An output that gleaner removed.
-#[derive(Clone, Debug, Serialize, serde::Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Reclaimed {
     #[serde(serialize_with = "lossy::path")]
@@ -27,6 +37,55 @@ pub struct Reclaimed {
     pub removed: Timestamp,
     /// A rebuild began and did not finish.
     pub attempted: bool,
+    #[serde(skip)]
+    pub(crate) attempt: Attempt,
+}
+
+/// A digest of the names, sizes and dates in a folder, by which any later change to it shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint(pub(crate) String);
+
+/// How far an output's rebuild has come. `left` is the folder as the rebuild left it, and `None`
+/// where what stands there is not known to be the rebuild's work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+pub(crate) enum Attempt {
+    #[default]
+    Waiting,
+    /// Its commands are running, or gleaner was killed while they were.
+    Running {
+        witness: String,
+    },
+    Failed {
+        left: Option<Fingerprint>,
+    },
+    /// Its commands succeeded without making it, and the user was told.
+    Unmade,
+    /// It is there but is not what it was, and the user was told.
+    Differs {
+        left: Option<Fingerprint>,
+    },
+    /// It is back. That is remembered while the tree lacks others, whose commands may write it again.
+    Whole {
+        left: Option<Fingerprint>,
+    },
+}
+
+impl Attempt {
+    pub(crate) fn is_unfinished(&self) -> bool {
+        matches!(self, Self::Running { .. } | Self::Failed { .. })
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        matches!(self, Self::Whole { .. })
+    }
+
+    pub(crate) fn left(&self) -> Option<&Fingerprint> {
+        match self {
+            Self::Failed { left } | Self::Differs { left } | Self::Whole { left } => left.as_ref(),
+            Self::Waiting | Self::Running { .. } | Self::Unmade => None,
+        }
+    }
 }
 
 impl Ledger {
@@ -45,36 +104,82 @@ impl Ledger {
                 "SELECT * FROM reclaimed WHERE ?1 IS NULL OR substr(?1, 1, length(tree)) = tree ORDER BY +path",
             )?;
             let rows = query.query_map([above.map(blob)], |row| {
+                let attempted = row.get("attempted")?;
+                let all_that_is_known =
+                    if attempted { Attempt::Failed { left: None } } else { Attempt::Waiting };
                 Ok(Reclaimed {
                     path: path_from(row.get("path")?),
                     tree: path_from(row.get("tree")?),
                     rule: row.get("rule")?,
-                    marks: from_json(row, "marks")?,
+                    marks: from_json(row, "marks").unwrap_or_default(),
                     bytes: row.get::<_, i64>("bytes")?.unsigned_abs(),
                     removed: Timestamp::from_millisecond(row.get("removed")?).unwrap_or_default(),
-                    attempted: row.get("attempted")?,
+                    attempted,
+                    attempt: from_json(row, "attempt").unwrap_or(all_that_is_known),
                 })
             })?;
             rows.collect()
         })
     }
 
-    /// An output that was only half rebuilt keeps its first record, which knew all of it.
-    pub(crate) fn add_reclaimed(&self, outputs: &[Reclaimed]) -> Result<()> {
+    pub(crate) fn notes(&self, path: &Path) -> Result<Notes> {
+        let packed: Option<Vec<u8>> = self.read(|connection| {
+            if version(connection)? < NOTES_SINCE {
+                return Ok(None);
+            }
+            let query = "SELECT notes FROM notes WHERE path = ?";
+            connection.query_row(query, [blob(path)], |row| row.get(0)).optional()
+        })?;
+        let unpack = |packed: Vec<u8>| {
+            let text = std::io::read_to_string(ZlibDecoder::new(&packed[..])).ok()?;
+            serde_json::from_str(&text).ok()
+        };
+        Ok(packed.and_then(unpack).unwrap_or_default())
+    }
+
+    /// Each takes the place of any earlier record of its path, and of that one's notes.
+    pub(crate) fn add_reclaimed(&self, outputs: &[(&Reclaimed, Option<&Notes>)]) -> Result<()> {
+        if outputs.is_empty() {
+            return Ok(());
+        }
         self.write(|connection| {
-            let mut insert = connection.prepare(
-                "INSERT INTO reclaimed VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0) ON CONFLICT (path) DO UPDATE
-                 SET tree = ?2, rule = ?3, marks = ?4, bytes = ?5, removed = ?6 WHERE NOT attempted",
-            )?;
-            for Reclaimed { path, tree, rule, marks, bytes, removed, .. } in outputs {
-                insert.execute((blob(path), blob(tree), rule, to_json(marks), bytes.cast_signed(), removed.as_millisecond()))?;
+            let mut forget = connection.prepare("DELETE FROM reclaimed WHERE path = ?")?;
+            let mut insert =
+                connection.prepare("INSERT INTO reclaimed VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut annotate = connection.prepare("INSERT INTO notes VALUES (?, ?)")?;
+            for (Reclaimed { path, tree, rule, marks, bytes, removed, attempt, .. }, notes) in
+                outputs
+            {
+                forget.execute([blob(path)])?;
+                insert.execute((
+                    blob(path),
+                    blob(tree),
+                    rule,
+                    to_json(marks),
+                    bytes.cast_signed(),
+                    removed.as_millisecond(),
+                    attempt.is_unfinished(),
+                    to_json(attempt),
+                ))?;
+                if let Some(notes) = notes {
+                    annotate.execute((blob(path), packed(notes)))?;
+                }
             }
             Ok(())
         })
     }
 
-    pub(crate) fn mark_attempted<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
-        self.for_each_path("UPDATE reclaimed SET attempted = 1 WHERE path = ?", paths)
+    pub(crate) fn set_attempts(&self, attempts: &[(PathBuf, Attempt)]) -> Result<()> {
+        if attempts.is_empty() {
+            return Ok(());
+        }
+        self.write(|connection| {
+            let mut update = connection
+                .prepare("UPDATE reclaimed SET attempted = ?, attempt = ? WHERE path = ?")?;
+            attempts.iter().try_for_each(|(path, attempt)| {
+                update.execute((attempt.is_unfinished(), to_json(attempt), blob(path))).map(drop)
+            })
+        })
     }
 
     pub(crate) fn forget_reclaimed<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
@@ -95,4 +200,10 @@ impl Ledger {
             paths.try_for_each(|path| statement.execute([blob(path)]).map(drop))
         })
     }
+}
+
+fn packed(notes: &Notes) -> Vec<u8> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
+    let written = encoder.write_all(to_json(notes).as_bytes());
+    written.and_then(|()| encoder.finish()).expect("it is written to memory")
 }

@@ -109,14 +109,16 @@ pub(crate) struct PlainContents {
 
 impl PlainContents {
     pub(crate) fn found_in(&self, folder: &Path, dir: &Dir, listing: &Listing) -> bool {
+        self.inside.found_in(dir, listing) && self.is_built_into(folder)
+    }
+
+    pub(crate) fn is_built_into(&self, folder: &Path) -> bool {
         let Some((parent, name)) = folder.parent().zip(folder.file_name()) else { return false };
         let names_it = |file: &PathBuf| {
             let bytes = gleaner_fs::read_bounded(file, SETTINGS_LIMIT).unwrap_or_default();
             has_path(&String::from_utf8_lossy(&bytes), &name.to_string_lossy())
         };
-        self.inside.found_in(dir, listing)
-            && (self.called.matches_folder(name)
-                || self.named_in.all_in(parent).iter().any(names_it))
+        self.called.matches_folder(name) || self.named_in.all_in(parent).iter().any(names_it)
     }
 }
 

@@ -11,6 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::evidence::{Clues, PlainContents};
+use super::notes::Reader;
+use super::recipe::{Mend, Recipe};
 use crate::config::Patterns;
 
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
@@ -72,6 +74,24 @@ pub(crate) struct Rule {
     pub(crate) standalone: Vec<String>,
     #[serde(default)]
     pub(crate) also: Vec<Also>,
+    /// What reads the folder when it goes, and again to compare what was rebuilt.
+    pub(crate) notes: Option<Reader>,
+    /// Rebuilds that use the notes. The first that applies takes the place of all the commands above.
+    #[serde(default)]
+    pub(crate) recipes: Vec<Recipe>,
+    /// Named lists of commands, for what a recipe leaves different.
+    #[serde(default)]
+    pub(crate) mends: BTreeMap<String, Vec<Mend>>,
+    /// What the folder is to a JavaScript package, which says what else its rebuild can write.
+    pub(crate) package: Option<PackageRole>,
+    /// The script in `package.json` that its rebuild runs.
+    pub(crate) script: Option<String>,
+    /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
+    #[serde(default)]
+    pub(crate) strays: Patterns,
+    /// Its rebuild adds to the folders that it shares a command with, and empties none.
+    #[serde(default)]
+    pub(crate) incremental: bool,
     /// Lower numbers are rebuilt first: 0 for dependencies, 1 for what is built with them.
     #[serde(default = "one")]
     pub(crate) order: u32,
@@ -111,6 +131,15 @@ pub(crate) enum LockfileSearch {
     Outermost,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum PackageRole {
+    /// An installer makes it, and in a workspace makes every member's anew.
+    Install,
+    /// A script makes it, and may empty the package's other build folders first.
+    Build,
+}
+
 /// A further command, for a folder that held `inside`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -130,6 +159,13 @@ impl Rule {
             || self.or_plain.as_ref().is_some_and(|plain| plain.found_in(folder, dir, listing))
             || (self.or_links && has_only_links(dir, listing))
             || self.or_mentions.iter().any(mentions)
+    }
+
+    /// Whether the project's build may write to `folder`, whoever made what is in it now.
+    pub(crate) fn may_write_to(&self, folder: &Path) -> bool {
+        let opened = Dir::open(folder).and_then(|dir| Ok((dir.list()?, dir)));
+        self.or_plain.as_ref().is_none_or(|plain| plain.is_built_into(folder))
+            || opened.is_ok_and(|(listing, dir)| self.accepts_contents(folder, &dir, &listing))
     }
 
     /// The names in the folder that its rebuild depends on, to be remembered when it is gone.

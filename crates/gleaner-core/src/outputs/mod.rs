@@ -1,10 +1,13 @@
-//! Build outputs: the manifest that names them, and what holds one.
+//! Build outputs: the manifest that names them, what holds one, and what brings one back.
 
 mod clones;
 mod evidence;
 pub(crate) mod judge;
 pub(crate) mod manifest;
+pub(crate) mod notes;
+pub(crate) mod packages;
 pub(crate) mod rebuild;
+pub(crate) mod recipe;
 pub(crate) mod survey;
 
 use std::ffi::OsStr;

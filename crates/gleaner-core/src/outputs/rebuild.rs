@@ -22,31 +22,64 @@ impl std::fmt::Display for Step {
     }
 }
 
-/// The steps for the output at `path` in `tree`. None at all means a cache that refills itself.
-pub(crate) fn steps(rule: &Rule, marks: &[String], tree: &Path, path: &Path) -> Vec<Step> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Vec::new() };
-    let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
-    let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
-    let found = find_lockfile(rule, search, tree, parent);
-    let folder = match (&found, search) {
-        (Some(found), LockfileSearch::Workspace | LockfileSearch::Outermost) => found.folder,
-        _ => parent,
-    };
-    let lockfile_names = found.as_ref().map_or(&[][..], |found| &found.names);
-    let fill = |word: &String| filled(word, name, lockfile_names);
-    let variables: Vec<_> = (found.iter().flat_map(|found| &found.lockfile.env))
-        .flat_map(|(key, value)| fill(value).into_iter().map(|value| (key.clone(), value)))
-        .collect();
-    let main = found.as_ref().map_or([&rule.rebuild, &rule.then], |found| {
-        [&found.lockfile.rebuild, &found.lockfile.then]
-    });
-    let also =
-        rule.also.iter().filter(|also| marks.contains(&also.inside)).map(|also| &also.rebuild);
-    (main.into_iter().chain(also))
-        .map(|Words(words)| words.iter().flat_map(fill).collect::<Vec<_>>())
-        .filter(|words| !words.is_empty())
-        .map(|words| Step { folder: folder.to_owned(), words, variables: variables.clone() })
-        .collect()
+/// An output's place in its project: the lockfile that governs it, and where its commands run.
+pub(crate) struct Site<'a> {
+    pub(crate) rule: &'a Rule,
+    marks: &'a [String],
+    pub(crate) tree: &'a Path,
+    pub(crate) path: &'a Path,
+    /// Where its commands run.
+    pub(crate) folder: &'a Path,
+    found: Option<Found<'a>>,
+}
+
+impl<'a> Site<'a> {
+    pub(crate) fn of(rule: &'a Rule, marks: &'a [String], tree: &'a Path, path: &'a Path) -> Self {
+        let parent = path.parent().unwrap_or(path);
+        let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
+        let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
+        let found = find_lockfile(rule, search, tree, parent);
+        let folder = match (&found, search) {
+            (Some(found), LockfileSearch::Workspace | LockfileSearch::Outermost) => found.folder,
+            _ => parent,
+        };
+        Self { rule, marks, tree, path, folder, found }
+    }
+
+    /// Whether its commands run further up, for a whole workspace.
+    pub(crate) fn is_member(&self) -> bool {
+        self.path.parent() != Some(self.folder)
+    }
+
+    pub(crate) fn lockfiles(&self) -> impl Iterator<Item = PathBuf> {
+        self.found.iter().flat_map(|found| found.names.iter().map(|name| found.folder.join(name)))
+    }
+
+    /// The steps that need no notes. None at all means a cache that refills itself.
+    pub(crate) fn plain_steps(&self) -> Vec<Step> {
+        let Self { rule, marks, folder, found, .. } = self;
+        let main = found.as_ref().map_or([&rule.rebuild, &rule.then], |found| {
+            [&found.lockfile.rebuild, &found.lockfile.then]
+        });
+        let also =
+            rule.also.iter().filter(|also| marks.contains(&also.inside)).map(|also| &also.rebuild);
+        (main.into_iter().chain(also))
+            .map(|Words(words)| words.iter().flat_map(|word| self.fill(word)).collect::<Vec<_>>())
+            .filter(|words| !words.is_empty())
+            .map(|words| Step { folder: folder.into(), words, variables: self.variables() })
+            .collect()
+    }
+
+    pub(super) fn variables(&self) -> Vec<(String, OsString)> {
+        (self.found.iter().flat_map(|found| &found.lockfile.env))
+            .flat_map(|(key, value)| self.fill(value).into_iter().map(|value| (key.clone(), value)))
+            .collect()
+    }
+
+    fn fill(&self, word: &str) -> Vec<OsString> {
+        let lockfiles = self.found.as_ref().map_or(&[][..], |found| &found.names);
+        filled(word, self.path.file_name().unwrap_or_default(), lockfiles)
+    }
 }
 
 /// `{folder}` is the output's name. A word with `{lockfile}` is repeated for each that matched.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Planned, Subject};
 use crate::branches::Landing;
-use crate::outputs::rebuild;
+use crate::outputs::rebuild::Site;
 use crate::report::timestamp;
 use crate::stores::judge::{Judgement, StoreJudge, within_limits};
 use crate::stores::passes::Status;
@@ -67,12 +67,9 @@ pub(super) fn of_tree(
         item.identity = Some(candidate.identity.to_string());
         item.companions.clone_from(&candidate.stamps);
         if item.verdict.is_reclaim() {
-            let steps = rebuild::steps(
-                candidate.rule(),
-                &candidate.marks,
-                &facts.tree.path,
-                &candidate.path,
-            );
+            let steps =
+                Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path)
+                    .plain_steps();
             item.rebuild = steps.iter().map(ToString::to_string).collect();
             item.detail = if steps.is_empty() {
                 format!("{idle}; its tool makes it again when it next runs")

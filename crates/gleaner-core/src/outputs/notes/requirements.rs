@@ -1,0 +1,157 @@
+//! Which of the things that a Python project offers were installed: its requirements files, extras
+//! and dependency groups. No installer writes that down, so it is inferred from the packages. A wrong
+//! guess costs only time, because the result is mended and compared package by package.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use toml::Value;
+
+use super::{Lock, is_plain, text_of};
+
+/// Versions by normalized name.
+type Installed = BTreeMap<String, String>;
+
+fn is_in_a_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "._-".contains(letter)
+}
+
+/// The spelling under which installers compare names.
+pub(super) fn normalized(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['_', '.'], "-")
+}
+
+/// Every word in these files that could be a package's name. That serves for any lockfile's format.
+pub(super) fn words_in(files: &[PathBuf]) -> HashSet<String> {
+    let text = normalized(&files.iter().map(|file| text_of(file) + "\n").collect::<String>());
+    let words: HashSet<_> = text.split(|letter| !is_in_a_name(letter)).collect();
+    words.into_iter().map(Into::into).collect()
+}
+
+struct Requirement {
+    name: String,
+    pinned: Option<String>,
+    /// It applies only on some platforms or interpreters.
+    is_conditional: bool,
+}
+
+impl Requirement {
+    fn parse(line: &str) -> Option<Self> {
+        let line = line.split('#').next()?.trim();
+        let name =
+            line.split(|letter| !is_in_a_name(letter)).next().filter(|name| is_plain(name))?;
+        let rest = &line[name.len()..];
+        let wanted = rest.split(';').next()?.split_once("==");
+        let pinned = wanted.and_then(|(_, version)| version.split_whitespace().next());
+        // What begins like a name may be an address or a path.
+        (!rest.starts_with([':', '+', '/'])).then(|| Self {
+            name: normalized(name),
+            pinned: pinned.filter(|version| is_plain(version)).map(Into::into),
+            is_conditional: rest.contains(';'),
+        })
+    }
+
+    fn is_met(&self, installed: &Installed) -> bool {
+        installed.get(&self.name).is_some_and(|version| {
+            // `==2.1` also accepts `2.1.0` and `2.1+cpu`.
+            let accepts = |pinned: &String| {
+                let rest = version.strip_prefix(pinned).map(|rest| rest.trim_start_matches(".0"));
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('+'))
+            };
+            self.pinned.as_ref().is_none_or(accepts)
+        })
+    }
+}
+
+/// Of several requirements files, keeps those that were installed whole, or else the nearest.
+pub(super) fn keep_installed(files: &mut Vec<PathBuf>, installed: &Installed) {
+    if files.len() < 2 {
+        return;
+    }
+    let tally = |file: PathBuf| {
+        let wanted: Vec<_> = text_of(&file).lines().filter_map(Requirement::parse).collect();
+        let met = wanted.iter().filter(|one| one.is_met(installed)).count();
+        let is_whole = wanted.iter().all(|one| one.is_conditional || one.is_met(installed));
+        (met > 0 && is_whole, met, file)
+    };
+    let tallies: Vec<_> = files.drain(..).map(tally).collect();
+    files.extend(tallies.iter().filter(|(is_whole, ..)| *is_whole).map(|(.., file)| file.clone()));
+    if files.is_empty() {
+        files.extend(tallies.into_iter().max().map(|(.., file)| file));
+    }
+}
+
+/// What to ask for, of all that `pyproject.toml` offers now.
+#[derive(Default)]
+pub(super) struct Selection {
+    pub(super) extras: BTreeSet<String>,
+    pub(super) groups: BTreeSet<String>,
+    /// Groups of which nothing was installed. Some come by default.
+    pub(super) skipped_groups: BTreeSet<String>,
+    /// It is a uv workspace, and members of it were installed.
+    pub(super) has_members: bool,
+}
+
+impl Selection {
+    pub(super) fn of(root: &Path, members: &[PathBuf], installed: &Installed, lock: Lock) -> Self {
+        let project = pyproject(root);
+        let has_members = !members.is_empty() && at(&project, "tool.uv.workspace").is_some();
+        let members: Vec<_> =
+            members.iter().filter(|_| has_members).map(|m| pyproject(m)).collect();
+        let projects = || members.iter().chain([&project]);
+        let mut selection = Self { has_members, ..Self::default() };
+
+        // What is installed anyway is no sign of an extra that also lists it.
+        let always = projects().filter_map(|project| at(project, "project.dependencies"));
+        let mut explained: HashSet<_> = always.flat_map(listed).map(|one| one.name).collect();
+        let mut was_installed = |wanted: Vec<Requirement>| {
+            let is_there = |one: &Requirement| installed.contains_key(&one.name);
+            let is_chosen =
+                wanted.iter().any(|one| is_there(one) && !explained.contains(&one.name))
+                    && (lock == Lock::Changed
+                        || wanted.iter().all(|one| is_there(one) || one.is_conditional));
+            explained.extend(wanted.into_iter().filter(|_| is_chosen).map(|one| one.name));
+            is_chosen
+        };
+        for project in projects() {
+            let extras = offers(project, ["project.optional-dependencies", "tool.poetry.extras"]);
+            let chosen = extras.filter_map(|(name, wanted)| was_installed(wanted).then_some(name));
+            selection.extras.extend(chosen);
+        }
+        for (name, wanted) in offers(&project, ["dependency-groups", "tool.poetry.group"]) {
+            if !wanted.is_empty() && wanted.iter().all(|one| !installed.contains_key(&one.name)) {
+                selection.skipped_groups.insert(name);
+            } else if was_installed(wanted) {
+                selection.groups.insert(name);
+            }
+        }
+        selection
+    }
+}
+
+fn pyproject(folder: &Path) -> Value {
+    Value::Table(text_of(&folder.join("pyproject.toml")).parse().unwrap_or_default())
+}
+
+fn at<'v>(value: &'v Value, dotted_key: &str) -> Option<&'v Value> {
+    dotted_key.split('.').try_fold(value, |value, key| value.get(key))
+}
+
+/// The named lists of requirements in these tables.
+fn offers<'v>(
+    project: &'v Value,
+    tables: [&'v str; 2],
+) -> impl Iterator<Item = (String, Vec<Requirement>)> + 'v {
+    let tables = tables.into_iter().filter_map(|key| at(project, key)?.as_table());
+    tables
+        .flatten()
+        .filter(|(name, _)| is_plain(name))
+        .map(|(name, its)| (name.clone(), listed(its)))
+}
+
+/// A list of requirements, or a group of Poetry's, which has them as the keys of a table.
+fn listed(value: &Value) -> Vec<Requirement> {
+    let lines = value.as_array().into_iter().flatten().filter_map(Value::as_str);
+    let keys = value.get("dependencies").and_then(Value::as_table).into_iter().flatten();
+    lines.chain(keys.map(|(name, _)| name.as_str())).filter_map(Requirement::parse).collect()
+}
