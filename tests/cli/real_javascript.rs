@@ -1,0 +1,178 @@
+//! Workspaces installed, built, collected and restored with the real npm, pnpm, Yarn and tsc.
+
+use crate::restore_notes::as_released;
+use crate::workshop::Workshop;
+
+/// A workspace whose root needs `pad` 1 and, for development, `lint`, and whose member needs `pad` 2.
+fn workspace(shop: &Workshop) {
+    for (name, version) in
+        [("pad", "1.0.0"), ("pad", "2.0.0"), ("lint", "1.0.0"), ("hand", "1.0.0")]
+    {
+        let package = format!(r#"{{"name": "{name}", "version": "{version}"}}"#);
+        let source = shop.packages.folder("package").write("package.json", package);
+        source.write("index.js", format!("module.exports = '{version}'"));
+        shop.packages.shell(&format!("tar czf {name}-{version}.tgz package"));
+    }
+    let file = |name: &str| format!("\"file:{}/{name}.tgz\"", shop.packages.display());
+    let root = format!(
+        r#"{{"name": "shop", "private": true, "workspaces": ["packages/*"],
+            "dependencies": {{"pad": {}}}, "devDependencies": {{"lint": {}}}}}"#,
+        file("pad-1.0.0"),
+        file("lint-1.0.0")
+    );
+    let member = format!(
+        r#"{{"name": "ui", "version": "1.0.0", "dependencies": {{"pad": {}}}}}"#,
+        file("pad-2.0.0")
+    );
+    shop.tree.write("package.json", root).write("packages/ui/package.json", member);
+    shop.tree.write("pnpm-workspace.yaml", "packages:\n  - packages/*\n");
+    shop.tree.write(".yarnrc.yml", "nodeLinker: node-modules\n");
+}
+
+/// Installs with everything and then without the development packages. Each must come back as it was,
+/// in a shell that asks for the opposite.
+fn assert_both_installs_come_back(shop: &Workshop, everything: &str, without_dev: &str) {
+    workspace(shop);
+    for (install, mode, has_dev) in
+        [(everything, "production", true), (without_dev, "development", false)]
+    {
+        shop.shell(&format!("rm -rf node_modules packages/ui/node_modules; {install}"));
+        shop.tree.commit("Install");
+        shop.collect(&["node_modules", "packages/ui/node_modules"]);
+        let shell =
+            format!("export NODE_ENV={mode} npm_config_global=true npm_config_prefix=~/global");
+        let shown = shop.restore_after(&shell).exits(0).stdout;
+        assert_eq!(
+            shown.lines().filter(|line| line.starts_with("  rebuilt")).count(),
+            2,
+            "{shown}"
+        );
+        let versions =
+            shop.shell("node -p 'require(\"pad\")'; cd packages/ui; node -p 'require(\"pad\")'");
+        assert_eq!(versions, "1.0.0\n2.0.0");
+        assert_eq!(shop.tree.has("node_modules/lint"), has_dev);
+        assert!(!shop.home.folder("").has("global"));
+        assert_eq!(shop.tree.git(["status", "--short", "--", ":!.yarn"]), "");
+    }
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_installs_what_was_installed() {
+    assert_both_installs_come_back(&Workshop::new(), "npm install", "npm ci --omit=dev");
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm_installs_what_was_installed() {
+    assert_both_installs_come_back(&Workshop::new(), "pnpm install", "pnpm install --prod");
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn yarn_classic_installs_what_was_installed() {
+    assert_both_installs_come_back(
+        &Workshop::new(),
+        "yarn --offline",
+        "yarn --offline --production",
+    );
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn yarn_berry_installs_what_was_installed() {
+    let shop = Workshop::new().with_tools("GLEANER_TEST_YARN_BERRY");
+    assert_both_installs_come_back(
+        &shop,
+        "yarn install",
+        "yarn workspaces focus --all --production",
+    );
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_names_a_package_that_its_lockfile_lacks_and_spares_a_members_patch() {
+    let shop = Workshop::new();
+    workspace(&shop);
+    shop.shell("npm install; npm install --no-save $PACKAGES/hand-1.0.0.tgz");
+    shop.collect(&["node_modules"]);
+    shop.tree.write("packages/ui/node_modules/patched/index.js", "mine");
+    shop.restore().complains(1, "could wipe packages/ui/node_modules");
+    shop.tree.rename("packages/ui/node_modules", "mine");
+    shop.restore().complains(1, "is not as it was: hand 1.0.0 is missing\n");
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn a_yarn_package_with_no_build_script_has_nothing_to_do() {
+    let shop = Workshop::new();
+    shop.tree.write("package.json", "{}").write("yarn.lock", "").write("dist/index.js", "");
+    shop.collect(&["dist"]);
+    assert!(shop.restore().exits(0).stdout.contains("no script that builds it"));
+    assert!(shop.restore().exits(0).stdout.starts_with("Nothing to restore"));
+}
+
+/// A composite project, whose stamp lies beside `dist`.
+fn typescript(shop: &Workshop, folder: &str, package: &str, source: &str) {
+    let options = r#""composite": true, "outDir": "dist", "rootDir": "src", "lib": ["es5"], "types": [], "skipLibCheck": true"#;
+    let project =
+        shop.tree.folder(folder).write("package.json", package).write("src/index.ts", source);
+    project.write(
+        "tsconfig.json",
+        format!(r#"{{"compilerOptions": {{{options}}}, "include": ["src"]}}"#),
+    );
+}
+
+const BUILDS: &str = r#""scripts": {"build": "tsc"}"#;
+
+#[test]
+#[ignore = "needs tsc"]
+fn tsc_writes_its_files_again_whatever_became_of_its_stamp() {
+    let shop = Workshop::new();
+    typescript(&shop, "", &format!("{{{BUILDS}}}"), "export const a = 1");
+    shop.shell("tsc");
+    let stamp = shop.tree.read("tsconfig.tsbuildinfo");
+    for stamp_stayed in [false, true] {
+        shop.collect(&["dist"]);
+        assert!(!shop.tree.has("tsconfig.tsbuildinfo"));
+        if stamp_stayed {
+            as_released(&shop.home);
+            shop.tree.write("tsconfig.tsbuildinfo", &stamp);
+        }
+        shop.restore().exits(0);
+        assert!(shop.tree.has("dist/index.js"));
+    }
+    shop.tree.git(["add", "--force", "tsconfig.tsbuildinfo"]);
+    shop.collect(&["dist"]);
+    shop.restore().complains(1, "without making it; tsconfig.tsbuildinfo tells");
+    assert_eq!(shop.tree.read("tsconfig.tsbuildinfo"), stamp);
+}
+
+/// `apps/web` imports what `packages/ui` builds, and so comes first by path and last by need.
+fn monorepo(root: &str, web: &str, ui: &str) -> Workshop {
+    let shop = Workshop::new();
+    shop.tree
+        .write("package.json", format!(r#"{{"workspaces": ["apps/*", "packages/*"] {root}}}"#));
+    let imports = "import { a } from '../../../packages/ui/dist'; export const b = a + 1";
+    typescript(&shop, "apps/web", &format!(r#"{{"name": "web" {web}}}"#), imports);
+    typescript(&shop, "packages/ui", &format!(r#"{{"name": "ui" {ui}}}"#), "export const a = 1");
+    shop.shell("tsc -p packages/ui; tsc -p apps/web");
+    shop.collect(&["apps/web/dist", "packages/ui/dist"]);
+    shop
+}
+
+#[test]
+#[ignore = "needs tsc"]
+fn a_monorepo_is_built_in_the_order_of_its_dependencies_or_from_its_root() {
+    let builds = format!(", {BUILDS}");
+    let declares = format!(r#"{builds}, "dependencies": {{"ui": "*"}}"#);
+    let from_root = r#", "scripts": {"build": "tsc -b packages/ui apps/web"}"#;
+    for (root, web, ui, commands) in
+        [("", &*declares, &*builds, 2), ("", &builds, &builds, 3), (from_root, "", "", 1)]
+    {
+        let shop = monorepo(root, web, ui);
+        let shown = shop.restore().exits(0).stdout;
+        assert_eq!(shown.matches(" $ npm run").count(), commands, "{shown}");
+        assert_eq!(shop.shell("node -p 'require(\"./apps/web/dist\").b'"), "2");
+    }
+}

@@ -1,0 +1,208 @@
+//! Virtual environments made, collected and restored with the real uv, Poetry and pip.
+
+use crate::workshop::Workshop;
+
+/// Writes a wheel for each `NAME-VERSION`. As a build back end, it writes an editable one.
+const WHEELS: &str = r#"
+import os, sys, zipfile
+def wheel(folder, name, version, files):
+    info, file = f"{name}-{version}.dist-info", f"{name}-{version}-py3-none-any.whl"
+    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    files[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    with zipfile.ZipFile(os.path.join(folder, file), "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return file
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    name = os.path.basename(os.getcwd())
+    return wheel(folder, name, "1.0", {f"{name}.pth": os.getcwd()})
+if __name__ == "__main__":
+    for name, version in (word.split("-") for word in sys.argv[1:]):
+        wheel(os.environ["PACKAGES"], name, version, {f"{name}.py": ""})
+"#;
+
+fn workshop() -> Workshop {
+    let shop = Workshop::new();
+    shop.tree.write("wheels.py", WHEELS);
+    shop.shell("python3 wheels.py base-1.0 base-2.0 extra-1.0 other-1.0 dev-1.0 hand-1.0 hand-2.0 loose-1.0");
+    shop
+}
+
+/// The interpreter and the packages, as that interpreter sees them.
+fn contents(shop: &Workshop, venv: &str) -> String {
+    shop.shell(&format!(
+        "{venv}/bin/python -B -c 'import sys, importlib.metadata as m
+print(*sys.version_info[:2], *sorted(f\"{{d.name}}-{{d.version}}\" for d in m.distributions() if d.name != \"pip\"))'"
+    ))
+}
+
+fn add_member(shop: &Workshop, name: &str, rest: &str) {
+    let build = "[build-system]\nrequires = []\nbuild-backend = 'wheels'\nbackend-path = ['.']";
+    let member = shop.tree.folder(format!("libs/{name}")).write("wheels.py", WHEELS);
+    member.write(
+        "pyproject.toml",
+        format!("{build}\n[project]\nname = '{name}'\nversion = '1.0'\n{rest}"),
+    );
+}
+
+const PROJECT: &str = "[project]\nname = 'shop'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['base<2']
+optional-dependencies = { fast = ['extra'], unused = ['other'] }\n[dependency-groups]\ndev = ['dev']\n";
+
+/// A shell in which another environment is active, and `python3` is not the project's.
+const ELSEWHERE: &str =
+    "export VIRTUAL_ENV=~/active UV_PROJECT_ENVIRONMENT=~/active PIP_TARGET=~/active/target
+export PATH=~/active/bin:~/wrong:$PATH UV_PYTHON=~/wrong/python3 CONDA_PREFIX=~/active";
+
+/// Restores from that shell, and checks that its environment is untouched.
+fn restore_from_elsewhere(shop: &Workshop) {
+    shop.shell("python3 -m venv --without-pip ~/active");
+    shop.home.folder("wrong").script("python3", "exit 9");
+    let before = shop.home.folder("active").snapshot();
+    shop.restore_after(ELSEWHERE).exits(0);
+    before.assert_same(&shop.home.folder("active").snapshot());
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv_brings_back_the_extras_the_interpreter_and_what_was_installed_by_hand() {
+    for (sync, expected) in [
+        ("--all-extras", "3 12 base-1.0 dev-1.0 extra-1.0 hand-1.0 loose-1.0 other-1.0"),
+        ("--extra fast --no-dev", "3 12 base-1.0 extra-1.0 hand-1.0 loose-1.0"),
+    ] {
+        let shop = workshop();
+        shop.tree.write("pyproject.toml", PROJECT);
+        shop.shell(&format!(
+            "mv $PACKAGES/loose* ~; uv sync -p python3.12 {sync}; uv pip install hand==1.0 ~/loose*"
+        ));
+        assert_eq!(contents(&shop, ".venv"), expected);
+        shop.collect(&[".venv"]);
+        restore_from_elsewhere(&shop);
+        assert_eq!(contents(&shop, ".venv"), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_package_that_cannot_be_had_is_named_and_keeps_no_other_away() {
+    let shop = workshop();
+    shop.tree.write("pyproject.toml", PROJECT);
+    shop.shell("uv sync -p python3.12; uv pip install hand==1.0 loose; mv $PACKAGES/hand-1.0* ~");
+    shop.collect(&[".venv"]);
+    shop.restore().complains(1, "is not as it was: hand 1.0 is missing\n");
+    assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0 loose-1.0");
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_new_lockfile_decides_its_own_packages_and_no_others() {
+    let shop = workshop();
+    shop.tree.write("pyproject.toml", PROJECT);
+    shop.shell("uv sync -p python3.12 --extra fast; uv pip install hand==1.0");
+    shop.collect(&[".venv"]);
+    shop.tree
+        .write("pyproject.toml", PROJECT.replace("base<2", "base>=2").replace("['dev']", "[]"));
+    shop.shell("uv lock");
+    shop.restore().exits(0);
+    assert_eq!(contents(&shop, ".venv"), "3 12 base-2.0 extra-1.0 hand-1.0");
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_uv_workspace_has_the_members_that_it_had() {
+    for (sync, expected) in [
+        ("--all-packages", "3 12 api-1.0 base-1.0 dev-1.0 hand-2.0 loose-1.0 web-1.0"),
+        ("--package api", "3 12 api-1.0 hand-2.0"),
+    ] {
+        let shop = workshop();
+        shop.tree
+            .write("pyproject.toml", format!("{PROJECT}[tool.uv.workspace]\nmembers = ['libs/*']"));
+        add_member(&shop, "api", "dependencies = ['hand']");
+        add_member(&shop, "web", "dependencies = ['loose']");
+        shop.shell(&format!("uv sync -p python3.12 {sync}"));
+        assert_eq!(contents(&shop, ".venv"), expected);
+        shop.collect(&[".venv"]);
+        shop.restore().exits(0);
+        assert_eq!(contents(&shop, ".venv"), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn with_no_lockfile_the_notes_alone_bring_an_environment_back() {
+    let shop = workshop();
+    shop.tree.write("pyproject.toml", "[tool.ruff]");
+    add_member(&shop, "api", "");
+    shop.shell("uv venv -p python3.12; uv pip install base==1.0 --editable libs/api");
+    shop.collect(&[".venv"]);
+    shop.restore().exits(0);
+    assert_eq!(contents(&shop, ".venv"), "3 12 api-1.0 base-1.0");
+    assert!(shop.tree.has(".venv/lib/python3.12/site-packages/api.pth"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pip_installs_the_requirements_that_were_installed_at_the_versions_that_were_there() {
+    let shop = workshop();
+    shop.tree
+        .write("requirements-cpu.txt", "base==1.0\nhand\n")
+        .write("requirements-gpu.txt", "base==2.0\nextra");
+    shop.tree.write("requirements-dev.txt", "# Tools\ndev>=1");
+    add_member(&shop, "api", "");
+    shop.shell(
+        "python3.12 -m venv venv; venv/bin/pip install hand==1.0 loose -r requirements-cpu.txt -r requirements-dev.txt --editable libs/api",
+    );
+    shop.collect(&["venv"]);
+    restore_from_elsewhere(&shop);
+    assert_eq!(contents(&shop, "venv"), "3 12 api-1.0 base-1.0 dev-1.0 hand-1.0 loose-1.0");
+}
+
+fn poetry_workshop() -> Workshop {
+    let shop = workshop();
+    let wheel = |name| {
+        format!("{name} = {{ path = '{}/{name}-1.0-py3-none-any.whl' }}", shop.packages.display())
+    };
+    let project = format!(
+        "[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = '>=3.9'\n{}
+         [tool.poetry.group.dev.dependencies]\n{}
+         [tool.poetry.group.docs]\noptional = true\n[tool.poetry.group.docs.dependencies]\n{}",
+        wheel("base"),
+        wheel("dev"),
+        wheel("extra")
+    );
+    shop.tree.write("pyproject.toml", project);
+    shop
+}
+
+#[test]
+#[ignore = "needs Poetry"]
+fn poetry_fills_the_folder_that_went_and_neither_the_active_nor_its_cached_environment() {
+    let shop = poetry_workshop();
+    shop.shell(
+        "python3.12 -m venv --without-pip venv; VIRTUAL_ENV=$PWD/venv poetry install --with docs --without dev
+         uv pip install -p venv hand==1.0; poetry env use python3.12",
+    );
+    shop.collect(&["venv"]);
+    let cached = shop.home.folder(".cache/pypoetry/virtualenvs");
+    let before = cached.snapshot();
+    restore_from_elsewhere(&shop);
+    assert_eq!(contents(&shop, "venv"), "3 12 base-1.0 extra-1.0 hand-1.0");
+    before.assert_same(&cached.snapshot());
+    assert!(cached.has("envs.toml") && !shop.tree.has(".venv"));
+}
+
+#[test]
+#[ignore = "needs Poetry"]
+fn an_interpreter_that_is_gone_is_named() {
+    let shop = poetry_workshop();
+    shop.shell(
+        "python3.12 -m venv --without-pip .venv; poetry install
+         mv .venv/lib/python3.12 .venv/lib/python3.1; sed -i.old 's/= 3.12/= 3.1/' .venv/pyvenv.cfg
+         sed -i.old 's|^home.*|home = /absent|' .venv/pyvenv.cfg; mkdir ~/only; ln -s \"$(command -v python3.12)\" ~/only/python3
+         ln -s \"$(command -v poetry)\" ~/only",
+    );
+    shop.collect(&[".venv"]);
+    let ran = shop.restore_after("PATH=~/only:/usr/bin:/bin");
+    ran.complains(1, "the interpreter was python3.1 and is python3.12\n");
+    assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0");
+}
