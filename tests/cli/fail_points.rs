@@ -85,13 +85,7 @@ impl Scene {
 
     /// A git that was writing when gleaner was killed goes on to its end.
     pub fn wait_for_git(&self) {
-        let is_at_work = || {
-            self.home.folder("").shell(&format!(
-                "ls -l /proc/*/cwd 2>/dev/null | grep -F {} || :",
-                self.home.repository.display()
-            ))
-        };
-        eventually("git ends", || is_at_work().is_empty());
+        eventually("git ends", || !is_anyone_in(&self.home.repository));
     }
 
     fn assert_nothing_is_left_over(&self) {
@@ -133,6 +127,14 @@ impl Scene {
         self.assert_undo_gives_all_back();
         self.assert_all_is_as_it_was();
     }
+}
+
+/// Whether some process has its working folder at or below `folder`.
+pub fn is_anyone_in(folder: &std::path::Path) -> bool {
+    let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    processes.any(|process| {
+        process.path().join("cwd").read_link().is_ok_and(|its| its.starts_with(folder))
+    })
 }
 
 const CALLS: &str =

@@ -4,8 +4,8 @@
 
 use gleaner_testkit::{Mounted, Sandbox};
 
-use crate::fail_points::{APPLY, Scene, fail_points, kill_at};
-use crate::support::Home;
+use crate::fail_points::{APPLY, Scene, fail_points, is_anyone_in, kill_at};
+use crate::support::{Home, eventually};
 
 const UNDO: [&str; 2] = ["undo", "--yes"];
 
@@ -85,4 +85,40 @@ fn throughout_undo() {
         home.run(&APPLY).exits(0);
         home.forget_unreachable();
     });
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn throughout_restore() {
+    const RESTORE: [&str; 2] = ["restore", "~/.codex/worktrees/0000/shop"];
+    let reclaimed = || {
+        let (mounted, home) = home_on_an_image();
+        home.write_config(
+            "[outputs.rule.node_modules]\nrebuild = ['sh', '-c', 'mkdir -p node_modules/a; echo built > node_modules/a/index.js']\n\
+             [outputs.rule.cargo]\nrebuild = ['sh', '-c', 'mkdir -p target/debug; cd target/debug; : > .cargo-lock; echo built > shop']",
+        );
+        home.ordinary.write("notes.txt", "mine").remove("node_modules/left-pad").age(5);
+        home.apply(&[]);
+        mounted.sync();
+        (mounted, home)
+    };
+    let (_mounted, first) = reclaimed();
+    for (point, loss) in moments(&first, &RESTORE) {
+        let (mounted, home) = reclaimed();
+        run_until(&home, &RESTORE, point.as_ref());
+        eventually("the rebuild ends", || !is_anyone_in(&home.ordinary));
+        let _mounted = cut_power(mounted, &home, loss);
+        // Nothing shows who made a half-made folder, so it is named, and rebuilt once it is gone.
+        let again = home.run(&[&RESTORE[..], &["--json"]].concat()).json();
+        for output in again["outputs"].as_array().unwrap() {
+            assert!(point.is_some(), "a finished restore is on the disk: {output}");
+            if output["outcome"] == "left-alone" {
+                home.ordinary.remove(output["path"].as_str().unwrap());
+            }
+        }
+        home.run(&RESTORE).exits(0);
+        let files = home.ordinary.shell("cat node_modules/a/index.js target/debug/shop notes.txt");
+        assert_eq!(files, "built\nbuilt\nmine");
+        home.repository.git(["fsck", "--full"]);
+    }
 }

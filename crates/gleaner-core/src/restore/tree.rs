@@ -13,7 +13,7 @@ use super::verdict::Verdict;
 use super::{Rebuild, RebuildOutcome, Runner, commands, reach, stamps};
 use crate::ledger::{Attempt, Ledger};
 use crate::text::quote;
-use crate::{Gleaner, Reclaimed, Result};
+use crate::{Error, Gleaner, Reclaimed, Result};
 
 pub(super) fn rebuild(
     gleaner: &Gleaner,
@@ -164,6 +164,10 @@ impl<'a> Work<'a> {
         let stamps: Vec<_> =
             due.iter().map(|output| stamps::remove(self.gleaner, output)).collect();
         let made = commands::make(&self.gleaner.env, job.leader(), &witness, self.runner);
+
+        // Or a power cut could leave a record of a whole folder, and the folder with empty files.
+        let tree = job.leader().site.tree;
+        gleaner_fs::flush_filesystem(tree).map_err(|error| Error::io("write to", tree, &error))?;
 
         let judge = |(output, stamps): (&&Output, &Vec<PathBuf>)| match &made {
             Ok(lines) => output.after_rebuild(&lines.join(" && "), stamps),
