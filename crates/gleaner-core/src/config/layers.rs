@@ -8,9 +8,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::Config;
-use crate::error::cannot;
-use crate::text::{lossy, quote};
-use crate::{Environment, Error, Result, forge, outputs, profiles, references};
+use crate::model::error::cannot;
+use crate::model::text::{lossy, quote};
+use crate::model::{Environment, Error, Result};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 
@@ -118,11 +118,11 @@ impl UserFile {
         let mut table = self.parsed()?;
         let sources = [
             include_str!("defaults.toml"),
-            outputs::manifest::BUILT_IN,
-            forge::BUILT_IN,
-            references::BUILT_IN,
+            crate::config::manifest::BUILT_IN,
+            crate::config::forges::BUILT_IN,
+            crate::config::references::BUILT_IN,
         ];
-        for text in sources.iter().chain(profiles::BUILT_IN) {
+        for text in sources.iter().chain(crate::config::profiles::BUILT_IN) {
             let built_in = DeTable::parse(text).expect("the built-in settings are TOML");
             fill_in(table.get_mut(), built_in.into_inner());
         }
@@ -147,7 +147,7 @@ impl UserFile {
         let mut settings = Vec::new();
         self.list("", &layered, Some(self.parsed()?.get_ref()), &mut settings);
         Ok(Settings {
-            schema: crate::report::SCHEMA,
+            schema: crate::model::report::SCHEMA,
             file: self.path.clone(),
             file_exists: self.text.is_some(),
             state: env.state_folder(),

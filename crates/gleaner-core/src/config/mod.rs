@@ -1,27 +1,43 @@
 //! The settings: built-in TOML under the user's own file, in one schema.
 
-mod layers;
-mod paths;
-mod patterns;
+pub(crate) mod evidence;
+pub(crate) mod forges;
+pub(crate) mod layers;
+pub(crate) mod manifest;
+pub(crate) mod name_forms;
+pub(crate) mod paths;
+pub(crate) mod patterns;
+pub(crate) mod profiles;
+pub(crate) mod recipes;
+pub(crate) mod references;
+pub(crate) mod stores;
 pub(crate) mod strings;
+pub(crate) mod tool_settings;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use layers::{Setting, Settings, Source};
-pub(crate) use layers::{UserFile, load};
-pub(crate) use paths::{KeepPattern, Locations, PlacePattern, UserPath};
-pub(crate) use patterns::{BranchPatterns, NameGlob, Patterns, glob};
+use forges::Forge;
+use manifest::Manifest;
+use paths::{PlacePattern, UserPath};
+use patterns::{BranchPatterns, Patterns};
+use profiles::Profile;
+use references::ReferenceSource;
+use stores::Store;
 
-use crate::forge::Forge;
-use crate::outputs::manifest::Manifest;
-use crate::profiles::Profile;
-use crate::references::ReferenceSource;
-use crate::stores::schema::Store;
-use crate::units::{SizeLimit, TimeLimit};
+use crate::model::Environment;
+use crate::model::units::{SizeLimit, TimeLimit};
+
+/// What every step of a run is given: the world outside, and the settings.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) env: Environment,
+    pub(crate) config: Arc<Config>,
+}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +47,7 @@ pub(crate) struct Config {
     /// Like a pin, for all that matches.
     pub(crate) keep: Vec<UserPath>,
     /// Where to look for links and settings that point into a tree.
-    #[serde(deserialize_with = "crate::references::outside_a_profile")]
+    #[serde(deserialize_with = "crate::config::references::outside_a_profile")]
     pub(crate) references: Vec<ReferenceSource>,
     pub(crate) outputs: Outputs,
     pub(crate) trees: Trees,

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use globset::GlobMatcher;
 use serde::Deserialize;
 
-use super::patterns::glob;
+use super::patterns::{BranchPatterns, Patterns, glob};
 use super::strings::{deserialize_checked, one_or_many};
-use crate::Environment;
-use crate::environment::resolved;
+use crate::model::Environment;
+use crate::model::paths::resolved;
+use crate::model::schema_parts::{OneOrMany, same_schema};
 
 fn has_wildcard(name: &str) -> bool {
     name.contains(['*', '?', '[', '{'])
@@ -149,3 +150,7 @@ impl KeepPattern {
             .is_some_and(|(base, _)| base.starts_with(folder) || folder.starts_with(base))
     }
 }
+
+same_schema!(UserPath, PlacePattern<UserPath>, PlacePattern<String> => String);
+
+same_schema!(Locations, Patterns, BranchPatterns => OneOrMany);

@@ -8,9 +8,10 @@ use std::time::Duration;
 use super::connection::{Connection, Reply};
 use super::failure::Failure;
 use super::limit::{Limit, Wait};
-use super::settings::Forge;
+use super::memory::Notebook;
 use super::token::Tokens;
-use crate::Environment;
+use crate::config::forges::Forge;
+use crate::model::Environment;
 
 /// The pauses before the second, third and fourth attempt at a request.
 const BACK_OFF: [Duration; 3] =
@@ -25,6 +26,7 @@ const MOST_FAILURES_IN_A_ROW: usize = 3;
 
 pub(super) struct Client<'a> {
     env: &'a Environment,
+    notebook: &'a dyn Notebook,
     origin: String,
     connection: Connection,
     tokens: Tokens<'a>,
@@ -36,13 +38,19 @@ pub(super) struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub(super) fn new(env: &'a Environment, forge: &Forge, host: &str) -> Result<Self, Failure> {
+    pub(super) fn new(
+        env: &'a Environment,
+        notebook: &'a dyn Notebook,
+        forge: &Forge,
+        host: &str,
+    ) -> Result<Self, Failure> {
         let origin = forge.api(host).split('/').take(3).collect::<Vec<_>>().join("/");
         let connection = Connection::new(env, &origin)?;
         let tokens = Tokens::new(env, forge, host);
         Ok(Self {
             env,
-            limit: Limit::recall(env, &origin, tokens.current().is_some()),
+            notebook,
+            limit: Limit::recall(env, notebook, &origin, tokens.current().is_some()),
             origin,
             connection,
             tokens,
@@ -119,7 +127,7 @@ impl<'a> Client<'a> {
                 Ok(reply) if reply.status == 401 && self.tokens.current().is_some() => {
                     self.tokens.pass_over_refused();
                     let has_token = self.tokens.current().is_some();
-                    self.limit = Limit::recall(self.env, &self.origin, has_token);
+                    self.limit = Limit::recall(self.env, self.notebook, &self.origin, has_token);
                     continue;
                 }
                 Ok(reply) if !Failure::Status(reply.status).is_passing() => return Ok(reply),

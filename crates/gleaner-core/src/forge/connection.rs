@@ -12,7 +12,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::failure::{Failure, Route};
 use super::proxy;
-use crate::Environment;
+use crate::model::Environment;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const REPLY_LIMIT: u64 = 64 << 20;

@@ -9,12 +9,11 @@ use super::failure::Failure;
 use super::memory::{Memory, Pull};
 use super::pages::MOST_PAGES;
 use super::pulls::Project;
-use super::{CLOCK_SKEW, Tip};
-use crate::branches::bases::Remote;
-use crate::error::Answer;
+use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
 use crate::git::history::range;
-use crate::report::timestamp;
+use crate::model::Answer;
+use crate::model::report::timestamp;
 
 /// How many commits, and how many pull requests, are asked about one by one in a project and a run.
 const SINGLE_QUESTIONS: usize = 100;

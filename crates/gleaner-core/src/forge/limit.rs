@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::connection::Reply;
-use super::memory;
-use crate::Environment;
-use crate::report::timestamp;
+use super::memory::Notebook;
+use crate::model::Environment;
+use crate::model::report::timestamp;
 
 const FIRST_UNSAID_WAIT: Duration = Duration::from_mins(1);
 /// Quotas are by the hour, so a later reset comes from a wrong clock.
@@ -36,6 +36,7 @@ struct Pause {
 
 pub(super) struct Limit<'a> {
     env: &'a Environment,
+    notebook: &'a dyn Notebook,
     key: String,
     last_pause: Option<Pause>,
 }
@@ -43,10 +44,15 @@ pub(super) struct Limit<'a> {
 impl<'a> Limit<'a> {
     /// Requests with and without a token have separate quotas. A watcher that has used up the small
     /// one must not silence a user who has a token.
-    pub(super) fn recall(env: &'a Environment, origin: &str, has_token: bool) -> Self {
+    pub(super) fn recall(
+        env: &'a Environment,
+        notebook: &'a dyn Notebook,
+        origin: &str,
+        has_token: bool,
+    ) -> Self {
         let key =
             format!("limit {} a token at {origin}", if has_token { "with" } else { "without" });
-        Self { env, last_pause: memory::recall(env, &key), key }
+        Self { env, notebook, last_pause: notebook.recall(&key), key }
     }
 
     /// How much is left of the pause, and when it ends. One that has not begun yet was dated by a
@@ -62,7 +68,7 @@ impl<'a> Limit<'a> {
     pub(super) fn take_in(&mut self, reply: &Reply) -> bool {
         let wait = wait_asked_for(reply, timestamp(self.env.now()));
         if reply.status == 200 && self.last_pause.take().is_some() {
-            memory::forget(self.env, &self.key);
+            self.notebook.strike_out(&self.key);
         }
         if let Some(wait) = wait {
             self.begin_pause(wait);
@@ -82,7 +88,7 @@ impl<'a> Limit<'a> {
         };
         let since = timestamp(self.env.now());
         let pause = Pause { since, until: timestamp(self.env.now() + length), strikes };
-        memory::remember(self.env, &self.key, &pause);
+        self.notebook.remember(&self.key, &pause);
         self.last_pause.insert(pause).until
     }
 }

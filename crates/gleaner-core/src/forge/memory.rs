@@ -6,10 +6,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::coverage::Coverage;
-use crate::Environment;
-use crate::ledger::Ledger;
 
 /// What never changes about a pull request once it is merged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,14 +36,19 @@ pub(super) struct Memory {
     pub(super) asked: BTreeMap<String, usize>,
 }
 
-pub(super) fn recall<T: DeserializeOwned>(env: &Environment, key: &str) -> Option<T> {
-    Ledger::open_existing(env).ok()??.forge_memory(key).ok()?
+/// Where such records are kept, each under a key.
+pub(crate) trait Notebook: Sync {
+    fn read(&self, key: &str) -> Option<Value>;
+    fn write(&self, key: &str, value: &Value);
+    fn strike_out(&self, key: &str);
 }
 
-pub(super) fn remember(env: &Environment, key: &str, value: &impl Serialize) {
-    let _ = Ledger::open(env).and_then(|ledger| ledger.remember_forge(key, value, env.now()));
-}
+impl dyn Notebook + '_ {
+    pub(super) fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_value(self.read(key)?).ok()
+    }
 
-pub(super) fn forget(env: &Environment, key: &str) {
-    let _ = Ledger::open(env).and_then(|ledger| ledger.forget_forge(key));
+    pub(super) fn remember(&self, key: &str, record: &impl Serialize) {
+        self.write(key, &serde_json::to_value(record).expect("records are plain data"));
+    }
 }

@@ -6,20 +6,20 @@
 //! `remote` finds the project that a remote names, `inquiry` decides what to ask about it, `pulls`
 //! puts that in the forge's dialect, and `client` sends it.
 
-mod client;
-mod connection;
-mod coverage;
-mod failure;
-mod inquiry;
-mod limit;
-mod memory;
-mod pages;
-mod proxy;
-mod pulls;
-mod remote;
-mod settings;
-mod ssh_config;
-mod token;
+pub(crate) mod client;
+pub(crate) mod connection;
+pub(crate) mod coverage;
+pub(crate) mod failure;
+pub(crate) mod inquiry;
+pub(crate) mod limit;
+pub(crate) mod memory;
+pub(crate) mod pages;
+pub(crate) mod proxy;
+pub(crate) mod pulls;
+pub(crate) mod remote;
+pub(crate) mod settings;
+pub(crate) mod ssh_config;
+pub(crate) mod token;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -28,18 +28,14 @@ use std::time::{Duration, SystemTime};
 use client::Client;
 use failure::Failure;
 use inquiry::Inquiry;
-use memory::Memory;
+use memory::{Memory, Notebook};
 use pulls::Project;
 use remote::{Hosts, Place};
-pub(crate) use settings::Forge;
 
-use crate::branches::bases::Remote;
-use crate::error::Answer;
+use crate::config::Context;
 use crate::git::Git;
-use crate::report::timestamp;
-use crate::{Environment, Gleaner};
-
-pub(crate) const BUILT_IN: &str = include_str!("built_in.toml");
+use crate::model::report::timestamp;
+use crate::model::{Answer, Environment};
 
 /// How far the clocks of a forge, of a committer and of this machine are taken to differ.
 const CLOCK_SKEW: Duration = Duration::from_hours(24);
@@ -59,6 +55,7 @@ type SharedClient<'a> = Arc<Mutex<Option<Result<Client<'a>, Failure>>>>;
 /// The forges, for one run. Each is asked one thing at a time.
 pub(crate) struct Forges<'a> {
     env: &'a Environment,
+    notebook: &'a dyn Notebook,
     hosts: Hosts<'a>,
     clients: Mutex<HashMap<String, SharedClient<'a>>>,
     offline: bool,
@@ -66,9 +63,20 @@ pub(crate) struct Forges<'a> {
 }
 
 impl<'a> Forges<'a> {
-    pub(crate) fn new(Gleaner { env, config, .. }: &'a Gleaner, offline: bool) -> Self {
+    pub(crate) fn new(
+        Context { env, config }: &'a Context,
+        notebook: &'a dyn Notebook,
+        offline: bool,
+    ) -> Self {
         let hosts = Hosts::new(env, &config.forge);
-        Self { env, hosts, clients: Mutex::default(), offline, warnings: Mutex::default() }
+        Self {
+            env,
+            notebook,
+            hosts,
+            clients: Mutex::default(),
+            offline,
+            warnings: Mutex::default(),
+        }
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -119,14 +127,15 @@ impl<'a> Forges<'a> {
     }
 
     fn memory_of(&self, place: &Place) -> Memory {
-        memory::recall(self.env, &place.address).unwrap_or_default()
+        self.notebook.recall(&place.address).unwrap_or_default()
     }
 
     fn ask(&self, place: &Place<'a>, inquiry: &mut Inquiry) -> Answer<()> {
         let Place { host, forge, address } = place;
         let shared = Arc::clone(self.clients.lock().unwrap().entry(host.clone()).or_default());
         let mut client = shared.lock().unwrap();
-        let client = client.get_or_insert_with(|| Client::new(self.env, forge, host));
+        let client =
+            client.get_or_insert_with(|| Client::new(self.env, self.notebook, forge, host));
         let client = client.as_mut().map_err(|failure| format!("cannot ask {host}: {failure}"))?;
 
         // Another clone of the project may have asked while this one waited for its turn.
@@ -138,7 +147,7 @@ impl<'a> Forges<'a> {
         let mut project = Project::new(client, forge.kind, address);
         let asked = inquiry.ask(&mut project, timestamp(self.env.now()));
         if inquiry.memory != remembered {
-            memory::remember(self.env, address, &inquiry.memory);
+            self.notebook.remember(address, &inquiry.memory);
         }
         let tokens = client.tokens();
         match asked {
@@ -149,4 +158,11 @@ impl<'a> Forges<'a> {
             Err(failure) => Err(format!("cannot ask {host}: {}", failure.explain(address, tokens))),
         }
     }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Remote {
+    pub(crate) name: String,
+    pub(crate) url: String,
+    pub(crate) default_branch: Option<String>,
 }

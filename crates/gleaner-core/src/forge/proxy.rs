@@ -7,7 +7,7 @@ use ureq::Proxy;
 use ureq::http::Uri;
 
 use super::failure::Failure;
-use crate::Environment;
+use crate::model::Environment;
 
 /// The proxy for `origin` and the variable that names it. A setting that cannot be used is a
 /// failure, since going around the user's proxy could show what it is meant to hide.

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::failure::Failure;
 use super::memory::Pull;
 use super::pages::{Page, Pages};
-use super::settings::ForgeKind;
+use crate::config::forges::ForgeKind;
 use crate::git::history::{Graph, is_object_id};
 
 /// GitHub's and Gitea's fields, and after them GitLab's.

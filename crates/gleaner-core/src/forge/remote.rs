@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::{Forge, TENANT};
-use super::ssh_config::{self, RealName};
-use super::token;
-use crate::Environment;
-use crate::text::inert;
+use super::settings::TENANT;
+use super::ssh_config::RealName;
+use super::{ssh_config, token};
+use crate::config::forges::Forge;
+use crate::model::Environment;
+use crate::model::text::inert;
 
 /// Other names under which the public forges serve git.
 const OTHER_NAMES: [(&str, &str); 4] = [

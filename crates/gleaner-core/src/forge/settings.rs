@@ -1,49 +1,7 @@
 //! A `[forge]` table of the config, and the addresses in the API that follow from it.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use ureq::http::Uri;
-
 use super::remote::{Url, tenant_of};
-use crate::config::strings::deserialize_checked;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]))]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ForgeKind {
-    Github,
-    Gitlab,
-    #[serde(alias = "forgejo")]
-    Gitea,
-}
-
-/// The address of an API, without a trailing slash.
-#[derive(Clone, Debug)]
-pub(crate) struct Api(String);
-
-impl TryFrom<String> for Api {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let is_plain =
-            |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        if !text.parse().is_ok_and(is_plain) || text.contains('@') {
-            return Err("an API's address looks like https://git.example.org/api/v1, with no password in it".to_owned());
-        }
-        Ok(Self(text.trim_end_matches('/').to_owned()))
-    }
-}
-
-deserialize_checked!(Api);
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Forge {
-    pub(super) kind: ForgeKind,
-    #[schemars(with = "Option<String>")]
-    api: Option<Api>,
-    pub(super) token_env: Option<String>,
-}
+use crate::config::forges::{Forge, ForgeKind};
 
 /// The settings of a tenant of ghe.com that has no table of its own.
 pub(super) static TENANT: Forge = Forge { kind: ForgeKind::Github, api: None, token_env: None };

@@ -8,9 +8,9 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::remote::{host_of, tenant_of};
-use super::settings::{Forge, ForgeKind};
-use crate::Environment;
-use crate::text::inert;
+use crate::config::forges::{Forge, ForgeKind};
+use crate::model::Environment;
+use crate::model::text::inert;
 
 const GITHUB: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 const ENTERPRISE: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, as_path};
-use crate::error::Answer;
+use crate::model::Answer;
 
 #[derive(Debug)]
 pub(crate) enum Converter {

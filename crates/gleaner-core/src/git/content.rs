@@ -4,7 +4,8 @@
 //! and runs filters, which are a project's code and may hide content. So raw bytes are hashed here.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 use super::objects::Objects;
 use super::{Git, as_path, records};
-use crate::error::Answer;
+use crate::model::Answer;
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -223,7 +224,7 @@ pub(crate) fn lfs_object(common_dir: &Path, pointer: &[u8]) -> Option<PathBuf> {
         .lines();
     let id = lines
         .find_map(|line| line.strip_prefix("oid sha256:"))
-        .filter(|id| super::history::is_object_id(id))?;
+        .filter(|id| crate::git::history::is_object_id(id))?;
     Some(common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
 }
 

@@ -7,7 +7,8 @@ use std::path::Path;
 use super::Git;
 use super::history::{is_object_id, range};
 use super::refs::Refs;
-use crate::error::{Answer, cannot, if_present};
+use crate::model::Answer;
+use crate::model::error::{cannot, if_present};
 
 const REF_LIMIT: u64 = 64 << 10;
 const REFLOG_LIMIT: u64 = 256 << 20;

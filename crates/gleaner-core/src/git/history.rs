@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::content::{Mode, Stored};
 use super::{Git, as_path, records};
-use crate::error::Answer;
+use crate::model::Answer;
 
 pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64)

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, as_path, records};
-use crate::error::Answer;
-use crate::text::quote;
+use crate::model::Answer;
+use crate::model::text::quote;
 
 /// Keeps a command line well under every system's limit.
 const PATHS_PER_CALL: usize = 200;

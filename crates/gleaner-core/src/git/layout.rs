@@ -1,15 +1,17 @@
 //! A repository's folders, read as `gitrepository-layout(5)` describes them. Starts no process.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
 
 use super::as_path;
-use crate::environment::resolved;
-use crate::error::{Answer, cannot, if_present};
-use crate::text::quote;
+use crate::model::Answer;
+use crate::model::error::{cannot, if_present};
+use crate::model::paths::resolved;
+use crate::model::text::quote;
 
 /// What a default branch is called, in the order tried, where nothing says.
 pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];

@@ -5,14 +5,13 @@
 
 pub(crate) mod attributes;
 pub(crate) mod content;
-mod head;
+pub(crate) mod head;
 pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod layout;
-mod module;
+pub(crate) mod module;
 pub(crate) mod objects;
-mod pack;
-pub(crate) mod patience;
+pub(crate) mod pack;
 pub(crate) mod refs;
 pub(crate) mod settings;
 
@@ -23,10 +22,10 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::Environment;
-use crate::error::Answer;
-use crate::text::{inert, quote};
 use layout::Checkout;
+
+use crate::model::text::{inert, quote};
+use crate::model::{Answer, Environment};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =

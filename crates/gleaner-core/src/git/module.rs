@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Git;
-use crate::error::Answer;
+use crate::model::Answer;
 
 /// How a reflog entry begins when HEAD only moved to a commit that existed.
 const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];

@@ -1,7 +1,8 @@
 //! Reads any number of objects through one `git cat-file`.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, Stdio};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::Git;
 use super::content::{Mode, Stored};
-use crate::error::Answer;
+use crate::model::Answer;
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 

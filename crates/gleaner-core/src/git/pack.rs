@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::Git;
 use super::history::range;
-use crate::error::{Answer, cannot};
+use crate::model::Answer;
+use crate::model::error::cannot;
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use super::Git;
 use super::history::range;
 use super::layout::{main_checkout, registered_root};
-use crate::Environment;
-use crate::error::{Answer, cannot, if_present};
+use crate::model::error::{cannot, if_present};
+use crate::model::{Answer, Environment};
 
 pub(crate) const HEADS: &str = "refs/heads/";
 

@@ -10,7 +10,8 @@ use std::path::Path;
 use gleaner_fs::Replacement;
 
 use super::{Git, records};
-use crate::error::{Answer, cannot};
+use crate::model::Answer;
+use crate::model::error::cannot;
 
 /// A key such as `branch.main.remote`, and its value unless it stands alone.
 pub(crate) type Setting = (String, Option<String>);
@@ -107,7 +108,7 @@ impl Git<'_> {
 
     /// `edit` returns the new text, and turns the list into what that must mean. Says whether it does.
     fn edit_settings(self, edit: impl FnOnce(&[u8], &mut Vec<Setting>) -> Vec<u8>) -> Answer<bool> {
-        let file = crate::environment::resolved(&self.folder.join("config"));
+        let file = crate::model::paths::resolved(&self.folder.join("config"));
         let failure = |error: std::io::Error| cannot("rewrite", &file, &error);
         let mut replacement = Replacement::of(&file, 64 << 20).map_err(failure)?;
         let before = self.settings_in(&file, "--no-includes")?;

@@ -1,0 +1,47 @@
+//! The `[forge]` tables.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use ureq::http::Uri;
+
+use super::strings::deserialize_checked;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ForgeKind {
+    Github,
+    Gitlab,
+    #[serde(alias = "forgejo")]
+    Gitea,
+}
+
+/// The address of an API, without a trailing slash.
+#[derive(Clone, Debug)]
+pub(crate) struct Api(pub(crate) String);
+
+impl TryFrom<String> for Api {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_plain =
+            |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        if !text.parse().is_ok_and(is_plain) || text.contains('@') {
+            return Err("an API's address looks like https://git.example.org/api/v1, with no password in it".to_owned());
+        }
+        Ok(Self(text.trim_end_matches('/').to_owned()))
+    }
+}
+
+deserialize_checked!(Api);
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Forge {
+    pub(crate) kind: ForgeKind,
+    #[schemars(with = "Option<String>")]
+    pub(crate) api: Option<Api>,
+    pub(crate) token_env: Option<String>,
+}
+
+pub(crate) const BUILT_IN: &str = include_str!("forges.toml");

@@ -1,0 +1,244 @@
+//! The rules that say which folders are build outputs.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+use gleaner_fs::{Dir, FileKind, Listing};
+use globset::GlobSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::evidence::{Clues, PlainContents};
+use super::patterns::Patterns;
+use super::recipes::{Mend, Reader, Recipe};
+
+pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
+
+/// A program and its arguments, never a line for a shell.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct Words(pub(crate) Vec<String>);
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rule {
+    #[serde(skip)]
+    pub(crate) name: String,
+    folder: Patterns,
+    /// Evidence: one of these lies beside the folder.
+    #[serde(default)]
+    beside: Patterns,
+    /// Evidence: one of these lies in it, at the path that the pattern spells out.
+    #[serde(default)]
+    inside: Clues,
+    /// Stands in for `inside`: plainer contents, in a folder that the project builds into.
+    or_plain: Option<PlainContents>,
+    /// Stands in for `inside`: it holds only links, as a workspace's installer leaves them.
+    #[serde(default)]
+    or_links: bool,
+    /// Stands in for `inside`: a file beside the folder holds this text.
+    #[serde(default)]
+    or_mentions: BTreeMap<String, String>,
+    /// Whether git must ignore the folder. By default, only if its name is a generic one.
+    pub(crate) generic: Option<bool>,
+    /// One of these in the folder tells as much as git's ignoring it.
+    #[serde(default)]
+    pub(crate) signature: Patterns,
+    #[serde(default)]
+    pub(crate) precious: Patterns,
+    /// Folders in it that the tool fills from packages or sources, where a key or a database is a copy.
+    #[serde(default)]
+    pub(crate) copied: Patterns,
+    /// Files beside it that tell the tool that it is built. Unless git tracks them, they go with it.
+    #[serde(default)]
+    pub(crate) stamps: Clues,
+    /// Files that the tool locks while it works.
+    #[serde(default)]
+    pub(crate) locks: Patterns,
+    /// Where the tool keeps clones of dependencies.
+    #[serde(default)]
+    pub(crate) clones: Patterns,
+    #[serde(default)]
+    pub(crate) rebuild: Words,
+    #[serde(default)]
+    pub(crate) then: Words,
+    /// Rebuilds that take the place of `rebuild` when their file is found. The first counts.
+    #[serde(default)]
+    pub(crate) lockfiles: Vec<Lockfile>,
+    #[serde(default)]
+    pub(crate) lockfile_search: LockfileSearch,
+    /// One of these in the folder says that it was installed by itself, not from a workspace above.
+    #[serde(default)]
+    pub(crate) standalone: Vec<String>,
+    #[serde(default)]
+    pub(crate) also: Vec<Also>,
+    /// What reads the folder when it goes, and again to compare what was rebuilt.
+    pub(crate) notes: Option<Reader>,
+    /// Rebuilds that use the notes. The first that applies takes the place of all the commands above.
+    #[serde(default)]
+    pub(crate) recipes: Vec<Recipe>,
+    /// Named lists of commands, for what a recipe leaves different.
+    #[serde(default)]
+    pub(crate) mends: BTreeMap<String, Vec<Mend>>,
+    /// What the folder is to a JavaScript package, which says what else its rebuild can write.
+    pub(crate) package: Option<PackageRole>,
+    /// The script in `package.json` that its rebuild runs.
+    pub(crate) script: Option<String>,
+    /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
+    #[serde(default)]
+    pub(crate) strays: Patterns,
+    /// Its rebuild adds to the folders that it shares a command with, and empties none.
+    #[serde(default)]
+    pub(crate) incremental: bool,
+    /// Lower numbers are rebuilt first: 0 for dependencies, 1 for what is built with them.
+    #[serde(default = "one")]
+    pub(crate) order: u32,
+    #[serde(default = "yes")]
+    enabled: bool,
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lockfile {
+    pub(crate) file: Patterns,
+    pub(crate) rebuild: Words,
+    #[serde(default)]
+    pub(crate) then: Words,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LockfileSearch {
+    #[default]
+    Beside,
+    /// The nearest on the way up to the tree's root; the command still runs beside the folder.
+    Upward,
+    /// The nearest on the way up; the command runs beside the lockfile.
+    Workspace,
+    /// The last in an unbroken row of parents; the command runs beside it.
+    Outermost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum PackageRole {
+    /// An installer makes it, and in a workspace makes every member's anew.
+    Install,
+    /// A script makes it, and may empty the package's other build folders first.
+    Build,
+}
+
+/// A further command, for a folder that held `inside`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Also {
+    pub(crate) inside: String,
+    pub(crate) rebuild: Words,
+}
+
+impl Rule {
+    pub(crate) fn accepts_contents(&self, folder: &Path, dir: &Dir, listing: &Listing) -> bool {
+        let mentions = |(file, text): (&String, &String)| {
+            let bytes = gleaner_fs::read_bounded(&folder.with_file_name(file), 1 << 20);
+            bytes.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        };
+        self.inside.is_empty()
+            || self.inside.found_in(dir, listing)
+            || self.or_plain.as_ref().is_some_and(|plain| plain.found_in(folder, dir, listing))
+            || (self.or_links && has_only_links(dir, listing))
+            || self.or_mentions.iter().any(mentions)
+    }
+
+    /// Whether the project's build may write to `folder`, whoever made what is in it now.
+    pub(crate) fn may_write_to(&self, folder: &Path) -> bool {
+        let opened = Dir::open(folder).and_then(|dir| Ok((dir.list()?, dir)));
+        self.or_plain.as_ref().is_none_or(|plain| plain.is_built_into(folder))
+            || opened.is_ok_and(|(listing, dir)| self.accepts_contents(folder, &dir, &listing))
+    }
+
+    /// The names in the folder that its rebuild depends on, to be remembered when it is gone.
+    pub(crate) fn marks_in(&self, listing: &Listing) -> Vec<String> {
+        let known = self.standalone.iter().chain(self.also.iter().map(|also| &also.inside));
+        known.filter(|name| listing.kind_of(name).is_some()).cloned().collect()
+    }
+}
+
+/// Links may lie one folder down, as those to scoped packages do.
+fn has_only_links(dir: &Dir, listing: &Listing) -> bool {
+    let is_link = |entry: gleaner_fs::Entry| entry.kind == FileKind::Symlink;
+    listing.iter().all(|entry| {
+        let below = || dir.open_child(entry.name).and_then(|dir| dir.list());
+        is_link(entry) || below().is_ok_and(|below| below.iter().all(is_link))
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Rule")]
+struct CheckedRule(Rule);
+
+impl TryFrom<Rule> for CheckedRule {
+    type Error = &'static str;
+
+    fn try_from(rule: Rule) -> Result<Self, Self::Error> {
+        if rule.folder.is_empty() || !rule.folder.are_names() {
+            return Err("`folder` must be a folder's name, without a slash");
+        }
+        if rule.beside.is_empty() && rule.inside.is_empty() {
+            return Err("a name alone is no proof: give this rule `beside` or `inside`");
+        }
+        if !rule.beside.are_names() {
+            return Err("`beside` takes names, not paths");
+        }
+        Ok(Self(rule))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Manifest {
+    /// The user's own first, then the built-in ones as they are written.
+    rules: Vec<Arc<Rule>>,
+    folders: GlobSet,
+}
+
+crate::model::schema_parts::same_schema!(Manifest => BTreeMap<String, Rule>);
+
+impl Manifest {
+    pub(crate) fn named(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().map(|rule| &**rule).find(|rule| rule.name == name)
+    }
+
+    /// The rules for a folder called `name`, whose evidence is among its `siblings`.
+    pub(crate) fn candidates(&self, name: &OsStr, siblings: &Listing) -> Vec<Arc<Rule>> {
+        if !self.folders.is_match(name) {
+            return Vec::new();
+        }
+        let applies = |rule: &&Arc<Rule>| {
+            rule.folder.matches_folder(name)
+                && (rule.beside.is_empty() || rule.beside.found_in(siblings))
+        };
+        self.rules.iter().filter(applies).cloned().collect()
+    }
+}
+
+impl<'de> Deserialize<'de> for Manifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let rules: Vec<_> = indexmap::IndexMap::<String, CheckedRule>::deserialize(deserializer)?
+            .into_iter()
+            .filter(|(_, CheckedRule(rule))| rule.enabled)
+            .map(|(name, CheckedRule(rule))| Arc::new(Rule { name, ..rule }))
+            .collect();
+        let folders = GlobSet::new(rules.iter().flat_map(|rule| rule.folder.globs()));
+        Ok(Self { folders: folders.map_err(serde::de::Error::custom)?, rules })
+    }
+}

@@ -1,0 +1,52 @@
+//! What gleaner knows of each tool. Each has a TOML file here, in the schema of the user's config.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::paths::{Locations, PlacePattern};
+use super::patterns::{BranchPatterns, Patterns};
+use super::references::ReferenceSource;
+use super::tool_settings::TreeSetting;
+
+pub(crate) const BUILT_IN: &[&str] = &[
+    include_str!("agent_code.toml"),
+    include_str!("agentic_os.toml"),
+    include_str!("billion_context.toml"),
+    include_str!("claude_code.toml"),
+    include_str!("claude_squad.toml"),
+    include_str!("codeaf.toml"),
+    include_str!("codex.toml"),
+    include_str!("conductor.toml"),
+    include_str!("copilot.toml"),
+    include_str!("cortex.toml"),
+    include_str!("cursor.toml"),
+    include_str!("gemini.toml"),
+    include_str!("opencode.toml"),
+    include_str!("vibe_kanban.toml"),
+];
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Profile {
+    pub(crate) title: Option<String>,
+    /// The agent's own folder.
+    pub(crate) home: Locations,
+    /// Each match is a tree. Relative to `home`, unless it starts with `/` or `~/`.
+    pub(crate) places: Vec<PlacePattern<String>>,
+    /// The same, relative to each checkout of each repository.
+    pub(crate) repository_places: Vec<PlacePattern<String>>,
+    /// A match may be a folder of trees, some levels down, instead of a tree.
+    pub(crate) nested: bool,
+    /// Folder names that mark a linked worktree as this agent's, wherever it was found.
+    pub(crate) marks: Patterns,
+    /// Its linked worktrees may go whole. Not so where it indexes them, or keeps reports in them.
+    pub(crate) remove_trees: bool,
+    /// The branches that its sessions make.
+    pub(crate) branches: BranchPatterns,
+    /// Its extensions and settings that can point into a tree. Relative paths start at `home`.
+    pub(crate) references: Vec<ReferenceSource>,
+    /// Its own settings that keep its trees from going whole.
+    pub(crate) setting: BTreeMap<String, TreeSetting>,
+}

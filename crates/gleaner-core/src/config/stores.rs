@@ -1,0 +1,214 @@
+//! The `[store]` tables.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::name_forms as forms;
+use super::paths::Locations;
+use super::patterns::{Patterns, glob};
+use super::strings::{deserialize_checked, one_or_many};
+use super::tool_settings::ToolSetting;
+use crate::model::schema_parts::OneOrMany;
+use crate::model::units::{SizeLimit, TimeLimit};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Store {
+    /// A path, or a list in which the first whose `$VARIABLE` is set counts.
+    pub(crate) root: Locations,
+    /// A percentage is of the filesystem.
+    #[serde(default)]
+    pub(crate) budget: SizeLimit,
+    #[serde(default)]
+    pub(crate) budget_min: SizeLimit,
+    #[serde(default)]
+    pub(crate) budget_max: SizeLimit,
+    /// An entry that changed within this time stays.
+    #[serde(default = "ten_minutes")]
+    pub(crate) grace: TimeLimit,
+    /// The user has opted this store's history in.
+    #[serde(default)]
+    pub(crate) history: bool,
+    /// The user has agreed that `store boot` sets the buckets' `repeats` to null.
+    #[serde(default)]
+    pub(crate) drop_repeats: bool,
+    #[serde(default)]
+    pub(crate) bucket: IndexMap<String, Bucket>,
+    /// Its tool's own settings, which win where they keep longer.
+    #[serde(default)]
+    pub(crate) setting: IndexMap<String, ToolSetting>,
+}
+
+fn ten_minutes() -> TimeLimit {
+    TimeLimit(Some(std::time::Duration::from_mins(10)))
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Bucket {
+    /// Patterns below the root. One that ends in `/` matches folders only. They may hold name forms
+    /// such as `<uuid>` and `<number>`.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub(crate) entries: Vec<EntryPattern>,
+    /// A folder is an entry only if this file is in it.
+    pub(crate) holding: Option<String>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub(crate) companions: Vec<Companion>,
+    #[serde(default)]
+    pub(crate) skip: Patterns,
+    #[serde(default)]
+    pub(crate) protect: Patterns,
+    /// So many of the newest are protected, even from `ttl`.
+    #[serde(default)]
+    pub(crate) protect_newest: usize,
+    /// Why its entries are sized and shown, and never removed.
+    pub(crate) report_only: Option<String>,
+    #[serde(default)]
+    pub(crate) ttl: TimeLimit,
+    /// A percentage is of the store's budget.
+    #[serde(default)]
+    pub(crate) cap: SizeLimit,
+    /// A floor under `cap` and `budget`.
+    #[serde(default = "one")]
+    pub(crate) keep_newest: usize,
+    #[serde(default)]
+    pub(crate) class: Class,
+    #[serde(default)]
+    pub(crate) owner: Vec<Marker>,
+    #[serde(default)]
+    pub(crate) repeats: Vec<Repeat>,
+}
+
+fn one() -> usize {
+    1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Class {
+    #[default]
+    Derived,
+    History,
+}
+
+/// A JSON file in an entry, and the key in it that names the entry's project.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Marker {
+    pub(crate) file: String,
+    pub(crate) key: String,
+}
+
+fn names_below(text: &str) -> Result<Vec<String>, String> {
+    let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
+    if names.iter().any(|name| ["", ".", "..", "~"].contains(&name.trim())) {
+        return Err(format!("{text:?} is not a path inside the store's root"));
+    }
+    Ok(names)
+}
+
+/// A glob for each level below the root.
+#[derive(Debug)]
+pub(crate) struct EntryPattern {
+    pub(crate) names: Vec<String>,
+    pub(crate) folders_only: bool,
+}
+
+impl TryFrom<String> for EntryPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let names = names_below(&text.replace("{uid}", &gleaner_fs::current_user().to_string()))?;
+        names.iter().try_for_each(|name| glob(name).map(drop))?;
+        let names: Vec<_> = names.iter().map(|name| forms::expand(name)).collect();
+        if names.last().is_some_and(|name| name == "**") {
+            return Err(format!(
+                "{text:?} does not say which level the entries are at: end it in a name or *"
+            ));
+        }
+        Ok(Self { names, folders_only: text.ends_with('/') })
+    }
+}
+
+/// A path beside the entry, or with a leading slash below the root, that has the entry's name in it.
+#[derive(Debug)]
+pub(crate) struct Companion {
+    pub(crate) from_root: bool,
+    before: String,
+    /// `{stem}` is the name without its last extension; `{name}` is all of it.
+    pub(crate) by_stem: bool,
+    after: String,
+}
+
+impl TryFrom<String> for Companion {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = names_below(text.strip_prefix('/').unwrap_or(&text))?.join("/");
+        let split = path
+            .split_once("{stem}")
+            .or(path.split_once("{name}"))
+            .filter(|(a, b)| !format!("{a}{b}").contains(['*', '?', '{']));
+        let (before, after) = split.ok_or_else(|| {
+            format!("{text:?} must have {{stem}} or {{name}} once, and no wildcard")
+        })?;
+        Ok(Self {
+            from_root: text.starts_with('/'),
+            before: before.into(),
+            by_stem: path.contains("{stem}"),
+            after: after.into(),
+        })
+    }
+}
+
+impl Companion {
+    pub(crate) fn filled(&self, part: &OsStr) -> OsString {
+        [self.before.as_ref(), self.after.as_ref()].map(|text: &OsStr| text).join(part)
+    }
+
+    /// What stands for the placeholder, if `name` is that of such a companion.
+    pub(crate) fn part_of<'n>(&self, name: &'n OsStr) -> Option<&'n OsStr> {
+        let part = name
+            .as_bytes()
+            .strip_prefix(self.before.as_bytes())?
+            .strip_suffix(self.after.as_bytes())?;
+        (!self.from_root && !part.is_empty() && part.len() < name.len())
+            .then(|| OsStr::from_bytes(part))
+    }
+}
+
+deserialize_checked!(EntryPattern, Companion);
+
+/// In each object at `within`, `member` may be set to null where it is the same as `same_as`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Declared")]
+pub(crate) struct Repeat(pub(crate) Declared);
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Declared {
+    /// Keys from the top, joined by dots. `*` is every member or element.
+    #[serde(default)]
+    pub(crate) within: String,
+    pub(crate) member: String,
+    pub(crate) same_as: String,
+}
+
+crate::model::schema_parts::same_schema!(Repeat => Declared);
+
+impl TryFrom<Declared> for Repeat {
+    type Error = &'static str;
+
+    fn try_from(declared: Declared) -> Result<Self, Self::Error> {
+        if declared.member == declared.same_as {
+            return Err("`member` and `same_as` name the same member, which would be lost");
+        }
+        Ok(Self(declared))
+    }
+}

@@ -1,0 +1,124 @@
+//! The `setting` tables, each of which says where a tool keeps one of its own retention settings.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::schema_parts::same_schema;
+use crate::model::units::{parse_duration, parse_size};
+
+/// The limit of gleaner's that a setting raises.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Raises {
+    /// Nothing that is younger goes, for any reason.
+    Grace,
+    Ttl,
+    Cap,
+    Budget,
+}
+
+/// One of a tool's own settings, which wins where it keeps longer than gleaner would.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+struct SettingTable {
+    /// The variable that holds it, as `$NAME`.
+    variable: Option<String>,
+    /// Or the JSON or TOML file that holds it, below the store's root or the agent's home.
+    file: Option<PathBuf>,
+    /// Its key in that file, with dots between the levels.
+    key: Option<String>,
+    raises: Option<Raises>,
+    /// What a bare 1 means, such as "1d" or "1GiB".
+    unit: Option<String>,
+    /// The same, for a number that is followed by one of these.
+    suffixes: BTreeMap<String, String>,
+    /// For a switch: the value at which the tool deletes nothing.
+    keeps_all_when: Option<bool>,
+    /// The buckets that it bears on. By default, all.
+    buckets: Vec<String>,
+    /// Switches this table off.
+    ignore: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "SettingTable")]
+pub(crate) struct ToolSetting {
+    pub(crate) source: Source,
+    pub(crate) raises: Raises,
+    pub(crate) scale: Scale,
+    pub(crate) buckets: Vec<String>,
+    pub(crate) ignore: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    Variable(String),
+    File { name: PathBuf, key: String },
+}
+
+#[derive(Debug)]
+pub(crate) enum Scale {
+    /// The seconds or bytes that 1 means, by what follows the number.
+    Units(BTreeMap<String, u64>),
+    Switch {
+        keeps_all_when: bool,
+    },
+}
+
+impl TryFrom<SettingTable> for ToolSetting {
+    type Error = String;
+
+    fn try_from(table: SettingTable) -> Result<Self, String> {
+        let is_below =
+            |file: &Path| file.components().all(|part| matches!(part, Component::Normal(_)));
+        let variable = table.variable.as_deref().map(|text| text.strip_prefix('$'));
+        let source =
+            match (variable, table.file, table.key) {
+                (Some(Some(name)), None, None) => Source::Variable(name.to_owned()),
+                (None, Some(name), Some(key)) if is_below(&name) => Source::File { name, key },
+                _ => return Err(
+                    "a setting needs a variable such as \"$NAME\", or a relative file and a key"
+                        .into(),
+                ),
+            };
+        let mut units = table.suffixes;
+        units.extend(table.unit.map(|unit| (String::new(), unit)));
+        let (raises, scale) = match (table.raises, table.keeps_all_when) {
+            (Some(raises), None) if !units.is_empty() => {
+                let parse = |(suffix, unit): (String, String)| {
+                    let amount = match raises {
+                        Raises::Grace | Raises::Ttl => {
+                            parse_duration(&unit).map(|time| time.as_secs())
+                        }
+                        Raises::Cap | Raises::Budget => parse_size(&unit),
+                    };
+                    amount.map(|amount| (suffix, amount)).map_err(|error| error.to_string())
+                };
+                (raises, Scale::Units(units.into_iter().map(parse).collect::<Result<_, _>>()?))
+            }
+            (None, Some(keeps_all_when)) => (Raises::Grace, Scale::Switch { keeps_all_when }),
+            _ => return Err("a setting needs raises and a unit, or keeps_all_when".into()),
+        };
+        Ok(Self { source, raises, scale, buckets: table.buckets, ignore: table.ignore })
+    }
+}
+
+/// A setting that bears on an agent's trees. Those have a wait, and no other limit.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "ToolSetting")]
+pub(crate) struct TreeSetting(pub(crate) ToolSetting);
+
+impl TryFrom<ToolSetting> for TreeSetting {
+    type Error = &'static str;
+
+    fn try_from(setting: ToolSetting) -> Result<Self, Self::Error> {
+        let fits = setting.raises == Raises::Grace && setting.buckets.is_empty();
+        fits.then_some(Self(setting))
+            .ok_or("an agent's setting has no buckets, and can only raise \"grace\"")
+    }
+}
+
+same_schema!(ToolSetting, TreeSetting => SettingTable);

@@ -1,0 +1,79 @@
+//! What a walk learns of one region: an output, or the rest of a tree.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use gleaner_fs::Usage;
+
+use super::link::Link;
+
+/// One example of something. The least path is kept, so that reports do not vary between runs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Example<T = PathBuf>(Option<T>);
+
+impl<T: Ord> Example<T> {
+    pub(crate) fn note(&mut self, found: T) {
+        if self.0.as_ref().is_none_or(|known| found < *known) {
+            self.0 = Some(found);
+        }
+    }
+
+    pub(crate) fn get(&self) -> Option<&T> {
+        self.0.as_ref()
+    }
+
+    fn absorb(&mut self, other: Self) {
+        if let Some(found) = other.0 {
+            self.note(found);
+        }
+    }
+}
+
+/// The root of the working copy whose index answers for a path.
+pub(crate) type Owner = Option<Arc<Path>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) usage: Usage,
+    pub(crate) newest: Option<SystemTime>,
+    pub(crate) precious: Example,
+    /// A file that a `keep` pattern matches, and that pattern.
+    pub(crate) kept: Example<(PathBuf, String)>,
+    /// A file that some process has locked.
+    pub(crate) busy: Example,
+    pub(crate) mount: Example,
+    /// A folder that this user could not empty.
+    pub(crate) foreign: Example,
+    pub(crate) unreadable: Example<String>,
+    pub(crate) repositories: Vec<PathBuf>,
+    pub(crate) lock_files: Vec<PathBuf>,
+    pub(crate) images: Vec<(PathBuf, Owner)>,
+    pub(crate) links: Vec<Link>,
+}
+
+impl Findings {
+    pub(crate) fn saw(&mut self, modified: SystemTime) {
+        self.newest = self.newest.max(Some(modified));
+    }
+
+    pub(crate) fn absorb_activity(&mut self, other: Self) {
+        self.newest = self.newest.max(other.newest);
+        self.unreadable.absorb(other.unreadable);
+    }
+
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        self.usage.absorb(other.usage);
+        self.newest = self.newest.max(other.newest);
+        self.precious.absorb(other.precious);
+        self.kept.absorb(other.kept);
+        self.busy.absorb(other.busy);
+        self.mount.absorb(other.mount);
+        self.foreign.absorb(other.foreign);
+        self.unreadable.absorb(other.unreadable);
+        self.repositories.append(&mut other.repositories);
+        self.lock_files.append(&mut other.lock_files);
+        self.images.append(&mut other.images);
+        self.links.append(&mut other.links);
+    }
+}

@@ -1,0 +1,133 @@
+//! Sizes and ages whole folders, with no interest in what is in them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
+
+use super::findings::Findings;
+use crate::config::paths::KeepPattern;
+use crate::model::error::cannot;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Everything counts, and repositories and mounts are noted.
+    Size,
+    /// Git's own folders are left out, and no file is opened.
+    Activity,
+    /// The same for a git folder, but without a split index's shared part, which git dates on each read.
+    GitActivity,
+}
+
+/// A question about an entry of the folder at a path.
+type Test<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
+
+/// The findings for each of `folders`.
+pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
+    Measure::new(purpose).run(folders, gleaner_fs::walk)
+}
+
+/// The same for one small folder, with no thread but this one.
+pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
+    Measure::new(purpose).run(&[folder.to_owned()], gleaner_fs::walk_alone).swap_remove(0)
+}
+
+/// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious.
+pub(crate) fn measure_keeping(
+    folders: &[PathBuf],
+    keep: &[KeepPattern],
+    is_precious: &Test,
+) -> Vec<Findings> {
+    Measure { keep, is_precious, ..Measure::new(Purpose::Size) }.run(folders, gleaner_fs::walk)
+}
+
+struct Measure<'a> {
+    keep: &'a [KeepPattern],
+    is_precious: &'a Test<'a>,
+    purpose: Purpose,
+    findings: Vec<Mutex<Findings>>,
+}
+
+struct Place {
+    root: usize,
+    path: PathBuf,
+    /// The root's device and how to measure on it, once the root has been read.
+    filesystem: Option<(u64, Sizer)>,
+}
+
+impl Measure<'_> {
+    fn new(purpose: Purpose) -> Self {
+        Self { purpose, keep: &[], is_precious: &|_, _| false, findings: Vec::new() }
+    }
+
+    fn run(mut self, folders: &[PathBuf], walk: fn(&Self, Vec<(PathBuf, Place)>)) -> Vec<Findings> {
+        self.findings = folders.iter().map(|_| Mutex::default()).collect();
+        let start = |(root, path): (usize, &PathBuf)| {
+            (path.clone(), Place { root, path: path.clone(), filesystem: None })
+        };
+        walk(&self, folders.iter().enumerate().map(start).collect());
+        self.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
+    }
+
+    fn read(&self, place: &Place, dir: &Dir, found: &mut Findings) -> io::Result<Descent<Place>> {
+        let metadata = dir.metadata()?;
+        let (device, sizer) =
+            place.filesystem.unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
+        let mut descent = Vec::new();
+        if metadata.leaves(device) {
+            found.mount.note(place.path.clone());
+            return Ok(descent);
+        }
+        found.saw(metadata.modified);
+        found.usage.add_folder(sizer, &metadata);
+        for entry in dir.list()?.iter() {
+            if let Some(pattern) =
+                self.keep.iter().find(|pattern| pattern.matches(&place.path.join(entry.name)))
+            {
+                found.kept.note((place.path.join(entry.name), pattern.text.clone()));
+            }
+            if (self.is_precious)(&place.path, entry) {
+                found.precious.note(place.path.join(entry.name));
+            }
+            if entry.name == ".git" {
+                found.repositories.push(place.path.clone());
+            }
+            if self.purpose == Purpose::GitActivity
+                && entry.name.as_encoded_bytes().starts_with(b"sharedindex.")
+            {
+                continue;
+            }
+            if entry.kind != FileKind::Folder {
+                let metadata = dir.metadata_of(entry.name)?;
+                found.saw(metadata.modified);
+                if self.purpose == Purpose::Size {
+                    found.usage.add(sizer, dir, entry.name, &metadata);
+                }
+            } else if self.purpose == Purpose::Size || entry.name != ".git" {
+                let below = Place {
+                    root: place.root,
+                    path: place.path.join(entry.name),
+                    filesystem: Some((device, sizer)),
+                };
+                descent.push((entry.name.to_owned(), below));
+            }
+        }
+        Ok(descent)
+    }
+}
+
+impl Visitor for Measure<'_> {
+    type Place = Place;
+
+    fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
+        let mut found = Findings::default();
+        let descent =
+            folder.and_then(|dir| self.read(&place, dir, &mut found)).unwrap_or_else(|error| {
+                found.unreadable.note(cannot("read", &place.path, &error));
+                Vec::new()
+            });
+        self.findings[place.root].lock().unwrap().absorb(found);
+        descent
+    }
+}

@@ -1,0 +1,109 @@
+//! agentic-os's leases.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gleaner_fs::Liveness;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::reader::{Probe, at, branch, files_ending, hold, json};
+use crate::holds::claims::{Effect, Target};
+use crate::holds::recorded_process::Recorded;
+use crate::model::error::cannot;
+use crate::model::paths::resolved;
+use crate::model::report::system_time;
+use crate::model::text::inert;
+use crate::model::{Answer, Hold, HoldKind};
+
+/// How long agentic-os itself waits for a dead session to come back.
+const GRACE: Duration = Duration::from_hours(24);
+
+#[derive(Deserialize)]
+enum Format {
+    #[serde(rename = "agentic-os.native-lease.v1")]
+    One,
+}
+
+#[derive(Deserialize)]
+struct Lease {
+    #[serde(rename = "format")]
+    _format: Format,
+    id: String,
+    pid: u32,
+    process_start: Option<String>,
+    session_root: Option<PathBuf>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    artifacts: Option<Vec<Artifact>>,
+    dead_since: Option<Timestamp>,
+    released: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Artifact {
+    repository: Option<PathBuf>,
+    worktree: PathBuf,
+    branch: Option<String>,
+}
+
+pub(super) fn probe(probe: &mut Probe) {
+    let on_macos = probe.env.home().join("Library/Caches/agentic-os/native-shadow");
+    let mut everything =
+        vec![Target::Agent(probe.agent.to_owned()), Target::Below(probe.home.clone())];
+    let mut failure = None;
+    for home in [probe.home.clone(), on_macos] {
+        for file in files_ending(&home.join("leases"), "json")
+            .map_err(|reason| failure = Some(reason))
+            .unwrap_or_default()
+        {
+            match lease(probe, &file) {
+                Ok(targets) => everything.extend(targets),
+                Err(_) if probe.is_abandoned(&file) => {}
+                Err(reason) => failure = Some(reason),
+            }
+        }
+    }
+    // As agentic-os itself has it: one unreadable lease makes every worktree count as live.
+    if let Some(reason) = failure {
+        probe.claim(everything, &Effect::Hold(Hold::unknown(reason)), None);
+    }
+}
+
+fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
+    let Some(lease) = json::<Lease>(file)? else { return Ok(Vec::new()) };
+    let root = lease.session_root.iter().filter(|root| root.is_absolute());
+    let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();
+    for artifact in lease.artifacts.iter().flatten() {
+        targets.extend(at(&artifact.worktree));
+        targets.extend(
+            artifact.branch.as_ref().map(|name| branch(artifact.repository.as_deref(), name)),
+        );
+    }
+    let session = format!("the agentic-os session {}", inert(&lease.id));
+    let process = Recorded::new(file, lease.pid, lease.process_start.as_deref());
+    // agentic-os notes a death where it can see the process, which gleaner may not.
+    let running = process
+        .hold(probe.sight, HoldKind::Running, &format!("{session} is running"))
+        .filter(|_| lease.dead_since.is_none() || process.liveness(probe.sight) == Liveness::Alive);
+    let effect = if let Some(released) = lease.released {
+        Effect::Ended(system_time(released))
+    } else if let Some(running) = running {
+        Effect::Hold(running)
+    } else {
+        let written = file.metadata().and_then(|metadata| metadata.modified());
+        let (since, wait) = match lease.dead_since {
+            Some(since) => (system_time(since), Some(GRACE)),
+            None => (written.map_err(|error| cannot("read", file, &error))?, probe.abandon_after.0),
+        };
+        match wait.and_then(|wait| since.checked_add(wait)) {
+            Some(given_up) if given_up < probe.env.now() => Effect::Ended(given_up),
+            _ => hold(
+                HoldKind::Resumable,
+                format!("{session} stopped without ending"),
+                "release it in agentic-os, or wait",
+            ),
+        }
+    };
+    probe.claim(targets.clone(), &effect, Some(&lease.id));
+    Ok(targets)
+}

@@ -1,0 +1,63 @@
+//! Claude Code's session files and worktree locks.
+
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Liveness, Sight};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::claude_jobs;
+use super::reader::{Probe, at, json, start_text};
+use crate::holds::claims::Effect;
+use crate::holds::recorded_process::Recorded;
+use crate::model::error::cannot;
+use crate::model::{Answer, HoldKind};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionFile {
+    pid: u32,
+    cwd: PathBuf,
+    session_id: Option<String>,
+    proc_start: Option<Value>,
+    pid_domain: Option<String>,
+}
+
+pub(super) fn probe(probe: &mut Probe) {
+    probe.each_process_file(&probe.home.join("sessions"), session);
+    claude_jobs::probe(probe);
+}
+
+fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
+    let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
+    let start = start_text(session.proc_start);
+    let process = Recorded {
+        namespace: session.pid_domain.as_deref(),
+        ..Recorded::new(file, session.pid, start.as_deref())
+    };
+    let doing = format!("Claude Code (pid {}) has a session in it", session.pid);
+    if let Some(hold) = process.hold(probe.sight, HoldKind::Running, &doing) {
+        // By its folder, because the id can be stale.
+        let target =
+            at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
+        probe.claim([target], &Effect::Hold(hold), session.session_id.as_deref());
+    }
+    Ok(())
+}
+
+/// Whether a worktree's lock is Claude Code's own, and its process is provably dead. The reason then
+/// reads `claude agent NAME (pid N)` or `claude session NAME (pid N start TIME)`.
+pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
+    let stale = || {
+        let rest =
+            reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
+        let (_, process) = rest.strip_suffix(')')?.rsplit_once(" (pid ")?;
+        let (pid, start) = process
+            .split_once(" start ")
+            .map_or((process, None), |(pid, start)| (pid, Some(start)));
+        let file = git_dir.join("locked");
+        let process = Recorded::new(&file, pid.parse().ok()?, start);
+        Some(process.liveness(&Sight::default()) == Liveness::Dead)
+    };
+    stale().unwrap_or(false)
+}

@@ -1,0 +1,105 @@
+//! Claude Code's background jobs. One can be resumed with no process running, so its record alone
+//! says whether it still needs its folders.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::reader::{Probe, at, branch, children, hold, json, name_of};
+use crate::holds::claims::Effect;
+use crate::model::error::cannot;
+use crate::model::text::inert;
+use crate::model::{Answer, Hold, HoldKind};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Job {
+    state: String,
+    tempo: Option<String>,
+    cwd: Option<PathBuf>,
+    worktree_path: Option<PathBuf>,
+    worktree_branch: Option<String>,
+    in_flight: Option<InFlight>,
+    routine: Option<Value>,
+    self_wake: Option<bool>,
+    intent: Option<String>,
+    initial_prompt: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct InFlight {
+    #[serde(default)]
+    kinds: Vec<String>,
+}
+
+impl Job {
+    /// Such a job is `done` between two of its runs.
+    fn recurs(&self) -> bool {
+        let mut kinds = self.in_flight.iter().flat_map(|in_flight| &in_flight.kinds);
+        let mut prompts = self.intent.iter().chain(&self.initial_prompt);
+        self.routine.is_some()
+            || self.self_wake == Some(true)
+            || kinds.any(|kind| kind == "session_cron")
+            || prompts.any(|prompt| prompt.trim_start().to_lowercase().starts_with("/loop"))
+    }
+
+    /// `None` if it is over.
+    fn effect(&self, name: &str) -> Option<Effect> {
+        let resumable = |why: &str| {
+            let detail = format!("the background session {name} of Claude Code {why}");
+            Some(hold(HoldKind::Resumable, detail, "finish or delete that session"))
+        };
+        match self.state.as_str() {
+            "working" | "blocked" => resumable("is unfinished"),
+            // The state is that of its last turn, and the tempo shows that another has begun.
+            "done" | "failed" | "stopped" if self.tempo.as_deref() == Some("active") => {
+                resumable("is at work again")
+            }
+            "done" if self.recurs() => resumable("will run again"),
+            "done" | "failed" | "stopped" => None,
+            other => Some(hold(
+                HoldKind::Unknown,
+                format!("the background session {name} of Claude Code is {}", inert(other)),
+                "delete that session, or upgrade gleaner",
+            )),
+        }
+    }
+}
+
+pub(super) fn probe(probe: &mut Probe) {
+    let jobs = probe.home.join("jobs");
+    let pins = json::<HashSet<String>>(&jobs.join("pins.json")).map(Option::unwrap_or_default);
+    for folder in probe.or_hold_all(children(&jobs)).unwrap_or_default() {
+        let (id, file) = (name_of(&folder), folder.join("state.json"));
+        let pin = match &pins {
+            Ok(ids) => ids.contains(&id).then(|| {
+                let detail = format!("the background session {} is pinned", inert(&id));
+                hold(HoldKind::Pinned, detail, "unpin it in Claude Code")
+            }),
+            // Any job may be pinned then, but nothing else.
+            Err(reason) => Some(Effect::Hold(Hold::unknown(reason))),
+        };
+        let read = claim_job(probe, &id, &file, pin.as_ref());
+        if read.is_err() && (pin.is_some() || !probe.is_abandoned(&file)) {
+            probe.or_hold_all(read);
+        }
+    }
+}
+
+fn claim_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> Answer<()> {
+    let Some(job) = json::<Job>(file)? else { return Ok(()) };
+    let folders = [&job.cwd, &job.worktree_path].into_iter().flatten();
+    let mut targets: Vec<_> = folders.filter_map(|path| at(path)).collect();
+    let names_no_folder = targets.is_empty();
+    targets
+        .extend(job.worktree_branch.iter().map(|name| branch(job.worktree_path.as_deref(), name)));
+    for effect in job.effect(&inert(id)).iter().chain(pin) {
+        if names_no_folder {
+            return Err(cannot("understand", file, &"it names no folder"));
+        }
+        probe.claim(targets.clone(), effect, Some(id));
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Cortex's registry of the sessions that use its graphs.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::reader::{Probe, json, start_text};
+use crate::holds::claims::{Effect, Target};
+use crate::holds::recorded_process::Recorded;
+use crate::model::paths::resolved;
+use crate::model::{Answer, HoldKind};
+
+#[derive(Deserialize)]
+struct Registration {
+    claude_pid: u32,
+    claude_start_time: Option<Value>,
+    project_root: Option<PathBuf>,
+}
+
+pub(super) fn probe(probe: &mut Probe) {
+    probe.each_process_file(&probe.home.join("session-registry"), registration);
+}
+
+fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
+    let Some(Registration { claude_pid: pid, claude_start_time, project_root }) = json(file)?
+    else {
+        return Ok(());
+    };
+    let start = start_text(claude_start_time);
+    let store = probe.agent.to_owned();
+    let graph = project_root
+        .filter(|root| root.is_absolute())
+        .map(|root| Target::Caches { store: store.clone(), project: resolved(&root) });
+    let what = if graph.is_some() { "uses it" } else { "does not say which graph it uses" };
+    let doing = format!("a Cortex session (pid {pid}) {what}");
+    let process = Recorded::new(file, pid, start.as_deref());
+    if let Some(hold) = process.hold(probe.sight, HoldKind::InUse, &doing) {
+        probe.claim([graph.unwrap_or(Target::Agent(store))], &Effect::Hold(hold), None);
+    } else if let Ok(used) = file.metadata().and_then(|metadata| metadata.modified()) {
+        // Reading a graph moves no date in it, so this is the only trace of its last use.
+        probe.claim(graph, &Effect::Ended(used), None);
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Reads the agents' own records for signs of life, where a profile's data cannot say how.
+
+pub(crate) mod agentic_os;
+pub(crate) mod claude_code;
+pub(crate) mod claude_jobs;
+pub(crate) mod claude_squad;
+pub(crate) mod codeaf;
+pub(crate) mod codex;
+pub(crate) mod cortex;
+pub(crate) mod reader;
+
+use gleaner_fs::{FileLocks, Sight};
+
+use reader::Probe;
+
+use super::claims::Claim;
+use super::tool_settings::Retention;
+use crate::config::Config;
+use crate::model::Environment;
+
+/// What the agents' own settings ask for their trees, each with its agent's name.
+pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String, Retention)> {
+    let mut retentions = Vec::new();
+    for (agent, profile) in config.agent.iter().filter(|(_, profile)| !profile.setting.is_empty()) {
+        let home = profile.home.resolve(env).unwrap_or_else(|| env.home().to_owned());
+        let asked = profile.setting.values().filter_map(|setting| setting.0.read(env, &home));
+        retentions.extend(asked.map(|retention| (agent.clone(), retention)));
+    }
+    retentions
+}
+
+/// Reads the agents' own signs of life.
+pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
+    let (locks, sight) = (FileLocks::default(), Sight::default());
+    let mut claims = Vec::new();
+    for (agent, profile) in &config.agent {
+        let read = match agent.as_str() {
+            "agentic-os" => agentic_os::probe,
+            "claude-code" => claude_code::probe,
+            "claude-squad" => claude_squad::probe,
+            "codeaf" => codeaf::probe,
+            "codex" => codex::probe,
+            "cortex" => cortex::probe,
+            _ => continue,
+        };
+        if let Some(home) = profile.home.resolve(env) {
+            let abandon_after = config.sessions.abandon_after;
+            read(&mut Probe {
+                env,
+                agent,
+                home,
+                locks: &locks,
+                sight: &sight,
+                abandon_after,
+                claims: &mut claims,
+            });
+        }
+    }
+    claims
+}

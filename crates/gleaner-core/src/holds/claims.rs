@@ -1,0 +1,100 @@
+//! What sessions say about trees and branches: gleaner's own leases, and the agents' signs of life.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::leases::hashed::HashedFolder;
+use crate::model::Hold;
+use crate::state::ledger::sessions::ANY_BRANCH;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Target {
+    /// Every tree that this path lies in.
+    At(PathBuf),
+    /// Those, and every tree below it.
+    Below(PathBuf),
+    /// Every tree that the folder with this hash lies in.
+    Hashed(Arc<HashedFolder>),
+    /// The tree with this identity, wherever it has been moved.
+    Folder(String),
+    /// A branch, in the repository with this common git folder or else in any.
+    Branch { repository: Option<PathBuf>, name: String },
+    /// The entries of a store that belong to this project.
+    Caches { store: String, project: PathBuf },
+    /// All trees and branches of the profile with this name, and all entries of its store.
+    Agent(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Effect {
+    Hold(Hold),
+    /// The session is over, and the retention window counts from this moment at the earliest.
+    Ended(SystemTime),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    pub(crate) target: Target,
+    pub(crate) effect: Effect,
+    pub(crate) session: Option<String>,
+}
+
+impl Claim {
+    pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
+        match &self.target {
+            Target::At(path) => path.starts_with(tree),
+            Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
+            Target::Hashed(folder) => folder.may_be_in(tree),
+            Target::Folder(its) => Some(its.as_str()) == identity,
+            Target::Agent(agent) => agents.contains(&agent.as_str()),
+            Target::Branch { .. } | Target::Caches { .. } => false,
+        }
+    }
+
+    pub(crate) fn is_on_branch(&self, common_dir: &Path, branch: &str, agents: &[&str]) -> bool {
+        match &self.target {
+            Target::Branch { repository, name } => {
+                (name == branch || name == ANY_BRANCH)
+                    && repository.as_ref().is_none_or(|its| its == common_dir)
+            }
+            Target::Agent(agent) => agents.contains(&agent.as_str()),
+            Target::At(_)
+            | Target::Below(_)
+            | Target::Hashed(_)
+            | Target::Folder(_)
+            | Target::Caches { .. } => false,
+        }
+    }
+}
+
+/// What the claims on one item add up to.
+#[derive(Debug, Default)]
+pub(crate) struct Standing {
+    pub(crate) holds: Vec<Hold>,
+    pub(crate) ended: Option<SystemTime>,
+    /// The session with the weightiest hold, or else the one that ended last.
+    pub(crate) session: Option<String>,
+}
+
+impl<'a> FromIterator<&'a Claim> for Standing {
+    fn from_iter<I: IntoIterator<Item = &'a Claim>>(claims: I) -> Self {
+        let mut standing = Self::default();
+        let mut named = Vec::new();
+        for claim in claims {
+            let rank = match &claim.effect {
+                Effect::Hold(hold) => {
+                    standing.holds.push(hold.clone());
+                    Ok(hold.kind)
+                }
+                Effect::Ended(moment) => {
+                    standing.ended = standing.ended.max(Some(*moment));
+                    Err(std::cmp::Reverse(*moment))
+                }
+            };
+            named.extend(claim.session.as_ref().map(|session| (rank, session)));
+        }
+        standing.session = named.into_iter().min().map(|(_, session)| session.clone());
+        standing
+    }
+}

@@ -1,0 +1,198 @@
+//! One session's record, and the state that follows from it.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use gleaner_fs::Liveness;
+
+use crate::git::layout::Checkout;
+use crate::holds::claims::{Claim, Effect, Target};
+use crate::model::text::quote;
+use crate::model::units::TimeLimit;
+use crate::model::{Hold, HoldKind, SessionState};
+use crate::state::ledger::sessions::{Lease, Phase};
+
+impl Lease {
+    pub(crate) fn tree(&self) -> Option<&Path> {
+        self.tree_identity.as_ref().map(|_| self.folder.as_path())
+    }
+
+    /// The tree, if it still is the folder that was registered and not a later one of that name.
+    pub(crate) fn registered_tree(&self) -> Option<&Path> {
+        let found = gleaner_fs::stat(self.tree()?).ok()?;
+        self.tree().filter(|_| Some(found.identity().to_string()) == self.tree_identity)
+    }
+
+    pub(crate) fn enter(&mut self, phase: Phase, now: SystemTime) {
+        self.phase = phase;
+        self.phase_since = now;
+    }
+
+    /// Looks whether the holder is alive, and says whether it was just found dead. One that cannot
+    /// be seen from here is not dead.
+    pub(crate) fn check_holder(&mut self, now: SystemTime) -> bool {
+        let died = self.phase == Phase::Active
+            && self.holder.as_ref().is_some_and(|holder| holder.liveness() == Liveness::Dead);
+        if died {
+            self.enter(Phase::FoundDead, now);
+        }
+        died
+    }
+
+    /// The state and when it began, after [`Self::check_holder`].
+    pub(crate) fn state(
+        &self,
+        now: SystemTime,
+        abandon_after: TimeLimit,
+    ) -> (SessionState, SystemTime) {
+        let found_dead = match self.phase {
+            Phase::Ended => return (SessionState::Ended, self.phase_since),
+            Phase::Paused => return (SessionState::Resumable, self.phase_since),
+            Phase::Active if self.holder.is_some() => {
+                return (SessionState::Running, self.phase_since);
+            }
+            Phase::Active | Phase::FoundDead => self.phase_since,
+        };
+        let silent = self.heartbeat.checked_add(self.ttl.unwrap_or_default());
+        let Some(silent) = silent.filter(|&silent| self.ttl.is_none() || silent < now) else {
+            return (SessionState::Running, self.started);
+        };
+        let dead = silent.max(found_dead);
+        match abandon_after.0.and_then(|wait| dead.checked_add(wait)) {
+            Some(abandoned) if abandoned < now => (SessionState::Ended, abandoned),
+            _ => (SessionState::Resumable, dead),
+        }
+    }
+
+    pub(crate) fn claims(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Claim> {
+        let id = quote(&self.id);
+        let hold = |kind, what: &str| {
+            Effect::Hold(Hold::new(
+                kind,
+                format!("session {id} {what}"),
+                format!("gleaner session end {id}"),
+            ))
+        };
+        let effect = match self.state(now, abandon_after) {
+            (SessionState::Running, _) => hold(HoldKind::Running, "is running"),
+            (SessionState::Resumable, _) if self.phase == Phase::Paused => {
+                hold(HoldKind::Resumable, "is paused")
+            }
+            (SessionState::Resumable, _) => hold(HoldKind::Resumable, "stopped without ending"),
+            (SessionState::Ended, moment) => Effect::Ended(moment),
+        };
+        // Work in a main checkout says nothing about the agents' trees that lie inside it.
+        let is_main = |tree| {
+            Checkout::at(tree)
+                .is_ok_and(|found| found.is_some_and(|checkout| !checkout.is_linked()))
+        };
+        let tree = self.tree().map(|tree| {
+            if is_main(tree) { Target::At(tree.into()) } else { Target::Below(tree.into()) }
+        });
+        let moved = self
+            .tree_identity
+            .clone()
+            .filter(|_| self.registered_tree().is_none())
+            .map(Target::Folder);
+        // If its repository has moved, or is not known, the name is held in every one.
+        let repository = self.tree().and(self.repository.clone()).filter(|path| path.is_dir());
+        let branches = self
+            .branches
+            .iter()
+            .map(|name| Target::Branch { repository: repository.clone(), name: name.clone() });
+        let claim = |target, effect: &Effect| Claim {
+            target,
+            effect: effect.clone(),
+            session: Some(self.id.clone()),
+        };
+        let mut claims: Vec<_> = tree
+            .iter()
+            .cloned()
+            .chain(moved)
+            .chain(branches)
+            .map(|target| claim(target, &effect))
+            .collect();
+        if let Some(image) = self.live_image() {
+            let detail = format!("session {id} declares the disk image {}", quote(image));
+            let effect = Effect::Hold(Hold::new(HoldKind::ImageBacked, detail, "delete the image"));
+            claims.extend(
+                tree.into_iter()
+                    .chain([Target::At(image.into())])
+                    .map(|target| claim(target, &effect)),
+            );
+        }
+        claims
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (id, parts) = (quote(&self.id), self.damage.join(" and "));
+        (!parts.is_empty()).then(|| {
+            format!("cannot read the {parts} of session {id}, so it holds all that it may have held: gleaner session end {id}")
+        })
+    }
+
+    pub(crate) fn live_image(&self) -> Option<&Path> {
+        let image = self.image.as_ref()?;
+        (!(image.existed && is_gone(&image.path))).then_some(&image.path)
+    }
+}
+
+/// Whether `path` was deleted. If its folder is missing too, its volume may only be away.
+pub(crate) fn is_gone(path: &Path) -> bool {
+    matches!(path.try_exists(), Ok(false)) && path.parent().is_some_and(Path::is_dir)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use gleaner_fs::Process;
+
+    use super::SessionState::{Ended, Resumable, Running};
+    use super::*;
+
+    fn at(seconds: u64) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+    }
+
+    /// A session that started at 0, and is given up after 100 seconds.
+    fn state(phase: Phase, since: u64, ttl: Option<u64>, now: u64) -> (SessionState, SystemTime) {
+        let holder = Process { pid: 1, started: 0, boot: String::new(), namespace: String::new() };
+        let lease = Lease {
+            number: None,
+            id: "a".into(),
+            folder: "/".into(),
+            tree_identity: None,
+            repository: None,
+            branches: Vec::new(),
+            check: None,
+            image: None,
+            holder: Some(holder),
+            ttl: ttl.map(Duration::from_secs),
+            started: at(0),
+            heartbeat: at(0),
+            phase,
+            phase_since: at(since),
+            damage: Vec::new(),
+        };
+        lease.state(at(now), TimeLimit(Some(Duration::from_secs(100))))
+    }
+
+    #[test]
+    fn a_live_process_or_a_fresh_heartbeat_is_running() {
+        assert_eq!(state(Phase::Active, 0, Some(10), 9_999).0, Running);
+        assert_eq!(state(Phase::FoundDead, 1, Some(10), 10).0, Running);
+        assert_eq!(state(Phase::FoundDead, 1, Some(10), 11), (Resumable, at(10)));
+    }
+
+    #[test]
+    fn a_crash_is_given_up_only_so_long_after_it_was_found() {
+        assert_eq!(state(Phase::FoundDead, 500, None, 600), (Resumable, at(500)));
+        assert_eq!(state(Phase::FoundDead, 500, None, 601), (Ended, at(600)));
+    }
+
+    #[test]
+    fn a_pause_never_expires() {
+        assert_eq!(state(Phase::Paused, 5, Some(10), 9_999), (Resumable, at(5)));
+    }
+}

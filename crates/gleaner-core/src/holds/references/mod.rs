@@ -1,0 +1,278 @@
+//! What points into a tree without a link in any working copy: the `PATH`, an agent's settings, a
+//! git hook, a service. The places to look, and the form of each file, are data in the config.
+//!
+//! A list that only records where a tool has been is never among them, or no tree would ever go.
+//! A file that cannot be parsed is searched as plain text, which finds more and never less.
+
+pub(crate) mod mentions;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use crate::config::Config;
+use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
+use crate::model::Environment;
+use crate::model::error::cannot;
+use crate::model::text::quote;
+
+const SIZE_LIMIT: u64 = 256 << 20;
+/// A wrapper names its program at the top. What is longer is a bundled program.
+const SCRIPT_LIMIT: u64 = 64 << 10;
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What points at a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pointer {
+    Link(PathBuf),
+    File(PathBuf),
+    Variable(String),
+    Command(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Reference {
+    pub(crate) pointer: Pointer,
+    /// Absolute, but otherwise as it is written.
+    pub(crate) target: PathBuf,
+    /// On whose behalf it points. What points from a tree into that same tree holds nothing.
+    pub(crate) origin: Option<PathBuf>,
+}
+
+/// The folders that `{checkout}`, `{git}` and `{output}` stand for.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) checkouts: Vec<&'a Path>,
+    /// Each git folder, with the folder in which its hooks run.
+    pub(crate) repositories: Vec<(&'a Path, &'a Path)>,
+    pub(crate) outputs: Vec<&'a Path>,
+}
+
+#[derive(Default)]
+pub(crate) struct References {
+    pub(crate) found: BTreeSet<Reference>,
+    /// Files that will never be readable as they are, and so must not stop every run.
+    pub(crate) warnings: BTreeSet<String>,
+    /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
+    pub(crate) failure: Option<String>,
+}
+
+impl References {
+    pub(crate) fn read(env: &Environment, config: &Config, around: &Surroundings) -> Self {
+        let of_agents = config.agent.values().flat_map(|profile| {
+            let home = profile.home.resolve(env);
+            profile.references.iter().map(move |source| (source, home.clone()))
+        });
+        let sources: Vec<_> =
+            config.references.iter().map(|source| (source, None)).chain(of_agents).collect();
+        let read = |(ReferenceSource(source), home): (&ReferenceSource, Option<PathBuf>)| {
+            let mut reader = Reader { env, around, source, references: Self::default() };
+            reader.read(home);
+            reader.references
+        };
+        sources.into_par_iter().map(read).reduce(Self::default, |mut all, mut more| {
+            all.found.append(&mut more.found);
+            all.warnings.append(&mut more.warnings);
+            Self { failure: all.failure.or(more.failure), ..all }
+        })
+    }
+}
+
+/// Reads one entry of a `references` list.
+struct Reader<'a> {
+    env: &'a Environment,
+    around: &'a Surroundings<'a>,
+    source: &'a Declared,
+    references: References,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, home: Option<PathBuf>) {
+        let Declared { at, via, command, form, .. } = self.source;
+        let mut given = Vec::from_iter(home);
+        if !via.is_empty() {
+            for place in via {
+                self.visit(place, &given, Form::Text, &self.source.keys);
+            }
+            // Those only led the way. Where they matter themselves, they have an entry of their own.
+            let named = std::mem::take(&mut self.references.found).into_iter();
+            let folders: BTreeSet<_> = named.map(|reference| reference.target).collect();
+            given = folders.into_iter().filter(|folder| folder.is_dir()).collect();
+        }
+        for place in at {
+            self.visit(place, &given, *form, if via.is_empty() { &self.source.keys } else { &[] });
+        }
+        if let Some(text) = self.output_of(command) {
+            let pointer = Pointer::Command(command.iter().map(quote).collect::<Vec<_>>().join(" "));
+            for line in mentions::lines(&text, &self.source.keys) {
+                self.note_paths(&pointer, &line, None, &[self.env.home()]);
+            }
+        }
+    }
+
+    fn visit(&mut self, place: &Place, given: &[PathBuf], form: Form, keys: &[String]) {
+        let alone = |folder: &Path| (folder.to_owned(), None);
+        let starts: Vec<(PathBuf, Option<&Path>)> = match &place.start {
+            Start::Root => vec![alone(Path::new("/"))],
+            Start::Home => vec![alone(self.env.home())],
+            Start::Given => given.iter().map(|folder| alone(folder)).collect(),
+            Start::Output => self.around.outputs.iter().map(|folder| alone(folder)).collect(),
+            Start::Checkout => {
+                self.around.checkouts.iter().map(|&root| (root.into(), Some(root))).collect()
+            }
+            Start::Git => self
+                .around
+                .repositories
+                .iter()
+                .map(|&(git, root)| (git.into(), Some(root)))
+                .collect(),
+            Start::Variable(name) => {
+                let listed = std::env::split_paths(self.env.variable(name).unwrap_or_default());
+                let folders = listed.filter(|folder| folder.is_absolute());
+                if place.levels.is_empty() {
+                    let pointer = Pointer::Variable(name.clone());
+                    let refer =
+                        |target| Reference { pointer: pointer.clone(), target, origin: None };
+                    return self.references.found.extend(folders.map(refer));
+                }
+                folders.map(|folder| (folder, None)).collect()
+            }
+        };
+        for (start, checkout) in starts {
+            for file in self.expand(start, place) {
+                let read = self.read_file(&file, checkout, form, keys);
+                self.note_error(&file, read);
+            }
+        }
+    }
+
+    fn expand(&mut self, start: PathBuf, place: &Place) -> Vec<PathBuf> {
+        let skip = &self.source.skip;
+        let is_wanted = |path: &PathBuf| {
+            skip.is_empty()
+                || !skip
+                    .covers(path.strip_prefix("/").unwrap_or(path), gleaner_fs::FileKind::Folder)
+        };
+        let mut paths = vec![start];
+        for level in &place.levels {
+            let mut below = Vec::new();
+            for folder in paths.into_iter().filter(is_wanted) {
+                let mut list = || {
+                    for entry in folder.read_dir()? {
+                        let entry = entry?;
+                        below.extend(level.matches(&entry.file_name()).then(|| entry.path()));
+                    }
+                    Ok(())
+                };
+                match level.literal() {
+                    Some(name) => below.push(folder.join(name)),
+                    None => self.note_error(&folder, list()),
+                }
+            }
+            paths = below;
+        }
+        paths.retain(is_wanted);
+        paths
+    }
+
+    fn read_file(
+        &mut self,
+        file: &Path,
+        checkout: Option<&Path>,
+        form: Form,
+        keys: &[String],
+    ) -> io::Result<()> {
+        let folder = file.parent().unwrap_or(file);
+        if file.symlink_metadata()?.is_symlink() {
+            self.references.found.insert(Reference {
+                pointer: Pointer::Link(file.into()),
+                target: folder.join(file.read_link()?),
+                origin: Some(file.into()),
+            });
+        }
+        if form == Form::Link || !file.metadata()?.is_file() {
+            return Ok(());
+        }
+        let bytes = if form == Form::Script {
+            script(file)?
+        } else {
+            gleaner_fs::read_bounded(file, SIZE_LIMIT)?
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
+        let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
+        let bases = [folder, checkout.unwrap_or(folder)];
+        let parsed: Option<serde_json::Value> = match form {
+            Form::Json => serde_json::from_str(text).ok(),
+            Form::Toml => toml::from_str(text).ok(),
+            Form::Link | Form::Text | Form::Script => None,
+        };
+        if let Some(value) = &parsed {
+            for (project, string) in mentions::strings(value, keys) {
+                let bases = project.map_or(bases, |project| [project; 2]);
+                self.note_paths(&pointer, string, project.or(Some(origin)), &bases);
+            }
+        } else {
+            for line in mentions::lines(text, if form == Form::Text { keys } else { &[] }) {
+                self.note_paths(&pointer, &line, Some(origin), &bases);
+            }
+        }
+        Ok(())
+    }
+
+    /// A relative path is tried from each of `bases`.
+    fn note_paths(
+        &mut self,
+        pointer: &Pointer,
+        line: &str,
+        origin: Option<&Path>,
+        bases: &[&Path],
+    ) {
+        for path in mentions::paths(line, self.env.home()) {
+            self.references.found.extend(bases.iter().map(|base| Reference {
+                pointer: pointer.clone(),
+                target: base.join(&path),
+                origin: origin.map(Into::into),
+            }));
+        }
+    }
+
+    /// A program that fails has nothing to list, as `crontab -l` has for a user with no crontab.
+    fn output_of(&mut self, words: &[String]) -> Option<String> {
+        let (program, arguments) = words.split_first()?;
+        let mut command = self.env.command(program.as_ref(), Path::new("/")).ok()?;
+        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let is_too_long = |silence| silence > COMMAND_TIMEOUT;
+        match command.spawn().and_then(|child| gleaner_fs::converse(child, &[], &is_too_long)) {
+            Ok(Some(output)) => return Some(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Ok(None) => self.note_error(program.as_ref(), Err(ErrorKind::TimedOut.into())),
+            Err(error) => self.note_error(program.as_ref(), Err(error)),
+        }
+        None
+    }
+
+    fn note_error(&mut self, path: &Path, result: io::Result<()>) {
+        let Err(error) = result else { return };
+        match error.kind() {
+            _ if gleaner_fs::leads_nowhere(&error) => {}
+            ErrorKind::PermissionDenied | ErrorKind::FileTooLarge | ErrorKind::TimedOut => {
+                let why = cannot("read", path, &error);
+                self.references.warnings.insert(format!("{why}; what it points into is not held"));
+            }
+            _ => self.references.failure = Some(cannot("read", path, &error)),
+        }
+    }
+}
+
+fn script(file: &Path) -> io::Result<Vec<u8>> {
+    let (mut bytes, file) = (Vec::new(), gleaner_fs::open_regular(file)?);
+    (&file).take(2).read_to_end(&mut bytes)?;
+    if bytes != b"#!" {
+        return Ok(Vec::new());
+    }
+    file.take(SCRIPT_LIMIT).read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,133 @@
+//! The `setting` tables, each of which says where a tool keeps one of its own retention settings.
+//!
+//! Such a setting is the user's word. It can only make gleaner keep more, and one that is not set
+//! does nothing: a tool's default is nobody's word.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
+use crate::model::error::{cannot, if_present};
+use crate::model::text::{inert, quote};
+use crate::model::{Answer, Environment, Hold, HoldKind};
+
+const SIZE_LIMIT: u64 = 16 << 20;
+
+/// What a setting asks for now.
+#[derive(Clone, Debug)]
+pub(crate) struct Retention {
+    pub(crate) raises: Raises,
+    /// Seconds or bytes. `None` is no limit at all, which a setting that cannot be read may mean too.
+    pub(crate) amount: Option<u64>,
+    /// For what stays because of it.
+    pub(crate) hold: Hold,
+}
+
+impl Retention {
+    /// Its hold, if it keeps outright what was last used at that moment.
+    pub(crate) fn hold_on(&self, last_used: SystemTime, now: SystemTime) -> Option<Hold> {
+        let idle = now.duration_since(last_used).unwrap_or_default();
+        let is_young = self.amount.is_none_or(|seconds| idle < Duration::from_secs(seconds));
+        (self.raises == Raises::Grace && is_young).then(|| self.hold.clone())
+    }
+}
+
+impl ToolSetting {
+    /// `None` if it is not set, or asks for nothing. `folder` is the tool's own.
+    pub(crate) fn read(&self, env: &Environment, folder: &Path) -> Option<Retention> {
+        if self.ignore {
+            return None;
+        }
+        let (name, value) = match &self.source {
+            Source::Variable(name) => {
+                (inert(name), Ok(env.variable(name).map(|value| value.to_string_lossy().into())))
+            }
+            Source::File { name, key } => {
+                let file = folder.join(name);
+                (format!("{} in {}", inert(key), quote(&file)), value_in(&file, key))
+            }
+        };
+        let unknown = |why: &str| (None, Hold::unknown(format!("{name} is not known: {why}")));
+        let (amount, hold) = match value.transpose()? {
+            Ok(value) => {
+                let (text, shown) = (value.trim(), inert(value.trim()));
+                let detail = format!("{name} is {shown}, which keeps it");
+                let hold = Hold::new(HoldKind::WithinLimits, detail, "change that setting");
+                match &self.scale {
+                    _ if text.is_empty() => return None,
+                    Scale::Units(units) => match amount_of(text, units) {
+                        Some(amount) => (Some(amount), hold),
+                        None => unknown(&format!("{shown} is no amount that it can have")),
+                    },
+                    Scale::Switch { keeps_all_when } => match switch_of(text) {
+                        Some(state) if state == *keeps_all_when => (None, hold),
+                        Some(_) => return None,
+                        None => unknown(&format!("{shown} is neither true nor false")),
+                    },
+                }
+            }
+            Err(reason) => unknown(&reason),
+        };
+        Some(Retention { raises: self.raises, amount, hold })
+    }
+}
+
+/// The value at `key`, as text.
+fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
+    let bytes = match if_present(gleaner_fs::read_bounded(file, SIZE_LIMIT)) {
+        Ok(Some(bytes)) => bytes,
+        Ok(None) if file.is_symlink() => {
+            return Err(cannot("read", file, &"it is a link that leads nowhere"));
+        }
+        Ok(None) => return Ok(None),
+        Err(error) => return Err(cannot("read", file, &error)),
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    let parsed: Result<Value, String> = if file.extension().is_some_and(|its| its == "toml") {
+        toml::from_str(text).map_err(|error| error.message().to_owned())
+    } else {
+        // Several tools allow comments in their JSON.
+        jsonc_parser::parse_to_serde_value(text, &jsonc_parser::ParseOptions::default())
+            .map_err(|error| error.to_string())
+    };
+    let mut value = parsed.map_err(|error| cannot("understand", file, &error))?;
+    for name in key.split('.') {
+        value = match value {
+            Value::Object(mut members) => members.remove(name).unwrap_or_default(),
+            Value::Null => Value::Null,
+            _ => {
+                return Err(cannot("understand", file, &format!("{} is in no table", inert(name))));
+            }
+        };
+    }
+    Ok(match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    })
+}
+
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_precision_loss,
+    clippy::cast_sign_loss,
+    reason = "it is not negative, and the cast saturates"
+)]
+fn amount_of(text: &str, units: &BTreeMap<String, u64>) -> Option<u64> {
+    units.iter().find_map(|(suffix, &unit)| {
+        let number: f64 = text.strip_suffix(suffix.as_str())?.trim().parse().ok()?;
+        (number >= 0.0).then(|| (number * unit as f64).ceil() as u64)
+    })
+}
+
+fn switch_of(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "1" | "on" | "yes" => Some(true),
+        "false" | "0" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,10 @@
+//! Local branches, and the proofs that commits have landed.
+//!
+//! A branch is never deleted merely because it has no remote counterpart. Nothing here even asks.
+
+pub(crate) mod bases;
+pub(crate) mod content;
+pub(crate) mod judge;
+pub(crate) mod landing;
+pub(crate) mod purpose;
+pub(crate) mod survey;

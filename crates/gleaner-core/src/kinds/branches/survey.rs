@@ -1,0 +1,228 @@
+//! Reads a repository's branches, with a fixed number of git processes however many there are.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::bases::Bases;
+use super::landing::{Landing, Prover};
+use super::purpose::Purpose;
+use crate::config::Config;
+use crate::forge::{Forges, Tip};
+use crate::git::Git;
+use crate::git::history::Graph;
+use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
+use crate::git::settings::Setting;
+use crate::model::text::count;
+use crate::model::{Answer, Environment, Hold, HoldKind};
+
+#[derive(Debug)]
+pub(crate) struct RepositoryFacts {
+    pub(crate) common_dir: PathBuf,
+    /// Its main checkout, or for a bare one, itself.
+    pub(crate) path: PathBuf,
+    pub(super) purpose: Purpose,
+    pub(crate) bases: Bases,
+    pub(crate) settings: Vec<Setting>,
+    pub(crate) checked_out: Answer<Vec<CheckedOut>>,
+    pub(crate) branches: Vec<BranchFacts>,
+    refs: Refs,
+}
+
+#[derive(Debug)]
+pub(crate) struct BranchFacts {
+    pub(crate) name: String,
+    pub(crate) tip: String,
+    pub(crate) moved: SystemTime,
+    /// The commits that its reflog names.
+    pub(crate) former: Vec<String>,
+    pub(crate) agents: Vec<String>,
+    pub(crate) is_protected: bool,
+    /// No pattern or session names it, so it is considered only if its tree goes.
+    pub(crate) only_with_tree: bool,
+    /// `None` where something else holds it, so that no proof was looked for.
+    pub(crate) landing: Option<Landing>,
+}
+
+/// Which branches of a repository a run considers.
+#[derive(Debug, Default)]
+pub(crate) struct Interest {
+    pub(crate) by_pattern: bool,
+    pub(crate) all: bool,
+    pub(crate) of_sessions: HashSet<String>,
+    pub(crate) of_trees: HashSet<String>,
+    /// A tree may go, so the repository is read even if no branch is of interest.
+    pub(crate) for_trees: bool,
+}
+
+impl RepositoryFacts {
+    /// `None` if there is nothing of interest in it.
+    pub(crate) fn read(
+        env: &Environment,
+        config: &Config,
+        common_dir: &Path,
+        path: &Path,
+        interest: &Interest,
+    ) -> Answer<Option<Self>> {
+        let git = Git::in_git_dir(env, common_dir);
+        let is_named = |name: &str| {
+            interest.of_sessions.contains(name)
+                || (interest.by_pattern && (interest.all || config.is_session_branch(name)))
+        };
+        let refs = git.refs(&["refs/heads", "refs/remotes", "refs/tags"])?;
+        let is_wanted = |full: &&String| {
+            refs[*full].target.is_none()
+                && full
+                    .strip_prefix(HEADS)
+                    .is_some_and(|name| is_named(name) || interest.of_trees.contains(name))
+        };
+        let wanted: Vec<_> = refs.keys().filter(is_wanted).cloned().collect();
+        if wanted.is_empty() && !interest.for_trees {
+            return Ok(None);
+        }
+        let settings = git.settings()?;
+        let bases = Bases::find(config, &refs, &settings);
+        let reflogs = git.reflogs(&wanted)?;
+        let branch = |full: &String| {
+            let (name, reflog) =
+                (&full[HEADS.len()..], reflogs.get(full).map_or(&[][..], Vec::as_slice));
+            let written =
+                |path: PathBuf| path.symlink_metadata().and_then(|file| file.modified()).ok();
+            let moved = match reflog.iter().map(|(_, moved)| *moved).max() {
+                // No entry is later than the file that holds it, whatever clock dated it.
+                Some(logged) => written(common_dir.join("logs").join(full))
+                    .map_or(logged, |file| file.min(logged)),
+                None => written(common_dir.join(full)).unwrap_or(refs[full].committed),
+            };
+            BranchFacts {
+                name: name.to_owned(),
+                tip: refs[full].id.clone(),
+                moved,
+                former: reflog.iter().map(|(commit, _)| commit.clone()).collect(),
+                agents: config.agents_of_branch(name).map(Into::into).collect(),
+                is_protected: bases.protected.contains(name)
+                    || config.branches.protect.matches(name),
+                only_with_tree: !is_named(name),
+                landing: None,
+            }
+        };
+        let branches = wanted.iter().map(branch).collect();
+        let checked_out = checked_out(env, common_dir);
+        let has_a_session = (checked_out.iter().flatten())
+            .any(|used| used.root != common_dir && config.is_session_branch(&used.branch));
+        Ok(Some(Self {
+            common_dir: common_dir.into(),
+            path: path.into(),
+            purpose: Purpose::of(common_dir, path, &settings, has_a_session),
+            bases,
+            settings,
+            checked_out,
+            branches,
+            refs,
+        }))
+    }
+
+    /// Commits whose history will still be there when `going` has gone, so that the attic needs no copy.
+    pub(crate) fn staying_history(&self, git: Git, going: &[&str]) -> Vec<String> {
+        /// More commits than this are too many for a command line.
+        const MOST: usize = 2_000;
+        let mut staying: Vec<_> = self.bases.lasting().map(|base| base.tip.clone()).collect();
+        let local = self.bases.local().map(|base| base.tip.clone());
+        match local.clone().or_else(|| git.head().ok().flatten()) {
+            Some(tip) if staying.contains(&tip) => {}
+            // With a remote that was never fetched, nothing else says what the history is.
+            Some(tip) if staying.is_empty() && local.is_some() => staying.push(tip),
+            // The local branch may yet be reset, but hardly to before all this work began.
+            Some(tip) if going.len() <= MOST => {
+                staying.extend(git.common_ancestor(&[going, &[&tip]].concat()).ok().flatten());
+            }
+            _ => {}
+        }
+        staying.extend_from_slice(&self.bases.protected_tips);
+        staying
+    }
+
+    /// Looks for proofs for the branches at the indexes `unheld`. Then says, for each group of
+    /// `loose` commits, which only a worktree names, what holds that worktree.
+    pub(crate) fn prove(
+        &mut self,
+        env: &Environment,
+        config: &Config,
+        forges: &Forges,
+        unheld: &[usize],
+        loose: &[&[String]],
+    ) -> Vec<Vec<Hold>> {
+        let git = Git::in_git_dir(env, &self.common_dir);
+        let unsure: HashSet<_> =
+            unheld.iter().map(|&index| format!("{HEADS}{}", self.branches[index].name)).collect();
+        let staying: Vec<_> = self
+            .refs
+            .iter()
+            .filter(|(name, found)| !unsure.contains(*name) && found.target.is_none())
+            .map(|(_, found)| found.id.as_str())
+            .collect();
+        let mut commits: Vec<_> = loose.iter().copied().flatten().map(String::as_str).collect();
+        if !commits.is_empty() {
+            commits.extend(unheld.iter().map(|&index| self.branches[index].tip.as_str()));
+        }
+        let at_risk = git.graph(&commits, &staying);
+
+        let tip_of = |branch: &BranchFacts| Tip {
+            commit: branch.tip.clone(),
+            branch: Some(branch.name.clone()),
+            committed: self.refs[&format!("{HEADS}{}", branch.name)].committed,
+        };
+        let mut tips: Vec<_> = unheld.iter().map(|&index| tip_of(&self.branches[index])).collect();
+        let stranded = loose
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|commit| at_risk.as_ref().is_ok_and(|graph| graph.has(commit)));
+        tips.extend(stranded.map(|commit| Tip {
+            commit: commit.clone(),
+            branch: None,
+            committed: SystemTime::UNIX_EPOCH,
+        }));
+        let prover =
+            Prover { git, bases: &self.bases, by_content: config.branches.content_proof, forges };
+        let landings = if tips.is_empty() { HashMap::new() } else { prover.prove(&tips) };
+
+        for &index in unheld {
+            self.branches[index].landing = landings.get(&self.branches[index].tip).cloned();
+        }
+        let is_landed = |commit: &str| matches!(landings.get(commit), Some(Landing::Landed(..)));
+        let kept: Vec<_> = unheld
+            .iter()
+            .map(|&index| self.branches[index].tip.as_str())
+            .filter(|tip| !is_landed(tip))
+            .collect();
+        let holds = |commits: &[String]| match &at_risk {
+            Ok(graph) => {
+                only_here(graph, commits.iter().filter(|commit| !is_landed(commit)), &kept)
+            }
+            Err(reason) => Some(Hold::unknown(reason)),
+        };
+        let foreign = self.purpose.hold().filter(|_| self.purpose == Purpose::AnotherUsers);
+        loose
+            .iter()
+            .map(|commits| holds(commits).into_iter().chain(foreign.clone()).collect())
+            .collect()
+    }
+}
+
+fn only_here<'c>(
+    at_risk: &Graph,
+    commits: impl Iterator<Item = &'c String>,
+    kept_tips: &[&str],
+) -> Option<Hold> {
+    let (detail, release) =
+        match at_risk.reached_from(commits).difference(&at_risk.reached_from(kept_tips)).count() {
+            0 => return None,
+            1 => ("1 commit exists only here".to_owned(), "push it, or put it on a branch"),
+            commits => (
+                format!("{} exist only here", count(commits, "commit")),
+                "push them, or put them on a branch",
+            ),
+        };
+    Some(Hold::new(HoldKind::Unlanded, detail, release))
+}

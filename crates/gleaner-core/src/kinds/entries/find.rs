@@ -1,0 +1,95 @@
+//! Matches the buckets' patterns against a store's folders. Each folder is listed once, and no link
+//! is followed or taken for an entry.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use gleaner_fs::{Dir, Entry, FileKind, Listing};
+use globset::GlobSet;
+
+use crate::config::patterns::glob;
+use crate::config::stores::{Bucket, EntryPattern};
+use crate::model::error::{cannot, if_present};
+use crate::model::paths::child;
+
+/// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
+const OWN_PREFIX: &[u8] = b".gleaner-";
+
+pub(super) struct Finder<'a> {
+    root: &'a Path,
+    listings: HashMap<PathBuf, Rc<Listing>>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl<'a> Finder<'a> {
+    pub(super) fn new(root: &'a Path) -> Self {
+        Self { root, listings: HashMap::new(), warnings: Vec::new() }
+    }
+
+    fn list(&mut self, folder: &Path) -> Rc<Listing> {
+        let listing = self.listings.entry(folder.to_owned()).or_insert_with(|| {
+            let listed = if_present(Dir::open_exact(folder).and_then(|dir| dir.list()));
+            Rc::new(
+                listed
+                    .map_err(|error| self.warnings.push(cannot("read", folder, &error)))
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default(),
+            )
+        });
+        Rc::clone(listing)
+    }
+
+    /// The paths that one pattern matches.
+    pub(super) fn matches(&mut self, bucket: &Bucket, pattern: &EntryPattern) -> Vec<PathBuf> {
+        let mut level = vec![self.root.to_owned()];
+        for (depth, name) in pattern.names.iter().enumerate() {
+            let folders_only = pattern.folders_only || depth + 1 < pattern.names.len();
+            if name == "**" {
+                let mut next = 0;
+                while let Some(folder) = level.get(next).cloned() {
+                    level.extend(self.children(bucket, &[folder], "*", true));
+                    next += 1;
+                }
+            } else {
+                level = self.children(bucket, &level, name, folders_only);
+            }
+        }
+        level.retain(|path| {
+            bucket.holding.as_ref().is_none_or(|file| path.join(file).symlink_metadata().is_ok())
+        });
+        level
+    }
+
+    fn children(
+        &mut self,
+        bucket: &Bucket,
+        folders: &[PathBuf],
+        pattern: &str,
+        folders_only: bool,
+    ) -> Vec<PathBuf> {
+        let compiled = std::cell::LazyCell::new(|| GlobSet::new(glob(pattern)).unwrap_or_default());
+        let mut found = Vec::new();
+        for folder in folders {
+            let below_root = folder.strip_prefix(self.root).unwrap_or(folder);
+            let depth = below_root.iter().count();
+            let is_match = |entry: &Entry| {
+                let is_hidden =
+                    entry.name.as_encoded_bytes().starts_with(b".") && !pattern.starts_with('.');
+                (entry.kind == FileKind::Folder || (entry.kind == FileKind::File && !folders_only))
+                    && !is_hidden
+                    && !entry.name.as_encoded_bytes().starts_with(OWN_PREFIX)
+                    && (pattern == "*"
+                        || entry.name == pattern
+                        || (pattern.contains(['*', '?', '[', '{'])
+                            && compiled.is_match(entry.name)))
+                    && !bucket.skip.matches(below_root, depth, *entry)
+            };
+            found.extend(
+                self.list(folder).iter().filter(is_match).map(|entry| child(folder, entry.name)),
+            );
+        }
+        found
+    }
+}

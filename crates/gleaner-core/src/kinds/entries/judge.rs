@@ -1,0 +1,267 @@
+//! What holds an entry, and what the passes make of a store. Pure.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::SystemTime;
+
+use rayon::prelude::*;
+
+use super::passes;
+use super::passes::{Fate, Limits, Piece, Status};
+use super::projects::Whereabouts;
+use super::survey::{EntryFacts, StoreFacts};
+use crate::config::tool_settings::Raises;
+use crate::disk::findings::Findings;
+use crate::holds::claims::{Claim, Effect, Target};
+use crate::holds::guards::Guards;
+use crate::holds::tool_settings::Retention;
+use crate::kinds::trees;
+use crate::model::text::{inert, quote};
+use crate::model::units::{format_age, format_size};
+use crate::model::{Hold, HoldKind, Proof, Verdict};
+
+/// A shorter session id could be part of a name by chance.
+fn distinctive_id(claim: &Claim) -> Option<&str> {
+    claim.session.as_deref().filter(|id| id.len() >= 8)
+}
+
+/// The guards, narrowed to what can bear on one store, since it may have very many entries.
+pub(crate) struct StoreJudge<'a> {
+    store: &'a StoreFacts,
+    guards: &'a Guards,
+    everywhere: Vec<Hold>,
+    claims: Vec<&'a Claim>,
+    is_used: bool,
+    has_pins: bool,
+    has_mounts: bool,
+}
+
+pub(crate) struct Judgement {
+    /// For each entry, with when it was last used. `None` is [`within_limits`], which most are.
+    pub(crate) verdicts: Vec<(Option<Verdict>, SystemTime)>,
+    /// The limits that cannot be met, in words.
+    pub(crate) unmet: Vec<String>,
+}
+
+pub(crate) fn within_limits() -> Hold {
+    Hold::new(HoldKind::WithinLimits, "no rule asks for it", "tighten its limits")
+}
+
+impl<'a> StoreJudge<'a> {
+    pub(crate) fn new(store: &'a StoreFacts, guards: &'a Guards) -> Self {
+        let bears = |claim: &&Claim| match &claim.target {
+            Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
+            _ => {
+                matches!(claim.effect, Effect::Hold(_))
+                    && (distinctive_id(claim).is_some() || claim.is_on_tree(&store.root, None, &[]))
+            }
+        };
+        Self {
+            store,
+            guards,
+            everywhere: guards.blind_spots(),
+            claims: guards.claims.iter().filter(bears).collect(),
+            is_used: guards
+                .processes
+                .as_ref()
+                .is_ok_and(|table| table.use_within(&store.root).is_some()),
+            has_pins: !guards.pins().is_empty() || !guards.keep.is_empty(),
+            has_mounts: guards.mount_within(&store.root).is_some(),
+        }
+    }
+
+    /// What holds an entry whatever the limits say, and when it was last used.
+    pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, SystemTime) {
+        let guards = self.guards;
+        let mut holds = [&self.everywhere[..], &entry.holds].concat();
+        let mut last_used = entry.modified.unwrap_or(guards.now);
+        for claim in &self.claims {
+            let applies = match &claim.target {
+                Target::Agent(_) => true,
+                Target::Caches { project, .. } => {
+                    entry.project.as_ref().is_some_and(|(its, _)| its == project)
+                }
+                // A tool names a session's log and records after it.
+                _ => {
+                    let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
+                    distinctive_id(claim).is_some_and(|id| name.contains(id))
+                        || entry.members.iter().any(|(path, _)| claim.is_on_tree(path, None, &[]))
+                }
+            };
+            match &claim.effect {
+                Effect::Hold(hold) if applies => holds.push(hold.clone()),
+                Effect::Ended(moment) if applies => last_used = last_used.max(*moment),
+                _ => {}
+            }
+        }
+        for (path, _) in &entry.members {
+            holds.extend(
+                guards
+                    .processes
+                    .iter()
+                    .filter(|_| self.is_used)
+                    .filter_map(|table| trees::judge::in_use(table, path)),
+            );
+            if self.has_pins {
+                holds.extend(guards.pins_around(path));
+                holds.extend(guards.pins_inside(path, &Findings::default()));
+            }
+            let point = self.has_mounts.then(|| guards.mount_within(path)).flatten();
+            holds.extend(point.map(|point| {
+                Hold::new(HoldKind::Mount, format!("{} is a mount", quote(point)), "unmount it")
+            }));
+        }
+        match (guards.now.duration_since(last_used), self.store.grace) {
+            (Err(_), _) => holds.push(Hold::new(
+                HoldKind::Recent,
+                "it is dated in the future",
+                "correct that date, or the clock",
+            )),
+            (Ok(idle), Some(grace)) if idle < grace => holds.push(Hold::new(
+                HoldKind::Recent,
+                format!("active {} ago", format_age(idle)),
+                "wait",
+            )),
+            _ => {}
+        }
+        let retentions = &self.store.buckets[entry.bucket].retentions;
+        holds.extend(retentions.iter().filter_map(|asked| asked.hold_on(last_used, guards.now)));
+        match &entry.project {
+            Some((project, Whereabouts::Away)) => {
+                holds.push(Hold::new(
+                    HoldKind::Unmounted,
+                    format!("{} is on a volume that may be away", quote(project)),
+                    "mount that volume",
+                ));
+            }
+            Some((_, Whereabouts::Unknown(reason))) => holds.push(Hold::unknown(reason)),
+            _ => {}
+        }
+        (holds, last_used)
+    }
+
+    /// `goes` says whether this run removes a project. `settled` are the entries that it has already
+    /// removed, or failed to.
+    pub(crate) fn judge(
+        &self,
+        goes: &dyn Fn(&Path) -> bool,
+        settled: &HashMap<usize, Status>,
+    ) -> Judgement {
+        let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
+        let held: Vec<_> = entries.par_iter().map(|entry| self.holds(entry)).collect();
+        let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
+        let is_kept_history =
+            |entry: &EntryFacts| buckets[entry.bucket].is_history && !history_may_go;
+        let run = |history_is_held: bool, limits: &[Limits], budget: Option<u64>| {
+            let piece = |(index, entry): (usize, &EntryFacts)| {
+                let is_held =
+                    !held[index].0.is_empty() || (history_is_held && is_kept_history(entry));
+                Piece {
+                    bucket: entry.bucket,
+                    bytes: entry.size,
+                    last_used: held[index].1,
+                    is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
+                        *found == Whereabouts::Gone || goes(project)
+                    }),
+                    status: settled.get(&index).copied().unwrap_or(match is_held {
+                        // Or unmarked caches alone would evict every one that is in use.
+                        _ if entry.holds.iter().any(|hold| hold.kind == HoldKind::Unowned) => {
+                            Status::Gone
+                        }
+                        true => Status::Held,
+                        false => Status::Free,
+                    }),
+                }
+            };
+            passes::run(
+                &entries.iter().enumerate().map(piece).collect::<Vec<_>>(),
+                limits,
+                budget,
+                self.guards.now,
+            )
+        };
+        let real = run(true, &limits, *budget);
+        // What its policy would take, had the user opted in.
+        let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false, &limits, *budget));
+        // What it would take but for its tool's own settings, which are then the reason to give.
+        let unraised = self.store.unraised.as_ref().map(|its| run(false, &its.buckets, its.budget));
+
+        let decide = |(index, (mut holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
+            let is_history = is_kept_history(&entries[index]);
+            let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
+            if let (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) =
+                (fate, unraised.as_ref().map(|its| its.fates[index]))
+            {
+                holds.extend(spared_from(proof, &buckets[entries[index].bucket].retentions));
+            }
+            (verdict(fate, holds, is_history), last_used)
+        };
+        let verdicts: Vec<_> = held.into_par_iter().enumerate().map(decide).collect();
+        let unmet =
+            real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &verdicts));
+        Judgement { unmet: unmet.collect(), verdicts }
+    }
+
+    /// "1.2 GB over the cap of logs: 1.1 GB in-use, 300 MB newest"
+    fn describe_unmet(
+        &self,
+        bucket: Option<usize>,
+        over: u64,
+        verdicts: &[(Option<Verdict>, SystemTime)],
+    ) -> String {
+        let no_reason = within_limits();
+        let mut held: HashMap<HoldKind, u64> = HashMap::new();
+        for (entry, (verdict, _)) in self.store.entries.iter().zip(verdicts) {
+            let mut holds = verdict.iter().flat_map(Verdict::holds);
+            let telling = holds.find(|hold| **hold != no_reason && hold.kind != HoldKind::Unowned);
+            let kind = telling.map(|hold| hold.kind);
+            if let Some(kind) = kind.filter(|_| bucket.is_none_or(|bucket| entry.bucket == bucket))
+            {
+                *held.entry(kind).or_default() += entry.size;
+            }
+        }
+        let mut held = Vec::from_iter(held);
+        held.sort_by_key(|&(kind, bytes)| (std::cmp::Reverse(bytes), kind));
+        let held: Vec<_> =
+            held.iter().map(|(kind, bytes)| format!("{} {kind}", format_size(*bytes))).collect();
+        let limit = bucket.map_or("its budget".to_owned(), |bucket| {
+            format!("the cap of {}", inert(&self.store.buckets[bucket].name))
+        });
+        format!("{} over {limit}: {}", format_size(over), held.join(", "))
+    }
+}
+
+/// The holds of the settings that have raised the limit behind `proof`.
+fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = Hold> {
+    let bears = move |asked: &&Retention| {
+        matches!(
+            (proof, asked.raises),
+            // A cap can be a share of the budget.
+            (Proof::Expired, Raises::Ttl)
+                | (Proof::OverCap, Raises::Cap | Raises::Budget)
+                | (Proof::OverBudget, Raises::Budget)
+        )
+    };
+    retentions.iter().filter(bears).map(|asked| asked.hold.clone())
+}
+
+fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {
+    let history = || {
+        Hold::new(
+            HoldKind::History,
+            "it is a conversation",
+            "pass --history, or set history = true on its store",
+        )
+    };
+    let lacking = match fate {
+        Fate::Goes(_) if is_kept_history => return Some(Verdict::keep_for(history(), holds)),
+        Fate::Goes(proof) => return Some(Verdict::of(proof, holds)),
+        Fate::Newest => {
+            Hold::new(HoldKind::Newest, "it is among its bucket's newest", "lower keep_newest")
+        }
+        Fate::Stays if holds.is_empty() && !is_kept_history => return None,
+        Fate::Stays => holds.pop().unwrap_or_else(within_limits),
+    };
+    holds.extend(is_kept_history.then(history));
+    Some(Verdict::keep_for(lacking, holds))
+}

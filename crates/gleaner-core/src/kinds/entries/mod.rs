@@ -1,0 +1,12 @@
+//! Stores: folders in which a tool keeps logs, records or caches, described by `[store]` tables.
+//! A store lists what may go. Everything else in its root is never an entry.
+
+pub(crate) mod agent_code;
+pub(crate) mod find;
+pub(crate) mod judge;
+pub(crate) mod limits;
+pub(crate) mod overlaps;
+pub(crate) mod passes;
+pub(crate) mod projects;
+pub(crate) mod survey;
+pub(crate) mod units;

@@ -1,0 +1,201 @@
+//! An entry and its companions: which paths belong together, and how large and old they are.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, FileKind, Metadata, Sizer};
+use rayon::prelude::*;
+
+use super::survey::EntryFacts;
+use crate::config::patterns::Patterns;
+use crate::config::stores::Bucket;
+use crate::disk::findings::Findings;
+use crate::disk::measure::measure_keeping;
+use crate::holds::guards::{Guards, kept};
+use crate::model::error::{cannot, if_present};
+use crate::model::text::quote;
+use crate::model::{Hold, HoldKind};
+
+/// An entry's own path, and those that its companions would have.
+pub(crate) struct Unit {
+    pub(super) entry: PathBuf,
+    pub(super) companions: Vec<PathBuf>,
+}
+
+impl Unit {
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        std::iter::once(&self.entry).chain(&self.companions).cloned()
+    }
+}
+
+pub(super) fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Unit> {
+    if bucket.companions.is_empty() {
+        return paths.into_iter().map(|entry| Unit { entry, companions: Vec::new() }).collect();
+    }
+    let unit = |path: &Path, stem: &OsStr, name: &OsStr| {
+        let mut members = vec![path.to_owned()];
+        for companion in &bucket.companions {
+            let filled = companion.filled(if companion.by_stem { stem } else { name });
+            let member =
+                if companion.from_root { root.join(filled) } else { path.with_file_name(filled) };
+            let below_root = member.strip_prefix(root).unwrap_or(&member);
+            if !members.contains(&member) && !bucket.skip.covers(below_root, FileKind::Folder) {
+                members.push(member);
+            }
+        }
+        Unit { entry: members.remove(0), companions: members }
+    };
+    // A companion can match the entries' pattern too, and can outlive its entry.
+    let part_of = |path: &Path| {
+        bucket
+            .companions
+            .iter()
+            .find_map(|companion| companion.part_of(path.file_name()?).map(OsString::from))
+    };
+    let (companions, own): (Vec<_>, Vec<_>) =
+        paths.into_iter().partition(|path| part_of(path).is_some());
+    let mut units: Vec<_> = own
+        .iter()
+        .map(|path| {
+            unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
+        })
+        .collect();
+    let mut taken: HashSet<_> = units.iter().flat_map(Unit::paths).collect();
+    for path in companions {
+        // Its entry may be there after all, as a link or under a name that is skipped.
+        let has_entry = |part: &OsString| {
+            let entry = path
+                .with_file_name(part)
+                .with_added_extension(path.extension().unwrap_or_default());
+            entry != path && entry.symlink_metadata().is_ok()
+        };
+        if let Some(part) = part_of(&path).filter(|part| !taken.contains(&path) && !has_entry(part))
+        {
+            let members = unit(&path, &part, &part);
+            taken.extend(members.paths());
+            units.push(members);
+        }
+    }
+    units
+}
+
+/// Sizes and dates each unit, and protects one with something `spared` in it. A unit that has
+/// vanished is left out.
+pub(crate) fn measure_units(
+    units: Vec<Unit>,
+    root: &Path,
+    guards: &Guards,
+    spared: &[&Patterns],
+) -> Vec<EntryFacts> {
+    let sizer = Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
+    let start = || Stat { sizer, guards, open: None };
+    let (mut entries, folders): (Vec<_>, Vec<_>) =
+        units.into_par_iter().map_init(start, Stat::unit).unzip();
+    let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
+        let below_root = || folder.strip_prefix(root).unwrap_or(folder);
+        spared.iter().any(|patterns| {
+            !patterns.is_empty()
+                && patterns.matches(below_root(), below_root().iter().count(), entry)
+        })
+    };
+    let mut findings = measure_keeping(&folders.concat(), &guards.keep, &is_spared).into_iter();
+    for (entry, folders) in
+        entries.iter_mut().zip(&folders).filter(|(_, folders)| !folders.is_empty())
+    {
+        findings.by_ref().take(folders.len()).for_each(|found| absorb(entry, found));
+        entry.size = entry.usage.allocated();
+    }
+    entries.retain(|entry| !entry.members.is_empty());
+    entries
+}
+
+/// Looks at the members themselves. Most lie in the same folder as the one before.
+struct Stat<'a> {
+    sizer: Sizer,
+    guards: &'a Guards,
+    open: Option<(OsString, Dir)>,
+}
+
+impl Stat<'_> {
+    /// Also returns the members that are folders, which are still to be walked.
+    fn unit(&mut self, unit: Unit) -> (EntryFacts, Vec<PathBuf>) {
+        let mut entry = EntryFacts {
+            members: Vec::with_capacity(1 + unit.companions.len()),
+            ..EntryFacts::default()
+        };
+        let mut folders = Vec::new();
+        for path in std::iter::once(unit.entry).chain(unit.companions) {
+            match if_present(self.member(&path, &mut entry)) {
+                Ok(Some(metadata)) => {
+                    folders.extend((metadata.kind == FileKind::Folder).then(|| path.clone()));
+                    entry.members.push((path, metadata.identity()));
+                }
+                Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
+                    entry
+                        .holds
+                        .push(Hold::unknown(format!("{} would lie behind a link", quote(path))));
+                }
+                Ok(None) => entry.absent.push(path),
+                Err(error) => entry.holds.push(Hold::unknown(cannot("read", &path, &error))),
+            }
+        }
+        entry.size = entry.usage.allocated();
+        (entry, folders)
+    }
+
+    fn member(&mut self, path: &Path, entry: &mut EntryFacts) -> io::Result<Metadata> {
+        let bytes = path.as_os_str().as_bytes();
+        let slash =
+            bytes.iter().rposition(|&byte| byte == b'/').ok_or(io::ErrorKind::InvalidInput)?;
+        let (parent, name) =
+            (OsStr::from_bytes(&bytes[..=slash]), OsStr::from_bytes(&bytes[slash + 1..]));
+        let (_, dir) = match self.open.take().filter(|(its, _)| its == parent) {
+            Some(same) => self.open.insert(same),
+            None => self.open.insert((parent.into(), Dir::open_exact(parent.as_ref())?)),
+        };
+        let metadata = dir.metadata_of(name)?;
+        if metadata.kind != FileKind::Folder {
+            entry.usage.add(self.sizer, dir, name, &metadata);
+        }
+        entry.modified = entry.modified.max(Some(metadata.modified));
+        if let Ok(processes) = &self.guards.processes {
+            if processes.has_nameless_use(metadata.id) {
+                entry.holds.push(Hold::new(
+                    HoldKind::InUse,
+                    "a process holds a lock on it",
+                    "let that process finish",
+                ));
+            }
+            if !processes.covers(metadata.owner) {
+                entry.holds.push(Hold::unknown(
+                    "it belongs to another user, whose processes cannot be seen",
+                ));
+            }
+        }
+        Ok(metadata)
+    }
+}
+
+fn absorb(entry: &mut EntryFacts, found: Findings) {
+    entry.modified = entry.modified.max(found.newest);
+    entry.holds.extend(found.unreadable.get().map(Hold::unknown));
+    if let Some(point) = found.mount.get() {
+        entry.holds.push(Hold::new(
+            HoldKind::Mount,
+            format!("{} is a mount", quote(point)),
+            "unmount it",
+        ));
+    }
+    if let Some(repository) = found.repositories.iter().min() {
+        let detail = format!("{} is a repository", quote(repository));
+        entry.holds.push(Hold::new(HoldKind::NestedRepo, detail, "move or delete that repository"));
+    }
+    entry.holds.extend(found.kept.get().map(|(file, pattern)| kept(pattern, Some(file))));
+    if let Some(file) = found.precious.get() {
+        entry.protect(format!("a protect or skip pattern matches {}", quote(file)));
+    }
+    entry.usage.absorb(found.usage);
+}

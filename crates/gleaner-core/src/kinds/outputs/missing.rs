@@ -1,0 +1,103 @@
+//! Which reclaimed outputs are still missing, and which records are spent.
+//!
+//! Hooks ask this at every start, so nothing here looks deeper than the top of a folder.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use super::ownership;
+use crate::config::Context;
+use crate::git::layout::Checkout;
+use crate::model::report::system_time;
+use crate::model::{Attempt, Reclaimed, Result};
+use crate::state::attic::KEPT_FOR;
+use crate::state::ledger::Ledger;
+
+impl Reclaimed {
+    /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
+    /// not been made again. One that came back different has been reported, and once is enough.
+    pub(crate) fn is_missing(&self) -> bool {
+        let is_visible =
+            |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let has_contents =
+            || self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible));
+        !self.path.is_symlink()
+            && match self.attempt {
+                Attempt::Running { .. } | Attempt::Failed { .. } => true,
+                Attempt::Waiting | Attempt::Differs { .. } => !has_contents(),
+                Attempt::Unmade | Attempt::Whole { .. } => false,
+            }
+    }
+
+    /// Whether `restore` has anything left to do or to say about it.
+    pub(crate) fn is_open(&self) -> bool {
+        let was_reported = matches!(self.attempt, Attempt::Differs { .. } | Attempt::Unmade);
+        self.is_missing() || (was_reported && !self.path.is_symlink())
+    }
+
+    pub(crate) fn has_a_place(&self) -> bool {
+        self.path.parent().is_some_and(Path::is_dir)
+    }
+}
+
+pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
+    ledger.reclaimed().map(still_missing)
+}
+
+pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
+    outputs.retain(|output| output.has_a_place() && output.is_missing());
+    outputs
+}
+
+/// Those of `missing` that belong to the working copy at or around `folder`.
+pub(crate) fn around(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
+    let mut outputs = of_tree(missing, folder);
+    outputs.retain(|output| folder.starts_with(&output.tree));
+    outputs
+}
+
+/// Those of `missing` that belong to the working copy at or around `folder`. If it is in none, those
+/// of all the trees below it.
+pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
+    let around = missing
+        .iter()
+        .map(|output| output.tree.as_path())
+        .filter(|tree| folder.starts_with(tree))
+        .max();
+    // A working copy in which nothing was reclaimed is still not the trees around or inside it.
+    let is_linked = |root| {
+        Checkout::at(root).is_ok_and(|found| found.is_some_and(|checkout| checkout.is_linked()))
+    };
+    let own = Checkout::root_around(folder).filter(|&root| match around {
+        Some(tree) => root.starts_with(tree) && is_linked(root),
+        None => root == folder,
+    });
+    let belongs = |output: &&Reclaimed| match own.or(around) {
+        Some(tree) => output.tree == tree,
+        None => output.tree.starts_with(folder),
+    };
+    missing.iter().filter(belongs).cloned().collect()
+}
+
+/// Forgets the outputs that are back, or whose tree is long gone. Call it with the gate held.
+pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -> Result<()> {
+    let records = ledger.reclaimed()?;
+    let open = records.iter().filter(|output| output.is_open());
+    let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
+    let is_spent = |output: &&Reclaimed| {
+        // A tree may come back by `undo`, or outside the home, with its volume.
+        let patience = if output.tree.starts_with(env.home()) {
+            config.trees.after.0.unwrap_or_default() + KEPT_FOR
+        } else {
+            Duration::from_hours(90 * 24)
+        };
+        let age = env.now().duration_since(system_time(output.removed));
+        let is_away = age.is_ok_and(|age| age > patience) && !output.tree.exists();
+        let is_needed =
+            output.is_open() || (output.attempt.is_whole() && lacking.contains(&output.tree));
+        !is_needed || is_away
+    };
+    ownership::sweep_witness_files(env, &records);
+    ledger.forget_reclaimed(records.iter().filter(is_spent).map(|output| &*output.path))
+}

@@ -1,0 +1,75 @@
+//! How a CMake build folder was configured. `CMakeCache.txt` does not say which settings a person
+//! chose, so all that a person can choose are noted and given again.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::difference::Difference;
+use super::{is_plain, text_of};
+use crate::kinds::outputs::recipe::Values;
+
+/// CMake calls these internal, but its command line sets them. Each has its name in a recipe.
+const CHOICES: [(&str, &str); 4] = [
+    ("CMAKE_GENERATOR", "generator"),
+    ("CMAKE_GENERATOR_PLATFORM", "platform"),
+    ("CMAKE_GENERATOR_TOOLSET", "toolset"),
+    ("CMAKE_HOME_DIRECTORY", "source"),
+];
+
+const SETTABLE: [&str; 5] = ["BOOL", "STRING", "PATH", "FILEPATH", "UNINITIALIZED"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Cache {
+    /// The type and the value of each.
+    settings: BTreeMap<String, (String, String)>,
+}
+
+impl Cache {
+    pub(super) fn read(folder: &Path) -> Self {
+        let setting = |line: &str| {
+            let (declaration, value) = line.split_once('=')?;
+            let (name, kind) = declaration.split_once(':')?;
+            let is_chosen =
+                SETTABLE.contains(&kind) || CHOICES.iter().any(|(choice, _)| *choice == name);
+            (is_chosen && is_plain(name) && !value.ends_with("NOTFOUND"))
+                .then(|| (name.to_owned(), (kind.to_owned(), value.to_owned())))
+        };
+        Self {
+            settings: text_of(&folder.join("CMakeCache.txt")).lines().filter_map(setting).collect(),
+        }
+    }
+
+    pub(super) fn values(&self, folder: &Path) -> Values {
+        let can_be_given = |(name, (kind, value)): &(&String, &(String, String))| {
+            let path = Path::new(value);
+            // CMake searches again for a file that is gone, and the comparison names what it found.
+            let is_gone = kind == "FILEPATH" && path.is_absolute() && !path.exists();
+            let is_made_by_cmake = path.starts_with(folder) && kind == "FILEPATH";
+            // Dozens of CMake's own settings are empty by default.
+            let is_blank = value.is_empty() && name.starts_with("CMAKE_") && !name.contains("TYPE");
+            SETTABLE.contains(&kind.as_str()) && !(is_gone || is_made_by_cmake || is_blank)
+        };
+        let given = self.settings.iter().filter(can_be_given);
+        let given = given.map(|(name, (kind, value))| format!("{name}:{kind}={value}"));
+        CHOICES.iter().fold(Values::default().with("setting", given), |values, (name, key)| {
+            let value = self.settings.get(*name).map(|(_, value)| value);
+            values.with(key, value.filter(|value| !value.is_empty()))
+        })
+    }
+
+    /// A setting that the project has gained since is no difference.
+    pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
+        let plain = |cache: &Self| {
+            cache.settings.iter().map(|(name, (_, value))| (name.clone(), value.clone())).collect()
+        };
+        let mut differences = Difference::between(&plain(self), &plain(now));
+        differences.retain(|difference| match difference {
+            Difference::Missing { was, .. } => !was.is_empty(),
+            other => !other.is_addition(),
+        });
+        differences
+    }
+}

@@ -1,0 +1,174 @@
+//! What an output was, noted when it goes, so that `restore` can make the same and check that it did.
+//!
+//! Notes are taken only by reading files, and whatever cannot be read is simply not noted. They come
+//! from a scanned folder, so a reader checks every value that it offers for a command: none can be
+//! taken for an option. Notes are stored, so every field has a default and unknown ones are ignored.
+
+pub(crate) mod cargo;
+pub(crate) mod cmake;
+pub(crate) mod difference;
+pub(crate) mod node;
+pub(crate) mod python;
+pub(crate) mod requirements;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, FileKind};
+use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
+
+use difference::Difference;
+
+use super::rebuild::Site;
+use super::recipe::Values;
+use crate::config::recipes::Reader;
+use crate::model::Environment;
+use crate::model::text::ExactPath;
+
+/// No lockfile or settings file that a tool can work with is larger.
+const TEXT_LIMIT: u64 = 64 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "reader", rename_all = "kebab-case")]
+enum Contents {
+    Node(node::Install),
+    Python(python::Venv),
+    Cargo(cargo::Target),
+    Cmake(cmake::Cache),
+}
+
+/// Whether the lockfile is still the one that the noted packages came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lock {
+    Same,
+    Changed,
+}
+
+/// The default stands for an output of which nothing was noted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notes {
+    contents: Option<Contents>,
+    /// A digest of each lockfile that it was installed from, by name.
+    lockfiles: BTreeMap<String, String>,
+    /// It held only hidden files, so its tool may have no reason to make it again.
+    pub(crate) was_bare: bool,
+    /// The tree's other outputs of the same rule, which stayed although nothing in them held them.
+    pub(crate) spare: Vec<ExactPath>,
+}
+
+impl Notes {
+    pub(crate) fn take(site: &Site) -> Self {
+        let mut lockfiles: Vec<_> = site.lockfiles().collect();
+        let contents = site.rule.notes.map(|reader| match reader {
+            Reader::Node => Contents::Node(node::Install::read(site.path)),
+            Reader::Python => Contents::Python(python::Venv::note(site.path, &mut lockfiles)),
+            Reader::Cargo => Contents::Cargo(cargo::Target::read(site.path)),
+            Reader::Cmake => Contents::Cmake(cmake::Cache::read(site.path)),
+        });
+        let lockfiles =
+            lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
+        let was_bare = entries(site.path).iter().all(|(name, _)| name.starts_with('.'));
+        Self { contents, lockfiles, was_bare, spare: Vec::new() }
+    }
+
+    /// Whether a folder that shows no difference is thereby known to be whole.
+    pub(crate) fn can_vouch(&self) -> bool {
+        match &self.contents {
+            Some(Contents::Node(install)) => !install.is_empty(),
+            Some(Contents::Python(venv)) => !venv.is_empty(),
+            Some(Contents::Cargo(target)) => !target.is_empty(),
+            // A cache says how a folder was configured, and not whether it was built.
+            Some(Contents::Cmake(_)) | None => false,
+        }
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.contents.is_none()
+    }
+
+    pub(crate) fn lock(&self, site: &Site) -> Lock {
+        let now: BTreeMap<_, _> = self.used_lockfiles(site).iter().filter_map(digest).collect();
+        if self.is_blank() || now == self.lockfiles { Lock::Same } else { Lock::Changed }
+    }
+
+    /// Those that were noted, or all that are there if none of those is left.
+    fn used_lockfiles(&self, site: &Site) -> Vec<PathBuf> {
+        let is_noted = |file: &PathBuf| self.lockfiles.contains_key(&name_of(file));
+        let noted: Vec<_> = site.lockfiles().filter(is_noted).collect();
+        if noted.is_empty() { site.lockfiles().collect() } else { noted }
+    }
+
+    /// The values for a recipe, once for each time that it is to run.
+    pub(crate) fn runs(&self, site: &Site, env: &Environment) -> Vec<Values> {
+        let runs = match (&self.contents, site.rule.notes) {
+            (Some(Contents::Node(install)), _) => vec![install.values()],
+            (Some(Contents::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
+            (None, Some(Reader::Python)) => vec![python::Venv::default_values()],
+            (Some(Contents::Cargo(target)), _) => target.runs(),
+            (Some(Contents::Cmake(cache)), _) => vec![cache.values(site.path)],
+            (None, _) => Vec::new(),
+        };
+        let names = self.used_lockfiles(site);
+        let names = || names.iter().filter_map(|file| file.file_name().map(OsString::from));
+        runs.into_iter().map(|values| values.with("lockfile", names())).collect()
+    }
+
+    /// The values for the commands that mend what a recipe left different.
+    pub(crate) fn mends(&self, site: &Site) -> Vec<Values> {
+        match &self.contents {
+            Some(Contents::Python(venv)) => {
+                vec![venv.mends(&python::Venv::read(site.path), self.lock(site))]
+            }
+            Some(Contents::Cargo(target)) => target.mends(&cargo::Target::read(site.path)),
+            _ => Vec::new(),
+        }
+    }
+
+    /// How the folder that is there now differs from the one that was noted.
+    pub(crate) fn differences(&self, site: &Site) -> Vec<Difference> {
+        match &self.contents {
+            // The installers refuse to depart from a lockfile, so their success vouches for a new one.
+            Some(Contents::Node(_)) if self.lock(site) == Lock::Changed => Vec::new(),
+            Some(Contents::Node(install)) => install.differences(&node::Install::read(site.path)),
+            Some(Contents::Python(venv)) => {
+                venv.differences(&python::Venv::read(site.path), self.lock(site))
+            }
+            Some(Contents::Cargo(target)) => target.differences(&cargo::Target::read(site.path)),
+            Some(Contents::Cmake(cache)) => cache.differences(&cmake::Cache::read(site.path)),
+            None => Vec::new(),
+        }
+    }
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[expect(clippy::ptr_arg, reason = "it is mapped over lists of paths")]
+fn digest(file: &PathBuf) -> Option<(String, String)> {
+    let bytes = gleaner_fs::read_bounded(file, TEXT_LIMIT).ok()?;
+    Some((name_of(file), hex::encode(Sha1::digest(bytes))))
+}
+
+/// A file's text, or none at all if it cannot be read.
+pub(super) fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&gleaner_fs::read_bounded(file, TEXT_LIMIT).unwrap_or_default()).into()
+}
+
+/// What is in `folder`, in the order of names. No tool writes a name that is not UTF-8.
+pub(super) fn entries(folder: &Path) -> Vec<(String, FileKind)> {
+    let listing = Dir::open(folder).and_then(|dir| dir.list()).unwrap_or_default();
+    let named = listing.iter().filter_map(|entry| Some((entry.name.to_str()?.into(), entry.kind)));
+    let mut entries: Vec<(String, _)> = named.collect();
+    entries.sort_by(|first, second| first.0.cmp(&second.0));
+    entries
+}
+
+/// Whether `text` is a name or a version, which no program takes for an option, a path or an address.
+fn is_plain(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-+!".contains(letter))
+}

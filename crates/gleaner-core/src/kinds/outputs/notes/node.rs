@@ -1,0 +1,120 @@
+//! The packages in a `node_modules`, whichever installer laid them out.
+//!
+//! A package is noted by its name and versions, and not by its place, which hoisting may change. In
+//! a store such as pnpm's only what the links lead to counts, since it also keeps what is out of use.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::FileKind;
+use serde::{Deserialize, Serialize};
+
+use super::difference::Difference;
+use super::{entries, text_of};
+use crate::kinds::outputs::packages::Package;
+use crate::kinds::outputs::recipe::Values;
+
+const MODULES: &str = "node_modules";
+
+/// Stands for the version of a workspace's own package, which may change at any time.
+const LINKED: &str = "(linked)";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Install {
+    packages: BTreeMap<String, String>,
+    without_dev: bool,
+    by_yarn_berry: bool,
+}
+
+impl Install {
+    pub(super) fn read(folder: &Path) -> Self {
+        let packages = packages_in(folder);
+        Self {
+            without_dev: lacks_dev_dependencies(folder, &packages),
+            by_yarn_berry: folder.join(".yarn-state.yml").exists(),
+            packages,
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.packages.is_empty()
+    }
+
+    pub(super) fn values(&self) -> Values {
+        Values::default().flag("without_dev", self.without_dev).flag("berry", self.by_yarn_berry)
+    }
+
+    pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        Difference::between(&self.packages, &now.packages)
+    }
+}
+
+fn packages_in(top: &Path) -> BTreeMap<String, String> {
+    let mut versions: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let (mut pending, mut seen) = (vec![top.to_owned()], HashSet::new());
+    while let Some(folder) = pending.pop() {
+        if !seen.insert(folder.clone()) {
+            continue;
+        }
+        for (name, kind) in package_names(&folder) {
+            let mut place = folder.join(&name);
+            if kind == FileKind::Symlink {
+                let Ok(real) = place.canonicalize() else { continue };
+                let Some(store) = store_around(&real) else {
+                    versions.entry(name).or_default().insert(LINKED.into());
+                    continue;
+                };
+                pending.extend(store.starts_with(top).then_some(store));
+                place = real;
+            } else {
+                pending.push(place.join(MODULES));
+            }
+            if let Some(version) = Package::version_at(&place) {
+                versions.entry(name).or_default().insert(version);
+            }
+        }
+    }
+    let joined = |all: BTreeSet<String>| Vec::from_iter(all).join(", ");
+    versions.into_iter().map(|(name, all)| (name, joined(all))).collect()
+}
+
+/// The `node_modules` that `package` lies directly in. In a store, its dependencies lie there too.
+fn store_around(package: &Path) -> Option<PathBuf> {
+    package.ancestors().skip(1).take(2).find(|above| above.ends_with(MODULES)).map(Path::to_owned)
+}
+
+fn package_names(folder: &Path) -> Vec<(String, FileKind)> {
+    let mut names = Vec::new();
+    for (name, kind) in entries(folder) {
+        if name.starts_with('@') && kind == FileKind::Folder {
+            let scoped = entries(&folder.join(&name)).into_iter();
+            names.extend(scoped.map(|(inner, kind)| (format!("{name}/{inner}"), kind)));
+        } else if !name.starts_with('.') {
+            names.push((name, kind));
+        }
+    }
+    names
+}
+
+fn lacks_dev_dependencies(folder: &Path, installed: &BTreeMap<String, String>) -> bool {
+    let mark = |name: &str| text_of(&folder.join(name)).replace(['"', ' '], "");
+    let (pnpm, yarn) = (mark(".modules.yaml"), mark(".yarn-integrity"));
+    if !pnpm.is_empty() || !yarn.is_empty() {
+        return pnpm.contains("devDependencies:false")
+            || yarn.lines().any(|line| line.trim_end_matches(',') == "production");
+    }
+    // The other installers do not say. A few may be there because another package needs them.
+    let root = folder.parent().unwrap_or(folder);
+    let projects = Package::members(root).into_iter().chain([root.to_owned()]);
+    let wanted: BTreeSet<_> =
+        projects.flat_map(|project| Package::at(&project).only_for_development()).collect();
+    let absent = wanted.iter().filter(|name| !installed.contains_key(*name)).count();
+    match mark(".package-lock.json").as_str() {
+        "" => absent > 0 && absent * 2 >= wanted.len(),
+        npm => absent > 0 && !npm.contains("dev:true"),
+    }
+}

@@ -1,0 +1,142 @@
+//! Whose is the folder that stands where an output was?
+//!
+//! It is a rebuild's only on proof: it has the fingerprint that was taken when the rebuild ended, or,
+//! if gleaner was killed, nothing in it has changed since the moment that a witness wrote down.
+//! Whatever cannot be read or dated is the user's.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::{Dir, Entry, Witness};
+use sha1::{Digest, Sha1};
+
+use crate::config::manifest::Rule;
+use crate::model::error::if_present;
+use crate::model::{Attempt, Environment, Error, Fingerprint, Reclaimed, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    /// Nothing is there, or only caches.
+    Nobody,
+    Rebuild,
+    User,
+}
+
+impl Owner {
+    pub(crate) fn of(path: &Path, rule: &Rule, attempt: Option<&Attempt>) -> Self {
+        let left = attempt.and_then(Attempt::left);
+        if is_vacant(path, rule) {
+            Self::Nobody
+        } else if left.is_some() && fingerprint(path).as_ref() == left {
+            Self::Rebuild
+        } else {
+            Self::User
+        }
+    }
+}
+
+pub(crate) fn is_vacant(path: &Path, rule: &Rule) -> bool {
+    let is_stray = |entry: Entry| entry.name == ".DS_Store" || rule.strays.matches_entry(entry);
+    match if_present(path.symlink_metadata()) {
+        Ok(None) => true,
+        _ => Dir::open_exact(path)
+            .and_then(|dir| dir.list())
+            .is_ok_and(|all| all.iter().all(is_stray)),
+    }
+}
+
+pub(crate) fn fingerprint(path: &Path) -> Option<Fingerprint> {
+    inspect(path).ok().map(|(fingerprint, _)| fingerprint)
+}
+
+/// The fingerprint of a folder in which nothing has changed after `moment`.
+pub(crate) fn unchanged_since(path: &Path, moment: SystemTime) -> Option<Fingerprint> {
+    inspect(path).ok().filter(|(_, changed)| *changed <= moment).map(|(fingerprint, _)| fingerprint)
+}
+
+/// A folder's fingerprint, and when anything in it last changed.
+fn inspect(top: &Path) -> io::Result<(Fingerprint, SystemTime)> {
+    let (mut digest, mut last_change) = (Sha1::new(), SystemTime::UNIX_EPOCH);
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let its = path.symlink_metadata()?;
+        // No program can set the time of an inode's last change. But that of a file shared with a
+        // package cache moves whenever another project links it.
+        let changed = if its.is_file() && its.nlink() > 1 {
+            its.modified()?
+        } else {
+            let since = Duration::from_secs(its.ctime().unsigned_abs());
+            SystemTime::UNIX_EPOCH + since + Duration::from_nanos(its.ctime_nsec().unsigned_abs())
+        };
+        last_change = last_change.max(changed);
+        digest.update(path.as_os_str().as_encoded_bytes());
+        let (seconds, nanoseconds) = (its.mtime(), its.mtime_nsec());
+        digest.update(format!("\0{} {} {seconds} {nanoseconds}\0", its.mode(), its.len()));
+        if its.is_dir() {
+            let first = pending.len();
+            for entry in path.read_dir()? {
+                pending.push(entry?.path());
+            }
+            pending[first..].sort();
+        }
+    }
+    Ok((Fingerprint(hex::encode(digest.finalize())), last_change))
+}
+
+fn witness_folder(env: &Environment) -> PathBuf {
+    env.state_folder().join("rebuilds")
+}
+
+/// Starts a witness, and returns the state to record for the outputs that are about to be written.
+pub(crate) fn call_witness(env: &Environment) -> Result<(Witness, Attempt)> {
+    let folder = witness_folder(env);
+    let shell = env.command("/bin/sh".as_ref(), Path::new("/"))?;
+    let start = || {
+        gleaner_fs::create_private_folder(&folder)?;
+        let name = format!(
+            "{:016x}",
+            getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?
+        );
+        Ok((Witness::start(shell, &folder.join(&name))?, Attempt::Running { witness: name }))
+    };
+    start().map_err(|error| Error::io("watch a rebuild from", &folder, &error))
+}
+
+/// What became of the rebuilds that were running when gleaner was killed. Call it in the tree's turn.
+pub(crate) fn interrupted(env: &Environment, records: &[Reclaimed]) -> Vec<(PathBuf, Attempt)> {
+    let mut ends = HashMap::new();
+    let mut settled = Vec::new();
+    for Reclaimed { path, attempt, .. } in records {
+        let Attempt::Running { witness } = attempt else { continue };
+        let attempt = if path.exists() {
+            let end_of_work = || Witness::end_of_work(&witness_folder(env).join(witness));
+            let end = *ends.entry(witness).or_insert_with(end_of_work);
+            Attempt::Failed { left: end.and_then(|end| unchanged_since(path, end)) }
+        } else {
+            Attempt::Waiting
+        };
+        settled.push((path.clone(), attempt));
+    }
+    settled
+}
+
+/// Whether the folder is still what an unsuccessful rebuild made of it.
+pub(crate) fn is_as_a_rebuild_left_it(env: &Environment, record: &Reclaimed) -> bool {
+    let settled = interrupted(env, std::slice::from_ref(record)).pop();
+    let attempt = settled.as_ref().map_or(&record.attempt, |(_, attempt)| attempt);
+    !attempt.is_whole()
+        && attempt.left().is_some_and(|left| fingerprint(&record.path).as_ref() == Some(left))
+}
+
+/// Deletes the witnesses' files once no record waits for one.
+pub(crate) fn sweep_witness_files(env: &Environment, records: &[Reclaimed]) {
+    if records.iter().any(|record| matches!(record.attempt, Attempt::Running { .. })) {
+        return;
+    }
+    for file in witness_folder(env).read_dir().into_iter().flatten().flatten() {
+        let _ = gleaner_fs::remove_own_file(&file.path());
+    }
+}

@@ -1,0 +1,143 @@
+//! What `package.json` says of a JavaScript project: its scripts, its dependencies and the members
+//! of its workspace. A file that cannot be read says nothing.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::FileKind;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::notes::{entries, text_of};
+use crate::config::patterns::glob;
+
+const FILE: &str = "package.json";
+
+/// The scripts that installers run of their own accord.
+const INSTALL_SCRIPTS: [&str; 5] =
+    ["preinstall", "install", "postinstall", "prepublish", "prepare"];
+
+/// A script with one of these in it may write, or empty, the project's build folders.
+const SIGNS_OF_A_BUILD: [&str; 8] =
+    ["build", "compile", "bundle", "tsc", "tsup", "clean", "rimraf", "rm "];
+
+pub(crate) struct Package(Value);
+
+impl Package {
+    pub(crate) fn at(folder: &Path) -> Self {
+        let text = text_of(&folder.join(FILE));
+        Self(serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default())
+    }
+
+    /// Quicker than reading all of the file's values, for where there are thousands.
+    pub(super) fn version_at(folder: &Path) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: String,
+        }
+        serde_json::from_str::<Versioned>(&text_of(&folder.join(FILE))).ok().map(|its| its.version)
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.0["name"].as_str()
+    }
+
+    pub(crate) fn has_script(&self, name: &str) -> bool {
+        self.0["scripts"][name].is_string()
+    }
+
+    /// Only a file that could be read is known to lack one.
+    pub(crate) fn lacks_script(&self, name: &str) -> bool {
+        self.0.is_object() && !self.has_script(name)
+    }
+
+    pub(crate) fn builds_when_installed(&self) -> bool {
+        let mut scripts =
+            INSTALL_SCRIPTS.iter().filter_map(|name| self.0["scripts"][name].as_str());
+        scripts.any(|script| SIGNS_OF_A_BUILD.iter().any(|sign| script.contains(sign)))
+    }
+
+    fn names_in(&self, key: &str) -> BTreeSet<String> {
+        self.0[key].as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(crate) fn dependencies(&self) -> impl Iterator<Item = String> {
+        ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"]
+            .into_iter()
+            .flat_map(|key| self.names_in(key))
+    }
+
+    pub(super) fn only_for_development(&self) -> BTreeSet<String> {
+        &self.names_in("devDependencies") - &self.names_in("dependencies")
+    }
+
+    /// The roots, within `tree`, of the workspaces that have `member`. The nearest comes first.
+    pub(crate) fn workspaces_around<'a>(
+        member: &'a Path,
+        tree: &'a Path,
+    ) -> impl Iterator<Item = &'a Path> {
+        let above = member.ancestors().skip(1).take_while(move |up| up.starts_with(tree));
+        above.filter(move |root| Self::members(root).contains(member))
+    }
+
+    /// The folders of the packages in the workspace whose root is `root`, if it is one.
+    pub(crate) fn members(root: &Path) -> BTreeSet<PathBuf> {
+        let Self(package) = Self::at(root);
+        let listed = &package["workspaces"];
+        let listed = listed.as_array().or(listed["packages"].as_array()).into_iter().flatten();
+        let pnpm = text_of(&root.join("pnpm-workspace.yaml"));
+        let (mut members, mut excluded) = (BTreeSet::new(), BTreeSet::new());
+        for pattern in listed.filter_map(Value::as_str).chain(pnpm_patterns(&pnpm)) {
+            let into = if pattern.starts_with('!') { &mut excluded } else { &mut members };
+            let levels = pattern.trim_start_matches('!').split('/');
+            let levels: Vec<_> = levels.filter(|level| !["", "."].contains(level)).collect();
+            expand(root, &levels, into);
+        }
+        members.retain(|member| member != root && !excluded.contains(member));
+        members
+    }
+}
+
+/// The list under `packages:`, written on one line or with a line for each item.
+fn pnpm_patterns(yaml: &str) -> Vec<&str> {
+    let mut lines = yaml.lines().skip_while(|line| !line.starts_with("packages:"));
+    let first = lines.next().and_then(|line| line.strip_prefix("packages:"));
+    let rest = lines.take_while(|line| !line.starts_with(char::is_alphabetic));
+    (first.into_iter().chain(rest))
+        .flat_map(|line| line.split('#').next().unwrap_or_default().split(','))
+        .map(|item| item.trim_start_matches([' ', '-', '[']).trim_end_matches([' ', ']', '\r']))
+        .map(|item| item.trim_matches(['"', '\'']))
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
+/// Adds the packages below `folder` whose path matches `levels`. No link is followed.
+fn expand(folder: &Path, levels: &[&str], found: &mut BTreeSet<PathBuf>) {
+    let Some((&level, deeper)) = levels.split_first() else {
+        return found.extend(folder.join(FILE).is_file().then(|| folder.to_owned()));
+    };
+    let Ok(matcher) = glob(level).map(|glob| glob.compile_matcher()) else { return };
+    if level == "**" {
+        expand(folder, deeper, found);
+    }
+    for (name, kind) in entries(folder) {
+        let is_hidden =
+            name == "node_modules" || (name.starts_with('.') && !level.starts_with('.'));
+        if kind == FileKind::Folder && !is_hidden && matcher.is_match(&name) {
+            expand(&folder.join(name), if level == "**" { levels } else { deeper }, found);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pnpm_patterns;
+
+    #[test]
+    fn pnpm_lists_its_members_in_either_style() {
+        let lines =
+            "# Ours\npackages:\n  - 'apps/*' # all\n\n- \"!**/test\"\ncatalog:\n  - other\n";
+        assert_eq!(pnpm_patterns(lines), ["apps/*", "!**/test"]);
+        assert_eq!(pnpm_patterns("packages: [apps/*, 'my-lib']\n"), ["apps/*", "my-lib"]);
+    }
+}

@@ -1,0 +1,126 @@
+//! Which commands bring an output back. Nothing here runs them.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Dir;
+
+use crate::config::manifest::{Lockfile, LockfileSearch, Rule, Words};
+use crate::model::text::quote;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub(crate) folder: PathBuf,
+    /// Never empty.
+    pub(crate) words: Vec<OsString>,
+    pub(crate) variables: Vec<(String, OsString)>,
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.words.iter().map(quote).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// An output's place in its project: the lockfile that governs it, and where its commands run.
+pub(crate) struct Site<'a> {
+    pub(crate) rule: &'a Rule,
+    marks: &'a [String],
+    pub(crate) tree: &'a Path,
+    pub(crate) path: &'a Path,
+    /// Where its commands run.
+    pub(crate) folder: &'a Path,
+    found: Option<Found<'a>>,
+}
+
+impl<'a> Site<'a> {
+    pub(crate) fn of(rule: &'a Rule, marks: &'a [String], tree: &'a Path, path: &'a Path) -> Self {
+        let parent = path.parent().unwrap_or(path);
+        let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
+        let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
+        let found = find_lockfile(rule, search, tree, parent);
+        let folder = match (&found, search) {
+            (Some(found), LockfileSearch::Workspace | LockfileSearch::Outermost) => found.folder,
+            _ => parent,
+        };
+        Self { rule, marks, tree, path, folder, found }
+    }
+
+    /// Whether its commands run further up, for a whole workspace.
+    pub(crate) fn is_member(&self) -> bool {
+        self.path.parent() != Some(self.folder)
+    }
+
+    pub(crate) fn lockfiles(&self) -> impl Iterator<Item = PathBuf> {
+        self.found.iter().flat_map(|found| found.names.iter().map(|name| found.folder.join(name)))
+    }
+
+    /// The steps that need no notes. None at all means a cache that refills itself.
+    pub(crate) fn plain_steps(&self) -> Vec<Step> {
+        let Self { rule, marks, folder, found, .. } = self;
+        let main = found.as_ref().map_or([&rule.rebuild, &rule.then], |found| {
+            [&found.lockfile.rebuild, &found.lockfile.then]
+        });
+        let also =
+            rule.also.iter().filter(|also| marks.contains(&also.inside)).map(|also| &also.rebuild);
+        (main.into_iter().chain(also))
+            .map(|Words(words)| words.iter().flat_map(|word| self.fill(word)).collect::<Vec<_>>())
+            .filter(|words| !words.is_empty())
+            .map(|words| Step { folder: folder.into(), words, variables: self.variables() })
+            .collect()
+    }
+
+    pub(super) fn variables(&self) -> Vec<(String, OsString)> {
+        (self.found.iter().flat_map(|found| &found.lockfile.env))
+            .flat_map(|(key, value)| self.fill(value).into_iter().map(|value| (key.clone(), value)))
+            .collect()
+    }
+
+    fn fill(&self, word: &str) -> Vec<OsString> {
+        let lockfiles = self.found.as_ref().map_or(&[][..], |found| &found.names);
+        filled(word, self.path.file_name().unwrap_or_default(), lockfiles)
+    }
+}
+
+/// `{folder}` is the output's name. A word with `{lockfile}` is repeated for each that matched.
+fn filled(word: &str, folder: &OsStr, lockfiles: &[OsString]) -> Vec<OsString> {
+    let put =
+        |mark: &str, name: &OsStr| word.split(mark).map(OsStr::new).collect::<Vec<_>>().join(name);
+    if word.contains("{lockfile}") {
+        lockfiles.iter().map(|name| put("{lockfile}", name)).collect()
+    } else {
+        vec![put("{folder}", folder)]
+    }
+}
+
+struct Found<'a> {
+    lockfile: &'a Lockfile,
+    folder: &'a Path,
+    names: Vec<OsString>,
+}
+
+fn find_lockfile<'a>(
+    rule: &'a Rule,
+    search: LockfileSearch,
+    tree: &Path,
+    parent: &'a Path,
+) -> Option<Found<'a>> {
+    if rule.lockfiles.is_empty() {
+        return None;
+    }
+    let look_in = |folder: &'a Path| {
+        let listing = Dir::open_exact(folder).and_then(|dir| dir.list()).ok()?;
+        rule.lockfiles.iter().find_map(|lockfile| {
+            let matching = listing.iter().filter(|entry| lockfile.file.matches_entry(*entry));
+            let mut names: Vec<_> = matching.map(|entry| entry.name.to_owned()).collect();
+            names.sort();
+            (!names.is_empty()).then_some(Found { lockfile, folder, names })
+        })
+    };
+    let mut upward = parent.ancestors().take_while(|folder| folder.starts_with(tree));
+    match search {
+        LockfileSearch::Beside => look_in(parent),
+        LockfileSearch::Upward | LockfileSearch::Workspace => upward.find_map(look_in),
+        LockfileSearch::Outermost => upward.map_while(look_in).last(),
+    }
+}

@@ -1,0 +1,236 @@
+//! Asks git about the folders that the walk took for outputs: at most two processes for each
+//! repository in a tree, in the usual case.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, FileKind};
+
+use super::{Candidate, clones};
+use crate::config::Outputs;
+use crate::disk::findings::{Findings, Owner};
+use crate::git::Git;
+use crate::git::layout::Checkout;
+use crate::kinds::trees::survey::TreeFacts;
+use crate::model::error::{cannot, if_present};
+use crate::model::text::quote;
+use crate::model::{Answer, Environment};
+
+/// Stands for any file in a folder, to ask whether git ignores all that is in it.
+const ANY_FILE: &str = "gleaner-probe";
+
+#[derive(Debug)]
+pub(crate) struct OutputFacts {
+    pub(crate) candidate: Candidate,
+    pub(crate) findings: Findings,
+    /// A file in it that git tracks.
+    pub(crate) tracked: Answer<Option<PathBuf>>,
+    /// The repositories in it that are its tool's own clones, and were found untouched.
+    pub(crate) spare_clones: HashSet<PathBuf>,
+    /// One of those clones with work in it, and what that is.
+    pub(crate) worked_clone: Option<(PathBuf, String)>,
+    /// This run has taken it out of its tree.
+    pub(crate) is_buried: bool,
+}
+
+impl OutputFacts {
+    pub(crate) fn new(
+        candidate: Candidate,
+        findings: Findings,
+        tracked: Answer<Option<PathBuf>>,
+    ) -> Self {
+        Self {
+            candidate,
+            findings,
+            tracked,
+            spare_clones: HashSet::new(),
+            worked_clone: None,
+            is_buried: false,
+        }
+    }
+
+    pub(crate) fn probe_locks(&mut self) {
+        let is_locked = |path: &Path| {
+            let dir = Dir::open_exact(path.parent().unwrap_or(path))?;
+            gleaner_fs::is_locked(&dir.open_file(path.file_name().unwrap_or_default())?)
+        };
+        for path in &self.findings.lock_files {
+            match if_present(is_locked(path)) {
+                Ok(Some(true)) => self.findings.busy.note(path.clone()),
+                Ok(_) => {}
+                Err(error) => {
+                    self.findings.unreadable.note(cannot("test the lock on", path, &error));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn is_clone_place(&self, repository: &Path) -> bool {
+        let below_top = self.candidate.relative(repository);
+        self.candidate.rules.iter().any(|rule| rule.clones.covers(below_top, FileKind::Folder))
+    }
+
+    /// Reads every file of each dependency clone, so it is worth it only where nothing else holds.
+    pub(crate) fn examine_clones(&mut self, env: &Environment, settings: &Outputs) {
+        let mut repositories = self.findings.repositories.clone();
+        if !repositories.iter().all(|repository| self.is_clone_place(repository)) {
+            return;
+        }
+        repositories.sort();
+        for repository in repositories {
+            match clones::own_work(env, &settings.built_in_clones, &repository) {
+                Ok(None) => drop(self.spare_clones.insert(repository)),
+                Ok(Some(work)) | Err(work) => return self.worked_clone = Some((repository, work)),
+            }
+        }
+    }
+}
+
+/// Adds one walk's results to `facts`, and returns the candidates that are no outputs.
+pub(crate) fn confirm(
+    env: &Environment,
+    settings: &Outputs,
+    facts: &mut TreeFacts,
+    mut body: Findings,
+    candidates: Vec<(Candidate, Findings)>,
+) -> Vec<Candidate> {
+    let images = std::mem::take(&mut body.images);
+    facts.body.absorb(body);
+    let owners: BTreeSet<&Owner> = (candidates.iter().map(|(candidate, _)| &candidate.owner))
+        .chain(images.iter().map(|(_, owner)| owner))
+        .collect();
+    let ask = |owner: &Owner| {
+        let own = candidates
+            .iter()
+            .map(|(candidate, _)| candidate)
+            .filter(|candidate| candidate.owner == *owner);
+        let own_images =
+            images.iter().filter(|(_, its)| its == owner).map(|(image, _)| image.as_path());
+        let question =
+            Question { settings, candidates: own.collect(), images: own_images.collect() };
+        (owner.clone(), question.ask(env, &facts.tree.path, owner.as_deref()))
+    };
+    let views: HashMap<Owner, Answer<View>> = owners.into_iter().map(ask).collect();
+
+    for (image, owner) in images {
+        if !views[&owner].as_ref().is_ok_and(|view| view.tracked.contains_key(&image)) {
+            facts.image.note(image);
+        }
+    }
+    let mut rejected = Vec::new();
+    for (mut candidate, findings) in candidates {
+        let view = views[&candidate.owner].as_ref();
+        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path)) {
+            rejected.push(candidate);
+        } else {
+            candidate
+                .stamps
+                .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
+            let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
+            facts.outputs.push(OutputFacts::new(
+                candidate,
+                findings,
+                tracked.map_err(Clone::clone),
+            ));
+        }
+    }
+    rejected
+}
+
+/// What one repository says, by absolute path.
+#[derive(Default)]
+struct View {
+    tracked: HashMap<PathBuf, PathBuf>,
+    not_outputs: HashSet<PathBuf>,
+}
+
+struct Question<'a> {
+    settings: &'a Outputs,
+    candidates: Vec<&'a Candidate>,
+    images: Vec<&'a Path>,
+}
+
+impl Question<'_> {
+    fn must_be_ignored(&self, candidate: &Candidate) -> bool {
+        let generic_name = self.settings.generic.matches_folder(candidate.name());
+        !candidate.signed && candidate.rules.iter().all(|rule| rule.generic.unwrap_or(generic_name))
+    }
+
+    fn ask(&self, env: &Environment, tree: &Path, owner: Option<&Path>) -> Answer<View> {
+        let generic = self.candidates.iter().filter(|candidate| self.must_be_ignored(candidate));
+        let mut view = View {
+            not_outputs: generic.map(|candidate| candidate.path.clone()).collect(),
+            ..View::default()
+        };
+        let Some(root) = owner else { return Ok(view) };
+        let checkout = checkout_at(root)?;
+        // A repository around a plain copy may well ignore all of it, which says nothing.
+        if root.starts_with(tree) {
+            view.not_outputs = self.not_outputs(Git::in_checkout(env, &checkout), root)?;
+        }
+        let paths: Vec<_> = (self.candidates.iter())
+            .filter(|candidate| !view.not_outputs.contains(&candidate.path))
+            .flat_map(|candidate| candidate.stamps.iter().chain([&candidate.path]))
+            .map(PathBuf::as_path)
+            .chain(self.images.iter().copied())
+            .collect();
+        // A folder can be made a repository after the one around it began to track it.
+        let outer = root
+            .ancestors()
+            .skip(1)
+            .filter(|above| above.starts_with(tree) && above.join(".git").exists());
+        for checkout in
+            [Ok(checkout)].into_iter().chain(outer.map(checkout_at)).filter(|_| !paths.is_empty())
+        {
+            let checkout = checkout?;
+            let relative: Vec<_> = paths.iter().map(|path| below(&checkout.root, path)).collect();
+            let tracked = Git::in_checkout(env, &checkout).tracked_within(&relative)?.into_iter();
+            view.tracked.extend(
+                tracked.map(|(path, file)| (checkout.root.join(path), checkout.root.join(file))),
+            );
+        }
+        Ok(view)
+    }
+
+    /// A generic name is an output only if git ignores it. And nothing is one in a folder that is
+    /// itself ignored: that is something unpacked or installed, and no project of this repository.
+    fn not_outputs(&self, git: Git, root: &Path) -> Answer<HashSet<PathBuf>> {
+        let parent = |path: &'_ Path| {
+            path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned)
+        };
+        let paths = self
+            .candidates
+            .iter()
+            .map(|candidate| (below(root, &candidate.path), self.must_be_ignored(candidate)));
+        let paths: Vec<_> = paths.collect();
+        let mut questions: Vec<_> = paths.iter().filter_map(|(path, _)| parent(path)).collect();
+        for (path, _) in paths.iter().filter(|(_, generic)| *generic) {
+            questions.extend([path.to_path_buf(), path.join(ANY_FILE)]);
+        }
+        let ignored = git.ignored(&questions)?;
+
+        let mut rejected = Vec::new();
+        let mut ignored_by_contents = Vec::new();
+        for (path, generic) in paths {
+            if parent(path).is_some_and(|parent| ignored.contains(&parent)) {
+                rejected.push(path);
+            } else if generic && !ignored.contains(path) {
+                // As with `build/*`, to which a later line can make exceptions.
+                let contents = ignored.contains(&path.join(ANY_FILE));
+                if contents { &mut ignored_by_contents } else { &mut rejected }.push(path);
+            }
+        }
+        rejected.extend(git.untracked_within(&ignored_by_contents)?.keys());
+        Ok(rejected.into_iter().map(|path| root.join(path)).collect())
+    }
+}
+
+fn below<'p>(root: &Path, path: &'p Path) -> &'p Path {
+    path.strip_prefix(root).expect("an owner lies above what it owns")
+}
+
+fn checkout_at(root: &Path) -> Answer<Checkout> {
+    let checkout = Checkout::at(root)
+        .map_err(|reason| format!("git cannot answer for {}: {reason}", quote(root)))?;
+    checkout.ok_or_else(|| format!("the .git in {} has gone", quote(root)))
+}

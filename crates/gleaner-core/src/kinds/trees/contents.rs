@@ -1,0 +1,413 @@
+//! Whether a worktree holds anything of its own: files, or commits, that exist nowhere else.
+//! This reads every file outside its outputs, so it is done only where nothing else holds the tree.
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gleaner_fs::{Dir, FileKind, Metadata};
+
+use super::copies::Copy;
+use super::modules::{Module, Submodule, modules_of};
+use super::survey::TreeFacts;
+use crate::config::Config;
+use crate::disk::measure::{Purpose, measure_alone};
+use crate::git::Git;
+use crate::git::attributes::Converter;
+use crate::git::content::{Conversion, Mode, Snapshot, Stored};
+use crate::git::layout::Checkout;
+use crate::git::objects::Objects;
+use crate::model::error::cannot;
+use crate::model::text::{count, quote};
+use crate::model::{Answer, Environment, Hold, HoldKind};
+use crate::state::attic::modes::{Class, Modes};
+
+/// Git itself reaches no file beyond this.
+const LONGEST_PATH: usize = 4096;
+
+/// What git keeps in a worktree's admin folder while an operation waits for the user.
+const PAUSED: [(&str, &str); 8] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("MERGE_AUTOSTASH", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick or revert"),
+    ("BISECT_START", "a bisection"),
+];
+
+#[derive(Debug, Default)]
+pub(crate) struct Contents {
+    pub(crate) holds: Vec<Hold>,
+    pub(crate) head: String,
+    /// The commits that no shared ref need name: a detached HEAD, and the worktree's own refs.
+    pub(crate) loose: Vec<String>,
+    /// The commits that its reflog names, which may have been pruned.
+    pub(crate) former: Vec<String>,
+    pub(crate) copies: Vec<Copy>,
+    pub(crate) modes: Modes,
+    pub(crate) modules: Vec<Module>,
+    pub(crate) submodules: Vec<Submodule>,
+    /// About what its commits and its admin folder would take in the attic.
+    pub(crate) history_bytes: u64,
+    /// Committed files that are not on disk as their blobs are.
+    pub(crate) converted: Vec<(PathBuf, Conversion)>,
+    /// The newest date in its admin folder, before any of this was read.
+    pub(crate) admin_stamp: Option<SystemTime>,
+}
+
+pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
+    measure_alone(&checkout.git_dir, Purpose::GitActivity).newest
+}
+
+impl Contents {
+    /// What its copies would take in the attic, and so not give back.
+    pub(crate) fn copied_bytes(&self) -> u64 {
+        let own = self.copies.iter().filter(|copy| !copy.is_hard_linked());
+        own.map(|copy| copy.metadata.allocated).sum()
+    }
+
+    /// Every commit that undo has to bring back. Some may have been pruned already.
+    pub(crate) fn commits(&self) -> impl Iterator<Item = &str> {
+        self.loose.iter().chain(&self.former).chain([&self.head]).map(String::as_str)
+    }
+
+    /// `head` is its commit and tree if those are known, which they were no sooner than `admin_stamp`.
+    pub(crate) fn examine(
+        env: &Environment,
+        config: &Config,
+        facts: &TreeFacts,
+        (checkout, mains): (&Checkout, &[&Path]),
+        (admin_stamp, head): (Option<SystemTime>, Option<&(String, String)>),
+    ) -> Self {
+        let outputs = facts.outputs.iter().map(|output| output.candidate.path.as_path()).collect();
+        let contents = Self { admin_stamp, ..Self::default() };
+        let mut examiner = Examiner {
+            env,
+            config,
+            root: &checkout.root,
+            admin: &checkout.git_dir,
+            mains,
+            outputs,
+            contents,
+            unsaved: Vec::new(),
+        };
+        let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
+        if let Err(reason) =
+            examiner.commits(facts, checkout, commit).and_then(|()| examiner.files(checkout, tree))
+        {
+            examiner.contents.holds.push(Hold::unknown(reason));
+        }
+        let Examiner { mut contents, mut unsaved, .. } = examiner;
+        unsaved.sort();
+        if let [first, others @ ..] = unsaved.as_slice() {
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", and {}", verb(others.len()))
+            };
+            contents.holds.push(Hold::new(
+                HoldKind::Unsaved,
+                format!("{first}{more}"),
+                "commit, move or delete what is unsaved",
+            ));
+        }
+        contents
+    }
+}
+
+fn verb(others: usize) -> String {
+    format!("{} {} unsaved", count(others, "other file"), if others == 1 { "is" } else { "are" })
+}
+
+/// The files of one checkout that are not simply what git has stored.
+#[derive(Default)]
+struct Walked {
+    /// Not committed.
+    others: Vec<PathBuf>,
+    /// Committed, but otherwise.
+    differing: Vec<(PathBuf, Stored)>,
+}
+
+fn mode_of(file: &Metadata) -> Mode {
+    if file.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable }
+}
+
+struct Examiner<'a> {
+    env: &'a Environment,
+    config: &'a Config,
+    root: &'a Path,
+    admin: &'a Path,
+    /// The checkouts that outlive it.
+    mains: &'a [&'a Path],
+    outputs: HashSet<&'a Path>,
+    contents: Contents,
+    unsaved: Vec<String>,
+}
+
+impl Examiner<'_> {
+    fn name(&self, path: &Path) -> String {
+        quote(self.in_tree(path))
+    }
+
+    fn in_tree<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.root).unwrap_or(path)
+    }
+
+    fn unsaved(&mut self, path: &Path, how: &str) {
+        self.unsaved.push(format!("{} {how}", self.name(path)));
+    }
+
+    fn commits(
+        &mut self,
+        facts: &TreeFacts,
+        checkout: &Checkout,
+        head: Option<&str>,
+    ) -> Answer<()> {
+        let git = Git::in_checkout(self.env, checkout);
+        self.contents.head = match head {
+            Some(commit) => commit.to_owned(),
+            None => git.head()?.ok_or("it has no commit checked out")?,
+        };
+        self.contents.loose.extend(facts.branch.is_none().then(|| self.contents.head.clone()));
+        let own_refs = git.own_refs()?;
+        let own_ids: Vec<_> = own_refs.values().map(|found| found.id.as_str()).collect();
+        let commits = git.existing_commits(&own_ids)?;
+        if let Some((name, _)) = own_refs.iter().find(|(_, found)| !commits.contains(&found.id)) {
+            return Err(format!("its ref {} names something other than a commit", quote(name)));
+        }
+        self.contents.loose.extend(commits);
+        self.contents.former = git.former_heads()?;
+        self.paused(&checkout.git_dir, "");
+        self.modules(checkout)
+    }
+
+    fn paused(&mut self, git_dir: &Path, place: &str) {
+        if let Some((_, what)) =
+            PAUSED.iter().find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
+        {
+            self.contents.holds.push(Hold::new(
+                HoldKind::Unlanded,
+                format!("{what} is under way{place}"),
+                "finish or abort it",
+            ));
+        }
+    }
+
+    fn modules(&mut self, checkout: &Checkout) -> Answer<()> {
+        let size = |folder: &Path| measure_alone(folder, Purpose::Size).usage.allocated();
+        let modules = modules_of(checkout).map_err(|error| cannot("read", self.admin, &error))?;
+        let mut saved_bytes = size(self.admin);
+        for Module { git_dir, twin } in &modules {
+            let path = self.admin.join(git_dir);
+            let name = quote(path.file_name().unwrap_or_default());
+            if path.join("worktrees").exists()
+                || Git::in_module(self.env, &path).has_commits_beyond_remotes()?
+            {
+                let detail =
+                    format!("the submodule {name} has commits or worktrees that exist only here");
+                self.contents.holds.push(Hold::new(HoldKind::Unlanded, detail, "push them"));
+            }
+            self.paused(&path, &format!(" in the submodule {name}"));
+            if twin.is_some() {
+                saved_bytes = saved_bytes.saturating_sub(size(&path.join("objects")));
+            }
+        }
+        (self.contents.modules, self.contents.history_bytes) = (modules, saved_bytes);
+        Ok(())
+    }
+
+    fn files(&mut self, checkout: &Checkout, tree: Option<&str>) -> Answer<()> {
+        let git = Git::in_checkout(self.env, checkout);
+        let mut committed = match git.committed_files(tree)? {
+            Ok(committed) => committed,
+            Err(staged) => {
+                self.unsaved(&checkout.root.join(staged), "is staged");
+                return Ok(());
+            }
+        };
+        let Walked { others, differing } = self.walk(checkout, &mut committed.files)?;
+        // What is left was not found on disk, which only a sparse checkout may do.
+        for file in committed.files.into_keys() {
+            if !committed.sparse.contains(&file) {
+                self.unsaved(&checkout.root.join(&file), "is deleted");
+            }
+            self.converted(&checkout.root.join(file), Conversion::Absent);
+        }
+        let ignored = git.ignored(&others)?;
+        // In a tool's own folder, only what git ignores is taken to be the tool's.
+        let is_disposable =
+            |file: &PathBuf| ignored.contains(file) && self.config.trees.disposable.encloses(file);
+        for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
+            let path = checkout.root.join(&file);
+            if !self.keep_if_main_has_it(&path)? {
+                let how = if ignored.contains(&file) {
+                    "is ignored, and the main checkout has no such copy"
+                } else {
+                    "is untracked"
+                };
+                self.unsaved(&path, how);
+            }
+        }
+        self.explain(checkout, differing)
+    }
+
+    fn keep_if_main_has_it(&mut self, path: &Path) -> Answer<bool> {
+        let copy = Copy::of_main(self.root, self.in_tree(path), self.mains);
+        let copy = copy.map_err(|error| cannot("compare", path, &error))?;
+        Ok(copy.map(|copy| self.contents.copies.push(copy)).is_some())
+    }
+
+    /// Looks for a good reason why committed files differ from their blobs. Git runs a filter only if
+    /// the user's own config names it, since the command for it comes from the repository.
+    fn explain(&mut self, checkout: &Checkout, differing: Vec<(PathBuf, Stored)>) -> Answer<()> {
+        const LARGEST: u64 = 256 << 20;
+        let git = Git::in_checkout(self.env, checkout);
+        let files: Vec<_> = differing.iter().map(|(file, _)| &**file).collect();
+        let is_worth_asking = self.unsaved.is_empty() && !files.is_empty();
+        let converters = if is_worth_asking { git.converters(&files)? } else { HashMap::new() };
+        for (file, stored) in differing {
+            let path = checkout.root.join(&file);
+            let is_plain = |found: Metadata| {
+                found.kind == FileKind::File
+                    && found.length < LARGEST
+                    && mode_of(&found) == stored.mode
+            };
+            let converter =
+                converters.get(&file).filter(|_| gleaner_fs::stat(&path).is_ok_and(is_plain));
+            match converter {
+                Some(_) if self.keep_if_main_has_it(&path)? => {}
+                Some(Converter::Filter(name)) if !self.config.trees.filters.contains(name) => {
+                    let how = format!(
+                        "is changed, unless the filter {} explains that (trees.filters lets it run)",
+                        quote(name)
+                    );
+                    self.unsaved(&path, &how);
+                }
+                Some(_) if self.unsaved.is_empty() => {
+                    let bytes = git.as_checked_out(&file, &stored.id)?;
+                    match Copy::of_bytes(self.root, self.in_tree(&path), &bytes) {
+                        Ok(Some(copy)) => self.contents.copies.push(copy),
+                        Ok(None) => self.unsaved(&path, "is changed"),
+                        Err(error) => return Err(cannot("read", &path, &error)),
+                    }
+                }
+                _ => self.unsaved(&path, "is changed"),
+            }
+            self.converted(&path, Conversion::Absent);
+        }
+        Ok(())
+    }
+
+    fn converted(&mut self, path: &Path, conversion: Conversion) {
+        self.contents.converted.push((self.in_tree(path).into(), conversion));
+    }
+
+    /// Takes out of `committed` all that is on disk.
+    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> Answer<Walked> {
+        let git = Git::in_checkout(self.env, checkout);
+        let mut objects = Objects::new(git);
+        let mut walked = Walked::default();
+        let ignores_modes = LazyCell::new(|| git.ignores_modes().unwrap_or(false));
+        let mut pending = vec![PathBuf::new()];
+        while let Some(folder) = pending.pop() {
+            let absolute = checkout.root.join(&folder);
+            if absolute.as_os_str().len() > LONGEST_PATH {
+                return Err("its folders are nested too deep to compare them with git's".to_owned());
+            }
+            let (listing, own, dir) = Dir::open_exact(&absolute)
+                .and_then(|dir| Ok((dir.list()?, dir.metadata()?, dir)))
+                .map_err(|error| cannot("read", &absolute, &error))?;
+            let in_tree = self.in_tree(&absolute);
+            self.contents.modes.note(in_tree, Class::Folder, own.permissions);
+            self.contents
+                .modes
+                .empty_folders
+                .extend(listing.iter().next().is_none().then(|| in_tree.into()));
+            for entry in
+                listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
+            {
+                let (file, path) = (folder.join(entry.name), absolute.join(entry.name));
+                match (committed.remove(&file), entry.kind) {
+                    (stored, FileKind::Folder)
+                        if !self.outputs.contains(&*path)
+                            && path.join(".git").symlink_metadata().is_ok() =>
+                    {
+                        self.submodule(
+                            checkout,
+                            &path,
+                            stored
+                                .filter(|stored| stored.mode == Mode::Submodule)
+                                .map(|stored| stored.id),
+                        )?;
+                    }
+                    (Some(stored), FileKind::Folder) if stored.mode != Mode::Submodule => {
+                        self.unsaved(&path, "is now a folder");
+                    }
+                    (_, FileKind::Folder) => {
+                        pending.extend((!self.outputs.contains(&*path)).then_some(file));
+                    }
+                    (Some(mut stored), _) => {
+                        let unreadable = |error| cannot("read", &path, &error);
+                        if let Some(class) =
+                            Class::of(stored.mode).filter(|_| entry.kind == FileKind::File)
+                        {
+                            let found = dir.metadata_of(entry.name).map_err(unreadable)?;
+                            self.contents.modes.note(self.in_tree(&path), class, found.permissions);
+                            if mode_of(&found) != stored.mode && *ignores_modes {
+                                stored.mode = mode_of(&found);
+                            }
+                        }
+                        match stored
+                            .compare(&path, &checkout.common_dir, &mut objects)
+                            .map_err(unreadable)?
+                        {
+                            Some(Conversion::None) => {}
+                            Some(conversion) => self.converted(&path, conversion),
+                            None => walked.differing.push((file, stored)),
+                        }
+                    }
+                    // A socket or a FIFO holds no data.
+                    (None, FileKind::Special) => {}
+                    (None, _) => {
+                        let is_disposable = self.config.trees.disposable.matches(
+                            &folder,
+                            folder.iter().count(),
+                            entry,
+                        );
+                        walked.others.extend((!is_disposable).then_some(file));
+                    }
+                }
+            }
+        }
+        Ok(walked)
+    }
+
+    fn submodule(&mut self, outer: &Checkout, path: &Path, recorded: Option<String>) -> Answer<()> {
+        // Only then have its commits been looked at, among the admin folder's modules.
+        let inner = Checkout::at(path)?
+            .filter(|inner| inner.git_dir.starts_with(outer.git_dir.join("modules")));
+        let Some((inner, recorded)) = inner.zip(recorded) else {
+            let detail = format!("{} is a repository", self.name(path));
+            self.contents.holds.push(Hold::new(
+                HoldKind::NestedRepo,
+                detail,
+                "move or delete that repository",
+            ));
+            return Ok(());
+        };
+        if Git::in_checkout(self.env, &inner).head()?.as_ref() != Some(&recorded) {
+            // Its commits are judged with the other modules', and may well be the weightier hold.
+            if self.contents.holds.iter().all(|hold| hold.kind != HoldKind::Unlanded) {
+                self.unsaved(path, "is at another commit than the recorded one");
+            }
+            return Ok(());
+        }
+        let git_dir = inner.git_dir.strip_prefix(self.admin).unwrap_or(&inner.git_dir).into();
+        let path = self.in_tree(path).into();
+        self.contents.submodules.push(Submodule { path, git_dir, head: recorded });
+        self.files(&inner, None)
+    }
+}

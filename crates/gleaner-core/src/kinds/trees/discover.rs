@@ -1,0 +1,289 @@
+//! Takes the inventory: the places, then the search, then the sessions' folders, and from each
+//! repository that those lead to, its worktrees.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::Mutex;
+
+use gleaner_fs::{FileKind, MountTable};
+
+use super::inventory::{Inventory, Repository};
+use super::places::Expansion;
+use super::search::Search;
+use super::{Form, Origin, Tree};
+use crate::config::Config;
+use crate::config::paths::UserPath;
+use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
+use crate::holds::guards::Guards;
+use crate::model::error::cannot;
+use crate::model::text::quote;
+use crate::model::{Environment, Observer, Scope};
+use crate::state::ledger::sessions::Lease;
+
+impl Inventory {
+    pub(crate) fn take(
+        env: &Environment,
+        config: &Config,
+        scope: &Scope,
+        guards: &Guards,
+        observer: &dyn Observer,
+    ) -> Self {
+        let mut taker = Taker { env, config, inventory: Self::default() };
+        taker.add_places();
+        taker.search(scope, guards.mounts.as_ref().ok(), observer);
+        let registered: BTreeSet<_> =
+            guards.leases().iter().filter_map(Lease::registered_tree).collect();
+        for path in &registered {
+            taker.add_session_checkout(path);
+        }
+        taker.add_worktrees();
+        for path in &registered {
+            taker.add_session_folder(path);
+        }
+        taker.inventory.registered = registered.into_iter().map(Into::into).collect();
+        taker.inventory
+    }
+}
+
+struct Taker<'a> {
+    env: &'a Environment,
+    config: &'a Config,
+    inventory: Inventory,
+}
+
+impl Taker<'_> {
+    fn add_places(&mut self) {
+        for pattern in &self.config.trees.places {
+            let (base, rest) = pattern.0.split(self.env);
+            self.inventory.places.push(base.join(rest));
+            self.add_matches(&base, rest, None, true);
+        }
+        for (name, profile) in &self.config.agent {
+            for pattern in &profile.places {
+                let absolute = UserPath::try_from(pattern.0.clone()).ok();
+                let place = match &absolute {
+                    Some(path) => Some(path.split(self.env)),
+                    None => profile.home.resolve(self.env).map(|home| (home, pattern.0.as_str())),
+                };
+                if let Some((base, rest)) = place {
+                    self.inventory.places.push(base.join(rest));
+                    self.add_matches(&base, rest, Some(name), true);
+                }
+            }
+        }
+    }
+
+    fn add_session_checkout(&mut self, path: &Path) {
+        let Some(root) = Checkout::root_around(path) else { return };
+        let (form, origin) = match Form::at(root) {
+            Some(Form::Git(checkout)) if !checkout.is_linked() => {
+                (Form::Git(checkout), Origin::Checkout)
+            }
+            Some(form @ (Form::Git(_) | Form::Broken(_))) => (form, Origin::Worktree),
+            _ => return,
+        };
+        self.add(Tree { path: root.to_owned(), form, origin, agent: None }, true);
+    }
+
+    /// A folder in a working copy is part of that, whatever a session calls it.
+    fn add_session_folder(&mut self, path: &Path) {
+        if self.inventory.tree_around(path).is_none() && matches!(Form::at(path), Some(Form::Copy))
+        {
+            self.add(
+                Tree {
+                    path: path.to_owned(),
+                    form: Form::Copy,
+                    origin: Origin::Registered,
+                    agent: None,
+                },
+                true,
+            );
+        }
+    }
+
+    fn add_matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>, in_reach: bool) {
+        let installed = &self.config.outputs.installed;
+        let mut expansion = Expansion { installed, warnings: &mut self.inventory.warnings };
+        let nested = agent.is_some_and(|name| self.config.agent[name].nested);
+        for path in expansion.matches(base, pattern, nested) {
+            if let Some(form) = Form::at(&path) {
+                self.add(
+                    Tree { path, form, origin: Origin::Place, agent: agent.cloned() },
+                    in_reach,
+                );
+            }
+        }
+    }
+
+    fn add(&mut self, mut tree: Tree, in_reach: bool) {
+        if let Some(checkout) = tree.checkout() {
+            let repository =
+                self.inventory.repositories.entry(checkout.common_dir.clone()).or_default();
+            if checkout.is_linked() {
+                repository.main =
+                    repository.main.take().or(main_checkout(&checkout.common_dir).map(Into::into));
+            } else {
+                repository.main = Some(tree.path.clone());
+                repository.in_reach |= in_reach;
+            }
+            if checkout.is_submodule() && tree.origin != Origin::Place {
+                return;
+            }
+        }
+        // The home is full of installed software, whatever git or a pattern calls it.
+        if self.env.home().starts_with(&tree.path) {
+            return;
+        }
+        if in_reach {
+            self.inventory.in_reach.insert(tree.path.clone());
+        }
+        if tree.origin == Origin::Worktree {
+            let below_root = tree.path.strip_prefix("/").unwrap_or(&tree.path);
+            let mut profiles = self.config.agent.iter();
+            let marked =
+                profiles.find(|(_, profile)| profile.marks.covers(below_root, FileKind::Folder));
+            tree.agent = marked.map(|(name, _)| name.clone());
+        }
+        match self.inventory.trees.get(&tree.path) {
+            Some(known)
+                if (known.origin, known.agent.is_none()) <= (tree.origin, tree.agent.is_none()) => {
+            }
+            _ => drop(self.inventory.trees.insert(tree.path.clone(), tree)),
+        }
+    }
+
+    fn search(&mut self, scope: &Scope, mounts: Option<&MountTable>, observer: &dyn Observer) {
+        let home = self.env.home();
+        self.inventory.roots =
+            self.config.roots.iter().map(|root| root.resolve(self.env)).collect();
+        for root in self.inventory.roots.iter().filter(|_| scope.0.is_empty()) {
+            if let Err(error) = std::fs::read_dir(root) {
+                self.inventory.warnings.push(cannot("search", root, &error));
+            }
+        }
+        // A search that began inside a working copy would take what is installed there for projects.
+        let starts: BTreeSet<_> = (self.inventory.roots.iter().chain(&scope.0))
+            .filter(|path| self.inventory.tree_around(path).is_none())
+            .map(|path| {
+                Checkout::root_around(path).filter(|root| !home.starts_with(root)).unwrap_or(path)
+            })
+            .map(Path::to_owned)
+            .collect();
+        let remote =
+            mounts.into_iter().flat_map(MountTable::iter).filter(|mount| mount.is_remote());
+        let barriers = (starts.iter().chain(self.inventory.trees.keys()).cloned())
+            .chain(remote.map(|mount| mount.point.clone()))
+            .collect();
+        let search = Search {
+            home,
+            outputs: &self.config.outputs,
+            barriers,
+            observer,
+            found: Mutex::default(),
+        };
+        let found = search.run(&Vec::from_iter(starts));
+
+        for (checkout, hidden) in found.checkouts {
+            let (path, common_dir) = (checkout.root.clone(), checkout.common_dir.clone());
+            let origin = if checkout.is_linked() { Origin::Worktree } else { Origin::Checkout };
+            // A clone in a hidden folder is likely some tool's, but its worktrees still count.
+            let in_reach = origin == Origin::Worktree || !hidden;
+            self.add(
+                Tree { path: path.clone(), form: Form::Git(checkout), origin, agent: None },
+                in_reach,
+            );
+            if origin == Origin::Checkout {
+                self.inventory.searched.insert(path);
+                self.inventory.repositories.entry(common_dir).or_default().in_reach = true;
+            }
+        }
+        for (path, reason) in found.broken_worktrees {
+            self.add(
+                Tree { path, form: Form::Broken(reason), origin: Origin::Worktree, agent: None },
+                true,
+            );
+        }
+        for common_dir in found.bare {
+            self.inventory.repositories.entry(common_dir).or_default().in_reach = true;
+        }
+        self.inventory.links = found.links;
+        self.inventory.unread = found.unread;
+    }
+
+    /// Adds what each repository leads to. That can be further repositories, hence the loop.
+    fn add_worktrees(&mut self) {
+        let mut done = HashSet::new();
+        loop {
+            let repositories = self.inventory.repositories.keys();
+            let pending: Vec<_> =
+                repositories.filter(|&key| !done.contains(key)).cloned().collect();
+            if pending.is_empty() {
+                return;
+            }
+            for common_dir in pending {
+                self.add_worktrees_of(&common_dir);
+                done.insert(common_dir);
+            }
+        }
+    }
+
+    fn add_worktrees_of(&mut self, common_dir: &Path) {
+        let Repository { main, in_reach, .. } = &self.inventory.repositories[common_dir];
+        let (main, in_reach) = (main.clone(), *in_reach);
+        if let Some(path) = main.clone()
+            && let Some(form @ Form::Git(_)) = Form::at(&path)
+        {
+            self.add(Tree { path, form, origin: Origin::Checkout, agent: None }, false);
+        }
+        let mut worktrees = registered_worktrees(common_dir).unwrap_or_else(|error| {
+            let reason = cannot("list the worktrees of", common_dir, &error);
+            // One of them may be held, and so hold the checkout that is their repository.
+            if let Some(tree) = main.as_ref().and_then(|path| self.inventory.trees.get_mut(path)) {
+                tree.form = Form::Broken(reason.clone());
+            }
+            self.inventory.warnings.push(reason);
+            Vec::new()
+        });
+        for checkout in main.iter().chain(&worktrees) {
+            for (name, profile) in &self.config.agent {
+                for pattern in &profile.repository_places {
+                    self.add_matches(checkout, &pattern.0, Some(name), in_reach);
+                }
+            }
+        }
+        worktrees.retain(|path| self.add_registered(common_dir, path, in_reach));
+        let mut stand_ins = stand_in_checkouts(common_dir);
+        // An agent may have the default branch out too, in a place of its own.
+        stand_ins.retain(|path| {
+            let tree = self.inventory.trees.get_mut(path).filter(|_| worktrees.contains(path));
+            let own = tree.filter(|tree| tree.origin != Origin::Place && tree.agent.is_none());
+            own.map(|tree| tree.origin = Origin::Checkout).is_some()
+        });
+        let repository = self.inventory.repositories.entry(common_dir.to_owned()).or_default();
+        (repository.worktrees, repository.stand_ins) = (worktrees, stand_ins);
+    }
+
+    /// Adds a worktree that a repository lists, and says whether it is there.
+    fn add_registered(&mut self, common_dir: &Path, path: &Path, in_reach: bool) -> bool {
+        let known = self.inventory.trees.get(path).map(|tree| tree.form.clone());
+        let form = match known.or_else(|| Form::at(path)) {
+            None => return false,
+            // The entry is stale, and something else has taken the path.
+            Some(Form::Git(checkout)) if checkout.common_dir != common_dir => return false,
+            Some(Form::Copy) => Form::Broken(format!(
+                "it is a worktree of {}, but its .git is gone",
+                quote(common_dir)
+            )),
+            Some(form) => form,
+        };
+        if let Some(known) = self.inventory.trees.get_mut(path) {
+            known.form = form.clone();
+        }
+        self.add(
+            Tree { path: path.to_owned(), form, origin: Origin::Worktree, agent: None },
+            in_reach,
+        );
+        self.inventory.listed_by.insert(path.to_owned(), common_dir.to_owned());
+        true
+    }
+}

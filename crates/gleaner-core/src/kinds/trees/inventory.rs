@@ -1,0 +1,123 @@
+//! Every repository and working copy that can be found.
+//!
+//! It is always taken whole, even when PATHs narrow a run: what holds a tree may lie anywhere, and
+//! naming a tree must not hide that.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Origin, Tree};
+use crate::config::Config;
+use crate::disk::link::Link;
+use crate::git::layout::Checkout;
+use crate::model::Scope;
+
+#[derive(Debug, Default)]
+pub(crate) struct Repository {
+    pub(crate) main: Option<PathBuf>,
+    pub(crate) worktrees: Vec<PathBuf>,
+    /// If it is bare: those of its worktrees that serve as its main checkout.
+    pub(crate) stand_ins: Vec<PathBuf>,
+    /// It lies under the roots or in a place. Otherwise only one of its worktrees led here.
+    pub(crate) in_reach: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inventory {
+    pub(crate) trees: BTreeMap<PathBuf, Tree>,
+    /// The trees that a run with no PATH considers.
+    pub(super) in_reach: HashSet<PathBuf>,
+    /// The folders that sessions registered.
+    pub(super) registered: HashSet<PathBuf>,
+    /// For each linked worktree, the common git folder that lists it.
+    pub(super) listed_by: HashMap<PathBuf, PathBuf>,
+    /// By common git folder.
+    pub(crate) repositories: BTreeMap<PathBuf, Repository>,
+    /// The main checkouts that the search read, their links, and the folders it passed over.
+    pub(super) searched: HashSet<PathBuf>,
+    pub(super) links: Vec<Link>,
+    pub(super) unread: Vec<PathBuf>,
+    pub(crate) roots: Vec<PathBuf>,
+    pub(crate) places: Vec<PathBuf>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Inventory {
+    /// The innermost working copy at or above `path`.
+    pub(crate) fn tree_around(&self, path: &Path) -> Option<&Tree> {
+        path.ancestors().find_map(|above| self.trees.get(above))
+    }
+
+    pub(crate) fn covers_repository(&self, scope: &Scope, common_dir: &Path) -> bool {
+        self.repositories.get(common_dir).is_some_and(|repository| {
+            let places = [Some(common_dir), repository.main.as_deref()];
+            repository.in_reach && places.into_iter().flatten().any(|path| scope.covers(path))
+        })
+    }
+
+    /// Whether the run is about all of this tree.
+    pub(crate) fn covers(&self, scope: &Scope, tree: &Tree) -> bool {
+        let by_repository = |common_dir: &PathBuf| self.covers_repository(scope, common_dir);
+        let is_named = !scope.0.is_empty() || self.in_reach.contains(&tree.path);
+        (is_named && scope.covers(&tree.path))
+            || self.listed_by.get(&tree.path).is_some_and(by_repository)
+    }
+
+    /// Whether an agent made this linked worktree, and keeps no index of it and no report in it.
+    pub(crate) fn is_removable(&self, config: &Config, tree: &Tree) -> bool {
+        let is_allowed = match &tree.agent {
+            Some(agent) => config.agent[agent].remove_trees,
+            None => self.registered.contains(&tree.path),
+        };
+        is_allowed
+            && tree.origin != Origin::Checkout
+            && tree.checkout().is_some_and(Checkout::is_linked)
+    }
+
+    /// The checkouts that outlive the worktrees of a repository.
+    pub(crate) fn main_checkouts(&self, common_dir: &Path) -> Vec<&Path> {
+        let repository = self.repositories.get(common_dir).into_iter();
+        repository
+            .flat_map(|its| its.stand_ins.iter().chain(&its.main))
+            .map(|path| &**path)
+            .collect()
+    }
+
+    /// The trees to read: those that the run is about, and those whose state bears on them.
+    pub(crate) fn to_survey(&self, scope: &Scope, checkouts: bool) -> Vec<&Tree> {
+        let entered = scope.0.iter().filter_map(|path| self.tree_around(path));
+        let mut pending: Vec<_> = (self.trees.values().filter(|tree| self.covers(scope, tree)))
+            .chain(entered)
+            .filter(|tree| {
+                tree.origin != Origin::Checkout || (checkouts && self.in_reach.contains(&tree.path))
+            })
+            .collect();
+        let mut chosen = BTreeMap::new();
+        while let Some(tree) = pending.pop() {
+            if chosen.insert(&tree.path, tree).is_none() {
+                let related = self.trees_inside(&tree.path).chain(self.worktrees_of(tree));
+                pending.extend(related.filter(|other| other.origin != Origin::Checkout));
+            }
+        }
+        chosen.into_values().collect()
+    }
+
+    pub(crate) fn trees_inside<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Tree> {
+        use std::ops::Bound::{Excluded, Unbounded};
+        let after = self.trees.range::<Path, _>((Excluded(path), Unbounded)).map(|(_, tree)| tree);
+        after.take_while(move |tree| tree.path.starts_with(path))
+    }
+
+    /// The linked worktrees of a tree that is itself their repository.
+    pub(crate) fn worktrees_of<'a>(
+        &'a self,
+        tree: &Tree,
+    ) -> impl Iterator<Item = &'a Tree> + use<'a> {
+        let clone = tree.checkout().filter(|checkout| !checkout.is_linked());
+        let repository = clone.and_then(|checkout| self.repositories.get(&checkout.common_dir));
+        repository
+            .into_iter()
+            .flat_map(|repository| &repository.worktrees)
+            .filter_map(|path| self.trees.get(path))
+    }
+}

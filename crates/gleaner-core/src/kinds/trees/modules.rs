@@ -1,0 +1,59 @@
+//! The repositories of a worktree's submodules. They lie in its admin folder, checked out or not, and
+//! so go with it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::git::layout::Checkout;
+use crate::model::error::if_present;
+
+#[derive(Debug)]
+pub(crate) struct Module {
+    /// Relative to the admin folder.
+    pub(crate) git_dir: PathBuf,
+    /// The main checkout's repository for the same submodule, which stays. The attic leaves out what
+    /// that has, so it counts only where neither lacks any history.
+    pub(crate) twin: Option<PathBuf>,
+}
+
+/// A submodule that is checked out.
+#[derive(Debug)]
+pub(crate) struct Submodule {
+    /// Relative to the tree.
+    pub(crate) path: PathBuf,
+    /// Relative to the admin folder.
+    pub(crate) git_dir: PathBuf,
+    pub(crate) head: String,
+}
+
+/// Each comes before those nested in it.
+pub(super) fn modules_of(worktree: &Checkout) -> io::Result<Vec<Module>> {
+    let (mut modules, mut pending) = (Vec::new(), vec![PathBuf::from("modules")]);
+    while let Some(folder) = pending.pop() {
+        for entry in if_present(worktree.git_dir.join(&folder).read_dir())?.into_iter().flatten() {
+            let git_dir = folder.join(entry?.file_name());
+            let [own, twin] =
+                [&worktree.git_dir, &worktree.common_dir].map(|top| top.join(&git_dir));
+            // A submodule's name may have slashes in it.
+            if !own.join("HEAD").is_file() {
+                pending.push(git_dir);
+                continue;
+            }
+            pending.push(git_dir.join("modules"));
+            let twin = (has_all_history(&own) && has_all_history(&twin)).then_some(twin);
+            modules.push(Module { git_dir, twin });
+        }
+    }
+    Ok(modules)
+}
+
+/// It is neither shallow nor partial, and borrows from no other.
+fn has_all_history(git_dir: &Path) -> bool {
+    let is_promised =
+        |pack: std::fs::DirEntry| pack.path().extension().is_some_and(|its| its == "promisor");
+    ["shallow", "objects/info/alternates"].iter().all(|file| !git_dir.join(file).exists())
+        && git_dir
+            .join("objects/pack")
+            .read_dir()
+            .is_ok_and(|packs| !packs.flatten().any(is_promised))
+}

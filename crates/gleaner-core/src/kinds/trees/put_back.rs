@@ -1,0 +1,156 @@
+//! Makes a worktree again from a parcel and its repository.
+//!
+//! Its files are written from their blobs, so no filter or hook runs. Both of its folders are made in
+//! graves, and moved into place only once they are on the disk. So after a kill or a power cut each is
+//! whole or absent, and what is left over is swept up like any grave.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use gleaner_fs::{Grave, copy_file, flush_filesystem, link_or_copy_file, mirror};
+
+use super::save::module_pack;
+use super::write_files::FileWriter;
+use crate::git::Git;
+use crate::git::layout::registered_root;
+use crate::model::error::cannot;
+use crate::model::paths::resolved;
+use crate::model::text::quote;
+use crate::model::{Answer, Environment};
+use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
+
+pub(crate) struct PutBack<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) common_dir: &'a Path,
+    pub(crate) tree: &'a SavedTree,
+    /// The tree's folder in its parcel.
+    pub(crate) saved: PathBuf,
+    /// Its branch cannot be checked out as it was.
+    pub(crate) detach: bool,
+}
+
+fn pointer_to(git_dir: &Path) -> Vec<u8> {
+    [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+impl PutBack<'_> {
+    pub(crate) fn run(&self) -> Answer<()> {
+        let failure = |error: io::Error| cannot("make", &self.tree.path, &error);
+        let (parent, name) =
+            self.tree.path.parent().zip(self.tree.path.file_name()).ok_or("it has no name")?;
+        fs::create_dir_all(parent).map_err(failure)?;
+        let parent = resolved(parent);
+        let root = parent.join(name);
+        let is_on_one_disk = parent.metadata().map_err(failure)?.dev()
+            == self.common_dir.metadata().map_err(failure)?.dev();
+        let draft =
+            Grave::dig(if is_on_one_disk { self.common_dir } else { &parent }).map_err(failure)?;
+        let made = self
+            .fill(&draft.path(), &root)
+            .and_then(|()| move_into_place(&draft, &root).map_err(failure));
+        if made.is_err() {
+            gleaner_fs::purge(&[&draft], &());
+        }
+        made
+    }
+
+    fn fill(&self, draft: &Path, root: &Path) -> Answer<()> {
+        let mut writer = FileWriter::new(self.env, self.tree, draft)?;
+        writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
+        let admin = self.register(root)?;
+        if self.detach {
+            Git::in_git_dir(self.env, &admin)
+                .call(["update-ref", "--no-deref", "HEAD", &self.tree.head])
+                .writing()
+                .output()?;
+        }
+        writer.pointer(Path::new(""), &pointer_to(&admin))?;
+        for SavedSubmodule { path, git_dir, head, pointer } in &self.tree.submodules {
+            let git_dir = admin.join(&**git_dir);
+            writer.commit(&git_dir, head, path)?;
+            let has_moved = admin != *self.tree.admin;
+            let pointer = if has_moved {
+                pointer_to(&git_dir)
+            } else {
+                pointer.as_os_str().as_bytes().into()
+            };
+            writer.pointer(path, &pointer)?;
+        }
+        writer.finish(&self.saved.join("files"))
+    }
+
+    /// Returns the admin folder: one that a killed run left for this path, or else a new one.
+    fn register(&self, root: &Path) -> Answer<PathBuf> {
+        let admins = self.common_dir.join("worktrees");
+        let failure = |error: io::Error| cannot("write to", &admins, &error);
+        fs::create_dir_all(&admins).map_err(failure)?;
+        let name = self.tree.admin.file_name().unwrap_or_default();
+        let mut admin = admins.join(name);
+        let is_own = |admin: &Path| {
+            registered_root(admin).is_ok_and(|its| its == root)
+                && fs::read(admin.join("index")).ok()
+                    == fs::read(self.saved.join("admin/index")).ok()
+        };
+        for number in 1.. {
+            if is_own(&admin) {
+                return Ok(admin);
+            } else if admin.symlink_metadata().is_err() {
+                break;
+            }
+            admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
+        }
+        let draft = Grave::dig(self.common_dir).map_err(failure)?;
+        let mut modules = self.tree.thin_modules.iter().enumerate();
+        let made = (self.copy_admin(&draft.path(), root).map_err(failure))
+            .and_then(|()| {
+                modules.try_for_each(|(position, module)| {
+                    self.fill_module(&draft.path(), position, module)
+                })
+            })
+            .and_then(|()| move_into_place(&draft, &admin).map_err(failure));
+        if made.is_err() {
+            gleaner_fs::purge(&[&draft], &());
+        }
+        made.map(|()| admin)
+    }
+
+    fn copy_admin(&self, draft: &Path, root: &Path) -> io::Result<()> {
+        // Git never changes an object's file, and makes it read-only.
+        let file = |from: &Path, to: &Path| {
+            let is_object = from.metadata()?.permissions().readonly();
+            if is_object { link_or_copy_file(from, to) } else { copy_file(from, to) }
+        };
+        for entry in self.saved.join("admin").read_dir()? {
+            let entry = entry?;
+            // A lock that named a dead agent has no more to say.
+            if entry.file_name() != "gitdir" && entry.file_name() != "locked" {
+                mirror(&entry.path(), &draft.join(entry.file_name()), &file)?;
+            }
+        }
+        fs::write(draft.join("gitdir"), [root.join(".git").as_os_str().as_bytes(), b"\n"].concat())
+    }
+
+    fn fill_module(&self, admin: &Path, position: usize, module: &ThinModule) -> Answer<()> {
+        let git_dir = admin.join(&*module.git_dir);
+        fs::create_dir_all(git_dir.join("objects/pack"))
+            .map_err(|error| cannot("write to", &git_dir, &error))?;
+        let git = Git::in_module(self.env, &git_dir).borrowing_from(&module.twin);
+        git.unpack(&module_pack(&self.saved, position)).and_then(|()| git.stop_borrowing()).map_err(
+            |why| {
+                format!(
+                    "a submodule needs history from {}, so clone it there again: {why}",
+                    quote(&*module.twin)
+                )
+            },
+        )
+    }
+}
+
+fn move_into_place(draft: &Grave, to: &Path) -> io::Result<()> {
+    let parent = to.parent().unwrap_or(to);
+    flush_filesystem(parent)?;
+    draft.exhume(to)?;
+    fs::File::open(parent)?.sync_all()
+}

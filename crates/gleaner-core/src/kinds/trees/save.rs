@@ -1,0 +1,139 @@
+//! Puts into a parcel what git cannot give back of a worktree.
+//!
+//! Files enter by hard links where they can, so that collecting never needs more room than it had. Files
+//! that are alike are kept once for all the trees of a parcel.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{create_private_folder, link_or_copy_file, mirror, mirror_except, stat};
+
+use super::contents::Contents;
+use super::copies::{Copy, Likeness};
+use super::modules::Submodule;
+use super::survey::TreeFacts;
+use crate::git::layout::Checkout;
+use crate::git::{Git, as_path};
+use crate::model::error::cannot;
+use crate::model::{Answer, Environment};
+use crate::state::attic::Parcel;
+use crate::state::attic::record::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
+
+pub(crate) struct TreeSaver<'a> {
+    env: &'a Environment,
+    parcel: &'a Parcel,
+    kept: HashMap<Likeness<'a>, PathBuf>,
+}
+
+impl<'a> TreeSaver<'a> {
+    pub(crate) fn new(env: &'a Environment, parcel: &'a Parcel) -> Self {
+        Self { env, parcel, kept: HashMap::new() }
+    }
+
+    pub(crate) fn save(
+        &mut self,
+        number: usize,
+        (facts, checkout, contents): (&TreeFacts, &Checkout, &'a Contents),
+    ) -> Answer<SavedTree> {
+        let folder = self.parcel.tree_folder(number);
+        let failure = |error: io::Error| cannot("write to", &folder, &error);
+        create_private_folder(&folder).map_err(failure)?;
+        let thin_modules: Vec<_> = (contents.modules.iter())
+            .filter_map(|module| {
+                Some(ThinModule {
+                    git_dir: (*module.git_dir).into(),
+                    twin: module.twin.as_deref()?.into(),
+                })
+            })
+            .collect();
+        for (position, module) in thin_modules.iter().enumerate() {
+            let pack = File::create_new(module_pack(&folder, position)).map_err(failure)?;
+            self.pack_module(checkout, module, pack.try_clone().map_err(failure)?)?;
+            pack.sync_all().map_err(failure)?;
+        }
+        let is_packed = |path: &Path| {
+            thin_modules
+                .iter()
+                .any(|module| checkout.git_dir.join(&*module.git_dir).join("objects") == path)
+        };
+        mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, &link_or_copy_file)
+            .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, &folder))
+            .map_err(failure)?;
+
+        let identity = |path| stat(path).map(|found| found.identity().to_string()).map_err(failure);
+        let save_submodule = |Submodule { path, git_dir, head }: &Submodule| {
+            let pointer =
+                gleaner_fs::read_bounded(&checkout.root.join(path).join(".git"), 64 << 10)?;
+            let [path, git_dir, pointer] = [path, git_dir, as_path(&pointer)].map(Into::into);
+            Ok(SavedSubmodule { path, git_dir, head: head.clone(), pointer })
+        };
+        let save_link = |copy: &Copy| SavedLink {
+            file: (*copy.file).into(),
+            identity: copy.metadata.identity().to_string(),
+            original: copy.original.as_deref().map(Into::into),
+        };
+        Ok(SavedTree {
+            number,
+            path: (*checkout.root).into(),
+            identity: identity(&checkout.root)?,
+            admin: (*checkout.git_dir).into(),
+            admin_identity: identity(&checkout.git_dir)?,
+            head: contents.head.clone(),
+            branch: facts.branch.clone(),
+            copies: contents.copies.iter().map(|copy| (*copy.file).into()).collect(),
+            converted: contents
+                .converted
+                .iter()
+                .map(|(file, how)| ((**file).into(), *how))
+                .collect(),
+            modes: contents.modes.clone(),
+            hard_links: contents
+                .copies
+                .iter()
+                .filter(|copy| copy.is_hard_linked())
+                .map(save_link)
+                .collect(),
+            thin_modules,
+            submodules: contents
+                .submodules
+                .iter()
+                .map(save_submodule)
+                .collect::<io::Result<_>>()
+                .map_err(failure)?,
+        })
+    }
+
+    /// Packs what the twin does not have for good. A remote's other branches may be pruned there.
+    fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: File) -> Answer<()> {
+        let lasting = ["refs/heads", "refs/tags", "refs/remotes/origin/HEAD"];
+        let refs = Git::in_module(self.env, &module.twin).refs(&lasting)?;
+        let bases: Vec<_> = refs.values().map(|found| &*found.id).collect();
+        let git_dir = checkout.git_dir.join(&*module.git_dir);
+        Git::in_module(self.env, &git_dir)
+            .borrowing_from(&module.twin)
+            .pack_everything(&bases, pack)
+    }
+
+    fn keep_copies(&mut self, tree: &Path, copies: &'a [Copy], folder: &Path) -> io::Result<()> {
+        let mut folders = BTreeSet::from([folder.to_owned(), self.parcel.folder.join("trees")]);
+        for copy in copies {
+            let kept = folder.join("files").join(&copy.file);
+            let parent = kept.parent().unwrap_or(folder);
+            create_private_folder(parent)?;
+            folders.extend(
+                parent.ancestors().take_while(|above| *above != folder).map(Path::to_owned),
+            );
+            let own = tree.join(&copy.file);
+            let alike =
+                copy.likeness().and_then(|likeness| self.kept.insert(likeness, kept.clone()));
+            mirror(alike.as_ref().unwrap_or(&own), &kept, &link_or_copy_file)?;
+        }
+        folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())
+    }
+}
+
+pub(crate) fn module_pack(tree_folder: &Path, position: usize) -> PathBuf {
+    tree_folder.join(format!("module-{position}.pack"))
+}

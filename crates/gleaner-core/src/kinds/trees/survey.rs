@@ -1,0 +1,251 @@
+//! Gathers the facts about each tree: the walk, then what only git can say.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gleaner_fs::{Dir, Metadata};
+use rayon::prelude::*;
+
+use super::contents::{Contents, admin_stamp};
+use super::inventory::Inventory;
+use super::walk::{Reading, Walker};
+use super::{Form, Tree};
+use crate::config::Context;
+use crate::disk::findings::{Example, Findings, Owner};
+use crate::git::Git;
+use crate::git::layout::Checkout;
+use crate::holds::agents::claude_code::is_stale_lock;
+use crate::holds::guards::Guards;
+use crate::holds::references::Reference;
+use crate::kinds::judge::Judge;
+use crate::kinds::outputs::survey::{OutputFacts, confirm};
+use crate::model::error::cannot;
+use crate::model::{Found, Observer};
+
+#[derive(Debug)]
+pub(crate) struct TreeFacts {
+    pub(crate) tree: Tree,
+    pub(crate) root: Option<Metadata>,
+    /// All that is not in an output.
+    pub(crate) body: Findings,
+    pub(crate) outputs: Vec<OutputFacts>,
+    /// A VM disk image that git does not track.
+    pub(crate) image: Example,
+    /// The branch that it has out.
+    pub(crate) branch: Option<String>,
+    /// The profiles that it may belong to, by its place or by its branch.
+    pub(crate) agents: Vec<String>,
+    /// The reason given to `git worktree lock`, unless that names an agent that is dead.
+    pub(crate) lock: Option<String>,
+    /// The newest sign of activity on disk, in it or in a tree inside it.
+    pub(crate) touched: Option<SystemTime>,
+    index_stamp: Option<SystemTime>,
+    /// It is a linked worktree that an agent made, and the run is about all of it.
+    pub(crate) is_removable: bool,
+    /// It was found held before all of it was read, so its links are not known.
+    pub(crate) is_cut_short: bool,
+    pub(crate) contents: Option<Contents>,
+    pub(crate) linked_from: Option<Reference>,
+    /// Its linked worktrees, if it is their repository.
+    pub(crate) worktrees: Vec<PathBuf>,
+}
+
+impl TreeFacts {
+    pub(crate) fn new(tree: Tree) -> Self {
+        Self {
+            index_stamp: index_stamp(&tree),
+            tree,
+            root: None,
+            body: Findings::default(),
+            outputs: Vec::new(),
+            image: Example::default(),
+            branch: None,
+            agents: Vec::new(),
+            lock: None,
+            touched: None,
+            is_removable: false,
+            is_cut_short: false,
+            contents: None,
+            linked_from: None,
+            worktrees: Vec::new(),
+        }
+    }
+
+    /// Whatever becomes of the hold that was found, a tree that was not read whole cannot go.
+    fn cut_short(&mut self) {
+        self.is_cut_short = true;
+        self.body.unreadable.note("it was read only until it was found held".to_owned());
+    }
+
+    pub(crate) fn regions(&self) -> impl Iterator<Item = &Findings> {
+        std::iter::once(&self.body).chain(self.outputs.iter().map(|output| &output.findings))
+    }
+
+    /// Reads the facts that are cheap enough to read again just before a removal.
+    pub(crate) fn refresh(&mut self) {
+        if let Some(checkout) = self.tree.checkout() {
+            match checkout.lock_reason().and_then(|lock| Ok((lock, checkout.head_moved()?))) {
+                Ok((lock, head_moved)) => {
+                    self.lock = lock.filter(|reason| !is_stale_lock(reason, &checkout.git_dir));
+                    self.touched = self.touched.max(Some(head_moved));
+                }
+                Err(reason) => self.body.unreadable.note(reason),
+            }
+        }
+        for output in &mut self.outputs {
+            output.probe_locks();
+        }
+        self.touched = self.regions().map(|region| region.newest).fold(self.touched, Option::max);
+    }
+
+    /// Looks again at the folders from the root down to each output, in which any change to what
+    /// lies beside or directly in an output shows.
+    pub(crate) fn look_again(&mut self) {
+        let tops = self
+            .outputs
+            .iter()
+            .filter(|output| !output.is_buried)
+            .map(|output| &*output.candidate.path)
+            .chain([&*self.tree.path]);
+        let folders: HashSet<_> = tops
+            .flat_map(Path::ancestors)
+            .filter(|path| path.starts_with(&self.tree.path))
+            .collect();
+        for folder in folders {
+            match Dir::open_exact(folder).and_then(|dir| dir.metadata()) {
+                Ok(metadata) => self.body.saw(metadata.modified),
+                Err(error) => self.body.unreadable.note(cannot("read", folder, &error)),
+            }
+        }
+        let admin_changed =
+            |(contents, checkout): (&Contents, _)| admin_stamp(checkout) != contents.admin_stamp;
+        if index_stamp(&self.tree) != self.index_stamp
+            || self.contents.as_ref().zip(self.tree.checkout()).is_some_and(admin_changed)
+        {
+            self.body.unreadable.note("git has worked in it since it was read".to_owned());
+        }
+        self.refresh();
+    }
+}
+
+fn index_stamp(tree: &Tree) -> Option<SystemTime> {
+    tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
+}
+
+/// Reads `trees`, which are in the order of their paths. With a `hasty` judge, each is read only
+/// until that finds it held.
+pub(crate) fn survey(
+    Context { env, config }: &Context,
+    guards: &Guards,
+    inventory: &Inventory,
+    trees: &[&Tree],
+    hasty: Option<Judge>,
+    observer: &dyn Observer,
+) -> Vec<TreeFacts> {
+    let mut facts: Vec<_> = trees.iter().map(|&tree| TreeFacts::new(tree.clone())).collect();
+    let mut readings = Vec::new();
+    for (&tree, facts) in trees.iter().zip(&mut facts) {
+        observer.found(Found::Tree { path: &tree.path, project: tree.project() });
+        // The age of a tree inside another is part of that one's.
+        let is_outermost = || {
+            tree.path
+                .ancestors()
+                .skip(1)
+                .all(|above| trees.binary_search_by(|other| (*other.path).cmp(above)).is_err())
+        };
+        if let Some(judge) = hasty.filter(|_| is_outermost()) {
+            facts.refresh();
+            if !judge.tree_holds(facts).is_empty() {
+                facts.cut_short();
+            }
+        }
+        readings.push(open(tree, facts, guards, hasty.and_then(Judge::recent_after)));
+    }
+    // Compared as bytes, which is much quicker than name by name, and the same for real paths.
+    let roots: HashSet<_> = inventory.trees.keys().map(|path| path.as_os_str()).collect();
+    let walker = Walker {
+        config,
+        processes: guards.processes.as_ref().ok(),
+        is_tree: &|path| roots.contains(path.as_os_str()),
+        user: gleaner_fs::current_user(),
+        observer,
+    };
+
+    let mut starts: Vec<_> = (trees.iter().zip(&readings))
+        .filter_map(|(tree, reading)| {
+            Some(reading.as_ref()?.start(&tree.path, owner_of(tree), false))
+        })
+        .collect();
+    // A folder that git shows to be no output after all is read again, for the outputs inside it.
+    while !starts.is_empty() && !observer.should_stop() {
+        gleaner_fs::walk(&walker, starts);
+        starts = (facts.par_iter_mut().zip(&readings))
+            .filter_map(|(facts, reading)| Some((facts, reading.as_ref()?)))
+            .flat_map_iter(|(facts, reading)| {
+                let (body, candidates) = reading.take();
+                let rejected = if reading.is_cut_short() {
+                    facts.cut_short();
+                    facts.body.absorb_activity(body);
+                    for (_, found) in candidates {
+                        facts.body.absorb_activity(found);
+                    }
+                    Vec::new()
+                } else {
+                    confirm(env, &config.outputs, facts, body, candidates)
+                };
+                rejected.into_iter().map(|candidate| {
+                    let installed = config.outputs.installed.matches_folder(candidate.name());
+                    reading.start(&candidate.path, candidate.owner, installed)
+                })
+            })
+            .collect();
+    }
+
+    facts.par_iter_mut().for_each(|facts| {
+        facts.outputs.sort_by(|a, b| a.candidate.path.cmp(&b.candidate.path));
+        facts.worktrees =
+            inventory.worktrees_of(&facts.tree).map(|tree| tree.path.clone()).collect();
+        facts.refresh();
+        match facts.tree.checkout().map(|checkout| Git::in_checkout(env, checkout).current_branch())
+        {
+            Some(Err(reason)) => facts.body.unreadable.note(reason),
+            branch => facts.branch = branch.and_then(Result::ok).flatten(),
+        }
+        let by_branch = facts.branch.iter().flat_map(|branch| config.agents_of_branch(branch));
+        facts.agents = facts.tree.agent.iter().cloned().chain(by_branch.map(Into::into)).collect();
+    });
+    for outer in 0..facts.len() {
+        let inside = facts[outer..]
+            .iter()
+            .take_while(|inner| inner.tree.path.starts_with(&facts[outer].tree.path));
+        facts[outer].touched = inside.filter_map(|inner| inner.touched).max();
+    }
+    facts
+}
+
+fn open<'a>(
+    tree: &'a Tree,
+    facts: &mut TreeFacts,
+    guards: &'a Guards,
+    enough_after: Option<SystemTime>,
+) -> Option<Reading<'a>> {
+    if facts.is_cut_short || matches!(tree.form, Form::Symlink(_)) {
+        return None;
+    }
+    let opened = Dir::open_exact(&tree.path).and_then(|dir| Ok((dir.metadata()?, dir)));
+    let (root, dir) = opened
+        .map_err(|error| facts.body.unreadable.note(cannot("read", &tree.path, &error)))
+        .ok()?;
+    facts.root = Some(root);
+    Some(Reading::new(tree, &dir, root.id.device, &guards.keep, enough_after))
+}
+
+/// A plain copy may still lie in a repository, which may track files in it.
+fn owner_of(tree: &Tree) -> Owner {
+    match tree.form {
+        Form::Git(_) => Some(tree.path.as_path().into()),
+        Form::Copy => Checkout::root_around(&tree.path).map(Into::into),
+        Form::Symlink(_) | Form::Broken(_) => None,
+    }
+}

@@ -1,0 +1,360 @@
+//! The one pass over every tree: it finds the outputs, and sizes and ages everything on the way.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Sizer, Visitor};
+
+use super::Tree;
+use super::images::is_disk_image;
+use crate::config::manifest::Rule;
+use crate::config::paths::KeepPattern;
+use crate::config::{Config, Trees};
+use crate::disk::findings::{Findings, Owner};
+use crate::disk::link::Link;
+use crate::git::layout::{Checkout, is_git_dir};
+use crate::kinds::outputs::Candidate;
+use crate::model::Observer;
+use crate::model::error::{cannot, if_present};
+use crate::model::paths::child;
+
+/// Whether a folder is a working copy of another version control system.
+fn is_of_another_system(listing: &Listing) -> bool {
+    listing
+        .iter()
+        .any(|entry| matches!(entry.name.as_encoded_bytes(), b".hg" | b".svn" | b".jj" | b".bzr"))
+}
+
+/// A tree that is being read.
+pub(super) struct Reading<'a> {
+    tree: &'a Tree,
+    device: u64,
+    sizer: Sizer,
+    keep: Vec<&'a KeepPattern>,
+    body: Mutex<Findings>,
+    outputs: Mutex<Vec<Arc<Region>>>,
+    /// Anything in it that is newer than this holds it, so the rest need not be read.
+    enough_after: Option<SystemTime>,
+    is_cut_short: AtomicBool,
+}
+
+struct Region {
+    candidate: Candidate,
+    findings: Mutex<Findings>,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn new(
+        tree: &'a Tree,
+        root: &Dir,
+        device: u64,
+        keep: &'a [KeepPattern],
+        enough_after: Option<SystemTime>,
+    ) -> Self {
+        Self {
+            tree,
+            device,
+            sizer: Sizer::for_filesystem_of(root),
+            keep: keep.iter().filter(|pattern| pattern.may_match_below(&tree.path)).collect(),
+            body: Mutex::default(),
+            outputs: Mutex::default(),
+            enough_after,
+            is_cut_short: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.is_cut_short.load(Ordering::Relaxed)
+    }
+
+    /// Starts a walk at `path`, which is not itself taken for an output.
+    pub(super) fn start(
+        &'a self,
+        path: &Path,
+        owner: Owner,
+        installed: bool,
+    ) -> (PathBuf, Place<'a>) {
+        let role = Role::Source { owner, installed, rules: Vec::new() };
+        (path.to_owned(), Place { reading: self, path: path.to_owned(), role })
+    }
+
+    /// What the walks since the last call found.
+    pub(super) fn take(&self) -> (Findings, Vec<(Candidate, Findings)>) {
+        let regions = std::mem::take(&mut *self.outputs.lock().unwrap());
+        let finished =
+            regions.into_iter().map(|region| Arc::into_inner(region).expect("the walk is over"));
+        let outputs =
+            finished.map(|region| (region.candidate, region.findings.into_inner().unwrap()));
+        (std::mem::take(&mut *self.body.lock().unwrap()), outputs.collect())
+    }
+}
+
+pub(super) struct Place<'a> {
+    reading: &'a Reading<'a>,
+    path: PathBuf,
+    role: Role,
+}
+
+enum Role {
+    /// Not in an output, but it becomes one if its contents satisfy one of `rules`.
+    Source { owner: Owner, installed: bool, rules: Vec<Arc<Rule>> },
+    Output {
+        region: Arc<Region>,
+        depth: usize,
+        in_git_dir: bool,
+        /// The tool filled this folder from packages or sources.
+        is_copied: bool,
+    },
+}
+
+pub(super) struct Walker<'a> {
+    pub(super) config: &'a Config,
+    pub(super) processes: Option<&'a ProcessTable>,
+    /// Whether a path is the root of a tree, which is then read by itself or not at all.
+    pub(super) is_tree: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub(super) user: u32,
+    pub(super) observer: &'a dyn Observer,
+}
+
+impl<'a> Visitor for Walker<'a> {
+    type Place = Place<'a>;
+
+    fn visit(&self, mut place: Place<'a>, folder: io::Result<&Dir>) -> Descent<Place<'a>> {
+        if self.observer.should_stop() || place.reading.is_cut_short() {
+            return Vec::new();
+        }
+        let mut found = Findings::default();
+        let descent =
+            folder.and_then(|dir| self.read(&mut place, dir, &mut found)).unwrap_or_else(|error| {
+                found.unreadable.note(cannot("read", &place.path, &error));
+                Vec::new()
+            });
+        if place.reading.enough_after.is_some_and(|moment| found.newest > Some(moment)) {
+            place.reading.is_cut_short.store(true, Ordering::Relaxed);
+        }
+        self.observer.sized(&place.reading.tree.path, found.usage.gross());
+        let findings = match &place.role {
+            Role::Source { .. } => &place.reading.body,
+            Role::Output { region, .. } => &region.findings,
+        };
+        findings.lock().unwrap().absorb(found);
+        descent
+    }
+}
+
+/// One folder, open and listed.
+struct Folder<'f, 'a> {
+    place: &'f Place<'a>,
+    dir: &'f Dir,
+    listing: &'f Listing,
+}
+
+impl<'a> Walker<'a> {
+    fn read(
+        &self,
+        place: &mut Place<'a>,
+        dir: &Dir,
+        found: &mut Findings,
+    ) -> io::Result<Descent<Place<'a>>> {
+        let metadata = dir.metadata()?;
+        let is_root = place.path.as_os_str() == place.reading.tree.path.as_os_str();
+        let is_mount = !is_root && metadata.leaves(place.reading.device);
+        let listing = if is_mount { Listing::default() } else { dir.list()? };
+        Self::open_region(place, dir, &metadata, &listing);
+        if is_mount {
+            found.mount.note(place.path.clone());
+            return Ok(Vec::new());
+        }
+        if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
+            found
+                .unreadable
+                .note("it is kept by another system than git, which gleaner cannot ask".to_owned());
+        }
+        if !is_root && !Self::enter_repository(place, &listing, found) {
+            return Ok(Vec::new());
+        }
+        found.usage.add_folder(place.reading.sizer, &metadata);
+        self.note_state(&metadata, || place.path.clone(), found);
+        if metadata.owner != self.user && !dir.is_writable() {
+            found.foreign.note(place.path.clone());
+        }
+
+        let folder = Folder { place, dir, listing: &listing };
+        let mut descent = Vec::new();
+        let mut count = 0;
+        for entry in listing.iter() {
+            count += 1;
+            // Git's own housekeeping is no activity in the tree.
+            if entry.name == ".git"
+                && entry.kind == FileKind::Folder
+                && matches!(place.role, Role::Source { .. })
+            {
+                continue;
+            }
+            self.note_name(&folder, entry, found);
+            if entry.kind == FileKind::Folder {
+                descent.extend(
+                    self.below(&folder, entry, found).map(|below| (entry.name.to_owned(), below)),
+                );
+            } else {
+                self.note_file(&folder, entry, found)?;
+            }
+        }
+        self.observer.advanced(count);
+        Ok(descent)
+    }
+
+    /// Turns a folder whose evidence is complete into the top of an output.
+    fn open_region(place: &mut Place, dir: &Dir, metadata: &Metadata, listing: &Listing) {
+        let Role::Source { owner, rules, .. } = &mut place.role else { return };
+        rules.retain(|rule| rule.accepts_contents(&place.path, dir, listing));
+        let Some(candidate) =
+            Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
+        else {
+            return;
+        };
+        let region = Arc::new(Region { candidate, findings: Mutex::default() });
+        place.reading.outputs.lock().unwrap().push(Arc::clone(&region));
+        place.role = Role::Output { region, depth: 0, in_git_dir: false, is_copied: false };
+    }
+
+    /// Notes a repository at `place`, and says whether what lies there belongs to this tree.
+    fn enter_repository(place: &mut Place, listing: &Listing, found: &mut Findings) -> bool {
+        let has_dot_git = listing.kind_of(".git").is_some();
+        let is_bare = is_git_dir(listing);
+
+        if matches!(place.role, Role::Output { in_git_dir: true, .. })
+            || !(has_dot_git || is_bare || is_of_another_system(listing))
+        {
+            return true;
+        }
+        found.repositories.push(place.path.clone());
+        match &mut place.role {
+            Role::Output { in_git_dir, .. } => *in_git_dir = is_bare,
+            Role::Source { owner, .. } if has_dot_git => {
+                *owner = Some(place.path.as_path().into());
+                let stands_alone = |nested: Checkout| {
+                    nested.is_linked()
+                        || !(nested.is_submodule() || place.reading.tree.owns_clones())
+                };
+                return !Checkout::at(&place.path).ok().flatten().is_some_and(stands_alone);
+            }
+            // No index says what such a repository tracks.
+            Role::Source { installed, .. } => *installed = true,
+        }
+        true
+    }
+
+    fn note_name(&self, Folder { place, dir, .. }: &Folder, entry: Entry, found: &mut Findings) {
+        let path = || place.path.join(entry.name);
+        if let Some(pattern) = place.reading.keep.iter().find(|pattern| pattern.matches(&path())) {
+            found.kept.note((path(), pattern.text.clone()));
+        }
+        if entry.kind == FileKind::Symlink {
+            return;
+        }
+        match &place.role {
+            Role::Source { owner, .. } => {
+                let Trees { images, possible_images, .. } = &self.config.trees;
+                if images.matches_entry(entry)
+                    || (entry.kind == FileKind::File
+                        && possible_images.matches_entry(entry)
+                        && is_disk_image(dir, entry.name).unwrap_or(true))
+                {
+                    found.images.push((path(), owner.clone()));
+                }
+            }
+            Role::Output { region, depth, is_copied, .. } => {
+                let below_top = region.candidate.relative(&place.path);
+                let rules = &region.candidate.rules;
+                let outputs = &self.config.outputs;
+                let mut precious = (rules.iter().map(|rule| &rule.precious))
+                    .chain([&outputs.precious])
+                    .chain((!is_copied).then_some(&outputs.precious_unless_copied));
+                if precious.any(|patterns| patterns.matches(below_top, *depth, entry)) {
+                    found.precious.note(path());
+                }
+                if entry.kind == FileKind::File
+                    && rules.iter().any(|rule| rule.locks.matches(below_top, *depth, entry))
+                {
+                    found.lock_files.push(path());
+                }
+            }
+        }
+    }
+
+    fn note_file(
+        &self,
+        Folder { place, dir, .. }: &Folder,
+        entry: Entry,
+        found: &mut Findings,
+    ) -> io::Result<()> {
+        // A file that has just vanished moved its folder's mtime, so read that again.
+        let Some(metadata) = if_present(dir.metadata_of(entry.name))? else {
+            found.saw(dir.metadata()?.modified);
+            return Ok(());
+        };
+        if metadata.leaves(place.reading.device) {
+            found.mount.note(place.path.join(entry.name));
+            return Ok(());
+        }
+        found.usage.add(place.reading.sizer, dir, entry.name, &metadata);
+        self.note_state(&metadata, || place.path.join(entry.name), found);
+        if metadata.kind == FileKind::Symlink {
+            let leads_out = |link: &Link| match &place.role {
+                Role::Output { region, .. } => !link.stays_in(&region.candidate.path),
+                Role::Source { .. } => true,
+            };
+            found.links.extend(Link::read(dir, &place.path, entry.name).filter(leads_out));
+        }
+        Ok(())
+    }
+
+    fn note_state(&self, metadata: &Metadata, path: impl Fn() -> PathBuf, found: &mut Findings) {
+        found.saw(metadata.modified);
+        if self.processes.is_some_and(|table| table.has_nameless_use(metadata.id)) {
+            found.busy.note(path());
+        }
+    }
+
+    fn below(
+        &self,
+        folder: &Folder<'_, 'a>,
+        entry: Entry,
+        found: &mut Findings,
+    ) -> Option<Place<'a>> {
+        let path = child(&folder.place.path, entry.name);
+        if (self.is_tree)(&path) {
+            found.repositories.push(path);
+            return None;
+        }
+        let role = match &folder.place.role {
+            Role::Output { region, depth, in_git_dir, is_copied } => Role::Output {
+                region: Arc::clone(region),
+                depth: depth + 1,
+                in_git_dir: *in_git_dir || entry.name == ".git",
+                is_copied: *is_copied || self.config.outputs.installed.matches_entry(entry) || {
+                    let Candidate { rules, .. } = &region.candidate;
+                    let below_top = region.candidate.relative(&folder.place.path);
+                    rules.iter().any(|rule| rule.copied.matches(below_top, *depth, entry))
+                },
+            },
+            Role::Source { owner, installed, .. } => {
+                let outputs = &self.config.outputs;
+                Role::Source {
+                    owner: owner.clone(),
+                    installed: *installed || outputs.installed.matches_entry(entry),
+                    rules: if *installed {
+                        Vec::new()
+                    } else {
+                        outputs.rule.candidates(entry.name, folder.listing)
+                    },
+                }
+            }
+        };
+        Some(Place { reading: folder.place.reading, path, role })
+    }
+}

@@ -1,0 +1,143 @@
+//! Writes a saved tree's files into a draft folder, with the modes, links and holes that they had.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{File, Permissions};
+use std::io::Read;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use gleaner_fs::{copy_file, link_or_copy_file, mirror, write_with_holes};
+
+use crate::git::content::{Conversion, Mode, lfs_object, with_crlf};
+use crate::git::objects::Objects;
+use crate::git::{Git, as_path};
+use crate::model::error::cannot;
+use crate::model::paths::resolved;
+use crate::model::{Answer, Environment};
+use crate::state::attic::modes::Class;
+use crate::state::attic::record::SavedTree;
+use crate::state::graves::is_in_place;
+
+type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
+
+/// All paths are relative to the tree.
+pub(super) struct FileWriter<'a> {
+    env: &'a Environment,
+    tree: &'a SavedTree,
+    draft: &'a Path,
+    mode_of: ModeOf<'a>,
+    conversions: HashMap<&'a Path, Conversion>,
+    folders: BTreeSet<PathBuf>,
+}
+
+impl<'a> FileWriter<'a> {
+    pub(super) fn new(env: &'a Environment, tree: &'a SavedTree, draft: &'a Path) -> Answer<Self> {
+        let mode_of = Box::new(tree.modes.lookup());
+        // Folders get their own modes last, and until then nobody else may look in.
+        if mode_of(Path::new(""), Class::Folder).is_some() {
+            fs::set_permissions(draft, Permissions::from_mode(0o700))
+                .map_err(|error| cannot("write", draft, &error))?;
+        }
+        let conversions = tree.converted.iter().map(|(file, how)| (&**file, *how)).collect();
+        Ok(Self { env, tree, draft, mode_of, conversions, folders: [PathBuf::new()].into() })
+    }
+
+    /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
+    pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> Answer<()> {
+        let git = Git::in_module(self.env, git_dir);
+        let mut objects = Objects::new(git);
+        for (file, stored) in git.files_of(commit)? {
+            let file = below.join(file);
+            let conversion = self.conversions.get(&*file).copied().unwrap_or(Conversion::None);
+            let written = match (conversion, stored.mode) {
+                (Conversion::Absent, _) => continue,
+                (_, Mode::Submodule) => self.make_folder(&file),
+                (_, Mode::Symlink) => {
+                    let target = objects.read(&stored.id)?;
+                    self.place(&file)
+                        .and_then(|path| std::os::unix::fs::symlink(as_path(&target), path))
+                }
+                (_, mode) => {
+                    let blob = objects.read(&stored.id)?;
+                    // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
+                    let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
+                    match (conversion, large) {
+                        (Conversion::Lfs, Some(object)) => {
+                            File::open(object).and_then(|object| self.write(&file, mode, object))
+                        }
+                        (Conversion::Crlf, _) => self.write(&file, mode, &*with_crlf(&blob)),
+                        _ => self.write(&file, mode, &*blob),
+                    }
+                }
+            };
+            written.map_err(|error| self.failure(&file, &error))?;
+        }
+        Ok(())
+    }
+
+    /// Writes the `.git` file of the checkout in `folder`.
+    pub(super) fn pointer(&mut self, folder: &Path, text: &[u8]) -> Answer<()> {
+        let file = folder.join(".git");
+        self.write(&file, Mode::File, text).map_err(|error| self.failure(&file, &error))
+    }
+
+    /// Adds what only the attic has, from the folder `saved`, and gives each folder its mode.
+    pub(super) fn finish(mut self, saved: &Path) -> Answer<()> {
+        for file in &self.tree.copies {
+            self.copy(saved, file).map_err(|error| self.failure(file, &error))?;
+        }
+        for folder in &self.tree.modes.empty_folders {
+            self.make_folder(folder).map_err(|error| self.failure(folder, &error))?;
+        }
+        for folder in self.folders.iter().rev() {
+            if let Some(mode) = (self.mode_of)(folder, Class::Folder) {
+                fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode))
+                    .map_err(|error| self.failure(folder, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, saved: &Path, file: &Path) -> io::Result<()> {
+        let path = self.place(file)?;
+        let Some(link) = self.tree.hard_links.iter().find(|link| *link.file == *file) else {
+            return mirror(&saved.join(file), &path, &copy_file);
+        };
+        // An attic on another filesystem has only a copy, but the file itself may still be there.
+        let original = link.original.as_deref().filter(|its| is_in_place(its, &link.identity));
+        link_or_copy_file(original.unwrap_or(&saved.join(file)), &path)
+    }
+
+    fn write(&mut self, file: &Path, mode: Mode, content: impl Read) -> io::Result<()> {
+        let by_umask = if mode == Mode::Executable { 0o777 } else { 0o666 };
+        let written =
+            File::options().write(true).create_new(true).mode(by_umask).open(self.place(file)?)?;
+        write_with_holes(content, &written)?;
+        let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
+        noted.map_or(Ok(()), |bits| written.set_permissions(Permissions::from_mode(bits)))
+    }
+
+    /// Makes the folders for `file`, and returns its place in the draft.
+    fn place(&mut self, file: &Path) -> io::Result<PathBuf> {
+        self.make_folder(file.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+        Ok(self.draft.join(file))
+    }
+
+    /// Refuses a path that leads anywhere but into the draft.
+    fn make_folder(&mut self, folder: &Path) -> io::Result<()> {
+        if !self.folders.contains(folder) {
+            let path = self.draft.join(folder);
+            if !resolved(&path).starts_with(self.draft) {
+                return Err(io::ErrorKind::InvalidInput.into());
+            }
+            fs::create_dir_all(path)?;
+            self.folders.extend(folder.ancestors().map(Path::to_owned));
+        }
+        Ok(())
+    }
+
+    fn failure(&self, file: &Path, error: &io::Error) -> String {
+        cannot("write", &self.tree.path.join(file), error)
+    }
+}

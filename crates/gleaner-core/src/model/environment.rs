@@ -1,0 +1,173 @@
+//! Everything that the library knows of the world outside the disk, as one value.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use super::error::{Error, Result, cannot};
+use super::git_timeout::Patience;
+use super::paths::resolved;
+use super::text::quote;
+
+/// The home, variables, working folder and clock. The library reads none of them itself, so it
+/// reaches only the places that this value leads to.
+#[derive(Clone)]
+pub struct Environment {
+    home: PathBuf,
+    working_folder: PathBuf,
+    variables: BTreeMap<OsString, OsString>,
+    clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
+    pub(crate) patience: Arc<Patience>,
+    /// The collector's lock, once this run has it.
+    pub(crate) collector: Arc<OnceLock<gleaner_fs::Lock>>,
+}
+
+impl Environment {
+    /// `variables` must hold an absolute `HOME`, and a `PATH` that leads to git. For root, that home
+    /// must be its own.
+    pub fn new(
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        working_folder: PathBuf,
+        clock: impl Fn() -> SystemTime + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let variables = variables.into_iter().collect();
+        let mut env = Self {
+            home: PathBuf::new(),
+            working_folder,
+            variables,
+            clock: Arc::new(clock),
+            patience: Arc::default(),
+            collector: Arc::default(),
+        };
+        let home = env.folder_variable("HOME");
+        env.home =
+            resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
+        env.refuse_root_in_anothers_home()?;
+        Ok(env.with_patience(false))
+    }
+
+    pub(crate) fn with_patience(self, for_survey: bool) -> Self {
+        Self { patience: Patience::new(&self, for_survey).into(), ..self }
+    }
+
+    /// The same, with a clock that stands still at `moment`.
+    pub(crate) fn at(self, moment: SystemTime) -> Self {
+        Self { clock: Arc::new(move || moment), ..self }
+    }
+
+    /// Root would leave files that their owner cannot change, in gleaner's state and in repositories.
+    fn refuse_root_in_anothers_home(&self) -> Result<()> {
+        use std::os::unix::fs::MetadataExt;
+        if gleaner_fs::current_user() != 0 {
+            return Ok(());
+        }
+        for folder in [self.home.clone(), self.state_folder()] {
+            let owner =
+                folder.ancestors().find_map(|above| above.metadata().ok()).map(|found| found.uid());
+            if let Some(owner) = owner.filter(|&owner| owner != 0) {
+                let message =
+                    format!("gleaner runs as root, but {} belongs to user {owner}", quote(folder));
+                return Err(Error::usage(message).with_hint("run it as that user, without sudo"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for one run, which holds the collector's lock until its last copy is dropped.
+    pub(crate) fn holding(self, lock: Option<gleaner_fs::Lock>) -> Self {
+        Self { collector: Arc::new(lock.map(Into::into).unwrap_or_default()), ..self }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn now(&self) -> SystemTime {
+        (self.clock)()
+    }
+
+    /// A variable that is set but empty counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
+    }
+
+    /// A variable that names a folder. A relative path, which would mean "here", counts as unset.
+    pub fn folder_variable(&self, name: &str) -> Option<&Path> {
+        self.variable(name).map(Path::new).filter(|path| path.is_absolute())
+    }
+
+    pub(crate) fn variable_names(&self) -> impl Iterator<Item = &OsStr> {
+        self.variables.keys().map(OsString::as_os_str)
+    }
+
+    pub(crate) fn with_variables(
+        &self,
+        change: impl FnOnce(&mut BTreeMap<OsString, OsString>),
+    ) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed.variables);
+        changed
+    }
+
+    fn own_folder(&self, variable: &str, default: &str) -> PathBuf {
+        let base =
+            self.folder_variable(variable).map_or_else(|| self.home.join(default), Into::into);
+        base.join("gleaner")
+    }
+
+    pub(crate) fn config_file(&self) -> PathBuf {
+        self.own_folder("XDG_CONFIG_HOME", ".config").join("config.toml")
+    }
+
+    /// Where gleaner keeps its ledger and attic.
+    pub fn state_folder(&self) -> PathBuf {
+        resolved(&self.own_folder("XDG_STATE_HOME", ".local/state"))
+    }
+
+    /// A path as the user typed it, made absolute. A leading `~` is the home, quoted or not.
+    pub fn absolute(&self, typed: &Path) -> Result<PathBuf> {
+        if typed.as_os_str().is_empty() {
+            return Err(Error::usage("the path is empty"));
+        }
+        let path = match typed.strip_prefix("~") {
+            Ok(below_home) => self.home.join(below_home),
+            Err(_) => self.working_folder.join(typed),
+        };
+        if !path.is_absolute() {
+            return Err(Error::usage(format!(
+                "{} is relative, and the working folder is gone",
+                quote(typed)
+            )));
+        }
+        Ok(path.components().collect())
+    }
+
+    /// The real path of something that the user named, and that must exist.
+    pub(crate) fn existing(&self, typed: &Path) -> Result<PathBuf> {
+        let real = self.absolute(typed)?.canonicalize();
+        real.map_err(|error| Error::usage(cannot("open", typed, &error)))
+    }
+
+    /// A command for `program`, found on this environment's `PATH` and given its variables only.
+    #[expect(clippy::disallowed_methods, reason = "the one place that starts programs")]
+    pub fn command(&self, program: &OsStr, folder: &Path) -> Result<Command> {
+        let mut command = Command::new(self.find_program(program, folder)?);
+        command.env_clear().envs(&self.variables).current_dir(folder);
+        Ok(command)
+    }
+
+    fn find_program(&self, program: &OsStr, folder: &Path) -> Result<PathBuf> {
+        let search = self.variable("PATH").unwrap_or("/usr/bin:/bin".as_ref());
+        // A relative entry would let the folder that is being looked at supply the program.
+        let absolute = std::env::split_paths(search).filter(|entry| entry.is_absolute());
+        which::which_in(program, std::env::join_paths(absolute).ok(), folder).map_err(|_| {
+            Error::failed(format!("{} is not installed, or not on the PATH", quote(program)))
+        })
+    }
+}

@@ -1,0 +1,92 @@
+use std::fmt::Display;
+use std::path::Path;
+
+use super::text::quote;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A fact, or in words for the user, why it could not be had. That becomes the hold `unknown`.
+pub(crate) type Answer<T> = std::result::Result<T, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument, the config or a plan file is wrong. Nothing was changed.
+    Usage,
+    /// Something could not be done.
+    Failed,
+    /// Gleaner's own state could not be written for want of space.
+    DiskFull,
+    /// The observer asked to stop before anything was changed.
+    Interrupted,
+    /// Another collector is at work, and this one was not to wait.
+    Busy,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self::new(ErrorKind::Interrupted, "stopped; nothing was changed")
+    }
+
+    pub(crate) fn io(doing: &str, path: &Path, cause: &std::io::Error) -> Self {
+        Self::new(
+            if is_full(cause) { ErrorKind::DiskFull } else { ErrorKind::Failed },
+            cannot(doing, path, cause),
+        )
+    }
+
+    #[must_use]
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+}
+
+pub(crate) fn is_full(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+}
+
+/// "cannot read /x: Permission denied"
+pub(crate) fn cannot(doing: &str, path: &Path, cause: &dyn Display) -> String {
+    let cause = cause.to_string();
+    let plain = cause.split(" (os error").next().unwrap_or(&cause);
+    format!("cannot {doing} {}: {plain}", quote(path))
+}
+
+/// Turns "there is no such file" into `None`, and leaves every other error one.
+pub(crate) fn if_present<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    use std::io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,140 @@
+//! One thing that can go or is kept.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::schema_parts::Moment;
+use super::text::lossy;
+use super::verdict::{Hold, Verdict, display_as_serialized};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A build folder in a tree.
+    Output,
+    /// A working copy.
+    Tree,
+    /// A local branch.
+    Branch,
+    /// A file or folder in a tool's store.
+    Entry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    Removed,
+    /// It changed after it was planned, and was left whole.
+    Skipped,
+    Failed,
+    /// It is all still there, and now shares blocks with identical files.
+    Compacted,
+}
+
+display_as_serialized!(Kind, Outcome);
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Item {
+    pub kind: Kind,
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// The exact path, where it is not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    path_bytes: Option<Vec<u8>>,
+    #[serde(serialize_with = "lossy::option")]
+    pub tree: Option<PathBuf>,
+    /// A branch's short name. Its `path` is its repository's main checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<String>,
+    /// What belongs to an entry or an output, and goes or stays with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
+    pub companions: Vec<PathBuf>,
+    pub session: Option<String>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub detail: String,
+    /// What deleting it gives back.
+    pub bytes: u64,
+    /// What stays allocated, because another link or a clone has it too.
+    pub shared_bytes: u64,
+    /// What history takes in the attic, and so does not give back yet.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub attic_bytes: u64,
+    /// The commands that rebuild an output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rebuild: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Moment>")]
+    pub last_active: Option<Timestamp>,
+    /// Tells this item from another that later takes its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference to the field")]
+fn is_zero(bytes: &u64) -> bool {
+    *bytes == 0
+}
+
+impl Item {
+    pub(crate) fn new(kind: Kind, path: &Path, verdict: Verdict) -> Self {
+        Self {
+            kind,
+            path: path.to_owned(),
+            path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
+            tree: None,
+            branch: None,
+            store: None,
+            bucket: None,
+            companions: Vec::new(),
+            attic_bytes: 0,
+            session: None,
+            detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
+            verdict,
+            bytes: 0,
+            shared_bytes: 0,
+            rebuild: Vec::new(),
+            last_active: None,
+            identity: None,
+            outcome: None,
+        }
+    }
+
+    pub(crate) fn end(&mut self, outcome: Outcome, why: impl Into<String>) {
+        self.outcome = Some(outcome);
+        self.detail = why.into();
+    }
+
+    pub(crate) fn fail_for_want_of_a_way_back(&mut self, cause: &dyn std::fmt::Display) {
+        self.end(Outcome::Failed, format!("it stays, since there would be no way back: {cause}"));
+    }
+
+    pub(crate) fn skip_as_stopped(&mut self) {
+        self.end(Outcome::Skipped, "the run was stopped");
+    }
+
+    pub(crate) fn skip(&mut self, hold: &Hold) {
+        self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
+    }
+
+    /// Whether it is planned to be reclaimed, or in a receipt, was.
+    pub fn goes(&self) -> bool {
+        self.verdict.is_reclaim()
+            && matches!(self.outcome, None | Some(Outcome::Removed | Outcome::Compacted))
+    }
+}

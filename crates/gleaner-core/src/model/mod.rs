@@ -1,0 +1,30 @@
+//! Plain data that every other layer speaks in: items, verdicts, reports, errors and the environment.
+//!
+//! Nothing here knows of git, the config or gleaner's own state.
+
+pub(crate) mod environment;
+pub(crate) mod error;
+pub(crate) mod git_timeout;
+pub(crate) mod item;
+pub(crate) mod observer;
+pub(crate) mod paths;
+pub(crate) mod reclaimed;
+pub(crate) mod report;
+pub(crate) mod request;
+pub(crate) mod schema_parts;
+pub(crate) mod session;
+pub mod text;
+pub mod units;
+pub(crate) mod verdict;
+
+pub(crate) use environment::Environment;
+pub(crate) use error::{Answer, Error, ErrorKind, Result};
+pub(crate) use item::{Item, Kind, Outcome};
+pub(crate) use observer::{Found, Observer, Stage};
+pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};
+pub(crate) use report::{
+    Action, AtticSummary, Disk, Looked, Mode, Report, StoreSummary, Totals, TreeSummary,
+};
+pub(crate) use request::{Request, Scope};
+pub(crate) use session::{Session, SessionState};
+pub(crate) use verdict::{Hold, HoldKind, Holds, Proof, Stance, Verdict};

@@ -1,0 +1,33 @@
+//! Working with paths that may have links or dots in them.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+/// `path` with the links resolved in as much of it as exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let real = path
+        .ancestors()
+        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    without_dots(real.as_deref().unwrap_or(path))
+}
+
+/// `path` with `.` and `..` worked out from its text alone.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            Component::CurDir => {}
+            name => plain.push(name),
+        }
+    }
+    plain
+}
+
+/// `folder.join(name)` in one allocation of the right size, for where there are very many.
+pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+    path.as_mut_os_string().push(folder);
+    path.push(name);
+    path
+}

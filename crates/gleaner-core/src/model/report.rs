@@ -1,0 +1,262 @@
+//! A plan or a receipt. Serialized, it is the JSON that the program prints.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::item::{Item, Outcome};
+use super::reclaimed::Reclaimed;
+use super::schema_parts::Moment;
+use super::session::Session;
+use super::text::lossy;
+use super::verdict::{HoldKind, display_as_serialized};
+
+pub(crate) const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Mode {
+    Plan,
+    Receipt,
+}
+
+/// What kind of run a report is of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Action {
+    #[default]
+    Apply,
+    /// A pass that a hook or the watcher made.
+    Unattended,
+    /// Nothing is removed: to reclaim an item is to let its files share blocks.
+    Compact,
+}
+
+display_as_serialized!(Action);
+
+/// A tree that was surveyed. Its `bytes` include those of its items.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TreeSummary {
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// The main checkout of its repository, or else itself.
+    #[serde(default, serialize_with = "lossy::path")]
+    pub project: PathBuf,
+    pub agent: Option<String>,
+    #[schemars(with = "Option<Moment>")]
+    pub last_active: Option<Timestamp>,
+    pub bytes: u64,
+}
+
+/// A store that was surveyed. Its `bytes` are those of all its entries.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StoreSummary {
+    pub name: String,
+    #[serde(serialize_with = "lossy::path")]
+    pub root: PathBuf,
+    pub bytes: u64,
+    pub history_bytes: u64,
+    pub budget_bytes: Option<u64>,
+    /// Each limit that cannot be met, with what holds it.
+    pub unmet: Vec<String>,
+}
+
+/// A filesystem that items lie on. In a receipt, as it was after the run.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Disk {
+    #[serde(serialize_with = "lossy::path")]
+    pub mount: PathBuf,
+    pub total_bytes: u64,
+    pub used_bytes: u64,
+    pub available_bytes: u64,
+}
+
+impl Disk {
+    /// As `df` reckons it: blocks that are reserved for root count as neither used nor available.
+    pub fn percent_full(&self) -> u64 {
+        let usable = u128::from(self.used_bytes + self.available_bytes).max(1);
+        u64::try_from((u128::from(self.used_bytes) * 100).div_ceil(usable)).unwrap_or(100)
+    }
+}
+
+/// What is kept so that `undo` can bring it back.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AtticSummary {
+    pub bytes: u64,
+    pub runs: usize,
+    #[serde(skip)]
+    pub(crate) expired_bytes: u64,
+}
+
+/// Where a run looked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Looked {
+    /// The PATHs that narrowed the run.
+    #[serde(serialize_with = "lossy::list")]
+    pub paths: Vec<PathBuf>,
+    #[serde(serialize_with = "lossy::list")]
+    pub roots: Vec<PathBuf>,
+    #[serde(serialize_with = "lossy::list")]
+    pub places: Vec<PathBuf>,
+    pub repositories: usize,
+    /// Ordinary checkouts in which outputs were not looked for.
+    #[serde(serialize_with = "lossy::list")]
+    pub checkouts_left_out: Vec<PathBuf>,
+    #[serde(skip)]
+    pub(crate) git_folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The forecast: the bytes of the items that go or, in a receipt, went.
+    pub reclaimable_bytes: u64,
+    pub shared_bytes: u64,
+    /// What an interrupted run had set aside for deletion, which `apply` finishes.
+    pub unfinished_bytes: u64,
+    /// What has lain in the attic for its full time, which `apply` deletes.
+    pub expired_bytes: u64,
+    /// With `--free`: the goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal_bytes: Option<u64>,
+    /// In a receipt: the measured growth in free space.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freed_bytes: Option<u64>,
+}
+
+/// How far a run falls short of its goal, and what keeps it from going further.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Shortfall {
+    pub bytes: u64,
+    /// The largest first.
+    pub held: Vec<HeldBytes>,
+}
+
+/// The items that have one hold as their reason.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct HeldBytes {
+    pub hold: HoldKind,
+    pub bytes: u64,
+}
+
+impl Shortfall {
+    fn of(report: &Report) -> Option<Self> {
+        let bytes = report
+            .totals
+            .goal_bytes?
+            .checked_sub(report.totals.forecast())
+            .filter(|&bytes| bytes > 0)?;
+        let mut by_hold: BTreeMap<HoldKind, u64> = BTreeMap::new();
+        for item in report.items.iter().filter(|item| item.bytes > 0) {
+            if let Some(hold) = item.verdict.holds().first() {
+                *by_hold.entry(hold.kind).or_default() += item.bytes;
+            }
+        }
+        let mut held: Vec<_> =
+            by_hold.into_iter().map(|(hold, bytes)| HeldBytes { hold, bytes }).collect();
+        held.sort_by_key(|held| std::cmp::Reverse(held.bytes));
+        Some(Self { bytes, held })
+    }
+}
+
+impl Totals {
+    /// All that `apply` should give back.
+    pub fn forecast(&self) -> u64 {
+        self.reclaimable_bytes + self.unfinished_bytes + self.expired_bytes
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    pub schema: u32,
+    pub mode: Mode,
+    #[serde(default)]
+    pub action: Action,
+    /// The run's number in the log, for a receipt that could be recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[schemars(with = "Moment")]
+    pub created: Timestamp,
+    pub items: Vec<Item>,
+    pub totals: Totals,
+    /// With `--free`, if the goal is not reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
+    #[serde(default)]
+    pub trees: Vec<TreeSummary>,
+    #[serde(default)]
+    pub stores: Vec<StoreSummary>,
+    /// The one that holds most of what goes comes first.
+    #[serde(default)]
+    pub disks: Vec<Disk>,
+    #[serde(default)]
+    pub attic: AtticSummary,
+    #[serde(default)]
+    pub looked: Looked,
+    /// From `why` only: the sessions there, and what was removed there and is not back yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<Session>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reclaimed: Vec<Reclaimed>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// Failures that belong to no item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+    /// The run was stopped or killed before its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+impl Report {
+    pub fn has_failures(&self) -> bool {
+        self.interrupted
+            || !self.errors.is_empty()
+            || self.items.iter().any(|item| item.outcome == Some(Outcome::Failed))
+    }
+
+    /// Whether `apply` would change anything.
+    pub fn has_work(&self) -> bool {
+        self.totals.unfinished_bytes + self.totals.expired_bytes > 0
+            || self.items.iter().any(Item::goes)
+    }
+
+    /// How long before this report `moment` was, or `None` if it lies ahead.
+    pub fn age_of(&self, moment: Timestamp) -> Option<Duration> {
+        self.created.duration_since(moment).try_into().ok()
+    }
+
+    pub(crate) fn with_items(mut self, items: Vec<Item>) -> Self {
+        self.items = items;
+        let going = || self.items.iter().filter(|item| item.goes());
+        self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
+        self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
+        self.shortfall = Shortfall::of(&self);
+        self
+    }
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
+}
+
+pub(crate) fn system_time(moment: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::try_from(moment.as_duration()).unwrap_or_default()
+}

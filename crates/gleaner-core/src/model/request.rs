@@ -1,0 +1,47 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::item::Kind;
+
+/// What one scan or apply is asked to consider. The default is everything, with the usual waits.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "independent options")]
+pub struct Request {
+    /// Only what lies under these, and the worktrees of the repositories under them.
+    pub paths: Vec<PathBuf>,
+    /// Replaces the waiting times for this run. Zero is no wait.
+    pub older_than: Option<Duration>,
+    /// Only items of these kinds. Empty means all.
+    pub only: Vec<Kind>,
+    /// Ordinary main checkouts lose their outputs too.
+    pub checkouts: bool,
+    /// Every local branch is considered, not only those of sessions.
+    pub all_branches: bool,
+    /// No forge is asked. What one has answered before still counts.
+    pub offline: bool,
+    /// History goes too, into the attic, where its store's limits ask for it.
+    pub history: bool,
+    /// Only this store, for a host that is starting.
+    pub(crate) store: Option<String>,
+    /// The report leaves out the entries that nothing keeps but being within their limits.
+    pub brief: bool,
+    /// Nobody reads why things were kept, so the survey may stop at the first hold.
+    pub(crate) unattended: bool,
+    /// Stop once this many bytes would be freed, taking the cheapest losses first.
+    pub free: Option<u64>,
+}
+
+/// The real paths that a run is narrowed to. None means no narrowing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope(pub(crate) Vec<PathBuf>);
+
+impl Scope {
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.0.is_empty() || self.0.iter().any(|named| path.starts_with(named))
+    }
+
+    pub(crate) fn reaches_into(&self, path: &Path) -> bool {
+        self.0.iter().any(|named| named.starts_with(path))
+    }
+}

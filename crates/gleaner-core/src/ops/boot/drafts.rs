@@ -1,0 +1,109 @@
+//! The folder that holds the shorter records, and the originals once the two have been exchanged.
+//!
+//! A host can write a record at any moment, so what comes out of an exchange may be its only copy.
+//! Graves are swept unread, and this folder is therefore no grave: it begins as one, and nothing is
+//! exchanged until it has been renamed. It lists the versions that gleaner read and wrote, and is
+//! deleted only when each file in it is one of those. A later run can tell that as well as this one.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Grave, Metadata, ProcessTable, stat};
+use serde::{Deserialize, Serialize};
+
+use crate::holds::guards::Guards;
+use crate::model::Answer;
+use crate::model::error::{cannot, if_present};
+use crate::model::report::timestamp;
+use crate::model::text::{ExactPath, quote};
+
+const PREFIX: &str = ".gleaner-rewrite-";
+const LIST: &str = "versions.json";
+const LIST_LIMIT: u64 = 4 << 20;
+
+/// One record that is being rewritten.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Swap {
+    /// The name of its draft in the folder.
+    pub(super) draft: String,
+    record: ExactPath,
+    /// The original as it was read, and the draft as it was written. Each can stand for the other.
+    versions: [String; 2],
+}
+
+impl Swap {
+    pub(super) fn new(draft: String, record: &Path, versions: [&Metadata; 2]) -> Self {
+        Self { draft, record: record.into(), versions: versions.map(version) }
+    }
+}
+
+/// Differs once a file has been written or replaced.
+pub(super) fn version(file: &Metadata) -> String {
+    format!("{} {} {}", file.identity(), file.length, timestamp(file.modified))
+}
+
+pub(super) fn is_unused(processes: &Answer<ProcessTable>, path: &Path) -> bool {
+    processes.as_ref().is_ok_and(|table| table.use_within(path).is_none())
+}
+
+pub(super) struct Drafts(PathBuf);
+
+impl Drafts {
+    /// Takes the drafts out of the `grave` that they were written in.
+    pub(super) fn out_of(grave: &Grave, root: &Path, swaps: &[&Swap]) -> io::Result<Self> {
+        std::fs::write(grave.path().join(LIST), serde_json::to_vec(swaps)?)?;
+        let folder = root.join(format!("{PREFIX}{}", stat(&grave.path())?.identity()));
+        grave.exhume(&folder)?;
+        // Or after a power cut the exchanges could be on the disk, and the new name not.
+        File::open(root)?.sync_all()?;
+        Ok(Self(folder))
+    }
+
+    /// Those that earlier runs left in `root`.
+    pub(super) fn left_in(root: &Path) -> Vec<Self> {
+        let is_ours = |entry: &std::fs::DirEntry| {
+            let own_name = stat(&entry.path()).map(|found| format!("{PREFIX}{}", found.identity()));
+            own_name.is_ok_and(|name| entry.file_name() == *name)
+        };
+        let entries = root.read_dir().into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+            .filter(is_ours)
+            .map(|entry| Self(entry.path()))
+            .collect()
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Deletes the folder, or says why it stays.
+    pub(super) fn discard(self) -> Answer<()> {
+        let (folder, list) = (&self.0, self.0.join(LIST));
+        let swaps: Vec<Swap> = gleaner_fs::read_bounded(&list, LIST_LIMIT)
+            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+            .map_err(|error| cannot("read", &list, &error))?;
+        // The processes come first: with no writer left, what the files hold is final.
+        if !is_unused(&Guards::read_processes(), folder) {
+            return Err(cannot("delete", folder, &"a version of a record in it may be in use"));
+        }
+        for Swap { draft, record, versions } in &swaps {
+            let file = folder.join(draft);
+            let found = if_present(stat(&file));
+            let found = found.map_err(|error| cannot("read", &file, &error))?;
+            if found.is_some_and(|found| !versions.contains(&version(&found))) {
+                return Err(format!(
+                    "{} was written while it was rewritten: compare it with {}, and then delete that file",
+                    quote(&**record),
+                    quote(&file)
+                ));
+            }
+        }
+        let root = folder.parent().unwrap_or(folder).to_owned();
+        let grave =
+            Grave::bury_own(folder, root).map_err(|error| cannot("delete", folder, &error))?;
+        gleaner_fs::purge(&[&grave], &());
+        Ok(())
+    }
+}

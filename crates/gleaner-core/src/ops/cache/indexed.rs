@@ -1,0 +1,250 @@
+//! What a cache last indexed: a hash of each of its project's files, kept in the entry's `.gleaner/`.
+//! Hashes are of raw bytes, so they compare across working copies, committed or not.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::{Outlast, remove_own_file, write_whole};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sha1::Sha1;
+
+use crate::git::content::digest;
+use crate::git::layout::Checkout;
+use crate::git::{Git, as_path, records};
+use crate::model::error::{cannot, if_present};
+use crate::model::text::ExactPath;
+use crate::model::{Answer, Environment};
+
+const RECORD: &str = ".gleaner/indexed.json";
+const CHANGED: &str = ".gleaner/changed";
+const LAST_USE: &str = ".gleaner/last-use";
+const SIZE_LIMIT: u64 = 1 << 30;
+
+/// A file that changed this lately can change again within the same tick of its date.
+const TICK: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Indexed {
+    /// The last command on the entry succeeded.
+    pub(super) is_finished: bool,
+    files: BTreeMap<PathBuf, Print>,
+    /// The names in the entry itself. With one of those missing, the record describes nothing.
+    contents: Vec<ExactPath>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    finished: bool,
+    files: Vec<(ExactPath, Print)>,
+    contents: Vec<ExactPath>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Print {
+    /// `None` if it is not known which version was indexed.
+    hash: Option<String>,
+    stamp: Stamp,
+    /// While the stamp stays the same, so does the content.
+    is_settled: bool,
+}
+
+/// Inode, length, and the seconds and nanoseconds of the last change. That date, unlike the mtime,
+/// cannot be put back.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Stamp(u64, u64, i64, i64);
+
+impl Stamp {
+    fn of(metadata: &std::fs::Metadata) -> Self {
+        Self(metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+    }
+}
+
+impl Indexed {
+    /// `None` where there is no usable record, which only means starting from nothing.
+    pub(super) fn read(entry: &Path) -> Option<Self> {
+        let bytes = gleaner_fs::read_bounded(&entry.join(RECORD), SIZE_LIMIT).ok()?;
+        let Record { finished, files, contents } = serde_json::from_slice(&bytes).ok()?;
+        let files = files.into_iter().map(|(path, print)| (path.to_path_buf(), print)).collect();
+        let is_whole = contents.iter().all(|name| entry.join(&**name).symlink_metadata().is_ok());
+        is_whole.then_some(Self { is_finished: finished, files, contents })
+    }
+
+    fn write(self, entry: &Path) -> io::Result<()> {
+        let files =
+            self.files.into_iter().map(|(path, print)| (path.as_path().into(), print)).collect();
+        write_whole(
+            &entry.join(RECORD),
+            &serde_json::to_vec(&Record {
+                finished: self.is_finished,
+                files,
+                contents: self.contents,
+            })?,
+            Outlast::PowerCut,
+        )
+    }
+
+    /// The files of `project` now, but for those of the `store`. Only those that differ from `known` are read.
+    pub(super) fn take(
+        env: &Environment,
+        project: &Path,
+        store: &Path,
+        known: Option<&Self>,
+    ) -> Answer<Self> {
+        let mut paths = Vec::new();
+        match Checkout::root_around(project)
+            .filter(|root| *root == project || !env.home().starts_with(root))
+        {
+            Some(root) if !is_ignored(env, root, project)? => {
+                list_unignored(env, root, project, &mut paths)?;
+            }
+            _ => list_all(project, store, &mut paths)
+                .map_err(|error| cannot("read", project, &error))?,
+        }
+        let settled = env
+            .now()
+            .duration_since(SystemTime::UNIX_EPOCH + TICK)
+            .unwrap_or_default()
+            .as_secs()
+            .cast_signed();
+        let print = |path: PathBuf| {
+            let name =
+                path.strip_prefix(project).ok().filter(|_| !path.starts_with(store))?.to_owned();
+            let Ok(metadata) = if_present(path.symlink_metadata()) else {
+                return Some((name, Print::default()));
+            };
+            let metadata =
+                metadata.filter(|metadata| metadata.is_file() || metadata.is_symlink())?;
+            let stamp = Stamp::of(&metadata);
+            let same = known
+                .and_then(|known| known.files.get(&name))
+                .filter(|its| its.is_settled && its.stamp == stamp);
+            let hash =
+                same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
+            Some((name, Print { hash, stamp, is_settled: metadata.ctime() < settled }))
+        };
+        Ok(Self {
+            is_finished: true,
+            files: paths.into_par_iter().filter_map(print).collect(),
+            contents: Vec::new(),
+        })
+    }
+
+    /// Notes that work on `entry` begins, and returns the file that lists what has changed.
+    ///
+    /// Until that work has succeeded, the entry may hold either version of each of those paths. So
+    /// they stay on the list, even if they are changed back.
+    pub(super) fn begin(
+        entry: &Path,
+        before: Option<Self>,
+        now: Option<&Self>,
+        time: SystemTime,
+    ) -> io::Result<Option<PathBuf>> {
+        Self::note_use(entry, time)?;
+        let Some((mut before, now)) = before.zip(now) else {
+            return remove_own_file(&entry.join(RECORD)).map(|()| None);
+        };
+        let is_changed = |path: &&PathBuf| {
+            let [old, new] = [&before, now]
+                .map(|side| side.files.get(*path).and_then(|print| print.hash.as_ref()));
+            old.is_none() || old != new
+        };
+        let mut changed: Vec<_> =
+            before.files.keys().chain(now.files.keys()).filter(is_changed).cloned().collect();
+        changed.sort();
+        changed.dedup();
+        before.files.extend(changed.iter().map(|path| (path.clone(), Print::default())));
+        Self { is_finished: false, ..before }.write(entry)?;
+
+        let lines = changed.iter().map(|path| path.as_os_str().as_bytes());
+        if lines.clone().any(|line| line.contains(&b'\n')) {
+            return Ok(None);
+        }
+        let text: Vec<_> = lines.flat_map(|line| [line, b"\n"]).flatten().copied().collect();
+        write_whole(&entry.join(CHANGED), &text, Outlast::Kill).map(|()| Some(entry.join(CHANGED)))
+    }
+
+    /// Notes that `entry` has indexed these files, but for those that changed while it did.
+    pub(super) fn finish(mut self, entry: &Path, after: Self, time: SystemTime) -> io::Result<()> {
+        for (path, print) in &mut self.files {
+            if after.files.get(path).is_none_or(|now| now.stamp != print.stamp) {
+                *print = Print::default();
+            }
+        }
+        for path in after.files.into_keys() {
+            self.files.entry(path).or_default();
+        }
+        Self::note_use(entry, time)?;
+        self.contents = entry
+            .read_dir()?
+            .map(|found| Ok(Path::new(&found?.file_name()).into()))
+            .collect::<io::Result<_>>()?;
+        self.write(entry)
+    }
+
+    /// An entry's age is that of its newest file, so this needs no other record and moves no date
+    /// that its tool relies on.
+    pub(super) fn note_use(entry: &Path, time: SystemTime) -> io::Result<()> {
+        std::fs::create_dir_all(entry.join(".gleaner"))?;
+        std::fs::File::create(entry.join(LAST_USE))?.set_modified(time)
+    }
+}
+
+fn hash(path: &Path, metadata: &std::fs::Metadata) -> io::Result<String> {
+    if metadata.is_symlink() {
+        return Ok(format!("link {}", digest::<Sha1>(path.read_link()?.as_os_str().as_bytes())?));
+    }
+    digest::<Sha1>(gleaner_fs::open_regular(path)?)
+}
+
+fn is_ignored(env: &Environment, root: &Path, folder: &Path) -> Answer<bool> {
+    let below = folder.strip_prefix(root).ok().filter(|_| folder != root).map(Path::to_owned);
+    let Some((checkout, below)) = Checkout::at(root)?.zip(below) else { return Ok(false) };
+    Ok(!Git::in_checkout(env, &checkout).ignored(&[below])?.is_empty())
+}
+
+/// The files below `within` that the checkout at `root` and its submodules track or do not ignore.
+fn list_unignored(
+    env: &Environment,
+    root: &Path,
+    within: &Path,
+    paths: &mut Vec<PathBuf>,
+) -> Answer<()> {
+    let Some(checkout) = Checkout::at(root)? else { return Ok(()) };
+    let call = Git::in_checkout(env, &checkout).call([
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ]);
+    // A name that ends in a slash is another repository, which is no part of this one.
+    for name in records(&call.output()?).filter(|name| !name.ends_with(b"/")) {
+        match root.join(as_path(name)) {
+            path if !path.starts_with(within) => {}
+            path if !path.is_symlink() && path.join(".git").exists() => {
+                list_unignored(env, &path, within, paths)?;
+            }
+            path => paths.push(path),
+        }
+    }
+    Ok(())
+}
+
+fn list_all(top: &Path, store: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut pending = vec![top.to_owned()];
+    while let Some(folder) = pending.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            if entry.file_name() != ".git" && entry.path() != store {
+                if entry.file_type()?.is_dir() { &mut pending } else { &mut *paths }
+                    .push(entry.path());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! A project's own entry in a store, for an indexer to work in.
+//!
+//! Lock order: the gate, while the entry is found and opened; the entry's own lock, which its user
+//! holds throughout; the parent's entry is only tried.
+
+pub(crate) mod indexed;
+pub(crate) mod project_entries;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use gleaner_fs::Lock;
+
+use indexed::Indexed;
+use project_entries::Rack;
+
+use super::Gleaner;
+use crate::git::layout::Checkout;
+use crate::kinds::entries::projects::Volumes;
+use crate::model::paths::resolved;
+use crate::model::text::quote;
+use crate::model::{Environment, Error, Observer, Result, Stage};
+use crate::state::locks::StateLock;
+
+/// An entry that is in use until this is finished or dropped.
+pub struct Cache<'a> {
+    env: &'a Environment,
+    rack: Rack<'a>,
+    folder: PathBuf,
+    project: PathBuf,
+    lock: Lock,
+    /// The project's files as the work begins, or why they are not known.
+    files: Result<Indexed, String>,
+    changed: Option<PathBuf>,
+}
+
+impl Gleaner {
+    /// Opens the entry of `store` for the project at `root`, by default the working copy around the
+    /// working folder. A worktree's first entry starts as a clone of its main checkout's. This waits
+    /// while another has the entry open.
+    ///
+    /// ```
+    /// # use gleaner_core::{Environment, Gleaner};
+    /// # let sandbox = gleaner_testkit::Sandbox::new();
+    /// # let project = sandbox.repository("code/shop");
+    /// # let env = Environment::new(sandbox.variables(), sandbox.home().into(), std::time::SystemTime::now)?;
+    /// # let gleaner = Gleaner::open(env, None)?;
+    /// let cache = gleaner.open_cache("cortex", Some(&project), &())?;
+    /// assert!(cache.changed_files().is_none());
+    /// std::fs::write(cache.folder().join("graph"), "every file")?;
+    /// cache.finish(true)?;
+    ///
+    /// std::fs::write(project.join("new.rs"), "")?;
+    /// let cache = gleaner.open_cache("cortex", Some(&project), &())?;
+    /// assert_eq!(std::fs::read_to_string(cache.changed_files().unwrap())?, "new.rs\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn open_cache(
+        &self,
+        store: &str,
+        root: Option<&Path>,
+        observer: &dyn Observer,
+    ) -> Result<Cache<'_>> {
+        let rack = self.rack(store)?;
+        let project = self.project(root)?;
+        let failure = |error: io::Error| Error::io("make a cache in", &rack.folder, &error);
+        let (folder, open) = loop {
+            let gate = StateLock::Gate.acquire(&self.env)?;
+            if let Some(folder) = rack.entry_of(&project) {
+                let open = File::open(&folder).map_err(failure)?;
+                break (folder, open);
+            }
+            // Cloning can take long. If another run gets there first, its entry is found next time round.
+            drop(gate);
+            rack.create(&project).map_err(failure)?;
+        };
+        let lock = Lock::on(open, || observer.stage(Stage::Waiting)).map_err(failure)?;
+        rack.mark(&folder, &project).map_err(failure)?;
+        let mounts = gleaner_fs::MountTable::read().ok();
+        let mut volumes = Volumes::new(&self.env, mounts.as_ref());
+        volumes.look_for(&project);
+        volumes.remember()?;
+
+        let before = Indexed::read(&folder);
+        let files = Indexed::take(&self.env, &project, &rack.root, before.as_ref());
+        let changed = Indexed::begin(&folder, before, files.as_ref().ok(), self.env.now())
+            .map_err(failure)?;
+        Ok(Cache { env: &self.env, rack, folder, project, lock, files, changed })
+    }
+
+    fn rack(&self, name: &str) -> Result<Rack<'_>> {
+        let store = self.store(name)?;
+        let root = store.root.resolve(&self.env);
+        let root = root.ok_or_else(|| {
+            Error::usage(format!("no variable is set for the root of {}", quote(name)))
+        })?;
+        let is_literal = |text: &str| !text.contains(['*', '?', '[', '{']);
+        let buckets = store.bucket.values().filter(|bucket| !bucket.owner.is_empty());
+        let mut patterns =
+            buckets.flat_map(|bucket| bucket.entries.iter().map(move |pattern| (bucket, pattern)));
+        let rack = patterns.find_map(|(bucket, pattern)| {
+            let (last, above) = pattern.names.split_last()?;
+            let affixes =
+                last.split_once('*').filter(|(start, end)| is_literal(start) && is_literal(end))?;
+            let folder = root.join(Some(above.join("/")).filter(|path| is_literal(path))?);
+            Some(Rack {
+                root: root.clone(),
+                folder: resolved(&folder),
+                affixes,
+                markers: &bucket.owner,
+            })
+        });
+        rack.ok_or_else(|| {
+            Error::usage(format!("the store {} has no bucket for projects' caches", quote(name)))
+                .with_hint(r#"give it one with entries = "graphs/*" and owner = [{ file = "root.json", key = "project_root" }]"#)
+        })
+    }
+
+    fn project(&self, named: Option<&Path>) -> Result<PathBuf> {
+        let path = self.env.existing(named.unwrap_or(Path::new(".")))?;
+        let around = Checkout::root_around(&path)
+            .filter(|root| named.is_none() && !self.env.home().starts_with(root));
+        match around.unwrap_or(&path) {
+            path if !path.is_dir() => Err(Error::usage(format!("{} is not a folder", quote(path)))),
+            path if path.to_str().is_none() => {
+                Err(Error::usage(format!("{} is not UTF-8, so no marker can name it", quote(path))))
+            }
+            path => Ok(path.to_owned()),
+        }
+    }
+}
+
+impl Cache<'_> {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A file that lists, a line each and relative to the project, the paths that differ from what
+    /// the entry last indexed. `None` if there is nothing to start from.
+    pub fn changed_files(&self) -> Option<&Path> {
+        self.changed.as_deref()
+    }
+
+    /// Why the project's files could not be listed, so that this run and the next start from nothing.
+    pub fn warning(&self) -> Option<&str> {
+        self.files.as_ref().err().map(String::as_str)
+    }
+
+    /// Sets `GLEANER_CACHE_DIR`, `GLEANER_PROJECT_ROOT` and `GLEANER_CHANGED_FILES`, and lets the
+    /// command keep the entry in use even if this process is killed.
+    pub fn lend_to(&self, command: &mut Command) -> Result<()> {
+        const CHANGED: &str = "GLEANER_CHANGED_FILES";
+        command.env("GLEANER_CACHE_DIR", &self.folder).env("GLEANER_PROJECT_ROOT", &self.project);
+        command
+            .env_remove(CHANGED)
+            .envs(self.changed.as_ref().map(|file| (OsStr::new(CHANGED), file)));
+        self.lock.share_with(command).map_err(|error| Error::io("lock", &self.folder, &error))
+    }
+
+    /// Records the use, and if the work `succeeded`, that the entry is current.
+    pub fn finish(self, succeeded: bool) -> Result<()> {
+        if !self.folder.is_dir() {
+            return Ok(());
+        }
+        let now = self.env.now();
+        // An indexer may begin by emptying its folder.
+        let finished =
+            self.rack.mark(&self.folder, &self.project).and_then(|()| match self.files {
+                Ok(files)
+                    if succeeded
+                        && let Ok(after) = Indexed::take(
+                            self.env,
+                            &self.project,
+                            &self.rack.root,
+                            Some(&files),
+                        ) =>
+                {
+                    files.finish(&self.folder, after, now)
+                }
+                _ => Indexed::note_use(&self.folder, now),
+            });
+        finished.map_err(|error| Error::io("write to", &self.folder, &error))
+    }
+}

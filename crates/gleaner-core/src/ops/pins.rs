@@ -1,0 +1,111 @@
+//! The user's word that something must stay.
+
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Dir;
+
+use super::Gleaner;
+use crate::git::Git;
+use crate::git::layout::{Checkout, is_git_dir, main_checkout};
+use crate::git::refs::HEADS;
+use crate::model::paths::resolved;
+use crate::model::text::quote;
+use crate::model::{Error, Result};
+use crate::state::ledger::Ledger;
+use crate::state::ledger::pins::Pin;
+use crate::state::locks::StateLock;
+
+impl Gleaner {
+    /// Keeps `path`, and everything in it, until it is unpinned.
+    pub fn pin(&self, path: &Path) -> Result<Pin> {
+        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let path = self.env.existing(path)?;
+        let folder = gleaner_fs::stat(&path).ok();
+        let pin = Pin {
+            path,
+            branch: None,
+            identity: folder.map(|folder| folder.identity().to_string()),
+        };
+        Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
+        Ok(pin)
+    }
+
+    /// Keeps a branch of the repository at or around `path`.
+    pub fn pin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
+        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let (common_dir, pin) = self.branch_pin(path, branch)?;
+        let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
+        if !Git::in_git_dir(&self.env, &common_dir)
+            .refs(&[&full])
+            .map_err(Error::failed)?
+            .contains_key(&full)
+        {
+            return Err(Error::usage(format!(
+                "{} has no branch {}",
+                quote(&pin.path),
+                quote(branch)
+            )));
+        }
+        Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
+        Ok(pin)
+    }
+
+    pub fn unpin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
+        let (_, pin) = self.branch_pin(path, branch)?;
+        match Ledger::open_existing(&self.env)? {
+            Some(ledger) if ledger.remove_pin(&pin)? => Ok(pin),
+            _ => Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
+                .with_hint("`gleaner pin` lists the pins")),
+        }
+    }
+
+    /// The common git folder of the repository at or around `path`, and a pin for its branch.
+    pub(crate) fn branch_pin(&self, typed: &Path, branch: &str) -> Result<(PathBuf, Pin)> {
+        let path = self.env.existing(typed)?;
+        let common_dir = match Checkout::root_around(&path) {
+            _ if Dir::open(&path)
+                .and_then(|dir| dir.list())
+                .is_ok_and(|listing| is_git_dir(&listing)) =>
+            {
+                Some(path)
+            }
+            Some(root) => {
+                Checkout::at(root).map_err(Error::failed)?.map(|checkout| checkout.common_dir)
+            }
+            None => None,
+        };
+        let common_dir = common_dir
+            .ok_or_else(|| Error::usage(format!("{} is in no repository", quote(typed))))?;
+        let branch = Some(branch.strip_prefix(HEADS).unwrap_or(branch).to_owned());
+        let path = main_checkout(&common_dir).unwrap_or(&common_dir).to_owned();
+        Ok((common_dir, Pin { path, branch, identity: None }))
+    }
+
+    /// Takes a pin back. The path need not exist any more.
+    pub fn unpin(&self, path: &Path) -> Result<Pin> {
+        let pin = Pin { path: resolved(&self.env.absolute(path)?), branch: None, identity: None };
+        if let Some(ledger) = Ledger::open_existing(&self.env)?
+            && ledger.remove_pin(&pin)?
+        {
+            return Ok(pin);
+        }
+        let error = Error::usage(format!("{} has no pin", quote(&pin.path)));
+        Err(
+            match self
+                .pins()?
+                .iter()
+                .find(|above| above.branch.is_none() && pin.path.starts_with(&above.path))
+            {
+                Some(above) => error.with_hint(format!(
+                    "a folder above it has: gleaner unpin {}",
+                    quote(&above.path)
+                )),
+                None => error.with_hint("`gleaner pin` lists the pins"),
+            },
+        )
+    }
+
+    pub fn pins(&self) -> Result<Vec<Pin>> {
+        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.pins())
+    }
+}

@@ -1,0 +1,140 @@
+//! Rebuilds what was reclaimed. This and a session's check are the only places where a project's
+//! code runs.
+//!
+//! - "Rebuilt" is said only of a folder that is there and matches its notes.
+//! - A command runs only if each folder that it can wipe is absent, or is as a rebuild left it.
+//! - A record is marked before its first command starts, so a rebuild that failed or was killed is
+//!   never taken for a finished one.
+//!
+//! Lock order: the tree's turn for its whole rebuild; then the gate, only while the tree is opened.
+
+pub(crate) mod commands;
+pub(crate) mod jobs;
+pub(crate) mod outcome;
+pub(crate) mod reach;
+pub(crate) mod stamps;
+pub(crate) mod surroundings;
+pub(crate) mod tree;
+pub(crate) mod verdict;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use gleaner_fs::{Dir, Lock};
+
+use commands::Runner;
+use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
+
+use super::Gleaner;
+use super::sessions::no_such_session;
+use crate::kinds::outputs::missing::{missing, of_tree};
+use crate::model::paths::resolved;
+use crate::model::text::quote;
+use crate::model::{Error, Reclaimed, Result};
+use crate::state::ledger::Ledger;
+use crate::state::locks::StateLock;
+
+impl Gleaner {
+    /// Every output that was removed and is not back yet.
+    pub fn reclaimed(&self) -> Result<Vec<Reclaimed>> {
+        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| missing(&ledger))
+    }
+
+    /// Rebuilds what was reclaimed in the tree at or around `path`. `path` may also name a single
+    /// output, or a folder of trees. With none, it is the tree around the working folder.
+    pub fn restore(&self, path: Option<&Path>, runner: &mut dyn Runner) -> Result<Restoration> {
+        self.rebuild(&self.choose(path)?, runner).map(Restoration::of)
+    }
+
+    /// Stops keeping track of what [`Self::restore`] would rebuild or report. Changes no other file.
+    pub fn forget_reclaimed(&self, path: Option<&Path>) -> Result<Restoration> {
+        let mut forgotten = Vec::new();
+        let chosen = self.choose(path)?;
+        for tree in trees_of(&chosen) {
+            let _turn = self.take_turn(tree)?;
+            let its = || chosen.iter().filter(|output| output.tree == tree && output.is_open());
+            let open: Vec<_> = its().map(|output| output.path.as_path()).collect();
+            Ledger::open(&self.env)?.forget_reclaimed(open.iter().copied())?;
+            forgotten.extend(open.into_iter().map(|path| Rebuild {
+                path: path.to_owned(),
+                outcome: RebuildOutcome::Forgotten,
+                detail: "it stays as it is".to_owned(),
+            }));
+        }
+        Ok(Restoration::of(forgotten))
+    }
+
+    fn choose(&self, path: Option<&Path>) -> Result<Vec<Reclaimed>> {
+        let is_named = path.is_some();
+        let path = path.unwrap_or(Path::new("."));
+        let real = resolved(&self.env.absolute(path)?);
+        let ledger = Ledger::open_existing(&self.env)?;
+        let mut records = ledger.map_or(Ok(Vec::new()), |ledger| ledger.reclaimed())?;
+        records.retain(Reclaimed::has_a_place);
+        let open = records.iter().filter(|output| output.is_open());
+        let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();
+        records.retain(|output| lacking.contains(&output.tree));
+
+        let mut chosen: Vec<_> =
+            records.iter().filter(|output| output.path == real).cloned().collect();
+        if chosen.is_empty() {
+            chosen = of_tree(&records, &self.env.existing(path)?);
+        }
+        if let Some(below) =
+            chosen.iter().find(|output| !is_named && !real.starts_with(&output.tree))
+        {
+            return Err(Error::usage("this folder is in no tree")
+                .with_hint(format!("name one, as in: gleaner restore {}", quote(&below.tree))));
+        }
+        Ok(chosen)
+    }
+
+    /// Takes the lease for the process `pid`, rebuilds what was reclaimed, and runs the check.
+    /// Whatever becomes of those two, the session is running afterwards.
+    pub fn resume_session(
+        &self,
+        id: &str,
+        pid: Option<u32>,
+        runner: &mut dyn Runner,
+    ) -> Result<Restoration> {
+        let mut session = self.take_session(id, pid)?;
+        let lease = Ledger::open(&self.env)?.lease(id)?.ok_or_else(|| no_such_session(id))?;
+        if let Some(tree) = lease.tree().filter(|tree| !tree.is_dir()) {
+            return Err(Error::failed(format!("the session's tree {} is gone", quote(tree)))
+                .with_hint("if gleaner removed it, `gleaner log` says in which run"));
+        }
+        let mut restoration = Restoration::of(self.rebuild(&session.reclaimed, runner)?);
+        if let Some(command) = lease.check.filter(|_| restoration.succeeded()) {
+            let failure = commands::run_check(&self.env, &command, &lease.folder, runner).err();
+            let detail = failure.as_ref().map(ToString::to_string).unwrap_or_default();
+            restoration.check = Some(Check { command, passed: failure.is_none(), detail });
+        }
+        let still_missing = self.reclaimed()?;
+        session
+            .reclaimed
+            .retain(|output| still_missing.iter().any(|missing| missing.path == output.path));
+        Ok(Restoration { session: Some(session), ..restoration })
+    }
+
+    fn take_turn(&self, tree: &Path) -> Result<Lock> {
+        StateLock::restoring(tree).acquire(&self.env)
+    }
+
+    fn rebuild(&self, outputs: &[Reclaimed], runner: &mut dyn Runner) -> Result<Vec<Rebuild>> {
+        let asked = outputs.iter().map(|output| output.path.as_path()).collect();
+        let mut rebuilds = Vec::new();
+        for tree in trees_of(outputs) {
+            let _turn = self.take_turn(tree)?;
+            // An open folder holds its tree as in use, from now until the last command ends.
+            let gate = StateLock::Gate.acquire(&self.env)?;
+            let _in_use = Dir::open_exact(tree).map_err(|error| Error::io("open", tree, &error))?;
+            drop(gate);
+            rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
+        }
+        Ok(rebuilds)
+    }
+}
+
+fn trees_of(outputs: &[Reclaimed]) -> BTreeSet<&Path> {
+    outputs.iter().map(|output| output.tree.as_path()).collect()
+}

@@ -1,0 +1,207 @@
+//! Rebuilds the outputs of one tree, job by job. The caller holds the tree's turn.
+//!
+//! Just before a job runs, each folder within its reach is asked whose it is. Those that are nobody's
+//! or a rebuild's are claimed: they are marked as running, and fingerprinted when the job ends. A
+//! folder that appears anywhere else meanwhile is never taken for the job's work.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::commands::Runner;
+use super::jobs::{Job, Maker, Output};
+use super::outcome::{Rebuild, RebuildOutcome};
+use super::verdict::Verdict;
+use super::{commands, jobs, reach, stamps};
+use crate::kinds::outputs::ownership;
+use crate::kinds::outputs::ownership::{Owner, fingerprint};
+use crate::model::text::quote;
+use crate::model::{Attempt, Error, Reclaimed, Result};
+use crate::ops::Gleaner;
+use crate::state::ledger::Ledger;
+
+pub(super) fn rebuild(
+    gleaner: &Gleaner,
+    tree: &Path,
+    asked: &HashSet<&Path>,
+    runner: &mut dyn Runner,
+) -> Result<Vec<Rebuild>> {
+    // Read again: another restore may have done the work while this one waited.
+    let ledger = Ledger::open(&gleaner.env)?;
+    ledger.set_attempts(&ownership::interrupted(&gleaner.env, &records_of(&ledger, tree)?))?;
+    let records = records_of(&ledger, tree)?;
+    let is_asked = |record: &Reclaimed| asked.contains(record.path.as_path());
+
+    let (mut outputs, mut rows) = (Vec::new(), Vec::new());
+    for record in &records {
+        if let Some(rule) = gleaner.config.outputs.rule.named(&record.rule) {
+            outputs.push(Output::new(record, rule, ledger.notes(&record.path)?));
+        } else if is_asked(record) && record.is_open() {
+            let detail = format!("the config has no rule {} any more", quote(&record.rule));
+            rows.push(Rebuild {
+                path: record.path.clone(),
+                outcome: RebuildOutcome::Failed,
+                detail,
+            });
+        }
+    }
+    let jobs = jobs::in_order(outputs);
+    let attempts = records.iter().map(|its| (its.path.clone(), its.attempt.clone())).collect();
+    let mut work = Work { gleaner, ledger: &ledger, jobs: &jobs, attempts, runner };
+    let due = jobs.iter().filter(|job| job.outputs.iter().any(|output| is_asked(output.record)));
+    rows.extend(work.run_all(&due.collect::<Vec<_>>())?);
+
+    let records = records_of(&ledger, tree)?;
+    if !records.iter().any(Reclaimed::is_open) {
+        let whole = records.iter().filter(|record| record.attempt.is_whole());
+        ledger.forget_reclaimed(whole.map(|record| record.path.as_path()))?;
+    }
+    Ok(rows)
+}
+
+fn records_of(ledger: &Ledger, tree: &Path) -> Result<Vec<Reclaimed>> {
+    let mut records = ledger.reclaimed_above(tree)?;
+    records.retain(|record| record.tree == tree && record.has_a_place());
+    Ok(records)
+}
+
+struct Work<'a> {
+    gleaner: &'a Gleaner,
+    ledger: &'a Ledger,
+    jobs: &'a [Job<'a>],
+    /// The state of each record, as the ledger has it now.
+    attempts: HashMap<PathBuf, Attempt>,
+    runner: &'a mut dyn Runner,
+}
+
+impl<'a> Work<'a> {
+    fn run_all(&mut self, jobs: &[&Job<'a>]) -> Result<Vec<Rebuild>> {
+        let has = |rows: &[Rebuild], outcome| rows.iter().any(|row| row.outcome == outcome);
+        let (mut all, mut lacks_dependencies) = (Vec::new(), false);
+        for stage in jobs.chunk_by(|first, second| first.rule().order == second.rule().order) {
+            let mut rows = vec![Vec::new(); stage.len()];
+            let mut due: Vec<_> = (0..stage.len()).collect();
+            while !due.is_empty() {
+                // A script may need another package's build without saying so. It gets another turn
+                // whenever one has succeeded since it failed.
+                let (mut failed, mut again) = (Vec::new(), Vec::new());
+                for index in due {
+                    rows[index] = self.run(stage[index], lacks_dependencies)?;
+                    match stage[index].rule().script {
+                        Some(_) if has(&rows[index], RebuildOutcome::Failed) => failed.push(index),
+                        Some(_) if has(&rows[index], RebuildOutcome::Rebuilt) => {
+                            again.append(&mut failed);
+                        }
+                        _ => {}
+                    }
+                }
+                // Those that failed last may be waiting for the ones that now get their turn.
+                if !again.is_empty() {
+                    again.append(&mut failed);
+                }
+                due = again;
+            }
+            let rows = rows.concat();
+            lacks_dependencies |=
+                has(&rows, RebuildOutcome::Failed) || has(&rows, RebuildOutcome::Skipped);
+            all.extend(rows);
+        }
+        Ok(all)
+    }
+
+    fn run(&mut self, job: &Job<'a>, lacks_dependencies: bool) -> Result<Vec<Rebuild>> {
+        let nothing_to_do = match job.leader().maker {
+            Maker::Commands(_) => None,
+            Maker::ItsTool => Some("its tool makes it when it next runs"),
+            Maker::NoScript => Some("its package has no script that builds it"),
+        };
+        if let Some(why) = nothing_to_do {
+            let output = job.leader();
+            self.ledger.forget_reclaimed([output.site.path].into_iter())?;
+            let row = output.row(RebuildOutcome::NotNeeded, why);
+            return Ok(Vec::from_iter(output.record.is_open().then_some(row)));
+        }
+
+        let reach = reach::of(job, self.jobs, &self.gleaner.config.outputs.rule).into_iter();
+        let (users, claimed): (Vec<_>, Vec<_>) = reach.partition(|(path, rule)| {
+            Owner::of(path, rule, self.attempts.get(path)) == Owner::User
+        });
+        let (taken, due): (Vec<_>, Vec<_>) = (job.outputs.iter())
+            .filter(|output| !self.attempts[output.site.path].is_whole())
+            .partition(|output| users.iter().any(|(path, _)| path == output.site.path));
+        let left_alone = taken.iter().map(|its| its.left_alone(&self.attempts[its.site.path]));
+        let mut rows = self.record(left_alone.collect(), Vec::new())?;
+        if due.is_empty() {
+            return Ok(rows);
+        }
+
+        let at_risk = users.iter().map(|(path, _)| path).find(|path| {
+            !job.rule().incremental && !reach::is_expendable(&self.gleaner.env, job, path)
+        });
+        let obstacle = match at_risk {
+            Some(path) => Some(format!(
+                "its rebuild could wipe {}, which no rebuild is known to have made; move that away first",
+                job.leader().name_of(path)
+            )),
+            None => {
+                lacks_dependencies.then(|| "its dependencies could not be installed".to_owned())
+            }
+        };
+        if let Some(why) = obstacle {
+            rows.extend(due.iter().map(|output| output.row(RebuildOutcome::Skipped, &why)));
+        } else {
+            rows.extend(self.make(job, &due, claimed.into_iter().map(|(path, _)| path))?);
+        }
+        Ok(rows)
+    }
+
+    /// Runs the job's commands for the outputs that are `due`.
+    fn make(
+        &mut self,
+        job: &Job,
+        due: &[&Output],
+        claimed: impl Iterator<Item = PathBuf>,
+    ) -> Result<Vec<Rebuild>> {
+        let mut claimed: Vec<_> = claimed.filter(|path| self.attempts.contains_key(path)).collect();
+        let (witness, running) = ownership::call_witness(&self.gleaner.env)?;
+        let marks: Vec<_> = claimed.iter().map(|path| (path.clone(), running.clone())).collect();
+        self.ledger.set_attempts(&marks)?;
+        let stamps: Vec<_> =
+            due.iter().map(|output| stamps::remove(self.gleaner, output)).collect();
+        let made = commands::make(&self.gleaner.env, job.leader(), &witness, self.runner);
+
+        // Or a power cut could leave a record of a whole folder, and the folder with empty files.
+        let tree = job.leader().site.tree;
+        gleaner_fs::flush_filesystem(tree).map_err(|error| Error::io("write to", tree, &error))?;
+
+        let judge = |(output, stamps): (&&Output, &Vec<PathBuf>)| match &made {
+            Ok(lines) => output.after_rebuild(&lines.join(" && "), stamps),
+            Err(failure) => Verdict {
+                row: output.row(RebuildOutcome::Failed, failure.to_string()),
+                attempt: Attempt::Failed { left: fingerprint(output.site.path) },
+            },
+        };
+        let verdicts = due.iter().zip(&stamps).map(judge).collect();
+        claimed.retain(|path| due.iter().all(|output| output.site.path != path));
+        let bystander = |path: PathBuf| {
+            let attempt = match (&self.attempts[&path], fingerprint(&path)) {
+                (before, left) if before.left() == left.as_ref() => before.clone(),
+                (Attempt::Whole { .. }, left @ Some(_)) if made.is_ok() => Attempt::Whole { left },
+                (_, left) => Attempt::Failed { left },
+            };
+            (path, attempt)
+        };
+        let bystanders = claimed.into_iter().map(bystander).collect();
+        self.record(verdicts, bystanders)
+    }
+
+    fn record(
+        &mut self,
+        verdicts: Vec<Verdict>,
+        mut attempts: Vec<(PathBuf, Attempt)>,
+    ) -> Result<Vec<Rebuild>> {
+        attempts.extend(verdicts.iter().map(|its| (its.row.path.clone(), its.attempt.clone())));
+        self.ledger.set_attempts(&attempts)?;
+        self.attempts.extend(attempts);
+        Ok(verdicts.into_iter().map(|verdict| verdict.row).collect())
+    }
+}

@@ -1,0 +1,89 @@
+//! What is said of one output, and what is recorded of it. This only reads the folder.
+
+use std::path::{Path, PathBuf};
+
+use super::jobs::Output;
+use super::outcome::{Rebuild, RebuildOutcome};
+use crate::kinds::outputs::notes::Lock;
+use crate::kinds::outputs::notes::difference::summary;
+use crate::kinds::outputs::ownership::{fingerprint, is_vacant};
+use crate::model::Attempt;
+use crate::model::text::quote;
+
+pub(super) struct Verdict {
+    pub(super) row: Rebuild,
+    pub(super) attempt: Attempt,
+}
+
+impl Output<'_> {
+    pub(super) fn row(&self, outcome: RebuildOutcome, detail: impl Into<String>) -> Rebuild {
+        Rebuild { path: self.record.path.clone(), outcome, detail: detail.into() }
+    }
+
+    /// `path` as it is known within the tree.
+    pub(super) fn name_of(&self, path: &Path) -> String {
+        quote(path.strip_prefix(self.site.tree).unwrap_or(path))
+    }
+
+    /// After its commands, `lines`, have succeeded. `stamps` are those that could not be removed.
+    pub(super) fn after_rebuild(&self, lines: &str, stamps: &[PathBuf]) -> Verdict {
+        let Self { site, notes, .. } = self;
+        let is_there = !is_vacant(site.path, site.rule);
+        let is_excused = stamps.is_empty() && self.may_stay_absent();
+        let left = fingerprint(site.path);
+        let differences = notes.differences(site);
+        let (outcome, detail, attempt) = if !is_there && !is_excused {
+            let blame = |stamp: &PathBuf| {
+                format!("; {} tells its tool that it is built, so delete that", self.name_of(stamp))
+            };
+            let cause = stamps.first().map(blame).unwrap_or_default();
+            let detail = format!("{lines} succeeded without making it{cause}");
+            (RebuildOutcome::Differs, detail, Attempt::Unmade)
+        } else if !differences.is_empty() {
+            (RebuildOutcome::Differs, summary(&differences), Attempt::Differs { left })
+        } else if !is_there {
+            let detail = format!("{lines} had nothing to put in it");
+            (RebuildOutcome::NotNeeded, detail, Attempt::Whole { left })
+        } else if notes.lock(site) == Lock::Changed {
+            let detail = format!("{lines}, from a lockfile that has changed since");
+            (RebuildOutcome::Rebuilt, detail, Attempt::Whole { left })
+        } else {
+            (RebuildOutcome::Rebuilt, lines.to_owned(), Attempt::Whole { left })
+        };
+        Verdict { row: self.row(outcome, detail), attempt }
+    }
+
+    fn may_stay_absent(&self) -> bool {
+        let Self { site, notes, .. } = self;
+        // Whether a member gets a folder of its own is for the workspace's tool to decide.
+        let is_up_to_its_tool = notes.is_blank() || notes.lock(site) == Lock::Changed;
+        notes.was_bare || (site.is_member() && is_up_to_its_tool)
+    }
+
+    /// For a folder that someone else has made or changed. `attempt` is its state until now.
+    pub(super) fn left_alone(&self, attempt: &Attempt) -> Verdict {
+        let Self { site, notes, record, .. } = self;
+        let differences = notes.differences(site);
+        let lacks = if differences.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", summary(&differences))
+        };
+        if *attempt == Attempt::Waiting && !record.is_missing() {
+            let detail = format!("it has been made again, and is left alone{lacks}");
+            return Verdict {
+                row: self.row(RebuildOutcome::NotNeeded, detail),
+                attempt: Attempt::Waiting,
+            };
+        }
+        if differences.is_empty() && notes.can_vouch() && notes.lock(site) == Lock::Same {
+            let row = self.row(RebuildOutcome::NotNeeded, "it has been made again as it was");
+            return Verdict { row, attempt: Attempt::Whole { left: None } };
+        }
+        let detail = format!("it holds files that no rebuild is known to have made{lacks}");
+        Verdict {
+            row: self.row(RebuildOutcome::LeftAlone, detail),
+            attempt: Attempt::Differs { left: None },
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The dry run, the real one, and the log of past runs.
+
+use std::path::{Path, PathBuf};
+
+use super::Gleaner;
+use crate::config::layers;
+use crate::config::layers::Settings;
+use crate::git::layout::registered_worktrees;
+use crate::model::text::quote;
+use crate::model::{Environment, Error, Looked, Observer, Report, Request, Result};
+use crate::pipeline::plan::Plan;
+use crate::pipeline::plan::consent::Consent;
+use crate::pipeline::remove;
+use crate::pipeline::survey::Survey;
+use crate::state::ledger::Ledger;
+
+impl Gleaner {
+    /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
+    pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
+        let (config, config_file) = layers::load(&env, config_file)?;
+        Ok(Self { env, config: config.into(), config_file: config_file.into() })
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.env
+    }
+
+    /// The dry run: what would go and why the rest stays.
+    pub fn scan(&self, request: &Request, observer: &dyn Observer) -> Result<Report> {
+        self.preview(request, None, observer)
+    }
+
+    /// What [`Self::apply`] would do with the same arguments.
+    pub fn preview(
+        &self,
+        request: &Request,
+        consent: Option<&Consent>,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        let survey =
+            Survey::take(&self.context(), request, request.scope(&self.env, consent)?, observer)?;
+        let report = Plan::new(&survey, request, consent).into_report(&self.context(), &survey);
+        // Freeing a large survey takes a while, and nobody need wait for that.
+        rayon::spawn(move || drop(survey));
+        Ok(report)
+    }
+
+    /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes
+    /// that it does not name. An item that fails is no error here: see [`Report::has_failures`].
+    pub fn apply(
+        &self,
+        request: &Request,
+        consent: Option<&Consent>,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        remove::apply(&self.context(), request, consent, observer)
+    }
+
+    /// The recorded receipts, the latest first, without the items that were kept.
+    pub fn runs(&self) -> Result<Vec<Report>> {
+        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.runs(None))
+    }
+
+    pub fn run(&self, run: &str) -> Result<Report> {
+        let found = match (run.trim().parse(), Ledger::open_existing(&self.env)?) {
+            (Ok(number), Some(ledger)) => ledger.runs(Some(number))?.pop(),
+            _ => None,
+        };
+        found.ok_or_else(|| {
+            Error::usage(format!("there is no run {}", quote(run)))
+                .with_hint("`gleaner log` lists the runs")
+        })
+    }
+
+    /// Where the profile with this name says that its agent keeps its own files.
+    pub fn agent_home(&self, agent: &str) -> Option<std::path::PathBuf> {
+        self.config.agent.get(agent)?.home.resolve(&self.env)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        self.config_file.settings(&self.env)
+    }
+}
+
+impl Looked {
+    /// For each repository that was found, the folder in which git lists its linked worktrees,
+    /// whether that exists or not; and each worktree that it lists now, with its entry there.
+    pub fn worktree_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for git_folder in &self.git_folders {
+            let list = git_folder.join("worktrees");
+            folders
+                .extend(list.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+            folders.extend(registered_worktrees(git_folder).unwrap_or_default());
+            folders.push(list);
+        }
+        folders
+    }
+}

@@ -1,0 +1,33 @@
+//! JSON Schemas, made from the types that read the config and write the reports.
+
+use schemars::Schema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+
+use crate::config::Config;
+use crate::model::Report;
+
+/// Of the config file. That lies over the built-in settings, so a table needs none of its keys.
+pub fn config() -> serde_json::Value {
+    let mut schema = SchemaSettings::default().into_generator().into_root_schema_for::<Config>();
+    let mut make_optional = RecursiveTransform(|schema: &mut Schema| {
+        // A list replaces the built-in one whole, so these are never filled in.
+        let is_in_a_list = ["key", "same_as", "file"]
+            .iter()
+            .any(|key| schema.pointer(&format!("/properties/{key}")).is_some());
+        if !is_in_a_list {
+            schema.remove("required");
+        }
+    });
+    schemars::transform::Transform::transform(&mut make_optional, &mut schema);
+    schema.to_value()
+}
+
+/// Of a plan or a receipt, as `--json` prints it.
+pub fn report() -> serde_json::Value {
+    SchemaSettings::default()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Report>()
+        .to_value()
+}

@@ -1,0 +1,288 @@
+//! Sessions with a lifecycle: a harness says what it is doing, so that gleaner need not guess.
+//!
+//! Every change to the ledger takes the gate, so it falls wholly before a burial or wholly after it.
+
+pub(crate) mod hook;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gleaner_fs::{Dir, Process};
+
+use super::Gleaner;
+use crate::git::layout::Checkout;
+use crate::holds::leases::hook::HookLease;
+use crate::holds::leases::registry;
+use crate::kinds::outputs::missing::{around, missing, of_tree};
+use crate::model::error::cannot;
+use crate::model::paths::resolved;
+use crate::model::report::timestamp;
+use crate::model::text::quote;
+use crate::model::{Error, Reclaimed, Result, Session, SessionState};
+use crate::state::ledger::Ledger;
+use crate::state::ledger::sessions::{Image, Lease, Phase};
+use crate::state::locks::StateLock;
+
+const LONGEST_ID: usize = 256;
+
+/// A session to start. It needs a `pid`, a `ttl` or both, by which it is known to be running.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewSession {
+    /// The harness's own id. By default a random one is made.
+    pub id: Option<String>,
+    pub tree: Option<PathBuf>,
+    pub branches: Vec<String>,
+    pub pid: Option<u32>,
+    /// It counts as running for this long after each heartbeat.
+    pub ttl: Option<Duration>,
+    /// A shell command that must pass when the session is resumed.
+    pub check: Option<String>,
+    /// A VM disk image that backs its tree.
+    pub image: Option<PathBuf>,
+}
+
+impl Gleaner {
+    /// Takes a lease. Until it ends, nothing in its tree and none of its branches go.
+    pub fn start_session(&self, new: &NewSession) -> Result<Session> {
+        let id = new.id.clone().map_or_else(random_id, checked_id)?;
+        let holder = holder(new.pid, new.ttl)?;
+        let image = new.image.as_deref().map(|typed| self.env.absolute(typed)).transpose()?;
+        let short = |name: &String| name.strip_prefix("refs/heads/").unwrap_or(name).to_owned();
+        if new.branches.iter().any(|name| name.trim().is_empty()) {
+            return Err(Error::usage("a branch's name is empty"));
+        }
+
+        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let (folder, tree_identity) = match &new.tree {
+            Some(typed) => {
+                let tree = self.env.existing(typed)?;
+                let found = Dir::open_exact(&tree).and_then(|dir| dir.metadata());
+                let found = found.map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+                (tree, Some(found.identity().to_string()))
+            }
+            None => {
+                (self.env.existing(Path::new(".")).unwrap_or_else(|_| self.env.home().into()), None)
+            }
+        };
+        let ledger = Ledger::open(&self.env)?;
+        let now = self.env.now();
+        if let Some(mut earlier) = ledger.lease(&id)? {
+            earlier.check_holder(now);
+            let state = self.state_of(&earlier);
+            if state != SessionState::Ended {
+                let hint =
+                    format!("resume it, or end it first: gleaner session end {}", quote(&id));
+                return Err(Error::failed(format!("session {} is still {state}", quote(&id)))
+                    .with_hint(hint));
+            }
+        }
+        let checkout = Checkout::root_around(&folder)
+            .filter(|root| !self.env.home().starts_with(root))
+            .and_then(|root| Checkout::at(root).ok().flatten());
+        let lease = Lease {
+            number: None,
+            id,
+            repository: checkout.map(|checkout| checkout.common_dir),
+            folder,
+            tree_identity,
+            branches: new.branches.iter().map(short).collect(),
+            check: new.check.clone(),
+            image: image.map(|path| Image { existed: path.exists(), path: resolved(&path) }),
+            holder,
+            ttl: new.ttl.filter(|ttl| !ttl.is_zero()),
+            started: now,
+            heartbeat: now,
+            phase: Phase::Active,
+            phase_since: now,
+            damage: Vec::new(),
+        };
+        ledger.save_lease(&lease)?;
+        Ok(self.describe(&lease, &missing(&ledger)?))
+    }
+
+    pub fn heartbeat_session(&self, id: &str) -> Result<Session> {
+        self.change_session(id, |lease| {
+            self.refuse_ended(lease)?;
+            lease.heartbeat = self.env.now();
+            Ok(())
+        })
+    }
+
+    /// A paused session keeps everything, for as long as it takes.
+    pub fn pause_session(&self, id: &str) -> Result<Session> {
+        self.change_session(id, |lease| {
+            self.refuse_ended(lease)?;
+            if lease.phase != Phase::Paused {
+                lease.enter(Phase::Paused, self.env.now());
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes the lease again, for the process `pid`.
+    pub(crate) fn take_session(&self, id: &str, pid: Option<u32>) -> Result<Session> {
+        self.change_session(id, |lease| {
+            lease.holder = holder(pid, lease.ttl)?;
+            lease.heartbeat = self.env.now();
+            lease.enter(Phase::Active, lease.heartbeat);
+            Ok(())
+        })
+    }
+
+    /// Ties a session to another process, such as the child that does its work.
+    pub fn hand_over_session(&self, id: &str, pid: u32) -> Result<Session> {
+        self.change_session(id, |lease| {
+            lease.holder = holder(Some(pid), None)?;
+            if lease.phase == Phase::FoundDead {
+                lease.enter(Phase::Active, self.env.now());
+            }
+            Ok(())
+        })
+    }
+
+    /// Starts the retention window. Ending twice does not start it again.
+    pub fn end_session(&self, id: &str) -> Result<Session> {
+        let hooked = HookLease::end_session(&self.env, id, None)?.pop();
+        let is_registered = || {
+            Ok::<_, Error>(
+                Ledger::open_existing(&self.env)?
+                    .map(|ledger| ledger.lease(id))
+                    .transpose()?
+                    .flatten()
+                    .is_some(),
+            )
+        };
+        if let Some(lease) = hooked
+            && !is_registered()?
+        {
+            return Ok(lease.describe(around(&self.reclaimed()?, lease.folder())));
+        }
+        self.change_session(id, |lease| {
+            if self.state_of(lease) != SessionState::Ended {
+                lease.enter(Phase::Ended, self.env.now());
+            }
+            Ok(())
+        })
+    }
+
+    /// Ends a session because its process `pid` has finished, unless it has been paused, or taken
+    /// by another process, meanwhile.
+    pub fn release_session(&self, id: &str, pid: u32) -> Result<Session> {
+        self.change_session(id, |lease| {
+            let is_own = lease.holder.as_ref().is_none_or(|holder| holder.pid == pid);
+            if is_own && matches!(lease.phase, Phase::Active | Phase::FoundDead) {
+                lease.enter(Phase::Ended, self.env.now());
+            }
+            Ok(())
+        })
+    }
+
+    /// The oldest first.
+    pub fn sessions(&self) -> Result<Vec<Session>> {
+        let (leases, missing) = match Ledger::open_existing(&self.env)? {
+            Some(ledger) => (registry::current(&self.env, &ledger)?, missing(&ledger)?),
+            None => Default::default(),
+        };
+        let mut ids = std::collections::HashSet::new();
+        let latest = leases.iter().rev().filter(|lease| ids.insert(&lease.id));
+        let mut sessions: Vec<_> = latest.map(|lease| self.describe(lease, &missing)).collect();
+        sessions.reverse();
+        sessions.extend(
+            HookLease::current(&self.env)?
+                .iter()
+                .map(|lease| lease.describe(around(&missing, lease.folder()))),
+        );
+        sessions.sort_by_key(|session| session.started);
+        Ok(sessions)
+    }
+
+    fn change_session(
+        &self,
+        id: &str,
+        change: impl FnOnce(&mut Lease) -> Result<()>,
+    ) -> Result<Session> {
+        let ledger = Ledger::open_existing(&self.env)?.ok_or_else(|| no_such_session(id))?;
+        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let mut lease = ledger.lease(id)?.ok_or_else(|| no_such_session(id))?;
+        lease.check_holder(self.env.now());
+        change(&mut lease)?;
+        ledger.save_lease(&lease)?;
+        // Now and then, so that the registry stays bounded even where nobody runs `apply`.
+        if lease.phase == Phase::Ended && lease.number.is_some_and(|number| number % 32 == 0) {
+            registry::collect(&self.context(), &ledger, None)?;
+        }
+        Ok(self.describe(&lease, &missing(&ledger)?))
+    }
+
+    fn state_of(&self, lease: &Lease) -> SessionState {
+        lease.state(self.env.now(), self.config.sessions.abandon_after).0
+    }
+
+    fn refuse_ended(&self, lease: &Lease) -> Result<()> {
+        if self.state_of(lease) != SessionState::Ended {
+            return Ok(());
+        }
+        let id = quote(&lease.id);
+        Err(Error::failed(format!("session {id} has ended"))
+            .with_hint(format!("gleaner session resume {id}")))
+    }
+
+    fn describe(&self, lease: &Lease, missing: &[Reclaimed]) -> Session {
+        let (state, since) = lease.state(self.env.now(), self.config.sessions.abandon_after);
+        let reclaimed = lease.tree().map(|tree| of_tree(missing, tree)).unwrap_or_default();
+        Session {
+            id: lease.id.clone(),
+            state,
+            since: timestamp(since),
+            paused: lease.phase == Phase::Paused,
+            hook: false,
+            started: timestamp(lease.started),
+            tree: lease.tree().map(Into::into),
+            branches: lease.branches.clone(),
+            pid: lease.holder.as_ref().map(|holder| holder.pid),
+            check: lease.check.clone(),
+            image: lease.image.as_ref().map(|image| image.path.clone()),
+            reclaimed,
+        }
+    }
+}
+
+pub(crate) fn no_such_session(id: &str) -> Error {
+    Error::usage(format!("there is no session {}", quote(id)))
+        .with_hint("`gleaner session list` lists them")
+}
+
+/// Unique by chance alone, so that no record need be kept to keep it so.
+fn random_id() -> Result<String> {
+    let mut bytes = [0; 8];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::failed(format!("cannot make an id: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+fn is_id(id: &str) -> bool {
+    (1..=LONGEST_ID).contains(&id.len()) && id.trim() == id && !id.chars().any(char::is_control)
+}
+
+fn checked_id(id: String) -> Result<String> {
+    if !is_id(&id) {
+        let rule = format!(
+            "an id has 1 to {LONGEST_ID} bytes, no control characters and no space at either end"
+        );
+        return Err(Error::usage(format!("{} cannot be an id", quote(&id))).with_hint(rule));
+    }
+    Ok(id)
+}
+
+fn holder(pid: Option<u32>, ttl: Option<Duration>) -> Result<Option<Process>> {
+    let why = match pid.map(|pid| (pid, Process::find(pid))) {
+        Some((_, Ok(Some(process)))) => return Ok(Some(process)),
+        _ if ttl.is_some_and(|ttl| !ttl.is_zero()) => return Ok(None),
+        Some((pid, Ok(None))) => format!("there is no process {pid}"),
+        Some((pid, Err(error))) => format!("cannot look at process {pid}: {error}"),
+        None => "nothing would show that the session is running".to_owned(),
+    };
+    Err(Error::usage(why)
+        .with_hint("name a live process with --pid, or promise heartbeats with --ttl"))
+}

@@ -1,0 +1,94 @@
+//! Passes that nobody watches, for hooks and the watcher. They ask the same judge as `apply`, but
+//! never wait, read no more than it takes to see that a thing stays, and log only what they did.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gleaner_fs::Lock;
+
+use super::Gleaner;
+use crate::model::{Environment, ErrorKind, Kind, Observer, Report, Request, Result};
+
+/// How often a pass is due.
+pub const PASS_INTERVAL: Duration = Duration::from_mins(5);
+
+/// Proving a whole tree reads all its files, and asking a forge counts against a rate limit.
+const THOROUGH_INTERVAL: Duration = Duration::from_hours(1);
+
+/// A file whose date says when something was last begun.
+struct Stamp(PathBuf);
+
+impl Stamp {
+    fn new(env: &Environment, name: &str) -> Self {
+        Self(env.state_folder().join(name))
+    }
+
+    fn is_older_than(&self, env: &Environment, interval: Duration) -> bool {
+        let set = self.0.metadata().and_then(|file| file.modified()).ok();
+        let age = set.and_then(|set| env.now().duration_since(set).ok());
+        age.is_none_or(|age| age >= interval)
+    }
+
+    /// Says whether `interval` has passed, and if so starts it again. Of many who ask at once, one
+    /// is told yes. A stamp that cannot be written, as on a full disk, is always due.
+    fn claim(&self, env: &Environment, interval: Duration) -> bool {
+        if !self.is_older_than(env, interval) {
+            return false;
+        }
+        let _ = gleaner_fs::create_private_folder(&env.state_folder());
+        let turn = Lock::try_acquire(&self.0.with_extension("lock"));
+        if matches!(turn, Ok(None)) || !self.is_older_than(env, interval) {
+            return false;
+        }
+        self.set(env);
+        true
+    }
+
+    fn set(&self, env: &Environment) {
+        let mut options = std::fs::File::options();
+        let file = options.read(true).write(true).create(true).truncate(false).open(&self.0);
+        let _ = file.and_then(|file| file.set_modified(env.now()));
+    }
+}
+
+/// Whether no pass has begun within [`PASS_INTERVAL`]. Whoever is told so is expected to make one.
+pub fn claim_pass(env: &Environment) -> bool {
+    Stamp::new(env, "last-pass").claim(env, PASS_INTERVAL)
+}
+
+impl Gleaner {
+    /// Makes one pass over the kinds of item in `only`, or all if that is empty. `None` means that
+    /// another collector is at work.
+    ///
+    /// Whole trees are examined, and forges asked, at most once an hour. In the receipt, a kept item
+    /// may lack some of its holds and of its size.
+    pub fn collect_unattended(
+        &self,
+        only: &[Kind],
+        observer: &dyn Observer,
+    ) -> Result<Option<Report>> {
+        let thorough = Stamp::new(&self.env, "last-thorough-pass");
+        let is_thorough = thorough.is_older_than(&self.env, THOROUGH_INTERVAL);
+        let mut request = Request {
+            only: only.into(),
+            offline: !is_thorough,
+            unattended: true,
+            brief: true,
+            ..Request::default()
+        };
+        if only.is_empty() && !is_thorough {
+            request.only = vec![Kind::Output, Kind::Branch, Kind::Entry];
+        }
+        let receipt = match self.apply(&request, None, observer) {
+            Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
+            receipt => receipt?,
+        };
+        if only.is_empty() && !receipt.interrupted {
+            Stamp::new(&self.env, "last-pass").set(&self.env);
+            if is_thorough {
+                thorough.set(&self.env);
+            }
+        }
+        Ok(Some(receipt))
+    }
+}

@@ -1,0 +1,151 @@
+//! Brings back what a run removed. It never overwrites anything, so it can be repeated.
+
+pub(crate) mod unpack;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use unpack::Unpacker;
+
+use super::Gleaner;
+use crate::model::report::SCHEMA;
+use crate::model::text::lossy;
+use crate::model::units::format_age;
+use crate::model::verdict::display_as_serialized;
+use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result};
+use crate::state::attic::{KEPT_FOR, Parcel};
+use crate::state::locks::StateLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Comeback {
+    /// In a preview: it would be brought back.
+    Planned,
+    Restored,
+    /// Something stands in its place.
+    Skipped,
+    Failed,
+}
+
+display_as_serialized!(Comeback);
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UndoItem {
+    pub kind: Kind,
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    pub outcome: Comeback,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Undo {
+    pub schema: u32,
+    pub run: String,
+    pub items: Vec<UndoItem>,
+    /// How many outputs that run removed. `restore` rebuilds those.
+    pub outputs: usize,
+    /// Where the run left nothing in the attic: the latest one that did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_run: Option<String>,
+}
+
+impl Undo {
+    pub fn has(&self, outcome: Comeback) -> bool {
+        self.items.iter().any(|item| item.outcome == outcome)
+    }
+}
+
+impl Gleaner {
+    /// What [`Self::undo`] would bring back. Changes nothing.
+    pub fn preview_undo(&self, run: Option<&str>) -> Result<Undo> {
+        self.undo_run(run, false)
+    }
+
+    /// Brings back the branches and worktrees of `run`, by default the last that removed something.
+    pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
+        let lock = StateLock::Collector.wait_for(&self.env, observer)?;
+        Self { env: self.env.clone().holding(Some(lock)), ..self.clone() }.undo_run(run, true)
+    }
+
+    fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
+        let parcels: Vec<_> = Parcel::all(&self.env).into_iter().filter(Parcel::is_whole).collect();
+        let number = if let Some(run) = run {
+            run.trim().to_owned()
+        } else {
+            let removed_something = |receipt: &Report| {
+                // A tree that was stopped half deleted counts as failed, yet is in the attic.
+                parcels.iter().any(|parcel| Some(parcel.run.to_string()) == receipt.run)
+                    || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
+            };
+            let logged = self
+                .runs()
+                .unwrap_or_default()
+                .into_iter()
+                .find(removed_something)
+                .and_then(|receipt| receipt.run);
+            logged
+                .or(parcels.last().map(|parcel| parcel.run.to_string()))
+                .ok_or_else(|| Error::failed("no run has removed anything"))?
+        };
+        let own: Vec<_> =
+            parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
+        // The attic is enough, should the ledger be lost.
+        let removed = match self.run(&number) {
+            Ok(receipt) => receipt
+                .items
+                .into_iter()
+                .filter(|item| matches!(item.outcome, None | Some(Outcome::Removed)))
+                .collect(),
+            Err(error) if own.is_empty() => return Err(error),
+            Err(_) => Vec::new(),
+        };
+        if own.is_empty()
+            && removed.iter().any(|item| {
+                item.outcome.is_some()
+                    && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
+            })
+        {
+            return Err(Error::failed(format!(
+                "run {number} is no longer in the attic, which keeps a run for {}",
+                format_age(KEPT_FOR)
+            )));
+        }
+        let mut items = Vec::new();
+        for parcel in &own {
+            if for_real {
+                // Or the next run would finish a killed one's removals after they were undone.
+                // Undoing is worth trying even where that fails.
+                let _ = parcel.recover(&self.env);
+            }
+            match parcel.record() {
+                Ok(Some(record)) => items
+                    .extend(Unpacker { env: &self.env, parcel, record: &record, for_real }.run()),
+                Ok(None) => {}
+                Err(detail) => items.push(UndoItem {
+                    kind: Kind::Tree,
+                    path: parcel.folder.clone(),
+                    branch: None,
+                    outcome: Comeback::Failed,
+                    detail,
+                }),
+            }
+        }
+        Ok(Undo {
+            schema: SCHEMA,
+            run: number,
+            items,
+            outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
+            earlier_run: parcels
+                .last()
+                .filter(|_| own.is_empty())
+                .map(|parcel| parcel.run.to_string()),
+        })
+    }
+}

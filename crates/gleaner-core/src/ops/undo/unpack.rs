@@ -1,0 +1,242 @@
+//! Brings back what is in one parcel: its commits, then its branches, then its trees; or its history.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::{Comeback, UndoItem};
+use crate::git::Git;
+use crate::git::refs::{HEADS, Refs, checked_out};
+use crate::kinds::trees::put_back::PutBack;
+use crate::model::error::cannot;
+use crate::model::text::quote;
+use crate::model::{Answer, Environment, Kind};
+use crate::state::attic::Parcel;
+use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
+
+pub(super) struct Unpacker<'a> {
+    pub(super) env: &'a Environment,
+    pub(super) parcel: &'a Parcel,
+    pub(super) record: &'a Record,
+    /// Otherwise it only says what it would do.
+    pub(super) for_real: bool,
+}
+
+type Fate = (Comeback, String);
+
+fn fate(result: Answer<String>) -> Fate {
+    result.map_or_else(|why| (Comeback::Failed, why), |detail| (Comeback::Restored, detail))
+}
+
+impl Unpacker<'_> {
+    fn git(&self) -> Git<'_> {
+        Git::in_git_dir(self.env, &self.record.common_dir)
+    }
+
+    pub(super) fn run(&self) -> Vec<UndoItem> {
+        let Record { branches, trees, checkout, entries, .. } = self.record;
+        if !entries.is_empty() {
+            return entries.iter().map(|entry| self.entry(entry)).collect();
+        }
+        let (branch_fates, tree_fates) = match self.load() {
+            Ok(refs) => (self.branches(&refs), trees.iter().map(|tree| self.tree(tree)).collect()),
+            Err(why) => {
+                (vec![fate(Err(why.clone())); branches.len()], vec![fate(Err(why)); trees.len()])
+            }
+        };
+        let item = |kind, path: &Path, branch, (outcome, detail)| UndoItem {
+            kind,
+            path: path.into(),
+            branch,
+            outcome,
+            detail,
+        };
+        let branches = branches
+            .iter()
+            .zip(branch_fates)
+            .map(|(branch, fate)| item(Kind::Branch, checkout, Some(branch.name.clone()), fate));
+        branches
+            .chain(
+                trees
+                    .iter()
+                    .zip(tree_fates)
+                    .map(|(tree, fate)| item(Kind::Tree, &tree.path, None, fate)),
+            )
+            .collect()
+    }
+
+    fn entry(&self, entry: &SavedEntry) -> UndoItem {
+        let path = entry.members[0].to_path_buf();
+        let describe = |blocked: Vec<PathBuf>| {
+            if blocked.is_empty() {
+                return "history".to_owned();
+            }
+            let (files, parcel) = (
+                blocked.iter().map(quote).collect::<Vec<_>>().join(", "),
+                quote(&self.parcel.folder),
+            );
+            format!("history, but for {files}, which existed; their old content is in {parcel}")
+        };
+        let (outcome, detail) = if path.symlink_metadata().is_ok() {
+            (Comeback::Skipped, "something is at that path".to_owned())
+        } else if self.for_real {
+            let blocked = self.parcel.put_back_entry(&self.record.common_dir, entry);
+            fate(blocked.map(describe).map_err(|error| cannot("write", &path, &error)))
+        } else {
+            (Comeback::Planned, "history".to_owned())
+        };
+        UndoItem { kind: Kind::Entry, path, branch: None, outcome, detail }
+    }
+
+    fn load(&self) -> Answer<Refs> {
+        if !self.record.common_dir.is_dir() {
+            return Err(format!(
+                "its repository is no longer at {}: move it back",
+                quote(&*self.record.checkout)
+            ));
+        }
+        if self.for_real {
+            self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
+        }
+        self.git().refs(&["refs/heads"])
+    }
+
+    fn branches(&self, refs: &Refs) -> Vec<Fate> {
+        let short = |id: &str| id.chars().take(10).collect::<String>();
+        let standing = |branch: &SavedBranch| match refs.get(&format!("{HEADS}{}", branch.name)) {
+            None => (Comeback::Planned, format!("at {}", short(&branch.tip))),
+            Some(found) if found.id == branch.tip => {
+                (Comeback::Skipped, "it is there already".to_owned())
+            }
+            Some(_) => (
+                Comeback::Skipped,
+                format!("another branch has its name; its own tip was {}", branch.tip),
+            ),
+        };
+        let mut fates: Vec<_> = self.record.branches.iter().map(standing).collect();
+        let mut absent: Vec<_> = self
+            .record
+            .branches
+            .iter()
+            .zip(&mut fates)
+            .filter(|(_, (outcome, _))| *outcome == Comeback::Planned)
+            .collect();
+        if !self.for_real || absent.is_empty() {
+            return fates;
+        }
+        let git = self.git();
+        if git
+            .check_whole(&absent.iter().map(|(branch, _)| branch.tip.as_str()).collect::<Vec<_>>())
+            .is_err()
+        {
+            absent.retain_mut(|(branch, its)| {
+                git.check_whole(&[&branch.tip]).map_err(|why| **its = fate(Err(why))).is_ok()
+            });
+        }
+        // Settings and reflogs first: if this is cut short, the branch is still absent next time.
+        let settings = git.add_sections(
+            &absent.iter().flat_map(|(branch, _)| &branch.settings).collect::<Vec<_>>(),
+        );
+        for (branch, _) in &absent {
+            self.put_back_reflog(branch);
+        }
+        let tips: Vec<_> =
+            absent.iter().map(|(branch, _)| (branch.name.as_str(), branch.tip.as_str())).collect();
+        let created = (settings.and_then(|()| self.flush()))
+            .map_or_else(|why| vec![Err(why); tips.len()], |()| git.swap_branches("create", &tips));
+        let flushed = self.flush();
+        let failed = tips
+            .iter()
+            .zip(&created)
+            .filter(|(_, result)| result.is_err())
+            .map(|((name, _), _)| *name);
+        let strays: Vec<_> = failed
+            .filter(|name| {
+                git.refs(&[&format!("{HEADS}{name}")])
+                    .is_ok_and(|refs| !refs.contains_key(&format!("{HEADS}{name}")))
+            })
+            .collect();
+        if !strays.is_empty() {
+            let _ = git.remove_sections(&strays);
+        }
+        for ((_, its), result) in absent.into_iter().zip(created) {
+            *its = fate(result.and(flushed.clone()).map(|()| its.1.clone()));
+        }
+        fates
+    }
+
+    /// Git waits for its files to reach the disk, but not for their names.
+    fn flush(&self) -> Answer<()> {
+        let folder = &self.record.common_dir;
+        gleaner_fs::flush_filesystem(folder).map_err(|error| cannot("write to", folder, &error))
+    }
+
+    /// A branch does without its reflog, so this may fail.
+    fn put_back_reflog(&self, branch: &SavedBranch) {
+        let file = self.record.common_dir.join("logs/refs/heads").join(&branch.name);
+        if let Some((text, folder)) = branch.reflog.as_ref().zip(file.parent()) {
+            let _ = std::fs::create_dir_all(folder).and_then(|()| {
+                // One that is there is another branch's, unless a power cut has left it empty.
+                let mut log = File::options().append(true).create(true).open(&file)?;
+                if log.metadata()?.len() == 0 { log.write_all(text.as_bytes()) } else { Ok(()) }
+            });
+        }
+    }
+
+    fn tree(&self, tree: &SavedTree) -> Fate {
+        if tree.path.symlink_metadata().is_ok() {
+            return (Comeback::Skipped, "something is at that path".to_owned());
+        }
+        if !self.for_real {
+            return (
+                Comeback::Planned,
+                tree.branch
+                    .as_ref()
+                    .map_or("detached".to_owned(), |branch| format!("on {}", quote(branch))),
+            );
+        }
+        let put_back = || {
+            self.git().check_whole(&[&tree.head])?;
+            let branch = tree
+                .branch
+                .as_deref()
+                .map(|branch| Ok::<_, String>((branch, self.can_attach(tree, branch)?)))
+                .transpose()?;
+            let saved = self.parcel.tree_folder(tree.number);
+            let detach = matches!(branch, Some((_, false)));
+            PutBack { env: self.env, common_dir: &self.record.common_dir, tree, saved, detach }
+                .run()?;
+            Ok(match branch {
+                Some((branch, true)) => format!("on {}", quote(branch)),
+                Some((branch, false)) => format!(
+                    "detached, since {} has moved or is checked out elsewhere",
+                    quote(branch)
+                ),
+                None => "detached".to_owned(),
+            })
+        };
+        let advise = |detail| {
+            if tree.submodules.is_empty() && tree.path.join(".gitmodules").exists() {
+                format!("{detail}; git submodule update --init fetches its submodules")
+            } else {
+                detail
+            }
+        };
+        fate(put_back().map(advise))
+    }
+
+    /// Makes the tree's branch again if it has gone since, and says whether it is as it was.
+    fn can_attach(&self, tree: &SavedTree, branch: &str) -> Answer<bool> {
+        let full = format!("{HEADS}{branch}");
+        let is_as_it_was = match self.git().refs(&[&full])?.get(&full) {
+            Some(found) => found.id == tree.head,
+            None => self
+                .git()
+                .swap_branches("create", &[(branch, &tree.head)])
+                .iter()
+                .all(Result::is_ok),
+        };
+        let uses = checked_out(self.env, &self.record.common_dir)?;
+        Ok(is_as_it_was && uses.iter().all(|used| used.branch != branch || used.root == *tree.path))
+    }
+}

@@ -1,0 +1,51 @@
+//! The attic's cap. Nothing is dropped from the attic to make room, so what does not fit waits.
+
+use super::{Plan, Planned, Subject};
+use crate::model::units::format_size;
+use crate::model::{Hold, HoldKind, Kind, Verdict};
+use crate::pipeline::survey::Survey;
+
+impl Plan {
+    /// Keeps the trees and the history for which there is no room. Trees come first, since they free the
+    /// most for their room, and of each kind what has been idle longest. Asking again changes nothing.
+    pub(super) fn fit_attic(&mut self, survey: &Survey) {
+        let Some(cap) = survey.attic_cap else { return };
+        let need = |Planned { subject, item }: &Planned| match *subject {
+            Subject::Tree { tree, .. } => survey.trees[tree]
+                .contents
+                .as_ref()
+                .map_or(0, |its| its.copied_bytes() + its.history_bytes),
+            _ => item.attic_bytes,
+        };
+        let mut going: Vec<_> =
+            self.entries.iter_mut().filter(|entry| entry.item.goes() && need(entry) > 0).collect();
+        going.sort_by_key(|Planned { item, .. }| {
+            (item.outcome.is_none(), item.kind != Kind::Tree, item.last_active)
+        });
+        let mut taken = survey.attic.bytes;
+        for entry in going {
+            let need = need(entry);
+            if taken + need <= cap || entry.item.outcome.is_some() {
+                taken += need;
+                continue;
+            }
+            let release = if need > cap {
+                "raise attic.cap"
+            } else {
+                "wait until older runs have left the attic, or raise attic.cap"
+            };
+            let item = &mut entry.item;
+            item.detail = format!(
+                "its way back takes {}, and the attic has {} left under its cap of {}",
+                format_size(need),
+                format_size(cap.saturating_sub(taken)),
+                format_size(cap)
+            );
+            item.verdict = Verdict::keep_for(
+                Hold::new(HoldKind::AtticFull, &item.detail, release),
+                Vec::new(),
+            );
+            item.attic_bytes = 0;
+        }
+    }
+}

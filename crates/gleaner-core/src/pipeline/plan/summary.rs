@@ -1,0 +1,144 @@
+//! A plan as a report: its items, and what surrounds them.
+
+use gleaner_fs::apportion;
+
+use super::Plan;
+use super::disks::Disks;
+use crate::config::Context;
+use crate::kinds::entries::survey::StoreFacts;
+use crate::kinds::trees::Origin;
+use crate::kinds::trees::survey::TreeFacts;
+use crate::model::report::{SCHEMA, timestamp};
+use crate::model::{Action, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
+use crate::pipeline::survey::Survey;
+
+impl Plan {
+    /// The filesystems on which something goes.
+    pub(crate) fn disks_touched(&self, survey: &Survey) -> Disks {
+        let mut graves: Vec<_> =
+            survey.unfinished.graves.iter().map(gleaner_fs::Grave::path).collect();
+        graves.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
+        let items =
+            self.entries.iter().map(|entry| &entry.item).filter(|item| item.verdict.is_reclaim());
+        let root_of = |item: &Item| {
+            survey
+                .stores
+                .iter()
+                .find(|store| Some(&store.name) == item.store.as_ref())
+                .map(|store| &store.root)
+        };
+        let items = items.map(|item| {
+            (&**item.tree.as_ref().or(root_of(item)).unwrap_or(&item.path), item.bytes)
+        });
+        Disks::of(
+            survey.guards.mounts.as_ref().ok(),
+            items.chain(graves.iter().map(|grave| (&**grave, 0))),
+        )
+    }
+
+    pub(crate) fn receipt(&self, context: &Context, survey: &Survey) -> Report {
+        let items = self.entries.iter().map(|entry| &entry.item).chain(&self.lost).cloned();
+        self.surroundings(context, survey, Mode::Receipt).with_items(items.collect())
+    }
+
+    pub(crate) fn into_report(self, context: &Context, survey: &Survey) -> Report {
+        let report = self.surroundings(context, survey, Mode::Plan);
+        let mut items: Vec<_> = self.entries.into_iter().map(|entry| entry.item).collect();
+        items.extend(self.lost);
+        report.with_items(items)
+    }
+
+    fn surroundings(&self, context: &Context, survey: &Survey, mode: Mode) -> Report {
+        let Survey { scope, inventory, guards, .. } = survey;
+        let mut disks = self.disks_touched(survey).describe();
+        if disks.is_empty() {
+            let here = scope.0.first().map_or(context.env.home(), |path| path);
+            disks = Disks::of(guards.mounts.as_ref().ok(), [(here, 0)].into_iter()).describe();
+        }
+        let summary = |facts: &TreeFacts| TreeSummary {
+            path: facts.tree.path.clone(),
+            project: facts.tree.project().into(),
+            agent: (facts.tree.agent.as_ref())
+                .map(|name| context.config.agent[name].title.as_ref().unwrap_or(name).clone()),
+            last_active: survey.judge().last_active(facts).map(timestamp),
+            bytes: size_alone(facts),
+        };
+        let mut report = Report {
+            schema: SCHEMA,
+            mode,
+            action: Action::Apply,
+            shortfall: None,
+            run: None,
+            created: timestamp(guards.now),
+            items: Vec::new(),
+            totals: Totals {
+                unfinished_bytes: apportion([&survey.unfinished.usage].into_iter())[0].bytes,
+                expired_bytes: survey.attic.expired_bytes,
+                goal_bytes: self.goal,
+                ..Totals::default()
+            },
+            trees: self.trees.iter().map(|&tree| summary(&survey.trees[tree])).collect(),
+            stores: survey
+                .stores
+                .iter()
+                .zip(&self.unmet)
+                .map(|(facts, unmet)| store_summary(facts, unmet))
+                .collect(),
+            disks,
+            attic: survey.attic,
+            looked: looked(survey),
+            warnings: inventory.warnings.iter().chain(&survey.warnings).cloned().collect(),
+            sessions: Vec::new(),
+            reclaimed: Vec::new(),
+            errors: Vec::new(),
+            interrupted: false,
+        };
+        let blind = guards.blind_spots().into_iter();
+        report.warnings.extend(
+            blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),
+        );
+        report
+    }
+}
+
+fn store_summary(facts: &StoreFacts, unmet: &[String]) -> StoreSummary {
+    let history = facts.entries.iter().filter(|entry| facts.buckets[entry.bucket].is_history);
+    StoreSummary {
+        name: facts.name.clone(),
+        root: facts.root.clone(),
+        bytes: facts.entries.iter().map(|entry| entry.size).sum(),
+        history_bytes: history.map(|entry| entry.size).sum(),
+        budget_bytes: facts.budget,
+        unmet: unmet.to_vec(),
+    }
+}
+
+/// All that a tree takes up, shared or not, as `du` would say.
+fn size_alone(facts: &TreeFacts) -> u64 {
+    let usages: Vec<_> = facts.regions().map(|region| &region.usage).collect();
+    apportion(usages.into_iter())
+        .iter()
+        .map(|footprint| footprint.bytes + footprint.shared_bytes)
+        .sum()
+}
+
+fn looked(Survey { scope, inventory, trees, .. }: &Survey) -> Looked {
+    let was_read = |path| trees.binary_search_by(|facts| facts.tree.path.cmp(path)).is_ok();
+    let left_out = (inventory.to_survey(scope, true).into_iter())
+        .filter(|tree| tree.origin == Origin::Checkout && !was_read(&tree.path));
+    let git_folders: Vec<_> = inventory
+        .repositories
+        .keys()
+        .filter(|key| inventory.covers_repository(scope, key))
+        .cloned()
+        .collect();
+    let narrowed = !scope.0.is_empty();
+    Looked {
+        paths: scope.0.clone(),
+        roots: if narrowed { Vec::new() } else { inventory.roots.clone() },
+        places: inventory.places.iter().filter(|place| scope.covers(place)).cloned().collect(),
+        repositories: git_folders.len(),
+        git_folders,
+        checkouts_left_out: left_out.map(|tree| tree.path.clone()).collect(),
+    }
+}

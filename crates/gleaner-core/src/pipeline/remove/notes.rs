@@ -1,0 +1,155 @@
+//! Tells `restore` of each output that goes.
+//!
+//! Notes are taken while the output is still there, and before the gate, so that no hook waits for
+//! the reading. They stay in memory for the whole run, since a full disk has room for them only after
+//! the deleting. Tidying drops the record of an output that is still there, so each round writes
+//! again the records of those that are yet to go.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rayon::prelude::*;
+
+use super::{Run, unless_full};
+use crate::config::manifest::PackageRole;
+use crate::kinds::outputs;
+use crate::kinds::outputs::notes::Notes;
+use crate::kinds::outputs::rebuild::Site;
+use crate::kinds::outputs::survey::OutputFacts;
+use crate::kinds::trees::survey::TreeFacts;
+use crate::model::report::timestamp;
+use crate::model::{Attempt, Kind, Outcome, Reclaimed, Result};
+use crate::pipeline::plan::Subject;
+use crate::state::ledger::Ledger;
+
+/// The outputs that go with each entry of the plan, by the entry's index.
+#[derive(Default)]
+pub(super) struct Noted(BTreeMap<usize, Records>);
+
+struct Records {
+    outputs: Vec<(Reclaimed, Notes)>,
+    is_written: bool,
+}
+
+impl Run<'_> {
+    /// Reads the outputs that are about to go, by themselves or inside a tree.
+    pub(super) fn take_notes(&mut self, kind: Kind) {
+        let mut unread = self.going_of(kind);
+        unread.retain(|index| !self.noted.0.contains_key(index));
+        if unread.is_empty() {
+            return;
+        }
+        let (survey, plan) = (&self.survey, &self.plan);
+        let read = |index: usize| {
+            let (facts, outputs) = match plan.entries[index].subject {
+                Subject::Output { tree, output } => {
+                    (&survey.trees[tree], &survey.trees[tree].outputs[output..=output])
+                }
+                Subject::Tree { tree, with_outputs: true } => {
+                    (&survey.trees[tree], &survey.trees[tree].outputs[..])
+                }
+                _ => return None,
+            };
+            let now = timestamp(survey.guards.now);
+            let outputs = outputs.iter().map(|output| describe(facts, output, now)).collect();
+            Some((index, Records { outputs, is_written: false }))
+        };
+        let mut read: BTreeMap<_, _> = unread.into_par_iter().filter_map(read).collect();
+        let outputs = read.values_mut().flat_map(|records| &mut records.outputs);
+        let mut outputs: HashMap<_, _> = outputs.map(|its| (its.0.path.clone(), its)).collect();
+        self.keep_earlier_notes(&mut outputs);
+        self.name_spare_neighbours(&mut outputs);
+        self.noted.0.append(&mut read);
+    }
+
+    /// What a rebuild left half made, or different, says less than the notes that it was made from.
+    fn keep_earlier_notes(&self, outputs: &mut Described) {
+        let env = &self.context.env;
+        // A ledger that cannot be read is reported when the records are written.
+        let Ok(Some(ledger)) = Ledger::open_existing(env) else { return };
+        for earlier in ledger.reclaimed().unwrap_or_default() {
+            if let Some((record, notes)) = outputs.get_mut(&earlier.path)
+                && crate::kinds::outputs::ownership::is_as_a_rebuild_left_it(env, &earlier)
+                && let Ok(earlier_notes) = ledger.notes(&earlier.path)
+            {
+                (record.marks, *notes) = (earlier.marks, earlier_notes);
+                if earlier.attempt.is_unfinished() {
+                    record.attempt = earlier.attempt;
+                }
+            }
+        }
+    }
+
+    /// One install makes a whole workspace's folders anew, and a run may take only some of them.
+    fn name_spare_neighbours(&self, outputs: &mut Described) {
+        for facts in &self.survey.trees {
+            let is_spare = |output: &&OutputFacts| {
+                outputs::judge::holds(output, &facts.tree.path, &self.survey.guards).is_empty()
+            };
+            let (going, staying): (Vec<_>, Vec<_>) = (facts.outputs.iter())
+                .filter(|output| output.candidate.rule().package == Some(PackageRole::Install))
+                .partition(|output| outputs.contains_key(&output.candidate.path));
+            if going.is_empty() {
+                continue;
+            }
+            let spare = staying.into_iter().filter(is_spare);
+            let spare: Vec<_> =
+                spare.map(|output| output.candidate.path.as_path().into()).collect();
+            for output in going {
+                outputs.entry(output.candidate.path.clone()).and_modify(|(_, notes)| {
+                    notes.spare.clone_from(&spare);
+                });
+            }
+        }
+    }
+
+    /// A record of an output that then stays does no harm, since `restore` passes over what is there.
+    pub(super) fn write_notes(&mut self) -> Result<()> {
+        let is_due = |(&index, records): (&usize, &Records)| {
+            let is_skipped = self.plan.entries[index].item.outcome == Some(Outcome::Skipped);
+            (!is_skipped && (!records.is_written || self.is_pending(index))).then_some(index)
+        };
+        let due: Vec<_> = self.noted.0.iter().filter_map(is_due).collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        // Tidying may have dropped what was written before, so that no longer counts.
+        self.noted.mark(&due, false);
+        let ledger = Ledger::open(&self.context.env)?;
+        let outputs = || due.iter().flat_map(|index| &self.noted.0[index].outputs);
+        let whole: Vec<_> = outputs().map(|(record, notes)| (record, Some(notes))).collect();
+        if unless_full(ledger.add_reclaimed(&whole))?.is_none() {
+            // The records alone may still fit. The notes follow when there is room.
+            let bare: Vec<_> = outputs().map(|(record, _)| (record, None::<&Notes>)).collect();
+            return ledger.add_reclaimed(&bare);
+        }
+        self.noted.mark(&due, true);
+        Ok(())
+    }
+}
+
+impl Noted {
+    fn mark(&mut self, entries: &[usize], is_written: bool) {
+        for &index in entries {
+            self.0.entry(index).and_modify(|records| records.is_written = is_written);
+        }
+    }
+}
+
+/// What is about to be recorded, by the output's path.
+type Described<'a> = HashMap<std::path::PathBuf, &'a mut (Reclaimed, Notes)>;
+
+fn describe(facts: &TreeFacts, output: &OutputFacts, now: jiff::Timestamp) -> (Reclaimed, Notes) {
+    let candidate = &output.candidate;
+    let record = Reclaimed {
+        path: candidate.path.clone(),
+        tree: facts.tree.path.clone(),
+        rule: candidate.rule().name.clone(),
+        marks: candidate.marks.clone(),
+        bytes: gleaner_fs::apportion([&output.findings.usage].into_iter())[0].bytes,
+        removed: now,
+        attempted: false,
+        attempt: Attempt::Waiting,
+    };
+    let site = Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path);
+    (record, Notes::take(&site))
+}

@@ -1,0 +1,154 @@
+//! History in the attic. It enters by hard links, unread, into a parcel's `entries/`; a later step
+//! gzips that into `packed/`, which then takes its place.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use gleaner_fs::{
+    Grave, apportion, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror,
+    write_with_holes,
+};
+
+use super::Parcel;
+use super::record::{Record, SavedEntry};
+use crate::disk::measure::{Purpose, measure};
+use crate::model::Environment;
+
+type Sizes = Vec<(PathBuf, u64)>;
+
+/// Moves `from` to `to`, or into it if both are folders, and overwrites nothing.
+fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+    let Ok(present) = to.symlink_metadata() else { return gleaner_fs::move_to_free_path(from, to) };
+    if !(present.is_dir() && from.symlink_metadata()?.is_dir()) {
+        blocked.push(to.to_owned());
+        return Ok(());
+    }
+    let names: Vec<_> =
+        from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
+}
+
+impl Parcel {
+    /// Keeps each unit of one store. Unit `n` lies in `entries/n/`, its members by number.
+    pub(crate) fn of_history(
+        env: &Environment,
+        run: i64,
+        root: &Path,
+        units: &[Vec<PathBuf>],
+    ) -> io::Result<(Self, Record)> {
+        // Out of the way of the same run's other parcels, which have the numbers of their repositories.
+        let parcel = Self::create(env, run, Self::all(env).len() + 1_000_000)?;
+        let mut entries = Vec::new();
+        for (number, unit) in units.iter().enumerate() {
+            let folder = parcel.folder.join(format!("entries/{number}"));
+            gleaner_fs::create_private_folder(&folder)?;
+            for (position, member) in unit.iter().enumerate() {
+                mirror(member, &folder.join(position.to_string()), &link_or_copy_file)?;
+            }
+            File::open(&folder)?.sync_all()?;
+            entries.push(SavedEntry {
+                number,
+                members: unit.iter().map(|path| path.as_path().into()).collect(),
+            });
+        }
+        File::open(parcel.folder.join("entries"))?.sync_all()?;
+        let record = Record {
+            common_dir: root.into(),
+            checkout: root.into(),
+            branches: Vec::new(),
+            trees: Vec::new(),
+            entries,
+            finished: false,
+        };
+        parcel.write_record(&record).map(|()| (parcel, record))
+    }
+
+    /// Returns the grave of the plain copies, and each entry with the space that it takes now.
+    pub(crate) fn compress(
+        &self,
+        env: &Environment,
+        record: &Record,
+    ) -> io::Result<Option<(Grave, Sizes)>> {
+        let (plain, packed) = (self.folder.join("entries"), self.folder.join("packed"));
+        if record.entries.is_empty() || !plain.exists() {
+            return Ok(None);
+        }
+        let gzip = |from: &Path, to: &Path| {
+            convert_file(from, to, |mut from, to| {
+                let mut encoder = GzEncoder::new(to, Compression::new(3));
+                io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()).map(drop)
+            })
+        };
+        if !packed.exists() {
+            let draft = Grave::dig(&env.state_folder())?;
+            let mut names = record.entries.iter().map(|entry| entry.number.to_string());
+            let made = names
+                .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
+            if let Err(error) = made
+                .and_then(|()| File::open(draft.path())?.sync_all())
+                .and_then(|()| draft.exhume(&packed))
+            {
+                gleaner_fs::purge(&[&draft], &());
+                return Err(error);
+            }
+        }
+        File::open(&self.folder)?.sync_all()?;
+        let grave = Grave::bury_own(&plain, env.state_folder())?;
+        let folders: Vec<_> =
+            record.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
+        let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
+        Ok(Some((
+            grave,
+            record
+                .entries
+                .iter()
+                .zip(sizes)
+                .map(|(entry, size)| (entry.members[0].to_path_buf(), size.bytes))
+                .collect(),
+        )))
+    }
+
+    /// The entry itself comes last, so that a host never finds it without its companions.
+    /// Returns the files that stay in the attic, because others have taken their place.
+    pub(crate) fn put_back_entry(
+        &self,
+        root: &Path,
+        entry: &SavedEntry,
+    ) -> io::Result<Vec<PathBuf>> {
+        let mut blocked = Vec::new();
+        let is_packed = self.folder.join("packed").exists();
+        let saved = self
+            .folder
+            .join(if is_packed { "packed" } else { "entries" })
+            .join(entry.number.to_string());
+        let gunzip = |from: &Path, to: &Path| {
+            convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
+        };
+        for (position, member) in entry.members.iter().enumerate().rev() {
+            let parent = member.parent().unwrap_or(member);
+            fs::create_dir_all(parent)?;
+            // In the root, a later run finds what a killed undo leaves.
+            let draft = Grave::dig(if parent.metadata()?.dev() == root.metadata()?.dev() {
+                root
+            } else {
+                parent
+            })?;
+            let made = draft.path().join("member");
+            let restored = mirror(
+                &saved.join(position.to_string()),
+                &made,
+                if is_packed { &gunzip } else { &copy_file },
+            )
+            .and_then(|()| merge(&made, member, &mut blocked))
+            .and_then(|()| flush_filesystem(parent));
+            gleaner_fs::purge(&[&draft], &());
+            restored?;
+        }
+        Ok(blocked)
+    }
+}

@@ -1,0 +1,86 @@
+//! A parcel's `record.json`. Later releases must read this whole: add only what has a default.
+
+use serde::{Deserialize, Serialize};
+
+use super::modes::Modes;
+use crate::git::content::Conversion;
+use crate::git::settings::Setting;
+use crate::model::text::ExactPath;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) common_dir: ExactPath,
+    pub(crate) checkout: ExactPath,
+    pub(crate) branches: Vec<SavedBranch>,
+    pub(crate) trees: Vec<SavedTree>,
+    /// History. In such a parcel, the two paths above are the store's root.
+    #[serde(default)]
+    pub(crate) entries: Vec<SavedEntry>,
+    /// The run lived to strike out what it did not remove.
+    pub(crate) finished: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedBranch {
+    pub(crate) name: String,
+    pub(crate) tip: String,
+    pub(crate) settings: Vec<Setting>,
+    /// The commits that its reflog named, and that file's text where there was one.
+    pub(crate) former: Vec<String>,
+    pub(crate) reflog: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedTree {
+    /// Its folder in the parcel, below `trees`.
+    pub(crate) number: usize,
+    pub(crate) path: ExactPath,
+    pub(crate) identity: String,
+    pub(crate) admin: ExactPath,
+    pub(crate) admin_identity: String,
+    pub(crate) head: String,
+    pub(crate) branch: Option<String>,
+    pub(crate) copies: Vec<ExactPath>,
+    pub(crate) converted: Vec<(ExactPath, Conversion)>,
+    #[serde(default)]
+    pub(crate) modes: Modes,
+    /// Those of `copies` that had other links.
+    #[serde(default)]
+    pub(crate) hard_links: Vec<SavedLink>,
+    /// The repositories in its admin folder that were saved without their objects.
+    #[serde(default)]
+    pub(crate) thin_modules: Vec<ThinModule>,
+    #[serde(default)]
+    pub(crate) submodules: Vec<SavedSubmodule>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedLink {
+    pub(crate) file: ExactPath,
+    pub(crate) identity: String,
+    /// The main checkout's file, which may be another link to it.
+    pub(crate) original: Option<ExactPath>,
+}
+
+/// Its objects are those of `twin`, and those in the tree's `module-<position in the list>.pack`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ThinModule {
+    pub(crate) git_dir: ExactPath,
+    pub(crate) twin: ExactPath,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedSubmodule {
+    pub(crate) path: ExactPath,
+    pub(crate) git_dir: ExactPath,
+    pub(crate) head: String,
+    /// The text of its `.git` file.
+    pub(crate) pointer: ExactPath,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedEntry {
+    pub(crate) number: usize,
+    /// The entry, and then its companions.
+    pub(crate) members: Vec<ExactPath>,
+}

@@ -1,0 +1,117 @@
+//! Finishes with a parcel once its run has removed what it could, or was killed trying.
+
+use std::io;
+use std::path::Path;
+
+use gleaner_fs::{Grave, stat};
+
+use super::Parcel;
+use super::record::{Record, SavedTree};
+use crate::git::Git;
+use crate::git::refs::HEADS;
+use crate::model::error::{cannot, if_present};
+use crate::model::{Answer, Environment};
+use crate::state::clock::Clock;
+use crate::state::graves;
+
+impl SavedTree {
+    /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
+    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<Grave>> {
+        let found = stat(&self.admin).ok().map(|admin| admin.identity());
+        let own = found.filter(|identity| identity.to_string() == self.admin_identity);
+        own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
+    }
+
+    pub(crate) fn is_in_place(&self) -> bool {
+        graves::is_in_place(&self.path, &self.identity)
+    }
+
+    /// Only its grave shows that it was removed: a tree that is merely missing may be away. One that
+    /// stands in its place was brought back, and has taken over the admin folder.
+    fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
+        stat(&self.path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            && graves::yards(env, &self.path, Some(common_dir))
+                .iter()
+                .flat_map(|yard| Grave::find_in(yard))
+                .any(|grave| grave.holds(&self.identity))
+    }
+}
+
+impl Parcel {
+    /// Drops the settings of the branches that went, and strikes out those that did not. Returns the
+    /// parcel's own grave if that leaves nothing in it.
+    pub(crate) fn settle(&self, env: &Environment, mut record: Record) -> Answer<Option<Grave>> {
+        if !record.branches.is_empty() {
+            let git = Git::in_git_dir(env, &record.common_dir);
+            let refs = git.refs(&["refs/heads"])?;
+            let tip = |name: &str| refs.get(&format!("{HEADS}{name}")).map(|found| &found.id);
+            record.branches.retain(|branch| tip(&branch.name) != Some(&branch.tip));
+            let gone = record
+                .branches
+                .iter()
+                .filter(|branch| !branch.settings.is_empty() && tip(&branch.name).is_none());
+            let gone: Vec<_> = gone.map(|branch| branch.name.as_str()).collect();
+            if !gone.is_empty() {
+                git.remove_sections(&gone)?;
+            }
+        }
+        let settled =
+            if record.branches.is_empty() && record.trees.is_empty() && record.entries.is_empty() {
+                self.discard(env).map(Some)
+            } else {
+                let record = Record { finished: true, ..record };
+                self.write_record(&record)
+                    .and_then(|()| self.drop_struck_trees(env, &record))
+                    .map(|()| None)
+            };
+        settled.map_err(|error| cannot("write to", &self.folder, &error))
+    }
+
+    /// What was saved of a tree that stayed is only a second link to each of its files.
+    fn drop_struck_trees(&self, env: &Environment, record: &Record) -> io::Result<()> {
+        for entry in if_present(self.folder.join("trees").read_dir())?.into_iter().flatten() {
+            let folder = entry?.path();
+            if record.trees.iter().all(|tree| self.tree_folder(tree.number) != folder) {
+                gleaner_fs::purge(&[&Grave::bury_own(&folder, env.state_folder())?], &());
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes what killed runs began, and says where it could not. What this buries is found with
+    /// the other graves.
+    pub(crate) fn recover_all(
+        env: &Environment,
+        clock: &Clock,
+        errors: &mut Vec<String>,
+        warnings: &mut Vec<String>,
+    ) {
+        for mut parcel in Self::all(env).into_iter().filter(|parcel| !parcel.is_expired(clock)) {
+            let dated = parcel.bring_date_back(clock);
+            warnings.extend(dated.err().map(|error| cannot("rename", &parcel.folder, &error)));
+            match parcel.record() {
+                // No later run could do more about it, so it must not make each of them fail.
+                Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
+                Ok(_) => errors.extend(parcel.recover(env).err()),
+            }
+        }
+    }
+
+    pub(crate) fn recover(&self, env: &Environment) -> Answer<()> {
+        let Some(mut record) = self.record()? else {
+            return self
+                .discard(env)
+                .map(drop)
+                .map_err(|error| cannot("remove", &self.folder, &error));
+        };
+        if record.finished || !record.common_dir.is_dir() {
+            return Ok(());
+        }
+        for tree in record.trees.iter().filter(|tree| tree.is_buried(env, &record.common_dir)) {
+            tree.unregister(&record.common_dir)
+                .map_err(|error| cannot("remove", &tree.admin, &error))?;
+        }
+        record.trees.retain(|tree| !tree.is_in_place());
+        self.settle(env, record).map(drop)
+    }
+}

@@ -1,0 +1,93 @@
+//! An entry and its companions take several renames. The journal lists such units while they are
+//! being buried, so that the next run can put one that a crash split together again.
+
+use std::io;
+use std::path::PathBuf;
+
+use gleaner_fs::{Grave, Identity, Outlast};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Environment;
+use crate::model::error::{cannot, if_present};
+use crate::model::text::{ExactPath, quote};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Journal {
+    yards: Vec<ExactPath>,
+    /// For each unit, each member's path and identity.
+    units: Vec<Vec<(ExactPath, String)>>,
+}
+
+pub(crate) fn file(env: &Environment) -> PathBuf {
+    env.state_folder().join("burying.json")
+}
+
+impl Journal {
+    pub(crate) fn open<'a>(
+        env: &Environment,
+        yards: &[PathBuf],
+        units: impl Iterator<Item = &'a [(PathBuf, Identity)]>,
+    ) -> io::Result<()> {
+        let member = |(path, own): &(PathBuf, Identity)| (path.as_path().into(), own.to_string());
+        let several = units.filter(|members| members.len() > 1);
+        let units: Vec<_> = several.map(|members| members.iter().map(member).collect()).collect();
+        if units.is_empty() {
+            return Ok(());
+        }
+        let yards = yards.iter().map(|yard| yard.as_path().into()).collect();
+        gleaner_fs::write_whole(
+            &file(env),
+            &serde_json::to_vec(&Self { yards, units })?,
+            Outlast::PowerCut,
+        )
+    }
+
+    /// Moves back the buried members of each unit that may still be partly in place, and closes the
+    /// journal. Says where those are kept that could not be moved back.
+    pub(crate) fn close(env: &Environment) -> io::Result<Vec<String>> {
+        let Some(journal) = Self::read(env)? else { return Ok(Vec::new()) };
+        // One that cannot be looked at may well be there, and moving the others back loses nothing.
+        let may_be_in_place = |(path, own): &(ExactPath, String)| match gleaner_fs::stat(path) {
+            Ok(found) => found.identity().to_string() == *own,
+            Err(error) => !gleaner_fs::leads_nowhere(&error),
+        };
+        let graves = std::cell::LazyCell::new(|| {
+            journal.yards.iter().flat_map(|yard| Grave::find_in(yard)).collect::<Vec<_>>()
+        });
+        let mut stranded = Vec::new();
+        for unit in journal.units.iter().filter(|unit| unit.iter().any(may_be_in_place)) {
+            for (path, own) in unit.iter().filter(|(path, _)| gleaner_fs::stat(path).is_err()) {
+                if let Some(grave) = graves.iter().find(|grave| grave.holds(own))
+                    && let Err(error) = grave.exhume(path)
+                {
+                    let why = cannot("move back", path, &error);
+                    stranded.push(format!("{why}; it is kept as {}", quote(grave.spare()?)));
+                }
+            }
+        }
+        gleaner_fs::remove_own_file(&file(env)).map(|()| stranded)
+    }
+
+    fn read(env: &Environment) -> io::Result<Option<Self>> {
+        let bytes = if_present(gleaner_fs::read_bounded(&file(env), 1 << 30))?;
+        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+    }
+
+    /// Moves away a journal that no run could ever read, and returns a warning. That is safe, since all
+    /// that it listed had been judged to go.
+    pub(crate) fn set_aside_if_damaged(env: &Environment) -> io::Result<Option<String>> {
+        use io::ErrorKind::{FileTooLarge, InvalidData, PermissionDenied, UnexpectedEof};
+        let is_lasting = |error: &io::Error| {
+            matches!(error.kind(), InvalidData | UnexpectedEof | FileTooLarge | PermissionDenied)
+        };
+        let Some(error) = Self::read(env).err().filter(is_lasting) else { return Ok(None) };
+        let aside = file(env)
+            .with_extension(format!("damaged-{}", gleaner_fs::stat(&file(env))?.identity()));
+        gleaner_fs::move_to_free_path(&file(env), &aside)?;
+        Ok(Some(format!(
+            "{}; it is set aside as {}",
+            cannot("read", &file(env), &error),
+            quote(aside)
+        )))
+    }
+}

@@ -1,0 +1,37 @@
+//! What forges have answered, as JSON under a key: a project's address, or the name of a rate limit.
+//! Losing any of it costs only another question, so no failure here is reported.
+
+use serde_json::Value;
+
+use super::{KEPT_MILLISECONDS, Ledger, from_json, milliseconds, to_json};
+use crate::forge::memory::Notebook;
+use crate::model::Environment;
+
+impl Notebook for Environment {
+    fn read(&self, key: &str) -> Option<Value> {
+        let query = "SELECT memory FROM forge_memory WHERE project = ?";
+        let ledger = Ledger::open_existing(self).ok()??;
+        ledger
+            .read(|connection| connection.query_row(query, [key], |row| from_json(row, "memory")))
+            .ok()
+    }
+
+    fn write(&self, key: &str, value: &Value) {
+        let (Ok(ledger), now) = (Ledger::open(self), milliseconds(self.now())) else { return };
+        let _ = ledger.write(|connection| {
+            connection
+                .execute("DELETE FROM forge_memory WHERE written < ?", [now - KEPT_MILLISECONDS])?;
+            connection.execute(
+                "INSERT OR REPLACE INTO forge_memory VALUES (?, ?, ?)",
+                (key, now, to_json(value)),
+            )
+        });
+    }
+
+    fn strike_out(&self, key: &str) {
+        let Ok(ledger) = Ledger::open(self) else { return };
+        let _ = ledger.write(|connection| {
+            connection.execute("DELETE FROM forge_memory WHERE project = ?", [key])
+        });
+    }
+}

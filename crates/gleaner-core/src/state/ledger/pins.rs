@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{Ledger, blob, milliseconds, path_from};
+use crate::model::Result;
+use crate::model::text::lossy;
+
+/// Keeps a path with all that is in it, or one branch of the repository there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pin {
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    pub branch: Option<String>,
+    #[serde(skip)]
+    pub(crate) identity: Option<String>,
+}
+
+impl Ledger {
+    pub(crate) fn pins(&self) -> Result<Vec<Pin>> {
+        self.read(|connection| {
+            let mut query = connection.prepare(
+                "SELECT path, nullif(branch, ''), identity FROM pins ORDER BY path, branch",
+            )?;
+            query
+                .query_map([], |row| {
+                    Ok(Pin {
+                        path: path_from(row.get(0)?),
+                        branch: row.get(1)?,
+                        identity: row.get(2)?,
+                    })
+                })?
+                .collect()
+        })
+    }
+
+    pub(crate) fn add_pin(&self, pin: &Pin, now: SystemTime) -> Result<()> {
+        let values = (
+            blob(&pin.path),
+            pin.branch.as_deref().unwrap_or_default(),
+            &pin.identity,
+            milliseconds(now),
+        );
+        self.write(|connection| {
+            connection.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", values).map(drop)
+        })
+    }
+
+    /// Says whether there was such a pin.
+    pub(crate) fn remove_pin(&self, pin: &Pin) -> Result<bool> {
+        let values = (blob(&pin.path), pin.branch.as_deref().unwrap_or_default());
+        self.write(|connection| {
+            Ok(connection.execute("DELETE FROM pins WHERE path = ? AND branch = ?", values)? > 0)
+        })
+    }
+}

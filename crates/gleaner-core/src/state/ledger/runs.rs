@@ -1,0 +1,67 @@
+//! The log of receipts, which bounds itself. Unattended passes are many, so theirs stay only for as
+//! long as they can be undone.
+
+use std::collections::HashSet;
+
+use super::{KEPT_MILLISECONDS, Ledger, milliseconds, stored_receipt, to_json};
+use crate::model::{Environment, Looked, Report, Result};
+use crate::state::attic::{KEPT_FOR, Parcel};
+use crate::state::clock::Clock;
+
+/// Of the runs that found nothing to do, only so many of the latest stay.
+const IDLE_RUNS_KEPT: u32 = 20;
+
+impl Ledger {
+    /// Records a receipt, in the place of run `number` if given, and returns its number.
+    pub(crate) fn record_run(
+        &self,
+        env: &Environment,
+        number: Option<i64>,
+        receipt: &Report,
+    ) -> Result<i64> {
+        // The attic outlives a ledger that was deleted, and its numbers stay taken.
+        let taken = Parcel::all(env).iter().map(Parcel::run).max();
+        let mut stored = receipt.clone();
+        stored.items.retain(|item| item.verdict.is_reclaim());
+        let touched: HashSet<_> =
+            stored.items.iter().filter_map(|item| item.tree.as_ref()).collect();
+        stored.trees.retain(|tree| touched.contains(&tree.path));
+        stored.looked = Looked { paths: stored.looked.paths, ..Looked::default() };
+        let eventful = !stored.items.is_empty() || stored.has_work();
+        let text = to_json(&stored);
+        let created = receipt.created.as_millisecond();
+        let now = milliseconds(Clock::read(env).earliest());
+        self.write(|connection| {
+            connection.execute(
+                "INSERT OR REPLACE INTO runs VALUES
+                 (ifnull(?1, (SELECT ?2 + 1 WHERE NOT EXISTS (SELECT * FROM runs WHERE number >= ?2))), ?3, ?4, ?5)",
+                (number, taken, created, eventful, text),
+            )?;
+            let number = connection.last_insert_rowid();
+            connection.execute(
+                "DELETE FROM runs WHERE created < ? OR number IN
+                 (SELECT number FROM runs WHERE NOT eventful ORDER BY number DESC LIMIT -1 OFFSET ?)",
+                (now - KEPT_MILLISECONDS, IDLE_RUNS_KEPT),
+            )?;
+            connection.execute(
+                "DELETE FROM runs WHERE created < ? AND iif(json_valid(receipt), receipt ->> 'action', '') = 'unattended'",
+                [now - i64::try_from(KEPT_FOR.as_millis()).unwrap_or_default()],
+            )?;
+            Ok(number)
+        })
+    }
+
+    /// Every run, or only run `number`; the latest first.
+    pub(crate) fn runs(&self, number: Option<i64>) -> Result<Vec<Report>> {
+        self.read(|connection| {
+            let mut query = connection
+                .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
+            let rows = query.query_map([number], |row| {
+                let text = row.get_ref("receipt")?.as_bytes()?;
+                let receipt = stored_receipt::read(text, row.get("created")?);
+                Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
+            })?;
+            rows.collect()
+        })
+    }
+}

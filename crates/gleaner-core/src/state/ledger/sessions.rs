@@ -1,0 +1,193 @@
+//! The table of sessions.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::Process;
+use rusqlite::{Connection, Row, named_params};
+
+use super::{Ledger, blob, from_json, milliseconds, path_from, time_from, to_json};
+use crate::model::Result;
+
+impl Ledger {
+    /// The oldest first.
+    pub(crate) fn leases(&self) -> Result<Vec<Lease>> {
+        self.read(|connection| {
+            connection
+                .prepare("SELECT * FROM sessions ORDER BY number")?
+                .query_map([], lease_from)?
+                .collect()
+        })
+    }
+
+    pub(crate) fn lease(&self, id: &str) -> Result<Option<Lease>> {
+        self.read(|connection| {
+            let mut query = connection
+                .prepare("SELECT * FROM sessions WHERE id = ? ORDER BY number DESC LIMIT 1")?;
+            query.query_map([id], lease_from)?.next().transpose()
+        })
+    }
+
+    /// Adds a lease that has no number yet, or replaces the one with its number.
+    pub(crate) fn save_lease(&self, lease: &Lease) -> Result<()> {
+        self.write(|connection| save(connection, lease))
+    }
+
+    /// Notes when these leases' processes were first found dead, unless they have changed meanwhile.
+    pub(crate) fn note_deaths(&self, leases: &[&Lease]) -> Result<()> {
+        self.write(|connection| {
+            let mut update = connection.prepare(
+                "UPDATE sessions SET phase = 'found-dead', phase_since = ?
+                 WHERE number = ? AND phase = 'active' AND pid = ? AND heartbeat = ?",
+            )?;
+            for lease in leases {
+                let pid = lease.holder.as_ref().map(|holder| holder.pid);
+                update.execute((
+                    milliseconds(lease.phase_since),
+                    lease.number,
+                    pid,
+                    milliseconds(lease.heartbeat),
+                ))?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn forget_leases(&self, leases: &[&Lease]) -> Result<()> {
+        self.write(|connection| {
+            let mut delete = connection.prepare("DELETE FROM sessions WHERE number = ?")?;
+            leases.iter().try_for_each(|lease| delete.execute([lease.number]).map(drop))
+        })
+    }
+}
+
+const PHASES: [(Phase, &str); 4] = [
+    (Phase::Active, "active"),
+    (Phase::FoundDead, "found-dead"),
+    (Phase::Paused, "paused"),
+    (Phase::Ended, "ended"),
+];
+
+fn save(connection: &Connection, lease: &Lease) -> rusqlite::Result<()> {
+    let holder = lease.holder.as_ref();
+    let values = named_params! {
+        ":number": lease.number,
+        ":id": lease.id,
+        ":folder": blob(&lease.folder),
+        ":tree_identity": lease.tree_identity,
+        ":repository": lease.repository.as_deref().map(blob),
+        ":branches": to_json(&lease.branches),
+        ":check_command": lease.check,
+        ":image": lease.image.as_ref().map(|image| blob(&image.path)),
+        ":image_existed": lease.image.as_ref().is_some_and(|image| image.existed),
+        ":ttl": lease.ttl.map(|ttl| i64::try_from(ttl.as_millis()).unwrap_or(i64::MAX)),
+        ":started": milliseconds(lease.started),
+        ":heartbeat": milliseconds(lease.heartbeat),
+        ":phase": PHASES.iter().find(|(phase, _)| *phase == lease.phase).map(|(_, name)| name),
+        ":phase_since": milliseconds(lease.phase_since),
+        ":pid": holder.map(|holder| holder.pid),
+        ":process_started": holder.map(|holder| holder.started.cast_signed()),
+        ":process_boot": holder.map(|holder| &holder.boot),
+        ":process_namespace": holder.map(|holder| &holder.namespace),
+    };
+    let names = values.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let statement =
+        format!("INSERT OR REPLACE INTO sessions ({}) VALUES ({names})", names.replace(':', ""));
+    connection.execute(&statement, values).map(drop)
+}
+
+/// A part of a row that cannot be read is given the value that keeps the most, so that one bad row
+/// holds its own tree and branches and not everything.
+fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
+    let path = |column| row.get::<_, Option<Vec<u8>>>(column).map(|blob| blob.map(path_from));
+    let holder = |pid| {
+        Ok::<_, rusqlite::Error>(Process {
+            pid,
+            started: row.get::<_, i64>("process_started")?.cast_unsigned(),
+            boot: row.get("process_boot")?,
+            namespace: row.get("process_namespace")?,
+        })
+    };
+    let text = |column| {
+        let bytes = row.get_ref(column)?.as_bytes_or_null()?;
+        Ok::<_, rusqlite::Error>(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    };
+    let mut damage = Vec::new();
+    let branches = from_json(row, "branches").unwrap_or_else(|_| {
+        damage.push("branches");
+        vec![ANY_BRANCH.to_owned()]
+    });
+    let named = text("phase")?.unwrap_or_default();
+    let phase = PHASES.iter().find(|(_, name)| *name == named).map(|(phase, _)| *phase);
+    let holder = row.get::<_, Option<u32>>("pid").and_then(|pid| pid.map(holder).transpose());
+    // A pause is the one state that only the user ends.
+    let (phase, holder) = match (phase, holder) {
+        (Some(phase), Ok(holder)) => (phase, holder),
+        (Some(phase), Err(_)) if phase != Phase::Active => (phase, None),
+        (_, holder) => {
+            damage.push("state");
+            (Phase::Paused, holder.ok().flatten())
+        }
+    };
+    let existed = row.get("image_existed")?;
+    Ok(Lease {
+        number: row.get("number")?,
+        id: text("id")?.unwrap_or_default(),
+        folder: path_from(row.get("folder")?),
+        tree_identity: text("tree_identity")?,
+        repository: path("repository")?,
+        branches,
+        check: text("check_command")?,
+        image: path("image")?.map(|path| Image { path, existed }),
+        ttl: row.get::<_, Option<i64>>("ttl")?.map(|ttl| Duration::from_millis(ttl.unsigned_abs())),
+        started: time_from(row.get("started")?),
+        heartbeat: time_from(row.get("heartbeat")?),
+        phase,
+        phase_since: time_from(row.get("phase_since")?),
+        holder,
+        damage,
+    })
+}
+
+/// What was last said of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Active,
+    /// Nobody knows when a process died, only when it was first found dead. Counting from its last
+    /// sign of life instead would give up a long session the moment that it crashed.
+    FoundDead,
+    Paused,
+    Ended,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Image {
+    pub(crate) path: PathBuf,
+    /// It was there at the start, so that its absence means that it was deleted.
+    pub(crate) existed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    pub(crate) number: Option<i64>,
+    pub(crate) id: String,
+    /// The tree, or for a session without one, where it was started.
+    pub(crate) folder: PathBuf,
+    pub(crate) tree_identity: Option<String>,
+    /// The common git folder of `folder`.
+    pub(crate) repository: Option<PathBuf>,
+    pub(crate) branches: Vec<String>,
+    pub(crate) check: Option<String>,
+    pub(crate) image: Option<Image>,
+    pub(crate) holder: Option<Process>,
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) started: SystemTime,
+    pub(crate) heartbeat: SystemTime,
+    pub(crate) phase: Phase,
+    pub(crate) phase_since: SystemTime,
+    /// The parts of its record that could not be read, and that now stand at what keeps the most.
+    pub(crate) damage: Vec<&'static str>,
+}
+
+/// Stands for a branch's name where that was lost. Git allows no branch to be called so.
+pub(crate) const ANY_BRANCH: &str = "*";

@@ -1,0 +1,64 @@
+use std::path::Path;
+
+use gleaner_fs::Lock;
+use sha1::{Digest, Sha1};
+
+use crate::model::{Environment, Error, ErrorKind, Observer, Result, Stage};
+
+/// The locks in the state folder, in the order in which they are taken.
+#[derive(Clone, Copy)]
+pub(crate) enum StateLock {
+    /// Held for a whole run: one collector works at a time.
+    Collector,
+    /// Held while a tree is rebuilt. Trees share a fixed number of these, so that none piles up.
+    Restoring(u8),
+    /// Held while items are buried, and by whoever adds a hold, so that the two never overlap.
+    Gate,
+}
+
+impl StateLock {
+    pub(crate) fn restoring(tree: &Path) -> Self {
+        Self::Restoring(Sha1::digest(crate::state::ledger::blob(tree))[0] % 64)
+    }
+
+    pub(crate) fn acquire(self, env: &Environment) -> Result<Lock> {
+        self.take(env, Lock::acquire)
+    }
+
+    /// For a wait that can be long, which `observer` is told of and may stop.
+    pub(crate) fn wait_for(self, env: &Environment, observer: &dyn Observer) -> Result<Lock> {
+        let mut has_told = false;
+        while !observer.should_stop() {
+            if let Some(lock) = self.take(env, Lock::try_acquire)? {
+                return Ok(lock);
+            }
+            if !std::mem::replace(&mut has_told, true) {
+                observer.stage(Stage::Waiting);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        Err(Error::stopped())
+    }
+
+    /// Fails at once, as busy, if another has it.
+    pub(crate) fn acquire_now(self, env: &Environment) -> Result<Lock> {
+        self.take(env, Lock::try_acquire)?
+            .ok_or_else(|| Error::new(ErrorKind::Busy, "another gleaner is at work"))
+    }
+
+    fn take<T>(
+        self,
+        env: &Environment,
+        lock: impl FnOnce(&Path) -> std::io::Result<T>,
+    ) -> Result<T> {
+        let folder = env.state_folder();
+        let file = folder.join(match self {
+            Self::Collector => "collector.lock".to_owned(),
+            Self::Restoring(slot) => format!("restore-{slot}.lock"),
+            Self::Gate => "gate.lock".to_owned(),
+        });
+        gleaner_fs::create_private_folder(&folder)
+            .and_then(|()| lock(&file))
+            .map_err(|error| Error::io("lock", &file, &error))
+    }
+}

@@ -1,0 +1,10 @@
+//! Gleaner's own files in the state folder: the ledger, the attic, the journal, the clock and the locks.
+//!
+//! Every later release must read whole what is written here. [`locks`] has the lock order.
+
+pub(crate) mod attic;
+pub(crate) mod clock;
+pub(crate) mod graves;
+pub(crate) mod journal;
+pub(crate) mod ledger;
+pub(crate) mod locks;
