@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::Config;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::text::{lossy, quote};
 use crate::model::{Environment, Error, Result};
 

@@ -7,10 +7,17 @@ use std::time::SystemTime;
 use gleaner_fs::Usage;
 
 use super::link::Link;
+use crate::model::Fault;
 
 /// One example of something. The least path is kept, so that reports do not vary between runs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Example<T = PathBuf>(Option<T>);
+
+impl<T> Default for Example<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
 
 impl<T: Ord> Example<T> {
     pub(crate) fn note(&mut self, found: T) {
@@ -45,7 +52,7 @@ pub(crate) struct Findings {
     pub(crate) mount: Example,
     /// A folder that this user could not empty.
     pub(crate) foreign: Example,
-    pub(crate) unreadable: Example<String>,
+    pub(crate) unreadable: Example<Fault>,
     pub(crate) repositories: Vec<PathBuf>,
     pub(crate) lock_files: Vec<PathBuf>,
     pub(crate) images: Vec<(PathBuf, Owner)>,

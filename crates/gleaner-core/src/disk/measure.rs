@@ -8,7 +8,7 @@ use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 
 use super::findings::Findings;
 use crate::config::paths::KeepPattern;
-use crate::model::error::cannot;
+use crate::model::cannot;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::token::Tokens;
+use crate::model::Fault;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -42,7 +43,7 @@ pub(super) enum Failure {
     NoCertificates(&'static str),
     /// Git could not say how the forge's commits relate to the repository's.
     #[error("{0}")]
-    Git(String),
+    Git(Fault),
 }
 
 /// The variable that names the proxy in use, if there is one.

@@ -34,6 +34,7 @@ use remote::{Hosts, Place};
 
 use crate::config::Context;
 use crate::git::Git;
+use crate::model::Fault;
 use crate::model::report::timestamp;
 use crate::model::{Answer, Environment};
 
@@ -107,7 +108,7 @@ impl<'a> Forges<'a> {
         remote: &Remote,
         bases: &[&str],
         tips: &[&Tip],
-    ) -> (HashMap<String, String>, Option<String>) {
+    ) -> (HashMap<String, String>, Option<Fault>) {
         let Some(place) = (!tips.is_empty()).then(|| self.locate(git, remote)).flatten() else {
             return Default::default();
         };
@@ -136,7 +137,9 @@ impl<'a> Forges<'a> {
         let mut client = shared.lock().unwrap();
         let client =
             client.get_or_insert_with(|| Client::new(self.env, self.notebook, forge, host));
-        let client = client.as_mut().map_err(|failure| format!("cannot ask {host}: {failure}"))?;
+        let client = client
+            .as_mut()
+            .map_err(|failure| Fault::Forge { host: host.clone(), cause: failure.to_string() })?;
 
         // Another clone of the project may have asked while this one waited for its turn.
         let remembered = self.memory_of(place);
@@ -155,7 +158,9 @@ impl<'a> Forges<'a> {
                 self.warn(tokens.variables_to_mend().map(|refusal| format!("{host} {refusal}")));
                 Ok(())
             }
-            Err(failure) => Err(format!("cannot ask {host}: {}", failure.explain(address, tokens))),
+            Err(failure) => {
+                Err(Fault::Forge { host: host.clone(), cause: failure.explain(address, tokens) })
+            }
         }
     }
 }

@@ -48,6 +48,7 @@ impl Forge {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::forges::Api;
 
     #[test]
     fn a_projects_address_follows_its_forge_and_cannot_be_steered() {

@@ -18,6 +18,7 @@ use sha2::{Digest, Sha256};
 use super::objects::Objects;
 use super::{Git, as_path, records};
 use crate::model::Answer;
+use crate::model::Fault;
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -154,7 +155,7 @@ fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, bool)>
         Some((as_path(&record[tab + 1..]).to_owned(), stored, fields[0] == "S"))
     };
     let parsed: Option<_> = records(output).map(parse).collect();
-    parsed.ok_or_else(|| "git listed files in a form that gleaner does not know".to_owned())
+    parsed.ok_or(Fault::UnknownForm("listed files"))
 }
 
 impl Stored {

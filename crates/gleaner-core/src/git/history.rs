@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::content::{Mode, Stored};
 use super::{Git, as_path, records};
 use crate::model::Answer;
+use crate::model::Fault;
 
 pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64)
@@ -154,7 +155,6 @@ impl Git<'_> {
             }
             (all.len() == pairs.len()).then_some(all)
         };
-        parse()
-            .ok_or_else(|| "git described changes in a form that gleaner does not know".to_owned())
+        parse().ok_or(Fault::UnknownForm("described changes"))
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, as_path, records};
 use crate::model::Answer;
-use crate::model::text::quote;
+use crate::model::Fault;
 
 /// Keeps a command line well under every system's limit.
 const PATHS_PER_CALL: usize = 200;
@@ -31,7 +31,7 @@ impl Git<'_> {
     ) -> Answer<HashMap<&'p Path, PathBuf>> {
         // Without an index git lists nothing, and calls that success.
         if !self.folder.join("index").exists() && self.head()?.is_some() {
-            return Err(format!("{} is missing", quote(self.folder.join("index"))));
+            return Err(Fault::MissingIndex(self.folder.join("index")));
         }
         self.listed_within(&["--cached"], paths)
     }
@@ -74,7 +74,7 @@ impl Git<'_> {
                     }
                 }
                 if !explained {
-                    return Err(format!("git spells {} otherwise than the disk does", quote(file)));
+                    return Err(Fault::OtherSpelling(file.into()));
                 }
             }
         }

@@ -9,9 +9,10 @@ use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
 
 use super::as_path;
 use crate::model::Answer;
-use crate::model::error::{cannot, if_present};
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
-use crate::model::text::quote;
 
 /// What a default branch is called, in the order tried, where nothing says.
 pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
@@ -42,10 +43,7 @@ impl Checkout {
             pointer(&dot_git, b"gitdir: ").map_err(unreadable)?
         };
         if !git_dir.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir()) {
-            return Err(format!(
-                "its .git leads to {}, where there is no repository",
-                quote(&git_dir)
-            ));
+            return Err(Fault::NoRepositoryAt(git_dir));
         }
         let common_dir =
             if_present(pointer(&git_dir.join("commondir"), b"")).map_err(unreadable)?;
@@ -57,10 +55,7 @@ impl Checkout {
         if checkout.is_linked() {
             let registered = registered_root(&checkout.git_dir).map_err(unreadable)?;
             if resolved(&registered) != root {
-                return Err(format!(
-                    "its repository knows this worktree as {}",
-                    quote(&registered)
-                ));
+                return Err(Fault::KnownAs(registered));
             }
         }
         Ok(Some(checkout))

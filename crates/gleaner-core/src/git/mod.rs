@@ -24,7 +24,9 @@ use std::process::{Command, Stdio};
 
 use layout::Checkout;
 
-use crate::model::text::{inert, quote};
+use crate::model::Fault;
+use crate::model::fault::GitFailure;
+use crate::model::text::inert;
 use crate::model::{Answer, Environment};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
@@ -52,8 +54,6 @@ const SETTINGS: [&str; 6] = [
 
 /// By default git does not wait for refs and loose objects to reach the disk.
 const DURABLY: [&str; 4] = ["-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync"];
-
-pub(crate) const NO_ANSWER: &str = "it did not answer in time";
 
 /// Git, bound to one repository.
 #[derive(Clone, Copy)]
@@ -97,8 +97,7 @@ impl<'a> Git<'a> {
 
     fn command(self) -> Answer<Command> {
         let folder = self.work_tree.unwrap_or(self.folder);
-        let mut command =
-            self.env.command("git".as_ref(), folder).map_err(|error| error.to_string())?;
+        let mut command = self.env.command("git".as_ref(), folder)?;
         for name in self.env.variable_names() {
             if name.as_bytes().starts_with(b"GIT_")
                 && !KEPT_VARIABLES.iter().any(|kept| name == *kept)
@@ -165,9 +164,9 @@ impl Call<'_> {
 
     fn run(self, one_is_none: bool) -> Answer<Vec<u8>> {
         let verb = self.arguments.first().map(inert).unwrap_or_default();
-        let place = quote(self.git.work_tree.unwrap_or(self.git.folder));
-        let failure =
-            |cause: &dyn std::fmt::Display| format!("git {verb} failed in {place}: {cause}");
+        let place = self.git.work_tree.unwrap_or(self.git.folder);
+        let fault = |cause| Fault::Git { verb: verb.clone(), place: place.into(), cause };
+        let failure = |cause: &dyn std::fmt::Display| fault(GitFailure::Failed(cause.to_string()));
         let mut command = self.git.command()?;
         command
             .args(if self.writes { &DURABLY[..] } else { &[] })
@@ -190,8 +189,9 @@ impl Call<'_> {
             // Whatever ended the wait, git may still be at work.
             abandoned => {
                 lock.inspect(|lock| lock.bequeath());
-                let cause = abandoned.err().map(|error| format!("{error}; ")).unwrap_or_default();
-                return Err(failure(&format!("{cause}{NO_ANSWER}")));
+                return Err(fault(GitFailure::NoAnswer(
+                    abandoned.err().map(|error| error.to_string()),
+                )));
             }
         };
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -203,6 +203,10 @@ impl Call<'_> {
                     .lines()
                     .find(|line| line.starts_with("fatal:") || line.starts_with("error:"))
                 {
+                    // Git has no exit status for this, but quotes the ref that it could not change.
+                    Some(line) if line.contains("'refs/heads/") => {
+                        fault(GitFailure::RefusedBranch(inert(line)))
+                    }
                     Some(line) => failure(&inert(line)),
                     None => failure(&output.status),
                 },

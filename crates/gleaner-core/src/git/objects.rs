@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 use super::Git;
 use super::content::{Mode, Stored};
 use crate::model::Answer;
+use crate::model::Fault;
+use crate::model::fault::GitFailure;
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
@@ -28,8 +30,12 @@ impl<'a> Objects<'a> {
         Self { git, process: None, trees: HashMap::new() }
     }
 
+    fn fault(&self, cause: GitFailure) -> Fault {
+        Fault::Git { verb: "cat-file".into(), place: self.git.folder.into(), cause }
+    }
+
     fn start(&self) -> Answer<(Child, Receiver<Option<Vec<u8>>>)> {
-        let failure = |error: io::Error| format!("cannot start git: {error}");
+        let failure = |error: io::Error| self.fault(GitFailure::Failed(error.to_string()));
         let mut command = self.git.command()?;
         command
             .args(["cat-file", "--batch"])
@@ -64,9 +70,9 @@ impl<'a> Objects<'a> {
         });
         let Some(reply) = reply else {
             self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
-            return Err(format!("git cat-file did not answer about the object {id}"));
+            return Err(self.fault(GitFailure::NoAnswer(None)));
         };
-        reply.ok_or_else(|| format!("git does not have the object {id}"))
+        reply.ok_or_else(|| Fault::MissingObject(id.into()))
     }
 
     /// The file at `path` in `commit`.
@@ -104,7 +110,7 @@ impl<'a> Objects<'a> {
                 );
                 Some(after)
             };
-            rest = next().ok_or_else(|| format!("the tree {id} is damaged"))?;
+            rest = next().ok_or_else(|| Fault::DamagedTree(id.into()))?;
         }
         Ok(Rc::clone(self.trees.entry(id.to_owned()).or_insert(Rc::new(listing))))
     }

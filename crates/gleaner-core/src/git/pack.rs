@@ -8,7 +8,8 @@ use std::path::Path;
 use super::Git;
 use super::history::range;
 use crate::model::Answer;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.
@@ -36,7 +37,7 @@ impl Git<'_> {
         let output =
             call.args(["--ignore-missing", "--stdin"]).input(range(commits, bases)).output()?;
         let size = String::from_utf8_lossy(&output).trim().parse().ok();
-        size.ok_or_else(|| "git gave a size in a form that gleaner does not know".to_owned())
+        size.ok_or(Fault::UnknownForm("gave a size"))
     }
 
     /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
@@ -64,9 +65,7 @@ impl Git<'_> {
         // The walk below lets a missing tip pass on some versions of git.
         let present = self.existing_commits(commits)?;
         if let Some(lost) = commits.iter().find(|commit| !present.contains(**commit)) {
-            return Err(format!(
-                "the commit {lost} was in the default branch, which has been rewritten since"
-            ));
+            return Err(Fault::HistoryRewritten((*lost).to_owned()));
         }
         let call = self.call([
             "rev-list",

@@ -7,7 +7,10 @@ use std::time::{Duration, SystemTime};
 use super::Git;
 use super::history::range;
 use super::layout::{main_checkout, registered_root};
-use crate::model::error::{cannot, if_present};
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
+use crate::model::fault::GitFailure;
 use crate::model::{Answer, Environment};
 
 pub(crate) const HEADS: &str = "refs/heads/";
@@ -55,8 +58,7 @@ impl Git<'_> {
             let entry = line
                 .split_once(' ')
                 .and_then(|(id, rest)| Some((id, rest.strip_suffix('}')?.rsplit_once("@{")?)));
-            let (id, (name, seconds)) =
-                entry.ok_or("git listed a reflog in a form that gleaner does not know")?;
+            let (id, (name, seconds)) = entry.ok_or(Fault::UnknownForm("listed a reflog"))?;
             reflogs.entry(name.to_owned()).or_default().push((id.to_owned(), time(seconds)));
         }
         Ok(reflogs)
@@ -99,8 +101,8 @@ impl Git<'_> {
 }
 
 /// Whether a failure of [`Git::swap_branches`] is about one of them, and not about git or the repository.
-pub(crate) fn blames_a_branch(reason: &str) -> bool {
-    reason.contains(&format!("'{HEADS}"))
+pub(crate) fn blames_a_branch(fault: &Fault) -> bool {
+    matches!(fault.of_git(), Some(GitFailure::RefusedBranch(_)))
 }
 
 /// A working copy's need of a branch.

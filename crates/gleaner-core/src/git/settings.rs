@@ -11,7 +11,8 @@ use gleaner_fs::Replacement;
 
 use super::{Git, records};
 use crate::model::Answer;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 
 /// A key such as `branch.main.remote`, and its value unless it stands alone.
 pub(crate) type Setting = (String, Option<String>);
@@ -99,11 +100,7 @@ impl Git<'_> {
             }
             [text, added.as_bytes()].concat()
         })?;
-        if edited {
-            Ok(())
-        } else {
-            Err("git would read the branches' settings otherwise than they were".to_owned())
-        }
+        if edited { Ok(()) } else { Err(Fault::SettingsMisread) }
     }
 
     /// `edit` returns the new text, and turns the list into what that must mean. Says whether it does.

@@ -14,6 +14,8 @@ use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::config::paths::KeepPattern;
 use crate::disk::findings::Findings;
+use crate::model::Answer;
+use crate::model::Fault;
 use crate::model::text::{inert, quote};
 use crate::model::{Environment, Error, Hold, HoldKind};
 use crate::state::ledger::Ledger;
@@ -22,9 +24,9 @@ use crate::state::ledger::sessions::Lease;
 
 #[derive(Debug)]
 pub(crate) struct Guards {
-    pub(crate) processes: Result<ProcessTable, String>,
-    pub(crate) mounts: Result<MountTable, String>,
-    records: Result<Records, Error>,
+    pub(crate) processes: Answer<ProcessTable>,
+    pub(crate) mounts: Answer<MountTable>,
+    records: Answer<Records>,
     pub(crate) claims: Vec<Claim>,
     tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
@@ -51,7 +53,7 @@ impl Records {
 impl Guards {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
         let processes = Self::read_processes();
-        let records = Records::read(env);
+        let records = Records::read(env).map_err(Fault::from);
         let mut claims = crate::holds::agents::claims(env, config);
         let now = env.now();
         let leases = records.iter().flat_map(|records| &records.leases);
@@ -64,7 +66,7 @@ impl Guards {
         Self {
             processes,
             mounts: MountTable::read()
-                .map_err(|error| format!("cannot read the mount table: {error}")),
+                .map_err(|error| Fault::System { table: "mount", cause: error.to_string() }),
             records,
             claims,
             tree_retentions: crate::holds::agents::tree_retentions(env, config),
@@ -73,8 +75,9 @@ impl Guards {
         }
     }
 
-    pub(crate) fn read_processes() -> Result<ProcessTable, String> {
-        ProcessTable::read().map_err(|error| format!("cannot read the process table: {error}"))
+    pub(crate) fn read_processes() -> Answer<ProcessTable> {
+        ProcessTable::read()
+            .map_err(|error| Fault::System { table: "process", cause: error.to_string() })
     }
 
     pub(crate) fn leases(&self) -> &[Lease] {
@@ -94,12 +97,12 @@ impl Guards {
 
     /// What could not be read here might hold anything, so it holds everything.
     pub(crate) fn blind_spots(&self) -> Vec<Hold> {
-        let system = [self.processes.as_ref().err(), self.mounts.as_ref().err()];
-        let ledger = self.records.as_ref().err().map(|error| match error.hint() {
-            Some(hint) => Hold::new(HoldKind::Unknown, error.to_string(), hint),
-            None => Hold::unknown(error),
-        });
-        system.into_iter().flatten().map(Hold::unknown).chain(ledger).collect()
+        let faults = [
+            self.processes.as_ref().err(),
+            self.mounts.as_ref().err(),
+            self.records.as_ref().err(),
+        ];
+        faults.into_iter().flatten().map(Hold::unknown).collect()
     }
 
     /// The settings of its `agent` that keep a tree from going whole.

@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
 use crate::model::{Answer, Environment, Hold, HoldKind};
 
@@ -69,7 +70,7 @@ impl ToolSetting {
                     },
                 }
             }
-            Err(reason) => unknown(&reason),
+            Err(reason) => unknown(&reason.to_string()),
         };
         Some(Retention { raises: self.raises, amount, hold })
     }

@@ -7,7 +7,8 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use super::error::{Error, Result, cannot};
+use super::cannot;
+use super::error::{Error, Result};
 use super::git_timeout::Patience;
 use super::paths::resolved;
 use super::text::quote;

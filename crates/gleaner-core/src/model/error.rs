@@ -1,12 +1,8 @@
-use std::fmt::Display;
 use std::path::Path;
 
-use super::text::quote;
+use super::fault::cannot;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// A fact, or in words for the user, why it could not be had. That becomes the hold `unknown`.
-pub(crate) type Answer<T> = std::result::Result<T, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -48,7 +44,7 @@ impl Error {
         Self::new(ErrorKind::Interrupted, "stopped; nothing was changed")
     }
 
-    pub(crate) fn io(doing: &str, path: &Path, cause: &std::io::Error) -> Self {
+    pub(crate) fn io(doing: &'static str, path: &Path, cause: &std::io::Error) -> Self {
         Self::new(
             if is_full(cause) { ErrorKind::DiskFull } else { ErrorKind::Failed },
             cannot(doing, path, cause),
@@ -72,13 +68,6 @@ impl Error {
 
 pub(crate) fn is_full(error: &std::io::Error) -> bool {
     matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
-}
-
-/// "cannot read /x: Permission denied"
-pub(crate) fn cannot(doing: &str, path: &Path, cause: &dyn Display) -> String {
-    let cause = cause.to_string();
-    let plain = cause.split(" (os error").next().unwrap_or(&cause);
-    format!("cannot {doing} {}: {plain}", quote(path))
 }
 
 /// Turns "there is no such file" into `None`, and leaves every other error one.

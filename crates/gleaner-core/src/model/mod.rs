@@ -4,6 +4,7 @@
 
 pub(crate) mod environment;
 pub(crate) mod error;
+pub(crate) mod fault;
 pub(crate) mod git_timeout;
 pub(crate) mod item;
 pub(crate) mod observer;
@@ -18,7 +19,8 @@ pub mod units;
 pub(crate) mod verdict;
 
 pub(crate) use environment::Environment;
-pub(crate) use error::{Answer, Error, ErrorKind, Result};
+pub(crate) use error::{Error, ErrorKind, Result};
+pub(crate) use fault::{Answer, Fault, cannot};
 pub(crate) use item::{Item, Kind, Outcome};
 pub(crate) use observer::{Found, Observer, Stage};
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};

@@ -35,11 +35,7 @@ impl Gleaner {
         let _gate = StateLock::Gate.acquire(&self.env)?;
         let (common_dir, pin) = self.branch_pin(path, branch)?;
         let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
-        if !Git::in_git_dir(&self.env, &common_dir)
-            .refs(&[&full])
-            .map_err(Error::failed)?
-            .contains_key(&full)
-        {
+        if !Git::in_git_dir(&self.env, &common_dir).refs(&[&full])?.contains_key(&full) {
             return Err(Error::usage(format!(
                 "{} has no branch {}",
                 quote(&pin.path),
@@ -69,9 +65,7 @@ impl Gleaner {
             {
                 Some(path)
             }
-            Some(root) => {
-                Checkout::at(root).map_err(Error::failed)?.map(|checkout| checkout.common_dir)
-            }
+            Some(root) => Checkout::at(root)?.map(|checkout| checkout.common_dir),
             None => None,
         };
         let common_dir = common_dir

@@ -19,6 +19,7 @@ use crate::kinds::trees::contents::{Contents, admin_stamp};
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
+use crate::model::Fault;
 use crate::model::{AtticSummary, Error, Kind, Observer, Request, Result, Scope, Stage};
 use crate::state::attic;
 
@@ -169,7 +170,7 @@ impl Survey {
             facts.linked_from =
                 incoming.by_tree.remove(&facts.tree.path).or(facts.linked_from.take());
             if let Some(failure) = &incoming.failure {
-                facts.body.unreadable.note(format!("{failure}, which may point into it"));
+                facts.body.unreadable.note(Fault::UnreadReference(failure.clone().into()));
             }
         }
     }

@@ -8,7 +8,8 @@ use gleaner_fs::{Grave, Identity, Outlast};
 use serde::{Deserialize, Serialize};
 
 use crate::model::Environment;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::{ExactPath, quote};
 
 #[derive(Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::reader::{Probe, at, branch, files_ending, hold, json};
 use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::paths::resolved;
 use crate::model::report::system_time;
 use crate::model::text::inert;

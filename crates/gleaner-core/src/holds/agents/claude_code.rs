@@ -10,7 +10,7 @@ use super::claude_jobs;
 use super::reader::{Probe, at, json, start_text};
 use crate::holds::claims::Effect;
 use crate::holds::recorded_process::Recorded;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::{Answer, HoldKind};
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::reader::{Probe, at, branch, children, hold, json, name_of};
 use crate::holds::claims::Effect;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::text::inert;
 use crate::model::{Answer, Hold, HoldKind};
 

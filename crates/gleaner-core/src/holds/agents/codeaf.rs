@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 
 use super::reader::{Probe, at, branch, children, hold, json, name_of};
 use crate::holds::claims::{Effect, Target};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::report::system_time;
 use crate::model::text::inert;

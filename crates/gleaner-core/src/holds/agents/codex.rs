@@ -11,7 +11,9 @@ use serde::Deserialize;
 
 use super::reader::{Probe, at, children, files_ending, hold, json, name_of};
 use crate::git::layout::Checkout;
-use crate::model::error::{cannot, if_present};
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::inert;
 use crate::model::{Answer, HoldKind};
@@ -137,7 +139,7 @@ fn claim_threads(
     // A pin that the database does not know is of a thread that was deleted, or that is not local.
     let must_be_placed = writing.iter().chain(pinned.iter().filter(|_| !has_database));
     match must_be_placed.filter(|id| threads.iter().all(|thread| thread.id != **id)).min() {
-        Some(id) => Err(format!("nothing says where the Codex thread {} works", inert(id))),
+        Some(id) => Err(Fault::UnplacedThread(id.clone())),
         None => Ok(()),
     }
 }

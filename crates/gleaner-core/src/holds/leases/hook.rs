@@ -21,7 +21,8 @@ use super::session::is_gone;
 use crate::config::Config;
 use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::{ExactPath, quote};
 use crate::model::{Environment, Error, Hold, HoldKind, Reclaimed, Result, Session, SessionState};
@@ -235,7 +236,7 @@ fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<HookLe
                     return Err(unreadable(error));
                 }
                 Err(error) => {
-                    let reason = cannot("read the lease", &file, &error);
+                    let reason = cannot("read the lease", &file, &error).into();
                     leases.damaged.push(DamagedLease { file, reason });
                 }
             }

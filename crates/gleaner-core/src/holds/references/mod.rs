@@ -18,7 +18,8 @@ use rayon::prelude::*;
 use crate::config::Config;
 use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
 use crate::model::Environment;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::text::quote;
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -58,7 +59,7 @@ pub(crate) struct References {
     /// Files that will never be readable as they are, and so must not stop every run.
     pub(crate) warnings: BTreeSet<String>,
     /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
-    pub(crate) failure: Option<String>,
+    pub(crate) failure: Option<Fault>,
 }
 
 impl References {

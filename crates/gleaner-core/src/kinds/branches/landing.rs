@@ -6,6 +6,7 @@ use super::bases::Bases;
 use super::content;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
+use crate::model::Fault;
 use crate::model::text::{count, inert};
 use crate::model::{Answer, Proof};
 
@@ -15,9 +16,9 @@ pub(crate) enum Landing {
     Unlanded {
         detail: String,
         /// Why a proof that might have held could not be tried.
-        doubt: Option<String>,
+        doubt: Option<Fault>,
     },
-    Unknown(String),
+    Unknown(Fault),
 }
 
 pub(super) struct Prover<'a, 'f> {
@@ -37,7 +38,7 @@ impl Prover<'_, '_> {
 
     fn try_prove(&self, tips: &[Tip]) -> Answer<HashMap<String, Landing>> {
         let Some(first_base) = self.bases.all().next() else {
-            return Err("its repository has no default branch (git remote set-head origin --auto names one)".to_owned());
+            return Err(Fault::NoDefaultBranch);
         };
         let base_name = inert(&first_base.name);
         let base_tips: Vec<_> = self.bases.all().map(|base| base.tip.as_str()).collect();

@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::Recorded;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::{Answer, Hold, HoldKind};
 
 const LEDGER_LIMIT: u64 = 512 << 20;

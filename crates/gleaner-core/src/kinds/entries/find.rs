@@ -10,7 +10,8 @@ use globset::GlobSet;
 
 use crate::config::patterns::glob;
 use crate::config::stores::{Bucket, EntryPattern};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::child;
 
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
@@ -32,7 +33,7 @@ impl<'a> Finder<'a> {
             let listed = if_present(Dir::open_exact(folder).and_then(|dir| dir.list()));
             Rc::new(
                 listed
-                    .map_err(|error| self.warnings.push(cannot("read", folder, &error)))
+                    .map_err(|error| self.warnings.push(cannot("read", folder, &error).into()))
                     .ok()
                     .flatten()
                     .unwrap_or_default(),

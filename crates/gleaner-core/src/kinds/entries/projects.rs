@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::MountTable;
 
 use crate::config::stores::Marker;
+use crate::model::Answer;
 use crate::model::Environment;
-use crate::model::error::{cannot, if_present};
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::state::ledger::Ledger;
 
@@ -21,7 +24,7 @@ pub(crate) enum Whereabouts {
     Present,
     Gone,
     Away,
-    Unknown(String),
+    Unknown(Fault),
 }
 
 /// The project that the first marker in `entry` names. If that one is damaged, a later one may be stale.
@@ -46,7 +49,7 @@ pub(crate) fn named_by(entry: &Path, markers: &[Marker]) -> Option<PathBuf> {
 pub(crate) struct Volumes<'a> {
     env: &'a Environment,
     mounts: Option<&'a MountTable>,
-    remembered: Result<HashMap<PathBuf, PathBuf>, String>,
+    remembered: Answer<HashMap<PathBuf, PathBuf>>,
     seen: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -54,17 +57,12 @@ impl<'a> Volumes<'a> {
     pub(crate) fn new(env: &'a Environment, mounts: Option<&'a MountTable>) -> Self {
         let remembered = Ledger::open_existing(env)
             .and_then(|ledger| ledger.map_or(Ok(HashMap::new()), |ledger| ledger.project_mounts()));
-        Self {
-            env,
-            mounts,
-            remembered: remembered.map_err(|error| error.to_string()),
-            seen: Vec::new(),
-        }
+        Self { env, mounts, remembered: remembered.map_err(Fault::from), seen: Vec::new() }
     }
 
     pub(crate) fn look_for(&mut self, project: &Path) -> Whereabouts {
         let (Some(mounts), Ok(remembered)) = (self.mounts, &self.remembered) else {
-            return Whereabouts::Unknown("cannot tell which volumes are mounted".to_owned());
+            return Whereabouts::Unknown(Fault::UnknownVolumes);
         };
         let real = resolved(project);
         let point_of = |path| mounts.containing(path).map_or(Path::new("/"), |mount| &mount.point);

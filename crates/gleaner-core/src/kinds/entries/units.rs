@@ -15,7 +15,8 @@ use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
 use crate::holds::guards::{Guards, kept};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Hold, HoldKind};
 

@@ -8,7 +8,8 @@ use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path, records};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment};
 

@@ -12,8 +12,9 @@ use crate::disk::findings::{Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::error::{cannot, if_present};
-use crate::model::text::quote;
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::{Answer, Environment};
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
@@ -80,7 +81,8 @@ impl OutputFacts {
         for repository in repositories {
             match clones::own_work(env, &settings.built_in_clones, &repository) {
                 Ok(None) => drop(self.spare_clones.insert(repository)),
-                Ok(Some(work)) | Err(work) => return self.worked_clone = Some((repository, work)),
+                Ok(Some(work)) => return self.worked_clone = Some((repository, work)),
+                Err(fault) => return self.worked_clone = Some((repository, fault.into())),
             }
         }
     }
@@ -231,6 +233,6 @@ fn below<'p>(root: &Path, path: &'p Path) -> &'p Path {
 
 fn checkout_at(root: &Path) -> Answer<Checkout> {
     let checkout = Checkout::at(root)
-        .map_err(|reason| format!("git cannot answer for {}: {reason}", quote(root)))?;
-    checkout.ok_or_else(|| format!("the .git in {} has gone", quote(root)))
+        .map_err(|reason| Fault::InRepository { root: root.into(), cause: reason.into() })?;
+    checkout.ok_or_else(|| Fault::VanishedDotGit(root.into()))
 }

@@ -18,7 +18,8 @@ use crate::git::attributes::Converter;
 use crate::git::content::{Conversion, Mode, Snapshot, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::text::{count, quote};
 use crate::model::{Answer, Environment, Hold, HoldKind};
 use crate::state::attic::modes::{Class, Modes};
@@ -169,14 +170,14 @@ impl Examiner<'_> {
         let git = Git::in_checkout(self.env, checkout);
         self.contents.head = match head {
             Some(commit) => commit.to_owned(),
-            None => git.head()?.ok_or("it has no commit checked out")?,
+            None => git.head()?.ok_or(Fault::NoCommit)?,
         };
         self.contents.loose.extend(facts.branch.is_none().then(|| self.contents.head.clone()));
         let own_refs = git.own_refs()?;
         let own_ids: Vec<_> = own_refs.values().map(|found| found.id.as_str()).collect();
         let commits = git.existing_commits(&own_ids)?;
         if let Some((name, _)) = own_refs.iter().find(|(_, found)| !commits.contains(&found.id)) {
-            return Err(format!("its ref {} names something other than a commit", quote(name)));
+            return Err(Fault::NotACommit(name.clone()));
         }
         self.contents.loose.extend(commits);
         self.contents.former = git.former_heads()?;
@@ -315,7 +316,7 @@ impl Examiner<'_> {
         while let Some(folder) = pending.pop() {
             let absolute = checkout.root.join(&folder);
             if absolute.as_os_str().len() > LONGEST_PATH {
-                return Err("its folders are nested too deep to compare them with git's".to_owned());
+                return Err(Fault::TooDeep);
             }
             let (listing, own, dir) = Dir::open_exact(&absolute)
                 .and_then(|dir| Ok((dir.list()?, dir.metadata()?, dir)))

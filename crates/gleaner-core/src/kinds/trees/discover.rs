@@ -15,8 +15,8 @@ use crate::config::Config;
 use crate::config::paths::UserPath;
 use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
 use crate::holds::guards::Guards;
-use crate::model::error::cannot;
-use crate::model::text::quote;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::{Environment, Observer, Scope};
 use crate::state::ledger::sessions::Lease;
 
@@ -158,7 +158,7 @@ impl Taker<'_> {
             self.config.roots.iter().map(|root| root.resolve(self.env)).collect();
         for root in self.inventory.roots.iter().filter(|_| scope.0.is_empty()) {
             if let Err(error) = std::fs::read_dir(root) {
-                self.inventory.warnings.push(cannot("search", root, &error));
+                self.inventory.warnings.push(cannot("search", root, &error).into());
             }
         }
         // A search that began inside a working copy would take what is installed there for projects.
@@ -241,7 +241,7 @@ impl Taker<'_> {
             if let Some(tree) = main.as_ref().and_then(|path| self.inventory.trees.get_mut(path)) {
                 tree.form = Form::Broken(reason.clone());
             }
-            self.inventory.warnings.push(reason);
+            self.inventory.warnings.push(reason.into());
             Vec::new()
         });
         for checkout in main.iter().chain(&worktrees) {
@@ -270,10 +270,7 @@ impl Taker<'_> {
             None => return false,
             // The entry is stale, and something else has taken the path.
             Some(Form::Git(checkout)) if checkout.common_dir != common_dir => return false,
-            Some(Form::Copy) => Form::Broken(format!(
-                "it is a worktree of {}, but its .git is gone",
-                quote(common_dir)
-            )),
+            Some(Form::Copy) => Form::Broken(Fault::LostDotGit(common_dir.into())),
             Some(form) => form,
         };
         if let Some(known) = self.inventory.trees.get_mut(path) {

@@ -13,6 +13,7 @@ use super::inventory::Inventory;
 use crate::config::Context;
 use crate::disk::link::Link;
 use crate::holds::references::{Pointer, Reference, References, Surroundings};
+use crate::model::Fault;
 use crate::model::Observer;
 use crate::model::paths::{resolved, without_dots};
 
@@ -42,7 +43,7 @@ pub(crate) struct Incoming {
     pub(crate) by_tree: HashMap<PathBuf, Reference>,
     pub(crate) warnings: BTreeSet<String>,
     /// Why there may be more.
-    pub(crate) failure: Option<String>,
+    pub(crate) failure: Option<Fault>,
 }
 
 /// Folders whose links need not be read.

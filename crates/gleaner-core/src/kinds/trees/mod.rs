@@ -20,7 +20,8 @@ use std::path::{Path, PathBuf};
 
 use crate::git::layout::{Checkout, main_checkout};
 use crate::model::Environment;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::state::graves::yards;
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ pub(crate) enum Form {
     Copy,
     Symlink(PathBuf),
     /// Git cannot answer for it, for this reason.
-    Broken(String),
+    Broken(Fault),
 }
 
 /// How a tree came to be considered, the strongest claim first.

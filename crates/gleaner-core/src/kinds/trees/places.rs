@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::config::patterns::{Patterns, glob};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 
 /// How far below a match its trees may lie, where a profile says that they nest.
@@ -78,7 +79,7 @@ impl Expansion<'_> {
             Ok(children)
         };
         list().unwrap_or_else(|error| {
-            self.warnings.push(cannot("read", folder, &error));
+            self.warnings.push(cannot("read", folder, &error).into());
             Vec::new()
         })
     }

@@ -15,9 +15,9 @@ use super::save::module_pack;
 use super::write_files::FileWriter;
 use crate::git::Git;
 use crate::git::layout::registered_root;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::paths::resolved;
-use crate::model::text::quote;
 use crate::model::{Answer, Environment};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
 
@@ -38,8 +38,12 @@ fn pointer_to(git_dir: &Path) -> Vec<u8> {
 impl PutBack<'_> {
     pub(crate) fn run(&self) -> Answer<()> {
         let failure = |error: io::Error| cannot("make", &self.tree.path, &error);
-        let (parent, name) =
-            self.tree.path.parent().zip(self.tree.path.file_name()).ok_or("it has no name")?;
+        let (parent, name) = self
+            .tree
+            .path
+            .parent()
+            .zip(self.tree.path.file_name())
+            .ok_or_else(|| failure(io::ErrorKind::InvalidInput.into()))?;
         fs::create_dir_all(parent).map_err(failure)?;
         let parent = resolved(parent);
         let root = parent.join(name);
@@ -137,14 +141,9 @@ impl PutBack<'_> {
         fs::create_dir_all(git_dir.join("objects/pack"))
             .map_err(|error| cannot("write to", &git_dir, &error))?;
         let git = Git::in_module(self.env, &git_dir).borrowing_from(&module.twin);
-        git.unpack(&module_pack(&self.saved, position)).and_then(|()| git.stop_borrowing()).map_err(
-            |why| {
-                format!(
-                    "a submodule needs history from {}, so clone it there again: {why}",
-                    quote(&*module.twin)
-                )
-            },
-        )
+        git.unpack(&module_pack(&self.saved, position))
+            .and_then(|()| git.stop_borrowing())
+            .map_err(|why| Fault::TwinLost { twin: module.twin.to_path_buf(), cause: why.into() })
     }
 }
 

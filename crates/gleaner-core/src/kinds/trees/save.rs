@@ -16,7 +16,7 @@ use super::modules::Submodule;
 use super::survey::TreeFacts;
 use crate::git::layout::Checkout;
 use crate::git::{Git, as_path};
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::{Answer, Environment};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{SavedLink, SavedSubmodule, SavedTree, ThinModule};

@@ -10,13 +10,14 @@ use gleaner_fs::{Descent, Dir, FileKind, GraveName, Visitor};
 use crate::config::Outputs;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
+use crate::model::Fault;
 use crate::model::Observer;
 
 #[derive(Default)]
 pub(super) struct Found {
     /// Each with whether the way to it led through a hidden folder.
     pub(super) checkouts: Vec<(Checkout, bool)>,
-    pub(super) broken_worktrees: Vec<(PathBuf, String)>,
+    pub(super) broken_worktrees: Vec<(PathBuf, Fault)>,
     pub(super) bare: Vec<PathBuf>,
     /// The links seen, and the folders in main checkouts that were passed over.
     pub(super) links: Vec<Link>,

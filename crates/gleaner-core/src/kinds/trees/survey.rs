@@ -20,7 +20,8 @@ use crate::holds::guards::Guards;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{OutputFacts, confirm};
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::{Found, Observer};
 
 #[derive(Debug)]
@@ -75,7 +76,7 @@ impl TreeFacts {
     /// Whatever becomes of the hold that was found, a tree that was not read whole cannot go.
     fn cut_short(&mut self) {
         self.is_cut_short = true;
-        self.body.unreadable.note("it was read only until it was found held".to_owned());
+        self.body.unreadable.note(Fault::CutShort);
     }
 
     pub(crate) fn regions(&self) -> impl Iterator<Item = &Findings> {
@@ -123,7 +124,7 @@ impl TreeFacts {
         if index_stamp(&self.tree) != self.index_stamp
             || self.contents.as_ref().zip(self.tree.checkout()).is_some_and(admin_changed)
         {
-            self.body.unreadable.note("git has worked in it since it was read".to_owned());
+            self.body.unreadable.note(Fault::GitWorkedSince);
         }
         self.refresh();
     }

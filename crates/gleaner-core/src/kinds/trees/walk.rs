@@ -17,8 +17,10 @@ use crate::disk::findings::{Findings, Owner};
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
 use crate::kinds::outputs::Candidate;
+use crate::model::Fault;
 use crate::model::Observer;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::child;
 
 /// Whether a folder is a working copy of another version control system.
@@ -169,9 +171,7 @@ impl<'a> Walker<'a> {
             return Ok(Vec::new());
         }
         if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
-            found
-                .unreadable
-                .note("it is kept by another system than git, which gleaner cannot ask".to_owned());
+            found.unreadable.note(Fault::OtherVersionControl);
         }
         if !is_root && !Self::enter_repository(place, &listing, found) {
             return Ok(Vec::new());

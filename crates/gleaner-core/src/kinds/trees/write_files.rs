@@ -12,7 +12,8 @@ use gleaner_fs::{copy_file, link_or_copy_file, mirror, write_with_holes};
 use crate::git::content::{Conversion, Mode, lfs_object, with_crlf};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path};
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment};
 use crate::state::attic::modes::Class;
@@ -137,7 +138,7 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
-    fn failure(&self, file: &Path, error: &io::Error) -> String {
+    fn failure(&self, file: &Path, error: &io::Error) -> Fault {
         cannot("write", &self.tree.path.join(file), error)
     }
 }

@@ -14,9 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::holds::guards::Guards;
 use crate::model::Answer;
-use crate::model::error::{cannot, if_present};
+use crate::model::Fault;
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::report::timestamp;
-use crate::model::text::{ExactPath, quote};
+use crate::model::text::ExactPath;
 
 const PREFIX: &str = ".gleaner-rewrite-";
 const LIST: &str = "versions.json";
@@ -93,11 +95,7 @@ impl Drafts {
             let found = if_present(stat(&file));
             let found = found.map_err(|error| cannot("read", &file, &error))?;
             if found.is_some_and(|found| !versions.contains(&version(&found))) {
-                return Err(format!(
-                    "{} was written while it was rewritten: compare it with {}, and then delete that file",
-                    quote(&**record),
-                    quote(&file)
-                ));
+                return Err(Fault::WrittenMeanwhile { record: record.to_path_buf(), draft: file });
             }
         }
         let root = folder.parent().unwrap_or(folder).to_owned();

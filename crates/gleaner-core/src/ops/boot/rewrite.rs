@@ -20,7 +20,7 @@ use super::drafts::{Drafts, Swap, is_unused, version};
 use super::repeats::without_repeats;
 use crate::config::stores::{Repeat, Store};
 use crate::holds::guards::Guards;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::{HoldKind, Item, Observer, Result};
 use crate::ops::Gleaner;
 use crate::state::locks::StateLock;
@@ -107,7 +107,12 @@ impl Gleaner {
             return Ok(rewritten);
         };
         let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
-        warnings.extend(Drafts::left_in(&root).into_iter().filter_map(|left| left.discard().err()));
+        warnings.extend(
+            Drafts::left_in(&root)
+                .into_iter()
+                .filter_map(|left| left.discard().err())
+                .map(String::from),
+        );
         let memory =
             self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
         let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
@@ -134,14 +139,14 @@ impl Gleaner {
         for batch in pending.chunks_mut(BATCH).take_while(|_| !observer.should_stop()) {
             match replace(batch, &root, &mut rewritten, warnings) {
                 Ok(keys) => examined.extend(keys),
-                Err(error) => warnings.push(cannot("write to", &root, &error)),
+                Err(error) => warnings.push(cannot("write to", &root, &error).into()),
             }
         }
         if examined != known {
             let text: String = examined.iter().flat_map(|key| [key, "\n"]).collect();
             let written = gleaner_fs::create_private_folder(memory.parent().unwrap_or(&memory))
                 .and_then(|()| gleaner_fs::write_whole(&memory, text.as_bytes(), Outlast::Kill));
-            warnings.extend(written.err().map(|error| cannot("write", &memory, &error)));
+            warnings.extend(written.err().map(|error| cannot("write", &memory, &error).into()));
         }
         Ok(rewritten)
     }
@@ -167,7 +172,7 @@ fn replace(
                 ready.push((record, swap, shorter));
             }
             Ok(None) => done.push(record.key()),
-            Err(error) => warnings.push(cannot("rewrite", record.path, &error)),
+            Err(error) => warnings.push(cannot("rewrite", record.path, &error).into()),
         }
     }
     let abandon = || drop(gleaner_fs::purge(&[&grave], &()));
@@ -183,7 +188,7 @@ fn replace(
         is_unused(&before, record.path)
             && record.is_at(record.path)
             && exchange(record.path, &drafts.path().join(&swap.draft))
-                .map_err(|error| warnings.push(cannot("rewrite", record.path, &error)))
+                .map_err(|error| warnings.push(cannot("rewrite", record.path, &error).into()))
                 .is_ok()
     });
     let after = LazyCell::new(Guards::read_processes);
@@ -195,10 +200,10 @@ fn replace(
             record.metadata = shorter;
             done.push(record.key());
         } else if let Err(error) = take_back(record.path, &old, &shorter) {
-            warnings.push(cannot("put back", record.path, &error));
+            warnings.push(cannot("put back", record.path, &error).into());
         }
     }
-    warnings.extend(drafts.discard().err());
+    warnings.extend(drafts.discard().err().map(String::from));
     Ok(done)
 }
 

@@ -16,7 +16,8 @@ use sha1::Sha1;
 use crate::git::content::digest;
 use crate::git::layout::Checkout;
 use crate::git::{Git, as_path, records};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment};
 

@@ -85,7 +85,8 @@ impl Gleaner {
         volumes.remember()?;
 
         let before = Indexed::read(&folder);
-        let files = Indexed::take(&self.env, &project, &rack.root, before.as_ref());
+        let files =
+            Indexed::take(&self.env, &project, &rack.root, before.as_ref()).map_err(String::from);
         let changed = Indexed::begin(&folder, before, files.as_ref().ok(), self.env.now())
             .map_err(failure)?;
         Ok(Cache { env: &self.env, rack, folder, project, lock, files, changed })

@@ -15,7 +15,8 @@ use super::indexed::Indexed;
 use crate::config::stores::Marker;
 use crate::git::layout::{Checkout, main_checkout};
 use crate::kinds::entries::projects::{MARKER_LIMIT, named_by};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 
 /// The folder in which a store keeps an entry for each project.

@@ -16,7 +16,8 @@ use duplicates::Duplicate;
 use super::Gleaner;
 use crate::holds::guards::Guards;
 use crate::kinds::entries::judge::StoreJudge;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::text::count;
 use crate::model::{
     Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Outcome, Proof, Report,

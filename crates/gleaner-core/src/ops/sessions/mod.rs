@@ -14,7 +14,7 @@ use crate::git::layout::Checkout;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
 use crate::kinds::outputs::missing::{around, missing, of_tree};
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;

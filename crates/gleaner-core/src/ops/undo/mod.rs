@@ -128,12 +128,12 @@ impl Gleaner {
                 Ok(Some(record)) => items
                     .extend(Unpacker { env: &self.env, parcel, record: &record, for_real }.run()),
                 Ok(None) => {}
-                Err(detail) => items.push(UndoItem {
+                Err(fault) => items.push(UndoItem {
                     kind: Kind::Tree,
                     path: parcel.folder.clone(),
                     branch: None,
                     outcome: Comeback::Failed,
-                    detail,
+                    detail: fault.into(),
                 }),
             }
         }

@@ -8,7 +8,8 @@ use super::{Comeback, UndoItem};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs, checked_out};
 use crate::kinds::trees::put_back::PutBack;
-use crate::model::error::cannot;
+use crate::model::Fault;
+use crate::model::cannot;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Kind};
 use crate::state::attic::Parcel;
@@ -25,7 +26,7 @@ pub(super) struct Unpacker<'a> {
 type Fate = (Comeback, String);
 
 fn fate(result: Answer<String>) -> Fate {
-    result.map_or_else(|why| (Comeback::Failed, why), |detail| (Comeback::Restored, detail))
+    result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
 }
 
 impl Unpacker<'_> {
@@ -90,10 +91,7 @@ impl Unpacker<'_> {
 
     fn load(&self) -> Answer<Refs> {
         if !self.record.common_dir.is_dir() {
-            return Err(format!(
-                "its repository is no longer at {}: move it back",
-                quote(&*self.record.checkout)
-            ));
+            return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
         }
         if self.for_real {
             self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
@@ -200,7 +198,7 @@ impl Unpacker<'_> {
             let branch = tree
                 .branch
                 .as_deref()
-                .map(|branch| Ok::<_, String>((branch, self.can_attach(tree, branch)?)))
+                .map(|branch| Ok::<_, Fault>((branch, self.can_attach(tree, branch)?)))
                 .transpose()?;
             let saved = self.parcel.tree_folder(tree.number);
             let detach = matches!(branch, Some((_, false)));

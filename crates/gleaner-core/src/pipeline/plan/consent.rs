@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::Plan;
-use crate::model::error::cannot;
+use crate::model::cannot;
 use crate::model::report::SCHEMA;
 use crate::model::text::quote;
 use crate::model::{

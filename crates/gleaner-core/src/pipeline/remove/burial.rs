@@ -11,7 +11,8 @@ use crate::holds::claims::Effect;
 use crate::holds::guards::Guards;
 use crate::holds::leases::hook::HookLease;
 use crate::kinds::trees;
-use crate::model::error::{cannot, is_full};
+use crate::model::cannot;
+use crate::model::error::is_full;
 use crate::model::text::quote;
 use crate::model::{Hold, Item, Kind, Observer, Outcome, Stage};
 use crate::pipeline::plan::{Planned, Subject};
@@ -115,7 +116,7 @@ impl Run<'_> {
             {
                 self.rubble.push(grave);
             } else {
-                self.errors.push(cannot("finish deleting", &path, &"it is in use"));
+                self.errors.push(cannot("finish deleting", &path, &"it is in use").into());
             }
         }
         let clock = Clock::read(&self.context.env);
@@ -154,7 +155,7 @@ impl Run<'_> {
                         quote(grave.path())
                     )
                 } else {
-                    cannot("finish deleting", &grave.path(), &error)
+                    cannot("finish deleting", &grave.path(), &error).into()
                 }
             };
             match (item, result) {

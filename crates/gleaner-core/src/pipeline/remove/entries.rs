@@ -13,7 +13,8 @@ use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::measure_units;
-use crate::model::error::{cannot, is_full};
+use crate::model::cannot;
+use crate::model::error::is_full;
 use crate::model::{Item, Kind, Outcome, Proof, Result, Verdict};
 use crate::pipeline::plan::{Planned, Subject};
 use crate::state::attic::Parcel;
@@ -138,7 +139,7 @@ impl Run<'_> {
             record.entries.retain(|entry| taken.contains(&*entry.members[0]));
             match parcel.settle(env, record) {
                 Ok(grave) => self.rubble.extend(grave),
-                Err(reason) => self.errors.push(reason),
+                Err(fault) => self.errors.push(fault.into()),
             }
         }
         self.purge();

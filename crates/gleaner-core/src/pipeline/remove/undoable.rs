@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::pack_up::Going;
 use super::{Run, burial};
+use crate::git::Git;
 use crate::git::refs::{HEADS, blames_a_branch};
-use crate::git::{Git, NO_ANSWER};
-use crate::model::error::cannot;
+use crate::model::cannot;
+use crate::model::fault::GitFailure;
 use crate::model::{Kind, Outcome, Result};
 use crate::pipeline::plan::Subject;
 use crate::state::attic::Parcel;
@@ -45,7 +46,7 @@ impl Run<'_> {
         for Packed { parcel, record, .. } in packed {
             match parcel.settle(&self.context.env, record) {
                 Ok(grave) => self.rubble.extend(grave),
-                Err(reason) => self.errors.push(reason),
+                Err(fault) => self.errors.push(fault.into()),
             }
         }
         Ok(())
@@ -151,9 +152,11 @@ impl Run<'_> {
         if !tips.is_empty() {
             let _ = std::fs::File::open(&*record.common_dir).and_then(|folder| folder.sync_all());
         }
-        let has_answered = !results
-            .iter()
-            .any(|result| result.as_ref().is_err_and(|reason| reason.ends_with(NO_ANSWER)));
+        let has_answered = !results.iter().any(|result| {
+            result
+                .as_ref()
+                .is_err_and(|fault| matches!(fault.of_git(), Some(GitFailure::NoAnswer(_))))
+        });
         let tried: HashSet<_> = tips.iter().map(|(name, _)| *name).collect();
         let refs =
             results.iter().any(Result::is_err).then(|| git.refs(&["refs/heads"]).ok()).flatten();

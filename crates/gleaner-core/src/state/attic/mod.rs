@@ -26,7 +26,8 @@ use record::Record;
 use super::clock::Clock;
 use crate::config::Config;
 use crate::disk::measure::{Purpose, measure};
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::{Answer, AtticSummary, Environment};
 

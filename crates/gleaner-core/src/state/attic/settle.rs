@@ -9,7 +9,8 @@ use super::Parcel;
 use super::record::{Record, SavedTree};
 use crate::git::Git;
 use crate::git::refs::HEADS;
-use crate::model::error::{cannot, if_present};
+use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::{Answer, Environment};
 use crate::state::clock::Clock;
 use crate::state::graves;
@@ -88,11 +89,12 @@ impl Parcel {
     ) {
         for mut parcel in Self::all(env).into_iter().filter(|parcel| !parcel.is_expired(clock)) {
             let dated = parcel.bring_date_back(clock);
-            warnings.extend(dated.err().map(|error| cannot("rename", &parcel.folder, &error)));
+            warnings
+                .extend(dated.err().map(|error| cannot("rename", &parcel.folder, &error).into()));
             match parcel.record() {
                 // No later run could do more about it, so it must not make each of them fail.
                 Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
-                Ok(_) => errors.extend(parcel.recover(env).err()),
+                Ok(_) => errors.extend(parcel.recover(env).err().map(String::from)),
             }
         }
     }

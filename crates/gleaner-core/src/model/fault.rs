@@ -1,0 +1,154 @@
+//! Why a fact could not be read, or one step could not be taken.
+//!
+//! A fault never ends a run. It keeps the item that it is about, as the hold `unknown`, or it fails
+//! that item's removal or undo. What does end a run is an [`Error`]. Decisions match on the variants,
+//! and never on the text.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use super::text::{inert, quote};
+use super::{Error, ErrorKind};
+
+/// A fact, or why it could not be had.
+pub(crate) type Answer<T> = Result<T, Fault>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("cannot {doing} {}: {cause}", quote(.path))]
+    File { doing: &'static str, path: PathBuf, cause: String },
+    #[error("cannot read the {table} table: {cause}")]
+    System { table: &'static str, cause: String },
+    /// An [`Error`] that was met on the way, where it does not end the run.
+    #[error("{message}")]
+    Met { message: String, hint: Option<String> },
+
+    #[error("git {verb} failed in {}: {cause}", quote(.place))]
+    Git { verb: String, place: PathBuf, cause: GitFailure },
+    #[error("git {0} in a form that gleaner does not know")]
+    UnknownForm(&'static str),
+    #[error("git does not have the object {0}")]
+    MissingObject(String),
+    #[error("the tree {0} is damaged")]
+    DamagedTree(String),
+    #[error("{} is missing", quote(.0))]
+    MissingIndex(PathBuf),
+    #[error("git spells {} otherwise than the disk does", quote(.0))]
+    OtherSpelling(PathBuf),
+    #[error("git would read the branches' settings otherwise than they were")]
+    SettingsMisread,
+    #[error("its .git leads to {}, where there is no repository", quote(.0))]
+    NoRepositoryAt(PathBuf),
+    #[error("its repository knows this worktree as {}", quote(.0))]
+    KnownAs(PathBuf),
+    #[error("it is a worktree of {}, but its .git is gone", quote(.0))]
+    LostDotGit(PathBuf),
+    #[error("the .git in {} has gone", quote(.0))]
+    VanishedDotGit(PathBuf),
+    #[error("git cannot answer for {}: {cause}", quote(.root))]
+    InRepository { root: PathBuf, cause: Box<Fault> },
+    #[error("its repository has no default branch (git remote set-head origin --auto names one)")]
+    NoDefaultBranch,
+    #[error("it has no commit checked out")]
+    NoCommit,
+    #[error("its ref {} names something other than a commit", quote(.0))]
+    NotACommit(String),
+    #[error("cannot ask {host}: {cause}")]
+    Forge { host: String, cause: String },
+
+    #[error("it is kept by another system than git, which gleaner cannot ask")]
+    OtherVersionControl,
+    #[error("its folders are nested too deep to compare them with git's")]
+    TooDeep,
+    #[error("it was read only until it was found held")]
+    CutShort,
+    #[error("git has worked in it since it was read")]
+    GitWorkedSince,
+    #[error("{0}, which may point into it")]
+    UnreadReference(Box<Fault>),
+    #[error("cannot tell which volumes are mounted")]
+    UnknownVolumes,
+    #[error("nothing says where the Codex thread {} works", inert(.0))]
+    UnplacedThread(String),
+
+    #[error("{} was written while it was rewritten: compare it with {}, and then delete that file", quote(.record), quote(.draft))]
+    WrittenMeanwhile { record: PathBuf, draft: PathBuf },
+
+    #[error("its repository is no longer at {}: move it back", quote(.0))]
+    RepositoryMoved(PathBuf),
+    #[error("the commit {0} was in the default branch, which has been rewritten since")]
+    HistoryRewritten(String),
+    #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
+    TwinLost { twin: PathBuf, cause: Box<Fault> },
+}
+
+/// How one call of git went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub(crate) enum GitFailure {
+    /// It may still be at work. This has the error that ended the wait, if it was not the time.
+    #[error("{}it did not answer in time", .0.as_ref().map(|error| format!("{error}; ")).unwrap_or_default())]
+    NoAnswer(Option<String>),
+    /// It would not change one particular branch, and said so in these words.
+    #[error("{0}")]
+    RefusedBranch(String),
+    /// It could not be started, or it failed as a whole.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Fault {
+    /// What the user can do about it, where the message does not say that already.
+    pub(crate) fn hint(&self) -> Option<&str> {
+        match self {
+            Self::Met { hint, .. } => hint.as_deref(),
+            Self::Git { cause: GitFailure::NoAnswer(_), .. } => {
+                Some("run again, or give git longer with GLEANER_GIT_TIMEOUT=2m")
+            }
+            Self::MissingObject(_) | Self::DamagedTree(_) => Some("run git fsck in its repository"),
+            Self::MissingIndex(_) => Some("git reset writes the index again"),
+            Self::NoCommit => Some("commit there, or remove that worktree yourself"),
+            Self::NotACommit(_) => Some("delete that ref"),
+            Self::CutShort | Self::GitWorkedSince => Some("run again"),
+            Self::InRepository { cause, .. } | Self::UnreadReference(cause) => cause.hint(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn of_git(&self) -> Option<&GitFailure> {
+        if let Self::Git { cause, .. } = self { Some(cause) } else { None }
+    }
+}
+
+/// A file that could not be dealt with, as in "cannot read /x: Permission denied".
+pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> Fault {
+    let mut cause = cause.to_string();
+    // The number means nothing to a reader.
+    cause.truncate(cause.find(" (os error").unwrap_or(cause.len()));
+    Fault::File { doing, path: path.to_owned(), cause }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Met { message: error.to_string(), hint: error.hint().map(Into::into) }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let error = Self::new(ErrorKind::Failed, &fault);
+        fault.hint().into_iter().fold(error, Self::with_hint)
+    }
+}
+
+/// For the places where it is only shown: an item's detail, a warning, an error's message.
+impl From<&Fault> for String {
+    fn from(fault: &Fault) -> Self {
+        fault.to_string()
+    }
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        fault.to_string()
+    }
+}
