@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sha1::Digest;
 
 use super::manifest::Words;
 use super::patterns::Patterns;
