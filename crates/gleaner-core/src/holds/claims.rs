@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::leases::hashed::HashedFolder;
 use crate::model::Hold;
+use crate::model::Reason;
 use crate::state::ledger::sessions::ANY_BRANCH;
 
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ pub(crate) enum Target {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
-    Hold(Hold),
+    Keeps(Reason),
     /// The session is over, and the retention window counts from this moment at the earliest.
     Ended(SystemTime),
 }
@@ -83,9 +84,11 @@ impl<'a> FromIterator<&'a Claim> for Standing {
         let mut named = Vec::new();
         for claim in claims {
             let rank = match &claim.effect {
-                Effect::Hold(hold) => {
-                    standing.holds.push(hold.clone());
-                    Ok(hold.kind)
+                Effect::Keeps(reason) => {
+                    let hold = reason.hold();
+                    let kind = hold.kind;
+                    standing.holds.push(hold);
+                    Ok(kind)
                 }
                 Effect::Ended(moment) => {
                     standing.ended = standing.ended.max(Some(*moment));

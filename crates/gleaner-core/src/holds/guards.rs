@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Identity, MountTable, ProcessTable, Sight};
+use gleaner_fs::{MountTable, ProcessTable, Sight};
 
 use super::claims::Claim;
 use super::leases::damaged::DamagedLease;
@@ -13,11 +13,9 @@ use super::leases::registry;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::config::paths::KeepPattern;
-use crate::disk::findings::Findings;
 use crate::model::Answer;
 use crate::model::Fault;
-use crate::model::text::{inert, quote};
-use crate::model::{Environment, Error, Hold, HoldKind};
+use crate::model::{Environment, Error};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
 use crate::state::ledger::sessions::Lease;
@@ -26,16 +24,16 @@ use crate::state::ledger::sessions::Lease;
 pub(crate) struct Guards {
     pub(crate) processes: Answer<ProcessTable>,
     pub(crate) mounts: Answer<MountTable>,
-    records: Answer<Records>,
+    pub(super) records: Answer<Records>,
     pub(crate) claims: Vec<Claim>,
-    tree_retentions: Vec<(String, Retention)>,
+    pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(crate) now: SystemTime,
 }
 
 #[derive(Debug, Default)]
-struct Records {
-    pins: Vec<Pin>,
+pub(super) struct Records {
+    pub(super) pins: Vec<Pin>,
     leases: Vec<Lease>,
     hooked: HookLeases,
 }
@@ -95,57 +93,6 @@ impl Guards {
         of_hooks.chain(leases.iter().filter_map(Lease::warning)).collect()
     }
 
-    /// What could not be read here might hold anything, so it holds everything.
-    pub(crate) fn blind_spots(&self) -> Vec<Hold> {
-        let faults = [
-            self.processes.as_ref().err(),
-            self.mounts.as_ref().err(),
-            self.records.as_ref().err(),
-        ];
-        faults.into_iter().flatten().map(Hold::unknown).collect()
-    }
-
-    /// The settings of its `agent` that keep a tree from going whole.
-    pub(crate) fn agents_settings(
-        &self,
-        agent: Option<&str>,
-        last_active: Option<SystemTime>,
-    ) -> Vec<Hold> {
-        let own = self.tree_retentions.iter().filter(|(its, _)| Some(its.as_str()) == agent);
-        let last_active = last_active.unwrap_or(self.now);
-        own.filter_map(|(_, retention)| retention.hold_on(last_active, self.now)).collect()
-    }
-
-    fn pinned_paths(&self) -> impl Iterator<Item = &Path> {
-        self.pins().iter().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
-    }
-
-    /// The pins and `keep` patterns on `path` or on a folder above it.
-    pub(crate) fn pins_around(&self, path: &Path) -> Vec<Hold> {
-        let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
-        let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
-        pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).collect()
-    }
-
-    /// The pins that were put on this very folder when it had another path.
-    pub(crate) fn pins_following(&self, path: &Path, identity: Identity) -> Vec<Hold> {
-        let identity = Some(identity.to_string());
-        let moved = self.pins().iter().filter(|pin| pin.identity == identity && pin.path != path);
-        moved.map(|pin| pinned(&pin.path)).collect()
-    }
-
-    /// Those on something below `path`, which would go with it.
-    pub(crate) fn pins_inside(&self, path: &Path, findings: &Findings) -> Vec<Hold> {
-        let is_inside = |inner: &Path| inner != path && inner.starts_with(path);
-        let pins = self.pinned_paths().filter(|pin| is_inside(pin)).map(pinned);
-        let literal = self
-            .keep
-            .iter()
-            .filter(|pattern| is_inside(&pattern.literal) && !pattern.may_match_below(path));
-        let matched = findings.kept.get().map(|(file, pattern)| kept(pattern, Some(file)));
-        pins.chain(literal.map(|pattern| kept(&pattern.text, None))).chain(matched).collect()
-    }
-
     fn mount_points(&self) -> impl Iterator<Item = &PathBuf> {
         self.mounts.iter().flat_map(MountTable::iter).map(|mount| &mount.point)
     }
@@ -157,15 +104,4 @@ impl Guards {
     pub(crate) fn mount_within(&self, path: &Path) -> Option<&PathBuf> {
         self.mount_points().find(|point| point.starts_with(path))
     }
-}
-
-fn pinned(pin: &Path) -> Hold {
-    let pin = quote(pin);
-    Hold::new(HoldKind::Pinned, format!("you pinned {pin}"), format!("gleaner unpin {pin}"))
-}
-
-pub(crate) fn kept(pattern: &str, file: Option<&PathBuf>) -> Hold {
-    let what = file.map_or("it".to_owned(), quote);
-    let detail = format!("the keep pattern \"{}\" covers {what}", inert(pattern));
-    Hold::new(HoldKind::Pinned, detail, "take that pattern out of the config")
 }

@@ -3,6 +3,7 @@
 pub(crate) mod agents;
 pub(crate) mod claims;
 pub(crate) mod guards;
+pub(crate) mod judge;
 pub(crate) mod leases;
 pub(crate) mod recorded_process;
 pub(crate) mod references;

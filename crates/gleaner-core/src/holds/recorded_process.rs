@@ -10,8 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{Liveness, Process, Sight};
 
-use crate::model::text::quote;
-use crate::model::{Hold, HoldKind};
+use crate::model::Reason;
 
 /// How far apart two dates must be to differ for certain. `ps` prints local time without naming the
 /// zone, and zones reach 14 hours from UTC. A clock that was set after the boot can be as far out.
@@ -43,19 +42,14 @@ impl<'a> Recorded<'a> {
         }
     }
 
-    /// The hold that it has while it may be alive. `doing` says who it is and what it does.
-    pub(crate) fn hold(self, sight: &Sight, kind: HoldKind, doing: &str) -> Option<Hold> {
+    /// The `reason` that it stands for, for as long as it may be alive.
+    pub(crate) fn while_alive(self, sight: &Sight, reason: Reason) -> Option<Reason> {
         match self.liveness(sight) {
             Liveness::Dead => None,
-            Liveness::Alive => Some(Hold::new(kind, doing, "end that session")),
-            Liveness::Unknown => Some(Hold::new(
-                kind,
-                format!("{doing}, for all that can be seen from here"),
-                format!(
-                    "run gleaner beside that process, or if it has ended, delete {}",
-                    quote(self.file)
-                ),
-            )),
+            Liveness::Alive => Some(reason),
+            Liveness::Unknown => {
+                Some(Reason::OutOfSight { reason: reason.into(), file: self.file.into() })
+            }
         }
     }
 

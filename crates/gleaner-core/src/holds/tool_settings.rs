@@ -10,10 +10,11 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
-use crate::model::{Answer, Environment, Hold, HoldKind};
+use crate::model::{Answer, Environment};
 
 const SIZE_LIMIT: u64 = 16 << 20;
 
@@ -24,15 +25,15 @@ pub(crate) struct Retention {
     /// Seconds or bytes. `None` is no limit at all, which a setting that cannot be read may mean too.
     pub(crate) amount: Option<u64>,
     /// For what stays because of it.
-    pub(crate) hold: Hold,
+    pub(crate) reason: Reason,
 }
 
 impl Retention {
-    /// Its hold, if it keeps outright what was last used at that moment.
-    pub(crate) fn hold_on(&self, last_used: SystemTime, now: SystemTime) -> Option<Hold> {
+    /// Its reason, if it keeps outright what was last used at that moment.
+    pub(crate) fn keeps(&self, last_used: SystemTime, now: SystemTime) -> Option<&Reason> {
         let idle = now.duration_since(last_used).unwrap_or_default();
         let is_young = self.amount.is_none_or(|seconds| idle < Duration::from_secs(seconds));
-        (self.raises == Raises::Grace && is_young).then(|| self.hold.clone())
+        (self.raises == Raises::Grace && is_young).then_some(&self.reason)
     }
 }
 
@@ -51,28 +52,28 @@ impl ToolSetting {
                 (format!("{} in {}", inert(key), quote(&file)), value_in(&file, key))
             }
         };
-        let unknown = |why: &str| (None, Hold::unknown(format!("{name} is not known: {why}")));
-        let (amount, hold) = match value.transpose()? {
+        let unknown =
+            |why: &str| (None, Reason::UnreadSetting { name: name.clone(), why: why.into() });
+        let (amount, reason) = match value.transpose()? {
             Ok(value) => {
                 let (text, shown) = (value.trim(), inert(value.trim()));
-                let detail = format!("{name} is {shown}, which keeps it");
-                let hold = Hold::new(HoldKind::WithinLimits, detail, "change that setting");
+                let set = Reason::ToolSetting { name: name.clone(), value: text.into() };
                 match &self.scale {
                     _ if text.is_empty() => return None,
                     Scale::Units(units) => match amount_of(text, units) {
-                        Some(amount) => (Some(amount), hold),
+                        Some(amount) => (Some(amount), set),
                         None => unknown(&format!("{shown} is no amount that it can have")),
                     },
                     Scale::Switch { keeps_all_when } => match switch_of(text) {
-                        Some(state) if state == *keeps_all_when => (None, hold),
+                        Some(state) if state == *keeps_all_when => (None, set),
                         Some(_) => return None,
                         None => unknown(&format!("{shown} is neither true nor false")),
                     },
                 }
             }
-            Err(reason) => unknown(&reason.to_string()),
+            Err(fault) => unknown(&fault.to_string()),
         };
-        Some(Retention { raises: self.raises, amount, hold })
+        Some(Retention { raises: self.raises, amount, reason })
     }
 }
 

@@ -9,8 +9,8 @@ use super::{outputs, trees};
 use crate::config::Config;
 use crate::holds::claims::Standing;
 use crate::holds::guards::Guards;
-use crate::model::text::quote;
-use crate::model::units::{TimeLimit, format_age};
+use crate::model::Reason;
+use crate::model::units::TimeLimit;
 use crate::model::{Hold, HoldKind, Proof, Request, Verdict};
 
 /// How long something must have been idle.
@@ -27,24 +27,13 @@ impl Wait {
     }
 
     pub(crate) fn hold(self, last_active: SystemTime, now: SystemTime) -> Option<Hold> {
-        let window = match self {
-            Self::For(window) => window,
-            Self::Off(key) => {
-                let release = format!("give {key} a time in the config");
-                return Some(Hold::new(HoldKind::WithinLimits, format!("{key} is off"), release));
-            }
+        let reason = match (self, now.duration_since(last_active)) {
+            (Self::Off(key), _) => Reason::RuleOff(key),
+            (Self::For(_), Err(_)) => Reason::DatedInTheFuture,
+            (Self::For(wait), Ok(idle)) if idle < wait => Reason::Active { idle, wait: Some(wait) },
+            (Self::For(_), Ok(_)) => return None,
         };
-        let Ok(idle) = now.duration_since(last_active) else {
-            let detail = "something in it is dated in the future";
-            return Some(Hold::new(HoldKind::Recent, detail, "correct that date, or the clock"));
-        };
-        (idle < window).then(|| {
-            let release = format!(
-                "wait until it has been idle for {}, or pass --older-than",
-                format_age(window)
-            );
-            Hold::new(HoldKind::Recent, format!("active {} ago", format_age(idle)), release)
-        })
+        Some(reason.hold())
     }
 }
 
@@ -115,8 +104,7 @@ impl Judge<'_> {
             !found.is_ok_and(|index| self.tree_holds(&self.trees[index]).is_empty())
         };
         if let Some(worktree) = tree.worktrees.iter().find(is_held) {
-            let detail = format!("it is the repository of {}, which is held", quote(worktree));
-            holds.push(Hold::new(HoldKind::Linked, detail, "release that worktree"));
+            holds.push(Reason::RepositoryOfHeld(worktree.clone()).hold());
         }
         holds
     }
@@ -160,11 +148,11 @@ impl Judge<'_> {
         let mut holds = self.removal_holds(facts, tree_holds);
         let Some(contents) = &facts.contents else {
             return Verdict::keep_for(
-                holds.pop().unwrap_or_else(|| Hold::unknown("its files were not read")),
+                holds.pop().unwrap_or_else(|| Reason::NotExamined.hold()),
                 holds,
             );
         };
-        holds.extend_from_slice(&contents.holds);
+        holds.extend(contents.reasons.iter().map(Reason::hold));
         Verdict::of(Proof::Reproducible, holds)
     }
 

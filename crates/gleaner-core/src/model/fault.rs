@@ -8,7 +8,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::text::{inert, quote};
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, Hold, Reason};
 
 /// A fact, or why it could not be had.
 pub(crate) type Answer<T> = Result<T, Fault>;
@@ -112,6 +112,11 @@ impl Fault {
             Self::InRepository { cause, .. } | Self::UnreadReference(cause) => cause.hint(),
             _ => None,
         }
+    }
+
+    /// What could not be read keeps the item that it is about.
+    pub(crate) fn hold(&self) -> Hold {
+        Reason::Unread(self.clone()).hold()
     }
 
     pub(crate) fn of_git(&self) -> Option<&GitFailure> {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Reason;
 use super::schema_parts::Moment;
 use super::text::lossy;
 use super::verdict::{Hold, Verdict, display_as_serialized};
@@ -126,6 +127,13 @@ impl Item {
 
     pub(crate) fn skip_as_stopped(&mut self) {
         self.end(Outcome::Skipped, "the run was stopped");
+    }
+
+    /// Takes it out of the plan, although the judge would let it go.
+    pub(crate) fn keep_for(&mut self, reason: &Reason) {
+        let hold = reason.hold();
+        self.detail.clone_from(&hold.detail);
+        self.verdict = Verdict::keep_for(hold, Vec::new());
     }
 
     pub(crate) fn skip(&mut self, hold: &Hold) {

@@ -9,6 +9,7 @@ pub(crate) mod git_timeout;
 pub(crate) mod item;
 pub(crate) mod observer;
 pub(crate) mod paths;
+pub(crate) mod reason;
 pub(crate) mod reclaimed;
 pub(crate) mod report;
 pub(crate) mod request;
@@ -17,12 +18,14 @@ pub(crate) mod session;
 pub mod text;
 pub mod units;
 pub(crate) mod verdict;
+mod wording;
 
 pub(crate) use environment::Environment;
 pub(crate) use error::{Error, ErrorKind, Result};
 pub(crate) use fault::{Answer, Fault, cannot};
 pub(crate) use item::{Item, Kind, Outcome};
 pub(crate) use observer::{Found, Observer, Stage};
+pub(crate) use reason::Reason;
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};
 pub(crate) use report::{
     Action, AtticSummary, Disk, Looked, Mode, Report, StoreSummary, Totals, TreeSummary,

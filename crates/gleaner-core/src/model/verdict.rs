@@ -1,7 +1,6 @@
 //! The rule: an item goes only when it has a proof and no hold.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -93,21 +92,6 @@ pub struct Hold {
     pub detail: String,
     /// What would end this hold.
     pub release: String,
-}
-
-impl Hold {
-    pub(crate) fn new(
-        kind: HoldKind,
-        detail: impl Into<String>,
-        release: impl Into<String>,
-    ) -> Self {
-        Self { kind, detail: detail.into(), release: release.into() }
-    }
-
-    /// Whatever could not be read, parsed or asked.
-    pub(crate) fn unknown(detail: impl fmt::Display) -> Self {
-        Self::new(HoldKind::Unknown, detail.to_string(), "mend that, and run again")
-    }
 }
 
 /// At least one hold, the weightiest first.

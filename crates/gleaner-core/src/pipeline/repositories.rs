@@ -13,7 +13,8 @@ use crate::git::layout::main_checkout;
 use crate::kinds::branches::survey::{Interest, RepositoryFacts};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::{Environment, Hold, Kind, Observer, Request};
+use crate::model::Reason;
+use crate::model::{Environment, Kind, Observer, Request};
 
 /// The repository of a tree whose files were read.
 fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
@@ -21,7 +22,7 @@ fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
 }
 
 fn may_go(facts: &TreeFacts) -> bool {
-    facts.contents.as_ref().is_some_and(|contents| contents.holds.is_empty())
+    facts.contents.as_ref().is_some_and(|contents| contents.reasons.is_empty())
 }
 
 /// About what each tree's commits would take in the attic. Where git cannot say, packing them will fail.
@@ -29,7 +30,7 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
     /// Below this much for each tree, one question about all of them is exact enough.
     const SMALL: u64 = 256 << 10;
     let git = Git::in_git_dir(env, &repository.common_dir);
-    let going = || trees.iter().filter(|tree| tree.holds.is_empty());
+    let going = || trees.iter().filter(|tree| tree.reasons.is_empty());
     let commits = Vec::from_iter(going().flat_map(|tree| tree.commits()).collect::<BTreeSet<_>>());
     if commits.iter().all(|commit| repository.bases.lasting().any(|base| base.tip == *commit)) {
         return vec![0; trees.len()];
@@ -39,7 +40,7 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
     let size = |commits: &[&str]| git.pack_size(commits, &staying).unwrap_or(0);
     let mean = size(&commits) / going().count() as u64;
     let each = |tree: &&Contents| {
-        if mean < SMALL || !tree.holds.is_empty() {
+        if mean < SMALL || !tree.reasons.is_empty() {
             mean
         } else {
             size(&tree.commits().collect::<Vec<_>>())
@@ -152,12 +153,12 @@ impl Survey {
                 }
                 Err(reason) => {
                     self.warnings.push(format!("{reason}; its branches are kept"));
-                    vec![(vec![Hold::unknown(reason)], 0); trees.len()]
+                    vec![(vec![Reason::Unread(reason)], 0); trees.len()]
                 }
             };
             for (tree, (holds, history_bytes)) in trees.into_iter().zip(holds) {
                 if let Some(contents) = &mut self.trees[tree].contents {
-                    contents.holds.extend(holds);
+                    contents.reasons.extend(holds);
                     contents.history_bytes += history_bytes;
                 }
             }

@@ -7,14 +7,15 @@ use gleaner_fs::Liveness;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, files_ending, hold, json};
+use super::reader::{Probe, at, branch, files_ending, json, session_is};
 use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::paths::resolved;
+use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
-use crate::model::text::inert;
-use crate::model::{Answer, Hold, HoldKind};
 
 /// How long agentic-os itself waits for a dead session to come back.
 const GRACE: Duration = Duration::from_hours(24);
@@ -65,7 +66,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
     // As agentic-os itself has it: one unreadable lease makes every worktree count as live.
     if let Some(reason) = failure {
-        probe.claim(everything, &Effect::Hold(Hold::unknown(reason)), None);
+        probe.claim(everything, &Effect::Keeps(Reason::Unread(reason)), None);
     }
 }
 
@@ -79,16 +80,16 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
             artifact.branch.as_ref().map(|name| branch(artifact.repository.as_deref(), name)),
         );
     }
-    let session = format!("the agentic-os session {}", inert(&lease.id));
+    let owner = Owner::AgenticOs(lease.id.clone());
     let process = Recorded::new(file, lease.pid, lease.process_start.as_deref());
     // agentic-os notes a death where it can see the process, which gleaner may not.
     let running = process
-        .hold(probe.sight, HoldKind::Running, &format!("{session} is running"))
+        .while_alive(probe.sight, Reason::Session(owner.clone(), Doing::Running))
         .filter(|_| lease.dead_since.is_none() || process.liveness(probe.sight) == Liveness::Alive);
     let effect = if let Some(released) = lease.released {
         Effect::Ended(system_time(released))
     } else if let Some(running) = running {
-        Effect::Hold(running)
+        Effect::Keeps(running)
     } else {
         let written = file.metadata().and_then(|metadata| metadata.modified());
         let (since, wait) = match lease.dead_since {
@@ -97,11 +98,7 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
         };
         match wait.and_then(|wait| since.checked_add(wait)) {
             Some(given_up) if given_up < probe.env.now() => Effect::Ended(given_up),
-            _ => hold(
-                HoldKind::Resumable,
-                format!("{session} stopped without ending"),
-                "release it in agentic-os, or wait",
-            ),
+            _ => session_is(&owner, Doing::Crashed),
         }
     };
     probe.claim(targets.clone(), &effect, Some(&lease.id));

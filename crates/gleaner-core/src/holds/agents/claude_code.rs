@@ -10,8 +10,9 @@ use super::claude_jobs;
 use super::reader::{Probe, at, json, start_text};
 use crate::holds::claims::Effect;
 use crate::holds::recorded_process::Recorded;
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::cannot;
-use crate::model::{Answer, HoldKind};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,12 +36,13 @@ fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
         namespace: session.pid_domain.as_deref(),
         ..Recorded::new(file, session.pid, start.as_deref())
     };
-    let doing = format!("Claude Code (pid {}) has a session in it", session.pid);
-    if let Some(hold) = process.hold(probe.sight, HoldKind::Running, &doing) {
+    if let Some(reason) =
+        process.while_alive(probe.sight, Reason::ClaudeCodeSession { pid: session.pid })
+    {
         // By its folder, because the id can be stale.
         let target =
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
-        probe.claim([target], &Effect::Hold(hold), session.session_id.as_deref());
+        probe.claim([target], &Effect::Keeps(reason), session.session_id.as_deref());
     }
     Ok(())
 }

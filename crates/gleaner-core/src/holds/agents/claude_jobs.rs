@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reader::{Probe, at, branch, children, hold, json, name_of};
+use super::reader::{Probe, at, branch, children, json, name_of, session_is};
 use crate::holds::claims::Effect;
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::cannot;
-use crate::model::text::inert;
-use crate::model::{Answer, Hold, HoldKind};
+use crate::model::reason::{Doing, Owner};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,24 +47,16 @@ impl Job {
     }
 
     /// `None` if it is over.
-    fn effect(&self, name: &str) -> Option<Effect> {
-        let resumable = |why: &str| {
-            let detail = format!("the background session {name} of Claude Code {why}");
-            Some(hold(HoldKind::Resumable, detail, "finish or delete that session"))
-        };
+    fn doing(&self) -> Option<Doing> {
         match self.state.as_str() {
-            "working" | "blocked" => resumable("is unfinished"),
+            "working" | "blocked" => Some(Doing::Unfinished),
             // The state is that of its last turn, and the tempo shows that another has begun.
             "done" | "failed" | "stopped" if self.tempo.as_deref() == Some("active") => {
-                resumable("is at work again")
+                Some(Doing::AtWorkAgain)
             }
-            "done" if self.recurs() => resumable("will run again"),
+            "done" if self.recurs() => Some(Doing::Recurring),
             "done" | "failed" | "stopped" => None,
-            other => Some(hold(
-                HoldKind::Unknown,
-                format!("the background session {name} of Claude Code is {}", inert(other)),
-                "delete that session, or upgrade gleaner",
-            )),
+            other => Some(Doing::Unrecognized(other.into())),
         }
     }
 }
@@ -74,12 +67,11 @@ pub(super) fn probe(probe: &mut Probe) {
     for folder in probe.or_hold_all(children(&jobs)).unwrap_or_default() {
         let (id, file) = (name_of(&folder), folder.join("state.json"));
         let pin = match &pins {
-            Ok(ids) => ids.contains(&id).then(|| {
-                let detail = format!("the background session {} is pinned", inert(&id));
-                hold(HoldKind::Pinned, detail, "unpin it in Claude Code")
-            }),
+            Ok(ids) => {
+                ids.contains(&id).then(|| session_is(&Owner::ClaudeJob(id.clone()), Doing::Pinned))
+            }
             // Any job may be pinned then, but nothing else.
-            Err(reason) => Some(Effect::Hold(Hold::unknown(reason))),
+            Err(reason) => Some(Effect::Keeps(Reason::Unread(reason.clone()))),
         };
         let read = claim_job(probe, &id, &file, pin.as_ref());
         if read.is_err() && (pin.is_some() || !probe.is_abandoned(&file)) {
@@ -95,7 +87,8 @@ fn claim_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> 
     let names_no_folder = targets.is_empty();
     targets
         .extend(job.worktree_branch.iter().map(|name| branch(job.worktree_path.as_deref(), name)));
-    for effect in job.effect(&inert(id)).iter().chain(pin) {
+    let own = job.doing().map(|doing| session_is(&Owner::ClaudeJob(id.into()), doing));
+    for effect in own.iter().chain(pin) {
         if names_no_folder {
             return Err(cannot("understand", file, &"it names no folder"));
         }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, hold, json};
-use crate::model::HoldKind;
-use crate::model::text::inert;
+use super::reader::{Probe, at, branch, json, session_is};
+use crate::model::reason::{Doing, Owner};
 
 const PAUSED: u64 = 3;
 
@@ -37,19 +36,11 @@ pub(super) fn probe(probe: &mut Probe) {
     for Instance { title, status, worktree } in
         state.and_then(|state| state.instances).unwrap_or_default()
     {
-        let name = inert(title.as_ref().unwrap_or(&worktree.branch_name));
+        let owner = Owner::ClaudeSquad(title.as_ref().unwrap_or(&worktree.branch_name).clone());
         let effect = match status {
             ..PAUSED => continue,
-            PAUSED => hold(
-                HoldKind::Resumable,
-                format!("the claude-squad instance {name} is paused"),
-                "kill it in claude-squad",
-            ),
-            _ => hold(
-                HoldKind::Unknown,
-                format!("the claude-squad instance {name} has the status {status}"),
-                "upgrade gleaner",
-            ),
+            PAUSED => session_is(&owner, Doing::Paused),
+            _ => session_is(&owner, Doing::Unrecognized(status.to_string())),
         };
         let its_branch = branch(worktree.repo_path.as_deref(), &worktree.branch_name);
         probe.claim(at(&worktree.path).into_iter().chain([its_branch]), &effect, title.as_deref());

@@ -8,14 +8,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::reader::{Probe, at, branch, children, hold, json, name_of};
+use super::reader::{Probe, at, branch, children, json, name_of, session_is};
 use crate::holds::claims::{Effect, Target};
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
-use crate::model::text::inert;
-use crate::model::{Answer, Hold, HoldKind};
 
 type Task = Map<String, Value>;
 
@@ -45,7 +46,7 @@ pub(super) fn probe(probe: &mut Probe) {
                 // Its tasks may name trees that lie outside its folder.
                 let targets =
                     [Target::Below(folder.clone()), Target::Below(probe.home.join("trees"))];
-                probe.claim(targets, &Effect::Hold(Hold::unknown(reason)), None);
+                probe.claim(targets, &Effect::Keeps(Reason::Unread(reason)), None);
             }
         }
     }
@@ -60,11 +61,8 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
             .and_then(|file| file.map_or(Ok(false), |file| probe.locks.is_held(&file, None)))
             .unwrap_or(true)
     });
-    let running = hold(
-        HoldKind::Running,
-        format!("the CodeAF session {} is running", inert(&id)),
-        "end that session",
-    );
+    let owner = Owner::CodeAf(id.clone());
+    let running = session_is(&owner, Doing::Running);
     let own_folder = Target::Below(folder.to_owned());
     if is_running {
         probe.claim([own_folder.clone()], &running, Some(&id));
@@ -96,17 +94,10 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
         .iter()
         .map(|task| text(task, "state").unwrap_or_default())
         .find(|state| !["done", "failed"].contains(&state.as_str()));
-    let resumable = |why: &str| {
-        hold(
-            HoldKind::Resumable,
-            format!("the CodeAF session {} {why}", inert(&id)),
-            "finish it in CodeAF",
-        )
-    };
     let effect = match unfinished {
         _ if is_running => running,
-        Some(state) => resumable(&format!("has a task that is {}", inert(state))),
-        None if !is_empty(&meta.trees) => resumable("has changes that have not landed"),
+        Some(state) => session_is(&owner, Doing::OpenTask(state)),
+        None if !is_empty(&meta.trees) => session_is(&owner, Doing::UnlandedChanges),
         None => Effect::Ended(
             meta.last_user_at.and_then(Moment::time).unwrap_or(SystemTime::UNIX_EPOCH),
         ),

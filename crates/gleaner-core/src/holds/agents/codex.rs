@@ -9,14 +9,16 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 
-use super::reader::{Probe, at, children, files_ending, hold, json, name_of};
+use super::reader::{Probe, at, children, files_ending, json, name_of, session_is};
 use crate::git::layout::Checkout;
+use crate::holds::claims::Effect;
+use crate::model::Answer;
 use crate::model::Fault;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
-use crate::model::text::inert;
-use crate::model::{Answer, HoldKind};
+use crate::model::reason::{Doing, Owner};
 
 /// The sidebar section that holds the pinned threads.
 const PINNED_SECTION: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
@@ -59,7 +61,7 @@ struct Desktop {
 }
 
 #[derive(Deserialize)]
-struct Owner {
+struct ThreadFile {
     #[serde(rename = "ownerThreadId")]
     id: Option<String>,
 }
@@ -93,11 +95,7 @@ fn claim_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &
         moved.chain([&probe.home.join("worktrees")]).map(|place| resolved(place)).collect();
     let is_main =
         |root| Checkout::at(root).is_ok_and(|found| found.is_some_and(|its| !its.is_linked()));
-    let effect = hold(
-        HoldKind::Pinned,
-        "it is a permanent worktree of Codex",
-        "remove its project in Codex",
-    );
+    let effect = Effect::Keeps(Reason::PermanentCodexWorktree);
     let projects = projects.iter().filter(|path| path.is_absolute()).map(|path| resolved(path));
     for project in &projects.collect::<Vec<_>>() {
         let tree = Checkout::root_around(project)
@@ -119,21 +117,10 @@ fn claim_threads(
     }
     threads.extend(owners_of_worktrees(&probe.home)?);
     for Thread { id, folder, .. } in &threads {
-        if writing.contains(id) {
-            let effect = hold(
-                HoldKind::Running,
-                format!("the Codex thread {} is running", inert(id)),
-                "close that thread",
-            );
-            probe.claim(at(folder), &effect, Some(id));
-        }
-        if pinned.contains(id) {
-            let effect = hold(
-                HoldKind::Pinned,
-                format!("the Codex thread {} is pinned", inert(id)),
-                "unpin it in Codex",
-            );
-            probe.claim(at(folder), &effect, Some(id));
+        for (threads, doing) in [(writing, Doing::Running), (&pinned, Doing::Pinned)] {
+            if threads.contains(id) {
+                probe.claim(at(folder), &session_is(&Owner::Codex(id.clone()), doing), Some(id));
+            }
         }
     }
     // A pin that the database does not know is of a thread that was deleted, or that is not local.
@@ -165,7 +152,7 @@ fn owners_of_worktrees(home: &Path) -> Answer<Vec<Thread>> {
     for slot in children(&home.join("worktrees"))? {
         for folder in children(&slot)? {
             let Ok(Some(checkout)) = Checkout::at(&resolved(&folder)) else { continue };
-            let owner = json::<Owner>(&checkout.git_dir.join("codex-thread.json"))?
+            let owner = json::<ThreadFile>(&checkout.git_dir.join("codex-thread.json"))?
                 .and_then(|owner| owner.id);
             threads.extend(owner.map(|id| Thread { id, folder, is_pinned: false }));
         }

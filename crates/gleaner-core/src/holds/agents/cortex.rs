@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::reader::{Probe, json, start_text};
 use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::paths::resolved;
-use crate::model::{Answer, HoldKind};
 
 #[derive(Deserialize)]
 struct Registration {
@@ -32,11 +33,10 @@ fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
     let graph = project_root
         .filter(|root| root.is_absolute())
         .map(|root| Target::Caches { store: store.clone(), project: resolved(&root) });
-    let what = if graph.is_some() { "uses it" } else { "does not say which graph it uses" };
-    let doing = format!("a Cortex session (pid {pid}) {what}");
+    let reason = Reason::CortexSession { pid, names_its_graph: graph.is_some() };
     let process = Recorded::new(file, pid, start.as_deref());
-    if let Some(hold) = process.hold(probe.sight, HoldKind::InUse, &doing) {
-        probe.claim([graph.unwrap_or(Target::Agent(store))], &Effect::Hold(hold), None);
+    if let Some(reason) = process.while_alive(probe.sight, reason) {
+        probe.claim([graph.unwrap_or(Target::Agent(store))], &Effect::Keeps(reason), None);
     } else if let Ok(used) = file.metadata().and_then(|metadata| metadata.modified()) {
         // Reading a graph moves no date in it, so this is the only trace of its last use.
         probe.claim(graph, &Effect::Ended(used), None);

@@ -12,11 +12,13 @@ use serde_json::Value;
 use crate::git::layout::Checkout;
 use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::{Recorded, is_before_the_boot};
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::reason::{Doing, Owner};
 use crate::model::units::TimeLimit;
-use crate::model::{Answer, Environment, Hold, HoldKind};
+use crate::model::{Answer, Environment};
 
 const RECORD_LIMIT: u64 = 64 << 20;
 
@@ -45,7 +47,7 @@ impl Probe<'_> {
     /// Holds all of this agent's trees and branches, if `read` failed.
     pub(super) fn or_hold_all<T>(&mut self, read: Answer<T>) -> Option<T> {
         let everything = [Target::Agent(self.agent.to_owned())];
-        read.map_err(|reason| self.claim(everything, &Effect::Hold(Hold::unknown(reason)), None))
+        read.map_err(|reason| self.claim(everything, &Effect::Keeps(Reason::Unread(reason)), None))
             .ok()
     }
 
@@ -81,8 +83,8 @@ impl Probe<'_> {
     }
 }
 
-pub(super) fn hold(kind: HoldKind, detail: impl Into<String>, release: &str) -> Effect {
-    Effect::Hold(Hold::new(kind, detail, release))
+pub(super) fn session_is(owner: &Owner, doing: Doing) -> Effect {
+    Effect::Keeps(Reason::Session(owner.clone(), doing))
 }
 
 /// The trees around a path that an agent recorded.

@@ -10,8 +10,7 @@ use gleaner_fs::{Liveness, Sight};
 use super::hashed::HashedFolder;
 use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::model::text::quote;
-use crate::model::{Hold, HoldKind};
+use crate::model::Reason;
 
 #[derive(Debug)]
 pub(crate) struct DamagedLease {
@@ -51,8 +50,8 @@ impl DamagedLease {
         let (folder, effect) = match self.name()? {
             Name::Running { pid, start, .. } if self.is_dead(sight, pid, start) => return None,
             Name::Running { pid, folder, .. } => {
-                let release = format!("end process {pid}, or delete {}", quote(&self.file));
-                (folder, Effect::Hold(Hold::new(HoldKind::Unknown, &self.reason, release)))
+                let (file, why) = (self.file.clone(), self.reason.clone());
+                (folder, Effect::Keeps(Reason::DamagedLease { pid, file, why }))
             }
             Name::Ended { folder } => (folder, Effect::Ended(self.written()?)),
         };

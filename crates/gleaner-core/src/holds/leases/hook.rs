@@ -21,11 +21,12 @@ use super::session::is_gone;
 use crate::config::Config;
 use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
-use crate::model::text::{ExactPath, quote};
-use crate::model::{Environment, Error, Hold, HoldKind, Reclaimed, Result, Session, SessionState};
+use crate::model::text::ExactPath;
+use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState};
 
 const SIZE_LIMIT: u64 = 64 << 10;
 
@@ -163,14 +164,11 @@ impl HookLease {
     }
 
     pub(crate) fn claim(&self) -> Claim {
-        let id = quote(&self.id);
         let effect = match self.ended {
             Some(ended) => Effect::Ended(system_time(ended)),
-            None => Effect::Hold(Hold::new(
-                HoldKind::Running,
-                format!("session {id} (pid {}) is running", self.agent.pid),
-                format!("quit that agent, or: gleaner session end {id}"),
-            )),
+            None => {
+                Effect::Keeps(Reason::HookedSession { id: self.id.clone(), pid: self.agent.pid })
+            }
         };
         Claim {
             target: Target::At(self.folder.to_path_buf()),

@@ -7,9 +7,11 @@ use gleaner_fs::Liveness;
 
 use crate::git::layout::Checkout;
 use crate::holds::claims::{Claim, Effect, Target};
+use crate::model::Reason;
+use crate::model::SessionState;
+use crate::model::reason::{Doing, Owner};
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
-use crate::model::{Hold, HoldKind, SessionState};
 use crate::state::ledger::sessions::{Lease, Phase};
 
 impl Lease {
@@ -65,20 +67,11 @@ impl Lease {
     }
 
     pub(crate) fn claims(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Claim> {
-        let id = quote(&self.id);
-        let hold = |kind, what: &str| {
-            Effect::Hold(Hold::new(
-                kind,
-                format!("session {id} {what}"),
-                format!("gleaner session end {id}"),
-            ))
-        };
+        let is = |doing| Effect::Keeps(Reason::Session(Owner::Gleaner(self.id.clone()), doing));
         let effect = match self.state(now, abandon_after) {
-            (SessionState::Running, _) => hold(HoldKind::Running, "is running"),
-            (SessionState::Resumable, _) if self.phase == Phase::Paused => {
-                hold(HoldKind::Resumable, "is paused")
-            }
-            (SessionState::Resumable, _) => hold(HoldKind::Resumable, "stopped without ending"),
+            (SessionState::Running, _) => is(Doing::Running),
+            (SessionState::Resumable, _) if self.phase == Phase::Paused => is(Doing::Paused),
+            (SessionState::Resumable, _) => is(Doing::Crashed),
             (SessionState::Ended, moment) => Effect::Ended(moment),
         };
         // Work in a main checkout says nothing about the agents' trees that lie inside it.
@@ -113,8 +106,10 @@ impl Lease {
             .map(|target| claim(target, &effect))
             .collect();
         if let Some(image) = self.live_image() {
-            let detail = format!("session {id} declares the disk image {}", quote(image));
-            let effect = Effect::Hold(Hold::new(HoldKind::ImageBacked, detail, "delete the image"));
+            let effect = Effect::Keeps(Reason::DeclaredImage {
+                session: self.id.clone(),
+                image: image.into(),
+            });
             claims.extend(
                 tree.into_iter()
                     .chain([Target::At(image.into())])

@@ -20,21 +20,13 @@ use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
 use crate::model::Environment;
 use crate::model::Fault;
 use crate::model::cannot;
+pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::quote;
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.
 const SCRIPT_LIMIT: u64 = 64 << 10;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// What points at a path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Pointer {
-    Link(PathBuf),
-    File(PathBuf),
-    Variable(String),
-    Command(String),
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reference {

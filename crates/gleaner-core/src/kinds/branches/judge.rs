@@ -9,22 +9,20 @@ use super::survey::{BranchFacts, RepositoryFacts};
 use crate::git::layout::main_checkout;
 use crate::holds::claims::Standing;
 use crate::kinds::judge::Judge;
-use crate::model::text::quote;
-use crate::model::{Hold, HoldKind, Verdict};
+use crate::model::Fault;
+use crate::model::Reason;
+use crate::model::reason::Repository;
+use crate::model::{Hold, Verdict};
 
 impl Purpose {
-    pub(super) fn hold(self) -> Option<Hold> {
-        let detail = match self {
+    pub(super) fn reason(self) -> Option<Reason> {
+        Some(Reason::NoWorkplace(match self {
             Self::Workplace => return None,
-            Self::Served => "its repository is served to others, and is no workplace",
-            Self::Mirror => "its repository is a mirror, or has one",
-            Self::Jujutsu => "Jujutsu manages its repository",
-            Self::AnotherUsers => {
-                let detail = "its repository belongs to another user";
-                return Some(Hold::new(HoldKind::Unknown, detail, "run gleaner as that user"));
-            }
-        };
-        Some(Hold::new(HoldKind::Protected, detail, "delete it yourself"))
+            Self::Served => Repository::Served,
+            Self::Mirror => Repository::Mirror,
+            Self::Jujutsu => Repository::Jujutsu,
+            Self::AnotherUsers => Repository::AnotherUsers,
+        }))
     }
 }
 
@@ -61,43 +59,29 @@ impl Judge<'_> {
     ) -> Vec<Hold> {
         let mut holds = self.branch_standing(repository, branch).holds;
         holds.extend(self.guards.blind_spots());
-        holds.extend(repository.purpose.hold());
+        holds.extend(repository.purpose.reason().as_ref().map(Reason::hold));
         holds.extend(self.guards.pins_around(&repository.common_dir));
         if self.guards.pins().iter().any(|pin| {
             pin.branch.as_ref() == Some(&branch.name)
                 && pin.path
                     == main_checkout(&repository.common_dir).unwrap_or(&repository.common_dir)
         }) {
-            let release = format!(
-                "gleaner unpin {} --branch {}",
-                quote(&repository.path),
-                quote(&branch.name)
-            );
-            holds.push(Hold::new(HoldKind::Pinned, "you pinned it", release));
+            let (repository, branch) = (repository.path.clone(), branch.name.clone());
+            holds.push(Reason::BranchPin { repository, branch }.hold());
         }
         holds.extend(
             self.policy.branches.hold(self.branch_last_active(repository, branch), self.guards.now),
         );
-        if branch.is_protected {
-            holds.push(Hold::new(
-                HoldKind::Protected,
-                "it is a base branch, or protected in the config",
-                "gleaner never deletes it",
-            ));
-        }
+        holds.extend(branch.is_protected.then(|| Reason::BaseBranch.hold()));
         match &repository.checked_out {
-            Ok(uses) => holds.extend(
-                uses.iter().filter(|used| used.branch == branch.name && !goes(&used.root)).map(
-                    |used| {
-                        Hold::new(
-                            HoldKind::CheckedOut,
-                            format!("it {} {}", used.how, quote(&used.root)),
-                            "switch away from it there, or git worktree remove that worktree",
-                        )
-                    },
-                ),
-            ),
-            Err(reason) => holds.push(Hold::unknown(reason)),
+            Ok(uses) => {
+                let staying =
+                    uses.iter().filter(|used| used.branch == branch.name && !goes(&used.root));
+                holds.extend(staying.map(|used| {
+                    Reason::CheckedOut { how: used.how, worktree: used.root.clone() }.hold()
+                }));
+            }
+            Err(fault) => holds.push(fault.hold()),
         }
         holds
     }
@@ -112,11 +96,11 @@ impl Judge<'_> {
         let lacking = match &branch.landing {
             Some(Landing::Landed(proof, _)) => return Verdict::of(*proof, holds),
             Some(Landing::Unlanded { detail, doubt }) => {
-                holds.extend(doubt.iter().map(Hold::unknown));
-                Hold::new(HoldKind::Unlanded, detail, "merge it, or delete it yourself")
+                holds.extend(doubt.iter().map(Fault::hold));
+                Reason::NotLanded(detail.clone()).hold()
             }
-            Some(Landing::Unknown(reason)) => Hold::unknown(reason),
-            None => holds.pop().unwrap_or_else(|| Hold::unknown("no proof was looked for")),
+            Some(Landing::Unknown(fault)) => fault.hold(),
+            None => holds.pop().unwrap_or_else(|| Reason::NotExamined.hold()),
         };
         Verdict::keep_for(lacking, holds)
     }

@@ -13,8 +13,8 @@ use crate::git::Git;
 use crate::git::history::Graph;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
-use crate::model::text::count;
-use crate::model::{Answer, Environment, Hold, HoldKind};
+use crate::model::Reason;
+use crate::model::{Answer, Environment};
 
 #[derive(Debug)]
 pub(crate) struct RepositoryFacts {
@@ -151,7 +151,7 @@ impl RepositoryFacts {
         forges: &Forges,
         unheld: &[usize],
         loose: &[&[String]],
-    ) -> Vec<Vec<Hold>> {
+    ) -> Vec<Vec<Reason>> {
         let git = Git::in_git_dir(env, &self.common_dir);
         let unsure: HashSet<_> =
             unheld.iter().map(|&index| format!("{HEADS}{}", self.branches[index].name)).collect();
@@ -196,16 +196,16 @@ impl RepositoryFacts {
             .map(|&index| self.branches[index].tip.as_str())
             .filter(|tip| !is_landed(tip))
             .collect();
-        let holds = |commits: &[String]| match &at_risk {
+        let reason = |commits: &[String]| match &at_risk {
             Ok(graph) => {
                 only_here(graph, commits.iter().filter(|commit| !is_landed(commit)), &kept)
             }
-            Err(reason) => Some(Hold::unknown(reason)),
+            Err(reason) => Some(Reason::Unread(reason.clone())),
         };
-        let foreign = self.purpose.hold().filter(|_| self.purpose == Purpose::AnotherUsers);
+        let foreign = self.purpose.reason().filter(|_| self.purpose == Purpose::AnotherUsers);
         loose
             .iter()
-            .map(|commits| holds(commits).into_iter().chain(foreign.clone()).collect())
+            .map(|commits| reason(commits).into_iter().chain(foreign.clone()).collect())
             .collect()
     }
 }
@@ -214,15 +214,7 @@ fn only_here<'c>(
     at_risk: &Graph,
     commits: impl Iterator<Item = &'c String>,
     kept_tips: &[&str],
-) -> Option<Hold> {
-    let (detail, release) =
-        match at_risk.reached_from(commits).difference(&at_risk.reached_from(kept_tips)).count() {
-            0 => return None,
-            1 => ("1 commit exists only here".to_owned(), "push it, or put it on a branch"),
-            commits => (
-                format!("{} exist only here", count(commits, "commit")),
-                "push them, or put them on a branch",
-            ),
-        };
-    Some(Hold::new(HoldKind::Unlanded, detail, release))
+) -> Option<Reason> {
+    let loose = at_risk.reached_from(commits).difference(&at_risk.reached_from(kept_tips)).count();
+    (loose > 0).then_some(Reason::LooseCommits(loose))
 }

@@ -12,9 +12,11 @@ use serde_json::Value;
 use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::Recorded;
+use crate::model::Answer;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::{Answer, Hold, HoldKind};
+use crate::model::reason::Protection;
 
 const LEDGER_LIMIT: u64 = 512 << 20;
 
@@ -41,10 +43,10 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
         match store.buckets[entry.bucket].name.as_str() {
             "legacy-bundles" => match &*manual {
                 Ok(names) if entry.path().file_name().is_some_and(|name| names.contains(name)) => {
-                    entry.protect("it was saved by hand");
+                    entry.protect(Protection::SavedByHand);
                 }
                 Ok(_) => {}
-                Err(reason) => entry.holds.push(Hold::unknown(reason)),
+                Err(reason) => entry.reasons.push(Reason::Unread(reason.clone())),
             },
             "recordings" => {
                 let meta = json::<Value>(&entry.path().join("meta.json"));
@@ -52,8 +54,8 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                     meta.is_ok_and(|meta| meta.is_some_and(|meta| !meta["endedAtWall"].is_null()));
                 if !has_ended {
                     let folders = [&store.root, entry.path()];
-                    let hold = folders.into_iter().find_map(|folder| recorder(&sight, folder));
-                    entry.holds.extend(hold);
+                    let reason = folders.into_iter().find_map(|folder| recorder(&sight, folder));
+                    entry.reasons.extend(reason);
                 }
             }
             _ => {}
@@ -61,17 +63,13 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
     }
 }
 
-/// The hold of the process whose lock is in `folder`, while that may be running.
-fn recorder(sight: &Sight, folder: &Path) -> Option<Hold> {
+/// The process whose lock is in `folder`, while that may be running.
+fn recorder(sight: &Sight, folder: &Path) -> Option<Reason> {
     let file = folder.join("agent-code.process-lock.json");
     match json::<ProcessLock>(&file) {
-        Ok(lock) => Recorded::new(&file, lock?.pid, None).hold(
-            sight,
-            HoldKind::InUse,
-            "agent-code is still recording it",
-        ),
+        Ok(lock) => Recorded::new(&file, lock?.pid, None).while_alive(sight, Reason::Recording),
         Err(_) if written_before_the_boot(sight, &file).is_some() => None,
-        Err(reason) => Some(Hold::unknown(reason)),
+        Err(reason) => Some(Reason::Unread(reason)),
     }
 }
 

@@ -15,9 +15,9 @@ use crate::disk::findings::Findings;
 use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::guards::Guards;
 use crate::holds::tool_settings::Retention;
-use crate::kinds::trees;
-use crate::model::text::{inert, quote};
-use crate::model::units::{format_age, format_size};
+use crate::model::Reason;
+use crate::model::text::inert;
+use crate::model::units::format_size;
 use crate::model::{Hold, HoldKind, Proof, Verdict};
 
 /// A shorter session id could be part of a name by chance.
@@ -44,7 +44,7 @@ pub(crate) struct Judgement {
 }
 
 pub(crate) fn within_limits() -> Hold {
-    Hold::new(HoldKind::WithinLimits, "no rule asks for it", "tighten its limits")
+    Reason::WithinLimits.hold()
 }
 
 impl<'a> StoreJudge<'a> {
@@ -52,7 +52,7 @@ impl<'a> StoreJudge<'a> {
         let bears = |claim: &&Claim| match &claim.target {
             Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
             _ => {
-                matches!(claim.effect, Effect::Hold(_))
+                matches!(claim.effect, Effect::Keeps(_))
                     && (distinctive_id(claim).is_some() || claim.is_on_tree(&store.root, None, &[]))
             }
         };
@@ -73,7 +73,8 @@ impl<'a> StoreJudge<'a> {
     /// What holds an entry whatever the limits say, and when it was last used.
     pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, SystemTime) {
         let guards = self.guards;
-        let mut holds = [&self.everywhere[..], &entry.holds].concat();
+        let mut holds = self.everywhere.clone();
+        holds.extend(entry.reasons.iter().map(Reason::hold));
         let mut last_used = entry.modified.unwrap_or(guards.now);
         for claim in &self.claims {
             let applies = match &claim.target {
@@ -89,7 +90,7 @@ impl<'a> StoreJudge<'a> {
                 }
             };
             match &claim.effect {
-                Effect::Hold(hold) if applies => holds.push(hold.clone()),
+                Effect::Keeps(reason) if applies => holds.push(reason.hold()),
                 Effect::Ended(moment) if applies => last_used = last_used.max(*moment),
                 _ => {}
             }
@@ -100,41 +101,31 @@ impl<'a> StoreJudge<'a> {
                     .processes
                     .iter()
                     .filter(|_| self.is_used)
-                    .filter_map(|table| trees::judge::in_use(table, path)),
+                    .filter_map(|table| crate::holds::judge::in_use(table, path)),
             );
             if self.has_pins {
                 holds.extend(guards.pins_around(path));
                 holds.extend(guards.pins_inside(path, &Findings::default()));
             }
             let point = self.has_mounts.then(|| guards.mount_within(path)).flatten();
-            holds.extend(point.map(|point| {
-                Hold::new(HoldKind::Mount, format!("{} is a mount", quote(point)), "unmount it")
-            }));
+            holds.extend(point.map(|point| Reason::HasMount(point.clone()).hold()));
         }
         match (guards.now.duration_since(last_used), self.store.grace) {
-            (Err(_), _) => holds.push(Hold::new(
-                HoldKind::Recent,
-                "it is dated in the future",
-                "correct that date, or the clock",
-            )),
-            (Ok(idle), Some(grace)) if idle < grace => holds.push(Hold::new(
-                HoldKind::Recent,
-                format!("active {} ago", format_age(idle)),
-                "wait",
-            )),
+            (Err(_), _) => holds.push(Reason::DatedInTheFuture.hold()),
+            (Ok(idle), Some(grace)) if idle < grace => {
+                holds.push(Reason::Active { idle, wait: None }.hold())
+            }
             _ => {}
         }
-        let retentions = &self.store.buckets[entry.bucket].retentions;
-        holds.extend(retentions.iter().filter_map(|asked| asked.hold_on(last_used, guards.now)));
+        let retentions = self.store.buckets[entry.bucket].retentions.iter();
+        holds.extend(
+            retentions.filter_map(|asked| asked.keeps(last_used, guards.now)).map(Reason::hold),
+        );
         match &entry.project {
             Some((project, Whereabouts::Away)) => {
-                holds.push(Hold::new(
-                    HoldKind::Unmounted,
-                    format!("{} is on a volume that may be away", quote(project)),
-                    "mount that volume",
-                ));
+                holds.push(Reason::VolumeAway(project.clone()).hold())
             }
-            Some((_, Whereabouts::Unknown(reason))) => holds.push(Hold::unknown(reason)),
+            Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
             _ => {}
         }
         (holds, last_used)
@@ -165,9 +156,7 @@ impl<'a> StoreJudge<'a> {
                     }),
                     status: settled.get(&index).copied().unwrap_or(match is_held {
                         // Or unmarked caches alone would evict every one that is in use.
-                        _ if entry.holds.iter().any(|hold| hold.kind == HoldKind::Unowned) => {
-                            Status::Gone
-                        }
+                        _ if entry.reasons.contains(&Reason::NoProjectMarker) => Status::Gone,
                         true => Status::Held,
                         false => Status::Free,
                     }),
@@ -242,23 +231,15 @@ fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = H
                 | (Proof::OverBudget, Raises::Budget)
         )
     };
-    retentions.iter().filter(bears).map(|asked| asked.hold.clone())
+    retentions.iter().filter(bears).map(|asked| asked.reason.hold())
 }
 
 fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {
-    let history = || {
-        Hold::new(
-            HoldKind::History,
-            "it is a conversation",
-            "pass --history, or set history = true on its store",
-        )
-    };
+    let history = || Reason::Conversation.hold();
     let lacking = match fate {
         Fate::Goes(_) if is_kept_history => return Some(Verdict::keep_for(history(), holds)),
         Fate::Goes(proof) => return Some(Verdict::of(proof, holds)),
-        Fate::Newest => {
-            Hold::new(HoldKind::Newest, "it is among its bucket's newest", "lower keep_newest")
-        }
+        Fate::Newest => Reason::Newest.hold(),
         Fate::Stays if holds.is_empty() && !is_kept_history => return None,
         Fate::Stays => holds.pop().unwrap_or_else(within_limits),
     };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::survey::StoreFacts;
+use crate::model::reason::Protection;
 
 /// No rule of one bucket may take what another names, nor gleaner's own state. Entries that overlap are
 /// held, and of two with one path, one is left.
@@ -40,7 +41,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
             let is_twin = overlapping.get(&(store, number)).copied();
             number += 1;
             if is_twin.is_some() {
-                entry.protect("another entry or bucket names it, or a part of it");
+                entry.protect(Protection::Overlap);
             }
             if may_hold_state
                 && entry
@@ -48,7 +49,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
                     .iter()
                     .any(|(path, _)| state.starts_with(path) || path.starts_with(state))
             {
-                entry.protect("it is gleaner's own state");
+                entry.protect(Protection::OwnState);
             }
             is_twin != Some(true)
         });

@@ -16,8 +16,10 @@ use crate::config::Context;
 use crate::config::stores::{Class, Store};
 use crate::holds::guards::Guards;
 use crate::holds::tool_settings::Retention;
+use crate::model::Reason;
 use crate::model::paths::resolved;
-use crate::model::{Environment, Found, Hold, HoldKind, Kind, Observer, Request, Scope};
+use crate::model::reason::Protection;
+use crate::model::{Environment, Found, Kind, Observer, Request, Scope};
 
 #[derive(Debug)]
 pub(crate) struct StoreFacts {
@@ -52,8 +54,8 @@ pub(crate) struct EntryFacts {
     pub(crate) usage: Usage,
     pub(crate) size: u64,
     pub(crate) modified: Option<SystemTime>,
-    /// What the scan, the config and the tool's own records hold it by.
-    pub(crate) holds: Vec<Hold>,
+    /// What the scan, the config and the tool's own records say for keeping it.
+    pub(crate) reasons: Vec<Reason>,
     pub(crate) project: Option<(PathBuf, Whereabouts)>,
 }
 
@@ -67,8 +69,8 @@ impl EntryFacts {
         Unit { entry: self.path().into(), companions: companions.cloned().collect() }
     }
 
-    pub(crate) fn protect(&mut self, why: impl Into<String>) {
-        self.holds.push(Hold::new(HoldKind::Protected, why, "gleaner never removes it"));
+    pub(crate) fn protect(&mut self, why: Protection) {
+        self.reasons.push(Reason::Protected(why));
     }
 }
 
@@ -113,11 +115,7 @@ pub(crate) fn survey(
                     entry.project = Some((resolved(&project), volumes.look_for(&project)));
                 }
                 None if markers.is_empty() => {}
-                None => entry.holds.push(Hold::new(
-                    HoldKind::Unowned,
-                    "no marker says which project it is for",
-                    "delete it yourself, if you know",
-                )),
+                None => entry.reasons.push(Reason::NoProjectMarker),
             }
         }
         if name == "agent-code" {
@@ -157,7 +155,7 @@ fn read(
             found.iter_mut().filter(|_| bucket.protect_newest > 0).collect();
         newest_first.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
         for entry in newest_first.into_iter().take(bucket.protect_newest) {
-            entry.protect(format!("it is among the newest {}", bucket.protect_newest));
+            entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
         for entry in &mut found {
             entry.bucket = number;
@@ -165,10 +163,10 @@ fn read(
                 bucket.protect.covers(path.strip_prefix(&root).unwrap_or(path), FileKind::Folder)
             };
             if !bucket.protect.is_empty() && entry.members.iter().any(is_protected) {
-                entry.protect("a protect pattern matches it");
+                entry.protect(Protection::Pattern(None));
             }
             if let Some(why) = &bucket.report_only {
-                entry.protect(why);
+                entry.protect(Protection::Stated(why.clone()));
             }
         }
         entries =

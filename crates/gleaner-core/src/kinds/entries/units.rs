@@ -14,11 +14,11 @@ use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
-use crate::holds::guards::{Guards, kept};
+use crate::holds::guards::Guards;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::text::quote;
-use crate::model::{Hold, HoldKind};
+use crate::model::reason::Protection;
 
 /// An entry's own path, and those that its companions would have.
 pub(crate) struct Unit {
@@ -135,12 +135,10 @@ impl Stat<'_> {
                     entry.members.push((path, metadata.identity()));
                 }
                 Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
-                    entry
-                        .holds
-                        .push(Hold::unknown(format!("{} would lie behind a link", quote(path))));
+                    entry.reasons.push(Reason::BehindLink(path));
                 }
                 Ok(None) => entry.absent.push(path),
-                Err(error) => entry.holds.push(Hold::unknown(cannot("read", &path, &error))),
+                Err(error) => entry.reasons.push(Reason::Unread(cannot("read", &path, &error))),
             }
         }
         entry.size = entry.usage.allocated();
@@ -163,18 +161,12 @@ impl Stat<'_> {
         }
         entry.modified = entry.modified.max(Some(metadata.modified));
         if let Ok(processes) = &self.guards.processes {
-            if processes.has_nameless_use(metadata.id) {
-                entry.holds.push(Hold::new(
-                    HoldKind::InUse,
-                    "a process holds a lock on it",
-                    "let that process finish",
-                ));
-            }
-            if !processes.covers(metadata.owner) {
-                entry.holds.push(Hold::unknown(
-                    "it belongs to another user, whose processes cannot be seen",
-                ));
-            }
+            entry
+                .reasons
+                .extend(processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)));
+            entry
+                .reasons
+                .extend((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));
         }
         Ok(metadata)
     }
@@ -182,21 +174,15 @@ impl Stat<'_> {
 
 fn absorb(entry: &mut EntryFacts, found: Findings) {
     entry.modified = entry.modified.max(found.newest);
-    entry.holds.extend(found.unreadable.get().map(Hold::unknown));
-    if let Some(point) = found.mount.get() {
-        entry.holds.push(Hold::new(
-            HoldKind::Mount,
-            format!("{} is a mount", quote(point)),
-            "unmount it",
-        ));
-    }
-    if let Some(repository) = found.repositories.iter().min() {
-        let detail = format!("{} is a repository", quote(repository));
-        entry.holds.push(Hold::new(HoldKind::NestedRepo, detail, "move or delete that repository"));
-    }
-    entry.holds.extend(found.kept.get().map(|(file, pattern)| kept(pattern, Some(file))));
-    if let Some(file) = found.precious.get() {
-        entry.protect(format!("a protect or skip pattern matches {}", quote(file)));
-    }
+    let nested = found.repositories.iter().min().cloned();
+    let kept = found.kept.get().cloned();
+    let reasons = [
+        found.unreadable.get().cloned().map(Reason::Unread),
+        found.mount.get().cloned().map(Reason::HasMount),
+        nested.map(|repository| Reason::Nested { repository, work: None }),
+        kept.map(|(file, pattern)| Reason::KeepPattern { pattern, part: Some(file) }),
+        found.precious.get().map(|file| Reason::Protected(Protection::Pattern(Some(file.clone())))),
+    ];
+    entry.reasons.extend(reasons.into_iter().flatten());
     entry.usage.absorb(found.usage);
 }

@@ -19,9 +19,10 @@ use crate::git::content::{Conversion, Mode, Snapshot, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::model::Fault;
+use crate::model::Reason;
 use crate::model::cannot;
-use crate::model::text::{count, quote};
-use crate::model::{Answer, Environment, Hold, HoldKind};
+use crate::model::reason::Unsaved;
+use crate::model::{Answer, Environment};
 use crate::state::attic::modes::{Class, Modes};
 
 /// Git itself reaches no file beyond this.
@@ -41,7 +42,8 @@ const PAUSED: [(&str, &str); 8] = [
 
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
-    pub(crate) holds: Vec<Hold>,
+    /// Empty if all that is in it exists elsewhere too.
+    pub(crate) reasons: Vec<Reason>,
     pub(crate) head: String,
     /// The commits that no shared ref need name: a detached HEAD, and the worktree's own refs.
     pub(crate) loose: Vec<String>,
@@ -99,28 +101,14 @@ impl Contents {
         if let Err(reason) =
             examiner.commits(facts, checkout, commit).and_then(|()| examiner.files(checkout, tree))
         {
-            examiner.contents.holds.push(Hold::unknown(reason));
+            examiner.contents.reasons.push(Reason::Unread(reason));
         }
-        let Examiner { mut contents, mut unsaved, .. } = examiner;
-        unsaved.sort();
-        if let [first, others @ ..] = unsaved.as_slice() {
-            let more = if others.is_empty() {
-                String::new()
-            } else {
-                format!(", and {}", verb(others.len()))
-            };
-            contents.holds.push(Hold::new(
-                HoldKind::Unsaved,
-                format!("{first}{more}"),
-                "commit, move or delete what is unsaved",
-            ));
-        }
+        let Examiner { mut contents, unsaved, .. } = examiner;
+        let others = unsaved.len().saturating_sub(1);
+        let first = unsaved.into_iter().min();
+        contents.reasons.extend(first.map(|(file, how)| Reason::Unsaved { file, how, others }));
         contents
     }
-}
-
-fn verb(others: usize) -> String {
-    format!("{} {} unsaved", count(others, "other file"), if others == 1 { "is" } else { "are" })
 }
 
 /// The files of one checkout that are not simply what git has stored.
@@ -145,20 +133,16 @@ struct Examiner<'a> {
     mains: &'a [&'a Path],
     outputs: HashSet<&'a Path>,
     contents: Contents,
-    unsaved: Vec<String>,
+    unsaved: Vec<(PathBuf, Unsaved)>,
 }
 
 impl Examiner<'_> {
-    fn name(&self, path: &Path) -> String {
-        quote(self.in_tree(path))
-    }
-
     fn in_tree<'p>(&self, path: &'p Path) -> &'p Path {
         path.strip_prefix(self.root).unwrap_or(path)
     }
 
-    fn unsaved(&mut self, path: &Path, how: &str) {
-        self.unsaved.push(format!("{} {how}", self.name(path)));
+    fn unsaved(&mut self, path: &Path, how: Unsaved) {
+        self.unsaved.push((self.in_tree(path).into(), how));
     }
 
     fn commits(
@@ -181,19 +165,15 @@ impl Examiner<'_> {
         }
         self.contents.loose.extend(commits);
         self.contents.former = git.former_heads()?;
-        self.paused(&checkout.git_dir, "");
+        self.paused(&checkout.git_dir, None);
         self.modules(checkout)
     }
 
-    fn paused(&mut self, git_dir: &Path, place: &str) {
-        if let Some((_, what)) =
+    fn paused(&mut self, git_dir: &Path, submodule: Option<PathBuf>) {
+        if let Some((_, operation)) =
             PAUSED.iter().find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
         {
-            self.contents.holds.push(Hold::new(
-                HoldKind::Unlanded,
-                format!("{what} is under way{place}"),
-                "finish or abort it",
-            ));
+            self.contents.reasons.push(Reason::Paused { operation, submodule });
         }
     }
 
@@ -203,15 +183,13 @@ impl Examiner<'_> {
         let mut saved_bytes = size(self.admin);
         for Module { git_dir, twin } in &modules {
             let path = self.admin.join(git_dir);
-            let name = quote(path.file_name().unwrap_or_default());
+            let name = PathBuf::from(path.file_name().unwrap_or_default());
             if path.join("worktrees").exists()
                 || Git::in_module(self.env, &path).has_commits_beyond_remotes()?
             {
-                let detail =
-                    format!("the submodule {name} has commits or worktrees that exist only here");
-                self.contents.holds.push(Hold::new(HoldKind::Unlanded, detail, "push them"));
+                self.contents.reasons.push(Reason::SubmoduleCommits(name.clone()));
             }
-            self.paused(&path, &format!(" in the submodule {name}"));
+            self.paused(&path, Some(name));
             if twin.is_some() {
                 saved_bytes = saved_bytes.saturating_sub(size(&path.join("objects")));
             }
@@ -225,7 +203,7 @@ impl Examiner<'_> {
         let mut committed = match git.committed_files(tree)? {
             Ok(committed) => committed,
             Err(staged) => {
-                self.unsaved(&checkout.root.join(staged), "is staged");
+                self.unsaved(&checkout.root.join(staged), Unsaved::Staged);
                 return Ok(());
             }
         };
@@ -233,7 +211,7 @@ impl Examiner<'_> {
         // What is left was not found on disk, which only a sparse checkout may do.
         for file in committed.files.into_keys() {
             if !committed.sparse.contains(&file) {
-                self.unsaved(&checkout.root.join(&file), "is deleted");
+                self.unsaved(&checkout.root.join(&file), Unsaved::Deleted);
             }
             self.converted(&checkout.root.join(file), Conversion::Absent);
         }
@@ -244,11 +222,8 @@ impl Examiner<'_> {
         for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
             let path = checkout.root.join(&file);
             if !self.keep_if_main_has_it(&path)? {
-                let how = if ignored.contains(&file) {
-                    "is ignored, and the main checkout has no such copy"
-                } else {
-                    "is untracked"
-                };
+                let how =
+                    if ignored.contains(&file) { Unsaved::Ignored } else { Unsaved::Untracked };
                 self.unsaved(&path, how);
             }
         }
@@ -281,21 +256,17 @@ impl Examiner<'_> {
             match converter {
                 Some(_) if self.keep_if_main_has_it(&path)? => {}
                 Some(Converter::Filter(name)) if !self.config.trees.filters.contains(name) => {
-                    let how = format!(
-                        "is changed, unless the filter {} explains that (trees.filters lets it run)",
-                        quote(name)
-                    );
-                    self.unsaved(&path, &how);
+                    self.unsaved(&path, Unsaved::ChangedOrFiltered(name.clone()));
                 }
                 Some(_) if self.unsaved.is_empty() => {
                     let bytes = git.as_checked_out(&file, &stored.id)?;
                     match Copy::of_bytes(self.root, self.in_tree(&path), &bytes) {
                         Ok(Some(copy)) => self.contents.copies.push(copy),
-                        Ok(None) => self.unsaved(&path, "is changed"),
+                        Ok(None) => self.unsaved(&path, Unsaved::Changed),
                         Err(error) => return Err(cannot("read", &path, &error)),
                     }
                 }
-                _ => self.unsaved(&path, "is changed"),
+                _ => self.unsaved(&path, Unsaved::Changed),
             }
             self.converted(&path, Conversion::Absent);
         }
@@ -345,7 +316,7 @@ impl Examiner<'_> {
                         )?;
                     }
                     (Some(stored), FileKind::Folder) if stored.mode != Mode::Submodule => {
-                        self.unsaved(&path, "is now a folder");
+                        self.unsaved(&path, Unsaved::NowAFolder);
                     }
                     (_, FileKind::Folder) => {
                         pending.extend((!self.outputs.contains(&*path)).then_some(file));
@@ -391,18 +362,17 @@ impl Examiner<'_> {
         let inner = Checkout::at(path)?
             .filter(|inner| inner.git_dir.starts_with(outer.git_dir.join("modules")));
         let Some((inner, recorded)) = inner.zip(recorded) else {
-            let detail = format!("{} is a repository", self.name(path));
-            self.contents.holds.push(Hold::new(
-                HoldKind::NestedRepo,
-                detail,
-                "move or delete that repository",
-            ));
+            let repository = self.in_tree(path).into();
+            self.contents.reasons.push(Reason::Nested { repository, work: None });
             return Ok(());
         };
         if Git::in_checkout(self.env, &inner).head()?.as_ref() != Some(&recorded) {
             // Its commits are judged with the other modules', and may well be the weightier hold.
-            if self.contents.holds.iter().all(|hold| hold.kind != HoldKind::Unlanded) {
-                self.unsaved(path, "is at another commit than the recorded one");
+            let is_unlanded = |reason: &Reason| {
+                matches!(reason, Reason::SubmoduleCommits(_) | Reason::Paused { .. })
+            };
+            if !self.contents.reasons.iter().any(is_unlanded) {
+                self.unsaved(path, Unsaved::OtherCommit);
             }
             return Ok(());
         }

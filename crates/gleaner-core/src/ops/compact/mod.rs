@@ -16,6 +16,7 @@ use duplicates::Duplicate;
 use super::Gleaner;
 use crate::holds::guards::Guards;
 use crate::kinds::entries::judge::StoreJudge;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::count;
@@ -117,12 +118,7 @@ fn find(
             .is_some_and(|file| !gleaner_fs::can_share_extents(&file))
         {
             for (index, _) in on_one {
-                let release = "it takes btrfs, or XFS with reflinks";
-                holds[*index].push(Hold::new(
-                    HoldKind::Unsupported,
-                    "not on this filesystem",
-                    release,
-                ));
+                holds[*index].push(Reason::CannotShareBlocks.hold());
             }
             continue;
         }

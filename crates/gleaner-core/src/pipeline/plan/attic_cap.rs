@@ -1,8 +1,8 @@
 //! The attic's cap. Nothing is dropped from the attic to make room, so what does not fit waits.
 
 use super::{Plan, Planned, Subject};
-use crate::model::units::format_size;
-use crate::model::{Hold, HoldKind, Kind, Verdict};
+use crate::model::Kind;
+use crate::model::Reason;
 use crate::pipeline::survey::Survey;
 
 impl Plan {
@@ -29,23 +29,8 @@ impl Plan {
                 taken += need;
                 continue;
             }
-            let release = if need > cap {
-                "raise attic.cap"
-            } else {
-                "wait until older runs have left the attic, or raise attic.cap"
-            };
-            let item = &mut entry.item;
-            item.detail = format!(
-                "its way back takes {}, and the attic has {} left under its cap of {}",
-                format_size(need),
-                format_size(cap.saturating_sub(taken)),
-                format_size(cap)
-            );
-            item.verdict = Verdict::keep_for(
-                Hold::new(HoldKind::AtticFull, &item.detail, release),
-                Vec::new(),
-            );
-            item.attic_bytes = 0;
+            entry.item.keep_for(&Reason::AtticFull { need, room: cap.saturating_sub(taken), cap });
+            entry.item.attic_bytes = 0;
         }
     }
 }

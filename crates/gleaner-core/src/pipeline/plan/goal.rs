@@ -4,8 +4,8 @@ use gleaner_fs::apportion;
 
 use super::sizes::footprints;
 use super::{Plan, Planned, Subject};
-use crate::model::units::format_size;
-use crate::model::{Hold, HoldKind, Item, Kind, Verdict};
+use crate::model::Reason;
+use crate::model::{Item, Kind};
 use crate::pipeline::survey::Survey;
 
 impl Plan {
@@ -25,11 +25,7 @@ impl Plan {
             .collect::<Vec<_>>()
             .partition_point(|&count| anyway + frees(count) < goal);
         for Planned { item, .. } in &mut going[needed..] {
-            item.detail = format!("{} is freed without it", format_size(goal));
-            item.verdict = Verdict::keep_for(
-                Hold::new(HoldKind::WithinLimits, &item.detail, "raise --free"),
-                Vec::new(),
-            );
+            item.keep_for(&Reason::GoalReached(goal));
         }
         self.measure(survey);
     }

@@ -11,10 +11,11 @@ use crate::holds::claims::Effect;
 use crate::holds::guards::Guards;
 use crate::holds::leases::hook::HookLease;
 use crate::kinds::trees;
+use crate::model::Fault;
 use crate::model::cannot;
 use crate::model::error::is_full;
 use crate::model::text::quote;
-use crate::model::{Hold, Item, Kind, Observer, Outcome, Stage};
+use crate::model::{Item, Kind, Observer, Outcome, Stage};
 use crate::pipeline::plan::{Planned, Subject};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
@@ -71,17 +72,17 @@ impl Run<'_> {
             return;
         }
         let processes = Guards::read_processes();
-        let hooked = HookLease::current(&self.context.env);
+        let hooked = HookLease::current(&self.context.env).map_err(Fault::from);
         let in_use = |path: &Path| match (&processes, &hooked) {
-            (Ok(table), Ok(leases)) => trees::judge::in_use(table, path).or_else(|| {
+            (Ok(table), Ok(leases)) => crate::holds::judge::in_use(table, path).or_else(|| {
                 let within = leases.iter().filter(|lease| lease.folder().starts_with(path));
                 within.map(HookLease::claim).find_map(|claim| match claim.effect {
-                    Effect::Hold(hold) => Some(hold),
+                    Effect::Keeps(reason) => Some(reason.hold()),
                     Effect::Ended(_) => None,
                 })
             }),
-            (Err(reason), _) => Some(Hold::unknown(reason)),
-            (_, Err(error)) => Some(Hold::unknown(error)),
+            (Err(fault), _) => Some(fault.hold()),
+            (_, Err(error)) => Some(error.hold()),
         };
         // Whoever is in one output needs the tree's others too.
         let whole = |item: &Item| item.tree.clone().unwrap_or(item.path.clone());

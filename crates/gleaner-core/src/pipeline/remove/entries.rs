@@ -13,6 +13,7 @@ use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::measure_units;
+use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::is_full;
 use crate::model::{Item, Kind, Outcome, Proof, Result, Verdict};
@@ -174,7 +175,9 @@ impl Run<'_> {
             let now = fresh
                 .get(entry.path())
                 .filter(|now| (&now.members, now.modified) == (&entry.members, entry.modified));
-            match now.map(|now| [judge.holds(entry).0, now.holds.clone()].concat()) {
+            match now.map(|now| {
+                [judge.holds(entry).0, now.reasons.iter().map(Reason::hold).collect()].concat()
+            }) {
                 _ if item.outcome.is_some() => {}
                 None => item.end(Outcome::Skipped, "it was changed after the survey"),
                 Some(holds) if !holds.is_empty() => item.skip(&holds[0]),

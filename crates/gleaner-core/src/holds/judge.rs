@@ -1,0 +1,82 @@
+//! The holds that an item of any kind can have: pins, processes, and whatever could not be read.
+//!
+//! Like every judge, this reads nothing. It only looks at what [`Guards`] has read.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gleaner_fs::{Identity, ProcessTable, Use};
+
+use super::guards::Guards;
+use crate::disk::findings::Findings;
+use crate::model::{Fault, Hold, Reason};
+
+impl Guards {
+    /// What could not be read here might hold anything, so it holds everything.
+    pub(crate) fn blind_spots(&self) -> Vec<Hold> {
+        let faults = [
+            self.processes.as_ref().err(),
+            self.mounts.as_ref().err(),
+            self.records.as_ref().err(),
+        ];
+        faults.into_iter().flatten().map(Fault::hold).collect()
+    }
+
+    /// The settings of its `agent` that keep a tree from going whole.
+    pub(crate) fn agents_settings(
+        &self,
+        agent: Option<&str>,
+        last_active: Option<SystemTime>,
+    ) -> Vec<Hold> {
+        let own = self.tree_retentions.iter().filter(|(its, _)| Some(its.as_str()) == agent);
+        let last_active = last_active.unwrap_or(self.now);
+        own.filter_map(|(_, retention)| retention.keeps(last_active, self.now))
+            .map(Reason::hold)
+            .collect()
+    }
+
+    fn pinned_paths(&self) -> impl Iterator<Item = &Path> {
+        self.pins().iter().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
+    }
+
+    /// The pins and `keep` patterns on `path` or on a folder above it.
+    pub(crate) fn pins_around(&self, path: &Path) -> Vec<Hold> {
+        let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
+        let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
+        pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).collect()
+    }
+
+    /// The pins that were put on this very folder when it had another path.
+    pub(crate) fn pins_following(&self, path: &Path, identity: Identity) -> Vec<Hold> {
+        let identity = Some(identity.to_string());
+        let moved = self.pins().iter().filter(|pin| pin.identity == identity && pin.path != path);
+        moved.map(|pin| pinned(&pin.path)).collect()
+    }
+
+    /// Those on something below `path`, which would go with it.
+    pub(crate) fn pins_inside(&self, path: &Path, findings: &Findings) -> Vec<Hold> {
+        let is_inside = |inner: &Path| inner != path && inner.starts_with(path);
+        let pins = self.pinned_paths().filter(|pin| is_inside(pin)).map(pinned);
+        let literal = self
+            .keep
+            .iter()
+            .filter(|pattern| is_inside(&pattern.literal) && !pattern.may_match_below(path));
+        let matched = findings.kept.get().map(|(file, pattern)| kept(pattern, Some(file)));
+        pins.chain(literal.map(|pattern| kept(&pattern.text, None))).chain(matched).collect()
+    }
+}
+
+/// A process that uses `path`, or anything below it.
+pub(crate) fn in_use(processes: &ProcessTable, path: &Path) -> Option<Hold> {
+    let (used, Use { pid, program, manner }) = processes.use_within(path)?;
+    let part = used.strip_prefix(path).ok().filter(|rest| *rest != Path::new("")).map(Into::into);
+    Some(Reason::Process { pid: *pid, program: program.to_string(), manner: *manner, part }.hold())
+}
+
+fn pinned(pin: &Path) -> Hold {
+    Reason::Pin(pin.into()).hold()
+}
+
+fn kept(pattern: &str, part: Option<&PathBuf>) -> Hold {
+    Reason::KeepPattern { pattern: pattern.into(), part: part.cloned() }.hold()
+}

@@ -1,0 +1,225 @@
+//! Everything that can be found out about an item which speaks for keeping it.
+//!
+//! A [`Reason`] is a plain fact, with no weight and no words. Readers return such facts. A judge
+//! picks those that bear on an item, and [`Reason::hold`] in `wording` turns each into a hold.
+//! A path here is shown as it is given, so whoever knows the tree makes it relative first.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gleaner_fs::Manner;
+
+use super::Fault;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    // Somebody is using it, or will come back to it.
+    Session(Owner, Doing),
+    HookedSession {
+        id: String,
+        pid: u32,
+    },
+    ClaudeCodeSession {
+        pid: u32,
+    },
+    CortexSession {
+        pid: u32,
+        names_its_graph: bool,
+    },
+    Recording,
+    /// One of the above, whose process is named in `file` and cannot be seen from here.
+    OutOfSight {
+        reason: Box<Reason>,
+        file: PathBuf,
+    },
+    /// `part` is `None` where the process uses the item itself.
+    Process {
+        pid: u32,
+        program: String,
+        manner: Manner,
+        part: Option<PathBuf>,
+    },
+    FileLock(Option<PathBuf>),
+    GitLock {
+        tree: PathBuf,
+        note: String,
+    },
+    CheckedOut {
+        how: &'static str,
+        worktree: PathBuf,
+    },
+
+    // The user has said so.
+    Pin(PathBuf),
+    BranchPin {
+        repository: PathBuf,
+        branch: String,
+    },
+    KeepPattern {
+        pattern: String,
+        part: Option<PathBuf>,
+    },
+    PermanentCodexWorktree,
+    ToolSetting {
+        name: String,
+        value: String,
+    },
+    RuleOff(&'static str),
+    BaseBranch,
+    Protected(Protection),
+    NoWorkplace(Repository),
+
+    // It is not old enough. `wait` is `None` for an entry, whose grace no flag shortens.
+    Active {
+        idle: Duration,
+        wait: Option<Duration>,
+    },
+    DatedInTheFuture,
+
+    // Something else depends on it.
+    PointedAt {
+        by: Pointer,
+        target: PathBuf,
+    },
+    IsLink(PathBuf),
+    RepositoryOfHeld(PathBuf),
+    IsMountPoint,
+    HasImage(PathBuf),
+    DeclaredImage {
+        session: String,
+        image: PathBuf,
+    },
+    HasMount(PathBuf),
+
+    // It holds something that exists nowhere else.
+    Tracked(PathBuf),
+    Precious(PathBuf),
+    /// `work` says what was done in a clone that a package manager made.
+    Nested {
+        repository: PathBuf,
+        work: Option<String>,
+    },
+    Unsaved {
+        file: PathBuf,
+        how: Unsaved,
+        others: usize,
+    },
+    Paused {
+        operation: &'static str,
+        submodule: Option<PathBuf>,
+    },
+    SubmoduleCommits(PathBuf),
+    LooseCommits(usize),
+    /// With what the search for a proof came to.
+    NotLanded(String),
+
+    // No limit asks for it.
+    WithinLimits,
+    Newest,
+    Conversation,
+    NoProjectMarker,
+    VolumeAway(PathBuf),
+    GoalReached(u64),
+    AtticFull {
+        need: u64,
+        room: u64,
+        cap: u64,
+    },
+    CannotShareBlocks,
+
+    // Something is not known.
+    Unread(Fault),
+    /// No other reason explains why the facts for a proof were not read.
+    NotExamined,
+    BrokenWorktree {
+        tree: PathBuf,
+        fault: Fault,
+    },
+    DamagedLease {
+        pid: u32,
+        file: PathBuf,
+        why: String,
+    },
+    UnreadSetting {
+        name: String,
+        why: String,
+    },
+    BehindLink(PathBuf),
+    AnotherUsers,
+    AnotherUsersFolder(PathBuf),
+}
+
+/// Whose session it is, with the name that it has there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Gleaner(String),
+    AgenticOs(String),
+    ClaudeJob(String),
+    ClaudeSquad(String),
+    CodeAf(String),
+    Codex(String),
+}
+
+/// What a session that is not over is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Doing {
+    Running,
+    Paused,
+    Crashed,
+    Pinned,
+    Unfinished,
+    AtWorkAgain,
+    Recurring,
+    /// With the task's state.
+    OpenTask(String),
+    UnlandedChanges,
+    /// A state that gleaner does not know.
+    Unrecognized(String),
+}
+
+/// Something outside a tree that names a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pointer {
+    Link(PathBuf),
+    File(PathBuf),
+    Variable(String),
+    /// The command line whose output names it.
+    Command(String),
+}
+
+/// How a file differs from what git has.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unsaved {
+    Changed,
+    /// The filter with this name might explain the change, but may not be run.
+    ChangedOrFiltered(String),
+    Deleted,
+    Ignored,
+    NowAFolder,
+    /// For a submodule.
+    OtherCommit,
+    Staged,
+    Untracked,
+}
+
+/// Why an entry of a store never goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Protection {
+    AmongNewest(usize),
+    /// A pattern matches the entry, or this file in it.
+    Pattern(Option<PathBuf>),
+    SavedByHand,
+    Overlap,
+    OwnState,
+    /// In the words of its profile.
+    Stated(String),
+}
+
+/// A repository whose branches are not an agent's to leave behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repository {
+    Served,
+    Mirror,
+    Jujutsu,
+    AnotherUsers,
+}

@@ -1,0 +1,266 @@
+//! The one place that makes a [`Hold`]: for each [`Reason`] its kind, what was found, and what
+//! would end it.
+//!
+//! Names and paths come from outside, so each goes through `quote` or `inert`.
+
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Manner;
+
+use super::paths::without_dots;
+use super::reason::{Doing, Owner, Pointer, Protection, Reason, Repository, Unsaved};
+use super::text::{count, inert, quote};
+use super::units::{format_age, format_size};
+use super::{Hold, HoldKind};
+
+/// `hold!(Kind, "what was {found}", "what ends it")`, both as in `format!`.
+macro_rules! hold {
+    ($kind:ident, $detail:literal, $release:literal $(, $name:ident = $value:expr)* $(,)?) => {{
+        $(let $name = $value;)*
+        Hold { kind: HoldKind::$kind, detail: format!($detail), release: format!($release) }
+    }};
+}
+
+impl Reason {
+    #[rustfmt::skip]
+    #[expect(clippy::too_many_lines, reason = "it is a table, with one row for each reason")]
+    pub(crate) fn hold(&self) -> Hold {
+        match self {
+            Self::Session(owner, doing) => session(owner, doing),
+            Self::HookedSession { id, pid } => hold!(Running, "session {id} (pid {pid}) is running",
+                "quit that agent, or: gleaner session end {id}", id = quote(id)),
+            Self::ClaudeCodeSession { pid } =>
+                hold!(Running, "Claude Code (pid {pid}) has a session in it", "end that session"),
+            Self::CortexSession { pid, names_its_graph: true } =>
+                hold!(InUse, "a Cortex session (pid {pid}) uses it", "end that session"),
+            Self::CortexSession { pid, names_its_graph: false } => hold!(InUse,
+                "a Cortex session (pid {pid}) does not say which graph it uses", "end that session"),
+            Self::Recording => hold!(InUse, "agent-code is still recording it", "end that session"),
+            Self::OutOfSight { reason, file } => Hold {
+                kind: reason.hold().kind,
+                ..hold!(Unknown, "{seen}, for all that can be seen from here",
+                    "run gleaner beside that process, or if it has ended, delete {file}",
+                    seen = reason.hold().detail, file = quote(file))
+            },
+            Self::Process { pid, program, manner, part } => process(*pid, program, *manner, part.as_ref()),
+            Self::FileLock(file) => hold!(InUse, "a process holds a lock on {file}",
+                "let that process finish", file = it_or(file.as_ref())),
+            Self::GitLock { tree, note } => hold!(Locked, "git has it locked{colon}{note}",
+                "git -C {tree} worktree unlock .",
+                colon = if note.is_empty() { "" } else { ": " }, note = inert(note), tree = quote(tree)),
+            Self::CheckedOut { how, worktree } => hold!(CheckedOut, "it {how} {tree}",
+                "switch away from it there, or git worktree remove that worktree", tree = quote(worktree)),
+
+            Self::Pin(pin) => hold!(Pinned, "you pinned {pin}", "gleaner unpin {pin}", pin = quote(pin)),
+            Self::BranchPin { repository, branch } => hold!(Pinned, "you pinned it",
+                "gleaner unpin {path} --branch {name}", path = quote(repository), name = quote(branch)),
+            Self::KeepPattern { pattern, part } => hold!(Pinned, "the keep pattern \"{pattern}\" covers {part}",
+                "take that pattern out of the config", pattern = inert(pattern), part = it_or(part.as_ref())),
+            Self::PermanentCodexWorktree =>
+                hold!(Pinned, "it is a permanent worktree of Codex", "remove its project in Codex"),
+            Self::ToolSetting { name, value } => hold!(WithinLimits, "{name} is {value}, which keeps it",
+                "change that setting", value = inert(value)),
+            Self::RuleOff(key) => hold!(WithinLimits, "{key} is off", "give {key} a time in the config"),
+            Self::BaseBranch =>
+                hold!(Protected, "it is a base branch, or protected in the config", "gleaner never deletes it"),
+            Self::Protected(protection) =>
+                hold!(Protected, "{why}", "gleaner never removes it", why = protected(protection)),
+            Self::NoWorkplace(Repository::Served) =>
+                hold!(Protected, "its repository is served to others, and is no workplace", "delete it yourself"),
+            Self::NoWorkplace(Repository::Mirror) =>
+                hold!(Protected, "its repository is a mirror, or has one", "delete it yourself"),
+            Self::NoWorkplace(Repository::Jujutsu) =>
+                hold!(Protected, "Jujutsu manages its repository", "delete it yourself"),
+            Self::NoWorkplace(Repository::AnotherUsers) =>
+                hold!(Unknown, "its repository belongs to another user", "run gleaner as that user"),
+
+            Self::Active { idle, wait: None } => hold!(Recent, "active {idle} ago", "wait", idle = format_age(*idle)),
+            Self::Active { idle, wait: Some(wait) } => hold!(Recent, "active {idle} ago",
+                "wait until it has been idle for {wait}, or pass --older-than",
+                idle = format_age(*idle), wait = format_age(*wait)),
+            Self::DatedInTheFuture =>
+                hold!(Recent, "something in it is dated in the future", "correct that date, or the clock"),
+
+            Self::PointedAt { by, target } => pointed_at(by, target),
+            Self::IsLink(target) => hold!(Linked, "it is a link to {target}",
+                "nothing is ever deleted through a link", target = quote(target)),
+            Self::RepositoryOfHeld(tree) => hold!(Linked, "it is the repository of {tree}, which is held",
+                "release that worktree", tree = quote(tree)),
+            Self::IsMountPoint => hold!(ImageBacked, "it is a mount point", "unmount it"),
+            Self::HasImage(image) => hold!(ImageBacked, "it holds the disk image {image}",
+                "move or delete the image", image = quote(image)),
+            Self::DeclaredImage { session, image } => hold!(ImageBacked, "session {id} declares the disk image {image}",
+                "delete the image", id = quote(session), image = quote(image)),
+            Self::HasMount(point) => hold!(Mount, "{point} is a mount", "unmount it", point = quote(point)),
+
+            Self::Tracked(file) =>
+                hold!(Tracked, "git tracks {file}", "move the tracked files out of it", file = quote(file)),
+            Self::Precious(file) =>
+                hold!(Precious, "no rebuild brings back {file}", "move that somewhere safe", file = quote(file)),
+            Self::Nested { repository, work } => hold!(NestedRepo, "{path} is a repository{work}",
+                "move or delete that repository", path = quote(repository),
+                work = work.as_ref().map(|work| format!(", and {work}")).unwrap_or_default()),
+            Self::Unsaved { file, how, others } => unsaved(file, how, *others),
+            Self::Paused { operation, submodule } => hold!(Unlanded, "{operation} is under way{place}",
+                "finish or abort it",
+                place = submodule.as_ref().map(|name| format!(" in the submodule {}", quote(name))).unwrap_or_default()),
+            Self::SubmoduleCommits(name) => hold!(Unlanded,
+                "the submodule {name} has commits or worktrees that exist only here", "push them", name = quote(name)),
+            Self::LooseCommits(1) => hold!(Unlanded, "1 commit exists only here", "push it, or put it on a branch"),
+            Self::LooseCommits(commits) => hold!(Unlanded, "{commits} exist only here",
+                "push them, or put them on a branch", commits = count(*commits, "commit")),
+            Self::NotLanded(detail) => hold!(Unlanded, "{detail}", "merge it, or delete it yourself"),
+
+            Self::WithinLimits => hold!(WithinLimits, "no rule asks for it", "tighten its limits"),
+            Self::Newest => hold!(Newest, "it is among its bucket's newest", "lower keep_newest"),
+            Self::Conversation =>
+                hold!(History, "it is a conversation", "pass --history, or set history = true on its store"),
+            Self::NoProjectMarker =>
+                hold!(Unowned, "no marker says which project it is for", "delete it yourself, if you know"),
+            Self::VolumeAway(project) => hold!(Unmounted, "{project} is on a volume that may be away",
+                "mount that volume", project = quote(project)),
+            Self::GoalReached(goal) =>
+                hold!(WithinLimits, "{goal} is freed without it", "raise --free", goal = format_size(*goal)),
+            Self::AtticFull { need, room, cap } => hold!(AtticFull,
+                "its way back takes {need}, and the attic has {room} left under its cap of {cap}", "{wait}raise attic.cap",
+                wait = if need > cap { "" } else { "wait until older runs have left the attic, or " },
+                need = format_size(*need), room = format_size(*room), cap = format_size(*cap)),
+            Self::CannotShareBlocks => hold!(Unsupported, "not on this filesystem", "it takes btrfs, or XFS with reflinks"),
+
+            Self::Unread(fault) =>
+                hold!(Unknown, "{fault}", "{hint}", hint = fault.hint().unwrap_or("mend that, and run again")),
+            Self::NotExamined => hold!(Unknown, "no proof was looked for", "run again"),
+            Self::BrokenWorktree { tree, fault } => hold!(Unknown, "{fault}",
+                "in its repository, run git worktree repair {tree}", tree = quote(tree)),
+            Self::DamagedLease { pid, file, why } =>
+                hold!(Unknown, "{why}", "end process {pid}, or delete {file}", file = quote(file)),
+            Self::UnreadSetting { name, why } => hold!(Unknown, "{name} is not known: {why}", "mend that, and run again"),
+            Self::BehindLink(path) =>
+                hold!(Unknown, "{path} would lie behind a link", "mend that, and run again", path = quote(path)),
+            Self::AnotherUsers =>
+                hold!(Unknown, "it belongs to another user, whose processes cannot be seen", "run gleaner as that user"),
+            Self::AnotherUsersFolder(folder) => hold!(Unknown, "{folder} belongs to another user, and could not be emptied",
+                "make it yours with chown", folder = quote(folder)),
+        }
+    }
+}
+
+fn it_or(part: Option<&PathBuf>) -> String {
+    part.map_or("it".to_owned(), quote)
+}
+
+fn session(owner: &Owner, doing: &Doing) -> Hold {
+    let who = match owner {
+        Owner::Gleaner(id) => format!("session {}", quote(id)),
+        Owner::AgenticOs(id) => format!("the agentic-os session {}", inert(id)),
+        Owner::ClaudeJob(id) => format!("the background session {} of Claude Code", inert(id)),
+        Owner::ClaudeSquad(name) => format!("the claude-squad instance {}", inert(name)),
+        Owner::CodeAf(id) => format!("the CodeAF session {}", inert(id)),
+        Owner::Codex(id) => format!("the Codex thread {}", inert(id)),
+    };
+    let (kind, what) = match doing {
+        Doing::Running => (HoldKind::Running, "is running".into()),
+        Doing::Paused => (HoldKind::Resumable, "is paused".into()),
+        Doing::Crashed => (HoldKind::Resumable, "stopped without ending".into()),
+        Doing::Pinned => (HoldKind::Pinned, "is pinned".into()),
+        Doing::Unfinished => (HoldKind::Resumable, "is unfinished".into()),
+        Doing::AtWorkAgain => (HoldKind::Resumable, "is at work again".into()),
+        Doing::Recurring => (HoldKind::Resumable, "will run again".into()),
+        Doing::OpenTask(state) => {
+            (HoldKind::Resumable, format!("has a task that is {}", inert(state)))
+        }
+        Doing::UnlandedChanges => (HoldKind::Resumable, "has changes that have not landed".into()),
+        Doing::Unrecognized(state) => {
+            (HoldKind::Unknown, format!("has the status {}", inert(state)))
+        }
+    };
+    let release = match (owner, doing) {
+        (Owner::Gleaner(id), _) => &format!("gleaner session end {}", quote(id)),
+        (_, Doing::Unrecognized(_)) => "delete that session, or upgrade gleaner",
+        (Owner::Codex(_), Doing::Pinned) => "unpin it in Codex",
+        (Owner::Codex(_), _) => "close that thread",
+        (_, Doing::Running) => "end that session",
+        (Owner::AgenticOs(_), _) => "release it in agentic-os, or wait",
+        (Owner::ClaudeJob(_), Doing::Pinned) => "unpin it in Claude Code",
+        (Owner::ClaudeJob(_), _) => "finish or delete that session",
+        (Owner::ClaudeSquad(_), _) => "kill it in claude-squad",
+        (Owner::CodeAf(_), _) => "finish it in CodeAF",
+    };
+    Hold { kind, detail: format!("{who} {what}"), release: release.into() }
+}
+
+fn process(pid: u32, program: &str, manner: Manner, part: Option<&PathBuf>) -> Hold {
+    let (who, what) = (format!("{} (pid {pid})", inert(program)), it_or(part));
+    match manner {
+        Manner::WorkingFolder => {
+            hold!(InUse, "{who} is working in {what}", "end that process, or move it out")
+        }
+        Manner::Program => hold!(InUse, "{who} runs from {what}", "end that process"),
+        Manner::OpenFile | Manner::Mapping => {
+            hold!(InUse, "{who} has {what} open", "end that process")
+        }
+        Manner::Mount => hold!(
+            InUse,
+            "{who} sees {what} through a bind mount",
+            "stop that container, or unmount it"
+        ),
+    }
+}
+
+fn pointed_at(by: &Pointer, target: &Path) -> Hold {
+    let (who, place) = match by {
+        Pointer::Link(link) => {
+            return hold!(Linked, "{link} links into it", "remove that link", link = quote(link));
+        }
+        Pointer::File(file) => (quote(file), "that file"),
+        Pointer::Variable(name) => (format!("${}", inert(name)), "that variable"),
+        Pointer::Command(line) => (line.clone(), "what it lists"),
+    };
+    hold!(
+        Linked,
+        "{who} names {path}",
+        "take that path out of {place}",
+        path = quote(without_dots(target))
+    )
+}
+
+fn protected(protection: &Protection) -> String {
+    match protection {
+        Protection::AmongNewest(newest) => format!("it is among the newest {newest}"),
+        Protection::Pattern(None) => "a protect pattern matches it".into(),
+        Protection::Pattern(Some(file)) => {
+            format!("a protect or skip pattern matches {}", quote(file))
+        }
+        Protection::SavedByHand => "it was saved by hand".into(),
+        Protection::Overlap => "another entry or bucket names it, or a part of it".into(),
+        Protection::OwnState => "it is gleaner's own state".into(),
+        Protection::Stated(why) => why.clone(),
+    }
+}
+
+fn unsaved(file: &Path, how: &Unsaved, others: usize) -> Hold {
+    let how = match how {
+        Unsaved::Changed => "is changed",
+        Unsaved::ChangedOrFiltered(name) => &format!(
+            "is changed, unless the filter {} explains that (trees.filters lets it run)",
+            quote(name)
+        ),
+        Unsaved::Deleted => "is deleted",
+        Unsaved::Ignored => "is ignored, and the main checkout has no such copy",
+        Unsaved::NowAFolder => "is now a folder",
+        Unsaved::OtherCommit => "is at another commit than the recorded one",
+        Unsaved::Staged => "is staged",
+        Unsaved::Untracked => "is untracked",
+    };
+    let more = match others {
+        0 => "",
+        1 => ", and 1 other file is unsaved",
+        _ => &format!(", and {} are unsaved", count(others, "other file")),
+    };
+    hold!(
+        Unsaved,
+        "{file} {how}{more}",
+        "commit, move or delete what is unsaved",
+        file = quote(file)
+    )
+}
