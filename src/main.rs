@@ -3,12 +3,15 @@
 mod child;
 mod commands;
 mod console;
+mod log_file;
+mod pass_record;
 mod progress;
 mod render;
 mod runner;
 mod selection;
 mod setup;
 mod ui;
+mod verbose;
 mod watcher;
 
 use std::process::ExitCode;

@@ -28,6 +28,10 @@ impl Stop {
 }
 
 impl Observer for Stop {
+    fn stage(&self, stage: Stage) {
+        trace_stage(stage);
+    }
+
     fn should_stop(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -40,6 +44,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
+        // The lines of `-v` take the spinner's place, since each would tear it.
+        if tracing::enabled!(tracing::Level::INFO) {
+            return Self::quiet();
+        }
         let style = ProgressStyle::with_template("{spinner} {msg}{files}")
             .expect("a fixed template")
             .with_key("files", |state: &ProgressState, text: &mut dyn std::fmt::Write| {
@@ -79,8 +87,14 @@ pub fn doing(stage: Stage) -> &'static str {
     }
 }
 
+/// Tells `-v` what the library has turned to.
+pub fn trace_stage(stage: Stage) {
+    tracing::info!("{}", doing(stage));
+}
+
 impl Observer for Progress {
     fn stage(&self, stage: Stage) {
+        trace_stage(stage);
         if stage == Stage::Waiting {
             return self.spinner.suspend(|| console::note(&format!("{}.\n", doing(stage))));
         }

@@ -11,6 +11,7 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher a
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console;
+use crate::log_file::LogFile;
 
 /// Adding or removing a worktree takes git several steps.
 const SETTLE: Duration = Duration::from_secs(1);
@@ -41,10 +42,11 @@ pub struct Watcher {
     settled: Option<Instant>,
     saw_removal: bool,
     has_warned: bool,
+    log: LogFile,
 }
 
 impl Watcher {
-    pub fn new() -> Result<Self> {
+    pub fn new(log: LogFile) -> Result<Self> {
         let failure =
             |error: std::io::Error| Error::failed(format!("cannot handle signals: {error}"));
         let (sender, signals) = channel();
@@ -64,7 +66,7 @@ impl Watcher {
         };
         let kinds = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
         let events = RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds));
-        let events = events.map_err(|error| warn(&error)).ok();
+        let events = events.map_err(|error| warn(&log, &error)).ok();
         let (folders, watched) = Default::default();
         Ok(Self {
             events,
@@ -75,6 +77,7 @@ impl Watcher {
             settled: None,
             saw_removal: false,
             has_warned: false,
+            log,
         })
     }
 
@@ -134,7 +137,7 @@ impl Watcher {
                     && folder.is_dir()
                     && !std::mem::replace(&mut self.has_warned, true)
                 {
-                    warn(&error);
+                    warn(&self.log, &error);
                 }
             }
         }
@@ -142,6 +145,8 @@ impl Watcher {
     }
 }
 
-fn warn(error: &notify::Error) {
-    console::warn(&format!("a removed worktree may be noticed only by the next pass: {error}"));
+fn warn(log: &LogFile, error: &notify::Error) {
+    let warning = format!("a removed worktree may be noticed only by the next pass: {error}");
+    log.write(&format!("warning: {warning}"));
+    console::warn(&warning);
 }

@@ -1,16 +1,25 @@
+//! `gleaner hook start` and `hook end`, which an agent runs when a session begins and ends.
+//!
+//! A hook must never get in the agent's way. It exits with 0 whatever happens, and its stdout is
+//! only for a notice to the model, so failures go to the log file. The work runs on a second
+//! thread, which is abandoned at the time limit.
+
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use gleaner_core::text::quote;
-use gleaner_core::{Environment, Result};
+use gleaner_core::text::{inert, quote};
+use gleaner_core::{Environment, Error, Result};
 
 use crate::console;
+use crate::log_file::LogFile;
+use crate::pass_record::PassRecord;
 
 /// Codex gives the hook at a session's end one second.
-const PATIENCE: Duration = Duration::from_millis(700);
+const TIME_LIMIT: Duration = Duration::from_millis(700);
 
 /// Take or end a lease for an agent's session, from its own hook; `gleaner setup` installs these
 #[derive(clap::Args)]
@@ -33,46 +42,90 @@ enum Event {
 }
 
 impl Hook {
-    /// Never fails and never lingers, whatever the input, the config or the disk does.
-    pub(super) fn run(self, env: Result<Environment>, config: Option<&Path>) -> ExitCode {
+    pub(super) fn run(
+        self,
+        env: Result<Environment>,
+        config: Option<&Path>,
+        verbose: u8,
+    ) -> ExitCode {
+        // Without a usable home there is no place for a lease, nor for the log.
         let Ok(env) = env else { return ExitCode::SUCCESS };
-        let (event, (sender, receiver), its_env) = (self.event, mpsc::channel(), env.clone());
-        let _ = std::thread::Builder::new().spawn(move || self.answer(&its_env, &sender));
-        let deadline = Instant::now() + PATIENCE;
-        let next =
-            || receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
-        let answer = std::iter::from_fn(next).last().unwrap_or_default();
-        if let Some(notice) = &answer.notice {
-            let _ = console::print_json_line(notice);
+        let (event, log) = (self.event, LogFile::new(&env));
+        log.record_panics();
+        let name = if event == Event::Start { "hook start" } else { "hook end" };
+        let log_failure = |why: &dyn Display| log.write(&format!("{name} failed: {why}"));
+
+        let (sender, steps) = mpsc::channel();
+        let worker_env = env.clone();
+        let work = move || {
+            if let Err(error) = self.work(&worker_env, &sender) {
+                let _ = sender.send(Step::Failed(error));
+            }
+        };
+        if let Err(error) = std::thread::Builder::new().spawn(work) {
+            log_failure(&error);
         }
-        if event == Event::Start && gleaner_core::claim_pass(&env) {
-            let _ = launch_pass(&env, config, &answer.unleased);
+        let deadline = Instant::now() + TIME_LIMIT;
+        let mut unleased = Vec::new();
+        loop {
+            match steps.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(Step::Unleased(folders)) => unleased = folders,
+                Ok(Step::Notice(notice)) => drop(console::print_json_line(&notice)),
+                Ok(Step::Failed(error)) => log_failure(&error),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    log_failure(&format!("it timed out after {TIME_LIMIT:?}"));
+                    break;
+                }
+            }
+        }
+        if event == Event::Start
+            && gleaner_core::claim_pass(&env)
+            && let Err(error) = launch_pass(&env, config, verbose, &unleased)
+        {
+            PassRecord::begin(&env, &log).failed(&format!("it could not be started: {error}"));
         }
         ExitCode::SUCCESS
     }
 
-    /// Sends a better answer after each step, since the next may take too long.
-    fn answer(&self, env: &Environment, answers: &mpsc::Sender<Answer>) -> Option<()> {
-        let input = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?;
-        let hook = gleaner_core::Hook::read(input.lock()).ok()?;
+    /// Reports after each step, since the next one may run past the time limit.
+    fn work(&self, env: &Environment, steps: &mpsc::Sender<Step>) -> Result<()> {
+        let report = |step| drop(steps.send(step));
+        if std::io::stdin().is_terminal() {
+            return Err(Error::usage("its input is a terminal, and not an agent's JSON"));
+        }
+        let hook = gleaner_core::Hook::read(std::io::stdin().lock())?;
         if self.event == Event::End {
-            return hook.end(env, self.pid).ok();
+            return hook.end(env, self.pid);
         }
-        let mut unleased: Vec<_> = hook.folders().collect();
-        answers.send(Answer { notice: None, unleased: unleased.clone() }).ok()?;
-        if hook.start(env, self.pid).is_ok() {
-            unleased.clear();
+        let folders: Vec<_> = hook.folders().collect();
+        if folders.is_empty() {
+            return Err(Error::usage("no lease was written: the input names no usable folder"));
         }
-        let notice = hook.notice(env, &quote(name_for_a_shell(env))).ok().flatten();
-        answers.send(Answer { notice, unleased }).ok()
+        report(Step::Unleased(folders));
+        match hook.start(env, self.pid) {
+            Ok(()) => {
+                report(Step::Unleased(Vec::new()));
+                hook.folders().for_each(|folder| tracing::info!(path = %inert(folder), "leased"));
+            }
+            Err(error) => {
+                report(Step::Failed(Error::failed(format!("no lease was written: {error}"))))
+            }
+        }
+        if let Some(notice) = hook.notice(env, &quote(name_for_a_shell(env)))? {
+            report(Step::Notice(notice));
+        }
+        Ok(())
     }
 }
 
-#[derive(Default)]
-struct Answer {
-    notice: Option<serde_json::Value>,
-    /// The session's folders, if no lease could be written, as on a full disk.
-    unleased: Vec<PathBuf>,
+/// What the worker thread tells the thread that watches the time.
+enum Step {
+    /// The session's folders that have no lease so far. On a full disk they never get one.
+    Unleased(Vec<PathBuf>),
+    /// What to print for the model.
+    Notice(serde_json::Value),
+    Failed(Error),
 }
 
 /// The model's shell may not have this program on its PATH.
@@ -82,15 +135,22 @@ fn name_for_a_shell(env: &Environment) -> PathBuf {
     std::env::current_exe().ok().filter(|_| !is_on_path).unwrap_or("gleaner".into())
 }
 
-fn launch_pass(env: &Environment, config: Option<&Path>, unleased: &[PathBuf]) -> Option<()> {
-    // From the root, or the pass would itself keep the agent's tree in use.
-    let mut command = env.command(std::env::current_exe().ok()?.as_ref(), Path::new("/")).ok()?;
-    command.args(["watch", "--once"]);
+fn launch_pass(
+    env: &Environment,
+    config: Option<&Path>,
+    verbose: u8,
+    unleased: &[PathBuf],
+) -> Result<()> {
+    let failure = |error: std::io::Error| Error::failed(error.to_string());
+    let program = std::env::current_exe().map_err(failure)?;
+    // It runs in `/`, or the pass would itself keep the agent's tree in use.
+    let mut command = env.command(program.as_ref(), Path::new("/"))?;
+    command.args(["watch", "--once"]).args(std::iter::repeat_n("-v", verbose.into()));
     for folder in unleased {
         command.arg("--occupy").arg(folder);
     }
     if let Some(file) = config {
-        command.arg("--config").arg(env.absolute(file).ok()?);
+        command.arg("--config").arg(env.absolute(file)?);
     }
-    gleaner_fs::spawn_detached(&mut command).ok()
+    gleaner_fs::spawn_detached(&mut command).map_err(failure)
 }

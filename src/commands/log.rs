@@ -4,7 +4,7 @@ use gleaner_core::Result;
 use serde_json::json;
 
 use super::Context;
-use crate::render;
+use crate::{console, pass_record, render};
 
 /// List past runs, or show what one removed and how to get it back
 #[derive(clap::Args)]
@@ -22,11 +22,17 @@ impl Log {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         if let Some(run) = &self.run {
             let receipt = context.gleaner.run(run)?;
-            receipt.warnings.iter().for_each(|warning| crate::console::warn(warning));
+            receipt.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&receipt, |page| render::log::one(page, &receipt));
         }
         let runs = context.gleaner.runs()?;
-        context.show(&json!({"schema": 1, "runs": runs}), |page| {
+        let failure = pass_record::last_failure(context.gleaner.environment());
+        let mut json = json!({"schema": 1, "runs": runs});
+        if let Some(failure) = &failure {
+            json["last_pass_failure"] = json!(failure);
+        }
+        context.show(&json, |page| {
+            render::log::failed_pass(page, failure.as_ref());
             render::log::list(page, &runs, self.all);
         })
     }

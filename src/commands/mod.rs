@@ -18,15 +18,17 @@ mod undo;
 mod watch;
 mod why;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 
-use crate::console;
 use crate::render::Page;
 use crate::runner::Shown;
 use crate::selection::Selection;
+use crate::verbose::{self, Destination};
+use crate::{console, pass_record, render};
 
 /// Frees the disk space that coding agents leave behind. It deletes only on proof, and says why it
 /// kept the rest.
@@ -51,6 +53,10 @@ pub struct Cli {
     /// Read this file instead of ~/.config/gleaner/config.toml
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     config: Option<PathBuf>,
+
+    /// Show each place read, each git call and each decision on stderr; -vv shows more
+    #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
+    verbose: u8,
 }
 
 #[derive(clap::Subcommand)]
@@ -76,6 +82,17 @@ enum Command {
     Generate(generate::Generate),
 }
 
+impl Command {
+    fn verbose_destination(&self) -> Destination {
+        match self {
+            Self::Hook(_) | Self::Watch(_) => Destination::StderrAndLogFile,
+            // The interface draws over the whole terminal.
+            Self::Ui(_) if std::io::stderr().is_terminal() => Destination::LogFile,
+            _ => Destination::Stderr,
+        }
+    }
+}
+
 impl Cli {
     pub fn run(self, env: Result<Environment>) -> Result<ExitCode> {
         if self.command.is_some() && self.selection != Selection::default() {
@@ -83,7 +100,10 @@ impl Cli {
                 "options go after the command, as in: gleaner apply --older-than 7d",
             ));
         }
-        let Self { json, config, .. } = self;
+        let Self { json, config, verbose, .. } = self;
+        let command =
+            self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection }));
+        verbose::start(verbose, command.verbose_destination(), env.as_ref().ok());
         let open = || {
             Ok::<_, Error>(Context {
                 gleaner: Gleaner::open(env.clone()?, config.as_deref())?,
@@ -91,8 +111,14 @@ impl Cli {
                 named_config: config.clone(),
             })
         };
-        match self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection })) {
-            Command::Scan(command) => command.run(&open()?),
+        // A config that stops these commands has probably stopped the passes too.
+        let warn_of_failed_pass = |_: &Error| {
+            if let Some(failure) = env.as_ref().ok().and_then(pass_record::last_failure) {
+                console::warn(&render::log::failed_pass_sentence(&failure));
+            }
+        };
+        match command {
+            Command::Scan(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
             Command::Apply(command) => command.run(&open()?),
             Command::Why(command) => command.run(&open()?),
             Command::Pin(command) => command.run(&open()?),
@@ -100,14 +126,14 @@ impl Cli {
             Command::Restore(command) => command.run(&open()?),
             Command::Session(command) => command.run(&open()?),
             Command::Undo(command) => command.run(&open()?),
-            Command::Log(command) => command.run(&open()?),
+            Command::Log(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
             Command::Store(command) => command.run(&open()?),
             Command::Ui(command) => command.run(&open()?),
             Command::Generate(command) => command.run(),
-            Command::Hook(command) => Ok(command.run(env, config.as_deref())),
+            Command::Hook(command) => Ok(command.run(env, config.as_deref(), verbose)),
             Command::Compact(command) => command.run(&open()?),
             Command::Setup(command) => command.run(&open()?),
-            Command::Watch(command) => command.run(&open()?),
+            Command::Watch(command) => command.run(&env?, config.as_deref(), json),
             Command::Cache(command) => command.run(&open()?),
             Command::Config(command) => command.run(&open()?),
         }

@@ -5,8 +5,8 @@ use gleaner_core::text::quote;
 
 use super::Context;
 use crate::progress::Progress;
-use crate::render;
 use crate::selection::Selection;
+use crate::{pass_record, render};
 
 /// Show what can go, and why the rest stays; changes nothing (the default)
 #[derive(clap::Args)]
@@ -23,6 +23,8 @@ impl Scan {
         // The process ends next, which frees it far sooner than a drop would.
         let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {
+            let failure = pass_record::last_failure(context.gleaner.environment());
+            render::log::failed_pass(page, failure.as_ref());
             render::plan::draw(page, &plan, self.selection.all);
             let mut words = vec!["gleaner apply".to_owned()];
             words.extend(plan.looked.paths.iter().map(quote));

@@ -1,13 +1,19 @@
-use std::path::PathBuf;
+//! `gleaner watch`, which makes unattended passes: one with `--once`, or else one after another.
+//!
+//! Each pass loads the config again, so that a new `keep` pattern counts as soon as it is saved.
+//! Each also leaves a [`PassRecord`], so that a failure is seen even though nobody was watching.
+
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use gleaner_core::text::{count, inert};
-use gleaner_core::units::format_size;
-use gleaner_core::{ErrorKind, Gleaner, Kind, Observer, Outcome, PASS_INTERVAL, Report, Result};
+use gleaner_core::{
+    Environment, ErrorKind, Gleaner, Kind, Observer, PASS_INTERVAL, Report, Result,
+};
 
-use super::Context;
 use crate::console;
+use crate::log_file::LogFile;
+use crate::pass_record::{self, PassRecord};
 use crate::progress::Stop;
 use crate::watcher::{Wake, Watcher};
 
@@ -28,21 +34,31 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+    pub(super) fn run(
+        self,
+        env: &Environment,
+        config: Option<&Path>,
+        json: bool,
+    ) -> Result<ExitCode> {
         gleaner_fs::lower_priority();
-        let env = context.gleaner.environment();
-        let config = context.named_config.as_deref().map(|file| env.absolute(file)).transpose()?;
+        let log = LogFile::new(env);
+        log.record_panics();
+        let config = config.map(|file| env.absolute(file)).transpose()?;
         // Or it would itself keep the folder in use that it was started in.
         let _ = std::env::set_current_dir("/");
         let _occupied: Vec<_> =
             self.occupy.iter().map(|folder| gleaner_fs::Dir::open_exact(folder)).collect();
-        let mut passes = Passes { context, config, stop: Stop::on_signals()?, said: Vec::new() };
+        let mut passes =
+            Passes { env, config, json, log, stop: Stop::on_signals()?, warned: Vec::new() };
         if self.once {
             let failed = passes.make(&[])?.is_some_and(|receipt| receipt.has_failures());
             return Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
         }
 
-        let mut watcher = Watcher::new()?;
+        // A watcher does not start with a bad config, though it outlives one that goes bad later.
+        let mut watcher = Gleaner::open(env.clone(), passes.config.as_deref())
+            .and_then(|_| Watcher::new(passes.log.clone()))
+            .inspect_err(|error| PassRecord::begin(env, &passes.log).failed(&error.to_string()))?;
         let (mut due, mut only) = (Instant::now(), &[][..]);
         let mut next_whole = due;
         while !passes.stop.should_stop() {
@@ -73,50 +89,44 @@ impl Watch {
 }
 
 struct Passes<'a> {
-    context: &'a Context,
+    env: &'a Environment,
     config: Option<PathBuf>,
+    json: bool,
+    log: LogFile,
     stop: Stop,
-    /// The last pass's complaints, which are not repeated every five minutes.
-    said: Vec<String>,
+    /// The last pass's warnings, which stderr does not get again every five minutes.
+    warned: Vec<String>,
 }
 
 impl Passes<'_> {
+    /// `None` means that another collector was at work.
     fn make(&mut self, only: &[Kind]) -> Result<Option<Report>> {
-        // Loaded anew, so that a `keep` pattern counts from the moment it is saved.
-        let gleaner =
-            Gleaner::open(self.context.gleaner.environment().clone(), self.config.as_deref())?;
-        let Some(receipt) = gleaner.collect_unattended(only, &self.stop)? else { return Ok(None) };
-        let failed = receipt.items.iter().filter(|item| item.outcome == Some(Outcome::Failed));
-        let complaints =
-            failed.map(|item| &item.detail).chain(&receipt.errors).chain(&receipt.warnings);
-        self.warn(complaints.cloned().collect());
+        let receipt = PassRecord::begin(self.env, &self.log).follow(only.is_empty(), || {
+            Gleaner::open(self.env.clone(), self.config.as_deref())?
+                .collect_unattended(only, &self.stop)
+        })?;
+        let Some(receipt) = receipt else { return Ok(None) };
+        self.warn(pass_record::failures(&receipt).chain(receipt.warnings.clone()).collect());
         if receipt.has_work() {
-            // A log that cannot be written is no reason to stop collecting.
+            // A stdout that cannot be written is no reason to stop collecting.
             let _ = self.announce(&receipt);
         }
         Ok(Some(receipt))
     }
 
     fn announce(&self, receipt: &Report) -> Result<()> {
-        if self.context.json {
+        if self.json {
             let mut went = receipt.clone();
             went.items.retain(|item| item.verdict.is_reclaim());
             return console::print_json_line(&went);
         }
-        let removed = count(receipt.items.iter().filter(|item| item.goes()).count(), "item");
-        let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));
-        let log =
-            receipt.run.as_ref().map(|run| format!("; gleaner log {} lists them", inert(run)));
-        console::print(&format!(
-            "Removed {removed} and freed {freed}{}.\n",
-            log.unwrap_or_default()
-        ))
+        console::print(&format!("{}\n", pass_record::summary(receipt)))
     }
 
-    fn warn(&mut self, complaints: Vec<String>) {
-        for complaint in complaints.iter().filter(|complaint| !self.said.contains(complaint)) {
-            console::warn(complaint);
+    fn warn(&mut self, warnings: Vec<String>) {
+        for warning in warnings.iter().filter(|warning| !self.warned.contains(warning)) {
+            console::warn(warning);
         }
-        self.said = complaints;
+        self.warned = warnings;
     }
 }

@@ -3,15 +3,34 @@
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
 use gleaner_core::{Action, Kind, Outcome, Report};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::style::{dim, strong};
+use super::style::{dim, strong, warning};
 use super::{Page, can_be_undone, fitting, heading, receipt};
+use crate::pass_record::Failure;
 
 const ROWS: usize = 20;
 
-fn when(run: &Report) -> String {
-    run.created.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+fn local_time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub fn failed_pass_sentence(failure: &Failure) -> String {
+    format!(
+        "The last unattended pass, at {}, failed: {}",
+        local_time(failure.began),
+        failure.reason
+    )
+}
+
+/// The notice at the top of the first screen and of the list of runs.
+pub fn failed_pass(page: &mut Page, failure: Option<&Failure>) {
+    let Some(failure) = failure else { return };
+    page.line(warning(page.prose(&failed_pass_sentence(failure))));
+    page.line(format!("Its log is {}. To try again:", page.path(failure.log.as_ref())));
+    page.command("gleaner watch --once");
+    page.gap();
 }
 
 pub fn list(page: &mut Page, runs: &[Report], all: bool) {
@@ -34,7 +53,7 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
         what.extend(run.interrupted.then(|| "interrupted".to_owned()));
         rows.push(vec![
             run.run.clone().unwrap_or_default(),
-            when(run),
+            local_time(run.created),
             run.totals.freed_bytes.map_or("-".to_owned(), format_size),
             if what.is_empty() { "none".to_owned() } else { what.join(", ") },
         ]);
@@ -46,7 +65,11 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
 }
 
 pub fn one(page: &mut Page, run: &Report) {
-    page.line(strong(format!("Run {}, {}", run.run.as_deref().unwrap_or_default(), when(run))));
+    page.line(strong(format!(
+        "Run {}, {}",
+        run.run.as_deref().unwrap_or_default(),
+        local_time(run.created)
+    )));
     receipt::headline(page, run);
     let went = run.items.iter().filter(|item| item.goes());
     let rows = went.map(|item| {

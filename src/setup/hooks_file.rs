@@ -135,6 +135,7 @@ impl Edit<'_> {
                 .iter()
                 .map(String::as_str)
                 .skip_while(|word| *word == "env" || word.starts_with("XDG_"))
+                .filter(|word| !["-v", "-vv", "--verbose"].contains(word))
                 .collect();
             let ([program, "hook", its] | [program, "--config", _, "hook", its]) = words[..] else {
                 return false;

@@ -100,6 +100,7 @@ impl Status {
 
 impl Observer for Status {
     fn stage(&self, stage: Stage) {
+        crate::progress::trace_stage(stage);
         *self.stage.lock().unwrap() = Some(stage);
         self.files.store(0, Ordering::Relaxed);
     }

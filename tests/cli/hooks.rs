@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, PROGRAM, Ran, eventually};
 
-fn claude(id: &str, folder: &Folder) -> Value {
+pub fn claude(id: &str, folder: &Folder) -> Value {
     json!({"session_id": id, "cwd": folder.to_str(), "hook_event_name": "SessionStart", "source": "startup"})
 }
 
 /// Runs a hook as agents do, through a shell. This process is then the agent.
-fn hook(home: &Home, event: &str, input: impl std::fmt::Display) -> Ran {
+pub fn hook(home: &Home, event: &str, input: impl std::fmt::Display) -> Ran {
     let mut command = home.command("sh");
     command.args(["-c", "\"$0\" hook $1; exit $?", PROGRAM, event]);
     let mut child = command

@@ -46,6 +46,8 @@ mod support;
 mod terminal;
 mod tool_settings;
 mod trees;
+mod unattended_log;
+mod verbose;
 mod watch;
 mod way_back;
 mod whose;

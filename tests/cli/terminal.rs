@@ -7,10 +7,14 @@ use crate::support::{Home, PROGRAM, eventually};
 struct Terminal<'a>(&'a Home);
 
 impl<'a> Terminal<'a> {
-    /// Afterwards the shell says how it ended, and whether it left the terminal's settings as they were.
     fn start(home: &'a Home) -> Self {
+        Self::with_options(home, "")
+    }
+
+    /// Afterwards the shell says how it ended, and whether it left the terminal's settings as they were.
+    fn with_options(home: &'a Home, options: &str) -> Self {
         let script = format!(
-            "before=$(stty -g); sh -c 'echo $$ > pid; exec {PROGRAM} ui'; status=$?
+            "before=$(stty -g); sh -c 'echo $$ > pid; exec {PROGRAM} ui {options}'; status=$?
              [ $(stty -g) = $before ] && echo \"restored, status $status\"; read line"
         );
         let terminal = Self(home);
@@ -107,6 +111,22 @@ fn it_survives_a_resize_and_gives_the_terminal_back_on_a_signal() {
     home.folder("..").shell("kill $(cat pid)");
     terminal.shows("restored, status 143");
     assert_eq!(terminal.tmux(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_lines_of_v_go_to_the_log_file_unless_stderr_is_redirected() {
+    for (options, file) in
+        [("-v", "home/.local/state/gleaner/gleaner.log"), ("-v 2>trace", "trace")]
+    {
+        let home = Home::new();
+        let terminal = Terminal::with_options(&home, options);
+        terminal.press(&["q"], "restored, status 0");
+        let screen = terminal.tmux(&["capture-pane", "-pJ"]);
+        assert!(!screen.contains("INFO"), "{screen}");
+        assert_eq!(screen.contains("gleaner.log"), options == "-v");
+        assert!(home.folder("..").read(file).contains("INFO Measuring trees"));
+    }
 }
 
 #[test]
