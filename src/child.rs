@@ -1,4 +1,5 @@
-//! Runs a user's command in gleaner's place: signals go on to it, and its status becomes gleaner's.
+//! Runs the user's command for `session run` and `cache run`. Signals that gleaner receives are
+//! passed on to the command, and its exit status becomes gleaner's.
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
@@ -9,7 +10,7 @@ use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Result};
 use gleaner_fs::Supervisor;
 
-/// `words` are never empty.
+/// `words` are the program and its arguments; clap sees to it that there is at least one.
 pub fn command(env: &Environment, words: &[OsString]) -> Result<Command> {
     let mut command = env.command(&words[0], Path::new("."))?;
     command.args(&words[1..]);
@@ -28,7 +29,7 @@ pub fn run(command: &mut Command, started: impl FnOnce(u32)) -> Result<ExitStatu
     })
 }
 
-/// As a shell has it: 128 plus the signal, if one ended it.
+/// The child's exit status, or as in a shell, 128 plus the signal that ended it.
 pub fn exit_code(status: ExitStatus) -> ExitCode {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)

@@ -1,4 +1,7 @@
-//! Results go to stdout; everything else to stderr. Colour is stripped unless it is wanted.
+//! Writes to stdout and stderr, and asks for confirmation.
+//!
+//! Only results go to stdout, so that it can be piped. Warnings, errors and questions go to stderr.
+//! Colour is removed unless the stream is a terminal or the user has asked for it.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
@@ -13,7 +16,7 @@ pub fn print(text: &str) -> Result<()> {
     printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
-/// A reader that has gone, as `head` does, is no failure.
+/// A closed pipe, as when the output goes to `head`, is not a failure.
 fn printed(written: io::Result<()>) -> Result<()> {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -1,4 +1,8 @@
-//! The `gleaner` program: arguments in, screens and JSON out. The work is `gleaner-core`'s.
+//! The `gleaner` program. It parses the arguments, calls `gleaner-core`, and prints the result.
+//!
+//! `commands` has a file for each command, `render` turns results into text, `ui` is the terminal
+//! interface, and `setup` installs the hooks and the watcher. Every decision about what may be
+//! deleted is the library's. Only this file reads the process's variables and the date.
 
 mod child;
 mod commands;

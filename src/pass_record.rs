@@ -108,7 +108,9 @@ impl<'a> PassRecord<'a> {
     fn finished(self, receipt: &Report, covers_everything: bool) {
         receipt.warnings.iter().for_each(|warning| self.log.write(&format!("warning: {warning}")));
         let failures: Vec<_> = failures(receipt).collect();
-        failures.iter().for_each(|failure| self.log.write(&format!("error: {failure}")));
+        for failure in &failures {
+            self.log.write(&format!("error: {failure}"));
+        }
         self.log.write(&summary(receipt));
         match &failures[..] {
             [] if receipt.interrupted => self.ended("was stopped"),

@@ -1,4 +1,5 @@
-//! A spinner on stderr, for a terminal only, and the wish to stop.
+//! Follows the library's long work: shows a spinner while stderr is a terminal, and turns Ctrl-C
+//! into a request to stop.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,11 +11,11 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console;
 
-/// Shows nothing, and only passes on the wish to stop.
+/// An observer that draws nothing, and stops the run when SIGINT or SIGTERM arrives.
 #[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct StopSignal(Arc<AtomicBool>);
 
-impl Stop {
+impl StopSignal {
     /// The first Ctrl-C asks the run to stop and write its receipt. A second ends the process.
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
@@ -27,7 +28,7 @@ impl Stop {
     }
 }
 
-impl Observer for Stop {
+impl Observer for StopSignal {
     fn stage(&self, stage: Stage) {
         trace_stage(stage);
     }
@@ -39,7 +40,7 @@ impl Observer for Stop {
 
 pub struct Progress {
     spinner: ProgressBar,
-    stop: Stop,
+    stop: StopSignal,
 }
 
 impl Progress {
@@ -59,22 +60,22 @@ impl Progress {
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { spinner, stop: Stop::default() }
+        Self { spinner, stop: StopSignal::default() }
     }
 
-    /// Says only that it has to wait.
+    /// Has no spinner, but still says when it waits for another gleaner.
     pub fn quiet() -> Self {
-        Self { spinner: ProgressBar::hidden(), stop: Stop::default() }
+        Self { spinner: ProgressBar::hidden(), stop: StopSignal::default() }
     }
 
     pub fn stoppable() -> Result<Self> {
         let mut progress = Self::new();
-        progress.stop = Stop::on_signals()?;
+        progress.stop = StopSignal::on_signals()?;
         Ok(progress)
     }
 }
 
-pub fn doing(stage: Stage) -> &'static str {
+pub fn describe(stage: Stage) -> &'static str {
     match stage {
         Stage::Waiting => "Waiting for another gleaner, or a git that one started",
         Stage::Searching => "Looking for repositories",
@@ -89,17 +90,17 @@ pub fn doing(stage: Stage) -> &'static str {
 
 /// Tells `-v` what the library has turned to.
 pub fn trace_stage(stage: Stage) {
-    tracing::info!("{}", doing(stage));
+    tracing::info!("{}", describe(stage));
 }
 
 impl Observer for Progress {
     fn stage(&self, stage: Stage) {
         trace_stage(stage);
         if stage == Stage::Waiting {
-            return self.spinner.suspend(|| console::note(&format!("{}.\n", doing(stage))));
+            return self.spinner.suspend(|| console::note(&format!("{}.\n", describe(stage))));
         }
         self.spinner.set_position(0);
-        self.spinner.set_message(doing(stage));
+        self.spinner.set_message(describe(stage));
     }
 
     fn advanced(&self, files: u64) {

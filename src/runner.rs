@@ -1,4 +1,5 @@
-//! Shows each command of a rebuild or a check, and lets its output through.
+//! Runs the commands of a rebuild or of a session's check. Each command is printed before it runs,
+//! and its own output is passed through.
 
 use std::io;
 use std::path::Path;
@@ -10,18 +11,18 @@ use crate::console;
 use crate::render::Page;
 use crate::render::style::{dim, strong};
 
-pub struct Shown<'a> {
+pub struct EchoingRunner<'a> {
     pub home: &'a Path,
-    /// Stdout is taken by the JSON result.
-    pub on_stderr: bool,
+    /// With `--json`, stdout is for the result, so the commands' output goes to stderr.
+    pub stdout_is_taken: bool,
 }
 
-impl Runner for Shown<'_> {
+impl Runner for EchoingRunner<'_> {
     fn run(&mut self, line: &str, folder: &Path, command: &mut Command) -> io::Result<ExitStatus> {
         let page = Page::new(self.home);
         let heading =
             format!("{} {}\n", dim(format!("{} $", page.path(folder))), strong(page.prose(line)));
-        if self.on_stderr {
+        if self.stdout_is_taken {
             console::note(&heading);
             command.stdout(io::stderr());
         } else {

@@ -1,4 +1,4 @@
-//! The options that say what a scan or an apply is about.
+//! The options that `scan`, `apply` and `ui` share, and how they become the library's `Request`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,15 +8,15 @@ use gleaner_core::text::quote;
 use gleaner_core::units::{parse_duration, parse_size};
 use gleaner_core::{Kind, Request, Result};
 
-/// A value, and how it was typed, so that a command can be offered back.
+/// A value with the text that the user typed, so that a scan can print the matching `apply`.
 #[derive(Clone, Debug, PartialEq)]
-struct Typed<T> {
+struct WithText<T> {
     text: String,
     value: T,
 }
 
-fn typed<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Typed<T>> + Clone {
-    move |text| Ok(Typed { text: text.to_owned(), value: parse(text)? })
+fn with_text<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<WithText<T>> + Clone {
+    move |text| Ok(WithText { text: text.to_owned(), value: parse(text)? })
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
@@ -32,13 +32,13 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
         })
 }
 
-/// What changes a verdict.
+/// The options that can change whether an item goes. `why` takes these too.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "flags")]
 pub struct Rules {
     /// Wait this long instead of the configured time (3d, "12 hours"; 0 is no wait)
-    #[arg(long, value_name = "DUR", value_parser = typed(parse_duration))]
-    older_than: Option<Typed<Duration>>,
+    #[arg(long, value_name = "DUR", value_parser = with_text(parse_duration))]
+    older_than: Option<WithText<Duration>>,
 
     /// Include ordinary main checkouts that have been idle for 30 days
     #[arg(long)]
@@ -60,7 +60,7 @@ pub struct Rules {
 impl Rules {
     pub fn request(&self) -> Request {
         let mut request = Request::default();
-        request.older_than = self.older_than.as_ref().map(|typed| typed.value);
+        request.older_than = self.older_than.as_ref().map(|given| given.value);
         request.checkouts = self.checkouts;
         request.all_branches = self.all_branches;
         request.offline = self.offline;
@@ -83,8 +83,8 @@ pub struct Selection {
     only: Vec<Kind>,
 
     /// Stop once this much would be freed, cheapest losses first (20GB, "500 MiB")
-    #[arg(long, value_name = "SIZE", value_parser = typed(parse_size))]
-    free: Option<Typed<u64>>,
+    #[arg(long, value_name = "SIZE", value_parser = with_text(parse_size))]
+    free: Option<WithText<u64>>,
 
     /// List everything, however long that gets
     #[arg(long)]
@@ -96,7 +96,7 @@ impl Selection {
         let mut request = self.rules.request();
         request.paths.clone_from(&self.paths);
         request.only.clone_from(&self.only);
-        request.free = self.free.as_ref().map(|typed| typed.value);
+        request.free = self.free.as_ref().map(|given| given.value);
         request
     }
 
@@ -107,13 +107,13 @@ impl Selection {
             self.rules
                 .older_than
                 .as_ref()
-                .map(|typed| format!("--older-than {}", quote(&typed.text))),
+                .map(|given| format!("--older-than {}", quote(&given.text))),
             self.rules.checkouts.then(|| "--checkouts".to_owned()),
             self.rules.all_branches.then(|| "--all-branches".to_owned()),
             self.rules.history.then(|| "--history".to_owned()),
             self.rules.offline.then(|| "--offline".to_owned()),
             (!only.is_empty()).then(|| format!("--only {}", only.join(","))),
-            self.free.as_ref().map(|typed| format!("--free {}", quote(&typed.text))),
+            self.free.as_ref().map(|given| format!("--free {}", quote(&given.text))),
         ];
         options.into_iter().flatten().collect()
     }

@@ -1,5 +1,9 @@
-//! Sleeps until a worktree is removed. Git has no hook for that, so the folders above each worktree
-//! and above its registration are watched.
+//! Lets `gleaner watch` sleep until the next pass is due, a worktree is removed, or a signal
+//! arrives.
+//!
+//! Git has no hook for removing a worktree. So this watches the folder that contains each worktree,
+//! and the folder in which git registers it. If watching fails, the next regular pass still finds
+//! the removal.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,8 +17,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::console;
 use crate::log_file::LogFile;
 
-/// Adding or removing a worktree takes git several steps.
-const SETTLE: Duration = Duration::from_secs(1);
+/// Git takes several steps to add or remove a worktree, so the watcher lets it finish.
+const REFRESH_DELAY: Duration = Duration::from_secs(1);
 
 pub enum Wake {
     Time,
@@ -22,8 +26,8 @@ pub enum Wake {
     Stop,
 }
 
-enum Signal {
-    /// These paths came or went. None means that events were lost.
+enum Message {
+    /// These paths were created or removed. An empty list means that events were lost.
     Changed {
         paths: Vec<PathBuf>,
         is_removal: bool,
@@ -33,13 +37,13 @@ enum Signal {
 
 pub struct Watcher {
     events: Option<RecommendedWatcher>,
-    signals: Receiver<Signal>,
+    messages: Receiver<Message>,
     looked: Looked,
     /// The worktrees and their registrations.
     folders: BTreeSet<PathBuf>,
     watched: BTreeSet<PathBuf>,
     /// When to look again, after something has changed.
-    settled: Option<Instant>,
+    refresh_at: Option<Instant>,
     saw_removal: bool,
     has_warned: bool,
     log: LogFile,
@@ -49,17 +53,17 @@ impl Watcher {
     pub fn new(log: LogFile) -> Result<Self> {
         let failure =
             |error: std::io::Error| Error::failed(format!("cannot handle signals: {error}"));
-        let (sender, signals) = channel();
+        let (sender, messages) = channel();
         let (stop, mut received) = (
             sender.clone(),
             signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).map_err(failure)?,
         );
-        let relay = move || received.forever().try_for_each(|_| stop.send(Signal::Stop));
+        let relay = move || received.forever().try_for_each(|_| stop.send(Message::Stop));
         std::thread::Builder::new().spawn(relay).map_err(failure)?;
 
         let on_event = move |event: notify::Result<notify::Event>| {
             let is_removal = !event.as_ref().is_ok_and(|event| event.kind.is_create());
-            let _ = sender.send(Signal::Changed {
+            let _ = sender.send(Message::Changed {
                 paths: event.map(|event| event.paths).unwrap_or_default(),
                 is_removal,
             });
@@ -70,11 +74,11 @@ impl Watcher {
         let (folders, watched) = Default::default();
         Ok(Self {
             events,
-            signals,
+            messages,
             looked: Looked::default(),
             folders,
             watched,
-            settled: None,
+            refresh_at: None,
             saw_removal: false,
             has_warned: false,
             log,
@@ -84,15 +88,15 @@ impl Watcher {
     /// Follows the repositories that a pass has found.
     pub fn follow(&mut self, looked: Looked) {
         self.looked = looked;
-        // Nothing was watched yet while the first pass ran.
+        // Nothing was watched during the first pass, so a removal may have been missed.
         self.saw_removal |= self.watched.is_empty() && self.looked.repositories > 0;
-        self.settled = Some(Instant::now());
+        self.refresh_at = Some(Instant::now());
     }
 
     pub fn wait_until(&mut self, due: Instant) -> Wake {
         loop {
-            if self.settled.take_if(|settled| *settled <= Instant::now()).is_some() {
-                self.look_again();
+            if self.refresh_at.take_if(|refresh_at| *refresh_at <= Instant::now()).is_some() {
+                self.refresh_watches();
                 if std::mem::take(&mut self.saw_removal) {
                     return Wake::Removal;
                 }
@@ -100,29 +104,30 @@ impl Watcher {
             if Instant::now() >= due {
                 return Wake::Time;
             }
-            let until = self.settled.map_or(due, |settled| settled.min(due));
-            match self.signals.recv_timeout(until.saturating_duration_since(Instant::now())) {
-                Ok(Signal::Changed { paths, is_removal })
-                    if paths.is_empty() || paths.iter().any(|path| self.bears(path)) =>
+            let until = self.refresh_at.map_or(due, |refresh_at| refresh_at.min(due));
+            match self.messages.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                Ok(Message::Changed { paths, is_removal })
+                    if paths.is_empty()
+                        || paths.iter().any(|path| self.concerns_a_worktree(path)) =>
                 {
                     self.saw_removal |= is_removal;
-                    self.settled.get_or_insert(Instant::now() + SETTLE);
+                    self.refresh_at.get_or_insert(Instant::now() + REFRESH_DELAY);
                 }
-                Ok(Signal::Changed { .. }) | Err(RecvTimeoutError::Timeout) => {}
-                Ok(Signal::Stop) | Err(RecvTimeoutError::Disconnected) => return Wake::Stop,
+                Ok(Message::Changed { .. }) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Wake::Stop,
             }
         }
     }
 
-    fn bears(&self, path: &PathBuf) -> bool {
+    fn concerns_a_worktree(&self, path: &PathBuf) -> bool {
         let is_registration = path
             .parent()
             .is_some_and(|above| above.ends_with("worktrees") && self.folders.contains(above));
         is_registration || self.folders.contains(path) || self.watched.contains(path)
     }
 
-    /// Watches what there is now.
-    fn look_again(&mut self) {
+    /// Watches the folders around the worktrees that exist now.
+    fn refresh_watches(&mut self) {
         self.folders = self.looked.worktree_folders().into_iter().collect();
         let above = self.folders.iter().filter_map(|folder| folder.parent());
         let wanted: BTreeSet<_> =

@@ -1,3 +1,6 @@
+//! `gleaner apply`: shows the plan, asks, and removes. The library surveys again after the answer,
+//! and removes nothing that the confirmed plan did not name.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -47,7 +50,8 @@ impl Apply {
                     return Ok(ExitCode::SUCCESS);
                 }
             } else {
-                // Even so: a script that lacks --yes should learn that before the day it matters.
+                // A script that lacks --yes fails even with nothing to remove, so that its author
+                // finds out early.
                 if !self.dry_run {
                     console::require_terminal()?;
                 }

@@ -1,3 +1,6 @@
+//! `gleaner cache run`: runs an indexer with its project's cache folder, which is held as `in-use`
+//! until the indexer exits.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};

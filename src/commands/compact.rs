@@ -1,3 +1,5 @@
+//! `gleaner compact`: shows which identical files could share their blocks, asks, and shares them.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -1,3 +1,5 @@
+//! `gleaner config`: prints every setting in effect. The text is itself a valid config file.
+
 use std::process::ExitCode;
 
 use gleaner_core::text::inert;

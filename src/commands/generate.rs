@@ -1,4 +1,5 @@
-//! What is generated from the code, for packagers and editors. None of it needs a home or a config.
+//! `gleaner completions`, `man` and `schema`: files for packagers and editors, generated from the
+//! code. These commands work without a home or a config.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -109,7 +109,7 @@ impl Hook {
                 hook.folders().for_each(|folder| tracing::info!(path = %inert(folder), "leased"));
             }
             Err(error) => {
-                report(Step::Failed(Error::failed(format!("no lease was written: {error}"))))
+                report(Step::Failed(Error::failed(format!("no lease was written: {error}"))));
             }
         }
         if let Some(notice) = hook.notice(env, &quote(name_for_a_shell(env)))? {

@@ -1,3 +1,5 @@
+//! `gleaner log`: lists past runs or shows one receipt. The list also says if the last pass failed.
+
 use std::process::ExitCode;
 
 use gleaner_core::Result;

@@ -1,4 +1,7 @@
-//! The command line. Each command has a file.
+//! Defines the command line, and runs the chosen command. Each command has a file of its own.
+//!
+//! The doc comments on the argument types are the text of `--help` and of the man pages. A command
+//! prints its result through `Context`, which chooses between text and JSON.
 
 mod apply;
 mod cache;
@@ -25,7 +28,7 @@ use std::process::ExitCode;
 use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 
 use crate::render::Page;
-use crate::runner::Shown;
+use crate::runner::EchoingRunner;
 use crate::selection::Selection;
 use crate::verbose::{self, Destination};
 use crate::{console, pass_record, render};
@@ -108,7 +111,7 @@ impl Cli {
             Ok::<_, Error>(Context {
                 gleaner: Gleaner::open(env.clone()?, config.as_deref())?,
                 json,
-                named_config: config.clone(),
+                config_option: config.clone(),
             })
         };
         // A config that stops these commands has probably stopped the passes too.
@@ -143,12 +146,12 @@ impl Cli {
 struct Context {
     gleaner: Gleaner,
     json: bool,
-    named_config: Option<PathBuf>,
+    config_option: Option<PathBuf>,
 }
 
 impl Context {
-    fn runner(&self) -> Shown<'_> {
-        Shown { home: self.gleaner.environment().home(), on_stderr: self.json }
+    fn runner(&self) -> EchoingRunner<'_> {
+        EchoingRunner { home: self.gleaner.environment().home(), stdout_is_taken: self.json }
     }
 
     fn page(&self, draw: impl FnOnce(&mut Page)) -> String {

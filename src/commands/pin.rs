@@ -1,3 +1,5 @@
+//! `gleaner pin` and `unpin`: add, list and remove the user's own holds on paths and branches.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 

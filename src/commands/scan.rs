@@ -1,3 +1,6 @@
+//! `gleaner scan`, the default command: prints the plan, and the `apply` command that carries it
+//! out.
+
 use std::process::ExitCode;
 
 use gleaner_core::Result;
@@ -20,7 +23,7 @@ impl Scan {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let mut request = self.selection.request();
         request.brief = !(context.json || self.selection.all || request.free.is_some());
-        // The process ends next, which frees it far sooner than a drop would.
+        // Dropping a large plan is slow, and the process is about to exit anyway.
         let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {
             let failure = pass_record::last_failure(context.gleaner.environment());
@@ -30,7 +33,7 @@ impl Scan {
             words.extend(plan.looked.paths.iter().map(quote));
             words.extend(self.selection.options());
             words.extend(
-                context.named_config.iter().map(|file| format!("--config={}", quote(file))),
+                context.config_option.iter().map(|file| format!("--config={}", quote(file))),
             );
             render::plan::next_step(page, &plan, &words.join(" "));
         })

@@ -1,3 +1,5 @@
+//! `gleaner session`: the commands with which a harness takes, renews and ends a session's lease.
+
 use std::ffi::OsString;
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
@@ -172,7 +174,7 @@ fn run(context: &Context, lease: Lease, words: &[OsString]) -> Result<ExitCode> 
     let session = gleaner.start_session(&lease.held_by(holder))?;
     warn_of_missing(&session);
     let status = child::run(command.env("GLEANER_SESSION", &session.id), |pid| {
-        // So that the lease outlives gleaner being killed. A child that has already ended needs none.
+        // The child takes the lease over, so that it lasts even if gleaner is killed.
         if gleaner.hand_over_session(&session.id, pid).is_ok() {
             holder = pid;
         }

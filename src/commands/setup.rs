@@ -1,3 +1,5 @@
+//! `gleaner setup`: shows the changes that `crate::setup` has planned, asks, and makes them.
+
 use std::process::ExitCode;
 
 use gleaner_core::{Request, Result};
@@ -35,7 +37,7 @@ impl Setup {
         let direction = if self.remove { Direction::Remove } else { Direction::Install };
         let mut installation = Installation::plan(
             &context.gleaner,
-            context.named_config.as_deref(),
+            context.config_option.as_deref(),
             direction,
             !self.no_watch,
         )?;

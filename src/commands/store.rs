@@ -1,3 +1,6 @@
+//! `gleaner store boot`: collects one store for the tool that owns it. Stdout has only the entries
+//! that are left, since that tool reads it.
+
 use std::process::ExitCode;
 
 use gleaner_core::text::{count, inert};

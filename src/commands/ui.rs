@@ -1,3 +1,6 @@
+//! `gleaner ui`: starts the terminal interface, and afterwards prints a summary of each run made in
+//! it.
+
 use std::process::ExitCode;
 
 use gleaner_core::{Error, Result};

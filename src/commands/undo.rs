@@ -1,3 +1,6 @@
+//! `gleaner undo`: shows what would come back from the attic, asks, and brings back that same run,
+//! even if a newer one has been made meanwhile.
+
 use std::process::ExitCode;
 
 use gleaner_core::{Comeback, Result};

@@ -14,7 +14,7 @@ use gleaner_core::{
 use crate::console;
 use crate::log_file::LogFile;
 use crate::pass_record::{self, PassRecord};
-use crate::progress::Stop;
+use crate::progress::StopSignal;
 use crate::watcher::{Wake, Watcher};
 
 /// How soon a pass is tried again when another collector was at work.
@@ -44,12 +44,12 @@ impl Watch {
         let log = LogFile::new(env);
         log.record_panics();
         let config = config.map(|file| env.absolute(file)).transpose()?;
-        // Or it would itself keep the folder in use that it was started in.
+        // Otherwise this process would hold the tree that it was started in as `in-use`.
         let _ = std::env::set_current_dir("/");
         let _occupied: Vec<_> =
             self.occupy.iter().map(|folder| gleaner_fs::Dir::open_exact(folder)).collect();
         let mut passes =
-            Passes { env, config, json, log, stop: Stop::on_signals()?, warned: Vec::new() };
+            Passes { env, config, json, log, stop: StopSignal::on_signals()?, warned: Vec::new() };
         if self.once {
             let failed = passes.make(&[])?.is_some_and(|receipt| receipt.has_failures());
             return Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
@@ -60,14 +60,14 @@ impl Watch {
             .and_then(|_| Watcher::new(passes.log.clone()))
             .inspect_err(|error| PassRecord::begin(env, &passes.log).failed(&error.to_string()))?;
         let (mut due, mut only) = (Instant::now(), &[][..]);
-        let mut next_whole = due;
+        let mut next_full_pass = due;
         while !passes.stop.should_stop() {
             match watcher.wait_until(due) {
                 Wake::Stop => break,
                 Wake::Removal => only = &[Kind::Entry],
                 Wake::Time => {}
             }
-            only = if Instant::now() >= next_whole { &[] } else { only };
+            only = if Instant::now() >= next_full_pass { &[] } else { only };
             match passes.make(only) {
                 Ok(None) => {
                     due = Instant::now() + RETRY;
@@ -80,9 +80,9 @@ impl Watch {
                 _ => {}
             }
             if only.is_empty() {
-                next_whole = Instant::now() + PASS_INTERVAL;
+                next_full_pass = Instant::now() + PASS_INTERVAL;
             }
-            due = next_whole;
+            due = next_full_pass;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -93,7 +93,7 @@ struct Passes<'a> {
     config: Option<PathBuf>,
     json: bool,
     log: LogFile,
-    stop: Stop,
+    stop: StopSignal,
     /// The last pass's warnings, which stderr does not get again every five minutes.
     warned: Vec<String>,
 }

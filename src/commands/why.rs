@@ -1,3 +1,5 @@
+//! `gleaner why`: explains the verdict on one path or branch. It changes nothing.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! What compacting would save, or did.
+//! The plan and the receipt of `gleaner compact`.
 
 use std::cmp::Reverse;
 
@@ -7,7 +7,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{HoldKind, Item, Mode, Report};
 
 use super::style::{dim, good, strong, warning};
-use super::{Page, disk_lines, fitting, kept, receipt};
+use super::{Page, disk_lines, kept, receipt, rows_that_fit};
 
 const ROWS: usize = 12;
 
@@ -30,7 +30,7 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
 
     let mut going: Vec<_> = report.items.iter().filter(|item| item.goes()).collect();
     going.sort_by_key(|item| Reverse(item.bytes));
-    let (shown, rest) = going.split_at(fitting(going.len(), ROWS, all));
+    let (shown, rest) = going.split_at(rows_that_fit(going.len(), ROWS, all));
     let row = |item: &&Item| {
         vec![good(format_size(item.bytes)), page.path(&item.path), page.prose(&item.detail)]
     };
@@ -46,7 +46,7 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
         page.gap();
         page.table(1, &rows);
     }
-    receipt::not_done(page, report, all);
+    receipt::skipped_and_failed(page, report, all);
     if unsupported > 0 && !report.has_work() && !all {
         return page.line(warning(
             "Sharing blocks takes btrfs, or XFS with reflinks. Hard links would not be safe.",

@@ -1,4 +1,5 @@
-//! What stays, why, and what would release it.
+//! The "Kept" part of a plan: what stays, its first hold, and what would release it. A long list is
+//! grouped by hold, so that it fits on the screen.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -28,13 +29,13 @@ fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
     for item in &report.items {
         match item.tree.as_deref() {
             Some(tree) => trees.entry(tree).or_default().push(item),
-            // That a store keeps what is within its limits is no news.
+            // Without --all, a store's recent entries and those within its limits are left out.
             None if !all
                 && item.verdict.holds().first().is_some_and(|hold| {
                     item.store.is_some()
                         && matches!(hold.kind, HoldKind::WithinLimits | HoldKind::Recent)
                 }) => {}
-            // Nor is it that a branch stays with its tree.
+            // So is a branch that only stays because its tree does.
             None if !all
                 && item
                     .verdict
@@ -60,7 +61,7 @@ fn gather(report: &Report, all: bool) -> Vec<Kept<'_>> {
                 }
             }
         }
-        // That a tree waits longer than its outputs is no news.
+        // A tree is not listed merely because it waits longer than its outputs.
         kept.extend(tree.filter(|tree| all || is_all_alike || tree.hold.kind != HoldKind::Recent));
     }
     kept.sort_by_key(|kept| (Reverse(kept.bytes), kept.path, kept.branch));

@@ -1,4 +1,4 @@
-//! Past runs.
+//! The screens of `gleaner log`, and the notice that the last unattended pass failed.
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::style::{dim, strong, warning};
-use super::{Page, can_be_undone, fitting, heading, receipt};
+use super::{Page, can_be_undone, heading, receipt, rows_that_fit};
 use crate::pass_record::Failure;
 
 const ROWS: usize = 20;
@@ -28,8 +28,7 @@ pub fn failed_pass_sentence(failure: &Failure) -> String {
 pub fn failed_pass(page: &mut Page, failure: Option<&Failure>) {
     let Some(failure) = failure else { return };
     page.line(warning(page.prose(&failed_pass_sentence(failure))));
-    page.line(format!("Its log is {}. To try again:", page.path(failure.log.as_ref())));
-    page.command("gleaner watch --once");
+    page.line(format!("{} has the details.", page.path(failure.log.as_ref())));
     page.gap();
 }
 
@@ -37,7 +36,7 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
     if runs.is_empty() {
         return page.line("No runs yet. Each gleaner apply is recorded here.");
     }
-    let (shown, rest) = runs.split_at(fitting(runs.len(), ROWS, all));
+    let (shown, rest) = runs.split_at(rows_that_fit(runs.len(), ROWS, all));
     let mut rows = vec![heading(&["run", "when", "freed", "items"])];
     for run in shown {
         let tally = |outcome| {
@@ -97,7 +96,7 @@ pub fn one(page: &mut Page, run: &Report) {
         page.line("To bring back its trees, branches and history, for 30 days:");
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
-    receipt::not_done(page, run, true);
+    receipt::skipped_and_failed(page, run, true);
     for error in &run.errors {
         page.line(page.prose(error));
     }

@@ -1,11 +1,14 @@
-//! Screens. Each draws on a [`Page`], and shows every name from the disk through it, as inert text.
+//! Turns the library's results into text for people. Each screen is drawn on a [`Page`].
+//!
+//! A path or a branch name can contain escape sequences. So whatever came from the disk must pass
+//! through `inert`, or through a method of `Page` that calls it, before it is put on a line.
 
 pub mod compact;
-mod going;
 mod kept;
 pub mod log;
 pub mod plan;
 pub mod receipt;
+mod removals;
 pub mod sessions;
 pub mod setup;
 mod stores;
@@ -70,7 +73,7 @@ impl<'a> Page<'a> {
         )
     }
 
-    /// A subject, and what there is to say of it.
+    /// "SUBJECT: DETAIL"
     pub fn remark(&self, path: &Path, branch: Option<&str>, detail: &str) -> String {
         format!("{}: {}", self.subject(path, branch), self.prose(detail))
     }
@@ -89,7 +92,7 @@ impl<'a> Page<'a> {
 
     /// Rows of two cells, cut to `room` lines unless `all` are wanted.
     pub fn list(&mut self, mut rows: Vec<Vec<String>>, room: usize, all: bool) {
-        let rest = rows.drain(fitting(rows.len(), room, all)..).count();
+        let rest = rows.drain(rows_that_fit(rows.len(), room, all)..).count();
         if rest > 0 {
             rows.push(vec![
                 String::new(),
@@ -153,6 +156,6 @@ fn disk_lines(page: &mut Page, report: &Report, verb: &str) {
 }
 
 /// How many rows to show so that they and a line for the rest fit in `room`.
-fn fitting(rows: usize, room: usize, all: bool) -> usize {
+fn rows_that_fit(rows: usize, room: usize, all: bool) -> usize {
     if all || rows <= room { rows } else { room - 1 }
 }

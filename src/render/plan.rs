@@ -5,10 +5,10 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Looked, Report};
 
 use super::style::{dim, good, strong};
-use super::{Page, disk_lines, going, kept, receipt, stores};
+use super::{Page, disk_lines, kept, receipt, removals, stores};
 
 pub fn draw(page: &mut Page, plan: &Report, all: bool) {
-    let groups = going::by_tree(plan);
+    let groups = removals::by_tree(plan);
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
         _ if !plan.has_work() => strong("Nothing to free."),
@@ -20,11 +20,11 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
         trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),
     });
     disk_lines(page, plan, "is");
-    going::draw(page, plan, &groups, ["frees", "what goes"], all);
+    removals::draw(page, plan, &groups, ["frees", "what goes"], all);
     stores::draw(page, plan, ["frees", "what goes"], all);
-    asides(page, plan);
-    going::branches(page, plan, "can go", all);
-    receipt::not_done(page, plan, all);
+    other_totals(page, plan);
+    removals::branches(page, plan, "can go", all);
+    receipt::skipped_and_failed(page, plan, all);
     kept::draw(page, plan, all);
     receipt::attic(page, plan);
     if !plan.has_work() {
@@ -32,7 +32,7 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     }
 }
 
-pub fn asides(page: &mut Page, plan: &Report) {
+pub fn other_totals(page: &mut Page, plan: &Report) {
     let totals = plan.totals;
     if totals.unfinished_bytes > 0 {
         page.line(format!(

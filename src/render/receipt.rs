@@ -5,18 +5,18 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
-use super::{Page, disk_lines, going, stores};
+use super::{Page, disk_lines, removals, stores};
 
 const ROWS: usize = 8;
 
 pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     headline(page, receipt);
     disk_lines(page, receipt, "is now");
-    going::draw(page, receipt, &going::by_tree(receipt), ["freed", "what went"], all);
+    removals::draw(page, receipt, &removals::by_tree(receipt), ["freed", "what went"], all);
     stores::draw(page, receipt, ["freed", "what went"], all);
     shortfall(page, receipt);
-    going::branches(page, receipt, "went", all);
-    not_done(page, receipt, all);
+    removals::branches(page, receipt, "went", all);
+    skipped_and_failed(page, receipt, all);
     page.gap();
     let held = receipt.items.iter().filter(|item| !item.verdict.is_reclaim()).count();
     if held > 0 {
@@ -77,7 +77,7 @@ pub fn headline(page: &mut Page, receipt: &Report) {
 }
 
 /// The items that were meant to go, and did not.
-pub fn not_done(page: &mut Page, report: &Report, all: bool) {
+pub fn skipped_and_failed(page: &mut Page, report: &Report, all: bool) {
     let mut items: Vec<_> =
         report.items.iter().filter(|item| item.verdict.is_reclaim() && !item.goes()).collect();
     if items.is_empty() {

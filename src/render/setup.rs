@@ -1,4 +1,4 @@
-//! What setup will change, or has.
+//! The plan and the receipt of `gleaner setup`, with a row for each file that it changes.
 
 use gleaner_core::Report;
 use gleaner_core::text::count;

@@ -1,4 +1,4 @@
-//! The stores, a row each.
+//! The table of stores in a plan or a receipt, with a row for each store that is not empty.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Item, Report, StoreSummary};
 
 use super::style::{dim, good, warning};
-use super::{Page, fitting, heading};
+use super::{Page, heading, rows_that_fit};
 
 const ROWS: usize = 5;
 
@@ -31,7 +31,7 @@ pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
         return;
     }
     stores.sort_by_key(|(store, items)| Reverse((bytes(items), store.bytes)));
-    let (shown, rest) = stores.split_at(fitting(stores.len(), ROWS, all));
+    let (shown, rest) = stores.split_at(rows_that_fit(stores.len(), ROWS, all));
     let mut rows = vec![heading(&[headings[0], "of", "store", headings[1]])];
     let aside = |text: String| vec![String::new(), String::new(), String::new(), text];
     for (store, items) in shown {

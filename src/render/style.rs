@@ -1,3 +1,6 @@
+//! The few text styles that all screens use. They always add escape codes, which `console` removes
+//! where colour is not wanted.
+
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};

@@ -1,4 +1,4 @@
-//! What an undo will bring back, or has.
+//! The preview and the result of `gleaner undo`.
 
 use gleaner_core::text::count;
 use gleaner_core::{Comeback, Kind, Undo, UndoItem};

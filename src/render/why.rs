@@ -1,4 +1,5 @@
-//! Everything that is known about a few items.
+//! The screen of `gleaner why`: each item's proof or all of its holds, the sessions there, and the
+//! outputs that were reclaimed there.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +13,7 @@ use super::{Page, idle, sessions};
 
 pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
     if report.items.is_empty() && report.reclaimed.is_empty() {
-        nothing(page, report, asked);
+        not_an_item(page, report, asked);
     }
     for tree in &report.trees {
         let items: Vec<_> =
@@ -34,11 +35,11 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
         }
         holds(page, tree_holds.iter());
         for item in items.iter().filter(|item| item.kind != Kind::Tree) {
-            part(page, item, &tree.path, tree_holds);
+            item_in_tree(page, item, &tree.path, tree_holds);
         }
     }
-    loose_items(page, report);
-    history(page, report);
+    branches_and_entries(page, report);
+    sessions_and_reclaimed(page, report);
 }
 
 pub fn branch(page: &mut Page, report: &Report, name: &str) {
@@ -46,12 +47,12 @@ pub fn branch(page: &mut Page, report: &Report, name: &str) {
         page.line(format!("{} is kept: gleaner does not consider it.", strong(inert(name))));
         page.line("If there is such a branch, no pattern or session names it; --all-branches considers every one.");
     }
-    loose_items(page, report);
-    history(page, report);
+    branches_and_entries(page, report);
+    sessions_and_reclaimed(page, report);
 }
 
 /// The items that are in no tree.
-fn loose_items(page: &mut Page, report: &Report) {
+fn branches_and_entries(page: &mut Page, report: &Report) {
     for item in report.items.iter().filter(|item| matches!(item.kind, Kind::Branch | Kind::Entry)) {
         page.gap();
         page.line(strong(page.subject(&item.path, item.branch.as_deref())));
@@ -71,7 +72,7 @@ pub fn can_go(page: &mut Page, item: &Item) {
     }
 }
 
-fn history(page: &mut Page, report: &Report) {
+fn sessions_and_reclaimed(page: &mut Page, report: &Report) {
     for session in &report.sessions {
         let (state, age) = (sessions::state(session), sessions::age(session, report.created));
         page.gap();
@@ -102,7 +103,7 @@ fn history(page: &mut Page, report: &Report) {
     }
 }
 
-fn part(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
+fn item_in_tree(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
     let name = inert(item.path.strip_prefix(tree).unwrap_or(&item.path));
     let shared = match item.shared_bytes {
         0 => String::new(),
@@ -130,7 +131,7 @@ pub fn holds<'a>(page: &mut Page, holds: impl Iterator<Item = &'a Hold>) {
     }
 }
 
-fn nothing(page: &mut Page, report: &Report, asked: &Path) {
+fn not_an_item(page: &mut Page, report: &Report, asked: &Path) {
     page.line(format!("{} is kept: gleaner does not touch it.", strong(page.path(asked))));
     page.line(if !report.trees.is_empty() {
         "It is in a tree, but is no build output. An output needs a rule, its build file beside it, \

@@ -1,4 +1,4 @@
-//! Where each agent reads its hooks, and how one is written there.
+//! The agents that setup knows: the file in which each keeps its hooks, and the format of a hook.
 
 use jsonc_parser::cst::CstInputValue;
 use jsonc_parser::json;

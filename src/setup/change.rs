@@ -1,5 +1,5 @@
-//! A change to one file, worked out as its whole text before and after. It is written only if the
-//! file is still as it was read.
+//! One planned change to one file, kept as the whole text before and after. The file is replaced in
+//! a single step, and only if it is still as it was when the plan was made.
 
 use std::fs::Permissions;
 use std::io;
@@ -20,6 +20,27 @@ pub enum Effect {
     Unchanged,
     /// It could not be read, understood or written, and is as it was.
     LeftAlone,
+}
+
+/// Why a file is left as it is.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum EditError {
+    #[error("cannot read it: {0}")]
+    Unreadable(io::Error),
+    #[error("cannot parse it: {0}")]
+    Syntax(#[from] jsonc_parser::errors::ParseError),
+    #[error("it is not a JSON object")]
+    NotAnObject,
+    #[error("its \"hooks\" is not an object")]
+    HooksNotAnObject,
+    #[error("it has \"hooks\" twice")]
+    HooksTwice,
+    #[error("its {0:?} is not a list")]
+    EventNotAList(&'static str),
+    #[error("it names a config: pass that with --config, or run setup --remove first")]
+    WouldDropConfig,
+    #[error("gleaner setup did not write it")]
+    NotWrittenBySetup,
 }
 
 #[derive(Serialize)]
@@ -48,12 +69,12 @@ impl Change {
         what: &'static str,
         path: PathBuf,
         detail: String,
-        edit: impl FnOnce(Option<&str>) -> Result<Option<String>, String>,
+        edit: impl FnOnce(Option<&str>) -> Result<Option<String>, EditError>,
     ) -> Self {
-        let texts = read(&path).map_err(|error| format!("cannot read it: {error}"));
+        let texts = read(&path).map_err(EditError::Unreadable);
         let texts = texts.and_then(|before| Ok((edit(before.as_deref())?, before)));
         let (effect, detail) = match &texts {
-            Err(why) => (Effect::LeftAlone, why.clone()),
+            Err(why) => (Effect::LeftAlone, why.to_string()),
             Ok((after, before)) if after == before => (Effect::Unchanged, detail),
             Ok((_, None)) => (Effect::Create, detail),
             Ok((None, _)) => (Effect::Delete, detail),

@@ -1,5 +1,5 @@
-//! Edits the hooks in an agent's settings. The text is changed in place, so that every other
-//! setting keeps its order, spelling and comments. Pure.
+//! Adds gleaner's hooks to the text of an agent's settings, or removes them. Every other setting
+//! keeps its order, spelling and comments. This module writes no file.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,11 +9,13 @@ use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstRootNode};
 use serde::{Deserialize, Serialize};
 
 use super::agents::{Agent, Format};
+use super::change::EditError;
 
-/// What installing had to make. Later releases must read this whole: add only what has a default.
+/// What setup had to create, so that `--remove` deletes nothing else. It is stored as `setup.json`,
+/// which later releases must be able to read: a new field needs a default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Made {
+pub(super) struct Created {
     pub(super) folders: BTreeSet<String>,
     /// Each profile, and a file that has its hooks.
     pub(super) files: BTreeSet<(String, String)>,
@@ -26,28 +28,27 @@ pub(super) struct Edit<'a> {
     pub(super) file: &'a Path,
     /// How a shell calls gleaner.
     pub(super) program: &'a str,
-    pub(super) made: &'a mut Made,
+    pub(super) created: &'a mut Created,
 }
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 impl Edit<'_> {
-    pub(super) fn install(mut self, text: Option<&str>) -> Result<String, String> {
+    pub(super) fn install(mut self, text: Option<&str>) -> Result<String, EditError> {
         let format = self.agent.format;
-        self.made.files.insert((self.agent.profile.into(), self.file.to_string_lossy().into()));
-        self.note_made("", text.is_none());
+        self.created.files.insert((self.agent.profile.into(), self.file.to_string_lossy().into()));
+        self.note_created("", text.is_none());
         let (mark, root) = self.parse(text.unwrap_or("{}\n"))?;
-        let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
+        let top = root.object_value_or_create().ok_or(EditError::NotAnObject)?;
         if format.is_versioned() && top.get("version").is_none() {
-            self.note_made("version", true);
+            self.note_created("version", true);
             top.insert(0, "version", 1.into());
         }
-        self.note_made("hooks", top.get("hooks").is_none());
-        let hooks = top.object_value_or_create("hooks").ok_or("its \"hooks\" is not an object")?;
+        self.note_created("hooks", top.get("hooks").is_none());
+        let hooks = top.object_value_or_create("hooks").ok_or(EditError::HooksNotAnObject)?;
         for (event, action) in format.events() {
-            self.note_made(event, hooks.get(event).is_none());
-            let list =
-                hooks.array_value_or_create(event).ok_or(format!("its {event:?} is not a list"))?;
+            self.note_created(event, hooks.get(event).is_none());
+            let list = hooks.array_value_or_create(event).ok_or(EditError::EventNotAList(event))?;
             let command = format!("{} hook {action}", self.program);
             let own = self.own_hooks(&list, action);
             for hook in own.iter().filter(|hook| self.command_of(hook).as_ref() != Some(&command)) {
@@ -63,7 +64,7 @@ impl Edit<'_> {
     }
 
     /// `None` if the file was gleaner's own, and nothing else has been put into it.
-    pub(super) fn remove(self, text: &str) -> Result<Option<String>, String> {
+    pub(super) fn remove(self, text: &str) -> Result<Option<String>, EditError> {
         let (mark, root) = self.parse(text)?;
         let Some((top, hooks)) =
             root.object_value().and_then(|top| Some((top.clone(), top.object_value("hooks")?)))
@@ -89,11 +90,11 @@ impl Edit<'_> {
         self.prune(&top, "hooks", is_bare);
         self.prune(&top, "version", is_bare);
         let is_empty = root.to_string().split_whitespace().collect::<String>() == "{}";
-        let is_own = self.was_made("") && !self.file.is_symlink();
+        let is_own = self.was_created("") && !self.file.is_symlink();
         Ok((!(is_empty && is_own)).then(|| format!("{mark}{root}")))
     }
 
-    fn parse(&self, text: &str) -> Result<(&'static str, CstRootNode), String> {
+    fn parse(&self, text: &str) -> Result<(&'static str, CstRootNode), EditError> {
         let (mark, text) =
             text.strip_prefix(BYTE_ORDER_MARK).map_or(("", text), |rest| (BYTE_ORDER_MARK, rest));
         // No more than the agent itself accepts: a file that it cannot read is the user's to mend.
@@ -109,8 +110,7 @@ impl Edit<'_> {
             allow_non_finite_numbers: false,
             allow_extended_string_escapes: false,
         };
-        let root = CstRootNode::parse(text, &options)
-            .map_err(|error| format!("cannot parse it: {error}"))?;
+        let root = CstRootNode::parse(text, &options)?;
         let hooks = root
             .object_value()
             .iter()
@@ -118,7 +118,7 @@ impl Edit<'_> {
             .filter(|member| member.decoded_name().as_deref() == Some("hooks"))
             .count();
         if hooks > 1 {
-            return Err("it has \"hooks\" twice".to_owned());
+            return Err(EditError::HooksTwice);
         }
         Ok((mark, root))
     }
@@ -157,17 +157,17 @@ impl Edit<'_> {
         (self.file.to_string_lossy().into_owned(), key.to_owned())
     }
 
-    fn note_made(&mut self, key: &str, is_new: bool) {
+    fn note_created(&mut self, key: &str, is_new: bool) {
         let key = self.key(key);
-        self.made.keys.extend(is_new.then_some(key));
+        self.created.keys.extend(is_new.then_some(key));
     }
 
-    fn was_made(&self, key: &str) -> bool {
-        self.made.keys.contains(&self.key(key))
+    fn was_created(&self, key: &str) -> bool {
+        self.created.keys.contains(&self.key(key))
     }
 
     fn prune(&self, object: &CstObject, key: &str, is_unused: bool) {
-        if let Some(member) = object.get(key).filter(|_| is_unused && self.was_made(key)) {
+        if let Some(member) = object.get(key).filter(|_| is_unused && self.was_created(key)) {
             member.remove();
         }
     }

@@ -1,4 +1,8 @@
-//! Installs the hooks and the watcher's service, and takes them back.
+//! Installs the agents' hooks and the watcher's service, and removes them again.
+//!
+//! Planning only reads. Before the first file is changed, `setup.json` records which files, folders
+//! and keys are new, so that removing deletes those and nothing of the user's. A file that cannot
+//! be changed is left alone, and does not stop the others.
 
 mod agents;
 mod change;
@@ -15,9 +19,9 @@ use gleaner_fs::Outlast;
 use serde::Serialize;
 
 use agents::Agent;
-use change::read;
 pub use change::{Change, Effect};
-use hooks_file::Made;
+use change::{EditError, read};
+use hooks_file::Created;
 use service::Service;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -31,8 +35,7 @@ pub struct Installation<'a> {
     env: &'a Environment,
     direction: Direction,
     service: Service<'a>,
-    /// The files, folders and keys that were not there before, so that no other is taken away.
-    made: Made,
+    created: Created,
     pub changes: Vec<Change>,
     /// What the user still has to do, or should know.
     pub notes: Vec<String>,
@@ -46,8 +49,8 @@ impl<'a> Installation<'a> {
         with_watcher: bool,
     ) -> Result<Self> {
         let env = gleaner.environment();
-        let call = call(env, config)?;
-        let made = read(&record_file(env))
+        let words = command_words(env, config)?;
+        let created = read(&record_file(env))
             .ok()
             .flatten()
             .and_then(|text| serde_json::from_str(&text).ok());
@@ -55,11 +58,11 @@ impl<'a> Installation<'a> {
             env,
             direction,
             service: Service::new(env),
-            made: made.unwrap_or_default(),
+            created: created.unwrap_or_default(),
             changes: Vec::new(),
             notes: Vec::new(),
         };
-        let line = shell_line(env, &call);
+        let line = shell_line(env, &words);
         for agent in &agents::AGENTS {
             let is_found = |home: &PathBuf| {
                 home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok()
@@ -68,9 +71,9 @@ impl<'a> Installation<'a> {
                 .agent_home(agent.profile)
                 .filter(is_found)
                 .map(|home| home.join(agent.file));
-            // The agent's variable may have named another folder then.
+            // At the time of installing, the agent's variable may have named another folder.
             let earlier =
-                plan.made.files.iter().filter(|(profile, _)| {
+                plan.created.files.iter().filter(|(profile, _)| {
                     profile == agent.profile && direction == Direction::Remove
                 });
             for file in
@@ -81,12 +84,12 @@ impl<'a> Installation<'a> {
         }
         if with_watcher {
             let text = (direction == Direction::Install)
-                .then(|| plan.service.text(gleaner, &call))
+                .then(|| plan.service.text(gleaner, &words))
                 .transpose()?;
             plan.changes.push(plan.service.change(text));
         }
         if direction == Direction::Install
-            && Path::new(&call[0]).ancestors().any(|above| above.join("CACHEDIR.TAG").exists())
+            && Path::new(&words[0]).ancestors().any(|above| above.join("CACHEDIR.TAG").exists())
         {
             plan.notes.push("This gleaner lies in a build folder, and stops working with it. Install it, and run setup again.".into());
         }
@@ -94,7 +97,7 @@ impl<'a> Installation<'a> {
     }
 
     fn add_hooks(&mut self, agent: &'static Agent, file: &Path, program: &str) {
-        let edit = hooks_file::Edit { agent, file, program, made: &mut self.made };
+        let edit = hooks_file::Edit { agent, file, program, created: &mut self.created };
         let detail = "the hooks for a session's start and end".into();
         let change = Change::new(agent.title, file.into(), detail, |text| match self.direction {
             Direction::Install => edit.install(text).map(Some),
@@ -113,7 +116,7 @@ impl<'a> Installation<'a> {
         let record = record_file(self.env);
         let failure =
             |error: io::Error| Error::failed(format!("cannot write {}: {error}", quote(&record)));
-        let serves = self.changes.iter().position(|change| {
+        let service_change = self.changes.iter().position(|change| {
             change.path == self.service.file() && change.effect != Effect::LeftAlone
         });
         if self.direction == Direction::Install && self.has_work() {
@@ -127,18 +130,20 @@ impl<'a> Installation<'a> {
             let missing: Vec<_> = paths
                 .flat_map(|path| path.ancestors().skip(1).take_while(|above| !above.exists()))
                 .collect();
-            self.made.folders.extend(missing.into_iter().filter_map(Path::to_str).map(Into::into));
+            self.created
+                .folders
+                .extend(missing.into_iter().filter_map(Path::to_str).map(Into::into));
             gleaner_fs::create_private_folder(&self.env.state_folder())
                 .and_then(|()| {
                     gleaner_fs::write_whole(
                         &record,
-                        &serde_json::to_vec(&self.made)?,
+                        &serde_json::to_vec(&self.created)?,
                         Outlast::PowerCut,
                     )
                 })
                 .map_err(failure)?;
         }
-        if serves.is_some_and(|index| self.changes[index].effect == Effect::Delete) {
+        if service_change.is_some_and(|index| self.changes[index].effect == Effect::Delete) {
             self.notes.extend(self.service.stop());
         }
         for change in self.changes.iter_mut().filter(|change| change.is_pending()) {
@@ -147,13 +152,13 @@ impl<'a> Installation<'a> {
                     (Effect::LeftAlone, format!("cannot write it: {error}"));
             }
         }
-        match (self.direction, serves.map(|index| self.changes[index].effect)) {
+        match (self.direction, service_change.map(|index| self.changes[index].effect)) {
             (Direction::Install, None | Some(Effect::LeftAlone)) => {}
             (Direction::Install, Some(effect)) => {
                 self.notes.extend(self.service.start(effect != Effect::Unchanged));
             }
             (Direction::Remove, _) => {
-                for folder in self.made.folders.iter().rev() {
+                for folder in self.created.folders.iter().rev() {
                     gleaner_fs::remove_own_folder(folder.as_ref());
                 }
                 if self.changes.iter().all(|change| change.effect != Effect::LeftAlone) {
@@ -165,12 +170,11 @@ impl<'a> Installation<'a> {
     }
 }
 
-/// A config has `keep` patterns in it, so none is dropped in passing.
-fn keeps_its_config(old: &str, new: &str) -> Result<(), String> {
+/// Refuses to replace a command that names a config with one that names none, since that config's
+/// `keep` patterns would silently stop counting.
+fn keeps_its_config(old: &str, new: &str) -> Result<(), EditError> {
     if old.contains("--config") && !new.contains("--config") {
-        return Err(
-            "it names a config: pass that with --config, or run setup --remove first".into()
-        );
+        return Err(EditError::WouldDropConfig);
     }
     Ok(())
 }
@@ -198,7 +202,7 @@ fn record_file(env: &Environment) -> PathBuf {
 
 /// The words that run this program with this config. A link on the PATH is the better name for it,
 /// since that outlives an upgrade.
-fn call(env: &Environment, config: Option<&Path>) -> Result<Vec<String>> {
+fn command_words(env: &Environment, config: Option<&Path>) -> Result<Vec<String>> {
     let real = std::env::current_exe().and_then(|program| program.canonicalize());
     let real = real.map_err(|error| Error::failed(format!("cannot find this program: {error}")))?;
     let on_path = env

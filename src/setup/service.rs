@@ -1,4 +1,5 @@
-//! The watcher as a systemd user unit, or on macOS as a launchd agent.
+//! Writes, starts and stops the service that runs `gleaner watch`: a systemd user unit, or on macOS
+//! a launchd agent. A service file that setup did not write is never changed.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -7,7 +8,7 @@ use std::process::Stdio;
 
 use gleaner_core::{Environment, Gleaner, Result};
 
-use super::Change;
+use super::change::{Change, EditError};
 
 const UNIT: &str = "gleaner.service";
 const LABEL: &str = "gleaner.watch";
@@ -64,7 +65,7 @@ impl<'a> Service<'a> {
 
     /// A service does not inherit a shell's variables, and without them it would miss the user's pins
     /// and the agents' signs of life.
-    pub(super) fn text(&self, gleaner: &Gleaner, call: &[String]) -> Result<String> {
+    pub(super) fn text(&self, gleaner: &Gleaner, command_words: &[String]) -> Result<String> {
         let settings = gleaner.settings()?.settings;
         let places = settings.iter().filter(|setting| {
             matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "variable"))
@@ -78,7 +79,7 @@ impl<'a> Service<'a> {
             |name: &str| Some((name.to_owned(), self.env.variable(name)?.to_str()?.to_owned()));
         let mut variables: Variables = named.chain(VARIABLES).filter_map(value).collect();
         variables.extend(self.network_variables());
-        let words = [call, &["watch".to_owned()]].concat();
+        let words = [command_words, &["watch".to_owned()]].concat();
         Ok(if self.is_launchd {
             property_list(&words, &variables)
         } else {
@@ -106,9 +107,7 @@ impl<'a> Service<'a> {
             self.file(),
             "runs gleaner watch while you are logged in".into(),
             |before| match before {
-                Some(before) if !before.contains(SIGNATURE) => {
-                    Err("gleaner setup did not write it".into())
-                }
+                Some(before) if !before.contains(SIGNATURE) => Err(EditError::NotWrittenBySetup),
                 Some(before) if let Some(text) = &text => {
                     super::keeps_its_config(before, text).map(|()| Some(text.clone()))
                 }
@@ -131,13 +130,13 @@ impl<'a> Service<'a> {
             let (domain, file) = (format!("gui/{}", gleaner_fs::current_user()), self.file());
             let target = format!("{domain}/{LABEL}");
             if is_new {
-                self.ask(&["bootout", &target]);
+                self.run_manager(&["bootout", &target]);
             }
-            self.ask(&["print", &target])
-                || self.ask(&["bootstrap", &domain, &file.to_string_lossy()])
+            self.run_manager(&["print", &target])
+                || self.run_manager(&["bootstrap", &domain, &file.to_string_lossy()])
         } else {
-            self.ask(&["--user", "daemon-reload"])
-                && self.ask(&["--user", if is_new { "restart" } else { "start" }, UNIT])
+            self.run_manager(&["--user", "daemon-reload"])
+                && self.run_manager(&["--user", if is_new { "restart" } else { "start" }, UNIT])
         };
         let advice = "It starts at your next login; where there is no service manager, run gleaner watch yourself.";
         (!is_running).then(|| format!("The watcher could not be started now. {advice}"))
@@ -146,9 +145,9 @@ impl<'a> Service<'a> {
     /// Returns what to tell the user, if it may still be running.
     pub(super) fn stop(&self) -> Option<String> {
         let is_stopped = if self.is_launchd {
-            self.ask(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())])
+            self.run_manager(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())])
         } else {
-            self.ask(&["--user", "stop", UNIT])
+            self.run_manager(&["--user", "stop", UNIT])
         };
         if let Some(Err(error)) = self
             .link()
@@ -163,7 +162,7 @@ impl<'a> Service<'a> {
         })
     }
 
-    fn ask(&self, arguments: &[&str]) -> bool {
+    fn run_manager(&self, arguments: &[&str]) -> bool {
         let manager = if self.is_launchd { "launchctl" } else { "systemctl" };
         self.env.command(manager.as_ref(), self.env.home()).is_ok_and(|mut command| {
             command

@@ -7,11 +7,11 @@ use gleaner_core::text::count;
 use gleaner_core::{Comeback, Consent, Error, ErrorKind, Result};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::dialogs::{self, Dialog};
 use super::marks::Marks;
 use super::outline::{Key, Node, Order, Outline};
-use super::pages::{self, Sheet};
 use super::task::{Done, Status, Task};
-use crate::progress::doing;
+use crate::progress::describe;
 use crate::render::Page;
 
 /// What the library is doing.
@@ -31,7 +31,7 @@ pub struct App {
     pub marks: Option<Marks>,
     pub work: Option<Work>,
     /// Lies over the list, and takes the keys.
-    pub sheet: Option<Sheet>,
+    pub dialog: Option<Dialog>,
     pub cursor: usize,
     /// The first row on the screen, and how many fit.
     pub window: (usize, usize),
@@ -49,7 +49,7 @@ pub struct App {
     pub has_failed: bool,
     pub fatal: Option<Error>,
     /// A line for each run, which stays in the terminal afterwards.
-    pub done: Vec<String>,
+    pub summaries: Vec<String>,
 }
 
 impl App {
@@ -78,43 +78,43 @@ impl App {
                 let files = usize::try_from(status.files.load(Ordering::Relaxed))
                     .ok()
                     .filter(|&files| files > 0);
-                work.text = doing(stage).to_owned()
+                work.text = describe(stage).to_owned()
                     + &files.map(|files| format!(": {}", count(files, "file"))).unwrap_or_default();
             }
         }
         if self.marks.is_none() {
-            let sightings = status.sightings.lock().unwrap().clone();
-            self.show(Outline::of_sightings(&sightings, &self.page()));
+            let discoveries = status.discoveries.lock().unwrap().clone();
+            self.show(Outline::of_discoveries(&discoveries, &self.page()));
         }
     }
 
-    /// Returns what has to follow.
+    /// Takes in the result of a task, and returns the task that has to follow it.
     pub fn finish(&mut self, result: Result<Done>) -> Option<Task> {
         let work = self.work.take();
         self.is_stopping = false;
         match result {
-            Ok(Done::Scanned(findings)) => {
-                self.show(Outline::of(findings.report(), &self.page()));
-                self.marks = Some(Marks::new(findings, &self.outline, self.marks.as_ref()));
+            Ok(Done::Scanned(scan)) => {
+                self.show(Outline::of(scan.report(), &self.page()));
+                self.marks = Some(Marks::new(scan, &self.outline, self.marks.as_ref()));
                 return None;
             }
             Ok(Done::Applied(receipt)) => {
                 self.has_failed |= receipt.has_failures();
                 self.own_run.clone_from(&receipt.run);
-                self.done.push(pages::summary(self.page(), &receipt));
-                self.sheet = Some(pages::receipt(self.page(), &receipt));
+                self.summaries.push(dialogs::summary(self.page(), &receipt));
+                self.dialog = Some(dialogs::receipt(self.page(), &receipt));
             }
             Ok(Done::Pinned(is_pinned)) => {
                 self.message =
                     Some(if is_pinned { "Pinned. p takes that back." } else { "Unpinned." }.into());
             }
             Ok(Done::PreviewedUndo(undo)) => {
-                self.sheet = Some(pages::undo(self.page(), &undo));
+                self.dialog = Some(dialogs::undo(self.page(), &undo));
                 return None;
             }
             Ok(Done::Undone(undo)) => {
                 self.has_failed |= undo.has(Comeback::Failed);
-                self.sheet = Some(pages::undo(self.page(), &undo));
+                self.dialog = Some(dialogs::undo(self.page(), &undo));
             }
             Err(error) if self.marks.is_none() => {
                 self.is_quitting = true;
@@ -123,7 +123,7 @@ impl App {
             Err(error) => {
                 self.has_failed |= error.kind() != ErrorKind::Interrupted
                     && work.is_some_and(|work| work.is_changing);
-                self.sheet = Some(pages::error(self.page(), &error));
+                self.dialog = Some(dialogs::error(self.page(), &error));
                 return None;
             }
         }
@@ -154,8 +154,8 @@ impl App {
                 is_interrupt || matches!(key.code, KeyCode::Esc | KeyCode::Char('q'));
         } else if is_control {
             self.is_quitting |= is_interrupt;
-        } else if self.sheet.is_some() {
-            return self.press_on_sheet(key.code);
+        } else if self.dialog.is_some() {
+            return self.press_on_dialog(key.code);
         } else if self.is_typing {
             self.type_filter(key.code);
         } else {
@@ -164,24 +164,24 @@ impl App {
         None
     }
 
-    fn press_on_sheet(&mut self, key: KeyCode) -> Option<Task> {
-        let sheet = self.sheet.as_mut()?;
+    fn press_on_dialog(&mut self, key: KeyCode) -> Option<Task> {
+        let dialog = self.dialog.as_mut()?;
         match key {
-            _ if let Some(step) = step(key, self.window.1) => {
-                sheet.scroll = sheet.scroll.saturating_add_signed(step);
+            _ if let Some(step) = rows_to_move(key, self.window.1) => {
+                dialog.scroll = dialog.scroll.saturating_add_signed(step);
             }
             // Not Enter, which opened the question and may still be held down.
-            KeyCode::Enter if sheet.question.is_some() => {}
-            KeyCode::Char('y') if sheet.question.is_some() => {
-                return self.sheet.take()?.question;
+            KeyCode::Enter if dialog.on_yes.is_some() => {}
+            KeyCode::Char('y') if dialog.on_yes.is_some() => {
+                return self.dialog.take()?.on_yes;
             }
-            KeyCode::Char('u') if sheet.question.is_none() => {
-                self.sheet = None;
+            KeyCode::Char('u') if dialog.on_yes.is_none() => {
+                self.dialog = None;
                 return self.press_on_list(key);
             }
-            KeyCode::Char('q') if sheet.question.is_none() => self.is_quitting = true,
+            KeyCode::Char('q') if dialog.on_yes.is_none() => self.is_quitting = true,
             KeyCode::Enter | KeyCode::Esc | KeyCode::Char('n' | 'q' | '?' | ' ') => {
-                self.sheet = None;
+                self.dialog = None;
             }
             _ => {}
         }
@@ -210,7 +210,7 @@ impl App {
     fn press_on_list(&mut self, key: KeyCode) -> Option<Task> {
         let node = self.outline.rows.get(self.cursor).copied();
         match key {
-            _ if let Some(step) = step(key, self.window.1) => {
+            _ if let Some(step) = rows_to_move(key, self.window.1) => {
                 self.cursor = self
                     .cursor
                     .saturating_add_signed(step)
@@ -228,7 +228,7 @@ impl App {
                 self.order = self.order.next();
                 self.arrange(node.filter(|_| self.has_moved));
             }
-            KeyCode::Char('?') => self.sheet = Some(pages::help(self.page())),
+            KeyCode::Char('?') => self.dialog = Some(dialogs::help(self.page())),
             KeyCode::Char('q') => self.is_quitting = true,
             KeyCode::Enter | KeyCode::Char(' ' | 'a' | 'p' | 'r' | 'u') if self.work.is_some() => {
                 self.message = Some("Wait for the scan to finish.".into());
@@ -240,7 +240,7 @@ impl App {
             KeyCode::Char('u') => return Some(Task::PreviewUndo(self.own_run.clone())),
             KeyCode::Enter => match &self.marks.as_ref()?.plan {
                 plan if plan.has_work() => {
-                    self.sheet = Some(pages::review(
+                    self.dialog = Some(dialogs::review(
                         self.page(),
                         plan,
                         Task::Apply(Consent::to(plan).into()),
@@ -293,7 +293,7 @@ impl App {
 }
 
 /// How many rows a key moves by.
-fn step(key: KeyCode, page: usize) -> Option<isize> {
+fn rows_to_move(key: KeyCode, page: usize) -> Option<isize> {
     Some(match key {
         KeyCode::Down | KeyCode::Char('j') => 1,
         KeyCode::Up | KeyCode::Char('k') => -1,

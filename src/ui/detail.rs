@@ -1,4 +1,5 @@
-//! The pane below the list: why a row can go or is held, what would release it, and the way back.
+//! The pane below the list. It shows the selected row's proof and way back, or its holds and what
+//! would release them.
 
 use std::collections::BTreeMap;
 

@@ -1,14 +1,17 @@
-//! Which items are marked. None that is held can be, and none without what has to go with it.
+//! Keeps track of the items that the user has marked for removal.
+//!
+//! A held item is never marked. An item that can only go after another, such as a branch after its
+//! tree, is marked only while that other one is.
 
 use std::collections::BTreeSet;
 
 use gleaner_core::Report;
 
 use super::outline::{Key, Outline};
-use super::task::Findings;
+use super::task::ScanResult;
 
 pub struct Marks {
-    pub findings: Box<dyn Findings>,
+    pub scan: Box<dyn ScanResult>,
     items: BTreeSet<usize>,
     /// The plan for just those.
     pub plan: Report,
@@ -18,17 +21,17 @@ pub struct Marks {
 
 impl Marks {
     /// What was marked in an `earlier` scan stays so, if it can still go.
-    pub fn new(findings: Box<dyn Findings>, outline: &Outline, earlier: Option<&Self>) -> Self {
+    pub fn new(scan: Box<dyn ScanResult>, outline: &Outline, earlier: Option<&Self>) -> Self {
         let keys = earlier.iter().flat_map(|marks| &marks.plan.items).map(Key::of);
         let items = keys.filter_map(|key| outline.nodes[outline.find(&key)?].item);
-        let items = items.filter(|&item| findings.report().items[item].goes()).collect();
-        let mut marks = Self { plan: findings.only(&[]), findings, items, within: Vec::new() };
-        marks.settle(outline);
+        let items = items.filter(|&item| scan.report().items[item].goes()).collect();
+        let mut marks = Self { plan: scan.only(&[]), scan, items, within: Vec::new() };
+        marks.update_plan(outline);
         marks
     }
 
     pub fn report(&self) -> &Report {
-        self.findings.report()
+        self.scan.report()
     }
 
     /// Marks those of `items` that can go, or if all of those are marked, unmarks them. Returns how
@@ -47,19 +50,19 @@ impl Marks {
             while let Some(item) = items.pop() {
                 let known = items.len();
                 items.extend(
-                    self.findings.needs(item).iter().filter(|&&needed| self.items.insert(needed)),
+                    self.scan.needs(item).iter().filter(|&&needed| self.items.insert(needed)),
                 );
                 others += items.len() - known;
             }
         }
-        self.settle(outline);
+        self.update_plan(outline);
         Some(others)
     }
 
-    fn settle(&mut self, outline: &Outline) {
+    fn update_plan(&mut self, outline: &Outline) {
         loop {
             let lacks = |item: &&usize| {
-                self.findings.needs(**item).iter().any(|needed| !self.items.contains(needed))
+                self.scan.needs(**item).iter().any(|needed| !self.items.contains(needed))
             };
             let stranded: BTreeSet<_> = self.items.iter().filter(lacks).copied().collect();
             if stranded.is_empty() {
@@ -67,7 +70,7 @@ impl Marks {
             }
             self.items.retain(|item| !stranded.contains(item));
         }
-        self.plan = self.findings.only(&self.items.iter().copied().collect::<Vec<_>>());
+        self.plan = self.scan.only(&self.items.iter().copied().collect::<Vec<_>>());
         self.within = vec![0; outline.nodes.len()];
         for (index, node) in outline.nodes.iter().enumerate() {
             if node.item.is_some_and(|item| self.items.contains(&item)) {

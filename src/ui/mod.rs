@@ -3,9 +3,9 @@
 
 mod app;
 mod detail;
+mod dialogs;
 mod marks;
 mod outline;
-mod pages;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -63,7 +63,7 @@ pub fn run(gleaner: &Gleaner, request: &Request) -> Result<(ExitCode, Vec<String
     }
     let status =
         signal.map_or(u8::from(app.has_failed), |signal| u8::try_from(128 + signal).unwrap_or(1));
-    Ok((ExitCode::from(status), app.done))
+    Ok((ExitCode::from(status), app.summaries))
 }
 
 fn listen_for_signals(sender: Sender<Input>) -> io::Result<()> {
@@ -137,9 +137,9 @@ impl Screen {
     }
 
     /// Draws, and then takes all the input that has come, so that a held key builds no backlog.
-    fn step(&mut self, patience: Duration) -> io::Result<Option<Task>> {
+    fn step(&mut self, timeout: Duration) -> io::Result<Option<Task>> {
         self.terminal.draw(|frame| view::draw(frame, &mut self.app))?;
-        let mut input = self.inputs.recv_timeout(patience);
+        let mut input = self.inputs.recv_timeout(timeout);
         loop {
             match input {
                 Ok(Input::Key(key)) => {

@@ -1,4 +1,5 @@
-//! Projects, sessions, trees, stores and items as a tree, and the rows of it that are showing.
+//! Arranges a scan's projects, sessions, trees, stores and items as a hierarchy, and works out
+//! which rows are visible under the current filter and order.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -8,7 +9,7 @@ use gleaner_core::text::inert;
 use gleaner_core::{Item, Kind, Report};
 use jiff::Timestamp;
 
-use super::task::{Owner, Sighting};
+use super::task::{Discovery, Owner};
 use crate::render::Page;
 
 /// Names a row from one scan to the next.
@@ -90,14 +91,14 @@ pub struct Outline {
 
 impl Outline {
     /// What a survey has seen so far.
-    pub fn of_sightings(sightings: &BTreeMap<PathBuf, Sighting>, page: &Page) -> Self {
+    pub fn of_discoveries(discoveries: &BTreeMap<PathBuf, Discovery>, page: &Page) -> Self {
         let mut outline = Self::default();
-        for (path, sighting) in sightings {
-            let node = match &sighting.owner {
+        for (path, discovery) in discoveries {
+            let node = match &discovery.owner {
                 Owner::Project(project) => outline.tree(project, None, path, page),
                 Owner::Store(name) => outline.store(name),
             };
-            outline.nodes[node].bytes = sighting.bytes;
+            outline.nodes[node].bytes = discovery.bytes;
         }
         outline.add_up()
     }

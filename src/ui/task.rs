@@ -1,4 +1,5 @@
-//! What the interface asks of the library, and how far that has come.
+//! The work that the interface asks of the library. A task runs on a worker thread, and reports its
+//! progress through a shared `Status`. The two mutexes there are never held together.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,13 @@ use gleaner_core::{
 };
 
 /// A scan to choose from. Tests of the screens bring their own, with sizes that never vary.
-pub trait Findings: Send {
+pub trait ScanResult: Send {
     fn report(&self) -> &Report;
     fn needs(&self, item: usize) -> &[usize];
     fn only(&self, items: &[usize]) -> Report;
 }
 
-impl Findings for Review {
+impl ScanResult for Review {
     fn report(&self) -> &Report {
         self.report()
     }
@@ -40,7 +41,7 @@ pub enum Task {
 }
 
 pub enum Done {
-    Scanned(Box<dyn Findings>),
+    Scanned(Box<dyn ScanResult>),
     Applied(Box<Report>),
     Pinned(bool),
     PreviewedUndo(Undo),
@@ -73,7 +74,7 @@ impl Task {
 
 /// A tree or a store that the survey has come to.
 #[derive(Clone)]
-pub struct Sighting {
+pub struct Discovery {
     pub owner: Owner,
     pub bytes: u64,
 }
@@ -88,7 +89,7 @@ pub enum Owner {
 pub struct Status {
     pub stage: Mutex<Option<Stage>>,
     pub files: AtomicU64,
-    pub sightings: Mutex<BTreeMap<PathBuf, Sighting>>,
+    pub discoveries: Mutex<BTreeMap<PathBuf, Discovery>>,
     stop: AtomicBool,
 }
 
@@ -115,12 +116,12 @@ impl Observer for Status {
             Found::Store { root, name } => (root, Owner::Store(name.into())),
             _ => return,
         };
-        self.sightings.lock().unwrap().insert(path.into(), Sighting { owner, bytes: 0 });
+        self.discoveries.lock().unwrap().insert(path.into(), Discovery { owner, bytes: 0 });
     }
 
     fn sized(&self, path: &Path, bytes: u64) {
-        if let Some(sighting) = self.sightings.lock().unwrap().get_mut(path) {
-            sighting.bytes += bytes;
+        if let Some(discovery) = self.discoveries.lock().unwrap().get_mut(path) {
+            discovery.bytes += bytes;
         }
     }
 

@@ -1,4 +1,4 @@
-//! The screens, from a report whose sizes and dates never vary.
+//! Tests of the screens and keys, on a fixed report whose sizes and dates never vary.
 
 use gleaner_core::Report;
 use insta::assert_snapshot;
@@ -8,7 +8,7 @@ use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
 use super::app::App;
-use super::task::{Done, Findings, Owner, Sighting, Status, Task};
+use super::task::{Discovery, Done, Owner, ScanResult, Status, Task};
 use super::view;
 
 const LOGIN: &str = "/home/code/shop/.claude/worktrees/login";
@@ -16,7 +16,7 @@ const WALLET: &str = "/home/.codex/worktrees/c3d4/engine";
 
 struct Fixed(Report);
 
-impl Findings for Fixed {
+impl ScanResult for Fixed {
     fn report(&self) -> &Report {
         &self.0
     }
@@ -142,8 +142,8 @@ fn it_fills_in_while_the_survey_runs() {
     let (mut app, status) = (App::new("/home".as_ref()), Status::default());
     app.begin(&Task::Scan);
     gleaner_core::Observer::stage(&status, gleaner_core::Stage::Measuring);
-    let sighting = Sighting { owner: Owner::Project("/home/code/shop".into()), bytes: 5_000_000 };
-    status.sightings.lock().unwrap().insert(LOGIN.into(), sighting);
+    let discovery = Discovery { owner: Owner::Project("/home/code/shop".into()), bytes: 5_000_000 };
+    status.discoveries.lock().unwrap().insert(LOGIN.into(), discovery);
     app.follow(&status);
     assert_snapshot!(screen(&mut app), @"
     gleaner
@@ -157,7 +157,7 @@ fn it_fills_in_while_the_survey_runs() {
 
     ⠙ Measuring trees
     ");
-    assert!(press(&mut app, "a\n").is_none() && app.sheet.is_none());
+    assert!(press(&mut app, "a\n").is_none() && app.dialog.is_none());
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn what_is_held_says_why_and_cannot_be_marked() {
 #[test]
 fn the_review_lists_what_is_marked_and_asks() {
     let mut app = app_with(1);
-    assert!(press(&mut app, "\n").is_none() && app.sheet.is_none());
+    assert!(press(&mut app, "\n").is_none() && app.dialog.is_none());
     press(&mut app, "a\n");
     assert_snapshot!(screen(&mut app), @r"
     gleaner  The disk is 92% full: 4.0 GB free of 50.0 GB.

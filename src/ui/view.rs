@@ -1,4 +1,5 @@
-//! Draws the interface. Only the rows on the screen are looked at, however many there are.
+//! Draws the interface from `App`. It formats only the visible rows, so a long list is no slower to
+//! draw than a short one.
 
 use gleaner_core::text::{count, inert};
 use gleaner_core::units::format_size;
@@ -12,9 +13,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::app::App;
 use super::detail;
+use super::dialogs::{Dialog, styled};
 use super::marks::Marks;
 use super::outline::{Key, Node};
-use super::pages::{Sheet, styled};
 use crate::render::idle;
 
 const KEYS: &str =
@@ -26,8 +27,8 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     let [head, body, foot] = Layout::vertical([Length(3), Fill(1), Length(1)]).areas(frame.area());
     frame.render_widget(header(app, head.width), head);
     frame.render_widget(footer(app), foot);
-    if let Some(sheet) = &mut app.sheet {
-        return draw_sheet(frame, sheet, body);
+    if let Some(dialog) = &mut app.dialog {
+        return draw_dialog(frame, dialog, body);
     }
     if let Some(work) = app.work.as_ref().filter(|work| work.is_changing) {
         let text = format!("\n  {} {}", SPINNER[work.frames % SPINNER.len()], work.text);
@@ -131,8 +132,8 @@ fn footer(app: &App) -> Line<'static> {
         };
         keys.split("  ").flat_map(hint).collect()
     };
-    match (&app.sheet, &app.message, &app.work) {
-        (Some(sheet), ..) => keys(sheet.keys),
+    match (&app.dialog, &app.message, &app.work) {
+        (Some(dialog), ..) => keys(dialog.keys),
         _ if app.is_typing => Line::from(vec![
             "/".bold(),
             inert(&app.filter).into(),
@@ -149,28 +150,28 @@ fn footer(app: &App) -> Line<'static> {
     }
 }
 
-fn draw_sheet(frame: &mut Frame, sheet: &mut Sheet, area: Rect) {
+fn draw_dialog(frame: &mut Frame, dialog: &mut Dialog, area: Rect) {
     let room = usize::from(area.height.saturating_sub(1));
     let from = |first: usize| {
-        let lines: Vec<_> = sheet.text.lines.iter().skip(first).take(room).cloned().collect();
+        let lines: Vec<_> = dialog.text.lines.iter().skip(first).take(room).cloned().collect();
         Paragraph::new(lines).wrap(Wrap { trim: false })
     };
     // The furthest that it scrolls is where the last line shows, with long ones wrapped.
-    let lines = sheet.text.lines.len();
+    let lines = dialog.text.lines.len();
     let last = (lines.saturating_sub(room)..lines)
         .find(|&first| from(first).line_count(area.width) <= room);
     let last = last.unwrap_or(lines.saturating_sub(1));
-    let first = sheet.scroll.min(last);
+    let first = dialog.scroll.min(last);
     let more = if first < last {
         format!(" {} below ", count(last - first, "more line"))
     } else {
         String::new()
     };
     frame.render_widget(
-        from(first).block(rule(sheet.title).title(Line::from(more).right_aligned())),
+        from(first).block(rule(dialog.title).title(Line::from(more).right_aligned())),
         area,
     );
-    sheet.scroll = first;
+    dialog.scroll = first;
 }
 
 fn draw_list(frame: &mut Frame, app: &mut App, area: Rect) {
@@ -206,7 +207,7 @@ fn draw_list(frame: &mut Frame, app: &mut App, area: Rect) {
             .unwrap_or_default();
         let size = if node.bytes == 0 { String::new() } else { format_size(node.bytes) };
         let [mark, verdict] =
-            app.marks.as_ref().map(|marks| standing(marks, node, index)).unwrap_or_default();
+            app.marks.as_ref().map(|marks| mark_and_reason(marks, node, index)).unwrap_or_default();
         Row::new([
             Cell::from(mark),
             name(node, shows_children, name_width).into(),
@@ -262,7 +263,7 @@ fn size_bar(node: &Node, largest: u64) -> Span<'static> {
 }
 
 /// The box, which a row with nothing that can go lacks, and the proof or hold.
-fn standing(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 2] {
+fn mark_and_reason(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 2] {
     let mark = match marks.within[index] {
         _ if node.can_go == 0 => "".into(),
         0 => "[ ]".into(),

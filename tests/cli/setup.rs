@@ -252,3 +252,15 @@ fn the_service_gets_the_proxy_and_the_authority_and_only_its_owner_can_read_them
     install(&["--yes"]);
     assert_eq!(top.read(SERVICE), service);
 }
+
+#[test]
+fn a_hook_to_which_the_user_added_v_is_still_removed() {
+    let home = Home::new();
+    let claude = home.folder(".claude");
+    setup(&home, &["--yes", "--no-watch"]).exits(0);
+    let verbose = claude.read("settings.json").replace("hook start", "hook start -v");
+    assert!(verbose.contains(" -v"));
+    claude.write("settings.json", verbose);
+    setup(&home, &["--remove", "--yes", "--no-watch"]).exits(0);
+    assert!(!claude.has("settings.json"));
+}

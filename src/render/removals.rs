@@ -1,4 +1,5 @@
-//! What goes, or went, a row for each tree.
+//! The trees, outputs and branches that a plan will remove, or that a run has removed. Each tree
+//! gets one row.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -9,18 +10,18 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::style::{dim, good};
-use super::{Page, fitting, heading, idle};
+use super::{Page, heading, idle, rows_that_fit};
 
 const ROWS: usize = 9;
 const REPOSITORIES: usize = 3;
 const NAMES: usize = 3;
 
-pub struct Group<'a> {
+pub struct TreeGroup<'a> {
     tree: &'a Path,
     items: Vec<&'a Item>,
 }
 
-impl<'a> Group<'a> {
+impl<'a> TreeGroup<'a> {
     fn session(&self) -> Option<&'a str> {
         self.items[0].session.as_deref()
     }
@@ -31,14 +32,15 @@ fn bytes(items: &[&Item]) -> u64 {
 }
 
 /// The largest first, with the trees of one session together.
-pub fn by_tree(report: &Report) -> Vec<Group<'_>> {
+pub fn by_tree(report: &Report) -> Vec<TreeGroup<'_>> {
     let mut trees: BTreeMap<&Path, Vec<&Item>> = BTreeMap::new();
     for item in report.items.iter().filter(|item| item.goes()) {
         if let Some(tree) = &item.tree {
             trees.entry(tree).or_default().push(item);
         }
     }
-    let mut groups: Vec<_> = trees.into_iter().map(|(tree, items)| Group { tree, items }).collect();
+    let mut groups: Vec<_> =
+        trees.into_iter().map(|(tree, items)| TreeGroup { tree, items }).collect();
     let mut sessions: HashMap<&str, u64> = HashMap::new();
     for group in &groups {
         if let Some(session) = group.session() {
@@ -56,15 +58,21 @@ pub fn by_tree(report: &Report) -> Vec<Group<'_>> {
     groups
 }
 
-pub fn draw(page: &mut Page, report: &Report, groups: &[Group], headings: [&str; 2], all: bool) {
+pub fn draw(
+    page: &mut Page,
+    report: &Report,
+    groups: &[TreeGroup],
+    headings: [&str; 2],
+    all: bool,
+) {
     if groups.is_empty() {
         return;
     }
     let sizes: HashMap<_, _> = report.trees.iter().map(|tree| (&*tree.path, tree.bytes)).collect();
-    let (shown, rest) = groups.split_at(fitting(groups.len(), ROWS, all));
+    let (shown, rest) = groups.split_at(rows_that_fit(groups.len(), ROWS, all));
     let mut rows = vec![heading(&[headings[0], "of", "idle", "tree", headings[1]])];
     let mut session = None;
-    for group @ Group { tree, items } in shown {
+    for group @ TreeGroup { tree, items } in shown {
         // A session's trees are set in under its name.
         if let Some(id) = group.session().filter(|&id| session != Some(id)) {
             rows.push(vec![
@@ -117,7 +125,8 @@ pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
     }
     let mut repositories = Vec::from_iter(repositories);
     repositories.sort_by_key(|(_, items)| Reverse(items.len()));
-    let (shown, rest) = repositories.split_at(fitting(repositories.len(), REPOSITORIES, false));
+    let (shown, rest) =
+        repositories.split_at(rows_that_fit(repositories.len(), REPOSITORIES, false));
     let row = |(path, items): &(&Path, Vec<&Item>)| {
         let mut proofs: BTreeMap<String, usize> = BTreeMap::new();
         for item in items {
@@ -155,7 +164,7 @@ fn by_name(items: &[&Item]) -> String {
     }
     let mut names = Vec::from_iter(names);
     names.sort_by_key(|(_, items)| Reverse(bytes(items)));
-    let (shown, rest) = names.split_at(fitting(names.len(), NAMES, false));
+    let (shown, rest) = names.split_at(rows_that_fit(names.len(), NAMES, false));
     let mut words: Vec<_> = (shown.iter())
         .map(
             |(name, items)| {

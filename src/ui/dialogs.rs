@@ -1,5 +1,5 @@
-//! The sheets that lie over the list: help, the review, receipts. They are drawn like the commands'
-//! own screens, and with their words.
+//! The dialogs that cover the list: the help, the review before applying, receipts and errors. They
+//! reuse `render`, so their wording is the same as the commands'.
 
 use ansi_to_tui::IntoText;
 use gleaner_core::text::{count, inert};
@@ -11,24 +11,24 @@ use super::task::Task;
 use crate::render::style::{bad, dim, good, strong};
 use crate::render::{self, Page};
 
-pub struct Sheet {
+pub struct Dialog {
     pub title: &'static str,
     pub text: Text<'static>,
     pub keys: &'static str,
     pub scroll: usize,
-    /// What yes would start.
-    pub question: Option<Task>,
+    /// The task that the `y` key starts, if the dialog asks a question.
+    pub on_yes: Option<Task>,
 }
 
 pub fn styled(page: Page) -> Text<'static> {
     page.into_text().into_text().unwrap_or_default()
 }
 
-fn sheet(title: &'static str, page: Page, keys: &'static str) -> Sheet {
-    Sheet { title, text: styled(page), keys, scroll: 0, question: None }
+fn dialog(title: &'static str, page: Page, keys: &'static str) -> Dialog {
+    Dialog { title, text: styled(page), keys, scroll: 0, on_yes: None }
 }
 
-pub fn help(mut page: Page) -> Sheet {
+pub fn help(mut page: Page) -> Dialog {
     let keys = [
         ("↑ ↓  j k", "move; PgUp, PgDn, g and G go further"),
         ("→ ←  l h", "open or close a row"),
@@ -46,7 +46,7 @@ pub fn help(mut page: Page) -> Sheet {
     page.gap();
     page.line("  An item can go only when it has a proof and no hold. Everything is checked");
     page.line("  again when you apply, and no item goes that you did not mark.");
-    sheet("Help", page, "Esc back  q quit")
+    dialog("Help", page, "Esc back  q quit")
 }
 
 fn items(page: &mut Page, report: &Report) {
@@ -87,30 +87,30 @@ fn ways_back(page: &mut Page, report: &Report) {
     }
 }
 
-pub fn review(mut page: Page, plan: &Report, apply: Task) -> Sheet {
+pub fn review(mut page: Page, plan: &Report, apply: Task) -> Dialog {
     page.line(format!(
         "Remove {}, and free {}?",
         count(plan.items.len(), "item"),
         good(format_size(plan.totals.forecast()))
     ));
     ways_back(&mut page, plan);
-    render::plan::asides(&mut page, plan);
+    render::plan::other_totals(&mut page, plan);
     items(&mut page, plan);
-    Sheet { question: Some(apply), ..sheet("Review", page, "y apply  Esc back  ↑↓ scroll") }
+    Dialog { on_yes: Some(apply), ..dialog("Review", page, "y apply  Esc back  ↑↓ scroll") }
 }
 
-pub fn receipt(mut page: Page, receipt: &Report) -> Sheet {
+pub fn receipt(mut page: Page, receipt: &Report) -> Dialog {
     render::receipt::headline(&mut page, receipt);
     ways_back(&mut page, receipt);
     for error in &receipt.errors {
         page.line(bad(page.prose(error)));
     }
-    render::receipt::not_done(&mut page, receipt, true);
+    render::receipt::skipped_and_failed(&mut page, receipt, true);
     items(&mut page, receipt);
-    sheet("Receipt", page, "Enter back  u undo  ↑↓ scroll  q quit")
+    dialog("Receipt", page, "Enter back  u undo  ↑↓ scroll  q quit")
 }
 
-/// What is left in the terminal of a run.
+/// The lines about a run that are printed after the interface has closed.
 pub fn summary(mut page: Page, receipt: &Report) -> String {
     render::receipt::headline(&mut page, receipt);
     if let Some(run) = &receipt.run {
@@ -119,19 +119,19 @@ pub fn summary(mut page: Page, receipt: &Report) -> String {
     page.into_text()
 }
 
-pub fn undo(mut page: Page, undo: &Undo) -> Sheet {
+pub fn undo(mut page: Page, undo: &Undo) -> Dialog {
     render::undo::draw(&mut page, undo, true);
     if !undo.has(Comeback::Planned) {
-        return sheet("Undo", page, "Enter back  ↑↓ scroll  q quit");
+        return dialog("Undo", page, "Enter back  ↑↓ scroll  q quit");
     }
-    Sheet {
-        question: Some(Task::Undo(undo.run.clone())),
-        ..sheet("Undo", page, "y undo  Esc back  ↑↓ scroll")
+    Dialog {
+        on_yes: Some(Task::Undo(undo.run.clone())),
+        ..dialog("Undo", page, "y undo  Esc back  ↑↓ scroll")
     }
 }
 
-pub fn error(mut page: Page, error: &Error) -> Sheet {
+pub fn error(mut page: Page, error: &Error) -> Dialog {
     page.line(page.prose(&error.to_string()));
     page.line(dim(inert(error.hint().unwrap_or_default())));
-    sheet("Not done", page, "Enter back  q quit")
+    dialog("Not done", page, "Enter back  q quit")
 }
