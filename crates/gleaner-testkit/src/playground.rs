@@ -1,6 +1,9 @@
-//! A home with the residue of a few busy weeks.
+//! A home with the residue of a few busy weeks. The README and the manual show gleaner's output in
+//! it, so after a change here, run the tests in `tests/cli/manual.rs` and `examples/screenshot.rs`.
 
-use crate::{Folder, Sandbox};
+use std::time::SystemTime;
+
+use crate::{DAY, Folder, Sandbox};
 
 const MEGABYTE: usize = 1_000_000;
 
@@ -9,7 +12,8 @@ fn install(tree: &Folder, megabytes: usize) -> Folder {
         let package = tree.folder("node_modules").folder(package);
         package.write("package.json", "{}").fill("dist/index.js", megabytes * MEGABYTE / 4);
     }
-    tree.clone()
+    // Outside a repository, only this mark of npm shows that the folder is an output.
+    tree.write("node_modules/.package-lock.json", "{}")
 }
 
 fn compile(tree: &Folder, megabytes: usize) -> Folder {
@@ -51,8 +55,9 @@ pub fn populate(sandbox: &Sandbox) {
     let demo = install(&claude("demo"), 14);
     shop.git(["worktree", "lock", "--reason", "demo on Friday", &demo.to_string_lossy()]);
     let landed = install(&claude("login"), 38).write("login.js", "// done\n").commit("Add login");
+    // With the branch's own message, a squash within the same second would be the same commit.
     shop.shell(
-        "git merge -q --squash worktree-login; git commit -qm 'Add login'; git branch claude/typo",
+        "git merge -q --squash worktree-login; git commit -qm 'Squash login'; git branch claude/typo",
     );
     let today = install(&claude("today"), 22);
 
@@ -72,5 +77,5 @@ pub fn populate(sandbox: &Sandbox) {
     {
         tree.age(days);
     }
-    today.write("cart.js", "// being written\n");
+    today.write("cart.js", "// being written\n").date_all(SystemTime::now() - DAY / 8);
 }
