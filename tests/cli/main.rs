@@ -23,6 +23,7 @@ mod hooks;
 mod kills;
 mod live_agents;
 mod manifest;
+mod manual;
 mod odd_files;
 mod power_cuts;
 mod real_builds;
