@@ -69,6 +69,7 @@ fn zero_switches_a_rule_off_and_never_means_at_once() {
             .json()
             .assert_reason(home.ordinary.join("target"), "within-limits");
     }
+    home.write_config("");
     home.apply(&["--older-than", "0"]);
 }
 

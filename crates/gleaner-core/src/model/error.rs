@@ -79,3 +79,11 @@ pub(crate) fn if_present<T>(result: std::io::Result<T>) -> std::io::Result<Optio
         Err(error) => Err(error),
     }
 }
+
+/// A full disk is when gleaner is needed most, so it goes on without what it cannot write yet.
+pub(crate) fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::DiskFull => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::Gleaner;
-use crate::model::{Kind, Observer, Report, Request, Result};
-use crate::pipeline::plan::{Plan, Planned, Subject};
-use crate::pipeline::survey::Survey;
+use crate::kinds::Survey;
+use crate::kinds::{Planned, Subject};
+use crate::model::{Observer, Report, Request, Result};
+use crate::pipeline::plan::Plan;
 
 /// A scan that can still say what any part of it would free. Items are named by their index in
 /// [`Self::report`].
@@ -38,7 +39,7 @@ impl Gleaner {
     pub fn review(&self, request: &Request, observer: &dyn Observer) -> Result<Review> {
         let survey =
             Survey::take(&self.context(), request, request.scope(&self.env, None)?, observer)?;
-        let plan = Plan::new(&survey, request, None);
+        let plan = Plan::new(&survey, None);
         let (subjects, needs) = (
             plan.entries.iter().map(|entry| entry.subject).collect(),
             needs(&survey, &plan.entries),
@@ -73,31 +74,13 @@ impl Review {
 }
 
 fn needs(survey: &Survey, entries: &[Planned]) -> Vec<Vec<usize>> {
-    let going = || entries.iter().enumerate().filter(|(_, entry)| entry.item.goes());
-    let trees: HashMap<&Path, usize> = going()
-        .filter(|(_, entry)| entry.item.kind == Kind::Tree)
-        .map(|(index, entry)| (&*entry.item.path, index))
-        .collect();
-    let mut needs = vec![Vec::new(); entries.len()];
-    for (index, Planned { subject, item }) in going() {
-        match *subject {
-            Subject::Output { tree, .. } => {
-                if let Some(&tree) = trees.get(&*survey.trees[tree].tree.path) {
-                    needs[tree].push(index);
-                }
-            }
-            Subject::Branch { repository, .. } => {
-                let uses = survey.repositories[repository].checked_out.iter().flatten();
-                let own = uses.filter(|used| Some(&used.branch) == item.branch.as_ref());
-                needs[index].extend(own.filter_map(|used| trees.get(&*used.root)));
-            }
-            Subject::Entry { .. } => {
-                let around =
-                    subject.awaited_project(survey, item).into_iter().flat_map(Path::ancestors);
-                needs[index].extend(around.filter_map(|above| trees.get(above)));
-            }
-            Subject::Tree { .. } => {}
-        }
-    }
-    needs
+    let going = entries.iter().enumerate().filter(|(_, entry)| entry.item.goes());
+    let folders = going.filter(|(_, entry)| entry.item.tree.is_some());
+    let by_path: HashMap<&Path, usize> =
+        folders.map(|(index, entry)| (&*entry.item.path, index)).collect();
+    let needs = |entry: &Planned| {
+        let paths = entry.item.goes().then(|| entry.kind().prerequisites(survey, entry).paths);
+        paths.into_iter().flatten().filter_map(|path| by_path.get(path).copied()).collect()
+    };
+    entries.iter().map(needs).collect()
 }

@@ -6,12 +6,12 @@ use super::Gleaner;
 use crate::config::layers;
 use crate::config::layers::Settings;
 use crate::git::layout::registered_worktrees;
+use crate::kinds::Survey;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Looked, Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::consent::Consent;
 use crate::pipeline::remove;
-use crate::pipeline::survey::Survey;
 use crate::state::ledger::Ledger;
 
 impl Gleaner {
@@ -39,7 +39,7 @@ impl Gleaner {
     ) -> Result<Report> {
         let survey =
             Survey::take(&self.context(), request, request.scope(&self.env, consent)?, observer)?;
-        let report = Plan::new(&survey, request, consent).into_report(&self.context(), &survey);
+        let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
         // Freeing a large survey takes a while, and nobody need wait for that.
         rayon::spawn(move || drop(survey));
         Ok(report)

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
+use crate::kinds::Survey;
 use crate::model::paths::resolved;
 use crate::model::{Observer, Report, Request, Result, Scope};
 use crate::pipeline::plan::Plan;
-use crate::pipeline::survey::Survey;
 
 impl Gleaner {
     /// The part of a scan that is about one branch of the repository at or around `path`. It has no
@@ -20,13 +20,10 @@ impl Gleaner {
     ) -> Result<Report> {
         let (common_dir, pin) = self.branch_pin(path, branch)?;
         let survey = Survey::take(&self.context(), request, Scope(vec![pin.path]), observer)?;
-        let mut plan = Plan::new(&survey, request, None);
+        let mut plan = Plan::new(&survey, None);
         plan.entries.retain(|entry| {
             entry.item.branch == pin.branch
-                && entry
-                    .subject
-                    .repository()
-                    .is_some_and(|index| survey.repositories[index].common_dir == common_dir)
+                && survey.repositories[entry.subject.group].common_dir == common_dir
         });
         let mut report = plan.into_report(&self.context(), &survey);
         report.sessions = self.sessions().unwrap_or_default();
@@ -53,7 +50,7 @@ impl Gleaner {
         let mut paths = vec![folder.to_owned()];
         paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
         let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
-        let mut plan = Plan::new(&survey, request, None);
+        let mut plan = Plan::new(&survey, None);
         paths[0] = real;
         plan.entries.retain(|entry| {
             let item = &entry.item;

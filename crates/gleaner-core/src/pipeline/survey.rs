@@ -1,46 +1,18 @@
 //! Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
-use rayon::prelude::*;
+use gleaner_fs::{Grave, Usage};
 
-use super::leftovers::Unfinished;
 use crate::config::Context;
-use crate::git::Git;
-use crate::git::layout::Checkout;
+use crate::disk::measure::{Purpose, measure};
 use crate::holds::guards::Guards;
-use crate::kinds::branches::survey::RepositoryFacts;
-use crate::kinds::entries::survey::StoreFacts;
-use crate::kinds::judge::{Judge, Policy};
-use crate::kinds::trees;
-use crate::kinds::trees::contents::{Contents, admin_stamp};
+use crate::kinds::judge::Policy;
 use crate::kinds::trees::inventory::Inventory;
-use crate::kinds::trees::links::{AlreadyRead, Incoming};
-use crate::kinds::trees::survey::TreeFacts;
-use crate::model::Fault;
-use crate::model::{AtticSummary, Error, Kind, Observer, Request, Result, Scope, Stage};
+use crate::kinds::{self, Reading, Survey, Unfinished};
+use crate::model::{Environment, Error, Observer, Request, Result, Scope, Stage};
 use crate::state::attic;
-
-pub(crate) struct Survey {
-    pub(crate) scope: Scope,
-    pub(crate) policy: Policy,
-    pub(crate) is_brief: bool,
-    pub(crate) guards: Guards,
-    pub(crate) inventory: Inventory,
-    /// In the order of their paths.
-    pub(crate) trees: Vec<TreeFacts>,
-    pub(crate) repositories: Vec<RepositoryFacts>,
-    pub(crate) stores: Vec<StoreFacts>,
-    pub(crate) unfinished: Unfinished,
-    pub(crate) attic: AtticSummary,
-    pub(crate) attic_cap: Option<u64>,
-    pub(crate) state_folder: PathBuf,
-    pub(crate) warnings: Vec<String>,
-    /// When the reading of the trees began.
-    pub(crate) began: Instant,
-}
 
 impl Survey {
     pub(crate) fn take(
@@ -61,171 +33,44 @@ impl Survey {
     }
 
     fn read(context: &Context, request: &Request, scope: Scope, observer: &dyn Observer) -> Self {
-        let Context { env, config } = context;
-        // First, while this process has nothing open and no git running in any tree.
-        let mut guards = Guards::read(env, config);
-        observer.stage(Stage::Searching);
-        let needs_git =
-            [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind));
-        let inventory = if needs_git {
-            Inventory::take(env, config, &scope, &guards, observer)
-        } else {
-            Inventory::default()
-        };
-        observer.stage(Stage::Measuring);
-        let began = Instant::now();
-        let mut chosen = inventory.to_survey(&scope, request.checkouts);
-        chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
-        let policy = Policy::new(config, request);
-        let hasty =
-            request.unattended.then_some(Judge { policy: &policy, guards: &guards, trees: &[] });
-        let mut trees =
-            trees::survey::survey(context, &guards, &inventory, &chosen, hasty, observer);
-        for facts in trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
-            facts.is_removable = inventory.is_removable(config, &facts.tree)
-                && inventory.covers(&scope, &facts.tree);
-        }
-        let mut warnings = guards.warnings();
-        let stores = crate::kinds::entries::survey::survey(
-            context,
-            request,
-            &scope,
-            &guards,
-            &mut warnings,
-            observer,
-        );
-        let unfinished = Unfinished::find(env, &inventory, &stores, &scope);
-        // For the last time: a tree that came of age any later would not have been looked at closely.
-        guards.now = env.now();
-
+        let (Context { env, config }, reading) = (context, Reading { context, observer });
+        // The guards come first, while this process has nothing open and no git running in any tree.
+        let guards = Guards::read(env, config);
         let mut survey = Self {
+            request: request.clone(),
             scope,
-            policy,
-            is_brief: request.brief,
+            policy: Policy::new(config, request),
+            warnings: guards.warnings(),
             guards,
-            inventory,
-            trees,
-            unfinished,
-            began,
-            repositories: Vec::new(),
+            unfinished: Unfinished::default(),
             attic: attic::summary(env),
             attic_cap: attic::cap(env, config),
             state_folder: env.state_folder(),
-            warnings,
-            stores,
+            began: Instant::now(),
+            inventory: Inventory::default(),
+            trees: Vec::new(),
+            entered: HashSet::new(),
+            repositories: Vec::new(),
+            stores: Vec::new(),
         };
+        observer.stage(Stage::Searching);
+        kinds::ALL.iter().for_each(|kind| kind.find(&mut survey, reading));
+        survey.unfinished = survey.find_unfinished(env);
+        // The time stands still from here on. Otherwise an item could be too young to be examined,
+        // and old enough to go by the time it is judged.
+        survey.guards.now = env.now();
         observer.stage(Stage::Checking);
-        if !request.unattended {
-            survey.find_links(context, observer);
-        }
-        survey.look_closer(context, observer);
-        if request.unattended && survey.may_take_from_a_tree() {
-            survey.find_links(context, observer);
-        }
-        survey.read_repositories(context, request, observer);
+        kinds::ALL.iter().for_each(|kind| kind.examine(&mut survey, reading));
         survey
     }
 
-    pub(crate) fn judge(&self) -> Judge<'_> {
-        Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
-    }
-
-    /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
-    fn find_links(&mut self, context: &Context, observer: &dyn Observer) {
-        if self.trees.iter().all(|facts| !self.judge().tree_holds(facts).is_empty()) {
-            return;
-        }
-        let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
-        let known = AlreadyRead {
-            links: walked.clone().flat_map(TreeFacts::regions).flat_map(|its| &its.links).collect(),
-            folders: walked.map(|facts| facts.tree.path.as_path()).collect(),
-        };
-        let mut incoming =
-            Incoming::find(context, &self.inventory, self.outputs(), &known, observer);
-        self.warnings.extend(std::mem::take(&mut incoming.warnings));
-        self.note_incoming(incoming);
-    }
-
-    /// The same from a new search, for the last look. Links in the folders that are `going` go with them.
-    pub(crate) fn find_links_again(
-        &mut self,
-        context: &Context,
-        going: HashSet<&Path>,
-        observer: &dyn Observer,
-    ) {
-        let Context { env, config } = context;
-        let inventory = Inventory::take(env, config, &self.scope, &self.guards, observer);
-        let known = AlreadyRead { folders: going, links: Vec::new() };
-        let incoming = Incoming::find(context, &inventory, self.outputs(), &known, observer);
-        self.note_incoming(incoming);
-    }
-
-    fn outputs(&self) -> Vec<&Path> {
-        let outputs = self.trees.iter().flat_map(|facts| &facts.outputs);
-        outputs.map(|output| &*output.candidate.path).collect()
-    }
-
-    fn note_incoming(&mut self, mut incoming: Incoming) {
-        for facts in &mut self.trees {
-            facts.linked_from =
-                incoming.by_tree.remove(&facts.tree.path).or(facts.linked_from.take());
-            if let Some(failure) = &incoming.failure {
-                facts.body.unreadable.note(Fault::UnreadReference(failure.clone().into()));
-            }
-        }
-    }
-
-    fn may_take_from_a_tree(&self) -> bool {
-        let may_take = self.for_each_tree(|judge, facts| {
-            let holds = judge.tree_holds(facts);
-            facts.outputs.iter().any(|output| judge.output(facts, &holds, output).is_reclaim())
-                || judge.whole_tree(facts, &holds).is_reclaim()
-        });
-        may_take.contains(&true)
-    }
-
-    /// Gathers the facts that cost most, and matter only where nothing else holds.
-    fn look_closer(&mut self, Context { env, config }: &Context, observer: &dyn Observer) {
-        let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
-        let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
-        open.flat_map(|(facts, _)| &mut facts.outputs)
-            .for_each(|output| output.examine_clones(env, &config.outputs));
-
-        let may_go = self.for_each_tree(|judge, facts| {
-            facts.is_removable && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
-        });
-        let mut repositories: HashMap<PathBuf, Vec<(Checkout, &mut TreeFacts)>> = HashMap::new();
-        for (facts, _) in self.trees.iter_mut().zip(may_go).filter(|(_, may_go)| *may_go) {
-            if let Some(checkout) = facts.tree.checkout().cloned() {
-                repositories
-                    .entry(checkout.common_dir.clone())
-                    .or_default()
-                    .push((checkout, facts));
-            }
-        }
-        repositories.into_par_iter().for_each(|(common_dir, trees)| {
-            let (checkouts, trees): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
-            // Before anything is read there, so that any later change shows.
-            let stamps: Vec<_> = checkouts.iter().map(admin_stamp).collect();
-            let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
-            let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
-            let mains = self.inventory.main_checkouts(&common_dir);
-            (trees, &checkouts, stamps)
-                .into_par_iter()
-                .filter(|_| !observer.should_stop())
-                .for_each(|(facts, checkout, stamp)| {
-                    facts.contents = Some(Contents::examine(
-                        env,
-                        config,
-                        facts,
-                        (checkout, &mains),
-                        (stamp, heads.get(&*checkout.git_dir)),
-                    ));
-                });
-        });
-    }
-
-    fn for_each_tree(&self, question: impl Fn(Judge, &TreeFacts) -> bool) -> Vec<bool> {
-        self.trees.iter().map(|facts| question(self.judge(), facts)).collect()
+    fn find_unfinished(&self, env: &Environment) -> Unfinished {
+        let of_kinds = kinds::ALL.iter().flat_map(|kind| kind.yards(self, env));
+        let yards: BTreeSet<_> = of_kinds.chain([env.state_folder()]).collect();
+        let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
+        let paths: Vec<_> = graves.iter().map(Grave::path).collect();
+        let mut usage = Usage::default();
+        measure(&paths, Purpose::Size).into_iter().for_each(|found| usage.absorb(found.usage));
+        Unfinished { graves, usage }
     }
 }

@@ -36,23 +36,32 @@ fn file(env: &Environment) -> PathBuf {
 impl Clock {
     pub(crate) fn read(env: &Environment) -> Self {
         let (shown, uptime) = (env.now(), gleaner_fs::uptime());
-        let stored = gleaner_fs::read_bounded(&file(env), 4096).ok();
-        let last =
-            stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_else(|| {
-                // With no note of the last run, what that run wrote says when it was.
-                let ledger = env.state_folder().join("ledger.sqlite").metadata();
-                let written = ledger.and_then(|file| file.modified()).ok();
-                let packed = Parcel::all(env).last().map(Parcel::created);
-                Self::sure(packed.or(written).unwrap_or(shown).min(shown), uptime)
-            });
+        let last = Self::stored(env).unwrap_or_else(|| {
+            // With no note of the last run, what that run wrote says when it was.
+            let ledger = env.state_folder().join("ledger.sqlite").metadata();
+            let written = ledger.and_then(|file| file.modified()).ok();
+            let packed = Parcel::all(env).last().map(Parcel::created);
+            Self::sure(packed.or(written).unwrap_or(shown).min(shown), uptime)
+        });
         last.then(shown, uptime)
     }
 
     /// If this cannot be written, as on a full disk, the next run only doubts a longer gap.
     pub(crate) fn remember(&self, env: &Environment) {
-        if let Ok(bytes) = serde_json::to_vec(self) {
+        // A host boots its store at every start, and that should change nothing on the disk.
+        let is_recent = |last: Self| {
+            let age = self.shown.duration_since(last.shown);
+            last.believed == last.shown && age.is_ok_and(|age| age < Duration::from_hours(1))
+        };
+        if !Self::stored(env).is_some_and(is_recent)
+            && let Ok(bytes) = serde_json::to_vec(self)
+        {
             let _ = gleaner_fs::write_whole(&file(env), &bytes, Outlast::Kill);
         }
+    }
+
+    fn stored(env: &Environment) -> Option<Self> {
+        serde_json::from_slice(&gleaner_fs::read_bounded(&file(env), 4096).ok()?).ok()
     }
 
     fn sure(shown: SystemTime, uptime: Duration) -> Self {

@@ -5,6 +5,9 @@
 pub(crate) mod bases;
 pub(crate) mod content;
 pub(crate) mod judge;
+pub(crate) mod kind;
 pub(crate) mod landing;
+mod parcel;
 pub(crate) mod purpose;
+mod repositories;
 pub(crate) mod survey;

@@ -131,12 +131,12 @@ impl<'a> StoreJudge<'a> {
         (holds, last_used)
     }
 
-    /// `goes` says whether this run removes a project. `settled` are the entries that it has already
+    /// `goes` says whether this run removes a project. `went` has the entries that it has already
     /// removed, or failed to.
     pub(crate) fn judge(
         &self,
         goes: &dyn Fn(&Path) -> bool,
-        settled: &HashMap<usize, Status>,
+        went: &HashMap<usize, bool>,
     ) -> Judgement {
         let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
         let held: Vec<_> = entries.par_iter().map(|entry| self.holds(entry)).collect();
@@ -154,12 +154,14 @@ impl<'a> StoreJudge<'a> {
                     is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
                         *found == Whereabouts::Gone || goes(project)
                     }),
-                    status: settled.get(&index).copied().unwrap_or(match is_held {
+                    status: match went.get(&index) {
+                        Some(true) => Status::Gone,
+                        Some(false) => Status::Held,
                         // Or unmarked caches alone would evict every one that is in use.
-                        _ if entry.reasons.contains(&Reason::NoProjectMarker) => Status::Gone,
-                        true => Status::Held,
-                        false => Status::Free,
-                    }),
+                        None if entry.reasons.contains(&Reason::NoProjectMarker) => Status::Gone,
+                        None if is_held => Status::Held,
+                        None => Status::Free,
+                    },
                 }
             };
             passes::run(

@@ -4,9 +4,11 @@
 pub(crate) mod agent_code;
 pub(crate) mod find;
 pub(crate) mod judge;
+pub(crate) mod kind;
 pub(crate) mod limits;
 pub(crate) mod overlaps;
 pub(crate) mod passes;
 pub(crate) mod projects;
+mod remove;
 pub(crate) mod survey;
 pub(crate) mod units;

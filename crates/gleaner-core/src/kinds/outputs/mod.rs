@@ -2,12 +2,14 @@
 
 pub(crate) mod clones;
 pub(crate) mod judge;
+pub(crate) mod kind;
 pub(crate) mod missing;
 pub(crate) mod notes;
 pub(crate) mod ownership;
 pub(crate) mod packages;
 pub(crate) mod rebuild;
 pub(crate) mod recipe;
+pub(crate) mod records;
 pub(crate) mod survey;
 
 use std::ffi::OsStr;

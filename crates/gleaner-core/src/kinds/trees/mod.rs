@@ -3,9 +3,11 @@
 pub(crate) mod contents;
 pub(crate) mod copies;
 pub(crate) mod discover;
+mod examine;
 pub(crate) mod images;
 pub(crate) mod inventory;
 pub(crate) mod judge;
+pub(crate) mod kind;
 pub(crate) mod links;
 pub(crate) mod modules;
 pub(crate) mod places;

@@ -15,6 +15,8 @@ use duplicates::Duplicate;
 
 use super::Gleaner;
 use crate::holds::guards::Guards;
+use crate::kinds::Subject;
+use crate::kinds::Survey;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::model::Reason;
 use crate::model::cannot;
@@ -24,9 +26,8 @@ use crate::model::{
     Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Outcome, Proof, Report,
     Request, Result, Stage, Totals, Verdict,
 };
+use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::disks::Disks;
-use crate::pipeline::plan::{Plan, Subject};
-use crate::pipeline::survey::Survey;
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 
@@ -62,7 +63,7 @@ impl Gleaner {
         }
         let survey =
             Survey::take(&self.context(), &request, request.scope(&self.env, None)?, observer)?;
-        let plan = Plan::new(&survey, &request, None);
+        let plan = Plan::new(&survey, None);
         let subjects: Vec<_> = plan.entries.iter().map(|entry| entry.subject).collect();
         let mut report = plan.into_report(&self.context(), &survey);
         let mut items = std::mem::take(&mut report.items);
@@ -158,18 +159,14 @@ impl Compaction<'_> {
         )
     }
 
-    fn hold_on(&self, subject: Subject) -> Option<Hold> {
+    fn hold_on(&self, kind: Kind, Subject { group, member }: Subject) -> Option<Hold> {
         let Survey { trees, stores, guards, .. } = &self.survey;
         let judge = self.survey.judge();
-        let holds = match subject {
-            Subject::Output { tree, output } => judge
-                .output(&trees[tree], &judge.tree_holds(&trees[tree]), &trees[tree].outputs[output])
-                .holds()
-                .to_vec(),
-            Subject::Entry { store, entry } => {
-                StoreJudge::new(&stores[store], guards).holds(&stores[store].entries[entry]).0
-            }
-            Subject::Tree { .. } | Subject::Branch { .. } => Vec::new(),
+        let holds = if kind == Kind::Output {
+            let tree = &trees[group];
+            judge.output(tree, &judge.tree_holds(tree), &tree.outputs[member]).holds().to_vec()
+        } else {
+            StoreJudge::new(&stores[group], guards).holds(&stores[group].entries[member]).0
         };
         holds.into_iter().find(forbids)
     }
@@ -190,7 +187,7 @@ impl Compaction<'_> {
                 self.survey.guards = Guards::read(env, config);
                 looked = Some(Instant::now());
             }
-            match self.hold_on(subject) {
+            match self.hold_on(item.kind, subject) {
                 Some(hold) => item.skip(&hold),
                 None => share(item, &duplicates, observer),
             }

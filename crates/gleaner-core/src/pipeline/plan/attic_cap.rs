@@ -1,21 +1,19 @@
 //! The attic's cap. Nothing is dropped from the attic to make room, so what does not fit waits.
 
-use super::{Plan, Planned, Subject};
+use super::Plan;
+use crate::kinds::Planned;
+use crate::kinds::Survey;
 use crate::model::Kind;
 use crate::model::Reason;
-use crate::pipeline::survey::Survey;
 
 impl Plan {
     /// Keeps the trees and the history for which there is no room. Trees come first, since they free the
     /// most for their room, and of each kind what has been idle longest. Asking again changes nothing.
     pub(super) fn fit_attic(&mut self, survey: &Survey) {
         let Some(cap) = survey.attic_cap else { return };
-        let need = |Planned { subject, item }: &Planned| match *subject {
-            Subject::Tree { tree, .. } => survey.trees[tree]
-                .contents
-                .as_ref()
-                .map_or(0, |its| its.copied_bytes() + its.history_bytes),
-            _ => item.attic_bytes,
+        let need = |entry: &Planned| {
+            let share = entry.kind().attic_share(survey, entry);
+            share.moved + share.added
         };
         let mut going: Vec<_> =
             self.entries.iter_mut().filter(|entry| entry.item.goes() && need(entry) > 0).collect();

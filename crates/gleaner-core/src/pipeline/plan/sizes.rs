@@ -2,9 +2,7 @@
 
 use gleaner_fs::{Footprint, apportion};
 
-use super::{Planned, Subject};
-use crate::kinds::trees::contents::Contents;
-use crate::pipeline::survey::Survey;
+use crate::kinds::{Planned, Survey};
 
 /// Sizes every item. What is hard-linked counts only if every link goes.
 pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
@@ -20,21 +18,21 @@ pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
 
 /// The footprint of each entry, if all of them go.
 pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footprint> {
-    let mut parts =
-        apportion(entries.iter().flat_map(|entry| entry.subject.usages(survey))).into_iter();
-    let add_up = |entry: &&mut Planned| {
+    let mut usages = Vec::with_capacity(entries.len());
+    let gather = |entry: &&mut Planned| {
+        let before = usages.len();
+        entry.kind().usages(survey, entry.subject, &mut usages);
+        usages.len() - before
+    };
+    let counts: Vec<_> = entries.iter().map(gather).collect();
+    let mut parts = apportion(usages.iter().copied()).into_iter();
+    let add_up = |(entry, count): (&&mut Planned, usize)| {
         let mut whole = Footprint::default();
-        parts.by_ref().take(entry.subject.usages(survey).count()).for_each(|part| whole += part);
-        // What moves to the attic is not freed yet.
-        if let (Subject::Tree { tree, .. }, true) = (entry.subject, entry.item.goes()) {
-            whole.bytes = whole.bytes.saturating_sub(
-                survey.trees[tree].contents.as_ref().map_or(0, Contents::copied_bytes),
-            );
-        }
+        parts.by_ref().take(count).for_each(|part| whole += part);
         if entry.item.goes() {
-            whole.bytes = whole.bytes.saturating_sub(entry.item.attic_bytes);
+            whole.bytes = whole.bytes.saturating_sub(entry.kind().attic_share(survey, entry).moved);
         }
         whole
     };
-    entries.iter().map(add_up).collect()
+    entries.iter().zip(counts).map(add_up).collect()
 }

@@ -5,12 +5,13 @@ use gleaner_fs::apportion;
 use super::Plan;
 use super::disks::Disks;
 use crate::config::Context;
+use crate::kinds::Survey;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
+use crate::model::Kind;
 use crate::model::report::{SCHEMA, timestamp};
 use crate::model::{Action, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
-use crate::pipeline::survey::Survey;
 
 impl Plan {
     /// The filesystems on which something goes.
@@ -74,15 +75,20 @@ impl Plan {
             totals: Totals {
                 unfinished_bytes: apportion([&survey.unfinished.usage].into_iter())[0].bytes,
                 expired_bytes: survey.attic.expired_bytes,
-                goal_bytes: self.goal,
+                goal_bytes: survey.request.free,
                 ..Totals::default()
             },
-            trees: self.trees.iter().map(|&tree| summary(&survey.trees[tree])).collect(),
+            trees: survey
+                .trees
+                .iter()
+                .filter(|facts| survey.is_about(facts))
+                .map(summary)
+                .collect(),
             stores: survey
                 .stores
                 .iter()
-                .zip(&self.unmet)
-                .map(|(facts, unmet)| store_summary(facts, unmet))
+                .enumerate()
+                .map(|(store, facts)| store_summary(facts, &self.unmet[&(Kind::Entry, store)]))
                 .collect(),
             disks,
             attic: survey.attic,

@@ -1,33 +1,28 @@
 //! Carries out a plan that was made from a fresh survey.
 //!
-//! Items go in rounds: outputs, derived entries, trees and branches, and then the other entries. What
-//! needs no way back goes first, which on a full disk makes room for the attic. In each round, all are
-//! buried, which takes a moment, and only then deleted, which may take minutes. So no verdict grows
-//! stale during the deleting, and whenever the process dies, each item is whole or absent.
+//! Items go in rounds, in the order of their [`Turn`]. Every round takes the same steps: save the
+//! way back, take the gate, read and judge again, bury, look for processes once more, release the
+//! gate, delete. Burying takes a moment and deleting may take minutes, so no verdict grows stale
+//! during the deleting, and whenever the process dies, each item is whole or absent.
 //!
-//! Lock order: the collector's lock for the whole run; then, in each round, the gate, which whoever
-//! adds a hold also takes, from the last look at the holds until the last burial.
+//! Lock order: first the collector's lock, for the whole run; then, in each round, the gate.
+//! Whoever adds a hold takes the gate too.
 
-pub(crate) mod burial;
-pub(crate) mod entries;
-pub(crate) mod last_look;
-pub(crate) mod notes;
-pub(crate) mod pack_up;
-pub(crate) mod undoable;
+mod graves;
+mod round;
 
-use gleaner_fs::Grave;
-
-use entries::Due;
+use std::collections::HashMap;
 
 use super::plan::Plan;
 use super::plan::consent::Consent;
-use super::survey::Survey;
 use crate::config::Context;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
-use crate::model::{
-    Action, Error, ErrorKind, Kind, Observer, Outcome, Report, Request, Result, Stage,
-};
+use crate::kinds::Survey;
+use crate::kinds::Turn;
+use crate::kinds::round::Work;
+use crate::model::error::unless_full;
+use crate::model::{Action, Error, Observer, Outcome, Report, Request, Result, Stage};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 use crate::state::journal;
@@ -59,31 +54,23 @@ pub(crate) fn apply(
     Parcel::recover_all(env, &clock, &mut errors, &mut warnings);
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
-    let plan = Plan::new(&survey, request, consent);
+    let plan = Plan::new(&survey, consent);
     let mut run = Run {
         context,
-        request,
         observer,
         survey,
         plan,
         may_grow: consent.is_none() && request.free.is_none(),
         number: None,
-        noted: notes::Noted::default(),
-        buried: Vec::new(),
-        rubble: Vec::new(),
-        errors,
+        work: Work { errors, ..Work::default() },
     };
 
     let disks = run.plan.disks_touched(&run.survey);
     let before = disks.settled_free();
-    run.remove_regenerable()?;
-    run.gather_rubble();
+    run.tidy_state()?;
+    run.take_on_leftovers();
     run.purge();
-    if let Err(error) = run.remove_the_rest() {
-        for index in run.going() {
-            run.plan.entries[index].item.end(Outcome::Failed, format!("it stays: {error}"));
-        }
-    }
+    run.remove_all()?;
     run.discard_half_packed();
     // A host that is starting has no time for that.
     if request.store.is_none() {
@@ -95,17 +82,8 @@ pub(crate) fn apply(
     Ok(run.finish(freed))
 }
 
-/// A full disk is when gleaner is needed most, so it goes on without what it cannot write yet.
-fn unless_full<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::DiskFull => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 struct Run<'a> {
     context: &'a Context,
-    request: &'a Request,
     observer: &'a dyn Observer,
     survey: Survey,
     plan: Plan,
@@ -113,59 +91,40 @@ struct Run<'a> {
     may_grow: bool,
     /// Its number in the log, once that could be written.
     number: Option<i64>,
-    noted: notes::Noted,
-    /// What waits to be purged, by index in the plan.
-    buried: Vec<(usize, Grave)>,
-    /// Graves that belong to no item.
-    rubble: Vec<Grave>,
-    errors: Vec<String>,
+    work: Work,
 }
 
 impl Run<'_> {
-    /// The entries that are still to go.
-    fn going(&self) -> Vec<usize> {
-        (0..self.plan.entries.len()).filter(|&index| self.is_pending(index)).collect()
-    }
-
-    fn is_pending(&self, index: usize) -> bool {
-        let item = &self.plan.entries[index].item;
-        item.verdict.is_reclaim() && item.outcome.is_none()
-    }
-
-    fn going_of(&self, kind: Kind) -> Vec<usize> {
-        self.going()
-            .into_iter()
-            .filter(|&index| self.plan.entries[index].item.kind == kind)
-            .collect()
-    }
-
-    fn remove_the_rest(&mut self) -> Result<()> {
-        // These found no room for their names, until the first ones were deleted.
-        while !self.going_of(Kind::Output).is_empty() {
-            self.remove_regenerable()?;
-            self.purge();
-        }
-        unless_full(self.write_notes())?;
-        self.remove_entries(Due::AtOnce)?;
-        self.take_notes(Kind::Tree);
-        self.remove_undoable()?;
-        self.purge();
-        self.remove_entries(Due::All)
-    }
-
-    fn remove_regenerable(&mut self) -> Result<()> {
-        self.take_notes(Kind::Output);
-        let _gate = unless_full(StateLock::Gate.acquire(&self.context.env))?;
-        unless_full(self.tidy_state())?;
-        if !self.going_of(Kind::Output).is_empty() {
-            self.last_look(Kind::Output);
-            unless_full(self.record_intent())?;
-            self.bury(Kind::Output);
+    fn remove_all(&mut self) -> Result<()> {
+        while let Some((turn, due)) = self.next_round() {
+            match self.remove(&due) {
+                Ok(()) => {}
+                // With no receipt so far, the error is all there is to say.
+                Err(error) if turn == Turn::Outputs && self.number.is_none() => return Err(error),
+                Err(error) => {
+                    for entry in self.plan.entries.iter_mut().filter(|entry| entry.is_pending()) {
+                        entry.item.end(Outcome::Failed, format!("it stays: {error}"));
+                    }
+                }
+            }
         }
         Ok(())
     }
 
+    /// The pending items whose turn is the earliest, by index in the plan.
+    fn next_round(&self) -> Option<(Turn, Vec<usize>)> {
+        let pending = self.plan.entries.iter().enumerate().filter(|(_, entry)| entry.is_pending());
+        let turns = pending.map(|(index, entry)| (index, entry.kind().turn(&self.survey, entry)));
+        let next = turns.clone().map(|(_, turn)| turn).min()?;
+        Some((next, turns.filter(|(_, turn)| *turn == next).map(|(index, _)| index).collect()))
+    }
+
     fn tidy_state(&self) -> Result<()> {
+        let _gate = unless_full(StateLock::Gate.acquire(&self.context.env))?;
+        unless_full(self.forget_what_is_spent()).map(drop)
+    }
+
+    fn forget_what_is_spent(&self) -> Result<()> {
         let (state, now) = (self.context.env.state_folder(), self.context.env.now());
         for folder in ["", "examined", "hooks/running", "hooks/ended"] {
             gleaner_fs::sweep_drafts(&state.join(folder), now - std::time::Duration::from_hours(1));
@@ -176,7 +135,7 @@ impl Run<'_> {
         // What keeps the leases from being read is in the receipt already.
         let _ = HookLease::collect(&context.env, &context.config);
         let Some(ledger) = Ledger::open_existing(&self.context.env)? else { return Ok(()) };
-        registry::collect(context, &ledger, self.request.older_than)?;
+        registry::collect(context, &ledger, self.survey.request.older_than)?;
         crate::kinds::outputs::missing::forget_spent(context, &ledger)
     }
 
@@ -188,7 +147,7 @@ impl Run<'_> {
             let _ = env.collector.set(StateLock::Collector.acquire_now(env)?);
         }
         if let Some(number) = self.number {
-            return self.write_notes().map(|()| number);
+            return self.work.noted.write(&self.context.env, &self.plan.entries).map(|()| number);
         }
         let intent = Report { interrupted: true, ..self.receipt() };
         self.record(&intent)
@@ -196,7 +155,7 @@ impl Run<'_> {
 
     /// Writes the receipt, after what `restore` must know of each output.
     fn record(&mut self, receipt: &Report) -> Result<i64> {
-        self.write_notes()?;
+        self.work.noted.write(&self.context.env, &self.plan.entries)?;
         let ledger = Ledger::open(&self.context.env)?;
         Ok(*self.number.insert(ledger.record_run(&self.context.env, self.number, receipt)?))
     }
@@ -204,11 +163,35 @@ impl Run<'_> {
     fn receipt(&mut self) -> Report {
         self.plan.measure(&self.survey);
         let mut receipt = self.plan.receipt(self.context, &self.survey);
-        receipt.errors.clone_from(&self.errors);
-        if self.request.unattended {
+        receipt.errors.clone_from(&self.work.errors);
+        if self.survey.request.unattended {
             receipt.action = Action::Unattended;
         }
         receipt
+    }
+
+    /// Compresses the history in the attic. For this run's own entries, what that saves is all that
+    /// they have freed.
+    fn compress_attic(&mut self) {
+        let env = &self.context.env;
+        let mut sizes = HashMap::new();
+        for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
+            let Ok(Some(record)) = parcel.record() else { continue };
+            match parcel.compress(env, &record) {
+                Ok(Some((grave, packed))) => {
+                    self.work.other_graves.push(grave);
+                    sizes.extend(packed);
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    self.survey.warnings.push(format!("cannot compress the attic: {error}"));
+                }
+            }
+        }
+        for entry in self.plan.entries.iter_mut().filter(|entry| entry.item.attic_bytes > 0) {
+            entry.item.attic_bytes =
+                sizes.get(&entry.item.path).copied().unwrap_or(entry.item.attic_bytes);
+        }
     }
 
     fn finish(mut self, freed: u64) -> Report {
@@ -217,7 +200,7 @@ impl Run<'_> {
         receipt.attic = crate::state::attic::summary(&self.context.env);
         receipt.interrupted = self.observer.should_stop();
         // A host boots its store at every start, and a pass comes every few minutes. Neither is an event.
-        let is_routine = self.request.store.is_some() || self.request.unattended;
+        let is_routine = self.survey.request.store.is_some() || self.survey.request.unattended;
         if is_routine && self.number.is_none() && !receipt.has_work() {
             return receipt;
         }

@@ -1,6 +1,7 @@
-//! Writes the way back for what is about to go.
+//! Writes the way back for trees and branches. Those of one repository share a parcel, and so one pack
+//! of commits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 
@@ -8,32 +9,85 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::settings::branch_of;
 use crate::kinds::branches::survey::{BranchFacts, RepositoryFacts};
+use crate::kinds::round::Packed;
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::save::TreeSaver;
 use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::{Planned, Round, Survey};
+use crate::model::Kind;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::{Answer, Environment};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch};
 
-/// What goes from one repository.
-pub(crate) struct Going<'a> {
-    pub(crate) repository: &'a RepositoryFacts,
-    pub(crate) branches: Vec<&'a BranchFacts>,
-    pub(crate) trees: Vec<(&'a TreeFacts, &'a Checkout, &'a Contents)>,
+impl Round<'_> {
+    /// Packs up each tree and branch of the round. Whichever of the two kinds asks second finds that done.
+    pub(crate) fn pack_up_repositories(&mut self) {
+        if !self.work.packed.is_empty() {
+            return;
+        }
+        let Survey { trees, repositories, .. } = &*self.survey;
+        let mut groups: BTreeMap<usize, (Departing, Vec<usize>)> = BTreeMap::new();
+        for index in [self.pending(Kind::Tree), self.pending(Kind::Branch)].concat() {
+            let Planned { subject, item } = &self.plan[index];
+            let tree = (item.kind == Kind::Tree).then(|| {
+                let facts = &trees[subject.group];
+                let (checkout, contents) = facts
+                    .tree
+                    .checkout()
+                    .zip(facts.contents.as_ref())
+                    .expect("a tree that goes was examined");
+                (facts, checkout, contents)
+            });
+            let number = tree.map_or(subject.group, |(_, checkout, _)| {
+                let its =
+                    repositories.iter().position(|facts| facts.common_dir == checkout.common_dir);
+                its.expect("a tree is judged with its repository")
+            });
+            let repository = &repositories[number];
+            let empty =
+                || (Departing { repository, branches: Vec::new(), trees: Vec::new() }, Vec::new());
+            let (departing, items) = groups.entry(number).or_insert_with(empty);
+            items.push(index);
+            match tree {
+                Some(tree) => departing.trees.push(tree),
+                None => departing.branches.push(&repository.branches[subject.member]),
+            }
+        }
+        for (number, (departing, items)) in groups {
+            if self.observer.should_stop() {
+                items.into_iter().for_each(|index| self.plan[index].item.skip_as_stopped());
+                continue;
+            }
+            match departing.pack_up(&self.context.env, self.run, number) {
+                Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
+                Err(fault) => items
+                    .into_iter()
+                    .for_each(|index| self.plan[index].item.fail_for_want_of_a_way_back(&fault)),
+            }
+        }
+    }
 }
 
-impl Going<'_> {
-    pub(crate) fn pack_up(
+/// What goes from one repository.
+struct Departing<'a> {
+    repository: &'a RepositoryFacts,
+    branches: Vec<&'a BranchFacts>,
+    trees: Vec<(&'a TreeFacts, &'a Checkout, &'a Contents)>,
+}
+
+impl Departing<'_> {
+    fn pack_up(
         &self,
         env: &Environment,
-        run: i64,
+        run: Option<i64>,
         number: usize,
     ) -> Answer<(Parcel, Record)> {
         let failure =
             |error: io::Error| cannot("write to", &crate::state::attic::attic(env), &error);
-        let parcel = Parcel::create(env, run, number).map_err(failure)?;
+        let run = run.ok_or(io::ErrorKind::StorageFull.into());
+        let parcel = run.and_then(|run| Parcel::create(env, run, number)).map_err(failure)?;
         let RepositoryFacts { common_dir, path, .. } = self.repository;
         let git = Git::in_git_dir(env, common_dir);
 

@@ -9,45 +9,44 @@ use std::collections::{BTreeMap, HashMap};
 
 use rayon::prelude::*;
 
-use super::{Run, unless_full};
 use crate::config::manifest::PackageRole;
 use crate::kinds::outputs;
 use crate::kinds::outputs::notes::Notes;
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::{Planned, Round, Subject};
+use crate::model::Environment;
+use crate::model::error::unless_full;
 use crate::model::report::timestamp;
 use crate::model::{Attempt, Kind, Outcome, Reclaimed, Result};
-use crate::pipeline::plan::Subject;
 use crate::state::ledger::Ledger;
 
 /// The outputs that go with each entry of the plan, by the entry's index.
 #[derive(Default)]
-pub(super) struct Noted(BTreeMap<usize, Records>);
+pub(crate) struct Noted(BTreeMap<usize, Records>);
 
 struct Records {
     outputs: Vec<(Reclaimed, Notes)>,
     is_written: bool,
 }
 
-impl Run<'_> {
+impl Round<'_> {
     /// Reads the outputs that are about to go, by themselves or inside a tree.
-    pub(super) fn take_notes(&mut self, kind: Kind) {
-        let mut unread = self.going_of(kind);
-        unread.retain(|index| !self.noted.0.contains_key(index));
+    pub(crate) fn take_notes(&mut self, kind: Kind) {
+        let mut unread = self.pending(kind);
+        unread.retain(|index| !self.work.noted.0.contains_key(index));
         if unread.is_empty() {
             return;
         }
-        let (survey, plan) = (&self.survey, &self.plan);
+        let (survey, plan) = (&*self.survey, &*self.plan);
         let read = |index: usize| {
-            let (facts, outputs) = match plan.entries[index].subject {
-                Subject::Output { tree, output } => {
-                    (&survey.trees[tree], &survey.trees[tree].outputs[output..=output])
-                }
-                Subject::Tree { tree, with_outputs: true } => {
-                    (&survey.trees[tree], &survey.trees[tree].outputs[..])
-                }
-                _ => return None,
+            let Subject { group, member } = plan[index].subject;
+            let facts = &survey.trees[group];
+            let outputs = match kind {
+                Kind::Output => &facts.outputs[member..=member],
+                _ if survey.request.wants(Kind::Output) => return None,
+                _ => &facts.outputs[..],
             };
             let now = timestamp(survey.guards.now);
             let outputs = outputs.iter().map(|output| describe(facts, output, now)).collect();
@@ -58,7 +57,7 @@ impl Run<'_> {
         let mut outputs: HashMap<_, _> = outputs.map(|its| (its.0.path.clone(), its)).collect();
         self.keep_earlier_notes(&mut outputs);
         self.name_spare_neighbours(&mut outputs);
-        self.noted.0.append(&mut read);
+        self.work.noted.0.append(&mut read);
     }
 
     /// What a rebuild left half made, or different, says less than the notes that it was made from.
@@ -101,33 +100,33 @@ impl Run<'_> {
             }
         }
     }
+}
 
+impl Noted {
     /// A record of an output that then stays does no harm, since `restore` passes over what is there.
-    pub(super) fn write_notes(&mut self) -> Result<()> {
+    pub(crate) fn write(&mut self, env: &Environment, plan: &[Planned]) -> Result<()> {
         let is_due = |(&index, records): (&usize, &Records)| {
-            let is_skipped = self.plan.entries[index].item.outcome == Some(Outcome::Skipped);
-            (!is_skipped && (!records.is_written || self.is_pending(index))).then_some(index)
+            let is_skipped = plan[index].item.outcome == Some(Outcome::Skipped);
+            (!is_skipped && (!records.is_written || plan[index].is_pending())).then_some(index)
         };
-        let due: Vec<_> = self.noted.0.iter().filter_map(is_due).collect();
+        let due: Vec<_> = self.0.iter().filter_map(is_due).collect();
         if due.is_empty() {
             return Ok(());
         }
         // Tidying may have dropped what was written before, so that no longer counts.
-        self.noted.mark(&due, false);
-        let ledger = Ledger::open(&self.context.env)?;
-        let outputs = || due.iter().flat_map(|index| &self.noted.0[index].outputs);
+        self.mark(&due, false);
+        let ledger = Ledger::open(env)?;
+        let outputs = || due.iter().flat_map(|index| &self.0[index].outputs);
         let whole: Vec<_> = outputs().map(|(record, notes)| (record, Some(notes))).collect();
         if unless_full(ledger.add_reclaimed(&whole))?.is_none() {
             // The records alone may still fit. The notes follow when there is room.
             let bare: Vec<_> = outputs().map(|(record, _)| (record, None::<&Notes>)).collect();
             return ledger.add_reclaimed(&bare);
         }
-        self.noted.mark(&due, true);
+        self.mark(&due, true);
         Ok(())
     }
-}
 
-impl Noted {
     fn mark(&mut self, entries: &[usize], is_written: bool) {
         for &index in entries {
             self.0.entry(index).and_modify(|records| records.is_written = is_written);

@@ -1,4 +1,5 @@
-//! Removes the entries of stores.
+//! Removes the entries of one store. An entry and its companions go together or not at all: the
+//! journal lists them first, so that the next run can put back a unit that was only half buried.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -6,30 +7,19 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity};
 
-use super::burial::exhume;
-use super::{Run, unless_full};
-use crate::holds::guards::Guards;
+use crate::kinds::Round;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::measure_units;
+use crate::kinds::round::{Packed, exhume};
 use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::is_full;
-use crate::model::{Item, Kind, Outcome, Proof, Result, Verdict};
-use crate::pipeline::plan::{Planned, Subject};
+use crate::model::{Item, Outcome, Proof, Result, Verdict};
 use crate::state::attic::Parcel;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
-use crate::state::locks::StateLock;
-
-/// Which entries are due.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Due {
-    /// Those that need no way back, and wait for no tree.
-    AtOnce,
-    All,
-}
 
 fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
     entry.members.iter().map(|(path, _)| path.clone()).collect()
@@ -60,73 +50,43 @@ fn bury_unit<'m>(
     Ok(graves)
 }
 
-impl Run<'_> {
-    pub(super) fn remove_entries(&mut self, due: Due) -> Result<()> {
-        for store in 0..self.survey.stores.len() {
-            loop {
-                let going = self.due_in(store, due);
-                if going.is_empty() {
-                    break;
-                }
-                self.remove_from(store, &going)?;
-                // What could not be removed leaves a limit unmet, so the next oldest follows.
-                let fell_short =
-                    going.iter().any(|&(index, _)| !self.plan.entries[index].item.goes());
-                if fell_short && self.may_grow && !self.observer.should_stop() {
-                    self.plan.judge_again(&self.survey, store);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// By index in the plan, and in the store.
-    fn due_in(&self, store: usize, due: Due) -> Vec<(usize, usize)> {
-        let facts = &self.survey.stores[store];
-        let place = |index: usize| match self.plan.entries[index].subject {
-            Subject::Entry { store: its, entry } if its == store => Some((index, entry)),
-            _ => None,
-        };
-        let is_due = |&(index, entry): &(usize, usize)| {
-            let Planned { subject, item } = &self.plan.entries[index];
-            let waits = subject.awaited_project(&self.survey, item).is_some();
-            due == Due::All || !(waits || facts.buckets[facts.entries[entry].bucket].is_history)
-        };
-        self.going_of(Kind::Entry).into_iter().filter_map(place).filter(is_due).collect()
+impl Round<'_> {
+    /// The round's store, and each of its entries by index in the plan and in the store.
+    fn entries(&self) -> (usize, Vec<(usize, usize)>) {
+        let entries = self.due.iter().map(|&index| (index, self.plan[index].subject.member));
+        (self.plan[self.due[0]].subject.group, entries.collect())
     }
 
     fn is_orphan(&self, index: usize) -> bool {
-        self.plan.entries[index].item.verdict == Verdict::Reclaim(Proof::Orphaned)
+        self.plan[index].item.verdict == Verdict::Reclaim(Proof::Orphaned)
     }
 
-    fn remove_from(&mut self, store: usize, going: &[(usize, usize)]) -> Result<()> {
-        let env = &self.context.env;
-        let run = unless_full(self.record_intent())?;
+    pub(super) fn pack_up_history(&mut self) {
+        let (store, going) = self.entries();
         let facts = &self.survey.stores[store];
-        let history: Vec<_> = going
-            .iter()
-            .filter(|(_, entry)| facts.buckets[facts.entries[*entry].bucket].is_history)
-            .collect();
-        let mut packed = None;
-        if !history.is_empty() {
-            let units: Vec<_> =
-                history.iter().map(|(_, entry)| paths(&facts.entries[*entry])).collect();
-            let run = run.ok_or(std::io::Error::from(std::io::ErrorKind::StorageFull));
-            match run.and_then(|run| Parcel::of_history(env, run, &facts.root, &units)) {
-                Ok(parcel) => packed = Some(parcel),
-                Err(error) => {
-                    for (index, _) in history {
-                        self.plan.entries[*index].item.fail_for_want_of_a_way_back(&error);
-                    }
-                }
-            }
+        let going = going.into_iter().map(|(index, entry)| (index, &facts.entries[entry]));
+        let history = going.filter(|(_, entry)| facts.buckets[entry.bucket].is_history);
+        let (items, units): (Vec<_>, Vec<_>) =
+            history.map(|(index, entry)| (index, paths(entry))).unzip();
+        if items.is_empty() {
+            return;
         }
-        let gate = unless_full(StateLock::Gate.acquire(env))?;
-        self.look_at_entries_again(store, going);
-        self.bury_entries(store, going);
-        drop(gate);
-        if let Some((parcel, mut record)) = packed {
-            let item = |index: usize| &self.plan.entries[index].item;
+        let run = self.run.ok_or(io::ErrorKind::StorageFull.into());
+        match run.and_then(|run| Parcel::of_history(&self.context.env, run, &facts.root, &units)) {
+            Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
+            Err(error) => items
+                .into_iter()
+                .for_each(|index| self.plan[index].item.fail_for_want_of_a_way_back(&error)),
+        }
+    }
+
+    /// Also strikes the history that has stayed from its parcel's record.
+    pub(super) fn close_journal(&mut self) {
+        let unclosed = |error| vec![format!("cannot close the journal: {error}")];
+        self.work.errors.extend(Journal::close(&self.context.env).unwrap_or_else(unclosed));
+        let (store, going) = self.entries();
+        let item = |index: usize| &self.plan[index].item;
+        for Packed { record, .. } in &mut self.work.packed {
             let has_left = |&&(index, entry): &&(usize, usize)| match item(index).outcome {
                 // One that could not be moved back still needs its way back.
                 Some(Outcome::Failed) => {
@@ -135,24 +95,18 @@ impl Run<'_> {
                 outcome => outcome == Some(Outcome::Removed),
             };
             let unlinked = going.iter().filter(has_left).map(|&(index, _)| item(index));
-            let buried = self.buried.iter().map(|&(index, _)| item(index));
+            let buried = self.work.buried.iter().map(|&(index, _)| item(index));
             let taken: HashSet<_> = buried.chain(unlinked).map(|item| &*item.path).collect();
             record.entries.retain(|entry| taken.contains(&*entry.members[0]));
-            match parcel.settle(env, record) {
-                Ok(grave) => self.rubble.extend(grave),
-                Err(fault) => self.errors.push(fault.into()),
-            }
         }
-        self.purge();
-        self.forget_projects(store, going);
-        Ok(())
     }
 
     /// A project that is gone needs no memory of where it was mounted. If this fails, a row stays.
-    fn forget_projects(&self, store: usize, going: &[(usize, usize)]) {
+    pub(super) fn forget_projects(&self) {
+        let (store, going) = self.entries();
         let orphans = going
             .iter()
-            .filter(|&&(index, _)| self.is_orphan(index) && self.plan.entries[index].item.goes());
+            .filter(|&&(index, _)| self.is_orphan(index) && self.plan[index].item.goes());
         let projects = orphans
             .filter_map(|&(_, entry)| self.survey.stores[store].entries[entry].project.as_ref());
         if let Ok(Some(ledger)) = Ledger::open_existing(&self.context.env) {
@@ -160,18 +114,18 @@ impl Run<'_> {
         }
     }
 
-    fn look_at_entries_again(&mut self, store: usize, going: &[(usize, usize)]) {
+    pub(super) fn look_at_entries_again(&mut self) {
+        let (store, going) = self.entries();
         let env = &self.context.env;
-        self.survey.guards = Guards::read(env, &self.context.config);
         let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
         let units: Vec<_> = going.iter().map(|&(_, entry)| facts.entries[entry].unit()).collect();
         let fresh = measure_units(units, &facts.root, guards, &[]);
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
             (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));
-        for &(index, entry) in going {
+        for (index, entry) in going {
             let (entry, is_orphan) = (&facts.entries[entry], self.is_orphan(index));
-            let item = &mut self.plan.entries[index].item;
+            let item = &mut self.plan[index].item;
             let now = fresh
                 .get(entry.path())
                 .filter(|now| (&now.members, now.modified) == (&entry.members, entry.modified));
@@ -194,7 +148,8 @@ impl Run<'_> {
         }
     }
 
-    fn bury_entries(&mut self, store: usize, going: &[(usize, usize)]) {
+    pub(super) fn bury_entries(&mut self) {
+        let (store, going) = self.entries();
         let (env, facts) = (&self.context.env, &self.survey.stores[store]);
         let yards = [env.state_folder(), facts.root.clone()];
         // With no room even for this, making room matters more than a crash at just this moment.
@@ -204,8 +159,8 @@ impl Run<'_> {
             going.iter().map(|&(_, entry)| &*facts.entries[entry].members),
         );
         let (mut crowded_out, mut has_made_room) = (Vec::new(), false);
-        for &(index, entry) in going {
-            let (item, entry) = (&mut self.plan.entries[index].item, &facts.entries[entry]);
+        for (index, entry) in going {
+            let (item, entry) = (&mut self.plan[index].item, &facts.entries[entry]);
             if item.outcome.is_none() && self.observer.should_stop() {
                 item.skip_as_stopped();
             }
@@ -214,7 +169,7 @@ impl Run<'_> {
             }
             match bury_unit(&entry.members, &yards, item) {
                 Ok(graves) => {
-                    self.buried.extend(graves.into_iter().map(|grave| (index, grave)));
+                    self.work.buried.extend(graves.into_iter().map(|grave| (index, grave)));
                     has_made_room = true;
                 }
                 // It could not be moved back, and says so.
@@ -234,34 +189,7 @@ impl Run<'_> {
         }
         // What found no room for its name is tried again, once the others have been deleted.
         for (index, why) in crowded_out.into_iter().filter(|_| !has_made_room) {
-            self.plan.entries[index].item.end(Outcome::Failed, why);
-        }
-        self.exhume_entered();
-        let unclosed = |error| vec![format!("cannot close the journal: {error}")];
-        self.errors.extend(Journal::close(env).unwrap_or_else(unclosed));
-    }
-
-    /// Compresses the history in the attic. For this run's own entries, what that saves is all that
-    /// they have freed.
-    pub(super) fn compress_attic(&mut self) {
-        let env = &self.context.env;
-        let mut sizes = HashMap::new();
-        for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
-            let Ok(Some(record)) = parcel.record() else { continue };
-            match parcel.compress(env, &record) {
-                Ok(Some((grave, packed))) => {
-                    self.rubble.push(grave);
-                    sizes.extend(packed);
-                }
-                Ok(None) => {}
-                Err(error) => {
-                    self.survey.warnings.push(format!("cannot compress the attic: {error}"));
-                }
-            }
-        }
-        for entry in self.plan.entries.iter_mut().filter(|entry| entry.item.attic_bytes > 0) {
-            entry.item.attic_bytes =
-                sizes.get(&entry.item.path).copied().unwrap_or(entry.item.attic_bytes);
+            self.plan[index].item.end(Outcome::Failed, why);
         }
     }
 }

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::survey::Survey;
 use crate::config::Context;
 use crate::forge::Forges;
 use crate::git::Git;
 use crate::git::layout::main_checkout;
+use crate::kinds::Survey;
 use crate::kinds::branches::survey::{Interest, RepositoryFacts};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::Reason;
-use crate::model::{Environment, Kind, Observer, Request};
+use crate::model::{Environment, Kind, Observer};
 
 /// The repository of a tree whose files were read.
 fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
@@ -50,7 +50,8 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
 }
 
 impl Survey {
-    fn interests(&self, request: &Request) -> BTreeMap<PathBuf, Interest> {
+    fn interests(&self) -> BTreeMap<PathBuf, Interest> {
+        let request = &self.request;
         let mut interests: BTreeMap<PathBuf, Interest> = BTreeMap::new();
         for (facts, common_dir) in
             self.trees.iter().filter_map(|facts| Some((facts, examined(facts)?)))
@@ -87,14 +88,9 @@ impl Survey {
         interests
     }
 
-    pub(crate) fn read_repositories(
-        &mut self,
-        context: &Context,
-        request: &Request,
-        observer: &dyn Observer,
-    ) {
+    pub(crate) fn read_repositories(&mut self, context: &Context, observer: &dyn Observer) {
         let Context { env, config } = context;
-        let forges = Forges::new(context, env, request.offline);
+        let forges = Forges::new(context, env, self.request.offline);
         let going: HashSet<&Path> = self
             .trees
             .iter()
@@ -139,7 +135,7 @@ impl Survey {
             (trees, proven)
         };
         let results: Vec<_> = self
-            .interests(request)
+            .interests()
             .into_par_iter()
             .filter(|_| !observer.should_stop())
             .map(read)

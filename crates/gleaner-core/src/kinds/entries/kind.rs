@@ -1,0 +1,155 @@
+//! Entries as the pipeline sees them. A group is one store, and a round takes entries of one store only.
+
+use super::projects::Whereabouts;
+use crate::kinds::Prerequisites;
+use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
+use crate::kinds::{
+    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+};
+use crate::model::report::timestamp;
+use crate::model::text::quote;
+use crate::model::units::{format_age, format_size};
+use crate::model::{Environment, Result};
+use crate::model::{Item, Kind, Proof, Verdict};
+use gleaner_fs::Usage;
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+pub(crate) struct Entries;
+
+impl ItemKind for Entries {
+    fn kind(&self) -> Kind {
+        Kind::Entry
+    }
+
+    fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
+        let Survey { request, scope, guards, warnings, .. } = survey;
+        survey.stores = super::survey::survey(context, request, scope, guards, warnings, observer);
+    }
+
+    fn yards(&self, survey: &Survey, _: &Environment) -> Vec<PathBuf> {
+        survey.stores.iter().map(|store| store.root.clone()).collect()
+    }
+
+    fn groups(&self, survey: &Survey) -> usize {
+        survey.stores.len()
+    }
+
+    fn judge(&self, survey: &Survey, group: usize, progress: &Progress) -> Judged {
+        let facts = &survey.stores[group];
+        let goes =
+            |project: &Path| project.ancestors().any(|above| progress.going_trees.contains(above));
+        let Judgement { verdicts, unmet } =
+            StoreJudge::new(facts, &survey.guards).judge(&goes, &progress.went);
+        let is_whole = survey.scope.covers(&facts.root);
+        let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
+            let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
+            let its = &facts.entries[entry];
+            let bucket = &facts.buckets[its.bucket];
+            let mut item = Item::new(Kind::Entry, its.path(), verdict);
+            if let Verdict::Reclaim(proof) = item.verdict {
+                let why = match (proof, &its.project) {
+                    (Proof::Orphaned, Some((project, _))) => {
+                        format!("its project {} is gone, or goes in this run", quote(project))
+                    }
+                    (Proof::Expired, _) => format!(
+                        "its bucket keeps {}",
+                        format_age(bucket.limits.ttl.unwrap_or_default())
+                    ),
+                    (Proof::OverCap, _) => {
+                        format!(
+                            "its bucket is over {}",
+                            format_size(bucket.limits.cap.unwrap_or(0))
+                        )
+                    }
+                    _ => format!("its store is over {}", format_size(facts.budget.unwrap_or(0))),
+                };
+                item.detail = format!("{}; {why}", idle(Some(last_used), survey.guards.now));
+                item.identity = Some(its.members[0].1.to_string());
+                item.attic_bytes = if bucket.is_history { its.size.max(1) } else { 0 };
+            }
+            (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
+            item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
+            item.last_active = Some(timestamp(last_used));
+            Planned { subject: Subject { group, member: entry }, item }
+        };
+        let mut described: Vec<_> = if survey.request.brief {
+            let telling =
+                verdicts.into_iter().enumerate().filter(|(_, (verdict, _))| verdict.is_some());
+            telling.collect::<Vec<_>>().into_par_iter().map(describe).collect()
+        } else {
+            verdicts.into_par_iter().enumerate().map(describe).collect()
+        };
+        let is_in_scope =
+            |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
+        described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
+        Judged { items: described, unmet }
+    }
+
+    fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
+        usages.push(&survey.stores[subject.group].entries[subject.member].usage);
+    }
+
+    fn prerequisites<'s>(&self, survey: &'s Survey, planned: &Planned) -> Prerequisites<'s> {
+        let is_examined = |path: &&Path| {
+            let found = survey.trees.binary_search_by(|facts| facts.tree.path.as_path().cmp(path));
+            found.is_ok_and(|tree| survey.trees[tree].contents.is_some())
+        };
+        let tree = awaited_project(survey, planned)
+            .and_then(|project| project.ancestors().find(is_examined));
+        Prerequisites { paths: Vec::from_iter(tree), or_else: "its project is still there" }
+    }
+
+    fn cost(&self, survey: &Survey, planned: &Planned) -> u8 {
+        match (planned.item.attic_bytes, awaited_project(survey, planned)) {
+            (1.., _) => 4,
+            (0, Some(_)) => 3,
+            (0, None) => 0,
+        }
+    }
+
+    fn turn(&self, survey: &Survey, planned: &Planned) -> Turn {
+        let store = planned.subject.group;
+        if self.cost(survey, planned) == 0 {
+            Turn::DerivedEntries(store)
+        } else {
+            Turn::OtherEntries(store)
+        }
+    }
+
+    fn save(&self, round: &mut Round) {
+        round.pack_up_history();
+    }
+
+    fn judge_again(&self, round: &mut Round) {
+        round.look_at_entries_again();
+    }
+
+    fn bury(&self, round: &mut Round) -> Result<()> {
+        round.bury_entries();
+        Ok(())
+    }
+
+    fn complete(&self, round: &mut Round) {
+        round.close_journal();
+    }
+
+    fn record(&self, round: &mut Round) {
+        round.forget_projects();
+    }
+
+    fn has_limits(&self) -> bool {
+        true
+    }
+}
+
+/// The project of a cache that is an orphan only once this run has removed that project.
+fn awaited_project<'s>(
+    survey: &'s Survey,
+    Planned { subject, item }: &Planned,
+) -> Option<&'s Path> {
+    let (project, found) = survey.stores[subject.group].entries[subject.member].project.as_ref()?;
+    (item.verdict == Verdict::Reclaim(Proof::Orphaned) && *found == Whereabouts::Present)
+        .then_some(project)
+}

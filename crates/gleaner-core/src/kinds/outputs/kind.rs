@@ -1,0 +1,120 @@
+//! Outputs as the pipeline sees them. A group is one tree's outputs, which the walk of that tree finds.
+//!
+//! An output has no place in the attic. Its way back is a record in the ledger, from which `restore`
+//! rebuilds it.
+
+use gleaner_fs::Usage;
+
+use super::rebuild::Site;
+use super::survey::OutputFacts;
+use crate::kinds::trees::kind::in_tree;
+use crate::kinds::{ItemKind, Judged, Planned, Progress, Round, Subject, Survey, Turn, idle};
+use crate::model::error::unless_full;
+use crate::model::{Item, Kind, Result};
+
+pub(crate) struct Outputs;
+
+impl ItemKind for Outputs {
+    fn kind(&self) -> Kind {
+        Kind::Output
+    }
+
+    fn groups(&self, survey: &Survey) -> usize {
+        survey.trees.len()
+    }
+
+    fn judge(&self, survey: &Survey, group: usize, _: &Progress) -> Judged {
+        let (judge, facts, scope) = (survey.judge(), &survey.trees[group], &survey.scope);
+        if facts.outputs.is_empty() || !survey.is_about(facts) {
+            return Judged::default();
+        }
+        let (holds, is_whole) =
+            (judge.tree_holds(facts), survey.inventory.covers(scope, &facts.tree));
+        let idle = idle(judge.last_active(facts), survey.guards.now);
+        let is_asked = |(_, output): &(usize, &OutputFacts)| {
+            is_whole
+                || scope.covers(&output.candidate.path)
+                || scope.reaches_into(&output.candidate.path)
+        };
+        let describe = |(member, output): (usize, &OutputFacts)| {
+            let candidate = &output.candidate;
+            let verdict = judge.output(facts, &holds, output);
+            let mut item = in_tree(judge, facts, Item::new(Kind::Output, &candidate.path, verdict));
+            item.identity = Some(candidate.identity.to_string());
+            item.companions.clone_from(&candidate.stamps);
+            if item.verdict.is_reclaim() {
+                let steps =
+                    Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path)
+                        .plain_steps();
+                item.rebuild = steps.iter().map(ToString::to_string).collect();
+                item.detail = if steps.is_empty() {
+                    format!("{idle}; its tool makes it again when it next runs")
+                } else {
+                    format!("{idle}; {} rebuilds it", item.rebuild.join(" && "))
+                };
+            }
+            Planned { subject: Subject { group, member }, item }
+        };
+        facts.outputs.iter().enumerate().filter(is_asked).map(describe).collect()
+    }
+
+    fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
+        usages.push(&survey.trees[subject.group].outputs[subject.member].findings.usage);
+    }
+
+    fn cost(&self, _: &Survey, _: &Planned) -> u8 {
+        1
+    }
+
+    fn turn(&self, _: &Survey, _: &Planned) -> Turn {
+        Turn::Outputs
+    }
+
+    fn save(&self, round: &mut Round) {
+        round.take_notes(Kind::Output);
+    }
+
+    fn read_again(&self, round: &mut Round) {
+        round.read_trees_again(Kind::Output);
+    }
+
+    fn judge_again(&self, round: &mut Round) {
+        round.judge_in_trees_again(Kind::Output, |judge, facts, holds, member| {
+            judge.output(facts, holds, &facts.outputs[member])
+        });
+    }
+
+    fn bury(&self, round: &mut Round) -> Result<()> {
+        unless_full(round.work.noted.write(&round.context.env, round.plan))?;
+        for index in round.pending(Kind::Output) {
+            let Planned { subject, item } = &mut round.plan[index];
+            if round.observer.should_stop() {
+                item.skip_as_stopped();
+                continue;
+            }
+            // Stamps go first: without one a tool builds again, and with a stale one it never does.
+            for stamp in &item.companions {
+                if round.survey.guards.pins_around(stamp).is_empty() {
+                    let _ = gleaner_fs::stat(stamp)
+                        .and_then(|found| gleaner_fs::unlink_file(stamp, found.identity()));
+                }
+            }
+            let identity =
+                round.survey.trees[subject.group].outputs[subject.member].candidate.identity;
+            round.bury_folder(index, identity);
+        }
+        Ok(())
+    }
+
+    fn complete(&self, round: &mut Round) {
+        for (index, _) in &round.work.buried {
+            let Subject { group, member } = round.plan[*index].subject;
+            round.survey.trees[group].outputs[member].is_buried = true;
+        }
+    }
+
+    /// A full disk has room for the records only now. If this fails, so does the receipt, which says why.
+    fn record(&self, round: &mut Round) {
+        let _ = round.work.noted.write(&round.context.env, round.plan);
+    }
+}

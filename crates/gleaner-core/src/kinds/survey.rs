@@ -1,0 +1,55 @@
+//! All the facts that one run has read. Verdicts rest on these alone.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use gleaner_fs::{Grave, Usage};
+
+use super::branches::survey::RepositoryFacts;
+use super::entries::survey::StoreFacts;
+use super::judge::{Judge, Policy};
+use super::trees::inventory::Inventory;
+use super::trees::survey::TreeFacts;
+use crate::holds::guards::Guards;
+use crate::model::{AtticSummary, Request, Scope};
+
+pub(crate) struct Survey {
+    pub(crate) request: Request,
+    pub(crate) scope: Scope,
+    pub(crate) policy: Policy,
+    pub(crate) guards: Guards,
+    pub(crate) unfinished: Unfinished,
+    pub(crate) attic: AtticSummary,
+    pub(crate) attic_cap: Option<u64>,
+    pub(crate) state_folder: PathBuf,
+    pub(crate) warnings: Vec<String>,
+    /// When the measuring began.
+    pub(crate) began: Instant,
+
+    pub(crate) inventory: Inventory,
+    /// In the order of their paths, each with its outputs.
+    pub(crate) trees: Vec<TreeFacts>,
+    /// The trees in which one of the run's PATHs lies.
+    pub(crate) entered: HashSet<PathBuf>,
+    pub(crate) repositories: Vec<RepositoryFacts>,
+    pub(crate) stores: Vec<StoreFacts>,
+}
+
+/// What a run that was killed had buried and not yet deleted.
+#[derive(Default)]
+pub(crate) struct Unfinished {
+    pub(crate) graves: Vec<Grave>,
+    pub(crate) usage: Usage,
+}
+
+impl Survey {
+    pub(crate) fn judge(&self) -> Judge<'_> {
+        Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
+    }
+
+    /// Whether the run is about this tree, in whole or in part.
+    pub(crate) fn is_about(&self, facts: &TreeFacts) -> bool {
+        self.inventory.covers(&self.scope, &facts.tree) || self.entered.contains(&facts.tree.path)
+    }
+}

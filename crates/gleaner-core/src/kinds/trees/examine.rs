@@ -1,0 +1,130 @@
+//! The costly facts about trees: what points into them, and whether they hold anything of their own.
+//!
+//! Each step is taken only for the trees that nothing holds so far.
+
+use crate::config::Context;
+use crate::git::Git;
+use crate::git::layout::Checkout;
+use crate::kinds::judge::Judge;
+use crate::kinds::trees::contents::{Contents, admin_stamp};
+use crate::kinds::trees::inventory::Inventory;
+use crate::kinds::trees::links::{AlreadyRead, Incoming};
+use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::{Reading, Survey};
+use crate::model::Fault;
+use crate::model::Observer;
+use rayon::prelude::*;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+impl Survey {
+    pub(super) fn examine_trees(&mut self, Reading { context, observer }: Reading) {
+        // Nobody reads why a pass has kept something, so it looks for links only if anything may go.
+        if !self.request.unattended {
+            self.find_links(context, observer);
+        }
+        self.look_closer(context, observer);
+        if self.request.unattended && self.may_take_from_a_tree() {
+            self.find_links(context, observer);
+        }
+    }
+
+    /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
+    fn find_links(&mut self, context: &Context, observer: &dyn Observer) {
+        if self.trees.iter().all(|facts| !self.judge().tree_holds(facts).is_empty()) {
+            return;
+        }
+        let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
+        let known = AlreadyRead {
+            links: walked.clone().flat_map(TreeFacts::regions).flat_map(|its| &its.links).collect(),
+            folders: walked.map(|facts| facts.tree.path.as_path()).collect(),
+        };
+        let mut incoming =
+            Incoming::find(context, &self.inventory, self.outputs(), &known, observer);
+        self.warnings.extend(std::mem::take(&mut incoming.warnings));
+        self.note_incoming(incoming);
+    }
+
+    /// The same from a new search, for the last look. Links in the folders that are `going` go with them.
+    pub(crate) fn find_links_again(
+        &mut self,
+        context: &Context,
+        going: HashSet<&Path>,
+        observer: &dyn Observer,
+    ) {
+        let Context { env, config } = context;
+        let inventory = Inventory::take(env, config, &self.scope, &self.guards, observer);
+        let known = AlreadyRead { folders: going, links: Vec::new() };
+        let incoming = Incoming::find(context, &inventory, self.outputs(), &known, observer);
+        self.note_incoming(incoming);
+    }
+
+    fn outputs(&self) -> Vec<&Path> {
+        let outputs = self.trees.iter().flat_map(|facts| &facts.outputs);
+        outputs.map(|output| &*output.candidate.path).collect()
+    }
+
+    fn note_incoming(&mut self, mut incoming: Incoming) {
+        for facts in &mut self.trees {
+            facts.linked_from =
+                incoming.by_tree.remove(&facts.tree.path).or(facts.linked_from.take());
+            if let Some(failure) = &incoming.failure {
+                facts.body.unreadable.note(Fault::UnreadReference(failure.clone().into()));
+            }
+        }
+    }
+
+    fn may_take_from_a_tree(&self) -> bool {
+        let may_take = self.for_each_tree(|judge, facts| {
+            let holds = judge.tree_holds(facts);
+            facts.outputs.iter().any(|output| judge.output(facts, &holds, output).is_reclaim())
+                || judge.whole_tree(facts, &holds).is_reclaim()
+        });
+        may_take.contains(&true)
+    }
+
+    /// Gathers the facts that cost most, and matter only where nothing else holds.
+    fn look_closer(&mut self, Context { env, config }: &Context, observer: &dyn Observer) {
+        let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
+        let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
+        open.flat_map(|(facts, _)| &mut facts.outputs)
+            .for_each(|output| output.examine_clones(env, &config.outputs));
+
+        let may_go = self.for_each_tree(|judge, facts| {
+            facts.is_removable && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
+        });
+        let mut repositories: HashMap<PathBuf, Vec<(Checkout, &mut TreeFacts)>> = HashMap::new();
+        for (facts, _) in self.trees.iter_mut().zip(may_go).filter(|(_, may_go)| *may_go) {
+            if let Some(checkout) = facts.tree.checkout().cloned() {
+                repositories
+                    .entry(checkout.common_dir.clone())
+                    .or_default()
+                    .push((checkout, facts));
+            }
+        }
+        repositories.into_par_iter().for_each(|(common_dir, trees)| {
+            let (checkouts, trees): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
+            // Before anything is read there, so that any later change shows.
+            let stamps: Vec<_> = checkouts.iter().map(admin_stamp).collect();
+            let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
+            let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
+            let mains = self.inventory.main_checkouts(&common_dir);
+            (trees, &checkouts, stamps)
+                .into_par_iter()
+                .filter(|_| !observer.should_stop())
+                .for_each(|(facts, checkout, stamp)| {
+                    facts.contents = Some(Contents::examine(
+                        env,
+                        config,
+                        facts,
+                        (checkout, &mains),
+                        (stamp, heads.get(&*checkout.git_dir)),
+                    ));
+                });
+        });
+    }
+
+    fn for_each_tree(&self, question: impl Fn(Judge, &TreeFacts) -> bool) -> Vec<bool> {
+        self.trees.iter().map(|facts| question(self.judge(), facts)).collect()
+    }
+}

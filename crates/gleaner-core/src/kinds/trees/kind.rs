@@ -1,0 +1,230 @@
+//! Trees as the pipeline sees them. A group is one tree, whose only member is the tree itself.
+//!
+//! A tree goes only after its outputs, and its registration with git goes only once it is buried.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use gleaner_fs::Usage;
+
+use super::inventory::Inventory;
+use super::survey::{TreeFacts, survey as read_trees};
+use super::yards_of;
+use crate::disk::measure::{Purpose, measure};
+use crate::kinds::judge::Judge;
+use crate::kinds::round::{Packed, exhume};
+use crate::kinds::{AtticShare, Prerequisites};
+use crate::kinds::{
+    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+};
+use crate::model::report::timestamp;
+use crate::model::{Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot};
+use crate::state::attic::record::Record;
+
+/// After a survey that took longer than this, every file's date is read again even for an output.
+const FRESH: Duration = Duration::from_secs(1);
+
+pub(crate) struct Trees;
+
+impl ItemKind for Trees {
+    fn kind(&self) -> Kind {
+        Kind::Tree
+    }
+
+    fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
+        let Survey { request, scope, policy, guards, inventory, .. } = survey;
+        if [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind)) {
+            *inventory = Inventory::take(&context.env, &context.config, scope, guards, observer);
+        }
+        let entered = scope.0.iter().filter_map(|path| inventory.tree_around(path));
+        survey.entered = entered.map(|tree| tree.path.clone()).collect();
+        observer.stage(Stage::Measuring);
+        survey.began = Instant::now();
+        let mut chosen = inventory.to_survey(scope, request.checkouts);
+        chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
+        let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
+        survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
+        for facts in survey.trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
+            facts.is_removable = inventory.is_removable(&context.config, &facts.tree)
+                && inventory.covers(scope, &facts.tree);
+        }
+    }
+
+    fn examine(&self, survey: &mut Survey, reading: Reading) {
+        survey.examine_trees(reading);
+    }
+
+    fn yards(&self, Survey { inventory, scope, .. }: &Survey, env: &Environment) -> Vec<PathBuf> {
+        let trees = inventory.to_survey(scope, true);
+        let repositories =
+            inventory.repositories.keys().filter(|key| inventory.covers_repository(scope, key));
+        trees.iter().flat_map(|tree| yards_of(env, tree)).chain(repositories.cloned()).collect()
+    }
+
+    fn groups(&self, survey: &Survey) -> usize {
+        survey.trees.len()
+    }
+
+    /// A tree that gleaner would never remove is an item only if it is held, to say why its outputs stay.
+    fn judge(&self, survey: &Survey, group: usize, _: &Progress) -> Judged {
+        let (judge, facts) = (survey.judge(), &survey.trees[group]);
+        let verdict = survey.is_about(facts).then(|| judge.tree_holds(facts)).and_then(|holds| {
+            if facts.is_removable {
+                Some(judge.whole_tree(facts, &holds))
+            } else {
+                Holds::of(holds).map(Verdict::Keep)
+            }
+        });
+        let describe = |verdict| {
+            let mut item = in_tree(judge, facts, Item::new(Kind::Tree, &facts.tree.path, verdict));
+            item.identity = facts.root.map(|root| root.identity().to_string());
+            if item.verdict.is_reclaim() {
+                let idle = idle(judge.last_active(facts), survey.guards.now);
+                item.detail = format!("{idle}; git and the main checkout hold all that is in it");
+            }
+            Planned { subject: Subject { group, member: 0 }, item }
+        };
+        verdict.map(describe).into_iter().collect()
+    }
+
+    /// Where outputs are no items of their own, they count as part of their tree.
+    fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
+        let regions = if survey.request.wants(Kind::Output) { 1 } else { usize::MAX };
+        usages.extend(
+            survey.trees[subject.group].regions().take(regions).map(|region| &region.usage),
+        );
+    }
+
+    fn attic_share(&self, survey: &Survey, planned: &Planned) -> AtticShare {
+        let contents = survey.trees[planned.subject.group].contents.as_ref();
+        contents
+            .map(|its| AtticShare { moved: its.copied_bytes(), added: its.history_bytes })
+            .unwrap_or_default()
+    }
+
+    fn prerequisites<'s>(&self, survey: &'s Survey, planned: &Planned) -> Prerequisites<'s> {
+        let outputs = survey.trees[planned.subject.group].outputs.iter();
+        let own_items = outputs.filter(|_| survey.request.wants(Kind::Output));
+        let paths = own_items.map(|output| &*output.candidate.path).collect();
+        Prerequisites { paths, or_else: "an output in it stays" }
+    }
+
+    fn cost(&self, _: &Survey, _: &Planned) -> u8 {
+        2
+    }
+
+    fn turn(&self, _: &Survey, _: &Planned) -> Turn {
+        Turn::TreesAndBranches
+    }
+
+    fn save(&self, round: &mut Round) {
+        round.take_notes(Kind::Tree);
+        round.pack_up_repositories();
+    }
+
+    fn read_again(&self, round: &mut Round) {
+        round.read_trees_again(Kind::Tree);
+    }
+
+    fn judge_again(&self, round: &mut Round) {
+        round.judge_in_trees_again(Kind::Tree, |judge, facts, holds, _| {
+            judge.whole_tree(facts, holds)
+        });
+    }
+
+    fn bury(&self, round: &mut Round) -> Result<()> {
+        round.work.noted.write(&round.context.env, round.plan)?;
+        for index in round.pending(Kind::Tree) {
+            match round.survey.trees[round.plan[index].subject.group].root {
+                Some(root) if !round.observer.should_stop() => {
+                    round.bury_folder(index, root.identity())
+                }
+                _ => round.plan[index].item.skip_as_stopped(),
+            }
+        }
+        Ok(())
+    }
+
+    fn complete(&self, round: &mut Round) {
+        let mut packed = std::mem::take(&mut round.work.packed);
+        packed.iter_mut().for_each(|packed| round.unregister(packed));
+        round.work.packed = packed;
+    }
+}
+
+/// Fills in what a tree and its outputs have in common.
+pub(crate) fn in_tree(judge: Judge, facts: &TreeFacts, mut item: Item) -> Item {
+    item.tree = Some(facts.tree.path.clone());
+    item.last_active = judge.last_active(facts).map(timestamp);
+    item.session = judge.standing(facts).session;
+    item
+}
+
+impl Round<'_> {
+    /// For the round's trees, or the trees of its outputs: links, dates and locks.
+    pub(crate) fn read_trees_again(&mut self, kind: Kind) {
+        let going: Vec<_> = self.pending(kind).into_iter().map(|index| &self.plan[index]).collect();
+        let trees: BTreeSet<_> = going.iter().map(|planned| planned.subject.group).collect();
+        let paths = going.iter().map(|planned| &*planned.item.path);
+        self.survey.find_links_again(self.context, paths.collect(), self.observer);
+        if kind == Kind::Tree || self.survey.began.elapsed() > FRESH {
+            let paths: Vec<_> =
+                trees.iter().map(|&tree| self.survey.trees[tree].tree.path.clone()).collect();
+            for (&tree, found) in trees.iter().zip(measure(&paths, Purpose::Activity)) {
+                self.survey.trees[tree].body.absorb_activity(found);
+            }
+        }
+        for tree in trees {
+            self.survey.trees[tree].look_again();
+        }
+    }
+
+    /// `verdict` gets an item's tree, the holds on all of that tree, and the item's number in it.
+    pub(crate) fn judge_in_trees_again(
+        &mut self,
+        kind: Kind,
+        verdict: impl Fn(Judge, &TreeFacts, &[Hold], usize) -> Verdict,
+    ) {
+        let (judge, mut of_tree) = (self.survey.judge(), HashMap::new());
+        for index in self.pending(kind) {
+            let Planned { subject, item } = &mut self.plan[index];
+            let facts = &self.survey.trees[subject.group];
+            let holds = of_tree.entry(subject.group).or_insert_with(|| judge.tree_holds(facts));
+            if let Some(hold) = verdict(judge, facts, holds, subject.member).holds().first() {
+                item.skip(hold);
+            } else if judge.last_active(facts).map(timestamp) != item.last_active {
+                item.end(Outcome::Skipped, "it was changed after the survey");
+            }
+        }
+    }
+
+    /// Takes each buried tree's registration too, and strikes the other trees from the record.
+    fn unregister(&mut self, packed: &mut Packed) {
+        let Record { trees, common_dir, .. } = &mut packed.record;
+        trees.retain(|tree| {
+            let Some(position) = self
+                .work
+                .buried
+                .iter()
+                .position(|(index, _)| self.plan[*index].item.path == *tree.path)
+            else {
+                // One that could not be moved back still needs its way back.
+                let mut items = packed.items.iter().map(|&index| &self.plan[index].item);
+                return items
+                    .any(|item| item.path == *tree.path && item.outcome == Some(Outcome::Failed))
+                    && !tree.is_in_place();
+            };
+            let unregistered =
+                tree.unregister(common_dir).map(|grave| self.work.other_graves.extend(grave));
+            if let Err(error) = &unregistered {
+                let (index, grave) = self.work.buried.remove(position);
+                let item = &mut self.plan[index].item;
+                item.end(Outcome::Failed, cannot("remove", &tree.admin, error));
+                exhume(&grave, item);
+                return !tree.is_in_place();
+            }
+            true
+        });
+    }
+}

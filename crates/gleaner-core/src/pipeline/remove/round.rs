@@ -1,0 +1,81 @@
+//! The steps of one round, which are the same for every kind.
+
+use super::Run;
+use crate::holds::guards::Guards;
+use crate::kinds::round::Packed;
+use crate::kinds::{self, ItemKind, Round};
+use crate::model::Result;
+use crate::model::error::unless_full;
+use crate::pipeline::plan::skip_dependants;
+use crate::state::locks::StateLock;
+
+impl Run<'_> {
+    pub(super) fn remove(&mut self, due: &[usize]) -> Result<()> {
+        skip_dependants(&mut self.plan.entries, &self.survey);
+        let kinds =
+            kinds::ALL.into_iter().filter(|kind| !self.round(due).pending(kind.kind()).is_empty());
+        let kinds: Vec<_> = kinds.collect();
+        if kinds.is_empty() {
+            return Ok(());
+        }
+        unless_full(self.record_intent())?;
+        kinds.iter().for_each(|kind| kind.save(&mut self.round(due)));
+
+        let gate = StateLock::Gate.acquire(&self.context.env);
+        // A disk that had room for a parcel has room for the lock's file.
+        let gate = if self.work.packed.is_empty() { unless_full(gate)? } else { Some(gate?) };
+        for &kind in &kinds {
+            self.take(kind, due)?;
+        }
+        drop(gate);
+
+        for Packed { parcel, record, .. } in std::mem::take(&mut self.work.packed) {
+            match parcel.settle(&self.context.env, record) {
+                Ok(grave) => self.work.other_graves.extend(grave),
+                Err(fault) => self.work.errors.push(fault.into()),
+            }
+        }
+        self.purge();
+        for kind in kinds {
+            kind.record(&mut self.round(due));
+            // What could not be removed leaves a limit unmet, so the next oldest follows.
+            let stayed =
+                due.iter().map(|&index| &self.plan.entries[index]).find(|entry| !entry.item.goes());
+            if let Some(entry) = stayed
+                .filter(|_| kind.has_limits() && self.may_grow && !self.observer.should_stop())
+            {
+                self.plan.refill(&self.survey, kind, entry.subject.group);
+            }
+        }
+        Ok(())
+    }
+
+    /// The last look and the burial. Call it with the gate held.
+    fn take(&mut self, kind: &dyn ItemKind, due: &[usize]) -> Result<()> {
+        skip_dependants(&mut self.plan.entries, &self.survey);
+        if !self.round(due).pending(kind.kind()).is_empty() {
+            kind.read_again(&mut self.round(due));
+            self.survey.guards = Guards::read(&self.context.env, &self.context.config);
+            kind.judge_again(&mut self.round(due));
+        }
+        // Another kind's items may be past the point at which they could be moved back.
+        let completed = self.work.buried.len();
+        kind.bury(&mut self.round(due))?;
+        self.move_back_entered(completed);
+        kind.complete(&mut self.round(due));
+        Ok(())
+    }
+
+    fn round<'r>(&'r mut self, due: &'r [usize]) -> Round<'r> {
+        let Self { context, observer, survey, plan, number, work, .. } = self;
+        Round {
+            context,
+            observer: *observer,
+            survey,
+            plan: &mut plan.entries,
+            due,
+            run: *number,
+            work,
+        }
+    }
+}
