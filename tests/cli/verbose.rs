@@ -28,7 +28,6 @@ fn a_closed_stderr_does_not_stop_a_verbose_run() {
 }
 
 #[test]
-#[ignore = "needs the core's events"]
 fn v_shows_each_place_read_each_git_call_and_each_decision() {
     let home = Home::new();
     let pinned = home.tree("red\x1b[31m\nline");

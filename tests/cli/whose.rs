@@ -61,7 +61,8 @@ fn no_branch_is_deleted_where_nobody_works() {
     }
     let plan = home.scan(&[]);
     let branches = plan.items().iter().filter(|item| item["kind"] == "branch");
-    assert_eq!(branches.filter(|item| item["reason"] == "protected").count(), others.len());
+    let is_protected = |item: &&serde_json::Value| item["holds"].to_string().contains("protected");
+    assert_eq!(branches.filter(is_protected).count(), others.len());
 }
 
 #[test]

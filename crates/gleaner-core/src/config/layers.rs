@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::Config;
 use crate::model::cannot;
 use crate::model::text::{lossy, quote};
+use crate::model::trace;
 use crate::model::{Environment, Error, Result};
 
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -90,6 +91,7 @@ pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, U
         Err(error) if named.is_none() && is_absent(&path, &error) => None,
         Err(error) => return Err(unreadable(&error)),
     };
+    trace::read(if text.is_some() { "config" } else { "no config" }, &path);
     let file = UserFile { path, text };
     let config = Config::deserialize(Deserializer::from(file.layered()?));
     Ok((config.map_err(|error| file.complaint(&error))?, file))

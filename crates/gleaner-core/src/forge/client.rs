@@ -12,6 +12,7 @@ use super::memory::Notebook;
 use super::token::Tokens;
 use crate::config::forges::Forge;
 use crate::model::Environment;
+use crate::model::trace;
 
 /// The pauses before the second, third and fourth attempt at a request.
 const BACK_OFF: [Duration; 3] =
@@ -111,7 +112,9 @@ impl<'a> Client<'a> {
             {
                 return Err(Failure::Limited(until));
             }
+            let began = std::time::Instant::now();
             let outcome = self.connection.get(address, self.tokens.current());
+            trace::forge(address, outcome.as_ref().ok().map(|reply| reply.status), began);
             let is_limited = outcome.as_ref().is_ok_and(|reply| self.limit.take_in(reply));
             let failure = match outcome {
                 Ok(_) if is_limited => {

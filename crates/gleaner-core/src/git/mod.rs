@@ -27,6 +27,7 @@ use layout::Checkout;
 use crate::model::Fault;
 use crate::model::fault::GitFailure;
 use crate::model::text::inert;
+use crate::model::trace;
 use crate::model::{Answer, Environment};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
@@ -183,8 +184,11 @@ impl Call<'_> {
             lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
         let gives_up = |silence| self.git.env.patience.give_up_after(silence);
+        let began = std::time::Instant::now();
         let child = command.spawn().map_err(|error| failure(&error))?;
-        let output = match gleaner_fs::converse(child, &self.input, &gives_up) {
+        let output = gleaner_fs::converse(child, &self.input, &gives_up);
+        trace::git(&self.arguments, place, began);
+        let output = match output {
             Ok(Some(output)) => output,
             // Whatever ended the wait, git may still be at work.
             abandoned => {

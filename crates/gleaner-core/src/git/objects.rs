@@ -15,6 +15,7 @@ use super::content::{Mode, Stored};
 use crate::model::Answer;
 use crate::model::Fault;
 use crate::model::fault::GitFailure;
+use crate::model::trace;
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
@@ -42,7 +43,9 @@ impl<'a> Objects<'a> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
+        let began = std::time::Instant::now();
         let mut child = command.spawn().map_err(failure)?;
+        trace::git(&["cat-file", "--batch"], self.git.folder, began);
         let mut output = BufReader::new(child.stdout.take().expect("piped above"));
         let (sender, receiver) = sync_channel(0);
         // A thread of its own, so that waiting for an answer can time out.

@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::config::paths::KeepPattern;
 use crate::model::Answer;
 use crate::model::Fault;
+use crate::model::trace;
 use crate::model::{Environment, Error};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
@@ -40,6 +41,7 @@ pub(super) struct Records {
 
 impl Records {
     fn read(env: &Environment) -> Result<Self, Error> {
+        trace::read("pins and leases", &env.state_folder());
         let hooked = HookLeases::current(env)?;
         let Some(ledger) = Ledger::open_existing(env)? else {
             return Ok(Self { hooked, ..Self::default() });

@@ -50,7 +50,7 @@ pub struct Item {
     pub path: PathBuf,
     /// The exact path, where it is not UTF-8.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    path_bytes: Option<Vec<u8>>,
+    pub(crate) path_bytes: Option<Vec<u8>>,
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,
     /// A branch's short name. Its `path` is its repository's main checkout.

@@ -16,6 +16,8 @@ pub(crate) mod request;
 pub(crate) mod schema_parts;
 pub(crate) mod session;
 pub mod text;
+pub(crate) mod threads;
+pub(crate) mod trace;
 pub mod units;
 pub(crate) mod verdict;
 mod wording;

@@ -8,6 +8,7 @@ use crate::config::layers::Settings;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
+use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Error, Looked, Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::consent::Consent;
@@ -37,12 +38,18 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        let survey =
-            Survey::take(&self.context(), request, request.scope(&self.env, consent)?, observer)?;
-        let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
-        // Freeing a large survey takes a while, and nobody need wait for that.
-        rayon::spawn(move || drop(survey));
-        Ok(report)
+        in_own_pool(|| {
+            let survey = Survey::take(
+                &self.context(),
+                request,
+                request.scope(&self.env, consent)?,
+                observer,
+            )?;
+            let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
+            // Freeing a large survey takes a while, and nobody need wait for that.
+            let _ = std::thread::Builder::new().spawn(move || drop(survey));
+            Ok(report)
+        })
     }
 
     /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes
@@ -53,7 +60,7 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        remove::apply(&self.context(), request, consent, observer)
+        in_own_pool(|| remove::apply(&self.context(), request, consent, observer))
     }
 
     /// The recorded receipts, the latest first, without the items that were kept.

@@ -8,3 +8,6 @@ pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
 pub(crate) mod locks;
+
+/// The fields of a stored record that a later release wrote, kept for when the record is written again.
+pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;

@@ -17,6 +17,7 @@ use super::claims::Claim;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::model::Environment;
+use crate::model::trace;
 
 /// What the agents' own settings ask for their trees, each with its agent's name.
 pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String, Retention)> {
@@ -44,6 +45,7 @@ pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
             _ => continue,
         };
         if let Some(home) = profile.home.resolve(env) {
+            trace::read("sessions", &home);
             let abandon_after = config.sessions.abandon_after;
             read(&mut Probe {
                 env,

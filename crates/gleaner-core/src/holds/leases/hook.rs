@@ -27,6 +27,7 @@ use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState};
+use crate::state::Unknown;
 
 const SIZE_LIMIT: u64 = 64 << 10;
 
@@ -38,6 +39,8 @@ pub(crate) struct HookLease {
     agent: Process,
     started: Timestamp,
     ended: Option<Timestamp>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,8 +64,15 @@ impl HookLease {
     /// Taking the same lease again changes nothing that matters.
     pub(crate) fn take(env: &Environment, id: &str, folder: &Path, agent: &Process) -> Result<()> {
         let started = timestamp(env.now());
-        Self { id: id.into(), folder: folder.into(), agent: agent.clone(), started, ended: None }
-            .write(env)
+        Self {
+            id: id.into(),
+            folder: folder.into(),
+            agent: agent.clone(),
+            started,
+            ended: None,
+            unknown: Unknown::new(),
+        }
+        .write(env)
     }
 
     /// Ends the leases with this id, and returns them. Two processes can have one conversation

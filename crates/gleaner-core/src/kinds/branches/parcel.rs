@@ -18,6 +18,7 @@ use crate::model::Kind;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::{Answer, Environment};
+use crate::state::Unknown;
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch};
 
@@ -123,6 +124,7 @@ impl Departing<'_> {
                 .collect::<Answer<_>>()?,
             entries: Vec::new(),
             finished: false,
+            unknown: Unknown::new(),
         };
         parcel.write_record(&record).map_err(failure)?;
         Ok((parcel, record))
@@ -146,6 +148,7 @@ impl Departing<'_> {
                 .collect(),
             former: branch.former.clone(),
             reflog: reflog.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            unknown: Unknown::new(),
         })
     }
 }

@@ -14,6 +14,7 @@ use crate::kinds::branches::survey::{Interest, RepositoryFacts};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::Reason;
+use crate::model::trace;
 use crate::model::{Environment, Kind, Observer};
 
 /// The repository of a tree whose files were read.
@@ -111,6 +112,7 @@ impl Survey {
                 .get(&common_dir)
                 .and_then(|repository| repository.main.as_deref());
             let path = main.or(main_checkout(&common_dir)).unwrap_or(&common_dir);
+            trace::read("repository", &common_dir);
             let proven =
                 RepositoryFacts::read(env, config, &common_dir, path, &interest).map(|facts| {
                     let mut facts = facts?;

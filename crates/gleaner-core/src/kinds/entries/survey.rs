@@ -19,6 +19,7 @@ use crate::holds::tool_settings::Retention;
 use crate::model::Reason;
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
+use crate::model::trace;
 use crate::model::{Environment, Found, Kind, Observer, Request, Scope};
 
 #[derive(Debug)]
@@ -137,6 +138,7 @@ fn read(
     guards: &Guards,
     warnings: &mut Vec<String>,
 ) -> StoreFacts {
+    trace::read("store", &root);
     let mut finder = Finder::new(&root);
     let mut entries = Vec::new();
     for (number, bucket) in store.bucket.values().enumerate() {

@@ -17,6 +17,7 @@ use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in
 use crate::holds::guards::Guards;
 use crate::model::Fault;
 use crate::model::cannot;
+use crate::model::trace;
 use crate::model::{Environment, Observer, Scope};
 use crate::state::ledger::sessions::Lease;
 
@@ -40,6 +41,8 @@ impl Inventory {
         for path in &registered {
             taker.add_session_folder(path);
         }
+        taker.inventory.places.iter().for_each(|place| trace::read("place", place));
+        taker.inventory.roots.iter().for_each(|root| trace::read("root", root));
         taker.inventory.registered = registered.into_iter().map(Into::into).collect();
         taker.inventory
     }

@@ -19,6 +19,7 @@ use crate::kinds::{
     ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
 };
 use crate::model::report::timestamp;
+use crate::model::trace;
 use crate::model::{Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot};
 use crate::state::attic::record::Record;
 
@@ -43,6 +44,7 @@ impl ItemKind for Trees {
         survey.began = Instant::now();
         let mut chosen = inventory.to_survey(scope, request.checkouts);
         chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
+        chosen.iter().for_each(|tree| trace::read("tree", &tree.path));
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
         survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
         for facts in survey.trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {

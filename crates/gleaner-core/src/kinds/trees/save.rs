@@ -18,6 +18,7 @@ use crate::git::layout::Checkout;
 use crate::git::{Git, as_path};
 use crate::model::cannot;
 use crate::model::{Answer, Environment};
+use crate::state::Unknown;
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 
@@ -102,6 +103,7 @@ impl<'a> TreeSaver<'a> {
                 .map(save_submodule)
                 .collect::<io::Result<_>>()
                 .map_err(failure)?,
+            unknown: Unknown::new(),
         })
     }
 

@@ -19,6 +19,7 @@ use crate::git::{Git, as_path, records};
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
+use crate::model::threads::in_own_pool;
 use crate::model::{Answer, Environment};
 
 const RECORD: &str = ".gleaner/indexed.json";
@@ -130,7 +131,7 @@ impl Indexed {
         };
         Ok(Self {
             is_finished: true,
-            files: paths.into_par_iter().filter_map(print).collect(),
+            files: in_own_pool(|| Ok(paths.into_par_iter().filter_map(print).collect()))?,
             contents: Vec::new(),
         })
     }

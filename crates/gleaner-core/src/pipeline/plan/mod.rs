@@ -15,6 +15,7 @@ use std::collections::{HashMap, HashSet};
 use consent::Consent;
 
 use crate::kinds::{self, ItemKind, Judged, Planned, Prerequisites, Progress, Survey};
+use crate::model::trace;
 use crate::model::{Item, Kind, Outcome};
 
 pub(crate) struct Plan {
@@ -56,6 +57,7 @@ impl Plan {
         if let Some(goal) = survey.request.free {
             plan.stop_at(survey, goal);
         }
+        plan.entries.iter().for_each(|entry| trace::decision(&entry.item));
         plan
     }
 

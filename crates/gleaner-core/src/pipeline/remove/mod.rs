@@ -22,6 +22,7 @@ use crate::kinds::Survey;
 use crate::kinds::Turn;
 use crate::kinds::round::Work;
 use crate::model::error::unless_full;
+use crate::model::trace;
 use crate::model::{Action, Error, Observer, Outcome, Report, Request, Result, Stage};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
@@ -196,6 +197,7 @@ impl Run<'_> {
 
     fn finish(mut self, freed: u64) -> Report {
         let mut receipt = self.receipt();
+        receipt.items.iter().filter(|item| item.outcome.is_some()).for_each(trace::decision);
         receipt.totals.freed_bytes = Some(freed);
         receipt.attic = crate::state::attic::summary(&self.context.env);
         receipt.interrupted = self.observer.should_stop();

@@ -18,6 +18,7 @@ use super::Parcel;
 use super::record::{Record, SavedEntry};
 use crate::disk::measure::{Purpose, measure};
 use crate::model::Environment;
+use crate::state::Unknown;
 
 type Sizes = Vec<(PathBuf, u64)>;
 
@@ -54,6 +55,7 @@ impl Parcel {
             entries.push(SavedEntry {
                 number,
                 members: unit.iter().map(|path| path.as_path().into()).collect(),
+                unknown: Unknown::new(),
             });
         }
         File::open(parcel.folder.join("entries"))?.sync_all()?;
@@ -64,6 +66,7 @@ impl Parcel {
             trees: Vec::new(),
             entries,
             finished: false,
+            unknown: Unknown::new(),
         };
         parcel.write_record(&record).map(|()| (parcel, record))
     }

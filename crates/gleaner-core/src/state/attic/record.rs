@@ -1,4 +1,5 @@
-//! A parcel's `record.json`. Later releases must read this whole: add only what has a default.
+//! A parcel's `record.json`. Later releases must read this whole, so add only what has a default.
+//! An earlier release may write it again, and then keeps each field that it does not know.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +7,7 @@ use super::modes::Modes;
 use crate::git::content::Conversion;
 use crate::git::settings::Setting;
 use crate::model::text::ExactPath;
+use crate::state::Unknown;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -18,6 +20,8 @@ pub(crate) struct Record {
     pub(crate) entries: Vec<SavedEntry>,
     /// The run lived to strike out what it did not remove.
     pub(crate) finished: bool,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +32,8 @@ pub(crate) struct SavedBranch {
     /// The commits that its reflog named, and that file's text where there was one.
     pub(crate) former: Vec<String>,
     pub(crate) reflog: Option<String>,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +58,8 @@ pub(crate) struct SavedTree {
     pub(crate) thin_modules: Vec<ThinModule>,
     #[serde(default)]
     pub(crate) submodules: Vec<SavedSubmodule>,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,4 +91,18 @@ pub(crate) struct SavedEntry {
     pub(crate) number: usize,
     /// The entry, and then its companions.
     pub(crate) members: Vec<ExactPath>,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
+}
+
+impl Record {
+    /// A list that this release does not know may name things that a later one has saved.
+    pub(crate) fn is_empty(&self) -> bool {
+        let lists_something =
+            |value: &serde_json::Value| value.as_array().is_some_and(|list| !list.is_empty());
+        self.branches.is_empty()
+            && self.trees.is_empty()
+            && self.entries.is_empty()
+            && !self.unknown.values().any(lists_something)
+    }
 }

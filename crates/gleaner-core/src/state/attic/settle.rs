@@ -56,15 +56,14 @@ impl Parcel {
                 git.remove_sections(&gone)?;
             }
         }
-        let settled =
-            if record.branches.is_empty() && record.trees.is_empty() && record.entries.is_empty() {
-                self.discard(env).map(Some)
-            } else {
-                let record = Record { finished: true, ..record };
-                self.write_record(&record)
-                    .and_then(|()| self.drop_struck_trees(env, &record))
-                    .map(|()| None)
-            };
+        let settled = if record.is_empty() {
+            self.discard(env).map(Some)
+        } else {
+            let record = Record { finished: true, ..record };
+            self.write_record(&record)
+                .and_then(|()| self.drop_struck_trees(env, &record))
+                .map(|()| None)
+        };
         settled.map_err(|error| cannot("write to", &self.folder, &error))
     }
 

@@ -1,10 +1,9 @@
 //! The log of receipts, which bounds itself. Unattended passes are many, so theirs stay only for as
 //! long as they can be undone.
 
-use std::collections::HashSet;
-
+use super::stored_receipt::StoredReceipt;
 use super::{KEPT_MILLISECONDS, Ledger, milliseconds, stored_receipt, to_json};
-use crate::model::{Environment, Looked, Report, Result};
+use crate::model::{Environment, Report, Result};
 use crate::state::attic::{KEPT_FOR, Parcel};
 use crate::state::clock::Clock;
 
@@ -21,14 +20,9 @@ impl Ledger {
     ) -> Result<i64> {
         // The attic outlives a ledger that was deleted, and its numbers stay taken.
         let taken = Parcel::all(env).iter().map(Parcel::run).max();
-        let mut stored = receipt.clone();
-        stored.items.retain(|item| item.verdict.is_reclaim());
-        let touched: HashSet<_> =
-            stored.items.iter().filter_map(|item| item.tree.as_ref()).collect();
-        stored.trees.retain(|tree| touched.contains(&tree.path));
-        stored.looked = Looked { paths: stored.looked.paths, ..Looked::default() };
-        let eventful = !stored.items.is_empty() || stored.has_work();
-        let text = to_json(&stored);
+        let eventful =
+            receipt.has_work() || receipt.items.iter().any(|item| item.verdict.is_reclaim());
+        let text = to_json(&StoredReceipt::from(receipt));
         let created = receipt.created.as_millisecond();
         let now = milliseconds(Clock::read(env).earliest());
         self.write(|connection| {
@@ -58,8 +52,7 @@ impl Ledger {
                 .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
             let rows = query.query_map([number], |row| {
                 let text = row.get_ref("receipt")?.as_bytes()?;
-                let receipt = stored_receipt::read(text, row.get("created")?);
-                Ok(Report { run: Some(row.get::<_, i64>(0)?.to_string()), ..receipt })
+                Ok(stored_receipt::read(text, row.get("number")?, row.get("created")?))
             })?;
             rows.collect()
         })

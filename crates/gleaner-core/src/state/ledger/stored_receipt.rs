@@ -1,42 +1,238 @@
-//! Reads a receipt from the log. It may have words that a later release wrote, or be damaged. Neither
-//! may hide the run, so what is understood is kept, and a warning says that there was more.
+//! A receipt as the log stores it.
+//!
+//! These types are apart from [`Report`], so that the API and the JSON can change without changing
+//! what is stored. A receipt may have words that a later release wrote, or be damaged. Neither may
+//! hide the run, so what is understood is shown, and a warning says that there was more.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::model::report::SCHEMA;
-use crate::model::text::inert;
-use crate::model::{Item, Mode, Proof, Report};
+use crate::model::report::{HeldBytes, SCHEMA, Shortfall};
+use crate::model::text::{inert, lossy};
+use crate::model::{
+    Action, AtticSummary, Disk, HoldKind, Item, Kind, Looked, Mode, Outcome, Proof, Report,
+    StoreSummary, Totals, TreeSummary, Verdict,
+};
 
-pub(super) fn read(text: &[u8], created: i64) -> Report {
-    serde_json::from_slice(text).unwrap_or_else(|_| {
-        let created = Timestamp::from_millisecond(created).unwrap_or_default();
-        let mut known = json!({
-            "schema": SCHEMA, "mode": Mode::Receipt, "created": created, "items": [], "totals": {}
-        });
-        let mut stored: serde_json::Map<_, _> = serde_json::from_slice(text).unwrap_or_default();
-        let items = stored.remove("items").unwrap_or_default();
-        for (key, value) in stored {
-            let mut tried = known.clone();
-            tried[key] = value;
-            if Report::deserialize(&tried).is_ok() {
-                known = tried;
-            }
-        }
-        let mut receipt = Report::deserialize(&known).expect("each part was tried");
-        receipt.items = items.as_array().into_iter().flatten().filter_map(item).collect();
-        receipt.warnings.push("this release does not understand all of this receipt".to_owned());
-        receipt
-    })
+/// A value, or what stands in its place that this release cannot read.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Part<T> {
+    Known(T),
+    Unknown(Value),
 }
 
-fn item(stored: &Value) -> Option<Item> {
-    Item::deserialize(stored).ok().or_else(|| {
-        let mut known = stored.as_object()?.clone();
-        let proof = known.insert("reason".to_owned(), json!(Proof::Unrecognized))?;
-        let mut item = Item::deserialize(Value::from(known)).ok()?;
-        item.detail = format!("{}: {}", inert(proof.as_str()?), item.detail);
+impl<T: Default> Default for Part<T> {
+    fn default() -> Self {
+        Self::Known(T::default())
+    }
+}
+
+/// Declares the stored form of a type of the API, with the conversions both ways. `..` gives the
+/// fields that are not stored.
+macro_rules! stored {
+    ($stored:ident for $api:ident { $($(#[$how:meta])* $field:ident: $type:ty,)* $(..$rest:expr)? }) => {
+        #[derive(Serialize, Deserialize)]
+        struct $stored { $($(#[$how])* $field: $type,)* }
+
+        impl From<&$api> for Part<$stored> {
+            fn from(value: &$api) -> Self {
+                Self::Known($stored { $($field: value.$field.clone(),)* })
+            }
+        }
+
+        impl From<$stored> for $api {
+            fn from(stored: $stored) -> Self {
+                Self { $($field: stored.$field,)* $(..$rest)? }
+            }
+        }
+    };
+}
+
+stored!(ItemFields for Item {
+    kind: Kind,
+    #[serde(serialize_with = "lossy::path")] path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")] path_bytes: Option<Vec<u8>>,
+    #[serde(serialize_with = "lossy::option")] tree: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")] branch: Option<String>,
+    store: Option<String>,
+    bucket: Option<String>,
+    #[serde(default, serialize_with = "lossy::list")] companions: Vec<PathBuf>,
+    session: Option<String>,
+    detail: String,
+    bytes: u64,
+    shared_bytes: u64,
+    #[serde(default)] attic_bytes: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] rebuild: Vec<String>,
+    last_active: Option<Timestamp>,
+    identity: Option<String>,
+    outcome: Option<Outcome>,
+    ..Item::new(Kind::Entry, "".as_ref(), Verdict::Reclaim(Proof::Unrecognized))
+});
+stored!(StoredTotals for Totals {
+    #[serde(default)] reclaimable_bytes: u64,
+    #[serde(default)] shared_bytes: u64,
+    #[serde(default)] unfinished_bytes: u64,
+    #[serde(default)] expired_bytes: u64,
+    goal_bytes: Option<u64>,
+    freed_bytes: Option<u64>,
+});
+stored!(StoredTree for TreeSummary {
+    #[serde(serialize_with = "lossy::path")] path: PathBuf,
+    #[serde(default, serialize_with = "lossy::path")] project: PathBuf,
+    agent: Option<String>,
+    last_active: Option<Timestamp>,
+    bytes: u64,
+});
+stored!(StoredStore for StoreSummary {
+    name: String,
+    #[serde(serialize_with = "lossy::path")] root: PathBuf,
+    bytes: u64,
+    history_bytes: u64,
+    budget_bytes: Option<u64>,
+    unmet: Vec<String>,
+});
+stored!(StoredDisk for Disk {
+    #[serde(serialize_with = "lossy::path")] mount: PathBuf,
+    total_bytes: u64,
+    used_bytes: u64,
+    available_bytes: u64,
+});
+stored!(StoredHeld for HeldBytes { hold: HoldKind, bytes: u64, });
+stored!(StoredAttic for AtticSummary { bytes: u64, runs: usize, ..AtticSummary::default() });
+stored!(StoredPaths for Looked {
+    #[serde(default, serialize_with = "lossy::list")] paths: Vec<PathBuf>,
+    ..Looked::default()
+});
+
+#[derive(Serialize, Deserialize)]
+struct StoredItem {
+    reason: Part<Proof>,
+    #[serde(flatten)]
+    fields: Part<ItemFields>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredShortfall {
+    bytes: u64,
+    held: Vec<Part<StoredHeld>>,
+}
+
+/// Only the items that were to go are stored, with their trees.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct StoredReceipt {
+    action: Part<Action>,
+    created: Option<Timestamp>,
+    items: Vec<Part<StoredItem>>,
+    totals: Option<Part<StoredTotals>>,
+    shortfall: Option<StoredShortfall>,
+    trees: Vec<Part<StoredTree>>,
+    stores: Vec<Part<StoredStore>>,
+    disks: Vec<Part<StoredDisk>>,
+    attic: Option<Part<StoredAttic>>,
+    looked: Option<Part<StoredPaths>>,
+    warnings: Vec<String>,
+    errors: Vec<String>,
+    interrupted: bool,
+}
+
+impl From<&Report> for StoredReceipt {
+    fn from(receipt: &Report) -> Self {
+        let item = |item: &Item| match item.verdict {
+            Verdict::Reclaim(proof) => {
+                Some(Part::Known(StoredItem { reason: Part::Known(proof), fields: item.into() }))
+            }
+            Verdict::Keep(_) => None,
+        };
+        let going = receipt.items.iter().filter(|item| item.verdict.is_reclaim());
+        let touched: HashSet<_> = going.filter_map(|item| item.tree.as_ref()).collect();
+        let shortfall = |its: &Shortfall| StoredShortfall {
+            bytes: its.bytes,
+            held: its.held.iter().map(Into::into).collect(),
+        };
+        Self {
+            action: Part::Known(receipt.action),
+            created: Some(receipt.created),
+            items: receipt.items.iter().filter_map(item).collect(),
+            totals: Some((&receipt.totals).into()),
+            shortfall: receipt.shortfall.as_ref().map(shortfall),
+            trees: receipt
+                .trees
+                .iter()
+                .filter(|tree| touched.contains(&tree.path))
+                .map(Into::into)
+                .collect(),
+            stores: receipt.stores.iter().map(Into::into).collect(),
+            disks: receipt.disks.iter().map(Into::into).collect(),
+            attic: Some((&receipt.attic).into()),
+            looked: Some((&receipt.looked).into()),
+            warnings: receipt.warnings.clone(),
+            errors: receipt.errors.clone(),
+            interrupted: receipt.interrupted,
+        }
+    }
+}
+
+/// Takes the known parts out of a receipt, and notes whether there were others.
+struct Reader {
+    understands_all: bool,
+}
+
+impl Reader {
+    fn known<T>(&mut self, part: Part<T>) -> Option<T> {
+        self.understands_all &= matches!(part, Part::Known(_));
+        if let Part::Known(value) = part { Some(value) } else { None }
+    }
+
+    fn all<T: Into<Api>, Api>(&mut self, parts: impl IntoIterator<Item = Part<T>>) -> Vec<Api> {
+        parts.into_iter().filter_map(|part| self.known(part)).map(Into::into).collect()
+    }
+
+    fn item(&mut self, part: Part<StoredItem>) -> Option<Item> {
+        let StoredItem { reason, fields } = self.known(part)?;
+        let mut item = Item::from(self.known(fields)?);
+        if let Part::Unknown(word) = &reason {
+            item.detail = format!("{}: {}", inert(word.as_str().unwrap_or_default()), item.detail);
+        }
+        item.verdict = Verdict::Reclaim(self.known(reason).unwrap_or(Proof::Unrecognized));
         Some(item)
-    })
+    }
+}
+
+/// `created` is the row's own date, for a receipt that cannot be read.
+pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
+    let stored = serde_json::from_slice::<StoredReceipt>(text);
+    let mut reader = Reader { understands_all: stored.is_ok() };
+    let stored = stored.unwrap_or_default();
+    let mut receipt = Report {
+        schema: SCHEMA,
+        mode: Mode::Receipt,
+        action: reader.known(stored.action).unwrap_or_default(),
+        run: Some(run.to_string()),
+        created: stored.created.or(Timestamp::from_millisecond(created).ok()).unwrap_or_default(),
+        items: stored.items.into_iter().filter_map(|item| reader.item(item)).collect(),
+        totals: reader.all(stored.totals).pop().unwrap_or_default(),
+        shortfall: stored
+            .shortfall
+            .map(|its| Shortfall { bytes: its.bytes, held: reader.all(its.held) }),
+        trees: reader.all(stored.trees),
+        stores: reader.all(stored.stores),
+        disks: reader.all(stored.disks),
+        attic: reader.all(stored.attic).pop().unwrap_or_default(),
+        looked: reader.all(stored.looked).pop().unwrap_or_default(),
+        sessions: Vec::new(),
+        reclaimed: Vec::new(),
+        warnings: stored.warnings,
+        errors: stored.errors,
+        interrupted: stored.interrupted,
+    };
+    if !reader.understands_all {
+        receipt.warnings.push("this release does not understand all of this receipt".to_owned());
+    }
+    receipt
 }
