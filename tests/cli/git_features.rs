@@ -141,3 +141,56 @@ fn a_submodule_at_a_commit_that_only_a_tag_or_no_ref_names_goes() {
         assert_round_trip(&home, &[&tree, &shallow]);
     }
 }
+
+#[test]
+fn a_submodule_commit_holds_its_tree_unless_something_shows_that_it_is_elsewhere() {
+    let (home, _) = with_submodules(true);
+    home.folder("..")
+        .shell("git clone -q library scratch; cd scratch; git commit -q --allow-empty -m Mine");
+    let old = "GIT_COMMITTER_DATE=\"$(($(date +%s) - 3456000)) +0000\" git commit -q --allow-empty -m Mine";
+    let stash = "echo // >> src/main.rs; git stash -q; git tag wip stash; git stash drop -q";
+    let fetch = "git fetch -q ~/../scratch main; git checkout -q FETCH_HEAD";
+    // This notes the commit as fetched from origin, which does not have it.
+    let by_id = "git fetch -q origin $(git rev-parse HEAD)";
+    let scripts = [
+        &format!("{old}; git gc -q"),
+        &format!("{old}; git gc -q; {by_id}"),
+        "git checkout -q main; git pull -q ~/../scratch main",
+        fetch,
+        &format!("{fetch}; {by_id}"),
+        "git fetch -q --depth 1 file://$HOME/../scratch main; git checkout -q FETCH_HEAD",
+        stash,
+        &format!("{stash}; git gc -q"),
+        &format!(
+            "export GIT_COMMITTER_DATE=\"$(($(date +%s) + 60)) +0000\"; {stash}; git pack-refs"
+        ),
+    ];
+    let make = |(number, script): (usize, &&str)| {
+        let tree = home.tree(&number.to_string());
+        tree.shell(&format!(
+            "git switch -qc bump-{number}; {UPDATE}; (cd library; {script}); git commit -qam Bump --allow-empty"
+        ));
+        tree
+    };
+    let trees: Vec<_> = scripts.iter().enumerate().map(make).collect();
+    let receipt = home.collect(&[]);
+    let has_gone = |(tree, _): &(&Folder, &str)| receipt.item(tree)["reason"] != "unlanded";
+    let gone: Vec<_> = trees.iter().zip(scripts).filter(has_gone).map(|(_, its)| its).collect();
+    assert_eq!(gone, [""; 0]);
+}
+
+#[test]
+fn a_submodule_goes_with_tags_that_its_twin_keeps_and_commits_that_a_tracking_ref_had() {
+    let (home, library) = with_submodules(true);
+    library.shell(
+        "git switch -qc topic; git commit -q --allow-empty -m Draft
+         git switch -qd main; git commit -q --allow-empty -m Release; git tag v2; git switch -q main",
+    );
+    home.play("git -C library fetch -q --tags");
+    let (packed, forced) = (home.tree("packed"), home.tree("forced"));
+    packed.shell(&format!("{UPDATE}; git -C library gc -q"));
+    forced.shell(UPDATE);
+    library.git(["branch", "-f", "topic", "main"]);
+    forced.git(["-C", "library", "fetch", "-q"]);
+    assert_round_trip(&home, &[&packed, &forced]);
+}

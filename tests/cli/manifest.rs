@@ -258,6 +258,7 @@ fn a_dependency_clone_with_work_in_it_is_nested() {
         "git config status.showUntrackedFiles no; touch notes.txt",
         "echo // >> src/main.rs; git add .; git show HEAD:src/main.rs > src/main.rs",
         "echo // >> src/main.rs; git stash -q",
+        "echo // >> src/main.rs; git stash -q; git tag wip stash; git stash drop -q",
         "git commit -q --allow-empty -m Mine",
         "git commit -q --allow-empty -m Mine; git tag mine; git checkout -q v1",
         "git commit -q --allow-empty -m Mine; git push -q origin HEAD:refs/heads/mine",

@@ -1,73 +1,182 @@
 //! Whether a clone that a tool made, as a submodule or a dependency, has commits of someone's own.
+//!
+//! A commit is someone's own unless something shows that it is elsewhere too. A reflog's silence shows
+//! nothing: entries expire, and a commit from a scratch clone arrives as any other does.
 
-use std::collections::HashSet;
+use std::path::Path;
 
 use super::Git;
-use crate::model::Answer;
+use super::history::{is_object_id, range};
+use super::refs::HEADS;
+use crate::model::{Answer, Environment};
 
 /// How a reflog entry begins when HEAD only moved to a commit that existed.
 const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
 
-/// What HEAD's reflog says.
-struct Moves {
-    made_here: Vec<String>,
-    is_empty: bool,
-    /// It reaches back to the clone, so no commit was made that it does not name.
-    is_whole: bool,
+/// One entry of a reflog.
+struct Move {
+    commit: String,
+    seconds: u64,
+    subject: String,
+}
+
+impl Move {
+    fn is_the_clone(&self) -> bool {
+        self.subject.starts_with("clone:")
+    }
+
+    fn made_its_commit(&self) -> bool {
+        let Self { subject, .. } = self;
+        let is_a_pull = subject.starts_with("pull") && subject.ends_with(": Fast-forward");
+        !(subject.is_empty()
+            || is_a_pull
+            || PLAIN_MOVES.iter().any(|verb| subject.starts_with(verb)))
+    }
+}
+
+/// A URL as `FETCH_HEAD` spells it: with no user, and no `.git` at its end.
+fn as_fetched(url: &str) -> String {
+    let url = url.trim_end_matches('/');
+    let url = url.strip_suffix(".git").unwrap_or(url);
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let has_no_slash = |(user, _): &(&str, &str)| !user.contains('/');
+    [scheme, rest.split_once('@').filter(has_no_slash).map_or(rest, |(_, rest)| rest)].concat()
+}
+
+/// The tips whose history the main checkout's copy of a submodule keeps for good. Its own branches
+/// get deleted, and the remote's other branches pruned.
+pub(crate) fn lasting_tips(env: &Environment, twin: &Path) -> Answer<Vec<String>> {
+    let refs = Git::in_module(env, twin).refs(&["refs/tags", "refs/remotes/origin/HEAD"])?;
+    Ok(refs.into_values().map(|found| found.id).collect())
 }
 
 impl Git<'_> {
-    fn moves(self) -> Answer<Moves> {
-        let log = self.call(["log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--"]).output()?;
-        let log = String::from_utf8_lossy(&log);
-        let moves: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
-        let is_plain = |subject: &str| {
-            let is_a_pull = subject.starts_with("pull") && subject.ends_with(": Fast-forward");
-            subject.is_empty()
-                || is_a_pull
-                || PLAIN_MOVES.iter().any(|verb| subject.starts_with(verb))
-        };
-        let made = moves.iter().filter(|(_, subject)| !is_plain(subject));
-        Ok(Moves {
-            made_here: made.map(|(commit, _)| (*commit).to_owned()).collect(),
-            is_empty: moves.is_empty(),
-            is_whole: moves.last().is_some_and(|(_, subject)| subject.starts_with("clone:")),
-        })
+    /// A file in the git folder. One that cannot be read is no evidence.
+    fn text_of(self, file: &str) -> String {
+        let bytes = gleaner_fs::read_bounded(&self.folder.join(file), 64 << 20);
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     }
 
-    /// For a submodule: whether it has a commit that was neither fetched nor pushed.
-    pub(crate) fn has_commits_beyond_remotes(self) -> Answer<bool> {
-        // The commits at which a shallow clone was cut were fetched.
-        let cut =
-            gleaner_fs::read_bounded(&self.folder.join("shallow"), 64 << 20).unwrap_or_default();
-        let cut = String::from_utf8_lossy(&cut);
-        let list = |revisions: &[&str]| -> Answer<HashSet<String>> {
-            let output = self.call(["rev-list"]).args(revisions).args(["--"]).output()?;
-            let output = String::from_utf8_lossy(&output);
-            Ok(output.lines().filter(|commit| !cut.contains(commit)).map(Into::into).collect())
+    fn moves(self, of: &str) -> Answer<Vec<Move>> {
+        let call = self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs"]);
+        let log = call.args([of, "--"]).output()?;
+        let parse = |line: &str| {
+            let (commit, rest) = line.split_once(' ')?;
+            let (seconds, subject) = rest.split_once("@{")?.1.split_once("} ")?;
+            let seconds = seconds.parse().unwrap_or(0);
+            Some(Move { commit: commit.into(), seconds, subject: subject.into() })
         };
-        let beyond = list(&["--all", "--reflog", "--not", "--remotes"])?;
-        if beyond.is_empty() {
+        Ok(String::from_utf8_lossy(&log).lines().filter_map(parse).collect())
+    }
+
+    /// Whether `tips` reach a commit that neither a tracking ref nor any of `known` does.
+    fn reaches_beyond(self, tips: &[&str], known: &[String]) -> Answer<bool> {
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let known = self.existing_commits(&known)?;
+        let call = self.call(["rev-list", "--max-count=1", "--stdin"]).args(tips);
+        let call = call.args(["--not", "--remotes", "--"]).input(range([""; 0], known));
+        Ok(!call.output()?.is_empty())
+    }
+
+    /// Where the tracking refs have been.
+    fn formerly_tracked(self) -> Answer<Vec<String>> {
+        let mut ids: Vec<_> = self.moves("--remotes")?.into_iter().map(|its| its.commit).collect();
+        // A clone logs none of them, so where each began is only its first entry's old value.
+        for name in self.refs(&["refs/remotes"])?.keys() {
+            let log = self.text_of(&format!("logs/{name}"));
+            ids.extend(log.split(' ').next().filter(|id| is_object_id(id)).map(Into::into));
+        }
+        Ok(ids)
+    }
+
+    /// What came with the clone or with the last fetch from a remote, as a release often does by its
+    /// tag or its id alone. `head` is HEAD's reflog.
+    fn arrivals(self, head: &[Move]) -> Answer<Vec<String>> {
+        let mut ids = cloned_tips(head);
+        let packed = self.text_of("packed-refs");
+        let packed: Vec<_> = packed.lines().filter_map(|line| line.split_once(' ')).collect();
+        // A clone packs its tags and leaves its branch loose. A gc packs both, and expires reflogs.
+        let is_as_cloned =
+            !packed.is_empty() && !packed.iter().any(|(_, name)| name.starts_with(HEADS));
+        let clone = self.moves("--branches")?.into_iter().find(Move::is_the_clone);
+        let clone = clone.filter(|_| is_as_cloned);
+        if let Some(Move { seconds, .. }) = clone {
+            let tags = packed.iter().filter(|(_, name)| name.starts_with("refs/tags/"));
+            // `git pack-refs` packs later tags and no branch, so the commits must be as old as the clone.
+            let call = self.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
+            let dated = call.input(range(tags.map(|(id, _)| id), [""; 0])).output()?;
+            ids.extend(String::from_utf8_lossy(&dated).lines().filter_map(|line| {
+                let (date, id) = line.split_once(' ')?;
+                (date.parse::<u64>().ok()? <= seconds).then(|| id.to_owned())
+            }));
+        }
+
+        let remotes = self.call(["remote", "--verbose"]).output()?;
+        let urls: Vec<_> = (String::from_utf8_lossy(&remotes).lines())
+            .filter_map(|line| Some(as_fetched(line.split_once('\t')?.1.split_once(" (fetch)")?.0)))
+            .collect();
+        // Asked for the id of a commit that it has, git notes it as fetched whether or not the remote
+        // has it. So HEAD must not have been there before.
+        let came_by_id = |id: &str| {
+            let visits: Vec<_> = head.iter().filter(|its| its.commit == id).collect();
+            let is_by_id = |visit: &&Move| visit.subject.ends_with(&format!(" to {id}"));
+            clone.is_some()
+                && head.last().is_some_and(Move::is_the_clone)
+                && visits.len() <= 1
+                && visits.iter().all(is_by_id)
+        };
+        // <id> TAB [not-for-merge] TAB [[<kind> ]'<name>' of ]<url>
+        ids.extend(self.text_of("FETCH_HEAD").lines().filter_map(|line| {
+            let (id, source) = (line.split('\t').next()?, line.splitn(3, '\t').nth(2)?);
+            let (name, url) = source.split_once("' of ").unwrap_or(("", source));
+            let is_proof = is_object_id(id)
+                && urls.iter().any(|its| its == url)
+                && (!is_object_id(name.trim_start_matches('\'')) || came_by_id(id));
+            is_proof.then(|| id.to_owned())
+        }));
+        Ok(ids)
+    }
+
+    /// For a submodule: whether it has a commit that was neither fetched nor pushed, and that `twin`,
+    /// the main checkout's copy, does not keep.
+    pub(crate) fn has_commits_beyond_remotes(self, twin: Option<&Path>) -> Answer<bool> {
+        const EVERYTHING: [&str; 2] = ["--all", "--reflog"];
+        if !self.reaches_beyond(&EVERYTHING, &[])? {
             return Ok(false);
         }
-        // A release is often fetched by its tag or its id alone. Only a whole reflog can vouch for that.
-        let moves = self.moves()?;
-        Ok(!moves.is_whole
-            || moves.made_here.iter().any(|commit| beyond.contains(commit))
-            || !list(&["--all", "--not", "--remotes", "--tags", "HEAD"])?.is_empty())
+        let head = self.moves("HEAD")?;
+        // A branch is someone's work, unless it is still where the clone put it.
+        if self.reaches_beyond(&["--branches"], &cloned_tips(&head))? {
+            return Ok(true);
+        }
+        let mut known = [self.formerly_tracked()?, self.arrivals(&head)?].concat();
+        let Some(twin) = twin else { return self.reaches_beyond(&EVERYTHING, &known) };
+        known.extend(lasting_tips(self.env, twin)?);
+        self.borrowing_from(twin).reaches_beyond(&EVERYTHING, &known)
     }
 
     /// For a build tool's clone: whether any commit was made in it, or a ref names one that was not fetched.
     pub(crate) fn has_commits_of_its_own(self) -> Answer<bool> {
-        let moves = self.moves()?;
+        let head = self.moves("HEAD")?;
         // The reflog also catches a commit that was pushed to a mirror in the same output.
-        if !moves.made_here.is_empty() {
-            return Ok(true);
-        }
-        // A dependency is often fetched by a tag alone, but only a reflog can vouch for tags.
-        let tags = (!moves.is_empty).then_some("--tags");
-        let call =
-            self.call(["rev-list", "--max-count=1", "--all", "--not", "--remotes"]).args(tags);
-        Ok(!call.output()?.is_empty())
+        Ok(head.iter().any(Move::made_its_commit)
+            || (self.reaches_beyond(&["--all"], &[])?
+                && self.reaches_beyond(&["--all"], &self.arrivals(&head)?)?))
+    }
+}
+
+fn cloned_tips(head: &[Move]) -> Vec<String> {
+    head.iter().filter(|its| its.is_the_clone()).map(|its| its.commit.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_fetched;
+
+    #[test]
+    fn a_url_is_spelled_as_a_fetch_notes_it() {
+        assert_eq!(as_fetched("git@example.com:team/lib.git"), "example.com:team/lib");
+        assert_eq!(as_fetched("https://me:pw@example.com/lib.git/"), "https://example.com/lib");
+        assert_eq!(as_fetched("/srv/@team/lib"), "/srv/@team/lib");
     }
 }

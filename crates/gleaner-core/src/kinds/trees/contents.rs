@@ -185,7 +185,7 @@ impl Examiner<'_> {
             let path = self.admin.join(git_dir);
             let name = PathBuf::from(path.file_name().unwrap_or_default());
             if path.join("worktrees").exists()
-                || Git::in_module(self.env, &path).has_commits_beyond_remotes()?
+                || Git::in_module(self.env, &path).has_commits_beyond_remotes(twin.as_deref())?
             {
                 self.contents.reasons.push(Reason::SubmoduleCommits(name.clone()));
             }
