@@ -38,7 +38,7 @@ const ECOSYSTEMS: [(&str, &str, &str, &str); 31] = [
     ("a.py", "__pycache__", "a.pyc", ""),
     ("pyproject.toml", ".mypy_cache", "CACHEDIR.TAG", ""),
     ("tox.ini", ".tox", "py312/pyvenv.cfg", ""),
-    ("pyproject.toml", "dist", "shop-1.0.tar.gz", ""),
+    ("pyproject.toml", "dist", "shop-1.0-py3-none-any.whl", ""),
     ("build.gradle.kts gradlew", "build", "libs/x.jar", "./gradlew assemble"),
     ("settings.gradle", ".gradle", "8.5/fileHashes/x", ""),
     ("pom.xml", "target", "classes/x", "mvn package -DskipTests"),
@@ -404,4 +404,42 @@ fn a_suffix_is_no_disk_image_but_the_content_is() {
         receipt.assert_reason(tree, "image-backed");
     }
     assert!(plain.iter().zip(others).all(|(tree, name)| !tree.has("target") && tree.has(name)));
+}
+
+#[test]
+fn a_folder_that_a_project_only_names_is_not_one_that_it_builds() {
+    let home = Home::new();
+    let tree = bare_tree(&home, IGNORED);
+    let cases = [
+        ("run", r#""build": "node build/release.js""#, "build/release.js"),
+        ("typed", r#""build": "node dist/release.js""#, "dist/release.js dist/release.d.ts"),
+        ("unbuilt", r#""ship": "node dist/release.js""#, "dist/release.js"),
+        (
+            "results",
+            r#""build": "tsc --outDir dist", "eval": "node eval.js --results out/""#,
+            "out/index.html",
+        ),
+        ("report", r#""build": "tsc", "eval": "node eval.js --output out""#, "out/index.html"),
+        ("deep", r#""build": "tsc --outDir out""#, "out/a.js out/run1/results.csv"),
+        ("built", r#""build": "tsc --outDir build && node build/a.js""#, "build/a.js"),
+        (
+            "site",
+            r#""build": "vite build", "start": "node dist/a.js""#,
+            "dist/a.js dist/data/a.csv",
+        ),
+    ];
+    for (name, scripts, files) in cases {
+        let project =
+            tree.folder(name).write("package.json", format!(r#"{{"scripts": {{{scripts}}}}}"#));
+        files.split(' ').for_each(|file| drop(project.write(file, "")));
+    }
+    let named = "[project]\nname = 'My-Shop'";
+    tree.write("data/pyproject.toml", named).write("data/dist/customer-data-2025.03.tar.gz", "");
+    tree.write("sdist/pyproject.toml", named).write("sdist/dist/my_shop-1.0.tar.gz", "");
+    tree.write("setup/setup.py", "setup(name='shop')").write("setup/dist/shop-1.0.tar.gz", "");
+    home.age(5);
+    assert_eq!(
+        home.apply(&[]).going_under(&tree),
+        ["built/build", "sdist/dist", "setup/dist", "site/dist"]
+    );
 }

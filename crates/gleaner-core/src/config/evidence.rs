@@ -7,11 +7,9 @@ use gleaner_fs::{Dir, FileKind, Listing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::builds::{self, Scripts};
 use super::patterns::{NameGlob, Patterns};
 use super::strings::{deserialize_checked, one_or_many};
-
-/// Settings files and build scripts are small. A larger file is something else.
-const SETTINGS_LIMIT: u64 = 256 << 10;
 
 /// A path below a folder, with a glob for each level. One that ends in a slash is a folder.
 #[derive(Debug)]
@@ -102,7 +100,7 @@ pub(crate) struct PlainContents {
     /// The names that the tools use when no setting gives another.
     #[serde(default)]
     called: Patterns,
-    /// Files beside the folder, one of which has its name as a path.
+    /// Files beside the folder, one of which gives it as a build's destination.
     #[serde(default)]
     named_in: Clues,
 }
@@ -114,56 +112,9 @@ impl PlainContents {
 
     pub(crate) fn is_built_into(&self, folder: &Path) -> bool {
         let Some((parent, name)) = folder.parent().zip(folder.file_name()) else { return false };
-        let names_it = |file: &PathBuf| {
-            let bytes = gleaner_fs::read_bounded(file, SETTINGS_LIMIT).unwrap_or_default();
-            has_path(&String::from_utf8_lossy(&bytes), &name.to_string_lossy())
-        };
-        self.called.matches_folder(name) || self.named_in.all_in(parent).iter().any(names_it)
-    }
-}
-
-/// Whether `text` has `name` as a path, and not as a word: `"outDir": "build"`, `./build` or
-/// `-d build`, but neither `"build": "vite build"` nor `--out`.
-fn has_path(text: &str, name: &str) -> bool {
-    const QUOTES: [char; 3] = ['"', '\'', '`'];
-    let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
-    text.match_indices(name).any(|(start, _)| {
-        let (before, after) = (&text[..start], &text[start + name.len()..]);
-        let is_value = before.ends_with(QUOTES)
-            && after.strip_prefix(QUOTES).is_some_and(|rest| !rest.trim_start().starts_with(':'));
-        let follows_an_option = before
-            .strip_suffix([' ', '='])
-            .and_then(|earlier| earlier.rsplit(' ').next())
-            .is_some_and(|word| word.starts_with('-'));
-        !before.ends_with(is_in_a_name)
-            && !after.starts_with(is_in_a_name)
-            && (before.ends_with("./") || after.starts_with('/') || is_value || follows_an_option)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::has_path;
-
-    #[test]
-    fn a_folder_is_named_as_a_path_and_not_as_a_word() {
-        for text in [
-            r#""outDir": "build""#,
-            "outDir: './build',",
-            r#""main": "build/index.js""#,
-            "babel src -d build",
-            "esbuild --outdir=build a.js",
-        ] {
-            assert!(has_path(text, "build"), "{text}");
-        }
-        for text in [
-            r#""build": "vite build""#,
-            "npm run build",
-            "tsc --build",
-            "node ./build.js",
-            "./prebuild/",
-        ] {
-            assert!(!has_path(text, "build"), "{text}");
-        }
+        let (text, scripts) = (name.to_string_lossy(), Scripts::of(parent));
+        let names_it = |file: &PathBuf| builds::is_destination_in(file, &text);
+        (self.called.matches_folder(name) && !scripts.run_without_building(&text))
+            || self.named_in.all_in(parent).iter().any(names_it)
     }
 }

@@ -36,7 +36,7 @@ const REPLACED: &[(&str, &[&str])] = &[
     ("lockfiles", &["recipes", "script"]),
     ("then", &["recipes"]),
     ("also", &["recipes"]),
-    ("inside", &["or_plain", "or_links"]),
+    ("inside", &["or_plain", "or_links", "or_sdist"]),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -10,6 +10,7 @@ use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::builds::{Scripts, has_sdist};
 use super::evidence::{Clues, PlainContents};
 use super::patterns::Patterns;
 use super::recipes::{Mend, Reader, Recipe};
@@ -22,6 +23,7 @@ pub(crate) struct Words(pub(crate) Vec<String>);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct Rule {
     #[serde(skip)]
     pub(crate) name: String,
@@ -37,6 +39,9 @@ pub(crate) struct Rule {
     /// Stands in for `inside`: it holds only links, as a workspace's installer leaves them.
     #[serde(default)]
     or_links: bool,
+    /// Stands in for `inside`: it holds a source distribution with the Python project's name.
+    #[serde(default)]
+    or_sdist: bool,
     /// Stands in for `inside`: a file beside the folder holds this text.
     #[serde(default)]
     or_mentions: BTreeMap<String, String>,
@@ -47,6 +52,9 @@ pub(crate) struct Rule {
     pub(crate) signature: Patterns,
     #[serde(default)]
     pub(crate) precious: Patterns,
+    /// More that is precious, by the name of the folder.
+    #[serde(default)]
+    precious_in: BTreeMap<String, Patterns>,
     /// Folders in it that the tool fills from packages or sources, where a key or a database is a copy.
     #[serde(default)]
     pub(crate) copied: Patterns,
@@ -153,11 +161,24 @@ impl Rule {
             let bytes = gleaner_fs::read_bounded(&folder.with_file_name(file), 1 << 20);
             bytes.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
         };
+        let (project, name) = (folder.parent().unwrap_or(folder), folder.file_name());
+        if self.package == Some(PackageRole::Build)
+            && Scripts::of(project).build_from(&name.unwrap_or_default().to_string_lossy())
+        {
+            return false;
+        }
         self.inside.is_empty()
             || self.inside.found_in(dir, listing)
             || self.or_plain.as_ref().is_some_and(|plain| plain.found_in(folder, dir, listing))
             || (self.or_links && has_only_links(dir, listing))
+            || (self.or_sdist && has_sdist(project, listing))
             || self.or_mentions.iter().any(mentions)
+    }
+
+    /// What no rebuild restores in a folder called `name`.
+    pub(crate) fn precious_for(&self, name: &OsStr) -> impl Iterator<Item = &Patterns> {
+        let more = self.precious_in.iter().filter(move |(its, _)| name == its.as_str());
+        more.map(|(_, patterns)| patterns).chain([&self.precious])
     }
 
     /// Whether the project's build may write to `folder`, whoever made what is in it now.

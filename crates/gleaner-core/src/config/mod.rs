@@ -1,5 +1,6 @@
 //! The settings: built-in TOML under the user's own file, in one schema.
 
+mod builds;
 pub(crate) mod evidence;
 pub(crate) mod forges;
 pub(crate) mod layers;

@@ -271,7 +271,8 @@ impl<'a> Walker<'a> {
                 let below_top = region.candidate.relative(&place.path);
                 let rules = &region.candidate.rules;
                 let outputs = &self.config.outputs;
-                let mut precious = (rules.iter().map(|rule| &rule.precious))
+                let name = region.candidate.name();
+                let mut precious = (rules.iter().flat_map(|rule| rule.precious_for(name)))
                     .chain([&outputs.precious])
                     .chain((!is_copied).then_some(&outputs.precious_unless_copied));
                 if precious.any(|patterns| patterns.matches(below_top, *depth, entry)) {

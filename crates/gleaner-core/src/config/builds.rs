@@ -1,0 +1,200 @@
+//! What a project's own files say that its build writes. That they name a folder shows nothing: they
+//! also name what they read, run and ignore, and where results go.
+
+use std::path::Path;
+
+use gleaner_fs::Listing;
+use serde_json::Value;
+
+/// Settings files and build scripts are small. A larger file is something else.
+const SETTINGS_LIMIT: u64 = 256 << 10;
+
+/// Settings and options that take a destination, in lower case and without `-` or `_`.
+const DESTINATIONS: [&str; 16] = [
+    "o",
+    "d",
+    "out",
+    "outdir",
+    "outfile",
+    "output",
+    "outputdir",
+    "outputfile",
+    "outputpath",
+    "dest",
+    "destination",
+    "distdir",
+    "distpath",
+    "builddir",
+    "buildpath",
+    "declarationdir",
+];
+/// What may stand between such a setting and its path, as in `path.resolve(__dirname, "build")`.
+const FILLERS: [&str; 9] =
+    ["path", "resolve", "join", "dirname", "import", "meta", "process", "cwd", "base"];
+/// A script is a build if its name or its command has one of these words.
+const BUILDS: [&str; 15] = [
+    "build", "compile", "bundle", "prepare", "prepack", "tsc", "tsup", "esbuild", "babel", "swc",
+    "webpack", "rollup", "parcel", "ncc", "vite",
+];
+const RUNNERS: [&str; 8] = ["node", "tsx", "ts-node", "bun", "deno", "zx", "sh", "bash"];
+
+fn read(file: &Path) -> String {
+    let bytes = gleaner_fs::read_bounded(file, SETTINGS_LIMIT).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+}
+
+fn lies_in(path: &str, folder: &str) -> bool {
+    let path = path.trim_matches(['"', '\'']).trim_start_matches("./");
+    path.split_once('/').is_some_and(|(first, _)| first == folder)
+}
+
+/// A `package.json`.
+pub(super) struct Scripts(Value);
+
+impl Scripts {
+    pub(super) fn of(project: &Path) -> Self {
+        Self(serde_json::from_str(&read(&project.join("package.json"))).unwrap_or_default())
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        let scripts = self.0["scripts"].as_object().into_iter().flatten();
+        scripts.filter_map(|(name, line)| Some((name.as_str(), line.as_str()?)))
+    }
+
+    /// Whether the build starts by running a file in `folder`, which it therefore cannot have made.
+    pub(super) fn build_from(&self, folder: &str) -> bool {
+        let line = |name: &str| self.0["scripts"][name].as_str();
+        let needs_it = |line: &str| runs(commands(line).next().unwrap_or_default(), folder);
+        line("prebuild").is_some_and(needs_it) || line("build").is_some_and(needs_it)
+    }
+
+    /// Whether a script runs a file in `folder`, and none builds.
+    pub(super) fn run_without_building(&self, folder: &str) -> bool {
+        self.all().any(|(_, line)| commands(line).any(|command| runs(command, folder)))
+            && !self.has_a_build()
+    }
+
+    fn has_a_build(&self) -> bool {
+        self.all().any(|(name, line)| is_a_build(name, line))
+    }
+
+    fn write_to(&self, folder: &str) -> bool {
+        let is_entry = |key| self.0[key].as_str().is_some_and(|path| lies_in(path, folder));
+        (self.has_a_build() && ["main", "module", "types"].into_iter().any(is_entry))
+            || self.all().any(|(name, line)| builds_into(name, line, folder))
+    }
+}
+
+fn commands(line: &str) -> impl Iterator<Item = &str> {
+    line.split(['&', ';', '|'])
+}
+
+fn runs(command: &str, folder: &str) -> bool {
+    let is_a_prelude = |word: &&str| {
+        word.starts_with('-')
+            || word.contains('=')
+            || RUNNERS.contains(word)
+            || ["npx", "cross-env", "run"].contains(word)
+    };
+    command
+        .split_whitespace()
+        .find(|word| !is_a_prelude(word))
+        .is_some_and(|it| lies_in(it, folder))
+}
+
+fn is_a_build(name: &str, command: &str) -> bool {
+    name.split([':', '-', '_']).chain(command.split_whitespace()).any(|word| BUILDS.contains(&word))
+}
+
+fn builds_into(name: &str, line: &str, folder: &str) -> bool {
+    commands(line).any(|command| {
+        // The folder's own name is no sign of a build.
+        let others = command.rsplit_once(folder).map_or("", |(before, _)| before);
+        is_a_build(name, others) && is_destination(command, folder)
+    })
+}
+
+/// Whether `file` gives the folder beside it as where a build writes.
+pub(super) fn is_destination_in(file: &Path, folder: &str) -> bool {
+    match file.file_name().and_then(|name| name.to_str()) {
+        Some("package.json") => Scripts::of(file.parent().unwrap_or(file)).write_to(folder),
+        Some("Makefile") => read(file).lines().any(|line| builds_into("", line, folder)),
+        _ => is_destination(&read(file), folder),
+    }
+}
+
+fn is_destination(text: &str, folder: &str) -> bool {
+    let is_in_a_word = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+    let is_in_a_name = |letter: char| is_in_a_word(letter) || letter == '.';
+    text.match_indices(folder).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + folder.len()..]);
+        let before = before.strip_suffix("./").unwrap_or(before);
+        let words = before.rsplit(|letter| !is_in_a_word(letter)).filter(|word| !word.is_empty());
+        let mut words = words.map(|word| word.replace(['-', '_'], "").to_lowercase());
+        // Webpack and Rollup have it among the other settings of an `output`.
+        let is_in_output =
+            before.rsplit_once("output:").is_some_and(|(_, inner)| !inner.contains('}'));
+        let is_a_place = |word: &str| is_in_output && ["path", "dir", "file"].contains(&word);
+        !before.ends_with(|letter| is_in_a_name(letter) || letter == '/')
+            && !after.starts_with(is_in_a_name)
+            && !after.trim_start_matches(['"', '\'']).starts_with(':')
+            && words
+                .find(|word| is_a_place(word) || !FILLERS.contains(&word.as_str()))
+                .is_some_and(|word| is_a_place(&word) || DESTINATIONS.contains(&word.as_str()))
+    })
+}
+
+/// Whether `listing` has a source distribution that is named after the Python project in `project`.
+pub(super) fn has_sdist(project: &Path, listing: &Listing) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
+    let settings: Value =
+        toml::from_str(&read(&project.join("pyproject.toml"))).unwrap_or_default();
+    let setup = ["setup.py", "setup.cfg"].map(|file| read(&project.join(file))).join("\n");
+    let in_setup = setup.split(['\n', ',', '(', ')']).filter_map(|part| {
+        let (key, value) = part.split_once('=')?;
+        (key.trim() == "name").then(|| value.trim().trim_matches(['"', '\'']))
+    });
+    let stated = [&settings["project"]["name"], &settings["tool"]["poetry"]["name"]];
+    let names: Vec<_> =
+        stated.into_iter().filter_map(Value::as_str).chain(in_setup).map(plain).collect();
+    let mut archives = listing
+        .iter()
+        .filter_map(|entry| entry.name.to_str()?.strip_suffix(".tar.gz")?.rsplit_once('-'));
+    archives.any(|(name, version)| {
+        version.starts_with(|first: char| first.is_ascii_digit()) && names.contains(&plain(name))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_destination;
+
+    #[test]
+    fn a_folder_counts_only_where_it_is_written_to() {
+        for text in [
+            r#""outDir": "build""#,
+            "outDir: './build',",
+            "babel src -d build",
+            "esbuild --outfile=build/a.js a.js",
+            "output: {\n filename: '[name].js',\n path: path.resolve(__dirname, 'build') }",
+            "output: [{ format: 'es', file: 'build/a.js' }]",
+            ".pipe(gulp.dest('build'))",
+        ] {
+            assert!(is_destination(text, "build"), "{text}");
+        }
+        for text in [
+            r#""build": "vite build""#,
+            "tsc --build",
+            "node ./build/release.js",
+            "tool --config build/a.js",
+            r#""exclude": ["build"]"#,
+            "ignores: ['build/']",
+            "outDir: '../build'",
+            "outDir: 'out/build'",
+            "outDir: 'build-2'",
+            "output: { file: 'a.js' }, input: { path: 'build' }",
+        ] {
+            assert!(!is_destination(text, "build"), "{text}");
+        }
+    }
+}
