@@ -373,12 +373,14 @@ fn what_tells_a_tool_that_its_output_exists_goes_with_it_unless_it_is_kept() {
     }
     tree.write("plain/.cache/app.tsbuildinfo", "").write("held/dist/.env", "");
     tree.git(["add", "tracked/tsconfig.tsbuildinfo"]);
+    let nested = tree.folder("tracked/.inner").write("a.tsbuildinfo", "");
+    nested.shell("git init -q; git add .; git commit -qm Stamp");
     home.run_on(&["pin"], tree.join("pinned/tsconfig.tsbuildinfo")).exits(0);
     home.age(5);
     assert_eq!(home.apply(&[]).going_under(&tree), ["pinned/dist", "plain/dist", "tracked/dist"]);
     assert_eq!(
         tree.shell("find . -name '*.tsbuildinfo' | cut -d/ -f2 | sort | xargs"),
-        "held pinned tracked"
+        "held pinned tracked tracked"
     );
 }
 

@@ -73,7 +73,7 @@ impl Clues {
         self.0.iter().any(|clue| clue.search(0, (Path::new(""), dir, listing), &mut |_| true))
     }
 
-    /// Every match below `folder`.
+    /// Every match below `folder`, except in another repository, whose files are its own business.
     pub(crate) fn all_in(&self, folder: &Path) -> Vec<PathBuf> {
         let mut found = Vec::new();
         if !self.is_empty()
@@ -82,7 +82,10 @@ impl Clues {
         {
             for clue in &self.0 {
                 clue.search(0, (folder, &dir, &listing), &mut |path| {
-                    found.push(path);
+                    let mut between = path.ancestors().skip(1).take_while(|above| *above != folder);
+                    if !between.any(|above| above.join(".git").symlink_metadata().is_ok()) {
+                        found.push(path);
+                    }
                     false
                 });
             }
