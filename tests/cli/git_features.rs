@@ -194,3 +194,30 @@ fn a_submodule_goes_with_tags_that_its_twin_keeps_and_commits_that_a_tracking_re
     forced.git(["-C", "library", "fetch", "-q"]);
     assert_round_trip(&home, &[&packed, &forced]);
 }
+
+#[test]
+fn a_submodule_comes_back_though_its_twin_has_dropped_a_branch_and_a_tag() {
+    let (home, library) = with_submodules(true);
+    library.shell(
+        "for name in pinned tagged; do git switch -qc $name main; git commit -q --allow-empty -m $name; done
+         git tag v2; git switch -q main",
+    );
+    home.play("cd library; git fetch -q; git branch -q pinned origin/pinned");
+    let tree = home.tree("bumped");
+    tree.shell(&format!(
+        "git switch -qc bump; {UPDATE}; cd library; git checkout -q v2; git checkout -q origin/pinned
+         cd ..; git commit -qam Bump"
+    ));
+    home.collect(&[]);
+    assert!(!tree.exists());
+    library.shell("git branch -qD pinned tagged; git tag -d v2");
+    home.play(
+        "cd library; git branch -qD pinned; git tag -d v2; git fetch -qp
+         git reflog expire --expire=now --all; git gc -q --prune=now",
+    );
+    home.undo();
+    let library = tree.folder("library");
+    assert_eq!(library.shell("git fsck --no-dangling; git log -1 --format=%s"), "pinned");
+    assert_eq!(library.shell("git tag; git branch -r --list '*ed'").trim(), "origin/pinned");
+    assert!(library.git(["reflog"]).contains("clone:"));
+}

@@ -10,6 +10,7 @@ use super::history::range;
 use crate::model::Answer;
 use crate::model::Fault;
 use crate::model::cannot;
+use crate::model::fault::GitFailure;
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.
@@ -53,6 +54,30 @@ impl Git<'_> {
         self.call(["index-pack", "--stdin"]).stdin(file).writing().output()?;
         gleaner_fs::flush_filesystem(self.folder)
             .map_err(|error| cannot("write to", self.folder, &error))
+    }
+
+    /// Drops the refs and reflog entries whose history is incomplete. Fails if that of HEAD is.
+    pub(crate) fn forget_what_is_lost(self) -> Answer<()> {
+        let walk = |revisions: &[&str]| {
+            self.call(["rev-list", "--objects", "--quiet"]).args(revisions).args(["--"]).output()
+        };
+        let is_whole = |revisions: &[&str]| match walk(revisions) {
+            Err(Fault::Git { cause: GitFailure::Failed(_), .. }) => Ok(false),
+            walked => walked.map(|_| true),
+        };
+        if !is_whole(&["--all"])? {
+            walk(&["HEAD"])?;
+            let refs = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]).output()?;
+            for (id, name) in
+                String::from_utf8_lossy(&refs).lines().filter_map(|line| line.split_once(' '))
+            {
+                if !is_whole(&[id, "^HEAD"])? {
+                    self.call(["update-ref", "--no-deref", "-d", name]).writing().output()?;
+                }
+            }
+        }
+        let call = self.call(["reflog", "expire", "--all", "--stale-fix"]);
+        call.args(["--expire=never", "--expire-unreachable=never"]).writing().output().map(drop)
     }
 
     /// Copies in all the objects that it has only borrowed.

@@ -142,6 +142,7 @@ impl PutBack<'_> {
             .map_err(|error| cannot("write to", &git_dir, &error))?;
         let git = Git::in_module(self.env, &git_dir).borrowing_from(&module.twin);
         git.unpack(&module_pack(&self.saved, position))
+            .and_then(|()| git.forget_what_is_lost())
             .and_then(|()| git.stop_borrowing())
             .map_err(|why| Fault::TwinLost { twin: module.twin.to_path_buf(), cause: why.into() })
     }

@@ -15,6 +15,7 @@ use super::copies::{Copy, Likeness};
 use super::modules::Submodule;
 use super::survey::TreeFacts;
 use crate::git::layout::Checkout;
+use crate::git::module::lasting_tips;
 use crate::git::{Git, as_path};
 use crate::model::cannot;
 use crate::model::{Answer, Environment};
@@ -107,11 +108,10 @@ impl<'a> TreeSaver<'a> {
         })
     }
 
-    /// Packs what the twin does not have for good. A remote's other branches may be pruned there.
+    /// Packs what the twin does not have for good.
     fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: File) -> Answer<()> {
-        let lasting = ["refs/heads", "refs/tags", "refs/remotes/origin/HEAD"];
-        let refs = Git::in_module(self.env, &module.twin).refs(&lasting)?;
-        let bases: Vec<_> = refs.values().map(|found| &*found.id).collect();
+        let lasting = lasting_tips(self.env, &module.twin)?;
+        let bases: Vec<_> = lasting.iter().map(String::as_str).collect();
         let git_dir = checkout.git_dir.join(&*module.git_dir);
         Git::in_module(self.env, &git_dir)
             .borrowing_from(&module.twin)
