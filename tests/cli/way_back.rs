@@ -134,3 +134,22 @@ fn at_the_cap_trees_and_history_wait_and_every_promised_undo_still_works() {
     home.apply(&["--history"]);
     assert!(!by_file.exists() && !by_commit.exists() && !app.has("large.json"));
 }
+
+#[test]
+fn a_tree_of_a_shallow_clone_comes_back_after_the_clone_has_moved_on() {
+    let home = Home::new();
+    let origin = home.repository("../origin").commit("Second");
+    home.folder("code").shell("git clone -q --depth 1 file://$HOME/../origin thin");
+    let clone = home.folder("code/thin");
+    let tree = clone.worktree(".codex/worktrees/thin/thin", Some("codex/done"));
+    home.collect(&[]);
+    assert!(!tree.exists());
+    origin.commit("Third");
+    clone.shell(
+        "git fetch -q --depth 1; git reset -q --hard origin/main
+         git reflog expire --expire=now --all; git gc -q --prune=now",
+    );
+    home.undo();
+    assert_eq!(tree.shell("git status --short; git log --format=%s codex/done"), "Second");
+    assert_eq!(clone.shell("git fsck --strict; git gc -q; git log --format=%s"), "Third");
+}

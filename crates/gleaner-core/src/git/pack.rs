@@ -5,12 +5,17 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use gleaner_fs::Replacement;
+
 use super::Git;
 use super::history::range;
 use crate::model::Answer;
 use crate::model::Fault;
 use crate::model::cannot;
+use crate::model::error::if_present;
 use crate::model::fault::GitFailure;
+
+const CUT_LIMIT: u64 = 64 << 20;
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.
@@ -85,12 +90,47 @@ impl Git<'_> {
         self.call(["repack", "-a", "-d", "-n", "-q"]).writing().output().map(drop)
     }
 
+    pub(crate) fn is_shallow(self) -> bool {
+        self.folder.join("shallow").exists()
+    }
+
+    /// The commits whose parents a shallow clone does without.
+    pub(crate) fn cut(self) -> Answer<Vec<String>> {
+        let file = self.folder.join("shallow");
+        let bytes = if_present(gleaner_fs::read_bounded(&file, CUT_LIMIT))
+            .map_err(|error| cannot("read", &file, &error))?;
+        Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).lines().map(Into::into).collect())
+    }
+
+    /// Makes a shallow clone end again at those commits of a former `cut` whose history it lacks.
+    pub(crate) fn cut_again(self, cut: &[String]) -> Answer<()> {
+        if !self.is_shallow() {
+            return Ok(());
+        }
+        let present = self.cut()?;
+        let former = cut.iter().filter(|commit| !present.contains(commit)).map(String::as_str);
+        let mut ends = self.existing_commits(&former.collect::<Vec<_>>())?;
+        ends.retain(|commit| {
+            let walked = self.call(["rev-list", "--quiet", commit, "--"]).output();
+            matches!(walked, Err(Fault::Git { cause: GitFailure::Failed(_), .. }))
+        });
+        if ends.is_empty() {
+            return Ok(());
+        }
+        let file = self.folder.join("shallow");
+        let failure = |error| cannot("rewrite", &file, &error);
+        let mut replacement = Replacement::of(&file, CUT_LIMIT).map_err(failure)?;
+        let text = [replacement.original(), &range(ends, [""; 0])].concat();
+        replacement.write(&text).and_then(|()| replacement.commit()).map_err(failure)
+    }
+
     /// Fails unless the repository has all that these commits need.
     pub(crate) fn check_whole(self, commits: &[&str]) -> Answer<()> {
         // The walk below lets a missing tip pass on some versions of git.
         let present = self.existing_commits(commits)?;
         if let Some(lost) = commits.iter().find(|commit| !present.contains(**commit)) {
-            return Err(Fault::HistoryRewritten((*lost).to_owned()));
+            let fault = if self.is_shallow() { Fault::CutOff } else { Fault::HistoryRewritten };
+            return Err(fault((*lost).to_owned()));
         }
         let call = self.call([
             "rev-list",

@@ -78,6 +78,8 @@ pub(crate) enum Fault {
     RepositoryMoved(PathBuf),
     #[error("the commit {0} was in the default branch, which has been rewritten since")]
     HistoryRewritten(String),
+    #[error("the clone is shallow, and no longer has the commit {0}: run git fetch --unshallow")]
+    CutOff(String),
     #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
     TwinLost { twin: PathBuf, cause: Box<Fault> },
 }

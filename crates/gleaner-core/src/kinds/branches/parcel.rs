@@ -122,6 +122,7 @@ impl Departing<'_> {
             trees: (self.trees.iter().enumerate())
                 .map(|(number, tree)| saver.save(number, *tree))
                 .collect::<Answer<_>>()?,
+            cut: git.cut()?,
             entries: Vec::new(),
             finished: false,
             unknown: Unknown::new(),

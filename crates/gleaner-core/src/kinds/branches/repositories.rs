@@ -33,7 +33,9 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
     let git = Git::in_git_dir(env, &repository.common_dir);
     let going = || trees.iter().filter(|tree| tree.reasons.is_empty());
     let commits = Vec::from_iter(going().flat_map(|tree| tree.commits()).collect::<BTreeSet<_>>());
-    if commits.iter().all(|commit| repository.bases.lasting().any(|base| base.tip == *commit)) {
+    if !git.is_shallow()
+        && commits.iter().all(|commit| repository.bases.lasting().any(|base| base.tip == *commit))
+    {
         return vec![0; trees.len()];
     }
     let staying = repository.staying_history(git, &commits);

@@ -126,6 +126,10 @@ impl RepositoryFacts {
     pub(crate) fn staying_history(&self, git: Git, going: &[&str]) -> Vec<String> {
         /// More commits than this are too many for a command line.
         const MOST: usize = 2_000;
+        // The next shallow fetch cuts off all that is there now.
+        if git.is_shallow() {
+            return Vec::new();
+        }
         let mut staying: Vec<_> = self.bases.lasting().map(|base| base.tip.clone()).collect();
         let local = self.bases.local().map(|base| base.tip.clone());
         match local.clone().or_else(|| git.head().ok().flatten()) {

@@ -95,6 +95,7 @@ impl Unpacker<'_> {
         }
         if self.for_real {
             self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
+            self.git().cut_again(&self.record.cut)?;
         }
         self.git().refs(&["refs/heads"])
     }

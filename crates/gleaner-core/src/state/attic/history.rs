@@ -64,6 +64,7 @@ impl Parcel {
             checkout: root.into(),
             branches: Vec::new(),
             trees: Vec::new(),
+            cut: Vec::new(),
             entries,
             finished: false,
             unknown: Unknown::new(),

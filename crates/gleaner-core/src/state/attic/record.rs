@@ -15,6 +15,9 @@ pub(crate) struct Record {
     pub(crate) checkout: ExactPath,
     pub(crate) branches: Vec<SavedBranch>,
     pub(crate) trees: Vec<SavedTree>,
+    /// Where the history in its pack ends, if the repository was a shallow clone.
+    #[serde(default)]
+    pub(crate) cut: Vec<String>,
     /// History. In such a parcel, the two paths above are the store's root.
     #[serde(default)]
     pub(crate) entries: Vec<SavedEntry>,
