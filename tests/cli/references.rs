@@ -134,5 +134,24 @@ fn a_damaged_file_holds_only_what_it_names_and_an_unreadable_one_is_warned_of() 
     let receipt = home.collect(&[]);
     receipt.assert_reason(&trees[0], "linked");
     let warnings = receipt["warnings"].as_array().unwrap();
-    assert!(warnings.len() == 1 && warnings[0].to_string().contains(".zshrc"), "{warnings:?}");
+    assert!(warnings.len() == 2 && warnings[0].to_string().contains(".zshrc"), "{warnings:?}");
+    assert!(warnings[1].to_string().contains(".claude.json: Unterminated string"), "{warnings:?}");
+}
+
+#[test]
+fn half_an_emoji_or_a_comment_does_not_turn_a_list_of_projects_into_pointers() {
+    let home = Home::new();
+    let trees = point(
+        &home,
+        &[
+            (".claude.json", r#"{"projects": {"@": {"history": ["hi \ud83d"]}}}"#),
+            (".gemini/settings.json", "// Mine\n{\"recent\": [\"@\",]}"),
+            ("code/shop/.codex/config.toml", "[projects.\"@\"]\ntrust_level ="),
+        ],
+    );
+    let receipt = home.collect(&[]);
+    assert!(!trees[0].exists() && !trees[1].exists());
+    receipt.assert_reason(&trees[2], "linked");
+    let warnings = receipt["warnings"].as_array().unwrap();
+    assert!(warnings.len() == 1 && warnings[0].to_string().contains("config.toml"), "{warnings:?}");
 }

@@ -7,4 +7,5 @@ pub(crate) mod judge;
 pub(crate) mod leases;
 pub(crate) mod recorded_process;
 pub(crate) mod references;
+mod syntax;
 pub(crate) mod tool_settings;

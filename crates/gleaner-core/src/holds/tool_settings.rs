@@ -89,13 +89,8 @@ fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
     };
     let text = String::from_utf8_lossy(&bytes);
     let text = text.trim_start_matches('\u{feff}');
-    let parsed: Result<Value, String> = if file.extension().is_some_and(|its| its == "toml") {
-        toml::from_str(text).map_err(|error| error.message().to_owned())
-    } else {
-        // Several tools allow comments in their JSON.
-        jsonc_parser::parse_to_serde_value(text, &jsonc_parser::ParseOptions::default())
-            .map_err(|error| error.to_string())
-    };
+    let is_toml = file.extension().is_some_and(|its| its == "toml");
+    let parsed = if is_toml { super::syntax::toml(text) } else { super::syntax::json(text) };
     let mut value = parsed.map_err(|error| cannot("understand", file, &error))?;
     for name in key.split('.') {
         value = match value {

@@ -15,13 +15,14 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::syntax;
 use crate::config::Config;
 use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
 use crate::model::Environment;
 use crate::model::Fault;
 use crate::model::cannot;
 pub(crate) use crate::model::reason::Pointer;
-use crate::model::text::quote;
+use crate::model::text::{inert, quote};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.
@@ -199,12 +200,16 @@ impl Reader<'_> {
         let text = text.trim_start_matches('\u{feff}');
         let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
         let bases = [folder, checkout.unwrap_or(folder)];
-        let parsed: Option<serde_json::Value> = match form {
-            Form::Json => serde_json::from_str(text).ok(),
-            Form::Toml => toml::from_str(text).ok(),
+        let parsed = match form {
+            Form::Json => Some(syntax::json(text)),
+            Form::Toml => Some(syntax::toml(text)),
             Form::Link | Form::Text | Form::Script => None,
         };
-        if let Some(value) = &parsed {
+        if let Some(Err(cause)) = parsed.as_ref().filter(|_| !keys.is_empty()) {
+            let why = cannot("understand", file, &inert(cause));
+            self.references.warnings.insert(format!("{why}; every tree that it names is held"));
+        }
+        if let Some(Ok(value)) = &parsed {
             for (project, string) in mentions::strings(value, keys) {
                 let bases = project.map_or(bases, |project| [project; 2]);
                 self.note_paths(&pointer, string, project.or(Some(origin)), &bases);
