@@ -304,8 +304,10 @@ fn an_ignored_folder_that_nothing_builds_or_that_holds_someones_work_stays() {
     tree.write("i/package.json", builds).write("i/dist/app.js", "");
     tree.write("j/package.json", builds).write("j/out/app.js", "");
     tree.write("j/tsconfig.json", r#"{"compilerOptions": {"outDir": "./out"}}"#);
+    tree.write("k/package.json", builds).write("k/dist/src/lib/a/x.js", "");
+    tree.write("l/package.json", builds).write("l/dist/apps/team/web/browser/main.js", "");
     home.age(5);
-    assert_eq!(home.apply(&[]).going_under(&tree), ["i/dist", "j/out"]);
+    assert_eq!(home.apply(&[]).going_under(&tree), ["i/dist", "j/out", "k/dist", "l/dist"]);
 }
 
 #[test]
@@ -345,6 +347,7 @@ fn state_and_work_hold_an_output_at_any_depth_but_a_packages_own_samples_do_not(
     ];
     let samples = [
         "target/debug/build/openssl-1a/out/test/server.pem",
+        "target/llvm-cov-target/x86_64-unknown-linux-gnu/debug/build/o/out/k.pem",
         "node_modules/left-pad/test/.env",
         "node_modules/.pnpm/a@1/node_modules/a/test.key",
         "node_modules/.pnpm_patches/state.json",
