@@ -155,3 +155,32 @@ fn half_an_emoji_or_a_comment_does_not_turn_a_list_of_projects_into_pointers() {
     let warnings = receipt["warnings"].as_array().unwrap();
     assert!(warnings.len() == 1 && warnings[0].to_string().contains("config.toml"), "{warnings:?}");
 }
+
+#[test]
+fn any_setting_of_gits_and_any_members_dependency_can_point_into_a_tree() {
+    let cases = [
+        (".config/git/work", "[core]\n\thooksPath = @/hooks"),
+        (".config/git/more", "[alias]\n\tx = !@/a"),
+        (".config/git/config", "[core] sshCommand = ssh \\\n -F @/a"),
+        ("code/shop/crates/api/Cargo.toml", "[dependencies]\na = { path = \"@\" }"),
+        ("code/shop/web/package.json", r#"{"dependencies": {"a": "file:@"}}"#),
+    ];
+    let home = Home::new();
+    let includes = "[includeIf \"gitdir:~/elsewhere/\"]\npath = ~/.config/git/work\npath = .gitconfig\n[include]\npath = .config/git/more";
+    let visited = format!("\n[maintenance]\nrepo = {}", home.ordinary.display());
+    home.folder("").write(".gitconfig", includes.to_owned() + &visited);
+    let trees = point(&home, &cases);
+    let (remote, other) = (home.tree("remote"), home.repository("code/other"));
+    other.git(["remote", "add", "agent", remote.to_str().unwrap()]);
+    // A clone of a main checkout needs nothing that gleaner would take from it.
+    let upstream = home.repository("code/upstream").with_outputs();
+    other.git(["remote", "add", "origin", upstream.to_str().unwrap()]);
+    home.write_config("roots = ['~/code']");
+    let receipt = home.collect(&["--checkouts", "--older-than", "7d"]);
+    let files = cases.iter().map(|(file, _)| *file).chain(["other/.git/config"]);
+    for (tree, file) in trees.iter().chain([&remote]).zip(files) {
+        receipt.assert_reason(tree, "linked");
+        assert!(receipt.item(tree)["detail"].as_str().unwrap().contains(file), "{file}");
+    }
+    assert!(!upstream.has("target"), "{}", receipt.item(upstream.join("target")));
+}

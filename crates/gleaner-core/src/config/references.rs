@@ -18,6 +18,8 @@ pub(crate) enum Start {
     Variable(String),
     /// Each working copy.
     Checkout,
+    /// Each working copy, and each folder in it that may be a member of its workspace.
+    Project,
     /// Each repository's git folder.
     Git,
     /// Each build folder.
@@ -48,6 +50,7 @@ impl TryFrom<String> for Place {
             "" => (Start::Root, rest),
             "~" => (Start::Home, rest),
             "{checkout}" => (Start::Checkout, rest),
+            "{project}" => (Start::Project, rest),
             "{git}" => (Start::Git, rest),
             "{output}" => (Start::Output, rest),
             _ if let Some(name) = first.strip_prefix('$') => (Start::Variable(name.into()), rest),
@@ -72,6 +75,8 @@ pub(crate) enum Form {
     Script,
     Json,
     Toml,
+    /// As git's settings, with the files that they include.
+    Git,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -92,6 +97,10 @@ pub(crate) struct Declared {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) keys: Vec<String>,
+    /// Settings of git's that do not count, as `section.name`.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub(crate) except: Vec<String>,
     pub(crate) skip: Patterns,
 }
 

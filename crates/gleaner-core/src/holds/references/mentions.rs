@@ -27,6 +27,31 @@ pub(super) fn lines(text: &str, keys: &[String]) -> Vec<String> {
     text.lines().map(str::trim).filter(counts).map(Into::into).collect()
 }
 
+/// Git's settings, as `section.name` in lower case and the value. A subsection is left out.
+pub(super) fn git_settings(text: &str) -> Vec<(String, String)> {
+    let (mut section, mut settings) = (String::new(), Vec::new());
+    for line in lines(&text.replace("\\\n", ""), &[]) {
+        let mut line = line.as_str();
+        if let Some(header) = line.strip_prefix('[') {
+            section = header.split([' ', '.', ']']).next().unwrap_or_default().to_lowercase();
+            line = header.split_once("\"]").or(header.split_once(']')).unwrap_or_default().1;
+        }
+        let (name, value) = line.split_once('=').unwrap_or(("", line));
+        settings.push((format!("{section}.{}", name.trim().to_lowercase()), value.trim().into()));
+    }
+    settings
+}
+
+/// The value of a setting of git's that is one path.
+pub(super) fn git_path(value: &str, home: &Path) -> PathBuf {
+    let text = match value.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => value.split(['#', ';']).next().map(str::trim),
+    };
+    let text = text.unwrap_or_default().trim_start_matches("file://");
+    text.strip_prefix("~/").map_or(text.into(), |below| home.join(below))
+}
+
 /// The strings at or below the dotted `keys`, or all of them if there are none. Each comes with the
 /// project that it is a setting for, where a key on the way to it is that project's path.
 pub(super) fn strings<'v>(value: &'v Value, keys: &[String]) -> Vec<(Option<&'v Path>, &'v str)> {

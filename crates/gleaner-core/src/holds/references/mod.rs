@@ -22,6 +22,7 @@ use crate::model::Environment;
 use crate::model::Fault;
 use crate::model::cannot;
 pub(crate) use crate::model::reason::Pointer;
+use crate::model::paths::resolved;
 use crate::model::text::{inert, quote};
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -64,7 +65,8 @@ impl References {
         let sources: Vec<_> =
             config.references.iter().map(|source| (source, None)).chain(of_agents).collect();
         let read = |(ReferenceSource(source), home): (&ReferenceSource, Option<PathBuf>)| {
-            let mut reader = Reader { env, around, source, references: Self::default() };
+            let (references, included) = Default::default();
+            let mut reader = Reader { env, around, source, references, included };
             reader.read(home);
             reader.references
         };
@@ -82,6 +84,8 @@ struct Reader<'a> {
     around: &'a Surroundings<'a>,
     source: &'a Declared,
     references: References,
+    /// The files that git's settings have included, each with the checkout that it was read for.
+    included: BTreeSet<(PathBuf, Option<PathBuf>)>,
 }
 
 impl Reader<'_> {
@@ -110,6 +114,8 @@ impl Reader<'_> {
 
     fn visit(&mut self, place: &Place, given: &[PathBuf], form: Form, keys: &[String]) {
         let alone = |folder: &Path| (folder.to_owned(), None);
+        let is_closed = |error: io::Error| error.kind() == ErrorKind::PermissionDenied;
+        let projects: Vec<PathBuf>;
         let starts: Vec<(PathBuf, Option<&Path>)> = match &place.start {
             Start::Root => vec![alone(Path::new("/"))],
             Start::Home => vec![alone(self.env.home())],
@@ -117,6 +123,11 @@ impl Reader<'_> {
             Start::Output => self.around.outputs.iter().map(|folder| alone(folder)).collect(),
             Start::Checkout => {
                 self.around.checkouts.iter().map(|&root| (root.into(), Some(root))).collect()
+            }
+            Start::Project => {
+                projects =
+                    self.around.checkouts.iter().flat_map(|root| projects_in(root)).collect();
+                projects.iter().map(|folder| (folder.clone(), Some(&**folder))).collect()
             }
             Start::Git => self
                 .around
@@ -138,6 +149,10 @@ impl Reader<'_> {
         };
         for (start, checkout) in starts {
             for file in self.expand(start, place) {
+                // A folder that is closed to this user is no project of theirs.
+                if place.start == Start::Project && file.symlink_metadata().is_err_and(is_closed) {
+                    continue;
+                }
                 let read = self.read_file(&file, checkout, form, keys);
                 self.note_error(&file, read);
             }
@@ -203,6 +218,10 @@ impl Reader<'_> {
         let parsed = match form {
             Form::Json => Some(syntax::json(text)),
             Form::Toml => Some(syntax::toml(text)),
+            Form::Git => {
+                self.note_git_settings(file, text, checkout);
+                return Ok(());
+            }
             Form::Link | Form::Text | Form::Script => None,
         };
         if let Some(Err(cause)) = parsed.as_ref().filter(|_| !keys.is_empty()) {
@@ -220,6 +239,33 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+
+    fn note_git_settings(&mut self, file: &Path, text: &str, checkout: Option<&Path>) {
+        let (folder, home) = (file.parent().unwrap_or(file), self.env.home());
+        let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
+        let bases = [folder, checkout.unwrap_or(folder)];
+        for (key, value) in mentions::git_settings(text) {
+            if self.source.except.iter().any(|its| its.eq_ignore_ascii_case(&key)) {
+                continue;
+            }
+            // A remote needs only a repository, and that is never removed unless it is a worktree.
+            let is_a_remote = ["remote.url", "remote.pushurl", "submodule.url"].contains(&&*key);
+            let whole = mentions::git_path(&value, home);
+            let is_in_it = |folder| bases[1].join(&whole).join(folder).is_dir();
+            if is_a_remote && (is_in_it(".git") || is_in_it("objects/pack")) {
+                continue;
+            }
+            self.note_paths(&pointer, &value, Some(origin), &bases);
+            // Whatever its condition, since that holds in some repository.
+            if key == "include.path" || key == "includeif.path" {
+                let included = folder.join(whole);
+                if self.included.insert((resolved(&included), checkout.map(Into::into))) {
+                    let read = self.read_file(&included, checkout, Form::Git, &[]);
+                    self.note_error(&included, read);
+                }
+            }
+        }
     }
 
     /// A relative path is tried from each of `bases`.
@@ -264,6 +310,23 @@ impl Reader<'_> {
             _ => self.references.failure = Some(cannot("read", path, &error)),
         }
     }
+}
+
+/// `root`, and the folders down to `crates/name` or `packages/name` in it.
+fn projects_in(root: &Path) -> Vec<PathBuf> {
+    let below = |folder: &Path| {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let may_be_a_member = |entry: &std::fs::DirEntry| {
+            let name = entry.file_name();
+            entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && !name.as_encoded_bytes().starts_with(b".")
+                && name != "node_modules"
+        };
+        entries.filter(may_be_a_member).map(|entry| entry.path()).collect::<Vec<_>>()
+    };
+    let first = below(root);
+    let second: Vec<_> = first.iter().flat_map(|folder| below(folder)).collect();
+    [vec![root.to_owned()], first, second].concat()
 }
 
 fn script(file: &Path) -> io::Result<Vec<u8>> {
