@@ -184,3 +184,23 @@ fn any_setting_of_gits_and_any_members_dependency_can_point_into_a_tree() {
     }
     assert!(!upstream.has("target"), "{}", receipt.item(upstream.join("target")));
 }
+
+#[test]
+fn a_crontab_that_cannot_be_listed_is_not_an_empty_one() {
+    let home = Home::new();
+    home.age(15);
+    let tools = home.folder("../tools");
+    let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
+    for (script, is_empty) in [
+        ("echo 'no crontab for me' >&2; exit 1", true),
+        ("echo 'You (me) are not allowed to use this program' >&2; exit 1", true),
+        ("echo 'cannot open spool: Input/output error' >&2; exit 1", false),
+        ("exec sleep 8", false),
+    ] {
+        tools.script("crontab", script);
+        let plan = Ran::of(home.gleaner().env("PATH", &path).args(["scan", "--json"])).json();
+        let item = plan.item(&home.ordinary);
+        assert_eq!(item["verdict"] == "reclaim", is_empty, "{script}: {item}");
+        assert_eq!(item["detail"].to_string().contains("crontab"), !is_empty, "{script}: {item}");
+    }
+}

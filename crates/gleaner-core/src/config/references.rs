@@ -92,6 +92,10 @@ pub(crate) struct Declared {
     pub(crate) via: Vec<Place>,
     /// A program whose output is read as text, if it is installed.
     pub(crate) command: Vec<String>,
+    /// A `command` that fails with one of these complaints only has nothing to list.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub(crate) empty_if: Vec<String>,
     pub(crate) form: Form,
     /// Only these settings count: dotted keys in JSON and TOML, and in text, lines that set them.
     #[serde(deserialize_with = "one_or_many")]

@@ -285,17 +285,29 @@ impl Reader<'_> {
         }
     }
 
-    /// A program that fails has nothing to list, as `crontab -l` has for a user with no crontab.
+    /// `None` if the program is not installed, has nothing to list, or has failed, which is noted.
     fn output_of(&mut self, words: &[String]) -> Option<String> {
         let (program, arguments) = words.split_first()?;
         let mut command = self.env.command(program.as_ref(), Path::new("/")).ok()?;
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.args(arguments).env("LC_ALL", "C");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let is_too_long = |silence| silence > COMMAND_TIMEOUT;
-        match command.spawn().and_then(|child| gleaner_fs::converse(child, &[], &is_too_long)) {
-            Ok(Some(output)) => return Some(String::from_utf8_lossy(&output.stdout).into_owned()),
-            Ok(None) => self.note_error(program.as_ref(), Err(ErrorKind::TimedOut.into())),
-            Err(error) => self.note_error(program.as_ref(), Err(error)),
-        }
+        let ran = command.spawn().and_then(|child| gleaner_fs::converse(child, &[], &is_too_long));
+        let cause = match ran {
+            Ok(Some(output)) if output.status.success() => {
+                return Some(String::from_utf8_lossy(&output.stdout).into_owned());
+            }
+            Ok(Some(output)) => {
+                let complaint = String::from_utf8_lossy(&output.stderr);
+                if self.source.empty_if.iter().any(|text| complaint.contains(text)) {
+                    return None;
+                }
+                complaint.lines().next().map_or(output.status.to_string(), inert)
+            }
+            Ok(None) => "it did not answer in time".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        self.references.failure = Some(cannot("read the output of", program.as_ref(), &cause));
         None
     }
 
