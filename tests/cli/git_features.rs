@@ -221,3 +221,14 @@ fn a_submodule_comes_back_though_its_twin_has_dropped_a_branch_and_a_tag() {
     assert_eq!(library.shell("git tag; git branch -r --list '*ed'").trim(), "origin/pinned");
     assert!(library.git(["reflog"]).contains("clone:"));
 }
+
+#[test]
+fn a_dot_git_file_comes_back_with_its_own_mode() {
+    let (home, _) = with_submodules(true);
+    let tree = home.tree("modes");
+    tree.shell(&format!(
+        "{UPDATE}; chmod 444 .git?* *.json *.toml; chmod 640 .git; chmod 600 library/.git"
+    ));
+    assert_round_trip(&home, &[&tree]);
+    assert_eq!(tree.shell("ls -l .git library/.git | cut -c1-10 | xargs"), "-rw-r----- -rw-------");
+}

@@ -354,6 +354,12 @@ impl Examiner<'_> {
                 }
             }
         }
+        // Last, since the first file sets the usual mode.
+        let pointer = checkout.root.join(".git");
+        let found = gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?;
+        if found.kind == FileKind::File {
+            self.contents.modes.note(self.in_tree(&pointer), Class::File, found.permissions);
+        }
         Ok(walked)
     }
 
