@@ -102,6 +102,25 @@ fn a_receipt_in_a_later_releases_words_is_logged_and_undone() {
 }
 
 #[test]
+fn a_record_that_is_written_again_keeps_what_a_later_release_added() {
+    let home = Home::new();
+    home.collect(&[]);
+    let parcel = home.state_folder().join("attic").read_dir().unwrap().next().unwrap();
+    let file = parcel.unwrap().path().join("record.json");
+    let read =
+        || serde_json::from_slice::<serde_json::Value>(&std::fs::read(&file).unwrap()).unwrap();
+    let mut record = read();
+    record["later"] = 1.into();
+    record["trees"][0]["later"] = 2.into();
+    // As after a run that was killed, so that the next one has to settle it.
+    record["finished"] = false.into();
+    std::fs::write(&file, record.to_string()).unwrap();
+    home.run(&["apply", "--yes"]).exits(0);
+    record["finished"] = true.into();
+    assert_eq!(read(), record);
+}
+
+#[test]
 fn a_unit_whose_member_cannot_be_looked_at_is_put_together_again() {
     let home = Home::new();
     let app = home.folder("app").write("talks/a.json", "talk").write("files/a", "companion");

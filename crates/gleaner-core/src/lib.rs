@@ -46,6 +46,8 @@
 //! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
 //! | store files once | [`Gleaner::plan_compaction`] |
 
+#![warn(missing_docs)]
+
 mod config;
 mod disk;
 mod forge;

@@ -62,3 +62,33 @@ fn each_folder_uses_only_those_below_it() {
     }
     assert!(crossings.is_empty(), "{crossings:#?}");
 }
+
+#[test]
+fn readers_make_no_holds_and_one_file_words_them() {
+    let readers = [
+        "config",
+        "disk",
+        "forge",
+        "git",
+        "state",
+        "holds/agents",
+        "holds/leases",
+        "holds/references",
+    ];
+    for (file, text) in sources() {
+        let is_reader =
+            readers.iter().any(|folder| file.starts_with(folder)) || file.ends_with("survey.rs");
+        let words_a_hold = |line: &str| line.contains(" Hold { kind");
+        assert!(
+            !is_reader || !code(&text).any(|line| line.contains(".hold()")),
+            "{}",
+            file.display()
+        );
+        assert_eq!(
+            code(&text).any(words_a_hold),
+            file.ends_with("wording.rs"),
+            "{}",
+            file.display()
+        );
+    }
+}

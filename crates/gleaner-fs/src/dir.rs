@@ -43,7 +43,7 @@ pub struct FileId {
 
 /// Tells a folder from another that took its name. Inode numbers are reused at once, so the birth
 /// time joins in; device numbers change across reboots, so they stay out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     inode: u64,
     born: Option<SystemTime>,

@@ -44,6 +44,13 @@ pub struct ProcessTable {
     user: u32,
 }
 
+/// A table that was not read from the system, for testing what is decided from one.
+impl FromIterator<(PathBuf, Use)> for ProcessTable {
+    fn from_iter<I: IntoIterator<Item = (PathBuf, Use)>>(uses: I) -> Self {
+        Self { paths: uses.into_iter().collect(), ..Self::default() }
+    }
+}
+
 impl ProcessTable {
     /// Fails if there is no table to read, which is not the same as an empty one.
     pub fn read() -> io::Result<Self> {

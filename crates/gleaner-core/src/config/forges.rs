@@ -1,4 +1,4 @@
-//! The `[forge]` tables.
+//! The `[forge]` tables of the config, which say which hosts are GitHub, GitLab or Gitea.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

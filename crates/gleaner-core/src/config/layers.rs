@@ -39,23 +39,32 @@ const REPLACED: &[(&str, &[&str])] = &[
     ("inside", &["or_plain", "or_links", "or_sdist"]),
 ];
 
+/// Where a setting's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "source", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Source {
+    /// The built-in settings, or a built-in profile.
     BuiltIn,
-    File { line: usize },
+    /// The user's config file.
+    File {
+        /// The line that sets it, counted from 1.
+        line: usize,
+    },
 }
 
+/// One setting as it is in effect.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Setting {
     /// The dotted key, as TOML writes it.
     pub key: String,
+    /// Its value.
     pub value: serde_json::Value,
     /// The value as TOML writes it.
     #[serde(skip)]
     pub text: String,
+    /// Where that value comes from.
     #[serde(flatten)]
     pub source: Source,
 }
@@ -64,12 +73,17 @@ pub struct Setting {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Settings {
+    /// The version of this JSON.
     pub schema: u32,
+    /// The config file that was read, or would be.
     #[serde(serialize_with = "lossy::path")]
     pub file: PathBuf,
+    /// Whether that file is there.
     pub file_exists: bool,
+    /// The folder in which gleaner keeps its own state.
     #[serde(serialize_with = "lossy::path")]
     pub state: PathBuf,
+    /// Every setting.
     pub settings: Vec<Setting>,
 }
 

@@ -10,6 +10,9 @@ const LETTER_OR_DIGIT: &str = "[0-9a-zA-Z]";
 /// Enough for any 64-bit number, such as a time in nanoseconds.
 const MOST_DIGITS: usize = 20;
 
+/// Room for a dozen numbers in one name. A much longer glob could not be compiled, and would match nothing.
+pub(super) const LONGEST_EXPANSION: usize = 16 << 10;
+
 /// `pattern` with each form written out as a glob. All other text stays as it is.
 pub(super) fn expand(pattern: &str) -> String {
     let mut pieces = pattern.split('<');

@@ -24,6 +24,11 @@ pub(crate) fn glob(text: &str) -> Result<Glob, String> {
             text.len()
         ));
     }
+    glob_of_any_length(text)
+}
+
+/// For a pattern that has grown because its name forms were written out.
+pub(crate) fn glob_of_any_length(text: &str) -> Result<Glob, String> {
     let glob = GlobBuilder::new(text).literal_separator(true).build();
     let glob = glob.map_err(|error| error.to_string())?;
     if text.len() > SURELY_COMPILES && GlobSet::new([&glob]).is_err() {

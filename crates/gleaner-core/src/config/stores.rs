@@ -1,4 +1,4 @@
-//! The `[store]` tables.
+//! The `[store]` tables of the config, which say what may go from a tool's own folder, and when.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -127,6 +127,9 @@ impl TryFrom<String> for EntryPattern {
         let names = names_below(&text.replace("{uid}", &gleaner_fs::current_user().to_string()))?;
         names.iter().try_for_each(|name| glob(name).map(drop))?;
         let names: Vec<_> = names.iter().map(|name| forms::expand(name)).collect();
+        if names.iter().any(|name| name.len() > forms::LONGEST_EXPANSION) {
+            return Err(format!("{text:?} has too many name forms in one name"));
+        }
         if names.last().is_some_and(|name| name == "**") {
             return Err(format!(
                 "{text:?} does not say which level the entries are at: end it in a name or *"

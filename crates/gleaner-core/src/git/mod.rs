@@ -183,10 +183,10 @@ impl Call<'_> {
         if let Some(lock) = lock {
             lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
-        let gives_up = |silence| self.git.env.patience.give_up_after(silence);
+        let gives_up = |silence| self.git.env.git_timeout.give_up_after(silence);
         let began = std::time::Instant::now();
         let child = command.spawn().map_err(|error| failure(&error))?;
-        let output = gleaner_fs::converse(child, &self.input, &gives_up);
+        let output = gleaner_fs::collect_output(child, &self.input, &gives_up);
         trace::git(&self.arguments, place, began);
         let output = match output {
             Ok(Some(output)) => output,

@@ -62,7 +62,7 @@ impl<'a> Objects<'a> {
         };
         let asked =
             child.stdin.as_mut().expect("piped above").write_all(format!("{id}\n").as_bytes());
-        let (began, patience) = (Instant::now(), &self.git.env.patience);
+        let (began, patience) = (Instant::now(), &self.git.env.git_timeout);
         let reply = asked.ok().and_then(|()| {
             loop {
                 match replies.recv_timeout(Duration::from_millis(50)) {

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use gleaner_fs::{MountTable, ProcessTable, Sight};
 
-use super::claims::Claim;
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
 use super::leases::registry;
+use super::signs::Sign;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::config::paths::KeepPattern;
@@ -26,7 +26,7 @@ pub(crate) struct Guards {
     pub(crate) processes: Answer<ProcessTable>,
     pub(crate) mounts: Answer<MountTable>,
     pub(super) records: Answer<Records>,
-    pub(crate) claims: Vec<Claim>,
+    pub(crate) signs: Vec<Sign>,
     pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(crate) now: SystemTime,
@@ -36,17 +36,17 @@ pub(crate) struct Guards {
 pub(super) struct Records {
     pub(super) pins: Vec<Pin>,
     leases: Vec<Lease>,
-    hooked: HookLeases,
+    of_hooks: HookLeases,
 }
 
 impl Records {
     fn read(env: &Environment) -> Result<Self, Error> {
         trace::read("pins and leases", &env.state_folder());
-        let hooked = HookLeases::current(env)?;
+        let of_hooks = HookLeases::current(env)?;
         let Some(ledger) = Ledger::open_existing(env)? else {
-            return Ok(Self { hooked, ..Self::default() });
+            return Ok(Self { of_hooks, ..Self::default() });
         };
-        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)?, hooked })
+        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)?, of_hooks })
     }
 }
 
@@ -54,21 +54,21 @@ impl Guards {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
         let processes = Self::read_processes();
         let records = Records::read(env).map_err(Fault::from);
-        let mut claims = crate::holds::agents::claims(env, config);
+        let mut signs = crate::holds::agents::signs(env, config);
         let now = env.now();
         let leases = records.iter().flat_map(|records| &records.leases);
-        claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
-        if let Ok(Records { hooked, .. }) = &records {
+        signs.extend(leases.flat_map(|lease| lease.signs(now, config.sessions.abandon_after)));
+        if let Ok(Records { of_hooks, .. }) = &records {
             let sight = Sight::default();
-            claims.extend(hooked.whole.iter().map(HookLease::claim));
-            claims.extend(hooked.damaged.iter().filter_map(|lease| lease.claim(&sight)));
+            signs.extend(of_hooks.whole.iter().map(HookLease::sign));
+            signs.extend(of_hooks.damaged.iter().filter_map(|lease| lease.sign(&sight)));
         }
         Self {
             processes,
             mounts: MountTable::read()
                 .map_err(|error| Fault::System { table: "mount", cause: error.to_string() }),
             records,
-            claims,
+            signs,
             tree_retentions: crate::holds::agents::tree_retentions(env, config),
             keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
             now,
@@ -90,8 +90,8 @@ impl Guards {
 
     /// One for each damaged lease. Unlike a blind spot, such a lease holds only what it was about.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let Ok(Records { leases, hooked, .. }) = &self.records else { return Vec::new() };
-        let of_hooks = hooked.damaged.iter().map(DamagedLease::warning);
+        let Ok(Records { leases, of_hooks, .. }) = &self.records else { return Vec::new() };
+        let of_hooks = of_hooks.damaged.iter().map(DamagedLease::warning);
         of_hooks.chain(leases.iter().filter_map(Lease::warning)).collect()
     }
 
@@ -105,5 +105,26 @@ impl Guards {
 
     pub(crate) fn mount_within(&self, path: &Path) -> Option<&PathBuf> {
         self.mount_points().find(|point| point.starts_with(path))
+    }
+}
+
+#[cfg(test)]
+impl Guards {
+    /// A machine on which nothing runs, and nothing is mounted or pinned.
+    pub(crate) fn quiet(now: SystemTime) -> Self {
+        Self {
+            processes: Ok(ProcessTable::default()),
+            mounts: Ok(MountTable::default()),
+            records: Ok(Records::default()),
+            signs: Vec::new(),
+            tree_retentions: Vec::new(),
+            keep: Vec::new(),
+            now,
+        }
+    }
+
+    pub(crate) fn pin(&mut self, path: &str, branch: Option<&str>) {
+        let pin = Pin { path: path.into(), branch: branch.map(Into::into), identity: None };
+        self.records.as_mut().unwrap().pins.push(pin);
     }
 }

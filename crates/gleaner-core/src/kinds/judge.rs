@@ -1,4 +1,7 @@
-//! Facts and policy in, verdicts out. Every entry point asks this one judge, and it reads nothing.
+//! The judge of trees and their outputs, and the waits that it and the judge of branches apply.
+//!
+//! Every command asks this same judge. It reads nothing: its verdict follows from the facts that it is
+//! given, so it can be asked again just before a removal, and tested from tables.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,8 +10,8 @@ use super::trees::Origin;
 use super::trees::survey::TreeFacts;
 use super::{outputs, trees};
 use crate::config::Config;
-use crate::holds::claims::Standing;
 use crate::holds::guards::Guards;
+use crate::holds::signs::Standing;
 use crate::model::Reason;
 use crate::model::units::TimeLimit;
 use crate::model::{Hold, HoldKind, Proof, Request, Verdict};
@@ -74,9 +77,9 @@ impl Judge<'_> {
         let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
         self.guards
-            .claims
+            .signs
             .iter()
-            .filter(|claim| claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
+            .filter(|sign| sign.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
             .collect()
     }
 

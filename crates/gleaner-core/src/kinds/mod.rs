@@ -10,6 +10,8 @@
 pub(crate) mod branches;
 pub(crate) mod entries;
 pub(crate) mod judge;
+#[cfg(test)]
+mod judge_tables;
 pub(crate) mod outputs;
 pub(crate) mod round;
 mod survey;

@@ -11,8 +11,10 @@ use super::entries::survey::StoreFacts;
 use super::judge::{Judge, Policy};
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
+use crate::config::Context;
 use crate::holds::guards::Guards;
 use crate::model::{AtticSummary, Request, Scope};
+use crate::state::attic;
 
 pub(crate) struct Survey {
     pub(crate) request: Request,
@@ -44,6 +46,33 @@ pub(crate) struct Unfinished {
 }
 
 impl Survey {
+    /// Reads what bears on every kind. Each kind then fills in its own facts.
+    pub(crate) fn begin(
+        Context { env, config }: &Context,
+        request: &Request,
+        scope: Scope,
+    ) -> Self {
+        // The guards come first, while this process has nothing open and no git running in any tree.
+        let guards = Guards::read(env, config);
+        Self {
+            request: request.clone(),
+            scope,
+            policy: Policy::new(config, request),
+            warnings: guards.warnings(),
+            guards,
+            unfinished: Unfinished::default(),
+            attic: attic::summary(env),
+            attic_cap: attic::cap(env, config),
+            state_folder: env.state_folder(),
+            began: Instant::now(),
+            inventory: Inventory::default(),
+            trees: Vec::new(),
+            entered: HashSet::new(),
+            repositories: Vec::new(),
+            stores: Vec::new(),
+        }
+    }
+
     pub(crate) fn judge(&self) -> Judge<'_> {
         Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
     }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::cannot;
 use super::error::{Error, Result};
-use super::git_timeout::Patience;
+use super::git_timeout::GitTimeout;
 use super::paths::resolved;
 use super::text::quote;
 
@@ -21,7 +21,7 @@ pub struct Environment {
     working_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
-    pub(crate) patience: Arc<Patience>,
+    pub(crate) git_timeout: Arc<GitTimeout>,
     /// The collector's lock, once this run has it.
     pub(crate) collector: Arc<OnceLock<gleaner_fs::Lock>>,
 }
@@ -40,18 +40,19 @@ impl Environment {
             working_folder,
             variables,
             clock: Arc::new(clock),
-            patience: Arc::default(),
+            git_timeout: Arc::default(),
             collector: Arc::default(),
         };
         let home = env.folder_variable("HOME");
         env.home =
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
         env.refuse_root_in_anothers_home()?;
-        Ok(env.with_patience(false))
+        Ok(Self { git_timeout: GitTimeout::new(&env, false).into(), ..env })
     }
 
-    pub(crate) fn with_patience(self, for_survey: bool) -> Self {
-        Self { patience: Patience::new(&self, for_survey).into(), ..self }
+    /// The same, with the shorter wait for git that a survey has.
+    pub(crate) fn for_a_survey(self) -> Self {
+        Self { git_timeout: GitTimeout::new(&self, true).into(), ..self }
     }
 
     /// The same, with a clock that stands still at `moment`.
@@ -82,10 +83,12 @@ impl Environment {
         Self { collector: Arc::new(lock.map(Into::into).unwrap_or_default()), ..self }
     }
 
+    /// The user's home folder.
     pub fn home(&self) -> &Path {
         &self.home
     }
 
+    /// What the environment's clock shows.
     pub fn now(&self) -> SystemTime {
         (self.clock)()
     }

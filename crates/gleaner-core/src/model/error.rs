@@ -1,9 +1,13 @@
+//! The error that ends a whole call. What concerns only one item is a [`Fault`](super::Fault).
+
 use std::path::Path;
 
 use super::fault::cannot;
 
+/// A result whose error is gleaner's own.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What sort of error it is, for a caller that treats some of them differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -19,6 +23,7 @@ pub enum ErrorKind {
     Busy,
 }
 
+/// What ends a whole call. Its text is for people; a program should look at its [`kind`](Self::kind).
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -28,14 +33,17 @@ pub struct Error {
 }
 
 impl Error {
+    /// An error with no hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), hint: None }
     }
 
+    /// An error of the kind [`ErrorKind::Usage`].
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Usage, message)
     }
 
+    /// An error of the kind [`ErrorKind::Failed`].
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, message)
     }
@@ -51,11 +59,13 @@ impl Error {
         )
     }
 
+    /// Adds the next step that the user can take.
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// What sort of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -1,4 +1,6 @@
-//! How long git is waited for.
+//! How long git may stay silent before it is ended, as when it waits for a network drive.
+//!
+//! The time is short during a survey, where giving up only keeps things, and long elsewhere.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
@@ -13,14 +15,14 @@ const ELSEWHERE: Duration = Duration::from_mins(10);
 const LEAST: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(crate) struct Patience {
+pub(crate) struct GitTimeout {
     silence: Duration,
-    /// Each hang quarters the patience, so that a thousand trees do not each take the whole of it.
+    /// Each hang cuts the time to a quarter, so that a thousand trees do not each take the whole of it.
     hangs: Option<AtomicU32>,
     is_stopped: AtomicBool,
 }
 
-impl Patience {
+impl GitTimeout {
     pub(crate) fn new(env: &Environment, for_survey: bool) -> Self {
         let named = env
             .variable("GLEANER_GIT_TIMEOUT")
@@ -43,7 +45,7 @@ impl Patience {
         has_hung || self.is_stopped.load(Ordering::Relaxed)
     }
 
-    /// Runs `work`, and ends all patience as soon as `observer` wants to stop.
+    /// Runs `work`, and gives up on every git as soon as `observer` wants to stop.
     pub(crate) fn following<T>(&self, observer: &dyn Observer, work: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             let (_working, done) = std::sync::mpsc::channel::<()>();
@@ -60,7 +62,7 @@ impl Patience {
     }
 }
 
-impl Default for Patience {
+impl Default for GitTimeout {
     fn default() -> Self {
         Self { silence: ELSEWHERE, hangs: None, is_stopped: AtomicBool::new(false) }
     }

@@ -12,6 +12,7 @@ use super::schema_parts::Moment;
 use super::text::lossy;
 use super::verdict::{Hold, Verdict, display_as_serialized};
 
+/// What sort of thing an item is.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -28,13 +29,16 @@ pub enum Kind {
     Entry,
 }
 
+/// What became of an item that a run set out to remove or compact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
+    /// It is gone.
     Removed,
     /// It changed after it was planned, and was left whole.
     Skipped,
+    /// Something went wrong, and its `detail` says what.
     Failed,
     /// It is all still there, and now shares blocks with identical files.
     Compacted,
@@ -42,30 +46,39 @@ pub enum Outcome {
 
 display_as_serialized!(Kind, Outcome);
 
+/// One thing that gleaner has judged: an output, a tree, a branch or an entry.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Item {
+    /// What sort of thing it is.
     pub kind: Kind,
+    /// Where it is. Bytes that are not UTF-8 are replaced in JSON.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
     /// The exact path, where it is not UTF-8.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) path_bytes: Option<Vec<u8>>,
+    /// The tree that it is, or lies in.
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,
     /// A branch's short name. Its `path` is its repository's main checkout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// An entry's store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<String>,
+    /// An entry's bucket in that store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucket: Option<String>,
     /// What belongs to an entry or an output, and goes or stays with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
     pub companions: Vec<PathBuf>,
+    /// The session that holds it, or else the last one that worked there.
     pub session: Option<String>,
+    /// Whether it may go, and why.
     #[serde(flatten)]
     pub verdict: Verdict,
+    /// The reason for its verdict, or for its outcome, in words.
     pub detail: String,
     /// What deleting it gives back.
     pub bytes: u64,
@@ -77,12 +90,14 @@ pub struct Item {
     /// The commands that rebuild an output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuild: Vec<String>,
+    /// The last sign of activity, from which its wait is counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
     /// Tells this item from another that later takes its path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
+    /// In a receipt: what became of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
 }

@@ -2,14 +2,19 @@
 
 use std::path::Path;
 
+/// What a long call is doing at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
     /// Another collector is running.
     Waiting,
+    /// Looking for repositories and trees.
     Searching,
+    /// Reading the sizes and dates of trees and stores.
     Measuring,
+    /// Looking for proofs, where nothing holds an item so far.
     Checking,
+    /// Deleting what has passed the last check.
     Deleting,
     /// Looking for identical files.
     Comparing,
@@ -23,17 +28,31 @@ pub enum Stage {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Found<'a> {
-    Tree { path: &'a Path, project: &'a Path },
-    Store { root: &'a Path, name: &'a str },
+    /// A working copy.
+    Tree {
+        /// Its top folder.
+        path: &'a Path,
+        /// The main checkout of its repository, or else itself.
+        project: &'a Path,
+    },
+    /// A tool's store.
+    Store {
+        /// The folder that it lies in.
+        root: &'a Path,
+        /// Its name in the config.
+        name: &'a str,
+    },
 }
 
 /// Called from many threads at once.
 pub trait Observer: Sync {
+    /// Called as each stage begins.
     fn stage(&self, _stage: Stage) {}
 
     /// This many more files were read or deleted in the current stage.
     fn advanced(&self, _files: u64) {}
 
+    /// Called for each tree or store, once it has been measured.
     fn found(&self, _found: Found) {}
 
     /// The tree or store that was found at `path` takes this much more, hard links counted each time.

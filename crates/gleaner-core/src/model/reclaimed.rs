@@ -13,14 +13,19 @@ use super::text::lossy;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Reclaimed {
+    /// Where it was.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// The tree that it was in.
     #[serde(serialize_with = "lossy::path")]
     pub tree: PathBuf,
+    /// The name of the rule that recognised it.
     pub rule: String,
     #[serde(skip)]
     pub(crate) marks: Vec<String>,
+    /// What removing it gave back.
     pub bytes: u64,
+    /// When it was removed.
     #[schemars(with = "Moment")]
     pub removed: Timestamp,
     /// A rebuild began and did not finish.

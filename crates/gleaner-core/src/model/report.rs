@@ -17,11 +17,14 @@ use super::verdict::{HoldKind, display_as_serialized};
 
 pub(crate) const SCHEMA: u32 = 1;
 
+/// Whether a report says what would happen, or what did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
+    /// Nothing was changed.
     Plan,
+    /// The run was carried out.
     Receipt,
 }
 
@@ -30,6 +33,7 @@ pub enum Mode {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Action {
+    /// A run of `apply`, or a dry run of it.
     #[default]
     Apply,
     /// A pass that a hook or the watcher made.
@@ -44,14 +48,18 @@ display_as_serialized!(Action);
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TreeSummary {
+    /// Its top folder.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
     /// The main checkout of its repository, or else itself.
     #[serde(default, serialize_with = "lossy::path")]
     pub project: PathBuf,
+    /// The title of the agent that made it.
     pub agent: Option<String>,
+    /// The last sign of activity in it.
     #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
+    /// All that it takes on the disk, shared or not.
     pub bytes: u64,
 }
 
@@ -59,11 +67,16 @@ pub struct TreeSummary {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StoreSummary {
+    /// Its name in the config.
     pub name: String,
+    /// The folder that it lies in.
     #[serde(serialize_with = "lossy::path")]
     pub root: PathBuf,
+    /// What its entries take on the disk.
     pub bytes: u64,
+    /// The part of `bytes` that is history.
     pub history_bytes: u64,
+    /// Its budget, if it has one.
     pub budget_bytes: Option<u64>,
     /// Each limit that cannot be met, with what holds it.
     pub unmet: Vec<String>,
@@ -73,10 +86,14 @@ pub struct StoreSummary {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Disk {
+    /// Where it is mounted.
     #[serde(serialize_with = "lossy::path")]
     pub mount: PathBuf,
+    /// Its size.
     pub total_bytes: u64,
+    /// What is taken.
     pub used_bytes: u64,
+    /// What an ordinary user can still write.
     pub available_bytes: u64,
 }
 
@@ -93,7 +110,9 @@ impl Disk {
 #[serde(default)]
 #[non_exhaustive]
 pub struct AtticSummary {
+    /// What the attic takes on the disk.
     pub bytes: u64,
+    /// How many runs have something in it.
     pub runs: usize,
     #[serde(skip)]
     pub(crate) expired_bytes: u64,
@@ -107,10 +126,13 @@ pub struct Looked {
     /// The PATHs that narrowed the run.
     #[serde(serialize_with = "lossy::list")]
     pub paths: Vec<PathBuf>,
+    /// The folders that were searched for repositories.
     #[serde(serialize_with = "lossy::list")]
     pub roots: Vec<PathBuf>,
+    /// The patterns for the places where agents put their trees.
     #[serde(serialize_with = "lossy::list")]
     pub places: Vec<PathBuf>,
+    /// How many repositories were found.
     pub repositories: usize,
     /// Ordinary checkouts in which outputs were not looked for.
     #[serde(serialize_with = "lossy::list")]
@@ -119,12 +141,14 @@ pub struct Looked {
     pub(crate) git_folders: Vec<PathBuf>,
 }
 
+/// What a run gives back, in bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Totals {
     /// The forecast: the bytes of the items that go or, in a receipt, went.
     pub reclaimable_bytes: u64,
+    /// What those items share with files that stay, and so is not given back.
     pub shared_bytes: u64,
     /// What an interrupted run had set aside for deletion, which `apply` finishes.
     pub unfinished_bytes: u64,
@@ -142,6 +166,7 @@ pub struct Totals {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Shortfall {
+    /// What is missing.
     pub bytes: u64,
     /// The largest first.
     pub held: Vec<HeldBytes>,
@@ -151,7 +176,9 @@ pub struct Shortfall {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HeldBytes {
+    /// The hold.
     pub hold: HoldKind,
+    /// What those items take.
     pub bytes: u64,
 }
 
@@ -182,39 +209,52 @@ impl Totals {
     }
 }
 
+/// The result of a scan or a run: every item with its verdict, and the totals.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
+    /// The version of this JSON.
     pub schema: u32,
+    /// Whether this is a plan or a receipt.
     pub mode: Mode,
+    /// What kind of run it is of.
     #[serde(default)]
     pub action: Action,
     /// The run's number in the log, for a receipt that could be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// The moment at which the items were judged.
     #[schemars(with = "Moment")]
     pub created: Timestamp,
+    /// What was judged.
     pub items: Vec<Item>,
+    /// What the run gives back.
     pub totals: Totals,
     /// With `--free`, if the goal is not reached.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shortfall: Option<Shortfall>,
+    /// The trees that the run is about.
     #[serde(default)]
     pub trees: Vec<TreeSummary>,
+    /// The stores that the run is about.
     #[serde(default)]
     pub stores: Vec<StoreSummary>,
     /// The one that holds most of what goes comes first.
     #[serde(default)]
     pub disks: Vec<Disk>,
+    /// What is kept for `undo`.
     #[serde(default)]
     pub attic: AtticSummary,
+    /// Where the run looked.
     #[serde(default)]
     pub looked: Looked,
     /// From `why` only: the sessions there, and what was removed there and is not back yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sessions: Vec<Session>,
+    /// From `why` only: the outputs that were removed there and are not back yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reclaimed: Vec<Reclaimed>,
+    /// What the user should know, although it failed nothing.
     #[serde(default)]
     pub warnings: Vec<String>,
     /// Failures that belong to no item.
@@ -226,6 +266,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether an item or a step failed, or the run was cut short.
     pub fn has_failures(&self) -> bool {
         self.interrupted
             || !self.errors.is_empty()

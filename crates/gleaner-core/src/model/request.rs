@@ -1,3 +1,5 @@
+//! What a caller asks one run to consider.
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 

@@ -41,27 +41,49 @@ pub enum Proof {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum HoldKind {
+    /// A session is at work there.
     Running,
+    /// A session has stopped there, and may be resumed.
     Resumable,
+    /// A process is using it.
     InUse,
+    /// Git has the worktree locked.
     Locked,
+    /// A pin or a `keep` pattern covers it.
     Pinned,
+    /// Its wait is not over.
     Recent,
+    /// Something else points into it, or it is a link.
     Linked,
+    /// It is a mount point, or has a disk image.
     ImageBacked,
+    /// Git tracks a file in the output.
     Tracked,
+    /// It has a file that no rebuild brings back.
     Precious,
+    /// It has a repository in it.
     NestedRepo,
+    /// A filesystem is mounted in it.
     Mount,
+    /// It has changes that are not committed.
     Unsaved,
+    /// It has commits that exist nowhere else.
     Unlanded,
+    /// It is a branch or an entry that never goes.
     Protected,
+    /// The branch is checked out in a worktree that stays.
     CheckedOut,
+    /// No marker says which project the cache is for.
     Unowned,
+    /// The cache's project is on a volume that may be away.
     Unmounted,
+    /// It is among the newest entries, which its bucket always keeps.
     Newest,
+    /// No limit asks for it.
     WithinLimits,
+    /// It is a conversation, and the user has not let those go.
     History,
+    /// Something about it could not be read.
     Unknown,
     /// For `compact`: the filesystem cannot let files share blocks.
     Unsupported,
@@ -83,9 +105,11 @@ pub(crate) use display_as_serialized;
 
 display_as_serialized!(Proof, HoldKind);
 
+/// One reason why an item stays.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Hold {
+    /// What sort of reason it is.
     #[serde(rename = "hold")]
     pub kind: HoldKind,
     /// What was found.
@@ -105,20 +129,25 @@ impl Holds {
         (!holds.is_empty()).then_some(Self(holds))
     }
 
+    /// The weightiest hold, which is the one that is reported.
     pub fn first(&self) -> &Hold {
         &self.0[0]
     }
 
+    /// All the holds.
     pub fn as_slice(&self) -> &[Hold] {
         &self.0
     }
 }
 
+/// Whether an item may go. It cannot be kept without a hold, nor go without a proof.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Fields<'static>")]
 #[schemars(with = "Fields<'static>")]
 pub enum Verdict {
+    /// It may go, on this proof.
     Reclaim(Proof),
+    /// It stays, for these reasons.
     Keep(Holds),
 }
 
@@ -135,10 +164,12 @@ impl Verdict {
         Self::Keep(Holds(others))
     }
 
+    /// Whether the item may go.
     pub fn is_reclaim(&self) -> bool {
         matches!(self, Self::Reclaim(_))
     }
 
+    /// The holds, the weightiest first. An item that may go has none.
     pub fn holds(&self) -> &[Hold] {
         match self {
             Self::Reclaim(_) => &[],

@@ -1,4 +1,6 @@
-//! The user's word that something must stay.
+//! Pins, by which the user says that a path or a branch must stay.
+//!
+//! Adding one takes the gate, so it falls wholly before a removal or wholly after it.
 
 use std::path::{Path, PathBuf};
 
@@ -46,6 +48,7 @@ impl Gleaner {
         Ok(pin)
     }
 
+    /// Takes back [`Self::pin_branch`].
     pub fn unpin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
         let (_, pin) = self.branch_pin(path, branch)?;
         match Ledger::open_existing(&self.env)? {
@@ -99,6 +102,7 @@ impl Gleaner {
         )
     }
 
+    /// Every pin.
     pub fn pins(&self) -> Result<Vec<Pin>> {
         Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.pins())
     }

@@ -54,6 +54,7 @@ impl Gleaner {
 }
 
 impl Review {
+    /// The whole plan.
     pub fn report(&self) -> &Report {
         &self.report
     }

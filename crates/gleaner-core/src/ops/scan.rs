@@ -22,6 +22,7 @@ impl Gleaner {
         Ok(Self { env, config: config.into(), config_file: config_file.into() })
     }
 
+    /// The environment that it was opened in.
     pub fn environment(&self) -> &Environment {
         &self.env
     }
@@ -68,6 +69,7 @@ impl Gleaner {
         Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.runs(None))
     }
 
+    /// The receipt of the run with this number.
     pub fn run(&self, run: &str) -> Result<Report> {
         let found = match (run.trim().parse(), Ledger::open_existing(&self.env)?) {
             (Ok(number), Some(ledger)) => ledger.runs(Some(number))?.pop(),
@@ -84,6 +86,7 @@ impl Gleaner {
         self.config.agent.get(agent)?.home.resolve(&self.env)
     }
 
+    /// The settings in effect, each with where it comes from.
     pub fn settings(&self) -> Result<Settings> {
         self.config_file.settings(&self.env)
     }

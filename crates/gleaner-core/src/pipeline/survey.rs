@@ -1,18 +1,13 @@
 //! Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
 
-use std::collections::{BTreeSet, HashSet};
-use std::time::Instant;
+use std::collections::BTreeSet;
 
 use gleaner_fs::{Grave, Usage};
 
 use crate::config::Context;
 use crate::disk::measure::{Purpose, measure};
-use crate::holds::guards::Guards;
-use crate::kinds::judge::Policy;
-use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::{self, Reading, Survey, Unfinished};
 use crate::model::{Environment, Error, Observer, Request, Result, Scope, Stage};
-use crate::state::attic;
 
 impl Survey {
     pub(crate) fn take(
@@ -21,10 +16,10 @@ impl Survey {
         scope: Scope,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let context = Context { env: context.env.clone().with_patience(true), ..context.clone() };
+        let context = Context { env: context.env.clone().for_a_survey(), ..context.clone() };
         let survey = context
             .env
-            .patience
+            .git_timeout
             .following(observer, || Self::read(&context, request, scope, observer));
         if observer.should_stop() {
             return Err(Error::stopped());
@@ -33,26 +28,8 @@ impl Survey {
     }
 
     fn read(context: &Context, request: &Request, scope: Scope, observer: &dyn Observer) -> Self {
-        let (Context { env, config }, reading) = (context, Reading { context, observer });
-        // The guards come first, while this process has nothing open and no git running in any tree.
-        let guards = Guards::read(env, config);
-        let mut survey = Self {
-            request: request.clone(),
-            scope,
-            policy: Policy::new(config, request),
-            warnings: guards.warnings(),
-            guards,
-            unfinished: Unfinished::default(),
-            attic: attic::summary(env),
-            attic_cap: attic::cap(env, config),
-            state_folder: env.state_folder(),
-            began: Instant::now(),
-            inventory: Inventory::default(),
-            trees: Vec::new(),
-            entered: HashSet::new(),
-            repositories: Vec::new(),
-            stores: Vec::new(),
-        };
+        let (env, reading) = (&context.env, Reading { context, observer });
+        let mut survey = Self::begin(context, request, scope);
         observer.stage(Stage::Searching);
         kinds::ALL.iter().for_each(|kind| kind.find(&mut survey, reading));
         survey.unfinished = survey.find_unfinished(env);

@@ -1,3 +1,8 @@
+//! The lock files in the state folder.
+//!
+//! Lock order: the collector's lock, then a tree's restore lock, then the gate. The gate is held only
+//! briefly, and nothing is deleted under it, so that adding a pin or a session never waits for long.
+
 use std::path::Path;
 
 use gleaner_fs::Lock;

@@ -1,4 +1,4 @@
-//! agentic-os's leases.
+//! Reads agentic-os's lease files, each of which names a session's worktrees and branches.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::reader::{Probe, at, branch, files_ending, json, session_is};
-use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::holds::signs::{Effect, Target};
 use crate::model::Answer;
 use crate::model::Reason;
 use crate::model::cannot;
@@ -66,7 +66,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
     // As agentic-os itself has it: one unreadable lease makes every worktree count as live.
     if let Some(reason) = failure {
-        probe.claim(everything, &Effect::Keeps(Reason::Unread(reason)), None);
+        probe.report(everything, &Effect::Keeps(Reason::Unread(reason)), None);
     }
 }
 
@@ -101,6 +101,6 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
             _ => session_is(&owner, Doing::Crashed),
         }
     };
-    probe.claim(targets.clone(), &effect, Some(&lease.id));
+    probe.report(targets.clone(), &effect, Some(&lease.id));
     Ok(targets)
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::claude_jobs;
 use super::reader::{Probe, at, json, start_text};
-use crate::holds::claims::Effect;
 use crate::holds::recorded_process::Recorded;
+use crate::holds::signs::Effect;
 use crate::model::Answer;
 use crate::model::Reason;
 use crate::model::cannot;
@@ -42,7 +42,7 @@ fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
         // By its folder, because the id can be stale.
         let target =
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
-        probe.claim([target], &Effect::Keeps(reason), session.session_id.as_deref());
+        probe.report([target], &Effect::Keeps(reason), session.session_id.as_deref());
     }
     Ok(())
 }

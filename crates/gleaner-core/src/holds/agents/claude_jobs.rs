@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
-use crate::holds::claims::Effect;
+use crate::holds::signs::Effect;
 use crate::model::Answer;
 use crate::model::Reason;
 use crate::model::cannot;
@@ -73,14 +73,14 @@ pub(super) fn probe(probe: &mut Probe) {
             // Any job may be pinned then, but nothing else.
             Err(reason) => Some(Effect::Keeps(Reason::Unread(reason.clone()))),
         };
-        let read = claim_job(probe, &id, &file, pin.as_ref());
+        let read = report_job(probe, &id, &file, pin.as_ref());
         if read.is_err() && (pin.is_some() || !probe.is_abandoned(&file)) {
             probe.or_hold_all(read);
         }
     }
 }
 
-fn claim_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> Answer<()> {
+fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> Answer<()> {
     let Some(job) = json::<Job>(file)? else { return Ok(()) };
     let folders = [&job.cwd, &job.worktree_path].into_iter().flatten();
     let mut targets: Vec<_> = folders.filter_map(|path| at(path)).collect();
@@ -92,7 +92,7 @@ fn claim_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> 
         if names_no_folder {
             return Err(cannot("understand", file, &"it names no folder"));
         }
-        probe.claim(targets.clone(), effect, Some(id));
+        probe.report(targets.clone(), effect, Some(id));
     }
     Ok(())
 }

@@ -43,6 +43,6 @@ pub(super) fn probe(probe: &mut Probe) {
             _ => session_is(&owner, Doing::Unrecognized(status.to_string())),
         };
         let its_branch = branch(worktree.repo_path.as_deref(), &worktree.branch_name);
-        probe.claim(at(&worktree.path).into_iter().chain([its_branch]), &effect, title.as_deref());
+        probe.report(at(&worktree.path).into_iter().chain([its_branch]), &effect, title.as_deref());
     }
 }

@@ -1,5 +1,5 @@
-//! CodeAF's sessions. One is terminal when its transcript is unlocked, every task is done or failed,
-//! and no tree is pending.
+//! Reads CodeAF's sessions. One is over when its transcript is unlocked, every task is done or failed,
+//! and no tree waits to be merged.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
-use crate::holds::claims::{Effect, Target};
+use crate::holds::signs::{Effect, Target};
 use crate::model::Answer;
 use crate::model::Reason;
 use crate::model::cannot;
@@ -46,7 +46,7 @@ pub(super) fn probe(probe: &mut Probe) {
                 // Its tasks may name trees that lie outside its folder.
                 let targets =
                     [Target::Below(folder.clone()), Target::Below(probe.home.join("trees"))];
-                probe.claim(targets, &Effect::Keeps(Reason::Unread(reason)), None);
+                probe.report(targets, &Effect::Keeps(Reason::Unread(reason)), None);
             }
         }
     }
@@ -65,7 +65,7 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
     let running = session_is(&owner, Doing::Running);
     let own_folder = Target::Below(folder.to_owned());
     if is_running {
-        probe.claim([own_folder.clone()], &running, Some(&id));
+        probe.report([own_folder.clone()], &running, Some(&id));
     }
 
     let meta: Meta = json(&folder.join("meta.json"))?.unwrap_or_default();
@@ -102,7 +102,7 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
             meta.last_user_at.and_then(Moment::time).unwrap_or(SystemTime::UNIX_EPOCH),
         ),
     };
-    probe.claim(targets, &effect, Some(&id));
+    probe.report(targets, &effect, Some(&id));
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::reader::{Probe, at, children, files_ending, json, name_of, session_is};
 use crate::git::layout::Checkout;
-use crate::holds::claims::Effect;
+use crate::holds::signs::Effect;
 use crate::model::Answer;
 use crate::model::Fault;
 use crate::model::Reason;
@@ -67,11 +67,11 @@ struct ThreadFile {
 }
 
 pub(super) fn probe(probe: &mut Probe) {
-    let read = claim_all(probe);
+    let read = report_all(probe);
     probe.or_hold_all(read);
 }
 
-fn claim_all(probe: &mut Probe) -> Answer<()> {
+fn report_all(probe: &mut Probe) -> Answer<()> {
     // First, so that the database already has each thread that is found here.
     let writing = threads_with_a_writer(probe)?;
     let settings = settings(&probe.home)?;
@@ -83,13 +83,13 @@ fn claim_all(probe: &mut Probe) -> Answer<()> {
     };
     projects.extend(app.saved_roots.into_iter().flatten());
     projects.extend(app.projects.into_iter().flatten().flat_map(|(_, project)| project.roots));
-    claim_permanent_worktrees(probe, &settings, &projects);
-    claim_threads(probe, threads, &writing, app.pinned, database.is_some())
+    report_permanent_worktrees(probe, &settings, &projects);
+    report_threads(probe, threads, &writing, app.pinned, database.is_some())
 }
 
 /// Codex makes a worktree permanent by making it a project. Every other folder that was ever opened
 /// is a project too, so this counts only for the worktrees that Codex made.
-fn claim_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &[PathBuf]) {
+fn report_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &[PathBuf]) {
     let moved = settings.desktop.worktree_root.iter().filter(|path| path.is_absolute());
     let places: Vec<_> =
         moved.chain([&probe.home.join("worktrees")]).map(|place| resolved(place)).collect();
@@ -100,11 +100,11 @@ fn claim_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &
     for project in &projects.collect::<Vec<_>>() {
         let tree = Checkout::root_around(project)
             .filter(|&root| places.iter().any(|place| root.starts_with(place)) && !is_main(root));
-        probe.claim(tree.and_then(at), &effect, None);
+        probe.report(tree.and_then(at), &effect, None);
     }
 }
 
-fn claim_threads(
+fn report_threads(
     probe: &mut Probe,
     mut threads: Vec<Thread>,
     writing: &HashSet<String>,
@@ -119,7 +119,7 @@ fn claim_threads(
     for Thread { id, folder, .. } in &threads {
         for (threads, doing) in [(writing, Doing::Running), (&pinned, Doing::Pinned)] {
             if threads.contains(id) {
-                probe.claim(at(folder), &session_is(&Owner::Codex(id.clone()), doing), Some(id));
+                probe.report(at(folder), &session_is(&Owner::Codex(id.clone()), doing), Some(id));
             }
         }
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reader::{Probe, json, start_text};
-use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::holds::signs::{Effect, Target};
 use crate::model::Answer;
 use crate::model::Reason;
 use crate::model::paths::resolved;
@@ -36,10 +36,10 @@ fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
     let reason = Reason::CortexSession { pid, names_its_graph: graph.is_some() };
     let process = Recorded::new(file, pid, start.as_deref());
     if let Some(reason) = process.while_alive(probe.sight, reason) {
-        probe.claim([graph.unwrap_or(Target::Agent(store))], &Effect::Keeps(reason), None);
+        probe.report([graph.unwrap_or(Target::Agent(store))], &Effect::Keeps(reason), None);
     } else if let Ok(used) = file.metadata().and_then(|metadata| metadata.modified()) {
         // Reading a graph moves no date in it, so this is the only trace of its last use.
-        probe.claim(graph, &Effect::Ended(used), None);
+        probe.report(graph, &Effect::Ended(used), None);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use gleaner_fs::{FileLocks, Sight};
 
 use reader::Probe;
 
-use super::claims::Claim;
+use super::signs::Sign;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::model::Environment;
@@ -31,9 +31,9 @@ pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String
 }
 
 /// Reads the agents' own signs of life.
-pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
+pub(crate) fn signs(env: &Environment, config: &Config) -> Vec<Sign> {
     let (locks, sight) = (FileLocks::default(), Sight::default());
-    let mut claims = Vec::new();
+    let mut signs = Vec::new();
     for (agent, profile) in &config.agent {
         let read = match agent.as_str() {
             "agentic-os" => agentic_os::probe,
@@ -54,9 +54,9 @@ pub(crate) fn claims(env: &Environment, config: &Config) -> Vec<Claim> {
                 locks: &locks,
                 sight: &sight,
                 abandon_after,
-                claims: &mut claims,
+                signs: &mut signs,
             });
         }
     }
-    claims
+    signs
 }

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::git::layout::Checkout;
-use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::{Recorded, is_before_the_boot};
+use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
@@ -29,25 +29,25 @@ pub(super) struct Probe<'a> {
     pub(super) locks: &'a FileLocks,
     pub(super) sight: &'a Sight,
     pub(super) abandon_after: TimeLimit,
-    pub(super) claims: &'a mut Vec<Claim>,
+    pub(super) signs: &'a mut Vec<Sign>,
 }
 
 impl Probe<'_> {
-    pub(super) fn claim(
+    pub(super) fn report(
         &mut self,
         targets: impl IntoIterator<Item = Target>,
         effect: &Effect,
         session: Option<&str>,
     ) {
-        let claim =
-            |target| Claim { target, effect: effect.clone(), session: session.map(Into::into) };
-        self.claims.extend(targets.into_iter().map(claim));
+        let sign =
+            |target| Sign { target, effect: effect.clone(), session: session.map(Into::into) };
+        self.signs.extend(targets.into_iter().map(sign));
     }
 
     /// Holds all of this agent's trees and branches, if `read` failed.
     pub(super) fn or_hold_all<T>(&mut self, read: Answer<T>) -> Option<T> {
         let everything = [Target::Agent(self.agent.to_owned())];
-        read.map_err(|reason| self.claim(everything, &Effect::Keeps(Reason::Unread(reason)), None))
+        read.map_err(|reason| self.report(everything, &Effect::Keeps(Reason::Unread(reason)), None))
             .ok()
     }
 

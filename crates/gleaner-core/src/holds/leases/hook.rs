@@ -19,8 +19,8 @@ use super::damaged::DamagedLease;
 use super::hashed::{hash, hash_of_folder};
 use super::session::is_gone;
 use crate::config::Config;
-use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::recorded_process::Recorded;
+use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::Reason;
 use crate::model::cannot;
 use crate::model::error::if_present;
@@ -173,14 +173,14 @@ impl HookLease {
         &self.folder
     }
 
-    pub(crate) fn claim(&self) -> Claim {
+    pub(crate) fn sign(&self) -> Sign {
         let effect = match self.ended {
             Some(ended) => Effect::Ended(system_time(ended)),
             None => {
                 Effect::Keeps(Reason::HookedSession { id: self.id.clone(), pid: self.agent.pid })
             }
         };
-        Claim {
+        Sign {
             target: Target::At(self.folder.to_path_buf()),
             effect,
             session: Some(self.id.clone()),

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use gleaner_fs::Liveness;
 
 use crate::git::layout::Checkout;
-use crate::holds::claims::{Claim, Effect, Target};
+use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::Reason;
 use crate::model::SessionState;
 use crate::model::reason::{Doing, Owner};
@@ -66,7 +66,7 @@ impl Lease {
         }
     }
 
-    pub(crate) fn claims(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Claim> {
+    pub(crate) fn signs(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Sign> {
         let is = |doing| Effect::Keeps(Reason::Session(Owner::Gleaner(self.id.clone()), doing));
         let effect = match self.state(now, abandon_after) {
             (SessionState::Running, _) => is(Doing::Running),
@@ -93,30 +93,30 @@ impl Lease {
             .branches
             .iter()
             .map(|name| Target::Branch { repository: repository.clone(), name: name.clone() });
-        let claim = |target, effect: &Effect| Claim {
+        let sign = |target, effect: &Effect| Sign {
             target,
             effect: effect.clone(),
             session: Some(self.id.clone()),
         };
-        let mut claims: Vec<_> = tree
+        let mut signs: Vec<_> = tree
             .iter()
             .cloned()
             .chain(moved)
             .chain(branches)
-            .map(|target| claim(target, &effect))
+            .map(|target| sign(target, &effect))
             .collect();
         if let Some(image) = self.live_image() {
             let effect = Effect::Keeps(Reason::DeclaredImage {
                 session: self.id.clone(),
                 image: image.into(),
             });
-            claims.extend(
+            signs.extend(
                 tree.into_iter()
                     .chain([Target::At(image.into())])
-                    .map(|target| claim(target, &effect)),
+                    .map(|target| sign(target, &effect)),
             );
         }
-        claims
+        signs
     }
 
     pub(crate) fn warning(&self) -> Option<String> {

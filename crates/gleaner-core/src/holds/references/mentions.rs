@@ -1,4 +1,4 @@
-//! Finds the paths that a text names. Pure.
+//! Finds the paths that a text names. This reads nothing.
 //!
 //! Units, scripts, crontabs and property lists each quote in their own way, and a path may have
 //! spaces in it. So this parses none of them: wherever a path may begin, it offers each place where

@@ -21,8 +21,8 @@ use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
 use crate::model::Environment;
 use crate::model::Fault;
 use crate::model::cannot;
-pub(crate) use crate::model::reason::Pointer;
 use crate::model::paths::resolved;
+pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -292,7 +292,8 @@ impl Reader<'_> {
         command.args(arguments).env("LC_ALL", "C");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let is_too_long = |silence| silence > COMMAND_TIMEOUT;
-        let ran = command.spawn().and_then(|child| gleaner_fs::converse(child, &[], &is_too_long));
+        let ran =
+            command.spawn().and_then(|child| gleaner_fs::collect_output(child, &[], &is_too_long));
         let cause = match ran {
             Ok(Some(output)) if output.status.success() => {
                 return Some(String::from_utf8_lossy(&output.stdout).into_owned());

@@ -1,4 +1,4 @@
-//! What holds a branch. Pure.
+//! The judge of branches. It reads nothing, and a branch goes only on a proof that it has landed.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -7,7 +7,7 @@ use super::landing::Landing;
 use super::purpose::Purpose;
 use super::survey::{BranchFacts, RepositoryFacts};
 use crate::git::layout::main_checkout;
-use crate::holds::claims::Standing;
+use crate::holds::signs::Standing;
 use crate::kinds::judge::Judge;
 use crate::model::Fault;
 use crate::model::Reason;
@@ -34,9 +34,9 @@ impl Judge<'_> {
     ) -> Standing {
         let agents: Vec<_> = branch.agents.iter().map(String::as_str).collect();
         self.guards
-            .claims
+            .signs
             .iter()
-            .filter(|claim| claim.is_on_branch(&repository.common_dir, &branch.name, &agents))
+            .filter(|sign| sign.is_on_branch(&repository.common_dir, &branch.name, &agents))
             .collect()
     }
 

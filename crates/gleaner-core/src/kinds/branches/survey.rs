@@ -21,12 +21,12 @@ pub(crate) struct RepositoryFacts {
     pub(crate) common_dir: PathBuf,
     /// Its main checkout, or for a bare one, itself.
     pub(crate) path: PathBuf,
-    pub(super) purpose: Purpose,
+    pub(crate) purpose: Purpose,
     pub(crate) bases: Bases,
     pub(crate) settings: Vec<Setting>,
     pub(crate) checked_out: Answer<Vec<CheckedOut>>,
     pub(crate) branches: Vec<BranchFacts>,
-    refs: Refs,
+    pub(crate) refs: Refs,
 }
 
 #[derive(Debug)]

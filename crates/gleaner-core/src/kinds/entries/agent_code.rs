@@ -1,4 +1,5 @@
-//! agent-code's ledger of manual bundles, and its open recordings.
+//! Reads what only agent-code's own files can say about its store: which bundles a person saved, and
+//! which recordings are still open.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

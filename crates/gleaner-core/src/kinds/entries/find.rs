@@ -8,7 +8,7 @@ use std::rc::Rc;
 use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use globset::GlobSet;
 
-use crate::config::patterns::glob;
+use crate::config::patterns::glob_of_any_length;
 use crate::config::stores::{Bucket, EntryPattern};
 use crate::model::cannot;
 use crate::model::error::if_present;
@@ -70,7 +70,9 @@ impl<'a> Finder<'a> {
         pattern: &str,
         folders_only: bool,
     ) -> Vec<PathBuf> {
-        let compiled = std::cell::LazyCell::new(|| GlobSet::new(glob(pattern)).unwrap_or_default());
+        let compiled = std::cell::LazyCell::new(|| {
+            GlobSet::new(glob_of_any_length(pattern)).unwrap_or_default()
+        });
         let mut found = Vec::new();
         for folder in folders {
             let below_root = folder.strip_prefix(self.root).unwrap_or(folder);

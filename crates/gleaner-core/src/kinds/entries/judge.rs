@@ -1,4 +1,5 @@
-//! What holds an entry, and what the passes make of a store. Pure.
+//! The judge of a store's entries: what holds each one, and which of the others the store's limits
+//! ask for. It reads nothing.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -12,8 +13,8 @@ use super::projects::Whereabouts;
 use super::survey::{EntryFacts, StoreFacts};
 use crate::config::tool_settings::Raises;
 use crate::disk::findings::Findings;
-use crate::holds::claims::{Claim, Effect, Target};
 use crate::holds::guards::Guards;
+use crate::holds::signs::{Effect, Sign, Target};
 use crate::holds::tool_settings::Retention;
 use crate::model::Reason;
 use crate::model::text::inert;
@@ -21,8 +22,8 @@ use crate::model::units::format_size;
 use crate::model::{Hold, HoldKind, Proof, Verdict};
 
 /// A shorter session id could be part of a name by chance.
-fn distinctive_id(claim: &Claim) -> Option<&str> {
-    claim.session.as_deref().filter(|id| id.len() >= 8)
+fn distinctive_id(sign: &Sign) -> Option<&str> {
+    sign.session.as_deref().filter(|id| id.len() >= 8)
 }
 
 /// The guards, narrowed to what can bear on one store, since it may have very many entries.
@@ -30,7 +31,7 @@ pub(crate) struct StoreJudge<'a> {
     store: &'a StoreFacts,
     guards: &'a Guards,
     everywhere: Vec<Hold>,
-    claims: Vec<&'a Claim>,
+    signs: Vec<&'a Sign>,
     is_used: bool,
     has_pins: bool,
     has_mounts: bool,
@@ -49,18 +50,18 @@ pub(crate) fn within_limits() -> Hold {
 
 impl<'a> StoreJudge<'a> {
     pub(crate) fn new(store: &'a StoreFacts, guards: &'a Guards) -> Self {
-        let bears = |claim: &&Claim| match &claim.target {
+        let bears = |sign: &&Sign| match &sign.target {
             Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
             _ => {
-                matches!(claim.effect, Effect::Keeps(_))
-                    && (distinctive_id(claim).is_some() || claim.is_on_tree(&store.root, None, &[]))
+                matches!(sign.effect, Effect::Keeps(_))
+                    && (distinctive_id(sign).is_some() || sign.is_on_tree(&store.root, None, &[]))
             }
         };
         Self {
             store,
             guards,
             everywhere: guards.blind_spots(),
-            claims: guards.claims.iter().filter(bears).collect(),
+            signs: guards.signs.iter().filter(bears).collect(),
             is_used: guards
                 .processes
                 .as_ref()
@@ -76,8 +77,8 @@ impl<'a> StoreJudge<'a> {
         let mut holds = self.everywhere.clone();
         holds.extend(entry.reasons.iter().map(Reason::hold));
         let mut last_used = entry.modified.unwrap_or(guards.now);
-        for claim in &self.claims {
-            let applies = match &claim.target {
+        for sign in &self.signs {
+            let applies = match &sign.target {
                 Target::Agent(_) => true,
                 Target::Caches { project, .. } => {
                     entry.project.as_ref().is_some_and(|(its, _)| its == project)
@@ -85,11 +86,11 @@ impl<'a> StoreJudge<'a> {
                 // A tool names a session's log and records after it.
                 _ => {
                     let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
-                    distinctive_id(claim).is_some_and(|id| name.contains(id))
-                        || entry.members.iter().any(|(path, _)| claim.is_on_tree(path, None, &[]))
+                    distinctive_id(sign).is_some_and(|id| name.contains(id))
+                        || entry.members.iter().any(|(path, _)| sign.is_on_tree(path, None, &[]))
                 }
             };
-            match &claim.effect {
+            match &sign.effect {
                 Effect::Keeps(reason) if applies => holds.push(reason.hold()),
                 Effect::Ended(moment) if applies => last_used = last_used.max(*moment),
                 _ => {}

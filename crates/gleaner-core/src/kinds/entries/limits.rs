@@ -14,7 +14,7 @@ use crate::model::Environment;
 use crate::model::text::quote;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct StoreLimits {
+pub(crate) struct StoreLimits {
     pub(super) budget: Option<u64>,
     pub(super) buckets: Vec<Limits>,
 }

@@ -1,4 +1,5 @@
-//! Entries that name the same files.
+//! Protects the entries that share files with another entry or with gleaner's own state, since removing
+//! one would damage the other.
 
 use std::collections::HashMap;
 use std::path::Path;

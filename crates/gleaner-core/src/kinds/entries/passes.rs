@@ -1,10 +1,13 @@
-//! The four passes over one working set: orphans, TTL, each bucket's cap, the store's budget. Pure.
+//! Decides which entries a store's limits ask for. This reads nothing.
+//!
+//! There are four passes, and each sees what the ones before it have left: caches whose project is gone,
+//! entries older than their bucket's `ttl`, each bucket's cap, and the store's budget.
 
 use std::time::{Duration, SystemTime};
 
 use crate::model::Proof;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Limits {
     pub(crate) ttl: Option<Duration>,
     pub(crate) cap: Option<u64>,

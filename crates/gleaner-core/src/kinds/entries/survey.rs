@@ -22,25 +22,25 @@ use crate::model::reason::Protection;
 use crate::model::trace;
 use crate::model::{Environment, Found, Kind, Observer, Request, Scope};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct StoreFacts {
     pub(crate) name: String,
     pub(crate) root: PathBuf,
     pub(crate) budget: Option<u64>,
     /// The limits of the config, if its tool's own settings have raised any.
-    pub(super) unraised: Option<StoreLimits>,
+    pub(crate) unraised: Option<StoreLimits>,
     pub(crate) grace: Option<Duration>,
     pub(crate) history_may_go: bool,
     pub(crate) buckets: Vec<BucketFacts>,
     pub(crate) entries: Vec<EntryFacts>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct BucketFacts {
     pub(crate) name: String,
     pub(crate) limits: Limits,
     /// What its tool's own settings ask.
-    pub(super) retentions: Vec<Retention>,
+    pub(crate) retentions: Vec<Retention>,
     pub(crate) is_history: bool,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct EntryFacts {
     /// The entry itself comes first.
     pub(crate) members: Vec<(PathBuf, Identity)>,
     /// The companions that it does not have.
-    pub(super) absent: Vec<PathBuf>,
+    pub(crate) absent: Vec<PathBuf>,
     pub(crate) usage: Usage,
     pub(crate) size: u64,
     pub(crate) modified: Option<SystemTime>,

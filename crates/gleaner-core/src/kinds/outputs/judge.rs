@@ -1,4 +1,4 @@
-//! What holds one output, beside what holds its whole tree. Pure.
+//! What holds one output, beside what holds its whole tree. This reads nothing.
 
 use std::path::Path;
 

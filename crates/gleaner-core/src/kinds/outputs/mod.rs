@@ -1,4 +1,7 @@
-//! Build outputs: the manifest that names them, what holds one, and what brings one back.
+//! Outputs, which are build folders such as `target`: recognising one, what holds it, and what brings it back.
+//!
+//! A name is never enough. A folder is an output only if a rule of the manifest finds its evidence, and
+//! git tracks nothing in it.
 
 pub(crate) mod clones;
 pub(crate) mod judge;
@@ -31,7 +34,7 @@ pub(crate) struct Candidate {
     pub(crate) owner: Owner,
     pub(crate) identity: Identity,
     /// It holds a file that only its tool writes.
-    signed: bool,
+    pub(crate) signed: bool,
     pub(crate) marks: Vec<String>,
     /// Files outside it that tell its tool that it exists, and so go with it.
     pub(crate) stamps: Vec<PathBuf>,

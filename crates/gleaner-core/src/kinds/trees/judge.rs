@@ -1,4 +1,4 @@
-//! What holds a tree with everything in it, whatever its age. Pure.
+//! What holds a tree with everything in it, whatever its age. This reads nothing.
 
 use super::Form;
 use super::survey::TreeFacts;

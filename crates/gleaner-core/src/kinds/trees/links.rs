@@ -1,5 +1,5 @@
 //! Which trees something else depends on: by a link in another working copy, or by a
-//! [reference](crate::references).
+//! [reference](crate::holds::references).
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;

@@ -1,4 +1,7 @@
-//! Working copies: finding them, reading them, and what holds one as a whole.
+//! Trees, which are working copies: finding them, reading them, removing them and bringing them back.
+//!
+//! Only a linked worktree that an agent made ever goes whole, and only if git and the main checkout
+//! have every file and commit in it. Other trees can only lose their outputs.
 
 pub(crate) mod contents;
 pub(crate) mod copies;

@@ -1,4 +1,5 @@
-//! Expands a place's pattern into the trees that stand there.
+//! Finds the trees in a *place*, which is a pattern such as `~/.codex/worktrees/*/*` for where an
+//! agent puts them.
 
 use std::io;
 use std::path::{Path, PathBuf};

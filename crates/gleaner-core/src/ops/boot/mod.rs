@@ -1,4 +1,4 @@
-//! Collect, then load: for a host that reads its own store when it starts.
+//! Collects one store and lists what is left, for a tool that loads its own records when it starts.
 
 pub(crate) mod drafts;
 pub(crate) mod repeats;
@@ -15,25 +15,34 @@ use super::Gleaner;
 use crate::model::text::lossy;
 use crate::model::{Item, Kind, Observer, Outcome, Report, Request, Result};
 
+/// An entry that is still there after its store was collected.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Survivor {
+    /// Where it is.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// The files that belong to it.
     #[serde(serialize_with = "lossy::list")]
     pub companions: Vec<PathBuf>,
+    /// Its bucket.
     pub bucket: String,
+    /// When it was last used.
     pub last_active: Option<Timestamp>,
+    /// What it takes on the disk, with its companions.
     pub bytes: u64,
 }
 
+/// The result of [`Gleaner::boot_store`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Boot {
+    /// What was removed, and what was kept.
     #[serde(flatten)]
     pub receipt: Report,
     /// The newest first.
     pub survivors: Vec<Survivor>,
+    /// What dropping repeated members has saved.
     pub rewritten: Rewritten,
 }
 

@@ -1,5 +1,5 @@
 //! Finds the members of a JSON record that only repeat another, and sets them to null. The text is
-//! cut and never written anew, so every other byte stays: key order, large numbers, escapes. Pure.
+//! cut and never written anew, so every other byte stays: key order, large numbers, escapes. This reads nothing.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -33,7 +33,9 @@ const BATCH: usize = 64;
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Rewritten {
+    /// How many records were made shorter.
     pub records: usize,
+    /// By how much, together.
     pub saved_bytes: u64,
 }
 

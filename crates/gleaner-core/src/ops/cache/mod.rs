@@ -15,7 +15,7 @@ use std::process::Command;
 use gleaner_fs::Lock;
 
 use indexed::Indexed;
-use project_entries::Rack;
+use project_entries::ProjectEntries;
 
 use super::Gleaner;
 use crate::git::layout::Checkout;
@@ -28,7 +28,7 @@ use crate::state::locks::StateLock;
 /// An entry that is in use until this is finished or dropped.
 pub struct Cache<'a> {
     env: &'a Environment,
-    rack: Rack<'a>,
+    entries: ProjectEntries<'a>,
     folder: PathBuf,
     project: PathBuf,
     lock: Lock,
@@ -64,35 +64,35 @@ impl Gleaner {
         root: Option<&Path>,
         observer: &dyn Observer,
     ) -> Result<Cache<'_>> {
-        let rack = self.rack(store)?;
+        let entries = self.entries(store)?;
         let project = self.project(root)?;
-        let failure = |error: io::Error| Error::io("make a cache in", &rack.folder, &error);
+        let failure = |error: io::Error| Error::io("make a cache in", &entries.folder, &error);
         let (folder, open) = loop {
             let gate = StateLock::Gate.acquire(&self.env)?;
-            if let Some(folder) = rack.entry_of(&project) {
+            if let Some(folder) = entries.entry_of(&project) {
                 let open = File::open(&folder).map_err(failure)?;
                 break (folder, open);
             }
             // Cloning can take long. If another run gets there first, its entry is found next time round.
             drop(gate);
-            rack.create(&project).map_err(failure)?;
+            entries.create(&project).map_err(failure)?;
         };
         let lock = Lock::on(open, || observer.stage(Stage::Waiting)).map_err(failure)?;
-        rack.mark(&folder, &project).map_err(failure)?;
+        entries.mark(&folder, &project).map_err(failure)?;
         let mounts = gleaner_fs::MountTable::read().ok();
         let mut volumes = Volumes::new(&self.env, mounts.as_ref());
         volumes.look_for(&project);
         volumes.remember()?;
 
         let before = Indexed::read(&folder);
-        let files =
-            Indexed::take(&self.env, &project, &rack.root, before.as_ref()).map_err(String::from);
+        let files = Indexed::take(&self.env, &project, &entries.root, before.as_ref())
+            .map_err(String::from);
         let changed = Indexed::begin(&folder, before, files.as_ref().ok(), self.env.now())
             .map_err(failure)?;
-        Ok(Cache { env: &self.env, rack, folder, project, lock, files, changed })
+        Ok(Cache { env: &self.env, entries, folder, project, lock, files, changed })
     }
 
-    fn rack(&self, name: &str) -> Result<Rack<'_>> {
+    fn entries(&self, name: &str) -> Result<ProjectEntries<'_>> {
         let store = self.store(name)?;
         let root = store.root.resolve(&self.env);
         let root = root.ok_or_else(|| {
@@ -102,19 +102,19 @@ impl Gleaner {
         let buckets = store.bucket.values().filter(|bucket| !bucket.owner.is_empty());
         let mut patterns =
             buckets.flat_map(|bucket| bucket.entries.iter().map(move |pattern| (bucket, pattern)));
-        let rack = patterns.find_map(|(bucket, pattern)| {
+        let entries = patterns.find_map(|(bucket, pattern)| {
             let (last, above) = pattern.names.split_last()?;
             let affixes =
                 last.split_once('*').filter(|(start, end)| is_literal(start) && is_literal(end))?;
             let folder = root.join(Some(above.join("/")).filter(|path| is_literal(path))?);
-            Some(Rack {
+            Some(ProjectEntries {
                 root: root.clone(),
                 folder: resolved(&folder),
                 affixes,
                 markers: &bucket.owner,
             })
         });
-        rack.ok_or_else(|| {
+        entries.ok_or_else(|| {
             Error::usage(format!("the store {} has no bucket for projects' caches", quote(name)))
                 .with_hint(r#"give it one with entries = "graphs/*" and owner = [{ file = "root.json", key = "project_root" }]"#)
         })
@@ -135,6 +135,7 @@ impl Gleaner {
 }
 
 impl Cache<'_> {
+    /// The folder in which the indexer keeps its files.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -169,13 +170,13 @@ impl Cache<'_> {
         let now = self.env.now();
         // An indexer may begin by emptying its folder.
         let finished =
-            self.rack.mark(&self.folder, &self.project).and_then(|()| match self.files {
+            self.entries.mark(&self.folder, &self.project).and_then(|()| match self.files {
                 Ok(files)
                     if succeeded
                         && let Ok(after) = Indexed::take(
                             self.env,
                             &self.project,
-                            &self.rack.root,
+                            &self.entries.root,
                             Some(&files),
                         ) =>
                 {

@@ -1,4 +1,4 @@
-//! Finds a project's entry by its marker, and makes one where there is none.
+//! Finds a project's entry in a store by its marker file, and makes one where there is none.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,7 +20,7 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 
 /// The folder in which a store keeps an entry for each project.
-pub(super) struct Rack<'a> {
+pub(super) struct ProjectEntries<'a> {
     pub(super) root: PathBuf,
     pub(super) folder: PathBuf,
     /// What an entry's name begins and ends with.
@@ -28,7 +28,7 @@ pub(super) struct Rack<'a> {
     pub(super) markers: &'a [Marker],
 }
 
-impl Rack<'_> {
+impl ProjectEntries<'_> {
     /// Where a project's entry may be put, the best first. The first is where Cortex has it.
     fn places(&self, project: &Path) -> [PathBuf; 2] {
         let hash = hex::encode(Sha256::digest(project.as_os_str().as_bytes()));

@@ -152,6 +152,7 @@ fn describe(item: &mut Item, holds: Vec<Hold>, duplicates: &[Duplicate]) -> bool
 }
 
 impl Compaction<'_> {
+    /// What [`Self::run`] would do.
     pub fn plan(&self) -> &Report {
         &self.plan
     }

@@ -9,6 +9,7 @@ use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
 
+/// What became of one output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -17,6 +18,7 @@ pub enum RebuildOutcome {
     Rebuilt,
     /// There is nothing to make, or it is there already.
     NotNeeded,
+    /// A command failed, or the output is not there afterwards.
     Failed,
     /// Something that it is built from failed, or its command could wipe a folder of the user's.
     Skipped,
@@ -30,20 +32,28 @@ pub enum RebuildOutcome {
 
 display_as_serialized!(RebuildOutcome);
 
+/// One output in a restore.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Rebuild {
+    /// Where it belongs.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// What became of it.
     pub outcome: RebuildOutcome,
+    /// The same in words.
     pub detail: String,
 }
 
+/// The result of a session's own check.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
+    /// The command that was run.
     pub command: String,
+    /// Whether it succeeded.
     pub passed: bool,
+    /// How it ended, in words.
     pub detail: String,
 }
 
@@ -51,8 +61,11 @@ pub struct Check {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Restoration {
+    /// The version of this JSON.
     pub schema: u32,
+    /// Each output that was dealt with.
     pub outputs: Vec<Rebuild>,
+    /// The session that was resumed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Session>,
     /// Not run if the session has none, or a rebuild failed.
@@ -65,6 +78,7 @@ impl Restoration {
         Self { schema: SCHEMA, outputs, session: None, check: None }
     }
 
+    /// Whether the tree is ready for work.
     pub fn succeeded(&self) -> bool {
         let is_done = |output: &Rebuild| {
             matches!(

@@ -66,6 +66,7 @@ impl Hook {
         self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))
     }
 
+    /// Ends the lease that [`Self::start`] took.
     pub fn end(&self, env: &Environment, pid: Option<u32>) -> Result<()> {
         // If the agent has exited, its lease has ended with it.
         let Some(agent) = agent(pid) else { return Ok(()) };

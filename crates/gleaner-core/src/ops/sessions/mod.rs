@@ -31,8 +31,11 @@ const LONGEST_ID: usize = 256;
 pub struct NewSession {
     /// The harness's own id. By default a random one is made.
     pub id: Option<String>,
+    /// The tree that it works in.
     pub tree: Option<PathBuf>,
+    /// The branches that it has made.
     pub branches: Vec<String>,
+    /// The process whose life shows that it is running.
     pub pid: Option<u32>,
     /// It counts as running for this long after each heartbeat.
     pub ttl: Option<Duration>,
@@ -101,6 +104,7 @@ impl Gleaner {
         Ok(self.describe(&lease, &missing(&ledger)?))
     }
 
+    /// Says that the session is still at work, which renews its `ttl`.
     pub fn heartbeat_session(&self, id: &str) -> Result<Session> {
         self.change_session(id, |lease| {
             self.refuse_ended(lease)?;
@@ -143,7 +147,7 @@ impl Gleaner {
 
     /// Starts the retention window. Ending twice does not start it again.
     pub fn end_session(&self, id: &str) -> Result<Session> {
-        let hooked = HookLease::end_session(&self.env, id, None)?.pop();
+        let of_hooks = HookLease::end_session(&self.env, id, None)?.pop();
         let is_registered = || {
             Ok::<_, Error>(
                 Ledger::open_existing(&self.env)?
@@ -153,7 +157,7 @@ impl Gleaner {
                     .is_some(),
             )
         };
-        if let Some(lease) = hooked
+        if let Some(lease) = of_hooks
             && !is_registered()?
         {
             return Ok(lease.describe(around(&self.reclaimed()?, lease.folder())));

@@ -17,37 +17,50 @@ use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result}
 use crate::state::attic::{KEPT_FOR, Parcel};
 use crate::state::locks::StateLock;
 
+/// What became of one item in an undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Comeback {
     /// In a preview: it would be brought back.
     Planned,
+    /// It is back.
     Restored,
     /// Something stands in its place.
     Skipped,
+    /// It could not be brought back, and its `detail` says why.
     Failed,
 }
 
 display_as_serialized!(Comeback);
 
+/// One tree, branch or entry in an undo.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct UndoItem {
+    /// What sort of thing it is.
     pub kind: Kind,
+    /// Where it belongs. For a branch, that is its repository's main checkout.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// A branch's short name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// What became of it.
     pub outcome: Comeback,
+    /// The same in words.
     pub detail: String,
 }
 
+/// The result of [`Gleaner::undo`], or of its preview.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Undo {
+    /// The version of this JSON.
     pub schema: u32,
+    /// The number of the run that is undone.
     pub run: String,
+    /// What that run had put into the attic.
     pub items: Vec<UndoItem>,
     /// How many outputs that run removed. `restore` rebuilds those.
     pub outputs: usize,
@@ -57,6 +70,7 @@ pub struct Undo {
 }
 
 impl Undo {
+    /// Whether any item has this outcome.
     pub fn has(&self, outcome: Comeback) -> bool {
         self.items.iter().any(|item| item.outcome == outcome)
     }

@@ -1,4 +1,4 @@
-//! `--free`: the cheapest losses first, and no more than it takes.
+//! `--free`: takes the items that would be missed least, and no more of them than the goal needs.
 
 use gleaner_fs::apportion;
 

@@ -7,9 +7,9 @@ use std::path::Path;
 use gleaner_fs::{MountTable, PurgeWatcher};
 
 use super::Run;
-use crate::holds::claims::Effect;
 use crate::holds::guards::Guards;
 use crate::holds::leases::hook::HookLease;
+use crate::holds::signs::Effect;
 use crate::kinds::round::exhume;
 use crate::model::Fault;
 use crate::model::cannot;
@@ -31,7 +31,7 @@ impl Run<'_> {
         let in_use = |path: &Path| match (&processes, &leases) {
             (Ok(table), Ok(leases)) => crate::holds::judge::in_use(table, path).or_else(|| {
                 let within = leases.iter().filter(|lease| lease.folder().starts_with(path));
-                within.map(HookLease::claim).find_map(|claim| match claim.effect {
+                within.map(HookLease::sign).find_map(|sign| match sign.effect {
                     Effect::Keeps(reason) => Some(reason.hold()),
                     Effect::Ended(_) => None,
                 })

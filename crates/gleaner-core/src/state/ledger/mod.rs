@@ -1,4 +1,4 @@
-//! Context's own records, in SQLite.
+//! Gleaner's own records, in SQLite.
 //!
 //! The file appears whole or not at all, so an empty one is damage and never "no pins". It uses a
 //! rollback journal, because reading a write-ahead log needs free space. For the same reason a file

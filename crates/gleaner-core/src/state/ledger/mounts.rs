@@ -1,3 +1,6 @@
+//! The table of the volumes that projects were last seen on. It tells a project that was deleted from
+//! one whose volume is away.
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 

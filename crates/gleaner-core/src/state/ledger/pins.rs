@@ -1,3 +1,5 @@
+//! The table of pins.
+
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -11,8 +13,10 @@ use crate::model::text::lossy;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Pin {
+    /// The pinned path, or for a branch its repository's main checkout.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
+    /// The branch, if only that is pinned.
     pub branch: Option<String>,
     #[serde(skip)]
     pub(crate) identity: Option<String>,

@@ -1,3 +1,5 @@
+//! Opening, listing, renaming and copying files on Linux.
+
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;

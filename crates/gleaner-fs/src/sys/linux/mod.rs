@@ -1,3 +1,5 @@
+//! The platform functions for Linux.
+
 mod extents;
 mod files;
 mod locks;

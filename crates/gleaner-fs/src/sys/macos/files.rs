@@ -1,3 +1,5 @@
+//! Opening, listing, renaming and copying files on macOS.
+
 use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};

@@ -1,3 +1,5 @@
+//! The platform functions for macOS.
+
 #![expect(unsafe_code)]
 
 mod files;

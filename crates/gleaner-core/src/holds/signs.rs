@@ -1,4 +1,8 @@
-//! What sessions say about trees and branches: gleaner's own leases, and the agents' signs of life.
+//! A *sign* is what one session says about some trees, branches or entries: that it still needs them,
+//! or that it was done with them at some moment.
+//!
+//! Signs come from gleaner's own leases and from the agents' own records. A sign can only keep
+//! something, or make its wait start later. None ever lets an item go sooner.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,13 +39,13 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Claim {
+pub(crate) struct Sign {
     pub(crate) target: Target,
     pub(crate) effect: Effect,
     pub(crate) session: Option<String>,
 }
 
-impl Claim {
+impl Sign {
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
@@ -69,7 +73,7 @@ impl Claim {
     }
 }
 
-/// What the claims on one item add up to.
+/// What the signs on one item add up to.
 #[derive(Debug, Default)]
 pub(crate) struct Standing {
     pub(crate) holds: Vec<Hold>,
@@ -78,12 +82,12 @@ pub(crate) struct Standing {
     pub(crate) session: Option<String>,
 }
 
-impl<'a> FromIterator<&'a Claim> for Standing {
-    fn from_iter<I: IntoIterator<Item = &'a Claim>>(claims: I) -> Self {
+impl<'a> FromIterator<&'a Sign> for Standing {
+    fn from_iter<I: IntoIterator<Item = &'a Sign>>(signs: I) -> Self {
         let mut standing = Self::default();
         let mut named = Vec::new();
-        for claim in claims {
-            let rank = match &claim.effect {
+        for sign in signs {
+            let rank = match &sign.effect {
                 Effect::Keeps(reason) => {
                     let hold = reason.hold();
                     let kind = hold.kind;
@@ -95,7 +99,7 @@ impl<'a> FromIterator<&'a Claim> for Standing {
                     Err(std::cmp::Reverse(*moment))
                 }
             };
-            named.extend(claim.session.as_ref().map(|session| (rank, session)));
+            named.extend(sign.session.as_ref().map(|session| (rank, session)));
         }
         standing.session = named.into_iter().min().map(|(_, session)| session.clone());
         standing

@@ -1,4 +1,4 @@
-//! Feeds a child and reads what it says, for as long as the caller's patience lasts.
+//! Writes a child process's input and reads its output, and ends a child that has been silent for too long.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -14,7 +14,7 @@ const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// Writes `input` to the child's stdin and reads its stdout and stderr, where those are pipes.
 /// `gives_up` is told how long the child has been silent. If it says yes, the child is ended, and
 /// the result is `None`.
-pub fn converse(
+pub fn collect_output(
     mut child: Child,
     input: &[u8],
     gives_up: &dyn Fn(Duration) -> bool,

@@ -1,0 +1,31 @@
+//! The library leaves rayon's global pool to its host. This test needs a process of its own.
+
+use gleaner_core::{Environment, Gleaner, Request};
+use gleaner_testkit::Sandbox;
+
+#[test]
+fn no_call_starts_the_global_pool() {
+    let sandbox = Sandbox::new();
+    let shop = sandbox.repository("code/shop");
+    let tree = shop.finished_worktree(".codex/worktrees/a1b2/shop");
+    shop.git(["branch", "codex/landed"]);
+    let env =
+        Environment::new(sandbox.variables(), sandbox.home().into(), std::time::SystemTime::now);
+    let gleaner = Gleaner::open(env.unwrap(), None).unwrap();
+    let mut request = Request::default();
+    request.older_than = Some(std::time::Duration::ZERO);
+
+    gleaner.scan(&request, &()).unwrap();
+    gleaner.review(&request, &()).unwrap().only(&[0]);
+    gleaner.why(&tree, &request, &()).unwrap();
+    gleaner.why_branch(&shop, "codex/landed", &request, &()).unwrap();
+    gleaner.plan_compaction(&request, &()).unwrap().run(&()).unwrap();
+    gleaner.open_cache("cortex", Some(&shop), &()).unwrap().finish(true).unwrap();
+    gleaner.boot_store("cortex", None, &()).unwrap();
+    gleaner.apply(&request, None, &()).unwrap();
+    assert!(!tree.exists());
+    gleaner.undo(None, &()).unwrap();
+    gleaner.forget_reclaimed(Some(&tree)).unwrap();
+
+    rayon::ThreadPoolBuilder::new().build_global().expect("nothing has started it yet");
+}
