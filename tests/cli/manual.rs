@@ -137,8 +137,7 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
     for page in pages().iter().filter(|page| page.extension().unwrap() == "md") {
         let text = std::fs::read_to_string(page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
-        for link in links.filter(|link| !link.contains("://") && !link.ends_with("CONTRIBUTING.md"))
-        {
+        for link in links.filter(|link| !link.contains("://")) {
             let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
             let target =
                 if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };

@@ -4,6 +4,7 @@ use gleaner_core::{Environment, Gleaner, Request};
 use gleaner_testkit::Sandbox;
 
 #[test]
+#[expect(clippy::disallowed_methods, reason = "the fixtures are dated by the real clock")]
 fn no_call_starts_the_global_pool() {
     let sandbox = Sandbox::new();
     let shop = sandbox.repository("code/shop");

@@ -70,7 +70,7 @@ impl Guards {
 pub(crate) fn in_use(processes: &ProcessTable, path: &Path) -> Option<Hold> {
     let (used, Use { pid, program, manner }) = processes.use_within(path)?;
     let part = used.strip_prefix(path).ok().filter(|rest| *rest != Path::new("")).map(Into::into);
-    Some(Reason::Process { pid: *pid, program: program.to_string(), manner: *manner, part }.hold())
+    Some(Reason::Process { pid: *pid, program: program.clone(), manner: *manner, part }.hold())
 }
 
 fn pinned(pin: &Path) -> Hold {

@@ -31,13 +31,17 @@ impl Survey {
         let (env, reading) = (&context.env, Reading { context, observer });
         let mut survey = Self::begin(context, request, scope);
         observer.stage(Stage::Searching);
-        kinds::ALL.iter().for_each(|kind| kind.find(&mut survey, reading));
+        for kind in kinds::ALL {
+            kind.find(&mut survey, reading);
+        }
         survey.unfinished = survey.find_unfinished(env);
         // The time stands still from here on. Otherwise an item could be too young to be examined,
         // and old enough to go by the time it is judged.
         survey.guards.now = env.now();
         observer.stage(Stage::Checking);
-        kinds::ALL.iter().for_each(|kind| kind.examine(&mut survey, reading));
+        for kind in kinds::ALL {
+            kind.examine(&mut survey, reading);
+        }
         survey
     }
 
@@ -47,7 +51,9 @@ impl Survey {
         let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
         let paths: Vec<_> = graves.iter().map(Grave::path).collect();
         let mut usage = Usage::default();
-        measure(&paths, Purpose::Size).into_iter().for_each(|found| usage.absorb(found.usage));
+        for found in measure(&paths, Purpose::Size) {
+            usage.absorb(found.usage);
+        }
         Unfinished { graves, usage }
     }
 }

@@ -58,7 +58,9 @@ impl Round<'_> {
         }
         for (number, (departing, items)) in groups {
             if self.observer.should_stop() {
-                items.into_iter().for_each(|index| self.plan[index].item.skip_as_stopped());
+                for index in items {
+                    self.plan[index].item.skip_as_stopped();
+                }
                 continue;
             }
             match departing.pack_up(&self.context.env, self.run, number) {

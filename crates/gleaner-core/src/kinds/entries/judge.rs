@@ -114,7 +114,7 @@ impl<'a> StoreJudge<'a> {
         match (guards.now.duration_since(last_used), self.store.grace) {
             (Err(_), _) => holds.push(Reason::DatedInTheFuture.hold()),
             (Ok(idle), Some(grace)) if idle < grace => {
-                holds.push(Reason::Active { idle, wait: None }.hold())
+                holds.push(Reason::Active { idle, wait: None }.hold());
             }
             _ => {}
         }
@@ -124,7 +124,7 @@ impl<'a> StoreJudge<'a> {
         );
         match &entry.project {
             Some((project, Whereabouts::Away)) => {
-                holds.push(Reason::VolumeAway(project.clone()).hold())
+                holds.push(Reason::VolumeAway(project.clone()).hold());
             }
             Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
             _ => {}

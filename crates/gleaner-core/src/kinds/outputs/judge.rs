@@ -19,7 +19,7 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<H
         .iter()
         .filter(|repository| !output.spare_clones.contains(*repository));
     let nested = match &output.worked_clone {
-        Some((clone, work)) => Some((clone, Some(work.to_string()))),
+        Some((clone, work)) => Some((clone, Some(work.clone()))),
         None => nested
             .min_by_key(|repository| (output.is_clone_place(repository), *repository))
             .map(|it| (it, None)),

@@ -44,7 +44,9 @@ impl ItemKind for Trees {
         survey.began = Instant::now();
         let mut chosen = inventory.to_survey(scope, request.checkouts);
         chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
-        chosen.iter().for_each(|tree| trace::read("tree", &tree.path));
+        for tree in &chosen {
+            trace::read("tree", &tree.path);
+        }
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
         survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
         for facts in survey.trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
@@ -140,7 +142,7 @@ impl ItemKind for Trees {
         for index in round.pending(Kind::Tree) {
             match round.survey.trees[round.plan[index].subject.group].root {
                 Some(root) if !round.observer.should_stop() => {
-                    round.bury_folder(index, root.identity())
+                    round.bury_folder(index, root.identity());
                 }
                 _ => round.plan[index].item.skip_as_stopped(),
             }
@@ -150,7 +152,9 @@ impl ItemKind for Trees {
 
     fn complete(&self, round: &mut Round) {
         let mut packed = std::mem::take(&mut round.work.packed);
-        packed.iter_mut().for_each(|packed| round.unregister(packed));
+        for packed in &mut packed {
+            round.unregister(packed);
+        }
         round.work.packed = packed;
     }
 }

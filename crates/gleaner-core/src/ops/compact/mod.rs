@@ -210,7 +210,7 @@ impl Compaction<'_> {
             match Ledger::open(env).and_then(|ledger| ledger.record_run(env, None, &receipt)) {
                 Ok(number) => receipt.run = Some(number.to_string()),
                 Err(error) => {
-                    receipt.errors.push(format!("this receipt is not in the log: {error}"))
+                    receipt.errors.push(format!("this receipt is not in the log: {error}"));
                 }
             }
             Ok(receipt)

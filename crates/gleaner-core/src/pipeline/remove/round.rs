@@ -19,7 +19,9 @@ impl Run<'_> {
             return Ok(());
         }
         unless_full(self.record_intent())?;
-        kinds.iter().for_each(|kind| kind.save(&mut self.round(due)));
+        for kind in &kinds {
+            kind.save(&mut self.round(due));
+        }
 
         let gate = StateLock::Gate.acquire(&self.context.env);
         // A disk that had room for a parcel has room for the lock's file.

@@ -37,6 +37,7 @@ impl<T: Default> Default for Part<T> {
 macro_rules! stored {
     ($stored:ident for $api:ident { $($(#[$how:meta])* $field:ident: $type:ty,)* $(..$rest:expr)? }) => {
         #[derive(Serialize, Deserialize)]
+        #[allow(clippy::struct_field_names, reason = "the names are the stored keys")]
         struct $stored { $($(#[$how])* $field: $type,)* }
 
         impl From<&$api> for Part<$stored> {
