@@ -30,6 +30,7 @@ mod real_builds;
 mod real_javascript;
 mod real_projects;
 mod real_python;
+mod real_reach;
 mod references;
 mod released;
 mod repeats;

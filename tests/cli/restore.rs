@@ -142,3 +142,15 @@ fn resume_takes_the_lease_then_restores_then_checks() {
     resume().complains(1, "check did not pass");
     assert_eq!(home.state(&id), "running");
 }
+
+#[test]
+fn a_link_that_leads_nowhere_does_not_stand_in_for_an_output() {
+    let home = Home::new();
+    home.apply(&[]);
+    home.ordinary.symlink("node_modules", "absent");
+    home.run(&["apply", "--yes"]).exits(0);
+    restore(&home, &home.ordinary).complains(1, "a link that leads nowhere");
+    home.ordinary.shell("rm node_modules");
+    restore(&home, &home.ordinary).exits(0);
+    assert!(home.ordinary.has("node_modules/made"));
+}

@@ -82,6 +82,13 @@ pub(crate) enum Fault {
     CutOff(String),
     #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
     TwinLost { twin: PathBuf, cause: Box<Fault> },
+
+    #[error("the files that it was built from are not in {} now", quote(.0))]
+    ProjectAway(PathBuf),
+    #[error("{} now leads through a link, so its rebuild would run elsewhere", quote(.0))]
+    BehindALink(PathBuf),
+    #[error("its package no longer has the script that built it")]
+    ScriptAway,
 }
 
 /// How one call of git went wrong.

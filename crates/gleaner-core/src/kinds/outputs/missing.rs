@@ -22,7 +22,7 @@ impl Reclaimed {
             |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
         let has_contents =
             || self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible));
-        !self.path.is_symlink()
+        !self.is_linked_elsewhere()
             && match self.attempt {
                 Attempt::Running { .. } | Attempt::Failed { .. } => true,
                 Attempt::Waiting | Attempt::Differs { .. } => !has_contents(),
@@ -33,7 +33,12 @@ impl Reclaimed {
     /// Whether `restore` has anything left to do or to say about it.
     pub(crate) fn is_open(&self) -> bool {
         let was_reported = matches!(self.attempt, Attempt::Differs { .. } | Attempt::Unmade);
-        self.is_missing() || (was_reported && !self.path.is_symlink())
+        self.is_missing() || (was_reported && !self.is_linked_elsewhere())
+    }
+
+    /// A link stands in for it only while it leads somewhere.
+    fn is_linked_elsewhere(&self) -> bool {
+        self.path.is_symlink() && self.path.exists()
     }
 
     pub(crate) fn has_a_place(&self) -> bool {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::Dir;
 
+use super::packages::Package;
 use crate::config::manifest::{Lockfile, LockfileSearch, Rule, Words};
 use crate::model::text::quote;
 
@@ -49,6 +50,17 @@ impl<'a> Site<'a> {
     /// Whether its commands run further up, for a whole workspace.
     pub(crate) fn is_member(&self) -> bool {
         self.path.parent() != Some(self.folder)
+    }
+
+    /// The package whose script builds it: its own, or else the root of its workspace.
+    pub(crate) fn script_home(&self) -> Option<&'a Path> {
+        match &self.rule.script {
+            Some(script) if Package::at(self.folder).lacks_script(script) => {
+                Package::workspaces_around(self.folder, self.tree)
+                    .find(|root| Package::at(root).has_script(script))
+            }
+            _ => Some(self.folder),
+        }
     }
 
     pub(crate) fn lockfiles(&self) -> impl Iterator<Item = PathBuf> {

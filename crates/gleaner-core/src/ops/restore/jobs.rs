@@ -32,7 +32,7 @@ pub(super) enum Maker {
 impl<'a> Output<'a> {
     pub(super) fn new(record: &'a Reclaimed, rule: &'a Rule, notes: Notes) -> Self {
         let mut site = Site::of(rule, &record.marks, &record.tree, &record.path);
-        let home = rule.script.as_ref().map_or(Some(site.folder), |name| script_home(&site, name));
+        let home = site.script_home();
         site.folder = home.unwrap_or(site.folder);
         let maker = match site.plain_steps() {
             _ if home.is_none() => Maker::NoScript,
@@ -47,15 +47,6 @@ impl<'a> Output<'a> {
         let can_share = matches!(self.site.rule.notes, None | Some(Reader::Node));
         can_share && matches!(self.maker, Maker::Commands(_)) && self.maker == other.maker
     }
-}
-
-/// The package whose script builds the output: its own, or else the root of its workspace.
-fn script_home<'a>(site: &Site<'a>, script: &str) -> Option<&'a Path> {
-    if !Package::at(site.folder).lacks_script(script) {
-        return Some(site.folder);
-    }
-    Package::workspaces_around(site.folder, site.tree)
-        .find(|root| Package::at(root).has_script(script))
 }
 
 pub(super) struct Job<'a> {

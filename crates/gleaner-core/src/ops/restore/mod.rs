@@ -11,6 +11,7 @@
 pub(crate) mod commands;
 pub(crate) mod jobs;
 pub(crate) mod outcome;
+pub(crate) mod place;
 pub(crate) mod reach;
 pub(crate) mod stamps;
 pub(crate) mod surroundings;

@@ -20,7 +20,7 @@ pub enum RebuildOutcome {
     NotNeeded,
     /// A command failed, or the output is not there afterwards.
     Failed,
-    /// Something that it is built from failed, or its command could wipe a folder of the user's.
+    /// Something that it is built from failed or is gone, or its command could wipe a folder of the user's.
     Skipped,
     /// Its commands succeeded, but it is absent or is not what it was.
     Differs,

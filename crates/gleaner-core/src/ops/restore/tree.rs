@@ -11,7 +11,7 @@ use super::commands::Runner;
 use super::jobs::{Job, Maker, Output};
 use super::outcome::{Rebuild, RebuildOutcome};
 use super::verdict::Verdict;
-use super::{commands, jobs, reach, stamps};
+use super::{commands, jobs, place, reach, stamps};
 use crate::kinds::outputs::ownership;
 use crate::kinds::outputs::ownership::{Owner, fingerprint};
 use crate::model::text::quote;
@@ -34,7 +34,14 @@ pub(super) fn rebuild(
     let (mut outputs, mut rows) = (Vec::new(), Vec::new());
     for record in &records {
         if let Some(rule) = gleaner.config.outputs.rule.named(&record.rule) {
-            outputs.push(Output::new(record, rule, ledger.notes(&record.path)?));
+            let output = Output::new(record, rule, ledger.notes(&record.path)?);
+            match place::check(&output, &gleaner.config.outputs.rule) {
+                Ok(()) => outputs.push(output),
+                Err(fault) if is_asked(record) && record.is_open() => {
+                    rows.push(output.row(RebuildOutcome::Skipped, fault));
+                }
+                Err(_) => {}
+            }
         } else if is_asked(record) && record.is_open() {
             let detail = format!("the config has no rule {} any more", quote(&record.rule));
             rows.push(Rebuild {

@@ -80,7 +80,11 @@ impl Output<'_> {
             let row = self.row(RebuildOutcome::NotNeeded, "it has been made again as it was");
             return Verdict { row, attempt: Attempt::Whole { left: None } };
         }
-        let detail = format!("it holds files that no rebuild is known to have made{lacks}");
+        let detail = if site.path.exists() {
+            format!("it holds files that no rebuild is known to have made{lacks}")
+        } else {
+            "it is a link that leads nowhere".to_owned()
+        };
         Verdict {
             row: self.row(RebuildOutcome::LeftAlone, detail),
             attempt: Attempt::Differs { left: None },

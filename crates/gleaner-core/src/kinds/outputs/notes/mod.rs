@@ -55,6 +55,8 @@ pub(crate) struct Notes {
     lockfiles: BTreeMap<String, String>,
     /// It held only hidden files, so its tool may have no reason to make it again.
     pub(crate) was_bare: bool,
+    /// A script was there to build it, though another branch may have none.
+    pub(crate) had_script: bool,
     /// The tree's other outputs of the same rule, which stayed although nothing in them held them.
     pub(crate) spare: Vec<ExactPath>,
 }
@@ -71,7 +73,8 @@ impl Notes {
         let lockfiles =
             lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
         let was_bare = entries(site.path).iter().all(|(name, _)| name.starts_with('.'));
-        Self { contents, lockfiles, was_bare, spare: Vec::new() }
+        let had_script = site.rule.script.is_some() && site.script_home().is_some();
+        Self { contents, lockfiles, was_bare, had_script, spare: Vec::new() }
     }
 
     /// Whether a folder that shows no difference is thereby known to be whole.
