@@ -31,3 +31,89 @@ fn a_build_waits_until_its_package_and_its_script_are_back_in_their_place() {
         assert!(shop.tree.has("web/dist/a.js.map"));
     }
 }
+
+/// A package in `folder` that has installed one other, and has a lockfile.
+fn installed(shop: &Workshop, folder: &str, scripts: &str) -> Folder {
+    shop.packages.write("package/package.json", r#"{"name": "pad", "version": "1.0.0"}"#);
+    shop.packages.shell("tar czf pad.tgz package");
+    let made = package(shop, folder, scripts);
+    shop.shell(&format!("cd ./{folder}; npm install --ignore-scripts $PACKAGES/pad.tgz"));
+    made
+}
+
+/// `mine` must stop the restore, which must succeed once its folder is gone.
+#[track_caller]
+fn assert_spared(shop: &Workshop, folder: &str, mine: &str) {
+    let file = format!("{folder}/{mine}");
+    shop.tree.write(&file, "mine");
+    let shown = shop.restore().exits(1).stdout;
+    assert!(shown.contains(&format!("could wipe {folder}")) && shop.tree.has(&file), "{shown}");
+    shop.tree.remove(folder);
+    shop.restore().exits(0);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_script_is_taken_to_reach_every_package_below_its_own() {
+    let own = "mkdir -p dist && touch dist/a.js.map";
+    for (scripts, output, folder) in [
+        (
+            r#""postinstall": "cd client && npm ci""#.to_owned(),
+            "node_modules",
+            "client/node_modules",
+        ),
+        (
+            format!(r#""prepare": "npm run dist", {}"#, BUILD.replace("build", "dist")),
+            "node_modules",
+            "dist",
+        ),
+        (
+            format!(r#""build": "(cd client && yarn --offline) && {own}""#),
+            "dist",
+            "client/node_modules",
+        ),
+        (format!(r#""build": "npm --prefix client run build && {own}""#), "dist", "client/dist"),
+        (
+            format!(r#""prebuild": "cd client && npm ci", "build": "{own}""#),
+            "dist",
+            "client/node_modules",
+        ),
+    ] {
+        let shop = Workshop::new();
+        installed(&shop, "client", BUILD).remove("node_modules");
+        installed(&shop, "", &scripts);
+        if output == "dist" {
+            shop.tree.remove("node_modules").write("dist/a.js.map", "");
+        }
+        shop.collect(&[output]);
+        assert_spared(&shop, folder, "mine.js");
+    }
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_script_that_climbs_reaches_the_whole_tree_and_a_harmless_one_nothing() {
+    let shop = Workshop::new();
+    installed(&shop, "", r#""prepare": "husky || true""#);
+    package(&shop, "ui", BUILD);
+    let climbs = BUILD.replace("rm -rf", "npm --prefix ../ui run build && rm -rf");
+    package(&shop, "web", &climbs).write("dist/a.js.map", "");
+    shop.collect(&["node_modules", "web/dist"]);
+    shop.tree.write("ui/dist/mine.js", "mine");
+    shop.restore().complains(1, "could wipe ui/dist");
+    assert!(shop.tree.has("node_modules/pad") && shop.tree.has("ui/dist/mine.js"));
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_member_behind_a_link_is_within_an_installs_reach() {
+    let shop = Workshop::new();
+    installed(&shop, "", "");
+    shop.tree.write("vendor/lib/package.json", r#"{"name": "lib", "version": "1.0.0"}"#);
+    shop.shell(
+        "mkdir packages; ln -s ../vendor/lib packages/lib
+         npm pkg set 'workspaces[]=packages/*'; npm install",
+    );
+    shop.collect(&["node_modules"]);
+    assert_spared(&shop, "vendor/lib/node_modules", "x/mine.js");
+}

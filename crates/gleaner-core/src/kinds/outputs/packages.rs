@@ -13,13 +13,8 @@ use crate::config::patterns::glob;
 
 const FILE: &str = "package.json";
 
-/// The scripts that installers run of their own accord.
-const INSTALL_SCRIPTS: [&str; 5] =
-    ["preinstall", "install", "postinstall", "prepublish", "prepare"];
-
-/// A script with one of these in it may write, or empty, the project's build folders.
-const SIGNS_OF_A_BUILD: [&str; 8] =
-    ["build", "compile", "bundle", "tsc", "tsup", "clean", "rimraf", "rm "];
+const DEPENDENCIES: [&str; 4] =
+    ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
 
 pub(crate) struct Package(Value);
 
@@ -43,7 +38,7 @@ impl Package {
     }
 
     pub(crate) fn has_script(&self, name: &str) -> bool {
-        self.0["scripts"][name].is_string()
+        self.script(name).is_some()
     }
 
     /// Only a file that could be read is known to lack one.
@@ -51,10 +46,23 @@ impl Package {
         self.0.is_object() && !self.has_script(name)
     }
 
-    pub(crate) fn builds_when_installed(&self) -> bool {
-        let mut scripts =
-            INSTALL_SCRIPTS.iter().filter_map(|name| self.0["scripts"][name].as_str());
-        scripts.any(|script| SIGNS_OF_A_BUILD.iter().any(|sign| script.contains(sign)))
+    pub(crate) fn script(&self, name: &str) -> Option<&str> {
+        self.0["scripts"][name].as_str()
+    }
+
+    pub(crate) fn is_at(folder: &Path) -> bool {
+        folder.join(FILE).is_file()
+    }
+
+    /// The packages that the one in `folder` takes from folders of their own.
+    pub(crate) fn linked_from(folder: &Path) -> Vec<PathBuf> {
+        let Self(package) = Self::at(folder);
+        let wanted = DEPENDENCIES.iter().filter_map(|key| package[key].as_object()).flatten();
+        (wanted.filter_map(|(_, source)| source.as_str()))
+            .filter_map(|source| source.strip_prefix("file:").or(source.strip_prefix("link:")))
+            .filter_map(|path| folder.join(path).canonicalize().ok())
+            .filter(|path| Self::is_at(path))
+            .collect()
     }
 
     fn names_in(&self, key: &str) -> BTreeSet<String> {
@@ -62,9 +70,7 @@ impl Package {
     }
 
     pub(crate) fn dependencies(&self) -> impl Iterator<Item = String> {
-        ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"]
-            .into_iter()
-            .flat_map(|key| self.names_in(key))
+        DEPENDENCIES.into_iter().flat_map(|key| self.names_in(key))
     }
 
     pub(super) fn only_for_development(&self) -> BTreeSet<String> {
@@ -80,7 +86,7 @@ impl Package {
         above.filter(move |root| Self::members(root).contains(member))
     }
 
-    /// The folders of the packages in the workspace whose root is `root`, if it is one.
+    /// The real folders of the packages in the workspace whose root is `root`, if it is one.
     pub(crate) fn members(root: &Path) -> BTreeSet<PathBuf> {
         let Self(package) = Self::at(root);
         let listed = &package["workspaces"];
@@ -111,11 +117,15 @@ fn pnpm_patterns(yaml: &str) -> Vec<&str> {
         .collect()
 }
 
-/// Adds the packages below `folder` whose path matches `levels`. No link is followed.
+/// Adds the packages below `folder` whose path matches `levels`. Installers follow links, though no `**`
+/// goes on through one.
 fn expand(folder: &Path, levels: &[&str], found: &mut BTreeSet<PathBuf>) {
     let Some((&level, deeper)) = levels.split_first() else {
-        return found.extend(folder.join(FILE).is_file().then(|| folder.to_owned()));
+        return found.extend(Package::is_at(folder).then(|| folder.canonicalize().ok()).flatten());
     };
+    if level == ".." {
+        return expand(&folder.join(level), deeper, found);
+    }
     let Ok(matcher) = glob(level).map(|glob| glob.compile_matcher()) else { return };
     if level == "**" {
         expand(folder, deeper, found);
@@ -123,8 +133,9 @@ fn expand(folder: &Path, levels: &[&str], found: &mut BTreeSet<PathBuf>) {
     for (name, kind) in entries(folder) {
         let is_hidden =
             name == "node_modules" || (name.starts_with('.') && !level.starts_with('.'));
-        if kind == FileKind::Folder && !is_hidden && matcher.is_match(&name) {
-            expand(&folder.join(name), if level == "**" { levels } else { deeper }, found);
+        if kind != FileKind::File && !is_hidden && matcher.is_match(&name) {
+            let goes_on = level == "**" && kind == FileKind::Folder;
+            expand(&folder.join(name), if goes_on { levels } else { deeper }, found);
         }
     }
 }

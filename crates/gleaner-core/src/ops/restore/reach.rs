@@ -1,57 +1,130 @@
 //! The folders that a job's commands can write or wipe, besides the ones that it is run for.
 //!
 //! An install at a workspace's root empties every member's `node_modules`, and a build script often
-//! begins by emptying all of its package's build folders. Neither asks whose files those are.
+//! begins by emptying all of its package's build folders. Neither asks whose files those are. Any
+//! script may also start the build of any package below its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gleaner_fs::{Dir, FileKind};
 
 use super::jobs::{Job, Output};
+use super::scripts::Scripts;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::ownership::unchanged_since;
 use crate::kinds::outputs::packages::Package;
-use crate::model::Environment;
 use crate::model::report::system_time;
+use crate::model::{Answer, Environment, cannot};
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
 pub(super) fn of<'a>(
     job: &Job<'a>,
     all: &[Job<'a>],
     manifest: &'a Manifest,
-) -> BTreeMap<PathBuf, &'a Rule> {
+) -> Answer<BTreeMap<PathBuf, &'a Rule>> {
     let entry = |output: &Output<'a>| (output.record.path.clone(), output.site.rule);
     let mut reach: BTreeMap<_, _> = job.outputs.iter().map(entry).collect();
-    let Some(purpose) = job.rule().package else { return reach };
-    // An installer that is started in a member works on the whole workspace.
-    let around = Package::workspaces_around(job.folder(), job.leader().site.tree);
-    let roots = around.filter(|_| purpose == PackageRole::Install).chain([job.folder()]);
-    let with_members = |root: &Path| Package::members(root).into_iter().chain([root.to_owned()]);
-    let packages: BTreeSet<_> = roots.flat_map(with_members).collect();
-    let also_builds = purpose == PackageRole::Install
-        && packages.iter().any(|package| Package::at(package).builds_when_installed());
-    let is_written = |rule: &Rule| rule.package.is_some_and(|its| its == purpose || also_builds);
-
-    let recorded = all.iter().flat_map(|job| &job.outputs).filter(|output| {
-        is_written(output.site.rule)
-            && output.record.path.parent().is_some_and(|parent| packages.contains(parent))
+    let Packages { installed, built } = Packages::of(job, manifest);
+    let is_written = |rule: &Rule, package: &Path| match rule.package {
+        Some(PackageRole::Install) => installed.contains(package),
+        Some(PackageRole::Build) => built.contains(package),
+        None => false,
+    };
+    let recorded = all.iter().flat_map(|job| &job.outputs).filter(|Output { site, .. }| {
+        site.path.parent().is_some_and(|package| is_written(site.rule, package))
     });
     reach.extend(recorded.map(entry));
-    for package in &packages {
-        let Ok(listing) = Dir::open_exact(package).and_then(|dir| dir.list()) else { continue };
+    for package in installed.union(&built) {
+        let listing = Dir::open_exact(package).and_then(|dir| dir.list());
+        let listing = listing.map_err(|error| cannot("read", package, &error))?;
         for found in listing.iter().filter(|entry| entry.kind != FileKind::File) {
             let (path, rules) =
                 (package.join(found.name), manifest.candidates(found.name, &listing));
-            let rule = rules.iter().find(|rule| is_written(rule) && rule.may_write_to(&path));
+            let rule =
+                rules.iter().find(|rule| is_written(rule, package) && rule.may_write_to(&path));
             if let Some(rule) = rule.and_then(|rule| manifest.named(&rule.name)) {
                 reach.insert(path, rule);
             }
         }
     }
-    reach
+    Ok(reach)
+}
+
+/// The real folders of the packages that a job may install, and of those that it may build.
+#[derive(Default)]
+struct Packages {
+    installed: BTreeSet<PathBuf>,
+    built: BTreeSet<PathBuf>,
+}
+
+impl Packages {
+    fn of(job: &Job, manifest: &Manifest) -> Self {
+        let (folder, tree) = (job.folder(), job.leader().site.tree);
+        let within_reach = |package: &Path, scripts: &Scripts| {
+            let top = if scripts.may_leave_their_package() { tree } else { package };
+            let mut found = with_members(package);
+            add_packages_below(top, manifest, &mut found);
+            found
+        };
+        let mut packages = Self::default();
+        match job.rule().package {
+            None => {}
+            Some(PackageRole::Build) => {
+                let scripts = Scripts::named(folder, job.rule().script.as_deref().as_slice());
+                packages.built = within_reach(folder, &scripts);
+                if scripts.may_install() {
+                    packages.installed.clone_from(&packages.built);
+                }
+            }
+            Some(PackageRole::Install) => {
+                // An installer that is started in a member works on the whole workspace, and does
+                // not stop at the tree's root to find it.
+                let roots = Package::workspaces_around(folder, Path::new("/")).chain([folder]);
+                let members: BTreeSet<_> = roots.flat_map(with_members).collect();
+                let linked = members.iter().flat_map(|member| Package::linked_from(member));
+                for package in linked.chain(members.iter().cloned()) {
+                    let scripts = Scripts::on_install(&package);
+                    if !scripts.are_harmless() {
+                        packages.built.extend(within_reach(&package, &scripts));
+                    }
+                }
+                packages.installed = &members | &packages.built;
+            }
+        }
+        packages
+    }
+}
+
+fn with_members(root: &Path) -> BTreeSet<PathBuf> {
+    Package::members(root).into_iter().chain([root.to_owned()]).collect()
+}
+
+/// Leaves out what lies in outputs, and in hidden folders, where agents keep other trees.
+fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<PathBuf>) {
+    let mut pending = vec![top.to_owned()];
+    while let Some(folder) = pending.pop() {
+        if Package::is_at(&folder) {
+            found.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone()));
+        }
+        // This fails for a link too, so no circle is entered.
+        let Ok(listing) = Dir::open_exact(&folder).and_then(|dir| dir.list()) else { continue };
+        for entry in listing.iter().filter(|entry| entry.kind != FileKind::File) {
+            let path = folder.join(entry.name);
+            let is_output = |rule: &Arc<Rule>| {
+                let opened = Dir::open_exact(&path).and_then(|dir| Ok((dir.list()?, dir)));
+                opened.is_ok_and(|(inside, dir)| rule.accepts_contents(&path, &dir, &inside))
+            };
+            let is_hidden =
+                entry.name.as_encoded_bytes().starts_with(b".") || entry.name == "node_modules";
+            if !is_hidden && !manifest.candidates(entry.name, &listing).iter().any(is_output) {
+                pending.push(path);
+            }
+        }
+    }
 }
 
 /// Whether a folder that no rebuild made can be written over all the same, with nothing lost.

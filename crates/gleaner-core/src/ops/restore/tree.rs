@@ -128,7 +128,13 @@ impl<'a> Work<'a> {
             return Ok(Vec::from_iter(output.record.is_open().then_some(row)));
         }
 
-        let reach = reach::of(job, self.jobs, &self.gleaner.config.outputs.rule).into_iter();
+        let reach = match reach::of(job, self.jobs, &self.gleaner.config.outputs.rule) {
+            Ok(reach) => reach.into_iter(),
+            Err(fault) => {
+                let open = job.outputs.iter().filter(|output| output.record.is_open());
+                return Ok(open.map(|its| its.row(RebuildOutcome::Skipped, &fault)).collect());
+            }
+        };
         let (users, claimed): (Vec<_>, Vec<_>) = reach.partition(|(path, rule)| {
             Owner::of(path, rule, self.attempts.get(path)) == Owner::User
         });
