@@ -117,3 +117,48 @@ fn a_member_behind_a_link_is_within_an_installs_reach() {
     shop.collect(&["node_modules"]);
     assert_spared(&shop, "vendor/lib/node_modules", "x/mine.js");
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn a_precious_or_pinned_file_among_caches_stops_an_install() {
+    for (mine, hold) in [("terraform.tfstate", ""), ("notes", "pin"), ("notes", "keep")] {
+        let shop = Workshop::new();
+        installed(&shop, "", "");
+        shop.collect(&["node_modules"]);
+        let file = shop.tree.folder("node_modules/.tmp").write(mine, "mine").join(mine);
+        match hold {
+            "pin" => drop(shop.home.run_on(&["pin"], &file).exits(0)),
+            "keep" => shop.home.write_config("keep = ['~/**/notes']"),
+            _ => {}
+        }
+        shop.restore().complains(1, "could wipe node_modules");
+        assert!(file.exists());
+    }
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_precious_file_that_was_written_during_a_failed_build_stops_the_next() {
+    let shop = Workshop::new();
+    package(&shop, "", r#""build": "sh build.sh""#).write("dist/a.js.map", "");
+    shop.collect(&["dist"]);
+    shop.tree.write("build.sh", "mkdir dist; echo mine > dist/results.csv; exit 1");
+    shop.restore().exits(1);
+    shop.tree.write("build.sh", "rm -rf dist; mkdir dist; touch dist/a.js.map");
+    shop.restore().complains(1, "could wipe dist/results.csv");
+    shop.tree.remove("dist");
+    shop.restore().exits(0);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn an_edit_that_git_is_told_to_pass_over_stops_a_build() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let shop = Workshop::new();
+        package(&shop, "", &BUILD.replace("rm -rf", "rm -rf out")).write("out/a.js.map", "");
+        shop.tree.commit("Add").write("dist/a.js.map", "");
+        shop.collect(&["dist"]);
+        shop.tree.git(["update-index", flag, "out/a.js.map"]);
+        assert_spared(&shop, "out", "a.js.map");
+    }
+}

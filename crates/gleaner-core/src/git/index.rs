@@ -52,6 +52,14 @@ impl Git<'_> {
         self.listed_within(&["--others", "--modified"], paths)
     }
 
+    /// Whether git would not see some change in `path`: it is told to pass over a file there, or a
+    /// submodule lies there.
+    pub(crate) fn overlooks_within(self, path: &Path) -> Answer<bool> {
+        let call = self.call(["ls-files", "-z", "-v", "--stage", "--"]);
+        let output = call.args([pathspec(path)]).output()?;
+        Ok(records(&output).any(|file| !file.starts_with(b"H ") || file.starts_with(b"H 160000")))
+    }
+
     fn listed_within<'p>(
         self,
         which: &[&str],

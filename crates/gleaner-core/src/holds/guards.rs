@@ -84,6 +84,11 @@ impl Guards {
         self.records.as_ref().map_or(&[], |records| &records.leases)
     }
 
+    /// Where this fails, [`Self::pins`] is empty although there may be some.
+    pub(crate) fn can_tell_pins(&self) -> Answer<()> {
+        self.records.as_ref().map(drop).map_err(Clone::clone)
+    }
+
     pub(crate) fn pins(&self) -> &[Pin] {
         self.records.as_ref().map_or(&[], |records| &records.pins)
     }

@@ -87,6 +87,14 @@ pub(crate) enum Fault {
     ProjectAway(PathBuf),
     #[error("{} now leads through a link, so its rebuild would run elsewhere", quote(.0))]
     BehindALink(PathBuf),
+    #[error("its rebuild could wipe {}, which no rebuild is known to have made; move that away first", quote(.0))]
+    WouldWipe(PathBuf),
+    #[error("its rebuild could wipe {}, which no rebuild brings back; move that away first", quote(.0))]
+    WouldWipePrecious(PathBuf),
+    #[error("its rebuild could wipe {}, which a pin or a keep pattern holds", quote(.0))]
+    WouldWipePinned(PathBuf),
+    #[error("its dependencies could not be installed")]
+    NoDependencies,
     #[error("its package no longer has the script that built it")]
     ScriptAway,
 }

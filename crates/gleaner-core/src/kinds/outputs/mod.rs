@@ -10,6 +10,7 @@ pub(crate) mod missing;
 pub(crate) mod notes;
 pub(crate) mod ownership;
 pub(crate) mod packages;
+pub(crate) mod precious;
 pub(crate) mod rebuild;
 pub(crate) mod recipe;
 pub(crate) mod records;

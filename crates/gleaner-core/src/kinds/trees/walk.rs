@@ -17,6 +17,7 @@ use crate::disk::findings::{Findings, Owner};
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
 use crate::kinds::outputs::Candidate;
+use crate::kinds::outputs::precious::Level;
 use crate::model::Fault;
 use crate::model::Observer;
 use crate::model::cannot;
@@ -248,6 +249,23 @@ impl<'a> Walker<'a> {
         true
     }
 
+    fn level<'l>(
+        &'l self,
+        region: &'l Region,
+        place: &'l Place,
+        depth: usize,
+        is_copied: bool,
+    ) -> Level<'l> {
+        let below_top = region.candidate.relative(&place.path);
+        Level {
+            settings: &self.config.outputs,
+            rules: &region.candidate.rules,
+            below_top,
+            depth,
+            is_copied,
+        }
+    }
+
     fn note_name(&self, Folder { place, dir, .. }: &Folder, entry: Entry, found: &mut Findings) {
         let path = || place.path.join(entry.name);
         if let Some(pattern) = place.reading.keep.iter().find(|pattern| pattern.matches(&path())) {
@@ -270,12 +288,7 @@ impl<'a> Walker<'a> {
             Role::Output { region, depth, is_copied, .. } => {
                 let below_top = region.candidate.relative(&place.path);
                 let rules = &region.candidate.rules;
-                let outputs = &self.config.outputs;
-                let name = region.candidate.name();
-                let mut precious = (rules.iter().flat_map(|rule| rule.precious_for(name)))
-                    .chain([&outputs.precious])
-                    .chain((!is_copied).then_some(&outputs.precious_unless_copied));
-                if precious.any(|patterns| patterns.matches(below_top, *depth, entry)) {
+                if self.level(region, place, *depth, *is_copied).is_precious(entry) {
                     found.precious.note(path());
                 }
                 if entry.kind == FileKind::File
@@ -337,11 +350,9 @@ impl<'a> Walker<'a> {
                 region: Arc::clone(region),
                 depth: depth + 1,
                 in_git_dir: *in_git_dir || entry.name == ".git",
-                is_copied: *is_copied || self.config.outputs.installed.matches_entry(entry) || {
-                    let Candidate { rules, .. } = &region.candidate;
-                    let below_top = region.candidate.relative(&folder.place.path);
-                    rules.iter().any(|rule| rule.copied.matches(below_top, *depth, entry))
-                },
+                is_copied: self
+                    .level(region, folder.place, *depth, *is_copied)
+                    .holds_copies_in(entry),
             },
             Role::Source { owner, installed, .. } => {
                 let outputs = &self.config.outputs;

@@ -13,6 +13,7 @@ pub(crate) mod jobs;
 pub(crate) mod outcome;
 pub(crate) mod place;
 pub(crate) mod reach;
+pub(crate) mod risk;
 pub(crate) mod scripts;
 pub(crate) mod stamps;
 pub(crate) mod surroundings;

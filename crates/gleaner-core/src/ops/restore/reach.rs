@@ -13,12 +13,8 @@ use gleaner_fs::{Dir, FileKind};
 use super::jobs::{Job, Output};
 use super::scripts::Scripts;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
-use crate::git::Git;
-use crate::git::layout::Checkout;
-use crate::kinds::outputs::ownership::unchanged_since;
 use crate::kinds::outputs::packages::Package;
-use crate::model::report::system_time;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Answer, cannot};
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
 pub(super) fn of<'a>(
@@ -125,25 +121,4 @@ fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<Path
             }
         }
     }
-}
-
-/// Whether a folder that no rebuild made can be written over all the same, with nothing lost.
-pub(super) fn is_expendable(env: &Environment, job: &Job, path: &Path) -> bool {
-    // It could have gone in the same run as this job's outputs, and has not changed since.
-    let was_spare = job.outputs.iter().any(|Output { record, notes, .. }| {
-        notes.spare.iter().any(|spare| **spare == *path)
-            && unchanged_since(path, system_time(record.removed)).is_some()
-    });
-    was_spare || git_has_all_of(env, path)
-}
-
-fn git_has_all_of(env: &Environment, path: &Path) -> bool {
-    let ask = || {
-        let checkout = Checkout::at(Checkout::root_around(path.parent()?)?).ok()??;
-        let relative = [path.strip_prefix(&checkout.root).ok()?];
-        let git = Git::in_checkout(env, &checkout);
-        let is_tracked = !git.tracked_within(&relative).ok()?.is_empty();
-        Some(is_tracked && git.unstaged_within(&relative).ok()?.is_empty())
-    };
-    !path.is_symlink() && ask() == Some(true)
 }

@@ -11,11 +11,11 @@ use super::commands::Runner;
 use super::jobs::{Job, Maker, Output};
 use super::outcome::{Rebuild, RebuildOutcome};
 use super::verdict::Verdict;
-use super::{commands, jobs, place, reach, stamps};
+use super::{commands, jobs, place, reach, risk, stamps};
 use crate::kinds::outputs::ownership;
 use crate::kinds::outputs::ownership::{Owner, fingerprint};
 use crate::model::text::quote;
-use crate::model::{Attempt, Error, Reclaimed, Result};
+use crate::model::{Attempt, Error, Fault, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::state::ledger::Ledger;
 
@@ -135,34 +135,26 @@ impl<'a> Work<'a> {
                 return Ok(open.map(|its| its.row(RebuildOutcome::Skipped, &fault)).collect());
             }
         };
-        let (users, claimed): (Vec<_>, Vec<_>) = reach.partition(|(path, rule)| {
-            Owner::of(path, rule, self.attempts.get(path)) == Owner::User
-        });
+        let with_owner = |(path, rule): (PathBuf, _)| {
+            let owner = Owner::of(&path, rule, self.attempts.get(&path));
+            (path, owner)
+        };
+        let reach: Vec<_> = reach.map(with_owner).collect();
         let (taken, due): (Vec<_>, Vec<_>) = (job.outputs.iter())
             .filter(|output| !self.attempts[output.site.path].is_whole())
-            .partition(|output| users.iter().any(|(path, _)| path == output.site.path));
+            .partition(|output| reach.contains(&(output.site.path.to_owned(), Owner::User)));
         let left_alone = taken.iter().map(|its| its.left_alone(&self.attempts[its.site.path]));
         let mut rows = self.record(left_alone.collect(), Vec::new())?;
         if due.is_empty() {
             return Ok(rows);
         }
 
-        let at_risk = users.iter().map(|(path, _)| path).find(|path| {
-            !job.rule().incremental && !reach::is_expendable(&self.gleaner.env, job, path)
-        });
-        let obstacle = match at_risk {
-            Some(path) => Some(format!(
-                "its rebuild could wipe {}, which no rebuild is known to have made; move that away first",
-                job.leader().name_of(path)
-            )),
-            None => {
-                lacks_dependencies.then(|| "its dependencies could not be installed".to_owned())
-            }
-        };
-        if let Some(why) = obstacle {
+        let obstacle = risk::check(self.gleaner, job, &reach).err();
+        if let Some(why) = obstacle.or(lacks_dependencies.then_some(Fault::NoDependencies)) {
             rows.extend(due.iter().map(|output| output.row(RebuildOutcome::Skipped, &why)));
         } else {
-            rows.extend(self.make(job, &due, claimed.into_iter().map(|(path, _)| path))?);
+            let claimed = reach.into_iter().filter(|(_, owner)| *owner != Owner::User);
+            rows.extend(self.make(job, &due, claimed.map(|(path, _)| path))?);
         }
         Ok(rows)
     }

@@ -1,0 +1,101 @@
+//! Whether anything would be lost if a job wiped a folder within its reach.
+//!
+//! Whose the folder is does not settle that. A file may lie among caches, or have been written while
+//! a rebuild ran. So what would keep the folder from being removed also keeps it from a rebuild.
+
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, FileKind};
+
+use super::jobs::{Job, Output};
+use crate::config::Outputs;
+use crate::disk::findings::Findings;
+use crate::git::Git;
+use crate::git::layout::Checkout;
+use crate::holds::guards::Guards;
+use crate::kinds::outputs::ownership::{Owner, unchanged_since};
+use crate::kinds::outputs::precious::Level;
+use crate::model::report::system_time;
+use crate::model::{Answer, Environment, Fault, cannot};
+use crate::ops::Gleaner;
+
+pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) -> Answer<()> {
+    if job.rule().incremental {
+        return Ok(());
+    }
+    let guards = LazyCell::new(|| Guards::read(&gleaner.env, &gleaner.config));
+    let name = |path: &Path| path.strip_prefix(job.leader().site.tree).unwrap_or(path).to_owned();
+    for (path, owner) in reach.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
+        let is_in_git = LazyCell::new(|| git_has_all_of(&gleaner.env, path));
+        if *owner == Owner::User && !was_spare(job, path) && !*is_in_git {
+            return Err(Fault::WouldWipe(name(path)));
+        }
+        guards.can_tell_pins()?;
+        let found = search(path, &gleaner.config.outputs, &guards)?;
+        // A pin on a whole tree must not keep its rebuilds from going on with their own work.
+        let above = path.parent().filter(|_| *owner == Owner::Rebuild);
+        let passed_over = above.map_or(0, |above| guards.pins_around(above).len());
+        if guards.pins_around(path).len() > passed_over
+            || !guards.pins_inside(path, &found).is_empty()
+        {
+            return Err(Fault::WouldWipePinned(name(path)));
+        }
+        if let Some(file) = found.precious.get().filter(|_| !*is_in_git) {
+            return Err(Fault::WouldWipePrecious(name(file)));
+        }
+    }
+    Ok(())
+}
+
+/// Finds what is precious in `top`, and what a `keep` pattern matches.
+fn search(top: &Path, settings: &Outputs, guards: &Guards) -> Answer<Findings> {
+    let list = |folder: &Path| {
+        let listing = Dir::open_exact(folder).and_then(|dir| dir.list());
+        listing.map_err(|error| cannot("read", folder, &error))
+    };
+    let siblings = list(top.parent().unwrap_or(top))?;
+    let rules = settings.rule.candidates(top.file_name().unwrap_or_default(), &siblings);
+    let keep: Vec<_> = guards.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
+    let mut found = Findings::default();
+    let mut pending = vec![(top.to_owned(), 0, false)];
+    while let Some((folder, depth, is_copied)) = pending.pop() {
+        let below_top = folder.strip_prefix(top).unwrap_or(&folder);
+        let level = Level { settings, rules: &rules, below_top, depth, is_copied };
+        for entry in list(&folder)?.iter() {
+            let path = || folder.join(entry.name);
+            if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path())) {
+                found.kept.note((path(), pattern.text.clone()));
+            }
+            if level.is_precious(entry) {
+                found.precious.note(path());
+            }
+            if entry.kind == FileKind::Folder {
+                pending.push((path(), depth + 1, level.holds_copies_in(entry)));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// It could have gone in the same run as this job's outputs, and has not changed since.
+fn was_spare(job: &Job, path: &Path) -> bool {
+    job.outputs.iter().any(|Output { record, notes, .. }| {
+        notes.spare.iter().any(|spare| **spare == *path)
+            && unchanged_since(path, system_time(record.removed)).is_some()
+    })
+}
+
+fn git_has_all_of(env: &Environment, path: &Path) -> bool {
+    let ask = || {
+        let checkout = Checkout::at(Checkout::root_around(path.parent()?)?).ok()??;
+        let relative = [path.strip_prefix(&checkout.root).ok()?];
+        let git = Git::in_checkout(env, &checkout);
+        Some(
+            !git.tracked_within(&relative).ok()?.is_empty()
+                && git.unstaged_within(&relative).ok()?.is_empty()
+                && !git.overlooks_within(relative[0]).ok()?,
+        )
+    };
+    !path.is_symlink() && ask() == Some(true)
+}
