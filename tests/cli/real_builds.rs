@@ -72,3 +72,17 @@ fn cmake_is_configured_as_it_was_or_the_setting_is_named() {
     shop.tree.remove("cross.cmake");
     shop.restore().complains(1, "CMAKE_TOOLCHAIN_FILE");
 }
+
+#[test]
+#[ignore = "needs CMake"]
+fn a_build_folder_that_was_copied_with_its_project_is_not_rebuilt_into_the_original() {
+    let shop = Workshop::new();
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(shop NONE)
+                 file(WRITE ${CMAKE_SOURCE_DIR}/config.h made)";
+    shop.tree.write("first/CMakeLists.txt", lists);
+    shop.shell("cmake -S first -B first/build -G Ninja; cp -a first copy; rm -r first/build");
+    shop.collect(&["copy/build"]);
+    shop.tree.write("first/config.h", "mine");
+    shop.restore().complains(1, "was configured for");
+    assert_eq!(shop.tree.read("first/config.h"), "mine");
+}

@@ -95,6 +95,8 @@ pub(crate) enum Fault {
     WouldWipePinned(PathBuf),
     #[error("its dependencies could not be installed")]
     NoDependencies,
+    #[error("it was configured for {}, and its rebuild would write there; configure it yourself", quote(.0))]
+    ConfiguredElsewhere(PathBuf),
     #[error("its package no longer has the script that built it")]
     ScriptAway,
 }

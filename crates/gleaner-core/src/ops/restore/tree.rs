@@ -149,7 +149,9 @@ impl<'a> Work<'a> {
             return Ok(rows);
         }
 
-        let obstacle = risk::check(self.gleaner, job, &reach).err();
+        let Output { site, notes, .. } = job.leader();
+        let obstacle =
+            notes.check_they_fit(site).and_then(|()| risk::check(self.gleaner, job, &reach)).err();
         if let Some(why) = obstacle.or(lacks_dependencies.then_some(Fault::NoDependencies)) {
             rows.extend(due.iter().map(|output| output.row(RebuildOutcome::Skipped, &why)));
         } else {

@@ -25,6 +25,8 @@ const SETTABLE: [&str; 5] = ["BOOL", "STRING", "PATH", "FILEPATH", "UNINITIALIZE
 pub(super) struct Cache {
     /// The type and the value of each.
     settings: BTreeMap<String, (String, String)>,
+    /// Where it was configured, if it was copied or moved from there. Its settings still lead there.
+    came_from: Option<String>,
 }
 
 impl Cache {
@@ -37,9 +39,23 @@ impl Cache {
             (is_chosen && is_plain(name) && !value.ends_with("NOTFOUND"))
                 .then(|| (name.to_owned(), (kind.to_owned(), value.to_owned())))
         };
+        let text = text_of(&folder.join("CMakeCache.txt"));
+        let own_path =
+            text.lines().find_map(|line| line.strip_prefix("CMAKE_CACHEFILE_DIR:INTERNAL="));
+        let is_other =
+            |path: &&str| !Path::new(path).canonicalize().is_ok_and(|real| real == folder);
         Self {
-            settings: text_of(&folder.join("CMakeCache.txt")).lines().filter_map(setting).collect(),
+            settings: text.lines().filter_map(setting).collect(),
+            came_from: own_path.filter(is_other).map(Into::into),
         }
+    }
+
+    /// A folder of another checkout's that these settings would have CMake write to.
+    pub(super) fn leads_out_of(&self, tree: &Path) -> Option<&Path> {
+        let source = self.settings.get("CMAKE_HOME_DIRECTORY").map(|(_, value)| Path::new(value));
+        let is_outside =
+            |source: &&Path| !source.canonicalize().is_ok_and(|real| real.starts_with(tree));
+        source.filter(is_outside).or(self.came_from.as_deref().map(Path::new))
     }
 
     pub(super) fn values(&self, folder: &Path) -> Values {

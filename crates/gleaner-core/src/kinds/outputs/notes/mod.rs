@@ -24,8 +24,8 @@ use difference::Difference;
 use super::rebuild::Site;
 use super::recipe::Values;
 use crate::config::recipes::Reader;
-use crate::model::Environment;
 use crate::model::text::ExactPath;
+use crate::model::{Answer, Environment, Fault};
 
 /// No lockfile or settings file that a tool can work with is larger.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -86,6 +86,17 @@ impl Notes {
             // A cache says how a folder was configured, and not whether it was built.
             Some(Contents::Cmake(_)) | None => false,
         }
+    }
+
+    /// Fails if a recipe that is given these notes would work on another project than this one.
+    pub(crate) fn check_they_fit(&self, site: &Site) -> Answer<()> {
+        let elsewhere = match &self.contents {
+            Some(Contents::Cmake(cache)) if !site.rule.recipes.is_empty() => {
+                cache.leads_out_of(site.tree)
+            }
+            _ => None,
+        };
+        elsewhere.map_or(Ok(()), |folder| Err(Fault::ConfiguredElsewhere(folder.into())))
     }
 
     pub(crate) fn is_blank(&self) -> bool {
