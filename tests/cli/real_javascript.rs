@@ -176,3 +176,22 @@ fn a_monorepo_is_built_in_the_order_of_its_dependencies_or_from_its_root() {
         assert_eq!(shop.shell("node -p 'require(\"./apps/web/dist\").b'"), "2");
     }
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_names_a_fork_and_a_package_that_was_installed_by_hand_whatever_became_of_the_lockfile() {
+    for change in ["true", "npm version 1.0.1 --no-git-tag-version"] {
+        let shop = Workshop::new();
+        workspace(&shop);
+        shop.packages.write("package/package.json", r#"{"name": "lint", "version": "1.0.0"}"#);
+        shop.packages.write("package/index.js", "// mine").shell("tar czf fork.tgz package");
+        shop.shell(
+            "npm install; npm install --no-save $PACKAGES/hand-1.0.0.tgz $PACKAGES/fork.tgz",
+        );
+        shop.collect(&["node_modules"]);
+        shop.shell(change);
+        let said =
+            shop.restore().complains(1, "as it was: hand 1.0.0 is missing; lint 1.0.0 was from");
+        assert!(said.stderr.contains("fork.tgz and is from"), "{}", said.stderr);
+    }
+}

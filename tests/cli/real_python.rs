@@ -206,3 +206,22 @@ fn an_interpreter_that_is_gone_is_named() {
     ran.complains(1, "the interpreter was python3.1 and is python3.12\n");
     assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0");
 }
+
+#[test]
+#[ignore = "needs uv"]
+fn a_fork_and_a_package_that_only_a_comment_names_come_back_whatever_became_of_the_lockfile() {
+    for requirements in ["base==1.0\n# hand is optional\n", "base==1.0\n"] {
+        let shop = workshop();
+        shop.tree.write("requirements.txt", "base==1.0\n# hand is optional\n");
+        shop.shell(
+            "cp $PACKAGES/base-1.0* ~; uv venv -p python3.12; uv pip install ~/base* hand==1.0",
+        );
+        shop.collect(&[".venv"]);
+        shop.tree.write("requirements.txt", requirements);
+        shop.restore().exits(0);
+        assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 hand-1.0");
+        assert!(
+            shop.tree.has(".venv/lib/python3.12/site-packages/base-1.0.dist-info/direct_url.json")
+        );
+    }
+}

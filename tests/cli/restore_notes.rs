@@ -70,7 +70,8 @@ fn a_difference_can_be_accepted_or_mended_by_hand() {
 #[test]
 fn a_lockfile_that_has_changed_takes_the_place_of_the_notes() {
     let home = Home::new();
-    let tree = with_package(&home);
+    let locked = r#"{"lockfileVersion": 3, "packages": {"node_modules/@shop/pad": {}}}"#;
+    let tree = with_package(&home).write("package-lock.json", locked).age(5);
     home.apply(&[]);
     tree.write("package-lock.json", "{}");
     npm_installs(&home, "2.0.0");

@@ -33,6 +33,12 @@ impl Difference {
             .collect()
     }
 
+    pub(super) fn name(&self) -> &str {
+        let (Self::Missing { name, .. } | Self::Changed { name, .. } | Self::Added { name, .. }) =
+            self;
+        name
+    }
+
     pub(super) fn is_addition(&self) -> bool {
         matches!(self, Self::Added { .. })
     }

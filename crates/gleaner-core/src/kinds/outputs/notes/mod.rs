@@ -8,6 +8,7 @@ pub(crate) mod cargo;
 pub(crate) mod cmake;
 pub(crate) mod difference;
 pub(crate) mod node;
+pub(crate) mod node_origins;
 pub(crate) mod python;
 pub(crate) mod requirements;
 
@@ -65,7 +66,7 @@ impl Notes {
     pub(crate) fn take(site: &Site) -> Self {
         let mut lockfiles: Vec<_> = site.lockfiles().collect();
         let contents = site.rule.notes.map(|reader| match reader {
-            Reader::Node => Contents::Node(node::Install::read(site.path)),
+            Reader::Node => Contents::Node(node::Install::note(site.path, &lockfiles)),
             Reader::Python => Contents::Python(python::Venv::note(site.path, &mut lockfiles)),
             Reader::Cargo => Contents::Cargo(cargo::Target::read(site.path)),
             Reader::Cmake => Contents::Cmake(cmake::Cache::read(site.path)),
@@ -144,9 +145,9 @@ impl Notes {
     /// How the folder that is there now differs from the one that was noted.
     pub(crate) fn differences(&self, site: &Site) -> Vec<Difference> {
         match &self.contents {
-            // The installers refuse to depart from a lockfile, so their success vouches for a new one.
-            Some(Contents::Node(_)) if self.lock(site) == Lock::Changed => Vec::new(),
-            Some(Contents::Node(install)) => install.differences(&node::Install::read(site.path)),
+            Some(Contents::Node(install)) => {
+                install.differences(&node::Install::read(site.path), self.lock(site))
+            }
             Some(Contents::Python(venv)) => {
                 venv.differences(&python::Venv::read(site.path), self.lock(site))
             }

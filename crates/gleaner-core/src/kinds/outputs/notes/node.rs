@@ -10,7 +10,8 @@ use gleaner_fs::FileKind;
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
-use super::{entries, text_of};
+use super::node_origins::{Origin, unlocked};
+use super::{Lock, entries, text_of};
 use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::recipe::Values;
 
@@ -23,6 +24,9 @@ const LINKED: &str = "(linked)";
 #[serde(default)]
 pub(super) struct Install {
     packages: BTreeMap<String, String>,
+    origins: Vec<Origin>,
+    /// The packages that were installed by hand.
+    unlocked: BTreeSet<String>,
     without_dev: bool,
     by_yarn_berry: bool,
 }
@@ -34,7 +38,15 @@ impl Install {
             without_dev: lacks_dev_dependencies(folder, &packages),
             by_yarn_berry: folder.join(".yarn-state.yml").exists(),
             packages,
+            origins: Origin::all_in(folder),
+            unlocked: BTreeSet::new(),
         }
+    }
+
+    pub(super) fn note(folder: &Path, lockfiles: &[PathBuf]) -> Self {
+        let install = Self::read(folder);
+        let text: String = lockfiles.iter().map(|file| text_of(file)).collect();
+        Self { unlocked: unlocked(&text, install.packages.keys(), &install.origins), ..install }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -45,11 +57,18 @@ impl Install {
         Values::default().flag("without_dev", self.without_dev).flag("berry", self.by_yarn_berry)
     }
 
-    pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
+    pub(super) fn differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
         if self.is_empty() {
             return Vec::new();
         }
-        Difference::between(&self.packages, &now.packages)
+        // The installers refuse to depart from a lockfile, so their success vouches for a new one.
+        // It says nothing of what was installed by hand.
+        let counts = |name: &str| lock == Lock::Same || self.unlocked.contains(name);
+        let mut differences = Difference::between(&self.packages, &now.packages);
+        differences.retain(|difference| counts(difference.name()));
+        let origins = self.origins.iter().filter(|origin| counts(origin.name()));
+        differences.extend(origins.filter_map(|origin| origin.replaced_in(&now.origins)));
+        differences
     }
 }
 

@@ -70,8 +70,10 @@ impl Venv {
         if !venv.is_empty() {
             requirements::keep_installed(lockfiles, &venv.packages);
         }
-        let locked = requirements::words_in(lockfiles);
-        let is_locked = |name: &&String| locked.contains(*name);
+        let locked = requirements::Locked::read(lockfiles);
+        let is_locked = |name: &&String| {
+            locked.has(name, venv.origins.get(*name).filter(|_| !venv.is_from_a_folder(name)))
+        };
         venv.unlocked = venv.packages.keys().filter(|name| !is_locked(name)).cloned().collect();
         venv
     }
@@ -102,6 +104,26 @@ impl Venv {
 
     pub(super) fn is_empty(&self) -> bool {
         self.packages.is_empty()
+    }
+
+    fn is_from_a_folder(&self, name: &str) -> bool {
+        self.packages.get(name).is_some_and(|version| version == FROM_A_FOLDER)
+    }
+
+    /// The packages that `now` has at the same version, but from elsewhere, as a fork's original is.
+    fn replaced(&self, now: &Self) -> Vec<Difference> {
+        let source = |venv: &Self, name: &String| {
+            format!("from {}", venv.origins.get(name).map_or("an index", String::as_str))
+        };
+        (self.packages.iter())
+            .filter(|(name, version)| now.packages.get(*name) == Some(version))
+            .filter(|(name, _)| self.origins.get(*name) != now.origins.get(*name))
+            .map(|(name, _)| Difference::Changed {
+                name: name.clone(),
+                was: source(self, name),
+                is: source(now, name),
+            })
+            .collect()
     }
 
     /// For an environment of which nothing is known.
@@ -149,9 +171,15 @@ impl Venv {
     fn package_differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
         let is_seed = |name: &String| SEEDS.contains(&name.as_str());
         let mut differences = Difference::between(&self.packages, &now.packages);
+        differences.extend(self.replaced(now));
         differences.retain(|difference| match difference {
             // A new lockfile decides what it names, and says nothing of what was installed by hand.
             Difference::Missing { name, .. } => lock == Lock::Same || self.unlocked.contains(name),
+            Difference::Changed { name, .. }
+                if self.unlocked.contains(name) && self.origins.contains_key(name) =>
+            {
+                true
+            }
             Difference::Changed { name, .. } | Difference::Added { name, .. } => {
                 lock == Lock::Same && !is_seed(name)
             }
@@ -181,6 +209,10 @@ impl Venv {
                 match difference {
                     Difference::Added { name, .. } => surplus.push(name),
                     Difference::Missing { name, .. } if name == "pip" => lacks_pip = true,
+                    // The noted folder may be in the checkout that this one was copied from, and
+                    // an install writes there.
+                    Difference::Changed { name, .. }
+                        if self.is_from_a_folder(&name) && now.is_from_a_folder(&name) => {}
                     Difference::Missing { name, .. } | Difference::Changed { name, .. } => {
                         missing.extend(self.requirement(&name));
                     }

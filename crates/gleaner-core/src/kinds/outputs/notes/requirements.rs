@@ -21,11 +21,38 @@ pub(super) fn normalized(name: &str) -> String {
     name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 
-/// Every word in these files that could be a package's name. That serves for any lockfile's format.
-pub(super) fn words_in(files: &[PathBuf]) -> HashSet<String> {
-    let text = normalized(&files.iter().map(|file| text_of(file) + "\n").collect::<String>());
-    let words: HashSet<_> = text.split(|letter| !is_in_a_name(letter)).collect();
-    words.into_iter().map(Into::into).collect()
+/// What lockfiles say, without their comments.
+pub(super) struct Locked {
+    text: String,
+    words: HashSet<String>,
+}
+
+impl Locked {
+    pub(super) fn read(files: &[PathBuf]) -> Self {
+        let (mut text, mut words) = (String::new(), HashSet::new());
+        for whole in files.iter().map(|file| text_of(file)) {
+            // Such a file also mentions packages that it does not lock, as the extras of those it does.
+            let has_tables = whole.contains("[[package]]");
+            for line in whole.lines().filter(|line| !line.trim_start().starts_with('#')) {
+                let line = line.split(" #").next().unwrap_or(line);
+                if !has_tables || line.starts_with("name = ") {
+                    words.extend(line.split(|letter| !is_in_a_name(letter)).map(normalized));
+                }
+                text.extend([line, "\n"]);
+            }
+        }
+        Self { text, words }
+    }
+
+    /// Whether they name the package, and the file or repository that it came from, if any.
+    pub(super) fn has(&self, name: &str, origin: Option<&String>) -> bool {
+        let is_named = |address: &String| {
+            let place = address.split('#').next().unwrap_or(address);
+            let last = place.rsplit('/').next().and_then(|last| last.split('@').next());
+            self.text.contains(last.unwrap_or(place))
+        };
+        self.words.contains(name) && origin.is_none_or(is_named)
+    }
 }
 
 struct Requirement {
