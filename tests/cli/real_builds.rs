@@ -86,3 +86,16 @@ fn a_build_folder_that_was_copied_with_its_project_is_not_rebuilt_into_the_origi
     shop.restore().complains(1, "was configured for");
     assert_eq!(shop.tree.read("first/config.h"), "mine");
 }
+
+#[test]
+#[ignore = "builds with Cargo"]
+fn an_editors_check_does_not_pass_for_the_build_that_went() {
+    let shop = cargo_workshop();
+    shop.shell("cargo build --release");
+    shop.collect(&["target"]);
+    shop.shell("cargo check");
+    shop.restore().complains(1, "release/shop is missing");
+    shop.collect(&["target"]);
+    shop.restore().exits(0);
+    assert!(shop.tree.has("target/release/shop"));
+}

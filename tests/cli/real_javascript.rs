@@ -97,7 +97,7 @@ fn npm_names_a_package_that_its_lockfile_lacks_and_spares_a_members_patch() {
     shop.shell("npm install; npm install --no-save $PACKAGES/hand-1.0.0.tgz");
     shop.collect(&["node_modules"]);
     shop.tree.write("packages/ui/node_modules/patched/index.js", "mine");
-    shop.restore().complains(1, "could wipe packages/ui/node_modules");
+    assert!(shop.restore().exits(1).stdout.contains("could wipe packages/ui/node_modules"));
     shop.tree.rename("packages/ui/node_modules", "mine");
     shop.restore().complains(1, "is not as it was: hand 1.0.0 is missing\n");
 }

@@ -225,3 +225,22 @@ fn a_fork_and_a_package_that_only_a_comment_names_come_back_whatever_became_of_t
         );
     }
 }
+
+#[test]
+#[ignore = "needs uv"]
+fn a_bare_environment_neither_hides_the_record_nor_replaces_its_notes() {
+    for is_asked_first in [true, false] {
+        let shop = workshop();
+        shop.tree.write("requirements.txt", "base==1.0");
+        shop.shell("uv venv -p python3.12; uv pip install base==1.0 hand==1.0");
+        shop.collect(&[".venv"]);
+        shop.shell("uv venv -p python3.12");
+        shop.home.run(&["apply", "--yes"]).exits(0);
+        if is_asked_first {
+            shop.restore().complains(1, "hand 1.0 is missing");
+        }
+        shop.collect(&[".venv"]);
+        shop.restore().exits(0);
+        assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 hand-1.0");
+    }
+}

@@ -1,13 +1,15 @@
 //! Which reclaimed outputs are still missing, and which records are spent.
 //!
-//! Hooks ask this at every start, so nothing here looks deeper than the top of a folder.
+//! Hooks ask this at every start, so only [`examined`] looks deeper than the top of a folder.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
+use super::notes::Notes;
 use super::ownership;
-use crate::config::Context;
+use super::rebuild::Site;
+use crate::config::{Config, Context};
 use crate::git::layout::Checkout;
 use crate::model::report::system_time;
 use crate::model::{Attempt, Reclaimed, Result};
@@ -50,6 +52,24 @@ pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
     ledger.reclaimed().map(still_missing)
 }
 
+/// Every record. One whose folder someone has made again only in part is given as different, and so
+/// stays open.
+pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed>> {
+    let mut records = ledger.reclaimed()?;
+    for record in &mut records {
+        let seems_back = record.attempt == Attempt::Waiting
+            && !record.is_missing()
+            && !record.is_linked_elsewhere();
+        if seems_back && let Some(rule) = config.outputs.rule.named(&record.rule) {
+            let site = Site::of(rule, &record.marks, &record.tree, &record.path);
+            if ledger.notes::<Notes>(&record.path)?.finds_lacking(&site) {
+                record.attempt = Attempt::Differs { left: None };
+            }
+        }
+    }
+    Ok(records)
+}
+
 pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
     outputs.retain(|output| output.has_a_place() && output.is_missing());
     outputs
@@ -87,7 +107,7 @@ pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
 
 /// Forgets the outputs that are back, or whose tree is long gone. Call it with the gate held.
 pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -> Result<()> {
-    let records = ledger.reclaimed()?;
+    let records = examined(config, ledger)?;
     let open = records.iter().filter(|output| output.is_open());
     let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
     let is_spent = |output: &&Reclaimed| {

@@ -13,9 +13,11 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{Dir, Entry, Witness};
 use sha1::{Digest, Sha1};
 
+use super::notes::Notes;
 use crate::config::manifest::Rule;
 use crate::model::error::if_present;
 use crate::model::{Attempt, Environment, Error, Fingerprint, Reclaimed, Result};
+use crate::state::ledger::Ledger;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
@@ -123,12 +125,17 @@ pub(crate) fn interrupted(env: &Environment, records: &[Reclaimed]) -> Vec<(Path
     settled
 }
 
-/// Whether the folder is still what an unsuccessful rebuild made of it.
+/// Whether the folder is still what an unsuccessful rebuild made of it, or anyone else has made just
+/// a part of it. Either way the record's notes say more than new ones would.
 pub(crate) fn is_as_a_rebuild_left_it(env: &Environment, record: &Reclaimed) -> bool {
     let settled = interrupted(env, std::slice::from_ref(record)).pop();
     let attempt = settled.as_ref().map_or(&record.attempt, |(_, attempt)| attempt);
-    !attempt.is_whole()
-        && attempt.left().is_some_and(|left| fingerprint(&record.path).as_ref() == Some(left))
+    let is_untouched = |left| fingerprint(&record.path).as_ref() == Some(left);
+    let is_a_part = || {
+        let Ok(Some(ledger)) = Ledger::open_existing(env) else { return false };
+        ledger.notes(&record.path).is_ok_and(|notes: Notes| notes.say_more_than(&record.path))
+    };
+    !attempt.is_whole() && (attempt.left().is_some_and(is_untouched) || is_a_part())
 }
 
 /// Deletes the witnesses' files once no record waits for one.

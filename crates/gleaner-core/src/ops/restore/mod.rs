@@ -30,7 +30,7 @@ use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 
 use super::Gleaner;
 use super::sessions::no_such_session;
-use crate::kinds::outputs::missing::{missing, of_tree};
+use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Error, Reclaimed, Result};
@@ -72,7 +72,8 @@ impl Gleaner {
         let path = path.unwrap_or(Path::new("."));
         let real = resolved(&self.env.absolute(path)?);
         let ledger = Ledger::open_existing(&self.env)?;
-        let mut records = ledger.map_or(Ok(Vec::new()), |ledger| ledger.reclaimed())?;
+        let mut records =
+            ledger.map_or(Ok(Vec::new()), |ledger| examined(&self.config, &ledger))?;
         records.retain(Reclaimed::has_a_place);
         let open = records.iter().filter(|output| output.is_open());
         let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();

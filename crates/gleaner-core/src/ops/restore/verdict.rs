@@ -69,7 +69,7 @@ impl Output<'_> {
         } else {
             format!(": {}", summary(&differences))
         };
-        if *attempt == Attempt::Waiting && !record.is_missing() {
+        if *attempt == Attempt::Waiting && !record.is_missing() && !notes.finds_lacking(site) {
             let detail = format!("it has been made again, and is left alone{lacks}");
             return Verdict {
                 row: self.row(RebuildOutcome::NotNeeded, detail),

@@ -118,6 +118,14 @@ impl Target {
         differences
     }
 
+    /// A profile in which nothing was built, as after an editor's `cargo check`, is no addition.
+    pub(super) fn product_differences(&self, now: &Self) -> Vec<Difference> {
+        let is_profile = |name: &str| now.builds.iter().any(|build| build.folder() == name);
+        let mut differences = Difference::between(&self.paths(), &now.paths());
+        differences.retain(|difference| !is_profile(difference.name()));
+        differences
+    }
+
     fn paths(&self) -> BTreeMap<String, String> {
         let mut paths = Vec::new();
         for build in &self.builds {

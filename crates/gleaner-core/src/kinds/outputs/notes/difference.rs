@@ -39,6 +39,10 @@ impl Difference {
         name
     }
 
+    pub(super) fn is_loss(&self) -> bool {
+        matches!(self, Self::Missing { .. })
+    }
+
     pub(super) fn is_addition(&self) -> bool {
         matches!(self, Self::Added { .. })
     }

@@ -89,6 +89,28 @@ impl Notes {
         }
     }
 
+    /// Whether the folder that is there now is known to be without something that was noted.
+    pub(crate) fn finds_lacking(&self, site: &Site) -> bool {
+        self.can_vouch() && self.differences(site).iter().any(Difference::is_loss)
+    }
+
+    /// Whether `folder` has a part of what was noted, and nothing else.
+    pub(crate) fn say_more_than(&self, folder: &Path) -> bool {
+        let differences = match &self.contents {
+            Some(Contents::Node(install)) => {
+                install.differences(&node::Install::read(folder), Lock::Same)
+            }
+            Some(Contents::Python(venv)) => {
+                venv.package_differences(&python::Venv::read(folder), Lock::Same)
+            }
+            Some(Contents::Cargo(target)) => {
+                target.product_differences(&cargo::Target::read(folder))
+            }
+            Some(Contents::Cmake(_)) | None => Vec::new(),
+        };
+        !differences.is_empty() && differences.iter().all(Difference::is_loss)
+    }
+
     /// Fails if a recipe that is given these notes would work on another project than this one.
     pub(crate) fn check_they_fit(&self, site: &Site) -> Answer<()> {
         let elsewhere = match &self.contents {

@@ -168,7 +168,7 @@ impl Venv {
         is_on_path.then(|| self.interpreter.clone())
     }
 
-    fn package_differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
+    pub(super) fn package_differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
         let is_seed = |name: &String| SEEDS.contains(&name.as_str());
         let mut differences = Difference::between(&self.packages, &now.packages);
         differences.extend(self.replaced(now));
