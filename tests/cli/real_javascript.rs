@@ -195,3 +195,14 @@ fn npm_names_a_fork_and_a_package_that_was_installed_by_hand_whatever_became_of_
         assert!(said.stderr.contains("fork.tgz and is from"), "{}", said.stderr);
     }
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn a_partial_build_is_named_and_a_new_hash_is_no_difference() {
+    let shop = Workshop::new();
+    let build = "mkdir dist && cd dist && touch a.js main-Bx_9aQ2c.js 77.js";
+    shop.tree.write("package.json", format!(r#"{{"scripts": {{"build": "{build}"}}}}"#));
+    shop.shell("mkdir dist; cd dist; touch a.js a.esm.js b.js main-Dk3-zzPq.js 412.js");
+    shop.collect(&["dist"]);
+    shop.restore().complains(1, "is not as it was: a.esm.js is missing; b.js is missing\n");
+}

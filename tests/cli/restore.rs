@@ -7,8 +7,7 @@ use crate::support::{Home, Ran};
 /// Stand-ins for the package managers, which write down how they were called.
 pub fn with_tools(home: &Home, arguments: &[&str]) -> std::process::Command {
     let tools = home.folder("../tools");
-    let javascript =
-        "if [ $1 = run ]; then mkdir -p dist/made; else mkdir -p node_modules/made; fi";
+    let javascript = "if [ $1 = run ]; then mkdir -p dist/made; touch dist/x.js; else mkdir -p node_modules/made; fi";
     for (tool, work) in
         [("npm", javascript), ("pnpm", javascript), ("cargo", "mkdir -p target/made")]
     {

@@ -9,7 +9,7 @@ use crate::restore::{calls, restore, with_tools};
 use crate::support::{Home, Ran, eventually};
 
 const WIPES: &str = r#"echo "npm $*" >> ~/calls
-if [ $1 = run ]; then rm -rf dist out; mkdir -p dist/made out/made; exit; fi
+if [ $1 = run ]; then rm -rf dist out; mkdir -p dist/made out/made; touch dist/a.js.map out/a.js.map; exit; fi
 rm -rf node_modules packages/*/node_modules; mkdir -p node_modules/made
 for member in packages/*/; do [ ! -d $member ] || mkdir -p $member/node_modules/made; done"#;
 
@@ -155,7 +155,7 @@ fn a_sibling_that_is_no_build_folder_or_that_git_has_stops_nothing() {
     let tree = fuller(&home, "").remove("out").write("out/results.csv", "");
     tree.write("build/webpack.js.map", "").commit("Add").age(5);
     home.repository.age(5);
-    npm(&home, &WIPES.replace(" out;", ";").replace(" out/made", ""));
+    npm(&home, &WIPES.replace(" out;", ";").replace(" out/made", "").replace(" out/a.js.map", ""));
     home.apply(&[]);
     tree.write("build/webpack.js.map", "edited");
     restore(&home, &tree).complains(1, "could wipe build");

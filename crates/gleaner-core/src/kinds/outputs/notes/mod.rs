@@ -7,6 +7,7 @@
 pub(crate) mod cargo;
 pub(crate) mod cmake;
 pub(crate) mod difference;
+pub(crate) mod names;
 pub(crate) mod node;
 pub(crate) mod node_origins;
 pub(crate) mod python;
@@ -21,9 +22,11 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use difference::Difference;
+use names::Names;
 
 use super::rebuild::Site;
 use super::recipe::Values;
+use crate::config::manifest::PackageRole;
 use crate::config::recipes::Reader;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, Fault};
@@ -52,6 +55,8 @@ pub(crate) enum Lock {
 #[serde(default)]
 pub(crate) struct Notes {
     contents: Option<Contents>,
+    /// For a folder that a script builds and no reader knows.
+    names: Names,
     /// A digest of each lockfile that it was installed from, by name.
     lockfiles: BTreeMap<String, String>,
     /// It held only hidden files, so its tool may have no reason to make it again.
@@ -75,7 +80,11 @@ impl Notes {
             lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
         let was_bare = entries(site.path).iter().all(|(name, _)| name.starts_with('.'));
         let had_script = site.rule.script.is_some() && site.script_home().is_some();
-        Self { contents, lockfiles, was_bare, had_script, spare: Vec::new() }
+        // A framework's hidden folder also holds what only its development server writes.
+        let is_built =
+            site.rule.package == Some(PackageRole::Build) && !name_of(site.path).starts_with('.');
+        let names = if is_built { Names::read(site.path) } else { Names::default() };
+        Self { contents, names, lockfiles, was_bare, had_script, spare: Vec::new() }
     }
 
     /// Whether a folder that shows no difference is thereby known to be whole.
@@ -175,7 +184,7 @@ impl Notes {
             }
             Some(Contents::Cargo(target)) => target.differences(&cargo::Target::read(site.path)),
             Some(Contents::Cmake(cache)) => cache.differences(&cmake::Cache::read(site.path)),
-            None => Vec::new(),
+            None => self.names.differences(&Names::read(site.path)),
         }
     }
 }
