@@ -12,6 +12,7 @@ use super::notes::{entries, text_of};
 use crate::config::patterns::glob;
 
 const FILE: &str = "package.json";
+const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
 
 const DEPENDENCIES: [&str; 4] =
     ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
@@ -86,12 +87,18 @@ impl Package {
         above.filter(move |root| Self::members(root).contains(member))
     }
 
+    /// pnpm installs the nearest workspace above, even from a folder that is no member of it.
+    pub(super) fn is_outside_its_pnpm_workspace(folder: &Path) -> bool {
+        let root = folder.ancestors().find(|above| above.join(PNPM_WORKSPACE).is_file());
+        root.is_some_and(|root| root != folder && !Self::members(root).contains(folder))
+    }
+
     /// The real folders of the packages in the workspace whose root is `root`, if it is one.
     pub(crate) fn members(root: &Path) -> BTreeSet<PathBuf> {
         let Self(package) = Self::at(root);
         let listed = &package["workspaces"];
         let listed = listed.as_array().or(listed["packages"].as_array()).into_iter().flatten();
-        let pnpm = text_of(&root.join("pnpm-workspace.yaml"));
+        let pnpm = text_of(&root.join(PNPM_WORKSPACE));
         let (mut members, mut excluded) = (BTreeSet::new(), BTreeSet::new());
         for pattern in listed.filter_map(Value::as_str).chain(pnpm_patterns(&pnpm)) {
             let into = if pattern.starts_with('!') { &mut excluded } else { &mut members };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::Dir;
 
 use super::packages::Package;
-use crate::config::manifest::{Lockfile, LockfileSearch, Rule, Words};
+use crate::config::manifest::{Lockfile, LockfileSearch, PackageRole, Rule, Words};
 use crate::model::text::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl std::fmt::Display for Step {
 /// An output's place in its project: the lockfile that governs it, and where its commands run.
 pub(crate) struct Site<'a> {
     pub(crate) rule: &'a Rule,
-    marks: &'a [String],
+    pub(super) marks: &'a [String],
     pub(crate) tree: &'a Path,
     pub(crate) path: &'a Path,
     /// Where its commands run.
@@ -89,19 +89,26 @@ impl<'a> Site<'a> {
     }
 
     fn fill(&self, word: &str) -> Vec<OsString> {
-        let lockfiles = self.found.as_ref().map_or(&[][..], |found| &found.names);
-        filled(word, self.path.file_name().unwrap_or_default(), lockfiles)
+        let blanks = self.blanks().into_iter();
+        let lockfiles = self.found.as_ref().map_or(Vec::new(), |found| found.names.clone());
+        let mut blanks = [("lockfile", lockfiles)].into_iter().chain(blanks);
+        let filled = blanks.find_map(|(name, values)| {
+            let parts: Vec<_> = word.split(&format!("{{{name}}}")).map(OsStr::new).collect();
+            (parts.len() > 1)
+                .then(|| values.iter().map(|value| parts.join(value.as_os_str())).collect())
+        });
+        filled.unwrap_or_else(|| vec![word.into()])
     }
-}
 
-/// `{folder}` is the output's name. A word with `{lockfile}` is repeated for each that matched.
-fn filled(word: &str, folder: &OsStr, lockfiles: &[OsString]) -> Vec<OsString> {
-    let put =
-        |mark: &str, name: &OsStr| word.split(mark).map(OsStr::new).collect::<Vec<_>>().join(name);
-    if word.contains("{lockfile}") {
-        lockfiles.iter().map(|name| put("{lockfile}", name)).collect()
-    } else {
-        vec![put("{folder}", folder)]
+    /// The blanks that need no notes. A word is repeated for each value, and left out if there is none.
+    pub(super) fn blanks(&self) -> [(&'static str, Vec<OsString>); 3] {
+        let is_apart = self.rule.package == Some(PackageRole::Install)
+            && Package::is_outside_its_pnpm_workspace(self.folder);
+        [
+            ("folder", Vec::from_iter(self.path.file_name().map(Into::into))),
+            ("path", vec![self.path.into()]),
+            ("ignore_workspace", Vec::from_iter(is_apart.then(|| "--ignore-workspace".into()))),
+        ]
     }
 }
 

@@ -45,7 +45,7 @@ impl Values {
     }
 
     fn at(&self, site: &Site) -> Self {
-        self.clone().with("folder", site.path.file_name()).with("path", [site.path])
+        site.blanks().into_iter().fold(self.clone(), |all, (name, values)| all.with(name, values))
     }
 }
 

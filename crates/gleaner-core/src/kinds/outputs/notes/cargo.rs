@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
 use super::{entries, is_plain};
+use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::recipe::Values;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -90,7 +91,15 @@ impl Target {
         self.builds.is_empty()
     }
 
-    pub(super) fn runs(&self) -> Vec<Values> {
+    pub(super) fn runs(&self, site: &Site) -> Vec<Values> {
+        let mut above = site.folder.ancestors().take_while(|folder| folder.starts_with(site.tree));
+        let locked = above.any(|folder| folder.join("Cargo.lock").is_file()).then_some("--locked");
+        if self.is_empty() && locked.is_some() {
+            // The plain commands would be free to rewrite the lockfile.
+            let release = site.marks.iter().find(|mark| *mark == "release");
+            let run = |profile| Values::default().with("profile", profile).with("locked", locked);
+            return [None].into_iter().chain(release.map(Some)).map(run).collect();
+        }
         // A build for a named target also makes the host's folder, for its build scripts.
         let is_by_product = |build: &&Build| {
             let is_crossed =
@@ -99,7 +108,8 @@ impl Target {
                 && build.products.is_empty()
                 && self.builds.iter().any(is_crossed)
         };
-        self.builds.iter().filter(|build| !is_by_product(build)).map(Build::values).collect()
+        let builds = self.builds.iter().filter(|build| !is_by_product(build));
+        builds.map(|build| build.values().with("locked", locked)).collect()
     }
 
     pub(super) fn mends(&self, now: &Self) -> Vec<Values> {

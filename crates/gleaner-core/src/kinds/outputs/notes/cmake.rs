@@ -1,13 +1,14 @@
 //! How a CMake build folder was configured. `CMakeCache.txt` does not say which settings a person
 //! chose, so all that a person can choose are noted and given again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use gleaner_fs::FileKind;
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
-use super::{is_plain, text_of};
+use super::{entries, is_plain, text_of};
 use crate::kinds::outputs::recipe::Values;
 
 /// CMake calls these internal, but its command line sets them. Each has its name in a recipe.
@@ -27,6 +28,8 @@ pub(super) struct Cache {
     settings: BTreeMap<String, (String, String)>,
     /// Where it was configured, if it was copied or moved from there. Its settings still lead there.
     came_from: Option<String>,
+    /// Those that were built, where the generator has several.
+    configs: BTreeSet<String>,
 }
 
 impl Cache {
@@ -44,8 +47,11 @@ impl Cache {
             text.lines().find_map(|line| line.strip_prefix("CMAKE_CACHEFILE_DIR:INTERNAL="));
         let is_other =
             |path: &&str| !Path::new(path).canonicalize().is_ok_and(|real| real == folder);
+        let settings: BTreeMap<_, _> = text.lines().filter_map(setting).collect();
+        let offered = settings.get("CMAKE_CONFIGURATION_TYPES");
         Self {
-            settings: text.lines().filter_map(setting).collect(),
+            configs: offered.map(|(_, list)| built_configs(folder, list)).unwrap_or_default(),
+            settings,
             came_from: own_path.filter(is_other).map(Into::into),
         }
     }
@@ -58,7 +64,15 @@ impl Cache {
         source.filter(is_outside).or(self.came_from.as_deref().map(Path::new))
     }
 
-    pub(super) fn values(&self, folder: &Path) -> Values {
+    pub(super) fn runs(&self, folder: &Path) -> Vec<Values> {
+        let values = self.values(folder);
+        if self.configs.is_empty() {
+            return vec![values];
+        }
+        self.configs.iter().map(|config| values.clone().with("config", [config])).collect()
+    }
+
+    fn values(&self, folder: &Path) -> Values {
         let can_be_given = |(name, (kind, value)): &(&String, &(String, String))| {
             let path = Path::new(value);
             // CMake searches again for a file that is gone, and the comparison names what it found.
@@ -86,6 +100,27 @@ impl Cache {
             Difference::Missing { was, .. } => !was.is_empty(),
             other => !other.is_addition(),
         });
+        let unbuilt = self.configs.difference(&now.configs);
+        differences.extend(unbuilt.map(|config| Difference::Missing {
+            name: format!("the {config} build"),
+            was: String::new(),
+        }));
         differences
     }
+}
+
+/// Those in the list `offered` for which a folder of that name holds a file.
+fn built_configs(top: &Path, offered: &str) -> BTreeSet<String> {
+    let (mut built, mut pending) = (BTreeSet::new(), vec![(top.to_owned(), None::<&str>)]);
+    while let Some((folder, config)) = pending.pop() {
+        for (name, kind) in entries(&folder) {
+            if kind != FileKind::Folder {
+                built.extend(config.map(String::from));
+            } else if !name.starts_with("CompilerId") && !name.ends_with("-src") {
+                let own = offered.split(';').find(|its| *its == name && is_plain(its));
+                pending.push((folder.join(name), config.or(own)));
+            }
+        }
+    }
+    built
 }

@@ -153,8 +153,9 @@ impl Notes {
             (Some(Contents::Node(install)), _) => vec![install.values()],
             (Some(Contents::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
             (None, Some(Reader::Python)) => vec![python::Venv::default_values()],
-            (Some(Contents::Cargo(target)), _) => target.runs(),
-            (Some(Contents::Cmake(cache)), _) => vec![cache.values(site.path)],
+            (Some(Contents::Cargo(target)), _) => target.runs(site),
+            (None, Some(Reader::Cargo)) => cargo::Target::default().runs(site),
+            (Some(Contents::Cmake(cache)), _) => cache.runs(site.path),
             (None, _) => Vec::new(),
         };
         let names = self.used_lockfiles(site);
