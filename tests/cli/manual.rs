@@ -21,7 +21,7 @@ fn pages() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut pages: Vec<_> =
         top.join("docs").read_dir().unwrap().map(|page| page.unwrap().path()).collect();
-    pages.push(top.join("README.md"));
+    pages.extend(["README.md", "CONTRIBUTING.md"].map(|name| top.join(name)));
     pages.sort_by_key(|page| (page.ends_with("guide.md"), page.clone()));
     pages
 }

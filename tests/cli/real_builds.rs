@@ -99,3 +99,31 @@ fn an_editors_check_does_not_pass_for_the_build_that_went() {
     shop.restore().exits(0);
     assert!(shop.tree.has("target/release/shop"));
 }
+
+#[test]
+#[ignore = "builds with Cargo"]
+fn cargo_does_not_rewrite_its_lockfile() {
+    for has_notes in [true, false] {
+        let shop = cargo_workshop();
+        shop.shell("cargo build");
+        shop.collect(&["target"]);
+        if !has_notes {
+            crate::restore_notes::as_released(&shop.home);
+        }
+        let lockfile = shop.tree.read("Cargo.lock");
+        shop.shell("echo \"version = '0.2.0'\" >> tool/Cargo.toml");
+        shop.restore().complains(1, "cargo build --locked failed");
+        assert_eq!(shop.tree.read("Cargo.lock"), lockfile);
+    }
+}
+
+#[test]
+#[ignore = "needs CMake"]
+fn cmake_builds_the_configurations_that_were_built() {
+    let shop = Workshop::new();
+    shop.tree.write("CMakeLists.txt", LISTS).write("main.c", "int main() {}");
+    shop.shell("cmake -B build -G 'Ninja Multi-Config'; cmake --build build --config Release");
+    shop.collect(&["build"]);
+    shop.restore().exits(0);
+    assert!(shop.tree.has("build/Release/shop") && !shop.tree.has("build/Debug/shop"));
+}

@@ -206,3 +206,17 @@ fn a_partial_build_is_named_and_a_new_hash_is_no_difference() {
     shop.collect(&["dist"]);
     shop.restore().complains(1, "is not as it was: a.esm.js is missing; b.js is missing\n");
 }
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm_does_not_install_the_workspace_around_a_package_that_is_no_member() {
+    for mode in ["", "--prod"] {
+        let shop = Workshop::new();
+        workspace(&shop);
+        shop.tree.write("docs/package.json", shop.tree.read("packages/ui/package.json"));
+        shop.shell(&format!("pnpm install; rm -r node_modules packages/ui/node_modules; cd docs; pnpm install --ignore-workspace {mode}"));
+        shop.collect(&["docs/node_modules"]);
+        shop.restore().exits(0);
+        assert!(shop.tree.has("docs/node_modules/pad") && !shop.tree.has("node_modules"));
+    }
+}

@@ -244,3 +244,30 @@ fn a_bare_environment_neither_hides_the_record_nor_replaces_its_notes() {
         assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 hand-1.0");
     }
 }
+
+#[test]
+#[ignore = "needs uv"]
+fn a_project_that_has_joined_a_workspace_is_not_synced_into_the_roots_environment() {
+    let shop = workshop();
+    shop.tree
+        .write("pyproject.toml", PROJECT)
+        .write("api/pyproject.toml", PROJECT.replace("shop", "api"));
+    shop.shell("uv sync -p python3.12; uv pip install hand==1.0; cd api; uv sync -p python3.12");
+    shop.tree.write(".venv/notes.md", "mine");
+    shop.collect(&["api/.venv"]);
+    shop.tree.write("pyproject.toml", format!("{PROJECT}[tool.uv.workspace]\nmembers = ['api']"));
+    shop.shell("uv lock");
+    shop.restore().exits(0);
+    assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0 hand-1.0");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pip_puts_a_fork_in_the_place_of_its_original() {
+    let shop = workshop();
+    shop.tree.write("requirements.txt", "base==1.0");
+    shop.shell("cp $PACKAGES/base-1.0* ~; python3 -m venv .venv; .venv/bin/pip install ~/base*");
+    shop.collect(&[".venv"]);
+    shop.restore().exits(0);
+    shop.shell("ls .venv/lib/*/site-packages/base-1.0.dist-info/direct_url.json");
+}

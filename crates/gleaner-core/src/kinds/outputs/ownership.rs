@@ -127,7 +127,7 @@ pub(crate) fn interrupted(env: &Environment, records: &[Reclaimed]) -> Vec<(Path
 
 /// Whether the folder is still what an unsuccessful rebuild made of it, or anyone else has made just
 /// a part of it. Either way the record's notes say more than new ones would.
-pub(crate) fn is_as_a_rebuild_left_it(env: &Environment, record: &Reclaimed) -> bool {
+pub(crate) fn earlier_notes_say_more(env: &Environment, record: &Reclaimed) -> bool {
     let settled = interrupted(env, std::slice::from_ref(record)).pop();
     let attempt = settled.as_ref().map_or(&record.attempt, |(_, attempt)| attempt);
     let is_untouched = |left| fingerprint(&record.path).as_ref() == Some(left);

@@ -1,5 +1,6 @@
 //! Which files in an output no rebuild brings back. Removal and `restore` both ask here.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::config::manifest::Rule;
 pub(crate) struct Level<'a> {
     pub(crate) settings: &'a Outputs,
     pub(crate) rules: &'a [Arc<Rule>],
+    /// The output's own name.
+    pub(crate) name: &'a OsStr,
     pub(crate) below_top: &'a Path,
     pub(crate) depth: usize,
     /// The tool filled it from packages or sources.
@@ -20,7 +23,7 @@ pub(crate) struct Level<'a> {
 
 impl Level<'_> {
     pub(crate) fn is_precious(&self, entry: Entry) -> bool {
-        let mut precious = (self.rules.iter().map(|rule| &rule.precious))
+        let mut precious = (self.rules.iter().flat_map(|rule| rule.precious_for(self.name)))
             .chain([&self.settings.precious])
             .chain((!self.is_copied).then_some(&self.settings.precious_unless_copied));
         entry.kind != FileKind::Symlink

@@ -67,7 +67,7 @@ impl Round<'_> {
         let Ok(Some(ledger)) = Ledger::open_existing(env) else { return };
         for earlier in ledger.reclaimed().unwrap_or_default() {
             if let Some((record, notes)) = outputs.get_mut(&earlier.path)
-                && crate::kinds::outputs::ownership::is_as_a_rebuild_left_it(env, &earlier)
+                && crate::kinds::outputs::ownership::earlier_notes_say_more(env, &earlier)
                 && let Ok(earlier_notes) = ledger.notes(&earlier.path)
             {
                 (record.marks, *notes) = (earlier.marks, earlier_notes);

@@ -260,6 +260,7 @@ impl<'a> Walker<'a> {
         Level {
             settings: &self.config.outputs,
             rules: &region.candidate.rules,
+            name: region.candidate.name(),
             below_top,
             depth,
             is_copied,

@@ -55,13 +55,14 @@ fn search(top: &Path, settings: &Outputs, guards: &Guards) -> Answer<Findings> {
         listing.map_err(|error| cannot("read", folder, &error))
     };
     let siblings = list(top.parent().unwrap_or(top))?;
-    let rules = settings.rule.candidates(top.file_name().unwrap_or_default(), &siblings);
+    let name = top.file_name().unwrap_or_default();
+    let rules = settings.rule.candidates(name, &siblings);
     let keep: Vec<_> = guards.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
     let mut found = Findings::default();
     let mut pending = vec![(top.to_owned(), 0, false)];
     while let Some((folder, depth, is_copied)) = pending.pop() {
         let below_top = folder.strip_prefix(top).unwrap_or(&folder);
-        let level = Level { settings, rules: &rules, below_top, depth, is_copied };
+        let level = Level { settings, rules: &rules, name, below_top, depth, is_copied };
         for entry in list(&folder)?.iter() {
             let path = || folder.join(entry.name);
             if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path())) {
