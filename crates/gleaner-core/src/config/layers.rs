@@ -8,10 +8,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::Config;
-use crate::model::cannot;
 use crate::model::text::{lossy, quote};
-use crate::model::trace;
-use crate::model::{Environment, Error, Result};
+use crate::model::{Environment, Error, Result, cannot, trace};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 

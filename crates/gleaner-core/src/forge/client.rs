@@ -11,8 +11,7 @@ use super::limit::{Limit, Wait};
 use super::memory::Notebook;
 use super::token::Tokens;
 use crate::config::forges::Forge;
-use crate::model::Environment;
-use crate::model::trace;
+use crate::model::{Environment, trace};
 
 /// The pauses before the second, third and fourth attempt at a request.
 const BACK_OFF: [Duration; 3] =

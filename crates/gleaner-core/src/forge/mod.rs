@@ -34,9 +34,8 @@ use remote::{Hosts, Place};
 
 use crate::config::Context;
 use crate::git::Git;
-use crate::model::Fault;
 use crate::model::report::timestamp;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault};
 
 /// How far the clocks of a forge, of a committer and of this machine are taken to differ.
 const CLOCK_SKEW: Duration = Duration::from_hours(24);

@@ -17,8 +17,7 @@ use sha2::{Digest, Sha256};
 
 use super::objects::Objects;
 use super::{Git, as_path, records};
-use crate::model::Answer;
-use crate::model::Fault;
+use crate::model::{Answer, Fault};
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;

@@ -7,9 +7,8 @@ use std::path::Path;
 use super::Git;
 use super::history::{is_object_id, range};
 use super::refs::Refs;
-use crate::model::Answer;
-use crate::model::cannot;
 use crate::model::error::if_present;
+use crate::model::{Answer, cannot};
 
 const REF_LIMIT: u64 = 64 << 10;
 const REFLOG_LIMIT: u64 = 256 << 20;

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use super::content::{Mode, Stored};
 use super::{Git, as_path, records};
-use crate::model::Answer;
-use crate::model::Fault;
+use crate::model::{Answer, Fault};
 
 pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64)

@@ -6,8 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, as_path, records};
-use crate::model::Answer;
-use crate::model::Fault;
+use crate::model::{Answer, Fault};
 
 /// Keeps a command line well under every system's limit.
 const PATHS_PER_CALL: usize = 200;

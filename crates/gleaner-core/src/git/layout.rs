@@ -8,11 +8,9 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
 
 use super::as_path;
-use crate::model::Answer;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::{Answer, Fault, cannot};
 
 /// What a default branch is called, in the order tried, where nothing says.
 pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];

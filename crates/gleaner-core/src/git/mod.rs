@@ -24,11 +24,9 @@ use std::process::{Command, Stdio};
 
 use layout::Checkout;
 
-use crate::model::Fault;
 use crate::model::fault::GitFailure;
 use crate::model::text::inert;
-use crate::model::trace;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault, trace};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =

@@ -12,10 +12,8 @@ use std::time::{Duration, Instant};
 
 use super::Git;
 use super::content::{Mode, Stored};
-use crate::model::Answer;
-use crate::model::Fault;
 use crate::model::fault::GitFailure;
-use crate::model::trace;
+use crate::model::{Answer, Fault, trace};
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 

@@ -9,11 +9,9 @@ use gleaner_fs::Replacement;
 
 use super::Git;
 use super::history::range;
-use crate::model::Answer;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::fault::GitFailure;
+use crate::model::{Answer, Fault, cannot};
 
 const CUT_LIMIT: u64 = 64 << 20;
 

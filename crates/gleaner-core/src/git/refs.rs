@@ -7,11 +7,9 @@ use std::time::{Duration, SystemTime};
 use super::Git;
 use super::history::range;
 use super::layout::{main_checkout, registered_root};
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::fault::GitFailure;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault, cannot};
 
 pub(crate) const HEADS: &str = "refs/heads/";
 

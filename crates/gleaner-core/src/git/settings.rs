@@ -10,9 +10,7 @@ use std::path::Path;
 use gleaner_fs::Replacement;
 
 use super::{Git, records};
-use crate::model::Answer;
-use crate::model::Fault;
-use crate::model::cannot;
+use crate::model::{Answer, Fault, cannot};
 
 /// A key such as `branch.main.remote`, and its value unless it stands alone.
 pub(crate) type Setting = (String, Option<String>);

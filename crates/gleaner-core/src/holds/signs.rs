@@ -9,8 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::leases::hashed::HashedFolder;
-use crate::model::Hold;
-use crate::model::Reason;
+use crate::model::{Hold, Reason};
 use crate::state::ledger::sessions::ANY_BRANCH;
 
 #[derive(Clone, Debug)]

@@ -10,11 +10,9 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Reason, cannot};
 
 const SIZE_LIMIT: u64 = 16 << 20;
 

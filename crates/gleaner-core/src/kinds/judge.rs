@@ -12,9 +12,8 @@ use super::{outputs, trees};
 use crate::config::Config;
 use crate::holds::guards::Guards;
 use crate::holds::signs::Standing;
-use crate::model::Reason;
 use crate::model::units::TimeLimit;
-use crate::model::{Hold, HoldKind, Proof, Request, Verdict};
+use crate::model::{Hold, HoldKind, Proof, Reason, Request, Verdict};
 
 /// How long something must have been idle.
 #[derive(Clone, Copy, Debug)]

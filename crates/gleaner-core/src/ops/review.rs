@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::Gleaner;
-use crate::kinds::Survey;
-use crate::kinds::{Planned, Subject};
+use crate::kinds::{Planned, Subject, Survey};
 use crate::model::threads::in_own_pool;
 use crate::model::{Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use gleaner_fs::{Grave, Identity, Outlast};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Environment;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::{ExactPath, quote};
+use crate::model::{Environment, cannot};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Journal {

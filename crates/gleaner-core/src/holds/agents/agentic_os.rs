@@ -10,12 +10,10 @@ use serde::Deserialize;
 use super::reader::{Probe, at, branch, files_ending, json, session_is};
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::{Effect, Target};
-use crate::model::Answer;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
+use crate::model::{Answer, Reason, cannot};
 
 /// How long agentic-os itself waits for a dead session to come back.
 const GRACE: Duration = Duration::from_hours(24);

@@ -10,9 +10,7 @@ use super::claude_jobs;
 use super::reader::{Probe, at, json, start_text};
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::Effect;
-use crate::model::Answer;
-use crate::model::Reason;
-use crate::model::cannot;
+use crate::model::{Answer, Reason, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,10 +9,8 @@ use serde_json::Value;
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
 use crate::holds::signs::Effect;
-use crate::model::Answer;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::reason::{Doing, Owner};
+use crate::model::{Answer, Reason, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

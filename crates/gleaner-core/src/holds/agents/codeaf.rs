@@ -10,13 +10,11 @@ use serde_json::{Map, Value};
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
 use crate::holds::signs::{Effect, Target};
-use crate::model::Answer;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
+use crate::model::{Answer, Reason, cannot};
 
 type Task = Map<String, Value>;
 

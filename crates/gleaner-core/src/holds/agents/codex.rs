@@ -12,13 +12,10 @@ use serde::Deserialize;
 use super::reader::{Probe, at, children, files_ending, json, name_of, session_is};
 use crate::git::layout::Checkout;
 use crate::holds::signs::Effect;
-use crate::model::Answer;
-use crate::model::Fault;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
+use crate::model::{Answer, Fault, Reason, cannot};
 
 /// The sidebar section that holds the pinned threads.
 const PINNED_SECTION: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";

@@ -8,9 +8,8 @@ use serde_json::Value;
 use super::reader::{Probe, json, start_text};
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::{Effect, Target};
-use crate::model::Answer;
-use crate::model::Reason;
 use crate::model::paths::resolved;
+use crate::model::{Answer, Reason};
 
 #[derive(Deserialize)]
 struct Registration {

@@ -16,8 +16,7 @@ use reader::Probe;
 use super::signs::Sign;
 use super::tool_settings::Retention;
 use crate::config::Config;
-use crate::model::Environment;
-use crate::model::trace;
+use crate::model::{Environment, trace};
 
 /// What the agents' own settings ask for their trees, each with its agent's name.
 pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String, Retention)> {

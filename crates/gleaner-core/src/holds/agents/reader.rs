@@ -12,13 +12,11 @@ use serde_json::Value;
 use crate::git::layout::Checkout;
 use crate::holds::recorded_process::{Recorded, is_before_the_boot};
 use crate::holds::signs::{Effect, Sign, Target};
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
 use crate::model::units::TimeLimit;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Reason, cannot};
 
 const RECORD_LIMIT: u64 = 64 << 20;
 

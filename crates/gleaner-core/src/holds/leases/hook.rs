@@ -21,12 +21,10 @@ use super::session::is_gone;
 use crate::config::Config;
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::{Effect, Sign, Target};
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::ExactPath;
-use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState};
+use crate::model::{Environment, Error, Reason, Reclaimed, Result, Session, SessionState, cannot};
 use crate::state::Unknown;
 
 const SIZE_LIMIT: u64 = 64 << 10;

@@ -7,11 +7,10 @@ use gleaner_fs::Liveness;
 
 use crate::git::layout::Checkout;
 use crate::holds::signs::{Effect, Sign, Target};
-use crate::model::Reason;
-use crate::model::SessionState;
 use crate::model::reason::{Doing, Owner};
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
+use crate::model::{Reason, SessionState};
 use crate::state::ledger::sessions::{Lease, Phase};
 
 impl Lease {

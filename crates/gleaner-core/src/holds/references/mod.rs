@@ -18,12 +18,10 @@ use rayon::prelude::*;
 use super::syntax;
 use crate::config::Config;
 use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
-use crate::model::Environment;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::paths::resolved;
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
+use crate::model::{Environment, Fault, cannot};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.

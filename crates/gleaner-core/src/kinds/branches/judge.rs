@@ -9,10 +9,8 @@ use super::survey::{BranchFacts, RepositoryFacts};
 use crate::git::layout::main_checkout;
 use crate::holds::signs::Standing;
 use crate::kinds::judge::Judge;
-use crate::model::Fault;
-use crate::model::Reason;
 use crate::model::reason::Repository;
-use crate::model::{Hold, Verdict};
+use crate::model::{Fault, Hold, Reason, Verdict};
 
 impl Purpose {
     pub(super) fn reason(self) -> Option<Reason> {

@@ -8,10 +8,9 @@ use std::collections::{BTreeSet, HashSet};
 use super::landing::Landing;
 use crate::git::Git;
 use crate::git::refs::{HEADS, blames_a_branch, checked_out};
-use crate::kinds::Prerequisites;
 use crate::kinds::round::Packed;
 use crate::kinds::{
-    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey, Turn, idle,
 };
 use crate::model::fault::GitFailure;
 use crate::model::report::timestamp;

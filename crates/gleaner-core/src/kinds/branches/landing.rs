@@ -6,9 +6,8 @@ use super::bases::Bases;
 use super::content;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
-use crate::model::Fault;
 use crate::model::text::{count, inert};
-use crate::model::{Answer, Proof};
+use crate::model::{Answer, Fault, Proof};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Landing {

@@ -13,9 +13,7 @@ use crate::kinds::Survey;
 use crate::kinds::branches::survey::{Interest, RepositoryFacts};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::Reason;
-use crate::model::trace;
-use crate::model::{Environment, Kind, Observer};
+use crate::model::{Environment, Kind, Observer, Reason, trace};
 
 /// The repository of a tree whose files were read.
 fn examined(facts: &TreeFacts) -> Option<&PathBuf> {

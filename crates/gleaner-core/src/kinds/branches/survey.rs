@@ -13,8 +13,7 @@ use crate::git::Git;
 use crate::git::history::Graph;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
-use crate::model::Reason;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Reason};
 
 #[derive(Debug)]
 pub(crate) struct RepositoryFacts {

@@ -13,11 +13,9 @@ use serde_json::Value;
 use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::Recorded;
-use crate::model::Answer;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
+use crate::model::{Answer, Reason, cannot};
 
 const LEDGER_LIMIT: u64 = 512 << 20;
 

@@ -16,10 +16,9 @@ use crate::disk::findings::Findings;
 use crate::holds::guards::Guards;
 use crate::holds::signs::{Effect, Sign, Target};
 use crate::holds::tool_settings::Retention;
-use crate::model::Reason;
 use crate::model::text::inert;
 use crate::model::units::format_size;
-use crate::model::{Hold, HoldKind, Proof, Verdict};
+use crate::model::{Hold, HoldKind, Proof, Reason, Verdict};
 
 /// A shorter session id could be part of a name by chance.
 fn distinctive_id(sign: &Sign) -> Option<&str> {

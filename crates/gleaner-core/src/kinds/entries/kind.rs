@@ -1,16 +1,14 @@
 //! Entries as the pipeline sees them. A group is one store, and a round takes entries of one store only.
 
 use super::projects::Whereabouts;
-use crate::kinds::Prerequisites;
 use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
 use crate::kinds::{
-    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey, Turn, idle,
 };
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::units::{format_age, format_size};
-use crate::model::{Environment, Result};
-use crate::model::{Item, Kind, Proof, Verdict};
+use crate::model::{Environment, Item, Kind, Proof, Result, Verdict};
 use gleaner_fs::Usage;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};

@@ -6,12 +6,9 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::MountTable;
 
 use crate::config::stores::Marker;
-use crate::model::Answer;
-use crate::model::Environment;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::ledger::Ledger;
 
 pub(crate) const MARKER_LIMIT: u64 = 4 << 20;

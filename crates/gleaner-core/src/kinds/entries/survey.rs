@@ -16,11 +16,9 @@ use crate::config::Context;
 use crate::config::stores::{Class, Store};
 use crate::holds::guards::Guards;
 use crate::holds::tool_settings::Retention;
-use crate::model::Reason;
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
-use crate::model::trace;
-use crate::model::{Environment, Found, Kind, Observer, Request, Scope};
+use crate::model::{Environment, Found, Kind, Observer, Reason, Request, Scope, trace};
 
 #[derive(Debug, Default)]
 pub(crate) struct StoreFacts {

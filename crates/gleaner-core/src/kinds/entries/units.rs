@@ -15,10 +15,9 @@ use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
 use crate::holds::guards::Guards;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
+use crate::model::{Reason, cannot};
 
 /// An entry's own path, and those that its companions would have.
 pub(crate) struct Unit {

@@ -8,10 +8,9 @@ use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path, records};
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, cannot};
 
 /// What the clone at `root` holds that fetching it again would not bring back.
 pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answer<Option<String>> {

@@ -5,8 +5,7 @@ use std::path::Path;
 use super::survey::OutputFacts;
 use crate::disk::findings::Findings;
 use crate::holds::guards::Guards;
-use crate::model::Hold;
-use crate::model::Reason;
+use crate::model::{Hold, Reason};
 use std::path::PathBuf;
 
 pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<Hold> {

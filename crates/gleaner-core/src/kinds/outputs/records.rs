@@ -10,16 +10,14 @@ use std::collections::{BTreeMap, HashMap};
 use rayon::prelude::*;
 
 use crate::config::manifest::PackageRole;
-use crate::kinds::outputs;
 use crate::kinds::outputs::notes::Notes;
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::kinds::{Planned, Round, Subject};
-use crate::model::Environment;
+use crate::kinds::{Planned, Round, Subject, outputs};
 use crate::model::error::unless_full;
 use crate::model::report::timestamp;
-use crate::model::{Attempt, Kind, Outcome, Reclaimed, Result};
+use crate::model::{Attempt, Environment, Kind, Outcome, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 
 /// The outputs that go with each entry of the plan, by the entry's index.

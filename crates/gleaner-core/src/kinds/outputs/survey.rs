@@ -12,10 +12,8 @@ use crate::disk::findings::{Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault, cannot};
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
 const ANY_FILE: &str = "gleaner-probe";

@@ -18,11 +18,8 @@ use crate::git::attributes::Converter;
 use crate::git::content::{Conversion, Mode, Snapshot, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
-use crate::model::Fault;
-use crate::model::Reason;
-use crate::model::cannot;
 use crate::model::reason::Unsaved;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault, Reason, cannot};
 use crate::state::attic::modes::{Class, Modes};
 
 /// Git itself reaches no file beyond this.

@@ -15,10 +15,7 @@ use crate::config::Config;
 use crate::config::paths::UserPath;
 use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
 use crate::holds::guards::Guards;
-use crate::model::Fault;
-use crate::model::cannot;
-use crate::model::trace;
-use crate::model::{Environment, Observer, Scope};
+use crate::model::{Environment, Fault, Observer, Scope, cannot, trace};
 use crate::state::ledger::sessions::Lease;
 
 impl Inventory {

@@ -5,8 +5,7 @@ use super::survey::TreeFacts;
 use crate::holds::guards::Guards;
 use crate::holds::judge::in_use;
 use crate::holds::references::Reference;
-use crate::model::Hold;
-use crate::model::Reason;
+use crate::model::{Hold, Reason};
 use std::path::PathBuf;
 
 pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {

@@ -14,13 +14,14 @@ use super::yards_of;
 use crate::disk::measure::{Purpose, measure};
 use crate::kinds::judge::Judge;
 use crate::kinds::round::{Packed, exhume};
-use crate::kinds::{AtticShare, Prerequisites};
 use crate::kinds::{
-    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    AtticShare, ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject,
+    Survey, Turn, idle,
 };
 use crate::model::report::timestamp;
-use crate::model::trace;
-use crate::model::{Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot};
+use crate::model::{
+    Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot, trace,
+};
 use crate::state::attic::record::Record;
 
 /// After a survey that took longer than this, every file's date is read again even for an output.

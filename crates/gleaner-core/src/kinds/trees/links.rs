@@ -13,9 +13,8 @@ use super::inventory::Inventory;
 use crate::config::Context;
 use crate::disk::link::Link;
 use crate::holds::references::{Pointer, Reference, References, Surroundings};
-use crate::model::Fault;
-use crate::model::Observer;
 use crate::model::paths::{resolved, without_dots};
+use crate::model::{Fault, Observer};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;

@@ -24,9 +24,7 @@ pub(crate) mod write_files;
 use std::path::{Path, PathBuf};
 
 use crate::git::layout::{Checkout, main_checkout};
-use crate::model::Environment;
-use crate::model::Fault;
-use crate::model::cannot;
+use crate::model::{Environment, Fault, cannot};
 use crate::state::graves::yards;
 
 #[derive(Clone, Debug)]

@@ -15,10 +15,8 @@ use super::save::module_pack;
 use super::write_files::FileWriter;
 use crate::git::Git;
 use crate::git::layout::registered_root;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
 
 pub(crate) struct PutBack<'a> {

@@ -10,8 +10,7 @@ use gleaner_fs::{Descent, Dir, FileKind, GraveName, Visitor};
 use crate::config::Outputs;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
-use crate::model::Fault;
-use crate::model::Observer;
+use crate::model::{Fault, Observer};
 
 #[derive(Default)]
 pub(super) struct Found {

@@ -20,9 +20,7 @@ use crate::holds::guards::Guards;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{OutputFacts, confirm};
-use crate::model::Fault;
-use crate::model::cannot;
-use crate::model::{Found, Observer};
+use crate::model::{Fault, Found, Observer, cannot};
 
 #[derive(Debug)]
 pub(crate) struct TreeFacts {

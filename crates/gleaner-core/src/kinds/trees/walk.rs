@@ -18,11 +18,9 @@ use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
 use crate::kinds::outputs::Candidate;
 use crate::kinds::outputs::precious::Level;
-use crate::model::Fault;
-use crate::model::Observer;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::child;
+use crate::model::{Fault, Observer, cannot};
 
 /// Whether a folder is a working copy of another version control system.
 fn is_of_another_system(listing: &Listing) -> bool {

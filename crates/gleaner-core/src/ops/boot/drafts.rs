@@ -13,12 +13,10 @@ use gleaner_fs::{Grave, Metadata, ProcessTable, stat};
 use serde::{Deserialize, Serialize};
 
 use crate::holds::guards::Guards;
-use crate::model::Answer;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::report::timestamp;
 use crate::model::text::ExactPath;
+use crate::model::{Answer, Fault, cannot};
 
 const PREFIX: &str = ".gleaner-rewrite-";
 const LIST: &str = "versions.json";

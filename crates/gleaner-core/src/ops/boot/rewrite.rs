@@ -20,8 +20,7 @@ use super::drafts::{Drafts, Swap, is_unused, version};
 use super::repeats::without_repeats;
 use crate::config::stores::{Repeat, Store};
 use crate::holds::guards::Guards;
-use crate::model::cannot;
-use crate::model::{HoldKind, Item, Observer, Result};
+use crate::model::{HoldKind, Item, Observer, Result, cannot};
 use crate::ops::Gleaner;
 use crate::state::locks::StateLock;
 

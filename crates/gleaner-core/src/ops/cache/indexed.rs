@@ -16,11 +16,10 @@ use sha1::Sha1;
 use crate::git::content::digest;
 use crate::git::layout::Checkout;
 use crate::git::{Git, as_path, records};
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::threads::in_own_pool;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, cannot};
 
 const RECORD: &str = ".gleaner/indexed.json";
 const CHANGED: &str = ".gleaner/changed";

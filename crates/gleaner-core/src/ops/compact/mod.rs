@@ -15,17 +15,14 @@ use duplicates::Duplicate;
 
 use super::Gleaner;
 use crate::holds::guards::Guards;
-use crate::kinds::Subject;
-use crate::kinds::Survey;
 use crate::kinds::entries::judge::StoreJudge;
-use crate::model::Reason;
-use crate::model::cannot;
+use crate::kinds::{Subject, Survey};
 use crate::model::error::if_present;
 use crate::model::text::count;
 use crate::model::threads::in_own_pool;
 use crate::model::{
-    Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Outcome, Proof, Report,
-    Request, Result, Stage, Totals, Verdict,
+    Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Outcome, Proof, Reason,
+    Report, Request, Result, Stage, Totals, Verdict, cannot,
 };
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::disks::Disks;

@@ -10,8 +10,7 @@ use super::jobs::Output;
 use super::surroundings::Surroundings;
 use crate::config::recipes::Recipe;
 use crate::kinds::outputs::rebuild::Step;
-use crate::model::cannot;
-use crate::model::{Environment, Error};
+use crate::model::{Environment, Error, cannot};
 
 /// Runs the commands of a rebuild or a check, and decides where their output goes.
 pub trait Runner {

@@ -8,10 +8,8 @@ use super::{Comeback, UndoItem};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs, checked_out};
 use crate::kinds::trees::put_back::PutBack;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Kind};
+use crate::model::{Answer, Environment, Fault, Kind, cannot};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
 

@@ -1,10 +1,8 @@
 //! The attic's cap. Nothing is dropped from the attic to make room, so what does not fit waits.
 
 use super::Plan;
-use crate::kinds::Planned;
-use crate::kinds::Survey;
-use crate::model::Kind;
-use crate::model::Reason;
+use crate::kinds::{Planned, Survey};
+use crate::model::{Kind, Reason};
 
 impl Plan {
     /// Keeps the trees and the history for which there is no room. Trees come first, since they free the

@@ -7,12 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::Plan;
-use crate::model::cannot;
 use crate::model::report::SCHEMA;
 use crate::model::text::quote;
 use crate::model::{
     Action, Environment, Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Request, Result,
-    Scope, Stance, Verdict,
+    Scope, Stance, Verdict, cannot,
 };
 
 const SIZE_LIMIT: u64 = 256 << 20;

@@ -4,8 +4,7 @@ use gleaner_fs::apportion;
 
 use super::Plan;
 use super::sizes::footprints;
-use crate::kinds::Planned;
-use crate::kinds::Survey;
+use crate::kinds::{Planned, Survey};
 use crate::model::Reason;
 
 impl Plan {

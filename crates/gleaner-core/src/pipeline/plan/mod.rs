@@ -15,8 +15,7 @@ use std::collections::{HashMap, HashSet};
 use consent::Consent;
 
 use crate::kinds::{self, ItemKind, Judged, Planned, Prerequisites, Progress, Survey};
-use crate::model::trace;
-use crate::model::{Item, Kind, Outcome};
+use crate::model::{Item, Kind, Outcome, trace};
 
 pub(crate) struct Plan {
     pub(crate) entries: Vec<Planned>,

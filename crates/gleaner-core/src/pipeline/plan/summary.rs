@@ -9,9 +9,8 @@ use crate::kinds::Survey;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::Kind;
 use crate::model::report::{SCHEMA, timestamp};
-use crate::model::{Action, Item, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
+use crate::model::{Action, Item, Kind, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
 
 impl Plan {
     /// The filesystems on which something goes.

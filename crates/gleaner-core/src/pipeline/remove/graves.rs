@@ -11,10 +11,8 @@ use crate::holds::guards::Guards;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::signs::Effect;
 use crate::kinds::round::exhume;
-use crate::model::Fault;
-use crate::model::cannot;
 use crate::model::text::quote;
-use crate::model::{Item, Observer, Outcome, Stage};
+use crate::model::{Fault, Item, Observer, Outcome, Stage, cannot};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 

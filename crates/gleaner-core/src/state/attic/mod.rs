@@ -26,10 +26,9 @@ use record::Record;
 use super::clock::Clock;
 use crate::config::Config;
 use crate::disk::measure::{Purpose, measure};
-use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
-use crate::model::{Answer, AtticSummary, Environment};
+use crate::model::{Answer, AtticSummary, Environment, cannot};
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 

@@ -9,9 +9,8 @@ use super::Parcel;
 use super::record::{Record, SavedTree};
 use crate::git::Git;
 use crate::git::refs::HEADS;
-use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment};
+use crate::model::{Answer, Environment, cannot};
 use crate::state::clock::Clock;
 use crate::state::graves;
 
