@@ -137,8 +137,10 @@ pub fn is_anyone_in(folder: &std::path::Path) -> bool {
     })
 }
 
+/// `pipe2` and `ioctl` come just before and after git is started. `wait4` would not do, since it is
+/// repeated until git has ended, and so its numbers differ from run to run.
 const CALLS: &str =
-    "/^(rename|unlink|mkdir|link|symlink|f(data)?sync|pwrite|ftruncate|wait4|ioctl$|syncfs)";
+    "/^(rename|unlink|mkdir|link|symlink|f(data)?sync|pwrite|ftruncate|pipe2|ioctl$|syncfs)";
 
 /// The fail points of one run of `arguments`.
 pub fn fail_points(home: &Home, arguments: &[&str], threads: bool) -> Vec<(String, usize)> {

@@ -138,6 +138,13 @@ fn a_submodule_at_a_commit_that_only_a_tag_or_no_ref_names_goes() {
         let (tree, shallow) = (home.tree("full"), home.tree("shallow"));
         tree.shell(UPDATE);
         shallow.shell(&format!("{UPDATE} --depth 1"));
+        shallow.shell("git -C library fetch -q");
+        if after.contains("pull") {
+            // Nothing tells this from a commit out of a scratch clone, until the main checkout has it too.
+            home.age(15);
+            home.scan(&[]).assert_reason(&tree, "unlanded");
+            home.repository.shell(UPDATE);
+        }
         assert_round_trip(&home, &[&tree, &shallow]);
     }
 }
@@ -159,6 +166,8 @@ fn a_submodule_commit_holds_its_tree_unless_something_shows_that_it_is_elsewhere
         fetch,
         &format!("{fetch}; {by_id}"),
         "git fetch -q --depth 1 file://$HOME/../scratch main; git checkout -q FETCH_HEAD",
+        "git fetch -q ~/../scratch main; id=$(git rev-parse FETCH_HEAD); git fetch -q origin $id; git checkout -q $id",
+        "git remote add scratch ~/../scratch; git fetch -q scratch; git checkout -q scratch/main",
         stash,
         &format!("{stash}; git gc -q"),
         &format!(

@@ -56,6 +56,7 @@ const ECOSYSTEMS: [(&str, &str, &str, &str); 31] = [
     ("build.zig", "zig-out", "bin/app", "zig build"),
 ];
 
+const BUILDS: &str = r#"{"scripts": {"build": "tsc"}}"#;
 const IGNORED: &str = "dist/\nbuild/\nout/\nobj/\nbin/\ndeps/\ntarget/\ncoverage/\nnode_modules/\n";
 
 #[test]
@@ -82,6 +83,9 @@ fn every_ecosystem_is_found_at_any_depth_with_its_rebuild() {
         let project =
             tree.folder(format!("apps/{number}/deep")).write(format!("{folder}/{inside}"), "built");
         beside.split(' ').for_each(|file| drop(project.write(file, "")));
+        if *folder == "dist" && *beside == "package.json" {
+            project.write("package.json", BUILDS);
+        }
     }
     home.age(5);
     let receipt = home.apply(&[]);
@@ -123,7 +127,7 @@ fn a_generic_name_must_be_ignored_whole() {
     let home = Home::new();
     let tree = bare_tree(&home, "/a/dist/\n/b/dist/*\n/c/dist/*\n!/c/dist/mine.js\nbundle.js\n");
     for project in ["a", "b", "c", "d", "e"] {
-        tree.folder(project).write("package.json", "{}").write("dist/bundle.js", "");
+        tree.folder(project).write("package.json", BUILDS).write("dist/bundle.js", "");
     }
     tree.write("c/dist/mine.js", "").write("e/Cargo.toml", "").write("e/target/board.json", "");
     home.age(5);
@@ -371,7 +375,7 @@ fn what_tells_a_tool_that_its_output_exists_goes_with_it_unless_it_is_kept() {
     let home = Home::new();
     let tree = bare_tree(&home, IGNORED);
     for project in ["plain", "tracked", "pinned", "held"] {
-        tree.folder(project).write("package.json", "{}").write("tsconfig.tsbuildinfo", "{}");
+        tree.folder(project).write("package.json", BUILDS).write("tsconfig.tsbuildinfo", "{}");
         tree.folder(project).write("dist/index.js", "");
     }
     tree.write("plain/.cache/app.tsbuildinfo", "").write("held/dist/.env", "");
@@ -424,6 +428,10 @@ fn a_folder_that_a_project_only_names_is_not_one_that_it_builds() {
             r#""build": "tsc --outDir dist", "eval": "node eval.js --results out/""#,
             "out/index.html",
         ),
+        ("scriptless", "", "dist/index.html dist/notes.md"),
+        ("part", r#""build": "esbuild --outfile=build/js/a.js""#, "build/js/a.js build/icon.psd"),
+        ("hooks", r#""prepare": "husky", "ship": "node dist/release.js""#, "dist/release.js"),
+        ("tidy", r#""build": "rimraf lib && node build/make.js""#, "build/make.js build/env.d.ts"),
         ("report", r#""build": "tsc", "eval": "node eval.js --output out""#, "out/index.html"),
         ("deep", r#""build": "tsc --outDir out""#, "out/a.js out/run1/results.csv"),
         ("built", r#""build": "tsc --outDir build && node build/a.js""#, "build/a.js"),

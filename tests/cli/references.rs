@@ -194,6 +194,7 @@ fn a_crontab_that_cannot_be_listed_is_not_an_empty_one() {
     for (script, is_empty) in [
         ("echo 'no crontab for me' >&2; exit 1", true),
         ("echo 'You (me) are not allowed to use this program' >&2; exit 1", true),
+        (r#"echo "crontab: can't open 'me': No such file or directory" >&2; exit 1"#, true),
         ("echo 'cannot open spool: Input/output error' >&2; exit 1", false),
         ("exec sleep 8", false),
     ] {

@@ -153,3 +153,28 @@ fn a_tree_of_a_shallow_clone_comes_back_after_the_clone_has_moved_on() {
     assert_eq!(tree.shell("git status --short; git log --format=%s codex/done"), "Second");
     assert_eq!(clone.shell("git fsck --strict; git gc -q; git log --format=%s"), "Third");
 }
+
+#[test]
+fn a_tree_of_a_shallow_clone_comes_back_after_the_clone_was_made_whole() {
+    let home = Home::new();
+    let origin = home.repository("../origin");
+    origin.shell("git switch -qc pr; for n in 1 2; do git commit -q --allow-empty -m $n; done; git switch -q main");
+    home.folder("code").shell("git clone -q --depth 1 file://$HOME/../origin thin");
+    let (clone, tree) =
+        (home.folder("code/thin"), home.folder("").join(".codex/worktrees/thin/thin"));
+    clone.shell(
+        "git fetch -q --depth 1 origin pr:refs/remotes/origin/pr
+         git worktree add -q --detach ~/.codex/worktrees/thin/thin origin/pr",
+    );
+    home.collect(&[]);
+    assert!(!tree.exists());
+    clone.shell(
+        "git update-ref -d refs/remotes/origin/pr; git reflog expire --expire=now --all
+         git gc -q --prune=now; git fetch -q --unshallow",
+    );
+    home.undo();
+    assert_eq!(
+        clone.shell("git fsck --strict; git -C ~/.codex/worktrees/thin/thin log --format=%s"),
+        "2"
+    );
+}

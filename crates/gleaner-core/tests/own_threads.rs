@@ -10,6 +10,7 @@ fn no_call_starts_the_global_pool() {
     let shop = sandbox.repository("code/shop");
     let tree = shop.finished_worktree(".codex/worktrees/a1b2/shop");
     shop.git(["branch", "codex/landed"]);
+    let log = sandbox.folder(".copilot/logs").write("process-1-2.log", "").age(100);
     let env =
         Environment::new(sandbox.variables(), sandbox.home().into(), std::time::SystemTime::now);
     let gleaner = Gleaner::open(env.unwrap(), None).unwrap();
@@ -24,7 +25,7 @@ fn no_call_starts_the_global_pool() {
     gleaner.open_cache("cortex", Some(&shop), &()).unwrap().finish(true).unwrap();
     gleaner.boot_store("cortex", None, &()).unwrap();
     gleaner.apply(&request, None, &()).unwrap();
-    assert!(!tree.exists());
+    assert!(!tree.exists() && !log.has("process-1-2.log"));
     gleaner.undo(None, &()).unwrap();
     gleaner.forget_reclaimed(Some(&tree)).unwrap();
 

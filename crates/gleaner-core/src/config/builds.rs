@@ -32,10 +32,12 @@ const DESTINATIONS: [&str; 16] = [
 const FILLERS: [&str; 9] =
     ["path", "resolve", "join", "dirname", "import", "meta", "process", "cwd", "base"];
 /// A script is a build if its name or its command has one of these words.
-const BUILDS: [&str; 15] = [
-    "build", "compile", "bundle", "prepare", "prepack", "tsc", "tsup", "esbuild", "babel", "swc",
-    "webpack", "rollup", "parcel", "ncc", "vite",
+const BUILDS: [&str; 13] = [
+    "build", "compile", "bundle", "tsc", "tsup", "esbuild", "babel", "swc", "webpack", "rollup",
+    "parcel", "ncc", "vite",
 ];
+/// Commands that a build may begin with, and that make no script.
+const TIDYING: [&str; 8] = ["rm", "rimraf", "del", "del-cli", "shx", "mkdir", "clean", "echo"];
 const RUNNERS: [&str; 8] = ["node", "tsx", "ts-node", "bun", "deno", "zx", "sh", "bash"];
 
 fn read(file: &Path) -> String {
@@ -46,6 +48,15 @@ fn read(file: &Path) -> String {
 fn lies_in(path: &str, folder: &str) -> bool {
     let path = path.trim_matches(['"', '\'']).trim_start_matches("./");
     path.split_once('/').is_some_and(|(first, _)| first == folder)
+}
+
+/// How much of a folder a build must write.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Share {
+    /// Anything in it, which is enough to put the rest at risk when the build runs.
+    Any,
+    /// The folder itself, or a script or style at its top. Less does not show that the rest is the build's.
+    Whole,
 }
 
 /// A `package.json`.
@@ -64,24 +75,26 @@ impl Scripts {
     /// Whether the build starts by running a file in `folder`, which it therefore cannot have made.
     pub(super) fn build_from(&self, folder: &str) -> bool {
         let line = |name: &str| self.0["scripts"][name].as_str();
-        let needs_it = |line: &str| runs(commands(line).next().unwrap_or_default(), folder);
+        let makes_something = |command: &&str| {
+            !command.trim().is_empty()
+                && !command.split_whitespace().any(|word| TIDYING.contains(&word))
+        };
+        let needs_it = |line: &str| {
+            commands(line).find(makes_something).is_some_and(|first| runs(first, folder))
+        };
         line("prebuild").is_some_and(needs_it) || line("build").is_some_and(needs_it)
     }
 
-    /// Whether a script runs a file in `folder`, and none builds.
-    pub(super) fn run_without_building(&self, folder: &str) -> bool {
-        self.all().any(|(_, line)| commands(line).any(|command| runs(command, folder)))
-            && !self.has_a_build()
-    }
-
-    fn has_a_build(&self) -> bool {
+    pub(super) fn has_a_build(&self) -> bool {
+        // An Nx workspace keeps its builds out of `scripts`.
         self.all().any(|(name, line)| is_a_build(name, line))
+            || self.0["devDependencies"]["nx"].is_string()
     }
 
-    fn write_to(&self, folder: &str) -> bool {
+    fn write_to(&self, folder: &str, share: Share) -> bool {
         let is_entry = |key| self.0[key].as_str().is_some_and(|path| lies_in(path, folder));
         (self.has_a_build() && ["main", "module", "types"].into_iter().any(is_entry))
-            || self.all().any(|(name, line)| builds_into(name, line, folder))
+            || self.all().any(|(name, line)| builds_into(name, line, folder, share))
     }
 }
 
@@ -106,24 +119,24 @@ fn is_a_build(name: &str, command: &str) -> bool {
     name.split([':', '-', '_']).chain(command.split_whitespace()).any(|word| BUILDS.contains(&word))
 }
 
-fn builds_into(name: &str, line: &str, folder: &str) -> bool {
+fn builds_into(name: &str, line: &str, folder: &str, share: Share) -> bool {
     commands(line).any(|command| {
         // The folder's own name is no sign of a build.
         let others = command.rsplit_once(folder).map_or("", |(before, _)| before);
-        is_a_build(name, others) && is_destination(command, folder)
+        is_a_build(name, others) && is_destination(command, folder, share)
     })
 }
 
 /// Whether `file` gives the folder beside it as where a build writes.
-pub(super) fn is_destination_in(file: &Path, folder: &str) -> bool {
+pub(super) fn is_destination_in(file: &Path, folder: &str, share: Share) -> bool {
     match file.file_name().and_then(|name| name.to_str()) {
-        Some("package.json") => Scripts::of(file.parent().unwrap_or(file)).write_to(folder),
-        Some("Makefile") => read(file).lines().any(|line| builds_into("", line, folder)),
-        _ => is_destination(&read(file), folder),
+        Some("package.json") => Scripts::of(file.parent().unwrap_or(file)).write_to(folder, share),
+        Some("Makefile") => read(file).lines().any(|line| builds_into("", line, folder, share)),
+        _ => is_destination(&read(file), folder, share),
     }
 }
 
-fn is_destination(text: &str, folder: &str) -> bool {
+fn is_destination(text: &str, folder: &str, share: Share) -> bool {
     let is_in_a_word = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
     let is_in_a_name = |letter: char| is_in_a_word(letter) || letter == '.';
     text.match_indices(folder).any(|(start, _)| {
@@ -135,7 +148,20 @@ fn is_destination(text: &str, folder: &str) -> bool {
         let is_in_output =
             before.rsplit_once("output:").is_some_and(|(_, inner)| !inner.contains('}'));
         let is_a_place = |word: &str| is_in_output && ["path", "dir", "file"].contains(&word);
-        !before.ends_with(|letter| is_in_a_name(letter) || letter == '/')
+        let below = after
+            .split(|letter| !is_in_a_name(letter) && letter != '/')
+            .next()
+            .unwrap_or_default()
+            .trim_matches('/');
+        let is_a_bundle = !below.contains('/')
+            && [".js", ".mjs", ".cjs", ".css"].iter().any(|end| below.ends_with(end));
+        // In a shell, `[ -d build ]` only asks whether it is there.
+        let is_a_test = ["[ -d", "[ ! -d", "test -d"]
+            .iter()
+            .any(|test| before.trim_end_matches([' ', '"']).ends_with(test));
+        (share == Share::Any || below.is_empty() || is_a_bundle)
+            && !is_a_test
+            && !before.ends_with(|letter| is_in_a_name(letter) || letter == '/')
             && !after.starts_with(is_in_a_name)
             && !after.trim_start_matches(['"', '\'']).starts_with(':')
             && words
@@ -167,7 +193,7 @@ pub(super) fn has_sdist(project: &Path, listing: &Listing) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_destination;
+    use super::{Share, is_destination};
 
     #[test]
     fn a_folder_counts_only_where_it_is_written_to() {
@@ -180,11 +206,12 @@ mod tests {
             "output: [{ format: 'es', file: 'build/a.js' }]",
             ".pipe(gulp.dest('build'))",
         ] {
-            assert!(is_destination(text, "build"), "{text}");
+            assert!(is_destination(text, "build", Share::Whole), "{text}");
         }
         for text in [
             r#""build": "vite build""#,
             "tsc --build",
+            "if [ -d build ]; then node build/release.js; fi",
             "node ./build/release.js",
             "tool --config build/a.js",
             r#""exclude": ["build"]"#,
@@ -194,7 +221,11 @@ mod tests {
             "outDir: 'build-2'",
             "output: { file: 'a.js' }, input: { path: 'build' }",
         ] {
-            assert!(!is_destination(text, "build"), "{text}");
+            assert!(!is_destination(text, "build", Share::Any), "{text}");
+        }
+        for text in ["esbuild --outfile=build/js/a.js", "outputPath: 'build/results.json'"] {
+            assert!(is_destination(text, "build", Share::Any), "{text}");
+            assert!(!is_destination(text, "build", Share::Whole), "{text}");
         }
     }
 }

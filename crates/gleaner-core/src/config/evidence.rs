@@ -7,7 +7,7 @@ use gleaner_fs::{Dir, FileKind, Listing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::builds::{self, Scripts};
+use super::builds::{self, Scripts, Share};
 use super::patterns::{NameGlob, Patterns};
 use super::strings::{deserialize_checked, one_or_many};
 
@@ -100,7 +100,7 @@ impl Clues {
 #[serde(deny_unknown_fields)]
 pub(crate) struct PlainContents {
     inside: Clues,
-    /// The names that the tools use when no setting gives another.
+    /// The names that the tools use when no setting gives another. They count if a script builds.
     #[serde(default)]
     called: Patterns,
     /// Files beside the folder, one of which gives it as a build's destination.
@@ -110,14 +110,14 @@ pub(crate) struct PlainContents {
 
 impl PlainContents {
     pub(crate) fn found_in(&self, folder: &Path, dir: &Dir, listing: &Listing) -> bool {
-        self.inside.found_in(dir, listing) && self.is_built_into(folder)
+        self.inside.found_in(dir, listing) && self.is_built_into(folder, Share::Whole)
     }
 
-    pub(crate) fn is_built_into(&self, folder: &Path) -> bool {
+    pub(super) fn is_built_into(&self, folder: &Path, share: Share) -> bool {
         let Some((parent, name)) = folder.parent().zip(folder.file_name()) else { return false };
         let (text, scripts) = (name.to_string_lossy(), Scripts::of(parent));
-        let names_it = |file: &PathBuf| builds::is_destination_in(file, &text);
-        (self.called.matches_folder(name) && !scripts.run_without_building(&text))
+        let names_it = |file: &PathBuf| builds::is_destination_in(file, &text, share);
+        (self.called.matches_folder(name) && (share == Share::Any || scripts.has_a_build()))
             || self.named_in.all_in(parent).iter().any(names_it)
     }
 }

@@ -184,7 +184,9 @@ impl Rule {
     /// Whether the project's build may write to `folder`, whoever made what is in it now.
     pub(crate) fn may_write_to(&self, folder: &Path) -> bool {
         let opened = Dir::open(folder).and_then(|dir| Ok((dir.list()?, dir)));
-        self.or_plain.as_ref().is_none_or(|plain| plain.is_built_into(folder))
+        self.or_plain
+            .as_ref()
+            .is_none_or(|plain| plain.is_built_into(folder, super::builds::Share::Any))
             || opened.is_ok_and(|(listing, dir)| self.accepts_contents(folder, &dir, &listing))
     }
 

@@ -78,6 +78,39 @@ impl Git<'_> {
         Ok(!call.output()?.is_empty())
     }
 
+    /// Each remote's name and URL.
+    fn remotes(self) -> Answer<Vec<(String, String)>> {
+        let listed = self.call(["remote", "--verbose"]).output()?;
+        let parse = |line: &str| {
+            let (name, url) = line.split_once(" (fetch)")?.0.split_once('\t')?;
+            Some((name.into(), url.into()))
+        };
+        Ok(String::from_utf8_lossy(&listed).lines().filter_map(parse).collect())
+    }
+
+    /// Whether commits came from a remote that someone added for a folder on this machine, such as a
+    /// scratch clone, which may be gone tomorrow.
+    fn has_commits_from_a_folder(self) -> Answer<bool> {
+        let refs = self.refs(&["refs/remotes"])?;
+        if refs.keys().all(|name| name.starts_with("refs/remotes/origin/")) {
+            return Ok(false);
+        }
+        let is_a_folder = |url: &str| url.starts_with(['/', '.', '~']) || url.starts_with("file:");
+        let (folders, others): (Vec<_>, Vec<_>) = self
+            .remotes()?
+            .into_iter()
+            .partition(|(name, url)| name != "origin" && is_a_folder(url));
+        let tips = |remotes: &[(String, String)]| -> Vec<_> {
+            let is_theirs = |full: &str| {
+                remotes.iter().any(|(name, _)| full.starts_with(&format!("refs/remotes/{name}/")))
+            };
+            refs.iter().filter(|(full, _)| is_theirs(full)).map(|(_, found)| &found.id).collect()
+        };
+        let call = self.call(["rev-list", "--max-count=1", "--stdin"]);
+        Ok(!folders.is_empty()
+            && !call.input(range(tips(&folders), tips(&others))).output()?.is_empty())
+    }
+
     /// Where the tracking refs have been.
     fn formerly_tracked(self) -> Answer<Vec<String>> {
         let mut ids: Vec<_> = self.moves("--remotes")?.into_iter().map(|its| its.commit).collect();
@@ -91,7 +124,7 @@ impl Git<'_> {
 
     /// What came with the clone or with the last fetch from a remote, as a release often does by its
     /// tag or its id alone. `head` is HEAD's reflog.
-    fn arrivals(self, head: &[Move]) -> Answer<Vec<String>> {
+    fn arrivals(self, head: &[Move], twin: Option<&Path>) -> Answer<Vec<String>> {
         let mut ids = cloned_tips(head);
         let packed = self.text_of("packed-refs");
         let packed: Vec<_> = packed.lines().filter_map(|line| line.split_once(' ')).collect();
@@ -111,19 +144,20 @@ impl Git<'_> {
             }));
         }
 
-        let remotes = self.call(["remote", "--verbose"]).output()?;
-        let urls: Vec<_> = (String::from_utf8_lossy(&remotes).lines())
-            .filter_map(|line| Some(as_fetched(line.split_once('\t')?.1.split_once(" (fetch)")?.0)))
-            .collect();
-        // Asked for the id of a commit that it has, git notes it as fetched whether or not the remote
-        // has it. So HEAD must not have been there before.
+        let urls: Vec<_> = self.remotes()?.iter().map(|(_, url)| as_fetched(url)).collect();
         let came_by_id = |id: &str| {
-            let visits: Vec<_> = head.iter().filter(|its| its.commit == id).collect();
-            let is_by_id = |visit: &&Move| visit.subject.ends_with(&format!(" to {id}"));
-            clone.is_some()
-                && head.last().is_some_and(Move::is_the_clone)
-                && visits.len() <= 1
-                && visits.iter().all(is_by_id)
+            let mut visits = head.iter().filter(|its| its.commit == id).peekable();
+            visits.peek().is_some()
+                && visits.all(|visit| visit.subject.ends_with(&format!(" to {id}")))
+        };
+        // A shallow clone ends at each commit that `submodule update` has fetched.
+        ids.extend(self.cut()?.into_iter().filter(|id| came_by_id(id)));
+        // Asked for the id of a commit that it has, git notes it as fetched whether or not the remote
+        // has it. So such a note counts only if the main checkout has got that commit too.
+        let is_shared = |id: &str| {
+            let in_twin =
+                twin.and_then(|twin| Git::in_module(self.env, twin).existing_commits(&[id]).ok());
+            came_by_id(id) && in_twin.is_some_and(|found| !found.is_empty())
         };
         // <id> TAB [not-for-merge] TAB [[<kind> ]'<name>' of ]<url>
         ids.extend(self.text_of("FETCH_HEAD").lines().filter_map(|line| {
@@ -131,7 +165,7 @@ impl Git<'_> {
             let (name, url) = source.split_once("' of ").unwrap_or(("", source));
             let is_proof = is_object_id(id)
                 && urls.iter().any(|its| its == url)
-                && (!is_object_id(name.trim_start_matches('\'')) || came_by_id(id));
+                && (!is_object_id(name.trim_start_matches('\'')) || is_shared(id));
             is_proof.then(|| id.to_owned())
         }));
         Ok(ids)
@@ -141,6 +175,9 @@ impl Git<'_> {
     /// the main checkout's copy, does not keep.
     pub(crate) fn has_commits_beyond_remotes(self, twin: Option<&Path>) -> Answer<bool> {
         const EVERYTHING: [&str; 2] = ["--all", "--reflog"];
+        if self.has_commits_from_a_folder()? {
+            return Ok(true);
+        }
         if !self.reaches_beyond(&EVERYTHING, &[])? {
             return Ok(false);
         }
@@ -149,7 +186,7 @@ impl Git<'_> {
         if self.reaches_beyond(&["--branches"], &cloned_tips(&head))? {
             return Ok(true);
         }
-        let mut known = [self.formerly_tracked()?, self.arrivals(&head)?].concat();
+        let mut known = [self.formerly_tracked()?, self.arrivals(&head, twin)?].concat();
         let Some(twin) = twin else { return self.reaches_beyond(&EVERYTHING, &known) };
         known.extend(lasting_tips(self.env, twin)?);
         self.borrowing_from(twin).reaches_beyond(&EVERYTHING, &known)
@@ -161,7 +198,7 @@ impl Git<'_> {
         // The reflog also catches a commit that was pushed to a mirror in the same output.
         Ok(head.iter().any(Move::made_its_commit)
             || (self.reaches_beyond(&["--all"], &[])?
-                && self.reaches_beyond(&["--all"], &self.arrivals(&head)?)?))
+                && self.reaches_beyond(&["--all"], &self.arrivals(&head, None)?)?))
     }
 }
 

@@ -102,7 +102,7 @@ impl Git<'_> {
 
     /// Makes a shallow clone end again at those commits of a former `cut` whose history it lacks.
     pub(crate) fn cut_again(self, cut: &[String]) -> Answer<()> {
-        if !self.is_shallow() {
+        if cut.is_empty() {
             return Ok(());
         }
         let present = self.cut()?;
@@ -117,6 +117,15 @@ impl Git<'_> {
         }
         let file = self.folder.join("shallow");
         let failure = |error| cannot("rewrite", &file, &error);
+        // `git fetch --unshallow` does not fetch the history of a branch that the clone no longer has.
+        if !self.is_shallow() {
+            return gleaner_fs::write_whole(
+                &file,
+                &range(ends, [""; 0]),
+                gleaner_fs::Outlast::PowerCut,
+            )
+            .map_err(failure);
+        }
         let mut replacement = Replacement::of(&file, CUT_LIMIT).map_err(failure)?;
         let text = [replacement.original(), &range(ends, [""; 0])].concat();
         replacement.write(&text).and_then(|()| replacement.commit()).map_err(failure)

@@ -79,7 +79,7 @@ pub(crate) trait ItemKind: Sync {
     fn turn(&self, survey: &Survey, planned: &Planned) -> Turn;
 
     /// Puts the way back on the disk, and fails each item that would have none.
-    fn save(&self, round: &mut Round);
+    fn save(&self, round: &mut Round) -> Result<()>;
 
     /// Reads again those facts of its own that may have changed. The gate is held from here on.
     fn read_again(&self, _round: &mut Round) {}

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::Gleaner;
 use crate::kinds::{Planned, Subject, Survey};
-use crate::model::threads::in_own_pool;
 use crate::model::{Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;
 
@@ -37,18 +36,16 @@ pub struct Review {
 impl Gleaner {
     /// The same as [`Self::scan`], for a caller that lets someone choose.
     pub fn review(&self, request: &Request, observer: &dyn Observer) -> Result<Review> {
-        in_own_pool(|| {
-            let survey =
-                Survey::take(&self.context(), request, request.scope(&self.env, None)?, observer)?;
-            let plan = Plan::new(&survey, None);
-            let (subjects, needs) = (
-                plan.entries.iter().map(|entry| entry.subject).collect(),
-                needs(&survey, &plan.entries),
-            );
-            let mut frame = plan.into_report(&self.context(), &survey);
-            let items = std::mem::take(&mut frame.items);
-            Ok(Review { report: frame.clone().with_items(items), frame, survey, subjects, needs })
-        })
+        let survey =
+            Survey::take(&self.context(), request, request.scope(&self.env, None)?, observer)?;
+        let plan = Plan::new(&survey, None);
+        let (subjects, needs) = (
+            plan.entries.iter().map(|entry| entry.subject).collect(),
+            needs(&survey, &plan.entries),
+        );
+        let mut frame = plan.into_report(&self.context(), &survey);
+        let items = std::mem::take(&mut frame.items);
+        Ok(Review { report: frame.clone().with_items(items), frame, survey, subjects, needs })
     }
 }
 

@@ -8,7 +8,6 @@ use crate::config::layers::Settings;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
-use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Error, Looked, Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::consent::Consent;
@@ -39,18 +38,12 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        in_own_pool(|| {
-            let survey = Survey::take(
-                &self.context(),
-                request,
-                request.scope(&self.env, consent)?,
-                observer,
-            )?;
-            let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
-            // Freeing a large survey takes a while, and nobody need wait for that.
-            let _ = std::thread::Builder::new().spawn(move || drop(survey));
-            Ok(report)
-        })
+        let survey =
+            Survey::take(&self.context(), request, request.scope(&self.env, consent)?, observer)?;
+        let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
+        // Freeing a large survey takes a while, and nobody need wait for that.
+        let _ = std::thread::Builder::new().spawn(move || drop(survey));
+        Ok(report)
     }
 
     /// Surveys afresh, removes what may go, and returns the receipt. With a `consent`, nothing goes
@@ -61,7 +54,7 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        in_own_pool(|| remove::apply(&self.context(), request, consent, observer))
+        remove::apply(&self.context(), request, consent, observer)
     }
 
     /// The recorded receipts, the latest first, without the items that were kept.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::Gleaner;
 use crate::kinds::Survey;
 use crate::model::paths::resolved;
-use crate::model::threads::in_own_pool;
 use crate::model::{Observer, Report, Request, Result, Scope};
 use crate::pipeline::plan::Plan;
 
@@ -19,76 +18,67 @@ impl Gleaner {
         request: &Request,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        in_own_pool(|| {
-            let (common_dir, pin) = self.branch_pin(path, branch)?;
-            let survey = Survey::take(&self.context(), request, Scope(vec![pin.path]), observer)?;
-            let mut plan = Plan::new(&survey, None);
-            plan.entries.retain(|entry| {
-                entry.item.branch == pin.branch
-                    && survey.repositories[entry.subject.group].common_dir == common_dir
-            });
-            let mut report = plan.into_report(&self.context(), &survey);
-            report.sessions = self.sessions().unwrap_or_default();
-            report.sessions.retain(|session| {
-                report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
-            });
-            Ok(report)
-        })
+        let (common_dir, pin) = self.branch_pin(path, branch)?;
+        let survey = Survey::take(&self.context(), request, Scope(vec![pin.path]), observer)?;
+        let mut plan = Plan::new(&survey, None);
+        plan.entries.retain(|entry| {
+            entry.item.branch == pin.branch
+                && survey.repositories[entry.subject.group].common_dir == common_dir
+        });
+        let mut report = plan.into_report(&self.context(), &survey);
+        report.sessions = self.sessions().unwrap_or_default();
+        report.sessions.retain(|session| {
+            report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
+        });
+        Ok(report)
     }
 
     /// The part of a scan that is about `path`: the items at it, around it and in it.
     pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
-        in_own_pool(|| {
-            let typed = self.env.absolute(path)?;
-            let was_reclaimed = |real: &PathBuf| {
-                self.reclaimed()
-                    .is_ok_and(|outputs| outputs.iter().any(|output| output.path == *real))
-            };
-            let real = self
-                .env
-                .existing(path)
-                .or_else(|error| Some(resolved(&typed)).filter(was_reclaimed).ok_or(error))?;
-            // A link in an agent's place is a tree of its own, so ask about it as well as its target.
-            let as_link = typed
-                .parent()
-                .zip(typed.file_name())
-                .map(|(parent, name)| resolved(parent).join(name));
-            let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
-            let mut paths = vec![folder.to_owned()];
-            paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
-            let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
-            let mut plan = Plan::new(&survey, None);
-            paths[0] = real;
-            plan.entries.retain(|entry| {
-                let item = &entry.item;
-                // Every branch has the main checkout's path. One that was read for a tree is of that tree.
-                let is_around =
-                    |path: &PathBuf| path.starts_with(&item.path) && item.branch.is_none();
-                let is_companion =
-                    item.companions.iter().any(|companion| paths[0].starts_with(companion));
-                let is_of_a_tree = is_companion
-                    || item.branch.is_some()
-                        && survey.trees.iter().any(|tree| tree.branch == item.branch);
-                is_of_a_tree
-                    || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
-            });
-            let mut report = plan.into_report(&self.context(), &survey);
-            // If the ledger cannot be read, the report says so already.
-            report.sessions = self.sessions().unwrap_or_default();
-            // Of the trees around a path, only the innermost is its own.
-            let is_own = |tree: &Path, path: &Path| {
-                path.starts_with(tree)
-                    && survey
-                        .inventory
-                        .tree_around(path)
-                        .is_none_or(|inner| tree.starts_with(&inner.path))
-            };
-            let is_near =
-                |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
-            report.sessions.retain(|session| session.tree.as_deref().is_some_and(is_near));
-            report.reclaimed = self.reclaimed().unwrap_or_default();
-            report.reclaimed.retain(|output| is_near(&output.tree));
-            Ok(report)
-        })
+        let typed = self.env.absolute(path)?;
+        let was_reclaimed = |real: &PathBuf| {
+            self.reclaimed().is_ok_and(|outputs| outputs.iter().any(|output| output.path == *real))
+        };
+        let real = self
+            .env
+            .existing(path)
+            .or_else(|error| Some(resolved(&typed)).filter(was_reclaimed).ok_or(error))?;
+        // A link in an agent's place is a tree of its own, so ask about it as well as its target.
+        let as_link =
+            typed.parent().zip(typed.file_name()).map(|(parent, name)| resolved(parent).join(name));
+        let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
+        let mut paths = vec![folder.to_owned()];
+        paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
+        let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
+        let mut plan = Plan::new(&survey, None);
+        paths[0] = real;
+        plan.entries.retain(|entry| {
+            let item = &entry.item;
+            // Every branch has the main checkout's path. One that was read for a tree is of that tree.
+            let is_around = |path: &PathBuf| path.starts_with(&item.path) && item.branch.is_none();
+            let is_companion =
+                item.companions.iter().any(|companion| paths[0].starts_with(companion));
+            let is_of_a_tree = is_companion
+                || item.branch.is_some()
+                    && survey.trees.iter().any(|tree| tree.branch == item.branch);
+            is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
+        });
+        let mut report = plan.into_report(&self.context(), &survey);
+        // If the ledger cannot be read, the report says so already.
+        report.sessions = self.sessions().unwrap_or_default();
+        // Of the trees around a path, only the innermost is its own.
+        let is_own = |tree: &Path, path: &Path| {
+            path.starts_with(tree)
+                && survey
+                    .inventory
+                    .tree_around(path)
+                    .is_none_or(|inner| tree.starts_with(&inner.path))
+        };
+        let is_near =
+            |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
+        report.sessions.retain(|session| session.tree.as_deref().is_some_and(is_near));
+        report.reclaimed = self.reclaimed().unwrap_or_default();
+        report.reclaimed.retain(|output| is_near(&output.tree));
+        Ok(report)
     }
 }

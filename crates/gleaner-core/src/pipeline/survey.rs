@@ -7,6 +7,7 @@ use gleaner_fs::{Grave, Usage};
 use crate::config::Context;
 use crate::disk::measure::{Purpose, measure};
 use crate::kinds::{self, Reading, Survey, Unfinished};
+use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Error, Observer, Request, Result, Scope, Stage};
 
 impl Survey {
@@ -20,7 +21,7 @@ impl Survey {
         let survey = context
             .env
             .git_timeout
-            .following(observer, || Self::read(&context, request, scope, observer));
+            .following(observer, || in_own_pool(|| Self::read(&context, request, scope, observer)));
         if observer.should_stop() {
             return Err(Error::stopped());
         }

@@ -222,7 +222,11 @@ impl Reader<'_> {
             }
             Form::Link | Form::Text | Form::Script => None,
         };
-        if let Some(Err(cause)) = parsed.as_ref().filter(|_| !keys.is_empty()) {
+        // Deep in a working copy, a broken manifest is most often a test's fixture.
+        let below = checkout.and_then(|top| folder.strip_prefix(top).ok()?.iter().next());
+        let is_a_members = below.is_some_and(|first| !first.as_encoded_bytes().starts_with(b"."));
+        let matters = !keys.is_empty() && !is_a_members;
+        if let Some(Err(cause)) = parsed.as_ref().filter(|_| matters) {
             let why = cannot("understand", file, &inert(cause));
             self.references.warnings.insert(format!("{why}; every tree that it names is held"));
         }

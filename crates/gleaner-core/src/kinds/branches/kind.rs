@@ -12,6 +12,7 @@ use crate::kinds::round::Packed;
 use crate::kinds::{
     ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey, Turn, idle,
 };
+use crate::model::Result;
 use crate::model::fault::GitFailure;
 use crate::model::report::timestamp;
 use crate::model::{Item, Kind, Outcome};
@@ -77,8 +78,9 @@ impl ItemKind for Branches {
         Turn::TreesAndBranches
     }
 
-    fn save(&self, round: &mut Round) {
+    fn save(&self, round: &mut Round) -> Result<()> {
         round.pack_up_repositories();
+        Ok(())
     }
 
     fn read_again(&self, round: &mut Round) {

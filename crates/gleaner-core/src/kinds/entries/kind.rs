@@ -7,6 +7,7 @@ use crate::kinds::{
 };
 use crate::model::report::timestamp;
 use crate::model::text::quote;
+use crate::model::threads::in_own_pool;
 use crate::model::units::{format_age, format_size};
 use crate::model::{Environment, Item, Kind, Proof, Result, Verdict};
 use gleaner_fs::Usage;
@@ -35,54 +36,7 @@ impl ItemKind for Entries {
     }
 
     fn judge(&self, survey: &Survey, group: usize, progress: &Progress) -> Judged {
-        let facts = &survey.stores[group];
-        let goes =
-            |project: &Path| project.ancestors().any(|above| progress.going_trees.contains(above));
-        let Judgement { verdicts, unmet } =
-            StoreJudge::new(facts, &survey.guards).judge(&goes, &progress.went);
-        let is_whole = survey.scope.covers(&facts.root);
-        let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
-            let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
-            let its = &facts.entries[entry];
-            let bucket = &facts.buckets[its.bucket];
-            let mut item = Item::new(Kind::Entry, its.path(), verdict);
-            if let Verdict::Reclaim(proof) = item.verdict {
-                let why = match (proof, &its.project) {
-                    (Proof::Orphaned, Some((project, _))) => {
-                        format!("its project {} is gone, or goes in this run", quote(project))
-                    }
-                    (Proof::Expired, _) => format!(
-                        "its bucket keeps {}",
-                        format_age(bucket.limits.ttl.unwrap_or_default())
-                    ),
-                    (Proof::OverCap, _) => {
-                        format!(
-                            "its bucket is over {}",
-                            format_size(bucket.limits.cap.unwrap_or(0))
-                        )
-                    }
-                    _ => format!("its store is over {}", format_size(facts.budget.unwrap_or(0))),
-                };
-                item.detail = format!("{}; {why}", idle(Some(last_used), survey.guards.now));
-                item.identity = Some(its.members[0].1.to_string());
-                item.attic_bytes = if bucket.is_history { its.size.max(1) } else { 0 };
-            }
-            (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
-            item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
-            item.last_active = Some(timestamp(last_used));
-            Planned { subject: Subject { group, member: entry }, item }
-        };
-        let mut described: Vec<_> = if survey.request.brief {
-            let telling =
-                verdicts.into_iter().enumerate().filter(|(_, (verdict, _))| verdict.is_some());
-            telling.collect::<Vec<_>>().into_par_iter().map(describe).collect()
-        } else {
-            verdicts.into_par_iter().enumerate().map(describe).collect()
-        };
-        let is_in_scope =
-            |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
-        described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
-        Judged { items: described, unmet }
+        in_own_pool(|| judge_store(survey, group, progress))
     }
 
     fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
@@ -116,8 +70,9 @@ impl ItemKind for Entries {
         }
     }
 
-    fn save(&self, round: &mut Round) {
+    fn save(&self, round: &mut Round) -> Result<()> {
         round.pack_up_history();
+        Ok(())
     }
 
     fn judge_again(&self, round: &mut Round) {
@@ -140,6 +95,54 @@ impl ItemKind for Entries {
     fn has_limits(&self) -> bool {
         true
     }
+}
+
+/// A store's entries within the run's scope, and the limits that it cannot meet.
+fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
+    let facts = &survey.stores[group];
+    let goes =
+        |project: &Path| project.ancestors().any(|above| progress.going_trees.contains(above));
+    let Judgement { verdicts, unmet } =
+        StoreJudge::new(facts, &survey.guards).judge(&goes, &progress.went);
+    let is_whole = survey.scope.covers(&facts.root);
+    let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
+        let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
+        let its = &facts.entries[entry];
+        let bucket = &facts.buckets[its.bucket];
+        let mut item = Item::new(Kind::Entry, its.path(), verdict);
+        if let Verdict::Reclaim(proof) = item.verdict {
+            let why = match (proof, &its.project) {
+                (Proof::Orphaned, Some((project, _))) => {
+                    format!("its project {} is gone, or goes in this run", quote(project))
+                }
+                (Proof::Expired, _) => format!(
+                    "its bucket keeps {}",
+                    format_age(bucket.limits.ttl.unwrap_or_default())
+                ),
+                (Proof::OverCap, _) => {
+                    format!("its bucket is over {}", format_size(bucket.limits.cap.unwrap_or(0)))
+                }
+                _ => format!("its store is over {}", format_size(facts.budget.unwrap_or(0))),
+            };
+            item.detail = format!("{}; {why}", idle(Some(last_used), survey.guards.now));
+            item.identity = Some(its.members[0].1.to_string());
+            item.attic_bytes = if bucket.is_history { its.size.max(1) } else { 0 };
+        }
+        (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
+        item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
+        item.last_active = Some(timestamp(last_used));
+        Planned { subject: Subject { group, member: entry }, item }
+    };
+    let mut described: Vec<_> = if survey.request.brief {
+        let telling =
+            verdicts.into_iter().enumerate().filter(|(_, (verdict, _))| verdict.is_some());
+        telling.collect::<Vec<_>>().into_par_iter().map(describe).collect()
+    } else {
+        verdicts.into_par_iter().enumerate().map(describe).collect()
+    };
+    let is_in_scope = |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
+    described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
+    Judged { items: described, unmet }
 }
 
 /// The project of a cache that is an orphan only once this run has removed that project.

@@ -14,6 +14,7 @@ use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::measure_units;
 use crate::kinds::round::{Packed, exhume};
 use crate::model::error::is_full;
+use crate::model::threads::in_own_pool;
 use crate::model::{Item, Outcome, Proof, Reason, Result, Verdict, cannot};
 use crate::state::attic::Parcel;
 use crate::state::journal::Journal;
@@ -117,7 +118,7 @@ impl Round<'_> {
         let env = &self.context.env;
         let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
         let units: Vec<_> = going.iter().map(|&(_, entry)| facts.entries[entry].unit()).collect();
-        let fresh = measure_units(units, &facts.root, guards, &[]);
+        let fresh = in_own_pool(|| measure_units(units, &facts.root, guards, &[]));
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
             (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));

@@ -70,8 +70,9 @@ impl ItemKind for Outputs {
         Turn::Outputs
     }
 
-    fn save(&self, round: &mut Round) {
+    fn save(&self, round: &mut Round) -> Result<()> {
         round.take_notes(Kind::Output);
+        Ok(())
     }
 
     fn read_again(&self, round: &mut Round) {

@@ -17,6 +17,7 @@ use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{Planned, Round, Subject, outputs};
 use crate::model::error::unless_full;
 use crate::model::report::timestamp;
+use crate::model::threads::in_own_pool;
 use crate::model::{Attempt, Environment, Kind, Outcome, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 
@@ -50,7 +51,8 @@ impl Round<'_> {
             let outputs = outputs.iter().map(|output| describe(facts, output, now)).collect();
             Some((index, Records { outputs, is_written: false }))
         };
-        let mut read: BTreeMap<_, _> = unread.into_par_iter().filter_map(read).collect();
+        let mut read: BTreeMap<_, _> =
+            in_own_pool(|| unread.into_par_iter().filter_map(read).collect());
         let outputs = read.values_mut().flat_map(|records| &mut records.outputs);
         let mut outputs: HashMap<_, _> = outputs.map(|its| (its.0.path.clone(), its)).collect();
         self.keep_earlier_notes(&mut outputs);

@@ -19,6 +19,7 @@ use crate::kinds::{
     Survey, Turn, idle,
 };
 use crate::model::report::timestamp;
+use crate::model::threads::in_own_pool;
 use crate::model::{
     Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot, trace,
 };
@@ -123,9 +124,12 @@ impl ItemKind for Trees {
         Turn::TreesAndBranches
     }
 
-    fn save(&self, round: &mut Round) {
+    fn save(&self, round: &mut Round) -> Result<()> {
         round.take_notes(Kind::Tree);
+        // First, since the parcels may take the last of the room.
+        round.work.noted.write(&round.context.env, round.plan)?;
         round.pack_up_repositories();
+        Ok(())
     }
 
     fn read_again(&self, round: &mut Round) {
@@ -139,7 +143,6 @@ impl ItemKind for Trees {
     }
 
     fn bury(&self, round: &mut Round) -> Result<()> {
-        round.work.noted.write(&round.context.env, round.plan)?;
         for index in round.pending(Kind::Tree) {
             match round.survey.trees[round.plan[index].subject.group].root {
                 Some(root) if !round.observer.should_stop() => {
@@ -174,7 +177,7 @@ impl Round<'_> {
         let going: Vec<_> = self.pending(kind).into_iter().map(|index| &self.plan[index]).collect();
         let trees: BTreeSet<_> = going.iter().map(|planned| planned.subject.group).collect();
         let paths = going.iter().map(|planned| &*planned.item.path);
-        self.survey.find_links_again(self.context, paths.collect(), self.observer);
+        in_own_pool(|| self.survey.find_links_again(self.context, paths.collect(), self.observer));
         if kind == Kind::Tree || self.survey.began.elapsed() > FRESH {
             let paths: Vec<_> =
                 trees.iter().map(|&tree| self.survey.trees[tree].tree.path.clone()).collect();

@@ -164,7 +164,11 @@ impl<'a> Walker<'a> {
         let is_root = place.path.as_os_str() == place.reading.tree.path.as_os_str();
         let is_mount = !is_root && metadata.leaves(place.reading.device);
         let listing = if is_mount { Listing::default() } else { dir.list()? };
-        Self::open_region(place, dir, &metadata, &listing);
+        // A mount is not read, and never goes. So its name is enough to show it as an output that is held.
+        if let (Role::Source { rules, .. }, false) = (&mut place.role, is_mount) {
+            rules.retain(|rule| rule.accepts_contents(&place.path, dir, &listing));
+        }
+        Self::open_region(place, &metadata, &listing);
         if is_mount {
             found.mount.note(place.path.clone());
             return Ok(Vec::new());
@@ -207,9 +211,8 @@ impl<'a> Walker<'a> {
     }
 
     /// Turns a folder whose evidence is complete into the top of an output.
-    fn open_region(place: &mut Place, dir: &Dir, metadata: &Metadata, listing: &Listing) {
+    fn open_region(place: &mut Place, metadata: &Metadata, listing: &Listing) {
         let Role::Source { owner, rules, .. } = &mut place.role else { return };
-        rules.retain(|rule| rule.accepts_contents(&place.path, dir, listing));
         let Some(candidate) =
             Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
         else {

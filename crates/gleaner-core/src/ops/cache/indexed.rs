@@ -130,7 +130,7 @@ impl Indexed {
         };
         Ok(Self {
             is_finished: true,
-            files: in_own_pool(|| Ok(paths.into_par_iter().filter_map(print).collect()))?,
+            files: in_own_pool(|| paths.into_par_iter().filter_map(print).collect()),
             contents: Vec::new(),
         })
     }

@@ -54,44 +54,40 @@ impl Gleaner {
         request: &Request,
         observer: &dyn Observer,
     ) -> Result<Compaction<'_>> {
-        in_own_pool(|| {
-            let only = [Kind::Output, Kind::Entry].into_iter().filter(|&kind| request.wants(kind));
-            let request = Request { only: only.collect(), free: None, ..request.clone() };
-            if request.only.is_empty() {
-                return Err(Error::usage("only outputs and entries can be compacted"));
-            }
-            let survey =
-                Survey::take(&self.context(), &request, request.scope(&self.env, None)?, observer)?;
-            let plan = Plan::new(&survey, None);
-            let subjects: Vec<_> = plan.entries.iter().map(|entry| entry.subject).collect();
-            let mut report = plan.into_report(&self.context(), &survey);
-            let mut items = std::mem::take(&mut report.items);
+        let only = [Kind::Output, Kind::Entry].into_iter().filter(|&kind| request.wants(kind));
+        let request = Request { only: only.collect(), free: None, ..request.clone() };
+        if request.only.is_empty() {
+            return Err(Error::usage("only outputs and entries can be compacted"));
+        }
+        let survey =
+            Survey::take(&self.context(), &request, request.scope(&self.env, None)?, observer)?;
+        let plan = Plan::new(&survey, None);
+        let subjects: Vec<_> = plan.entries.iter().map(|entry| entry.subject).collect();
+        let mut report = plan.into_report(&self.context(), &survey);
+        let mut items = std::mem::take(&mut report.items);
 
-            observer.stage(Stage::Comparing);
-            let mut holds: Vec<Vec<_>> = (items.iter())
-                .map(|item| {
-                    item.verdict.holds().iter().filter(|hold| forbids(hold)).cloned().collect()
-                })
-                .collect();
-            let mut found = find(&survey.guards, &items, &mut holds, observer);
-            if observer.should_stop() {
-                return Err(Error::stopped());
-            }
-            let (mut work, mut next) = (Vec::new(), holds.into_iter().enumerate());
-            items.retain_mut(|item| {
-                let Some((index, holds)) = next.next() else { return false };
-                let duplicates = found.remove(&index).unwrap_or_default();
-                let has_news = describe(item, holds, &duplicates);
-                work.extend(has_news.then_some((subjects[index], duplicates)));
-                has_news
-            });
-            (report.action, report.totals) = (Action::Compact, Totals::default());
-            report.stores.iter_mut().for_each(|store| store.unmet.clear());
-            let mut compaction =
-                Compaction { gleaner: self, survey, plan: report.with_items(items), work };
-            compaction.plan.disks = compaction.disks().describe();
-            Ok(compaction)
-        })
+        observer.stage(Stage::Comparing);
+        let mut holds: Vec<Vec<_>> = (items.iter())
+            .map(|item| item.verdict.holds().iter().filter(|hold| forbids(hold)).cloned().collect())
+            .collect();
+        let mut found = in_own_pool(|| find(&survey.guards, &items, &mut holds, observer));
+        if observer.should_stop() {
+            return Err(Error::stopped());
+        }
+        let (mut work, mut next) = (Vec::new(), holds.into_iter().enumerate());
+        items.retain_mut(|item| {
+            let Some((index, holds)) = next.next() else { return false };
+            let duplicates = found.remove(&index).unwrap_or_default();
+            let has_news = describe(item, holds, &duplicates);
+            work.extend(has_news.then_some((subjects[index], duplicates)));
+            has_news
+        });
+        (report.action, report.totals) = (Action::Compact, Totals::default());
+        report.stores.iter_mut().for_each(|store| store.unmet.clear());
+        let mut compaction =
+            Compaction { gleaner: self, survey, plan: report.with_items(items), work };
+        compaction.plan.disks = compaction.disks().describe();
+        Ok(compaction)
     }
 }
 
@@ -176,42 +172,40 @@ impl Compaction<'_> {
 
     /// Returns the receipt. An item that has come into use since the plan was made is skipped.
     pub fn run(mut self, observer: &dyn Observer) -> Result<Report> {
-        in_own_pool(|| {
-            let Gleaner { env, config, .. } = self.gleaner;
-            let _collector = StateLock::Collector.wait_for(env, observer)?;
-            let disks = self.disks();
-            let before = disks.settled_free();
-            observer.stage(Stage::Sharing);
-            let mut looked: Option<Instant> = None;
-            let mut items = std::mem::take(&mut self.plan.items);
-            for (item, (subject, duplicates)) in
-                items.iter_mut().zip(std::mem::take(&mut self.work)).filter(|(item, _)| item.goes())
-            {
-                if looked.is_none_or(|looked| looked.elapsed() > FRESH) {
-                    self.survey.guards = Guards::read(env, config);
-                    looked = Some(Instant::now());
-                }
-                match self.hold_on(item.kind, subject) {
-                    Some(hold) => item.skip(&hold),
-                    None => share(item, &duplicates, observer),
-                }
+        let Gleaner { env, config, .. } = self.gleaner;
+        let _collector = StateLock::Collector.wait_for(env, observer)?;
+        let disks = self.disks();
+        let before = disks.settled_free();
+        observer.stage(Stage::Sharing);
+        let mut looked: Option<Instant> = None;
+        let mut items = std::mem::take(&mut self.plan.items);
+        for (item, (subject, duplicates)) in
+            items.iter_mut().zip(std::mem::take(&mut self.work)).filter(|(item, _)| item.goes())
+        {
+            if looked.is_none_or(|looked| looked.elapsed() > FRESH) {
+                self.survey.guards = Guards::read(env, config);
+                looked = Some(Instant::now());
             }
-            observer.stage(Stage::Settling);
-            let mut receipt = self.plan.with_items(items);
-            receipt.totals.freed_bytes = Some(disks.freed_since(&before));
-            (receipt.mode, receipt.disks, receipt.interrupted) =
-                (Mode::Receipt, disks.describe(), observer.should_stop());
-            if !receipt.has_work() && !receipt.has_failures() {
-                return Ok(receipt);
+            match self.hold_on(item.kind, subject) {
+                Some(hold) => item.skip(&hold),
+                None => share(item, &duplicates, observer),
             }
-            match Ledger::open(env).and_then(|ledger| ledger.record_run(env, None, &receipt)) {
-                Ok(number) => receipt.run = Some(number.to_string()),
-                Err(error) => {
-                    receipt.errors.push(format!("this receipt is not in the log: {error}"));
-                }
+        }
+        observer.stage(Stage::Settling);
+        let mut receipt = self.plan.with_items(items);
+        receipt.totals.freed_bytes = Some(disks.freed_since(&before));
+        (receipt.mode, receipt.disks, receipt.interrupted) =
+            (Mode::Receipt, disks.describe(), observer.should_stop());
+        if !receipt.has_work() && !receipt.has_failures() {
+            return Ok(receipt);
+        }
+        match Ledger::open(env).and_then(|ledger| ledger.record_run(env, None, &receipt)) {
+            Ok(number) => receipt.run = Some(number.to_string()),
+            Err(error) => {
+                receipt.errors.push(format!("this receipt is not in the log: {error}"));
             }
-            Ok(receipt)
-        })
+        }
+        Ok(receipt)
     }
 }
 
@@ -234,8 +228,9 @@ fn share(item: &mut Item, duplicates: &[Duplicate], observer: &dyn Observer) {
             .map(|is_shared| is_shared.then_some(*saves))
             .map_err(|error| cannot("share the blocks of", &copy.path(), &error))
     };
-    let results: Vec<_> =
-        duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect();
+    let results: Vec<_> = in_own_pool(|| {
+        duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect()
+    });
     let saved: Vec<u64> = results.iter().flatten().flatten().copied().collect();
     item.bytes = saved.iter().sum();
     match results.into_iter().find_map(Result::err) {

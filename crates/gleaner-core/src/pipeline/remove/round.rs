@@ -12,21 +12,33 @@ use crate::state::locks::StateLock;
 impl Run<'_> {
     pub(super) fn remove(&mut self, due: &[usize]) -> Result<()> {
         skip_dependants(&mut self.plan.entries, &self.survey);
-        let kinds =
-            kinds::ALL.into_iter().filter(|kind| !self.round(due).pending(kind.kind()).is_empty());
-        let kinds: Vec<_> = kinds.collect();
-        if kinds.is_empty() {
-            return Ok(());
+        let mut kinds = Vec::from(kinds::ALL);
+        kinds.retain(|kind| {
+            self.round(due).skip_if_stopped(kind.kind());
+            !self.round(due).pending(kind.kind()).is_empty()
+        });
+        if !kinds.is_empty() {
+            self.take_the_steps(&kinds, due)?;
         }
+        // What could not be removed leaves a limit unmet, so the next oldest follows.
+        let mut entries = due.iter().map(|&index| &self.plan.entries[index]);
+        let stayed = entries.find(|entry| !entry.item.goes() && entry.kind().has_limits());
+        if let Some(entry) = stayed.filter(|_| self.may_grow && !self.observer.should_stop()) {
+            self.plan.refill(&self.survey, entry.kind(), entry.subject.group);
+        }
+        Ok(())
+    }
+
+    fn take_the_steps(&mut self, kinds: &[&dyn ItemKind], due: &[usize]) -> Result<()> {
         unless_full(self.record_intent())?;
-        for kind in &kinds {
-            kind.save(&mut self.round(due));
+        for kind in kinds {
+            kind.save(&mut self.round(due))?;
         }
 
         let gate = StateLock::Gate.acquire(&self.context.env);
         // A disk that had room for a parcel has room for the lock's file.
         let gate = if self.work.packed.is_empty() { unless_full(gate)? } else { Some(gate?) };
-        for &kind in &kinds {
+        for &kind in kinds {
             self.take(kind, due)?;
         }
         drop(gate);
@@ -40,14 +52,6 @@ impl Run<'_> {
         self.purge();
         for kind in kinds {
             kind.record(&mut self.round(due));
-            // What could not be removed leaves a limit unmet, so the next oldest follows.
-            let stayed =
-                due.iter().map(|&index| &self.plan.entries[index]).find(|entry| !entry.item.goes());
-            if let Some(entry) = stayed
-                .filter(|_| kind.has_limits() && self.may_grow && !self.observer.should_stop())
-            {
-                self.plan.refill(&self.survey, kind, entry.subject.group);
-            }
         }
         Ok(())
     }
