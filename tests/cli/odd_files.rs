@@ -59,7 +59,10 @@ fn odd_names_are_handled_and_printed_as_inert_text() {
     for name in names.into_iter().map(OsStr::from_bytes) {
         let tree =
             home.repository.worktree(home.home().join(".cursor/worktrees/shop").join(name), None);
-        let project = tree.write(".gitignore", "dist\n").folder(name).write("package.json", "{}");
+        let project = tree
+            .write(".gitignore", "dist\n")
+            .folder(name)
+            .write("package.json", r#"{"scripts": {"build": "tsc"}}"#);
         project.folder("dist").write(name, "").write("index.js", "");
         let patched = project.folder("node_modules").write(name, "");
         patched.git(["add", "--force", "."]);
