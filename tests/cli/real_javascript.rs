@@ -106,7 +106,7 @@ fn npm_names_a_package_that_its_lockfile_lacks_and_spares_a_members_patch() {
 #[ignore = "needs Yarn"]
 fn a_yarn_package_with_no_build_script_has_nothing_to_do() {
     let shop = Workshop::new();
-    shop.tree.write("package.json", "{}").write("yarn.lock", "").write("dist/index.js", "");
+    shop.tree.write("package.json", "{}").write("yarn.lock", "").write("dist/index.js.map", "");
     shop.collect(&["dist"]);
     assert!(shop.restore().exits(0).stdout.contains("no script that builds it"));
     assert!(shop.restore().exits(0).stdout.starts_with("Nothing to restore"));
