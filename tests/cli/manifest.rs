@@ -432,6 +432,8 @@ fn a_folder_that_a_project_only_names_is_not_one_that_it_builds() {
         ("part", r#""build": "esbuild --outfile=build/js/a.js""#, "build/js/a.js build/icon.psd"),
         ("hooks", r#""prepare": "husky", "ship": "node dist/release.js""#, "dist/release.js"),
         ("tidy", r#""build": "rimraf lib && node build/make.js""#, "build/make.js build/env.d.ts"),
+        ("checks", r#""build": "tsc --noEmit""#, "dist/index.html dist/notes.md"),
+        ("mode", r#""build": "node build/make.js --mode clean""#, "build/make.js build/env.d.ts"),
         ("report", r#""build": "tsc", "eval": "node eval.js --output out""#, "out/index.html"),
         ("deep", r#""build": "tsc --outDir out""#, "out/a.js out/run1/results.csv"),
         ("built", r#""build": "tsc --outDir build && node build/a.js""#, "build/a.js"),

@@ -162,3 +162,18 @@ fn an_edit_that_git_is_told_to_pass_over_stops_a_build() {
         assert_spared(&shop, "out", "a.js.map");
     }
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn a_build_reaches_a_folder_that_it_only_clears_and_a_hidden_package() {
+    for (first, folder) in
+        [("rm -rf build", "build"), ("npm --prefix .site run build", ".site/dist")]
+    {
+        let shop = Workshop::new();
+        package(&shop, ".site", BUILD);
+        let script = BUILD.replace("rm -rf", &format!("{first} && rm -rf"));
+        package(&shop, "", &script).write("dist/a.js.map", "");
+        shop.collect(&["dist"]);
+        assert_spared(&shop, folder, "mine.js");
+    }
+}

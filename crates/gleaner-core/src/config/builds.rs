@@ -76,8 +76,7 @@ impl Scripts {
     pub(super) fn build_from(&self, folder: &str) -> bool {
         let line = |name: &str| self.0["scripts"][name].as_str();
         let makes_something = |command: &&str| {
-            !command.trim().is_empty()
-                && !command.split_whitespace().any(|word| TIDYING.contains(&word))
+            runs(command, folder) || !(command.trim().is_empty() || is_tidying(command))
         };
         let needs_it = |line: &str| {
             commands(line).find(makes_something).is_some_and(|first| runs(first, folder))
@@ -85,9 +84,16 @@ impl Scripts {
         line("prebuild").is_some_and(needs_it) || line("build").is_some_and(needs_it)
     }
 
+    /// Whether a script clears `folder` away, as `rm -rf build` does.
+    pub(super) fn clear(&self, folder: &str) -> bool {
+        let is_it = |word: &str| lies_in(&format!("{}/", word.trim_matches(['"', '\''])), folder);
+        let mut commands = self.all().flat_map(|(_, line)| commands(line));
+        commands.any(|command| is_tidying(command) && command.split_whitespace().any(is_it))
+    }
+
     pub(super) fn has_a_build(&self) -> bool {
         // An Nx workspace keeps its builds out of `scripts`.
-        self.all().any(|(name, line)| is_a_build(name, line))
+        self.all().any(|(name, line)| is_a_build(name, line) && !commands(line).all(only_checks))
             || self.0["devDependencies"]["nx"].is_string()
     }
 
@@ -113,6 +119,14 @@ fn runs(command: &str, folder: &str) -> bool {
         .split_whitespace()
         .find(|word| !is_a_prelude(word))
         .is_some_and(|it| lies_in(it, folder))
+}
+
+fn is_tidying(command: &str) -> bool {
+    command.split_whitespace().any(|word| TIDYING.contains(&word))
+}
+
+fn only_checks(command: &str) -> bool {
+    command.trim().is_empty() || command.contains("--noEmit")
 }
 
 fn is_a_build(name: &str, command: &str) -> bool {

@@ -118,6 +118,7 @@ impl PlainContents {
         let (text, scripts) = (name.to_string_lossy(), Scripts::of(parent));
         let names_it = |file: &PathBuf| builds::is_destination_in(file, &text, share);
         (self.called.matches_folder(name) && (share == Share::Any || scripts.has_a_build()))
+            || (share == Share::Any && scripts.clear(&text))
             || self.named_in.all_in(parent).iter().any(names_it)
     }
 }

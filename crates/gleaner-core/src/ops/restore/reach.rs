@@ -99,7 +99,7 @@ fn with_members(root: &Path) -> BTreeSet<PathBuf> {
     Package::members(root).into_iter().chain([root.to_owned()]).collect()
 }
 
-/// Leaves out what lies in outputs, and in hidden folders, where agents keep other trees.
+/// Leaves out what lies in outputs, and in hidden folders that are no package, where agents keep other trees.
 fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<PathBuf>) {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
@@ -114,8 +114,9 @@ fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<Path
                 let opened = Dir::open_exact(&path).and_then(|dir| Ok((dir.list()?, dir)));
                 opened.is_ok_and(|(inside, dir)| rule.accepts_contents(&path, &dir, &inside))
             };
-            let is_hidden =
-                entry.name.as_encoded_bytes().starts_with(b".") || entry.name == "node_modules";
+            let is_hidden = (entry.name.as_encoded_bytes().starts_with(b".")
+                && !Package::is_at(&path))
+                || entry.name == "node_modules";
             if !is_hidden && !manifest.candidates(entry.name, &listing).iter().any(is_output) {
                 pending.push(path);
             }
