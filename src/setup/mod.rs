@@ -180,15 +180,19 @@ fn keeps_its_config(old: &str, new: &str) -> Result<(), EditError> {
 }
 
 /// An agent that is started from a desktop lacks the shell's variables. Its hooks must still find
-/// the user's own config and pins.
+/// the user's own config, pins and shelf.
 fn shell_line(env: &Environment, call: &[String]) -> String {
-    let moved = [("XDG_CONFIG_HOME", ".config"), ("XDG_STATE_HOME", ".local/state")]
-        .into_iter()
-        .filter_map(|(name, usual)| {
-            let folder =
-                env.folder_variable(name).filter(|folder| *folder != env.home().join(usual))?;
-            Some(format!("{name}={}", quote(folder)))
-        });
+    let moved = [
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_STATE_HOME", ".local/state"),
+        ("XDG_DATA_HOME", ".local/share"),
+    ]
+    .into_iter()
+    .filter_map(|(name, usual)| {
+        let folder =
+            env.folder_variable(name).filter(|folder| *folder != env.home().join(usual))?;
+        Some(format!("{name}={}", quote(folder)))
+    });
     let mut words: Vec<_> = moved.collect();
     if !words.is_empty() {
         words.insert(0, "env".into());

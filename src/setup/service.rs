@@ -16,8 +16,15 @@ const LABEL: &str = "gleaner.watch";
 const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
 
 /// Beside those that the settings name, these say where gleaner and git find things. No token is among them.
-const VARIABLES: [&str; 6] =
-    ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "CODEX_SQLITE_HOME", "GIT_CONFIG_GLOBAL"];
+const VARIABLES: [&str; 7] = [
+    "HOME",
+    "PATH",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "CODEX_SQLITE_HOME",
+    "GIT_CONFIG_GLOBAL",
+];
 
 /// These say how a forge is reached, and where `gh` and `glab` keep their logins. A proxy's address
 /// can hold a password, so the service's file is for its owner alone, and no value is ever printed.

@@ -81,9 +81,18 @@ pub(crate) struct Outputs {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "the shelf's callers come next")]
 pub(crate) struct Trees {
     /// How long an agent's worktree must have been idle to go whole.
     pub(crate) after: TimeLimit,
+    /// Hand-made linked worktrees go too, on the same proof. Like `--all-trees`.
+    pub(crate) all: bool,
+    /// A tree with work of its own goes too, once that is on the shelf. Like `--shelve`.
+    pub(crate) shelve: bool,
+    /// How long a tree must have been idle to be shelved.
+    pub(crate) shelve_after: TimeLimit,
+    /// The most that one tree, or one output, may put on the shelf.
+    pub(crate) shelve_limit: SizeLimit,
     /// Files that hold nothing of a user's, and so do not keep a tree.
     pub(crate) disposable: Patterns,
     /// Each match is a tree, which loses outputs only.
@@ -131,6 +140,7 @@ impl Config {
             self.outputs.after,
             self.outputs.checkouts_after,
             self.trees.after,
+            self.trees.shelve_after,
             self.branches.after,
         ];
         waits.iter().filter_map(|wait| wait.0).max().unwrap_or_default()

@@ -26,6 +26,7 @@ pub(crate) struct Guards {
     pub(crate) signs: Vec<Sign>,
     pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
+    pub(super) shelf: PathBuf,
     pub(crate) now: SystemTime,
 }
 
@@ -68,6 +69,7 @@ impl Guards {
             signs,
             tree_retentions: crate::holds::agents::tree_retentions(env, config),
             keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
+            shelf: env.shelf_folder(),
             now,
         }
     }
@@ -121,6 +123,7 @@ impl Guards {
             signs: Vec::new(),
             tree_retentions: Vec::new(),
             keep: Vec::new(),
+            shelf: "/shelf".into(),
             now,
         }
     }

@@ -39,11 +39,12 @@ impl Guards {
         self.pins().iter().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
     }
 
-    /// The pins and `keep` patterns on `path` or on a folder above it.
+    /// The pins and `keep` patterns on `path` or on a folder above it. The shelf is always pinned.
     pub(crate) fn pins_around(&self, path: &Path) -> Vec<Hold> {
         let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
         let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
-        pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).collect()
+        let own = path.starts_with(&self.shelf).then(|| Reason::Shelf(self.shelf.clone()).hold());
+        pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).chain(own).collect()
     }
 
     /// The pins that were put on this very folder when it had another path.
@@ -62,7 +63,11 @@ impl Guards {
             .iter()
             .filter(|pattern| is_inside(&pattern.literal) && !pattern.may_match_below(path));
         let matched = findings.kept.get().map(|(file, pattern)| kept(pattern, Some(file)));
-        pins.chain(literal.map(|pattern| kept(&pattern.text, None))).chain(matched).collect()
+        let own = is_inside(&self.shelf).then(|| Reason::Shelf(self.shelf.clone()).hold());
+        pins.chain(literal.map(|pattern| kept(&pattern.text, None)))
+            .chain(matched)
+            .chain(own)
+            .collect()
     }
 }
 

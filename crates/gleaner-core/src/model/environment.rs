@@ -66,7 +66,7 @@ impl Environment {
         if gleaner_fs::current_user() != 0 {
             return Ok(());
         }
-        for folder in [self.home.clone(), self.state_folder()] {
+        for folder in [self.home.clone(), self.state_folder(), self.shelf_folder()] {
             let owner =
                 folder.ancestors().find_map(|above| above.metadata().ok()).map(|found| found.uid());
             if let Some(owner) = owner.filter(|&owner| owner != 0) {
@@ -132,6 +132,11 @@ impl Environment {
     /// Where gleaner keeps its ledger and attic.
     pub fn state_folder(&self) -> PathBuf {
         resolved(&self.own_folder("XDG_STATE_HOME", ".local/state"))
+    }
+
+    /// Where gleaner keeps what exists nowhere else.
+    pub fn shelf_folder(&self) -> PathBuf {
+        resolved(&self.own_folder("XDG_DATA_HOME", ".local/share").join("shelf"))
     }
 
     /// A path as the user typed it, made absolute. A leading `~` is the home, quoted or not.

@@ -83,6 +83,13 @@ pub(crate) enum Fault {
     #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
     TwinLost { twin: PathBuf, cause: Box<Fault> },
 
+    #[error("{} does not read back from the shelf as it is on the disk", quote(.0))]
+    ReadsBackOtherwise(PathBuf),
+    #[error("{} is not as it was written", quote(.0))]
+    DamagedShelf(PathBuf),
+    #[error("{} is in version {version} of the shelf's format, which only a later gleaner reads", quote(.entry))]
+    LaterShelf { entry: PathBuf, version: u32 },
+
     #[error("the files that it was built from are not in {} now", quote(.0))]
     ProjectAway(PathBuf),
     #[error("{} now leads through a link, so its rebuild would run elsewhere", quote(.0))]

@@ -59,6 +59,8 @@ pub(crate) enum Reason {
         pattern: String,
         part: Option<PathBuf>,
     },
+    /// It lies on the shelf, which is at this path, or the shelf lies in it.
+    Shelf(PathBuf),
     PermanentCodexWorktree,
     ToolSetting {
         name: String,

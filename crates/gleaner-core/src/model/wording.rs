@@ -56,6 +56,8 @@ impl Reason {
                 "gleaner unpin {path} --branch {name}", path = quote(repository), name = quote(branch)),
             Self::KeepPattern { pattern, part } => hold!(Pinned, "the keep pattern \"{pattern}\" covers {part}",
                 "take that pattern out of the config", pattern = inert(pattern), part = it_or(part.as_ref())),
+            Self::Shelf(folder) => hold!(Protected, "gleaner's shelf is at {folder}",
+                "move the shelf, and set XDG_DATA_HOME to match", folder = quote(folder)),
             Self::PermanentCodexWorktree =>
                 hold!(Pinned, "it is a permanent worktree of Codex", "remove its project in Codex"),
             Self::ToolSetting { name, value } => hold!(WithinLimits, "{name} is {value}, which keeps it",

@@ -48,7 +48,7 @@ impl Survey {
 
     fn find_unfinished(&self, env: &Environment) -> Unfinished {
         let of_kinds = kinds::ALL.iter().flat_map(|kind| kind.yards(self, env));
-        let yards: BTreeSet<_> = of_kinds.chain([env.state_folder()]).collect();
+        let yards: BTreeSet<_> = of_kinds.chain([env.state_folder(), env.shelf_folder()]).collect();
         let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
         let paths: Vec<_> = graves.iter().map(Grave::path).collect();
         let mut usage = Usage::default();

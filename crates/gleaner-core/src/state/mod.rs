@@ -1,4 +1,5 @@
-//! Gleaner's own files in the state folder: the ledger, the attic, the journal, the clock and the locks.
+//! Gleaner's own files: in the state folder the ledger, the attic, the journal, the clock and the locks,
+//! and apart from those the shelf.
 //!
 //! Every later release must read whole what is written here. [`locks`] has the lock order.
 
@@ -8,6 +9,7 @@ pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
 pub(crate) mod locks;
+pub(crate) mod shelf;
 
 /// The fields of a stored record that a later release wrote, kept for when the record is written again.
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;

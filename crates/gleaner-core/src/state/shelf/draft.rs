@@ -1,0 +1,143 @@
+//! An entry while it is written. It lies in a grave, so what a killed run leaves is swept up, and one
+//! that is dropped unfinished deletes itself.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Grave;
+
+use super::record::{Label, Record, VERSION};
+use super::{Entry, NOTE, RECORD, archive, hash_of};
+use crate::model::report::timestamp;
+use crate::model::text::quote;
+use crate::model::{Answer, Environment, Fault, cannot};
+
+/// A private folder that is deleted when this is dropped, unless it has been moved into place.
+pub(crate) struct Scratch(Grave);
+
+impl Scratch {
+    /// `yard` must be a folder in which runs look for graves.
+    pub(crate) fn dig(yard: &Path) -> io::Result<Self> {
+        let scratch = Self(Grave::dig(yard)?);
+        fs::set_permissions(scratch.path(), Permissions::from_mode(0o700)).map(|()| scratch)
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.0.path()
+    }
+
+    /// Gives it a path that is still free, and waits until that name is on the disk.
+    pub(crate) fn move_to(&self, path: &Path) -> io::Result<()> {
+        self.0.exhume(path)?;
+        File::open(path.parent().unwrap_or(path))?.sync_all()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.path().exists() {
+            gleaner_fs::purge(&[&self.0], &());
+        }
+    }
+}
+
+pub(crate) struct Draft<'a> {
+    env: &'a Environment,
+    scratch: Scratch,
+    /// What the entry will be called.
+    pub(crate) name: String,
+}
+
+/// The folder's own name as far as that is safe in a command and in a ref, and six random digits.
+fn name_for(path: &Path) -> io::Result<String> {
+    let own = path.file_name().unwrap_or_default().to_string_lossy();
+    let words = own.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let mut words = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    words.truncate(40);
+    let digits = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))? >> 8;
+    Ok(format!("{}-{digits:06x}", if words.is_empty() { "entry" } else { &words }))
+}
+
+impl<'a> Draft<'a> {
+    /// For what is taken from the folder at `path`.
+    pub(crate) fn begin(env: &'a Environment, path: &Path) -> Answer<Self> {
+        let top = env.shelf_folder();
+        let begin = || {
+            gleaner_fs::create_private_folder(&top)?;
+            Ok(Self { env, scratch: Scratch::dig(&top)?, name: name_for(path)? })
+        };
+        begin().map_err(|error: io::Error| cannot("write to", &top, &error))
+    }
+
+    pub(crate) fn path_of(&self, part: &str) -> PathBuf {
+        self.scratch.path().join(part)
+    }
+
+    /// A new, empty file in it.
+    pub(crate) fn create(&self, part: &str) -> Answer<File> {
+        let file =
+            File::options().write(true).create_new(true).mode(0o600).open(self.path_of(part));
+        file.map_err(|error| self.failure(&error))
+    }
+
+    /// Archives `members`, which are relative to `root`, then reads them back and compares them.
+    pub(crate) fn add_archive(&self, part: &str, root: &Path, members: &[PathBuf]) -> Answer<()> {
+        archive::write(self.create(part)?, root, members)?;
+        archive::compare(&self.path_of(part), root, members)
+    }
+
+    /// Puts it on the shelf. When this returns, it outlasts a power cut. `instructions` end its note,
+    /// and say how to open it without gleaner.
+    pub(crate) fn finish(self, label: Label, instructions: &str) -> Answer<(Entry, Record)> {
+        let parts = self.seal_parts().map_err(|error| self.failure(&error))?;
+        let record = Record { version: VERSION, created: timestamp(self.env.now()), label, parts };
+        let json =
+            serde_json::to_vec_pretty(&record).map_err(|error| self.failure(&error.into()))?;
+        let note = self.note(&record, instructions);
+        for (part, bytes) in [(NOTE, note.as_bytes()), (RECORD, &json)] {
+            let mut file = self.create(part)?;
+            file.write_all(bytes)
+                .and_then(|()| file.sync_all())
+                .map_err(|error| self.failure(&error))?;
+        }
+        let record = Entry { name: self.name.clone(), folder: self.scratch.path() }.record()?;
+        let top = self.env.shelf_folder();
+        let entry = Entry { name: self.name.clone(), folder: top.join(&self.name) };
+        let publish = || {
+            // The shelf and the folders above it may be new too.
+            gleaner_fs::flush_filesystem(&top)?;
+            self.scratch.move_to(&entry.folder)
+        };
+        publish().map_err(|error| self.failure(&error)).map(|()| (entry, record))
+    }
+
+    fn seal_parts(&self) -> io::Result<BTreeMap<String, String>> {
+        let seal = |part: io::Result<fs::DirEntry>| {
+            let part = part?;
+            File::open(part.path())?.sync_all()?;
+            Ok((part.file_name().to_string_lossy().into_owned(), hash_of(&part.path())?))
+        };
+        self.scratch.path().read_dir()?.map(seal).collect()
+    }
+
+    fn note(&self, Record { created, label, .. }: &Record, instructions: &str) -> String {
+        let (name, path, summary) = (&self.name, quote(&*label.path), &label.summary);
+        format!(
+            "Gleaner shelved this on {created:.0}, in version {VERSION} of its format.\n\
+             It may be the only copy.\n\n\
+             From:   {path}\n\
+             Holds:  {summary}\n\n\
+             To bring it back:  gleaner restore {path}\n\
+             To delete it:      gleaner shelf drop {name}\n\n\
+             {}\n",
+            instructions.trim_end()
+        )
+    }
+
+    fn failure(&self, error: &io::Error) -> Fault {
+        cannot("write to", &self.env.shelf_folder(), error)
+    }
+}

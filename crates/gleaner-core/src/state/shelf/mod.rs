@@ -1,0 +1,127 @@
+//! The shelf: bytes that exist nowhere else. Nothing here expires, and nothing here needs the state folder.
+//!
+//! ```text
+//! shelf/<name>/entry.json   the [`Record`], with the format's version and each other file's hash
+//!              NOTE.txt     what this is, and how to open it without gleaner
+//!              files.tar    and whatever else its sort needs
+//! ```
+//!
+//! - An entry is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
+//!   So it is whole or absent, and it is never changed afterwards.
+//! - Whoever writes here holds the collector's lock, since a run deletes the drafts that it finds.
+//! - What cannot be understood is listed, and is left alone.
+
+#![allow(dead_code, reason = "its callers come next")]
+
+pub(crate) mod archive;
+pub(crate) mod draft;
+pub(crate) mod record;
+#[cfg(test)]
+mod tests;
+pub(crate) mod unpack;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Grave, Volume};
+use sha2::Sha256;
+
+use record::{Record, VERSION};
+
+use crate::config::Config;
+use crate::git::content::digest;
+use crate::model::error::if_present;
+use crate::model::{Answer, Environment, Fault, cannot};
+
+const RECORD: &str = "entry.json";
+pub(crate) const NOTE: &str = "NOTE.txt";
+/// The archive that every entry has. Its names are relative to the record's `path`.
+pub(crate) const FILES: &str = "files.tar";
+
+/// One folder on the shelf.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) folder: PathBuf,
+}
+
+fn hash_of(file: &Path) -> io::Result<String> {
+    digest::<Sha256>(gleaner_fs::open_regular(file)?)
+}
+
+impl Entry {
+    /// In the order of their names. A hidden folder is a draft.
+    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+        let top = env.shelf_folder();
+        let unreadable = |error| cannot("read", &top, &error);
+        let mut entries = Vec::new();
+        for found in if_present(top.read_dir()).map_err(unreadable)?.into_iter().flatten() {
+            let found = found.map_err(unreadable)?;
+            let name = found.file_name().to_string_lossy().into_owned();
+            if !name.starts_with('.') && found.file_type().map_err(unreadable)?.is_dir() {
+                entries.push(Self { name, folder: found.path() });
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// Those that can be understood, the oldest first.
+    pub(crate) fn readable(env: &Environment) -> Answer<Vec<(Self, Record)>> {
+        let with_record = |entry: Self| entry.record().ok().map(|record| (entry, record));
+        let mut entries: Vec<_> = Self::all(env)?.into_iter().filter_map(with_record).collect();
+        entries.sort_by_key(|(_, record)| record.created);
+        Ok(entries)
+    }
+
+    pub(crate) fn record(&self) -> Answer<Record> {
+        #[derive(serde::Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let file = self.folder.join(RECORD);
+        let bytes = gleaner_fs::read_bounded(&file, 1 << 30)
+            .map_err(|error| cannot("read", &file, &error))?;
+        let unclear = |error| cannot("understand", &file, &error);
+        match serde_json::from_slice(&bytes).map_err(unclear)? {
+            Header { version: VERSION } => serde_json::from_slice(&bytes).map_err(unclear),
+            Header { version } => Err(Fault::LaterShelf { entry: self.folder.clone(), version }),
+        }
+    }
+
+    /// The path of one of its files, once that is shown to be as it was written.
+    pub(crate) fn part(&self, record: &Record, name: &str) -> Answer<PathBuf> {
+        let file = self.folder.join(name);
+        let hash = hash_of(&file).map_err(|error| cannot("read", &file, &error))?;
+        if record.parts.get(name) == Some(&hash) {
+            Ok(file)
+        } else {
+            Err(Fault::DamagedShelf(file))
+        }
+    }
+
+    /// What its files add up to.
+    pub(crate) fn bytes(&self) -> u64 {
+        let files = self.folder.read_dir().into_iter().flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    }
+
+    /// Deletes it for good. If this is cut short, the entry is whole or gone.
+    pub(crate) fn delete(&self) -> Answer<()> {
+        let top = self.folder.parent().unwrap_or(&self.folder);
+        let delete = || {
+            let grave = Grave::bury_own(&self.folder, top.into())?;
+            File::open(top)?.sync_all()?;
+            gleaner_fs::purge(&[&grave], &()).into_iter().collect::<io::Result<()>>()
+        };
+        delete().map_err(|error| cannot("delete", &self.folder, &error))
+    }
+}
+
+/// The most that one entry may take, in bytes.
+pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
+    let volume = env.shelf_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
+    let total = volume.and_then(|volume| volume.space().ok()).map(|space| space.total);
+    config.trees.shelve_limit.of(total)
+}

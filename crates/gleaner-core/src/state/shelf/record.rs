@@ -1,0 +1,46 @@
+//! An entry's `entry.json`. Every later release must read it, so add only what has a default. What an
+//! earlier release must not pass over needs a new [`Sort`], or a new [`VERSION`].
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::ExactPath;
+
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) version: u32,
+    pub(crate) created: Timestamp,
+    #[serde(flatten)]
+    pub(crate) label: Label,
+    /// The SHA-256 of each archive and bundle beside it, by name.
+    pub(crate) parts: BTreeMap<String, String>,
+}
+
+/// What an entry's maker says of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Label {
+    /// The folder that it was taken from.
+    pub(crate) path: ExactPath,
+    /// Tells that folder from another that takes its path.
+    pub(crate) identity: String,
+    /// The run that made it. Numbers start again when the ledger is lost, so this alone names no run.
+    pub(crate) run: Option<i64>,
+    /// What is in it, in a few words.
+    pub(crate) summary: String,
+    #[serde(flatten)]
+    pub(crate) sort: Sort,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "sort", rename_all = "kebab-case")]
+pub(crate) enum Sort {
+    /// Some files from inside a build output, which lay in `tree`.
+    Strays { tree: ExactPath },
+    /// A later release made it.
+    #[serde(other)]
+    Unknown,
+}

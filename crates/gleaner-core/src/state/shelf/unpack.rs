@@ -1,0 +1,112 @@
+//! Takes files out of an archive. Nothing is overwritten, and nothing is written through a link.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use gleaner_fs::{Dir, flush_filesystem, write_with_holes};
+
+use super::archive::{self, Body, Member};
+use super::draft::Scratch;
+use super::record::Record;
+use super::{Entry, FILES, hash_of};
+use crate::git::as_path;
+use crate::model::error::if_present;
+use crate::model::{Answer, cannot};
+
+/// Unpacks into `draft`, a real path that only gleaner uses. Folders may be there already; any other
+/// name that is taken is an error.
+pub(crate) fn unpack(archive: &Path, draft: &Path) -> Answer<()> {
+    let mut folders = Vec::new();
+    archive::read(archive, |member, content| {
+        let path = make(draft, &member, content)
+            .map_err(|error| cannot("unpack", &member.name, &error))?;
+        folders.extend((member.body == Body::Folder).then_some((path, member)));
+        Ok(())
+    })?;
+    // Last, and the deepest first: writing in a folder changes its date, and its mode may forbid it.
+    folders.iter().rev().try_for_each(|(path, member)| {
+        File::open(path)
+            .and_then(|folder| describe(&folder, member))
+            .map_err(|error| cannot("unpack", &member.name, &error))
+    })
+}
+
+/// Where `name` lies in `draft`, if only real folders lead there.
+fn place(draft: &Path, name: &Path) -> io::Result<PathBuf> {
+    if !name.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(io::Error::other("it would lie outside its folder"));
+    }
+    let path = draft.join(name);
+    Dir::open_exact(path.parent().unwrap_or(draft)).map(|_| path)
+}
+
+fn make(draft: &Path, member: &Member, content: &mut dyn Read) -> io::Result<PathBuf> {
+    let path = place(draft, &member.name)?;
+    match &member.body {
+        Body::Folder if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => {}
+        Body::Folder => fs::DirBuilder::new().mode(0o700).create(&path)?,
+        Body::Symlink(target) => std::os::unix::fs::symlink(as_path(target), &path)?,
+        Body::HardLink(first) => fs::hard_link(place(draft, first)?, &path)?,
+        Body::File { .. } => {
+            let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+            write_with_holes(content, &file)?;
+            describe(&file, member)?;
+        }
+    }
+    Ok(path)
+}
+
+fn describe(file: &File, member: &Member) -> io::Result<()> {
+    file.set_modified(member.modified)?;
+    file.set_permissions(Permissions::from_mode(member.mode))
+}
+
+impl Entry {
+    /// Puts its files back into the folder `root`, which is made if it is missing. Each file appears
+    /// whole or not at all, and is on the disk when this returns.
+    ///
+    /// Returns the paths at which something else stands. `yard` is a folder on the same filesystem in
+    /// which runs look for graves.
+    pub(crate) fn put_back_files(
+        &self,
+        record: &Record,
+        root: &Path,
+        yard: &Path,
+    ) -> Answer<Vec<PathBuf>> {
+        let failure = |error| cannot("write to", root, &error);
+        let scratch = Scratch::dig(yard).map_err(failure)?;
+        unpack(&self.part(record, FILES)?, &scratch.path())?;
+        let mut blocked = Vec::new();
+        fs::create_dir_all(root)
+            .and_then(|()| flush_filesystem(yard))
+            .and_then(|()| merge(&scratch.path(), root, &mut blocked))
+            .and_then(|()| flush_filesystem(yard))
+            .map_err(failure)?;
+        blocked.sort();
+        Ok(blocked)
+    }
+}
+
+/// Moves `from` to `to`, or into it if both are folders. What is there already as it should be counts as back.
+fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+    let Some(present) = if_present(to.symlink_metadata())? else {
+        return gleaner_fs::move_to_free_path(from, to);
+    };
+    let own = from.symlink_metadata()?;
+    if own.is_dir() && present.is_dir() {
+        fs::set_permissions(from, Permissions::from_mode(0o700))?;
+        let names: Vec<_> =
+            from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+        return names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked));
+    }
+    let is_same = own.file_type() == present.file_type()
+        && if own.is_symlink() {
+            from.read_link()? == to.read_link()?
+        } else {
+            hash_of(from)? == hash_of(to)?
+        };
+    blocked.extend((!is_same).then(|| to.to_owned()));
+    Ok(())
+}
