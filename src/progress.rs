@@ -94,6 +94,11 @@ pub fn trace_stage(stage: Stage) {
 }
 
 impl Observer for Progress {
+    fn running(&self, command: &str) {
+        self.spinner.suspend(|| console::note(&format!("Running {command}\n")));
+        self.spinner.set_message("Pruning a cache");
+    }
+
     fn stage(&self, stage: Stage) {
         trace_stage(stage);
         if stage == Stage::Waiting {

@@ -21,13 +21,19 @@ fn with_text<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<WithTex
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
     use clap::builder::PossibleValue;
-    let names =
-        [("output", "outputs"), ("tree", "trees"), ("branch", "branches"), ("entry", "entries")];
+    let names = [
+        ("output", "outputs"),
+        ("tree", "trees"),
+        ("branch", "branches"),
+        ("entry", "entries"),
+        ("cache", "caches"),
+    ];
     PossibleValuesParser::new(names.map(|(name, plural)| PossibleValue::new(name).alias(plural)))
         .map(|name| match name.as_str() {
             "output" | "outputs" => Kind::Output,
             "tree" | "trees" => Kind::Tree,
             "branch" | "branches" => Kind::Branch,
+            "cache" | "caches" => Kind::Cache,
             _ => Kind::Entry,
         })
 }
@@ -52,6 +58,10 @@ pub struct Rules {
     #[arg(long)]
     history: bool,
 
+    /// Prune the shared package caches too, each with its own tool's command
+    #[arg(long)]
+    caches: bool,
+
     /// Ask no forge whether a branch was merged
     #[arg(long)]
     offline: bool,
@@ -65,6 +75,7 @@ impl Rules {
         request.all_branches = self.all_branches;
         request.offline = self.offline;
         request.history = self.history;
+        request.caches = self.caches;
         request
     }
 }
@@ -111,6 +122,7 @@ impl Selection {
             self.rules.checkouts.then(|| "--checkouts".to_owned()),
             self.rules.all_branches.then(|| "--all-branches".to_owned()),
             self.rules.history.then(|| "--history".to_owned()),
+            self.rules.caches.then(|| "--caches".to_owned()),
             self.rules.offline.then(|| "--offline".to_owned()),
             (!only.is_empty()).then(|| format!("--only {}", only.join(","))),
             self.free.as_ref().map(|given| format!("--free {}", quote(&given.text))),

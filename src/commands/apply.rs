@@ -45,7 +45,8 @@ impl Apply {
                     render::plan::draw(page, &plan, self.selection.all);
                 })?;
                 let size = format_size(plan.totals.forecast());
-                if !console::confirm(&format!("\nRemove this, and free {size}?"))? {
+                let more = render::caches::beyond_the_forecast(&plan);
+                if !console::confirm(&format!("\nRemove this, and free {size}{more}?"))? {
                     console::note("Nothing was deleted.\n");
                     return Ok(ExitCode::SUCCESS);
                 }

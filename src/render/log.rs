@@ -43,11 +43,16 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
             let items = run.items.iter().filter(|item| item.outcome == Some(outcome)).count();
             (items > 0).then(|| format!("{items} {outcome}"))
         };
-        let mut what: Vec<_> =
-            [Outcome::Removed, Outcome::Compacted, Outcome::Skipped, Outcome::Failed]
-                .into_iter()
-                .filter_map(tally)
-                .collect();
+        let mut what: Vec<_> = [
+            Outcome::Removed,
+            Outcome::Compacted,
+            Outcome::Pruned,
+            Outcome::Skipped,
+            Outcome::Failed,
+        ]
+        .into_iter()
+        .filter_map(tally)
+        .collect();
         what.extend((run.action == Action::Unattended).then(|| dim(run.action)));
         what.extend(run.interrupted.then(|| "interrupted".to_owned()));
         rows.push(vec![

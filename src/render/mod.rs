@@ -3,6 +3,7 @@
 //! A path or a branch name can contain escape sequences. So whatever came from the disk must pass
 //! through `inert`, or through a method of `Page` that calls it, before it is put on a line.
 
+pub mod caches;
 pub mod compact;
 mod kept;
 pub mod log;

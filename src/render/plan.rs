@@ -12,6 +12,9 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
         _ if !plan.has_work() => strong("Nothing to free."),
+        0 if plan.totals.forecast() == 0 && !super::caches::going(plan).is_empty() => {
+            strong("Nothing to free but what pruning gives.")
+        }
         0 if plan.totals.forecast() == 0 => strong("No space to free yet, but something to tidy."),
         0 => format!("{} can be freed.", good(size)),
         _ if plan.items.iter().any(|item| item.goes() && item.store.is_some()) => {
@@ -23,6 +26,7 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     removals::draw(page, plan, &groups, ["frees", "what goes"], all);
     stores::draw(page, plan, ["frees", "what goes"], all);
     other_totals(page, plan);
+    super::caches::draw(page, plan);
     removals::branches(page, plan, "can go", all);
     receipt::skipped_and_failed(page, plan, all);
     kept::draw(page, plan, all);

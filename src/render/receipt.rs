@@ -14,6 +14,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     disk_lines(page, receipt, "is now");
     removals::draw(page, receipt, &removals::by_tree(receipt), ["freed", "what went"], all);
     stores::draw(page, receipt, ["freed", "what went"], all);
+    super::caches::draw(page, receipt);
     shortfall(page, receipt);
     removals::branches(page, receipt, "went", all);
     skipped_and_failed(page, receipt, all);
@@ -62,13 +63,18 @@ pub(super) fn attic(page: &mut Page, report: &Report) {
 }
 
 pub fn headline(page: &mut Page, receipt: &Report) {
-    let forecast = format_size(receipt.totals.forecast());
+    let pruned: u64 = super::caches::going(receipt).iter().map(|cache| cache.bytes).sum();
+    let forecast = format_size(receipt.totals.forecast().saturating_sub(pruned));
     page.line(match receipt.totals.freed_bytes {
         None => warning(format!("This run did not finish. It had set out to free {forecast}.")),
         Some(freed) if receipt.interrupted => {
             warning(format!("Stopped after freeing {}.", format_size(freed)))
         }
         Some(_) if !receipt.has_work() => strong("Nothing was removed."),
+        Some(freed) if pruned > 0 => format!(
+            "Freed {}, measured on the disk; the forecast was {forecast} without the caches.",
+            good(format_size(freed))
+        ),
         Some(freed) => format!(
             "Freed {}, measured on the disk; the forecast was {forecast}.",
             good(format_size(freed))

@@ -53,7 +53,11 @@ pub fn branch(page: &mut Page, report: &Report, name: &str) {
 
 /// The items that are in no tree.
 fn branches_and_entries(page: &mut Page, report: &Report) {
-    for item in report.items.iter().filter(|item| matches!(item.kind, Kind::Branch | Kind::Entry)) {
+    for item in report
+        .items
+        .iter()
+        .filter(|item| matches!(item.kind, Kind::Branch | Kind::Entry | Kind::Cache))
+    {
         page.gap();
         page.line(strong(page.subject(&item.path, item.branch.as_deref())));
         can_go(page, item);

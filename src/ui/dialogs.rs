@@ -95,6 +95,7 @@ pub fn review(mut page: Page, plan: &Report, apply: Task) -> Dialog {
     ));
     ways_back(&mut page, plan);
     render::plan::other_totals(&mut page, plan);
+    render::caches::draw(&mut page, plan);
     items(&mut page, plan);
     Dialog { on_yes: Some(apply), ..dialog("Review", page, "y apply  Esc back  ↑↓ scroll") }
 }

@@ -3,7 +3,7 @@
 use crate::workshop::Workshop;
 
 /// Writes a wheel for each `NAME-VERSION`. As a build back end, it writes an editable one.
-const WHEELS: &str = r#"
+pub const WHEELS: &str = r#"
 import os, sys, zipfile
 def wheel(folder, name, version, files):
     info, file = f"{name}-{version}.dist-info", f"{name}-{version}-py3-none-any.whl"

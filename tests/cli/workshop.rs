@@ -60,6 +60,12 @@ impl Workshop {
         succeed(self.equip(self.home.command("sh")).args(["-ec", script]))
     }
 
+    /// Runs gleaner with the tools on its `PATH`, from a shell that has first run `setup`.
+    pub fn run_after(&self, setup: &str, arguments: &str) -> Ran {
+        let script = format!("{setup}\nexec \"$0\" {arguments}");
+        Ran::of(self.equip(self.home.command("sh")).args(["-ec", &script, crate::support::PROGRAM]))
+    }
+
     /// Collects every output, and checks that `outputs` were among them.
     #[track_caller]
     pub fn collect(&self, outputs: &[&str]) {
@@ -71,12 +77,7 @@ impl Workshop {
 
     /// Restores the tree from a shell that has first run `setup`.
     pub fn restore_after(&self, setup: &str) -> Ran {
-        let mut shell = self.equip(self.home.command("sh"));
-        Ran::of(shell.args([
-            "-ec",
-            &format!("{setup}\nexec \"$0\" restore"),
-            crate::support::PROGRAM,
-        ]))
+        self.run_after(setup, "restore")
     }
 
     pub fn restore(&self) -> Ran {

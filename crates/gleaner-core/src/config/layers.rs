@@ -32,6 +32,7 @@ const JOINED: &[&str] = &[
 const REPLACED: &[(&str, &[&str])] = &[
     ("rebuild", &["lockfiles", "then", "also", "recipes", "script"]),
     ("lockfiles", &["recipes", "script"]),
+    ("prune", &["drops", "spares_others"]),
     ("then", &["recipes"]),
     ("also", &["recipes"]),
     ("inside", &["or_plain", "or_links", "or_sdist"]),
@@ -133,6 +134,7 @@ impl UserFile {
         let sources = [
             include_str!("defaults.toml"),
             crate::config::manifest::BUILT_IN,
+            crate::config::caches::BUILT_IN,
             crate::config::forges::BUILT_IN,
             crate::config::references::BUILT_IN,
         ];

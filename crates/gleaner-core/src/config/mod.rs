@@ -1,6 +1,7 @@
 //! The settings: built-in TOML under the user's own file, in one schema.
 
 mod builds;
+pub(crate) mod caches;
 pub(crate) mod evidence;
 pub(crate) mod forges;
 pub(crate) mod layers;
@@ -22,6 +23,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use caches::SharedCache;
 use forges::Forge;
 use manifest::Manifest;
 use paths::{PlacePattern, UserPath};
@@ -56,6 +58,7 @@ pub(crate) struct Config {
     pub(crate) sessions: Sessions,
     pub(crate) branches: Branches,
     pub(crate) store: BTreeMap<String, Store>,
+    pub(crate) cache: BTreeMap<String, SharedCache>,
     pub(crate) forge: BTreeMap<String, Forge>,
     pub(crate) agent: BTreeMap<String, Profile>,
 }

@@ -8,6 +8,7 @@
 //! into the attic with its repository's branches.
 
 pub(crate) mod branches;
+pub(crate) mod caches;
 pub(crate) mod entries;
 pub(crate) mod judge;
 #[cfg(test)]
@@ -31,11 +32,12 @@ use crate::model::units::format_age;
 use crate::model::{Environment, Item, Kind, Observer, Result};
 
 /// Every kind. One is read and judged after those whose facts or verdicts it needs.
-pub(crate) const ALL: [&dyn ItemKind; 4] = [
+pub(crate) const ALL: [&dyn ItemKind; 5] = [
     &trees::kind::Trees,
     &outputs::kind::Outputs,
     &branches::kind::Branches,
     &entries::kind::Entries,
+    &caches::kind::Caches,
 ];
 
 /// What the pipeline asks of a kind, in the order in which it asks.
@@ -61,6 +63,11 @@ pub(crate) trait ItemKind: Sync {
 
     /// Adds what an item takes on the disk to `usages`.
     fn usages<'s>(&self, _survey: &'s Survey, _subject: Subject, _usages: &mut Vec<&'s Usage>) {}
+
+    /// For a kind whose items do not go whole: what one is known to give back, instead of its usages.
+    fn gives_back(&self, _survey: &Survey, _subject: Subject) -> Option<u64> {
+        None
+    }
 
     /// What an item would take in the attic.
     fn attic_share(&self, _survey: &Survey, planned: &Planned) -> AtticShare {
@@ -94,6 +101,9 @@ pub(crate) trait ItemKind: Sync {
 
     /// Does what cannot be taken back, and strikes from the way back each item that has stayed.
     fn complete(&self, round: &mut Round);
+
+    /// Lets another program do the removing. The gate is free again, since that may take long.
+    fn hand_over(&self, _round: &mut Round) {}
 
     /// Brings the ledger up to date, now that the graves are deleted.
     fn record(&self, _round: &mut Round) {}
@@ -182,6 +192,8 @@ pub(crate) enum Turn {
     TreesAndBranches,
     /// History, and the caches of the trees that have just gone.
     OtherEntries(usize),
+    /// The shared cache with this number. Its tool can now drop what only the removed outputs used.
+    Cache(usize),
 }
 
 /// "idle 3 days", which begins the detail of every item that may go.

@@ -7,6 +7,7 @@ use std::time::Instant;
 use gleaner_fs::{Grave, Usage};
 
 use super::branches::survey::RepositoryFacts;
+use super::caches::survey::CacheFacts;
 use super::entries::survey::StoreFacts;
 use super::judge::{Judge, Policy};
 use super::trees::inventory::Inventory;
@@ -36,6 +37,7 @@ pub(crate) struct Survey {
     pub(crate) entered: HashSet<PathBuf>,
     pub(crate) repositories: Vec<RepositoryFacts>,
     pub(crate) stores: Vec<StoreFacts>,
+    pub(crate) caches: Vec<CacheFacts>,
 }
 
 /// What a run that was killed had buried and not yet deleted.
@@ -70,6 +72,7 @@ impl Survey {
             entered: HashSet::new(),
             repositories: Vec::new(),
             stores: Vec::new(),
+            caches: Vec::new(),
         }
     }
 

@@ -27,6 +27,8 @@ pub enum Kind {
     Branch,
     /// A file or folder in a tool's store.
     Entry,
+    /// A package cache that all projects share. Only its own tool deletes in it.
+    Cache,
 }
 
 /// What became of an item that a run set out to remove or compact.
@@ -42,6 +44,8 @@ pub enum Outcome {
     Failed,
     /// It is all still there, and now shares blocks with identical files.
     Compacted,
+    /// Its own tool has dropped what it would from the cache.
+    Pruned,
 }
 
 display_as_serialized!(Kind, Outcome);
@@ -70,6 +74,16 @@ pub struct Item {
     /// An entry's bucket in that store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bucket: Option<String>,
+    /// A shared cache's table in the config.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<String>,
+    /// All that a shared cache takes, as `du` would say; once it is pruned, what is left. The `bytes`
+    /// of one that is to be pruned are 0, since only its tool knows what it will drop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_bytes: Option<u64>,
+    /// The command that prunes a shared cache, if its tool has one and is installed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// What belongs to an entry or an output, and goes or stays with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "lossy::list")]
     pub companions: Vec<PathBuf>,
@@ -117,6 +131,9 @@ impl Item {
             branch: None,
             store: None,
             bucket: None,
+            cache: None,
+            cache_bytes: None,
+            command: None,
             companions: Vec::new(),
             attic_bytes: 0,
             session: None,
@@ -158,6 +175,9 @@ impl Item {
     /// Whether it is planned to be reclaimed, or in a receipt, was.
     pub fn goes(&self) -> bool {
         self.verdict.is_reclaim()
-            && matches!(self.outcome, None | Some(Outcome::Removed | Outcome::Compacted))
+            && matches!(
+                self.outcome,
+                None | Some(Outcome::Removed | Outcome::Compacted | Outcome::Pruned)
+            )
     }
 }

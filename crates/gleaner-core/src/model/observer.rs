@@ -58,6 +58,9 @@ pub trait Observer: Sync {
     /// The tree or store that was found at `path` takes this much more, hard links counted each time.
     fn sized(&self, _path: &Path, _bytes: u64) {}
 
+    /// Called just before another tool is run to prune its cache, with the command line.
+    fn running(&self, _command: &str) {}
+
     /// A survey that is stopped fails; a deletion that is stopped returns a true receipt.
     fn should_stop(&self) -> bool {
         false

@@ -129,6 +129,29 @@ pub(crate) enum Reason {
     },
     CannotShareBlocks,
 
+    // It is a shared cache that is not to be pruned. `tool` is the title of its owner.
+    SharedCache {
+        tool: String,
+        command: String,
+    },
+    NoPruneCommand {
+        tool: String,
+        advice: Option<String>,
+    },
+    PrunerMissing {
+        tool: String,
+        program: String,
+    },
+    BesideCache {
+        tool: String,
+        file: PathBuf,
+    },
+    InstalledInCache {
+        tool: String,
+        part: PathBuf,
+    },
+    CacheNamedInPart(PathBuf),
+
     // Something is not known.
     Unread(Fault),
     /// No other reason explains why the facts for a proof were not read.

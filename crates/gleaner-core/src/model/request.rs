@@ -24,6 +24,8 @@ pub struct Request {
     pub offline: bool,
     /// History goes too, into the attic, where its store's limits ask for it.
     pub history: bool,
+    /// Shared package caches are pruned, each by its own tool.
+    pub caches: bool,
     /// Only this store, for a host that is starting.
     pub(crate) store: Option<String>,
     /// The report leaves out the entries that nothing keeps but being within their limits.

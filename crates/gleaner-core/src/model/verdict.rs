@@ -32,6 +32,8 @@ pub enum Proof {
     Duplicate,
     /// Only in the log: a later release gave a proof that this one does not know.
     Unrecognized,
+    /// The tool that owns the cache has a command for pruning it, and decides what goes.
+    Prunable,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
@@ -85,10 +87,12 @@ pub enum HoldKind {
     History,
     /// Something about it could not be read.
     Unknown,
-    /// For `compact`: the filesystem cannot let files share blocks.
+    /// No command here can prune the cache; or for `compact`, files cannot share blocks there.
     Unsupported,
     /// Its way back would take the attic over its cap.
     AtticFull,
+    /// It is a shared cache, and the user has not asked for those to be pruned.
+    SharedCache,
 }
 
 /// Shows an enum by the name that it has in JSON.

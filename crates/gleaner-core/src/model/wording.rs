@@ -129,6 +129,21 @@ impl Reason {
                 need = format_size(*need), room = format_size(*room), cap = format_size(*cap)),
             Self::CannotShareBlocks => hold!(Unsupported, "not on this filesystem", "it takes btrfs, or XFS with reflinks"),
 
+            Self::SharedCache { tool, command } => hold!(SharedCache, "all projects share this cache of {tool}",
+                "pass --caches, which runs: {command}", tool = inert(tool)),
+            Self::NoPruneCommand { tool, advice } => hold!(Unsupported,
+                "it is a cache of {tool}, which has no command that gleaner can safely run", "{advice}",
+                tool = inert(tool), advice = inert(advice.as_deref().unwrap_or("delete it yourself, if you know"))),
+            Self::PrunerMissing { tool, program } => hold!(Unsupported,
+                "it is a cache of {tool}, and {program} is not installed, or not on the PATH",
+                "put {program} on the PATH, or delete the cache yourself", tool = inert(tool), program = quote(program)),
+            Self::BesideCache { tool, file } => hold!(Precious, "{tool} did not write {file}, and might delete it",
+                "move that out of the cache", tool = inert(tool), file = quote(file)),
+            Self::InstalledInCache { tool, part } => hold!(Linked, "projects may run from {part}, which {tool} would delete",
+                "prune it yourself, and then install in those projects again", tool = inert(tool), part = quote(part)),
+            Self::CacheNamedInPart(cache) => hold!(WithinLimits, "only a part of the cache was named, and its tool prunes all of it",
+                "name {cache} instead", cache = quote(cache)),
+
             Self::Unread(fault) =>
                 hold!(Unknown, "{fault}", "{hint}", hint = fault.hint().unwrap_or("mend that, and run again")),
             Self::NotExamined => hold!(Unknown, "no proof was looked for", "run again"),

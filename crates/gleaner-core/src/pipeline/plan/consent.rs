@@ -37,6 +37,7 @@ struct Agreed {
     verdict: Stance,
     reason: Option<serde_json::Value>,
     identity: Option<String>,
+    command: Option<String>,
     last_active: Option<Timestamp>,
 }
 
@@ -51,6 +52,7 @@ impl Consent {
             verdict: Stance::Reclaim,
             reason: Some(item.verdict.reason().into()),
             identity: item.identity.clone(),
+            command: item.command.clone(),
             last_active: item.last_active,
         };
         let items = plan
@@ -150,6 +152,9 @@ impl Consent {
                 .to_owned(),
             );
         }
+        if agreed.command.is_some() && agreed.command != item.command {
+            return Some("its command is no longer the one in the plan".to_owned());
+        }
         let is_later = |(active, created): (Timestamp, Timestamp)| {
             created.duration_since(active) < CLOCK_SLACK
         };
@@ -165,6 +170,7 @@ impl Agreed {
         Verdict::Reclaim(proof.unwrap_or(match self.kind {
             Kind::Tree => Proof::Reproducible,
             Kind::Branch => Proof::Merged,
+            Kind::Cache => Proof::Prunable,
             Kind::Entry => Proof::Expired,
             Kind::Output => Proof::Regenerable,
         }))

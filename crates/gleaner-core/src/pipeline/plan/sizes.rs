@@ -19,15 +19,20 @@ pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
 /// The footprint of each entry, if all of them go.
 pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footprint> {
     let mut usages = Vec::with_capacity(entries.len());
+    let in_part = |entry: &Planned| {
+        entry.item.goes().then(|| entry.kind().gives_back(survey, entry.subject)).flatten()
+    };
     let gather = |entry: &&mut Planned| {
         let before = usages.len();
-        entry.kind().usages(survey, entry.subject, &mut usages);
+        if in_part(entry).is_none() {
+            entry.kind().usages(survey, entry.subject, &mut usages);
+        }
         usages.len() - before
     };
     let counts: Vec<_> = entries.iter().map(gather).collect();
     let mut parts = apportion(usages.iter().copied()).into_iter();
     let add_up = |(entry, count): (&&mut Planned, usize)| {
-        let mut whole = Footprint::default();
+        let mut whole = Footprint { bytes: in_part(entry).unwrap_or(0), shared_bytes: 0 };
         parts.by_ref().take(count).for_each(|part| whole += part);
         if entry.item.goes() {
             whole.bytes = whole.bytes.saturating_sub(entry.kind().attic_share(survey, entry).moved);

@@ -51,6 +51,7 @@ impl Run<'_> {
         }
         self.purge();
         for kind in kinds {
+            kind.hand_over(&mut self.round(due));
             kind.record(&mut self.round(due));
         }
         Ok(())

@@ -1,0 +1,56 @@
+//! What keeps a shared cache from being pruned. This reads nothing.
+
+use std::path::PathBuf;
+
+use super::survey::{CacheFacts, Pruner};
+use crate::holds::judge::in_use;
+use crate::kinds::Survey;
+use crate::model::{Fault, Proof, Reason, Verdict};
+
+pub(super) fn verdict(
+    facts: &CacheFacts,
+    Survey { guards, scope, request, .. }: &Survey,
+) -> Verdict {
+    let CacheFacts { site, findings, .. } = facts;
+    let mut holds = guards.blind_spots();
+    // The command is given the whole folder, so a pin on anything in it counts.
+    holds.extend(guards.pins_around(&site.folder));
+    holds.extend(guards.pins_following(&site.folder, site.metadata.identity()));
+    holds.extend(guards.pins_inside(&site.folder, findings));
+    let mut parts = site.parts.iter();
+    holds.extend(
+        parts
+            .clone()
+            .map(|part| guards.pins_around(part))
+            .find(|pins| !pins.is_empty())
+            .into_iter()
+            .flatten(),
+    );
+    holds.extend(parts.find_map(|part| in_use(guards.processes.as_ref().ok()?, part)));
+    holds.extend(findings.unreadable.get().map(Fault::hold));
+
+    let is_inside = |point: &&PathBuf| **point != site.folder;
+    let mount = findings.mount.get().or(guards.mount_within(&site.folder)).filter(is_inside);
+    let tool = facts.title.clone();
+    let reasons = [
+        mount.cloned().map(Reason::HasMount),
+        (site.metadata.owner != gleaner_fs::current_user()).then_some(Reason::AnotherUsers),
+        (!scope.covers(&site.folder)).then(|| Reason::CacheNamedInPart(site.folder.clone())),
+        match &facts.pruner {
+            Pruner::None(advice) => Some(Reason::NoPruneCommand { tool, advice: advice.clone() }),
+            Pruner::NotInstalled(program) => {
+                Some(Reason::PrunerMissing { tool, program: program.clone() })
+            }
+            Pruner::Ready(_) if let Some(file) = &site.endangered => {
+                Some(Reason::BesideCache { tool, file: file.clone() })
+            }
+            Pruner::Ready(_) if let Some(part) = &site.installed => {
+                Some(Reason::InstalledInCache { tool, part: part.clone() })
+            }
+            Pruner::Ready(command) => (!request.caches)
+                .then(|| Reason::SharedCache { tool, command: command.to_string() }),
+        },
+    ];
+    holds.extend(reasons.iter().flatten().map(Reason::hold));
+    Verdict::of(Proof::Prunable, holds)
+}

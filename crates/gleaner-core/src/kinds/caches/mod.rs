@@ -1,0 +1,10 @@
+//! Shared package caches: the folders in which a package manager keeps downloads for all projects.
+//!
+//! Gleaner never deletes inside one. It shows each with its size, and if asked, runs the prune command
+//! of the tool that owns it. A survey runs no tool, so how much a command will drop is not known, and
+//! no forecast counts it.
+
+mod judge;
+pub(crate) mod kind;
+mod prune;
+pub(crate) mod survey;

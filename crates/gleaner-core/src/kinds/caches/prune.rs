@@ -1,0 +1,89 @@
+//! Runs one prune command.
+//!
+//! It runs in `/`, where no project's settings apply, with no input, and for a limited time.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use gleaner_fs::Outlast;
+
+use super::survey::scratch;
+use crate::config::caches::{PruneCommand, SharedCache};
+use crate::model::text::inert;
+use crate::model::units::format_age;
+use crate::model::{Environment, Observer, Outcome};
+
+/// Each follows the command in a sentence.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("needs a tool, or a version of it, that is not installed")]
+    Absent,
+    #[error("could not be run: {0}")]
+    NotStarted(#[from] io::Error),
+    #[error("failed ({status}){complaint}")]
+    Ended { status: ExitStatus, complaint: String },
+    #[error("was ended, since it had not finished after {}", format_age(*.0))]
+    TooSlow(Duration),
+    #[error("was ended, since the run was stopped")]
+    Stopped,
+}
+
+impl Failure {
+    pub(super) fn outcome(&self) -> Outcome {
+        if matches!(self, Self::Absent | Self::Stopped) {
+            Outcome::Skipped
+        } else {
+            Outcome::Failed
+        }
+    }
+}
+
+pub(super) fn run(
+    env: &Environment,
+    cache: &SharedCache,
+    prune: &PruneCommand,
+    observer: &dyn Observer,
+) -> Result<(), Failure> {
+    if prune.needs_scratch {
+        make_empty_project(&scratch(env))?;
+    }
+    let mut command =
+        env.command(prune.program.as_ref(), Path::new("/")).map_err(|_| Failure::Absent)?;
+    command.args(&prune.arguments).env("PWD", "/").envs(&cache.variables);
+    command.envs(prune.variables.iter().cloned());
+    // In a group of its own it cannot read the terminal, and is ended with all that it has started.
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let (began, limit) = (Instant::now(), cache.timeout.0.unwrap_or(Duration::MAX));
+    let gives_up = |_| observer.should_stop() || began.elapsed() > limit;
+    let Some(output) = gleaner_fs::collect_output(command.spawn()?, &[], &gives_up)? else {
+        return Err(if observer.should_stop() {
+            Failure::Stopped
+        } else {
+            Failure::TooSlow(limit)
+        });
+    };
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
+    if cache.absent_if.iter().any(|text| said.iter().any(|said| said.contains(text))) {
+        return Err(Failure::Absent);
+    }
+    let lines = said.iter().flat_map(|said| said.lines()).map(str::trim);
+    let start: Vec<_> = lines.filter(|line| !line.is_empty()).take(3).collect();
+    let start: String = start.join("; ").chars().take(500).collect();
+    let complaint = if start.is_empty() { start } else { format!(": {}", inert(start)) };
+    Err(Failure::Ended { status: output.status, complaint })
+}
+
+fn make_empty_project(folder: &Path) -> io::Result<()> {
+    let manifest = folder.join("package.json");
+    if manifest.metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(());
+    }
+    gleaner_fs::create_private_folder(folder)?;
+    gleaner_fs::write_whole(&manifest, b"{}\n", Outlast::Kill)
+}

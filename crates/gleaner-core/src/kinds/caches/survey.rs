@@ -1,0 +1,179 @@
+//! Finds the shared caches, and reads what lies in them.
+//!
+//! A variable can name any folder as a cache, even the home. So only the names that the tool writes
+//! count as the cache, and whatever lies beside them is noted, since some tools would delete it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer};
+
+use crate::config::Context;
+use crate::config::caches::{PruneCommand, SharedCache};
+use crate::config::paths::KeepPattern;
+use crate::disk::findings::Findings;
+use crate::disk::measure::measure_keeping;
+use crate::model::error::if_present;
+use crate::model::paths::without_dots;
+use crate::model::{Environment, cannot};
+
+/// Where a cache is, and what lies at its top.
+#[derive(Debug)]
+pub(crate) struct Site {
+    /// Its table in the config.
+    pub(crate) name: String,
+    pub(crate) folder: PathBuf,
+    pub(crate) metadata: Metadata,
+    /// The folder, if all in it is the tool's; or else each name in it that is.
+    pub(crate) parts: Vec<PathBuf>,
+    /// Something that is not the tool's, and that its command would delete.
+    pub(crate) endangered: Option<PathBuf>,
+    /// A part that projects run from.
+    pub(crate) installed: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Pruner {
+    Ready(PruneCommand),
+    /// With the name of the program.
+    NotInstalled(String),
+    /// The tool has no command that is safe to run. With what the user can do instead.
+    None(Option<String>),
+}
+
+#[derive(Debug)]
+pub(crate) struct CacheFacts {
+    pub(crate) site: Site,
+    pub(crate) title: String,
+    pub(crate) drops: Option<String>,
+    pub(crate) pruner: Pruner,
+    pub(crate) findings: Findings,
+    /// What pruning it has given back.
+    pub(crate) shrank: u64,
+}
+
+/// Every cache that exists. This reads only their tops. No two of them share a part.
+pub(crate) fn locate(Context { env, config }: &Context) -> Vec<Site> {
+    let mut sites: Vec<Site> = Vec::new();
+    for (name, cache) in &config.cache {
+        let folders = cache.at.iter().filter_map(|location| location.resolve(env));
+        sites.extend(folders.filter_map(|folder| Site::read(name, cache, folder).ok()?));
+    }
+    // The outer of two comes first, and has what they share.
+    sites.sort_by(|a, b| a.folder.cmp(&b.folder));
+    let mut taken: Vec<PathBuf> = Vec::new();
+    sites.retain_mut(|site| {
+        site.parts.retain(|part| !taken.iter().any(|other| part.starts_with(other)));
+        taken.extend(site.parts.iter().cloned());
+        !site.parts.is_empty()
+    });
+    sites
+}
+
+impl Site {
+    /// `None` if the folder holds no such cache.
+    pub(super) fn read(
+        name: &str,
+        cache: &SharedCache,
+        folder: PathBuf,
+    ) -> io::Result<Option<Self>> {
+        let Some(dir) = if_present(Dir::open_exact(&folder))? else { return Ok(None) };
+        let listing = dir.list()?;
+        let is_own = |entry: &Entry| {
+            cache.own.is_empty()
+                || cache.own.matches_entry(*entry)
+                || is_index(&dir, &folder, *entry)
+        };
+        let named = listing.iter().filter(|entry| entry.name != ".DS_Store");
+        let (own, others): (Vec<_>, Vec<_>) = named.partition(is_own);
+        let is_mark =
+            |entry: &Entry| cache.holding.is_empty() || cache.holding.matches_entry(*entry);
+        if !own.iter().any(is_mark) {
+            return Ok(None);
+        }
+        let path = |entry: &Entry| folder.join(entry.name);
+        Ok(Some(Self {
+            name: name.to_owned(),
+            metadata: dir.metadata()?,
+            parts: if others.is_empty() {
+                vec![folder.clone()]
+            } else {
+                own.iter().map(path).collect()
+            },
+            endangered: others.iter().filter(|_| !cache.spares_others).map(path).min(),
+            installed: own.iter().find(|entry| cache.installed.matches_entry(**entry)).map(path),
+            folder,
+        }))
+    }
+
+    pub(super) fn measure(&self, keep: &[KeepPattern]) -> Findings {
+        let is_folder = |part: &PathBuf| part.symlink_metadata().is_ok_and(|its| its.is_dir());
+        let (folders, files): (Vec<_>, Vec<_>) = self.parts.iter().cloned().partition(is_folder);
+        let mut findings = Findings::default();
+        for found in measure_keeping(&folders, keep, &|_, _| false) {
+            findings.absorb(found);
+        }
+        if let Err(error) = self.add_files(&files, &mut findings) {
+            findings.unreadable.note(cannot("read", &self.folder, &error));
+        }
+        findings
+    }
+
+    fn add_files(&self, files: &[PathBuf], findings: &mut Findings) -> io::Result<()> {
+        let dir = Dir::open_exact(&self.folder)?;
+        let sizer = Sizer::for_filesystem_of(&dir);
+        for name in files.iter().filter_map(|file| file.file_name()) {
+            if let Some(metadata) = if_present(dir.metadata_of(name))? {
+                findings.saw(metadata.modified);
+                findings.usage.add(sizer, &dir, name, &metadata);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A folder of nothing but links into the cache, such as Bun keeps under each package's name.
+fn is_index(cache: &Dir, top: &Path, entry: Entry) -> bool {
+    let leads_inside = |dir: &Dir, link: Entry| {
+        let target = dir.read_link(link.name).map(|target| top.join(entry.name).join(target));
+        target.is_ok_and(|target| {
+            without_dots(&target).starts_with(top)
+                || target.canonicalize().is_ok_and(|real| real.starts_with(top))
+        })
+    };
+    let has_only_those = |dir: &Dir, listing: &Listing| {
+        listing.iter().next().is_some() && listing.iter().all(|link| leads_inside(dir, link))
+    };
+    entry.kind == FileKind::Folder
+        && (cache.open_child(entry.name))
+            .is_ok_and(|dir| dir.list().is_ok_and(|listing| has_only_those(&dir, &listing)))
+}
+
+impl CacheFacts {
+    pub(super) fn read(
+        Context { env, config }: &Context,
+        site: Site,
+        keep: &[KeepPattern],
+    ) -> Self {
+        let cache = &config.cache[&site.name];
+        let is_installed = |program: &str| env.command(program.as_ref(), Path::new("/")).is_ok();
+        let installed = cache.prune.iter().find(|template| is_installed(&template.program));
+        Self {
+            title: cache.title.as_ref().unwrap_or(&site.name).clone(),
+            drops: cache.drops.clone(),
+            pruner: match (installed, cache.prune.first()) {
+                (Some(template), _) => Pruner::Ready(template.fill(&site.folder, &scratch(env))),
+                (None, Some(template)) => Pruner::NotInstalled(template.program.clone()),
+                (None, None) => Pruner::None(cache.advice.clone()),
+            },
+            findings: site.measure(keep),
+            shrank: 0,
+            site,
+        }
+    }
+}
+
+/// The folder that `{scratch}` stands for.
+pub(super) fn scratch(env: &Environment) -> PathBuf {
+    env.state_folder().join("scratch")
+}
