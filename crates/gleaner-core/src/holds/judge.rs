@@ -30,9 +30,7 @@ impl Guards {
     ) -> Vec<Hold> {
         let own = self.tree_retentions.iter().filter(|(its, _)| Some(its.as_str()) == agent);
         let last_active = last_active.unwrap_or(self.now);
-        own.filter_map(|(_, retention)| retention.keeps(last_active, self.now))
-            .map(Reason::hold)
-            .collect()
+        own.filter_map(|(_, retention)| retention.keeps(last_active, self.now)).collect()
     }
 
     fn pinned_paths(&self) -> impl Iterator<Item = &Path> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
-use crate::model::{Answer, Environment, Reason, cannot};
+use crate::model::{Answer, Environment, Hold, Reason, cannot};
 
 const SIZE_LIMIT: u64 = 16 << 20;
 
@@ -27,11 +27,21 @@ pub(crate) struct Retention {
 }
 
 impl Retention {
-    /// Its reason, if it keeps outright what was last used at that moment.
-    pub(crate) fn keeps(&self, last_used: SystemTime, now: SystemTime) -> Option<&Reason> {
+    /// Its hold on what was last used at that moment. A setting that names a time makes a wait.
+    pub(crate) fn hold(&self, last_used: SystemTime) -> Hold {
+        match (self.raises, self.amount) {
+            (Raises::Grace | Raises::Ttl, Some(seconds)) => {
+                self.reason.hold().lasting(last_used, Duration::from_secs(seconds))
+            }
+            _ => self.reason.hold(),
+        }
+    }
+
+    /// That hold, if it keeps such a thing outright.
+    pub(crate) fn keeps(&self, last_used: SystemTime, now: SystemTime) -> Option<Hold> {
         let idle = now.duration_since(last_used).unwrap_or_default();
         let is_young = self.amount.is_none_or(|seconds| idle < Duration::from_secs(seconds));
-        (self.raises == Raises::Grace && is_young).then_some(&self.reason)
+        (self.raises == Raises::Grace && is_young).then(|| self.hold(last_used))
     }
 }
 

@@ -32,7 +32,10 @@ impl Wait {
         let reason = match (self, now.duration_since(last_active)) {
             (Self::Off(key), _) => Reason::RuleOff(key),
             (Self::For(_), Err(_)) => Reason::DatedInTheFuture,
-            (Self::For(wait), Ok(idle)) if idle < wait => Reason::Active { idle, wait: Some(wait) },
+            (Self::For(wait), Ok(idle)) if idle < wait => {
+                let hold = Reason::Active { idle, wait: Some(wait) }.hold();
+                return Some(hold.lasting(last_active, wait));
+            }
             (Self::For(_), Ok(_)) => return None,
         };
         Some(reason.hold())
@@ -121,7 +124,10 @@ impl Judge<'_> {
         let waiting = waiting.filter(|_| {
             tree_holds.is_empty() || tree_holds.iter().any(|hold| hold.kind == HoldKind::Recent)
         });
-        // Of two waits that are not over, the tree's own is the one that says when it goes.
+        // Of two waits that are not over, the longer is the one that says when it goes.
+        let waiting = waiting.filter(|own| {
+            own.until.is_none() || tree_holds.iter().all(|hold| hold.until <= own.until)
+        });
         let is_superseded = |hold: &&Hold| {
             hold.kind == HoldKind::Recent
                 && waiting.as_ref().is_some_and(|own| own.kind == hold.kind)

@@ -29,7 +29,7 @@ pub(crate) use survey::{Survey, Unfinished};
 
 use crate::config::Context;
 use crate::model::units::format_age;
-use crate::model::{Environment, Item, Kind, Observer, Result};
+use crate::model::{EntrySum, Environment, Item, Kind, Observer, Result};
 
 /// Every kind. One is read and judged after those whose facts or verdicts it needs.
 pub(crate) const ALL: [&dyn ItemKind; 5] = [
@@ -158,13 +158,21 @@ pub(crate) struct Progress {
 #[derive(Default)]
 pub(crate) struct Judged {
     pub(crate) items: Vec<Planned>,
-    /// The group's limits that cannot be met, in words.
+    pub(crate) limits: LimitsMet,
+}
+
+/// How a group stands against its limits.
+#[derive(Default)]
+pub(crate) struct LimitsMet {
+    /// Those that cannot be met, in words.
     pub(crate) unmet: Vec<String>,
+    /// What stays only because none asks for it, whether or not it is among the items.
+    pub(crate) within: Vec<EntrySum>,
 }
 
 impl FromIterator<Planned> for Judged {
     fn from_iter<I: IntoIterator<Item = Planned>>(items: I) -> Self {
-        Self { items: items.into_iter().collect(), unmet: Vec::new() }
+        Self { items: items.into_iter().collect(), ..Self::default() }
     }
 }
 

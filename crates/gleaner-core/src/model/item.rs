@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Reason;
 use super::schema_parts::Moment;
 use super::text::lossy;
-use super::verdict::{Hold, Verdict, display_as_serialized};
+use super::verdict::{Hold, HoldKind, Verdict, display_as_serialized, end_of_waits};
 
 /// What sort of thing an item is.
 #[derive(
@@ -108,6 +108,11 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
+    /// For an item that only waits: when its last wait is over, if it stays idle. A tree's files and
+    /// a branch's commits are examined only then, and may still keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Moment>")]
+    pub due: Option<Timestamp>,
     /// Tells this item from another that later takes its path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
@@ -138,6 +143,7 @@ impl Item {
             attic_bytes: 0,
             session: None,
             detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
+            due: end_of_waits(verdict.holds()),
             verdict,
             bytes: 0,
             shared_bytes: 0,
@@ -149,7 +155,7 @@ impl Item {
     }
 
     pub(crate) fn end(&mut self, outcome: Outcome, why: impl Into<String>) {
-        self.outcome = Some(outcome);
+        (self.outcome, self.due) = (Some(outcome), None);
         self.detail = why.into();
     }
 
@@ -166,10 +172,20 @@ impl Item {
         let hold = reason.hold();
         self.detail.clone_from(&hold.detail);
         self.verdict = Verdict::keep_for(hold, Vec::new());
+        self.due = None;
     }
 
     pub(crate) fn skip(&mut self, hold: &Hold) {
         self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
+    }
+
+    /// Whether it is an entry that stays only because no limit asks for it. Its store's summary
+    /// counts such entries, and a brief report leaves them out of its items.
+    pub fn is_within_limits(&self) -> bool {
+        let is_routine = |hold: &Hold| {
+            hold.kind == HoldKind::WithinLimits && *hold == Reason::WithinLimits.hold()
+        };
+        self.store.is_some() && matches!(self.verdict.holds(), [hold] if is_routine(hold))
     }
 
     /// Whether it is planned to be reclaimed, or in a receipt, was.

@@ -30,7 +30,7 @@ pub(crate) use observer::{Found, Observer, Stage};
 pub(crate) use reason::Reason;
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};
 pub(crate) use report::{
-    Action, AtticSummary, Disk, Looked, Mode, Report, StoreSummary, Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, Looked, Mode, Report, StoreSummary, Totals, TreeSummary,
 };
 pub(crate) use request::{Request, Scope};
 pub(crate) use session::{Session, SessionState};

@@ -64,7 +64,7 @@ pub struct TreeSummary {
 }
 
 /// A store that was surveyed. Its `bytes` are those of all its entries.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StoreSummary {
     /// Its name in the config.
@@ -80,6 +80,23 @@ pub struct StoreSummary {
     pub budget_bytes: Option<u64>,
     /// Each limit that cannot be met, with what holds it.
     pub unmet: Vec<String>,
+    /// The entries that stay only because no limit asks for them, summed by the day they expire.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub within_limits: Vec<EntrySum>,
+}
+
+/// Entries of one store that expire on the same day, or never.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct EntrySum {
+    /// How many they are.
+    pub entries: usize,
+    /// What deleting them would give back.
+    pub bytes: u64,
+    /// When the last of them expires, if they stay idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Moment>")]
+    pub due: Option<Timestamp>,
 }
 
 /// A filesystem that items lie on. In a receipt, as it was after the run.

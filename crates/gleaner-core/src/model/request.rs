@@ -29,6 +29,7 @@ pub struct Request {
     /// Only this store, for a host that is starting.
     pub(crate) store: Option<String>,
     /// The report leaves out the entries that nothing keeps but being within their limits.
+    /// Their stores' summaries still count them.
     pub brief: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,

@@ -1,9 +1,13 @@
 //! The rule: an item goes only when it has a proof and no hold.
 
 use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::schema_parts::Moment;
 
 /// Why losing an item costs nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -120,6 +124,23 @@ pub struct Hold {
     pub detail: String,
     /// What would end this hold.
     pub release: String,
+    /// For a wait: when it is over, if the item stays idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Moment>")]
+    pub until: Option<Timestamp>,
+}
+
+impl Hold {
+    /// Makes it a wait, which ends `wait` after `start`.
+    pub(crate) fn lasting(mut self, start: SystemTime, wait: Duration) -> Self {
+        self.until = start.checked_add(wait).and_then(|end| Timestamp::try_from(end).ok());
+        self
+    }
+}
+
+/// When the last of `holds` is over, if there are any and every one is a wait.
+pub(crate) fn end_of_waits(holds: &[Hold]) -> Option<Timestamp> {
+    holds.iter().try_fold(None, |latest, hold| Some(latest.max(Some(hold.until?))))?
 }
 
 /// At least one hold, the weightiest first.

@@ -17,7 +17,7 @@ use super::{Hold, HoldKind};
 macro_rules! hold {
     ($kind:ident, $detail:literal, $release:literal $(, $name:ident = $value:expr)* $(,)?) => {{
         $(let $name = $value;)*
-        Hold { kind: HoldKind::$kind, detail: format!($detail), release: format!($release) }
+        Hold { kind: HoldKind::$kind, detail: format!($detail), release: format!($release), until: None }
     }};
 }
 
@@ -203,7 +203,7 @@ fn session(owner: &Owner, doing: &Doing) -> Hold {
         (Owner::ClaudeSquad(_), _) => "kill it in claude-squad",
         (Owner::CodeAf(_), _) => "finish it in CodeAF",
     };
-    Hold { kind, detail: format!("{who} {what}"), release: release.into() }
+    Hold { kind, detail: format!("{who} {what}"), release: release.into(), until: None }
 }
 
 fn process(pid: u32, program: &str, manner: Manner, part: Option<&PathBuf>) -> Hold {

@@ -113,14 +113,12 @@ impl<'a> StoreJudge<'a> {
         match (guards.now.duration_since(last_used), self.store.grace) {
             (Err(_), _) => holds.push(Reason::DatedInTheFuture.hold()),
             (Ok(idle), Some(grace)) if idle < grace => {
-                holds.push(Reason::Active { idle, wait: None }.hold());
+                holds.push(Reason::Active { idle, wait: None }.hold().lasting(last_used, grace));
             }
             _ => {}
         }
         let retentions = self.store.buckets[entry.bucket].retentions.iter();
-        holds.extend(
-            retentions.filter_map(|asked| asked.keeps(last_used, guards.now)).map(Reason::hold),
-        );
+        holds.extend(retentions.filter_map(|asked| asked.keeps(last_used, guards.now)));
         match &entry.project {
             Some((project, Whereabouts::Away)) => {
                 holds.push(Reason::VolumeAway(project.clone()).hold());
@@ -183,7 +181,8 @@ impl<'a> StoreJudge<'a> {
             if let (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) =
                 (fate, unraised.as_ref().map(|its| its.fates[index]))
             {
-                holds.extend(spared_from(proof, &buckets[entries[index].bucket].retentions));
+                let retentions = &buckets[entries[index].bucket].retentions;
+                holds.extend(spared_from(proof, retentions).map(|asked| asked.hold(last_used)));
             }
             (verdict(fate, holds, is_history), last_used)
         };
@@ -222,8 +221,8 @@ impl<'a> StoreJudge<'a> {
     }
 }
 
-/// The holds of the settings that have raised the limit behind `proof`.
-fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = Hold> {
+/// The settings that have raised the limit behind `proof`.
+fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = &Retention> {
     let bears = move |asked: &&Retention| {
         matches!(
             (proof, asked.raises),
@@ -233,7 +232,7 @@ fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = H
                 | (Proof::OverBudget, Raises::Budget)
         )
     };
-    retentions.iter().filter(bears).map(|asked| asked.reason.hold())
+    retentions.iter().filter(bears)
 }
 
 fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {

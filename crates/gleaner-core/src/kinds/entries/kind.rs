@@ -3,7 +3,8 @@
 use super::projects::Whereabouts;
 use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
 use crate::kinds::{
-    ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
+    Turn, idle,
 };
 use crate::model::report::timestamp;
 use crate::model::text::quote;
@@ -105,9 +106,20 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     let Judgement { verdicts, unmet } =
         StoreJudge::new(facts, &survey.guards).judge(&goes, &progress.went);
     let is_whole = survey.scope.covers(&facts.root);
+    let is_in_scope =
+        |path: &Path| is_whole || survey.scope.covers(path) || survey.scope.reaches_into(path);
+    let within: Vec<_> = (facts.entries.iter().zip(&verdicts))
+        .filter(|(entry, (verdict, _))| verdict.is_none() && is_in_scope(entry.path()))
+        .map(|(entry, &(_, last_used))| (entry, last_used))
+        .collect();
+    let within = facts.sum_by_day(&within, timestamp(survey.guards.now));
     let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
-        let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
         let its = &facts.entries[entry];
+        let due = match &verdict {
+            Some(Verdict::Reclaim(_)) => None,
+            kept => facts.due(its, kept.as_ref().map_or(&[], Verdict::holds), last_used),
+        };
+        let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
         let bucket = &facts.buckets[its.bucket];
         let mut item = Item::new(Kind::Entry, its.path(), verdict);
         if let Verdict::Reclaim(proof) = item.verdict {
@@ -130,7 +142,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
         }
         (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
         item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
-        item.last_active = Some(timestamp(last_used));
+        (item.last_active, item.due) = (Some(timestamp(last_used)), due);
         Planned { subject: Subject { group, member: entry }, item }
     };
     let mut described: Vec<_> = if survey.request.brief {
@@ -140,9 +152,8 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     } else {
         verdicts.into_par_iter().enumerate().map(describe).collect()
     };
-    let is_in_scope = |path: &Path| survey.scope.covers(path) || survey.scope.reaches_into(path);
-    described.retain(|entry| is_whole || is_in_scope(&entry.item.path));
-    Judged { items: described, unmet }
+    described.retain(|entry| is_in_scope(&entry.item.path));
+    Judged { items: described, limits: LimitsMet { unmet, within } }
 }
 
 /// The project of a cache that is an orphan only once this run has removed that project.

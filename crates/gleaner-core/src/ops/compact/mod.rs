@@ -78,6 +78,7 @@ impl Gleaner {
         items.retain_mut(|item| {
             let Some((index, holds)) = next.next() else { return false };
             let duplicates = found.remove(&index).unwrap_or_default();
+            item.due = None;
             let has_news = describe(item, holds, &duplicates);
             work.extend(has_news.then_some((subjects[index], duplicates)));
             has_news

@@ -14,24 +14,24 @@ use std::collections::{HashMap, HashSet};
 
 use consent::Consent;
 
-use crate::kinds::{self, ItemKind, Judged, Planned, Prerequisites, Progress, Survey};
+use crate::kinds::{self, ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Survey};
 use crate::model::{Item, Kind, Outcome, trace};
 
 pub(crate) struct Plan {
     pub(crate) entries: Vec<Planned>,
-    /// For each group of each kind, the limits that cannot be met.
-    unmet: HashMap<(Kind, usize), Vec<String>>,
+    /// For each group of each kind, how it stands against its limits.
+    limits: HashMap<(Kind, usize), LimitsMet>,
     /// What was agreed to, but not found.
     lost: Vec<Item>,
 }
 
 impl Plan {
     pub(crate) fn new(survey: &Survey, consent: Option<&Consent>) -> Self {
-        let mut plan = Self { entries: Vec::new(), unmet: HashMap::new(), lost: Vec::new() };
+        let mut plan = Self { entries: Vec::new(), limits: HashMap::new(), lost: Vec::new() };
         for kind in kinds::ALL.into_iter().filter(|kind| survey.request.wants(kind.kind())) {
             let progress = plan.progress();
             for group in 0..kind.groups(survey) {
-                let Judged { mut items, unmet } = kind.judge(survey, group, &progress);
+                let Judged { mut items, limits } = kind.judge(survey, group, &progress);
                 // A store's list can be very long, so the shorter of the two is the one that moves.
                 if items.len() > plan.entries.len() {
                     items.splice(..0, std::mem::take(&mut plan.entries));
@@ -39,7 +39,7 @@ impl Plan {
                 } else {
                     plan.entries.append(&mut items);
                 }
-                plan.unmet.insert((kind.kind(), group), unmet);
+                plan.limits.insert((kind.kind(), group), limits);
             }
             // Before the next kind, whose items may depend on these.
             plan.fit_attic(survey);
@@ -71,7 +71,7 @@ impl Plan {
         let went = tried
             .filter(|(_, item)| item.outcome.is_some())
             .map(|(member, item)| (member, item.goes()));
-        let Judged { items, unmet } =
+        let Judged { items, limits } =
             kind.judge(survey, group, &Progress { went: went.collect(), ..self.progress() });
         for fresh in items {
             match known.get(&fresh.subject.member) {
@@ -80,7 +80,7 @@ impl Plan {
                 None => self.entries.push(fresh),
             }
         }
-        self.unmet.insert((kind.kind(), group), unmet);
+        self.limits.insert((kind.kind(), group), limits);
         self.fit_attic(survey);
     }
 

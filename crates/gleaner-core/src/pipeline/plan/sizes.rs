@@ -8,7 +8,10 @@ use crate::kinds::{Planned, Survey};
 pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
     let (going, staying): (Vec<_>, Vec<_>) =
         entries.iter_mut().partition(|entry| entry.item.goes());
-    for group in [going, staying] {
+    // Apart, so that the other sizes are the same in a brief report, which leaves these out.
+    let (within_limits, held) =
+        staying.into_iter().partition(|entry| entry.item.is_within_limits());
+    for group in [going, held, within_limits] {
         let footprints = footprints(survey, &group);
         for (entry, footprint) in group.into_iter().zip(footprints) {
             (entry.item.bytes, entry.item.shared_bytes) = (footprint.bytes, footprint.shared_bytes);

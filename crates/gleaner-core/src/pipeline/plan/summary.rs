@@ -5,10 +5,10 @@ use gleaner_fs::apportion;
 use super::Plan;
 use super::disks::Disks;
 use crate::config::Context;
-use crate::kinds::Survey;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::{LimitsMet, Survey};
 use crate::model::report::{SCHEMA, timestamp};
 use crate::model::{Action, Item, Kind, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
 
@@ -87,7 +87,7 @@ impl Plan {
                 .stores
                 .iter()
                 .enumerate()
-                .map(|(store, facts)| store_summary(facts, &self.unmet[&(Kind::Entry, store)]))
+                .map(|(store, facts)| store_summary(facts, &self.limits[&(Kind::Entry, store)]))
                 .collect(),
             disks,
             attic: survey.attic,
@@ -106,7 +106,7 @@ impl Plan {
     }
 }
 
-fn store_summary(facts: &StoreFacts, unmet: &[String]) -> StoreSummary {
+fn store_summary(facts: &StoreFacts, limits: &LimitsMet) -> StoreSummary {
     let history = facts.entries.iter().filter(|entry| facts.buckets[entry.bucket].is_history);
     StoreSummary {
         name: facts.name.clone(),
@@ -114,7 +114,8 @@ fn store_summary(facts: &StoreFacts, unmet: &[String]) -> StoreSummary {
         bytes: facts.entries.iter().map(|entry| entry.size).sum(),
         history_bytes: history.map(|entry| entry.size).sum(),
         budget_bytes: facts.budget,
-        unmet: unmet.to_vec(),
+        unmet: limits.unmet.clone(),
+        within_limits: limits.within.clone(),
     }
 }
 

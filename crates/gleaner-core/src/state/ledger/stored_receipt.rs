@@ -99,6 +99,7 @@ stored!(StoredStore for StoreSummary {
     history_bytes: u64,
     budget_bytes: Option<u64>,
     unmet: Vec<String>,
+    ..StoreSummary::default()
 });
 stored!(StoredDisk for Disk {
     #[serde(serialize_with = "lossy::path")] mount: PathBuf,
