@@ -27,6 +27,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
         ("branch", "branches"),
         ("entry", "entries"),
         ("cache", "caches"),
+        ("other", "others"),
     ];
     PossibleValuesParser::new(names.map(|(name, plural)| PossibleValue::new(name).alias(plural)))
         .map(|name| match name.as_str() {
@@ -34,6 +35,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
             "tree" | "trees" => Kind::Tree,
             "branch" | "branches" => Kind::Branch,
             "cache" | "caches" => Kind::Cache,
+            "other" | "others" => Kind::Other,
             _ => Kind::Entry,
         })
 }

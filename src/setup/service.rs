@@ -16,9 +16,11 @@ const LABEL: &str = "gleaner.watch";
 const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
 
 /// Beside those that the settings name, these say where gleaner and git find things. No token is among them.
-const VARIABLES: [&str; 7] = [
+const VARIABLES: [&str; 9] = [
     "HOME",
     "PATH",
+    "TMPDIR",
+    "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
     "XDG_STATE_HOME",
@@ -75,11 +77,9 @@ impl<'a> Service<'a> {
     pub(super) fn text(&self, gleaner: &Gleaner, command_words: &[String]) -> Result<String> {
         let settings = gleaner.settings()?.settings;
         let places = settings.iter().filter(|setting| {
-            matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "variable"))
+            matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "roots" | "variable"))
         });
-        let choices = places.flat_map(|setting| {
-            setting.value.as_array().map_or(std::slice::from_ref(&setting.value), Vec::as_slice)
-        });
+        let choices = places.flat_map(|setting| elements(&setting.value)).flat_map(elements);
         let named =
             choices.filter_map(|choice| choice.as_str()?.strip_prefix('$')?.split('/').next());
         let value =
@@ -179,6 +179,11 @@ impl<'a> Service<'a> {
                 .is_ok_and(|output| output.status.success())
         })
     }
+}
+
+/// The elements of a list, or else the value itself.
+fn elements(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// Quoted as `systemd.syntax(7)` has it. `%` begins a specifier anywhere, and `$` a variable in arguments.

@@ -71,7 +71,7 @@ fn the_config_schema_takes_the_manuals_examples_and_every_built_in_setting_but_n
     for slip in [
         "root = []",
         "outputs.after = true",
-        "store.a.bucket.b.owner = [{ file = 'x' }]",
+        "store.a.bucket.b.owner = [{ key = 'x' }]",
         "forge.x.kind = 'svn'",
     ] {
         assert!(check(slip).is_err(), "{slip}");

@@ -368,11 +368,9 @@ fn a_tree_that_git_cannot_answer_for_is_unknown() {
     let other = home.repository("code/other");
     let renamed = other.finished_worktree(".codex/worktrees/renamed/other");
     home.folder("code").rename("other", "moved");
-    home.folder(".codex/worktrees").shell("cp -R 0000 copied");
-    let copied = home.folder(".codex/worktrees/copied/shop");
     home.age(5);
     home.run_on(&["apply", "--yes", "--json"], &gone).json().assert_reason(&gone, "unknown");
-    for tree in [gone, renamed, copied] {
+    for tree in [gone, renamed] {
         let receipt = home.assert_tree_held(&tree, "unknown", &[]);
         assert!(
             receipt.item(&tree)["hold_details"][0]["release"]

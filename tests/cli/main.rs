@@ -3,6 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "a test may look at the clock")]
 
 mod agents;
+mod any_name;
 mod apply;
 mod branches;
 mod caches;
@@ -25,7 +26,9 @@ mod live_agents;
 mod manifest;
 mod manual;
 mod odd_files;
+mod other;
 mod power_cuts;
+mod project_caches;
 mod real_builds;
 mod real_caches;
 mod real_javascript;
@@ -43,15 +46,19 @@ mod sessions;
 mod setup;
 mod shared_caches;
 mod sizes;
+mod staging;
 mod store_profiles;
 mod stores;
 mod stuck;
 mod support;
+mod temp;
 mod terminal;
 mod tool_settings;
+mod tree_layouts;
 mod trees;
 mod unattended_log;
 mod verbose;
+mod versions;
 mod watch;
 mod way_back;
 mod whose;

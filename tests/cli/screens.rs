@@ -109,7 +109,10 @@ fn three_hundred_trees_fit_a_screen_and_all_lists_them() {
             && screen.contains("74 others"),
         "{screen}"
     );
-    assert_eq!(home.run(&["--all"]).stdout.matches("~/.cursor/worktrees/shop/t").count(), 300);
+    let all = home.run(&["--all"]).stdout;
+    let trees =
+        all.split_whitespace().filter(|word| word.starts_with("~/.cursor/worktrees/shop/t"));
+    assert_eq!(trees.collect::<std::collections::HashSet<_>>().len(), 300);
 }
 
 #[test]

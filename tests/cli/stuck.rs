@@ -83,7 +83,7 @@ fn a_flag_does_not_revive_what_is_off() {
 fn a_receipt_in_a_later_releases_words_is_logged_and_undone() {
     for (known, later) in [
         (r#""reproducible""#, r#""shelved""#),
-        (r#""kind":"output""#, r#""kind":"other""#),
+        (r#""kind":"output""#, r#""kind":"volume""#),
         (r#""outcome":"removed""#, r#""outcome":"shelved""#),
         (r#""action":"apply""#, r#""action":"prune", "more": [1]"#),
         (r#""items":["#, "torn"),

@@ -209,6 +209,21 @@ impl Home {
         receipt
     }
 
+    pub fn temp(&self) -> Folder {
+        self.folder("../tmp")
+    }
+
+    /// Applies, and checks which of `files` below `folder` are left.
+    #[track_caller]
+    pub fn assert_takes(&self, folder: &Folder, going: &[&str], staying: &[&str]) -> Json {
+        assert!(going.iter().all(|file| folder.has(file)));
+        let receipt = self.apply(&[]);
+        let wrong = going.iter().filter(|file| folder.has(file));
+        let wrong: Vec<_> = wrong.chain(staying.iter().filter(|file| !folder.has(file))).collect();
+        assert!(wrong.is_empty(), "{wrong:?} in {:#}", receipt["items"]);
+        receipt
+    }
+
     pub fn state_folder(&self) -> Folder {
         self.folder(".local/state/gleaner")
     }

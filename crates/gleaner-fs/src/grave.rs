@@ -146,9 +146,15 @@ impl Grave {
                     .and_then(|inside| inside.list())
                     .is_ok_and(|inside| inside.iter().next().is_none())
         };
+        // Where anyone can write, as in `/tmp`, a grave may be another user's.
+        let is_shared = dir.metadata().is_ok_and(|yard| yard.permissions & 0o002 != 0);
+        let is_own = |name: &OsStr| {
+            !is_shared
+                || dir.metadata_of(name).is_ok_and(|found| found.owner == crate::current_user())
+        };
         listing
             .iter()
-            .filter(|entry| is_grave(entry.name) || is_half_dug(entry.name))
+            .filter(|entry| (is_grave(entry.name) || is_half_dug(entry.name)) && is_own(entry.name))
             .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned(), origin: None })
             .collect()
     }

@@ -195,6 +195,14 @@ impl Folder {
             .fill("target/debug/shop", 80_000)
     }
 
+    /// What Cargo leaves in a folder that was made for it, and given to it as its target.
+    pub fn as_cargo_target(&self) -> Self {
+        self.write(".rustc_info.json", "{}")
+            .write("debug/.cargo-lock", "")
+            .write("debug/.fingerprint/shop-0123456789abcdef/bin-shop", "0")
+            .fill("debug/deps/shop-0123456789abcdef", 80_000)
+    }
+
     /// Dates this folder and all that is in it `days` back.
     pub fn age(&self, days: u32) -> Self {
         self.date_all(SystemTime::now() - DAY * days)

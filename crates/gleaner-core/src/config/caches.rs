@@ -9,7 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::paths::Locations;
+use super::locations::Locations;
 use super::patterns::Patterns;
 use super::strings::{deserialize_checked, one_or_many};
 use crate::model::schema_parts::OneOrMany;

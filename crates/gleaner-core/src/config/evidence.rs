@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Listing};
+use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -42,8 +42,18 @@ impl Clue {
         (path, dir, listing): (&Path, &Dir, &Listing),
         is_enough: &mut dyn FnMut(PathBuf) -> bool,
     ) -> bool {
-        let mut matching = listing.iter().filter(|entry| self.levels[depth].matches(entry.name));
-        matching.any(|entry| match entry.kind {
+        listing.iter().any(|entry| self.follow(depth, (path, dir, entry), is_enough))
+    }
+
+    /// The same for the matches at or below one entry.
+    fn follow(
+        &self,
+        depth: usize,
+        (path, dir, entry): (&Path, &Dir, Entry),
+        is_enough: &mut dyn FnMut(PathBuf) -> bool,
+    ) -> bool {
+        match entry.kind {
+            _ if !self.levels[depth].matches(entry.name) => false,
             FileKind::Folder if depth + 1 < self.levels.len() => {
                 let opened = dir.open_child(entry.name).and_then(|dir| Ok((dir.list()?, dir)));
                 opened.is_ok_and(|(listing, dir)| {
@@ -54,7 +64,7 @@ impl Clue {
             kind => {
                 (kind == FileKind::Folder) == self.is_folder && is_enough(path.join(entry.name))
             }
-        })
+        }
     }
 }
 
@@ -65,6 +75,11 @@ pub(crate) struct Clues(#[serde(deserialize_with = "one_or_many")] Vec<Clue>);
 crate::model::schema_parts::same_schema!(Clues => Patterns);
 
 impl Clues {
+    /// One clue, if `text` is one.
+    pub(crate) fn of(text: &str) -> Self {
+        Self(Vec::from_iter(Clue::try_from(text.to_owned()).ok()))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -91,6 +106,36 @@ impl Clues {
             }
         }
         found
+    }
+}
+
+/// What shows a folder to be a tool's, whatever it is called and whatever lies beside it. A tool marks
+/// any folder that it is pointed at, so the marks say nothing about the rest of what is there.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AnyName {
+    /// Every one of these is in it.
+    marks: Clues,
+    /// Whatever else lies at its top is the start of one of these.
+    only: Clues,
+}
+
+impl AnyName {
+    pub(super) fn has_marks(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    /// What is `precious` may lie there too, since that holds the whole folder.
+    pub(super) fn found_in(&self, dir: &Dir, listing: &Listing, precious: &Patterns) -> bool {
+        let top = Path::new("");
+        let is_its_own = |entry: Entry| {
+            let mut clues = self.marks.0.iter().chain(&self.only.0);
+            clues.any(|clue| clue.follow(0, (top, dir, entry), &mut |_| true))
+                || (entry.name == ".DS_Store" && entry.kind == FileKind::File)
+                || precious.matches_entry(entry)
+        };
+        self.marks.0.iter().all(|mark| mark.search(0, (top, dir, listing), &mut |_| true))
+            && listing.iter().all(is_its_own)
     }
 }
 

@@ -24,6 +24,8 @@ const JOINED: &[&str] = &[
     "possible_images",
     "protect",
     "disposable",
+    "disposable_links",
+    "folders",
     "skip",
     "references",
 ];
@@ -33,6 +35,8 @@ const REPLACED: &[(&str, &[&str])] = &[
     ("rebuild", &["lockfiles", "then", "also", "recipes", "script"]),
     ("lockfiles", &["recipes", "script"]),
     ("prune", &["drops", "spares_others"]),
+    ("root", &["roots"]),
+    ("roots", &["root"]),
     ("then", &["recipes"]),
     ("also", &["recipes"]),
     ("inside", &["or_plain", "or_links", "or_sdist"]),

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::builds::{Scripts, has_sdist};
-use super::evidence::{Clues, PlainContents};
+use super::evidence::{AnyName, Clues, PlainContents};
 use super::patterns::Patterns;
 use super::recipes::{Mend, Reader, Recipe};
 
@@ -27,7 +27,10 @@ pub(crate) struct Words(pub(crate) Vec<String>);
 pub(crate) struct Rule {
     #[serde(skip)]
     pub(crate) name: String,
+    #[serde(default)]
     folder: Patterns,
+    /// In place of `folder`, `beside` and `inside`, for an output that can have any name.
+    any_name: Option<AnyName>,
     /// Evidence: one of these lies beside the folder.
     #[serde(default)]
     beside: Patterns,
@@ -49,7 +52,7 @@ pub(crate) struct Rule {
     pub(crate) generic: Option<bool>,
     /// One of these in the folder tells as much as git's ignoring it.
     #[serde(default)]
-    pub(crate) signature: Patterns,
+    signature: Patterns,
     #[serde(default)]
     pub(crate) precious: Patterns,
     /// More that is precious, by the name of the folder.
@@ -64,6 +67,9 @@ pub(crate) struct Rule {
     /// Files that the tool locks while it works.
     #[serde(default)]
     pub(crate) locks: Patterns,
+    /// Folders in which the tool puts an empty file called `.git`, only so that git looks no further up.
+    #[serde(default)]
+    pub(crate) git_fences: Patterns,
     /// Where the tool keeps clones of dependencies.
     #[serde(default)]
     pub(crate) clones: Patterns,
@@ -156,6 +162,15 @@ pub(crate) struct Also {
 }
 
 impl Rule {
+    pub(crate) fn is_for_any_name(&self) -> bool {
+        self.any_name.is_some()
+    }
+
+    /// Whether a folder that it accepts holds something that only its tool writes.
+    pub(crate) fn is_signed(&self, listing: &Listing) -> bool {
+        self.is_for_any_name() || self.signature.found_in(listing)
+    }
+
     pub(crate) fn accepts_contents(&self, folder: &Path, dir: &Dir, listing: &Listing) -> bool {
         let mentions = |(file, text): (&String, &String)| {
             let bytes = gleaner_fs::read_bounded(&folder.with_file_name(file), 1 << 20);
@@ -214,7 +229,17 @@ impl TryFrom<Rule> for CheckedRule {
     type Error = &'static str;
 
     fn try_from(rule: Rule) -> Result<Self, Self::Error> {
-        if rule.folder.is_empty() || !rule.folder.are_names() {
+        if let Some(any_name) = &rule.any_name {
+            let is_alone =
+                rule.folder.is_empty() && rule.beside.is_empty() && rule.inside.is_empty();
+            let problem =
+                "`any_name` needs `marks`, and takes the place of `folder`, `beside` and `inside`";
+            return (any_name.has_marks() && is_alone).then_some(Self(rule)).ok_or(problem);
+        }
+        if rule.folder.is_empty() {
+            return Err("missing field `folder`");
+        }
+        if !rule.folder.are_names() {
             return Err("`folder` must be a folder's name, without a slash");
         }
         if rule.beside.is_empty() && rule.inside.is_empty() {
@@ -239,6 +264,19 @@ crate::model::schema_parts::same_schema!(Manifest => BTreeMap<String, Rule>);
 impl Manifest {
     pub(crate) fn named(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().map(|rule| &**rule).find(|rule| rule.name == name)
+    }
+
+    /// The rule that knows a folder by its contents alone.
+    pub(crate) fn by_marks(&self, dir: &Dir, listing: &Listing) -> Option<Arc<Rule>> {
+        let knows = |rule: &&Arc<Rule>| {
+            rule.any_name.as_ref().is_some_and(|its| its.found_in(dir, listing, &rule.precious))
+        };
+        self.rules.iter().find(knows).cloned()
+    }
+
+    /// Whether a folder has a file beside which some rule expects an output.
+    pub(crate) fn is_project(&self, listing: &Listing) -> bool {
+        self.rules.iter().any(|rule| !rule.beside.is_empty() && rule.beside.found_in(listing))
     }
 
     /// The rules for a folder called `name`, whose evidence is among its `siblings`.

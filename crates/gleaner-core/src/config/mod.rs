@@ -5,7 +5,9 @@ pub(crate) mod caches;
 pub(crate) mod evidence;
 pub(crate) mod forges;
 pub(crate) mod layers;
+pub(crate) mod locations;
 pub(crate) mod manifest;
+pub(crate) mod markers;
 pub(crate) mod name_forms;
 pub(crate) mod paths;
 pub(crate) mod patterns;
@@ -47,6 +49,8 @@ pub(crate) struct Context {
 pub(crate) struct Config {
     /// Where repositories are searched for.
     pub(crate) roots: Vec<UserPath>,
+    /// The temp folders, instead of the platform's.
+    pub(crate) temp: Option<Vec<UserPath>>,
     /// Like a pin, for all that matches.
     pub(crate) keep: Vec<UserPath>,
     /// Where to look for links and settings that point into a tree.
@@ -57,6 +61,7 @@ pub(crate) struct Config {
     pub(crate) attic: Attic,
     pub(crate) sessions: Sessions,
     pub(crate) branches: Branches,
+    #[serde(deserialize_with = "crate::config::stores::each_with_a_root")]
     pub(crate) store: BTreeMap<String, Store>,
     pub(crate) cache: BTreeMap<String, SharedCache>,
     pub(crate) forge: BTreeMap<String, Forge>,
@@ -98,6 +103,8 @@ pub(crate) struct Trees {
     pub(crate) shelve_limit: SizeLimit,
     /// Files that hold nothing of a user's, and so do not keep a tree.
     pub(crate) disposable: Patterns,
+    /// The same for symbolic links, which a build makes again.
+    pub(crate) disposable_links: Patterns,
     /// Each match is a tree, which loses outputs only.
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// The git filters that may be run, to show that a file is only its blob in another form.
@@ -106,6 +113,15 @@ pub(crate) struct Trees {
     pub(crate) images: Patterns,
     /// Names that are disk images only if the content says so.
     pub(crate) possible_images: Patterns,
+}
+
+impl Trees {
+    /// For a file that git does not track, in `folder` below the top of its tree.
+    pub(crate) fn is_disposable(&self, folder: &std::path::Path, entry: gleaner_fs::Entry) -> bool {
+        let matches = |patterns: &Patterns| patterns.matches(folder, folder.iter().count(), entry);
+        matches(&self.disposable)
+            || (entry.kind == gleaner_fs::FileKind::Symlink && matches(&self.disposable_links))
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -135,6 +151,11 @@ pub(crate) struct Branches {
 impl Config {
     pub(crate) fn is_session_branch(&self, branch: &str) -> bool {
         self.branches.include.matches(branch) || self.agents_of_branch(branch).next().is_some()
+    }
+
+    /// What people call the tool whose profile or store has this name.
+    pub(crate) fn title_of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.agent.get(name).and_then(|profile| profile.title.as_deref()).unwrap_or(name)
     }
 
     /// For this long, the end of a session can still be what keeps something.

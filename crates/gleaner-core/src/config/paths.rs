@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
-use serde::Deserialize;
 
 use super::patterns::{BranchPatterns, Patterns, glob};
-use super::strings::{deserialize_checked, one_or_many};
+use super::strings::deserialize_checked;
 use crate::model::Environment;
 use crate::model::paths::resolved;
 use crate::model::schema_parts::{OneOrMany, same_schema};
@@ -71,42 +70,7 @@ impl<Text: TryFrom<String, Error: ToString>> TryFrom<String> for PlacePattern<Te
     }
 }
 
-deserialize_checked!(UserPath, Location, PlacePattern<UserPath>, PlacePattern<String>);
-
-#[derive(Clone, Debug)]
-enum Location {
-    Path(UserPath),
-    Variable { name: String, below: String },
-}
-
-impl TryFrom<String> for Location {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let Some(variable) = text.strip_prefix('$') else { return text.try_into().map(Self::Path) };
-        let (name, below) = variable.split_once('/').unwrap_or((variable, ""));
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        {
-            return Err(format!("{text:?} names no variable: write it like $NAME/folder"));
-        }
-        Ok(Self::Variable { name: name.to_owned(), below: below.trim_matches('/').to_owned() })
-    }
-}
-
-/// Where a tool may keep a folder. The first choice whose variable is set counts.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Locations(#[serde(deserialize_with = "one_or_many")] Vec<Location>);
-
-impl Locations {
-    pub(crate) fn resolve(&self, env: &Environment) -> Option<PathBuf> {
-        self.0.iter().find_map(|location| match location {
-            Location::Path(path) => Some(path.resolve(env)),
-            Location::Variable { name, below } => {
-                Some(resolved(&env.folder_variable(name)?.join(below)))
-            }
-        })
-    }
-}
+deserialize_checked!(UserPath, PlacePattern<UserPath>, PlacePattern<String>);
 
 /// A `keep` pattern. It covers what it matches and everything below that.
 #[derive(Debug)]
@@ -153,4 +117,4 @@ impl KeepPattern {
 
 same_schema!(UserPath, PlacePattern<UserPath>, PlacePattern<String> => String);
 
-same_schema!(Locations, Patterns, BranchPatterns => OneOrMany);
+same_schema!(Patterns, BranchPatterns => OneOrMany);

@@ -1,17 +1,21 @@
 //! The `[store]` tables of the config, which say what may go from a tool's own folder, and when.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
+use super::locations::Locations;
+use super::markers::{Current, Marker};
 use super::name_forms as forms;
-use super::paths::Locations;
 use super::patterns::{Patterns, glob};
 use super::strings::{deserialize_checked, one_or_many};
 use super::tool_settings::ToolSetting;
+use crate::model::Environment;
 use crate::model::schema_parts::OneOrMany;
 use crate::model::units::{SizeLimit, TimeLimit};
 
@@ -19,7 +23,16 @@ use crate::model::units::{SizeLimit, TimeLimit};
 #[serde(deny_unknown_fields)]
 pub(crate) struct Store {
     /// A path, or a list in which the first whose `$VARIABLE` is set counts.
-    pub(crate) root: Locations,
+    #[serde(default)]
+    root: Locations,
+    /// Several roots, each written like `root`. The buckets and limits apply to each by itself.
+    #[serde(default)]
+    roots: Vec<Locations>,
+    /// The git folder of every repository is a root.
+    #[serde(default)]
+    pub(crate) in_repositories: bool,
+    /// The profile whose sessions use it, if that has another name than the store.
+    pub(crate) agent: Option<String>,
     /// A percentage is of the filesystem.
     #[serde(default)]
     pub(crate) budget: SizeLimit,
@@ -43,6 +56,36 @@ pub(crate) struct Store {
     pub(crate) setting: IndexMap<String, ToolSetting>,
 }
 
+impl Store {
+    /// Each root once, those that exist first.
+    pub(crate) fn roots(&self, env: &Environment) -> Vec<PathBuf> {
+        let all = std::iter::once(&self.root).chain(&self.roots).flat_map(|root| root.all(env));
+        let mut roots = Vec::from_iter(all.collect::<indexmap::IndexSet<_>>());
+        roots.sort_by_cached_key(|root| !root.is_dir());
+        roots
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Store")]
+struct RootedStore(Store);
+
+impl TryFrom<Store> for RootedStore {
+    type Error = &'static str;
+
+    fn try_from(store: Store) -> Result<Self, Self::Error> {
+        let is_rooted = !store.root.is_empty() || !store.roots.is_empty() || store.in_repositories;
+        is_rooted.then_some(Self(store)).ok_or("missing field `root`")
+    }
+}
+
+pub(super) fn each_with_a_root<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, Store>, D::Error> {
+    let stores = BTreeMap::<String, RootedStore>::deserialize(deserializer)?;
+    Ok(stores.into_iter().map(|(name, RootedStore(store))| (name, store)).collect())
+}
+
 fn ten_minutes() -> TimeLimit {
     TimeLimit(Some(std::time::Duration::from_mins(10)))
 }
@@ -55,6 +98,9 @@ pub(crate) struct Bucket {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) entries: Vec<EntryPattern>,
+    /// No folder is an entry, whatever it is called.
+    #[serde(default)]
+    pub(crate) files_only: bool,
     /// A folder is an entry only if this file is in it.
     pub(crate) holding: Option<String>,
     #[serde(default, deserialize_with = "one_or_many")]
@@ -74,13 +120,28 @@ pub(crate) struct Bucket {
     /// A percentage is of the store's budget.
     #[serde(default)]
     pub(crate) cap: SizeLimit,
-    /// A floor under `cap` and `budget`.
+    /// A floor under `cap` and `budget`. With `superseded`, so many of the highest versions stay.
     #[serde(default = "one")]
     pub(crate) keep_newest: usize,
     #[serde(default)]
     pub(crate) class: Class,
     #[serde(default)]
     pub(crate) owner: Vec<Marker>,
+    /// The links and manifests that say which entries are in use.
+    #[serde(default)]
+    pub(crate) current: Vec<Current>,
+    /// The entries are versions, and one that is not in use goes after this idle time.
+    #[serde(default)]
+    pub(crate) superseded: TimeLimit,
+    /// A folder in an entry, with a file for each process that uses it, named by its id.
+    pub(crate) leases: Option<String>,
+    /// Its tool clones repositories into its entries. One that nobody has worked in holds nothing.
+    #[serde(default)]
+    pub(crate) clones: bool,
+    /// Its entries lie below a folder that has a project's path for its name, with a dash for each
+    /// other character than a letter or digit. Any session in that project holds them.
+    #[serde(default)]
+    pub(crate) per_project: bool,
     #[serde(default)]
     pub(crate) repeats: Vec<Repeat>,
 }
@@ -95,14 +156,6 @@ pub(crate) enum Class {
     #[default]
     Derived,
     History,
-}
-
-/// A JSON file in an entry, and the key in it that names the entry's project.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Marker {
-    pub(crate) file: String,
-    pub(crate) key: String,
 }
 
 fn names_below(text: &str) -> Result<Vec<String>, String> {

@@ -30,7 +30,7 @@ impl<T: Ord> Example<T> {
         self.0.as_ref()
     }
 
-    fn absorb(&mut self, other: Self) {
+    pub(crate) fn absorb(&mut self, other: Self) {
         if let Some(found) = other.0 {
             self.note(found);
         }
@@ -50,10 +50,13 @@ pub(crate) struct Findings {
     /// A file that some process has locked.
     pub(crate) busy: Example,
     pub(crate) mount: Example,
-    /// A folder that this user could not empty.
+    /// Something of another user's. The walk of a tree notes only what is in the way: anything in a temp
+    /// folder, and elsewhere a folder that this user could not empty.
     pub(crate) foreign: Example,
     pub(crate) unreadable: Example<Fault>,
     pub(crate) repositories: Vec<PathBuf>,
+    /// The folders that were not read, since nothing in them can go: git's own, and other working copies.
+    pub(crate) passed_over: Vec<PathBuf>,
     pub(crate) lock_files: Vec<PathBuf>,
     pub(crate) images: Vec<(PathBuf, Owner)>,
     pub(crate) links: Vec<Link>,
@@ -79,6 +82,7 @@ impl Findings {
         self.foreign.absorb(other.foreign);
         self.unreadable.absorb(other.unreadable);
         self.repositories.append(&mut other.repositories);
+        self.passed_over.append(&mut other.passed_over);
         self.lock_files.append(&mut other.lock_files);
         self.images.append(&mut other.images);
         self.links.append(&mut other.links);

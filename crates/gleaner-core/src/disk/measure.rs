@@ -33,18 +33,23 @@ pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
     Measure::new(purpose).run(&[folder.to_owned()], gleaner_fs::walk_alone).swap_remove(0)
 }
 
-/// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious.
+/// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious. The folders
+/// in `apart` are passed over.
 pub(crate) fn measure_keeping(
     folders: &[PathBuf],
     keep: &[KeepPattern],
     is_precious: &Test,
+    apart: &[&Path],
 ) -> Vec<Findings> {
-    Measure { keep, is_precious, ..Measure::new(Purpose::Size) }.run(folders, gleaner_fs::walk)
+    Measure { keep, is_precious, apart, ..Measure::new(Purpose::Size) }
+        .run(folders, gleaner_fs::walk)
 }
 
 struct Measure<'a> {
     keep: &'a [KeepPattern],
     is_precious: &'a Test<'a>,
+    apart: &'a [&'a Path],
+    user: u32,
     purpose: Purpose,
     findings: Vec<Mutex<Findings>>,
 }
@@ -58,7 +63,14 @@ struct Place {
 
 impl Measure<'_> {
     fn new(purpose: Purpose) -> Self {
-        Self { purpose, keep: &[], is_precious: &|_, _| false, findings: Vec::new() }
+        Self {
+            purpose,
+            keep: &[],
+            is_precious: &|_, _| false,
+            apart: &[],
+            user: gleaner_fs::current_user(),
+            findings: Vec::new(),
+        }
     }
 
     fn run(mut self, folders: &[PathBuf], walk: fn(&Self, Vec<(PathBuf, Place)>)) -> Vec<Findings> {
@@ -78,6 +90,13 @@ impl Measure<'_> {
         if metadata.leaves(device) {
             found.mount.note(place.path.clone());
             return Ok(descent);
+        }
+        if self.apart.contains(&&*place.path) {
+            found.passed_over.push(place.path.clone());
+            return Ok(descent);
+        }
+        if metadata.owner != self.user {
+            found.foreign.note(place.path.clone());
         }
         found.saw(metadata.modified);
         found.usage.add_folder(sizer, &metadata);
@@ -101,6 +120,9 @@ impl Measure<'_> {
             if entry.kind != FileKind::Folder {
                 let metadata = dir.metadata_of(entry.name)?;
                 found.saw(metadata.modified);
+                if metadata.owner != self.user {
+                    found.foreign.note(place.path.join(entry.name));
+                }
                 if self.purpose == Purpose::Size {
                     found.usage.add(sizer, dir, entry.name, &metadata);
                 }

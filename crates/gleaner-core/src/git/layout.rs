@@ -9,7 +9,7 @@ use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
 
 use super::as_path;
 use crate::model::error::if_present;
-use crate::model::paths::resolved;
+use crate::model::paths::{is_own, resolved};
 use crate::model::{Answer, Fault, cannot};
 
 /// What a default branch is called, in the order tried, where nothing says.
@@ -62,6 +62,13 @@ impl Checkout {
     /// The root of the nearest working copy at or above `path`.
     pub(crate) fn root_around(path: &Path) -> Option<&Path> {
         path.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())
+    }
+
+    /// The same, among the working copies that are whole and the user's own.
+    pub(crate) fn own_root_around(path: &Path) -> Option<&Path> {
+        path.ancestors().find(|above| {
+            is_own(&above.join(".git")) && Self::at(above).is_ok_and(|found| found.is_some())
+        })
     }
 
     pub(crate) fn is_linked(&self) -> bool {

@@ -86,7 +86,7 @@ impl ToolSetting {
 }
 
 /// The value at `key`, as text.
-fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
+pub(crate) fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
     let bytes = match if_present(gleaner_fs::read_bounded(file, SIZE_LIMIT)) {
         Ok(Some(bytes)) => bytes,
         Ok(None) if file.is_symlink() => {

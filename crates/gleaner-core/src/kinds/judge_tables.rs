@@ -88,6 +88,7 @@ impl World {
         let members = vec![("/s/log".into(), Identity::default())];
         let store = StoreFacts {
             name: "s".into(),
+            agent: "s".into(),
             root: "/s".into(),
             buckets: vec![BucketFacts {
                 limits: Limits { ttl: Some(days(14)), ..Limits::default() },

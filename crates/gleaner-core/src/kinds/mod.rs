@@ -1,4 +1,4 @@
-//! The kinds of item: outputs, trees, branches and entries.
+//! The kinds of item: outputs, trees, branches, entries, and all other bytes.
 //!
 //! Each kind is one folder, whose `kind.rs` implements [`ItemKind`]. The pipeline knows a kind only
 //! through that trait and the list [`ALL`]. Within a folder, `survey.rs` reads facts and `judge.rs`
@@ -13,6 +13,7 @@ pub(crate) mod entries;
 pub(crate) mod judge;
 #[cfg(test)]
 mod judge_tables;
+pub(crate) mod other;
 pub(crate) mod outputs;
 pub(crate) mod round;
 mod survey;
@@ -32,12 +33,13 @@ use crate::model::units::format_age;
 use crate::model::{EntrySum, Environment, Item, Kind, Observer, Result};
 
 /// Every kind. One is read and judged after those whose facts or verdicts it needs.
-pub(crate) const ALL: [&dyn ItemKind; 5] = [
+pub(crate) const ALL: [&dyn ItemKind; 6] = [
     &trees::kind::Trees,
     &outputs::kind::Outputs,
     &branches::kind::Branches,
     &entries::kind::Entries,
     &caches::kind::Caches,
+    &other::kind::Others,
 ];
 
 /// What the pipeline asks of a kind, in the order in which it asks.
@@ -46,6 +48,11 @@ pub(crate) trait ItemKind: Sync {
 
     /// Finds and measures its items, and puts the facts into the survey.
     fn find(&self, _survey: &mut Survey, _reading: Reading) {}
+
+    /// The files and folders whose bytes its items account for. The rest is `other`.
+    fn claims<'s>(&self, _survey: &'s Survey) -> Vec<&'s Path> {
+        Vec::new()
+    }
 
     /// Reads the facts that cost most, only for the items that nothing holds so far.
     fn examine(&self, _survey: &mut Survey, _reading: Reading) {}

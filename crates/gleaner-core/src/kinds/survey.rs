@@ -10,6 +10,7 @@ use super::branches::survey::RepositoryFacts;
 use super::caches::survey::CacheFacts;
 use super::entries::survey::StoreFacts;
 use super::judge::{Judge, Policy};
+use super::other::Piece;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use crate::config::Context;
@@ -38,6 +39,7 @@ pub(crate) struct Survey {
     pub(crate) repositories: Vec<RepositoryFacts>,
     pub(crate) stores: Vec<StoreFacts>,
     pub(crate) caches: Vec<CacheFacts>,
+    pub(crate) others: Vec<Piece>,
 }
 
 /// What a run that was killed had buried and not yet deleted.
@@ -73,6 +75,7 @@ impl Survey {
             repositories: Vec::new(),
             stores: Vec::new(),
             caches: Vec::new(),
+            others: Vec::new(),
         }
     }
 

@@ -19,6 +19,7 @@ use super::text::quote;
 pub struct Environment {
     home: PathBuf,
     working_folder: PathBuf,
+    temp: Arc<[PathBuf]>,
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) git_timeout: Arc<GitTimeout>,
@@ -38,6 +39,7 @@ impl Environment {
         let mut env = Self {
             home: PathBuf::new(),
             working_folder,
+            temp: Arc::default(),
             variables,
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
@@ -48,6 +50,28 @@ impl Environment {
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
         env.refuse_root_in_anothers_home()?;
         Ok(Self { git_timeout: GitTimeout::new(&env, false).into(), ..env })
+    }
+
+    /// The same, with the temp folders that the config names, or else those of the platform.
+    pub(crate) fn with_temp(self, named: Option<Vec<PathBuf>>) -> Self {
+        let of_platform = || platform_temp(self.variable("TMPDIR"), cfg!(target_os = "macos"));
+        let mut temp: Vec<_> =
+            named.unwrap_or_else(of_platform).iter().map(|folder| resolved(folder)).collect();
+        // Whatever a variable says, neither of these is a place where things are left to be lost.
+        temp.retain(|folder| *folder != self.home && folder.parent().is_some());
+        Self { temp: temp.into(), ..self }
+    }
+
+    /// The temp folders, with their links resolved.
+    pub(crate) fn temp_folders(&self) -> &[PathBuf] {
+        &self.temp
+    }
+
+    /// Whether other users and programs may keep files at `path`. A home in a temp folder is still a home.
+    pub(crate) fn is_temp(&self, path: &Path) -> bool {
+        self.temp.iter().any(|temp| {
+            path.starts_with(temp) && !(self.home.starts_with(temp) && path.starts_with(&self.home))
+        })
     }
 
     /// The same, with the shorter wait for git that a survey has.
@@ -178,5 +202,44 @@ impl Environment {
         which::which_in(program, std::env::join_paths(absolute).ok(), folder).map_err(|_| {
             Error::failed(format!("{} is not installed, or not on the PATH", quote(program)))
         })
+    }
+}
+
+/// `/tmp` counts only where `TMPDIR` is unset, so that one variable confines a run. macOS sets it for
+/// every login, and its programs use both folders; so there the system's own value confines nothing.
+fn platform_temp(variable: Option<&OsStr>, is_macos: bool) -> Vec<PathBuf> {
+    let is_of_a_login = |folder: &Path| {
+        let below =
+            folder.strip_prefix("/var/folders").or(folder.strip_prefix("/private/var/folders"));
+        below.is_ok_and(|below| below.iter().count() == 3 && below.ends_with("T"))
+    };
+    match variable.map(Path::new) {
+        None => vec!["/tmp".into()],
+        Some(folder) if folder.is_relative() => Vec::new(),
+        Some(folder) if is_macos && is_of_a_login(folder) => vec![folder.into(), "/tmp".into()],
+        Some(folder) => vec![folder.into()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_machines_temp_folder_counts_only_where_the_environment_leads_there() {
+        let login = "/var/folders/zz/k3x9/T/";
+        let confined = "/var/folders/zz/k3x9/T/gleaner-a/tmp";
+        for (variable, is_macos, expected) in [
+            (None, false, &["/tmp"][..]),
+            (None, true, &["/tmp"]),
+            (Some("/scratch"), false, &["/scratch"]),
+            (Some("tmp"), false, &[]),
+            (Some(login), false, &[login]),
+            (Some(login), true, &[login, "/tmp"]),
+            (Some(confined), true, &[confined]),
+        ] {
+            let expected: Vec<_> = expected.iter().map(PathBuf::from).collect();
+            assert_eq!(platform_temp(variable.map(OsStr::new), is_macos), expected, "{variable:?}");
+        }
     }
 }

@@ -29,6 +29,8 @@ pub enum Kind {
     Entry,
     /// A package cache that all projects share. Only its own tool deletes in it.
     Cache,
+    /// What lies in an agent's folder or a temp folder, and in no other item. It is always kept.
+    Other,
 }
 
 /// What became of an item that a run set out to remove or compact.
@@ -50,7 +52,7 @@ pub enum Outcome {
 
 display_as_serialized!(Kind, Outcome);
 
-/// One thing that gleaner has judged: an output, a tree, a branch or an entry.
+/// One thing that gleaner has judged: such as an output, a tree, a branch or an entry.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Item {

@@ -31,3 +31,9 @@ pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
     path.push(name);
     path
 }
+
+/// Whether what is at `path`, and not what it may link to, belongs to the user that gleaner runs as.
+pub(crate) fn is_own(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    path.symlink_metadata().is_ok_and(|found| found.uid() == gleaner_fs::current_user())
+}

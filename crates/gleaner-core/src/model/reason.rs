@@ -71,6 +71,16 @@ pub(crate) enum Reason {
     Protected(Protection),
     NoWorkplace(Repository),
 
+    // It is not gleaner's to take.
+    HandMade(PathBuf),
+    Unmanaged(Unmanaged),
+    Unclaimed {
+        /// The tool in whose folder it lies, or `None` in a temp folder.
+        tool: Option<String>,
+        files: usize,
+        alike: Option<Alike>,
+    },
+
     // It is not old enough. `wait` is `None` for an entry, whose grace no flag shortens.
     Active {
         idle: Duration,
@@ -82,6 +92,13 @@ pub(crate) enum Reason {
     PointedAt {
         by: Pointer,
         target: PathBuf,
+    },
+    /// A launcher or a manifest names this version.
+    Current(PathBuf),
+    /// With the file that the process has left in it.
+    Leased {
+        pid: u32,
+        file: PathBuf,
     },
     IsLink(PathBuf),
     RepositoryOfHeld(PathBuf),
@@ -112,6 +129,8 @@ pub(crate) enum Reason {
     },
     SubmoduleCommits(PathBuf),
     LooseCommits(usize),
+    /// The commits of a clone that none of its remotes is known to have.
+    Unpushed(usize),
     /// With what the search for a proof came to.
     NotLanded(String),
 
@@ -169,9 +188,34 @@ pub(crate) enum Reason {
         name: String,
         why: String,
     },
+    /// This launcher or manifest is missing, or leads to none of the versions.
+    NoCurrentVersion(PathBuf),
     BehindLink(PathBuf),
     AnotherUsers,
     AnotherUsersFolder(PathBuf),
+}
+
+/// Why a tree never goes whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Unmanaged {
+    MainCheckout,
+    Clone,
+    PlainFolder,
+    /// The agent with this title keeps an index of its trees, or reports in them.
+    IndexedBy(String),
+    /// The repository with this git folder no longer knows it.
+    Orphan {
+        tree: PathBuf,
+        common_dir: PathBuf,
+    },
+}
+
+/// Files or folders side by side whose names have one form, as those of a leak do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Alike {
+    pub(crate) example: PathBuf,
+    pub(crate) number: usize,
+    pub(crate) bytes: u64,
 }
 
 /// Whose session it is, with the name that it has there.

@@ -87,6 +87,10 @@ pub(crate) enum SizeLimit {
 }
 
 impl SizeLimit {
+    pub(crate) fn is_set(self) -> bool {
+        !matches!(self, Self::Off)
+    }
+
     pub(crate) fn of(self, whole: Option<u64>) -> Option<u64> {
         match self {
             Self::Off => None,

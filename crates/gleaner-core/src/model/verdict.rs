@@ -38,6 +38,8 @@ pub enum Proof {
     Unrecognized,
     /// The tool that owns the cache has a command for pruning it, and decides what goes.
     Prunable,
+    /// The entry is a version that its tool's launcher or manifest no longer names.
+    Superseded,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.
@@ -97,6 +99,12 @@ pub enum HoldKind {
     AtticFull,
     /// It is a shared cache, and the user has not asked for those to be pruned.
     SharedCache,
+    /// It is a linked worktree that no agent made.
+    HandMade,
+    /// It is a tree of a sort that never goes whole, such as a clone.
+    Unmanaged,
+    /// No rule says what it is.
+    Unclaimed,
 }
 
 /// Shows an enum by the name that it has in JSON.

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::Manner;
 
 use super::paths::without_dots;
-use super::reason::{Doing, Owner, Pointer, Protection, Reason, Repository, Unsaved};
+use super::reason::{
+    Alike, Doing, Owner, Pointer, Protection, Reason, Repository, Unmanaged, Unsaved,
+};
 use super::text::{count, inert, quote};
 use super::units::{format_age, format_size};
 use super::{Hold, HoldKind};
@@ -76,6 +78,11 @@ impl Reason {
             Self::NoWorkplace(Repository::AnotherUsers) =>
                 hold!(Unknown, "its repository belongs to another user", "run gleaner as that user"),
 
+            Self::HandMade(tree) => hold!(HandMade, "no agent made this worktree, so it loses only its outputs",
+                "git -C {tree} worktree remove .", tree = quote(tree)),
+            Self::Unmanaged(sort) => unmanaged(sort),
+            Self::Unclaimed { tool, files, alike } => unclaimed(tool.as_deref(), *files, alike.as_ref()),
+
             Self::Active { idle, wait: None } => hold!(Recent, "active {idle} ago", "wait", idle = format_age(*idle)),
             Self::Active { idle, wait: Some(wait) } => hold!(Recent, "active {idle} ago",
                 "wait until it has been idle for {wait}, or pass --older-than",
@@ -84,6 +91,10 @@ impl Reason {
                 hold!(Recent, "something in it is dated in the future", "correct that date, or the clock"),
 
             Self::PointedAt { by, target } => pointed_at(by, target),
+            Self::Current(source) => hold!(Protected, "{source} says that it is in use",
+                "it goes once another has taken its place", source = quote(source)),
+            Self::Leased { pid, file } => hold!(InUse, "process {pid} uses it, as {file} says",
+                "end that process", file = quote(file)),
             Self::IsLink(target) => hold!(Linked, "it is a link to {target}",
                 "nothing is ever deleted through a link", target = quote(target)),
             Self::RepositoryOfHeld(tree) => hold!(Linked, "it is the repository of {tree}, which is held",
@@ -111,6 +122,8 @@ impl Reason {
             Self::LooseCommits(1) => hold!(Unlanded, "1 commit exists only here", "push it, or put it on a branch"),
             Self::LooseCommits(commits) => hold!(Unlanded, "{commits} exist only here",
                 "push them, or put them on a branch", commits = count(*commits, "commit")),
+            Self::Unpushed(commits) => hold!(Unlanded, "it is a clone with {commits} that no remote has",
+                "push its branches, and then delete it yourself", commits = count(*commits, "unpushed commit")),
             Self::NotLanded(detail) => hold!(Unlanded, "{detail}", "merge it, or delete it yourself"),
 
             Self::WithinLimits => hold!(WithinLimits, "no rule asks for it", "tighten its limits"),
@@ -152,11 +165,13 @@ impl Reason {
             Self::DamagedLease { pid, file, why } =>
                 hold!(Unknown, "{why}", "end process {pid}, or delete {file}", file = quote(file)),
             Self::UnreadSetting { name, why } => hold!(Unknown, "{name} is not known: {why}", "mend that, and run again"),
+            Self::NoCurrentVersion(source) => hold!(Unknown, "{source} does not say which version is in use",
+                "delete the versions that you do not use yourself", source = quote(source)),
             Self::BehindLink(path) =>
                 hold!(Unknown, "{path} would lie behind a link", "mend that, and run again", path = quote(path)),
             Self::AnotherUsers =>
                 hold!(Unknown, "it belongs to another user, whose processes cannot be seen", "run gleaner as that user"),
-            Self::AnotherUsersFolder(folder) => hold!(Unknown, "{folder} belongs to another user, and could not be emptied",
+            Self::AnotherUsersFolder(folder) => hold!(Unknown, "{folder} belongs to another user",
                 "make it yours with chown", folder = quote(folder)),
         }
     }
@@ -164,6 +179,51 @@ impl Reason {
 
 fn it_or(part: Option<&PathBuf>) -> String {
     part.map_or("it".to_owned(), quote)
+}
+
+fn unmanaged(sort: &Unmanaged) -> Hold {
+    match sort {
+        Unmanaged::MainCheckout => {
+            hold!(Unmanaged, "it is a main checkout", "gleaner never removes one")
+        }
+        Unmanaged::Clone => hold!(
+            Unmanaged,
+            "it is a clone, with a repository of its own",
+            "delete it yourself, if git status shows nothing that you need"
+        ),
+        Unmanaged::PlainFolder => hold!(
+            Unmanaged,
+            "it is no working copy, so nothing says which of its files exist elsewhere",
+            "delete it yourself, if you know"
+        ),
+        Unmanaged::IndexedBy(agent) => hold!(
+            Unmanaged,
+            "{agent} keeps its own records of this worktree, or in it",
+            "remove it in {agent}",
+            agent = inert(agent)
+        ),
+        Unmanaged::Orphan { tree, common_dir } => hold!(
+            Unmanaged,
+            "git no longer knows this folder as a worktree",
+            "see what differs, and then delete it yourself: git --no-optional-locks --git-dir {git} --work-tree {tree} status",
+            git = quote(common_dir),
+            tree = quote(tree)
+        ),
+    }
+}
+
+fn unclaimed(tool: Option<&str>, files: usize, alike: Option<&Alike>) -> Hold {
+    let alike = alike.map(|Alike { example, number, bytes }| {
+        format!("; {number} with names like {} take {}", quote(example), format_size(*bytes))
+    });
+    hold!(
+        Unclaimed,
+        "{files} {place} that no rule covers{alike}",
+        "delete it yourself, if you know",
+        files = count(files, "file"),
+        place = tool.map_or("in the temp folder".to_owned(), |tool| format!("of {}", inert(tool))),
+        alike = alike.unwrap_or_default()
+    )
 }
 
 fn session(owner: &Owner, doing: &Doing) -> Hold {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Gleaner;
 use crate::config::layers;
 use crate::config::layers::Settings;
+use crate::config::paths::UserPath;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
@@ -18,7 +19,13 @@ impl Gleaner {
     /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
         let (config, config_file) = layers::load(&env, config_file)?;
-        Ok(Self { env, config: config.into(), config_file: config_file.into() })
+        let resolve = |folders: &Vec<UserPath>| folders.iter().map(|it| it.resolve(&env)).collect();
+        let temp = config.temp.as_ref().map(resolve);
+        Ok(Self {
+            env: env.with_temp(temp),
+            config: config.into(),
+            config_file: config_file.into(),
+        })
     }
 
     /// The environment that it was opened in.

@@ -6,9 +6,9 @@ use crate::model::Environment;
 
 /// The folders in which no tool looks, best first. All exist already: on a full disk even `mkdir`
 /// fails.
-pub(crate) fn yards(env: &Environment, tree: &Path, git_folder: Option<&Path>) -> Vec<PathBuf> {
+pub(crate) fn yards(env: &Environment, tree: &Path, best: Option<&Path>) -> Vec<PathBuf> {
     let yards =
-        [git_folder, Some(&env.state_folder()), tree.parent()].map(|yard| yard.map(Path::to_owned));
+        [best, Some(&env.state_folder()), tree.parent()].map(|yard| yard.map(Path::to_owned));
     yards.into_iter().flatten().collect()
 }
 

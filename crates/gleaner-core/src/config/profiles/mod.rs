@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::paths::{Locations, PlacePattern};
+use super::locations::Locations;
+use super::paths::PlacePattern;
 use super::patterns::{BranchPatterns, Patterns};
 use super::references::ReferenceSource;
 use super::tool_settings::TreeSetting;
@@ -13,7 +14,9 @@ use super::tool_settings::TreeSetting;
 pub(crate) const BUILT_IN: &[&str] = &[
     include_str!("agent_code.toml"),
     include_str!("agentic_os.toml"),
+    include_str!("bazel.toml"),
     include_str!("billion_context.toml"),
+    include_str!("bun.toml"),
     include_str!("claude_code.toml"),
     include_str!("claude_squad.toml"),
     include_str!("codeaf.toml"),
@@ -23,8 +26,11 @@ pub(crate) const BUILT_IN: &[&str] = &[
     include_str!("cortex.toml"),
     include_str!("cursor.toml"),
     include_str!("gemini.toml"),
+    include_str!("git.toml"),
     include_str!("opencode.toml"),
+    include_str!("python_environments.toml"),
     include_str!("vibe_kanban.toml"),
+    include_str!("xcode.toml"),
 ];
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -33,10 +39,14 @@ pub(crate) struct Profile {
     pub(crate) title: Option<String>,
     /// The agent's own folder.
     pub(crate) home: Locations,
+    /// Its other folders and files. Like `home`, they are sized and shown.
+    pub(crate) folders: Vec<Locations>,
     /// Each match is a tree. Relative to `home`, unless it starts with `/` or `~/`.
     pub(crate) places: Vec<PlacePattern<String>>,
     /// The same, relative to each checkout of each repository.
     pub(crate) repository_places: Vec<PlacePattern<String>>,
+    /// Its own settings that can put its trees elsewhere.
+    pub(crate) moved_places: Vec<MovedPlace>,
     /// A match may be a folder of trees, some levels down, instead of a tree.
     pub(crate) nested: bool,
     /// Folder names that mark a linked worktree as this agent's, wherever it was found.
@@ -49,4 +59,16 @@ pub(crate) struct Profile {
     pub(crate) references: Vec<ReferenceSource>,
     /// Its own settings that keep its trees from going whole.
     pub(crate) setting: BTreeMap<String, TreeSetting>,
+}
+
+/// A folder that the user may choose for an agent's trees, and may keep other things in. So a match
+/// counts only if it is a linked worktree that is named after its repository.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MovedPlace {
+    /// The JSON or TOML file below `home`, and the dotted key in it, that name the folder.
+    pub(crate) file: String,
+    pub(crate) key: String,
+    /// The trees below that folder.
+    pub(crate) places: PlacePattern<String>,
 }

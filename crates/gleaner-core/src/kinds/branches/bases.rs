@@ -1,4 +1,4 @@
-//! The default branch, local and remote-tracking: where work counts as landed.
+//! Where work counts as landed: the default branch, local and remote-tracking, and the remotes' protected branches.
 
 use std::collections::BTreeSet;
 
@@ -19,13 +19,13 @@ pub(crate) struct Base {
 pub(crate) struct Bases {
     local: Option<Base>,
     tracking: Vec<Base>,
+    /// The remotes' branches that the config protects, such as `origin/develop`.
+    others: Vec<Base>,
     /// Those that work lands in: `origin` and `upstream`, or else the default branch's, or the only one.
     pub(crate) remotes: Vec<Remote>,
     has_remote: bool,
     /// The branches that are never deleted, by short name.
     pub(crate) protected: BTreeSet<String>,
-    /// Where the remotes have the branches that the config protects.
-    pub(super) protected_tips: Vec<String>,
 }
 
 impl Bases {
@@ -67,12 +67,17 @@ impl Bases {
                     tip: direct(format!("{prefix}{branch}"))?.id.clone(),
                 })
             }));
-            let is_protected = |full: &str| {
-                full.strip_prefix(&prefix)
-                    .is_some_and(|branch| config.branches.protect.matches(branch))
-            };
-            let protected = refs.iter().filter(|(full, _)| is_protected(full));
-            bases.protected_tips.extend(protected.map(|(_, found)| found.id.clone()));
+            for (full, found) in refs.iter().filter(|(_, found)| found.target.is_none()) {
+                let branch = full.strip_prefix(&prefix).filter(|branch| Some(*branch) != default);
+                // A pattern that keeps an agent's branches must not make each the base of the others.
+                if let Some(branch) = branch.filter(|its| {
+                    config.branches.protect.matches(its) && !config.is_session_branch(its)
+                }) {
+                    bases
+                        .others
+                        .push(Base { name: format!("{name}/{branch}"), tip: found.id.clone() });
+                }
+            }
             let url = value(format!("remote.{name}.url")).unwrap_or_default();
             bases.remotes.push(Remote {
                 name: name.to_owned(),
@@ -98,12 +103,19 @@ impl Bases {
         self.local.as_ref()
     }
 
+    pub(super) fn has_others(&self) -> bool {
+        !self.others.is_empty()
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = &Base> {
-        self.tracking.iter().chain(&self.local)
+        self.tracking.iter().chain(&self.local).chain(&self.others)
     }
 
     /// Those that are trusted to stay. Where a remote exists, the local branch may yet be reset.
     pub(crate) fn lasting(&self) -> impl Iterator<Item = &Base> {
-        self.tracking.iter().chain(self.local.iter().filter(|_| !self.has_remote))
+        self.tracking
+            .iter()
+            .chain(self.local.iter().filter(|_| !self.has_remote))
+            .chain(&self.others)
     }
 }

@@ -45,9 +45,10 @@ impl Prover<'_, '_> {
         let own = self.git.graph(&left, &base_tips)?;
         let mut landings = HashMap::new();
         for merged in left.extract_if(.., |tip| !own.has(tip)) {
+            let base = if self.bases.has_others() { "a base branch" } else { "the default branch" };
             landings.insert(
                 merged.to_owned(),
-                Landing::Landed(Proof::Merged, "merged into the default branch".to_owned()),
+                Landing::Landed(Proof::Merged, format!("merged into {base}")),
             );
         }
 

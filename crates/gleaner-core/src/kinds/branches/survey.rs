@@ -141,7 +141,6 @@ impl RepositoryFacts {
             }
             _ => {}
         }
-        staying.extend_from_slice(&self.bases.protected_tips);
         staying
     }
 

@@ -110,7 +110,7 @@ impl Site {
         let is_folder = |part: &PathBuf| part.symlink_metadata().is_ok_and(|its| its.is_dir());
         let (folders, files): (Vec<_>, Vec<_>) = self.parts.iter().cloned().partition(is_folder);
         let mut findings = Findings::default();
-        for found in measure_keeping(&folders, keep, &|_, _| false) {
+        for found in measure_keeping(&folders, keep, &|_, _| false, &[]) {
             findings.absorb(found);
         }
         if let Err(error) = self.add_files(&files, &mut findings) {

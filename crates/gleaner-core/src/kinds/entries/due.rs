@@ -24,7 +24,8 @@ impl StoreFacts {
         last_used: SystemTime,
     ) -> Option<Timestamp> {
         let waits_end = if holds.is_empty() { None } else { Some(end_of_waits(holds)?) };
-        if let Some((_, Whereabouts::Gone)) = entry.project {
+        let is_orphan = matches!(entry.project, Some((_, Whereabouts::Gone)));
+        if is_orphan || self.buckets[entry.bucket].superseded.is_some() {
             return waits_end;
         }
         let expiry = last_used.checked_add(self.buckets[entry.bucket].limits.ttl?)?;

@@ -10,22 +10,24 @@ use globset::GlobSet;
 
 use crate::config::patterns::glob_of_any_length;
 use crate::config::stores::{Bucket, EntryPattern};
-use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::paths::child;
+use crate::model::paths::{child, is_own};
+use crate::model::{Environment, cannot};
 
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
 
 pub(super) struct Finder<'a> {
     root: &'a Path,
+    /// In a temp folder, only the user's own files and folders match.
+    env: &'a Environment,
     listings: HashMap<PathBuf, Rc<Listing>>,
     pub(super) warnings: Vec<String>,
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn new(root: &'a Path) -> Self {
-        Self { root, listings: HashMap::new(), warnings: Vec::new() }
+    pub(super) fn new(root: &'a Path, env: &'a Environment) -> Self {
+        Self { root, env, listings: HashMap::new(), warnings: Vec::new() }
     }
 
     fn list(&mut self, folder: &Path) -> Rc<Listing> {
@@ -73,6 +75,8 @@ impl<'a> Finder<'a> {
         let compiled = std::cell::LazyCell::new(|| {
             GlobSet::new(glob_of_any_length(pattern)).unwrap_or_default()
         });
+        // Most names fail on this, so that the pattern need not be compiled.
+        let start = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
         let mut found = Vec::new();
         for folder in folders {
             let below_root = folder.strip_prefix(self.root).unwrap_or(folder);
@@ -80,18 +84,23 @@ impl<'a> Finder<'a> {
             let is_match = |entry: &Entry| {
                 let is_hidden =
                     entry.name.as_encoded_bytes().starts_with(b".") && !pattern.starts_with('.');
-                (entry.kind == FileKind::Folder || (entry.kind == FileKind::File && !folders_only))
+                let is_of_the_sort = match entry.kind {
+                    FileKind::Folder => folders_only || !bucket.files_only,
+                    kind => kind == FileKind::File && !folders_only,
+                };
+                is_of_the_sort
                     && !is_hidden
                     && !entry.name.as_encoded_bytes().starts_with(OWN_PREFIX)
+                    && entry.name.as_encoded_bytes().starts_with(start.as_bytes())
                     && (pattern == "*"
                         || entry.name == pattern
                         || (pattern.contains(['*', '?', '[', '{'])
                             && compiled.is_match(entry.name)))
                     && !bucket.skip.matches(below_root, depth, *entry)
             };
-            found.extend(
-                self.list(folder).iter().filter(is_match).map(|entry| child(folder, entry.name)),
-            );
+            let (listing, is_shared) = (self.list(folder), self.env.is_temp(folder));
+            let paths = listing.iter().filter(is_match).map(|entry| child(folder, entry.name));
+            found.extend(paths.filter(|path| !is_shared || is_own(path)));
         }
         found
     }

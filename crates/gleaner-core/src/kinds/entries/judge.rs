@@ -25,6 +25,16 @@ fn distinctive_id(sign: &Sign) -> Option<&str> {
     sign.session.as_deref().filter(|id| id.len() >= 8)
 }
 
+/// Whether a session works in, or below, the project that a folder on `path` is named after.
+fn is_in_the_project(sign: &Sign, path: &Path) -> bool {
+    let Target::At(folder) = &sign.target else { return false };
+    let dashed = folder.to_string_lossy().replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    let mut names =
+        path.iter().filter_map(|name| name.to_str()).filter(|name| name.starts_with('-'));
+    // A long name is cut, and given a hash.
+    names.any(|name| dashed.starts_with(name.get(..200).unwrap_or(name)))
+}
+
 /// The guards, narrowed to what can bear on one store, since it may have very many entries.
 pub(crate) struct StoreJudge<'a> {
     store: &'a StoreFacts,
@@ -50,10 +60,13 @@ pub(crate) fn within_limits() -> Hold {
 impl<'a> StoreJudge<'a> {
     pub(crate) fn new(store: &'a StoreFacts, guards: &'a Guards) -> Self {
         let bears = |sign: &&Sign| match &sign.target {
-            Target::Agent(name) | Target::Caches { store: name, .. } => *name == store.name,
+            Target::Agent(name) => *name == store.agent,
+            Target::Caches { store: name, .. } => *name == store.name,
             _ => {
                 matches!(sign.effect, Effect::Keeps(_))
-                    && (distinctive_id(sign).is_some() || sign.is_on_tree(&store.root, None, &[]))
+                    && (distinctive_id(sign).is_some()
+                        || store.buckets.iter().any(|bucket| bucket.is_per_project)
+                        || sign.is_on_tree(&store.root, None, &[]))
             }
         };
         Self {
@@ -72,7 +85,7 @@ impl<'a> StoreJudge<'a> {
 
     /// What holds an entry whatever the limits say, and when it was last used.
     pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, SystemTime) {
-        let guards = self.guards;
+        let (guards, bucket) = (self.guards, &self.store.buckets[entry.bucket]);
         let mut holds = self.everywhere.clone();
         holds.extend(entry.reasons.iter().map(Reason::hold));
         let mut last_used = entry.modified.unwrap_or(guards.now);
@@ -84,8 +97,9 @@ impl<'a> StoreJudge<'a> {
                 }
                 // A tool names a session's log and records after it.
                 _ => {
-                    let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
-                    distinctive_id(sign).is_some_and(|id| name.contains(id))
+                    let name = entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path());
+                    distinctive_id(sign).is_some_and(|id| name.to_string_lossy().contains(id))
+                        || (bucket.is_per_project && is_in_the_project(sign, name))
                         || entry.members.iter().any(|(path, _)| sign.is_on_tree(path, None, &[]))
                 }
             };
@@ -110,14 +124,14 @@ impl<'a> StoreJudge<'a> {
             let point = self.has_mounts.then(|| guards.mount_within(path)).flatten();
             holds.extend(point.map(|point| Reason::HasMount(point.clone()).hold()));
         }
-        match (guards.now.duration_since(last_used), self.store.grace) {
+        match (guards.now.duration_since(last_used), self.store.grace.max(bucket.superseded)) {
             (Err(_), _) => holds.push(Reason::DatedInTheFuture.hold()),
             (Ok(idle), Some(grace)) if idle < grace => {
                 holds.push(Reason::Active { idle, wait: None }.hold().lasting(last_used, grace));
             }
             _ => {}
         }
-        let retentions = self.store.buckets[entry.bucket].retentions.iter();
+        let retentions = bucket.retentions.iter();
         holds.extend(retentions.filter_map(|asked| asked.keeps(last_used, guards.now)));
         match &entry.project {
             Some((project, Whereabouts::Away)) => {
@@ -149,9 +163,12 @@ impl<'a> StoreJudge<'a> {
                     bucket: entry.bucket,
                     bytes: entry.size,
                     last_used: held[index].1,
-                    is_orphan: entry.project.as_ref().is_some_and(|(project, found)| {
-                        *found == Whereabouts::Gone || goes(project)
-                    }),
+                    spent: match &entry.project {
+                        Some((project, found)) if *found == Whereabouts::Gone || goes(project) => {
+                            Some(Proof::Orphaned)
+                        }
+                        _ => buckets[entry.bucket].superseded.map(|_| Proof::Superseded),
+                    },
                     status: match went.get(&index) {
                         Some(true) => Status::Gone,
                         Some(false) => Status::Held,

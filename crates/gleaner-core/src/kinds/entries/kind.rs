@@ -1,6 +1,7 @@
 //! Entries as the pipeline sees them. A group is one store, and a round takes entries of one store only.
 
 use super::projects::Whereabouts;
+use super::survey::StoreFacts;
 use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
 use crate::kinds::{
     ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
@@ -23,9 +24,28 @@ impl ItemKind for Entries {
         Kind::Entry
     }
 
-    fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        let Survey { request, scope, guards, warnings, .. } = survey;
-        survey.stores = super::survey::survey(context, request, scope, guards, warnings, observer);
+    fn find(&self, survey: &mut Survey, reading: Reading) {
+        if survey.request.must_find(Kind::Entry) {
+            let mut warnings = Vec::new();
+            survey.stores = super::survey::survey(survey, reading, &mut warnings);
+            survey.warnings.append(&mut warnings);
+        }
+    }
+
+    fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
+        let entries = survey.stores.iter().flat_map(|store| &store.entries);
+        entries.flat_map(|entry| &entry.members).map(|(path, _)| &**path).collect()
+    }
+
+    fn examine(&self, survey: &mut Survey, Reading { context, .. }: Reading) {
+        let spent = survey.stores.iter_mut().flat_map(|StoreFacts { buckets, entries, .. }| {
+            entries.iter_mut().filter(|entry| {
+                let is_orphan = matches!(entry.project, Some((_, Whereabouts::Gone)));
+                (is_orphan || buckets[entry.bucket].superseded.is_some())
+                    && entry.reasons.is_empty()
+            })
+        });
+        super::kept_by::note_references(context, spent.collect());
     }
 
     fn yards(&self, survey: &Survey, _: &Environment) -> Vec<PathBuf> {
@@ -127,6 +147,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
                 (Proof::Orphaned, Some((project, _))) => {
                     format!("its project {} is gone, or goes in this run", quote(project))
                 }
+                (Proof::Superseded, _) => "its tool no longer uses this version".to_owned(),
                 (Proof::Expired, _) => format!(
                     "its bucket keeps {}",
                     format_age(bucket.limits.ttl.unwrap_or_default())

@@ -1,7 +1,7 @@
 //! Decides which entries a store's limits ask for. This reads nothing.
 //!
-//! There are four passes, and each sees what the ones before it have left: caches whose project is gone,
-//! entries older than their bucket's `ttl`, each bucket's cap, and the store's budget.
+//! There are four passes, and each sees what the ones before it have left: caches whose project is gone and
+//! superseded versions, entries older than their bucket's `ttl`, each bucket's cap, and the store's budget.
 
 use std::time::{Duration, SystemTime};
 
@@ -19,7 +19,8 @@ pub(crate) struct Piece {
     pub(crate) bucket: usize,
     pub(crate) bytes: u64,
     pub(crate) last_used: SystemTime,
-    pub(crate) is_orphan: bool,
+    /// The proof that nothing needs it any more, whatever the limits say.
+    pub(crate) spent: Option<Proof>,
     pub(crate) status: Status,
 }
 
@@ -54,7 +55,7 @@ pub(crate) fn run(
 ) -> Fates {
     let by_age = |piece: &Piece| match buckets[piece.bucket].ttl {
         _ if piece.status != Status::Free => Fate::Stays,
-        _ if piece.is_orphan => Fate::Goes(Proof::Orphaned),
+        _ if let Some(proof) = piece.spent => Fate::Goes(proof),
         Some(ttl) if now.duration_since(piece.last_used).is_ok_and(|age| age > ttl) => {
             Fate::Goes(Proof::Expired)
         }
@@ -142,7 +143,7 @@ mod tests {
             bucket: random.usize(..3),
             bytes: random.u64(1..100),
             last_used: at(seconds),
-            is_orphan: random.u8(..10) == 0,
+            spent: (random.u8(..10) == 0).then_some(Proof::Orphaned),
             status: if random.u8(..5) == 0 { Status::Held } else { Status::Free },
         };
         (times.into_iter().map(piece).collect(), buckets, budget)
@@ -170,7 +171,7 @@ mod tests {
                     buckets[piece.bucket].ttl.is_some_and(|ttl| piece.last_used + ttl < at(1_000));
                 match piece.status {
                     Status::Held => assert_eq!(*fate, Fate::Stays, "{seed}"),
-                    _ if piece.is_orphan => {
+                    _ if piece.spent.is_some() => {
                         assert_eq!(*fate, Fate::Goes(Proof::Orphaned), "{seed}");
                     }
                     _ if is_expired => assert_eq!(*fate, Fate::Goes(Proof::Expired), "{seed}"),

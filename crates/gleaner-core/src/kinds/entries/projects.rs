@@ -1,17 +1,14 @@
-//! Which project a cache belongs to, and whether that is gone or only away.
+//! Whether the project that a cache belongs to is gone, or only away.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::MountTable;
 
-use crate::config::stores::Marker;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::ledger::Ledger;
-
-pub(crate) const MARKER_LIMIT: u64 = 4 << 20;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];
@@ -22,24 +19,6 @@ pub(crate) enum Whereabouts {
     Gone,
     Away,
     Unknown(Fault),
-}
-
-/// The project that the first marker in `entry` names. If that one is damaged, a later one may be stale.
-pub(crate) fn named_by(entry: &Path, markers: &[Marker]) -> Option<PathBuf> {
-    for marker in markers {
-        let Some(bytes) =
-            if_present(gleaner_fs::read_bounded(&entry.join(&marker.file), MARKER_LIMIT)).ok()?
-        else {
-            continue;
-        };
-        let json: serde_json::Value =
-            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-                .ok()?;
-        if let Some(project) = json.get(&marker.key) {
-            return project.as_str().map(PathBuf::from).filter(|path| path.is_absolute());
-        }
-    }
-    None
 }
 
 /// The mounts now, and where each project was mounted when it was last seen.

@@ -11,7 +11,7 @@ use crate::kinds::Round;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::survey::EntryFacts;
-use crate::kinds::entries::units::measure_units;
+use crate::kinds::entries::units::Measurer;
 use crate::kinds::round::{Packed, exhume};
 use crate::model::error::is_full;
 use crate::model::threads::in_own_pool;
@@ -113,12 +113,49 @@ impl Round<'_> {
         }
     }
 
+    /// The round's entries as they are now, with what their tool says of them now.
+    fn read_entries_again(&self) -> Vec<EntryFacts> {
+        let (store, going) = self.entries();
+        let (env, facts) = (&self.context.env, &self.survey.stores[store]);
+        let (mut fresh, mut spent) = (Vec::new(), HashSet::new());
+        for (number, bucket) in self.context.config.store[&facts.name].bucket.values().enumerate() {
+            let mut units = Vec::new();
+            for &(index, entry) in
+                going.iter().filter(|&&(_, entry)| facts.entries[entry].bucket == number)
+            {
+                let entry = &facts.entries[entry];
+                units.push(entry.unit());
+                spent.extend(
+                    (bucket.superseded.0.is_some() || self.is_orphan(index)).then(|| entry.path()),
+                );
+            }
+            let all =
+                facts.entries.iter().filter(|entry| entry.bucket == number && !units.is_empty());
+            let all: Vec<_> = all.map(EntryFacts::path).collect();
+            let mut in_use = super::current::reasons(env, bucket, &facts.root, &all);
+            let measurer = Measurer {
+                root: &facts.root,
+                guards: &self.survey.guards,
+                spared: &[],
+                trees: Vec::new(),
+                has_clones: bucket.clones,
+                is_shared: env.is_temp(&facts.root),
+            };
+            fresh.extend(measurer.measure(units).into_iter().map(|mut entry| {
+                entry.reasons.extend(in_use.remove(entry.path()).unwrap_or_default());
+                entry
+            }));
+        }
+        let spent = fresh.iter_mut().filter(|entry| spent.contains(entry.path()));
+        super::kept_by::note_references(self.context, spent.collect());
+        fresh
+    }
+
     pub(super) fn look_at_entries_again(&mut self) {
         let (store, going) = self.entries();
         let env = &self.context.env;
         let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
-        let units: Vec<_> = going.iter().map(|&(_, entry)| facts.entries[entry].unit()).collect();
-        let fresh = in_own_pool(|| measure_units(units, &facts.root, guards, &[]));
+        let fresh = in_own_pool(|| self.read_entries_again());
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
             (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));

@@ -1,5 +1,6 @@
 //! The one scan of a store. It reads names, dates and markers, and never a record's body.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -8,21 +9,24 @@ use rayon::prelude::*;
 
 use super::find::Finder;
 use super::limits::{StoreLimits, retentions};
+use super::markers::named_by;
 use super::overlaps::hold_overlaps;
 use super::passes::Limits;
-use super::projects::{Volumes, Whereabouts, named_by};
-use super::units::{Unit, measure_units, units};
-use crate::config::Context;
-use crate::config::stores::{Class, Store};
-use crate::holds::guards::Guards;
+use super::projects::{Volumes, Whereabouts};
+use super::roots::{self, Root};
+use super::units::{Measurer, Unit, units};
+use crate::config::stores::{Bucket, Class};
 use crate::holds::tool_settings::Retention;
+use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
-use crate::model::{Environment, Found, Kind, Observer, Reason, Request, Scope, trace};
+use crate::model::{Environment, Found, Reason, trace};
 
 #[derive(Debug, Default)]
 pub(crate) struct StoreFacts {
     pub(crate) name: String,
+    /// The profile whose sessions use it.
+    pub(crate) agent: String,
     pub(crate) root: PathBuf,
     pub(crate) budget: Option<u64>,
     /// The limits of the config, if its tool's own settings have raised any.
@@ -40,6 +44,9 @@ pub(crate) struct BucketFacts {
     /// What its tool's own settings ask.
     pub(crate) retentions: Vec<Retention>,
     pub(crate) is_history: bool,
+    /// Its entries are versions, and one that nothing holds goes after this idle time.
+    pub(crate) superseded: Option<Duration>,
+    pub(crate) is_per_project: bool,
 }
 
 /// An entry with its companions.
@@ -73,84 +80,135 @@ impl EntryFacts {
     }
 }
 
-pub(crate) fn survey(
-    context: &Context,
-    request: &Request,
-    scope: &Scope,
-    guards: &Guards,
+/// Reads the stores, and adds to `warnings` what could not be read.
+pub(super) fn survey(
+    survey: &Survey,
+    Reading { context, observer }: Reading,
     warnings: &mut Vec<String>,
-    observer: &dyn Observer,
 ) -> Vec<StoreFacts> {
-    let Context { env, config } = context;
-    let mut volumes = Volumes::new(env, guards.mounts.as_ref().ok());
+    let env = &context.env;
+    let volumes = Volumes::new(env, survey.guards.mounts.as_ref().ok());
+    let mut reader = Reader { env, survey, volumes, warnings };
+    let roots = roots::to_read(context, survey);
     let mut stores = Vec::new();
-    let roots = config
-        .store
-        .iter()
-        .filter(|_| request.wants(Kind::Entry))
-        .filter_map(|(name, store)| Some((name, store, store.root.resolve(env)?)));
-    let roots: Vec<_> = roots.filter(|(_, _, root)| root.is_dir()).collect();
-    let is_asked = |name: &String, root: &Path| {
-        request.store.as_ref().is_none_or(|only| only == name)
-            && (scope.covers(root) || scope.reaches_into(root))
-    };
-    // A store that shares folders with one that is asked for has a say in what may go there.
-    let bears = |own: &Path| {
-        roots.iter().any(|(name, _, root)| {
-            is_asked(name, root) && (own.starts_with(root) || root.starts_with(own))
-        })
-    };
-    for (name, store, root) in roots.iter().filter(|(_, _, root)| bears(root)).cloned() {
-        let mut facts = read(env, name, store, root, guards, warnings);
+    for root in &roots {
+        let mut facts = reader.store(root);
         if !facts.entries.is_empty() {
-            observer.found(Found::Store { root: &facts.root, name });
+            observer.found(Found::Store { root: &facts.root, name: root.name });
             observer.sized(&facts.root, facts.entries.iter().map(|entry| entry.size).sum());
         }
-        facts.history_may_go |= request.history;
-        for entry in &mut facts.entries {
-            let markers = &store.bucket[entry.bucket].owner;
-            match named_by(entry.path(), markers) {
-                Some(project) => {
-                    entry.project = Some((resolved(&project), volumes.look_for(&project)));
-                }
-                None if markers.is_empty() => {}
-                None => entry.reasons.push(Reason::NoProjectMarker),
-            }
-        }
-        if name == "agent-code" {
+        if root.name == "agent-code" {
             super::agent_code::hold_entries(&mut facts);
         }
         stores.push(facts);
     }
-    warnings.extend(volumes.remember().err().map(|error| error.to_string()));
+    reader.warnings.extend(reader.volumes.remember().err().map(|error| error.to_string()));
     hold_overlaps(&mut stores, &env.state_folder());
-    stores.retain(|store| is_asked(&store.name, &store.root));
+    // A store in a folder that is not its tool's own is there only if it has something in it.
+    let is_there = |(facts, root): &(StoreFacts, &Root)| {
+        let is_guest = root.store.in_repositories || env.temp_folders().contains(&root.path);
+        root.is_asked && !(is_guest && facts.entries.is_empty())
+    };
+    let mut stores: Vec<_> =
+        stores.into_iter().zip(&roots).filter(is_there).map(|(facts, _)| facts).collect();
+    for facts in stores.iter_mut().filter(|_| survey.request.unattended) {
+        facts.entries.retain(|entry| !entry.reasons.contains(&Reason::NotExamined));
+    }
     stores
 }
 
-fn read(
-    env: &Environment,
-    name: &str,
-    store: &Store,
-    root: PathBuf,
-    guards: &Guards,
-    warnings: &mut Vec<String>,
-) -> StoreFacts {
-    trace::read("store", &root);
-    let mut finder = Finder::new(&root);
-    let mut entries = Vec::new();
-    for (number, bucket) in store.bucket.values().enumerate() {
-        let mut paths: Vec<_> =
-            bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
-        // Sorted by their bytes, which is much quicker than name by name.
-        paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-        let mut found = measure_units(
-            units(bucket, &root, paths),
-            &root,
-            guards,
-            &[&bucket.protect, &bucket.skip],
-        );
+struct Reader<'a> {
+    env: &'a Environment,
+    survey: &'a Survey,
+    volumes: Volumes<'a>,
+    warnings: &'a mut Vec<String>,
+}
+
+/// What markers, launchers and manifests say of one entry.
+#[derive(Default)]
+struct Said {
+    reasons: Vec<Reason>,
+    project: Option<(PathBuf, Whereabouts)>,
+}
+
+impl Reader<'_> {
+    fn store(&mut self, root: &Root) -> StoreFacts {
+        let Root { name, store, path, .. } = root;
+        trace::read("store", path);
+        let mut finder = Finder::new(path, self.env);
+        let mut entries = Vec::new();
+        for (number, bucket) in store.bucket.values().enumerate() {
+            let mut paths: Vec<_> =
+                bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
+            // Sorted by their bytes, which is much quicker than name by name.
+            paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+            paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
+            let mut found = self.bucket(root, bucket, units(bucket, path, paths));
+            for entry in &mut found {
+                entry.bucket = number;
+            }
+            entries =
+                if entries.is_empty() { found } else { entries.into_iter().chain(found).collect() };
+        }
+        self.warnings.append(&mut finder.warnings);
+        let mut retentions = retentions(self.env, store, path, self.warnings);
+        if store.in_repositories
+            && !entries.is_empty()
+            && let Some(asked) = roots::prune_setting(self.env, path)
+        {
+            for own in &mut retentions {
+                own.push(asked.clone());
+            }
+        }
+        let (configured, in_force) =
+            (StoreLimits::of(store, path, &[]), StoreLimits::of(store, path, &retentions));
+        let unraised = (configured != in_force).then_some(configured);
+        let buckets = store.bucket.iter().zip(in_force.buckets).zip(retentions);
+        let buckets = buckets.map(|(((name, bucket), limits), retentions)| BucketFacts {
+            name: name.clone(),
+            limits,
+            retentions,
+            is_history: bucket.class == Class::History,
+            superseded: bucket.superseded.0,
+            is_per_project: bucket.per_project,
+        });
+        StoreFacts {
+            name: (*name).to_owned(),
+            agent: store.agent.as_deref().unwrap_or(name).to_owned(),
+            root: path.clone(),
+            budget: in_force.budget,
+            unraised,
+            grace: store.grace.0,
+            history_may_go: store.history || self.survey.request.history,
+            buckets: buckets.collect(),
+            entries,
+        }
+    }
+
+    fn bucket(&mut self, root: &Root, bucket: &Bucket, mut units: Vec<Unit>) -> Vec<EntryFacts> {
+        if units.is_empty() {
+            return Vec::new();
+        }
+        let mut said = self.ask_the_tool(&root.path, bucket, &units);
+        // A pass does not size what it could never take. That still protects whatever overlaps it.
+        let is_pointless = |unit: &mut Unit| {
+            self.survey.request.unattended && !self.could_count(root, bucket, said.get(&unit.entry))
+        };
+        let unsized_entries: Vec<_> =
+            units.extract_if(.., is_pointless).map(Unit::unmeasured).collect();
+        let trees = self.survey.trees.iter().filter(|facts| self.survey.is_about(facts));
+        let measurer = Measurer {
+            root: &root.path,
+            guards: &self.survey.guards,
+            spared: &[&bucket.protect, &bucket.skip],
+            trees: trees
+                .map(|facts| &*facts.tree.path)
+                .filter(|tree| tree.starts_with(&root.path))
+                .collect(),
+            has_clones: bucket.clones,
+            is_shared: self.env.is_temp(&root.path),
+        };
+        let mut found = measurer.measure(units);
         let mut newest_first: Vec<_> =
             found.iter_mut().filter(|_| bucket.protect_newest > 0).collect();
         newest_first.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
@@ -158,9 +216,10 @@ fn read(
             entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
         for entry in &mut found {
-            entry.bucket = number;
             let is_protected = |(path, _): &(PathBuf, _)| {
-                bucket.protect.covers(path.strip_prefix(&root).unwrap_or(path), FileKind::Folder)
+                bucket
+                    .protect
+                    .covers(path.strip_prefix(&root.path).unwrap_or(path), FileKind::Folder)
             };
             if !bucket.protect.is_empty() && entry.members.iter().any(is_protected) {
                 entry.protect(Protection::Pattern(None));
@@ -168,30 +227,53 @@ fn read(
             if let Some(why) = &bucket.report_only {
                 entry.protect(Protection::Stated(why.clone()));
             }
+            if !said.is_empty()
+                && let Some(Said { mut reasons, project }) = said.remove(entry.path())
+            {
+                entry.reasons.append(&mut reasons);
+                entry.project = project;
+            }
         }
-        entries =
-            if entries.is_empty() { found } else { entries.into_iter().chain(found).collect() };
+        found.extend(unsized_entries);
+        found
     }
-    warnings.append(&mut finder.warnings);
-    let retentions = retentions(env, store, &root, warnings);
-    let (configured, in_force) =
-        (StoreLimits::of(store, &root, &[]), StoreLimits::of(store, &root, &retentions));
-    let unraised = (configured != in_force).then_some(configured);
-    let buckets = store.bucket.iter().zip(in_force.buckets).zip(retentions);
-    let buckets = buckets.map(|(((name, bucket), limits), retentions)| BucketFacts {
-        name: name.clone(),
-        limits,
-        retentions,
-        is_history: bucket.class == Class::History,
-    });
-    StoreFacts {
-        name: name.to_owned(),
-        root,
-        budget: in_force.budget,
-        unraised,
-        grace: store.grace.0,
-        history_may_go: store.history,
-        buckets: buckets.collect(),
-        entries,
+
+    fn ask_the_tool(
+        &mut self,
+        root: &Path,
+        bucket: &Bucket,
+        units: &[Unit],
+    ) -> HashMap<PathBuf, Said> {
+        let paths: Vec<_> = units.iter().map(|unit| &*unit.entry).collect();
+        let in_use = super::current::reasons(self.env, bucket, root, &paths).into_iter();
+        let mut said: HashMap<_, _> =
+            in_use.map(|(path, reasons)| (path, Said { reasons, project: None })).collect();
+        for path in paths.into_iter().filter(|_| !bucket.owner.is_empty()) {
+            let own = said.entry(path.into()).or_default();
+            match named_by(path, &bucket.owner) {
+                Some(project) => {
+                    own.project = Some((resolved(&project), self.volumes.look_for(&project)));
+                }
+                None => own.reasons.push(Reason::NoProjectMarker),
+            }
+        }
+        said
+    }
+
+    /// Whether an entry might go, or its size or date might decide about another.
+    fn could_count(&self, Root { store, .. }: &Root, bucket: &Bucket, said: Option<&Said>) -> bool {
+        let is_kept_whole = bucket.report_only.is_some()
+            || (bucket.class == Class::History && !store.history && !self.survey.request.history);
+        let may_lose_its_project = |(project, found): &(PathBuf, Whereabouts)| {
+            let mut trees =
+                self.survey.trees.iter().filter(|facts| facts.is_removable && !facts.is_cut_short);
+            *found == Whereabouts::Gone || trees.any(|facts| project.starts_with(&facts.tree.path))
+        };
+        let is_asked_for = bucket.ttl.0.is_some()
+            || bucket.superseded.0.is_some()
+            || said.and_then(|said| said.project.as_ref()).is_some_and(may_lose_its_project);
+        let might_go = is_asked_for && said.is_none_or(|said| said.reasons.is_empty());
+        store.budget.is_set()
+            || (!is_kept_whole && (might_go || bucket.cap.is_set() || bucket.protect_newest > 0))
     }
 }

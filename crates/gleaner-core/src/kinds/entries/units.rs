@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Metadata, Sizer};
+use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer};
 use rayon::prelude::*;
 
 use super::survey::EntryFacts;
@@ -14,6 +14,7 @@ use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
+use crate::git::layout::Checkout;
 use crate::holds::guards::Guards;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
@@ -28,6 +29,12 @@ pub(crate) struct Unit {
 impl Unit {
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
         std::iter::once(&self.entry).chain(&self.companions).cloned()
+    }
+
+    /// An entry of which only the paths are known.
+    pub(super) fn unmeasured(self) -> EntryFacts {
+        let members = self.paths().map(|path| (path, Identity::default())).collect();
+        EntryFacts { members, reasons: vec![Reason::NotExamined], ..EntryFacts::default() }
     }
 }
 
@@ -82,34 +89,74 @@ pub(super) fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Un
     units
 }
 
-/// Sizes and dates each unit, and protects one with something `spared` in it. A unit that has
-/// vanished is left out.
-pub(crate) fn measure_units(
-    units: Vec<Unit>,
-    root: &Path,
-    guards: &Guards,
-    spared: &[&Patterns],
-) -> Vec<EntryFacts> {
-    let sizer = Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
-    let start = || Stat { sizer, guards, open: None };
-    let (mut entries, folders): (Vec<_>, Vec<_>) =
-        units.into_par_iter().map_init(start, Stat::unit).unzip();
-    let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
-        let below_root = || folder.strip_prefix(root).unwrap_or(folder);
-        spared.iter().any(|patterns| {
-            !patterns.is_empty()
-                && patterns.matches(below_root(), below_root().iter().count(), entry)
-        })
-    };
-    let mut findings = measure_keeping(&folders.concat(), &guards.keep, &is_spared).into_iter();
-    for (entry, folders) in
-        entries.iter_mut().zip(&folders).filter(|(_, folders)| !folders.is_empty())
-    {
-        findings.by_ref().take(folders.len()).for_each(|found| absorb(entry, found));
-        entry.size = entry.usage.allocated();
+/// Sizes and dates the units of one bucket.
+pub(super) struct Measurer<'a> {
+    pub(super) root: &'a Path,
+    pub(super) guards: &'a Guards,
+    /// A unit with something of these in it is protected.
+    pub(super) spared: &'a [&'a Patterns],
+    /// The trees below the root. Each is an item of its own, and holds the unit that it lies in.
+    pub(super) trees: Vec<&'a Path>,
+    /// The bucket's `clones`.
+    pub(super) has_clones: bool,
+    /// It lies in a temp folder, where only the user's own files may go.
+    pub(super) is_shared: bool,
+}
+
+impl Measurer<'_> {
+    /// A unit that has vanished is left out.
+    pub(super) fn measure(&self, units: Vec<Unit>) -> Vec<EntryFacts> {
+        let &Self { root, guards, spared, .. } = self;
+        let sizer =
+            Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
+        let start = || Stat { sizer, guards, open: None };
+        let (mut entries, folders): (Vec<_>, Vec<_>) =
+            units.into_par_iter().map_init(start, Stat::unit).unzip();
+        let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
+            let below_root = || folder.strip_prefix(root).unwrap_or(folder);
+            spared.iter().any(|patterns| {
+                !patterns.is_empty()
+                    && patterns.matches(below_root(), below_root().iter().count(), entry)
+            })
+        };
+        let mut findings =
+            measure_keeping(&folders.concat(), &guards.keep, &is_spared, &self.trees).into_iter();
+        for (entry, folders) in
+            entries.iter_mut().zip(&folders).filter(|(_, folders)| !folders.is_empty())
+        {
+            findings.by_ref().take(folders.len()).for_each(|found| self.absorb(entry, found));
+            entry.size = entry.usage.allocated();
+        }
+        entries.retain(|entry| !entry.members.is_empty());
+        entries
     }
-    entries.retain(|entry| !entry.members.is_empty());
-    entries
+
+    fn absorb(&self, entry: &mut EntryFacts, found: Findings) {
+        entry.modified = entry.modified.max(found.newest);
+        let clones = found
+            .repositories
+            .iter()
+            .map(|clone| (clone, self.has_clones.then(|| work_in(clone)).flatten()));
+        let clones = clones.filter(|(_, work)| work.is_some() || !self.has_clones);
+        let nested = clones.chain(found.passed_over.iter().map(|tree| (tree, None))).min();
+        let kept = found.kept.get().cloned();
+        let reasons = [
+            found.unreadable.get().cloned().map(Reason::Unread),
+            found.mount.get().cloned().map(Reason::HasMount),
+            found.foreign.get().filter(|_| self.is_shared).cloned().map(Reason::AnotherUsersFolder),
+            nested.map(|(repository, work)| Reason::Nested {
+                repository: repository.clone(),
+                work: work.map(Into::into),
+            }),
+            kept.map(|(file, pattern)| Reason::KeepPattern { pattern, part: Some(file) }),
+            found
+                .precious
+                .get()
+                .map(|file| Reason::Protected(Protection::Pattern(Some(file.clone())))),
+        ];
+        entry.reasons.extend(reasons.into_iter().flatten());
+        entry.usage.absorb(found.usage);
+    }
 }
 
 /// Looks at the members themselves. Most lie in the same folder as the one before.
@@ -171,17 +218,25 @@ impl Stat<'_> {
     }
 }
 
-fn absorb(entry: &mut EntryFacts, found: Findings) {
-    entry.modified = entry.modified.max(found.newest);
-    let nested = found.repositories.iter().min().cloned();
-    let kept = found.kept.get().cloned();
-    let reasons = [
-        found.unreadable.get().cloned().map(Reason::Unread),
-        found.mount.get().cloned().map(Reason::HasMount),
-        nested.map(|repository| Reason::Nested { repository, work: None }),
-        kept.map(|(file, pattern)| Reason::KeepPattern { pattern, part: Some(file) }),
-        found.precious.get().map(|file| Reason::Protected(Protection::Pattern(Some(file.clone())))),
-    ];
-    entry.reasons.extend(reasons.into_iter().flatten());
-    entry.usage.absorb(found.usage);
+/// A sign that someone has worked in a tool's own clone. Git is not asked, since such a clone is often
+/// one that was never finished.
+fn work_in(clone: &Path) -> Option<&'static str> {
+    const REFLOG_LIMIT: u64 = 16 << 20;
+    let dot_git = clone.join(".git");
+    if dot_git.is_symlink() {
+        return None;
+    }
+    let Ok(Some(checkout)) = Checkout::at(clone) else {
+        return dot_git.is_file().then_some("it may be a linked worktree");
+    };
+    let has = |name: &str| checkout.git_dir.join(name).exists();
+    let reflog =
+        if_present(gleaner_fs::read_bounded(&checkout.git_dir.join("logs/HEAD"), REFLOG_LIMIT));
+    let has_commits = reflog
+        .map_or(true, |log| String::from_utf8_lossy(&log.unwrap_or_default()).contains("\tcommit"));
+    if checkout.is_linked() || has("worktrees") {
+        Some("it is, or has, a linked worktree")
+    } else {
+        (has_commits || has("logs/refs/stash")).then_some("it has commits of its own")
+    }
 }

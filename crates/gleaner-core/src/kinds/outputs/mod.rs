@@ -55,7 +55,7 @@ impl Candidate {
             path: path.to_owned(),
             owner: owner.clone(),
             identity: metadata.identity(),
-            signed: rules.iter().any(|rule| rule.signature.found_in(listing)),
+            signed: rules.iter().any(|rule| rule.is_signed(listing)),
             rules,
         })
     }

@@ -120,7 +120,11 @@ pub(crate) fn confirm(
     let mut rejected = Vec::new();
     for (mut candidate, findings) in candidates {
         let view = views[&candidate.owner].as_ref();
-        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path)) {
+        // What a repository has committed under some name is a fixture, whatever marks it has.
+        let is_fixture = |view: &View| {
+            candidate.rule().is_for_any_name() && view.tracked.contains_key(&candidate.path)
+        };
+        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view)) {
             rejected.push(candidate);
         } else {
             candidate
@@ -194,6 +198,7 @@ impl Question<'_> {
 
     /// A generic name is an output only if git ignores it. And nothing is one in a folder that is
     /// itself ignored: that is something unpacked or installed, and no project of this repository.
+    /// Neither bears on a folder that is known by its marks.
     fn not_outputs(&self, git: Git, root: &Path) -> Answer<HashSet<PathBuf>> {
         let parent = |path: &'_ Path| {
             path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned)
@@ -201,6 +206,7 @@ impl Question<'_> {
         let paths = self
             .candidates
             .iter()
+            .filter(|candidate| !candidate.rule().is_for_any_name())
             .map(|candidate| (below(root, &candidate.path), self.must_be_ignored(candidate)));
         let paths: Vec<_> = paths.collect();
         let mut questions: Vec<_> = paths.iter().filter_map(|(path, _)| parent(path)).collect();

@@ -341,11 +341,7 @@ impl Examiner<'_> {
                     // A socket or a FIFO holds no data.
                     (None, FileKind::Special) => {}
                     (None, _) => {
-                        let is_disposable = self.config.trees.disposable.matches(
-                            &folder,
-                            folder.iter().count(),
-                            entry,
-                        );
+                        let is_disposable = self.config.trees.is_disposable(&folder, entry);
                         walked.others.extend((!is_disposable).then_some(file));
                     }
                 }

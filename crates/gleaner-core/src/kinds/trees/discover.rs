@@ -2,7 +2,7 @@
 //! repository that those lead to, its worktrees.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use gleaner_fs::{FileKind, MountTable};
@@ -10,11 +10,15 @@ use gleaner_fs::{FileKind, MountTable};
 use super::inventory::{Inventory, Repository};
 use super::places::Expansion;
 use super::search::Search;
+use super::temp::TempArea;
 use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::config::paths::UserPath;
+use crate::config::profiles::MovedPlace;
 use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
 use crate::holds::guards::Guards;
+use crate::holds::tool_settings::value_in;
+use crate::model::paths::is_own;
 use crate::model::{Environment, Fault, Observer, Scope, cannot, trace};
 use crate::state::ledger::sessions::Lease;
 
@@ -26,7 +30,10 @@ impl Inventory {
         guards: &Guards,
         observer: &dyn Observer,
     ) -> Self {
-        let mut taker = Taker { env, config, inventory: Self::default() };
+        let roots: Vec<_> = config.roots.iter().map(|root| root.resolve(env)).collect();
+        let temp = TempArea::new(env, config, &roots);
+        let inventory = Self { roots, ..Self::default() };
+        let mut taker = Taker { env, config, temp, subfolders: BTreeSet::new(), inventory };
         taker.add_places();
         taker.search(scope, guards.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
@@ -48,10 +55,20 @@ impl Inventory {
 struct Taker<'a> {
     env: &'a Environment,
     config: &'a Config,
+    temp: TempArea,
+    /// The folders in main checkouts in which an agent may have been started, and made its place.
+    subfolders: BTreeSet<PathBuf>,
     inventory: Inventory,
 }
 
-impl Taker<'_> {
+impl<'a> Taker<'a> {
+    /// Each with the name of its profile.
+    fn repository_places(&self) -> impl Iterator<Item = (&'a String, &'a str)> + use<'a> {
+        self.config.agent.iter().flat_map(|(agent, profile)| {
+            profile.repository_places.iter().map(move |place| (agent, place.0.as_str()))
+        })
+    }
+
     fn add_places(&mut self) {
         for pattern in &self.config.trees.places {
             let (base, rest) = pattern.0.split(self.env);
@@ -69,6 +86,29 @@ impl Taker<'_> {
                     self.inventory.places.push(base.join(rest));
                     self.add_matches(&base, rest, Some(name), true);
                 }
+            }
+            for moved in &profile.moved_places {
+                self.add_moved_place(name, moved);
+            }
+        }
+    }
+
+    /// A setting that cannot be read names no place, and the trees there then count as hand-made.
+    fn add_moved_place(&mut self, agent: &String, MovedPlace { file, key, places }: &MovedPlace) {
+        let home = self.config.agent[agent].home.resolve(self.env);
+        let text = home.and_then(|home| value_in(&home.join(file), key).ok().flatten());
+        let Some(top) = text.and_then(|text| UserPath::try_from(text).ok()) else { return };
+        let top = top.resolve(self.env);
+        self.inventory.places.push(top.join(&places.0));
+        for mut tree in self.matches(&top, &places.0, Some(agent)) {
+            tree.form = tree.form.or_orphan();
+            let repository = tree.project().file_name().map(Path::new);
+            let is_named_after_it =
+                [repository.map(Path::as_os_str), repository.and_then(Path::file_stem)]
+                    .contains(&tree.path.file_name());
+            let is_at_its_level = tree.path.iter().count() == top.join(&places.0).iter().count();
+            if tree.project() != tree.path && is_named_after_it && is_at_its_level {
+                self.add(tree, true);
             }
         }
     }
@@ -101,21 +141,38 @@ impl Taker<'_> {
         }
     }
 
-    fn add_matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>, in_reach: bool) {
-        let installed = &self.config.outputs.installed;
-        let mut expansion = Expansion { installed, warnings: &mut self.inventory.warnings };
+    fn matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>) -> Vec<Tree> {
+        let Inventory { place_tops: tops, warnings, .. } = &mut self.inventory;
+        let mut expansion = Expansion { installed: &self.config.outputs.installed, tops, warnings };
         let nested = agent.is_some_and(|name| self.config.agent[name].nested);
-        for path in expansion.matches(base, pattern, nested) {
-            if let Some(form) = Form::at(&path) {
-                self.add(
-                    Tree { path, form, origin: Origin::Place, agent: agent.cloned() },
-                    in_reach,
-                );
-            }
+        let tree = |path: PathBuf| {
+            Some(Tree {
+                form: Form::at(&path)?,
+                path,
+                origin: Origin::Place,
+                agent: agent.cloned(),
+            })
+        };
+        expansion.matches(base, pattern, nested).into_iter().filter_map(tree).collect()
+    }
+
+    fn add_matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>, in_reach: bool) {
+        for tree in self.matches(base, pattern, agent) {
+            self.add(tree, in_reach);
         }
     }
 
     fn add(&mut self, mut tree: Tree, in_reach: bool) {
+        if self.env.is_temp(&tree.path) && !is_own(&tree.path) {
+            return;
+        }
+        let is_in_temp = self.temp.has(&tree.path);
+        if is_in_temp && tree.origin == Origin::Checkout {
+            tree.origin = Origin::Temp;
+        }
+        if is_in_temp || tree.origin == Origin::Place {
+            tree.form = tree.form.or_orphan();
+        }
         if let Some(checkout) = tree.checkout() {
             let repository =
                 self.inventory.repositories.entry(checkout.common_dir.clone()).or_default();
@@ -124,7 +181,8 @@ impl Taker<'_> {
                     repository.main.take().or(main_checkout(&checkout.common_dir).map(Into::into));
             } else {
                 repository.main = Some(tree.path.clone());
-                repository.in_reach |= in_reach;
+                // Nobody looks at the branches of a clone in a temp folder, and they take no room.
+                repository.in_reach |= in_reach && tree.origin != Origin::Temp;
             }
             if checkout.is_submodule() && tree.origin != Origin::Place {
                 return;
@@ -154,8 +212,6 @@ impl Taker<'_> {
 
     fn search(&mut self, scope: &Scope, mounts: Option<&MountTable>, observer: &dyn Observer) {
         let home = self.env.home();
-        self.inventory.roots =
-            self.config.roots.iter().map(|root| root.resolve(self.env)).collect();
         for root in self.inventory.roots.iter().filter(|_| scope.0.is_empty()) {
             if let Err(error) = std::fs::read_dir(root) {
                 self.inventory.warnings.push(cannot("search", root, &error).into());
@@ -165,18 +221,30 @@ impl Taker<'_> {
         let starts: BTreeSet<_> = (self.inventory.roots.iter().chain(&scope.0))
             .filter(|path| self.inventory.tree_around(path).is_none())
             .map(|path| {
-                Checkout::root_around(path).filter(|root| !home.starts_with(root)).unwrap_or(path)
+                let around = if self.temp.has(path) {
+                    Checkout::own_root_around
+                } else {
+                    Checkout::root_around
+                };
+                around(path).filter(|root| !home.starts_with(root)).unwrap_or(path)
             })
+            .chain(self.temp.folders.iter().map(PathBuf::as_path))
             .map(Path::to_owned)
             .collect();
         let remote =
             mounts.into_iter().flat_map(MountTable::iter).filter(|mount| mount.is_remote());
-        let barriers = (starts.iter().chain(self.inventory.trees.keys()).cloned())
-            .chain(remote.map(|mount| mount.point.clone()))
-            .collect();
+        let barriers =
+            (starts.iter().chain(self.inventory.trees.keys()).chain(&self.temp.apart).cloned())
+                .chain(remote.map(|mount| mount.point.clone()))
+                .collect();
         let search = Search {
             home,
             outputs: &self.config.outputs,
+            temp: &self.temp,
+            place_names: self
+                .repository_places()
+                .filter_map(|(_, place)| place.split('/').next())
+                .collect(),
             barriers,
             observer,
             found: Mutex::default(),
@@ -193,10 +261,16 @@ impl Taker<'_> {
                 in_reach,
             );
             if origin == Origin::Checkout {
+                let is_asked_for =
+                    !self.temp.has(&path) || (!scope.0.is_empty() && scope.covers(&path));
+                self.inventory.repositories.entry(common_dir).or_default().in_reach |= is_asked_for;
                 self.inventory.searched.insert(path);
-                self.inventory.repositories.entry(common_dir).or_default().in_reach = true;
             }
         }
+        for path in found.loose {
+            self.add(Tree { path, form: Form::Copy, origin: Origin::Temp, agent: None }, true);
+        }
+        self.subfolders = found.subfolders;
         for (path, reason) in found.broken_worktrees {
             self.add(
                 Tree { path, form: Form::Broken(reason), origin: Origin::Worktree, agent: None },
@@ -204,7 +278,8 @@ impl Taker<'_> {
             );
         }
         for common_dir in found.bare {
-            self.inventory.repositories.entry(common_dir).or_default().in_reach = true;
+            let in_reach = !self.temp.has(&common_dir);
+            self.inventory.repositories.entry(common_dir).or_default().in_reach |= in_reach;
         }
         self.inventory.links = found.links;
         self.inventory.unread = found.unread;
@@ -244,11 +319,22 @@ impl Taker<'_> {
             self.inventory.warnings.push(reason.into());
             Vec::new()
         });
-        for checkout in main.iter().chain(&worktrees) {
-            for (name, profile) in &self.config.agent {
-                for pattern in &profile.repository_places {
-                    self.add_matches(checkout, &pattern.0, Some(name), in_reach);
-                }
+        let checkouts: Vec<_> = main.iter().chain(&worktrees).map(PathBuf::as_path).collect();
+        let is_in_a_checkout =
+            |folder: &Path| checkouts.iter().any(|root| folder.starts_with(root));
+        let searched = self.subfolders.iter().filter(|folder| is_in_a_checkout(folder));
+        let folders: Vec<_> = searched.cloned().chain(checkouts.iter().map(Into::into)).collect();
+        for (agent, place) in self.repository_places() {
+            // Linked worktrees are not searched, so a place in a subfolder of one shows only by its trees.
+            let (top, levels) =
+                (place.split("/*").next().unwrap_or(place), place.split('/').count());
+            let above = worktrees.iter().filter_map(|tree| {
+                let folder = tree.ancestors().nth(levels)?;
+                (tree.starts_with(folder.join(top)) && is_in_a_checkout(folder)).then_some(folder)
+            });
+            for folder in folders.iter().map(PathBuf::as_path).chain(above).collect::<BTreeSet<_>>()
+            {
+                self.add_matches(folder, place, Some(agent), in_reach || self.temp.has(folder));
             }
         }
         worktrees.retain(|path| self.add_registered(common_dir, path, in_reach));

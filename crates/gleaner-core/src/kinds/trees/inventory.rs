@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Origin, Tree};
+use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::disk::link::Link;
-use crate::git::layout::Checkout;
-use crate::model::Scope;
+use crate::model::reason::Unmanaged;
+use crate::model::{Reason, Scope};
 
 #[derive(Debug, Default)]
 pub(crate) struct Repository {
@@ -39,6 +39,8 @@ pub(crate) struct Inventory {
     pub(super) unread: Vec<PathBuf>,
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) places: Vec<PathBuf>,
+    /// The folder below which each place's trees lie, before the first wildcard.
+    pub(super) place_tops: Vec<PathBuf>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -63,15 +65,33 @@ impl Inventory {
             || self.listed_by.get(&tree.path).is_some_and(by_repository)
     }
 
-    /// Whether an agent made this linked worktree, and keeps no index of it and no report in it.
-    pub(crate) fn is_removable(&self, config: &Config, tree: &Tree) -> bool {
-        let is_allowed = match &tree.agent {
-            Some(agent) => config.agent[agent].remove_trees,
-            None => self.registered.contains(&tree.path),
+    /// Why a tree never goes whole. `None` is a linked worktree that an agent made, and keeps no index
+    /// of and no report in; or a link or a broken worktree, whose form holds it anyway.
+    pub(crate) fn why_it_stays(&self, config: &Config, tree: &Tree) -> Option<Reason> {
+        let sort = match (&tree.form, &tree.agent) {
+            (Form::Symlink(_) | Form::Broken(_), _) => return None,
+            _ if tree.origin == Origin::Checkout => Unmanaged::MainCheckout,
+            (Form::Copy, _) => Unmanaged::PlainFolder,
+            (Form::Orphan { common_dir }, _) => {
+                Unmanaged::Orphan { tree: tree.path.clone(), common_dir: common_dir.clone() }
+            }
+            (Form::Git(checkout), _) if !checkout.is_linked() => Unmanaged::Clone,
+            (Form::Git(_), Some(agent)) if config.agent[agent].remove_trees => return None,
+            (Form::Git(_), Some(agent)) => Unmanaged::IndexedBy(config.title_of(agent).into()),
+            (Form::Git(_), None) if self.registered.contains(&tree.path) => return None,
+            (Form::Git(_), None) => return Some(Reason::HandMade(tree.path.clone())),
         };
-        is_allowed
-            && tree.origin != Origin::Checkout
-            && tree.checkout().is_some_and(Checkout::is_linked)
+        Some(Reason::Unmanaged(sort))
+    }
+
+    /// The folders between a tree and the top of its place, the nearest first.
+    pub(super) fn parents_in_place<'t>(&self, tree: &'t Tree) -> impl Iterator<Item = &'t Path> {
+        let tops = self.place_tops.iter().filter(|top| tree.path.starts_with(top));
+        let top = tops.max().filter(|_| tree.origin == Origin::Place);
+        tree.path
+            .ancestors()
+            .skip(1)
+            .take_while(move |above| top.is_some_and(|top| above != top && above.starts_with(top)))
     }
 
     /// The checkouts that outlive the worktrees of a repository.

@@ -3,14 +3,15 @@
 //! A tree goes only after its outputs, and its registration with git goes only once it is buried.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use gleaner_fs::Usage;
+use rayon::prelude::*;
 
 use super::inventory::Inventory;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::yards_of;
+use super::{unpushed, yards_of};
 use crate::disk::measure::{Purpose, measure};
 use crate::kinds::judge::Judge;
 use crate::kinds::round::{Packed, exhume};
@@ -18,10 +19,11 @@ use crate::kinds::{
     AtticShare, ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject,
     Survey, Turn, idle,
 };
+use crate::model::reason::Unmanaged;
 use crate::model::report::timestamp;
 use crate::model::threads::in_own_pool;
 use crate::model::{
-    Environment, Hold, Holds, Item, Kind, Outcome, Result, Stage, Verdict, cannot, trace,
+    Environment, Hold, Holds, Item, Kind, Outcome, Reason, Result, Stage, Verdict, cannot, trace,
 };
 use crate::state::attic::record::Record;
 
@@ -37,7 +39,11 @@ impl ItemKind for Trees {
 
     fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
         let Survey { request, scope, policy, guards, inventory, .. } = survey;
-        if [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind)) {
+        // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
+        let is_leisurely = !request.unattended && request.store.is_none();
+        if is_leisurely
+            || [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind))
+        {
             *inventory = Inventory::take(&context.env, &context.config, scope, guards, observer);
         }
         let entered = scope.0.iter().filter_map(|path| inventory.tree_around(path));
@@ -45,16 +51,27 @@ impl ItemKind for Trees {
         observer.stage(Stage::Measuring);
         survey.began = Instant::now();
         let mut chosen = inventory.to_survey(scope, request.checkouts);
-        chosen.retain(|_| request.wants(Kind::Output) || request.wants(Kind::Tree));
+        chosen.retain(|_| request.must_find(Kind::Output) || request.must_find(Kind::Tree));
         for tree in &chosen {
             trace::read("tree", &tree.path);
         }
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
         survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
-        for facts in survey.trees.iter_mut().filter(|_| request.wants(Kind::Tree)) {
-            facts.is_removable = inventory.is_removable(&context.config, &facts.tree)
-                && inventory.covers(scope, &facts.tree);
-        }
+        survey.trees.par_iter_mut().filter(|_| request.wants(Kind::Tree)).for_each(|facts| {
+            let TreeFacts { tree, never_goes, .. } = facts;
+            never_goes.extend(inventory.why_it_stays(&context.config, tree));
+            facts.is_removable =
+                never_goes.is_empty() && tree.checkout().is_some() && inventory.covers(scope, tree);
+            if !request.unattended && *never_goes == [Reason::Unmanaged(Unmanaged::Clone)] {
+                never_goes
+                    .extend(tree.checkout().and_then(|clone| unpushed::of(&context.env, clone)));
+            }
+        });
+    }
+
+    fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
+        let about = survey.trees.iter().filter(|facts| survey.is_about(facts));
+        about.map(|facts| &*facts.tree.path).collect()
     }
 
     fn examine(&self, survey: &mut Survey, reading: Reading) {
@@ -65,20 +82,27 @@ impl ItemKind for Trees {
         let trees = inventory.to_survey(scope, true);
         let repositories =
             inventory.repositories.keys().filter(|key| inventory.covers_repository(scope, key));
-        trees.iter().flat_map(|tree| yards_of(env, tree)).chain(repositories.cloned()).collect()
+        let temp = env.temp_folders().iter().filter(|temp| scope.covers(temp));
+        trees
+            .iter()
+            .flat_map(|tree| yards_of(env, tree))
+            .chain(repositories.chain(temp).cloned())
+            .collect()
     }
 
     fn groups(&self, survey: &Survey) -> usize {
         survey.trees.len()
     }
 
-    /// A tree that gleaner would never remove is an item only if it is held, to say why its outputs stay.
     fn judge(&self, survey: &Survey, group: usize, _: &Progress) -> Judged {
         let (judge, facts) = (survey.judge(), &survey.trees[group]);
-        let verdict = survey.is_about(facts).then(|| judge.tree_holds(facts)).and_then(|holds| {
+        let is_item = survey.is_about(facts)
+            && !(facts.is_one_output() && survey.request.wants(Kind::Output));
+        let verdict = is_item.then(|| judge.tree_holds(facts)).and_then(|mut holds| {
             if facts.is_removable {
                 Some(judge.whole_tree(facts, &holds))
             } else {
+                holds.extend(facts.never_goes.iter().map(Reason::hold));
                 Holds::of(holds).map(Verdict::Keep)
             }
         });
@@ -160,6 +184,20 @@ impl ItemKind for Trees {
             round.unregister(packed);
         }
         round.work.packed = packed;
+    }
+
+    /// Also removes the folders that a tree has left empty in its place, such as Codex's `a1b2`.
+    fn record(&self, round: &mut Round) {
+        let Survey { inventory, trees, guards, .. } = &*round.survey;
+        let is_unused = |folder: &&Path| {
+            guards.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())
+        };
+        for Planned { subject, item } in round.due.iter().map(|&index| &round.plan[index]) {
+            if item.kind == Kind::Tree && item.outcome == Some(Outcome::Removed) {
+                let parents = inventory.parents_in_place(&trees[subject.group].tree);
+                parents.take_while(is_unused).for_each(gleaner_fs::remove_own_folder);
+            }
+        }
     }
 }
 

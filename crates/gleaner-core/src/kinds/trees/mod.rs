@@ -18,6 +18,8 @@ pub(crate) mod put_back;
 pub(crate) mod save;
 pub(crate) mod search;
 pub(crate) mod survey;
+mod temp;
+mod unpushed;
 pub(crate) mod walk;
 pub(crate) mod write_files;
 
@@ -46,6 +48,10 @@ pub(crate) enum Form {
     Symlink(PathBuf),
     /// Git cannot answer for it, for this reason.
     Broken(Fault),
+    /// A worktree that the repository with this git folder has forgotten, or a copy of one.
+    Orphan {
+        common_dir: PathBuf,
+    },
 }
 
 /// How a tree came to be considered, the strongest claim first.
@@ -57,6 +63,8 @@ pub(crate) enum Origin {
     Worktree,
     /// It is a plain folder that a session registered.
     Registered,
+    /// It is a clone, or a plain folder with outputs, in a temp folder.
+    Temp,
     /// It is an ordinary main checkout.
     Checkout,
 }
@@ -79,6 +87,29 @@ impl Form {
             _ => None,
         }
     }
+
+    /// The same, but an orphan where its repository is there and does not know it. If that is missing,
+    /// or the worktree has been moved, then git may yet have a use for it.
+    fn or_orphan(self) -> Self {
+        let common_dir = match &self {
+            Self::Broken(Fault::NoRepositoryAt(admin))
+                if matches!(admin.try_exists(), Ok(false)) =>
+            {
+                let admins = admin.parent().filter(|admins| admins.ends_with("worktrees"));
+                admins
+                    .and_then(Path::parent)
+                    .filter(|git| git.join("HEAD").exists())
+                    .map(Into::into)
+            }
+            Self::Broken(Fault::KnownAs(original)) => Checkout::at(original)
+                .ok()
+                .flatten()
+                .filter(Checkout::is_linked)
+                .map(|its| its.common_dir),
+            _ => None,
+        };
+        common_dir.map_or(self, |common_dir| Self::Orphan { common_dir })
+    }
 }
 
 impl Tree {
@@ -91,10 +122,17 @@ impl Tree {
 
     /// The main checkout of its repository, or else itself.
     pub(crate) fn project(&self) -> &Path {
-        let linked = self.checkout().filter(|checkout| checkout.is_linked());
-        linked.map_or(&self.path, |checkout| {
-            main_checkout(&checkout.common_dir).unwrap_or(&checkout.common_dir)
-        })
+        let common_dir = match &self.form {
+            Form::Git(checkout) if checkout.is_linked() => &checkout.common_dir,
+            Form::Orphan { common_dir } => common_dir,
+            _ => return &self.path,
+        };
+        main_checkout(common_dir).unwrap_or(common_dir)
+    }
+
+    /// Whether it is a tree only because outputs were found at or in it.
+    fn is_loose(&self) -> bool {
+        self.origin == Origin::Temp && matches!(self.form, Form::Copy)
     }
 
     /// Whether a clone inside it is part of it, and not someone's main checkout.
@@ -104,5 +142,9 @@ impl Tree {
 }
 
 pub(crate) fn yards_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
-    yards(env, &tree.path, tree.checkout().map(|checkout| &*checkout.common_dir))
+    // A loose output leaves no tree behind, by which a later run could find its grave.
+    let temp =
+        env.temp_folders().iter().find(|temp| tree.is_loose() && tree.path.starts_with(temp));
+    let first = tree.checkout().map(|checkout| &checkout.common_dir).or(temp);
+    yards(env, &tree.path, first.map(PathBuf::as_path))
 }

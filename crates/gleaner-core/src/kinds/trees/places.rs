@@ -14,6 +14,8 @@ const NESTING: usize = 5;
 
 pub(super) struct Expansion<'a> {
     pub(super) installed: &'a Patterns,
+    /// Gains the folder at which each pattern's wildcards begin, where it has a match.
+    pub(super) tops: &'a mut Vec<PathBuf>,
     pub(super) warnings: &'a mut Vec<String>,
 }
 
@@ -25,7 +27,8 @@ impl Expansion<'_> {
         let first_wild = names.iter().position(|name| name.contains(['*', '?', '[', '{']));
         let (literal, wild) = names.split_at(first_wild.unwrap_or(names.len().saturating_sub(1)));
         let mut found = Vec::new();
-        let mut level = vec![resolved(&base.join(literal.join("/")))];
+        let top = resolved(&base.join(literal.join("/")));
+        let mut level = vec![top.clone()];
         for name in wild {
             let children: Vec<_> =
                 level.iter().flat_map(|folder| self.children(folder, name)).collect();
@@ -38,6 +41,7 @@ impl Expansion<'_> {
             let below = if nested { self.repositories_below(&folder, NESTING) } else { Vec::new() };
             found.extend(if below.is_empty() { vec![folder] } else { below });
         }
+        self.tops.extend((!found.is_empty()).then_some(top));
         found
     }
 

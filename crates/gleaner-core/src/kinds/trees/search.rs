@@ -1,13 +1,16 @@
-//! Searches folders for repositories. Reads names only, and no folder that the survey will read.
+//! Searches folders for repositories, and the temp folders also for outputs that lie in none. Reads names
+//! only, and no folder that the survey will read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use gleaner_fs::{Descent, Dir, FileKind, GraveName, Visitor};
+use gleaner_fs::{Descent, Dir, FileKind, GraveName, Listing, Visitor, current_user};
 
+use super::temp::TempArea;
 use crate::config::Outputs;
+use crate::config::manifest::Rule;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
 use crate::model::{Fault, Observer};
@@ -18,6 +21,10 @@ pub(super) struct Found {
     pub(super) checkouts: Vec<(Checkout, bool)>,
     pub(super) broken_worktrees: Vec<(PathBuf, Fault)>,
     pub(super) bare: Vec<PathBuf>,
+    /// The folders in a temp folder that are, or hold, an output that its tool has marked.
+    pub(super) loose: BTreeSet<PathBuf>,
+    /// The folders in checkouts that have one of the `place_names` in them.
+    pub(super) subfolders: BTreeSet<PathBuf>,
     /// The links seen, and the folders in main checkouts that were passed over.
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
@@ -26,6 +33,9 @@ pub(super) struct Found {
 pub(super) struct Search<'a> {
     pub(super) home: &'a Path,
     pub(super) outputs: &'a Outputs,
+    pub(super) temp: &'a TempArea,
+    /// The names with which an agent's place in a repository begins, such as `.claude`.
+    pub(super) place_names: Vec<&'a str>,
     /// Other roots, trees that are known already, and mounts that may hang.
     pub(super) barriers: HashSet<PathBuf>,
     pub(super) observer: &'a dyn Observer,
@@ -36,12 +46,23 @@ pub(super) struct Place {
     path: PathBuf,
     in_checkout: bool,
     hidden: bool,
+    /// Set in a temp folder.
+    temp: Option<InTemp>,
+}
+
+#[derive(Default)]
+struct InTemp {
+    /// The outermost folder on the way here that has a project's files.
+    project: Option<Arc<Path>>,
+    /// The rules that this folder's name and neighbours fit.
+    rules: Vec<Arc<Rule>>,
 }
 
 impl Search<'_> {
     pub(super) fn run(self, roots: &[PathBuf]) -> Found {
         let start = |root: &PathBuf| {
-            (root.clone(), Place { path: root.clone(), in_checkout: false, hidden: false })
+            let temp = self.temp.has(root).then(InTemp::default);
+            (root.clone(), Place { path: root.clone(), in_checkout: false, hidden: false, temp })
         };
         gleaner_fs::walk(&self, roots.iter().map(start).collect());
         self.found.into_inner().unwrap()
@@ -67,6 +88,22 @@ impl Search<'_> {
             _ => true,
         }
     }
+
+    /// For a folder in a temp folder and in no checkout. Notes an output at `path`, and says whether the
+    /// search goes on inside it.
+    fn enter_loose(&self, path: &Path, temp: &mut InTemp, dir: &Dir, listing: &Listing) -> bool {
+        let manifest = &self.outputs.rule;
+        let accepts =
+            |rule: &Arc<Rule>| rule.is_signed(listing) && rule.accepts_contents(path, dir, listing);
+        if temp.rules.iter().any(accepts) || manifest.by_marks(dir, listing).is_some() {
+            self.found.lock().unwrap().loose.insert(temp.project.as_deref().unwrap_or(path).into());
+            return false;
+        }
+        if temp.project.is_none() && manifest.is_project(listing) {
+            temp.project = Some(path.into());
+        }
+        !self.outputs.installed.matches_folder(path.file_name().unwrap_or_default())
+    }
 }
 
 impl Visitor for Search<'_> {
@@ -82,17 +119,30 @@ impl Visitor for Search<'_> {
             return descent;
         }
         self.observer.advanced(listing.iter().count() as u64);
-        if listing.kind_of(".git").is_some() {
+        let is_temp_folder = self.temp.folders.contains(&place.path);
+        if is_temp_folder {
+            // It is no project, whatever has been left in it.
+        } else if place.temp.is_some()
+            && !dir.metadata().is_ok_and(|its| its.owner == current_user())
+        {
+            return descent;
+        } else if listing.kind_of(".git").is_some() {
             if !self.enter_checkout(&mut place) {
                 return descent;
             }
         } else if is_git_dir(&listing) {
             self.found.lock().unwrap().bare.push(place.path);
             return descent;
+        } else if let Some(temp) = place.temp.as_mut().filter(|_| !place.in_checkout)
+            && !self.enter_loose(&place.path, temp, dir, &listing)
+        {
+            return descent;
         }
-        let is_home = place.path == self.home;
+        let (is_home, is_loose) =
+            (place.path == self.home, place.temp.is_some() && !place.in_checkout);
         for entry in listing.iter() {
-            if entry.kind == FileKind::Symlink {
+            // A link that is left lying in a temp folder is nothing that anyone depends on.
+            if entry.kind == FileKind::Symlink && !is_loose {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &place.path, entry.name));
             }
             if entry.kind != FileKind::Folder
@@ -107,13 +157,23 @@ impl Visitor for Search<'_> {
             {
                 continue;
             }
-            let is_built = self.outputs.installed.matches_entry(entry)
-                || !self.outputs.rule.candidates(entry.name, &listing).is_empty();
-            if !is_built {
+            if place.in_checkout && self.place_names.iter().any(|name| entry.name == *name) {
+                self.found.lock().unwrap().subfolders.insert(place.path.clone());
+            }
+            let rules = if is_temp_folder {
+                Vec::new()
+            } else {
+                self.outputs.rule.candidates(entry.name, &listing)
+            };
+            if is_loose || (rules.is_empty() && !self.outputs.installed.matches_entry(entry)) {
                 let below = Place {
                     path,
                     in_checkout: place.in_checkout,
-                    hidden: place.hidden || is_hidden,
+                    hidden: place.hidden || (is_hidden && !is_loose),
+                    temp: place
+                        .temp
+                        .as_ref()
+                        .map(|temp| InTemp { project: temp.project.clone(), rules }),
                 };
                 descent.push((entry.name.to_owned(), below));
             } else if place.in_checkout {

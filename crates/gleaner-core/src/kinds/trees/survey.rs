@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::contents::{Contents, admin_stamp};
 use super::inventory::Inventory;
-use super::walk::{Reading, Walker};
+use super::walk::{Reading, Seek, Walker};
 use super::{Form, Tree};
 use crate::config::Context;
 use crate::disk::findings::{Example, Findings, Owner};
@@ -20,7 +20,7 @@ use crate::holds::guards::Guards;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{OutputFacts, confirm};
-use crate::model::{Fault, Found, Observer, cannot};
+use crate::model::{Environment, Fault, Found, Observer, Reason, cannot};
 
 #[derive(Debug)]
 pub(crate) struct TreeFacts {
@@ -42,6 +42,8 @@ pub(crate) struct TreeFacts {
     index_stamp: Option<SystemTime>,
     /// It is a linked worktree that an agent made, and the run is about all of it.
     pub(crate) is_removable: bool,
+    /// Why it never goes whole, and for a clone, what it has not pushed.
+    pub(crate) never_goes: Vec<Reason>,
     /// It was found held before all of it was read, so its links are not known.
     pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
@@ -64,6 +66,7 @@ impl TreeFacts {
             lock: None,
             touched: None,
             is_removable: false,
+            never_goes: Vec::new(),
             is_cut_short: false,
             contents: None,
             linked_from: None,
@@ -75,6 +78,11 @@ impl TreeFacts {
     fn cut_short(&mut self) {
         self.is_cut_short = true;
         self.body.unreadable.note(Fault::CutShort);
+    }
+
+    /// Whether there is nothing to it but one output, as with a Cargo target in a temp folder.
+    pub(crate) fn is_one_output(&self) -> bool {
+        self.outputs.first().is_some_and(|output| output.candidate.path == self.tree.path)
     }
 
     pub(crate) fn regions(&self) -> impl Iterator<Item = &Findings> {
@@ -159,7 +167,7 @@ pub(crate) fn survey(
                 facts.cut_short();
             }
         }
-        readings.push(open(tree, facts, guards, hasty.and_then(Judge::recent_after)));
+        readings.push(open(env, tree, facts, guards, hasty.and_then(Judge::recent_after)));
     }
     // Compared as bytes, which is much quicker than name by name, and the same for real paths.
     let roots: HashSet<_> = inventory.trees.keys().map(|path| path.as_os_str()).collect();
@@ -173,7 +181,7 @@ pub(crate) fn survey(
 
     let mut starts: Vec<_> = (trees.iter().zip(&readings))
         .filter_map(|(tree, reading)| {
-            Some(reading.as_ref()?.start(&tree.path, owner_of(tree), false))
+            Some(reading.as_ref()?.start(&tree.path, owner_of(tree), Seek::All))
         })
         .collect();
     // A folder that git shows to be no output after all is read again, for the outputs inside it.
@@ -195,7 +203,8 @@ pub(crate) fn survey(
                 };
                 rejected.into_iter().map(|candidate| {
                     let installed = config.outputs.installed.matches_folder(candidate.name());
-                    reading.start(&candidate.path, candidate.owner, installed)
+                    let seek = if installed { Seek::Nothing } else { Seek::Named };
+                    reading.start(&candidate.path, candidate.owner, seek)
                 })
             })
             .collect();
@@ -224,6 +233,7 @@ pub(crate) fn survey(
 }
 
 fn open<'a>(
+    env: &Environment,
     tree: &'a Tree,
     facts: &mut TreeFacts,
     guards: &'a Guards,
@@ -237,14 +247,22 @@ fn open<'a>(
         .map_err(|error| facts.body.unreadable.note(cannot("read", &tree.path, &error)))
         .ok()?;
     facts.root = Some(root);
-    Some(Reading::new(tree, &dir, root.id.device, &guards.keep, enough_after))
+    Some(Reading::new(
+        tree,
+        (&dir, root.id.device),
+        env.is_temp(&tree.path),
+        &guards.keep,
+        enough_after,
+    ))
 }
 
 /// A plain copy may still lie in a repository, which may track files in it.
 fn owner_of(tree: &Tree) -> Owner {
     match tree.form {
         Form::Git(_) => Some(tree.path.as_path().into()),
+        // In a temp folder, anyone can have left something called `.git` further up.
+        Form::Copy if tree.is_loose() => Checkout::own_root_around(&tree.path).map(Into::into),
         Form::Copy => Checkout::root_around(&tree.path).map(Into::into),
-        Form::Symlink(_) | Form::Broken(_) => None,
+        Form::Symlink(_) | Form::Broken(_) | Form::Orphan { .. } => None,
     }
 }

@@ -34,6 +34,8 @@ pub(super) struct Reading<'a> {
     tree: &'a Tree,
     device: u64,
     sizer: Sizer,
+    /// It lies in a temp folder, where only the user's own files may go.
+    is_shared: bool,
     keep: Vec<&'a KeepPattern>,
     body: Mutex<Findings>,
     outputs: Mutex<Vec<Arc<Region>>>,
@@ -50,8 +52,8 @@ struct Region {
 impl<'a> Reading<'a> {
     pub(super) fn new(
         tree: &'a Tree,
-        root: &Dir,
-        device: u64,
+        (root, device): (&Dir, u64),
+        is_shared: bool,
         keep: &'a [KeepPattern],
         enough_after: Option<SystemTime>,
     ) -> Self {
@@ -59,6 +61,7 @@ impl<'a> Reading<'a> {
             tree,
             device,
             sizer: Sizer::for_filesystem_of(root),
+            is_shared,
             keep: keep.iter().filter(|pattern| pattern.may_match_below(&tree.path)).collect(),
             body: Mutex::default(),
             outputs: Mutex::default(),
@@ -71,14 +74,9 @@ impl<'a> Reading<'a> {
         self.is_cut_short.load(Ordering::Relaxed)
     }
 
-    /// Starts a walk at `path`, which is not itself taken for an output.
-    pub(super) fn start(
-        &'a self,
-        path: &Path,
-        owner: Owner,
-        installed: bool,
-    ) -> (PathBuf, Place<'a>) {
-        let role = Role::Source { owner, installed, rules: Vec::new() };
+    /// Starts a walk at `path`, which is not taken for an output by its name.
+    pub(super) fn start(&'a self, path: &Path, owner: Owner, seek: Seek) -> (PathBuf, Place<'a>) {
+        let role = Role::Source { owner, seek, rules: Vec::new() };
         (path.to_owned(), Place { reading: self, path: path.to_owned(), role })
     }
 
@@ -99,9 +97,31 @@ pub(super) struct Place<'a> {
     role: Role,
 }
 
+impl Place<'_> {
+    /// Whether its `.git` is only the empty file that the tool of the output around it puts there.
+    fn is_git_fence(&self, dir: &Dir, listing: &Listing) -> bool {
+        let Role::Output { region, .. } = &self.role else { return false };
+        let candidate = &region.candidate;
+        !candidate.rule().git_fences.is_empty()
+            && listing.kind_of(".git") == Some(FileKind::File)
+            && candidate.rule().git_fences.covers(candidate.relative(&self.path), FileKind::Folder)
+            && dir.metadata_of(".git".as_ref()).is_ok_and(|file| file.length == 0)
+    }
+}
+
+/// Which outputs are looked for at and below a folder.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Seek {
+    All,
+    /// Git has shown a folder here to be no output, so its marks mean nothing.
+    Named,
+    /// It is installed software, or a repository that no index answers for.
+    Nothing,
+}
+
 enum Role {
     /// Not in an output, but it becomes one if its contents satisfy one of `rules`.
-    Source { owner: Owner, installed: bool, rules: Vec<Arc<Rule>> },
+    Source { owner: Owner, seek: Seek, rules: Vec<Arc<Rule>> },
     Output {
         region: Arc<Region>,
         depth: usize,
@@ -165,8 +185,12 @@ impl<'a> Walker<'a> {
         let is_mount = !is_root && metadata.leaves(place.reading.device);
         let listing = if is_mount { Listing::default() } else { dir.list()? };
         // A mount is not read, and never goes. So its name is enough to show it as an output that is held.
-        if let (Role::Source { rules, .. }, false) = (&mut place.role, is_mount) {
+        if let (Role::Source { rules, seek, .. }, false) = (&mut place.role, is_mount) {
             rules.retain(|rule| rule.accepts_contents(&place.path, dir, &listing));
+            if rules.is_empty() && *seek == Seek::All && (!is_root || place.reading.tree.is_loose())
+            {
+                rules.extend(self.config.outputs.rule.by_marks(dir, &listing));
+            }
         }
         Self::open_region(place, &metadata, &listing);
         if is_mount {
@@ -176,12 +200,16 @@ impl<'a> Walker<'a> {
         if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
             found.unreadable.note(Fault::OtherVersionControl);
         }
-        if !is_root && !Self::enter_repository(place, &listing, found) {
+        if !is_root
+            && !place.is_git_fence(dir, &listing)
+            && !Self::enter_repository(place, &listing, found)
+        {
+            found.passed_over.push(place.path.clone());
             return Ok(Vec::new());
         }
         found.usage.add_folder(place.reading.sizer, &metadata);
         self.note_state(&metadata, || place.path.clone(), found);
-        if metadata.owner != self.user && !dir.is_writable() {
+        if metadata.owner != self.user && (place.reading.is_shared || !dir.is_writable()) {
             found.foreign.note(place.path.clone());
         }
 
@@ -195,6 +223,7 @@ impl<'a> Walker<'a> {
                 && entry.kind == FileKind::Folder
                 && matches!(place.role, Role::Source { .. })
             {
+                found.passed_over.push(place.path.join(entry.name));
                 continue;
             }
             self.note_name(&folder, entry, found);
@@ -245,7 +274,7 @@ impl<'a> Walker<'a> {
                 return !Checkout::at(&place.path).ok().flatten().is_some_and(stands_alone);
             }
             // No index says what such a repository tracks.
-            Role::Source { installed, .. } => *installed = true,
+            Role::Source { seek, .. } => *seek = Seek::Nothing,
         }
         true
     }
@@ -319,6 +348,9 @@ impl<'a> Walker<'a> {
         }
         found.usage.add(place.reading.sizer, dir, entry.name, &metadata);
         self.note_state(&metadata, || place.path.join(entry.name), found);
+        if place.reading.is_shared && metadata.owner != self.user {
+            found.foreign.note(place.path.join(entry.name));
+        }
         if metadata.kind == FileKind::Symlink {
             let leads_out = |link: &Link| match &place.role {
                 Role::Output { region, .. } => !link.stays_in(&region.candidate.path),
@@ -356,12 +388,16 @@ impl<'a> Walker<'a> {
                     .level(region, folder.place, *depth, *is_copied)
                     .holds_copies_in(entry),
             },
-            Role::Source { owner, installed, .. } => {
+            Role::Source { owner, seek, .. } => {
                 let outputs = &self.config.outputs;
                 Role::Source {
                     owner: owner.clone(),
-                    installed: *installed || outputs.installed.matches_entry(entry),
-                    rules: if *installed {
+                    seek: if outputs.installed.matches_entry(entry) {
+                        Seek::Nothing
+                    } else {
+                        *seek
+                    },
+                    rules: if *seek == Seek::Nothing {
                         Vec::new()
                     } else {
                         outputs.rule.candidates(entry.name, folder.listing)

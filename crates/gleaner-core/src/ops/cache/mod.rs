@@ -94,12 +94,15 @@ impl Gleaner {
 
     fn entries(&self, name: &str) -> Result<ProjectEntries<'_>> {
         let store = self.store(name)?;
-        let root = store.root.resolve(&self.env);
+        let root = store.roots(&self.env).into_iter().next();
         let root = root.ok_or_else(|| {
             Error::usage(format!("no variable is set for the root of {}", quote(name)))
         })?;
         let is_literal = |text: &str| !text.contains(['*', '?', '[', '{']);
-        let buckets = store.bucket.values().filter(|bucket| !bucket.owner.is_empty());
+        let buckets = store.bucket.values().filter(|bucket| {
+            !bucket.owner.is_empty()
+                && bucket.owner.iter().all(|marker| marker.json_key().is_some())
+        });
         let mut patterns =
             buckets.flat_map(|bucket| bucket.entries.iter().map(move |pattern| (bucket, pattern)));
         let entries = patterns.find_map(|(bucket, pattern)| {

@@ -12,9 +12,9 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::indexed::Indexed;
-use crate::config::stores::Marker;
+use crate::config::markers::Marker;
 use crate::git::layout::{Checkout, main_checkout};
-use crate::kinds::entries::projects::{MARKER_LIMIT, named_by};
+use crate::kinds::entries::markers::{MARKER_LIMIT, named_by};
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
@@ -108,7 +108,8 @@ impl ProjectEntries<'_> {
     /// A marker may be the indexer's own file, so its other keys stay.
     pub(super) fn mark(&self, entry: &Path, project: &Path) -> io::Result<()> {
         let project = project.to_str().unwrap_or_default();
-        for (rank, Marker { file, key }) in self.markers.iter().enumerate() {
+        let markers = self.markers.iter().filter_map(|its| Some((&its.file, its.json_key()?)));
+        for (rank, (file, key)) in markers.enumerate() {
             let file = entry.join(file);
             let bytes = match if_present(gleaner_fs::read_bounded(&file, MARKER_LIMIT)) {
                 Ok(bytes) => bytes.unwrap_or_default(),

@@ -171,7 +171,7 @@ impl Agreed {
             Kind::Tree => Proof::Reproducible,
             Kind::Branch => Proof::Merged,
             Kind::Cache => Proof::Prunable,
-            Kind::Entry => Proof::Expired,
+            Kind::Entry | Kind::Other => Proof::Expired,
             Kind::Output => Proof::Regenerable,
         }))
     }
@@ -188,6 +188,11 @@ impl Agreed {
 impl Request {
     pub(crate) fn wants(&self, kind: Kind) -> bool {
         self.only.is_empty() || self.only.contains(&kind)
+    }
+
+    /// What is `other` follows from what is not, so asking for that means finding every kind.
+    pub(crate) fn must_find(&self, kind: Kind) -> bool {
+        self.wants(kind) || self.only.contains(&Kind::Other)
     }
 
     /// With no PATHs of its own, a run that has a plan looks where that plan looked.

@@ -24,7 +24,9 @@ impl Plan {
             survey
                 .stores
                 .iter()
-                .find(|store| Some(&store.name) == item.store.as_ref())
+                .find(|store| {
+                    Some(&store.name) == item.store.as_ref() && item.path.starts_with(&store.root)
+                })
                 .map(|store| &store.root)
         };
         let items = items.map(|item| {
@@ -58,8 +60,7 @@ impl Plan {
         let summary = |facts: &TreeFacts| TreeSummary {
             path: facts.tree.path.clone(),
             project: facts.tree.project().into(),
-            agent: (facts.tree.agent.as_ref())
-                .map(|name| context.config.agent[name].title.as_ref().unwrap_or(name).clone()),
+            agent: facts.tree.agent.as_ref().map(|name| context.config.title_of(name).into()),
             last_active: survey.judge().last_active(facts).map(timestamp),
             bytes: size_alone(facts),
         };
@@ -87,6 +88,7 @@ impl Plan {
                 .stores
                 .iter()
                 .enumerate()
+                .filter(|_| survey.request.wants(Kind::Entry))
                 .map(|(store, facts)| store_summary(facts, &self.limits[&(Kind::Entry, store)]))
                 .collect(),
             disks,

@@ -1,0 +1,139 @@
+//! Reads what a tool itself says is in use: by its launcher, by its manifest, or by a lease in an entry.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Sight;
+use serde_json::Value;
+
+use crate::config::markers::Current;
+use crate::config::stores::Bucket;
+use crate::holds::agents::reader::json;
+use crate::holds::recorded_process::Recorded;
+use crate::model::error::if_present;
+use crate::model::paths::resolved;
+use crate::model::{Answer, Environment, Reason, cannot};
+
+/// What keeps each of `entries`, which are all that the bucket has. Those that nothing keeps are left out.
+pub(super) fn reasons(
+    env: &Environment,
+    bucket: &Bucket,
+    root: &Path,
+    entries: &[&Path],
+) -> HashMap<PathBuf, Vec<Reason>> {
+    let mut reasons: HashMap<PathBuf, Vec<Reason>> = HashMap::new();
+    let mut note = |entry: &Path, reason| reasons.entry(entry.into()).or_default().push(reason);
+    let needs_a_name = bucket.superseded.0.is_some();
+    for current in bucket.current.iter().filter(|_| !entries.is_empty()) {
+        let source = current.path(env, root);
+        let (kept, reason) = match named_by(current, &source) {
+            Err(fault) => (entries.to_vec(), Reason::Unread(fault)),
+            Ok(paths) => {
+                let is_named =
+                    |entry: &&Path| paths.iter().flatten().any(|path| names(path, entry, root));
+                let named: Vec<_> = entries.iter().copied().filter(is_named).collect();
+                // A manifest may rightly name none of them, but a launcher then starts something else.
+                let is_mute = paths.is_none()
+                    || (named.is_empty() && matches!(current, Current::Link { .. }));
+                if needs_a_name && is_mute {
+                    (entries.to_vec(), Reason::NoCurrentVersion(source))
+                } else {
+                    (named, Reason::Current(source))
+                }
+            }
+        };
+        for entry in kept {
+            note(entry, reason.clone());
+        }
+    }
+    if needs_a_name {
+        for entry in highest_versions(entries, bucket.keep_newest) {
+            note(entry, Reason::Newest);
+        }
+    }
+    if let Some(folder) = &bucket.leases {
+        let sight = Sight::default();
+        for entry in entries {
+            if let Some(reason) = lease_in(&entry.join(folder), &sight) {
+                note(entry, reason);
+            }
+        }
+    }
+    reasons
+}
+
+/// `None` if there is no such link, or no such key in the manifest.
+fn named_by(current: &Current, source: &Path) -> Answer<Option<Vec<PathBuf>>> {
+    let Current::Manifest { key, .. } = current else {
+        return Ok(source.is_symlink().then(|| vec![resolved(source)]));
+    };
+    if source.is_symlink() && !source.exists() {
+        return Err(cannot("read", source, &"it is a link that leads nowhere"));
+    }
+    let Some(manifest) = json::<Value>(source)? else { return Ok(None) };
+    let first = key.split('.').next().unwrap_or(key);
+    if first != "*" && manifest.get(first).is_none() {
+        return Ok(None);
+    }
+    let mut paths = Vec::new();
+    gather(&manifest, &key.split('.').collect::<Vec<_>>(), &mut paths);
+    let folder = source.parent().unwrap_or(source);
+    Ok(Some(paths.into_iter().map(|path| resolved(&folder.join(path))).collect()))
+}
+
+/// A `*` may also stand for no level at all, as where an older manifest has one record in place of a list.
+fn gather<'v>(value: &'v Value, keys: &[&str], paths: &mut Vec<&'v str>) {
+    match (keys, value) {
+        ([], _) => paths.extend(value.as_str()),
+        (["*", rest @ ..], _) => {
+            let members = value.as_object().into_iter().flat_map(|members| members.values());
+            for inner in members.chain(value.as_array().into_iter().flatten()).chain([value]) {
+                gather(inner, rest, paths);
+            }
+        }
+        ([key, rest @ ..], _) => gather(&value[key], rest, paths),
+    }
+}
+
+/// A manifest that was written in a container, or before the home was moved, has another root.
+fn names(path: &Path, entry: &Path, root: &Path) -> bool {
+    let below_root = entry.strip_prefix(root).unwrap_or(entry);
+    path.ancestors().any(|above| above.ends_with(below_root))
+}
+
+/// In each folder, the entries with the `number` highest versions. A newer one than is in use may just
+/// have been fetched.
+fn highest_versions<'e>(entries: &[&'e Path], number: usize) -> Vec<&'e Path> {
+    let mut versions: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for entry in entries {
+        versions.entry(entry.parent()).or_default().insert(version_of(entry));
+    }
+    let is_high = |entry: &&Path| {
+        versions[&entry.parent()].iter().rev().take(number).any(|high| *high == version_of(entry))
+    };
+    entries.iter().copied().filter(is_high).collect()
+}
+
+/// The first run of dotted numbers in its name.
+fn version_of(entry: &Path) -> Vec<u64> {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let start = name.trim_start_matches(|it: char| !it.is_ascii_digit());
+    let dotted =
+        start.split(|it: char| it != '.' && !it.is_ascii_digit()).next().unwrap_or_default();
+    dotted.split('.').map_while(|number| number.parse().ok()).collect()
+}
+
+fn lease_in(folder: &Path, sight: &Sight) -> Option<Reason> {
+    let list = || folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>();
+    let files = match if_present(list()) {
+        Ok(files) => files?,
+        Err(error) => return Some(Reason::Unread(cannot("read", folder, &error))),
+    };
+    files.into_iter().find_map(|file| {
+        let pid = file.file_prefix()?.to_str()?.parse().ok()?;
+        let process = Recorded::new(&file, pid, None);
+        // After a restart, whatever has that id is another process.
+        let reason = Reason::Leased { pid, file: file.clone() };
+        process.while_alive(sight, reason).filter(|_| !process.is_of_an_earlier_boot(sight))
+    })
+}

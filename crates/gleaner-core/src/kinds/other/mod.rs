@@ -1,0 +1,27 @@
+//! Whatever lies in an agent's folders or in a temp folder, and in no other item.
+//!
+//! Such bytes never go. They are items so that a leak which no profile knows still shows. Each byte is in
+//! exactly one item, so an item's size leaves out the items that lie inside it.
+
+mod folders;
+pub(crate) mod kind;
+mod split;
+mod walk;
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use gleaner_fs::Usage;
+
+use crate::model::Reason;
+
+/// The facts of one item.
+pub(crate) struct Piece {
+    path: PathBuf,
+    usage: Usage,
+    modified: Option<SystemTime>,
+    /// That no rule covers it.
+    reason: Reason,
+    /// That a part of it could not be read.
+    doubt: Option<Reason>,
+}

@@ -1,0 +1,43 @@
+//! Which parts of the temp folders are searched for trees.
+//!
+//! A clone there loses its outputs as soon as a worktree would. So whatever shows a folder to be more
+//! than a temp folder takes it out: being a home, a root in the config, a working copy or a store.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::git::layout::Checkout;
+use crate::model::Environment;
+
+#[derive(Debug, Default)]
+pub(super) struct TempArea {
+    pub(super) folders: Vec<PathBuf>,
+    /// The parts of them that are something else.
+    pub(super) apart: Vec<PathBuf>,
+}
+
+impl TempArea {
+    pub(super) fn new(env: &Environment, config: &Config, roots: &[PathBuf]) -> Self {
+        let is_in_a_checkout = |folder: &Path| {
+            Checkout::own_root_around(folder).is_some_and(|root| !env.home().starts_with(root))
+        };
+        let mut folders = env.temp_folders().to_vec();
+        folders.retain(|folder| !is_in_a_checkout(folder) && !roots.contains(folder));
+        let mut apart = roots.to_vec();
+        apart.push(env.home().into());
+        for store in config.store.values() {
+            for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
+                let patterns = store.bucket.values().flat_map(|bucket| &bucket.entries);
+                apart.extend(patterns.map(|pattern| root.join(&pattern.names[0])));
+                apart.push(root);
+            }
+        }
+        apart.retain(|part| folders.iter().any(|temp| part.starts_with(temp) && part != temp));
+        Self { folders, apart }
+    }
+
+    pub(super) fn has(&self, path: &Path) -> bool {
+        self.folders.iter().any(|temp| path.starts_with(temp))
+            && !self.apart.iter().any(|part| path.starts_with(part))
+    }
+}
