@@ -56,6 +56,14 @@ pub struct Rules {
     #[arg(long)]
     all_branches: bool,
 
+    /// Let hand-made linked worktrees go too, on the same proof as an agent's
+    #[arg(long)]
+    all_trees: bool,
+
+    /// Let trees with unsaved work go too, once that work is on the shelf
+    #[arg(long)]
+    shelve: bool,
+
     /// Let history go too, into the attic, where its store's limits ask for it
     #[arg(long)]
     history: bool,
@@ -75,6 +83,8 @@ impl Rules {
         request.older_than = self.older_than.as_ref().map(|given| given.value);
         request.checkouts = self.checkouts;
         request.all_branches = self.all_branches;
+        request.all_trees = self.all_trees;
+        request.shelve = self.shelve;
         request.offline = self.offline;
         request.history = self.history;
         request.caches = self.caches;
@@ -123,6 +133,8 @@ impl Selection {
                 .map(|given| format!("--older-than {}", quote(&given.text))),
             self.rules.checkouts.then(|| "--checkouts".to_owned()),
             self.rules.all_branches.then(|| "--all-branches".to_owned()),
+            self.rules.all_trees.then(|| "--all-trees".to_owned()),
+            self.rules.shelve.then(|| "--shelve".to_owned()),
             self.rules.history.then(|| "--history".to_owned()),
             self.rules.caches.then(|| "--caches".to_owned()),
             self.rules.offline.then(|| "--offline".to_owned()),

@@ -15,6 +15,7 @@ mod restore;
 mod scan;
 mod session;
 mod setup;
+mod shelf;
 mod store;
 mod ui;
 mod undo;
@@ -72,6 +73,7 @@ enum Command {
     Unpin(pin::Unpin),
     Restore(restore::Restore),
     Undo(undo::Undo),
+    Shelf(shelf::Shelf),
     Log(log::Log),
     Compact(compact::Compact),
     Setup(setup::Setup),
@@ -129,6 +131,7 @@ impl Cli {
             Command::Restore(command) => command.run(&open()?),
             Command::Session(command) => command.run(&open()?),
             Command::Undo(command) => command.run(&open()?),
+            Command::Shelf(command) => command.run(&open()?),
             Command::Log(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
             Command::Store(command) => command.run(&open()?),
             Command::Ui(command) => command.run(&open()?),

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Error, Rebuild, RebuildOutcome, Restoration, Result};
+use gleaner_core::{Comeback, Error, Rebuild, RebuildOutcome, Restoration, Result};
 
 use super::Context;
 use crate::{console, render};
 
-/// Rebuild the outputs that were reclaimed in a tree
+/// Bring back a shelved tree, and rebuild the outputs that were reclaimed in a tree
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gleaner restore ~/.codex/worktrees/a1b2/shop")]
 pub struct Restore {
@@ -31,6 +31,15 @@ impl Restore {
 
 pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitCode> {
     context.show(restoration, |page| render::sessions::restoration(page, restoration))?;
+    let mut stuck =
+        restoration.brought_back.iter().filter(|item| item.outcome != Comeback::Restored);
+    if let Some(item) = stuck.next().filter(|_| !restoration.succeeded()) {
+        console::report_error(&Error::failed(format!(
+            "{} is not back: {}",
+            quote(&item.path),
+            item.detail
+        )));
+    }
     if let Some(error) = restoration.outputs.iter().find_map(complaint) {
         console::report_error(&error);
     }

@@ -12,7 +12,7 @@ use crate::pass_record::Failure;
 
 const ROWS: usize = 20;
 
-fn local_time(time: Timestamp) -> String {
+pub(super) fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 

@@ -12,6 +12,7 @@ pub mod receipt;
 mod removals;
 pub mod sessions;
 pub mod setup;
+pub mod shelf;
 mod stores;
 pub mod style;
 pub mod undo;

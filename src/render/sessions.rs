@@ -67,7 +67,8 @@ pub fn restoration(page: &mut Page, restoration: &Restoration) {
         };
         vec![outcome, page.remark(&output.path, None, &output.detail)]
     };
-    let mut rows: Vec<_> = restoration.outputs.iter().map(row).collect();
+    let whole = restoration.brought_back.iter().map(|item| super::undo::row(page, item));
+    let mut rows: Vec<_> = whole.chain(restoration.outputs.iter().map(row)).collect();
     if let Some(check) = &restoration.check {
         let outcome = if check.passed { good("passed") } else { bad("failed") };
         rows.push(vec![outcome, format!("the check: {}", inert(&check.command))]);

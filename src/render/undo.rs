@@ -31,15 +31,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
     items.sort_by_key(|item| {
         (item.outcome != Comeback::Failed, item.outcome != Comeback::Skipped, item.kind)
     });
-    let row = |item: &&UndoItem| {
-        let outcome = match item.outcome {
-            Comeback::Failed => bad(item.outcome),
-            Comeback::Skipped => warning(item.outcome),
-            _ => good(item.outcome),
-        };
-        vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]
-    };
-    let rows = items.iter().map(row).collect();
+    let rows = items.iter().map(|item| row(page, item)).collect();
     page.list(rows, ROWS, all);
     if undo.outputs > 0 {
         page.line(format!(
@@ -51,4 +43,13 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
         page.line("The latest run that can be undone:");
         page.command(&format!("gleaner undo {run}"));
     }
+}
+
+pub(super) fn row(page: &Page, item: &UndoItem) -> Vec<String> {
+    let outcome = match item.outcome {
+        Comeback::Failed => bad(item.outcome),
+        Comeback::Skipped => warning(item.outcome),
+        _ => good(item.outcome),
+    };
+    vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]
 }

@@ -45,6 +45,7 @@ mod screens;
 mod sessions;
 mod setup;
 mod shared_caches;
+mod shelf;
 mod sizes;
 mod staging;
 mod store_profiles;

@@ -133,7 +133,13 @@ impl Home {
     }
 
     pub fn within(sandbox: Sandbox) -> Self {
-        let repository = sandbox.repository("code/shop");
+        sandbox.repository("code/shop");
+        Self::within_repository(sandbox)
+    }
+
+    /// For a sandbox that has its `code/shop` already.
+    pub fn within_repository(sandbox: Sandbox) -> Self {
+        let repository = sandbox.folder("code/shop");
         let ordinary = repository.finished_worktree(".codex/worktrees/0000/shop");
         Self { sandbox, repository, ordinary, unprivileged_program: OnceCell::new() }
     }

@@ -42,7 +42,7 @@
 //! |---|---|
 //! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`] |
 //! | keep something | [`Gleaner::start_session`], [`Gleaner::pin`], [`Hook`] |
-//! | get it back | [`Gleaner::restore`], [`Gleaner::undo`] |
+//! | get it back | [`Gleaner::restore`], [`Gleaner::undo`], [`Gleaner::shelf`] |
 //! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
 //! | store files once | [`Gleaner::plan_compaction`] |
 
@@ -82,6 +82,7 @@ pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 pub use ops::review::Review;
 pub use ops::sessions::NewSession;
 pub use ops::sessions::hook::Hook;
+pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::{PASS_INTERVAL, claim_pass};
 pub use ops::undo::{Comeback, Undo, UndoItem};
 pub use ops::{Gleaner, schemas};

@@ -89,7 +89,6 @@ pub(crate) struct Outputs {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[allow(dead_code, reason = "the shelf's callers come next")]
 pub(crate) struct Trees {
     /// How long an agent's worktree must have been idle to go whole.
     pub(crate) after: TimeLimit,

@@ -35,6 +35,11 @@ impl Git<'_> {
         Ok(head.strip_prefix("ref: refs/heads/").map(Into::into))
     }
 
+    /// Leaves the branch, and changes no file.
+    pub(crate) fn detach(self, commit: &str) -> Answer<()> {
+        self.call(["update-ref", "--no-deref", "HEAD", commit]).writing().output().map(drop)
+    }
+
     /// The commit that is checked out, or `None` before the first one.
     pub(crate) fn head(self) -> Answer<Option<String>> {
         let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;

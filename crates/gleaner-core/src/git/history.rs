@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::content::{Mode, Stored};
 use super::{Git, as_path, records};
@@ -94,6 +95,23 @@ impl Git<'_> {
     pub(crate) fn common_ancestor(self, commits: &[&str]) -> Answer<Option<String>> {
         let output = self.call(["merge-base", "--octopus"]).args(commits).output_or_none()?;
         Ok(String::from_utf8_lossy(&output).lines().next().map(Into::into))
+    }
+
+    /// Where the line of history that ends at `tip` stood at `moment`.
+    pub(crate) fn latest_before(self, tip: &str, moment: SystemTime) -> Answer<Option<String>> {
+        let seconds = moment.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        let before = format!("--min-age={seconds}");
+        let output = self
+            .call(["rev-list", "--max-count=1", "--first-parent", &before, tip, "--"])
+            .output()?;
+        Ok(String::from_utf8_lossy(&output).lines().next().map(Into::into))
+    }
+
+    /// The commits that HEAD's history begins with, and HEAD.
+    pub(crate) fn first_and_last_commits(self) -> Answer<Vec<String>> {
+        let Some(head) = self.head()? else { return Ok(Vec::new()) };
+        let output = self.call(["rev-list", "--max-parents=0", &head, "--"]).output()?;
+        Ok(String::from_utf8_lossy(&output).lines().map(Into::into).chain([head]).collect())
     }
 
     /// Those of `ids` that are commits of this repository.

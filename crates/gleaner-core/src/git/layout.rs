@@ -160,6 +160,14 @@ pub(crate) fn registered_worktrees(common_dir: &Path) -> io::Result<Vec<PathBuf>
     roots.filter_map(Result::transpose).collect()
 }
 
+/// Those of them at whose path there is nothing, and that no lock says are only away.
+pub(crate) fn vanished_worktrees(common_dir: &Path) -> Vec<PathBuf> {
+    let admins = common_dir.join("worktrees").read_dir().into_iter().flatten().flatten();
+    let unlocked = admins.map(|admin| admin.path()).filter(|admin| !admin.join("locked").exists());
+    let is_gone = |root: &PathBuf| matches!(if_present(root.symlink_metadata()), Ok(None));
+    unlocked.filter_map(|admin| registered_root(&admin).ok()).filter(is_gone).collect()
+}
+
 /// The root that a worktree's admin folder names. If that is a link now, it is not followed.
 pub(crate) fn registered_root(admin: &Path) -> io::Result<PathBuf> {
     let dot_git = admin.join(as_path(&first_line(&admin.join("gitdir"))?));

@@ -4,6 +4,7 @@
 //! off whatever would write, run a project's code, reach the network or wait for a person.
 
 pub(crate) mod attributes;
+pub(crate) mod bundle;
 pub(crate) mod content;
 pub(crate) mod head;
 pub(crate) mod history;

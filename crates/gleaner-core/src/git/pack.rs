@@ -2,6 +2,7 @@
 //! none, and commits that only a reflog names fit in it too.
 
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -14,6 +15,10 @@ use crate::model::fault::GitFailure;
 use crate::model::{Answer, Fault, cannot};
 
 const CUT_LIMIT: u64 = 64 << 20;
+
+pub(super) fn at_offset(mut file: File, offset: u64) -> std::io::Result<File> {
+    file.seek(SeekFrom::Start(offset)).map(|_| file)
+}
 
 impl Git<'_> {
     /// Writes to `file` all that `commits` need and `bases` do not have.
@@ -47,13 +52,18 @@ impl Git<'_> {
     /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
     /// `gc` that runs before the refs exist spares it.
     pub(crate) fn unpack(self, pack: &Path) -> Answer<()> {
-        let unreadable = |error| cannot("read", pack, &error);
-        let (file, mut count) = (File::open(pack).map_err(unreadable)?, [0; 4]);
+        self.unpack_from(File::open(pack).map_err(|error| cannot("read", pack, &error))?, 0, pack)
+    }
+
+    /// The same for a pack that begins at `start` in the file at `path`.
+    pub(super) fn unpack_from(self, file: File, start: u64, path: &Path) -> Answer<()> {
+        let (unreadable, mut count) = (|error| cannot("read", path, &error), [0; 4]);
         // After the signature and the version comes the number of objects.
-        file.read_exact_at(&mut count, 8).map_err(unreadable)?;
+        file.read_exact_at(&mut count, start + 8).map_err(unreadable)?;
         if count == [0; 4] {
             return Ok(());
         }
+        let file = at_offset(file, start).map_err(unreadable)?;
         self.call(["index-pack", "--stdin"]).stdin(file).writing().output()?;
         gleaner_fs::flush_filesystem(self.folder)
             .map_err(|error| cannot("write to", self.folder, &error))
@@ -129,6 +139,13 @@ impl Git<'_> {
         let mut replacement = Replacement::of(&file, CUT_LIMIT).map_err(failure)?;
         let text = [replacement.original(), &range(ends, [""; 0])].concat();
         replacement.write(&text).and_then(|()| replacement.commit()).map_err(failure)
+    }
+
+    /// Fails unless the repository has all that its refs and its index need.
+    pub(crate) fn check_all(self) -> Answer<()> {
+        self.call(["rev-list", "--objects", "--quiet", "--all", "--indexed-objects"])
+            .output()
+            .map(drop)
     }
 
     /// Fails unless the repository has all that these commits need.

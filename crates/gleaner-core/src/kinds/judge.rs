@@ -48,6 +48,9 @@ pub(crate) struct Policy {
     pub(crate) checkouts: Wait,
     pub(crate) trees: Wait,
     pub(crate) branches: Wait,
+    pub(crate) shelving: Wait,
+    pub(crate) shelve: bool,
+    pub(crate) all_trees: bool,
 }
 
 impl Policy {
@@ -62,6 +65,9 @@ impl Policy {
             checkouts: Wait::new(checkouts, key, request),
             trees: Wait::new(config.trees.after, "trees.after", request),
             branches: Wait::new(config.branches.after, "branches.after", request),
+            shelving: Wait::new(config.trees.shelve_after, "trees.shelve_after", request),
+            shelve: request.shelve || config.trees.shelve,
+            all_trees: request.all_trees || config.trees.all,
         }
     }
 }
@@ -153,6 +159,9 @@ impl Judge<'_> {
     }
 
     pub(crate) fn whole_tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Verdict {
+        if facts.needs_the_shelf() {
+            return self.untidy_tree(facts, tree_holds);
+        }
         let mut holds = self.removal_holds(facts, tree_holds);
         let Some(contents) = &facts.contents else {
             return Verdict::keep_for(

@@ -102,8 +102,15 @@ impl World {
             }],
             ..StoreFacts::default()
         };
-        let policy =
-            Policy { outputs: wait(3), checkouts: wait(60), trees: wait(14), branches: wait(7) };
+        let policy = Policy {
+            outputs: wait(3),
+            checkouts: wait(60),
+            trees: wait(14),
+            branches: wait(7),
+            shelving: wait(30),
+            shelve: false,
+            all_trees: false,
+        };
         Self { policy, guards: Guards::quiet(ago(0)), tree, repository, store }
     }
 

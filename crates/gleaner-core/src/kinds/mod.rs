@@ -78,7 +78,7 @@ pub(crate) trait ItemKind: Sync {
 
     /// What an item would take in the attic.
     fn attic_share(&self, _survey: &Survey, planned: &Planned) -> AtticShare {
-        AtticShare { moved: planned.item.attic_bytes, added: 0 }
+        AtticShare { moved: planned.item.attic_bytes, ..AtticShare::default() }
     }
 
     /// The trees and outputs that have to go if this item is to.
@@ -189,6 +189,8 @@ pub(crate) struct AtticShare {
     pub(crate) moved: u64,
     /// Bytes that are written for it, such as a pack of commits.
     pub(crate) added: u64,
+    /// Bytes that are written to the shelf instead, where the attic's cap does not count them.
+    pub(crate) shelved: u64,
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@
 use gleaner_fs::{Grave, Identity};
 
 use super::outputs::records::Noted;
+use super::trees::shelving::round::Shelved;
 use super::trees::yards_of;
 use super::{Planned, Survey};
 use crate::config::Context;
@@ -31,6 +32,7 @@ pub(crate) struct Round<'a> {
 pub(crate) struct Work {
     pub(crate) noted: Noted,
     pub(crate) packed: Vec<Packed>,
+    pub(crate) shelved: Vec<Shelved>,
     /// Each grave with the item that lies in it.
     pub(crate) buried: Vec<(usize, Grave)>,
     /// Graves that belong to no item, such as those that a killed run left.
@@ -64,7 +66,9 @@ impl Round<'_> {
     /// Buries a tree or an output, if it is still the folder with this `identity`.
     pub(super) fn bury_folder(&mut self, index: usize, identity: Identity) {
         let Planned { subject, item } = &mut self.plan[index];
-        let yards = yards_of(&self.context.env, &self.survey.trees[subject.group].tree);
+        let mut yards = yards_of(&self.context.env, &self.survey.trees[subject.group].tree);
+        // A clone's git folder goes with it.
+        yards.retain(|yard| !yard.starts_with(&item.path));
         match Grave::bury(&item.path, identity, &yards) {
             Ok(grave) => self.work.buried.push((index, grave)),
             // It stays pending, and finds room for its new name once the others are deleted.

@@ -87,6 +87,10 @@ pub(crate) enum Fault {
     ReadsBackOtherwise(PathBuf),
     #[error("{} is not as it was written", quote(.0))]
     DamagedShelf(PathBuf),
+    #[error("its repository is no longer at {}: move it back, or see {}", quote(.repository), quote(.entry.join("NOTE.txt")))]
+    ShelfLacksRepository { repository: PathBuf, entry: PathBuf },
+    #[error("{} lacks the commit {commit}: fetch that, or see {}", quote(.repository), quote(.entry.join("NOTE.txt")))]
+    ShelfLacksBase { repository: PathBuf, commit: String, entry: PathBuf },
     #[error("{} is in version {version} of the shelf's format, which only a later gleaner reads", quote(.entry))]
     LaterShelf { entry: PathBuf, version: u32 },
 

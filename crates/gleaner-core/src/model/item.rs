@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Reason;
 use super::schema_parts::Moment;
 use super::text::lossy;
-use super::verdict::{Hold, HoldKind, Verdict, display_as_serialized, end_of_waits};
+use super::verdict::{Hold, HoldKind, Proof, Verdict, display_as_serialized, end_of_waits};
 
 /// What sort of thing an item is.
 #[derive(
@@ -103,6 +103,13 @@ pub struct Item {
     /// What history takes in the attic, and so does not give back yet.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub attic_bytes: u64,
+    /// For a tree that goes by way of the shelf, or could: about what it puts there.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub shelf_bytes: u64,
+    /// For a tree in a plan that only lacks an option: `--shelve`, or `--all-trees`. With the latter,
+    /// its files have not been examined yet, and may still keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub goes_with: Option<String>,
     /// The commands that rebuild an output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuild: Vec<String>,
@@ -143,6 +150,8 @@ impl Item {
             command: None,
             companions: Vec::new(),
             attic_bytes: 0,
+            shelf_bytes: 0,
+            goes_with: None,
             session: None,
             detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
             due: end_of_waits(verdict.holds()),
@@ -188,6 +197,11 @@ impl Item {
             hold.kind == HoldKind::WithinLimits && *hold == Reason::WithinLimits.hold()
         };
         self.store.is_some() && matches!(self.verdict.holds(), [hold] if is_routine(hold))
+    }
+
+    /// Whether it is a tree whose way back is the shelf, and not the attic.
+    pub fn is_shelved(&self) -> bool {
+        self.verdict == Verdict::Reclaim(Proof::Shelved)
     }
 
     /// Whether it is planned to be reclaimed, or in a receipt, was.

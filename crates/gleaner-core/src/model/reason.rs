@@ -131,6 +131,7 @@ pub(crate) enum Reason {
     LooseCommits(usize),
     /// The commits of a clone that none of its remotes is known to have.
     Unpushed(usize),
+    Unshelvable(Unshelvable),
     /// With what the search for a proof came to.
     NotLanded(String),
 
@@ -269,6 +270,24 @@ pub(crate) enum Unsaved {
     OtherCommit,
     Staged,
     Untracked,
+}
+
+/// Why the shelf does not take a tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Unshelvable {
+    TooLarge {
+        need: u64,
+        limit: u64,
+    },
+    /// It is a clone, and no repository here shares its history.
+    NoRepository,
+    /// The repository with this git folder would go with it, and has linked worktrees.
+    HasWorktrees(PathBuf),
+    /// The repository with this git folder would go with it, and reads another's objects.
+    Borrows(PathBuf),
+    /// The repository with this git folder reads its objects.
+    Lends(PathBuf),
+    GitFolderApart,
 }
 
 /// Why an entry of a store never goes.

@@ -35,6 +35,10 @@ pub struct Request {
     pub(crate) unattended: bool,
     /// Stop once this many bytes would be freed, taking the cheapest losses first.
     pub free: Option<u64>,
+    /// A tree that only its own work holds goes too, once that work is on the shelf.
+    pub shelve: bool,
+    /// Hand-made linked worktrees go too, on the same proof as an agent's.
+    pub all_trees: bool,
 }
 
 /// The real paths that a run is narrowed to. None means no narrowing.

@@ -40,6 +40,8 @@ pub enum Proof {
     Prunable,
     /// The entry is a version that its tool's launcher or manifest no longer names.
     Superseded,
+    /// What only the tree has is put on the shelf first.
+    Shelved,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.

@@ -9,7 +9,7 @@ use gleaner_fs::Manner;
 
 use super::paths::without_dots;
 use super::reason::{
-    Alike, Doing, Owner, Pointer, Protection, Reason, Repository, Unmanaged, Unsaved,
+    Alike, Doing, Owner, Pointer, Protection, Reason, Repository, Unmanaged, Unsaved, Unshelvable,
 };
 use super::text::{count, inert, quote};
 use super::units::{format_age, format_size};
@@ -79,7 +79,7 @@ impl Reason {
                 hold!(Unknown, "its repository belongs to another user", "run gleaner as that user"),
 
             Self::HandMade(tree) => hold!(HandMade, "no agent made this worktree, so it loses only its outputs",
-                "git -C {tree} worktree remove .", tree = quote(tree)),
+                "pass --all-trees, or run: git -C {tree} worktree remove .", tree = quote(tree)),
             Self::Unmanaged(sort) => unmanaged(sort),
             Self::Unclaimed { tool, files, alike } => unclaimed(tool.as_deref(), *files, alike.as_ref()),
 
@@ -124,6 +124,7 @@ impl Reason {
                 "push them, or put them on a branch", commits = count(*commits, "commit")),
             Self::Unpushed(commits) => hold!(Unlanded, "it is a clone with {commits} that no remote has",
                 "push its branches, and then delete it yourself", commits = count(*commits, "unpushed commit")),
+            Self::Unshelvable(why) => unshelvable(why),
             Self::NotLanded(detail) => hold!(Unlanded, "{detail}", "merge it, or delete it yourself"),
 
             Self::WithinLimits => hold!(WithinLimits, "no rule asks for it", "tighten its limits"),
@@ -174,6 +175,32 @@ impl Reason {
             Self::AnotherUsersFolder(folder) => hold!(Unknown, "{folder} belongs to another user",
                 "make it yours with chown", folder = quote(folder)),
         }
+    }
+
+    /// The same for a reason that `--shelve` would overcome, in a run without it.
+    pub(crate) fn hold_until_shelved(&self) -> Hold {
+        let hold = self.hold();
+        Hold { release: format!("pass --shelve, or {}", hold.release), ..hold }
+    }
+}
+
+#[rustfmt::skip]
+fn unshelvable(why: &Unshelvable) -> Hold {
+    match why {
+        Unshelvable::TooLarge { need, limit } => hold!(Unsaved,
+            "what only it has takes {need}, and the shelf takes {limit} from one tree",
+            "move its large files away, or raise trees.shelve_limit",
+            need = format_size(*need), limit = format_size(*limit)),
+        Unshelvable::NoRepository => hold!(Unlanded,
+            "no repository here shares this clone's history, so the shelf would have to keep all of it",
+            "delete it yourself, if git status shows nothing that you need"),
+        Unshelvable::HasWorktrees(git_dir) => hold!(Linked, "{git} has worktrees of its own",
+            "remove them, and then run: git --git-dir {git} worktree prune", git = quote(git_dir)),
+        Unshelvable::Borrows(git_dir) => hold!(Linked, "{git} borrows objects that the shelf cannot keep",
+            "run git repack -a there, and delete its objects/info/alternates", git = quote(git_dir)),
+        Unshelvable::Lends(git_dir) => hold!(Linked, "{git} borrows its objects",
+            "run git repack -a there, and delete its objects/info/alternates", git = quote(git_dir)),
+        Unshelvable::GitFolderApart => hold!(Linked, "its git folder lies outside it", "delete it yourself"),
     }
 }
 

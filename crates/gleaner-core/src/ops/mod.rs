@@ -9,6 +9,7 @@ pub(crate) mod review;
 pub(crate) mod scan;
 pub mod schemas;
 pub(crate) mod sessions;
+pub(crate) mod shelf;
 pub(crate) mod unattended;
 pub(crate) mod undo;
 pub(crate) mod why;

@@ -1,6 +1,9 @@
 //! Where items are buried before they are deleted.
 
+use std::io;
 use std::path::{Path, PathBuf};
+
+use gleaner_fs::Grave;
 
 use crate::model::Environment;
 
@@ -15,4 +18,24 @@ pub(crate) fn yards(env: &Environment, tree: &Path, best: Option<&Path>) -> Vec<
 /// Whether what has this identity, as the attic and the journal write it, is still at `path`.
 pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
     gleaner_fs::stat(path).is_ok_and(|found| found.identity().to_string() == identity)
+}
+
+/// Buries a worktree's admin folder in its repository, if it still has this identity. No other is touched.
+pub(crate) fn bury_if_still(
+    admin: &Path,
+    identity: &str,
+    common_dir: &Path,
+) -> io::Result<Option<Grave>> {
+    let found = gleaner_fs::stat(admin).ok().map(|admin| admin.identity());
+    let own = found.filter(|found| found.to_string() == identity);
+    own.map(|identity| Grave::bury(admin, identity, &[common_dir.into()])).transpose()
+}
+
+/// Only its grave shows that a tree was removed: one that is merely missing may be away. One that
+/// stands in its place was brought back, and has taken over the admin folder.
+pub(crate) fn is_buried(env: &Environment, tree: &Path, identity: &str, common_dir: &Path) -> bool {
+    let mut graves =
+        yards(env, tree, Some(common_dir)).into_iter().flat_map(|yard| Grave::find_in(&yard));
+    gleaner_fs::stat(tree).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        && graves.any(|grave| grave.holds(identity))
 }

@@ -24,8 +24,11 @@ impl ItemKind for Branches {
         Kind::Branch
     }
 
-    fn examine(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        survey.read_repositories(context, observer);
+    fn examine(&self, survey: &mut Survey, reading: Reading) {
+        survey.read_repositories(reading.context, reading.observer);
+        // Only now is it known which trees have commits that exist nowhere else.
+        survey.weigh_for_the_shelf(reading);
+        survey.forecast_shelving(reading);
     }
 
     fn groups(&self, survey: &Survey) -> usize {

@@ -28,7 +28,9 @@ impl Round<'_> {
         }
         let Survey { trees, repositories, .. } = &*self.survey;
         let mut groups: BTreeMap<usize, (Departing, Vec<usize>)> = BTreeMap::new();
-        for index in [self.pending(Kind::Tree), self.pending(Kind::Branch)].concat() {
+        let mut pending = [self.pending(Kind::Tree), self.pending(Kind::Branch)].concat();
+        pending.retain(|&index| !self.plan[index].item.is_shelved());
+        for index in pending {
             let Planned { subject, item } = &self.plan[index];
             let tree = (item.kind == Kind::Tree).then(|| {
                 let facts = &trees[subject.group];

@@ -21,7 +21,8 @@ fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
 }
 
 fn may_go(facts: &TreeFacts) -> bool {
-    facts.contents.as_ref().is_some_and(|contents| contents.reasons.is_empty())
+    facts.fits_the_shelf()
+        || facts.contents.as_ref().is_some_and(|contents| contents.reasons.is_empty())
 }
 
 /// About what each tree's commits would take in the attic. Where git cannot say, packing them will fail.
@@ -85,6 +86,12 @@ impl Survey {
                     .of_sessions
                     .extend(lease.branches.iter().cloned());
             }
+        }
+        // A clone's branches go onto the shelf with it.
+        let clones = self.trees.iter().filter(|facts| facts.fits_the_shelf());
+        for clone in clones.filter_map(|facts| facts.tree.checkout()).filter(|its| !its.is_linked())
+        {
+            interests.remove(&clone.common_dir);
         }
         interests
     }

@@ -15,6 +15,7 @@ use crate::model::report::system_time;
 use crate::model::{Attempt, Reclaimed, Result};
 use crate::state::attic::KEPT_FOR;
 use crate::state::ledger::Ledger;
+use crate::state::shelf::Entry;
 
 impl Reclaimed {
     /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
@@ -110,6 +111,8 @@ pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -
     let records = examined(config, ledger)?;
     let open = records.iter().filter(|output| output.is_open());
     let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
+    let shelved = std::cell::LazyCell::new(|| Entry::readable(env).unwrap_or_default());
+    let is_shelved = |tree: &Path| shelved.iter().any(|(_, record)| *record.label.path == *tree);
     let is_spent = |output: &&Reclaimed| {
         // A tree may come back by `undo`, or outside the home, with its volume.
         let patience = if output.tree.starts_with(env.home()) {
@@ -118,7 +121,9 @@ pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -
             Duration::from_hours(90 * 24)
         };
         let age = env.now().duration_since(system_time(output.removed));
-        let is_away = age.is_ok_and(|age| age > patience) && !output.tree.exists();
+        let is_away = age.is_ok_and(|age| age > patience)
+            && !output.tree.exists()
+            && !is_shelved(&output.tree);
         let is_needed =
             output.is_open() || (output.attempt.is_whole() && lacking.contains(&output.tree));
         !is_needed || is_away

@@ -52,6 +52,8 @@ pub(crate) struct Contents {
     pub(crate) submodules: Vec<Submodule>,
     /// About what its commits and its admin folder would take in the attic.
     pub(crate) history_bytes: u64,
+    /// The lengths of the files that were found unsaved.
+    pub(crate) unsaved_bytes: u64,
     /// Committed files that are not on disk as their blobs are.
     pub(crate) converted: Vec<(PathBuf, Conversion)>,
     /// The newest date in its admin folder, before any of this was read.
@@ -60,6 +62,13 @@ pub(crate) struct Contents {
 
 pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
     measure_alone(&checkout.git_dir, Purpose::GitActivity).newest
+}
+
+pub(super) fn paused_operation(git_dir: &Path) -> Option<&'static str> {
+    PAUSED
+        .iter()
+        .find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
+        .map(|(_, operation)| *operation)
 }
 
 impl Contents {
@@ -139,6 +148,7 @@ impl Examiner<'_> {
     }
 
     fn unsaved(&mut self, path: &Path, how: Unsaved) {
+        self.contents.unsaved_bytes += path.symlink_metadata().map_or(0, |found| found.len());
         self.unsaved.push((self.in_tree(path).into(), how));
     }
 
@@ -167,9 +177,7 @@ impl Examiner<'_> {
     }
 
     fn paused(&mut self, git_dir: &Path, submodule: Option<PathBuf>) {
-        if let Some((_, operation)) =
-            PAUSED.iter().find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
-        {
+        if let Some(operation) = paused_operation(git_dir) {
             self.contents.reasons.push(Reason::Paused { operation, submodule });
         }
     }

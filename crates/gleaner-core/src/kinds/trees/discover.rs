@@ -15,7 +15,9 @@ use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::config::paths::UserPath;
 use crate::config::profiles::MovedPlace;
-use crate::git::layout::{Checkout, main_checkout, registered_worktrees, stand_in_checkouts};
+use crate::git::layout::{
+    Checkout, main_checkout, registered_worktrees, stand_in_checkouts, vanished_worktrees,
+};
 use crate::holds::guards::Guards;
 use crate::holds::tool_settings::value_in;
 use crate::model::paths::is_own;
@@ -337,7 +339,10 @@ impl<'a> Taker<'a> {
                 self.add_matches(folder, place, Some(agent), in_reach || self.temp.has(folder));
             }
         }
+        let listed = worktrees.len();
         worktrees.retain(|path| self.add_registered(common_dir, path, in_reach));
+        let vanished =
+            if worktrees.len() < listed { vanished_worktrees(common_dir) } else { Vec::new() };
         let mut stand_ins = stand_in_checkouts(common_dir);
         // An agent may have the default branch out too, in a place of its own.
         stand_ins.retain(|path| {
@@ -347,6 +352,7 @@ impl<'a> Taker<'a> {
         });
         let repository = self.inventory.repositories.entry(common_dir.to_owned()).or_default();
         (repository.worktrees, repository.stand_ins) = (worktrees, stand_ins);
+        repository.vanished = vanished;
     }
 
     /// Adds a worktree that a repository lists, and says whether it is there.

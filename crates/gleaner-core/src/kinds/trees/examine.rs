@@ -17,12 +17,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 impl Survey {
-    pub(super) fn examine_trees(&mut self, Reading { context, observer }: Reading) {
+    pub(super) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
         // Nobody reads why a pass has kept something, so it looks for links only if anything may go.
         if !self.request.unattended {
             self.find_links(context, observer);
         }
         self.look_closer(context, observer);
+        self.weigh_for_the_shelf(reading);
         if self.request.unattended && self.may_take_from_a_tree() {
             self.find_links(context, observer);
         }

@@ -10,12 +10,15 @@ use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::disk::link::Link;
 use crate::model::reason::Unmanaged;
+use crate::model::text::quote;
 use crate::model::{Reason, Scope};
 
 #[derive(Debug, Default)]
 pub(crate) struct Repository {
     pub(crate) main: Option<PathBuf>,
     pub(crate) worktrees: Vec<PathBuf>,
+    /// The worktrees that it lists, unlocked, where there is nothing.
+    pub(crate) vanished: Vec<PathBuf>,
     /// If it is bare: those of its worktrees that serve as its main checkout.
     pub(crate) stand_ins: Vec<PathBuf>,
     /// It lies under the roots or in a place. Otherwise only one of its worktrees led here.
@@ -82,6 +85,40 @@ impl Inventory {
             (Form::Git(_), None) => return Some(Reason::HandMade(tree.path.clone())),
         };
         Some(Reason::Unmanaged(sort))
+    }
+
+    /// Whether it is a clone or an orphan that lies where only residue does, and that no agent keeps track of.
+    pub(crate) fn is_left_behind(config: &Config, tree: &Tree) -> bool {
+        let is_allowed = match &tree.agent {
+            Some(agent) => config.agent[agent].remove_trees,
+            // The user's own places lose only their outputs.
+            None => tree.origin != Origin::Place,
+        };
+        is_allowed
+            && match &tree.form {
+                Form::Git(checkout) => !checkout.is_linked() && tree.origin != Origin::Checkout,
+                Form::Orphan { .. } => true,
+                _ => false,
+            }
+    }
+
+    /// A warning for each repository that lists worktrees whose folders are gone.
+    pub(crate) fn stale_registrations(&self, scope: &Scope) -> impl Iterator<Item = String> {
+        let covered = self
+            .repositories
+            .iter()
+            .filter(|(common_dir, _)| self.covers_repository(scope, common_dir));
+        covered.filter_map(|(common_dir, Repository { main, vanished, .. })| {
+            let first = quote(vanished.iter().min()?);
+            let which = match vanished.len() {
+                1 => format!("the worktree {first}, whose folder is gone"),
+                many => format!("{many} worktrees whose folders are gone, such as {first}"),
+            };
+            Some(format!(
+                "git still lists {which}. If that is for good, and no commit of a detached HEAD there is needed, run: git -C {} worktree prune",
+                quote(main.as_ref().unwrap_or(common_dir))
+            ))
+        })
     }
 
     /// The folders between a tree and the top of its place, the nearest first.

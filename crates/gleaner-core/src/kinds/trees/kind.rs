@@ -10,8 +10,9 @@ use gleaner_fs::Usage;
 use rayon::prelude::*;
 
 use super::inventory::Inventory;
+use super::shelving::Weighed;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::{unpushed, yards_of};
+use super::{shelving, unpushed, yards_of};
 use crate::disk::measure::{Purpose, measure};
 use crate::kinds::judge::Judge;
 use crate::kinds::round::{Packed, exhume};
@@ -57,11 +58,18 @@ impl ItemKind for Trees {
         }
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
         survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
+        if !request.unattended && request.wants(Kind::Tree) {
+            survey.warnings.extend(inventory.stale_registrations(scope));
+        }
         survey.trees.par_iter_mut().filter(|_| request.wants(Kind::Tree)).for_each(|facts| {
             let TreeFacts { tree, never_goes, .. } = facts;
             never_goes.extend(inventory.why_it_stays(&context.config, tree));
+            never_goes
+                .retain(|reason| !(policy.all_trees && matches!(reason, Reason::HandMade(_))));
             facts.is_removable =
                 never_goes.is_empty() && tree.checkout().is_some() && inventory.covers(scope, tree);
+            facts.may_be_shelved =
+                facts.is_removable || Inventory::is_left_behind(&context.config, tree);
             if !request.unattended && *never_goes == [Reason::Unmanaged(Unmanaged::Clone)] {
                 never_goes
                     .extend(tree.checkout().and_then(|clone| unpushed::of(&context.env, clone)));
@@ -87,6 +95,7 @@ impl ItemKind for Trees {
             .iter()
             .flat_map(|tree| yards_of(env, tree))
             .chain(repositories.chain(temp).cloned())
+            .chain(shelving::round::yards(env).filter(|yard| scope.covers(yard)))
             .collect()
     }
 
@@ -99,7 +108,7 @@ impl ItemKind for Trees {
         let is_item = survey.is_about(facts)
             && !(facts.is_one_output() && survey.request.wants(Kind::Output));
         let verdict = is_item.then(|| judge.tree_holds(facts)).and_then(|mut holds| {
-            if facts.is_removable {
+            if facts.is_removable || facts.needs_the_shelf() {
                 Some(judge.whole_tree(facts, &holds))
             } else {
                 holds.extend(facts.never_goes.iter().map(Reason::hold));
@@ -109,9 +118,20 @@ impl ItemKind for Trees {
         let describe = |verdict| {
             let mut item = in_tree(judge, facts, Item::new(Kind::Tree, &facts.tree.path, verdict));
             item.identity = facts.root.map(|root| root.identity().to_string());
-            if item.verdict.is_reclaim() {
-                let idle = idle(judge.last_active(facts), survey.guards.now);
-                item.detail = format!("{idle}; git and the main checkout hold all that is in it");
+            let idle = || idle(judge.last_active(facts), survey.guards.now);
+            match &facts.weighed {
+                Some(Ok(Weighed { bytes, summary, .. })) if item.is_shelved() => {
+                    (item.detail, item.shelf_bytes) =
+                        (format!("{}; the shelf gets {summary}", idle()), *bytes);
+                }
+                _ if item.verdict.is_reclaim() => {
+                    item.detail =
+                        format!("{}; git and the main checkout hold all that is in it", idle());
+                }
+                _ => {
+                    item.goes_with = judge.option_that_it_lacks(facts).map(Into::into);
+                    item.shelf_bytes = facts.shelf_forecast.unwrap_or(0);
+                }
             }
             Planned { subject: Subject { group, member: 0 }, item }
         };
@@ -127,9 +147,16 @@ impl ItemKind for Trees {
     }
 
     fn attic_share(&self, survey: &Survey, planned: &Planned) -> AtticShare {
+        if planned.item.is_shelved() {
+            return AtticShare { shelved: planned.item.shelf_bytes, ..AtticShare::default() };
+        }
         let contents = survey.trees[planned.subject.group].contents.as_ref();
         contents
-            .map(|its| AtticShare { moved: its.copied_bytes(), added: its.history_bytes })
+            .map(|its| AtticShare {
+                moved: its.copied_bytes(),
+                added: its.history_bytes,
+                shelved: 0,
+            })
             .unwrap_or_default()
     }
 
@@ -153,11 +180,14 @@ impl ItemKind for Trees {
         // First, since the parcels may take the last of the room.
         round.work.noted.write(&round.context.env, round.plan)?;
         round.pack_up_repositories();
+        // After those, whose hard links would change a file's stamp.
+        round.shelve_trees();
         Ok(())
     }
 
     fn read_again(&self, round: &mut Round) {
         round.read_trees_again(Kind::Tree);
+        round.check_shelved_trees();
     }
 
     fn judge_again(&self, round: &mut Round) {
@@ -184,10 +214,12 @@ impl ItemKind for Trees {
             round.unregister(packed);
         }
         round.work.packed = packed;
+        round.unregister_shelved_trees();
     }
 
     /// Also removes the folders that a tree has left empty in its place, such as Codex's `a1b2`.
     fn record(&self, round: &mut Round) {
+        round.unshelve_trees_that_stayed();
         let Survey { inventory, trees, guards, .. } = &*round.survey;
         let is_unused = |folder: &&Path| {
             guards.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())

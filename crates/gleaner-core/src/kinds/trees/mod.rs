@@ -1,7 +1,8 @@
 //! Trees, which are working copies: finding them, reading them, removing them and bringing them back.
 //!
-//! Only a linked worktree that an agent made ever goes whole, and only if git and the main checkout
-//! have every file and commit in it. Other trees can only lose their outputs.
+//! By default only a linked worktree that an agent made goes whole, and only if git and the main checkout
+//! have every file and commit in it. Other trees only lose their outputs. The user can widen that to
+//! hand-made worktrees, and to the trees whose own work [`shelving`] can keep.
 
 pub(crate) mod contents;
 pub(crate) mod copies;
@@ -17,6 +18,7 @@ pub(crate) mod places;
 pub(crate) mod put_back;
 pub(crate) mod save;
 pub(crate) mod search;
+pub(crate) mod shelving;
 pub(crate) mod survey;
 mod temp;
 mod unpushed;

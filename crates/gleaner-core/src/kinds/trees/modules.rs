@@ -26,34 +26,42 @@ pub(crate) struct Submodule {
     pub(crate) head: String,
 }
 
-/// Each comes before those nested in it.
 pub(super) fn modules_of(worktree: &Checkout) -> io::Result<Vec<Module>> {
-    let (mut modules, mut pending) = (Vec::new(), vec![PathBuf::from("modules")]);
+    let module = |git_dir: PathBuf| {
+        let [own, twin] = [&worktree.git_dir, &worktree.common_dir].map(|top| top.join(&git_dir));
+        let twin = (has_all_history(&own) && has_all_history(&twin)).then_some(twin);
+        Module { git_dir, twin }
+    };
+    Ok(repositories_in(&worktree.git_dir)?.into_iter().map(module).collect())
+}
+
+/// The submodules' repositories in the git folder `top`, relative to it. Each comes before those nested in it.
+pub(super) fn repositories_in(top: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::from("modules")]);
     while let Some(folder) = pending.pop() {
-        for entry in if_present(worktree.git_dir.join(&folder).read_dir())?.into_iter().flatten() {
+        for entry in if_present(top.join(&folder).read_dir())?.into_iter().flatten() {
             let git_dir = folder.join(entry?.file_name());
-            let [own, twin] =
-                [&worktree.git_dir, &worktree.common_dir].map(|top| top.join(&git_dir));
             // A submodule's name may have slashes in it.
-            if !own.join("HEAD").is_file() {
+            if top.join(&git_dir).join("HEAD").is_file() {
+                pending.push(git_dir.join("modules"));
+                found.push(git_dir);
+            } else {
                 pending.push(git_dir);
-                continue;
             }
-            pending.push(git_dir.join("modules"));
-            let twin = (has_all_history(&own) && has_all_history(&twin)).then_some(twin);
-            modules.push(Module { git_dir, twin });
         }
     }
-    Ok(modules)
+    Ok(found)
 }
 
 /// It is neither shallow nor partial, and borrows from no other.
-fn has_all_history(git_dir: &Path) -> bool {
+pub(super) fn has_all_history(git_dir: &Path) -> bool {
+    ["shallow", "objects/info/alternates"].iter().all(|file| !git_dir.join(file).exists())
+        && !is_partial(git_dir)
+}
+
+/// It leaves some objects to its remote, or its packs cannot be listed.
+pub(super) fn is_partial(git_dir: &Path) -> bool {
     let is_promised =
         |pack: std::fs::DirEntry| pack.path().extension().is_some_and(|its| its == "promisor");
-    ["shallow", "objects/info/alternates"].iter().all(|file| !git_dir.join(file).exists())
-        && git_dir
-            .join("objects/pack")
-            .read_dir()
-            .is_ok_and(|packs| !packs.flatten().any(is_promised))
+    !git_dir.join("objects/pack").read_dir().is_ok_and(|packs| !packs.flatten().any(is_promised))
 }

@@ -15,7 +15,9 @@ use super::save::module_pack;
 use super::write_files::FileWriter;
 use crate::git::Git;
 use crate::git::layout::registered_root;
+use crate::git::refs::{HEADS, checked_out};
 use crate::model::paths::resolved;
+use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
 
@@ -29,8 +31,58 @@ pub(crate) struct PutBack<'a> {
     pub(crate) detach: bool,
 }
 
-fn pointer_to(git_dir: &Path) -> Vec<u8> {
+pub(super) fn pointer_to(git_dir: &Path) -> Vec<u8> {
     [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+/// The admin folder for a worktree at `root` that had the `former` one, and whether it is there already,
+/// as a killed run leaves it. It is known by the file `index`.
+pub(super) fn admin_for(
+    common_dir: &Path,
+    former: &Path,
+    root: &Path,
+    index: &Path,
+) -> io::Result<(PathBuf, bool)> {
+    let (admins, name) = (common_dir.join("worktrees"), former.file_name().unwrap_or_default());
+    fs::create_dir_all(&admins)?;
+    let is_own = |admin: &Path| {
+        registered_root(admin).is_ok_and(|its| its == root)
+            && fs::read(admin.join("index")).ok() == fs::read(index).ok()
+    };
+    let mut admin = admins.join(name);
+    for number in 1.. {
+        if is_own(&admin) || admin.symlink_metadata().is_err() {
+            break;
+        }
+        admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
+    }
+    let is_there = is_own(&admin);
+    Ok((admin, is_there))
+}
+
+/// Makes a branch again if it has gone, and says whether the tree at `root` can have it out as before.
+pub(crate) fn attach(
+    env: &Environment,
+    common_dir: &Path,
+    (branch, tip): (&str, &str),
+    root: &Path,
+) -> Answer<bool> {
+    let (git, full) = (Git::in_git_dir(env, common_dir), format!("{HEADS}{branch}"));
+    let is_as_it_was = match git.refs(&[&full])?.get(&full) {
+        Some(found) => found.id == tip,
+        None => git.swap_branches("create", &[(branch, tip)]).iter().all(Result::is_ok),
+    };
+    let uses = checked_out(env, common_dir)?;
+    Ok(is_as_it_was && uses.iter().all(|used| used.branch != branch || used.root == root))
+}
+
+/// Where a tree stands that had `branch` out.
+pub(crate) fn position(branch: Option<&str>, is_attached: bool) -> String {
+    match branch.map(quote) {
+        Some(branch) if is_attached => format!("on {branch}"),
+        Some(branch) => format!("detached, since {branch} has moved or is checked out elsewhere"),
+        None => "detached".to_owned(),
+    }
 }
 
 impl PutBack<'_> {
@@ -59,14 +111,16 @@ impl PutBack<'_> {
     }
 
     fn fill(&self, draft: &Path, root: &Path) -> Answer<()> {
-        let mut writer = FileWriter::new(self.env, self.tree, draft)?;
+        let mut writer = FileWriter::new(
+            self.env,
+            &self.tree.path,
+            draft,
+            (&self.tree.modes, &self.tree.converted),
+        )?;
         writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
         let admin = self.register(root)?;
         if self.detach {
-            Git::in_git_dir(self.env, &admin)
-                .call(["update-ref", "--no-deref", "HEAD", &self.tree.head])
-                .writing()
-                .output()?;
+            Git::in_git_dir(self.env, &admin).detach(&self.tree.head)?;
         }
         writer.pointer(Path::new(""), &pointer_to(&admin))?;
         for SavedSubmodule { path, git_dir, head, pointer } in &self.tree.submodules {
@@ -80,28 +134,19 @@ impl PutBack<'_> {
             };
             writer.pointer(path, &pointer)?;
         }
-        writer.finish(&self.saved.join("files"))
+        writer.add_from_attic(self.tree, &self.saved.join("files"))?;
+        writer.finish()
     }
 
     /// Returns the admin folder: one that a killed run left for this path, or else a new one.
     fn register(&self, root: &Path) -> Answer<PathBuf> {
         let admins = self.common_dir.join("worktrees");
         let failure = |error: io::Error| cannot("write to", &admins, &error);
-        fs::create_dir_all(&admins).map_err(failure)?;
-        let name = self.tree.admin.file_name().unwrap_or_default();
-        let mut admin = admins.join(name);
-        let is_own = |admin: &Path| {
-            registered_root(admin).is_ok_and(|its| its == root)
-                && fs::read(admin.join("index")).ok()
-                    == fs::read(self.saved.join("admin/index")).ok()
-        };
-        for number in 1.. {
-            if is_own(&admin) {
-                return Ok(admin);
-            } else if admin.symlink_metadata().is_err() {
-                break;
-            }
-            admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
+        let index = self.saved.join("admin/index");
+        let (admin, is_there) =
+            admin_for(self.common_dir, &self.tree.admin, root, &index).map_err(failure)?;
+        if is_there {
+            return Ok(admin);
         }
         let draft = Grave::dig(self.common_dir).map_err(failure)?;
         let mut modules = self.tree.thin_modules.iter().enumerate();

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::contents::{Contents, admin_stamp};
 use super::inventory::Inventory;
+use super::shelving::{Refusal, Weighed};
 use super::walk::{Reading, Seek, Walker};
 use super::{Form, Tree};
 use crate::config::Context;
@@ -40,10 +41,16 @@ pub(crate) struct TreeFacts {
     /// The newest sign of activity on disk, in it or in a tree inside it.
     pub(crate) touched: Option<SystemTime>,
     index_stamp: Option<SystemTime>,
-    /// It is a linked worktree that an agent made, and the run is about all of it.
+    /// It is a linked worktree that may go whole, and the run is about all of it.
     pub(crate) is_removable: bool,
     /// Why it never goes whole, and for a clone, what it has not pushed.
     pub(crate) never_goes: Vec<Reason>,
+    /// It is of a sort that may go with its own work on the shelf.
+    pub(crate) may_be_shelved: bool,
+    /// With `--shelve`, if nothing else holds it: whether it fits on the shelf.
+    pub(crate) weighed: Option<Result<Weighed, Refusal>>,
+    /// Without that option: about what it would put there, if it would go.
+    pub(crate) shelf_forecast: Option<u64>,
     /// It was found held before all of it was read, so its links are not known.
     pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
@@ -67,6 +74,9 @@ impl TreeFacts {
             touched: None,
             is_removable: false,
             never_goes: Vec::new(),
+            may_be_shelved: false,
+            weighed: None,
+            shelf_forecast: None,
             is_cut_short: false,
             contents: None,
             linked_from: None,

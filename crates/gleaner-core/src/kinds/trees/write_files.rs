@@ -13,8 +13,9 @@ use crate::git::content::{Conversion, Mode, lfs_object, with_crlf};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path};
 use crate::model::paths::resolved;
+use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, Fault, cannot};
-use crate::state::attic::modes::Class;
+use crate::state::attic::modes::{Class, Modes};
 use crate::state::attic::record::SavedTree;
 use crate::state::graves::is_in_place;
 
@@ -23,7 +24,8 @@ type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
 /// All paths are relative to the tree.
 pub(super) struct FileWriter<'a> {
     env: &'a Environment,
-    tree: &'a SavedTree,
+    /// Where the tree is said to be, in a message.
+    root: &'a Path,
     draft: &'a Path,
     mode_of: ModeOf<'a>,
     conversions: HashMap<&'a Path, Conversion>,
@@ -31,15 +33,20 @@ pub(super) struct FileWriter<'a> {
 }
 
 impl<'a> FileWriter<'a> {
-    pub(super) fn new(env: &'a Environment, tree: &'a SavedTree, draft: &'a Path) -> Answer<Self> {
-        let mode_of = Box::new(tree.modes.lookup());
+    pub(super) fn new(
+        env: &'a Environment,
+        root: &'a Path,
+        draft: &'a Path,
+        (modes, converted): (&'a Modes, &'a [(ExactPath, Conversion)]),
+    ) -> Answer<Self> {
+        let mode_of = Box::new(modes.lookup());
         // Folders get their own modes last, and until then nobody else may look in.
         if mode_of(Path::new(""), Class::Folder).is_some() {
             fs::set_permissions(draft, Permissions::from_mode(0o700))
                 .map_err(|error| cannot("write", draft, &error))?;
         }
-        let conversions = tree.converted.iter().map(|(file, how)| (&**file, *how)).collect();
-        Ok(Self { env, tree, draft, mode_of, conversions, folders: [PathBuf::new()].into() })
+        let conversions = converted.iter().map(|(file, how)| (&**file, *how)).collect();
+        Ok(Self { env, root, draft, mode_of, conversions, folders: [PathBuf::new()].into() })
     }
 
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
@@ -81,14 +88,19 @@ impl<'a> FileWriter<'a> {
         self.write(&file, Mode::File, text).map_err(|error| self.failure(&file, &error))
     }
 
-    /// Adds what only the attic has, from the folder `saved`, and gives each folder its mode.
-    pub(super) fn finish(mut self, saved: &Path) -> Answer<()> {
-        for file in &self.tree.copies {
-            self.copy(saved, file).map_err(|error| self.failure(file, &error))?;
+    /// Adds what only the attic has, from the folder `saved`.
+    pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> Answer<()> {
+        for file in &tree.copies {
+            self.copy(tree, saved, file).map_err(|error| self.failure(file, &error))?;
         }
-        for folder in &self.tree.modes.empty_folders {
+        for folder in &tree.modes.empty_folders {
             self.make_folder(folder).map_err(|error| self.failure(folder, &error))?;
         }
+        Ok(())
+    }
+
+    /// Gives each folder its mode.
+    pub(super) fn finish(self) -> Answer<()> {
         for folder in self.folders.iter().rev() {
             if let Some(mode) = (self.mode_of)(folder, Class::Folder) {
                 fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode))
@@ -98,9 +110,9 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
-    fn copy(&mut self, saved: &Path, file: &Path) -> io::Result<()> {
+    fn copy(&mut self, tree: &SavedTree, saved: &Path, file: &Path) -> io::Result<()> {
         let path = self.place(file)?;
-        let Some(link) = self.tree.hard_links.iter().find(|link| *link.file == *file) else {
+        let Some(link) = tree.hard_links.iter().find(|link| *link.file == *file) else {
             return mirror(&saved.join(file), &path, &copy_file);
         };
         // An attic on another filesystem has only a copy, but the file itself may still be there.
@@ -137,6 +149,6 @@ impl<'a> FileWriter<'a> {
     }
 
     fn failure(&self, file: &Path, error: &io::Error) -> Fault {
-        cannot("write", &self.tree.path.join(file), error)
+        cannot("write", &self.root.join(file), error)
     }
 }

@@ -8,6 +8,7 @@
 //!
 //! Lock order: the tree's turn for its whole rebuild; then the gate, only while the tree is opened.
 
+mod bring_back;
 pub(crate) mod commands;
 pub(crate) mod jobs;
 pub(crate) mod outcome;
@@ -33,7 +34,7 @@ use super::sessions::no_such_session;
 use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, Reclaimed, Result};
+use crate::model::{Error, ErrorKind, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 
@@ -45,8 +46,21 @@ impl Gleaner {
 
     /// Rebuilds what was reclaimed in the tree at or around `path`. `path` may also name a single
     /// output, or a folder of trees. With none, it is the tree around the working folder.
+    ///
+    /// If the tree at `path` is on the shelf, that is brought back first.
     pub fn restore(&self, path: Option<&Path>, runner: &mut dyn Runner) -> Result<Restoration> {
-        self.rebuild(&self.choose(path)?, runner).map(Restoration::of)
+        let (brought_back, path) = match path {
+            Some(path) => self.bring_back(path).map(|(items, path)| (items, Some(path)))?,
+            None => (Vec::new(), None),
+        };
+        // A path in a tree that has just come back need not exist, nor one whose tree could not.
+        let outputs = match self.choose(path.as_deref()) {
+            Err(error) if error.kind() == ErrorKind::Usage && !brought_back.is_empty() => {
+                Vec::new()
+            }
+            chosen => self.rebuild(&chosen?, runner)?,
+        };
+        Ok(Restoration { brought_back, ..Restoration::of(outputs) })
     }
 
     /// Stops keeping track of what [`Self::restore`] would rebuild or report. Changes no other file.

@@ -8,6 +8,7 @@ use crate::model::Session;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
+use crate::ops::undo::{Comeback, UndoItem};
 
 /// What became of one output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -63,6 +64,9 @@ pub struct Check {
 pub struct Restoration {
     /// The version of this JSON.
     pub schema: u32,
+    /// What was at the path and had gone whole, such as a shelved tree.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub brought_back: Vec<UndoItem>,
     /// Each output that was dealt with.
     pub outputs: Vec<Rebuild>,
     /// The session that was resumed.
@@ -75,7 +79,7 @@ pub struct Restoration {
 
 impl Restoration {
     pub(super) fn of(outputs: Vec<Rebuild>) -> Self {
-        Self { schema: SCHEMA, outputs, session: None, check: None }
+        Self { schema: SCHEMA, brought_back: Vec::new(), outputs, session: None, check: None }
     }
 
     /// Whether the tree is ready for work.
@@ -86,6 +90,13 @@ impl Restoration {
                 RebuildOutcome::Rebuilt | RebuildOutcome::NotNeeded | RebuildOutcome::Forgotten
             )
         };
-        self.outputs.iter().all(is_done) && self.check.as_ref().is_none_or(|check| check.passed)
+        // A new tree at a shelved one's path is no obstacle to whoever came for the new one's outputs.
+        let is_back = |item: &UndoItem| {
+            item.outcome == Comeback::Restored
+                || (item.outcome == Comeback::Skipped && !self.outputs.is_empty())
+        };
+        self.brought_back.iter().all(is_back)
+            && self.outputs.iter().all(is_done)
+            && self.check.as_ref().is_none_or(|check| check.passed)
     }
 }

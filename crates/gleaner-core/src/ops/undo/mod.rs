@@ -1,5 +1,6 @@
 //! Brings back what a run removed. It never overwrites anything, so it can be repeated.
 
+mod shelved;
 pub(crate) mod unpack;
 
 use std::path::PathBuf;
@@ -15,7 +16,6 @@ use crate::model::units::format_age;
 use crate::model::verdict::display_as_serialized;
 use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result};
 use crate::state::attic::{KEPT_FOR, Parcel};
-use crate::state::locks::StateLock;
 
 /// What became of one item in an undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,7 +60,7 @@ pub struct Undo {
     pub schema: u32,
     /// The number of the run that is undone.
     pub run: String,
-    /// What that run had put into the attic.
+    /// What that run had put into the attic, and the trees that it shelved.
     pub items: Vec<UndoItem>,
     /// How many outputs that run removed. `restore` rebuilds those.
     pub outputs: usize,
@@ -84,8 +84,7 @@ impl Gleaner {
 
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
-        let lock = StateLock::Collector.wait_for(&self.env, observer)?;
-        Self { env: self.env.clone().holding(Some(lock)), ..self.clone() }.undo_run(run, true)
+        self.as_collector(observer)?.undo_run(run, true)
     }
 
     fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
@@ -105,33 +104,60 @@ impl Gleaner {
                 .find(removed_something)
                 .and_then(|receipt| receipt.run);
             logged
-                .or(parcels.last().map(|parcel| parcel.run.to_string()))
+                .or(parcels
+                    .last()
+                    .map(|parcel| parcel.run)
+                    .max(self.last_run_that_shelved())
+                    .map(|run| run.to_string()))
                 .ok_or_else(|| Error::failed("no run has removed anything"))?
         };
         let own: Vec<_> =
             parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
-        // The attic is enough, should the ledger be lost.
-        let removed = match self.run(&number) {
+        // The attic and the shelf are enough, should the ledger be lost.
+        let receipt = self.run(&number);
+        let shelved = self.shelved_by(&number, receipt.as_ref().ok())?;
+        let removed = match receipt {
             Ok(receipt) => receipt
                 .items
                 .into_iter()
                 .filter(|item| matches!(item.outcome, None | Some(Outcome::Removed)))
                 .collect(),
-            Err(error) if own.is_empty() => return Err(error),
+            Err(error) if own.is_empty() && shelved.is_empty() => return Err(error),
             Err(_) => Vec::new(),
         };
-        if own.is_empty()
-            && removed.iter().any(|item| {
-                item.outcome.is_some()
-                    && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
-            })
-        {
+        let was_in_the_attic = |item: &&Item| {
+            item.outcome.is_some()
+                && !item.is_shelved()
+                && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
+        };
+        let expired: Vec<_> =
+            removed.iter().filter(|_| own.is_empty()).filter(was_in_the_attic).collect();
+        if !expired.is_empty() && shelved.is_empty() {
             return Err(Error::failed(format!(
                 "run {number} is no longer in the attic, which keeps a run for {}",
                 format_age(KEPT_FOR)
             )));
         }
-        let mut items = Vec::new();
+        let skipped = |item: &Item| UndoItem {
+            kind: item.kind,
+            path: item.path.clone(),
+            branch: item.branch.clone(),
+            outcome: Comeback::Skipped,
+            detail: format!(
+                "it is no longer {}",
+                if item.is_shelved() { "on the shelf" } else { "in the attic" }
+            ),
+        };
+        let is_off_the_shelf = |item: &&Item| {
+            item.is_shelved()
+                && item.outcome.is_some()
+                && shelved.iter().all(|(_, its)| *its.label.path != *item.path)
+        };
+        let mut items: Vec<_> = expired
+            .into_iter()
+            .chain(removed.iter().filter(is_off_the_shelf))
+            .map(skipped)
+            .collect();
         for parcel in &own {
             if for_real {
                 // Or the next run would finish a killed one's removals after they were undone.
@@ -151,6 +177,10 @@ impl Gleaner {
                 }),
             }
         }
+        // Last, since the attic has a branch's reflog too.
+        items.extend(
+            shelved.iter().filter_map(|(entry, record)| self.unshelve(entry, record, for_real)),
+        );
         Ok(Undo {
             schema: SCHEMA,
             run: number,
@@ -158,7 +188,7 @@ impl Gleaner {
             outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
             earlier_run: parcels
                 .last()
-                .filter(|_| own.is_empty())
+                .filter(|_| own.is_empty() && shelved.is_empty())
                 .map(|parcel| parcel.run.to_string()),
         })
     }

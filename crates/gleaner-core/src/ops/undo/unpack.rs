@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Comeback, UndoItem};
 use crate::git::Git;
-use crate::git::refs::{HEADS, Refs, checked_out};
-use crate::kinds::trees::put_back::PutBack;
+use crate::git::refs::{HEADS, Refs};
+use crate::kinds::trees::put_back::{PutBack, attach, position};
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Kind, cannot};
 use crate::state::attic::Parcel;
@@ -185,32 +185,19 @@ impl Unpacker<'_> {
             return (Comeback::Skipped, "something is at that path".to_owned());
         }
         if !self.for_real {
-            return (
-                Comeback::Planned,
-                tree.branch
-                    .as_ref()
-                    .map_or("detached".to_owned(), |branch| format!("on {}", quote(branch))),
-            );
+            return (Comeback::Planned, position(tree.branch.as_deref(), true));
         }
         let put_back = || {
+            let (env, common_dir, branch) =
+                (self.env, &*self.record.common_dir, tree.branch.as_deref());
             self.git().check_whole(&[&tree.head])?;
-            let branch = tree
-                .branch
-                .as_deref()
-                .map(|branch| Ok::<_, Fault>((branch, self.can_attach(tree, branch)?)))
-                .transpose()?;
+            let attached =
+                branch.map(|branch| attach(env, common_dir, (branch, &tree.head), &tree.path));
+            let detach = attached.transpose()? == Some(false);
             let saved = self.parcel.tree_folder(tree.number);
-            let detach = matches!(branch, Some((_, false)));
-            PutBack { env: self.env, common_dir: &self.record.common_dir, tree, saved, detach }
-                .run()?;
-            Ok(match branch {
-                Some((branch, true)) => format!("on {}", quote(branch)),
-                Some((branch, false)) => format!(
-                    "detached, since {} has moved or is checked out elsewhere",
-                    quote(branch)
-                ),
-                None => "detached".to_owned(),
-            })
+            PutBack { env, common_dir, tree, saved, detach }
+                .run()
+                .map(|()| position(branch, !detach))
         };
         let advise = |detail| {
             if tree.submodules.is_empty() && tree.path.join(".gitmodules").exists() {
@@ -220,20 +207,5 @@ impl Unpacker<'_> {
             }
         };
         fate(put_back().map(advise))
-    }
-
-    /// Makes the tree's branch again if it has gone since, and says whether it is as it was.
-    fn can_attach(&self, tree: &SavedTree, branch: &str) -> Answer<bool> {
-        let full = format!("{HEADS}{branch}");
-        let is_as_it_was = match self.git().refs(&[&full])?.get(&full) {
-            Some(found) => found.id == tree.head,
-            None => self
-                .git()
-                .swap_branches("create", &[(branch, &tree.head)])
-                .iter()
-                .all(Result::is_ok),
-        };
-        let uses = checked_out(self.env, &self.record.common_dir)?;
-        Ok(is_as_it_was && uses.iter().all(|used| used.branch != branch || used.root == *tree.path))
     }
 }

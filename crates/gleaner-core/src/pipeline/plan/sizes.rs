@@ -38,7 +38,8 @@ pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footp
         let mut whole = Footprint { bytes: in_part(entry).unwrap_or(0), shared_bytes: 0 };
         parts.by_ref().take(count).for_each(|part| whole += part);
         if entry.item.goes() {
-            whole.bytes = whole.bytes.saturating_sub(entry.kind().attic_share(survey, entry).moved);
+            let share = entry.kind().attic_share(survey, entry);
+            whole.bytes = whole.bytes.saturating_sub(share.moved + share.shelved);
         }
         whole
     };

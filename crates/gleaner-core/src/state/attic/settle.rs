@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use gleaner_fs::{Grave, stat};
+use gleaner_fs::Grave;
 
 use super::Parcel;
 use super::record::{Record, SavedTree};
@@ -17,23 +17,11 @@ use crate::state::graves;
 impl SavedTree {
     /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
     pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<Grave>> {
-        let found = stat(&self.admin).ok().map(|admin| admin.identity());
-        let own = found.filter(|identity| identity.to_string() == self.admin_identity);
-        own.map(|identity| Grave::bury(&self.admin, identity, &[common_dir.into()])).transpose()
+        graves::bury_if_still(&self.admin, &self.admin_identity, common_dir)
     }
 
     pub(crate) fn is_in_place(&self) -> bool {
         graves::is_in_place(&self.path, &self.identity)
-    }
-
-    /// Only its grave shows that it was removed: a tree that is merely missing may be away. One that
-    /// stands in its place was brought back, and has taken over the admin folder.
-    fn is_buried(&self, env: &Environment, common_dir: &Path) -> bool {
-        stat(&self.path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
-            && graves::yards(env, &self.path, Some(common_dir))
-                .iter()
-                .flat_map(|yard| Grave::find_in(yard))
-                .any(|grave| grave.holds(&self.identity))
     }
 }
 
@@ -107,7 +95,10 @@ impl Parcel {
         if record.finished || !record.common_dir.is_dir() {
             return Ok(());
         }
-        for tree in record.trees.iter().filter(|tree| tree.is_buried(env, &record.common_dir)) {
+        let is_buried = |tree: &&SavedTree| {
+            graves::is_buried(env, &tree.path, &tree.identity, &record.common_dir)
+        };
+        for tree in record.trees.iter().filter(is_buried) {
             tree.unregister(&record.common_dir)
                 .map_err(|error| cannot("remove", &tree.admin, &error))?;
         }

@@ -71,6 +71,8 @@ stored!(ItemFields for Item {
     bytes: u64,
     shared_bytes: u64,
     #[serde(default)] attic_bytes: u64,
+    #[serde(default)] shelf_bytes: u64,
+    #[serde(skip)] goes_with: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")] rebuild: Vec<String>,
     last_active: Option<Timestamp>,
     identity: Option<String>,

@@ -76,6 +76,11 @@ impl<'a> Draft<'a> {
         self.scratch.path().join(part)
     }
 
+    /// What its files add up to so far.
+    pub(crate) fn bytes(&self) -> u64 {
+        Entry { name: String::new(), folder: self.scratch.path() }.bytes()
+    }
+
     /// A new, empty file in it.
     pub(crate) fn create(&self, part: &str) -> Answer<File> {
         let file =

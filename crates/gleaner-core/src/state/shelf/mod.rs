@@ -18,6 +18,7 @@ pub(crate) mod draft;
 pub(crate) mod record;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tree;
 pub(crate) mod unpack;
 
 use std::fs::File;
@@ -107,7 +108,16 @@ impl Entry {
         files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
     }
 
-    /// Deletes it for good. If this is cut short, the entry is whole or gone.
+    /// Deletes it for good, with the refs that it has in repositories. The error of those is returned
+    /// only after the entry has gone, since a ref that stays does no harm.
+    pub(crate) fn discard(&self, env: &Environment) -> Answer<()> {
+        let record = self.record().ok();
+        let tree = record.as_ref().and_then(Record::tree);
+        let released = tree.map_or(Ok(()), |tree| tree.drop_anchors(env, &self.name));
+        self.delete().and(released)
+    }
+
+    /// Deletes its folder. If this is cut short, the entry is whole or gone.
     pub(crate) fn delete(&self) -> Answer<()> {
         let top = self.folder.parent().unwrap_or(&self.folder);
         let delete = || {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::tree::ShelvedTree;
 use crate::model::text::ExactPath;
 
 pub(crate) const VERSION: u32 = 1;
@@ -40,7 +41,15 @@ pub(crate) struct Label {
 pub(crate) enum Sort {
     /// Some files from inside a build output, which lay in `tree`.
     Strays { tree: ExactPath },
+    /// A whole tree.
+    Tree(Box<ShelvedTree>),
     /// A later release made it.
     #[serde(other)]
     Unknown,
+}
+
+impl Record {
+    pub(crate) fn tree(&self) -> Option<&ShelvedTree> {
+        if let Sort::Tree(tree) = &self.label.sort { Some(tree) } else { None }
+    }
 }

@@ -1,0 +1,167 @@
+//! What a tree has in git that the repository which stays does not keep for it: its git folder, and a
+//! bundle for each repository in that.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::listing::{Listed, list};
+use super::{Refusal, Sort, Source};
+use crate::git::Git;
+use crate::git::bundle::{Bundle, Reach};
+use crate::git::history::is_object_id;
+use crate::kinds::trees::modules::{has_all_history, is_partial, repositories_in};
+use crate::model::reason::Unshelvable;
+use crate::model::{Answer, Environment, Reason, cannot};
+
+/// With reftable these are no files, so they are asked for by name.
+const OWN_REFS: [&str; 8] = [
+    "HEAD",
+    "ORIG_HEAD",
+    "AUTO_MERGE",
+    "BISECT_HEAD",
+    "CHERRY_PICK_HEAD",
+    "MERGE_AUTOSTASH",
+    "REBASE_HEAD",
+    "REVERT_HEAD",
+];
+
+/// A bundle that is yet to be written.
+pub(super) struct Planned {
+    /// The git folder whose objects it has.
+    pub(super) git_dir: PathBuf,
+    pub(super) lender: PathBuf,
+    /// Whether that folder has objects of its own, which are then left out of the archive.
+    pub(super) is_borrower: bool,
+    pub(super) bundle: Bundle,
+}
+
+impl Planned {
+    pub(super) fn git<'a>(&'a self, env: &'a Environment) -> Git<'a> {
+        let git = Git::in_module(env, &self.git_dir);
+        if self.is_borrower { git.borrowing_from(&self.lender) } else { git }
+    }
+}
+
+pub(super) struct Histories {
+    pub(super) bundles: Vec<Planned>,
+    /// What is archived of its git folder.
+    pub(super) listed: Vec<Listed>,
+    pub(super) bytes: u64,
+}
+
+impl Histories {
+    pub(super) fn plan(env: &Environment, source: &Source, head: &str) -> Result<Self, Refusal> {
+        let Source { checkout, repository, .. } = source;
+        let mut bundles = Vec::new();
+        if source.sort != Sort::Clone {
+            let git = Git::in_module(env, &checkout.git_dir);
+            let (reach, mut names) = (Reach::Named, vec![head.to_owned()]);
+            let reach = if source.has_git_folder() {
+                names.extend(named_in(&checkout.git_dir)?);
+                names.extend(git.former_heads()?);
+                names.extend(git.own_refs()?.into_values().map(|found| found.id));
+                Reach::Worktree
+            } else {
+                reach
+            };
+            let kept: Vec<_> = source.kept.iter().map(String::as_str).collect();
+            let bundle = git.plan_bundle(reach, names, &kept)?;
+            let (git_dir, lender) = (checkout.git_dir.clone(), repository.clone());
+            bundles.push(Planned { git_dir, lender, is_borrower: false, bundle });
+        }
+        for inner in source.own_repositories()? {
+            let git_dir = checkout.git_dir.join(&inner).components().collect();
+            let lender: PathBuf = repository.join(&inner).components().collect();
+            bundles.extend(borrower(env, git_dir, Some(lender).filter(|_| source.is_lasting))?);
+        }
+        let borrowers = bundles.iter().filter(|planned| planned.is_borrower);
+        let listed = source
+            .list_git_folder(&borrowers.map(|planned| &*planned.git_dir).collect::<Vec<_>>())?;
+        let mut bytes = listed.iter().map(Listed::archived_bytes).sum();
+        for planned in &bundles {
+            bytes += planned.git(env).bundle_size(&planned.bundle)?;
+        }
+        Ok(Self { bundles, listed, bytes })
+    }
+}
+
+/// The bundle for a repository that goes with the tree. `None` means that it is archived whole.
+fn borrower(
+    env: &Environment,
+    git_dir: PathBuf,
+    lender: Option<PathBuf>,
+) -> Result<Option<Planned>, Refusal> {
+    if git_dir.join("worktrees").read_dir().is_ok_and(|mut admins| admins.next().is_some()) {
+        return Err(Reason::Unshelvable(Unshelvable::HasWorktrees(git_dir)).into());
+    }
+    let Some(lender) = lender.filter(|lender| has_all_history(lender) && !is_partial(&git_dir))
+    else {
+        let is_whole = !git_dir.join("objects/info/alternates").exists()
+            && !git_dir.join("objects").is_symlink();
+        return if is_whole {
+            Ok(None)
+        } else {
+            Err(Reason::Unshelvable(Unshelvable::Borrows(git_dir)).into())
+        };
+    };
+    let refs = Git::in_module(env, &lender).refs(&["refs/heads", "refs/remotes", "refs/tags"])?;
+    let kept: Vec<_> = refs.values().map(|found| found.id.as_str()).collect();
+    let git = Git::in_module(env, &git_dir).borrowing_from(&lender);
+    let bundle = git.plan_bundle(Reach::Repository, named_in(&git_dir)?, &kept)?;
+    Ok(Some(Planned { git_dir, lender, is_borrower: true, bundle }))
+}
+
+/// Whatever looks like an object's id in the notes of an operation that is under way, such as a
+/// rebase's list of commits.
+fn named_in(git_dir: &Path) -> Answer<Vec<String>> {
+    const FOLDERS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
+    let is_left_out = |path: &Path| {
+        let top = path.strip_prefix(git_dir).ok().and_then(|name| name.iter().next()?.to_str());
+        // The rest of git's notes are in capitals. What was only fetched is no work.
+        top.is_none_or(|top| {
+            top == "FETCH_HEAD" || !(FOLDERS.contains(&top) || top == top.to_uppercase())
+        })
+    };
+    let mut names = BTreeSet::from(OWN_REFS.map(String::from));
+    for Listed { name, .. } in
+        list(git_dir, &is_left_out)?.iter().filter(|its| its.metadata.is_file())
+    {
+        let file = git_dir.join(name);
+        let bytes = gleaner_fs::read_bounded(&file, 256 << 20)
+            .map_err(|error| cannot("read", &file, &error))?;
+        let text = String::from_utf8_lossy(&bytes);
+        // Only a list of steps has short ids.
+        let is_a_list = ["git-rebase-todo", "todo", "done"].iter().any(|list| name.ends_with(list));
+        let is_id = |word: &&str| {
+            is_object_id(word)
+                || (is_a_list
+                    && word.len() >= 4
+                    && word.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        };
+        names.extend(text.split_whitespace().filter(is_id).map(Into::into));
+    }
+    Ok(names.into_iter().collect())
+}
+
+impl Source {
+    /// The repositories that go with it, relative to its git folder.
+    fn own_repositories(&self) -> Answer<Vec<PathBuf>> {
+        if !self.has_git_folder() {
+            return Ok(Vec::new());
+        }
+        let top = &self.checkout.git_dir;
+        let modules = repositories_in(top).map_err(|error| cannot("read", top, &error))?;
+        Ok((self.sort == Sort::Clone).then(PathBuf::new).into_iter().chain(modules).collect())
+    }
+
+    /// Its git folder, without the objects of `borrowers`, and without a dead agent's lock.
+    pub(super) fn list_git_folder(&self, borrowers: &[&Path]) -> Answer<Vec<Listed>> {
+        if !self.has_git_folder() {
+            return Ok(Vec::new());
+        }
+        let top = &self.checkout.git_dir;
+        let left_out: Vec<_> =
+            borrowers.iter().map(|its| its.join("objects")).chain([top.join("locked")]).collect();
+        list(top, &|path| left_out.iter().any(|its| its == path))
+    }
+}

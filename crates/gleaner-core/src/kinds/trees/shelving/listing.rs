@@ -1,0 +1,103 @@
+//! Every name below a folder, and the two hashes by which a tree is compared with itself.
+
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::git::content::digest;
+use crate::model::{Answer, Fault, cannot};
+
+/// A file, link or folder. The top folder's name is empty.
+#[derive(Debug)]
+pub(super) struct Listed {
+    pub(super) name: PathBuf,
+    pub(super) metadata: Metadata,
+}
+
+impl Listed {
+    /// About what it takes in an archive, where holes are filled.
+    pub(super) fn archived_bytes(&self) -> u64 {
+        const HEADERS: u64 = 3 * 512;
+        HEADERS
+            + if self.metadata.is_file() { self.metadata.len().next_multiple_of(512) } else { 0 }
+    }
+}
+
+/// Each folder comes straight before what is in it. Sockets and FIFOs hold no data, and are left out.
+pub(super) fn list(root: &Path, is_left_out: &dyn Fn(&Path) -> bool) -> Answer<Vec<Listed>> {
+    let (mut listed, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(name) = pending.pop() {
+        let path = root.join(&name);
+        let unreadable = |error| cannot("read", &path, &error);
+        let metadata = path.symlink_metadata().map_err(unreadable)?;
+        if metadata.is_dir() {
+            for entry in path.read_dir().map_err(unreadable)? {
+                let inner = name.join(entry.map_err(unreadable)?.file_name());
+                pending.extend((!is_left_out(&root.join(&inner))).then_some(inner));
+            }
+        }
+        if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() {
+            listed.push(Listed { name, metadata });
+        }
+    }
+    listed.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(listed)
+}
+
+fn hash_lines<'a>(lines: impl Iterator<Item = (&'a Path, String)>) -> String {
+    let mut hash = Sha256::new();
+    for (name, line) in lines {
+        hash.update([name.as_os_str().as_bytes(), b"\0", line.as_bytes(), b"\0"].concat());
+    }
+    hex::encode(hash.finalize())
+}
+
+/// Changes with any write, even one that puts the file's date back: no program can set `ctime`.
+pub(super) fn stamp(listed: &[Listed]) -> String {
+    hash_lines(listed.iter().map(|Listed { name, metadata }| {
+        // Git dates a split index's shared part on each read, and a folder is dated by its burial.
+        let is_shared_index =
+            name.file_name().is_some_and(|its| its.as_bytes().starts_with(b"sharedindex."));
+        let written = (!metadata.is_dir() && !is_shared_index)
+            .then(|| (metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec()));
+        (&**name, format!("{} {:o} {written:?}", metadata.ino(), metadata.mode()))
+    }))
+}
+
+/// Each name with its mode and the hash of its bytes.
+#[derive(PartialEq)]
+pub(super) struct Content(Vec<(PathBuf, String)>);
+
+impl Content {
+    pub(super) fn read(root: &Path, listed: &[Listed]) -> Answer<Self> {
+        let describe = |Listed { name, metadata }: &Listed| {
+            let path = root.join(name);
+            let line = if metadata.is_symlink() {
+                path.read_link()
+                    .map(|target| format!("link {}", hex::encode(target.as_os_str().as_bytes())))
+            } else if metadata.is_dir() {
+                Ok(format!("{:o}", metadata.mode()))
+            } else {
+                let hash = gleaner_fs::open_regular(&path).and_then(digest::<Sha256>);
+                hash.map(|hash| format!("{:o} {hash}", metadata.mode()))
+            };
+            line.map(|line| (name.clone(), line)).map_err(|error| cannot("read", &path, &error))
+        };
+        listed.iter().map(describe).collect::<Answer<_>>().map(Self)
+    }
+
+    pub(super) fn hash(&self) -> String {
+        hash_lines(self.0.iter().map(|(name, line)| (&**name, line.clone())))
+    }
+
+    /// Fails with the first name at which `copy` differs from this, which lies at `root`.
+    pub(super) fn compare(&self, copy: &Self, root: &Path) -> Answer<()> {
+        let same = self.0.iter().zip(&copy.0).take_while(|(own, other)| own == other).count();
+        let first =
+            [self.0.get(same), copy.0.get(same)].into_iter().flatten().map(|(name, _)| name).min();
+        first.map_or(Ok(()), |name| Err(Fault::ReadsBackOtherwise(root.join(name))))
+    }
+}

@@ -1,0 +1,258 @@
+//! Puts one tree on the shelf, and proves that it comes back.
+//!
+//! The proof is a rehearsal: the tree is made again in a scratch folder, by the code that `restore`
+//! uses, and every name, mode and byte is compared with the real one.
+
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::stat;
+
+use super::files::{Files, Tally};
+use super::histories::{Histories, Planned};
+use super::listing::{Content, list};
+use super::{Refusal, Sort, Source, bring_back, note};
+use crate::config::Context;
+use crate::git::Git;
+use crate::git::refs::HEADS;
+use crate::git::settings::branch_of;
+use crate::kinds::trees::contents::paused_operation;
+use crate::model::reason::Unshelvable;
+use crate::model::text::count;
+use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::state::shelf::draft::{Draft, Scratch};
+use crate::state::shelf::record::{self, Label, Record};
+use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
+use crate::state::shelf::{self, Entry, FILES};
+
+/// All that a tree would put on the shelf.
+pub(super) struct Load<'a> {
+    source: &'a Source,
+    files: Files,
+    histories: Histories,
+    pub(super) summary: String,
+}
+
+fn within_limit(context: &Context, need: u64) -> Result<(), Refusal> {
+    match shelf::limit(&context.env, &context.config).filter(|&limit| need > limit) {
+        Some(limit) => Err(Reason::Unshelvable(Unshelvable::TooLarge { need, limit }).into()),
+        None => Ok(()),
+    }
+}
+
+impl<'a> Load<'a> {
+    /// Reads the whole tree, and writes nothing.
+    pub(super) fn weigh(
+        context: &Context,
+        source: &'a Source,
+        unread_below: u64,
+    ) -> Result<Self, Refusal> {
+        let mut sorted = Vec::new();
+        for head in source.possible_heads(&context.env)? {
+            sorted.push(Files::sort(context, source, &head, unread_below)?);
+        }
+        let files =
+            sorted.into_iter().min_by_key(|files| files.own_bytes).ok_or(Fault::NoCommit)?;
+        let histories = Histories::plan(&context.env, source, &files.head)?;
+        let summary = summary(&context.env, source, &files, &histories)?;
+        let load = Self { source, files, histories, summary };
+        within_limit(context, load.bytes()).map(|()| load)
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.files.own_bytes + self.histories.bytes
+    }
+
+    /// When this returns an entry, the tree can be made again from it, even after a power cut.
+    pub(super) fn shelve(
+        self,
+        context: &Context,
+        run: Option<i64>,
+        stamp: String,
+    ) -> Result<(Entry, Record), Refusal> {
+        let (env, checkout) = (&context.env, &self.source.checkout);
+        let draft = Draft::begin(env, &checkout.root)?;
+        draft.add_archive(FILES, &checkout.root, &self.files.own)?;
+        if self.source.has_git_folder() {
+            let names: Vec<_> = self.histories.listed.iter().map(|its| its.name.clone()).collect();
+            draft.add_archive(GIT_FILES, &checkout.git_dir, &names)?;
+        }
+        let original = Content::read(&checkout.root, &self.files.listed)?;
+        let tree = self.describe(env, &draft, original.hash(), stamp)?;
+        within_limit(context, draft.bytes())?;
+
+        let scratch = scratch(env)?;
+        bring_back::write_files(
+            env,
+            &tree,
+            &checkout.git_dir,
+            &draft.path_of(FILES),
+            &scratch.path(),
+        )?;
+        let copy = Content::read(&scratch.path(), &list(&scratch.path(), &|_| false)?)?;
+        original.compare(&copy, &checkout.root)?;
+
+        let instructions = note::instructions(&tree, &draft.name);
+        let label = Label {
+            path: (*checkout.root).into(),
+            identity: identity(&checkout.root)?,
+            run,
+            summary: self.summary,
+            sort: record::Sort::Tree(tree.clone().into()),
+        };
+        let (entry, record) = draft.finish(label, &instructions)?;
+        if let Err(fault) = tree.anchor(env, &entry.name) {
+            let _ = entry.discard(env);
+            return Err(fault.into());
+        }
+        Ok((entry, record))
+    }
+
+    fn describe(
+        &self,
+        env: &Environment,
+        draft: &Draft,
+        content: String,
+        stamp: String,
+    ) -> Answer<ShelvedTree> {
+        let Self { source, files, histories, .. } = self;
+        let admin = &source.checkout.git_dir;
+        let (shape, mut settings) = match source.sort {
+            Sort::Worktree => (
+                Shape::Worktree { admin: (**admin).into(), admin_identity: identity(admin)? },
+                Git::in_git_dir(env, &source.repository).settings()?,
+            ),
+            Sort::Clone => (Shape::Clone, Vec::new()),
+            Sort::Folder => (Shape::Folder, Vec::new()),
+        };
+        let branch = if source.has_git_folder() {
+            Git::in_module(env, admin).current_branch()?
+        } else {
+            None
+        };
+        settings.retain(|(key, _)| {
+            branch_of(key).is_some_and(|(name, _)| Some(name) == branch.as_deref())
+        });
+        let write = |(number, planned)| self.write_bundle(env, draft, number, planned);
+        Ok(ShelvedTree {
+            shape,
+            repository: (*source.repository).into(),
+            head: files.head.clone(),
+            branch,
+            settings,
+            submodules: files.submodules.clone(),
+            histories: histories.bundles.iter().enumerate().map(write).collect::<Answer<_>>()?,
+            converted: files.converted.clone(),
+            modes: files.modes.clone(),
+            content,
+            stamp,
+            git_folder_mode: stat(admin)
+                .map_err(|error| cannot("read", admin, &error))?
+                .permissions,
+        })
+    }
+
+    fn write_bundle(
+        &self,
+        env: &Environment,
+        draft: &Draft,
+        number: usize,
+        planned: &Planned,
+    ) -> Answer<History> {
+        let (git, top) = (planned.git(env), &self.source.checkout.git_dir);
+        let is_top = planned.git_dir == *top;
+        let name =
+            if is_top { "commits.bundle".to_owned() } else { format!("submodule-{number}.bundle") };
+        let head = if is_top { Some(self.files.head.clone()) } else { git.head()? };
+        let mut branches = git.refs(&["refs/heads"])?;
+        if !planned.is_borrower {
+            let own = git.current_branch()?.filter(|_| self.source.has_git_folder());
+            branches.retain(|full, _| full.strip_prefix(HEADS) == own.as_deref());
+        }
+        let refs = branches.iter().map(|(full, found)| (found.id.as_str(), full.clone()));
+        let refs: Vec<_> =
+            head.as_deref().map(|id| (id, "HEAD".to_owned())).into_iter().chain(refs).collect();
+        let file = (draft.create(&name)?, &*draft.path_of(&name));
+        git.write_bundle(&planned.bundle, &refs, file, &scratch(env)?.path())?;
+        Ok(History {
+            bundle: name,
+            lender: (*planned.lender).into(),
+            bases: planned.bundle.bases.clone(),
+            borrower: planned
+                .git_dir
+                .strip_prefix(top)
+                .ok()
+                .filter(|_| planned.is_borrower)
+                .map(Into::into),
+            cut: Git::in_module(env, &planned.lender).cut()?,
+        })
+    }
+}
+
+fn scratch(env: &Environment) -> Answer<Scratch> {
+    let yard = env.shelf_folder();
+    Scratch::dig(&yard).map_err(|error| cannot("write to", &yard, &error))
+}
+
+fn identity(path: &Path) -> Answer<String> {
+    stat(path)
+        .map(|found| found.identity().to_string())
+        .map_err(|error| cannot("read", path, &error))
+}
+
+/// "2 changed files, 1 untracked file, staged changes, 3 commits"
+fn summary(
+    env: &Environment,
+    source: &Source,
+    files: &Files,
+    histories: &Histories,
+) -> Answer<String> {
+    let Tally { changed, deleted, added, ignored } = files.tally;
+    let numbers = [
+        (changed, "changed file"),
+        (deleted, "deleted file"),
+        (added, "new file"),
+        (ignored, "ignored file"),
+    ];
+    let mut parts: Vec<_> = numbers
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|&(number, noun)| count(number, noun))
+        .collect();
+    if source.has_git_folder() {
+        let git = Git::in_checkout(env, &source.checkout);
+        parts.extend(git.committed_files(None)?.is_err().then(|| "staged changes".to_owned()));
+        parts.extend(
+            paused_operation(&source.checkout.git_dir)
+                .map(|operation| format!("{operation} under way")),
+        );
+    }
+    let commits = histories.bundles.iter().map(|planned| planned.bundle.commits).sum();
+    parts.extend((commits > 0).then(|| count(commits, "commit")));
+    Ok(if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") })
+}
+
+impl Source {
+    /// The commits that its files may be from. Only for a folder that git has forgotten is that a guess.
+    fn possible_heads(&self, env: &Environment) -> Answer<Vec<String>> {
+        let git = Git::in_checkout(env, &self.checkout);
+        let mut heads = Vec::from_iter(git.head()?);
+        if self.has_git_folder() {
+            return Ok(heads);
+        }
+        // Its `.git` was written when it was checked out.
+        let pointer: PathBuf = self.checkout.root.join(".git");
+        let made = stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?.modified;
+        for tip in self.kept.iter().chain(&heads.clone()) {
+            heads.extend(git.latest_before(tip, made)?);
+        }
+        let name = self.checkout.root.file_name().unwrap_or_default().to_string_lossy();
+        let branches = git.refs(&["refs/heads"])?.into_iter();
+        heads.extend(
+            branches.filter(|(full, _)| full.ends_with(&*name)).take(3).map(|(_, found)| found.id),
+        );
+        heads.extend_from_slice(&self.kept);
+        heads.sort();
+        heads.dedup();
+        Ok(heads)
+    }
+}

@@ -1,0 +1,163 @@
+//! Shelving's steps in a round: the entry is written, the tree is seen to be untouched since, it is
+//! buried, and its registration goes. If it stays after all, its entry is deleted again.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Grave;
+
+use super::listing::{list, stamp};
+use super::pack::Load;
+use super::{Refusal, Sort, Source};
+use crate::config::Context;
+use crate::kinds::Round;
+use crate::kinds::round::exhume;
+use crate::model::{Answer, Environment, Kind, Outcome, Reason, cannot};
+use crate::state::graves::{self, is_in_place};
+use crate::state::shelf::Entry;
+use crate::state::shelf::record::Record;
+use crate::state::shelf::tree::Shape;
+
+/// An entry that was written in this round, for the item at `index` in the plan.
+pub(crate) struct Shelved {
+    index: usize,
+    entry: Entry,
+    record: Record,
+}
+
+/// The stamp of the tree at `root`, and of a worktree's `admin` folder.
+fn stamp_of(
+    root: &Path,
+    admin: Option<&Path>,
+    is_output: &dyn Fn(&Path) -> bool,
+) -> Answer<String> {
+    let mut listed = list(root, is_output)?;
+    listed.extend(admin.map(|admin| list(admin, &|_| false)).transpose()?.into_iter().flatten());
+    Ok(stamp(&listed))
+}
+
+impl Source {
+    fn stamp(&self) -> Answer<String> {
+        let admin = (self.sort == Sort::Worktree).then_some(&*self.checkout.git_dir);
+        stamp_of(&self.checkout.root, admin, &|path| self.outputs.contains(path))
+    }
+
+    /// The stamp comes first, so that any change during the reading shows at the last look.
+    fn shelve(&self, context: &Context, run: Option<i64>) -> Result<(Entry, Record), Refusal> {
+        let stamp = self.stamp()?;
+        Load::weigh(context, self, 0)?.shelve(context, run, stamp)
+    }
+}
+
+/// Buries a shelved worktree's admin folder, if that is still the one which was shelved.
+fn unregister(record: &Record) -> io::Result<Option<Grave>> {
+    let Some((tree, Shape::Worktree { admin, admin_identity })) =
+        record.tree().map(|tree| (tree, &tree.shape))
+    else {
+        return Ok(None);
+    };
+    graves::bury_if_still(admin, admin_identity, &tree.repository)
+}
+
+impl Round<'_> {
+    fn source(&self, index: usize) -> Option<&Source> {
+        let weighed = self.survey.trees[self.plan[index].subject.group].weighed.as_ref();
+        weighed?
+            .as_ref()
+            .ok()
+            .filter(|_| self.plan[index].item.is_shelved())
+            .map(|weighed| &weighed.source)
+    }
+
+    pub(crate) fn shelve_trees(&mut self) {
+        for index in self.pending(Kind::Tree) {
+            let Some(source) = self.source(index) else { continue };
+            if self.observer.should_stop() {
+                self.plan[index].item.skip_as_stopped();
+                continue;
+            }
+            let shelved = source.shelve(self.context, self.run);
+            let item = &mut self.plan[index].item;
+            match shelved.map_err(|refusal| *refusal.0) {
+                Ok((entry, record)) => {
+                    item.detail =
+                        format!("on the shelf as {}: {}", entry.name, record.label.summary);
+                    self.work.shelved.push(Shelved { index, entry, record });
+                }
+                Err(Reason::Unread(fault)) => item.fail_for_want_of_a_way_back(&fault),
+                Err(reason) => item.skip(&reason.hold()),
+            }
+        }
+    }
+
+    /// A tree that is to be shelved goes on only if it has an entry, and nothing has touched it since.
+    pub(crate) fn check_shelved_trees(&mut self) {
+        for index in self.pending(Kind::Tree) {
+            let Some(source) = self.source(index) else { continue };
+            let shelved = self.work.shelved.iter().find(|shelved| shelved.index == index);
+            let then = shelved.and_then(|shelved| shelved.record.tree());
+            if !then.is_some_and(|then| source.stamp().is_ok_and(|now| now == then.stamp)) {
+                self.plan[index].item.end(Outcome::Skipped, "it was changed while it was shelved");
+            }
+        }
+    }
+
+    pub(crate) fn unregister_shelved_trees(&mut self) {
+        let work = &mut *self.work;
+        for Shelved { index, record, .. } in &work.shelved {
+            let Some(position) = work.buried.iter().position(|(buried, _)| buried == index) else {
+                continue;
+            };
+            match unregister(record) {
+                Ok(grave) => work.other_graves.extend(grave),
+                Err(error) => {
+                    let item = &mut self.plan[*index].item;
+                    item.end(Outcome::Failed, cannot("unregister", &item.path, &error));
+                    exhume(&work.buried.remove(position).1, item);
+                }
+            }
+        }
+    }
+
+    /// Deletes the entry of each tree that has stayed where it was.
+    pub(crate) fn unshelve_trees_that_stayed(&mut self) {
+        for Shelved { index, entry, record } in std::mem::take(&mut self.work.shelved) {
+            if !self.plan[index].item.goes()
+                && is_in_place(&record.label.path, &record.label.identity)
+            {
+                self.work.errors.extend(entry.discard(&self.context.env).err().map(String::from));
+            }
+        }
+    }
+}
+
+/// Completes what a killed run began: a buried tree loses its registration, and a tree that is in its
+/// place and untouched loses its entry. Call it with the collector's lock held, before graves are deleted.
+pub(crate) fn recover(env: &Environment) -> Vec<String> {
+    let recover = |(entry, record): (Entry, Record)| {
+        let (tree, path, identity) = (record.tree()?, &*record.label.path, &record.label.identity);
+        if is_in_place(path, identity) {
+            let admin =
+                if let Shape::Worktree { admin, .. } = &tree.shape { Some(&**admin) } else { None };
+            let is_untouched = stamp_of(path, admin, &|_| false).is_ok_and(|now| now == tree.stamp);
+            return is_untouched.then(|| entry.discard(env).err()).flatten();
+        }
+        let is_buried = graves::is_buried(env, path, identity, &tree.repository);
+        is_buried
+            .then(|| unregister(&record).err())
+            .flatten()
+            .map(|error| cannot("unregister", path, &error))
+    };
+    Entry::readable(env)
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(recover)
+        .map(String::from)
+        .collect()
+}
+
+/// A tree that was on another disk than the state folder is buried, and made again, beside its path.
+pub(crate) fn yards(env: &Environment) -> impl Iterator<Item = PathBuf> {
+    let entries = Entry::readable(env).unwrap_or_default().into_iter();
+    entries.filter_map(|(_, record)| record.tree().and(record.label.path.parent().map(Into::into)))
+}

@@ -1,0 +1,136 @@
+//! Finds out what each tree would put on the shelf. That reads all of it, so it is done only for the
+//! trees that nothing else holds.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::pack::Load;
+use super::{Refusal, Sort, Source, Weighed};
+use crate::config::Context;
+use crate::git::layout::Checkout;
+use crate::git::{Git, as_path};
+use crate::kinds::branches::bases::Bases;
+use crate::kinds::trees::inventory::Inventory;
+use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::trees::{Form, Origin};
+use crate::kinds::{Reading, Survey};
+use crate::model::paths::{is_own, resolved};
+use crate::model::reason::Unshelvable;
+use crate::model::{Answer, Environment, Reason};
+
+impl Survey {
+    pub(super) fn only_lacks_the_shelf(&self, facts: &TreeFacts) -> bool {
+        let judge = self.judge();
+        facts.needs_the_shelf()
+            && self.inventory.covers(&self.scope, &facts.tree)
+            && judge.shelving_holds(facts, &judge.tree_holds(facts)).is_empty()
+    }
+
+    /// Asking again weighs only the trees that have been found to need it since.
+    pub(crate) fn weigh_for_the_shelf(&mut self, Reading { context, observer }: Reading) {
+        let is_due = |facts: &TreeFacts| {
+            self.policy.shelve && facts.weighed.is_none() && self.only_lacks_the_shelf(facts)
+        };
+        let due: Vec<_> = self.trees.iter().map(is_due).collect();
+        let trees = self.trees.par_iter_mut().zip(due);
+        trees.filter(|(_, is_due)| *is_due && !observer.should_stop()).for_each(|(facts, _)| {
+            facts.weighed = Some(weigh(context, &self.inventory, facts, 0));
+        });
+    }
+}
+
+/// Committed files shorter than `unread_below` are taken to be unchanged, which only a forecast may do.
+pub(super) fn weigh(
+    context: &Context,
+    inventory: &Inventory,
+    facts: &TreeFacts,
+    unread_below: u64,
+) -> Result<Weighed, Refusal> {
+    let source = source_of(context, inventory, facts)?;
+    let load = Load::weigh(context, &source, unread_below)?;
+    let (bytes, summary) = (load.bytes(), load.summary);
+    Ok(Weighed { source, bytes, summary })
+}
+
+fn source_of(
+    Context { env, config }: &Context,
+    inventory: &Inventory,
+    facts: &TreeFacts,
+) -> Result<Source, Refusal> {
+    let root = &facts.tree.path;
+    let refuse = |why| Refusal::from(Reason::Unshelvable(why));
+    let (sort, checkout, repository) = match &facts.tree.form {
+        Form::Git(checkout) if checkout.is_linked() => {
+            (Sort::Worktree, checkout.clone(), checkout.common_dir.clone())
+        }
+        Form::Git(checkout) if checkout.git_dir == root.join(".git") => {
+            if let Some(borrower) = inventory.borrower_from(root) {
+                return Err(refuse(Unshelvable::Lends(borrower.clone())));
+            }
+            let original = inventory.original_of(env, checkout)?;
+            (
+                Sort::Clone,
+                checkout.clone(),
+                original.ok_or_else(|| refuse(Unshelvable::NoRepository))?,
+            )
+        }
+        Form::Orphan { common_dir } => {
+            let [git_dir, common_dir] = [common_dir.clone(), common_dir.clone()];
+            (
+                Sort::Folder,
+                Checkout { root: root.clone(), git_dir, common_dir: common_dir.clone() },
+                common_dir,
+            )
+        }
+        _ => return Err(refuse(Unshelvable::GitFolderApart)),
+    };
+    if !is_own(&repository) {
+        return Err(Reason::AnotherUsersFolder(repository).into());
+    }
+    let is_lasting = inventory.is_lasting(env, &repository);
+    let mut kept = Vec::new();
+    if is_lasting && sort != Sort::Clone {
+        let git = Git::in_git_dir(env, &repository);
+        let bases =
+            Bases::find(config, &git.refs(&["refs/heads", "refs/remotes"])?, &git.settings()?);
+        kept.extend(bases.all().map(|base| base.tip.clone()));
+        // With no base branch, the main checkout's own history is the best guess at what is not the tree's.
+        kept.extend(if kept.is_empty() { git.head()? } else { None });
+    }
+    let outputs = facts.outputs.iter().map(|output| output.candidate.path.clone()).collect();
+    Ok(Source { sort, checkout, repository, is_lasting, kept, outputs })
+}
+
+impl Inventory {
+    pub(super) fn is_lasting(&self, env: &Environment, common_dir: &Path) -> bool {
+        self.tree_around(common_dir)
+            .map_or(!env.is_temp(common_dir), |tree| tree.origin == Origin::Checkout)
+    }
+
+    /// The lasting repository here that has the most of a clone's history.
+    fn original_of(&self, env: &Environment, clone: &Checkout) -> Answer<Option<PathBuf>> {
+        let commits = Git::in_checkout(env, clone).first_and_last_commits()?;
+        let commits: Vec<_> = commits.iter().map(String::as_str).collect();
+        let others = self.repositories.par_iter().map(|(common_dir, _)| common_dir);
+        let shared = others
+            .filter(|other| is_own(other) && self.is_lasting(env, other))
+            .filter_map(|other| {
+                let shared = Git::in_module(env, other).existing_commits(&commits).ok()?.len();
+                (shared > 0).then_some((std::cmp::Reverse(shared), other))
+            });
+        Ok(shared.min().map(|(_, other)| other.clone()))
+    }
+
+    /// A repository that reads objects from inside `root`, as after `git clone --shared`.
+    fn borrower_from(&self, root: &Path) -> Option<&PathBuf> {
+        self.repositories.keys().filter(|other| !other.starts_with(root)).find(|other| {
+            let objects = other.join("objects");
+            let listed = gleaner_fs::read_bounded(&objects.join("info/alternates"), 1 << 20)
+                .unwrap_or_default();
+            let mut lenders =
+                listed.split(|&byte| byte == b'\n').map(|line| objects.join(as_path(line)));
+            lenders.any(|lender| resolved(&lender).starts_with(root))
+        })
+    }
+}

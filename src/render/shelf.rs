@@ -1,0 +1,48 @@
+//! The screens of `gleaner shelf`.
+
+use gleaner_core::text::{count, inert};
+use gleaner_core::units::format_size;
+use gleaner_core::{Shelf, ShelfEntry};
+
+use super::Page;
+use super::log::local_time;
+use super::style::{dim, strong, warning};
+
+pub fn list(page: &mut Page, Shelf { entries, folder, .. }: &Shelf) {
+    if entries.is_empty() {
+        return page.line(
+            "The shelf is empty. gleaner apply --shelve puts the work of untidy trees there.",
+        );
+    }
+    let size = format_size(entries.iter().map(|entry| entry.bytes).sum());
+    let what = format!("The shelf holds {} in {}.", size, count(entries.len(), "entry"));
+    page.line(format!("{} It is at {}, and never expires.", strong(what), page.path(folder)));
+    for its in entries {
+        page.gap();
+        entry(page, its);
+    }
+    page.gap();
+    page.line("To bring one back, or to delete it for good:");
+    page.command("gleaner restore PATH");
+    page.command("gleaner shelf drop NAME");
+}
+
+pub fn entry(page: &mut Page, entry: &ShelfEntry) {
+    let when = entry.created.map(|created| format!(", shelved {}", local_time(created)));
+    let facts = format!("{}{}", format_size(entry.bytes), when.unwrap_or_default());
+    page.line(format!("{}  {}", strong(inert(&entry.name)), dim(facts)));
+    let Some(path) = &entry.path else {
+        return page.line(format!("  {}", warning(page.prose(&entry.summary))));
+    };
+    let branch = entry.branch.as_ref().map(|branch| format!(", on {}", inert(branch)));
+    page.line(format!("  {}{}", page.path(path), branch.unwrap_or_default()));
+    page.line(format!("  {}", inert(&entry.summary)));
+}
+
+pub fn dropped(page: &mut Page, entry: &ShelfEntry) {
+    page.line(format!(
+        "Deleted {} from the shelf, which freed {}.",
+        inert(&entry.name),
+        format_size(entry.bytes)
+    ));
+}
