@@ -34,7 +34,7 @@ pub struct World {
     /// Undo need not bring these back.
     pub remade: Vec<PathBuf>,
     pub takes_history: bool,
-    home: PathBuf,
+    pub home: PathBuf,
     has_submodule: bool,
     fresh_files: Vec<PathBuf>,
 }
@@ -122,6 +122,7 @@ impl World {
             world.backup(random);
         }
         world.store(random);
+        world.leavings(&trees, random);
         let home = sandbox.folder("");
         home.shell(&world.script);
         for file in &world.fresh_files {
@@ -130,7 +131,7 @@ impl World {
         world
     }
 
-    fn run(&mut self, commands: &str) {
+    pub fn run(&mut self, commands: &str) {
         let mut line = commands.to_owned();
         while line.contains('@') {
             let work = format!("work-{};", self.work.len());

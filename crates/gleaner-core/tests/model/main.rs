@@ -9,6 +9,7 @@
 #![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
 
 mod generate;
+mod leavings;
 mod oracle;
 
 use std::process::{Command, ExitStatus};

@@ -12,7 +12,7 @@ pub fn work(home: &Folder) -> BTreeSet<String> {
     let script = r"
         reachable() { GIT_DIR=$1 GIT_WORK_TREE=$1; export GIT_DIR GIT_WORK_TREE; git rev-list --objects --no-object-names --all --indexed-objects | git cat-file --batch; }
         {
-            grep -rah work- --exclude-dir=.git --exclude-dir=gleaner .
+            grep -rah work- --exclude-dir=.git --exclude-dir=gleaner . ../tmp
             for repository in code/shop/.git code/shop/.git/worktrees/*/modules/* $(cat ../git-folders); do
                 [ ! -d $repository ] || reachable $PWD/$repository
             done
