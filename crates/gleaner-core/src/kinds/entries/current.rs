@@ -14,7 +14,7 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment, Reason, cannot};
 
-/// What keeps each of `entries`, which are all that the bucket has. Those that nothing keeps are left out.
+/// What keeps each of `entries`. Those that nothing keeps are left out.
 pub(super) fn reasons(
     env: &Environment,
     bucket: &Bucket,
@@ -33,8 +33,14 @@ pub(super) fn reasons(
                     |entry: &&Path| paths.iter().flatten().any(|path| names(path, entry, root));
                 let named: Vec<_> = entries.iter().copied().filter(is_named).collect();
                 // A manifest may rightly name none of them, but a launcher then starts something else.
-                let is_mute = paths.is_none()
-                    || (named.is_empty() && matches!(current, Current::Link { .. }));
+                let is_a_version = |path: &PathBuf| {
+                    let mut folders = entries.iter().filter_map(|entry| entry.parent());
+                    path.exists()
+                        && folders.any(|folder| path.starts_with(folder) && path != folder)
+                };
+                let is_mute = paths.is_none_or(|paths| {
+                    matches!(current, Current::Link { .. }) && !paths.iter().any(is_a_version)
+                });
                 if needs_a_name && is_mute {
                     (entries.to_vec(), Reason::NoCurrentVersion(source))
                 } else {
@@ -44,11 +50,6 @@ pub(super) fn reasons(
         };
         for entry in kept {
             note(entry, reason.clone());
-        }
-    }
-    if needs_a_name {
-        for entry in highest_versions(entries, bucket.keep_newest) {
-            note(entry, Reason::Newest);
         }
     }
     if let Some(folder) = &bucket.leases {
@@ -103,7 +104,7 @@ fn names(path: &Path, entry: &Path, root: &Path) -> bool {
 
 /// In each folder, the entries with the `number` highest versions. A newer one than is in use may just
 /// have been fetched.
-fn highest_versions<'e>(entries: &[&'e Path], number: usize) -> Vec<&'e Path> {
+pub(super) fn highest_versions<'e>(entries: &[&'e Path], number: usize) -> Vec<&'e Path> {
     let mut versions: HashMap<_, BTreeSet<_>> = HashMap::new();
     for entry in entries {
         versions.entry(entry.parent()).or_default().insert(version_of(entry));

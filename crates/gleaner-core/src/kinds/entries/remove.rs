@@ -129,17 +129,15 @@ impl Round<'_> {
                     (bucket.superseded.0.is_some() || self.is_orphan(index)).then(|| entry.path()),
                 );
             }
-            let all =
-                facts.entries.iter().filter(|entry| entry.bucket == number && !units.is_empty());
-            let all: Vec<_> = all.map(EntryFacts::path).collect();
-            let mut in_use = super::current::reasons(env, bucket, &facts.root, &all);
+            let paths: Vec<_> = units.iter().map(|unit| &*unit.entry).collect();
+            let mut in_use = super::current::reasons(env, bucket, &facts.root, &paths);
             let measurer = Measurer {
+                env,
                 root: &facts.root,
                 guards: &self.survey.guards,
                 spared: &[],
                 trees: Vec::new(),
                 has_clones: bucket.clones,
-                is_shared: env.is_temp(&facts.root),
             };
             fresh.extend(measurer.measure(units).into_iter().map(|mut entry| {
                 entry.reasons.extend(in_use.remove(entry.path()).unwrap_or_default());

@@ -198,6 +198,7 @@ impl Reader<'_> {
             units.extract_if(.., is_pointless).map(Unit::unmeasured).collect();
         let trees = self.survey.trees.iter().filter(|facts| self.survey.is_about(facts));
         let measurer = Measurer {
+            env: self.env,
             root: &root.path,
             guards: &self.survey.guards,
             spared: &[&bucket.protect, &bucket.skip],
@@ -206,7 +207,6 @@ impl Reader<'_> {
                 .filter(|tree| tree.starts_with(&root.path))
                 .collect(),
             has_clones: bucket.clones,
-            is_shared: self.env.is_temp(&root.path),
         };
         let mut found = measurer.measure(units);
         let mut newest_first: Vec<_> =
@@ -248,6 +248,11 @@ impl Reader<'_> {
         let in_use = super::current::reasons(self.env, bucket, root, &paths).into_iter();
         let mut said: HashMap<_, _> =
             in_use.map(|(path, reasons)| (path, Said { reasons, project: None })).collect();
+        if bucket.superseded.0.is_some() {
+            for path in super::current::highest_versions(&paths, bucket.keep_newest) {
+                said.entry(path.into()).or_default().reasons.push(Reason::Newest);
+            }
+        }
         for path in paths.into_iter().filter(|_| !bucket.owner.is_empty()) {
             let own = said.entry(path.into()).or_default();
             match named_by(path, &bucket.owner) {

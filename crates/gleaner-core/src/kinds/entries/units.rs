@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer};
 use rayon::prelude::*;
 
+use super::clones::work_in;
 use super::survey::EntryFacts;
 use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
-use crate::git::layout::Checkout;
 use crate::holds::guards::Guards;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
-use crate::model::{Reason, cannot};
+use crate::model::{Environment, Reason, cannot};
 
 /// An entry's own path, and those that its companions would have.
 pub(crate) struct Unit {
@@ -91,6 +91,7 @@ pub(super) fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Un
 
 /// Sizes and dates the units of one bucket.
 pub(super) struct Measurer<'a> {
+    pub(super) env: &'a Environment,
     pub(super) root: &'a Path,
     pub(super) guards: &'a Guards,
     /// A unit with something of these in it is protected.
@@ -99,8 +100,6 @@ pub(super) struct Measurer<'a> {
     pub(super) trees: Vec<&'a Path>,
     /// The bucket's `clones`.
     pub(super) has_clones: bool,
-    /// It lies in a temp folder, where only the user's own files may go.
-    pub(super) is_shared: bool,
 }
 
 impl Measurer<'_> {
@@ -136,14 +135,19 @@ impl Measurer<'_> {
         let clones = found
             .repositories
             .iter()
-            .map(|clone| (clone, self.has_clones.then(|| work_in(clone)).flatten()));
+            .map(|clone| (clone, self.has_clones.then(|| work_in(self.env, clone)).flatten()));
         let clones = clones.filter(|(_, work)| work.is_some() || !self.has_clones);
         let nested = clones.chain(found.passed_over.iter().map(|tree| (tree, None))).min();
         let kept = found.kept.get().cloned();
         let reasons = [
             found.unreadable.get().cloned().map(Reason::Unread),
             found.mount.get().cloned().map(Reason::HasMount),
-            found.foreign.get().filter(|_| self.is_shared).cloned().map(Reason::AnotherUsersFolder),
+            found
+                .foreign
+                .get()
+                .filter(|_| self.env.is_temp(self.root))
+                .cloned()
+                .map(Reason::AnotherUsersFolder),
             nested.map(|(repository, work)| Reason::Nested {
                 repository: repository.clone(),
                 work: work.map(Into::into),
@@ -215,28 +219,5 @@ impl Stat<'_> {
                 .extend((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));
         }
         Ok(metadata)
-    }
-}
-
-/// A sign that someone has worked in a tool's own clone. Git is not asked, since such a clone is often
-/// one that was never finished.
-fn work_in(clone: &Path) -> Option<&'static str> {
-    const REFLOG_LIMIT: u64 = 16 << 20;
-    let dot_git = clone.join(".git");
-    if dot_git.is_symlink() {
-        return None;
-    }
-    let Ok(Some(checkout)) = Checkout::at(clone) else {
-        return dot_git.is_file().then_some("it may be a linked worktree");
-    };
-    let has = |name: &str| checkout.git_dir.join(name).exists();
-    let reflog =
-        if_present(gleaner_fs::read_bounded(&checkout.git_dir.join("logs/HEAD"), REFLOG_LIMIT));
-    let has_commits = reflog
-        .map_or(true, |log| String::from_utf8_lossy(&log.unwrap_or_default()).contains("\tcommit"));
-    if checkout.is_linked() || has("worktrees") {
-        Some("it is, or has, a linked worktree")
-    } else {
-        (has_commits || has("logs/refs/stash")).then_some("it has commits of its own")
     }
 }
