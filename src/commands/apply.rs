@@ -42,7 +42,7 @@ impl Apply {
             let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;
             if plan.has_work() && !self.dry_run {
                 context.preview(|page| {
-                    render::plan::draw(page, &plan, self.selection.all);
+                    render::plan::to_confirm(page, &plan, self.selection.all);
                 })?;
                 let size = format_size(plan.totals.forecast());
                 let more = render::caches::beyond_the_forecast(&plan);
@@ -57,7 +57,8 @@ impl Apply {
                     console::require_terminal()?;
                 }
                 return context.show_report(&plan, |page| {
-                    render::plan::draw(page, &plan, self.selection.all);
+                    let apply = context.apply_command(&self.selection, &plan);
+                    render::plan::draw(page, &plan, &apply, self.selection.all);
                 });
             }
             consent = Some(Consent::to(&plan));

@@ -26,6 +26,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 
 use crate::render::Page;
@@ -155,6 +156,15 @@ struct Context {
 impl Context {
     fn runner(&self) -> EchoingRunner<'_> {
         EchoingRunner { home: self.gleaner.environment().home(), stdout_is_taken: self.json }
+    }
+
+    /// The command that carries out `plan`, with the PATHs and options of this run.
+    fn apply_command(&self, selection: &Selection, plan: &Report) -> String {
+        let mut words = vec!["gleaner apply".to_owned()];
+        words.extend(plan.looked.paths.iter().map(quote));
+        words.extend(selection.options());
+        words.extend(self.config_option.iter().map(|file| format!("--config={}", quote(file))));
+        words.join(" ")
     }
 
     fn page(&self, draw: impl FnOnce(&mut Page)) -> String {

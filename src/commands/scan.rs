@@ -4,7 +4,6 @@
 use std::process::ExitCode;
 
 use gleaner_core::Result;
-use gleaner_core::text::quote;
 
 use super::Context;
 use crate::progress::Progress;
@@ -28,14 +27,9 @@ impl Scan {
         context.show_report(&plan, |page| {
             let failure = pass_record::last_failure(context.gleaner.environment());
             render::log::failed_pass(page, failure.as_ref());
-            render::plan::draw(page, &plan, self.selection.all);
-            let mut words = vec!["gleaner apply".to_owned()];
-            words.extend(plan.looked.paths.iter().map(quote));
-            words.extend(self.selection.options());
-            words.extend(
-                context.config_option.iter().map(|file| format!("--config={}", quote(file))),
-            );
-            render::plan::next_step(page, &plan, &words.join(" "));
+            let apply = context.apply_command(&self.selection, &plan);
+            render::plan::draw(page, &plan, &apply, self.selection.all);
+            render::plan::next_step(page, &plan, &apply);
         })
     }
 }

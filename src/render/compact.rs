@@ -52,5 +52,5 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
             "Sharing blocks takes btrfs, or XFS with reflinks. Hard links would not be safe.",
         ));
     }
-    kept::draw(page, report, all);
+    kept::by_hold(page, report, all);
 }

@@ -8,12 +8,13 @@ pub mod compact;
 mod kept;
 pub mod log;
 pub mod plan;
+pub mod prospect;
 pub mod receipt;
 mod removals;
 pub mod sessions;
 pub mod setup;
 pub mod shelf;
-mod stores;
+pub mod stores;
 pub mod style;
 pub mod undo;
 pub mod why;
@@ -39,7 +40,10 @@ impl<'a> Page<'a> {
         Self { home, text: String::new() }
     }
 
-    pub fn into_text(self) -> String {
+    pub fn into_text(mut self) -> String {
+        if self.text.ends_with("\n\n") {
+            self.text.pop();
+        }
         self.text
     }
 

@@ -1,4 +1,5 @@
-//! The first screen: what can be freed, what is kept and why, and the command to paste.
+//! The first screen: what can go now, then what stays and what is to become of it, and last the
+//! command to paste.
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
@@ -7,7 +8,26 @@ use gleaner_core::{Looked, Report};
 use super::style::{dim, good, strong};
 use super::{Page, disk_lines, kept, receipt, removals, stores};
 
-pub fn draw(page: &mut Page, plan: &Report, all: bool) {
+/// `apply` is the command that carries out the plan.
+pub fn draw(page: &mut Page, plan: &Report, apply: &str, all: bool) {
+    what_goes(page, plan, all);
+    kept::draw(page, plan, apply, all);
+    if plan.attic.runs > 0 {
+        page.gap();
+        receipt::attic(page, plan);
+    }
+    if !plan.has_work() {
+        where_it_looked(page, plan);
+    }
+}
+
+/// For a question about what goes. A list of what stays just above it could be taken for its subject.
+pub fn to_confirm(page: &mut Page, plan: &Report, all: bool) {
+    what_goes(page, plan, all);
+    kept::in_short(page, plan);
+}
+
+fn what_goes(page: &mut Page, plan: &Report, all: bool) {
     let groups = removals::by_tree(plan);
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
@@ -29,11 +49,6 @@ pub fn draw(page: &mut Page, plan: &Report, all: bool) {
     super::caches::draw(page, plan);
     removals::branches(page, plan, "can go", all);
     receipt::skipped_and_failed(page, plan, all);
-    kept::draw(page, plan, all);
-    receipt::attic(page, plan);
-    if !plan.has_work() {
-        where_it_looked(page, plan);
-    }
 }
 
 pub fn other_totals(page: &mut Page, plan: &Report) {
@@ -89,7 +104,10 @@ fn where_it_looked(page: &mut Page, plan: &Report) {
 pub fn next_step(page: &mut Page, plan: &Report, command: &str) {
     if plan.has_work() {
         page.gap();
-        page.line("Nothing was deleted. To free it:");
+        page.line(match plan.totals.forecast() {
+            0 => "Nothing was deleted. To tidy up:".to_owned(),
+            bytes => format!("Nothing was deleted. To free {} now:", format_size(bytes)),
+        });
         page.command(command);
     }
 }

@@ -5,7 +5,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
-use super::{Page, disk_lines, removals, stores};
+use super::{Page, disk_lines, kept, removals, stores};
 
 const ROWS: usize = 8;
 
@@ -18,11 +18,8 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     shortfall(page, receipt);
     removals::branches(page, receipt, "went", all);
     skipped_and_failed(page, receipt, all);
+    kept::in_short(page, receipt);
     page.gap();
-    let held = receipt.items.iter().filter(|item| !item.verdict.is_reclaim()).count();
-    if held > 0 {
-        page.line(format!("Kept {}; gleaner scan says why.", count(held, "item")));
-    }
     if let Some(run) = receipt.run.as_ref().filter(|_| receipt.has_work()) {
         page.line("To see what went, and how to get it back:");
         page.command(&format!("gleaner log {run}"));

@@ -12,7 +12,7 @@ use gleaner_core::{Item, Kind, Report};
 use super::style::{dim, good};
 use super::{Page, heading, idle, rows_that_fit};
 
-const ROWS: usize = 9;
+const ROWS: usize = 7;
 const REPOSITORIES: usize = 3;
 const NAMES: usize = 3;
 

@@ -30,7 +30,7 @@ pub fn plan(
 ) {
     if let Some(report) = first_pass {
         page.line(dim("The first pass would do this, without asking:"));
-        plan::draw(page, report, false);
+        plan::to_confirm(page, report, false);
         page.gap();
     }
     page.line(strong(match direction {

@@ -1,4 +1,5 @@
-//! The table of stores in a plan or a receipt, with a row for each store that is not empty.
+//! The table of stores in a plan or a receipt, with a row for each store that loses something or
+//! cannot meet a limit. A store with several roots has a row for each.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,22 +11,44 @@ use gleaner_core::{Item, Report, StoreSummary};
 use super::style::{dim, good, warning};
 use super::{Page, heading, rows_that_fit};
 
-const ROWS: usize = 5;
+const ROWS: usize = 4;
 
-pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
-    let going = |store: &StoreSummary| -> Vec<&Item> {
-        report
-            .items
-            .iter()
-            .filter(|item| item.goes() && item.store.as_ref() == Some(&store.name))
-            .collect()
+/// The store of an entry, with the innermost of that store's roots around it.
+pub fn of<'a>(report: &'a Report, item: &Item) -> Option<&'a StoreSummary> {
+    let name = item.store.as_ref()?;
+    let named = report.stores.iter().filter(|store| store.name == *name);
+    named.max_by_key(|store| {
+        item.path.starts_with(&store.root).then(|| store.root.as_os_str().len())
+    })
+}
+
+/// With its root, where its name alone could mean several.
+pub fn name(page: &Page, report: &Report, store: &StoreSummary) -> String {
+    let is_namesake = |other: &StoreSummary| {
+        other.name == store.name && other.root != store.root && other.bytes > 0
     };
+    if report.stores.iter().any(is_namesake) {
+        format!("{} in {}", inert(&store.name), page.path(&store.root))
+    } else {
+        inert(&store.name)
+    }
+}
+
+pub(super) fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
+    let mut going: BTreeMap<_, Vec<&Item>> = BTreeMap::new();
+    for item in report.items.iter().filter(|item| item.goes()) {
+        if let Some(store) = of(report, item) {
+            going.entry((&store.name, store.root.as_os_str())).or_default().push(item);
+        }
+    }
     let bytes = |items: &[&Item]| items.iter().map(|item| item.bytes).sum::<u64>();
     let mut stores: Vec<_> = report
         .stores
         .iter()
-        .filter(|store| store.bytes > 0)
-        .map(|store| (store, going(store)))
+        .map(|store| {
+            (store, going.remove(&(&store.name, store.root.as_os_str())).unwrap_or_default())
+        })
+        .filter(|(store, items)| !(items.is_empty() && store.unmet.is_empty()))
         .collect();
     if stores.is_empty() {
         return;
@@ -43,12 +66,13 @@ pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
             reasons.iter().map(|(reason, entries)| format!("{entries} {reason}")).collect();
         let moved: u64 = items.iter().map(|item| item.attic_bytes).sum();
         what.extend((moved > 0).then(|| format!("{} to the attic", format_size(moved))));
-        what.extend(
-            (store.history_bytes > 0 && moved == 0)
-                .then(|| dim(format!("{} is history", format_size(store.history_bytes)))),
-        );
         let frees = if items.is_empty() { dim("-") } else { good(format_size(bytes(items))) };
-        rows.push(vec![frees, format_size(store.bytes), inert(&store.name), what.join(", ")]);
+        rows.push(vec![
+            frees,
+            format_size(store.bytes),
+            name(page, report, store),
+            what.join(", "),
+        ]);
         rows.extend(store.unmet.iter().map(|unmet| aside(warning(page.prose(unmet)))));
         rows.extend(
             items
@@ -58,10 +82,9 @@ pub fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: bool) {
         );
     }
     if !rest.is_empty() {
-        rows.push(aside(dim(format!(
-            "and {} (--all lists them)",
-            count(rest.len(), "more store")
-        ))));
+        let size = format_size(rest.iter().map(|(_, items)| bytes(items)).sum());
+        let more = dim(format!("in {} (--all lists them)", count(rest.len(), "more store")));
+        rows.push(vec![good(size), String::new(), more]);
     }
     page.gap();
     page.table(2, &rows);

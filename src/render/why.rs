@@ -2,12 +2,13 @@
 //! outputs that were reclaimed there.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gleaner_core::text::{inert, quote};
 use gleaner_core::units::format_size;
 use gleaner_core::{Hold, HoldKind, Item, Kind, Report};
 
+use super::prospect::{in_time, time_until};
 use super::style::{dim, good, strong, warning};
 use super::{Page, idle, sessions};
 
@@ -17,7 +18,7 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
     }
     for tree in &report.trees {
         let items: Vec<_> =
-            report.items.iter().filter(|item| item.tree.as_ref() == Some(&tree.path)).collect();
+            report.items.iter().filter(|item| tree_of(item) == Some(&tree.path)).collect();
         if items.is_empty() {
             continue;
         }
@@ -34,11 +35,15 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
             can_go(page, own);
         }
         holds(page, tree_holds.iter());
+        if let Some(own) = own {
+            due(page, report, own);
+        }
         for item in items.iter().filter(|item| item.kind != Kind::Tree) {
             item_in_tree(page, item, &tree.path, tree_holds);
+            due(page, report, item);
         }
     }
-    branches_and_entries(page, report);
+    in_no_tree(page, report);
     sessions_and_reclaimed(page, report);
 }
 
@@ -47,21 +52,31 @@ pub fn branch(page: &mut Page, report: &Report, name: &str) {
         page.line(format!("{} is kept: gleaner does not consider it.", strong(inert(name))));
         page.line("If there is such a branch, no pattern or session names it; --all-branches considers every one.");
     }
-    branches_and_entries(page, report);
+    in_no_tree(page, report);
     sessions_and_reclaimed(page, report);
 }
 
-/// The items that are in no tree.
-fn branches_and_entries(page: &mut Page, report: &Report) {
-    for item in report
-        .items
-        .iter()
-        .filter(|item| matches!(item.kind, Kind::Branch | Kind::Entry | Kind::Cache))
-    {
+/// An output in the temp folder is its own tree, and is shown by itself.
+fn tree_of(item: &Item) -> Option<&PathBuf> {
+    item.tree.as_ref().filter(|&tree| item.kind == Kind::Tree || *tree != item.path)
+}
+
+/// The largest first.
+fn in_no_tree(page: &mut Page, report: &Report) {
+    let mut items: Vec<_> = report.items.iter().filter(|item| tree_of(item).is_none()).collect();
+    items.sort_by_key(|item| std::cmp::Reverse(item.bytes));
+    for item in items {
+        let subject = strong(page.subject(&item.path, item.branch.as_deref()));
+        let size = format_size(item.cache_bytes.unwrap_or(item.bytes + item.attic_bytes));
         page.gap();
-        page.line(strong(page.subject(&item.path, item.branch.as_deref())));
+        page.line(match item.last_active {
+            _ if item.kind == Kind::Branch => subject,
+            None => format!("{subject}: {size}"),
+            active => format!("{subject}: {size}, idle {}", idle(report, active)),
+        });
         can_go(page, item);
         holds(page, item.verdict.holds().iter());
+        due(page, report, item);
     }
 }
 
@@ -74,6 +89,17 @@ pub fn can_go(page: &mut Page, item: &Item) {
             page.prose(&item.detail)
         ));
     }
+}
+
+pub fn due(page: &mut Page, report: &Report, item: &Item) {
+    let Some(due) = item.due else { return };
+    let proof = match item.kind {
+        Kind::Tree => " and then holds no work of its own",
+        Kind::Branch => " and has landed by then",
+        _ => "",
+    };
+    let when = in_time(time_until(report, due));
+    page.line(format!("  {} {when}, if it stays idle{proof}", good("can go")));
 }
 
 fn sessions_and_reclaimed(page: &mut Page, report: &Report) {

@@ -9,7 +9,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::dialogs::{self, Dialog};
 use super::marks::Marks;
-use super::outline::{Key, Node, Order, Outline};
+use super::outline::{Filter, Key, Node, Order, Outline};
 use super::task::{Done, Status, Task};
 use crate::progress::describe;
 use crate::render::Page;
@@ -36,7 +36,7 @@ pub struct App {
     /// The first row on the screen, and how many fit.
     pub window: (usize, usize),
     pub order: Order,
-    pub filter: String,
+    pub filter: Filter,
     pub is_typing: bool,
     /// Shown until the next key.
     pub message: Option<String>,
@@ -94,8 +94,9 @@ impl App {
         self.is_stopping = false;
         match result {
             Ok(Done::Scanned(scan)) => {
+                let earlier = self.marks.take();
                 self.show(Outline::of(scan.report(), &self.page()));
-                self.marks = Some(Marks::new(scan, &self.outline, self.marks.as_ref()));
+                self.marks = Some(Marks::new(scan, &self.outline, earlier.as_ref()));
                 return None;
             }
             Ok(Done::Applied(receipt)) => {
@@ -141,6 +142,9 @@ impl App {
     /// Lists the rows anew, with the cursor on `node` if that is among them.
     fn arrange(&mut self, node: Option<usize>) {
         self.outline.arrange(&self.filter, self.order);
+        if let Some(marks) = &mut self.marks {
+            marks.count(&self.outline);
+        }
         let row = self.outline.rows.iter().position(|&its| Some(its) == node);
         self.cursor = row.unwrap_or(self.cursor).min(self.outline.rows.len().saturating_sub(1));
     }
@@ -190,16 +194,16 @@ impl App {
 
     pub fn paste(&mut self, text: &str) {
         if self.is_typing {
-            self.filter.push_str(text.trim());
+            self.filter.words.push_str(text.trim());
             self.arrange(None);
         }
     }
 
     fn type_filter(&mut self, key: KeyCode) {
         match key {
-            KeyCode::Char(letter) => self.filter.push(letter),
-            KeyCode::Backspace => drop(self.filter.pop()),
-            KeyCode::Esc => (self.filter, self.is_typing) = (String::new(), false),
+            KeyCode::Char(letter) => self.filter.words.push(letter),
+            KeyCode::Backspace => drop(self.filter.words.pop()),
+            KeyCode::Esc => (self.filter.words, self.is_typing) = (String::new(), false),
             KeyCode::Enter | KeyCode::Down => self.is_typing = false,
             _ => {}
         }
@@ -221,8 +225,13 @@ impl App {
             KeyCode::Left | KeyCode::Char('h') => self.fold(node?, false),
             KeyCode::Char('/') => self.is_typing = true,
             KeyCode::Esc => {
-                self.filter.clear();
+                self.filter = Filter::default();
                 self.arrange(node);
+            }
+            KeyCode::Tab => {
+                self.filter.next_section();
+                self.cursor = 0;
+                self.arrange(None);
             }
             KeyCode::Char('s') => {
                 self.order = self.order.next();

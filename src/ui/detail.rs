@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use gleaner_core::text::{count, quote};
+use gleaner_core::text::quote;
 use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::outline::{Key, Node, Outline};
+use crate::render::prospect::{Prospect, Section, in_time, time_until};
 use crate::render::style::{dim, good, warning};
 use crate::render::{Page, why};
 
@@ -19,6 +20,16 @@ pub fn title(page: &Page, node: &Node) -> String {
     }
 }
 
+/// An item's proof, or in a word or two what is to become of it.
+pub fn outlook(report: &Report, item: &Item) -> String {
+    match Prospect::of(item) {
+        None => item.verdict.reason(),
+        Some(Prospect::Due(due)) => in_time(time_until(report, due)),
+        Some(Prospect::Flag(flag)) => flag.option.into(),
+        Some(Prospect::Held(hold) | Prospect::NotOurs(hold)) => hold.kind.to_string(),
+    }
+}
+
 pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
     let own = node.item.map(|item| &report.items[item]);
     if !node.children.is_empty() && !own.is_some_and(|item| item.goes() || node.can_go == 0) {
@@ -26,6 +37,10 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
     }
     if let Some(item) = own {
         why::can_go(page, item);
+        why::due(page, report, item);
+        if let Some(Prospect::Flag(flag)) = Prospect::of(item) {
+            page.line(format!("  {} if you start gleaner ui with {}", good("can go"), flag.option));
+        }
         why::holds(page, item.verdict.holds().iter());
         if item.goes() {
             page.line(format!("  {} {}", dim("way back:"), page.prose(&way_back(item))));
@@ -46,46 +61,42 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
 
 fn way_back(item: &Item) -> String {
     match (item.kind, &item.tree) {
-        (Kind::Output, Some(tree)) => format!("gleaner restore {}", quote(tree)),
+        (Kind::Output, Some(tree)) if *tree != item.path => {
+            format!("gleaner restore {}", quote(tree))
+        }
+        (Kind::Output, _) => "none; its tool makes it again".into(),
         (Kind::Tree, _) => "gleaner undo, for 30 days; then gleaner restore for its outputs".into(),
         _ if crate::render::can_be_undone(item) => "gleaner undo, for 30 days".into(),
         _ => "none; it is a log or a cache, which its tool does without".into(),
     }
 }
 
+/// A line for each section, about what lies below `top` and passes the filter.
 fn group(page: &mut Page, report: &Report, outline: &Outline, top: &Node, with_holds: bool) {
-    let mut reasons: [BTreeMap<String, (usize, u64)>; 2] = Default::default();
+    let mut sections: BTreeMap<Section, (u64, BTreeMap<String, usize>)> = BTreeMap::new();
     let mut pending = top.children.clone();
     while let Some(node) = pending.pop().map(|node| &outline.nodes[node]) {
         pending.extend(&node.children);
-        if let Some(item) = node.item.map(|item| &report.items[item]) {
-            let (items, bytes) =
-                reasons[usize::from(!item.goes())].entry(item.verdict.reason()).or_default();
-            (*items, *bytes) = (*items + 1, *bytes + item.bytes + item.attic_bytes);
+        if let Some(item) = node.item.filter(|_| node.is_counted).map(|item| &report.items[item]) {
+            let (bytes, reasons) = sections.entry(Section::of(item)).or_default();
+            *bytes += item.bytes + item.attic_bytes;
+            let reason = if item.due.is_some() { "waiting".into() } else { outlook(report, item) };
+            *reasons.entry(reason).or_default() += 1;
         }
     }
-    let [going, kept] = reasons;
-    for (word, reasons) in [
-        (good("can go"), going),
-        (warning("kept"), if with_holds { kept } else { BTreeMap::new() }),
-    ] {
-        let (items, bytes) =
-            reasons.values().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+    for (section, (bytes, reasons)) in sections {
+        let phrase = match section {
+            Section::Now => good(section.phrase()),
+            _ if with_holds => warning(section.phrase()),
+            _ => continue,
+        };
         let reasons: Vec<_> =
-            reasons.iter().map(|(reason, (items, _))| format!("{items} {reason}")).collect();
-        if items > 0 {
-            page.line(format!(
-                "  {word}: {} in {} ({})",
-                format_size(bytes),
-                count(items, "item"),
-                reasons.join(", ")
-            ));
-        }
+            reasons.iter().map(|(reason, items)| format!("{items} {reason}")).collect();
+        page.line(format!("  {} {phrase}: {}", format_size(bytes), reasons.join(", ")));
     }
-    if let Key::Store(name) = &top.key {
-        for unmet in
-            report.stores.iter().filter(|store| store.name == *name).flat_map(|store| &store.unmet)
-        {
+    if let Key::Store(name, root) = &top.key {
+        let own = report.stores.iter().filter(|store| store.name == *name && store.root == *root);
+        for unmet in own.flat_map(|store| &store.unmet) {
             page.line(format!("  {}", warning(page.prose(unmet))));
         }
     }

@@ -34,6 +34,7 @@ pub fn help(mut page: Page) -> Dialog {
         ("→ ←  l h", "open or close a row"),
         ("space", "mark what can go in this row, or unmark it"),
         ("a", "mark all that can go and matches the filter, or unmark it"),
+        ("Tab", "show only what goes now, later, by a decision, or never"),
         ("/", "filter by name, path, proof or hold; Esc clears it"),
         ("s", "sort by size, age or name"),
         ("p", "pin it, or take its pin back"),

@@ -15,7 +15,7 @@ pub struct Marks {
     items: BTreeSet<usize>,
     /// The plan for just those.
     pub plan: Report,
-    /// For each node of the outline, how many are at or below it.
+    /// For each node of the outline, how many are at or below it and pass the filter.
     pub within: Vec<usize>,
 }
 
@@ -71,9 +71,14 @@ impl Marks {
             self.items.retain(|item| !stranded.contains(item));
         }
         self.plan = self.scan.only(&self.items.iter().copied().collect::<Vec<_>>());
+        self.count(outline);
+    }
+
+    /// This is due again whenever the filter changes.
+    pub fn count(&mut self, outline: &Outline) {
         self.within = vec![0; outline.nodes.len()];
         for (index, node) in outline.nodes.iter().enumerate() {
-            if node.item.is_some_and(|item| self.items.contains(&item)) {
+            if node.is_counted && node.item.is_some_and(|item| self.items.contains(&item)) {
                 outline.path_to(index).for_each(|above| self.within[above] += 1);
             }
         }

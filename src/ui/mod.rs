@@ -4,6 +4,7 @@
 mod app;
 mod detail;
 mod dialogs;
+mod header;
 mod marks;
 mod outline;
 mod task;

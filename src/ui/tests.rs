@@ -55,6 +55,7 @@ fn report(items: Vec<Value>) -> Report {
         "schema": 1, "mode": "plan", "created": "2026-01-20T00:00:00Z",
         "totals": {"reclaimable_bytes": going.map(|item| item["bytes"].as_u64().unwrap()).sum::<u64>()},
         "trees": [tree(LOGIN, "/home/code/shop"), tree(WALLET, "/home/code/engine")],
+        "stores": [{"name": "claude-code", "root": "/home/.claude", "bytes": 0, "history_bytes": 0, "unmet": []}],
         "disks": [{"mount": "/", "total_bytes": 50_000_000_000_u64, "used_bytes": 46_000_000_000_u64, "available_bytes": 4_000_000_000_u64}],
     });
     report["items"] = items.into();
@@ -114,6 +115,7 @@ fn app_with(entries: usize) -> App {
 fn press(app: &mut App, keys: &str) -> Option<Task> {
     let code = |key| match key {
         '\n' => KeyCode::Enter,
+        '\t' => KeyCode::Tab,
         '\u{1b}' => KeyCode::Esc,
         key => KeyCode::Char(key),
     };
@@ -149,6 +151,7 @@ fn it_fills_in_while_the_survey_runs() {
     gleaner
     ░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░░
     5.0 MB seen so far
+
         by size                              size                idle
         ▾ ~/code/shop                      5.0 MB ■■■■■■■■
            .claude/worktrees/login         5.0 MB ■■■■■■■■
@@ -168,13 +171,14 @@ fn a_marked_tree_shows_its_proof_and_the_way_back() {
     gleaner  The disk is 92% full: 4.0 GB free of 50.0 GB.
     ████████████████████████████████████████████████████████████████▒▒▒▓▓▓▓▓▓▓░░░░░░
     ▒ 5.6 GB can be freed   ▓ 3.8 GB marked in 2 items
+    2.4 GB needs a decision
         by size                              size                idle
     [-] ▾ ~/code/shop                      3.8 GB ■■■■■■■■    19 days 3 can go
     [x]  ▾ session 7f3a                    3.8 GB ■■■■■■■■    19 days 2 can go
     [x]   ▾ .claude/worktrees/login        3.8 GB ■■■■■■■■    19 days reproducible
     [x]      node_modules                  3.8 GB ■■■■■■■■    19 days regenerable
     [ ]  ▸ branches                                           19 days 1 can go
-        ▾ ~/code/engine                    2.4 GB ■■■■■■      19 days held
+        ▾ ~/code/engine                    2.4 GB ■■■■■■      19 days kept
          ▸ ….codex/worktrees/c3d4/engine   2.4 GB ■■■■■■      19 days precious
     [ ] ▾ store claude-code                1.8 GB ■■■■        50 days 2 can go
     [ ]  ▸ debug                           1.8 GB ■■■■        50 days 2 can go
@@ -184,7 +188,7 @@ fn a_marked_tree_shows_its_proof_and_the_way_back() {
       is in it
       way back: gleaner undo, for 30 days; then gleaner restore for its outputs
 
-    space mark  a all  Enter review  / filter  s sort  p pin  u undo  ? help  q quit
+    space mark  a all  Enter review  Tab part  / filter  u undo  ? help  q quit
     ");
 }
 
@@ -194,11 +198,12 @@ fn what_is_held_says_why_and_cannot_be_marked() {
     press(&mut app, "/PRECIOUS\nj ");
     assert_snapshot!(screen(&mut app), @"
     gleaner  The disk is 92% full: 4.0 GB free of 50.0 GB.
-    ██████████████████████████████████████████████████████████████████▒▒▒▒▒▒▒▒░░░░░░
-    ▒ 4.7 GB can be freed   ▓ 0 B marked in 0 items
+    ██████████████████████████████████████████████████████████████████████████░░░░░░
+    ▒ 0 B can be freed   ▓ 0 B marked in 0 items
+    2.4 GB needs a decision
         by size, matching PRECIOUS           size                idle
-        ▾ ~/code/engine                    2.4 GB ■■■■■■      19 days held
-         ▸ ….codex/worktrees/c3d4/engine   2.4 GB ■■■■■■      19 days precious
+        ▾ ~/code/engine                    2.4 GB ■■■■■■■■    19 days kept
+         ▸ ….codex/worktrees/c3d4/engine   2.4 GB ■■■■■■■■    19 days precious
 
     ─ ~/.codex/worktrees/c3d4/engine ───────────────────────────────────────────────
       kept (precious): no rebuild brings back target/deploy/wallet-keypair.json
@@ -217,6 +222,7 @@ fn the_review_lists_what_is_marked_and_asks() {
     gleaner  The disk is 92% full: 4.0 GB free of 50.0 GB.
     ██████████████████████████████████████████████████████████████████▓▓▓▓▓▓▓▓░░░░░░
     ▒ 4.7 GB can be freed   ▓ 4.7 GB marked in 4 items
+    2.4 GB needs a decision
     ─ Review ───────────────────────────────────────────────────────────────────────
     Remove 4 items, and free 4.7 GB?
     Trees, branches and history: u brings them back, or gleaner undo for 30 days.
@@ -242,11 +248,13 @@ fn the_help() {
     gleaner  The disk is 92% full: 4.0 GB free of 50.0 GB.
     ██████████████████████████████████████████████████████████████████▒▒▒▒▒▒▒▒░░░░░░
     ▒ 4.7 GB can be freed   ▓ 0 B marked in 0 items
+    2.4 GB needs a decision
     ─ Help ─────────────────────────────────────────────────────────────────────────
       ↑ ↓  j k  move; PgUp, PgDn, g and G go further
       → ←  l h  open or close a row
       space     mark what can go in this row, or unmark it
       a         mark all that can go and matches the filter, or unmark it
+      Tab       show only what goes now, later, by a decision, or never
       /         filter by name, path, proof or hold; Esc clears it
       s         sort by size, age or name
       p         pin it, or take its pin back
@@ -270,6 +278,48 @@ fn a_mark_brings_what_it_needs_and_goes_with_that() {
     assert_eq!(marked(&app), 3);
     press(&mut app, "\u{1b}/node_modules\na");
     assert_eq!(marked(&app), 0);
+}
+
+#[test]
+fn sizes_and_counts_follow_the_filter_but_the_marked_total_does_not() {
+    let mut app = app_with(3);
+    press(&mut app, "a/debug/1\n");
+    let shown = screen(&mut app);
+    for line in [
+        "▒ 900.0 MB can be freed   ▓ 6.5 GB marked in 6 items",
+        "[x] ▾ store claude-code              900.0 MB ■■■■■■■■    50 days 1 can go",
+        "900.0 MB can go now: 1 expired",
+    ] {
+        assert!(shown.contains(line), "{shown}");
+    }
+    press(&mut app, "\u{1b}");
+    assert!(screen(&mut app).contains("6.5 GB can be freed"));
+}
+
+#[test]
+fn tab_shows_one_part_of_the_first_screen_at_a_time() {
+    let mut app = app_with(1);
+    let mut report = app.marks.as_ref().unwrap().report().clone();
+    let waits = json!({"store": "claude-code", "bucket": "debug", "due": "2026-01-22T12:00:00Z"});
+    let log = item("entry", "/home/.claude/debug/new.txt", 588, "recent", "active → wait", &waits);
+    report.items.push(serde_json::from_value(log).unwrap());
+    app.finish(Ok(Done::Scanned(Box::new(Fixed(report)))));
+    assert!(screen(&mut app).contains("588.0 MB goes later   2.4 GB needs a decision"));
+
+    press(&mut app, "\t\tjlj");
+    let shown = screen(&mut app);
+    for line in [
+        "Showing only what will go by itself: 588.0 MB",
+        "new.txt                      588.0 MB ■■■■■■■■    19 days in 3 days",
+        "can go in 3 days, if it stays idle",
+    ] {
+        assert!(shown.contains(line), "{shown}");
+    }
+    press(&mut app, "\t");
+    let decisions = screen(&mut app);
+    assert!(decisions.contains("c3d4/engine") && !decisions.contains("claude-code"));
+    press(&mut app, "a\t\t");
+    assert!(screen(&mut app).contains("4.7 GB can be freed   ▓ 0 B marked"));
 }
 
 #[test]

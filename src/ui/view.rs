@@ -7,24 +7,24 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Span, Text};
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Cell, Padding, Paragraph, Row, Table, TableState, Wrap};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::App;
 use super::detail;
 use super::dialogs::{Dialog, styled};
+use super::header::header;
 use super::marks::Marks;
 use super::outline::{Key, Node};
 use crate::render::idle;
 
-const KEYS: &str =
-    "space mark  a all  Enter review  / filter  s sort  p pin  u undo  ? help  q quit";
+const KEYS: &str = "space mark  a all  Enter review  Tab part  / filter  u undo  ? help  q quit";
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
 const BAR: u16 = 8;
 
 pub fn draw(frame: &mut Frame, app: &mut App) {
-    let [head, body, foot] = Layout::vertical([Length(3), Fill(1), Length(1)]).areas(frame.area());
+    let [head, body, foot] = Layout::vertical([Length(4), Fill(1), Length(1)]).areas(frame.area());
     frame.render_widget(header(app, head.width), head);
     frame.render_widget(footer(app), foot);
     if let Some(dialog) = &mut app.dialog {
@@ -41,7 +41,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     let title = app.selected().map(|node| detail::title(&page, node)).unwrap_or_default();
     match (app.selected(), &app.marks) {
         (Some(node), Some(marks)) => detail::draw(&mut page, marks.report(), &app.outline, node),
-        (None, Some(_)) if !app.filter.is_empty() => {
+        (None, Some(_)) if app.filter.is_set() => {
             page.line("  Nothing matches the filter. Esc clears it.");
         }
         (None, Some(_)) => page.line("  Nothing was found. gleaner scan says where it looked."),
@@ -65,61 +65,8 @@ fn rule(title: &str) -> Block<'static> {
     Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(title)
 }
 
-fn header(app: &App, width: u16) -> Text<'static> {
-    let name = "gleaner".bold();
-    let Some(marks) = &app.marks else {
-        let seen = app
-            .outline
-            .nodes
-            .iter()
-            .filter(|node| node.parent.is_none())
-            .map(|node| node.bytes)
-            .sum();
-        return vec![
-            Line::from(name),
-            "░".repeat(width.into()).dim().into(),
-            format!("{} seen so far", format_size(seen)).into(),
-        ]
-        .into();
-    };
-    let report = marks.report();
-    let (marked, can_go) = (marks.plan.totals.reclaimable_bytes, report.totals.forecast());
-    let mut lines = vec![Line::from(name), Line::default()];
-    if let Some(disk) = report.disks.first() {
-        let (free, total) = (format_size(disk.available_bytes), format_size(disk.total_bytes));
-        lines[0].push_span(format!(
-            "  The disk is {}% full: {free} free of {total}.",
-            disk.percent_full()
-        ));
-        let whole = disk.used_bytes + disk.available_bytes;
-        let [used, going, chosen] =
-            [disk.used_bytes, can_go, marked].map(|bytes| cells(bytes, whole, width.into()));
-        let (going, chosen) = (going.min(used), chosen.min(going).min(used));
-        lines[1] = Line::from(vec![
-            "█".repeat(used - going).blue(),
-            "▒".repeat(going - chosen).yellow(),
-            "▓".repeat(chosen).green(),
-            "░".repeat(usize::from(width) - used).dim(),
-        ]);
-    }
-    let mut legend = Line::from(vec![
-        "▒ ".yellow(),
-        format!("{} can be freed   ", format_size(can_go)).into(),
-        "▓ ".green(),
-        format!("{} marked", format_size(marked)).bold(),
-        format!(" in {}", count(marks.plan.items.len(), "item")).into(),
-    ]);
-    if !report.warnings.is_empty() {
-        legend.push_span(
-            format!("   {}: see gleaner scan", count(report.warnings.len(), "warning")).yellow(),
-        );
-    }
-    lines.push(legend);
-    lines.into()
-}
-
 /// `part` of `whole` in so many cells. What is there at all gets one.
-fn cells(part: u64, whole: u64, room: usize) -> usize {
+pub fn cells(part: u64, whole: u64, room: usize) -> usize {
     let share = (u128::from(part) * room as u128).div_ceil(u128::from(whole.max(1)));
     usize::try_from(share).unwrap_or(room).min(room)
 }
@@ -136,7 +83,7 @@ fn footer(app: &App) -> Line<'static> {
         (Some(dialog), ..) => keys(dialog.keys),
         _ if app.is_typing => Line::from(vec![
             "/".bold(),
-            inert(&app.filter).into(),
+            inert(&app.filter.words).into(),
             " ".reversed(),
             "  Enter keeps it, Esc clears it".dim(),
         ]),
@@ -218,10 +165,10 @@ fn draw_list(frame: &mut Frame, app: &mut App, area: Rect) {
         ])
     };
     let shown: Vec<_> = rows.iter().enumerate().skip(first).take(room).map(row).collect();
-    let filter = if app.filter.is_empty() {
+    let filter = if app.filter.words.is_empty() {
         String::new()
     } else {
-        format!(", matching {}", inert(&app.filter))
+        format!(", matching {}", inert(&app.filter.words))
     };
     let place = if rows.len() > room {
         format!("{} of {}, ", app.cursor + 1, rows.len())
@@ -272,8 +219,8 @@ fn mark_and_reason(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 
     };
     let verdict = match node.item.map(|item| &marks.report().items[item]) {
         Some(item) if item.goes() => item.verdict.reason().green(),
-        Some(item) if node.can_go == 0 => item.verdict.reason().yellow(),
-        None if node.can_go == 0 => "held".yellow(),
+        Some(item) if node.can_go == 0 => detail::outlook(marks.report(), item).yellow(),
+        None if node.can_go == 0 => "kept".yellow(),
         _ if matches!(node.key, Key::Path(_)) => count(node.can_go, "output").green(),
         _ => format!("{} can go", node.can_go).dim(),
     };

@@ -27,6 +27,7 @@ mod manifest;
 mod manual;
 mod odd_files;
 mod other;
+mod outlook;
 mod power_cuts;
 mod project_caches;
 mod real_builds;

@@ -25,13 +25,16 @@ fn the_first_screen() {
     [size] [size] 5 days ~/.codex/worktrees/0000/shop target, node_modules
     [size] [size] 5 days ~/.codex/worktrees/keys/shop node_modules
 
-    Kept: [size]
-    [size] precious ~/.codex/worktrees/keys/shop/target
+    [size] will go by itself if it stays idle, in a later apply or pass:
+    [size] more in 9 days ~/.codex/worktrees/0000/shop, if it then holds no work of its own
+
+    [size] needs a decision, or a flag:
+    [size] precious ~/.codex/worktrees/keys/shop
     no rebuild brings back target/deploy/x-keypair.json → move that somewhere safe
     [size] locked ~/.codex/worktrees/demo/shop
     git has it locked: for Friday → git -C ~/.codex/worktrees/demo/shop worktree unlock .
 
-    Nothing was deleted. To free it:
+    Nothing was deleted. To free [size] now:
     gleaner apply
     ");
 }
@@ -47,7 +50,8 @@ fn the_receipt() {
     [size] [size] 5 days ~/.codex/worktrees/0000/shop target, node_modules
     [size] [size] 5 days ~/.codex/worktrees/keys/shop node_modules
 
-    Kept 6 items; gleaner scan says why.
+    Of the rest, [size] will go by itself; [size] needs a decision.
+
     To see what went, and how to get it back:
     gleaner log 1
     ");
@@ -104,14 +108,14 @@ fn three_hundred_trees_fit_a_screen_and_all_lists_them() {
     }
     let screen = home.run(&[]).stdout;
     assert!(
-        screen.lines().count() <= 30
-            && screen.contains("144 more trees")
+        screen.lines().count() <= 36
+            && screen.contains("146 more trees")
             && screen.contains("74 others"),
         "{screen}"
     );
     let all = home.run(&["--all"]).stdout;
-    let trees =
-        all.split_whitespace().filter(|word| word.starts_with("~/.cursor/worktrees/shop/t"));
+    let trees = all.split("~/.cursor/worktrees/shop/t").skip(1);
+    let trees = trees.map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next());
     assert_eq!(trees.collect::<std::collections::HashSet<_>>().len(), 300);
 }
 

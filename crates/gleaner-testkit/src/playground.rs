@@ -61,6 +61,14 @@ pub fn populate(sandbox: &Sandbox) {
     );
     let today = install(&claude("today"), 22);
 
+    shop.worktree("code/shop-hotfix", Some("hotfix")).fill("orders.sql", 6 * MEGABYTE);
+
+    // No profile knows this folder.
+    let leak = sandbox.folder(".claude/paste-spool");
+    for number in 0..40 {
+        leak.fill(format!("chunk-{number}.bin"), MEGABYTE / 2);
+    }
+
     let logs = sandbox.folder(".claude/debug");
     for session in 0..6 {
         logs.fill(format!("5fcd821d-883e-4449-b814-{session:012x}.txt"), 3 * MEGABYTE);

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
-use crate::kinds::Survey;
+use crate::kinds::{Planned, Survey};
 use crate::model::paths::resolved;
-use crate::model::{Observer, Report, Request, Result, Scope};
+use crate::model::{Kind, Observer, Report, Request, Result, Scope};
 use crate::pipeline::plan::Plan;
 
 impl Gleaner {
@@ -62,6 +62,14 @@ impl Gleaner {
                 || item.branch.is_some()
                     && survey.trees.iter().any(|tree| tree.branch == item.branch);
             is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
+        });
+        // An `other` item has only what lies in no item further in.
+        let around = plan.entries.iter().map(|entry| &entry.item);
+        let around =
+            around.filter(|item| item.branch.is_none() && paths[0].starts_with(&item.path));
+        let innermost = around.map(|item| item.path.clone()).max().unwrap_or_default();
+        plan.entries.retain(|Planned { item, .. }| {
+            item.kind != Kind::Other || item.path == innermost || !innermost.starts_with(&item.path)
         });
         let mut report = plan.into_report(&self.context(), &survey);
         // If the ledger cannot be read, the report says so already.

@@ -1,0 +1,45 @@
+//! What gleaner has no rule for, the largest first. Rows are never merged by their hold, so that a
+//! leak which no profile knows is named by its own path.
+
+use gleaner_core::text::count;
+use gleaner_core::units::format_size;
+use gleaner_core::{Item, Kind, Report};
+
+use super::{Group, Kept, row_of};
+use crate::render::prospect::Prospect;
+use crate::render::style::{dim, warning};
+use crate::render::{Page, rows_that_fit};
+
+const ROWS: usize = 6;
+
+/// Only the first row is shown although it is smaller than this.
+const LARGE: u64 = 1_000_000;
+
+pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], all: bool) {
+    let groups = Group::by(kept.iter().copied(), |kept| row_of(report, kept, all));
+    let large = groups.iter().take_while(|group| all || group.bytes() >= LARGE).count().max(1);
+    let (shown, rest) = groups.split_at(rows_that_fit(groups.len(), ROWS, all).min(large));
+    // Entries are passed over, since a brief report lacks most of them.
+    let apart: Vec<_> = report.items.iter().filter(|item| item.kind != Kind::Entry).collect();
+    let is_a_remainder = |outer: &Item| {
+        let is_inside =
+            |item: &&Item| item.path != outer.path && item.path.starts_with(&outer.path);
+        outer.kind == Kind::Other && apart.iter().any(is_inside)
+    };
+    let row = |group: &Group| {
+        let Kept::Item(item, Prospect::NotOurs(hold)) = group.0[0] else { return None };
+        let part = if is_a_remainder(item) { "the rest of " } else { "" };
+        let (places, detail) = (group.places(page, report), dim(page.prose(&hold.detail)));
+        let what = format!("{part}{places}  {detail}");
+        Some(vec![group.size(), warning(hold.kind), what])
+    };
+    let mut rows: Vec<_> = shown.iter().filter_map(row).collect();
+    if !rest.is_empty() {
+        rows.push(vec![
+            format_size(rest.iter().map(Group::bytes).sum()),
+            String::new(),
+            dim(format!("in {} (--all lists them)", count(rest.len(), "smaller place"))),
+        ]);
+    }
+    page.table(1, &rows);
+}

@@ -1,0 +1,143 @@
+//! What is to become of an item that stays. The first screen, the receipt, `why` and `ui` all sort
+//! kept items by this one classification, so they never disagree.
+
+use std::time::Duration;
+
+use gleaner_core::text::count;
+use gleaner_core::{Hold, HoldKind, Item, Report};
+use jiff::Timestamp;
+
+/// An option of `apply` that lets more go.
+pub struct Flag {
+    pub option: &'static str,
+    /// Whether the option is all that this item lacks.
+    frees: fn(&Item) -> bool,
+    /// What it does to so many items.
+    pub effect: fn(usize) -> String,
+}
+
+/// An item counts under the first that would free it.
+pub static FLAGS: &[Flag] = &[
+    Flag {
+        option: "--history",
+        frees: |item| is_held_only_by(item, HoldKind::History),
+        effect: |items| format!("moves {} to the attic", count(items, "old conversation")),
+    },
+    Flag {
+        option: "--caches",
+        frees: |item| is_held_only_by(item, HoldKind::SharedCache),
+        effect: |items| format!("at most, from pruning {}", count(items, "package cache")),
+    },
+];
+
+/// With one of these holds, gleaner has no rule that would ever let an item go.
+const NOT_OURS: &[HoldKind] = &[
+    HoldKind::Protected,
+    HoldKind::Unowned,
+    HoldKind::Unsupported,
+    HoldKind::Unmanaged,
+    HoldKind::Unclaimed,
+];
+
+fn is_held_only_by(item: &Item, kind: HoldKind) -> bool {
+    item.verdict.holds().iter().all(|hold| hold.kind == kind)
+}
+
+#[derive(Clone, Copy)]
+pub enum Prospect<'a> {
+    /// It only waits, until then.
+    Due(Timestamp),
+    Flag(&'static Flag),
+    /// Somebody has to release this hold.
+    Held(&'a Hold),
+    /// Gleaner never takes it, for this reason.
+    NotOurs(&'a Hold),
+}
+
+impl<'a> Prospect<'a> {
+    /// `None` for an item that may go.
+    pub fn of(item: &'a Item) -> Option<Self> {
+        let holds = item.verdict.holds();
+        let first = holds.first()?;
+        Some(if let Some(due) = item.due {
+            Self::Due(due)
+        } else if let Some(flag) = FLAGS.iter().find(|flag| (flag.frees)(item)) {
+            Self::Flag(flag)
+        } else if let Some(hold) = holds.iter().find(|hold| NOT_OURS.contains(&hold.kind)) {
+            Self::NotOurs(hold)
+        } else {
+            // A wait ends by itself, so the hold that outlasts it is the one to name.
+            Self::Held(holds.iter().find(|hold| hold.until.is_none()).unwrap_or(first))
+        })
+    }
+
+    pub fn section(self) -> Section {
+        match self {
+            Self::Due(_) => Section::Later,
+            Self::Flag(_) | Self::Held(_) => Section::Decision,
+            Self::NotOurs(_) => Section::NotOurs,
+        }
+    }
+}
+
+/// The questions that the first screen answers, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Now,
+    Later,
+    Decision,
+    NotOurs,
+}
+
+impl Section {
+    pub const ALL: [Self; 4] = [Self::Now, Self::Later, Self::Decision, Self::NotOurs];
+
+    pub fn of(item: &Item) -> Self {
+        Prospect::of(item).map_or(Self::Now, Prospect::section)
+    }
+
+    /// To follow a size.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Now => "can go now",
+            Self::Later => "will go by itself",
+            Self::Decision => "needs a decision",
+            Self::NotOurs => "is not gleaner's to judge",
+        }
+    }
+}
+
+pub fn time_until(report: &Report, due: Timestamp) -> Duration {
+    due.duration_since(report.created).try_into().unwrap_or_default()
+}
+
+/// "in 3 days", rounded up, so that the wait is over by then.
+pub fn in_time(wait: Duration) -> String {
+    let minutes = usize::try_from(wait.as_nanos().div_ceil(60_000_000_000)).unwrap_or(usize::MAX);
+    let time = match minutes.div_ceil(60) {
+        _ if minutes < 60 => count(minutes.max(1), "minute"),
+        hours @ ..24 => count(hours, "hour"),
+        hours => count(hours.div_ceil(24), "day"),
+    };
+    format!("in {time}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_never_understated() {
+        for (seconds, words) in [
+            (0, "in 1 minute"),
+            (61, "in 2 minutes"),
+            (3_599, "in 1 hour"),
+            (3_601, "in 2 hours"),
+            (86_399, "in 1 day"),
+            (86_401, "in 2 days"),
+            (3 * 86_400, "in 3 days"),
+        ] {
+            assert_eq!(in_time(Duration::from_secs(seconds)), words);
+        }
+    }
+}
