@@ -16,7 +16,7 @@ use std::time::Instant;
 
 use gleaner_core::text::{count, inert, quote};
 use gleaner_core::units::format_size;
-use gleaner_core::{Environment, ErrorKind, Outcome, Report, Result};
+use gleaner_core::{Environment, ErrorKind, LowDisk, Outcome, Report, Result};
 use gleaner_fs::Lock;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -170,7 +170,27 @@ pub fn summary(receipt: &Report) -> String {
     let removed = count(receipt.items.iter().filter(|item| item.goes()).count(), "item");
     let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));
     let log = receipt.run.as_ref().map(|run| format!("; gleaner log {} lists them", inert(run)));
-    format!("Removed {removed} and freed {freed}{}.", log.unwrap_or_default())
+    match shortened_waits(receipt) {
+        // That may have been two runs.
+        Some(why) if log.is_some() => {
+            format!("Removed {removed} and freed {freed}; gleaner log lists them. {why}")
+        }
+        Some(why) => format!("Removed {removed} and freed {freed}. {why}"),
+        None => format!("Removed {removed} and freed {freed}{}.", log.unwrap_or_default()),
+    }
+}
+
+/// The sentence for a pass that found a disk below `keep_free`.
+pub fn shortened_waits(receipt: &Report) -> Option<String> {
+    let describe = |disk: &LowDisk| {
+        let (free, wanted) = (format_size(disk.available_bytes), format_size(disk.wanted_bytes));
+        format!(
+            "the disk at {} had {free} free, and keep_free asks for {wanted}",
+            quote(&disk.mount)
+        )
+    };
+    let disks: Vec<_> = receipt.low_disks.iter().map(describe).collect();
+    (!disks.is_empty()).then(|| format!("The pass shortened its waits: {}.", disks.join("; ")))
 }
 
 #[cfg(test)]

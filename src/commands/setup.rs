@@ -7,12 +7,15 @@ use serde_json::json;
 
 use super::Context;
 use crate::progress::Progress;
+use crate::setup::offers::{self, Choice, Offer};
 use crate::setup::{Direction, Effect, Installation};
 use crate::{console, render};
 
 /// Keep the disk clean unattended: install the agents' hooks and the watcher, after asking
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  gleaner setup\n  gleaner setup --remove")]
+#[command(
+    after_help = "Examples:\n  gleaner setup\n  gleaner setup --keep-free 20GB\n  gleaner setup --remove"
+)]
 #[expect(clippy::struct_excessive_bools, reason = "flags")]
 pub struct Setup {
     /// Take back all that setup installed
@@ -22,6 +25,10 @@ pub struct Setup {
     /// Leave the watcher's service as it is; the hooks make passes too
     #[arg(long)]
     no_watch: bool,
+
+    /// Let passes shorten their waits on a disk that has less than this free (10%, 20GB, off)
+    #[arg(long, value_name = "SIZE", value_parser = offers::size_limit, conflicts_with = "remove")]
+    keep_free: Option<String>,
 
     /// Do not ask
     #[arg(long, short)]
@@ -33,23 +40,34 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The offers that a flag answers.
+    fn choices(&self) -> Vec<Choice> {
+        let flags = [self.keep_free.as_ref().map(|limit| offers::KEEP_FREE.set_to(limit))];
+        flags.into_iter().flatten().collect()
+    }
+
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let direction = if self.remove { Direction::Remove } else { Direction::Install };
+        let mut choices = self.choices();
         let mut installation = Installation::plan(
             &context.gleaner,
             context.config_option.as_deref(),
             direction,
             !self.no_watch,
+            &choices,
         )?;
         let first_pass = (!self.remove && installation.has_work())
             .then(|| context.gleaner.scan(&Request::default(), &Progress::new()));
         let first_pass = first_pass.transpose()?;
-        let result = |mode, installation: &Installation| json!({"schema": 1, "mode": mode, "direction": direction, "changes": installation.changes, "notes": installation.notes, "first_pass": first_pass});
+        let result = |mode, installation: &Installation| json!({"schema": 1, "mode": mode, "direction": direction, "changes": installation.changes, "notes": installation.notes, "offers": installation.offers, "first_pass": first_pass});
         let draw_plan = |page: &mut render::Page| {
             render::setup::plan(page, &installation, direction, first_pass.as_ref());
         };
         if self.dry_run {
-            return context.show(&result("plan", &installation), draw_plan);
+            return context.show(&result("plan", &installation), |page| {
+                draw_plan(page);
+                render::setup::offers(page, &installation);
+            });
         }
         if installation.has_work() {
             context.preview(draw_plan)?;
@@ -61,9 +79,21 @@ impl Setup {
             console::require_terminal()?;
         }
         let was_shown = installation.has_work();
+        if was_shown && !self.yes {
+            for offer in std::mem::take(&mut installation.offers) {
+                let Offer { effect, key, value, .. } = offer;
+                if console::confirm(&format!(
+                    "\nPasses can also {effect}.\nSet {key} = {value} in the config?"
+                ))? {
+                    choices.push(offer.accepted());
+                    installation.accept(&choices);
+                }
+            }
+        }
         installation.carry_out()?;
         context.show(&result("receipt", &installation), |page| {
             render::setup::receipt(page, &installation, direction, was_shown);
+            render::setup::offers(page, &installation);
         })?;
         let is_whole = installation.changes.iter().all(|change| change.effect != Effect::LeftAlone);
         Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::style::{dim, strong, warning};
 use super::{Page, can_be_undone, heading, receipt, rows_that_fit};
-use crate::pass_record::Failure;
+use crate::pass_record::{Failure, shortened_waits};
 
 const ROWS: usize = 20;
 
@@ -54,6 +54,7 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
         .filter_map(tally)
         .collect();
         what.extend((run.action == Action::Unattended).then(|| dim(run.action)));
+        what.extend((!run.low_disks.is_empty()).then(|| warning("below keep_free")));
         what.extend(run.interrupted.then(|| "interrupted".to_owned()));
         rows.push(vec![
             run.run.clone().unwrap_or_default(),
@@ -75,6 +76,9 @@ pub fn one(page: &mut Page, run: &Report) {
         local_time(run.created)
     )));
     receipt::headline(page, run);
+    if let Some(why) = shortened_waits(run) {
+        page.line(page.prose(&why));
+    }
     let went = run.items.iter().filter(|item| item.goes());
     let rows = went.map(|item| {
         vec![

@@ -46,7 +46,7 @@ pub fn plan(
             .filter(|change| direction == Direction::Install || change.effect != Effect::Unchanged),
     );
     if direction == Direction::Install
-        && installation.changes.iter().all(|change| change.what == "watcher")
+        && installation.changes.iter().all(|change| ["watcher", "config"].contains(&change.what))
     {
         page.line("No agent that has hooks was found. Run setup again after installing one.");
     }
@@ -78,5 +78,14 @@ pub fn receipt(
             }
             Direction::Remove => "Your pins, the log and the attic stay.",
         });
+    }
+}
+
+/// The settings that are still off, each with the command that switches it on.
+pub fn offers(page: &mut Page, installation: &Installation) {
+    for offer in &installation.offers {
+        page.gap();
+        page.line(format!("Passes can also {}. For that, run setup with:", offer.effect));
+        page.command(offer.flag);
     }
 }

@@ -39,13 +39,15 @@ pub(super) enum EditError {
     EventNotAList(&'static str),
     #[error("it names a config: pass that with --config, or run setup --remove first")]
     WouldDropConfig,
+    #[error("it is no longer the config that was loaded")]
+    NotTheConfig,
     #[error("gleaner setup did not write it")]
     NotWrittenBySetup,
 }
 
 #[derive(Serialize)]
 pub struct Change {
-    /// The agent, or "watcher".
+    /// The agent, "watcher" or "config".
     pub what: &'static str,
     #[serde(serialize_with = "as_text")]
     pub path: PathBuf,

@@ -7,6 +7,7 @@
 mod agents;
 mod change;
 mod hooks_file;
+pub mod offers;
 mod service;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ use agents::Agent;
 pub use change::{Change, Effect};
 use change::{EditError, read};
 use hooks_file::Created;
+use offers::{Choice, Offer};
 use service::Service;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -39,6 +41,9 @@ pub struct Installation<'a> {
     pub changes: Vec<Change>,
     /// What the user still has to do, or should know.
     pub notes: Vec<String>,
+    /// The settings that the user could still switch on.
+    pub offers: Vec<&'static Offer>,
+    config_file: PathBuf,
 }
 
 impl<'a> Installation<'a> {
@@ -47,6 +52,7 @@ impl<'a> Installation<'a> {
         config: Option<&Path>,
         direction: Direction,
         with_watcher: bool,
+        choices: &[Choice],
     ) -> Result<Self> {
         let env = gleaner.environment();
         let words = command_words(env, config)?;
@@ -54,6 +60,8 @@ impl<'a> Installation<'a> {
             .ok()
             .flatten()
             .and_then(|text| serde_json::from_str(&text).ok());
+        let settings = gleaner.settings()?;
+        let is_install = direction == Direction::Install;
         let mut plan = Self {
             env,
             direction,
@@ -61,7 +69,13 @@ impl<'a> Installation<'a> {
             created: created.unwrap_or_default(),
             changes: Vec::new(),
             notes: Vec::new(),
+            offers: if is_install { offers::open(&settings, choices) } else { Vec::new() },
+            config_file: settings.file,
         };
+        // First, so that the watcher's first pass has it.
+        if !choices.is_empty() {
+            plan.changes.push(offers::change(plan.config_file.clone(), choices));
+        }
         let line = shell_line(env, &words);
         for agent in &agents::AGENTS {
             let is_found = |home: &PathBuf| {
@@ -106,6 +120,12 @@ impl<'a> Installation<'a> {
         let is_new = self.direction == Direction::Install && change.is_pending();
         self.notes.extend(agent.note.filter(|_| is_new).map(Into::into));
         self.changes.push(change);
+    }
+
+    /// Adds the offers that were accepted after the plan was shown.
+    pub fn accept(&mut self, choices: &[Choice]) {
+        self.changes.retain(|change| change.path != self.config_file);
+        self.changes.insert(0, offers::change(self.config_file.clone(), choices));
     }
 
     pub fn has_work(&self) -> bool {

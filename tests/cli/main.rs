@@ -21,6 +21,7 @@ mod git_features;
 mod gitea;
 mod holds;
 mod hooks;
+mod keep_free;
 mod kills;
 mod live_agents;
 mod manifest;

@@ -66,8 +66,8 @@ pub use model::item::{Item, Kind, Outcome};
 pub use model::observer::{Found, Observer, Stage};
 pub use model::reclaimed::Reclaimed;
 pub use model::report::{
-    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, Mode, Report, Shortfall, StoreSummary,
-    Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Report, Shortfall,
+    StoreSummary, Totals, TreeSummary,
 };
 pub use model::request::Request;
 pub use model::session::{Session, SessionState};

@@ -53,6 +53,8 @@ pub(crate) struct Config {
     pub(crate) temp: Option<Vec<UserPath>>,
     /// Like a pin, for all that matches.
     pub(crate) keep: Vec<UserPath>,
+    /// Below this, passes shorten their waits. A percentage is of each filesystem.
+    pub(crate) keep_free: SizeLimit,
     /// Where to look for links and settings that point into a tree.
     #[serde(deserialize_with = "crate::config::references::outside_a_profile")]
     pub(crate) references: Vec<ReferenceSource>,

@@ -12,8 +12,9 @@ use super::{outputs, trees};
 use crate::config::Config;
 use crate::holds::guards::Guards;
 use crate::holds::signs::Standing;
+use crate::model::pressure::Pressure;
 use crate::model::units::TimeLimit;
-use crate::model::{Hold, HoldKind, Proof, Reason, Request, Verdict};
+use crate::model::{Hold, HoldKind, Kind, Proof, Reason, Request, Verdict};
 
 /// How long something must have been idle.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +27,14 @@ pub(crate) enum Wait {
 impl Wait {
     fn new(limit: TimeLimit, key: &'static str, request: &Request) -> Self {
         limit.0.map_or(Self::Off(key), |own| Self::For(request.older_than.unwrap_or(own)))
+    }
+
+    /// On a disk that is below `keep_free`, the judge applies the floor. The plan then takes no more than it must.
+    fn under_pressure(self, kind: Kind, request: &Request) -> Self {
+        match (self, &request.pressure) {
+            (Self::For(wait), Some(_)) => Self::For(Pressure::floor(kind, wait)),
+            _ => self,
+        }
     }
 
     pub(crate) fn hold(self, last_active: SystemTime, now: SystemTime) -> Option<Hold> {
@@ -61,9 +70,11 @@ impl Policy {
             None => (config.outputs.after, "outputs.after"),
         };
         Self {
-            outputs: Wait::new(config.outputs.after, "outputs.after", request),
+            outputs: Wait::new(config.outputs.after, "outputs.after", request)
+                .under_pressure(Kind::Output, request),
             checkouts: Wait::new(checkouts, key, request),
-            trees: Wait::new(config.trees.after, "trees.after", request),
+            trees: Wait::new(config.trees.after, "trees.after", request)
+                .under_pressure(Kind::Tree, request),
             branches: Wait::new(config.branches.after, "branches.after", request),
             shelving: Wait::new(config.trees.shelve_after, "trees.shelve_after", request),
             shelve: request.shelve || config.trees.shelve,

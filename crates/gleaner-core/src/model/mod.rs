@@ -9,6 +9,7 @@ pub(crate) mod git_timeout;
 pub(crate) mod item;
 pub(crate) mod observer;
 pub(crate) mod paths;
+pub(crate) mod pressure;
 pub(crate) mod reason;
 pub(crate) mod reclaimed;
 pub(crate) mod report;

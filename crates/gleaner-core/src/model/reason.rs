@@ -142,6 +142,8 @@ pub(crate) enum Reason {
     NoProjectMarker,
     VolumeAway(PathBuf),
     GoalReached(u64),
+    /// Its disk has what `keep_free` asks, or will have.
+    EnoughFree,
     AtticFull {
         need: u64,
         room: u64,

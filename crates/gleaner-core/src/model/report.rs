@@ -122,6 +122,19 @@ impl Disk {
     }
 }
 
+/// A filesystem that was below `keep_free`, so that a pass shortened its waits there.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LowDisk {
+    /// Where it is mounted.
+    #[serde(serialize_with = "lossy::path")]
+    pub mount: PathBuf,
+    /// What an ordinary user could still write, before the waits were shortened.
+    pub available_bytes: u64,
+    /// What `keep_free` comes to there.
+    pub wanted_bytes: u64,
+}
+
 /// What is kept so that `undo` can bring it back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -259,6 +272,9 @@ pub struct Report {
     /// The one that holds most of what goes comes first.
     #[serde(default)]
     pub disks: Vec<Disk>,
+    /// The filesystems on which a pass shortened its waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub low_disks: Vec<LowDisk>,
     /// What is kept for `undo`.
     #[serde(default)]
     pub attic: AtticSummary,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::item::Kind;
+use super::pressure::Pressure;
 
 /// What one scan or apply is asked to consider. The default is everything, with the usual waits.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,8 @@ pub struct Request {
     pub brief: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
+    /// For a pass on disks that are below `keep_free`.
+    pub(crate) pressure: Option<Pressure>,
     /// Stop once this many bytes would be freed, taking the cheapest losses first.
     pub free: Option<u64>,
     /// A tree that only its own work holds goes too, once that work is on the shelf.

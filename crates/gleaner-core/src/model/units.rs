@@ -121,6 +121,12 @@ impl<'de> Deserialize<'de> for SizeLimit {
     }
 }
 
+/// Checks that the config would take `text` as a size limit: a size, a percentage or `off`.
+pub fn check_size_limit(text: &str) -> Result<()> {
+    let read = SizeLimit::deserialize(toml::Value::from(text));
+    read.map(drop).map_err(|error| Error::usage(error.message()))
+}
+
 /// A limit as it was typed, or `None` for "off".
 pub(crate) fn limit_text<'de, D: Deserializer<'de>>(
     deserializer: D,

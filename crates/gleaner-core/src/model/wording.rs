@@ -137,6 +137,7 @@ impl Reason {
                 "mount that volume", project = quote(project)),
             Self::GoalReached(goal) =>
                 hold!(WithinLimits, "{goal} is freed without it", "raise --free", goal = format_size(*goal)),
+            Self::EnoughFree => hold!(WithinLimits, "keep_free is met on its disk without it", "wait, or raise keep_free"),
             Self::AtticFull { need, room, cap } => hold!(AtticFull,
                 "its way back takes {need}, and the attic has {room} left under its cap of {cap}", "{wait}raise attic.cap",
                 wait = if need > cap { "" } else { "wait until older runs have left the attic, or " },

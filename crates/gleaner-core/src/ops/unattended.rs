@@ -16,14 +16,14 @@ pub const PASS_INTERVAL: Duration = Duration::from_mins(5);
 const THOROUGH_INTERVAL: Duration = Duration::from_hours(1);
 
 /// A file whose date says when something was last begun.
-struct Stamp(PathBuf);
+pub(super) struct Stamp(PathBuf);
 
 impl Stamp {
-    fn new(env: &Environment, name: &str) -> Self {
+    pub(super) fn new(env: &Environment, name: &str) -> Self {
         Self(env.state_folder().join(name))
     }
 
-    fn is_older_than(&self, env: &Environment, interval: Duration) -> bool {
+    pub(super) fn is_older_than(&self, env: &Environment, interval: Duration) -> bool {
         let set = self.0.metadata().and_then(|file| file.modified()).ok();
         let age = set.and_then(|set| env.now().duration_since(set).ok());
         age.is_none_or(|age| age >= interval)
@@ -44,7 +44,7 @@ impl Stamp {
         true
     }
 
-    fn set(&self, env: &Environment) {
+    pub(super) fn set(&self, env: &Environment) {
         let mut options = std::fs::File::options();
         let file = options.read(true).write(true).create(true).truncate(false).open(&self.0);
         let _ = file.and_then(|file| file.set_modified(env.now()));
@@ -62,6 +62,9 @@ impl Gleaner {
     ///
     /// Whole trees are examined, and forges asked, at most once an hour. In the receipt, a kept item
     /// may lack some of its holds and of its size.
+    ///
+    /// If a pass over all kinds leaves a disk below `keep_free`, it goes on with shorter waits. That is
+    /// a second run in the log, and the receipt that is returned covers both.
     pub fn collect_unattended(
         &self,
         only: &[Kind],
@@ -79,7 +82,7 @@ impl Gleaner {
         if only.is_empty() && !is_thorough {
             request.only = vec![Kind::Output, Kind::Branch, Kind::Entry];
         }
-        let receipt = match self.apply(&request, None, observer) {
+        let mut receipt = match self.apply(&request, None, observer) {
             Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
             receipt => receipt?,
         };
@@ -88,6 +91,7 @@ impl Gleaner {
             if is_thorough {
                 thorough.set(&self.env);
             }
+            self.keep_free(&mut receipt, observer);
         }
         Ok(Some(receipt))
     }

@@ -16,6 +16,11 @@ struct Filesystem {
     bytes: u64,
 }
 
+/// The name of the filesystem that `path` lies on, which is the same in every mount of it.
+pub(crate) fn filesystem_of<'m>(mounts: Option<&'m MountTable>, path: &Path) -> Option<&'m str> {
+    Some(&mounts?.containing(path)?.filesystem)
+}
+
 impl Disks {
     /// `items` are paths, each with the bytes that go there.
     pub(crate) fn of<'a>(

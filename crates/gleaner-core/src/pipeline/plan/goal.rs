@@ -1,11 +1,19 @@
-//! `--free`: takes the items that would be missed least, and no more of them than the goal needs.
+//! `--free` and `keep_free`: each takes the items that would be missed least, and no more of them than
+//! its goal needs.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use gleaner_fs::apportion;
 
 use super::Plan;
+use super::disks::filesystem_of;
 use super::sizes::footprints;
 use crate::kinds::{Planned, Survey};
-use crate::model::Reason;
+use crate::model::pressure::{Pressure, Step};
+use crate::model::report::system_time;
+use crate::model::units::format_age;
+use crate::model::{Item, Reason};
 
 impl Plan {
     /// Keeps what is not needed to free `goal` bytes. Of each kind of loss, what has been idle
@@ -13,23 +21,57 @@ impl Plan {
     pub(super) fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
         going.sort_by_key(|entry| {
-            (
-                entry.kind().cost(survey, entry),
-                entry.item.last_active,
-                std::cmp::Reverse(entry.item.bytes),
-            )
+            (entry.kind().cost(survey, entry), entry.item.last_active, Reverse(entry.item.bytes))
         });
         let anyway =
             apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
-        let frees = |count: usize| {
-            footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
-        };
-        let needed = (0..going.len())
-            .collect::<Vec<_>>()
-            .partition_point(|&count| anyway + frees(count) < goal);
+        let needed = needed_for(survey, &going, goal.saturating_sub(anyway));
         for Planned { item, .. } in &mut going[needed..] {
             item.keep_for(&Reason::GoalReached(goal));
         }
         self.measure(survey);
     }
+
+    /// The judge has let go all that is past the floors. This takes from that step by step, on each
+    /// disk until it has enough, and keeps the rest.
+    pub(super) fn stop_when_relieved(&mut self, survey: &Survey, pressure: &Pressure) {
+        let mounts = survey.guards.mounts.as_ref().ok();
+        let step = |item: &Item| {
+            let idle = survey.guards.now.duration_since(system_time(item.last_active?)).ok()?;
+            pressure.step(item.kind, idle)
+        };
+        let mut by_disk: HashMap<_, Vec<_>> = HashMap::new();
+        for entry in self.entries.iter_mut().filter(|entry| entry.item.goes()) {
+            let filesystem = step(&entry.item).and(filesystem_of(mounts, &entry.item.path));
+            by_disk.entry(filesystem).or_default().push(entry);
+        }
+        for (filesystem, mut going) in by_disk {
+            let low = filesystem.and_then(|_| {
+                pressure.disks.iter().find(|low| filesystem_of(mounts, &low.mount) == filesystem)
+            });
+            let missing = low.map_or(0, |low| low.wanted_bytes.saturating_sub(low.available_bytes));
+            going.sort_by_key(|Planned { item, .. }| {
+                (step(item), item.last_active, Reverse(item.bytes))
+            });
+            let needed = needed_for(survey, &going, missing);
+            for (index, Planned { item, .. }) in going.into_iter().enumerate() {
+                if index >= needed {
+                    item.keep_for(&Reason::EnoughFree);
+                } else if let Some(Step::Shortened { wait, .. }) = step(item) {
+                    let wait = format_age(wait);
+                    item.detail = format!("{}; keep_free cut its wait to {wait}", item.detail);
+                }
+            }
+        }
+        super::skip_dependants(&mut self.entries, survey);
+        self.measure(survey);
+    }
+}
+
+/// How many of these, from the first on, it takes to free `goal` bytes.
+fn needed_for(survey: &Survey, going: &[&mut Planned], goal: u64) -> usize {
+    let frees = |count: usize| {
+        footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
+    };
+    (0..going.len()).collect::<Vec<_>>().partition_point(|&count| frees(count) < goal)
 }

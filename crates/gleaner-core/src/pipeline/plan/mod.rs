@@ -1,7 +1,7 @@
 //! Turns a survey into items, each with its verdict and its true size. Nothing is read here.
 //!
 //! Once the judges have spoken, a plan only shrinks: to what fits in the attic, to what the user has
-//! agreed to, and to what `--free` needs. An item never goes without its prerequisites.
+//! agreed to, and to what `--free` or `keep_free` needs. An item never goes without its prerequisites.
 
 pub(crate) mod attic_cap;
 pub(crate) mod consent;
@@ -55,6 +55,9 @@ impl Plan {
         plan.measure(survey);
         if let Some(goal) = survey.request.free {
             plan.stop_at(survey, goal);
+        }
+        if let Some(pressure) = &survey.request.pressure {
+            plan.stop_when_relieved(survey, pressure);
         }
         plan.entries.iter().for_each(|entry| trace::decision(&entry.item));
         plan

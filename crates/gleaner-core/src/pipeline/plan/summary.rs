@@ -92,6 +92,7 @@ impl Plan {
                 .map(|(store, facts)| store_summary(facts, &self.limits[&(Kind::Entry, store)]))
                 .collect(),
             disks,
+            low_disks: survey.request.pressure.iter().flat_map(|its| its.disks.clone()).collect(),
             attic: survey.attic,
             looked: looked(survey),
             warnings: inventory.warnings.iter().chain(&survey.warnings).cloned().collect(),

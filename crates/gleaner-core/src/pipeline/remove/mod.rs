@@ -60,7 +60,7 @@ pub(crate) fn apply(
         observer,
         survey,
         plan,
-        may_grow: consent.is_none() && request.free.is_none(),
+        may_grow: consent.is_none() && request.free.is_none() && request.pressure.is_none(),
         number: None,
         work: Work { errors, ..Work::default() },
     };

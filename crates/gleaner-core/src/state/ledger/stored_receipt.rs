@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::report::{HeldBytes, SCHEMA, Shortfall};
+use crate::model::report::{HeldBytes, LowDisk, SCHEMA, Shortfall};
 use crate::model::text::{inert, lossy};
 use crate::model::{
     Action, AtticSummary, Disk, HoldKind, Item, Kind, Looked, Mode, Outcome, Proof, Report,
@@ -109,6 +109,11 @@ stored!(StoredDisk for Disk {
     used_bytes: u64,
     available_bytes: u64,
 });
+stored!(StoredLowDisk for LowDisk {
+    #[serde(serialize_with = "lossy::path")] mount: PathBuf,
+    available_bytes: u64,
+    wanted_bytes: u64,
+});
 stored!(StoredHeld for HeldBytes { hold: HoldKind, bytes: u64, });
 stored!(StoredAttic for AtticSummary { bytes: u64, runs: usize, ..AtticSummary::default() });
 stored!(StoredPaths for Looked {
@@ -141,6 +146,8 @@ pub(super) struct StoredReceipt {
     trees: Vec<Part<StoredTree>>,
     stores: Vec<Part<StoredStore>>,
     disks: Vec<Part<StoredDisk>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    low_disks: Vec<Part<StoredLowDisk>>,
     attic: Option<Part<StoredAttic>>,
     looked: Option<Part<StoredPaths>>,
     warnings: Vec<String>,
@@ -176,6 +183,7 @@ impl From<&Report> for StoredReceipt {
                 .collect(),
             stores: receipt.stores.iter().map(Into::into).collect(),
             disks: receipt.disks.iter().map(Into::into).collect(),
+            low_disks: receipt.low_disks.iter().map(Into::into).collect(),
             attic: Some((&receipt.attic).into()),
             looked: Some((&receipt.looked).into()),
             warnings: receipt.warnings.clone(),
@@ -230,6 +238,7 @@ pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
         trees: reader.all(stored.trees),
         stores: reader.all(stored.stores),
         disks: reader.all(stored.disks),
+        low_disks: reader.all(stored.low_disks),
         attic: reader.all(stored.attic).pop().unwrap_or_default(),
         looked: reader.all(stored.looked).pop().unwrap_or_default(),
         sessions: Vec::new(),
