@@ -83,6 +83,7 @@ pub fn describe(stage: Stage) -> &'static str {
         Stage::Deleting => "Deleting",
         Stage::Comparing => "Looking for identical files",
         Stage::Sharing => "Sharing blocks",
+        Stage::Compressing => "Compressing conversations",
         Stage::Settling => "Measuring what came back",
         _ => "Checking what is still needed",
     }

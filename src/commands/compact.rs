@@ -1,4 +1,4 @@
-//! `gleaner compact`: shows which identical files could share their blocks, asks, and shares them.
+//! `gleaner compact`: shows what could be stored in less room, asks, and does that.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use super::Context;
 use crate::progress::Progress;
 use crate::{console, render};
 
-/// Store identical files in outputs and stores once, after asking; deletes nothing (btrfs and XFS)
+/// Compress Codex's old conversations, and store identical files once (btrfs and XFS); asks first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gleaner compact ~/code --yes")]
 #[expect(clippy::struct_excessive_bools, reason = "flags")]

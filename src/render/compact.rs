@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{HoldKind, Item, Mode, Report};
+use gleaner_core::{HoldKind, Item, Mode, Proof, Report, Verdict};
 
 use super::style::{dim, good, strong, warning};
 use super::{Page, disk_lines, kept, receipt, rows_that_fit};
@@ -14,9 +14,14 @@ const ROWS: usize = 12;
 pub fn draw(page: &mut Page, report: &Report, all: bool) {
     let is_unsupported =
         |item: &&Item| item.verdict.holds().iter().any(|hold| hold.kind == HoldKind::Unsupported);
+    let is_compressed = |item: &Item| item.verdict == Verdict::Reclaim(Proof::Compressible);
     let unsupported = report.items.iter().filter(is_unsupported).count();
     match (report.has_work(), report.mode) {
         (true, Mode::Receipt) => receipt::headline(page, report),
+        (true, _) if report.items.iter().any(is_compressed) => page.line(format!(
+            "About {} can be freed by compacting these. No content or date changes.",
+            good(format_size(report.totals.forecast()))
+        )),
         (true, _) => page.line(format!(
             "{} can be freed by storing identical files once. No content or date changes.",
             good(format_size(report.totals.forecast()))

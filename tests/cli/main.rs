@@ -7,6 +7,7 @@ mod any_name;
 mod apply;
 mod branches;
 mod caches;
+mod codex_threads;
 mod compact;
 mod config;
 mod containers;

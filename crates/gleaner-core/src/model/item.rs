@@ -44,7 +44,7 @@ pub enum Outcome {
     Skipped,
     /// Something went wrong, and its `detail` says what.
     Failed,
-    /// It is all still there, and now shares blocks with identical files.
+    /// It is all still there, and is now compressed, or shares blocks with identical files.
     Compacted,
     /// Its own tool has dropped what it would from the cache.
     Pruned,

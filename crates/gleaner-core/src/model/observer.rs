@@ -22,6 +22,8 @@ pub enum Stage {
     Sharing,
     /// Waiting for the filesystem to show what was freed.
     Settling,
+    /// Compressing old conversations.
+    Compressing,
 }
 
 /// Something that a survey is about to size.

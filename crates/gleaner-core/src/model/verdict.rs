@@ -42,6 +42,8 @@ pub enum Proof {
     Superseded,
     /// What only the tree has is put on the shelf first.
     Shelved,
+    /// For `compact`: its tool reads the entry just as well when it is compressed.
+    Compressible,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.

@@ -1,9 +1,10 @@
-//! Stores identical files once, by letting them share their blocks.
-//!
-//! The kernel compares two files and shares their blocks in one step, and changes neither content
-//! nor date. So a plan cannot go stale in a way that loses anything, and nothing needs a way back.
+//! Stores the same content in less room: identical files share their blocks, and Codex's old
+//! conversations are compressed. Neither loses anything, so nothing needs a way back.
 
+mod codex_threads;
+mod compress;
 pub(crate) mod duplicates;
+mod share;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -11,18 +12,19 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use codex_threads::Thread;
 use duplicates::Duplicate;
+use share::share;
 
 use super::Gleaner;
 use crate::holds::guards::Guards;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::{Subject, Survey};
-use crate::model::error::if_present;
 use crate::model::text::count;
 use crate::model::threads::in_own_pool;
 use crate::model::{
-    Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Outcome, Proof, Reason,
-    Report, Request, Result, Stage, Totals, Verdict, cannot,
+    Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Proof, Reason, Report,
+    Request, Result, Stage, Totals, Verdict,
 };
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::disks::Disks;
@@ -38,7 +40,14 @@ pub struct Compaction<'a> {
     survey: Survey,
     plan: Report,
     /// For each of the plan's items.
-    work: Vec<(Subject, Vec<Duplicate>)>,
+    work: Vec<(Subject, Work)>,
+    /// When the guards were last read again.
+    looked: Option<Instant>,
+}
+
+enum Work {
+    Share(Vec<Duplicate>),
+    Compress(Thread),
 }
 
 /// Most holds are against losing something, which cannot happen here.
@@ -48,7 +57,8 @@ fn forbids(hold: &Hold) -> bool {
 }
 
 impl Gleaner {
-    /// Finds the identical files in the outputs and entries that `request` is about. Changes nothing.
+    /// Finds the identical files and the old conversations among the outputs and entries that `request`
+    /// is about. Changes nothing.
     pub fn plan_compaction(
         &self,
         request: &Request,
@@ -70,37 +80,75 @@ impl Gleaner {
         let mut holds: Vec<Vec<_>> = (items.iter())
             .map(|item| item.verdict.holds().iter().filter(|hold| forbids(hold)).cloned().collect())
             .collect();
-        let mut found = in_own_pool(|| find(&survey.guards, &items, &mut holds, observer));
+        let mut threads = in_own_pool(|| find_threads(&survey, &items, &mut holds, observer));
+        let mut found =
+            in_own_pool(|| find(&survey.guards, &items, &threads, &mut holds, observer));
         if observer.should_stop() {
             return Err(Error::stopped());
         }
         let (mut work, mut next) = (Vec::new(), holds.into_iter().enumerate());
         items.retain_mut(|item| {
             let Some((index, holds)) = next.next() else { return false };
-            let duplicates = found.remove(&index).unwrap_or_default();
+            let its = match threads.remove(&index) {
+                Some(thread) => Work::Compress(thread),
+                None => Work::Share(found.remove(&index).unwrap_or_default()),
+            };
             item.due = None;
-            let has_news = describe(item, holds, &duplicates);
-            work.extend(has_news.then_some((subjects[index], duplicates)));
+            let has_news = describe(item, holds, &its);
+            work.extend(has_news.then_some((subjects[index], its)));
             has_news
         });
         (report.action, report.totals) = (Action::Compact, Totals::default());
         report.stores.iter_mut().for_each(|store| store.unmet.clear());
-        let mut compaction =
-            Compaction { gleaner: self, survey, plan: report.with_items(items), work };
+        let mut compaction = Compaction {
+            gleaner: self,
+            survey,
+            plan: report.with_items(items),
+            work,
+            looked: None,
+        };
         compaction.plan.disks = compaction.disks().describe();
         Ok(compaction)
     }
 }
 
-/// By item. Adds a hold to each that lies on a filesystem which cannot do this.
+/// By item. Adds a hold to each that Codex's own settings keep plain.
+fn find_threads(
+    survey: &Survey,
+    items: &[Item],
+    holds: &mut [Vec<Hold>],
+    observer: &dyn Observer,
+) -> HashMap<usize, Thread> {
+    let mut threads = HashMap::new();
+    for home in survey.stores.iter().filter(|store| store.name == "codex").map(|store| &store.root)
+    {
+        let is_open = |&(index, item): &(usize, &Item)| {
+            holds[index].is_empty() && item.path.starts_with(home) && !observer.should_stop()
+        };
+        let found: Vec<_> = (items.par_iter().enumerate().filter(is_open))
+            .filter_map(|(index, item)| Some((index, Thread::find(item, home, survey.guards.now)?)))
+            .collect();
+        let refusal = codex_threads::refusal(home);
+        for (index, thread) in found {
+            holds[index].extend(refusal.as_ref().map(Reason::hold));
+            threads.insert(index, thread);
+        }
+    }
+    threads
+}
+
+/// By item, apart from the `threads`. Adds a hold to each that lies on a filesystem which cannot do this.
 fn find(
     guards: &Guards,
     items: &[Item],
+    threads: &HashMap<usize, Thread>,
     holds: &mut [Vec<Hold>],
     observer: &dyn Observer,
 ) -> HashMap<usize, Vec<Duplicate>> {
     let mut filesystems: BTreeMap<_, Vec<(usize, Vec<&Path>)>> = BTreeMap::new();
-    for (index, item) in items.iter().enumerate().filter(|(index, _)| holds[*index].is_empty()) {
+    let is_open =
+        |(index, _): &(usize, _)| holds[*index].is_empty() && !threads.contains_key(index);
+    for (index, item) in items.iter().enumerate().filter(is_open) {
         let mount = guards.mounts.as_ref().ok().and_then(|mounts| mounts.containing(&item.path));
         let paths = std::iter::once(&item.path).chain(&item.companions).map(|path| &**path);
         filesystems
@@ -132,17 +180,28 @@ fn find(
 }
 
 /// Turns an item of a scan into one of a compaction, and says whether there is anything to say of it.
-fn describe(item: &mut Item, holds: Vec<Hold>, duplicates: &[Duplicate]) -> bool {
+fn describe(item: &mut Item, holds: Vec<Hold>, work: &Work) -> bool {
     (item.rebuild, item.attic_bytes) = (Vec::new(), 0);
     if let Some(holds) = Holds::of(holds) {
         item.detail.clone_from(&holds.first().detail);
         item.verdict = Verdict::Keep(holds);
         return true;
     }
-    item.verdict = Verdict::Reclaim(Proof::Duplicate);
-    item.detail = format!("{} with an identical copy", count(duplicates.len(), "file"));
-    (item.bytes, item.shared_bytes) = (duplicates.iter().map(|duplicate| duplicate.saves).sum(), 0);
-    !duplicates.is_empty()
+    item.shared_bytes = 0;
+    match work {
+        Work::Share(duplicates) => {
+            item.verdict = Verdict::Reclaim(Proof::Duplicate);
+            item.detail = format!("{} with an identical copy", count(duplicates.len(), "file"));
+            item.bytes = duplicates.iter().map(|duplicate| duplicate.saves).sum();
+            !duplicates.is_empty()
+        }
+        Work::Compress(thread) => {
+            item.verdict = Verdict::Reclaim(Proof::Compressible);
+            "an old conversation, which Codex also reads compressed".clone_into(&mut item.detail);
+            item.bytes = thread.saves;
+            true
+        }
+    }
 }
 
 impl Compaction<'_> {
@@ -159,7 +218,11 @@ impl Compaction<'_> {
         )
     }
 
-    fn hold_on(&self, kind: Kind, Subject { group, member }: Subject) -> Option<Hold> {
+    fn hold_on(&mut self, kind: Kind, Subject { group, member }: Subject) -> Option<Hold> {
+        if self.looked.is_none_or(|looked| looked.elapsed() > FRESH) {
+            self.survey.guards = Guards::read(&self.gleaner.env, &self.gleaner.config);
+            self.looked = Some(Instant::now());
+        }
         let Survey { trees, stores, guards, .. } = &self.survey;
         let judge = self.survey.judge();
         let holds = if kind == Kind::Output {
@@ -173,23 +236,27 @@ impl Compaction<'_> {
 
     /// Returns the receipt. An item that has come into use since the plan was made is skipped.
     pub fn run(mut self, observer: &dyn Observer) -> Result<Report> {
-        let Gleaner { env, config, .. } = self.gleaner;
+        let env = &self.gleaner.env;
         let _collector = StateLock::Collector.wait_for(env, observer)?;
         let disks = self.disks();
         let before = disks.settled_free();
-        observer.stage(Stage::Sharing);
-        let mut looked: Option<Instant> = None;
+        let mut stage = None;
         let mut items = std::mem::take(&mut self.plan.items);
-        for (item, (subject, duplicates)) in
+        for (item, (subject, work)) in
             items.iter_mut().zip(std::mem::take(&mut self.work)).filter(|(item, _)| item.goes())
         {
-            if looked.is_none_or(|looked| looked.elapsed() > FRESH) {
-                self.survey.guards = Guards::read(env, config);
-                looked = Some(Instant::now());
+            let next = if let Work::Share(_) = work { Stage::Sharing } else { Stage::Compressing };
+            if stage.replace(next) != Some(next) {
+                observer.stage(next);
             }
-            match self.hold_on(item.kind, subject) {
-                Some(hold) => item.skip(&hold),
-                None => share(item, &duplicates, observer),
+            let kind = item.kind;
+            match (self.hold_on(kind, subject), work) {
+                (Some(hold), _) => item.skip(&hold),
+                (None, Work::Share(duplicates)) => share(item, &duplicates, observer),
+                (None, Work::Compress(_)) if observer.should_stop() => item.skip_as_stopped(),
+                (None, Work::Compress(thread)) => {
+                    thread.compress(item, env.now(), || self.hold_on(kind, subject), observer);
+                }
             }
         }
         observer.stage(Stage::Settling);
@@ -207,39 +274,5 @@ impl Compaction<'_> {
             }
         }
         Ok(receipt)
-    }
-}
-
-fn share(item: &mut Item, duplicates: &[Duplicate], observer: &dyn Observer) {
-    // A file that has gone, or differs by now, is passed over.
-    let share_one = |Duplicate { original, copy, saves }: &Duplicate| {
-        let files = original.open().and_then(|original| Ok((original, copy.open()?)));
-        let shared = if_present(files).and_then(|files| match files {
-            Some((original, open))
-                if [&original, &open]
-                    .iter()
-                    .all(|file| file.metadata().is_ok_and(|now| now.len() == copy.length)) =>
-            {
-                gleaner_fs::share_extents(&original, &open, copy.length)
-            }
-            _ => Ok(false),
-        });
-        observer.advanced(1);
-        shared
-            .map(|is_shared| is_shared.then_some(*saves))
-            .map_err(|error| cannot("share the blocks of", &copy.path(), &error))
-    };
-    let results: Vec<_> = in_own_pool(|| {
-        duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect()
-    });
-    let saved: Vec<u64> = results.iter().flatten().flatten().copied().collect();
-    item.bytes = saved.iter().sum();
-    match results.into_iter().find_map(Result::err) {
-        Some(why) => item.end(Outcome::Failed, why),
-        None if !saved.is_empty() => {
-            item.end(Outcome::Compacted, format!("{} now stored once", count(saved.len(), "file")));
-        }
-        None if observer.should_stop() => item.end(Outcome::Skipped, "the run was stopped"),
-        None => item.end(Outcome::Skipped, "it was changed after the plan was made"),
     }
 }

@@ -1,0 +1,159 @@
+//! Compresses Codex's old conversations, by the rules of Codex's own compression
+//! (`codex-rs/rollout/src`: `compression.rs`, `maintenance.rs` and `writer_lock.rs`).
+//!
+//! Codex reads `NAME.jsonl.zst` wherever it finds no `NAME.jsonl`, and unpacks it when the thread goes on.
+//!
+//! Lock order: Codex's maintenance lock, for the whole of one file; then its coordination lock, only to
+//! put the copy in place. Every writer takes the second before it locks its thread.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::{FileKind, Lock};
+use serde::Deserialize;
+
+use super::compress::{Failure, Original};
+use crate::holds::tool_settings::value_in;
+use crate::model::error::if_present;
+use crate::model::text::quote;
+use crate::model::{Hold, Item, Observer, Outcome, Reason, cannot};
+
+/// As in Codex.
+const COLD_AFTER: Duration = Duration::from_hours(7 * 24);
+const SETTING: &str = "features.local_thread_store_compression";
+const LONGEST_FIRST_LINE: u64 = 16 << 20;
+
+pub(super) struct Thread {
+    home: PathBuf,
+    /// As its first line has it, which is how Codex names its lock.
+    id: String,
+    file: Original,
+    /// What compressing it should give back.
+    pub(super) saves: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", content = "payload", rename_all = "snake_case")]
+enum FirstLine {
+    SessionMeta { id: String },
+}
+
+/// Why a thread stays as it is.
+enum Obstacle {
+    Held(Hold),
+    Failed(Failure),
+}
+
+impl<Cause: Into<Failure>> From<Cause> for Obstacle {
+    fn from(cause: Cause) -> Self {
+        Self::Failed(cause.into())
+    }
+}
+
+/// Whether the user has told the Codex in `home` not to compress, or may have.
+pub(super) fn refusal(home: &Path) -> Option<Reason> {
+    let file = home.join("config.toml");
+    let name = format!("{SETTING} in {}", quote(&file));
+    match value_in(&file, SETTING) {
+        Ok(value) => {
+            value.filter(|it| it == "false").map(|value| Reason::ToolSetting { name, value })
+        }
+        Err(fault) => Some(Reason::UnreadSetting { name, why: fault.to_string() }),
+    }
+}
+
+impl Thread {
+    /// `None` unless `item` is an old conversation in Codex's `home` that compressing makes smaller.
+    pub(super) fn find(item: &Item, home: &Path, now: SystemTime) -> Option<Self> {
+        let is_thread = item.store.as_deref() == Some("codex")
+            && item.bucket.as_deref() == Some("sessions")
+            && item.path.extension() == Some("jsonl".as_ref());
+        let metadata = is_thread.then(|| gleaner_fs::stat(&item.path).ok())??;
+        // Another link would keep the blocks, and no longer be the same file.
+        if (metadata.kind, metadata.links, metadata.owner)
+            != (FileKind::File, 1, gleaner_fs::current_user())
+            || now.duration_since(metadata.modified).ok()? < COLD_AFTER
+        {
+            return None;
+        }
+        let file = Original { path: item.path.clone(), metadata };
+        let id = id_in(&file.path)?;
+        let saves = file.estimate().ok().filter(|&saves| saves > 0)?;
+        Some(Self { home: home.to_owned(), id, file, saves })
+    }
+
+    /// `last_look` is asked once the copy is ready, since making that can take minutes.
+    pub(super) fn compress(
+        &self,
+        item: &mut Item,
+        now: SystemTime,
+        last_look: impl FnOnce() -> Option<Hold>,
+        observer: &dyn Observer,
+    ) {
+        item.bytes = 0;
+        match self.replace(now, last_look, observer) {
+            Ok(saved) => {
+                item.bytes = saved;
+                item.end(Outcome::Compacted, "now compressed, as .jsonl.zst");
+            }
+            Err(Obstacle::Held(hold)) => item.skip(&hold),
+            Err(Obstacle::Failed(why @ (Failure::Stopped | Failure::Changed | Failure::Rival))) => {
+                item.end(Outcome::Skipped, why.to_string());
+            }
+            Err(Obstacle::Failed(why)) => {
+                item.end(Outcome::Failed, cannot("compress", &item.path, &why))
+            }
+        }
+        observer.advanced(1);
+    }
+
+    fn replace(
+        &self,
+        now: SystemTime,
+        last_look: impl FnOnce() -> Option<Hold>,
+        observer: &dyn Observer,
+    ) -> Result<u64, Obstacle> {
+        let _maintenance = take(&self.home.join(".tmp"), "rollout-maintenance.lock", 1)?;
+        self.file.sweep_drafts(now);
+        let copy = self.file.copy(observer)?;
+        if let Some(hold) = last_look() {
+            return Err(Obstacle::Held(hold));
+        }
+        let locks = self.home.join("thread-writer-locks");
+        let _coordination = take(&locks, ".coordination.lock", 40)?;
+        let writer = locks.join(format!("{}.lock", self.id));
+        let is_locked = gleaner_fs::open_regular(&writer).and_then(|it| gleaner_fs::is_locked(&it));
+        if if_present(is_locked)? == Some(true) {
+            return Err(locked(writer));
+        }
+        Ok(self.file.replace_by(copy)?)
+    }
+}
+
+fn id_in(file: &Path) -> Option<String> {
+    let mut line = Vec::new();
+    let start = gleaner_fs::open_regular(file).ok()?.take(LONGEST_FIRST_LINE);
+    BufReader::new(start).read_until(b'\n', &mut line).ok()?;
+    let FirstLine::SessionMeta { id } = serde_json::from_slice(&line).ok()?;
+    let is_uuid = id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    is_uuid.then(|| id.to_lowercase())
+}
+
+fn take(folder: &Path, name: &str, attempts: u32) -> Result<Lock, Obstacle> {
+    gleaner_fs::create_private_folder(folder)?;
+    let file = folder.join(name);
+    for attempt in 0..attempts {
+        if attempt > 0 {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        if let Some(lock) = Lock::try_acquire(&file)? {
+            return Ok(lock);
+        }
+    }
+    Err(locked(file))
+}
+
+fn locked(file: PathBuf) -> Obstacle {
+    Obstacle::Held(Reason::FileLock(Some(file)).hold())
+}

@@ -1,0 +1,173 @@
+//! Replaces a file by a Zstandard copy beside it.
+//!
+//! The copy is written under a draft's name, flushed, read back and compared. It has its real name on
+//! the disk before the original goes, so a kill or a power cut leaves at least one of the two whole.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{DRAFT_PREFIX, Metadata};
+use tempfile::NamedTempFile;
+
+use crate::model::Observer;
+use crate::model::error::if_present;
+
+/// The same as Codex uses.
+const LEVEL: i32 = 3;
+const CHUNK: u64 = 1 << 20;
+const SAMPLES: u64 = 4;
+const BLOCK: u64 = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("the run was stopped")]
+    Stopped,
+    #[error("it was changed after the plan was made")]
+    Changed,
+    #[error("a compressed file with other content lies beside it")]
+    Rival,
+    #[error("the compressed copy did not read back the same")]
+    Unfaithful,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// A file, as it was when the plan was made.
+pub(super) struct Original {
+    pub(super) path: PathBuf,
+    pub(super) metadata: Metadata,
+}
+
+/// A compressed copy that is known to be whole, and is on the disk.
+pub(super) enum Verified {
+    Draft(NamedTempFile),
+    /// A run that was killed had already given it its name.
+    InPlace,
+}
+
+impl Original {
+    pub(super) fn compressed_path(&self) -> PathBuf {
+        self.path.with_added_extension("zst")
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// What compressing should give back: exact for a small file, and from samples for a large one.
+    pub(super) fn estimate(&self) -> io::Result<u64> {
+        let Metadata { length, allocated, .. } = self.metadata;
+        let file = gleaner_fs::open_regular(&self.path)?;
+        let (samples, size) =
+            if length <= SAMPLES * CHUNK { (1, length) } else { (SAMPLES, CHUNK) };
+        let mut sample = vec![0; usize::try_from(size).map_err(io::Error::other)?];
+        let mut packed = 0;
+        for number in 0..samples {
+            file.read_exact_at(&mut sample, length / samples * number)?;
+            packed += zstd::bulk::compress(&sample, LEVEL)?.len() as u128;
+        }
+        let expected = packed * u128::from(length) / u128::from(samples * size).max(1);
+        Ok(u64::try_from(expected)
+            .map_or(0, |it| allocated.saturating_sub(it.next_multiple_of(BLOCK))))
+    }
+
+    fn require_unchanged(&self) -> Result<(), Failure> {
+        let state =
+            |its: &Metadata| (its.identity(), its.length, its.modified, its.permissions, its.links);
+        let now = if_present(gleaner_fs::stat(&self.path))?;
+        (now.as_ref().map(state) == Some(state(&self.metadata)))
+            .then_some(())
+            .ok_or(Failure::Changed)
+    }
+
+    /// Only one collector works at a time, so any draft there is a dead run's.
+    pub(super) fn sweep_drafts(&self, now: std::time::SystemTime) {
+        gleaner_fs::sweep_drafts(self.folder(), now);
+    }
+
+    /// The slow part, for which no lock is needed.
+    pub(super) fn copy(&self, observer: &dyn Observer) -> Result<Verified, Failure> {
+        self.require_unchanged()?;
+        let mut plain = gleaner_fs::open_regular(&self.path)?;
+        if let Some(there) = if_present(self.compressed_path().symlink_metadata())? {
+            let rival = there.is_file().then(|| gleaner_fs::open_regular(&self.compressed_path()));
+            let rival = rival.ok_or(Failure::Rival)??;
+            if !is_copy_of(&rival, &plain, observer)? {
+                return Err(Failure::Rival);
+            }
+            rival.sync_all()?;
+            return Ok(Verified::InPlace);
+        }
+        let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, self.folder())?;
+        let (file, status) = (draft.as_file(), plain.metadata()?);
+        let mut encoder = zstd::Encoder::new(file, LEVEL)?;
+        // Codex reads the length from the frame's header, to check the offsets that forks keep.
+        encoder.set_pledged_src_size(Some(self.metadata.length))?;
+        encoder.include_checksum(true)?;
+        let mut rest = (&mut plain).take(self.metadata.length);
+        while io::copy(&mut (&mut rest).take(CHUNK), &mut encoder)? > 0 {
+            if observer.should_stop() {
+                return Err(Failure::Stopped);
+            }
+        }
+        self.require_unchanged()?;
+        encoder.finish()?;
+        if file.metadata()?.gid() != status.gid() {
+            std::os::unix::fs::fchown(file, None, Some(status.gid()))?;
+        }
+        file.set_permissions(status.permissions())?;
+        file.set_modified(self.metadata.modified)?;
+        file.sync_all()?;
+        if !is_copy_of(file, &plain, observer)? {
+            self.require_unchanged()?;
+            return Err(Failure::Unfaithful);
+        }
+        Ok(Verified::Draft(draft))
+    }
+
+    /// Puts the copy in its place, and returns what that gives back. Keep writers out meanwhile.
+    pub(super) fn replace_by(&self, copy: Verified) -> Result<u64, Failure> {
+        self.require_unchanged()?;
+        let (target, mut added) = (self.compressed_path(), 0);
+        let is_new = matches!(copy, Verified::Draft(_));
+        if let Verified::Draft(draft) = copy {
+            added = draft.as_file().metadata()?.blocks() * 512;
+            draft.persist_noclobber(&target).map_err(io::Error::from)?;
+        }
+        let removed = (|| {
+            File::open(self.folder())?.sync_all()?;
+            self.require_unchanged()?;
+            Ok(gleaner_fs::unlink_file(&self.path, self.metadata.identity())?)
+        })();
+        // A copy that is out of date must not stay; but if the original has gone, it may be all there is.
+        if removed.is_err() && is_new && self.path.exists() {
+            gleaner_fs::remove_own_file(&target)?;
+        }
+        removed.map(|()| self.metadata.allocated.saturating_sub(added))
+    }
+}
+
+fn is_copy_of(
+    mut packed: &File,
+    mut plain: &File,
+    observer: &dyn Observer,
+) -> Result<bool, Failure> {
+    packed.rewind()?;
+    plain.rewind()?;
+    let mut unpacked = zstd::Decoder::new(packed)?;
+    let (mut expected, mut found) = (Vec::new(), Vec::new());
+    while !observer.should_stop() {
+        expected.clear();
+        found.clear();
+        plain.take(CHUNK).read_to_end(&mut expected)?;
+        if (&mut unpacked).take(CHUNK).read_to_end(&mut found).is_err() || found != expected {
+            return Ok(false);
+        }
+        if expected.is_empty() {
+            return Ok(true);
+        }
+    }
+    Err(Failure::Stopped)
+}
