@@ -78,6 +78,8 @@ impl<'a> Service<'a> {
         let settings = gleaner.settings()?.settings;
         let places = settings.iter().filter(|setting| {
             matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "roots" | "variable"))
+                || (setting.key.starts_with("cache.")
+                    && setting.key.rsplit('.').next() == Some("at"))
         });
         let choices = places.flat_map(|setting| elements(&setting.value)).flat_map(elements);
         let named =

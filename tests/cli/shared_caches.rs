@@ -99,8 +99,8 @@ fn every_tools_cache_is_shown_where_it_lies_on_either_platform_or_by_its_variabl
             "pnpm-metadata",
             "metadata-v1.3/a",
             &[".cache/pnpm", "Library/Caches/pnpm"],
-            "XDG_CACHE_HOME",
-            "pnpm",
+            "npm_config_cache_dir",
+            "",
         ),
         ("yarn", "v6/a", &[".cache/yarn", "Library/Caches/Yarn"], "YARN_CACHE_FOLDER", ""),
         ("yarn-berry", "cache/a.zip", &[".yarn/berry"], "YARN_GLOBAL_FOLDER", ""),
@@ -227,6 +227,41 @@ fn what_the_tool_did_not_write_or_projects_run_from_holds_a_cache() {
 }
 
 #[test]
+fn a_cache_that_a_variable_puts_in_a_tree_or_the_temp_folder_is_no_output() {
+    let machine = Machine::new();
+    let tree = machine.home.tree("1");
+    let [in_tree, in_temp, nameless] =
+        [".codex/worktrees/1/shop/.uv", "../tmp/uv", "../tmp/left"].map(|path| machine.uv(path));
+    let npm = machine.home.folder("../tmp/npm").fill("_cacache/content-v2/a", MB);
+    npm.write("_cacache/index-v5/a", "").fill("_prebuilds/a", 2 * MB);
+    let modules = tree.folder("node_modules/go/pkg/mod").fill("cache/download/a", MB);
+    machine.home.age(60);
+    let gleaner = |arguments, uv: &Folder| {
+        let mut command = machine.gleaner(arguments);
+        command.env("UV_CACHE_DIR", &**uv).env("npm_config_cache", &*npm);
+        command.env("GOPATH", format!("{}/node_modules/go:/elsewhere", tree.display()));
+        Ran::of(&mut command).exits(0)
+    };
+    let bytes = |plan: &Json| plan.items().iter().map(|it| it["bytes"].as_u64().unwrap()).sum();
+    let everything: u64 = bytes(&machine.json("scan"));
+    for cache in [&in_tree, &in_temp] {
+        let plan = gleaner("scan --json", cache).json();
+        assert!([cache, &modules].iter().all(|cache| plan.item(cache)["kind"] == "cache"));
+        plan.assert_reason(tree.join("node_modules"), "linked");
+        plan.assert_reason(&nameless, "regenerable");
+        assert_within(bytes(&plan), everything, 1);
+    }
+    gleaner("watch --once", &in_tree);
+    assert!(in_tree.has("archive-v0") && npm.has("_cacache") && modules.has("cache"));
+    assert!(!tree.has("target") && !nameless.exists());
+
+    // The watcher must know it too.
+    gleaner("setup --yes", &in_tree);
+    let service = machine.home.folder("").shell("cat $(find . -type f -name 'gleaner.[sw]*')");
+    assert!(service.contains("UV_CACHE_DIR"), "{service}");
+}
+
+#[test]
 fn a_pin_that_comes_during_the_run_counts() {
     let machine = Machine::new();
     let (pip, uv) = (machine.pip(), machine.uv(".cache/uv"));
@@ -281,7 +316,7 @@ fn a_user_adds_a_tool_and_its_path_stays_one_word() {
     let machine = Machine::new();
     let cache = machine.home.folder("a b $(c) {scratch}'").write("old", "").write("new", "");
     machine.tool("acme", r#"rm "${2#--dir=}/old""#);
-    machine.home.write_config("[cache.acme]\nat = ['$ACME']\nprune = 'acme gc --dir={path}'");
+    machine.home.write_config("[cache.acme]\nat = '$ACME'\nprune = 'acme gc --dir={path}'");
     let ran = Ran::of(machine.gleaner("apply --caches --yes --json").env("ACME", &*cache));
     let receipt = ran.exits(0).json();
     assert!(!cache.has("old") && cache.has("new"));
@@ -296,7 +331,7 @@ fn a_user_adds_a_tool_and_its_path_stays_one_word() {
         ("./x {path}", "absolute"),
         ("a '{path}", "quote"),
     ] {
-        machine.home.write_config(&format!("[cache.acme]\nat = ['$ACME']\nprune = \"{prune}\""));
+        machine.home.write_config(&format!("[cache.acme]\nat = '$ACME'\nprune = \"{prune}\""));
         Ran::of(&mut machine.gleaner("scan")).complains(2, cause);
     }
 }

@@ -28,6 +28,9 @@ const BASE_FOLDERS: &[BaseFolder] = &[
     BaseFolder { word: "{state}", variable: "XDG_STATE_HOME", usual: ".local/state", on_macos: "Library/Logs" },
 ];
 
+/// Variables that list several folders, of which their tool writes to the first.
+const LISTS: [&str; 1] = ["GOPATH"];
+
 #[derive(Clone, Debug)]
 enum Start {
     Variable(String),
@@ -80,6 +83,12 @@ impl Location {
             Self::Below(start, below) => (start, below),
         };
         let bases = match start {
+            Start::Variable(name) if LISTS.contains(&&**name) => env
+                .folder_variable(name)
+                .into_iter()
+                .flat_map(std::env::split_paths)
+                .take(1)
+                .collect(),
             Start::Variable(name) => Vec::from_iter(env.folder_variable(name).map(Into::into)),
             Start::Temp => env.temp_folders().to_vec(),
             Start::Base(base) => vec![
@@ -93,6 +102,7 @@ impl Location {
 
 /// Choices for one folder. The first whose variable is set counts.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
 pub(crate) struct Locations(#[serde(deserialize_with = "one_or_many")] Vec<Location>);
 
 same_schema!(Locations => OneOrMany);

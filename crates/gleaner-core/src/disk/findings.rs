@@ -50,6 +50,8 @@ pub(crate) struct Findings {
     /// A file that some process has locked.
     pub(crate) busy: Example,
     pub(crate) mount: Example,
+    /// A shared cache, which was not read.
+    pub(crate) shared_cache: Example,
     /// Something of another user's. The walk of a tree notes only what is in the way: anything in a temp
     /// folder, and elsewhere a folder that this user could not empty.
     pub(crate) foreign: Example,
@@ -79,6 +81,7 @@ impl Findings {
         self.kept.absorb(other.kept);
         self.busy.absorb(other.busy);
         self.mount.absorb(other.mount);
+        self.shared_cache.absorb(other.shared_cache);
         self.foreign.absorb(other.foreign);
         self.unreadable.absorb(other.unreadable);
         self.repositories.append(&mut other.repositories);

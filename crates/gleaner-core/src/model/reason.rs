@@ -109,6 +109,7 @@ pub(crate) enum Reason {
         image: PathBuf,
     },
     HasMount(PathBuf),
+    HasSharedCache(PathBuf),
 
     // It holds something that exists nowhere else.
     Tracked(PathBuf),

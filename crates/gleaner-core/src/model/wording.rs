@@ -104,6 +104,8 @@ impl Reason {
                 "move or delete the image", image = quote(image)),
             Self::DeclaredImage { session, image } => hold!(ImageBacked, "session {id} declares the disk image {image}",
                 "delete the image", id = quote(session), image = quote(image)),
+            Self::HasSharedCache(cache) => hold!(Linked, "{cache} is the cache that a package manager uses for all projects",
+                "point its variable at another folder", cache = quote(cache)),
             Self::HasMount(point) => hold!(Mount, "{point} is a mount", "unmount it", point = quote(point)),
 
             Self::Tracked(file) =>

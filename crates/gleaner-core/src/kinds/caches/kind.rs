@@ -1,8 +1,10 @@
 //! Shared caches as the pipeline sees them. A group is one cache, and so is a round.
 
+use std::path::Path;
+
 use gleaner_fs::{Usage, apportion};
 
-use super::survey::{CacheFacts, Pruner, Site, locate};
+use super::survey::{CacheFacts, Pruner, Site};
 use super::{judge, prune};
 use crate::config::Context;
 use crate::kinds::{ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn};
@@ -20,20 +22,24 @@ impl ItemKind for Caches {
     }
 
     fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        let Survey { request, scope, guards, caches, .. } = survey;
-        if request.unattended || !request.wants(Kind::Cache) {
+        let Survey { request, scope, guards, inventory, caches, .. } = survey;
+        if request.unattended || !request.must_find(Kind::Cache) {
             return;
         }
-        let is_asked = |site: &Site| {
+        let is_asked = |site: &&Site| {
             site.parts.iter().any(|part| scope.covers(part) || scope.reaches_into(part))
         };
-        for site in locate(context).into_iter().filter(is_asked) {
+        for site in inventory.caches.iter().filter(is_asked).cloned() {
             trace::read("cache", &site.folder);
             let facts = CacheFacts::read(context, site, &guards.keep);
             observer.found(Found::Store { root: &facts.site.folder, name: &facts.site.name });
             observer.sized(&facts.site.folder, facts.findings.usage.gross());
             caches.push(facts);
         }
+    }
+
+    fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
+        survey.caches.iter().flat_map(|facts| &facts.site.parts).map(|part| &**part).collect()
     }
 
     fn groups(&self, survey: &Survey) -> usize {

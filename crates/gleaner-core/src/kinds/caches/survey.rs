@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer};
 
-use crate::config::Context;
 use crate::config::caches::{PruneCommand, SharedCache};
 use crate::config::paths::KeepPattern;
+use crate::config::{Config, Context};
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
 use crate::model::error::if_present;
@@ -18,7 +18,7 @@ use crate::model::paths::without_dots;
 use crate::model::{Environment, cannot};
 
 /// Where a cache is, and what lies at its top.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Site {
     /// Its table in the config.
     pub(crate) name: String,
@@ -53,10 +53,10 @@ pub(crate) struct CacheFacts {
 }
 
 /// Every cache that exists. This reads only their tops. No two of them share a part.
-pub(crate) fn locate(Context { env, config }: &Context) -> Vec<Site> {
+pub(crate) fn locate(env: &Environment, config: &Config) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     for (name, cache) in &config.cache {
-        let folders = cache.at.iter().filter_map(|location| location.resolve(env));
+        let folders = cache.at.iter().flat_map(|location| location.all(env));
         sites.extend(folders.filter_map(|folder| Site::read(name, cache, folder).ok()?));
     }
     // The outer of two comes first, and has what they share.
@@ -104,6 +104,11 @@ impl Site {
             installed: own.iter().find(|entry| cache.installed.matches_entry(**entry)).map(path),
             folder,
         }))
+    }
+
+    /// Whether nothing else lies in its folder.
+    pub(crate) fn is_whole_folder(&self) -> bool {
+        self.parts[0] == self.folder
     }
 
     pub(super) fn measure(&self, keep: &[KeepPattern]) -> Findings {

@@ -52,5 +52,6 @@ pub(crate) fn obstacles(
     };
     let mount = findings.mount.get().or(guards.mount_within(path)).map(name).map(Reason::HasMount);
     let foreign = findings.foreign.get().map(name).map(Reason::AnotherUsersFolder);
-    mount.iter().chain(&foreign).map(Reason::hold).collect()
+    let cache = findings.shared_cache.get().map(name).map(Reason::HasSharedCache);
+    mount.iter().chain(&foreign).chain(&cache).map(Reason::hold).collect()
 }

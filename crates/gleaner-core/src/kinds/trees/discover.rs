@@ -33,8 +33,9 @@ impl Inventory {
         observer: &dyn Observer,
     ) -> Self {
         let roots: Vec<_> = config.roots.iter().map(|root| root.resolve(env)).collect();
-        let temp = TempArea::new(env, config, &roots);
-        let inventory = Self { roots, ..Self::default() };
+        let caches = crate::kinds::caches::survey::locate(env, config);
+        let temp = TempArea::new(env, config, &roots, &caches);
+        let inventory = Self { caches, roots, ..Self::default() };
         let mut taker = Taker { env, config, temp, subfolders: BTreeSet::new(), inventory };
         taker.add_places();
         taker.search(scope, guards.mounts.as_ref().ok(), observer);

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::disk::link::Link;
+use crate::kinds::caches::survey::Site;
 use crate::model::reason::Unmanaged;
 use crate::model::text::quote;
 use crate::model::{Reason, Scope};
@@ -40,6 +41,8 @@ pub(crate) struct Inventory {
     pub(super) searched: HashSet<PathBuf>,
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
+    /// The shared caches, which are no part of any tree or output.
+    pub(crate) caches: Vec<Site>,
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) places: Vec<PathBuf>,
     /// The folder below which each place's trees lie, before the first wildcard.

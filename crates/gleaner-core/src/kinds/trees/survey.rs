@@ -185,6 +185,7 @@ pub(crate) fn survey(
         config,
         processes: guards.processes.as_ref().ok(),
         is_tree: &|path| roots.contains(path.as_os_str()),
+        caches: &inventory.caches,
         user: gleaner_fs::current_user(),
         observer,
     };

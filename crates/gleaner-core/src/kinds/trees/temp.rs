@@ -1,12 +1,14 @@
 //! Which parts of the temp folders are searched for trees.
 //!
 //! A clone there loses its outputs as soon as a worktree would. So whatever shows a folder to be more
-//! than a temp folder takes it out: being a home, a root in the config, a working copy or a store.
+//! than a temp folder takes it out: being a home, a root in the config, a working copy, a store or
+//! a shared cache.
 
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::git::layout::Checkout;
+use crate::kinds::caches::survey::Site;
 use crate::model::Environment;
 
 #[derive(Debug, Default)]
@@ -17,7 +19,12 @@ pub(super) struct TempArea {
 }
 
 impl TempArea {
-    pub(super) fn new(env: &Environment, config: &Config, roots: &[PathBuf]) -> Self {
+    pub(super) fn new(
+        env: &Environment,
+        config: &Config,
+        roots: &[PathBuf],
+        caches: &[Site],
+    ) -> Self {
         let is_in_a_checkout = |folder: &Path| {
             Checkout::own_root_around(folder).is_some_and(|root| !env.home().starts_with(root))
         };
@@ -25,6 +32,7 @@ impl TempArea {
         folders.retain(|folder| !is_in_a_checkout(folder) && !roots.contains(folder));
         let mut apart = roots.to_vec();
         apart.push(env.home().into());
+        apart.extend(caches.iter().flat_map(|its| its.parts.iter().chain([&its.folder])).cloned());
         for store in config.store.values() {
             for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
                 let patterns = store.bucket.values().flat_map(|bucket| &bucket.entries);

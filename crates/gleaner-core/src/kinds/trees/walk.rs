@@ -16,6 +16,7 @@ use crate::config::{Config, Trees};
 use crate::disk::findings::{Findings, Owner};
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, is_git_dir};
+use crate::kinds::caches::survey::Site;
 use crate::kinds::outputs::Candidate;
 use crate::kinds::outputs::precious::Level;
 use crate::model::error::if_present;
@@ -136,6 +137,7 @@ pub(super) struct Walker<'a> {
     pub(super) processes: Option<&'a ProcessTable>,
     /// Whether a path is the root of a tree, which is then read by itself or not at all.
     pub(super) is_tree: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub(super) caches: &'a [Site],
     pub(super) user: u32,
     pub(super) observer: &'a dyn Observer,
 }
@@ -192,7 +194,14 @@ impl<'a> Walker<'a> {
                 rules.extend(self.config.outputs.rule.by_marks(dir, &listing));
             }
         }
-        Self::open_region(place, &metadata, &listing);
+        let cache = self.caches.iter().find(|its| its.folder.as_os_str() == place.path.as_os_str());
+        match cache {
+            Some(cache) => found.shared_cache.note(cache.folder.clone()),
+            None => Self::open_region(place, &metadata, &listing),
+        }
+        if cache.is_some_and(Site::is_whole_folder) {
+            return Ok(Vec::new());
+        }
         if is_mount {
             found.mount.note(place.path.clone());
             return Ok(Vec::new());
@@ -218,6 +227,9 @@ impl<'a> Walker<'a> {
         let mut count = 0;
         for entry in listing.iter() {
             count += 1;
+            if cache.is_some_and(|its| its.parts.contains(&its.folder.join(entry.name))) {
+                continue;
+            }
             // Git's own housekeeping is no activity in the tree.
             if entry.name == ".git"
                 && entry.kind == FileKind::Folder

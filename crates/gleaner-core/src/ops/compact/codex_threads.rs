@@ -102,7 +102,7 @@ impl Thread {
                 item.end(Outcome::Skipped, why.to_string());
             }
             Err(Obstacle::Failed(why)) => {
-                item.end(Outcome::Failed, cannot("compress", &item.path, &why))
+                item.end(Outcome::Failed, cannot("compress", &item.path, &why));
             }
         }
         observer.advanced(1);
