@@ -16,7 +16,7 @@ use super::detail;
 use super::dialogs::{Dialog, styled};
 use super::header::header;
 use super::marks::Marks;
-use super::outline::{Key, Node};
+use super::outline::{Key, Node, Outline};
 use crate::render::idle;
 
 const KEYS: &str = "space mark  a all  Enter review  Tab part  / filter  u undo  ? help  q quit";
@@ -153,8 +153,11 @@ fn draw_list(frame: &mut Frame, app: &mut App, area: Rect) {
             .map(|marks| idle(marks.report(), node.last_active))
             .unwrap_or_default();
         let size = if node.bytes == 0 { String::new() } else { format_size(node.bytes) };
-        let [mark, verdict] =
-            app.marks.as_ref().map(|marks| mark_and_reason(marks, node, index)).unwrap_or_default();
+        let [mark, verdict] = app
+            .marks
+            .as_ref()
+            .map(|marks| mark_and_reason(marks, &app.outline, index))
+            .unwrap_or_default();
         Row::new([
             Cell::from(mark),
             name(node, shows_children, name_width).into(),
@@ -210,7 +213,8 @@ fn size_bar(node: &Node, largest: u64) -> Span<'static> {
 }
 
 /// The box, which a row with nothing that can go lacks, and the proof or hold.
-fn mark_and_reason(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 2] {
+fn mark_and_reason(marks: &Marks, outline: &Outline, index: usize) -> [Span<'static>; 2] {
+    let node = &outline.nodes[index];
     let mark = match marks.within[index] {
         _ if node.can_go == 0 => "".into(),
         0 => "[ ]".into(),
@@ -219,7 +223,14 @@ fn mark_and_reason(marks: &Marks, node: &Node, index: usize) -> [Span<'static>; 
     };
     let verdict = match node.item.map(|item| &marks.report().items[item]) {
         Some(item) if item.goes() => item.verdict.reason().green(),
-        Some(item) if node.can_go == 0 => detail::outlook(marks.report(), item).yellow(),
+        Some(item) if node.can_go == 0 => {
+            // A waiting tree's size is mostly that of its outputs, which go sooner than it does.
+            let outputs = node.children.iter().filter_map(|&child| outline.nodes[child].item);
+            let outputs = outputs.map(|output| &marks.report().items[output]);
+            let soonest = outputs.filter(|output| output.due.is_some() && output.due < item.due);
+            let shown = soonest.min_by_key(|output| output.due).unwrap_or(item);
+            detail::outlook(marks.report(), shown).yellow()
+        }
         None if node.can_go == 0 => "kept".yellow(),
         _ if matches!(node.key, Key::Path(_)) => count(node.can_go, "output").green(),
         _ => format!("{} can go", node.can_go).dim(),

@@ -304,7 +304,7 @@ fn history_goes_only_when_asked_for_is_compressed_and_comes_back() {
     let kept = home.apply(&[]);
     kept.assert_reason(root.join("old.json"), "history");
     assert_eq!(kept.item(root.join("new.json"))["holds"], json!(["within-limits", "history"]));
-    assert!(home.run(&[]).stdout.contains("pass --history"));
+    assert!(home.run(&[]).stdout.contains("gleaner apply --history"));
     assert_eq!(home.scan(&["--history"]).total("reclaimable_bytes"), 0);
 
     let receipt = home.apply(&["--history"]);

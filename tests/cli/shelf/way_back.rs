@@ -76,7 +76,8 @@ fn an_operation_that_was_under_way_can_be_finished() {
     let diverge = "own=$(git branch --show-current); git switch -q --detach; echo theirs > src/main.rs; git commit -qam Theirs
         theirs=$(git rev-parse HEAD); git switch -q $own; echo ours > src/main.rs; git commit -qam Ours
         echo more > more.rs; git add .; git commit -qm More";
-    let forget = "log=$(git rev-parse --git-path logs/HEAD); last=$(tail -n 1 $log); echo \"$last\" > $log";
+    let forget =
+        "log=$(git rev-parse --git-path logs/HEAD); last=$(tail -n 1 $log); echo \"$last\" > $log";
     let merge = home.untidy_tree("merge", &format!("{diverge}\n! git merge $theirs; {forget}"));
     let rebase = home.untidy_tree("rebase", &format!("{diverge}\n! git rebase $theirs; {forget}"));
     let loose =
