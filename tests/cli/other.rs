@@ -27,6 +27,11 @@ fn cluttered() -> Home {
             .fill(format!("leak/run-{number}/dump"), 1_100_000)
             .write(format!("small/{number}"), "a");
     }
+    for number in 0..1_000 {
+        let snapshot = format!("shell_snapshots/{}.sh", uuid(number));
+        codex.write(&snapshot, "a").write(format!("../.claude/debug/{}.txt", uuid(number)), "a");
+    }
+    codex.write("../.claude/debug/notes", "a");
     codex
         .hard_link("leak/twin", "leak/run-0/dump")
         .symlink("leak/outside", home.folder("data").fill("large", 9_000_000));
@@ -50,7 +55,7 @@ fn cluttered() -> Home {
 fn every_byte_is_in_exactly_one_item() {
     let home = cluttered();
     let plan = home.scan(&[]);
-    for folder in [home.folder(".codex"), home.temp()] {
+    for folder in [home.folder(".codex"), home.folder(".claude"), home.temp()] {
         assert_eq!(bytes_under(&plan, &folder), du(&[&folder]), "{:#}", plan["items"]);
         assert_eq!(bytes_under(&home.scan(&[folder.to_str().unwrap()]), &folder), du(&[&folder]));
     }

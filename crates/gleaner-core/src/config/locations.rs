@@ -76,10 +76,13 @@ impl TryFrom<String> for Location {
 deserialize_checked!(Location);
 
 impl Location {
-    /// Empty if its variable is not set.
+    /// As they are written. Empty if its variable is not set.
     fn folders(&self, env: &Environment) -> Vec<PathBuf> {
         let (start, below) = match self {
-            Self::Path(path) => return vec![path.resolve(env)],
+            Self::Path(path) => {
+                let (base, rest) = path.split(env);
+                return vec![base.join(rest)];
+            }
             Self::Below(start, below) => (start, below),
         };
         let bases = match start {
@@ -96,7 +99,7 @@ impl Location {
                 env.home().join(base.on_macos),
             ],
         };
-        bases.iter().map(|base| resolved(&base.join(below))).collect()
+        bases.iter().map(|base| base.join(below)).collect()
     }
 }
 
@@ -112,16 +115,25 @@ impl Locations {
         self.0.is_empty()
     }
 
-    /// Every folder that the choice stands for, whether it exists or not.
-    pub(crate) fn all(&self, env: &Environment) -> Vec<PathBuf> {
+    fn chosen(&self, env: &Environment) -> Vec<PathBuf> {
         let mut choices = self.0.iter().map(|location| location.folders(env));
         choices.find(|folders| !folders.is_empty()).unwrap_or_default()
     }
 
+    /// The folders that the choice stands for, as far as they exist. Most tools are not installed, so
+    /// this looks for each once before it resolves any link.
+    pub(crate) fn existing(&self, env: &Environment) -> Vec<PathBuf> {
+        self.chosen(env)
+            .iter()
+            .filter(|folder| folder.exists())
+            .map(|folder| resolved(folder))
+            .collect()
+    }
+
     /// For where one folder is needed: the first that exists, or else the first.
     pub(crate) fn resolve(&self, env: &Environment) -> Option<PathBuf> {
-        let mut folders = self.all(env);
+        let mut folders = self.chosen(env);
         folders.sort_by_key(|folder| !folder.exists());
-        folders.into_iter().next()
+        folders.first().map(|folder| resolved(folder))
     }
 }

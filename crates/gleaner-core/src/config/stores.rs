@@ -57,12 +57,22 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    /// Each root once, those that exist first.
+    fn locations(&self) -> impl Iterator<Item = &Locations> {
+        std::iter::once(&self.root).chain(&self.roots)
+    }
+
+    /// Each root that exists, once.
     pub(crate) fn roots(&self, env: &Environment) -> Vec<PathBuf> {
-        let all = std::iter::once(&self.root).chain(&self.roots).flat_map(|root| root.all(env));
-        let mut roots = Vec::from_iter(all.collect::<indexmap::IndexSet<_>>());
-        roots.sort_by_cached_key(|root| !root.is_dir());
-        roots
+        let all = self.locations().flat_map(|root| root.existing(env));
+        Vec::from_iter(all.collect::<indexmap::IndexSet<_>>())
+    }
+
+    /// The first root that exists, or else where the first would be.
+    pub(crate) fn first_root(&self, env: &Environment) -> Option<PathBuf> {
+        self.roots(env)
+            .into_iter()
+            .next()
+            .or_else(|| self.locations().find_map(|root| root.resolve(env)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Working with paths that may have links or dots in them.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 /// `path` with the links resolved in as much of it as exists.
@@ -36,4 +37,10 @@ pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
 pub(crate) fn is_own(path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     path.symlink_metadata().is_ok_and(|found| found.uid() == gleaner_fs::current_user())
+}
+
+/// The parent of a plain, absolute path, found from its bytes, for where there are very many.
+pub(crate) fn folder_of(path: &Path) -> &OsStr {
+    let bytes = path.as_os_str().as_bytes();
+    OsStr::from_bytes(&bytes[..bytes.iter().rposition(|&byte| byte == b'/').unwrap_or(0)])
 }

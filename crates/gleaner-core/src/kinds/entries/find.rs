@@ -11,7 +11,7 @@ use globset::GlobSet;
 use crate::config::patterns::glob_of_any_length;
 use crate::config::stores::{Bucket, EntryPattern};
 use crate::model::error::if_present;
-use crate::model::paths::{child, is_own};
+use crate::model::paths::{child, folder_of, is_own};
 use crate::model::{Environment, cannot};
 
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
@@ -42,6 +42,18 @@ impl<'a> Finder<'a> {
             )
         });
         Rc::clone(listing)
+    }
+
+    /// The wide folders in which there is nothing but some of `paths`, which are sorted.
+    pub(super) fn filled_by(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        const WIDE: usize = 1_000;
+        let siblings =
+            paths.chunk_by(|a, b| folder_of(a) == folder_of(b)).filter(|all| all.len() >= WIDE);
+        let filled = siblings.filter_map(|all| {
+            let folder = Path::new(folder_of(&all[0]));
+            (self.listings.get(folder)?.iter().count() == all.len()).then(|| folder.to_owned())
+        });
+        filled.collect()
     }
 
     /// The paths that one pattern matches.

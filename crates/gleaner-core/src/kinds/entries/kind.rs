@@ -7,6 +7,7 @@ use crate::kinds::{
     ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
     Turn, idle,
 };
+use crate::model::paths::folder_of;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::threads::in_own_pool;
@@ -33,8 +34,14 @@ impl ItemKind for Entries {
     }
 
     fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
-        let entries = survey.stores.iter().flat_map(|store| &store.entries);
-        entries.flat_map(|entry| &entry.members).map(|(path, _)| &**path).collect()
+        let of_store = |store: &'s StoreFacts| {
+            let members =
+                store.entries.iter().flat_map(|entry| &entry.members).map(|(path, _)| &**path);
+            members.filter(|path| {
+                store.filled.iter().all(|folder| folder.as_os_str() != folder_of(path))
+            })
+        };
+        survey.stores.iter().flat_map(of_store).collect()
     }
 
     fn examine(&self, survey: &mut Survey, Reading { context, .. }: Reading) {

@@ -35,6 +35,8 @@ pub(crate) struct StoreFacts {
     pub(crate) history_may_go: bool,
     pub(crate) buckets: Vec<BucketFacts>,
     pub(crate) entries: Vec<EntryFacts>,
+    /// Wide folders that hold nothing but entries, and so need not be listed again for what is `other`.
+    pub(crate) filled: Vec<PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -136,13 +138,16 @@ impl Reader<'_> {
         let Root { name, store, path, .. } = root;
         trace::read("store", path);
         let mut finder = Finder::new(path, self.env);
-        let mut entries = Vec::new();
+        let (mut entries, mut filled) = (Vec::new(), Vec::new());
         for (number, bucket) in store.bucket.values().enumerate() {
             let mut paths: Vec<_> =
                 bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
             // Sorted by their bytes, which is much quicker than name by name.
             paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
             paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
+            if bucket.companions.is_empty() {
+                filled.extend(finder.filled_by(&paths));
+            }
             let mut found = self.bucket(root, bucket, units(bucket, path, paths));
             for entry in &mut found {
                 entry.bucket = number;
@@ -182,6 +187,7 @@ impl Reader<'_> {
             history_may_go: store.history || self.survey.request.history,
             buckets: buckets.collect(),
             entries,
+            filled,
         }
     }
 

@@ -21,7 +21,9 @@ pub(super) fn within<'a>(Context { env, config }: &'a Context, scope: &Scope) ->
     });
     let of_agents = config.agent.iter().flat_map(|(name, profile)| {
         let locations = std::iter::once(&profile.home).chain(&profile.folders);
-        locations.flat_map(|its| its.all(env)).map(|folder| (folder, Some(config.title_of(name))))
+        locations
+            .flat_map(|its| its.existing(env))
+            .map(|folder| (folder, Some(config.title_of(name))))
     });
     // The whole home is not a tool's, even if a store's patterns start there.
     let of_tools = of_stores.chain(of_agents).filter(|(folder, _)| !env.home().starts_with(folder));

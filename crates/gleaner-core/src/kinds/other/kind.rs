@@ -1,12 +1,12 @@
 //! Other bytes as the pipeline sees them. They are one group, and nothing of it is ever removed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::Usage;
 
 use super::split::{LARGE, Part, choose};
-use super::walk::{Contents, Node, walk};
+use super::walk::{Claimed, Contents, Node, walk};
 use super::{Piece, folders};
 use crate::kinds::trees::Origin;
 use crate::kinds::{
@@ -28,15 +28,16 @@ impl ItemKind for Others {
         if survey.request.unattended {
             return;
         }
-        let mut claimed: HashSet<_> =
-            ALL.iter().flat_map(|kind| kind.claims(survey)).map(Path::as_os_str).collect();
+        let filled = survey.stores.iter().flat_map(|store| &store.filled);
+        let mut claimed = Claimed {
+            paths: ALL.iter().flat_map(|kind| kind.claims(survey)).map(Path::as_os_str).collect(),
+            contents_of: filled.map(|folder| folder.as_os_str()).collect(),
+        };
         let wanted =
             survey.request.wants(Kind::Other).then(|| folders::within(context, &survey.scope));
         let mut folders = wanted.unwrap_or_default();
-        folders.retain(|folder| {
-            !folder.path.ancestors().any(|above| claimed.contains(above.as_os_str()))
-        });
-        claimed.insert(context.env.home().as_os_str());
+        folders.retain(|folder| !claimed.covers(&folder.path));
+        claimed.paths.insert(context.env.home().as_os_str());
 
         let trees = survey
             .trees

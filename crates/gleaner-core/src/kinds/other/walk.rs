@@ -53,11 +53,26 @@ impl Contents {
     }
 }
 
-/// The nodes at and below `roots`, beginning with one for each of those. `claimed` paths are left out.
+/// What other items account for.
+pub(super) struct Claimed<'a> {
+    pub(super) paths: HashSet<&'a OsStr>,
+    pub(super) contents_of: HashSet<&'a OsStr>,
+}
+
+impl Claimed<'_> {
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| {
+            self.paths.contains(above.as_os_str())
+                || (above != path && self.contents_of.contains(above.as_os_str()))
+        })
+    }
+}
+
+/// The nodes at and below `roots`, beginning with one for each of those.
 pub(super) fn walk(
     context: &Context,
     roots: &[&Path],
-    claimed: &HashSet<&OsStr>,
+    claimed: &Claimed,
     observer: &dyn Observer,
 ) -> Vec<Node> {
     let (mut nodes, mut starts) = (Vec::new(), Vec::new());
@@ -92,7 +107,7 @@ pub(super) fn walk(
 
 struct Walker<'a> {
     context: &'a Context,
-    claimed: &'a HashSet<&'a OsStr>,
+    claimed: &'a Claimed<'a>,
     observer: &'a dyn Observer,
     user: u32,
     nodes: Mutex<Vec<Node>>,
@@ -128,6 +143,9 @@ impl Walker<'_> {
         if counts(&metadata) {
             own.usage.add_folder(sizer, &metadata);
         }
+        if self.claimed.contents_of.contains(place.path.as_os_str()) {
+            return Ok(descent);
+        }
         let listing = dir.list()?;
         self.observer.advanced(listing.iter().count() as u64);
         // A repository or an installed package is one thing, whatever is large inside it.
@@ -142,7 +160,7 @@ impl Walker<'_> {
         let room = if is_one_thing { 0 } else { place.room };
         for entry in listing.iter() {
             let path = child(&place.path, entry.name);
-            if self.claimed.contains(path.as_os_str()) {
+            if self.claimed.paths.contains(path.as_os_str()) {
                 continue;
             }
             let node =

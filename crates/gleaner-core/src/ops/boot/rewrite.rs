@@ -104,7 +104,7 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Rewritten> {
         let mut rewritten = Rewritten::default();
-        let Some(root) = store.roots(&self.env).into_iter().find(|root| root.is_dir()) else {
+        let Some(root) = store.first_root(&self.env).filter(|root| root.is_dir()) else {
             return Ok(rewritten);
         };
         let _collector = StateLock::Collector.wait_for(&self.env, observer)?;

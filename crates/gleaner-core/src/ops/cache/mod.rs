@@ -94,7 +94,7 @@ impl Gleaner {
 
     fn entries(&self, name: &str) -> Result<ProjectEntries<'_>> {
         let store = self.store(name)?;
-        let root = store.roots(&self.env).into_iter().next();
+        let root = store.first_root(&self.env);
         let root = root.ok_or_else(|| {
             Error::usage(format!("no variable is set for the root of {}", quote(name)))
         })?;
