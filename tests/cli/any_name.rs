@@ -41,6 +41,8 @@ fn only_what_the_marks_cover_goes() {
         .write("findings.md", "mine")
         .write("doc/plan.md", "mine")
         .write("tmp/results", "mine");
+    target("working").write("tmp/results", "mine");
+    target("tested").folder("tmp");
     target("wallet").write("deploy/app-keypair.json", "[1]");
     let building = target("building");
     temp.write("named-target/debug/notes", "mine")
@@ -57,6 +59,7 @@ fn only_what_the_marks_cover_goes() {
         "noted/findings.md",
         "noted/doc/plan.md",
         "noted/tmp/results",
+        "working/tmp/results",
         "wallet/debug",
         "wallet/deploy/app-keypair.json",
         "building/debug",
@@ -66,7 +69,7 @@ fn only_what_the_marks_cover_goes() {
         "linked/debug",
         "today/debug",
     ];
-    let receipt = home.assert_takes(&temp, &["noted/debug"], &staying);
+    let receipt = home.assert_takes(&temp, &["noted/debug", "working/debug", "tested"], &staying);
     receipt.assert_reason(temp.join("wallet"), "precious");
     receipt.assert_reason(&building, "in-use");
 }
@@ -102,13 +105,16 @@ fn caches_under_other_names_go_from_a_tree_and_do_not_keep_it() {
 }
 
 #[test]
-fn a_target_that_a_checkout_links_to_stays() {
+fn a_target_or_a_cache_that_something_links_to_stays() {
     let home = Home::new();
     for name in ["shared", "spare"] {
         home.temp().folder(name).as_cargo_target();
     }
+    let package = as_uv_cache(&home.temp().folder("uv")).join("archive-v0/Xk3/requests/cacert.pem");
+    home.folder(".virtualenvs/a/lib/python3.12/site-packages")
+        .symlink("a-1.dist-info/METADATA", package);
     home.repository.symlink("target", home.temp().join("shared"));
     home.age(5);
-    home.assert_takes(&home.temp(), &["spare"], &["shared/debug"])
+    home.assert_takes(&home.temp(), &["spare"], &["shared/debug", "uv"])
         .assert_reason(home.temp().join("shared"), "linked");
 }

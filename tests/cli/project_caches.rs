@@ -111,10 +111,23 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
     let served = poetry(&gone, &[&gone]);
     let unit = format!("ExecStart={}/bin/app", home.home().join(&served).display());
     home.folder(".config/systemd/user").write("app.service", unit);
+    let [linked, named, worked_in] = ["linked", "named", "worked-in"].map(|name| {
+        let project = home.home().join(name);
+        poetry(&project, &[&project])
+    });
+    let server =
+        json!({"mcpServers": {"a": {"command": home.home().join(&named).join("bin/python")}}});
+    home.repository
+        .symlink(".venv", home.home().join(&linked))
+        .write(".mcp.json", server.to_string());
+    home.folder(&worked_in).write("train.py", "mine");
     let going =
         [&*poetry(&gone, &[&live, &gone]), &pipenv(&gone, &hash(&home, &gone.join("Pipfile")))];
     let staying = [
         &*served,
+        &linked,
+        &named,
+        &worked_in,
         // Only a dependency of this one is gone.
         &poetry(&live, &[&gone]),
         &poetry(&gone, &[]),

@@ -71,10 +71,13 @@ fn clones_copies_and_review_worktrees_lose_their_outputs_and_nothing_else() {
     home.temp().folder("fixture").with_projects().write("node_modules/fake/package.json", "{}");
     home.temp().write("package.json", "{}").write("node_modules/.package-lock.json", "{}");
     home.temp().symlink("shortcut", review.join("src")).folder(".git");
+    let of_claude = format!("claude-{}/target", rustix::process::geteuid().as_raw());
+    home.temp().folder(&of_claude).as_cargo_target();
     home.age(5);
     let fresh = clone_in_temp(&home, "review-413");
 
     let going = [
+        &of_claude,
         "review-412/node_modules",
         "review-412/target",
         "run/copy/node_modules",
@@ -123,7 +126,7 @@ fn a_workplace_is_no_temp_folder_whatever_the_variable_says() {
     home.repository.with_outputs();
     home.age(5);
     home.write_config(&format!("roots = ['~', {:?}]", listed.parent().unwrap().to_str().unwrap()));
-    for temp in [home.home(), home.root(), &home.repository, &home.temp()] {
+    for temp in [home.home(), home.root(), &home.repository, &home.folder("code"), &home.temp()] {
         Ran::of(home.gleaner().env("TMPDIR", temp).args(["apply", "--yes"])).exits(0);
         assert!([&home.repository, &nested, &listed].iter().all(|it| it.has("target")), "{temp:?}");
     }

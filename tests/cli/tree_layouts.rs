@@ -59,11 +59,14 @@ fn codexs_trees_go_from_a_root_that_the_user_chose_and_the_users_own_do_not() {
     for tree in ["a1b2/shop", "c3d4/shop", "2024/release", "mine/shop", "cafe"] {
         home.repository.worktree(root.join(tree), None);
     }
+    home.repository.worktree(root.join("4208/shop"), Some("ticket-4208"));
+    home.repository.worktree(root.join("4209/shop"), Some("codex/fix"));
     Sandbox::repository(&home, "trees/beef/app").with_outputs();
     root.write("c3d4/notes", "mine");
     home.age(20);
-    let staying = ["2024/release", "mine/shop", "cafe/src", "beef/app/target", "c3d4/notes"];
-    home.assert_takes(&root, &["a1b2", "c3d4/shop"], &staying);
+    let staying =
+        ["4208/shop", "2024/release", "mine/shop", "cafe/src", "beef/app/target", "c3d4/notes"];
+    home.assert_takes(&root, &["a1b2", "c3d4/shop", "4209"], &staying);
 }
 
 #[test]

@@ -8,7 +8,9 @@ use gleaner_testkit::{Folder, succeed};
 
 use crate::support::{Home, Ran};
 
-const OFFLINE: [(&str, &str); 10] = [
+const OFFLINE: [(&str, &str); 11] = [
+    // Otherwise Yarn 1, as root, ignores HOME and fills a cache of the machine's.
+    ("FAKEROOTKEY", "1"),
     ("npm_config_offline", "true"),
     ("npm_config_audit", "false"),
     ("npm_config_update_notifier", "false"),

@@ -128,11 +128,16 @@ impl AnyName {
     /// What is `precious` may lie there too, since that holds the whole folder.
     pub(super) fn found_in(&self, dir: &Dir, listing: &Listing, precious: &Patterns) -> bool {
         let top = Path::new("");
+        let is_empty_folder = |entry: Entry| {
+            let inside = dir.open_child(entry.name).and_then(|dir| dir.list());
+            inside.is_ok_and(|inside| inside.iter().next().is_none())
+        };
         let is_its_own = |entry: Entry| {
             let mut clues = self.marks.0.iter().chain(&self.only.0);
             clues.any(|clue| clue.follow(0, (top, dir, entry), &mut |_| true))
                 || (entry.name == ".DS_Store" && entry.kind == FileKind::File)
                 || precious.matches_entry(entry)
+                || is_empty_folder(entry)
         };
         self.marks.0.iter().all(|mark| mark.search(0, (top, dir, listing), &mut |_| true))
             && listing.iter().all(is_its_own)

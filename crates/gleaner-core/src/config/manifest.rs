@@ -67,9 +67,6 @@ pub(crate) struct Rule {
     /// Files that the tool locks while it works.
     #[serde(default)]
     pub(crate) locks: Patterns,
-    /// Folders in which the tool puts an empty file called `.git`, only so that git looks no further up.
-    #[serde(default)]
-    pub(crate) git_fences: Patterns,
     /// Where the tool keeps clones of dependencies.
     #[serde(default)]
     pub(crate) clones: Patterns,

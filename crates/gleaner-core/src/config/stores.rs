@@ -143,6 +143,13 @@ pub(crate) struct Bucket {
     /// The entries are versions, and one that is not in use goes after this idle time.
     #[serde(default)]
     pub(crate) superseded: TimeLimit,
+    /// Its entries are things that can be run or imported, so whatever points into one holds it.
+    /// `superseded` implies this.
+    #[serde(default)]
+    runnable: bool,
+    /// The names that its tool puts at the top of an entry. Any other holds the entry.
+    #[serde(default)]
+    pub(crate) only: Patterns,
     /// A folder in an entry, with a file for each process that uses it, named by its id.
     pub(crate) leases: Option<String>,
     /// Its tool clones repositories into its entries. One that nobody has worked in holds nothing.
@@ -154,6 +161,12 @@ pub(crate) struct Bucket {
     pub(crate) per_project: bool,
     #[serde(default)]
     pub(crate) repeats: Vec<Repeat>,
+}
+
+impl Bucket {
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.runnable || self.superseded.0.is_some()
+    }
 }
 
 fn one() -> usize {

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{FileKind, Listing, open_regular, read_bounded};
+use gleaner_fs::{Dir, FileKind, Listing, open_regular, read_bounded};
 
 use super::as_path;
 use crate::model::error::if_present;
@@ -142,6 +142,13 @@ pub(crate) fn stand_in_checkouts(common_dir: &Path) -> Vec<PathBuf> {
     let mut roots: Vec<_> = admins.into_iter().flatten().flatten().filter_map(stand_in).collect();
     roots.sort();
     roots
+}
+
+/// Whether a folder may be a working copy. An empty file called `.git`, as uv leaves in its cache, only
+/// stops git from looking further up.
+pub(crate) fn has_dot_git(dir: &Dir, listing: &Listing) -> bool {
+    let is_empty = || dir.metadata_of(".git".as_ref()).is_ok_and(|file| file.length == 0);
+    listing.kind_of(".git").is_some_and(|kind| kind != FileKind::File || !is_empty())
 }
 
 /// Whether a folder is itself a git folder, as a bare repository is.

@@ -56,7 +56,7 @@ pub(crate) struct CacheFacts {
 pub(crate) fn locate(env: &Environment, config: &Config) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     for (name, cache) in &config.cache {
-        let folders = cache.at.iter().flat_map(|location| location.all(env));
+        let folders = cache.at.iter().flat_map(|location| location.existing(env));
         sites.extend(folders.filter_map(|folder| Site::read(name, cache, folder).ok()?));
     }
     // The outer of two comes first, and has what they share.

@@ -17,7 +17,7 @@ use crate::model::{Environment, cannot};
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
 
-pub(super) struct Finder<'a> {
+pub(crate) struct Finder<'a> {
     root: &'a Path,
     /// In a temp folder, only the user's own files and folders match.
     env: &'a Environment,
@@ -26,7 +26,7 @@ pub(super) struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn new(root: &'a Path, env: &'a Environment) -> Self {
+    pub(crate) fn new(root: &'a Path, env: &'a Environment) -> Self {
         Self { root, env, listings: HashMap::new(), warnings: Vec::new() }
     }
 
@@ -57,7 +57,7 @@ impl<'a> Finder<'a> {
     }
 
     /// The paths that one pattern matches.
-    pub(super) fn matches(&mut self, bucket: &Bucket, pattern: &EntryPattern) -> Vec<PathBuf> {
+    pub(crate) fn matches(&mut self, bucket: &Bucket, pattern: &EntryPattern) -> Vec<PathBuf> {
         let mut level = vec![self.root.to_owned()];
         for (depth, name) in pattern.names.iter().enumerate() {
             let folders_only = pattern.folders_only || depth + 1 < pattern.names.len();

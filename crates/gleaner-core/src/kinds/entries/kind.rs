@@ -1,7 +1,8 @@
 //! Entries as the pipeline sees them. A group is one store, and a round takes entries of one store only.
 
+use super::kept_by::references_into;
 use super::projects::Whereabouts;
-use super::survey::StoreFacts;
+use super::survey::{EntryFacts, StoreFacts};
 use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
 use crate::kinds::{
     ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
@@ -44,15 +45,32 @@ impl ItemKind for Entries {
         survey.stores.iter().flat_map(of_store).collect()
     }
 
-    fn examine(&self, survey: &mut Survey, Reading { context, .. }: Reading) {
-        let spent = survey.stores.iter_mut().flat_map(|StoreFacts { buckets, entries, .. }| {
-            entries.iter_mut().filter(|entry| {
-                let is_orphan = matches!(entry.project, Some((_, Whereabouts::Gone)));
-                (is_orphan || buckets[entry.bucket].superseded.is_some())
-                    && entry.reasons.is_empty()
-            })
-        });
-        super::kept_by::note_references(context, spent.collect());
+    fn examine(&self, survey: &mut Survey, reading: Reading) {
+        let trees = survey.trees.iter().filter(|facts| facts.contents.is_some());
+        let progress = Progress {
+            going_trees: trees.map(|facts| facts.tree.path.clone()).collect(),
+            ..Progress::default()
+        };
+        let is_runnable =
+            |store: &StoreFacts, entry: &EntryFacts| store.buckets[entry.bucket].is_runnable;
+        let mut going = Vec::new();
+        for (group, store) in survey.stores.iter().enumerate() {
+            if store.entries.iter().any(|entry| is_runnable(store, entry)) {
+                let planned = judge_store(survey, group, &progress).items.into_iter();
+                going.extend(
+                    planned
+                        .filter(|it| {
+                            it.item.goes() && is_runnable(store, &store.entries[it.subject.member])
+                        })
+                        .map(|it| it.subject),
+                );
+            }
+        }
+        let entries: Vec<_> =
+            going.iter().map(|it| &survey.stores[it.group].entries[it.member]).collect();
+        for (subject, reason) in going.iter().zip(references_into(&entries, survey, reading)) {
+            survey.stores[subject.group].entries[subject.member].reasons.extend(reason);
+        }
     }
 
     fn yards(&self, survey: &Survey, _: &Environment) -> Vec<PathBuf> {
@@ -101,6 +119,10 @@ impl ItemKind for Entries {
     fn save(&self, round: &mut Round) -> Result<()> {
         round.pack_up_history();
         Ok(())
+    }
+
+    fn read_again(&self, round: &mut Round) {
+        round.look_for_references_again();
     }
 
     fn judge_again(&self, round: &mut Round) {

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity};
 
-use crate::kinds::Round;
 use crate::kinds::entries::judge::StoreJudge;
+use crate::kinds::entries::kept_by::references_into;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::Measurer;
 use crate::kinds::round::{Packed, exhume};
+use crate::kinds::{Reading, Round};
 use crate::model::error::is_full;
 use crate::model::threads::in_own_pool;
 use crate::model::{Item, Outcome, Proof, Reason, Result, Verdict, cannot};
@@ -113,21 +114,29 @@ impl Round<'_> {
         }
     }
 
+    pub(super) fn look_for_references_again(&mut self) {
+        let (store, mut going) = self.entries();
+        let facts = &self.survey.stores[store];
+        going.retain(|&(_, entry)| facts.buckets[facts.entries[entry].bucket].is_runnable);
+        let entries: Vec<_> = going.iter().map(|&(_, entry)| &facts.entries[entry]).collect();
+        let reading = Reading { context: self.context, observer: self.observer };
+        let reasons = in_own_pool(|| references_into(&entries, self.survey, reading));
+        for ((_, entry), reason) in going.into_iter().zip(reasons) {
+            self.survey.stores[store].entries[entry].reasons.extend(reason);
+        }
+    }
+
     /// The round's entries as they are now, with what their tool says of them now.
     fn read_entries_again(&self) -> Vec<EntryFacts> {
         let (store, going) = self.entries();
         let (env, facts) = (&self.context.env, &self.survey.stores[store]);
-        let (mut fresh, mut spent) = (Vec::new(), HashSet::new());
+        let mut fresh = Vec::new();
         for (number, bucket) in self.context.config.store[&facts.name].bucket.values().enumerate() {
             let mut units = Vec::new();
-            for &(index, entry) in
+            for &(_, entry) in
                 going.iter().filter(|&&(_, entry)| facts.entries[entry].bucket == number)
             {
-                let entry = &facts.entries[entry];
-                units.push(entry.unit());
-                spent.extend(
-                    (bucket.superseded.0.is_some() || self.is_orphan(index)).then(|| entry.path()),
-                );
+                units.push(facts.entries[entry].unit());
             }
             let paths: Vec<_> = units.iter().map(|unit| &*unit.entry).collect();
             let mut in_use = super::current::reasons(env, bucket, &facts.root, &paths);
@@ -144,8 +153,6 @@ impl Round<'_> {
                 entry
             }));
         }
-        let spent = fresh.iter_mut().filter(|entry| spent.contains(entry.path()));
-        super::kept_by::note_references(self.context, spent.collect());
         fresh
     }
 

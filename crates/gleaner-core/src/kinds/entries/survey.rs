@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{FileKind, Identity, Usage};
+use gleaner_fs::{Dir, FileKind, Identity, Usage};
 use rayon::prelude::*;
 
 use super::find::Finder;
@@ -49,6 +49,7 @@ pub(crate) struct BucketFacts {
     /// Its entries are versions, and one that nothing holds goes after this idle time.
     pub(crate) superseded: Option<Duration>,
     pub(crate) is_per_project: bool,
+    pub(crate) is_runnable: bool,
 }
 
 /// An entry with its companions.
@@ -176,6 +177,7 @@ impl Reader<'_> {
             is_history: bucket.class == Class::History,
             superseded: bucket.superseded.0,
             is_per_project: bucket.per_project,
+            is_runnable: bucket.is_runnable(),
         });
         StoreFacts {
             name: (*name).to_owned(),
@@ -258,6 +260,14 @@ impl Reader<'_> {
             for path in super::current::highest_versions(&paths, bucket.keep_newest) {
                 said.entry(path.into()).or_default().reasons.push(Reason::Newest);
             }
+        }
+        for &path in paths.iter().filter(|_| !bucket.only.is_empty()) {
+            let listing = Dir::open_exact(path).and_then(|dir| dir.list()).unwrap_or_default();
+            let foreign = listing
+                .iter()
+                .filter(|it| it.name != ".DS_Store" && !bucket.only.matches_entry(*it));
+            let reason = foreign.map(|it| it.name).min().map(|name| Reason::Precious(name.into()));
+            said.entry(path.into()).or_default().reasons.extend(reason);
         }
         for path in paths.into_iter().filter(|_| !bucket.owner.is_empty()) {
             let own = said.entry(path.into()).or_default();

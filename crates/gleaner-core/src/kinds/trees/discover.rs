@@ -15,6 +15,7 @@ use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::config::paths::UserPath;
 use crate::config::profiles::MovedPlace;
+use crate::git::Git;
 use crate::git::layout::{
     Checkout, main_checkout, registered_worktrees, stand_in_checkouts, vanished_worktrees,
 };
@@ -110,10 +111,27 @@ impl<'a> Taker<'a> {
                 [repository.map(Path::as_os_str), repository.and_then(Path::file_stem)]
                     .contains(&tree.path.file_name());
             let is_at_its_level = tree.path.iter().count() == top.join(&places.0).iter().count();
-            if tree.project() != tree.path && is_named_after_it && is_at_its_level {
+            if tree.project() != tree.path
+                && is_named_after_it
+                && is_at_its_level
+                && !self.may_be_for_a_ticket(&tree, agent)
+            {
                 self.add(tree, true);
             }
         }
+    }
+
+    /// Whether a tree lies in a folder whose name is just a number, on a branch that is not its agent's.
+    fn may_be_for_a_ticket(&self, tree: &Tree, agent: &String) -> bool {
+        let name = tree.path.parent().and_then(Path::file_name).unwrap_or_default();
+        let is_the_agents = |checkout| {
+            let branch = Git::in_checkout(self.env, checkout).current_branch();
+            branch.is_ok_and(|its| {
+                its.is_none_or(|name| self.config.agent[agent].branches.matches(&name))
+            })
+        };
+        name.as_encoded_bytes().iter().all(u8::is_ascii_digit)
+            && !tree.checkout().is_some_and(is_the_agents)
     }
 
     fn add_session_checkout(&mut self, path: &Path) {

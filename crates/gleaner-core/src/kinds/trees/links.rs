@@ -106,6 +106,19 @@ impl Incoming {
     }
 }
 
+/// Every link and reference, wherever it leads, and why there may be more.
+pub(crate) fn all_references(
+    Context { env, config }: &Context,
+    inventory: &Inventory,
+    observer: &dyn Observer,
+) -> (Vec<Reference>, Option<Fault>) {
+    let References { found, failure, .. } =
+        References::read(env, config, &surroundings(inventory, Vec::new()));
+    let links =
+        links(inventory, &AlreadyRead::default(), observer).into_iter().map(Reference::from);
+    (links.chain(found).collect(), failure)
+}
+
 impl From<Link> for Reference {
     fn from(Link { at, target }: Link) -> Self {
         Self { origin: Some(at.clone()), pointer: Pointer::Link(at), target }

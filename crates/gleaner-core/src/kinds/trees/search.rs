@@ -12,7 +12,7 @@ use super::temp::TempArea;
 use crate::config::Outputs;
 use crate::config::manifest::Rule;
 use crate::disk::link::Link;
-use crate::git::layout::{Checkout, is_git_dir};
+use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::model::{Fault, Observer};
 
 #[derive(Default)]
@@ -126,7 +126,7 @@ impl Visitor for Search<'_> {
             && !dir.metadata().is_ok_and(|its| its.owner == current_user())
         {
             return descent;
-        } else if listing.kind_of(".git").is_some() {
+        } else if has_dot_git(dir, &listing) {
             if !self.enter_checkout(&mut place) {
                 return descent;
             }

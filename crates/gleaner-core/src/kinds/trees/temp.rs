@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Config;
 use crate::git::layout::Checkout;
 use crate::kinds::caches::survey::Site;
+use crate::kinds::entries::find::Finder;
 use crate::model::Environment;
 
 #[derive(Debug, Default)]
@@ -28,15 +29,28 @@ impl TempArea {
         let is_in_a_checkout = |folder: &Path| {
             Checkout::own_root_around(folder).is_some_and(|root| !env.home().starts_with(root))
         };
+        // People point the variable at `~/.cache` and the like, where software is installed too.
+        let is_of_the_home = |folder: &Path| {
+            let below =
+                folder.strip_prefix(env.home()).map(|its| its.to_string_lossy().to_lowercase());
+            config.temp.is_none()
+                && below.is_ok_and(|its| !its.contains("tmp") && !its.contains("temp"))
+        };
         let mut folders = env.temp_folders().to_vec();
-        folders.retain(|folder| !is_in_a_checkout(folder) && !roots.contains(folder));
+        folders.retain(|folder| {
+            !is_in_a_checkout(folder) && !is_of_the_home(folder) && !roots.contains(folder)
+        });
         let mut apart = roots.to_vec();
         apart.push(env.home().into());
         apart.extend(caches.iter().flat_map(|its| its.parts.iter().chain([&its.folder])).cloned());
         for store in config.store.values() {
             for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
-                let patterns = store.bucket.values().flat_map(|bucket| &bucket.entries);
-                apart.extend(patterns.map(|pattern| root.join(&pattern.names[0])));
+                let mut finder = Finder::new(&root, env);
+                for bucket in store.bucket.values().filter(|bucket| !bucket.files_only) {
+                    apart.extend(
+                        bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)),
+                    );
+                }
                 apart.push(root);
             }
         }

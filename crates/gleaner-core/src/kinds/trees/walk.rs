@@ -15,7 +15,7 @@ use crate::config::paths::KeepPattern;
 use crate::config::{Config, Trees};
 use crate::disk::findings::{Findings, Owner};
 use crate::disk::link::Link;
-use crate::git::layout::{Checkout, is_git_dir};
+use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::caches::survey::Site;
 use crate::kinds::outputs::Candidate;
 use crate::kinds::outputs::precious::Level;
@@ -96,18 +96,6 @@ pub(super) struct Place<'a> {
     reading: &'a Reading<'a>,
     path: PathBuf,
     role: Role,
-}
-
-impl Place<'_> {
-    /// Whether its `.git` is only the empty file that the tool of the output around it puts there.
-    fn is_git_fence(&self, dir: &Dir, listing: &Listing) -> bool {
-        let Role::Output { region, .. } = &self.role else { return false };
-        let candidate = &region.candidate;
-        !candidate.rule().git_fences.is_empty()
-            && listing.kind_of(".git") == Some(FileKind::File)
-            && candidate.rule().git_fences.covers(candidate.relative(&self.path), FileKind::Folder)
-            && dir.metadata_of(".git".as_ref()).is_ok_and(|file| file.length == 0)
-    }
 }
 
 /// Which outputs are looked for at and below a folder.
@@ -209,10 +197,7 @@ impl<'a> Walker<'a> {
         if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
             found.unreadable.note(Fault::OtherVersionControl);
         }
-        if !is_root
-            && !place.is_git_fence(dir, &listing)
-            && !Self::enter_repository(place, &listing, found)
-        {
+        if !is_root && !Self::enter_repository(place, dir, &listing, found) {
             found.passed_over.push(place.path.clone());
             return Ok(Vec::new());
         }
@@ -265,8 +250,13 @@ impl<'a> Walker<'a> {
     }
 
     /// Notes a repository at `place`, and says whether what lies there belongs to this tree.
-    fn enter_repository(place: &mut Place, listing: &Listing, found: &mut Findings) -> bool {
-        let has_dot_git = listing.kind_of(".git").is_some();
+    fn enter_repository(
+        place: &mut Place,
+        dir: &Dir,
+        listing: &Listing,
+        found: &mut Findings,
+    ) -> bool {
+        let has_dot_git = has_dot_git(dir, listing);
         let is_bare = is_git_dir(listing);
 
         if matches!(place.role, Role::Output { in_git_dir: true, .. })
