@@ -30,6 +30,10 @@ pub struct Setup {
     #[arg(long, value_name = "SIZE", value_parser = offers::size_limit, conflicts_with = "remove")]
     keep_free: Option<String>,
 
+    /// Let passes put the work of untidy trees on the shelf, and remove those trees
+    #[arg(long, conflicts_with = "remove")]
+    shelve: bool,
+
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -42,7 +46,10 @@ pub struct Setup {
 impl Setup {
     /// The offers that a flag answers.
     fn choices(&self) -> Vec<Choice> {
-        let flags = [self.keep_free.as_ref().map(|limit| offers::KEEP_FREE.set_to(limit))];
+        let flags = [
+            self.keep_free.as_ref().map(|limit| offers::KEEP_FREE.set_to(limit)),
+            self.shelve.then(|| offers::SHELVE.accepted()),
+        ];
         flags.into_iter().flatten().collect()
     }
 

@@ -105,6 +105,7 @@ pub fn one(page: &mut Page, run: &Report) {
         page.line("To bring back its trees, branches and history, for 30 days:");
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
+    super::shelf::way_back(page, run);
     receipt::skipped_and_failed(page, run, true);
     for error in &run.errors {
         page.line(page.prose(error));

@@ -137,8 +137,9 @@ fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(style::dim).collect()
 }
 
+/// Its way back is the attic.
 pub fn can_be_undone(item: &Item) -> bool {
-    item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch)
+    item.attic_bytes > 0 || (matches!(item.kind, Kind::Tree | Kind::Branch) && !item.is_shelved())
 }
 
 pub fn idle(report: &Report, last_active: Option<Timestamp>) -> String {

@@ -16,6 +16,8 @@ pub struct Flag {
     pub effect: fn(usize) -> String,
 }
 
+pub const SHELVE: &str = "--shelve";
+
 /// An item counts under the first that would free it.
 pub static FLAGS: &[Flag] = &[
     Flag {
@@ -27,6 +29,16 @@ pub static FLAGS: &[Flag] = &[
         option: "--caches",
         frees: |item| is_held_only_by(item, HoldKind::SharedCache),
         effect: |items| format!("at most, from pruning {}", count(items, "package cache")),
+    },
+    Flag {
+        option: SHELVE,
+        frees: |item| item.goes_with.as_deref() == Some(SHELVE),
+        effect: |items| format!("in {}", count(items, "untidy tree")),
+    },
+    Flag {
+        option: "--all-trees",
+        frees: |item| item.goes_with.as_deref() == Some("--all-trees"),
+        effect: |items| format!("at most, in {} if clean", count(items, "hand-made worktree")),
     },
 ];
 

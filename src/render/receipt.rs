@@ -25,6 +25,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
         page.command(&format!("gleaner log {run}"));
     }
     attic(page, receipt);
+    super::shelf::way_back(page, receipt);
 }
 
 pub(super) fn shortfall(page: &mut Page, report: &Report) {

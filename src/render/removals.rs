@@ -89,6 +89,9 @@ pub fn draw(
             idle(report, items[0].last_active),
             format!("{}{}", if session.is_some() { "  " } else { "" }, page.path(tree)),
             match items.iter().any(|item| item.kind == Kind::Tree) {
+                true if items.iter().any(|item| item.is_shelved()) => {
+                    "the whole tree, shelved".to_owned()
+                }
                 true => "the whole tree".to_owned(),
                 false if all => each_by_path(tree, items),
                 false => by_name(items),

@@ -1,8 +1,8 @@
 //! The screens of `gleaner shelf`.
 
-use gleaner_core::text::{count, inert};
+use gleaner_core::text::{count, inert, quote};
 use gleaner_core::units::format_size;
-use gleaner_core::{Shelf, ShelfEntry};
+use gleaner_core::{Report, Shelf, ShelfEntry};
 
 use super::Page;
 use super::log::local_time;
@@ -45,4 +45,18 @@ pub fn dropped(page: &mut Page, entry: &ShelfEntry) {
         inert(&entry.name),
         format_size(entry.bytes)
     ));
+}
+
+/// For a receipt in which trees were shelved.
+pub(super) fn way_back(page: &mut Page, receipt: &Report) {
+    let shelved: Vec<_> =
+        receipt.items.iter().filter(|item| item.goes() && item.is_shelved()).collect();
+    if let Some(first) = shelved.first() {
+        page.gap();
+        let trees = count(shelved.len(), "tree");
+        page.line(format!(
+            "The work of {trees} is on the shelf, which gleaner shelf lists. To bring a tree back:"
+        ));
+        page.command(&format!("gleaner restore {}", quote(&first.path)));
+    }
 }

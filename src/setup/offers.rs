@@ -30,7 +30,14 @@ pub const KEEP_FREE: Offer = Offer {
     effect: "shorten their waits when a disk has under 10% free, down to an hour for build folders and a day for worktrees",
 };
 
-const OFFERS: [&Offer; 1] = [&KEEP_FREE];
+pub const SHELVE: Offer = Offer {
+    key: "trees.shelve",
+    value: "true",
+    flag: "--shelve",
+    effect: "remove long-idle trees that have unsaved work, once that work is on the shelf, which never expires",
+};
+
+const OFFERS: [&Offer; 2] = [&KEEP_FREE, &SHELVE];
 
 /// A value that the user has asked for.
 pub struct Choice {

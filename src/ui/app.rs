@@ -13,6 +13,7 @@ use super::outline::{Filter, Key, Node, Order, Outline};
 use super::task::{Done, Status, Task};
 use crate::progress::describe;
 use crate::render::Page;
+use crate::render::prospect::SHELVE;
 
 /// What the library is doing.
 pub struct Work {
@@ -66,7 +67,7 @@ impl App {
     }
 
     pub fn begin(&mut self, task: &Task) {
-        let is_changing = matches!(task, Task::Apply(_) | Task::Undo(_));
+        let is_changing = matches!(task, Task::Apply(_) | Task::Shelve(_) | Task::Undo(_));
         let text = if matches!(task, Task::Undo(_)) { "Bringing it back" } else { "Working" };
         self.work = Some(Work { text: text.into(), is_changing, frames: 0 });
     }
@@ -111,6 +112,11 @@ impl App {
             }
             Ok(Done::PreviewedUndo(undo)) => {
                 self.dialog = Some(dialogs::undo(self.page(), &undo));
+                return None;
+            }
+            Ok(Done::PreviewedShelving(plan)) => {
+                let shelve = Task::Shelve(Consent::to(&plan).into());
+                self.dialog = Some(dialogs::review(self.page(), &plan, shelve));
                 return None;
             }
             Ok(Done::Undone(undo)) => {
@@ -239,12 +245,15 @@ impl App {
             }
             KeyCode::Char('?') => self.dialog = Some(dialogs::help(self.page())),
             KeyCode::Char('q') => self.is_quitting = true,
-            KeyCode::Enter | KeyCode::Char(' ' | 'a' | 'p' | 'r' | 'u') if self.work.is_some() => {
+            KeyCode::Enter | KeyCode::Char(' ' | 'a' | 'p' | 'r' | 'u' | 'v')
+                if self.work.is_some() =>
+            {
                 self.message = Some("Wait for the scan to finish.".into());
             }
             KeyCode::Char(' ') => self.toggle(Some(node?)),
             KeyCode::Char('a') => self.toggle(None),
             KeyCode::Char('p') => return self.pin(),
+            KeyCode::Char('v') => return self.shelve(),
             KeyCode::Char('r') => return Some(Task::Scan),
             KeyCode::Char('u') => return Some(Task::PreviewUndo(self.own_run.clone())),
             KeyCode::Enter => match &self.marks.as_ref()?.plan {
@@ -285,6 +294,20 @@ impl App {
                 count(others, "other item")
             )),
         };
+    }
+
+    fn shelve(&mut self) -> Option<Task> {
+        let item = self
+            .selected()?
+            .item
+            .zip(self.marks.as_ref())
+            .map(|(item, marks)| &marks.report().items[item]);
+        let tree = item
+            .filter(|item| item.goes_with.as_deref() == Some(SHELVE))
+            .map(|item| item.path.clone());
+        self.message =
+            tree.is_none().then(|| "Only a tree whose row says --shelve can be shelved.".into());
+        tree.map(Task::PreviewShelving)
     }
 
     fn pin(&mut self) -> Option<Task> {

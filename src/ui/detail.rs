@@ -8,7 +8,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::outline::{Key, Node, Outline};
-use crate::render::prospect::{Prospect, Section, in_time, time_until};
+use crate::render::prospect::{Prospect, SHELVE, Section, in_time, time_until};
 use crate::render::style::{dim, good, warning};
 use crate::render::{Page, why};
 
@@ -38,7 +38,9 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
     if let Some(item) = own {
         why::can_go(page, item);
         why::due(page, report, item);
-        if let Some(Prospect::Flag(flag)) = Prospect::of(item) {
+        if item.goes_with.as_deref() == Some(SHELVE) {
+            page.line(format!("  {} with its own work on the shelf: press v", good("can go")));
+        } else if let Some(Prospect::Flag(flag)) = Prospect::of(item) {
             page.line(format!("  {} if you start gleaner ui with {}", good("can go"), flag.option));
         }
         why::holds(page, item.verdict.holds().iter());
@@ -65,6 +67,7 @@ fn way_back(item: &Item) -> String {
             format!("gleaner restore {}", quote(tree))
         }
         (Kind::Output, _) => "none; its tool makes it again".into(),
+        _ if item.is_shelved() => format!("gleaner restore {}, from the shelf", quote(&item.path)),
         (Kind::Tree, _) => "gleaner undo, for 30 days; then gleaner restore for its outputs".into(),
         _ if crate::render::can_be_undone(item) => "gleaner undo, for 30 days".into(),
         _ => "none; it is a log or a cache, which its tool does without".into(),

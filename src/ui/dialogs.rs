@@ -38,6 +38,7 @@ pub fn help(mut page: Page) -> Dialog {
         ("/", "filter by name, path, proof or hold; Esc clears it"),
         ("s", "sort by size, age or name"),
         ("p", "pin it, or take its pin back"),
+        ("v", "shelve an untidy tree, after asking"),
         ("Enter", "review what is marked, and then apply that"),
         ("u", "undo the last run"),
         ("r", "scan again"),
@@ -57,6 +58,9 @@ fn items(page: &mut Page, report: &Report) {
         let size =
             if item.kind == Kind::Branch { String::new() } else { good(format_size(item.bytes)) };
         let whole = match item.kind {
+            _ if item.is_shelved() => {
+                dim(format!(", the whole tree; {} to the shelf", format_size(item.shelf_bytes)))
+            }
             Kind::Tree => dim(", the whole tree"),
             _ if item.attic_bytes > 0 => {
                 dim(format!(", {} to the attic", format_size(item.attic_bytes)))
@@ -76,6 +80,10 @@ fn ways_back(page: &mut Page, report: &Report) {
         (
             any(render::can_be_undone),
             "Trees, branches and history: u brings them back, or gleaner undo for 30 days.",
+        ),
+        (
+            any(Item::is_shelved),
+            "Shelved trees: u brings them back, or gleaner restore TREE at any time.",
         ),
         (any(|item| item.kind == Kind::Output), "Outputs: gleaner restore TREE rebuilds them."),
         (

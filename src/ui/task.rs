@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use gleaner_core::text::quote;
 use gleaner_core::{
-    Consent, Found, Gleaner, Observer, Report, Request, Result, Review, Stage, Undo,
+    Consent, Error, Found, Gleaner, Kind, Observer, Report, Request, Result, Review, Stage, Undo,
 };
 
 /// A scan to choose from. Tests of the screens bring their own, with sizes that never vary.
@@ -38,6 +39,9 @@ pub enum Task {
     Pin(PathBuf, Option<String>),
     PreviewUndo(Option<String>),
     Undo(String),
+    /// Plans the shelving of the tree at this path.
+    PreviewShelving(PathBuf),
+    Shelve(Box<Consent>),
 }
 
 pub enum Done {
@@ -46,6 +50,8 @@ pub enum Done {
     Pinned(bool),
     PreviewedUndo(Undo),
     Undone(Undo),
+    /// The plan for one tree and its outputs.
+    PreviewedShelving(Box<Report>),
 }
 
 impl Task {
@@ -68,8 +74,31 @@ impl Task {
             }
             Self::PreviewUndo(run) => Done::PreviewedUndo(gleaner.preview_undo(run.as_deref())?),
             Self::Undo(run) => Done::Undone(gleaner.undo(Some(&run), status)?),
+            Self::PreviewShelving(tree) => {
+                let review = gleaner.review(&shelving(request, vec![tree.clone()]), status)?;
+                let items = &review.report().items;
+                let position =
+                    items.iter().position(|item| item.kind == Kind::Tree && item.path == tree);
+                let Some(position) = position.filter(|&its| items[its].goes()) else {
+                    let why = position.map_or("it is gone", |its| &items[its].detail);
+                    return Err(Error::failed(format!("{} cannot be shelved: {why}", quote(tree))));
+                };
+                Done::PreviewedShelving(
+                    review.only(&[review.needs(position), &[position]].concat()).into(),
+                )
+            }
+            // With no paths of its own, it looks where its plan looked.
+            Self::Shelve(consent) => Done::Applied(
+                gleaner.apply(&shelving(request, Vec::new()), Some(&consent), status)?.into(),
+            ),
         })
     }
+}
+
+fn shelving(request: &Request, paths: Vec<PathBuf>) -> Request {
+    let mut request = request.clone();
+    (request.shelve, request.paths, request.free) = (true, paths, None);
+    request
 }
 
 /// A tree or a store that the survey has come to.

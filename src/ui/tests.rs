@@ -258,6 +258,7 @@ fn the_help() {
       /         filter by name, path, proof or hold; Esc clears it
       s         sort by size, age or name
       p         pin it, or take its pin back
+      v         shelve an untidy tree, after asking
       Enter     review what is marked, and then apply that
       u         undo the last run
       r         scan again

@@ -165,7 +165,7 @@ fn setup_offers_it_and_sets_it_only_when_asked() {
 #[test]
 #[cfg(target_os = "linux")]
 fn at_a_terminal_setup_asks() {
-    for (answers, is_set) in [(r"y\ny\n", true), (r"y\nn\n", false), (r"y\n", false)] {
+    for (answers, is_set) in [(r"y\ny\nn\n", true), (r"y\nn\nn\n", false), (r"y\n\n\n", false)] {
         let home = Home::new();
         let script =
             format!("printf '{answers}' | script -qec '{PROGRAM} setup --no-watch' /dev/null");

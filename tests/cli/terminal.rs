@@ -130,6 +130,23 @@ fn the_lines_of_v_go_to_the_log_file_unless_stderr_is_redirected() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
+fn one_tree_is_shelved_and_brought_back() {
+    let home = Home::new();
+    let [tree, other] = ["chosen", "other"].map(|name| home.tree(name).write("NOTES.md", "notes"));
+    home.age(40);
+    let terminal = Terminal::start(&home);
+    terminal.press(&["/", "chosen", "Enter", "j"], "press v");
+    terminal.press(&["v"], "to the shelf");
+    assert!(tree.has("target"));
+    terminal.press(&["y"], "measured on the disk");
+    assert!(!tree.exists() && other.has("target") && home.ordinary.has("target"));
+    terminal.press(&["Enter"], "? help");
+    home.run(&["undo", "--yes"]).exits(0);
+    assert_eq!(tree.read("NOTES.md"), "notes");
+}
+
+#[test]
 fn with_no_terminal_it_says_what_to_use_instead() {
     Home::new().run(&["ui"]).complains(2, "gleaner scan");
 }

@@ -1,6 +1,7 @@
 //! What a flag or a decision would free, the largest first. A flag comes with the command to paste,
 //! and a hold with what would release it. A long list is grouped by hold, so that it fits.
 
+use gleaner_core::units::format_size;
 use gleaner_core::{HoldKind, Report};
 
 use super::{Group, Kept, row_of};
@@ -40,7 +41,12 @@ pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], apply: &str,
     for group in &groups {
         if let Some(Flag { option, effect, .. }) = flag(group.0[0]) {
             let command = strong(page.prose(&format!("{apply} {option}")));
-            let what = format!("{} {} {command}", effect(group.0.len()), dim("→"));
+            let what = format!(
+                "{}{} {} {command}",
+                effect(group.0.len()),
+                less_the_shelf(group),
+                dim("→")
+            );
             rows.push(vec![group.size(), warning(option), what]);
             let each = Group::by(group.0.iter().copied().filter(|_| all), |kept| {
                 row_of(report, kept, all)
@@ -60,6 +66,15 @@ pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], apply: &str,
     page.table(1, &rows);
     if is_cut {
         page.line(dim("  --all lists each one; gleaner why PATH says what would release it."));
+    }
+}
+
+/// What a group would put on the shelf, and so not free.
+fn less_the_shelf(group: &Group) -> String {
+    let shelved = |kept: &Kept| if let Kept::Item(item, _) = kept { item.shelf_bytes } else { 0 };
+    match group.0.iter().map(shelved).sum() {
+        0 => String::new(),
+        bytes => format!(", less {} for the shelf", format_size(bytes)),
     }
 }
 

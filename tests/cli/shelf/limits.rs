@@ -117,3 +117,71 @@ fn hand_made_worktrees_go_only_when_asked_for_and_on_the_same_proof() {
     before.iter().zip([&clean, &untidy]).for_each(|(before, tree)| before.assert_is_that_of(tree));
     assert!(home.repository.has("src/main.rs"));
 }
+
+#[test]
+fn a_dry_run_offers_each_option_only_for_the_trees_that_it_would_take() {
+    let home = Home::new();
+    home.write_config("[trees]\nshelve_limit = '1MB'");
+    let clone = home.folder("../tmp/review");
+    clone.shell("git clone -q ~/code/shop .");
+    let small = home.untidy_tree("small", NOTES);
+    home.repository.fill("assets", 3_000_000).commit("Assets");
+    let committed =
+        "head -c 2000000 /dev/urandom > big; git add .; git commit -qm Big; git rm -q big";
+    let trees = [
+        (Some("--shelve"), small),
+        (Some("--shelve"), clone),
+        (Some("--shelve"), home.untidy_tree("wide", NOTES)),
+        (Some("--all-trees"), home.repository.worktree("code/mine", None)),
+        (None, home.untidy_tree("large", NOTES).fill(".env", 2_000_000)),
+        (None, home.untidy_tree("edited", "echo more >> assets")),
+        (None, home.untidy_tree("history", committed)),
+        (None, home.untidy_tree("young", NOTES)),
+        (None, home.repository.worktree("code/young", None)),
+    ];
+    home.age(40);
+    trees[7].1.age(20);
+    trees[8].1.age(5);
+    let (plan, with_both) = (home.scan(&[]), home.scan(&["--shelve", "--all-trees"]));
+    for (option, tree) in &trees {
+        assert_eq!(plan.item(tree)["goes_with"].as_str(), *option, "{:#}", plan.item(tree));
+        assert_eq!(
+            with_both.item(tree)["verdict"] == "reclaim",
+            option.is_some(),
+            "{:#}",
+            with_both.item(tree)
+        );
+    }
+    let screen = home.run(&[]).exits(0).stdout;
+    for words in [
+        "3 untidy trees",
+        "gleaner apply --shelve",
+        "1 hand-made worktree",
+        "gleaner apply --all-trees",
+    ] {
+        assert!(screen.contains(words), "{screen}");
+    }
+}
+
+#[test]
+fn setup_offers_it_for_passes_and_tells_the_hooks_where_the_shelf_is() {
+    let home = Home::new();
+    let (tree, data) = (home.untidy_tree("a", NOTES), home.home().join("data"));
+    let run = |arguments: &[&str]| {
+        Ran::of(home.gleaner().env("XDG_DATA_HOME", &data).args(arguments)).exits(0)
+    };
+    assert!(run(&["setup", "--no-watch", "--yes"]).stdout.contains("--shelve"));
+    assert!(
+        home.folder(".codex")
+            .read("hooks.json")
+            .contains(&format!("XDG_DATA_HOME={}", data.display()))
+    );
+    home.age(40);
+    run(&["watch", "--once"]);
+    assert!(tree.exists() && !home.ordinary.exists());
+
+    run(&["setup", "--no-watch", "--yes", "--shelve"]);
+    home.age(40);
+    run(&["watch", "--once"]);
+    assert!(!tree.exists() && run(&["shelf"]).stdout.contains("codex/a"));
+}

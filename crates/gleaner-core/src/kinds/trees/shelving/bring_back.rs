@@ -76,27 +76,24 @@ impl Return<'_> {
             git.unbundle(&entry.part(record, &history.bundle)?)?;
             git.cut_again(&history.cut)?;
         }
-        let dig = |yard: &Path| Scratch::dig(yard).map_err(|error| self.failure(&error));
-        let draft = dig(&yard)?;
-        let admin = matches!(tree.shape, Shape::Worktree { .. })
-            .then(|| dig(&tree.repository))
-            .transpose()?;
-        let own_git = draft.path().join(".git");
-        // A worktree's admin folder is no git folder until it lies in its place.
-        let objects = match (&tree.shape, &admin) {
-            (Shape::Clone, _) => self.fill_git_folder(&own_git).map(|()| own_git.clone())?,
-            (_, Some(admin)) => self.register(admin, &root)?,
-            _ => tree.repository.to_path_buf(),
+        let draft = Scratch::dig(&yard).map_err(|error| self.failure(&error))?;
+        let git_dir = match &tree.shape {
+            Shape::Worktree { admin, .. } => self.register(admin, &root)?,
+            Shape::Clone => {
+                let own = draft.path().join(".git");
+                self.fill_git_folder(&own).map(|()| own)?
+            }
+            Shape::Folder => tree.repository.to_path_buf(),
         };
-        write_files(env, tree, &objects, &archive, &draft.path())?;
-        let made = Content::read(&draft.path(), &list(&draft.path(), &|path| path == objects)?)?;
+        write_files(env, tree, &git_dir, &archive, &draft.path())?;
+        let made = Content::read(&draft.path(), &list(&draft.path(), &|path| path == git_dir)?)?;
 
         let mut standing = position(tree.branch.as_deref(), true);
         match &tree.shape {
             Shape::Worktree { admin: former, .. } => {
-                standing = self.attach(&objects, &root)?;
-                if objects != **former || root != *record.label.path {
-                    self.point_to(&objects, &draft.path()).map_err(|error| self.failure(&error))?;
+                standing = self.attach(&git_dir, &root)?;
+                if git_dir != **former || root != *record.label.path {
+                    self.point_to(&git_dir, &draft.path()).map_err(|error| self.failure(&error))?;
                 }
             }
             Shape::Clone => {}
@@ -166,11 +163,10 @@ impl Return<'_> {
         fs::set_permissions(folder, mode).map_err(|error| self.failure(&error))
     }
 
-    /// Returns its admin folder: one that a killed run left for this path, or else `draft` in its place.
-    fn register(&self, draft: &Scratch, root: &Path) -> Answer<PathBuf> {
-        let Shape::Worktree { admin: former, .. } = &self.tree.shape else {
-            unreachable!("only a worktree has one")
-        };
+    /// Returns its admin folder: one that a killed run left for this path, or else a new one.
+    fn register(&self, former: &Path, root: &Path) -> Answer<PathBuf> {
+        let draft =
+            Scratch::dig(&resolved(&self.tree.repository)).map_err(|error| self.failure(&error))?;
         self.fill_git_folder(&draft.path())?;
         let register = || {
             let (admin, is_there) =

@@ -15,7 +15,7 @@ use crate::git::content::{Conversion, Mode, Snapshot};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::model::text::ExactPath;
-use crate::model::{Fault, Reason, cannot};
+use crate::model::{Environment, Fault, Reason, cannot};
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::shelf::tree::ShelvedSubmodule;
 
@@ -165,6 +165,31 @@ impl Files {
 }
 
 impl Source {
+    /// The commits that its files may be from. Only for a folder that git has forgotten is that a guess.
+    pub(super) fn possible_heads(&self, env: &Environment) -> Result<Vec<String>, Fault> {
+        const NAMESAKES: usize = 3;
+        let git = Git::in_checkout(env, &self.checkout);
+        let mut heads = Vec::from_iter(git.head()?);
+        if self.has_git_folder() {
+            return Ok(heads);
+        }
+        heads.extend_from_slice(&self.kept);
+        // Its `.git` was written when it was checked out.
+        let pointer = self.checkout.root.join(".git");
+        let made =
+            gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?.modified;
+        for tip in heads.clone() {
+            heads.extend(git.latest_before(&tip, made)?);
+        }
+        let name = self.checkout.root.file_name().unwrap_or_default().to_string_lossy();
+        let namesakes =
+            git.refs(&["refs/heads"])?.into_iter().filter(|(full, _)| full.ends_with(&*name));
+        heads.extend(namesakes.take(NAMESAKES).map(|(_, found)| found.id));
+        heads.sort();
+        heads.dedup();
+        Ok(heads)
+    }
+
     /// All that is in the tree, but for its outputs and a clone's `.git`.
     pub(super) fn list(&self) -> Result<Vec<Listed>, Fault> {
         let Checkout { root, git_dir, .. } = &self.checkout;

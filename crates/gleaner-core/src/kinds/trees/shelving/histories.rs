@@ -55,14 +55,14 @@ impl Histories {
         let mut bundles = Vec::new();
         if source.sort != Sort::Clone {
             let git = Git::in_module(env, &checkout.git_dir);
-            let (reach, mut names) = (Reach::Named, vec![head.to_owned()]);
+            let mut names = vec![head.to_owned()];
             let reach = if source.has_git_folder() {
                 names.extend(named_in(&checkout.git_dir)?);
                 names.extend(git.former_heads()?);
                 names.extend(git.own_refs()?.into_values().map(|found| found.id));
                 Reach::Worktree
             } else {
-                reach
+                Reach::Named
             };
             let kept: Vec<_> = source.kept.iter().map(String::as_str).collect();
             let bundle = git.plan_bundle(reach, names, &kept)?;

@@ -93,7 +93,7 @@ impl Content {
         hash_lines(self.0.iter().map(|(name, line)| (&**name, line.clone())))
     }
 
-    /// Fails with the first name at which `copy` differs from this, which lies at `root`.
+    /// Fails with the first name at which the two differ, as a path below `root`.
     pub(super) fn compare(&self, copy: &Self, root: &Path) -> Answer<()> {
         let same = self.0.iter().zip(&copy.0).take_while(|(own, other)| own == other).count();
         let first =

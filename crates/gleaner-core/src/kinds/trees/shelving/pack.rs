@@ -3,7 +3,7 @@
 //! The proof is a rehearsal: the tree is made again in a scratch folder, by the code that `restore`
 //! uses, and every name, mode and byte is compared with the real one.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gleaner_fs::stat;
 
@@ -13,6 +13,7 @@ use super::listing::{Content, list};
 use super::{Refusal, Sort, Source, bring_back, note};
 use crate::config::Context;
 use crate::git::Git;
+use crate::git::layout::Checkout;
 use crate::git::refs::HEADS;
 use crate::git::settings::branch_of;
 use crate::kinds::trees::contents::paused_operation;
@@ -80,16 +81,8 @@ impl<'a> Load<'a> {
         let tree = self.describe(env, &draft, original.hash(), stamp)?;
         within_limit(context, draft.bytes())?;
 
-        let scratch = scratch(env)?;
-        bring_back::write_files(
-            env,
-            &tree,
-            &checkout.git_dir,
-            &draft.path_of(FILES),
-            &scratch.path(),
-        )?;
-        let copy = Content::read(&scratch.path(), &list(&scratch.path(), &|_| false)?)?;
-        original.compare(&copy, &checkout.root)?;
+        rehearse(env, &tree, checkout, &draft.path_of(FILES))?
+            .compare(&original, &checkout.root)?;
 
         let instructions = note::instructions(&tree, &draft.name);
         let label = Label {
@@ -188,6 +181,21 @@ impl<'a> Load<'a> {
     }
 }
 
+/// Makes the tree's files again, and reads them.
+fn rehearse(
+    env: &Environment,
+    tree: &ShelvedTree,
+    checkout: &Checkout,
+    archive: &Path,
+) -> Answer<Content> {
+    // The copy gets the tree's own modes, so it lies one level down in a folder that stays private.
+    let scratch = scratch(env)?;
+    let copy = scratch.path().join("tree");
+    gleaner_fs::create_private_folder(&copy).map_err(|error| cannot("make", &copy, &error))?;
+    bring_back::write_files(env, tree, &checkout.git_dir, archive, &copy)?;
+    Content::read(&copy, &list(&copy, &|_| false)?)
+}
+
 fn scratch(env: &Environment) -> Answer<Scratch> {
     let yard = env.shelf_folder();
     Scratch::dig(&yard).map_err(|error| cannot("write to", &yard, &error))
@@ -229,30 +237,4 @@ fn summary(
     let commits = histories.bundles.iter().map(|planned| planned.bundle.commits).sum();
     parts.extend((commits > 0).then(|| count(commits, "commit")));
     Ok(if parts.is_empty() { "no changes".to_owned() } else { parts.join(", ") })
-}
-
-impl Source {
-    /// The commits that its files may be from. Only for a folder that git has forgotten is that a guess.
-    fn possible_heads(&self, env: &Environment) -> Answer<Vec<String>> {
-        let git = Git::in_checkout(env, &self.checkout);
-        let mut heads = Vec::from_iter(git.head()?);
-        if self.has_git_folder() {
-            return Ok(heads);
-        }
-        // Its `.git` was written when it was checked out.
-        let pointer: PathBuf = self.checkout.root.join(".git");
-        let made = stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?.modified;
-        for tip in self.kept.iter().chain(&heads.clone()) {
-            heads.extend(git.latest_before(tip, made)?);
-        }
-        let name = self.checkout.root.file_name().unwrap_or_default().to_string_lossy();
-        let branches = git.refs(&["refs/heads"])?.into_iter();
-        heads.extend(
-            branches.filter(|(full, _)| full.ends_with(&*name)).take(3).map(|(_, found)| found.id),
-        );
-        heads.extend_from_slice(&self.kept);
-        heads.sort();
-        heads.dedup();
-        Ok(heads)
-    }
 }
