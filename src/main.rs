@@ -7,6 +7,8 @@
 mod child;
 mod commands;
 mod console;
+mod failure;
+mod json;
 mod log_file;
 mod pass_record;
 mod progress;
@@ -18,10 +20,11 @@ mod ui;
 mod verbose;
 mod watcher;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
 use clap::Parser;
-use gleaner_core::{Environment, ErrorKind, Result};
+use gleaner_core::{Environment, Failure, FailureKind, Result};
 
 use commands::Cli;
 
@@ -37,9 +40,24 @@ fn environment() -> Result<Environment> {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    cli.run(environment()).unwrap_or_else(|error| {
-        console::report_error(&error);
-        ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
-    })
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|error| {
+        if error.use_stderr() && failure::asks_for_json(&arguments) {
+            failure::print(failure::of_arguments(&error));
+        }
+        error.exit()
+    });
+    let json = cli.json;
+    match catch_unwind(AssertUnwindSafe(|| cli.run(environment()))) {
+        Ok(result) => result.unwrap_or_else(|error| failure::exit_with(&error, json)),
+        Err(panic) => {
+            if json {
+                failure::print(Failure::new(
+                    FailureKind::Failed,
+                    "it panicked, which is a bug in gleaner",
+                ));
+            }
+            resume_unwind(panic)
+        }
+    }
 }

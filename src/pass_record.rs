@@ -19,6 +19,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Environment, ErrorKind, LowDisk, Outcome, Report, Result};
 use gleaner_fs::Lock;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::log_file::{LogFile, shortened};
@@ -26,8 +27,9 @@ use crate::log_file::{LogFile, shortened};
 const SIZE_LIMIT: u64 = 64 << 10;
 
 /// A failed pass, as it is stored and as `gleaner log --json` shows it.
-#[derive(Serialize, Deserialize)]
-pub struct Failure {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct PassFailure {
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub began: Timestamp,
     pub reason: String,
     /// The path of the log file.
@@ -35,9 +37,10 @@ pub struct Failure {
 }
 
 /// The latest failed pass, unless a good one has come since. This writes nothing.
-pub fn last_failure(env: &Environment) -> Option<Failure> {
+pub fn last_failure(env: &Environment) -> Option<PassFailure> {
     let read = |(path, _lock): (PathBuf, Lock)| {
-        serde_json::from_slice::<Failure>(&gleaner_fs::read_bounded(&path, SIZE_LIMIT).ok()?).ok()
+        serde_json::from_slice::<PassFailure>(&gleaner_fs::read_bounded(&path, SIZE_LIMIT).ok()?)
+            .ok()
     };
     ended_passes(&folder(env)).filter_map(read).max_by_key(|failure| failure.began)
 }
@@ -142,7 +145,7 @@ impl<'a> PassRecord<'a> {
     fn store(&self, reason: &str) -> io::Result<()> {
         let file = self.lock.as_ref().ok_or(io::ErrorKind::NotFound)?.file();
         let (reason, log) = (shortened(&inert(reason)), self.log.path().to_string_lossy().into());
-        let json = serde_json::to_vec(&Failure { began: self.began, reason, log })?;
+        let json = serde_json::to_vec(&PassFailure { began: self.began, reason, log })?;
         file.write_all_at(&json, 0).and_then(|()| file.set_len(json.len() as u64))
     }
 

@@ -48,6 +48,10 @@ impl Compact {
         }
         if !self.yes {
             if !plan.has_work() {
+                if context.json {
+                    // Or stdout would have both the plan and the failure.
+                    console::require_terminal()?;
+                }
                 let status = context.show_report(plan, draw);
                 return console::require_terminal().and(status);
             }

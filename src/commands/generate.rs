@@ -4,12 +4,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
+use clap::{CommandFactory, ValueEnum};
 use gleaner_core::text::quote;
-use gleaner_core::{Error, Result, schemas};
+use gleaner_core::{Error, Result};
 
 use super::Cli;
 use crate::console;
+use crate::json::{SchemaList, SchemaName, VERSION};
 
 #[derive(clap::Subcommand)]
 pub enum Generate {
@@ -25,19 +26,15 @@ pub enum Generate {
     )]
     Man { folder: Option<PathBuf> },
 
-    /// Print the JSON Schema of the config file, or of plans and receipts
-    #[command(after_help = "Example:\n  gleaner schema config > gleaner.schema.json")]
-    Schema { of: Subject },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Subject {
-    Config,
-    Report,
+    /// Print the JSON Schema of the config file or of a command's output, or list their names
+    #[command(
+        after_help = "Examples:\n  gleaner schema\n  gleaner schema config > gleaner.schema.json"
+    )]
+    Schema { name: Option<SchemaName> },
 }
 
 impl Generate {
-    pub(super) fn run(self) -> Result<ExitCode> {
+    pub(super) fn run(self, json: bool) -> Result<ExitCode> {
         let mut text = Vec::new();
         match self {
             Self::Completions { shell } => {
@@ -54,8 +51,17 @@ impl Generate {
                     Error::failed(format!("cannot write to {}: {error}", quote(&folder)))
                 })?;
             }
-            Self::Schema { of: Subject::Config } => console::print_json(&schemas::config())?,
-            Self::Schema { of: Subject::Report } => console::print_json(&schemas::report())?,
+            Self::Schema { name: Some(name) } => console::print_json(&name.schema())?,
+            Self::Schema { name: None } => {
+                let values =
+                    SchemaName::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+                let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
+                if json {
+                    console::print_json(&SchemaList { schema: VERSION, names: &names })?;
+                } else {
+                    text = (names.join("\n") + "\n").into_bytes();
+                }
+            }
         }
         console::print(&String::from_utf8_lossy(&text)).map(|()| ExitCode::SUCCESS)
     }

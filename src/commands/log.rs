@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use gleaner_core::Result;
-use serde_json::json;
 
 use super::Context;
+use crate::json::{self, VERSION};
 use crate::{console, pass_record, render};
 
 /// List past runs, or show what one removed and how to get it back
@@ -29,10 +29,7 @@ impl Log {
         }
         let runs = context.gleaner.runs()?;
         let failure = pass_record::last_failure(context.gleaner.environment());
-        let mut json = json!({"schema": 1, "runs": runs});
-        if let Some(failure) = &failure {
-            json["last_pass_failure"] = json!(failure);
-        }
+        let json = json::Log { schema: VERSION, runs: &runs, last_pass_failure: failure.as_ref() };
         context.show(&json, |page| {
             render::log::failed_pass(page, failure.as_ref());
             render::log::list(page, &runs, self.all);

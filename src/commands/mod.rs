@@ -27,13 +27,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Environment, Error, Gleaner, Report, Result};
+use gleaner_core::{Environment, Error, Failure, Gleaner, Report, Result};
 
+use crate::json::WithError;
 use crate::render::Page;
 use crate::runner::EchoingRunner;
 use crate::selection::Selection;
 use crate::verbose::{self, Destination};
-use crate::{console, pass_record, render};
+use crate::{console, failure, pass_record, render};
 
 /// Frees the disk space that coding agents leave behind. It deletes only on proof, and says why it
 /// kept the rest.
@@ -53,7 +54,7 @@ pub struct Cli {
 
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 100)]
-    json: bool,
+    pub json: bool,
 
     /// Read this file instead of ~/.config/gleaner/config.toml
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
@@ -136,7 +137,7 @@ impl Cli {
             Command::Log(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
             Command::Store(command) => command.run(&open()?),
             Command::Ui(command) => command.run(&open()?),
-            Command::Generate(command) => command.run(),
+            Command::Generate(command) => command.run(json),
             Command::Hook(command) => Ok(command.run(env, config.as_deref(), verbose)),
             Command::Compact(command) => command.run(&open()?),
             Command::Setup(command) => command.run(&open()?),
@@ -179,16 +180,30 @@ impl Context {
         value: &impl serde::Serialize,
         draw: impl FnOnce(&mut Page),
     ) -> Result<ExitCode> {
-        if self.json { console::print_json(value) } else { console::print(&self.page(draw)) }?;
-        Ok(ExitCode::SUCCESS)
+        self.show_outcome(value, None, draw)
     }
 
-    /// The same for a report, whose warnings go to stderr and whose failures set the exit status.
+    /// The same for a command of which a part may have failed, which sets the exit status.
+    fn show_outcome(
+        &self,
+        result: &impl serde::Serialize,
+        error: Option<&Failure>,
+        draw: impl FnOnce(&mut Page),
+    ) -> Result<ExitCode> {
+        if self.json {
+            console::print_json(&WithError { result, error })?;
+        } else {
+            console::print(&self.page(draw))?;
+        }
+        Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    /// The same for a report, whose warnings and errors go to stderr too.
     fn show_report(&self, report: &Report, draw: impl FnOnce(&mut Page)) -> Result<ExitCode> {
         report.warnings.iter().for_each(|warning| console::warn(warning));
-        self.show(report, draw)?;
+        let status = self.show_outcome(report, failure::of_report(report).as_ref(), draw)?;
         report.errors.iter().for_each(|error| console::report_error(&Error::failed(error)));
-        Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(status)
     }
 
     /// Shows what is about to happen where it cannot be mistaken for the JSON result.

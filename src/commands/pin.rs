@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use gleaner_core::Result;
 use gleaner_core::text::quote;
-use serde_json::json;
 
 use super::Context;
+use crate::json::{PinList, Pinned, Unpinned, VERSION};
 
 /// Keep a path, with all that is in it, until it is unpinned
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ impl Pin {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let Some(path) = self.path else {
             let pins = context.gleaner.pins()?;
-            return context.show(&json!({"schema": 1, "pins": pins}), |page| {
+            return context.show(&PinList { schema: VERSION, pins: &pins }, |page| {
                 if pins.is_empty() {
                     page.line("Nothing is pinned.");
                 }
@@ -38,7 +38,7 @@ impl Pin {
             Some(branch) => context.gleaner.pin_branch(&path, branch),
             None => context.gleaner.pin(&path),
         }?;
-        context.show(&json!({"schema": 1, "pinned": pin}), |page| {
+        context.show(&Pinned { schema: VERSION, pinned: &pin }, |page| {
             page.line(format!(
                 "Pinned {}. It stays until:",
                 page.subject(&pin.path, pin.branch.as_deref())
@@ -71,7 +71,7 @@ impl Unpin {
             Some(branch) => context.gleaner.unpin_branch(&self.path, branch),
             None => context.gleaner.unpin(&self.path),
         }?;
-        context.show(&json!({"schema": 1, "unpinned": pin}), |page| {
+        context.show(&Unpinned { schema: VERSION, unpinned: &pin }, |page| {
             page.line(format!("Unpinned {}.", page.subject(&pin.path, pin.branch.as_deref())));
         })
     }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Comeback, Error, Rebuild, RebuildOutcome, Restoration, Result};
+use gleaner_core::{Comeback, Error, FailureKind, Rebuild, RebuildOutcome, Restoration, Result};
 
 use super::Context;
 use crate::{console, render};
@@ -30,26 +30,27 @@ impl Restore {
 }
 
 pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitCode> {
-    context.show(restoration, |page| render::sessions::restoration(page, restoration))?;
+    let mut errors = Vec::new();
     let mut stuck =
         restoration.brought_back.iter().filter(|item| item.outcome != Comeback::Restored);
     if let Some(item) = stuck.next().filter(|_| !restoration.succeeded()) {
-        console::report_error(&Error::failed(format!(
-            "{} is not back: {}",
-            quote(&item.path),
-            item.detail
-        )));
+        errors.push(Error::failed(format!("{} is not back: {}", quote(&item.path), item.detail)));
     }
-    if let Some(error) = restoration.outputs.iter().find_map(complaint) {
-        console::report_error(&error);
-    }
+    errors.extend(restoration.outputs.iter().find_map(complaint));
     if let Some(check) = restoration.check.as_ref().filter(|check| !check.passed) {
-        console::report_error(&Error::failed(format!(
-            "the session's check did not pass: {}",
-            check.detail
-        )));
+        errors.push(Error::failed(format!("the session's check did not pass: {}", check.detail)));
     }
-    Ok(if restoration.succeeded() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let failure = (!restoration.succeeded()).then(|| {
+        let first = errors.first().cloned().unwrap_or_else(|| Error::failed("not all is back"));
+        let mut failure = first.to_failure();
+        failure.kind = FailureKind::Incomplete;
+        failure
+    });
+    let status = context.show_outcome(restoration, failure.as_ref(), |page| {
+        render::sessions::restoration(page, restoration);
+    })?;
+    errors.iter().for_each(console::report_error);
+    Ok(status)
 }
 
 /// What is wrong with an output, and both ways on from there.

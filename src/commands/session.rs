@@ -9,9 +9,9 @@ use std::time::Duration;
 use gleaner_core::text::{inert, quote};
 use gleaner_core::units::parse_duration;
 use gleaner_core::{NewSession, Result};
-use serde_json::json;
 
 use super::{Context, restore};
+use crate::json::{SessionList, VERSION};
 use crate::{child, console, render};
 
 /// Say what a session is doing, so that its tree and branches are safe until it ends
@@ -150,7 +150,7 @@ impl Session {
             Action::List => {
                 let sessions = gleaner.sessions()?;
                 let now = gleaner.environment().now().try_into().unwrap_or_default();
-                context.show(&json!({"schema": 1, "sessions": sessions}), |page| {
+                context.show(&SessionList { schema: VERSION, sessions: &sessions }, |page| {
                     render::sessions::list(page, &sessions, now);
                 })
             }

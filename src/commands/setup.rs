@@ -2,14 +2,15 @@
 
 use std::process::ExitCode;
 
-use gleaner_core::{Request, Result};
-use serde_json::json;
+use gleaner_core::text::quote;
+use gleaner_core::{Mode, Report, Request, Result};
 
 use super::Context;
+use crate::json::{self, VERSION};
 use crate::progress::Progress;
 use crate::setup::offers::{self, Choice, Offer};
 use crate::setup::{Direction, Effect, Installation};
-use crate::{console, render};
+use crate::{console, failure, render};
 
 /// Keep the disk clean unattended: install the agents' hooks and the watcher, after asking
 #[derive(clap::Args)]
@@ -66,15 +67,17 @@ impl Setup {
         let first_pass = (!self.remove && installation.has_work())
             .then(|| context.gleaner.scan(&Request::default(), &Progress::new()));
         let first_pass = first_pass.transpose()?;
-        let result = |mode, installation: &Installation| json!({"schema": 1, "mode": mode, "direction": direction, "changes": installation.changes, "notes": installation.notes, "offers": installation.offers, "first_pass": first_pass});
         let draw_plan = |page: &mut render::Page| {
             render::setup::plan(page, &installation, direction, first_pass.as_ref());
         };
         if self.dry_run {
-            return context.show(&result("plan", &installation), |page| {
-                draw_plan(page);
-                render::setup::offers(page, &installation);
-            });
+            return context.show(
+                &document(Mode::Plan, direction, &installation, first_pass.as_ref()),
+                |page| {
+                    draw_plan(page);
+                    render::setup::offers(page, &installation);
+                },
+            );
         }
         if installation.has_work() {
             context.preview(draw_plan)?;
@@ -98,11 +101,23 @@ impl Setup {
             }
         }
         installation.carry_out()?;
-        context.show(&result("receipt", &installation), |page| {
+        let left_alone = installation.changes.iter().filter(|it| it.effect == Effect::LeftAlone);
+        let error =
+            failure::incomplete(left_alone.map(|it| format!("{}: {}", quote(&it.path), it.detail)));
+        let receipt = document(Mode::Receipt, direction, &installation, first_pass.as_ref());
+        context.show_outcome(&receipt, error.as_ref(), |page| {
             render::setup::receipt(page, &installation, direction, was_shown);
             render::setup::offers(page, &installation);
-        })?;
-        let is_whole = installation.changes.iter().all(|change| change.effect != Effect::LeftAlone);
-        Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        })
     }
+}
+
+fn document<'a>(
+    mode: Mode,
+    direction: Direction,
+    installation: &'a Installation,
+    first_pass: Option<&'a Report>,
+) -> json::Setup<'a> {
+    let Installation { changes, notes, offers, .. } = installation;
+    json::Setup { schema: VERSION, mode, direction, changes, notes, offers, first_pass }
 }

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use gleaner_core::Result;
-use serde_json::json;
 
 use super::Context;
+use crate::json::{Dropped, VERSION};
 use crate::progress::Progress;
 use crate::{console, render};
 
@@ -46,7 +46,7 @@ impl Shelf {
             }
         }
         let dropped = context.gleaner.drop_from_shelf(&name, &Progress::new())?;
-        context.show(&json!({"schema": 1, "dropped": dropped}), |page| {
+        context.show(&Dropped { schema: VERSION, dropped: &dropped }, |page| {
             render::shelf::dropped(page, &dropped);
         })
     }

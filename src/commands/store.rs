@@ -8,8 +8,8 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Error, Outcome, Result};
 
 use super::Context;
-use crate::console;
 use crate::progress::Progress;
+use crate::{console, failure};
 
 const EXAMPLE: &str = "Example:\n  gleaner store boot billion-context --newest 50 --json";
 
@@ -62,9 +62,8 @@ impl Store {
                 "Rewrote {records} without repeated members, which saved {saved}.\n"
             ));
         }
-        context.show(&boot, |page| {
+        context.show_outcome(&boot, failure::of_report(receipt).as_ref(), |page| {
             boot.survivors.iter().for_each(|survivor| page.line(inert(&survivor.path)));
-        })?;
-        Ok(if receipt.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        })
     }
 }

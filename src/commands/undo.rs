@@ -3,11 +3,12 @@
 
 use std::process::ExitCode;
 
+use gleaner_core::text::quote;
 use gleaner_core::{Comeback, Result};
 
 use super::Context;
 use crate::progress::Progress;
-use crate::{console, render};
+use crate::{console, failure, render};
 
 /// Bring back the branches, worktrees and history that a run removed
 #[derive(clap::Args)]
@@ -40,7 +41,10 @@ impl Undo {
             self.run = Some(preview.run);
         }
         let undo = context.gleaner.undo(self.run.as_deref(), &Progress::new())?;
-        context.show(&undo, |page| render::undo::draw(page, &undo, self.all))?;
-        Ok(if undo.has(Comeback::Failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let failed = undo.items.iter().filter(|item| item.outcome == Comeback::Failed);
+        let error =
+            failure::incomplete(failed.map(|it| format!("{}: {}", quote(&it.path), it.detail)));
+        context
+            .show_outcome(&undo, error.as_ref(), |page| render::undo::draw(page, &undo, self.all))
     }
 }

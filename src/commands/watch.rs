@@ -11,11 +11,12 @@ use gleaner_core::{
     Environment, ErrorKind, Gleaner, Kind, Observer, PASS_INTERVAL, Report, Result,
 };
 
-use crate::console;
+use crate::json::WithError;
 use crate::log_file::LogFile;
 use crate::pass_record::{self, PassRecord};
 use crate::progress::StopSignal;
 use crate::watcher::{Wake, Watcher};
+use crate::{console, failure};
 
 /// How soon a pass is tried again when another collector was at work.
 const RETRY: Duration = Duration::from_secs(3);
@@ -75,6 +76,9 @@ impl Watch {
                 }
                 Ok(Some(receipt)) if only.is_empty() => watcher.follow(receipt.looked),
                 Err(error) if error.kind() != ErrorKind::Interrupted => {
+                    if json {
+                        failure::print(error.to_failure());
+                    }
                     passes.warn(vec![error.to_string()]);
                 }
                 _ => {}
@@ -107,7 +111,7 @@ impl Passes<'_> {
         })?;
         let Some(receipt) = receipt else { return Ok(None) };
         self.warn(pass_record::failures(&receipt).chain(receipt.warnings.clone()).collect());
-        if receipt.has_work() {
+        if receipt.has_work() || (self.json && receipt.has_failures()) {
             // A stdout that cannot be written is no reason to stop collecting.
             let _ = self.announce(&receipt);
         }
@@ -118,7 +122,8 @@ impl Passes<'_> {
         if self.json {
             let mut went = receipt.clone();
             went.items.retain(|item| item.verdict.is_reclaim());
-            return console::print_json_line(&went);
+            let error = failure::of_report(receipt);
+            return console::print_json_line(&WithError { result: &went, error: error.as_ref() });
         }
         console::print(&format!("{}\n", pass_record::summary(receipt)))
     }

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::style::{dim, strong, warning};
 use super::{Page, can_be_undone, heading, receipt, rows_that_fit};
-use crate::pass_record::{Failure, shortened_waits};
+use crate::pass_record::{PassFailure, shortened_waits};
 
 const ROWS: usize = 20;
 
@@ -16,7 +16,7 @@ pub(super) fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-pub fn failed_pass_sentence(failure: &Failure) -> String {
+pub fn failed_pass_sentence(failure: &PassFailure) -> String {
     format!(
         "The last unattended pass, at {}, failed: {}",
         local_time(failure.began),
@@ -25,7 +25,7 @@ pub fn failed_pass_sentence(failure: &Failure) -> String {
 }
 
 /// The notice at the top of the first screen and of the list of runs.
-pub fn failed_pass(page: &mut Page, failure: Option<&Failure>) {
+pub fn failed_pass(page: &mut Page, failure: Option<&PassFailure>) {
     let Some(failure) = failure else { return };
     page.line(warning(page.prose(&failed_pass_sentence(failure))));
     page.line(format!("{} has the details.", page.path(failure.log.as_ref())));

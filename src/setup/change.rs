@@ -7,11 +7,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::Outlast;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 const SIZE_LIMIT: u64 = 16 << 20;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
     Create,
@@ -45,7 +46,7 @@ pub(super) enum EditError {
     NotWrittenBySetup,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Change {
     /// The agent, "watcher" or "config".
     pub what: &'static str,

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Result};
 use gleaner_fs::Outlast;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use agents::Agent;
@@ -26,7 +27,7 @@ use hooks_file::Created;
 use offers::{Choice, Offer};
 use service::Service;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
     Install,

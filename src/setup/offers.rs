@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use gleaner_core::units::check_size_limit;
 use gleaner_core::{Result, Settings, Source};
+use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::change::{Change, EditError};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Offer {
     /// Dotted, as the config has it.
     pub key: &'static str,

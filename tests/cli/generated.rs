@@ -6,7 +6,7 @@ use crate::store_profiles::uuid;
 use crate::support::{Home, Ran};
 
 /// Every command, as the words that name it.
-fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
+pub fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
     let help = home.run(&[words, &["--help"]].concat()).exits(0).stdout;
     let listed = help
         .lines()
@@ -53,7 +53,7 @@ fn bash_completes_commands_and_options_without_a_home() {
     );
 }
 
-fn validator(home: &Home, of: &str) -> impl Fn(&Value) -> Result<(), String> {
+pub fn validator(home: &Home, of: &str) -> impl Fn(&Value) -> Result<(), String> + use<> {
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     compiler.add_resource("urn:schema", home.run(&["schema", of]).exits(0).json().0).unwrap();
     let schema = compiler.compile("urn:schema", &mut schemas).unwrap();

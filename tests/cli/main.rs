@@ -23,6 +23,7 @@ mod git_features;
 mod gitea;
 mod holds;
 mod hooks;
+mod json;
 mod keep_free;
 mod kills;
 mod live_agents;

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -43,7 +44,7 @@ const REPLACED: &[(&str, &[&str])] = &[
 ];
 
 /// Where a setting's value comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "source", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Source {
@@ -57,7 +58,7 @@ pub enum Source {
 }
 
 /// One setting as it is in effect.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Setting {
     /// The dotted key, as TOML writes it.
@@ -73,7 +74,7 @@ pub struct Setting {
 }
 
 /// The effective settings, and where each came from.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Settings {
     /// The version of this JSON.
@@ -100,7 +101,7 @@ pub(crate) struct UserFile {
 pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, UserFile)> {
     let path = named.map_or_else(|| Ok(env.config_file()), |named| env.absolute(named))?;
     let unreadable =
-        |cause: &dyn std::fmt::Display| Error::usage(cannot("read the config", &path, cause));
+        |cause: &dyn std::fmt::Display| Error::config(cannot("read the config", &path, cause));
     let text = match gleaner_fs::read_bounded(&path, SIZE_LIMIT) {
         Ok(bytes) => {
             Some(String::from_utf8(bytes).map_err(|_| unreadable(&"it is not saved as UTF-8"))?)
@@ -151,13 +152,13 @@ impl UserFile {
 
     fn complaint(&self, error: &toml::de::Error) -> Error {
         let (file, message) = (quote(&self.path), clipped(error.message()));
-        let Some(span) = error.span() else { return Error::usage(format!("{file}: {message}")) };
+        let Some(span) = error.span() else { return Error::config(format!("{file}: {message}")) };
         let line = self.line_at(span.start);
         let text = clipped(self.text().lines().nth(line - 1).unwrap_or_default().trim());
         let key =
             DeTable::parse(self.text()).ok().and_then(|top| key_at(top.get_ref(), span.start));
         let key = key.map(|key| format!(" (in {})", clipped(&key))).unwrap_or_default();
-        Error::usage(format!("{file}, line {line}: {message}{key}"))
+        Error::config(format!("{file}, line {line}: {message}{key}"))
             .with_hint(format!("that line reads: {}", text.replace('\u{a0}', "<no-break space>")))
     }
 

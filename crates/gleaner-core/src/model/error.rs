@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::failure::{Failure, FailureKind};
 use super::fault::cannot;
 
 /// A result whose error is gleaner's own.
@@ -28,6 +29,7 @@ pub enum ErrorKind {
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
+    failure_kind: FailureKind,
     message: String,
     hint: Option<String>,
 }
@@ -35,7 +37,26 @@ pub struct Error {
 impl Error {
     /// An error with no hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        let failure_kind = match kind {
+            ErrorKind::Usage => FailureKind::Usage,
+            ErrorKind::Failed => FailureKind::Failed,
+            ErrorKind::DiskFull => FailureKind::DiskFull,
+            ErrorKind::Interrupted => FailureKind::Interrupted,
+            ErrorKind::Busy => FailureKind::Busy,
+        };
+        Self { kind, failure_kind, message: message.into(), hint: None }
+    }
+
+    pub(crate) fn config(message: impl Into<String>) -> Self {
+        Self { failure_kind: FailureKind::Config, ..Self::usage(message) }
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self { failure_kind: FailureKind::NotFound, ..Self::usage(message) }
+    }
+
+    pub(crate) fn conflict(message: impl Into<String>) -> Self {
+        Self { failure_kind: FailureKind::Conflict, ..Self::failed(message) }
     }
 
     /// An error of the kind [`ErrorKind::Usage`].
@@ -73,6 +94,11 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
+    }
+
+    /// The error as `--json` prints it, whose kinds are finer than [`ErrorKind`].
+    pub fn to_failure(&self) -> Failure {
+        Failure { kind: self.failure_kind, message: self.message.clone(), hint: self.hint.clone() }
     }
 }
 

@@ -4,6 +4,7 @@
 
 pub(crate) mod environment;
 pub(crate) mod error;
+pub(crate) mod failure;
 pub(crate) mod fault;
 pub(crate) mod git_timeout;
 pub(crate) mod item;

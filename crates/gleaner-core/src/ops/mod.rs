@@ -39,7 +39,7 @@ impl Gleaner {
     fn store(&self, name: &str) -> Result<&Store> {
         self.config.store.get(name).ok_or_else(|| {
             let known = self.config.store.keys().map(quote).collect::<Vec<_>>().join(", ");
-            Error::usage(format!("there is no store {}", quote(name)))
+            Error::not_found(format!("there is no store {}", quote(name)))
                 .with_hint(format!("these are known: {known}"))
         })
     }

@@ -76,7 +76,7 @@ impl Gleaner {
             _ => None,
         };
         found.ok_or_else(|| {
-            Error::usage(format!("there is no run {}", quote(run)))
+            Error::not_found(format!("there is no run {}", quote(run)))
                 .with_hint("`gleaner log` lists the runs")
         })
     }

@@ -1,11 +1,12 @@
 //! JSON Schemas, made from the types that read the config and write the reports.
 
-use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 
 use crate::config::Config;
 use crate::model::Report;
+use crate::model::failure::Failure;
 
 /// Of the config file. That lies over the built-in settings, so a table needs none of its keys.
 pub fn config() -> serde_json::Value {
@@ -25,9 +26,23 @@ pub fn config() -> serde_json::Value {
 
 /// Of a plan or a receipt, as `--json` prints it.
 pub fn report() -> serde_json::Value {
+    of_fallible::<Report>()
+}
+
+/// Of a value as it is serialized.
+pub fn of<T: JsonSchema>() -> serde_json::Value {
     SchemaSettings::default()
         .for_serialize()
         .into_generator()
-        .into_root_schema_for::<Report>()
+        .into_root_schema_for::<T>()
         .to_value()
+}
+
+/// The same for a result beside which an `error` is printed if a part of the command failed.
+pub fn of_fallible<T: JsonSchema>() -> serde_json::Value {
+    let mut generator = SchemaSettings::default().for_serialize().into_generator();
+    let error = generator.subschema_for::<Failure>();
+    let mut schema = generator.into_root_schema_for::<T>().to_value();
+    schema["properties"]["error"] = error.to_value();
+    schema
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gleaner;
@@ -11,6 +12,7 @@ use crate::kinds::trees::put_back::position;
 use crate::kinds::trees::shelving::bring_back::Return;
 use crate::kinds::trees::shelving::round::recover;
 use crate::model::report::SCHEMA;
+use crate::model::schema_parts::Moment;
 use crate::model::text::{lossy, quote};
 use crate::model::{Error, Kind, Observer, Result};
 use crate::state::locks::StateLock;
@@ -18,7 +20,7 @@ use crate::state::shelf::Entry;
 use crate::state::shelf::record::{Record, Sort};
 
 /// What is on the shelf.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Shelf {
     /// The version of this JSON.
@@ -31,7 +33,7 @@ pub struct Shelf {
 }
 
 /// One thing on the shelf: a tree, or some files from an output.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ShelfEntry {
     /// Its name, which is also that of its folder.
@@ -47,6 +49,7 @@ pub struct ShelfEntry {
     /// The branch that a tree had out.
     pub branch: Option<String>,
     /// When it was shelved.
+    #[schemars(with = "Option<Moment>")]
     pub created: Option<Timestamp>,
     /// What it takes on the shelf.
     pub bytes: u64,
@@ -105,7 +108,7 @@ impl Gleaner {
         let name = name.trim().trim_end_matches('/');
         let is_named = |entry: &Entry| entry.name == name || entry.folder.as_os_str() == name;
         Entry::all(&self.env)?.into_iter().find(is_named).ok_or_else(|| {
-            Error::usage(format!("nothing on the shelf is called {}", quote(name)))
+            Error::not_found(format!("nothing on the shelf is called {}", quote(name)))
                 .with_hint("`gleaner shelf` lists the names")
         })
     }

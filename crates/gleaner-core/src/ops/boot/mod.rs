@@ -7,16 +7,18 @@ pub(crate) mod rewrite;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use rewrite::Rewritten;
 
 use super::Gleaner;
+use crate::model::schema_parts::Moment;
 use crate::model::text::lossy;
 use crate::model::{Item, Kind, Observer, Outcome, Report, Request, Result};
 
 /// An entry that is still there after its store was collected.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Survivor {
     /// Where it is.
@@ -28,13 +30,14 @@ pub struct Survivor {
     /// Its bucket.
     pub bucket: String,
     /// When it was last used.
+    #[schemars(with = "Option<Moment>")]
     pub last_active: Option<Timestamp>,
     /// What it takes on the disk, with its companions.
     pub bytes: u64,
 }
 
 /// The result of [`Gleaner::boot_store`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Boot {
     /// What was removed, and what was kept.

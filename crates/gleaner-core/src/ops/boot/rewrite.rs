@@ -13,6 +13,7 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
 use gleaner_fs::{FileKind, Grave, Metadata, Outlast, exchange, stat};
+use schemars::JsonSchema;
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
@@ -29,7 +30,7 @@ const SIZE_LIMIT: u64 = 512 << 20;
 const BATCH: usize = 64;
 
 /// What setting repeated members to null has saved.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Rewritten {
     /// How many records were made shorter.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::Session;
@@ -11,7 +12,7 @@ use crate::model::verdict::display_as_serialized;
 use crate::ops::undo::{Comeback, UndoItem};
 
 /// What became of one output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RebuildOutcome {
@@ -34,7 +35,7 @@ pub enum RebuildOutcome {
 display_as_serialized!(RebuildOutcome);
 
 /// One output in a restore.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Rebuild {
     /// Where it belongs.
@@ -47,7 +48,7 @@ pub struct Rebuild {
 }
 
 /// The result of a session's own check.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Check {
     /// The command that was run.
@@ -59,7 +60,7 @@ pub struct Check {
 }
 
 /// What `restore` or a resume did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Restoration {
     /// The version of this JSON.

@@ -75,7 +75,7 @@ impl Gleaner {
             if state != SessionState::Ended {
                 let hint =
                     format!("resume it, or end it first: gleaner session end {}", quote(&id));
-                return Err(Error::failed(format!("session {} is still {state}", quote(&id)))
+                return Err(Error::conflict(format!("session {} is still {state}", quote(&id)))
                     .with_hint(hint));
             }
         }
@@ -227,7 +227,7 @@ impl Gleaner {
             return Ok(());
         }
         let id = quote(&lease.id);
-        Err(Error::failed(format!("session {id} has ended"))
+        Err(Error::conflict(format!("session {id} has ended"))
             .with_hint(format!("gleaner session resume {id}")))
     }
 
@@ -252,7 +252,7 @@ impl Gleaner {
 }
 
 pub(crate) fn no_such_session(id: &str) -> Error {
-    Error::usage(format!("there is no session {}", quote(id)))
+    Error::not_found(format!("there is no session {}", quote(id)))
         .with_hint("`gleaner session list` lists them")
 }
 

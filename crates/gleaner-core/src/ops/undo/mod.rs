@@ -5,6 +5,7 @@ pub(crate) mod unpack;
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use unpack::Unpacker;
@@ -18,7 +19,7 @@ use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result}
 use crate::state::attic::{KEPT_FOR, Parcel};
 
 /// What became of one item in an undo.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Comeback {
@@ -35,7 +36,7 @@ pub enum Comeback {
 display_as_serialized!(Comeback);
 
 /// One tree, branch or entry in an undo.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct UndoItem {
     /// What sort of thing it is.
@@ -53,7 +54,7 @@ pub struct UndoItem {
 }
 
 /// The result of [`Gleaner::undo`], or of its preview.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Undo {
     /// The version of this JSON.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Ledger, blob, milliseconds, path_from};
@@ -10,7 +11,7 @@ use crate::model::Result;
 use crate::model::text::lossy;
 
 /// Keeps a path with all that is in it, or one branch of the repository there.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Pin {
     /// The pinned path, or for a branch its repository's main checkout.

@@ -1,0 +1,59 @@
+//! Turns each way in which a command can go wrong into a [`Failure`] and an exit status.
+//!
+//! With `--json`, stdout is one document, and that has an `error` exactly when the status is not 0.
+//! A command that has a result to show all the same prints the `error` beside it.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use gleaner_core::{Error, ErrorKind, Failure, FailureKind, Report};
+
+use crate::json::{Failed, VERSION};
+use crate::{console, pass_record};
+
+/// On one line, so that it also fits among the lines that `watch --json` prints.
+pub fn print(error: Failure) {
+    let _ = console::print_json_line(&Failed { schema: VERSION, error });
+}
+
+pub fn exit_with(error: &Error, json: bool) -> ExitCode {
+    console::report_error(error);
+    if json {
+        print(error.to_failure());
+    }
+    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+}
+
+/// For arguments that could not be parsed. What follows `--` is another program's.
+pub fn asks_for_json(arguments: &[OsString]) -> bool {
+    let mut own = arguments.iter().skip(1).take_while(|word| *word != "--");
+    own.any(|word| word == "--json" || word.as_encoded_bytes().starts_with(b"--json="))
+}
+
+/// Clap's text has the cause in its first paragraph, and then its tips and the usage.
+pub fn of_arguments(error: &clap::Error) -> Failure {
+    let text = error.render().to_string();
+    let mut paragraphs =
+        text.split("\n\n").map(|lines| lines.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    let cause = paragraphs.next().unwrap_or_default();
+    let message = cause.strip_prefix("error: ").unwrap_or("a command is missing");
+    let mut failure = Failure::new(FailureKind::Usage, message);
+    failure.hint = paragraphs.next().map(|hint| hint.trim_start_matches("tip: ").to_owned());
+    failure
+}
+
+/// For a command that has done the rest of its work. `None` if there are no `causes`.
+pub fn incomplete(causes: impl IntoIterator<Item = String>) -> Option<Failure> {
+    let mut causes = causes.into_iter();
+    let message = match (causes.next()?, causes.count()) {
+        (only, 0) => only,
+        (first, more) => format!("{first} (and {more} more)"),
+    };
+    Some(Failure::new(FailureKind::Incomplete, message))
+}
+
+pub fn of_report(report: &Report) -> Option<Failure> {
+    let stopped =
+        || Failure::new(FailureKind::Interrupted, "it was stopped before it had finished");
+    report.has_failures().then(|| incomplete(pass_record::failures(report)).unwrap_or_else(stopped))
+}
