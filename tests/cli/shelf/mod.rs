@@ -78,6 +78,14 @@ impl Home {
         self.folder(self.shelf_folder().join(entry["name"].as_str().unwrap()))
     }
 
+    /// Runs the commands in the only entry's note.
+    fn open_by_hand(&self, into: &str) {
+        let entry = self.only_entry();
+        let note = entry.read("NOTE.txt");
+        let commands = note.split_once("for NEW:").unwrap().1;
+        entry.shell(&commands.replace(" NEW", &format!(" {}", self.home().join(into).display())));
+    }
+
     fn bring_back(&self, tree: impl AsRef<Path>) -> Ran {
         self.run_on(&["restore"], tree.as_ref())
     }

@@ -2,6 +2,7 @@
 
 use gleaner_testkit::Folder;
 
+use super::State;
 use crate::support::Home;
 
 const WORK: &str = "git switch -qc work; echo one > done.rs; git add .; git commit -qm Work; git tag -am Tag v1
@@ -53,6 +54,19 @@ fn a_clone_is_stored_without_what_its_repository_here_has() {
     for clone in &clones {
         clone.git(["fsck", "--full"]);
     }
+}
+
+#[test]
+fn a_partial_clone_is_stored_with_all_its_objects() {
+    let home = Home::new();
+    home.repository.git(["config", "uploadpack.allowFilter", "true"]);
+    let partial = clone(&home, "../tmp/partial", "--filter=blob:none file://SHOP", WORK);
+    let before = State::of(&partial);
+    home.shelve().assert_outcome(&partial, "removed", "on the shelf");
+    home.open_by_hand("opened");
+    before.files.assert_same(&home.folder("opened").snapshot().timeless().without(&[".git"]));
+    home.bring_back(&partial).exits(0);
+    before.assert_is_that_of(&partial);
 }
 
 #[test]

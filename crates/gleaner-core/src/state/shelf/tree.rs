@@ -11,6 +11,8 @@ use crate::state::attic::modes::Modes;
 
 /// The archive of the tree's own git folder: a worktree's admin folder, or a clone's `.git`.
 pub(crate) const GIT_FILES: &str = "git.tar";
+/// The bundle of the tree itself. A clone whose objects are all in the archive has none.
+pub(crate) const COMMITS: &str = "commits.bundle";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ShelvedTree {

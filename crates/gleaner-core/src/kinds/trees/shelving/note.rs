@@ -2,7 +2,7 @@
 
 use crate::git::layout::main_checkout;
 use crate::model::text::quote;
-use crate::state::shelf::tree::{Shape, ShelvedTree, anchors_of};
+use crate::state::shelf::tree::{COMMITS, Shape, ShelvedTree, anchors_of};
 
 pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
     let ShelvedTree { repository, head, branch, .. } = tree;
@@ -14,6 +14,16 @@ pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
         (Shape::Worktree { .. }, Some(branch)) => format!("a worktree on {}, at", quote(branch)),
     };
     let anchors = anchors_of(entry);
+    let is_archived_whole = !tree.histories.iter().any(|history| history.bundle == COMMITS);
+    let check_out = if is_archived_whole {
+        format!(
+            "mkdir -p NEW/.git && tar -xpf git.tar -C NEW/.git\n  git -C NEW checkout {head} -- ."
+        )
+    } else {
+        format!(
+            "git -C {repository} bundle unbundle \"$PWD/{COMMITS}\"\n  git -C {repository} worktree add --detach NEW {head}"
+        )
+    };
     format!(
         "It was {what} the commit {head}.
 Its repository is {repository}.
@@ -25,10 +35,9 @@ Its repository is {repository}.
 
 The bundles build on commits that the refs below {anchors} keep.
 
-To see the work without gleaner, run this here, with a new folder for NEW:
+To see the work without gleaner, run this here, with a new absolute path for NEW:
 
-  git -C {repository} bundle unbundle \"$PWD/commits.bundle\"
-  git -C {repository} worktree add --detach NEW {head}
+  {check_out}
   tar -xpf files.tar -C NEW --exclude .git
 "
     )

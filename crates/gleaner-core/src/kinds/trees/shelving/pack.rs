@@ -22,7 +22,7 @@ use crate::model::text::count;
 use crate::model::{Answer, Environment, Fault, Reason, cannot};
 use crate::state::shelf::draft::{Draft, Scratch};
 use crate::state::shelf::record::{self, Label, Record};
-use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
+use crate::state::shelf::tree::{COMMITS, GIT_FILES, History, Shape, ShelvedTree};
 use crate::state::shelf::{self, Entry, FILES};
 
 /// All that a tree would put on the shelf.
@@ -153,8 +153,7 @@ impl<'a> Load<'a> {
     ) -> Answer<History> {
         let (git, top) = (planned.git(env), &self.source.checkout.git_dir);
         let is_top = planned.git_dir == *top;
-        let name =
-            if is_top { "commits.bundle".to_owned() } else { format!("submodule-{number}.bundle") };
+        let name = if is_top { COMMITS.to_owned() } else { format!("submodule-{number}.bundle") };
         let head = if is_top { Some(self.files.head.clone()) } else { git.head()? };
         let mut branches = git.refs(&["refs/heads"])?;
         if !planned.is_borrower {
