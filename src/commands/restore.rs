@@ -61,6 +61,12 @@ fn complaint(output: &Rebuild) -> Option<Error> {
         RebuildOutcome::Skipped => (format!("{path} was not rebuilt: {detail}"), "see to that"),
         RebuildOutcome::Differs => (format!("{path} is not as it was: {detail}"), "mend that"),
         RebuildOutcome::LeftAlone => (format!("{path} is left alone: {detail}"), "move it away"),
+        RebuildOutcome::OnShelf => {
+            let hint = "see to that, and run gleaner restore again; or let them go with gleaner shelf drop";
+            return Some(
+                Error::failed(format!("not all of {path} is back: {detail}")).with_hint(hint),
+            );
+        }
         _ => return None,
     };
     Some(Error::failed(message).with_hint(format!(

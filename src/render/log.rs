@@ -106,6 +106,7 @@ pub fn one(page: &mut Page, run: &Report) {
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
     super::shelf::way_back(page, run);
+    receipt::strays(page, run, true);
     receipt::skipped_and_failed(page, run, true);
     for error in &run.errors {
         page.line(page.prose(error));

@@ -17,6 +17,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     super::caches::draw(page, receipt);
     shortfall(page, receipt);
     removals::branches(page, receipt, "went", all);
+    strays(page, receipt, all);
     skipped_and_failed(page, receipt, all);
     kept::in_short(page, receipt);
     page.gap();
@@ -78,6 +79,20 @@ pub fn headline(page: &mut Page, receipt: &Report) {
             good(format_size(freed))
         ),
     });
+}
+
+/// What was taken out of the outputs that went.
+pub fn strays(page: &mut Page, report: &Report, all: bool) {
+    let row = |strays: &gleaner_core::ShelvedStrays| {
+        let what = format!("{} ({})", strays.summary, format_size(strays.bytes));
+        vec![good("shelved"), page.remark(&strays.output, None, &what)]
+    };
+    let rows: Vec<_> = report.items.iter().flat_map(|item| &item.strays).map(row).collect();
+    if !rows.is_empty() {
+        page.gap();
+        page.list(rows, ROWS, all);
+        page.line(dim("No build makes those files, so gleaner restore puts them back."));
+    }
 }
 
 /// The items that were meant to go, and did not.

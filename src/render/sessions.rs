@@ -62,6 +62,8 @@ pub fn restoration(page: &mut Page, restoration: &Restoration) {
             RebuildOutcome::NotNeeded => dim("not needed"),
             RebuildOutcome::Forgotten => dim(output.outcome),
             RebuildOutcome::Differs => warning(output.outcome),
+            RebuildOutcome::PutBack => good("put back"),
+            RebuildOutcome::OnShelf => warning("on the shelf"),
             RebuildOutcome::LeftAlone => warning("left alone"),
             _ => bad(output.outcome),
         };

@@ -115,6 +115,7 @@ pub fn receipt(mut page: Page, receipt: &Report) -> Dialog {
     for error in &receipt.errors {
         page.line(bad(page.prose(error)));
     }
+    render::receipt::strays(&mut page, receipt, true);
     render::receipt::skipped_and_failed(&mut page, receipt, true);
     items(&mut page, receipt);
     dialog("Receipt", page, "Enter back  u undo  ↑↓ scroll  q quit")

@@ -23,10 +23,10 @@ fn forecast_matches_what_is_freed(kind: &str) {
             [90, 1_500, 5_000, 30_000][file % 4],
         );
     }
-    tree.hard_link("node_modules/linked", store.join("linked"));
-    tree.fill("target/own", 10 << 20).hard_link("target/debug/own", "target/own");
-    tree.shell("truncate -s 5G target/sparse; cp --reflink=auto ~/store/cloned target/whole; cp --reflink=auto ~/store/cloned target/part");
-    tree.shell("sync -f .; dd if=target/own of=target/part bs=1M count=8 conv=notrunc status=none");
+    tree.hard_link("node_modules/.cache/linked", store.join("linked"));
+    tree.fill("target/debug/own", 10 << 20).hard_link("target/debug/twin", "target/debug/own");
+    tree.shell("truncate -s 5G target/debug/sparse; cp --reflink=auto ~/store/cloned target/debug/whole; cp --reflink=auto ~/store/cloned target/debug/part");
+    tree.shell("sync -f .; dd if=target/debug/own of=target/debug/part bs=1M count=8 conv=notrunc status=none");
     home.age(5);
     mounted.sync();
 
@@ -173,7 +173,7 @@ pub fn fill_up(folder: &Folder) {
 fn a_disk_with_no_free_byte_is_cleaned_on_the_first_run_and_on_later_ones() {
     for has_ledger in [false, true] {
         let (_mounted, home) = home_on("ext4", 40);
-        home.ordinary.fill("target/big", 4 << 20).age(5);
+        home.ordinary.fill("target/debug/big", 4 << 20).age(5);
         let pinned = home.tree("pinned");
         if has_ledger {
             home.run_on(&["pin"], &pinned).exits(0);

@@ -99,8 +99,8 @@ fn restore_at_each_fail_point() {
 fn compact_at_each_fail_point() {
     let (_mounted, home) = crate::filesystems::home_on("btrfs", 500);
     let other = home.tree("other");
-    let unshare = || other.with_outputs().fill("target/large", 17 << 20).age(5);
-    home.ordinary.fill("target/large", 17 << 20).age(5);
+    let unshare = || other.with_outputs().fill("target/debug/large", 17 << 20).age(5);
+    home.ordinary.fill("target/debug/large", 17 << 20).age(5);
     unshare();
     // The first run makes the ledger, which no later one does.
     home.run(&["compact", "--yes"]).exits(0);

@@ -55,6 +55,7 @@ mod sizes;
 mod staging;
 mod store_profiles;
 mod stores;
+mod strays;
 mod stuck;
 mod support;
 mod temp;

@@ -77,7 +77,10 @@ fn mark_apply_and_undo() {
 #[ignore = "needs tmux"]
 fn the_marked_total_counts_a_linked_file_only_with_all_its_links() {
     let home = Home::new();
-    home.ordinary.fill("target/big", 50_000_000).hard_link("node_modules/big", "target/big").age(5);
+    home.ordinary
+        .fill("target/debug/big", 50_000_000)
+        .hard_link("node_modules/.cache/big", "target/debug/big")
+        .age(5);
     let terminal = Terminal::start(&home);
     terminal.press(&["/", "target", "Enter", "a"], "kB marked in 1 item");
     terminal.press(
@@ -90,7 +93,7 @@ fn the_marked_total_counts_a_linked_file_only_with_all_its_links() {
 #[ignore = "needs tmux"]
 fn a_pin_holds_whether_it_was_made_here_or_behind_its_back() {
     let home = Home::new();
-    let other = home.tree("other").fill("target/big", 900_000).age(5);
+    let other = home.tree("other").fill("target/debug/big", 900_000).age(5);
     let terminal = Terminal::start(&home);
     terminal.press(&["a", "j", "p"], "marked in 2 items");
     terminal.shows("you pinned");

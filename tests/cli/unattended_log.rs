@@ -193,7 +193,7 @@ fn a_log_that_cannot_be_written_or_rotated_neither_stops_a_pass_nor_grows() {
 #[ignore = "needs root"]
 fn on_a_full_disk_a_hook_stays_silent_and_a_pass_still_collects() {
     let (_mounted, home) = crate::filesystems::home_on("ext4", 40);
-    home.ordinary.fill("target/big", 4 << 20).age(5);
+    home.ordinary.fill("target/debug/big", 4 << 20).age(5);
     home.put_off_passes();
     crate::filesystems::fill_up(&home.folder("full"));
     assert_eq!(hook(&home, "start", claude("s1", &home.repository)).stdout, "");

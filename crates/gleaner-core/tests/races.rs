@@ -252,3 +252,39 @@ fn a_tree_that_cannot_be_moved_back_keeps_its_way_back() {
     assert!(trees[gone].has("package.json"));
     assert_eq!(trees[gone].git(["status", "--porcelain"]), "");
 }
+
+/// Runs its action each time that the run asks whether to stop.
+struct Whenever<F>(F);
+
+impl<F: Fn() + Sync> Observer for Whenever<F> {
+    fn should_stop(&self) -> bool {
+        self.0();
+        false
+    }
+}
+
+#[test]
+fn a_stray_that_appears_after_the_shelving_keeps_its_output() {
+    let (sandbox, gleaner, [calm, changed]) = setup::<2>();
+    let then = std::time::SystemTime::now() - gleaner_testkit::DAY * 5;
+    for tree in [&calm, &changed] {
+        tree.write("target/findings.md", "found").date_all(then);
+    }
+    let shelf = sandbox.folder(".local/share/gleaner/shelf");
+    let entries = || {
+        let names = shelf.read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with("target-")).count()
+    };
+    let once = std::sync::Once::new();
+    let meddle = Whenever(|| {
+        if entries() == 2 {
+            // No date gives it away.
+            once.call_once(|| drop(changed.write("target/debug/late.md", "").date_all(then)));
+        }
+    });
+    let receipt = gleaner.apply(&Request::default(), None, &meddle).unwrap();
+    assert_eq!(outcome(&receipt, &calm), Some(Outcome::Removed));
+    assert_eq!(outcome(&receipt, &changed), Some(Outcome::Skipped));
+    assert!(changed.has("target/debug/late.md") && changed.has("target/findings.md"));
+    assert_eq!(entries(), 1);
+}

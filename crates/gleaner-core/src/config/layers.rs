@@ -19,6 +19,9 @@ const JOINED: &[&str] = &[
     "precious",
     "precious_unless_copied",
     "locks",
+    "handwritten",
+    "made",
+    "made_in_packages",
     "installed",
     "generic",
     "images",
@@ -112,7 +115,12 @@ pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, U
     trace::read(if text.is_some() { "config" } else { "no config" }, &path);
     let file = UserFile { path, text };
     let config = Config::deserialize(Deserializer::from(file.layered()?));
-    Ok((config.map_err(|error| file.complaint(&error))?, file))
+    let config = config.map_err(|error| file.complaint(&error))?;
+    if let Some(name) = config.outputs.unknown_layout() {
+        let (path, name) = (quote(&file.path), quote(name));
+        return Err(Error::usage(format!("{path}: there is no table outputs.layout.{name}")));
+    }
+    Ok((config, file))
 }
 
 /// A link that leads nowhere is a config that did not load, with `keep` patterns for all we know.
@@ -140,6 +148,7 @@ impl UserFile {
             include_str!("defaults.toml"),
             crate::config::manifest::BUILT_IN,
             crate::config::caches::BUILT_IN,
+            crate::config::layouts::BUILT_IN,
             crate::config::forges::BUILT_IN,
             crate::config::references::BUILT_IN,
         ];

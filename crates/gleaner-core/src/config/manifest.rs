@@ -98,7 +98,10 @@ pub(crate) struct Rule {
     pub(crate) script: Option<String>,
     /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
     #[serde(default)]
-    pub(crate) strays: Patterns,
+    pub(crate) caches: Patterns,
+    /// What tells its tool's files from strays: the first that fits, or else the last. With none, nothing is a stray.
+    #[serde(default)]
+    pub(crate) layouts: Vec<String>,
     /// Its rebuild adds to the folders that it shares a command with, and empties none.
     #[serde(default)]
     pub(crate) incremental: bool,
@@ -259,6 +262,10 @@ pub(crate) struct Manifest {
 crate::model::schema_parts::same_schema!(Manifest => BTreeMap<String, Rule>);
 
 impl Manifest {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().map(|rule| &**rule)
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().map(|rule| &**rule).find(|rule| rule.name == name)
     }

@@ -5,6 +5,7 @@ pub(crate) mod caches;
 pub(crate) mod evidence;
 pub(crate) mod forges;
 pub(crate) mod layers;
+pub(crate) mod layouts;
 pub(crate) mod locations;
 pub(crate) mod manifest;
 pub(crate) mod markers;
@@ -86,6 +87,9 @@ pub(crate) struct Outputs {
     pub(crate) installed: Patterns,
     /// What a build leaves in a dependency's clone. Any other new file there is someone's work.
     pub(crate) built_in_clones: Patterns,
+    /// What is taken for a stray in a folder where the tool may write any name.
+    pub(crate) handwritten: Patterns,
+    pub(crate) layout: BTreeMap<String, layouts::Layout>,
     pub(crate) rule: Manifest,
 }
 

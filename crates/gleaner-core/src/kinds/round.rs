@@ -6,6 +6,7 @@
 use gleaner_fs::{Grave, Identity};
 
 use super::outputs::records::Noted;
+use super::outputs::strays::shelve::Shelving;
 use super::trees::shelving::round::Shelved;
 use super::trees::yards_of;
 use super::{Planned, Survey};
@@ -31,6 +32,7 @@ pub(crate) struct Round<'a> {
 #[derive(Default)]
 pub(crate) struct Work {
     pub(crate) noted: Noted,
+    pub(crate) shelving: Shelving,
     pub(crate) packed: Vec<Packed>,
     pub(crate) shelved: Vec<Shelved>,
     /// Each grave with the item that lies in it.

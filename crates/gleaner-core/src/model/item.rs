@@ -128,6 +128,26 @@ pub struct Item {
     /// In a receipt: what became of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// In a receipt: what was shelved from this output, or from the outputs in this tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub strays: Vec<ShelvedStrays>,
+}
+
+/// The files of one output that its tool did not make, which are on the shelf.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ShelvedStrays {
+    /// The name of their entry on the shelf.
+    pub entry: String,
+    /// The output that they lay in.
+    #[serde(serialize_with = "lossy::path")]
+    pub output: PathBuf,
+    /// How many they are.
+    pub files: usize,
+    /// What their lengths add up to.
+    pub bytes: u64,
+    /// The first few names, and how many more there are.
+    pub summary: String,
 }
 
 #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference to the field")]
@@ -162,6 +182,7 @@ impl Item {
             last_active: None,
             identity: None,
             outcome: None,
+            strays: Vec::new(),
         }
     }
 

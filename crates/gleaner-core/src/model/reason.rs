@@ -114,6 +114,12 @@ pub(crate) enum Reason {
     // It holds something that exists nowhere else.
     Tracked(PathBuf),
     Precious(PathBuf),
+    /// An output's strays add up to `bytes`, which is more than the shelf takes.
+    LargeStrays {
+        largest: PathBuf,
+        bytes: u64,
+        limit: u64,
+    },
     /// `work` says what was done in a clone that a package manager made.
     Nested {
         repository: PathBuf,

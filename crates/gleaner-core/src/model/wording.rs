@@ -112,6 +112,10 @@ impl Reason {
                 hold!(Tracked, "git tracks {file}", "move the tracked files out of it", file = quote(file)),
             Self::Precious(file) =>
                 hold!(Precious, "no rebuild brings back {file}", "move that somewhere safe", file = quote(file)),
+            Self::LargeStrays { largest, bytes, limit } => hold!(Precious,
+                "it has {size} that its tool did not make, such as {file}, and the shelf takes {limit}",
+                "move that out of it, or raise trees.shelve_limit",
+                size = format_size(*bytes), file = quote(largest), limit = format_size(*limit)),
             Self::Nested { repository, work } => hold!(NestedRepo, "{path} is a repository{work}",
                 "move or delete that repository", path = quote(repository),
                 work = work.as_ref().map(|work| format!(", and {work}")).unwrap_or_default()),

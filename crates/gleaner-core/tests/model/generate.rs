@@ -33,6 +33,8 @@ pub struct World {
     pub landed_branches: Vec<String>,
     /// Undo need not bring these back.
     pub remade: Vec<PathBuf>,
+    /// The outputs with work in them. No other may have an entry on the shelf.
+    pub has_strays: Vec<PathBuf>,
     pub takes_history: bool,
     pub home: PathBuf,
     has_submodule: bool,
@@ -76,6 +78,15 @@ const HAZARDS: &[(&str, bool)] = &[
     ("echo @ > node_modules/.env", false),
     ("echo @ > node_modules/patch.js; git add -f node_modules/patch.js", false),
     ("git init -q --template= node_modules/clone; echo @ > node_modules/clone/work", false),
+];
+
+/// Ways to leave work in an output that goes all the same.
+const STRAYS: &[&str] = &[
+    "echo @ > node_modules/findings.md",
+    "echo @ > 'node_modules/odd\nname'; ln -s nowhere node_modules/link",
+    "mkdir -p node_modules/notes/deep node_modules/.mine; echo @ > node_modules/notes/deep/plan.md; echo @ > node_modules/.mine/a",
+    "echo {} > node_modules/.package-lock.json; echo @ >> node_modules/a/index.js; touch -d '1 hour' node_modules/a/index.js",
+    "mkdir -p node_modules/.cache/a; echo cached > node_modules/.cache/a/b; echo @ > node_modules/.cache.md",
 ];
 
 /// Things that look like work in a tree, and keep nothing.
@@ -184,6 +195,10 @@ impl World {
                 self.remade.push(tree.join(".DS_Store"));
             }
             _ => {}
+        }
+        if random.u8(..3) == 0 {
+            self.run(STRAYS[random.usize(..STRAYS.len())]);
+            self.has_strays.push(tree.join("node_modules"));
         }
         if self.has_submodule && random.bool() {
             self.run("git submodule -q update --init");

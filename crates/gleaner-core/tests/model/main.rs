@@ -29,6 +29,16 @@ fn open(sandbox: &Sandbox, days_ahead: u32) -> Gleaner {
     Gleaner::open(env.unwrap(), None).unwrap()
 }
 
+fn with_a_failing_installer(sandbox: &Sandbox) -> Gleaner {
+    let tools = sandbox.folder("../tools").script("npm", "exit 1");
+    let mut variables = sandbox.variables();
+    for (_, path) in variables.iter_mut().filter(|(name, _)| name == "PATH") {
+        *path = [tools.as_os_str(), path].join(":".as_ref());
+    }
+    let env = Environment::new(variables, sandbox.root().into(), SystemTime::now);
+    Gleaner::open(env.unwrap(), None).unwrap()
+}
+
 fn stake(gleaner: &Gleaner, tree: &std::path::Path, claim: Claim) {
     let pid = Some(std::process::id());
     let start = || {
@@ -72,6 +82,9 @@ fn check(seed: u64) -> usize {
 
     let lost: Vec<_> = world.work.difference(&oracle::work(&home)).cloned().collect();
     assert!(lost.is_empty(), "lost: {lost:?}\n{}", world.script);
+    for strays in receipt.items.iter().flat_map(|item| &item.strays) {
+        assert!(world.has_strays.contains(&strays.output), "{strays:?}\n{}", world.script);
+    }
     for (path, before) in held {
         before.assert_same(&gleaner_testkit::Snapshot::of(path));
     }
@@ -102,6 +115,12 @@ fn check(seed: u64) -> usize {
         assert!(!undo.has(Comeback::Failed), "{undo:#?}\n{}", world.script);
     }
     files.assert_same(&oracle::files(&home, &world));
+    // The installer fails, and the strays come back whatever becomes of a rebuild.
+    for output in &world.has_strays {
+        with_a_failing_installer(&sandbox).restore(output.parent(), &mut ()).unwrap();
+    }
+    let work = oracle::work_off_the_shelf(&home);
+    assert!(world.work.is_subset(&work), "{:?}\n{}", world.work.difference(&work), world.script);
     assert_eq!(oracle::refs(&home), refs, "{}", world.script);
     receipt.items.iter().filter(|item| item.goes()).count()
 }

@@ -6,18 +6,29 @@ use gleaner_testkit::{Folder, Snapshot};
 
 use crate::generate::World;
 
-/// The lines of work that are in a file, or that a ref, a HEAD or an index reaches. Reflogs and the
+/// The lines of work that are in a file or on the shelf, or that a ref, a HEAD or an index reaches. Reflogs and the
 /// attic expire, so they do not count.
 pub fn work(home: &Folder) -> BTreeSet<String> {
+    lines(home, ".local/share/gleaner/shelf")
+}
+
+pub fn work_off_the_shelf(home: &Folder) -> BTreeSet<String> {
+    lines(home, "nowhere")
+}
+
+fn lines(home: &Folder, shelf: &str) -> BTreeSet<String> {
     let script = r"
         reachable() { GIT_DIR=$1 GIT_WORK_TREE=$1; export GIT_DIR GIT_WORK_TREE; git rev-list --objects --no-object-names --all --indexed-objects | git cat-file --batch; }
         {
             grep -rah work- --exclude-dir=.git --exclude-dir=gleaner . ../tmp
+            for archive in $shelf/*/files.tar; do
+                [ ! -f $archive ] || tar -xOf $archive
+            done
             for repository in code/shop/.git code/shop/.git/worktrees/*/modules/* $(cat ../git-folders); do
                 [ ! -d $repository ] || reachable $PWD/$repository
             done
         } | grep -ao 'work-[0-9]*;' || :";
-    home.shell(script).lines().map(Into::into).collect()
+    home.shell(&format!("shelf={shelf}; {script}")).lines().map(Into::into).collect()
 }
 
 /// Every file that undo has to give back.

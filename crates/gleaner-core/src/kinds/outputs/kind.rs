@@ -1,14 +1,16 @@
 //! Outputs as the pipeline sees them. A group is one tree's outputs, which the walk of that tree finds.
 //!
 //! An output has no place in the attic. Its way back is a record in the ledger, from which `restore`
-//! rebuilds it.
+//! rebuilds it, and an entry on the shelf if it has strays.
 
 use gleaner_fs::Usage;
 
 use super::rebuild::Site;
 use super::survey::OutputFacts;
 use crate::kinds::trees::kind::in_tree;
-use crate::kinds::{ItemKind, Judged, Planned, Progress, Round, Subject, Survey, Turn, idle};
+use crate::kinds::{
+    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+};
 use crate::model::error::unless_full;
 use crate::model::{Item, Kind, Result};
 
@@ -17,6 +19,10 @@ pub(crate) struct Outputs;
 impl ItemKind for Outputs {
     fn kind(&self) -> Kind {
         Kind::Output
+    }
+
+    fn examine(&self, survey: &mut Survey, reading: Reading) {
+        super::strays::oversize::examine(survey, reading.context);
     }
 
     fn groups(&self, survey: &Survey) -> usize {
@@ -72,11 +78,13 @@ impl ItemKind for Outputs {
 
     fn save(&self, round: &mut Round) -> Result<()> {
         round.take_notes(Kind::Output);
+        round.shelve_strays(Kind::Output);
         Ok(())
     }
 
     fn read_again(&self, round: &mut Round) {
         round.read_trees_again(Kind::Output);
+        round.check_strays_again(Kind::Output);
     }
 
     fn judge_again(&self, round: &mut Round) {
@@ -88,6 +96,9 @@ impl ItemKind for Outputs {
     fn bury(&self, round: &mut Round) -> Result<()> {
         unless_full(round.work.noted.write(&round.context.env, round.plan))?;
         for index in round.pending(Kind::Output) {
+            if round.work.shelving.waiting.contains_key(&index) {
+                continue;
+            }
             let Planned { subject, item } = &mut round.plan[index];
             if round.observer.should_stop() {
                 item.skip_as_stopped();
@@ -104,6 +115,10 @@ impl ItemKind for Outputs {
                 round.survey.trees[subject.group].outputs[subject.member].candidate.identity;
             round.bury_folder(index, identity);
         }
+        // Whatever waits gets another round, if this one makes room.
+        if round.work.buried.is_empty() {
+            round.fail_the_waiting();
+        }
         Ok(())
     }
 
@@ -116,6 +131,7 @@ impl ItemKind for Outputs {
 
     /// A full disk has room for the records only now. If this fails, so does the receipt, which says why.
     fn record(&self, round: &mut Round) {
+        round.unshelve_what_stayed();
         let _ = round.work.noted.write(&round.context.env, round.plan);
     }
 }

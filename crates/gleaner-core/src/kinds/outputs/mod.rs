@@ -14,6 +14,7 @@ pub(crate) mod precious;
 pub(crate) mod rebuild;
 pub(crate) mod recipe;
 pub(crate) mod records;
+pub(crate) mod strays;
 pub(crate) mod survey;
 
 use std::ffi::OsStr;

@@ -41,12 +41,12 @@ impl Owner {
 }
 
 pub(crate) fn is_vacant(path: &Path, rule: &Rule) -> bool {
-    let is_stray = |entry: Entry| entry.name == ".DS_Store" || rule.strays.matches_entry(entry);
+    let is_cache = |entry: Entry| entry.name == ".DS_Store" || rule.caches.matches_entry(entry);
     match if_present(path.symlink_metadata()) {
         Ok(None) => true,
         _ => Dir::open_exact(path)
             .and_then(|dir| dir.list())
-            .is_ok_and(|all| all.iter().all(is_stray)),
+            .is_ok_and(|all| all.iter().all(is_cache)),
     }
 }
 

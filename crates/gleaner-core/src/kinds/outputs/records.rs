@@ -12,9 +12,10 @@ use rayon::prelude::*;
 use crate::config::manifest::PackageRole;
 use crate::kinds::outputs::notes::Notes;
 use crate::kinds::outputs::rebuild::Site;
+use crate::kinds::outputs::strays::{Found, search_in};
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::kinds::{Planned, Round, Subject, outputs};
+use crate::kinds::{Planned, Round, outputs};
 use crate::model::error::unless_full;
 use crate::model::report::timestamp;
 use crate::model::threads::in_own_pool;
@@ -38,18 +39,14 @@ impl Round<'_> {
         if unread.is_empty() {
             return;
         }
-        let (survey, plan) = (&*self.survey, &*self.plan);
-        let read = |index: usize| {
-            let Subject { group, member } = plan[index].subject;
-            let facts = &survey.trees[group];
-            let outputs = match kind {
-                Kind::Output => &facts.outputs[member..=member],
-                _ if survey.request.wants(Kind::Output) => return None,
-                _ => &facts.outputs[..],
-            };
-            let now = timestamp(survey.guards.now);
-            let outputs = outputs.iter().map(|output| describe(facts, output, now)).collect();
-            Some((index, Records { outputs, is_written: false }))
+        let now = timestamp(self.survey.guards.now);
+        let with_outputs = |index: usize| {
+            (index, &self.survey.trees[self.plan[index].subject.group], self.outputs_of(index))
+        };
+        let unread: Vec<_> = unread.into_iter().map(with_outputs).collect();
+        let read = |(index, facts, outputs): (usize, &TreeFacts, &[OutputFacts])| {
+            let outputs: Vec<_> = outputs.iter().map(|its| describe(facts, its, now)).collect();
+            (!outputs.is_empty()).then_some((index, Records { outputs, is_written: false }))
         };
         let mut read: BTreeMap<_, _> =
             in_own_pool(|| unread.into_par_iter().filter_map(read).collect());
@@ -71,6 +68,7 @@ impl Round<'_> {
                 && let Ok(earlier_notes) = ledger.notes(&earlier.path)
             {
                 (record.marks, *notes) = (earlier.marks, earlier_notes);
+                notes.strays = None;
                 if earlier.attempt.is_unfinished() {
                     record.attempt = earlier.attempt;
                 }
@@ -80,9 +78,12 @@ impl Round<'_> {
 
     /// One install makes a whole workspace's folders anew, and a run may take only some of them.
     fn name_spare_neighbours(&self, outputs: &mut Described) {
+        let context = self.context;
         for facts in &self.survey.trees {
             let is_spare = |output: &&OutputFacts| {
                 outputs::judge::holds(output, &facts.tree.path, &self.survey.guards).is_empty()
+                    && in_own_pool(|| search_in(context, facts, output, &Found::default()))
+                        .is_ok_and(|found| found.strays.is_empty())
             };
             let (going, staying): (Vec<_>, Vec<_>) = (facts.outputs.iter())
                 .filter(|output| output.candidate.rule().package == Some(PackageRole::Install))
@@ -125,6 +126,14 @@ impl Noted {
         }
         self.mark(&due, true);
         Ok(())
+    }
+
+    /// Notes which `entry` on the shelf has the strays of `output`, which goes with item number `index`.
+    pub(crate) fn name_entry(&mut self, index: usize, output: &std::path::Path, entry: &str) {
+        let outputs = self.0.get_mut(&index).into_iter().flat_map(|records| &mut records.outputs);
+        for (_, notes) in outputs.filter(|(record, _)| record.path == output) {
+            notes.strays = Some(entry.to_owned());
+        }
     }
 
     fn mark(&mut self, entries: &[usize], is_written: bool) {

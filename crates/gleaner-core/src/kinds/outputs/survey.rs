@@ -13,7 +13,7 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Answer, Environment, Fault, Reason, cannot};
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
 const ANY_FILE: &str = "gleaner-probe";
@@ -28,6 +28,8 @@ pub(crate) struct OutputFacts {
     pub(crate) spare_clones: HashSet<PathBuf>,
     /// One of those clones with work in it, and what that is.
     pub(crate) worked_clone: Option<(PathBuf, String)>,
+    /// Why its strays cannot be shelved, if that has been looked into.
+    pub(crate) large_strays: Option<Reason>,
     /// This run has taken it out of its tree.
     pub(crate) is_buried: bool,
 }
@@ -44,6 +46,7 @@ impl OutputFacts {
             tracked,
             spare_clones: HashSet::new(),
             worked_clone: None,
+            large_strays: None,
             is_buried: false,
         }
     }

@@ -177,6 +177,7 @@ impl ItemKind for Trees {
 
     fn save(&self, round: &mut Round) -> Result<()> {
         round.take_notes(Kind::Tree);
+        round.shelve_strays(Kind::Tree);
         // First, since the parcels may take the last of the room.
         round.work.noted.write(&round.context.env, round.plan)?;
         round.pack_up_repositories();
@@ -188,6 +189,7 @@ impl ItemKind for Trees {
     fn read_again(&self, round: &mut Round) {
         round.read_trees_again(Kind::Tree);
         round.check_shelved_trees();
+        round.check_strays_again(Kind::Tree);
     }
 
     fn judge_again(&self, round: &mut Round) {
@@ -220,6 +222,7 @@ impl ItemKind for Trees {
     /// Also removes the folders that a tree has left empty in its place, such as Codex's `a1b2`.
     fn record(&self, round: &mut Round) {
         round.unshelve_trees_that_stayed();
+        round.unshelve_what_stayed();
         let Survey { inventory, trees, guards, .. } = &*round.survey;
         let is_unused = |folder: &&Path| {
             guards.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())

@@ -13,10 +13,12 @@ pub(crate) mod commands;
 pub(crate) mod jobs;
 pub(crate) mod outcome;
 pub(crate) mod place;
+pub(crate) mod put_back;
 pub(crate) mod reach;
 pub(crate) mod risk;
 pub(crate) mod scripts;
 pub(crate) mod stamps;
+pub(crate) mod strays;
 pub(crate) mod surroundings;
 pub(crate) mod tree;
 pub(crate) mod verdict;
@@ -32,6 +34,7 @@ use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 use super::Gleaner;
 use super::sessions::no_such_session;
 use crate::kinds::outputs::missing::{examined, missing, of_tree};
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Error, ErrorKind, Reclaimed, Result};
@@ -92,9 +95,16 @@ impl Gleaner {
         let open = records.iter().filter(|output| output.is_open());
         let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();
         records.retain(|output| lacking.contains(&output.tree));
+        let shelved = strays::as_records(&self.env)?;
+        // A stray can be asked for by its own path, and a tree that is gone can still have some.
+        let names_strays = |output: &&Reclaimed| {
+            real.starts_with(&output.path) || (output.tree == real && !real.exists())
+        };
 
+        let named = records.iter().filter(|output| output.path == real);
         let mut chosen: Vec<_> =
-            records.iter().filter(|output| output.path == real).cloned().collect();
+            named.chain(shelved.iter().filter(names_strays)).cloned().collect();
+        records.extend(shelved.into_iter().filter(|output| output.tree.is_dir()));
         if chosen.is_empty() {
             chosen = of_tree(&records, &self.env.existing(path)?);
         }
@@ -145,7 +155,8 @@ impl Gleaner {
             let _turn = self.take_turn(tree)?;
             // An open folder holds its tree as in use, from now until the last command ends.
             let gate = StateLock::Gate.acquire(&self.env)?;
-            let _in_use = Dir::open_exact(tree).map_err(|error| Error::io("open", tree, &error))?;
+            let _in_use = if_present(Dir::open_exact(tree))
+                .map_err(|error| Error::io("open", tree, &error))?;
             drop(gate);
             rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
         }

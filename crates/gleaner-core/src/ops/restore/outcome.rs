@@ -30,6 +30,10 @@ pub enum RebuildOutcome {
     LeftAlone,
     /// Gleaner was asked to stop keeping track of it.
     Forgotten,
+    /// Nothing was rebuilt, and its strays are back from the shelf.
+    PutBack,
+    /// Some of its strays could not be put back, and stay on the shelf.
+    OnShelf,
 }
 
 display_as_serialized!(RebuildOutcome);
@@ -88,7 +92,10 @@ impl Restoration {
         let is_done = |output: &Rebuild| {
             matches!(
                 output.outcome,
-                RebuildOutcome::Rebuilt | RebuildOutcome::NotNeeded | RebuildOutcome::Forgotten
+                RebuildOutcome::Rebuilt
+                    | RebuildOutcome::NotNeeded
+                    | RebuildOutcome::Forgotten
+                    | RebuildOutcome::PutBack
             )
         };
         // A new tree at a shelved one's path is no obstacle to whoever came for the new one's outputs.

@@ -10,14 +10,16 @@ use std::path::{Path, PathBuf};
 use super::commands::Runner;
 use super::jobs::{Job, Maker, Output};
 use super::outcome::{Rebuild, RebuildOutcome};
+use super::strays::Strays;
 use super::verdict::Verdict;
 use super::{commands, jobs, place, reach, risk, stamps};
 use crate::kinds::outputs::ownership;
 use crate::kinds::outputs::ownership::{Owner, fingerprint};
 use crate::model::text::quote;
-use crate::model::{Attempt, Error, Fault, Reclaimed, Result};
+use crate::model::{Answer, Attempt, Error, Fault, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::state::ledger::Ledger;
+use crate::state::shelf::strays::Shelved;
 
 pub(super) fn rebuild(
     gleaner: &Gleaner,
@@ -53,9 +55,20 @@ pub(super) fn rebuild(
     }
     let jobs = jobs::in_order(outputs);
     let attempts = records.iter().map(|its| (its.path.clone(), its.attempt.clone())).collect();
-    let mut work = Work { gleaner, ledger: &ledger, jobs: &jobs, attempts, runner };
+    let strays = &Strays::of(gleaner.context(), &ledger, tree)?;
+    let mut work = Work {
+        gleaner,
+        ledger: &ledger,
+        jobs: &jobs,
+        strays,
+        attempts,
+        ran: HashSet::new(),
+        runner,
+    };
+    work.disown_strays();
     let due = jobs.iter().filter(|job| job.outputs.iter().any(|output| is_asked(output.record)));
     rows.extend(work.run_all(&due.collect::<Vec<_>>())?);
+    work.return_strays(tree, asked, &mut rows)?;
 
     let records = records_of(&ledger, tree)?;
     if !records.iter().any(Reclaimed::is_open) {
@@ -75,12 +88,64 @@ struct Work<'a> {
     gleaner: &'a Gleaner,
     ledger: &'a Ledger,
     jobs: &'a [Job<'a>],
+    strays: &'a Strays<'a>,
+    /// The folders that a command may have wiped.
+    ran: HashSet<PathBuf>,
     /// The state of each record, as the ledger has it now.
     attempts: HashMap<PathBuf, Attempt>,
     runner: &'a mut dyn Runner,
 }
 
 impl<'a> Work<'a> {
+    fn output_at(&self, path: &Path) -> Option<&'a Output<'a>> {
+        self.jobs.iter().flat_map(|job| &job.outputs).find(|output| output.site.path == path)
+    }
+
+    /// A folder with strays in it is a rebuild's to wipe only while the shelf has them too.
+    fn disown_strays(&mut self) {
+        for output in self.jobs.iter().flat_map(|job| &job.outputs) {
+            if let Some(
+                Attempt::Failed { left } | Attempt::Differs { left } | Attempt::Whole { left },
+            ) = self.attempts.get_mut(output.site.path)
+                && self.strays.are_only_in(output)
+            {
+                *left = None;
+            }
+        }
+    }
+
+    fn put_back(&mut self, path: &Path) -> Result<Vec<Answer<Vec<Shelved>>>> {
+        // A cache has no record any more.
+        let output = self.output_at(path).filter(|its| matches!(its.maker, Maker::Commands(_)));
+        self.strays.put_back(path, output.zip(self.attempts.get_mut(path)))
+    }
+
+    fn return_strays(
+        &mut self,
+        tree: &Path,
+        asked: &HashSet<&Path>,
+        rows: &mut Vec<Rebuild>,
+    ) -> Result<()> {
+        for path in self.strays.outputs() {
+            if !asked.contains(path) && !self.ran.contains(path) {
+                continue;
+            }
+            let results = self.put_back(path)?;
+            // Only the commands of JavaScript packages reach beyond their own folder.
+            let is_shared = self.output_at(path).is_some_and(|its| its.site.rule.package.is_some());
+            let reaches_it = |its: &Reclaimed| {
+                let is_package = |its: &Output| its.site.rule.package.is_some();
+                its.path == path || (is_shared && self.output_at(&its.path).is_some_and(is_package))
+            };
+            let may_be_wiped = self.attempts.get(path).is_some_and(|its| its.left().is_some())
+                && records_of(self.ledger, tree)?
+                    .iter()
+                    .any(|its| its.is_open() && reaches_it(its));
+            self.strays.settle(path, results, may_be_wiped, rows);
+        }
+        Ok(())
+    }
+
     fn run_all(&mut self, jobs: &[&Job<'a>]) -> Result<Vec<Rebuild>> {
         let has = |rows: &[Rebuild], outcome| rows.iter().any(|row| row.outcome == outcome);
         let (mut all, mut lacks_dependencies) = (Vec::new(), false);
@@ -169,6 +234,7 @@ impl<'a> Work<'a> {
         claimed: impl Iterator<Item = PathBuf>,
     ) -> Result<Vec<Rebuild>> {
         let mut claimed: Vec<_> = claimed.filter(|path| self.attempts.contains_key(path)).collect();
+        let wiped = claimed.clone();
         let (witness, running) = ownership::call_witness(&self.gleaner.env)?;
         let marks: Vec<_> = claimed.iter().map(|path| (path.clone(), running.clone())).collect();
         self.ledger.set_attempts(&marks)?;
@@ -187,7 +253,9 @@ impl<'a> Work<'a> {
                 attempt: Attempt::Failed { left: fingerprint(output.site.path) },
             },
         };
-        let verdicts = due.iter().zip(&stamps).map(judge).collect();
+        let verdicts: Vec<_> = due.iter().zip(&stamps).map(judge).collect();
+        let differs = |verdict: &Verdict| matches!(verdict.attempt, Attempt::Differs { .. });
+        let differed: Vec<_> = verdicts.iter().map(differs).collect();
         claimed.retain(|path| due.iter().all(|output| output.site.path != path));
         let bystander = |path: PathBuf| {
             let attempt = match (&self.attempts[&path], fingerprint(&path)) {
@@ -198,7 +266,22 @@ impl<'a> Work<'a> {
             (path, attempt)
         };
         let bystanders = claimed.into_iter().map(bystander).collect();
-        self.record(verdicts, bystanders)
+        let mut rows = self.record(verdicts, bystanders)?;
+
+        // Now, since what is built next needs the packages as they were edited.
+        for path in wiped {
+            let has_strays = !self.put_back(&path)?.is_empty();
+            // The notes were taken with the strays in place.
+            if let Some(index) = due.iter().position(|output| output.site.path == path)
+                && has_strays
+                && differed[index]
+            {
+                let verdict = judge((&due[index], &stamps[index]));
+                rows[index] = self.record(vec![verdict], Vec::new())?.remove(0);
+            }
+            self.ran.insert(path);
+        }
+        Ok(rows)
     }
 
     fn record(

@@ -15,7 +15,7 @@ use crate::model::report::{HeldBytes, LowDisk, SCHEMA, Shortfall};
 use crate::model::text::{inert, lossy};
 use crate::model::{
     Action, AtticSummary, Disk, HoldKind, Item, Kind, Looked, Mode, Outcome, Proof, Report,
-    StoreSummary, Totals, TreeSummary, Verdict,
+    ShelvedStrays, StoreSummary, Totals, TreeSummary, Verdict,
 };
 
 /// A value, or what stands in its place that this release cannot read.
@@ -77,6 +77,7 @@ stored!(ItemFields for Item {
     last_active: Option<Timestamp>,
     identity: Option<String>,
     outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] strays: Vec<ShelvedStrays>,
     ..Item::new(Kind::Entry, "".as_ref(), Verdict::Reclaim(Proof::Unrecognized))
 });
 stored!(StoredTotals for Totals {

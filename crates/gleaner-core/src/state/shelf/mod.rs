@@ -16,6 +16,7 @@
 pub(crate) mod archive;
 pub(crate) mod draft;
 pub(crate) mod record;
+pub(crate) mod strays;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;

@@ -39,8 +39,8 @@ pub(crate) struct Label {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "sort", rename_all = "kebab-case")]
 pub(crate) enum Sort {
-    /// Some files from inside a build output, which lay in `tree`.
-    Strays { tree: ExactPath },
+    /// Some files from inside a build output, which lay in `tree` and was known by `rule`.
+    Strays { tree: ExactPath, rule: String },
     /// A whole tree.
     Tree(Box<ShelvedTree>),
     /// A later release made it.

@@ -43,7 +43,7 @@ fn shelve(env: &Environment, root: &Path, members: &[PathBuf]) -> (Entry, Record
     let draft = Draft::begin(env, root).unwrap();
     draft.add_archive(FILES, root, members).unwrap();
     let (identity, summary) = (String::new(), "odd files".to_owned());
-    let sort = Sort::Strays { tree: root.into() };
+    let sort = Sort::Strays { tree: root.into(), rule: String::new() };
     draft.finish(Label { path: root.into(), identity, run: None, summary, sort }, "").unwrap()
 }
 

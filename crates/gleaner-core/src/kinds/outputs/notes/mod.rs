@@ -65,6 +65,8 @@ pub(crate) struct Notes {
     pub(crate) had_script: bool,
     /// The tree's other outputs of the same rule, which stayed although nothing in them held them.
     pub(crate) spare: Vec<ExactPath>,
+    /// The name of the entry on the shelf that has its strays.
+    pub(crate) strays: Option<String>,
 }
 
 impl Notes {
@@ -84,7 +86,7 @@ impl Notes {
         let is_built =
             site.rule.package == Some(PackageRole::Build) && !name_of(site.path).starts_with('.');
         let names = if is_built { Names::read(site.path) } else { Names::default() };
-        Self { contents, names, lockfiles, was_bare, had_script, spare: Vec::new() }
+        Self { contents, names, lockfiles, was_bare, had_script, ..Self::default() }
     }
 
     /// Whether a folder that shows no difference is thereby known to be whole.

@@ -1,0 +1,76 @@
+//! What a tool puts into its output, as data. Whatever a layout does not account for is a stray.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Outputs;
+use super::evidence::Clues;
+use super::patterns::Patterns;
+
+pub(crate) const BUILT_IN: &str = include_str!("layouts.toml");
+
+/// Describes a folder and all below it, except the folders that another layout takes over.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Layout {
+    /// It is for a folder with one of these names. With neither this nor `inside`, it is for any.
+    #[serde(default)]
+    pub(crate) called: Patterns,
+    /// It is for a folder that holds one of these.
+    #[serde(default)]
+    pub(crate) inside: Clues,
+    /// What the tool writes. Nothing in such a folder is looked at.
+    #[serde(default)]
+    pub(crate) made: Patterns,
+    /// The layouts that take over folders in it. The first that fits counts.
+    #[serde(default)]
+    pub(crate) folders: Vec<String>,
+    /// The tool writes any name here, so only what matches `outputs.handwritten` is a stray.
+    #[serde(default)]
+    pub(crate) open: bool,
+    /// The tool copies files from the project into it.
+    #[serde(default)]
+    pub(crate) copies: bool,
+    /// Files that are the tool's unless they were written after a pause in its work.
+    #[serde(default)]
+    pub(crate) dated: Patterns,
+    /// Files whose date says when the tool last worked.
+    #[serde(default)]
+    pub(crate) stamps: Patterns,
+    /// More of those, beside a `node_modules`.
+    #[serde(default)]
+    pub(crate) stamps_beside: Clues,
+    /// Files of the tool's whose text names what it makes.
+    #[serde(default)]
+    pub(crate) named_in: Clues,
+    /// Files of the tool's that are called `<kind>-<name>`, for each name that it makes.
+    #[serde(default)]
+    pub(crate) named_by: Clues,
+    /// Files of the project whose text names what the tool is to write.
+    #[serde(default)]
+    pub(crate) named_in_project: Patterns,
+    /// The installer's records, which account for its packages.
+    pub(crate) installer: Option<Installer>,
+    /// What tools write into a package after it is installed.
+    #[serde(default)]
+    pub(crate) made_in_packages: Patterns,
+    /// What a package's own install script builds in it.
+    #[serde(default)]
+    pub(crate) built_in_packages: Patterns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Installer {
+    Node,
+    Python,
+}
+
+impl Outputs {
+    /// A name that a rule or a layout gives, and that no layout has.
+    pub(super) fn unknown_layout(&self) -> Option<&String> {
+        let of_rules = self.rule.all().flat_map(|rule| &rule.layouts);
+        let of_layouts = self.layout.values().flat_map(|layout| &layout.folders);
+        of_rules.chain(of_layouts).find(|name| !self.layout.contains_key(*name))
+    }
+}

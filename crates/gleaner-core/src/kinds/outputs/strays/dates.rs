@@ -1,0 +1,43 @@
+//! Tells by their dates which files were not written along with the others.
+//!
+//! A tool writes its files one after another, and so does whatever copies a tree or sets its dates.
+//! So a file is not late for being newer than the rest, but only if a pause comes before it.
+
+use std::time::{Duration, SystemTime};
+
+use super::File;
+
+/// No tool is idle for this long between two small files.
+pub(crate) const PAUSE: Duration = Duration::from_secs(1);
+/// In bytes a second. A large file is dated when its last byte is written.
+const SLOWEST_COPY: u64 = 5 << 20;
+
+/// The date by which half of the files had been written.
+pub(super) fn middle(files: &[File], date: impl Fn(&File) -> SystemTime) -> Option<SystemTime> {
+    let mut dates: Vec<_> = files.iter().map(date).collect();
+    let middle = dates.len().checked_sub(1)? / 2;
+    Some(*dates.select_nth_unstable(middle).1)
+}
+
+/// The files that were written after the first pause since `start`.
+pub(super) fn after_a_pause(
+    files: &[File],
+    start: SystemTime,
+    date: impl Fn(&File) -> SystemTime,
+) -> Vec<&File> {
+    let mut later: Vec<_> = files.iter().filter(|file| date(file) > start).collect();
+    later.sort_by_key(|file| date(file));
+    let mut previous = start;
+    let first = later.iter().position(|file| {
+        let gap = date(file).duration_since(std::mem::replace(&mut previous, date(file)));
+        let writing = Duration::from_secs(file.metadata.length / SLOWEST_COPY);
+        gap.is_ok_and(|gap| gap > PAUSE + writing)
+    });
+    later.split_off(first.unwrap_or(later.len()))
+}
+
+/// Whether one of the sorted `dates` is less than a pause away from `moment`.
+pub(super) fn is_amid(dates: &[SystemTime], moment: SystemTime) -> bool {
+    let next = dates.partition_point(|date| *date + PAUSE <= moment);
+    dates.get(next).is_some_and(|date| *date < moment + PAUSE)
+}

@@ -1,0 +1,51 @@
+//! Reading folders at any depth, with one open at a time.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, Listing};
+
+use crate::model::{Answer, cannot};
+
+/// Reads folders one after another. It reaches a child of the last one in a single step, or a long
+/// chain of folders would take the square of its length.
+#[derive(Default)]
+pub(super) struct Cursor(Option<(PathBuf, Dir)>);
+
+impl Cursor {
+    pub(super) fn open(&mut self, folder: &Path) -> Answer<(&Dir, Listing)> {
+        let parent = folder.parent().map(Path::as_os_str);
+        let dir = match (self.0.take(), folder.file_name()) {
+            (Some((last, dir)), Some(name)) if parent == Some(last.as_os_str()) => {
+                dir.open_child(name)
+            }
+            _ => open_in_pieces(folder),
+        };
+        let (dir, listing) = listed(folder, dir)?;
+        Ok((&self.0.insert((folder.to_owned(), dir)).1, listing))
+    }
+}
+
+pub(super) fn open(folder: &Path) -> Answer<(Dir, Listing)> {
+    listed(folder, open_in_pieces(folder))
+}
+
+fn listed(folder: &Path, dir: std::io::Result<Dir>) -> Answer<(Dir, Listing)> {
+    dir.and_then(|dir| dir.list().map(|listing| (dir, listing)))
+        .map_err(|error| cannot("read", folder, &error))
+}
+
+/// Opens a path of any length, with far fewer calls than it has names.
+fn open_in_pieces(folder: &Path) -> std::io::Result<Dir> {
+    const LONGEST: usize = 1000;
+    let (mut dir, mut rest) = (None::<Dir>, folder.as_os_str().as_bytes());
+    loop {
+        let slash = || rest[..LONGEST].iter().rposition(|byte| *byte == b'/');
+        let end = (rest.len() > LONGEST).then(slash).flatten();
+        let piece = OsStr::from_bytes(&rest[..end.unwrap_or(rest.len())]);
+        let next = dir.map_or_else(|| Dir::open(piece.as_ref()), |dir| dir.open_child(piece))?;
+        let Some(end) = end else { return Ok(next) };
+        (dir, rest) = (Some(next), &rest[end + 1..]);
+    }
+}

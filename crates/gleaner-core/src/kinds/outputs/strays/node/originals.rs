@@ -1,0 +1,117 @@
+//! A package as it was published, from the installer's own cache. This only reads, and a cache that
+//! lacks the package says nothing about it.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::read::GzDecoder;
+use serde_json::Value;
+use sha2::{Digest, Sha256, Sha512};
+
+use crate::kinds::outputs::notes::text_of;
+use crate::kinds::outputs::strays::{File, digest_of, file_digest};
+use crate::model::Environment;
+
+pub(super) struct Caches {
+    /// npm keeps each package's tarball under the digest that its record gives. This is by the package's folder.
+    tarballs: HashMap<PathBuf, PathBuf>,
+    /// pnpm keeps each file under its own digest.
+    store: Option<PathBuf>,
+}
+
+pub(super) enum Original<'a> {
+    Digests(HashMap<PathBuf, Vec<u8>>),
+    InStore(&'a Path),
+}
+
+impl Caches {
+    /// `modules` is the folder with the installer's records.
+    pub(super) fn of(modules: &Path, env: &Environment) -> Self {
+        let named = ["npm_config_cache", "NPM_CONFIG_CACHE"].map(|name| env.folder_variable(name));
+        let cache = named.into_iter().flatten().next().map_or(env.home().join(".npm"), Into::into);
+        let record: Value =
+            serde_json::from_str(&text_of(&modules.join(".package-lock.json"))).unwrap_or_default();
+        let tarball = |(place, package): (&String, &Value)| {
+            let mut digests = package["integrity"].as_str()?.split_whitespace();
+            let digest = digests.find_map(|digest| digest.strip_prefix("sha512-"))?;
+            let hex = hex::encode(STANDARD.decode(digest).ok()?);
+            let name = format!("{}/{}/{}", hex.get(..2)?, hex.get(2..4)?, hex.get(4..)?);
+            Some((
+                modules.parent()?.join(place),
+                cache.join("_cacache/content-v2/sha512").join(name),
+            ))
+        };
+        let tarballs = record["packages"].as_object().into_iter().flatten().filter_map(tarball);
+        // The file is YAML, or in newer releases JSON.
+        let store = text_of(&modules.join(".modules.yaml")).lines().find_map(|line| {
+            let (key, value) = line.split_once(':')?;
+            let [key, value] = [key, value].map(|text| text.trim_matches([' ', '"', '\'', ',']));
+            (key == "storeDir").then(|| modules.join(value).join("files"))
+        });
+        Self { tarballs: tarballs.collect(), store }
+    }
+
+    pub(super) fn original(&self, package: &Path) -> Option<Original<'_>> {
+        match (self.tarballs.get(package), &self.store) {
+            (Some(tarball), _) => digests_in(tarball).map(Original::Digests),
+            (None, Some(store)) if is_in_store(store, &package.join("package.json")) => {
+                Some(Original::InStore(store))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Original<'_> {
+    /// Whether `file`, which is called `name` in its package, is as it was published.
+    pub(super) fn has(&self, name: &Path, file: &File) -> bool {
+        match self {
+            Self::InStore(store) => is_in_store(store, &file.path),
+            Self::Digests(digests) => {
+                // npm renames this file as it unpacks.
+                let before =
+                    name.ends_with(".npmignore").then(|| name.with_file_name(".gitignore"));
+                let names = || [name].into_iter().chain(before.as_deref());
+                was_published::<Sha256>(&file.path, |digest| {
+                    names().any(|name| digests.get(name) == Some(&digest))
+                })
+            }
+        }
+    }
+}
+
+/// An edit through a hard link changes the store's file too, but not the name that it has there.
+fn is_in_store(store: &Path, file: &Path) -> bool {
+    was_published::<Sha512>(file, |digest| {
+        let hex = hex::encode(digest);
+        let folder = store.join(&hex[..2]);
+        ["", "-exec"].iter().any(|mark| folder.join(format!("{}{mark}", &hex[2..])).exists())
+    })
+}
+
+fn digests_in(tarball: &Path) -> Option<HashMap<PathBuf, Vec<u8>>> {
+    let mut archive = tar::Archive::new(GzDecoder::new(gleaner_fs::open_regular(tarball).ok()?));
+    let mut digests = HashMap::new();
+    for entry in archive.entries().ok()? {
+        let entry = entry.ok()?;
+        let name = entry.path().ok()?.iter().skip(1).collect();
+        digests.insert(name, digest_of::<Sha256>(entry)?);
+    }
+    Some(digests)
+}
+
+/// Asks `is_known` about the file's digest. Installers take a carriage return out of a command's `#!`
+/// line, so for a script it also asks about the digest with one.
+fn was_published<D: Digest>(file: &Path, is_known: impl Fn(Vec<u8>) -> bool) -> bool {
+    let with_return = || {
+        let (mut rest, mut line) =
+            (BufReader::new(gleaner_fs::open_regular(file).ok()?), Vec::new());
+        rest.by_ref().take(2048).read_until(b'\n', &mut line).ok()?;
+        let line = line.strip_suffix(b"\n").filter(|line| line.starts_with(b"#!"))?;
+        digest_of::<D>(line.chain(&b"\r\n"[..]).chain(rest))
+    };
+    file_digest::<D>(file).is_some_and(&is_known) || with_return().is_some_and(&is_known)
+}

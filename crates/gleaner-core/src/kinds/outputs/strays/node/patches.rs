@@ -1,0 +1,65 @@
+//! The edits that `patch-package` makes after each install, from the patches that the project keeps.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use sha1::{Digest, Sha1};
+
+use crate::kinds::outputs::notes::{entries, text_of};
+use crate::kinds::outputs::rebuild::Site;
+use crate::kinds::outputs::strays::File;
+
+/// What the patches say of each file that they change.
+pub(super) struct Patches(HashMap<PathBuf, Vec<Patched>>);
+
+#[derive(Default)]
+struct Patched {
+    /// How the result's name as a git object begins. A patch that was written by hand has none.
+    object: Option<String>,
+    added: Vec<String>,
+}
+
+impl Patches {
+    pub(super) fn around(site: &Site) -> Self {
+        let mut patches = Self(HashMap::new());
+        let projects = site.path.ancestors().skip(1);
+        for project in projects.take_while(|above| above.starts_with(site.tree)) {
+            let folder = project.join("patches");
+            for (name, _) in entries(&folder) {
+                patches.add(project, &text_of(&folder.join(name)));
+            }
+        }
+        patches
+    }
+
+    fn add(&mut self, project: &Path, text: &str) {
+        let (mut object, mut current) = (None, None);
+        for line in text.lines() {
+            if let Some((_, rest)) = line.strip_prefix("index ").and_then(|it| it.split_once(".."))
+            {
+                object = rest.split(' ').next().map(str::to_owned);
+            } else if let Some(name) = line.strip_prefix("+++ b/") {
+                // With pnpm the name leads through a link.
+                let path = project.join(name.trim_end());
+                let all = self.0.entry(path.canonicalize().unwrap_or(path)).or_default();
+                all.push(Patched { object: object.take(), added: Vec::new() });
+                current = all.last_mut();
+            } else if let (Some(added), Some(patched)) = (line.strip_prefix('+'), &mut current) {
+                patched.added.push(added.to_owned());
+            }
+        }
+    }
+
+    /// Whether `file` is what a patch makes of it, with no further edit that can be seen.
+    pub(super) fn made(&self, file: &File) -> bool {
+        let Some(all) = self.0.get(&file.path) else { return false };
+        let Ok(content) = gleaner_fs::read_bounded(&file.path, 64 << 20) else { return false };
+        let header = format!("blob {}\0", content.len());
+        let name = hex::encode(Sha1::new().chain_update(header).chain_update(&content).finalize());
+        let text = String::from_utf8_lossy(&content);
+        all.iter().any(|Patched { object, added }| match object {
+            Some(object) => name.starts_with(object),
+            None => added.iter().all(|line| text.contains(line)),
+        })
+    }
+}

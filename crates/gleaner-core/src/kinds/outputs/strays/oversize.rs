@@ -1,0 +1,72 @@
+//! Strays that are too large for the shelf keep their output.
+//!
+//! A dry run does not search for strays, so it would go on promising such an output. Therefore a run
+//! leaves a mark for it in the state folder, and each survey searches the marked outputs. The mark
+//! only says where to look: the hold always comes from a fresh search.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Outlast;
+use sha1::{Digest, Sha1};
+
+use super::{Found, search_in};
+use crate::config::Context;
+use crate::kinds::Survey;
+use crate::model::{Environment, Reason};
+use crate::state::shelf;
+
+fn marks(env: &Environment) -> PathBuf {
+    env.state_folder().join("large-strays")
+}
+
+fn mark_for(output: &Path) -> OsString {
+    hex::encode(Sha1::digest(output.as_os_str().as_encoded_bytes())).into()
+}
+
+fn reason(context: &Context, tree: &Path, output: &Path, found: &Found) -> Option<Reason> {
+    let largest = output.join(&found.largest()?.path);
+    let limit = shelf::limit(&context.env, &context.config).filter(|it| found.bytes() > *it)?;
+    let largest = largest.strip_prefix(tree).unwrap_or(&largest).to_owned();
+    Some(Reason::LargeStrays { largest, bytes: found.bytes(), limit })
+}
+
+/// Says why the strays cannot be shelved, and sets or clears the mark. Without a mark only the forecast suffers.
+pub(super) fn check(
+    context: &Context,
+    tree: &Path,
+    output: &Path,
+    found: &Found,
+) -> Option<Reason> {
+    let (folder, reason) = (marks(&context.env), reason(context, tree, output, found));
+    let mark = folder.join(mark_for(output));
+    if reason.is_some() {
+        let _ = gleaner_fs::create_private_folder(&folder)
+            .and_then(|()| gleaner_fs::write_whole(&mark, &[], Outlast::Kill));
+    } else if mark.exists() {
+        let _ = gleaner_fs::remove_own_file(&mark);
+    }
+    reason
+}
+
+/// Searches the marked outputs that nothing holds so far.
+pub(crate) fn examine(survey: &mut Survey, context: &Context) {
+    let entries = marks(&context.env).read_dir().into_iter().flatten().flatten();
+    let marked: HashSet<_> = entries.map(|entry| entry.file_name()).collect();
+    if marked.is_empty() {
+        return;
+    }
+    for group in 0..survey.trees.len() {
+        for member in 0..survey.trees[group].outputs.len() {
+            let facts = &survey.trees[group];
+            let output = &facts.outputs[member];
+            let path = &output.candidate.path;
+            if marked.contains(&mark_for(path)) && survey.judge().tree_holds(facts).is_empty() {
+                let found = search_in(context, facts, output, &Found::default()).ok();
+                survey.trees[group].outputs[member].large_strays =
+                    found.and_then(|found| reason(context, &facts.tree.path, path, &found));
+            }
+        }
+    }
+}

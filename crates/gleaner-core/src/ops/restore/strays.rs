@@ -1,0 +1,143 @@
+//! The strays of one tree's outputs during a restore: when they go back, and when they leave the shelf.
+//!
+//! They go back after their output's rebuild, whatever came of it. A folder that was the rebuild's own
+//! stays so, which lets a failed rebuild be tried again. That may wipe the strays, so an entry leaves
+//! the shelf only when no rebuild that could reach it is still to come.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::jobs::Output;
+use super::outcome::{Rebuild, RebuildOutcome};
+use super::put_back::{self, InTheWay};
+use crate::config::Context;
+use crate::kinds::outputs::notes::Lock;
+use crate::kinds::outputs::ownership::{Owner, call_witness, fingerprint};
+use crate::kinds::outputs::strays::summary;
+use crate::model::text::quote;
+use crate::model::{Answer, Attempt, Environment, Reclaimed, Result};
+use crate::state::ledger::Ledger;
+use crate::state::shelf::strays::{Shelved, StrayEntry};
+
+/// Stands for each output that has strays on the shelf, whether or not the ledger still knows it.
+pub(super) fn as_records(env: &Environment) -> Result<Vec<Reclaimed>> {
+    let record = |entry: StrayEntry| Reclaimed {
+        path: entry.output().into(),
+        removed: entry.record.created,
+        tree: entry.tree,
+        rule: entry.rule,
+        marks: Vec::new(),
+        bytes: 0,
+        attempted: false,
+        attempt: Attempt::Whole { left: None },
+    };
+    Ok(StrayEntry::all(env)?.into_iter().map(record).collect())
+}
+
+pub(super) struct Strays<'a> {
+    context: Context,
+    ledger: &'a Ledger,
+    /// By output, the newest first.
+    entries: BTreeMap<PathBuf, Vec<StrayEntry>>,
+}
+
+impl<'a> Strays<'a> {
+    pub(super) fn of(context: Context, ledger: &'a Ledger, tree: &Path) -> Result<Self> {
+        let mut entries = BTreeMap::<_, Vec<_>>::new();
+        for entry in StrayEntry::all(&context.env)?.into_iter().filter(|its| its.tree == tree) {
+            entries.entry(entry.output().to_owned()).or_default().push(entry);
+        }
+        Ok(Self { context, ledger, entries })
+    }
+
+    /// Whether the folder may hold strays of which the shelf has no copy any more.
+    pub(super) fn are_only_in(&self, output: &Output) -> bool {
+        let mut entries = self.entries.get(output.site.path).into_iter().flatten();
+        output.notes.strays.as_ref().is_some_and(|name| entries.all(|its| its.entry.name != *name))
+    }
+
+    /// Puts back what is shelved of the output at `path`. `known` is that output and its state, if the
+    /// ledger has a record of it. Returns what became of each entry.
+    pub(super) fn put_back(
+        &self,
+        path: &Path,
+        known: Option<(&Output, &mut Attempt)>,
+    ) -> Result<Vec<Answer<Vec<Shelved>>>> {
+        let Some(entries) = self.entries.get(path) else { return Ok(Vec::new()) };
+        let put_back = |in_the_way| {
+            let mut newer = HashSet::new();
+            let each = |entry| put_back::entry(&self.context, entry, in_the_way, &mut newer);
+            entries.iter().map(each).collect()
+        };
+        let with_owner = known.map(|(output, attempt)| {
+            (Owner::of(path, output.site.rule, Some(attempt)), output, attempt)
+        });
+        let Some((owner @ (Owner::Nobody | Owner::Rebuild), output, attempt)) = with_owner else {
+            return Ok(put_back(InTheWay::Keep));
+        };
+        // If gleaner is killed now, the next restore knows the folder for its own, and starts afresh.
+        let (_witness, running) = call_witness(&self.context.env)?;
+        self.ledger.set_attempts(&[(path.to_owned(), running)])?;
+        // An edit to one version of a package may break another.
+        let is_same = owner == Owner::Rebuild && output.notes.lock(&output.site) == Lock::Same;
+        let results = put_back(if is_same { InTheWay::Replace } else { InTheWay::Keep });
+        let left = fingerprint(path);
+        *attempt = match attempt {
+            _ if !path.exists() => attempt.clone(),
+            Attempt::Whole { .. } => Attempt::Whole { left },
+            Attempt::Differs { .. } | Attempt::Unmade => Attempt::Differs { left },
+            _ => Attempt::Failed { left },
+        };
+        self.ledger.set_attempts(&[(path.to_owned(), attempt.clone())])?;
+        Ok(results)
+    }
+
+    pub(super) fn outputs(&self) -> impl Iterator<Item = &Path> {
+        self.entries.keys().map(PathBuf::as_path)
+    }
+
+    /// Says what `put_back` came to, and drops each entry that is back unless it `may_be_wiped`.
+    pub(super) fn settle(
+        &self,
+        path: &Path,
+        results: Vec<Answer<Vec<Shelved>>>,
+        may_be_wiped: bool,
+        rows: &mut Vec<Rebuild>,
+    ) {
+        for (StrayEntry { entry, record, .. }, result) in self.entries[path].iter().zip(results) {
+            let stays = |what: &str, why: String| Rebuild {
+                path: path.to_owned(),
+                outcome: RebuildOutcome::OnShelf,
+                detail: format!("the shelf keeps {what} in {}: {why}", quote(&entry.folder)),
+            };
+            let files = match result {
+                Ok(files) => files,
+                Err(fault) => {
+                    rows.push(stays(&record.label.summary, fault.into()));
+                    continue;
+                }
+            };
+            let (back, blocked): (Vec<_>, Vec<_>) = files.into_iter().partition(|its| its.is_back);
+            let [back, blocked] = [back, blocked]
+                .map(|files| files.into_iter().map(|file| file.name).collect::<Vec<_>>());
+            if !back.is_empty() {
+                say_put_back(path, &back, rows);
+            }
+            if !blocked.is_empty() {
+                rows.push(stays(&summary(&blocked), "something else is in the way".to_owned()));
+            } else if !may_be_wiped {
+                // One that cannot be deleted is found to be back by the next restore.
+                let _ = gleaner_fs::flush_filesystem(path).map(|()| entry.delete());
+            }
+        }
+    }
+}
+
+fn say_put_back(path: &Path, names: &[PathBuf], rows: &mut Vec<Rebuild>) {
+    let detail = format!("put back {}", summary(names));
+    let is_its = |row: &&mut Rebuild| row.path == path && row.outcome != RebuildOutcome::OnShelf;
+    match rows.iter_mut().find(is_its) {
+        Some(row) => row.detail = format!("{}; {detail}", row.detail),
+        None => rows.push(Rebuild { path: path.into(), outcome: RebuildOutcome::PutBack, detail }),
+    }
+}
