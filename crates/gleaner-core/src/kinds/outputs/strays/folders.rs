@@ -8,20 +8,23 @@ use gleaner_fs::{Dir, Listing};
 
 use crate::model::{Answer, cannot};
 
-/// Reads folders one after another. It reaches a child of the last one in a single step, or a long
-/// chain of folders would take the square of its length.
+/// How many levels a cursor climbs, before it starts from the root instead.
+const NEAR: usize = 8;
+
+/// Reads folders one after another. It goes from the last one to the next, or a long chain of folders
+/// would take the square of its length.
 #[derive(Default)]
 pub(super) struct Cursor(Option<(PathBuf, Dir)>);
 
 impl Cursor {
     pub(super) fn open(&mut self, folder: &Path) -> Answer<(&Dir, Listing)> {
-        let parent = folder.parent().map(Path::as_os_str);
-        let dir = match (self.0.take(), folder.file_name()) {
-            (Some((last, dir)), Some(name)) if parent == Some(last.as_os_str()) => {
-                dir.open_child(name)
-            }
-            _ => open_in_pieces(folder),
-        };
+        let near = self.0.take().and_then(|(last, dir)| {
+            let (parent, name) = (folder.parent()?.as_os_str(), folder.file_name()?);
+            let up = last.ancestors().take(NEAR).position(|above| above.as_os_str() == parent)?;
+            let way: PathBuf = std::iter::repeat_n(OsStr::new(".."), up).chain([name]).collect();
+            Some(dir.open_child(way.as_os_str()))
+        });
+        let dir = near.unwrap_or_else(|| open_in_pieces(folder));
         let (dir, listing) = listed(folder, dir)?;
         Ok((&self.0.insert((folder.to_owned(), dir)).1, listing))
     }
