@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::Usage;
 
+use super::Piece;
+use super::folders::{self, Folders};
 use super::split::{LARGE, Part, choose};
 use super::walk::{Claimed, Contents, Node, walk};
-use super::{Piece, folders};
 use crate::kinds::trees::Origin;
 use crate::kinds::{
     ALL, ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn,
@@ -33,10 +34,10 @@ impl ItemKind for Others {
             paths: ALL.iter().flat_map(|kind| kind.claims(survey)).map(Path::as_os_str).collect(),
             contents_of: filled.map(|folder| folder.as_os_str()).collect(),
         };
-        let wanted =
-            survey.request.wants(Kind::Other).then(|| folders::within(context, &survey.scope));
-        let mut folders = wanted.unwrap_or_default();
-        folders.retain(|folder| !claimed.covers(&folder.path));
+        let folders =
+            if survey.request.wants(Kind::Other) { folders::all(context) } else { Folders::new() };
+        let mut starts = folders::starts(&context.env, &folders, &survey.scope);
+        starts.retain(|start| !claimed.covers(start));
         claimed.paths.insert(context.env.home().as_os_str());
 
         let trees = survey
@@ -49,12 +50,14 @@ impl ItemKind for Others {
                 facts.body.passed_over.iter().map(move |path| (tree, &**path))
             })
             .unzip();
-        let roots: Vec<_> = folders.iter().map(|folder| &*folder.path).chain(passed_over).collect();
+        let roots: Vec<_> = starts.iter().map(PathBuf::as_path).chain(passed_over).collect();
         for root in &roots {
             trace::read("folder", root);
         }
-        for (root, piece) in pieces(walk(context, &roots, &claimed, observer), &folders) {
-            match root.checked_sub(folders.len()) {
+        for (root, piece) in
+            pieces(walk(context, &roots, &claimed, observer), &folders, starts.len())
+        {
+            match root.checked_sub(starts.len()) {
                 Some(position) => survey.trees[trees[position]].body.usage.absorb(piece.usage),
                 None => survey.others.push(piece),
             }
@@ -98,8 +101,8 @@ impl ItemKind for Others {
     fn complete(&self, _: &mut Round) {}
 }
 
-/// Each piece with the number of its root. The first roots are those of `folders`.
-fn pieces(mut nodes: Vec<Node>, folders: &[folders::Folder]) -> Vec<(usize, Piece)> {
+/// Each piece with the number of its root. The first `own` roots lie in `folders`.
+fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, Piece)> {
     let parts: Vec<_> = nodes
         .iter()
         .map(|Node { parent, name, is_file, own }| Part {
@@ -123,14 +126,18 @@ fn pieces(mut nodes: Vec<Node>, folders: &[folders::Folder]) -> Vec<(usize, Piec
     let piece = |(index, Contents { usage, files, modified, unreadable }): (usize, Contents)| {
         let way: Vec<_> = std::iter::successors(Some(index), |&node| nodes[node].parent).collect();
         let (root, doubt) = (way[way.len() - 1], unreadable.get().cloned().map(Reason::Unread));
-        let folder = folders.get(root);
         // The folders that merely lead to other items are not worth a line.
-        if folder.is_some() && files == 0 && doubt.is_none() && usage.gross() < LARGE {
+        if root < own && files == 0 && doubt.is_none() && usage.gross() < LARGE {
             return None;
         }
         let path: PathBuf = way.iter().rev().map(|&node| &nodes[node].name).collect();
-        let (tool, alike) =
-            (folder.and_then(|its| its.tool).map(Into::into), named.remove(&index).flatten());
+        let tool = path
+            .ancestors()
+            .find_map(|above| folders.get(above))
+            .copied()
+            .flatten()
+            .map(Into::into);
+        let alike = named.remove(&index).flatten();
         Some((
             root,
             Piece {

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::contents::{Contents, admin_stamp};
 use super::inventory::Inventory;
+use super::reading::{Reading, Seek};
 use super::shelving::{Refusal, Weighed};
-use super::walk::{Reading, Seek, Walker};
+use super::walk::Walker;
 use super::{Form, Tree};
 use crate::config::Context;
 use crate::disk::findings::{Example, Findings, Owner};

@@ -2,18 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
-use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Sizer, Visitor};
+use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Visitor};
 
-use super::Tree;
 use super::images::is_disk_image;
-use crate::config::manifest::Rule;
-use crate::config::paths::KeepPattern;
+use super::reading::{Place, Region, Role, Seek};
 use crate::config::{Config, Trees};
-use crate::disk::findings::{Findings, Owner};
+use crate::disk::findings::Findings;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::caches::survey::Site;
@@ -28,96 +25,6 @@ fn is_of_another_system(listing: &Listing) -> bool {
     listing
         .iter()
         .any(|entry| matches!(entry.name.as_encoded_bytes(), b".hg" | b".svn" | b".jj" | b".bzr"))
-}
-
-/// A tree that is being read.
-pub(super) struct Reading<'a> {
-    tree: &'a Tree,
-    device: u64,
-    sizer: Sizer,
-    /// It lies in a temp folder, where only the user's own files may go.
-    is_shared: bool,
-    keep: Vec<&'a KeepPattern>,
-    body: Mutex<Findings>,
-    outputs: Mutex<Vec<Arc<Region>>>,
-    /// Anything in it that is newer than this holds it, so the rest need not be read.
-    enough_after: Option<SystemTime>,
-    is_cut_short: AtomicBool,
-}
-
-struct Region {
-    candidate: Candidate,
-    findings: Mutex<Findings>,
-}
-
-impl<'a> Reading<'a> {
-    pub(super) fn new(
-        tree: &'a Tree,
-        (root, device): (&Dir, u64),
-        is_shared: bool,
-        keep: &'a [KeepPattern],
-        enough_after: Option<SystemTime>,
-    ) -> Self {
-        Self {
-            tree,
-            device,
-            sizer: Sizer::for_filesystem_of(root),
-            is_shared,
-            keep: keep.iter().filter(|pattern| pattern.may_match_below(&tree.path)).collect(),
-            body: Mutex::default(),
-            outputs: Mutex::default(),
-            enough_after,
-            is_cut_short: AtomicBool::new(false),
-        }
-    }
-
-    pub(super) fn is_cut_short(&self) -> bool {
-        self.is_cut_short.load(Ordering::Relaxed)
-    }
-
-    /// Starts a walk at `path`, which is not taken for an output by its name.
-    pub(super) fn start(&'a self, path: &Path, owner: Owner, seek: Seek) -> (PathBuf, Place<'a>) {
-        let role = Role::Source { owner, seek, rules: Vec::new() };
-        (path.to_owned(), Place { reading: self, path: path.to_owned(), role })
-    }
-
-    /// What the walks since the last call found.
-    pub(super) fn take(&self) -> (Findings, Vec<(Candidate, Findings)>) {
-        let regions = std::mem::take(&mut *self.outputs.lock().unwrap());
-        let finished =
-            regions.into_iter().map(|region| Arc::into_inner(region).expect("the walk is over"));
-        let outputs =
-            finished.map(|region| (region.candidate, region.findings.into_inner().unwrap()));
-        (std::mem::take(&mut *self.body.lock().unwrap()), outputs.collect())
-    }
-}
-
-pub(super) struct Place<'a> {
-    reading: &'a Reading<'a>,
-    path: PathBuf,
-    role: Role,
-}
-
-/// Which outputs are looked for at and below a folder.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Seek {
-    All,
-    /// Git has shown a folder here to be no output, so its marks mean nothing.
-    Named,
-    /// It is installed software, or a repository that no index answers for.
-    Nothing,
-}
-
-enum Role {
-    /// Not in an output, but it becomes one if its contents satisfy one of `rules`.
-    Source { owner: Owner, seek: Seek, rules: Vec<Arc<Rule>> },
-    Output {
-        region: Arc<Region>,
-        depth: usize,
-        in_git_dir: bool,
-        /// The tool filled this folder from packages or sources.
-        is_copied: bool,
-    },
 }
 
 pub(super) struct Walker<'a> {
