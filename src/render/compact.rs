@@ -19,7 +19,7 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
     match (report.has_work(), report.mode) {
         (true, Mode::Receipt) => receipt::headline(page, report),
         (true, _) if report.items.iter().any(is_compressed) => page.line(format!(
-            "About {} can be freed by compacting these. No content or date changes.",
+            "About {} can be freed by compacting these. Conversations gain the ending .zst; no content or date changes.",
             good(format_size(report.totals.forecast()))
         )),
         (true, _) => page.line(format!(

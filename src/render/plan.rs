@@ -8,6 +8,9 @@ use gleaner_core::{Looked, Report};
 use super::style::{dim, good, strong};
 use super::{Page, disk_lines, kept, receipt, removals, stores};
 
+/// The lines that the list of agents' places may take.
+const PLACES: usize = 8;
+
 /// `apply` is the command that carries out the plan.
 pub fn draw(page: &mut Page, plan: &Report, apply: &str, all: bool) {
     what_goes(page, plan, all);
@@ -17,7 +20,10 @@ pub fn draw(page: &mut Page, plan: &Report, apply: &str, all: bool) {
         receipt::attic(page, plan);
     }
     if !plan.has_work() {
-        where_it_looked(page, plan);
+        where_it_looked(page, plan, all);
+    } else if all {
+        page.gap();
+        checkouts_left_out(page, plan);
     }
 }
 
@@ -71,8 +77,8 @@ pub fn other_totals(page: &mut Page, plan: &Report) {
     receipt::shortfall(page, plan);
 }
 
-fn where_it_looked(page: &mut Page, plan: &Report) {
-    let Looked { paths, roots, places, repositories, checkouts_left_out, .. } = &plan.looked;
+fn where_it_looked(page: &mut Page, plan: &Report, all: bool) {
+    let Looked { paths, roots, places, repositories, .. } = &plan.looked;
     let folders: Vec<_> = paths.iter().chain(roots).map(|path| page.path(path)).collect();
     let found = format!(
         "found {} and {}",
@@ -86,18 +92,20 @@ fn where_it_looked(page: &mut Page, plan: &Report) {
         _ => format!("Looked under {} and in the agents' places, and {found}.", folders.join(", ")),
     });
     if plan.trees.is_empty() {
-        for place in places {
-            page.line(dim(format!("  {}", page.path(place))));
-        }
+        let rows = places.iter().map(|place| vec![dim(page.path(place))]).collect();
+        page.list(rows, PLACES, all);
     }
-    if !checkouts_left_out.is_empty() {
-        page.line(format!(
-            "Left out: {}; --checkouts looks in those too.",
-            count(checkouts_left_out.len(), "main checkout")
-        ));
-    }
+    checkouts_left_out(page, plan);
     if plan.trees.is_empty() && paths.is_empty() {
         page.line("For repositories elsewhere, run gleaner PATH, or add to roots in the config.");
+    }
+}
+
+fn checkouts_left_out(page: &mut Page, plan: &Report) {
+    let number = plan.looked.checkouts_left_out.len();
+    if number > 0 {
+        let checkouts = count(number, "main checkout");
+        page.line(format!("Left out: {checkouts}; --checkouts looks in those too."));
     }
 }
 

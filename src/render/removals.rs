@@ -155,7 +155,8 @@ pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
 }
 
 fn each_by_path(tree: &Path, items: &[&Item]) -> String {
-    let paths = items.iter().map(|item| inert(item.path.strip_prefix(tree).unwrap_or(&item.path)));
+    let top = if items[0].path == tree { tree.parent().unwrap_or(tree) } else { tree };
+    let paths = items.iter().map(|item| inert(item.path.strip_prefix(top).unwrap_or(&item.path)));
     paths.collect::<Vec<_>>().join(", ")
 }
 

@@ -113,8 +113,10 @@ fn a_target_or_a_cache_that_something_links_to_stays() {
     let package = as_uv_cache(&home.temp().folder("uv")).join("archive-v0/Xk3/requests/cacert.pem");
     home.folder(".virtualenvs/a/lib/python3.12/site-packages")
         .symlink("a-1.dist-info/METADATA", package);
+    let shared = home.temp().folder("packages").with_projects().with_outputs();
+    home.temp().folder("app").with_projects().symlink("node_modules", shared.join("node_modules"));
     home.repository.symlink("target", home.temp().join("shared"));
     home.age(5);
-    home.assert_takes(&home.temp(), &["spare"], &["shared/debug", "uv"])
+    home.assert_takes(&home.temp(), &["spare"], &["shared/debug", "uv", "packages/node_modules"])
         .assert_reason(home.temp().join("shared"), "linked");
 }

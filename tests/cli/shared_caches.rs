@@ -351,3 +351,29 @@ fn the_receipt_says_what_the_disk_gave() {
     assert_within(receipt.total("freed_bytes"), 2 * MB as u64, 1);
     assert_eq!(size(&receipt, &cache, "bytes"), receipt.total("freed_bytes"));
 }
+
+#[test]
+fn a_folder_that_a_variable_names_is_pruned_only_if_it_has_the_tools_marks_and_nothing_else() {
+    let machine = Machine::new();
+    machine.tool("pip", "");
+    let folder = machine.home.folder("work").write("wheels/vendor.whl", "mine");
+    let is_pruned = || {
+        let mut apply = machine.gleaner("apply --caches --yes");
+        Ran::of(apply.env("PIP_CACHE_DIR", &*folder)).exits(0);
+        !machine.calls().is_empty()
+    };
+    assert!(!is_pruned());
+    folder.write("http-v2/a/b/body", "").write("setup.py", "mine");
+    assert!(!is_pruned());
+    folder.remove("setup.py");
+    assert!(is_pruned());
+}
+
+#[test]
+fn a_cache_that_something_runs_from_is_held_but_not_one_that_is_merely_named() {
+    let machine = Machine::new();
+    let uv = machine.uv(".cache/uv");
+    machine.home.folder("").write(".bashrc", "export PIP_CACHE_DIR=~/.cache/pip");
+    machine.home.repository.symlink(".venv/lib/a.py", uv.join("archive-v0/dangling/a"));
+    machine.assert_held(&uv, "linked");
+}

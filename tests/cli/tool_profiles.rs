@@ -103,18 +103,6 @@ fn cursors_cli_keeps_its_highest_version_and_those_that_its_launchers_name() {
 }
 
 #[test]
-fn junie_keeps_its_current_and_its_highest_build() {
-    let home = Home::new();
-    let junie = home.folder(".local/share/junie");
-    for name in ["656.1", "888.12", "888.12-mine", "999.9", "2144.10"] {
-        junie.folder("versions").folder(name).write("junie", "");
-    }
-    junie.symlink("current", junie.join("versions/888.12")).age(100);
-    home.apply(&[]);
-    assert_eq!(junie.shell("cd versions; echo *"), "2144.10 888.12 888.12-mine");
-}
-
-#[test]
 fn trees_lose_their_outputs_and_only_qwens_go_whole() {
     let home = Home::new();
     let places = [

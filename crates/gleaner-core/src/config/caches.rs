@@ -9,6 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::evidence::Clues;
 use super::locations::Locations;
 use super::patterns::Patterns;
 use super::strings::{deserialize_checked, one_or_many};
@@ -36,6 +37,10 @@ pub(crate) struct SharedCache {
     /// A folder is a cache only if one of these names is at its top.
     #[serde(default)]
     pub(crate) holding: Patterns,
+    /// For a tool whose names people use too. Where a variable has chosen the folder, it is pruned only
+    /// if one of these paths is in it, and nothing at its top but what `own` names.
+    #[serde(default)]
+    pub(crate) marks: Clues,
     /// Names at the top that projects run from. A cache that has one is not pruned.
     #[serde(default)]
     pub(crate) installed: Patterns,

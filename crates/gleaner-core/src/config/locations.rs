@@ -115,6 +115,11 @@ impl Locations {
         self.0.is_empty()
     }
 
+    /// Whether it is a variable and nothing more, which can name any folder at all.
+    pub(crate) fn is_any_folder(&self) -> bool {
+        matches!(self.0.first(), Some(Location::Below(Start::Variable(_), below)) if below.is_empty())
+    }
+
     fn chosen(&self, env: &Environment) -> Vec<PathBuf> {
         let mut choices = self.0.iter().map(|location| location.folders(env));
         choices.find(|folders| !folders.is_empty()).unwrap_or_default()

@@ -102,6 +102,7 @@ fn ten_minutes() -> TimeLimit {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct Bucket {
     /// Patterns below the root. One that ends in `/` matches folders only. They may hold name forms
     /// such as `<uuid>` and `<number>`.

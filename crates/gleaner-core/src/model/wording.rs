@@ -138,7 +138,7 @@ impl Reason {
             Self::Conversation =>
                 hold!(History, "it is a conversation", "pass --history, or set history = true on its store"),
             Self::NoProjectMarker =>
-                hold!(Unowned, "no marker says which project it is for", "delete it yourself, if you know"),
+                hold!(Unowned, "no marker says which project it is for", "delete it yourself if you do not need it"),
             Self::VolumeAway(project) => hold!(Unmounted, "{project} is on a volume that may be away",
                 "mount that volume", project = quote(project)),
             Self::GoalReached(goal) =>
@@ -154,7 +154,7 @@ impl Reason {
                 "pass --caches, which runs: {command}", tool = inert(tool)),
             Self::NoPruneCommand { tool, advice } => hold!(Unsupported,
                 "it is a cache of {tool}, which has no command that gleaner can safely run", "{advice}",
-                tool = inert(tool), advice = inert(advice.as_deref().unwrap_or("delete it yourself, if you know"))),
+                tool = inert(tool), advice = inert(advice.as_deref().unwrap_or("delete it yourself if you do not need it"))),
             Self::PrunerMissing { tool, program } => hold!(Unsupported,
                 "it is a cache of {tool}, and {program} is not installed, or not on the PATH",
                 "put {program} on the PATH, or delete the cache yourself", tool = inert(tool), program = quote(program)),
@@ -228,7 +228,7 @@ fn unmanaged(sort: &Unmanaged) -> Hold {
         Unmanaged::PlainFolder => hold!(
             Unmanaged,
             "it is no working copy, so nothing says which of its files exist elsewhere",
-            "delete it yourself, if you know"
+            "delete it yourself if you do not need it"
         ),
         Unmanaged::IndexedBy(agent) => hold!(
             Unmanaged,
@@ -253,7 +253,7 @@ fn unclaimed(tool: Option<&str>, files: usize, alike: Option<&Alike>) -> Hold {
     hold!(
         Unclaimed,
         "{files} {place} that no rule covers{alike}",
-        "delete it yourself, if you know",
+        "delete it yourself if you do not need it",
         files = count(files, "file"),
         place = tool.map_or("in the temp folder".to_owned(), |tool| format!("of {}", inert(tool))),
         alike = alike.unwrap_or_default()

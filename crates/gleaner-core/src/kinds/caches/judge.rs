@@ -33,6 +33,7 @@ pub(super) fn verdict(
     let mount = findings.mount.get().or(guards.mount_within(&site.folder)).filter(is_inside);
     let tool = facts.title.clone();
     let reasons = [
+        facts.pointer.clone(),
         mount.cloned().map(Reason::HasMount),
         (site.metadata.owner != gleaner_fs::current_user()).then_some(Reason::AnotherUsers),
         (!scope.covers(&site.folder)).then(|| Reason::CacheNamedInPart(site.folder.clone())),

@@ -7,6 +7,7 @@ use gleaner_fs::{Usage, apportion};
 use super::survey::{CacheFacts, Pruner, Site};
 use super::{judge, prune};
 use crate::config::Context;
+use crate::kinds::pointers::Pointers;
 use crate::kinds::{ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn};
 use crate::model::report::timestamp;
 use crate::model::text::inert;
@@ -40,6 +41,19 @@ impl ItemKind for Caches {
 
     fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
         survey.caches.iter().flat_map(|facts| &facts.site.parts).map(|part| &**part).collect()
+    }
+
+    /// What names only the cache itself is a setting for its tool, and depends on nothing in it.
+    fn examine(&self, survey: &mut Survey, reading: Reading) {
+        if survey.caches.iter().any(|facts| judge::verdict(facts, survey).is_reclaim()) {
+            let pointers = Pointers::read(survey, reading);
+            for CacheFacts { site, pointer, .. } in &mut survey.caches {
+                *pointer = pointers.find(|end, origin| {
+                    site.parts.iter().any(|part| end.starts_with(part) && end != part)
+                        && !origin.is_some_and(|origin| origin.starts_with(&site.folder))
+                });
+            }
+        }
     }
 
     fn groups(&self, survey: &Survey) -> usize {
@@ -137,8 +151,8 @@ impl ItemKind for Caches {
     }
 }
 
-fn as_it_is_now(context: &Context, Site { name, folder, .. }: &Site) -> Option<Site> {
-    Site::read(name, &context.config.cache[name], folder.clone()).ok()?
+fn as_it_is_now(context: &Context, Site { name, folder, is_chosen, .. }: &Site) -> Option<Site> {
+    Site::read(name, &context.config.cache[name], folder.clone(), *is_chosen).ok()?
 }
 
 /// What the disk would get back if all of it went.

@@ -15,7 +15,7 @@ use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
 use crate::model::error::if_present;
 use crate::model::paths::without_dots;
-use crate::model::{Environment, cannot};
+use crate::model::{Environment, Reason, cannot};
 
 /// Where a cache is, and what lies at its top.
 #[derive(Clone, Debug)]
@@ -23,6 +23,8 @@ pub(crate) struct Site {
     /// Its table in the config.
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
+    /// A variable names that very folder, which may therefore be anyone's.
+    pub(super) is_chosen: bool,
     pub(crate) metadata: Metadata,
     /// The folder, if all in it is the tool's; or else each name in it that is.
     pub(crate) parts: Vec<PathBuf>,
@@ -48,6 +50,8 @@ pub(crate) struct CacheFacts {
     pub(crate) drops: Option<String>,
     pub(crate) pruner: Pruner,
     pub(crate) findings: Findings,
+    /// Something that runs from a file in it. This is looked for only if it is to be pruned.
+    pub(crate) pointer: Option<Reason>,
     /// What pruning it has given back.
     pub(crate) shrank: u64,
 }
@@ -56,11 +60,13 @@ pub(crate) struct CacheFacts {
 pub(crate) fn locate(env: &Environment, config: &Config) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     for (name, cache) in &config.cache {
-        let folders = cache.at.iter().flat_map(|location| location.existing(env));
-        sites.extend(folders.filter_map(|folder| Site::read(name, cache, folder).ok()?));
+        for location in &cache.at {
+            let read = |folder| Site::read(name, cache, folder, location.is_any_folder()).ok()?;
+            sites.extend(location.existing(env).into_iter().filter_map(read));
+        }
     }
     // The outer of two comes first, and has what they share.
-    sites.sort_by(|a, b| a.folder.cmp(&b.folder));
+    sites.sort_by(|a, b| (&a.folder, a.is_chosen).cmp(&(&b.folder, b.is_chosen)));
     let mut taken: Vec<PathBuf> = Vec::new();
     sites.retain_mut(|site| {
         site.parts.retain(|part| !taken.iter().any(|other| part.starts_with(other)));
@@ -76,6 +82,7 @@ impl Site {
         name: &str,
         cache: &SharedCache,
         folder: PathBuf,
+        is_chosen: bool,
     ) -> io::Result<Option<Self>> {
         let Some(dir) = if_present(Dir::open_exact(&folder))? else { return Ok(None) };
         let listing = dir.list()?;
@@ -92,7 +99,11 @@ impl Site {
             return Ok(None);
         }
         let path = |entry: &Entry| folder.join(entry.name);
+        let needs_marks = is_chosen && !cache.marks.is_empty();
+        let unproven = own.iter().filter(|_| needs_marks && !cache.marks.found_in(&dir, &listing));
+        let foreign = others.iter().filter(|_| needs_marks || !cache.spares_others);
         Ok(Some(Self {
+            is_chosen,
             name: name.to_owned(),
             metadata: dir.metadata()?,
             parts: if others.is_empty() {
@@ -100,7 +111,7 @@ impl Site {
             } else {
                 own.iter().map(path).collect()
             },
-            endangered: others.iter().filter(|_| !cache.spares_others).map(path).min(),
+            endangered: foreign.map(path).min().or_else(|| unproven.map(path).min()),
             installed: own.iter().find(|entry| cache.installed.matches_entry(**entry)).map(path),
             folder,
         }))
@@ -172,6 +183,7 @@ impl CacheFacts {
                 (None, None) => Pruner::None(cache.advice.clone()),
             },
             findings: site.measure(keep),
+            pointer: None,
             shrank: 0,
             site,
         }

@@ -261,6 +261,8 @@ fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Ve
         Fate::Stays if holds.is_empty() && !is_kept_history => return None,
         Fate::Stays => holds.pop().unwrap_or_else(within_limits),
     };
-    holds.extend(is_kept_history.then(history));
+    // No option would let such a conversation go, so none is suggested.
+    let is_protected = holds.iter().chain([&lacking]).any(|hold| hold.kind == HoldKind::Protected);
+    holds.extend((is_kept_history && !is_protected).then(history));
     Some(Verdict::keep_for(lacking, holds))
 }

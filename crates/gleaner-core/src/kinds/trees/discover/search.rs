@@ -140,9 +140,10 @@ impl Visitor for Search<'_> {
         }
         let (is_home, is_loose) =
             (place.path == self.home, place.temp.is_some() && !place.in_checkout);
+        let is_in_a_project = place.temp.as_ref().is_some_and(|temp| temp.project.is_some());
         for entry in listing.iter() {
-            // A link that is left lying in a temp folder is nothing that anyone depends on.
-            if entry.kind == FileKind::Symlink && !is_loose {
+            // A link that is left lying in a temp folder, in no project, is nothing that anyone depends on.
+            if entry.kind == FileKind::Symlink && (!is_loose || is_in_a_project) {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &place.path, entry.name));
             }
             if entry.kind != FileKind::Folder

@@ -33,8 +33,10 @@ impl TempArea {
         let is_of_the_home = |folder: &Path| {
             let below =
                 folder.strip_prefix(env.home()).map(|its| its.to_string_lossy().to_lowercase());
+            let is_for_scrap = |word: &str| ["tmp", "temp", "tmpdir", "scratch"].contains(&word);
             config.temp.is_none()
-                && below.is_ok_and(|its| !its.contains("tmp") && !its.contains("temp"))
+                && below
+                    .is_ok_and(|its| !its.split(|it: char| !it.is_alphabetic()).any(is_for_scrap))
         };
         let mut folders = env.temp_folders().to_vec();
         folders.retain(|folder| {

@@ -1,0 +1,48 @@
+//! Everything that points anywhere, for the items that are no trees and that something may run from.
+//!
+//! This searches afresh and reads every working copy, so it is read only when such an item is about to go.
+
+use std::path::{Path, PathBuf};
+
+use super::trees::inventory::Inventory;
+use super::trees::links::all_references;
+use super::{Reading, Survey};
+use crate::holds::references::Reference;
+use crate::model::paths::{resolved, without_dots};
+use crate::model::{Fault, Reason};
+
+pub(super) struct Pointers {
+    /// Each with its target as it is written, and as it resolves.
+    found: Vec<(Reference, [PathBuf; 2])>,
+    failure: Option<Fault>,
+}
+
+impl Pointers {
+    pub(super) fn read(survey: &Survey, Reading { context, observer }: Reading) -> Self {
+        let inventory =
+            Inventory::take(&context.env, &context.config, &survey.scope, &survey.guards, observer);
+        let (found, failure) = all_references(context, &inventory, observer);
+        let with_ends = |reference: Reference| {
+            let ends = [without_dots(&reference.target), resolved(&reference.target)];
+            (reference, ends)
+        };
+        Self { found: found.into_iter().map(with_ends).collect(), failure }
+    }
+
+    /// The first that `counts`, which is given where it leads and on whose behalf it points.
+    pub(super) fn find(&self, counts: impl Fn(&Path, Option<&Path>) -> bool) -> Option<Reason> {
+        let found = self
+            .found
+            .iter()
+            .find(|(its, ends)| ends.iter().any(|end| counts(end, its.origin.as_deref())));
+        match found {
+            Some((Reference { pointer, target, .. }, _)) => {
+                Some(Reason::PointedAt { by: pointer.clone(), target: target.clone() })
+            }
+            None => self
+                .failure
+                .clone()
+                .map(|fault| Reason::Unread(Fault::UnreadReference(fault.into()))),
+        }
+    }
+}
