@@ -16,6 +16,12 @@ pub fn print(text: &str) -> Result<()> {
     printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
+/// For another program to read: nothing is escaped or removed.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    printed(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
 /// A closed pipe, as when the output goes to `head`, is not a failure.
 fn printed(written: io::Result<()>) -> Result<()> {
     match written {

@@ -3,7 +3,6 @@
 //! With `--json`, stdout is one document, and that has an `error` exactly when the status is not 0.
 //! A command that has a result to show all the same prints the `error` beside it.
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use gleaner_core::{Error, ErrorKind, Failure, FailureKind, Report};
@@ -22,12 +21,6 @@ pub fn exit_with(error: &Error, json: bool) -> ExitCode {
         print(error.to_failure());
     }
     ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
-}
-
-/// For arguments that could not be parsed. What follows `--` is another program's.
-pub fn asks_for_json(arguments: &[OsString]) -> bool {
-    let mut own = arguments.iter().skip(1).take_while(|word| *word != "--");
-    own.any(|word| word == "--json" || word.as_encoded_bytes().starts_with(b"--json="))
 }
 
 /// Clap's text has the cause in its first paragraph, and then its tips and the usage.

@@ -5,7 +5,8 @@
 //! needs a type, a variant of [`SchemaName`], and a line in `tests/cli/json.rs`.
 
 use gleaner_core::{
-    Boot, Failure, Pin, Report, Restoration, Session, Settings, Shelf, ShelfEntry, Undo, schemas,
+    Boot, Failure, Pin, Report, Restoration, Session, Settings, Shelf, ShelfEntry, Survivor, Undo,
+    schemas,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -48,6 +49,8 @@ pub enum SchemaName {
     Shelf,
     /// shelf drop
     ShelfDrop,
+    /// store boot --survivors
+    Survivors,
     /// undo
     Undo,
 }
@@ -71,6 +74,7 @@ impl SchemaName {
             Self::Setup => schemas::of_fallible::<Setup>(),
             Self::Shelf => schemas::of::<Shelf>(),
             Self::ShelfDrop => schemas::of::<Dropped>(),
+            Self::Survivors => schemas::of_fallible::<SurvivorList>(),
             Self::Undo => schemas::of_fallible::<Undo>(),
         }
     }
@@ -165,4 +169,14 @@ pub struct Setup<'a> {
 pub struct Dropped<'a> {
     pub schema: Version,
     pub dropped: &'a ShelfEntry,
+}
+
+/// What is left in a store.
+#[derive(Serialize, JsonSchema)]
+pub struct SurvivorList<'a> {
+    pub schema: Version,
+    /// The newest first.
+    pub survivors: &'a [Survivor],
+    /// The time ran out. What was due and could not be removed by then is among the survivors.
+    pub timed_out: bool,
 }

@@ -4,6 +4,7 @@
 //! interface, and `setup` installs the hooks and the watcher. Every decision about what may be
 //! deleted is the library's. Only this file reads the process's variables and the date.
 
+mod arguments;
 mod child;
 mod commands;
 mod console;
@@ -41,12 +42,13 @@ fn environment() -> Result<Environment> {
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|error| {
-        if error.use_stderr() && failure::asks_for_json(&arguments) {
+    let mut cli = Cli::try_parse_from(&arguments).unwrap_or_else(|error| {
+        if error.use_stderr() && arguments::ask_for_json(&arguments) {
             failure::print(failure::of_arguments(&error));
         }
         error.exit()
     });
+    cli.with = arguments::added_configs(&arguments);
     let json = cli.json;
     match catch_unwind(AssertUnwindSafe(|| cli.run(environment()))) {
         Ok(result) => result.unwrap_or_else(|error| failure::exit_with(&error, json)),

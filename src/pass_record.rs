@@ -86,7 +86,7 @@ impl<'a> PassRecord<'a> {
     }
 
     /// Makes the pass, and records how it ended. `covers_everything` is false for a pass over the
-    /// stores alone, whose success does not show that an earlier failure is mended.
+    /// stores alone or over some PATHs, whose success does not show that an earlier failure is mended.
     pub fn follow(
         self,
         covers_everything: bool,

@@ -21,14 +21,23 @@ impl Config {
             let file = page.path(&settings.file);
             let absent = if settings.file_exists { "" } else { " (there is none)" };
             page.line(dim(format!("# config: {file}{absent}")));
+            for added in &settings.added_files {
+                page.line(dim(format!("# added:  {}", page.path(added))));
+            }
             page.line(dim(format!("# state:  {}", page.path(&settings.state))));
             for setting in &settings.settings {
                 let line = inert(format!("{} = {}", setting.key, setting.text));
-                page.line(match setting.source {
-                    Source::File { line: number } => {
-                        format!("{}  # {file}, line {number}", strong(line))
-                    }
-                    _ => format!("{line}  {}", dim("# built-in")),
+                let place = |file, number| format!("{}, line {number}", page.path(file));
+                let mut sources = vec![match (setting.source, &setting.file) {
+                    (Source::File { line }, _) => place(&settings.file, line),
+                    (Source::Added { line }, Some(file)) => place(file, line),
+                    _ => "built-in".to_owned(),
+                }];
+                sources.extend(setting.extended_by.iter().map(|its| place(&its.file, its.line)));
+                page.line(if sources == ["built-in"] {
+                    format!("{line}  {}", dim("# built-in"))
+                } else {
+                    format!("{}  # {}", strong(line), sources.join(" + "))
                 });
             }
         })

@@ -112,7 +112,9 @@ impl Hook {
                 report(Step::Failed(Error::failed(format!("no lease was written: {error}"))));
             }
         }
-        if let Some(notice) = hook.notice(env, &quote(name_for_a_shell(env)))? {
+        if let Some(notice) =
+            hook.notice(env, &(quote(name_for_a_shell(env)) + &super::with_options(env)))?
+        {
             report(Step::Notice(notice));
         }
         Ok(())
@@ -148,6 +150,9 @@ fn launch_pass(
     command.args(["watch", "--once"]).args(std::iter::repeat_n("-v", verbose.into()));
     for folder in unleased {
         command.arg("--occupy").arg(folder);
+    }
+    for file in env.added_configs() {
+        command.arg("--with").arg(file);
     }
     if let Some(file) = config {
         command.arg("--config").arg(env.absolute(file)?);

@@ -60,6 +60,10 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     config: Option<PathBuf>,
 
+    /// Add this file's stores, places and protections to the config; may be repeated
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    pub with: Vec<PathBuf>,
+
     /// Show each place read, each git call and each decision on stderr; -vv shows more
     #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
     verbose: u8,
@@ -107,10 +111,16 @@ impl Cli {
                 "options go after the command, as in: gleaner apply --older-than 7d",
             ));
         }
-        let Self { json, config, verbose, .. } = self;
+        let Self { json, config, verbose, with, .. } = self;
+        let env =
+            env.and_then(|env| with.iter().try_fold(env, |env, file| env.adding_config(file)));
         let command =
             self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection }));
         verbose::start(verbose, command.verbose_destination(), env.as_ref().ok());
+        let env = match &command {
+            Command::Setup(setup) => env.and_then(|env| setup.environment(env)),
+            _ => env,
+        };
         let open = || {
             Ok::<_, Error>(Context {
                 gleaner: Gleaner::open(env.clone()?, config.as_deref())?,
@@ -131,7 +141,7 @@ impl Cli {
             Command::Pin(command) => command.run(&open()?),
             Command::Unpin(command) => command.run(&open()?),
             Command::Restore(command) => command.run(&open()?),
-            Command::Session(command) => command.run(&open()?),
+            Command::Session(command) => command.run(&env.clone()?, config.as_deref(), json, open),
             Command::Undo(command) => command.run(&open()?),
             Command::Shelf(command) => command.run(&open()?),
             Command::Log(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
@@ -146,6 +156,12 @@ impl Cli {
             Command::Config(command) => command.run(&open()?),
         }
     }
+}
+
+/// A `--with` for each added file, each after a space, as a shell reads them.
+pub fn with_options(env: &Environment) -> String {
+    let options = env.added_configs().iter().map(|file| format!(" --with={}", quote(file)));
+    options.collect::<Vec<_>>().concat()
 }
 
 struct Context {
@@ -164,12 +180,17 @@ impl Context {
         let mut words = vec!["gleaner apply".to_owned()];
         words.extend(plan.looked.paths.iter().map(quote));
         words.extend(selection.options());
-        words.extend(self.config_option.iter().map(|file| format!("--config={}", quote(file))));
-        words.join(" ")
+        words.join(" ") + &self.config_options()
+    }
+
+    /// The options that give another command this one's settings, each after a space.
+    fn config_options(&self) -> String {
+        let own = self.config_option.iter().map(|file| format!(" --config={}", quote(file)));
+        own.chain([with_options(self.gleaner.environment())]).collect()
     }
 
     fn page(&self, draw: impl FnOnce(&mut Page)) -> String {
-        let mut page = Page::new(self.gleaner.environment().home());
+        let mut page = Page::new(self.gleaner.environment().home()).carrying(self.config_options());
         draw(&mut page);
         page.into_text()
     }

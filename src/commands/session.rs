@@ -1,17 +1,18 @@
 //! `gleaner session`: the commands with which a harness takes, renews and ends a session's lease.
 
 use std::ffi::OsString;
-use std::os::unix::process::parent_id;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use gleaner_core::text::{inert, quote};
 use gleaner_core::units::parse_duration;
-use gleaner_core::{NewSession, Result};
+use gleaner_core::{Environment, Leases, NewSession, Result, SessionState};
+use gleaner_fs::Caller;
 
 use super::{Context, restore};
 use crate::json::{SessionList, VERSION};
+use crate::render::Page;
 use crate::{child, console, render};
 
 /// Say what a session is doing, so that its tree and branches are safe until it ends
@@ -49,6 +50,19 @@ enum Action {
         )]
         command: Vec<OsString>,
     },
+    /// Give a session more trees and branches
+    #[command(after_help = "Example:\n  gleaner session add $id --tree ../review --branch review")]
+    #[command(group = clap::ArgGroup::new("more").required(true).multiple(true))]
+    Add {
+        /// What `session start` printed
+        id: String,
+        /// A folder that the session works in, or is about to make; may be repeated
+        #[arg(long, value_name = "PATH", group = "more")]
+        tree: Vec<PathBuf>,
+        /// A branch that belongs to the session; may be repeated
+        #[arg(long, value_name = "NAME", group = "more")]
+        branch: Vec<String>,
+    },
     /// Say that a session is still running
     #[command(after_help = "Example:\n  gleaner session heartbeat $id")]
     Heartbeat {
@@ -82,20 +96,30 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Holder {
-    /// The session runs while this process lives [default: the one that called gleaner]
+    /// The session runs while this process lives [default: the one that called gleaner, past any `sh -c`]
     #[arg(long)]
     pid: Option<u32>,
 }
 
 impl Holder {
-    fn pid(&self) -> u32 {
-        self.pid.unwrap_or_else(parent_id)
+    /// Warns where the process may be about to exit, unless heartbeats will keep the session running.
+    fn pid(&self, has_ttl: bool) -> u32 {
+        self.pid.unwrap_or_else(|| {
+            let caller = Caller::find();
+            if !has_ttl && !matches!(caller, Caller::Lasting(_)) {
+                console::warn(&format!(
+                    "the session counts as running only until the shell that called gleaner (pid {}) exits; name its process with --pid, as in --pid $$",
+                    caller.pid()
+                ));
+            }
+            caller.pid()
+        })
     }
 }
 
 #[derive(clap::Args)]
 struct Lease {
-    /// The folder that the session works in
+    /// The folder that the session works in, or is about to make
     #[arg(long, value_name = "PATH")]
     tree: Option<PathBuf>,
 
@@ -130,31 +154,69 @@ impl Lease {
 }
 
 impl Session {
-    pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let gleaner = &context.gleaner;
-        let quietly = |session| context.show(&session, |_| {});
-        match self.action {
+    /// Only a resume needs the settings, which `open` loads.
+    pub(super) fn run(
+        self,
+        env: &Environment,
+        config: Option<&Path>,
+        json: bool,
+        open: impl FnOnce() -> Result<Context>,
+    ) -> Result<ExitCode> {
+        let leases = || {
+            let leases = Leases::open(env.clone(), config);
+            if let Some(error) = leases.config_error() {
+                console::warn(&format!("nothing is collected until the config is mended: {error}"));
+            }
+            leases
+        };
+        let mut page = Page::new(env.home());
+        let session = match self.action {
             Action::Start { lease, holder } => {
-                let session = gleaner.start_session(&lease.held_by(holder.pid()))?;
+                let pid = holder.pid(lease.ttl.is_some_and(|ttl| !ttl.is_zero()));
+                let session = leases().start(&lease.held_by(pid))?;
+                page.line(inert(&session.id));
                 warn_of_missing(&session);
-                context.show(&session, |page| page.line(inert(&session.id)))
+                session
             }
-            Action::Run { lease, command } => run(context, lease, &command),
-            Action::Heartbeat { id } => quietly(gleaner.heartbeat_session(&id)?),
-            Action::Pause { id } => quietly(gleaner.pause_session(&id)?),
-            Action::End { id } => quietly(gleaner.end_session(&id)?),
-            Action::Resume { id, holder } => restore::show(
-                context,
-                &gleaner.resume_session(&id, Some(holder.pid()), &mut context.runner())?,
-            ),
+            Action::Add { id, tree, branch } => {
+                leases().add(&id, &tree, &branch).inspect(warn_of_missing).inspect(warn_of_death)?
+            }
+            Action::Heartbeat { id } => leases().heartbeat(&id).inspect(warn_of_death)?,
+            Action::Pause { id } => leases().pause(&id)?,
+            Action::End { id } => leases().end(&id)?,
+            Action::Run { lease, command } => return run(env, &leases(), lease, &command),
+            Action::Resume { id, holder } => {
+                let (context, pid) = (open()?, Some(holder.pid(false)));
+                let restoration =
+                    context.gleaner.resume_session(&id, pid, &mut context.runner())?;
+                return restore::show(&context, &restoration);
+            }
             Action::List => {
-                let sessions = gleaner.sessions()?;
-                let now = gleaner.environment().now().try_into().unwrap_or_default();
-                context.show(&SessionList { schema: VERSION, sessions: &sessions }, |page| {
-                    render::sessions::list(page, &sessions, now);
-                })
+                let sessions = leases().list()?;
+                render::sessions::list(
+                    &mut page,
+                    &sessions,
+                    env.now().try_into().unwrap_or_default(),
+                );
+                return show(json, &SessionList { schema: VERSION, sessions: &sessions }, page);
             }
-        }
+        };
+        show(json, &session, page)
+    }
+}
+
+fn show(json: bool, value: &impl serde::Serialize, page: Page) -> Result<ExitCode> {
+    if json { console::print_json(value) } else { console::print(&page.into_text()) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Whoever still speaks for a session believes that it is running.
+fn warn_of_death(session: &gleaner_core::Session) {
+    if session.state == SessionState::Resumable && !session.paused {
+        console::warn(&format!(
+            "the session counts as crashed, and will be given up in time; to take it again: gleaner session resume {} --pid PID",
+            quote(&session.id)
+        ));
     }
 }
 
@@ -167,19 +229,18 @@ fn warn_of_missing(session: &gleaner_core::Session) {
     }
 }
 
-fn run(context: &Context, lease: Lease, words: &[OsString]) -> Result<ExitCode> {
-    let gleaner = &context.gleaner;
-    let mut command = child::command(gleaner.environment(), words)?;
+fn run(env: &Environment, leases: &Leases, lease: Lease, words: &[OsString]) -> Result<ExitCode> {
+    let mut command = child::command(env, words)?;
     let mut holder = std::process::id();
-    let session = gleaner.start_session(&lease.held_by(holder))?;
+    let session = leases.start(&lease.held_by(holder))?;
     warn_of_missing(&session);
     let status = child::run(command.env("GLEANER_SESSION", &session.id), |pid| {
         // The child takes the lease over, so that it lasts even if gleaner is killed.
-        if gleaner.hand_over_session(&session.id, pid).is_ok() {
+        if leases.hand_over(&session.id, pid).is_ok() {
             holder = pid;
         }
     });
-    if let Err(error) = gleaner.release_session(&session.id, holder) {
+    if let Err(error) = leases.release(&session.id, holder) {
         console::warn(&format!("the session stays resumable: {error}"));
     }
     status.map(child::exit_code)

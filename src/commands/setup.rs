@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Mode, Report, Request, Result};
+use gleaner_core::{Environment, Mode, Report, Request, Result};
 
 use super::Context;
 use crate::json::{self, VERSION};
@@ -45,6 +45,12 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// One program's setup must not take away the files that another's has added.
+    pub(super) fn environment(&self, env: Environment) -> Result<Environment> {
+        let earlier = if self.remove { Vec::new() } else { crate::setup::added_earlier(&env) };
+        earlier.iter().try_fold(env, |env, file| env.adding_config(file))
+    }
+
     /// The offers that a flag answers.
     fn choices(&self) -> Vec<Choice> {
         let flags = [

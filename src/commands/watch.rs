@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use gleaner_core::text::quote;
 use gleaner_core::{
-    Environment, ErrorKind, Gleaner, Kind, Observer, PASS_INTERVAL, Report, Result,
+    Environment, Error, ErrorKind, Gleaner, Kind, Observer, PASS_INTERVAL, Report, Result,
 };
 
 use crate::json::WithError;
@@ -23,8 +24,14 @@ const RETRY: Duration = Duration::from_secs(3);
 
 /// Keep collecting: every five minutes, and as soon as a worktree is removed
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  gleaner watch\n  gleaner watch --once    # from cron")]
+#[command(
+    after_help = "Examples:\n  gleaner watch\n  gleaner watch --once    # from cron\n  gleaner watch --once ~/.acme/worktrees"
+)]
 pub struct Watch {
+    /// With --once: collect only the repositories, trees and stores under these folders
+    #[arg(value_name = "PATH", requires = "once")]
+    paths: Vec<PathBuf>,
+
     /// Make one pass, and exit
     #[arg(long)]
     once: bool,
@@ -45,12 +52,20 @@ impl Watch {
         let log = LogFile::new(env);
         log.record_panics();
         let config = config.map(|file| env.absolute(file)).transpose()?;
+        let paths = self.paths.iter().map(|typed| folder(env, typed)).collect::<Result<_>>()?;
         // Otherwise this process would hold the tree that it was started in as `in-use`.
         let _ = std::env::set_current_dir("/");
         let _occupied: Vec<_> =
             self.occupy.iter().map(|folder| gleaner_fs::Dir::open_exact(folder)).collect();
-        let mut passes =
-            Passes { env, config, json, log, stop: StopSignal::on_signals()?, warned: Vec::new() };
+        let mut passes = Passes {
+            env,
+            config,
+            paths,
+            json,
+            log,
+            stop: StopSignal::on_signals()?,
+            warned: Vec::new(),
+        };
         if self.once {
             let failed = passes.make(&[])?.is_some_and(|receipt| receipt.has_failures());
             return Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
@@ -92,9 +107,20 @@ impl Watch {
     }
 }
 
+/// Checked before the pass begins, so that a slip is not recorded as a pass that failed.
+fn folder(env: &Environment, typed: &Path) -> Result<PathBuf> {
+    let path = env.absolute(typed)?;
+    match path.read_dir() {
+        Ok(_) => Ok(path),
+        Err(error) => Err(Error::usage(format!("cannot open {}: {error}", quote(typed)))),
+    }
+}
+
 struct Passes<'a> {
     env: &'a Environment,
     config: Option<PathBuf>,
+    /// Empty for everywhere.
+    paths: Vec<PathBuf>,
     json: bool,
     log: LogFile,
     stop: StopSignal,
@@ -105,9 +131,14 @@ struct Passes<'a> {
 impl Passes<'_> {
     /// `None` means that another collector was at work.
     fn make(&mut self, only: &[Kind]) -> Result<Option<Report>> {
-        let receipt = PassRecord::begin(self.env, &self.log).follow(only.is_empty(), || {
-            Gleaner::open(self.env.clone(), self.config.as_deref())?
-                .collect_unattended(only, &self.stop)
+        let covers_everything = only.is_empty() && self.paths.is_empty();
+        let receipt = PassRecord::begin(self.env, &self.log).follow(covers_everything, || {
+            let gleaner = Gleaner::open(self.env.clone(), self.config.as_deref())?;
+            if self.paths.is_empty() {
+                gleaner.collect_unattended(only, &self.stop)
+            } else {
+                gleaner.collect_unattended_in(&self.paths, &self.stop)
+            }
         })?;
         let Some(receipt) = receipt else { return Ok(None) };
         self.warn(pass_record::failures(&receipt).chain(receipt.warnings.clone()).collect());

@@ -33,11 +33,17 @@ const WIDEST_COLUMN: usize = 48;
 pub struct Page<'a> {
     home: &'a Path,
     text: String,
+    /// What each command of gleaner's needs in order to have the same settings.
+    config_options: String,
 }
 
 impl<'a> Page<'a> {
     pub fn new(home: &'a Path) -> Self {
-        Self { home, text: String::new() }
+        Self { home, text: String::new(), config_options: String::new() }
+    }
+
+    pub fn carrying(self, config_options: String) -> Self {
+        Self { config_options, ..self }
     }
 
     pub fn into_text(mut self) -> String {
@@ -60,7 +66,9 @@ impl<'a> Page<'a> {
 
     /// A line to paste.
     pub fn command(&mut self, command: &str) {
-        self.line(format!("  {}", style::strong(self.prose(command))));
+        let lacks_them = command.starts_with("gleaner ") && !command.contains(&self.config_options);
+        let options = if lacks_them { self.config_options.as_str() } else { "" };
+        self.line(format!("  {}", style::strong(self.prose(&format!("{command}{options}")))));
     }
 
     pub fn path(&self, path: &Path) -> String {

@@ -47,7 +47,9 @@ pub fn list(page: &mut Page, sessions: &[Session], now: Timestamp) {
             inert(&session.id),
             state(session),
             age(session, now),
-            or_dash(session.tree.as_ref().map(|tree| page.path(tree)).unwrap_or_default()),
+            or_dash(
+                session.trees.iter().map(|tree| page.path(tree)).collect::<Vec<_>>().join(", "),
+            ),
             or_dash(inert(session.branches.join(", "))),
             if outputs.is_empty() { dim("-") } else { reclaimed(&outputs) },
         ]);

@@ -40,6 +40,10 @@ pub(super) enum EditError {
     EventNotAList(&'static str),
     #[error("it names a config: pass that with --config, or run setup --remove first")]
     WouldDropConfig,
+    #[error(
+        "it names a file with --with that would be dropped: pass that too, or run setup --remove first"
+    )]
+    WouldDropAddedConfig,
     #[error("it is no longer the config that was loaded")]
     NotTheConfig,
     #[error("gleaner setup did not write it")]

@@ -19,6 +19,8 @@ pub(super) struct Created {
     pub(super) folders: BTreeSet<String>,
     /// Each profile, and a file that has its hooks.
     pub(super) files: BTreeSet<(String, String)>,
+    /// The files that the hooks and the watcher name with `--with`.
+    pub(super) added_configs: BTreeSet<String>,
     /// A file and a key in it. The empty key is the file itself.
     keys: BTreeSet<(String, String)>,
 }
@@ -137,10 +139,10 @@ impl Edit<'_> {
                 .skip_while(|word| *word == "env" || word.starts_with("XDG_"))
                 .filter(|word| !["-v", "-vv", "--verbose"].contains(word))
                 .collect();
-            let ([program, "hook", its] | [program, "--config", _, "hook", its]) = words[..] else {
-                return false;
-            };
+            let [program, ref options @ .., "hook", its] = words[..] else { return false };
+            let names_a_file = |pair: &[&str]| matches!(pair, ["--config" | "--with", _]);
             its == action
+                && options.chunks(2).all(names_a_file)
                 && (Path::new(program).ends_with("gleaner") || command.starts_with(self.program))
         };
         let is_own = |hook: &CstObject| self.command_of(hook).is_some_and(is_gleaner);

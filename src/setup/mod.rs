@@ -57,17 +57,16 @@ impl<'a> Installation<'a> {
     ) -> Result<Self> {
         let env = gleaner.environment();
         let words = command_words(env, config)?;
-        let created = read(&record_file(env))
-            .ok()
-            .flatten()
-            .and_then(|text| serde_json::from_str(&text).ok());
+        let mut created = read_record(env);
+        let added = env.added_configs().iter().filter_map(|file| file.to_str());
+        created.added_configs = added.map(Into::into).collect();
         let settings = gleaner.settings()?;
         let is_install = direction == Direction::Install;
         let mut plan = Self {
             env,
             direction,
             service: Service::new(env),
-            created: created.unwrap_or_default(),
+            created,
             changes: Vec::new(),
             notes: Vec::new(),
             offers: if is_install { offers::open(&settings, choices) } else { Vec::new() },
@@ -197,6 +196,9 @@ fn keeps_its_config(old: &str, new: &str) -> Result<(), EditError> {
     if old.contains("--config") && !new.contains("--config") {
         return Err(EditError::WouldDropConfig);
     }
+    if old.matches("--with").count() > new.matches("--with").count() {
+        return Err(EditError::WouldDropAddedConfig);
+    }
     Ok(())
 }
 
@@ -221,6 +223,17 @@ fn shell_line(env: &Environment, call: &[String]) -> String {
     words.into_iter().chain(call.iter().map(quote)).collect::<Vec<_>>().join(" ")
 }
 
+fn read_record(env: &Environment) -> Created {
+    let text = read(&record_file(env)).ok().flatten();
+    text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+/// The files that an earlier setup was given with `--with`, and that are still there.
+pub fn added_earlier(env: &Environment) -> Vec<PathBuf> {
+    let files = read_record(env).added_configs.into_iter().map(PathBuf::from);
+    files.filter(|file| file.symlink_metadata().is_ok()).collect()
+}
+
 fn record_file(env: &Environment) -> PathBuf {
     env.state_folder().join("setup.json")
 }
@@ -237,8 +250,11 @@ fn command_words(env: &Environment, config: Option<&Path>) -> Result<Vec<String>
     let program =
         on_path.filter(|link| link.canonicalize().is_ok_and(|its| its == real)).unwrap_or(real);
     let config = config.map(|file| env.absolute(file)).transpose()?;
-    let words =
-        [program].into_iter().chain(config.into_iter().flat_map(|file| ["--config".into(), file]));
+    let own = config.into_iter().flat_map(|file| ["--config".into(), file]);
+    // In one order, whichever of them this run was given.
+    let added: BTreeSet<_> = env.added_configs().iter().cloned().collect();
+    let added = added.into_iter().flat_map(|file| ["--with".into(), file]);
+    let words = [program].into_iter().chain(own).chain(added);
     let as_text = |word: PathBuf| {
         let text = word.to_str().filter(|text| !quote(text).starts_with('$')).map(Into::into);
         text.ok_or_else(|| {

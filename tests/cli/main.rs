@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "a test may look at the clock")]
 
+mod added_configs;
 mod agents;
 mod any_name;
 mod apply;
@@ -29,6 +30,7 @@ mod kills;
 mod live_agents;
 mod manifest;
 mod manual;
+mod narrow_runs;
 mod odd_files;
 mod other;
 mod outlook;
@@ -47,6 +49,7 @@ mod restore;
 mod restore_notes;
 mod restore_ownership;
 mod screens;
+mod session_lives;
 mod sessions;
 mod setup;
 mod shared_caches;

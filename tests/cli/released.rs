@@ -83,3 +83,22 @@ fn the_state_of_d226cfb_is_logged_undone_restored_and_obeyed() {
     receipt.assert_branch("codex/pinned", "pinned");
     assert_eq!(receipt["run"], "2");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_session_of_d226cfb_gains_a_tree_and_keeps_its_own() {
+    let home = ReleasedHome::unpack("d226cfb");
+    let [own, more] = ["paused", "unsaved"].map(|name| format!("{TREES}/{name}/shop"));
+    let session = home.json("session list")["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|its| its["id"] == "paused-job")
+        .cloned();
+    assert_eq!(session.unwrap()["trees"], serde_json::json!([own]));
+    home.run(&format!("gleaner session add paused-job --tree {more}"));
+    let plan = home.json("scan --older-than 0");
+    for tree in [own, more] {
+        plan.assert_reason(tree, "resumable");
+    }
+}

@@ -230,7 +230,7 @@ fn bad_arguments_start_nothing() {
     let home = Home::new();
     home.session("end", "nobody").complains(2, "no session nobody");
     for (options, cause) in [
-        (["--tree", "absent"], "No such file"),
+        (["--tree", "home/code/shop/package.json/below"], "Not a directory"),
         (["--tree", "home/code/shop/package.json"], "Not a directory"),
         (["--pid", "4000000"], "no process 4000000"),
         (["--pid", "0"], "process 0"),

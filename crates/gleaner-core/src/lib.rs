@@ -41,7 +41,7 @@
 //! | To | See |
 //! |---|---|
 //! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`] |
-//! | keep something | [`Gleaner::start_session`], [`Gleaner::pin`], [`Hook`] |
+//! | keep something | [`Gleaner::start_session`], [`Leases`], [`Gleaner::pin`], [`Hook`] |
 //! | get it back | [`Gleaner::restore`], [`Gleaner::undo`], [`Gleaner::shelf`] |
 //! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
 //! | store files once | [`Gleaner::plan_compaction`] |
@@ -59,7 +59,7 @@ mod ops;
 mod pipeline;
 mod state;
 
-pub use config::layers::{Setting, Settings, Source};
+pub use config::settings::{Extension, Setting, Settings, Source};
 pub use model::environment::Environment;
 pub use model::error::{Error, ErrorKind, Result};
 pub use model::failure::{Failure, FailureKind};
@@ -75,7 +75,7 @@ pub use model::session::{Session, SessionState};
 pub use model::verdict::{Hold, HoldKind, Holds, Proof, Verdict};
 pub use model::{text, units};
 pub use ops::boot::rewrite::Rewritten;
-pub use ops::boot::{Boot, Survivor};
+pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
 pub use ops::restore::commands::Runner;
@@ -83,6 +83,7 @@ pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 pub use ops::review::Review;
 pub use ops::sessions::NewSession;
 pub use ops::sessions::hook::Hook;
+pub use ops::sessions::leases::Leases;
 pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::{PASS_INTERVAL, claim_pass};
 pub use ops::undo::{Comeback, Undo, UndoItem};

@@ -2,6 +2,7 @@
 //! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
 
 mod background;
+mod caller;
 mod child;
 mod copy;
 mod dir;
@@ -23,6 +24,7 @@ mod walk;
 mod witness;
 
 pub use background::{lower_priority, spawn_detached};
+pub use caller::Caller;
 pub use child::{abandon, collect_output};
 pub use copy::{
     convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,

@@ -1,8 +1,10 @@
-//! The settings: built-in TOML under the user's own file, in one schema.
+//! The settings: built-in TOML under the user's own file, and what other programs add, in one schema.
 
+mod added;
 mod builds;
 pub(crate) mod caches;
 pub(crate) mod evidence;
+pub(crate) mod files;
 pub(crate) mod forges;
 pub(crate) mod layers;
 pub(crate) mod layouts;
@@ -15,6 +17,7 @@ pub(crate) mod patterns;
 pub(crate) mod profiles;
 pub(crate) mod recipes;
 pub(crate) mod references;
+pub(crate) mod settings;
 pub(crate) mod stores;
 pub(crate) mod strings;
 pub(crate) mod tool_settings;
@@ -23,6 +26,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -68,7 +72,11 @@ pub(crate) struct Config {
     pub(crate) store: BTreeMap<String, Store>,
     pub(crate) cache: BTreeMap<String, SharedCache>,
     pub(crate) forge: BTreeMap<String, Forge>,
-    pub(crate) agent: BTreeMap<String, Profile>,
+    /// Of two profiles that claim a tree, a built-in one or the user's has it before an added one.
+    pub(crate) agent: IndexMap<String, Profile>,
+    /// The real settings could not be loaded, so nothing may be removed or forgotten by these.
+    #[serde(skip)]
+    pub(crate) is_stand_in: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -150,6 +158,9 @@ pub(crate) struct Branches {
     /// Considered, beside the branches that the agents make.
     pub(crate) include: BranchPatterns,
     pub(crate) protect: BranchPatterns,
+    /// `protect` without what added files have put there. Work on these counts as landed, so more goes.
+    #[serde(skip)]
+    pub(crate) bases: BranchPatterns,
     pub(crate) content_proof: bool,
 }
 

@@ -20,6 +20,7 @@ pub struct Environment {
     home: PathBuf,
     working_folder: PathBuf,
     temp: Arc<[PathBuf]>,
+    added_configs: Vec<PathBuf>,
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) git_timeout: Arc<GitTimeout>,
@@ -40,6 +41,7 @@ impl Environment {
             home: PathBuf::new(),
             working_folder,
             temp: Arc::default(),
+            added_configs: Vec::new(),
             variables,
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
@@ -50,6 +52,21 @@ impl Environment {
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
         env.refuse_root_in_anothers_home()?;
         Ok(Self { git_timeout: GitTimeout::new(&env, false).into(), ..env })
+    }
+
+    /// The same, with one more file of settings, as `--with` adds it. Such a file can add stores,
+    /// profiles, rules, places and protections. It can neither overrule the user nor remove a protection.
+    pub fn adding_config(mut self, file: &Path) -> Result<Self> {
+        let file = self.absolute(file)?;
+        if !self.added_configs.contains(&file) {
+            self.added_configs.push(file);
+        }
+        Ok(self)
+    }
+
+    /// The files that [`Self::adding_config`] was given, as absolute paths.
+    pub fn added_configs(&self) -> &[PathBuf] {
+        &self.added_configs
     }
 
     /// The same, with the temp folders that the config names, or else those of the platform.

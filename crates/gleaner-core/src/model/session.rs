@@ -33,6 +33,9 @@ pub struct Session {
     /// The tree that it works in.
     #[serde(serialize_with = "lossy::option")]
     pub tree: Option<PathBuf>,
+    /// All of its trees, of which `tree` is the first. Some may not have been made yet.
+    #[serde(default, serialize_with = "lossy::list")]
+    pub trees: Vec<PathBuf>,
     /// The branches that it has made.
     pub branches: Vec<String>,
     /// The process whose life shows that it is running.

@@ -4,6 +4,7 @@
 //! disk, a stamp says so, and that disk is left to its usual waits for an hour.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use gleaner_fs::MountTable;
@@ -24,8 +25,13 @@ const AFTER_FUTILE: Duration = Duration::from_hours(1);
 const KINDS: [Kind; 2] = [Kind::Output, Kind::Tree];
 
 impl Gleaner {
-    /// Adds what it does to `receipt`, which is that of the pass so far.
-    pub(super) fn keep_free(&self, receipt: &mut Report, observer: &dyn Observer) {
+    /// Adds what it does to `receipt`, which is that of the pass so far. `paths` narrow it, as they did that.
+    pub(super) fn keep_free(
+        &self,
+        receipt: &mut Report,
+        paths: &[PathBuf],
+        observer: &dyn Observer,
+    ) {
         if self.config.keep_free.of(Some(u64::MAX)).is_none() {
             return;
         }
@@ -43,6 +49,7 @@ impl Gleaner {
         let usual = KINDS.into_iter().zip([self.config.outputs.after, self.config.trees.after]);
         let usual = usual.filter_map(|(kind, wait)| Some((kind, wait.0?))).collect();
         let request = Request {
+            paths: paths.into(),
             only: KINDS.into(),
             offline: true,
             unattended: true,
@@ -52,7 +59,8 @@ impl Gleaner {
         };
         match self.apply(&request, None, observer) {
             Ok(mut second) => {
-                if !second.interrupted {
+                // That a few folders had nothing to give says nothing of the rest of the disk.
+                if !second.interrupted && paths.is_empty() {
                     self.note_futility(&mut second, &disks, &mounts);
                 }
                 join(receipt, second);

@@ -17,7 +17,7 @@ pub(crate) mod why;
 
 use std::sync::Arc;
 
-use crate::config::layers::UserFile;
+use crate::config::files::Files;
 use crate::config::stores::Store;
 use crate::config::{Config, Context};
 use crate::model::text::quote;
@@ -28,7 +28,7 @@ use crate::model::{Environment, Error, Result};
 pub struct Gleaner {
     env: Environment,
     config: Arc<Config>,
-    config_file: Arc<UserFile>,
+    config_files: Arc<Files>,
 }
 
 impl Gleaner {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Gleaner;
 use crate::config::layers;
-use crate::config::layers::Settings;
 use crate::config::paths::UserPath;
+use crate::config::settings::Settings;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
@@ -16,16 +16,13 @@ use crate::pipeline::remove;
 use crate::state::ledger::Ledger;
 
 impl Gleaner {
-    /// Loads `config_file`, or else the user's own if there is one. Writes nothing.
+    /// Loads `config_file`, or else the user's own if there is one; then the files in `config.d`, and
+    /// those of [`Environment::adding_config`]. Writes nothing.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
-        let (config, config_file) = layers::load(&env, config_file)?;
+        let (config, files) = layers::load(&env, config_file)?;
         let resolve = |folders: &Vec<UserPath>| folders.iter().map(|it| it.resolve(&env)).collect();
         let temp = config.temp.as_ref().map(resolve);
-        Ok(Self {
-            env: env.with_temp(temp),
-            config: config.into(),
-            config_file: config_file.into(),
-        })
+        Ok(Self { env: env.with_temp(temp), config: config.into(), config_files: files.into() })
     }
 
     /// The environment that it was opened in.
@@ -88,7 +85,7 @@ impl Gleaner {
 
     /// The settings in effect, each with where it comes from.
     pub fn settings(&self) -> Result<Settings> {
-        self.config_file.settings(&self.env)
+        self.config_files.settings(&self.env)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gleaner_fs::Lock;
 
 use super::Gleaner;
-use crate::model::{Environment, ErrorKind, Kind, Observer, Report, Request, Result};
+use crate::model::{Environment, Error, ErrorKind, Kind, Observer, Report, Request, Result};
 
 /// How often a pass is due.
 pub const PASS_INTERVAL: Duration = Duration::from_mins(5);
@@ -91,7 +91,36 @@ impl Gleaner {
             if is_thorough {
                 thorough.set(&self.env);
             }
-            self.keep_free(&mut receipt, observer);
+            self.keep_free(&mut receipt, &[], observer);
+        }
+        Ok(Some(receipt))
+    }
+
+    /// Makes one pass over what lies under `paths`, and the worktrees of the repositories there. It
+    /// always examines whole trees, and does not put off the next pass over everything.
+    pub fn collect_unattended_in(
+        &self,
+        paths: &[PathBuf],
+        observer: &dyn Observer,
+    ) -> Result<Option<Report>> {
+        if paths.is_empty() {
+            return Err(Error::usage("no path was given to collect in"));
+        }
+        let may_ask =
+            Stamp::new(&self.env, "last-narrow-inquiry").claim(&self.env, THOROUGH_INTERVAL);
+        let request = Request {
+            paths: paths.into(),
+            offline: !may_ask,
+            unattended: true,
+            brief: true,
+            ..Request::default()
+        };
+        let mut receipt = match self.apply(&request, None, observer) {
+            Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
+            receipt => receipt?,
+        };
+        if !receipt.interrupted {
+            self.keep_free(&mut receipt, paths, observer);
         }
         Ok(Some(receipt))
     }

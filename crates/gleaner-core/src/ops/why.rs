@@ -84,7 +84,7 @@ impl Gleaner {
         };
         let is_near =
             |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
-        report.sessions.retain(|session| session.tree.as_deref().is_some_and(is_near));
+        report.sessions.retain(|session| session.trees.iter().any(|tree| is_near(tree)));
         report.reclaimed = self.reclaimed().unwrap_or_default();
         report.reclaimed.retain(|output| is_near(&output.tree));
         Ok(report)

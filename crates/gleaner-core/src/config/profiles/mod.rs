@@ -68,6 +68,9 @@ pub(crate) const BUILT_IN: &[&str] = &[
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Profile {
+    /// Only an added file knows it.
+    #[serde(skip)]
+    pub(crate) is_added: bool,
     pub(crate) title: Option<String>,
     /// The agent's own folder.
     pub(crate) home: Locations,

@@ -194,6 +194,7 @@ impl HookLease {
             hook: true,
             started: self.started,
             tree: Some(self.folder.to_path_buf()),
+            trees: vec![self.folder.to_path_buf()],
             branches: Vec::new(),
             pid: Some(self.agent.pid),
             check: None,

@@ -5,3 +5,4 @@ pub(crate) mod hashed;
 pub(crate) mod hook;
 pub(crate) mod registry;
 pub(crate) mod session;
+pub(crate) mod trees;

@@ -5,25 +5,14 @@ use std::time::SystemTime;
 
 use gleaner_fs::Liveness;
 
-use crate::git::layout::Checkout;
 use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::reason::{Doing, Owner};
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
 use crate::model::{Reason, SessionState};
-use crate::state::ledger::sessions::{Lease, Phase};
+use crate::state::ledger::sessions::{Lease, LeasedTree, Phase};
 
 impl Lease {
-    pub(crate) fn tree(&self) -> Option<&Path> {
-        self.tree_identity.as_ref().map(|_| self.folder.as_path())
-    }
-
-    /// The tree, if it still is the folder that was registered and not a later one of that name.
-    pub(crate) fn registered_tree(&self) -> Option<&Path> {
-        let found = gleaner_fs::stat(self.tree()?).ok()?;
-        self.tree().filter(|_| Some(found.identity().to_string()) == self.tree_identity)
-    }
-
     pub(crate) fn enter(&mut self, phase: Phase, now: SystemTime) {
         self.phase = phase;
         self.phase_since = now;
@@ -73,21 +62,13 @@ impl Lease {
             (SessionState::Resumable, _) => is(Doing::Crashed),
             (SessionState::Ended, moment) => Effect::Ended(moment),
         };
-        // Work in a main checkout says nothing about the agents' trees that lie inside it.
-        let is_main = |tree| {
-            Checkout::at(tree)
-                .is_ok_and(|found| found.is_some_and(|checkout| !checkout.is_linked()))
-        };
-        let tree = self.tree().map(|tree| {
-            if is_main(tree) { Target::At(tree.into()) } else { Target::Below(tree.into()) }
+        let trees = self.trees();
+        // If its repository has moved, or is not known, or it may have several, the name is held in every one.
+        let repository = self.repository.clone().filter(|path| {
+            !trees.is_empty()
+                && trees.iter().all(|tree| tree.repository.as_ref() == Some(path))
+                && path.is_dir()
         });
-        let moved = self
-            .tree_identity
-            .clone()
-            .filter(|_| self.registered_tree().is_none())
-            .map(Target::Folder);
-        // If its repository has moved, or is not known, the name is held in every one.
-        let repository = self.tree().and(self.repository.clone()).filter(|path| path.is_dir());
         let branches = self
             .branches
             .iter()
@@ -97,22 +78,16 @@ impl Lease {
             effect: effect.clone(),
             session: Some(self.id.clone()),
         };
-        let mut signs: Vec<_> = tree
-            .iter()
-            .cloned()
-            .chain(moved)
-            .chain(branches)
-            .map(|target| sign(target, &effect))
-            .collect();
+        let places = || trees.iter().map(LeasedTree::target);
+        let targets = places().chain(trees.iter().filter_map(LeasedTree::moved)).chain(branches);
+        let mut signs: Vec<_> = targets.map(|target| sign(target, &effect)).collect();
         if let Some(image) = self.live_image() {
             let effect = Effect::Keeps(Reason::DeclaredImage {
                 session: self.id.clone(),
                 image: image.into(),
             });
             signs.extend(
-                tree.into_iter()
-                    .chain([Target::At(image.into())])
-                    .map(|target| sign(target, &effect)),
+                places().chain([Target::At(image.into())]).map(|target| sign(target, &effect)),
             );
         }
         signs
@@ -158,6 +133,7 @@ mod tests {
             folder: "/".into(),
             tree_identity: None,
             repository: None,
+            more_trees: Vec::new(),
             branches: Vec::new(),
             check: None,
             image: None,

@@ -71,7 +71,7 @@ impl Bases {
                 let branch = full.strip_prefix(&prefix).filter(|branch| Some(*branch) != default);
                 // A pattern that keeps an agent's branches must not make each the base of the others.
                 if let Some(branch) = branch.filter(|its| {
-                    config.branches.protect.matches(its) && !config.is_session_branch(its)
+                    config.branches.bases.matches(its) && !config.is_session_branch(its)
                 }) {
                     bases
                         .others

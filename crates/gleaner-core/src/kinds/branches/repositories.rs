@@ -77,8 +77,8 @@ impl Survey {
             (interest.by_pattern, interest.all) = (true, request.all_branches);
         }
         for lease in self.guards.leases().iter().filter(|lease| !lease.branches.is_empty()) {
-            if let Some(common_dir) =
-                lease.repository.as_ref().filter(|&path| self.scope.covers(path) && path.is_dir())
+            for common_dir in
+                lease.repositories().filter(|&path| self.scope.covers(path) && path.is_dir())
             {
                 interests
                     .entry(common_dir.clone())

@@ -1,21 +1,24 @@
 //! Collects one store and lists what is left, for a tool that loads its own records when it starts.
 
+mod deadline;
 pub(crate) mod drafts;
 pub(crate) mod repeats;
 pub(crate) mod rewrite;
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use deadline::Deadline;
 use rewrite::Rewritten;
 
 use super::Gleaner;
 use crate::model::schema_parts::Moment;
 use crate::model::text::lossy;
-use crate::model::{Item, Kind, Observer, Outcome, Report, Request, Result};
+use crate::model::{ErrorKind, Item, Kind, Mode, Observer, Outcome, Report, Request, Result};
 
 /// An entry that is still there after its store was collected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -47,6 +50,20 @@ pub struct Boot {
     pub survivors: Vec<Survivor>,
     /// What dropping repeated members has saved.
     pub rewritten: Rewritten,
+    /// The time ran out. What was due and could not be removed by then is among the survivors.
+    pub timed_out: bool,
+}
+
+/// How [`Gleaner::boot_store_with`] collects a store.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct BootOptions {
+    /// Only so many survivors are listed.
+    pub newest: Option<usize>,
+    /// Nothing is changed. The result is a plan, with the entries that would be left.
+    pub dry_run: bool,
+    /// Waiting and removing stop in time to return within this. The store is always listed whole.
+    pub timeout: Option<Duration>,
 }
 
 impl Gleaner {
@@ -71,6 +88,19 @@ impl Gleaner {
         newest: Option<usize>,
         observer: &dyn Observer,
     ) -> Result<Boot> {
+        self.boot_store_with(store, BootOptions { newest, ..BootOptions::default() }, observer)
+    }
+
+    /// The same as a dry run, or within a time limit.
+    pub fn boot_store_with(
+        &self,
+        store: &str,
+        options: BootOptions,
+        observer: &dyn Observer,
+    ) -> Result<Boot> {
+        // The last tenth is for finishing the step that is under way, and for the receipt.
+        let at = options.timeout.and_then(|time| Instant::now().checked_add(time / 10 * 9));
+        let deadline = Deadline { observer, at };
         let settings = self.store(store)?;
         let request = Request {
             only: vec![Kind::Entry],
@@ -78,31 +108,71 @@ impl Gleaner {
             store: Some(store.to_owned()),
             ..Request::default()
         };
-        let mut receipt = self.apply(&request, None, observer)?;
         let mut rewritten = Rewritten::default();
-        if settings.drop_repeats {
-            match self.drop_repeats(
-                (store, settings),
-                &receipt.items,
-                &mut receipt.warnings,
-                observer,
-            ) {
-                Ok(done) => rewritten = done,
-                Err(error) => receipt.warnings.push(error.to_string()),
-            }
-        }
-        let is_left =
-            |item: &&Item| !item.verdict.is_reclaim() || item.outcome == Some(Outcome::Skipped);
-        let mut left: Vec<_> = receipt.items.iter().filter(is_left).collect();
-        left.sort_by_key(|item| std::cmp::Reverse(item.last_active));
-        let describe = |item: &Item| Survivor {
-            path: item.path.clone(),
-            companions: item.companions.clone(),
-            bucket: item.bucket.clone().unwrap_or_default(),
-            last_active: item.last_active,
-            bytes: item.bytes + item.shared_bytes,
+        let (mut receipt, mut timed_out) = if options.dry_run {
+            (self.scan(&request, observer)?, false)
+        } else if at.is_some() {
+            self.collect_until(&request, &deadline)?
+        } else {
+            (self.apply(&request, None, observer)?, false)
         };
-        let survivors = left.into_iter().take(newest.unwrap_or(usize::MAX)).map(describe).collect();
-        Ok(Boot { receipt, survivors, rewritten })
+        if settings.drop_repeats && !options.dry_run && !timed_out {
+            let Report { items, warnings, .. } = &mut receipt;
+            match self.drop_repeats((store, settings), items, warnings, &deadline) {
+                Ok(done) => rewritten = done,
+                Err(error) if error.kind() == ErrorKind::Interrupted && deadline.has_passed() => {}
+                Err(error) => warnings.push(error.to_string()),
+            }
+            timed_out = deadline.has_passed();
+        }
+        if timed_out {
+            receipt.warnings.push("the time ran out, so the rest is left for the next run".into());
+        }
+        let survivors = survivors(&receipt, options.newest, timed_out);
+        Ok(Boot { receipt, survivors, rewritten, timed_out })
     }
+
+    /// The receipt, and whether the time ran out. A listing comes first, which needs no lock, so that
+    /// there is one whatever becomes of the run.
+    fn collect_until(&self, request: &Request, deadline: &Deadline) -> Result<(Report, bool)> {
+        let mut listing = self.scan(request, deadline.observer)?;
+        let has_work = listing.has_work();
+        match has_work.then(|| self.apply(request, None, deadline)) {
+            Some(Ok(mut receipt)) => {
+                let timed_out = receipt.interrupted && deadline.has_passed();
+                receipt.interrupted &= !timed_out;
+                return Ok((receipt, timed_out));
+            }
+            Some(Err(error))
+                if error.kind() != ErrorKind::Interrupted || !deadline.has_passed() =>
+            {
+                return Err(error);
+            }
+            Some(Err(_)) | None => {}
+        }
+        for item in listing.items.iter_mut().filter(|item| item.verdict.is_reclaim()) {
+            item.end(Outcome::Skipped, "the time ran out");
+        }
+        listing.mode = Mode::Receipt;
+        (listing.totals.reclaimable_bytes, listing.totals.freed_bytes) = (0, Some(0));
+        Ok((listing, has_work))
+    }
+}
+
+/// After a run that `timed_out`, another collector may have removed some of what was listed.
+fn survivors(receipt: &Report, newest: Option<usize>, timed_out: bool) -> Vec<Survivor> {
+    let is_left =
+        |item: &&Item| !item.verdict.is_reclaim() || item.outcome == Some(Outcome::Skipped);
+    let mut left: Vec<_> = receipt.items.iter().filter(is_left).collect();
+    left.sort_by_key(|item| std::cmp::Reverse(item.last_active));
+    let describe = |item: &Item| Survivor {
+        path: item.path.clone(),
+        companions: item.companions.clone(),
+        bucket: item.bucket.clone().unwrap_or_default(),
+        last_active: item.last_active,
+        bytes: item.bytes + item.shared_bytes,
+    };
+    let present =
+        left.into_iter().filter(|item| !timed_out || item.path.symlink_metadata().is_ok());
+    present.take(newest.unwrap_or(usize::MAX)).map(describe).collect()
 }

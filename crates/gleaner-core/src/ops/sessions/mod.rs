@@ -2,22 +2,24 @@
 //!
 //! Every change to the ledger takes the gate, so it falls wholly before a burial or wholly after it.
 
+mod add;
 pub(crate) mod hook;
+pub(crate) mod leases;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gleaner_fs::{Dir, Process};
+use gleaner_fs::Process;
 
 use super::Gleaner;
-use crate::git::layout::Checkout;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
+use crate::holds::leases::trees::repository_around;
 use crate::kinds::outputs::missing::{around, missing, of_tree};
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Error, Reclaimed, Result, Session, SessionState, cannot};
+use crate::model::{Error, Reclaimed, Result, Session, SessionState};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::sessions::{Image, Lease, Phase};
 use crate::state::locks::StateLock;
@@ -30,7 +32,7 @@ const LONGEST_ID: usize = 256;
 pub struct NewSession {
     /// The harness's own id. By default a random one is made.
     pub id: Option<String>,
-    /// The tree that it works in.
+    /// The tree that it works in, which need not exist yet.
     pub tree: Option<PathBuf>,
     /// The branches that it has made.
     pub branches: Vec<String>,
@@ -50,22 +52,16 @@ impl Gleaner {
         let id = new.id.clone().map_or_else(random_id, checked_id)?;
         let holder = holder(new.pid, new.ttl)?;
         let image = new.image.as_deref().map(|typed| self.env.absolute(typed)).transpose()?;
-        let short = |name: &String| name.strip_prefix("refs/heads/").unwrap_or(name).to_owned();
-        if new.branches.iter().any(|name| name.trim().is_empty()) {
-            return Err(Error::usage("a branch's name is empty"));
-        }
+        let branches = add::short_names(&new.branches)?;
 
         let _gate = StateLock::Gate.acquire(&self.env)?;
-        let (folder, tree_identity) = match &new.tree {
-            Some(typed) => {
-                let tree = self.env.existing(typed)?;
-                let found = Dir::open_exact(&tree).and_then(|dir| dir.metadata());
-                let found = found.map_err(|error| Error::usage(cannot("open", typed, &error)))?;
-                (tree, Some(found.identity().to_string()))
-            }
-            None => {
-                (self.env.existing(Path::new(".")).unwrap_or_else(|_| self.env.home().into()), None)
-            }
+        let (folder, tree_identity, repository) = if let Some(typed) = &new.tree {
+            let tree = self.tree_to_lease(typed)?;
+            (tree.path, Some(tree.identity), tree.repository)
+        } else {
+            let here = self.env.existing(Path::new(".")).unwrap_or_else(|_| self.env.home().into());
+            let repository = repository_around(&self.env, &here);
+            (here, None, repository)
         };
         let ledger = Ledger::open(&self.env)?;
         let now = self.env.now();
@@ -79,16 +75,14 @@ impl Gleaner {
                     .with_hint(hint));
             }
         }
-        let checkout = Checkout::root_around(&folder)
-            .filter(|root| !self.env.home().starts_with(root))
-            .and_then(|root| Checkout::at(root).ok().flatten());
         let lease = Lease {
             number: None,
             id,
-            repository: checkout.map(|checkout| checkout.common_dir),
+            repository,
+            more_trees: Vec::new(),
             folder,
             tree_identity,
-            branches: new.branches.iter().map(short).collect(),
+            branches,
             check: new.check.clone(),
             image: image.map(|path| Image { existed: path.exists(), path: resolved(&path) }),
             holder,
@@ -209,6 +203,9 @@ impl Gleaner {
         let _gate = StateLock::Gate.acquire(&self.env)?;
         let mut lease = ledger.lease(id)?.ok_or_else(|| no_such_session(id))?;
         lease.check_holder(self.env.now());
+        if self.state_of(&lease) != SessionState::Ended {
+            lease.adopt_new_trees(&self.env);
+        }
         change(&mut lease)?;
         ledger.save_lease(&lease)?;
         // Now and then, so that the registry stays bounded even where nobody runs `apply`.
@@ -233,7 +230,8 @@ impl Gleaner {
 
     fn describe(&self, lease: &Lease, missing: &[Reclaimed]) -> Session {
         let (state, since) = lease.state(self.env.now(), self.config.sessions.abandon_after);
-        let reclaimed = lease.tree().map(|tree| of_tree(missing, tree)).unwrap_or_default();
+        let trees: Vec<_> = lease.trees().into_iter().map(|tree| tree.path).collect();
+        let reclaimed = trees.iter().flat_map(|tree| of_tree(missing, tree)).collect();
         Session {
             id: lease.id.clone(),
             state,
@@ -241,7 +239,8 @@ impl Gleaner {
             paused: lease.phase == Phase::Paused,
             hook: false,
             started: timestamp(lease.started),
-            tree: lease.tree().map(Into::into),
+            tree: trees.first().cloned(),
+            trees,
             branches: lease.branches.clone(),
             pid: lease.holder.as_ref().map(|holder| holder.pid),
             check: lease.check.clone(),

@@ -11,3 +11,6 @@ CREATE TRIGGER notes_go_with_their_record AFTER DELETE ON reclaimed
 BEGIN
     DELETE FROM notes WHERE path = old.path;
 END;
+
+-- The trees that a session has besides the one in `folder`, as a JSON list.
+ALTER TABLE sessions ADD COLUMN more_trees TEXT;

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::Process;
 use rusqlite::{Connection, Row, named_params};
+use serde::{Deserialize, Serialize};
 
 use super::{Ledger, blob, from_json, milliseconds, path_from, time_from, to_json};
 use crate::model::Result;
@@ -76,6 +77,7 @@ fn save(connection: &Connection, lease: &Lease) -> rusqlite::Result<()> {
         ":folder": blob(&lease.folder),
         ":tree_identity": lease.tree_identity,
         ":repository": lease.repository.as_deref().map(blob),
+        ":more_trees": to_json(&lease.more_trees.iter().map(StoredTree::from).collect::<Vec<_>>()),
         ":branches": to_json(&lease.branches),
         ":check_command": lease.check,
         ":image": lease.image.as_ref().map(|image| blob(&image.path)),
@@ -117,6 +119,18 @@ fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
         damage.push("branches");
         vec![ANY_BRANCH.to_owned()]
     });
+    let more_trees = match text("more_trees") {
+        Ok(Some(json)) => serde_json::from_str::<Vec<StoredTree>>(&json).map_or_else(
+            |_| {
+                damage.push("trees");
+                vec![LeasedTree::awaited("/".into())]
+            },
+            |trees| trees.into_iter().map(LeasedTree::from).collect(),
+        ),
+        // The first format has no such column.
+        Ok(None) | Err(rusqlite::Error::InvalidColumnName(_)) => Vec::new(),
+        Err(error) => return Err(error),
+    };
     let named = text("phase")?.unwrap_or_default();
     let phase = PHASES.iter().find(|(_, name)| *name == named).map(|(phase, _)| *phase);
     let holder = row.get::<_, Option<u32>>("pid").and_then(|pid| pid.map(holder).transpose());
@@ -136,6 +150,7 @@ fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
         folder: path_from(row.get("folder")?),
         tree_identity: text("tree_identity")?,
         repository: path("repository")?,
+        more_trees,
         branches,
         check: text("check_command")?,
         image: path("image")?.map(|path| Image { path, existed }),
@@ -167,15 +182,55 @@ pub(crate) struct Image {
     pub(crate) existed: bool,
 }
 
+/// One of a session's trees.
+#[derive(Clone, Debug)]
+pub(crate) struct LeasedTree {
+    pub(crate) path: PathBuf,
+    /// That of the folder which the session had there. Empty while that is yet to be made.
+    pub(crate) identity: String,
+    /// Its common git folder.
+    pub(crate) repository: Option<PathBuf>,
+}
+
+impl LeasedTree {
+    pub(crate) fn awaited(path: PathBuf) -> Self {
+        Self { path, identity: String::new(), repository: None }
+    }
+}
+
+/// Paths are bytes, since they need not be UTF-8.
+#[derive(Serialize, Deserialize)]
+struct StoredTree {
+    path: Vec<u8>,
+    identity: String,
+    repository: Option<Vec<u8>>,
+}
+
+impl From<&LeasedTree> for StoredTree {
+    fn from(tree: &LeasedTree) -> Self {
+        let repository = tree.repository.as_deref().map(|path| blob(path).to_vec());
+        Self { path: blob(&tree.path).to_vec(), identity: tree.identity.clone(), repository }
+    }
+}
+
+impl From<StoredTree> for LeasedTree {
+    fn from(StoredTree { path, identity, repository }: StoredTree) -> Self {
+        Self { path: path_from(path), identity, repository: repository.map(path_from) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Lease {
     pub(crate) number: Option<i64>,
     pub(crate) id: String,
     /// The tree, or for a session without one, where it was started.
     pub(crate) folder: PathBuf,
+    /// `None` for a session without a tree, and empty while its tree is yet to be made.
     pub(crate) tree_identity: Option<String>,
     /// The common git folder of `folder`.
     pub(crate) repository: Option<PathBuf>,
+    /// Those that it has gained since.
+    pub(crate) more_trees: Vec<LeasedTree>,
     pub(crate) branches: Vec<String>,
     pub(crate) check: Option<String>,
     pub(crate) image: Option<Image>,

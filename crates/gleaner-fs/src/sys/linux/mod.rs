@@ -14,6 +14,7 @@ pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries}
 pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;
 pub(crate) use processes::{
-    boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority, nested_pids,
-    parent_and_name, pid_namespace, process_table, shares_input, start_as_time, start_of,
+    arguments_of, boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority,
+    nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,
+    start_of,
 };

@@ -240,6 +240,11 @@ pub(crate) fn parent_and_name(pid: u32) -> io::Result<(u32, String)> {
     parse().ok_or_else(|| ErrorKind::InvalidData.into())
 }
 
+pub(crate) fn arguments_of(pid: u32) -> io::Result<Vec<String>> {
+    let line = fs::read(format!("/proc/{pid}/cmdline"))?;
+    Ok(String::from_utf8_lossy(&line).split_terminator('\0').map(Into::into).collect())
+}
+
 /// Whether a process reads from the same pipe or socket as this one.
 pub(crate) fn shares_input(pid: u32) -> bool {
     let own = fs::read_link("/proc/self/fd/0").ok().filter(|input| !input.is_absolute());

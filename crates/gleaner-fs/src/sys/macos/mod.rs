@@ -11,8 +11,9 @@ pub(crate) use files::{
     reserves_room_to_unlink, share, sizer,
 };
 pub(crate) use processes::{
-    boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority, nested_pids,
-    parent_and_name, pid_namespace, process_table, shares_input, start_as_time, start_of,
+    arguments_of, boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority,
+    nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,
+    start_of,
 };
 
 use std::ffi::{OsString, c_char};

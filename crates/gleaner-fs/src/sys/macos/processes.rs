@@ -161,6 +161,33 @@ pub(crate) fn parent_and_name(pid: u32) -> io::Result<(u32, String)> {
     Ok((about.pbi_ppid, from_c(&about.pbi_comm).to_string_lossy().into_owned()))
 }
 
+/// The kernel gives their number, the program's path, padding, the arguments and then the variables.
+#[expect(unsafe_code)]
+pub(crate) fn arguments_of(pid: u32) -> io::Result<Vec<String>> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.cast_signed()];
+    let mut fetch = |into: *mut u8, mut length: usize| {
+        // SAFETY: `name` has three members, and `into` is null or has room for `length` bytes.
+        let status = unsafe {
+            libc::sysctl(
+                name.as_mut_ptr(),
+                3,
+                into.cast(),
+                &raw mut length,
+                std::ptr::null_mut(),
+                0,
+            )
+        };
+        if status == 0 { Ok(length) } else { Err(io::Error::last_os_error()) }
+    };
+    let mut bytes = vec![0; fetch(std::ptr::null_mut(), 0)?];
+    let length = fetch(bytes.as_mut_ptr(), bytes.len())?;
+    bytes.truncate(length);
+    let (count, rest) = bytes.split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
+    let words = rest.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
+    let arguments = words.take(u32::from_ne_bytes(*count) as usize);
+    Ok(arguments.map(|word| String::from_utf8_lossy(word).into_owned()).collect())
+}
+
 pub(crate) fn shares_input(_: u32) -> bool {
     false
 }

@@ -42,7 +42,7 @@ impl Inventory {
         taker.add_places();
         taker.search(scope, guards.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
-            guards.leases().iter().filter_map(Lease::registered_tree).collect();
+            guards.leases().iter().flat_map(Lease::registered_trees).collect();
         for path in &registered {
             taker.add_session_checkout(path);
         }
@@ -52,7 +52,7 @@ impl Inventory {
         }
         taker.inventory.places.iter().for_each(|place| trace::read("place", place));
         taker.inventory.roots.iter().for_each(|root| trace::read("root", root));
-        taker.inventory.registered = registered.into_iter().map(Into::into).collect();
+        taker.inventory.registered = registered.into_iter().collect();
         taker.inventory
     }
 }
@@ -128,14 +128,17 @@ impl Taker<'_> {
         if in_reach {
             self.inventory.in_reach.insert(tree.path.clone());
         }
-        if tree.origin == Origin::Worktree {
+        // An added profile takes no tree from another profile, or from a place of the user's.
+        let is_added = tree.agent.as_ref().is_some_and(|name| self.config.agent[name].is_added);
+        if tree.origin == Origin::Worktree || is_added {
             let below_root = tree.path.strip_prefix("/").unwrap_or(&tree.path);
             let mut profiles = self.config.agent.iter();
             let marked =
                 profiles.find(|(_, profile)| profile.marks.covers(below_root, FileKind::Folder));
-            tree.agent = marked.map(|(name, _)| name.clone());
+            tree.agent = marked.map(|(name, _)| name.clone()).or(tree.agent.filter(|_| is_added));
         }
         match self.inventory.trees.get(&tree.path) {
+            Some(known) if is_added && known.origin == Origin::Place => {}
             Some(known)
                 if (known.origin, known.agent.is_none()) <= (tree.origin, tree.agent.is_none()) => {
             }
