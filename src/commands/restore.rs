@@ -7,21 +7,26 @@ use gleaner_core::{Comeback, Error, FailureKind, Rebuild, RebuildOutcome, Restor
 use super::Context;
 use crate::{console, render};
 
-/// Bring back a shelved tree, and rebuild the outputs that were reclaimed in a tree
+/// Bring back the tree or conversation that was at a path, and rebuild a tree's outputs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gleaner restore ~/.codex/worktrees/a1b2/shop")]
 pub struct Restore {
-    /// A tree or anything in it, one output, or a folder of trees [default: the tree you are in]
+    /// A tree or anything in it, one output, a conversation, or a folder of trees [default: the tree you are in]
     path: Option<PathBuf>,
     /// Rebuild nothing: accept things as they are, and stop reporting what is missing or different
     #[arg(long)]
     forget: bool,
+    /// Only bring back what was at PATH, and so run none of the project's code
+    #[arg(long, requires = "path", conflicts_with = "forget")]
+    no_rebuild: bool,
 }
 
 impl Restore {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let restoration = if self.forget {
             context.gleaner.forget_reclaimed(self.path.as_deref())?
+        } else if let Some(path) = self.path.as_deref().filter(|_| self.no_rebuild) {
+            context.gleaner.bring_back(path)?
         } else {
             context.gleaner.restore(self.path.as_deref(), &mut context.runner())?
         };

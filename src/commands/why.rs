@@ -14,7 +14,7 @@ use crate::selection::Rules;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gleaner why ~/.codex/worktrees/a1b2/shop/node_modules")]
 pub struct Why {
-    /// A tree, an output, or anything inside one
+    /// A tree, an output, or anything inside one; it may be one that gleaner has removed
     path: PathBuf,
 
     /// Explain this branch of the repository at PATH instead

@@ -5,6 +5,7 @@
 
 pub mod caches;
 pub mod compact;
+mod gone;
 mod kept;
 pub mod log;
 pub mod plan;

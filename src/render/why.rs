@@ -13,9 +13,10 @@ use super::style::{dim, good, strong, warning};
 use super::{Page, idle, sessions};
 
 pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
-    if report.items.is_empty() && report.reclaimed.is_empty() {
+    if report.items.is_empty() && report.reclaimed.is_empty() && report.gone.is_empty() {
         not_an_item(page, report, asked);
     }
+    super::gone::draw(page, report);
     for tree in &report.trees {
         let items: Vec<_> =
             report.items.iter().filter(|item| tree_of(item) == Some(&tree.path)).collect();

@@ -84,17 +84,27 @@ impl Format {
         if self == Self::Copilot { "bash" } else { "command" }
     }
 
-    /// What is added to an event's list. Three seconds is the most that Codex allows at the end.
-    pub fn entry(self, command: &str) -> CstInputValue {
+    /// The key for a hook's time limit, and its value for gleaner's `action`. Three seconds is the most
+    /// that Codex allows at the end. A start may have a tree to bring back, except in Cursor, which
+    /// does not wait for it.
+    pub fn time_limit(self, action: &str) -> (&'static str, u32) {
+        let seconds = if action == "start" && self != Self::Cursor { 30 } else { 3 };
         match self {
-            Self::Claude => {
-                json!({"hooks": [{"type": "command", "command": command, "timeout": 3}]})
+            Self::Claude | Self::Cursor => ("timeout", seconds),
+            Self::Gemini => ("timeout", seconds * 1000),
+            Self::Copilot => ("timeoutSec", seconds),
+        }
+    }
+
+    /// What is added to an event's list.
+    pub fn entry(self, command: &str, action: &str) -> CstInputValue {
+        let (_, limit) = self.time_limit(action);
+        match self {
+            Self::Claude | Self::Gemini => {
+                json!({"hooks": [{"type": "command", "command": command, "timeout": limit}]})
             }
-            Self::Gemini => {
-                json!({"hooks": [{"type": "command", "command": command, "timeout": 3000}]})
-            }
-            Self::Cursor => json!({"command": command, "timeout": 3}),
-            Self::Copilot => json!({"type": "command", "bash": command, "timeoutSec": 3}),
+            Self::Cursor => json!({"command": command, "timeout": limit}),
+            Self::Copilot => json!({"type": "command", "bash": command, "timeoutSec": limit}),
         }
     }
 }

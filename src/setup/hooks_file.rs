@@ -58,8 +58,16 @@ impl Edit<'_> {
                 hook.get(format.command_key())
                     .inspect(|old| old.set_value(command.as_str().into()));
             }
+            // Earlier releases gave a start no longer than an end. Any other limit is the user's choice.
+            let ((key, limit), (_, earlier)) =
+                (format.time_limit(action), format.time_limit("end"));
+            for old in own.iter().filter_map(|hook| hook.get(key)).filter(|_| limit != earlier) {
+                if old.value().is_some_and(|value| value.to_string() == earlier.to_string()) {
+                    old.set_value(limit.into());
+                }
+            }
             if own.is_empty() {
-                list.append(format.entry(&command));
+                list.append(format.entry(&command, action));
             }
         }
         Ok(format!("{mark}{root}"))

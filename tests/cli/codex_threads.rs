@@ -188,7 +188,7 @@ impl Codex {
             read line < ready; PATH=$0/.bin:$PATH; cd ~/code/shop; node ~/../client.js \"$@\"";
         let mut command = top.command("timeout");
         command.args(["120", "unshare", "--net", "--pid", "--mount-proc", "--kill-child"]);
-        command.args(["sh", "-ec", script]).arg(crate::live_agents::installed()).args(arguments);
+        command.args(["sh", "-ec", script]).arg(crate::live::installed()).args(arguments);
         (serde_json::from_str(&succeed(&mut command)).unwrap(), top.read("requests"))
     }
 

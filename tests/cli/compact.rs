@@ -71,7 +71,7 @@ fn elsewhere_it_says_so_and_makes_no_hard_link() {
 #[ignore = "needs root, and the agents that .ci/run installs"]
 fn five_trees_with_the_same_real_packages_take_little_more_than_one() {
     let (mounted, home) = home_on("btrfs", 3_000);
-    let real = crate::live_agents::installed().join("@google/gemini-cli");
+    let real = crate::live::installed().join("@google/gemini-cli");
     let npm =
         home.folder("").shell("dirname \"$(dirname \"$(readlink -f \"$(command -v npm)\")\")\"");
     let install = |tree: Folder| {

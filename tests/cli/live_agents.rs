@@ -1,50 +1,28 @@
 //! Real agents, each in a network namespace that has only a stand-in for its model on loopback.
 #![cfg(target_os = "linux")]
 
-use std::path::PathBuf;
-
-use gleaner_testkit::succeed;
+use gleaner_testkit::Folder;
 use serde_json::Value;
 
+use crate::live::{Agent, converse};
 use crate::support::{Home, PROGRAM};
 
-/// The `node_modules` into which `.ci/run` has installed them.
-pub fn installed() -> PathBuf {
-    std::env::var_os("GLEANER_TEST_AGENTS")
-        .expect("GLEANER_TEST_AGENTS names a node_modules with the agents")
-        .into()
-}
-
-const URL: &str = "http://127.0.0.1:8099";
-
-/// `command` asks the agent one question. `sign_of_life` is what gleaner sees of it without the hook.
-/// It leaves files in each of `buckets`, whose patterns must know their names.
-fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str, buckets: &[&str]) {
-    let tree = &home.ordinary;
+fn home_of(agent: Agent) -> Home {
+    let home = Home::new();
+    agent.settle_in(&home);
     home.apply(&[]);
     home.run(&["setup", "--yes", "--no-watch"]).exits(0);
     home.put_off_passes();
-    let top = home.folder("..").write("model.js", include_str!("stand_in_model.js"));
-    let script = format!(
-        "ip link set lo up; mkfifo ~/../ready
-         (cd ~/..; exec node model.js 8099 requests '{PROGRAM} session list --json > during.json; {PROGRAM} --json > plan.json' > ready) &
-         read line < ~/../ready; PATH=$0/.bin:$PATH
-         {command}"
-    );
-    // The namespace of processes ends all that the agent has started.
-    let mut unshare = tree.command("timeout");
-    unshare.args([
-        "120",
-        "unshare",
-        "--net",
-        "--pid",
-        "--mount-proc",
-        "--kill-child",
-        "sh",
-        "-ec",
-        &script,
-    ]);
-    assert!(succeed(unshare.arg(installed())).contains("Done."));
+    home
+}
+
+/// `sign_of_life` is what gleaner sees of the agent without the hook. It leaves files in each of
+/// `buckets`, whose patterns must know their names.
+fn fires_the_hooks(agent: Agent, options: &str, sign_of_life: &str, buckets: &[&str]) {
+    let home = &home_of(agent);
+    let (tree, top) = (&home.ordinary, home.folder(".."));
+    let look = format!("{PROGRAM} session list --json > during.json; {PROGRAM} --json > plan.json");
+    converse(home, tree, &agent.command(options), &look);
 
     let during: Value = serde_json::from_str(&top.read("during.json")).unwrap();
     let during = &during["sessions"][0];
@@ -82,45 +60,21 @@ fn fires_the_hooks(home: &Home, command: &str, sign_of_life: &str, buckets: &[&s
 #[test]
 #[ignore = "needs root, and the agents that .ci/run installs"]
 fn codex() {
-    let home = Home::new();
-    let provider = format!("name = 'stand-in'\nbase_url = '{URL}/v1'\nwire_api = 'responses'");
-    home.folder(".codex").write(
-        "config.toml",
-        format!("model_provider = 'local'\n[model_providers.local]\n{provider}"),
-    );
-    // Trusting a hook takes a person at a terminal.
-    fires_the_hooks(
-        &home,
-        "codex exec --dangerously-bypass-hook-trust Hello",
-        "the Codex thread",
-        &["log-database"],
-    );
+    fires_the_hooks(Agent::Codex, "", "the Codex thread", &["log-database"]);
 }
 
 #[test]
 #[ignore = "needs root, and the agents that .ci/run installs"]
 fn gemini() {
-    let home = Home::new();
-    home.folder(".gemini")
-        .write("settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#);
-    fires_the_hooks(
-        &home,
-        &format!(
-            "GEMINI_API_KEY=none GOOGLE_GEMINI_BASE_URL={URL} gemini --skip-trust -m gemini-2.5-flash -p Hello"
-        ),
-        "is working in it",
-        &["chats"],
-    );
+    fires_the_hooks(Agent::Gemini, "", "is working in it", &["chats"]);
 }
 
 #[test]
 #[ignore = "needs root, and the agents that .ci/run installs"]
 fn claude_code() {
-    let home = Home::new();
-    home.folder(".claude");
     fires_the_hooks(
-        &home,
-        &format!("ANTHROPIC_API_KEY=none ANTHROPIC_BASE_URL={URL} claude --debug -p Hello"),
+        Agent::Claude,
+        "--debug",
         "has a session in it",
         &["debug", "leftovers", "transcripts"],
     );
@@ -129,14 +83,86 @@ fn claude_code() {
 #[test]
 #[ignore = "needs root, and the agents that .ci/run installs"]
 fn copilot() {
-    let home = Home::new();
-    home.folder(".copilot");
-    fires_the_hooks(
+    fires_the_hooks(Agent::Copilot, "", ".hold open", &["logs", "versions"]);
+}
+
+/// The agent works in a worktree of its own making, which gleaner then removes. Returns that tree, and
+/// the conversation's id.
+fn loses_its_tree(agent: Agent) -> (Home, Folder, String) {
+    let home = home_of(agent);
+    let tree = agent.work(&home, &home.repository, &agent.in_a_worktree("one"), "true");
+    tree.with_outputs();
+    let sessions = home.run(&["session", "list", "--json"]).json();
+    let id = sessions["sessions"][0]["id"].as_str().unwrap().to_owned();
+    home.apply(&["--older-than", "0", "--all-trees"]).assert_outcome(&tree, "removed", "");
+    home.put_off_passes();
+    (home, tree, id)
+}
+
+#[track_caller]
+fn assert_model_was_told(home: &Home, words: &[&str]) {
+    let requests = home.folder("..").read("requests");
+    for word in words {
+        assert!(requests.contains(word), "{word}");
+    }
+}
+
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn claude_code_resumes_from_the_main_checkout_into_its_tree() {
+    let (home, tree, id) = loses_its_tree(Agent::Claude);
+    assert!(!tree.exists());
+    let task = format!("test -f src/main.rs; {PROGRAM} session list --json > ~/during.json");
+    assert_eq!(
+        *Agent::Claude.work(&home, &home.repository, &format!("--resume {id}"), &task),
+        *tree
+    );
+    assert_model_was_told(&home, &["has now brought it back", "to rebuild them"]);
+    let during: Value = serde_json::from_str(&home.folder("").read("during.json")).unwrap();
+    let is_its_lease =
+        |its: &Value| its["state"] == "running" && its["tree"].as_str() == tree.to_str();
+    assert!(during["sessions"].as_array().unwrap().iter().any(is_its_lease), "{during}");
+}
+
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn codex_resumes_into_the_placeholder_and_finds_its_tree() {
+    let (home, tree, id) = loses_its_tree(Agent::Codex);
+    assert_eq!(tree.shell("ls -A"), "");
+    let ran_in = Agent::Codex.work(
         &home,
-        &format!(
-            "COPILOT_OFFLINE=true COPILOT_MODEL=stand-in COPILOT_PROVIDER_BASE_URL={URL}/v1 copilot -p Hello"
-        ),
-        ".hold open",
-        &["logs", "versions"],
+        &home.repository,
+        &format!("resume {id}"),
+        "git status; cat src/main.rs",
+    );
+    assert_eq!(*ran_in, *tree);
+    assert_model_was_told(&home, &["has now brought it back", "to rebuild them"]);
+}
+
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn copilot_is_sent_to_its_tree_and_enters_it_by_itself_the_next_time() {
+    let (home, tree, id) = loses_its_tree(Agent::Copilot);
+    let resume =
+        |task: &str| Agent::Copilot.work(&home, &home.repository, &format!("--resume={id}"), task);
+    assert_eq!(*resume(&format!("cat {}/src/main.rs", tree.display())), *home.repository);
+    assert_model_was_told(
+        &home,
+        &["has now brought it back", &format!("belongs in {}", tree.display())],
+    );
+    assert_eq!(*resume("cat src/main.rs"), *tree);
+}
+
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn gemini_resumes_after_the_command_in_its_note() {
+    let (home, tree, id) = loses_its_tree(Agent::Gemini);
+    assert!(!tree.exists());
+    let note = home.repository.read(".gemini/worktrees/removed-by-gleaner/one.txt");
+    let command = note.lines().find_map(|line| line.trim().strip_prefix("gleaner ")).unwrap();
+    home.repository.shell(&format!("{PROGRAM} {command} --no-rebuild"));
+    assert_eq!(
+        *Agent::Gemini.work(&home, &tree, &format!("--resume {id}"), "cat src/main.rs"),
+        *tree
     );
 }

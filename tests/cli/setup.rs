@@ -264,3 +264,15 @@ fn a_hook_to_which_the_user_added_v_is_still_removed() {
     setup(&home, &["--remove", "--yes", "--no-watch"]).exits(0);
     assert!(!claude.has("settings.json"));
 }
+
+#[test]
+fn the_start_hook_of_an_earlier_release_gets_time_to_bring_a_tree_back() {
+    let home = Home::new();
+    let hooks = |start: u32| {
+        let hook = |action, timeout| json!([{"hooks": [{"type": "command", "command": format!("{PROGRAM} hook {action}"), "timeout": timeout}]}]);
+        json!({"hooks": {"SessionStart": hook("start", start), "SessionEnd": hook("end", 3)}})
+    };
+    home.folder(".claude").write("settings.json", hooks(3).to_string());
+    setup(&home, &["--yes", "--no-watch"]).exits(0);
+    assert_eq!(read(&home, ".claude/settings.json"), hooks(30));
+}

@@ -63,6 +63,7 @@ pub use config::settings::{Extension, Setting, Settings, Source};
 pub use model::environment::Environment;
 pub use model::error::{Error, ErrorKind, Result};
 pub use model::failure::{Failure, FailureKind};
+pub use model::gone::{Gone, WayBack};
 pub use model::item::{Item, Kind, Outcome, ShelvedStrays};
 pub use model::observer::{Found, Observer, Stage};
 pub use model::reclaimed::Reclaimed;

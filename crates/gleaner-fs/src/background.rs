@@ -3,14 +3,14 @@
 use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use crate::sys;
 
 /// Starts `command` in a session of its own. It shares no descriptor with this process, so whoever
 /// reads this one's pipes is not kept waiting, and no signal to this one's group reaches it.
 #[expect(unsafe_code)]
-pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     for entry in std::fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
         if let Some(inherited @ 3..) =
             entry.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok())
@@ -22,7 +22,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: `setsid` is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-    command.spawn().map(drop)
+    command.spawn()
 }
 
 /// Lets all other work have the processor and the disk first. Call it before starting any thread.

@@ -17,6 +17,7 @@ pub(crate) mod patterns;
 pub(crate) mod profiles;
 pub(crate) mod recipes;
 pub(crate) mod references;
+pub(crate) mod resume;
 pub(crate) mod settings;
 pub(crate) mod stores;
 pub(crate) mod strings;

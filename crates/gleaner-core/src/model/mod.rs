@@ -7,6 +7,7 @@ pub(crate) mod error;
 pub(crate) mod failure;
 pub(crate) mod fault;
 pub(crate) mod git_timeout;
+pub(crate) mod gone;
 pub(crate) mod item;
 pub(crate) mod observer;
 pub(crate) mod paths;

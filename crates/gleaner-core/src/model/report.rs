@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::gone::Gone;
 use super::item::{Item, Outcome};
 use super::reclaimed::Reclaimed;
 use super::schema_parts::Moment;
@@ -287,6 +288,9 @@ pub struct Report {
     /// From `why` only: the outputs that were removed there and are not back yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reclaimed: Vec<Reclaimed>,
+    /// From `why` only: what was removed from that very path, and how it can come back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gone: Vec<Gone>,
     /// What the user should know, although it failed nothing.
     #[serde(default)]
     pub warnings: Vec<String>,

@@ -3,6 +3,7 @@
 pub(crate) mod boot;
 pub(crate) mod cache;
 pub(crate) mod compact;
+mod gone;
 mod keep_free;
 pub(crate) mod pins;
 pub(crate) mod restore;

@@ -18,6 +18,7 @@ use crate::model::{Error, Kind, Observer, Result};
 use crate::state::locks::StateLock;
 use crate::state::shelf::Entry;
 use crate::state::shelf::record::{Record, Sort};
+use crate::state::signposts::is_vacant;
 
 /// What is on the shelf.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -131,7 +132,7 @@ impl Gleaner {
             // Or the next run would finish a killed one's removal after it was undone.
             recover(&self.env);
         }
-        let (outcome, detail) = if path.symlink_metadata().is_ok() {
+        let (outcome, detail) = if !is_vacant(&path) {
             let advice =
                 format!("something is at that path; move it away to get {} back", entry.name);
             (

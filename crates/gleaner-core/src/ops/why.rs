@@ -7,6 +7,7 @@ use crate::kinds::{Planned, Survey};
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Report, Request, Result, Scope};
 use crate::pipeline::plan::Plan;
+use crate::state::signposts::is_vacant;
 
 impl Gleaner {
     /// The part of a scan that is about one branch of the repository at or around `path`. It has no
@@ -33,20 +34,27 @@ impl Gleaner {
         Ok(report)
     }
 
-    /// The part of a scan that is about `path`: the items at it, around it and in it.
+    /// The part of a scan that is about `path`: the items at it, around it and in it, and what was
+    /// removed from it.
     pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
         let typed = self.env.absolute(path)?;
-        let was_reclaimed = |real: &PathBuf| {
-            self.reclaimed().is_ok_and(|outputs| outputs.iter().any(|output| output.path == *real))
+        let real = resolved(&typed);
+        // A shelf that cannot be read must not keep what is there from being explained.
+        let gone = if is_vacant(&real) {
+            self.gone_at(&real)?
+        } else {
+            self.gone_at(&real).unwrap_or_default()
         };
-        let real = self
-            .env
-            .existing(path)
-            .or_else(|error| Some(resolved(&typed)).filter(was_reclaimed).ok_or(error))?;
+        if gone.is_empty() {
+            self.existing_or_explained(path)?;
+        }
+        // Then what lies around it is of no interest.
+        let went_whole = is_vacant(&real) && gone.iter().any(|its| its.kind != Kind::Output);
         // A link in an agent's place is a tree of its own, so ask about it as well as its target.
         let as_link =
             typed.parent().zip(typed.file_name()).map(|(parent, name)| resolved(parent).join(name));
-        let folder = if real.is_dir() { &real } else { real.parent().unwrap_or(&real) };
+        let folder =
+            if real.is_dir() || went_whole { &real } else { real.parent().unwrap_or(&real) };
         let mut paths = vec![folder.to_owned()];
         paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
         let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
@@ -71,7 +79,9 @@ impl Gleaner {
         plan.entries.retain(|Planned { item, .. }| {
             item.kind != Kind::Other || item.path == innermost || !innermost.starts_with(&item.path)
         });
+        plan.entries.retain(|_| !went_whole);
         let mut report = plan.into_report(&self.context(), &survey);
+        report.gone = gone;
         // If the ledger cannot be read, the report says so already.
         report.sessions = self.sessions().unwrap_or_default();
         // Of the trees around a path, only the innermost is its own.
@@ -86,7 +96,7 @@ impl Gleaner {
             |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
         report.sessions.retain(|session| session.trees.iter().any(|tree| is_near(tree)));
         report.reclaimed = self.reclaimed().unwrap_or_default();
-        report.reclaimed.retain(|output| is_near(&output.tree));
+        report.reclaimed.retain(|output| !went_whole && is_near(&output.tree));
         Ok(report)
     }
 }

@@ -9,7 +9,9 @@ pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
 pub(crate) mod locks;
+pub(crate) mod saved;
 pub(crate) mod shelf;
+pub(crate) mod signposts;
 
 /// The fields of a stored record that a later release wrote, kept for when the record is written again.
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;

@@ -9,6 +9,7 @@ use super::locations::Locations;
 use super::paths::PlacePattern;
 use super::patterns::{BranchPatterns, Patterns};
 use super::references::ReferenceSource;
+use super::resume::Resume;
 use super::tool_settings::TreeSetting;
 
 pub(crate) const BUILT_IN: &[&str] = &[
@@ -94,6 +95,8 @@ pub(crate) struct Profile {
     pub(crate) references: Vec<ReferenceSource>,
     /// Its own settings that keep its trees from going whole.
     pub(crate) setting: BTreeMap<String, TreeSetting>,
+    /// How a conversation whose tree has gone finds its way back.
+    pub(crate) resume: Resume,
 }
 
 /// A folder that the user may choose for an agent's trees, and may keep other things in. So a match

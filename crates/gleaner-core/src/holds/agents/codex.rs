@@ -15,7 +15,7 @@ use crate::holds::signs::Effect;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
-use crate::model::{Answer, Fault, Reason, cannot};
+use crate::model::{Answer, Environment, Fault, Reason, cannot};
 
 /// The sidebar section that holds the pinned threads.
 const PINNED_SECTION: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
@@ -73,7 +73,7 @@ fn report_all(probe: &mut Probe) -> Answer<()> {
     let writing = threads_with_a_writer(probe)?;
     let settings = settings(&probe.home)?;
     let app = json::<AppState>(&probe.home.join(".codex-global-state.json"))?.unwrap_or_default();
-    let database = database(probe, &settings)?;
+    let database = database(probe.env, &probe.home, &settings)?;
     let (threads, mut projects) = match &database {
         Some(file) => read_database(file).map_err(|error| cannot("read", file, &error))?,
         None => Default::default(),
@@ -82,6 +82,12 @@ fn report_all(probe: &mut Probe) -> Answer<()> {
     projects.extend(app.projects.into_iter().flatten().flat_map(|(_, project)| project.roots));
     report_permanent_worktrees(probe, &settings, &projects);
     report_threads(probe, threads, &writing, app.pinned, database.is_some())
+}
+
+pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> Answer<Vec<PathBuf>> {
+    let Some(file) = database(env, home, &settings(home)?)? else { return Ok(Vec::new()) };
+    let (threads, _) = read_database(&file).map_err(|error| cannot("read", &file, &error))?;
+    Ok(threads.into_iter().map(|thread| thread.folder).collect())
 }
 
 /// Codex makes a worktree permanent by making it a project. Every other folder that was ever opened
@@ -166,16 +172,16 @@ fn settings(home: &Path) -> Answer<Settings> {
 }
 
 /// The `state_N.sqlite` with the highest N.
-fn database(probe: &Probe, settings: &Settings) -> Answer<Option<PathBuf>> {
+fn database(env: &Environment, home: &Path, settings: &Settings) -> Answer<Option<PathBuf>> {
     let configured = settings.sqlite_home.as_ref().map(|folder| match folder.strip_prefix("~") {
-        Ok(below) => probe.env.home().join(below),
-        Err(_) => probe.home.join(folder),
+        Ok(below) => env.home().join(below),
+        Err(_) => home.join(folder),
     });
-    let folder = configured.or(probe.env.folder_variable("CODEX_SQLITE_HOME").map(Into::into));
+    let folder = configured.or(env.folder_variable("CODEX_SQLITE_HOME").map(Into::into));
     let version = |path: &Path| {
         name_of(path).strip_prefix("state_")?.strip_suffix(".sqlite")?.parse::<u32>().ok()
     };
-    let files = children(folder.as_ref().unwrap_or(&probe.home))?.into_iter();
+    let files = children(folder.as_deref().unwrap_or(home))?.into_iter();
     Ok(files.filter_map(|path| Some((version(&path)?, path))).max().map(|(_, path)| path))
 }
 

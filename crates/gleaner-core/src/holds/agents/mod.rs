@@ -6,6 +6,7 @@ pub(crate) mod claude_jobs;
 pub(crate) mod claude_squad;
 pub(crate) mod codeaf;
 pub(crate) mod codex;
+pub(crate) mod conversations;
 pub(crate) mod cortex;
 pub(crate) mod reader;
 

@@ -1,7 +1,8 @@
 //! Reads all leases as they stand now, and forgets those that no longer bear on anything.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::session::is_gone;
@@ -9,6 +10,7 @@ use crate::config::Context;
 use crate::model::{Environment, Result, SessionState};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::sessions::{Lease, Phase};
+use crate::state::saved::Saved;
 
 /// After this long, nobody expects to hear of a session again, whatever it named.
 const LONGEST_MEMORY: Duration = Duration::from_hours(90 * 24);
@@ -31,7 +33,7 @@ pub(crate) fn current(env: &Environment, ledger: &Ledger) -> Result<Vec<Lease>> 
 }
 
 /// Forgets ended sessions after their retention. The last one in each tree stays while the tree
-/// does, so that it can be resumed. Call it with the gate held.
+/// does or can come back, so that it can be resumed. Call it with the gate held.
 pub(crate) fn collect(
     context: &Context,
     ledger: &Ledger,
@@ -44,6 +46,8 @@ pub(crate) fn collect(
     let (leases, now) = (current(env, ledger)?, env.now());
     let retention = config.longest_wait();
     let mut seen_trees = HashSet::new();
+    let saved = LazyCell::new(|| Saved::all(env).unwrap_or_default());
+    let can_come_back = |tree: &Path| saved.iter().any(|saved| tree.starts_with(&saved.path));
     let mut is_spent = |lease: &&Lease| {
         let trees = lease.trees().into_iter().map(|tree| tree.path);
         let trees: Vec<_> = trees.map(|tree| (seen_trees.insert(tree.clone()), tree)).collect();
@@ -54,6 +58,8 @@ pub(crate) fn collect(
         let has_waited_for = |(is_last, tree): &(bool, PathBuf)| {
             if tree.exists() {
                 !is_last && lease.live_image().is_none() && age >= retention
+            } else if *is_last && can_come_back(tree) {
+                false
             } else {
                 is_gone(tree) || tree.starts_with(env.home()) || age >= LONGEST_MEMORY
             }

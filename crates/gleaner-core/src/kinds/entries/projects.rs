@@ -9,6 +9,7 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::ledger::Ledger;
+use crate::state::signposts::is_placeholder;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];
@@ -45,6 +46,7 @@ impl<'a> Volumes<'a> {
         let point = point_of(&real);
         match if_present(project.metadata()) {
             Err(error) => return Whereabouts::Unknown(cannot("look at", project, &error)),
+            Ok(Some(_)) if is_placeholder(&real) => return Whereabouts::Gone,
             Ok(Some(_)) => {
                 // The home's own volume is never away while gleaner runs. And if an empty folder
                 // shows where a volume was, that must not replace the memory of it.

@@ -16,6 +16,7 @@ use crate::model::{Attempt, Reclaimed, Result};
 use crate::state::attic::KEPT_FOR;
 use crate::state::ledger::Ledger;
 use crate::state::shelf::Entry;
+use crate::state::signposts::is_placeholder;
 
 impl Reclaimed {
     /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
@@ -45,7 +46,7 @@ impl Reclaimed {
     }
 
     pub(crate) fn has_a_place(&self) -> bool {
-        self.path.parent().is_some_and(Path::is_dir)
+        self.path.parent().is_some_and(Path::is_dir) && !is_placeholder(&self.tree)
     }
 }
 

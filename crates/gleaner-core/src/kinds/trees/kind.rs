@@ -219,7 +219,8 @@ impl ItemKind for Trees {
         round.unregister_shelved_trees();
     }
 
-    /// Also removes the folders that a tree has left empty in its place, such as Codex's `a1b2`.
+    /// Also leaves signposts, and removes the folders that a tree has left empty in its place, such as
+    /// Codex's `a1b2`.
     fn record(&self, round: &mut Round) {
         round.unshelve_trees_that_stayed();
         round.unshelve_what_stayed();
@@ -227,12 +228,18 @@ impl ItemKind for Trees {
         let is_unused = |folder: &&Path| {
             guards.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())
         };
+        let mut removed: Vec<(&Path, Vec<_>)> = Vec::new();
         for Planned { subject, item } in round.due.iter().map(|&index| &round.plan[index]) {
             if item.kind == Kind::Tree && item.outcome == Some(Outcome::Removed) {
                 let parents = inventory.parents_in_place(&trees[subject.group].tree);
-                parents.take_while(is_unused).for_each(gleaner_fs::remove_own_folder);
+                removed.push((&item.path, parents.take_while(is_unused).collect()));
             }
         }
+        super::signposts::put_up(round.context, &removed);
+        removed
+            .into_iter()
+            .flat_map(|(_, parents)| parents)
+            .for_each(gleaner_fs::remove_own_folder);
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) mod put_back;
 mod reading;
 pub(crate) mod save;
 pub(crate) mod shelving;
+pub(crate) mod signposts;
 pub(crate) mod survey;
 mod unpushed;
 pub(crate) mod walk;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 use crate::git::layout::{Checkout, main_checkout};
 use crate::model::{Environment, Fault, cannot};
 use crate::state::graves::yards;
+use crate::state::signposts::is_part_of_one;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tree {
@@ -70,7 +72,8 @@ pub(crate) enum Origin {
 }
 
 impl Form {
-    /// What stands at `path`, or `None` if that is neither a folder nor a link to one.
+    /// What stands at `path`, or `None` if that is neither a folder nor a link to one, or is only
+    /// part of a signpost.
     fn at(path: &Path) -> Option<Self> {
         if path.is_symlink() {
             return path.canonicalize().ok().filter(|target| target.is_dir()).map(Self::Symlink);
@@ -78,6 +81,7 @@ impl Form {
         match path.metadata() {
             Ok(metadata) if metadata.is_dir() => Some(match Checkout::at(path) {
                 Ok(Some(checkout)) => Self::Git(checkout),
+                Ok(None) if is_part_of_one(path) => return None,
                 Ok(None) => Self::Copy,
                 Err(reason) => Self::Broken(reason),
             }),

@@ -20,6 +20,7 @@ use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
+use crate::state::signposts;
 
 pub(crate) struct PutBack<'a> {
     pub(crate) env: &'a Environment,
@@ -99,11 +100,15 @@ impl PutBack<'_> {
         let root = parent.join(name);
         let is_on_one_disk = parent.metadata().map_err(failure)?.dev()
             == self.common_dir.metadata().map_err(failure)?.dev();
-        let draft =
-            Grave::dig(if is_on_one_disk { self.common_dir } else { &parent }).map_err(failure)?;
-        let made = self
-            .fill(&draft.path(), &root)
-            .and_then(|()| move_into_place(&draft, &root).map_err(failure));
+        let yard = if is_on_one_disk { self.common_dir } else { &parent };
+        let draft = signposts::draft_for(&root, yard).map_err(failure)?;
+        let arrive = || {
+            flush_filesystem(&parent)
+                .and_then(|()| signposts::replace(self.env, &root, || draft.exhume(&root)))
+        };
+        let made = self.fill(&draft.path(), &root).and_then(|()| {
+            arrive().and_then(|()| fs::File::open(&parent)?.sync_all()).map_err(failure)
+        });
         if made.is_err() {
             gleaner_fs::purge(&[&draft], &());
         }

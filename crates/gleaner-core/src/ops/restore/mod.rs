@@ -33,6 +33,7 @@ use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 
 use super::Gleaner;
 use super::sessions::no_such_session;
+use super::undo::Comeback;
 use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
@@ -40,6 +41,7 @@ use crate::model::text::quote;
 use crate::model::{Error, ErrorKind, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
+use crate::state::signposts::{is_placeholder, is_vacant};
 
 impl Gleaner {
     /// Every output that was removed and is not back yet.
@@ -50,10 +52,11 @@ impl Gleaner {
     /// Rebuilds what was reclaimed in the tree at or around `path`. `path` may also name a single
     /// output, or a folder of trees. With none, it is the tree around the working folder.
     ///
-    /// If the tree at `path` is on the shelf, that is brought back first.
+    /// If gleaner removed the tree or the conversation at `path`, that is brought back first.
     pub fn restore(&self, path: Option<&Path>, runner: &mut dyn Runner) -> Result<Restoration> {
-        let (brought_back, path) = match path {
-            Some(path) => self.bring_back(path).map(|(items, path)| (items, Some(path)))?,
+        let here = self.env.existing(Path::new(".")).ok().filter(|here| is_placeholder(here));
+        let (brought_back, path) = match path.or(here.as_deref()) {
+            Some(path) => self.bring_back_whole(path).map(|(items, path)| (items, Some(path)))?,
             None => (Vec::new(), None),
         };
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
@@ -88,6 +91,7 @@ impl Gleaner {
         let is_named = path.is_some();
         let path = path.unwrap_or(Path::new("."));
         let real = resolved(&self.env.absolute(path)?);
+        let is_lost = !real.exists() || is_placeholder(&real);
         let ledger = Ledger::open_existing(&self.env)?;
         let mut records =
             ledger.map_or(Ok(Vec::new()), |ledger| examined(&self.config, &ledger))?;
@@ -98,15 +102,18 @@ impl Gleaner {
         let shelved = strays::as_records(&self.env)?;
         // A stray can be asked for by its own path, and a tree that is gone can still have some.
         let names_strays = |output: &&Reclaimed| {
-            real.starts_with(&output.path) || (output.tree == real && !real.exists())
+            real.starts_with(&output.path) || (output.tree == real && is_lost)
         };
 
-        let named = records.iter().filter(|output| output.path == real);
+        let named = records
+            .iter()
+            .filter(|output| output.path == real || (is_lost && real.starts_with(&output.path)));
         let mut chosen: Vec<_> =
             named.chain(shelved.iter().filter(names_strays)).cloned().collect();
-        records.extend(shelved.into_iter().filter(|output| output.tree.is_dir()));
+        let has_a_tree = |output: &Reclaimed| output.tree.is_dir() && !is_placeholder(&output.tree);
+        records.extend(shelved.into_iter().filter(has_a_tree));
         if chosen.is_empty() {
-            chosen = of_tree(&records, &self.env.existing(path)?);
+            chosen = of_tree(&records, &self.existing_or_explained(path)?);
         }
         if let Some(below) =
             chosen.iter().find(|output| !is_named && !real.starts_with(&output.tree))
@@ -117,8 +124,8 @@ impl Gleaner {
         Ok(chosen)
     }
 
-    /// Takes the lease for the process `pid`, rebuilds what was reclaimed, and runs the check.
-    /// Whatever becomes of those two, the session is running afterwards.
+    /// Takes the lease for the process `pid`, brings back the session's tree, rebuilds what was reclaimed,
+    /// and runs the check. Whatever becomes of those, the session is running afterwards.
     pub fn resume_session(
         &self,
         id: &str,
@@ -127,11 +134,24 @@ impl Gleaner {
     ) -> Result<Restoration> {
         let mut session = self.take_session(id, pid)?;
         let lease = Ledger::open(&self.env)?.lease(id)?.ok_or_else(|| no_such_session(id))?;
-        if let Some(tree) = lease.tree().filter(|tree| !tree.is_dir()) {
-            return Err(Error::failed(format!("the session's tree {} is gone", quote(tree)))
-                .with_hint("if gleaner removed it, `gleaner log` says in which run"));
+        let mut brought_back = Vec::new();
+        let is_missing = |tree: &Path| is_vacant(tree) || !tree.is_dir();
+        for tree in lease.trees().into_iter().map(|tree| tree.path).filter(|tree| is_missing(tree))
+        {
+            let (items, _) = self.bring_back_whole(&tree)?;
+            let failure = items.last().filter(|item| item.outcome != Comeback::Restored);
+            // Its check runs in its first tree. It can do without any other that gleaner did not take.
+            if is_missing(&tree) && (failure.is_some() || lease.tree() == Some(&tree)) {
+                let why = failure.map(|item| format!(": {}", item.detail)).unwrap_or_default();
+                let tree = quote(&tree);
+                return Err(Error::failed(format!("the session's tree {tree} is gone{why}"))
+                    .with_hint(format!("to see what became of it: gleaner why {tree}")));
+            }
+            session = self.adopt_tree(id, &tree)?;
+            brought_back.extend(items);
         }
-        let mut restoration = Restoration::of(self.rebuild(&session.reclaimed, runner)?);
+        let outputs = self.rebuild(&session.reclaimed, runner)?;
+        let mut restoration = Restoration { brought_back, ..Restoration::of(outputs) };
         if let Some(command) = lease.check.filter(|_| restoration.succeeded()) {
             let failure = commands::run_check(&self.env, &command, &lease.folder, runner).err();
             let detail = failure.as_ref().map(ToString::to_string).unwrap_or_default();

@@ -8,10 +8,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::holds::leases::hook::HookLease;
+use crate::model::gone::Gone;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result};
 use crate::state::ledger::Ledger;
+use crate::state::signposts::is_vacant;
 
 const SIZE_LIMIT: u64 = 4 << 20;
 const MOST_FOLDERS: usize = 64;
@@ -30,6 +32,13 @@ pub struct Hook {
     #[serde(rename = "sessionId")]
     camel_case_id: Option<Value>,
     cwd: Option<PathBuf>,
+    source: Option<Value>,
+    /// Where its conversation last worked, if the agent did not say so.
+    #[serde(skip)]
+    former: Option<PathBuf>,
+    /// How its model can move there.
+    #[serde(skip)]
+    enter: Option<String>,
 }
 
 impl Hook {
@@ -40,19 +49,35 @@ impl Hook {
             .map_err(|error| Error::usage(format!("the hook's input: {error}")))
     }
 
-    fn id(&self, agent: &Process) -> String {
+    fn named_id(&self) -> Option<&str> {
         let named = [&self.conversation_id, &self.session_id, &self.camel_case_id];
-        let named = named
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .find(|id| crate::ops::sessions::is_id(id));
-        named.map_or_else(|| format!("pid-{}", agent.pid), Into::into)
+        named.into_iter().flatten().filter_map(Value::as_str).find(|id| super::is_id(id))
+    }
+
+    fn id(&self, agent: &Process) -> String {
+        self.named_id().map_or_else(|| format!("pid-{}", agent.pid), Into::into)
+    }
+
+    pub(super) fn resumed_id(&self) -> Option<&str> {
+        self.named_id().filter(|_| self.source.as_ref().is_some_and(|source| source == "resume"))
+    }
+
+    /// Whether it goes on with an earlier conversation, or one of its folders is missing. Only then can
+    /// it need a tree that has gone.
+    pub fn may_need_a_tree(&self) -> bool {
+        self.resumed_id().is_some() || self.folders().any(|folder| is_vacant(&folder))
+    }
+
+    pub(super) fn follow(&mut self, folder: PathBuf, enter: Option<String>) {
+        if self.folders().all(|known| known != folder) {
+            (self.former, self.enter) = (Some(folder), enter);
+        }
     }
 
     /// The folders that the session works in. A path that is relative, or too long to open, is none.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        let named = self.cwd.iter().chain(self.workspace_roots.iter().flatten());
+        let named =
+            self.cwd.iter().chain(&self.former).chain(self.workspace_roots.iter().flatten());
         let is_usable =
             |path: &&PathBuf| path.is_absolute() && path.as_os_str().len() <= LONGEST_PATH;
         named.filter(is_usable).take(MOST_FOLDERS).map(|path| resolved(path))
@@ -76,9 +101,35 @@ impl Hook {
     /// What to print for the model, in its agent's format, if outputs are missing from its tree.
     /// `program` is how its shell can call gleaner. Ask after [`Self::start`], so that none goes unsaid.
     pub fn notice(&self, env: &Environment, program: &str) -> Result<Option<Value>> {
-        let Some(ledger) = Ledger::open_existing(env)? else { return Ok(None) };
-        let mut sentences = Vec::new();
-        for folder in self.folders() {
+        self.notice_of(env, program, &[])
+    }
+
+    /// The same, and for the user too, what has become of the trees that were `gone` at the start.
+    pub fn notice_of(
+        &self,
+        env: &Environment,
+        program: &str,
+        gone: &[Gone],
+    ) -> Result<Option<Value>> {
+        let news: Vec<_> = gone.iter().map(|tree| super::resume::news(tree, program)).collect();
+        let mut sentences = news.clone();
+        let is_its_own = |tree: &&Gone| {
+            tree.command.is_some()
+                && self.former.as_ref().is_some_and(|its| its.starts_with(&tree.path))
+        };
+        if let Some(tree) = gone.iter().find(is_its_own) {
+            sentences.push(format!(
+                "This conversation's work belongs in {}. If your working directory is another, {} before you change anything, and tell the user.",
+                quote(&tree.path),
+                self.enter.as_deref().unwrap_or("move there")
+            ));
+        }
+        // What a tree needs matters more than a ledger that cannot be read.
+        let ledger = Ledger::open_existing(env)
+            .or_else(|error| if gone.is_empty() { Err(error) } else { Ok(None) })?;
+        for (ledger, folder) in
+            ledger.iter().flat_map(|ledger| self.folders().map(move |folder| (ledger, folder)))
+        {
             let missing =
                 crate::kinds::outputs::missing::still_missing(ledger.reclaimed_above(&folder)?);
             let sentence =
@@ -90,7 +141,13 @@ impl Hook {
         Ok((!text.is_empty()).then(|| match self {
             Self { conversation_id: Some(_), .. } => json!({"additional_context": text}),
             Self { camel_case_id: Some(_), .. } => json!({"additionalContext": text}),
-            _ => json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}),
+            _ => {
+                let mut notice = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
+                if !news.is_empty() {
+                    notice["systemMessage"] = news.join("\n").into();
+                }
+                notice
+            }
         }))
     }
 }

@@ -5,6 +5,7 @@
 mod add;
 pub(crate) mod hook;
 pub(crate) mod leases;
+mod resume;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -123,6 +124,14 @@ impl Gleaner {
             lease.holder = holder(pid, lease.ttl)?;
             lease.heartbeat = self.env.now();
             lease.enter(Phase::Active, lease.heartbeat);
+            Ok(())
+        })
+    }
+
+    /// A tree that has come back is a new folder, which the session must know as its own.
+    pub(crate) fn adopt_tree(&self, id: &str, path: &Path) -> Result<Session> {
+        self.change_session(id, |lease| {
+            lease.adopt_where(&self.env, |tree| tree.path.starts_with(path));
             Ok(())
         })
     }

@@ -12,13 +12,14 @@ use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Kind, cannot};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
+use crate::state::signposts::is_vacant;
 
-pub(super) struct Unpacker<'a> {
-    pub(super) env: &'a Environment,
-    pub(super) parcel: &'a Parcel,
-    pub(super) record: &'a Record,
+pub(crate) struct Unpacker<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) parcel: &'a Parcel,
+    pub(crate) record: &'a Record,
     /// Otherwise it only says what it would do.
-    pub(super) for_real: bool,
+    pub(crate) for_real: bool,
 }
 
 type Fate = (Comeback, String);
@@ -32,7 +33,7 @@ impl Unpacker<'_> {
         Git::in_git_dir(self.env, &self.record.common_dir)
     }
 
-    pub(super) fn run(&self) -> Vec<UndoItem> {
+    pub(crate) fn run(&self) -> Vec<UndoItem> {
         let Record { branches, trees, checkout, entries, .. } = self.record;
         if !entries.is_empty() {
             return entries.iter().map(|entry| self.entry(entry)).collect();
@@ -181,7 +182,7 @@ impl Unpacker<'_> {
     }
 
     fn tree(&self, tree: &SavedTree) -> Fate {
-        if tree.path.symlink_metadata().is_ok() {
+        if !is_vacant(&tree.path) {
             return (Comeback::Skipped, "something is at that path".to_owned());
         }
         if !self.for_real {

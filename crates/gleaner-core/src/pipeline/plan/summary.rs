@@ -98,6 +98,7 @@ impl Plan {
             warnings: inventory.warnings.iter().chain(&survey.warnings).cloned().collect(),
             sessions: Vec::new(),
             reclaimed: Vec::new(),
+            gone: Vec::new(),
             errors: Vec::new(),
             interrupted: false,
         };

@@ -68,6 +68,9 @@ pub(crate) fn apply(
     let disks = run.plan.disks_touched(&run.survey);
     let before = disks.settled_free();
     run.tidy_state()?;
+    if request.store.is_none() && env.collector.get().is_some() {
+        crate::kinds::trees::signposts::take_down_spent(context);
+    }
     run.take_on_leftovers();
     run.purge();
     run.remove_all()?;

@@ -117,6 +117,12 @@ impl Parcel {
         )))
     }
 
+    /// Where the members of unit `number` lie now.
+    pub(crate) fn entry_folder(&self, number: usize) -> PathBuf {
+        let packed = self.folder.join("packed");
+        if packed.exists() { packed } else { self.folder.join("entries") }.join(number.to_string())
+    }
+
     /// The entry itself comes last, so that a host never finds it without its companions.
     /// Returns the files that stay in the attic, because others have taken their place.
     pub(crate) fn put_back_entry(
@@ -126,10 +132,7 @@ impl Parcel {
     ) -> io::Result<Vec<PathBuf>> {
         let mut blocked = Vec::new();
         let is_packed = self.folder.join("packed").exists();
-        let saved = self
-            .folder
-            .join(if is_packed { "packed" } else { "entries" })
-            .join(entry.number.to_string());
+        let saved = self.entry_folder(entry.number);
         let gunzip = |from: &Path, to: &Path| {
             convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
         };

@@ -244,6 +244,7 @@ pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
         looked: reader.all(stored.looked).pop().unwrap_or_default(),
         sessions: Vec::new(),
         reclaimed: Vec::new(),
+        gone: Vec::new(),
         warnings: stored.warnings,
         errors: stored.errors,
         interrupted: stored.interrupted,

@@ -21,7 +21,12 @@ pub(crate) struct Scratch(Grave);
 impl Scratch {
     /// `yard` must be a folder in which runs look for graves.
     pub(crate) fn dig(yard: &Path) -> io::Result<Self> {
-        let scratch = Self(Grave::dig(yard)?);
+        Self::within(Grave::dig(yard)?)
+    }
+
+    /// `grave` is an empty folder.
+    pub(crate) fn within(grave: Grave) -> io::Result<Self> {
+        let scratch = Self(grave);
         fs::set_permissions(scratch.path(), Permissions::from_mode(0o700)).map(|()| scratch)
     }
 

@@ -24,6 +24,7 @@ use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
 use crate::state::shelf::unpack::unpack;
 use crate::state::shelf::{Entry, FILES};
+use crate::state::signposts;
 
 /// Writes a tree's files into `draft`: first those of its commits, which the git folder `git_dir` and
 /// the repositories in it have, and then those of its `archive`.
@@ -76,7 +77,8 @@ impl Return<'_> {
             git.unbundle(&entry.part(record, &history.bundle)?)?;
             git.cut_again(&history.cut)?;
         }
-        let draft = Scratch::dig(&yard).map_err(|error| self.failure(&error))?;
+        let draft = signposts::draft_for(&root, &yard).and_then(Scratch::within);
+        let draft = draft.map_err(|error| self.failure(&error))?;
         let git_dir = match &tree.shape {
             Shape::Worktree { admin, .. } => self.register(admin, &root)?,
             Shape::Clone => {
@@ -100,7 +102,7 @@ impl Return<'_> {
             Shape::Folder => "as a folder that git does not know".clone_into(&mut standing),
         }
         flush_filesystem(&yard)
-            .and_then(|()| draft.move_to(&root))
+            .and_then(|()| signposts::replace(env, &root, || draft.move_to(&root)))
             .map_err(|error| self.failure(&error))?;
         Ok(if made.hash() == tree.content {
             entry.discard(env).map_or_else(

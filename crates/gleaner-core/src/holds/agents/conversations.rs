@@ -1,0 +1,134 @@
+//! Which folders the agents' conversations worked in. This keeps nothing: it says who could come back
+//! to a tree that has gone.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::codex;
+use super::reader::{children, name_of};
+use crate::config::resume::{Conversations, RecordedFolder};
+use crate::model::paths::resolved;
+use crate::model::{Answer, Environment};
+
+/// A transcript can be far larger, and only its end is of interest.
+const TAIL: u64 = 8 << 20;
+
+/// The folders in which one agent has conversations.
+pub(crate) enum Folders {
+    Exact(Vec<PathBuf>),
+    /// Only the letters and digits of each path.
+    Blurred(Vec<String>),
+}
+
+fn blur(text: &str) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).collect()
+}
+
+impl Folders {
+    pub(crate) fn read(env: &Environment, home: &Path, form: &Conversations) -> Answer<Self> {
+        let projects = |at: &str, holding: &str| {
+            let has_any = |project: &PathBuf| {
+                children(&project.join(holding)).is_ok_and(|in_it| !in_it.is_empty())
+            };
+            children(&home.join(at)).map(|all| all.into_iter().filter(has_any).collect::<Vec<_>>())
+        };
+        let exact = |mut folders: Vec<PathBuf>| {
+            folders.retain(|folder| folder.is_absolute());
+            folders.sort();
+            folders.dedup();
+            Self::Exact(folders.iter().map(|folder| resolved(folder)).collect())
+        };
+        Ok(match form {
+            Conversations::CodexThreads => exact(codex::folders_of_threads(env, home)?),
+            Conversations::Marked { at, marker, holding } => {
+                let named = |project: &PathBuf| Some(tail(&project.join(marker))?.trim().into());
+                exact(projects(at, holding)?.iter().filter_map(named).collect())
+            }
+            Conversations::Named { at, holding } => Self::Blurred(
+                projects(at, holding)?.iter().map(|its| blur(&name_of(its))).collect(),
+            ),
+        })
+    }
+
+    pub(crate) fn any_in(&self, tree: &Path) -> bool {
+        match self {
+            Self::Exact(folders) => folders.iter().any(|folder| folder.starts_with(tree)),
+            Self::Blurred(names) => names.contains(&blur(&tree.to_string_lossy())),
+        }
+    }
+}
+
+impl RecordedFolder {
+    /// The folder that the conversation `id` last worked in.
+    pub(crate) fn read(&self, home: &Path, id: &str) -> Option<PathBuf> {
+        if id.contains('/') || id.starts_with('.') {
+            return None;
+        }
+        let mut files = vec![home.to_owned()];
+        for name in self.file.split('/') {
+            let below = |folder: PathBuf| match name {
+                "*" => children(&folder).unwrap_or_default(),
+                _ => vec![folder.join(name.replace("{id}", id))],
+            };
+            files = files.into_iter().flat_map(below).collect();
+        }
+        let dated = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, file));
+        let (_, file) = files.into_iter().filter_map(dated).max()?;
+        let text = tail(&file)?;
+        let folder = match file.extension()?.to_str()? {
+            "yaml" | "yml" => yaml_value(&text, &self.key),
+            _ => text.lines().rev().find_map(|line| self.value_in(line)),
+        };
+        folder.map(PathBuf::from).filter(|folder| folder.is_absolute())
+    }
+
+    fn value_in(&self, line: &str) -> Option<String> {
+        let line: Value = serde_json::from_str(line).ok()?;
+        let counts = self.when.iter().all(|(key, value)| line[key] == **value);
+        line[&self.key].as_str().filter(|_| counts).map(Into::into)
+    }
+}
+
+fn tail(file: &Path) -> Option<String> {
+    let mut file = gleaner_fs::open_regular(file).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(TAIL).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A text at the top level of a YAML file: plain or quoted, and perhaps folded over several lines.
+fn yaml_value(text: &str, key: &str) -> Option<String> {
+    let mut lines = text.lines();
+    let first = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
+    let parts = [first].into_iter().chain(lines.take_while(|line| line.starts_with(' ')));
+    let parts: Vec<_> =
+        parts.map(str::trim).filter(|part| !["", ">-", "|-"].contains(part)).collect();
+    let value = parts.join(" ");
+    match value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        Some(quoted) => Some(quoted.replace("''", "'")),
+        None if value.starts_with('"') => serde_json::from_str(&value).ok(),
+        None => Some(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::yaml_value;
+
+    #[test]
+    fn a_path_is_read_however_yaml_spells_it() {
+        for (spelled, path) in [
+            ("/a/b c", "/a/b c"),
+            ("/a/b\n  c", "/a/b c"),
+            (">-\n  /a/b\n  c", "/a/b c"),
+            ("'/a/it''s #1'", "/a/it's #1"),
+            (r#""/a/b: \"c\"""#, "/a/b: \"c\""),
+        ] {
+            let text = format!("id: 1\ncwd_before: /x\ncwd: {spelled}\nbranch: one\n");
+            assert_eq!(yaml_value(&text, "cwd").as_deref(), Some(path));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The trees and conversations in the attic and on the shelf, as one list that is looked up by path.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+use super::attic::Parcel;
+use super::attic::record::Record;
+use super::shelf::Entry;
+use super::shelf::record::Record as ShelfRecord;
+use super::signposts::is_vacant;
+use crate::git::layout::Checkout;
+use crate::model::paths::resolved;
+use crate::model::{Answer, Environment, Kind};
+
+pub(crate) struct Saved {
+    /// Where it was, with the links above it resolved as they are now.
+    pub(crate) path: PathBuf,
+    pub(crate) removed: Timestamp,
+    pub(crate) run: Option<i64>,
+    pub(crate) copy: Copy,
+}
+
+/// A `usize` is its position in the record's list.
+pub(crate) enum Copy {
+    Tree(Parcel, Rc<Record>, usize),
+    History(Parcel, Rc<Record>, usize),
+    Shelved(Entry, Box<ShelfRecord>),
+}
+
+/// A tree's repository, the branch that it had out, and that branch's tip.
+pub(crate) struct OnBranch<'a> {
+    pub(crate) repository: &'a Path,
+    pub(crate) name: &'a str,
+    pub(crate) tip: &'a str,
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.parent()
+        .zip(path.file_name())
+        .map_or(path.into(), |(above, name)| resolved(above).join(name))
+}
+
+impl Saved {
+    /// In the order of their paths, so an outer tree before one in it. Of one path, the latest first.
+    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+        let mut all = Vec::new();
+        for parcel in Parcel::all(env) {
+            let Ok(Some(record)) = parcel.record() else { continue };
+            let (record, removed, run) = (Rc::new(record), parcel.created, Some(parcel.run));
+            for (position, tree) in record.trees.iter().enumerate() {
+                let copy = Copy::Tree(parcel.clone(), Rc::clone(&record), position);
+                all.push(Self { path: real(&tree.path), removed, run, copy });
+            }
+            for (position, entry) in record.entries.iter().enumerate() {
+                let copy = Copy::History(parcel.clone(), Rc::clone(&record), position);
+                all.extend(entry.members.first().map(|own| Self {
+                    path: real(own),
+                    removed,
+                    run,
+                    copy,
+                }));
+            }
+        }
+        for (entry, record) in Entry::readable(env)? {
+            if record.tree().is_some() {
+                let (path, removed, run) =
+                    (real(&record.label.path), record.created, record.label.run);
+                all.push(Self { path, removed, run, copy: Copy::Shelved(entry, Box::new(record)) });
+            }
+        }
+        all.sort_by(|a, b| (&a.path, b.removed, b.run).cmp(&(&b.path, a.removed, a.run)));
+        Ok(all)
+    }
+
+    /// Every copy of what was at or around `path`. If there is none and `path` is gone, then of what
+    /// was below it.
+    pub(crate) fn asked_for(env: &Environment, path: &Path) -> Answer<Vec<Self>> {
+        let (own, mut others): (Vec<_>, Vec<_>) =
+            Self::all(env)?.into_iter().partition(|saved| saved.had(path));
+        others.retain(|saved| saved.path.starts_with(path));
+        Ok(if own.is_empty() && is_vacant(path) { others } else { own })
+    }
+
+    /// What has taken a tree's path has its own insides, so then only that very path counts.
+    fn had(&self, path: &Path) -> bool {
+        let is_in_a_companion = match &self.copy {
+            Copy::History(_, record, position) => {
+                record.entries[*position].members.iter().any(|member| path.starts_with(&**member))
+            }
+            Copy::Tree(..) | Copy::Shelved(..) => false,
+        };
+        path == self.path
+            || ((path.starts_with(&self.path) || is_in_a_companion) && is_vacant(&self.path))
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        if matches!(self.copy, Copy::History(..)) { Kind::Entry } else { Kind::Tree }
+    }
+
+    pub(crate) fn branch(&self) -> Option<OnBranch<'_>> {
+        let (repository, name, tip) = match &self.copy {
+            Copy::Tree(_, record, position) => {
+                let tree = &record.trees[*position];
+                (&record.common_dir, &tree.branch, &tree.head)
+            }
+            Copy::Shelved(_, record) => {
+                let tree = record.tree()?;
+                (&tree.repository, &tree.branch, &tree.head)
+            }
+            Copy::History(..) => return None,
+        };
+        Some(OnBranch { repository, name: name.as_deref()?, tip })
+    }
+
+    /// The attic keeps its copy of what has come back, while the shelf gives its own up. Any worktree
+    /// of the same repository counts, since the attic has no work that git lacks.
+    pub(crate) fn is_back(&self) -> bool {
+        match &self.copy {
+            Copy::Tree(_, record, _) => Checkout::at(&self.path).is_ok_and(|found| {
+                found.is_some_and(|its| its.common_dir == resolved(&record.common_dir))
+            }),
+            Copy::History(parcel, record, position) => {
+                let date =
+                    |path: &Path| path.symlink_metadata().and_then(|its| its.modified()).ok();
+                let own = parcel.entry_folder(record.entries[*position].number).join("0");
+                date(&self.path).is_some_and(|now| Some(now) == date(&own))
+            }
+            Copy::Shelved(..) => false,
+        }
+    }
+}

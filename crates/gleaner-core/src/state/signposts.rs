@@ -1,0 +1,150 @@
+//! What is left where a tree stood, for whoever resumes a conversation there.
+//!
+//! ```text
+//! <parent>/removed-by-gleaner/<name>.txt    the note, with the command that brings the tree back
+//!                             .gitignore    so that git does not see the notes in a checkout
+//! <parent>/<name>/                          for some agents, an empty *placeholder*
+//! <state>/signposts/<hash of the path>      the record, by which the others are taken down again
+//! ```
+//!
+//! - A placeholder is empty, since `git worktree add` accepts nothing else. Once anything is in it, it
+//!   is an ordinary folder.
+//! - Nothing is deleted here but empty folders, and files that are still as gleaner wrote them.
+//! - Whoever changes a signpost holds the collector's lock.
+
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Grave, Outlast, read_bounded, remove_own_file, remove_own_folder, write_whole};
+use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
+
+use crate::model::Environment;
+use crate::model::paths::is_own;
+use crate::model::text::ExactPath;
+
+const NOTES: &str = "removed-by-gleaner";
+const IGNORE_ALL: &str = "*\n";
+const SIZE_LIMIT: u64 = 64 << 10;
+
+/// This is stored, so add only what has a default.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Signpost {
+    pub(crate) tree: ExactPath,
+    pub(crate) text: String,
+    /// The folders above it that would have gone with the tree, the innermost first.
+    pub(crate) parents: Vec<ExactPath>,
+}
+
+fn records(env: &Environment) -> PathBuf {
+    env.state_folder().join("signposts")
+}
+
+fn record_of(env: &Environment, tree: &Path) -> PathBuf {
+    records(env).join(hex::encode(Sha1::digest(tree.as_os_str().as_bytes())))
+}
+
+fn note_of(tree: &Path) -> PathBuf {
+    let name = tree.file_name().unwrap_or_default();
+    tree.with_file_name(NOTES).join(name).with_added_extension("txt")
+}
+
+pub(crate) fn is_placeholder(path: &Path) -> bool {
+    note_of(path).is_file()
+        && !path.is_symlink()
+        && path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Whether nothing is at `path`, or only a placeholder.
+pub(crate) fn is_vacant(path: &Path) -> bool {
+    path.symlink_metadata().is_err() || is_placeholder(path)
+}
+
+/// Whether this folder is a placeholder or holds the notes, and so is no tree.
+pub(crate) fn is_part_of_one(folder: &Path) -> bool {
+    (folder.ends_with(NOTES) && !folder.join(".git").exists()) || is_placeholder(folder)
+}
+
+/// An empty grave in which to make `tree` again.
+///
+/// A shell or an agent may be standing in its placeholder. So that very folder becomes the tree, and a
+/// new one holds the place meanwhile.
+pub(crate) fn draft_for(tree: &Path, yard: &Path) -> io::Result<Grave> {
+    if is_placeholder(tree)
+        && let Ok(grave) = Grave::bury_own(tree, yard.into())
+    {
+        // Only now can nothing more be put into it by its name.
+        if grave.path().read_dir()?.next().is_some() {
+            return grave.exhume(tree).and(Err(io::ErrorKind::AlreadyExists.into()));
+        }
+        let _ = fs::create_dir(tree);
+        return Ok(grave);
+    }
+    Grave::dig(yard)
+}
+
+/// Has `arrive` move a tree to `path`, in the place of its signpost if it has one.
+pub(crate) fn replace(
+    env: &Environment,
+    path: &Path,
+    arrive: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    if is_placeholder(path) {
+        remove_own_folder(path);
+    }
+    arrive()?;
+    Signpost::read(&record_of(env, path)).inspect(|signpost| signpost.take_down(env));
+    Ok(())
+}
+
+fn remove_if_unchanged(file: &Path, text: &str) {
+    if read_bounded(file, SIZE_LIMIT).is_ok_and(|now| now == text.as_bytes()) {
+        let _ = remove_own_file(file);
+    }
+}
+
+impl Signpost {
+    fn read(record: &Path) -> Option<Self> {
+        serde_json::from_slice(&read_bounded(record, SIZE_LIMIT).ok()?).ok()
+    }
+
+    pub(crate) fn all(env: &Environment) -> Vec<Self> {
+        let files = records(env).read_dir().into_iter().flatten().flatten();
+        files.filter_map(|file| Self::read(&file.path())).collect()
+    }
+
+    /// The record comes first, so that a killed run leaves nothing that would stay for good.
+    pub(crate) fn put_up(&self, env: &Environment, with_placeholder: bool) -> io::Result<()> {
+        let (note, notes) = (note_of(&self.tree), self.tree.with_file_name(NOTES));
+        let record = record_of(env, &self.tree);
+        Self::read(&record).inspect(|earlier| remove_if_unchanged(&note, &earlier.text));
+        gleaner_fs::create_private_folder(&records(env))?;
+        write_whole(&record, &serde_json::to_vec(self)?, Outlast::PowerCut)?;
+        let _ = fs::create_dir(&notes);
+        if notes.is_symlink() || !is_own(&notes) {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        for (file, text) in [(notes.join(".gitignore"), IGNORE_ALL), (note, &self.text)] {
+            if file.symlink_metadata().is_err() {
+                write_whole(&file, text.as_bytes(), Outlast::PowerCut)?;
+            }
+        }
+        if with_placeholder { fs::create_dir(&*self.tree) } else { Ok(()) }
+    }
+
+    pub(crate) fn take_down(&self, env: &Environment) {
+        if is_placeholder(&self.tree) {
+            remove_own_folder(&self.tree);
+        }
+        remove_if_unchanged(&note_of(&self.tree), &self.text);
+        let notes = self.tree.with_file_name(NOTES);
+        if notes.read_dir().is_ok_and(|entries| entries.count() <= 1) {
+            remove_if_unchanged(&notes.join(".gitignore"), IGNORE_ALL);
+            remove_own_folder(&notes);
+        }
+        self.parents.iter().for_each(|parent| remove_own_folder(parent));
+        let _ = remove_own_file(&record_of(env, &self.tree));
+    }
+}
