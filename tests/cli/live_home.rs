@@ -100,7 +100,6 @@ fn nearly_all_that_real_agents_leave_is_seen_and_idle_trees_are_freed() {
         println!("  of all that was added: {}", share(full - all(), added));
         println!("  of what was in trees: {}", share(freed_in_trees, in_full_trees));
     }
-    println!("{}", home.run(&["scan", "--all"]).stdout);
     assert_within(seen, added, 1);
     assert!(freed_in_trees * 100 >= in_full_trees * 95);
     assert!(trees.iter().all(|tree| !tree.has(".git")));
