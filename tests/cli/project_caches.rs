@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE;
 use gleaner_testkit::Folder;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::support::Home;
+use crate::workshop::Workshop;
 
 /// As Poetry and Pipenv compute it.
-fn hash(home: &Home, path: &Path) -> String {
-    let script = "import base64, hashlib, sys; print(base64.urlsafe_b64encode(hashlib.sha256(sys.argv[1].encode()).digest()).decode()[:8])";
-    gleaner_testkit::succeed(home.command("python3").args(["-c", script]).arg(path))
+fn hash(path: &Path) -> String {
+    BASE64_URL_SAFE.encode(&Sha256::digest(path.to_str().unwrap())[..6])
 }
 
 fn output_base(root: &Folder, digit: &str, workspace: &Path) -> String {
@@ -54,15 +57,14 @@ fn bazels_output_base_goes_with_its_workspace() {
 fn xcodes_derived_data_goes_by_its_property_list_in_either_form() {
     let home = Home::new();
     let root = home.folder("Library/Developer/Xcode/DerivedData");
-    let write = |name: &str, form: &str, workspace: &Path| {
-        let script = "import plistlib, sys; plistlib.dump({'WorkspacePath': sys.argv[2]}, open('info.plist', 'wb'), fmt=getattr(plistlib, sys.argv[1]))";
-        gleaner_testkit::succeed(
-            root.folder(name).command("python3").args(["-c", script, form]).arg(workspace),
-        );
+    let write = |name: &str, is_binary: bool, workspace: &Path| {
+        let list = plist::Dictionary::from_iter([("WorkspacePath", workspace.to_str().unwrap())]);
+        let (list, file) = (plist::Value::from(list), root.folder(name).join("info.plist"));
+        if is_binary { list.to_file_binary(file) } else { list.to_file_xml(file) }.unwrap();
     };
-    write("Text-a", "FMT_XML", &home.home().join("code/gone/App.xcodeproj"));
-    write("Binary-b", "FMT_BINARY", &home.home().join("code/gone/App.xcodeproj"));
-    write("Live-c", "FMT_XML", &home.folder("code/R&D/App.xcodeproj"));
+    write("Text-a", false, &home.home().join("code/gone/App.xcodeproj"));
+    write("Binary-b", true, &home.home().join("code/gone/App.xcodeproj"));
+    write("Live-c", false, &home.folder("code/R&D/App.xcodeproj"));
     root.write("Unmarked-d/Build/a", "")
         .write("Damaged-e/info.plist", "<plist><dict>")
         .write("ModuleCache.noindex/a", "");
@@ -88,11 +90,8 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
     let home = Home::new();
     let (gone, live) = (home.home().join("code/my app"), home.folder("code/live"));
     let poetry = |project: &Path, installed: &[&Path]| {
-        let name = format!(
-            ".cache/pypoetry/virtualenvs/app-{}-py3.1{}",
-            hash(&home, project),
-            installed.len()
-        );
+        let name =
+            format!(".cache/pypoetry/virtualenvs/app-{}-py3.1{}", hash(project), installed.len());
         for (number, folder) in installed.iter().enumerate() {
             let url = format!("file://{}", folder.display()).replace(' ', "%20");
             let file =
@@ -121,8 +120,7 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
         .symlink(".venv", home.home().join(&linked))
         .write(".mcp.json", server.to_string());
     home.folder(&worked_in).write("train.py", "mine");
-    let going =
-        [&*poetry(&gone, &[&live, &gone]), &pipenv(&gone, &hash(&home, &gone.join("Pipfile")))];
+    let going = [&*poetry(&gone, &[&live, &gone]), &pipenv(&gone, &hash(&gone.join("Pipfile")))];
     let staying = [
         &*served,
         &linked,
@@ -131,9 +129,28 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
         // Only a dependency of this one is gone.
         &poetry(&live, &[&gone]),
         &poetry(&gone, &[]),
-        &pipenv(&live, &hash(&home, &live.join("Pipfile"))),
+        &pipenv(&live, &hash(&live.join("Pipfile"))),
         &pipenv(&gone, "analysis"),
     ];
     home.age(5);
     home.assert_takes(&home.folder(""), &going, &staying);
+}
+
+#[test]
+#[ignore = "needs the build tools that .ci/run installs"]
+fn the_real_poetrys_environment_goes_with_its_project() {
+    let shop = Workshop::new();
+    for name in ["gone", "live"] {
+        let project =
+            format!("[project]\nname = '{name}'\nversion = '1'\nrequires-python = '>=3.9'\n");
+        shop.home
+            .folder(name)
+            .write("pyproject.toml", project)
+            .write(format!("{name}/__init__.py"), "");
+        shop.shell(&format!("cd ~/{name}; poetry install"));
+    }
+    shop.home.folder("").remove("gone").age(5);
+    shop.home.apply(&[]);
+    let left = shop.home.folder(".cache/pypoetry/virtualenvs").shell("echo *-py*");
+    assert!(left.starts_with("live-") && !left.contains("gone-"), "{left}");
 }

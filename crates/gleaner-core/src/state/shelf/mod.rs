@@ -11,8 +11,6 @@
 //! - Whoever writes here holds the collector's lock, since a run deletes the drafts that it finds.
 //! - What cannot be understood is listed, and is left alone.
 
-#![allow(dead_code, reason = "its callers come next")]
-
 pub(crate) mod archive;
 pub(crate) mod draft;
 pub(crate) mod record;
