@@ -117,3 +117,41 @@ fn a_registration_without_its_folder_is_reported_with_a_remedy_that_works() {
     home.folder("").shell(&warning[warning.find("git -C").unwrap()..]);
     assert_eq!(home.run(&["scan"]).exits(0).stderr, "");
 }
+
+#[test]
+fn a_clone_with_a_ref_that_git_cannot_read_stays() {
+    let home = Home::new();
+    let conflict = "git switch -q main; mv .git/refs/heads/work '.git/refs/heads/work 2'; git tag -d v1; rm -r .git/logs";
+    let work =
+        "git switch -qc work; echo one > done.rs; git add .; git commit -qm Work; git tag v1";
+    let damaged = clone(&home, "../tmp/damaged", "SHOP", &format!("{work}; {conflict}"));
+    let whole = clone(&home, "../tmp/whole", "SHOP", WORK);
+    home.shelve().assert_reason(&damaged, "unknown");
+    assert!(damaged.has("src") && !whole.exists());
+}
+
+#[test]
+fn a_clone_rests_on_its_origin_and_opening_it_by_hand_adds_nothing_there() {
+    let home = Home::new();
+    let experiment = clone(&home, "code/experiment", "SHOP", "");
+    let review = clone(&home, "../tmp/review", "SHOP", "echo KEY=1 > .env; git stash -qa");
+    let secret = review.git(["rev-parse", "stash^3:.env"]);
+    home.shelve();
+    experiment.remove("");
+    home.open_by_hand("opened");
+    assert_eq!(home.folder("opened").git(["show", "stash^3:.env"]), "KEY=1");
+    assert_eq!(
+        home.repository.shell(&format!("git cat-file -e {secret} || echo absent")),
+        "absent"
+    );
+    home.bring_back(&review).exits(0);
+}
+
+#[test]
+fn a_shallow_repository_whose_only_worktree_is_unsaved_is_scanned() {
+    let home = Home::new();
+    let shallow = clone(&home, "code/shallow", "--depth 1 file://SHOP", "");
+    let tree = shallow.worktree(".codex/worktrees/a/shallow", Some("a")).write("notes", "mine");
+    home.age(40);
+    home.scan(&[]).assert_reason(&tree, "unsaved");
+}

@@ -40,7 +40,7 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
     let staying = repository.staying_history(git, &commits);
     let staying: Vec<_> = staying.iter().map(String::as_str).collect();
     let size = |commits: &[&str]| git.pack_size(commits, &staying).unwrap_or(0);
-    let mean = size(&commits) / going().count() as u64;
+    let mean = size(&commits) / going().count().max(1) as u64;
     let each = |tree: &&Contents| {
         if mean < SMALL || !tree.reasons.is_empty() {
             mean

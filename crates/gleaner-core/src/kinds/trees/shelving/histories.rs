@@ -107,6 +107,8 @@ fn borrower(
     let refs = Git::in_module(env, &lender).refs(&["refs/heads", "refs/remotes", "refs/tags"])?;
     let kept: Vec<_> = refs.values().map(|found| found.id.as_str()).collect();
     let git = Git::in_module(env, &git_dir).borrowing_from(&lender);
+    // A bundle passes over a ref that git cannot read, and that may be all that names a commit.
+    git.check_all()?;
     let bundle = git.plan_bundle(Reach::Repository, named_in(&git_dir)?, &kept)?;
     Ok(Some(Planned { git_dir, lender, is_borrower: true, bundle }))
 }

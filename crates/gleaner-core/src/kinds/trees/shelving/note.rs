@@ -19,6 +19,15 @@ pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
         format!(
             "mkdir -p NEW/.git && tar -xpf git.tar -C NEW/.git\n  git -C NEW checkout {head} -- ."
         )
+    } else if matches!(tree.shape, Shape::Clone) {
+        // Its stashes may hold ignored files, which must not enter the other repository.
+        let objects = quote(tree.repository.join("objects"));
+        format!(
+            "mkdir -p NEW/.git/objects/info NEW/.git/objects/pack && tar -xpf git.tar -C NEW/.git
+  echo {objects} > NEW/.git/objects/info/alternates
+  git -C NEW bundle unbundle \"$PWD/{COMMITS}\"
+  git -C NEW checkout {head} -- ."
+        )
     } else {
         format!(
             "git -C {repository} bundle unbundle \"$PWD/{COMMITS}\"\n  git -C {repository} worktree add --detach NEW {head}"

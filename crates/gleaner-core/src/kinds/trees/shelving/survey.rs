@@ -88,12 +88,17 @@ fn source_of(
     if !is_own(&repository) {
         return Err(Reason::AnotherUsersFolder(repository).into());
     }
-    let is_lasting = inventory.is_lasting(env, &repository);
+    let git = Git::in_git_dir(env, &repository);
+    let settings = git.settings()?;
+    // A pruning fetch of every ref, as a mirror makes, would delete those that keep an entry's history.
+    let is_mirror = settings.iter().any(|(key, value)| {
+        key.rsplit('.').next() == Some("fetch")
+            && value.as_ref().is_some_and(|spec| spec.ends_with(":refs/*"))
+    });
+    let is_lasting = inventory.is_lasting(env, &repository) && !is_mirror;
     let mut kept = Vec::new();
     if is_lasting && sort != Sort::Clone {
-        let git = Git::in_git_dir(env, &repository);
-        let bases =
-            Bases::find(config, &git.refs(&["refs/heads", "refs/remotes"])?, &git.settings()?);
+        let bases = Bases::find(config, &git.refs(&["refs/heads", "refs/remotes"])?, &settings);
         kept.extend(bases.all().map(|base| base.tip.clone()));
         // With no base branch, the main checkout's own history is the best guess at what is not the tree's.
         kept.extend(if kept.is_empty() { git.head()? } else { None });
@@ -108,16 +113,26 @@ impl Inventory {
             .map_or(!env.is_temp(common_dir), |tree| tree.origin == Origin::Checkout)
     }
 
-    /// The lasting repository here that has the most of a clone's history.
+    /// The lasting repository here that has the most of a clone's history, and of several the one that it
+    /// was cloned from.
     fn original_of(&self, env: &Environment, clone: &Checkout) -> Answer<Option<PathBuf>> {
         let commits = Git::in_checkout(env, clone).first_and_last_commits()?;
         let commits: Vec<_> = commits.iter().map(String::as_str).collect();
+        let settings = Git::in_checkout(env, clone).settings()?;
+        let origin = settings
+            .into_iter()
+            .find(|(key, _)| key == "remote.origin.url")
+            .and_then(|(_, url)| url);
+        let origin = origin.map(|url| resolved(url.trim_start_matches("file://").as_ref()));
+        let is_origin = |other: &Path| {
+            origin.as_ref().is_some_and(|its| other == its || other == its.join(".git"))
+        };
         let others = self.repositories.par_iter().map(|(common_dir, _)| common_dir);
         let shared = others
             .filter(|other| is_own(other) && self.is_lasting(env, other))
             .filter_map(|other| {
                 let shared = Git::in_module(env, other).existing_commits(&commits).ok()?.len();
-                (shared > 0).then_some((std::cmp::Reverse(shared), other))
+                (shared > 0).then_some((std::cmp::Reverse((shared, is_origin(other))), other))
             });
         Ok(shared.min().map(|(_, other)| other.clone()))
     }
