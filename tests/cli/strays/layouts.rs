@@ -19,7 +19,7 @@ const ROWS: &[(&str, &str, &str, &str)] = &[
         "package.json",
         "dist",
         "index.js index.js.map index.html assets/logo-a1B2c3D4.png data.json",
-        "NOTES.md deep/bench.py",
+        "NOTES.md notes.txt deep/bench.py",
     ),
     ("package.json", ".next", "BUILD_ID build-manifest.json server/app/page.json", "notes.md"),
     (
@@ -32,13 +32,13 @@ const ROWS: &[(&str, &str, &str, &str)] = &[
         "Cargo.toml",
         "target",
         ".rustc_info.json debug/.fingerprint/a-1/bin-my-tool debug/my-tool debug/my-tool.d debug/build/a-1/out/x.txt doc/a/index.html criterion/a/new/sample.json rust-analyzer/flycheck0/stdout tmp/a/b.md wasm32-wasip1/CACHEDIR.TAG wasm32-wasip1/release/a.wasm",
-        "findings.md scratch/a debug/my-tool.old debug/baseline debug/deps/why.md debug/old/my-tool criterion/summary.md wasm32-wasip1/x",
+        "findings.md doc/design-overview.md tmp/repro.rs scratch/a debug/my-tool.old debug/baseline debug/deps/why.md debug/old/my-tool criterion/summary.md wasm32-wasip1/x",
     ),
     (
         "pyproject.toml",
         ".venv",
         "pyvenv.cfg bin/activate lib/python3.12/site-packages/a/x.so",
-        "lib/notes.md",
+        "lib/notes.md tmp/notes.md log/run.log",
     ),
     ("a.py", "__pycache__", "a.cpython-312.pyc", "b.txt"),
     ("pyproject.toml", ".pytest_cache", "CACHEDIR.TAG README.md v/cache/lastfailed", "flaky.md"),
@@ -180,4 +180,17 @@ fn a_rule_of_the_users_has_strays_only_with_a_layout() {
     home.apply(&[]);
     assert!(!tree.has("bare") && !tree.has("known") && !tree.has("target"));
     assert_eq!(shelved(&home), ["b"]);
+}
+
+#[test]
+fn a_later_build_does_not_hide_what_was_put_there_before_it() {
+    let home = Home::new();
+    let tree = home.tree("a").write(".gitignore", "dist\n");
+    tree.write("dist/index.js.map", "").write("dist/index.js", "").write("dist/data.json", "built");
+    tree.write("dist/results.json", "mine")
+        .age(5)
+        .date("dist/results.json", SystemTime::now() - DAY * 6);
+    home.apply(&[]);
+    let found = shelved(&home);
+    assert!(found.len() == 1 && found[0].ends_with("results.json"), "{found:?}");
 }

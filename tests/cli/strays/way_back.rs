@@ -199,3 +199,14 @@ fn the_strays_of_a_target_in_the_temp_folder_are_listed_and_come_back() {
     assert_eq!(target.read("debug/timings.md"), "slow");
     assert!(!target.has("debug/a") && shelved(&home).is_empty());
 }
+
+#[test]
+fn an_edit_from_an_earlier_removal_is_not_laid_over_what_was_installed_since() {
+    let home = Home::new();
+    let tree = with_strays(&home);
+    home.apply(&[]);
+    tree.write("package-lock.json", "{}").with_outputs().age(5);
+    home.apply(&[]);
+    restore(&home, &tree).complains(1, "the shelf keeps left-pad/index.js");
+    assert_eq!(tree.read("node_modules/left-pad/index.js"), "published\n");
+}

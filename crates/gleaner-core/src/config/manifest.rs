@@ -162,6 +162,11 @@ pub(crate) struct Also {
 }
 
 impl Rule {
+    /// Whether its folder holds dependencies, and not what is built with them.
+    pub(crate) fn is_installed(&self) -> bool {
+        self.order == 0
+    }
+
     pub(crate) fn is_for_any_name(&self) -> bool {
         self.any_name.is_some()
     }

@@ -64,23 +64,33 @@ impl<'a> Strays<'a> {
         known: Option<(&Output, &mut Attempt)>,
     ) -> Result<Vec<Answer<Vec<Shelved>>>> {
         let Some(entries) = self.entries.get(path) else { return Ok(Vec::new()) };
-        let put_back = |in_the_way| {
+        let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
-            let each = |entry| put_back::entry(&self.context, entry, in_the_way, &mut newer);
+            let each = |its: &StrayEntry| {
+                let in_the_way = if of_edits == Some(&its.entry.name) {
+                    InTheWay::Replace
+                } else {
+                    InTheWay::Keep
+                };
+                put_back::entry(&self.context, its, in_the_way, &mut newer)
+            };
             entries.iter().map(each).collect()
         };
         let with_owner = known.map(|(output, attempt)| {
             (Owner::of(path, output.site.rule, Some(attempt)), output, attempt)
         });
         let Some((owner @ (Owner::Nobody | Owner::Rebuild), output, attempt)) = with_owner else {
-            return Ok(put_back(InTheWay::Keep));
+            return Ok(put_back(None));
         };
         // If gleaner is killed now, the next restore knows the folder for its own, and starts afresh.
         let (_witness, running) = call_witness(&self.context.env)?;
         self.ledger.set_attempts(&[(path.to_owned(), running)])?;
-        // An edit to one version of a package may break another.
+        // An edit to one version of a package may break another, and only installed files have edits.
+        // The notes speak only for the last removal.
         let is_same = owner == Owner::Rebuild && output.notes.lock(&output.site) == Lock::Same;
-        let results = put_back(if is_same { InTheWay::Replace } else { InTheWay::Keep });
+        let results = put_back(
+            output.notes.strays.as_ref().filter(|_| is_same && output.site.rule.is_installed()),
+        );
         let left = fingerprint(path);
         *attempt = match attempt {
             _ if !path.exists() => attempt.clone(),

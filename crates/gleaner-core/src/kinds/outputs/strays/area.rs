@@ -19,7 +19,7 @@ struct Area {
     folders: Vec<PathBuf>,
     unknown: Vec<File>,
     dated: Vec<File>,
-    last_stamp: Option<SystemTime>,
+    stamps: Vec<SystemTime>,
 }
 
 impl Search<'_> {
@@ -27,7 +27,12 @@ impl Search<'_> {
         if layout.installer == Some(Installer::Node) {
             return self.node_modules(top, layout);
         }
-        let Area { folders, mut unknown, dated, last_stamp } = self.read_area(top, layout)?;
+        let Area { folders, mut unknown, dated, mut stamps } = self.read_area(top, layout)?;
+        stamps.sort();
+        let handwritten = &self.context.config.outputs.handwritten;
+        let is_handwritten = |file: &File| {
+            handwritten.matches_entry(Entry { name: file.name(), kind: FileKind::File })
+        };
         // Where the records that a layout relies on are not there, it knows no more than an open one.
         let mut has_records = true;
         if layout.installer == Some(Installer::Python) {
@@ -40,15 +45,23 @@ impl Search<'_> {
             unknown.retain(|file| !words.has(file.name()) && !of_project.has(file.name()));
         }
         if layout.open || !has_records {
-            let handwritten = &self.context.config.outputs.handwritten;
-            unknown.retain(|file| {
-                handwritten.matches_entry(Entry { name: file.name(), kind: FileKind::File })
-            });
+            unknown.retain(is_handwritten);
         }
         let modified = |file: &File| file.metadata.modified;
+        let last_stamp = stamps.last().copied();
+        // A build that does not clean leaves what someone put there since the build before it.
+        let is_passed_over = |file: &&File| {
+            Some(modified(file)) < last_stamp
+                && !dates::is_amid(&stamps, modified(file))
+                && is_handwritten(file)
+        };
         let start = last_stamp.or_else(|| dates::middle(&dated, modified));
         let late = start.map(|start| dates::after_a_pause(&dated, start, modified));
-        for file in unknown.iter().chain(late.unwrap_or_default()) {
+        for file in unknown
+            .iter()
+            .chain(late.unwrap_or_default())
+            .chain(dated.iter().filter(is_passed_over))
+        {
             if !(layout.copies && self.by_content(file, || self.project().has_copy_of(file))) {
                 self.report(file);
             }
@@ -65,7 +78,7 @@ impl Search<'_> {
             for entry in listing.iter().filter(|entry| !self.is_void(*entry)) {
                 let file = || File::in_folder(&folder, dir, entry.name);
                 if layout.stamps.matches(&below_top, depth, entry) {
-                    area.last_stamp = area.last_stamp.max(Some(file()?.metadata.modified));
+                    area.stamps.push(file()?.metadata.modified);
                 }
                 if layout.made.matches(&below_top, depth, entry) {
                     continue;
