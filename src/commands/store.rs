@@ -104,8 +104,9 @@ fn summarize(Boot { receipt, rewritten, .. }: &Boot, dry_run: bool) {
     if rewritten.records > 0 {
         let (records, saved) =
             (count(rewritten.records, "record"), format_size(rewritten.saved_bytes));
+        let run = receipt.run.as_deref().unwrap_or_default();
         console::note(&format!(
-            "Rewrote {records} without repeated members, which saved {saved}.\n"
+            "Rewrote {records} without repeated members, which saved {saved}; gleaner undo {run} takes that back.\n"
         ));
     }
 }

@@ -227,7 +227,8 @@ fn a_damaged_record_holds_its_agents_trees_until_its_name_or_age_shows_it_dead()
     let tree = home.repository.finished_worktree("code/shop/.claude/worktrees/fix");
     let leased = home.repository.worktree("../shadow/shop", Some("aos/claude/1")).with_outputs();
     let graphs = home.folder(".cache/cortex/code-graphs");
-    crate::stores::cache(&graphs, "graph", "cortex-root.json", &home.home().join("gone"));
+    crate::stores::cache(&graphs, "graph", "cortex-root.json", &home.repository);
+    home.write_config("store.cortex.bucket.graphs.ttl = '1d'");
     let recording = home.folder(".config/agent-code/session-recordings/2026-01-02T03-04-05-678Z-a");
     home.age(5);
     let [tree, leased, graph] = [tree.join("target"), leased.join("target"), graphs.join("graph")];

@@ -17,6 +17,8 @@ fn inside(home: &Home, script: &str) -> Json {
     Ran::of(unshare.args(NEW_NAMESPACE).args(["sh", "-ec", script, PROGRAM])).exits(0).json()
 }
 
+const GRAPHS_EXPIRE: &str = "store.cortex.bucket.graphs.ttl = '1d'";
+
 fn agentic_os_tree(home: &Home, id: &str, fields: &serde_json::Value) -> Folder {
     let tree = home.tree(id);
     let mut lease = json!({"format": "agentic-os.native-lease.v1", "id": id, "artifacts": [{"worktree": *tree}]});
@@ -34,7 +36,9 @@ fn records_naming(home: &Home, pid: u32) -> [(Folder, &'static str); 5] {
         .write(format!("{pid}.json"), json!({"pid": pid, "cwd": *entered}).to_string());
     locked.git(["worktree", "lock", "--reason", &format!("claude agent a (pid {pid})"), "."]);
 
-    let (graphs, project) = (home.folder(".cache/cortex/code-graphs"), home.home().join("gone"));
+    let (graphs, project) =
+        (home.folder(".cache/cortex/code-graphs"), home.repository.to_path_buf());
+    home.write_config(GRAPHS_EXPIRE);
     cache(&graphs, "graph", "cortex-root.json", &project);
     home.folder(".cache/cortex/session-registry").write(
         format!("{pid}.json"),
@@ -70,7 +74,7 @@ fn a_process_outside_is_alive_and_is_not_noted_as_dead() {
         home.folder("..").shell(&format!("echo '{input}' | {PROGRAM} hook start --pid {pid}"));
     }
     held.extend([(registered, "running"), (hooked, "running")]);
-    home.write_config("sessions.abandon_after = '1ms'");
+    home.write_config(&format!("{GRAPHS_EXPIRE}\nsessions.abandon_after = '1ms'"));
 
     let apply = "\"$0\" apply --yes --json --older-than 0";
     for receipt in [inside(&home, apply), inside(&home, apply), home.apply(&["--older-than", "0"])]

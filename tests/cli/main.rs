@@ -22,6 +22,7 @@ mod generated;
 mod git_faults;
 mod git_features;
 mod gitea;
+mod harnesses;
 mod holds;
 mod hooks;
 mod json;

@@ -20,6 +20,8 @@ fn store(home: &Home) -> Folder {
     home.write_config(
         "[store.billion-context]\ndrop_repeats = true\nbucket.records.entries = '*/*.json'",
     );
+    // This makes the ledger, whose own rename would otherwise be among those that are counted below.
+    home.run(&["session", "start"]).exits(0);
     home.folder(".local/share/billion-context/sessions/anthropic")
 }
 

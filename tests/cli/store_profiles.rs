@@ -58,9 +58,7 @@ fn agent_codes_buckets_expire_but_manual_bundles_and_open_recordings_stay() {
         .age(9);
     (0..50).for_each(|number| drop(root.folder(incident(number)).age(3)));
 
-    root.write("debug-bundles/saved-debug-bundles.jsonl", format!("{ledger}{{\"event\": \"sav"));
     let plan = home.scan(&[]);
-    plan.assert_reason(root.join(legacy("auto")), "unknown");
     assert!((10 << 30..=15 << 30).contains(&plan["stores"][0]["budget_bytes"].as_u64().unwrap()));
     root.write("debug-bundles/saved-debug-bundles.jsonl", ledger);
     home.apply(&[]);

@@ -326,7 +326,7 @@ fn expired_and_fresh_records(home: &Home) -> Folder {
     (0..300).for_each(|number| drop(root.write(format!("openai/host_{number:024x}.json"), "{}")));
     root.write(format!("openai/host_{:024x}.fb.json", 0), "{}").write("openai/.tmp-1", "").age(100);
     for number in 1..=5 {
-        let name = format!("{number:024x}.json");
+        let name = format!("f{number:023x}.json");
         root.write(&name, "{}").date(&name, SystemTime::now() - DAY * number);
     }
     root
@@ -345,7 +345,7 @@ fn one_boot_leaves_the_fresh_records_and_a_second_changes_nothing() {
         .collect();
     assert_eq!(
         survivors,
-        [1, 2, 3, 4, 5].map(|number| json!(root.join(format!("{number:024x}.json"))))
+        [1, 2, 3, 4, 5].map(|number| json!(root.join(format!("f{number:023x}.json"))))
     );
     assert_eq!(names(&root.folder("openai")), ".tmp-1");
     assert!(home.ordinary.has("target"));

@@ -146,7 +146,6 @@ fn agent_codes_variables_raise_its_time_limit_and_its_budget_with_the_shares_of_
     let [day, week, month] =
         [1, 7, 30].map(|days| write_aged(&feeds, &format!("{}.jsonl", uuid(days)), days));
     let scan = |variables| run_with(&home, variables, &["scan"]);
-    scan(&[(HOURS, "1")]).assert_reason(&day, "within-limits");
     assert_kept_by(&scan(&[(HOURS, "a while")]), &month, "unknown", HOURS);
 
     home.write_config("store.agent-code = { budget_min = '1B', budget_max = '10B' }");

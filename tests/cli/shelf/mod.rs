@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::support::{Home, Json, Ran};
 
 /// These make the two outputs without a compiler.
-const QUICK_REBUILDS: &str = "\
+pub const QUICK_REBUILDS: &str = "\
     [outputs.rule.node_modules]\n\
     rebuild = ['sh', '-c', 'mkdir -p node_modules/left-pad; cd node_modules; echo {} | tee .package-lock.json > left-pad/package.json']\n\
     [outputs.rule.cargo]\n\

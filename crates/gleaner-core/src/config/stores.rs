@@ -117,6 +117,9 @@ pub(crate) struct Bucket {
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) companions: Vec<Companion>,
+    /// What follows the last of these in an entry's stem is an id. An entry whose whole stem is that
+    /// id belongs to it, in whichever folder it lies.
+    pub(crate) id_after: Option<char>,
     #[serde(default)]
     pub(crate) skip: Patterns,
     #[serde(default)]
@@ -132,12 +135,19 @@ pub(crate) struct Bucket {
     #[serde(default)]
     pub(crate) cap: SizeLimit,
     /// A floor under `cap` and `budget`. With `superseded`, so many of the highest versions stay.
-    #[serde(default = "one")]
-    pub(crate) keep_newest: usize,
+    /// By default 1.
+    pub(crate) keep_newest: Option<usize>,
     #[serde(default)]
     pub(crate) class: Class,
     #[serde(default)]
     pub(crate) owner: Vec<Marker>,
+    /// The files in an entry whose date says when it was last used, for the order in which a cap or
+    /// the budget takes entries. By default, all its files.
+    #[serde(default)]
+    pub(crate) last_use: Vec<String>,
+    /// No session of its tool can use a cache whose project is gone, so none holds one.
+    #[serde(default)]
+    pub(crate) needs_project: bool,
     /// The links and manifests that say which entries are in use.
     #[serde(default)]
     pub(crate) current: Vec<Current>,
@@ -168,10 +178,6 @@ impl Bucket {
     pub(crate) fn is_runnable(&self) -> bool {
         self.runnable || self.superseded.0.is_some()
     }
-}
-
-fn one() -> usize {
-    1
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -22,6 +22,7 @@ pub(crate) enum Raises {
 
 /// One of a tool's own settings, which wins where it keeps longer than gleaner would.
 #[derive(Default, Deserialize, JsonSchema)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 #[serde(deny_unknown_fields, default)]
 struct SettingTable {
     /// The variable that holds it, as `$NAME`.
@@ -31,6 +32,13 @@ struct SettingTable {
     /// Its key in that file, with dots between the levels.
     key: Option<String>,
     raises: Option<Raises>,
+    /// It replaces that limit, and so can lower it too. A limit that is off stays off.
+    lowers: bool,
+    /// A value of 0 counts as not set.
+    zero_is_unset: bool,
+    /// While it is set, the cap is kept as its tool keeps it: caches without a marker count toward
+    /// it, and there is no floor unless `keep_newest` is given.
+    exact: bool,
     /// What a bare 1 means, such as "1d" or "1GiB".
     unit: Option<String>,
     /// The same, for a number that is followed by one of these.
@@ -48,9 +56,20 @@ struct SettingTable {
 pub(crate) struct ToolSetting {
     pub(crate) source: Source,
     pub(crate) raises: Raises,
+    pub(crate) force: Force,
+    pub(crate) zero_is_unset: bool,
     pub(crate) scale: Scale,
     pub(crate) buckets: Vec<String>,
     pub(crate) ignore: bool,
+}
+
+/// How far a setting overrules the config.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Force {
+    OnlyRaises,
+    Replaces,
+    /// It replaces the limit, and its tool's way of counting applies too.
+    Exact,
 }
 
 #[derive(Debug)]
@@ -102,7 +121,16 @@ impl TryFrom<SettingTable> for ToolSetting {
             (None, Some(keeps_all_when)) => (Raises::Grace, Scale::Switch { keeps_all_when }),
             _ => return Err("a setting needs raises and a unit, or keeps_all_when".into()),
         };
-        Ok(Self { source, raises, scale, buckets: table.buckets, ignore: table.ignore })
+        let force = match (table.lowers, table.exact) {
+            (true, _) if raises == Raises::Grace => {
+                return Err("a setting can only lower \"ttl\", \"cap\" or \"budget\"".into());
+            }
+            (true, true) => Force::Exact,
+            (true, false) => Force::Replaces,
+            (false, _) => Force::OnlyRaises,
+        };
+        let SettingTable { zero_is_unset, buckets, ignore, .. } = table;
+        Ok(Self { source, raises, force, zero_is_unset, scale, buckets, ignore })
     }
 }
 

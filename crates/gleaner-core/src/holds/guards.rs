@@ -8,7 +8,7 @@ use gleaner_fs::{MountTable, ProcessTable, Sight};
 
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
-use super::leases::registry;
+use super::leases::{adopted, registry};
 use super::signs::Sign;
 use super::tool_settings::Retention;
 use crate::config::Config;
@@ -55,6 +55,7 @@ impl Guards {
         let mut signs = crate::holds::agents::signs(env, config);
         let now = env.now();
         let leases = records.iter().flat_map(|records| &records.leases);
+        signs.extend(adopted::signs(&signs, leases.clone(), now, config.sessions.abandon_after));
         signs.extend(leases.flat_map(|lease| lease.signs(now, config.sessions.abandon_after)));
         if let Ok(Records { of_hooks, .. }) = &records {
             let sight = Sight::default();

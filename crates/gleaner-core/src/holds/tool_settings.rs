@@ -1,7 +1,7 @@
 //! The `setting` tables, each of which says where a tool keeps one of its own retention settings.
 //!
-//! Such a setting is the user's word. It can only make gleaner keep more, and one that is not set
-//! does nothing: a tool's default is nobody's word.
+//! Such a setting is the user's word. It only makes gleaner keep more, unless its table says that it
+//! `lowers` a limit too. One that is not set does nothing: a tool's default is nobody's word.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use crate::config::tool_settings::{Raises, Scale, Source, ToolSetting};
+use crate::config::tool_settings::{Force, Raises, Scale, Source, ToolSetting};
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
 use crate::model::{Answer, Environment, Hold, Reason, cannot};
@@ -20,6 +20,7 @@ const SIZE_LIMIT: u64 = 16 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct Retention {
     pub(crate) raises: Raises,
+    pub(crate) force: Force,
     /// Seconds or bytes. `None` is no limit at all, which a setting that cannot be read may mean too.
     pub(crate) amount: Option<u64>,
     /// For what stays because of it.
@@ -69,6 +70,7 @@ impl ToolSetting {
                 match &self.scale {
                     _ if text.is_empty() => return None,
                     Scale::Units(units) => match amount_of(text, units) {
+                        Some(0) if self.zero_is_unset => return None,
                         Some(amount) => (Some(amount), set),
                         None => unknown(&format!("{shown} is no amount that it can have")),
                     },
@@ -81,7 +83,7 @@ impl ToolSetting {
             }
             Err(fault) => unknown(&fault.to_string()),
         };
-        Some(Retention { raises: self.raises, amount, reason })
+        Some(Retention { raises: self.raises, force: self.force, amount, reason })
     }
 }
 
@@ -125,7 +127,10 @@ pub(crate) fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
 fn amount_of(text: &str, units: &BTreeMap<String, u64>) -> Option<u64> {
     units.iter().find_map(|(suffix, &unit)| {
         let number: f64 = text.strip_suffix(suffix.as_str())?.trim().parse().ok()?;
-        (number >= 0.0).then(|| (number * unit as f64).ceil() as u64)
+        let amount = number * unit as f64;
+        // "-0" and a fraction of a byte are slips, which must not become a limit that takes everything.
+        (amount.is_sign_positive() && (amount == 0.0 || amount >= 1.0))
+            .then(|| amount.ceil() as u64)
     })
 }
 

@@ -310,6 +310,10 @@ pub(crate) enum Protection {
     OwnState,
     /// In the words of its profile.
     Stated(String),
+    /// It lacks this file, by which its tool's own cap goes.
+    Undated(String),
+    /// A damaged line of its tool's ledger may say that it was saved by hand.
+    MaybeSavedByHand,
 }
 
 /// A repository whose branches are not an agent's to leave behind.

@@ -343,6 +343,12 @@ fn protected(protection: &Protection) -> String {
             format!("a protect or skip pattern matches {}", quote(file))
         }
         Protection::SavedByHand => "it was saved by hand".into(),
+        Protection::MaybeSavedByHand => {
+            "a damaged line of its tool's ledger may say that it was saved by hand".into()
+        }
+        Protection::Undated(file) => {
+            format!("its tool's own cap takes nothing that lacks {}", quote(file))
+        }
         Protection::Overlap => "another entry or bucket names it, or a part of it".into(),
         Protection::OwnState => "it is gleaner's own state".into(),
         Protection::Stated(why) => why.clone(),

@@ -7,11 +7,11 @@ use gleaner_fs::Liveness;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, files_ending, json, session_is};
+use super::reader::{Probe, at, branch, files_ending, json, name_of, session_is};
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::{Effect, Target};
 use crate::model::paths::resolved;
-use crate::model::reason::{Doing, Owner};
+use crate::model::reason::{Doing, Owner, Protection};
 use crate::model::report::system_time;
 use crate::model::{Answer, Reason, cannot};
 
@@ -29,6 +29,7 @@ struct Lease {
     #[serde(rename = "format")]
     _format: Format,
     id: String,
+    /// agentic-os sets this to 0 once it has given the session up.
     pid: u32,
     process_start: Option<String>,
     session_root: Option<PathBuf>,
@@ -73,26 +74,38 @@ fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
     let root = lease.session_root.iter().filter(|root| root.is_absolute());
     let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();
     for artifact in lease.artifacts.iter().flatten() {
-        targets.extend(at(&artifact.worktree));
-        targets.extend(
-            artifact.branch.as_ref().map(|name| branch(artifact.repository.as_deref(), name)),
-        );
+        let named =
+            artifact.branch.as_ref().map(|name| branch(artifact.repository.as_deref(), name));
+        let own: Vec<_> = at(&artifact.worktree).into_iter().chain(named).collect();
+        if name_of(&artifact.worktree).ends_with("-workdir") && artifact.worktree.exists() {
+            let why =
+                Protection::Stated("agentic-os leaves a -workdir folder to its person".into());
+            probe.report(own.clone(), &Effect::Keeps(Reason::Protected(why)), None);
+        }
+        targets.extend(own);
     }
     let owner = Owner::AgenticOs(lease.id.clone());
     let process = Recorded::new(file, lease.pid, lease.process_start.as_deref());
     // agentic-os notes a death where it can see the process, which gleaner may not.
-    let running = process
-        .while_alive(probe.sight, Reason::Session(owner.clone(), Doing::Running))
+    let running = (lease.pid != 0)
+        .then(|| process.while_alive(probe.sight, Reason::Session(owner.clone(), Doing::Running)))
+        .flatten()
         .filter(|_| lease.dead_since.is_none() || process.liveness(probe.sight) == Liveness::Alive);
-    let effect = if let Some(released) = lease.released {
-        Effect::Ended(system_time(released))
-    } else if let Some(running) = running {
+    // A session can release its lease and go on running. Only its start tells it from a later process.
+    let is_named = lease.process_start.as_ref().is_some_and(|start| !start.is_empty());
+    let effect = if let Some(running) = running.filter(|_| lease.released.is_none() || is_named) {
         Effect::Keeps(running)
+    } else if let Some(released) = lease.released {
+        Effect::Ended(system_time(released))
     } else {
         let written = file.metadata().and_then(|metadata| metadata.modified());
         let (since, wait) = match lease.dead_since {
             Some(since) => (system_time(since), Some(GRACE)),
-            None => (written.map_err(|error| cannot("read", file, &error))?, probe.abandon_after.0),
+            None => (
+                written.map_err(|error| cannot("read", file, &error))?,
+                // With no process, it was dead by the time that it was written.
+                if lease.pid == 0 { Some(GRACE) } else { probe.abandon_after.0 },
+            ),
         };
         match wait.and_then(|wait| since.checked_add(wait)) {
             Some(given_up) if given_up < probe.env.now() => Effect::Ended(given_up),

@@ -1,6 +1,7 @@
 //! Reads CodeAF's sessions. One is over when its transcript is unlocked, every task is done or failed,
 //! and no tree waits to be merged.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -52,8 +53,7 @@ pub(super) fn probe(probe: &mut Probe) {
 
 fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
     let id = name_of(folder);
-    let places = [folder.join(".cell"), folder.to_owned()];
-    let is_running = places.iter().any(|place| {
+    let is_running = places(folder).iter().any(|place| {
         let transcript = if_present(gleaner_fs::open_regular(&place.join("transcript.jsonl")));
         transcript
             .and_then(|file| file.map_or(Ok(false), |file| probe.locks.is_held(&file, None)))
@@ -66,24 +66,10 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
         probe.report([own_folder.clone()], &running, Some(&id));
     }
 
-    let meta: Meta = json(&folder.join("meta.json"))?.unwrap_or_default();
-    let mut tasks = Vec::new();
-    for place in &places {
-        tasks.extend(read_tasks(&place.join("tasks.json"))?);
-    }
-    let text = |task: &Task, key: &str| {
-        task.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned)
-    };
+    let (meta, tasks) = read_session(folder)?;
     let mut targets = vec![own_folder];
-    let named =
-        tasks.iter().filter_map(|task| text(task, "worktree")).chain(strings_in(&meta.trees));
-    for path in named.map(PathBuf::from) {
-        targets.extend(
-            [folder.join(&path), probe.home.join(&path), probe.home.join("trees").join(&path)]
-                .iter()
-                .filter_map(|path| at(path)),
-        );
-    }
+    targets
+        .extend(named_trees(&probe.home, folder, &meta, &tasks).iter().filter_map(|path| at(path)));
     targets.extend(
         tasks.iter().filter_map(|task| text(task, "branch")).map(|name| branch(None, &name)),
     );
@@ -102,6 +88,55 @@ fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
     };
     probe.report(targets, &effect, Some(&id));
     Ok(())
+}
+
+/// Where a session keeps its transcript and its tasks.
+fn places(folder: &Path) -> [PathBuf; 2] {
+    [folder.join(".cell"), folder.to_owned()]
+}
+
+fn read_session(folder: &Path) -> Answer<(Meta, Vec<Task>)> {
+    let meta = json(&folder.join("meta.json"))?.unwrap_or_default();
+    let mut tasks = Vec::new();
+    for place in places(folder) {
+        tasks.extend(read_tasks(&place.join("tasks.json"))?);
+    }
+    Ok((meta, tasks))
+}
+
+fn text(task: &Task, key: &str) -> Option<String> {
+    task.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// Each path that a name in the session's records could mean.
+fn named_trees(home: &Path, folder: &Path, meta: &Meta, tasks: &[Task]) -> Vec<PathBuf> {
+    let named =
+        tasks.iter().filter_map(|task| text(task, "worktree")).chain(strings_in(&meta.trees));
+    named
+        .flat_map(|path| [folder, home, &home.join("trees")].map(|base| base.join(&path)))
+        .collect()
+}
+
+/// The working copies of the session with this id, if there is one: those in its own folder, and those
+/// that it names in the `trees` of CodeAF's home. A task can also name the user's own checkout, which
+/// is none of the session's.
+pub(crate) fn trees_of_session(home: &Path, id: &str) -> Answer<Option<BTreeSet<PathBuf>>> {
+    let (shared, mut found) = (resolved(&home.join("trees")), None::<BTreeSet<_>>);
+    let workspaces = children(&home.join("v3/projects"))?;
+    // An id is one name, and never a path.
+    let named =
+        workspaces.iter().map(|workspace| workspace.join(id)).filter(|path| name_of(path) == id);
+    for session in named.filter(|path| path.is_dir()).map(|path| resolved(&path)) {
+        let mut trees = children(&session.join("trees"))?;
+        let (meta, tasks) = read_session(&session).unwrap_or_default();
+        let named = named_trees(home, &session, &meta, &tasks);
+        trees.extend(
+            named.iter().map(|path| resolved(path)).filter(|path| path.parent() == Some(&shared)),
+        );
+        // CodeAF removes a tree itself once its work has landed.
+        found.get_or_insert_default().extend(trees.into_iter().filter(|tree| tree.is_dir()));
+    }
+    Ok(found)
 }
 
 impl Moment {
@@ -134,7 +169,18 @@ fn strings_in(value: &Value) -> Vec<String> {
     own.into_iter().chain(members(value).flat_map(strings_in)).collect()
 }
 
-/// The key that holds the tasks is not known, so a task is any object with a `state`.
+/// A row of `runs` only shows work in a column, and nothing resumes it. CodeAF itself reads one that
+/// was still under way as failed, so only the transcript's lock says whether it is.
+fn settle_runs(document: &mut Value) {
+    let rows = document.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten();
+    for state in rows.filter_map(|row| row.get_mut("state")) {
+        if matches!(state.as_str(), Some("queued" | "running")) {
+            *state = "failed".into();
+        }
+    }
+}
+
+/// A task is any object with a `state`, under whichever key a version of CodeAF puts it.
 fn read_tasks(file: &Path) -> Answer<Vec<Task>> {
     /// Says whether all of `value` was understood: a list of tasks holds nothing else.
     fn gather(value: &Value, tasks: &mut Vec<Task>) -> bool {
@@ -144,7 +190,8 @@ fn read_tasks(file: &Path) -> Answer<Vec<Task>> {
             value.is_array() && members(value).any(is_task) && !members(value).all(is_task);
         members(value).fold(!is_mixed, |understood, member| gather(member, tasks) && understood)
     }
-    let Some(value) = json::<Value>(file)? else { return Ok(Vec::new()) };
+    let Some(mut value) = json::<Value>(file)? else { return Ok(Vec::new()) };
+    settle_runs(&mut value);
     let mut tasks = Vec::new();
     let has_no_tasks = || {
         let mut lists = members(&value)

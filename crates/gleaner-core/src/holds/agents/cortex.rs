@@ -37,7 +37,7 @@ fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
     if let Some(reason) = process.while_alive(probe.sight, reason) {
         probe.report([graph.unwrap_or(Target::Agent(store))], &Effect::Keeps(reason), None);
     } else if let Ok(used) = file.metadata().and_then(|metadata| metadata.modified()) {
-        // Reading a graph moves no date in it, so this is the only trace of its last use.
+        // Reading a graph moves no date in it, so this can be the only trace of its last use.
         probe.report(graph, &Effect::Ended(used), None);
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Leases, by which a harness or an agent's hook says that a session is at work.
 
+pub(crate) mod adopted;
 pub(crate) mod damaged;
 pub(crate) mod hashed;
 pub(crate) mod hook;

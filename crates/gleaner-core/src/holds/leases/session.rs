@@ -54,14 +54,18 @@ impl Lease {
         }
     }
 
-    pub(crate) fn signs(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Sign> {
+    pub(super) fn effect(&self, now: SystemTime, abandon_after: TimeLimit) -> Effect {
         let is = |doing| Effect::Keeps(Reason::Session(Owner::Gleaner(self.id.clone()), doing));
-        let effect = match self.state(now, abandon_after) {
+        match self.state(now, abandon_after) {
             (SessionState::Running, _) => is(Doing::Running),
             (SessionState::Resumable, _) if self.phase == Phase::Paused => is(Doing::Paused),
             (SessionState::Resumable, _) => is(Doing::Crashed),
             (SessionState::Ended, moment) => Effect::Ended(moment),
-        };
+        }
+    }
+
+    pub(crate) fn signs(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Sign> {
+        let effect = self.effect(now, abandon_after);
         let trees = self.trees();
         // If its repository has moved, or is not known, or it may have several, the name is held in every one.
         let repository = self.repository.clone().filter(|path| {

@@ -126,6 +126,7 @@ impl Departing<'_> {
                 .collect::<Answer<_>>()?,
             cut: git.cut()?,
             entries: Vec::new(),
+            originals: Vec::new(),
             finished: false,
             unknown: Unknown::new(),
         };

@@ -3,7 +3,6 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::path::Path;
 
 use gleaner_fs::Sight;
@@ -18,6 +17,8 @@ use crate::model::reason::Protection;
 use crate::model::{Answer, Reason, cannot};
 
 const LEDGER_LIMIT: u64 = 512 << 20;
+/// How the `reason` of a save that no person asked for begins.
+const AUTOMATIC: &str = "autosave-";
 
 #[derive(Deserialize)]
 struct Line<'a> {
@@ -25,7 +26,8 @@ struct Line<'a> {
     event: Cow<'a, str>,
     #[serde(borrow, rename = "bundlePath")]
     bundle: Cow<'a, str>,
-    reason: Option<String>,
+    #[serde(default)]
+    reason: Value,
 }
 
 #[derive(Deserialize)]
@@ -34,17 +36,22 @@ struct ProcessLock {
 }
 
 pub(super) fn hold_entries(store: &mut StoreFacts) {
-    let manual = std::cell::LazyCell::new(|| {
-        manual_bundles(&store.root.join("debug-bundles/saved-debug-bundles.jsonl"))
+    let manual = store.buckets.iter().position(|bucket| bucket.name == "manual-bundles");
+    let saves = std::cell::LazyCell::new(|| {
+        Saves::read(&store.root.join("debug-bundles/saved-debug-bundles.jsonl"))
     });
     let sight = Sight::default();
     for entry in &mut store.entries {
         match store.buckets[entry.bucket].name.as_str() {
-            "legacy-bundles" => match &*manual {
-                Ok(names) if entry.path().file_name().is_some_and(|name| names.contains(name)) => {
-                    entry.protect(Protection::SavedByHand);
+            "legacy-bundles" => match &*saves {
+                Ok(saves) => {
+                    let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
+                    if let Some(why) = saves.protection(&name) {
+                        entry.protect(why);
+                        // It counts toward the budget, but not toward the cap of the others.
+                        entry.bucket = manual.unwrap_or(entry.bucket);
+                    }
                 }
-                Ok(_) => {}
                 Err(reason) => entry.reasons.push(Reason::Unread(reason.clone())),
             },
             "recordings" => {
@@ -72,24 +79,64 @@ fn recorder(sight: &Sight, folder: &Path) -> Option<Reason> {
     }
 }
 
-/// By name, since the ledger may spell the root otherwise than it resolves today.
-fn manual_bundles(ledger: &Path) -> Answer<HashSet<OsString>> {
-    if ledger.is_symlink() && !ledger.exists() {
-        return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
-    }
-    let bytes = if_present(gleaner_fs::read_bounded(ledger, LEDGER_LIMIT))
-        .map_err(|error| cannot("read", ledger, &error))?
-        .unwrap_or_default();
-    let mut names = HashSet::new();
-    for line in serde_json::Deserializer::from_slice(&bytes).into_iter::<Option<Line>>() {
-        let Some(line) = line.map_err(|error| cannot("understand", ledger, &error))? else {
-            continue;
-        };
-        if line.event == "saved"
-            && !line.reason.is_some_and(|reason| reason.starts_with("autosave-"))
-        {
-            names.extend(Path::new(&*line.bundle).file_name().map(OsString::from));
+/// What the ledger says of the bundles. By name, since it may spell the root otherwise than that
+/// resolves today.
+#[derive(Default)]
+struct Saves {
+    by_hand: HashSet<String>,
+    automatic: HashSet<String>,
+    /// The names in its damaged lines, or as much of each as is left.
+    torn: Vec<String>,
+}
+
+impl Saves {
+    fn read(ledger: &Path) -> Answer<Self> {
+        if ledger.is_symlink() && !ledger.exists() {
+            return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
         }
+        let bytes = if_present(gleaner_fs::read_bounded(ledger, LEDGER_LIMIT))
+            .map_err(|error| cannot("read", ledger, &error))?
+            .unwrap_or_default();
+        let mut saves = Self::default();
+        for line in bytes.split(|&byte| byte == b'\n') {
+            match serde_json::from_slice::<Line>(line) {
+                Ok(line) if line.event == "saved" => {
+                    let is_automatic =
+                        line.reason.as_str().is_some_and(|why| why.starts_with(AUTOMATIC));
+                    let names =
+                        if is_automatic { &mut saves.automatic } else { &mut saves.by_hand };
+                    names.insert(last_name(&line.bundle).to_owned());
+                }
+                Ok(_) => {}
+                Err(_) => saves.torn.extend(names_in(&String::from_utf8_lossy(line))),
+            }
+        }
+        Ok(saves)
     }
-    Ok(names)
+
+    fn protection(&self, name: &str) -> Option<Protection> {
+        if self.by_hand.contains(name) {
+            return Some(Protection::SavedByHand);
+        }
+        let is_in_doubt =
+            !self.automatic.contains(name) && self.torn.iter().any(|start| name.starts_with(start));
+        is_in_doubt.then_some(Protection::MaybeSavedByHand)
+    }
+}
+
+fn last_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+/// The bundles that a damaged line names, unless it also shows that they were autosaved. A write that
+/// was cut short has no line end, so the next record can follow it on the same line.
+fn names_in(line: &str) -> Vec<String> {
+    let name = |record: &str| {
+        let (_, rest) = record.split_once("\"bundlePath\"")?;
+        let path = rest.split('"').nth(1)?.trim_end_matches(['\0', '\r']);
+        let reason = record.split_once("\"reason\"").and_then(|(_, rest)| rest.split('"').nth(1));
+        let is_automatic = reason.is_some_and(|reason| reason.starts_with(AUTOMATIC));
+        Some(last_name(path).to_owned()).filter(|name| !name.is_empty() && !is_automatic)
+    };
+    line.split("{\"").filter_map(|record| name(&format!("\"{record}"))).collect()
 }

@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::apportion;
 use jiff::Timestamp;
 
-use super::projects::Whereabouts;
 use super::survey::{EntryFacts, StoreFacts};
 use crate::model::verdict::end_of_waits;
 use crate::model::{EntrySum, Hold};
@@ -24,8 +23,7 @@ impl StoreFacts {
         last_used: SystemTime,
     ) -> Option<Timestamp> {
         let waits_end = if holds.is_empty() { None } else { Some(end_of_waits(holds)?) };
-        let is_orphan = matches!(entry.project, Some((_, Whereabouts::Gone)));
-        if is_orphan || self.buckets[entry.bucket].superseded.is_some() {
+        if entry.is_orphan() || self.buckets[entry.bucket].superseded.is_some() {
             return waits_end;
         }
         let expiry = last_used.checked_add(self.buckets[entry.bucket].limits.ttl?)?;

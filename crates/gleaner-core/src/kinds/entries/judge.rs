@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
+use super::limits::is_exact;
 use super::passes;
 use super::passes::{Fate, Limits, Piece, Status};
 use super::projects::Whereabouts;
@@ -44,6 +45,14 @@ pub(crate) struct StoreJudge<'a> {
     is_used: bool,
     has_pins: bool,
     has_mounts: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Dates {
+    /// When it last changed, or a session was done with it.
+    active: SystemTime,
+    /// The same, but by its bucket's `last_use` files where it has them.
+    used: SystemTime,
 }
 
 pub(crate) struct Judgement {
@@ -84,13 +93,18 @@ impl<'a> StoreJudge<'a> {
     }
 
     /// What holds an entry whatever the limits say, and when it was last used.
-    pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, SystemTime) {
+    pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, Dates) {
         let (guards, bucket) = (self.guards, &self.store.buckets[entry.bucket]);
         let mut holds = self.everywhere.clone();
         holds.extend(entry.reasons.iter().map(Reason::hold));
-        let mut last_used = entry.modified.unwrap_or(guards.now);
+        let mut ended = SystemTime::UNIX_EPOCH;
         for sign in &self.signs {
             let applies = match &sign.target {
+                Target::Agent(_) | Target::Caches { .. }
+                    if bucket.needs_project && entry.is_orphan() =>
+                {
+                    false
+                }
                 Target::Agent(_) => true,
                 Target::Caches { project, .. } => {
                     entry.project.as_ref().is_some_and(|(its, _)| its == project)
@@ -105,10 +119,11 @@ impl<'a> StoreJudge<'a> {
             };
             match &sign.effect {
                 Effect::Keeps(reason) if applies => holds.push(reason.hold()),
-                Effect::Ended(moment) if applies => last_used = last_used.max(*moment),
+                Effect::Ended(moment) if applies => ended = ended.max(*moment),
                 _ => {}
             }
         }
+        let last_used = entry.modified.unwrap_or(guards.now).max(ended);
         for (path, _) in &entry.members {
             holds.extend(
                 guards
@@ -140,7 +155,8 @@ impl<'a> StoreJudge<'a> {
             Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
             _ => {}
         }
-        (holds, last_used)
+        let used = entry.used.map_or(last_used, |used| used.max(ended));
+        (holds, Dates { active: last_used, used })
     }
 
     /// `goes` says whether this run removes a project. `went` has the entries that it has already
@@ -162,7 +178,8 @@ impl<'a> StoreJudge<'a> {
                 Piece {
                     bucket: entry.bucket,
                     bytes: entry.size,
-                    last_used: held[index].1,
+                    last_active: held[index].1.active,
+                    last_used: held[index].1.used,
                     spent: match &entry.project {
                         Some((project, found)) if *found == Whereabouts::Gone || goes(project) => {
                             Some(Proof::Orphaned)
@@ -172,8 +189,13 @@ impl<'a> StoreJudge<'a> {
                     status: match went.get(&index) {
                         Some(true) => Status::Gone,
                         Some(false) => Status::Held,
-                        // Or unmarked caches alone would evict every one that is in use.
-                        None if entry.reasons.contains(&Reason::NoProjectMarker) => Status::Gone,
+                        // Or unmarked caches alone would evict every one that is in use, for a cap
+                        // that the user never gave.
+                        None if entry.reasons.contains(&Reason::NoProjectMarker)
+                            && !is_exact(&buckets[entry.bucket].retentions) =>
+                        {
+                            Status::Gone
+                        }
                         None if is_held => Status::Held,
                         None => Status::Free,
                     },
@@ -192,7 +214,8 @@ impl<'a> StoreJudge<'a> {
         // What it would take but for its tool's own settings, which are then the reason to give.
         let unraised = self.store.unraised.as_ref().map(|its| run(false, &its.buckets, its.budget));
 
-        let decide = |(index, (mut holds, last_used)): (usize, (Vec<Hold>, SystemTime))| {
+        let decide = |(index, (mut holds, dates)): (usize, (Vec<Hold>, Dates))| {
+            let last_used = dates.active;
             let is_history = is_kept_history(&entries[index]);
             let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
             if let (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) =
@@ -220,7 +243,10 @@ impl<'a> StoreJudge<'a> {
         let mut held: HashMap<HoldKind, u64> = HashMap::new();
         for (entry, (verdict, _)) in self.store.entries.iter().zip(verdicts) {
             let mut holds = verdict.iter().flat_map(Verdict::holds);
-            let telling = holds.find(|hold| **hold != no_reason && hold.kind != HoldKind::Unowned);
+            let counts_unowned = is_exact(&self.store.buckets[entry.bucket].retentions);
+            let telling = holds.find(|hold| {
+                **hold != no_reason && (counts_unowned || hold.kind != HoldKind::Unowned)
+            });
             let kind = telling.map(|hold| hold.kind);
             if let Some(kind) = kind.filter(|_| bucket.is_none_or(|bucket| entry.bucket == bucket))
             {

@@ -1,5 +1,5 @@
 //! A store's limits in bytes and seconds: those of the config, and those in force once its tool's own
-//! settings have raised them.
+//! settings have changed them.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use gleaner_fs::Volume;
 
 use super::passes::Limits;
 use crate::config::stores::Store;
-use crate::config::tool_settings::Raises;
+use crate::config::tool_settings::{Force, Raises};
 use crate::holds::tool_settings::Retention;
 use crate::model::Environment;
 use crate::model::text::quote;
@@ -28,22 +28,38 @@ impl StoreLimits {
                 .max(store.budget_min.of(disk).unwrap_or(0))
                 .min(store.budget_max.of(disk).unwrap_or(u64::MAX))
         };
-        let budget = raised(store.budget.of(disk).map(clamp), Raises::Budget, &retentions.concat());
+        let budget =
+            in_force(store.budget.of(disk).map(clamp), Raises::Budget, &retentions.concat());
         let buckets = store.bucket.values().enumerate().map(|(number, bucket)| {
             let own = retentions.get(number).map_or(&[][..], Vec::as_slice);
-            let asked = raised(Some(0), Raises::Ttl, own).map(Duration::from_secs);
+            let asked = in_force(Some(0), Raises::Ttl, own).map(Duration::from_secs);
+            let ttl = bucket
+                .ttl
+                .0
+                .map(|ttl| if is_replaced(Raises::Ttl, own) { Duration::ZERO } else { ttl });
             Limits {
-                ttl: bucket.ttl.0.zip(asked).map(|(ttl, asked)| ttl.max(asked)),
-                cap: raised(bucket.cap.of(budget), Raises::Cap, own),
-                keep_newest: bucket.keep_newest,
+                ttl: ttl.zip(asked).map(|(ttl, asked)| ttl.max(asked)),
+                cap: in_force(bucket.cap.of(budget), Raises::Cap, own),
+                keep_newest: bucket.keep_newest.unwrap_or(usize::from(!is_exact(own))),
             }
         });
         Self { budget, buckets: buckets.collect() }
     }
 }
 
-/// The highest of `limit` and what is asked for it. `None` is no limit, and so above all.
-fn raised(limit: Option<u64>, kind: Raises, retentions: &[Retention]) -> Option<u64> {
+/// Whether a bucket's cap is its tool's own, and is kept as that tool keeps it.
+pub(super) fn is_exact(retentions: &[Retention]) -> bool {
+    retentions.iter().any(|asked| asked.force == Force::Exact && asked.amount.is_some())
+}
+
+fn is_replaced(kind: Raises, retentions: &[Retention]) -> bool {
+    retentions.iter().any(|asked| asked.raises == kind && asked.force != Force::OnlyRaises)
+}
+
+/// The highest of what is asked for `limit`, and of itself unless it is replaced. `None` is no limit,
+/// and so above all. No setting makes a limit where there is none, which a pass relies on.
+fn in_force(limit: Option<u64>, kind: Raises, retentions: &[Retention]) -> Option<u64> {
+    let limit = limit.map(|limit| if is_replaced(kind, retentions) { 0 } else { limit });
     let mut asked = retentions.iter().filter(|retention| retention.raises == kind);
     asked.try_fold(limit?, |highest, retention| Some(highest.max(retention.amount?)))
 }

@@ -1,8 +1,9 @@
-//! Reads which project a cache was made for.
+//! Reads which project a cache was made for, and when it was last used.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
@@ -33,6 +34,11 @@ pub(crate) fn named_by(entry: &Path, markers: &[Marker]) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// The latest date of these `files` in `entry`.
+pub(super) fn last_use(entry: &Path, files: &[String]) -> Option<SystemTime> {
+    files.iter().filter_map(|file| Some(gleaner_fs::stat(&entry.join(file)).ok()?.modified)).max()
 }
 
 fn read(file: &Path, marker: &Marker) -> Result<Option<PathBuf>, Damaged> {

@@ -18,6 +18,9 @@ pub(crate) struct Limits {
 pub(crate) struct Piece {
     pub(crate) bucket: usize,
     pub(crate) bytes: u64,
+    /// The last sign of activity, from which it expires.
+    pub(crate) last_active: SystemTime,
+    /// Its place in the order in which a cap or the budget takes entries.
     pub(crate) last_used: SystemTime,
     /// The proof that nothing needs it any more, whatever the limits say.
     pub(crate) spent: Option<Proof>,
@@ -56,7 +59,7 @@ pub(crate) fn run(
     let by_age = |piece: &Piece| match buckets[piece.bucket].ttl {
         _ if piece.status != Status::Free => Fate::Stays,
         _ if let Some(proof) = piece.spent => Fate::Goes(proof),
-        Some(ttl) if now.duration_since(piece.last_used).is_ok_and(|age| age > ttl) => {
+        Some(ttl) if now.duration_since(piece.last_active).is_ok_and(|age| age > ttl) => {
             Fate::Goes(Proof::Expired)
         }
         _ => Fate::Stays,
@@ -142,6 +145,7 @@ mod tests {
         let piece = |seconds| Piece {
             bucket: random.usize(..3),
             bytes: random.u64(1..100),
+            last_active: at(seconds),
             last_used: at(seconds),
             spent: (random.u8(..10) == 0).then_some(Proof::Orphaned),
             status: if random.u8(..5) == 0 { Status::Held } else { Status::Free },

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::config::Context;
 use crate::config::stores::Store;
-use crate::config::tool_settings::Raises;
+use crate::config::tool_settings::{Force, Raises};
 use crate::git::Git;
 use crate::holds::tool_settings::Retention;
 use crate::kinds::Survey;
@@ -58,5 +58,5 @@ pub(super) fn prune_setting(env: &Environment, git_dir: &Path) -> Option<Retenti
         }
         Err(fault) => (None, Reason::UnreadSetting { name, why: fault.to_string() }),
     };
-    Some(Retention { raises: Raises::Grace, amount, reason })
+    Some(Retention { raises: Raises::Grace, force: Force::OnlyRaises, amount, reason })
 }

@@ -8,8 +8,8 @@ use gleaner_fs::{Dir, FileKind, Identity, Usage};
 use rayon::prelude::*;
 
 use super::find::Finder;
-use super::limits::{StoreLimits, retentions};
-use super::markers::named_by;
+use super::limits::{StoreLimits, is_exact, retentions};
+use super::markers::{last_use, named_by};
 use super::overlaps::hold_overlaps;
 use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts};
@@ -29,7 +29,7 @@ pub(crate) struct StoreFacts {
     pub(crate) agent: String,
     pub(crate) root: PathBuf,
     pub(crate) budget: Option<u64>,
-    /// The limits of the config, if its tool's own settings have raised any.
+    /// The limits of the config, if its tool's own settings have changed any.
     pub(crate) unraised: Option<StoreLimits>,
     pub(crate) grace: Option<Duration>,
     pub(crate) history_may_go: bool,
@@ -40,6 +40,7 @@ pub(crate) struct StoreFacts {
 }
 
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct BucketFacts {
     pub(crate) name: String,
     pub(crate) limits: Limits,
@@ -50,6 +51,7 @@ pub(crate) struct BucketFacts {
     pub(crate) superseded: Option<Duration>,
     pub(crate) is_per_project: bool,
     pub(crate) is_runnable: bool,
+    pub(crate) needs_project: bool,
 }
 
 /// An entry with its companions.
@@ -63,6 +65,8 @@ pub(crate) struct EntryFacts {
     pub(crate) usage: Usage,
     pub(crate) size: u64,
     pub(crate) modified: Option<SystemTime>,
+    /// The date of its bucket's `last_use` files, if it has any.
+    pub(crate) used: Option<SystemTime>,
     /// What the scan, the config and the tool's own records say for keeping it.
     pub(crate) reasons: Vec<Reason>,
     pub(crate) project: Option<(PathBuf, Whereabouts)>,
@@ -76,6 +80,10 @@ impl EntryFacts {
     pub(crate) fn unit(&self) -> Unit {
         let companions = self.members[1..].iter().map(|(path, _)| path).chain(&self.absent);
         Unit { entry: self.path().into(), companions: companions.cloned().collect() }
+    }
+
+    pub(crate) fn is_orphan(&self) -> bool {
+        matches!(self.project, Some((_, Whereabouts::Gone)))
     }
 
     pub(crate) fn protect(&mut self, why: Protection) {
@@ -166,6 +174,14 @@ impl Reader<'_> {
                 own.push(asked.clone());
             }
         }
+        for entry in entries.iter_mut().filter(|entry| entry.project.is_some()) {
+            // Its tool knows a cache by these files, so its own cap would never take one without them.
+            let files = &store.bucket[entry.bucket].last_use;
+            let is_undated = entry.used.is_none() && !files.is_empty();
+            if is_undated && is_exact(&retentions[entry.bucket]) && !entry.is_orphan() {
+                entry.protect(Protection::Undated(files[0].clone()));
+            }
+        }
         let (configured, in_force) =
             (StoreLimits::of(store, path, &[]), StoreLimits::of(store, path, &retentions));
         let unraised = (configured != in_force).then_some(configured);
@@ -178,6 +194,7 @@ impl Reader<'_> {
             superseded: bucket.superseded.0,
             is_per_project: bucket.per_project,
             is_runnable: bucket.is_runnable(),
+            needs_project: bucket.needs_project,
         });
         StoreFacts {
             name: (*name).to_owned(),
@@ -224,6 +241,7 @@ impl Reader<'_> {
             entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
         for entry in &mut found {
+            entry.used = last_use(entry.path(), &bucket.last_use);
             let is_protected = |(path, _): &(PathBuf, _)| {
                 bucket
                     .protect
@@ -257,7 +275,7 @@ impl Reader<'_> {
         let mut said: HashMap<_, _> =
             in_use.map(|(path, reasons)| (path, Said { reasons, project: None })).collect();
         if bucket.superseded.0.is_some() {
-            for path in super::current::highest_versions(&paths, bucket.keep_newest) {
+            for path in super::current::highest_versions(&paths, bucket.keep_newest.unwrap_or(1)) {
                 said.entry(path.into()).or_default().reasons.push(Reason::Newest);
             }
         }

@@ -1,6 +1,6 @@
 //! An entry and its companions: which paths belong together, and how large and old they are.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -39,6 +39,45 @@ impl Unit {
 }
 
 pub(super) fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Unit> {
+    let units = with_companions(bucket, root, paths);
+    match bucket.id_after {
+        Some(separator) => joined_by_id(bucket, separator, units),
+        None => units,
+    }
+}
+
+/// A tool that names an entry by its id alone, and later gives it a fuller name in another folder,
+/// leaves files under the first name and goes on reading them. So all of them are one unit.
+fn joined_by_id(bucket: &Bucket, separator: char, units: Vec<Unit>) -> Vec<Unit> {
+    let mut by_id: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for unit in units {
+        let name = unit.entry.file_name().unwrap_or_default();
+        let part = bucket.companions.iter().find_map(|companion| companion.part_of(name));
+        let stem = part.or(unit.entry.file_stem()).unwrap_or_default().to_string_lossy();
+        let id = stem.rsplit(separator).next().unwrap_or_default().to_owned();
+        let (is_companion, is_bare) = (part.is_some(), id == stem);
+        by_id.entry(id).or_default().push((is_companion, is_bare, unit));
+    }
+    let join = |mut family: Vec<(bool, bool, Unit)>| {
+        let is_one = family.iter().any(|&(_, is_bare, _)| is_bare);
+        // The record under its full name stands for them all.
+        family.sort_by_key(|&(is_companion, is_bare, _)| (is_companion, is_bare));
+        let mut units: Vec<_> = family.into_iter().map(|(_, _, unit)| unit).collect();
+        if is_one {
+            for other in units.split_off(1) {
+                let new: Vec<_> =
+                    other.paths().filter(|path| units[0].paths().all(|its| its != *path)).collect();
+                units[0].companions.extend(new);
+            }
+        }
+        units
+    };
+    let mut units: Vec<_> = by_id.into_values().flat_map(join).collect();
+    units.sort_by(|a, b| a.entry.as_os_str().cmp(b.entry.as_os_str()));
+    units
+}
+
+fn with_companions(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Unit> {
     if bucket.companions.is_empty() {
         return paths.into_iter().map(|entry| Unit { entry, companions: Vec::new() }).collect();
     }

@@ -47,7 +47,7 @@ pub(super) fn is_unused(processes: &Answer<ProcessTable>, path: &Path) -> bool {
     processes.as_ref().is_ok_and(|table| table.use_within(path).is_none())
 }
 
-pub(super) struct Drafts(PathBuf);
+pub(crate) struct Drafts(PathBuf);
 
 impl Drafts {
     /// Takes the drafts out of the `grave` that they were written in.
@@ -60,8 +60,16 @@ impl Drafts {
         Ok(Self(folder))
     }
 
-    /// Those that earlier runs left in `root`.
-    pub(super) fn left_in(root: &Path) -> Vec<Self> {
+    /// Deletes those that earlier runs left in `root`, and says why the others stay.
+    pub(crate) fn discard_left_in(root: &Path) -> Vec<String> {
+        Self::left_in(root)
+            .into_iter()
+            .filter_map(|left| left.discard().err())
+            .map(String::from)
+            .collect()
+    }
+
+    fn left_in(root: &Path) -> Vec<Self> {
         let is_ours = |entry: &std::fs::DirEntry| {
             let own_name = stat(&entry.path()).map(|found| format!("{PREFIX}{}", found.identity()));
             own_name.is_ok_and(|name| entry.file_name() == *name)

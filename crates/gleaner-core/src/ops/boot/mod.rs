@@ -2,8 +2,10 @@
 
 mod deadline;
 pub(crate) mod drafts;
+pub(crate) mod exchange;
 pub(crate) mod repeats;
 pub(crate) mod rewrite;
+mod way_back;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -117,11 +119,10 @@ impl Gleaner {
             (self.apply(&request, None, observer)?, false)
         };
         if settings.drop_repeats && !options.dry_run && !timed_out {
-            let Report { items, warnings, .. } = &mut receipt;
-            match self.drop_repeats((store, settings), items, warnings, &deadline) {
+            match self.drop_repeats((store, settings), &mut receipt, &deadline) {
                 Ok(done) => rewritten = done,
                 Err(error) if error.kind() == ErrorKind::Interrupted && deadline.has_passed() => {}
-                Err(error) => warnings.push(error.to_string()),
+                Err(error) => receipt.warnings.push(error.to_string()),
             }
             timed_out = deadline.has_passed();
         }

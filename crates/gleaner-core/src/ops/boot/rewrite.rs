@@ -1,31 +1,24 @@
-//! Rewrites a store's records without their repeats.
-//!
-//! A rename would overwrite whatever the host wrote meanwhile. So a record is *exchanged* with its
-//! draft, and what came out is then compared with what was read; if it differs, or some process has
-//! it open, the two are exchanged again. [`Drafts`] sees to it that no version is lost meanwhile.
+//! Rewrites a store's records without their repeats. None is touched before its original is safe in
+//! the attic, and each version of a record is read only once.
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
-use std::fs::File;
 use std::io;
-use std::io::{Read, Write};
-use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
-use gleaner_fs::{FileKind, Grave, Metadata, Outlast, exchange, stat};
+use gleaner_fs::{FileKind, Metadata, Outlast, stat};
 use schemars::JsonSchema;
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
-use super::drafts::{Drafts, Swap, is_unused, version};
+use super::drafts::Drafts;
+use super::exchange::{Batch, SIZE_LIMIT};
 use super::repeats::without_repeats;
+use super::way_back::WayBack;
 use crate::config::stores::{Repeat, Store};
-use crate::holds::guards::Guards;
-use crate::model::{HoldKind, Item, Observer, Result, cannot};
+use crate::model::{HoldKind, Item, Observer, Report, Result, cannot};
 use crate::ops::Gleaner;
 use crate::state::locks::StateLock;
 
-const SIZE_LIMIT: u64 = 512 << 20;
 /// So many records share one look at the processes.
 const BATCH: usize = 64;
 
@@ -46,10 +39,6 @@ struct Record<'a> {
     metadata: Metadata,
 }
 
-fn is_unchanged(now: &Metadata, then: &Metadata) -> bool {
-    version(now) == version(then)
-}
-
 impl Record<'_> {
     /// Names this version of the record, under these rules.
     fn key(&self) -> String {
@@ -62,25 +51,6 @@ impl Record<'_> {
             rules
         ]);
         hex::encode(&Sha1::digest(facts.to_string())[..8])
-    }
-
-    fn is_at(&self, path: &Path) -> bool {
-        stat(path).is_ok_and(|now| is_unchanged(&now, &self.metadata))
-    }
-
-    /// Writes the shorter record to `draft`, if there is one.
-    fn draft(&self, draft: &Path) -> io::Result<Option<Metadata>> {
-        let (mut bytes, file) = (Vec::new(), gleaner_fs::open_regular(self.path)?);
-        (&file).take(SIZE_LIMIT).read_to_end(&mut bytes)?;
-        let Some(text) = without_repeats(&bytes, self.rules) else { return Ok(None) };
-        let (original, mut shorter) = (file.metadata()?, File::create_new(draft)?);
-        let (user, group) = (self.metadata.owner, std::os::unix::fs::MetadataExt::gid(&original));
-        fchown(&shorter, Some(user), Some(group))?;
-        shorter.set_permissions(PermissionsExt::from_mode(self.metadata.permissions))?;
-        shorter.write_all(text.as_bytes())?;
-        shorter.set_modified(self.metadata.modified)?;
-        shorter.sync_all()?;
-        stat(draft).map(Some)
     }
 }
 
@@ -96,25 +66,18 @@ fn is_untouchable(item: &Item) -> bool {
 }
 
 impl Gleaner {
-    /// `items` are the store's entries, as a scan has just found them.
+    /// `receipt` has the store's entries, as a run has just left them. What is rewritten joins that run.
     pub(super) fn drop_repeats(
         &self,
         (name, store): (&str, &Store),
-        items: &[Item],
-        warnings: &mut Vec<String>,
+        receipt: &mut Report,
         observer: &dyn Observer,
     ) -> Result<Rewritten> {
-        let mut rewritten = Rewritten::default();
         let Some(root) = store.first_root(&self.env).filter(|root| root.is_dir()) else {
-            return Ok(rewritten);
+            return Ok(Rewritten::default());
         };
         let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
-        warnings.extend(
-            Drafts::left_in(&root)
-                .into_iter()
-                .filter_map(|left| left.discard().err())
-                .map(String::from),
-        );
+        let mut warnings = Drafts::discard_left_in(&root);
         let memory =
             self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
         let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
@@ -122,7 +85,7 @@ impl Gleaner {
             String::from_utf8_lossy(&known).lines().map(str::to_owned).collect();
 
         let (mut examined, mut pending) = (HashSet::new(), Vec::new());
-        for item in items.iter().filter(|item| !is_untouchable(item)) {
+        for item in receipt.items.iter().filter(|item| !is_untouchable(item)) {
             let rules = &store.bucket[item.bucket.as_deref().unwrap_or_default()].repeats;
             for path in
                 std::iter::once(&item.path).chain(&item.companions).filter(|_| !rules.is_empty())
@@ -138,8 +101,9 @@ impl Gleaner {
                 }
             }
         }
-        for batch in pending.chunks_mut(BATCH).take_while(|_| !observer.should_stop()) {
-            match replace(batch, &root, &mut rewritten, warnings) {
+        let mut way_back = WayBack::new(self, (name, &root), receipt);
+        for batch in pending.chunks(BATCH).take_while(|_| !observer.should_stop()) {
+            match replace(batch, &root, &mut way_back, &mut warnings) {
                 Ok(keys) => examined.extend(keys),
                 Err(error) => warnings.push(cannot("write to", &root, &error).into()),
             }
@@ -150,67 +114,56 @@ impl Gleaner {
                 .and_then(|()| gleaner_fs::write_whole(&memory, text.as_bytes(), Outlast::Kill));
             warnings.extend(written.err().map(|error| cannot("write", &memory, &error).into()));
         }
+        let (rewritten, run) = way_back.finish(&mut warnings);
+        receipt.warnings.append(&mut warnings);
+        if let Some(run) = run {
+            (receipt.run, receipt.attic) =
+                (Some(run.to_string()), crate::state::attic::summary(&self.env));
+        }
         Ok(rewritten)
     }
 }
 
 /// Returns the keys of the records that have no repeats now.
-///
-/// All the slow work comes first, so that a record is out of its place only between two looks at
-/// the processes.
 fn replace(
-    batch: &mut [Record],
+    records: &[Record],
     root: &Path,
-    rewritten: &mut Rewritten,
+    way_back: &mut WayBack,
     warnings: &mut Vec<String>,
 ) -> io::Result<Vec<String>> {
-    let grave = Grave::dig(root)?;
-    let (mut done, mut ready) = (Vec::new(), Vec::new());
-    for (number, record) in batch.iter_mut().enumerate() {
-        let name = number.to_string();
-        match record.draft(&grave.path().join(&name)) {
-            Ok(Some(shorter)) => {
-                let swap = Swap::new(name, record.path, [&record.metadata, &shorter]);
-                ready.push((record, swap, shorter));
-            }
-            Ok(None) => done.push(record.key()),
-            Err(error) => warnings.push(cannot("rewrite", record.path, &error).into()),
+    let (mut batch, mut done) = (Batch::begin(root)?, Vec::new());
+    for (number, record) in records.iter().enumerate() {
+        if !way_back.has_room_for(record.metadata.length) {
+            continue;
         }
+        let drafted = gleaner_fs::read_bounded(record.path, SIZE_LIMIT).and_then(|original| {
+            let Some(shorter) = without_repeats(&original, record.rules) else {
+                done.push(record.key());
+                return Ok(());
+            };
+            way_back.save(number, record.path, [&original, shorter.as_bytes()])?;
+            batch.add(number, record.path, record.metadata, shorter.as_bytes())
+        });
+        warnings.extend(drafted.err().map(|error| cannot("rewrite", record.path, &error).into()));
     }
-    let abandon = || drop(gleaner_fs::purge(&[&grave], &()));
-    if ready.is_empty() {
-        abandon();
-        return Ok(done);
-    }
-    let swaps: Vec<_> = ready.iter().map(|(_, swap, _)| swap).collect();
-    let drafts = Drafts::out_of(&grave, root, &swaps).inspect_err(|_| abandon())?;
-
-    let before = Guards::read_processes();
-    ready.retain(|(record, swap, _)| {
-        is_unused(&before, record.path)
-            && record.is_at(record.path)
-            && exchange(record.path, &drafts.path().join(&swap.draft))
-                .map_err(|error| warnings.push(cannot("rewrite", record.path, &error).into()))
-                .is_ok()
-    });
-    let after = LazyCell::new(Guards::read_processes);
-    for (record, swap, shorter) in ready {
-        let old = drafts.path().join(swap.draft);
-        if is_unused(&after, &old) && record.is_at(&old) {
-            rewritten.records += 1;
-            rewritten.saved_bytes += record.metadata.length.saturating_sub(shorter.length);
-            record.metadata = shorter;
-            done.push(record.key());
-        } else if let Err(error) = take_back(record.path, &old, &shorter) {
-            warnings.push(cannot("put back", record.path, &error).into());
+    let exchanged = match way_back.seal() {
+        Ok(()) => batch.exchange(warnings),
+        Err(fault) => {
+            warnings.push(fault.into());
+            batch.abandon();
+            Ok(Vec::new())
         }
+    };
+    let mut rewritten = Vec::new();
+    for &(number, metadata) in exchanged.iter().flatten() {
+        let record = &records[number];
+        rewritten.push((
+            number,
+            record.path,
+            record.metadata.length.saturating_sub(metadata.length),
+        ));
+        done.push(Record { metadata, ..*record }.key());
     }
-    warnings.extend(drafts.discard().err().map(String::from));
-    Ok(done)
-}
-
-/// Puts the host's version back in its place, unless it has written a later one over the draft.
-fn take_back(record: &Path, old: &Path, draft: &Metadata) -> io::Result<()> {
-    exchange(record, old)?;
-    if is_unchanged(&stat(old)?, draft) { Ok(()) } else { exchange(record, old) }
+    warnings.extend(way_back.settle(&rewritten).err().map(String::from));
+    exchanged.map(|_| done)
 }

@@ -9,6 +9,7 @@
 //! Lock order: the tree's turn for its whole rebuild; then the gate, only while the tree is opened.
 
 mod bring_back;
+mod codeaf;
 pub(crate) mod commands;
 pub(crate) mod jobs;
 pub(crate) mod outcome;
@@ -132,6 +133,9 @@ impl Gleaner {
         pid: Option<u32>,
         runner: &mut dyn Runner,
     ) -> Result<Restoration> {
+        if let Some(restoration) = self.resume_codeaf_session(id, pid, runner)? {
+            return Ok(restoration);
+        }
         let mut session = self.take_session(id, pid)?;
         let lease = Ledger::open(&self.env)?.lease(id)?.ok_or_else(|| no_such_session(id))?;
         let mut brought_back = Vec::new();

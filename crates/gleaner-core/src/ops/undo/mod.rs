@@ -1,5 +1,7 @@
-//! Brings back what a run removed. It never overwrites anything, so it can be repeated.
+//! Brings back what a run removed. It overwrites nothing but what that run itself wrote, so it can
+//! be repeated.
 
+mod originals;
 mod shelved;
 pub(crate) mod unpack;
 

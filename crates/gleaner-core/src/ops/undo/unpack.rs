@@ -22,7 +22,7 @@ pub(crate) struct Unpacker<'a> {
     pub(crate) for_real: bool,
 }
 
-type Fate = (Comeback, String);
+pub(super) type Fate = (Comeback, String);
 
 fn fate(result: Answer<String>) -> Fate {
     result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
@@ -35,6 +35,9 @@ impl Unpacker<'_> {
 
     pub(crate) fn run(&self) -> Vec<UndoItem> {
         let Record { branches, trees, checkout, entries, .. } = self.record;
+        if !self.record.originals.is_empty() {
+            return self.originals();
+        }
         if !entries.is_empty() {
             return entries.iter().map(|entry| self.entry(entry)).collect();
         }

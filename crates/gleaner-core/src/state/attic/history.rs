@@ -42,8 +42,7 @@ impl Parcel {
         root: &Path,
         units: &[Vec<PathBuf>],
     ) -> io::Result<(Self, Record)> {
-        // Out of the way of the same run's other parcels, which have the numbers of their repositories.
-        let parcel = Self::create(env, run, Self::all(env).len() + 1_000_000)?;
+        let parcel = Self::of_a_store(env, run)?;
         let mut entries = Vec::new();
         for (number, unit) in units.iter().enumerate() {
             let folder = parcel.folder.join(format!("entries/{number}"));
@@ -66,6 +65,7 @@ impl Parcel {
             trees: Vec::new(),
             cut: Vec::new(),
             entries,
+            originals: Vec::new(),
             finished: false,
             unknown: Unknown::new(),
         };

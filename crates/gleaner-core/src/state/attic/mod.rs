@@ -6,10 +6,12 @@
 //!                                objects.pack   the commits that are not sure to stay
 //!                                trees/<n>/     admin/ (the worktree's admin folder), files/, module-<n>.pack
 //!                                entries/, packed/   or else one store's history
+//!                                original-<n>.gz     or else its records, from before they were rewritten
 //! ```
 
 pub(crate) mod history;
 pub(crate) mod modes;
+pub(crate) mod originals;
 pub(crate) mod record;
 pub(crate) mod settle;
 
@@ -68,6 +70,11 @@ impl Parcel {
         let folder = attic(env).join(format!("{run}-{}-{number}", created.as_millisecond()));
         gleaner_fs::create_private_folder(&folder)?;
         Ok(Self { folder, run, created })
+    }
+
+    /// Out of the way of the same run's other parcels, which have the numbers of their repositories.
+    fn of_a_store(env: &Environment, run: i64) -> io::Result<Self> {
+        Self::create(env, run, Self::all(env).len() + 1_000_000)
     }
 
     pub(crate) fn tree_folder(&self, number: usize) -> PathBuf {

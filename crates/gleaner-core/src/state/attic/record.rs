@@ -21,6 +21,9 @@ pub(crate) struct Record {
     /// History. In such a parcel, the two paths above are the store's root.
     #[serde(default)]
     pub(crate) entries: Vec<SavedEntry>,
+    /// Records that `store boot` made shorter. Here too, the two paths above are the store's root.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) originals: Vec<SavedOriginal>,
     /// The run lived to strike out what it did not remove.
     pub(crate) finished: bool,
     #[serde(flatten)]
@@ -98,6 +101,18 @@ pub(crate) struct SavedEntry {
     pub(crate) unknown: Unknown,
 }
 
+/// A record as it was before it was rewritten.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedOriginal {
+    /// Its file in the parcel is `original-<number>.gz`.
+    pub(crate) number: usize,
+    pub(crate) path: ExactPath,
+    /// The SHA-256 of the shorter text, which is the only one that undo may replace.
+    pub(crate) replaced_by: String,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
+}
+
 impl Record {
     /// To be filled with the part of it that is wanted back.
     pub(crate) fn without_items(&self) -> Self {
@@ -111,6 +126,7 @@ impl Record {
         self.branches.is_empty()
             && self.trees.is_empty()
             && self.entries.is_empty()
+            && self.originals.is_empty()
             && !self.unknown.values().any(lists_something)
     }
 }

@@ -1,0 +1,85 @@
+//! Takes back what `store boot` rewrote. A record gets its original back only while it still has the
+//! very text that the boot gave it, so nothing that its tool has written since is lost.
+
+use std::io;
+
+use gleaner_fs::{flush_filesystem, read_bounded, stat};
+
+use super::unpack::{Fate, Unpacker};
+use super::{Comeback, UndoItem};
+use crate::model::error::if_present;
+use crate::model::text::quote;
+use crate::model::{Kind, cannot};
+use crate::ops::boot::drafts::Drafts;
+use crate::ops::boot::exchange::{Batch, SIZE_LIMIT};
+use crate::state::attic::record::SavedOriginal;
+
+const WITH_REPEATS: &str =
+    "with its repeats; switch drop_repeats off, or the next boot drops them again";
+
+impl Unpacker<'_> {
+    pub(super) fn originals(&self) -> Vec<UndoItem> {
+        let (root, saved) = (&*self.record.common_dir, &self.record.originals);
+        let mut warnings = if self.for_real { Drafts::discard_left_in(root) } else { Vec::new() };
+        let mut batch = None;
+        let mut fates = Vec::new();
+        for original in saved {
+            let failed =
+                |error| (Comeback::Failed, cannot("bring back", &original.path, &error).into());
+            fates.push(self.draft(original, &mut batch).unwrap_or_else(failed));
+        }
+        if let Some(batch) = batch {
+            let done = batch
+                .exchange(&mut warnings)
+                .and_then(|done| flush_filesystem(root).map(|()| done));
+            let drafted =
+                saved.iter().zip(&mut fates).filter(|(_, fate)| fate.0 == Comeback::Planned);
+            for (original, fate) in drafted {
+                *fate = match &done {
+                    Ok(done) if done.iter().any(|(number, _)| *number == original.number) => {
+                        (Comeback::Restored, WITH_REPEATS.to_owned())
+                    }
+                    Ok(_) if warnings.is_empty() => {
+                        (Comeback::Failed, "it is in use or was just written; try again".to_owned())
+                    }
+                    Ok(_) => (Comeback::Failed, warnings.join("; ")),
+                    Err(error) => (Comeback::Failed, cannot("write to", root, error).into()),
+                };
+            }
+        }
+        let item = |(original, (outcome, detail)): (&SavedOriginal, Fate)| UndoItem {
+            kind: Kind::Entry,
+            path: original.path.to_path_buf(),
+            branch: None,
+            outcome,
+            detail,
+        };
+        saved.iter().zip(fates).map(item).collect()
+    }
+
+    /// One that can come back is `Planned`, and for real is added to the batch.
+    fn draft<'a>(
+        &'a self,
+        saved: &'a SavedOriginal,
+        batch: &mut Option<Batch<'a>>,
+    ) -> io::Result<Fate> {
+        let stays = |why: &str| {
+            let file = quote(self.parcel.original_file(saved.number));
+            Ok((Comeback::Skipped, format!("{why}; what it was before is in {file}")))
+        };
+        let Some(metadata) = if_present(stat(&saved.path))? else { return stays("it is gone") };
+        let (now, original) =
+            (read_bounded(&saved.path, SIZE_LIMIT)?, self.parcel.original(saved.number)?);
+        if now == original {
+            return Ok((Comeback::Skipped, "it is as it was".to_owned()));
+        }
+        if !saved.was_replaced_by(&now) || metadata.kind != gleaner_fs::FileKind::File {
+            return stays("it has been written since");
+        }
+        if self.for_real {
+            let begun = batch.take().map_or_else(|| Batch::begin(&self.record.common_dir), Ok)?;
+            batch.insert(begun).add(saved.number, &saved.path, metadata, &original)?;
+        }
+        Ok((Comeback::Planned, WITH_REPEATS.to_owned()))
+    }
+}
