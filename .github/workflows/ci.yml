@@ -39,27 +39,45 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: sudo --preserve-env=RUSTUP_TOOLCHAIN env PATH="$PATH" RUSTUP_HOME="$HOME/.rustup" .ci/run
 
+  # For each platform: an archive, a wheel and an npm package, all with the same program.
   binaries:
     needs: test
     strategy:
       matrix:
         include:
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
           - { os: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.os }}
     env:
-      NAME: gleaner-${{ matrix.target }}
+      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --release
-      - run: .ci/archive target/release/gleaner "$NAME"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - run: pip install --requirement packages/requirements.txt
+      - run: cargo build --locked && packages/clients target/debug/gleaner out
+      - run: packages/platform "$TARGET" out --release
+      - run: .ci/archive "out/$TARGET/gleaner" "out/gleaner-$TARGET"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ env.NAME }}
-          path: ${{ env.NAME }}.tar.gz
+          name: gleaner-${{ matrix.target }}
+          path: |
+            out/*.tar.gz
+            out/*.whl
+            out/gleaner-cli-*-*.tgz
+      - if: matrix.target == 'x86_64-unknown-linux-musl'
+        uses: actions/upload-artifact@v4
+        with:
+          name: npm-client
+          path: out/gleaner-cli-[0-9]*.tgz
 
+  # A draft on this repository's page. Nothing goes to a registry.
   release:
     if: startsWith(github.ref, 'refs/tags/v')
     needs: [binaries, everything]
@@ -67,9 +85,14 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
+          path: out
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes ./*.tar.gz
+      - name: Check that the tag is the packages' version
+        run: test -e "out/gleaner-cli-${GITHUB_REF_NAME#v}.tgz"
+      - run: .ci/formula "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "${GITHUB_REF_NAME#v}" out >out/gleaner.rb
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes out/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -7,7 +7,11 @@ use std::process::Command;
 use gleaner_testkit::{Folder, NOBODY, Sandbox, is_root, succeed};
 use serde_json::Value;
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_gleaner");
+/// Set `GLEANER_TEST_PROGRAM` to test a program that was built otherwise, such as the static one.
+pub const PROGRAM: &str = match option_env!("GLEANER_TEST_PROGRAM") {
+    Some(program) => program,
+    None => env!("CARGO_BIN_EXE_gleaner"),
+};
 
 pub struct Ran {
     pub code: Option<i32>,
