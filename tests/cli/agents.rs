@@ -288,7 +288,7 @@ fn codexs_permanent_worktrees_stay_and_its_other_projects_hold_nothing() {
         receipt.assert_reason(tree.join("target"), "pinned");
         assert!(tree.has("target"));
     }
-    assert_eq!([visited.exists(), opened.exists(), checkout.has("target")], [false; 3]);
+    assert_eq!([visited.has("src"), opened.exists(), checkout.has("target")], [false; 3]);
 }
 
 #[test]

@@ -110,12 +110,12 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
     let served = poetry(&gone, &[&gone]);
     let unit = format!("ExecStart={}/bin/app", home.home().join(&served).display());
     home.folder(".config/systemd/user").write("app.service", unit);
-    let [linked, started, worked_in] = ["linked", "named", "worked-in"].map(|name| {
+    let [linked, launched, worked_in] = ["linked", "named", "worked-in"].map(|name| {
         let project = home.home().join(name);
         poetry(&project, &[&project])
     });
     let server =
-        json!({"mcpServers": {"a": {"command": home.home().join(&started).join("bin/python")}}});
+        json!({"mcpServers": {"a": {"command": home.home().join(&launched).join("bin/python")}}});
     home.repository
         .symlink(".venv", home.home().join(&linked))
         .write(".mcp.json", server.to_string());
@@ -124,7 +124,7 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
     let staying = [
         &*served,
         &linked,
-        &started,
+        &launched,
         &worked_in,
         // Only a dependency of this one is gone.
         &poetry(&live, &[&gone]),

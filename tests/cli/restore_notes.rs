@@ -163,7 +163,8 @@ pub fn as_released(home: &Home) {
     edit_ledger(
         home,
         "DROP TRIGGER notes_go_with_their_record; DROP TABLE notes;
-         ALTER TABLE reclaimed DROP COLUMN attempt; PRAGMA user_version = 1",
+         ALTER TABLE reclaimed DROP COLUMN attempt; ALTER TABLE sessions DROP COLUMN more_trees;
+         PRAGMA user_version = 1",
     );
 }
 

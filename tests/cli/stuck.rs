@@ -82,9 +82,9 @@ fn a_flag_does_not_revive_what_is_off() {
 #[test]
 fn a_receipt_in_a_later_releases_words_is_logged_and_undone() {
     for (known, later) in [
-        (r#""reproducible""#, r#""shelved""#),
+        (r#""reproducible""#, r#""recycled""#),
         (r#""kind":"output""#, r#""kind":"volume""#),
-        (r#""outcome":"removed""#, r#""outcome":"shelved""#),
+        (r#""outcome":"removed""#, r#""outcome":"recycled""#),
         (r#""action":"apply""#, r#""action":"prune", "more": [1]"#),
         (r#""items":["#, "torn"),
     ] {
@@ -94,7 +94,7 @@ fn a_receipt_in_a_later_releases_words_is_logged_and_undone() {
         assert_eq!(home.ledger().execute(update, [known, later]).unwrap(), 1);
         assert_eq!(home.run(&["log", "--json"]).exits(0).json()["runs"][0]["run"], "1");
         let shown = home.run(&["log", "1"]).complains(0, "does not understand all").stdout;
-        assert_eq!(shown.contains("shelved: idle"), known.contains("reproducible"), "{shown}");
+        assert_eq!(shown.contains("recycled: idle"), known.contains("reproducible"), "{shown}");
         home.undo();
         assert!(home.ordinary.has("src"), "{later}");
         home.collect(&[]);

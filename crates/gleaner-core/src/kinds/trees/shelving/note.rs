@@ -22,10 +22,13 @@ pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
     } else if matches!(tree.shape, Shape::Clone) {
         // Its stashes may hold ignored files, which must not enter the other repository.
         let objects = quote(tree.repository.join("objects"));
+        let hash = if head.len() == 64 { "sha256" } else { "sha1" };
+        // The refs come last, since git reads no bundle while a ref names a commit that it lacks.
         format!(
-            "mkdir -p NEW/.git/objects/info NEW/.git/objects/pack && tar -xpf git.tar -C NEW/.git
+            "git init --quiet --object-format={hash} NEW
   echo {objects} > NEW/.git/objects/info/alternates
   git -C NEW bundle unbundle \"$PWD/{COMMITS}\"
+  tar -xpf git.tar -C NEW/.git
   git -C NEW checkout {head} -- ."
         )
     } else {
