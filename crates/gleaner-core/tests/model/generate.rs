@@ -99,7 +99,7 @@ const TRIFLES: &[&str] = &[
     "cp ~/code/shop/.env .",
     "ln -s ~/code/shop/.env .env",
     "echo junk > .DS_Store",
-    "ln -s ~/code/shop/shared.txt node_modules/link; ln ~/code/shop/.env node_modules/hard",
+    "ln -s ~/code/shop/shared.txt node_modules/link; mkdir -p node_modules/.cache; ln ~/code/shop/.env node_modules/.cache/hard",
 ];
 
 /// Ways to point into the tree in the working folder from outside all working copies.
