@@ -94,7 +94,7 @@ fn uv() {
     let shop = Workshop::new();
     shop.tree.write("wheels.py", WHEELS);
     shop.shell(
-        "python3 wheels.py used-1.0 dropped-1.0; uv venv; uv pip install --link-mode symlink used
+        "python3 wheels.py used-1.0 dropped-1.0; uv venv; uv pip install --link-mode hardlink used
          uv run --isolated --no-project --with dropped python -c 'import dropped'",
     );
     assert!(shop.home.folder(".cache/uv/environments-v2").read_dir().unwrap().count() > 0);

@@ -198,7 +198,8 @@ fn an_interpreter_that_is_gone_is_named() {
     shop.shell(
         "python3.12 -m venv --without-pip .venv; poetry install
          mv .venv/lib/python3.12 .venv/lib/python3.1; sed -i.old 's/= 3.12/= 3.1/' .venv/pyvenv.cfg
-         sed -i.old 's|^home.*|home = /absent|' .venv/pyvenv.cfg; mkdir ~/only; ln -s \"$(command -v python3.12)\" ~/only/python3
+         sed -i.old 's|^home.*|home = /absent|' .venv/pyvenv.cfg; rm .venv/pyvenv.cfg.old
+         mkdir ~/only; ln -s \"$(command -v python3.12)\" ~/only/python3
          ln -s \"$(command -v poetry)\" ~/only",
     );
     shop.collect(&[".venv"]);
