@@ -5,7 +5,7 @@ use gleaner_testkit::{Mounted, Sandbox, playground, succeed};
 
 fn main() {
     let program = std::env::args_os().nth(1).expect("the path of gleaner");
-    let program = std::fs::canonicalize(program).expect("gleaner has been built");
+    let program = gleaner_fs::real_path(program).expect("gleaner has been built");
     let sandbox = Sandbox::new();
     let _disk = Mounted::tmpfs(&sandbox.folder(""), "380m");
     playground::populate(&sandbox);

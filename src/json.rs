@@ -25,6 +25,8 @@ pub enum SchemaName {
     Error,
     /// store boot
     Boot,
+    /// doctor
+    Doctor,
     /// log
     Log,
     /// pin PATH
@@ -62,6 +64,7 @@ impl SchemaName {
             Self::Report => schemas::report(),
             Self::Error => schemas::of::<Failed>(),
             Self::Boot => schemas::of_fallible::<Boot>(),
+            Self::Doctor => schemas::of_fallible::<gleaner_core::Diagnosis>(),
             Self::Log => schemas::of::<Log>(),
             Self::Pin => schemas::of::<Pinned>(),
             Self::PinList => schemas::of::<PinList>(),

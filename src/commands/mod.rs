@@ -7,6 +7,7 @@ mod apply;
 mod cache;
 mod compact;
 mod config;
+mod doctor;
 mod generate;
 mod hook;
 mod log;
@@ -89,11 +90,30 @@ enum Command {
     Store(store::Store),
     Cache(cache::Cache),
     Config(config::Config),
+    Doctor(doctor::Doctor),
     #[command(flatten)]
     Generate(generate::Generate),
 }
 
 impl Command {
+    /// Whether it reads through the user's folders. The others start the user's own programs, or
+    /// write into a project, and those may need what lies in the cloud.
+    fn only_surveys(&self) -> bool {
+        use Command::{Apply, Compact, Doctor, Scan, Setup, Store, Ui, Watch, Why};
+        matches!(
+            self,
+            Scan(_)
+                | Apply(_)
+                | Ui(_)
+                | Why(_)
+                | Compact(_)
+                | Setup(_)
+                | Watch(_)
+                | Store(_)
+                | Doctor(_)
+        )
+    }
+
     fn verbose_destination(&self) -> Destination {
         match self {
             Self::Hook(_) | Self::Watch(_) => Destination::StderrAndLogFile,
@@ -117,8 +137,12 @@ impl Cli {
         let command =
             self.command.unwrap_or(Command::Scan(scan::Scan { selection: self.selection }));
         verbose::start(verbose, command.verbose_destination(), env.as_ref().ok());
+        if command.only_surveys() {
+            gleaner_fs::leave_cloud_files_alone();
+        }
         let env = match &command {
             Command::Setup(setup) => env.and_then(|env| setup.environment(env)),
+            Command::Doctor(_) => env.and_then(crate::setup::with_earlier_configs),
             _ => env,
         };
         let open = || {
@@ -154,6 +178,7 @@ impl Cli {
             Command::Watch(command) => command.run(&env?, config.as_deref(), json),
             Command::Cache(command) => command.run(&open()?),
             Command::Config(command) => command.run(&open()?),
+            Command::Doctor(command) => command.run(&env?, config.as_deref(), json),
         }
     }
 }

@@ -47,8 +47,7 @@ pub struct Setup {
 impl Setup {
     /// One program's setup must not take away the files that another's has added.
     pub(super) fn environment(&self, env: Environment) -> Result<Environment> {
-        let earlier = if self.remove { Vec::new() } else { crate::setup::added_earlier(&env) };
-        earlier.iter().try_fold(env, |env, file| env.adding_config(file))
+        if self.remove { Ok(env) } else { crate::setup::with_earlier_configs(env) }
     }
 
     /// The offers that a flag answers.

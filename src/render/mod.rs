@@ -5,6 +5,7 @@
 
 pub mod caches;
 pub mod compact;
+pub mod doctor;
 mod gone;
 mod kept;
 pub mod log;

@@ -38,6 +38,11 @@ fn what_goes(page: &mut Page, plan: &Report, all: bool) {
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
         _ if !plan.has_work() => strong("Nothing to free."),
+        _ if plan.totals.snapshot_bytes > 0 => format!(
+            "{} can be freed now, and {} more once the snapshots expire.",
+            good(size),
+            good(format_size(plan.totals.snapshot_bytes))
+        ),
         0 if plan.totals.forecast() == 0 && !super::caches::going(plan).is_empty() => {
             strong("Nothing to free but what pruning gives.")
         }
@@ -68,8 +73,8 @@ pub fn other_totals(page: &mut Page, plan: &Report) {
     if totals.expired_bytes > 0 {
         page.line(format!("  {} in the attic has expired.", format_size(totals.expired_bytes)));
     }
-    if totals.shared_bytes > 0 {
-        let shared = format_size(totals.shared_bytes);
+    if totals.shared_bytes > totals.snapshot_bytes {
+        let shared = format_size(totals.shared_bytes - totals.snapshot_bytes);
         page.line(dim(format!(
             "  Not counted: {shared} that other files share, by hard links or clones."
         )));
@@ -113,6 +118,7 @@ pub fn next_step(page: &mut Page, plan: &Report, command: &str) {
     if plan.has_work() {
         page.gap();
         page.line(match plan.totals.forecast() {
+            _ if plan.totals.snapshot_bytes > 0 => "Nothing was deleted. To free it:".to_owned(),
             0 => "Nothing was deleted. To tidy up:".to_owned(),
             bytes => format!("Nothing was deleted. To free {} now:", format_size(bytes)),
         });

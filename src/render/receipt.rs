@@ -79,6 +79,10 @@ pub fn headline(page: &mut Page, receipt: &Report) {
             good(format_size(freed))
         ),
     });
+    if receipt.totals.snapshot_bytes > 0 {
+        let later = format_size(receipt.totals.snapshot_bytes);
+        page.line(format!("{later} more is freed once the snapshots expire."));
+    }
 }
 
 /// What was taken out of the outputs that went.

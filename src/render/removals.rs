@@ -27,8 +27,9 @@ impl<'a> TreeGroup<'a> {
     }
 }
 
+/// With what snapshots still have, which the headline tells apart.
 fn bytes(items: &[&Item]) -> u64 {
-    items.iter().map(|item| item.bytes).sum()
+    items.iter().map(|item| item.bytes + item.snapshot_bytes).sum()
 }
 
 /// The largest first, with the trees of one session together.

@@ -41,7 +41,8 @@ pub(super) fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: b
             going.entry((&store.name, store.root.as_os_str())).or_default().push(item);
         }
     }
-    let bytes = |items: &[&Item]| items.iter().map(|item| item.bytes).sum::<u64>();
+    let bytes =
+        |items: &[&Item]| items.iter().map(|item| item.bytes + item.snapshot_bytes).sum::<u64>();
     let mut stores: Vec<_> = report
         .stores
         .iter()

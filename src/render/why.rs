@@ -138,6 +138,9 @@ fn item_in_tree(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) 
     let name = inert(item.path.strip_prefix(tree).unwrap_or(&item.path));
     let shared = match item.shared_bytes {
         0 => String::new(),
+        bytes if bytes == item.snapshot_bytes => {
+            format!(", and {} that snapshots have", format_size(bytes))
+        }
         bytes => format!(", and {} shared with files elsewhere", format_size(bytes)),
     };
     page.gap();

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Outlast;
+use gleaner_fs::{Outlast, real_path};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -112,7 +112,7 @@ impl Change {
         }
         let Some(text) = &self.after else { return gleaner_fs::remove_own_file(&self.path) };
         // Settings are often a link into a repository of dotfiles, which must stay a link.
-        let real = self.path.canonicalize().unwrap_or(self.path.clone());
+        let real = real_path(&self.path).unwrap_or(self.path.clone());
         if real.metadata().is_ok_and(|file| file.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
         }

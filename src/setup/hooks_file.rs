@@ -21,6 +21,7 @@ pub(super) struct Created {
     pub(super) files: BTreeSet<(String, String)>,
     /// The files that the hooks and the watcher name with `--with`.
     pub(super) added_configs: BTreeSet<String>,
+    pub(super) has_watcher: bool,
     /// A file and a key in it. The empty key is the file itself.
     keys: BTreeSet<(String, String)>,
 }
@@ -34,6 +35,15 @@ pub(super) struct Edit<'a> {
 }
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// A hook's command, without its variables and `-v`.
+fn words_of(command: &str) -> Vec<String> {
+    let words = shlex::split(command).unwrap_or_default().into_iter();
+    words
+        .skip_while(|word| word == "env" || word.starts_with("XDG_"))
+        .filter(|word| !["-v", "-vv", "--verbose"].contains(&word.as_str()))
+        .collect()
+}
 
 impl Edit<'_> {
     pub(super) fn install(mut self, text: Option<&str>) -> Result<String, EditError> {
@@ -104,6 +114,19 @@ impl Edit<'_> {
         Ok((!(is_empty && is_own)).then(|| format!("{mark}{root}")))
     }
 
+    /// For each of the agent's events, the program that gleaner's hook runs, if there is such a hook.
+    pub(super) fn programs(
+        &self,
+        text: &str,
+    ) -> Result<[(&'static str, Option<String>); 2], EditError> {
+        let (_, root) = self.parse(text)?;
+        let program = |event, action| {
+            let list = root.object_value()?.object_value("hooks")?.array_value(event)?;
+            words_of(&self.command_of(self.own_hooks(&list, action).first()?)?).into_iter().next()
+        };
+        Ok(self.agent.format.events().map(|(event, action)| (event, program(event, action))))
+    }
+
     fn parse(&self, text: &str) -> Result<(&'static str, CstRootNode), EditError> {
         let (mark, text) =
             text.strip_prefix(BYTE_ORDER_MARK).map_or(("", text), |rest| (BYTE_ORDER_MARK, rest));
@@ -140,13 +163,8 @@ impl Edit<'_> {
     /// The hooks that run some gleaner and nothing else, wherever that was installed.
     fn own_hooks(&self, list: &CstArray, action: &str) -> Vec<CstObject> {
         let is_gleaner = |command: String| {
-            let words = shlex::split(&command).unwrap_or_default();
-            let words: Vec<_> = words
-                .iter()
-                .map(String::as_str)
-                .skip_while(|word| *word == "env" || word.starts_with("XDG_"))
-                .filter(|word| !["-v", "-vv", "--verbose"].contains(word))
-                .collect();
+            let words = words_of(&command);
+            let words: Vec<_> = words.iter().map(String::as_str).collect();
             let [program, ref options @ .., "hook", its] = words[..] else { return false };
             let names_a_file = |pair: &[&str]| matches!(pair, ["--config" | "--with", _]);
             its == action

@@ -6,7 +6,9 @@
 
 mod agents;
 mod change;
+pub mod health;
 mod hooks_file;
+mod launchd;
 pub mod offers;
 mod service;
 
@@ -16,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Result};
-use gleaner_fs::Outlast;
+use gleaner_fs::{Outlast, real_path};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -78,25 +80,13 @@ impl<'a> Installation<'a> {
         }
         let line = shell_line(env, &words);
         for agent in &agents::AGENTS {
-            let is_found = |home: &PathBuf| {
-                home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok()
-            };
-            let present = gleaner
-                .agent_home(agent.profile)
-                .filter(is_found)
-                .map(|home| home.join(agent.file));
-            // At the time of installing, the agent's variable may have named another folder.
-            let earlier =
-                plan.created.files.iter().filter(|(profile, _)| {
-                    profile == agent.profile && direction == Direction::Remove
-                });
-            for file in
-                earlier.map(|(_, file)| file.into()).chain(present).collect::<BTreeSet<PathBuf>>()
-            {
+            let earlier = (direction == Direction::Remove).then_some(&plan.created);
+            for file in hook_files(gleaner, agent, earlier) {
                 plan.add_hooks(agent, &file, &line);
             }
         }
         if with_watcher {
+            plan.created.has_watcher = is_install;
             let text = (direction == Direction::Install)
                 .then(|| plan.service.text(gleaner, &words))
                 .transpose()?;
@@ -190,6 +180,19 @@ impl<'a> Installation<'a> {
     }
 }
 
+/// The file in which `agent` keeps its hooks, if it is installed, and those that an `earlier` setup
+/// wrote to. At that time, the agent's variable may have named another folder.
+fn hook_files(gleaner: &Gleaner, agent: &Agent, earlier: Option<&Created>) -> BTreeSet<PathBuf> {
+    let env = gleaner.environment();
+    let is_found =
+        |home: &PathBuf| home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok();
+    let present =
+        gleaner.agent_home(agent.profile).filter(is_found).map(|home| home.join(agent.file));
+    let earlier = earlier.into_iter().flat_map(|created| &created.files);
+    let own = earlier.filter(|(profile, _)| profile == agent.profile);
+    own.map(|(_, file)| file.into()).chain(present).collect()
+}
+
 /// Refuses to replace a command that names a config with one that names none, since that config's
 /// `keep` patterns would silently stop counting.
 fn keeps_its_config(old: &str, new: &str) -> Result<(), EditError> {
@@ -228,10 +231,12 @@ fn read_record(env: &Environment) -> Created {
     text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
-/// The files that an earlier setup was given with `--with`, and that are still there.
-pub fn added_earlier(env: &Environment) -> Vec<PathBuf> {
-    let files = read_record(env).added_configs.into_iter().map(PathBuf::from);
-    files.filter(|file| file.symlink_metadata().is_ok()).collect()
+/// Adds the files that an earlier setup was given with `--with`, and that are still there.
+pub fn with_earlier_configs(env: Environment) -> Result<Environment> {
+    let files = read_record(&env).added_configs.into_iter().map(PathBuf::from);
+    files
+        .filter(|file| file.symlink_metadata().is_ok())
+        .try_fold(env, |env, file| env.adding_config(&file))
 }
 
 fn record_file(env: &Environment) -> PathBuf {
@@ -241,14 +246,14 @@ fn record_file(env: &Environment) -> PathBuf {
 /// The words that run this program with this config. A link on the PATH is the better name for it,
 /// since that outlives an upgrade.
 fn command_words(env: &Environment, config: Option<&Path>) -> Result<Vec<String>> {
-    let real = std::env::current_exe().and_then(|program| program.canonicalize());
+    let real = std::env::current_exe().and_then(real_path);
     let real = real.map_err(|error| Error::failed(format!("cannot find this program: {error}")))?;
     let on_path = env
         .command("gleaner".as_ref(), env.home())
         .ok()
         .map(|command| PathBuf::from(command.get_program()));
     let program =
-        on_path.filter(|link| link.canonicalize().is_ok_and(|its| its == real)).unwrap_or(real);
+        on_path.filter(|link| real_path(link).is_ok_and(|its| its == real)).unwrap_or(real);
     let config = config.map(|file| env.absolute(file)).transpose()?;
     let own = config.into_iter().flat_map(|file| ["--config".into(), file]);
     // In one order, whichever of them this run was given.

@@ -3,15 +3,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use gleaner_core::{Environment, Gleaner, Result};
 
 use super::change::{Change, EditError};
+use super::launchd::{LABEL, Launchd};
 
 const UNIT: &str = "gleaner.service";
-const LABEL: &str = "gleaner.watch";
 /// Tells gleaner's own file from one of the same name that the user wrote.
 const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
 
@@ -90,7 +90,7 @@ impl<'a> Service<'a> {
         variables.extend(self.network_variables());
         let words = [command_words, &["watch".to_owned()]].concat();
         Ok(if self.is_launchd {
-            property_list(&words, &variables)
+            property_list(&words, &variables, &self.env.state_folder().join("watcher.log"))
         } else {
             unit(&words, &variables)
         })
@@ -136,16 +136,10 @@ impl<'a> Service<'a> {
             }
         }
         let is_running = if self.is_launchd {
-            let (domain, file) = (format!("gui/{}", gleaner_fs::current_user()), self.file());
-            let target = format!("{domain}/{LABEL}");
-            if is_new {
-                self.run_manager(&["bootout", &target]);
-            }
-            self.run_manager(&["print", &target])
-                || self.run_manager(&["bootstrap", &domain, &file.to_string_lossy()])
+            Launchd::new(self.env).start(&self.file(), is_new)
         } else {
-            self.run_manager(&["--user", "daemon-reload"])
-                && self.run_manager(&["--user", if is_new { "restart" } else { "start" }, UNIT])
+            self.systemctl(&["--user", "daemon-reload"])
+                && self.systemctl(&["--user", if is_new { "restart" } else { "start" }, UNIT])
         };
         let advice = "It starts at your next login; where there is no service manager, run gleaner watch yourself.";
         (!is_running).then(|| format!("The watcher could not be started now. {advice}"))
@@ -154,9 +148,9 @@ impl<'a> Service<'a> {
     /// Returns what to tell the user, if it may still be running.
     pub(super) fn stop(&self) -> Option<String> {
         let is_stopped = if self.is_launchd {
-            self.run_manager(&["bootout", &format!("gui/{}/{LABEL}", gleaner_fs::current_user())])
+            Launchd::new(self.env).stop()
         } else {
-            self.run_manager(&["--user", "stop", UNIT])
+            self.systemctl(&["--user", "stop", UNIT])
         };
         if let Some(Err(error)) = self
             .link()
@@ -171,9 +165,22 @@ impl<'a> Service<'a> {
         })
     }
 
-    fn run_manager(&self, arguments: &[&str]) -> bool {
-        let manager = if self.is_launchd { "launchctl" } else { "systemctl" };
-        self.env.command(manager.as_ref(), self.env.home()).is_ok_and(|mut command| {
+    pub(super) fn is_running(&self) -> bool {
+        if self.is_launchd {
+            Launchd::new(self.env).is_running()
+        } else {
+            self.systemctl(&["--user", "is-active", UNIT])
+        }
+    }
+
+    /// The program that the service runs, if `text` is as setup writes it.
+    pub(super) fn program_in(&self, text: &str) -> Option<String> {
+        let read = if self.is_launchd { program_in_property_list } else { program_in_unit };
+        text.contains(SIGNATURE).then(|| read(text))?
+    }
+
+    fn systemctl(&self, arguments: &[&str]) -> bool {
+        self.env.command("systemctl".as_ref(), self.env.home()).is_ok_and(|mut command| {
             command
                 .args(arguments)
                 .stdin(Stdio::null())
@@ -208,13 +215,27 @@ fn unit(words: &[String], variables: &Variables) -> String {
     text + "\n[Install]\nWantedBy=default.target\n"
 }
 
-fn property_list(words: &[String], variables: &Variables) -> String {
+fn program_in_unit(text: &str) -> Option<String> {
+    let command = text.lines().find_map(|line| line.strip_prefix("ExecStart="))?;
+    Some(shlex::split(command)?.first()?.replace("%%", "%"))
+}
+
+fn program_in_property_list(text: &str) -> Option<String> {
+    let arguments = text.split_once("<key>ProgramArguments</key>")?.1;
+    let (first, _) = arguments.split_once("<string>")?.1.split_once("</string>")?;
+    Some(first.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
+}
+
+/// Launchd drops what a job says, unless it is given a `log`.
+fn property_list(words: &[String], variables: &Variables, log: &Path) -> String {
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let mut text = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {SIGNATURE} -->\n<plist version=\"1.0\">\n<dict>\n  \
          <key>Label</key><string>{LABEL}</string>\n  <key>RunAtLoad</key><true/>\n  \
          <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n  \
-         <key>ThrottleInterval</key><integer>300</integer>\n  <key>ProgramArguments</key>\n  <array>\n"
+         <key>ThrottleInterval</key><integer>300</integer>\n  \
+         <key>StandardErrorPath</key><string>{}</string>\n  <key>ProgramArguments</key>\n  <array>\n",
+        escaped(&log.to_string_lossy())
     );
     for word in words {
         let _ = writeln!(text, "    <string>{}</string>", escaped(word));
@@ -240,8 +261,13 @@ mod tests {
             "{unit}"
         );
         assert!(unit.contains(r#"Environment="PATH=/a b:/%%h\nUser=root""#), "{unit}");
-        assert!(
-            property_list(&words, &variables).contains("<string>/50%/$y\"&lt;&amp;.toml</string>")
-        );
+        assert_eq!(program_in_unit(&unit).as_ref(), Some(&words[0]));
+
+        let text = property_list(&words, &variables, "/a&b/watcher.log".as_ref());
+        assert_eq!(program_in_property_list(&text).as_ref(), Some(&words[0]));
+        let job =
+            plist::Value::from_reader_xml(text.as_bytes()).unwrap().into_dictionary().unwrap();
+        assert_eq!(job["ProgramArguments"], words.map(plist::Value::from).to_vec().into());
+        assert_eq!(job["StandardErrorPath"].as_string(), Some("/a&b/watcher.log"));
     }
 }

@@ -52,10 +52,14 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
                 "  It moves to the attic, so only what compressing it saves is freed now.",
             ));
         }
-        if item.shared_bytes > 0 {
+        if item.snapshot_bytes > 0 {
+            let later = format_size(item.snapshot_bytes);
+            page.line(dim(format!("  {later} more is freed once the snapshots expire.")));
+        }
+        if item.shared_bytes > item.snapshot_bytes {
             page.line(dim(format!(
                 "  Not counted: {} that files elsewhere share.",
-                format_size(item.shared_bytes)
+                format_size(item.shared_bytes - item.snapshot_bytes)
             )));
         }
     }

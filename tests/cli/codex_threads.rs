@@ -125,9 +125,10 @@ fn a_thread_that_goes_on_after_the_plan_stays_plain() {
 #[test]
 #[ignore = "needs strace"]
 fn killed_at_any_step_the_conversation_is_whole_and_the_next_run_finishes() {
-    // The copy is flushed, named, its folder flushed, and only then the original deleted.
+    // The copy is flushed, named, its folder flushed, and only then the original deleted. The
+    // self-check comes first, with three renames and six deletions of its own.
     for (call, number, is_named) in
-        [("fsync", 1, false), ("renameat2", 1, false), ("fsync", 2, true), ("unlinkat", 1, true)]
+        [("fsync", 1, false), ("renameat2", 4, false), ("fsync", 2, true), ("unlinkat", 7, true)]
     {
         let home = Home::new();
         let codex = home.folder(".codex");

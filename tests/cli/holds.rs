@@ -33,11 +33,13 @@ fn an_open_file_is_in_use() {
 fn a_program_that_runs_from_an_output_is_in_use() {
     let home = Home::new();
     let tree = home.tree("busy");
-    tree.shell("cp /bin/sh target/debug/server");
+    // Not a copy of `/bin/sh`, which on macOS only starts another shell.
+    let source = r#"#include <unistd.h>
+        int main(void) { char byte; return write(1, "\n", 1) + read(0, &byte, 1); }"#;
+    home.folder("..").write("server.c", source);
+    tree.shell("cc -o target/debug/server ~/../server.c");
     tree.age(5);
-    let _server = Background::start(
-        home.command(tree.join("target/debug/server")).args(["-c", "echo ready; read line"]),
-    );
+    let _server = Background::start(&mut home.command(tree.join("target/debug/server")));
     home.assert_tree_held(&tree, "in-use", &[]);
 }
 
@@ -444,7 +446,6 @@ fn a_ledger_that_cannot_be_read_holds_everything() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_script_or_a_linked_interpreter_in_a_tree_is_in_use() {
     for by_script in [true, false] {
         let home = Home::new();

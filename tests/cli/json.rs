@@ -53,6 +53,7 @@ fn every_command_prints_what_its_schema_describes() {
         ("why ~/code/shop", "report"),
         ("compact --dry-run", "report"),
         ("config", "settings"),
+        ("doctor", "doctor"),
         ("schema", "schema"),
         ("pin ~/code/shop --branch main", "pin"),
         ("pin", "pin-list"),

@@ -4,7 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_testkit::{Folder, Mounted};
 
-use crate::support::{Home, PROGRAM, Ran};
+use crate::support::Home;
+#[cfg(target_os = "linux")]
+use crate::support::{PROGRAM, Ran};
 
 const MB: usize = 1_000_000;
 

@@ -37,6 +37,10 @@ fn fires_the_hooks(agent: Agent, options: &str, sign_of_life: &str, buckets: &[&
     );
     assert!(top.read("requests").contains(&format!("gleaner restore {}", tree.display())));
 
+    let doctor = home.run(&["doctor", "--offline"]).stdout;
+    let ran: Vec<_> = doctor.lines().filter(|line| line.contains("and last ran")).collect();
+    assert!(matches!(ran[..], [line] if line.contains(&format!("{agent:?}"))), "{doctor}");
+
     // What it has really left on the disk is understood.
     let plan = home.scan(&["--older-than", "0"]);
     plan.assert_reason(tree, "reproducible");

@@ -114,11 +114,11 @@ fn a_python_environment_goes_only_if_its_name_has_the_hash_of_a_project_that_is_
         let project = home.home().join(name);
         poetry(&project, &[&project])
     });
-    let server =
+    let daemon =
         json!({"mcpServers": {"a": {"command": home.home().join(&launched).join("bin/python")}}});
     home.repository
         .symlink(".venv", home.home().join(&linked))
-        .write(".mcp.json", server.to_string());
+        .write(".mcp.json", daemon.to_string());
     home.folder(&worked_in).write("train.py", "mine");
     let going = [&*poetry(&gone, &[&live, &gone]), &pipenv(&gone, &hash(&gone.join("Pipfile")))];
     let staying = [

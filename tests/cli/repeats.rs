@@ -112,13 +112,13 @@ fn each_record_is_examined_once() {
 fn what_the_host_writes_at_the_last_moment_is_kept() {
     let home = Home::new();
     let records = store(&home).write("a.json", record(VIEW)).age(3);
-    // The first two `renameat2` name the folder of drafts, and the third is the exchange.
+    // Three `renameat2` are the self-check's, two name the folder of drafts, and the sixth is the exchange.
     let mut command = home.command("strace");
     command.args([
         "-e",
         "renameat2",
         "-e",
-        "inject=renameat2:delay_enter=2s:when=3",
+        "inject=renameat2:delay_enter=2s:when=6",
         "-o",
         "trace",
         crate::support::PROGRAM,
@@ -142,7 +142,7 @@ fn what_the_host_writes_over_the_draft_stays_in_place_while_the_old_version_is_b
     let home = Home::new();
     let records = store(&home).write("a.json", record(VIEW)).age(3);
     let mut command = home.command("strace");
-    let slow = "inject=renameat2:delay_enter=1s:delay_exit=2s:when=3";
+    let slow = "inject=renameat2:delay_enter=1s:delay_exit=2s:when=6";
     command.args(["-e", "renameat2", "-e", slow, "-o", "trace", crate::support::PROGRAM]);
     let mut boot = gleaner_testkit::Background::spawn(
         command.args(["store", "boot", "billion-context"]).stdout(std::process::Stdio::null()),
@@ -166,7 +166,7 @@ fn what_the_host_wrote_outlasts_a_kill_after_the_exchange_and_every_later_run() 
     let records = store(&home).write("a.json", record(VIEW)).age(3);
     // The exchange waits for the host's write, and gleaner is killed before it can take that back.
     records.shell(&format!(
-        "strace -e renameat2 -e inject=renameat2:delay_enter=2s:delay_exit=2s:when=3 -o ~/trace \
+        "strace -e renameat2 -e inject=renameat2:delay_enter=2s:delay_exit=2s:when=6 -o ~/trace \
              sh -c 'echo $$ > ~/pid; exec {} store boot billion-context' >/dev/null 2>&1 &
          until grep -qs EXCHANGE ~/trace; do kill -0 $!; sleep 0.01; done
          printf newer > .tmp-1; mv .tmp-1 a.json
@@ -198,7 +198,7 @@ fn what_the_host_wrote_outlasts_a_kill_after_the_exchange_and_every_later_run() 
 #[ignore = "needs strace"]
 fn a_failing_rename_or_a_kill_at_any_step_loses_no_record_and_leaves_no_draft() {
     for fault in ["error=EIO", "signal=KILL"] {
-        for step in 1..=5 {
+        for step in 1..=8 {
             let home = Home::new();
             let records = store(&home).write("a.json", record(VIEW)).write("b.json", record(VIEW));
             records.age(3);
@@ -208,7 +208,7 @@ fn a_failing_rename_or_a_kill_at_any_step_loses_no_record_and_leaves_no_draft() 
             Ran::of(faulty.args(["store", "boot", "billion-context"]));
             // Until the folder has stopped being a grave, nothing may be exchanged into it.
             let rewritten = ["a.json", "b.json"].map(|name| records.read(name) == record("null"));
-            assert_eq!(rewritten, [step > 3, step > 4], "{inject}");
+            assert_eq!(rewritten, [step > 6, step > 7], "{inject}");
 
             boot(&home);
             assert_eq!(records.shell("cat a.json b.json"), record("null").repeat(2), "{inject}");

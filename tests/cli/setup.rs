@@ -14,9 +14,9 @@ const SERVICE: &str = if cfg!(target_os = "macos") {
 
 fn setup_command(home: &Home, options: &[&str]) -> std::process::Command {
     let bin = home.folder("../bin");
-    for manager in ["systemctl", "launchctl"] {
-        bin.script(manager, "echo \"$*\" >> ~/../asked");
-    }
+    let record = "echo \"$*\" >> ~/../asked";
+    let job = "case $1 in bootout) : > ~/../job;; bootstrap) echo > ~/../job;; print) test -s ~/../job;; esac";
+    bin.script("systemctl", record).script("launchctl", &format!("{record}\n{job}"));
     bin.shell("ln -sf \"$(command -v git)\" git");
     let mut command = home.gleaner();
     command.arg("setup").args(options).env("PATH", &*bin);

@@ -44,6 +44,7 @@
 //! | keep something | [`Gleaner::start_session`], [`Leases`], [`Gleaner::pin`], [`Hook`] |
 //! | get it back | [`Gleaner::restore`], [`Gleaner::undo`], [`Gleaner::shelf`] |
 //! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
+//! | check a machine | [`Gleaner::doctor`] |
 //! | store files once | [`Gleaner::plan_compaction`] |
 
 #![warn(missing_docs)]
@@ -79,6 +80,7 @@ pub use ops::boot::rewrite::Rewritten;
 pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
+pub use ops::doctor::{Diagnosis, Finding, Health};
 pub use ops::restore::commands::Runner;
 pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 pub use ops::review::Review;

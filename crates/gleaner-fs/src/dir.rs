@@ -12,6 +12,9 @@ use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 
 use crate::sys;
 
+/// The command that makes an immutable file an ordinary one again.
+pub const UNLOCK_COMMAND: &str = sys::UNLOCK_COMMAND;
+
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +73,8 @@ pub struct Metadata {
     pub born: Option<SystemTime>,
     /// The kernel says that something is mounted here. Linux before 5.8 and macOS never do.
     pub mount_root: bool,
+    /// It has a flag that keeps even its owner from deleting it.
+    pub is_immutable: bool,
 }
 
 impl Metadata {
@@ -139,11 +144,13 @@ impl AsFd for Dir {
 impl Dir {
     /// Opens a folder, following links on the way.
     pub fn open(path: &Path) -> io::Result<Self> {
+        crate::refuse_if_silent(path)?;
         Ok(Self(rustix::fs::open(path, FOLDER, Mode::empty())?))
     }
 
     /// Opens an absolute path of any length, and fails if any part of it is a link.
     pub fn open_exact(path: &Path) -> io::Result<Self> {
+        crate::refuse_if_silent(path)?;
         let mut current = Self::open(Path::new("/"))?;
         let below_root = path.strip_prefix("/").map_err(|_| io::ErrorKind::InvalidInput)?;
         let mut names = below_root.iter().peekable();

@@ -145,7 +145,8 @@ pub fn clone_contents(from: &Path, to: &Path, new_home: &Path) -> io::Result<()>
                 let target = entry.path().read_link()?;
                 let reached = from.join(&folder).join(&target);
                 let is_plain = target.components().all(|part| matches!(part, Component::Normal(_)));
-                let reached = Some(reached.canonicalize().unwrap_or(reached)).filter(|_| !is_plain);
+                let reached =
+                    Some(crate::real_path(&reached).unwrap_or(reached)).filter(|_| !is_plain);
                 let moved =
                     reached.and_then(|path| Some(new_home.join(path.strip_prefix(from).ok()?)));
                 std::os::unix::fs::symlink(moved.unwrap_or(target), copy)?;

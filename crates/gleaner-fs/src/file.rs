@@ -9,6 +9,7 @@ use rustix::fs::{Mode, OFlags};
 
 /// Opens a regular file for reading, and refuses anything else without waiting.
 pub fn open_regular(path: &Path) -> io::Result<File> {
+    crate::refuse_if_silent(path)?;
     let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     if !file.metadata()?.is_file() {
@@ -35,6 +36,11 @@ pub fn leads_nowhere(error: &io::Error) -> bool {
     use rustix::io::Errno;
     let absent = [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NAMETOOLONG];
     Errno::from_io_error(error).is_some_and(|errno| absent.contains(&errno))
+}
+
+/// Whether the system has refused this program, and not the file's mode its user.
+pub fn is_refused_by_policy(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EPERM)
 }
 
 /// Creates a folder, and any that are missing above it, for this user alone.

@@ -10,14 +10,17 @@ mod durable;
 mod extents;
 mod file;
 mod grave;
+mod guarded;
 mod lock;
 mod mounts;
 mod process;
 mod purge;
 mod sight;
 mod space;
+mod spelling;
 mod supervise;
 mod sys;
+mod trial;
 mod uptime;
 mod usage;
 mod walk;
@@ -30,23 +33,29 @@ pub use copy::{
     convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,
 };
-pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, stat};
+pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, UNLOCK_COMMAND, stat};
 pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, remove_own_file, remove_own_folder,
     sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
 pub use file::{
-    create_private_folder, is_out_of_descriptors, leads_nowhere, open_regular, read_bounded,
+    create_private_folder, is_out_of_descriptors, is_refused_by_policy, leads_nowhere,
+    open_regular, read_bounded,
 };
 pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
+pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
-pub use process::{Liveness, Manner, Process, ProcessTable, Use, current_user, pid_namespace};
+pub use process::{
+    Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace,
+};
 pub use purge::{PurgeWatcher, purge};
 pub use sight::Sight;
 pub use space::{Space, Volume};
+pub use spelling::{has_another_name, ignores_case, real_path};
 pub use supervise::Supervisor;
+pub use trial::{Abilities, Ability, NoTrial, try_abilities, try_without_writing};
 pub use uptime::uptime;
 pub use usage::{Footprint, Sizer, Usage, apportion};
 pub use walk::{Descent, Visitor, walk, walk_alone};

@@ -1,10 +1,12 @@
 //! Which processes there are, and what they have open.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use crate::spelling::folded;
 use crate::{FileId, sys};
 
 /// Names the PID namespace that this process is in. Empty where there are none.
@@ -33,10 +35,22 @@ pub struct Use {
     pub manner: Manner,
 }
 
+/// Why there is no table, which is not the same as an empty one.
+#[derive(Debug, thiserror::Error)]
+pub enum NoTable {
+    #[error("a sandbox hides the processes outside it")]
+    Sandboxed,
+    #[error("/proc is mounted with hidepid, which hides the folders that containers use")]
+    HidePid,
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+}
+
 /// One look at every process, which then answers for any number of paths.
 #[derive(Debug, Default)]
 pub struct ProcessTable {
-    pub(crate) paths: BTreeMap<PathBuf, Use>,
+    /// By the path in lower case. Where case is ignored, Linux reports it as the process typed it.
+    paths: BTreeMap<PathBuf, (PathBuf, Use)>,
     /// Locked files, and open ones whose path is too long for the kernel to tell.
     pub(crate) nameless: HashSet<FileId>,
     pub(crate) unreadable_users: HashSet<u32>,
@@ -47,22 +61,35 @@ pub struct ProcessTable {
 /// A table that was not read from the system, for testing what is decided from one.
 impl FromIterator<(PathBuf, Use)> for ProcessTable {
     fn from_iter<I: IntoIterator<Item = (PathBuf, Use)>>(uses: I) -> Self {
-        Self { paths: uses.into_iter().collect(), ..Self::default() }
+        let mut table = Self::default();
+        for (path, Use { pid, program, manner }) in uses {
+            table.record(path, pid, &program, manner);
+        }
+        table
     }
 }
 
 impl ProcessTable {
-    /// Fails if there is no table to read, which is not the same as an empty one.
-    pub fn read() -> io::Result<Self> {
-        sys::process_table().map(|table| Self { user: current_user(), ..table })
+    pub fn read() -> Result<Self, NoTable> {
+        sys::process_table(None).map(|table| Self { user: current_user(), ..table })
+    }
+
+    /// The part of the table that is about these processes, found in the same way as the whole.
+    pub(crate) fn of(pids: &[u32]) -> Result<Self, NoTable> {
+        sys::process_table(Some(pids))
+    }
+
+    pub(crate) fn shows(&self, path: &Path, manner: Manner) -> bool {
+        self.paths.get(&*folded(path)).is_some_and(|(_, used)| used.manner == manner)
     }
 
     /// The most telling use of `path` or anything below it.
     pub fn use_within(&self, path: &Path) -> Option<(&Path, &Use)> {
+        let path = folded(path);
         self.paths
-            .range::<Path, _>((Bound::Included(path), Bound::Unbounded))
-            .take_while(|(used, _)| used.starts_with(path))
-            .map(|(used, how)| (used.as_path(), how))
+            .range::<Path, _>((Bound::Included(&*path), Bound::Unbounded))
+            .take_while(|(key, _)| key.starts_with(&path))
+            .map(|(_, (used, how))| (used.as_path(), how))
             .min_by_key(|(_, how)| how.manner)
     }
 
@@ -78,10 +105,21 @@ impl ProcessTable {
     }
 
     pub(crate) fn record(&mut self, path: PathBuf, pid: u32, program: &str, manner: Manner) {
-        if self.paths.get(&path).is_none_or(|known| manner < known.manner) {
-            self.paths.insert(path, Use { pid, program: program.to_owned(), manner });
+        let key = folded(&path).into_owned();
+        if self.paths.get(&key).is_none_or(|(_, known)| manner < known.manner) {
+            self.paths.insert(key, (path, Use { pid, program: program.to_owned(), manner }));
         }
     }
+}
+
+/// The program and the script among a process's arguments. An interpreter neither keeps its script
+/// open, nor shows the link that it was started by.
+pub(crate) fn started_files<'a>(
+    arguments: impl Iterator<Item = &'a OsStr>,
+) -> impl Iterator<Item = PathBuf> {
+    let files =
+        arguments.take(2).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+    files.filter_map(|file| Some(crate::real_path(file.parent()?).ok()?.join(file.file_name()?)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

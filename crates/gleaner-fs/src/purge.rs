@@ -81,6 +81,16 @@ pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()
         .collect()
 }
 
+/// The same for one small folder, with no thread but this one. What stays is a later run's to delete.
+pub(crate) fn purge_alone(grave: &Grave) {
+    let purge = Purge { watcher: &(), first_errors: vec![OnceLock::new()], must_not_crowd: false };
+    if let Ok(folder) = crate::stat(&grave.path()) {
+        let work = Work::Folder { grave: 0, device: folder.id.device };
+        crate::walk_alone(&purge, vec![(grave.path(), work)]);
+        let _ = close(grave);
+    }
+}
+
 /// Removes the grave itself, which by now is an empty folder, or gone.
 fn close(grave: &Grave) -> io::Result<()> {
     let yard = Dir::open_exact(&grave.yard)?;

@@ -63,6 +63,6 @@ impl Sight {
     }
 
     fn mount_of(&self, file: &Path) -> Option<&Mount> {
-        self.mounts().containing(&file.canonicalize().ok()?)
+        self.mounts().containing(&crate::real_path(file).ok()?)
     }
 }

@@ -16,6 +16,13 @@ pub struct Space {
     pub available: u64,
 }
 
+impl Space {
+    pub(crate) fn of_blocks(size: u64, total: u64, free: u64, available: u64) -> Self {
+        let [total, free, available] = [total, free, available].map(|n| n.saturating_mul(size));
+        Self { total, used: total.saturating_sub(free), free, available }
+    }
+}
+
 /// An open handle on a filesystem, which outlives the deletion of the path that led to it.
 #[derive(Debug)]
 pub struct Volume(Dir);
@@ -26,15 +33,7 @@ impl Volume {
     }
 
     pub fn space(&self) -> io::Result<Space> {
-        let stat = rustix::fs::fstatvfs(&self.0)?;
-        let free_blocks =
-            if sys::counts_metadata_as_free(&self.0) { stat.f_bavail } else { stat.f_bfree };
-        Ok(Space {
-            total: stat.f_blocks * stat.f_frsize,
-            used: stat.f_blocks.saturating_sub(stat.f_bfree) * stat.f_frsize,
-            free: free_blocks * stat.f_frsize,
-            available: stat.f_bavail * stat.f_frsize,
-        })
+        sys::space(&self.0)
     }
 
     /// The space once pending work has shown in it. Some filesystems free blocks in the background,

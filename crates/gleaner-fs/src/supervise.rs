@@ -31,7 +31,7 @@ impl Supervisor {
             for info in self.0.wait() {
                 // The terminal has sent its Ctrl-C to the child already.
                 let was_typed =
-                    [SIGINT, SIGQUIT].contains(&info.si_signo) && sys::is_from_kernel(&info);
+                    [SIGINT, SIGQUIT].contains(&info.si_signo) && sys::is_from_terminal(&info);
                 if let Some(signal) = Signal::from_named_raw(info.si_signo)
                     .filter(|_| info.si_signo != SIGCHLD && !was_typed)
                 {
@@ -42,6 +42,24 @@ impl Supervisor {
     }
 }
 
+/// Who sent a signal. On macOS, a typed Ctrl-C comes from the program that draws the terminal, and
+/// looks like any other process's signal.
+#[cfg(any(target_os = "macos", test))]
+#[derive(Clone, Copy)]
+pub(crate) enum Sender {
+    InThisSession,
+    /// It has ended already, as `kill` does.
+    Gone,
+    Outside,
+}
+
+#[cfg(any(target_os = "macos", test))]
+impl Sender {
+    pub(crate) fn is_the_terminal(self, is_in_foreground: bool) -> bool {
+        is_in_foreground && matches!(self, Self::Outside)
+    }
+}
+
 #[expect(unsafe_code)]
 fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: `sigaction` is plain data, and with no new action the call only fills it.
@@ -49,5 +67,18 @@ fn is_ignored(signal: libc::c_int) -> bool {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
             && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Sender::{Gone, InThisSession, Outside};
+
+    #[test]
+    fn a_signal_counts_as_typed_only_in_the_foreground_and_from_outside_the_session() {
+        let typed = |is_in_foreground| {
+            [InThisSession, Gone, Outside].map(|sender| sender.is_the_terminal(is_in_foreground))
+        };
+        assert_eq!((typed(true), typed(false)), ([false, false, true], [false; 3]));
     }
 }

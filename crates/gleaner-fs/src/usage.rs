@@ -12,12 +12,30 @@ pub struct Footprint {
     pub bytes: u64,
     /// Stays allocated, because another link or a clone has it too.
     pub shared_bytes: u64,
+    /// The part of `shared_bytes` that only snapshots have, and that comes back as they expire.
+    pub snapshot_bytes: u64,
+}
+
+impl Footprint {
+    /// APFS leaves out of a file's `private` size both what a clone has and what a snapshot has. For
+    /// a file that was never cloned, it can only be the latter.
+    pub fn on_apfs(allocated: u64, private: u64, may_be_cloned: bool) -> Self {
+        let shared_bytes = allocated.saturating_sub(private);
+        let snapshot_bytes = if may_be_cloned { 0 } else { shared_bytes };
+        Self { bytes: allocated - shared_bytes, shared_bytes, snapshot_bytes }
+    }
+
+    /// What comes back now or by itself, with nothing more being deleted.
+    pub fn in_the_end(self) -> u64 {
+        self.bytes + self.snapshot_bytes
+    }
 }
 
 impl std::ops::AddAssign for Footprint {
     fn add_assign(&mut self, other: Self) {
         self.bytes += other.bytes;
         self.shared_bytes += other.shared_bytes;
+        self.snapshot_bytes += other.snapshot_bytes;
     }
 }
 
@@ -36,7 +54,7 @@ impl Sizer {
     }
 
     fn measure(self, dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
-        let mut footprint = Footprint { bytes: metadata.allocated, shared_bytes: 0 };
+        let mut footprint = Footprint { bytes: metadata.allocated, ..Footprint::default() };
         if self.clones && metadata.allocated > 0 && metadata.kind != FileKind::Folder {
             footprint = sys::footprint(dir, name, metadata)?;
         }
@@ -59,10 +77,17 @@ pub struct Usage {
     linked: Vec<LinkedFile>,
 }
 
+/// A usage that was not read from a disk, for testing what is planned from one.
+impl From<Footprint> for Usage {
+    fn from(unlinked: Footprint) -> Self {
+        Self { unlinked, linked: Vec::new() }
+    }
+}
+
 impl Usage {
     pub fn add(&mut self, sizer: Sizer, dir: &Dir, name: &OsStr, metadata: &Metadata) {
         // Where the extents cannot be read, promise nothing.
-        let unsure = Footprint { bytes: 0, shared_bytes: metadata.allocated };
+        let unsure = Footprint { shared_bytes: metadata.allocated, ..Footprint::default() };
         let footprint = sizer.measure(dir, name, metadata).unwrap_or(unsure);
         if metadata.links > 1 && metadata.kind != FileKind::Folder {
             self.linked.push(LinkedFile { id: metadata.id, links: metadata.links, footprint });

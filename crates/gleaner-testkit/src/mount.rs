@@ -29,6 +29,18 @@ impl Mounted {
         Self::mount(&["-o", "loop"], image, at, "")
     }
 
+    /// An exFAT filesystem, which keeps the case of a name and finds it in any.
+    pub fn case_blind(image: &Path, at: &Folder) -> Self {
+        std::fs::File::create(image).unwrap().set_len(64 << 20).unwrap();
+        succeed(at.command("mkfs.exfat").arg(image));
+        Self::mount(&["-t", "exfat-fuse", "-o", "loop"], image, at, "")
+    }
+
+    /// A filesystem that reports no sizes at all.
+    pub fn ramfs(at: &Folder) -> Self {
+        Self::mount(&["-t", "ramfs"], Path::new("ramfs"), at, "")
+    }
+
     /// An ext4 filesystem that writes nothing to its image until it is asked to.
     pub fn forgetful(image: &Path, at: &Folder) -> Self {
         std::fs::File::create(image).unwrap().set_len(64 << 20).unwrap();

@@ -34,7 +34,7 @@ impl<'a> Kept<'a> {
 
     fn bytes(self) -> u64 {
         match self {
-            Self::Item(item, _) => item.bytes,
+            Self::Item(item, _) => item.bytes + item.snapshot_bytes,
             Self::WithinLimits(_, sum) => sum.bytes,
         }
     }

@@ -7,6 +7,20 @@ use super::stand_in::Reply;
 use super::*;
 
 #[test]
+fn doctor_says_whether_the_forge_answers() {
+    let (home, stand_in) = super::setup("github");
+    let doctor = |options: &[&str]| {
+        crate::doctor::Report::of(home.gleaner().envs(super::WITH_TOKEN), options)
+    };
+    doctor(&[]).assert_well().assert_says("forge", "passed", "forge.test answers");
+    stand_in.answer_all(Reply::new(401));
+    doctor(&[]).assert_fails("forge", "HTTP 401", "the token");
+    stand_in.requests();
+    doctor(&["--offline"]).assert_well().assert_says("forge", "skipped", "--offline");
+    assert!(stand_in.requests().is_empty());
+}
+
+#[test]
 fn a_forge_that_fails_costs_one_warning_and_keeps_its_branches() {
     let malformed = "not what its API describes";
     let faults = [

@@ -121,7 +121,7 @@ fn with_no_way_back_nothing_is_rewritten() {
 #[ignore = "needs strace"]
 fn after_a_kill_at_any_flush_or_exchange_each_record_is_as_it_was_or_can_be_had_back() {
     let points =
-        (1..=14).map(|step| ("fsync", step)).chain((1..=5).map(|step| ("renameat2", step)));
+        (1..=14).map(|step| ("fsync", step)).chain((1..=8).map(|step| ("renameat2", step)));
     let mut were_rewritten = 0;
     for (call, step) in points {
         let home = Home::new();

@@ -203,12 +203,24 @@ impl<'de> Deserialize<'de> for Patterns {
 
 /// Patterns for the short names of branches, each matched against the whole name.
 #[derive(Debug, Default, Deserialize)]
-pub(crate) struct BranchPatterns(Patterns);
+#[serde(transparent)]
+pub(crate) struct BranchPatterns(Patterns, #[serde(skip)] OnceLock<Option<GlobSet>>);
 
 impl BranchPatterns {
     pub(crate) fn matches(&self, branch: &str) -> bool {
         let Compiled { names, paths } = self.0.compiled(FileKind::Folder);
         paths.is_match(branch) || (!branch.contains('/') && names.is_match(branch))
+    }
+
+    /// The same whatever the case. A pattern that cannot be compiled like that is taken to match.
+    pub(crate) fn matches_in_any_case(&self, branch: &str) -> bool {
+        let compile = || {
+            let blind = |glob: &Glob| {
+                GlobBuilder::new(glob.glob()).literal_separator(true).case_insensitive(true).build()
+            };
+            self.0.globs().map(blind).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).ok()
+        };
+        self.1.get_or_init(compile).as_ref().is_none_or(|set| set.is_match(branch))
     }
 }
 

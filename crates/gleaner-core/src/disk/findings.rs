@@ -55,6 +55,8 @@ pub(crate) struct Findings {
     /// Something of another user's. The walk of a tree notes only what is in the way: anything in a temp
     /// folder, and elsewhere a folder that this user could not empty.
     pub(crate) foreign: Example,
+    /// Something with a flag that forbids deleting it.
+    pub(crate) immutable: Example,
     pub(crate) unreadable: Example<Fault>,
     pub(crate) repositories: Vec<PathBuf>,
     /// The folders that were not read, since nothing in them can go: git's own, and other working copies.
@@ -83,6 +85,7 @@ impl Findings {
         self.mount.absorb(other.mount);
         self.shared_cache.absorb(other.shared_cache);
         self.foreign.absorb(other.foreign);
+        self.immutable.absorb(other.immutable);
         self.unreadable.absorb(other.unreadable);
         self.repositories.append(&mut other.repositories);
         self.passed_over.append(&mut other.passed_over);

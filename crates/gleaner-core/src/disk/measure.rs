@@ -98,6 +98,9 @@ impl Measure<'_> {
         if metadata.owner != self.user {
             found.foreign.note(place.path.clone());
         }
+        if metadata.is_immutable {
+            found.immutable.note(place.path.clone());
+        }
         found.saw(metadata.modified);
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
@@ -122,6 +125,9 @@ impl Measure<'_> {
                 found.saw(metadata.modified);
                 if metadata.owner != self.user {
                     found.foreign.note(place.path.join(entry.name));
+                }
+                if metadata.is_immutable {
+                    found.immutable.note(place.path.join(entry.name));
                 }
                 if self.purpose == Purpose::Size {
                     found.usage.add(sizer, dir, entry.name, &metadata);

@@ -17,6 +17,7 @@ pub(crate) mod pages;
 pub(crate) mod proxy;
 pub(crate) mod pulls;
 pub(crate) mod remote;
+mod roll_call;
 pub(crate) mod settings;
 pub(crate) mod ssh_config;
 pub(crate) mod token;

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Listing, open_regular, read_bounded};
+use gleaner_fs::{Dir, FileKind, Listing, open_regular, read_bounded, real_path};
 
 use super::as_path;
 use crate::model::error::if_present;
@@ -36,7 +36,7 @@ impl Checkout {
             return Ok(None);
         }
         let git_dir = if dot_git.is_dir() {
-            dot_git.canonicalize().map_err(unreadable)?
+            real_path(&dot_git).map_err(unreadable)?
         } else {
             pointer(&dot_git, b"gitdir: ").map_err(unreadable)?
         };

@@ -11,8 +11,10 @@ pub(crate) mod history;
 pub(crate) mod index;
 pub(crate) mod layout;
 pub(crate) mod module;
+pub(crate) mod name_case;
 pub(crate) mod objects;
 pub(crate) mod pack;
+pub(crate) mod program;
 pub(crate) mod refs;
 pub(crate) mod settings;
 

@@ -76,8 +76,7 @@ impl Guards {
     }
 
     pub(crate) fn read_processes() -> Answer<ProcessTable> {
-        ProcessTable::read()
-            .map_err(|error| Fault::System { table: "process", cause: error.to_string() })
+        Ok(ProcessTable::read()?)
     }
 
     pub(crate) fn leases(&self) -> &[Lease] {

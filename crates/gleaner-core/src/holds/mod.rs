@@ -10,6 +10,7 @@ pub(crate) mod judge;
 pub(crate) mod leases;
 pub(crate) mod recorded_process;
 pub(crate) mod references;
+pub(crate) mod self_check;
 pub(crate) mod signs;
 mod syntax;
 pub(crate) mod tool_settings;

@@ -56,10 +56,15 @@ impl Sign {
         }
     }
 
-    pub(crate) fn is_on_branch(&self, common_dir: &Path, branch: &str, agents: &[&str]) -> bool {
+    pub(crate) fn is_on_branch(
+        &self,
+        common_dir: &Path,
+        is_it: impl Fn(&str) -> bool,
+        agents: &[&str],
+    ) -> bool {
         match &self.target {
             Target::Branch { repository, name } => {
-                (name == branch || name == ANY_BRANCH)
+                (is_it(name) || name == ANY_BRANCH)
                     && repository.as_ref().is_none_or(|its| its == common_dir)
             }
             Target::Agent(agent) => agents.contains(&agent.as_str()),

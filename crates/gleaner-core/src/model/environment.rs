@@ -101,6 +101,23 @@ impl Environment {
         Self { clock: Arc::new(move || moment), ..self }
     }
 
+    /// Another user's world, as it were: it shares only the clock and the way to git with this one.
+    pub(crate) fn confined_to(&self, home: &Path, temp: &Path) -> Result<Self> {
+        let to_git = ["PATH", "GIT_EXEC_PATH", "DEVELOPER_DIR", "LD_LIBRARY_PATH"].into_iter();
+        let own = [
+            ("HOME", home.as_os_str()),
+            ("TMPDIR", temp.as_os_str()),
+            ("GIT_CONFIG_NOSYSTEM", "1".as_ref()),
+        ];
+        let variables = to_git.filter_map(|name| Some((name, self.variable(name)?))).chain(own);
+        let clock = Arc::clone(&self.clock);
+        Self::new(
+            variables.map(|(name, value)| (name.into(), value.into())),
+            home.into(),
+            move || clock(),
+        )
+    }
+
     /// Root would leave files that their owner cannot change, in gleaner's state and in repositories.
     fn refuse_root_in_anothers_home(&self) -> Result<()> {
         use std::os::unix::fs::MetadataExt;
@@ -200,7 +217,7 @@ impl Environment {
 
     /// The real path of something that the user named, and that must exist.
     pub(crate) fn existing(&self, typed: &Path) -> Result<PathBuf> {
-        let real = self.absolute(typed)?.canonicalize();
+        let real = gleaner_fs::real_path(self.absolute(typed)?);
         real.map_err(|error| Error::usage(cannot("open", typed, &error)))
     }
 

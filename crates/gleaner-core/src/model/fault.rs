@@ -7,6 +7,8 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::NoTable;
+
 use super::text::{inert, quote};
 use super::{Error, ErrorKind, Hold, Reason};
 
@@ -19,6 +21,13 @@ pub(crate) enum Fault {
     File { doing: &'static str, path: PathBuf, cause: String },
     #[error("cannot read the {table} table: {cause}")]
     System { table: &'static str, cause: String },
+    /// Something keeps processes out of sight.
+    #[error("cannot read the process table: {cause}")]
+    Hidden { cause: String, remedy: &'static str },
+    #[error("the self-check has failed: on this machine, gleaner cannot {}", super::abilities::in_words(*.0))]
+    Unable(gleaner_fs::Ability),
+    #[error("the self-check could not be made: {0}")]
+    NoSelfCheck(Box<Fault>),
     /// An [`Error`] that was met on the way, where it does not end the run.
     #[error("{message}")]
     Met { message: String, hint: Option<String> },
@@ -131,6 +140,9 @@ impl Fault {
     pub(crate) fn hint(&self) -> Option<&str> {
         match self {
             Self::Met { hint, .. } => hint.as_deref(),
+            Self::Hidden { remedy, .. } => Some(remedy),
+            Self::Unable(ability) => Some(super::abilities::remedy(*ability)),
+            Self::NoSelfCheck(_) => Some("mend that, and run gleaner doctor"),
             Self::Git { cause: GitFailure::NoAnswer(_), .. } => {
                 Some("run again, or give git longer with GLEANER_GIT_TIMEOUT=2m")
             }
@@ -160,6 +172,18 @@ pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> F
     // The number means nothing to a reader.
     cause.truncate(cause.find(" (os error").unwrap_or(cause.len()));
     Fault::File { doing, path: path.to_owned(), cause }
+}
+
+impl From<NoTable> for Fault {
+    fn from(error: NoTable) -> Self {
+        let cause = error.to_string();
+        let remedy = match error {
+            NoTable::Sandboxed => "run gleaner outside the sandbox",
+            NoTable::HidePid => "ask to be put in the group that the gid= option of /proc names",
+            NoTable::Unreadable(_) => return Self::System { table: "process", cause },
+        };
+        Self::Hidden { cause, remedy }
+    }
 }
 
 impl From<Error> for Fault {

@@ -100,6 +100,9 @@ pub struct Item {
     pub bytes: u64,
     /// What stays allocated, because another link or a clone has it too.
     pub shared_bytes: u64,
+    /// The part of `shared_bytes` that only snapshots have, and that comes back as they expire.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub snapshot_bytes: u64,
     /// What history takes in the attic, and so does not give back yet.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub attic_bytes: u64,
@@ -151,7 +154,7 @@ pub struct ShelvedStrays {
 }
 
 #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference to the field")]
-fn is_zero(bytes: &u64) -> bool {
+pub(super) fn is_zero(bytes: &u64) -> bool {
     *bytes == 0
 }
 
@@ -178,6 +181,7 @@ impl Item {
             verdict,
             bytes: 0,
             shared_bytes: 0,
+            snapshot_bytes: 0,
             rebuild: Vec::new(),
             last_active: None,
             identity: None,

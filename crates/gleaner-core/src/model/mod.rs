@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of git, the config or gleaner's own state.
 
+pub(crate) mod abilities;
 pub(crate) mod environment;
 pub(crate) mod error;
 pub(crate) mod failure;

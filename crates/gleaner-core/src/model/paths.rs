@@ -6,9 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 /// `path` with the links resolved in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
-    let real = path
-        .ancestors()
-        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    let real = path.ancestors().find_map(|above| {
+        Some(gleaner_fs::real_path(above).ok()?.join(path.strip_prefix(above).ok()?))
+    });
     without_dots(real.as_deref().unwrap_or(path))
 }
 

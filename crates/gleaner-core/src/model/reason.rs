@@ -61,6 +61,8 @@ pub(crate) enum Reason {
     },
     /// It lies on the shelf, which is at this path, or the shelf lies in it.
     Shelf(PathBuf),
+    /// This file or folder has a flag that forbids deleting it.
+    Immutable(PathBuf),
     PermanentCodexWorktree,
     ToolSetting {
         name: String,

@@ -181,6 +181,10 @@ pub struct Totals {
     pub reclaimable_bytes: u64,
     /// What those items share with files that stay, and so is not given back.
     pub shared_bytes: u64,
+    /// The part of `shared_bytes` that only snapshots have. It comes back as they expire, and so
+    /// counts toward a goal.
+    #[serde(skip_serializing_if = "super::item::is_zero")]
+    pub snapshot_bytes: u64,
     /// What an interrupted run had set aside for deletion, which `apply` finishes.
     pub unfinished_bytes: u64,
     /// What has lain in the attic for its full time, which `apply` deletes.
@@ -218,12 +222,12 @@ impl Shortfall {
         let bytes = report
             .totals
             .goal_bytes?
-            .checked_sub(report.totals.forecast())
+            .checked_sub(report.totals.forecast() + report.totals.snapshot_bytes)
             .filter(|&bytes| bytes > 0)?;
         let mut by_hold: BTreeMap<HoldKind, u64> = BTreeMap::new();
-        for item in report.items.iter().filter(|item| item.bytes > 0) {
+        for item in report.items.iter().filter(|item| item.bytes + item.snapshot_bytes > 0) {
             if let Some(hold) = item.verdict.holds().first() {
-                *by_hold.entry(hold.kind).or_default() += item.bytes;
+                *by_hold.entry(hold.kind).or_default() += item.bytes + item.snapshot_bytes;
             }
         }
         let mut held: Vec<_> =
@@ -326,6 +330,7 @@ impl Report {
         let going = || self.items.iter().filter(|item| item.goes());
         self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
         self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
+        self.totals.snapshot_bytes = going().map(|item| item.snapshot_bytes).sum();
         self.shortfall = Shortfall::of(&self);
         self
     }

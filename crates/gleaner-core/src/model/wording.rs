@@ -50,6 +50,8 @@ impl Reason {
             Self::GitLock { tree, note } => hold!(Locked, "git has it locked{colon}{note}",
                 "git -C {tree} worktree unlock .",
                 colon = if note.is_empty() { "" } else { ": " }, note = inert(note), tree = quote(tree)),
+            Self::Immutable(file) => hold!(Locked, "{file} is locked against deletion", "{unlock} {file}",
+                unlock = gleaner_fs::UNLOCK_COMMAND, file = quote(file)),
             Self::CheckedOut { how, worktree } => hold!(CheckedOut, "it {how} {tree}",
                 "switch away from it there, or git worktree remove that worktree", tree = quote(worktree)),
 

@@ -101,7 +101,7 @@ impl Gleaner {
                 filesystem_of(Some(mounts), &item.path) == filesystem_of(Some(mounts), &now.mount)
             };
             let went = receipt.items.iter().filter(|item| item.goes()).filter(is_there);
-            let forecast: u64 = went.map(|item| item.bytes).sum();
+            let forecast: u64 = went.map(|item| item.bytes + item.snapshot_bytes).sum();
             let why = if before.available_bytes + forecast < before.wanted_bytes {
                 "nothing more may go there"
             } else if now.available_bytes < before.available_bytes + forecast / 2 {
@@ -127,6 +127,7 @@ fn join(first: &mut Report, mut second: Report) {
     let (sum, more) = (&mut first.totals, second.totals);
     sum.reclaimable_bytes += more.reclaimable_bytes;
     sum.shared_bytes += more.shared_bytes;
+    sum.snapshot_bytes += more.snapshot_bytes;
     sum.freed_bytes = Some(sum.freed_bytes.unwrap_or(0) + more.freed_bytes.unwrap_or(0));
     second.warnings.retain(|warning| !first.warnings.contains(warning));
     first.warnings.append(&mut second.warnings);

@@ -3,6 +3,7 @@
 pub(crate) mod boot;
 pub(crate) mod cache;
 pub(crate) mod compact;
+pub(crate) mod doctor;
 mod gone;
 mod keep_free;
 pub(crate) mod pins;

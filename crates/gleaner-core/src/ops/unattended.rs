@@ -2,7 +2,7 @@
 //! never wait, read no more than it takes to see that a thing stays, and log only what they did.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gleaner_fs::Lock;
 
@@ -23,9 +23,12 @@ impl Stamp {
         Self(env.state_folder().join(name))
     }
 
+    pub(super) fn date(&self) -> Option<SystemTime> {
+        self.0.metadata().and_then(|file| file.modified()).ok()
+    }
+
     pub(super) fn is_older_than(&self, env: &Environment, interval: Duration) -> bool {
-        let set = self.0.metadata().and_then(|file| file.modified()).ok();
-        let age = set.and_then(|set| env.now().duration_since(set).ok());
+        let age = self.date().and_then(|set| env.now().duration_since(set).ok());
         age.is_none_or(|age| age >= interval)
     }
 
@@ -57,6 +60,11 @@ pub fn claim_pass(env: &Environment) -> bool {
 }
 
 impl Gleaner {
+    /// When a pass over everything last began or ended.
+    pub fn last_pass(&self) -> Option<SystemTime> {
+        Stamp::new(&self.env, "last-pass").date()
+    }
+
     /// Makes one pass over the kinds of item in `only`, or all if that is empty. `None` means that
     /// another collector is at work.
     ///

@@ -5,6 +5,8 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::*;
 
+#[cfg(any(target_os = "macos", test))]
+mod census;
 #[cfg(target_os = "macos")]
 mod macos;
 #[cfg(target_os = "macos")]

@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Dir;
+use gleaner_fs::{Dir, real_path};
 
 use crate::git::layout::Checkout;
 use crate::holds::signs::Target;
@@ -23,7 +23,7 @@ pub(crate) fn repository_around(env: &Environment, folder: &Path) -> Option<Path
 impl LeasedTree {
     /// The folder that is at `path` now.
     pub(crate) fn found(env: &Environment, path: &Path) -> std::io::Result<Self> {
-        let path = path.canonicalize()?;
+        let path = real_path(path)?;
         let identity = Dir::open_exact(&path)?.metadata()?.identity().to_string();
         Ok(Self { repository: repository_around(env, &path), identity, path })
     }

@@ -31,10 +31,11 @@ impl Judge<'_> {
         branch: &BranchFacts,
     ) -> Standing {
         let agents: Vec<_> = branch.agents.iter().map(String::as_str).collect();
+        let is_it = |name: &str| repository.case.same(name, &branch.name);
         self.guards
             .signs
             .iter()
-            .filter(|sign| sign.is_on_branch(&repository.common_dir, &branch.name, &agents))
+            .filter(|sign| sign.is_on_branch(&repository.common_dir, is_it, &agents))
             .collect()
     }
 
@@ -59,28 +60,24 @@ impl Judge<'_> {
         holds.extend(self.guards.blind_spots());
         holds.extend(repository.purpose.reason().as_ref().map(Reason::hold));
         holds.extend(self.guards.pins_around(&repository.common_dir));
-        if self.guards.pins().iter().any(|pin| {
-            pin.branch.as_ref() == Some(&branch.name)
-                && pin.path
-                    == main_checkout(&repository.common_dir).unwrap_or(&repository.common_dir)
-        }) {
-            let (repository, branch) = (repository.path.clone(), branch.name.clone());
+        let checkout = main_checkout(&repository.common_dir).unwrap_or(&repository.common_dir);
+        let pinned = self.guards.pins().iter().filter(|pin| pin.path == checkout);
+        let mut pinned = pinned.filter_map(|pin| pin.branch.as_ref());
+        if let Some(name) = pinned.find(|name| repository.case.same(name, &branch.name)) {
+            let (repository, branch) = (repository.path.clone(), name.clone());
             holds.push(Reason::BranchPin { repository, branch }.hold());
         }
         holds.extend(
             self.policy.branches.hold(self.branch_last_active(repository, branch), self.guards.now),
         );
         holds.extend(branch.is_protected.then(|| Reason::BaseBranch.hold()));
-        match &repository.checked_out {
-            Ok(uses) => {
-                let staying =
-                    uses.iter().filter(|used| used.branch == branch.name && !goes(&used.root));
-                holds.extend(staying.map(|used| {
-                    Reason::CheckedOut { how: used.how, worktree: used.root.clone() }.hold()
-                }));
-            }
-            Err(fault) => holds.push(fault.hold()),
-        }
+        let staying = repository.uses_of(&branch.name).filter(|used| !goes(&used.root));
+        holds.extend(
+            staying.map(|used| {
+                Reason::CheckedOut { how: used.how, worktree: used.root.clone() }.hold()
+            }),
+        );
+        holds.extend(repository.checked_out.as_ref().err().map(Fault::hold));
         holds
     }
 

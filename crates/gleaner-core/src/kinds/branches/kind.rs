@@ -40,8 +40,7 @@ impl ItemKind for Branches {
             (survey.judge(), &survey.repositories[group], &progress.going_trees);
         let mut items = Vec::new();
         for (member, its) in facts.branches.iter().enumerate() {
-            let mut uses =
-                facts.checked_out.iter().flatten().filter(|used| used.branch == its.name);
+            let mut uses = facts.uses_of(&its.name);
             if its.only_with_tree && !uses.any(|used| going.contains(&*used.root)) {
                 continue;
             }
@@ -65,8 +64,8 @@ impl ItemKind for Branches {
     }
 
     fn prerequisites<'s>(&self, survey: &'s Survey, planned: &Planned) -> Prerequisites<'s> {
-        let uses = survey.repositories[planned.subject.group].checked_out.iter().flatten();
-        let own = uses.filter(|used| Some(&used.branch) == planned.item.branch.as_ref());
+        let facts = &survey.repositories[planned.subject.group];
+        let own = facts.uses_of(&facts.branches[planned.subject.member].name);
         Prerequisites {
             paths: own.map(|used| &*used.root).collect(),
             or_else: "its worktree stays",

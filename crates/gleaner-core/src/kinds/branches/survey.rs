@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::git::history::Graph;
+use crate::git::name_case::NameCase;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
 use crate::model::{Answer, Environment, Reason};
@@ -23,6 +24,7 @@ pub(crate) struct RepositoryFacts {
     pub(crate) purpose: Purpose,
     pub(crate) bases: Bases,
     pub(crate) settings: Vec<Setting>,
+    pub(crate) case: NameCase,
     pub(crate) checked_out: Answer<Vec<CheckedOut>>,
     pub(crate) branches: Vec<BranchFacts>,
     pub(crate) refs: Refs,
@@ -81,6 +83,7 @@ impl RepositoryFacts {
         }
         let settings = git.settings()?;
         let bases = Bases::find(config, &refs, &settings);
+        let case = NameCase::of(common_dir, &settings);
         let reflogs = git.reflogs(&wanted)?;
         let branch = |full: &String| {
             let (name, reflog) =
@@ -99,8 +102,10 @@ impl RepositoryFacts {
                 moved,
                 former: reflog.iter().map(|(commit, _)| commit.clone()).collect(),
                 agents: config.agents_of_branch(name).map(Into::into).collect(),
-                is_protected: bases.protected.contains(name)
-                    || config.branches.protect.matches(name),
+                is_protected: bases.protected.iter().any(|base| case.same(base, name))
+                    || config.branches.protect.matches(name)
+                    || (case == NameCase::Ignored
+                        && config.branches.protect.matches_in_any_case(name)),
                 only_with_tree: !is_named(name),
                 landing: None,
             }
@@ -115,10 +120,16 @@ impl RepositoryFacts {
             purpose: Purpose::of(common_dir, path, &settings, has_a_session),
             bases,
             settings,
+            case,
             checked_out,
             branches,
             refs,
         }))
+    }
+
+    /// The working copies that need the branch with this name, as far as they could be read.
+    pub(crate) fn uses_of(&self, name: &str) -> impl Iterator<Item = &CheckedOut> {
+        self.checked_out.iter().flatten().filter(move |used| self.case.same(&used.branch, name))
     }
 
     /// Commits whose history will still be there when `going` has gone, so that the attic needs no copy.

@@ -6,7 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer};
+use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer, real_path};
 
 use crate::config::caches::{PruneCommand, SharedCache};
 use crate::config::paths::KeepPattern;
@@ -154,7 +154,7 @@ fn is_index(cache: &Dir, top: &Path, entry: Entry) -> bool {
         let target = dir.read_link(link.name).map(|target| top.join(entry.name).join(target));
         target.is_ok_and(|target| {
             without_dots(&target).starts_with(top)
-                || target.canonicalize().is_ok_and(|real| real.starts_with(top))
+                || real_path(target).is_ok_and(|real| real.starts_with(top))
         })
     };
     let has_only_those = |dir: &Dir, listing: &Listing| {

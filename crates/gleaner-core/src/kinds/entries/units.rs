@@ -181,6 +181,7 @@ impl Measurer<'_> {
         let reasons = [
             found.unreadable.get().cloned().map(Reason::Unread),
             found.mount.get().cloned().map(Reason::HasMount),
+            found.immutable.get().cloned().map(Reason::Immutable),
             found
                 .foreign
                 .get()
@@ -206,7 +207,8 @@ impl Measurer<'_> {
 struct Stat<'a> {
     sizer: Sizer,
     guards: &'a Guards,
-    open: Option<(OsString, Dir)>,
+    /// With whether it is immutable.
+    open: Option<(OsString, Dir, bool)>,
 }
 
 impl Stat<'_> {
@@ -240,13 +242,18 @@ impl Stat<'_> {
             bytes.iter().rposition(|&byte| byte == b'/').ok_or(io::ErrorKind::InvalidInput)?;
         let (parent, name) =
             (OsStr::from_bytes(&bytes[..=slash]), OsStr::from_bytes(&bytes[slash + 1..]));
-        let (_, dir) = match self.open.take().filter(|(its, _)| its == parent) {
-            Some(same) => self.open.insert(same),
-            None => self.open.insert((parent.into(), Dir::open_exact(parent.as_ref())?)),
+        let open = || {
+            let dir = Dir::open_exact(parent.as_ref())?;
+            let is_immutable = dir.metadata()?.is_immutable;
+            io::Result::Ok((parent.into(), dir, is_immutable))
         };
+        let same = self.open.take().filter(|(its, ..)| its == parent);
+        let (_, dir, is_fixed) = self.open.insert(same.map_or_else(open, Ok)?);
+        entry.reasons.extend(is_fixed.then(|| Reason::Immutable(parent.into())));
         let metadata = dir.metadata_of(name)?;
         if metadata.kind != FileKind::Folder {
             entry.usage.add(self.sizer, dir, name, &metadata);
+            entry.reasons.extend(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
         }
         entry.modified = entry.modified.max(Some(metadata.modified));
         if let Ok(processes) = &self.guards.processes {

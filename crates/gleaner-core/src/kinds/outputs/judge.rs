@@ -54,5 +54,6 @@ pub(crate) fn obstacles(
     let mount = findings.mount.get().or(guards.mount_within(path)).map(name).map(Reason::HasMount);
     let foreign = findings.foreign.get().map(name).map(Reason::AnotherUsersFolder);
     let cache = findings.shared_cache.get().map(name).map(Reason::HasSharedCache);
-    mount.iter().chain(&foreign).chain(&cache).map(Reason::hold).collect()
+    let immutable = findings.immutable.get().cloned().map(Reason::Immutable);
+    mount.iter().chain(&foreign).chain(&cache).chain(&immutable).map(Reason::hold).collect()
 }

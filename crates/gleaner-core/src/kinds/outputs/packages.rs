@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::FileKind;
+use gleaner_fs::{FileKind, real_path};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -61,7 +61,7 @@ impl Package {
         let wanted = DEPENDENCIES.iter().filter_map(|key| package[key].as_object()).flatten();
         (wanted.filter_map(|(_, source)| source.as_str()))
             .filter_map(|source| source.strip_prefix("file:").or(source.strip_prefix("link:")))
-            .filter_map(|path| folder.join(path).canonicalize().ok())
+            .filter_map(|path| real_path(folder.join(path)).ok())
             .filter(|path| Self::is_at(path))
             .collect()
     }
@@ -128,7 +128,7 @@ fn pnpm_patterns(yaml: &str) -> Vec<&str> {
 /// goes on through one.
 fn expand(folder: &Path, levels: &[&str], found: &mut BTreeSet<PathBuf>) {
     let Some((&level, deeper)) = levels.split_first() else {
-        return found.extend(Package::is_at(folder).then(|| folder.canonicalize().ok()).flatten());
+        return found.extend(Package::is_at(folder).then(|| real_path(folder).ok()).flatten());
     };
     if level == ".." {
         return expand(&folder.join(level), deeper, found);

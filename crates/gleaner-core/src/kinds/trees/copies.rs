@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{FileId, FileKind, Metadata};
+use gleaner_fs::{FileId, FileKind, Metadata, real_path};
 use sha2::Sha256;
 
 use crate::git::content::digest;
@@ -40,11 +40,11 @@ impl Copy {
         let path = tree.join(file);
         let metadata = gleaner_fs::stat(&path)?;
         for main in mains {
-            let theirs = if_present(main.join(file).canonicalize())?;
+            let theirs = if_present(real_path(main.join(file)))?;
             let Some(theirs) = theirs.filter(|theirs| !theirs.starts_with(tree)) else { continue };
             let (is_same, hash) = if metadata.kind == FileKind::Symlink {
                 // As agents link `node_modules` or `.env` to the main checkout's.
-                (if_present(path.canonicalize())?.as_ref() == Some(&theirs), None)
+                (if_present(real_path(&path))?.as_ref() == Some(&theirs), None)
             } else if theirs.is_file() && theirs.metadata()?.len() == metadata.length {
                 let own = hash(&path)?;
                 (own == hash(&theirs)?, Some(own))

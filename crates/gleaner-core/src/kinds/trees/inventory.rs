@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::unseen::Unseen;
 use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::disk::link::Link;
@@ -41,6 +42,8 @@ pub(crate) struct Inventory {
     pub(super) searched: HashSet<PathBuf>,
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
+    /// The folders under the roots that the search could not read.
+    pub(crate) unseen: Vec<Unseen>,
     /// The shared caches, which are no part of any tree or output.
     pub(crate) caches: Vec<Site>,
     pub(crate) roots: Vec<PathBuf>,

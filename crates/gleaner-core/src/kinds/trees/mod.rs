@@ -21,6 +21,7 @@ pub(crate) mod shelving;
 pub(crate) mod signposts;
 pub(crate) mod survey;
 mod unpushed;
+pub(crate) mod unseen;
 pub(crate) mod walk;
 pub(crate) mod write_files;
 
@@ -76,7 +77,10 @@ impl Form {
     /// part of a signpost.
     fn at(path: &Path) -> Option<Self> {
         if path.is_symlink() {
-            return path.canonicalize().ok().filter(|target| target.is_dir()).map(Self::Symlink);
+            return gleaner_fs::real_path(path)
+                .ok()
+                .filter(|target| target.is_dir())
+                .map(Self::Symlink);
         }
         match path.metadata() {
             Ok(metadata) if metadata.is_dir() => Some(match Checkout::at(path) {

@@ -94,6 +94,12 @@ impl<'a> Walker<'a> {
             Some(cache) => found.shared_cache.note(cache.folder.clone()),
             None => Self::open_region(place, &metadata, &listing),
         }
+        // Nothing can be moved out of an immutable folder either.
+        if matches!(place.role, Role::Output { depth: 0, .. })
+            && dir.metadata_of("..".as_ref())?.is_immutable
+        {
+            found.immutable.note(place.path.parent().unwrap_or(&place.path).into());
+        }
         if cache.is_some_and(Site::is_whole_folder) {
             return Ok(Vec::new());
         }
@@ -274,6 +280,9 @@ impl<'a> Walker<'a> {
         found.saw(metadata.modified);
         if self.processes.is_some_and(|table| table.has_nameless_use(metadata.id)) {
             found.busy.note(path());
+        }
+        if metadata.is_immutable {
+            found.immutable.note(path());
         }
     }
 

@@ -101,6 +101,12 @@ impl Gleaner {
                 }
             }
         }
+        if !pending.is_empty()
+            && let Err(fault) = crate::holds::self_check::run(&self.env)
+        {
+            warnings.push(format!("{fault}, so no record is rewritten"));
+            pending.clear();
+        }
         let mut way_back = WayBack::new(self, (name, &root), receipt);
         for batch in pending.chunks(BATCH).take_while(|_| !observer.should_stop()) {
             match replace(batch, &root, &mut way_back, &mut warnings) {

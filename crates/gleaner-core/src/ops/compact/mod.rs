@@ -18,6 +18,7 @@ use share::share;
 
 use super::Gleaner;
 use crate::holds::guards::Guards;
+use crate::holds::self_check;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::{Subject, Survey};
 use crate::model::text::count;
@@ -187,7 +188,7 @@ fn describe(item: &mut Item, holds: Vec<Hold>, work: &Work) -> bool {
         item.verdict = Verdict::Keep(holds);
         return true;
     }
-    item.shared_bytes = 0;
+    (item.shared_bytes, item.snapshot_bytes) = (0, 0);
     match work {
         Work::Share(duplicates) => {
             item.verdict = Verdict::Reclaim(Proof::Duplicate);
@@ -238,6 +239,9 @@ impl Compaction<'_> {
     pub fn run(mut self, observer: &dyn Observer) -> Result<Report> {
         let env = &self.gleaner.env;
         let _collector = StateLock::Collector.wait_for(env, observer)?;
+        // Sharing loses nothing, whoever has the file open. Compressing deletes the original.
+        let compresses = self.work.iter().any(|(_, work)| matches!(work, Work::Compress(_)));
+        let unproven = compresses.then(|| self_check::run(env).err()).flatten();
         let disks = self.disks();
         let before = disks.settled_free();
         let mut stage = None;
@@ -254,6 +258,9 @@ impl Compaction<'_> {
                 (Some(hold), _) => item.skip(&hold),
                 (None, Work::Share(duplicates)) => share(item, &duplicates, observer),
                 (None, Work::Compress(_)) if observer.should_stop() => item.skip_as_stopped(),
+                (None, Work::Compress(_)) if let Some(fault) = &unproven => {
+                    item.skip(&fault.hold());
+                }
                 (None, Work::Compress(thread)) => {
                     thread.compress(item, env.now(), || self.hold_on(kind, subject), observer);
                 }

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use gleaner_fs::Dir;
+use gleaner_fs::{Dir, real_path};
 
 use super::jobs::{Maker, Output};
 use crate::config::manifest::Manifest;
@@ -13,7 +13,7 @@ use crate::model::{Answer, Fault, cannot};
 pub(super) fn check(output: &Output, manifest: &Manifest) -> Answer<()> {
     let Output { site, notes, maker, .. } = output;
     let has_project = |folder: &Path| {
-        if folder.canonicalize().is_ok_and(|real| real != folder) {
+        if real_path(folder).is_ok_and(|real| real != folder) {
             return Err(Fault::BehindALink(folder.into()));
         }
         let listing = Dir::open_exact(folder).and_then(|dir| dir.list());

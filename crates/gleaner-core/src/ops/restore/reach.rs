@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gleaner_fs::{Dir, FileKind};
+use gleaner_fs::{Dir, FileKind, real_path};
 
 use super::jobs::{Job, Output};
 use super::scripts::Scripts;
@@ -104,7 +104,7 @@ fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<Path
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         if Package::is_at(&folder) {
-            found.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone()));
+            found.insert(real_path(&folder).unwrap_or_else(|_| folder.clone()));
         }
         // This fails for a link too, so no circle is entered.
         let Ok(listing) = Dir::open_exact(&folder).and_then(|dir| dir.list()) else { continue };

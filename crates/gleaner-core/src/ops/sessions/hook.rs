@@ -12,6 +12,8 @@ use crate::model::gone::Gone;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result};
+use crate::ops::Gleaner;
+use crate::ops::unattended::Stamp;
 use crate::state::ledger::Ledger;
 use crate::state::signposts::is_vacant;
 
@@ -33,6 +35,7 @@ pub struct Hook {
     camel_case_id: Option<Value>,
     cwd: Option<PathBuf>,
     source: Option<Value>,
+    transcript_path: Option<Value>,
     /// Where its conversation last worked, if the agent did not say so.
     #[serde(skip)]
     former: Option<PathBuf>,
@@ -41,12 +44,36 @@ pub struct Hook {
     enter: Option<String>,
 }
 
+fn stamp_of(env: &Environment, profile: &str) -> Stamp {
+    Stamp::new(env, &format!("hooks/last-{profile}"))
+}
+
+impl Gleaner {
+    /// When a hook last took a lease for the agent with this profile.
+    pub fn last_hook(&self, profile: &str) -> Option<std::time::SystemTime> {
+        stamp_of(&self.env, profile).date()
+    }
+}
+
 impl Hook {
     /// Reads one JSON object, and does not wait for the end of `input`.
     pub fn read(input: impl Read) -> Result<Self> {
         let mut json = serde_json::Deserializer::from_reader(input.take(SIZE_LIMIT));
         Self::deserialize(&mut json)
             .map_err(|error| Error::usage(format!("the hook's input: {error}")))
+    }
+
+    /// The profile of the agent that wrote it, as far as its form tells. Nothing is decided by this.
+    fn profile(&self) -> Option<&'static str> {
+        let transcript = self.transcript_path.as_ref().and_then(Value::as_str);
+        match transcript.and_then(|path| path.rsplit('/').next()) {
+            _ if self.conversation_id.is_some() => Some("cursor"),
+            _ if self.camel_case_id.is_some() => Some("copilot"),
+            Some(name) if name.starts_with("rollout-") => Some("codex"),
+            Some(name) if name.starts_with("session-") => Some("gemini"),
+            Some(name) if !name.is_empty() => Some("claude-code"),
+            _ => None,
+        }
     }
 
     fn named_id(&self) -> Option<&str> {
@@ -88,7 +115,11 @@ impl Hook {
     pub fn start(&self, env: &Environment, pid: Option<u32>) -> Result<()> {
         let agent = agent(pid).ok_or_else(|| Error::failed("the agent's process was not found"))?;
         let id = self.id(&agent);
-        self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))
+        self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))?;
+        if let Some(profile) = self.profile() {
+            stamp_of(env, profile).set(env);
+        }
+        Ok(())
     }
 
     /// Ends the lease that [`Self::start`] took.

@@ -21,7 +21,7 @@ impl Plan {
     pub(super) fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
         going.sort_by_key(|entry| {
-            (entry.kind().cost(survey, entry), entry.item.last_active, Reverse(entry.item.bytes))
+            (entry.kind().cost(survey, entry), entry.item.last_active, largest_first(&entry.item))
         });
         let anyway =
             apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
@@ -51,7 +51,7 @@ impl Plan {
             });
             let missing = low.map_or(0, |low| low.wanted_bytes.saturating_sub(low.available_bytes));
             going.sort_by_key(|Planned { item, .. }| {
-                (step(item), item.last_active, Reverse(item.bytes))
+                (step(item), item.last_active, largest_first(item))
             });
             let needed = needed_for(survey, &going, missing);
             for (index, Planned { item, .. }) in going.into_iter().enumerate() {
@@ -68,10 +68,52 @@ impl Plan {
     }
 }
 
-/// How many of these, from the first on, it takes to free `goal` bytes.
+fn largest_first(item: &Item) -> Reverse<u64> {
+    Reverse(item.bytes + item.snapshot_bytes)
+}
+
+/// How many of these, from the first on, it takes to free `goal` bytes. What snapshots still have
+/// counts, or with Time Machine on no goal would ever be met, and everything would go.
 fn needed_for(survey: &Survey, going: &[&mut Planned], goal: u64) -> usize {
     let frees = |count: usize| {
-        footprints(survey, &going[..count]).iter().map(|footprint| footprint.bytes).sum::<u64>()
+        footprints(survey, &going[..count])
+            .iter()
+            .map(|footprint| footprint.in_the_end())
+            .sum::<u64>()
     };
     (0..going.len()).collect::<Vec<_>>().partition_point(|&count| frees(count) < goal)
+}
+
+#[cfg(test)]
+mod tests {
+    use gleaner_fs::Footprint;
+
+    use super::*;
+    use crate::config::{Context, layers};
+    use crate::model::{Environment, Kind, Request, Scope};
+
+    #[test]
+    fn what_snapshots_have_counts_toward_a_goal_and_what_clones_have_does_not() {
+        let sandbox = gleaner_testkit::Sandbox::new();
+        let shop = sandbox.repository("code/shop");
+        shop.finished_worktree(".codex/worktrees/a/shop");
+        shop.finished_worktree(".codex/worktrees/b/shop");
+        let now =
+            sandbox.folder("").write("now", "").join("now").metadata().unwrap().modified().unwrap();
+        let env =
+            Environment::new(sandbox.variables(), sandbox.home().into(), move || now).unwrap();
+        let context = Context { config: layers::load(&env, None).unwrap().0.into(), env };
+        let request = Request { free: Some(1_500), only: vec![Kind::Output], ..Request::default() };
+        for (may_be_cloned, expected) in [(false, (2, 2_000, None)), (true, (4, 0, Some(1_500)))] {
+            let mut survey = Survey::take(&context, &request, Scope::default(), &()).unwrap();
+            for output in survey.trees.iter_mut().flat_map(|tree| &mut tree.outputs) {
+                output.findings.usage = Footprint::on_apfs(1_000, 0, may_be_cloned).into();
+            }
+            let plan = Plan::new(&survey, None).into_report(&context, &survey);
+            let going = plan.items.iter().filter(|item| item.goes()).count();
+            let missing = plan.shortfall.map(|short| short.bytes);
+            assert_eq!((going, plan.totals.snapshot_bytes, missing), expected);
+            assert_eq!(plan.totals.forecast(), 0);
+        }
+    }
 }

@@ -15,6 +15,7 @@ pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
         let footprints = footprints(survey, &group);
         for (entry, footprint) in group.into_iter().zip(footprints) {
             (entry.item.bytes, entry.item.shared_bytes) = (footprint.bytes, footprint.shared_bytes);
+            entry.item.snapshot_bytes = footprint.snapshot_bytes;
         }
     }
 }
@@ -35,11 +36,14 @@ pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footp
     let counts: Vec<_> = entries.iter().map(gather).collect();
     let mut parts = apportion(usages.iter().copied()).into_iter();
     let add_up = |(entry, count): (&&mut Planned, usize)| {
-        let mut whole = Footprint { bytes: in_part(entry).unwrap_or(0), shared_bytes: 0 };
+        let mut whole = Footprint { bytes: in_part(entry).unwrap_or(0), ..Footprint::default() };
         parts.by_ref().take(count).for_each(|part| whole += part);
         if entry.item.goes() {
             let share = entry.kind().attic_share(survey, entry);
-            whole.bytes = whole.bytes.saturating_sub(share.moved + share.shelved);
+            let saved = share.moved + share.shelved;
+            whole.snapshot_bytes =
+                whole.snapshot_bytes.saturating_sub(saved.saturating_sub(whole.bytes));
+            whole.bytes = whole.bytes.saturating_sub(saved);
         }
         whole
     };

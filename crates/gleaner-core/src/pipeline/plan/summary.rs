@@ -8,6 +8,7 @@ use crate::config::Context;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::trees::unseen::Unseen;
 use crate::kinds::{LimitsMet, Survey};
 use crate::model::report::{SCHEMA, timestamp};
 use crate::model::{Action, Item, Kind, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
@@ -102,6 +103,7 @@ impl Plan {
             errors: Vec::new(),
             interrupted: false,
         };
+        report.warnings.extend(inventory.unseen.iter().filter_map(Unseen::warning));
         let blind = guards.blind_spots().into_iter();
         report.warnings.extend(
             blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),

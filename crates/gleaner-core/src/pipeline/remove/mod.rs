@@ -19,7 +19,7 @@ use crate::config::Context;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
 use crate::kinds::round::Work;
-use crate::kinds::{Survey, Turn};
+use crate::kinds::{Survey, Turn, Unfinished};
 use crate::model::error::unless_full;
 use crate::model::{Action, Error, Observer, Outcome, Report, Request, Result, Stage, trace};
 use crate::state::attic::Parcel;
@@ -54,7 +54,14 @@ pub(crate) fn apply(
     errors.extend(crate::kinds::trees::shelving::round::recover(env));
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
-    let plan = Plan::new(&survey, consent);
+    let mut plan = Plan::new(&survey, consent);
+    let has_work =
+        !survey.unfinished.graves.is_empty() || plan.entries.iter().any(|it| it.item.goes());
+    if has_work && !survey.guards.pass_self_check(env) {
+        // Somebody may be at work in a grave, too.
+        survey.unfinished = Unfinished::default();
+        plan = Plan::new(&survey, consent);
+    }
     let mut run = Run {
         context,
         observer,

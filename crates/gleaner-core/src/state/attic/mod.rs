@@ -14,6 +14,7 @@ pub(crate) mod modes;
 pub(crate) mod originals;
 pub(crate) mod record;
 pub(crate) mod settle;
+mod verify;
 
 use std::fs::File;
 use std::io;

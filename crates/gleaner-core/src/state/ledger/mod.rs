@@ -99,6 +99,17 @@ impl Ledger {
         }
     }
 
+    /// Reads every page, where a query reads only those that it needs.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let first_complaint = |connection: &Connection| {
+            connection.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0))
+        };
+        match self.read(first_complaint)?.as_str() {
+            "ok" => Ok(()),
+            complaint => Err(damaged(&self.file, &complaint.replace('\n', " "))),
+        }
+    }
+
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         query(&self.connection).map_err(|error| explain(&self.file, &error))
     }

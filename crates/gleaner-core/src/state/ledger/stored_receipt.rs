@@ -70,6 +70,7 @@ stored!(ItemFields for Item {
     detail: String,
     bytes: u64,
     shared_bytes: u64,
+    #[serde(default)] snapshot_bytes: u64,
     #[serde(default)] attic_bytes: u64,
     #[serde(default)] shelf_bytes: u64,
     #[serde(skip)] goes_with: Option<String>,
@@ -83,6 +84,7 @@ stored!(ItemFields for Item {
 stored!(StoredTotals for Totals {
     #[serde(default)] reclaimable_bytes: u64,
     #[serde(default)] shared_bytes: u64,
+    #[serde(default)] snapshot_bytes: u64,
     #[serde(default)] unfinished_bytes: u64,
     #[serde(default)] expired_bytes: u64,
     goal_bytes: Option<u64>,

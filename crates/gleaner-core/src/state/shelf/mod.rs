@@ -101,6 +101,12 @@ impl Entry {
         }
     }
 
+    /// Fails unless each of its files is as it was written.
+    pub(crate) fn verify(&self) -> Answer<()> {
+        let record = self.record()?;
+        record.parts.keys().try_for_each(|name| self.part(&record, name).map(drop))
+    }
+
     /// What its files add up to.
     pub(crate) fn bytes(&self) -> u64 {
         let files = self.folder.read_dir().into_iter().flatten().flatten();

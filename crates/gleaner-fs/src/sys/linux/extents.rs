@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use crate::{Dir, FileKind, Footprint, Layout, Metadata, Sizer};
+use crate::{Dir, FileKind, Footprint, Layout, Metadata, Sizer, Space};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Filesystem {
@@ -39,9 +39,14 @@ pub(crate) fn frees_late(dir: &Dir) -> bool {
     filesystem(dir) != Filesystem::Other
 }
 
-/// On btrfs `f_bfree` includes room that only metadata can use.
-pub(crate) fn counts_metadata_as_free(dir: &Dir) -> bool {
-    filesystem(dir) == Filesystem::Btrfs
+pub(crate) fn space(dir: &Dir) -> io::Result<Space> {
+    let stat = rustix::fs::fstatvfs(dir)?;
+    let mut space = Space::of_blocks(stat.f_frsize, stat.f_blocks, stat.f_bfree, stat.f_bavail);
+    // There `f_bfree` includes room that only metadata can use.
+    if filesystem(dir) == Filesystem::Btrfs {
+        space.free = space.available;
+    }
+    Ok(space)
 }
 
 /// Btrfs sets megabytes of metadata aside for each unlink under way. Many at once make it allocate a
@@ -125,7 +130,7 @@ pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Res
     };
     let allocated = if layout.extents.is_empty() { 0 } else { metadata.allocated };
     let shared_bytes = layout.shared_bytes.min(allocated);
-    Ok(Footprint { bytes: allocated - shared_bytes, shared_bytes })
+    Ok(Footprint { bytes: allocated - shared_bytes, shared_bytes, snapshot_bytes: 0 })
 }
 
 // From <linux/fs.h>.

@@ -5,6 +5,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags};
 
@@ -13,6 +14,8 @@ use crate::{Dir, FileId, FileKind, Metadata};
 
 /// Opens a folder that need only be searchable.
 pub(crate) const PASS_THROUGH: OFlags = OFlags::PATH;
+
+pub(crate) const UNLOCK_COMMAND: &str = "sudo chattr -ia";
 
 pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<Metadata> {
     let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::EMPTY_PATH;
@@ -34,6 +37,9 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         born: (stat.stx_mask & StatxFlags::BTIME.bits() != 0)
             .then(|| system_time(stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec)),
         mount_root: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
+        is_immutable: stat
+            .stx_attributes
+            .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
     })
 }
 
@@ -60,3 +66,15 @@ pub(crate) fn change_folder_mode(parent: &Dir, name: &OsStr, mode: Mode) -> io::
     let handle = rustix::fs::openat(parent, name, flags, Mode::empty())?;
     Ok(rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
 }
+
+#[expect(clippy::unnecessary_wraps, reason = "fallible on macOS")]
+pub(crate) fn usual_spelling(resolved: PathBuf) -> io::Result<PathBuf> {
+    Ok(crate::spelling::as_listed(resolved))
+}
+
+pub(crate) fn may_be_firmlinked(_: &Path) -> bool {
+    false
+}
+
+/// Here a cloud's files lie on a FUSE mount, which no search enters.
+pub(crate) fn leave_cloud_files_alone() {}

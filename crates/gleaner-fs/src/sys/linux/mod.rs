@@ -2,19 +2,22 @@
 
 mod extents;
 mod files;
+mod hidepid;
 mod locks;
 mod mounts;
 mod processes;
 
 pub(crate) use extents::{
-    can_share, counts_metadata_as_free, flush, footprint, frees_late, layout,
-    reserves_room_to_unlink, share, sizer,
+    can_share, flush, footprint, frees_late, layout, reserves_room_to_unlink, share, sizer, space,
 };
-pub(crate) use files::{PASS_THROUGH, change_folder_mode, metadata, read_entries};
+pub(crate) use files::{
+    PASS_THROUGH, UNLOCK_COMMAND, change_folder_mode, leave_cloud_files_alone, may_be_firmlinked,
+    metadata, read_entries, usual_spelling,
+};
 pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;
 pub(crate) use processes::{
-    arguments_of, boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority,
+    arguments_of, boot, boot_time, is_from_terminal, is_outermost_namespace, lower_disk_priority,
     nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,
     start_of,
 };

@@ -10,22 +10,31 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::mounts;
-use crate::{Dir, FileId, Manner, MountTable, ProcessTable};
+use crate::process::started_files;
+use crate::{Dir, FileId, Manner, MountTable, NoTable, ProcessTable};
 
-pub(crate) fn process_table() -> io::Result<ProcessTable> {
+/// Of every process, or `only` of some.
+pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTable> {
     // An empty folder in the place of /proc must not read as a machine with no processes.
     fs::read_link("/proc/self/cwd").or_else(|_| fs::read_link("/proc/self/exe"))?;
+    if super::hidepid::hides_others() {
+        return Err(NoTable::HidePid);
+    }
     let mut scan = Scan {
         table: ProcessTable::default(),
         own_mounts: MountTable::read()?,
         namespaces: HashMap::new(),
     };
     for entry in fs::read_dir("/proc")? {
-        if let Some(pid) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) {
+        if let Some(pid) = entry?.file_name().to_str().and_then(|name| name.parse().ok())
+            && only.is_none_or(|only| only.contains(&pid))
+        {
             scan.process(pid)?;
         }
     }
-    scan.table.nameless.extend(super::locks::locked_files().unwrap_or_default());
+    if only.is_none() {
+        scan.table.nameless.extend(super::locks::locked_files().unwrap_or_default());
+    }
     Ok(scan.table)
 }
 
@@ -107,17 +116,9 @@ impl Scan {
                 Err(error) => return Err(error),
             }
         }
-        // An interpreter neither keeps its script open, nor shows the link that it was started by.
-        let arguments = fs::read(task.join("cmdline"))?;
-        let leading = arguments
-            .split(|&byte| byte == 0)
-            .take(2)
-            .map(|word| Path::new(OsStr::from_bytes(word)));
-        for file in leading.filter(|path| path.is_absolute() && path.is_file()) {
-            let real =
-                file.parent().and_then(|folder| folder.canonicalize().ok()).zip(file.file_name());
-            paths.extend(real.map(|(folder, name)| (folder.join(name), Manner::Program)));
-        }
+        let line = fs::read(task.join("cmdline"))?;
+        let arguments = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
+        paths.extend(started_files(arguments).map(|file| (file, Manner::Program)));
         let maps = fs::read(task.join("maps"))?;
         let mut mapped: Vec<_> = maps
             .split(|&byte| byte == b'\n')
@@ -225,7 +226,8 @@ pub(crate) fn nested_pids() -> io::Result<Vec<(u32, u32)>> {
     Ok(pairs)
 }
 
-pub(crate) fn is_from_kernel(signal: &libc::siginfo_t) -> bool {
+/// Whether the terminal sent it, to all that runs in its foreground.
+pub(crate) fn is_from_terminal(signal: &libc::siginfo_t) -> bool {
     signal.si_code == libc::SI_KERNEL
 }
 

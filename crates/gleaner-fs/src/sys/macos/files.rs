@@ -1,17 +1,26 @@
 //! Opening, listing, renaming and copying files on macOS.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
 
-use super::from_c;
+use super::{abi, from_c};
 use crate::dir::system_time;
-use crate::{Dir, FileId, FileKind, Footprint, Metadata, Mount, Sizer};
+use crate::spelling::{DATA_VOLUME, as_the_kernel_names};
+use crate::{Dir, FileId, FileKind, Footprint, Metadata, Mount, Sizer, Space};
 
 pub(crate) const PASS_THROUGH: OFlags = OFlags::RDONLY;
+
+pub(crate) const UNLOCK_COMMAND: &str = "sudo chflags nouchg,nouappnd,noschg,nosappnd";
+
+/// Each of these makes `unlink` fail. The first is Finder's "Locked".
+const IMMUTABLE: u32 =
+    libc::UF_IMMUTABLE | libc::UF_APPEND | libc::SF_IMMUTABLE | libc::SF_APPEND | abi::SF_NOUNLINK;
 
 pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<Metadata> {
     let stat = match name {
@@ -32,6 +41,7 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         // Setting an older mtime moves the birth time here, and APFS reuses no inode number.
         born: None,
         mount_root: false,
+        is_immutable: stat.st_flags & IMMUTABLE != 0,
     })
 }
 
@@ -53,6 +63,29 @@ pub(crate) fn change_folder_mode(parent: &Dir, name: &OsStr, mode: Mode) -> io::
     Ok(rustix::fs::chmodat(parent, name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
+pub(crate) fn may_be_firmlinked(path: &Path) -> bool {
+    path.starts_with(DATA_VOLUME)
+}
+
+/// `F_GETPATH` builds a path in the same way as libproc does.
+pub(crate) fn usual_spelling(resolved: PathBuf) -> io::Result<PathBuf> {
+    if !may_be_firmlinked(&resolved) {
+        return Ok(resolved);
+    }
+    as_the_kernel_names(&resolved, |folder| {
+        Ok(OsString::from_vec(rustix::fs::getpath(Dir::open(folder)?)?.into_bytes()).into())
+    })
+}
+
+pub(crate) fn leave_cloud_files_alone() {
+    // This fails only before macOS 10.15, which has no such files.
+    abi::setiopolicy_np(
+        abi::IOPOL_TYPE_VFS_MATERIALIZE_DATALESS_FILES,
+        abi::IOPOL_SCOPE_PROCESS,
+        abi::IOPOL_MATERIALIZE_DATALESS_FILES_OFF,
+    );
+}
+
 fn is_apfs(dir: &Dir) -> bool {
     rustix::fs::fstatfs(dir).is_ok_and(|stat| from_c(&stat.f_fstypename) == "apfs")
 }
@@ -65,8 +98,10 @@ pub(crate) fn frees_late(dir: &Dir) -> bool {
     is_apfs(dir)
 }
 
-pub(crate) fn counts_metadata_as_free(_: &Dir) -> bool {
-    false
+/// `fstatvfs` counts blocks in 32 bits here, which is too few from 16 TiB on.
+pub(crate) fn space(dir: &Dir) -> io::Result<Space> {
+    let stat = rustix::fs::fstatfs(dir)?;
+    Ok(Space::of_blocks(stat.f_bsize.into(), stat.f_blocks, stat.f_bfree, stat.f_bavail))
 }
 
 pub(crate) fn reserves_room_to_unlink(_: &Dir) -> bool {
@@ -76,17 +111,15 @@ pub(crate) fn reserves_room_to_unlink(_: &Dir) -> bool {
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
     // The second call empties the drive's cache, but writes no other file's pages there first.
     rustix::fs::sync();
-    Ok(rustix::fs::fcntl_fullfsync(dir)?)
+    match rustix::fs::fcntl_fullfsync(dir) {
+        // Only some filesystems know it.
+        Err(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(dir)?),
+        flushed => Ok(flushed?),
+    }
 }
 
 /// APFS knows a file's private size: what deleting it frees at once, clones and snapshots aside.
 pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
-    #[repr(C, packed(4))]
-    #[derive(Default)]
-    struct Reply {
-        length: u32,
-        private_size: i64,
-    }
     let mut request = libc::attrlist {
         bitmapcount: libc::ATTR_BIT_MAP_COUNT,
         reserved: 0,
@@ -94,9 +127,9 @@ pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Res
         volattr: 0,
         dirattr: 0,
         fileattr: 0,
-        forkattr: libc::ATTR_CMNEXT_PRIVATESIZE,
+        forkattr: libc::ATTR_CMNEXT_PRIVATESIZE | libc::ATTR_CMNEXT_EXT_FLAGS,
     };
-    let mut reply = Reply::default();
+    let mut reply = abi::Sharing::default();
     let name = CString::new(name.as_bytes())?;
     // SAFETY: the name ends in NUL, and the kernel writes at most the size given for `reply`.
     let status = unsafe {
@@ -105,15 +138,15 @@ pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Res
             name.as_ptr(),
             (&raw mut request).cast(),
             (&raw mut reply).cast(),
-            size_of::<Reply>(),
+            size_of::<abi::Sharing>(),
             (libc::FSOPT_NOFOLLOW | libc::FSOPT_ATTR_CMN_EXTENDED).into(),
         )
     };
     if status == -1 {
         return Err(io::Error::last_os_error());
     }
-    let bytes = u64::try_from(reply.private_size).unwrap_or(0).min(metadata.allocated);
-    Ok(Footprint { bytes, shared_bytes: metadata.allocated - bytes })
+    let private = u64::try_from(reply.private_size).unwrap_or(0);
+    Ok(Footprint::on_apfs(metadata.allocated, private, reply.flags & abi::EF_MAY_SHARE_BLOCKS != 0))
 }
 
 pub(crate) fn mounts() -> io::Result<Vec<Mount>> {

@@ -2,16 +2,18 @@
 
 #![expect(unsafe_code)]
 
+mod abi;
 mod files;
+mod libproc;
 mod processes;
 
 pub(crate) use files::{
-    PASS_THROUGH, all_locks, can_share, change_folder_mode, counts_metadata_as_free, flush,
-    footprint, frees_late, is_lock_listed, layout, metadata, mounts, read_entries,
-    reserves_room_to_unlink, share, sizer,
+    PASS_THROUGH, UNLOCK_COMMAND, all_locks, can_share, change_folder_mode, flush, footprint,
+    frees_late, is_lock_listed, layout, leave_cloud_files_alone, may_be_firmlinked, metadata,
+    mounts, read_entries, reserves_room_to_unlink, share, sizer, space, usual_spelling,
 };
 pub(crate) use processes::{
-    arguments_of, boot, boot_time, is_from_kernel, is_outermost_namespace, lower_disk_priority,
+    arguments_of, boot, boot_time, is_from_terminal, is_outermost_namespace, lower_disk_priority,
     nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,
     start_of,
 };

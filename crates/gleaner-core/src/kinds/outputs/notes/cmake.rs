@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use gleaner_fs::FileKind;
+use gleaner_fs::{FileKind, real_path};
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
@@ -45,8 +45,7 @@ impl Cache {
         let text = text_of(&folder.join("CMakeCache.txt"));
         let own_path =
             text.lines().find_map(|line| line.strip_prefix("CMAKE_CACHEFILE_DIR:INTERNAL="));
-        let is_other =
-            |path: &&str| !Path::new(path).canonicalize().is_ok_and(|real| real == folder);
+        let is_other = |path: &&str| !real_path(Path::new(path)).is_ok_and(|real| real == folder);
         let settings: BTreeMap<_, _> = text.lines().filter_map(setting).collect();
         let offered = settings.get("CMAKE_CONFIGURATION_TYPES");
         Self {
@@ -60,7 +59,7 @@ impl Cache {
     pub(super) fn leads_out_of(&self, tree: &Path) -> Option<&Path> {
         let source = self.settings.get("CMAKE_HOME_DIRECTORY").map(|(_, value)| Path::new(value));
         let is_outside =
-            |source: &&Path| !source.canonicalize().is_ok_and(|real| real.starts_with(tree));
+            |source: &&Path| !real_path(source).is_ok_and(|real| real.starts_with(tree));
         source.filter(is_outside).or(self.came_from.as_deref().map(Path::new))
     }
 

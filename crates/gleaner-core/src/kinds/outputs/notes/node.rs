@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::FileKind;
+use gleaner_fs::{FileKind, real_path};
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
@@ -82,7 +82,7 @@ fn packages_in(top: &Path) -> BTreeMap<String, String> {
         for (name, kind) in package_names(&folder) {
             let mut place = folder.join(&name);
             if kind == FileKind::Symlink {
-                let Ok(real) = place.canonicalize() else { continue };
+                let Ok(real) = real_path(&place) else { continue };
                 let Some(store) = store_around(&real) else {
                     versions.entry(name).or_default().insert(LINKED.into());
                     continue;

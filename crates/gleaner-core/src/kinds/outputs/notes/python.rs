@@ -160,7 +160,8 @@ impl Venv {
     /// The same interpreter where it was, or else on the `PATH`. Never one that the tree supplies.
     fn find_interpreter(&self, site: &Site, env: &Environment) -> Option<String> {
         let noted = Path::new(&self.home).join(&self.interpreter);
-        let is_outside = noted.canonicalize().is_ok_and(|real| !real.starts_with(site.tree));
+        let is_outside =
+            gleaner_fs::real_path(&noted).is_ok_and(|real| !real.starts_with(site.tree));
         if noted.is_absolute() && !noted.starts_with(site.tree) && is_outside {
             return noted.to_str().map(Into::into);
         }

@@ -59,6 +59,7 @@ impl Expansion<'_> {
 
     fn children(&mut self, folder: &Path, pattern: &str) -> Vec<PathBuf> {
         let list = || -> io::Result<Vec<PathBuf>> {
+            gleaner_fs::refuse_if_silent(folder)?;
             let Some(entries) = if_present(std::fs::read_dir(folder))? else {
                 return Ok(Vec::new());
             };

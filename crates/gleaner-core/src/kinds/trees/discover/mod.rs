@@ -16,6 +16,7 @@ use search::Search;
 use temp::TempArea;
 
 use super::inventory::{Inventory, Repository};
+use super::unseen;
 use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::git::layout::{
@@ -34,10 +35,11 @@ impl Inventory {
         guards: &Guards,
         observer: &dyn Observer,
     ) -> Self {
+        let unseen = unseen::knock_at_guarded_folders(env);
         let roots: Vec<_> = config.roots.iter().map(|root| root.resolve(env)).collect();
         let caches = crate::kinds::caches::survey::locate(env, config);
         let temp = TempArea::new(env, config, &roots, &caches);
-        let inventory = Self { caches, roots, ..Self::default() };
+        let inventory = Self { unseen, caches, roots, ..Self::default() };
         let mut taker = Taker { env, config, temp, subfolders: BTreeSet::new(), inventory };
         taker.add_places();
         taker.search(scope, guards.mounts.as_ref().ok(), observer);
@@ -149,7 +151,7 @@ impl Taker<'_> {
     fn search(&mut self, scope: &Scope, mounts: Option<&MountTable>, observer: &dyn Observer) {
         let home = self.env.home();
         for root in self.inventory.roots.iter().filter(|_| scope.0.is_empty()) {
-            if let Err(error) = std::fs::read_dir(root) {
+            if let Err(error) = gleaner_fs::Dir::open(root) {
                 self.inventory.warnings.push(cannot("search", root, &error).into());
             }
         }
@@ -172,6 +174,7 @@ impl Taker<'_> {
         let barriers =
             (starts.iter().chain(self.inventory.trees.keys()).chain(&self.temp.apart).cloned())
                 .chain(remote.map(|mount| mount.point.clone()))
+                .chain(self.inventory.unseen.iter().map(|unseen| unseen.folder.clone()))
                 .collect();
         let search = Search {
             home,
@@ -219,6 +222,14 @@ impl Taker<'_> {
         }
         self.inventory.links = found.links;
         self.inventory.unread = found.unread;
+        let Inventory { unseen, roots, .. } = &mut self.inventory;
+        unseen.extend(found.unseen);
+        // A root has its own warning.
+        unseen.retain(|its| {
+            !roots.contains(&its.folder) && roots.iter().any(|root| its.folder.starts_with(root))
+        });
+        unseen.sort_by(|one, other| one.folder.cmp(&other.folder));
+        unseen.dedup_by(|one, other| one.folder == other.folder);
     }
 
     /// Adds what each repository leads to. That can be further repositories, hence the loop.

@@ -13,6 +13,7 @@ use crate::config::Outputs;
 use crate::config::manifest::Rule;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
+use crate::kinds::trees::unseen::Unseen;
 use crate::model::{Fault, Observer};
 
 #[derive(Default)]
@@ -28,6 +29,7 @@ pub(super) struct Found {
     /// The links seen, and the folders in main checkouts that were passed over.
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
+    pub(super) unseen: Vec<Unseen>,
 }
 
 pub(super) struct Search<'a> {
@@ -111,9 +113,14 @@ impl Visitor for Search<'_> {
 
     fn visit(&self, mut place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
         let mut descent = Vec::new();
-        // What cannot be read holds nothing that could be deleted.
-        let Ok((dir, listing)) = folder.and_then(|dir| Ok((dir, dir.list()?))) else {
-            return descent;
+        let (dir, listing) = match folder.and_then(|dir| Ok((dir, dir.list()?))) {
+            Ok(read) => read,
+            // Much of a temp folder is other users'.
+            Err(_) if place.temp.is_some() => return descent,
+            Err(error) => {
+                self.found.lock().unwrap().unseen.extend(Unseen::new(place.path, &error));
+                return descent;
+            }
         };
         if self.observer.should_stop() {
             return descent;
@@ -154,7 +161,9 @@ impl Visitor for Search<'_> {
             }
             let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
             let path = place.path.join(entry.name);
-            if (is_home && (is_hidden || entry.name == "Library")) || self.barriers.contains(&path)
+            if (is_home && (is_hidden || entry.name == "Library"))
+                || self.barriers.contains(&path)
+                || gleaner_fs::has_another_name(&path)
             {
                 continue;
             }

@@ -41,7 +41,7 @@ impl Patches {
             } else if let Some(name) = line.strip_prefix("+++ b/") {
                 // With pnpm the name leads through a link.
                 let path = project.join(name.trim_end());
-                let all = self.0.entry(path.canonicalize().unwrap_or(path)).or_default();
+                let all = self.0.entry(gleaner_fs::real_path(&path).unwrap_or(path)).or_default();
                 all.push(Patched { object: object.take(), added: Vec::new() });
                 current = all.last_mut();
             } else if let (Some(added), Some(patched)) = (line.strip_prefix('+'), &mut current) {

@@ -1,0 +1,59 @@
+//! Proves, before anything is removed, that a process which used it would be seen.
+//!
+//! A table with nobody in it looks the same on an idle machine as on one where gleaner is blind. So
+//! a real process is started, and must be found. Nothing is remembered: a sandbox gives no sign of
+//! itself, so a pass in one run says nothing of the next.
+
+use std::path::Path;
+use std::time::Instant;
+
+use gleaner_fs::{Abilities, NoTrial, try_abilities, try_without_writing};
+
+use super::guards::Guards;
+use crate::model::error::is_full;
+use crate::model::{Answer, Environment, Fault, cannot};
+
+/// By its path, since a service's `PATH` need only lead to git.
+const SHELL: &str = "/bin/sh";
+
+/// Tries each ability in `yard`. With no room there, it tries those that need none, since a full disk
+/// is when gleaner is needed most.
+pub(crate) fn abilities(env: &Environment, yard: &Path) -> Answer<Abilities> {
+    let unmade = |fault: Fault| Fault::NoSelfCheck(fault.into());
+    let shell = || env.command(SHELL.as_ref(), "/".as_ref()).map_err(|error| unmade(error.into()));
+    let tried = match gleaner_fs::create_private_folder(yard) {
+        Ok(()) => try_abilities(shell()?, yard),
+        Err(error) => Err(error.into()),
+    };
+    let tried = match tried {
+        Err(NoTrial::Files(error)) if is_full(&error) => {
+            try_without_writing(shell()?, yard.ancestors().find(|it| it.is_dir()).unwrap_or(yard))
+        }
+        tried => tried,
+    };
+    tried.map_err(|failure| match failure {
+        NoTrial::Files(error) => unmade(cannot("write in", yard, &error)),
+        NoTrial::Shell(error) => unmade(cannot("run", SHELL.as_ref(), &error)),
+        NoTrial::Table(error) => error.into(),
+    })
+}
+
+/// Fails with the first ability that this machine lacks.
+pub(crate) fn run(env: &Environment) -> Answer<()> {
+    let began = Instant::now();
+    let abilities = abilities(env, &env.state_folder())?;
+    tracing::info!(abilities = abilities.len(), took = ?began.elapsed(), "self-check");
+    let lacking = abilities.into_iter().find(|(_, has_it)| !has_it);
+    lacking.map_or(Ok(()), |(ability, _)| Err(Fault::Unable(ability)))
+}
+
+impl Guards {
+    /// Makes the self-check, and says whether it has passed. If not, the processes are unknown from
+    /// here on, which holds everything.
+    pub(crate) fn pass_self_check(&mut self, env: &Environment) -> bool {
+        if let Err(fault) = self.processes.as_ref().map_err(Clone::clone).and_then(|_| run(env)) {
+            self.processes = Err(fault);
+        }
+        self.processes.is_ok()
+    }
+}

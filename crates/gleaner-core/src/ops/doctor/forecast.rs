@@ -1,0 +1,101 @@
+//! Sizes a folder as a plan does, deletes it, and compares that with what the disk gives back.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use gleaner_fs::{Grave, Volume, apportion};
+
+use super::Finding;
+use crate::disk::measure::{Purpose, measure_alone};
+use crate::model::units::format_size;
+use crate::model::{Answer, cannot};
+
+const FILE_SIZE: usize = 4 << 20;
+
+/// Other programs write to the disk too, so one reading that is off shows nothing.
+const ATTEMPTS: usize = 5;
+
+pub(super) fn examine(site: &Path) -> Answer<Finding> {
+    let mut readings = Vec::new();
+    while readings.len() < ATTEMPTS && !readings.last().is_some_and(Reading::agrees) {
+        let reading = try_once(&site.join(format!("linked-{}", readings.len())), site);
+        readings.push(reading.map_err(|error| cannot("try a forecast in", site, &error))?);
+    }
+    Ok(judge(&readings))
+}
+
+struct Reading {
+    forecast: u64,
+    freed: u64,
+}
+
+impl Reading {
+    fn agrees(&self) -> bool {
+        is_near(self.forecast, self.freed) && self.forecast > 0
+    }
+}
+
+fn is_near(one: u64, other: u64) -> bool {
+    one.abs_diff(other) <= FILE_SIZE as u64 / 4
+}
+
+/// A wrong forecast is off by the same amount each time, which other programs' writes are not.
+fn judge(readings: &[Reading]) -> Finding {
+    let last = readings.last().expect("it is tried at least once");
+    let detail = format!(
+        "it forecast {}, and the disk gave back {}",
+        format_size(last.forecast),
+        format_size(last.freed)
+    );
+    if last.agrees() {
+        Finding::passed("forecast", detail)
+    } else if readings.iter().all(|other| is_near(other.freed, last.freed)) {
+        let remedy =
+            "do not rely on the sizes, --free or keep_free on the temp folder's filesystem";
+        Finding::failed("forecast", detail, remedy)
+    } else {
+        Finding::note("forecast", "the disk is too busy to tell", "run this again while it is idle")
+    }
+}
+
+/// The folder has a file of its own, a hole, and a file with another link at `outside`. Only the first
+/// comes back.
+fn try_once(outside: &Path, site: &Path) -> io::Result<Reading> {
+    let (folder, volume) = (Grave::dig(site)?, Volume::at(site)?);
+    write_noise(&folder.path().join("own"))?;
+    File::create_new(folder.path().join("hole"))?.set_len(FILE_SIZE as u64)?;
+    write_noise(outside)?;
+    // Not every filesystem has them.
+    let _ = fs::hard_link(outside, folder.path().join("linked"));
+
+    let before = volume.settled_space()?.free;
+    let usage = measure_alone(&folder.path(), Purpose::Size).usage;
+    gleaner_fs::purge(&[&folder], &()).into_iter().collect::<io::Result<()>>()?;
+    let freed = volume.settled_space()?.free.saturating_sub(before);
+    Ok(Reading { forecast: apportion([&usage].into_iter())[0].bytes, freed })
+}
+
+/// Random, so that no filesystem can compress it.
+fn write_noise(path: &Path) -> io::Result<()> {
+    let mut noise = vec![0; FILE_SIZE];
+    getrandom::fill(&mut noise).map_err(|error| io::Error::other(error.to_string()))?;
+    let mut file = File::create_new(path)?;
+    file.write_all(&noise).and_then(|()| file.sync_all())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::doctor::Health;
+
+    #[test]
+    fn a_busy_disk_is_no_failure() {
+        let health = |freed: [u64; 3]| {
+            judge(&freed.map(|it| Reading { forecast: 4 << 20, freed: it << 20 })).health
+        };
+        assert!(matches!(health([0, 9, 4]), Health::Passed));
+        assert!(matches!(health([0, 9, 0]), Health::Note { .. }));
+        assert!(matches!(health([8, 8, 8]), Health::Failed { .. }));
+    }
+}

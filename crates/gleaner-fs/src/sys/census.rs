@@ -1,0 +1,127 @@
+//! Makes a process table of a Mac's answers. There is no system call here, so it is tested anywhere.
+//!
+//! The errors are those of `bsd/kern/proc_info.c` in xnu. `ESRCH` is a process that has ended. `EPERM`
+//! is another user's, or one that a sandbox hides. Only the first of those two may be passed over.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::process::started_files;
+use crate::{Manner, NoTable, ProcessTable};
+
+const LAUNCHD: u32 = 1;
+
+/// One question of each sort, about one process.
+pub(crate) trait Kernel {
+    fn pids(&self) -> io::Result<Vec<u32>>;
+    /// Only a sandbox refuses this.
+    fn name(&self, pid: u32) -> io::Result<String>;
+    fn owner(&self, pid: u32) -> io::Result<u32>;
+    /// Those that are open on a file or a folder.
+    fn descriptors(&self, pid: u32) -> io::Result<Vec<i32>>;
+    fn open_file(&self, pid: u32, descriptor: i32) -> io::Result<PathBuf>;
+    /// Its working folder and its root.
+    fn folders(&self, pid: u32) -> io::Result<[PathBuf; 2]>;
+    /// The first at or above `address`. `EINVAL` says that there is none.
+    fn region_from(&self, pid: u32, address: u64) -> io::Result<Region>;
+    /// As `KERN_PROCARGS2` has it.
+    fn command_line(&self, pid: u32) -> io::Result<Vec<u8>>;
+}
+
+pub(crate) struct Region {
+    pub(crate) end: u64,
+    /// Empty for plain memory.
+    pub(crate) file: PathBuf,
+}
+
+fn is(error: &io::Error, number: i32) -> bool {
+    error.raw_os_error() == Some(number)
+}
+
+/// The table as `user` sees it: of every process, or `only` of some.
+pub(crate) fn take(
+    kernel: &impl Kernel,
+    user: u32,
+    only: Option<&[u32]>,
+) -> Result<ProcessTable, NoTable> {
+    let refusal = |error: io::Error| match error.kind() {
+        io::ErrorKind::PermissionDenied => NoTable::Sandboxed,
+        _ => NoTable::Unreadable(error),
+    };
+    // A sandbox may also leave out of the list what it hides.
+    kernel.name(LAUNCHD).map_err(refusal)?;
+    let mut pids = kernel.pids().map_err(refusal)?;
+    if !pids.contains(&LAUNCHD) {
+        return Err(NoTable::Sandboxed);
+    }
+    // Number 0 is the kernel itself, whose memory not even root may list.
+    pids.retain(|pid| *pid != 0 && only.is_none_or(|only| only.contains(pid)));
+    let mut table = ProcessTable::default();
+    for pid in pids {
+        // Twice, since a process that `login` starts is root's at first, and then the user's.
+        let added = add(kernel, pid, &mut table).or_else(|_| add(kernel, pid, &mut table));
+        let Err(error) = added else { continue };
+        match kernel.owner(pid) {
+            _ if is(&error, libc::ESRCH) => {}
+            Err(gone) if is(&gone, libc::ESRCH) => {}
+            Ok(owner) if owner != user => drop(table.unreadable_users.insert(owner)),
+            _ => return Err(refusal(error)),
+        }
+    }
+    Ok(table)
+}
+
+fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<()> {
+    let program = kernel.name(pid)?;
+    let descriptors = kernel.descriptors(pid)?;
+    let mut record = |path: PathBuf, manner| {
+        // The kernel can name a file by its place on the data volume, too.
+        if let Ok(below) = path.strip_prefix(crate::spelling::DATA_VOLUME) {
+            table.record(Path::new("/").join(below), pid, &program, manner);
+        }
+        if path.is_absolute() {
+            table.record(path, pid, &program, manner);
+        }
+    };
+    // The process may be asked, so a failure in these two is about one file: it has been closed, or
+    // gleaner may not look at it. A tree with such a file is kept as unreadable.
+    for folder in kernel.folders(pid).into_iter().flatten() {
+        record(folder, Manner::WorkingFolder);
+    }
+    for file in descriptors.into_iter().flat_map(|descriptor| kernel.open_file(pid, descriptor)) {
+        record(file, Manner::OpenFile);
+    }
+    // The program itself is among the mappings.
+    let mut address = 0;
+    loop {
+        match kernel.region_from(pid, address) {
+            Ok(Region { end, file }) if end > address => {
+                record(file, Manner::Mapping);
+                address = end;
+            }
+            Err(error) if !is(&error, libc::EINVAL) => return Err(error),
+            _ => break,
+        }
+    }
+    match kernel.command_line(pid) {
+        Ok(line) => {
+            started_files(arguments(&line)).for_each(|file| record(file, Manner::Program));
+            Ok(())
+        }
+        // It has no stack to read: it is just starting or ending.
+        Err(error) if is(&error, libc::EINVAL) || is(&error, libc::EIO) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// The kernel gives their number, the program's path, padding, the arguments and then the variables.
+pub(crate) fn arguments(line: &[u8]) -> impl Iterator<Item = &OsStr> {
+    let (count, rest) = line.split_first_chunk().unwrap_or((&[0; 4], &[]));
+    let words = rest.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
+    words.take(u32::from_ne_bytes(*count) as usize).map(OsStr::from_bytes)
+}
+
+#[cfg(test)]
+mod tests;
