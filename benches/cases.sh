@@ -2,6 +2,8 @@
 
 scan='gleaner scan --older-than 0'
 apply='gleaner apply --older-than 0 --yes'
+# TIMES=10 makes the homes of most benchmarks ten times as large.
+times=${TIMES:-1}
 
 # dry_run TREES WARM-ROUNDS COLD-ROUNDS
 dry_run() {
@@ -16,9 +18,7 @@ dry_run() {
     rm -rf trees
 }
 
-bench_scan() { dry_run 7 21 5; }
-
-bench_large() { dry_run 65 5 1; }
+bench_scan() { dry_run $((7 * times)) $((21 / times + 1)) $((5 / times + 1)); }
 
 # deleting HOME PREPARE: each deleter, from the same files.
 deleting() {
@@ -53,19 +53,63 @@ bench_loop() {
 }
 
 bench_worktrees() {
-    make_small_trees small 30
-    make_small_trees tenfold 300
-    echo "300 worktrees in 30 repositories, all of which can go"
-    inside small strace -f -e execve -o trace $scan >/dev/null
+    make_small_trees small $((30 * times))
+    echo "$((300 * times)) worktrees, ten to a repository, all of which can go"
+    inside small strace -f --seccomp-bpf -e execve -o trace $scan >/dev/null
     echo "  git processes: $(grep -c 'execve(".*/git"' trace)"
-    compare small 5 '' gleaner "$scan" 'git status in each' \
-        'for tree in small/code/*/.claude/worktrees/*; do git --no-optional-locks -C $tree status -s; done' \
-        'ten times as many' "HOME=$sandbox/tenfold $scan"
     peak_memory small $scan
-    peak_memory tenfold $scan
-    echo "removing them, with their branches"
-    compare small 1 '' gleaner "$apply" 'ten times as many' "HOME=$sandbox/tenfold $apply"
-    rm -rf small tenfold
+    compare small $((7 / times + 1)) '' gleaner "$scan" 'git status in each' \
+        'for tree in small/code/*/.claude/worktrees/*; do git --no-optional-locks -C $tree status -s; done'
+    rm -rf small
+}
+
+bench_unlanded() {
+    make_history long $((50000 * times)) $((3000 * times))
+    echo "$((50000 * times)) commits and $((3000 * times)) unlanded branches"
+    local pass='gleaner watch --once' state=long/.local/state/gleaner
+    # Without its stamp a pass is thorough, and so does not let the repository rest.
+    local again="rm -f $state/last-thorough-pass; $pass"
+    local move="cd long/code/long; for file in src/7/*; do echo more >>\$file; done; git commit -qam More; cd -"
+    compare long $((3 / times + 1)) '' 'first pass' "rm -rf $state; $pass" 'second pass' "$again" \
+        'after the base moved' "$move; $again" 'git log --raw' 'git -C long/code/long log --raw'
+    rm -rf long
+}
+
+bench_wide() {
+    local trees=$((${WIDE_TREES:-10} * times))
+    local each='for tree in wide/.codex/worktrees/*/wide; do [ ! -e $tree/.git ] || git -C wide/code/wide worktree remove $PWD/$tree; done'
+    make_wide_trees wide "$trees" 100000
+    echo "removing $trees trees of 100,000 tracked files"
+    compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); sync" 'git worktree remove' "$each" gleaner "$apply"
+    echo "undoing that"
+    compare wide "${WIDE_ROUNDS:-3}" "$apply; sync" 'git worktree add' "$(add_wide_trees "$trees")" \
+        'and then sync' "$(add_wide_trees "$trees"); sync" gleaner 'gleaner undo --yes'
+    rm -rf wide
+}
+
+bench_entries() {
+    local count=${ENTRIES:-$((200000 * times))}
+    make_records many "$count" '10 days'
+    echo "$count entries that have expired"
+    peak_memory many gleaner apply --yes
+    echo "  state left: $(du -sk many/.local/state | cut -f1) KiB"
+    peak_memory many gleaner log
+    peak_memory many gleaner log 1
+    peak_memory many gleaner log 1 --json
+    rm -rf many
+}
+
+bench_stop() {
+    make_records stopped $((200000 * times)) '10 days'
+    make_history stopped $((50000 * times)) $((3000 * times))
+    make_wide_trees stopped $((2 * times)) 100000
+    sync
+    echo "seconds from SIGTERM to the exit, each run going on where the last one stopped"
+    for delay in 0.1 0.3 0.6 1 1.5 2 3 4 5 6 7 8 10 12; do
+        inside stopped bash -c '"${@:2}" >/dev/null 2>&1 & sleep "$1"; kill $! 2>/dev/null || exit 0
+            TIMEFORMAT="  after $1 s: %R"; time wait' - "$delay" $apply
+    done
+    rm -rf stopped
 }
 
 bench_branches() {
@@ -84,19 +128,20 @@ bench_stores() {
     echo "  the ledger was opened $(grep -c 'open.*"/.*saved-debug-bundles' trace) time(s)"
     echo "  getdents64 calls in the bundles: $(grep -c 'getdents64([0-9]*<.*-000-' trace)"
     shell=none compare bundles 21 '' gleaner gleaner diskus 'diskus bundles'
-    make_records records
-    echo "100,000 entries"
-    shell=none compare records 21 '' gleaner gleaner diskus 'diskus records' 'gleaner --json' 'gleaner --json'
+    make_records records $((100000 * times)) '1 hour'
+    echo "$((100000 * times)) entries"
+    peak_memory records gleaner --json
+    shell=none compare records $((20 / times + 1)) '' gleaner gleaner diskus 'diskus records' 'gleaner --json' 'gleaner --json'
     rm -rf bundles records
 }
 
 bench_hook() {
     make_small_trees hooked 10
     inside hooked $apply --only output >/dev/null
-    make_records hooked
+    make_records hooked $((100000 * times)) '1 hour'
     echo "{\"session_id\": \"a\", \"cwd\": \"$sandbox/hooked/code/1/.claude/worktrees/1\"}" >hook.json
     local stamp=hooked/.local/state/gleaner/last-pass hook='gleaner hook start <hook.json' status='git -C hooked/code/1 status'
-    echo "beside 100,000 entries, in a tree whose outputs are missing"
+    echo "beside $((100000 * times)) entries, in a tree whose outputs are missing"
     runs=20 compare hooked 11 "touch $stamp" 'hook start' "$hook" 'git status' "$status"
     echo "when it launches a pass"
     compare hooked 11 "sleep 1; rm -f $stamp" 'hook start' "$hook" 'git status' "$status"
@@ -105,9 +150,19 @@ bench_hook() {
 }
 
 bench_idle() {
-    make_trees idle 7
-    echo "a pass over 7 trees that are all recent"
-    shell=none compare idle 11 '' 'gleaner watch --once' 'gleaner watch --once' 'gleaner scan' 'gleaner scan'
+    make_wide_trees idle $((3 * times)) 100000
+    for tree in idle/.codex/worktrees/*/wide; do echo mine >"$tree/notes.txt"; done
+    make_history idle $((50000 * times)) $((3000 * times))
+    find idle -exec touch -d '40 days ago' {} +
+    make_records idle $((100000 * times)) '1 hour'
+    count_files idle
+    echo "a pass with nothing to do, beside old trees with unsaved work, a large store and unlanded branches"
+    local pass='gleaner watch --once'
+    inside idle $pass
+    peak_memory idle $pass
+    shell=none compare idle $((10 / times + 1)) '' pass "$pass" diskus 'diskus idle'
+    echo "the thorough pass of each hour"
+    compare idle 1 'rm -f idle/.local/state/gleaner/last-thorough-pass' pass "$pass" diskus 'diskus idle'
     echo "the watcher's processor time in 30 seconds, its first pass included"
     inside idle time --format '  %U s user, %S s system, %M KiB' timeout --foreground --preserve-status 30 gleaner watch
     rm -rf idle

@@ -42,15 +42,62 @@ make_small_trees() {
             for tree in $(seq 10); do
                 git worktree add -qb worktree-$tree .claude/worktrees/$tree
                 mkdir -p .claude/worktrees/$tree/node_modules/a
-                echo 1 >.claude/worktrees/$tree/node_modules/a/package.json
+                echo {} | tee .claude/worktrees/$tree/node_modules/.package-lock.json >.claude/worktrees/$tree/node_modules/a/package.json
             done
         done' "$2"
 }
 
-# make_records HOME: a store of 100,000 entries.
-make_records() {
+# make_records HOME COUNT AGE: a store of so many entries, which expire after two days.
+make_records() (
     mkdir -p "$1/.config/agent-code/feed-debug"
-    (cd "$1/.config/agent-code/feed-debug" && seq -f 00000000-0000-4000-8000-%012g.jsonl 100000 | xargs touch -d '1 hour ago')
+    cd "$1/.config/agent-code/feed-debug"
+    awk -v count="$2" 'function digits(n) { return sprintf("%0" n "x", rand() * 16 ^ n) }
+        BEGIN { while (count--) print digits(4) digits(4) "-" digits(4) "-4" digits(3) "-8" digits(3) "-" digits(6) digits(6) ".jsonl" }' |
+        xargs touch -d "$3 ago"
+)
+
+# make_history HOME COMMITS BRANCHES: each commit changes a line in one of 2,000 files. The branches fork
+# all along the way, and never land. Half of them change a file that the base goes on changing.
+make_history() {
+    mkdir -p "$1/code/long"
+    awk -v commits="$2" -v branches="$3" '
+        function commit(ref, parent, path, first, last,    text, line) {
+            text = first "\n"
+            for (line = 0; line < 30; line++) text = text "line " line " of " path "\n"
+            text = text last "\n"
+            printf "commit refs/heads/%s\nmark :%d\ncommitter Bench <bench@example.invalid> %d +0000\ndata 0\n", ref, ++mark, 1.6e9 + mark
+            if (parent) print "from :" parent
+            printf "M 644 inline %s\ndata %d\n%s\n", path, length(text), text
+            return mark
+        }
+        function name(file) { return "src/" file % 40 "/" file ".txt" }
+        BEGIN {
+            for (step = 1; step <= commits; step++) {
+                file = int(rand() * 2000)
+                main = commit("main", main, name(file), "step " step, "end")
+                if (int(step * branches / commits) > made) {
+                    made++
+                    commit("claude/" made, main, made % 2 ? name(file) : "new/" made ".txt", "step " step, "work " made)
+                }
+            }
+        }' | inside "$1" sh -ec 'cd ~/code/long; git init -qb main; git fast-import --quiet; git reset -q --hard'
+    find "$1/code/long/.git/"{refs,logs} -exec touch -d '40 days ago' {} +
+}
+
+# make_wide_trees HOME TREES FILES: worktrees of so many tracked files each.
+make_wide_trees() {
+    mkdir -p "$1/code/wide"
+    awk -v files="$3" 'BEGIN {
+        print "commit refs/heads/main\ncommitter Bench <bench@example.invalid> 1600000000 +0000\ndata 0"
+        while (files--) printf "M 644 inline src/%d/%d/%d.txt\ndata <<END\nThe text of file %d.\nEND\n", files / 2500, files / 50 % 50, files, files
+    }' | inside "$1" sh -ec 'cd ~/code/wide; git init -qb main; git fast-import --quiet'
+    inside "$1" sh -ec "$(add_wide_trees "$2")"
+}
+
+# The command that adds those of the trees that are missing.
+add_wide_trees() {
+    echo "for tree in \$(seq $1); do [ -e ~/.codex/worktrees/\$tree/wide/.git ] ||
+        git -C ~/code/wide worktree add -q --detach ~/.codex/worktrees/\$tree/wide; done" | tr -d '\n'
 }
 
 # make_bundles HOME: 6,500 files in 650 bundles, and a ledger of 45,000 lines.

@@ -12,7 +12,7 @@ inside() {
 # compare HOME ROUNDS PREPARE NAME COMMAND [NAME COMMAND]...
 #
 # The commands take turns, so that a machine whose speed drifts slows them alike. PREPARE runs before
-# each. Prints each one's median and range, and the first one's median as a share of that.
+# each. Prints each one's median and range, and the first one's median as a multiple of that.
 compare() {
     local home=$1 rounds=$2 prepare=$3 commands=()
     shift 3
@@ -39,7 +39,7 @@ compare() {
 }
 
 peak_memory() {
-    inside "$1" time --format '  peak memory: %M KiB' --output memory "${@:2}" >/dev/null
+    inside "$1" time --format "  ${*:2}: %e s, peak memory %M KiB" --output memory "${@:2}" >/dev/null
     cat memory
 }
 

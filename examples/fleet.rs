@@ -1,4 +1,4 @@
-//! Makes the repository that `benches/branches.sh` measures, in the empty folder that it is given.
+//! Makes the repository that `benches/run branches` measures, in the empty folder that it is given.
 
 fn main() {
     let folder = std::env::args_os().nth(1).expect("usage: fleet FOLDER");

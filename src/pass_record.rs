@@ -16,7 +16,7 @@ use std::time::Instant;
 
 use gleaner_core::text::{count, inert, quote};
 use gleaner_core::units::format_size;
-use gleaner_core::{Environment, ErrorKind, LowDisk, Outcome, Report, Result};
+use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Outcome, Report, Result};
 use gleaner_fs::Lock;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -170,7 +170,8 @@ pub fn failures(receipt: &Report) -> impl Iterator<Item = String> {
 
 /// "Removed 3 items and freed 1.2 GB; gleaner log 7 lists them."
 pub fn summary(receipt: &Report) -> String {
-    let removed = count(receipt.items.iter().filter(|item| item.goes()).count(), "item");
+    let removed =
+        count(receipt.items.iter().filter(|item| item.goes()).map(Item::count).sum(), "item");
     let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));
     let log = receipt.run.as_ref().map(|run| format!("; gleaner log {} lists them", inert(run)));
     match shortened_waits(receipt) {

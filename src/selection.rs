@@ -123,6 +123,15 @@ impl Selection {
         request
     }
 
+    /// For a command that prints its report. Unless it `names_each` entry, it has no use for those
+    /// that are merely within their limits.
+    pub fn request_to_print(&self, names_each: bool) -> Request {
+        let mut request = self.request();
+        request.summed = !self.all;
+        request.brief = !(names_each || self.all || self.free.is_some());
+        request
+    }
+
     /// The same options as words for a shell, without the paths.
     pub fn options(&self) -> Vec<String> {
         let only: Vec<_> = self.only.iter().map(Kind::to_string).collect();

@@ -36,7 +36,7 @@ pub struct Apply {
 
 impl Apply {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let request = self.selection.request();
+        let request = self.selection.request_to_print(context.json || self.plan.is_some());
         let mut consent = self.plan.as_deref().map(Consent::read).transpose()?;
         if !self.yes {
             let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;

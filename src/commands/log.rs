@@ -15,7 +15,7 @@ pub struct Log {
     /// A run's number
     run: Option<String>,
 
-    /// List every run, not only the latest
+    /// List every run, not only the latest; or every entry that one run removed
     #[arg(long)]
     all: bool,
 }
@@ -23,11 +23,12 @@ pub struct Log {
 impl Log {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         if let Some(run) = &self.run {
-            let receipt = context.gleaner.run(run)?;
+            let gleaner = &context.gleaner;
+            let receipt = if self.all { gleaner.run(run)? } else { gleaner.summed_run(run)? };
             receipt.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&receipt, |page| render::log::one(page, &receipt));
         }
-        let runs = context.gleaner.runs()?;
+        let runs = context.gleaner.summed_runs()?;
         let failure = pass_record::last_failure(context.gleaner.environment());
         let json = json::Log { schema: VERSION, runs: &runs, last_pass_failure: failure.as_ref() };
         context.show(&json, |page| {

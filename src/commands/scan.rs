@@ -20,8 +20,7 @@ pub struct Scan {
 
 impl Scan {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let mut request = self.selection.request();
-        request.brief = !(context.json || self.selection.all || request.free.is_some());
+        let request = self.selection.request_to_print(context.json);
         // Dropping a large plan is slow, and the process is about to exit anyway.
         let plan = std::mem::ManuallyDrop::new(context.gleaner.scan(&request, &Progress::new())?);
         context.show_report(&plan, |page| {

@@ -2,12 +2,12 @@
 
 use gleaner_core::text::count;
 use gleaner_core::units::format_size;
-use gleaner_core::{Action, Kind, Outcome, Report};
+use gleaner_core::{Action, Item, Kind, Outcome, Report};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::style::{dim, strong, warning};
-use super::{Page, can_be_undone, heading, receipt, rows_that_fit};
+use super::{Page, and_the_like, can_be_undone, heading, receipt, rows_that_fit};
 use crate::pass_record::{PassFailure, shortened_waits};
 
 const ROWS: usize = 20;
@@ -40,7 +40,8 @@ pub fn list(page: &mut Page, runs: &[Report], all: bool) {
     let mut rows = vec![heading(&["run", "when", "freed", "items"])];
     for run in shown {
         let tally = |outcome| {
-            let items = run.items.iter().filter(|item| item.outcome == Some(outcome)).count();
+            let items = run.items.iter().filter(|item| item.outcome == Some(outcome));
+            let items: usize = items.map(Item::count).sum();
             (items > 0).then(|| format!("{items} {outcome}"))
         };
         let mut what: Vec<_> = [
@@ -84,7 +85,7 @@ pub fn one(page: &mut Page, run: &Report) {
         vec![
             format_size(item.bytes),
             item.verdict.reason(),
-            page.subject(&item.path, item.branch.as_deref()),
+            page.subject(&item.path, item.branch.as_deref()) + &and_the_like(item),
             page.prose(&item.detail),
         ]
     });

@@ -176,3 +176,11 @@ fn disk_lines(page: &mut Page, report: &Report, verb: &str) {
 fn rows_that_fit(rows: usize, room: usize, all: bool) -> usize {
     if all || rows <= room { rows } else { room - 1 }
 }
+
+/// What follows the name of a sum, which is that of its first entry.
+fn and_the_like(item: &gleaner_core::Item) -> String {
+    match item.count() - 1 {
+        0 => String::new(),
+        more => style::dim(format!(" and {more} more like it (--all lists them)")),
+    }
+}

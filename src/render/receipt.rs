@@ -5,7 +5,7 @@ use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
-use super::{Page, disk_lines, kept, removals, stores};
+use super::{Page, and_the_like, disk_lines, kept, removals, stores};
 
 const ROWS: usize = 8;
 
@@ -110,7 +110,10 @@ pub fn skipped_and_failed(page: &mut Page, report: &Report, all: bool) {
     let row = |item: &&gleaner_core::Item| {
         let outcome =
             if item.outcome == Some(Outcome::Failed) { bad("failed") } else { warning("skipped") };
-        vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]
+        vec![
+            outcome,
+            page.remark(&item.path, item.branch.as_deref(), &item.detail) + &and_the_like(item),
+        ]
     };
     let rows = items.iter().map(row).collect();
     page.gap();

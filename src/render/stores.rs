@@ -61,7 +61,7 @@ pub(super) fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: b
     for (store, items) in shown {
         let mut reasons: BTreeMap<String, usize> = BTreeMap::new();
         for item in items {
-            *reasons.entry(item.verdict.reason()).or_default() += 1;
+            *reasons.entry(item.verdict.reason()).or_default() += item.count();
         }
         let mut what: Vec<_> =
             reasons.iter().map(|(reason, entries)| format!("{entries} {reason}")).collect();

@@ -162,7 +162,7 @@ fn stored_values_that_this_release_does_not_know_stop_nothing() {
 pub fn as_released(home: &Home) {
     edit_ledger(
         home,
-        "DROP TRIGGER notes_go_with_their_record; DROP TABLE notes;
+        "DROP TRIGGER notes_go_with_their_record; DROP TABLE notes; DROP TABLE run_parts;
          ALTER TABLE reclaimed DROP COLUMN attempt; ALTER TABLE sessions DROP COLUMN more_trees;
          PRAGMA user_version = 1",
     );

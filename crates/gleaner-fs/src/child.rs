@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Child, Output};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,19 @@ pub fn collect_output(
         abandon(child);
     }
     result
+}
+
+/// Waits until `pipe` has something to read, or has ended. False if `gives_up` says yes first.
+pub fn wait_to_read(pipe: &impl AsFd, gives_up: &dyn Fn(Duration) -> bool) -> io::Result<bool> {
+    let began = Instant::now();
+    while !gives_up(began.elapsed()) {
+        match poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&GLANCE)) {
+            Ok(0) | Err(rustix::io::Errno::INTR) => {}
+            Ok(_) => return Ok(true),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(false)
 }
 
 /// Ends a child. One that leads a group of its own is asked, so that it can remove its lock files.

@@ -12,7 +12,7 @@ pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
 pub fn write_with_holes(mut content: impl Read, file: &File) -> io::Result<()> {
     const BLOCK: usize = 4096;
     const BUFFER: u64 = 256 * BLOCK as u64;
-    let (mut buffer, mut offset) = (Vec::new(), 0);
+    let (mut buffer, mut offset, mut written) = (Vec::with_capacity(4 * BLOCK), 0, 0);
     while content.by_ref().take(BUFFER).read_to_end(&mut buffer)? > 0 {
         let is_hole = |block: &[u8]| *block == [0; BLOCK];
         let blocks: Vec<_> =
@@ -22,12 +22,13 @@ pub fn write_with_holes(mut content: impl Read, file: &File) -> io::Result<()> {
             let (bytes, after) = rest.split_at(run.iter().map(|(_, length)| length).sum());
             if !run[0].0 {
                 file.write_all_at(bytes, offset)?;
+                written = offset + bytes.len() as u64;
             }
             (offset, rest) = (offset + bytes.len() as u64, after);
         }
         buffer.clear();
     }
-    if file.metadata()?.len() < offset { file.set_len(offset) } else { Ok(()) }
+    if written < offset { file.set_len(offset) } else { Ok(()) }
 }
 
 /// Makes `to` from `from` by way of `convert`, with its mode and date. Until then it is private.

@@ -151,8 +151,11 @@ impl Dir {
     /// Opens an absolute path of any length, and fails if any part of it is a link.
     pub fn open_exact(path: &Path) -> io::Result<Self> {
         crate::refuse_if_silent(path)?;
-        let mut current = Self::open(Path::new("/"))?;
         let below_root = path.strip_prefix("/").map_err(|_| io::ErrorKind::InvalidInput)?;
+        if let Some(opened) = sys::open_without_links(path, FOLDER) {
+            return opened.map(Self);
+        }
+        let mut current = Self::open(Path::new("/"))?;
         let mut names = below_root.iter().peekable();
         while let Some(name) = names.next() {
             let access = if names.peek().is_some() { sys::PASS_THROUGH } else { OFlags::RDONLY };

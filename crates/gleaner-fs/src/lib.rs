@@ -28,7 +28,7 @@ mod witness;
 
 pub use background::{lower_priority, spawn_detached};
 pub use caller::Caller;
-pub use child::{abandon, collect_output};
+pub use child::{abandon, collect_output, wait_to_read};
 pub use copy::{
     convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,

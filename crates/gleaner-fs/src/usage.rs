@@ -100,10 +100,14 @@ impl Usage {
         self.unlinked.bytes += metadata.allocated + sizer.inode_bytes;
     }
 
+    /// Its footprint, unless hard links make that depend on what else goes.
+    pub fn alone(&self) -> Option<Footprint> {
+        self.linked.is_empty().then_some(self.unlinked)
+    }
+
     /// All that it takes up, shared or not, with each file counted once.
     pub fn allocated(&self) -> u64 {
-        let footprint =
-            if self.linked.is_empty() { self.unlinked } else { apportion([self].into_iter())[0] };
+        let footprint = self.alone().unwrap_or_else(|| apportion([self].into_iter())[0]);
         footprint.bytes + footprint.shared_bytes
     }
 

@@ -231,3 +231,19 @@ impl Folder {
         Snapshot::of(&self.path)
     }
 }
+
+impl Folder {
+    /// So many files of one byte, `<prefix>00000.log` and on. Each is a second newer than the one before,
+    /// and the last is `days` old.
+    pub fn logs(&self, prefix: &str, count: u32, days: u32) -> Self {
+        let now = SystemTime::now();
+        for number in 0..count {
+            let age = crate::DAY * days + std::time::Duration::from_secs((count - number).into());
+            let mut file =
+                std::fs::File::create(self.join(format!("{prefix}{number:05}.log"))).unwrap();
+            std::io::Write::write_all(&mut file, b"x").unwrap();
+            file.set_modified(now - age).unwrap();
+        }
+        self.clone()
+    }
+}

@@ -43,7 +43,7 @@ pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], apply: &str,
             let command = strong(page.prose(&format!("{apply} {option}")));
             let what = format!(
                 "{}{} {} {command}",
-                effect(group.0.len()),
+                effect(group.0.iter().copied().map(Kept::count).sum()),
                 less_the_shelf(group),
                 dim("→")
             );

@@ -39,6 +39,11 @@ impl<'a> Kept<'a> {
         }
     }
 
+    /// How many items it is. The entries that are within their limits are one place, and so count once.
+    fn count(self) -> usize {
+        if let Self::Item(item, _) = self { item.count() } else { 1 }
+    }
+
     fn section(self) -> Section {
         match self {
             Self::Item(_, prospect) => prospect.section(),
@@ -110,7 +115,8 @@ impl<'a> Group<'a> {
     fn places(&self, page: &Page, report: &Report) -> String {
         let places = self.by_place();
         let largest = places[0].place(page, report);
-        match places.len() - 1 {
+        let in_sums: usize = self.0.iter().map(|kept| kept.count() - 1).sum();
+        match places.len() - 1 + in_sums {
             0 => largest,
             others => format!("{largest} and {}", count(others, "other")),
         }

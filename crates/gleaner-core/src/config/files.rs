@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -61,6 +62,11 @@ impl Files {
         let number = (position / STRIDE).checked_sub(1)?;
         let file = std::iter::once(&self.own).chain(&self.added).nth(number)?;
         Some((file, file.line_at(position)))
+    }
+
+    pub(super) fn digest(&self) -> String {
+        let texts = std::iter::once(&self.own).chain(&self.added).map(File::text);
+        hex::encode(Sha256::digest(texts.collect::<Vec<_>>().join("\0")))
     }
 
     pub(super) fn is_own(&self, position: usize) -> bool {

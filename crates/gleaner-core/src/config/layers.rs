@@ -78,7 +78,7 @@ impl Files {
         if let Some(name) = config.outputs.unknown_layout() {
             return Err(self.unknown_layout(name));
         }
-        config.branches.bases = bases;
+        (config.branches.bases, config.digest) = (bases, self.digest());
         for (name, profile) in &mut config.agent {
             profile.is_added = !known.contains(name);
         }

@@ -78,6 +78,9 @@ pub(crate) struct Config {
     /// The real settings could not be loaded, so nothing may be removed or forgotten by these.
     #[serde(skip)]
     pub(crate) is_stand_in: bool,
+    /// Differs whenever the text of a config file does.
+    #[serde(skip)]
+    pub(crate) digest: String,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

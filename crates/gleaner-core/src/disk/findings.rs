@@ -43,6 +43,8 @@ pub(crate) type Owner = Option<Arc<Path>>;
 #[derive(Debug, Default)]
 pub(crate) struct Findings {
     pub(crate) usage: Usage,
+    /// How many files and folders the walk of a tree has read.
+    pub(crate) files: u64,
     pub(crate) newest: Option<SystemTime>,
     pub(crate) precious: Example,
     /// A file that a `keep` pattern matches, and that pattern.
@@ -78,6 +80,7 @@ impl Findings {
 
     pub(crate) fn absorb(&mut self, mut other: Self) {
         self.usage.absorb(other.usage);
+        self.files += other.files;
         self.newest = self.newest.max(other.newest);
         self.precious.absorb(other.precious);
         self.kept.absorb(other.kept);

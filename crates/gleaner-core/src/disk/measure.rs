@@ -8,7 +8,7 @@ use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 
 use super::findings::Findings;
 use crate::config::paths::KeepPattern;
-use crate::model::cannot;
+use crate::model::{Fault, Observer, cannot};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -28,6 +28,15 @@ pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
     Measure::new(purpose).run(folders, gleaner_fs::walk)
 }
 
+/// The same, but once `observer` wants to stop, what has not been read counts as unreadable.
+pub(crate) fn measure_watched(
+    folders: &[PathBuf],
+    purpose: Purpose,
+    observer: &dyn Observer,
+) -> Vec<Findings> {
+    Measure { observer, ..Measure::new(purpose) }.run(folders, gleaner_fs::walk)
+}
+
 /// The same for one small folder, with no thread but this one.
 pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
     Measure::new(purpose).run(&[folder.to_owned()], gleaner_fs::walk_alone).swap_remove(0)
@@ -40,8 +49,9 @@ pub(crate) fn measure_keeping(
     keep: &[KeepPattern],
     is_precious: &Test,
     apart: &[&Path],
+    observer: &dyn Observer,
 ) -> Vec<Findings> {
-    Measure { keep, is_precious, apart, ..Measure::new(Purpose::Size) }
+    Measure { keep, is_precious, apart, observer, ..Measure::new(Purpose::Size) }
         .run(folders, gleaner_fs::walk)
 }
 
@@ -49,6 +59,7 @@ struct Measure<'a> {
     keep: &'a [KeepPattern],
     is_precious: &'a Test<'a>,
     apart: &'a [&'a Path],
+    observer: &'a dyn Observer,
     user: u32,
     purpose: Purpose,
     findings: Vec<Mutex<Findings>>,
@@ -68,6 +79,7 @@ impl Measure<'_> {
             keep: &[],
             is_precious: &|_, _| false,
             apart: &[],
+            observer: &(),
             user: gleaner_fs::current_user(),
             findings: Vec::new(),
         }
@@ -104,6 +116,10 @@ impl Measure<'_> {
         found.saw(metadata.modified);
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
+            if self.observer.should_stop() {
+                found.unreadable.note(Fault::CutShort);
+                return Ok(Vec::new());
+            }
             if let Some(pattern) =
                 self.keep.iter().find(|pattern| pattern.matches(&place.path.join(entry.name)))
             {

@@ -4,17 +4,19 @@
 //! and runs filters, which are a project's code and may hide content. So raw bytes are hashed here.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::io;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::open_regular;
+use gleaner_fs::{Dir, FileKind, Metadata, open_regular};
 use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
+use super::index_file::Indexed;
 use super::objects::Objects;
 use super::{Git, as_path, records};
 use crate::model::{Answer, Fault};
@@ -22,7 +24,7 @@ use crate::model::{Answer, Fault};
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
     File,
     Executable,
@@ -44,7 +46,7 @@ impl Mode {
 }
 
 /// One path in a commit or in the index.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stored {
     pub(crate) mode: Mode,
     pub(crate) id: String,
@@ -71,24 +73,44 @@ pub(crate) struct Committed {
 }
 
 impl Git<'_> {
-    pub(crate) fn files_of(self, commit: &str) -> Answer<Snapshot> {
+    /// The files of `commit`, in git's order.
+    pub(crate) fn listed_in(self, commit: &str) -> Answer<Vec<(PathBuf, Stored)>> {
         let output = self.call(["ls-tree", "-r", "-z", "--full-tree", commit]).output()?;
         Ok(entries(&output, 0)?.into_iter().map(|(path, stored, _)| (path, stored)).collect())
+    }
+
+    pub(crate) fn files_of(self, commit: &str) -> Answer<Snapshot> {
+        Ok(self.listed_in(commit)?.into_iter().collect())
+    }
+
+    /// Each file of the index, and whether a sparse checkout leaves it out.
+    fn index(self) -> Answer<Vec<(PathBuf, Stored, bool)>> {
+        let own = |file: &Indexed| {
+            let stored = Stored { mode: file.mode, id: hex::encode(file.id) };
+            (as_path(&file.path).to_owned(), stored, file.is_skipped)
+        };
+        if let Some(index) = self.with_index(|index| index.iter().map(own).collect()) {
+            return Ok(index);
+        }
+        let index = entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)?;
+        self.note_that_git_reads_the_index();
+        Ok(index)
     }
 
     /// The files of HEAD, whose `tree` may be known. The inner error is a path at which the index
     /// differs from it.
     pub(crate) fn committed_files(self, tree: Option<&str>) -> Answer<Result<Committed, PathBuf>> {
-        let index = entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)?;
+        let index = self.index()?;
+        let skipped = index.iter().filter(|(.., is_skipped)| *is_skipped);
+        let sparse = skipped.map(|(path, ..)| path.clone()).collect();
         let listed: Vec<_> =
             index.iter().map(|(path, stored, _)| (path.as_os_str().as_bytes(), stored)).collect();
         // An index that hashes to that tree is that tree, which saves asking git.
-        let files =
-            if tree.is_some_and(|tree| tree_id(&listed, tree.len(), 0).as_deref() == Some(tree)) {
-                index.iter().map(|(path, stored, _)| (path.clone(), stored.clone())).collect()
-            } else {
-                self.files_of("HEAD")?
-            };
+        if tree.is_some_and(|tree| tree_id(&listed, tree.len(), 0).as_deref() == Some(tree)) {
+            let files = index.into_iter().map(|(path, stored, _)| (path, stored)).collect();
+            return Ok(Ok(Committed { files, sparse }));
+        }
+        let files = self.files_of("HEAD")?;
         let indexed: HashSet<_> = index.iter().map(|(path, ..)| path).collect();
         let changed = index
             .iter()
@@ -97,10 +119,6 @@ impl Git<'_> {
         if let Some(path) = changed.or(files.keys().find(|path| !indexed.contains(path))) {
             return Ok(Err(path.clone()));
         }
-        let sparse = index
-            .into_iter()
-            .filter_map(|(path, _, is_sparse)| is_sparse.then_some(path))
-            .collect();
         Ok(Ok(Committed { files, sparse }))
     }
 }
@@ -158,6 +176,15 @@ fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, bool)>
 }
 
 impl Stored {
+    /// Whether the regular file `name` is this very blob. That is the usual case of [`Self::compare`], with
+    /// fewer system calls.
+    pub(crate) fn is_file_in(&self, dir: &Dir, name: &OsStr, found: &Metadata) -> io::Result<bool> {
+        let mode = if found.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable };
+        Ok(found.kind == FileKind::File
+            && self.mode == mode
+            && self.is_id_of(found.length, dir.open_file(name)?)?)
+    }
+
     /// How this blob gives exactly the file at `path`, or `None` if it does not.
     pub(crate) fn compare(
         &self,

@@ -19,7 +19,7 @@ fn line_in(file: &Path) -> std::io::Result<String> {
 }
 
 impl Git<'_> {
-    fn has_plain_refs(self) -> bool {
+    pub(super) fn has_plain_refs(self) -> bool {
         !self.folder.join("reftable").exists() && !self.folder.join("HEAD").is_symlink()
     }
 
@@ -84,17 +84,21 @@ impl Git<'_> {
         self.refs(&["refs/worktree", "refs/bisect", "refs/rewritten"])
     }
 
+    /// Its lines are `<old> <new> <who> <when> <zone> TAB <message>`.
+    pub(super) fn reflog_file(self, name: &str) -> Answer<String> {
+        let file = self.folder.join("logs").join(name);
+        let bytes = if_present(gleaner_fs::read_bounded(&file, REFLOG_LIMIT))
+            .map_err(|error| cannot("read", &file, &error))?;
+        Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+    }
+
     /// What HEAD's reflog names. Some of those may have been pruned.
     pub(crate) fn former_heads(self) -> Answer<Vec<String>> {
         if !self.has_plain_refs() {
             let entries = self.reflogs(&["HEAD".to_owned()])?.into_values().flatten();
             return Ok(entries.map(|(commit, _)| commit).collect());
         }
-        let file = self.folder.join("logs/HEAD");
-        let bytes = if_present(gleaner_fs::read_bounded(&file, REFLOG_LIMIT))
-            .map_err(|error| cannot("read", &file, &error))?;
-        // <old> <new> <who> <when> TAB <message>
-        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let text = self.reflog_file("HEAD")?;
         let ids = text.lines().flat_map(|line| line.split(' ').take(2));
         Ok(ids
             .filter(|id| is_object_id(id) && id.bytes().any(|digit| digit != b'0'))

@@ -1,7 +1,7 @@
 //! Commits and what they change, for any number of them in one process.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::content::{Mode, Stored};
@@ -41,20 +41,6 @@ impl Graph {
         }
         reached
     }
-
-    /// The commits of this graph that have `ancestor` behind them.
-    pub(crate) fn after(&self, ancestor: &str) -> HashSet<&str> {
-        let mut later = HashSet::new();
-        for commit in &self.order {
-            if self.parents[commit]
-                .iter()
-                .any(|parent| parent == ancestor || later.contains(parent.as_str()))
-            {
-                later.insert(commit.as_str());
-            }
-        }
-        later
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +62,11 @@ pub(crate) fn range(
 }
 
 impl Git<'_> {
+    /// For long work between two calls: fails once the run is stopped.
+    pub(crate) fn go_on(self) -> Answer<()> {
+        if self.env.git_timeout.is_stopped() { Err(Fault::CutShort) } else { Ok(()) }
+    }
+
     /// The commits that `tips` reach and `stops` do not.
     pub(crate) fn graph(self, tips: &[&str], stops: &[&str]) -> Answer<Graph> {
         let mut graph = Graph::default();
@@ -95,6 +86,24 @@ impl Git<'_> {
     pub(crate) fn common_ancestor(self, commits: &[&str]) -> Answer<Option<String>> {
         let output = self.call(["merge-base", "--octopus"]).args(commits).output_or_none()?;
         Ok(String::from_utf8_lossy(&output).lines().next().map(Into::into))
+    }
+
+    /// The commits of `tip`'s history that may descend from one of `forks`, and perhaps more.
+    pub(crate) fn history_since(self, tip: &str, forks: &[&str]) -> Answer<Graph> {
+        /// Git walks the history once for each commit of which it seeks a common ancestor.
+        const FEW: usize = 8;
+        let mut oldest: Vec<_> = forks.iter().map(|&fork| fork.to_owned()).collect();
+        if forks.len() > FEW {
+            let call = self.call(["rev-list", "--no-walk=sorted", "--stdin"]);
+            let newest_first = call.input(range(forks, [""; 0])).output()?;
+            let newest_first = String::from_utf8_lossy(&newest_first);
+            oldest = newest_first.lines().rev().take(FEW).map(Into::into).collect();
+        }
+        let start = self.common_ancestor(&oldest.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let history = self.graph(&[tip], start.as_deref().as_slice())?;
+        let is_covered = |fork: &&str| history.has(fork) || start.as_deref() == Some(fork);
+        // Dates can mislead.
+        if forks.iter().all(is_covered) { Ok(history) } else { self.graph(&[tip], &[]) }
     }
 
     /// Where the line of history that ends at `tip` stood at `moment`.
@@ -132,8 +141,12 @@ impl Git<'_> {
     }
 
     /// What differs between each pair of commits, given as (later, earlier). Ids and modes only,
-    /// so that no driver, attribute or setting has a say.
-    pub(crate) fn changes(self, pairs: &[(&str, &str)]) -> Answer<Vec<Vec<Change>>> {
+    /// so that no driver, attribute or setting has a say. Only the paths that are `wanted` are kept.
+    pub(crate) fn changes(
+        self,
+        pairs: &[(&str, &str)],
+        wanted: &(dyn Fn(&Path) -> bool + Sync),
+    ) -> Answer<Vec<Vec<Change>>> {
         if pairs.is_empty() {
             return Ok(Vec::new());
         }
@@ -157,6 +170,10 @@ impl Git<'_> {
                     all.push(Vec::new());
                     continue;
                 };
+                let path = as_path(records.next()?);
+                if !wanted(path) {
+                    continue;
+                }
                 let fields: Vec<_> = str::from_utf8(raw).ok()?.split(' ').collect();
                 let side = |at: usize| {
                     Some(Stored {
@@ -164,11 +181,7 @@ impl Git<'_> {
                         id: (*fields.get(at + 2)?).into(),
                     })
                 };
-                all.last_mut()?.push(Change {
-                    path: as_path(records.next()?).into(),
-                    before: side(0),
-                    after: side(1),
-                });
+                all.last_mut()?.push(Change { path: path.into(), before: side(0), after: side(1) });
             }
             (all.len() == pairs.len()).then_some(all)
         };

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::index_file::Indexed;
 use super::{Git, as_path, records};
 use crate::model::{Answer, Fault};
 
@@ -22,6 +23,19 @@ fn folded(path: &Path) -> Vec<u8> {
     path.as_os_str().as_bytes().to_ascii_lowercase()
 }
 
+fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> HashMap<&'p Path, PathBuf> {
+    let first_within = |path: &&'p Path| {
+        let asked = path.as_os_str().as_bytes();
+        let is_within = |file: &&Indexed| {
+            *file.path == *asked
+                || (file.path.get(asked.len()) == Some(&b'/')
+                    && file.path[..asked.len()].eq_ignore_ascii_case(asked))
+        };
+        Some((*path, as_path(&index.iter().find(is_within)?.path).to_owned()))
+    };
+    paths.iter().filter_map(first_within).collect()
+}
+
 impl Git<'_> {
     /// For each of `paths` that is or holds a tracked file, one such file.
     pub(crate) fn tracked_within<'p>(
@@ -32,7 +46,17 @@ impl Git<'_> {
         if !self.folder.join("index").exists() && self.head()?.is_some() {
             return Err(Fault::MissingIndex(self.folder.join("index")));
         }
-        self.listed_within(&["--cached"], paths)
+        // Git alone knows how this filesystem spells other letters.
+        if paths.iter().all(|path| path.as_os_str().is_ascii() && *path != Path::new(""))
+            && let Some(found) = self.with_index(|index| tracked_in(index, paths))
+        {
+            return Ok(found);
+        }
+        let found = self.listed_within(&["--cached"], paths)?;
+        if !paths.is_empty() {
+            self.note_that_git_reads_the_index();
+        }
+        Ok(found)
     }
 
     /// For each of `paths` that holds a file which is neither tracked nor ignored, one such file.

@@ -9,6 +9,7 @@ pub(crate) mod content;
 pub(crate) mod head;
 pub(crate) mod history;
 pub(crate) mod index;
+mod index_file;
 pub(crate) mod layout;
 pub(crate) mod module;
 pub(crate) mod name_case;

@@ -1,39 +1,58 @@
 //! Reads any number of objects through one `git cat-file`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::rc::Rc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::time::{Duration, Instant};
 
 use super::Git;
 use super::content::{Mode, Stored};
+use super::history::range;
 use crate::model::fault::GitFailure;
+use crate::model::git_timeout::GitTimeout;
 use crate::model::{Answer, Fault, trace};
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
+/// So many ids are sent ahead. They fit into the smallest pipe, so sending never waits for git, which
+/// may itself be waiting for its answers to be read.
+const AHEAD: usize = 60;
+
 /// Starts git when it is first asked.
 pub(crate) struct Objects<'a> {
     git: Git<'a>,
-    process: Option<(Child, Receiver<Option<Vec<u8>>>)>,
+    process: Option<(Child, BufReader<Answers<'a>>)>,
+    /// The objects that will be read next, of which the first `sent` have been asked for.
+    expected: VecDeque<String>,
+    sent: usize,
     trees: HashMap<String, Rc<Listing>>,
+}
+
+/// Git's output, which is not waited for for ever.
+struct Answers<'a>(ChildStdout, &'a GitTimeout);
+
+impl Read for Answers<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !gleaner_fs::wait_to_read(&self.0, &|silence| self.1.give_up_after(silence))? {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.0.read(buffer)
+    }
 }
 
 impl<'a> Objects<'a> {
     pub(crate) fn new(git: Git<'a>) -> Self {
-        Self { git, process: None, trees: HashMap::new() }
+        Self { git, process: None, expected: VecDeque::new(), sent: 0, trees: HashMap::new() }
     }
 
     fn fault(&self, cause: GitFailure) -> Fault {
         Fault::Git { verb: "cat-file".into(), place: self.git.folder.into(), cause }
     }
 
-    fn start(&self) -> Answer<(Child, Receiver<Option<Vec<u8>>>)> {
+    fn start(&self) -> Answer<(Child, BufReader<Answers<'a>>)> {
         let failure = |error: io::Error| self.fault(GitFailure::Failed(error.to_string()));
         let mut command = self.git.command()?;
         command
@@ -44,36 +63,46 @@ impl<'a> Objects<'a> {
         let began = std::time::Instant::now();
         let mut child = command.spawn().map_err(failure)?;
         trace::git(&["cat-file", "--batch"], self.git.folder, began);
-        let mut output = BufReader::new(child.stdout.take().expect("piped above"));
-        let (sender, receiver) = sync_channel(0);
-        // A thread of its own, so that waiting for an answer can time out.
-        let relay =
-            move || while read_reply(&mut output).is_ok_and(|reply| sender.send(reply).is_ok()) {};
-        std::thread::Builder::new().spawn(relay).map_err(failure)?;
-        Ok((child, receiver))
+        let answers = Answers(child.stdout.take().expect("piped above"), &self.git.env.git_timeout);
+        Ok((child, BufReader::with_capacity(64 << 10, answers)))
+    }
+
+    /// Says which objects will be read next, so that git can work ahead. Reading others is only slower.
+    pub(crate) fn expect<'i>(&mut self, ids: impl IntoIterator<Item = &'i str>) {
+        self.expected.truncate(self.sent);
+        self.expected.extend(ids.into_iter().map(Into::into));
     }
 
     pub(crate) fn read(&mut self, id: &str) -> Answer<Vec<u8>> {
-        let (child, replies) = match &mut self.process {
-            Some(process) => process,
-            None => self.process.insert(self.start()?),
-        };
-        let asked =
-            child.stdin.as_mut().expect("piped above").write_all(format!("{id}\n").as_bytes());
-        let (began, patience) = (Instant::now(), &self.git.env.git_timeout);
-        let reply = asked.ok().and_then(|()| {
-            loop {
-                match replies.recv_timeout(Duration::from_millis(50)) {
-                    Err(RecvTimeoutError::Timeout) if !patience.give_up_after(began.elapsed()) => {}
-                    reply => break reply.ok(),
-                }
+        if !self.expected.iter().take(self.sent + 1).any(|next| next == id) {
+            self.expect([id]);
+        }
+        if self.process.is_none() {
+            self.process = Some(self.start()?);
+        }
+        loop {
+            match self.next_answer() {
+                Ok((its, found)) if its == id => return found.ok_or(Fault::MissingObject(its)),
+                Ok(_) => {}
+                Err(_) => break,
             }
-        });
-        let Some(reply) = reply else {
-            self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
-            return Err(self.fault(GitFailure::NoAnswer(None)));
-        };
-        reply.ok_or_else(|| Fault::MissingObject(id.into()))
+        }
+        self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
+        (self.expected, self.sent) = (VecDeque::new(), 0);
+        Err(self.fault(GitFailure::NoAnswer(None)))
+    }
+
+    fn next_answer(&mut self) -> io::Result<(String, Option<Vec<u8>>)> {
+        let (child, answers) = self.process.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+        let more = self.sent..self.expected.len().min(AHEAD);
+        if self.sent <= AHEAD / 2 && !more.is_empty() {
+            let lines = range(self.expected.range(more.clone()), [""; 0]);
+            child.stdin.as_mut().expect("piped above").write_all(&lines)?;
+            self.sent = more.end;
+        }
+        let id = self.expected.pop_front().ok_or(io::ErrorKind::InvalidInput)?;
+        self.sent -= 1;
+        Ok((id, read_reply(answers)?))
     }
 
     /// The file at `path` in `commit`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::Git;
-use super::history::range;
+use super::history::{is_object_id, range};
 use super::layout::{main_checkout, registered_root};
 use crate::model::error::if_present;
 use crate::model::fault::GitFailure;
@@ -45,10 +45,25 @@ impl Git<'_> {
         Ok(output.split(|&byte| byte == b'\n').filter_map(parse).collect())
     }
 
+    /// Some of the commits may have been pruned.
     pub(crate) fn reflogs(self, names: &[String]) -> Answer<HashMap<String, Reflog>> {
         let mut reflogs: HashMap<String, Reflog> = HashMap::new();
         if names.is_empty() {
             return Ok(reflogs);
+        }
+        if self.has_plain_refs() {
+            let entry = |line: &str| {
+                let fields = line.split('\t').next()?;
+                let (id, seconds) = (fields.split(' ').nth(1)?, fields.rsplit(' ').nth(1)?);
+                is_object_id(id).then(|| (id.to_owned(), time(seconds)))
+            };
+            let read = |name: &String| {
+                Ok((
+                    name.clone(),
+                    self.reflog_file(name)?.lines().rev().filter_map(entry).collect(),
+                ))
+            };
+            return names.iter().map(read).collect();
         }
         let call =
             self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD", "--stdin"]);

@@ -48,12 +48,8 @@ pub(crate) fn run(env: &Environment) -> Answer<()> {
 }
 
 impl Guards {
-    /// Makes the self-check, and says whether it has passed. If not, the processes are unknown from
-    /// here on, which holds everything.
-    pub(crate) fn pass_self_check(&mut self, env: &Environment) -> bool {
-        if let Err(fault) = self.processes.as_ref().map_err(Clone::clone).and_then(|_| run(env)) {
-            self.processes = Err(fault);
-        }
-        self.processes.is_ok()
+    /// Makes the self-check. If it fails, the processes must count as unknown, which holds everything.
+    pub(crate) fn self_check(&self, env: &Environment) -> Answer<()> {
+        self.processes.as_ref().map_err(Clone::clone).and_then(|_| run(env))
     }
 }

@@ -1,20 +1,20 @@
 //! The judges, from tables. Each row changes one fact about something that would go, and names the
 //! verdicts that follow. No row touches the disk.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Identity, Manner, Use};
+use gleaner_fs::{Footprint, Identity, Manner, Use};
 
 use super::branches::bases::Bases;
 use super::branches::landing::Landing;
 use super::branches::purpose::Purpose;
 use super::branches::survey::{BranchFacts, RepositoryFacts};
+use super::entries::facts::EntryFacts;
 use super::entries::judge::StoreJudge;
 use super::entries::passes::Limits;
 use super::entries::projects::Whereabouts;
-use super::entries::survey::{BucketFacts, EntryFacts, StoreFacts};
+use super::entries::survey::{BucketFacts, StoreFacts};
 use super::judge::{Judge, Policy, Wait};
 use super::outputs::Candidate;
 use super::outputs::survey::OutputFacts;
@@ -26,7 +26,7 @@ use crate::git::refs::{CheckedOut, Refs};
 use crate::holds::guards::Guards;
 use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::reason::{Doing, Owner, Protection};
-use crate::model::{Fault, Proof, Reason, Verdict};
+use crate::model::{Fault, Proof, Reason};
 
 fn days(count: u64) -> Duration {
     Duration::from_hours(24 * count)
@@ -86,7 +86,10 @@ impl World {
             branches: vec![branch],
             refs: Refs::default(),
         };
-        let members = vec![("/s/log".into(), Identity::default())];
+        let mut entry = EntryFacts::default();
+        entry.add_member("/s/log".into(), Identity::default());
+        (entry.usage, entry.modified) =
+            (Footprint { bytes: 10, ..Footprint::default() }.into(), Some(ago(40)));
         let store = StoreFacts {
             name: "s".into(),
             agent: "s".into(),
@@ -95,12 +98,7 @@ impl World {
                 limits: Limits { ttl: Some(days(14)), ..Limits::default() },
                 ..BucketFacts::default()
             }],
-            entries: vec![EntryFacts {
-                members,
-                size: 10,
-                modified: Some(ago(40)),
-                ..EntryFacts::default()
-            }],
+            entries: vec![entry],
             ..StoreFacts::default()
         };
         let policy = Policy {
@@ -133,8 +131,8 @@ impl World {
     }
 
     fn of_entry(&self) -> String {
-        let judged = StoreJudge::new(&self.store, &self.guards).judge(&|_| false, &HashMap::new());
-        judged.verdicts[0].0.as_ref().map_or("within-limits".into(), Verdict::reason)
+        let judge = StoreJudge::new(&self.store, &self.guards);
+        judge.verdict(&self.store.entries[0], judge.judge(&|_| false, &[]).rulings[0]).reason()
     }
 
     fn output(&mut self) -> &mut OutputFacts {
@@ -264,9 +262,9 @@ fn an_entry() {
         ("over-cap", |it| young(it, Some(9), 0)),
         ("newest", |it| young(it, Some(9), 1)),
         ("over-budget", |it| { young(it, None, 0); it.store.budget = Some(9); }),
-        ("orphaned", |it| { young(it, None, 0); it.entry().project = Some(("/p".into(), Whereabouts::Gone)); }),
-        ("unmounted", |it| it.entry().project = Some(("/p".into(), Whereabouts::Away))),
-        ("unowned", |it| it.entry().reasons.push(Reason::NoProjectMarker)),
+        ("orphaned", |it| { young(it, None, 0); it.entry().set_project("/p".into(), Whereabouts::Gone); }),
+        ("unmounted", |it| it.entry().set_project("/p".into(), Whereabouts::Away)),
+        ("unowned", |it| it.entry().add_reasons([Reason::NoProjectMarker])),
         ("protected", |it| it.entry().protect(Protection::SavedByHand)),
         ("history", |it| it.store.buckets[0].is_history = true),
         ("expired", |it| (it.store.buckets[0].is_history, it.store.history_may_go) = (true, true)),

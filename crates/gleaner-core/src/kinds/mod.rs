@@ -20,7 +20,7 @@ pub(crate) mod round;
 mod survey;
 pub(crate) mod trees;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -29,9 +29,11 @@ use gleaner_fs::Usage;
 pub(crate) use round::Round;
 pub(crate) use survey::{Survey, Unfinished};
 
+use self::entries::bulk::Bulk;
 use crate::config::Context;
 use crate::model::units::format_age;
 use crate::model::{EntrySum, Environment, Item, Kind, Observer, Result};
+use crate::state::rest::Watch;
 
 /// Every kind. One is read and judged after those whose facts or verdicts it needs.
 pub(crate) const ALL: [&dyn ItemKind; 6] = [
@@ -42,6 +44,10 @@ pub(crate) const ALL: [&dyn ItemKind; 6] = [
     &caches::kind::Caches,
     &other::kind::Others,
 ];
+
+pub(crate) fn of(kind: Kind) -> &'static dyn ItemKind {
+    ALL.into_iter().find(|its| its.kind() == kind).expect("every kind is in the list")
+}
 
 /// What the pipeline asks of a kind, in the order in which it asks.
 pub(crate) trait ItemKind: Sync {
@@ -68,6 +74,11 @@ pub(crate) trait ItemKind: Sync {
 
     /// Gives each item of a group its verdict. This reads nothing.
     fn judge(&self, survey: &Survey, group: usize, progress: &Progress) -> Judged;
+
+    /// For a group that is large: how a later pass can tell that reading it again is not worth while.
+    fn watch(&self, _survey: &Survey, _group: usize, _limits: &LimitsMet) -> Option<Watch> {
+        None
+    }
 
     /// Adds what an item takes on the disk to `usages`.
     fn usages<'s>(&self, _survey: &'s Survey, _subject: Subject, _usages: &mut Vec<&'s Usage>) {}
@@ -144,8 +155,7 @@ pub(crate) struct Planned {
 
 impl Planned {
     pub(crate) fn kind(&self) -> &'static dyn ItemKind {
-        let own = ALL.into_iter().find(|kind| kind.kind() == self.item.kind);
-        own.expect("an item is made by one of the kinds")
+        of(self.item.kind)
     }
 
     /// It is to go, and nothing has become of it yet.
@@ -156,16 +166,22 @@ impl Planned {
 
 /// What has been decided before a group is judged.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct Progress<'a> {
     /// The trees that this run removes.
     pub(crate) going_trees: HashSet<PathBuf>,
-    /// For each member of the group that this run has tried to remove, whether it went.
-    pub(crate) went: HashMap<usize, bool>,
+    /// By member of the group: whether it went, if this run has tried to remove it.
+    pub(crate) went: Vec<Option<bool>>,
+    /// A group with very many members may have a bulk.
+    pub(crate) may_sum: bool,
+    /// The group's bulk, from when it was last judged.
+    pub(crate) bulk: Option<&'a Bulk>,
 }
 
 #[derive(Default)]
 pub(crate) struct Judged {
     pub(crate) items: Vec<Planned>,
+    /// The members that are too many to be items.
+    pub(crate) bulk: Option<Bulk>,
     pub(crate) limits: LimitsMet,
 }
 

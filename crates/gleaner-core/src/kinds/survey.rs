@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use gleaner_fs::{Grave, Usage};
@@ -17,12 +18,14 @@ use crate::config::Context;
 use crate::holds::guards::Guards;
 use crate::model::{AtticSummary, Request, Scope};
 use crate::state::attic;
+use crate::state::rest::Rests;
 
 pub(crate) struct Survey {
     pub(crate) request: Request,
     pub(crate) scope: Scope,
     pub(crate) policy: Policy,
-    pub(crate) guards: Guards,
+    pub(crate) guards: Arc<Guards>,
+    pub(crate) rests: Rests,
     pub(crate) unfinished: Unfinished,
     pub(crate) attic: AtticSummary,
     pub(crate) attic_cap: Option<u64>,
@@ -63,7 +66,8 @@ impl Survey {
             scope,
             policy: Policy::new(config, request),
             warnings: guards.warnings(),
-            guards,
+            guards: guards.into(),
+            rests: if request.skips_the_resting { Rests::list(env) } else { Rests::default() },
             unfinished: Unfinished::default(),
             attic: attic::summary(env),
             attic_cap: attic::cap(env, config),
@@ -81,6 +85,11 @@ impl Survey {
 
     pub(crate) fn judge(&self) -> Judge<'_> {
         Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
+    }
+
+    /// Whether this is a pass with the usual waits, over everything.
+    pub(crate) fn may_note_rests(&self) -> bool {
+        self.request.unattended && self.request.pressure.is_none() && self.scope.0.is_empty()
     }
 
     /// Whether the run is about this tree, in whole or in part.

@@ -1,10 +1,10 @@
 //! Everything that the library knows of the world outside the disk, as one value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use super::cannot;
@@ -24,6 +24,8 @@ pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) git_timeout: Arc<GitTimeout>,
+    /// In a survey: the repositories in which git has listed the index of a linked worktree.
+    pub(crate) listed_by_git: Option<Arc<Mutex<HashSet<PathBuf>>>>,
     /// The collector's lock, once this run has it.
     pub(crate) collector: Arc<OnceLock<gleaner_fs::Lock>>,
 }
@@ -45,6 +47,7 @@ impl Environment {
             variables,
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
+            listed_by_git: None,
             collector: Arc::default(),
         };
         let home = env.folder_variable("HOME");
@@ -93,7 +96,8 @@ impl Environment {
 
     /// The same, with the shorter wait for git that a survey has.
     pub(crate) fn for_a_survey(self) -> Self {
-        Self { git_timeout: GitTimeout::new(&self, true).into(), ..self }
+        let git_timeout = GitTimeout::new(&self, true).into();
+        Self { git_timeout, listed_by_git: Some(Arc::default()), ..self }
     }
 
     /// The same, with a clock that stands still at `moment`.

@@ -42,7 +42,11 @@ impl GitTimeout {
         if let Some(hangs) = self.hangs.as_ref().filter(|_| has_hung) {
             hangs.fetch_add(1, Ordering::Relaxed);
         }
-        has_hung || self.is_stopped.load(Ordering::Relaxed)
+        has_hung || self.is_stopped()
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
     }
 
     /// Runs `work`, and gives up on every git as soon as `observer` wants to stop.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reason;
 use super::schema_parts::Moment;
+use super::sums::Sum;
 use super::text::lossy;
 use super::verdict::{Hold, HoldKind, Proof, Verdict, display_as_serialized, end_of_waits};
 
@@ -34,7 +35,7 @@ pub enum Kind {
 }
 
 /// What became of an item that a run set out to remove or compact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -134,6 +135,8 @@ pub struct Item {
     /// In a receipt: what was shelved from this output, or from the outputs in this tree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strays: Vec<ShelvedStrays>,
+    #[serde(skip)]
+    pub(crate) sum: Option<Sum>,
 }
 
 /// The files of one output that its tool did not make, which are on the shelf.
@@ -187,6 +190,7 @@ impl Item {
             identity: None,
             outcome: None,
             strays: Vec::new(),
+            sum: None,
         }
     }
 

@@ -19,6 +19,7 @@ pub(crate) mod report;
 pub(crate) mod request;
 pub(crate) mod schema_parts;
 pub(crate) mod session;
+pub(crate) mod sums;
 pub mod text;
 pub(crate) mod threads;
 pub(crate) mod trace;

@@ -262,6 +262,7 @@ pub struct Report {
     #[schemars(with = "Moment")]
     pub created: Timestamp,
     /// What was judged.
+    #[serde(serialize_with = "super::sums::each_part")]
     pub items: Vec<Item>,
     /// What the run gives back.
     pub totals: Totals,
@@ -323,6 +324,13 @@ impl Report {
     /// How long before this report `moment` was, or `None` if it lies ahead.
     pub fn age_of(&self, moment: Timestamp) -> Option<Duration> {
         self.created.duration_since(moment).try_into().ok()
+    }
+
+    /// The same with each sum replaced by its parts.
+    pub(crate) fn without_sums(mut self) -> super::Result<Self> {
+        let parts = self.items.iter().flat_map(Item::parts);
+        self.items = parts.map(|part| Ok(part?.into_owned())).collect::<super::Result<_>>()?;
+        Ok(self)
     }
 
     pub(crate) fn with_items(mut self, items: Vec<Item>) -> Self {

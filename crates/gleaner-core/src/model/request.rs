@@ -32,6 +32,12 @@ pub struct Request {
     /// The report leaves out the entries that nothing keeps but being within their limits.
     /// Their stores' summaries still count them.
     pub brief: bool,
+    /// Beyond the thousand largest entries of a store, the report has one item for all that are alike,
+    /// which keeps the memory low. See [`Item::count`](super::Item::count) and
+    /// [`Item::parts`](super::Item::parts). The JSON still lists each one.
+    pub summed: bool,
+    /// What is large, and had nothing to give at the last pass, is not read again unless it has changed.
+    pub(crate) skips_the_resting: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
     /// For a pass on disks that are below `keep_free`.

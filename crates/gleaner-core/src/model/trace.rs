@@ -15,6 +15,10 @@ pub(crate) fn read(what: &str, path: &Path) {
     tracing::info!(what = %inert(what), path = %quote(path), "read");
 }
 
+pub(crate) fn resting(what: &str) {
+    tracing::info!(what = %inert(what), "unchanged since the last pass");
+}
+
 pub(crate) fn git(arguments: &[impl AsRef<OsStr>], repository: &Path, began: Instant) {
     let call = || arguments.iter().map(quote).collect::<Vec<_>>().join(" ");
     tracing::info!(call = %call(), repository = %quote(repository), took = ?began.elapsed(), "git");
@@ -22,6 +26,11 @@ pub(crate) fn git(arguments: &[impl AsRef<OsStr>], repository: &Path, began: Ins
 
 pub(crate) fn forge(address: &str, status: Option<u16>, began: Instant) {
     tracing::info!(request = %inert(address), status, took = ?began.elapsed(), "forge");
+}
+
+/// Whether anyone follows each decision.
+pub(crate) fn is_followed() -> bool {
+    tracing::enabled!(Level::INFO)
 }
 
 /// The verdict on an item, or in a receipt what became of it.

@@ -2,6 +2,7 @@
 //!
 //! The attic and the shelf know what can come back. Only the log knows what cannot.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
@@ -107,15 +108,16 @@ impl Gleaner {
     }
 
     fn lost_at(&self, path: &Path) -> Option<Gone> {
-        let had_it = |item: &&Item| {
+        let had_it = |item: &Cow<Item>| {
             let mut members = item.companions.iter().chain([&item.path]);
             item.outcome == Some(Outcome::Removed)
                 && item.kind != Kind::Branch
                 && members.any(|member| path.starts_with(member) && is_vacant(member))
         };
-        self.runs().ok()?.iter().find_map(|receipt| {
-            let outermost = receipt.items.iter().filter(had_it).min_by_key(|item| &item.path)?;
-            Some(describe_lost(outermost, receipt))
+        self.summed_runs().ok()?.iter().find_map(|receipt| {
+            let items = receipt.items.iter().flat_map(Item::parts).flatten();
+            let outermost = items.filter(had_it).min_by(|a, b| a.path.cmp(&b.path))?;
+            Some(describe_lost(&outermost, receipt))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The dry run, the real one, and the log of past runs.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Gleaner;
 use crate::config::layers;
@@ -9,7 +10,7 @@ use crate::config::settings::Settings;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, Looked, Observer, Report, Request, Result};
+use crate::model::{Environment, Error, Looked, Mode, Observer, Report, Request, Result};
 use crate::pipeline::plan::Plan;
 use crate::pipeline::plan::consent::Consent;
 use crate::pipeline::remove;
@@ -42,9 +43,10 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        let survey =
-            Survey::take(&self.context(), request, request.scope(&self.env, consent)?, observer)?;
-        let report = Plan::new(&survey, consent).into_report(&self.context(), &survey);
+        let scope = request.scope(&self.env, consent)?;
+        let survey = Arc::new(Survey::take(&self.context(), request, scope, observer)?);
+        let report =
+            Plan::summed(&survey, consent).into_summed_report(&self.context(), &survey, Mode::Plan);
         // Freeing a large survey takes a while, and nobody need wait for that.
         let _ = std::thread::Builder::new().spawn(move || drop(survey));
         Ok(report)
@@ -63,13 +65,25 @@ impl Gleaner {
 
     /// The recorded receipts, the latest first, without the items that were kept.
     pub fn runs(&self) -> Result<Vec<Report>> {
-        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.runs(None))
+        self.summed_runs()?.into_iter().map(Report::without_sums).collect()
     }
 
     /// The receipt of the run with this number.
     pub fn run(&self, run: &str) -> Result<Report> {
+        self.summed_run(run)?.without_sums()
+    }
+
+    /// Like [`Self::runs`], but beyond a run's first thousand entries, those that are alike are one
+    /// item. See [`Request::summed`].
+    pub fn summed_runs(&self) -> Result<Vec<Report>> {
+        let ledger = Ledger::open_existing(&self.env)?;
+        ledger.map_or(Ok(Vec::new()), |ledger| ledger.runs(&self.env, None))
+    }
+
+    /// One of [`Self::summed_runs`].
+    pub fn summed_run(&self, run: &str) -> Result<Report> {
         let found = match (run.trim().parse(), Ledger::open_existing(&self.env)?) {
-            (Ok(number), Some(ledger)) => ledger.runs(Some(number))?.pop(),
+            (Ok(number), Some(ledger)) => ledger.runs(&self.env, Some(number))?.pop(),
             _ => None,
         };
         found.ok_or_else(|| {

@@ -69,7 +69,8 @@ impl Gleaner {
     /// another collector is at work.
     ///
     /// Whole trees are examined, and forges asked, at most once an hour. In the receipt, a kept item
-    /// may lack some of its holds and of its size.
+    /// may lack some of its holds and of its size. In between those passes, what is large and has not
+    /// changed is not read at all. The receipt is [`summed`](Request::summed).
     ///
     /// If a pass over all kinds leaves a disk below `keep_free`, it goes on with shorter waits. That is
     /// a second run in the log, and the receipt that is returned covers both.
@@ -83,8 +84,10 @@ impl Gleaner {
         let mut request = Request {
             only: only.into(),
             offline: !is_thorough,
+            skips_the_resting: !is_thorough,
             unattended: true,
             brief: true,
+            summed: true,
             ..Request::default()
         };
         if only.is_empty() && !is_thorough {
@@ -121,6 +124,7 @@ impl Gleaner {
             offline: !may_ask,
             unattended: true,
             brief: true,
+            summed: true,
             ..Request::default()
         };
         let mut receipt = match self.apply(&request, None, observer) {

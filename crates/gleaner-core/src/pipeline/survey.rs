@@ -1,11 +1,12 @@
 //! Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use gleaner_fs::{Grave, Usage};
 
 use crate::config::Context;
-use crate::disk::measure::{Purpose, measure};
+use crate::disk::measure::{Purpose, measure_watched};
 use crate::kinds::{self, Reading, Survey, Unfinished};
 use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Error, Observer, Request, Result, Scope, Stage};
@@ -35,10 +36,10 @@ impl Survey {
         for kind in kinds::ALL {
             kind.find(&mut survey, reading);
         }
-        survey.unfinished = survey.find_unfinished(env);
+        survey.unfinished = survey.find_unfinished(env, observer);
         // The time stands still from here on. Otherwise an item could be too young to be examined,
         // and old enough to go by the time it is judged.
-        survey.guards.now = env.now();
+        Arc::get_mut(&mut survey.guards).expect("nothing has been judged yet").now = env.now();
         observer.stage(Stage::Checking);
         for kind in kinds::ALL {
             kind.examine(&mut survey, reading);
@@ -46,13 +47,13 @@ impl Survey {
         survey
     }
 
-    fn find_unfinished(&self, env: &Environment) -> Unfinished {
+    fn find_unfinished(&self, env: &Environment, observer: &dyn Observer) -> Unfinished {
         let of_kinds = kinds::ALL.iter().flat_map(|kind| kind.yards(self, env));
         let yards: BTreeSet<_> = of_kinds.chain([env.state_folder(), env.shelf_folder()]).collect();
         let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
         let paths: Vec<_> = graves.iter().map(Grave::path).collect();
         let mut usage = Usage::default();
-        for found in measure(&paths, Purpose::Size) {
+        for found in measure_watched(&paths, Purpose::Size, observer) {
             usage.absorb(found.usage);
         }
         Unfinished { graves, usage }

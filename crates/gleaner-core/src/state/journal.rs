@@ -2,7 +2,7 @@
 //! being buried, so that the next run can put one that a crash split together again.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity, Outlast};
 use serde::{Deserialize, Serialize};
@@ -26,11 +26,11 @@ impl Journal {
     pub(crate) fn open<'a>(
         env: &Environment,
         yards: &[PathBuf],
-        units: impl Iterator<Item = &'a [(PathBuf, Identity)]>,
+        units: impl Iterator<Item = impl Iterator<Item = (&'a Path, Identity)> + Clone>,
     ) -> io::Result<()> {
-        let member = |(path, own): &(PathBuf, Identity)| (path.as_path().into(), own.to_string());
-        let several = units.filter(|members| members.len() > 1);
-        let units: Vec<_> = several.map(|members| members.iter().map(member).collect()).collect();
+        let member = |(path, own): (&Path, Identity)| (path.into(), own.to_string());
+        let several = units.filter(|members| members.clone().count() > 1);
+        let units: Vec<_> = several.map(|members| members.map(member).collect()).collect();
         if units.is_empty() {
             return Ok(());
         }

@@ -9,6 +9,8 @@ pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
 pub(crate) mod locks;
+pub(crate) mod memory;
+pub(crate) mod rest;
 pub(crate) mod saved;
 pub(crate) mod shelf;
 pub(crate) mod signposts;

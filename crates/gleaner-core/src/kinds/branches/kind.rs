@@ -10,12 +10,14 @@ use crate::git::Git;
 use crate::git::refs::{HEADS, blames_a_branch, checked_out};
 use crate::kinds::round::Packed;
 use crate::kinds::{
-    ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
+    Turn, idle,
 };
 use crate::model::Result;
 use crate::model::fault::GitFailure;
 use crate::model::report::timestamp;
 use crate::model::{Item, Kind, Outcome};
+use crate::state::rest::Watch;
 
 pub(crate) struct Branches;
 
@@ -61,6 +63,10 @@ impl ItemKind for Branches {
             items.push(Planned { subject: Subject { group, member }, item });
         }
         Judged::from_iter(items)
+    }
+
+    fn watch(&self, survey: &Survey, group: usize, _: &LimitsMet) -> Option<Watch> {
+        survey.repositories[group].watch()
     }
 
     fn prerequisites<'s>(&self, survey: &'s Survey, planned: &Planned) -> Prerequisites<'s> {

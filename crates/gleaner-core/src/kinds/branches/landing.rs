@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::bases::Bases;
 use super::content;
+use super::remembered::{Remembered, Signs, Unlanded};
+use super::survey::RepositoryFacts;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::model::text::{count, inert};
-use crate::model::{Answer, Fault, Proof};
+use crate::model::{Answer, Environment, Fault, Proof};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Landing {
@@ -21,13 +22,17 @@ pub(crate) enum Landing {
 }
 
 pub(super) struct Prover<'a, 'f> {
-    pub(super) git: Git<'a>,
-    pub(super) bases: &'a Bases,
+    pub(super) env: &'a Environment,
+    pub(super) repository: &'a RepositoryFacts,
     pub(super) by_content: bool,
     pub(super) forges: &'a Forges<'f>,
 }
 
 impl Prover<'_, '_> {
+    fn git(&self) -> Git<'_> {
+        Git::in_git_dir(self.env, &self.repository.common_dir)
+    }
+
     /// By commit.
     pub(super) fn prove(&self, tips: &[Tip]) -> HashMap<String, Landing> {
         self.try_prove(tips).unwrap_or_else(|reason| {
@@ -36,38 +41,54 @@ impl Prover<'_, '_> {
     }
 
     fn try_prove(&self, tips: &[Tip]) -> Answer<HashMap<String, Landing>> {
-        let Some(first_base) = self.bases.all().next() else {
-            return Err(Fault::NoDefaultBranch);
-        };
-        let base_name = inert(&first_base.name);
-        let base_tips: Vec<_> = self.bases.all().map(|base| base.tip.as_str()).collect();
+        let (git, bases) = (self.git(), &self.repository.bases);
+        let base_name = inert(&bases.all().next().ok_or(Fault::NoDefaultBranch)?.name);
+        let base_tips: Vec<_> = bases.all().map(|base| base.tip.as_str()).collect();
+        let mut remembered = Remembered::recall(self.env, self.repository, self.by_content);
         let mut left: Vec<_> = tips.iter().map(|tip| tip.commit.as_str()).collect();
-        let own = self.git.graph(&left, &base_tips)?;
+        left.retain(|tip| !remembered.tips.contains_key(*tip));
+        let own = git.graph(&left, &base_tips)?;
         let mut landings = HashMap::new();
         for merged in left.extract_if(.., |tip| !own.has(tip)) {
-            let base = if self.bases.has_others() { "a base branch" } else { "the default branch" };
+            let base = if bases.has_others() { "a base branch" } else { "the default branch" };
             landings.insert(
                 merged.to_owned(),
                 Landing::Landed(Proof::Merged, format!("merged into {base}")),
             );
         }
 
-        let mut doubt = None;
-        for base in self.bases.lasting().filter(|_| self.by_content) {
-            for (tip, commit) in content::landed(self.git, &base.tip, &left)
-                .map_err(|reason| doubt = Some(reason))
-                .unwrap_or_default()
-            {
+        // A tip stays among these for as long as every base is sure that it has not landed.
+        let signs_of = |&tip| (tip, Signs::of(&own.reached_from([tip])));
+        let mut sure: HashMap<_, _> = left.iter().map(signs_of).collect();
+        let (mut doubt, mut commits) = (None, 0);
+        for base in bases.lasting().filter(|_| self.by_content) {
+            let found = if base_tips.iter().all(|tip| *tip == base.tip) {
+                content::look_in(git, &base.tip, &left, &own)
+            } else {
+                let own = git.graph(&left, &[&base.tip]);
+                own.and_then(|own| content::look_in(git, &base.tip, &left, &own))
+            };
+            let mut found = found.map_err(|reason| doubt = Some(reason)).unwrap_or_default();
+            for (tip, commit) in found.landed {
                 let detail =
                     format!("its change is in {} as of {}", inert(&base.name), &commit[..10]);
                 landings.insert(tip.to_owned(), Landing::Landed(Proof::ContentLanded, detail));
             }
             left.retain(|tip| !landings.contains_key(*tip));
+            sure.retain(|tip, signs| {
+                found.unlanded.remove(tip).map(|its| signs.absorb(its)).is_some()
+            });
+            commits += found.commits;
         }
-        for remote in &self.bases.remotes {
+        for (tip, signs) in sure {
+            remembered.add(tip, Unlanded { commits: own.reached_from([tip]).len(), signs });
+        }
+        remembered.store(self.env, (self.repository, self.by_content), commits);
+
+        for remote in &bases.remotes {
             let open: Vec<_> =
                 tips.iter().filter(|tip| !landings.contains_key(&tip.commit)).collect();
-            let (merged, failure) = self.forges.merged(self.git, remote, &base_tips, &open);
+            let (merged, failure) = self.forges.merged(git, remote, &base_tips, &open);
             landings.extend(
                 merged
                     .into_iter()
@@ -75,8 +96,9 @@ impl Prover<'_, '_> {
             );
             doubt = doubt.or(failure);
         }
-        for tip in left {
-            let commits = own.reached_from([tip]).len();
+        for tip in tips.iter().map(|tip| tip.commit.as_str()) {
+            let known = remembered.tips.get(tip).map(|its| its.commits);
+            let commits = known.unwrap_or_else(|| own.reached_from([tip]).len());
             let detail = format!(
                 "{} {} not landed in {base_name}",
                 count(commits, "commit"),

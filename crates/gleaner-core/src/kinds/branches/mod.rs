@@ -4,10 +4,13 @@
 
 pub(crate) mod bases;
 pub(crate) mod content;
+mod hunks;
 pub(crate) mod judge;
 pub(crate) mod kind;
 pub(crate) mod landing;
 mod parcel;
 pub(crate) mod purpose;
+mod remembered;
 mod repositories;
+mod search;
 pub(crate) mod survey;

@@ -1,7 +1,7 @@
 //! Writes the way back for trees and branches. Those of one repository share a parcel, and so one pack
 //! of commits.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io;
 
@@ -94,12 +94,11 @@ impl Departing<'_> {
         let RepositoryFacts { common_dir, path, .. } = self.repository;
         let git = Git::in_git_dir(env, common_dir);
 
-        let of_branches =
-            self.branches.iter().flat_map(|branch| branch.former.iter().chain([&branch.tip]));
+        let of_branches = self.branches.iter().map(|branch| &branch.tip);
         let contents = || self.trees.iter().map(|(_, _, contents)| contents);
-        let former: Vec<_> =
-            contents().flat_map(|contents| &contents.former).map(String::as_str).collect();
-        let former = git.existing_commits(&former)?;
+        let former = contents().flat_map(|contents| &contents.former);
+        let former = former.chain(self.branches.iter().flat_map(|branch| &branch.former));
+        let former = git.existing_commits(&former.map(String::as_str).collect::<Vec<_>>())?;
         let of_trees =
             contents().flat_map(|contents| contents.loose.iter().chain([&contents.head]));
         let commits: BTreeSet<_> =
@@ -118,7 +117,7 @@ impl Departing<'_> {
             branches: self
                 .branches
                 .iter()
-                .map(|branch| self.save_branch(branch))
+                .map(|branch| self.save_branch(branch, &former))
                 .collect::<io::Result<_>>()
                 .map_err(failure)?,
             trees: (self.trees.iter().enumerate())
@@ -134,7 +133,11 @@ impl Departing<'_> {
         Ok((parcel, record))
     }
 
-    fn save_branch(&self, branch: &BranchFacts) -> io::Result<SavedBranch> {
+    fn save_branch(
+        &self,
+        branch: &BranchFacts,
+        existing: &HashSet<String>,
+    ) -> io::Result<SavedBranch> {
         let is_own = |key: &str| branch_of(key).is_some_and(|(name, _)| name == branch.name);
         let reflog = if_present(gleaner_fs::read_bounded(
             &self.repository.common_dir.join("logs/refs/heads").join(&branch.name),
@@ -150,7 +153,7 @@ impl Departing<'_> {
                 .filter(|(key, _)| is_own(key))
                 .cloned()
                 .collect(),
-            former: branch.former.clone(),
+            former: branch.former.iter().filter(|id| existing.contains(*id)).cloned().collect(),
             reflog: reflog.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
             unknown: Unknown::new(),
         })

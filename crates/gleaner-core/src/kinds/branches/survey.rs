@@ -14,7 +14,12 @@ use crate::git::history::Graph;
 use crate::git::name_case::NameCase;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
+use crate::model::text::quote;
 use crate::model::{Answer, Environment, Reason};
+use crate::state::rest::{Stamp, Watch};
+
+/// A repository with fewer branches to consider is read at every pass.
+const MANY: usize = 100;
 
 #[derive(Debug)]
 pub(crate) struct RepositoryFacts {
@@ -35,7 +40,7 @@ pub(crate) struct BranchFacts {
     pub(crate) name: String,
     pub(crate) tip: String,
     pub(crate) moved: SystemTime,
-    /// The commits that its reflog names.
+    /// The commits that its reflog names, which may have been pruned.
     pub(crate) former: Vec<String>,
     pub(crate) agents: Vec<String>,
     pub(crate) is_protected: bool,
@@ -56,7 +61,23 @@ pub(crate) struct Interest {
     pub(crate) for_trees: bool,
 }
 
+pub(super) fn rest_key(common_dir: &Path) -> String {
+    format!("repository {}", quote(common_dir))
+}
+
 impl RepositoryFacts {
+    /// Git replaces a ref's file whenever it moves the ref, which shows in the folder around it.
+    pub(crate) fn watch(&self) -> Option<Watch> {
+        if self.branches.len() < MANY {
+            return None;
+        }
+        let folders = self.refs.keys().flat_map(|name| Path::new(name).ancestors().skip(1));
+        let mut paths: HashSet<_> = folders.filter(|folder| folder.starts_with("refs")).collect();
+        paths.extend(["packed-refs", "reftable", "config", "HEAD", "worktrees"].map(Path::new));
+        let stamps = paths.into_iter().map(|path| Stamp::of(&self.common_dir.join(path)));
+        Some(Watch::new(rest_key(&self.common_dir), stamps.collect()))
+    }
+
     /// `None` if there is nothing of interest in it.
     pub(crate) fn read(
         env: &Environment,
@@ -197,7 +218,7 @@ impl RepositoryFacts {
             committed: SystemTime::UNIX_EPOCH,
         }));
         let prover =
-            Prover { git, bases: &self.bases, by_content: config.branches.content_proof, forges };
+            Prover { env, repository: self, by_content: config.branches.content_proof, forges };
         let landings = if tips.is_empty() { HashMap::new() } else { prover.prove(&tips) };
 
         for &index in unheld {

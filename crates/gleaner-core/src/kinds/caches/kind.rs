@@ -32,7 +32,7 @@ impl ItemKind for Caches {
         };
         for site in inventory.caches.iter().filter(is_asked).cloned() {
             trace::read("cache", &site.folder);
-            let facts = CacheFacts::read(context, site, &guards.keep);
+            let facts = CacheFacts::read(context, site, &guards.keep, observer);
             observer.found(Found::Store { root: &facts.site.folder, name: &facts.site.name });
             observer.sized(&facts.site.folder, facts.findings.usage.gross());
             caches.push(facts);
@@ -105,7 +105,8 @@ impl ItemKind for Caches {
             let facts = &mut round.survey.caches[subject.group];
             match as_it_is_now(round.context, &facts.site) {
                 Some(site) if site.metadata.identity() == facts.site.metadata.identity() => {
-                    facts.findings = in_own_pool(|| site.measure(&round.survey.guards.keep));
+                    facts.findings =
+                        in_own_pool(|| site.measure(&round.survey.guards.keep, round.observer));
                     facts.site = site;
                 }
                 _ => item.end(Outcome::Skipped, "it is gone, or the path now names something else"),
@@ -138,7 +139,7 @@ impl ItemKind for Caches {
             match prune::run(env, &config.cache[&facts.site.name], command, round.observer) {
                 Ok(()) => {
                     let left = as_it_is_now(round.context, &facts.site)
-                        .map(|site| in_own_pool(|| site.measure(&[])).usage)
+                        .map(|site| in_own_pool(|| site.measure(&[], &())).usage)
                         .unwrap_or_default();
                     facts.shrank = before.saturating_sub(unshared(&left));
                     item.cache_bytes = Some(left.allocated());

@@ -15,7 +15,7 @@ use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
 use crate::model::error::if_present;
 use crate::model::paths::without_dots;
-use crate::model::{Environment, Reason, cannot};
+use crate::model::{Environment, Observer, Reason, cannot};
 
 /// Where a cache is, and what lies at its top.
 #[derive(Clone, Debug)]
@@ -122,11 +122,11 @@ impl Site {
         self.parts[0] == self.folder
     }
 
-    pub(super) fn measure(&self, keep: &[KeepPattern]) -> Findings {
+    pub(super) fn measure(&self, keep: &[KeepPattern], observer: &dyn Observer) -> Findings {
         let is_folder = |part: &PathBuf| part.symlink_metadata().is_ok_and(|its| its.is_dir());
         let (folders, files): (Vec<_>, Vec<_>) = self.parts.iter().cloned().partition(is_folder);
         let mut findings = Findings::default();
-        for found in measure_keeping(&folders, keep, &|_, _| false, &[]) {
+        for found in measure_keeping(&folders, keep, &|_, _| false, &[], observer) {
             findings.absorb(found);
         }
         if let Err(error) = self.add_files(&files, &mut findings) {
@@ -170,6 +170,7 @@ impl CacheFacts {
         Context { env, config }: &Context,
         site: Site,
         keep: &[KeepPattern],
+        observer: &dyn Observer,
     ) -> Self {
         let cache = &config.cache[&site.name];
         let is_installed = |program: &str| env.command(program.as_ref(), Path::new("/")).is_ok();
@@ -182,7 +183,7 @@ impl CacheFacts {
                 (None, Some(template)) => Pruner::NotInstalled(template.program.clone()),
                 (None, None) => Pruner::None(cache.advice.clone()),
             },
-            findings: site.measure(keep),
+            findings: site.measure(keep, observer),
             pointer: None,
             shrank: 0,
             site,

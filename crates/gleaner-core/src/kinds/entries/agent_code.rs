@@ -52,7 +52,7 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                         entry.bucket = manual.unwrap_or(entry.bucket);
                     }
                 }
-                Err(reason) => entry.reasons.push(Reason::Unread(reason.clone())),
+                Err(reason) => entry.add_reasons([Reason::Unread(reason.clone())]),
             },
             "recordings" => {
                 let meta = json::<Value>(&entry.path().join("meta.json"));
@@ -61,7 +61,7 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                 if !has_ended {
                     let folders = [&store.root, entry.path()];
                     let reason = folders.into_iter().find_map(|folder| recorder(&sight, folder));
-                    entry.reasons.extend(reason);
+                    entry.add_reasons(reason);
                 }
             }
             _ => {}

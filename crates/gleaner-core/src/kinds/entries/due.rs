@@ -3,16 +3,16 @@
 //! Only age is foreseen. A cap or a budget may take an entry sooner, as its store grows.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use gleaner_fs::apportion;
 use jiff::Timestamp;
 
-use super::survey::{EntryFacts, StoreFacts};
+use super::facts::EntryFacts;
+use super::survey::StoreFacts;
+use crate::model::sums::days_until;
 use crate::model::verdict::end_of_waits;
 use crate::model::{EntrySum, Hold};
-
-const DAY: Duration = Duration::from_hours(24);
 
 impl StoreFacts {
     /// `holds` is empty for an entry that is merely within its limits.
@@ -30,19 +30,33 @@ impl StoreFacts {
         waits_end.max(Some(Timestamp::try_from(expiry).ok()?))
     }
 
+    /// The next moment at which age alone may let an entry go: it expires, or its grace ends.
+    pub(super) fn next_due(&self, now: SystemTime, is_over_a_limit: bool) -> Option<SystemTime> {
+        let of_entry = |entry: &EntryFacts| {
+            let (bucket, modified) = (&self.buckets[entry.bucket], entry.modified?);
+            let grace = self.grace.max(bucket.superseded).unwrap_or_default();
+            let is_wanted = is_over_a_limit || bucket.superseded.is_some();
+            let wait = if is_wanted && modified.checked_add(grace)? > now {
+                grace
+            } else {
+                bucket.limits.ttl?.max(grace)
+            };
+            modified.checked_add(wait).filter(|&due| due > now)
+        };
+        self.entries.iter().filter_map(of_entry).min()
+    }
+
     /// Sums up entries that are within their limits, each given with when it was last used.
-    pub(super) fn sum_by_day(
+    pub(super) fn sum_by_day<'e>(
         &self,
-        entries: &[(&EntryFacts, SystemTime)],
+        entries: impl Iterator<Item = (&'e EntryFacts, SystemTime)> + Clone,
         now: Timestamp,
     ) -> Vec<EntrySum> {
-        let footprints = apportion(entries.iter().map(|(entry, _)| &entry.usage));
+        let footprints = apportion(entries.clone().map(|(entry, _)| &entry.usage));
         let mut days: BTreeMap<_, EntrySum> = BTreeMap::new();
-        for (&(entry, last_used), footprint) in entries.iter().zip(footprints) {
+        for ((entry, last_used), footprint) in entries.zip(footprints) {
             let due = self.due(entry, &[], last_used);
-            let ahead = due.map(|due| due.duration_since(now).unsigned_abs());
-            let day = ahead.map(|ahead| ahead.as_nanos().div_ceil(DAY.as_nanos()));
-            let sum = days.entry(day).or_default();
+            let sum = days.entry(due.map(|due| days_until(due, now))).or_default();
             sum.entries += 1;
             sum.bytes += footprint.bytes;
             sum.due = sum.due.max(due);

@@ -13,6 +13,7 @@ use crate::config::stores::{Bucket, EntryPattern};
 use crate::model::error::if_present;
 use crate::model::paths::{child, folder_of, is_own};
 use crate::model::{Environment, cannot};
+use crate::state::rest::Stamp;
 
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
@@ -22,16 +23,24 @@ pub(crate) struct Finder<'a> {
     /// In a temp folder, only the user's own files and folders match.
     env: &'a Environment,
     listings: HashMap<PathBuf, Rc<Listing>>,
-    pub(super) warnings: Vec<String>,
+    stamps: Vec<Stamp>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Finder<'a> {
     pub(crate) fn new(root: &'a Path, env: &'a Environment) -> Self {
-        Self { root, env, listings: HashMap::new(), warnings: Vec::new() }
+        Self { root, env, listings: HashMap::new(), stamps: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// Returns each folder as it was before it was listed.
+    pub(super) fn finish(mut self, warnings: &mut Vec<String>) -> Vec<Stamp> {
+        warnings.append(&mut self.warnings);
+        self.stamps
     }
 
     fn list(&mut self, folder: &Path) -> Rc<Listing> {
         let listing = self.listings.entry(folder.to_owned()).or_insert_with(|| {
+            self.stamps.push(Stamp::of(folder));
             let listed = if_present(Dir::open_exact(folder).and_then(|dir| dir.list()));
             Rc::new(
                 listed

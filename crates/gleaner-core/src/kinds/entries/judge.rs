@@ -7,11 +7,12 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
+use super::facts::EntryFacts;
 use super::limits::is_exact;
 use super::passes;
-use super::passes::{Fate, Limits, Piece, Status};
+use super::passes::{Fate, Piece, Status};
 use super::projects::Whereabouts;
-use super::survey::{EntryFacts, StoreFacts};
+use super::survey::StoreFacts;
 use crate::config::tool_settings::Raises;
 use crate::disk::findings::Findings;
 use crate::holds::guards::Guards;
@@ -38,8 +39,8 @@ fn is_in_the_project(sign: &Sign, path: &Path) -> bool {
 
 /// The guards, narrowed to what can bear on one store, since it may have very many entries.
 pub(crate) struct StoreJudge<'a> {
-    store: &'a StoreFacts,
-    guards: &'a Guards,
+    pub(super) store: &'a StoreFacts,
+    pub(super) guards: &'a Guards,
     everywhere: Vec<Hold>,
     signs: Vec<&'a Sign>,
     is_used: bool,
@@ -55,14 +56,39 @@ pub(crate) struct Dates {
     used: SystemTime,
 }
 
+/// What was decided about one entry, without the words. [`StoreJudge::verdict`] adds those.
+#[derive(Clone, Copy)]
+pub(crate) struct Ruling {
+    fate: Fate,
+    is_held: bool,
+    /// The proof that it would go on, but for its tool's own settings.
+    spared_from: Option<Proof>,
+    pub(crate) last_active: SystemTime,
+}
+
+impl Ruling {
+    /// The proof, if it goes.
+    pub(crate) fn proof(self) -> Option<Proof> {
+        if let (Fate::Goes(proof), false) = (self.fate, self.is_held) { Some(proof) } else { None }
+    }
+
+    pub(crate) fn goes(self) -> bool {
+        self.proof().is_some()
+    }
+
+    /// Whether nothing keeps it but that no limit asks for it, as with most entries.
+    pub(crate) fn is_within_limits(self) -> bool {
+        self.fate == Fate::Stays && !self.is_held && self.spared_from.is_none()
+    }
+}
+
 pub(crate) struct Judgement {
-    /// For each entry, with when it was last used. `None` is [`within_limits`], which most are.
-    pub(crate) verdicts: Vec<(Option<Verdict>, SystemTime)>,
+    pub(crate) rulings: Vec<Ruling>,
     /// The limits that cannot be met, in words.
     pub(crate) unmet: Vec<String>,
 }
 
-pub(crate) fn within_limits() -> Hold {
+fn within_limits() -> Hold {
     Reason::WithinLimits.hold()
 }
 
@@ -96,7 +122,7 @@ impl<'a> StoreJudge<'a> {
     pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, Dates) {
         let (guards, bucket) = (self.guards, &self.store.buckets[entry.bucket]);
         let mut holds = self.everywhere.clone();
-        holds.extend(entry.reasons.iter().map(Reason::hold));
+        holds.extend(entry.reasons().iter().map(Reason::hold));
         let mut ended = SystemTime::UNIX_EPOCH;
         for sign in &self.signs {
             let applies = match &sign.target {
@@ -107,14 +133,14 @@ impl<'a> StoreJudge<'a> {
                 }
                 Target::Agent(_) => true,
                 Target::Caches { project, .. } => {
-                    entry.project.as_ref().is_some_and(|(its, _)| its == project)
+                    entry.project().is_some_and(|(its, _)| its == project)
                 }
                 // A tool names a session's log and records after it.
                 _ => {
                     let name = entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path());
                     distinctive_id(sign).is_some_and(|id| name.to_string_lossy().contains(id))
                         || (bucket.is_per_project && is_in_the_project(sign, name))
-                        || entry.members.iter().any(|(path, _)| sign.is_on_tree(path, None, &[]))
+                        || entry.paths().any(|path| sign.is_on_tree(path, None, &[]))
                 }
             };
             match &sign.effect {
@@ -124,7 +150,7 @@ impl<'a> StoreJudge<'a> {
             }
         }
         let last_used = entry.modified.unwrap_or(guards.now).max(ended);
-        for (path, _) in &entry.members {
+        for path in entry.paths() {
             holds.extend(
                 guards
                     .processes
@@ -148,109 +174,121 @@ impl<'a> StoreJudge<'a> {
         }
         let retentions = bucket.retentions.iter();
         holds.extend(retentions.filter_map(|asked| asked.keeps(last_used, guards.now)));
-        match &entry.project {
+        match entry.project() {
             Some((project, Whereabouts::Away)) => {
                 holds.push(Reason::VolumeAway(project.clone()).hold());
             }
             Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
             _ => {}
         }
-        let used = entry.used.map_or(last_used, |used| used.max(ended));
+        let used = entry.used().map_or(last_used, |used| used.max(ended));
         (holds, Dates { active: last_used, used })
     }
 
-    /// `goes` says whether this run removes a project. `went` has the entries that it has already
-    /// removed, or failed to.
+    fn is_kept_history(&self, entry: &EntryFacts) -> bool {
+        self.store.buckets[entry.bucket].is_history && !self.store.history_may_go
+    }
+
+    /// `goes` says whether this run removes a project. `went` says of an entry that it has already
+    /// tried to remove whether that went.
     pub(crate) fn judge(
         &self,
-        goes: &dyn Fn(&Path) -> bool,
-        went: &HashMap<usize, bool>,
+        goes: &(dyn Fn(&Path) -> bool + Sync),
+        went: &[Option<bool>],
     ) -> Judgement {
-        let StoreFacts { entries, buckets, budget, history_may_go, .. } = self.store;
-        let held: Vec<_> = entries.par_iter().map(|entry| self.holds(entry)).collect();
-        let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
-        let is_kept_history =
-            |entry: &EntryFacts| buckets[entry.bucket].is_history && !history_may_go;
-        let run = |history_is_held: bool, limits: &[Limits], budget: Option<u64>| {
-            let piece = |(index, entry): (usize, &EntryFacts)| {
-                let is_held =
-                    !held[index].0.is_empty() || (history_is_held && is_kept_history(entry));
-                Piece {
-                    bucket: entry.bucket,
-                    bytes: entry.size,
-                    last_active: held[index].1.active,
-                    last_used: held[index].1.used,
-                    spent: match &entry.project {
-                        Some((project, found)) if *found == Whereabouts::Gone || goes(project) => {
-                            Some(Proof::Orphaned)
-                        }
-                        _ => buckets[entry.bucket].superseded.map(|_| Proof::Superseded),
-                    },
-                    status: match went.get(&index) {
-                        Some(true) => Status::Gone,
-                        Some(false) => Status::Held,
-                        // Or unmarked caches alone would evict every one that is in use, for a cap
-                        // that the user never gave.
-                        None if entry.reasons.contains(&Reason::NoProjectMarker)
-                            && !is_exact(&buckets[entry.bucket].retentions) =>
-                        {
-                            Status::Gone
-                        }
-                        None if is_held => Status::Held,
-                        None => Status::Free,
-                    },
-                }
+        let StoreFacts { entries, buckets, budget, .. } = self.store;
+        let piece = |(index, entry): (usize, &EntryFacts)| {
+            let (holds, dates) = self.holds(entry);
+            let piece = Piece {
+                bucket: entry.bucket,
+                bytes: entry.size(),
+                last_active: dates.active,
+                last_used: dates.used,
+                spent: match entry.project() {
+                    Some((project, found)) if *found == Whereabouts::Gone || goes(project) => {
+                        Some(Proof::Orphaned)
+                    }
+                    _ => buckets[entry.bucket].superseded.map(|_| Proof::Superseded),
+                },
+                status: match went.get(index).copied().flatten() {
+                    Some(true) => Status::Gone,
+                    // Or unmarked caches alone would evict every one that is in use, for a cap
+                    // that the user never gave.
+                    None if entry.reasons().contains(&Reason::NoProjectMarker)
+                        && !is_exact(&buckets[entry.bucket].retentions) =>
+                    {
+                        Status::Gone
+                    }
+                    None if holds.is_empty() => Status::Free,
+                    Some(false) | None => Status::Held,
+                },
             };
-            passes::run(
-                &entries.iter().enumerate().map(piece).collect::<Vec<_>>(),
-                limits,
-                budget,
-                self.guards.now,
-            )
+            (piece, !holds.is_empty())
         };
-        let real = run(true, &limits, *budget);
-        // What its policy would take, had the user opted in.
-        let if_opted_in = entries.iter().any(is_kept_history).then(|| run(false, &limits, *budget));
+        let (mut pieces, held): (Vec<_>, Vec<_>) =
+            entries.par_iter().enumerate().map(piece).unzip();
+        let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
+        let now = self.guards.now;
         // What it would take but for its tool's own settings, which are then the reason to give.
-        let unraised = self.store.unraised.as_ref().map(|its| run(false, &its.buckets, its.budget));
-
-        let decide = |(index, (mut holds, dates)): (usize, (Vec<Hold>, Dates))| {
-            let last_used = dates.active;
-            let is_history = is_kept_history(&entries[index]);
-            let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
-            if let (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) =
-                (fate, unraised.as_ref().map(|its| its.fates[index]))
-            {
-                let retentions = &buckets[entries[index].bucket].retentions;
-                holds.extend(spared_from(proof, retentions).map(|asked| asked.hold(last_used)));
+        let unraised = self.store.unraised.as_ref();
+        let unraised = unraised.map(|its| passes::run(&pieces, &its.buckets, its.budget, now));
+        // What its policy would take, had the user opted in.
+        let has_kept_history = entries.iter().any(|entry| self.is_kept_history(entry));
+        let if_opted_in = has_kept_history.then(|| passes::run(&pieces, &limits, *budget, now));
+        for (piece, entry) in pieces.iter_mut().zip(entries) {
+            if piece.status == Status::Free && self.is_kept_history(entry) {
+                piece.status = Status::Held;
             }
-            (verdict(fate, holds, is_history), last_used)
+        }
+        let real = passes::run(&pieces, &limits, *budget, now);
+
+        let rule = |(index, piece): (usize, &Piece)| {
+            let is_history = self.is_kept_history(&entries[index]);
+            let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
+            let spared_from = match (fate, unraised.as_ref().map(|its| its.fates[index])) {
+                (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) => Some(proof),
+                _ => None,
+            };
+            let retentions = &buckets[piece.bucket].retentions;
+            Ruling {
+                fate,
+                is_held: held[index] || is_history,
+                spared_from: spared_from.filter(|&proof| raised(proof, retentions).count() > 0),
+                last_active: piece.last_active,
+            }
         };
-        let verdicts: Vec<_> = held.into_par_iter().enumerate().map(decide).collect();
+        let rulings: Vec<_> = pieces.iter().enumerate().map(rule).collect();
         let unmet =
-            real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &verdicts));
-        Judgement { unmet: unmet.collect(), verdicts }
+            real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &rulings));
+        Judgement { unmet: unmet.collect(), rulings }
+    }
+
+    /// A ruling that these guards gave, in words.
+    pub(crate) fn verdict(&self, entry: &EntryFacts, ruling: Ruling) -> Verdict {
+        let mut holds = if ruling.is_held { self.holds(entry).0 } else { Vec::new() };
+        let retentions = &self.store.buckets[entry.bucket].retentions;
+        let raised = ruling.spared_from.into_iter().flat_map(|proof| raised(proof, retentions));
+        holds.extend(raised.map(|asked| asked.hold(ruling.last_active)));
+        verdict(ruling.fate, holds, self.is_kept_history(entry))
     }
 
     /// "1.2 GB over the cap of logs: 1.1 GB in-use, 300 MB newest"
-    fn describe_unmet(
-        &self,
-        bucket: Option<usize>,
-        over: u64,
-        verdicts: &[(Option<Verdict>, SystemTime)],
-    ) -> String {
+    fn describe_unmet(&self, bucket: Option<usize>, over: u64, rulings: &[Ruling]) -> String {
         let no_reason = within_limits();
         let mut held: HashMap<HoldKind, u64> = HashMap::new();
-        for (entry, (verdict, _)) in self.store.entries.iter().zip(verdicts) {
-            let mut holds = verdict.iter().flat_map(Verdict::holds);
+        let counted = self.store.entries.iter().zip(rulings).filter(|(entry, ruling)| {
+            bucket.is_none_or(|bucket| entry.bucket == bucket)
+                && !ruling.goes()
+                && !ruling.is_within_limits()
+        });
+        for (entry, &ruling) in counted {
+            let verdict = self.verdict(entry, ruling);
             let counts_unowned = is_exact(&self.store.buckets[entry.bucket].retentions);
-            let telling = holds.find(|hold| {
+            let telling = verdict.holds().iter().find(|hold| {
                 **hold != no_reason && (counts_unowned || hold.kind != HoldKind::Unowned)
             });
-            let kind = telling.map(|hold| hold.kind);
-            if let Some(kind) = kind.filter(|_| bucket.is_none_or(|bucket| entry.bucket == bucket))
-            {
-                *held.entry(kind).or_default() += entry.size;
+            if let Some(hold) = telling {
+                *held.entry(hold.kind).or_default() += entry.size();
             }
         }
         let mut held = Vec::from_iter(held);
@@ -265,7 +303,7 @@ impl<'a> StoreJudge<'a> {
 }
 
 /// The settings that have raised the limit behind `proof`.
-fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = &Retention> {
+fn raised(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = &Retention> {
     let bears = move |asked: &&Retention| {
         matches!(
             (proof, asked.raises),
@@ -278,17 +316,16 @@ fn spared_from(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = &
     retentions.iter().filter(bears)
 }
 
-fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Option<Verdict> {
+fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Verdict {
     let history = || Reason::Conversation.hold();
     let lacking = match fate {
-        Fate::Goes(_) if is_kept_history => return Some(Verdict::keep_for(history(), holds)),
-        Fate::Goes(proof) => return Some(Verdict::of(proof, holds)),
+        Fate::Goes(_) if is_kept_history => return Verdict::keep_for(history(), holds),
+        Fate::Goes(proof) => return Verdict::of(proof, holds),
         Fate::Newest => Reason::Newest.hold(),
-        Fate::Stays if holds.is_empty() && !is_kept_history => return None,
         Fate::Stays => holds.pop().unwrap_or_else(within_limits),
     };
     // No option would let such a conversation go, so none is suggested.
     let is_protected = holds.iter().chain([&lacking]).any(|hold| hold.kind == HoldKind::Protected);
     holds.extend((is_kept_history && !is_protected).then(history));
-    Some(Verdict::keep_for(lacking, holds))
+    Verdict::keep_for(lacking, holds)
 }

@@ -1,7 +1,7 @@
 //! What points into an entry that can be run: a version, a plugin or an environment. A service, a link or
 //! an agent's settings may start such a thing long after it was last changed.
 
-use super::survey::EntryFacts;
+use super::facts::EntryFacts;
 use crate::kinds::pointers::Pointers;
 use crate::kinds::{Reading, Survey};
 use crate::model::Reason;
@@ -15,7 +15,7 @@ pub(super) fn references_into(
     let pointers = std::cell::LazyCell::new(|| Pointers::read(survey, reading));
     let reason = |entry: &&EntryFacts| {
         // A cache goes only after its project, and so do that project's own links to it.
-        let project = entry.project.as_ref().map(|(path, _)| path);
+        let project = entry.project().map(|(path, _)| path);
         pointers.find(|end, origin| {
             end.starts_with(entry.path())
                 && !origin.zip(project).is_some_and(|(origin, its)| origin.starts_with(its))

@@ -1,23 +1,26 @@
 //! Entries as the pipeline sees them. A group is one store, and a round takes entries of one store only.
 
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Usage;
+use rayon::prelude::*;
+
+use super::bulk::Bulk;
+use super::facts::EntryFacts;
+use super::judge::{Judgement, StoreJudge};
 use super::kept_by::references_into;
 use super::projects::Whereabouts;
-use super::survey::{EntryFacts, StoreFacts};
-use crate::kinds::entries::judge::{Judgement, StoreJudge, within_limits};
+use super::survey::StoreFacts;
 use crate::kinds::{
     ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Reading, Round, Subject, Survey,
-    Turn, idle,
+    Turn,
 };
 use crate::model::paths::folder_of;
 use crate::model::report::timestamp;
-use crate::model::text::quote;
+use crate::model::sums::LISTED;
 use crate::model::threads::in_own_pool;
-use crate::model::units::{format_age, format_size};
-use crate::model::{Environment, Item, Kind, Proof, Result, Verdict};
-use gleaner_fs::Usage;
-use rayon::prelude::*;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use crate::model::{Environment, Kind, Proof, Result, Verdict};
+use crate::state::rest::Watch;
 
 pub(crate) struct Entries;
 
@@ -36,9 +39,7 @@ impl ItemKind for Entries {
 
     fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
         let of_store = |store: &'s StoreFacts| {
-            let members =
-                store.entries.iter().flat_map(|entry| &entry.members).map(|(path, _)| &**path);
-            members.filter(|path| {
+            store.entries.iter().flat_map(EntryFacts::paths).filter(|path| {
                 store.filled.iter().all(|folder| folder.as_os_str() != folder_of(path))
             })
         };
@@ -69,7 +70,7 @@ impl ItemKind for Entries {
         let entries: Vec<_> =
             going.iter().map(|it| &survey.stores[it.group].entries[it.member]).collect();
         for (subject, reason) in going.iter().zip(references_into(&entries, survey, reading)) {
-            survey.stores[subject.group].entries[subject.member].reasons.extend(reason);
+            survey.stores[subject.group].entries[subject.member].add_reasons(reason);
         }
     }
 
@@ -82,7 +83,17 @@ impl ItemKind for Entries {
     }
 
     fn judge(&self, survey: &Survey, group: usize, progress: &Progress) -> Judged {
+        // Most stores are empty, and not worth the threads.
+        if survey.stores[group].entries.is_empty() {
+            return Judged::default();
+        }
         in_own_pool(|| judge_store(survey, group, progress))
+    }
+
+    fn watch(&self, survey: &Survey, group: usize, limits: &LimitsMet) -> Option<Watch> {
+        let store = &survey.stores[group];
+        let due = || store.next_due(survey.guards.now, !limits.unmet.is_empty());
+        store.watch.clone().map(|watch| watch.until(due()))
     }
 
     fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
@@ -152,58 +163,37 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     let facts = &survey.stores[group];
     let goes =
         |project: &Path| project.ancestors().any(|above| progress.going_trees.contains(above));
-    let Judgement { verdicts, unmet } =
-        StoreJudge::new(facts, &survey.guards).judge(&goes, &progress.went);
-    let is_whole = survey.scope.covers(&facts.root);
-    let is_in_scope =
-        |path: &Path| is_whole || survey.scope.covers(path) || survey.scope.reaches_into(path);
-    let within: Vec<_> = (facts.entries.iter().zip(&verdicts))
-        .filter(|(entry, (verdict, _))| verdict.is_none() && is_in_scope(entry.path()))
-        .map(|(entry, &(_, last_used))| (entry, last_used))
-        .collect();
-    let within = facts.sum_by_day(&within, timestamp(survey.guards.now));
-    let describe = |(entry, (verdict, last_used)): (usize, (Option<Verdict>, SystemTime))| {
-        let its = &facts.entries[entry];
-        let due = match &verdict {
-            Some(Verdict::Reclaim(_)) => None,
-            kept => facts.due(its, kept.as_ref().map_or(&[], Verdict::holds), last_used),
-        };
-        let verdict = verdict.unwrap_or_else(|| Verdict::keep_for(within_limits(), Vec::new()));
-        let bucket = &facts.buckets[its.bucket];
-        let mut item = Item::new(Kind::Entry, its.path(), verdict);
-        if let Verdict::Reclaim(proof) = item.verdict {
-            let why = match (proof, &its.project) {
-                (Proof::Orphaned, Some((project, _))) => {
-                    format!("its project {} is gone, or goes in this run", quote(project))
-                }
-                (Proof::Superseded, _) => "its tool no longer uses this version".to_owned(),
-                (Proof::Expired, _) => format!(
-                    "its bucket keeps {}",
-                    format_age(bucket.limits.ttl.unwrap_or_default())
-                ),
-                (Proof::OverCap, _) => {
-                    format!("its bucket is over {}", format_size(bucket.limits.cap.unwrap_or(0)))
-                }
-                _ => format!("its store is over {}", format_size(facts.budget.unwrap_or(0))),
-            };
-            item.detail = format!("{}; {why}", idle(Some(last_used), survey.guards.now));
-            item.identity = Some(its.members[0].1.to_string());
-            item.attic_bytes = if bucket.is_history { its.size.max(1) } else { 0 };
+    let judge = StoreJudge::new(facts, &survey.guards);
+    let Judgement { rulings, unmet } = judge.judge(&goes, &progress.went);
+    let (scope, is_whole) = (&survey.scope, survey.scope.covers(&facts.root));
+    let is_in_scope = |entry: &EntryFacts| {
+        is_whole || scope.covers(entry.path()) || scope.reaches_into(entry.path())
+    };
+    let within = (facts.entries.iter().zip(&rulings))
+        .filter(|(entry, ruling)| ruling.is_within_limits() && is_in_scope(entry))
+        .map(|(entry, ruling)| (entry, ruling.last_active));
+    let within = facts.sum_by_day(within, timestamp(survey.guards.now));
+
+    let bulk = match progress.bulk {
+        Some(bulk) => Some(bulk.judged_again(survey, &rulings)),
+        None if progress.may_sum && rulings.len() > LISTED => {
+            Bulk::of(survey, group, &rulings, is_in_scope)
         }
-        (item.store, item.bucket) = (Some(facts.name.clone()), Some(bucket.name.clone()));
-        item.companions = its.members[1..].iter().map(|(path, _)| path.clone()).collect();
-        (item.last_active, item.due) = (Some(timestamp(last_used)), due);
-        Planned { subject: Subject { group, member: entry }, item }
+        None => None,
     };
-    let mut described: Vec<_> = if survey.request.brief {
-        let telling =
-            verdicts.into_iter().enumerate().filter(|(_, (verdict, _))| verdict.is_some());
-        telling.collect::<Vec<_>>().into_par_iter().map(describe).collect()
-    } else {
-        verdicts.into_par_iter().enumerate().map(describe).collect()
+    let is_listed = |&entry: &usize| {
+        let is_unmentioned = survey.request.brief && rulings[entry].is_within_limits();
+        !is_unmentioned
+            && !bulk.as_ref().is_some_and(|bulk| bulk.has(entry))
+            && is_in_scope(&facts.entries[entry])
     };
-    described.retain(|entry| is_in_scope(&entry.item.path));
-    Judged { items: described, limits: LimitsMet { unmet, within } }
+    let describe = |member: usize| Planned {
+        subject: Subject { group, member },
+        item: judge.describe(&facts.entries[member], rulings[member]),
+    };
+    let listed: Vec<_> = (0..rulings.len()).filter(is_listed).collect();
+    let items = listed.into_par_iter().map(describe).collect();
+    Judged { items, bulk, limits: LimitsMet { unmet, within } }
 }
 
 /// The project of a cache that is an orphan only once this run has removed that project.
@@ -211,7 +201,7 @@ fn awaited_project<'s>(
     survey: &'s Survey,
     Planned { subject, item }: &Planned,
 ) -> Option<&'s Path> {
-    let (project, found) = survey.stores[subject.group].entries[subject.member].project.as_ref()?;
+    let (project, found) = survey.stores[subject.group].entries[subject.member].project()?;
     (item.verdict == Verdict::Reclaim(Proof::Orphaned) && *found == Whereabouts::Present)
         .then_some(project)
 }

@@ -2,9 +2,12 @@
 //! A store lists what may go. Everything else in its root is never an entry.
 
 pub(crate) mod agent_code;
+pub(crate) mod bulk;
 mod clones;
 mod current;
+mod describe;
 mod due;
+pub(crate) mod facts;
 pub(crate) mod find;
 pub(crate) mod judge;
 mod kept_by;

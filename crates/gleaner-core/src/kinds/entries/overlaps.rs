@@ -10,13 +10,12 @@ use crate::model::reason::Protection;
 /// No rule of one bucket may take what another names, nor gleaner's own state. Entries that overlap are
 /// held, and of two with one path, one is left.
 pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
-    let mut members: Vec<(&[u8], (usize, usize))> = Vec::new();
+    let count = stores.iter().map(|store| store.entries.len()).sum();
+    let mut members: Vec<(&[u8], (usize, usize))> = Vec::with_capacity(count);
     for (store, facts) in stores.iter().enumerate() {
         for (entry, its) in facts.entries.iter().enumerate() {
             members.extend(
-                its.members
-                    .iter()
-                    .map(|(path, _)| (path.as_os_str().as_encoded_bytes(), (store, entry))),
+                its.paths().map(|path| (path.as_os_str().as_encoded_bytes(), (store, entry))),
             );
         }
     }
@@ -37,6 +36,9 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
     }
     for (store, facts) in stores.iter_mut().enumerate() {
         let may_hold_state = state.starts_with(&facts.root) || facts.root.starts_with(state);
+        if overlapping.is_empty() && !may_hold_state {
+            continue;
+        }
         let mut number = 0;
         facts.entries.retain_mut(|entry| {
             let is_twin = overlapping.get(&(store, number)).copied();
@@ -45,10 +47,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
                 entry.protect(Protection::Overlap);
             }
             if may_hold_state
-                && entry
-                    .members
-                    .iter()
-                    .any(|(path, _)| state.starts_with(path) || path.starts_with(state))
+                && entry.paths().any(|path| state.starts_with(path) || path.starts_with(state))
             {
                 entry.protect(Protection::OwnState);
             }

@@ -69,8 +69,16 @@ pub(crate) fn run(
     let is_left = |fates: &[Fate], index: usize| {
         pieces[index].status != Status::Gone && !matches!(fates[index], Fate::Goes(_))
     };
-    let mut oldest_first: Vec<_> =
-        (0..pieces.len()).filter(|&index| is_left(&outcome.fates, index)).collect();
+    let left = (0..pieces.len()).filter(|&index| is_left(&outcome.fates, index));
+    // Most stores are within their limits, and then nothing need be sorted.
+    let mut totals = vec![0; buckets.len()];
+    left.clone().for_each(|index| totals[pieces[index].bucket] += pieces[index].bytes);
+    let limits = buckets.iter().map(|bucket| bucket.cap).chain([budget]);
+    let totals = totals.iter().copied().chain([totals.iter().sum()]);
+    if totals.zip(limits).all(|(total, limit)| limit.is_none_or(|limit| total <= limit)) {
+        return outcome;
+    }
+    let mut oldest_first: Vec<_> = left.collect();
     oldest_first.sort_by_key(|&index| pieces[index].last_used);
     let mut room: Vec<_> = buckets.iter().map(|bucket| bucket.keep_newest).collect();
     let mut is_floor = vec![false; pieces.len()];

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Identity};
 
+use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::kept_by::references_into;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
-use crate::kinds::entries::survey::EntryFacts;
 use crate::kinds::entries::units::Measurer;
 use crate::kinds::round::{Packed, exhume};
 use crate::kinds::{Reading, Round};
@@ -21,23 +21,19 @@ use crate::state::attic::Parcel;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 
-fn paths(entry: &EntryFacts) -> Vec<PathBuf> {
-    entry.members.iter().map(|(path, _)| path.clone()).collect()
-}
-
-fn is_in_place((path, own): &(PathBuf, Identity)) -> bool {
+fn is_in_place((path, own): (&Path, Identity)) -> bool {
     crate::state::graves::is_in_place(path, &own.to_string())
 }
 
 /// Buries all the members, or none.
 fn bury_unit<'m>(
-    members: &'m [(PathBuf, Identity)],
+    entry: &'m EntryFacts,
     yards: &[PathBuf],
     item: &mut Item,
 ) -> Result<Vec<Grave>, (&'m Path, io::Error)> {
     let mut graves = Vec::new();
-    for (path, identity) in members {
-        match Grave::bury(path, *identity, yards) {
+    for (path, identity) in entry.members() {
+        match Grave::bury(path, identity, yards) {
             Ok(grave) => graves.push(grave),
             Err(error) => {
                 for grave in &graves {
@@ -67,7 +63,7 @@ impl Round<'_> {
         let going = going.into_iter().map(|(index, entry)| (index, &facts.entries[entry]));
         let history = going.filter(|(_, entry)| facts.buckets[entry.bucket].is_history);
         let (items, units): (Vec<_>, Vec<_>) =
-            history.map(|(index, entry)| (index, paths(entry))).unzip();
+            history.map(|(index, entry)| (index, entry.paths().map(Into::into).collect())).unzip();
         if items.is_empty() {
             return;
         }
@@ -90,7 +86,7 @@ impl Round<'_> {
             let has_left = |&&(index, entry): &&(usize, usize)| match item(index).outcome {
                 // One that could not be moved back still needs its way back.
                 Some(Outcome::Failed) => {
-                    !self.survey.stores[store].entries[entry].members.iter().all(is_in_place)
+                    !self.survey.stores[store].entries[entry].members().all(is_in_place)
                 }
                 outcome => outcome == Some(Outcome::Removed),
             };
@@ -107,8 +103,8 @@ impl Round<'_> {
         let orphans = going
             .iter()
             .filter(|&&(index, _)| self.is_orphan(index) && self.plan[index].item.goes());
-        let projects = orphans
-            .filter_map(|&(_, entry)| self.survey.stores[store].entries[entry].project.as_ref());
+        let projects =
+            orphans.filter_map(|&(_, entry)| self.survey.stores[store].entries[entry].project());
         if let Ok(Some(ledger)) = Ledger::open_existing(&self.context.env) {
             let _ = ledger.forget_mounts(projects.map(|(project, _)| &**project));
         }
@@ -122,7 +118,7 @@ impl Round<'_> {
         let reading = Reading { context: self.context, observer: self.observer };
         let reasons = in_own_pool(|| references_into(&entries, self.survey, reading));
         for ((_, entry), reason) in going.into_iter().zip(reasons) {
-            self.survey.stores[store].entries[entry].reasons.extend(reason);
+            self.survey.stores[store].entries[entry].add_reasons(reason);
         }
     }
 
@@ -147,9 +143,11 @@ impl Round<'_> {
                 spared: &[],
                 trees: Vec::new(),
                 has_clones: bucket.clones,
+                observer: self.observer,
             };
             fresh.extend(measurer.measure(units).into_iter().map(|mut entry| {
-                entry.reasons.extend(in_use.remove(entry.path()).unwrap_or_default());
+                let reasons = in_use.remove(entry.path()).unwrap_or_default();
+                entry.add_reasons(reasons);
                 entry
             }));
         }
@@ -169,16 +167,17 @@ impl Round<'_> {
             let item = &mut self.plan[index].item;
             let now = fresh
                 .get(entry.path())
-                .filter(|now| (&now.members, now.modified) == (&entry.members, entry.modified));
+                .filter(|now| now.modified == entry.modified && now.members().eq(entry.members()));
             match now.map(|now| {
-                [judge.holds(entry).0, now.reasons.iter().map(Reason::hold).collect()].concat()
+                [judge.holds(entry).0, now.reasons().iter().map(Reason::hold).collect()].concat()
             }) {
                 _ if item.outcome.is_some() => {}
+                _ if self.observer.should_stop() => item.skip_as_stopped(),
                 None => item.end(Outcome::Skipped, "it was changed after the survey"),
                 Some(holds) if !holds.is_empty() => item.skip(&holds[0]),
                 Some(_)
                     if is_orphan
-                        && entry.project.as_ref().is_some_and(|(project, _)| {
+                        && entry.project().is_some_and(|(project, _)| {
                             volumes.look_for(project) != Whereabouts::Gone
                         }) =>
                 {
@@ -197,7 +196,7 @@ impl Round<'_> {
         let _ = Journal::open(
             env,
             &yards,
-            going.iter().map(|&(_, entry)| &*facts.entries[entry].members),
+            going.iter().map(|&(_, entry)| facts.entries[entry].members()),
         );
         let (mut crowded_out, mut has_made_room) = (Vec::new(), false);
         for (index, entry) in going {
@@ -208,7 +207,7 @@ impl Round<'_> {
             if item.outcome.is_some() {
                 continue;
             }
-            match bury_unit(&entry.members, &yards, item) {
+            match bury_unit(entry, &yards, item) {
                 Ok(graves) => {
                     self.work.buried.extend(graves.into_iter().map(|grave| (index, grave)));
                     has_made_room = true;
@@ -220,8 +219,8 @@ impl Round<'_> {
                 }
                 // A rename can need a block, and unlinking one file needs none.
                 Err(_)
-                    if let [(path, identity)] = &entry.members[..]
-                        && gleaner_fs::unlink_file(path, *identity).is_ok() =>
+                    if let [(path, identity)] = entry.members().collect::<Vec<_>>()[..]
+                        && gleaner_fs::unlink_file(path, identity).is_ok() =>
                 {
                     (item.outcome, has_made_room) = (Some(Outcome::Removed), true);
                 }

@@ -9,6 +9,7 @@ use crate::config::tool_settings::{Force, Raises};
 use crate::git::Git;
 use crate::holds::tool_settings::Retention;
 use crate::kinds::Survey;
+use crate::model::text::quote;
 use crate::model::{Environment, Reason};
 
 #[derive(Clone)]
@@ -21,7 +22,14 @@ pub(super) struct Root<'a> {
     pub(super) is_asked: bool,
 }
 
-pub(super) fn to_read<'a>(Context { env, config }: &'a Context, survey: &Survey) -> Vec<Root<'a>> {
+impl Root<'_> {
+    pub(super) fn rest_key(&self) -> String {
+        format!("store {} {}", self.name, quote(&self.path))
+    }
+}
+
+pub(super) fn to_read<'a>(context: &'a Context, survey: &Survey) -> Vec<Root<'a>> {
+    let Context { env, config } = context;
     let Survey { request, scope, inventory, .. } = survey;
     let mut roots = Vec::new();
     for (name, store) in &config.store {
@@ -29,7 +37,9 @@ pub(super) fn to_read<'a>(Context { env, config }: &'a Context, survey: &Survey)
         for path in store.roots(env).into_iter().chain(repositories).filter(|root| root.is_dir()) {
             let is_asked = request.store.as_ref().is_none_or(|only| only == name)
                 && (scope.covers(&path) || scope.reaches_into(&path));
-            roots.push(Root { name, store, path, is_asked });
+            let mut root = Root { name, store, path, is_asked };
+            root.is_asked &= !survey.rests.has(context, &root.rest_key());
+            roots.push(root);
         }
     }
     let overlap = |a: &Path, b: &Path| a.starts_with(b) || b.starts_with(a);

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use gleaner_fs::{Dir, FileKind, Identity, Usage};
+use gleaner_fs::{Dir, FileKind};
 use rayon::prelude::*;
 
+use super::facts::EntryFacts;
 use super::find::Finder;
 use super::limits::{StoreLimits, is_exact, retentions};
 use super::markers::{last_use, named_by};
@@ -20,7 +21,11 @@ use crate::holds::tool_settings::Retention;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
-use crate::model::{Environment, Found, Reason, trace};
+use crate::model::{Environment, Found, Observer, Reason, trace};
+use crate::state::rest::Watch;
+
+/// A store with fewer entries is read at every pass.
+const LARGE: usize = 2_000;
 
 #[derive(Debug, Default)]
 pub(crate) struct StoreFacts {
@@ -37,6 +42,8 @@ pub(crate) struct StoreFacts {
     pub(crate) entries: Vec<EntryFacts>,
     /// Wide folders that hold nothing but entries, and so need not be listed again for what is `other`.
     pub(crate) filled: Vec<PathBuf>,
+    /// For a large store in a pass: the folders that were listed.
+    pub(crate) watch: Option<Watch>,
 }
 
 #[derive(Debug, Default)]
@@ -54,43 +61,6 @@ pub(crate) struct BucketFacts {
     pub(crate) needs_project: bool,
 }
 
-/// An entry with its companions.
-#[derive(Debug, Default)]
-pub(crate) struct EntryFacts {
-    pub(crate) bucket: usize,
-    /// The entry itself comes first.
-    pub(crate) members: Vec<(PathBuf, Identity)>,
-    /// The companions that it does not have.
-    pub(crate) absent: Vec<PathBuf>,
-    pub(crate) usage: Usage,
-    pub(crate) size: u64,
-    pub(crate) modified: Option<SystemTime>,
-    /// The date of its bucket's `last_use` files, if it has any.
-    pub(crate) used: Option<SystemTime>,
-    /// What the scan, the config and the tool's own records say for keeping it.
-    pub(crate) reasons: Vec<Reason>,
-    pub(crate) project: Option<(PathBuf, Whereabouts)>,
-}
-
-impl EntryFacts {
-    pub(crate) fn path(&self) -> &Path {
-        &self.members[0].0
-    }
-
-    pub(crate) fn unit(&self) -> Unit {
-        let companions = self.members[1..].iter().map(|(path, _)| path).chain(&self.absent);
-        Unit { entry: self.path().into(), companions: companions.cloned().collect() }
-    }
-
-    pub(crate) fn is_orphan(&self) -> bool {
-        matches!(self.project, Some((_, Whereabouts::Gone)))
-    }
-
-    pub(crate) fn protect(&mut self, why: Protection) {
-        self.reasons.push(Reason::Protected(why));
-    }
-}
-
 /// Reads the stores, and adds to `warnings` what could not be read.
 pub(super) fn survey(
     survey: &Survey,
@@ -99,19 +69,22 @@ pub(super) fn survey(
 ) -> Vec<StoreFacts> {
     let env = &context.env;
     let volumes = Volumes::new(env, survey.guards.mounts.as_ref().ok());
-    let mut reader = Reader { env, survey, volumes, warnings };
+    let mut reader = Reader { env, survey, observer, volumes, warnings };
     let roots = roots::to_read(context, survey);
     let mut stores = Vec::new();
     for root in &roots {
         let mut facts = reader.store(root);
         if !facts.entries.is_empty() {
             observer.found(Found::Store { root: &facts.root, name: root.name });
-            observer.sized(&facts.root, facts.entries.iter().map(|entry| entry.size).sum());
+            observer.sized(&facts.root, facts.entries.iter().map(EntryFacts::size).sum());
         }
         if root.name == "agent-code" {
             super::agent_code::hold_entries(&mut facts);
         }
         stores.push(facts);
+    }
+    if observer.should_stop() {
+        return Vec::new();
     }
     reader.warnings.extend(reader.volumes.remember().err().map(|error| error.to_string()));
     hold_overlaps(&mut stores, &env.state_folder());
@@ -123,14 +96,28 @@ pub(super) fn survey(
     let mut stores: Vec<_> =
         stores.into_iter().zip(&roots).filter(is_there).map(|(facts, _)| facts).collect();
     for facts in stores.iter_mut().filter(|_| survey.request.unattended) {
-        facts.entries.retain(|entry| !entry.reasons.contains(&Reason::NotExamined));
+        facts.entries.retain(|entry| !entry.reasons().contains(&Reason::NotExamined));
     }
     stores
+}
+
+/// The lists one after another. The longer one of two stays where it is, since it may be very long.
+pub(crate) fn joined<T>(lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
+    let join = |mut first: Vec<T>, mut second: Vec<T>| {
+        if second.len() > first.len() {
+            second.splice(..0, first);
+            return second;
+        }
+        first.append(&mut second);
+        first
+    };
+    lists.reduce(join).unwrap_or_default()
 }
 
 struct Reader<'a> {
     env: &'a Environment,
     survey: &'a Survey,
+    observer: &'a dyn Observer,
     volumes: Volumes<'a>,
     warnings: &'a mut Vec<String>,
 }
@@ -147,24 +134,34 @@ impl Reader<'_> {
         let Root { name, store, path, .. } = root;
         trace::read("store", path);
         let mut finder = Finder::new(path, self.env);
-        let (mut entries, mut filled) = (Vec::new(), Vec::new());
-        for (number, bucket) in store.bucket.values().enumerate() {
-            let mut paths: Vec<_> =
-                bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)).collect();
+        let mut filled = Vec::new();
+        let paths_of = |bucket: &Bucket| {
+            let mut paths =
+                joined(bucket.entries.iter().map(|pattern| finder.matches(bucket, pattern)));
             // Sorted by their bytes, which is much quicker than name by name.
             paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
             paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
             if bucket.companions.is_empty() {
                 filled.extend(finder.filled_by(&paths));
             }
+            paths
+        };
+        let paths: Vec<_> = store.bucket.values().map(paths_of).collect();
+        // The listings are freed before the entries are measured.
+        let listed = finder.finish(self.warnings);
+        let of_bucket = |(number, (bucket, paths))| {
             let mut found = self.bucket(root, bucket, units(bucket, path, paths));
             for entry in &mut found {
                 entry.bucket = number;
             }
-            entries =
-                if entries.is_empty() { found } else { entries.into_iter().chain(found).collect() };
-        }
-        self.warnings.append(&mut finder.warnings);
+            found
+        };
+        let mut entries = joined(store.bucket.values().zip(paths).enumerate().map(of_bucket));
+        // A cache's project can go at any time, and no folder of the store would show it.
+        let may_rest = self.survey.may_note_rests()
+            && entries.len() >= LARGE
+            && entries.iter().all(|entry| entry.project().is_none());
+        let watch = may_rest.then(|| Watch::new(root.rest_key(), listed));
         let mut retentions = retentions(self.env, store, path, self.warnings);
         if store.in_repositories
             && !entries.is_empty()
@@ -174,10 +171,10 @@ impl Reader<'_> {
                 own.push(asked.clone());
             }
         }
-        for entry in entries.iter_mut().filter(|entry| entry.project.is_some()) {
+        for entry in entries.iter_mut().filter(|entry| entry.project().is_some()) {
             // Its tool knows a cache by these files, so its own cap would never take one without them.
             let files = &store.bucket[entry.bucket].last_use;
-            let is_undated = entry.used.is_none() && !files.is_empty();
+            let is_undated = entry.used().is_none() && !files.is_empty();
             if is_undated && is_exact(&retentions[entry.bucket]) && !entry.is_orphan() {
                 entry.protect(Protection::Undated(files[0].clone()));
             }
@@ -207,6 +204,7 @@ impl Reader<'_> {
             buckets: buckets.collect(),
             entries,
             filled,
+            watch,
         }
     }
 
@@ -232,6 +230,7 @@ impl Reader<'_> {
                 .filter(|tree| tree.starts_with(&root.path))
                 .collect(),
             has_clones: bucket.clones,
+            observer: self.observer,
         };
         let mut found = measurer.measure(units);
         let mut newest_first: Vec<_> =
@@ -241,23 +240,27 @@ impl Reader<'_> {
             entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
         for entry in &mut found {
-            entry.used = last_use(entry.path(), &bucket.last_use);
-            let is_protected = |(path, _): &(PathBuf, _)| {
+            if let Some(used) = last_use(entry.path(), &bucket.last_use) {
+                entry.set_used(used);
+            }
+            let is_protected = |path: &Path| {
                 bucket
                     .protect
                     .covers(path.strip_prefix(&root.path).unwrap_or(path), FileKind::Folder)
             };
-            if !bucket.protect.is_empty() && entry.members.iter().any(is_protected) {
+            if !bucket.protect.is_empty() && entry.paths().any(is_protected) {
                 entry.protect(Protection::Pattern(None));
             }
             if let Some(why) = &bucket.report_only {
                 entry.protect(Protection::Stated(why.clone()));
             }
             if !said.is_empty()
-                && let Some(Said { mut reasons, project }) = said.remove(entry.path())
+                && let Some(Said { reasons, project }) = said.remove(entry.path())
             {
-                entry.reasons.append(&mut reasons);
-                entry.project = project;
+                entry.add_reasons(reasons);
+                if let Some((project, found)) = project {
+                    entry.set_project(project, found);
+                }
             }
         }
         found.extend(unsized_entries);

@@ -10,7 +10,7 @@ use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer};
 use rayon::prelude::*;
 
 use super::clones::work_in;
-use super::survey::EntryFacts;
+use super::facts::EntryFacts;
 use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
@@ -18,7 +18,7 @@ use crate::disk::measure::measure_keeping;
 use crate::holds::guards::Guards;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
-use crate::model::{Environment, Reason, cannot};
+use crate::model::{Environment, Observer, Reason, cannot};
 
 /// An entry's own path, and those that its companions would have.
 pub(crate) struct Unit {
@@ -33,8 +33,10 @@ impl Unit {
 
     /// An entry of which only the paths are known.
     pub(super) fn unmeasured(self) -> EntryFacts {
-        let members = self.paths().map(|path| (path, Identity::default())).collect();
-        EntryFacts { members, reasons: vec![Reason::NotExamined], ..EntryFacts::default() }
+        let mut entry = EntryFacts::default();
+        self.paths().for_each(|path| entry.add_member(path, Identity::default()));
+        entry.add_reasons([Reason::NotExamined]);
+        entry
     }
 }
 
@@ -139,12 +141,26 @@ pub(super) struct Measurer<'a> {
     pub(super) trees: Vec<&'a Path>,
     /// The bucket's `clones`.
     pub(super) has_clones: bool,
+    pub(super) observer: &'a dyn Observer,
 }
 
 impl Measurer<'_> {
-    /// A unit that has vanished is left out.
+    /// A unit that has vanished is left out. So is the rest, once the run is stopped.
     pub(super) fn measure(&self, units: Vec<Unit>) -> Vec<EntryFacts> {
-        let &Self { root, guards, spared, .. } = self;
+        /// So many are measured between two looks at the observer.
+        const AT_ONCE: usize = 16_384;
+        let mut entries = Vec::with_capacity(units.len());
+        let mut units = units.into_iter();
+        while units.len() > 0 && !self.observer.should_stop() {
+            let some = self.measure_some(units.by_ref().take(AT_ONCE).collect());
+            self.observer.advanced(some.len() as u64);
+            entries.extend(some.into_iter().filter(|entry| !entry.has_vanished()));
+        }
+        entries
+    }
+
+    fn measure_some(&self, units: Vec<Unit>) -> Vec<EntryFacts> {
+        let &Self { root, guards, spared, observer, .. } = self;
         let sizer =
             Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
         let start = || Stat { sizer, guards, open: None };
@@ -157,15 +173,12 @@ impl Measurer<'_> {
                     && patterns.matches(below_root(), below_root().iter().count(), entry)
             })
         };
+        let all = folders.concat();
         let mut findings =
-            measure_keeping(&folders.concat(), &guards.keep, &is_spared, &self.trees).into_iter();
-        for (entry, folders) in
-            entries.iter_mut().zip(&folders).filter(|(_, folders)| !folders.is_empty())
-        {
+            measure_keeping(&all, &guards.keep, &is_spared, &self.trees, observer).into_iter();
+        for (entry, folders) in entries.iter_mut().zip(&folders) {
             findings.by_ref().take(folders.len()).for_each(|found| self.absorb(entry, found));
-            entry.size = entry.usage.allocated();
         }
-        entries.retain(|entry| !entry.members.is_empty());
         entries
     }
 
@@ -198,7 +211,7 @@ impl Measurer<'_> {
                 .get()
                 .map(|file| Reason::Protected(Protection::Pattern(Some(file.clone())))),
         ];
-        entry.reasons.extend(reasons.into_iter().flatten());
+        entry.add_reasons(reasons.into_iter().flatten());
         entry.usage.absorb(found.usage);
     }
 }
@@ -214,25 +227,21 @@ struct Stat<'a> {
 impl Stat<'_> {
     /// Also returns the members that are folders, which are still to be walked.
     fn unit(&mut self, unit: Unit) -> (EntryFacts, Vec<PathBuf>) {
-        let mut entry = EntryFacts {
-            members: Vec::with_capacity(1 + unit.companions.len()),
-            ..EntryFacts::default()
-        };
+        let mut entry = EntryFacts::default();
         let mut folders = Vec::new();
         for path in std::iter::once(unit.entry).chain(unit.companions) {
             match if_present(self.member(&path, &mut entry)) {
                 Ok(Some(metadata)) => {
                     folders.extend((metadata.kind == FileKind::Folder).then(|| path.clone()));
-                    entry.members.push((path, metadata.identity()));
+                    entry.add_member(path, metadata.identity());
                 }
                 Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
-                    entry.reasons.push(Reason::BehindLink(path));
+                    entry.add_reasons([Reason::BehindLink(path)]);
                 }
-                Ok(None) => entry.absent.push(path),
-                Err(error) => entry.reasons.push(Reason::Unread(cannot("read", &path, &error))),
+                Ok(None) => entry.add_absent(path),
+                Err(error) => entry.add_reasons([Reason::Unread(cannot("read", &path, &error))]),
             }
         }
-        entry.size = entry.usage.allocated();
         (entry, folders)
     }
 
@@ -249,20 +258,18 @@ impl Stat<'_> {
         };
         let same = self.open.take().filter(|(its, ..)| its == parent);
         let (_, dir, is_fixed) = self.open.insert(same.map_or_else(open, Ok)?);
-        entry.reasons.extend(is_fixed.then(|| Reason::Immutable(parent.into())));
+        entry.add_reasons(is_fixed.then(|| Reason::Immutable(parent.into())));
         let metadata = dir.metadata_of(name)?;
         if metadata.kind != FileKind::Folder {
             entry.usage.add(self.sizer, dir, name, &metadata);
-            entry.reasons.extend(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
+            entry.add_reasons(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
         }
         entry.modified = entry.modified.max(Some(metadata.modified));
         if let Ok(processes) = &self.guards.processes {
-            entry
-                .reasons
-                .extend(processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)));
-            entry
-                .reasons
-                .extend((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));
+            entry.add_reasons(
+                processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)),
+            );
+            entry.add_reasons((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));
         }
         Ok(metadata)
     }

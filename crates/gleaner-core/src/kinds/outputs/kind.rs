@@ -9,10 +9,11 @@ use super::rebuild::Site;
 use super::survey::OutputFacts;
 use crate::kinds::trees::kind::in_tree;
 use crate::kinds::{
-    ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
+    ItemKind, Judged, LimitsMet, Planned, Progress, Reading, Round, Subject, Survey, Turn, idle,
 };
 use crate::model::error::unless_full;
 use crate::model::{Item, Kind, Result};
+use crate::state::rest::Watch;
 
 pub(crate) struct Outputs;
 
@@ -62,6 +63,10 @@ impl ItemKind for Outputs {
             Planned { subject: Subject { group, member }, item }
         };
         facts.outputs.iter().enumerate().filter(is_asked).map(describe).collect()
+    }
+
+    fn watch(&self, survey: &Survey, group: usize, _: &LimitsMet) -> Option<Watch> {
+        survey.trees[group].watch()
     }
 
     fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {

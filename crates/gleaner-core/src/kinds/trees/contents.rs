@@ -306,6 +306,7 @@ impl Examiner<'_> {
             for entry in
                 listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
             {
+                git.go_on()?;
                 let (file, path) = (folder.join(entry.name), absolute.join(entry.name));
                 match (committed.remove(&file), entry.kind) {
                     (stored, FileKind::Folder)
@@ -335,6 +336,9 @@ impl Examiner<'_> {
                             self.contents.modes.note(self.in_tree(&path), class, found.permissions);
                             if mode_of(&found) != stored.mode && *ignores_modes {
                                 stored.mode = mode_of(&found);
+                            }
+                            if stored.is_file_in(&dir, entry.name, &found).map_err(unreadable)? {
+                                continue;
                             }
                         }
                         match stored

@@ -13,7 +13,7 @@ use super::inventory::Inventory;
 use super::shelving::Weighed;
 use super::survey::{TreeFacts, survey as read_trees};
 use super::{shelving, unpushed, yards_of};
-use crate::disk::measure::{Purpose, measure};
+use crate::disk::measure::{Purpose, measure_watched};
 use crate::kinds::judge::Judge;
 use crate::kinds::round::{Packed, exhume};
 use crate::kinds::{
@@ -39,7 +39,7 @@ impl ItemKind for Trees {
     }
 
     fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        let Survey { request, scope, policy, guards, inventory, .. } = survey;
+        let Survey { request, scope, policy, guards, rests, inventory, .. } = survey;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
         if is_leisurely
@@ -57,7 +57,7 @@ impl ItemKind for Trees {
             trace::read("tree", &tree.path);
         }
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
-        survey.trees = read_trees(context, guards, inventory, &chosen, hasty, observer);
+        survey.trees = read_trees(context, (guards, rests), inventory, &chosen, hasty, observer);
         if !request.unattended && request.wants(Kind::Tree) {
             survey.warnings.extend(inventory.stale_registrations(scope));
         }
@@ -261,7 +261,9 @@ impl Round<'_> {
         if kind == Kind::Tree || self.survey.began.elapsed() > FRESH {
             let paths: Vec<_> =
                 trees.iter().map(|&tree| self.survey.trees[tree].tree.path.clone()).collect();
-            for (&tree, found) in trees.iter().zip(measure(&paths, Purpose::Activity)) {
+            for (&tree, found) in
+                trees.iter().zip(measure_watched(&paths, Purpose::Activity, self.observer))
+            {
                 self.survey.trees[tree].body.absorb_activity(found);
             }
         }

@@ -22,7 +22,12 @@ use crate::holds::guards::Guards;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{OutputFacts, confirm};
+use crate::model::text::quote;
 use crate::model::{Environment, Fault, Found, Observer, Reason, cannot};
+use crate::state::rest::{Rests, Stamp, Watch};
+
+/// A tree with fewer files is read at every pass.
+const LARGE: u64 = 5_000;
 
 #[derive(Debug)]
 pub(crate) struct TreeFacts {
@@ -91,6 +96,16 @@ impl TreeFacts {
         self.body.unreadable.note(Fault::CutShort);
     }
 
+    /// For a large tree that was read whole. What changes further down makes it recent anyway.
+    pub(crate) fn watch(&self) -> Option<Watch> {
+        let files: u64 = self.regions().map(|region| region.files).sum();
+        let outputs = self.outputs.iter().map(|output| output.candidate.path.clone());
+        let index = self.tree.checkout().map(|checkout| checkout.git_dir.join("index"));
+        let paths = outputs.chain(index).chain([self.tree.path.clone()]);
+        (files >= LARGE && !self.is_cut_short)
+            .then(|| Watch::new(rest_key(&self.tree), paths.map(|path| Stamp::of(&path)).collect()))
+    }
+
     /// Whether there is nothing to it but one output, as with a Cargo target in a temp folder.
     pub(crate) fn is_one_output(&self) -> bool {
         self.outputs.first().is_some_and(|output| output.candidate.path == self.tree.path)
@@ -147,15 +162,19 @@ impl TreeFacts {
     }
 }
 
+fn rest_key(tree: &Tree) -> String {
+    format!("tree {}", quote(&tree.path))
+}
+
 fn index_stamp(tree: &Tree) -> Option<SystemTime> {
     tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
 }
 
 /// Reads `trees`, which are in the order of their paths. With a `hasty` judge, each is read only
-/// until that finds it held.
+/// until that finds it held, and not at all if it rests.
 pub(crate) fn survey(
-    Context { env, config }: &Context,
-    guards: &Guards,
+    context @ Context { env, config }: &Context,
+    (guards, rests): (&Guards, &Rests),
     inventory: &Inventory,
     trees: &[&Tree],
     hasty: Option<Judge>,
@@ -174,7 +193,7 @@ pub(crate) fn survey(
         };
         if let Some(judge) = hasty.filter(|_| is_outermost()) {
             facts.refresh();
-            if !judge.tree_holds(facts).is_empty() {
+            if !judge.tree_holds(facts).is_empty() || rests.has(context, &rest_key(tree)) {
                 facts.cut_short();
             }
         }

@@ -145,6 +145,7 @@ impl<'a> Walker<'a> {
                 self.note_file(&folder, entry, found)?;
             }
         }
+        found.files = count;
         self.observer.advanced(count);
         Ok(descent)
     }

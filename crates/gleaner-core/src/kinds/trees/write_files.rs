@@ -1,6 +1,6 @@
 //! Writes a saved tree's files into a draft folder, with the modes, links and holes that they had.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{File, Permissions};
 use std::io::Read;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use gleaner_fs::{copy_file, link_or_copy_file, mirror, write_with_holes};
 
-use crate::git::content::{Conversion, Mode, lfs_object, with_crlf};
+use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path};
 use crate::model::paths::resolved;
@@ -29,7 +29,7 @@ pub(super) struct FileWriter<'a> {
     draft: &'a Path,
     mode_of: ModeOf<'a>,
     conversions: HashMap<&'a Path, Conversion>,
-    folders: BTreeSet<PathBuf>,
+    folders: HashSet<PathBuf>,
 }
 
 impl<'a> FileWriter<'a> {
@@ -53,11 +53,18 @@ impl<'a> FileWriter<'a> {
     pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> Answer<()> {
         let git = Git::in_module(self.env, git_dir);
         let mut objects = Objects::new(git);
-        for (file, stored) in git.files_of(commit)? {
+        let with_conversion = |(file, stored): (PathBuf, Stored)| {
             let file = below.join(file);
             let conversion = self.conversions.get(&*file).copied().unwrap_or(Conversion::None);
+            (conversion != Conversion::Absent).then_some((file, stored, conversion))
+        };
+        let files: Vec<_> =
+            git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
+        let blobs =
+            files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
+        objects.expect(blobs.map(|stored| stored.id.as_str()));
+        for (file, stored, conversion) in files {
             let written = match (conversion, stored.mode) {
-                (Conversion::Absent, _) => continue,
                 (_, Mode::Submodule) => self.make_folder(&file),
                 (_, Mode::Symlink) => {
                     let target = objects.read(&stored.id)?;
@@ -101,7 +108,7 @@ impl<'a> FileWriter<'a> {
 
     /// Gives each folder its mode.
     pub(super) fn finish(self) -> Answer<()> {
-        for folder in self.folders.iter().rev() {
+        for folder in BTreeSet::from_iter(&self.folders).into_iter().rev() {
             if let Some(mode) = (self.mode_of)(folder, Class::Folder) {
                 fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode))
                     .map_err(|error| self.failure(folder, &error))?;

@@ -221,7 +221,7 @@ impl Compaction<'_> {
 
     fn hold_on(&mut self, kind: Kind, Subject { group, member }: Subject) -> Option<Hold> {
         if self.looked.is_none_or(|looked| looked.elapsed() > FRESH) {
-            self.survey.guards = Guards::read(&self.gleaner.env, &self.gleaner.config);
+            self.survey.guards = Guards::read(&self.gleaner.env, &self.gleaner.config).into();
             self.looked = Some(Instant::now());
         }
         let Survey { trees, stores, guards, .. } = &self.survey;

@@ -101,7 +101,7 @@ impl Gleaner {
                     || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
             };
             let logged = self
-                .runs()
+                .summed_runs()
                 .unwrap_or_default()
                 .into_iter()
                 .find(removed_something)
@@ -117,14 +117,16 @@ impl Gleaner {
         let own: Vec<_> =
             parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
         // The attic and the shelf are enough, should the ledger be lost.
-        let receipt = self.run(&number);
+        let receipt = self.summed_run(&number);
         let shelved = self.shelved_by(&number, receipt.as_ref().ok())?;
         let removed = match receipt {
-            Ok(receipt) => receipt
-                .items
-                .into_iter()
-                .filter(|item| matches!(item.outcome, None | Some(Outcome::Removed)))
-                .collect(),
+            Ok(receipt) => {
+                let went = |item: &&Item| matches!(item.outcome, None | Some(Outcome::Removed));
+                // Entries that were never in the attic may be very many, and mean nothing here.
+                let matters = |item: &&Item| item.kind != Kind::Entry || item.attic_bytes > 0;
+                let parts = receipt.items.iter().filter(went).filter(matters).flat_map(Item::parts);
+                parts.flatten().map(std::borrow::Cow::into_owned).collect()
+            }
             Err(error) if own.is_empty() && shelved.is_empty() => return Err(error),
             Err(_) => Vec::new(),
         };

@@ -1,12 +1,14 @@
 //! A plan that someone has seen and agreed to. It only narrows what a fresh survey lets go.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::Plan;
+use crate::kinds::Survey;
 use crate::model::report::SCHEMA;
 use crate::model::text::quote;
 use crate::model::{
@@ -24,6 +26,9 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 pub struct Consent {
     created: Option<Timestamp>,
     items: Vec<Agreed>,
+    /// The entries that the plan had in sums, each by its [`fingerprint`].
+    #[serde(skip)]
+    summed: HashSet<u64>,
     #[serde(default)]
     looked: Looked,
 }
@@ -55,13 +60,15 @@ impl Consent {
             command: item.command.clone(),
             last_active: item.last_active,
         };
-        let items = plan
-            .items
-            .iter()
-            .filter(|item| item.goes() && plan.action != Action::Compact)
-            .map(agree)
-            .collect();
-        Self { created: Some(plan.created), items, looked: plan.looked.clone() }
+        let going = plan.items.iter().filter(|item| item.goes() && plan.action != Action::Compact);
+        let (sums, items): (Vec<_>, Vec<_>) = going.partition(|item| item.sum.is_some());
+        let parts = sums.into_iter().flat_map(Item::parts).flatten();
+        Self {
+            created: Some(plan.created),
+            items: items.into_iter().map(agree).collect(),
+            summed: parts.map(|entry| fingerprint(&entry)).collect(),
+            looked: plan.looked.clone(),
+        }
     }
 
     /// Reads what `gleaner scan --json` printed. Items may have been taken out of it.
@@ -108,9 +115,9 @@ impl Consent {
         &self.looked.paths
     }
 
-    /// Leaves in `plan` only what was agreed to and has not changed since. Returns the items that
-    /// were agreed to and that the fresh survey does not know.
-    pub(crate) fn narrow(&self, plan: &mut Plan) -> Vec<Item> {
+    /// Leaves in `plan` only what was agreed to and has not changed since. Notes there what was
+    /// agreed to and is unknown to the fresh survey.
+    pub(crate) fn narrow(&self, plan: &mut Plan, survey: &Survey) {
         // A saved path is text, so two that are not UTF-8 can look alike; identities then differ.
         let key = |kind, path: &Path, branch: &Option<String>| {
             (kind, path.to_string_lossy().into_owned(), branch.clone())
@@ -119,9 +126,15 @@ impl Consent {
         for item in self.items.iter().filter(|item| item.verdict == Stance::Reclaim) {
             agreed.entry(key(item.kind, &item.path, &item.branch)).or_default().push(item);
         }
-        plan.entries.retain_mut(|entry| {
-            let item = &mut entry.item;
-            let alike = agreed.entry(key(item.kind, &item.path, &item.branch)).or_default();
+        let mut summed = self.summed.len();
+        let mut stays_in_plan = |item: &mut Item| {
+            if item.kind == Kind::Entry && item.goes() && self.summed.contains(&fingerprint(item)) {
+                summed = summed.saturating_sub(1);
+                return true;
+            }
+            let Some(alike) = agreed.get_mut(&key(item.kind, &item.path, &item.branch)) else {
+                return !item.verdict.is_reclaim();
+            };
             let exact = alike.iter().position(|agreed| agreed.identity == item.identity);
             let by_name = (!alike.is_empty() && item.path.to_str().is_some()).then_some(0);
             let Some(agreed) = exact.or(by_name).map(|index| alike.swap_remove(index)) else {
@@ -132,10 +145,14 @@ impl Consent {
                 item.end(Outcome::Skipped, change);
             }
             true
-        });
-        let mut lost: Vec<_> = agreed.into_values().flatten().map(Agreed::as_lost).collect();
-        lost.sort_by(|a, b| a.path.cmp(&b.path));
-        lost
+        };
+        plan.entries.retain_mut(|entry| stays_in_plan(&mut entry.item));
+        for bulk in &mut plan.bulks {
+            plan.entries.extend(bulk.narrow(survey, &mut stays_in_plan));
+        }
+        plan.lost = agreed.into_values().flatten().map(Agreed::as_lost).collect();
+        plan.lost.sort_by(|a, b| a.path.cmp(&b.path));
+        plan.lost_from_sums = summed;
     }
 
     fn change(&self, agreed: &Agreed, item: &Item) -> Option<String> {
@@ -162,6 +179,13 @@ impl Consent {
             && item.last_active.zip(self.created).is_some_and(is_later);
         edited.then(|| "it was changed after the plan was made".to_owned())
     }
+}
+
+/// Differs once an entry has been changed or replaced.
+fn fingerprint(entry: &Item) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (entry.path.as_os_str(), &entry.identity, entry.last_active).hash(&mut hasher);
+    hasher.finish()
 }
 
 impl Agreed {

@@ -4,9 +4,11 @@
 //! agreed to, and to what `--free` or `keep_free` needs. An item never goes without its prerequisites.
 
 pub(crate) mod attic_cap;
+pub(crate) mod batches;
 pub(crate) mod consent;
 pub(crate) mod disks;
 pub(crate) mod goal;
+mod rests;
 pub(crate) mod sizes;
 pub(crate) mod summary;
 
@@ -14,31 +16,45 @@ use std::collections::{HashMap, HashSet};
 
 use consent::Consent;
 
+use crate::kinds::entries::bulk::Bulk;
+use crate::kinds::entries::survey::joined;
 use crate::kinds::{self, ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Survey};
-use crate::model::{Item, Kind, Outcome, trace};
+use crate::model::{Item, Kind, Outcome, Request, trace};
 
+#[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) entries: Vec<Planned>,
+    /// Of the stores that have too many entries for all to be items.
+    bulks: Vec<Bulk>,
     /// For each group of each kind, how it stands against its limits.
     limits: HashMap<(Kind, usize), LimitsMet>,
     /// What was agreed to, but not found.
     lost: Vec<Item>,
+    /// The same for the entries that were agreed to as part of a sum.
+    lost_from_sums: usize,
 }
 
 impl Plan {
+    /// A plan in which each entry is an item.
     pub(crate) fn new(survey: &Survey, consent: Option<&Consent>) -> Self {
-        let mut plan = Self { entries: Vec::new(), limits: HashMap::new(), lost: Vec::new() };
+        Self::make(survey, consent, false)
+    }
+
+    /// A plan that leaves most of a large store in a bulk, if the request lets it.
+    pub(crate) fn summed(survey: &Survey, consent: Option<&Consent>) -> Self {
+        // A goal picks among all entries, and `-v` tells of each.
+        let Request { summed, free, .. } = survey.request;
+        Self::make(survey, consent, summed && free.is_none() && !trace::is_followed())
+    }
+
+    fn make(survey: &Survey, consent: Option<&Consent>, may_sum: bool) -> Self {
+        let mut plan = Self::default();
         for kind in kinds::ALL.into_iter().filter(|kind| survey.request.wants(kind.kind())) {
-            let progress = plan.progress();
+            let progress = Progress { may_sum, ..plan.progress() };
             for group in 0..kind.groups(survey) {
-                let Judged { mut items, limits } = kind.judge(survey, group, &progress);
-                // A store's list can be very long, so the shorter of the two is the one that moves.
-                if items.len() > plan.entries.len() {
-                    items.splice(..0, std::mem::take(&mut plan.entries));
-                    plan.entries = items;
-                } else {
-                    plan.entries.append(&mut items);
-                }
+                let Judged { items, bulk, limits } = kind.judge(survey, group, &progress);
+                plan.entries = joined([std::mem::take(&mut plan.entries), items].into_iter());
+                plan.bulks.extend(bulk);
                 plan.limits.insert((kind.kind(), group), limits);
             }
             // Before the next kind, whose items may depend on these.
@@ -48,7 +64,7 @@ impl Plan {
         let in_trees = plan.entries.partition_point(|entry| entry.item.tree.is_some());
         plan.entries[..in_trees].sort_by_key(|entry| entry.subject.group);
         if let Some(consent) = consent {
-            plan.lost = consent.narrow(&mut plan);
+            consent.narrow(&mut plan, survey);
             plan.lost.retain(|item| survey.request.wants(item.kind));
             skip_dependants(&mut plan.entries, survey);
         }
@@ -71,11 +87,20 @@ impl Plan {
         let known: HashMap<_, _> =
             own.map(|(index, entry)| (entry.subject.member, index)).collect();
         let tried = known.iter().map(|(&member, &index)| (member, &self.entries[index].item));
-        let went = tried
-            .filter(|(_, item)| item.outcome.is_some())
-            .map(|(member, item)| (member, item.goes()));
-        let Judged { items, limits } =
-            kind.judge(survey, group, &Progress { went: went.collect(), ..self.progress() });
+        let tried = tried.filter(|(_, item)| item.outcome.is_some());
+        let own_bulk = self.bulks.iter().position(|bulk| bulk.group == group);
+        let bulk = own_bulk.map(|position| &self.bulks[position]);
+        let removed = bulk.into_iter().flat_map(Bulk::removed).map(|member| (member, true));
+        let mut went = Vec::new();
+        for (member, has_gone) in tried.map(|(member, item)| (member, item.goes())).chain(removed) {
+            went.resize(went.len().max(member + 1), None);
+            went[member] = Some(has_gone);
+        }
+        let Judged { items, bulk, limits } =
+            kind.judge(survey, group, &Progress { went, bulk, ..self.progress() });
+        if let Some((position, bulk)) = own_bulk.zip(bulk) {
+            self.bulks[position] = bulk;
+        }
         for fresh in items {
             match known.get(&fresh.subject.member) {
                 Some(&index) if self.entries[index].item.outcome.is_some() => {}
@@ -87,7 +112,7 @@ impl Plan {
         self.fit_attic(survey);
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> Progress<'static> {
         let items = self.entries.iter().map(|entry| &entry.item);
         let trees = items.filter(|item| item.kind == Kind::Tree && item.goes());
         Progress {

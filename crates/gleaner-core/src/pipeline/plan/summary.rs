@@ -1,16 +1,21 @@
 //! A plan as a report: its items, and what surrounds them.
 
+use std::sync::Arc;
+
 use gleaner_fs::apportion;
 
 use super::Plan;
+use super::batches::Batch;
 use super::disks::Disks;
 use crate::config::Context;
+use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::unseen::Unseen;
 use crate::kinds::{LimitsMet, Survey};
 use crate::model::report::{SCHEMA, timestamp};
+use crate::model::text::count;
 use crate::model::{Action, Item, Kind, Looked, Mode, Report, StoreSummary, Totals, TreeSummary};
 
 impl Plan {
@@ -33,20 +38,48 @@ impl Plan {
         let items = items.map(|item| {
             (&**item.tree.as_ref().or(root_of(item)).unwrap_or(&item.path), item.bytes)
         });
+        let bulks =
+            self.bulks.iter().filter(|bulk| bulk.has_pending() || bulk.removed().count() > 0);
+        let bulks =
+            bulks.map(|bulk| (&*survey.stores[bulk.group].root, bulk.pending_bytes(survey)));
         Disks::of(
             survey.guards.mounts.as_ref().ok(),
-            items.chain(graves.iter().map(|grave| (&**grave, 0))),
+            items.chain(bulks).chain(graves.iter().map(|grave| (&**grave, 0))),
         )
     }
 
-    pub(crate) fn receipt(&self, context: &Context, survey: &Survey) -> Report {
-        let items = self.entries.iter().map(|entry| &entry.item).chain(&self.lost).cloned();
-        self.surroundings(context, survey, Mode::Receipt).with_items(items.collect())
+    /// What a run has set out to do, for the log. That has the items of `batch` apart.
+    pub(crate) fn intent(
+        &self,
+        context: &Context,
+        survey: &Survey,
+        batch: Option<Batch>,
+    ) -> Report {
+        let going = self.items_without(batch).filter(|item| item.verdict.is_reclaim());
+        let mut items: Vec<_> = going.chain(&self.lost).cloned().collect();
+        let of_batch = batch.into_iter().flat_map(|batch| self.items_of(batch));
+        items.extend(of_batch.map(|item| item.clone().standing_for(1)));
+        items.extend(self.bulks.iter().flat_map(|bulk| bulk.sums(survey)));
+        let report = self.surroundings(context, survey, Mode::Receipt).with_items(items);
+        Report { interrupted: true, shortfall: None, ..report }
     }
 
     pub(crate) fn into_report(self, context: &Context, survey: &Survey) -> Report {
         let report = self.surroundings(context, survey, Mode::Plan);
+        report
+            .with_items(self.entries.into_iter().map(|entry| entry.item).chain(self.lost).collect())
+    }
+
+    /// The report keeps the survey for as long as it has sums, whose parts are made from that.
+    pub(crate) fn into_summed_report(
+        self,
+        context: &Context,
+        survey: &Arc<Survey>,
+        mode: Mode,
+    ) -> Report {
+        let report = self.surroundings(context, survey, mode);
         let mut items: Vec<_> = self.entries.into_iter().map(|entry| entry.item).collect();
+        items.extend(self.bulks.into_iter().flat_map(|bulk| bulk.into_sums(survey)));
         items.extend(self.lost);
         report.with_items(items)
     }
@@ -104,6 +137,10 @@ impl Plan {
             interrupted: false,
         };
         report.warnings.extend(inventory.unseen.iter().filter_map(Unseen::warning));
+        report.warnings.extend((self.lost_from_sums > 0).then(|| {
+            let entries = count(self.lost_from_sums, "entry");
+            format!("{entries} of the plan had changed or gone since, and stayed")
+        }));
         let blind = guards.blind_spots().into_iter();
         report.warnings.extend(
             blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),
@@ -117,8 +154,8 @@ fn store_summary(facts: &StoreFacts, limits: &LimitsMet) -> StoreSummary {
     StoreSummary {
         name: facts.name.clone(),
         root: facts.root.clone(),
-        bytes: facts.entries.iter().map(|entry| entry.size).sum(),
-        history_bytes: history.map(|entry| entry.size).sum(),
+        bytes: facts.entries.iter().map(EntryFacts::size).sum(),
+        history_bytes: history.map(EntryFacts::size).sum(),
         budget_bytes: facts.budget,
         unmet: limits.unmet.clone(),
         within_limits: limits.within.clone(),

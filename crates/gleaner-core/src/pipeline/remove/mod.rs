@@ -12,8 +12,10 @@ mod graves;
 mod round;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::plan::Plan;
+use super::plan::batches::Batch;
 use super::plan::consent::Consent;
 use crate::config::Context;
 use crate::holds::leases::hook::HookLease;
@@ -21,13 +23,16 @@ use crate::holds::leases::registry;
 use crate::kinds::round::Work;
 use crate::kinds::{Survey, Turn, Unfinished};
 use crate::model::error::unless_full;
-use crate::model::{Action, Error, Observer, Outcome, Report, Request, Result, Stage, trace};
+use crate::model::{
+    Action, Error, Kind, Mode, Observer, Outcome, Report, Request, Result, Stage, trace,
+};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 use crate::state::journal;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
+use crate::state::memory;
 
 pub(crate) fn apply(
     context: &Context,
@@ -54,13 +59,17 @@ pub(crate) fn apply(
     errors.extend(crate::kinds::trees::shelving::round::recover(env));
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
-    let mut plan = Plan::new(&survey, consent);
-    let has_work =
-        !survey.unfinished.graves.is_empty() || plan.entries.iter().any(|it| it.item.goes());
-    if has_work && !survey.guards.pass_self_check(env) {
+    let mut plan = Plan::summed(&survey, consent);
+    let has_work = !survey.unfinished.graves.is_empty() || plan.has_pending();
+    if has_work && let Err(fault) = survey.guards.self_check(env) {
+        drop(plan);
+        Arc::get_mut(&mut survey.guards).expect("only a plan shares them").processes = Err(fault);
         // Somebody may be at work in a grave, too.
         survey.unfinished = Unfinished::default();
-        plan = Plan::new(&survey, consent);
+        plan = Plan::summed(&survey, consent);
+    }
+    if survey.may_note_rests() && survey.guards.blind_spots().is_empty() {
+        plan.note_rests(context, &survey);
     }
     let mut run = Run {
         context,
@@ -69,6 +78,9 @@ pub(crate) fn apply(
         plan,
         may_grow: consent.is_none() && request.free.is_none() && request.pressure.is_none(),
         number: None,
+        batch: None,
+        batches: 0,
+        short_of_its_limits: None,
         work: Work { errors, ..Work::default() },
     };
 
@@ -101,6 +113,11 @@ struct Run<'a> {
     may_grow: bool,
     /// Its number in the log, once that could be written.
     number: Option<i64>,
+    /// The entries that this round has taken from a store's bulk, and how many batches there have been.
+    batch: Option<Batch>,
+    batches: u32,
+    /// A group in which something could not be removed, so that another may have to go instead.
+    short_of_its_limits: Option<(Kind, usize)>,
     work: Work,
 }
 
@@ -117,12 +134,51 @@ impl Run<'_> {
                     }
                 }
             }
+            self.end_batch();
+            self.refill();
         }
         Ok(())
     }
 
+    fn next_round(&mut self) -> Option<(Turn, Vec<usize>)> {
+        if self.observer.should_stop() {
+            self.plan.skip_bulks_as_stopped();
+        }
+        let listed = self.earliest_pending();
+        self.batch = self.plan.take_batch(&self.survey, listed.as_ref().map(|(turn, _)| *turn));
+        if self.batch.is_some() { self.earliest_pending() } else { listed }
+    }
+
+    /// Logs what the batch has removed. If that fails, its entries stay items, for the receipt to log.
+    fn end_batch(&mut self) {
+        let Some(batch) = self.batch.take() else { return };
+        let removed = |outcome| outcome == Some(Outcome::Removed);
+        if self.record_batch(batch, removed).is_ok() {
+            self.plan.put_back(batch);
+            self.batches += 1;
+        }
+    }
+
+    /// Takes the place of what the log had for this batch.
+    fn record_batch(&self, batch: Batch, is_logged: fn(Option<Outcome>) -> bool) -> Result<()> {
+        let run = self.number.ok_or_else(|| Error::failed("the run is not in the log"))?;
+        let items = self.plan.items_of(batch).filter(|item| is_logged(item.outcome));
+        Ledger::open(&self.context.env)?.record_batch(run, self.batches, &items.collect::<Vec<_>>())
+    }
+
+    /// What could not be removed leaves a limit unmet, so the next oldest follows.
+    fn refill(&mut self) {
+        let is_through = |(_, group): &mut (Kind, usize)| !self.plan.has_pending_bulk(*group);
+        if let Some((kind, group)) = self.short_of_its_limits.take_if(is_through)
+            && self.may_grow
+            && !self.observer.should_stop()
+        {
+            self.plan.refill(&self.survey, crate::kinds::of(kind), group);
+        }
+    }
+
     /// The pending items whose turn is the earliest, by index in the plan.
-    fn next_round(&self) -> Option<(Turn, Vec<usize>)> {
+    fn earliest_pending(&self) -> Option<(Turn, Vec<usize>)> {
         let pending = self.plan.entries.iter().enumerate().filter(|(_, entry)| entry.is_pending());
         let turns = pending.map(|(index, entry)| (index, entry.kind().turn(&self.survey, entry)));
         let next = turns.clone().map(|(_, turn)| turn).min()?;
@@ -136,9 +192,10 @@ impl Run<'_> {
 
     fn forget_what_is_spent(&self) -> Result<()> {
         let (state, now) = (self.context.env.state_folder(), self.context.env.now());
-        for folder in ["", "examined", "hooks/running", "hooks/ended"] {
+        for folder in ["", "examined", "memory", "hooks/running", "hooks/ended"] {
             gleaner_fs::sweep_drafts(&state.join(folder), now - std::time::Duration::from_hours(1));
         }
+        memory::forget_the_old(&self.context.env);
         // Forgetting cannot be undone, so it goes by the time that is sure.
         let env = self.context.env.clone().at(Clock::read(&self.context.env).earliest());
         let context = &Context { env, ..self.context.clone() };
@@ -150,34 +207,24 @@ impl Run<'_> {
     }
 
     /// Written before anything goes, so that a run which is killed has still said what it took.
-    fn record_intent(&mut self) -> Result<i64> {
+    fn record_intent(&mut self) -> Result<()> {
         // On a full disk the run began without it. Another would take this one's parcels for a dead run's.
         let env = &self.context.env;
         if env.collector.get().is_none() {
             let _ = env.collector.set(StateLock::Collector.acquire_now(env)?);
         }
-        if let Some(number) = self.number {
-            return self.work.noted.write(&self.context.env, &self.plan.entries).map(|()| number);
+        self.work.noted.write(env, &self.plan.entries)?;
+        if self.number.is_none() {
+            self.plan.measure(&self.survey);
+            let mut intent = self.plan.intent(self.context, &self.survey, self.batch);
+            (intent.action, intent.errors) = (self.action(), self.work.errors.clone());
+            self.number = Some(Ledger::open(env)?.record_run(env, None, &intent)?);
         }
-        let intent = Report { interrupted: true, ..self.receipt() };
-        self.record(&intent)
+        self.batch.map_or(Ok(()), |batch| self.record_batch(batch, |_| true))
     }
 
-    /// Writes the receipt, after what `restore` must know of each output.
-    fn record(&mut self, receipt: &Report) -> Result<i64> {
-        self.work.noted.write(&self.context.env, &self.plan.entries)?;
-        let ledger = Ledger::open(&self.context.env)?;
-        Ok(*self.number.insert(ledger.record_run(&self.context.env, self.number, receipt)?))
-    }
-
-    fn receipt(&mut self) -> Report {
-        self.plan.measure(&self.survey);
-        let mut receipt = self.plan.receipt(self.context, &self.survey);
-        receipt.errors.clone_from(&self.work.errors);
-        if self.survey.request.unattended {
-            receipt.action = Action::Unattended;
-        }
-        receipt
+    fn action(&self) -> Action {
+        if self.survey.request.unattended { Action::Unattended } else { Action::Apply }
     }
 
     /// Compresses the history in the attic. For this run's own entries, what that saves is all that
@@ -205,17 +252,28 @@ impl Run<'_> {
     }
 
     fn finish(mut self, freed: u64) -> Report {
-        let mut receipt = self.receipt();
-        receipt.items.iter().filter(|item| item.outcome.is_some()).for_each(trace::decision);
-        receipt.totals.freed_bytes = Some(freed);
-        receipt.attic = crate::state::attic::summary(&self.context.env);
-        receipt.interrupted = self.observer.should_stop();
+        let (env, action) = (&self.context.env, self.action());
         // A host boots its store at every start, and a pass comes every few minutes. Neither is an event.
         let is_routine = self.survey.request.store.is_some() || self.survey.request.unattended;
+        // Before the receipt, what `restore` must know of each output.
+        let noted = self.work.noted.write(env, &self.plan.entries);
+        self.plan.measure(&self.survey);
+        let mut receipt =
+            self.plan.into_summed_report(self.context, &Arc::new(self.survey), Mode::Receipt);
+        receipt.items.iter().filter(|item| item.outcome.is_some()).for_each(trace::decision);
+        (receipt.action, receipt.errors) = (action, self.work.errors);
+        receipt.totals.freed_bytes = Some(freed);
+        receipt.attic = crate::state::attic::summary(env);
+        receipt.interrupted = self.observer.should_stop();
         if is_routine && self.number.is_none() && !receipt.has_work() {
             return receipt;
         }
-        match self.record(&receipt) {
+        let record = |ledger: Ledger| {
+            // A batch that could not be logged in the end is among the receipt's own items.
+            self.number.map_or(Ok(()), |run| ledger.forget_batches_from(run, self.batches))?;
+            ledger.record_run(env, self.number, &receipt)
+        };
+        match noted.and_then(|()| Ledger::open(env)).and_then(record) {
             Ok(number) => receipt.run = Some(number.to_string()),
             Err(error) => receipt.errors.push(format!("this receipt is not in the log: {error}")),
         }

@@ -20,11 +20,10 @@ impl Run<'_> {
         if !kinds.is_empty() {
             self.take_the_steps(&kinds, due)?;
         }
-        // What could not be removed leaves a limit unmet, so the next oldest follows.
         let mut entries = due.iter().map(|&index| &self.plan.entries[index]);
-        let stayed = entries.find(|entry| !entry.item.goes() && entry.kind().has_limits());
-        if let Some(entry) = stayed.filter(|_| self.may_grow && !self.observer.should_stop()) {
-            self.plan.refill(&self.survey, entry.kind(), entry.subject.group);
+        if let Some(stayed) = entries.find(|entry| !entry.item.goes() && entry.kind().has_limits())
+        {
+            self.short_of_its_limits = Some((stayed.item.kind, stayed.subject.group));
         }
         Ok(())
     }
@@ -62,7 +61,8 @@ impl Run<'_> {
         skip_dependants(&mut self.plan.entries, &self.survey);
         if !self.round(due).pending(kind.kind()).is_empty() {
             kind.read_again(&mut self.round(due));
-            self.survey.guards = Guards::read(&self.context.env, &self.context.config);
+            self.survey.guards = Guards::read(&self.context.env, &self.context.config).into();
+            self.round(due).skip_if_stopped(kind.kind());
             kind.judge_again(&mut self.round(due));
         }
         // Another kind's items may be past the point at which they could be moved back.

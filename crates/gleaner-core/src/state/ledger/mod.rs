@@ -8,6 +8,7 @@ pub(crate) mod forges;
 pub(crate) mod mounts;
 pub(crate) mod pins;
 pub(crate) mod reclaimed;
+mod run_parts;
 pub(crate) mod runs;
 pub(crate) mod sessions;
 pub(crate) mod stored_receipt;

@@ -2,8 +2,9 @@
 //! long as they can be undone.
 
 use super::stored_receipt::StoredReceipt;
-use super::{KEPT_MILLISECONDS, Ledger, milliseconds, stored_receipt, to_json};
-use crate::model::{Environment, Report, Result};
+use super::{KEPT_MILLISECONDS, Ledger, milliseconds, run_parts, stored_receipt, to_json};
+use crate::model::sums::LISTED;
+use crate::model::{Environment, Kind, Report, Result};
 use crate::state::attic::{KEPT_FOR, Parcel};
 use crate::state::clock::Clock;
 
@@ -11,7 +12,8 @@ use crate::state::clock::Clock;
 const IDLE_RUNS_KEPT: u32 = 20;
 
 impl Ledger {
-    /// Records a receipt, in the place of run `number` if given, and returns its number.
+    /// Records a receipt, in the place of run `number` if given, and returns its number. Its sums are
+    /// left out, since their parts were recorded batch by batch.
     pub(crate) fn record_run(
         &self,
         env: &Environment,
@@ -22,7 +24,14 @@ impl Ledger {
         let taken = Parcel::all(env).iter().map(Parcel::run).max();
         let eventful =
             receipt.has_work() || receipt.items.iter().any(|item| item.verdict.is_reclaim());
-        let text = to_json(&StoredReceipt::from(receipt));
+        let going =
+            receipt.items.iter().filter(|item| item.verdict.is_reclaim() && item.sum.is_none());
+        let mut entries = 0;
+        let (listed, apart): (Vec<_>, Vec<_>) = going.partition(|item| {
+            entries += usize::from(item.kind == Kind::Entry);
+            item.kind != Kind::Entry || entries <= LISTED
+        });
+        let text = to_json(&StoredReceipt::new(receipt, &listed));
         let created = receipt.created.as_millisecond();
         let now = milliseconds(Clock::read(env).earliest());
         self.write(|connection| {
@@ -32,6 +41,7 @@ impl Ledger {
                 (number, taken, created, eventful, text),
             )?;
             let number = connection.last_insert_rowid();
+            run_parts::replace(connection, number, None, &apart)?;
             connection.execute(
                 "DELETE FROM runs WHERE created < ? OR number IN
                  (SELECT number FROM runs WHERE NOT eventful ORDER BY number DESC LIMIT -1 OFFSET ?)",
@@ -41,18 +51,21 @@ impl Ledger {
                 "DELETE FROM runs WHERE created < ? AND iif(json_valid(receipt), receipt ->> 'action', '') = 'unattended'",
                 [now - i64::try_from(KEPT_FOR.as_millis()).unwrap_or_default()],
             )?;
+            connection.execute("DELETE FROM run_parts WHERE run NOT IN (SELECT number FROM runs)", [])?;
             Ok(number)
         })
     }
 
-    /// Every run, or only run `number`; the latest first.
-    pub(crate) fn runs(&self, number: Option<i64>) -> Result<Vec<Report>> {
+    /// Every run, or only run `number`; the latest first. A run of very many entries has sums.
+    pub(crate) fn runs(&self, env: &Environment, number: Option<i64>) -> Result<Vec<Report>> {
         self.read(|connection| {
             let mut query = connection
                 .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
             let rows = query.query_map([number], |row| {
                 let text = row.get_ref("receipt")?.as_bytes()?;
-                Ok(stored_receipt::read(text, row.get("number")?, row.get("created")?))
+                let mut receipt = stored_receipt::read(text, row.get("number")?, row.get("created")?);
+                receipt.items.extend(run_parts::sums(connection, env, row.get("number")?)?);
+                Ok(receipt)
             })?;
             rows.collect()
         })

@@ -158,14 +158,24 @@ pub(super) struct StoredReceipt {
     interrupted: bool,
 }
 
-impl From<&Report> for StoredReceipt {
-    fn from(receipt: &Report) -> Self {
-        let item = |item: &Item| match item.verdict {
-            Verdict::Reclaim(proof) => {
-                Some(Part::Known(StoredItem { reason: Part::Known(proof), fields: item.into() }))
-            }
-            Verdict::Keep(_) => None,
-        };
+impl StoredItem {
+    fn of(item: &Item) -> Option<Part<Self>> {
+        let Verdict::Reclaim(proof) = item.verdict else { return None };
+        Some(Part::Known(Self { reason: Part::Known(proof), fields: item.into() }))
+    }
+}
+
+pub(super) fn item_to_json(item: &Item) -> String {
+    super::to_json(&StoredItem::of(item))
+}
+
+pub(super) fn item_from_json(text: &[u8]) -> Option<Item> {
+    Reader { understands_all: true }.item(serde_json::from_slice(text).ok()?)
+}
+
+impl StoredReceipt {
+    /// `items` are those of the receipt that are stored in it.
+    pub(super) fn new(receipt: &Report, items: &[&Item]) -> Self {
         let going = receipt.items.iter().filter(|item| item.verdict.is_reclaim());
         let touched: HashSet<_> = going.filter_map(|item| item.tree.as_ref()).collect();
         let shortfall = |its: &Shortfall| StoredShortfall {
@@ -175,7 +185,7 @@ impl From<&Report> for StoredReceipt {
         Self {
             action: Part::Known(receipt.action),
             created: Some(receipt.created),
-            items: receipt.items.iter().filter_map(item).collect(),
+            items: items.iter().copied().filter_map(StoredItem::of).collect(),
             totals: Some((&receipt.totals).into()),
             shortfall: receipt.shortfall.as_ref().map(shortfall),
             trees: receipt

@@ -3,11 +3,14 @@
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags};
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags,
+};
+use rustix::io::Errno;
 
 use crate::dir::system_time;
 use crate::{Dir, FileId, FileKind, Metadata};
@@ -16,6 +19,15 @@ use crate::{Dir, FileId, FileKind, Metadata};
 pub(crate) const PASS_THROUGH: OFlags = OFlags::PATH;
 
 pub(crate) const UNLOCK_COMMAND: &str = "sudo chattr -ia";
+
+/// Opens a path in one call, unless a link lies on the way. `None` leaves it to the caller to go name
+/// by name, as for a very long path or before Linux 5.6.
+pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> Option<io::Result<OwnedFd>> {
+    match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(error) if error != Errno::NOENT => None,
+        opened => Some(opened.map_err(Into::into)),
+    }
+}
 
 pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<Metadata> {
     let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::EMPTY_PATH;

@@ -12,7 +12,7 @@ pub(crate) use extents::{
 };
 pub(crate) use files::{
     PASS_THROUGH, UNLOCK_COMMAND, change_folder_mode, leave_cloud_files_alone, may_be_firmlinked,
-    metadata, read_entries, usual_spelling,
+    metadata, open_without_links, read_entries, usual_spelling,
 };
 pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;

@@ -26,3 +26,11 @@ fn from_c(buffer: &[c_char]) -> OsString {
     let bytes = buffer.iter().take_while(|&&byte| byte != 0).map(|byte| byte.cast_unsigned());
     OsString::from_vec(bytes.collect())
 }
+
+/// Paths are opened name by name here.
+pub(crate) fn open_without_links(
+    _: &std::path::Path,
+    _: rustix::fs::OFlags,
+) -> Option<std::io::Result<std::os::fd::OwnedFd>> {
+    None
+}

@@ -1,0 +1,172 @@
+//! Reads a linked worktree's index as `gitformat-index(5)` has it. With many worktrees, starting git for
+//! each takes far longer than the reading.
+//!
+//! Git is still asked unless all of this holds: it has listed another index of the same repository in
+//! this survey, the file's checksum is right, and the file has no extension that a reader must know.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use super::Git;
+use super::content::Mode;
+
+const SIZE_LIMIT: u64 = 1 << 30;
+
+pub(super) struct Indexed<'a> {
+    pub(super) path: Cow<'a, [u8]>,
+    pub(super) mode: Mode,
+    pub(super) id: &'a [u8],
+    /// A sparse checkout leaves it out.
+    pub(super) is_skipped: bool,
+}
+
+impl Git<'_> {
+    /// The repository, if this is a linked worktree of one.
+    fn shared_folder(&self) -> Option<&Path> {
+        self.folder.parent().filter(|above| above.ends_with("worktrees"))?.parent()
+    }
+
+    pub(super) fn note_that_git_reads_the_index(self) {
+        if let Some((folder, known)) = self.shared_folder().zip(self.env.listed_by_git.as_ref()) {
+            known.lock().unwrap().insert(folder.into());
+        }
+    }
+
+    /// What `answer` makes of the index. `None` if git has to be asked.
+    pub(super) fn with_index<T>(self, answer: impl FnOnce(&[Indexed]) -> T) -> Option<T> {
+        let known = self.env.listed_by_git.as_ref()?;
+        known.lock().unwrap().contains(self.shared_folder()?).then_some(())?;
+        let bytes = gleaner_fs::read_bounded(&self.folder.join("index"), SIZE_LIMIT).ok()?;
+        Some(answer(&parse(&bytes)?))
+    }
+}
+
+/// The file without its checksum, and how long ids are.
+fn verified<Hash: Digest>(file: &[u8]) -> Option<(&[u8], usize)> {
+    let (content, checksum) =
+        file.split_at_checked(file.len().checked_sub(<Hash as Digest>::output_size())?)?;
+    (Hash::digest(content)[..] == *checksum).then_some((content, checksum.len()))
+}
+
+fn number<const BYTES: usize>(rest: &mut &[u8]) -> Option<usize> {
+    Some(rest.split_off(..BYTES)?.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
+}
+
+fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
+    const HAS_MORE_FLAGS: usize = 0x4000;
+    const SKIP_WORKTREE: usize = 0x4000;
+    const INTENT_TO_ADD: usize = 0x2000;
+    let (content, id_bytes) = verified::<Sha1>(file).or_else(|| verified::<Sha256>(file))?;
+    let mut rest = content.strip_prefix(b"DIRC")?;
+    let version = number::<4>(&mut rest).filter(|version| (2..=4).contains(version))?;
+    let mut entries: Vec<Indexed> = Vec::new();
+    for _ in 0..number::<4>(&mut rest)? {
+        let start = rest.len();
+        // Two times, the device and the inode; and after the mode, the owner, the group and the size.
+        rest.split_off(..24)?;
+        let mode = match number::<4>(&mut rest)? {
+            0o100_644 => Mode::File,
+            0o100_755 => Mode::Executable,
+            0o120_000 => Mode::Symlink,
+            0o160_000 => Mode::Submodule,
+            _ => return None,
+        };
+        rest.split_off(..12)?;
+        let id = rest.split_off(..id_bytes)?;
+        let has_more = number::<2>(&mut rest)? & HAS_MORE_FLAGS != 0;
+        let extended = if has_more { number::<2>(&mut rest)? } else { 0 };
+        (extended & !(SKIP_WORKTREE | INTENT_TO_ADD) == 0).then_some(())?;
+        let dropped = if version == 4 { Some(offset(&mut rest)?) } else { None };
+        let name = rest.split_off(..memchr::memchr(0, rest)?)?;
+        let path = if let Some(dropped) = dropped {
+            rest.split_off(..1)?;
+            let previous = entries.last().map_or(&[][..], |entry| &entry.path);
+            [&previous[..previous.len().checked_sub(dropped)?], name].concat().into()
+        } else {
+            rest.split_off(..8 - (start - rest.len()) % 8)?;
+            name.into()
+        };
+        entries.push(Indexed { path, mode, id, is_skipped: extended & SKIP_WORKTREE != 0 });
+    }
+    while !rest.is_empty() {
+        // One in lower case changes what the entries mean, as with a split or a sparse index.
+        rest.split_off(..4)?[0].is_ascii_uppercase().then_some(())?;
+        let length = number::<4>(&mut rest)?;
+        rest.split_off(..length)?;
+    }
+    Some(entries)
+}
+
+/// A number in the form that a pack has for an offset.
+fn offset(rest: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = number::<1>(rest)?;
+        value = value.checked_mul(128)? + (byte & 127);
+        if byte < 128 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gleaner_testkit::Sandbox;
+
+    use super::*;
+
+    /// As `git ls-files -t --stage` has it, without the modes and the stages.
+    fn listed(file: &Path) -> Option<Vec<String>> {
+        let line = |entry: &Indexed| {
+            let (tag, path) =
+                (if entry.is_skipped { 'S' } else { 'H' }, String::from_utf8_lossy(&entry.path));
+            format!("{tag} {:?} {} {path}", entry.mode, hex::encode(entry.id))
+        };
+        Some(parse(&std::fs::read(file).unwrap())?.iter().map(line).collect())
+    }
+
+    #[test]
+    fn it_reads_what_git_lists_or_nothing() {
+        for format in ["sha1", "sha256"] {
+            let sandbox = Sandbox::new();
+            let shop = sandbox.folder("shop");
+            shop.git(["init", "--quiet", &format!("--object-format={format}")]);
+            let long = "long/".repeat(60) + "name";
+            for name in
+                ["a", "ab", "abc/d", "abc/de f", "\u{e9}", "1234567", "12345678", &long, "z"]
+            {
+                shop.write(name, name);
+            }
+            std::os::unix::fs::symlink("a", shop.join("link")).unwrap();
+            shop.git(["add", "."]);
+            shop.git(["update-index", "--chmod=+x", "z"]);
+            shop.git(["commit", "--quiet", "-m", "Start"]);
+            shop.write("planned", "");
+            let index = shop.join(".git/index");
+            for change in [
+                &["status"][..],
+                &["add", "--intent-to-add", "planned"],
+                &["update-index", "--skip-worktree", "ab"],
+                &["update-index", "--index-version", "4"],
+            ] {
+                shop.git(change);
+                let by_git = shop.git(["ls-files", "-z", "-t", "--stage"]);
+                let line = |line: &str| {
+                    let (fields, path) = line.split_once('\t').unwrap();
+                    let fields: Vec<_> = fields.split(' ').collect();
+                    let mode = Mode::parse(fields[1].as_bytes()).unwrap();
+                    format!("{} {mode:?} {} {path}", fields[0], fields[2])
+                };
+                assert_eq!(listed(&index), Some(by_git.split_terminator('\0').map(line).collect()));
+            }
+            let whole = std::fs::read(&index).unwrap();
+            assert!((0..whole.len()).all(|length| parse(&whole[..length]).is_none()));
+            shop.git(["update-index", "--split-index"]);
+            assert_eq!(listed(&index), None);
+        }
+    }
+}

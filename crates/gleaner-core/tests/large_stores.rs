@@ -1,0 +1,116 @@
+//! A store with more entries than fit in one batch, while things happen to it.
+
+#![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
+
+use gleaner_core::{
+    Consent, Environment, Gleaner, Item, Observer, Outcome, Report, Request, Stage,
+};
+use gleaner_testkit::{Folder, Sandbox};
+
+/// A thousand are items of their own, and the rest take two batches.
+const ENTRIES: u32 = 9_500;
+
+fn setup(limit: &str) -> (Sandbox, Folder, Gleaner, Request) {
+    let sandbox = Sandbox::new();
+    sandbox.write_config(&format!(
+        "[store.app]\nroot = '~/app'\n[store.app.bucket.logs]\nentries = '*.log'\n{limit}"
+    ));
+    let store = sandbox.folder("app").logs("", ENTRIES, 10);
+    let env = Environment::new(sandbox.variables(), sandbox.root().into(), SystemTime::now);
+    let mut request = Request::default();
+    (request.summed, request.brief) = (true, true);
+    (sandbox, store, Gleaner::open(env.unwrap(), None).unwrap(), request)
+}
+
+fn left(store: &Folder) -> BTreeSet<PathBuf> {
+    store.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn with(report: &Report, outcome: Outcome) -> BTreeSet<PathBuf> {
+    let items = report.items.iter().filter(|item| item.outcome == Some(outcome));
+    let paths: Vec<_> =
+        items.flat_map(Item::parts).map(|part| part.unwrap().path.clone()).collect();
+    let unique = BTreeSet::from_iter(paths.clone());
+    assert_eq!(unique.len(), paths.len());
+    unique
+}
+
+/// Calls `action` as each round begins to delete, and stops the run after `last` rounds.
+struct Rounds<F> {
+    done: AtomicUsize,
+    last: usize,
+    action: F,
+}
+
+impl<F: Fn(usize) + Sync> Observer for Rounds<F> {
+    fn stage(&self, stage: Stage) {
+        if stage == Stage::Deleting {
+            (self.action)(self.done.fetch_add(1, Ordering::Relaxed));
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        self.done.load(Ordering::Relaxed) > self.last
+    }
+}
+
+#[test]
+fn each_batch_has_its_own_last_look_and_the_next_oldest_makes_up_for_what_stays() {
+    let (_sandbox, store, gleaner, request) = setup("cap = '400KiB'");
+    let (before, plan) = (left(&store), gleaner.scan(&request, &()).unwrap());
+    let going: usize = plan.items.iter().filter(|item| item.goes()).map(Item::count).sum();
+    assert!(plan.items.len() < 1_100 && going > 9_300, "{going}");
+    let [written, pinned, replaced] = ["02000.log", "09300.log", "09301.log"];
+    let action = |round| match round {
+        0 => drop(store.write(written, "y")),
+        1 => {
+            gleaner.pin(&store.join(pinned)).unwrap();
+            let date = store.join(replaced).metadata().unwrap().modified().unwrap();
+            store.write("new", "z").date("new", date).rename("new", replaced);
+        }
+        _ => {}
+    };
+    let meddle = Rounds { done: 0.into(), last: usize::MAX, action };
+    let receipt = gleaner.apply(&request, None, &meddle).unwrap();
+
+    let kept = BTreeSet::from([written, pinned, replaced].map(|name| store.join(name)));
+    assert_eq!(with(&receipt, Outcome::Skipped), kept);
+    assert!(left(&store).is_superset(&kept));
+    assert_eq!(with(&receipt, Outcome::Removed), &before - &left(&store));
+    assert_eq!(before.len() - left(&store).len(), going);
+    let logged = gleaner.run(receipt.run.as_deref().unwrap()).unwrap();
+    assert_eq!(logged.items.len(), going + kept.len());
+    assert_eq!(with(&logged, Outcome::Removed), with(&receipt, Outcome::Removed));
+}
+
+#[test]
+fn consent_to_a_sum_covers_only_its_entries_as_they_were() {
+    let (_sandbox, store, gleaner, request) = setup("ttl = '3d'");
+    let consent = Consent::to(&gleaner.scan(&request, &()).unwrap());
+    store.logs("later", 2, 20).date("05000.log", SystemTime::now() - gleaner_testkit::DAY * 5);
+    let receipt = gleaner.apply(&request, Some(&consent), &()).unwrap();
+    let names = ["05000.log", "later00000.log", "later00001.log"];
+    assert_eq!(left(&store), names.map(|name| store.join(name)).into());
+    assert_eq!(receipt.warnings, ["1 entry of the plan had changed or gone since, and stayed"]);
+}
+
+#[test]
+fn a_run_that_is_stopped_between_batches_says_what_became_of_each_entry() {
+    let (_sandbox, store, gleaner, request) = setup("ttl = '3d'");
+    let before = left(&store);
+    let stop = Rounds { done: 0.into(), last: 1, action: |_| {} };
+    let receipt = gleaner.apply(&request, None, &stop).unwrap();
+    assert!(receipt.interrupted && !left(&store).is_empty());
+    assert_eq!(with(&receipt, Outcome::Skipped), left(&store));
+    // What was buried is out of the store, and the next run deletes it.
+    let taken = |report| &with(report, Outcome::Removed) | &with(report, Outcome::Failed);
+    assert_eq!(taken(&receipt), &before - &left(&store));
+    assert_eq!(taken(&gleaner.runs().unwrap()[0]), taken(&receipt));
+    assert!(!gleaner.apply(&request, None, &()).unwrap().has_failures());
+    assert!(left(&store).is_empty());
+}

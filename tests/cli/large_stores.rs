@@ -1,0 +1,76 @@
+//! A store with so many entries that a report holds most of them as sums.
+
+use std::collections::BTreeMap;
+
+use gleaner_testkit::Folder;
+use serde_json::Value;
+
+use crate::support::{Home, Json};
+
+const STORE: &str = "[store.app]
+root = '~/app'
+bucket.logs = { entries = 'log-*.log', ttl = '3d' }
+bucket.talks = { entries = 'talk-*.log', ttl = '3d', class = 'history' }";
+
+fn setup() -> (Home, Folder) {
+    let home = Home::new();
+    home.write_config(STORE);
+    let store = home.folder("app").logs("log-old", 1_500, 10).logs("log-new", 1_200, 1);
+    (home, store.logs("talk-", 1_300, 10))
+}
+
+/// Each entry by its path.
+fn entries(report: &Json) -> BTreeMap<String, Value> {
+    let own = report.items().iter().filter(|item| item["store"] == "app");
+    let own: Vec<_> = own.map(|item| (item["path"].to_string(), item.clone())).collect();
+    let by_path = BTreeMap::from_iter(own.clone());
+    assert_eq!(by_path.len(), own.len());
+    by_path
+}
+
+#[test]
+fn the_json_and_the_totals_are_those_of_a_report_without_sums() {
+    let (home, store) = setup();
+    store.hard_link("elsewhere", store.join("log-old01400.log"));
+    home.run_on(&["pin"], store.join("log-old01300.log")).exits(0);
+    let (summed, whole) = (home.scan(&[]), home.scan(&["--all"]));
+    assert_eq!(entries(&summed).len(), 4_000);
+    assert_eq!(entries(&summed), entries(&whole));
+    assert_eq!((&summed["totals"], &summed["stores"]), (&whole["totals"], &whole["stores"]));
+
+    // With `-v`, nothing is summed.
+    let [screen, plain] = [&[][..], &["-v"]].map(|options| {
+        let screen = home.run(options).exits(0).stdout;
+        screen.lines().filter(|line| !line.contains("% full")).collect::<Vec<_>>().join("\n")
+    });
+    assert_eq!(screen, plain);
+    assert!(
+        screen.contains("1499 expired") && screen.contains("1300 old conversations"),
+        "{screen}"
+    );
+}
+
+#[test]
+fn the_log_has_each_entry_that_went_and_stays_small() {
+    for options in [&[][..], &["--all"]] {
+        let (home, store) = setup();
+        store.logs("log-more", 3_000, 20);
+        let _reader = home.folder("").occupy("exec 3< app/log-more02999.log");
+        let receipt = home.apply(options);
+        receipt.assert_reason(store.join("log-more02999.log"), "in-use");
+        assert_eq!(store.read_dir().unwrap().count(), 2_501);
+
+        let mut went = entries(&receipt);
+        went.retain(|_, item| item["outcome"] == "removed");
+        assert_eq!(went.len(), 4_499);
+        assert_eq!(entries(&home.run(&["log", "1", "--json"]).exits(0).json()), went);
+        let total = receipt.items().iter().filter(|item| item["outcome"] == "removed").count();
+        assert!(home.run(&["log"]).exits(0).stdout.contains(&format!("{total} removed")));
+        assert!(home.run(&["log", "1"]).exits(0).stdout.contains("more like it"));
+        assert!(home.run(&["log", "1", "--all"]).exits(0).stdout.contains("log-old01499.log"));
+        let why = home.run_on(&["why"], store.join("log-old01499.log"));
+        assert!((why.stdout + &why.stderr).contains("no way back"));
+        let ledger = home.state_folder().join("ledger.sqlite").metadata().unwrap().len();
+        assert!(ledger < 1_200_000, "{ledger}");
+    }
+}
