@@ -161,3 +161,23 @@ fn with_is_carried_into_printed_commands_setup_and_the_pass_that_a_hook_launches
     Ran::of(home.gleaner().args(["setup", "--remove", "--yes", "--no-watch"])).exits(0);
     assert!(!claude.read("settings.json").contains("gleaner"));
 }
+
+#[test]
+fn an_added_rule_or_profile_takes_nothing_that_the_others_keep() {
+    let home = Home::new();
+    let tree = home.repository.worktree(".codex/worktrees/own/shop", None);
+    tree.write(".gitignore", "").write("node_modules/fix/index.js", "mine");
+    tree.write("acme.json", "").write(".acme-out/built", "").age(40);
+    home.add_origin();
+    home.play(
+        "git branch release/2; git push -q origin release/2; git remote set-head origin release/2",
+    );
+    home.age(40);
+    home.add_config(
+        "acme.toml",
+        "agent.acme.branches = ['release/*']
+         outputs.rule.acme = { folder = ['node_modules', '.acme-out'], beside = 'package.json' }",
+    );
+    home.apply(&[]).assert_branch("release/2", "protected");
+    assert!(tree.has("node_modules/fix/index.js") && !tree.has(".acme-out"));
+}

@@ -51,6 +51,17 @@ fn the_json_and_the_totals_are_those_of_a_report_without_sums() {
 }
 
 #[test]
+fn an_entry_that_is_held_since_the_plan_was_saved_is_skipped_for_that_reason() {
+    let (home, store) = setup();
+    let plan = home.folder("").write("plan.json", home.scan(&[]).to_string()).join("plan.json");
+    let pinned = store.join("log-old01400.log");
+    home.run_on(&["pin"], &pinned).exits(0);
+    let receipt = home.apply(&["--plan", plan.to_str().unwrap()]);
+    assert_eq!(entries(&receipt).len(), 4_000);
+    receipt.assert_outcome(&pinned, "skipped", "pinned");
+}
+
+#[test]
 fn the_log_has_each_entry_that_went_and_stays_small() {
     for options in [&[][..], &["--all"]] {
         let (home, store) = setup();

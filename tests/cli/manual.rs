@@ -90,7 +90,7 @@ fn the_output_in_the_readme_and_the_manual_is_what_the_playground_prints() {
     // Setup would find this machine's agents on the PATH, and warn of a gleaner in a build folder.
     sandbox
         .folder("../bin")
-        .shell(&format!("cp '{PROGRAM}' gleaner; ln -s $(command -v git) $(command -v tail) ."));
+        .shell(&format!("cp '{PROGRAM}' gleaner; ln -s $(command -v git) $(command -v grep) ."));
 
     let mut blocks = 0;
     for page in pages() {

@@ -205,3 +205,18 @@ fn a_crontab_that_cannot_be_listed_is_not_an_empty_one() {
         assert_eq!(item["detail"].to_string().contains("crontab"), !is_empty, "{script}: {item}");
     }
 }
+
+#[test]
+fn an_environment_holds_also_from_a_tree_that_the_run_does_not_survey() {
+    for environment in ["api/.venv", "api/v2/tools/venv"] {
+        let home = Home::new();
+        let (held, active) = (home.tree("held"), home.tree("active"));
+        let its = active.folder(environment).write("pyvenv.cfg", "home = /usr/bin");
+        its.write("bin/python", "").write("bin/activate", "");
+        its.write(format!("{SITE}/_api.pth"), held.join("src").to_str().unwrap());
+        home.run(&["watch", "--once"]).exits(0);
+        let narrowed = home.run_on(&["apply", "--yes", "--json"], &*held).exits(0).json();
+        narrowed.assert_reason(&held, "linked");
+        assert!(held.has("node_modules") && !home.ordinary.has("node_modules"));
+    }
+}

@@ -21,10 +21,10 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 /// Reads a regular file of at most `limit` bytes.
 pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = open_regular(path)?;
-    let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit
-        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
-    {
+    let length = file.metadata()?.len();
+    // With room to spare, the first read takes all and the second finds the end.
+    let mut bytes = Vec::with_capacity(usize::try_from(length.min(1 << 20)).unwrap_or(0) + 256);
+    if length > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         let message = format!("larger than the limit of {limit} bytes");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }

@@ -8,7 +8,9 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::OFlags;
 
 use crate::sys;
 
@@ -19,7 +21,14 @@ pub(crate) const DATA_VOLUME: &str = "/System/Volumes/Data";
 /// The absolute path of something that exists, with no link in it, as a search would spell it.
 #[expect(clippy::disallowed_methods, reason = "the one place that resolves paths")]
 pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
-    sys::usual_spelling(path.as_ref().canonicalize()?)
+    let path = path.as_ref();
+    // Most paths are real already. One call shows that, where resolving takes one for each name.
+    let is_plain = path.is_absolute() && path.components().all(|it| it != Component::ParentDir);
+    let flags = sys::PASS_THROUGH | OFlags::CLOEXEC;
+    sys::usual_spelling(match is_plain.then(|| sys::open_without_links(path, flags)).flatten() {
+        Some(opened) => opened.map(|_| path.components().collect())?,
+        None => path.canonicalize()?,
+    })
 }
 
 /// Whether a folder that a search has come to is better known by another path.

@@ -63,12 +63,13 @@ pub(crate) fn stand_in(env: &Environment) -> (Config, Files) {
 impl Files {
     fn config(&self) -> Result<Config> {
         let mut table = self.without_additions()?;
-        let agents = table.get_ref().get("agent").and_then(|its| its.get_ref().as_table());
-        let known: Vec<_> = agents
-            .into_iter()
-            .flat_map(DeTable::keys)
-            .map(|name| name.get_ref().to_string())
-            .collect();
+        let names_in = |tables: Option<&Spanned<DeValue>>| -> Vec<String> {
+            let tables = tables.and_then(|its| its.get_ref().as_table());
+            tables.into_iter().flat_map(DeTable::keys).map(|it| it.get_ref().to_string()).collect()
+        };
+        let known = names_in(table.get_ref().get("agent"));
+        let rules =
+            names_in(table.get_ref().get("outputs").and_then(|its| its.get_ref().get("rule")));
         let branches = table.get_ref().get("branches").and_then(|its| its.get_ref().get("protect"));
         // A mistake in it is reported with the rest.
         let bases = branches.and_then(|patterns| read_value(patterns).ok()).unwrap_or_default();
@@ -79,6 +80,7 @@ impl Files {
             return Err(self.unknown_layout(name));
         }
         (config.branches.bases, config.digest) = (bases, self.digest());
+        config.outputs.rule.mark_as_added(|name| !rules.contains(name));
         for (name, profile) in &mut config.agent {
             profile.is_added = !known.contains(name);
         }

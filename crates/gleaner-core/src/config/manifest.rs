@@ -27,6 +27,9 @@ pub(crate) struct Words(pub(crate) Vec<String>);
 pub(crate) struct Rule {
     #[serde(skip)]
     pub(crate) name: String,
+    /// Only an added file knows it.
+    #[serde(skip)]
+    is_added: bool,
     #[serde(default)]
     folder: Patterns,
     /// In place of `folder`, `beside` and `inside`, for an output that can have any name.
@@ -288,16 +291,32 @@ impl Manifest {
         self.rules.iter().any(|rule| !rule.beside.is_empty() && rule.beside.found_in(listing))
     }
 
+    pub(super) fn mark_as_added(&mut self, is_added: impl Fn(&String) -> bool) {
+        for rule in self.rules.iter_mut().filter_map(Arc::get_mut) {
+            rule.is_added = is_added(&rule.name);
+        }
+    }
+
+    /// Whether some rule is for folders of this name.
+    pub(crate) fn has_name(&self, name: &OsStr) -> bool {
+        self.folders.is_match(name)
+    }
+
     /// The rules for a folder called `name`, whose evidence is among its `siblings`.
     pub(crate) fn candidates(&self, name: &OsStr, siblings: &Listing) -> Vec<Arc<Rule>> {
-        if !self.folders.is_match(name) {
+        if !self.has_name(name) {
             return Vec::new();
         }
         let applies = |rule: &&Arc<Rule>| {
             rule.folder.matches_folder(name)
                 && (rule.beside.is_empty() || rule.beside.found_in(siblings))
         };
-        self.rules.iter().filter(applies).cloned().collect()
+        let mut rules: Vec<_> = self.rules.iter().filter(applies).cloned().collect();
+        // Or an added rule could take a folder that another rule's evidence or protections would keep.
+        if rules.iter().any(|rule| !rule.is_added) {
+            rules.retain(|rule| !rule.is_added);
+        }
+        rules
     }
 }
 

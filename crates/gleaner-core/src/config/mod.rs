@@ -173,6 +173,12 @@ impl Config {
         self.branches.include.matches(branch) || self.agents_of_branch(branch).next().is_some()
     }
 
+    /// The same without the profiles of added files, which have no say in what a base is.
+    pub(crate) fn is_never_a_base(&self, branch: &str) -> bool {
+        self.branches.include.matches(branch)
+            || self.agents_of_branch(branch).any(|name| !self.agent[name].is_added)
+    }
+
     /// What people call the tool whose profile or store has this name.
     pub(crate) fn title_of<'a>(&'a self, name: &'a str) -> &'a str {
         self.agent.get(name).and_then(|profile| profile.title.as_deref()).unwrap_or(name)

@@ -110,7 +110,8 @@ impl Gleaner {
     fn lost_at(&self, path: &Path) -> Option<Gone> {
         let had_it = |item: &Cow<Item>| {
             let mut members = item.companions.iter().chain([&item.path]);
-            item.outcome == Some(Outcome::Removed)
+            // A run that was stopped or killed may have buried it, for the next one to delete.
+            matches!(item.outcome, Some(Outcome::Removed | Outcome::Failed) | None)
                 && item.kind != Kind::Branch
                 && members.any(|member| path.starts_with(member) && is_vacant(member))
         };

@@ -60,7 +60,7 @@ impl Bases {
                 .and_then(|head| head.target.as_ref()?.strip_prefix(&prefix));
             // A clone takes for the default whatever its source had out, even a session's branch.
             let default =
-                stated.filter(|branch| !config.is_session_branch(branch)).or(usual(&prefix));
+                stated.filter(|branch| !config.is_never_a_base(branch)).or(usual(&prefix));
             bases.tracking.extend(default.and_then(|branch| {
                 Some(Base {
                     name: format!("{name}/{branch}"),
@@ -71,7 +71,7 @@ impl Bases {
                 let branch = full.strip_prefix(&prefix).filter(|branch| Some(*branch) != default);
                 // A pattern that keeps an agent's branches must not make each the base of the others.
                 if let Some(branch) = branch.filter(|its| {
-                    config.branches.bases.matches(its) && !config.is_session_branch(its)
+                    config.branches.bases.matches(its) && !config.is_never_a_base(its)
                 }) {
                     bases
                         .others

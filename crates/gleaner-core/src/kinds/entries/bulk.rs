@@ -132,7 +132,7 @@ impl Bulk {
         }
     }
 
-    /// Of the entries that are to go, drops those that `stays_in_plan` refuses. Returns those that it
+    /// Drops the entries that `stays_in_plan` refuses. Returns those that it
     /// has ended, which are items of their own from now on.
     pub(crate) fn narrow(
         &mut self,
@@ -141,10 +141,10 @@ impl Bulk {
     ) -> Vec<Planned> {
         let (guards, mut ended) = (self.guards.clone(), Vec::new());
         let judge = StoreJudge::new(&survey.stores[self.group], &guards);
-        for entry in self.pending().collect::<Vec<_>>() {
+        for entry in with(&self.states, State::Judged).collect::<Vec<_>>() {
             let mut planned = self.plan(&judge, entry);
             let stays = stays_in_plan(&mut planned.item);
-            if !stays || !planned.is_pending() {
+            if !stays || planned.item.outcome.is_some() {
                 self.states[entry] = State::Outside;
                 ended.extend(stays.then_some(planned));
             }

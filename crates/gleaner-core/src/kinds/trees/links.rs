@@ -10,7 +10,7 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 
 use super::Form;
 use super::inventory::Inventory;
-use crate::config::Context;
+use crate::config::{Config, Context, Outputs};
 use crate::disk::link::Link;
 use crate::holds::references::{Pointer, Reference, References, Surroundings};
 use crate::model::paths::{resolved, without_dots};
@@ -62,8 +62,9 @@ impl Incoming {
         known: &AlreadyRead,
         observer: &dyn Observer,
     ) -> Self {
+        let passed = read_the_rest(config, inventory, known, observer);
         let References { found, warnings, failure } =
-            References::read(env, config, &surroundings(inventory, outputs));
+            References::read(env, config, &surroundings(inventory, outputs, &passed.outputs));
         let mut incoming = Self { by_tree: HashMap::new(), warnings, failure };
         let mut followed = HashSet::new();
         let mut note = |reference: Reference, may_be_a_shortcut: bool| {
@@ -96,7 +97,7 @@ impl Incoming {
                 note(Link { at: tree.path.clone(), target: target.clone() }.into(), false);
             }
         }
-        for link in links(inventory, known, observer) {
+        for link in passed.links {
             note(link.into(), true);
         }
         for reference in found {
@@ -112,10 +113,10 @@ pub(crate) fn all_references(
     inventory: &Inventory,
     observer: &dyn Observer,
 ) -> (Vec<Reference>, Option<Fault>) {
+    let passed = read_the_rest(config, inventory, &AlreadyRead::default(), observer);
     let References { found, failure, .. } =
-        References::read(env, config, &surroundings(inventory, Vec::new()));
-    let links =
-        links(inventory, &AlreadyRead::default(), observer).into_iter().map(Reference::from);
+        References::read(env, config, &surroundings(inventory, Vec::new(), &passed.outputs));
+    let links = passed.links.into_iter().map(Reference::from);
     (links.chain(found).collect(), failure)
 }
 
@@ -125,8 +126,12 @@ impl From<Link> for Reference {
     }
 }
 
-fn surroundings<'a>(inventory: &'a Inventory, mut outputs: Vec<&'a Path>) -> Surroundings<'a> {
-    outputs.extend(inventory.unread.iter().map(PathBuf::as_path));
+fn surroundings<'a>(
+    inventory: &'a Inventory,
+    mut outputs: Vec<&'a Path>,
+    more: &'a [PathBuf],
+) -> Surroundings<'a> {
+    outputs.extend(inventory.unread.iter().chain(more).map(PathBuf::as_path));
     let real = inventory.trees.values().filter(|tree| !matches!(tree.form, Form::Symlink(_)));
     let repositories = inventory.repositories.iter();
     Surroundings {
@@ -138,8 +143,21 @@ fn surroundings<'a>(inventory: &'a Inventory, mut outputs: Vec<&'a Path>) -> Sur
     }
 }
 
-/// The links that lead out of any working copy, or lie under the roots.
-fn links(inventory: &Inventory, known: &AlreadyRead, observer: &dyn Observer) -> Vec<Link> {
+#[derive(Default)]
+struct Passed {
+    /// Those that lead out of any working copy, or lie under the roots.
+    links: Vec<Link>,
+    /// What may be an output in the trees that no survey has read: the held ones of a pass, and those
+    /// outside a run's PATHs. An environment there can point into a tree as well as any other.
+    outputs: Vec<PathBuf>,
+}
+
+fn read_the_rest(
+    config: &Config,
+    inventory: &Inventory,
+    known: &AlreadyRead,
+    observer: &dyn Observer,
+) -> Passed {
     let unvisited = (inventory.trees.values())
         .filter(|tree| {
             !matches!(tree.form, Form::Symlink(_)) && !inventory.searched.contains(&tree.path)
@@ -152,14 +170,15 @@ fn links(inventory: &Inventory, known: &AlreadyRead, observer: &dyn Observer) ->
             let tree = inventory.tree_around(folder).map(|tree| &tree.path);
             !tree.into_iter().chain([*folder]).any(|path| known.folders.contains(&**path))
         })
-        .map(|folder| (folder.clone(), folder.clone()));
-    let reader = Reader { inventory, skipped: &known.folders, observer, links: Mutex::default() };
+        .map(|folder| (folder.clone(), Place { path: folder.clone(), is_installed: false }));
+    let (outputs, skipped) = (&config.outputs, &known.folders);
+    let reader = Reader { outputs, inventory, skipped, observer, passed: Mutex::default() };
     gleaner_fs::walk(&reader, pending.collect());
-    let mut links = reader.links.into_inner().unwrap();
+    let mut passed = reader.passed.into_inner().unwrap();
     let seen = known.links.iter().copied().chain(&inventory.links);
-    links.extend(seen.filter(|link| !is_internal(inventory, link)).cloned());
-    links.sort();
-    links
+    passed.links.extend(seen.filter(|link| !is_internal(inventory, link)).cloned());
+    passed.links.sort();
+    passed
 }
 
 fn is_internal(inventory: &Inventory, link: &Link) -> bool {
@@ -170,33 +189,49 @@ fn is_internal(inventory: &Inventory, link: &Link) -> bool {
 
 /// Reads names and links only, with no `stat` of any file.
 struct Reader<'a> {
+    outputs: &'a Outputs,
     inventory: &'a Inventory,
     skipped: &'a HashSet<&'a Path>,
     observer: &'a dyn Observer,
-    links: Mutex<Vec<Link>>,
+    passed: Mutex<Passed>,
+}
+
+struct Place {
+    path: PathBuf,
+    /// It lies in installed software, where nothing is an output of its own.
+    is_installed: bool,
 }
 
 impl Visitor for Reader<'_> {
-    type Place = PathBuf;
+    type Place = Place;
 
-    fn visit(&self, path: PathBuf, folder: io::Result<&Dir>) -> Descent<PathBuf> {
+    fn visit(
+        &self,
+        Place { path, is_installed }: Place,
+        folder: io::Result<&Dir>,
+    ) -> Descent<Place> {
         let mut descent = Vec::new();
         let Ok((dir, listing)) = folder.and_then(|dir| Ok((dir, dir.list()?))) else {
             return descent;
         };
+        let (name, rules) = (path.file_name().unwrap_or_default(), &self.outputs.rule);
+        if !is_installed && (rules.has_name(name) || rules.by_marks(dir, &listing).is_some()) {
+            self.passed.lock().unwrap().outputs.push(path.clone());
+        }
+        let is_installed = is_installed || self.outputs.installed.matches_folder(name);
         self.observer.advanced(listing.iter().count() as u64);
         for entry in listing.iter().take_while(|_| !self.observer.should_stop()) {
             match entry.kind {
                 FileKind::Symlink => {
                     let link = Link::read(dir, &path, entry.name)
                         .filter(|link| !is_internal(self.inventory, link));
-                    self.links.lock().unwrap().extend(link);
+                    self.passed.lock().unwrap().links.extend(link);
                 }
                 FileKind::Folder if entry.name != ".git" => {
                     let below = path.join(entry.name);
                     if !self.inventory.trees.contains_key(&below) && !self.skipped.contains(&*below)
                     {
-                        descent.push((entry.name.to_owned(), below));
+                        descent.push((entry.name.to_owned(), Place { path: below, is_installed }));
                     }
                 }
                 _ => {}
