@@ -7,16 +7,33 @@ use std::rc::Rc;
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use globset::GlobSet;
+use rayon::prelude::*;
 
 use crate::config::patterns::glob_of_any_length;
 use crate::config::stores::{Bucket, EntryPattern};
 use crate::model::error::if_present;
 use crate::model::paths::{child, folder_of, is_own};
+use crate::model::threads::in_own_pool;
 use crate::model::{Environment, cannot};
 use crate::state::rest::Stamp;
 
 /// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
+
+/// A folder with so many entries is worth taking shortcuts for.
+const WIDE: usize = 1_000;
+
+/// Paths that are made in this order are sorted already, and lie in memory as every later step reads them.
+fn by_name(listing: &Listing) -> Vec<Entry<'_>> {
+    let start = |entry: &Entry| {
+        let mut start = [0; 8];
+        start.iter_mut().zip(entry.name.as_encoded_bytes()).for_each(|(to, from)| *to = *from);
+        u64::from_be_bytes(start)
+    };
+    let mut entries: Vec<_> = listing.iter().map(|entry| (start(&entry), entry)).collect();
+    entries.sort_unstable_by_key(|(start, entry)| (*start, entry.name));
+    entries.into_iter().map(|(_, entry)| entry).collect()
+}
 
 pub(crate) struct Finder<'a> {
     root: &'a Path,
@@ -55,7 +72,6 @@ impl<'a> Finder<'a> {
 
     /// The wide folders in which there is nothing but some of `paths`, which are sorted.
     pub(super) fn filled_by(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
-        const WIDE: usize = 1_000;
         let siblings =
             paths.chunk_by(|a, b| folder_of(a) == folder_of(b)).filter(|all| all.len() >= WIDE);
         let filled = siblings.filter_map(|all| {
@@ -93,7 +109,7 @@ impl<'a> Finder<'a> {
         pattern: &str,
         folders_only: bool,
     ) -> Vec<PathBuf> {
-        let compiled = std::cell::LazyCell::new(|| {
+        let compiled = std::sync::LazyLock::new(|| {
             GlobSet::new(glob_of_any_length(pattern)).unwrap_or_default()
         });
         // Most names fail on this, so that the pattern need not be compiled.
@@ -120,8 +136,16 @@ impl<'a> Finder<'a> {
                     && !bucket.skip.matches(below_root, depth, *entry)
             };
             let (listing, is_shared) = (self.list(folder), self.env.is_temp(folder));
-            let paths = listing.iter().filter(is_match).map(|entry| child(folder, entry.name));
-            found.extend(paths.filter(|path| !is_shared || is_own(path)));
+            let path_of = |entry: Entry| {
+                let path = is_match(&entry).then(|| child(folder, entry.name));
+                path.filter(|path| !is_shared || is_own(path))
+            };
+            if listing.iter().count() < WIDE {
+                found.extend(listing.iter().filter_map(path_of));
+            } else {
+                let entries = by_name(&listing);
+                in_own_pool(|| found.par_extend(entries.into_par_iter().filter_map(path_of)));
+            }
         }
         found
     }
