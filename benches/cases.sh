@@ -124,7 +124,7 @@ bench_branches() {
 bench_stores() {
     make_bundles bundles
     echo "6,500 files in 650 bundles, and a ledger of 45,000 lines"
-    inside bundles strace -fy -e open,openat,getdents64 -o trace gleaner >/dev/null
+    inside bundles strace -fy -e open,openat,openat2,getdents64 -o trace gleaner >/dev/null
     echo "  the ledger was opened $(grep -c 'open.*"/.*saved-debug-bundles' trace) time(s)"
     echo "  getdents64 calls in the bundles: $(grep -c 'getdents64([0-9]*<.*-000-' trace)"
     shell=none compare bundles 21 '' gleaner gleaner diskus 'diskus bundles'

@@ -363,7 +363,7 @@ fn one_boot_leaves_the_fresh_records_and_a_second_changes_nothing() {
 fn a_boot_opens_no_record() {
     let home = Home::new();
     expired_and_fresh_records(&home);
-    let trace = home.folder("..").shell(&format!("strace -f -e openat,open -o trace {PROGRAM} store boot billion-context >/dev/null; cat trace"));
+    let trace = home.folder("..").shell(&format!("strace -f -e open,openat,openat2 -o trace {PROGRAM} store boot billion-context >/dev/null; cat trace"));
     let opened: Vec<_> = trace.lines().filter(|line| line.contains(&"0".repeat(20))).collect();
     assert!(trace.contains("openai") && opened.is_empty(), "{opened:#?}");
 }
