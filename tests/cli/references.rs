@@ -220,3 +220,18 @@ fn an_environment_holds_also_from_a_tree_that_the_run_does_not_survey() {
         assert!(held.has("node_modules") && !home.ordinary.has("node_modules"));
     }
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_folder_that_fails_to_list_may_hold_a_link_to_anything() {
+    let home = Home::new();
+    let held = home.tree("held");
+    let hidden = home.tree("other").folder("tools").symlink("engine", held.join("target"));
+    home.folder("..").shell(&format!(
+        "strace -f -o trace -P {} -e inject=getdents64:error=EIO {} apply --yes {}; grep -q INJECTED trace",
+        hidden.display(),
+        crate::support::PROGRAM,
+        held.display()
+    ));
+    assert!(held.has("target"));
+}

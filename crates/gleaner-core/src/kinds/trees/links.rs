@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
+use std::io::ErrorKind::{PermissionDenied, TimedOut};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -14,7 +15,7 @@ use crate::config::{Config, Context, Outputs};
 use crate::disk::link::Link;
 use crate::holds::references::{Pointer, Reference, References, Surroundings};
 use crate::model::paths::{resolved, without_dots};
-use crate::model::{Fault, Observer};
+use crate::model::{Fault, Observer, cannot};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;
@@ -65,6 +66,7 @@ impl Incoming {
         let passed = read_the_rest(config, inventory, known, observer);
         let References { found, warnings, failure } =
             References::read(env, config, &surroundings(inventory, outputs, &passed.outputs));
+        let failure = failure.or(passed.failure);
         let mut incoming = Self { by_tree: HashMap::new(), warnings, failure };
         let mut followed = HashSet::new();
         let mut note = |reference: Reference, may_be_a_shortcut: bool| {
@@ -117,7 +119,7 @@ pub(crate) fn all_references(
     let References { found, failure, .. } =
         References::read(env, config, &surroundings(inventory, Vec::new(), &passed.outputs));
     let links = passed.links.into_iter().map(Reference::from);
-    (links.chain(found).collect(), failure)
+    (links.chain(found).collect(), failure.or(passed.failure))
 }
 
 impl From<Link> for Reference {
@@ -150,6 +152,8 @@ struct Passed {
     /// What may be an output in the trees that no survey has read: the held ones of a pass, and those
     /// outside a run's PATHs. An environment there can point into a tree as well as any other.
     outputs: Vec<PathBuf>,
+    /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
+    failure: Option<Fault>,
 }
 
 fn read_the_rest(
@@ -211,8 +215,17 @@ impl Visitor for Reader<'_> {
         folder: io::Result<&Dir>,
     ) -> Descent<Place> {
         let mut descent = Vec::new();
-        let Ok((dir, listing)) = folder.and_then(|dir| Ok((dir, dir.list()?))) else {
-            return descent;
+        let (dir, listing) = match folder.and_then(|dir| Ok((dir, dir.list()?))) {
+            Ok(listed) => listed,
+            Err(error) => {
+                // What is closed to this user stays so, and must not stop every run.
+                let is_lasting = gleaner_fs::leads_nowhere(&error)
+                    || [PermissionDenied, TimedOut].contains(&error.kind());
+                if !is_lasting {
+                    self.passed.lock().unwrap().failure = Some(cannot("read", &path, &error));
+                }
+                return descent;
+            }
         };
         let (name, rules) = (path.file_name().unwrap_or_default(), &self.outputs.rule);
         if !is_installed && (rules.has_name(name) || rules.by_marks(dir, &listing).is_some()) {
