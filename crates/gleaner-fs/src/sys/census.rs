@@ -73,6 +73,17 @@ pub(crate) fn take(
     Ok(table)
 }
 
+/// For a question about one file of a process that may be asked. The file may have been closed, deleted
+/// or cut off with its volume. Or gleaner may not look at it, and a tree that has it is then kept as unreadable.
+fn unless_out_of_reach<T>(answer: io::Result<T>) -> io::Result<Option<T>> {
+    use libc::{EACCES, EBADF, ENODEV, ENOENT, ENOTCONN, ENXIO, EPERM, ESTALE};
+    const OF_THE_FILE: [i32; 8] = [EBADF, ENOENT, ESTALE, ENODEV, ENXIO, ENOTCONN, EPERM, EACCES];
+    match answer {
+        Err(error) if OF_THE_FILE.iter().any(|&number| is(&error, number)) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
 fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<()> {
     let program = kernel.name(pid)?;
     let descriptors = kernel.descriptors(pid)?;
@@ -85,13 +96,13 @@ fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<(
             table.record(path, pid, &program, manner);
         }
     };
-    // The process may be asked, so a failure in these two is about one file: it has been closed, or
-    // gleaner may not look at it. A tree with such a file is kept as unreadable.
-    for folder in kernel.folders(pid).into_iter().flatten() {
+    for folder in unless_out_of_reach(kernel.folders(pid))?.into_iter().flatten() {
         record(folder, Manner::WorkingFolder);
     }
-    for file in descriptors.into_iter().flat_map(|descriptor| kernel.open_file(pid, descriptor)) {
-        record(file, Manner::OpenFile);
+    for descriptor in descriptors {
+        if let Some(file) = unless_out_of_reach(kernel.open_file(pid, descriptor))? {
+            record(file, Manner::OpenFile);
+        }
     }
     // The program itself is among the mappings.
     let mut address = 0;

@@ -126,8 +126,10 @@ fn a_refusal_that_only_a_sandbox_explains_leaves_no_table() {
     }
     let shortened = Mac { pids: vec![NODE], ..Mac::failing(&[]) };
     assert!(matches!(shortened.table(), Err(NoTable::Sandboxed)));
-    let starved = Mac::failing(&[("descriptors", NODE, ENOMEM)]);
-    assert!(matches!(starved.table(), Err(NoTable::Unreadable(_))));
+    for question in ["descriptors", "folders", "open_file"] {
+        let starved = Mac::failing(&[(question, NODE, ENOMEM)]);
+        assert!(matches!(starved.table(), Err(NoTable::Unreadable(_))), "{question}");
+    }
 }
 
 #[test]
