@@ -423,3 +423,21 @@ fn an_undo_that_lacks_commits_fails_and_leaves_the_repository_sound() {
     home.repository.git(["fsck"]);
     assert!(!home.repository.read(".git/config").contains("claude/gone"));
 }
+
+#[test]
+fn one_side_of_a_conflict_keeps_a_tree_though_it_is_what_was_committed() {
+    let home = Home::new();
+    // Of two trees, the second one's index is read without git.
+    let trees = ["first", "second"].map(|name| home.tree(name));
+    for tree in &trees {
+        tree.shell(
+            "id=$(git rev-parse HEAD:Cargo.toml)
+             printf '0 %s\\tCargo.toml\\n100644 %s 2\\tCargo.toml\\n' $id $id | git update-index --index-info",
+        );
+    }
+    home.age(40);
+    let plan = home.scan(&[]);
+    for tree in &trees {
+        plan.assert_reason(tree, "unsaved");
+    }
+}

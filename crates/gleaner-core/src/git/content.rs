@@ -64,6 +64,16 @@ pub(crate) enum Conversion {
     Absent,
 }
 
+/// What the index says of a file.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Plain,
+    /// A sparse checkout leaves it out.
+    Skipped,
+    /// It is one side of a conflict.
+    Unmerged,
+}
+
 pub(crate) type Snapshot = BTreeMap<PathBuf, Stored>;
 
 pub(crate) struct Committed {
@@ -83,11 +93,11 @@ impl Git<'_> {
         Ok(self.listed_in(commit)?.into_iter().collect())
     }
 
-    /// Each file of the index, and whether a sparse checkout leaves it out.
-    fn index(self) -> Answer<Vec<(PathBuf, Stored, bool)>> {
+    fn index(self) -> Answer<Vec<(PathBuf, Stored, Standing)>> {
         let own = |file: &Indexed| {
             let stored = Stored { mode: file.mode, id: hex::encode(file.id) };
-            (as_path(&file.path).to_owned(), stored, file.is_skipped)
+            let standing = if file.is_skipped { Standing::Skipped } else { Standing::Plain };
+            (as_path(&file.path).to_owned(), stored, standing)
         };
         if let Some(index) = self.with_index(|index| index.iter().map(own).collect()) {
             return Ok(index);
@@ -101,8 +111,12 @@ impl Git<'_> {
     /// differs from it.
     pub(crate) fn committed_files(self, tree: Option<&str>) -> Answer<Result<Committed, PathBuf>> {
         let index = self.index()?;
-        let skipped = index.iter().filter(|(.., is_skipped)| *is_skipped);
-        let sparse = skipped.map(|(path, ..)| path.clone()).collect();
+        let with =
+            |wanted| index.iter().filter(move |its| its.2 == wanted).map(|its| its.0.clone());
+        if let Some(path) = with(Standing::Unmerged).next() {
+            return Ok(Err(path));
+        }
+        let sparse = with(Standing::Skipped).collect();
         let listed: Vec<_> =
             index.iter().map(|(path, stored, _)| (path.as_os_str().as_bytes(), stored)).collect();
         // An index that hashes to that tree is that tree, which saves asking git.
@@ -160,8 +174,8 @@ fn object_id(kind: &str, length: u64, content: impl Read, digits: usize) -> io::
 }
 
 /// Reads `<mode> <type> <id> TAB <path>`, or with the mode in field 1, `<tag> <mode> <id> <stage>
-/// TAB <path>`. The flag says whether the tag is that of a skipped file.
-fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, bool)>> {
+/// TAB <path>`.
+fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, Standing)>> {
     let parse = |record: &[u8]| {
         let tab = record.iter().position(|&byte| byte == b'\t')?;
         let fields: Vec<_> = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
@@ -169,7 +183,12 @@ fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, bool)>
             mode: Mode::parse(fields.get(mode_at)?.as_bytes())?,
             id: (*fields.get(2)?).to_owned(),
         };
-        Some((as_path(&record[tab + 1..]).to_owned(), stored, fields[0] == "S"))
+        let standing = match fields[..] {
+            [_, _, _, stage] if stage != "0" => Standing::Unmerged,
+            ["S", ..] => Standing::Skipped,
+            _ => Standing::Plain,
+        };
+        Some((as_path(&record[tab + 1..]).to_owned(), stored, standing))
     };
     let parsed: Option<_> = records(output).map(parse).collect();
     parsed.ok_or(Fault::UnknownForm("listed files"))

@@ -2,7 +2,7 @@
 //! each takes far longer than the reading.
 //!
 //! Git is still asked unless all of this holds: it has listed another index of the same repository in
-//! this survey, the file's checksum is right, and the file has no extension that a reader must know.
+//! this survey, the file's checksum is right, and it has no conflict, nor an extension that a reader must know.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -57,6 +57,7 @@ fn number<const BYTES: usize>(rest: &mut &[u8]) -> Option<usize> {
 
 fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
     const HAS_MORE_FLAGS: usize = 0x4000;
+    const STAGE: usize = 0x3000;
     const SKIP_WORKTREE: usize = 0x4000;
     const INTENT_TO_ADD: usize = 0x2000;
     let (content, id_bytes) = verified::<Sha1>(file).or_else(|| verified::<Sha256>(file))?;
@@ -76,8 +77,8 @@ fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
         };
         rest.split_off(..12)?;
         let id = rest.split_off(..id_bytes)?;
-        let has_more = number::<2>(&mut rest)? & HAS_MORE_FLAGS != 0;
-        let extended = if has_more { number::<2>(&mut rest)? } else { 0 };
+        let flags = number::<2>(&mut rest).filter(|flags| flags & STAGE == 0)?;
+        let extended = if flags & HAS_MORE_FLAGS != 0 { number::<2>(&mut rest)? } else { 0 };
         (extended & !(SKIP_WORKTREE | INTENT_TO_ADD) == 0).then_some(())?;
         let dropped = if version == 4 { Some(offset(&mut rest)?) } else { None };
         let name = rest.split_off(..memchr::memchr(0, rest)?)?;
