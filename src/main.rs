@@ -24,7 +24,6 @@ mod watcher;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
-use clap::Parser;
 use gleaner_core::{Environment, Failure, FailureKind, Result};
 
 use commands::Cli;
@@ -42,7 +41,7 @@ fn environment() -> Result<Environment> {
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let mut cli = Cli::try_parse_from(&arguments).unwrap_or_else(|error| {
+    let mut cli = Cli::read(&arguments).unwrap_or_else(|error| {
         if error.use_stderr() && arguments::ask_for_json(&arguments) {
             failure::print(failure::of_arguments(&error));
         }

@@ -1,17 +1,19 @@
 //! `gleaner hook start` and `hook end`, which an agent runs when a session begins and ends.
 //!
 //! A hook must never get in the agent's way. It exits with 0 whatever happens, and its stdout is
-//! only for a notice to the model, so failures go to the log file. The work runs on a second
-//! thread, which is abandoned at the time limit.
+//! only for a notice to the model, so failures go to the log file. A second thread ends the process at
+//! the time limit, wherever the work may be stuck.
 //!
 //! Only a session whose tree has gone waits for longer. Another process brings that back, so that the
 //! work is finished even if the agent kills the hook.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::IsTerminal;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use gleaner_core::text::{inert, quote};
@@ -51,6 +53,14 @@ enum Event {
 }
 
 impl Hook {
+    /// The two command lines that `setup` installs. An agent waits for these, and building the parser
+    /// of all commands would take a good part of their time.
+    pub(super) fn as_installed(arguments: &[OsString]) -> Option<Self> {
+        let [_, command, event] = arguments else { return None };
+        let event = clap::ValueEnum::from_str(event.to_str()?, false).ok()?;
+        (command == "hook").then_some(Self { event, pid: None })
+    }
+
     pub(super) fn run(
         self,
         env: Result<Environment>,
@@ -59,113 +69,135 @@ impl Hook {
     ) -> ExitCode {
         // Without a usable home there is no place for a lease, nor for the log.
         let Ok(env) = env else { return ExitCode::SUCCESS };
-        let (event, log) = (self.event, LogFile::new(&env));
+        let log = LogFile::new(&env);
         log.record_panics();
-        let name = if event == Event::Start { "hook start" } else { "hook end" };
-        let log_failure = |why: &dyn Display| log.write(&format!("{name} failed: {why}"));
+        let state = Mutex::new(State { limit: TIME_LIMIT, unleased: Vec::new(), notice: None });
+        let call = Call { hook: self, env, config, verbose, log, began: Instant::now(), state };
+        std::thread::scope(|scope| {
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || call.keep_time())
+            {
+                call.log_failure(&format!("it has no time limit: {error}"));
+            }
+            if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(|| call.work())) {
+                call.log_failure(&error);
+            }
+            call.finish(&call.state())
+        })
+    }
+}
 
-        let (sender, steps) = mpsc::channel();
-        let (worker_env, worker_config) = (env.clone(), config.map(Path::to_owned));
-        let work = move || {
-            if let Err(error) = self.work(&worker_env, worker_config.as_deref(), &sender) {
-                let _ = sender.send(Step::Failed(error));
-            }
-        };
-        if let Err(error) = std::thread::Builder::new().spawn(work) {
-            log_failure(&error);
-        }
-        let (began, mut limit) = (Instant::now(), TIME_LIMIT);
-        let (mut unleased, mut notice) = (Vec::new(), None);
-        loop {
-            match steps.recv_timeout(limit.saturating_sub(began.elapsed())) {
-                Ok(Step::Unleased(folders)) => unleased = folders,
-                Ok(Step::Notice(latest)) => notice = latest,
-                Ok(Step::NeedsTime(longer)) => limit = longer,
-                Ok(Step::Failed(error)) => log_failure(&error),
-                Err(RecvTimeoutError::Disconnected) => break,
-                Err(RecvTimeoutError::Timeout) => {
-                    log_failure(&format!("it timed out after {limit:?}"));
-                    break;
-                }
-            }
-        }
-        if let Some(notice) = notice {
-            let _ = console::print_json_line(&notice);
-        }
-        if event == Event::Start
-            && gleaner_core::claim_pass(&env)
-            && let Err(error) = launch_pass(&env, config, verbose, &unleased)
-        {
-            PassRecord::begin(&env, &log).failed(&format!("it could not be started: {error}"));
-        }
-        ExitCode::SUCCESS
+/// One call of a hook.
+struct Call<'a> {
+    hook: Hook,
+    env: Environment,
+    config: Option<&'a Path>,
+    verbose: u8,
+    log: LogFile,
+    began: Instant,
+    state: Mutex<State>,
+}
+
+/// What the work has come to. It is brought up to date after each step, since the next one may run past
+/// the time limit.
+struct State {
+    /// Counted from the start.
+    limit: Duration,
+    /// The session's folders that have no lease so far. On a full disk they never get one.
+    unleased: Vec<PathBuf>,
+    /// What to print for the model.
+    notice: Option<serde_json::Value>,
+}
+
+impl Call<'_> {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reports after each step, since the next one may run past the time limit.
-    fn work(
-        &self,
-        env: &Environment,
-        config: Option<&Path>,
-        steps: &mpsc::Sender<Step>,
-    ) -> Result<()> {
-        let report = |step| drop(steps.send(step));
+    fn log_failure(&self, why: &dyn Display) {
+        let name = if self.hook.event == Event::Start { "hook start" } else { "hook end" };
+        self.log.write(&format!("{name} failed: {why}"));
+    }
+
+    fn keep_time(&self) {
+        loop {
+            let state = self.state();
+            let Some(left) = state.limit.checked_sub(self.began.elapsed()) else {
+                self.log_failure(&format!("it timed out after {:?}", state.limit));
+                self.finish(&state);
+            };
+            drop(state);
+            std::thread::sleep(left);
+        }
+    }
+
+    /// Ends the process. The caller keeps the state locked, so only one thread gets here.
+    fn finish(&self, state: &MutexGuard<State>) -> ! {
+        let Self { env, config, verbose, log, .. } = self;
+        if let Some(notice) = &state.notice {
+            let _ = console::print_json_line(notice);
+        }
+        if self.hook.event == Event::Start
+            && gleaner_core::claim_pass(env)
+            && let Err(error) = launch_pass(env, *config, *verbose, &state.unleased)
+        {
+            PassRecord::begin(env, log).failed(&format!("it could not be started: {error}"));
+        }
+        // No exit handler may run beside a thread that is still at work.
+        signal_hook::low_level::exit(0)
+    }
+
+    fn work(&self) -> Result<()> {
+        let &Self { ref env, config, hook: Hook { event, pid }, .. } = self;
         if std::io::stdin().is_terminal() {
             return Err(Error::usage("its input is a terminal, and not an agent's JSON"));
         }
         let mut hook = gleaner_core::Hook::read(std::io::stdin().lock())?;
-        if self.event == Event::End {
-            return hook.end(env, self.pid);
+        if event == Event::End {
+            return hook.end(env, pid);
         }
         if hook.folders().next().is_none() {
             return Err(Error::usage("no lease was written: the input names no usable folder"));
         }
-        self.lease(env, &hook, &report);
+        self.lease(&hook);
         let mut gone = Vec::new();
         let program = quote(name_for_a_shell(env)) + &super::with_options(env);
+        let note = |hook: &gleaner_core::Hook, gone: &[_]| {
+            hook.notice_of(env, &program, gone).map(|notice| self.state().notice = notice)
+        };
         if hook.may_need_a_tree() {
-            report(Step::NeedsTime(TIME_TO_LOOK));
+            self.state().limit = TIME_TO_LOOK;
             let mut see_to_trees = || {
                 let gleaner = Gleaner::open(env.clone(), config)?;
                 gleaner.follow_conversation(&mut hook);
-                self.lease(env, &hook, &report);
+                self.lease(&hook);
                 gone = gleaner.trees_gone_from(&hook)?;
                 // It names the command, in case the time runs out.
-                report(Step::Notice(hook.notice_of(env, &program, &gone)?));
+                note(&hook, &gone)?;
                 for tree in gone.iter().filter(|tree| tree.command.is_some()) {
-                    report(Step::NeedsTime(TIME_TO_BRING_BACK));
+                    self.state().limit = TIME_TO_BRING_BACK;
                     bring_back(&gleaner, config, &tree.path)?;
                 }
                 Ok(())
             };
-            see_to_trees().unwrap_or_else(|error| report(Step::Failed(error)));
+            see_to_trees().unwrap_or_else(|error: Error| self.log_failure(&error));
         }
-        report(Step::Notice(hook.notice_of(env, &program, &gone)?));
-        Ok(())
+        note(&hook, &gone)
     }
 
-    fn lease(&self, env: &Environment, hook: &gleaner_core::Hook, report: &dyn Fn(Step)) {
-        report(Step::Unleased(hook.folders().collect()));
-        match hook.start(env, self.pid) {
+    fn lease(&self, hook: &gleaner_core::Hook) {
+        // Resolving them can hang, so that is done before the state is locked.
+        let folders: Vec<_> = hook.folders().collect();
+        self.state().unleased.clone_from(&folders);
+        match hook.start(&self.env, self.hook.pid) {
             Ok(()) => {
-                report(Step::Unleased(Vec::new()));
-                hook.folders().for_each(|folder| tracing::info!(path = %inert(folder), "leased"));
+                self.state().unleased.clear();
+                for folder in &folders {
+                    tracing::info!(path = %inert(folder), "leased");
+                }
             }
-            Err(error) => {
-                report(Step::Failed(Error::failed(format!("no lease was written: {error}"))));
-            }
+            Err(error) => self.log_failure(&format!("no lease was written: {error}")),
         }
     }
-}
-
-/// What the worker thread tells the thread that watches the time.
-enum Step {
-    /// The session's folders that have no lease so far. On a full disk they never get one.
-    Unleased(Vec<PathBuf>),
-    /// What to print for the model, in the place of any earlier notice.
-    Notice(Option<serde_json::Value>),
-    /// A new time limit, counted from the start.
-    NeedsTime(Duration),
-    Failed(Error),
 }
 
 /// The model's shell may not have this program on its PATH.

@@ -23,6 +23,7 @@ mod undo;
 mod watch;
 mod why;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -125,6 +126,14 @@ impl Command {
 }
 
 impl Cli {
+    pub fn read(arguments: &[OsString]) -> clap::error::Result<Self> {
+        let Some(hook) = hook::Hook::as_installed(arguments) else {
+            return clap::Parser::try_parse_from(arguments);
+        };
+        let (command, selection) = (Some(Command::Hook(hook)), Selection::default());
+        Ok(Self { command, selection, json: false, config: None, with: Vec::new(), verbose: 0 })
+    }
+
     pub fn run(self, env: Result<Environment>) -> Result<ExitCode> {
         if self.command.is_some() && self.selection != Selection::default() {
             return Err(Error::usage(
