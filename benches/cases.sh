@@ -2,6 +2,7 @@
 
 scan='gleaner scan --older-than 0'
 apply='gleaner apply --older-than 0 --yes'
+bare_walk=$checkout/target/release/examples/bare_walk
 # TIMES=10 makes the homes of most benchmarks ten times as large.
 times=${TIMES:-1}
 
@@ -10,7 +11,7 @@ dry_run() {
     make_trees trees "$1"
     count_files trees
     peak_memory trees $scan
-    shell=none compare trees "$2" '' gleaner "$scan" diskus 'diskus trees'
+    shell=none compare trees "$2" '' gleaner "$scan" diskus 'diskus trees' 'bare walk' "$bare_walk trees"
     if is_root; then
         echo "cold"
         compare trees "$3" 'sync; echo 3 >/proc/sys/vm/drop_caches' gleaner "$scan" diskus 'diskus trees'
@@ -80,10 +81,10 @@ bench_wide() {
     local each='for tree in wide/.codex/worktrees/*/wide; do [ ! -e $tree/.git ] || git -C wide/code/wide worktree remove $PWD/$tree; done'
     make_wide_trees wide "$trees" 100000
     echo "removing $trees trees of 100,000 tracked files"
-    compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); sync" 'git worktree remove' "$each" gleaner "$apply"
+    compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); sync" gleaner "$apply" 'git worktree remove' "$each"
     echo "undoing that"
-    compare wide "${WIDE_ROUNDS:-3}" "$apply; sync" 'git worktree add' "$(add_wide_trees "$trees")" \
-        'and then sync' "$(add_wide_trees "$trees"); sync" gleaner 'gleaner undo --yes'
+    compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); $apply; sync" gleaner 'gleaner undo --yes' \
+        'git worktree add' "$(add_wide_trees "$trees")"
     rm -rf wide
 }
 
@@ -136,13 +137,14 @@ bench_stores() {
 }
 
 bench_hook() {
-    make_small_trees hooked 10
+    make_small_trees hooked $((10 * times))
     inside hooked $apply --only output >/dev/null
     make_records hooked $((100000 * times)) '1 hour'
     echo "{\"session_id\": \"a\", \"cwd\": \"$sandbox/hooked/code/1/.claude/worktrees/1\"}" >hook.json
     local stamp=hooked/.local/state/gleaner/last-pass hook='gleaner hook start <hook.json' status='git -C hooked/code/1 status'
-    echo "beside $((100000 * times)) entries, in a tree whose outputs are missing"
-    runs=20 compare hooked 11 "touch $stamp" 'hook start' "$hook" 'git status' "$status"
+    local leases=hooked/.local/state/gleaner/hooks/running
+    echo "a new session, beside $((100000 * times)) entries, in a tree whose outputs are missing"
+    runs=20 compare hooked 11 "touch $stamp; rm -f $leases/*" 'hook start' "$hook" 'git status' "$status"
     echo "when it launches a pass"
     compare hooked 11 "sleep 1; rm -f $stamp" 'hook start' "$hook" 'git status' "$status"
     sleep 2

@@ -45,8 +45,10 @@ pub fn incomplete(causes: impl IntoIterator<Item = String>) -> Option<Failure> {
     Some(Failure::new(FailureKind::Incomplete, message))
 }
 
+pub fn stopped() -> Failure {
+    Failure::new(FailureKind::Interrupted, "it was stopped before it had finished")
+}
+
 pub fn of_report(report: &Report) -> Option<Failure> {
-    let stopped =
-        || Failure::new(FailureKind::Interrupted, "it was stopped before it had finished");
     report.has_failures().then(|| incomplete(pass_record::failures(report)).unwrap_or_else(stopped))
 }

@@ -84,6 +84,9 @@ pub fn describe(stage: Stage) -> &'static str {
         Stage::Comparing => "Looking for identical files",
         Stage::Sharing => "Sharing blocks",
         Stage::Compressing => "Compressing conversations",
+        Stage::Saving => "Saving a way back",
+        Stage::Restoring => "Bringing back",
+        Stage::Rebuilding => "Rebuilding",
         Stage::Settling => "Measuring what came back",
         _ => "Checking what is still needed",
     }
@@ -104,6 +107,10 @@ impl Observer for Progress {
         trace_stage(stage);
         if stage == Stage::Waiting {
             return self.spinner.suspend(|| console::note(&format!("{}.\n", describe(stage))));
+        }
+        // The commands have output of their own.
+        if stage == Stage::Rebuilding {
+            return self.spinner.finish_and_clear();
         }
         self.spinner.set_position(0);
         self.spinner.set_message(describe(stage));

@@ -5,6 +5,7 @@ use gleaner_core::text::quote;
 use gleaner_core::{Comeback, Error, FailureKind, Rebuild, RebuildOutcome, Restoration, Result};
 
 use super::Context;
+use crate::progress::Progress;
 use crate::{console, render};
 
 /// Bring back the tree or conversation that was at a path, and rebuild a tree's outputs
@@ -26,9 +27,13 @@ impl Restore {
         let restoration = if self.forget {
             context.gleaner.forget_reclaimed(self.path.as_deref())?
         } else if let Some(path) = self.path.as_deref().filter(|_| self.no_rebuild) {
-            context.gleaner.bring_back(path)?
+            context.gleaner.bring_back_observed(path, &Progress::new())?
         } else {
-            context.gleaner.restore(self.path.as_deref(), &mut context.runner())?
+            context.gleaner.restore_observed(
+                self.path.as_deref(),
+                &mut context.runner(),
+                &Progress::new(),
+            )?
         };
         show(context, &restoration)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gleaner_core::text::{count, inert};
 use gleaner_core::units::{format_size, parse_duration};
-use gleaner_core::{Boot, BootOptions, Error, Outcome, Result};
+use gleaner_core::{Boot, BootOptions, Error, Item, Outcome, Result};
 
 use super::Context;
 use crate::json::{SurvivorList, VERSION};
@@ -60,6 +60,7 @@ impl Store {
         }
         let mut options = BootOptions::default();
         (options.newest, options.dry_run, options.timeout) = (newest, dry_run, timeout);
+        options.summed = true;
         let boot = context.gleaner.boot_store_with(&store, options, &Progress::stoppable()?)?;
         let receipt = &boot.receipt;
         receipt.warnings.iter().for_each(|warning| console::warn(warning));
@@ -94,7 +95,7 @@ impl Store {
 }
 
 fn summarize(Boot { receipt, rewritten, .. }: &Boot, dry_run: bool) {
-    let going = receipt.items.iter().filter(|item| item.goes()).count();
+    let going = receipt.items.iter().filter(|item| item.goes()).map(Item::count).sum();
     let entries = count(going, "entry");
     if dry_run {
         console::note(&format!("Would remove {entries}.\n"));

@@ -40,10 +40,11 @@ impl Undo {
             console::require_terminal()?;
             self.run = Some(preview.run);
         }
-        let undo = context.gleaner.undo(self.run.as_deref(), &Progress::new())?;
+        let undo = context.gleaner.undo(self.run.as_deref(), &Progress::stoppable()?)?;
         let failed = undo.items.iter().filter(|item| item.outcome == Comeback::Failed);
         let error =
-            failure::incomplete(failed.map(|it| format!("{}: {}", quote(&it.path), it.detail)));
+            failure::incomplete(failed.map(|it| format!("{}: {}", quote(&it.path), it.detail)))
+                .or_else(|| undo.interrupted.then(failure::stopped));
         context
             .show_outcome(&undo, error.as_ref(), |page| render::undo::draw(page, &undo, self.all))
     }

@@ -20,6 +20,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
         .filter_map(tally)
         .collect();
     page.line(strong(match what.join(", ") {
+        what if what.is_empty() && undo.interrupted => "Stopped before anything was back.".into(),
         what if what.is_empty() => format!("Nothing to bring back from run {}.", undo.run),
         what if undo.has(Comeback::Planned) => {
             format!("Undoing run {} brings back {what}.", undo.run)
@@ -33,6 +34,10 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
     });
     let rows = items.iter().map(|item| row(page, item)).collect();
     page.list(rows, ROWS, all);
+    if undo.interrupted {
+        page.line("To bring back the rest:");
+        page.command(&format!("gleaner undo {}", undo.run));
+    }
     if undo.outputs > 0 {
         page.line(format!(
             "It removed {}, which gleaner restore TREE rebuilds.",

@@ -148,3 +148,26 @@ fn ctrl_c_at_each_fail_point_gives_a_true_receipt() {
         scene.assert_recovers_from_killed_apply(false);
     }
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn ctrl_c_at_each_fail_point_of_undo_gives_a_true_result() {
+    const UNDO: [&str; 3] = ["undo", "--yes", "--json"];
+    let applied = || {
+        let scene = Scene::new();
+        scene.home.run(&APPLY).exits(0);
+        scene
+    };
+    for point in fail_points(&applied().home, &UNDO, false) {
+        let scene = applied();
+        let ran = signal_at(&scene.home, &UNDO, &point, ("INT", false));
+        let result = ran.expect("it was interrupted").exits(1).json();
+        assert_eq!(result["error"]["kind"], "interrupted");
+        let items = result["items"].as_array().into_iter().flatten();
+        for item in items.filter(|item| item["kind"] != "branch") {
+            let is_back = std::path::Path::new(item["path"].as_str().unwrap()).exists();
+            assert_eq!(item["outcome"], if is_back { "restored" } else { "skipped" });
+        }
+        scene.assert_recovers_from_killed_apply(true);
+    }
+}

@@ -38,12 +38,10 @@ fn the_json_and_the_totals_are_those_of_a_report_without_sums() {
     assert_eq!(entries(&summed), entries(&whole));
     assert_eq!((&summed["totals"], &summed["stores"]), (&whole["totals"], &whole["stores"]));
 
-    // With `-v`, nothing is summed.
-    let [screen, plain] = [&[][..], &["-v"]].map(|options| {
-        let screen = home.run(options).exits(0).stdout;
-        screen.lines().filter(|line| !line.contains("% full")).collect::<Vec<_>>().join("\n")
-    });
-    assert_eq!(screen, plain);
+    let ran = home.run(&["-v"]).exits(0);
+    let traced = ran.stderr.lines().filter(|line| line.contains("goes kind=entry"));
+    assert_eq!(traced.count(), 1_499);
+    let screen = ran.stdout;
     assert!(
         screen.contains("1499 expired") && screen.contains("1300 old conversations"),
         "{screen}"
@@ -84,4 +82,62 @@ fn the_log_has_each_entry_that_went_and_stays_small() {
         let ledger = home.state_folder().join("ledger.sqlite").metadata().unwrap().len();
         assert!(ledger < 1_200_000, "{ledger}");
     }
+}
+
+#[test]
+fn a_goal_picks_among_the_summed_entries_as_among_any() {
+    let (home, store) = setup();
+    store.logs("log-older", 1_000, 20).hard_link("elsewhere", store.join("log-older00500.log"));
+    for goal in ["100KB", "7MB", "1GB"] {
+        let [summed, whole] =
+            [&[][..], &["--all"]].map(|all| home.scan(&[&["--free", goal], all].concat()));
+        assert_eq!(entries(&summed), entries(&whole), "{goal}");
+        assert_eq!(summed["totals"], whole["totals"]);
+        assert_eq!(summed["shortfall"], whole["shortfall"]);
+    }
+    let receipt = home.run(&["apply", "--yes", "--json", "--free", "7MB"]).exits(0).json();
+    assert!((7_000_000..7_100_000).contains(&receipt.total("reclaimable_bytes")));
+    assert!(!store.has("log-older00999.log") && !store.has("log-old00000.log"));
+    assert!(store.has("log-old01499.log"));
+    for item in entries(&receipt).values() {
+        let is_there = std::path::Path::new(item["path"].as_str().unwrap()).exists();
+        assert_eq!(is_there, item["outcome"] != "removed", "{item}");
+    }
+}
+
+#[test]
+fn a_boot_lists_the_newest_of_all_that_is_left() {
+    let (home, store) = setup();
+    store.logs("talk-new", 1_100, 2);
+    let boot = |options: &[&str]| {
+        let boot = [&["store", "boot", "app", "--json"], options].concat();
+        let boot = home.run(&boot).exits(0).json();
+        let survivors = boot["survivors"].as_array().unwrap().iter();
+        let name = |it: &Value| it["path"].as_str().unwrap().rsplit('/').next().unwrap().to_owned();
+        (survivors.map(name).collect::<Vec<_>>(), entries(&boot))
+    };
+    let (left, listed) = boot(&["--timeout", "1ms"]);
+    assert_eq!((left.len(), listed.len()), (5_100, 5_100));
+    assert_eq!(listed.values().filter(|item| item["outcome"] == "skipped").count(), 2_800);
+
+    let names = |prefix, count| (0..count).rev().map(move |it| format!("{prefix}{it:05}.log"));
+    let expected: Vec<_> = names("log-new", 1_200).chain(names("talk-new", 1_100)).collect();
+    assert_eq!(boot(&["--dry-run", "--newest", "3"]).0, expected[..3]);
+    assert_eq!(boot(&[]).0, expected);
+    assert_eq!(store.read_dir().unwrap().count(), expected.len());
+}
+
+#[test]
+fn the_entries_of_a_wide_folder_are_held_where_another_rule_names_them_too() {
+    let home = Home::new();
+    let logs = home.folder("app/logs").logs("", 1_000, 10).age(10);
+    let going = |other: &str| {
+        home.write_config(&format!(
+            "[store.app]\nroot = '~/app'\nbucket.logs = {{ entries = 'logs/*.log', ttl = '3d' }}\n\
+             [store.other]\nroot = '~/app'\nbucket.all = {{ entries = '{other}', ttl = '90d' }}"
+        ));
+        home.scan(&[]).going_under(&logs).len()
+    };
+    let others = ["nothing", "logs/0000?.log", "logs/0*", "logs/"];
+    assert_eq!(others.map(going), [1_000, 990, 0, 0]);
 }

@@ -96,3 +96,27 @@ fn a_repository_of_many_branches_rests_until_a_ref_moves() {
     assert!(!home.pass_skips("repository"));
     assert!(!home.branches().contains(&"claude/1".to_owned()));
 }
+
+#[test]
+fn a_tree_with_unsaved_work_is_compared_again_only_once_that_may_have_changed() {
+    let home = Home::new();
+    home.repository.folder("data").logs("", 1_000, 40);
+    home.repository.commit("Data");
+    let [copied, deleted] =
+        ["copied", "deleted"].map(|name| home.tree(name).write(format!("data/{name}.txt"), "mine"));
+    home.age(40);
+    let skipped = || {
+        home.state_folder().shell("rm -f last-thorough-pass");
+        let trace = home.run(&["watch", "--once", "-v"]).exits(0).stderr;
+        trace.matches("what=unsaved work in").count()
+    };
+    home.apply(&[]);
+    assert_eq!([skipped(), skipped()], [0, 2]);
+    home.scan(&[]).assert_reason(&*copied, "unsaved");
+
+    home.repository.write("data/copied.txt", "mine");
+    assert!(skipped() == 1 && !copied.has("data") && deleted.has("data/deleted.txt"));
+    let date = deleted.join("data").metadata().unwrap().modified().unwrap();
+    deleted.remove("data/deleted.txt").date("data", date);
+    assert!(skipped() == 0 && !deleted.has("data"));
+}

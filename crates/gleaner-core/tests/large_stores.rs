@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
@@ -65,12 +66,20 @@ fn each_batch_has_its_own_last_look_and_the_next_oldest_makes_up_for_what_stays(
     let (before, plan) = (left(&store), gleaner.scan(&request, &()).unwrap());
     let going: usize = plan.items.iter().filter(|item| item.goes()).map(Item::count).sum();
     assert!(plan.items.len() < 1_100 && going > 9_300, "{going}");
-    let [written, pinned, replaced] = ["02000.log", "09300.log", "09301.log"];
+    // Which batch has which entry depends on the disk, so each victim is the oldest that is still there.
+    let kept = Mutex::new(BTreeSet::new());
+    let victim = || {
+        let mut kept = kept.lock().unwrap();
+        let oldest = (&left(&store) - &kept).pop_first().unwrap();
+        kept.insert(oldest.clone());
+        oldest
+    };
     let action = |round| match round {
-        0 => drop(store.write(written, "y")),
+        0 => drop(store.write(victim(), "y")),
         1 => {
-            gleaner.pin(&store.join(pinned)).unwrap();
-            let date = store.join(replaced).metadata().unwrap().modified().unwrap();
+            gleaner.pin(&victim()).unwrap();
+            let replaced = victim();
+            let date = replaced.metadata().unwrap().modified().unwrap();
             store.write("new", "z").date("new", date).rename("new", replaced);
         }
         _ => {}
@@ -78,7 +87,8 @@ fn each_batch_has_its_own_last_look_and_the_next_oldest_makes_up_for_what_stays(
     let meddle = Rounds { done: 0.into(), last: usize::MAX, action };
     let receipt = gleaner.apply(&request, None, &meddle).unwrap();
 
-    let kept = BTreeSet::from([written, pinned, replaced].map(|name| store.join(name)));
+    let kept = kept.into_inner().unwrap();
+    assert_eq!(kept.len(), 3);
     assert_eq!(with(&receipt, Outcome::Skipped), kept);
     assert!(left(&store).is_superset(&kept));
     assert_eq!(with(&receipt, Outcome::Removed), &before - &left(&store));
@@ -113,4 +123,33 @@ fn a_run_that_is_stopped_between_batches_says_what_became_of_each_entry() {
     assert_eq!(taken(&gleaner.runs().unwrap()[0]), taken(&receipt));
     assert!(!gleaner.apply(&request, None, &()).unwrap().has_failures());
     assert!(left(&store).is_empty());
+}
+
+struct Saving<F>(F);
+
+impl<F: Fn() + Sync> Observer for Saving<F> {
+    fn stage(&self, stage: Stage) {
+        if stage == Stage::Saving {
+            self.0();
+        }
+    }
+}
+
+#[test]
+fn a_summed_conversation_that_goes_in_the_place_of_another_has_its_way_back() {
+    let (_sandbox, store, gleaner, mut request) = setup("cap = '44.75MiB'\nclass = 'history'");
+    (request.history, request.brief) = (true, false);
+    // The thousand largest are items of their own, so those that are next to go lie in a sum.
+    for number in 0..1_000 {
+        store.fill(format!("new{number}.log"), 8_000);
+    }
+    let before = left(&store);
+    let plan = gleaner.scan(&request, &()).unwrap();
+    let going = plan.items.iter().filter(|item| item.goes()).count();
+    assert!((1..100).contains(&going) && plan.items.len() < 1_200, "{going}");
+    let meddle = Saving(|| drop(gleaner.pin(&store.join("00000.log"))));
+    gleaner.apply(&request, None, &meddle).unwrap();
+    assert!(store.has("00000.log") && before.len() - left(&store).len() == going);
+    gleaner.undo(None, &()).unwrap();
+    assert_eq!(left(&store), before);
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::thread::JoinHandle;
 
 /// Makes a regular file at the second path from the one at the first.
 pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
@@ -106,4 +107,36 @@ pub fn mirror_except(
 /// is far quicker than waiting for each.
 pub fn flush_filesystem(folder: &Path) -> io::Result<()> {
     crate::sys::flush(&crate::Dir::open(folder)?)
+}
+
+/// Flushes a filesystem on another thread while many files are written to it. No signal ends the wait
+/// for a flush, so none should have much to do.
+#[derive(Default)]
+pub struct Backlog {
+    bytes: u64,
+    flushing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Backlog {
+    /// Notes that a file of this length was written in `folder`.
+    pub fn add(&mut self, folder: &Path, length: u64) -> io::Result<()> {
+        /// What a file costs a flush apart from its content.
+        const PER_FILE: u64 = 8 << 10;
+        const MOST: u64 = 64 << 20;
+        self.bytes += length + PER_FILE;
+        if self.bytes >= MOST {
+            self.wait()?;
+            let dir = crate::Dir::open(folder)?;
+            let thread = std::thread::Builder::new().spawn(move || crate::sys::flush(&dir))?;
+            *self = Self { bytes: 0, flushing: Some(thread) };
+        }
+        Ok(())
+    }
+
+    /// Only the first flush after a failed write reports it, so this must be asked in the end.
+    pub fn wait(&mut self) -> io::Result<()> {
+        self.flushing
+            .take()
+            .map_or(Ok(()), |thread| thread.join().expect("flushing does not panic"))
+    }
 }

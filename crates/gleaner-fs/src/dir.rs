@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -97,41 +97,6 @@ pub(crate) fn system_time(seconds: i64, nanoseconds: u32) -> SystemTime {
         + Duration::from_nanos(nanoseconds.into())
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
-    pub name: &'a OsStr,
-    pub kind: FileKind,
-}
-
-/// The names in a folder, in one allocation. They are in the order of their inodes, which is how they
-/// lie on the disk and in the kernel's memory.
-#[derive(Debug, Default)]
-pub struct Listing {
-    names: Vec<u8>,
-    entries: Vec<Listed>,
-}
-
-#[derive(Debug)]
-struct Listed {
-    inode: u64,
-    start: usize,
-    length: u16,
-    kind: FileKind,
-}
-
-impl Listing {
-    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.entries.iter().map(|&Listed { start, length, kind, .. }| Entry {
-            name: OsStr::from_bytes(&self.names[start..start + usize::from(length)]),
-            kind,
-        })
-    }
-
-    pub fn kind_of(&self, name: &str) -> Option<FileKind> {
-        self.iter().find(|entry| entry.name == name).map(|entry| entry.kind)
-    }
-}
-
 #[derive(Debug)]
 pub struct Dir(OwnedFd);
 
@@ -186,27 +151,6 @@ impl Dir {
     /// The entry itself, never a link's target.
     pub fn metadata_of(&self, name: &OsStr) -> io::Result<Metadata> {
         sys::metadata(self.as_fd(), Some(name))
-    }
-
-    /// Reads the folder. An open folder can be listed once.
-    pub fn list(&self) -> io::Result<Listing> {
-        let mut listing =
-            Listing { names: Vec::with_capacity(256), entries: Vec::with_capacity(16) };
-        sys::read_entries(self.as_fd(), |name, file_type, inode| {
-            if name == "." || name == ".." {
-                return Ok(());
-            }
-            let kind = match FileKind::from_type(file_type) {
-                Some(kind) => kind,
-                None => self.metadata_of(name)?.kind,
-            };
-            let length = name.len().try_into().map_err(io::Error::other)?;
-            listing.entries.push(Listed { inode, start: listing.names.len(), length, kind });
-            listing.names.extend_from_slice(name.as_bytes());
-            Ok(())
-        })?;
-        listing.entries.sort_unstable_by_key(|entry| entry.inode);
-        Ok(listing)
     }
 
     pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {

@@ -11,6 +11,7 @@ mod extents;
 mod file;
 mod grave;
 mod guarded;
+mod listing;
 mod lock;
 mod mounts;
 mod process;
@@ -30,10 +31,10 @@ pub use background::{lower_priority, spawn_detached};
 pub use caller::Caller;
 pub use child::{abandon, collect_output, wait_to_read};
 pub use copy::{
-    convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
+    Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,
 };
-pub use dir::{Dir, Entry, FileId, FileKind, Identity, Listing, Metadata, UNLOCK_COMMAND, stat};
+pub use dir::{Dir, FileId, FileKind, Identity, Metadata, UNLOCK_COMMAND, stat};
 pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, remove_own_file, remove_own_folder,
     sweep_drafts, write_whole,
@@ -45,6 +46,7 @@ pub use file::{
 };
 pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};
+pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use process::{

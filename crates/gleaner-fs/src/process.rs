@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use crate::spelling::folded;
 use crate::{FileId, sys};
@@ -46,13 +47,18 @@ pub enum NoTable {
     Unreadable(#[from] io::Error),
 }
 
+/// Set by the thread that reads them, to `None` if that fails.
+pub(crate) type LockedFiles = Arc<OnceLock<Option<HashSet<FileId>>>>;
+
 /// One look at every process, which then answers for any number of paths.
 #[derive(Debug, Default)]
 pub struct ProcessTable {
     /// By the path in lower case. Where case is ignored, Linux reports it as the process typed it.
     paths: BTreeMap<PathBuf, (PathBuf, Use)>,
-    /// Locked files, and open ones whose path is too long for the kernel to tell.
+    /// Open files whose path is too long for the kernel to tell.
     pub(crate) nameless: HashSet<FileId>,
+    /// Where the system lists them.
+    pub(crate) locked: Option<LockedFiles>,
     pub(crate) unreadable_users: HashSet<u32>,
     /// Who read it.
     user: u32,
@@ -71,6 +77,14 @@ impl FromIterator<(PathBuf, Use)> for ProcessTable {
 
 impl ProcessTable {
     pub fn read() -> Result<Self, NoTable> {
+        let table = Self::read_ahead()?;
+        table.locked.as_deref().map(OnceLock::wait);
+        Ok(table)
+    }
+
+    /// The same, but the locks are waited for only when they are first asked about. A lock that the
+    /// caller takes until then may count as another's.
+    pub fn read_ahead() -> Result<Self, NoTable> {
         sys::process_table(None).map(|table| Self { user: current_user(), ..table })
     }
 
@@ -93,9 +107,11 @@ impl ProcessTable {
             .min_by_key(|(_, how)| how.manner)
     }
 
-    /// Whether a process that [`Self::use_within`] cannot name has this file locked or open.
+    /// Whether a process that [`Self::use_within`] cannot name may have this file locked or open.
     pub fn has_nameless_use(&self, id: FileId) -> bool {
-        !self.nameless.is_empty() && self.nameless.contains(&id)
+        let has_it = |files: &HashSet<FileId>| !files.is_empty() && files.contains(&id);
+        has_it(&self.nameless)
+            || self.locked.as_ref().is_some_and(|list| list.wait().as_ref().is_none_or(has_it))
     }
 
     /// Whether the table can speak for files that `owner` owns. It can for the caller's own: the

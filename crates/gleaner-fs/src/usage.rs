@@ -101,11 +101,13 @@ impl Usage {
     }
 
     /// Its footprint, unless hard links make that depend on what else goes.
+    #[inline]
     pub fn alone(&self) -> Option<Footprint> {
         self.linked.is_empty().then_some(self.unlinked)
     }
 
     /// All that it takes up, shared or not, with each file counted once.
+    #[inline]
     pub fn allocated(&self) -> u64 {
         let footprint = self.alone().unwrap_or_else(|| apportion([self].into_iter())[0]);
         footprint.bytes + footprint.shared_bytes

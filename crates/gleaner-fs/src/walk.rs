@@ -23,8 +23,7 @@ pub type Descent<Place> = Vec<(OsString, Place)>;
 pub trait Visitor: Sync {
     type Place: Send;
 
-    /// Those beyond one for each core join only while the others wait for the disk. Each can cost
-    /// 3 MB where the allocator uses huge pages.
+    /// Those beyond one for each core join only while the others wait for the disk.
     fn most_threads(&self) -> usize {
         cores() + 7
     }

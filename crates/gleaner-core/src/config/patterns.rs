@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use gleaner_fs::{Entry, FileKind, Listing};
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{Candidate, Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer};
 
 use super::strings::{deserialize_checked, one_or_many};
@@ -143,8 +143,18 @@ impl Patterns {
 
     /// Whether `entry` matches, lying in `folder`, which is `depth` levels below the top.
     pub(crate) fn matches(&self, folder: &Path, depth: usize, entry: Entry) -> bool {
+        !self.is_empty() && self.matches_parsed(folder, depth, (entry, &Candidate::new(entry.name)))
+    }
+
+    /// The same with the entry's name taken apart already, for asking several lists about it.
+    pub(crate) fn matches_parsed(
+        &self,
+        folder: &Path,
+        depth: usize,
+        (entry, name): (Entry, &Candidate),
+    ) -> bool {
         let Compiled { names, paths } = self.compiled(entry.kind);
-        (!names.is_empty() && names.is_match(entry.name))
+        (!names.is_empty() && names.is_match_candidate(name))
             || (depth < self.reach && paths.is_match(folder.join(entry.name)))
     }
 

@@ -50,7 +50,15 @@ impl Records {
 
 impl Guards {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
-        let processes = Self::read_processes();
+        Self::beside(Self::read_processes(), env, config)
+    }
+
+    /// For the start of a survey, which has other things to read while the system lists its locks.
+    pub(crate) fn read_ahead(env: &Environment, config: &Config) -> Self {
+        Self::beside(ProcessTable::read_ahead().map_err(Fault::from), env, config)
+    }
+
+    fn beside(processes: Answer<ProcessTable>, env: &Environment, config: &Config) -> Self {
         let records = Records::read(env).map_err(Fault::from);
         let mut signs = crate::holds::agents::signs(env, config);
         let now = env.now();

@@ -60,7 +60,7 @@ impl Survey {
         scope: Scope,
     ) -> Self {
         // The guards come first, while this process has nothing open and no git running in any tree.
-        let guards = Guards::read(env, config);
+        let guards = Guards::read_ahead(env, config);
         Self {
             request: request.clone(),
             scope,

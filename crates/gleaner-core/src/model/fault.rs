@@ -71,6 +71,8 @@ pub(crate) enum Fault {
     TooDeep,
     #[error("it was read only until it was found held")]
     CutShort,
+    #[error("the run was stopped")]
+    Stopped,
     #[error("git has worked in it since it was read")]
     GitWorkedSince,
     #[error("{0}, which may point into it")]

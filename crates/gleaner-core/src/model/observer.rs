@@ -1,6 +1,11 @@
 //! How a caller follows long work, and stops it.
 
+use std::io::{self, Read};
 use std::path::Path;
+
+use gleaner_fs::PurgeWatcher;
+
+use super::{Answer, Fault};
 
 /// What a long call is doing at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +29,12 @@ pub enum Stage {
     Settling,
     /// Compressing old conversations.
     Compressing,
+    /// Putting a tree on the shelf, or conversations into the attic.
+    Saving,
+    /// Bringing files back from the attic or the shelf.
+    Restoring,
+    /// Running the commands that rebuild outputs.
+    Rebuilding,
 }
 
 /// Something that a survey is about to size.
@@ -51,7 +62,7 @@ pub trait Observer: Sync {
     /// Called as each stage begins.
     fn stage(&self, _stage: Stage) {}
 
-    /// This many more files were read or deleted in the current stage.
+    /// This many more files were read, written or deleted in the current stage.
     fn advanced(&self, _files: u64) {}
 
     /// Called for each tree or store, once it has been measured.
@@ -63,7 +74,7 @@ pub trait Observer: Sync {
     /// Called just before another tool is run to prune its cache, with the command line.
     fn running(&self, _command: &str) {}
 
-    /// A survey that is stopped fails; a deletion that is stopped returns a true receipt.
+    /// A survey that is stopped fails; a deletion or an undo that is stopped returns a true receipt.
     fn should_stop(&self) -> bool {
         false
     }
@@ -71,3 +82,37 @@ pub trait Observer: Sync {
 
 /// Watches nothing.
 impl Observer for () {}
+
+impl dyn Observer + '_ {
+    /// Counts one file of some long work, which fails here once the run is stopped.
+    pub(crate) fn step(&self) -> Answer<()> {
+        self.advanced(1);
+        if self.should_stop() { Err(Fault::Stopped) } else { Ok(()) }
+    }
+}
+
+/// Lets an observer follow and stop a purge.
+pub(crate) struct Watcher<'a>(pub(crate) &'a dyn Observer);
+
+impl PurgeWatcher for Watcher<'_> {
+    fn removed(&self, entries: u64) {
+        self.0.advanced(entries);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.0.should_stop()
+    }
+}
+
+/// A file that may be very long. Reading it fails once the run is stopped.
+pub(crate) struct Stoppable<'a, R>(pub(crate) R, pub(crate) &'a dyn Observer);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.should_stop() {
+            Err(io::Error::other(Fault::Stopped))
+        } else {
+            self.0.read(buffer)
+        }
+    }
+}

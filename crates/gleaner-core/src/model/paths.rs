@@ -42,5 +42,5 @@ pub(crate) fn is_own(path: &Path) -> bool {
 /// The parent of a plain, absolute path, found from its bytes, for where there are very many.
 pub(crate) fn folder_of(path: &Path) -> &OsStr {
     let bytes = path.as_os_str().as_bytes();
-    OsStr::from_bytes(&bytes[..bytes.iter().rposition(|&byte| byte == b'/').unwrap_or(0)])
+    OsStr::from_bytes(&bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)])
 }

@@ -52,6 +52,14 @@ impl Item {
         itself.into_iter().chain(parts.map(|part| part.map(Cow::Owned)))
     }
 
+    /// Changes the item, and with a sum each of its parts too.
+    pub(crate) fn change_each(&mut self, change: fn(&mut Self)) {
+        if self.sum.is_some() {
+            *self = self.clone().with_parts(Changed { sum: self.clone(), change });
+        }
+        change(self);
+    }
+
     pub(crate) fn standing_for(self, count: usize) -> Self {
         Self { sum: Some(Sum { count, parts: None }), ..self }
     }
@@ -60,6 +68,21 @@ impl Item {
         let parts: Box<dyn Parts> = Box::new(parts);
         let sum = Sum { count: self.count(), parts: Some(Arc::new(AssertUnwindSafe(parts))) };
         Self { sum: Some(sum), ..self }
+    }
+}
+
+struct Changed {
+    sum: Item,
+    change: fn(&mut Item),
+}
+
+impl Parts for Changed {
+    fn each(&self) -> Box<dyn Iterator<Item = Result<Item>> + '_> {
+        Box::new(self.sum.parts().map(|part| {
+            let mut part = part?.into_owned();
+            (self.change)(&mut part);
+            Ok(part)
+        }))
     }
 }
 

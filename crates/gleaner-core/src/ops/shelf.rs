@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gleaner;
+use super::undo::unpack::unless_stopped;
 use super::undo::{Comeback, UndoItem};
 use crate::kinds::trees::put_back::position;
 use crate::kinds::trees::shelving::bring_back::Return;
@@ -126,6 +127,7 @@ impl Gleaner {
         entry: &Entry,
         record: &Record,
         for_real: bool,
+        observer: &dyn Observer,
     ) -> Option<UndoItem> {
         let (tree, path) = (record.tree()?, record.label.path.to_path_buf());
         if for_real {
@@ -140,10 +142,10 @@ impl Gleaner {
                 if entry.folder.exists() { advice } else { "it never left".to_owned() },
             )
         } else if for_real {
-            match (Return { env: &self.env, entry, record, tree }).run() {
-                Ok(standing) => (Comeback::Restored, format!("from the shelf, {standing}")),
-                Err(fault) => (Comeback::Failed, fault.into()),
-            }
+            unless_stopped(observer, || {
+                let standing = Return { env: &self.env, observer, entry, record, tree }.run()?;
+                Ok(format!("from the shelf, {standing}"))
+            })
         } else {
             (
                 Comeback::Planned,

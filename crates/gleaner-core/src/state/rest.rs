@@ -2,7 +2,7 @@
 //!
 //! Such a tree, repository or store *rests*: until one of a few watched paths changes, the config does,
 //! or something in it comes due. Those paths do not show every change, so the hourly thorough pass reads
-//! everything. A rest only ever puts off a removal.
+//! each of them again. A rest only ever puts off a removal.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -78,18 +78,22 @@ impl Rests {
         Self(files.map(|file| file.file_name()).collect())
     }
 
-    pub(crate) fn has(&self, Context { env, config }: &Context, key: &str) -> bool {
-        let lasts = |rest: Rest| {
-            rest.config == config.digest
-                && rest.until.is_none_or(|until| timestamp(env.now()) < until)
-                && rest.stamps.iter().all(|then| Stamp::of(&then.path).state == then.state)
-        };
-        let is_resting = !self.0.is_empty()
+    pub(crate) fn has(&self, context: &Context, key: &str) -> bool {
+        !self.0.is_empty()
             && self.0.contains(&OsString::from(memory::file_name(key)))
-            && memory::recall(env, key).is_some_and(lasts);
-        if is_resting {
-            trace::resting(key);
-        }
-        is_resting
+            && is_resting(context, key)
     }
+}
+
+pub(crate) fn is_resting(Context { env, config }: &Context, key: &str) -> bool {
+    let lasts = |rest: Rest| {
+        rest.config == config.digest
+            && rest.until.is_none_or(|until| timestamp(env.now()) < until)
+            && rest.stamps.iter().all(|then| Stamp::of(&then.path).state == then.state)
+    };
+    let is_resting = memory::recall(env, key).is_some_and(lasts);
+    if is_resting {
+        trace::resting(key);
+    }
+    is_resting
 }

@@ -36,14 +36,15 @@ struct ProcessLock {
 }
 
 pub(super) fn hold_entries(store: &mut StoreFacts) {
-    let manual = store.buckets.iter().position(|bucket| bucket.name == "manual-bundles");
+    let [manual, legacy, recordings] = ["manual-bundles", "legacy-bundles", "recordings"]
+        .map(|name| store.buckets.iter().position(|bucket| bucket.name == name));
     let saves = std::cell::LazyCell::new(|| {
         Saves::read(&store.root.join("debug-bundles/saved-debug-bundles.jsonl"))
     });
     let sight = Sight::default();
     for entry in &mut store.entries {
-        match store.buckets[entry.bucket].name.as_str() {
-            "legacy-bundles" => match &*saves {
+        match Some(entry.bucket) {
+            bucket if bucket == legacy => match &*saves {
                 Ok(saves) => {
                     let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
                     if let Some(why) = saves.protection(&name) {
@@ -54,7 +55,7 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                 }
                 Err(reason) => entry.add_reasons([Reason::Unread(reason.clone())]),
             },
-            "recordings" => {
+            bucket if bucket == recordings => {
                 let meta = json::<Value>(&entry.path().join("meta.json"));
                 let has_ended =
                     meta.is_ok_and(|meta| meta.is_some_and(|meta| !meta["endedAtWall"].is_null()));

@@ -7,6 +7,9 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use rayon::prelude::*;
+
 use super::facts::EntryFacts;
 use super::judge::{Ruling, StoreJudge};
 use super::survey::StoreFacts;
@@ -14,7 +17,7 @@ use crate::holds::guards::Guards;
 use crate::kinds::{Planned, Subject, Survey};
 use crate::model::report::timestamp;
 use crate::model::sums::{LISTED, Parts, Sums};
-use crate::model::{Item, Outcome, Result};
+use crate::model::{Item, Outcome, Reason, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -23,6 +26,8 @@ enum State {
     /// It would be in the bulk, but a brief report has no word of it.
     Unmentioned,
     Judged,
+    /// It could go, but `--free` has enough without it.
+    Spared,
     Removed,
     Stopped,
 }
@@ -32,6 +37,8 @@ pub(crate) struct Bulk {
     pub(crate) group: usize,
     /// As they were for the rulings. A run reads the survey's own again in each round.
     guards: Arc<Guards>,
+    /// That of `--free`.
+    goal: Option<u64>,
     rulings: Vec<Ruling>,
     states: Vec<State>,
     /// No entry before this one is still to go.
@@ -45,11 +52,11 @@ impl Bulk {
         survey: &Survey,
         group: usize,
         rulings: &[Ruling],
-        is_in_scope: impl Fn(&EntryFacts) -> bool,
+        is_in_scope: impl Fn(&EntryFacts) -> bool + Sync,
     ) -> Option<Self> {
         let store = &survey.stores[group];
         let state = |(entry, ruling): (&EntryFacts, &Ruling)| {
-            if !is_plain(store, entry) || !is_in_scope(entry) {
+            if !is_plain(store, entry, *ruling) || !is_in_scope(entry) {
                 State::Outside
             } else if survey.request.brief && ruling.is_within_limits() {
                 State::Unmentioned
@@ -57,7 +64,7 @@ impl Bulk {
                 State::Judged
             }
         };
-        let mut states: Vec<_> = store.entries.iter().zip(rulings).map(state).collect();
+        let mut states: Vec<_> = store.entries.par_iter().zip(rulings).map(state).collect();
         let mut mentioned: Vec<_> = with(&states, State::Judged).collect();
         if mentioned.len() <= LISTED {
             return None;
@@ -70,6 +77,7 @@ impl Bulk {
         Some(Self {
             group,
             guards: survey.guards.clone(),
+            goal: survey.request.free,
             rulings: rulings.into(),
             states,
             next: 0,
@@ -78,13 +86,19 @@ impl Bulk {
 
     /// The same entries under new rulings. What has become of one stands.
     pub(super) fn judged_again(&self, survey: &Survey, fresh: &[Ruling]) -> Self {
-        let renew = |((&state, &old), &fresh): ((&State, &Ruling), &Ruling)| match state {
-            State::Removed | State::Stopped | State::Outside => (state, old),
-            _ if survey.request.brief && fresh.is_within_limits() => (State::Unmentioned, fresh),
-            _ => (State::Judged, fresh),
+        let store = &survey.stores[self.group];
+        let renew = |entry: usize| match (self.states[entry], fresh[entry]) {
+            (ended @ (State::Spared | State::Removed | State::Stopped | State::Outside), _) => {
+                (ended, self.rulings[entry])
+            }
+            (_, fresh) if !is_plain(store, &store.entries[entry], fresh) => (State::Outside, fresh),
+            (_, fresh) if survey.request.brief && fresh.is_within_limits() => {
+                (State::Unmentioned, fresh)
+            }
+            (_, fresh) => (State::Judged, fresh),
         };
-        let (states, rulings) = self.states.iter().zip(&self.rulings).zip(fresh).map(renew).unzip();
-        Self { group: self.group, guards: survey.guards.clone(), rulings, states, next: 0 }
+        let (states, rulings) = (0..fresh.len()).map(renew).unzip();
+        Self { guards: survey.guards.clone(), rulings, states, next: 0, ..*self }
     }
 
     pub(super) fn has(&self, entry: usize) -> bool {
@@ -104,6 +118,30 @@ impl Bulk {
     /// What the entries that are still to go take.
     pub(crate) fn pending_bytes(&self, survey: &Survey) -> u64 {
         self.pending().map(|entry| survey.stores[self.group].entries[entry].size()).sum()
+    }
+
+    /// Each entry that is still to go, with when it was last used and what it frees in the end.
+    pub(crate) fn offers(&self, survey: &Survey) -> impl Iterator<Item = (usize, Timestamp, u64)> {
+        self.pending().map(|entry| {
+            let footprint = survey.stores[self.group].entries[entry].usage.alone();
+            let last_active = timestamp(self.rulings[entry].last_active);
+            (entry, last_active, footprint.unwrap_or_default().in_the_end())
+        })
+    }
+
+    pub(crate) fn spare(&mut self, entry: usize) {
+        self.states[entry] = State::Spared;
+    }
+
+    /// Each entry as an item, one at a time.
+    pub(crate) fn items<'a>(&'a self, survey: &'a Survey) -> impl Iterator<Item = Item> {
+        let judge = self.judge(survey);
+        let mentioned = (0..self.states.len()).filter(|&entry| self.is_mentioned(entry));
+        mentioned.map(move |entry| self.plan(&judge, entry).item)
+    }
+
+    fn is_mentioned(&self, entry: usize) -> bool {
+        !matches!(self.states[entry], State::Outside | State::Unmentioned)
     }
 
     pub(crate) fn removed(&self) -> impl Iterator<Item = usize> {
@@ -164,6 +202,7 @@ impl Bulk {
         item.snapshot_bytes = footprint.snapshot_bytes;
         match self.states[member] {
             State::Removed => item.outcome = Some(Outcome::Removed),
+            State::Spared => item.keep_for(&Reason::GoalReached(self.goal.unwrap_or_default())),
             State::Stopped => item.skip_as_stopped(),
             _ => {}
         }
@@ -177,7 +216,7 @@ impl Bulk {
         let mut previous = None;
         for (member, entry) in judge.store.entries.iter().enumerate() {
             let (state, ruling) = (self.states[member], self.rulings[member]);
-            if matches!(state, State::Outside | State::Unmentioned) {
+            if !self.is_mentioned(member) {
                 continue;
             }
             // Wording an entry takes far longer than seeing that it belongs where the last one went.
@@ -213,9 +252,9 @@ fn with(states: &[State], state: State) -> impl Iterator<Item = usize> {
     (0..states.len()).filter(move |&entry| states[entry] == state)
 }
 
-fn is_plain(store: &StoreFacts, entry: &EntryFacts) -> bool {
+fn is_plain(store: &StoreFacts, entry: &EntryFacts, ruling: Ruling) -> bool {
     let bucket = &store.buckets[entry.bucket];
-    let needs_the_attic = bucket.is_history && store.history_may_go;
+    let needs_the_attic = bucket.is_history && ruling.goes();
     !needs_the_attic
         && !bucket.is_runnable
         && entry.project().is_none()

@@ -5,8 +5,9 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use gleaner_fs::apportion;
+use gleaner_fs::{Footprint, apportion};
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use super::facts::EntryFacts;
 use super::survey::StoreFacts;
@@ -49,17 +50,34 @@ impl StoreFacts {
     /// Sums up entries that are within their limits, each given with when it was last used.
     pub(super) fn sum_by_day<'e>(
         &self,
-        entries: impl Iterator<Item = (&'e EntryFacts, SystemTime)> + Clone,
+        entries: impl ParallelIterator<Item = (&'e EntryFacts, SystemTime)>,
         now: Timestamp,
     ) -> Vec<EntrySum> {
-        let footprints = apportion(entries.clone().map(|(entry, _)| &entry.usage));
-        let mut days: BTreeMap<_, EntrySum> = BTreeMap::new();
-        for ((entry, last_used), footprint) in entries.zip(footprints) {
-            let due = self.due(entry, &[], last_used);
-            let sum = days.entry(due.map(|due| days_until(due, now))).or_default();
-            sum.entries += 1;
-            sum.bytes += footprint.bytes;
-            sum.due = sum.due.max(due);
+        let add = |days: &mut BTreeMap<_, EntrySum>, more: EntrySum| {
+            let sum = days.entry(more.due.map(|due| days_until(due, now))).or_default();
+            sum.entries += more.entries;
+            sum.bytes += more.bytes;
+            sum.due = sum.due.max(more.due);
+        };
+        let one = |(entry, last_used), Footprint { bytes, .. }| EntrySum {
+            entries: 1,
+            bytes,
+            due: self.due(entry, &[], last_used),
+        };
+        // What an entry with hard links takes depends on the others, so those are summed last.
+        let parts = entries.fold(<(BTreeMap<_, _>, Vec<_>)>::default, |mut part, dated| {
+            match dated.0.usage.alone() {
+                Some(footprint) => add(&mut part.0, one(dated, footprint)),
+                None => part.1.push(dated),
+            }
+            part
+        });
+        let (parts, linked): (Vec<_>, Vec<_>) = parts.unzip();
+        let (mut days, linked) = (BTreeMap::new(), linked.concat());
+        let footprints = apportion(linked.iter().map(|(entry, _)| &entry.usage));
+        let of_linked = linked.into_iter().zip(footprints).map(|(dated, its)| one(dated, its));
+        for sum in parts.into_iter().flat_map(BTreeMap::into_values).chain(of_linked) {
+            add(&mut days, sum);
         }
         days.into_values().collect()
     }

@@ -47,6 +47,7 @@ impl EntryFacts {
         self.particulars().absent.push(path);
     }
 
+    #[inline]
     pub(crate) fn add_reasons(&mut self, reasons: impl IntoIterator<Item = Reason>) {
         for reason in reasons {
             self.particulars().reasons.push(reason);

@@ -257,7 +257,7 @@ impl<'a> StoreJudge<'a> {
                 last_active: piece.last_active,
             }
         };
-        let rulings: Vec<_> = pieces.iter().enumerate().map(rule).collect();
+        let rulings: Vec<_> = pieces.par_iter().enumerate().map(rule).collect();
         let unmet =
             real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &rulings));
         Judgement { unmet: unmet.collect(), rulings }

@@ -39,11 +39,11 @@ impl ItemKind for Entries {
 
     fn claims<'s>(&self, survey: &'s Survey) -> Vec<&'s Path> {
         let of_store = |store: &'s StoreFacts| {
-            store.entries.iter().flat_map(EntryFacts::paths).filter(|path| {
+            store.entries.par_iter().flat_map_iter(EntryFacts::paths).filter(|path| {
                 store.filled.iter().all(|folder| folder.as_os_str() != folder_of(path))
             })
         };
-        survey.stores.iter().flat_map(of_store).collect()
+        in_own_pool(|| survey.stores.par_iter().flat_map(of_store).collect())
     }
 
     fn examine(&self, survey: &mut Survey, reading: Reading) {
@@ -56,7 +56,9 @@ impl ItemKind for Entries {
             |store: &StoreFacts, entry: &EntryFacts| store.buckets[entry.bucket].is_runnable;
         let mut going = Vec::new();
         for (group, store) in survey.stores.iter().enumerate() {
-            if store.entries.iter().any(|entry| is_runnable(store, entry)) {
+            if store.buckets.iter().any(|bucket| bucket.is_runnable)
+                && store.entries.iter().any(|entry| is_runnable(store, entry))
+            {
                 let planned = judge_store(survey, group, &progress).items.into_iter();
                 going.extend(
                     planned
@@ -169,7 +171,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     let is_in_scope = |entry: &EntryFacts| {
         is_whole || scope.covers(entry.path()) || scope.reaches_into(entry.path())
     };
-    let within = (facts.entries.iter().zip(&rulings))
+    let within = (facts.entries.par_iter().zip(&rulings))
         .filter(|(entry, ruling)| ruling.is_within_limits() && is_in_scope(entry))
         .map(|(entry, ruling)| (entry, ruling.last_active));
     let within = facts.sum_by_day(within, timestamp(survey.guards.now));
@@ -191,7 +193,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
         subject: Subject { group, member },
         item: judge.describe(&facts.entries[member], rulings[member]),
     };
-    let listed: Vec<_> = (0..rulings.len()).filter(is_listed).collect();
+    let listed: Vec<_> = (0..rulings.len()).into_par_iter().filter(is_listed).collect();
     let items = listed.into_par_iter().map(describe).collect();
     Judged { items, bulk, limits: LimitsMet { unmet, within } }
 }

@@ -2,24 +2,60 @@
 //! one would damage the other.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
 
 use super::survey::StoreFacts;
 use crate::model::reason::Protection;
 
+/// Many entries that are each one name in the same folder, and so cannot overlap one another.
+#[derive(Debug)]
+pub(crate) struct Siblings {
+    pub(super) folder: PathBuf,
+    pub(super) entries: Range<usize>,
+}
+
+/// A path's bytes, with the numbers of its store and its entry.
+type Member<'s> = (&'s [u8], (usize, usize));
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+/// The members of all entries, but for the siblings that nothing else comes near.
+fn members<'s>(stores: &'s [StoreFacts], siblings: &[(usize, Siblings)]) -> Vec<Member<'s>> {
+    let of = |store: usize, entry: usize| {
+        stores[store].entries[entry].paths().map(move |path| (bytes(path), (store, entry)))
+    };
+    let mut members = Vec::new();
+    for (store, facts) in stores.iter().enumerate() {
+        let own = siblings.iter().filter(|(its, _)| *its == store).map(|(_, all)| &all.entries);
+        let apart = (0..facts.entries.len()).filter(|it| own.clone().all(|all| !all.contains(it)));
+        members.extend(apart.flat_map(|entry| of(store, entry)));
+    }
+    let singles = members.len();
+    for (store, Siblings { folder, entries }) in siblings {
+        let is_near =
+            |path: &[u8]| path.starts_with(bytes(folder)) || bytes(folder).starts_with(path);
+        let folders = siblings.iter().filter(|(_, other)| is_near(bytes(&other.folder))).count();
+        if folders > 1 || members[..singles].iter().any(|(path, _)| is_near(path)) {
+            members.extend(entries.clone().flat_map(|entry| of(*store, entry)));
+        }
+    }
+    members
+}
+
 /// No rule of one bucket may take what another names, nor gleaner's own state. Entries that overlap are
 /// held, and of two with one path, one is left.
 pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
-    let count = stores.iter().map(|store| store.entries.len()).sum();
-    let mut members: Vec<(&[u8], (usize, usize))> = Vec::with_capacity(count);
-    for (store, facts) in stores.iter().enumerate() {
-        for (entry, its) in facts.entries.iter().enumerate() {
-            members.extend(
-                its.paths().map(|path| (path.as_os_str().as_encoded_bytes(), (store, entry))),
-            );
-        }
+    let mut siblings = Vec::new();
+    for (store, facts) in stores.iter_mut().enumerate() {
+        siblings.extend(facts.siblings.drain(..).map(|all| (store, all)));
     }
-    members.sort();
+    let mut members = members(stores, &siblings);
+    members.par_sort_unstable();
     let mut overlapping: HashMap<(usize, usize), bool> = HashMap::new();
     for (position, &(path, owner)) in members.iter().enumerate() {
         for &(other_path, other) in
@@ -28,7 +64,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
             if other != owner && matches!(other_path.get(path.len()), None | Some(b'/')) {
                 overlapping.entry(owner).or_insert(false);
                 let is_twin = |(store, entry): (usize, usize)| {
-                    stores[store].entries[entry].path().as_os_str().as_encoded_bytes() == path
+                    bytes(stores[store].entries[entry].path()) == path
                 };
                 *overlapping.entry(other).or_insert(false) |= is_twin(owner) && is_twin(other);
             }

@@ -16,7 +16,7 @@ use crate::kinds::round::{Packed, exhume};
 use crate::kinds::{Reading, Round};
 use crate::model::error::is_full;
 use crate::model::threads::in_own_pool;
-use crate::model::{Item, Outcome, Proof, Reason, Result, Verdict, cannot};
+use crate::model::{Item, Outcome, Proof, Reason, Result, Stage, Verdict, cannot};
 use crate::state::attic::Parcel;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
@@ -68,8 +68,15 @@ impl Round<'_> {
             return;
         }
         let run = self.run.ok_or(io::ErrorKind::StorageFull.into());
-        match run.and_then(|run| Parcel::of_history(&self.context.env, run, &facts.root, &units)) {
+        let (env, observer) = (&self.context.env, self.observer);
+        observer.stage(Stage::Saving);
+        match run.and_then(|run| Parcel::of_history(env, run, &facts.root, &units, observer)) {
             Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
+            Err(_) if observer.should_stop() => {
+                for index in items {
+                    self.plan[index].item.skip_as_stopped();
+                }
+            }
             Err(error) => items
                 .into_iter()
                 .for_each(|index| self.plan[index].item.fail_for_want_of_a_way_back(&error)),

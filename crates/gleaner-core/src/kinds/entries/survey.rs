@@ -8,10 +8,10 @@ use gleaner_fs::{Dir, FileKind};
 use rayon::prelude::*;
 
 use super::facts::EntryFacts;
-use super::find::Finder;
+use super::find::{Finder, Matches};
 use super::limits::{StoreLimits, is_exact, retentions};
 use super::markers::{last_use, named_by};
-use super::overlaps::hold_overlaps;
+use super::overlaps::{Siblings, hold_overlaps};
 use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts};
 use super::roots::{self, Root};
@@ -42,6 +42,8 @@ pub(crate) struct StoreFacts {
     pub(crate) entries: Vec<EntryFacts>,
     /// Wide folders that hold nothing but entries, and so need not be listed again for what is `other`.
     pub(crate) filled: Vec<PathBuf>,
+    /// Until the overlaps have been looked for.
+    pub(crate) siblings: Vec<Siblings>,
     /// For a large store in a pass: the folders that were listed.
     pub(crate) watch: Option<Watch>,
 }
@@ -76,7 +78,7 @@ pub(super) fn survey(
         let mut facts = reader.store(root);
         if !facts.entries.is_empty() {
             observer.found(Found::Store { root: &facts.root, name: root.name });
-            observer.sized(&facts.root, facts.entries.iter().map(EntryFacts::size).sum());
+            observer.sized(&facts.root, facts.entries.par_iter().map(EntryFacts::size).sum());
         }
         if root.name == "agent-code" {
             super::agent_code::hold_entries(&mut facts);
@@ -134,29 +136,23 @@ impl Reader<'_> {
         let Root { name, store, path, .. } = root;
         trace::read("store", path);
         let mut finder = Finder::new(path, self.env);
-        let mut filled = Vec::new();
-        let paths_of = |bucket: &Bucket| {
-            let mut paths =
-                joined(bucket.entries.iter().map(|pattern| finder.matches(bucket, pattern)));
-            // Sorted by their bytes, which is much quicker than name by name.
-            paths.par_sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-            paths.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-            if bucket.companions.is_empty() {
-                filled.extend(finder.filled_by(&paths));
-            }
-            paths
-        };
-        let paths: Vec<_> = store.bucket.values().map(paths_of).collect();
+        let matches: Vec<_> = store.bucket.values().map(|bucket| finder.matches(bucket)).collect();
         // The listings are freed before the entries are measured.
         let listed = finder.finish(self.warnings);
-        let of_bucket = |(number, (bucket, paths))| {
-            let mut found = self.bucket(root, bucket, units(bucket, path, paths));
-            for entry in &mut found {
-                entry.bucket = number;
+        let (mut filled, mut siblings, mut count) = (Vec::new(), Vec::new(), 0);
+        let of_bucket = |(number, (bucket, matches)): (_, (&Bucket, Matches))| {
+            let found = self.bucket(root, (number, bucket), units(bucket, path, matches.units));
+            if let Some(wide) = matches.wide.filter(|_| bucket.companions.is_empty()) {
+                filled.extend(wide.is_filled.then(|| wide.path.clone()));
+                if bucket.id_after.is_none() {
+                    siblings
+                        .push(Siblings { folder: wide.path, entries: count..count + found.len() });
+                }
             }
+            count += found.len();
             found
         };
-        let mut entries = joined(store.bucket.values().zip(paths).enumerate().map(of_bucket));
+        let mut entries = joined(store.bucket.values().zip(matches).enumerate().map(of_bucket));
         // A cache's project can go at any time, and no folder of the store would show it.
         let may_rest = self.survey.may_note_rests()
             && entries.len() >= LARGE
@@ -204,21 +200,29 @@ impl Reader<'_> {
             buckets: buckets.collect(),
             entries,
             filled,
+            siblings,
             watch,
         }
     }
 
-    fn bucket(&mut self, root: &Root, bucket: &Bucket, mut units: Vec<Unit>) -> Vec<EntryFacts> {
+    fn bucket(
+        &mut self,
+        root: &Root,
+        (number, bucket): (usize, &Bucket),
+        mut units: Vec<Unit>,
+    ) -> Vec<EntryFacts> {
         if units.is_empty() {
             return Vec::new();
         }
         let mut said = self.ask_the_tool(&root.path, bucket, &units);
         // A pass does not size what it could never take. That still protects whatever overlaps it.
-        let is_pointless = |unit: &mut Unit| {
-            self.survey.request.unattended && !self.could_count(root, bucket, said.get(&unit.entry))
-        };
-        let unsized_entries: Vec<_> =
-            units.extract_if(.., is_pointless).map(Unit::unmeasured).collect();
+        let mut unsized_entries = Vec::new();
+        if self.survey.request.unattended {
+            let is_pointless =
+                |unit: &mut Unit| !self.could_count(root, bucket, said.get(&unit.entry));
+            let unmeasured = |unit: Unit| unit.unmeasured(number);
+            unsized_entries.extend(units.extract_if(.., is_pointless).map(unmeasured));
+        }
         let trees = self.survey.trees.iter().filter(|facts| self.survey.is_about(facts));
         let measurer = Measurer {
             env: self.env,
@@ -240,6 +244,7 @@ impl Reader<'_> {
             entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
         for entry in &mut found {
+            entry.bucket = number;
             if let Some(used) = last_use(entry.path(), &bucket.last_use) {
                 entry.set_used(used);
             }

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer};
 use rayon::prelude::*;
@@ -21,27 +22,37 @@ use crate::model::reason::Protection;
 use crate::model::{Environment, Observer, Reason, cannot};
 
 /// An entry's own path, and those that its companions would have.
+#[derive(Default)]
 pub(crate) struct Unit {
-    pub(super) entry: PathBuf,
+    pub(crate) entry: PathBuf,
     pub(super) companions: Vec<PathBuf>,
 }
 
 impl Unit {
+    pub(super) fn alone(entry: PathBuf) -> Self {
+        Self { entry, companions: Vec::new() }
+    }
+
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
         std::iter::once(&self.entry).chain(&self.companions).cloned()
     }
 
     /// An entry of which only the paths are known.
-    pub(super) fn unmeasured(self) -> EntryFacts {
+    pub(super) fn unmeasured(self, bucket: usize) -> EntryFacts {
         let mut entry = EntryFacts::default();
+        entry.bucket = bucket;
         self.paths().for_each(|path| entry.add_member(path, Identity::default()));
         entry.add_reasons([Reason::NotExamined]);
         entry
     }
 }
 
-pub(super) fn units(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Unit> {
-    let units = with_companions(bucket, root, paths);
+pub(super) fn units(bucket: &Bucket, root: &Path, mut matches: Vec<Unit>) -> Vec<Unit> {
+    // Of two that claim one companion, the same must get it on any disk.
+    if !bucket.companions.is_empty() || bucket.id_after.is_some() {
+        matches.par_sort_unstable_by(|a, b| a.entry.as_os_str().cmp(b.entry.as_os_str()));
+    }
+    let units = with_companions(bucket, root, matches);
     match bucket.id_after {
         Some(separator) => joined_by_id(bucket, separator, units),
         None => units,
@@ -79,9 +90,9 @@ fn joined_by_id(bucket: &Bucket, separator: char, units: Vec<Unit>) -> Vec<Unit>
     units
 }
 
-fn with_companions(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Unit> {
+fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit> {
     if bucket.companions.is_empty() {
-        return paths.into_iter().map(|entry| Unit { entry, companions: Vec::new() }).collect();
+        return matches;
     }
     let unit = |path: &Path, stem: &OsStr, name: &OsStr| {
         let mut members = vec![path.to_owned()];
@@ -104,7 +115,7 @@ fn with_companions(bucket: &Bucket, root: &Path, paths: Vec<PathBuf>) -> Vec<Uni
             .find_map(|companion| companion.part_of(path.file_name()?).map(OsString::from))
     };
     let (companions, own): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| part_of(path).is_some());
+        matches.into_iter().map(|found| found.entry).partition(|path| part_of(path).is_some());
     let mut units: Vec<_> = own
         .iter()
         .map(|path| {
@@ -146,26 +157,39 @@ pub(super) struct Measurer<'a> {
 
 impl Measurer<'_> {
     /// A unit that has vanished is left out. So is the rest, once the run is stopped.
-    pub(super) fn measure(&self, units: Vec<Unit>) -> Vec<EntryFacts> {
+    pub(super) fn measure(&self, mut units: Vec<Unit>) -> Vec<EntryFacts> {
         /// So many are measured between two looks at the observer.
         const AT_ONCE: usize = 16_384;
         let mut entries = Vec::with_capacity(units.len());
-        let mut units = units.into_iter();
-        while units.len() > 0 && !self.observer.should_stop() {
-            let some = self.measure_some(units.by_ref().take(AT_ONCE).collect());
+        for some in units.chunks_mut(AT_ONCE).take_while(|_| !self.observer.should_stop()) {
+            self.measure_some(some, &mut entries);
             self.observer.advanced(some.len() as u64);
-            entries.extend(some.into_iter().filter(|entry| !entry.has_vanished()));
         }
+        entries.retain(|entry| !entry.has_vanished());
         entries
     }
 
-    fn measure_some(&self, units: Vec<Unit>) -> Vec<EntryFacts> {
+    /// Empties each unit, and adds its entry to `entries`.
+    fn measure_some(&self, units: &mut [Unit], entries: &mut Vec<EntryFacts>) {
         let &Self { root, guards, spared, observer, .. } = self;
         let sizer =
             Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
         let start = || Stat { sizer, guards, open: None };
-        let (mut entries, folders): (Vec<_>, Vec<_>) =
-            units.into_par_iter().map_init(start, Stat::unit).unzip();
+        let (before, to_walk) = (entries.len(), Mutex::new(Vec::new()));
+        entries.par_extend(units.par_iter_mut().with_max_len(512).enumerate().map_init(
+            start,
+            |stat, (position, unit)| {
+                let (entry, folders) = stat.unit(std::mem::take(unit));
+                if !folders.is_empty() {
+                    to_walk
+                        .lock()
+                        .unwrap()
+                        .extend(folders.into_iter().map(|it| (before + position, it)));
+                }
+                entry
+            },
+        ));
+        let (owners, folders): (Vec<_>, Vec<_>) = to_walk.into_inner().unwrap().into_iter().unzip();
         let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
             let below_root = || folder.strip_prefix(root).unwrap_or(folder);
             spared.iter().any(|patterns| {
@@ -173,13 +197,10 @@ impl Measurer<'_> {
                     && patterns.matches(below_root(), below_root().iter().count(), entry)
             })
         };
-        let all = folders.concat();
-        let mut findings =
-            measure_keeping(&all, &guards.keep, &is_spared, &self.trees, observer).into_iter();
-        for (entry, folders) in entries.iter_mut().zip(&folders) {
-            findings.by_ref().take(folders.len()).for_each(|found| self.absorb(entry, found));
+        let findings = measure_keeping(&folders, &guards.keep, &is_spared, &self.trees, observer);
+        for (entry, found) in owners.into_iter().zip(findings) {
+            self.absorb(&mut entries[entry], found);
         }
-        entries
     }
 
     fn absorb(&self, entry: &mut EntryFacts, found: Findings) {
@@ -247,8 +268,7 @@ impl Stat<'_> {
 
     fn member(&mut self, path: &Path, entry: &mut EntryFacts) -> io::Result<Metadata> {
         let bytes = path.as_os_str().as_bytes();
-        let slash =
-            bytes.iter().rposition(|&byte| byte == b'/').ok_or(io::ErrorKind::InvalidInput)?;
+        let slash = memchr::memrchr(b'/', bytes).ok_or(io::ErrorKind::InvalidInput)?;
         let (parent, name) =
             (OsStr::from_bytes(&bytes[..=slash]), OsStr::from_bytes(&bytes[slash + 1..]));
         let open = || {

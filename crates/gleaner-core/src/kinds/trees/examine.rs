@@ -10,6 +10,7 @@ use crate::kinds::trees::contents::{Contents, admin_stamp};
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
+use crate::kinds::trees::unsaved;
 use crate::kinds::{Reading, Survey};
 use crate::model::{Fault, Observer};
 use rayon::prelude::*;
@@ -84,14 +85,22 @@ impl Survey {
     }
 
     /// Gathers the facts that cost most, and matter only where nothing else holds.
-    fn look_closer(&mut self, Context { env, config }: &Context, observer: &dyn Observer) {
+    fn look_closer(
+        &mut self,
+        context @ Context { env, config }: &Context,
+        observer: &dyn Observer,
+    ) {
         let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.flat_map(|(facts, _)| &mut facts.outputs)
             .for_each(|output| output.examine_clones(env, &config.outputs));
 
+        // With shelving on, unsaved work is no reason to keep a tree.
+        let remembers = self.request.unattended && self.scope.0.is_empty() && !self.policy.shelve;
         let may_go = self.for_each_tree(|judge, facts| {
-            facts.is_removable && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
+            facts.is_removable
+                && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
+                && !(remembers && unsaved::is_still_there(context, facts))
         });
         let mut repositories: HashMap<PathBuf, Vec<(Checkout, &mut TreeFacts)>> = HashMap::new();
         for (facts, _) in self.trees.iter_mut().zip(may_go).filter(|(_, may_go)| *may_go) {
@@ -120,6 +129,9 @@ impl Survey {
                         (checkout, &mains),
                         (stamp, heads.get(&*checkout.git_dir)),
                     ));
+                    if remembers {
+                        unsaved::remember(context, facts, &mains);
+                    }
                 });
         });
     }

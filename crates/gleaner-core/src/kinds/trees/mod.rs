@@ -21,6 +21,7 @@ pub(crate) mod shelving;
 pub(crate) mod signposts;
 pub(crate) mod survey;
 mod unpushed;
+mod unsaved;
 pub(crate) mod unseen;
 pub(crate) mod walk;
 pub(crate) mod write_files;

@@ -16,14 +16,16 @@ use super::write_files::FileWriter;
 use crate::git::Git;
 use crate::git::layout::registered_root;
 use crate::git::refs::{HEADS, checked_out};
+use crate::model::observer::Watcher;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
 use crate::state::signposts;
 
 pub(crate) struct PutBack<'a> {
     pub(crate) env: &'a Environment,
+    pub(crate) observer: &'a dyn Observer,
     pub(crate) common_dir: &'a Path,
     pub(crate) tree: &'a SavedTree,
     /// The tree's folder in its parcel.
@@ -110,18 +112,19 @@ impl PutBack<'_> {
             arrive().and_then(|()| fs::File::open(&parent)?.sync_all()).map_err(failure)
         });
         if made.is_err() {
-            gleaner_fs::purge(&[&draft], &());
+            gleaner_fs::purge(&[&draft], &Watcher(self.observer));
         }
         made
     }
 
     fn fill(&self, draft: &Path, root: &Path) -> Answer<()> {
         let mut writer = FileWriter::new(
-            self.env,
+            (self.env, self.observer),
             &self.tree.path,
             draft,
             (&self.tree.modes, &self.tree.converted),
-        )?;
+        )?
+        .lasting();
         writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
         let admin = self.register(root)?;
         if self.detach {

@@ -68,6 +68,8 @@ struct Folder<'f, 'a> {
     place: &'f Place<'a>,
     dir: &'f Dir,
     listing: &'f Listing,
+    /// If it lies in an output.
+    level: Option<Level<'f>>,
 }
 
 impl<'a> Walker<'a> {
@@ -120,7 +122,7 @@ impl<'a> Walker<'a> {
             found.foreign.note(place.path.clone());
         }
 
-        let folder = Folder { place, dir, listing: &listing };
+        let folder = Folder { place, dir, listing: &listing, level: self.level(place) };
         let mut descent = Vec::new();
         let mut count = 0;
         for entry in listing.iter() {
@@ -195,25 +197,19 @@ impl<'a> Walker<'a> {
         true
     }
 
-    fn level<'l>(
-        &'l self,
-        region: &'l Region,
-        place: &'l Place,
-        depth: usize,
-        is_copied: bool,
-    ) -> Level<'l> {
-        let below_top = region.candidate.relative(&place.path);
-        Level {
-            settings: &self.config.outputs,
-            rules: &region.candidate.rules,
-            name: region.candidate.name(),
-            below_top,
-            depth,
-            is_copied,
-        }
+    fn level<'l>(&'l self, place: &'l Place) -> Option<Level<'l>> {
+        let Role::Output { region, depth, is_copied, .. } = &place.role else { return None };
+        let (output, settings) = (&region.candidate, &self.config.outputs);
+        let position = (output.relative(&place.path), *depth);
+        Some(Level::new(settings, (&output.rules, output.name()), position, *is_copied))
     }
 
-    fn note_name(&self, Folder { place, dir, .. }: &Folder, entry: Entry, found: &mut Findings) {
+    fn note_name(
+        &self,
+        Folder { place, dir, level, .. }: &Folder,
+        entry: Entry,
+        found: &mut Findings,
+    ) {
         let path = || place.path.join(entry.name);
         if let Some(pattern) = place.reading.keep.iter().find(|pattern| pattern.matches(&path())) {
             found.kept.note((path(), pattern.text.clone()));
@@ -221,28 +217,22 @@ impl<'a> Walker<'a> {
         if entry.kind == FileKind::Symlink {
             return;
         }
-        match &place.role {
-            Role::Source { owner, .. } => {
-                let Trees { images, possible_images, .. } = &self.config.trees;
-                if images.matches_entry(entry)
-                    || (entry.kind == FileKind::File
-                        && possible_images.matches_entry(entry)
-                        && is_disk_image(dir, entry.name).unwrap_or(true))
-                {
-                    found.images.push((path(), owner.clone()));
-                }
+        if let Role::Source { owner, .. } = &place.role {
+            let Trees { images, possible_images, .. } = &self.config.trees;
+            if images.matches_entry(entry)
+                || (entry.kind == FileKind::File
+                    && possible_images.matches_entry(entry)
+                    && is_disk_image(dir, entry.name).unwrap_or(true))
+            {
+                found.images.push((path(), owner.clone()));
             }
-            Role::Output { region, depth, is_copied, .. } => {
-                let below_top = region.candidate.relative(&place.path);
-                let rules = &region.candidate.rules;
-                if self.level(region, place, *depth, *is_copied).is_precious(entry) {
-                    found.precious.note(path());
-                }
-                if entry.kind == FileKind::File
-                    && rules.iter().any(|rule| rule.locks.matches(below_top, *depth, entry))
-                {
-                    found.lock_files.push(path());
-                }
+        }
+        if let Some(level) = level {
+            if level.is_precious(entry) {
+                found.precious.note(path());
+            }
+            if level.is_lock(entry) {
+                found.lock_files.push(path());
             }
         }
     }
@@ -299,13 +289,11 @@ impl<'a> Walker<'a> {
             return None;
         }
         let role = match &folder.place.role {
-            Role::Output { region, depth, in_git_dir, is_copied } => Role::Output {
+            Role::Output { region, depth, in_git_dir, .. } => Role::Output {
                 region: Arc::clone(region),
                 depth: depth + 1,
                 in_git_dir: *in_git_dir || entry.name == ".git",
-                is_copied: self
-                    .level(region, folder.place, *depth, *is_copied)
-                    .holds_copies_in(entry),
+                is_copied: folder.level.as_ref().is_some_and(|its| its.holds_copies_in(entry)),
             },
             Role::Source { owner, seek, .. } => {
                 let outputs = &self.config.outputs;

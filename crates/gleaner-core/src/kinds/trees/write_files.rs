@@ -7,14 +7,15 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{copy_file, link_or_copy_file, mirror, write_with_holes};
+use gleaner_fs::{Backlog, copy_file, link_or_copy_file, mirror, write_with_holes};
 
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path};
+use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::attic::record::SavedTree;
 use crate::state::graves::is_in_place;
@@ -24,17 +25,20 @@ type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
 /// All paths are relative to the tree.
 pub(super) struct FileWriter<'a> {
     env: &'a Environment,
+    observer: &'a dyn Observer,
     /// Where the tree is said to be, in a message.
     root: &'a Path,
     draft: &'a Path,
     mode_of: ModeOf<'a>,
     conversions: HashMap<&'a Path, Conversion>,
     folders: HashSet<PathBuf>,
+    /// Unless the files are only a trial, and need not reach the disk.
+    backlog: Option<Backlog>,
 }
 
 impl<'a> FileWriter<'a> {
     pub(super) fn new(
-        env: &'a Environment,
+        (env, observer): (&'a Environment, &'a dyn Observer),
         root: &'a Path,
         draft: &'a Path,
         (modes, converted): (&'a Modes, &'a [(ExactPath, Conversion)]),
@@ -46,7 +50,13 @@ impl<'a> FileWriter<'a> {
                 .map_err(|error| cannot("write", draft, &error))?;
         }
         let conversions = converted.iter().map(|(file, how)| (&**file, *how)).collect();
-        Ok(Self { env, root, draft, mode_of, conversions, folders: [PathBuf::new()].into() })
+        let (folders, backlog) = ([PathBuf::new()].into(), None);
+        Ok(Self { env, observer, root, draft, mode_of, conversions, folders, backlog })
+    }
+
+    /// For files that are to stay, and so will be flushed.
+    pub(super) fn lasting(self) -> Self {
+        Self { backlog: Some(Backlog::default()), ..self }
     }
 
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
@@ -64,6 +74,7 @@ impl<'a> FileWriter<'a> {
             files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
         objects.expect(blobs.map(|stored| stored.id.as_str()));
         for (file, stored, conversion) in files {
+            self.observer.step()?;
             let written = match (conversion, stored.mode) {
                 (_, Mode::Submodule) => self.make_folder(&file),
                 (_, Mode::Symlink) => {
@@ -98,6 +109,7 @@ impl<'a> FileWriter<'a> {
     /// Adds what only the attic has, from the folder `saved`.
     pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> Answer<()> {
         for file in &tree.copies {
+            self.observer.step()?;
             self.copy(tree, saved, file).map_err(|error| self.failure(file, &error))?;
         }
         for folder in &tree.modes.empty_folders {
@@ -106,8 +118,15 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
+    /// Adds what only the shelf has.
+    pub(super) fn add_from_shelf(&mut self, archive: &Path) -> Answer<()> {
+        crate::state::shelf::unpack::unpack(archive, self.draft, self.observer)
+    }
+
     /// Gives each folder its mode.
-    pub(super) fn finish(self) -> Answer<()> {
+    pub(super) fn finish(mut self) -> Answer<()> {
+        let flushed = self.backlog.as_mut().map_or(Ok(()), Backlog::wait);
+        flushed.map_err(|error| cannot("write", self.root, &error))?;
         for folder in BTreeSet::from_iter(&self.folders).into_iter().rev() {
             if let Some(mode) = (self.mode_of)(folder, Class::Folder) {
                 fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode))
@@ -131,7 +150,11 @@ impl<'a> FileWriter<'a> {
         let by_umask = if mode == Mode::Executable { 0o777 } else { 0o666 };
         let written =
             File::options().write(true).create_new(true).mode(by_umask).open(self.place(file)?)?;
-        write_with_holes(content, &written)?;
+        let mut content = Stoppable(content, self.observer).take(u64::MAX);
+        write_with_holes(&mut content, &written)?;
+        if let Some(backlog) = &mut self.backlog {
+            backlog.add(self.draft, u64::MAX - content.limit())?;
+        }
         let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
         noted.map_or(Ok(()), |bits| written.set_permissions(Permissions::from_mode(bits)))
     }

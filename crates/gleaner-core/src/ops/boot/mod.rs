@@ -7,6 +7,7 @@ pub(crate) mod repeats;
 pub(crate) mod rewrite;
 mod way_back;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -66,6 +67,8 @@ pub struct BootOptions {
     pub dry_run: bool,
     /// Waiting and removing stop in time to return within this. The store is always listed whole.
     pub timeout: Option<Duration>,
+    /// The receipt may be [`summed`](Request::summed), which keeps the memory low.
+    pub summed: bool,
 }
 
 impl Gleaner {
@@ -107,6 +110,8 @@ impl Gleaner {
         let request = Request {
             only: vec![Kind::Entry],
             history: true,
+            // The rewriting goes through the receipt's items.
+            summed: options.summed && !settings.drop_repeats,
             store: Some(store.to_owned()),
             ..Request::default()
         };
@@ -152,7 +157,7 @@ impl Gleaner {
             Some(Err(_)) | None => {}
         }
         for item in listing.items.iter_mut().filter(|item| item.verdict.is_reclaim()) {
-            item.end(Outcome::Skipped, "the time ran out");
+            item.change_each(|item| item.end(Outcome::Skipped, "the time ran out"));
         }
         listing.mode = Mode::Receipt;
         (listing.totals.reclaimable_bytes, listing.totals.freed_bytes) = (0, Some(0));
@@ -164,16 +169,25 @@ impl Gleaner {
 fn survivors(receipt: &Report, newest: Option<usize>, timed_out: bool) -> Vec<Survivor> {
     let is_left =
         |item: &&Item| !item.verdict.is_reclaim() || item.outcome == Some(Outcome::Skipped);
-    let mut left: Vec<_> = receipt.items.iter().filter(is_left).collect();
-    left.sort_by_key(|item| std::cmp::Reverse(item.last_active));
-    let describe = |item: &Item| Survivor {
-        path: item.path.clone(),
-        companions: item.companions.clone(),
-        bucket: item.bucket.clone().unwrap_or_default(),
-        last_active: item.last_active,
-        bytes: item.bytes + item.shared_bytes,
+    let describe = |item: Cow<Item>| {
+        let Item { path, companions, bucket, last_active, bytes, shared_bytes, .. } =
+            item.into_owned();
+        let (bucket, bytes) = (bucket.unwrap_or_default(), bytes + shared_bytes);
+        Survivor { path, companions, bucket, last_active, bytes }
     };
-    let present =
-        left.into_iter().filter(|item| !timed_out || item.path.symlink_metadata().is_ok());
-    present.take(newest.unwrap_or(usize::MAX)).map(describe).collect()
+    let newest_first = |a: &Survivor, b: &Survivor| {
+        b.last_active.cmp(&a.last_active).then_with(|| a.path.as_os_str().cmp(b.path.as_os_str()))
+    };
+    let (mut left, newest) = (Vec::new(), newest.unwrap_or(usize::MAX));
+    for item in receipt.items.iter().filter(is_left).flat_map(Item::parts).flatten() {
+        left.push(describe(item));
+        // Most of a large store is never among the newest.
+        if left.len() / 2 > newest && !timed_out {
+            left.select_nth_unstable_by(newest, newest_first);
+            left.truncate(newest);
+        }
+    }
+    left.sort_unstable_by(newest_first);
+    let present = left.into_iter().filter(|it| !timed_out || it.path.symlink_metadata().is_ok());
+    present.take(newest).collect()
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::outcome::Restoration;
 use crate::model::paths::resolved;
-use crate::model::{Kind, Result};
+use crate::model::{Kind, Observer, Result, Stage};
 use crate::ops::Gleaner;
 use crate::ops::undo::unpack::Unpacker;
 use crate::ops::undo::{Comeback, UndoItem};
@@ -21,7 +21,12 @@ use crate::state::saved::{Copy, OnBranch, Saved};
 impl Gleaner {
     /// Like [`Self::restore`], but rebuilds nothing, and so runs none of a project's code.
     pub fn bring_back(&self, path: &Path) -> Result<Restoration> {
-        let (brought_back, _) = self.bring_back_whole(path)?;
+        self.bring_back_observed(path, &())
+    }
+
+    /// The same, followed by an `observer`.
+    pub fn bring_back_observed(&self, path: &Path, observer: &dyn Observer) -> Result<Restoration> {
+        let (brought_back, _) = self.bring_back_whole(path, observer)?;
         if brought_back.is_empty() {
             self.existing_or_explained(path)?;
         }
@@ -29,12 +34,17 @@ impl Gleaner {
     }
 
     /// Returns what became of each thing, and the path whose outputs are to be rebuilt next.
-    pub(super) fn bring_back_whole(&self, typed: &Path) -> Result<(Vec<UndoItem>, PathBuf)> {
+    pub(super) fn bring_back_whole(
+        &self,
+        typed: &Path,
+        observer: &dyn Observer,
+    ) -> Result<(Vec<UndoItem>, PathBuf)> {
         let path = resolved(&self.env.absolute(typed)?);
         if self.wanted_at(&path)?.is_empty() {
             return Ok((Vec::new(), typed.into()));
         }
-        let this = self.as_collector(&())?;
+        let this = self.as_collector(observer)?;
+        observer.stage(Stage::Restoring);
         // Or the next run would finish a killed one's removals after they were undone.
         for saved in this.wanted_at(&path)? {
             if let Copy::Tree(parcel, ..) | Copy::History(parcel, ..) = &saved.copy {
@@ -42,7 +52,7 @@ impl Gleaner {
             }
         }
         let wanted = this.wanted_at(&path)?;
-        let items = wanted.iter().flat_map(|saved| this.fetch(saved)).collect();
+        let items = wanted.iter().flat_map(|saved| this.fetch(saved, observer)).collect();
         let own_tree = wanted.iter().rfind(|saved| {
             saved.kind() == Kind::Tree && (path.starts_with(&saved.path) || is_named(saved, &path))
         });
@@ -62,19 +72,21 @@ impl Gleaner {
         Ok(wanted)
     }
 
-    fn fetch(&self, saved: &Saved) -> Vec<UndoItem> {
+    fn fetch(&self, saved: &Saved, observer: &dyn Observer) -> Vec<UndoItem> {
         let branch = saved.branch().filter(|_| crate::state::signposts::is_vacant(&saved.path));
         let mut items = Vec::from_iter(branch.and_then(|branch| self.fetch_branch(&branch)));
         items.extend(match &saved.copy {
             Copy::Tree(parcel, record, position) => {
                 let trees = vec![record.trees[*position].clone()];
-                self.unpack(parcel, &Record { trees, ..record.without_items() })
+                self.unpack(parcel, &Record { trees, ..record.without_items() }, observer)
             }
             Copy::History(parcel, record, position) => {
                 let entries = vec![record.entries[*position].clone()];
-                self.unpack(parcel, &Record { entries, ..record.without_items() })
+                self.unpack(parcel, &Record { entries, ..record.without_items() }, observer)
             }
-            Copy::Shelved(entry, record) => Vec::from_iter(self.unshelve(entry, record, true)),
+            Copy::Shelved(entry, record) => {
+                Vec::from_iter(self.unshelve(entry, record, true, observer))
+            }
         });
         items
     }
@@ -89,11 +101,11 @@ impl Gleaner {
             let own = branches.find(|its| its.name == wanted.name && its.tip == wanted.tip)?;
             Some((parcel, Record { branches: vec![own.clone()], ..record.without_items() }))
         })?;
-        self.unpack(&parcel, &record).pop().filter(|item| item.outcome == Comeback::Restored)
+        self.unpack(&parcel, &record, &()).pop().filter(|item| item.outcome == Comeback::Restored)
     }
 
-    fn unpack(&self, parcel: &Parcel, record: &Record) -> Vec<UndoItem> {
-        Unpacker { env: &self.env, parcel, record, for_real: true }.run()
+    fn unpack(&self, parcel: &Parcel, record: &Record, observer: &dyn Observer) -> Vec<UndoItem> {
+        Unpacker { env: &self.env, observer, parcel, record, for_real: true }.run()
     }
 }
 

@@ -39,7 +39,7 @@ use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, ErrorKind, Reclaimed, Result};
+use crate::model::{Error, ErrorKind, Observer, Reclaimed, Result, Stage};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 use crate::state::signposts::{is_placeholder, is_vacant};
@@ -55,11 +55,24 @@ impl Gleaner {
     ///
     /// If gleaner removed the tree or the conversation at `path`, that is brought back first.
     pub fn restore(&self, path: Option<&Path>, runner: &mut dyn Runner) -> Result<Restoration> {
+        self.restore_observed(path, runner, &())
+    }
+
+    /// The same, with an `observer` to follow the bringing back. It cannot stop a rebuild.
+    pub fn restore_observed(
+        &self,
+        path: Option<&Path>,
+        runner: &mut dyn Runner,
+        observer: &dyn Observer,
+    ) -> Result<Restoration> {
         let here = self.env.existing(Path::new(".")).ok().filter(|here| is_placeholder(here));
         let (brought_back, path) = match path.or(here.as_deref()) {
-            Some(path) => self.bring_back_whole(path).map(|(items, path)| (items, Some(path)))?,
+            Some(path) => {
+                self.bring_back_whole(path, observer).map(|(items, path)| (items, Some(path)))?
+            }
             None => (Vec::new(), None),
         };
+        observer.stage(Stage::Rebuilding);
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
         let outputs = match self.choose(path.as_deref()) {
             Err(error) if error.kind() == ErrorKind::Usage && !brought_back.is_empty() => {
@@ -142,7 +155,7 @@ impl Gleaner {
         let is_missing = |tree: &Path| is_vacant(tree) || !tree.is_dir();
         for tree in lease.trees().into_iter().map(|tree| tree.path).filter(|tree| is_missing(tree))
         {
-            let (items, _) = self.bring_back_whole(&tree)?;
+            let (items, _) = self.bring_back_whole(&tree, &())?;
             let failure = items.last().filter(|item| item.outcome != Comeback::Restored);
             // Its check runs in its first tree. It can do without any other that gleaner did not take.
             if is_missing(&tree) && (failure.is_some() || lease.tree() == Some(&tree)) {

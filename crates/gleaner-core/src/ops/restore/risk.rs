@@ -62,7 +62,7 @@ fn search(top: &Path, settings: &Outputs, guards: &Guards) -> Answer<Findings> {
     let mut pending = vec![(top.to_owned(), 0, false)];
     while let Some((folder, depth, is_copied)) = pending.pop() {
         let below_top = folder.strip_prefix(top).unwrap_or(&folder);
-        let level = Level { settings, rules: &rules, name, below_top, depth, is_copied };
+        let level = Level::new(settings, (&rules, name), (below_top, depth), is_copied);
         for entry in list(&folder)?.iter() {
             let path = || folder.join(entry.name);
             if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path())) {

@@ -17,7 +17,7 @@ use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::units::format_age;
 use crate::model::verdict::display_as_serialized;
-use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result};
+use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result, Stage};
 use crate::state::attic::{KEPT_FOR, Parcel};
 
 /// What became of one item in an undo.
@@ -29,7 +29,7 @@ pub enum Comeback {
     Planned,
     /// It is back.
     Restored,
-    /// Something stands in its place.
+    /// Something stands in its place, or the undo was stopped before it was back.
     Skipped,
     /// It could not be brought back, and its `detail` says why.
     Failed,
@@ -70,6 +70,9 @@ pub struct Undo {
     /// Where the run left nothing in the attic: the latest one that did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_run: Option<String>,
+    /// It was stopped. Undoing the same run again brings back the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
 }
 
 impl Undo {
@@ -82,38 +85,42 @@ impl Undo {
 impl Gleaner {
     /// What [`Self::undo`] would bring back. Changes nothing.
     pub fn preview_undo(&self, run: Option<&str>) -> Result<Undo> {
-        self.undo_run(run, false)
+        self.undo_run(run, false, &())
     }
 
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
-        self.as_collector(observer)?.undo_run(run, true)
+        let collector = self.as_collector(observer)?;
+        observer.stage(Stage::Restoring);
+        collector.undo_run(run, true, observer)
     }
 
-    fn undo_run(&self, run: Option<&str>, for_real: bool) -> Result<Undo> {
-        let parcels: Vec<_> = Parcel::all(&self.env).into_iter().filter(Parcel::is_whole).collect();
-        let number = if let Some(run) = run {
-            run.trim().to_owned()
-        } else {
-            let removed_something = |receipt: &Report| {
-                // A tree that was stopped half deleted counts as failed, yet is in the attic.
-                parcels.iter().any(|parcel| Some(parcel.run.to_string()) == receipt.run)
-                    || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
-            };
-            let logged = self
-                .summed_runs()
-                .unwrap_or_default()
-                .into_iter()
-                .find(removed_something)
-                .and_then(|receipt| receipt.run);
-            logged
-                .or(parcels
-                    .last()
-                    .map(|parcel| parcel.run)
-                    .max(self.last_run_that_shelved())
-                    .map(|run| run.to_string()))
-                .ok_or_else(|| Error::failed("no run has removed anything"))?
+    /// The number of the last run that removed something.
+    fn last_removal(&self, parcels: &[Parcel]) -> Result<String> {
+        let removed_something = |receipt: &Report| {
+            // A tree that was stopped half deleted counts as failed, yet is in the attic.
+            parcels.iter().any(|parcel| Some(parcel.run.to_string()) == receipt.run)
+                || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
         };
+        let logged = self
+            .summed_runs()
+            .unwrap_or_default()
+            .into_iter()
+            .find(removed_something)
+            .and_then(|receipt| receipt.run);
+        logged
+            .or(parcels
+                .last()
+                .map(|parcel| parcel.run)
+                .max(self.last_run_that_shelved())
+                .map(|run| run.to_string()))
+            .ok_or_else(|| Error::failed("no run has removed anything"))
+    }
+
+    fn undo_run(&self, run: Option<&str>, for_real: bool, observer: &dyn Observer) -> Result<Undo> {
+        let parcels: Vec<_> = Parcel::all(&self.env).into_iter().filter(Parcel::is_whole).collect();
+        let number =
+            run.map_or_else(|| self.last_removal(&parcels), |run| Ok(run.trim().into()))?;
         let own: Vec<_> =
             parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
         // The attic and the shelf are enough, should the ledger be lost.
@@ -170,8 +177,9 @@ impl Gleaner {
                 let _ = parcel.recover(&self.env);
             }
             match parcel.record() {
-                Ok(Some(record)) => items
-                    .extend(Unpacker { env: &self.env, parcel, record: &record, for_real }.run()),
+                Ok(Some(record)) => items.extend(
+                    Unpacker { env: &self.env, observer, parcel, record: &record, for_real }.run(),
+                ),
                 Ok(None) => {}
                 Err(fault) => items.push(UndoItem {
                     kind: Kind::Tree,
@@ -184,11 +192,14 @@ impl Gleaner {
         }
         // Last, since the attic has a branch's reflog too.
         items.extend(
-            shelved.iter().filter_map(|(entry, record)| self.unshelve(entry, record, for_real)),
+            shelved
+                .iter()
+                .filter_map(|(entry, record)| self.unshelve(entry, record, for_real, observer)),
         );
         Ok(Undo {
             schema: SCHEMA,
             run: number,
+            interrupted: observer.should_stop(),
             items,
             outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
             earlier_run: parcels

@@ -5,7 +5,7 @@ use std::io;
 
 use gleaner_fs::{flush_filesystem, read_bounded, stat};
 
-use super::unpack::{Fate, Unpacker};
+use super::unpack::{Fate, Unpacker, stopped};
 use super::{Comeback, UndoItem};
 use crate::model::error::if_present;
 use crate::model::text::quote;
@@ -26,7 +26,10 @@ impl Unpacker<'_> {
         for original in saved {
             let failed =
                 |error| (Comeback::Failed, cannot("bring back", &original.path, &error).into());
-            fates.push(self.draft(original, &mut batch).unwrap_or_else(failed));
+            fates.push(match self.observer.step() {
+                Ok(()) => self.draft(original, &mut batch).unwrap_or_else(failed),
+                Err(_) => stopped(),
+            });
         }
         if let Some(batch) = batch {
             let done = batch

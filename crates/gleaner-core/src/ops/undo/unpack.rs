@@ -9,13 +9,14 @@ use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
 use crate::kinds::trees::put_back::{PutBack, attach, position};
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, Kind, cannot};
+use crate::model::{Answer, Environment, Fault, Kind, Observer, cannot};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
 use crate::state::signposts::is_vacant;
 
 pub(crate) struct Unpacker<'a> {
     pub(crate) env: &'a Environment,
+    pub(crate) observer: &'a dyn Observer,
     pub(crate) parcel: &'a Parcel,
     pub(crate) record: &'a Record,
     /// Otherwise it only says what it would do.
@@ -26,6 +27,21 @@ pub(super) type Fate = (Comeback, String);
 
 fn fate(result: Answer<String>) -> Fate {
     result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
+}
+
+/// For work that a stop cuts short, and so is no failure. Once stopped, it does not begin.
+pub(crate) fn unless_stopped(
+    observer: &dyn Observer,
+    work: impl FnOnce() -> Answer<String>,
+) -> Fate {
+    match observer.step().and_then(|()| work()) {
+        Err(_) if observer.should_stop() => stopped(),
+        result => fate(result),
+    }
+}
+
+pub(super) fn stopped() -> Fate {
+    (Comeback::Skipped, "the undo was stopped".to_owned())
 }
 
 impl Unpacker<'_> {
@@ -44,7 +60,8 @@ impl Unpacker<'_> {
         let (branch_fates, tree_fates) = match self.load() {
             Ok(refs) => (self.branches(&refs), trees.iter().map(|tree| self.tree(tree)).collect()),
             Err(why) => {
-                (vec![fate(Err(why.clone())); branches.len()], vec![fate(Err(why)); trees.len()])
+                let each = unless_stopped(self.observer, || Err(why));
+                (vec![each.clone(); branches.len()], vec![each; trees.len()])
             }
         };
         let item = |kind, path: &Path, branch, (outcome, detail)| UndoItem {
@@ -83,8 +100,10 @@ impl Unpacker<'_> {
         let (outcome, detail) = if path.symlink_metadata().is_ok() {
             (Comeback::Skipped, "something is at that path".to_owned())
         } else if self.for_real {
-            let blocked = self.parcel.put_back_entry(&self.record.common_dir, entry);
-            fate(blocked.map(describe).map_err(|error| cannot("write", &path, &error)))
+            unless_stopped(self.observer, || {
+                let blocked = self.parcel.put_back_entry(&self.record.common_dir, entry);
+                blocked.map(describe).map_err(|error| cannot("write", &path, &error))
+            })
         } else {
             (Comeback::Planned, "history".to_owned())
         };
@@ -96,6 +115,7 @@ impl Unpacker<'_> {
             return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
         }
         if self.for_real {
+            self.observer.step()?;
             self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
             self.git().cut_again(&self.record.cut)?;
         }
@@ -199,7 +219,7 @@ impl Unpacker<'_> {
                 branch.map(|branch| attach(env, common_dir, (branch, &tree.head), &tree.path));
             let detach = attached.transpose()? == Some(false);
             let saved = self.parcel.tree_folder(tree.number);
-            PutBack { env, common_dir, tree, saved, detach }
+            PutBack { env, observer: self.observer, common_dir, tree, saved, detach }
                 .run()
                 .map(|()| position(branch, !detach))
         };
@@ -210,6 +230,6 @@ impl Unpacker<'_> {
                 detail
             }
         };
-        fate(put_back().map(advise))
+        unless_stopped(self.observer, || put_back().map(advise))
     }
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use gleaner_fs::apportion;
+use jiff::Timestamp;
 
 use super::Plan;
 use super::disks::filesystem_of;
@@ -13,21 +14,56 @@ use crate::kinds::{Planned, Survey};
 use crate::model::pressure::{Pressure, Step};
 use crate::model::report::system_time;
 use crate::model::units::format_age;
-use crate::model::{Item, Reason};
+use crate::model::{Item, Kind, Reason};
+
+/// An item or an entry of a bulk that could go. The least is missed least.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    cost: u8,
+    last_active: Option<Timestamp>,
+    bytes: Reverse<u64>,
+    subject: (Kind, usize, usize),
+    bulk: Option<u32>,
+}
 
 impl Plan {
     /// Keeps what is not needed to free `goal` bytes. Of each kind of loss, what has been idle
     /// longest is missed least.
     pub(super) fn stop_at(&mut self, survey: &Survey, goal: u64) {
         let mut going: Vec<_> = self.entries.iter_mut().filter(|entry| entry.item.goes()).collect();
-        going.sort_by_key(|entry| {
-            (entry.kind().cost(survey, entry), entry.item.last_active, largest_first(&entry.item))
-        });
+        let offer = |entry: &Planned| Offer {
+            cost: entry.kind().cost(survey, entry),
+            last_active: entry.item.last_active,
+            bytes: largest_first(&entry.item),
+            subject: (entry.item.kind, entry.subject.group, entry.subject.member),
+            bulk: None,
+        };
+        going.sort_by_key(|entry| offer(entry));
+        let mut offers: Vec<_> = going.iter().map(|entry| offer(entry)).collect();
+        for (number, bulk) in (0..).zip(&self.bulks) {
+            offers.extend(bulk.offers(survey).map(|(member, last_active, bytes)| Offer {
+                cost: 0,
+                last_active: Some(last_active),
+                bytes: Reverse(bytes),
+                subject: (Kind::Entry, bulk.group, member),
+                bulk: Some(number),
+            }));
+        }
+        offers.sort_unstable();
+        let listed_among = |count| offers[..count].iter().filter(|it| it.bulk.is_none()).count();
+        let frees = |count| {
+            let of_bulks = offers[..count].iter().filter(|it| it.bulk.is_some());
+            frees(survey, &going[..listed_among(count)])
+                + of_bulks.map(|it| it.bytes.0).sum::<u64>()
+        };
         let anyway =
             apportion([&survey.unfinished.usage].into_iter())[0].bytes + survey.attic.expired_bytes;
-        let needed = needed_for(survey, &going, goal.saturating_sub(anyway));
-        for Planned { item, .. } in &mut going[needed..] {
+        let needed = needed_for(goal.saturating_sub(anyway), offers.len(), frees);
+        for Planned { item, .. } in &mut going[listed_among(needed)..] {
             item.keep_for(&Reason::GoalReached(goal));
+        }
+        for &Offer { subject: (_, _, member), bulk, .. } in &offers[needed..] {
+            bulk.inspect(|&bulk| self.bulks[bulk as usize].spare(member));
         }
         self.measure(survey);
     }
@@ -53,7 +89,7 @@ impl Plan {
             going.sort_by_key(|Planned { item, .. }| {
                 (step(item), item.last_active, largest_first(item))
             });
-            let needed = needed_for(survey, &going, missing);
+            let needed = needed_for(missing, going.len(), |count| frees(survey, &going[..count]));
             for (index, Planned { item, .. }) in going.into_iter().enumerate() {
                 if index >= needed {
                     item.keep_for(&Reason::EnoughFree);
@@ -72,16 +108,15 @@ fn largest_first(item: &Item) -> Reverse<u64> {
     Reverse(item.bytes + item.snapshot_bytes)
 }
 
-/// How many of these, from the first on, it takes to free `goal` bytes. What snapshots still have
-/// counts, or with Time Machine on no goal would ever be met, and everything would go.
-fn needed_for(survey: &Survey, going: &[&mut Planned], goal: u64) -> usize {
-    let frees = |count: usize| {
-        footprints(survey, &going[..count])
-            .iter()
-            .map(|footprint| footprint.in_the_end())
-            .sum::<u64>()
-    };
-    (0..going.len()).collect::<Vec<_>>().partition_point(|&count| frees(count) < goal)
+/// What snapshots still have counts, or with Time Machine on no goal would ever be met, and everything
+/// would go.
+fn frees(survey: &Survey, going: &[&mut Planned]) -> u64 {
+    footprints(survey, going).iter().map(|footprint| footprint.in_the_end()).sum()
+}
+
+/// How many items, from the first on and of at `most` so many, it takes to free `goal` bytes.
+fn needed_for(goal: u64, most: usize, frees: impl Fn(usize) -> u64) -> usize {
+    (0..most).collect::<Vec<_>>().partition_point(|&count| frees(count) < goal)
 }
 
 #[cfg(test)]
@@ -90,7 +125,7 @@ mod tests {
 
     use super::*;
     use crate::config::{Context, layers};
-    use crate::model::{Environment, Kind, Request, Scope};
+    use crate::model::{Environment, Request, Scope};
 
     #[test]
     fn what_snapshots_have_counts_toward_a_goal_and_what_clones_have_does_not() {

@@ -19,7 +19,7 @@ use consent::Consent;
 use crate::kinds::entries::bulk::Bulk;
 use crate::kinds::entries::survey::joined;
 use crate::kinds::{self, ItemKind, Judged, LimitsMet, Planned, Prerequisites, Progress, Survey};
-use crate::model::{Item, Kind, Outcome, Request, trace};
+use crate::model::{Item, Kind, Outcome, trace};
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -42,9 +42,7 @@ impl Plan {
 
     /// A plan that leaves most of a large store in a bulk, if the request lets it.
     pub(crate) fn summed(survey: &Survey, consent: Option<&Consent>) -> Self {
-        // A goal picks among all entries, and `-v` tells of each.
-        let Request { summed, free, .. } = survey.request;
-        Self::make(survey, consent, summed && free.is_none() && !trace::is_followed())
+        Self::make(survey, consent, survey.request.summed)
     }
 
     fn make(survey: &Survey, consent: Option<&Consent>, may_sum: bool) -> Self {
@@ -76,6 +74,9 @@ impl Plan {
             plan.stop_when_relieved(survey, pressure);
         }
         plan.entries.iter().for_each(|entry| trace::decision(&entry.item));
+        for bulk in plan.bulks.iter().filter(|_| trace::is_followed()) {
+            bulk.items(survey).for_each(|item| trace::decision(&item));
+        }
         plan
     }
 

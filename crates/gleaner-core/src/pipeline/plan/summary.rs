@@ -8,7 +8,6 @@ use super::Plan;
 use super::batches::Batch;
 use super::disks::Disks;
 use crate::config::Context;
-use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
@@ -150,12 +149,17 @@ impl Plan {
 }
 
 fn store_summary(facts: &StoreFacts, limits: &LimitsMet) -> StoreSummary {
-    let history = facts.entries.iter().filter(|entry| facts.buckets[entry.bucket].is_history);
+    let (mut bytes, mut history_bytes) = (0, 0);
+    for entry in &facts.entries {
+        let size = entry.size();
+        bytes += size;
+        history_bytes += if facts.buckets[entry.bucket].is_history { size } else { 0 };
+    }
     StoreSummary {
         name: facts.name.clone(),
         root: facts.root.clone(),
-        bytes: facts.entries.iter().map(EntryFacts::size).sum(),
-        history_bytes: history.map(EntryFacts::size).sum(),
+        bytes,
+        history_bytes,
         budget_bytes: facts.budget,
         unmet: limits.unmet.clone(),
         within_limits: limits.within.clone(),

@@ -4,15 +4,16 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use gleaner_fs::{MountTable, PurgeWatcher};
+use gleaner_fs::MountTable;
 
 use super::Run;
 use crate::holds::guards::Guards;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::signs::Effect;
 use crate::kinds::round::exhume;
+use crate::model::observer::Watcher;
 use crate::model::text::quote;
-use crate::model::{Fault, Item, Observer, Outcome, Stage, cannot};
+use crate::model::{Fault, Item, Outcome, Stage, cannot};
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 
@@ -120,17 +121,5 @@ impl Run<'_> {
                 (None, result) => self.work.errors.extend(result.err().map(why)),
             }
         }
-    }
-}
-
-struct Watcher<'a>(&'a dyn Observer);
-
-impl PurgeWatcher for Watcher<'_> {
-    fn removed(&self, entries: u64) {
-        self.0.advanced(entries);
-    }
-
-    fn should_stop(&self) -> bool {
-        self.0.should_stop()
     }
 }

@@ -24,7 +24,7 @@ use crate::kinds::round::Work;
 use crate::kinds::{Survey, Turn, Unfinished};
 use crate::model::error::unless_full;
 use crate::model::{
-    Action, Error, Kind, Mode, Observer, Outcome, Report, Request, Result, Stage, trace,
+    Action, Error, Item, Kind, Mode, Observer, Outcome, Report, Request, Result, Stage, trace,
 };
 use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
@@ -234,12 +234,13 @@ impl Run<'_> {
         let mut sizes = HashMap::new();
         for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
             let Ok(Some(record)) = parcel.record() else { continue };
-            match parcel.compress(env, &record) {
+            match parcel.compress(env, &record, self.observer) {
                 Ok(Some((grave, packed))) => {
                     self.work.other_graves.push(grave);
                     sizes.extend(packed);
                 }
                 Ok(None) => {}
+                Err(_) if self.observer.should_stop() => {}
                 Err(error) => {
                     self.survey.warnings.push(format!("cannot compress the attic: {error}"));
                 }
@@ -260,7 +261,8 @@ impl Run<'_> {
         self.plan.measure(&self.survey);
         let mut receipt =
             self.plan.into_summed_report(self.context, &Arc::new(self.survey), Mode::Receipt);
-        receipt.items.iter().filter(|item| item.outcome.is_some()).for_each(trace::decision);
+        let ended = receipt.items.iter().filter(|it| it.outcome.is_some() && trace::is_followed());
+        ended.flat_map(Item::parts).flatten().for_each(|item| trace::decision(&item));
         (receipt.action, receipt.errors) = (action, self.work.errors);
         receipt.totals.freed_bytes = Some(freed);
         receipt.attic = crate::state::attic::summary(env);

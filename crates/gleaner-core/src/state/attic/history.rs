@@ -10,15 +10,19 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use gleaner_fs::{
-    Grave, apportion, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror,
-    write_with_holes,
+    Backlog, Grave, apportion, convert_file, copy_file, flush_filesystem, link_or_copy_file,
+    mirror, write_with_holes,
 };
 
 use super::Parcel;
 use super::record::{Record, SavedEntry};
 use crate::disk::measure::{Purpose, measure};
-use crate::model::Environment;
+use crate::model::observer::{Stoppable, Watcher};
+use crate::model::{Environment, Observer, Stage};
 use crate::state::Unknown;
+
+/// For more units than this, flushing the whole filesystem is quicker than waiting for each.
+const SYNCED_SINGLY: usize = 100;
 
 type Sizes = Vec<(PathBuf, u64)>;
 
@@ -41,21 +45,32 @@ impl Parcel {
         run: i64,
         root: &Path,
         units: &[Vec<PathBuf>],
+        observer: &dyn Observer,
     ) -> io::Result<(Self, Record)> {
+        let is_flushed_at_once = units.len() > SYNCED_SINGLY;
+        let mut backlog = Backlog::default();
         let parcel = Self::of_a_store(env, run)?;
         let mut entries = Vec::new();
         for (number, unit) in units.iter().enumerate() {
+            observer.step().map_err(io::Error::other)?;
             let folder = parcel.folder.join(format!("entries/{number}"));
             gleaner_fs::create_private_folder(&folder)?;
             for (position, member) in unit.iter().enumerate() {
                 mirror(member, &folder.join(position.to_string()), &link_or_copy_file)?;
             }
-            File::open(&folder)?.sync_all()?;
+            if is_flushed_at_once {
+                backlog.add(&folder, 0)?;
+            } else {
+                File::open(&folder)?.sync_all()?;
+            }
             entries.push(SavedEntry {
                 number,
                 members: unit.iter().map(|path| path.as_path().into()).collect(),
                 unknown: Unknown::new(),
             });
+        }
+        if is_flushed_at_once {
+            backlog.wait().and_then(|()| flush_filesystem(&parcel.folder))?;
         }
         File::open(parcel.folder.join("entries"))?.sync_all()?;
         let record = Record {
@@ -77,18 +92,22 @@ impl Parcel {
         &self,
         env: &Environment,
         record: &Record,
+        observer: &dyn Observer,
     ) -> io::Result<Option<(Grave, Sizes)>> {
         let (plain, packed) = (self.folder.join("entries"), self.folder.join("packed"));
         if record.entries.is_empty() || !plain.exists() {
             return Ok(None);
         }
         let gzip = |from: &Path, to: &Path| {
-            convert_file(from, to, |mut from, to| {
+            observer.advanced(1);
+            convert_file(from, to, |from, to| {
+                let mut from = Stoppable(from, observer);
                 let mut encoder = GzEncoder::new(to, Compression::new(3));
                 io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()).map(drop)
             })
         };
         if !packed.exists() {
+            observer.stage(Stage::Compressing);
             let draft = Grave::dig(&env.state_folder())?;
             let mut names = record.entries.iter().map(|entry| entry.number.to_string());
             let made = names
@@ -97,7 +116,7 @@ impl Parcel {
                 .and_then(|()| File::open(draft.path())?.sync_all())
                 .and_then(|()| draft.exhume(&packed))
             {
-                gleaner_fs::purge(&[&draft], &());
+                gleaner_fs::purge(&[&draft], &Watcher(observer));
                 return Err(error);
             }
         }

@@ -11,12 +11,16 @@ use gleaner_fs::Grave;
 
 use super::record::{Label, Record, VERSION};
 use super::{Entry, NOTE, RECORD, archive, hash_of};
+use crate::model::observer::Watcher;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Answer, Environment, Fault, Observer, cannot};
 
 /// A private folder that is deleted when this is dropped, unless it has been moved into place.
-pub(crate) struct Scratch(Grave);
+pub(crate) struct Scratch {
+    grave: Grave,
+    is_purged: bool,
+}
 
 impl Scratch {
     /// `yard` must be a folder in which runs look for graves.
@@ -26,26 +30,35 @@ impl Scratch {
 
     /// `grave` is an empty folder.
     pub(crate) fn within(grave: Grave) -> io::Result<Self> {
-        let scratch = Self(grave);
+        let scratch = Self { grave, is_purged: false };
         fs::set_permissions(scratch.path(), Permissions::from_mode(0o700)).map(|()| scratch)
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        self.0.path()
+        self.grave.path()
+    }
+
+    /// Deletes it as a drop would, but leaves the rest to the next run once this one is stopped.
+    pub(crate) fn discard(mut self, observer: &dyn Observer) {
+        self.purge(observer);
+    }
+
+    fn purge(&mut self, observer: &dyn Observer) {
+        if !std::mem::replace(&mut self.is_purged, true) && self.path().exists() {
+            gleaner_fs::purge(&[&self.grave], &Watcher(observer));
+        }
     }
 
     /// Gives it a path that is still free, and waits until that name is on the disk.
     pub(crate) fn move_to(&self, path: &Path) -> io::Result<()> {
-        self.0.exhume(path)?;
+        self.grave.exhume(path)?;
         File::open(path.parent().unwrap_or(path))?.sync_all()
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.path().exists() {
-            gleaner_fs::purge(&[&self.0], &());
-        }
+        self.purge(&());
     }
 }
 

@@ -13,14 +13,16 @@ use super::record::Record;
 use super::{Entry, FILES, hash_of};
 use crate::git::as_path;
 use crate::model::error::if_present;
-use crate::model::{Answer, cannot};
+use crate::model::observer::Stoppable;
+use crate::model::{Answer, Observer, cannot};
 
 /// Unpacks into `draft`, a real path that only gleaner uses. Folders may be there already; any other
 /// name that is taken is an error.
-pub(crate) fn unpack(archive: &Path, draft: &Path) -> Answer<()> {
+pub(crate) fn unpack(archive: &Path, draft: &Path, observer: &dyn Observer) -> Answer<()> {
     let mut folders = Vec::new();
     archive::read(archive, |member, content| {
-        let path = make(draft, &member, content)
+        observer.step()?;
+        let path = make(draft, &member, &mut Stoppable(content, observer))
             .map_err(|error| cannot("unpack", &member.name, &error))?;
         folders.extend((member.body == Body::Folder).then_some((path, member)));
         Ok(())
@@ -77,7 +79,7 @@ impl Entry {
     ) -> Answer<Vec<PathBuf>> {
         let failure = |error| cannot("write to", root, &error);
         let scratch = Scratch::dig(yard).map_err(failure)?;
-        unpack(&self.part(record, FILES)?, &scratch.path())?;
+        unpack(&self.part(record, FILES)?, &scratch.path(), &())?;
         let mut blocked = Vec::new();
         fs::create_dir_all(root)
             .and_then(|()| flush_filesystem(yard))

@@ -55,8 +55,15 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
     })
 }
 
+/// Whether it lies on ext4.
+pub(crate) fn lists_by_hash(dir: &Dir) -> bool {
+    rustix::fs::fstatfs(dir).is_ok_and(|found| i128::from(found.f_type) == 0xef53)
+}
+
+/// With an `end`, it stops once the next entry lies at that position or beyond.
 pub(crate) fn read_entries(
     dir: BorrowedFd<'_>,
+    end: Option<u64>,
     mut each: impl FnMut(&OsStr, FileType, u64) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
@@ -65,7 +72,9 @@ pub(crate) fn read_entries(
         let entry = entry?;
         each(OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type(), entry.ino())?;
         // No position lies beyond this one, with which ext4 and btrfs end a folder. That saves a call.
-        if entry.next_entry_cookie() == i64::MAX.cast_unsigned() && entries.is_buffer_empty() {
+        let next = entry.next_entry_cookie();
+        let is_last = next == i64::MAX.cast_unsigned() && entries.is_buffer_empty();
+        if is_last || end.is_some_and(|end| next >= end) {
             break;
         }
     }

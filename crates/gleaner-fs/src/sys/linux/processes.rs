@@ -25,15 +25,15 @@ pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTabl
         own_mounts: MountTable::read()?,
         namespaces: HashMap::new(),
     };
+    if only.is_none() {
+        scan.table.locked = super::locks::begin_reading()?;
+    }
     for entry in fs::read_dir("/proc")? {
         if let Some(pid) = entry?.file_name().to_str().and_then(|name| name.parse().ok())
             && only.is_none_or(|only| only.contains(&pid))
         {
             scan.process(pid)?;
         }
-    }
-    if only.is_none() {
-        scan.table.nameless.extend(super::locks::locked_files().unwrap_or_default());
     }
     Ok(scan.table)
 }

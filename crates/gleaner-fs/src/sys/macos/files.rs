@@ -45,8 +45,14 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
     })
 }
 
+pub(crate) fn lists_by_hash(_: &Dir) -> bool {
+    false
+}
+
+/// No folder is read in parts here, so there is never an end.
 pub(crate) fn read_entries(
     dir: BorrowedFd<'_>,
+    _end: Option<u64>,
     mut each: impl FnMut(&OsStr, FileType, u64) -> io::Result<()>,
 ) -> io::Result<()> {
     for entry in rustix::fs::Dir::read_from(dir)? {

@@ -49,9 +49,7 @@ impl TempArea {
             for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
                 let mut finder = Finder::new(&root, env);
                 for bucket in store.bucket.values().filter(|bucket| !bucket.files_only) {
-                    apart.extend(
-                        bucket.entries.iter().flat_map(|pattern| finder.matches(bucket, pattern)),
-                    );
+                    apart.extend(finder.matches(bucket).units.into_iter().map(|unit| unit.entry));
                 }
                 apart.push(root);
             }

@@ -18,7 +18,7 @@ use crate::git::refs::HEADS;
 use crate::kinds::trees::put_back::{admin_for, attach, pointer_to, position};
 use crate::kinds::trees::write_files::FileWriter;
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::shelf::draft::Scratch;
 use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
@@ -26,21 +26,19 @@ use crate::state::shelf::unpack::unpack;
 use crate::state::shelf::{Entry, FILES};
 use crate::state::signposts;
 
-/// Writes a tree's files into `draft`: first those of its commits, which the git folder `git_dir` and
+/// Writes a tree's files: first those of its commits, which the git folder `git_dir` and
 /// the repositories in it have, and then those of its `archive`.
 pub(super) fn write_files(
-    env: &Environment,
+    mut writer: FileWriter,
     tree: &ShelvedTree,
     git_dir: &Path,
     archive: &Path,
-    draft: &Path,
 ) -> Answer<()> {
-    let mut writer = FileWriter::new(env, draft, draft, (&tree.modes, &tree.converted))?;
     writer.commit(git_dir, &tree.head, Path::new(""))?;
     for submodule in &tree.submodules {
         writer.commit(&git_dir.join(&*submodule.git_dir), &submodule.head, &submodule.path)?;
     }
-    unpack(archive, draft)?;
+    writer.add_from_shelf(archive)?;
     writer.finish()
 }
 
@@ -56,6 +54,7 @@ fn rebased_branch(admin: &Path) -> Option<(String, String)> {
 /// The caller holds the collector's lock, and has seen that nothing is at the tree's path.
 pub(crate) struct Return<'a> {
     pub(crate) env: &'a Environment,
+    pub(crate) observer: &'a dyn Observer,
     pub(crate) entry: &'a Entry,
     pub(crate) record: &'a Record,
     pub(crate) tree: &'a ShelvedTree,
@@ -64,7 +63,7 @@ pub(crate) struct Return<'a> {
 impl Return<'_> {
     /// Returns how the tree stands now, in words.
     pub(crate) fn run(&self) -> Answer<String> {
-        let Self { env, entry, record, tree } = *self;
+        let Self { env, entry, record, tree, .. } = *self;
         if !tree.repository.is_dir() {
             let repository = tree.repository.to_path_buf();
             return Err(Fault::ShelfLacksRepository { repository, entry: entry.folder.clone() });
@@ -79,30 +78,45 @@ impl Return<'_> {
         }
         let draft = signposts::draft_for(&root, &yard).and_then(Scratch::within);
         let draft = draft.map_err(|error| self.failure(&error))?;
+        let standing = self.make(&draft, (&root, &yard), &archive);
+        draft.discard(self.observer);
+        standing
+    }
+
+    /// Fills `draft`, and moves it to `root`.
+    fn make(
+        &self,
+        draft: &Scratch,
+        (root, yard): (&Path, &Path),
+        archive: &Path,
+    ) -> Answer<String> {
+        let Self { env, observer, entry, record, tree } = *self;
         let git_dir = match &tree.shape {
-            Shape::Worktree { admin, .. } => self.register(admin, &root)?,
+            Shape::Worktree { admin, .. } => self.register(admin, root)?,
             Shape::Clone => {
                 let own = draft.path().join(".git");
                 self.fill_git_folder(&own).map(|()| own)?
             }
             Shape::Folder => tree.repository.to_path_buf(),
         };
-        write_files(env, tree, &git_dir, &archive, &draft.path())?;
-        let made = Content::read(&draft.path(), &list(&draft.path(), &|path| path == git_dir)?)?;
+        let top = &draft.path();
+        let writer = FileWriter::new((env, observer), top, top, (&tree.modes, &tree.converted))?;
+        write_files(writer.lasting(), tree, &git_dir, archive)?;
+        let made = Content::read(top, &list(top, &|path| path == git_dir)?, observer)?;
 
         let mut standing = position(tree.branch.as_deref(), true);
         match &tree.shape {
             Shape::Worktree { admin: former, .. } => {
-                standing = self.attach(&git_dir, &root)?;
-                if git_dir != **former || root != *record.label.path {
-                    self.point_to(&git_dir, &draft.path()).map_err(|error| self.failure(&error))?;
+                standing = self.attach(&git_dir, root)?;
+                if git_dir != **former || root != &*record.label.path {
+                    self.point_to(&git_dir, top).map_err(|error| self.failure(&error))?;
                 }
             }
             Shape::Clone => {}
             Shape::Folder => "as a folder that git does not know".clone_into(&mut standing),
         }
-        flush_filesystem(&yard)
-            .and_then(|()| signposts::replace(env, &root, || draft.move_to(&root)))
+        flush_filesystem(yard)
+            .and_then(|()| signposts::replace(env, root, || draft.move_to(root)))
             .map_err(|error| self.failure(&error))?;
         Ok(if made.hash() == tree.content {
             entry.discard(env).map_or_else(
@@ -148,7 +162,7 @@ impl Return<'_> {
     /// Unpacks its git folder, and gives each repository in that its objects.
     fn fill_git_folder(&self, folder: &Path) -> Answer<()> {
         gleaner_fs::create_private_folder(folder).map_err(|error| self.failure(&error))?;
-        unpack(&self.entry.part(self.record, GIT_FILES)?, folder)?;
+        unpack(&self.entry.part(self.record, GIT_FILES)?, folder, self.observer)?;
         for history in &self.tree.histories {
             let Some(borrower) = &history.borrower else { continue };
             self.check_bases(history)?;

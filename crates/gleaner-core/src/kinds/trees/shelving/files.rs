@@ -14,8 +14,9 @@ use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Snapshot};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
+use crate::kinds::Reading;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, Fault, Reason, cannot};
+use crate::model::{Environment, Fault, Observer, Reason, cannot};
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::shelf::tree::ShelvedSubmodule;
 
@@ -44,7 +45,7 @@ pub(super) struct Tally {
 
 impl Files {
     pub(super) fn sort(
-        context: &Context,
+        Reading { context, observer }: Reading,
         source: &Source,
         head: &str,
         unread_below: u64,
@@ -68,7 +69,7 @@ impl Files {
         files.tally.ignored = ignored.len();
         files.tally.added = new.len() - ignored.len() - disposable.len();
 
-        files.compare(source, &mut committed, &mut Objects::new(git), unread_below)?;
+        files.compare(source, &mut committed, &mut Objects::new(git), unread_below, observer)?;
         files.tally.deleted = committed.len();
         files.converted.extend(committed.keys().map(|file| ((**file).into(), Conversion::Absent)));
         Ok(files)
@@ -121,8 +122,10 @@ impl Files {
         committed: &mut Snapshot,
         objects: &mut Objects,
         unread_below: u64,
+        observer: &dyn Observer,
     ) -> Result<(), Fault> {
         for (position, listed @ Listed { name, metadata }) in self.listed.iter().enumerate() {
+            observer.step()?;
             let (path, mode) = (source.checkout.root.join(name), metadata.mode() & 0o7777);
             let stored = committed.remove(name);
             let conversion = (stored.as_ref())

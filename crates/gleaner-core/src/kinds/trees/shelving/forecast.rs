@@ -20,7 +20,7 @@ const SMALL_SHARE: u64 = 100;
 
 impl Survey {
     /// Call it once the repositories have been read.
-    pub(crate) fn forecast_shelving(&mut self, Reading { context, observer }: Reading) {
+    pub(crate) fn forecast_shelving(&mut self, reading @ Reading { context, observer }: Reading) {
         if self.policy.shelve || self.request.unattended {
             return;
         }
@@ -44,7 +44,7 @@ impl Survey {
                 },
             );
             quick.or_else(|| {
-                weigh(context, &self.inventory, facts, limit / SMALL_SHARE)
+                weigh(reading, &self.inventory, facts, limit / SMALL_SHARE)
                     .ok()
                     .map(|its| its.bytes)
             })

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::observer::Stoppable;
+use crate::model::{Answer, Fault, Observer, cannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
@@ -72,8 +73,9 @@ pub(super) fn stamp(listed: &[Listed]) -> String {
 pub(super) struct Content(Vec<(PathBuf, String)>);
 
 impl Content {
-    pub(super) fn read(root: &Path, listed: &[Listed]) -> Answer<Self> {
+    pub(super) fn read(root: &Path, listed: &[Listed], observer: &dyn Observer) -> Answer<Self> {
         let describe = |Listed { name, metadata }: &Listed| {
+            observer.step()?;
             let path = root.join(name);
             let line = if metadata.is_symlink() {
                 path.read_link()
@@ -81,7 +83,8 @@ impl Content {
             } else if metadata.is_dir() {
                 Ok(format!("{:o}", metadata.mode()))
             } else {
-                let hash = gleaner_fs::open_regular(&path).and_then(digest::<Sha256>);
+                let hash = gleaner_fs::open_regular(&path)
+                    .and_then(|file| digest::<Sha256>(Stoppable(file, observer)));
                 hash.map(|hash| format!("{:o} {hash}", metadata.mode()))
             };
             line.map(|line| (name.clone(), line)).map_err(|error| cannot("read", &path, &error))

@@ -16,10 +16,12 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::refs::HEADS;
 use crate::git::settings::branch_of;
+use crate::kinds::Reading;
 use crate::kinds::trees::contents::paused_operation;
+use crate::kinds::trees::write_files::FileWriter;
 use crate::model::reason::Unshelvable;
 use crate::model::text::count;
-use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::model::{Answer, Environment, Fault, Observer, Reason, cannot};
 use crate::state::shelf::draft::{Draft, Scratch};
 use crate::state::shelf::record::{self, Label, Record};
 use crate::state::shelf::tree::{COMMITS, GIT_FILES, History, Shape, ShelvedTree};
@@ -43,13 +45,13 @@ fn within_limit(context: &Context, need: u64) -> Result<(), Refusal> {
 impl<'a> Load<'a> {
     /// Reads the whole tree, and writes nothing.
     pub(super) fn weigh(
-        context: &Context,
+        reading @ Reading { context, .. }: Reading,
         source: &'a Source,
         unread_below: u64,
     ) -> Result<Self, Refusal> {
         let mut sorted = Vec::new();
         for head in source.possible_heads(&context.env)? {
-            sorted.push(Files::sort(context, source, &head, unread_below)?);
+            sorted.push(Files::sort(reading, source, &head, unread_below)?);
         }
         let files =
             sorted.into_iter().min_by_key(|files| files.own_bytes).ok_or(Fault::NoCommit)?;
@@ -66,7 +68,7 @@ impl<'a> Load<'a> {
     /// When this returns an entry, the tree can be made again from it, even after a power cut.
     pub(super) fn shelve(
         self,
-        context: &Context,
+        Reading { context, observer }: Reading,
         run: Option<i64>,
         stamp: String,
     ) -> Result<(Entry, Record), Refusal> {
@@ -77,11 +79,11 @@ impl<'a> Load<'a> {
             let names: Vec<_> = self.histories.listed.iter().map(|its| its.name.clone()).collect();
             draft.add_archive(GIT_FILES, &checkout.git_dir, &names)?;
         }
-        let original = Content::read(&checkout.root, &self.files.listed)?;
+        let original = Content::read(&checkout.root, &self.files.listed, observer)?;
         let tree = self.describe(env, &draft, original.hash(), stamp)?;
         within_limit(context, draft.bytes())?;
 
-        rehearse(env, &tree, checkout, &draft.path_of(FILES))?
+        rehearse((env, observer), &tree, checkout, &draft.path_of(FILES))?
             .compare(&original, &checkout.root)?;
 
         let instructions = note::instructions(&tree, &draft.name);
@@ -182,7 +184,7 @@ impl<'a> Load<'a> {
 
 /// Makes the tree's files again, and reads them.
 fn rehearse(
-    env: &Environment,
+    (env, observer): (&Environment, &dyn Observer),
     tree: &ShelvedTree,
     checkout: &Checkout,
     archive: &Path,
@@ -191,8 +193,11 @@ fn rehearse(
     let scratch = scratch(env)?;
     let copy = scratch.path().join("tree");
     gleaner_fs::create_private_folder(&copy).map_err(|error| cannot("make", &copy, &error))?;
-    bring_back::write_files(env, tree, &checkout.git_dir, archive, &copy)?;
-    Content::read(&copy, &list(&copy, &|_| false)?)
+    let content = FileWriter::new((env, observer), &copy, &copy, (&tree.modes, &tree.converted))
+        .and_then(|writer| bring_back::write_files(writer, tree, &checkout.git_dir, archive))
+        .and_then(|()| Content::read(&copy, &list(&copy, &|_| false)?, observer));
+    scratch.discard(observer);
+    content
 }
 
 fn scratch(env: &Environment) -> Answer<Scratch> {

@@ -9,10 +9,9 @@ use gleaner_fs::Grave;
 use super::listing::{list, stamp};
 use super::pack::Load;
 use super::{Refusal, Sort, Source};
-use crate::config::Context;
-use crate::kinds::Round;
 use crate::kinds::round::exhume;
-use crate::model::{Answer, Environment, Kind, Outcome, Reason, cannot};
+use crate::kinds::{Reading, Round};
+use crate::model::{Answer, Environment, Kind, Outcome, Reason, Stage, cannot};
 use crate::state::graves::{self, is_in_place};
 use crate::state::shelf::Entry;
 use crate::state::shelf::record::Record;
@@ -43,9 +42,9 @@ impl Source {
     }
 
     /// The stamp comes first, so that any change during the reading shows at the last look.
-    fn shelve(&self, context: &Context, run: Option<i64>) -> Result<(Entry, Record), Refusal> {
+    fn shelve(&self, reading: Reading, run: Option<i64>) -> Result<(Entry, Record), Refusal> {
         let stamp = self.stamp()?;
-        Load::weigh(context, self, 0)?.shelve(context, run, stamp)
+        Load::weigh(reading, self, 0)?.shelve(reading, run, stamp)
     }
 }
 
@@ -76,7 +75,9 @@ impl Round<'_> {
                 self.plan[index].item.skip_as_stopped();
                 continue;
             }
-            let shelved = source.shelve(self.context, self.run);
+            let (context, observer) = (self.context, self.observer);
+            observer.stage(Stage::Saving);
+            let shelved = source.shelve(Reading { context, observer }, self.run);
             let item = &mut self.plan[index].item;
             match shelved.map_err(|refusal| *refusal.0) {
                 Ok((entry, record)) => {
@@ -84,6 +85,7 @@ impl Round<'_> {
                         format!("on the shelf as {}: {}", entry.name, record.label.summary);
                     self.work.shelved.push(Shelved { index, entry, record });
                 }
+                Err(_) if observer.should_stop() => item.skip_as_stopped(),
                 Err(Reason::Unread(fault)) => item.fail_for_want_of_a_way_back(&fault),
                 Err(reason) => item.skip(&reason.hold()),
             }

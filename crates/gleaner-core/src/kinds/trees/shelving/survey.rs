@@ -28,27 +28,27 @@ impl Survey {
     }
 
     /// Asking again weighs only the trees that have been found to need it since.
-    pub(crate) fn weigh_for_the_shelf(&mut self, Reading { context, observer }: Reading) {
+    pub(crate) fn weigh_for_the_shelf(&mut self, reading @ Reading { observer, .. }: Reading) {
         let is_due = |facts: &TreeFacts| {
             self.policy.shelve && facts.weighed.is_none() && self.only_lacks_the_shelf(facts)
         };
         let due: Vec<_> = self.trees.iter().map(is_due).collect();
         let trees = self.trees.par_iter_mut().zip(due);
         trees.filter(|(_, is_due)| *is_due && !observer.should_stop()).for_each(|(facts, _)| {
-            facts.weighed = Some(weigh(context, &self.inventory, facts, 0));
+            facts.weighed = Some(weigh(reading, &self.inventory, facts, 0));
         });
     }
 }
 
 /// Committed files shorter than `unread_below` are taken to be unchanged, which only a forecast may do.
 pub(super) fn weigh(
-    context: &Context,
+    reading: Reading,
     inventory: &Inventory,
     facts: &TreeFacts,
     unread_below: u64,
 ) -> Result<Weighed, Refusal> {
-    let source = source_of(context, inventory, facts)?;
-    let load = Load::weigh(context, &source, unread_below)?;
+    let source = source_of(reading.context, inventory, facts)?;
+    let load = Load::weigh(reading, &source, unread_below)?;
     let (bytes, summary) = (load.bytes(), load.summary);
     Ok(Weighed { source, bytes, summary })
 }

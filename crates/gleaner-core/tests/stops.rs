@@ -1,0 +1,139 @@
+//! Saving and bringing back take long for large items, so they stop in the middle of one.
+
+#![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use gleaner_core::{Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage};
+use gleaner_testkit::{Folder, Sandbox, Snapshot};
+
+/// Stops the run once so many files have been dealt with, counted from the start of a stage.
+struct After {
+    stage: Stage,
+    files: u64,
+    has_begun: AtomicBool,
+    seen: AtomicU64,
+}
+
+fn after(stage: Stage, files: u64) -> After {
+    After { stage, files, has_begun: false.into(), seen: 0.into() }
+}
+
+impl Observer for After {
+    fn stage(&self, stage: Stage) {
+        self.has_begun.fetch_or(stage == self.stage, Ordering::Relaxed);
+    }
+
+    fn advanced(&self, files: u64) {
+        if self.has_begun.load(Ordering::Relaxed) {
+            self.seen.fetch_add(files, Ordering::Relaxed);
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        self.seen.load(Ordering::Relaxed) >= self.files
+    }
+}
+
+/// One folder with something to remove, which has 120 files.
+struct Scene {
+    sandbox: Sandbox,
+    folder: Folder,
+    before: Snapshot,
+    gleaner: Gleaner,
+    request: Request,
+}
+
+impl Scene {
+    fn of(sandbox: Sandbox, folder: Folder) -> Self {
+        sandbox.age(40);
+        let env = Environment::new(
+            sandbox.variables(),
+            sandbox.root().into(),
+            std::time::SystemTime::now,
+        );
+        let mut request = Request::default();
+        (request.shelve, request.history) = (true, true);
+        let (before, gleaner) = (folder.snapshot(), Gleaner::open(env.unwrap(), None).unwrap());
+        Self { sandbox, folder, before: before.timeless(), gleaner, request }
+    }
+
+    fn tree(is_tidy: bool) -> Self {
+        let sandbox = Sandbox::new();
+        let repository = sandbox.repository("code/shop").logs("", 120, 40).commit("Files");
+        let tree = repository.worktree(".codex/worktrees/a/shop", None);
+        if !is_tidy {
+            tree.write("notes.txt", "mine");
+        }
+        Self::of(sandbox, tree)
+    }
+
+    fn history() -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.write_config(
+            "[store.app]\nroot = '~/app'\nbucket.talks = { entries = '*.log', ttl = '1d', class = 'history' }",
+        );
+        let store = sandbox.folder("app").logs("", 120, 40);
+        Self::of(sandbox, store)
+    }
+
+    #[track_caller]
+    fn assert_is_as_it_was(&self) {
+        self.before.assert_same(&self.folder.snapshot().timeless());
+        self.gleaner.apply(&Request::default(), None, &()).unwrap();
+        assert_eq!(self.sandbox.folder("").shell("find . -name '.gleaner-*'"), "");
+    }
+}
+
+#[test]
+fn a_tree_whose_undo_is_stopped_is_absent_until_the_next_undo() {
+    for (is_tidy, files) in [(true, 1), (true, 60), (false, 60), (false, 200)] {
+        let scene = Scene::tree(is_tidy);
+        scene.gleaner.apply(&scene.request, None, &()).unwrap();
+        let stop = after(Stage::Restoring, files);
+        let undo = scene.gleaner.undo(None, &stop).unwrap();
+        assert!(undo.interrupted && !scene.folder.has("00000.log"), "{undo:#?}");
+        assert_eq!(Vec::from_iter(undo.items.iter().map(|it| it.outcome)), [Comeback::Skipped]);
+        assert!(stop.seen.into_inner() <= files + 1);
+
+        let undo = scene.gleaner.undo(None, &()).unwrap();
+        assert!(!undo.interrupted && undo.has(Comeback::Restored), "{undo:#?}");
+        scene.assert_is_as_it_was();
+    }
+}
+
+#[test]
+fn a_stopped_undo_says_of_each_conversation_whether_it_is_back() {
+    let scene = Scene::history();
+    scene.gleaner.apply(&scene.request, None, &()).unwrap();
+    let undo = scene.gleaner.undo(None, &after(Stage::Restoring, 60)).unwrap();
+    assert!(undo.items.len() == 120 && undo.has(Comeback::Restored) && undo.has(Comeback::Skipped));
+    assert!(undo.items.iter().all(|it| it.path.exists() == (it.outcome == Comeback::Restored)));
+    scene.gleaner.undo(None, &()).unwrap();
+    scene.assert_is_as_it_was();
+}
+
+#[test]
+fn what_is_stopped_on_its_way_to_the_shelf_or_the_attic_stays() {
+    // A tree's files are compared, hashed, written as a trial and hashed again.
+    let trees = [60, 180, 300, 420].map(|files| (Scene::tree(false), files));
+    for (scene, files) in trees.into_iter().chain([(Scene::history(), 60)]) {
+        let stop = after(Stage::Saving, files);
+        let receipt = scene.gleaner.apply(&scene.request, None, &stop).unwrap();
+        let outcomes = Vec::from_iter(receipt.items.iter().filter_map(|item| item.outcome));
+        assert!(!outcomes.is_empty() && outcomes.iter().all(|&it| it == Outcome::Skipped));
+        assert!(receipt.interrupted && stop.seen.into_inner() <= files + 1);
+        scene.assert_is_as_it_was();
+    }
+}
+
+#[test]
+fn conversations_whose_compressing_is_stopped_still_come_back() {
+    let scene = Scene::history();
+    let stop = after(Stage::Compressing, 60);
+    let receipt = scene.gleaner.apply(&scene.request, None, &stop).unwrap();
+    assert!(receipt.interrupted && receipt.warnings.is_empty() && !scene.folder.has("00000.log"));
+    assert_eq!(stop.seen.into_inner(), 60);
+    scene.gleaner.undo(None, &()).unwrap();
+    scene.assert_is_as_it_was();
+}
