@@ -141,3 +141,22 @@ fn the_entries_of_a_wide_folder_are_held_where_another_rule_names_them_too() {
     let others = ["nothing", "logs/0000?.log", "logs/0*", "logs/"];
     assert_eq!(others.map(going), [1_000, 990, 0, 0]);
 }
+
+#[test]
+fn of_entries_with_one_date_the_last_names_are_the_newest_in_a_folder_of_any_width() {
+    for (count, limit) in [20, 1_000].into_iter().flat_map(|count| {
+        ["cap = '1B', keep_newest = 2", "ttl = '1d', protect_newest = 2"].map(|it| (count, it))
+    }) {
+        let home = Home::new();
+        home.write_config(&format!(
+            "[store.app]\nroot = '~/app'\nbucket.logs = {{ entries = '*.log', {limit} }}"
+        ));
+        let (store, name) = (home.folder("app"), |number: u32| format!("{number:04}.log"));
+        for number in (0..count).rev() {
+            store.write(name(number), "x");
+        }
+        store.age(10);
+        home.apply(&[]);
+        assert_eq!(store.shell("echo *"), format!("{} {}", name(count - 2), name(count - 1)));
+    }
+}

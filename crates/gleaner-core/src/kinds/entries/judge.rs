@@ -229,18 +229,21 @@ impl<'a> StoreJudge<'a> {
             entries.par_iter().enumerate().map(piece).unzip();
         let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
         let now = self.guards.now;
+        let name = |index: usize| (entries[index].bucket, entries[index].path().as_os_str());
         // What it would take but for its tool's own settings, which are then the reason to give.
         let unraised = self.store.unraised.as_ref();
-        let unraised = unraised.map(|its| passes::run(&pieces, &its.buckets, its.budget, now));
+        let unraised =
+            unraised.map(|its| passes::run((&pieces, name), &its.buckets, its.budget, now));
         // What its policy would take, had the user opted in.
         let has_kept_history = entries.iter().any(|entry| self.is_kept_history(entry));
-        let if_opted_in = has_kept_history.then(|| passes::run(&pieces, &limits, *budget, now));
+        let if_opted_in =
+            has_kept_history.then(|| passes::run((&pieces, name), &limits, *budget, now));
         for (piece, entry) in pieces.iter_mut().zip(entries) {
             if piece.status == Status::Free && self.is_kept_history(entry) {
                 piece.status = Status::Held;
             }
         }
-        let real = passes::run(&pieces, &limits, *budget, now);
+        let real = passes::run((&pieces, name), &limits, *budget, now);
 
         let rule = |(index, piece): (usize, &Piece)| {
             let is_history = self.is_kept_history(&entries[index]);

@@ -50,8 +50,9 @@ pub(crate) struct Fates {
     pub(crate) unmet: Vec<(Option<usize>, u64)>,
 }
 
-pub(crate) fn run(
-    pieces: &[Piece],
+/// Of two pieces with one date, that with the lesser `name` counts as the older.
+pub(crate) fn run<Name: Ord>(
+    (pieces, name): (&[Piece], impl Fn(usize) -> Name),
     buckets: &[Limits],
     budget: Option<u64>,
     now: SystemTime,
@@ -79,7 +80,9 @@ pub(crate) fn run(
         return outcome;
     }
     let mut oldest_first: Vec<_> = left.collect();
-    oldest_first.sort_by_key(|&index| pieces[index].last_used);
+    oldest_first.sort_unstable_by(|&a, &b| {
+        pieces[a].last_used.cmp(&pieces[b].last_used).then_with(|| name(a).cmp(&name(b)))
+    });
     let mut room: Vec<_> = buckets.iter().map(|bucket| bucket.keep_newest).collect();
     let mut is_floor = vec![false; pieces.len()];
     for &index in oldest_first.iter().rev() {
@@ -166,7 +169,7 @@ mod tests {
         let mut proofs_seen = Vec::new();
         for seed in 0..3_000 {
             let (pieces, buckets, budget) = generate(seed);
-            let Fates { fates, unmet } = run(&pieces, &buckets, budget, at(1_000));
+            let Fates { fates, unmet } = run((&pieces, |index| index), &buckets, budget, at(1_000));
             let all = || pieces.iter().zip(&fates);
             let left =
                 || all().filter(|(_, fate)| !matches!(fate, Fate::Goes(_))).map(|(piece, _)| piece);
@@ -230,7 +233,7 @@ mod tests {
                 ..*piece
             });
             assert!(
-                run(&after.collect::<Vec<_>>(), &buckets, budget, at(1_000))
+                run((&after.collect::<Vec<_>>(), |index| index), &buckets, budget, at(1_000))
                     .fates
                     .iter()
                     .all(|fate| !matches!(fate, Fate::Goes(_))),

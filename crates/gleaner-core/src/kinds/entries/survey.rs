@@ -239,7 +239,9 @@ impl Reader<'_> {
         let mut found = measurer.measure(units);
         let mut newest_first: Vec<_> =
             found.iter_mut().filter(|_| bucket.protect_newest > 0).collect();
-        newest_first.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
+        newest_first.sort_by(|a, b| {
+            (b.modified, b.path().as_os_str()).cmp(&(a.modified, a.path().as_os_str()))
+        });
         for entry in newest_first.into_iter().take(bucket.protect_newest) {
             entry.protect(Protection::AmongNewest(bucket.protect_newest));
         }
