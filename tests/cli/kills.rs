@@ -161,8 +161,10 @@ fn ctrl_c_at_each_fail_point_of_undo_gives_a_true_result() {
     for point in fail_points(&applied().home, &UNDO, false) {
         let scene = applied();
         let ran = signal_at(&scene.home, &UNDO, &point, ("INT", false));
-        let result = ran.expect("it was interrupted").exits(1).json();
-        assert_eq!(result["error"]["kind"], "interrupted");
+        let ran = ran.expect("it was interrupted");
+        let is_whole = !ran.stdout.contains("stopped");
+        let result = ran.exits(i32::from(!is_whole)).json();
+        assert!(is_whole || result["error"]["kind"] == "interrupted");
         let items = result["items"].as_array().into_iter().flatten();
         for item in items.filter(|item| item["kind"] != "branch") {
             let is_back = std::path::Path::new(item["path"].as_str().unwrap()).exists();

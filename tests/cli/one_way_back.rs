@@ -202,3 +202,32 @@ fn a_session_is_remembered_while_its_tree_can_come_back_and_resumes_in_it() {
     home.apply(&["--older-than", "0"]);
     assert!(!tree.exists());
 }
+
+#[test]
+fn a_tree_does_not_come_back_while_git_has_another_on_record_at_its_path() {
+    for is_shelved in [false, true] {
+        let home = Home::new();
+        let tree = home.tree("twice");
+        if is_shelved {
+            tree.write("notes.txt", "mine");
+        }
+        home.age(40);
+        let (head, index) =
+            (tree.git(["rev-parse", "HEAD"]), tree.git(["rev-parse", "--git-path", "index"]));
+        let index = std::fs::read(index).unwrap();
+        home.apply(&["--shelve"]);
+
+        // Its index is the same to the byte, and only its HEAD is another.
+        home.repository.worktree(&*tree, None);
+        tree.shell("git reset -q --soft $(git commit-tree -p HEAD -m Other HEAD^{tree})");
+        std::fs::write(tree.git(["rev-parse", "--git-path", "index"]), index).unwrap();
+        home.folder("").remove(&*tree);
+        let records = home.repository.git(["worktree", "list", "--porcelain"]);
+        home.run_on(&["restore", "--no-rebuild"], &*tree).complains(1, "git worktree prune");
+        assert_eq!(home.repository.git(["worktree", "list", "--porcelain"]), records);
+
+        home.repository.git(["worktree", "prune"]);
+        home.run_on(&["restore", "--no-rebuild"], &*tree).exits(0);
+        assert_eq!((tree.git(["rev-parse", "HEAD"]), tree.has("notes.txt")), (head, is_shelved));
+    }
+}

@@ -93,8 +93,9 @@ fn a_tree_whose_undo_is_stopped_is_absent_until_the_next_undo() {
         let stop = after(Stage::Restoring, files);
         let undo = scene.gleaner.undo(None, &stop).unwrap();
         assert!(undo.interrupted && !scene.folder.has("00000.log"), "{undo:#?}");
-        assert_eq!(Vec::from_iter(undo.items.iter().map(|it| it.outcome)), [Comeback::Skipped]);
+        assert!(undo.items.iter().map(|it| it.outcome).eq([Comeback::Skipped]));
         assert!(stop.seen.into_inner() <= files + 1);
+        assert!(!scene.sandbox.folder("code/shop").has(".git/worktrees/shop"));
 
         let undo = scene.gleaner.undo(None, &()).unwrap();
         assert!(!undo.interrupted && undo.has(Comeback::Restored), "{undo:#?}");
@@ -120,7 +121,7 @@ fn what_is_stopped_on_its_way_to_the_shelf_or_the_attic_stays() {
     for (scene, files) in trees.into_iter().chain([(Scene::history(), 60)]) {
         let stop = after(Stage::Saving, files);
         let receipt = scene.gleaner.apply(&scene.request, None, &stop).unwrap();
-        let outcomes = Vec::from_iter(receipt.items.iter().filter_map(|item| item.outcome));
+        let outcomes: Vec<_> = receipt.items.iter().filter_map(|item| item.outcome).collect();
         assert!(!outcomes.is_empty() && outcomes.iter().all(|&it| it == Outcome::Skipped));
         assert!(receipt.interrupted && stop.seen.into_inner() <= files + 1);
         scene.assert_is_as_it_was();
@@ -136,4 +137,21 @@ fn conversations_whose_compressing_is_stopped_still_come_back() {
     assert_eq!(stop.seen.into_inner(), 60);
     scene.gleaner.undo(None, &()).unwrap();
     scene.assert_is_as_it_was();
+}
+
+#[test]
+fn a_boot_that_is_stopped_while_it_deletes_has_no_failed_entry() {
+    let sandbox = Sandbox::new();
+    sandbox.write_config(
+        "[store.app]\nroot = '~/app'\nbucket.logs = { entries = '*.log', ttl = '1d' }",
+    );
+    let store = sandbox.folder("app").logs("", 900, 40);
+    let scene = Scene::of(sandbox, store);
+    let receipt =
+        scene.gleaner.boot_store("app", None, &after(Stage::Deleting, 1)).unwrap().receipt;
+    let graves = || scene.sandbox.folder("").shell("find . -name '.gleaner-*'");
+    assert!(receipt.interrupted && !graves().is_empty() && receipt.errors.is_empty());
+    assert!(receipt.items.iter().all(|item| item.outcome == Some(Outcome::Removed)));
+    scene.gleaner.boot_store("app", None, &()).unwrap();
+    assert_eq!(graves(), "");
 }

@@ -52,6 +52,8 @@ pub(crate) enum Fault {
     KnownAs(PathBuf),
     #[error("it is a worktree of {}, but its .git is gone", quote(.0))]
     LostDotGit(PathBuf),
+    #[error("git still has another worktree at that path on record, in {}; once you need nothing of that one, run git worktree prune in its repository, and try again", quote(.0))]
+    StillRegistered(PathBuf),
     #[error("the .git in {} has gone", quote(.0))]
     VanishedDotGit(PathBuf),
     #[error("git cannot answer for {}: {cause}", quote(.root))]

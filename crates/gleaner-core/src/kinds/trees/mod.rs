@@ -16,6 +16,7 @@ pub(crate) mod links;
 pub(crate) mod modules;
 pub(crate) mod put_back;
 mod reading;
+mod registration;
 pub(crate) mod save;
 pub(crate) mod shelving;
 pub(crate) mod signposts;

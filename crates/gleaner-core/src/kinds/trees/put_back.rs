@@ -11,10 +11,10 @@ use std::{fs, io};
 
 use gleaner_fs::{Grave, copy_file, flush_filesystem, link_or_copy_file, mirror};
 
+use super::registration::Registration;
 use super::save::module_pack;
 use super::write_files::FileWriter;
 use crate::git::Git;
-use crate::git::layout::registered_root;
 use crate::git::refs::{HEADS, checked_out};
 use crate::model::observer::Watcher;
 use crate::model::paths::resolved;
@@ -36,31 +36,6 @@ pub(crate) struct PutBack<'a> {
 
 pub(super) fn pointer_to(git_dir: &Path) -> Vec<u8> {
     [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
-}
-
-/// The admin folder for a worktree at `root` that had the `former` one, and whether it is there already,
-/// as a killed run leaves it. It is known by the file `index`.
-pub(super) fn admin_for(
-    common_dir: &Path,
-    former: &Path,
-    root: &Path,
-    index: &Path,
-) -> io::Result<(PathBuf, bool)> {
-    let (admins, name) = (common_dir.join("worktrees"), former.file_name().unwrap_or_default());
-    fs::create_dir_all(&admins)?;
-    let is_own = |admin: &Path| {
-        registered_root(admin).is_ok_and(|its| its == root)
-            && fs::read(admin.join("index")).ok() == fs::read(index).ok()
-    };
-    let mut admin = admins.join(name);
-    for number in 1.. {
-        if is_own(&admin) || admin.symlink_metadata().is_err() {
-            break;
-        }
-        admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
-    }
-    let is_there = is_own(&admin);
-    Ok((admin, is_there))
 }
 
 /// Makes a branch again if it has gone, and says whether the tree at `root` can have it out as before.
@@ -108,8 +83,14 @@ impl PutBack<'_> {
             flush_filesystem(&parent)
                 .and_then(|()| signposts::replace(self.env, &root, || draft.exhume(&root)))
         };
-        let made = self.fill(&draft.path(), &root).and_then(|()| {
-            arrive().and_then(|()| fs::File::open(&parent)?.sync_all()).map_err(failure)
+        let made = self.register(&root).and_then(|registration| {
+            let made = self.fill(&draft.path(), &registration.admin).and_then(|()| {
+                arrive().and_then(|()| fs::File::open(&parent)?.sync_all()).map_err(failure)
+            });
+            if draft.path().exists() {
+                registration.withdraw(self.common_dir);
+            }
+            made
         });
         if made.is_err() {
             gleaner_fs::purge(&[&draft], &Watcher(self.observer));
@@ -117,7 +98,7 @@ impl PutBack<'_> {
         made
     }
 
-    fn fill(&self, draft: &Path, root: &Path) -> Answer<()> {
+    fn fill(&self, draft: &Path, admin: &Path) -> Answer<()> {
         let mut writer = FileWriter::new(
             (self.env, self.observer),
             &self.tree.path,
@@ -126,15 +107,14 @@ impl PutBack<'_> {
         )?
         .lasting();
         writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
-        let admin = self.register(root)?;
         if self.detach {
-            Git::in_git_dir(self.env, &admin).detach(&self.tree.head)?;
+            Git::in_git_dir(self.env, admin).detach(&self.tree.head)?;
         }
-        writer.pointer(Path::new(""), &pointer_to(&admin))?;
+        writer.pointer(Path::new(""), &pointer_to(admin))?;
         for SavedSubmodule { path, git_dir, head, pointer } in &self.tree.submodules {
             let git_dir = admin.join(&**git_dir);
             writer.commit(&git_dir, head, path)?;
-            let has_moved = admin != *self.tree.admin;
+            let has_moved = admin != &*self.tree.admin;
             let pointer = if has_moved {
                 pointer_to(&git_dir)
             } else {
@@ -146,16 +126,8 @@ impl PutBack<'_> {
         writer.finish()
     }
 
-    /// Returns the admin folder: one that a killed run left for this path, or else a new one.
-    fn register(&self, root: &Path) -> Answer<PathBuf> {
-        let admins = self.common_dir.join("worktrees");
-        let failure = |error: io::Error| cannot("write to", &admins, &error);
-        let index = self.saved.join("admin/index");
-        let (admin, is_there) =
-            admin_for(self.common_dir, &self.tree.admin, root, &index).map_err(failure)?;
-        if is_there {
-            return Ok(admin);
-        }
+    fn register(&self, root: &Path) -> Answer<Registration> {
+        let failure = |error: io::Error| cannot("write to", self.common_dir, &error);
         let draft = Grave::dig(self.common_dir).map_err(failure)?;
         let mut modules = self.tree.thin_modules.iter().enumerate();
         let made = (self.copy_admin(&draft.path(), root).map_err(failure))
@@ -164,11 +136,18 @@ impl PutBack<'_> {
                     self.fill_module(&draft.path(), position, module)
                 })
             })
-            .and_then(|()| move_into_place(&draft, &admin).map_err(failure));
-        if made.is_err() {
+            .and_then(|()| {
+                let place = |admin: &Path| move_into_place(&draft, admin);
+                Registration::make(
+                    (self.common_dir, root),
+                    (&self.tree.admin, &draft.path()),
+                    place,
+                )
+            });
+        if draft.path().exists() {
             gleaner_fs::purge(&[&draft], &());
         }
-        made.map(|()| admin)
+        made
     }
 
     fn copy_admin(&self, draft: &Path, root: &Path) -> io::Result<()> {

@@ -199,7 +199,8 @@ impl Gleaner {
         Ok(Undo {
             schema: SCHEMA,
             run: number,
-            interrupted: observer.should_stop(),
+            interrupted: observer.should_stop()
+                && items.iter().any(|item| item.outcome == Comeback::Skipped),
             items,
             outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
             earlier_run: parcels

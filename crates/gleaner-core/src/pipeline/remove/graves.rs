@@ -115,7 +115,10 @@ impl Run<'_> {
                     cannot("finish deleting", &grave.path(), &error).into()
                 }
             };
-            match (item, result) {
+            // A host that starts stops its run by the clock, and what is buried has left its store.
+            let is_left_to_the_next =
+                self.survey.request.store.is_some() && self.observer.should_stop();
+            match (item, result.or_else(|error| is_left_to_the_next.then_some(()).ok_or(error))) {
                 (Some(item), Ok(())) => item.outcome = item.outcome.or(Some(Outcome::Removed)),
                 (Some(item), Err(error)) => item.end(Outcome::Failed, why(error)),
                 (None, result) => self.work.errors.extend(result.err().map(why)),

@@ -15,7 +15,8 @@ use gleaner_fs::{Outlast, flush_filesystem, write_whole};
 use super::listing::{Content, list};
 use crate::git::Git;
 use crate::git::refs::HEADS;
-use crate::kinds::trees::put_back::{admin_for, attach, pointer_to, position};
+use crate::kinds::trees::put_back::{attach, pointer_to, position};
+use crate::kinds::trees::registration::Registration;
 use crate::kinds::trees::write_files::FileWriter;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
@@ -78,7 +79,22 @@ impl Return<'_> {
         }
         let draft = signposts::draft_for(&root, &yard).and_then(Scratch::within);
         let draft = draft.map_err(|error| self.failure(&error))?;
-        let standing = self.make(&draft, (&root, &yard), &archive);
+        let mut registration = None;
+        let git_dir = match &tree.shape {
+            Shape::Worktree { admin, .. } => {
+                self.register(admin, &root).map(|made| registration.insert(made).admin.clone())
+            }
+            Shape::Clone => {
+                let own = draft.path().join(".git");
+                self.fill_git_folder(&own).map(|()| own)
+            }
+            Shape::Folder => Ok(tree.repository.to_path_buf()),
+        };
+        let standing =
+            git_dir.and_then(|git_dir| self.make((&draft, &git_dir), (&root, &yard), &archive));
+        if let Some(registration) = registration.filter(|_| draft.path().exists()) {
+            registration.withdraw(&resolved(&tree.repository));
+        }
         draft.discard(self.observer);
         standing
     }
@@ -86,30 +102,22 @@ impl Return<'_> {
     /// Fills `draft`, and moves it to `root`.
     fn make(
         &self,
-        draft: &Scratch,
+        (draft, git_dir): (&Scratch, &Path),
         (root, yard): (&Path, &Path),
         archive: &Path,
     ) -> Answer<String> {
         let Self { env, observer, entry, record, tree } = *self;
-        let git_dir = match &tree.shape {
-            Shape::Worktree { admin, .. } => self.register(admin, root)?,
-            Shape::Clone => {
-                let own = draft.path().join(".git");
-                self.fill_git_folder(&own).map(|()| own)?
-            }
-            Shape::Folder => tree.repository.to_path_buf(),
-        };
         let top = &draft.path();
         let writer = FileWriter::new((env, observer), top, top, (&tree.modes, &tree.converted))?;
-        write_files(writer.lasting(), tree, &git_dir, archive)?;
+        write_files(writer.lasting(), tree, git_dir, archive)?;
         let made = Content::read(top, &list(top, &|path| path == git_dir)?, observer)?;
 
         let mut standing = position(tree.branch.as_deref(), true);
         match &tree.shape {
             Shape::Worktree { admin: former, .. } => {
-                standing = self.attach(&git_dir, root)?;
-                if git_dir != **former || root != &*record.label.path {
-                    self.point_to(&git_dir, top).map_err(|error| self.failure(&error))?;
+                standing = self.attach(git_dir, root)?;
+                if git_dir != &**former || root != &*record.label.path {
+                    self.point_to(git_dir, top).map_err(|error| self.failure(&error))?;
                 }
             }
             Shape::Clone => {}
@@ -179,25 +187,18 @@ impl Return<'_> {
         fs::set_permissions(folder, mode).map_err(|error| self.failure(&error))
     }
 
-    /// Returns its admin folder: one that a killed run left for this path, or else a new one.
-    fn register(&self, former: &Path, root: &Path) -> Answer<PathBuf> {
+    fn register(&self, former: &Path, root: &Path) -> Answer<Registration> {
         let draft =
             Scratch::dig(&resolved(&self.tree.repository)).map_err(|error| self.failure(&error))?;
         self.fill_git_folder(&draft.path())?;
-        let register = || {
-            let (admin, is_there) =
-                admin_for(&self.tree.repository, former, root, &draft.path().join("index"))?;
-            if !is_there {
-                if root != &*self.record.label.path {
-                    let line = [root.join(".git").as_os_str().as_bytes(), b"\n"].concat();
-                    write_whole(&draft.path().join("gitdir"), &line, Outlast::Kill)?;
-                }
-                flush_filesystem(&draft.path())?;
-                draft.move_to(&admin)?;
+        let place = |admin: &Path| {
+            if root != &*self.record.label.path {
+                let line = [root.join(".git").as_os_str().as_bytes(), b"\n"].concat();
+                write_whole(&draft.path().join("gitdir"), &line, Outlast::Kill)?;
             }
-            Ok(admin)
+            flush_filesystem(&draft.path()).and_then(|()| draft.move_to(admin))
         };
-        register().map_err(|error| self.failure(&error))
+        Registration::make((&self.tree.repository, root), (former, &draft.path()), place)
     }
 
     /// Makes its branch again if that has gone, and detaches the tree if the branch cannot be had.
