@@ -8,20 +8,25 @@ use std::time::Duration;
 use gleaner_core::{Error, Observer, Result, Stage};
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::console;
 
 /// An observer that draws nothing, and stops the run when SIGINT or SIGTERM arrives.
 #[derive(Clone, Default)]
-pub struct StopSignal(Arc<AtomicBool>);
+pub struct StopSignal {
+    has_come: Arc<AtomicBool>,
+    next_is_fatal: Arc<AtomicBool>,
+}
 
 impl StopSignal {
     /// The first Ctrl-C asks the run to stop and write its receipt. A second ends the process.
     pub fn on_signals() -> Result<Self> {
         let stop = Self::default();
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, Arc::clone(&stop.0))
-                .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&stop.0)))
+            flag::register_conditional_default(signal, Arc::clone(&stop.next_is_fatal))
+                .and_then(|_| flag::register(signal, Arc::clone(&stop.next_is_fatal)))
+                .and_then(|_| flag::register(signal, Arc::clone(&stop.has_come)))
                 .map_err(|error| Error::failed(format!("cannot handle signals: {error}")))?;
         }
         Ok(stop)
@@ -34,7 +39,7 @@ impl Observer for StopSignal {
     }
 
     fn should_stop(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.has_come.load(Ordering::Relaxed)
     }
 }
 
@@ -108,8 +113,9 @@ impl Observer for Progress {
         if stage == Stage::Waiting {
             return self.spinner.suspend(|| console::note(&format!("{}.\n", describe(stage))));
         }
-        // The commands have output of their own.
+        // The commands have output of their own, and nothing asks for a stop while they run.
         if stage == Stage::Rebuilding {
+            self.stop.next_is_fatal.store(true, Ordering::SeqCst);
             return self.spinner.finish_and_clear();
         }
         self.spinner.set_position(0);

@@ -6,7 +6,7 @@ use gleaner_core::{Comeback, Error, FailureKind, Rebuild, RebuildOutcome, Restor
 
 use super::Context;
 use crate::progress::Progress;
-use crate::{console, render};
+use crate::{console, failure, render};
 
 /// Bring back the tree or conversation that was at a path, and rebuild a tree's outputs
 #[derive(clap::Args)]
@@ -27,12 +27,12 @@ impl Restore {
         let restoration = if self.forget {
             context.gleaner.forget_reclaimed(self.path.as_deref())?
         } else if let Some(path) = self.path.as_deref().filter(|_| self.no_rebuild) {
-            context.gleaner.bring_back_observed(path, &Progress::new())?
+            context.gleaner.bring_back_observed(path, &Progress::stoppable()?)?
         } else {
             context.gleaner.restore_observed(
                 self.path.as_deref(),
                 &mut context.runner(),
-                &Progress::new(),
+                &Progress::stoppable()?,
             )?
         };
         show(context, &restoration)
@@ -46,11 +46,17 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
     if let Some(item) = stuck.next().filter(|_| !restoration.succeeded()) {
         errors.push(Error::failed(format!("{} is not back: {}", quote(&item.path), item.detail)));
     }
+    if restoration.interrupted && errors.is_empty() {
+        errors.push(Error::failed("it was stopped before anything was rebuilt"));
+    }
     errors.extend(restoration.outputs.iter().find_map(complaint));
     if let Some(check) = restoration.check.as_ref().filter(|check| !check.passed) {
         errors.push(Error::failed(format!("the session's check did not pass: {}", check.detail)));
     }
     let failure = (!restoration.succeeded()).then(|| {
+        if restoration.interrupted {
+            return failure::stopped();
+        }
         let first = errors.first().cloned().unwrap_or_else(|| Error::failed("not all is back"));
         let mut failure = first.to_failure();
         failure.kind = FailureKind::Incomplete;

@@ -80,7 +80,7 @@ pub fn restoration(page: &mut Page, restoration: &Restoration) {
     page.table(0, &rows);
     match &restoration.session {
         Some(session) => page.line(format!("Session {} is running.", inert(&session.id))),
-        None if rows.is_empty() => {
+        None if rows.is_empty() && !restoration.interrupted => {
             page.line("Nothing to restore: nothing that gleaner reclaimed there is missing.");
         }
         None => {}

@@ -173,3 +173,43 @@ fn ctrl_c_at_each_fail_point_of_undo_gives_a_true_result() {
         scene.assert_recovers_from_killed_apply(true);
     }
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_tree_whose_branch_has_moved_comes_back_after_a_kill_or_ctrl_c() {
+    const RESTORE: [&str; 3] = ["restore", "--json", "~/.codex/worktrees/moved/shop"];
+    for (is_shelved, signal) in [(false, "KILL"), (true, "KILL"), (true, "INT")] {
+        let home = Home::new();
+        let tree = home.repository.worktree(".codex/worktrees/moved/shop", Some("moved"));
+        if is_shelved {
+            tree.write("notes.txt", "mine");
+        }
+        home.age(40);
+        home.apply(&["--shelve"]);
+        home.repository.shell("git branch -f moved $(git commit-tree -p HEAD -m On HEAD^{tree})");
+        let is_listed = || home.repository.git(["worktree", "list"]).contains("moved/shop");
+        // Each try gets further than the last, and finds what that one left.
+        let mut flush = 0;
+        while !tree.has(".git") {
+            flush += 1;
+            assert!(flush < 10, "it does not come back");
+            let ran = signal_at(&home, &RESTORE, &("syncfs".into(), flush), (signal, false));
+            if let Some(ran) = ran.filter(|_| signal == "INT") {
+                assert_eq!(ran.exits(1).json()["error"]["kind"], "interrupted");
+                assert_eq!(is_listed(), tree.has(".git"));
+            }
+        }
+        assert!(flush > 1 && tree.has("notes.txt") == is_shelved);
+        assert_eq!(tree.git(["status", "-sb", "-uno"]), "## HEAD (no branch)");
+        assert!(!home.repository.git(["worktree", "list"]).contains("locked"));
+    }
+}
+
+#[test]
+fn a_signal_in_the_middle_of_a_rebuild_ends_restore_at_once() {
+    let home = Home::new();
+    home.write_config("[outputs.rule.node_modules]\nrebuild = ['sh', '-c', 'kill $PPID']");
+    home.apply(&[]);
+    let restore = home.run(&["restore", "~/.codex/worktrees/0000/shop/node_modules"]);
+    assert_eq!(restore.code, None);
+}

@@ -223,10 +223,10 @@ fn a_tree_does_not_come_back_while_git_has_another_on_record_at_its_path() {
         std::fs::write(tree.git(["rev-parse", "--git-path", "index"]), index).unwrap();
         home.folder("").remove(&*tree);
         let records = home.repository.git(["worktree", "list", "--porcelain"]);
-        home.run_on(&["restore", "--no-rebuild"], &*tree).complains(1, "git worktree prune");
+        home.run_on(&["restore", "--no-rebuild"], &*tree).complains(1, "git worktree remove");
         assert_eq!(home.repository.git(["worktree", "list", "--porcelain"]), records);
 
-        home.repository.git(["worktree", "prune"]);
+        home.repository.git(["worktree", "remove", tree.to_str().unwrap()]);
         home.run_on(&["restore", "--no-rebuild"], &*tree).exits(0);
         assert_eq!((tree.git(["rev-parse", "HEAD"]), tree.has("notes.txt")), (head, is_shelved));
     }

@@ -1,10 +1,11 @@
-//! Saving and bringing back take long for large items, so they stop in the middle of one.
+//! Saving and bringing back take long for large items, so a stop or git can come in the middle of one.
 
 #![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use gleaner_core::{Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage};
+use gleaner_core::{Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage, Undo};
 use gleaner_testkit::{Folder, Sandbox, Snapshot};
 
 /// Stops the run once so many files have been dealt with, counted from the start of a stage.
@@ -101,6 +102,60 @@ fn a_tree_whose_undo_is_stopped_is_absent_until_the_next_undo() {
         assert!(!undo.interrupted && undo.has(Comeback::Restored), "{undo:#?}");
         scene.assert_is_as_it_was();
     }
+}
+
+/// Runs a script in the repository, once the tree's admin folder is in place and before the tree is.
+struct Meanwhile(Folder, &'static str, Once);
+
+impl Observer for Meanwhile {
+    fn advanced(&self, _: u64) {
+        if self.0.has(".git/worktrees/shop") {
+            self.2.call_once(|| drop(self.0.shell(self.1)));
+        }
+    }
+}
+
+fn undo_during(is_tidy: bool, script: &'static str) -> (Scene, Undo) {
+    let scene = Scene::tree(is_tidy);
+    scene.gleaner.apply(&scene.request, None, &()).unwrap();
+    let meanwhile = Meanwhile(scene.sandbox.folder("code/shop"), script, Once::new());
+    let undo = scene.gleaner.undo(None, &meanwhile).unwrap();
+    assert!(meanwhile.2.is_completed());
+    (scene, undo)
+}
+
+#[test]
+fn git_does_not_prune_a_tree_that_is_on_its_way_back() {
+    for is_tidy in [true, false] {
+        let (scene, undo) = undo_during(is_tidy, "git worktree prune");
+        assert!(undo.has(Comeback::Restored), "{undo:#?}");
+        assert!(!scene.folder.git(["worktree", "list"]).contains("locked"));
+        scene.assert_is_as_it_was();
+    }
+}
+
+#[test]
+fn a_worktree_that_takes_the_admin_folders_name_meanwhile_keeps_it() {
+    const TAKE: &str = "rm -r .git/worktrees/shop; git worktree add -q -b mine ~/mine/shop";
+    for is_tidy in [true, false] {
+        let (scene, undo) = undo_during(is_tidy, TAKE);
+        assert!(undo.has(Comeback::Failed) && !scene.folder.has("00000.log"), "{undo:#?}");
+        assert_eq!(scene.sandbox.folder("mine/shop").git(["status", "-sb"]), "## mine");
+        assert!(scene.gleaner.undo(None, &()).unwrap().has(Comeback::Restored));
+        assert_eq!(scene.folder.has("notes.txt"), !is_tidy);
+    }
+}
+
+#[test]
+fn a_restore_that_is_stopped_says_so_and_leaves_nothing_with_git() {
+    let scene = Scene::tree(false);
+    scene.gleaner.apply(&scene.request, None, &()).unwrap();
+    let stop = after(Stage::Restoring, 60);
+    let restoration = scene.gleaner.bring_back_observed(&scene.folder, &stop).unwrap();
+    assert!(restoration.interrupted && !restoration.succeeded());
+    assert!(!scene.sandbox.folder("code/shop").has(".git/worktrees/shop"));
+    assert!(scene.gleaner.bring_back(&scene.folder).unwrap().succeeded());
+    scene.assert_is_as_it_was();
 }
 
 #[test]

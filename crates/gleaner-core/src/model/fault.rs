@@ -52,7 +52,7 @@ pub(crate) enum Fault {
     KnownAs(PathBuf),
     #[error("it is a worktree of {}, but its .git is gone", quote(.0))]
     LostDotGit(PathBuf),
-    #[error("git still has another worktree at that path on record, in {}; once you need nothing of that one, run git worktree prune in its repository, and try again", quote(.0))]
+    #[error("git still has another worktree at that path on record, in {}; if you moved that one, run git worktree repair in it; if you deleted it and need none of its commits, run git worktree remove on that path", quote(.0))]
     StillRegistered(PathBuf),
     #[error("the .git in {} has gone", quote(.0))]
     VanishedDotGit(PathBuf),

@@ -135,8 +135,10 @@ impl Gleaner {
             recover(&self.env);
         }
         let (outcome, detail) = if !is_vacant(&path) {
+            // Git would go on looking for a worktree at its old path.
+            let how = if path.join(".git").is_file() { " with git worktree move" } else { "" };
             let advice =
-                format!("something is at that path; move it away to get {} back", entry.name);
+                format!("something is at that path; move it away{how} to get {} back", entry.name);
             (
                 Comeback::Skipped,
                 if entry.folder.exists() { advice } else { "it never left".to_owned() },

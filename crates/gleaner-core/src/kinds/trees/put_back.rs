@@ -79,16 +79,17 @@ impl PutBack<'_> {
             == self.common_dir.metadata().map_err(failure)?.dev();
         let yard = if is_on_one_disk { self.common_dir } else { &parent };
         let draft = signposts::draft_for(&root, yard).map_err(failure)?;
-        let arrive = || {
-            flush_filesystem(&parent)
-                .and_then(|()| signposts::replace(self.env, &root, || draft.exhume(&root)))
+        let arrive = |registration: &Registration| {
+            flush_filesystem(&parent)?;
+            registration.admit(|| signposts::replace(self.env, &root, || draft.exhume(&root)))?;
+            fs::File::open(&parent)?.sync_all()
         };
         let made = self.register(&root).and_then(|registration| {
-            let made = self.fill(&draft.path(), &registration.admin).and_then(|()| {
-                arrive().and_then(|()| fs::File::open(&parent)?.sync_all()).map_err(failure)
-            });
+            let made = self
+                .fill(&draft.path(), &registration.admin)
+                .and_then(|()| arrive(&registration).map_err(failure));
             if draft.path().exists() {
-                registration.withdraw(self.common_dir);
+                registration.withdraw();
             }
             made
         });

@@ -1,18 +1,25 @@
 //! Gives a worktree that comes back its admin folder, by which its repository knows it.
 //!
-//! A path is never registered twice: `git gc` would prune one of the two, with its index and its HEAD.
+//! - A path is never registered twice: `git gc` would prune one of the two, with its index and its HEAD.
+//! - Git may prune the folder for as long as the tree is absent, so it is locked until the last moment.
+//! - That lock goes before the tree arrives. So nobody has ever worked with a folder that has it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::Grave;
+use gleaner_fs::{Grave, Identity, remove_own_file, stat};
 
 use crate::git::layout::registered_root;
+use crate::model::paths::resolved;
 use crate::model::{Answer, Fault, cannot};
+
+/// `git worktree list --verbose` shows it. Later releases know a killed run's folder by it.
+const LOCK_REASON: &[u8] = b"gleaner restore brings this tree back\n";
 
 pub(super) struct Registration {
     pub(super) admin: PathBuf,
-    /// Otherwise it was there already, as a killed run leaves it.
+    identity: Identity,
+    /// Otherwise the very same was there already.
     is_new: bool,
 }
 
@@ -29,11 +36,16 @@ impl Registration {
         fs::create_dir_all(&admins).map_err(failure)?;
         for entry in admins.read_dir().map_err(failure)? {
             let admin = entry.map_err(failure)?.path();
-            if registered_root(&admin).is_ok_and(|its| its == root) {
-                return match has_all_of(draft, &admin) {
-                    Ok(true) => Ok(Self { admin, is_new: false }),
-                    _ => Err(Fault::StillRegistered(admin)),
-                };
+            if !registered_root(&admin).is_ok_and(|its| its == root) {
+                continue;
+            }
+            let identity = stat(&admin).map_err(failure)?.identity();
+            if fs::read(admin.join("locked")).is_ok_and(|reason| reason == LOCK_REASON) {
+                delete(&admin, identity).map_err(failure)?;
+            } else if has_all_of(draft, &admin).unwrap_or(false) {
+                return Ok(Self { admin, identity, is_new: false });
+            } else {
+                return Err(Fault::StillRegistered(admin));
             }
         }
         let name = former.file_name().unwrap_or_default();
@@ -44,17 +56,41 @@ impl Registration {
             }
             admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
         }
-        place(&admin).map(|()| Self { admin, is_new: true }).map_err(failure)
+        fs::write(draft.join("locked"), LOCK_REASON)
+            .and_then(|()| place(&admin))
+            .map_err(failure)?;
+        let identity = stat(&admin).map_err(failure)?.identity();
+        Ok(Self { admin, identity, is_new: true })
+    }
+
+    /// Has `arrive` move the tree to its path. It is an error if git has dropped the folder by then.
+    pub(super) fn admit(&self, arrive: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let check = || match stat(&self.admin) {
+            Ok(found) if found.identity() == self.identity => Ok(()),
+            _ => Err(io::Error::other("git has dropped its record of that worktree meanwhile")),
+        };
+        check()?;
+        if self.is_new {
+            remove_own_file(&self.admin.join("locked"))?;
+            fs::File::open(&self.admin)?.sync_all()?;
+        }
+        arrive().and_then(|()| check())
     }
 
     /// For a tree that has not arrived after all. If this fails, the next try finds the folder there.
-    pub(super) fn withdraw(self, common_dir: &Path) {
-        if self.is_new
-            && let Ok(grave) = Grave::bury_own(&self.admin, common_dir.into())
-        {
-            gleaner_fs::purge(&[&grave], &());
+    pub(super) fn withdraw(self) {
+        if self.is_new {
+            let _ = delete(&self.admin, self.identity);
         }
     }
+}
+
+/// Another worktree may have taken its name, and then it stays.
+fn delete(admin: &Path, identity: Identity) -> io::Result<()> {
+    let common_dir = admin.ancestors().nth(2).map(resolved);
+    let grave = Grave::bury(&resolved(admin), identity, common_dir.as_slice())?;
+    gleaner_fs::purge(&[&grave], &());
+    Ok(())
 }
 
 /// Whether `other` has each file of `draft`, with the same bytes. Where the tree lies may be spelled

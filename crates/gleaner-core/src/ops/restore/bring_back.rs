@@ -13,7 +13,7 @@ use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Result, Stage};
 use crate::ops::Gleaner;
 use crate::ops::undo::unpack::Unpacker;
-use crate::ops::undo::{Comeback, UndoItem};
+use crate::ops::undo::{Comeback, UndoItem, is_cut_short};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::Record;
 use crate::state::saved::{Copy, OnBranch, Saved};
@@ -30,7 +30,8 @@ impl Gleaner {
         if brought_back.is_empty() {
             self.existing_or_explained(path)?;
         }
-        Ok(Restoration { brought_back, ..Restoration::of(Vec::new()) })
+        let interrupted = is_cut_short(&brought_back, observer);
+        Ok(Restoration { brought_back, interrupted, ..Restoration::of(Vec::new()) })
     }
 
     /// Returns what became of each thing, and the path whose outputs are to be rebuilt next.

@@ -58,7 +58,8 @@ impl Gleaner {
         self.restore_observed(path, runner, &())
     }
 
-    /// The same, with an `observer` to follow the bringing back. It cannot stop a rebuild.
+    /// The same, with an `observer` to follow or stop the bringing back. It cannot stop a rebuild
+    /// that has begun.
     pub fn restore_observed(
         &self,
         path: Option<&Path>,
@@ -73,6 +74,13 @@ impl Gleaner {
             None => (Vec::new(), None),
         };
         observer.stage(Stage::Rebuilding);
+        if observer.should_stop() {
+            return Ok(Restoration {
+                brought_back,
+                interrupted: true,
+                ..Restoration::of(Vec::new())
+            });
+        }
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
         let outputs = match self.choose(path.as_deref()) {
             Err(error) if error.kind() == ErrorKind::Usage && !brought_back.is_empty() => {

@@ -80,11 +80,21 @@ pub struct Restoration {
     /// Not run if the session has none, or a rebuild failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// It was stopped before any rebuild began. Restoring again does the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
 }
 
 impl Restoration {
     pub(super) fn of(outputs: Vec<Rebuild>) -> Self {
-        Self { schema: SCHEMA, brought_back: Vec::new(), outputs, session: None, check: None }
+        Self {
+            schema: SCHEMA,
+            brought_back: Vec::new(),
+            outputs,
+            session: None,
+            check: None,
+            interrupted: false,
+        }
     }
 
     /// Whether the tree is ready for work.
@@ -103,7 +113,8 @@ impl Restoration {
             item.outcome == Comeback::Restored
                 || (item.outcome == Comeback::Skipped && !self.outputs.is_empty())
         };
-        self.brought_back.iter().all(is_back)
+        !self.interrupted
+            && self.brought_back.iter().all(is_back)
             && self.outputs.iter().all(is_done)
             && self.check.as_ref().is_none_or(|check| check.passed)
     }

@@ -82,6 +82,11 @@ impl Undo {
     }
 }
 
+/// A stop that comes when all is back has interrupted nothing.
+pub(crate) fn is_cut_short(items: &[UndoItem], observer: &dyn Observer) -> bool {
+    observer.should_stop() && items.iter().any(|item| item.outcome == Comeback::Skipped)
+}
+
 impl Gleaner {
     /// What [`Self::undo`] would bring back. Changes nothing.
     pub fn preview_undo(&self, run: Option<&str>) -> Result<Undo> {
@@ -199,8 +204,7 @@ impl Gleaner {
         Ok(Undo {
             schema: SCHEMA,
             run: number,
-            interrupted: observer.should_stop()
-                && items.iter().any(|item| item.outcome == Comeback::Skipped),
+            interrupted: is_cut_short(&items, observer),
             items,
             outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
             earlier_run: parcels

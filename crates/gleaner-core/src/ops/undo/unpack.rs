@@ -41,7 +41,7 @@ pub(crate) fn unless_stopped(
 }
 
 pub(super) fn stopped() -> Fate {
-    (Comeback::Skipped, "the undo was stopped".to_owned())
+    (Comeback::Skipped, "it was stopped before this was back".to_owned())
 }
 
 impl Unpacker<'_> {

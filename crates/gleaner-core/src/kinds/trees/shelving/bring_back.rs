@@ -90,10 +90,11 @@ impl Return<'_> {
             }
             Shape::Folder => Ok(tree.repository.to_path_buf()),
         };
-        let standing =
-            git_dir.and_then(|git_dir| self.make((&draft, &git_dir), (&root, &yard), &archive));
+        let standing = git_dir.and_then(|git_dir| {
+            self.make((&draft, &git_dir, registration.as_ref()), (&root, &yard), &archive)
+        });
         if let Some(registration) = registration.filter(|_| draft.path().exists()) {
-            registration.withdraw(&resolved(&tree.repository));
+            registration.withdraw();
         }
         draft.discard(self.observer);
         standing
@@ -102,7 +103,7 @@ impl Return<'_> {
     /// Fills `draft`, and moves it to `root`.
     fn make(
         &self,
-        (draft, git_dir): (&Scratch, &Path),
+        (draft, git_dir, registration): (&Scratch, &Path, Option<&Registration>),
         (root, yard): (&Path, &Path),
         archive: &Path,
     ) -> Answer<String> {
@@ -123,8 +124,9 @@ impl Return<'_> {
             Shape::Clone => {}
             Shape::Folder => "as a folder that git does not know".clone_into(&mut standing),
         }
+        let arrive = || signposts::replace(env, root, || draft.move_to(root));
         flush_filesystem(yard)
-            .and_then(|()| signposts::replace(env, root, || draft.move_to(root)))
+            .and_then(|()| registration.map_or_else(arrive, |its| its.admit(arrive)))
             .map_err(|error| self.failure(&error))?;
         Ok(if made.hash() == tree.content {
             entry.discard(env).map_or_else(
