@@ -241,3 +241,23 @@ fn a_dot_git_file_comes_back_with_its_own_mode() {
     assert_round_trip(&home, &[&tree]);
     assert_eq!(tree.shell("ls -l .git library/.git | cut -c1-10 | xargs"), "-rw-r----- -rw-------");
 }
+
+#[test]
+fn a_tree_stays_away_while_a_moved_worktrees_submodule_takes_its_path_for_its_own() {
+    let (home, _) = with_submodules(true);
+    let tree = home.tree("twice");
+    tree.shell(UPDATE);
+    home.age(40);
+    home.apply(&[]);
+    home.repository.worktree(&*tree, None).shell(UPDATE);
+    tree.shell("mv $PWD ~/aside; git -C ~/aside worktree repair");
+    home.run_on(&["restore", "--no-rebuild"], &*tree).complains(1, "set core.worktree");
+    assert!(!tree.has(".git"));
+
+    home.repository.shell(
+        "for path in library library/deep/inner; do
+            git config -f \"$(cd ~/aside/$path; cut -c9- .git | sed 's|.*/.git/|.git/|')/config\" core.worktree ~/aside/$path
+        done",
+    );
+    home.run_on(&["restore", "--no-rebuild"], &*tree).exits(0);
+}

@@ -147,6 +147,24 @@ fn a_worktree_that_takes_the_admin_folders_name_meanwhile_keeps_it() {
 }
 
 #[test]
+fn a_killed_runs_admin_folder_is_replaced_unless_someone_has_worked_with_it() {
+    for has_worked in [false, true] {
+        let (scene, _) = undo_during(true, "cp -R .git/worktrees/shop ~/left");
+        let home = scene.sandbox.folder("");
+        home.shell("rm -r code/shop/.git/worktrees/shop; mv left code/shop/.git/worktrees/shop");
+        if has_worked {
+            scene.folder.write("notes.txt", "mine").commit("Mine");
+        }
+        let head = scene.folder.git(["rev-parse", "HEAD"]);
+        home.remove(&*scene.folder);
+        let undo = scene.gleaner.undo(None, &()).unwrap();
+        assert_eq!(undo.has(Comeback::Failed), has_worked, "{undo:#?}");
+        assert_eq!(home.read("code/shop/.git/worktrees/shop/HEAD").trim(), head);
+        assert_eq!(home.has("code/shop/.git/worktrees/shop/locked"), has_worked);
+    }
+}
+
+#[test]
 fn a_restore_that_is_stopped_says_so_and_leaves_nothing_with_git() {
     let scene = Scene::tree(false);
     scene.gleaner.apply(&scene.request, None, &()).unwrap();

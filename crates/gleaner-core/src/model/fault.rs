@@ -54,6 +54,8 @@ pub(crate) enum Fault {
     LostDotGit(PathBuf),
     #[error("git still has another worktree at that path on record, in {}; if you moved that one, run git worktree repair in it; if you deleted it and need none of its commits, run git worktree remove on that path", quote(.0))]
     StillRegistered(PathBuf),
+    #[error("a submodule of another worktree still takes that path for its own; in {}, set core.worktree to where that submodule is now", quote(.0))]
+    StillWorkedIn(PathBuf),
     #[error("the .git in {} has gone", quote(.0))]
     VanishedDotGit(PathBuf),
     #[error("git cannot answer for {}: {cause}", quote(.root))]

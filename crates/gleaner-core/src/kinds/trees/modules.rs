@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::git::layout::Checkout;
 use crate::model::error::if_present;
+use crate::model::paths::resolved;
 
 #[derive(Debug)]
 pub(crate) struct Module {
@@ -51,6 +52,18 @@ pub(super) fn repositories_in(top: &Path) -> io::Result<Vec<PathBuf>> {
         }
     }
     Ok(found)
+}
+
+/// The config of a submodule of `admin` that has its files below `root`. `git worktree repair` leaves
+/// that setting as it was, so a submodule that was moved by hand works on whatever takes its old path.
+pub(super) fn module_working_in(admin: &Path, root: &Path) -> Option<PathBuf> {
+    repositories_in(admin).ok()?.into_iter().find_map(|module| {
+        let git_dir = admin.join(module);
+        let config = git_dir.join("config");
+        let text = std::fs::read_to_string(&config).ok()?;
+        let files = text.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+        resolved(&git_dir.join(files.trim_matches('"'))).starts_with(root).then_some(config)
+    })
 }
 
 /// It is neither shallow nor partial, and borrows from no other.

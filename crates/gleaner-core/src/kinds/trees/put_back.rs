@@ -86,7 +86,7 @@ impl PutBack<'_> {
         };
         let made = self.register(&root).and_then(|registration| {
             let made = self
-                .fill(&draft.path(), &registration.admin)
+                .fill(&draft.path(), &registration)
                 .and_then(|()| arrive(&registration).map_err(failure));
             if draft.path().exists() {
                 registration.withdraw();
@@ -99,7 +99,8 @@ impl PutBack<'_> {
         made
     }
 
-    fn fill(&self, draft: &Path, admin: &Path) -> Answer<()> {
+    fn fill(&self, draft: &Path, registration: &Registration) -> Answer<()> {
+        let admin = &*registration.admin;
         let mut writer = FileWriter::new(
             (self.env, self.observer),
             &self.tree.path,
@@ -109,6 +110,7 @@ impl PutBack<'_> {
         .lasting();
         writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
         if self.detach {
+            registration.check().map_err(|error| cannot("make", &self.tree.path, &error))?;
             Git::in_git_dir(self.env, admin).detach(&self.tree.head)?;
         }
         writer.pointer(Path::new(""), &pointer_to(admin))?;

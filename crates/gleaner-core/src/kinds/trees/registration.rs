@@ -2,19 +2,21 @@
 //!
 //! - A path is never registered twice: `git gc` would prune one of the two, with its index and its HEAD.
 //! - Git may prune the folder for as long as the tree is absent, so it is locked until the last moment.
-//! - That lock goes before the tree arrives. So nobody has ever worked with a folder that has it.
+//! - That lock goes before the tree arrives, so a folder that has it was left by a killed run.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use gleaner_fs::{Grave, Identity, remove_own_file, stat};
 
+use super::modules::module_working_in;
 use crate::git::layout::registered_root;
 use crate::model::paths::resolved;
 use crate::model::{Answer, Fault, cannot};
 
 /// `git worktree list --verbose` shows it. Later releases know a killed run's folder by it.
 const LOCK_REASON: &[u8] = b"gleaner restore brings this tree back\n";
+const CHANGED_BY_DETACHING: [&str; 3] = ["HEAD", "logs", "reftable"];
 
 pub(super) struct Registration {
     pub(super) admin: PathBuf,
@@ -36,13 +38,23 @@ impl Registration {
         fs::create_dir_all(&admins).map_err(failure)?;
         for entry in admins.read_dir().map_err(failure)? {
             let admin = entry.map_err(failure)?.path();
-            if !registered_root(&admin).is_ok_and(|its| its == root) {
+            let Ok(its_root) = registered_root(&admin) else { continue };
+            if its_root != root {
+                if !its_root.starts_with(root)
+                    && let Some(config) = module_working_in(&admin, root)
+                {
+                    return Err(Fault::StillWorkedIn(config));
+                }
                 continue;
             }
             let identity = stat(&admin).map_err(failure)?.identity();
-            if fs::read(admin.join("locked")).is_ok_and(|reason| reason == LOCK_REASON) {
+            let is_same_but_for = |names| has_all_of(draft, &admin, names).unwrap_or(false);
+            // `git worktree repair` can give even a locked folder a tree to work in.
+            if fs::read(admin.join("locked")).is_ok_and(|reason| reason == LOCK_REASON)
+                && is_same_but_for(&CHANGED_BY_DETACHING)
+            {
                 delete(&admin, identity).map_err(failure)?;
-            } else if has_all_of(draft, &admin).unwrap_or(false) {
+            } else if is_same_but_for(&[]) {
                 return Ok(Self { admin, identity, is_new: false });
             } else {
                 return Err(Fault::StillRegistered(admin));
@@ -63,18 +75,22 @@ impl Registration {
         Ok(Self { admin, identity, is_new: true })
     }
 
-    /// Has `arrive` move the tree to its path. It is an error if git has dropped the folder by then.
-    pub(super) fn admit(&self, arrive: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let check = || match stat(&self.admin) {
+    /// Fails if the folder has gone, or another worktree's has taken its name.
+    pub(super) fn check(&self) -> io::Result<()> {
+        match stat(&self.admin) {
             Ok(found) if found.identity() == self.identity => Ok(()),
             _ => Err(io::Error::other("git has dropped its record of that worktree meanwhile")),
-        };
-        check()?;
+        }
+    }
+
+    /// Has `arrive` move the tree to its path.
+    pub(super) fn admit(&self, arrive: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.check()?;
         if self.is_new {
             remove_own_file(&self.admin.join("locked"))?;
             fs::File::open(&self.admin)?.sync_all()?;
         }
-        arrive().and_then(|()| check())
+        arrive().and_then(|()| self.check())
     }
 
     /// For a tree that has not arrived after all. If this fails, the next try finds the folder there.
@@ -93,15 +109,16 @@ fn delete(admin: &Path, identity: Identity) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether `other` has each file of `draft`, with the same bytes. Where the tree lies may be spelled
-/// otherwise, and the same objects may be packed otherwise.
-fn has_all_of(draft: &Path, other: &Path) -> io::Result<bool> {
+/// Whether `other` has each file of `draft`, with the same bytes, `except` those at its top. Where the
+/// tree lies may be spelled otherwise, and the same objects may be packed otherwise.
+fn has_all_of(draft: &Path, other: &Path, except: &[&str]) -> io::Result<bool> {
     for entry in draft.read_dir()? {
         let entry = entry?;
         let (name, own) = (entry.file_name(), entry.path());
         let is_same = match entry.file_type()? {
+            _ if except.iter().any(|it| name == *it) => true,
             _ if name == "gitdir" || (name == "objects" && draft.join("HEAD").exists()) => true,
-            kind if kind.is_dir() => has_all_of(&own, &other.join(name))?,
+            kind if kind.is_dir() => has_all_of(&own, &other.join(name), &[])?,
             kind if kind.is_symlink() => own.read_link()? == other.join(name).read_link()?,
             _ => fs::read(own)? == fs::read(other.join(name))?,
         };

@@ -116,6 +116,9 @@ impl Return<'_> {
         let mut standing = position(tree.branch.as_deref(), true);
         match &tree.shape {
             Shape::Worktree { admin: former, .. } => {
+                registration
+                    .map_or(Ok(()), Registration::check)
+                    .map_err(|error| self.failure(&error))?;
                 standing = self.attach(git_dir, root)?;
                 if git_dir != &**former || root != &*record.label.path {
                     self.point_to(git_dir, top).map_err(|error| self.failure(&error))?;
