@@ -17,6 +17,7 @@ use crate::model::{Answer, Fault, cannot};
 /// `git worktree list --verbose` shows it. Later releases know a killed run's folder by it.
 const LOCK_REASON: &[u8] = b"gleaner restore brings this tree back\n";
 const CHANGED_BY_DETACHING: [&str; 3] = ["HEAD", "logs", "reftable"];
+const TRIMMED_BY_GC: [&str; 1] = ["logs"];
 
 pub(super) struct Registration {
     pub(super) admin: PathBuf,
@@ -54,7 +55,7 @@ impl Registration {
                 && is_same_but_for(&CHANGED_BY_DETACHING)
             {
                 delete(&admin, identity).map_err(failure)?;
-            } else if is_same_but_for(&[]) {
+            } else if is_same_but_for(&TRIMMED_BY_GC) {
                 return Ok(Self { admin, identity, is_new: false });
             } else {
                 return Err(Fault::StillRegistered(admin));
