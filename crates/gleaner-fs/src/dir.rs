@@ -140,8 +140,7 @@ impl Dir {
 
     /// Opens a file for reading without following a link or waiting on a FIFO.
     pub fn open_file(&self, name: &OsStr) -> io::Result<std::fs::File> {
-        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(self, name, flags, Mode::empty())?.into())
+        crate::file::open_to_read(self, name.as_ref(), OFlags::NOFOLLOW)
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {

@@ -2,16 +2,31 @@
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::sys::UNNOTICED;
+
+/// Leaves the file's access time as it is, which only its owner may ask for. Otherwise comparing a tree
+/// would give the next flush an inode to write for each file.
+pub(crate) fn open_to_read(dir: impl AsFd, path: &Path, more: OFlags) -> io::Result<File> {
+    let flags = more | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let open = |flags| rustix::fs::openat(&dir, path, flags, Mode::empty());
+    let opened = match open(flags | UNNOTICED) {
+        Err(Errno::PERM) => open(flags),
+        opened => opened,
+    };
+    Ok(opened?.into())
+}
 
 /// Opens a regular file for reading, and refuses anything else without waiting.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     crate::refuse_if_silent(path)?;
-    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let file = open_to_read(CWD, path, OFlags::empty())?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "not a regular file"));
     }
@@ -51,4 +66,21 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 /// Whether a file could not be opened because too many are open already.
 pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs::FileTimes;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn reading_a_file_leaves_its_access_time() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "text").unwrap();
+        file.as_file().set_times(FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH)).unwrap();
+        assert_eq!(read_bounded(file.path(), 10).unwrap(), b"text");
+        assert_eq!(file.path().metadata().unwrap().accessed().unwrap(), SystemTime::UNIX_EPOCH);
+    }
 }

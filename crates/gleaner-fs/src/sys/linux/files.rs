@@ -17,6 +17,8 @@ use crate::{Dir, FileId, FileKind, Metadata};
 
 /// Opens a folder that need only be searchable.
 pub(crate) const PASS_THROUGH: OFlags = OFlags::PATH;
+/// Reads a file without changing its access time.
+pub(crate) const UNNOTICED: OFlags = OFlags::NOATIME;
 
 pub(crate) const UNLOCK_COMMAND: &str = "sudo chattr -ia";
 

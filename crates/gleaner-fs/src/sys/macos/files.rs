@@ -15,6 +15,7 @@ use crate::spelling::{DATA_VOLUME, as_the_kernel_names};
 use crate::{Dir, FileId, FileKind, Footprint, Metadata, Mount, Sizer, Space};
 
 pub(crate) const PASS_THROUGH: OFlags = OFlags::RDONLY;
+pub(crate) const UNNOTICED: OFlags = OFlags::empty();
 
 pub(crate) const UNLOCK_COMMAND: &str = "sudo chflags nouchg,nouappnd,noschg,nosappnd";
 
