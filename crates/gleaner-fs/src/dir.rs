@@ -143,6 +143,12 @@ impl Dir {
         crate::file::open_to_read(self, name.as_ref(), OFlags::NOFOLLOW)
     }
 
+    /// Asks the disk for these regular files all at once, unless the first is in memory. Reading them one
+    /// by one would wait for each in turn.
+    pub fn read_ahead<'a>(&self, names: impl Iterator<Item = &'a OsStr>) {
+        sys::read_ahead(names.filter_map(|name| self.open_file(name).ok()));
+    }
+
     pub fn metadata(&self) -> io::Result<Metadata> {
         sys::metadata(self.as_fd(), None)
     }

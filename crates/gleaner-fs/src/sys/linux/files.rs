@@ -1,16 +1,19 @@
 //! Opening, listing, renaming and copying files on Linux.
 
 use std::ffi::OsStr;
-use std::io;
+use std::fs::File;
+use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
+use std::num::NonZeroU64;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags,
+    Advice, AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags,
 };
 use rustix::io::Errno;
+use rustix::io::{ReadWriteFlags, preadv2};
 
 use crate::dir::system_time;
 use crate::{Dir, FileId, FileKind, Metadata};
@@ -55,6 +58,19 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
             .stx_attributes
             .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
     })
+}
+
+pub(crate) fn read_ahead(mut files: impl Iterator<Item = File>) {
+    const START: Option<NonZeroU64> = NonZeroU64::new(128 << 10);
+    let is_on_disk_only = |first: &File| {
+        let read = preadv2(first, &mut [IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT);
+        read == Err(Errno::AGAIN)
+    };
+    if files.next().is_some_and(|first| is_on_disk_only(&first)) {
+        for file in files {
+            let _ = rustix::fs::fadvise(file, 0, START, Advice::WillNeed);
+        }
+    }
 }
 
 /// Whether it lies on ext4.

@@ -12,7 +12,8 @@ pub(crate) use extents::{
 };
 pub(crate) use files::{
     PASS_THROUGH, UNLOCK_COMMAND, UNNOTICED, change_folder_mode, leave_cloud_files_alone,
-    lists_by_hash, may_be_firmlinked, metadata, open_without_links, read_entries, usual_spelling,
+    lists_by_hash, may_be_firmlinked, metadata, open_without_links, read_ahead, read_entries,
+    usual_spelling,
 };
 pub(crate) use locks::{all_locks, is_lock_listed};
 pub(crate) use mounts::mounts;

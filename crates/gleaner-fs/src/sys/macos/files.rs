@@ -46,6 +46,9 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
     })
 }
 
+/// No cheap call tells here whether a file is in memory.
+pub(crate) fn read_ahead(_: impl Iterator<Item = std::fs::File>) {}
+
 pub(crate) fn lists_by_hash(_: &Dir) -> bool {
     false
 }

@@ -10,8 +10,8 @@ mod processes;
 pub(crate) use files::{
     PASS_THROUGH, UNLOCK_COMMAND, UNNOTICED, all_locks, can_share, change_folder_mode, flush,
     footprint, frees_late, is_lock_listed, layout, leave_cloud_files_alone, lists_by_hash,
-    may_be_firmlinked, metadata, mounts, read_entries, reserves_room_to_unlink, share, sizer,
-    space, usual_spelling,
+    may_be_firmlinked, metadata, mounts, read_ahead, read_entries, reserves_room_to_unlink, share,
+    sizer, space, usual_spelling,
 };
 pub(crate) use processes::{
     arguments_of, boot, boot_time, is_from_terminal, is_outermost_namespace, lower_disk_priority,
