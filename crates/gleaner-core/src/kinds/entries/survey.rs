@@ -74,7 +74,7 @@ pub(super) fn survey(
     let mut reader = Reader { env, survey, observer, volumes, warnings };
     let roots = roots::to_read(context, survey);
     let mut stores = Vec::new();
-    for root in &roots {
+    for root in roots.iter().take_while(|_| !observer.should_stop()) {
         let mut facts = reader.store(root);
         if !facts.entries.is_empty() {
             observer.found(Found::Store { root: &facts.root, name: root.name });
@@ -136,7 +136,10 @@ impl Reader<'_> {
         let Root { name, store, path, .. } = root;
         trace::read("store", path);
         let mut finder = Finder::new(path, self.env);
-        let matches: Vec<_> = store.bucket.values().map(|bucket| finder.matches(bucket)).collect();
+        // What a stop leaves half read is thrown away.
+        let observer = self.observer;
+        let buckets = || store.bucket.values().take_while(|_| !observer.should_stop());
+        let matches: Vec<_> = buckets().map(|bucket| finder.matches(bucket)).collect();
         // The listings are freed before the entries are measured.
         let listed = finder.finish(self.warnings);
         let (mut filled, mut siblings, mut count) = (Vec::new(), Vec::new(), 0);
@@ -152,7 +155,7 @@ impl Reader<'_> {
             count += found.len();
             found
         };
-        let mut entries = joined(store.bucket.values().zip(matches).enumerate().map(of_bucket));
+        let mut entries = joined(buckets().zip(matches).enumerate().map(of_bucket));
         // A cache's project can go at any time, and no folder of the store would show it.
         let may_rest = self.survey.may_note_rests()
             && entries.len() >= LARGE
