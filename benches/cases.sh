@@ -77,10 +77,10 @@ bench_unlanded() {
 }
 
 bench_wide() {
-    local trees=$((${WIDE_TREES:-10} * times))
+    local trees=${WIDE_TREES:-10} files=$((100000 * times))
     local each='for tree in wide/.codex/worktrees/*/wide; do [ ! -e $tree/.git ] || git -C wide/code/wide worktree remove $PWD/$tree; done'
-    make_wide_trees wide "$trees" 100000
-    echo "removing $trees trees of 100,000 tracked files"
+    make_wide_trees wide "$trees" "$files"
+    echo "removing $trees trees of $files tracked files"
     compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); sync" gleaner "$apply" 'git worktree remove' "$each"
     echo "undoing that"
     compare wide "${WIDE_ROUNDS:-3}" "$(add_wide_trees "$trees"); $apply; sync" gleaner 'gleaner undo --yes' \
@@ -92,6 +92,8 @@ bench_entries() {
     local count=${ENTRIES:-$((200000 * times))}
     make_records many "$count" '10 days'
     echo "$count entries that have expired"
+    peak_memory many gleaner scan --free 1GB
+    peak_memory many gleaner store boot agent-code --dry-run --newest 50
     peak_memory many gleaner apply --yes
     echo "  state left: $(du -sk many/.local/state | cut -f1) KiB"
     peak_memory many gleaner log
@@ -100,16 +102,30 @@ bench_entries() {
     rm -rf many
 }
 
+# stop_after DELAYS COMMAND...: the seconds from SIGTERM to the exit, in each run that lasts until then.
+stop_after() {
+    for delay in $1; do
+        inside stopped bash -c '"${@:2}" >/dev/null 2>&1 & sleep "$1"; kill $! 2>/dev/null || exit 0
+            TIMEFORMAT="  after $1 s: %R"; time wait' - "$delay" "${@:2}"
+    done
+}
+
 bench_stop() {
     make_records stopped $((200000 * times)) '10 days'
     make_history stopped $((50000 * times)) $((3000 * times))
     make_wide_trees stopped $((2 * times)) 100000
     sync
-    echo "seconds from SIGTERM to the exit, each run going on where the last one stopped"
-    for delay in 0.1 0.3 0.6 1 1.5 2 3 4 5 6 7 8 10 12; do
-        inside stopped bash -c '"${@:2}" >/dev/null 2>&1 & sleep "$1"; kill $! 2>/dev/null || exit 0
-            TIMEFORMAT="  after $1 s: %R"; time wait' - "$delay" $apply
-    done
+    echo "apply, each run going on where the last one stopped"
+    stop_after '0.1 0.3 0.6 1 1.5 2 3 4 5 6 7 8 10 12' $apply
+    inside stopped $apply >/dev/null
+    inside stopped sh -ec "$(add_wide_trees 2); $apply; sync" >/dev/null
+    echo "undo"
+    stop_after '0.1 0.3 0.6 1 2 3 4 6' gleaner undo --yes
+    inside stopped sh -ec "$(add_wide_trees 2)"
+    for tree in stopped/.codex/worktrees/*/wide; do [ ! -e "$tree/.git" ] || echo mine >"$tree/notes.txt"; done
+    sync
+    echo "apply --shelve"
+    stop_after '3 6 9 12 15 18' $apply --shelve
     rm -rf stopped
 }
 
@@ -160,11 +176,13 @@ bench_idle() {
     count_files idle
     echo "a pass with nothing to do, beside old trees with unsaved work, a large store and unlanded branches"
     local pass='gleaner watch --once'
-    inside idle $pass
+    echo "the first, which compares the trees with git"
+    peak_memory idle $pass
+    echo "later ones"
     peak_memory idle $pass
     shell=none compare idle $((10 / times + 1)) '' pass "$pass" diskus 'diskus idle'
     echo "the thorough pass of each hour"
-    compare idle 1 'rm -f idle/.local/state/gleaner/last-thorough-pass' pass "$pass" diskus 'diskus idle'
+    compare idle $((2 / times + 1)) 'rm -f idle/.local/state/gleaner/last-thorough-pass' pass "$pass" diskus 'diskus idle'
     echo "the watcher's processor time in 30 seconds, its first pass included"
     inside idle time --format '  %U s user, %S s system, %M KiB' timeout --foreground --preserve-status 30 gleaner watch
     rm -rf idle
