@@ -16,35 +16,52 @@ fn text(edits: &BTreeMap<usize, String>) -> String {
     (0..120).map(line).collect::<Vec<_>>().join("\n") + "\n"
 }
 
-/// A base of 600 commits that keep changing the same few files, with branches of two commits each.
-fn long_history(home: &Home, random: &mut fastrand::Rng) -> Folder {
-    let (mut stream, mut mark) = (String::new(), 0);
-    let mut commit = |branch: &str, parent: usize, file: usize, text: &str| {
-        mark += 1;
+/// Commits for `git fast-import`.
+#[derive(Default)]
+struct Import {
+    stream: String,
+    mark: usize,
+}
+
+impl Import {
+    /// Returns the commit's mark. The first has the parent 0.
+    fn commit(&mut self, branch: &str, parent: usize, file: usize, text: &str) -> usize {
+        self.mark += 1;
+        let Self { stream, mark } = self;
         let from = if parent == 0 { String::new() } else { format!("from :{parent}\n") };
-        let who = format!("committer Test <test@example.invalid> {} +0000", 1_700_000_000 + mark);
+        let who = format!("committer Test <test@example.invalid> {} +0000", 1_700_000_000 + *mark);
         let file = format!("M 644 inline {file}.txt\ndata {}\n{text}", text.len());
         writeln!(stream, "commit refs/heads/{branch}\nmark :{mark}\n{who}\ndata 0\n{from}{file}")
             .unwrap();
-        mark
-    };
+        *mark
+    }
+
+    fn into_repository(self, home: &Home) -> Folder {
+        let repository = home.folder("code/long").write("../stream", self.stream);
+        repository
+            .shell("git init -qb main; git fast-import --quiet < ../stream; git reset -q --hard");
+        repository
+    }
+}
+
+/// A base of 600 commits that keep changing the same few files, with branches of two commits each.
+fn long_history(home: &Home, random: &mut fastrand::Rng) -> Folder {
+    let mut import = Import::default();
     let (mut files, mut main) = (vec![BTreeMap::new(); FILES], 0);
     for step in 0..600 {
         let file = if step < FILES { step } else { random.usize(..FILES) };
         files[file].insert(0, format!("step {step}"));
-        main = commit("main", main, file, &text(&files[file]));
+        main = import.commit("main", main, file, &text(&files[file]));
         if step % 24 == 20 && step / 24 < BRANCHES {
             let (number, mut tip) = (step / 24, main);
             for file in [number % FILES, (number + 5) % FILES] {
                 let mut edits = files[file].clone();
                 edits.insert(5 + 4 * number, format!("work of {number}"));
-                tip = commit(&format!("claude/{number}"), tip, file, &text(&edits));
+                tip = import.commit(&format!("claude/{number}"), tip, file, &text(&edits));
             }
         }
     }
-    let repository = home.folder("code/long").write("../stream", stream);
-    repository.shell("git init -qb main; git fast-import --quiet < ../stream; git reset -q --hard");
-    repository
+    import.into_repository(home)
 }
 
 /// Each branch's reason and words, and the calls of git that it took.
@@ -99,4 +116,23 @@ fn a_remembered_answer_follows_the_base_wherever_it_goes() {
     }
     state.shell("for file in memory/*; do echo torn > $file; done");
     assert_eq!(verdicts(&home, &repository).1, 1);
+}
+
+#[test]
+fn branches_that_are_shared_out_among_threads_each_get_their_own_verdict() {
+    let (home, mut import, mut main) = (Home::new(), Import::default(), 0);
+    let has_landed = |number: usize| number.is_multiple_of(3);
+    for number in 0..900 {
+        main = import.commit("main", main, number, "a\nb\nc\nd\n");
+        import.commit(&format!("claude/{number}"), main, number, "a\nb\nc\nwork\n");
+        let last = if has_landed(number) { "work" } else { "other work" };
+        main = import.commit("main", main, number, &format!("A\nb\nc\n{last}\n"));
+    }
+    let repository = import.into_repository(&home);
+    let (first, _) = verdicts(&home, &repository);
+    for number in 0..900 {
+        let verdict = &first[&format!("claude/{number}")];
+        assert_eq!(verdict.contains("content-landed"), has_landed(number), "{number}: {verdict}");
+    }
+    assert_eq!(verdicts(&home, &repository).0, first);
 }

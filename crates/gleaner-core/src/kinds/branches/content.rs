@@ -7,11 +7,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rayon::prelude::*;
+
 use super::remembered::Signs;
 use super::search::{Line, Search, Versions};
 use crate::git::Git;
-use crate::git::history::Graph;
+use crate::git::history::{Change, Graph};
 use crate::model::Answer;
+
+/// Fewer are not worth a thread and a git of their own.
+const BRANCHES_PER_GIT: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Found<'t> {
@@ -55,7 +60,6 @@ pub(super) fn look_in<'t>(
     found.commits = history.order.len().saturating_sub(first);
 
     let versions = Versions::new(&steps);
-    let mut search = Search::new(git, &line, &versions);
     // Work that was committed and then reverted has an empty change, and has landed nowhere.
     let mut branches: Vec<_> = (branches.into_iter())
         .filter_map(|(branch, fork)| {
@@ -64,30 +68,44 @@ pub(super) fn look_in<'t>(
         .collect();
     // Those that change the same file follow each other, while its versions are still in memory.
     branches.sort_by_key(|(path, ..)| path.as_os_str());
-    for (_, branch, fork) in branches {
-        git.go_on()?;
-        search.begin_branch();
-        let whole = (branch.tip, fork);
-        let mut row = branch.in_a_row(own);
-        row.retain(|step| !changes[step].is_empty());
-        let mut commit = search.find(&changes[&whole], fork);
-        if commit.is_none() && !row.is_empty() && row != [whole] {
-            commit = row.iter().try_fold(fork, |last, step| search.find(&changes[step], last));
-        }
-        if let Some(commit) = commit {
-            found.landed.insert(branch.tip, commit.to_owned());
-            found.unlanded.remove(branch.tip);
-        } else if let Some(signs) = found.unlanded.get_mut(branch.tip) {
-            // Whichever way it lands, a new commit brings one of these changes.
-            for pair in [whole].iter().chain(row.last()) {
-                signs.add(*pair, &changes[pair]);
+    let answers = (branches.par_iter().with_min_len(BRANCHES_PER_GIT))
+        .map_init(
+            || Search::new(git, &line, &versions),
+            |search, &(_, branch, fork)| {
+                git.go_on()?;
+                Ok((branch.tip, branch.look_for(search, (own, fork), &changes), search.is_sure()))
+            },
+        )
+        .collect::<Answer<Vec<_>>>()?;
+    if !answers.iter().all(|&(.., is_sure)| is_sure) {
+        found.unlanded.clear();
+    }
+    for (tip, answer, _) in answers {
+        match answer {
+            Looked::In(commit) => {
+                found.landed.insert(tip, commit.to_owned());
+                found.unlanded.remove(tip);
+            }
+            Looked::InVain(pairs) => {
+                let Some(signs) = found.unlanded.get_mut(tip) else { continue };
+                for pair in pairs {
+                    signs.add(pair, &changes[&pair]);
+                }
             }
         }
     }
-    if !search.is_sure() {
-        found.unlanded.clear();
-    }
     Ok(found)
+}
+
+/// A later commit and an earlier one.
+type Pair<'a> = (&'a str, &'a str);
+
+/// What came of looking for one branch's change.
+enum Looked<'a> {
+    /// This commit of the base completed it.
+    In(&'a str),
+    /// Whichever way it lands, a new commit brings the change between one of these pairs.
+    InVain(Vec<Pair<'a>>),
 }
 
 struct Branch<'t, 'g> {
@@ -105,6 +123,27 @@ impl<'t, 'g> Branch<'t, 'g> {
         Self { tip, commits, forks }
     }
 
+    /// Looks for its whole change since `fork`, and then for each of its commits' in turn.
+    fn look_for<'a>(
+        &'a self,
+        search: &mut Search<'a>,
+        (own, fork): (&'g Graph, &'a str),
+        changes: &'a HashMap<Pair<'a>, Vec<Change>>,
+    ) -> Looked<'a> {
+        search.begin_branch();
+        let whole = (self.tip, fork);
+        let mut row: Vec<Pair<'a>> = self.in_a_row(own);
+        row.retain(|step| !changes[step].is_empty());
+        let mut commit = search.find(&changes[&whole], fork);
+        if commit.is_none() && !row.is_empty() && row != [whole] {
+            commit = row.iter().try_fold(fork, |last, step| search.find(&changes[step], last));
+        }
+        commit.map_or_else(
+            || Looked::InVain([whole].into_iter().chain(row.pop()).collect()),
+            Looked::In,
+        )
+    }
+
     /// The fork that has all the others behind it: the base as the branch last saw it.
     fn latest_fork(&self, line: &Line) -> Option<&'g str> {
         let latest = self.forks.iter().copied().max_by_key(|fork| line.first_after(fork))?;
@@ -116,7 +155,7 @@ impl<'t, 'g> Branch<'t, 'g> {
 
     /// Each of its commits with its parent, the oldest first. None at all if one is a merge, which can
     /// hide changes of its own.
-    fn in_a_row(&self, own: &'g Graph) -> Vec<(&'g str, &'g str)> {
+    fn in_a_row(&self, own: &'g Graph) -> Vec<Pair<'g>> {
         let mut row = Vec::new();
         let mut next = own.parents.get_key_value(self.tip);
         while let Some((commit, parents)) = next {
