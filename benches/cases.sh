@@ -94,12 +94,15 @@ bench_entries() {
     echo "$count entries that have expired"
     peak_memory many gleaner scan --free 1GB
     peak_memory many gleaner store boot agent-code --dry-run --newest 50
+    peak_memory many gleaner scan --all
+    inside many gleaner scan --json >plan.json
+    peak_memory many gleaner apply --dry-run --plan plan.json
     peak_memory many gleaner apply --yes
     echo "  state left: $(du -sk many/.local/state | cut -f1) KiB"
     peak_memory many gleaner log
     peak_memory many gleaner log 1
     peak_memory many gleaner log 1 --json
-    rm -rf many
+    rm -rf many plan.json
 }
 
 # stop_after DELAYS COMMAND...: the seconds from SIGTERM to the exit, in each run that lasts until then.

@@ -131,6 +131,18 @@ fn a_plan_brings_its_paths_and_may_have_been_saved_by_any_editor() {
 }
 
 #[test]
+fn a_long_plan_is_read_wherever_its_letters_fall() {
+    let home = Home::new();
+    let text = home.run(&["--json"]).stdout;
+    for indent in ["", " "] {
+        let note = format!(r#"{indent}{{"note": "{}","#, "é".repeat(100_000));
+        home.folder("..").write("plan.json", text.replacen('{', &note, 1));
+        let ran = home.run(&["apply", "--dry-run", "--json", "--plan", "plan.json"]).exits(0);
+        ran.json().assert_reason(home.ordinary.join("target"), "regenerable");
+    }
+}
+
+#[test]
 fn a_bad_plan_or_path_names_its_cause_and_deletes_nothing() {
     let home = Home::new();
     let good = home.run(&["--json"]).stdout;
@@ -149,6 +161,10 @@ fn a_bad_plan_or_path_names_its_cause_and_deletes_nothing() {
         home.folder("..").write("plan.json", text);
         home.run(&["apply", "--yes", "--plan", "plan.json"]).complains(2, cause);
     }
+    let wide =
+        format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    home.folder("..").write("plan.json", wide);
+    home.run(&["apply", "--yes", "--plan", "plan.json"]).complains(2, "not saved as UTF-8");
     home.folder("..").shell("mkfifo pipe");
     home.run(&["apply", "--yes", "--plan", "pipe"]).complains(2, "not a regular file");
     home.run(&["apply", "--yes", "--plan", "absent"]).complains(2, "No such file");

@@ -1,6 +1,9 @@
 //! A plan that someone has seen and agreed to. It only narrows what a fresh survey lets go.
 
-use std::collections::{HashMap, HashSet};
+mod saved;
+
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
@@ -9,14 +12,10 @@ use serde::Deserialize;
 
 use super::Plan;
 use crate::kinds::Survey;
-use crate::model::report::SCHEMA;
-use crate::model::text::quote;
 use crate::model::{
-    Action, Environment, Error, Item, Kind, Looked, Mode, Outcome, Proof, Report, Request, Result,
-    Scope, Stance, Verdict, cannot,
+    Action, Environment, Error, Item, Kind, Looked, Outcome, Proof, Report, Request, Result, Scope,
+    Stance, Verdict, cannot,
 };
-
-const SIZE_LIMIT: u64 = 256 << 20;
 
 /// File times are coarser than the clock, so an edit can be dated just before the plan it follows.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
@@ -25,6 +24,7 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 #[derive(Clone, Debug, Deserialize)]
 pub struct Consent {
     created: Option<Timestamp>,
+    #[serde(deserialize_with = "saved::those_that_go")]
     items: Vec<Agreed>,
     /// The entries that the plan had in sums, each by its [`fingerprint`].
     #[serde(skip)]
@@ -36,13 +36,14 @@ pub struct Consent {
 #[derive(Clone, Debug, Deserialize)]
 struct Agreed {
     kind: Kind,
-    path: PathBuf,
-    tree: Option<PathBuf>,
-    branch: Option<String>,
+    path: Box<Path>,
+    tree: Option<Box<Path>>,
+    branch: Option<Box<str>>,
     verdict: Stance,
-    reason: Option<serde_json::Value>,
-    identity: Option<String>,
-    command: Option<String>,
+    #[serde(default, rename = "reason", deserialize_with = "saved::proof")]
+    proof: Option<Proof>,
+    identity: Option<Box<str>>,
+    command: Option<Box<str>>,
     last_active: Option<Timestamp>,
 }
 
@@ -51,13 +52,13 @@ impl Consent {
     pub fn to(plan: &Report) -> Self {
         let agree = |item: &Item| Agreed {
             kind: item.kind,
-            path: item.path.clone(),
-            tree: item.tree.clone(),
-            branch: item.branch.clone(),
+            path: item.path.as_path().into(),
+            tree: item.tree.as_deref().map(Into::into),
+            branch: item.branch.as_deref().map(Into::into),
             verdict: Stance::Reclaim,
-            reason: Some(item.verdict.reason().into()),
-            identity: item.identity.clone(),
-            command: item.command.clone(),
+            proof: if let Verdict::Reclaim(proof) = item.verdict { Some(proof) } else { None },
+            identity: item.identity.as_deref().map(Into::into),
+            command: item.command.as_deref().map(Into::into),
             last_active: item.last_active,
         };
         let going = plan.items.iter().filter(|item| item.goes() && plan.action != Action::Compact);
@@ -71,45 +72,6 @@ impl Consent {
         }
     }
 
-    /// Reads what `gleaner scan --json` printed. Items may have been taken out of it.
-    pub fn read(file: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            schema: u32,
-            mode: Mode,
-            #[serde(default)]
-            action: Action,
-        }
-        let refuse = |why: String| {
-            Error::usage(format!("{} is not a plan: {why}", quote(file)))
-                .with_hint("save one with: gleaner scan --json > plan.json")
-        };
-        let bytes = gleaner_fs::read_bounded(file, SIZE_LIMIT);
-        let bytes = bytes.map_err(|error| Error::usage(cannot("read the plan", file, &error)))?;
-        let text =
-            str::from_utf8(&bytes).map_err(|_| refuse("it is not saved as UTF-8".to_owned()))?;
-        let text = text.trim_start_matches('\u{feff}');
-        match serde_json::from_str(text).map_err(|error| refuse(error.to_string()))? {
-            Header { action: Action::Compact, .. } => {
-                return Err(refuse("it is of compact, which deletes nothing".to_owned()));
-            }
-            Header { schema: SCHEMA, mode: Mode::Plan, .. } => {}
-            Header { schema: SCHEMA, .. } => return Err(refuse("it is a receipt".to_owned())),
-            Header { schema, .. } => {
-                return Err(refuse(format!(
-                    "its schema is {schema}, and this gleaner reads {SCHEMA}"
-                )));
-            }
-        }
-        let consent: Self =
-            serde_json::from_str(text).map_err(|error| refuse(error.to_string()))?;
-        let mut paths = consent.items.iter().map(|item| &item.path).chain(&consent.looked.paths);
-        match paths.find(|path| !path.is_absolute()) {
-            Some(path) => Err(refuse(format!("{} is not an absolute path", quote(path)))),
-            None => Ok(consent),
-        }
-    }
-
     /// The PATHs that the plan was made for.
     pub(crate) fn paths(&self) -> &[PathBuf] {
         &self.looked.paths
@@ -118,28 +80,14 @@ impl Consent {
     /// Leaves in `plan` only what was agreed to and has not changed since. Notes there what was
     /// agreed to and is unknown to the fresh survey.
     pub(crate) fn narrow(&self, plan: &mut Plan, survey: &Survey) {
-        // A saved path is text, so two that are not UTF-8 can look alike; identities then differ.
-        let key = |kind, path: &Path, branch: &Option<String>| {
-            (kind, path.to_string_lossy().into_owned(), branch.clone())
-        };
-        let mut agreed: HashMap<_, Vec<&Agreed>> = HashMap::new();
-        for item in self.items.iter().filter(|item| item.verdict == Stance::Reclaim) {
-            agreed.entry(key(item.kind, &item.path, &item.branch)).or_default().push(item);
-        }
+        let mut open = Unclaimed::new(&self.items);
         let mut summed = self.summed.len();
         let mut stays_in_plan = |item: &mut Item| {
             if item.kind == Kind::Entry && item.goes() && self.summed.contains(&fingerprint(item)) {
                 summed = summed.saturating_sub(1);
                 return true;
             }
-            let Some(alike) = agreed.get_mut(&key(item.kind, &item.path, &item.branch)) else {
-                return !item.verdict.is_reclaim();
-            };
-            let exact = alike.iter().position(|agreed| agreed.identity == item.identity);
-            let by_name = (!alike.is_empty() && item.path.to_str().is_some()).then_some(0);
-            let Some(agreed) = exact.or(by_name).map(|index| alike.swap_remove(index)) else {
-                return !item.verdict.is_reclaim();
-            };
+            let Some(agreed) = open.claim(item) else { return !item.verdict.is_reclaim() };
             if let Some(change) = self.change(agreed, item) {
                 item.verdict = agreed.verdict();
                 item.end(Outcome::Skipped, change);
@@ -150,7 +98,7 @@ impl Consent {
         for bulk in &mut plan.bulks {
             plan.entries.extend(bulk.narrow(survey, &mut stays_in_plan));
         }
-        plan.lost = agreed.into_values().flatten().map(Agreed::as_lost).collect();
+        plan.lost = open.rest().map(Agreed::as_lost).collect();
         plan.lost.sort_by(|a, b| a.path.cmp(&b.path));
         plan.lost_from_sums = summed;
     }
@@ -159,7 +107,7 @@ impl Consent {
         if let Some(hold) = item.verdict.holds().first() {
             return Some(format!("{}: {} ({})", hold.kind, hold.detail, hold.release));
         }
-        if agreed.identity.is_some() && agreed.identity != item.identity {
+        if agreed.identity.is_some() && agreed.identity.as_deref() != item.identity.as_deref() {
             return Some(
                 if item.kind == Kind::Branch {
                     "it has moved since the plan was made"
@@ -169,7 +117,7 @@ impl Consent {
                 .to_owned(),
             );
         }
-        if agreed.command.is_some() && agreed.command != item.command {
+        if agreed.command.is_some() && agreed.command.as_deref() != item.command.as_deref() {
             return Some("its command is no longer the one in the plan".to_owned());
         }
         let is_later = |(active, created): (Timestamp, Timestamp)| {
@@ -181,6 +129,40 @@ impl Consent {
     }
 }
 
+/// What tells items apart. A saved path is text, so two that are not UTF-8 can look alike; identities then
+/// differ.
+type Name<'a> = (Kind, Cow<'a, str>, Option<&'a str>);
+
+/// What was agreed to, in the order of its names, and whether the fresh survey has found each yet.
+struct Unclaimed<'a>(Vec<(&'a Agreed, bool)>);
+
+impl<'a> Unclaimed<'a> {
+    fn new(agreed: &'a [Agreed]) -> Self {
+        let mut all: Vec<_> = agreed.iter().map(|agreed| (agreed, false)).collect();
+        all.sort_by(|(a, _), (b, _)| a.name().cmp(&b.name()));
+        Self(all)
+    }
+
+    /// Each is given out only once.
+    fn claim(&mut self, item: &Item) -> Option<&'a Agreed> {
+        let name: Name = (item.kind, item.path.to_string_lossy(), item.branch.as_deref());
+        let first = self.0.partition_point(|(agreed, _)| agreed.name() < name);
+        let alike = self.0[first..].iter_mut().take_while(|(agreed, _)| agreed.name() == name);
+        let is_another = |agreed: &Agreed| agreed.identity.as_deref() != item.identity.as_deref();
+        let (agreed, is_claimed) = alike
+            .filter(|(agreed, is_claimed)| {
+                !is_claimed && (item.path.to_str().is_some() || !is_another(agreed))
+            })
+            .min_by_key(|(agreed, _)| is_another(agreed))?;
+        *is_claimed = true;
+        Some(agreed)
+    }
+
+    fn rest(self) -> impl Iterator<Item = &'a Agreed> {
+        self.0.into_iter().filter(|(_, is_claimed)| !is_claimed).map(|(agreed, _)| agreed)
+    }
+}
+
 /// Differs once an entry has been changed or replaced.
 fn fingerprint(entry: &Item) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -189,9 +171,12 @@ fn fingerprint(entry: &Item) -> u64 {
 }
 
 impl Agreed {
+    fn name(&self) -> Name<'_> {
+        (self.kind, self.path.to_string_lossy(), self.branch.as_deref())
+    }
+
     fn verdict(&self) -> Verdict {
-        let proof = self.reason.clone().and_then(|reason| serde_json::from_value(reason).ok());
-        Verdict::Reclaim(proof.unwrap_or(match self.kind {
+        Verdict::Reclaim(self.proof.unwrap_or(match self.kind {
             Kind::Tree => Proof::Reproducible,
             Kind::Branch => Proof::Merged,
             Kind::Cache => Proof::Prunable,
@@ -202,8 +187,8 @@ impl Agreed {
 
     fn as_lost(&self) -> Item {
         let mut item = Item::new(self.kind, &self.path, self.verdict());
-        item.tree.clone_from(&self.tree);
-        item.branch.clone_from(&self.branch);
+        item.tree = self.tree.as_deref().map(Into::into);
+        item.branch = self.branch.as_deref().map(Into::into);
         item.end(Outcome::Skipped, "it is gone, or is nothing that this run may remove");
         item
     }
