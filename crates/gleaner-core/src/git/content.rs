@@ -120,19 +120,20 @@ impl Git<'_> {
         let listed: Vec<_> =
             index.iter().map(|(path, stored, _)| (path.as_os_str().as_bytes(), stored)).collect();
         // An index that hashes to that tree is that tree, which saves asking git.
-        if tree.is_some_and(|tree| tree_id(&listed, tree.len(), 0).as_deref() == Some(tree)) {
-            let files = index.into_iter().map(|(path, stored, _)| (path, stored)).collect();
-            return Ok(Ok(Committed { files, sparse }));
+        if tree.is_none_or(|tree| tree_id(&listed, tree.len(), 0).as_deref() != Some(tree)) {
+            let head = self.listed_in("HEAD")?;
+            // Git keeps both in the order of their paths' bytes.
+            let head: Vec<_> =
+                head.iter().map(|(path, stored)| (path.as_os_str().as_bytes(), stored)).collect();
+            let same = listed.iter().zip(&head).take_while(|(staged, its)| staged == its).count();
+            if let Some(path) =
+                [&listed, &head].iter().filter_map(|its| Some(its.get(same)?.0)).min()
+            {
+                return Ok(Err(as_path(path).into()));
+            }
         }
-        let files = self.files_of("HEAD")?;
-        let indexed: HashSet<_> = index.iter().map(|(path, ..)| path).collect();
-        let changed = index
-            .iter()
-            .find(|(path, stored, _)| files.get(path) != Some(stored))
-            .map(|(path, ..)| path);
-        if let Some(path) = changed.or(files.keys().find(|path| !indexed.contains(path))) {
-            return Ok(Err(path.clone()));
-        }
+        self.go_on()?;
+        let files = index.into_iter().map(|(path, stored, _)| (path, stored)).collect();
         Ok(Ok(Committed { files, sparse }))
     }
 }

@@ -185,7 +185,10 @@ impl Call<'_> {
         if let Some(lock) = lock {
             lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
-        let gives_up = |silence| self.git.env.git_timeout.give_up_after(silence);
+        let timeout = &self.git.env.git_timeout;
+        let gives_up = |silence| {
+            if self.writes { timeout.has_hung(silence) } else { timeout.give_up_after(silence) }
+        };
         let began = std::time::Instant::now();
         let child = command.spawn().map_err(|error| failure(&error))?;
         let output = gleaner_fs::collect_output(child, &self.input, &gives_up);

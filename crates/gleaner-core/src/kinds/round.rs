@@ -65,6 +65,19 @@ impl Round<'_> {
         }
     }
 
+    /// Ends an item whose way back could not be saved. In a run that is stopped, that is no failure.
+    pub(crate) fn lack_a_way_back(&mut self, index: usize, cause: &dyn std::fmt::Display) {
+        let item = &mut self.plan[index].item;
+        if self.observer.should_stop() {
+            item.skip_as_stopped();
+        } else {
+            item.end(
+                Outcome::Failed,
+                format!("it stays, since there would be no way back: {cause}"),
+            );
+        }
+    }
+
     /// Buries a tree or an output, if it is still the folder with this `identity`.
     pub(super) fn bury_folder(&mut self, index: usize, identity: Identity) {
         let Planned { subject, item } = &mut self.plan[index];

@@ -100,6 +100,11 @@ impl Environment {
         Self { git_timeout, listed_by_git: Some(Arc::default()), ..self }
     }
 
+    /// The same, with a wait for git of its own, which can be stopped while this one's goes on.
+    pub(crate) fn for_saving(self) -> Self {
+        Self { git_timeout: GitTimeout::new(&self, false).into(), ..self }
+    }
+
     /// The same, with a clock that stands still at `moment`.
     pub(crate) fn at(self, moment: SystemTime) -> Self {
         Self { clock: Arc::new(move || moment), ..self }

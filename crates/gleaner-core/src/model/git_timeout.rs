@@ -35,21 +35,26 @@ impl GitTimeout {
         }
     }
 
-    /// Decides whether to give up on a git that has said nothing for so long, and counts the hang.
+    /// Whether to give up on a git that only reads, and has said nothing for so long.
     pub(crate) fn give_up_after(&self, silence: Duration) -> bool {
+        self.has_hung(silence) || self.is_stopped()
+    }
+
+    /// The same for one that writes, which a run that is stopped lets finish. It counts the hang.
+    pub(crate) fn has_hung(&self, silence: Duration) -> bool {
         let hangs = self.hangs.as_ref().map_or(0, |hangs| hangs.load(Ordering::Relaxed));
         let has_hung = silence > (self.silence / 4_u32.saturating_pow(hangs)).max(LEAST);
         if let Some(hangs) = self.hangs.as_ref().filter(|_| has_hung) {
             hangs.fetch_add(1, Ordering::Relaxed);
         }
-        has_hung || self.is_stopped()
+        has_hung
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::Relaxed)
     }
 
-    /// Runs `work`, and gives up on every git as soon as `observer` wants to stop.
+    /// Runs `work`, and gives up on every git that only reads as soon as `observer` wants to stop.
     pub(crate) fn following<T>(&self, observer: &dyn Observer, work: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             let (_working, done) = std::sync::mpsc::channel::<()>();

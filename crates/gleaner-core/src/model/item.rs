@@ -199,10 +199,6 @@ impl Item {
         self.detail = why.into();
     }
 
-    pub(crate) fn fail_for_want_of_a_way_back(&mut self, cause: &dyn std::fmt::Display) {
-        self.end(Outcome::Failed, format!("it stays, since there would be no way back: {cause}"));
-    }
-
     pub(crate) fn skip_as_stopped(&mut self) {
         self.end(Outcome::Skipped, super::Fault::Stopped.to_string());
     }

@@ -132,7 +132,7 @@ impl Gleaner {
         let (tree, path) = (record.tree()?, record.label.path.to_path_buf());
         if for_real {
             // Or the next run would finish a killed one's removal after it was undone.
-            recover(&self.env);
+            recover(&self.env, observer);
         }
         let (outcome, detail) = if !is_vacant(&path) {
             // Git would go on looking for a worktree at its old path.

@@ -15,7 +15,7 @@ use crate::kinds::trees::save::TreeSaver;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{Planned, Round, Survey};
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment, Kind, cannot};
+use crate::model::{Answer, Environment, Fault, Kind, cannot};
 use crate::state::Unknown;
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch};
@@ -56,18 +56,18 @@ impl Round<'_> {
                 None => departing.branches.push(&repository.branches[subject.member]),
             }
         }
-        for (number, (departing, items)) in groups {
-            if self.observer.should_stop() {
-                for index in items {
-                    self.plan[index].item.skip_as_stopped();
-                }
-                continue;
-            }
-            match departing.pack_up(&self.context.env, self.run, number) {
+        let pack_up = |(number, (departing, items)): (_, (Departing, _))| {
+            let may_begin = if self.observer.should_stop() { Err(Fault::Stopped) } else { Ok(()) };
+            (may_begin.and_then(|()| departing.pack_up(&self.context.env, self.run, number)), items)
+        };
+        for (packed, items) in groups.into_iter().map(pack_up).collect::<Vec<_>>() {
+            match packed {
                 Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
-                Err(fault) => items
-                    .into_iter()
-                    .for_each(|index| self.plan[index].item.fail_for_want_of_a_way_back(&fault)),
+                Err(fault) => {
+                    for index in items {
+                        self.lack_a_way_back(index, &fault);
+                    }
+                }
             }
         }
     }

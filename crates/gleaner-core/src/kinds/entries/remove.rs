@@ -72,14 +72,7 @@ impl Round<'_> {
         observer.stage(Stage::Saving);
         match run.and_then(|run| Parcel::of_history(env, run, &facts.root, &units, observer)) {
             Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
-            Err(_) if observer.should_stop() => {
-                for index in items {
-                    self.plan[index].item.skip_as_stopped();
-                }
-            }
-            Err(error) => items
-                .into_iter()
-                .for_each(|index| self.plan[index].item.fail_for_want_of_a_way_back(&error)),
+            Err(error) => items.into_iter().for_each(|index| self.lack_a_way_back(index, &error)),
         }
     }
 

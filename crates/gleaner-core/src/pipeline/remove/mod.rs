@@ -56,7 +56,7 @@ pub(crate) fn apply(
     let clock = Clock::read(env);
     clock.remember(env);
     Parcel::recover_all(env, &clock, &mut errors, &mut warnings);
-    errors.extend(crate::kinds::trees::shelving::round::recover(env));
+    errors.extend(crate::kinds::trees::shelving::round::recover(env, observer));
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
     let mut plan = Plan::summed(&survey, consent);

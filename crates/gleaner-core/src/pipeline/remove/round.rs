@@ -1,6 +1,7 @@
 //! The steps of one round, which are the same for every kind.
 
 use super::Run;
+use crate::config::Context;
 use crate::holds::guards::Guards;
 use crate::kinds::round::Packed;
 use crate::kinds::{self, ItemKind, Round};
@@ -30,9 +31,12 @@ impl Run<'_> {
 
     fn take_the_steps(&mut self, kinds: &[&dyn ItemKind], due: &[usize]) -> Result<()> {
         unless_full(self.record_intent())?;
-        for kind in kinds {
-            kind.save(&mut self.round(due))?;
-        }
+        // Packing a long history takes git minutes, and a run that is stopped has no use for the result.
+        let context =
+            &Context { env: self.context.env.clone().for_saving(), ..self.context.clone() };
+        context.env.git_timeout.following(self.observer, || {
+            kinds.iter().try_for_each(|kind| kind.save(&mut Round { context, ..self.round(due) }))
+        })?;
 
         let gate = StateLock::Gate.acquire(&self.context.env);
         // A disk that had room for a parcel has room for the lock's file.

@@ -78,7 +78,7 @@ impl Round<'_> {
             let found = match found {
                 Ok(found) => found,
                 Err(fault) => {
-                    self.plan[index].item.fail_for_want_of_a_way_back(&fault);
+                    self.lack_a_way_back(index, &fault);
                     continue;
                 }
             };
@@ -149,7 +149,7 @@ impl Round<'_> {
     pub(crate) fn fail_the_waiting(&mut self) {
         for (index, fault) in std::mem::take(&mut self.work.shelving.waiting) {
             if self.plan[index].is_pending() {
-                self.plan[index].item.fail_for_want_of_a_way_back(&fault);
+                self.lack_a_way_back(index, &fault);
             }
         }
     }

@@ -111,7 +111,7 @@ impl Return<'_> {
         let top = &draft.path();
         let writer = FileWriter::new((env, observer), top, top, (&tree.modes, &tree.converted))?;
         write_files(writer.lasting(), tree, git_dir, archive)?;
-        let made = Content::read(top, &list(top, &|path| path == git_dir)?, observer)?;
+        let made = Content::read(top, &list(top, &|path| path == git_dir, observer)?, observer)?;
 
         let mut standing = position(tree.branch.as_deref(), true);
         match &tree.shape {

@@ -51,16 +51,18 @@ impl Files {
         unread_below: u64,
     ) -> Result<Self, Refusal> {
         let git = Git::in_checkout(&context.env, &source.checkout);
-        let mut files = Self { head: head.into(), listed: source.list()?, ..Self::default() };
+        let mut files =
+            Self { head: head.into(), listed: source.list(observer)?, ..Self::default() };
         let mut committed = git.files_of(head)?;
         files.enter_submodules(context, source, &mut committed)?;
 
-        let is_new = |its: &&Listed| {
-            !its.metadata.is_dir()
-                && !committed.contains_key(&its.name)
-                && !its.name.ends_with(".git")
-        };
-        let new: Vec<_> = files.listed.iter().filter(is_new).map(|its| its.name.clone()).collect();
+        let mut new = Vec::new();
+        for Listed { name, metadata } in &files.listed {
+            git.go_on()?;
+            if !metadata.is_dir() && !committed.contains_key(name) && !name.ends_with(".git") {
+                new.push(name.clone());
+            }
+        }
         let (disposable, ignored): (HashSet<_>, HashSet<_>) = (git.ignored(&new)?.into_iter())
             .partition(|file| {
                 context.config.trees.disposable.covers(file, gleaner_fs::FileKind::File)
@@ -194,8 +196,8 @@ impl Source {
     }
 
     /// All that is in the tree, but for its outputs and a clone's `.git`.
-    pub(super) fn list(&self) -> Result<Vec<Listed>, Fault> {
+    pub(super) fn list(&self, observer: &dyn Observer) -> Result<Vec<Listed>, Fault> {
         let Checkout { root, git_dir, .. } = &self.checkout;
-        list(root, &|path| path == git_dir || self.outputs.contains(path))
+        list(root, &|path| path == git_dir || self.outputs.contains(path), observer)
     }
 }

@@ -9,9 +9,10 @@ use super::{Refusal, Sort, Source};
 use crate::git::Git;
 use crate::git::bundle::{Bundle, Reach};
 use crate::git::history::is_object_id;
+use crate::kinds::Reading;
 use crate::kinds::trees::modules::{has_all_history, is_partial, repositories_in};
 use crate::model::reason::Unshelvable;
-use crate::model::{Answer, Environment, Reason, cannot};
+use crate::model::{Answer, Environment, Observer, Reason, cannot};
 
 /// With reftable these are no files, so they are asked for by name.
 const OWN_REFS: [&str; 8] = [
@@ -50,7 +51,12 @@ pub(super) struct Histories {
 }
 
 impl Histories {
-    pub(super) fn plan(env: &Environment, source: &Source, head: &str) -> Result<Self, Refusal> {
+    pub(super) fn plan(
+        Reading { context, observer }: Reading,
+        source: &Source,
+        head: &str,
+    ) -> Result<Self, Refusal> {
+        let env = &context.env;
         let Source { checkout, repository, .. } = source;
         let mut bundles = Vec::new();
         if source.sort != Sort::Clone {
@@ -75,8 +81,10 @@ impl Histories {
             bundles.extend(borrower(env, git_dir, Some(lender).filter(|_| source.is_lasting))?);
         }
         let borrowers = bundles.iter().filter(|planned| planned.is_borrower);
-        let listed = source
-            .list_git_folder(&borrowers.map(|planned| &*planned.git_dir).collect::<Vec<_>>())?;
+        let listed = source.list_git_folder(
+            &borrowers.map(|planned| &*planned.git_dir).collect::<Vec<_>>(),
+            observer,
+        )?;
         let mut bytes = listed.iter().map(Listed::archived_bytes).sum();
         for planned in &bundles {
             bytes += planned.git(env).bundle_size(&planned.bundle)?;
@@ -126,7 +134,7 @@ fn named_in(git_dir: &Path) -> Answer<Vec<String>> {
     };
     let mut names = BTreeSet::from(OWN_REFS.map(String::from));
     for Listed { name, .. } in
-        list(git_dir, &is_left_out)?.iter().filter(|its| its.metadata.is_file())
+        list(git_dir, &is_left_out, &())?.iter().filter(|its| its.metadata.is_file())
     {
         let file = git_dir.join(name);
         let bytes = gleaner_fs::read_bounded(&file, 256 << 20)
@@ -157,13 +165,17 @@ impl Source {
     }
 
     /// Its git folder, without the objects of `borrowers`, and without a dead agent's lock.
-    pub(super) fn list_git_folder(&self, borrowers: &[&Path]) -> Answer<Vec<Listed>> {
+    pub(super) fn list_git_folder(
+        &self,
+        borrowers: &[&Path],
+        observer: &dyn Observer,
+    ) -> Answer<Vec<Listed>> {
         if !self.has_git_folder() {
             return Ok(Vec::new());
         }
         let top = &self.checkout.git_dir;
         let left_out: Vec<_> =
             borrowers.iter().map(|its| its.join("objects")).chain([top.join("locked")]).collect();
-        list(top, &|path| left_out.iter().any(|its| its == path))
+        list(top, &|path| left_out.iter().any(|its| its == path), observer)
     }
 }

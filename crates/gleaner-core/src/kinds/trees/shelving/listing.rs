@@ -1,6 +1,7 @@
 //! Every name below a folder, and the two hashes by which a tree is compared with itself.
 
 use std::fs::Metadata;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -27,24 +28,30 @@ impl Listed {
     }
 }
 
-/// Each folder comes straight before what is in it. Sockets and FIFOs hold no data, and are left out.
-pub(super) fn list(root: &Path, is_left_out: &dyn Fn(&Path) -> bool) -> Answer<Vec<Listed>> {
+/// In the order of their paths, which the stored hashes depend on. Sockets and FIFOs hold no data, and are
+/// left out.
+pub(super) fn list(
+    root: &Path,
+    is_left_out: &dyn Fn(&Path) -> bool,
+    observer: &dyn Observer,
+) -> Answer<Vec<Listed>> {
     let (mut listed, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(name) = pending.pop() {
+        observer.step()?;
         let path = root.join(&name);
         let unreadable = |error| cannot("read", &path, &error);
         let metadata = path.symlink_metadata().map_err(unreadable)?;
         if metadata.is_dir() {
-            for entry in path.read_dir().map_err(unreadable)? {
-                let inner = name.join(entry.map_err(unreadable)?.file_name());
-                pending.extend((!is_left_out(&root.join(&inner))).then_some(inner));
-            }
+            let inner = path.read_dir().map_err(unreadable)?.map(|entry| Ok(entry?.file_name()));
+            let mut inner = inner.collect::<io::Result<Vec<_>>>().map_err(unreadable)?;
+            inner.sort_unstable();
+            let inner = inner.into_iter().rev().map(|inner| name.join(inner));
+            pending.extend(inner.filter(|inner| !is_left_out(&root.join(inner))));
         }
         if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() {
             listed.push(Listed { name, metadata });
         }
     }
-    listed.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(listed)
 }
 
@@ -102,5 +109,31 @@ impl Content {
         let first =
             [self.0.get(same), copy.0.get(same)].into_iter().flatten().map(|(name, _)| name).min();
         first.map_or(Ok(()), |name| Err(Fault::ReadsBackOtherwise(root.join(name))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Stopped;
+
+    impl Observer for Stopped {
+        fn should_stop(&self) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn names_come_in_the_order_of_paths_until_the_run_is_stopped() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = ["", "B", "a", "a/b", "a/b/c", "a/b.c", "a-b", "a.b", "a0", "é"];
+        assert!(names.map(Path::new).is_sorted());
+        for name in names {
+            std::fs::create_dir_all(folder.path().join(name)).unwrap();
+        }
+        let listed = list(folder.path(), &|_| false, &()).unwrap();
+        assert_eq!(listed.iter().map(|its| &*its.name).collect::<Vec<_>>(), names.map(Path::new));
+        assert!(matches!(list(folder.path(), &|_| false, &Stopped), Err(Fault::Stopped)));
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Load<'a> {
         }
         let files =
             sorted.into_iter().min_by_key(|files| files.own_bytes).ok_or(Fault::NoCommit)?;
-        let histories = Histories::plan(&context.env, source, &files.head)?;
+        let histories = Histories::plan(reading, source, &files.head)?;
         let summary = summary(&context.env, source, &files, &histories)?;
         let load = Self { source, files, histories, summary };
         within_limit(context, load.bytes()).map(|()| load)
@@ -195,7 +195,7 @@ fn rehearse(
     gleaner_fs::create_private_folder(&copy).map_err(|error| cannot("make", &copy, &error))?;
     let content = FileWriter::new((env, observer), &copy, &copy, (&tree.modes, &tree.converted))
         .and_then(|writer| bring_back::write_files(writer, tree, &checkout.git_dir, archive))
-        .and_then(|()| Content::read(&copy, &list(&copy, &|_| false)?, observer));
+        .and_then(|()| Content::read(&copy, &list(&copy, &|_| false, observer)?, observer));
     scratch.discard(observer);
     content
 }

@@ -11,7 +11,7 @@ use super::pack::Load;
 use super::{Refusal, Sort, Source};
 use crate::kinds::round::exhume;
 use crate::kinds::{Reading, Round};
-use crate::model::{Answer, Environment, Kind, Outcome, Reason, Stage, cannot};
+use crate::model::{Answer, Environment, Fault, Kind, Observer, Outcome, Reason, Stage, cannot};
 use crate::state::graves::{self, is_in_place};
 use crate::state::shelf::Entry;
 use crate::state::shelf::record::Record;
@@ -29,21 +29,24 @@ fn stamp_of(
     root: &Path,
     admin: Option<&Path>,
     is_output: &dyn Fn(&Path) -> bool,
+    observer: &dyn Observer,
 ) -> Answer<String> {
-    let mut listed = list(root, is_output)?;
-    listed.extend(admin.map(|admin| list(admin, &|_| false)).transpose()?.into_iter().flatten());
+    let mut listed = list(root, is_output, observer)?;
+    listed.extend(
+        admin.map(|admin| list(admin, &|_| false, observer)).transpose()?.into_iter().flatten(),
+    );
     Ok(stamp(&listed))
 }
 
 impl Source {
-    fn stamp(&self) -> Answer<String> {
+    fn stamp(&self, observer: &dyn Observer) -> Answer<String> {
         let admin = (self.sort == Sort::Worktree).then_some(&*self.checkout.git_dir);
-        stamp_of(&self.checkout.root, admin, &|path| self.outputs.contains(path))
+        stamp_of(&self.checkout.root, admin, &|path| self.outputs.contains(path), observer)
     }
 
     /// The stamp comes first, so that any change during the reading shows at the last look.
     fn shelve(&self, reading: Reading, run: Option<i64>) -> Result<(Entry, Record), Refusal> {
-        let stamp = self.stamp()?;
+        let stamp = self.stamp(reading.observer)?;
         Load::weigh(reading, self, 0)?.shelve(reading, run, stamp)
     }
 }
@@ -85,8 +88,7 @@ impl Round<'_> {
                         format!("on the shelf as {}: {}", entry.name, record.label.summary);
                     self.work.shelved.push(Shelved { index, entry, record });
                 }
-                Err(_) if observer.should_stop() => item.skip_as_stopped(),
-                Err(Reason::Unread(fault)) => item.fail_for_want_of_a_way_back(&fault),
+                Err(Reason::Unread(fault)) => self.lack_a_way_back(index, &fault),
                 Err(reason) => item.skip(&reason.hold()),
             }
         }
@@ -98,8 +100,12 @@ impl Round<'_> {
             let Some(source) = self.source(index) else { continue };
             let shelved = self.work.shelved.iter().find(|shelved| shelved.index == index);
             let then = shelved.and_then(|shelved| shelved.record.tree());
-            if !then.is_some_and(|then| source.stamp().is_ok_and(|now| now == then.stamp)) {
-                self.plan[index].item.end(Outcome::Skipped, "it was changed while it was shelved");
+            let now = then.map(|then| source.stamp(self.observer).map(|now| now == then.stamp));
+            let item = &mut self.plan[index].item;
+            match now {
+                Some(Ok(true)) => {}
+                Some(Err(Fault::Stopped)) => item.skip_as_stopped(),
+                _ => item.end(Outcome::Skipped, "it was changed while it was shelved"),
             }
         }
     }
@@ -135,13 +141,14 @@ impl Round<'_> {
 
 /// Completes what a killed run began: a buried tree loses its registration, and a tree that is in its
 /// place and untouched loses its entry. Call it with the collector's lock held, before graves are deleted.
-pub(crate) fn recover(env: &Environment) -> Vec<String> {
+pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String> {
     let recover = |(entry, record): (Entry, Record)| {
         let (tree, path, identity) = (record.tree()?, &*record.label.path, &record.label.identity);
         if is_in_place(path, identity) {
             let admin =
                 if let Shape::Worktree { admin, .. } = &tree.shape { Some(&**admin) } else { None };
-            let is_untouched = stamp_of(path, admin, &|_| false).is_ok_and(|now| now == tree.stamp);
+            let is_untouched =
+                stamp_of(path, admin, &|_| false, observer).is_ok_and(|now| now == tree.stamp);
             return is_untouched.then(|| entry.discard(env).err()).flatten();
         }
         let is_buried = graves::is_buried(env, path, identity, &tree.repository);
