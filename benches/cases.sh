@@ -105,18 +105,20 @@ bench_entries() {
     rm -rf many plan.json
 }
 
-# stop_after DELAYS COMMAND...: the seconds from SIGTERM to the exit, in each run that lasts until then.
+# stop_after DELAYS COMMAND...: the seconds from SIGTERM to the exit. The delays grow with TIMES, and the
+# first run that ends before its signal is the last.
 stop_after() {
     for delay in $1; do
-        inside stopped bash -c '"${@:2}" >/dev/null 2>&1 & sleep "$1"; kill $! 2>/dev/null || exit 0
-            TIMEFORMAT="  after $1 s: %R"; time wait' - "$delay" "${@:2}"
+        inside stopped bash -c '"${@:2}" >/dev/null 2>&1 & run=$!; sleep "$1" & wait -n
+            kill $run 2>/dev/null || { kill $!; exit 1; }
+            TIMEFORMAT="  after $1 s: %R"; time wait' - "$(awk "BEGIN { print $delay * $times }")" "${@:2}" || break
     done
 }
 
 bench_stop() {
     make_records stopped $((200000 * times)) '10 days'
     make_history stopped $((50000 * times)) $((3000 * times))
-    make_wide_trees stopped $((2 * times)) 100000
+    make_wide_trees stopped 2 $((100000 * times))
     sync
     echo "apply, each run going on where the last one stopped"
     stop_after '0.1 0.3 0.6 1 1.5 2 3 4 5 6 7 8 10 12' $apply
@@ -128,7 +130,7 @@ bench_stop() {
     for tree in stopped/.codex/worktrees/*/wide; do [ ! -e "$tree/.git" ] || echo mine >"$tree/notes.txt"; done
     sync
     echo "apply --shelve"
-    stop_after '3 6 9 12 15 18' $apply --shelve
+    stop_after '1.5 3 4.5 6 8 10 13 16' $apply --shelve
     rm -rf stopped
 }
 
