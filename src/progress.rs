@@ -45,6 +45,8 @@ impl Observer for StopSignal {
 
 pub struct Progress {
     spinner: ProgressBar,
+    /// Counting reads the clock, even for a spinner that nobody sees.
+    is_shown: bool,
     stop: StopSignal,
 }
 
@@ -62,15 +64,16 @@ impl Progress {
                 }
             });
         let spinner = ProgressBar::new_spinner().with_style(style);
-        if !spinner.is_hidden() {
+        let is_shown = !spinner.is_hidden();
+        if is_shown {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { spinner, stop: StopSignal::default() }
+        Self { spinner, is_shown, stop: StopSignal::default() }
     }
 
     /// Has no spinner, but still says when it waits for another gleaner.
     pub fn quiet() -> Self {
-        Self { spinner: ProgressBar::hidden(), stop: StopSignal::default() }
+        Self { spinner: ProgressBar::hidden(), is_shown: false, stop: StopSignal::default() }
     }
 
     pub fn stoppable() -> Result<Self> {
@@ -123,7 +126,9 @@ impl Observer for Progress {
     }
 
     fn advanced(&self, files: u64) {
-        self.spinner.inc(files);
+        if self.is_shown {
+            self.spinner.inc(files);
+        }
     }
 
     fn should_stop(&self) -> bool {

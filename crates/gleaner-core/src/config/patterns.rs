@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use gleaner_fs::{Entry, FileKind, Listing};
-use globset::{Candidate, Glob, GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer};
 
 use super::strings::{deserialize_checked, one_or_many};
@@ -92,6 +92,25 @@ impl TryFrom<String> for Pattern {
 
 deserialize_checked!(Pattern);
 
+/// The bytes with which each name that a glob matches begins and ends, where it has no wildcard there.
+/// That rules out most names in a fraction of the time that matching takes.
+#[derive(Debug)]
+struct Outline([Option<u8>; 2]);
+
+impl Outline {
+    fn of(glob: &Glob) -> Self {
+        let text = glob.glob().as_bytes();
+        let is_literal = |byte: &u8| !b"*?[]{}\\".contains(byte);
+        Self([text.first(), text.last()].map(|end| end.copied().filter(is_literal)))
+    }
+
+    fn fits(&self, name: &OsStr) -> bool {
+        let (Self([first, last]), name) = (self, name.as_encoded_bytes());
+        (first.is_none() || first.as_ref() == name.first())
+            && (last.is_none() || last.as_ref() == name.last())
+    }
+}
+
 #[derive(Debug)]
 struct Compiled {
     names: GlobSet,
@@ -103,6 +122,8 @@ struct Compiled {
 pub(crate) struct Patterns {
     list: Vec<Pattern>,
     reach: usize,
+    /// Of the patterns that are not tied to the top.
+    outlines: Vec<Outline>,
     for_folders: OnceLock<Compiled>,
     for_files: OnceLock<Compiled>,
 }
@@ -110,7 +131,9 @@ pub(crate) struct Patterns {
 impl Patterns {
     fn new(patterns: Vec<Pattern>) -> Self {
         let reach = patterns.iter().filter_map(|pattern| pattern.reach).max().unwrap_or(0);
-        Self { list: patterns, reach, ..Self::default() }
+        let names = patterns.iter().filter(|pattern| pattern.reach.is_none());
+        let outlines = names.map(|pattern| Outline::of(&pattern.glob)).collect();
+        Self { list: patterns, reach, outlines, ..Self::default() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -143,19 +166,10 @@ impl Patterns {
 
     /// Whether `entry` matches, lying in `folder`, which is `depth` levels below the top.
     pub(crate) fn matches(&self, folder: &Path, depth: usize, entry: Entry) -> bool {
-        !self.is_empty() && self.matches_parsed(folder, depth, (entry, &Candidate::new(entry.name)))
-    }
-
-    /// The same with the entry's name taken apart already, for asking several lists about it.
-    pub(crate) fn matches_parsed(
-        &self,
-        folder: &Path,
-        depth: usize,
-        (entry, name): (Entry, &Candidate),
-    ) -> bool {
-        let Compiled { names, paths } = self.compiled(entry.kind);
-        (!names.is_empty() && names.is_match_candidate(name))
-            || (depth < self.reach && paths.is_match(folder.join(entry.name)))
+        let compiled = || self.compiled(entry.kind);
+        (self.outlines.iter().any(|outline| outline.fits(entry.name))
+            && compiled().names.is_match(entry.name))
+            || (depth < self.reach && compiled().paths.is_match(folder.join(entry.name)))
     }
 
     pub(crate) fn matches_entry(&self, entry: Entry) -> bool {
@@ -249,5 +263,26 @@ mod tests {
         for path in ["x/.env", "x/deploy/a.json", "deploy/x/a.json", "notes"] {
             assert!(!covers(path), "{path}");
         }
+    }
+
+    #[test]
+    fn an_outline_fits_every_name_that_its_glob_matches() {
+        let words = |letters: &'static [&str]| {
+            let pairs = letters.iter().flat_map(move |a| letters.iter().map(move |b| [*a, *b]));
+            pairs.flat_map(move |[a, b]| letters.iter().map(move |c| [a, b, c].concat()))
+        };
+        let parts =
+            &["", "a", "é", "*", "?", "[ab]", "[!a]", "{a,b}", "{,b}", r"\*", r"\a", "]", ","];
+        let mut ruled_out = 0;
+        for text in words(parts) {
+            let glob = glob(&text).unwrap();
+            let (outline, set) = (Outline::of(&glob), GlobSet::new([&glob]).unwrap());
+            for name in words(&["", "a", "b", "é", "*", "]", ","]) {
+                let fits = outline.fits(name.as_ref());
+                assert!(fits || !set.is_match(&name), "{text} {name}");
+                ruled_out += usize::from(!fits);
+            }
+        }
+        assert!(ruled_out > 0);
     }
 }

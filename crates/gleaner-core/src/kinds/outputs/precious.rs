@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gleaner_fs::{Entry, FileKind};
-use globset::Candidate;
 
 use crate::config::Outputs;
 use crate::config::manifest::Rule;
@@ -38,12 +37,8 @@ impl<'a> Level<'a> {
     }
 
     pub(crate) fn is_precious(&self, entry: Entry) -> bool {
-        let parsed = (entry, &Candidate::new(entry.name));
         entry.kind != FileKind::Symlink
-            && self
-                .precious
-                .iter()
-                .any(|its| its.matches_parsed(self.below_top, self.depth, parsed))
+            && self.precious.iter().any(|its| its.matches(self.below_top, self.depth, entry))
     }
 
     /// Whether the tool locks this file while it builds.
