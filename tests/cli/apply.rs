@@ -151,6 +151,7 @@ fn a_bad_plan_or_path_names_its_cause_and_deletes_nothing() {
         (&good[..good.len() / 2], "EOF"),
         ("24 MB can be freed", "line 1"),
         (r#"{"schema": 2, "mode": "plan", "items": []}"#, "schema is 2"),
+        (r#"{"items": {"of": "another form"}, "schema": 2, "mode": "plan"}"#, "schema is 2"),
         (r#"{"schema": 1, "mode": "receipt", "items": []}"#, "it is a receipt"),
         (r#"{"schema": 1, "mode": "plan"}"#, "items"),
         (

@@ -1,50 +1,69 @@
 //! Reads a plan from a file. That of a large store is far larger than what is kept of it, so it is never
 //! in memory as a whole.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
-use serde::de::{DeserializeOwned, SeqAccess, Visitor};
+use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Agreed, Consent};
 use crate::model::report::SCHEMA;
 use crate::model::text::quote;
-use crate::model::{Action, Error, Mode, Proof, Result, Stance, cannot};
+use crate::model::{Action, Error, Looked, Mode, Proof, Result, Stance, cannot};
 
+/// What a report says that it is, and the rest of it.
 #[derive(Deserialize)]
-struct Header {
+struct Saved<T> {
     schema: u32,
     mode: Mode,
     #[serde(default)]
     action: Action,
+    created: Option<Timestamp>,
+    items: T,
+    #[serde(default)]
+    looked: Looked,
+}
+
+#[derive(Deserialize)]
+struct Going(#[serde(deserialize_with = "those_that_go")] Vec<Agreed>);
+
+impl<T> Saved<T> {
+    fn if_a_plan(self, path: &Path) -> Result<Self> {
+        let why_not = match self {
+            Self { action: Action::Compact, .. } => {
+                "it is of compact, which deletes nothing".into()
+            }
+            Self { schema: SCHEMA, mode: Mode::Plan, .. } => return Ok(self),
+            Self { schema: SCHEMA, .. } => "it is a receipt".into(),
+            Self { schema, .. } => {
+                format!("its schema is {schema}, and this gleaner reads {SCHEMA}")
+            }
+        };
+        Err(not_a_plan(path, &why_not))
+    }
 }
 
 impl Consent {
     /// Reads what `gleaner scan --json` printed. Items may have been taken out of it.
     pub fn read(path: &Path) -> Result<Self> {
         let file = gleaner_fs::open_regular(path).map_err(|error| unreadable(path, &error))?;
-        let why_not = match parse(&file, path)? {
-            Header { action: Action::Compact, .. } => {
-                "it is of compact, which deletes nothing".into()
-            }
-            Header { schema: SCHEMA, mode: Mode::Plan, .. } => {
-                let consent: Self = parse(&file, path)?;
-                let paths = consent.items.iter().map(|item| &*item.path);
-                let mut paths = paths.chain(consent.paths().iter().map(AsRef::as_ref));
-                match paths.find(|path| !path.is_absolute()).map(quote) {
-                    Some(relative) => format!("{relative} is not an absolute path"),
-                    None => return Ok(consent),
-                }
-            }
-            Header { schema: SCHEMA, .. } => "it is a receipt".into(),
-            Header { schema, .. } => {
-                format!("its schema is {schema}, and this gleaner reads {SCHEMA}")
-            }
-        };
-        Err(not_a_plan(path, &why_not))
+        let saved = parse::<Saved<Going>>(&file, path).or_else(|error| {
+            // The items of another schema may not be readable, and then the schema is the cause to name.
+            parse::<Saved<Option<IgnoredAny>>>(&file, path)?.if_a_plan(path).and(Err(error))
+        })?;
+        let Saved { created, items: Going(items), looked, .. } = saved.if_a_plan(path)?;
+        let paths =
+            items.iter().map(|item| &*item.path).chain(looked.paths.iter().map(AsRef::as_ref));
+        let relative = paths.filter(|path| !path.is_absolute()).map(quote).next();
+        match relative {
+            Some(other) => Err(not_a_plan(path, &format!("{other} is not an absolute path"))),
+            None => Ok(Self { created, items, looked, summed: HashSet::new() }),
+        }
     }
 }
 
@@ -76,9 +95,9 @@ fn not_a_plan(path: &Path, why: &dyn Display) -> Error {
 
 /// The items of a plan, without those that it keeps.
 pub(super) fn those_that_go<'de, D: Deserializer<'de>>(items: D) -> Result<Vec<Agreed>, D::Error> {
-    struct Going;
+    struct Items;
 
-    impl<'de> Visitor<'de> for Going {
+    impl<'de> Visitor<'de> for Items {
         type Value = Vec<Agreed>;
 
         fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -91,7 +110,7 @@ pub(super) fn those_that_go<'de, D: Deserializer<'de>>(items: D) -> Result<Vec<A
                 .collect()
         }
     }
-    items.deserialize_seq(Going)
+    items.deserialize_seq(Items)
 }
 
 /// An item's `reason`, if that is a proof which this release knows.
