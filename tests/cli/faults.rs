@@ -122,7 +122,9 @@ fn a_fifo_or_an_oversized_file_is_refused_in_every_place() {
         put(&home.folder(".."), "odd");
         cache.date("", std::time::UNIX_EPOCH).date("cortex-root.json", std::time::UNIX_EPOCH);
 
-        home.run(&["apply", "--yes", "--plan", "odd"]).complains(2, cause);
+        // A plan has no limit, but is given up at its first wrong byte.
+        let of_a_plan = if make == "mkfifo" { cause } else { "at line 1 column 1" };
+        home.run(&["apply", "--yes", "--plan", "odd"]).complains(2, of_a_plan);
         home.run(&["apply", "--yes", "--config", "odd"]).complains(2, cause);
         let state = home.state_folder();
         put(&state.folder("hooks/running"), "1-1-a-b");
