@@ -70,6 +70,12 @@ pub struct Metadata {
     /// Allocated bytes, which for a sparse file is less than `length`.
     pub allocated: u64,
     pub modified: SystemTime,
+    /// When it was created, if the filesystem records that.
+    ///
+    /// On Linux nothing changes this. On macOS it can be earlier than the truth: setting the mtime
+    /// to before it moves it back as well, a program may set it outright (`setattrlist(2)`), and a
+    /// clone may have its original's. So there a late birth shows that a file is new, but an early
+    /// one does not show that it is old, and a file that was given an old mtime looks born then.
     pub born: Option<SystemTime>,
     /// The kernel says that something is mounted here. Linux before 5.8 and macOS never do.
     pub mount_root: bool,
@@ -79,7 +85,8 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn identity(&self) -> Identity {
-        Identity { inode: self.id.inode, born: self.born }
+        // On macOS a birth time can move, and APFS reuses no inode number.
+        Identity { inode: self.id.inode, born: self.born.filter(|_| cfg!(target_os = "linux")) }
     }
 
     /// Whether this entry, found on `device`, belongs to another mount. Only a folder's device

@@ -39,8 +39,8 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         length: stat.st_size.cast_unsigned(),
         allocated: stat.st_blocks.cast_unsigned() * 512,
         modified: time(stat.st_mtime, stat.st_mtime_nsec),
-        // Setting an older mtime moves the birth time here, and APFS reuses no inode number.
-        born: None,
+        // A filesystem that keeps none says 0.
+        born: (stat.st_birthtime != 0).then(|| time(stat.st_birthtime, stat.st_birthtime_nsec)),
         mount_root: false,
         is_immutable: stat.st_flags & IMMUTABLE != 0,
     })
