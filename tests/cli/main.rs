@@ -71,6 +71,7 @@ mod spellings;
 mod staging;
 mod store_profiles;
 mod stores;
+mod stranded;
 mod strays;
 mod stuck;
 mod support;

@@ -6,8 +6,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::outputs::survey::OutputFacts;
-use super::trees::Origin;
 use super::trees::survey::TreeFacts;
+use super::trees::{Form, Origin};
 use super::{outputs, trees};
 use crate::config::Config;
 use crate::holds::guards::Guards;
@@ -116,8 +116,9 @@ impl Judge<'_> {
     pub(crate) fn tree_holds(self, tree: &TreeFacts) -> Vec<Hold> {
         let mut holds = trees::judge::holds(tree, self.guards);
         holds.extend(self.standing(tree).holds);
-        let wait = match tree.tree.origin {
-            Origin::Checkout => self.policy.checkouts,
+        let wait = match (tree.tree.origin, &tree.tree.form) {
+            // A repository that seems deleted may have been moved out of sight, with its locks.
+            (Origin::Checkout, _) | (_, Form::Stranded { .. }) => self.policy.checkouts,
             _ => self.policy.outputs,
         };
         holds.extend(self.last_active(tree).and_then(|active| wait.hold(active, self.guards.now)));

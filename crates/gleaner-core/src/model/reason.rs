@@ -220,6 +220,8 @@ pub(crate) enum Unmanaged {
         tree: PathBuf,
         common_dir: PathBuf,
     },
+    /// It was a worktree of the repository with this git folder.
+    Stranded(PathBuf),
 }
 
 /// Files or folders side by side whose names have one form, as those of a leak do.

@@ -238,6 +238,12 @@ fn unmanaged(sort: &Unmanaged) -> Hold {
             "remove it in {agent}",
             agent = inert(agent)
         ),
+        Unmanaged::Stranded(common_dir) => hold!(
+            Unmanaged,
+            "git's record of it in {git} is gone, so its files may exist nowhere else",
+            "delete it yourself; or if you moved its repository, run git worktree repair there",
+            git = quote(common_dir)
+        ),
         Unmanaged::Orphan { tree, common_dir } => hold!(
             Unmanaged,
             "git no longer knows this folder as a worktree",

@@ -84,6 +84,7 @@ impl Inventory {
             (Form::Orphan { common_dir }, _) => {
                 Unmanaged::Orphan { tree: tree.path.clone(), common_dir: common_dir.clone() }
             }
+            (Form::Stranded { common_dir }, _) => Unmanaged::Stranded(common_dir.clone()),
             (Form::Git(checkout), _) if !checkout.is_linked() => Unmanaged::Clone,
             (Form::Git(_), Some(agent)) if config.agent[agent].remove_trees => return None,
             (Form::Git(_), Some(agent)) => Unmanaged::IndexedBy(config.title_of(agent).into()),

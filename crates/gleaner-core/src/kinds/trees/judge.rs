@@ -34,7 +34,7 @@ pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {
             Form::Broken(fault) => {
                 Some(Reason::BrokenWorktree { tree: path.clone(), fault: fault.clone() })
             }
-            Form::Git(_) | Form::Copy | Form::Orphan { .. } => None,
+            Form::Git(_) | Form::Copy | Form::Orphan { .. } | Form::Stranded { .. } => None,
         },
         // An unread folder anywhere may hold the file that was edited today.
         facts.regions().find_map(|region| region.unreadable.get()).cloned().map(Reason::Unread),

@@ -57,6 +57,10 @@ pub(crate) enum Form {
     Orphan {
         common_dir: PathBuf,
     },
+    /// A worktree whose record is gone, as with a deleted repository, so that git cannot repair it.
+    Stranded {
+        common_dir: PathBuf,
+    },
 }
 
 /// How a tree came to be considered, the strongest claim first.
@@ -134,7 +138,7 @@ impl Tree {
     pub(crate) fn project(&self) -> &Path {
         let common_dir = match &self.form {
             Form::Git(checkout) if checkout.is_linked() => &checkout.common_dir,
-            Form::Orphan { common_dir } => common_dir,
+            Form::Orphan { common_dir } | Form::Stranded { common_dir } => common_dir,
             _ => return &self.path,
         };
         main_checkout(common_dir).unwrap_or(common_dir)

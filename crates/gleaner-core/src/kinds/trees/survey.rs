@@ -294,6 +294,6 @@ fn owner_of(tree: &Tree) -> Owner {
         // In a temp folder, anyone can have left something called `.git` further up.
         Form::Copy if tree.is_loose() => Checkout::own_root_around(&tree.path).map(Into::into),
         Form::Copy => Checkout::root_around(&tree.path).map(Into::into),
-        Form::Symlink(_) | Form::Broken(_) | Form::Orphan { .. } => None,
+        Form::Symlink(_) | Form::Broken(_) | Form::Orphan { .. } | Form::Stranded { .. } => None,
     }
 }

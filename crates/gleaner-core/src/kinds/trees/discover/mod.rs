@@ -4,6 +4,7 @@
 mod expansion;
 mod places;
 mod search;
+mod stranded;
 mod temp;
 
 use std::collections::{BTreeSet, HashSet};
@@ -49,6 +50,7 @@ impl Inventory {
             taker.add_session_checkout(path);
         }
         taker.add_worktrees();
+        taker.find_stranded(guards.mounts.as_ref().ok());
         for path in &registered {
             taker.add_session_folder(path);
         }

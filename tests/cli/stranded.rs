@@ -1,0 +1,53 @@
+//! Worktrees whose record in their repository is gone.
+
+use crate::support::Home;
+
+#[test]
+fn a_tree_whose_repository_was_deleted_loses_its_marked_outputs_and_keeps_the_rest() {
+    let home = Home::new();
+    let other = home.repository("code/other");
+    // Another repository has a sound worktree with the same name.
+    home.repository.worktree("code/namesake/other", None);
+    let trees = [".codex/worktrees/a/other", "code/by-hand"].map(|it| other.finished_worktree(it));
+    let pruned = home.repository.finished_worktree("code/pruned");
+    home.folder("code").remove("other").remove("shop/.git/worktrees/pruned");
+    let trees = [&trees[0], &trees[1], &pruned];
+    for tree in trees {
+        tree.write("web/package.json", r#"{"scripts": {"build": "tsc"}}"#);
+        tree.write("web/index.ts", "").write("web/dist/index.js", "").write("notes.md", "mine");
+    }
+
+    home.age(5);
+    let receipt = home.apply(&[]);
+    trees.iter().for_each(|tree| receipt.assert_reason(tree.join("node_modules"), "recent"));
+
+    home.age(200);
+    let receipt = home.apply(&["--shelve", "--all-trees"]);
+    for tree in trees {
+        assert_eq!(receipt.going_under(tree), ["node_modules", "target"]);
+        receipt.assert_reason(tree, "unmanaged");
+        assert!(tree.has("src/main.rs") && tree.has("web/dist/index.js") && tree.has("notes.md"));
+    }
+}
+
+#[test]
+fn a_repository_that_was_moved_or_is_away_is_not_deleted() {
+    let home = Home::new();
+    let tree_of = |name: &str| {
+        let repository = home.repository(format!("code/{name}"));
+        repository.finished_worktree(format!(".codex/worktrees/{name}/{name}"))
+    };
+    let [moved, away, contained] = ["moved", "away", "contained"].map(tree_of);
+    home.folder("code").rename("moved", "elsewhere").remove("away");
+    away.write(".git", "gitdir: /Volumes/gleaner-test-disk/away/.git/worktrees/away\n");
+    // As a container leaves it, which sees both under other paths.
+    let inside = home.root().join("workspaces");
+    let inside = inside.display();
+    contained.write(".git", format!("gitdir: {inside}/repo/.git/worktrees/contained\n"));
+    home.folder("code/contained/.git/worktrees/contained")
+        .write("gitdir", format!("{inside}/tree/.git\n"));
+    home.age(200);
+    for tree in [moved, away, contained] {
+        home.assert_tree_held(&tree, "unknown", &[]);
+    }
+}
