@@ -10,8 +10,8 @@ use crate::support::{Home, Json, Ran};
 
 pub fn du(folders: &[&Folder]) -> u64 {
     let mut du = folders[0].command("du");
-    let text = gleaner_testkit::succeed(du.args(["-s", "-c", "-B1"]).args(folders));
-    text.lines().last().unwrap().split('\t').next().unwrap().parse().unwrap()
+    let text = gleaner_testkit::succeed(du.args(["-s", "-c", "-k"]).args(folders));
+    text.lines().last().unwrap().split('\t').next().unwrap().parse::<u64>().unwrap() * 1024
 }
 
 fn bytes_under(plan: &Json, folder: &Path) -> u64 {

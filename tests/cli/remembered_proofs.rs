@@ -84,7 +84,7 @@ fn a_remembered_answer_follows_the_base_wherever_it_goes() {
     assert_eq!(first.values().filter(|it| it.contains("2 commits have not")).count(), BRANCHES);
     assert_eq!(full_proofs, 1);
     assert_eq!(verdicts(&home, &repository), (first.clone(), 0));
-    repository.shell("sed -i '1s/.*/moved on/' *.txt; git commit -qam More");
+    repository.shell("for file in *.txt; do sed '1s/.*/moved on/' $file > new; mv new $file; done; git commit -qam More");
     assert_eq!(verdicts(&home, &repository), (first, 0));
 
     let state = home.state_folder();

@@ -91,10 +91,12 @@ fn a_mistake_in_the_config_costs_no_lease() {
 fn a_lease_outlives_the_shell_that_it_was_taken_through() {
     let home = Home::new();
     let start = format!("{PROGRAM} session start");
+    // macOS has no `timeout`.
+    let wrapper = if cfg!(target_os = "linux") { "timeout 600" } else { "" };
     for (shell, line) in [
         ("sh", format!("{start}; true")),
         ("bash", format!("id=$({start} | cat); echo $id")),
-        ("sh", format!("timeout 600 sh -c '{start} && true'; true")),
+        ("sh", format!("{wrapper} sh -c '{start} && true'; true")),
     ] {
         let ran = Ran::of(home.command(shell).args(["-c", &line])).exits(0);
         assert_eq!((home.state(ran.stdout.trim()), &*ran.stderr), ("running".into(), ""), "{line}");

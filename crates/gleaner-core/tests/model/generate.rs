@@ -85,7 +85,7 @@ const STRAYS: &[&str] = &[
     "echo @ > node_modules/findings.md",
     "echo @ > 'node_modules/odd\nname'; ln -s nowhere node_modules/link",
     "mkdir -p node_modules/notes/deep node_modules/.mine; echo @ > node_modules/notes/deep/plan.md; echo @ > node_modules/.mine/a",
-    "echo {} > node_modules/.package-lock.json; echo @ >> node_modules/a/index.js; touch -d '1 hour' node_modules/a/index.js",
+    "echo {} > node_modules/.package-lock.json; echo @ >> node_modules/a/index.js; touch -t $(TZ=UTC-1 date +%Y%m%d%H%M.%S) node_modules/a/index.js",
     "mkdir -p node_modules/.cache/a; echo cached > node_modules/.cache/a/b; echo @ > node_modules/.cache.md",
 ];
 
