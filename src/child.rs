@@ -20,7 +20,7 @@ pub fn command(env: &Environment, words: &[OsString]) -> Result<Command> {
 /// `started` is given the child's process id.
 pub fn run(command: &mut Command, started: impl FnOnce(u32)) -> Result<ExitStatus> {
     let ran = Supervisor::new().and_then(|supervisor| {
-        let mut child = command.spawn()?;
+        let mut child = gleaner_fs::spawn(command)?;
         started(child.id());
         supervisor.wait(&mut child)
     });

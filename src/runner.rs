@@ -28,6 +28,6 @@ impl Runner for EchoingRunner<'_> {
         } else {
             console::print(&heading).map_err(io::Error::other)?;
         }
-        command.status()
+        gleaner_fs::spawn(command)?.wait()
     }
 }

@@ -68,6 +68,7 @@ impl Watcher {
                 is_removal,
             });
         };
+        gleaner_fs::raise_descriptor_limit();
         let kinds = EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
         let events = RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds));
         let events = events.map_err(|error| warn(&log, &error)).ok();

@@ -73,7 +73,7 @@ impl<'a> Launchd<'a> {
         let mut command = self.env.command("launchctl".as_ref(), self.env.home()).ok()?;
         command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         let gives_up = |silence| silence > self.longest_wait.max(Duration::from_secs(30));
-        gleaner_fs::collect_output(command.spawn().ok()?, &[], &gives_up).ok()?
+        gleaner_fs::collect_output(gleaner_fs::spawn(&mut command).ok()?, &[], &gives_up).ok()?
     }
 
     fn poll<T>(&self, attempt: impl Fn() -> Option<T>) -> Option<T> {

@@ -115,3 +115,16 @@ fn caches_follow_their_worktree_however_it_is_removed() {
     succeed(home.command("kill").arg(watcher.pid().to_string()));
     assert!(watcher.child().wait().unwrap().success());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_watcher_takes_more_descriptors_than_launchd_gives() {
+    let home = Home::new();
+    let script = "ulimit -Sn 256; ulimit -Hn 1000; exec \"$0\" watch >/dev/null";
+    let watcher =
+        Background::spawn(home.command("sh").args(["-c", script, crate::support::PROGRAM]));
+    eventually("the first pass", || home.state_folder().has("last-pass"));
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", watcher.pid())).unwrap();
+    let files = limits.lines().find(|line| line.starts_with("Max open files")).unwrap();
+    assert_eq!(files.matches("1000").count(), 2, "{files}");
+}

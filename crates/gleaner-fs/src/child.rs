@@ -1,15 +1,31 @@
-//! Writes a child process's input and reads its output, and ends a child that has been silent for too long.
+//! Starts a child process, writes its input and reads its output, and ends it if it is silent for too long.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::process::{Child, Output};
+use std::process::{Child, Command, Output};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
+/// macOS has no `pipe2`, so a new pipe is inheritable for a moment. A child that another thread starts
+/// just then would keep it open, and its reader would wait for an end that does not come. So pipes are
+/// made, and children started, only under this.
+pub(crate) fn one_start_at_a_time() -> Option<MutexGuard<'static, ()>> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    cfg!(target_os = "macos").then(|| STARTING.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Starts `command`, which inherits no other child's pipes.
+#[expect(clippy::disallowed_methods, reason = "the one place that starts a child")]
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    let _alone = one_start_at_a_time();
+    command.spawn()
+}
 
 /// Writes `input` to the child's stdin and reads its stdout and stderr, where those are pipes.
 /// `gives_up` is told how long the child has been silent. If it says yes, the child is ended, and

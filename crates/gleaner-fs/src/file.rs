@@ -58,6 +58,11 @@ pub fn is_refused_by_policy(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EPERM)
 }
 
+/// Whether reading has failed because it would download the file or folder. See [`crate::leave_cloud_files_alone`].
+pub fn is_only_in_the_cloud(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EDEADLK)
+}
+
 /// Creates a folder, and any that are missing above it, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)

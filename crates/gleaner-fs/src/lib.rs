@@ -11,6 +11,7 @@ mod extents;
 mod file;
 mod grave;
 mod guarded;
+mod launch;
 mod listing;
 mod lock;
 mod mounts;
@@ -27,9 +28,9 @@ mod usage;
 mod walk;
 mod witness;
 
-pub use background::{lower_priority, spawn_detached};
+pub use background::{lower_priority, raise_descriptor_limit, spawn_detached};
 pub use caller::Caller;
-pub use child::{abandon, collect_output, wait_to_read};
+pub use child::{abandon, collect_output, spawn, wait_to_read};
 pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,
@@ -41,8 +42,8 @@ pub use durable::{
 };
 pub use extents::{Layout, can_share_extents, share_extents};
 pub use file::{
-    create_private_folder, is_out_of_descriptors, is_refused_by_policy, leads_nowhere,
-    open_regular, read_bounded,
+    create_private_folder, is_only_in_the_cloud, is_out_of_descriptors, is_refused_by_policy,
+    leads_nowhere, open_regular, read_bounded,
 };
 pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};

@@ -16,6 +16,18 @@ pub struct Mount {
 }
 
 impl Mount {
+    /// Names the free space that it draws on. The volumes of an APFS container share theirs:
+    /// `/dev/disk3s5` and `/dev/disk3s1s1` are both in `/dev/disk3`.
+    pub fn space_pool(&self) -> &str {
+        const DISK: &str = "/dev/disk";
+        match self.filesystem.strip_prefix(DISK).and_then(|rest| rest.find('s')) {
+            Some(digits) if self.filesystem_type == "apfs" => {
+                &self.filesystem[..DISK.len() + digits]
+            }
+            _ => &self.filesystem,
+        }
+    }
+
     /// Whether reading it may be slow or hang: a network share, or anything served through FUSE.
     pub fn is_remote(&self) -> bool {
         const REMOTE: [&str; 10] =
@@ -40,5 +52,25 @@ impl MountTable {
     pub fn containing(&self, path: &Path) -> Option<&Mount> {
         let above = self.0.iter().filter(|mount| path.starts_with(&mount.point));
         above.max_by_key(|mount| mount.point.as_os_str().len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_volumes_of_one_apfs_container_share_their_space() {
+        for (device, kind, pool) in [
+            ("/dev/disk3s5", "apfs", "/dev/disk3"),
+            ("/dev/disk3s1s1", "apfs", "/dev/disk3"),
+            ("/dev/disk31s1", "apfs", "/dev/disk31"),
+            ("/dev/disk4s2", "hfs", "/dev/disk4s2"),
+            ("8:1", "ext4", "8:1"),
+        ] {
+            let (filesystem, filesystem_type) = (device.into(), kind.into());
+            let mount = Mount { point: "/".into(), filesystem_type, filesystem, root: "/".into() };
+            assert_eq!(mount.space_pool(), pool);
+        }
     }
 }

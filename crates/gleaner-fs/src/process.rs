@@ -1,7 +1,6 @@
 //! Which processes there are, and what they have open.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
@@ -126,16 +125,6 @@ impl ProcessTable {
             self.paths.insert(key, (path, Use { pid, program: program.to_owned(), manner }));
         }
     }
-}
-
-/// The program and the script among a process's arguments. An interpreter neither keeps its script
-/// open, nor shows the link that it was started by.
-pub(crate) fn started_files<'a>(
-    arguments: impl Iterator<Item = &'a OsStr>,
-) -> impl Iterator<Item = PathBuf> {
-    let files =
-        arguments.take(2).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-    files.filter_map(|file| Some(crate::real_path(file.parent()?).ok()?.join(file.file_name()?)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

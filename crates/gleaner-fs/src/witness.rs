@@ -32,9 +32,11 @@ pub struct Witness {
 impl Witness {
     /// `shell` is a command for `sh`. The witness's files are `stem` with an extension.
     pub fn start(mut shell: Command, stem: &Path) -> io::Result<Self> {
+        let alone = crate::child::one_start_at_a_time();
         let ((own_end, own), (shared_end, shared)) = (io::pipe()?, io::pipe()?);
+        drop(alone);
         shell.args(["-c", SCRIPT, "gleaner-witness"]).arg(stem).process_group(0);
-        let process = shell.stdin(own_end).stdout(shared_end).stderr(Stdio::null()).spawn()?;
+        let process = crate::spawn(shell.stdin(own_end).stdout(shared_end).stderr(Stdio::null()))?;
         Ok(Self { process, _own: own, shared })
     }
 

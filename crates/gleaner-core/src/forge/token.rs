@@ -181,7 +181,8 @@ fn ask_tool(env: &Environment, words: &[&str]) -> Option<String> {
     }
     command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let is_spent = |silence| silence > TOOL_PATIENCE;
-    let output = gleaner_fs::collect_output(command.spawn().ok()?, &[], &is_spent).ok()??;
+    let output = gleaner_fs::collect_output(gleaner_fs::spawn(&mut command).ok()?, &[], &is_spent)
+        .ok()??;
     let printed = str::from_utf8(&output.stdout).ok()?.trim();
     (output.status.success() && !printed.is_empty()).then(|| printed.to_owned())
 }

@@ -1,4 +1,4 @@
-//! Makes a process table of a Mac's answers. There is no system call here, so it is tested anywhere.
+//! Makes a process table of a Mac's answers. It makes none of those calls itself, so it is tested anywhere.
 //!
 //! The errors are those of `bsd/kern/proc_info.c` in xnu. `ESRCH` is a process that has ended. `EPERM`
 //! is another user's, or one that a sandbox hides. Only the first of those two may be passed over.
@@ -8,8 +8,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::process::started_files;
-use crate::{Manner, NoTable, ProcessTable};
+use crate::launch::started_from;
+use crate::{Manner, MountTable, NoTable, ProcessTable};
 
 const LAUNCHD: u32 = 1;
 
@@ -19,12 +19,15 @@ pub(crate) trait Kernel {
     /// Only a sandbox refuses this.
     fn name(&self, pid: u32) -> io::Result<String>;
     fn owner(&self, pid: u32) -> io::Result<u32>;
+    fn parent(&self, pid: u32) -> io::Result<u32>;
+    /// This answers for another user's process too.
+    fn program(&self, pid: u32) -> io::Result<PathBuf>;
     /// Those that are open on a file or a folder.
     fn descriptors(&self, pid: u32) -> io::Result<Vec<i32>>;
     fn open_file(&self, pid: u32, descriptor: i32) -> io::Result<PathBuf>;
     /// Its working folder and its root.
     fn folders(&self, pid: u32) -> io::Result<[PathBuf; 2]>;
-    /// The first at or above `address`. `EINVAL` says that there is none.
+    /// The first at or above `address` that maps a file. `EINVAL` says that there is none.
     fn region_from(&self, pid: u32, address: u64) -> io::Result<Region>;
     /// As `KERN_PROCARGS2` has it.
     fn command_line(&self, pid: u32) -> io::Result<Vec<u8>>;
@@ -32,7 +35,7 @@ pub(crate) trait Kernel {
 
 pub(crate) struct Region {
     pub(crate) end: u64,
-    /// Empty for plain memory.
+    /// Empty if the kernel cannot name it.
     pub(crate) file: PathBuf,
 }
 
@@ -58,10 +61,11 @@ pub(crate) fn take(
     }
     // Number 0 is the kernel itself, whose memory not even root may list.
     pids.retain(|pid| *pid != 0 && only.is_none_or(|only| only.contains(pid)));
-    let mut table = ProcessTable::default();
+    let (mut table, mounts) = (ProcessTable::default(), MountTable::read()?);
     for pid in pids {
         // Twice, since a process that `login` starts is root's at first, and then the user's.
-        let added = add(kernel, pid, &mut table).or_else(|_| add(kernel, pid, &mut table));
+        let added = add(kernel, &mounts, pid, &mut table)
+            .or_else(|_| add(kernel, &mounts, pid, &mut table));
         let Err(error) = added else { continue };
         match kernel.owner(pid) {
             _ if is(&error, libc::ESRCH) => {}
@@ -84,9 +88,13 @@ fn unless_out_of_reach<T>(answer: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<()> {
+fn add(
+    kernel: &impl Kernel,
+    mounts: &MountTable,
+    pid: u32,
+    table: &mut ProcessTable,
+) -> io::Result<()> {
     let program = kernel.name(pid)?;
-    let descriptors = kernel.descriptors(pid)?;
     let mut record = |path: PathBuf, manner| {
         // The kernel can name a file by its place on the data volume, too.
         if let Ok(below) = path.strip_prefix(crate::spelling::DATA_VOLUME) {
@@ -96,15 +104,18 @@ fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<(
             table.record(path, pid, &program, manner);
         }
     };
-    for folder in unless_out_of_reach(kernel.folders(pid))?.into_iter().flatten() {
-        record(folder, Manner::WorkingFolder);
+    // A program that has been deleted has no path.
+    record(kernel.program(pid).unwrap_or_default(), Manner::Program);
+    let descriptors = kernel.descriptors(pid)?;
+    let folders = unless_out_of_reach(kernel.folders(pid))?;
+    for folder in folders.iter().flatten() {
+        record(folder.clone(), Manner::WorkingFolder);
     }
     for descriptor in descriptors {
         if let Some(file) = unless_out_of_reach(kernel.open_file(pid, descriptor))? {
             record(file, Manner::OpenFile);
         }
     }
-    // The program itself is among the mappings.
     let mut address = 0;
     loop {
         match kernel.region_from(pid, address) {
@@ -118,7 +129,20 @@ fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<(
     }
     match kernel.command_line(pid) {
         Ok(line) => {
-            started_files(arguments(&line)).for_each(|file| record(file, Manner::Program));
+            let own: Vec<_> = arguments(&line).map(Into::into).collect();
+            let started = started_from(
+                &own,
+                folders.as_ref().map(|[working, _]| &**working).filter(|its| its.is_absolute()),
+                mounts,
+                || words(&line).1.skip(own.len()).map(Into::into).collect(),
+                || {
+                    let line = kernel.parent(pid).and_then(|parent| kernel.command_line(parent));
+                    arguments(&line.unwrap_or_default()).map(Into::into).collect()
+                },
+            );
+            for path in started {
+                record(path, Manner::Program);
+            }
             Ok(())
         }
         // It has no stack to read: it is just starting or ending.
@@ -127,11 +151,16 @@ fn add(kernel: &impl Kernel, pid: u32, table: &mut ProcessTable) -> io::Result<(
     }
 }
 
-/// The kernel gives their number, the program's path, padding, the arguments and then the variables.
-pub(crate) fn arguments(line: &[u8]) -> impl Iterator<Item = &OsStr> {
+/// The kernel gives the number of arguments, the program's path, padding, the arguments and then the variables.
+fn words(line: &[u8]) -> (usize, impl Iterator<Item = &OsStr>) {
     let (count, rest) = line.split_first_chunk().unwrap_or((&[0; 4], &[]));
     let words = rest.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
-    words.take(u32::from_ne_bytes(*count) as usize).map(OsStr::from_bytes)
+    (u32::from_ne_bytes(*count) as usize, words.map(OsStr::from_bytes))
+}
+
+pub(crate) fn arguments(line: &[u8]) -> impl Iterator<Item = &OsStr> {
+    let (count, words) = words(line);
+    words.take(count)
 }
 
 #[cfg(test)]

@@ -58,7 +58,9 @@ pub(super) fn run(
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let (began, limit) = (Instant::now(), cache.timeout.0.unwrap_or(Duration::MAX));
     let gives_up = |_| observer.should_stop() || began.elapsed() > limit;
-    let Some(output) = gleaner_fs::collect_output(command.spawn()?, &[], &gives_up)? else {
+    let Some(output) =
+        gleaner_fs::collect_output(gleaner_fs::spawn(&mut command)?, &[], &gives_up)?
+    else {
         return Err(if observer.should_stop() {
             Failure::Stopped
         } else {

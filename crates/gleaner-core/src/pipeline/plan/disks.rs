@@ -16,9 +16,9 @@ struct Filesystem {
     bytes: u64,
 }
 
-/// The name of the filesystem that `path` lies on, which is the same in every mount of it.
+/// The name of the filesystem that `path` lies on, which is the same for all that share its free space.
 pub(crate) fn filesystem_of<'m>(mounts: Option<&'m MountTable>, path: &Path) -> Option<&'m str> {
-    Some(&mounts?.containing(path)?.filesystem)
+    Some(mounts?.containing(path)?.space_pool())
 }
 
 impl Disks {
@@ -39,7 +39,12 @@ impl Disks {
                     path.parent().filter(|parent| parent.starts_with(&mount.point)).unwrap_or(path);
                 Filesystem { mount: mount.point.clone(), folder: folder.to_owned(), bytes: 0 }
             };
-            found.entry(&mount.filesystem).or_insert_with(new).bytes += bytes;
+            let known = found.entry(mount.space_pool()).or_insert_with(new);
+            // Of several mounts, the same one names it in every run.
+            if mount.point < known.mount {
+                *known = Filesystem { bytes: known.bytes, ..new() };
+            }
+            known.bytes += bytes;
         }
         let mut filesystems: Vec<_> = found.into_values().collect();
         filesystems.sort_by(|a, b| b.bytes.cmp(&a.bytes).then(a.mount.cmp(&b.mount)));

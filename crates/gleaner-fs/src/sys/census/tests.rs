@@ -10,6 +10,7 @@ struct Mac {
     owner: u32,
     pids: Vec<u32>,
     arguments: Vec<PathBuf>,
+    variable: String,
     /// Each question that fails: for which process, and with what.
     failures: Vec<(&'static str, u32, i32)>,
 }
@@ -17,7 +18,8 @@ struct Mac {
 impl Mac {
     fn failing(failures: &[(&'static str, u32, i32)]) -> Self {
         let pids = vec![NODE, LAUNCHD, 0];
-        Self { owner: ME, pids, arguments: Vec::new(), failures: failures.into() }
+        let variable = "HOME=/".into();
+        Self { owner: ME, pids, arguments: Vec::new(), variable, failures: failures.into() }
     }
 
     fn answer<T>(&self, question: &str, pid: u32, answer: T) -> io::Result<T> {
@@ -48,6 +50,14 @@ impl Kernel for Mac {
         self.answer("owner", pid, if pid == NODE { self.owner } else { 0 })
     }
 
+    fn parent(&self, pid: u32) -> io::Result<u32> {
+        self.answer("parent", pid, LAUNCHD)
+    }
+
+    fn program(&self, pid: u32) -> io::Result<PathBuf> {
+        Ok(if pid == NODE { "/opt/homebrew/bin/node" } else { "/sbin/launchd" }.into())
+    }
+
     fn descriptors(&self, pid: u32) -> io::Result<Vec<i32>> {
         self.answer("descriptors", pid, vec![3, 4])
     }
@@ -76,7 +86,11 @@ impl Kernel for Mac {
         let count = u32::try_from(self.arguments.len()).unwrap().to_ne_bytes();
         let words = self.arguments.iter().flat_map(|word| [word.as_os_str().as_bytes(), b"\0"]);
         let line = [&count[..], b"/opt/homebrew/bin/node\0\0\0\0"].into_iter().chain(words);
-        self.answer("command_line", pid, line.flatten().chain(b"HOME=/\0").copied().collect())
+        self.answer(
+            "command_line",
+            pid,
+            line.flatten().chain(self.variable.as_bytes()).copied().collect(),
+        )
     }
 }
 
@@ -93,6 +107,7 @@ fn a_process_is_seen_by_all_that_it_uses_and_in_either_spelling() {
         ("/Users/me/first", Some(Manner::OpenFile)),
         ("/Users/me/second", Some(Manner::OpenFile)),
         ("/Users/me/mapped", Some(Manner::Mapping)),
+        ("/sbin", Some(Manner::Program)),
         ("/Users/me/idle", None),
     ] {
         assert_eq!(manner(&table, folder), expected, "{folder}");
@@ -109,6 +124,21 @@ fn a_script_that_was_started_from_elsewhere_is_seen() {
     assert_eq!(manner(&mac.table().unwrap(), &tree), Some(Manner::Program));
     assert_eq!(arguments(&mac.command_line(NODE).unwrap()).collect::<Vec<_>>(), mac.arguments);
     assert_eq!(arguments(b"\x01").count(), 0);
+}
+
+#[test]
+fn the_variables_speak_only_for_a_process_with_a_title() {
+    let tree = tempfile::tempdir().unwrap();
+    let tree = crate::real_path(tree.path()).unwrap();
+    // The kernel still counts two arguments, of which the second is empty.
+    for (arguments, expected) in [(["shop", ""], Some(Manner::Program)), (["node", "-i"], None)] {
+        let mac = Mac {
+            arguments: arguments.map(Into::into).into(),
+            variable: format!("\0\0\0PWD={}", tree.display()),
+            ..Mac::failing(&[])
+        };
+        assert_eq!(manner(&mac.table().unwrap(), &tree), expected);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The process table, from `/proc`.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::mounts;
-use crate::process::started_files;
+use crate::launch::started_from;
 use crate::{Dir, FileId, Manner, MountTable, NoTable, ProcessTable};
 
 /// Of every process, or `only` of some.
@@ -55,7 +55,7 @@ impl Scan {
         let folder = PathBuf::from(format!("/proc/{pid}"));
         let Some(task) = live_task(&folder) else { return Ok(()) };
         let mut paths = Vec::new();
-        match self.paths_of(&task, &mut paths) {
+        match self.paths_of(pid, &task, &mut paths) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 self.table.unreadable_users.extend(user_of(&task));
             }
@@ -92,7 +92,24 @@ impl Scan {
         Ok(())
     }
 
-    fn paths_of(&mut self, task: &Path, paths: &mut Vec<(PathBuf, Manner)>) -> io::Result<()> {
+    fn paths_of(
+        &mut self,
+        pid: u32,
+        task: &Path,
+        paths: &mut Vec<(PathBuf, Manner)>,
+    ) -> io::Result<()> {
+        // First, since anyone may read this, also of a process that hides all the rest.
+        let started = started_from(
+            &words_in(&task.join("cmdline"))?,
+            fs::read_link(task.join("cwd")).ok().as_deref(),
+            &self.own_mounts,
+            || words_in(&task.join("environ")).unwrap_or_default(),
+            || {
+                let line = |(parent, _)| words_in(format!("/proc/{parent}/cmdline").as_ref());
+                parent_and_name(pid).and_then(line).unwrap_or_default()
+            },
+        );
+        paths.extend(started.into_iter().map(|path| (path, Manner::Program)));
         let mut links = vec![
             (task.join("cwd"), Manner::WorkingFolder),
             (task.join("root"), Manner::WorkingFolder),
@@ -116,9 +133,6 @@ impl Scan {
                 Err(error) => return Err(error),
             }
         }
-        let line = fs::read(task.join("cmdline"))?;
-        let arguments = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
-        paths.extend(started_files(arguments).map(|file| (file, Manner::Program)));
         let maps = fs::read(task.join("maps"))?;
         let mut mapped: Vec<_> = maps
             .split(|&byte| byte == b'\n')
@@ -128,6 +142,12 @@ impl Scan {
         paths.extend(mapped.into_iter().map(|path| (mounts::unescape(path), Manner::Mapping)));
         Ok(())
     }
+}
+
+fn words_in(file: &Path) -> io::Result<Vec<OsString>> {
+    let bytes = fs::read(file)?;
+    let words = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|&byte| byte == 0);
+    Ok(words.map(|word| OsStr::from_bytes(word).to_owned()).collect())
 }
 
 /// The folder that describes a process: its own, or a thread's once the first thread has exited.

@@ -12,9 +12,16 @@ pub(super) const SF_NOUNLINK: u32 = 0x0010_0000;
 pub(super) const IOPOL_TYPE_VFS_MATERIALIZE_DATALESS_FILES: c_int = 3;
 pub(super) const IOPOL_SCOPE_PROCESS: c_int = 0;
 pub(super) const IOPOL_MATERIALIZE_DATALESS_FILES_OFF: c_int = 1;
+pub(super) const SYNC_VOLUME_WAIT: c_int = 0x02;
+
+/// Like `PROC_PIDREGIONPATHINFO`, but it skips plain memory and counts no pages. Apple's own
+/// `proc_listpidspath` uses it. Only xnu's `proc_info_private.h` has it, so no header checks this one;
+/// the self-check does, by looking for a mapped file.
+pub(super) const PROC_PIDREGIONPATHINFO2: c_int = 22;
 
 unsafe extern "C" {
     pub(super) safe fn setiopolicy_np(kind: c_int, scope: c_int, policy: c_int) -> c_int;
+    pub(super) safe fn fsync_volume_np(descriptor: c_int, flags: c_int) -> c_int;
 }
 
 /// Rust checks the number against its expression, and the C compiler against the other.

@@ -119,8 +119,12 @@ pub(crate) fn reserves_room_to_unlink(_: &Dir) -> bool {
 }
 
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {
-    // The second call empties the drive's cache, but writes no other file's pages there first.
-    rustix::fs::sync();
+    // Unlike `sync`, this waits until the volume's pages are written. It returns its error's number.
+    match abi::fsync_volume_np(dir.as_fd().as_raw_fd(), abi::SYNC_VOLUME_WAIT) {
+        0 => {}
+        number => return Err(io::Error::from_raw_os_error(number)),
+    }
+    // This empties the drive's cache.
     match rustix::fs::fcntl_fullfsync(dir) {
         // Only some filesystems know it.
         Err(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(dir)?),

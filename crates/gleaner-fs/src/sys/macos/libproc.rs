@@ -94,6 +94,20 @@ impl Kernel for Libproc {
         short_info(pid).map(|it| it.pbsi_uid).or_else(|_| kinfo(pid).map(|it| it.user))
     }
 
+    fn parent(&self, pid: u32) -> io::Result<u32> {
+        Ok(short_info(pid)?.pbsi_ppid)
+    }
+
+    fn program(&self, pid: u32) -> io::Result<PathBuf> {
+        let mut path = [0; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+        let room = libc::PROC_PIDPATHINFO_MAXSIZE.cast_unsigned();
+        // SAFETY: the kernel writes at most `room` bytes.
+        checked(|| unsafe {
+            libc::proc_pidpath(pid.cast_signed(), path.as_mut_ptr().cast(), room)
+        })?;
+        Ok(from_c(&path).into())
+    }
+
     fn descriptors(&self, pid: u32) -> io::Result<Vec<i32>> {
         let list = |buffer: *mut libc::proc_fdinfo, room| {
             // SAFETY: `buffer` is null, which asks for the size, or has `room` bytes.
@@ -126,7 +140,7 @@ impl Kernel for Libproc {
 
     fn region_from(&self, pid: u32, address: u64) -> io::Result<Region> {
         let libc::proc_regionwithpathinfo { prp_prinfo: extent, prp_vip: vnode, .. } =
-            info(pid, libc::PROC_PIDREGIONPATHINFO, address)?;
+            info(pid, abi::PROC_PIDREGIONPATHINFO2, address)?;
         Ok(Region {
             end: extent.pri_address.saturating_add(extent.pri_size),
             file: path_of(&vnode),
