@@ -28,6 +28,10 @@ fn a_git_that_is_old_or_a_stub_or_missing() {
             "echo 'xcode-select: note: No developer tools were found' >&2; exit 1",
             "git version failed",
         ),
+        (
+            "echo \"You have not agreed to the license. Run 'sudo xcodebuild -license'\" >&2; exit 69",
+            "sudo xcodebuild -license",
+        ),
         ("exit", "a form that gleaner does not know"),
     ] {
         Report::of(&mut with_git(&home, git), &[]).assert_fails("git", detail, "git 2.39 or later");

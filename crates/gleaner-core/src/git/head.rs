@@ -4,10 +4,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Git;
 use super::history::{is_object_id, range};
 use super::refs::Refs;
+use super::{Git, extensions};
 use crate::model::error::if_present;
+use crate::model::text::inert;
 use crate::model::{Answer, cannot};
 
 const REF_LIMIT: u64 = 64 << 10;
@@ -19,8 +20,10 @@ fn line_in(file: &Path) -> std::io::Result<String> {
 }
 
 impl Git<'_> {
-    pub(super) fn has_plain_refs(self) -> bool {
-        !self.folder.join("reftable").exists() && !self.folder.join("HEAD").is_symlink()
+    pub(crate) fn has_plain_refs(self) -> bool {
+        !self.folder.join("reftable").exists()
+            && !self.folder.join("HEAD").is_symlink()
+            && extensions::unknown_in(self.folder).is_none()
     }
 
     /// The short name of the branch that is checked out.
@@ -74,7 +77,13 @@ impl Git<'_> {
     }
 
     /// The refs that belong to this linked worktree alone, beside its HEAD. Git never packs those.
+    ///
+    /// Fails where they may lie outside its git folder, since saving that would then not bring it back.
     pub(crate) fn own_refs(self) -> Answer<Refs> {
+        if let Some(extension) = extensions::unknown_in(self.folder) {
+            let cause = format!("gleaner does not know git's extension {}", inert(&extension));
+            return Err(cannot("save the refs of", self.folder, &cause));
+        }
         let folder = if_present(self.folder.join("refs").read_dir());
         if self.has_plain_refs()
             && folder.is_ok_and(|folder| folder.is_none_or(|mut names| names.next().is_none()))

@@ -43,13 +43,8 @@ impl Checkout {
         if !git_dir.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir()) {
             return Err(Fault::NoRepositoryAt(git_dir));
         }
-        let common_dir =
-            if_present(pointer(&git_dir.join("commondir"), b"")).map_err(unreadable)?;
-        let checkout = Self {
-            root: root.to_owned(),
-            common_dir: common_dir.unwrap_or(git_dir.clone()),
-            git_dir,
-        };
+        let common_dir = common_dir_of(&git_dir).map_err(unreadable)?;
+        let checkout = Self { root: root.to_owned(), common_dir, git_dir };
         if checkout.is_linked() {
             let registered = registered_root(&checkout.git_dir).map_err(unreadable)?;
             if resolved(&registered) != root {
@@ -94,10 +89,17 @@ impl Checkout {
             let head = self.git_dir.join("HEAD").symlink_metadata()?.modified()?;
             let reftable = modified(&self.git_dir.join("reftable/tables.list"))?;
             let logged = last_logged(&self.git_dir.join("logs/HEAD"))?;
-            Ok([reftable, logged].into_iter().flatten().fold(head, SystemTime::max))
+            // Where the refs lie elsewhere, the index shows a commit or a checkout.
+            let is_foreign = super::extensions::unknown_in(&self.git_dir).is_some();
+            let index = if is_foreign { modified(&self.git_dir.join("index"))? } else { None };
+            Ok([reftable, logged, index].into_iter().flatten().fold(head, SystemTime::max))
         };
         read().map_err(|error| cannot("read", &self.git_dir, &error))
     }
+}
+
+pub(super) fn common_dir_of(git_dir: &Path) -> io::Result<PathBuf> {
+    Ok(if_present(pointer(&git_dir.join("commondir"), b""))?.unwrap_or_else(|| git_dir.into()))
 }
 
 /// The main checkout of the repository at `common_dir`, where its place says so.

@@ -6,6 +6,7 @@
 pub(crate) mod attributes;
 pub(crate) mod bundle;
 pub(crate) mod content;
+pub(crate) mod extensions;
 pub(crate) mod head;
 pub(crate) mod history;
 pub(crate) mod index;
@@ -46,12 +47,16 @@ const VARIABLES: [(&str, &str); 7] = [
     ("LC_ALL", "C"),
 ];
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 9] = [
     "advice.graftFileDeprecated=false",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "core.untrackedCache=false",
     "gc.auto=0",
+    // `core.hooksPath` does not stop the hooks that the config defines.
+    "hook.post-checkout.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
     "log.showSignature=false",
 ];
 
@@ -120,6 +125,20 @@ impl<'a> Git<'a> {
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         Ok(command)
     }
+
+    /// Variables that take each hook of the config off its events. Git 2.54 has such hooks, and cannot
+    /// switch a whole event off. `-c` would not do, since a hook's name may have a `=` in it.
+    fn without_named_hooks(self) -> Answer<Vec<(String, OsString)>> {
+        let call = self.call(["config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$"]);
+        let keys = call.output_or_none()?;
+        let mut variables =
+            vec![("GIT_CONFIG_COUNT".into(), records(&keys).count().to_string().into())];
+        for (number, key) in records(&keys).enumerate() {
+            variables.push((format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key).into()));
+            variables.push((format!("GIT_CONFIG_VALUE_{number}"), OsString::new()));
+        }
+        Ok(variables)
+    }
 }
 
 #[must_use]
@@ -179,7 +198,7 @@ impl Call<'_> {
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         command.stdin(self.stdin.map_or(stdin, Stdio::from));
         if self.writes {
-            command.process_group(0);
+            command.process_group(0).envs(self.git.without_named_hooks()?);
         }
         let lock = self.git.env.collector.get().filter(|_| self.writes);
         if let Some(lock) = lock {
@@ -190,7 +209,7 @@ impl Call<'_> {
             if self.writes { timeout.has_hung(silence) } else { timeout.give_up_after(silence) }
         };
         let began = std::time::Instant::now();
-        let child = command.spawn().map_err(|error| failure(&error))?;
+        let child = gleaner_fs::spawn(&mut command).map_err(|error| failure(&error))?;
         let output = gleaner_fs::collect_output(child, &self.input, &gives_up);
         trace::git(&self.arguments, place, began);
         let output = match output {
@@ -217,7 +236,11 @@ impl Call<'_> {
                         fault(GitFailure::RefusedBranch(inert(line)))
                     }
                     Some(line) => failure(&inert(line)),
-                    None => failure(&output.status),
+                    // What stands in for git may speak otherwise, as Xcode does of its licence.
+                    None => match complaint.trim().lines().next() {
+                        Some(line) => failure(&format!("{} ({})", inert(line), output.status)),
+                        None => failure(&output.status),
+                    },
                 },
             ),
         }

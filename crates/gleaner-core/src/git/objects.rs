@@ -61,7 +61,7 @@ impl<'a> Objects<'a> {
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
         let began = std::time::Instant::now();
-        let mut child = command.spawn().map_err(failure)?;
+        let mut child = gleaner_fs::spawn(&mut command).map_err(failure)?;
         trace::git(&["cat-file", "--batch"], self.git.folder, began);
         let answers = Answers(child.stdout.take().expect("piped above"), &self.git.env.git_timeout);
         Ok((child, BufReader::with_capacity(64 << 10, answers)))

@@ -31,9 +31,9 @@ pub(super) fn work_in(env: &Environment, clone: &Path) -> Option<&'static str> {
     };
     let reflog =
         if_present(gleaner_fs::read_bounded(&checkout.git_dir.join("logs/HEAD"), REFLOG_LIMIT));
+    let git = Git::in_checkout(env, &checkout);
     let is_untouched =
-        !has("reftable") && !has("logs/refs/stash") && reflog.is_ok_and(is_as_cloned);
-    let has_commits =
-        !is_untouched && Git::in_checkout(env, &checkout).has_commits_of_its_own() != Ok(false);
+        git.has_plain_refs() && !has("logs/refs/stash") && reflog.is_ok_and(is_as_cloned);
+    let has_commits = !is_untouched && git.has_commits_of_its_own() != Ok(false);
     has_commits.then_some("it may have commits of its own")
 }

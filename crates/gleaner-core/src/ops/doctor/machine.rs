@@ -94,6 +94,11 @@ fn git(env: &Environment) -> Finding {
             Finding::passed("git", format!("it is version {version}"))
         }
         Ok(version) => Finding::failed("git", format!("version {version} is too old"), install),
+        Err(fault) if fault.of_git().is_some() => Finding::failed(
+            "git",
+            fault,
+            format!("run git version, and do what it asks; or {install}"),
+        ),
         Err(fault) => Finding::failed("git", fault, install),
     }
 }
