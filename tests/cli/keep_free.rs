@@ -51,6 +51,25 @@ fn passes_shorten_their_waits_to_the_floors_and_say_so() {
 }
 
 #[test]
+fn what_snapshots_still_have_counts_as_free_for_a_day() {
+    let home = Home::new();
+    let today = idle_for(2, home.tree("today"));
+    home.apply(&[]);
+    home.write_config(UNREACHABLE);
+    let ledger = rusqlite::Connection::open(home.state_folder().join("ledger.sqlite")).unwrap();
+    // The receipt as APFS would have it, with a snapshot that is larger than the disk.
+    let in_a_snapshot = "UPDATE runs SET receipt =
+        json_set(receipt, '$.totals.snapshot_bytes', 1 << 60, '$.items[0].snapshot_bytes', 1 << 60)";
+    for (change, stays) in
+        [(in_a_snapshot, true), ("UPDATE runs SET created = created - 25 * 3600000", false)]
+    {
+        ledger.execute(change, []).unwrap();
+        home.run(&["watch", "--once"]).exits(0);
+        assert_eq!(today.has("target"), stays);
+    }
+}
+
+#[test]
 fn no_other_hold_is_lifted() {
     let home = Home::new();
     let [pinned, used, unsaved, free] = ["1", "2", "3", "4"].map(|name| home.tree(name));

@@ -3,6 +3,7 @@
 //! It is an ordinary run in which two waits are shorter, so every other hold stands. If it cannot help a
 //! disk, a stamp says so, and that disk is left to its usual waits for an hour.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,9 +19,13 @@ use crate::model::text::quote;
 use crate::model::units::format_size;
 use crate::model::{Disk, ErrorKind, Item, Kind, Observer, Report, Request};
 use crate::pipeline::plan::disks::{Disks, filesystem_of};
+use crate::state::ledger::Ledger;
 
 /// As long as the shortest wait, so that something may have come of age meanwhile.
 const AFTER_FUTILE: Duration = Duration::from_hours(1);
+
+/// Time Machine keeps its local snapshots for so long.
+const SNAPSHOTS_LAST: Duration = Duration::from_hours(24);
 
 const KINDS: [Kind; 2] = [Kind::Output, Kind::Tree];
 
@@ -41,7 +46,7 @@ impl Gleaner {
         let places =
             items.map(|item| &item.path).chain(receipt.trees.iter().map(|tree| &tree.path));
         let disks = Disks::of(Some(&mounts), places.map(|path| (&**path, 0)));
-        let mut low = self.low_among(&disks);
+        let mut low = self.low_among(&disks, &mounts);
         low.retain(|disk| self.futility(disk).is_older_than(&self.env, AFTER_FUTILE));
         if low.is_empty() {
             return;
@@ -71,11 +76,26 @@ impl Gleaner {
         }
     }
 
-    fn low_among(&self, disks: &Disks) -> Vec<LowDisk> {
+    /// What has gone and is still in a snapshot counts as available. macOS drops snapshots when it needs
+    /// the room, but leaves them out of its figure, so each pass would otherwise take as much again.
+    fn low_among(&self, disks: &Disks, mounts: &MountTable) -> Vec<LowDisk> {
+        let in_snapshots = LazyCell::new(|| {
+            let ledger = Ledger::open_existing(&self.env).ok().flatten();
+            let since = self.env.now() - SNAPSHOTS_LAST;
+            ledger.and_then(|ledger| ledger.left_in_snapshots(since).ok()).unwrap_or_default()
+        });
         let if_low = |Disk { mount, total_bytes, available_bytes, .. }| {
             // Some filesystems report no size at all, and so no free space either.
             let wanted_bytes =
                 self.config.keep_free.of(Some(total_bytes)).filter(|_| total_bytes > 0)?;
+            if available_bytes >= wanted_bytes {
+                return None;
+            }
+            let own = filesystem_of(Some(mounts), &mount);
+            let there =
+                in_snapshots.iter().filter(|(path, _)| filesystem_of(Some(mounts), path) == own);
+            let available_bytes =
+                there.fold(available_bytes, |sum, (_, more)| sum.saturating_add(*more));
             (available_bytes < wanted_bytes).then_some(LowDisk {
                 mount,
                 available_bytes,
@@ -94,7 +114,7 @@ impl Gleaner {
     /// Trying again is futile if nothing is left to take, or if what went gave little back, as where
     /// snapshots keep the blocks. If another program has only used up the room, it is not.
     fn note_futility(&self, receipt: &mut Report, disks: &Disks, mounts: &MountTable) {
-        for now in &self.low_among(disks) {
+        for now in &self.low_among(disks, mounts) {
             let mut tried = receipt.low_disks.iter();
             let Some(before) = tried.find(|before| before.mount == now.mount) else { continue };
             let is_there = |item: &&Item| {
