@@ -96,6 +96,75 @@ fn so_do_the_path_a_crontab_a_relative_path_and_a_way_through_a_link() {
 }
 
 #[test]
+fn a_file_that_is_sourced_or_run_is_read_in_its_turn() {
+    let cases = [
+        (".aliases", "alias shop=\"@/target/debug/shop\"\n. ~/.zshrc"),
+        ("dots/zsh/work.zsh", "PATH=\"@/target/debug:$PATH\""),
+        ("dots/lib/deep", "cd \"@\""),
+        ("jobs/nightly", "#!/bin/sh\ncd \"@\" && make"),
+        ("jobs/serve.sh", "exec \"@/target/debug/shop\""),
+        (".config/shop.env", "ROOT=@"),
+        ("code/shop/tools/env", "export TOOL=\"@/src\""),
+    ];
+    let home = Home::new();
+    let mut trees = point(&home, &cases);
+    trees.push(home.tree("by-variable"));
+    let version = home.folder(".local/share/claude/versions").script("2.0.1", "");
+    version.script("2.0.2", "").script("2.1.0", "");
+    let zshrc =
+        "HISTFILE=~/.zsh_history\n[ -f ~/.aliases ] && source ~/.aliases\nexport DOTS=$HOME/dots
+        for file in $DOTS/zsh/*.zsh; do . \"$file\"; done; . $DOTS/lib/first
+        POOL=~/.codex/worktrees; alias api=$POOL/by-variable/shop/target/debug/shop";
+    home.folder("")
+        .write(".zshrc", zshrc)
+        .write(".zsh_history", format!("cd {}", home.ordinary.display()))
+        .write(
+            "dots/lib/first",
+            ". \"$(dirname \"$0\")/deep\"\nalias old=~/.local/share/claude/versions/2.0.1",
+        )
+        .symlink(".local/bin/claude", version.join("2.1.0"))
+        .chmod("jobs/nightly", 0o755)
+        .write(
+            ".config/systemd/user/a.service",
+            "ExecStart=%h/jobs/nightly\nEnvironmentFile=-%h/.config/shop.env",
+        )
+        .write(
+            ".claude.json",
+            r#"{"mcpServers": {"a": {"command": "bash", "args": ["~/jobs/serve.sh"]}}}"#,
+        )
+        .write("code/shop/.envrc", "source_env tools/env");
+    let receipt = home.collect(&[]);
+    for (tree, file) in trees.iter().zip(cases.iter().map(|(file, _)| *file).chain([".zshrc"])) {
+        receipt.assert_reason(tree, "linked");
+        assert!(receipt.item(tree)["detail"].as_str().unwrap().contains(file), "{file}");
+    }
+    assert!(version.has("2.0.1") && !version.has("2.0.2"));
+}
+
+#[test]
+fn a_link_holds_also_from_a_hidden_folder_or_from_software_in_no_working_copy() {
+    let cases = [
+        (".config/nvim/pack/mine/start/plugin", "-> @"),
+        (".vscode/extensions/mine", "-> @"),
+        (".docker/cli-plugins/docker-shop", "-> @/target/debug/shop"),
+        (".local/share/gh/extensions/gh-shop", "-> @"),
+        ("scratch/node_modules/shop", "-> @"),
+    ];
+    let home = Home::new();
+    let trees = point(&home, &cases);
+    for record in
+        [".local/state/mise/tracked-configs/1", ".pnpm-store/v10/projects/1", ".cache/a/last"]
+    {
+        home.folder("").symlink(record, home.ordinary.join("package.json"));
+    }
+    let receipt = home.collect(&[]);
+    for (tree, (file, _)) in trees.iter().zip(cases) {
+        receipt.assert_reason(tree, "linked");
+        assert!(receipt.item(tree)["detail"].as_str().unwrap().contains(file), "{file}");
+    }
+}
+
+#[test]
 fn a_record_that_a_tool_has_been_there_holds_nothing() {
     let home = Home::new();
     let trees = point(

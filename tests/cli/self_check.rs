@@ -46,7 +46,7 @@ fn a_guarded_folder_that_never_answers_is_named_and_the_rest_goes() {
     let elsewhere = home.repository("Documents/site").finished_worktree(".codex/worktrees/a/site");
     let silent = || home.gleaner_with_shim(&[("SILENT", "/Documents")]);
     let ran = Ran::of(silent().args(APPLY)).complains(0, "Documents: the folder does not answer");
-    assert!(ran.stderr.contains("a link in there keeps no tree"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("a new link in there keeps no tree"), "{}", ran.stderr);
     ran.json().assert_reason(&elsewhere, "unknown");
     assert!(elsewhere.has("target") && !home.ordinary.has(""));
     Report::of(&mut silent(), &[]).assert_fails("places", "does not answer", "answer the dialog");

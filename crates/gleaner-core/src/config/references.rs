@@ -77,6 +77,8 @@ pub(crate) enum Form {
     Toml,
     /// As git's settings, with the files that they include.
     Git,
+    /// As the socket of a container engine, which is asked what its containers have mounted.
+    Containers,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -268,6 +268,8 @@ pub(crate) enum Pointer {
     Variable(String),
     /// The command line whose output names it.
     Command(String),
+    /// The name of a running container that has it mounted.
+    Container(String),
 }
 
 /// How a file differs from what git has.

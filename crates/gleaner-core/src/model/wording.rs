@@ -331,6 +331,10 @@ fn pointed_at(by: &Pointer, target: &Path) -> Hold {
         Pointer::Link(link) => {
             return hold!(Linked, "{link} links into it", "remove that link", link = quote(link));
         }
+        Pointer::Container(name) => {
+            let (name, path) = (inert(name), quote(target));
+            return hold!(Linked, "the container {name} has {path} mounted", "stop that container");
+        }
         Pointer::File(file) => (quote(file), "that file"),
         Pointer::Variable(name) => (format!("${}", inert(name)), "that variable"),
         Pointer::Command(line) => (line.clone(), "what it lists"),

@@ -3,12 +3,17 @@
 //!
 //! A list that only records where a tool has been is never among them, or no tree would ever go.
 //! A file that cannot be parsed is searched as plain text, which finds more and never less.
+//! A file that another sources, and a script that another names, are read in their turn.
 
+mod containers;
 pub(crate) mod mentions;
+pub(crate) mod remembered;
+mod shell;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::io::{ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -18,7 +23,7 @@ use rayon::prelude::*;
 use super::syntax;
 use crate::config::Config;
 use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
-use crate::model::paths::resolved;
+use crate::model::paths::{resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
 use crate::model::{Environment, Fault, cannot};
@@ -27,6 +32,19 @@ const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.
 const SCRIPT_LIMIT: u64 = 64 << 10;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(5);
+const UNREAD: &str = "only what an earlier run saw there holds a tree";
+/// How many files in a row may lead on to another.
+const LONGEST_CHAIN: usize = 16;
+/// The system's own scripts name nobody's tree.
+const SYSTEM: [&str; 8] =
+    ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/dev", "/proc"];
+
+impl Pointer {
+    /// Where it lies, if on the disk.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Self::Link(path) | Self::File(path) = self { Some(path) } else { None }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reference {
@@ -63,8 +81,9 @@ impl References {
         let sources: Vec<_> =
             config.references.iter().map(|source| (source, None)).chain(of_agents).collect();
         let read = |(ReferenceSource(source), home): (&ReferenceSource, Option<PathBuf>)| {
-            let (references, included) = Default::default();
-            let mut reader = Reader { env, around, source, references, included };
+            let (references, included, variables) = Default::default();
+            let mut reader =
+                Reader { env, around, source, references, included, variables, chain: 0 };
             reader.read(home);
             reader.references
         };
@@ -82,13 +101,23 @@ struct Reader<'a> {
     around: &'a Surroundings<'a>,
     source: &'a Declared,
     references: References,
-    /// The files that git's settings have included, each with the checkout that it was read for.
+    /// The files that others have led to, each with the checkout that it was read for.
     included: BTreeSet<(PathBuf, Option<PathBuf>)>,
+    /// What the scripts have set so far. One start-up file counts on another's.
+    variables: shell::Variables,
+    /// How many files have led to the one that is being read.
+    chain: usize,
 }
 
 impl Reader<'_> {
     fn read(&mut self, home: Option<PathBuf>) {
         let Declared { at, via, command, form, .. } = self.source;
+        self.variables.set("HOME", vec![self.env.home().to_string_lossy().into()]);
+        for name in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "ZDOTDIR"] {
+            if let Some(folder) = self.env.folder_variable(name) {
+                self.variables.set(name, vec![folder.to_string_lossy().into()]);
+            }
+        }
         let mut given = Vec::from_iter(home);
         if !via.is_empty() {
             for place in via {
@@ -105,7 +134,7 @@ impl Reader<'_> {
         if let Some(text) = self.output_of(command) {
             let pointer = Pointer::Command(command.iter().map(quote).collect::<Vec<_>>().join(" "));
             for line in mentions::lines(&text, &self.source.keys) {
-                self.note_paths(&pointer, &line, None, &[self.env.home()]);
+                self.note_line(&pointer, &line, None, &[self.env.home()]);
             }
         }
     }
@@ -201,6 +230,15 @@ impl Reader<'_> {
                 origin: Some(file.into()),
             });
         }
+        if form == Form::Containers {
+            let refer = |(name, target)| Reference {
+                pointer: Pointer::Container(name),
+                target,
+                origin: None,
+            };
+            self.references.found.extend(containers::mounts(file)?.into_iter().map(refer));
+            return Ok(());
+        }
         if form == Form::Link || !file.metadata()?.is_file() {
             return Ok(());
         }
@@ -220,7 +258,7 @@ impl Reader<'_> {
                 self.note_git_settings(file, text, checkout);
                 return Ok(());
             }
-            Form::Link | Form::Text | Form::Script => None,
+            Form::Link | Form::Text | Form::Script | Form::Containers => None,
         };
         // Deep in a working copy, a broken manifest is most often a test's fixture.
         let below = checkout.and_then(|top| folder.strip_prefix(top).ok()?.iter().next());
@@ -237,7 +275,7 @@ impl Reader<'_> {
             }
         } else {
             for line in mentions::lines(text, if form == Form::Text { keys } else { &[] }) {
-                self.note_paths(&pointer, &line, Some(origin), &bases);
+                self.note_line(&pointer, &line, Some(origin), &bases);
             }
         }
         Ok(())
@@ -261,12 +299,54 @@ impl Reader<'_> {
             self.note_paths(&pointer, &value, Some(origin), &bases);
             // Whatever its condition, since that holds in some repository.
             if key == "include.path" || key == "includeif.path" {
-                let included = folder.join(whole);
-                if self.included.insert((resolved(&included), checkout.map(Into::into))) {
-                    let read = self.read_file(&included, checkout, Form::Git, &[]);
-                    self.note_error(&included, read);
-                }
+                self.follow(&folder.join(whole), checkout, Form::Git);
             }
+        }
+    }
+
+    /// Reads a file that another has led to, once.
+    fn follow(&mut self, file: &Path, checkout: Option<&Path>, form: Form) {
+        if self.chain < LONGEST_CHAIN
+            && self.included.insert((resolved(file), checkout.map(Into::into)))
+        {
+            self.chain += 1;
+            let read = self.read_file(file, checkout, form, &[]);
+            self.chain -= 1;
+            self.note_error(file, read);
+        }
+    }
+
+    /// The same for a script. One that lies outside the `origin` speaks for itself.
+    fn follow_script(&mut self, file: &Path, origin: Option<&Path>, form: Form) {
+        let plain = without_dots(file);
+        if !SYSTEM.iter().any(|folder| plain.starts_with(folder)) {
+            self.follow(file, origin.filter(|&top| plain != top && plain.starts_with(top)), form);
+        }
+    }
+
+    /// For a line of text, which may be a shell's.
+    fn note_line(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
+        let shell::Line { expanded, sourced } = self.variables.follow(line);
+        for text in sourced {
+            let home = self.env.home();
+            let path = text.strip_prefix("~/").map_or(text.clone().into(), |it| home.join(it));
+            // A start-up file runs in the home, wherever it lies.
+            let paths: BTreeSet<_> = bases.iter().chain([&home]).map(|it| it.join(&path)).collect();
+            for file in paths.into_iter().flat_map(|path| self.matches_of(path)).collect::<Vec<_>>()
+            {
+                self.follow_script(&file, origin, Form::Text);
+            }
+        }
+        for text in expanded.iter().map(String::as_str).chain([line]) {
+            self.note_paths(pointer, text, origin, bases);
+        }
+    }
+
+    /// The path itself if it is there, or else what it matches as a glob.
+    fn matches_of(&mut self, path: PathBuf) -> Vec<PathBuf> {
+        match Place::try_from(path.to_string_lossy().replace("**", "*")) {
+            Ok(place) if !path.exists() => self.expand("/".into(), &place),
+            _ => vec![path],
         }
     }
 
@@ -279,11 +359,18 @@ impl Reader<'_> {
         bases: &[&Path],
     ) {
         for path in mentions::paths(line, self.env.home()) {
-            self.references.found.extend(bases.iter().map(|base| Reference {
-                pointer: pointer.clone(),
-                target: base.join(&path),
-                origin: origin.map(Into::into),
-            }));
+            for target in bases.iter().map(|base| base.join(&path)) {
+                let reference = Reference {
+                    pointer: pointer.clone(),
+                    target: target.clone(),
+                    origin: origin.map(Into::into),
+                };
+                if self.references.found.insert(reference)
+                    && let Some(form) = form_of_script(&target)
+                {
+                    self.follow_script(&target, origin, form);
+                }
+            }
         }
     }
 
@@ -294,8 +381,8 @@ impl Reader<'_> {
         command.args(arguments).env("LC_ALL", "C");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let is_too_long = |silence| silence > COMMAND_TIMEOUT;
-        let ran =
-            command.spawn().and_then(|child| gleaner_fs::collect_output(child, &[], &is_too_long));
+        let ran = gleaner_fs::spawn(&mut command)
+            .and_then(|child| gleaner_fs::collect_output(child, &[], &is_too_long));
         let cause = match ran {
             Ok(Some(output)) if output.status.success() => {
                 return Some(String::from_utf8_lossy(&output.stdout).into_owned());
@@ -318,13 +405,36 @@ impl Reader<'_> {
         let Err(error) = result else { return };
         match error.kind() {
             _ if gleaner_fs::leads_nowhere(&error) => {}
-            ErrorKind::PermissionDenied | ErrorKind::FileTooLarge | ErrorKind::TimedOut => {
+            // There may be hundreds, so one warning speaks for all.
+            _ if gleaner_fs::is_only_in_the_cloud(&error) => {
+                let why = "some files that may point into a tree are only in the cloud";
+                self.references.warnings.insert(format!("{why}; {UNREAD}"));
+            }
+            _ if is_lasting(&error) => {
                 let why = cannot("read", path, &error);
-                self.references.warnings.insert(format!("{why}; what it points into is not held"));
+                self.references.warnings.insert(format!("{why}; {UNREAD}"));
             }
             _ => self.references.failure = Some(cannot("read", path, &error)),
         }
     }
+}
+
+/// Whether every later run would fail in the same way, so that waiting for it would keep all for ever.
+pub(crate) fn is_lasting(error: &io::Error) -> bool {
+    use ErrorKind::{FileTooLarge, PermissionDenied, TimedOut};
+    gleaner_fs::leads_nowhere(error)
+        || gleaner_fs::is_only_in_the_cloud(error)
+        || [PermissionDenied, FileTooLarge, TimedOut].contains(&error.kind())
+}
+
+/// How to read a file that may be run as a script. Any other may be a mere record, such as a history.
+fn form_of_script(path: &Path) -> Option<Form> {
+    let file = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let is_a_shells = |end| ["sh", "bash", "zsh", "fish"].iter().any(|its| end == *its);
+    if path.extension().is_some_and(is_a_shells) && file.len() <= SCRIPT_LIMIT {
+        return Some(Form::Text);
+    }
+    (file.permissions().mode() & 0o111 != 0).then_some(Form::Script)
 }
 
 /// `root`, and the folders down to `crates/name` or `packages/name` in it.

@@ -1,9 +1,8 @@
 //! Which trees something else depends on: by a link in another working copy, or by a
 //! [reference](crate::holds::references).
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
-use std::io::ErrorKind::{PermissionDenied, TimedOut};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -11,9 +10,11 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 
 use super::Form;
 use super::inventory::Inventory;
-use crate::config::{Config, Context, Outputs};
+use super::outskirts::{LONGEST_FOLDER, Outskirts};
+use crate::config::{Context, Outputs};
 use crate::disk::link::Link;
-use crate::holds::references::{Pointer, Reference, References, Surroundings};
+use crate::holds::references::remembered::Remembered;
+use crate::holds::references::{Pointer, Reference, References, Surroundings, is_lasting};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{Fault, Observer, cannot};
 
@@ -57,23 +58,34 @@ pub(crate) struct AlreadyRead<'a> {
 impl Incoming {
     /// `outputs` are those of the trees that were surveyed.
     pub(crate) fn find(
-        Context { env, config }: &Context,
+        context @ Context { env, config }: &Context,
         inventory: &Inventory,
         outputs: Vec<&Path>,
         known: &AlreadyRead,
         observer: &dyn Observer,
     ) -> Self {
-        let passed = read_the_rest(config, inventory, known, observer);
+        let passed = read_the_rest(context, inventory, known, observer);
         let References { found, warnings, failure } =
             References::read(env, config, &surroundings(inventory, outputs, &passed.outputs));
         let failure = failure.or(passed.failure);
         let mut incoming = Self { by_tree: HashMap::new(), warnings, failure };
         let mut followed = HashSet::new();
+        // One for each tree and each folder that points into it, since a folder is closed as a whole.
+        let mut holding = BTreeMap::new();
         let mut note = |reference: Reference, may_be_a_shortcut: bool| {
             let own = reference.origin.as_ref().and_then(|origin| inventory.tree_around(origin));
             let own = own.map(|tree| &tree.path);
             let is_link = matches!(reference.pointer, Pointer::Link(_));
-            if !followed.insert((own, reference.target.clone(), is_link, may_be_a_shortcut)) {
+            let folder = reference.pointer.path().and_then(Path::parent).map(Path::to_owned);
+            // Many files name the same path, but each folder's hold has to be remembered.
+            let its_own = inventory.tree_around(&reference.target).and(folder.clone());
+            if !followed.insert((
+                own,
+                reference.target.clone(),
+                is_link,
+                may_be_a_shortcut,
+                its_own,
+            )) {
                 return;
             }
             let exists = || !matches!(reference.target.try_exists(), Ok(false));
@@ -91,6 +103,9 @@ impl Incoming {
                 let is_shortcut = may_be_a_shortcut && own.is_none() && *stop == tree.path;
                 if Some(&tree.path) != own && !is_shortcut {
                     incoming.by_tree.entry(tree.path.clone()).or_insert_with(|| reference.clone());
+                    holding
+                        .entry((&tree.path, folder.clone()))
+                        .or_insert_with(|| reference.clone());
                 }
             }
         };
@@ -102,8 +117,13 @@ impl Incoming {
         for link in passed.links {
             note(link.into(), true);
         }
-        for reference in found {
+        let remembered = Remembered::read(env);
+        let outlying = passed.outlying.into_iter().map(Reference::from);
+        for reference in found.into_iter().chain(outlying).chain(remembered.standing()) {
             note(reference, false);
+        }
+        if incoming.failure.is_none() && !observer.should_stop() {
+            remembered.replace(holding.values());
         }
         incoming
     }
@@ -111,14 +131,14 @@ impl Incoming {
 
 /// Every link and reference, wherever it leads, and why there may be more.
 pub(crate) fn all_references(
-    Context { env, config }: &Context,
+    context @ Context { env, config }: &Context,
     inventory: &Inventory,
     observer: &dyn Observer,
 ) -> (Vec<Reference>, Option<Fault>) {
-    let passed = read_the_rest(config, inventory, &AlreadyRead::default(), observer);
+    let passed = read_the_rest(context, inventory, &AlreadyRead::default(), observer);
     let References { found, failure, .. } =
         References::read(env, config, &surroundings(inventory, Vec::new(), &passed.outputs));
-    let links = passed.links.into_iter().map(Reference::from);
+    let links = passed.links.into_iter().chain(passed.outlying).map(Reference::from);
     (links.chain(found).collect(), failure.or(passed.failure))
 }
 
@@ -149,6 +169,8 @@ fn surroundings<'a>(
 struct Passed {
     /// Those that lead out of any working copy, or lie under the roots.
     links: Vec<Link>,
+    /// Those in the [outskirts](super::outskirts), where even a link to a tree's top is no mere shortcut.
+    outlying: Vec<Link>,
     /// What may be an output in the trees that no survey has read: the held ones of a pass, and those
     /// outside a run's PATHs. An environment there can point into a tree as well as any other.
     outputs: Vec<PathBuf>,
@@ -157,11 +179,12 @@ struct Passed {
 }
 
 fn read_the_rest(
-    config: &Config,
+    context: &Context,
     inventory: &Inventory,
     known: &AlreadyRead,
     observer: &dyn Observer,
 ) -> Passed {
+    let outskirts = Outskirts::of(context, inventory);
     let unvisited = (inventory.trees.values())
         .filter(|tree| {
             !matches!(tree.form, Form::Symlink(_)) && !inventory.searched.contains(&tree.path)
@@ -174,14 +197,21 @@ fn read_the_rest(
             let tree = inventory.tree_around(folder).map(|tree| &tree.path);
             !tree.into_iter().chain([*folder]).any(|path| known.folders.contains(&**path))
         })
-        .map(|folder| (folder.clone(), Place { path: folder.clone(), is_installed: false }));
-    let (outputs, skipped) = (&config.outputs, &known.folders);
-    let reader = Reader { outputs, inventory, skipped, observer, passed: Mutex::default() };
+        .chain(&outskirts.hidden)
+        .map(|folder| {
+            let levels =
+                inventory.tree_around(folder).is_none().then(|| outskirts.levels_below(folder));
+            (folder.clone(), Place { path: folder.clone(), is_installed: levels.is_some(), levels })
+        });
+    let (outputs, skipped, outskirts) = (&context.config.outputs, &known.folders, &outskirts);
+    let reader =
+        Reader { outputs, inventory, outskirts, skipped, observer, passed: Mutex::default() };
     gleaner_fs::walk(&reader, pending.collect());
     let mut passed = reader.passed.into_inner().unwrap();
     let seen = known.links.iter().copied().chain(&inventory.links);
     passed.links.extend(seen.filter(|link| !is_internal(inventory, link)).cloned());
     passed.links.sort();
+    passed.outlying.sort();
     passed
 }
 
@@ -195,6 +225,7 @@ fn is_internal(inventory: &Inventory, link: &Link) -> bool {
 struct Reader<'a> {
     outputs: &'a Outputs,
     inventory: &'a Inventory,
+    outskirts: &'a Outskirts,
     skipped: &'a HashSet<&'a Path>,
     observer: &'a dyn Observer,
     passed: Mutex<Passed>,
@@ -204,6 +235,8 @@ struct Place {
     path: PathBuf,
     /// It lies in installed software, where nothing is an output of its own.
     is_installed: bool,
+    /// In the outskirts: how many more are read below it.
+    levels: Option<usize>,
 }
 
 impl Visitor for Reader<'_> {
@@ -211,17 +244,18 @@ impl Visitor for Reader<'_> {
 
     fn visit(
         &self,
-        Place { path, is_installed }: Place,
+        Place { path, is_installed, levels }: Place,
         folder: io::Result<&Dir>,
     ) -> Descent<Place> {
         let mut descent = Vec::new();
+        let is_huge = |dir: &&Dir| dir.metadata().is_ok_and(|its| its.length > LONGEST_FOLDER);
+        if levels.is_some() && folder.as_ref().is_ok_and(is_huge) {
+            return descent;
+        }
         let (dir, listing) = match folder.and_then(|dir| Ok((dir, dir.list()?))) {
             Ok(listed) => listed,
             Err(error) => {
-                // What is closed to this user stays so, and must not stop every run.
-                let is_lasting = gleaner_fs::leads_nowhere(&error)
-                    || [PermissionDenied, TimedOut].contains(&error.kind());
-                if !is_lasting {
+                if !is_lasting(&error) {
                     self.passed.lock().unwrap().failure = Some(cannot("read", &path, &error));
                 }
                 return descent;
@@ -238,13 +272,21 @@ impl Visitor for Reader<'_> {
                 FileKind::Symlink => {
                     let link = Link::read(dir, &path, entry.name)
                         .filter(|link| !is_internal(self.inventory, link));
-                    self.passed.lock().unwrap().links.extend(link);
+                    let Passed { links, outlying, .. } = &mut *self.passed.lock().unwrap();
+                    if levels.is_some() { outlying } else { links }.extend(link);
                 }
                 FileKind::Folder if entry.name != ".git" => {
                     let below = path.join(entry.name);
-                    if !self.inventory.trees.contains_key(&below) && !self.skipped.contains(&*below)
+                    if !self.inventory.trees.contains_key(&below)
+                        && !self.skipped.contains(&*below)
+                        && levels.is_none_or(|left| left > 0 && self.outskirts.has(&below))
                     {
-                        descent.push((entry.name.to_owned(), Place { path: below, is_installed }));
+                        let levels =
+                            levels.map(|left| self.outskirts.levels_below(&below).min(left - 1));
+                        descent.push((
+                            entry.name.to_owned(),
+                            Place { path: below, is_installed, levels },
+                        ));
                     }
                 }
                 _ => {}

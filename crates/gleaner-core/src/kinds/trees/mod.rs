@@ -14,6 +14,7 @@ pub(crate) mod judge;
 pub(crate) mod kind;
 pub(crate) mod links;
 pub(crate) mod modules;
+mod outskirts;
 pub(crate) mod put_back;
 mod reading;
 mod registration;

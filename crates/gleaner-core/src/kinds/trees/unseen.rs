@@ -1,16 +1,34 @@
 //! Folders under the roots that the search could not read.
 //!
-//! Nothing in such a folder can be deleted. But a link in it may point into a tree, and does not keep
-//! that tree, so the user is told.
+//! Nothing in such a folder can be deleted. But a link in it may point into a tree, and keeps that tree
+//! only if an earlier run has seen it, so the user is told.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::model::{Environment, Fault, cannot};
 
 /// The folders of the home for which macOS asks the user's leave.
 const GUARDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
+
+/// It also asks for the libraries of Photos, Music and TV, which hold no project and so are never opened.
+pub(super) fn is_a_media_library(folder: &Path) -> bool {
+    const ENDINGS: [&str; 6] = [
+        "photoslibrary",
+        "photolibrary",
+        "migratedphotolibrary",
+        "aplibrary",
+        "musiclibrary",
+        "tvlibrary",
+    ];
+    const FOLDERS: [&str; 4] =
+        ["/Music/Music", "/Music/iTunes", "/Movies/TV", "/Pictures/Photo Booth Library"];
+    let path = folder.as_os_str().as_encoded_bytes();
+    let has_ending = || folder.extension().is_some_and(|its| ENDINGS.iter().any(|end| its == *end));
+    (path.ends_with(b"library") && has_ending())
+        || FOLDERS.iter().any(|end| path.ends_with(end.as_bytes()))
+}
 
 /// Enough for a disk to wake up, and for a person at the screen to answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -28,6 +46,8 @@ pub(crate) enum Barrier {
     Privacy,
     /// It has not answered, as when a dialog is waiting.
     Silence,
+    /// Its contents are only in the cloud, and so take no room.
+    Cloud,
     /// Its permissions, or a fault of the disk. A database's folder that a container wrote is a usual case.
     Ordinary,
 }
@@ -48,15 +68,18 @@ impl Unseen {
         let barrier = match error.kind() {
             _ if gleaner_fs::leads_nowhere(error) => return None,
             _ if gleaner_fs::is_refused_by_policy(error) => Barrier::Privacy,
+            _ if gleaner_fs::is_only_in_the_cloud(error) => Barrier::Cloud,
             io::ErrorKind::TimedOut => Barrier::Silence,
             _ => Barrier::Ordinary,
         };
-        Some(Self { fault: cannot("search", &folder, error), folder, barrier })
+        let cause: &dyn std::fmt::Display =
+            if barrier == Barrier::Cloud { &"it is only in the cloud" } else { error };
+        Some(Self { fault: cannot("search", &folder, cause), folder, barrier })
     }
 
     pub(crate) fn consequence(&self) -> String {
         format!(
-            "{}, so nothing in there is collected, and a link in there keeps no tree",
+            "{}, so nothing in there is collected, and a new link in there keeps no tree",
             self.fault
         )
     }
@@ -69,13 +92,14 @@ impl Unseen {
             Barrier::Silence => {
                 "on macOS, answer the dialog that asks for that folder; elsewhere, see to its disk or server"
             }
+            Barrier::Cloud => "download it, or pin the trees that it points into",
             Barrier::Ordinary => "make it readable, or pin the trees that it points into",
         }
     }
 
     /// Only for those that the user would expect to be searched. `doctor` lists them all.
     pub(crate) fn warning(&self) -> Option<String> {
-        (self.barrier != Barrier::Ordinary)
+        matches!(self.barrier, Barrier::Privacy | Barrier::Silence)
             .then(|| format!("{}: {}", self.consequence(), self.remedy()))
     }
 }

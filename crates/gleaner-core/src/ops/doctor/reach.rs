@@ -28,7 +28,9 @@ pub(super) fn examine(context: &Context, offline: bool) -> Vec<Finding> {
 fn places(Context { env, config }: &Context, inventory: &Inventory) -> Vec<Finding> {
     const REMEDY: &str = "make that folder readable for you, or take it out of the config";
     let of_the_search = |unseen: &Unseen| match unseen.barrier {
-        Barrier::Ordinary => Finding::note("places", unseen.consequence(), unseen.remedy()),
+        Barrier::Ordinary | Barrier::Cloud => {
+            Finding::note("places", unseen.consequence(), unseen.remedy())
+        }
         Barrier::Privacy | Barrier::Silence => {
             Finding::failed("places", unseen.consequence(), unseen.remedy())
         }

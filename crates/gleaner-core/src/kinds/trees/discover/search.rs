@@ -13,7 +13,7 @@ use crate::config::Outputs;
 use crate::config::manifest::Rule;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
-use crate::kinds::trees::unseen::Unseen;
+use crate::kinds::trees::unseen::{Unseen, is_a_media_library};
 use crate::model::{Fault, Observer};
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Found {
     pub(super) loose: BTreeSet<PathBuf>,
     /// The folders in checkouts that have one of the `place_names` in them.
     pub(super) subfolders: BTreeSet<PathBuf>,
-    /// The links seen, and the folders in main checkouts that were passed over.
+    /// The links seen, and the outputs and installed software that were passed over.
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
     pub(super) unseen: Vec<Unseen>,
@@ -162,6 +162,7 @@ impl Visitor for Search<'_> {
             let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
             let path = place.path.join(entry.name);
             if (is_home && (is_hidden || entry.name == "Library"))
+                || is_a_media_library(&path)
                 || self.barriers.contains(&path)
                 || gleaner_fs::has_another_name(&path)
             {
@@ -186,7 +187,7 @@ impl Visitor for Search<'_> {
                         .map(|temp| InTemp { project: temp.project.clone(), rules }),
                 };
                 descent.push((entry.name.to_owned(), below));
-            } else if place.in_checkout {
+            } else {
                 self.found.lock().unwrap().unread.push(path);
             }
         }

@@ -1,0 +1,68 @@
+//! Asks a container engine which folders its running containers have mounted.
+//!
+//! An engine in a virtual machine, as each is on a Mac, shows neither its processes nor its mounts
+//! to this system. Podman answers Docker's API too.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{COMMAND_TIMEOUT, SIZE_LIMIT};
+
+/// With 1.0 the reply is not chunked, and ends with the connection.
+const REQUEST: &[u8] = b"GET /containers/json HTTP/1.0\r\nHost: localhost\r\n\r\n";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Container {
+    id: String,
+    names: Option<Vec<String>>,
+    mounts: Option<Vec<Mount>>,
+}
+
+#[derive(Deserialize)]
+struct Mount {
+    #[serde(rename = "Source", default)]
+    source: PathBuf,
+}
+
+/// Each mounted path, with the name of its container. There are none if no engine listens at `socket`.
+pub(super) fn mounts(socket: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    if !socket.metadata()?.file_type().is_socket() {
+        return Ok(Vec::new());
+    }
+    let mut stream = match UnixStream::connect(socket) {
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Ok(Vec::new()),
+        connected => connected?,
+    };
+    let mut reply = Vec::new();
+    stream.set_read_timeout(Some(COMMAND_TIMEOUT))?;
+    stream
+        .write_all(REQUEST)
+        .and_then(|()| (&stream).take(SIZE_LIMIT).read_to_end(&mut reply))
+        .map_err(|_| {
+            io::Error::other("its container engine does not answer; restart or quit that")
+        })?;
+    let containers = parse(&reply).ok_or_else(|| {
+        io::Error::other("its container engine gives no list of containers; restart or quit that")
+    })?;
+    let of_one = |Container { id, names, mounts }| {
+        let name = names.into_iter().flatten().next().unwrap_or(id);
+        let name = name.trim_start_matches('/').to_owned();
+        mounts.into_iter().flatten().map(move |mount| (name.clone(), on_the_host(&mount.source)))
+    };
+    Ok(containers.into_iter().flat_map(of_one).filter(|(_, path)| path.is_absolute()).collect())
+}
+
+fn parse(reply: &[u8]) -> Option<Vec<Container>> {
+    let (head, body) = str::from_utf8(reply).ok()?.split_once("\r\n\r\n")?;
+    serde_json::from_str(body).ok().filter(|_| head.split(' ').nth(1) == Some("200"))
+}
+
+/// Docker Desktop may name a folder by its place in the virtual machine.
+fn on_the_host(source: &Path) -> PathBuf {
+    source.strip_prefix("/host_mnt").map_or(source.into(), |below| Path::new("/").join(below))
+}

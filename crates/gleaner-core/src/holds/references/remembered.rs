@@ -1,0 +1,80 @@
+//! The links and files that have held a tree, for the runs that cannot read them.
+//!
+//! On a Mac the watcher may be refused a folder that the terminal may read, and iCloud takes files off
+//! the disk. So what was seen once holds until a run sees that it has gone. Unlike the answers in
+//! [`crate::state::memory`], this outlasts an upgrade, which is when macOS takes its leave back.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::Outlast;
+use serde::{Deserialize, Serialize};
+
+use super::{Pointer, Reference, SIZE_LIMIT};
+use crate::model::Environment;
+use crate::model::paths::resolved;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Seen {
+    at: OsString,
+    is_link: bool,
+    target: OsString,
+}
+
+pub(crate) struct Remembered {
+    file: PathBuf,
+    seen: BTreeSet<Seen>,
+}
+
+impl Remembered {
+    pub(crate) fn read(env: &Environment) -> Self {
+        let file = env.state_folder().join("references.json");
+        let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
+        Self { seen: serde_json::from_slice(&bytes).unwrap_or_default(), file }
+    }
+
+    /// Those that a search may have missed, and that are not known to have gone.
+    pub(crate) fn standing(&self) -> impl Iterator<Item = Reference> {
+        self.seen.iter().filter(|seen| seen.stands()).map(|Seen { at, is_link, target }| {
+            let pointer =
+                if *is_link { Pointer::Link(at.into()) } else { Pointer::File(at.into()) };
+            Reference { pointer, target: target.into(), origin: None }
+        })
+    }
+
+    /// If this fails, the references still hold in every run that can read them.
+    pub(crate) fn replace<'a>(self, holding: impl Iterator<Item = &'a Reference>) {
+        let seen: BTreeSet<_> = holding.filter_map(Seen::of).collect();
+        if seen != self.seen {
+            let text = serde_json::to_vec(&seen).expect("it is plain data");
+            let _ = gleaner_fs::create_private_folder(self.file.parent().unwrap_or(&self.file))
+                .and_then(|()| gleaner_fs::write_whole(&self.file, &text, Outlast::PowerCut));
+        }
+    }
+}
+
+impl Seen {
+    fn of(Reference { pointer, target, .. }: &Reference) -> Option<Self> {
+        let is_link = matches!(pointer, Pointer::Link(_));
+        Some(Self { at: pointer.path()?.into(), is_link, target: target.into() })
+    }
+
+    fn stands(&self) -> bool {
+        let at = Path::new(&self.at);
+        let look = || -> io::Result<bool> {
+            gleaner_fs::refuse_if_silent(at)?;
+            if self.is_link {
+                let is_link = at.symlink_metadata()?.is_symlink();
+                return Ok(is_link && resolved(at) == resolved(self.target.as_ref()));
+            }
+            // A file that can be found and read has just been, and speaks for itself.
+            let _ = gleaner_fs::open_regular(at)?.read(&mut [0])?;
+            at.parent().unwrap_or(at).read_dir().map(|_| false)
+        };
+        look().unwrap_or_else(|error| {
+            !gleaner_fs::leads_nowhere(&error) && error.kind() != ErrorKind::InvalidData
+        })
+    }
+}
