@@ -169,7 +169,7 @@ fn not_an_item(page: &mut Page, report: &Report, asked: &Path) {
     page.line(format!("{} is kept: gleaner does not touch it.", strong(page.path(asked))));
     page.line(if !report.trees.is_empty() {
         "It is in a tree, but is no build output. An output needs a rule, its build file beside it, \
-         and for a name like build or dist, git's ignoring it."
+         sources and a script to make it again, and for a name like build or dist, git's ignoring it."
     } else if !report.looked.checkouts_left_out.is_empty() {
         "It is in a main checkout, and those are left out unless you pass --checkouts."
     } else {

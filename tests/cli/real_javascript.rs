@@ -103,13 +103,113 @@ fn npm_names_a_package_that_its_lockfile_lacks_and_spares_a_members_patch() {
 }
 
 #[test]
+#[ignore = "needs Bun"]
+fn bun_installs_what_was_installed() {
+    for linker in ["isolated", "hoisted"] {
+        let install = format!("bun install --linker {linker}");
+        assert_both_installs_come_back(
+            &Workshop::new(),
+            &install,
+            &format!("{install} --production"),
+        );
+    }
+}
+
+/// In a workspace whose root and two members each need a package, and another for development, every
+/// one of `installs` must come back with the same packages in the same places.
+fn assert_parts_come_back(shop: &Workshop, everything: &str, installs: &[&str]) {
+    for (folder, name) in [("", "shop"), ("packages/ui", "ui"), ("packages/web", "web")] {
+        let [needed, dev, optional] = ["needed", "dev", "optional"].map(|kind| {
+            let package = format!(r#"{{"name": "{name}-{kind}", "version": "1.0.0"}}"#);
+            shop.packages.write("package/package.json", package);
+            shop.packages.shell(&format!("tar czf {name}-{kind}.tgz package"));
+            format!(r#"{{"{name}-{kind}": "file:{}/{name}-{kind}.tgz"}}"#, shop.packages.display())
+        });
+        let members = if folder.is_empty() { r#""workspaces": ["packages/*"],"# } else { "" };
+        let package = format!(
+            r#"{{"name": "{name}", "version": "1.0.0", "private": true, {members}
+                "dependencies": {needed}, "devDependencies": {dev}, "optionalDependencies": {optional}}}"#
+        );
+        shop.tree.folder(folder).write("package.json", package);
+    }
+    shop.tree.write("pnpm-workspace.yaml", "packages:\n  - packages/*\n");
+    shop.tree.write(".yarnrc.yml", "nodeLinker: node-modules\n");
+    shop.shell(everything);
+    let packages = || shop.shell("find . -path '*/node_modules/[a-z]*' ! -type f | sort");
+    for install in installs {
+        shop.shell(&format!("rm -rf node_modules packages/*/node_modules; {install}"));
+        let before = packages();
+        shop.collect(&["node_modules"]);
+        let shown = shop.restore().exits(0).stdout;
+        assert_eq!(packages(), before, "{install}, then {shown}");
+    }
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm_installs_only_the_projects_that_were_installed() {
+    let installs = [
+        "pnpm install --filter ui",
+        "pnpm install --filter . --prod",
+        "pnpm install --no-optional",
+    ];
+    assert_parts_come_back(&Workshop::new(), "pnpm install", &installs);
+}
+
+#[test]
+#[ignore = "needs Bun"]
+fn bun_installs_only_the_projects_that_were_installed() {
+    let installs = [
+        "bun install",
+        "bun install --filter ui",
+        "bun install --filter ./ --filter web --production",
+        "bun install --filter ui --linker hoisted",
+    ];
+    assert_parts_come_back(&Workshop::new(), "bun install", &installs);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_installs_only_the_projects_that_were_installed() {
+    let installs = [
+        "npm ci -w ui",
+        "npm ci -w web --include-workspace-root --omit=dev",
+        "npm ci --workspaces=false",
+    ];
+    assert_parts_come_back(&Workshop::new(), "npm install", &installs);
+}
+
+#[test]
 #[ignore = "needs Yarn"]
-fn a_yarn_package_with_no_build_script_has_nothing_to_do() {
+fn yarn_berry_installs_only_the_projects_that_were_installed() {
+    let berry = Workshop::new().with_tools("GLEANER_TEST_YARN_BERRY");
+    assert_parts_come_back(&berry, "yarn install", &["yarn workspaces focus ui"]);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn an_install_stays_while_its_lockfile_needs_a_tarball_that_is_gone() {
     let shop = Workshop::new();
-    shop.tree.write("package.json", "{}").write("yarn.lock", "").write("dist/index.js.map", "");
+    workspace(&shop);
+    shop.shell("npm install; mv $PACKAGES/pad-2.0.0.tgz ~");
+    let receipt = shop.home.apply(&["--older-than", "0", "--only", "output"]);
+    for folder in ["node_modules", "packages/ui/node_modules"] {
+        receipt.assert_reason(shop.tree.join(folder), "precious");
+    }
+    shop.shell("mv ~/pad-2.0.0.tgz $PACKAGES");
+    shop.collect(&["node_modules", "packages/ui/node_modules"]);
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn a_package_with_no_build_script_is_built_by_the_one_that_compiles() {
+    let shop = Workshop::new();
+    typescript(&shop, "", r#"{"scripts": {"compile": "tsc"}}"#, "export const a = 1");
+    shop.tree.write("yarn.lock", "");
+    shop.shell("tsc");
     shop.collect(&["dist"]);
-    assert!(shop.restore().exits(0).stdout.contains("no script that builds it"));
-    assert!(shop.restore().exits(0).stdout.starts_with("Nothing to restore"));
+    assert!(shop.restore().exits(0).stdout.contains("yarn run compile"));
+    assert!(shop.tree.has("dist/index.js"));
 }
 
 /// A composite project, whose stamp lies beside `dist`.

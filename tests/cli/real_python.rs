@@ -33,7 +33,7 @@ fn workshop() -> Workshop {
 fn contents(shop: &Workshop, venv: &str) -> String {
     shop.shell(&format!(
         "{venv}/bin/python -B -c 'import sys, importlib.metadata as m
-print(*sys.version_info[:2], *sorted(f\"{{d.name}}-{{d.version}}\" for d in m.distributions() if d.name != \"pip\"))'"
+print(*sys.version_info[:2], *sorted(f\"{{d.name}}-{{d.version}}\" for d in m.distributions() if d.name not in (\"pip\", \"setuptools\")))'"
     ))
 }
 
@@ -271,4 +271,90 @@ fn pip_puts_a_fork_in_the_place_of_its_original() {
     shop.collect(&[".venv"]);
     shop.restore().exits(0);
     shop.shell("ls .venv/lib/*/site-packages/base-1.0.dist-info/direct_url.json");
+}
+
+#[test]
+#[ignore = "needs Pipenv"]
+fn pipenv_installs_the_categories_that_were_installed() {
+    let shop = workshop();
+    let wheel = |name: &str| {
+        format!(
+            "{name} = {{ file = 'file://{}/{name}-1.0-py3-none-any.whl' }}",
+            shop.packages.display()
+        )
+    };
+    let [base, dev, docs] = ["base", "dev", "extra"].map(wheel);
+    shop.tree
+        .write("Pipfile", format!("[packages]\n{base}\n[dev-packages]\n{dev}\n[docs]\n{docs}"));
+    shop.shell("PIPENV_VENV_IN_PROJECT=1 pipenv install --categories packages,docs");
+    let before = contents(&shop, ".venv");
+    assert!(before.ends_with(" base-1.0 extra-1.0"), "{before}");
+    shop.collect(&[".venv"]);
+    shop.packages.remove("dev-1.0-py3-none-any.whl");
+    restore_from_elsewhere(&shop);
+    assert_eq!(contents(&shop, ".venv"), before);
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_wheel_that_the_lockfile_needs_and_that_is_gone_keeps_no_other_package_away() {
+    for install in [
+        "uv add -p python3.12 ~/loose*; uv sync",
+        "rm pyproject.toml; (echo base==1.0; echo dev; ls ~/loose*) > requirements.txt
+         python3 -m venv .venv; .venv/bin/pip install -r requirements.txt",
+    ] {
+        let shop = workshop();
+        shop.tree.write("pyproject.toml", PROJECT);
+        shop.shell(&format!("mv $PACKAGES/loose* ~; {install}"));
+        assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0 loose-1.0");
+        shop.collect(&[".venv"]);
+        shop.shell("rm ~/loose*");
+        shop.restore().complains(1, "is not as it was: loose 1.0 is missing\n");
+        assert_eq!(contents(&shop, ".venv"), "3 12 base-1.0 dev-1.0");
+    }
+}
+
+/// An environment with `dep`, which pip has cloned from a repository in the home.
+fn with_a_clone(install: &str) -> Workshop {
+    let shop = workshop();
+    add_member(&shop, "dep", "");
+    shop.shell(&format!(
+        "mv libs/dep ~; (cd ~/dep; echo 'at = 1' > dep.py; git init -q; git add .; git commit -qm One)
+         echo \"-e git+file://$HOME/dep#egg=dep\" > wanted; touch requirements.txt
+         python3 -m venv .venv; {install}; .venv/bin/python -c 'import dep'"
+    ));
+    shop
+}
+
+#[test]
+#[ignore = "needs pip"]
+fn the_clone_that_pip_made_goes_and_comes_back_at_its_commit() {
+    for install in [
+        ".venv/bin/pip install -r wanted",
+        "mv wanted requirements.txt; .venv/bin/pip install -r requirements.txt",
+    ] {
+        let shop = with_a_clone(install);
+        shop.collect(&[".venv"]);
+        shop.shell("cd ~/dep; echo 'at = 2' > dep.py; git commit -qam Two");
+        shop.restore().exits(0);
+        let seen = shop.shell(".venv/bin/python -c 'import dep; print(dep.at, dep.__file__)'");
+        assert_eq!(seen, format!("1 {}/.venv/src/dep/dep.py", shop.tree.display()));
+    }
+}
+
+#[test]
+#[ignore = "needs pip"]
+fn the_clone_that_pip_made_stays_with_work_in_it_or_without_its_origin() {
+    let shop = with_a_clone(".venv/bin/pip install -r wanted");
+    for (change, back) in [
+        ("echo '# mine' >> dep.py", "git checkout -q ."),
+        ("touch notes.md", "rm notes.md"),
+        ("mv ~/dep ~/away", "mv ~/away ~/dep"),
+        ("git commit -q --allow-empty -m Mine", "true"),
+    ] {
+        shop.shell(&format!("cd .venv/src/dep; {change}"));
+        let receipt = shop.home.apply(&["--older-than", "0", "--only", "output"]);
+        receipt.assert_reason(shop.tree.join(".venv"), "nested-repo");
+        shop.shell(&format!("cd .venv/src/dep; {back}"));
+    }
 }

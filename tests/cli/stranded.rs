@@ -19,7 +19,9 @@ fn a_tree_whose_repository_was_deleted_loses_its_marked_outputs_and_keeps_the_re
 
     home.age(5);
     let receipt = home.apply(&[]);
-    trees.iter().for_each(|tree| receipt.assert_reason(tree.join("node_modules"), "recent"));
+    for tree in trees {
+        receipt.assert_reason(tree.join("node_modules"), "recent");
+    }
 
     home.age(200);
     let receipt = home.apply(&["--shelve", "--all-trees"]);

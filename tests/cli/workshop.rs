@@ -8,7 +8,7 @@ use gleaner_testkit::{Folder, succeed};
 
 use crate::support::{Home, Ran};
 
-const OFFLINE: [(&str, &str); 11] = [
+const OFFLINE: &[(&str, &str)] = &[
     // Otherwise Yarn 1, as root, ignores HOME and fills a cache of the machine's.
     ("FAKEROOTKEY", "1"),
     ("npm_config_offline", "true"),
@@ -21,6 +21,17 @@ const OFFLINE: [(&str, &str); 11] = [
     ("PIP_NO_INDEX", "1"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("CARGO_NET_OFFLINE", "true"),
+    ("GOPROXY", "off"),
+    ("GOTOOLCHAIN", "local"),
+    ("DO_NOT_TRACK", "1"),
+    ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+    ("DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "true"),
+    ("DOTNET_GENERATE_ASPNET_CERTIFICATE", "false"),
+    ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
+    // No server may outlive a test.
+    ("GRADLE_OPTS", "-Dorg.gradle.daemon=false"),
+    ("MSBUILDDISABLENODEREUSE", "1"),
+    ("UseSharedCompilation", "false"),
 ];
 
 pub struct Workshop {
@@ -51,7 +62,11 @@ impl Workshop {
     }
 
     fn equip(&self, mut command: Command) -> Command {
-        command.envs(OFFLINE).env("PATH", &self.path).current_dir(&self.tree);
+        command.envs(OFFLINE.iter().copied()).env("PATH", &self.path).current_dir(&self.tree);
+        // Java reads neither HOME nor TMPDIR.
+        let (home, temp) = (self.home.home(), self.home.temp());
+        let java = format!("-Duser.home={} -Djava.io.tmpdir={}", home.display(), temp.display());
+        command.env("JAVA_TOOL_OPTIONS", java + " -XX:-UsePerfData");
         for name in ["PACKAGES", "UV_FIND_LINKS", "PIP_FIND_LINKS"] {
             command.env(name, &self.packages);
         }

@@ -184,8 +184,8 @@ fn is_destination(text: &str, folder: &str, share: Share) -> bool {
     })
 }
 
-/// Whether `listing` has a source distribution that is named after the Python project in `project`.
-pub(super) fn has_sdist(project: &Path, listing: &Listing) -> bool {
+/// Whether `listing` has a source distribution or a wheel of the Python project in `project`.
+pub(super) fn has_distribution(project: &Path, listing: &Listing) -> bool {
     let plain = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
     let settings: Value =
         toml::from_str(&read(&project.join("pyproject.toml"))).unwrap_or_default();
@@ -197,11 +197,17 @@ pub(super) fn has_sdist(project: &Path, listing: &Listing) -> bool {
     let stated = [&settings["project"]["name"], &settings["tool"]["poetry"]["name"]];
     let names: Vec<_> =
         stated.into_iter().filter_map(Value::as_str).chain(in_setup).map(plain).collect();
-    let mut archives = listing
-        .iter()
-        .filter_map(|entry| entry.name.to_str()?.strip_suffix(".tar.gz")?.rsplit_once('-'));
-    archives.any(|(name, version)| {
-        version.starts_with(|first: char| first.is_ascii_digit()) && names.contains(&plain(name))
+    // `setup.py` may compute the name, and a workspace builds its members' wheels too.
+    let is_name_certain =
+        stated.iter().any(|name| name.is_string()) && settings["tool"]["uv"]["workspace"].is_null();
+    listing.iter().filter_map(|entry| entry.name.to_str()).any(|file| {
+        let sdist = file.strip_suffix(".tar.gz").and_then(|stem| stem.rsplit_once('-'));
+        let wheel = file.strip_suffix(".whl").and_then(|stem| stem.split_once('-'));
+        (wheel.is_some() && !is_name_certain)
+            || sdist.or(wheel).is_some_and(|(name, version)| {
+                version.starts_with(|first: char| first.is_ascii_digit())
+                    && names.contains(&plain(name))
+            })
     })
 }
 

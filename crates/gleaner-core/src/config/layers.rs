@@ -37,7 +37,8 @@ const JOINED: &[&str] = &[
 
 /// Where the user sets one of these keys, the built-in ones beside it would overrule that word.
 const REPLACED: &[(&str, &[&str])] = &[
-    ("rebuild", &["lockfiles", "then", "also", "recipes", "script"]),
+    ("rebuild", &["lockfiles", "then", "also", "recipes", "script", "workspace"]),
+    ("lockfile_search", &["workspace"]),
     ("lockfiles", &["recipes", "script"]),
     ("prune", &["drops", "spares_others"]),
     ("root", &["roots"]),

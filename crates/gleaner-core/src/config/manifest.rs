@@ -10,10 +10,11 @@ use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::builds::{Scripts, has_sdist};
+use super::builds::{Scripts, has_distribution};
 use super::evidence::{AnyName, Clues, PlainContents};
 use super::patterns::Patterns;
 use super::recipes::{Mend, Reader, Recipe};
+use super::strings::one_or_many;
 
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 
@@ -45,7 +46,7 @@ pub(crate) struct Rule {
     /// Stands in for `inside`: it holds only links, as a workspace's installer leaves them.
     #[serde(default)]
     or_links: bool,
-    /// Stands in for `inside`: it holds a source distribution with the Python project's name.
+    /// Stands in for `inside`: it holds a source distribution or a wheel with the Python project's name.
     #[serde(default)]
     or_sdist: bool,
     /// Stands in for `inside`: a file beside the folder holds this text.
@@ -82,6 +83,14 @@ pub(crate) struct Rule {
     pub(crate) lockfiles: Vec<Lockfile>,
     #[serde(default)]
     pub(crate) lockfile_search: LockfileSearch,
+    /// The tool whose files say which projects a command further up builds.
+    pub(crate) workspace: Option<Workspace>,
+    /// Files in it that were compiled from the project's sources. Without those sources it is no output.
+    #[serde(default)]
+    pub(crate) compiled: Clues,
+    /// What its rebuild must make again. A version in a name may change.
+    #[serde(default)]
+    pub(crate) products: Clues,
     /// One of these in the folder says that it was installed by itself, not from a workspace above.
     #[serde(default)]
     pub(crate) standalone: Vec<String>,
@@ -97,8 +106,10 @@ pub(crate) struct Rule {
     pub(crate) mends: BTreeMap<String, Vec<Mend>>,
     /// What the folder is to a JavaScript package, which says what else its rebuild can write.
     pub(crate) package: Option<PackageRole>,
-    /// The script in `package.json` that its rebuild runs.
-    pub(crate) script: Option<String>,
+    /// The script in `package.json` that its rebuild runs. Of several, the first that is there.
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Patterns")]
+    pub(crate) script: Vec<String>,
     /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
     #[serde(default)]
     pub(crate) caches: Patterns,
@@ -149,6 +160,15 @@ pub(crate) enum LockfileSearch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+pub(crate) enum Workspace {
+    Node,
+    Cargo,
+    Gradle,
+    Maven,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum PackageRole {
     /// An installer makes it, and in a workspace makes every member's anew.
     Install,
@@ -168,6 +188,15 @@ impl Rule {
     /// Whether its folder holds dependencies, and not what is built with them.
     pub(crate) fn is_installed(&self) -> bool {
         self.order == 0
+    }
+
+    pub(crate) fn runs_a_script(&self) -> bool {
+        !self.script.is_empty()
+    }
+
+    /// Whether `entry` is one of the files that make a folder this rule's project.
+    pub(crate) fn is_project_file(&self, entry: gleaner_fs::Entry) -> bool {
+        self.beside.matches_entry(entry)
     }
 
     pub(crate) fn is_for_any_name(&self) -> bool {
@@ -194,7 +223,7 @@ impl Rule {
             || self.inside.found_in(dir, listing)
             || self.or_plain.as_ref().is_some_and(|plain| plain.found_in(folder, dir, listing))
             || (self.or_links && has_only_links(dir, listing))
-            || (self.or_sdist && has_sdist(project, listing))
+            || (self.or_sdist && has_distribution(project, listing))
             || self.or_mentions.iter().any(mentions)
     }
 

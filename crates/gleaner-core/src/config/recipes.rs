@@ -17,6 +17,7 @@ pub(crate) enum Reader {
     Python,
     Cargo,
     Cmake,
+    Dotnet,
 }
 
 /// Takes the place of a rule's plain commands.

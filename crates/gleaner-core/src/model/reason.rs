@@ -116,6 +116,10 @@ pub(crate) enum Reason {
     // It holds something that exists nowhere else.
     Tracked(PathBuf),
     Precious(PathBuf),
+    /// Its tool will not build its project, which the workspace with this file does not list.
+    LeftOutOf(PathBuf),
+    /// Its install needs this file or folder.
+    OriginGone(PathBuf),
     /// An output's strays add up to `bytes`, which is more than the shelf takes.
     LargeStrays {
         largest: PathBuf,

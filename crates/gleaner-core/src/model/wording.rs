@@ -114,6 +114,10 @@ impl Reason {
                 hold!(Tracked, "git tracks {file}", "move the tracked files out of it", file = quote(file)),
             Self::Precious(file) =>
                 hold!(Precious, "no rebuild brings back {file}", "move that somewhere safe", file = quote(file)),
+            Self::LeftOutOf(file) => hold!(Precious, "no build reaches its project, which {file} does not list",
+                "list the project there, or delete the folder yourself", file = quote(file)),
+            Self::OriginGone(origin) => hold!(Precious, "it cannot be installed again without {origin}, which is gone",
+                "put that back, or take it out of package.json", origin = quote(origin)),
             Self::LargeStrays { largest, bytes, limit } => hold!(Precious,
                 "it has {size} that its tool did not make, such as {file}, and the shelf takes {limit}",
                 "move that out of it, or raise trees.shelve_limit",

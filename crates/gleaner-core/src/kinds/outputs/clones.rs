@@ -1,9 +1,11 @@
 //! Whether a build tool's clone of a dependency is still as the tool left it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gleaner_fs::FileKind;
+use percent_encoding::percent_decode_str;
 
+use super::notes::text_of;
 use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
@@ -27,6 +29,9 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
         return Ok((!is_mirror).then(|| "it is no mirror of another repository".to_owned()));
     };
     let git = Git::in_checkout(env, checkout);
+    if let Some(origin) = origin_of(root).filter(|origin| is_gone(origin, root)) {
+        return Ok(Some(format!("it was cloned from {}, which is gone", quote(&origin))));
+    }
     if git.has_commits_of_its_own()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
@@ -49,4 +54,30 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
         }
     }
     Ok(None)
+}
+
+/// The address that the clone at `root` was made from.
+pub(super) fn origin_of(root: &Path) -> Option<String> {
+    let text = text_of(&root.join(".git/config"));
+    let section = text.split_once("[remote \"origin\"]")?.1.split("\n[").next()?;
+    let mut settings = section.lines().filter_map(|line| line.split_once('='));
+    settings.find(|(key, _)| key.trim() == "url").map(|(_, address)| address.trim().into())
+}
+
+/// The file or folder that an address names, if it is on this machine.
+pub(super) fn local_path(address: &str) -> Option<PathBuf> {
+    match address.strip_prefix("file://") {
+        Some(path) => Some(percent_decode_str(path).decode_utf8().ok()?.as_ref().into()),
+        None => address.starts_with('/').then(|| address.into()),
+    }
+}
+
+fn is_gone(origin: &str, clone: &Path) -> bool {
+    let Some(path) = local_path(origin) else { return false };
+    // SwiftPM clones from a mirror in the same output, which has moved along with its tree.
+    let mirror = clone.parent().zip(path.file_name());
+    let mirror = mirror.map(|(clones, name)| clones.with_file_name("repositories").join(name));
+    !path.exists()
+        && !path.with_added_extension("git").exists()
+        && !mirror.is_some_and(|its| its.exists())
 }

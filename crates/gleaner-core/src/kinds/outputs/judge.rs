@@ -29,6 +29,7 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<H
             Err(fault) => Some(Reason::Unread(fault.clone())),
         },
         findings.precious.get().map(name).map(Reason::Precious),
+        output.obstacle.clone(),
         output.large_strays.clone(),
         nested.map(|(repository, work)| Reason::Nested { repository: name(repository), work }),
     ];

@@ -1,7 +1,7 @@
 //! Outputs, which are build folders such as `target`: recognising one, what holds it, and what brings it back.
 //!
-//! A name is never enough. A folder is an output only if a rule of the manifest finds its evidence, and
-//! git tracks nothing in it.
+//! A name is never enough. A folder is an output only if a rule of the manifest finds its evidence,
+//! something can make it again, and git tracks nothing in it.
 
 pub(crate) mod clones;
 pub(crate) mod judge;
@@ -14,8 +14,10 @@ pub(crate) mod precious;
 pub(crate) mod rebuild;
 pub(crate) mod recipe;
 pub(crate) mod records;
+pub(crate) mod remaking;
 pub(crate) mod strays;
 pub(crate) mod survey;
+mod workspaces;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -2,6 +2,7 @@
 //! of its workspace. A file that cannot be read says nothing.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{FileKind, real_path};
@@ -10,12 +11,18 @@ use serde_json::Value;
 
 use super::notes::{entries, text_of};
 use crate::config::patterns::glob;
+use crate::model::paths::without_dots;
 
 const FILE: &str = "package.json";
 const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
 
 const DEPENDENCIES: [&str; 4] =
     ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
+
+/// With one of these, a command only runs the scripts of the workspace's members.
+const DELEGATING: [&str; 8] =
+    ["--workspaces", "-ws", "-r", "--recursive", "--filter", "foreach", "turbo", "lerna"];
+const MANAGERS: [&str; 7] = ["npm", "npx", "pnpm", "yarn", "bun", "turbo", "lerna"];
 
 pub(crate) struct Package(Value);
 
@@ -42,9 +49,57 @@ impl Package {
         self.script(name).is_some()
     }
 
-    /// Only a file that could be read is known to lack one.
-    pub(crate) fn lacks_script(&self, name: &str) -> bool {
-        self.0.is_object() && !self.has_script(name)
+    /// The first of `names` that it has. Only a file that could be read is known to lack one.
+    pub(super) fn first_script<'n>(&self, names: &'n [String]) -> Option<&'n str> {
+        names.iter().map(String::as_str).find(|name| !self.0.is_object() || self.has_script(name))
+    }
+
+    /// Whether the script does nothing but run the members' own.
+    pub(super) fn only_delegates(&self, script: &str) -> bool {
+        let delegates = |command: &str| {
+            let words = || command.split([' ', '=']);
+            words().any(|word| MANAGERS.contains(&word))
+                && words().any(|word| DELEGATING.contains(&word))
+        };
+        self.script(script).is_some_and(|line| line.split("&&").all(delegates))
+    }
+
+    /// Whether `files` names this file or folder at the package's top.
+    pub(super) fn ships(&self, name: &OsStr) -> bool {
+        self.0["files"].as_array().into_iter().flatten().any(|path| starts_in(path, name))
+    }
+
+    /// Whether those who depend on the package are given something in this folder.
+    pub(super) fn publishes(&self, folder: &OsStr) -> bool {
+        let keys = ["main", "module", "browser", "types", "exports", "bin", "files"];
+        let mut pending: Vec<_> = keys.iter().map(|key| &self.0[key]).collect();
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Array(all) => pending.extend(all),
+                Value::Object(all) => pending.extend(all.values()),
+                path if starts_in(path, folder) => return true,
+                _ => {}
+            }
+        }
+        false
+    }
+
+    /// A file or folder that is gone, from which a package of the workspace in `root` was installed.
+    pub(super) fn lost_origin(root: &Path) -> Option<PathBuf> {
+        Self::members(root).iter().map(PathBuf::as_path).chain([root]).find_map(|folder| {
+            let Self(package) = Self::at(folder);
+            let mut wanted =
+                DEPENDENCIES.iter().filter_map(|key| package[key].as_object()).flatten();
+            wanted.find_map(|(name, source)| {
+                let source = source.as_str()?;
+                let is_a_path = ["./", "../", "/"].iter().any(|start| source.starts_with(start));
+                let path = source.strip_prefix("file:").or(is_a_path.then_some(source))?;
+                let path = without_dots(&folder.join(path));
+                let is_copy = |above: &&Path| above.join("node_modules").join(name).is_dir();
+                (!source.contains('~') && !path.exists() && [folder, root].iter().any(is_copy))
+                    .then_some(path)
+            })
+        })
     }
 
     pub(crate) fn script(&self, name: &str) -> Option<&str> {
@@ -66,7 +121,7 @@ impl Package {
             .collect()
     }
 
-    fn names_in(&self, key: &str) -> BTreeSet<String> {
+    pub(super) fn names_in(&self, key: &str) -> BTreeSet<String> {
         self.0[key].as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect()
     }
 
@@ -84,23 +139,38 @@ impl Package {
         tree: &'a Path,
     ) -> impl Iterator<Item = &'a Path> {
         let above = member.ancestors().skip(1).take_while(move |up| up.starts_with(tree));
-        above.filter(move |root| Self::members(root).contains(member))
+        above.filter(move |root| Self::has_member(root, member))
     }
 
     /// pnpm installs the nearest workspace above, even from a folder that is no member of it.
     pub(super) fn is_outside_its_pnpm_workspace(folder: &Path) -> bool {
         let root = folder.ancestors().find(|above| above.join(PNPM_WORKSPACE).is_file());
-        root.is_some_and(|root| root != folder && !Self::members(root).contains(folder))
+        root.is_some_and(|root| root != folder && !Self::has_member(root, folder))
     }
 
-    /// The real folders of the packages in the workspace whose root is `root`, if it is one.
-    pub(crate) fn members(root: &Path) -> BTreeSet<PathBuf> {
+    fn member_patterns(root: &Path) -> Vec<String> {
         let Self(package) = Self::at(root);
         let listed = &package["workspaces"];
         let listed = listed.as_array().or(listed["packages"].as_array()).into_iter().flatten();
         let pnpm = text_of(&root.join(PNPM_WORKSPACE));
+        listed.filter_map(Value::as_str).chain(pnpm_patterns(&pnpm)).map(Into::into).collect()
+    }
+
+    /// The usual member is told by its path alone, which spares listing a large workspace for each.
+    pub(super) fn has_member(root: &Path, folder: &Path) -> bool {
+        let patterns = Self::member_patterns(root);
+        let is_it = |pattern: &String| {
+            let parent = pattern.strip_suffix("/*").map(|parent| root.join(parent));
+            root.join(pattern) == folder || parent.as_deref() == folder.parent()
+        };
+        (patterns.iter().any(is_it) && !patterns.iter().any(|pattern| pattern.starts_with('!')))
+            || Self::members(root).contains(folder)
+    }
+
+    /// The real folders of the packages in the workspace whose root is `root`, if it is one.
+    pub(crate) fn members(root: &Path) -> BTreeSet<PathBuf> {
         let (mut members, mut excluded) = (BTreeSet::new(), BTreeSet::new());
-        for pattern in listed.filter_map(Value::as_str).chain(pnpm_patterns(&pnpm)) {
+        for pattern in Self::member_patterns(root) {
             let into = if pattern.starts_with('!') { &mut excluded } else { &mut members };
             let levels = pattern.trim_start_matches('!').split('/');
             let levels: Vec<_> = levels.filter(|level| !["", "."].contains(level)).collect();
@@ -109,6 +179,11 @@ impl Package {
         members.retain(|member| member != root && !excluded.contains(member));
         members
     }
+}
+
+fn starts_in(path: &Value, name: &OsStr) -> bool {
+    let first = |path: &str| path.split('/').find(|it| !["", "."].contains(it)) == name.to_str();
+    path.as_str().is_some_and(first)
 }
 
 /// The list under `packages:`, written on one line or with a line for each item.

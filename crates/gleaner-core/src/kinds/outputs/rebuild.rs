@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::Dir;
 
 use super::packages::Package;
-use crate::config::manifest::{Lockfile, LockfileSearch, PackageRole, Rule, Words};
+use super::workspaces;
+use crate::config::manifest::{Lockfile, LockfileSearch, PackageRole, Rule, Words, Workspace};
 use crate::model::text::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,10 +40,15 @@ impl<'a> Site<'a> {
         let parent = path.parent().unwrap_or(path);
         let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
         let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
-        let found = find_lockfile(rule, search, tree, parent);
+        let root = rule.workspace.map_or(parent, |workspace| workspace.root_of(parent, tree));
+        let is_for_it = |found: &Found| {
+            rule.workspace != Some(Workspace::Node)
+                || workspaces::installs(found.folder, &found.folder.join(&found.names[0]), parent)
+        };
+        let found = find_lockfile(rule, search, tree, root).filter(is_for_it);
         let folder = match (&found, search) {
             (Some(found), LockfileSearch::Workspace | LockfileSearch::Outermost) => found.folder,
-            _ => parent,
+            _ => root,
         };
         Self { rule, marks, tree, path, folder, found }
     }
@@ -54,13 +60,20 @@ impl<'a> Site<'a> {
 
     /// The package whose script builds it: its own, or else the root of its workspace.
     pub(crate) fn script_home(&self) -> Option<&'a Path> {
-        match &self.rule.script {
-            Some(script) if Package::at(self.folder).lacks_script(script) => {
-                Package::workspaces_around(self.folder, self.tree)
-                    .find(|root| Package::at(root).has_script(script))
-            }
-            _ => Some(self.folder),
+        if !self.rule.runs_a_script() || self.script().is_some() {
+            return Some(self.folder);
         }
+        Package::workspaces_around(self.folder, self.tree).find(|root| {
+            let root = Package::at(root);
+            let script = root.first_script(&self.rule.script);
+            script.is_some_and(|script| root.has_script(script) && !root.only_delegates(script))
+        })
+    }
+
+    /// The script that its rebuild runs, of those in the folder where its commands run.
+    pub(crate) fn script(&self) -> Option<&'a str> {
+        let names = &self.rule.script;
+        self.rule.runs_a_script().then(|| Package::at(self.folder).first_script(names))?
     }
 
     pub(crate) fn lockfiles(&self) -> impl Iterator<Item = PathBuf> {
@@ -75,8 +88,12 @@ impl<'a> Site<'a> {
         });
         let also =
             rule.also.iter().filter(|also| marks.contains(&also.inside)).map(|also| &also.rebuild);
+        let fill = |word: &String| match main[0].0.first() {
+            Some(program) if word == "{program}" => self.fill(program),
+            _ => self.fill(word),
+        };
         (main.into_iter().chain(also))
-            .map(|Words(words)| words.iter().flat_map(|word| self.fill(word)).collect::<Vec<_>>())
+            .map(|Words(words)| words.iter().flat_map(fill).collect::<Vec<_>>())
             .filter(|words| !words.is_empty())
             .map(|words| Step { folder: folder.into(), words, variables: self.variables() })
             .collect()
@@ -89,6 +106,9 @@ impl<'a> Site<'a> {
     }
 
     fn fill(&self, word: &str) -> Vec<OsString> {
+        if !word.contains('{') {
+            return vec![word.into()];
+        }
         let blanks = self.blanks().into_iter();
         let lockfiles = self.found.as_ref().map_or(Vec::new(), |found| found.names.clone());
         let mut blanks = [("lockfile", lockfiles)].into_iter().chain(blanks);
@@ -101,10 +121,18 @@ impl<'a> Site<'a> {
     }
 
     /// The blanks that need no notes. A word is repeated for each value, and left out if there is none.
-    pub(super) fn blanks(&self) -> [(&'static str, Vec<OsString>); 3] {
+    pub(super) fn blanks(&self) -> [(&'static str, Vec<OsString>); 5] {
         let is_apart = self.rule.package == Some(PackageRole::Install)
             && Package::is_outside_its_pnpm_workspace(self.folder);
+        let from_folder = |found: &Found| {
+            let levels = self.folder.iter().count().saturating_sub(found.folder.iter().count());
+            let up = if levels == 0 { "./".to_owned() } else { "../".repeat(levels) };
+            Path::new(&up).join(&found.names[0]).into_os_string()
+        };
+        let script = self.script().or(self.rule.script.first().map(String::as_str));
         [
+            ("lockfile_path", self.found.iter().map(from_folder).collect()),
+            ("script", Vec::from_iter(script.map(Into::into))),
             ("folder", Vec::from_iter(self.path.file_name().map(Into::into))),
             ("path", vec![self.path.into()]),
             ("ignore_workspace", Vec::from_iter(is_apart.then(|| "--ignore-workspace".into()))),
@@ -115,6 +143,7 @@ impl<'a> Site<'a> {
 struct Found<'a> {
     lockfile: &'a Lockfile,
     folder: &'a Path,
+    /// Never empty.
     names: Vec<OsString>,
 }
 

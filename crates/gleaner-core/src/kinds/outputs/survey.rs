@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, FileKind};
 
+use super::notes::python;
+use super::remaking::{Obstacles, has_no_build};
 use super::{Candidate, clones};
 use crate::config::Outputs;
+use crate::config::recipes::Reader;
 use crate::disk::findings::{Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
@@ -28,6 +31,8 @@ pub(crate) struct OutputFacts {
     pub(crate) spare_clones: HashSet<PathBuf>,
     /// One of those clones with work in it, and what that is.
     pub(crate) worked_clone: Option<(PathBuf, String)>,
+    /// Why its rebuild would fail.
+    pub(crate) obstacle: Option<Reason>,
     /// Why its strays cannot be shelved, if that has been looked into.
     pub(crate) large_strays: Option<Reason>,
     /// This run has taken it out of its tree.
@@ -46,6 +51,7 @@ impl OutputFacts {
             tracked,
             spare_clones: HashSet::new(),
             worked_clone: None,
+            obstacle: None,
             large_strays: None,
             is_buried: false,
         }
@@ -75,7 +81,13 @@ impl OutputFacts {
     /// Reads every file of each dependency clone, so it is worth it only where nothing else holds.
     pub(crate) fn examine_clones(&mut self, env: &Environment, settings: &Outputs) {
         let mut repositories = self.findings.repositories.clone();
-        if !repositories.iter().all(|repository| self.is_clone_place(repository)) {
+        // People clone into a virtual environment too.
+        let is_its_tools = |repository: &PathBuf| {
+            self.is_clone_place(repository)
+                && (self.candidate.rule().notes != Some(Reader::Python)
+                    || python::is_installed_from(&self.candidate.path, repository))
+        };
+        if !repositories.iter().all(is_its_tools) {
             return;
         }
         repositories.sort();
@@ -120,25 +132,26 @@ pub(crate) fn confirm(
             facts.image.note(image);
         }
     }
-    let mut rejected = Vec::new();
+    let (mut rejected, mut obstacles) = (Vec::new(), Obstacles::default());
     for (mut candidate, findings) in candidates {
         let view = views[&candidate.owner].as_ref();
         // What a repository has committed under some name is a fixture, whatever marks it has.
         let is_fixture = |view: &View| {
             candidate.rule().is_for_any_name() && view.tracked.contains_key(&candidate.path)
         };
-        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view)) {
+        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view))
+            || has_no_build(&candidate, &facts.tree.path, &settings.rule)
+        {
             rejected.push(candidate);
         } else {
             candidate
                 .stamps
                 .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
             let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
-            facts.outputs.push(OutputFacts::new(
-                candidate,
-                findings,
-                tracked.map_err(Clone::clone),
-            ));
+            facts.outputs.push(OutputFacts {
+                obstacle: obstacles.of(&candidate, &facts.tree.path),
+                ..OutputFacts::new(candidate, findings, tracked.map_err(Clone::clone))
+            });
         }
     }
     rejected

@@ -44,7 +44,7 @@ impl<'a> Output<'a> {
 
     fn shares_a_job_with(&self, other: &Self) -> bool {
         // The other readers' recipes make just the one folder that they are given.
-        let can_share = matches!(self.site.rule.notes, None | Some(Reader::Node));
+        let can_share = matches!(self.site.rule.notes, None | Some(Reader::Node | Reader::Dotnet));
         can_share && matches!(self.maker, Maker::Commands(_)) && self.maker == other.maker
     }
 }
@@ -80,14 +80,14 @@ pub(super) fn in_order(mut outputs: Vec<Output>) -> Vec<Job> {
     }
     let places = dependency_order(&jobs);
     jobs.sort_by_key(|job| {
-        (job.rule().order, places.get(job.folder()).filter(|_| job.rule().script.is_some()))
+        (job.rule().order, places.get(job.folder()).filter(|_| job.rule().runs_a_script()))
     });
     jobs
 }
 
 /// A number for each package's folder, higher than those of the packages that it depends on.
 fn dependency_order(jobs: &[Job]) -> HashMap<PathBuf, usize> {
-    let built: Vec<_> = jobs.iter().filter(|job| job.rule().script.is_some()).collect();
+    let built: Vec<_> = jobs.iter().filter(|job| job.rule().runs_a_script()).collect();
     let Some(tree) = built.first().map(|job| job.leader().site.tree) else { return HashMap::new() };
     // A package with nothing to rebuild may still be the link between two that have.
     let above = built.iter().flat_map(|job| job.folder().ancestors());

@@ -14,6 +14,7 @@ use super::jobs::{Job, Output};
 use super::scripts::Scripts;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
 use crate::kinds::outputs::packages::Package;
+use crate::kinds::outputs::remaking::is_vendored;
 use crate::model::{Answer, cannot};
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
@@ -28,7 +29,8 @@ pub(super) fn of<'a>(
     let is_written = |rule: &Rule, package: &Path| match rule.package {
         Some(PackageRole::Install) => installed.contains(package),
         Some(PackageRole::Build) => built.contains(package),
-        None => false,
+        // Such a build also builds the projects that its own refers to.
+        None => rule.incremental && rule.name == job.rule().name,
     };
     let recorded = all.iter().flat_map(|job| &job.outputs).filter(|Output { site, .. }| {
         site.path.parent().is_some_and(|package| is_written(site.rule, package))
@@ -40,8 +42,11 @@ pub(super) fn of<'a>(
         for found in listing.iter().filter(|entry| entry.kind != FileKind::File) {
             let (path, rules) =
                 (package.join(found.name), manifest.candidates(found.name, &listing));
-            let rule =
-                rules.iter().find(|rule| is_written(rule, package) && rule.may_write_to(&path));
+            let rule = rules.iter().find(|rule| {
+                is_written(rule, package)
+                    && rule.may_write_to(&path)
+                    && (package == job.folder() || !is_vendored(&path, rule, manifest))
+            });
             if let Some(rule) = rule.and_then(|rule| manifest.named(&rule.name)) {
                 reach.insert(path, rule);
             }
@@ -70,7 +75,7 @@ impl Packages {
         match job.rule().package {
             None => {}
             Some(PackageRole::Build) => {
-                let scripts = Scripts::named(folder, job.rule().script.as_deref().as_slice());
+                let scripts = Scripts::named(folder, job.leader().site.script().as_slice());
                 packages.built = within_reach(folder, &scripts);
                 if scripts.may_install() {
                     packages.installed.clone_from(&packages.built);

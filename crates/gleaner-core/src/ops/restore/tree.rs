@@ -158,7 +158,7 @@ impl<'a> Work<'a> {
                 let (mut failed, mut again) = (Vec::new(), Vec::new());
                 for index in due {
                     rows[index] = self.run(stage[index], lacks_dependencies)?;
-                    match stage[index].rule().script {
+                    match stage[index].rule().script.first() {
                         Some(_) if has(&rows[index], RebuildOutcome::Failed) => failed.push(index),
                         Some(_) if has(&rows[index], RebuildOutcome::Rebuilt) => {
                             again.append(&mut failed);

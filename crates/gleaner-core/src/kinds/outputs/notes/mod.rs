@@ -7,8 +7,10 @@
 pub(crate) mod cargo;
 pub(crate) mod cmake;
 pub(crate) mod difference;
+pub(crate) mod dotnet;
 pub(crate) mod names;
 pub(crate) mod node;
+pub(crate) mod node_options;
 pub(crate) mod node_origins;
 pub(crate) mod python;
 pub(crate) mod requirements;
@@ -22,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use difference::Difference;
-use names::Names;
+use names::{Names, Products};
 
 use super::rebuild::Site;
 use super::recipe::Values;
@@ -41,6 +43,7 @@ enum Contents {
     Python(python::Venv),
     Cargo(cargo::Target),
     Cmake(cmake::Cache),
+    Dotnet(dotnet::Builds),
 }
 
 /// Whether the lockfile is still the one that the noted packages came from.
@@ -57,6 +60,7 @@ pub(crate) struct Notes {
     contents: Option<Contents>,
     /// For a folder that a script builds and no reader knows.
     names: Names,
+    products: Products,
     /// A digest of each lockfile that it was installed from, by name.
     lockfiles: BTreeMap<String, String>,
     /// It held only hidden files, so its tool may have no reason to make it again.
@@ -73,20 +77,22 @@ impl Notes {
     pub(crate) fn take(site: &Site) -> Self {
         let mut lockfiles: Vec<_> = site.lockfiles().collect();
         let contents = site.rule.notes.map(|reader| match reader {
-            Reader::Node => Contents::Node(node::Install::note(site.path, &lockfiles)),
+            Reader::Node => Contents::Node(node::Install::note(site, &lockfiles)),
             Reader::Python => Contents::Python(python::Venv::note(site.path, &mut lockfiles)),
             Reader::Cargo => Contents::Cargo(cargo::Target::read(site.path)),
             Reader::Cmake => Contents::Cmake(cmake::Cache::read(site.path)),
+            Reader::Dotnet => Contents::Dotnet(dotnet::Builds::read(site)),
         });
         let lockfiles =
             lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
         let was_bare = entries(site.path).iter().all(|(name, _)| name.starts_with('.'));
-        let had_script = site.rule.script.is_some() && site.script_home().is_some();
+        let had_script = site.rule.runs_a_script() && site.script_home().is_some();
         // A framework's hidden folder also holds what only its development server writes.
         let is_built =
             site.rule.package == Some(PackageRole::Build) && !name_of(site.path).starts_with('.');
         let names = if is_built { Names::read(site.path) } else { Names::default() };
-        Self { contents, names, lockfiles, was_bare, had_script, ..Self::default() }
+        let products = Products::read(site);
+        Self { contents, names, products, lockfiles, was_bare, had_script, ..Self::default() }
     }
 
     /// Whether a folder that shows no difference is thereby known to be whole.
@@ -95,6 +101,7 @@ impl Notes {
             Some(Contents::Node(install)) => !install.is_empty(),
             Some(Contents::Python(venv)) => !venv.is_empty(),
             Some(Contents::Cargo(target)) => !target.is_empty(),
+            Some(Contents::Dotnet(builds)) => !builds.is_empty(),
             // A cache says how a folder was configured, and not whether it was built.
             Some(Contents::Cmake(_)) | None => false,
         }
@@ -117,7 +124,7 @@ impl Notes {
             Some(Contents::Cargo(target)) => {
                 target.product_differences(&cargo::Target::read(folder))
             }
-            Some(Contents::Cmake(_)) | None => Vec::new(),
+            Some(Contents::Cmake(_) | Contents::Dotnet(_)) | None => Vec::new(),
         };
         !differences.is_empty() && differences.iter().all(Difference::is_loss)
     }
@@ -152,12 +159,16 @@ impl Notes {
     /// The values for a recipe, once for each time that it is to run.
     pub(crate) fn runs(&self, site: &Site, env: &Environment) -> Vec<Values> {
         let runs = match (&self.contents, site.rule.notes) {
-            (Some(Contents::Node(install)), _) => vec![install.values()],
+            (Some(Contents::Node(install)), _) => vec![install.values(site)],
             (Some(Contents::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
-            (None, Some(Reader::Python)) => vec![python::Venv::default_values()],
+            (None, Some(Reader::Python)) => {
+                vec![python::Venv::default().values(site, Lock::Same, env)]
+            }
             (Some(Contents::Cargo(target)), _) => target.runs(site),
             (None, Some(Reader::Cargo)) => cargo::Target::default().runs(site),
             (Some(Contents::Cmake(cache)), _) => cache.runs(site.path),
+            (Some(Contents::Dotnet(builds)), _) => builds.runs(site),
+            (None, Some(Reader::Dotnet)) => dotnet::Builds::default().runs(site),
             (None, _) => Vec::new(),
         };
         let names = self.used_lockfiles(site);
@@ -169,7 +180,7 @@ impl Notes {
     pub(crate) fn mends(&self, site: &Site) -> Vec<Values> {
         match &self.contents {
             Some(Contents::Python(venv)) => {
-                vec![venv.mends(&python::Venv::read(site.path), self.lock(site))]
+                vec![venv.mends(site, &python::Venv::read(site.path), self.lock(site))]
             }
             Some(Contents::Cargo(target)) => target.mends(&cargo::Target::read(site.path)),
             _ => Vec::new(),
@@ -187,7 +198,12 @@ impl Notes {
             }
             Some(Contents::Cargo(target)) => target.differences(&cargo::Target::read(site.path)),
             Some(Contents::Cmake(cache)) => cache.differences(&cmake::Cache::read(site.path)),
-            None => self.names.differences(&Names::read(site.path)),
+            Some(Contents::Dotnet(builds)) => builds.differences(&dotnet::Builds::read(site)),
+            None => [
+                self.names.differences(&Names::read(site.path)),
+                self.products.differences(&Products::read(site)),
+            ]
+            .concat(),
         }
     }
 }

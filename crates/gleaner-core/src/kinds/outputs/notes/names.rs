@@ -1,4 +1,4 @@
-//! The names at the top of a folder that a script builds, by which a partial build shows.
+//! Names in a folder that no reader knows, by which a partial build shows.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
 use super::entries;
+use crate::kinds::outputs::rebuild::Site;
 
 /// No bundler's hash is shorter.
 const SHORTEST_HASH: usize = 6;
 
+/// Those at the top of a folder that a script builds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Names(BTreeSet<String>);
 
@@ -42,4 +44,35 @@ fn without_hash(name: &str) -> Option<(&str, &str)> {
     } else {
         (rest.len() >= SHORTEST_HASH).then_some((word, extension))
     }
+}
+
+/// The paths in a folder that its rule lists as `products`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Products(BTreeSet<String>);
+
+impl Products {
+    pub(super) fn read(site: &Site) -> Self {
+        let found = site.rule.products.all_in(site.path).into_iter();
+        Self(
+            found
+                .filter_map(|path| Some(path.strip_prefix(site.path).ok()?.to_str()?.into()))
+                .collect(),
+        )
+    }
+
+    /// Such a folder keeps the jars of earlier versions, which no build makes again.
+    pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
+        let built: BTreeSet<_> = now.0.iter().map(|path| without_version(path)).collect();
+        (self.0.iter().filter(|path| !built.contains(&without_version(path))))
+            .map(|path| Difference::Missing { name: path.clone(), was: String::new() })
+            .collect()
+    }
+}
+
+fn without_version(path: &str) -> Vec<&str> {
+    let is_version = |part: &&str| {
+        part.contains(|letter: char| letter.is_ascii_digit())
+            || ["SNAPSHOT", "dirty"].contains(part)
+    };
+    path.split(['-', '.']).filter(|part| !is_version(part)).collect()
 }

@@ -10,9 +10,11 @@ use gleaner_fs::{FileKind, real_path};
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
+use super::node_options::Options;
 use super::node_origins::{Origin, unlocked};
 use super::{Lock, entries, text_of};
 use crate::kinds::outputs::packages::Package;
+use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::recipe::Values;
 
 const MODULES: &str = "node_modules";
@@ -27,34 +29,34 @@ pub(super) struct Install {
     origins: Vec<Origin>,
     /// The packages that were installed by hand.
     unlocked: BTreeSet<String>,
-    without_dev: bool,
-    by_yarn_berry: bool,
+    /// Only a workspace's root has them.
+    #[serde(flatten)]
+    options: Options,
 }
 
 impl Install {
     pub(super) fn read(folder: &Path) -> Self {
-        let packages = packages_in(folder);
-        Self {
-            without_dev: lacks_dev_dependencies(folder, &packages),
-            by_yarn_berry: folder.join(".yarn-state.yml").exists(),
-            packages,
-            origins: Origin::all_in(folder),
-            unlocked: BTreeSet::new(),
-        }
+        Self { packages: packages_in(folder), origins: Origin::all_in(folder), ..Self::default() }
     }
 
-    pub(super) fn note(folder: &Path, lockfiles: &[PathBuf]) -> Self {
-        let install = Self::read(folder);
+    pub(super) fn note(site: &Site, lockfiles: &[PathBuf]) -> Self {
+        let install = Self::read(site.path);
         let text: String = lockfiles.iter().map(|file| text_of(file)).collect();
-        Self { unlocked: unlocked(&text, install.packages.keys(), &install.origins), ..install }
+        Self {
+            unlocked: unlocked(&text, install.packages.keys(), &install.origins),
+            options: if site.is_member() { Options::default() } else { Options::read(site.path) },
+            ..install
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.packages.is_empty()
     }
 
-    pub(super) fn values(&self) -> Values {
-        Values::default().flag("without_dev", self.without_dev).flag("berry", self.by_yarn_berry)
+    pub(super) fn values(&self, site: &Site) -> Values {
+        // A member's notes are asked only if the root's folder has stayed, and that still tells.
+        let roots = site.is_member().then(|| Options::read(&site.folder.join(MODULES)));
+        roots.as_ref().unwrap_or(&self.options).values(site.folder)
     }
 
     pub(super) fn differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
@@ -117,23 +119,4 @@ fn package_names(folder: &Path) -> Vec<(String, FileKind)> {
         }
     }
     names
-}
-
-fn lacks_dev_dependencies(folder: &Path, installed: &BTreeMap<String, String>) -> bool {
-    let mark = |name: &str| text_of(&folder.join(name)).replace(['"', ' '], "");
-    let (pnpm, yarn) = (mark(".modules.yaml"), mark(".yarn-integrity"));
-    if !pnpm.is_empty() || !yarn.is_empty() {
-        return pnpm.contains("devDependencies:false")
-            || yarn.lines().any(|line| line.trim_end_matches(',') == "production");
-    }
-    // The other installers do not say. A few may be there because another package needs them.
-    let root = folder.parent().unwrap_or(folder);
-    let projects = Package::members(root).into_iter().chain([root.to_owned()]);
-    let wanted: BTreeSet<_> =
-        projects.flat_map(|project| Package::at(&project).only_for_development()).collect();
-    let absent = wanted.iter().filter(|name| !installed.contains_key(*name)).count();
-    match mark(".package-lock.json").as_str() {
-        "" => absent > 0 && absent * 2 >= wanted.len(),
-        npm => absent > 0 && !npm.contains("dev:true"),
-    }
 }

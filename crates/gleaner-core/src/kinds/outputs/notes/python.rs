@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::difference::Difference;
 use super::requirements::{Selection, normalized};
 use super::{Lock, entries, is_plain, requirements, text_of};
+use crate::kinds::outputs::clones::{local_path, origin_of};
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::recipe::Values;
 use crate::model::Environment;
@@ -33,6 +34,8 @@ pub(super) struct Venv {
     /// The address of each package that did not come from an index.
     origins: BTreeMap<String, String>,
     editable: BTreeSet<String>,
+    /// The editable packages that pip has cloned into `src`. Their address has the commit.
+    cloned: BTreeSet<String>,
     /// The packages that no lockfile named.
     unlocked: BTreeSet<String>,
 }
@@ -58,7 +61,7 @@ impl Venv {
         };
         let libraries = entries(&folder.join("lib")).into_iter();
         if let Some(library) = libraries.map(|(name, _)| name).find(is_library) {
-            venv.read_packages(&folder.join("lib").join(&library).join("site-packages"));
+            venv.read_packages(folder, &folder.join("lib").join(&library).join("site-packages"));
             venv.interpreter = library;
         }
         venv
@@ -78,7 +81,7 @@ impl Venv {
         venv
     }
 
-    fn read_packages(&mut self, site_packages: &Path) {
+    fn read_packages(&mut self, venv: &Path, site_packages: &Path) {
         for (entry, _) in entries(site_packages) {
             let (name, mut version) = match entry.rsplit_once('.') {
                 Some((name, "egg-link")) => (name, FROM_A_FOLDER),
@@ -97,7 +100,14 @@ impl Venv {
             if direct["dir_info"]["editable"] == true {
                 self.editable.insert(name.clone());
             }
-            self.origins.extend(address(&direct).map(|address| (name.clone(), address)));
+            let source = direct["url"].as_str().and_then(local_path).or_else(|| {
+                let link =
+                    entry.ends_with(".egg-link").then(|| text_of(&site_packages.join(&entry)));
+                Some(link?.lines().next()?.into())
+            });
+            let clone = source.and_then(|source| clone_address(venv, &source));
+            self.cloned.extend(clone.is_some().then(|| name.clone()));
+            self.origins.extend(clone.or(address(&direct)).map(|address| (name.clone(), address)));
             self.packages.insert(name, version.into());
         }
     }
@@ -126,15 +136,30 @@ impl Venv {
             .collect()
     }
 
-    /// For an environment of which nothing is known.
-    pub(super) fn default_values() -> Values {
-        Values::default().with("python", ["python3"])
+    /// The file or folder on this machine that a package came from, if that is gone.
+    fn lost_origin(&self, name: &str) -> Option<PathBuf> {
+        let address = self.origins.get(name)?.split('#').next()?;
+        let repository = address.strip_prefix("git+").and_then(|rest| rest.rsplit_once('@'));
+        local_path(repository.map_or(address, |(url, _)| url)).filter(|path| !path.exists())
+    }
+
+    /// The packages that the lockfile takes from a file or folder that is gone.
+    fn unavailable(&self, site: &Site) -> Vec<&str> {
+        let locked = requirements::Locked::read(&site.lockfiles().collect::<Vec<_>>());
+        let is_unavailable = |name: &&str| {
+            is_plain(name) && self.lost_origin(name).is_some_and(|path| locked.mentions(&path))
+        };
+        self.packages.keys().map(String::as_str).filter(is_unavailable).collect()
     }
 
     pub(super) fn values(&self, site: &Site, lock: Lock, env: &Environment) -> Values {
+        let lockfiles: Vec<_> = site.lockfiles().collect();
+        let categories = requirements::pipenv_categories(&lockfiles, &self.packages);
+        let values = Values::default().with("categories", categories);
         if self.interpreter.is_empty() {
-            return Self::default_values();
+            return values.with("python", ["python3"]);
         }
+        let unavailable = self.unavailable(site);
         let found = self.find_interpreter(site, env);
         let members: Vec<_> = (self.editable.iter())
             .filter_map(|name| self.origins.get(name)?.strip_prefix("file://"))
@@ -143,7 +168,7 @@ impl Venv {
             .collect();
         let Selection { extras, groups, skipped_groups, has_members } =
             Selection::of(site.folder, &members, &self.packages, lock);
-        Values::default()
+        values
             // With the wrong interpreter there is at least something to work with, and to report.
             .with("python", [found.as_deref().unwrap_or("python3")])
             // uv can fetch one that is not on the machine.
@@ -153,6 +178,9 @@ impl Venv {
             .with("extra", extras)
             .with("group", groups)
             .with("skipped_group", skipped_groups)
+            // The notes cannot stand in for a lockfile that has changed.
+            .flag("lockfile_fails", !unavailable.is_empty() && lock == Lock::Same)
+            .with("unavailable", unavailable)
             .flag("noted", true)
             .flag("by_uv", self.by_uv)
     }
@@ -203,13 +231,21 @@ impl Venv {
             .concat()
     }
 
-    pub(super) fn mends(&self, now: &Self, lock: Lock) -> Values {
+    pub(super) fn mends(&self, site: &Site, now: &Self, lock: Lock) -> Values {
         let (mut missing, mut surplus, mut lacks_pip) = (Vec::new(), Vec::new(), false);
+        let (mut clones, unavailable) = (Vec::new(), self.unavailable(site));
         if !self.interpreter.is_empty() {
             for difference in self.package_differences(now, lock) {
                 match difference {
                     Difference::Added { name, .. } => surplus.push(name),
                     Difference::Missing { name, .. } if name == "pip" => lacks_pip = true,
+                    // Asking for it would fail the others. Its files come back from the shelf.
+                    _ if unavailable.contains(&difference.name()) => {}
+                    _ if self.cloned.contains(difference.name()) => {
+                        clones.extend(
+                            self.origins.get(difference.name()).filter(|it| is_address(it)),
+                        );
+                    }
                     // The noted folder may be in the checkout that this one was copied from, and
                     // an install writes there.
                     Difference::Changed { name, .. }
@@ -221,10 +257,12 @@ impl Venv {
             }
         }
         surplus.retain(|name| is_plain(name));
-        let needs_pip = !now.packages.contains_key("pip") && missing.len() + surplus.len() > 0;
+        let needs_pip =
+            !now.packages.contains_key("pip") && missing.len() + surplus.len() + clones.len() > 0;
         Values::default()
-            .flag("lost_pip", lacks_pip)
+            .flag("lost_pip", lacks_pip || (needs_pip && !clones.is_empty()))
             .flag("needs_pip", lacks_pip || needs_pip)
+            .with("clone", clones)
             .with("missing", missing)
             .with("surplus", surplus)
     }
@@ -240,6 +278,45 @@ impl Venv {
             Some(address) => Some(format!("{name} @ {address}")),
             None => is_plain(version).then(|| format!("{name}=={version}")),
         }
+    }
+}
+
+/// Whether a package of the environment in `venv` was installed from the repository at `clone`. pip
+/// leaves an editable package there, and Poetry what it has built one from.
+pub(crate) fn is_installed_from(venv: &Path, clone: &Path) -> bool {
+    let Some(origin) = origin_of(clone) else { return false };
+    let start = format!("git+{}@", without_credentials(&origin));
+    Venv::read(venv).origins.values().any(|address| address.starts_with(&start))
+}
+
+/// What makes pip clone again the repository in the environment's `src` that has the folder `source`.
+fn clone_address(venv: &Path, source: &Path) -> Option<String> {
+    // The environment may have been made under another path.
+    let (_, below) =
+        source.to_str()?.rsplit_once(&format!("/{}/src/", venv.file_name()?.to_str()?))?;
+    let (name, subdirectory) = below.split_once('/').unwrap_or((below, ""));
+    let clone = venv.join("src").join(name);
+    let log = text_of(&clone.join(".git/logs/HEAD"));
+    let commit = log.lines().next_back()?.split(' ').nth(1)?;
+    let origin = without_credentials(&origin_of(&clone)?);
+    let address = format!("git+{origin}@{commit}#egg={name}");
+    let address = if subdirectory.is_empty() {
+        address
+    } else {
+        format!("{address}&subdirectory={subdirectory}")
+    };
+    is_address(&address).then_some(address)
+}
+
+/// As in a `direct_url.json`, which keeps only the user that is called git.
+fn without_credentials(url: &str) -> String {
+    let parts =
+        url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@')?)));
+    match parts {
+        Some((scheme, (user, rest))) if user != "git" && !user.contains('/') => {
+            format!("{scheme}://{rest}")
+        }
+        _ => url.to_owned(),
     }
 }
 

@@ -44,6 +44,10 @@ impl Locked {
         Self { text, words }
     }
 
+    pub(super) fn mentions(&self, file: &Path) -> bool {
+        file.file_name().is_some_and(|name| self.text.contains(&*name.to_string_lossy()))
+    }
+
     /// Whether they name the package, and the file or repository that it came from, if any.
     pub(super) fn has(&self, name: &str, origin: Option<&String>) -> bool {
         let is_named = |address: &String| {
@@ -106,6 +110,27 @@ pub(super) fn keep_installed(files: &mut Vec<PathBuf>, installed: &Installed) {
     if files.is_empty() {
         files.extend(tallies.into_iter().max().map(|(.., file)| file));
     }
+}
+
+/// The categories of a `Pipfile.lock` of which something is installed that the default one lacks, with
+/// that one, as Pipenv takes them.
+pub(super) fn pipenv_categories(lockfiles: &[PathBuf], installed: &Installed) -> Option<String> {
+    let file = lockfiles.iter().find(|file| file.ends_with("Pipfile.lock"))?;
+    let lock: BTreeMap<String, serde_json::Map<String, serde_json::Value>> =
+        serde_json::from_str(&text_of(file)).ok()?;
+    let is_its_own = |name: &String| {
+        installed.contains_key(&normalized(name))
+            && lock.get("default").is_none_or(|default| !default.contains_key(name))
+    };
+    let chosen = lock.iter().filter_map(|(category, packages)| match category.as_str() {
+        "default" => Some("packages"),
+        "develop" if installed.is_empty() || packages.keys().any(is_its_own) => {
+            Some("dev-packages")
+        }
+        "develop" | "_meta" => None,
+        other => (is_plain(other) && packages.keys().any(is_its_own)).then_some(other),
+    });
+    Some(chosen.collect::<Vec<_>>().join(","))
 }
 
 /// What to ask for, of all that `pyproject.toml` offers now.

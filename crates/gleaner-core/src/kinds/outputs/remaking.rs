@@ -1,0 +1,106 @@
+//! Whether a folder that a rule knows by its name can be made again: from what, and by which command.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Dir, Entry, FileKind};
+
+use super::Candidate;
+use super::notes::text_of;
+use super::packages::Package;
+use super::rebuild::Site;
+use crate::config::manifest::{Manifest, PackageRole, Rule};
+use crate::model::Reason;
+
+/// What lies at the top of a project, in lower case, and is not what it is built from.
+const ENDINGS: [&str; 11] = [
+    ".md",
+    ".txt",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".lock",
+    ".lockb",
+    ".sln",
+    ".slnx",
+    ".tsbuildinfo",
+];
+const BEGINNINGS: [&str; 8] =
+    [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
+
+/// Whether the folder is all that there is of a build, as with a vendored library. Then it is no output.
+pub(super) fn has_no_build(candidate: &Candidate, tree: &Path, manifest: &Manifest) -> bool {
+    let site = site_of(candidate, tree);
+    let (rule, project) = (site.rule, candidate.path.parent().unwrap_or(tree));
+    let lacks_sources = || !has_sources(project, rule, manifest);
+    // A framework's hidden folder is also made by its development server.
+    if rule.runs_a_script() && !candidate.name().as_encoded_bytes().starts_with(b".") {
+        let Some(home) = site.script_home() else { return true };
+        if home != project {
+            return lacks_sources();
+        }
+    }
+    !rule.compiled.is_empty() && lacks_sources() && was_compiled(&candidate.path, rule)
+}
+
+/// Whether `folder` is a build that came from elsewhere, which no script here can have a hand in.
+pub(crate) fn is_vendored(folder: &Path, rule: &Rule, manifest: &Manifest) -> bool {
+    let Some(project) = folder.parent().filter(|_| rule.runs_a_script()) else { return false };
+    let has_a_script = rule.script.iter().any(|name| Package::at(project).has_script(name));
+    !has_sources(project, rule, manifest) && (!has_a_script || was_compiled(folder, rule))
+}
+
+fn site_of<'a>(candidate: &'a Candidate, tree: &'a Path) -> Site<'a> {
+    Site::of(candidate.rule(), &candidate.marks, tree, &candidate.path)
+}
+
+fn was_compiled(folder: &Path, rule: &Rule) -> bool {
+    let is_published = |(project, name)| Package::at(project).publishes(name);
+    let has_content = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() > 0);
+    (rule.runs_a_script() && folder.parent().zip(folder.file_name()).is_some_and(is_published))
+        || rule.compiled.all_in(folder).iter().any(has_content)
+}
+
+/// False only if the project has nothing beside its outputs but settings, documents and what it publishes.
+fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> bool {
+    let Ok(listing) = Dir::open_exact(project).and_then(|dir| dir.list()) else { return true };
+    let package = std::cell::LazyCell::new(|| Package::at(project));
+    let is_source = |entry: Entry| {
+        let name = entry.name.to_string_lossy().to_lowercase();
+        if rule.is_project_file(entry) {
+            // It may take its sources from outside its folder.
+            let text = text_of(&project.join(entry.name));
+            return text.contains("../") || text.contains("..\\");
+        }
+        let is_other = if entry.kind == FileKind::Folder {
+            name.starts_with('.')
+                || name == "gradle"
+                || !manifest.candidates(entry.name, &listing).is_empty()
+        } else {
+            BEGINNINGS.iter().any(|start| name.starts_with(start))
+                || ENDINGS.iter().any(|end| name.ends_with(end))
+                || name.contains(".config.")
+        };
+        name == "src" || !(is_other || (rule.runs_a_script() && package.ships(entry.name)))
+    };
+    listing.kind_of("src").is_some() || listing.iter().any(is_source)
+}
+
+/// Finds what would make an output's rebuild fail. It reads each workspace once.
+#[derive(Default)]
+pub(super) struct Obstacles(HashMap<PathBuf, Option<PathBuf>>);
+
+impl Obstacles {
+    pub(super) fn of(&mut self, candidate: &Candidate, tree: &Path) -> Option<Reason> {
+        let (rule, project) = (candidate.rule(), candidate.path.parent()?);
+        let name = |path: &Path| path.strip_prefix(tree).unwrap_or(path).to_owned();
+        if rule.package == Some(PackageRole::Install) {
+            // No installer for JavaScript can leave out one package of its lockfile.
+            let root = site_of(candidate, tree).folder;
+            let lost = self.0.entry(root.into()).or_insert_with(|| Package::lost_origin(root));
+            return lost.as_deref().map(name).map(Reason::OriginGone);
+        }
+        rule.workspace?.excluder_of(project, tree).map(|file| Reason::LeftOutOf(name(&file)))
+    }
+}
