@@ -36,6 +36,8 @@ struct SettingTable {
     lowers: bool,
     /// A value of 0 counts as not set.
     zero_is_unset: bool,
+    /// A value of 0 means no limit.
+    zero_keeps_all: bool,
     /// While it is set, the cap is kept as its tool keeps it: caches without a marker count toward
     /// it, and there is no floor unless `keep_newest` is given.
     exact: bool,
@@ -57,10 +59,18 @@ pub(crate) struct ToolSetting {
     pub(crate) source: Source,
     pub(crate) raises: Raises,
     pub(crate) force: Force,
-    pub(crate) zero_is_unset: bool,
+    pub(crate) zero: Zero,
     pub(crate) scale: Scale,
     pub(crate) buckets: Vec<String>,
     pub(crate) ignore: bool,
+}
+
+/// What a value of 0 means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Zero {
+    Amount,
+    Unset,
+    NoLimit,
 }
 
 /// How far a setting overrules the config.
@@ -129,8 +139,16 @@ impl TryFrom<SettingTable> for ToolSetting {
             (true, false) => Force::Replaces,
             (false, _) => Force::OnlyRaises,
         };
-        let SettingTable { zero_is_unset, buckets, ignore, .. } = table;
-        Ok(Self { source, raises, force, zero_is_unset, scale, buckets, ignore })
+        let zero = match (table.zero_is_unset, table.zero_keeps_all) {
+            (false, false) => Zero::Amount,
+            (true, false) => Zero::Unset,
+            (false, true) => Zero::NoLimit,
+            (true, true) => {
+                return Err("zero_is_unset and zero_keeps_all exclude each other".into());
+            }
+        };
+        let SettingTable { buckets, ignore, .. } = table;
+        Ok(Self { source, raises, force, zero, scale, buckets, ignore })
     }
 }
 

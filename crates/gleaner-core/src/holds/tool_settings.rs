@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use crate::config::tool_settings::{Force, Raises, Scale, Source, ToolSetting};
+use crate::config::tool_settings::{Force, Raises, Scale, Source, ToolSetting, Zero};
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
 use crate::model::{Answer, Environment, Hold, Reason, cannot};
@@ -70,7 +70,8 @@ impl ToolSetting {
                 match &self.scale {
                     _ if text.is_empty() => return None,
                     Scale::Units(units) => match amount_of(text, units) {
-                        Some(0) if self.zero_is_unset => return None,
+                        Some(0) if self.zero == Zero::Unset => return None,
+                        Some(0) if self.zero == Zero::NoLimit => (None, set),
                         Some(amount) => (Some(amount), set),
                         None => unknown(&format!("{shown} is no amount that it can have")),
                     },
