@@ -86,6 +86,18 @@ fn old_conversations_are_compressed_with_their_mode_and_date_and_nothing_else_is
 }
 
 #[test]
+fn a_conversation_that_a_link_leads_to_keeps_its_name() {
+    let home = Home::new();
+    let codex = home.folder(".codex");
+    let [noted, archived, other] = [1, 2, 3].map(|number| thread(&codex, &uuid(number), 900));
+    let links = ["notes/decision.jsonl", ".codex/archived_sessions/rollout-copy.jsonl"];
+    let top = home.folder("").symlink(links[0], &noted).symlink(links[1], &archived);
+    top.symlink("notes/all", other.parent().unwrap()).age(8);
+    compact(&home).assert_reason(&noted, "linked");
+    assert!(links.iter().all(|link| top.join(link).exists()) && packed(&other).exists());
+}
+
+#[test]
 fn codexs_own_locks_and_setting_are_obeyed() {
     let home = Home::new();
     let codex = home.folder(".codex");

@@ -15,7 +15,7 @@ pub(crate) mod judge;
 mod judge_tables;
 pub(crate) mod other;
 pub(crate) mod outputs;
-mod pointers;
+pub(crate) mod pointers;
 pub(crate) mod round;
 mod survey;
 pub(crate) mod trees;

@@ -11,26 +11,30 @@ use crate::holds::references::Reference;
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{Fault, Reason};
 
-pub(super) struct Pointers {
+pub(crate) struct Pointers {
     /// Each with its target as it is written, and as it resolves.
     found: Vec<(Reference, [PathBuf; 2])>,
     failure: Option<Fault>,
 }
 
 impl Pointers {
-    pub(super) fn read(survey: &Survey, Reading { context, observer }: Reading) -> Self {
+    pub(crate) fn read(survey: &Survey, Reading { context, observer }: Reading) -> Self {
         let inventory =
             Inventory::take(&context.env, &context.config, &survey.scope, &survey.guards, observer);
         let (found, failure) = all_references(context, &inventory, observer);
-        let with_ends = |reference: Reference| {
+        Self { found: Vec::new(), failure }.and(found)
+    }
+
+    pub(crate) fn and(mut self, more: impl IntoIterator<Item = impl Into<Reference>>) -> Self {
+        self.found.extend(more.into_iter().map(Into::into).map(|reference| {
             let ends = [without_dots(&reference.target), resolved(&reference.target)];
             (reference, ends)
-        };
-        Self { found: found.into_iter().map(with_ends).collect(), failure }
+        }));
+        self
     }
 
     /// The first that `counts`, which is given where it leads and on whose behalf it points.
-    pub(super) fn find(&self, counts: impl Fn(&Path, Option<&Path>) -> bool) -> Option<Reason> {
+    pub(crate) fn find(&self, counts: impl Fn(&Path, Option<&Path>) -> bool) -> Option<Reason> {
         let found = self
             .found
             .iter()

@@ -10,10 +10,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{FileKind, Lock};
+use gleaner_fs::{Dir, FileKind, Lock};
 use serde::Deserialize;
 
 use super::compress::{Failure, Original};
+use crate::disk::link::Link;
 use crate::holds::tool_settings::value_in;
 use crate::model::error::if_present;
 use crate::model::text::quote;
@@ -61,6 +62,23 @@ pub(super) fn refusal(home: &Path) -> Option<Reason> {
         }
         Err(fault) => Some(Reason::UnreadSetting { name, why: fault.to_string() }),
     }
+}
+
+/// The links among the conversations themselves, where no search for references looks.
+pub(super) fn links_in(home: &Path) -> Vec<Link> {
+    let mut pending = vec![home.join("sessions"), home.join("archived_sessions")];
+    let mut links = Vec::new();
+    while let Some(folder) = pending.pop() {
+        let Ok(dir) = Dir::open(&folder) else { continue };
+        for entry in dir.list().unwrap_or_default().iter() {
+            match entry.kind {
+                FileKind::Folder => pending.push(folder.join(entry.name)),
+                FileKind::Symlink => links.extend(Link::read(&dir, &folder, entry.name)),
+                FileKind::File | FileKind::Special => {}
+            }
+        }
+    }
+    links
 }
 
 impl Thread {

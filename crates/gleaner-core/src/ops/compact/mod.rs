@@ -6,6 +6,7 @@ mod compress;
 pub(crate) mod duplicates;
 mod share;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -20,7 +21,8 @@ use super::Gleaner;
 use crate::holds::guards::Guards;
 use crate::holds::self_check;
 use crate::kinds::entries::judge::StoreJudge;
-use crate::kinds::{Subject, Survey};
+use crate::kinds::pointers::Pointers;
+use crate::kinds::{Reading, Subject, Survey};
 use crate::model::text::count;
 use crate::model::threads::in_own_pool;
 use crate::model::{
@@ -81,7 +83,8 @@ impl Gleaner {
         let mut holds: Vec<Vec<_>> = (items.iter())
             .map(|item| item.verdict.holds().iter().filter(|hold| forbids(hold)).cloned().collect())
             .collect();
-        let mut threads = in_own_pool(|| find_threads(&survey, &items, &mut holds, observer));
+        let reading = Reading { context: &self.context(), observer };
+        let mut threads = in_own_pool(|| find_threads(&survey, &items, &mut holds, reading));
         let mut found =
             in_own_pool(|| find(&survey.guards, &items, &threads, &mut holds, observer));
         if observer.should_stop() {
@@ -113,12 +116,13 @@ impl Gleaner {
     }
 }
 
-/// By item. Adds a hold to each that Codex's own settings keep plain.
+/// By item. Adds a hold to each that Codex's own settings keep plain, or that something points at by the
+/// name which it would lose.
 fn find_threads(
     survey: &Survey,
     items: &[Item],
     holds: &mut [Vec<Hold>],
-    observer: &dyn Observer,
+    reading @ Reading { observer, .. }: Reading,
 ) -> HashMap<usize, Thread> {
     let mut threads = HashMap::new();
     for home in survey.stores.iter().filter(|store| store.name == "codex").map(|store| &store.root)
@@ -130,8 +134,13 @@ fn find_threads(
             .filter_map(|(index, item)| Some((index, Thread::find(item, home, survey.guards.now)?)))
             .collect();
         let refusal = codex_threads::refusal(home);
+        let pointers =
+            LazyCell::new(|| Pointers::read(survey, reading).and(codex_threads::links_in(home)));
         for (index, thread) in found {
-            holds[index].extend(refusal.as_ref().map(Reason::hold));
+            let file = items[index].path.as_os_str();
+            let reason =
+                refusal.clone().or_else(|| pointers.find(|end, _| end.as_os_str() == file));
+            holds[index].extend(reason.as_ref().map(Reason::hold));
             threads.insert(index, thread);
         }
     }
