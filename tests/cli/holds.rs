@@ -155,10 +155,12 @@ fn one_deep_file_edited_today_makes_a_tree_recent() {
 }
 
 #[test]
-fn a_date_in_the_future_is_recent_whatever_the_wait() {
+fn a_date_in_the_future_is_recent_unless_there_is_no_wait() {
     let home = Home::new();
     let tree = home.tree("future").date("src/main.rs", SystemTime::now() + DAY);
-    home.assert_tree_held(&tree, "recent", &["--older-than", "0"]);
+    home.assert_tree_held(&tree, "recent", &[]);
+    home.apply(&["--older-than", "0"]);
+    assert!(!tree.exists());
 }
 
 #[test]

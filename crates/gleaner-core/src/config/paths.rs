@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
 
-use super::patterns::{BranchPatterns, Patterns, glob};
+use super::patterns::{BranchPatterns, NameGlob, Patterns, glob};
 use super::strings::deserialize_checked;
 use crate::model::Environment;
 use crate::model::paths::resolved;
@@ -83,16 +83,39 @@ pub(crate) struct KeepPattern {
 }
 
 impl KeepPattern {
-    pub(crate) fn new(pattern: &UserPath, env: &Environment) -> Self {
+    /// The pattern, and what is left of it behind each link that it leads through or matches. Items are
+    /// known by their real paths, which the pattern as it is written would miss.
+    pub(crate) fn through_links(pattern: &UserPath, env: &Environment) -> Vec<Self> {
         let (base, rest) = pattern.split(env);
-        let mut names: Vec<_> = rest.split('/').filter(|name| !name.is_empty()).collect();
+        let names: Vec<_> = rest.split('/').filter(|name| !name.is_empty()).collect();
+        let mut patterns = vec![Self::new(&pattern.0, &base, &names)];
+        let first = names.iter().position(|name| has_wildcard(name)).unwrap_or(names.len());
+        let mut level = vec![base.join(names[..first].join("/"))];
+        for (number, name) in names.iter().enumerate().skip(first) {
+            // A `**` could lead through the whole disk, so only the links at its top are looked for.
+            let is_deep = *name == "**";
+            let Ok(wanted) = NameGlob::new(if is_deep { "*" } else { name }) else { break };
+            level = level.iter().flat_map(|folder| matches_in(folder, &wanted)).collect();
+            let rest = &names[number + usize::from(!is_deep)..];
+            let links = level.iter().filter(|path| path.is_symlink());
+            patterns.extend(links.map(|link| Self::new(&pattern.0, link, rest)));
+            if is_deep {
+                break;
+            }
+        }
+        patterns
+    }
+
+    fn new(text: &str, base: &Path, mut names: &[&str]) -> Self {
         // `demo/**` is meant to keep `demo` itself too.
-        while names.pop_if(|name| *name == "**").is_some() {}
+        while let [above @ .., "**"] = names {
+            names = above;
+        }
         let below = |names: &[&str]| resolved(&base.join(names.join("/")));
         let wild = names.iter().position(|name| has_wildcard(name)).and_then(|first| {
             Some((below(&names[..first]), glob(&names[first..].join("/")).ok()?.compile_matcher()))
         });
-        Self { text: pattern.0.clone(), literal: below(&names), wild }
+        Self { text: text.to_owned(), literal: below(names), wild }
     }
 
     pub(crate) fn matches(&self, path: &Path) -> bool {
@@ -113,6 +136,15 @@ impl KeepPattern {
             .as_ref()
             .is_some_and(|(base, _)| base.starts_with(folder) || folder.starts_with(base))
     }
+}
+
+fn matches_in(folder: &Path, name: &NameGlob) -> Vec<PathBuf> {
+    if let Some(name) = name.literal() {
+        return vec![folder.join(name)];
+    }
+    let listed = gleaner_fs::refuse_if_silent(folder).and_then(|()| folder.read_dir());
+    let entries = listed.into_iter().flatten().flatten();
+    entries.filter(|entry| name.matches(&entry.file_name())).map(|entry| entry.path()).collect()
 }
 
 same_schema!(UserPath, PlacePattern<UserPath>, PlacePattern<String> => String);

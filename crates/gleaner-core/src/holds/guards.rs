@@ -6,17 +6,20 @@ use std::time::SystemTime;
 
 use gleaner_fs::{MountTable, ProcessTable, Sight};
 
+use super::agents;
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
 use super::leases::{adopted, registry};
 use super::signs::Sign;
-use super::tool_settings::Retention;
+use super::tool_settings::{Retention, value_in};
 use crate::config::Config;
-use crate::config::paths::KeepPattern;
-use crate::model::{Answer, Environment, Error, Fault, trace};
+use crate::config::paths::{KeepPattern, UserPath};
+use crate::model::{Answer, Environment, Error, Fault, cannot, trace};
+use crate::state::clock::Leaps;
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
 use crate::state::ledger::sessions::Lease;
+use crate::state::views;
 
 #[derive(Debug)]
 pub(crate) struct Guards {
@@ -28,24 +31,48 @@ pub(crate) struct Guards {
     pub(crate) keep: Vec<KeepPattern>,
     pub(super) shelf: PathBuf,
     pub(crate) now: SystemTime,
+    pub(crate) leaps: Leaps,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Records {
     pub(super) pins: Vec<Pin>,
     leases: Vec<Lease>,
+    /// Those of the other views. They hold, but make nothing eligible.
+    distant_leases: Vec<Lease>,
     of_hooks: HookLeases,
 }
 
 impl Records {
-    fn read(env: &Environment) -> Result<Self, Error> {
-        trace::read("pins and leases", &env.state_folder());
-        let of_hooks = HookLeases::current(env)?;
-        let Some(ledger) = Ledger::open_existing(env)? else {
-            return Ok(Self { of_hooks, ..Self::default() });
-        };
-        Ok(Self { pins: ledger.pins()?, leases: registry::current(env, &ledger)?, of_hooks })
+    /// The first of the `views` is the run's own.
+    fn read(views: &[Environment]) -> Result<Self, Error> {
+        let mut records = Self::default();
+        let folders = views::distinct(views, Environment::state_folder);
+        for (number, (folder, env)) in folders.into_iter().enumerate() {
+            trace::read("pins and leases", &folder);
+            let HookLeases { whole, damaged } = HookLeases::current(env)?;
+            records.of_hooks.whole.extend(whole);
+            records.of_hooks.damaged.extend(damaged);
+            let Some(ledger) = Ledger::open_existing(env)? else { continue };
+            records.pins.extend(ledger.pins()?);
+            let leases =
+                if number == 0 { &mut records.leases } else { &mut records.distant_leases };
+            leases.extend(registry::current(env, &ledger)?);
+        }
+        Ok(records)
     }
+}
+
+/// The `keep` patterns in the configs of the other views.
+fn distant_keep(views: &[Environment]) -> Answer<Vec<UserPath>> {
+    let mut patterns = Vec::new();
+    for (file, _) in views::distinct(views, Environment::config_file).into_iter().skip(1) {
+        let Some(list) = value_in(&file, "keep")? else { continue };
+        trace::read("keep patterns", &file);
+        let parsed = serde_json::from_str::<Vec<UserPath>>(&list);
+        patterns.extend(parsed.map_err(|error| cannot("understand", &file, &error))?);
+    }
+    Ok(patterns)
 }
 
 impl Guards {
@@ -59,10 +86,20 @@ impl Guards {
     }
 
     fn beside(processes: Answer<ProcessTable>, env: &Environment, config: &Config) -> Self {
-        let records = Records::read(env).map_err(Fault::from);
-        let mut signs = crate::holds::agents::signs(env, config);
+        let (views, unread) = match views::all(env) {
+            Ok(views) => (views, None),
+            Err(error) => (vec![env.clone()], Some(error.into())),
+        };
+        let distant = distant_keep(&views);
+        let records = match unread.or(distant.as_ref().err().cloned()) {
+            Some(fault) => Err(fault),
+            None => Records::read(&views).map_err(Fault::from),
+        };
+        let leaps = Leaps::read(env);
+        let horizon = env.now().checked_sub(config.longest_wait().saturating_add(leaps.length()));
+        let mut signs = agents::signs(&views, config, horizon.unwrap_or(SystemTime::UNIX_EPOCH));
         let now = env.now();
-        let leases = records.iter().flat_map(|records| &records.leases);
+        let leases = records.iter().flat_map(|its| its.distant_leases.iter().chain(&its.leases));
         signs.extend(adopted::signs(&signs, leases.clone(), now, config.sessions.abandon_after));
         signs.extend(leases.flat_map(|lease| lease.signs(now, config.sessions.abandon_after)));
         if let Ok(Records { of_hooks, .. }) = &records {
@@ -76,10 +113,13 @@ impl Guards {
                 .map_err(|error| Fault::System { table: "mount", cause: error.to_string() }),
             records,
             signs,
-            tree_retentions: crate::holds::agents::tree_retentions(env, config),
-            keep: config.keep.iter().map(|pattern| KeepPattern::new(pattern, env)).collect(),
+            tree_retentions: agents::tree_retentions(&views, config),
+            keep: (config.keep.iter().chain(distant.iter().flatten()))
+                .flat_map(|pattern| KeepPattern::through_links(pattern, env))
+                .collect(),
             shelf: env.shelf_folder(),
             now,
+            leaps,
         }
     }
 
@@ -133,6 +173,7 @@ impl Guards {
             keep: Vec::new(),
             shelf: "/shelf".into(),
             now,
+            leaps: Leaps::default(),
         }
     }
 

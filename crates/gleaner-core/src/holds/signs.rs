@@ -20,6 +20,8 @@ pub(crate) enum Target {
     Below(PathBuf),
     /// Every tree that the folder with this hash lies in.
     Hashed(Arc<HashedFolder>),
+    /// The tree whose path reads so, with a dash for each character that is no letter or digit.
+    Dashed(String),
     /// The tree with this identity, wherever it has been moved.
     Folder(String),
     /// A branch, in the repository with this common git folder or else in any.
@@ -33,7 +35,7 @@ pub(crate) enum Target {
 #[derive(Clone, Debug)]
 pub(crate) enum Effect {
     Keeps(Reason),
-    /// The session is over, and the retention window counts from this moment at the earliest.
+    /// The session was last at work then, so a wait counts from this moment at the earliest.
     Ended(SystemTime),
 }
 
@@ -44,12 +46,21 @@ pub(crate) struct Sign {
     pub(crate) session: Option<String>,
 }
 
+/// A path as Claude Code spells it in the name of a folder.
+pub(crate) fn dashed(path: &str) -> impl Iterator<Item = char> {
+    path.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
+}
+
 impl Sign {
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
             Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
             Target::Hashed(folder) => folder.may_be_in(tree),
+            // A long name is cut, and given a hash.
+            Target::Dashed(name) => {
+                dashed(&tree.to_string_lossy()).take(200).eq(name.chars().take(200))
+            }
             Target::Folder(its) => Some(its.as_str()) == identity,
             Target::Agent(agent) => agents.contains(&agent.as_str()),
             Target::Branch { .. } | Target::Caches { .. } => false,
@@ -71,6 +82,7 @@ impl Sign {
             Target::At(_)
             | Target::Below(_)
             | Target::Hashed(_)
+            | Target::Dashed(_)
             | Target::Folder(_)
             | Target::Caches { .. } => false,
         }

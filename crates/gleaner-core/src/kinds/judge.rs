@@ -40,6 +40,7 @@ impl Wait {
     pub(crate) fn hold(self, last_active: SystemTime, now: SystemTime) -> Option<Hold> {
         let reason = match (self, now.duration_since(last_active)) {
             (Self::Off(key), _) => Reason::RuleOff(key),
+            (Self::For(Duration::ZERO), _) => return None,
             (Self::For(_), Err(_)) => Reason::DatedInTheFuture,
             (Self::For(wait), Ok(idle)) if idle < wait => {
                 let hold = Reason::Active { idle, wait: Some(wait) }.hold();
@@ -103,13 +104,13 @@ impl Judge<'_> {
     }
 
     pub(crate) fn last_active(self, tree: &TreeFacts) -> Option<SystemTime> {
-        tree.touched.max(self.standing(tree).ended)
+        tree.touched.max(self.standing(tree).ended).map(|date| self.guards.leaps.carry(date))
     }
 
     /// A tree that was active after this moment is held, whatever else is true of it.
     pub(crate) fn recent_after(self) -> Option<SystemTime> {
         let Wait::For(window) = self.policy.outputs else { return None };
-        self.guards.now.checked_sub(window)
+        self.guards.now.checked_sub(window).filter(|_| !window.is_zero())
     }
 
     /// What holds a tree and every output in it.
@@ -220,9 +221,9 @@ mod tests {
     }
 
     #[test]
-    fn the_future_is_recent_even_with_no_wait() {
-        assert_eq!(kind_at(Wait::For(Duration::ZERO), 0), None);
-        assert_eq!(kind_at(Wait::For(Duration::ZERO), -1), Some(HoldKind::Recent));
+    fn the_future_is_recent_unless_there_is_no_wait() {
+        assert_eq!(kind_at(Wait::For(Duration::ZERO), -1), None);
+        assert_eq!(kind_at(Wait::For(Duration::from_secs(1)), -1), Some(HoldKind::Recent));
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! Pins, by which the user says that a path or a branch must stay.
 //!
-//! Adding one takes the gate, so it falls wholly before a removal or wholly after it.
+//! Adding one takes the gate of every view, so it falls wholly before a removal or wholly after it.
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Dir;
+use gleaner_fs::{Dir, Lock};
 
 use super::Gleaner;
 use crate::git::Git;
@@ -12,15 +12,37 @@ use crate::git::layout::{Checkout, is_git_dir, main_checkout};
 use crate::git::refs::HEADS;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, Result};
+use crate::model::{Environment, Error, Result};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
 use crate::state::locks::StateLock;
+use crate::state::views;
 
 impl Gleaner {
+    /// In the order of their paths, so that two who pin at once never wait for each other.
+    fn close_gates(&self) -> Result<Vec<Lock>> {
+        let (views, own) = (views::all(&self.env)?, self.env.state_folder());
+        let mut folders = views::distinct(&views, Environment::state_folder);
+        folders.retain(|(folder, _)| *folder == own || folder.exists());
+        folders.sort_by(|(one, _), (other, _)| one.cmp(other));
+        folders.into_iter().map(|(_, env)| StateLock::Gate.acquire(env)).collect()
+    }
+
+    /// Those of every view.
+    fn ledgers(&self) -> Result<Vec<Ledger>> {
+        let views = views::all(&self.env)?;
+        let folders = views::distinct(&views, Environment::state_folder).into_iter();
+        folders.filter_map(|(_, env)| Ledger::open_existing(env).transpose()).collect()
+    }
+
+    /// Says whether there was such a pin.
+    fn remove_pin(&self, pin: &Pin) -> Result<bool> {
+        self.ledgers()?.iter().try_fold(false, |found, ledger| Ok(ledger.remove_pin(pin)? || found))
+    }
+
     /// Keeps `path`, and everything in it, until it is unpinned.
     pub fn pin(&self, path: &Path) -> Result<Pin> {
-        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let _gates = self.close_gates()?;
         let path = self.env.existing(path)?;
         let folder = gleaner_fs::stat(&path).ok();
         let pin = Pin {
@@ -34,7 +56,7 @@ impl Gleaner {
 
     /// Keeps a branch of the repository at or around `path`.
     pub fn pin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
-        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let _gates = self.close_gates()?;
         let (common_dir, pin) = self.branch_pin(path, branch)?;
         let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
         if !Git::in_git_dir(&self.env, &common_dir).refs(&[&full])?.contains_key(&full) {
@@ -51,11 +73,11 @@ impl Gleaner {
     /// Takes back [`Self::pin_branch`].
     pub fn unpin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
         let (_, pin) = self.branch_pin(path, branch)?;
-        match Ledger::open_existing(&self.env)? {
-            Some(ledger) if ledger.remove_pin(&pin)? => Ok(pin),
-            _ => Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
-                .with_hint("`gleaner pin` lists the pins")),
+        if self.remove_pin(&pin)? {
+            return Ok(pin);
         }
+        Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
+            .with_hint("`gleaner pin` lists the pins"))
     }
 
     /// The common git folder of the repository at or around `path`, and a pin for its branch.
@@ -81,9 +103,7 @@ impl Gleaner {
     /// Takes a pin back. The path need not exist any more.
     pub fn unpin(&self, path: &Path) -> Result<Pin> {
         let pin = Pin { path: resolved(&self.env.absolute(path)?), branch: None, identity: None };
-        if let Some(ledger) = Ledger::open_existing(&self.env)?
-            && ledger.remove_pin(&pin)?
-        {
+        if self.remove_pin(&pin)? {
             return Ok(pin);
         }
         let error = Error::usage(format!("{} has no pin", quote(&pin.path)));
@@ -104,6 +124,6 @@ impl Gleaner {
 
     /// Every pin.
     pub fn pins(&self) -> Result<Vec<Pin>> {
-        Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| ledger.pins())
+        Ok(self.ledgers()?.iter().map(Ledger::pins).collect::<Result<Vec<_>>>()?.concat())
     }
 }

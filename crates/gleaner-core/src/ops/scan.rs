@@ -20,6 +20,8 @@ impl Gleaner {
     /// Loads `config_file`, or else the user's own if there is one; then the files in `config.d`, and
     /// those of [`Environment::adding_config`]. Writes nothing.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
+        // A home that cannot be written must not stop every command.
+        let _ = crate::state::views::note(&env);
         let (config, files) = layers::load(&env, config_file)?;
         let resolve = |folders: &Vec<UserPath>| folders.iter().map(|it| it.resolve(&env)).collect();
         let temp = config.temp.as_ref().map(resolve);

@@ -3,6 +3,7 @@
 //!
 //! Every later release must read whole what is written here. [`locks`] has the lock order.
 
+pub(crate) mod arrivals;
 pub(crate) mod attic;
 pub(crate) mod clock;
 pub(crate) mod graves;
@@ -14,6 +15,7 @@ pub(crate) mod rest;
 pub(crate) mod saved;
 pub(crate) mod shelf;
 pub(crate) mod signposts;
+pub(crate) mod views;
 
 /// The fields of a stored record that a later release wrote, kept for when the record is written again.
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;

@@ -6,8 +6,8 @@ use gleaner_fs::{Liveness, Sight};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::claude_jobs;
 use super::reader::{Probe, at, json, start_text};
+use super::{claude_jobs, claude_transcripts};
 use crate::holds::recorded_process::Recorded;
 use crate::holds::signs::Effect;
 use crate::model::{Answer, Reason, cannot};
@@ -25,6 +25,7 @@ struct SessionFile {
 pub(super) fn probe(probe: &mut Probe) {
     probe.each_process_file(&probe.home.join("sessions"), session);
     claude_jobs::probe(probe);
+    claude_transcripts::probe(probe);
 }
 
 fn session(probe: &mut Probe, file: &Path) -> Answer<()> {

@@ -1,4 +1,5 @@
-//! Codex's permanent worktrees, its pinned threads, and the threads that have a writer.
+//! Codex's permanent worktrees, its pinned threads, the threads that have a writer, and when each was
+//! last at work in a worktree.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
@@ -8,9 +9,10 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::reader::{Probe, at, children, files_ending, json, name_of, session_is};
-use crate::git::layout::Checkout;
+use super::reader::{Probe, at, children, files_ending, json, modified, name_of, session_is};
+use crate::git::layout::{Checkout, registered_worktrees};
 use crate::holds::signs::Effect;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
@@ -20,10 +22,14 @@ use crate::model::{Answer, Environment, Fault, Reason, cannot};
 /// The sidebar section that holds the pinned threads.
 const PINNED_SECTION: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
 
+/// A thread can be listed with several folders: the one it runs in, and the worktrees that it has.
+#[derive(Default)]
 struct Thread {
     id: String,
     folder: PathBuf,
     is_pinned: bool,
+    /// Its transcript.
+    rollout: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,36 +86,58 @@ fn report_all(probe: &mut Probe) -> Answer<()> {
     };
     projects.extend(app.saved_roots.into_iter().flatten());
     projects.extend(app.projects.into_iter().flatten().flat_map(|(_, project)| project.roots));
-    report_permanent_worktrees(probe, &settings, &projects);
-    report_threads(probe, threads, &writing, app.pinned, database.is_some())
+    let moved = settings.desktop.worktree_root.map(|root| path_in(probe.env, &probe.home, &root));
+    let pools = moved.into_iter().chain([probe.home.join("worktrees")]);
+    let pools: Vec<_> = pools.map(|pool| resolved(&pool)).collect();
+    report_permanent_worktrees(probe, &pools, &projects);
+    report_activity(probe, &threads);
+    report_threads(probe, threads, &pools, &writing, app.pinned, database.is_some())
 }
 
 pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> Answer<Vec<PathBuf>> {
     let Some(file) = database(env, home, &settings(home)?)? else { return Ok(Vec::new()) };
-    let (threads, _) = read_database(&file).map_err(|error| cannot("read", &file, &error))?;
+    let threads = open_untouched(&file).and_then(|connection| read_threads(&connection));
+    let threads = threads.map_err(|error| cannot("read", &file, &error))?;
     Ok(threads.into_iter().map(|thread| thread.folder).collect())
 }
 
 /// Codex makes a worktree permanent by making it a project. Every other folder that was ever opened
 /// is a project too, so this counts only for the worktrees that Codex made.
-fn report_permanent_worktrees(probe: &mut Probe, settings: &Settings, projects: &[PathBuf]) {
-    let moved = settings.desktop.worktree_root.iter().filter(|path| path.is_absolute());
-    let places: Vec<_> =
-        moved.chain([&probe.home.join("worktrees")]).map(|place| resolved(place)).collect();
+fn report_permanent_worktrees(probe: &mut Probe, pools: &[PathBuf], projects: &[PathBuf]) {
     let is_main =
         |root| Checkout::at(root).is_ok_and(|found| found.is_some_and(|its| !its.is_linked()));
     let effect = Effect::Keeps(Reason::PermanentCodexWorktree);
     let projects = projects.iter().filter(|path| path.is_absolute()).map(|path| resolved(path));
     for project in &projects.collect::<Vec<_>>() {
         let tree = Checkout::root_around(project)
-            .filter(|&root| places.iter().any(|place| root.starts_with(place)) && !is_main(root));
+            .filter(|&root| pools.iter().any(|pool| root.starts_with(pool)) && !is_main(root));
         probe.report(tree.and_then(at), &effect, None);
+    }
+}
+
+/// A thread that only reads leaves no trace in its tree, but its transcript grows.
+fn report_activity(probe: &mut Probe, threads: &[Thread]) {
+    let mut rollouts: HashMap<&Path, Vec<&Path>> = HashMap::new();
+    for Thread { folder, rollout, .. } in threads {
+        rollouts.entry(folder).or_default().extend(rollout.as_deref());
+    }
+    let is_in_a_worktree = |folder: &Path| {
+        folder.is_absolute()
+            && folder.exists()
+            && Checkout::root_around(folder).is_some_and(|root| root.join(".git").is_file())
+    };
+    for (folder, rollouts) in rollouts.into_iter().filter(|(folder, _)| is_in_a_worktree(folder)) {
+        let last = rollouts.into_iter().filter_map(modified).max();
+        if let Some(date) = last.filter(|&date| date > probe.horizon) {
+            probe.report(at(folder), &Effect::Ended(date), None);
+        }
     }
 }
 
 fn report_threads(
     probe: &mut Probe,
     mut threads: Vec<Thread>,
+    pools: &[PathBuf],
     writing: &HashSet<String>,
     mut pinned: HashSet<String>,
     has_database: bool,
@@ -118,7 +146,12 @@ fn report_threads(
     if pinned.is_empty() && writing.is_empty() {
         return Ok(());
     }
-    threads.extend(owners_of_worktrees(&probe.home)?);
+    let holding = threads.iter().filter(|it| pinned.contains(&it.id) || writing.contains(&it.id));
+    let mut worktrees = worktrees_beside(holding.map(|thread| &*thread.folder));
+    for pool in pools {
+        worktrees.extend(worktrees_in(pool, pool.starts_with(&probe.home))?);
+    }
+    threads.extend(owners_of(worktrees)?);
     for Thread { id, folder, .. } in &threads {
         for (threads, doing) in [(writing, Doing::Running), (&pinned, Doing::Pinned)] {
             if threads.contains(id) {
@@ -150,17 +183,37 @@ fn threads_with_a_writer(probe: &Probe) -> Answer<HashSet<String>> {
     Ok(ids)
 }
 
-fn owners_of_worktrees(home: &Path) -> Answer<Vec<Thread>> {
+/// The worktrees of the repositories around `folders`, wherever the pool was when they were made.
+fn worktrees_beside<'a>(folders: impl Iterator<Item = &'a Path>) -> HashSet<PathBuf> {
+    let repository = |folder: &Path| {
+        Some(Checkout::at(Checkout::root_around(&resolved(folder))?).ok()??.common_dir)
+    };
+    let repositories: HashSet<_> =
+        folders.filter(|folder| folder.is_absolute()).filter_map(repository).collect();
+    repositories.iter().flat_map(|its| registered_worktrees(its).unwrap_or_default()).collect()
+}
+
+/// A pool that is not Codex's own folder may have anything else in it, too.
+fn worktrees_in(pool: &Path, is_own: bool) -> Answer<Vec<PathBuf>> {
+    let is_slot = |name: String| name.len() == 4 && name.bytes().all(|it| it.is_ascii_hexdigit());
+    let slots = children(pool)?.into_iter().filter(|slot| is_own || is_slot(name_of(slot)));
+    Ok(slots.map(|slot| children(&slot)).collect::<Answer<Vec<_>>>()?.concat())
+}
+
+fn owners_of(worktrees: HashSet<PathBuf>) -> Answer<Vec<Thread>> {
     let mut threads = Vec::new();
-    for slot in children(&home.join("worktrees"))? {
-        for folder in children(&slot)? {
-            let Ok(Some(checkout)) = Checkout::at(&resolved(&folder)) else { continue };
-            let owner = json::<ThreadFile>(&checkout.git_dir.join("codex-thread.json"))?
-                .and_then(|owner| owner.id);
-            threads.extend(owner.map(|id| Thread { id, folder, is_pinned: false }));
-        }
+    for folder in worktrees {
+        let Ok(Some(checkout)) = Checkout::at(&resolved(&folder)) else { continue };
+        let owner = json::<ThreadFile>(&checkout.git_dir.join("codex-thread.json"))?
+            .and_then(|owner| owner.id);
+        threads.extend(owner.map(|id| Thread { id, folder, ..Thread::default() }));
     }
     Ok(threads)
+}
+
+/// Where a `setting` of the Codex in `home` leads.
+fn path_in(env: &Environment, home: &Path, setting: &Path) -> PathBuf {
+    setting.strip_prefix("~").map_or_else(|_| home.join(setting), |below| env.home().join(below))
 }
 
 fn settings(home: &Path) -> Answer<Settings> {
@@ -173,10 +226,7 @@ fn settings(home: &Path) -> Answer<Settings> {
 
 /// The `state_N.sqlite` with the highest N.
 fn database(env: &Environment, home: &Path, settings: &Settings) -> Answer<Option<PathBuf>> {
-    let configured = settings.sqlite_home.as_ref().map(|folder| match folder.strip_prefix("~") {
-        Ok(below) => env.home().join(below),
-        Err(_) => home.join(folder),
-    });
+    let configured = settings.sqlite_home.as_ref().map(|folder| path_in(env, home, folder));
     let folder = configured.or(env.folder_variable("CODEX_SQLITE_HOME").map(Into::into));
     let version = |path: &Path| {
         name_of(path).strip_prefix("state_")?.strip_suffix(".sqlite")?.parse::<u32>().ok()
@@ -195,7 +245,39 @@ fn read_database(file: &Path) -> rusqlite::Result<(Vec<Thread>, Vec<PathBuf>)> {
         let paths = query.query_map([], |row| row.get::<_, String>(0).map(PathBuf::from))?;
         projects = paths.collect::<Result<_, _>>()?;
     }
-    Ok((read_threads(&connection)?, projects))
+    let mut threads = read_threads(&connection)?;
+    let attached = read_attached(&connection, &threads)?;
+    threads.extend(attached);
+    Ok((threads, projects))
+}
+
+/// The worktrees that threads have made or taken over, while they themselves run elsewhere.
+fn read_attached(connection: &Connection, threads: &[Thread]) -> rusqlite::Result<Vec<Thread>> {
+    let rollouts: HashMap<_, _> = threads.iter().map(|it| (&it.id, &it.rollout)).collect();
+    let mut attached = Vec::new();
+    // The first is what older versions call it.
+    for noun in ["artifact", "attachment"] {
+        let table = format!("thread_{noun}s");
+        if !connection.table_exists(None, &*table)? {
+            continue;
+        }
+        let mut query = connection.prepare(&format!(
+            "SELECT thread_id, identity_key, payload FROM {table} WHERE {noun}_type = 'worktree'"
+        ))?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let (id, key, payload): (String, String, String) = row.try_into()?;
+            let payload: Value = serde_json::from_str(&payload).unwrap_or_default();
+            let folders = [payload["root"].as_str(), payload["workspaceRoot"].as_str(), Some(&key)];
+            attached.extend(folders.into_iter().flatten().map(|folder| Thread {
+                id: id.clone(),
+                folder: folder.into(),
+                is_pinned: false,
+                rollout: rollouts.get(&id).and_then(|&its| its.clone()),
+            }));
+        }
+    }
+    Ok(attached)
 }
 
 fn read_threads(connection: &Connection) -> rusqlite::Result<Vec<Thread>> {
@@ -203,17 +285,19 @@ fn read_threads(connection: &Connection) -> rusqlite::Result<Vec<Thread>> {
         .prepare("SELECT name FROM pragma_table_info('threads')")?
         .query_map([], |row| row.get(0))?
         .collect::<Result<_, _>>()?;
-    // Older versions have neither column.
+    // Older versions lack some columns.
     let column = |name| if columns.contains(name) { name } else { "NULL" };
     let (flag, section) = (column("is_pinned"), column("thread_section_id"));
+    let rollout = column("rollout_path");
     let mut query = connection.prepare(&format!(
-        "SELECT id, cwd, coalesce({flag} != 0, 0) OR {section} IS ? FROM threads"
+        "SELECT id, cwd, coalesce({flag} != 0, 0) OR {section} IS ?, {rollout} FROM threads"
     ))?;
     let rows = query.query_map([PINNED_SECTION], |row| {
         Ok(Thread {
             id: row.get(0)?,
             folder: row.get::<_, String>(1)?.into(),
             is_pinned: row.get(2)?,
+            rollout: row.get::<_, Option<String>>(3)?.map(Into::into),
         })
     })?;
     rows.collect()

@@ -1,13 +1,14 @@
-//! Which folders the agents' conversations worked in. This keeps nothing: it says who could come back
-//! to a tree that has gone.
+//! Which folders the agents' conversations worked in. This keeps nothing: it says whose a tree is,
+//! and who could come back to one that has gone.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde_json::Value;
 
 use super::codex;
-use super::reader::{children, name_of};
+use super::reader::{children, modified, name_of};
 use crate::config::resume::{Conversations, RecordedFolder};
 use crate::model::paths::resolved;
 use crate::model::{Answer, Environment};
@@ -66,17 +67,22 @@ impl RecordedFolder {
         if id.contains('/') || id.starts_with('.') {
             return None;
         }
-        let mut files = vec![home.to_owned()];
-        for name in self.file.split('/') {
-            let below = |folder: PathBuf| match name {
-                "*" => children(&folder).unwrap_or_default(),
-                _ => vec![folder.join(name.replace("{id}", id))],
-            };
-            files = files.into_iter().flat_map(below).collect();
-        }
-        let dated = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, file));
-        let (_, file) = files.into_iter().filter_map(dated).max()?;
-        let text = tail(&file)?;
+        let dated = |file: PathBuf| Some((modified(&file)?, file));
+        let (_, file) = files_at(home, &self.file, id).into_iter().filter_map(dated).max()?;
+        self.folder_in(&file)
+    }
+
+    /// Every conversation's folder, with when its record's own folder was made, where that can be told.
+    pub(crate) fn read_all(&self, home: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
+        let read = |file: &PathBuf| {
+            let began = file.parent()?.metadata().and_then(|folder| folder.created()).ok();
+            Some((resolved(&self.folder_in(file)?), began))
+        };
+        files_at(home, &self.file.replace("{id}", "*"), "").iter().filter_map(read).collect()
+    }
+
+    fn folder_in(&self, file: &Path) -> Option<PathBuf> {
+        let text = tail(file)?;
         let folder = match file.extension()?.to_str()? {
             "yaml" | "yml" => yaml_value(&text, &self.key),
             _ => text.lines().rev().find_map(|line| self.value_in(line)),
@@ -89,6 +95,18 @@ impl RecordedFolder {
         let counts = self.when.iter().all(|(key, value)| line[key] == **value);
         line[&self.key].as_str().filter(|_| counts).map(Into::into)
     }
+}
+
+fn files_at(home: &Path, pattern: &str, id: &str) -> Vec<PathBuf> {
+    let mut files = vec![home.to_owned()];
+    for name in pattern.split('/') {
+        let below = |folder: PathBuf| match name {
+            "*" => children(&folder).unwrap_or_default(),
+            _ => vec![folder.join(name.replace("{id}", id))],
+        };
+        files = files.into_iter().flat_map(below).collect();
+    }
+    files
 }
 
 fn tail(file: &Path) -> Option<String> {

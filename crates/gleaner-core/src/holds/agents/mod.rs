@@ -4,11 +4,14 @@ pub(crate) mod agentic_os;
 pub(crate) mod claude_code;
 pub(crate) mod claude_jobs;
 pub(crate) mod claude_squad;
+mod claude_transcripts;
 pub(crate) mod codeaf;
 pub(crate) mod codex;
 pub(crate) mod conversations;
 pub(crate) mod cortex;
 pub(crate) mod reader;
+
+use std::time::SystemTime;
 
 use gleaner_fs::{FileLocks, Sight};
 
@@ -18,20 +21,24 @@ use super::signs::Sign;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::model::{Environment, trace};
+use crate::state::views::distinct;
 
 /// What the agents' own settings ask for their trees, each with its agent's name.
-pub(crate) fn tree_retentions(env: &Environment, config: &Config) -> Vec<(String, Retention)> {
+pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(String, Retention)> {
     let mut retentions = Vec::new();
     for (agent, profile) in config.agent.iter().filter(|(_, profile)| !profile.setting.is_empty()) {
-        let home = profile.home.resolve(env).unwrap_or_else(|| env.home().to_owned());
-        let asked = profile.setting.values().filter_map(|setting| setting.0.read(env, &home));
-        retentions.extend(asked.map(|retention| (agent.clone(), retention)));
+        let home = |env: &Environment| profile.home.resolve(env).unwrap_or(env.home().to_owned());
+        for (home, env) in distinct(views, home) {
+            let asked = profile.setting.values().filter_map(|setting| setting.0.read(env, &home));
+            retentions.extend(asked.map(|retention| (agent.clone(), retention)));
+        }
     }
     retentions
 }
 
-/// Reads the agents' own signs of life.
-pub(crate) fn signs(env: &Environment, config: &Config) -> Vec<Sign> {
+/// Reads the agents' own signs of life, in each home that one of the `views` gives them. Activity before
+/// the `horizon` is left out.
+pub(crate) fn signs(views: &[Environment], config: &Config, horizon: SystemTime) -> Vec<Sign> {
     let (locks, sight) = (FileLocks::default(), Sight::default());
     let mut signs = Vec::new();
     for (agent, profile) in &config.agent {
@@ -44,7 +51,8 @@ pub(crate) fn signs(env: &Environment, config: &Config) -> Vec<Sign> {
             "cortex" => cortex::probe,
             _ => continue,
         };
-        if let Some(home) = profile.home.resolve(env) {
+        for (home, env) in distinct(views, |env| profile.home.resolve(env)) {
+            let Some(home) = home else { continue };
             trace::read("sessions", &home);
             let abandon_after = config.sessions.abandon_after;
             read(&mut Probe {
@@ -54,6 +62,7 @@ pub(crate) fn signs(env: &Environment, config: &Config) -> Vec<Sign> {
                 locks: &locks,
                 sight: &sight,
                 abandon_after,
+                horizon,
                 signs: &mut signs,
             });
         }

@@ -27,6 +27,8 @@ pub(super) struct Probe<'a> {
     pub(super) locks: &'a FileLocks,
     pub(super) sight: &'a Sight,
     pub(super) abandon_after: TimeLimit,
+    /// Activity before this moment is past every wait.
+    pub(super) horizon: SystemTime,
     pub(super) signs: &'a mut Vec<Sign>,
 }
 
@@ -130,6 +132,10 @@ pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+pub(super) fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
 /// A process's start as text, whether the agent wrote text or a number.
 pub(super) fn start_text(start: Option<Value>) -> Option<String> {
     start.map(|start| start.as_str().map_or(start.to_string(), Into::into))
@@ -137,6 +143,6 @@ pub(super) fn start_text(start: Option<Value>) -> Option<String> {
 
 /// When `file` was written, if that was before the machine last started. Its writer is then dead.
 pub(crate) fn written_before_the_boot(sight: &Sight, file: &Path) -> Option<SystemTime> {
-    let written = file.metadata().and_then(|metadata| metadata.modified()).ok()?;
+    let written = modified(file)?;
     is_before_the_boot(sight, file, written).then_some(written)
 }

@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use super::inventory::Inventory;
 use super::shelving::Weighed;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::{shelving, unpushed, yards_of};
+use super::{Tree, shelving, unpushed, yards_of};
 use crate::disk::measure::{Purpose, measure_watched};
+use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
 use crate::kinds::round::{Packed, exhume};
 use crate::kinds::{
@@ -26,6 +27,7 @@ use crate::model::threads::in_own_pool;
 use crate::model::{
     Environment, Hold, Holds, Item, Kind, Outcome, Reason, Result, Stage, Verdict, cannot, trace,
 };
+use crate::state::arrivals;
 use crate::state::attic::record::Record;
 
 /// After a survey that took longer than this, every file's date is read again even for an output.
@@ -42,10 +44,15 @@ impl ItemKind for Trees {
         let Survey { request, scope, policy, guards, rests, inventory, .. } = survey;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
+        let mut arrived = HashMap::new();
         if is_leisurely
             || [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind))
         {
             *inventory = Inventory::take(&context.env, &context.config, scope, guards, observer);
+            // Git dates a linked worktree when it makes or moves one.
+            let is_linked = |tree: &&Tree| tree.checkout().is_some_and(Checkout::is_linked);
+            let movable = inventory.trees.values().filter(|tree| !is_linked(tree));
+            arrived = arrivals::of(&context.env, movable.map(|tree| &*tree.path));
         }
         let entered = scope.0.iter().filter_map(|path| inventory.tree_around(path));
         survey.entered = entered.map(|tree| tree.path.clone()).collect();
@@ -58,6 +65,9 @@ impl ItemKind for Trees {
         }
         let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
         survey.trees = read_trees(context, (guards, rests), inventory, &chosen, hasty, observer);
+        for facts in &mut survey.trees {
+            facts.touched = facts.touched.max(arrived.get(&facts.tree.path).copied());
+        }
         if !request.unattended && request.wants(Kind::Tree) {
             survey.warnings.extend(inventory.stale_registrations(scope));
         }

@@ -116,6 +116,7 @@ impl Hook {
         let agent = agent(pid).ok_or_else(|| Error::failed("the agent's process was not found"))?;
         let id = self.id(&agent);
         self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))?;
+        let _ = crate::state::views::note(env);
         if let Some(profile) = self.profile() {
             stamp_of(env, profile).set(env);
         }

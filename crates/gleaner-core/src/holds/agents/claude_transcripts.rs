@@ -1,0 +1,107 @@
+//! When Claude Code last worked in a tree, by the dates of its transcripts. Reading leaves no trace in a
+//! tree, and a subagent has no process of its own there.
+//!
+//! ```text
+//! projects/<folder, dashed>/<session>.jsonl
+//! projects/<folder, dashed>/<session>/subagents/[workflows/<run>/]agent-<id>.{jsonl,meta.json}
+//! ```
+
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use super::reader::{Probe, at, branch, children, json, modified, name_of};
+use crate::holds::signs::{Effect, Target};
+use crate::model::error::if_present;
+use crate::model::threads::in_own_pool;
+use crate::model::{Answer, cannot};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Subagent {
+    worktree_path: Option<PathBuf>,
+    worktree_branch: Option<String>,
+    cwd: Option<PathBuf>,
+}
+
+type Activity = Vec<(Target, SystemTime)>;
+
+pub(super) fn probe(probe: &mut Probe) {
+    let projects = probe.or_hold_all(children(&probe.home.join("projects"))).unwrap_or_default();
+    if projects.is_empty() {
+        return;
+    }
+    let reader = Reader { agent: probe.agent, horizon: probe.horizon };
+    let found: Vec<_> =
+        in_own_pool(|| projects.par_iter().map(|project| reader.project(project)).collect());
+    for activity in found {
+        for (target, date) in probe.or_hold_all(activity).unwrap_or_default() {
+            probe.report([target], &Effect::Ended(date), None);
+        }
+    }
+}
+
+struct Reader<'a> {
+    agent: &'a str,
+    horizon: SystemTime,
+}
+
+impl Reader<'_> {
+    fn project(&self, project: &Path) -> Answer<Activity> {
+        let (sessions, transcripts) = folders_and_files(project)?;
+        let below: Answer<Vec<_>> = (sessions.par_iter())
+            .map(|session| self.subagents(&session.path().join("subagents")))
+            .collect();
+        let mut activity = below?.concat();
+        // A main checkout can have very many transcripts, and loses nothing unless the user asks.
+        let name = name_of(project);
+        if name.contains("worktree") {
+            let last = transcripts.iter().filter_map(|file| modified(&file.path())).max();
+            let last = last.filter(|&date| date > self.horizon);
+            activity.extend(last.map(|date| (Target::Dashed(name), date)));
+        }
+        Ok(activity)
+    }
+
+    fn subagents(&self, folder: &Path) -> Answer<Activity> {
+        let (folders, files) = folders_and_files(folder)?;
+        let mut activity = Vec::new();
+        for inner in folders {
+            activity.extend(self.subagents(&inner.path())?);
+        }
+        for record in files.iter().map(DirEntry::path) {
+            let name = name_of(&record);
+            let Some(id) = name.strip_suffix(".meta.json") else { continue };
+            // The record is written first.
+            let date = modified(&folder.join(format!("{id}.jsonl"))).or_else(|| modified(&record));
+            if let Some(date) = date.filter(|&date| date > self.horizon) {
+                activity.extend(self.named_in(&record).into_iter().map(|target| (target, date)));
+            }
+        }
+        Ok(activity)
+    }
+
+    /// A record that cannot be read may name any of the agent's trees.
+    fn named_in(&self, record: &Path) -> Vec<Target> {
+        match json::<Subagent>(record) {
+            Ok(Some(Subagent { worktree_path, worktree_branch, cwd })) => {
+                let folders = worktree_path.iter().chain(&cwd).filter_map(|path| at(path));
+                let own = worktree_branch.map(|name| branch(worktree_path.as_deref(), &name));
+                folders.chain(own).collect()
+            }
+            Ok(None) => Vec::new(),
+            Err(_) => vec![Target::Agent(self.agent.to_owned())],
+        }
+    }
+}
+
+/// What is in `folder`, if it is there. A link counts as a file.
+fn folders_and_files(folder: &Path) -> Answer<(Vec<DirEntry>, Vec<DirEntry>)> {
+    let list = || if_present(folder.read_dir())?.into_iter().flatten().collect();
+    let listed: std::io::Result<Vec<DirEntry>> = list();
+    let entries = listed.map_err(|error| cannot("read", folder, &error))?;
+    Ok(entries.into_iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())))
+}

@@ -1,0 +1,71 @@
+//! When each clone or plain folder came to its path. `cp -a`, `tar` and `mv` keep the dates of the files,
+//! so what was put there a minute ago can look idle for years.
+//!
+//! A folder that the last run did not know has arrived since, at the latest when its inode last changed.
+//! That moment is kept, because gleaner's own removals change the inode again. What the very first run
+//! finds is taken to be as old as it looks.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use gleaner_fs::Outlast;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Environment;
+use crate::model::text::ExactPath;
+
+const SIZE_LIMIT: u64 = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Known {
+    path: ExactPath,
+    identity: String,
+    arrived: Option<SystemTime>,
+}
+
+fn identity_at(path: &Path) -> Option<String> {
+    Some(gleaner_fs::stat(path).ok()?.identity().to_string())
+}
+
+fn changed(path: &Path) -> Option<SystemTime> {
+    let found = path.symlink_metadata().ok()?;
+    let since = Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec().try_into().ok()?);
+    Some(SystemTime::UNIX_EPOCH + since)
+}
+
+/// When those of `folders` arrived that have since the first run. A collector notes them for the next.
+pub(crate) fn of<'a>(
+    env: &Environment,
+    folders: impl Iterator<Item = &'a Path>,
+) -> HashMap<PathBuf, SystemTime> {
+    let file = env.state_folder().join("arrivals.json");
+    let written = file.metadata().and_then(|its| its.modified()).ok();
+    // If it is damaged, every folder counts as new.
+    let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
+    let mut known: Vec<Known> = serde_json::from_slice(&bytes).unwrap_or_default();
+    known.retain(|its| identity_at(&its.path).as_ref() == Some(&its.identity));
+    // No entry is later than the file that holds it, whatever clock dated it.
+    let mut arrived: HashMap<_, _> =
+        known.iter().map(|its| (its.path.to_path_buf(), its.arrived.min(written))).collect();
+    let count = known.len();
+    for path in folders {
+        if !arrived.contains_key(path)
+            && let Some(identity) = identity_at(path)
+        {
+            let moment = written.and(changed(path)).map(|moment| moment.min(env.now()));
+            arrived.insert(path.into(), moment);
+            known.push(Known { path: path.into(), identity, arrived: moment });
+        }
+    }
+    if (written.is_none() || known.len() > count) && env.collector.get().is_some() {
+        for its in &mut known {
+            its.arrived = arrived[&*its.path];
+        }
+        let bytes = serde_json::to_vec(&known).expect("these are plain data");
+        // If this fails, the next run looks at the inodes again, which can only make them younger.
+        let _ = gleaner_fs::write_whole(&file, &bytes, Outlast::Kill);
+    }
+    arrived.into_iter().filter_map(|(path, moment)| Some((path, moment?))).collect()
+}
