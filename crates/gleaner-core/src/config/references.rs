@@ -20,6 +20,8 @@ pub(crate) enum Start {
     Checkout,
     /// Each working copy, and each folder in it that may be a member of its workspace.
     Project,
+    /// Each folder with a file of the next name, as far as links are searched for.
+    Anywhere,
     /// Each repository's git folder.
     Git,
     /// Each build folder.
@@ -51,6 +53,7 @@ impl TryFrom<String> for Place {
             "~" => (Start::Home, rest),
             "{checkout}" => (Start::Checkout, rest),
             "{project}" => (Start::Project, rest),
+            "{anywhere}" => (Start::Anywhere, rest),
             "{git}" => (Start::Git, rest),
             "{output}" => (Start::Output, rest),
             _ if let Some(name) = first.strip_prefix('$') => (Start::Variable(name.into()), rest),
@@ -73,6 +76,8 @@ pub(crate) enum Form {
     Text,
     /// As text, if it starts with `#!`.
     Script,
+    /// As one path, which is all of its text.
+    Path,
     Json,
     Toml,
     /// As git's settings, with the files that they include.
@@ -113,6 +118,18 @@ pub(crate) struct Declared {
 /// One entry of a `references` list: a table, or just the path of a text file or a link.
 #[derive(Debug)]
 pub(crate) struct ReferenceSource(pub(crate) Declared);
+
+impl super::Config {
+    /// The names of the files that are references wherever they lie.
+    pub(crate) fn sought_files(&self) -> Vec<&NameGlob> {
+        let of_agents = self.agent.values().flat_map(|profile| &profile.references);
+        let places = self.references.iter().chain(of_agents).flat_map(|source| &source.0.at);
+        places
+            .filter(|its| its.start == Start::Anywhere)
+            .filter_map(|its| its.levels.first())
+            .collect()
+    }
+}
 
 impl ReferenceSource {
     /// Whether it has a relative path, which means something only in a profile.

@@ -81,6 +81,10 @@ pub(crate) struct Profile {
     pub(crate) places: Vec<PlacePattern<String>>,
     /// The same, relative to each checkout of each repository.
     pub(crate) repository_places: Vec<PlacePattern<String>>,
+    /// Endings such as `.worktrees`, which make a checkout's name that of a folder of trees beside it.
+    /// People use such folders too, so a tree there counts only if it was made for a conversation that
+    /// `resume.folder` records.
+    pub(crate) sibling_places: Vec<String>,
     /// Its own settings that can put its trees elsewhere.
     pub(crate) moved_places: Vec<MovedPlace>,
     /// A match may be a folder of trees, some levels down, instead of a tree.

@@ -55,12 +55,13 @@ pub(crate) struct Reference {
     pub(crate) origin: Option<PathBuf>,
 }
 
-/// The folders that `{checkout}`, `{git}` and `{output}` stand for.
+/// The folders that `{checkout}`, `{git}`, `{output}` and `{anywhere}` stand for.
 pub(crate) struct Surroundings<'a> {
     pub(crate) checkouts: Vec<&'a Path>,
     /// Each git folder, with the folder in which its hooks run.
     pub(crate) repositories: Vec<(&'a Path, &'a Path)>,
     pub(crate) outputs: Vec<&'a Path>,
+    pub(crate) with_sought_files: BTreeSet<&'a Path>,
 }
 
 #[derive(Default)]
@@ -155,6 +156,10 @@ impl Reader<'_> {
                 projects =
                     self.around.checkouts.iter().flat_map(|root| projects_in(root)).collect();
                 projects.iter().map(|folder| (folder.clone(), Some(&**folder))).collect()
+            }
+            Start::Anywhere => {
+                let folders = self.around.with_sought_files.iter();
+                folders.map(|&folder| (folder.into(), Some(folder))).collect()
             }
             Start::Git => self
                 .around
@@ -254,6 +259,12 @@ impl Reader<'_> {
         let parsed = match form {
             Form::Json => Some(syntax::json(text)),
             Form::Toml => Some(syntax::toml(text)),
+            Form::Path => {
+                let (target, origin) =
+                    (folder.join(text.trim_end_matches(['\r', '\n'])), Some(origin.into()));
+                self.references.found.insert(Reference { pointer, target, origin });
+                return Ok(());
+            }
             Form::Git => {
                 self.note_git_settings(file, text, checkout);
                 return Ok(());

@@ -17,7 +17,9 @@ pub(super) fn references_into(
         // A cache goes only after its project, and so do that project's own links to it.
         let project = entry.project().map(|(path, _)| path);
         pointers.find(|end, origin| {
-            end.starts_with(entry.path())
+            // Pipenv also finds an environment by its bare name, which has its project's hash in it.
+            let is_named = project.is_some() && end.file_name() == entry.path().file_name();
+            (end.starts_with(entry.path()) || (is_named && !end.exists()))
                 && !origin.zip(project).is_some_and(|(origin, its)| origin.starts_with(its))
         })
     };

@@ -42,6 +42,8 @@ pub(crate) struct Inventory {
     pub(super) searched: HashSet<PathBuf>,
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
+    /// The folders in which it saw a file that is a reference wherever it lies.
+    pub(super) with_sought_files: Vec<PathBuf>,
     /// The folders under the roots that the search could not read.
     pub(crate) unseen: Vec<Unseen>,
     /// The shared caches, which are no part of any tree or output.

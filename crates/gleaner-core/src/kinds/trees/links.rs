@@ -11,6 +11,8 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 use super::Form;
 use super::inventory::Inventory;
 use super::outskirts::{LONGEST_FOLDER, Outskirts};
+use crate::config::paths::KeepPattern;
+use crate::config::patterns::NameGlob;
 use crate::config::{Context, Outputs};
 use crate::disk::link::Link;
 use crate::holds::references::remembered::Remembered;
@@ -66,7 +68,7 @@ impl Incoming {
     ) -> Self {
         let passed = read_the_rest(context, inventory, known, observer);
         let References { found, warnings, failure } =
-            References::read(env, config, &surroundings(inventory, outputs, &passed.outputs));
+            References::read(env, config, &surroundings(inventory, outputs, &passed));
         let failure = failure.or(passed.failure);
         let mut incoming = Self { by_tree: HashMap::new(), warnings, failure };
         let mut followed = HashSet::new();
@@ -114,8 +116,15 @@ impl Incoming {
                 note(Link { at: tree.path.clone(), target: target.clone() }.into(), false);
             }
         }
+        let keep: Vec<_> = config
+            .keep
+            .iter()
+            .flat_map(|pattern| KeepPattern::through_links(pattern, env))
+            .collect();
         for link in passed.links {
-            note(link.into(), true);
+            // The user who keeps a shortcut means what it leads to.
+            let is_kept = keep.iter().any(|pattern| pattern.covers(&link.at));
+            note(link.into(), !is_kept);
         }
         let remembered = Remembered::read(env);
         let outlying = passed.outlying.into_iter().map(Reference::from);
@@ -137,7 +146,7 @@ pub(crate) fn all_references(
 ) -> (Vec<Reference>, Option<Fault>) {
     let passed = read_the_rest(context, inventory, &AlreadyRead::default(), observer);
     let References { found, failure, .. } =
-        References::read(env, config, &surroundings(inventory, Vec::new(), &passed.outputs));
+        References::read(env, config, &surroundings(inventory, Vec::new(), &passed));
     let links = passed.links.into_iter().chain(passed.outlying).map(Reference::from);
     (links.chain(found).collect(), failure.or(passed.failure))
 }
@@ -151,13 +160,17 @@ impl From<Link> for Reference {
 fn surroundings<'a>(
     inventory: &'a Inventory,
     mut outputs: Vec<&'a Path>,
-    more: &'a [PathBuf],
+    passed: &'a Passed,
 ) -> Surroundings<'a> {
-    outputs.extend(inventory.unread.iter().chain(more).map(PathBuf::as_path));
+    outputs.extend(inventory.unread.iter().chain(&passed.outputs).map(PathBuf::as_path));
     let real = inventory.trees.values().filter(|tree| !matches!(tree.form, Form::Symlink(_)));
     let repositories = inventory.repositories.iter();
+    let checkouts: Vec<_> = real.map(|tree| &*tree.path).collect();
+    let seen = inventory.with_sought_files.iter().chain(&passed.with_sought_files);
     Surroundings {
-        checkouts: real.map(|tree| &*tree.path).collect(),
+        // A tree that the survey has walked is not searched again.
+        with_sought_files: seen.map(PathBuf::as_path).chain(checkouts.iter().copied()).collect(),
+        checkouts,
         repositories: repositories
             .map(|(git, its)| (&**git, its.main.as_deref().unwrap_or(git)))
             .collect(),
@@ -174,6 +187,7 @@ struct Passed {
     /// What may be an output in the trees that no survey has read: the held ones of a pass, and those
     /// outside a run's PATHs. An environment there can point into a tree as well as any other.
     outputs: Vec<PathBuf>,
+    with_sought_files: Vec<PathBuf>,
     /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
     failure: Option<Fault>,
 }
@@ -204,8 +218,16 @@ fn read_the_rest(
             (folder.clone(), Place { path: folder.clone(), is_installed: levels.is_some(), levels })
         });
     let (outputs, skipped, outskirts) = (&context.config.outputs, &known.folders, &outskirts);
-    let reader =
-        Reader { outputs, inventory, outskirts, skipped, observer, passed: Mutex::default() };
+    let sought = context.config.sought_files();
+    let reader = Reader {
+        outputs,
+        sought,
+        inventory,
+        outskirts,
+        skipped,
+        observer,
+        passed: Mutex::default(),
+    };
     gleaner_fs::walk(&reader, pending.collect());
     let mut passed = reader.passed.into_inner().unwrap();
     let seen = known.links.iter().copied().chain(&inventory.links);
@@ -224,6 +246,7 @@ fn is_internal(inventory: &Inventory, link: &Link) -> bool {
 /// Reads names and links only, with no `stat` of any file.
 struct Reader<'a> {
     outputs: &'a Outputs,
+    sought: Vec<&'a NameGlob>,
     inventory: &'a Inventory,
     outskirts: &'a Outskirts,
     skipped: &'a HashSet<&'a Path>,
@@ -268,6 +291,10 @@ impl Visitor for Reader<'_> {
         let is_installed = is_installed || self.outputs.installed.matches_folder(name);
         self.observer.advanced(listing.iter().count() as u64);
         for entry in listing.iter().take_while(|_| !self.observer.should_stop()) {
+            if entry.kind != FileKind::Folder && self.sought.iter().any(|it| it.matches(entry.name))
+            {
+                self.passed.lock().unwrap().with_sought_files.push(path.clone());
+            }
             match entry.kind {
                 FileKind::Symlink => {
                     let link = Link::read(dir, &path, entry.name)

@@ -50,6 +50,7 @@ impl Inventory {
             taker.add_session_checkout(path);
         }
         taker.add_worktrees();
+        taker.claim_sibling_places();
         taker.find_stranded(guards.mounts.as_ref().ok());
         for path in &registered {
             taker.add_session_folder(path);
@@ -59,6 +60,11 @@ impl Inventory {
         taker.inventory.registered = registered.into_iter().collect();
         taker.inventory
     }
+}
+
+fn is_project(config: &Config, folder: &Path) -> bool {
+    let listing = gleaner_fs::Dir::open(folder).and_then(|dir| dir.list());
+    listing.map_or(true, |listing| config.outputs.rule.is_project(&listing))
 }
 
 struct Taker<'a> {
@@ -103,7 +109,7 @@ impl Taker<'_> {
         if self.env.is_temp(&tree.path) && !is_own(&tree.path) {
             return;
         }
-        let is_in_temp = self.temp.has(&tree.path);
+        let is_in_temp = self.temp.is_for_scrap(&tree.path);
         if is_in_temp && tree.origin == Origin::Checkout {
             tree.origin = Origin::Temp;
         }
@@ -186,6 +192,7 @@ impl Taker<'_> {
                 .repository_places()
                 .filter_map(|(_, place)| place.split('/').next())
                 .collect(),
+            sought: self.config.sought_files(),
             barriers,
             observer,
             found: Mutex::default(),
@@ -208,7 +215,10 @@ impl Taker<'_> {
                 self.inventory.searched.insert(path);
             }
         }
-        for path in found.loose {
+        // Where people may work, only a bare output is surely left over, and no project around one.
+        let is_left_over =
+            |path: &PathBuf| self.temp.is_for_scrap(path) || !is_project(self.config, path);
+        for path in found.loose.into_iter().filter(is_left_over).collect::<Vec<_>>() {
             self.add(Tree { path, form: Form::Copy, origin: Origin::Temp, agent: None }, true);
         }
         self.subfolders = found.subfolders;
@@ -224,6 +234,7 @@ impl Taker<'_> {
         }
         self.inventory.links = found.links;
         self.inventory.unread = found.unread;
+        self.inventory.with_sought_files = found.with_sought_files;
         let Inventory { unseen, roots, .. } = &mut self.inventory;
         unseen.extend(found.unseen);
         // A root has its own warning.

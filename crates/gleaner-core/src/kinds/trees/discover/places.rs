@@ -1,8 +1,10 @@
 //! Adds the trees that lie in the agents' places: those of the config, those that an agent's own setting
-//! names, and those inside checkouts.
+//! names, and those inside or beside checkouts.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::Taker;
 use super::expansion::Expansion;
@@ -12,6 +14,9 @@ use crate::git::Git;
 use crate::holds::tool_settings::value_in;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::{Form, Origin, Tree};
+
+/// How long it may take from making a tree to beginning the conversation that it is for.
+const CHECKING_OUT: Duration = Duration::from_mins(5);
 
 impl<'a> Taker<'a> {
     /// Each with the name of its profile.
@@ -108,6 +113,43 @@ impl<'a> Taker<'a> {
             for folder in folders.iter().map(PathBuf::as_path).chain(above).collect::<BTreeSet<_>>()
             {
                 self.add_matches(folder, place, Some(agent), in_reach || self.temp.has(folder));
+            }
+        }
+    }
+
+    /// Gives an agent those worktrees beside a checkout that were made for one of its conversations. One
+    /// that was there long before the conversation began is the user's own.
+    pub(super) fn claim_sibling_places(&mut self) {
+        for (agent, profile) in &self.config.agent {
+            let Some(record) = &profile.resume.folder else { continue };
+            let conversations = LazyCell::new(|| {
+                profile
+                    .home
+                    .resolve(self.env)
+                    .map(|home| record.read_all(&home))
+                    .unwrap_or_default()
+            });
+            for tree in self.inventory.trees.values_mut() {
+                let is_in_a_place = |ending: &String| {
+                    let mut place = tree.project().as_os_str().to_owned();
+                    place.push(ending);
+                    tree.path.starts_with(place)
+                };
+                let is_for_a_conversation = |git_dir: &Path| {
+                    let made = git_dir.metadata().and_then(|its| its.created()).ok();
+                    conversations.iter().any(|(folder, began)| {
+                        folder.starts_with(&tree.path)
+                            && made
+                                .zip(*began)
+                                .is_some_and(|(made, began)| began < made + CHECKING_OUT)
+                    })
+                };
+                if (tree.origin, &tree.agent) == (Origin::Worktree, &None)
+                    && profile.sibling_places.iter().any(is_in_a_place)
+                    && tree.checkout().is_some_and(|its| is_for_a_conversation(&its.git_dir))
+                {
+                    tree.agent = Some(agent.clone());
+                }
             }
         }
     }

@@ -11,6 +11,7 @@ use gleaner_fs::{Descent, Dir, FileKind, GraveName, Listing, Visitor, current_us
 use super::temp::TempArea;
 use crate::config::Outputs;
 use crate::config::manifest::Rule;
+use crate::config::patterns::NameGlob;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::trees::unseen::{Unseen, is_a_media_library};
@@ -30,6 +31,7 @@ pub(super) struct Found {
     pub(super) links: Vec<Link>,
     pub(super) unread: Vec<PathBuf>,
     pub(super) unseen: Vec<Unseen>,
+    pub(super) with_sought_files: Vec<PathBuf>,
 }
 
 pub(super) struct Search<'a> {
@@ -38,6 +40,8 @@ pub(super) struct Search<'a> {
     pub(super) temp: &'a TempArea,
     /// The names with which an agent's place in a repository begins, such as `.claude`.
     pub(super) place_names: Vec<&'a str>,
+    /// The names of the files that are references wherever they lie.
+    pub(super) sought: Vec<&'a NameGlob>,
     /// Other roots, trees that are known already, and mounts that may hang.
     pub(super) barriers: HashSet<PathBuf>,
     pub(super) observer: &'a dyn Observer,
@@ -152,6 +156,10 @@ impl Visitor for Search<'_> {
             // A link that is left lying in a temp folder, in no project, is nothing that anyone depends on.
             if entry.kind == FileKind::Symlink && (!is_loose || is_in_a_project) {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &place.path, entry.name));
+            }
+            if entry.kind != FileKind::Folder && self.sought.iter().any(|it| it.matches(entry.name))
+            {
+                self.found.lock().unwrap().with_sought_files.push(place.path.clone());
             }
             if entry.kind != FileKind::Folder
                 || entry.name == ".git"

@@ -2,8 +2,10 @@
 //!
 //! A clone there loses its outputs as soon as a worktree would. So whatever shows a folder to be more
 //! than a temp folder takes it out: being a home, a root in the config, a working copy, a store or
-//! a shared cache.
+//! a shared cache. And people point `TMPDIR` at the disk that they work on, so where nothing but that
+//! variable calls a folder temporary, the projects in it are ordinary ones.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
@@ -15,6 +17,8 @@ use crate::model::Environment;
 #[derive(Debug, Default)]
 pub(super) struct TempArea {
     pub(super) folders: Vec<PathBuf>,
+    /// Those of them that are surely for nothing else.
+    for_scrap: Vec<PathBuf>,
     /// The parts of them that are something else.
     pub(super) apart: Vec<PathBuf>,
 }
@@ -29,15 +33,10 @@ impl TempArea {
         let is_in_a_checkout = |folder: &Path| {
             Checkout::own_root_around(folder).is_some_and(|root| !env.home().starts_with(root))
         };
+        let is_for_scrap = |folder: &Path| config.temp.is_some() || looks_temporary(env, folder);
         // People point the variable at `~/.cache` and the like, where software is installed too.
-        let is_of_the_home = |folder: &Path| {
-            let below =
-                folder.strip_prefix(env.home()).map(|its| its.to_string_lossy().to_lowercase());
-            let is_for_scrap = |word: &str| ["tmp", "temp", "tmpdir", "scratch"].contains(&word);
-            config.temp.is_none()
-                && below
-                    .is_ok_and(|its| !its.split(|it: char| !it.is_alphabetic()).any(is_for_scrap))
-        };
+        let is_of_the_home =
+            |folder: &Path| folder.starts_with(env.home()) && !is_for_scrap(folder);
         let mut folders = env.temp_folders().to_vec();
         folders.retain(|folder| {
             !is_in_a_checkout(folder) && !is_of_the_home(folder) && !roots.contains(folder)
@@ -55,11 +54,30 @@ impl TempArea {
             }
         }
         apart.retain(|part| folders.iter().any(|temp| part.starts_with(temp) && part != temp));
-        Self { folders, apart }
+        let for_scrap = folders.iter().filter(|folder| is_for_scrap(folder)).cloned().collect();
+        Self { folders, for_scrap, apart }
+    }
+
+    pub(super) fn is_for_scrap(&self, path: &Path) -> bool {
+        self.has(path) && self.for_scrap.iter().any(|temp| path.starts_with(temp))
     }
 
     pub(super) fn has(&self, path: &Path) -> bool {
         self.folders.iter().any(|temp| path.starts_with(temp))
             && !self.apart.iter().any(|part| path.starts_with(part))
     }
+}
+
+/// By the names on its path that the home's does not share, or because it is open to all as `/tmp` is.
+fn looks_temporary(env: &Environment, folder: &Path) -> bool {
+    const STICKY_AND_OPEN: u32 = 0o1002;
+    let shared = folder.iter().zip(env.home()).take_while(|(one, other)| one == other).count();
+    let own = folder.iter().skip(shared).collect::<PathBuf>().to_string_lossy().to_lowercase();
+    let is_temporary = |word: &str| ["tmp", "temp", "tmpdir", "scratch"].contains(&word);
+    own.split(|it: char| !it.is_alphabetic()).any(is_temporary)
+        // What macOS and systemd give each login.
+        || ["/private/var/folders", "/run/user"]
+            .iter()
+            .any(|top| folder.starts_with(top) && !env.home().starts_with(top))
+        || folder.metadata().is_ok_and(|its| its.mode() & STICKY_AND_OPEN == STICKY_AND_OPEN)
 }
