@@ -102,6 +102,8 @@ pub(crate) enum Reason {
         pid: u32,
         file: PathBuf,
     },
+    /// This branch is built on it, and has not landed.
+    StoodOn(String),
     IsLink(PathBuf),
     RepositoryOfHeld(PathBuf),
     IsMountPoint,
@@ -154,6 +156,13 @@ pub(crate) enum Reason {
     Conversation,
     NoProjectMarker,
     VolumeAway(PathBuf),
+    /// Its project is missing from the working copy, and this branch or stash has it.
+    ProjectInGit {
+        project: PathBuf,
+        revision: String,
+    },
+    /// Its project went missing only a moment ago.
+    ProjectJustGone(PathBuf),
     GoalReached(u64),
     /// Its disk has what `keep_free` asks, or will have.
     EnoughFree,

@@ -44,9 +44,8 @@ impl Judge<'_> {
         repository: &RepositoryFacts,
         branch: &BranchFacts,
     ) -> SystemTime {
-        self.branch_standing(repository, branch)
-            .ended
-            .map_or(branch.moved, |ended| ended.max(branch.moved))
+        let ended = self.branch_standing(repository, branch).ended;
+        self.guards.leaps.carry(ended.map_or(branch.moved, |ended| ended.max(branch.moved)))
     }
 
     /// All but the want of a proof. `goes` says whether the worktree at a path is removed first.
@@ -94,6 +93,7 @@ impl Judge<'_> {
                 holds.extend(doubt.iter().map(Fault::hold));
                 Reason::NotLanded(detail.clone()).hold()
             }
+            Some(Landing::Needed(reason)) => reason.hold(),
             Some(Landing::Unknown(fault)) => fault.hold(),
             None => holds.pop().unwrap_or_else(|| Reason::NotExamined.hold()),
         };

@@ -8,7 +8,7 @@ use super::survey::RepositoryFacts;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::model::text::{count, inert};
-use crate::model::{Answer, Environment, Fault, Proof};
+use crate::model::{Answer, Environment, Fault, Proof, Reason};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Landing {
@@ -18,6 +18,8 @@ pub(crate) enum Landing {
         /// Why a proof that might have held could not be tried.
         doubt: Option<Fault>,
     },
+    /// It has landed, and must stay all the same.
+    Needed(Reason),
     Unknown(Fault),
 }
 

@@ -13,4 +13,5 @@ pub(crate) mod purpose;
 mod remembered;
 mod repositories;
 mod search;
+mod stacks;
 pub(crate) mod survey;

@@ -217,12 +217,22 @@ impl RepositoryFacts {
             branch: None,
             committed: SystemTime::UNIX_EPOCH,
         }));
-        let prover =
-            Prover { env, repository: self, by_content: config.branches.content_proof, forges };
+        let by_content = config.branches.content_proof;
+        let prover = Prover { env, repository: self, by_content, forges };
         let landings = if tips.is_empty() { HashMap::new() } else { prover.prove(&tips) };
 
         for &index in unheld {
             self.branches[index].landing = landings.get(&self.branches[index].tip).cloned();
+        }
+        let needed: Vec<_> =
+            match (Prover { env, repository: self, by_content, forges }).stood_on(&landings) {
+                Ok(pairs) => pairs.into_iter().map(|(it, by)| (it, Reason::StoodOn(by))).collect(),
+                Err(fault) => {
+                    self.landed().map(|(it, _)| (it, Reason::Unread(fault.clone()))).collect()
+                }
+            };
+        for (index, reason) in needed {
+            self.branches[index].landing = Some(Landing::Needed(reason));
         }
         let is_landed = |commit: &str| matches!(landings.get(commit), Some(Landing::Landed(..)));
         let kept: Vec<_> = unheld

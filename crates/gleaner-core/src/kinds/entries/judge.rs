@@ -16,7 +16,7 @@ use super::survey::StoreFacts;
 use crate::config::tool_settings::Raises;
 use crate::disk::findings::Findings;
 use crate::holds::guards::Guards;
-use crate::holds::signs::{Effect, Sign, Target};
+use crate::holds::signs::{Effect, Sign, Target, dashed};
 use crate::holds::tool_settings::Retention;
 use crate::model::text::inert;
 use crate::model::units::format_size;
@@ -30,7 +30,7 @@ fn distinctive_id(sign: &Sign) -> Option<&str> {
 /// Whether a session works in, or below, the project that a folder on `path` is named after.
 fn is_in_the_project(sign: &Sign, path: &Path) -> bool {
     let Target::At(folder) = &sign.target else { return false };
-    let dashed = folder.to_string_lossy().replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+    let dashed: String = dashed(&folder.to_string_lossy()).collect();
     let mut names =
         path.iter().filter_map(|name| name.to_str()).filter(|name| name.starts_with('-'));
     // A long name is cut, and given a hash.
@@ -149,7 +149,7 @@ impl<'a> StoreJudge<'a> {
                 _ => {}
             }
         }
-        let last_used = entry.modified.unwrap_or(guards.now).max(ended);
+        let last_used = guards.leaps.carry(entry.modified.unwrap_or(guards.now).max(ended));
         for path in entry.paths() {
             holds.extend(
                 guards
@@ -178,10 +178,14 @@ impl<'a> StoreJudge<'a> {
             Some((project, Whereabouts::Away)) => {
                 holds.push(Reason::VolumeAway(project.clone()).hold());
             }
+            Some((project, Whereabouts::InGit(revision))) => {
+                let (project, revision) = (project.clone(), revision.clone());
+                holds.push(Reason::ProjectInGit { project, revision }.hold());
+            }
             Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
             _ => {}
         }
-        let used = entry.used().map_or(last_used, |used| used.max(ended));
+        let used = entry.used().map_or(last_used, |used| guards.leaps.carry(used.max(ended)));
         (holds, Dates { active: last_used, used })
     }
 

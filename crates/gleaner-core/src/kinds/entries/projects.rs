@@ -1,24 +1,37 @@
-//! Whether the project that a cache belongs to is gone, or only away.
+//! Whether the project that a cache belongs to is gone, or only away: with its volume, with another
+//! branch, or for the moment that it takes to clone it again.
 
 use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use gleaner_fs::MountTable;
 
+use crate::git::Git;
+use crate::git::history::is_object_id;
+use crate::git::layout::Checkout;
+use crate::git::refs::HEADS;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::state::ledger::Ledger;
+use crate::state::memory;
 use crate::state::signposts::is_placeholder;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];
+/// A pass believes that a project is gone once it has been missing for so long.
+const MOMENT: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Whereabouts {
     Present,
     Gone,
     Away,
+    /// It is not checked out, and this branch or stash of the working copy around it has it.
+    InGit(String),
     Unknown(Fault),
 }
 
@@ -74,9 +87,11 @@ impl<'a> Volumes<'a> {
             || (is_likely_mount_point
                 && nearest.read_dir().is_ok_and(|mut entries| entries.next().is_none()));
         if was_elsewhere || is_removable || is_hollow {
-            Whereabouts::Away
-        } else {
-            Whereabouts::Gone
+            return Whereabouts::Away;
+        }
+        match revision_with(self.env, &real) {
+            Ok(revision) => revision.map_or(Whereabouts::Gone, Whereabouts::InGit),
+            Err(fault) => Whereabouts::Unknown(fault),
         }
     }
 
@@ -87,4 +102,48 @@ impl<'a> Volumes<'a> {
             Ledger::open(self.env)?.remember_mounts(&self.seen)
         }
     }
+}
+
+/// A local branch or a stash that has the missing `project`, if that lies in a working copy.
+fn revision_with(env: &Environment, project: &Path) -> Answer<Option<String>> {
+    let Some(root) = Checkout::own_root_around(project) else { return Ok(None) };
+    let (Some(checkout), Ok(below)) = (Checkout::at(root)?, project.strip_prefix(root)) else {
+        return Ok(None);
+    };
+    let below = below.as_os_str().as_bytes();
+    if below.contains(&b'\n') {
+        return Err(cannot("ask git about", project, &"its name has a line break"));
+    }
+    let git = Git::in_checkout(env, &checkout);
+    let mut revisions: Vec<_> = git.refs(&["refs/heads"])?.into_keys().collect();
+    // A sparse checkout leaves out what HEAD has. A stash's third parent has the untracked files.
+    revisions.extend(["HEAD", "refs/stash", "refs/stash^3"].map(Into::into));
+    let questions = revisions.iter().map(|name| [name.as_bytes(), b":", below, b"\n"].concat());
+    let call = git.call(["cat-file", "--batch-check=%(objectname)"]);
+    let answers = call.input(questions.flatten().collect()).output()?;
+    let found = String::from_utf8_lossy(&answers).lines().position(is_object_id);
+    Ok(found.and_then(|line| revisions.get(line)).map(|name| {
+        name.strip_prefix(HEADS).or(name.strip_prefix("refs/")).unwrap_or(name).to_owned()
+    }))
+}
+
+/// Those of the `missing` projects of one bucket that may have been there a moment ago. A project went
+/// at the latest when the folder around it last changed, or when a pass first missed it.
+pub(super) fn just_gone(env: &Environment, bucket: &str, missing: &[&Path]) -> Vec<PathBuf> {
+    let (key, now) = (format!("missing projects of {bucket}"), env.now());
+    let before: HashMap<String, SystemTime> = memory::recall(env, &key).unwrap_or_default();
+    let (mut since, mut recent) = (HashMap::new(), Vec::new());
+    for &project in missing {
+        let name = quote(project);
+        let changed = project.ancestors().find_map(|above| above.metadata().ok()?.modified().ok());
+        let moment = changed.into_iter().chain(before.get(&name).copied()).fold(now, Ord::min);
+        if moment + MOMENT > now {
+            recent.push(project.to_owned());
+        }
+        since.insert(name, moment);
+    }
+    if since != before {
+        memory::remember(env, &key, &since);
+    }
+    recent
 }

@@ -13,7 +13,7 @@ use super::limits::{StoreLimits, is_exact, retentions};
 use super::markers::{last_use, named_by};
 use super::overlaps::{Siblings, hold_overlaps};
 use super::passes::Limits;
-use super::projects::{Volumes, Whereabouts};
+use super::projects::{Volumes, Whereabouts, just_gone};
 use super::roots::{self, Root};
 use super::units::{Measurer, Unit, units};
 use crate::config::stores::{Bucket, Class};
@@ -21,6 +21,7 @@ use crate::holds::tool_settings::Retention;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
+use crate::model::text::quote;
 use crate::model::{Environment, Found, Observer, Reason, trace};
 use crate::state::rest::Watch;
 
@@ -114,6 +115,10 @@ pub(crate) fn joined<T>(lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
         first
     };
     lists.reduce(join).unwrap_or_default()
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    Dir::open_exact(path).and_then(|dir| dir.list()).is_ok_and(|its| its.iter().next().is_none())
 }
 
 struct Reader<'a> {
@@ -217,7 +222,7 @@ impl Reader<'_> {
         if units.is_empty() {
             return Vec::new();
         }
-        let mut said = self.ask_the_tool(&root.path, bucket, &units);
+        let mut said = self.ask_the_tool(&root.path, (number, bucket), &units);
         // A pass does not size what it could never take. That still protects whatever overlaps it.
         let mut unsized_entries = Vec::new();
         if self.survey.request.unattended {
@@ -280,7 +285,7 @@ impl Reader<'_> {
     fn ask_the_tool(
         &mut self,
         root: &Path,
-        bucket: &Bucket,
+        (number, bucket): (usize, &Bucket),
         units: &[Unit],
     ) -> HashMap<PathBuf, Said> {
         let paths: Vec<_> = units.iter().map(|unit| &*unit.entry).collect();
@@ -296,7 +301,8 @@ impl Reader<'_> {
             let listing = Dir::open_exact(path).and_then(|dir| dir.list()).unwrap_or_default();
             let foreign = listing
                 .iter()
-                .filter(|it| it.name != ".DS_Store" && !bucket.only.matches_entry(*it));
+                .filter(|it| it.name != ".DS_Store" && !bucket.only.matches_entry(*it))
+                .filter(|it| !is_empty_folder(&path.join(it.name)));
             let reason = foreign.map(|it| it.name).min().map(|name| Reason::Precious(name.into()));
             said.entry(path.into()).or_default().reasons.extend(reason);
         }
@@ -307,6 +313,17 @@ impl Reader<'_> {
                     own.project = Some((resolved(&project), self.volumes.look_for(&project)));
                 }
                 None => own.reasons.push(Reason::NoProjectMarker),
+            }
+        }
+        // Nobody has asked for this pass, so it may fall between `rm -rf` and `git clone`.
+        if self.survey.request.unattended && bucket.is_runnable() && !bucket.owner.is_empty() {
+            let projects = said.values().filter_map(|own| own.project.as_ref());
+            let gone = projects.filter(|(_, found)| *found == Whereabouts::Gone);
+            let missing: Vec<_> = gone.map(|(project, _)| &**project).collect();
+            let recent = just_gone(self.env, &format!("{}/{number}", quote(root)), &missing);
+            for Said { reasons, project } in said.values_mut() {
+                let own = project.iter().map(|(its, _)| its).filter(|its| recent.contains(its));
+                reasons.extend(own.cloned().map(Reason::ProjectJustGone));
             }
         }
         said
