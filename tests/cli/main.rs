@@ -28,6 +28,7 @@ mod harnesses;
 mod holds;
 mod hooks;
 mod immutable;
+mod in_use;
 mod json;
 mod keep_free;
 mod kills;

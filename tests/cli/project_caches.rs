@@ -12,7 +12,7 @@ use crate::support::Home;
 use crate::workshop::Workshop;
 
 /// As Poetry and Pipenv compute it.
-fn hash(path: &Path) -> String {
+pub fn hash(path: &Path) -> String {
     BASE64_URL_SAFE.encode(&Sha256::digest(path.to_str().unwrap())[..6])
 }
 
