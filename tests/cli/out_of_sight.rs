@@ -32,6 +32,22 @@ fn what_once_held_a_tree_holds_it_until_it_is_seen_to_have_gone() {
 }
 
 #[test]
+fn a_remembered_link_does_not_hold_the_tree_that_it_lies_in() {
+    let home = Home::new();
+    let held = home.tree("held");
+    home.folder("").symlink("way", &home.ordinary);
+    home.ordinary
+        .symlink("node_modules/engine", held.join("target"))
+        .symlink("node_modules/.bin/engine", home.home().join("way/node_modules/engine"))
+        .age(5);
+    for _ in 0..2 {
+        let plan = home.scan(&[]);
+        plan.assert_reason(&held, "linked");
+        plan.assert_reason(home.ordinary.join("target"), "regenerable");
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs strace"]
 fn what_is_only_in_the_cloud_holds_no_more_than_it_did() {

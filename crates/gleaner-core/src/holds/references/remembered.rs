@@ -40,7 +40,7 @@ impl Remembered {
         self.seen.iter().filter(|seen| seen.stands()).map(|Seen { at, is_link, target }| {
             let pointer =
                 if *is_link { Pointer::Link(at.into()) } else { Pointer::File(at.into()) };
-            Reference { pointer, target: target.into(), origin: None }
+            Reference { pointer, target: target.into(), origin: Some(at.into()) }
         })
     }
 
