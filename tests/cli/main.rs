@@ -83,6 +83,7 @@ mod stuck;
 mod support;
 mod temp;
 mod terminal;
+mod tool_files;
 mod tool_profiles;
 mod tool_settings;
 mod tree_layouts;

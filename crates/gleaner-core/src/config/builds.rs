@@ -40,7 +40,7 @@ const BUILDS: [&str; 13] = [
 const TIDYING: [&str; 8] = ["rm", "rimraf", "del", "del-cli", "shx", "mkdir", "clean", "echo"];
 const RUNNERS: [&str; 8] = ["node", "tsx", "ts-node", "bun", "deno", "zx", "sh", "bash"];
 
-fn read(file: &Path) -> String {
+pub(super) fn read(file: &Path) -> String {
     let bytes = gleaner_fs::read_bounded(file, SETTINGS_LIMIT).unwrap_or_default();
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }

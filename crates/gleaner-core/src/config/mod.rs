@@ -6,6 +6,7 @@ pub(crate) mod caches;
 pub(crate) mod evidence;
 pub(crate) mod files;
 pub(crate) mod forges;
+mod go_programs;
 pub(crate) mod layers;
 pub(crate) mod layouts;
 pub(crate) mod locations;
@@ -21,6 +22,7 @@ pub(crate) mod resume;
 pub(crate) mod settings;
 pub(crate) mod stores;
 pub(crate) mod strings;
+pub(crate) mod tool_files;
 pub(crate) mod tool_settings;
 
 use std::collections::BTreeMap;
@@ -122,6 +124,8 @@ pub(crate) struct Trees {
     pub(crate) disposable: Patterns,
     /// The same for symbolic links, which a build makes again.
     pub(crate) disposable_links: Patterns,
+    /// Files that do not keep a tree while their content shows them to be a tool's alone.
+    pub(crate) tool_file: BTreeMap<String, tool_files::ToolFile>,
     /// Each match is a tree, which loses outputs only.
     pub(crate) places: Vec<PlacePattern<UserPath>>,
     /// The git filters that may be run, to show that a file is only its blob in another form.

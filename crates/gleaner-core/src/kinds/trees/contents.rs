@@ -12,6 +12,7 @@ use super::copies::Copy;
 use super::modules::{Module, Submodule, modules_of};
 use super::survey::TreeFacts;
 use crate::config::Config;
+use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::git::Git;
 use crate::git::attributes::Converter;
@@ -226,7 +227,7 @@ impl Examiner<'_> {
             |file: &PathBuf| ignored.contains(file) && self.config.trees.disposable.encloses(file);
         for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
             let path = checkout.root.join(&file);
-            if !self.keep_if_main_has_it(&path)? {
+            if !self.keep_if_main_has_it(&path)? && !self.is_a_tools_own(&path)? {
                 let how =
                     if ignored.contains(&file) { Unsaved::Ignored } else { Unsaved::Untracked };
                 self.unsaved(&path, how);
@@ -239,6 +240,19 @@ impl Examiner<'_> {
         let copy = Copy::of_main(self.root, self.in_tree(path), self.mains);
         let copy = copy.map_err(|error| cannot("compare", path, &error))?;
         Ok(copy.map(|copy| self.contents.copies.push(copy)).is_some())
+    }
+
+    fn is_a_tools_own(&mut self, path: &Path) -> Answer<bool> {
+        let mut known = self.config.trees.tool_file.values();
+        match known.find_map(|its| its.prove(self.root, self.in_tree(path), self.mains)) {
+            Some(Proven::Text(bytes)) => {
+                let copy = Copy::of_bytes(self.root, self.in_tree(path), &bytes);
+                let copy = copy.map_err(|error| cannot("read", path, &error))?;
+                Ok(copy.map(|copy| self.contents.copies.push(copy)).is_some())
+            }
+            Some(Proven::Product) => Ok(true),
+            None => Ok(false),
+        }
     }
 
     /// Looks for a good reason why committed files differ from their blobs. Git runs a filter only if
