@@ -227,6 +227,9 @@ fn warn_of_missing(session: &gleaner_core::Session) {
             quote(&output.tree)
         ));
     }
+    if let Some(fallback) = session.reclaimed.iter().find_map(gleaner_core::Reclaimed::fallback) {
+        console::warn(&fallback);
+    }
 }
 
 fn run(env: &Environment, leases: &Leases, lease: Lease, words: &[OsString]) -> Result<ExitCode> {

@@ -108,6 +108,7 @@ pub fn one(page: &mut Page, run: &Report) {
     }
     super::shelf::way_back(page, run);
     receipt::strays(page, run, true);
+    receipt::fallbacks(page, run, true);
     receipt::skipped_and_failed(page, run, true);
     for error in &run.errors {
         page.line(page.prose(error));

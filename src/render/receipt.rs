@@ -18,6 +18,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     shortfall(page, receipt);
     removals::branches(page, receipt, "went", all);
     strays(page, receipt, all);
+    fallbacks(page, receipt, all);
     skipped_and_failed(page, receipt, all);
     kept::in_short(page, receipt);
     page.gap();
@@ -96,6 +97,25 @@ pub fn strays(page: &mut Page, report: &Report, all: bool) {
         page.gap();
         page.list(rows, ROWS, all);
         page.line(dim("No build makes those files, so gleaner restore puts them back."));
+    }
+}
+
+/// The trees that still run, but with another's packages. A workspace's members are not listed again.
+pub fn fallbacks(page: &mut Page, report: &Report, all: bool) {
+    let mut found: Vec<_> = report
+        .items
+        .iter()
+        .filter_map(|item| Some((&item.tree, item.fallback()?, &item.path)))
+        .collect();
+    found.sort_by_key(|(tree, words, path)| (*tree, words.clone(), path.iter().count()));
+    found.dedup_by_key(|(tree, words, _)| (*tree, words.clone()));
+    let rows: Vec<_> = found
+        .iter()
+        .map(|(_, words, path)| vec![warning("beware"), page.remark(path, None, words)])
+        .collect();
+    if !rows.is_empty() {
+        page.gap();
+        page.list(rows, ROWS, all);
     }
 }
 

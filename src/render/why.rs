@@ -1,7 +1,7 @@
 //! The screen of `gleaner why`: each item's proof or all of its holds, the sessions there, and the
 //! outputs that were reclaimed there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use gleaner_core::text::{inert, quote};
@@ -131,6 +131,9 @@ fn sessions_and_reclaimed(page: &mut Page, report: &Report) {
             sessions::reclaimed(&outputs)
         ));
         page.command(&format!("gleaner restore {}", quote(tree)));
+        for fallback in outputs.iter().filter_map(|its| its.fallback()).collect::<BTreeSet<_>>() {
+            page.line(format!("{} {}.", warning("Beware:"), page.prose(&fallback)));
+        }
     }
 }
 

@@ -116,6 +116,7 @@ pub fn receipt(mut page: Page, receipt: &Report) -> Dialog {
         page.line(bad(page.prose(error)));
     }
     render::receipt::strays(&mut page, receipt, true);
+    render::receipt::fallbacks(&mut page, receipt, true);
     render::receipt::skipped_and_failed(&mut page, receipt, true);
     items(&mut page, receipt);
     dialog("Receipt", page, "Enter back  u undo  ↑↓ scroll  q quit")

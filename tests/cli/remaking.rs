@@ -2,6 +2,7 @@
 
 use gleaner_testkit::Folder;
 
+use crate::hooks::{claude, hook};
 use crate::support::Home;
 
 fn tree(home: &Home) -> Folder {
@@ -208,4 +209,39 @@ fn a_package_that_no_workspace_lists_is_installed_in_its_own_folder() {
         |package: &str| &receipt.item(tree.join(package).join("node_modules"))["rebuild"][0];
     assert_eq!(rebuild("packages/member"), "npm ci");
     assert_eq!(rebuild("apart"), "npm install --no-package-lock");
+}
+
+#[test]
+fn a_tree_that_would_run_with_the_main_checkouts_packages_is_told_so() {
+    let home = Home::new();
+    home.repository.with_outputs().write(".venv/pyvenv.cfg", "");
+    let tree = home.repository.finished_worktree("code/shop/.claude/worktrees/inside");
+    tree.write("requirements.txt", "").write(".venv/pyvenv.cfg", "");
+    home.age(5);
+    home.put_off_passes();
+    let said_of = |tree: &Folder| {
+        let why = home.run_on(&["why"], tree).exits(0).stdout;
+        [why, hook(&home, "start", claude("one", tree)).stdout]
+    };
+    let warnings = |text: &str| {
+        let of = |words: &str, folder: &str| {
+            let paths = ["~/code/shop".into(), home.repository.display().to_string()];
+            paths
+                .iter()
+                .map(|it| text.matches(&format!("{words} {it}/{folder},")).count())
+                .sum::<usize>()
+        };
+        [of("Node loads packages from", "node_modules"), of("uv pip reads and changes", ".venv")]
+    };
+
+    let receipt = home.run(&["apply", "--yes"]).exits(0).stdout;
+    assert!(!home.ordinary.has("node_modules"));
+    for text in [receipt].iter().chain(&said_of(&tree)) {
+        assert_eq!(warnings(text), [1, 1], "{text}");
+    }
+    tree.with_outputs();
+    home.repository.remove(".venv");
+    for text in said_of(&tree).iter().chain(&said_of(&home.ordinary)) {
+        assert!(!text.contains("not this tree's"), "{text}");
+    }
 }

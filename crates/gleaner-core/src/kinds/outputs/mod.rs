@@ -4,6 +4,7 @@
 //! something can make it again, and git tracks nothing in it.
 
 pub(crate) mod clones;
+mod fallback;
 pub(crate) mod judge;
 pub(crate) mod kind;
 pub(crate) mod missing;

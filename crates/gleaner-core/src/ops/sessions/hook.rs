@@ -1,5 +1,6 @@
 //! What an agent's hook says, and what it is told in return. This needs no config, and waits for no lock.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -195,10 +196,13 @@ fn advice(outputs: &[Reclaimed], program: &str) -> Option<String> {
     names.extend(
         (outputs.len() > MOST_NAMES).then(|| format!("{} more", outputs.len() - MOST_NAMES)),
     );
+    let fallbacks: BTreeSet<_> = outputs.iter().filter_map(Reclaimed::fallback).collect();
+    let warnings: Vec<_> = fallbacks.iter().map(|words| format!("Beware: {words}. ")).collect();
     Some(format!(
         "While this working copy was idle, gleaner removed build outputs from it to free disk space: {}. \
-         Before building or testing, run this command to rebuild them: {program} restore {}",
+         {}Before building or testing, run this command to rebuild them: {program} restore {}",
         names.join(", "),
+        warnings.concat(),
         quote(tree)
     ))
 }
