@@ -51,6 +51,7 @@ fn dotnet_builds_what_was_built_beside_a_solution_of_another_name() {
     shop.shell("dotnet publish App/App.csproj -c Release; dotnet build Lib -p:Platform=x64");
     let files = || shop.shell("find App/bin Lib/bin -type f | sort");
     let before = files();
+    shop.shell("cp -Rp Lib/bin/Release/net10.0 Lib/bin/Release/net8.0");
     shop.collect(&["App/bin", "App/obj", "Lib/bin", "Lib/obj"]);
     let shown = shop.restore().exits(0).stdout;
     assert_eq!(shown.lines().filter(|line| line.starts_with("  rebuilt")).count(), 4, "{shown}");

@@ -177,3 +177,21 @@ fn a_build_reaches_a_folder_that_it_only_clears_and_a_hidden_package() {
         assert_spared(&shop, folder, "mine.js");
     }
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn a_vendored_build_stops_only_a_script_that_may_touch_it() {
+    for (first, code) in [
+        ("cp vendor/chart/dist/a.js.map .", 0),
+        ("rm -rf */*/dist", 1),
+        ("(cd vendor/chart; rm -rf dist)", 1),
+    ] {
+        let shop = Workshop::new();
+        package(&shop, "vendor/chart", "").write("dist/a.js.map", "{}");
+        let script = BUILD.replace("rm -rf", &format!("{first} && rm -rf"));
+        package(&shop, "", &script).write("dist/a.js.map", "");
+        shop.collect(&["dist"]);
+        shop.restore().exits(code);
+        assert!(shop.tree.has("vendor/chart/dist/a.js.map"));
+    }
+}

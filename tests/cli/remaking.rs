@@ -136,13 +136,14 @@ fn a_maven_project_is_built_from_the_highest_pom_that_leads_to_it() {
 fn a_gradle_project_is_built_where_its_settings_are_or_kept() {
     let home = Home::new();
     let tree = tree(&home);
-    wrapper(&tree, "gradlew", "build/classes");
+    wrapper(&tree, "gradlew", "build/classes/java/main");
     tree.write("settings.gradle", "include 'app', ':libs:core'\n// include 'retired'");
     tree.write("projects", "app libs/core buildSrc").write("own/settings.gradle.kts", "");
     for project in ["app", "libs/core", "buildSrc", "own", "retired", "samples/app"] {
         with_files(&tree.folder(project), "build.gradle build/classes/java/main/A.class")
             .write("projects", ".");
     }
+    tree.write("build/reports/problems/problems-report.html", "");
     assert_eq!(restored_from(&home, &tree), "/ /own/");
     home.age(5);
     let report = home.scan(&[]);

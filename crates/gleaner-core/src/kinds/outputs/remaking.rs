@@ -31,12 +31,11 @@ const BEGINNINGS: [&str; 8] =
 
 /// Whether the folder is all that there is of a build, as with a vendored library. Then it is no output.
 pub(super) fn has_no_build(candidate: &Candidate, tree: &Path, manifest: &Manifest) -> bool {
-    let site = site_of(candidate, tree);
-    let (rule, project) = (site.rule, candidate.path.parent().unwrap_or(tree));
+    let (rule, project) = (candidate.rule(), candidate.path.parent().unwrap_or(tree));
     let lacks_sources = || !has_sources(project, rule, manifest);
     // A framework's hidden folder is also made by its development server.
     if rule.runs_a_script() && !candidate.name().as_encoded_bytes().starts_with(b".") {
-        let Some(home) = site.script_home() else { return true };
+        let Some(home) = site_of(candidate, tree).script_home() else { return true };
         if home != project {
             return lacks_sources();
         }
@@ -44,7 +43,7 @@ pub(super) fn has_no_build(candidate: &Candidate, tree: &Path, manifest: &Manife
     !rule.compiled.is_empty() && lacks_sources() && was_compiled(&candidate.path, rule)
 }
 
-/// Whether `folder` is a build that came from elsewhere, which no script here can have a hand in.
+/// Whether `folder` is a build that came from elsewhere, without its sources.
 pub(crate) fn is_vendored(folder: &Path, rule: &Rule, manifest: &Manifest) -> bool {
     let Some(project) = folder.parent().filter(|_| rule.runs_a_script()) else { return false };
     let has_a_script = rule.script.iter().any(|name| Package::at(project).has_script(name));

@@ -74,8 +74,9 @@ fn without(text: &str, (start, end): (&str, &str), is_kept: impl Fn(&str) -> boo
 
 /// Whether Maven, started in `top`, comes to `project`.
 fn maven_builds(top: &Path, project: &Path) -> bool {
-    let (mut pending, mut seen) = (vec![top.join("pom.xml")], HashSet::new());
-    while let Some(pom) = pending.pop() {
+    let (mut pending, mut seen) = (vec![top.to_owned()], HashSet::new());
+    while let Some(module) = pending.pop() {
+        let pom = if module.is_dir() { module.join("pom.xml") } else { module };
         let folder = pom.parent().unwrap_or(top);
         if folder == project {
             return true;
@@ -87,9 +88,7 @@ fn maven_builds(top: &Path, project: &Path) -> bool {
         let mut modules: Vec<_> = names.map(|it| without_dots(&folder.join(it.trim()))).collect();
         // The way to the project is tried first, which spares reading a large build's other modules.
         modules.sort_by_key(|module| project.starts_with(module));
-        let pom_of =
-            |module: PathBuf| if module.is_dir() { module.join("pom.xml") } else { module };
-        pending.extend(modules.into_iter().filter(|it| seen.insert(it.clone())).map(pom_of));
+        pending.extend(modules.into_iter().filter(|it| seen.insert(it.clone())));
     }
     false
 }

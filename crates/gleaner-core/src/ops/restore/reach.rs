@@ -25,7 +25,17 @@ pub(super) fn of<'a>(
 ) -> Answer<BTreeMap<PathBuf, &'a Rule>> {
     let entry = |output: &Output<'a>| (output.record.path.clone(), output.site.rule);
     let mut reach: BTreeMap<_, _> = job.outputs.iter().map(entry).collect();
-    let Packages { installed, built } = Packages::of(job, manifest);
+    let Packages { installed, built, scripts } = Packages::of(job, manifest);
+    // It can never be moved away, so it would stop every build above it.
+    let is_left_alone = |folder: &Path, package: &Path, rule: &Rule| {
+        let tree = job.leader().site.tree;
+        package != job.folder()
+            && is_vendored(folder, rule, manifest)
+            && Package::workspaces_around(package, tree).next().is_none()
+            && !scripts
+                .iter()
+                .any(|its| its.may_touch(package.strip_prefix(tree).unwrap_or(package)))
+    };
     let is_written = |rule: &Rule, package: &Path| match rule.package {
         Some(PackageRole::Install) => installed.contains(package),
         Some(PackageRole::Build) => built.contains(package),
@@ -45,7 +55,7 @@ pub(super) fn of<'a>(
             let rule = rules.iter().find(|rule| {
                 is_written(rule, package)
                     && rule.may_write_to(&path)
-                    && (package == job.folder() || !is_vendored(&path, rule, manifest))
+                    && !is_left_alone(&path, package, rule)
             });
             if let Some(rule) = rule.and_then(|rule| manifest.named(&rule.name)) {
                 reach.insert(path, rule);
@@ -60,6 +70,8 @@ pub(super) fn of<'a>(
 struct Packages {
     installed: BTreeSet<PathBuf>,
     built: BTreeSet<PathBuf>,
+    /// What it runs to build them.
+    scripts: Vec<Scripts>,
 }
 
 impl Packages {
@@ -80,6 +92,7 @@ impl Packages {
                 if scripts.may_install() {
                     packages.installed.clone_from(&packages.built);
                 }
+                packages.scripts.push(scripts);
             }
             Some(PackageRole::Install) => {
                 // An installer that is started in a member works on the whole workspace, and does
@@ -91,6 +104,7 @@ impl Packages {
                     let scripts = Scripts::on_install(&package);
                     if !scripts.are_harmless() {
                         packages.built.extend(within_reach(&package, &scripts));
+                        packages.scripts.push(scripts);
                     }
                 }
                 packages.installed = &members | &packages.built;

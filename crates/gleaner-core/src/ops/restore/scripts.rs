@@ -22,6 +22,9 @@ const INSTALLS: [&str; 3] = ["install", "ci", "i"];
 const LEAVES: [&str; 7] =
     ["--filter", "--workspace", "--workspaces", "workspace", "turbo", "lerna", "nx"];
 
+const COPYING: [&str; 5] = ["cp", "cpy", "copyfiles", "ncp", "cat"];
+const DELETING: [&str; 6] = ["rm", "rimraf", "del", "del-cli", "trash", "clean"];
+
 /// The lines that run, with those of the package's other scripts that they name.
 pub(super) struct Scripts(Vec<String>);
 
@@ -59,6 +62,18 @@ impl Scripts {
 
     pub(super) fn may_leave_their_package(&self) -> bool {
         self.words().any(|word| LEAVES.contains(&word) || word.split('/').any(|part| part == ".."))
+    }
+
+    /// Whether a command does more than copy from the package at `path`, or deletes what it finds.
+    pub(super) fn may_touch(&self, path: &Path) -> bool {
+        self.0.iter().flat_map(|line| line.split(['&', '|', ';'])).any(|command| {
+            let has = |known: &[&str]| words(command).any(|word| known.contains(&word));
+            let mut names = words(command).flat_map(|word| word.split('/'));
+            let copies = words(command).next().is_some_and(|first| COPYING.contains(&first));
+            (names.any(|name| path.iter().any(|its| its == name)) && !copies)
+                || has(&["find"])
+                || (has(&DELETING) && (command.contains("*/") || has(&["git"])))
+        })
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {

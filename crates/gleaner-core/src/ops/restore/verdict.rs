@@ -57,7 +57,9 @@ impl Output<'_> {
         let Self { site, notes, .. } = self;
         // Whether a member gets a folder of its own is for the workspace's tool to decide.
         let is_up_to_its_tool = notes.is_blank() || notes.lock(site) == Lock::Changed;
-        notes.was_bare || (site.is_member() && is_up_to_its_tool)
+        // A product that is absent shows as a difference. Without any, it held only reports.
+        let is_told_by_products = !site.rule.products.is_empty();
+        notes.was_bare || is_told_by_products || (site.is_member() && is_up_to_its_tool)
     }
 
     /// For a folder that someone else has made or changed. `attempt` is its state until now.

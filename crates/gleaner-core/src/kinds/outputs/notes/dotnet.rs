@@ -8,7 +8,7 @@ use gleaner_fs::{Entry, FileKind};
 use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
-use super::{entries, is_plain};
+use super::{entries, is_plain, text_of};
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::recipe::Values;
 
@@ -134,10 +134,18 @@ impl Builds {
         let (projects, bin) = (projects_of(site), site.folder.join("bin"));
         let in_bin = placed_in(&bin, &projects).into_iter().map(|found| (found, "bin"));
         let in_obj = compiled_in(&site.folder.join("obj"), &projects);
+        // The folders of a framework stay when the project has moved on to the next.
+        let targets = text_of(&site.folder.join("obj/project.assets.json"));
+        let is_former = |name: &String| {
+            targets.contains("targetAlias") && !targets.contains(&format!("\"{name}\""))
+        };
         let mut builds = Self::default();
         for ((levels, project), top) in in_bin.chain(in_obj.into_iter().map(|it| (it, "obj"))) {
             let below = levels.join("/");
             let Some(build) = Build::at(&bin.join(&below), &levels, &project) else { continue };
+            if build.framework.as_ref().is_some_and(is_former) {
+                continue;
+            }
             if site.path.ends_with(top) {
                 builds.own.extend(
                     (build.is_published && top == "bin").then(|| format!("{below}/publish")),
