@@ -70,6 +70,8 @@ pub struct Metadata {
     /// Allocated bytes, which for a sparse file is less than `length`.
     pub allocated: u64,
     pub modified: SystemTime,
+    /// When its content, dates, mode or links last changed. No program can set this back.
+    pub changed: SystemTime,
     /// When it was created, if the filesystem records that.
     ///
     /// On Linux nothing changes this. On macOS it can be earlier than the truth: setting the mtime

@@ -1,5 +1,7 @@
 //! Real mounts, for the tests that run as root.
 
+use std::fmt::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Folder, succeed};
@@ -55,6 +57,36 @@ impl Mounted {
         succeed(at.command("cp").current_dir("/").arg("--sparse=always").args([image, &copy]));
         drop(self);
         Self::mount(&["-o", FORGETFUL], &copy, &at, "")
+    }
+
+    /// Gives each of `paths` on this ext4 `image` the birth that it would have on macOS, where setting
+    /// a file's date back takes its birth along.
+    #[must_use]
+    pub fn with_births_as_on_macos(
+        self,
+        image: &Path,
+        paths: impl Iterator<Item = PathBuf>,
+    ) -> Self {
+        let mut script = String::new();
+        for file in paths.map(|path| path.symlink_metadata().unwrap()) {
+            if file.modified().unwrap() < file.created().unwrap() {
+                let (inode, seconds, rest) = (file.ino(), file.mtime(), file.mtime_nsec() << 2);
+                writeln!(
+                    script,
+                    "sif <{inode}> crtime @{seconds}\nsif <{inode}> crtime_extra {rest}"
+                )
+                .unwrap();
+            }
+        }
+        let (commands, copy) = (image.with_extension("debugfs"), image.with_extension("macos"));
+        std::fs::write(&commands, script).unwrap();
+        // On a copy, since another test's mount namespace may keep the filesystem alive.
+        let at = self.within.clone();
+        succeed(at.command("mount").args(["-o", "remount,ro"]).arg(&self.point));
+        succeed(at.command("cp").arg("--sparse=always").args([image, &copy]));
+        succeed(at.command("debugfs").args(["-w", "-f"]).args([&commands, &copy]));
+        drop(self);
+        Self::mount(&["-o", "loop"], &copy, &at, "")
     }
 
     fn mount(options: &[&str], source: &Path, within: &Folder, point: &str) -> Self {

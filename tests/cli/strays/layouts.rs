@@ -7,6 +7,8 @@ use gleaner_testkit::DAY;
 use super::shelved;
 use crate::support::Home;
 
+const BUILDS: &str = r#"{"scripts": {"build": "tsc"}}"#;
+
 /// The file beside the output, the output, what its tool made, and the strays.
 const ROWS: &[(&str, &str, &str, &str)] = &[
     (
@@ -98,7 +100,8 @@ fn each_rule_shelves_its_strays_and_nothing_that_its_tool_made() {
     for (number, (beside, output, made, strays)) in ROWS.iter().enumerate() {
         for (name, files) in [("plain", (*made).to_owned()), ("mixed", format!("{made} {strays}"))]
         {
-            let project = tree.folder(format!("{name}/{number}")).write(beside, "{}");
+            let project =
+                tree.folder(format!("{name}/{number}")).write(beside, BUILDS).write("src/a", "");
             for file in files.split(' ') {
                 project.write(format!("{output}/{file}"), file);
             }
@@ -125,6 +128,7 @@ fn each_rule_shelves_its_strays_and_nothing_that_its_tool_made() {
 fn a_copy_from_the_project_is_the_builds_and_a_file_from_after_the_build_is_not() {
     let home = Home::new();
     let tree = home.tree("site").write(".gitignore", "node_modules\ntarget\ndist\n");
+    tree.write("package.json", BUILDS);
     for file in ["index.js", "index.js.map", "page.json", "result.json", "shot.png", "twin.md"] {
         tree.write(format!("dist/{file}"), file);
     }
@@ -185,7 +189,7 @@ fn a_rule_of_the_users_has_strays_only_with_a_layout() {
 #[test]
 fn a_later_build_does_not_hide_what_was_put_there_before_it() {
     let home = Home::new();
-    let tree = home.tree("a").write(".gitignore", "dist\n");
+    let tree = home.tree("a").write(".gitignore", "dist\n").write("package.json", BUILDS);
     tree.write("dist/index.js.map", "").write("dist/index.js", "").write("dist/data.json", "built");
     tree.write("dist/results.json", "mine")
         .age(5)

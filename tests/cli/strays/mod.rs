@@ -1,10 +1,16 @@
 //! Files in an output that its tool did not make: which are shelved, and how they come back.
 
+mod accounting;
 mod faults;
 mod layouts;
+mod plantings;
+mod projects;
 mod real_javascript;
 mod real_tools;
 mod way_back;
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
 
 use gleaner_testkit::{Folder, Sandbox};
 
@@ -13,15 +19,39 @@ use crate::workshop::Workshop;
 
 const SHELF: &str = ".local/share/gleaner/shelf";
 
-/// The files in all the entries on the shelf, as plain `tar` lists them.
+/// Each file and link below `top`, by its path from there.
+fn files_in(top: &Path) -> Vec<(PathBuf, Metadata)> {
+    let (mut files, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        for entry in top.join(&folder).read_dir().into_iter().flatten().map(Result::unwrap) {
+            let (name, metadata) = (folder.join(entry.file_name()), entry.metadata().unwrap());
+            if metadata.is_dir() { pending.push(name) } else { files.push((name, metadata)) }
+        }
+    }
+    files.sort_by(|first, second| first.0.cmp(&second.0));
+    files
+}
+
+/// The name and content of each file in all the entries on the shelf, as plain `tar` unpacks them.
+fn unpacked(sandbox: &Sandbox) -> Vec<(String, Vec<u8>)> {
+    let into = sandbox.folder("../unpacked");
+    into.shell(&format!(
+        "for it in ~/{SHELF}/*/files.tar*; do
+             [ ! -f $it ] || {{ n=$((n + 1)); mkdir $n; tar -xf $it -C $n; }}
+         done"
+    ));
+    let read = |(path, _): (PathBuf, _)| {
+        let name = path.to_str().unwrap().split_once('/').unwrap().1.to_owned();
+        (name, std::fs::read(into.join(path)).unwrap_or_default())
+    };
+    let mut files: Vec<_> = files_in(&into).into_iter().map(read).collect();
+    sandbox.folder("..").remove("unpacked");
+    files.sort();
+    files
+}
+
 fn shelved(sandbox: &Sandbox) -> Vec<String> {
-    let script = format!("for it in {SHELF}/*/files.tar; do [ ! -f $it ] || tar -tvf $it; done");
-    let listed = sandbox.folder("").shell(&script);
-    let files = listed.lines().filter(|line| !line.starts_with('d'));
-    let mut names: Vec<_> =
-        files.map(|line| line.split_whitespace().nth(5).unwrap().into()).collect();
-    names.sort();
-    names
+    unpacked(sandbox).into_iter().map(|(name, _)| name).collect()
 }
 
 /// The ways in which a tree's dates get lost, as scripts for its folder.

@@ -124,3 +124,51 @@ fn tsc() {
     shop.shell("npm run build; echo a > dist/NOTES.md; sleep 1.2; echo {} > dist/timings.json");
     shop.assert_strays_come_back(&["dist"], &["dist/NOTES.md", "dist/timings.json"]);
 }
+
+#[test]
+#[ignore = "needs npm, pnpm and Yarn"]
+fn a_later_install_does_not_hide_an_edit_to_a_package_with_an_install_script() {
+    for (install, add) in [
+        ("npm install", "npm install"),
+        ("pnpm install", "pnpm add"),
+        ("yarn --offline", "yarn add --offline"),
+    ] {
+        let shop = Workshop::new();
+        project(&shop);
+        shop.shell(&format!(
+            "{install}; sleep 1.2; echo '// mine' >> node_modules/native/index.js
+             sleep 1.2; {add} later@file:$PACKAGES/later.tgz"
+        ));
+        // Yarn copies the package again.
+        let is_left = shop.tree.read("node_modules/native/index.js").contains("mine");
+        shop.collect(&["node_modules"]);
+        let found = shelved(&shop.home);
+        assert!(is_left || install.starts_with("yarn"));
+        assert_eq!(found.len(), usize::from(is_left), "{install}: {found:?}");
+        assert!(found.iter().all(|name| name.ends_with("native/index.js")), "{install}: {found:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs npm, pnpm and Yarn"]
+fn a_package_whose_tarball_is_gone_is_saved_and_comes_back() {
+    // Where the project itself asks for the tarball, all of `node_modules` stays.
+    let needed = r"cd $PACKAGES; npm pkg set --prefix package name=outer dependencies.later=file:$PACKAGES/later.tgz
+        tar czf outer.tgz package; cd -";
+    for install in [
+        "npm install --no-save $PACKAGES/later.tgz",
+        "pnpm add $PACKAGES/outer.tgz --shamefully-hoist",
+        "yarn add --offline outer@file:$PACKAGES/outer.tgz",
+    ] {
+        let shop = Workshop::new();
+        project(&shop);
+        shop.shell(&format!(
+            "{needed}; {install}; rm $PACKAGES/later.tgz; rm -rf ~/.npm ~/.cache ~/.local/share/pnpm"
+        ));
+        shop.collect(&["node_modules"]);
+        let found = shelved(&shop.home);
+        assert!(found.iter().all(|name| name.contains("later")), "{install}: {found:?}");
+        shop.restore();
+        assert_eq!(shop.shell("node -p 'require(\"later\").name'"), "later", "{install}");
+    }
+}

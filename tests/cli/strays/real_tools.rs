@@ -3,7 +3,7 @@
 use crate::workshop::Workshop;
 
 /// Writes a wheel with a command for each name.
-const WHEELS: &str = r#"
+pub const WHEELS: &str = r#"
 import base64, hashlib, os, sys, zipfile
 for name in sys.argv[1:]:
     info = f"{name}-1.0.dist-info"

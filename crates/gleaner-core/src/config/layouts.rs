@@ -19,13 +19,24 @@ pub(crate) struct Layout {
     /// It is for a folder that holds one of these.
     #[serde(default)]
     pub(crate) inside: Clues,
-    /// What the tool writes. Nothing in such a folder is looked at.
+    /// What the tool alone uses, whatever its date. Nothing in such a folder is looked at.
     #[serde(default)]
     pub(crate) made: Patterns,
+    /// What the tool writes. It is the tool's if it was written while that was at work.
+    #[serde(default)]
+    pub(crate) built: Patterns,
+    /// The same for files that may also be older than any build, as a copy from a cache is.
+    #[serde(default)]
+    pub(crate) old: Patterns,
+    /// Files that nobody but the tool writes, so that each one's date shows it at work.
+    #[serde(default)]
+    pub(crate) traces: Patterns,
+    /// Another way to tell when the tool was at work.
+    pub(crate) builder: Option<Builder>,
     /// The layouts that take over folders in it. The first that fits counts.
     #[serde(default)]
     pub(crate) folders: Vec<String>,
-    /// The tool writes any name here, so only what matches `outputs.handwritten` is a stray.
+    /// The tool writes any name here, so all is `built` but what matches `outputs.handwritten`.
     #[serde(default)]
     pub(crate) open: bool,
     /// The tool copies files from the project into it.
@@ -64,6 +75,15 @@ pub(crate) struct Layout {
 pub(crate) enum Installer {
     Node,
     Python,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Builder {
+    /// The folder is one of Cargo's profiles, whose fingerprints tell.
+    Cargo,
+    /// A script of the project's builds it from the sources, whose dates tell.
+    Script,
 }
 
 impl Outputs {

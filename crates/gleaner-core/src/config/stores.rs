@@ -158,6 +158,8 @@ pub(crate) struct Bucket {
     /// `superseded` implies this.
     #[serde(default)]
     runnable: bool,
+    /// Its entries are what this rule for outputs knows, so that a stray holds one. It implies `runnable`.
+    pub(crate) rule: Option<String>,
     /// The names that its tool puts at the top of an entry. Any other holds the entry.
     #[serde(default)]
     pub(crate) only: Patterns,
@@ -176,7 +178,7 @@ pub(crate) struct Bucket {
 
 impl Bucket {
     pub(crate) fn is_runnable(&self) -> bool {
-        self.runnable || self.superseded.0.is_some()
+        self.runnable || self.superseded.0.is_some() || self.rule.is_some()
     }
 }
 

@@ -25,6 +25,12 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
     plain
 }
 
+/// The path in a `file://` address.
+pub(crate) fn from_file_url(url: &[u8]) -> Option<PathBuf> {
+    let bytes: Vec<_> = percent_encoding::percent_decode(url.strip_prefix(b"file://")?).collect();
+    Some(OsStr::from_bytes(&bytes).into())
+}
+
 /// `folder.join(name)` in one allocation of the right size, for where there are very many.
 pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
     let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::bulk::Bulk;
 use super::facts::EntryFacts;
 use super::judge::{Judgement, StoreJudge};
-use super::kept_by::references_into;
+use super::kept_by::reasons_to_keep;
 use super::projects::Whereabouts;
 use super::survey::StoreFacts;
 use crate::kinds::{
@@ -69,9 +69,9 @@ impl ItemKind for Entries {
                 );
             }
         }
-        let entries: Vec<_> =
-            going.iter().map(|it| &survey.stores[it.group].entries[it.member]).collect();
-        for (subject, reason) in going.iter().zip(references_into(&entries, survey, reading)) {
+        let stores = going.iter().map(|it| (&survey.stores[it.group], it.member));
+        let entries: Vec<_> = stores.map(|(store, entry)| (store, &store.entries[entry])).collect();
+        for (subject, reason) in going.iter().zip(reasons_to_keep(&entries, survey, reading)) {
             survey.stores[subject.group].entries[subject.member].add_reasons(reason);
         }
     }
@@ -135,7 +135,7 @@ impl ItemKind for Entries {
     }
 
     fn read_again(&self, round: &mut Round) {
-        round.look_for_references_again();
+        round.ask_what_keeps_them_again();
     }
 
     fn judge_again(&self, round: &mut Round) {

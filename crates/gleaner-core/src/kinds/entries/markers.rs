@@ -1,7 +1,7 @@
 //! Reads which project a cache was made for, and when it was last used.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::config::evidence::Clues;
 use crate::config::markers::Marker;
 use crate::model::error::if_present;
+use crate::model::paths::from_file_url;
 
 pub(crate) const MARKER_LIMIT: u64 = 4 << 20;
 
@@ -68,11 +69,7 @@ fn read(file: &Path, marker: &Marker) -> Result<Option<PathBuf>, Damaged> {
 }
 
 fn path_of(text: &[u8]) -> PathBuf {
-    let bytes = match text.strip_prefix(b"file://") {
-        Some(encoded) => percent_encoding::percent_decode(encoded).collect(),
-        None => text.to_vec(),
-    };
-    OsString::from_vec(bytes).into()
+    from_file_url(text).unwrap_or_else(|| OsStr::from_bytes(text).into())
 }
 
 /// An environment has such a marker for each package that was installed from a folder, and a hand-made

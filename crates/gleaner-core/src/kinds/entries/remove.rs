@@ -9,7 +9,7 @@ use gleaner_fs::{Grave, Identity};
 
 use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::judge::StoreJudge;
-use crate::kinds::entries::kept_by::references_into;
+use crate::kinds::entries::kept_by::reasons_to_keep;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::units::Measurer;
 use crate::kinds::round::{Packed, exhume};
@@ -110,13 +110,14 @@ impl Round<'_> {
         }
     }
 
-    pub(super) fn look_for_references_again(&mut self) {
+    pub(super) fn ask_what_keeps_them_again(&mut self) {
         let (store, mut going) = self.entries();
         let facts = &self.survey.stores[store];
         going.retain(|&(_, entry)| facts.buckets[facts.entries[entry].bucket].is_runnable);
-        let entries: Vec<_> = going.iter().map(|&(_, entry)| &facts.entries[entry]).collect();
+        let entries: Vec<_> =
+            going.iter().map(|&(_, entry)| (facts, &facts.entries[entry])).collect();
         let reading = Reading { context: self.context, observer: self.observer };
-        let reasons = in_own_pool(|| references_into(&entries, self.survey, reading));
+        let reasons = in_own_pool(|| reasons_to_keep(&entries, self.survey, reading));
         for ((_, entry), reason) in going.into_iter().zip(reasons) {
             self.survey.stores[store].entries[entry].add_reasons(reason);
         }

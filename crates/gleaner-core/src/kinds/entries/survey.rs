@@ -61,6 +61,7 @@ pub(crate) struct BucketFacts {
     pub(crate) superseded: Option<Duration>,
     pub(crate) is_per_project: bool,
     pub(crate) is_runnable: bool,
+    pub(crate) rule: Option<String>,
     pub(crate) needs_project: bool,
 }
 
@@ -195,6 +196,7 @@ impl Reader<'_> {
             superseded: bucket.superseded.0,
             is_per_project: bucket.per_project,
             is_runnable: bucket.is_runnable(),
+            rule: bucket.rule.clone(),
             needs_project: bucket.needs_project,
         });
         StoreFacts {

@@ -1,14 +1,68 @@
 //! Which files in an output no rebuild brings back. Removal and `restore` both ask here.
+//!
+//! Names say which those are, unless an installer's record or a twin in the project accounts for one.
+//! Its date never does, since a build can make a key.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gleaner_fs::{Entry, FileKind};
+use gleaner_fs::{Dir, Entry, FileKind};
 
-use crate::config::Outputs;
+use super::strays::Witnesses;
 use crate::config::manifest::Rule;
 use crate::config::patterns::Patterns;
+use crate::config::{Context, Outputs};
+use crate::disk::findings::Example;
+use crate::kinds::trees::survey::TreeFacts;
+use crate::model::{Answer, cannot};
+
+/// Hands each file and folder in the output at `top` to `visit`, with whether its name is precious.
+pub(crate) fn walk(
+    settings: &Outputs,
+    rules: &[Arc<Rule>],
+    top: &Path,
+    mut visit: impl FnMut(PathBuf, bool),
+) -> Answer<()> {
+    let name = top.file_name().unwrap_or_default();
+    let mut pending = vec![(top.to_owned(), 0, false)];
+    while let Some((folder, depth, is_copied)) = pending.pop() {
+        let below_top = folder.strip_prefix(top).unwrap_or(&folder);
+        let level = Level::new(settings, (rules, name), (below_top, depth), is_copied);
+        let listing = Dir::open_exact(&folder).and_then(|dir| dir.list());
+        for entry in listing.map_err(|error| cannot("read", &folder, &error))?.iter() {
+            if entry.kind == FileKind::Folder {
+                pending.push((folder.join(entry.name), depth + 1, level.holds_copies_in(entry)));
+            }
+            visit(folder.join(entry.name), level.is_precious(entry));
+        }
+    }
+    Ok(())
+}
+
+impl TreeFacts {
+    /// The walk has gone by names, and has kept one for each output. The others matter only if that is accounted for.
+    pub(crate) fn account_for_the_precious(&mut self, context: &Context) {
+        let outputs: Vec<_> = self.outputs.iter().map(|it| it.candidate.path.clone()).collect();
+        let outputs: Vec<_> = outputs.iter().map(PathBuf::as_path).collect();
+        for output in &mut self.outputs {
+            let (candidate, found) = (&output.candidate, &mut output.findings.precious);
+            let witnesses = Witnesses::new(context, &self.tree.path, &candidate.path, &outputs);
+            if !found.get().is_some_and(|file| witnesses.account_for(file)) {
+                continue;
+            }
+            let mut left = Example::default();
+            let note = |path: PathBuf, is_precious: bool| {
+                if is_precious && !witnesses.account_for(&path) {
+                    left.note(path);
+                }
+            };
+            if walk(&context.config.outputs, &candidate.rules, &candidate.path, note).is_ok() {
+                *found = left;
+            }
+        }
+    }
+}
 
 /// One folder in an output.
 pub(crate) struct Level<'a> {

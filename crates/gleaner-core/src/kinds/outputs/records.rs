@@ -129,10 +129,17 @@ impl Noted {
     }
 
     /// Notes which `entry` on the shelf has the strays of `output`, which goes with item number `index`.
-    pub(crate) fn name_entry(&mut self, index: usize, output: &std::path::Path, entry: &str) {
+    pub(crate) fn name_entry(
+        &mut self,
+        index: usize,
+        output: &std::path::Path,
+        entry: &str,
+        sources: Option<&str>,
+    ) {
         let outputs = self.0.get_mut(&index).into_iter().flat_map(|records| &mut records.outputs);
         for (_, notes) in outputs.filter(|(record, _)| record.path == output) {
             notes.strays = Some(entry.to_owned());
+            notes.sources = sources.map(Into::into);
         }
     }
 

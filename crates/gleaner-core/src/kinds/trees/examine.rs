@@ -92,8 +92,10 @@ impl Survey {
     ) {
         let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
-        open.flat_map(|(facts, _)| &mut facts.outputs)
-            .for_each(|output| output.examine_clones(env, &config.outputs));
+        open.for_each(|(facts, _)| {
+            facts.account_for_the_precious(context);
+            facts.outputs.par_iter_mut().for_each(|it| it.examine_clones(env, &config.outputs));
+        });
 
         // With shelving on, unsaved work is no reason to keep a tree.
         let remembers = self.request.unattended && self.scope.0.is_empty() && !self.policy.shelve;

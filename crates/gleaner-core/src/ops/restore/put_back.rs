@@ -5,15 +5,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use gleaner_fs::{FileKind, Metadata, stat};
+use gleaner_fs::{FileKind, stat};
 
 use crate::config::Context;
 use crate::git::layout::Checkout;
-use crate::kinds::outputs::rebuild::Site;
-use crate::kinds::outputs::strays::{Found, PAUSE, search};
-use crate::model::threads::in_own_pool;
+use crate::kinds::outputs::strays::returned;
 use crate::model::{Answer, Fault, cannot};
 use crate::state::graves::yards;
 use crate::state::shelf::strays::{Shelved, StrayEntry};
@@ -51,7 +48,8 @@ pub(super) fn entry(
         unpack(context, entry)?;
         files = entry.files()?;
     }
-    keep_them_recognisable(context, entry, &files)?;
+    let back = files.iter().filter(|file| file.is_back).map(|file| &*file.name);
+    returned::remember(&context.env, output, back)?;
     Ok(files)
 }
 
@@ -68,26 +66,4 @@ fn unpack(context: &Context, stray: &StrayEntry) -> Answer<()> {
         }
     }
     result
-}
-
-/// A file comes back with its old date, by which the next search might take it for a part of the new
-/// install. Such a file is dated anew, after a pause.
-fn keep_them_recognisable(context: &Context, entry: &StrayEntry, files: &[Shelved]) -> Answer<()> {
-    let Some(rule) = context.config.outputs.rule.named(&entry.rule) else { return Ok(()) };
-    let output = entry.output();
-    let site = Site::of(rule, &[], &entry.tree, output);
-    let found = in_own_pool(|| search(context, &site, &[output], &Found::default()))?;
-    let found: HashSet<_> = found.strays.iter().map(|stray| &stray.path).collect();
-    let is_its_own = |its: Metadata| its.kind == FileKind::File && its.links == 1;
-    let unseen = files.iter().filter(|file| file.is_back && !found.contains(&file.name));
-    let mut unseen: Vec<_> = unseen.map(|file| output.join(&file.name)).collect();
-    unseen.retain(|path| stat(path).is_ok_and(is_its_own));
-    if !unseen.is_empty() {
-        std::thread::sleep(PAUSE + Duration::from_millis(100));
-    }
-    unseen.iter().try_for_each(|path| {
-        gleaner_fs::open_regular(path)
-            .and_then(|file| file.set_modified(context.env.now()).and_then(|()| file.sync_all()))
-            .map_err(|error| cannot("date", path, &error))
-    })
 }

@@ -6,16 +6,17 @@
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind};
+use gleaner_fs::Dir;
 
 use super::jobs::{Job, Output};
-use crate::config::Outputs;
+use crate::config::Context;
 use crate::disk::findings::Findings;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::guards::Guards;
 use crate::kinds::outputs::ownership::{Owner, unchanged_since};
-use crate::kinds::outputs::precious::Level;
+use crate::kinds::outputs::precious;
+use crate::kinds::outputs::strays::Witnesses;
 use crate::model::report::system_time;
 use crate::model::{Answer, Environment, Fault, cannot};
 use crate::ops::Gleaner;
@@ -25,14 +26,17 @@ pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) ->
         return Ok(());
     }
     let guards = LazyCell::new(|| Guards::read(&gleaner.env, &gleaner.config));
-    let name = |path: &Path| path.strip_prefix(job.leader().site.tree).unwrap_or(path).to_owned();
+    let (context, tree) = (gleaner.context(), job.leader().site.tree);
+    let wiped: Vec<_> = reach.iter().map(|(path, _)| &**path).collect();
+    let name = |path: &Path| path.strip_prefix(tree).unwrap_or(path).to_owned();
     for (path, owner) in reach.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
         let is_in_git = LazyCell::new(|| git_has_all_of(&gleaner.env, path));
         if *owner == Owner::User && !was_spare(job, path) && !*is_in_git {
             return Err(Fault::WouldWipe(name(path)));
         }
         guards.can_tell_pins()?;
-        let found = search(path, &gleaner.config.outputs, &guards)?;
+        let witnesses = Witnesses::new(&context, tree, path, &wiped);
+        let found = search(path, &context, &witnesses, &guards)?;
         // A pin on a whole tree must not keep its rebuilds from going on with their own work.
         let above = path.parent().filter(|_| *owner == Owner::Rebuild);
         let passed_over = above.map_or(0, |above| guards.pins_around(above).len());
@@ -49,33 +53,26 @@ pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) ->
 }
 
 /// Finds what is precious in `top`, and what a `keep` pattern matches.
-fn search(top: &Path, settings: &Outputs, guards: &Guards) -> Answer<Findings> {
-    let list = |folder: &Path| {
-        let listing = Dir::open_exact(folder).and_then(|dir| dir.list());
-        listing.map_err(|error| cannot("read", folder, &error))
-    };
-    let siblings = list(top.parent().unwrap_or(top))?;
-    let name = top.file_name().unwrap_or_default();
-    let rules = settings.rule.candidates(name, &siblings);
+fn search(
+    top: &Path,
+    context: &Context,
+    witnesses: &Witnesses,
+    guards: &Guards,
+) -> Answer<Findings> {
+    let (settings, parent) = (&context.config.outputs, top.parent().unwrap_or(top));
+    let siblings = Dir::open_exact(parent).and_then(|dir| dir.list());
+    let siblings = siblings.map_err(|error| cannot("read", parent, &error))?;
+    let rules = settings.rule.candidates(top.file_name().unwrap_or_default(), &siblings);
     let keep: Vec<_> = guards.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
     let mut found = Findings::default();
-    let mut pending = vec![(top.to_owned(), 0, false)];
-    while let Some((folder, depth, is_copied)) = pending.pop() {
-        let below_top = folder.strip_prefix(top).unwrap_or(&folder);
-        let level = Level::new(settings, (&rules, name), (below_top, depth), is_copied);
-        for entry in list(&folder)?.iter() {
-            let path = || folder.join(entry.name);
-            if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path())) {
-                found.kept.note((path(), pattern.text.clone()));
-            }
-            if level.is_precious(entry) {
-                found.precious.note(path());
-            }
-            if entry.kind == FileKind::Folder {
-                pending.push((path(), depth + 1, level.holds_copies_in(entry)));
-            }
+    precious::walk(settings, &rules, top, |path, is_precious| {
+        if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path)) {
+            found.kept.note((path.clone(), pattern.text.clone()));
         }
-    }
+        if is_precious && !witnesses.account_for(&path) {
+            found.precious.note(path);
+        }
+    })?;
     Ok(found)
 }
 

@@ -13,7 +13,7 @@ use super::put_back::{self, InTheWay};
 use crate::config::Context;
 use crate::kinds::outputs::notes::Lock;
 use crate::kinds::outputs::ownership::{Owner, call_witness, fingerprint};
-use crate::kinds::outputs::strays::summary;
+use crate::kinds::outputs::strays::{digest_of_sources, summary};
 use crate::model::text::quote;
 use crate::model::{Answer, Attempt, Environment, Reclaimed, Result};
 use crate::state::ledger::Ledger;
@@ -39,6 +39,8 @@ pub(super) struct Strays<'a> {
     ledger: &'a Ledger,
     /// By output, the newest first.
     entries: BTreeMap<PathBuf, Vec<StrayEntry>>,
+    /// Of the tree before any rebuild, if it has strays.
+    sources: Option<String>,
 }
 
 impl<'a> Strays<'a> {
@@ -47,7 +49,8 @@ impl<'a> Strays<'a> {
         for entry in StrayEntry::all(&context.env)?.into_iter().filter(|its| its.tree == tree) {
             entries.entry(entry.output().to_owned()).or_default().push(entry);
         }
-        Ok(Self { context, ledger, entries })
+        let sources = entries.first_key_value().and_then(|_| digest_of_sources(&context.env, tree));
+        Ok(Self { context, ledger, entries, sources })
     }
 
     /// Whether the folder may hold strays of which the shelf has no copy any more.
@@ -85,12 +88,13 @@ impl<'a> Strays<'a> {
         // If gleaner is killed now, the next restore knows the folder for its own, and starts afresh.
         let (_witness, running) = call_witness(&self.context.env)?;
         self.ledger.set_attempts(&[(path.to_owned(), running)])?;
-        // An edit to one version of a package may break another, and only installed files have edits.
-        // The notes speak only for the last removal.
-        let is_same = owner == Owner::Rebuild && output.notes.lock(&output.site) == Lock::Same;
-        let results = put_back(
-            output.notes.strays.as_ref().filter(|_| is_same && output.site.rule.is_installed()),
-        );
+        // An edit to one version of a package may break another, and one to an old build would hide
+        // the new. The notes speak only for the last removal.
+        let is_same = owner == Owner::Rebuild
+            && output.notes.lock(&output.site) == Lock::Same
+            && (output.site.rule.is_installed()
+                || (self.sources.is_some() && self.sources == output.notes.sources));
+        let results = put_back(output.notes.strays.as_ref().filter(|_| is_same));
         let left = fingerprint(path);
         *attempt = match attempt {
             _ if !path.exists() => attempt.clone(),

@@ -51,6 +51,7 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         length: stat.stx_size,
         allocated: stat.stx_blocks * 512,
         modified: system_time(stat.stx_mtime.tv_sec, stat.stx_mtime.tv_nsec),
+        changed: system_time(stat.stx_ctime.tv_sec, stat.stx_ctime.tv_nsec),
         born: (stat.stx_mask & StatxFlags::BTIME.bits() != 0)
             .then(|| system_time(stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec)),
         mount_root: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),

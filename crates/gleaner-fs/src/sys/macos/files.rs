@@ -39,6 +39,7 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         length: stat.st_size.cast_unsigned(),
         allocated: stat.st_blocks.cast_unsigned() * 512,
         modified: time(stat.st_mtime, stat.st_mtime_nsec),
+        changed: time(stat.st_ctime, stat.st_ctime_nsec),
         // A filesystem that keeps none says 0.
         born: (stat.st_birthtime != 0).then(|| time(stat.st_birthtime, stat.st_birthtime_nsec)),
         mount_root: false,

@@ -71,6 +71,8 @@ pub(crate) struct Notes {
     pub(crate) spare: Vec<ExactPath>,
     /// The name of the entry on the shelf that has its strays.
     pub(crate) strays: Option<String>,
+    /// If it has strays and was built: a digest of the files that git tracked then.
+    pub(crate) sources: Option<String>,
 }
 
 impl Notes {

@@ -1,4 +1,4 @@
-//! Applies one layout to its area: a folder and all below it that no other layout takes over.
+//! Applies the layouts to a folder: which of its files have names that their tool gives, and which not.
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
@@ -6,33 +6,44 @@ use std::time::SystemTime;
 
 use gleaner_fs::{Entry, FileKind};
 
+use super::account::{Account, Claim};
 use super::folders::Cursor;
 use super::words::Words;
-use super::{File, Search, dates};
-use crate::config::layouts::{Installer, Layout};
+use super::work::Span;
+use super::{File, Search, cargo, dates};
+use crate::config::layouts::{Builder, Installer, Layout};
+use crate::config::patterns::Patterns;
 use crate::model::Answer;
 
-/// What the names alone leave open.
+/// A folder and all below it that no other layout takes over.
 #[derive(Default)]
 struct Area {
     /// Where records may lie.
     folders: Vec<PathBuf>,
-    unknown: Vec<File>,
+    built: Vec<File>,
     dated: Vec<File>,
+    unknown: Vec<File>,
     stamps: Vec<SystemTime>,
 }
 
-impl Search<'_> {
-    pub(super) fn folder(&self, top: &Path, layout: &Layout) -> Answer<()> {
+impl<'a> Search<'a> {
+    /// Reports the strays in `top`, whose dates are compared only with each other.
+    pub(super) fn folder(&self, top: &Path, layout: &'a Layout) -> Answer<()> {
         if layout.installer == Some(Installer::Node) {
             return self.node_modules(top, layout);
         }
-        let Area { folders, mut unknown, dated, mut stamps } = self.read_area(top, layout)?;
-        stamps.sort();
-        let handwritten = &self.context.config.outputs.handwritten;
-        let is_handwritten = |file: &File| {
-            handwritten.matches_entry(Entry { name: file.name(), kind: FileKind::File })
-        };
+        let mut account = Account::default();
+        self.add_area(top, layout, &mut account)?;
+        self.settle(top, layout, account);
+        Ok(())
+    }
+
+    fn add_area(&self, top: &Path, layout: &'a Layout, account: &mut Account<'a>) -> Answer<()> {
+        let Area { folders, mut built, dated, mut unknown, mut stamps } =
+            self.read_area(top, layout, account)?;
+        if layout.builder == Some(Builder::Cargo) {
+            account.traces.extend(cargo::spans(top));
+        }
         // Where the records that a layout relies on are not there, it knows no more than an open one.
         let mut has_records = true;
         if layout.installer == Some(Installer::Python) {
@@ -42,54 +53,73 @@ impl Search<'_> {
             let words = Words::of_tool(layout, &folders);
             has_records = !words.is_empty();
             let of_project = LazyCell::new(|| self.project().words(&layout.named_in_project));
-            unknown.retain(|file| !words.has(file.name()) && !of_project.has(file.name()));
+            let is_named = |file: &mut File| words.has(file.name()) || of_project.has(file.name());
+            built.extend(unknown.extract_if(.., is_named));
         }
         if layout.open || !has_records {
-            unknown.retain(is_handwritten);
+            built.extend(unknown.extract_if(.., |file| !self.is_handwritten(file)));
         }
-        let modified = |file: &File| file.metadata.modified;
+
+        stamps.sort();
         let last_stamp = stamps.last().copied();
-        // A build that does not clean leaves what someone put there since the build before it.
-        let is_passed_over = |file: &&File| {
-            Some(modified(file)) < last_stamp
-                && !dates::is_amid(&stamps, modified(file))
-                && is_handwritten(file)
-        };
-        let start = last_stamp.or_else(|| dates::middle(&dated, modified));
-        let late = start.map(|start| dates::after_a_pause(&dated, start, modified));
-        for file in unknown
-            .iter()
-            .chain(late.unwrap_or_default())
-            .chain(dated.iter().filter(is_passed_over))
-        {
-            if !(layout.copies && self.by_content(file, || self.project().has_copy_of(file))) {
-                self.report(file);
-            }
+        let start = last_stamp.or_else(|| dates::middle(&dated, File::modified));
+        let late =
+            start.and_then(|start| dates::first_after_a_pause(&dated, start, File::modified));
+        for file in dated {
+            let date = file.modified();
+            let claim = if late.is_some_and(|late| date >= late) {
+                Claim::None
+            } else if !self.is_handwritten(&file) || dates::is_amid(&stamps, date) {
+                Claim::Dated
+            } else if Some(date) < last_stamp {
+                // A build that does not clean leaves what someone put there since the build before it.
+                Claim::None
+            } else if stamps.is_empty() {
+                Claim::Doubtful
+            } else {
+                Claim::Dated
+            };
+            account.add([file], claim, layout);
         }
+        account.add(built, Claim::Built, layout);
+        account.add(unknown, Claim::None, layout);
         Ok(())
     }
 
-    fn read_area(&self, top: &Path, layout: &Layout) -> Answer<Area> {
-        let (mut area, mut pending) = (Area::default(), vec![(PathBuf::new(), 0)]);
+    fn read_area(&self, top: &Path, layout: &'a Layout, account: &mut Account<'a>) -> Answer<Area> {
+        let (mut area, mut pending) = (Area::default(), vec![(PathBuf::new(), 0, false)]);
         let mut cursor = Cursor::default();
-        while let Some((below_top, depth)) = pending.pop() {
+        while let Some((below_top, depth, is_in_built)) = pending.pop() {
             let folder = if depth == 0 { top.to_owned() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;
             for entry in listing.iter().filter(|entry| !self.is_void(*entry)) {
+                let matches = |patterns: &Patterns| patterns.matches(&below_top, depth, entry);
                 let file = || File::in_folder(&folder, dir, entry.name);
-                if layout.stamps.matches(&below_top, depth, entry) {
-                    area.stamps.push(file()?.metadata.modified);
-                }
-                if layout.made.matches(&below_top, depth, entry) {
-                    continue;
+                if matches(&layout.stamps) {
+                    area.stamps.push(file()?.modified());
                 }
                 if entry.kind == FileKind::Folder {
-                    let path = folder.join(entry.name);
-                    match self.layout_for(&path, &layout.folders)? {
-                        Some(other) => self.folder(&path, other)?,
-                        None => pending.push((below_top.join(entry.name), depth + 1)),
+                    let (path, is_built) = (folder.join(entry.name), matches(&layout.built));
+                    if matches(&layout.made) {
+                        account.private.push(path);
+                        continue;
                     }
-                } else if layout.dated.matches(&below_top, depth, entry) {
+                    // A name is no reason to take over what the layout itself has claimed.
+                    let is_built = is_built || is_in_built;
+                    match self.layout_for(&path, &layout.folders, is_built)? {
+                        Some(other) if other.installer.is_some() => self.folder(&path, other)?,
+                        Some(other) => self.add_area(&path, other, account)?,
+                        None => pending.push((below_top.join(entry.name), depth + 1, is_built)),
+                    }
+                } else if matches(&layout.traces) {
+                    account.traces.push(Span::at(file()?.modified()));
+                } else if matches(&layout.made) {
+                    // The tool's alone, whatever its date.
+                } else if matches(&layout.old) {
+                    account.add([file()?], Claim::Old, layout);
+                } else if is_in_built || matches(&layout.built) {
+                    area.built.push(file()?);
+                } else if matches(&layout.dated) {
                     area.dated.push(file()?);
                 } else {
                     area.unknown.push(file()?);
@@ -98,5 +128,10 @@ impl Search<'_> {
             area.folders.extend(Words::are_used_by(layout).then_some(folder));
         }
         Ok(area)
+    }
+
+    pub(super) fn is_handwritten(&self, file: &File) -> bool {
+        let entry = Entry { name: file.name(), kind: FileKind::File };
+        self.context.config.outputs.handwritten.matches_entry(entry)
     }
 }

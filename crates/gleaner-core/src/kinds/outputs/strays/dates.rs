@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::File;
 
 /// No tool is idle for this long between two small files.
-pub(crate) const PAUSE: Duration = Duration::from_secs(1);
+pub(super) const PAUSE: Duration = Duration::from_secs(1);
 /// In bytes a second. A large file is dated when its last byte is written.
 const SLOWEST_COPY: u64 = 5 << 20;
 
@@ -19,21 +19,24 @@ pub(super) fn middle(files: &[File], date: impl Fn(&File) -> SystemTime) -> Opti
     Some(*dates.select_nth_unstable(middle).1)
 }
 
-/// The files that were written after the first pause since `start`.
-pub(super) fn after_a_pause(
+pub(super) fn time_to_write(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / SLOWEST_COPY)
+}
+
+/// The date of the file that ends the first pause since `start`.
+pub(super) fn first_after_a_pause(
     files: &[File],
     start: SystemTime,
     date: impl Fn(&File) -> SystemTime,
-) -> Vec<&File> {
+) -> Option<SystemTime> {
     let mut later: Vec<_> = files.iter().filter(|file| date(file) > start).collect();
     later.sort_by_key(|file| date(file));
     let mut previous = start;
-    let first = later.iter().position(|file| {
+    let first = later.into_iter().find(|file| {
         let gap = date(file).duration_since(std::mem::replace(&mut previous, date(file)));
-        let writing = Duration::from_secs(file.metadata.length / SLOWEST_COPY);
-        gap.is_ok_and(|gap| gap > PAUSE + writing)
+        gap.is_ok_and(|gap| gap > PAUSE + time_to_write(file.metadata.length))
     });
-    later.split_off(first.unwrap_or(later.len()))
+    first.map(date)
 }
 
 /// Whether one of the sorted `dates` is less than a pause away from `moment`.

@@ -1,31 +1,45 @@
 //! Strays: the files in an output that its tool did not make, or that were edited after the install.
 //!
-//! The search reads every folder that the rule's layouts do not account for, so it runs only when an
-//! output is about to go, and never in a dry run. It errs towards a stray, which costs a little room
-//! on the shelf. Names and content decide where they can. Dates never decide alone that a whole folder
-//! is stray, since copying a tree changes them all.
+//! A file is a stray unless something accounts for it:
+//!
+//! - an installer's record or cache (`wheels`, `node`);
+//! - a twin among the project's files (`project`);
+//! - a cache that its tool alone uses and wipes (`made` in a layout);
+//! - a name that its tool gives (`area`), with a date at which that tool was at work (`account`).
+//!
+//! The search reads the date of nearly every file, so it runs only when an output is about to go. It errs
+//! towards a stray, which costs a little room on the shelf.
 
+mod account;
 mod area;
+mod builds;
+mod cargo;
 mod dates;
 mod folders;
 mod node;
 pub(crate) mod oversize;
 mod project;
+pub(crate) mod returned;
 pub(crate) mod shelve;
 mod wheels;
+mod witnesses;
 mod words;
+mod work;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use gleaner_fs::{Dir, FileKind, Identity, Metadata};
+use sha2::Digest;
 
-pub(crate) use dates::PAUSE;
+use dates::PAUSE;
 use folders::open;
 use project::Project;
+pub(crate) use project::digest_of_sources;
+pub(crate) use witnesses::Witnesses;
 
 use super::rebuild::Site;
 use super::survey::OutputFacts;
@@ -33,7 +47,7 @@ use crate::config::Context;
 use crate::config::layouts::Layout;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::text::{count, quote};
-use crate::model::{Answer, cannot};
+use crate::model::{Answer, Environment, cannot};
 
 /// A file or a link.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,13 +103,13 @@ pub(crate) fn search(
     let search = Search {
         context,
         site,
-        outputs,
+        witnesses: Witnesses::new(context, site.tree, site.path, outputs),
         earlier,
-        project: OnceLock::new(),
+        returned: returned::recall(&context.env, site.path),
         found: Mutex::default(),
     };
     let layouts = &site.rule.layouts;
-    let fitting = search.layout_for(site.path, layouts)?;
+    let fitting = search.layout_for(site.path, layouts, false)?;
     if let Some(layout) = fitting.or(layouts.last().map(|name| search.layout(name))) {
         search.folder(site.path, layout)?;
     }
@@ -125,12 +139,18 @@ pub(crate) fn summary(names: &[PathBuf]) -> String {
     if rest.is_empty() { shown } else { format!("{shown} and {}", count(rest.len(), "more file")) }
 }
 
+/// The file for `output` in one of the state folder's folders.
+fn note_for(env: &Environment, folder: &str, output: &Path) -> PathBuf {
+    let name = hex::encode(sha1::Sha1::digest(output.as_os_str().as_encoded_bytes()));
+    env.state_folder().join(folder).join(name)
+}
+
 struct Search<'a> {
     context: &'a Context,
     site: &'a Site<'a>,
-    outputs: &'a [&'a Path],
+    witnesses: Witnesses<'a>,
     earlier: &'a Found,
-    project: OnceLock<Project>,
+    returned: HashMap<PathBuf, SystemTime>,
     found: Mutex<Found>,
 }
 
@@ -151,8 +171,13 @@ impl File {
         self.path.file_name().unwrap_or_default()
     }
 
-    fn is_link(&self) -> bool {
-        self.metadata.kind == FileKind::Symlink
+    fn modified(&self) -> SystemTime {
+        self.metadata.modified
+    }
+
+    /// The file or folder directly in `top` that this is, or lies in.
+    fn top_entry(&self, top: &Path) -> Option<&OsStr> {
+        self.path.strip_prefix(top).ok()?.iter().next()
     }
 }
 
@@ -161,21 +186,26 @@ impl<'a> Search<'a> {
         &self.context.config.outputs.layout[name]
     }
 
-    /// The first of the layouts with these `names` that is for `folder`.
-    fn layout_for(&self, folder: &Path, names: &[String]) -> Answer<Option<&'a Layout>> {
+    /// The first of the layouts with these `names` that is for `folder`, perhaps only by what is `inside`.
+    fn layout_for(
+        &self,
+        folder: &Path,
+        names: &[String],
+        only_by_contents: bool,
+    ) -> Answer<Option<&'a Layout>> {
         if names.is_empty() {
             return Ok(None);
         }
         let (dir, listing) = open(folder)?;
         Ok(names.iter().map(|name| self.layout(name)).find(|Layout { called, inside, .. }| {
-            (called.is_empty() && inside.is_empty())
-                || called.matches_folder(folder.file_name().unwrap_or_default())
-                || inside.found_in(&dir, &listing)
+            let by_name = (called.is_empty() && inside.is_empty())
+                || called.matches_folder(folder.file_name().unwrap_or_default());
+            (by_name && !only_by_contents) || inside.found_in(&dir, &listing)
         }))
     }
 
     fn project(&self) -> &Project {
-        self.project.get_or_init(|| Project::read(self.site.tree, self.outputs))
+        self.witnesses.project()
     }
 
     /// Sockets and FIFOs hold no data, and nor does what a file manager leaves.
@@ -202,7 +232,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn digest_of<D: sha2::Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
+fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
     let (mut digest, mut buffer) = (D::new(), [0; 1 << 14]);
     loop {
         match content.read(&mut buffer).ok()? {
@@ -212,6 +242,6 @@ fn digest_of<D: sha2::Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>
     }
 }
 
-fn file_digest<D: sha2::Digest>(path: &Path) -> Option<Vec<u8>> {
+fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
     digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
 }

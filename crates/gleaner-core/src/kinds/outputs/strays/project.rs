@@ -4,21 +4,38 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use gleaner_fs::{Entry, FileKind, GraveName};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use super::words::{Words, last_name, paths_in};
 use super::{File, file_digest, open};
 use crate::config::patterns::Patterns;
+use crate::git::layout::Checkout;
+use crate::git::{Git, as_path, records};
 use crate::kinds::outputs::notes::text_of;
+use crate::model::Environment;
 
-/// The folders that have a file of each name.
-pub(super) struct Project(HashMap<OsString, Vec<PathBuf>>);
+pub(super) struct Project {
+    /// By their names up to the first dot, which a source shares with what is made of it.
+    files: HashMap<OsString, Vec<PathBuf>>,
+    /// The dates of them all, in order.
+    dates: OnceLock<Vec<SystemTime>>,
+}
+
+fn stem(name: &OsStr) -> &OsStr {
+    Path::new(name).file_prefix().unwrap_or(name)
+}
+
+fn date_of(file: impl AsRef<Path>) -> Option<SystemTime> {
+    Some(gleaner_fs::stat(file.as_ref()).ok()?.modified)
+}
 
 impl Project {
     /// A copy in another output proves nothing, since that may go too.
-    pub(super) fn read(tree: &Path, outputs: &[&Path]) -> Self {
+    pub(super) fn read(tree: &Path, outputs: &[&Path], disposable: &Patterns) -> Self {
         let (mut files, mut pending) = (HashMap::<_, Vec<_>>::new(), vec![tree.to_owned()]);
         while let Some(folder) = pending.pop() {
             if outputs.contains(&&*folder) {
@@ -29,46 +46,78 @@ impl Project {
             if folder != tree && listing.kind_of(".git").is_some() && !is_submodule(&folder) {
                 continue;
             }
-            for Entry { name, kind } in listing.iter() {
+            for entry @ Entry { name, kind } in listing.iter() {
                 match kind {
-                    FileKind::File => files.entry(name.into()).or_default().push(folder.clone()),
+                    _ if disposable.matches_entry(entry) => {}
+                    FileKind::File => {
+                        files.entry(stem(name).into()).or_default().push(folder.join(name));
+                    }
                     FileKind::Folder if name == ".git" || GraveName::matches(name) => {}
                     FileKind::Folder => pending.push(folder.join(name)),
                     FileKind::Symlink | FileKind::Special => {}
                 }
             }
         }
-        Self(files)
+        Self { files, dates: OnceLock::new() }
+    }
+
+    fn called(&self, name: &OsStr) -> impl Iterator<Item = &PathBuf> {
+        let namesakes = self.files.get(stem(name)).into_iter().flatten();
+        namesakes.filter(move |file| file.file_name() == Some(name))
+    }
+
+    /// The dates of the files from which one of this name may have been made, if there are any.
+    pub(super) fn namesakes(&self, name: &OsStr) -> Option<impl Iterator<Item = SystemTime>> {
+        Some(self.files.get(stem(name))?.iter().filter_map(date_of))
+    }
+
+    pub(super) fn has_changed_between(&self, after: SystemTime, until: SystemTime) -> bool {
+        let dates = self.dates.get_or_init(|| {
+            let mut dates: Vec<_> = self.files.values().flatten().filter_map(date_of).collect();
+            dates.sort_unstable();
+            dates
+        });
+        dates.get(dates.partition_point(|date| *date <= after)).is_some_and(|date| *date <= until)
     }
 
     /// Whether a file of the project has the same name and content.
     pub(super) fn has_copy_of(&self, file: &File) -> bool {
-        let folders = self.0.get(file.name()).into_iter().flatten();
-        let mut namesakes = folders.map(|folder| folder.join(file.name())).filter(|other| {
+        let mut namesakes = self.called(file.name()).filter(|other| {
             other.symlink_metadata().is_ok_and(|other| other.len() == file.metadata.length)
         });
         let digest = std::cell::LazyCell::new(|| file_digest::<Sha256>(&file.path));
-        !file.is_link()
-            && namesakes.any(|other| digest.is_some() && file_digest::<Sha256>(&other) == *digest)
+        file.metadata.kind == FileKind::File
+            && namesakes.any(|other| digest.is_some() && file_digest::<Sha256>(other) == *digest)
     }
 
     /// The names of files that these `scripts` mention, and that are no files of the project.
     pub(super) fn words(&self, scripts: &Patterns) -> Words {
         let mut words = Words::default();
         let is_script = |name| scripts.matches_entry(Entry { name, kind: FileKind::File });
-        for (name, folders) in self.0.iter().filter(|(name, _)| is_script(name)) {
-            for folder in folders {
-                let text = text_of(&folder.join(name));
-                let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-                let paths = code.flat_map(paths_in).filter(|word| word.contains(['.', '/']));
-                let names = paths.map(last_name);
-                // A template is called after what is made from it.
-                let names = names.map(|name| name.strip_suffix(".in").unwrap_or(name));
-                words.extend(names.filter(|name| !self.0.contains_key(OsStr::new(name))));
-            }
+        for script in
+            self.files.values().flatten().filter(|it| it.file_name().is_some_and(is_script))
+        {
+            let text = text_of(script);
+            let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let paths = code.flat_map(paths_in).filter(|word| word.contains(['.', '/']));
+            let names = paths.map(last_name);
+            // A template is called after what is made from it.
+            let names = names.map(|name| name.strip_suffix(".in").unwrap_or(name));
+            words.extend(names.filter(|name| self.called(name.as_ref()).next().is_none()));
         }
         words
     }
+}
+
+/// Differs whenever a file that git tracks in `tree` does.
+pub(crate) fn digest_of_sources(env: &Environment, tree: &Path) -> Option<String> {
+    let checkout = Checkout::at(tree).ok()??;
+    let listed = Git::in_checkout(env, &checkout).call(["ls-files", "-z"]).output().ok()?;
+    let mut digest = Sha256::new_with_prefix(&listed);
+    for name in records(&listed) {
+        digest.update(file_digest::<Sha256>(&tree.join(as_path(name))).unwrap_or_default());
+    }
+    Some(hex::encode(digest.finalize()))
 }
 
 fn is_submodule(folder: &Path) -> bool {

@@ -5,12 +5,13 @@
 //! taken off the shelf again if its output has stayed. An output with no strays writes nothing here,
 //! and so goes on a full disk too.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Found, oversize, search_in, summary};
+use super::{Found, digest_of_sources, oversize, returned, search_in, summary};
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::{Round, Subject};
 use crate::model::threads::in_own_pool;
@@ -102,6 +103,9 @@ impl Round<'_> {
 
     fn shelve(&mut self, index: usize, found: &[Found]) -> Answer<()> {
         self.plan[index].item.strays.clear();
+        let (env, tree) = (&self.context.env, self.plan[index].subject.group);
+        let tree = self.survey.trees[tree].tree.path.clone();
+        let sources = LazyCell::new(|| digest_of_sources(env, &tree));
         for (number, found) in found.iter().enumerate().filter(|(_, its)| !its.strays.is_empty()) {
             let members: Vec<_> = found.strays.iter().map(|stray| stray.path.clone()).collect();
             let output = self.outputs_of(index)[number].candidate.path.clone();
@@ -112,7 +116,9 @@ impl Round<'_> {
                 self.work.shelving.made.push((index, entry.clone()));
                 entry
             };
-            self.work.noted.name_entry(index, &output, &entry.name);
+            let is_built = !self.outputs_of(index)[number].candidate.rule().is_installed();
+            let sources = is_built.then(|| sources.as_deref()).flatten();
+            self.work.noted.name_entry(index, &output, &entry.name, sources);
             self.plan[index].item.strays.push(ShelvedStrays {
                 entry: entry.name,
                 output,
@@ -176,6 +182,8 @@ impl Round<'_> {
                 gleaner_fs::stat(&candidate.path)
                     .is_ok_and(|its| its.identity() == candidate.identity)
             };
+            let gone = self.outputs_of(index).iter().filter(|output| !is_in_place(output));
+            gone.for_each(|output| returned::forget(&self.context.env, &output.candidate.path));
             if self.outputs_of(index).iter().all(is_in_place) {
                 self.plan[index].item.strays.clear();
                 let entries = made.iter().filter(|(its, _)| *its == index);

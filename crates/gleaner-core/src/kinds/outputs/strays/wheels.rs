@@ -3,67 +3,76 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use gleaner_fs::Metadata;
 use rayon::prelude::*;
+use serde_json::Value;
 use sha2::Sha256;
 
+use super::work::MINUTE;
 use super::{File, Search, file_digest};
 use crate::kinds::outputs::notes::{entries, text_of};
-use crate::model::paths::without_dots;
+use crate::model::paths::{from_file_url, without_dots};
 
-/// A larger file is a library or data. It is read only if it is newer than its record.
+/// A larger file is a library or data. It is read only if its dates leave a doubt.
 const ALWAYS_READ: u64 = 1 << 20;
 
 /// What one package says of a file.
 struct Row {
     sha256: Option<Vec<u8>>,
     length: Option<u64>,
-    recorded: Option<SystemTime>,
+    /// A file that the installer wrote when it had unpacked the package.
+    installed: Option<Metadata>,
 }
 
 #[derive(Default)]
-struct Records {
+pub(super) struct Records {
     /// Several packages may each bring a file of the same path.
     files: HashMap<PathBuf, Vec<Row>>,
     /// The modules of the packages that have no list of files, without an extension.
-    unlisted: Vec<PathBuf>,
+    unlisted: Vec<(PathBuf, Row)>,
 }
 
 impl Search<'_> {
     /// Reports the `files` that were edited, and leaves those that no package lists. Says whether
     /// there is any record at all.
     pub(super) fn sift_by_wheels(&self, venv: &Path, files: &mut Vec<File>) -> bool {
-        let records = Records::read(venv);
+        let records = Records::read(venv, &|origin| self.witnesses.lasts(origin));
         let is_unknown = |file: &File| {
-            let Some(rows) = records.files.get(&file.path) else {
-                let is_its = |module: &PathBuf| file.path.with_extension("").starts_with(module);
-                return !records.unlisted.iter().any(is_its);
-            };
-            if !self.by_content(file, || rows.iter().any(|row| row.describes(file))) {
+            let rows = records.rows_for(&file.path);
+            if !rows.is_empty() && !self.by_content(file, || describe(&rows, file)) {
                 self.report(file);
             }
-            false
+            rows.is_empty()
         };
         *files = std::mem::take(files).into_par_iter().filter(is_unknown).collect();
         !records.files.is_empty()
     }
 }
 
+fn describe(rows: &[&Row], file: &File) -> bool {
+    rows.iter().any(|row| row.describes(file))
+}
+
 impl Row {
     fn describes(&self, file: &File) -> bool {
-        let Some(sha256) = &self.sha256 else { return true };
-        let is_untouched = file.metadata.length > ALWAYS_READ
-            && self.length == Some(file.metadata.length)
-            && self.recorded >= Some(file.metadata.modified);
+        let (its, Some(installed)) = (&file.metadata, &self.installed) else { return false };
+        let Some(sha256) = &self.sha256 else { return its.modified <= installed.modified + MINUTE };
+        // Another install moves the last change of a file that it links to.
+        let last_change = if its.links > 1 { installed.changed } else { its.changed };
+        let is_untouched = its.length > ALWAYS_READ
+            && self.length == Some(its.length)
+            && its.modified <= installed.modified
+            && last_change <= installed.modified + super::PAUSE;
         is_untouched || file_digest::<Sha256>(&file.path).as_ref() == Some(sha256)
     }
 }
 
 impl Records {
-    fn read(venv: &Path) -> Self {
+    /// A record accounts for nothing unless the place that its package came from `lasts`.
+    pub(super) fn read(venv: &Path, lasts: &dyn Fn(&Path) -> bool) -> Self {
         let mut records = Self::default();
         let libraries = ["lib", "lib64"].map(|name| venv.join(name));
         for library in libraries.iter().filter(|library| !library.is_symlink()) {
@@ -71,7 +80,8 @@ impl Records {
                 let site = library.join(python).join("site-packages");
                 for (name, _) in entries(&site) {
                     if name.ends_with(".dist-info") || name.ends_with(".egg-info") {
-                        records.add(&site, &site.join(name));
+                        let info = site.join(name);
+                        records.add(&site, &info, origin_of(&info).is_none_or(|it| lasts(&it)));
                     }
                 }
             }
@@ -79,10 +89,30 @@ impl Records {
         records
     }
 
-    fn add(&mut self, site: &Path, info: &Path) {
-        let (record, legacy) = (info.join("RECORD"), text_of(&info.join("installed-files.txt")));
-        let recorded = record.metadata().and_then(|record| record.modified()).ok();
-        let text = text_of(&record);
+    /// Whether a package brought this very content.
+    pub(super) fn has_digest_of(&self, file: &File) -> bool {
+        let mut rows = self.rows_for(&file.path);
+        rows.retain(|row| row.sha256.is_some());
+        describe(&rows, file)
+    }
+
+    fn rows_for(&self, file: &Path) -> Vec<&Row> {
+        if let Some(rows) = self.files.get(file) {
+            return rows.iter().collect();
+        }
+        let module = file.with_extension("");
+        let unlisted = self.unlisted.iter().filter(|(its, _)| module.starts_with(its));
+        unlisted.map(|(_, row)| row).collect()
+    }
+
+    fn add(&mut self, site: &Path, info: &Path, can_be_installed: bool) {
+        let (text, legacy) =
+            (text_of(&info.join("RECORD")), text_of(&info.join("installed-files.txt")));
+        // Not `RECORD` first, whose date is all that shows an edit to it.
+        let marks = ["INSTALLER", "RECORD", "installed-files.txt", "PKG-INFO", "METADATA", ""];
+        let installed = marks.iter().find_map(|name| gleaner_fs::stat(&info.join(name)).ok());
+        let installed = installed.filter(|_| can_be_installed);
+        let plain = || Row { sha256: None, length: None, installed };
         for (path, digest, length) in text.lines().filter_map(fields) {
             let sha256 = digest.strip_prefix("sha256=").and_then(|digest| {
                 // Some build tools write it in hexadecimal, against the standard.
@@ -90,19 +120,25 @@ impl Records {
                     .ok()
                     .or(URL_SAFE_NO_PAD.decode(digest.trim_end_matches('=')).ok())
             });
-            let row = Row { sha256, length: length.parse().ok(), recorded };
+            let row = Row { sha256, length: length.parse().ok(), installed };
             self.files.entry(without_dots(&site.join(path))).or_default().push(row);
         }
-        for path in legacy.lines() {
-            let row = Row { sha256: None, length: None, recorded };
-            self.files.entry(without_dots(&info.join(path))).or_default().push(row);
+        for path in legacy.lines().chain((!legacy.is_empty()).then_some("installed-files.txt")) {
+            self.files.entry(without_dots(&info.join(path))).or_default().push(plain());
         }
         if text.is_empty() && legacy.is_empty() {
             let modules = text_of(&info.join("top_level.txt"));
-            self.unlisted.extend(modules.split_whitespace().map(|module| site.join(module)));
-            self.unlisted.push(info.to_owned());
+            let modules = modules.split_whitespace().map(|module| site.join(module));
+            self.unlisted.extend(modules.chain([info.to_owned()]).map(|it| (it, plain())));
         }
     }
+}
+
+/// The file, folder or repository on this machine that a package was copied from.
+fn origin_of(info: &Path) -> Option<PathBuf> {
+    let direct: Value = serde_json::from_str(&text_of(&info.join("direct_url.json"))).ok()?;
+    from_file_url(direct["url"].as_str()?.as_bytes())
+        .filter(|_| direct["dir_info"]["editable"] != true)
 }
 
 /// A line of CSV, in which only the path can have a comma or a quote.

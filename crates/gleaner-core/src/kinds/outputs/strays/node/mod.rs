@@ -5,13 +5,17 @@
 //! by the installer's cache where that still has the package.
 
 mod originals;
+mod origins;
 mod package;
 mod patches;
+mod suspects;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use gleaner_fs::{Entry, FileKind};
+use rayon::prelude::*;
 
 use super::words::{Words, paths_in};
 use super::{File, PAUSE, Search, open};
@@ -19,8 +23,10 @@ use crate::config::layouts::Layout;
 use crate::kinds::outputs::notes::text_of;
 use crate::kinds::outputs::packages::Package;
 use crate::model::Answer;
+use origins::name_of;
 
 const MODULES: &str = "node_modules";
+const COMMANDS: &str = ".bin";
 /// Folders with a folder for each version of a package, as pnpm, Bun, Yarn and Deno have them.
 const STORES: [&str; 4] = [".pnpm", ".bun", ".store", ".deno"];
 
@@ -53,60 +59,143 @@ impl Stamps {
         self.files.iter().map(|file| file.metadata.modified).max().expect("there is a stamp")
     }
 
-    /// Whether they were dated back, or copied with their dates.
+    /// Whether they were dated back, or copied with their dates. A file's birth would not tell on macOS.
     fn are_redated(&self) -> bool {
-        self.files.iter().any(|file| file.metadata.born > Some(file.metadata.modified + PAUSE))
+        self.files.iter().any(|file| file.metadata.changed > file.modified() + PAUSE)
+    }
+}
+
+/// One `node_modules`, with all that are nested in it.
+struct Top<'t> {
+    path: &'t Path,
+    stamps: Option<Stamps>,
+    /// Each name in the installer's records and the lockfiles.
+    listed: Words,
+    /// The packages that cannot be installed again.
+    without_origin: HashSet<String>,
+    /// The files in `.bin`, where pnpm writes scripts and the others put links.
+    commands: Vec<File>,
+    /// When each package in a store got its links.
+    linked: Vec<SystemTime>,
+}
+
+impl Top<'_> {
+    /// The folder with the installer's records.
+    fn records(&self) -> &Path {
+        self.stamps.as_ref().map_or(self.path, |stamps| &stamps.folder)
+    }
+
+    fn is_listed(&self, folder: &Path) -> bool {
+        self.listed.has(folder.file_name().unwrap_or_default())
+    }
+
+    fn has_no_origin(&self, folder: &Path) -> bool {
+        !self.without_origin.is_empty()
+            && name_of(folder).is_some_and(|name| self.without_origin.contains(name))
+    }
+
+    fn is_in_store(&self, folder: &Path) -> bool {
+        let rest = folder.strip_prefix(self.path);
+        rest.is_ok_and(|rest| STORES.iter().any(|store| rest.starts_with(store)))
     }
 }
 
 impl Search<'_> {
-    pub(super) fn node_modules(&self, top: &Path, layout: &Layout) -> Answer<()> {
-        let stamps = Stamps::find(top, self.site.tree, layout);
-        let mut folders = self.between_packages(top, layout)?;
-        self.take_out_unlisted(top, stamps.as_ref(), &mut folders)?;
+    pub(super) fn node_modules(&self, path: &Path, layout: &Layout) -> Answer<()> {
+        let mut top = self.read_records(path, layout);
+        let mut folders = self.between_packages(path, None, &mut top, layout)?;
+        self.take_out_unlisted(&top, &mut folders)?;
         let mut packages = Vec::new();
         while !folders.is_empty() {
-            let mut nested = Vec::new();
-            for package in self.read_packages(folders, layout)? {
+            for folder in folders.extract_if(.., |folder| top.has_no_origin(folder)) {
+                self.report_all(&folder)?;
+            }
+            let read = folders.par_drain(..).map(|folder| self.read_package(folder, layout));
+            for mut package in read.collect::<Answer<Vec<_>>>()? {
                 if package.has_modules {
-                    nested.extend(self.between_packages(&package.folder.join(MODULES), layout)?);
+                    let modules = package.folder.join(MODULES);
+                    let own = Some(&mut package.files);
+                    folders.extend(self.between_packages(&modules, own, &mut top, layout)?);
                 }
+                // A package in another may have come with that one.
+                let is_nested = || package.folder.ancestors().nth(2).is_some_and(Package::is_at);
+                package.is_unlisted = top.is_in_store(&package.folder)
+                    && !top.is_listed(&package.folder)
+                    && !is_nested();
                 packages.push(package);
             }
-            folders = nested;
         }
-        self.within_packages(&packages, stamps.as_ref(), layout);
+        self.within_packages(&packages, &top, layout);
         Ok(())
     }
 
-    /// Reports what has no place between the packages of `modules`, and returns their folders.
-    fn between_packages(&self, modules: &Path, layout: &Layout) -> Answer<Vec<PathBuf>> {
-        // What lies in another package's `node_modules` may have come with that package.
-        let is_installers = modules == self.site.path;
+    fn read_records<'t>(&self, path: &'t Path, layout: &Layout) -> Top<'t> {
+        let stamps = Stamps::find(path, self.site.tree, layout);
+        let mut listed = Words::default();
+        let stamp_files = stamps.iter().flat_map(|its| &its.files).map(|file| file.path.clone());
+        let others = [path.with_file_name("package.json"), path.join(".pnpm/lock.yaml")];
+        for record in stamp_files.chain(self.site.lockfiles()).chain(others) {
+            listed.extend(paths_in(&text_of(&record)).flat_map(|path| path.split('/')));
+        }
+        let without_origin =
+            self.packages_without_origin(stamps.as_ref().map_or(path, |its| &its.folder));
+        Top { path, stamps, listed, without_origin, commands: Vec::new(), linked: Vec::new() }
+    }
+
+    /// Returns the folders of the packages in `modules`. What has no place between them is a stray,
+    /// unless it may have come with the package that `modules` lies in, whose `own` files it then joins.
+    fn between_packages(
+        &self,
+        modules: &Path,
+        mut own: Option<&mut Vec<File>>,
+        top: &mut Top,
+        layout: &Layout,
+    ) -> Answer<Vec<PathBuf>> {
         let (mut packages, mut pending) = (Vec::new(), vec![modules.to_owned()]);
+        let is_a_store = |folder: &Path| STORES.iter().any(|store| folder.ends_with(store));
         while let Some(folder) = pending.pop() {
             let (dir, listing) = open(&folder)?;
-            let is_store = STORES.iter().any(|store| folder.ends_with(store));
+            let has_only_modules = listing.iter().len() == 1 && listing.kind_of(MODULES).is_some();
+            if has_only_modules && folder.parent().is_some_and(is_a_store) {
+                top.linked.extend(dir.metadata().map(|its| its.modified));
+            }
             for entry in listing.iter() {
                 if self.is_void(entry) || layout.made.matches_entry(entry) {
                     continue;
                 }
                 let (path, name) = (folder.join(entry.name), entry.name.to_string_lossy());
-                let has_packages = is_store
-                    || name == MODULES
+                let file = || File::in_folder(&folder, &dir, entry.name);
+                let has_packages = is_a_store(&folder)
+                    || [MODULES, COMMANDS].contains(&&*name)
                     || name.starts_with('@')
-                    || STORES.contains(&&*name);
-                match entry.kind {
-                    FileKind::Folder if has_packages => pending.push(path),
-                    FileKind::Folder if !name.starts_with('.') => packages.push(path),
-                    FileKind::Folder => match self.layout_for(&path, &layout.folders)? {
-                        Some(other) => self.folder(&path, other)?,
-                        None if is_installers => self.report_all(&path)?,
-                        None => packages.push(path),
-                    },
-                    FileKind::File if is_installers => {
-                        self.report(&File::in_folder(&folder, &dir, entry.name)?);
+                    || is_a_store(&path);
+                let may_be_a_package = !name.starts_with('.') && !folder.ends_with(COMMANDS);
+                match (entry.kind, &mut own) {
+                    (FileKind::Folder, _) if has_packages => pending.push(path),
+                    (FileKind::Folder, None) if may_be_a_package => packages.push(path),
+                    (FileKind::Folder, Some(_)) if may_be_a_package && Package::is_at(&path) => {
+                        packages.push(path);
                     }
+                    (FileKind::Folder, own) => {
+                        match (self.layout_for(&path, &layout.folders, false)?, own) {
+                            (Some(other), _) => self.folder(&path, other)?,
+                            (None, None) => self.report_all(&path)?,
+                            (None, Some(own)) => {
+                                let inner = self.read_package(path, layout)?;
+                                pending
+                                    .extend(inner.has_modules.then(|| inner.folder.join(MODULES)));
+                                own.extend(inner.files);
+                            }
+                        }
+                    }
+                    (FileKind::File, _)
+                        if folder.ends_with(COMMANDS) && !self.is_a_note(entry, top) =>
+                    {
+                        top.commands.push(file()?);
+                    }
+                    (FileKind::File, Some(own)) => own.push(file()?),
+                    (FileKind::File, None) => self.report(&file()?),
+                    _ if top.has_no_origin(&path) => self.report(&file()?),
                     _ => {}
                 }
             }
@@ -114,47 +203,38 @@ impl Search<'_> {
         Ok(packages)
     }
 
+    /// Some commands have the names that people give to their own files.
+    fn is_a_note(&self, command: Entry, top: &Top) -> bool {
+        self.context.config.outputs.handwritten.matches_entry(command)
+            && !top.listed.has(command.name)
+    }
+
     /// Reports the folders at the top that no installer has put there, and takes them out of `folders`.
-    fn take_out_unlisted(
-        &self,
-        top: &Path,
-        stamps: Option<&Stamps>,
-        folders: &mut Vec<PathBuf>,
-    ) -> Answer<()> {
-        let mut listed = Words::default();
-        let stamp_files = stamps.iter().flat_map(|its| &its.files).map(|file| file.path.clone());
-        let others = [top.with_file_name("package.json"), top.join(".pnpm/lock.yaml")];
-        for record in stamp_files.chain(self.site.lockfiles()).chain(others) {
-            listed.extend(paths_in(&text_of(&record)).flat_map(|path| path.split('/')));
-        }
-        let is_listed = |folder: &Path| listed.has(folder.file_name().unwrap_or_default());
-        let is_in_store = |folder: &Path| {
-            folder.strip_prefix(top).is_ok_and(|rest| STORES.iter().any(|it| rest.starts_with(it)))
-        };
-        let named =
-            folders.iter().filter(|folder| is_listed(folder) && Package::is_at(folder)).count();
+    fn take_out_unlisted(&self, top: &Top, folders: &mut Vec<PathBuf>) -> Answer<()> {
+        let (packages, others): (Vec<_>, Vec<_>) =
+            folders.drain(..).partition(|folder| Package::is_at(folder));
+        let named = packages.iter().filter(|folder| top.is_listed(folder)).count();
         let is_listed_link =
-            |entry: Entry| entry.kind == FileKind::Symlink && listed.has(entry.name);
-        let has_records = named > 0 || open(top)?.1.iter().any(is_listed_link);
+            |entry: Entry| entry.kind == FileKind::Symlink && top.listed.has(entry.name);
+        let has_records = named > 0 || open(top.path)?.1.iter().any(is_listed_link);
         // Records that name few of the packages are of another install.
-        let packages = folders.iter().filter(|folder| Package::is_at(folder)).count();
-        let are_current = has_records && stamps.is_some() && named * 2 >= packages;
+        let are_current = has_records && top.stamps.is_some() && named * 2 >= packages.len();
         let is_foreign = |folder: &mut PathBuf| {
-            !is_in_store(folder) && (!Package::is_at(folder) || (are_current && !is_listed(folder)))
+            are_current && !top.is_in_store(folder) && !top.is_listed(folder)
         };
-        let unknown = Layout { open: true, ..Layout::default() };
-        for folder in folders.extract_if(.., is_foreign) {
-            if has_records || stamps.is_some_and(|stamps| is_after(&folder, stamps)) {
+        *folders = packages;
+        for folder in folders.extract_if(.., is_foreign).chain(others) {
+            if has_records || top.stamps.as_ref().is_some_and(|stamps| is_after(&folder, stamps)) {
                 self.report_all(&folder)?;
             } else {
-                self.folder(&folder, &unknown)?;
+                self.folder(&folder, self.layout("open"))?;
             }
         }
         Ok(())
     }
 
     fn report_all(&self, folder: &Path) -> Answer<()> {
-        self.folder(folder, &Layout::default())
+        self.folder(folder, self.layout("foreign"))
     }
 }
 

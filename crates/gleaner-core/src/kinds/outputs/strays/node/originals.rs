@@ -11,6 +11,7 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 
+use super::package::Installed;
 use crate::kinds::outputs::notes::text_of;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
 use crate::model::Environment;
@@ -23,8 +24,19 @@ pub(super) struct Caches {
 }
 
 pub(super) enum Original<'a> {
-    Digests(HashMap<PathBuf, Vec<u8>>),
+    Digests(Tarball),
     InStore(&'a Path),
+}
+
+/// The digest of each file that was published, by its name in the package.
+pub(super) struct Tarball(HashMap<PathBuf, Vec<u8>>);
+
+impl Tarball {
+    /// Whether `name` was published, and `file` has the content of no file that was.
+    pub(super) fn has_another_version_of(&self, name: &Path, file: &File) -> bool {
+        let is_known = |digest| self.0.values().any(|its| *its == digest);
+        self.0.contains_key(name) && !was_published::<Sha256>(&file.path, is_known)
+    }
 }
 
 impl Caches {
@@ -54,12 +66,17 @@ impl Caches {
         Self { tarballs: tarballs.collect(), store }
     }
 
-    pub(super) fn original(&self, package: &Path) -> Option<Original<'_>> {
-        match (self.tarballs.get(package), &self.store) {
-            (Some(tarball), _) => digests_in(tarball).map(Original::Digests),
-            (None, Some(store)) if is_in_store(store, &package.join("package.json")) => {
-                Some(Original::InStore(store))
-            }
+    pub(super) fn original(&self, package: &Installed) -> Option<Original<'_>> {
+        // Another package may have had the same licence, and any one file may have been edited.
+        let is_there = |store: &Path| {
+            let some = package.files.iter().take(9);
+            is_in_store(store, &package.folder.join("package.json"))
+                || some.clone().filter(|file| is_in_store(store, &file.path)).count() * 2
+                    > some.len()
+        };
+        match (self.tarballs.get(&package.folder), &self.store) {
+            (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Original::Digests),
+            (None, Some(store)) if is_there(store) => Some(Original::InStore(store)),
             _ => None,
         }
     }
@@ -70,7 +87,7 @@ impl Original<'_> {
     pub(super) fn has(&self, name: &Path, file: &File) -> bool {
         match self {
             Self::InStore(store) => is_in_store(store, &file.path),
-            Self::Digests(digests) => {
+            Self::Digests(Tarball(digests)) => {
                 // npm renames this file as it unpacks.
                 let before =
                     name.ends_with(".npmignore").then(|| name.with_file_name(".gitignore"));

@@ -1,0 +1,182 @@
+//! What the dates in a `node_modules` say against each file: that it is newer than the installer's stamp,
+//! or, since each install moves that stamp, that it was not written along with its own package.
+
+use std::sync::OnceLock;
+use std::time::SystemTime;
+
+use gleaner_fs::Metadata;
+use rayon::prelude::*;
+
+use super::package::Installed;
+use super::{Stamps, Top};
+use crate::kinds::outputs::strays::work::{Burst, MINUTE, Span, Work};
+use crate::kinds::outputs::strays::{File, PAUSE, dates};
+
+/// Nobody edits this many packages within a minute of an install, if they are also most of those that there are.
+const TOO_MANY: usize = 5;
+
+/// How much a file's date says against it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Suspicion {
+    None,
+    /// It is later than its package, but may be from before the end of that install.
+    AfterAPause(SystemTime),
+    AfterTheInstall,
+    /// It came from elsewhere with its date, or has been put back.
+    Foreign,
+}
+
+pub(super) struct Dates<'p> {
+    packages: &'p [Installed],
+    top: &'p Top<'p>,
+    /// For each file of each package.
+    pub(super) suspicions: Vec<Vec<Suspicion>>,
+    /// When the last install ended.
+    end: Option<SystemTime>,
+    /// No package is newer than that.
+    is_exact: bool,
+    is_redated: bool,
+    are_shuffled: bool,
+    installs: OnceLock<Installs>,
+}
+
+/// When the installer, or whatever set the dates, was at work. A busy machine makes it pause too.
+struct Installs {
+    written: Work,
+    born: Work,
+    with_scripts: Work,
+}
+
+impl<'p> Dates<'p> {
+    pub(super) fn of(packages: &'p [Installed], top: &'p Top) -> Self {
+        let stamps = top.stamps.as_ref();
+        let (end, is_redated) = (stamps.map(Stamps::last), stamps.is_some_and(Stamps::are_redated));
+        let is_exact = end.is_some_and(|end| !packages.iter().any(|package| package.is_since(end)));
+        let suspicions: Vec<_> =
+            packages.par_iter().map(|its| its.suspicions(end, is_exact, is_redated)).collect();
+        let suspects = suspicions.iter().filter(|its| its.iter().any(|it| *it != Suspicion::None));
+        let suspects = suspects.count();
+        let are_shuffled = suspects >= TOO_MANY && suspects * 2 > packages.len();
+        let installs = OnceLock::new();
+        Self { packages, top, suspicions, end, is_exact, is_redated, are_shuffled, installs }
+    }
+
+    /// Whether they have been set anew, so that a file under no suspicion may be edited too.
+    pub(super) fn are_lost(&self) -> bool {
+        self.end.is_some() && (self.is_redated || self.are_shuffled || !self.is_exact)
+    }
+
+    fn installs(&self) -> &Installs {
+        self.installs.get_or_init(|| {
+            let (mut written, mut born) = (Vec::from_iter(self.end), Vec::new());
+            written.extend(&self.top.linked);
+            for (package, suspicions) in self.packages.iter().zip(&self.suspicions) {
+                written.extend(package.born.filter(|_| !package.is_unlisted && !self.is_redated));
+                // Where most of a package was edited, the edits are under no suspicion.
+                let first = package.files.iter().map(File::modified).min();
+                for (File { metadata, .. }, suspicion) in package.files.iter().zip(suspicions) {
+                    if *suspicion == Suspicion::None && Some(metadata.modified - MINUTE) <= first {
+                        written.push(metadata.modified);
+                        born.extend(metadata.born);
+                    }
+                }
+            }
+            let [written, born]: [Work; 2] =
+                [written, born].map(|all| all.into_iter().map(Span::at).collect());
+            let files = self.packages.iter().flat_map(|its| &its.files).map(|it| &it.metadata);
+            Installs { with_scripts: written.with_all(&Burst::all_of(files)), written, born }
+        })
+    }
+
+    pub(super) fn is_near_an_install(&self, moment: SystemTime) -> bool {
+        self.end.is_some_and(|end| (end - MINUTE..=end + MINUTE).contains(&moment))
+            || self.installs().written.is_near(moment)
+    }
+
+    /// Whether `file` is a stray, where no cache can say.
+    pub(super) fn convict(&self, file: &File, suspicion: Suspicion) -> bool {
+        let (date, written) = (file.modified(), || &self.installs().written);
+        match suspicion {
+            Suspicion::None => false,
+            Suspicion::Foreign => true,
+            _ if self.are_shuffled => !written().is_near(date),
+            Suspicion::AfterTheInstall => self.is_exact || !written().is_amid(date),
+            Suspicion::AfterAPause(moment) => {
+                !written().is_amid(moment)
+                    && (moment == date || !self.installs().born.is_amid(moment))
+            }
+        }
+    }
+
+    /// Whether an install script can have written `file`.
+    pub(super) fn allow_a_script(&self, file: &File, suspicion: Suspicion) -> bool {
+        let is_near = |moment| self.installs().with_scripts.is_near(moment);
+        match suspicion {
+            Suspicion::None | Suspicion::AfterAPause(_) => is_near(file.modified()),
+            // It may unpack an archive, with its dates.
+            Suspicion::Foreign => !self.is_redated && is_near(file.metadata.changed),
+            Suspicion::AfterTheInstall => !self.convict(file, suspicion),
+        }
+    }
+}
+
+impl Installed {
+    /// Whether it was written as a whole since `stamp`, as when a tree is copied.
+    fn is_since(&self, stamp: SystemTime) -> bool {
+        self.files.len() > 1 && self.files.iter().all(|file| file.modified() >= stamp)
+    }
+
+    /// When it was unpacked, by one of its files' dates. Most of them may have been added since.
+    fn start(&self, date: &dyn Fn(&File) -> SystemTime) -> Option<SystemTime> {
+        let manifest = self.folder.join("package.json");
+        let manifest = self.files.iter().find(|file| file.path.as_os_str() == manifest.as_os_str());
+        let middle = dates::middle(&self.files, date)?;
+        Some(manifest.map(date).filter(|its| *its + MINUTE < middle).unwrap_or(middle))
+    }
+
+    /// One for each file. `end` is when the last install ended, and `is_exact` if no package is newer.
+    fn suspicions(
+        &self,
+        end: Option<SystemTime>,
+        is_exact: bool,
+        is_redated: bool,
+    ) -> Vec<Suspicion> {
+        let born = |file: &File| file.metadata.born.unwrap_or(SystemTime::UNIX_EPOCH);
+        let late = |date: &dyn Fn(&File) -> SystemTime, floor: Option<SystemTime>| {
+            dates::first_after_a_pause(&self.files, self.start(date).max(floor)?, date)
+        };
+        let first_edit = late(&File::modified, self.born.filter(|_| !is_redated));
+        // On Linux no program sets the date of a file's birth, so that outlasts a reset of the others.
+        let first_birth = late(&born, self.born);
+        let start = self.start(&File::modified).unwrap_or(SystemTime::UNIX_EPOCH);
+        let arrived = dates::middle(&self.files, |file| file.metadata.changed);
+        // pnpm's copies keep the dates of its store, where each file has its own.
+        let keeps_dates = self.folder.iter().any(|name| name == ".pnpm");
+        let suspicion = |file: &File| {
+            let Metadata { modified, changed, links, .. } = file.metadata;
+            let is_late = first_edit.is_some_and(|first| modified >= first);
+            let came_later = arrived.is_some_and(|arrived| changed > arrived + PAUSE);
+            if end.is_some_and(|end| modified > end) && (is_exact || is_late) {
+                Suspicion::AfterTheInstall
+            } else if self.is_unlisted
+                || (links == 1 && modified + MINUTE < start && (!keeps_dates || came_later))
+            {
+                Suspicion::Foreign
+            } else if is_late {
+                Suspicion::AfterAPause(modified)
+            } else if first_birth.is_some_and(|first| born(file) >= first) {
+                Suspicion::AfterAPause(born(file))
+            } else {
+                Suspicion::None
+            }
+        };
+        self.files.iter().map(suspicion).collect()
+    }
+
+    /// Whether its files are so much later than its folder that all of them may have been edited.
+    pub(super) fn is_rewritten(&self) -> bool {
+        self.born
+            .zip(self.start(&File::modified))
+            .is_some_and(|(born, start)| born + MINUTE < start)
+    }
+}

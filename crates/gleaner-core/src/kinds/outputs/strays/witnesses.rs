@@ -1,0 +1,63 @@
+//! What can account for a file by its content, whatever its name and date. Each is read when first asked.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use gleaner_fs::FileKind;
+
+use super::project::Project;
+use super::wheels::Records;
+use super::{File, open};
+use crate::config::Context;
+
+pub(crate) struct Witnesses<'a> {
+    context: &'a Context,
+    tree: &'a Path,
+    output: &'a Path,
+    /// All those of the tree.
+    outputs: &'a [&'a Path],
+    project: OnceLock<Project>,
+    records: OnceLock<Records>,
+}
+
+impl<'a> Witnesses<'a> {
+    pub(crate) fn new(
+        context: &'a Context,
+        tree: &'a Path,
+        output: &'a Path,
+        outputs: &'a [&'a Path],
+    ) -> Self {
+        Self { context, tree, output, outputs, project: OnceLock::new(), records: OnceLock::new() }
+    }
+
+    pub(super) fn project(&self) -> &Project {
+        let disposable = &self.context.config.trees.disposable;
+        self.project.get_or_init(|| Project::read(self.tree, self.outputs, disposable))
+    }
+
+    /// Whether what a package was installed from will be there for a rebuild. What lay in a tree that
+    /// has gone is wherever that tree is.
+    pub(super) fn lasts(&self, origin: &Path) -> bool {
+        (origin.exists() || (origin.starts_with(self.tree) && !self.tree.exists()))
+            && !self.outputs.iter().any(|output| origin.starts_with(output))
+    }
+
+    /// Whether there is a record or a twin for the file at `path`, or for each in a folder that has any.
+    pub(crate) fn account_for(&self, path: &Path) -> bool {
+        let records = self.records.get_or_init(|| Records::read(self.output, &|it| self.lasts(it)));
+        let (mut pending, mut has_files) = (vec![path.to_owned()], false);
+        while let Some(path) = pending.pop() {
+            let Ok(metadata) = gleaner_fs::stat(&path) else { return false };
+            let file = File { path, metadata };
+            if metadata.kind == FileKind::Folder {
+                let Ok((_, listing)) = open(&file.path) else { return false };
+                pending.extend(listing.iter().map(|entry| file.path.join(entry.name)));
+            } else if records.has_digest_of(&file) || self.project().has_copy_of(&file) {
+                has_files = true;
+            } else {
+                return false;
+            }
+        }
+        has_files
+    }
+}

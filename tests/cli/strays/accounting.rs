@@ -1,0 +1,238 @@
+//! What accounts for a file and what does not, case by case.
+
+use std::time::{Duration, SystemTime};
+
+use gleaner_testkit::{DAY, Folder};
+
+use super::real_tools::WHEELS;
+use super::{shelved, unpacked};
+use crate::restore::restore;
+use crate::support::Home;
+use crate::workshop::Workshop;
+
+const BUILD: &str = "mkdir -p dist; for it in index a b; do echo built > dist/$it.js; echo {} > dist/$it.js.map; done";
+
+/// A tree whose `dist` was built fifteen days ago.
+fn site(home: &Home, name: &str) -> Folder {
+    home.folder("../tools").script("npm", &format!("[ $1 != run ] || {{ {BUILD}; }}"));
+    let tree = home.repository.worktree(format!(".codex/worktrees/{name}/shop"), Some(name));
+    tree.write(".gitignore", "dist\ntarget\nnode_modules\n")
+        .write("package.json", r#"{"scripts": {"build": "tsc"}}"#);
+    for name in ["index", "a", "b"] {
+        tree.write(format!("src/{name}.ts"), name);
+    }
+    tree.commit("Site").shell(BUILD);
+    home.repository.age(15);
+    tree.age(15)
+}
+
+fn write_later(tree: &Folder, files: &[&str]) {
+    for file in files {
+        tree.write(file, "mine");
+        for path in std::path::Path::new(file).ancestors() {
+            tree.date(path, SystemTime::now() - DAY * 5);
+        }
+    }
+}
+
+const NOW: &[&str] = &["--older-than", "0", "--only", "output"];
+
+#[test]
+fn an_edit_to_a_built_file_is_saved_and_laid_over_the_same_build_only() {
+    let home = Home::new();
+    let tree = site(&home, "edited");
+    write_later(&tree, &["dist/index.js", "dist/run.js"]);
+    // What has been put back must be found again, and the new build must not be taken for the edit.
+    for _ in 1..=2 {
+        home.apply(NOW);
+        assert_eq!(shelved(&home), ["index.js", "run.js"]);
+        restore(&home, &tree).exits(0);
+        assert_eq!([tree.read("dist/index.js"), tree.read("dist/a.js")], ["mine", "built\n"]);
+    }
+    home.apply(NOW);
+    tree.write("src/index.ts", "newer");
+    restore(&home, &tree).complains(1, "the shelf keeps index.js");
+    assert_eq!([tree.read("dist/index.js"), tree.read("dist/run.js")], ["built\n", "mine"]);
+}
+
+#[test]
+fn where_the_edits_outnumber_the_build_or_came_before_it_they_are_still_saved() {
+    let edits: [&[&str]; 3] = [
+        &["dist/index.js", "dist/a.js", "dist/a.js.map", "dist/b.js"],
+        &[
+            "dist/1.js",
+            "dist/2.js",
+            "dist/3.js",
+            "dist/4.js",
+            "dist/5.js",
+            "dist/6.js",
+            "dist/7.js",
+        ],
+        &["dist/old/index.js"],
+    ];
+    for files in edits {
+        let home = Home::new();
+        let tree = site(&home, "many");
+        write_later(&tree, files);
+        if files.len() == 1 {
+            tree.date(files[0], SystemTime::now() - DAY * 20);
+        }
+        home.apply(&[]).assert_outcome(tree.join("dist"), "removed", "");
+        let mine = unpacked(&home).into_iter().filter(|(_, content)| content == b"mine");
+        assert_eq!(mine.count(), files.len(), "{files:?}");
+    }
+}
+
+#[test]
+fn a_file_from_days_after_the_build_is_saved_under_any_name_in_any_folder() {
+    let home = Home::new();
+    let tree = home.tree("late").write(".gitignore", "target\nnode_modules\n");
+    tree.write("api/pom.xml", "<project/>").write("api/src/main/java/A.java", "class A {}");
+    for file in
+        ["maven-status/compile/inputFiles.lst", "classes/A.class", "api-1.0.jar", "site/index.html"]
+    {
+        tree.write(format!("api/target/{file}"), "built");
+    }
+    tree.write("node_modules/.prisma/client/index.js", "generated")
+        .write("target/tmp/a/state", "tested");
+    tree.write("target/debug/.fingerprint/shop-1/bin-shop", "0123456789abcdef");
+    tree.write("target/debug/.fingerprint/shop-1/bin-shop.json", "{}").age(15);
+    let mine = [
+        "api/target/classes/patched.properties",
+        "api/target/repro/Repro.class",
+        "api/target/repro/Repro.java",
+        "api/target/repro/report.html",
+        "api/target/site/run.js",
+        "node_modules/.backup-20261001/a.js",
+        "node_modules/.bin/deploy",
+        "node_modules/.prisma/client/dev.db",
+        "node_modules/left-pad/node_modules/loose.js",
+        "target/debug/deps/libmine.rlib",
+        "target/doc/shop/mine.html",
+        "target/tmp/investigation/findings.md",
+    ];
+    write_later(&tree, &mine);
+    home.apply(&[]);
+    let below_its_output =
+        |file: &str| file.trim_start_matches("api/").split_once('/').unwrap().1.to_owned();
+    let mut expected = mine.map(below_its_output);
+    expected.sort();
+    assert_eq!(shelved(&home), expected);
+}
+
+#[test]
+fn a_twin_lifts_precious_and_a_date_does_not() {
+    let home = Home::new();
+    let [copied, changed, generated] = ["copied", "changed", "generated"].map(|name| {
+        site(&home, name).write("public/countries.csv", "Peru").write("dist/countries.csv", "Peru")
+    });
+    changed.write("dist/countries.csv", "Chad");
+    generated.write("dist/signing.key", "made by the build");
+    home.age(5);
+    let receipt = home.apply(&[]);
+    receipt.assert_outcome(copied.join("dist"), "removed", "");
+    receipt.assert_reason(changed.join("dist"), "precious");
+    receipt.assert_reason(generated.join("dist"), "precious");
+    assert_eq!(shelved(&home), [""; 0]);
+}
+
+#[test]
+fn a_builds_large_product_goes_unless_the_dates_tell_nothing() {
+    for dates in ["as written", "all the same", "copied", "written later"] {
+        let home = Home::new();
+        home.write_config("trees.shelve_limit = '5MB'");
+        let tree = site(&home, "large");
+        tree.fill("dist/app.snapshot", 9 << 20)
+            .write("dist/linux-unpacked/LICENSE.electron.txt", "");
+        tree.fill("dist/shop-1.0.0.AppImage", 6 << 20).write("dist/latest-linux.yml", "");
+        // However slow this machine is, these were written with no pause.
+        let start = SystemTime::now() - DAY;
+        tree.folder("dist")
+            .date_all(start)
+            .date("app.snapshot", start + Duration::from_millis(500));
+        match dates {
+            "all the same" => drop(tree.age(5)),
+            "copied" => drop(tree.date("package.json", start + Duration::from_millis(600))),
+            "written later" => {
+                tree.age(15).date("dist/app.snapshot", SystemTime::now() - DAY * 5);
+            }
+            _ => {}
+        }
+        let outcome = if dates == "as written" { "removed" } else { "skipped" };
+        home.apply(NOW).assert_outcome(tree.join("dist"), outcome, "");
+        assert_eq!(shelved(&home), [""; 0], "{dates}");
+        if tree.has("dist") {
+            tree.remove("dist/app.snapshot");
+            home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
+            assert_eq!(shelved(&home), [""; 0], "{dates}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_record_lifts_precious_unless_the_file_was_edited() {
+    let shop = Workshop::new();
+    let readme = r#"f"{name}-1.0.data/data/README.md": "Read me", f"{name}/__init__.py""#;
+    shop.packages.write("wheels.py", WHEELS.replace(r#"f"{name}/__init__.py""#, readme));
+    let install =
+        "uv venv --python 3.12; uv pip install --link-mode copy base; test -f .venv/README.md";
+    shop.shell(&format!(
+        "python3 $PACKAGES/wheels.py base; echo base > requirements.txt; {install}"
+    ));
+    shop.collect(&[".venv"]);
+    assert_eq!(shelved(&shop.home), [""; 0]);
+    shop.shell(&format!("{install}; echo mine >> .venv/README.md"));
+    shop.home.apply(NOW).assert_reason(shop.tree.join(".venv"), "precious");
+}
+
+#[test]
+#[ignore = "needs uv and pip"]
+fn a_package_whose_wheel_is_gone_is_saved_and_comes_back() {
+    for install in
+        ["uv venv --python 3.12; uv pip install", "python3 -m venv .venv; .venv/bin/pip install"]
+    {
+        let shop = Workshop::new();
+        shop.packages.write("wheels.py", WHEELS);
+        shop.shell(&format!(
+            "python3 $PACKAGES/wheels.py base only; echo base > requirements.txt
+             {install} $PACKAGES/base-*.whl $PACKAGES/only-*.whl; rm $PACKAGES/only-*.whl"
+        ));
+        shop.collect(&[".venv"]);
+        let found = shelved(&shop.home);
+        assert!(found.iter().all(|name| name.contains("only")), "{found:?}");
+        shop.restore().exits(0);
+        shop.shell(".venv/bin/only; .venv/bin/base");
+    }
+}
+
+#[test]
+#[ignore = "needs Poetry"]
+fn an_environment_outside_its_tree_stays_for_a_patched_module() {
+    let shop = Workshop::new();
+    (super::projects::POETRY.prepare)(&shop);
+    let project = shop
+        .tree
+        .read("pyproject.toml")
+        .replace("package-mode = false", "name = 'shop'\nversion = '1'");
+    shop.tree.write("pyproject.toml", project).write("shop/__init__.py", "");
+    shop.tree.write("poetry.toml", shop.tree.read("poetry.toml").replace("in-project = true", ""));
+    shop.shell("poetry lock; rm -r ~/.cache/pypoetry/virtualenvs");
+    shop.tree.commit("Poetry");
+    let [patched, plain] = ["patched", "plain"].map(|name| {
+        let tree = shop.tree.worktree(format!(".codex/worktrees/{name}/shop"), Some(name));
+        let path = shop
+            .shell(&format!("cd {}; poetry install -q; poetry env info --path", tree.display()));
+        (shop.home.folder(path), tree)
+    });
+    let module = "lib/python3.12/site-packages/cart/__init__.py";
+    patched.0.write(module, "LIMIT = 99");
+    shop.home.age(40);
+    let receipt = shop.home.apply(&[]);
+    assert!(!patched.1.exists() && !plain.1.exists() && !plain.0.exists(), "{:#}", receipt.0);
+    receipt.assert_reason(&patched.0, "precious");
+    assert_eq!(patched.0.read(module), "LIMIT = 99");
+
+    patched.0.remove(module).age(40);
+    shop.home.apply(&[]).assert_outcome(&patched.0, "removed", "");
+}
