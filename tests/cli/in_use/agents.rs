@@ -147,11 +147,11 @@ fn a_tree_beside_a_checkout_is_copilots_if_it_was_made_for_one_of_its_conversati
     let home = Home::new();
     let [made, by_hand, visited] = ["shop.worktrees/fix", "shop.worktrees/mine", "visited"]
         .map(|path| home.repository.finished_worktree(format!("code/{path}")));
-    home.age(40);
     for (number, tree) in [(1, &made), (2, &visited)] {
         let record = format!("id: {number}\ncwd: {}\n", tree.display());
         home.folder(".copilot/session-state").folder(uuid(number)).write("workspace.yaml", record);
     }
+    home.age(40);
     let receipt = home.apply(&[]);
     assert!(!made.exists());
     for tree in [&by_hand, &visited] {
