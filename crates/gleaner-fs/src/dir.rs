@@ -91,6 +91,12 @@ impl Metadata {
         Identity { inode: self.id.inode, born: self.born.filter(|_| cfg!(target_os = "linux")) }
     }
 
+    /// When it was last written. An mtime after the ctime was only set so, as by an archive from a machine
+    /// with a wrong clock. A filesystem with no birth time may give the creation as the ctime.
+    pub fn written(&self) -> SystemTime {
+        if self.born.is_some() { self.modified.min(self.changed) } else { self.modified }
+    }
+
     /// Whether this entry, found on `device`, belongs to another mount. Only a folder's device
     /// number tells: overlayfs gives files the number of the layer that they lie in.
     pub fn leaves(&self, device: u64) -> bool {

@@ -71,3 +71,19 @@ fn projects_on_a_disk_that_only_tmpdir_calls_temporary_are_ordinary_ones() {
     apply();
     assert!(!project.has("target"));
 }
+
+#[test]
+fn a_date_in_the_future_counts_from_when_it_was_set() {
+    let home = Home::new();
+    let far = SystemTime::now() + DAY * 9_000;
+    let tree =
+        home.tree("future").date("node_modules/left-pad/index.js", far).date("src/main.rs", far);
+    let log = format!("debug/{}.txt", uuid(1));
+    let claude = home.folder(".claude").write(&log, "").date(&log, far);
+    home.assert_tree_held(&tree, "recent", &[]).assert_reason(claude.join(&log), "recent");
+
+    home.write_config("[store.claude-code]\ngrace = '1s'\nbucket.debug.ttl = '1s'");
+    std::thread::sleep(std::time::Duration::from_millis(1_100));
+    home.apply(&["--older-than", "1s"]);
+    assert!(!tree.has("target") && !tree.has("node_modules") && !claude.has(&log));
+}

@@ -113,7 +113,7 @@ impl Measure<'_> {
         if metadata.is_immutable {
             found.immutable.note(place.path.clone());
         }
-        found.saw(metadata.modified);
+        found.saw(metadata.written());
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
             if self.observer.should_stop() {
@@ -138,7 +138,7 @@ impl Measure<'_> {
             }
             if entry.kind != FileKind::Folder {
                 let metadata = dir.metadata_of(entry.name)?;
-                found.saw(metadata.modified);
+                found.saw(metadata.written());
                 if metadata.owner != self.user {
                     found.foreign.note(place.path.join(entry.name));
                 }

@@ -6,9 +6,8 @@
 //! finds is taken to be as old as it looks.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use gleaner_fs::Outlast;
 use serde::{Deserialize, Serialize};
@@ -29,12 +28,6 @@ fn identity_at(path: &Path) -> Option<String> {
     Some(gleaner_fs::stat(path).ok()?.identity().to_string())
 }
 
-fn changed(path: &Path) -> Option<SystemTime> {
-    let found = path.symlink_metadata().ok()?;
-    let since = Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec().try_into().ok()?);
-    Some(SystemTime::UNIX_EPOCH + since)
-}
-
 /// When those of `folders` arrived that have since the first run. A collector notes them for the next.
 pub(crate) fn of<'a>(
     env: &Environment,
@@ -52,9 +45,10 @@ pub(crate) fn of<'a>(
     let count = known.len();
     for path in folders {
         if !arrived.contains_key(path)
-            && let Some(identity) = identity_at(path)
+            && let Ok(found) = gleaner_fs::stat(path)
         {
-            let moment = written.and(changed(path)).map(|moment| moment.min(env.now()));
+            let moment = written.map(|_| found.changed.min(env.now()));
+            let identity = found.identity().to_string();
             arrived.insert(path.into(), moment);
             known.push(Known { path: path.into(), identity, arrived: moment });
         }

@@ -140,7 +140,7 @@ impl Site {
         let sizer = Sizer::for_filesystem_of(&dir);
         for name in files.iter().filter_map(|file| file.file_name()) {
             if let Some(metadata) = if_present(dir.metadata_of(name))? {
-                findings.saw(metadata.modified);
+                findings.saw(metadata.written());
                 findings.usage.add(sizer, &dir, name, &metadata);
             }
         }

@@ -284,7 +284,7 @@ impl Stat<'_> {
             entry.usage.add(self.sizer, dir, name, &metadata);
             entry.add_reasons(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
         }
-        entry.modified = entry.modified.max(Some(metadata.modified));
+        entry.modified = entry.modified.max(Some(metadata.written()));
         if let Ok(processes) = &self.guards.processes {
             entry.add_reasons(
                 processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)),

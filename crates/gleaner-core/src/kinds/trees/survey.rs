@@ -147,7 +147,7 @@ impl TreeFacts {
             .collect();
         for folder in folders {
             match Dir::open_exact(folder).and_then(|dir| dir.metadata()) {
-                Ok(metadata) => self.body.saw(metadata.modified),
+                Ok(metadata) => self.body.saw(metadata.written()),
                 Err(error) => self.body.unreadable.note(cannot("read", folder, &error)),
             }
         }

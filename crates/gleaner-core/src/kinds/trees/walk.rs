@@ -245,7 +245,7 @@ impl<'a> Walker<'a> {
     ) -> io::Result<()> {
         // A file that has just vanished moved its folder's mtime, so read that again.
         let Some(metadata) = if_present(dir.metadata_of(entry.name))? else {
-            found.saw(dir.metadata()?.modified);
+            found.saw(dir.metadata()?.written());
             return Ok(());
         };
         if metadata.leaves(place.reading.device) {
@@ -268,7 +268,7 @@ impl<'a> Walker<'a> {
     }
 
     fn note_state(&self, metadata: &Metadata, path: impl Fn() -> PathBuf, found: &mut Findings) {
-        found.saw(metadata.modified);
+        found.saw(metadata.written());
         if self.processes.is_some_and(|table| table.has_nameless_use(metadata.id)) {
             found.busy.note(path());
         }
