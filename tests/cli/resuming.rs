@@ -34,7 +34,7 @@ fn claudes_tree(home: &Home) -> Folder {
     tree
 }
 
-fn codex_has_threads_in(home: &Home, trees: &[&Folder]) {
+pub fn codex_has_threads_in(home: &Home, trees: &[&Folder]) {
     let database =
         rusqlite::Connection::open(home.folder(".codex").join("state_5.sqlite")).unwrap();
     database.execute_batch("DROP TABLE IF EXISTS threads; CREATE TABLE threads (id, cwd)").unwrap();
@@ -201,4 +201,23 @@ fn gemini_and_cursor_get_only_a_note_that_git_does_not_see() {
     assert!(home.scan(&[]).items().iter().all(|item| item["kind"] != "tree"));
     home.run_on(&["restore", "--no-rebuild"], &gemini).exits(0);
     assert_eq!(gemini.shell("ls -A .."), "one");
+}
+
+#[test]
+fn a_hand_made_tree_leaves_a_note_for_its_conversation_in_pi() {
+    for (variable, sessions) in [(None, ".pi/agent/sessions"), (Some("own"), "own/sessions")] {
+        let home = Home::new();
+        let [visited, empty] =
+            ["a", "b"].map(|name| home.repository.worktree(format!("code/{name}"), None));
+        let [own, _] = [&visited, &empty].map(|tree| {
+            home.folder(sessions).folder(format!("-{}--", tree.to_str().unwrap().replace('/', "-")))
+        });
+        own.write(format!("2026-01-01T00-00-00-000Z_{ID}.jsonl"), "{}");
+        home.age(40);
+        let mut apply = home.gleaner();
+        apply.envs(variable.map(|its| ("PI_CODING_AGENT_DIR", home.home().join(its))));
+        crate::support::Ran::of(apply.args(["apply", "--yes", "--all-trees"])).exits(0);
+        assert!(!visited.exists() && !empty.exists() && note(&empty).is_none());
+        assert!(note(&visited).unwrap().contains("a conversation for it in pi"));
+    }
 }

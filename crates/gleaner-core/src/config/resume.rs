@@ -41,6 +41,12 @@ pub(crate) enum Conversations {
     /// `at` has a folder for each project, whose file `marker` holds the project's path. Its
     /// conversations are in the folder `holding`.
     Marked { at: String, marker: String, holding: String },
-    /// The same, but each folder is named after that path, with its punctuation changed.
-    Named { at: String, holding: String },
+    /// The same, but each folder is named after that path, with its punctuation changed. `at` may
+    /// be several folders, and without `holding` the conversations lie in the project's own.
+    Named {
+        #[serde(deserialize_with = "super::strings::one_or_many")]
+        at: Vec<String>,
+        #[serde(default)]
+        holding: String,
+    },
 }

@@ -47,9 +47,10 @@ impl Folders {
                 let named = |project: &PathBuf| Some(tail(&project.join(marker))?.trim().into());
                 exact(projects(at, holding)?.iter().filter_map(named).collect())
             }
-            Conversations::Named { at, holding } => Self::Blurred(
-                projects(at, holding)?.iter().map(|its| blur(&name_of(its))).collect(),
-            ),
+            Conversations::Named { at, holding } => {
+                let all = at.iter().map(|at| projects(at, holding)).collect::<Answer<Vec<_>>>()?;
+                Self::Blurred(all.iter().flatten().map(|its| blur(&name_of(its))).collect())
+            }
         })
     }
 
