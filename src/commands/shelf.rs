@@ -35,6 +35,7 @@ impl Shelf {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let Some(Action::Drop { name, yes }) = self.action else {
             let listing = context.gleaner.shelf()?;
+            listing.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&listing, |page| render::shelf::list(page, &listing));
         };
         let entry = context.gleaner.shelf_entry(&name)?;

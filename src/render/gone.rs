@@ -39,6 +39,7 @@ fn whereabouts(gone: &Gone) -> String {
         WayBack::Expired => {
             format!("It has {} from the attic, and has no way back.", warning("expired"))
         }
+        WayBack::Unreadable => format!("Gleaner has a copy, but {}.", warning("cannot read it")),
         _ => format!("It has {}: gleaner has no copy of it.", warning("no way back")),
     }
 }

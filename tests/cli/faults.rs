@@ -194,7 +194,7 @@ fn history_that_leaves_a_full_disk_is_all_in_the_attic() {
 fn a_first_run_on_a_full_disk_takes_the_lock_once_there_is_room() {
     let (_mounted, home) = crate::filesystems::home_on("ext4", 40);
     home.repository.git(["branch", "codex/a"]);
-    home.ordinary.fill("target/debug/big", 4 << 20);
+    home.ordinary.fill("target/debug/big", 4 << 20).age(5);
     let probe = "case $* in *update-ref*) flock -n ~/.local/state/gleaner/collector.lock true || touch ~/locked;; esac";
     let mut gleaner = crate::git_faults::with_git(&home, probe);
     crate::filesystems::fill_up(&home.folder("full"));

@@ -197,21 +197,15 @@ fn ctrl_c_while_the_way_back_is_packed_deletes_no_branch() {
 }
 
 #[test]
-fn a_stop_while_a_tree_is_shelved_ends_a_git_that_reads_and_awaits_one_that_writes() {
-    for (verb, tenths, is_awaited) in [("pack-objects", 600, false), ("update-ref", 10, true)] {
-        let home = Home::new();
-        let tree = home.ordinary.clone().write("NOTES.md", "mine").age(40);
-        let stop = format!(
-            "case $* in *{verb}*) [ -e ~/awaited ] || {{ kill $PPID
-            for _ in $(seq {tenths}); do sleep 0.1; done; touch ~/awaited; }};; esac"
-        );
-        let apply = ["apply", "--yes", "--json", "--shelve", "--older-than", "0"];
-        let receipt = Ran::of(with_git(&home, &stop).args(apply)).json();
-        receipt.assert_outcome(&tree, "skipped", "the run was stopped");
-        assert_eq!(home.folder("").has("awaited"), is_awaited);
-        assert!(tree.has("NOTES.md"));
-        assert!(!home.repository.git(["for-each-ref"]).contains("gleaner"));
-    }
+fn a_stop_while_a_tree_is_shelved_ends_the_git_that_packs_it() {
+    let home = Home::new();
+    let tree = home.ordinary.clone().write("NOTES.md", "mine").age(40);
+    let stop = "case $* in *pack-objects*) kill $PPID
+        for _ in $(seq 600); do sleep 0.1; done; touch ~/awaited;; esac";
+    let apply = ["apply", "--yes", "--json", "--shelve", "--older-than", "0"];
+    let receipt = Ran::of(with_git(&home, stop).args(apply)).json();
+    receipt.assert_outcome(&tree, "skipped", "the run was stopped");
+    assert!(tree.has("NOTES.md") && !home.folder("").has("awaited"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! Copies that keep modes, links and holes, and are on the disk when the call returns.
+//! Copies that keep modes, groups, extended attributes, links and holes, and are on the disk when the call returns.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::thread::JoinHandle;
+
+use crate::Extras;
 
 /// Makes a regular file at the second path from the one at the first.
 pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
@@ -32,7 +34,7 @@ pub fn write_with_holes(mut content: impl Read, file: &File) -> io::Result<()> {
     if written < offset { file.set_len(offset) } else { Ok(()) }
 }
 
-/// Makes `to` from `from` by way of `convert`, with its mode and date. Until then it is private.
+/// Makes `to` from `from` by way of `convert`, with its mode, extras and date. Until then it is private.
 pub fn convert_file(
     from: &Path,
     to: &Path,
@@ -43,6 +45,7 @@ pub fn convert_file(
     let metadata = source.metadata()?;
     convert(source, &mut target)?;
     target.set_permissions(metadata.permissions())?;
+    Extras::of(from)?.give_to(to)?;
     target.set_modified(metadata.modified()?)?;
     target.sync_all()
 }
@@ -95,6 +98,7 @@ pub fn mirror_except(
         }
         let folder = File::open(to)?;
         folder.set_permissions(metadata.permissions())?;
+        Extras::of(from)?.give_to(to)?;
         folder.sync_all()
     } else if metadata.is_file() {
         file(from, to)

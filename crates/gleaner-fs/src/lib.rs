@@ -8,6 +8,7 @@ mod copy;
 mod dir;
 mod durable;
 mod extents;
+mod extras;
 mod file;
 mod grave;
 mod guarded;
@@ -41,6 +42,7 @@ pub use durable::{
     sweep_drafts, write_whole,
 };
 pub use extents::{Layout, can_share_extents, share_extents};
+pub use extras::Extras;
 pub use file::{
     create_private_folder, is_only_in_the_cloud, is_out_of_descriptors, is_refused_by_policy,
     leads_nowhere, open_regular, read_bounded,
@@ -55,7 +57,7 @@ pub use process::{
 };
 pub use purge::{PurgeWatcher, purge};
 pub use sight::Sight;
-pub use space::{Space, Volume};
+pub use space::{Room, Space, Volume};
 pub use spelling::{has_another_name, ignores_case, real_path};
 pub use supervise::Supervisor;
 pub use trial::{Abilities, Ability, NoTrial, try_abilities, try_without_writing};

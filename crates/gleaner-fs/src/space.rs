@@ -1,6 +1,7 @@
 //! A filesystem's free space, read so that a deletion has shown in it.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -59,5 +60,67 @@ impl Volume {
             last = now;
         }
         Ok(last)
+    }
+}
+
+/// What a backup may take of a filesystem. The rest is left to the other programs that write there.
+#[derive(Debug)]
+pub struct Room {
+    volume: Volume,
+    reserve: u64,
+}
+
+impl Room {
+    /// Leaves half of what is free now, or 256 MiB if that is less. Of the last megabyte it takes only
+    /// enough for a few notes, since those may be all that keeps gigabytes.
+    pub fn at(folder: &Path) -> io::Result<Self> {
+        let room = Self { volume: Volume::at(folder)?, reserve: 0 };
+        let free = room.free()?.unwrap_or(0);
+        let last = free.saturating_sub(128 << 10).min(1 << 20);
+        Ok(Self { reserve: (free / 2).clamp(last, 256 << 20), ..room })
+    }
+
+    /// `None` on a filesystem that reports no sizes.
+    fn free(&self) -> io::Result<Option<u64>> {
+        let Space { total, free, available, .. } = self.volume.space()?;
+        // Of what is not available, ext4 keeps up to this much even from root.
+        let for_root = free.saturating_sub((total / 40).min(16 << 20)).max(available);
+        Ok((total > 0).then_some(if crate::current_user() == 0 { for_root } else { available }))
+    }
+
+    /// Fails as a full disk would, unless so many more bytes fit.
+    pub fn check(&self, bytes: u64) -> io::Result<()> {
+        if self.free()?.is_some_and(|free| free < self.reserve.saturating_add(bytes)) {
+            let why = "that would leave too little space on its disk";
+            return Err(io::Error::new(io::ErrorKind::StorageFull, why));
+        }
+        Ok(())
+    }
+
+    /// Writes to `file` for as long as there is room. It must be flushed.
+    pub fn writer<'a>(&'a self, file: &'a File) -> impl Write + Send + 'a {
+        io::BufWriter::with_capacity(64 << 10, Checked(self, file))
+    }
+
+    /// As [`link_or_copy_file`](crate::link_or_copy_file), if there is room.
+    pub fn link_or_copy(&self, from: &Path, to: &Path) -> io::Result<()> {
+        match std::fs::hard_link(from, to) {
+            Ok(()) => File::open(to)?.sync_all(),
+            Err(_) => {
+                self.check(crate::stat(from)?.allocated).and_then(|()| crate::copy_file(from, to))
+            }
+        }
+    }
+}
+
+struct Checked<'a>(&'a Room, &'a File);
+
+impl Write for Checked<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.check(bytes.len() as u64).and_then(|()| self.1.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -67,8 +67,8 @@ fn a_damaged_entry_on_the_shelf() {
     home.apply(&["--shelve", "--older-than", "0"]);
     home.doctor().assert_well().assert_says("shelf", "passed", "1 entry");
     let shelf = home.folder(".local/share/gleaner/shelf");
-    damage(&shelf.join(shelf.shell("ls */files.tar")));
-    home.doctor().assert_fails("shelf", "files.tar is not as it was written", "NOTE.txt");
+    damage(&shelf.join(shelf.shell("ls */files.tar.gz")));
+    home.doctor().assert_fails("shelf", "files.tar.gz is not as it was written", "NOTE.txt");
 }
 
 #[test]

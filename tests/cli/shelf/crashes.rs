@@ -14,6 +14,7 @@ const RESTORE_CLONE: &[&str] = &["restore", "~/.codex/worktrees/b/shop"];
 struct Scene {
     home: Home,
     trees: Vec<(Folder, State)>,
+    was_restoring: bool,
 }
 
 impl Scene {
@@ -24,7 +25,8 @@ impl Scene {
         let home = Home::within(sandbox);
         home.repository.git(["worktree", "remove", "--force", home.ordinary.to_str().unwrap()]);
         let clone = home.folder(".codex/worktrees/b/shop");
-        clone.shell(&format!("git clone -q ~/code/shop .; {WORK}"));
+        // With a file of its own, or its commit would be the worktree's whenever both are made in one second.
+        clone.shell(&format!("git clone -q ~/code/shop .; echo > own; {WORK}"));
         let trees = [home.untidy_tree("a", WORK), clone]
             .map(|tree| (tree.clone(), State::of(&tree)))
             .into();
@@ -33,7 +35,7 @@ impl Scene {
             home.run(SHELVE).exits(0);
             home.lose_all_but_the_shelf();
         }
-        Self { home, trees }
+        Self { home, trees, was_restoring: arguments != SHELVE }
     }
 
     fn wait_for_git(&self) {
@@ -42,7 +44,7 @@ impl Scene {
 
     /// With `finish`, the run is repeated first.
     fn assert_nothing_is_lost(&self, finish: bool) {
-        let Self { home, trees } = self;
+        let Self { home, trees, .. } = self;
         // Git itself asks for this after a power cut in the middle of its work.
         home.repository.shell("find .git -name '*.lock' ! -name config.lock -delete");
         for (tree, before) in trees.iter().filter(|(tree, _)| tree.exists()) {
@@ -54,14 +56,17 @@ impl Scene {
             home.lose_all_but_the_shelf();
         }
         for (tree, before) in trees {
-            if !tree.exists() {
+            // A restore that was killed after its tree arrived is finished by the next.
+            if !tree.exists() || self.was_restoring {
                 home.bring_back(tree).exits(0);
             }
             before.assert_is_that_of(tree);
             tree.git(["fsck", "--no-dangling"]);
         }
         home.run(&["apply", "--yes"]).exits(0);
-        assert_eq!(home.repository.git(["worktree", "list"]).lines().count(), 2);
+        let worktrees = home.repository.git(["worktree", "list"]);
+        assert!(worktrees.lines().count() == 2 && !worktrees.contains("locked"), "{worktrees}");
+        assert!(!self.was_restoring || home.shelf().is_empty());
         assert_eq!(
             home.folder("").shell("find . -name '.gleaner-*' -not -name '.gleaner-draft-*'"),
             ""

@@ -73,7 +73,7 @@ fn an_edit_during_the_shelving_keeps_the_tree_even_with_its_date_put_back() {
     let home = Home::new();
     let tree = home.untidy_tree("a", NOTES);
     home.age(40);
-    // The entry is written by the time that git is asked for its refs.
+    // Its files are in the entry by the time that git reads the bundle back.
     let (git, notes) = (tree.shell("command -v git"), tree.join("NOTES.md"));
     let edit = format!(
         "touch -r {0} $TMPDIR/date; echo NOTES > {0}; touch -r $TMPDIR/date {0}",
@@ -82,9 +82,7 @@ fn an_edit_during_the_shelving_keeps_the_tree_even_with_its_date_put_back() {
     let bin = home.folder("../bin");
     bin.script(
         "git",
-        &format!(
-            "case \"$*\" in *'update-ref --no-deref --stdin') {edit};; esac\nexec {git} \"$@\""
-        ),
+        &format!("case \"$*\" in *'index-pack --stdin'*) {edit};; esac\nexec {git} \"$@\""),
     );
     let path = format!("{}:/usr/bin:/bin", bin.display());
     let receipt =
@@ -93,7 +91,6 @@ fn an_edit_during_the_shelving_keeps_the_tree_even_with_its_date_put_back() {
     receipt.assert_outcome(&tree, "skipped", "changed while it was shelved");
     assert_eq!(tree.read("NOTES.md"), "NOTES\n");
     assert!(home.shelf().is_empty() && !home.ordinary.exists());
-    assert_eq!(home.repository.git(["for-each-ref", "refs/gleaner"]), "");
 }
 
 #[test]

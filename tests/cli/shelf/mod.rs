@@ -1,8 +1,10 @@
 //! Untidy trees go by way of the shelf, and come back as they were.
 
+mod alone;
 mod crashes;
 mod limits;
 mod random;
+mod restores;
 mod strangers;
 mod way_back;
 
@@ -78,12 +80,13 @@ impl Home {
         self.folder(self.shelf_folder().join(entry["name"].as_str().unwrap()))
     }
 
-    /// Runs the commands in the only entry's note.
-    fn open_by_hand(&self, into: &str) {
-        let entry = self.only_entry();
+    /// Runs the commands in an entry's note.
+    fn open_by_hand(&self, entry: impl AsRef<Path>, into: &str) -> Folder {
+        let entry = self.folder(self.shelf_folder().join(entry));
         let note = entry.read("NOTE.txt");
         let commands = note.split_once("for NEW:").unwrap().1;
         entry.shell(&commands.replace(" NEW", &format!(" {}", self.home().join(into).display())));
+        self.folder(into)
     }
 
     fn bring_back(&self, tree: impl AsRef<Path>) -> Ran {
@@ -115,6 +118,5 @@ impl Home {
             tree.git(["fsck", "--no-dangling"]);
         }
         assert_eq!(self.shelf(), [] as [Value; 0]);
-        assert_eq!(self.repository.git(["for-each-ref", "refs/gleaner"]), "");
     }
 }

@@ -63,7 +63,7 @@ fn a_partial_clone_is_stored_with_all_its_objects() {
     let partial = clone(&home, "../tmp/partial", "--filter=blob:none file://SHOP", WORK);
     let before = State::of(&partial);
     home.shelve().assert_outcome(&partial, "removed", "on the shelf");
-    home.open_by_hand("opened");
+    home.open_by_hand(home.only_entry(), "opened");
     before.files.assert_same(&home.folder("opened").snapshot().timeless().without(&[".git"]));
     home.bring_back(&partial).exits(0);
     before.assert_is_that_of(&partial);
@@ -138,7 +138,7 @@ fn a_clone_rests_on_its_origin_and_opening_it_by_hand_adds_nothing_there() {
     let secret = review.git(["rev-parse", "stash^3:.env"]);
     home.shelve();
     experiment.remove("");
-    home.open_by_hand("opened");
+    home.open_by_hand(home.only_entry(), "opened");
     assert_eq!(home.folder("opened").git(["show", "stash^3:.env"]), "KEY=1");
     assert_eq!(
         home.repository.shell(&format!("git cat-file -e {secret} || echo absent")),

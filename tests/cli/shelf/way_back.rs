@@ -134,10 +134,7 @@ fn it_is_private_opens_without_gleaner_and_adds_no_object() {
     }
 
     home.lose_all_but_the_shelf();
-    let (note, new) = (entry.read("NOTE.txt"), home.home().join("opened"));
-    let commands =
-        note.lines().filter(|line| line.starts_with("  git -C") || line.starts_with("  tar "));
-    entry.shell(&commands.collect::<Vec<_>>().join("\n").replace("NEW", new.to_str().unwrap()));
+    home.open_by_hand(&entry, "opened");
     before
         .assert_same(&home.folder("opened").snapshot().timeless().without(&[".git", "Cargo.toml"]));
     home.repository
@@ -191,15 +188,12 @@ fn undo_brings_back_only_its_own_run_although_numbers_start_again() {
 }
 
 #[test]
-fn a_damaged_entry_and_a_lost_repository_are_named_and_the_entry_stays() {
+fn a_damaged_entry_is_named_and_stays() {
     let home = Home::new();
     let tree = home.untidy_tree("a", WORK);
     home.shelve();
-    home.folder("code").rename("shop", "moved");
-    home.bring_back(&tree).complains(1, "NOTE.txt");
-    home.folder("code").rename("moved", "shop");
-    home.only_entry().shell("printf X | dd of=files.tar bs=1 seek=1600 conv=notrunc 2> /dev/null");
-    home.bring_back(&tree).complains(1, "files.tar is not as it was written");
+    home.only_entry().shell("printf X | dd of=files.tar.gz bs=1 seek=1 conv=notrunc 2> /dev/null");
+    home.bring_back(&tree).complains(1, "files.tar.gz is not as it was written");
     home.only_entry().write("entry.json", "{");
     home.apply(&["--shelve", "--older-than", "0"]);
     assert!(
@@ -209,7 +203,7 @@ fn a_damaged_entry_and_a_lost_repository_are_named_and_the_entry_stays() {
 }
 
 #[test]
-fn drop_asks_first_and_takes_its_refs_along() {
+fn drop_asks_first_and_takes_nothing_of_the_repository() {
     let home = Home::new();
     home.untidy_tree("a", WORK);
     home.untidy_tree("b", WORK);
@@ -222,8 +216,7 @@ fn drop_asks_first_and_takes_its_refs_along() {
     }
     home.run(&["shelf", "drop", "--yes", name]).exits(0);
     assert!(home.only_entry().ends_with(other));
-    let refs = home.repository.git(["for-each-ref", "refs/gleaner"]);
-    assert!(refs.contains(other) && !refs.contains(name), "{refs}");
+    home.repository.git(["fsck", "--full", "--no-dangling"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Bundles, as `gitformat-bundle(5)` describes them, and the refs that keep what a bundle builds on.
+//! Bundles, as `gitformat-bundle(5)` describes them, and what a bundle builds on.
 //!
 //! `git bundle create` takes only what refs reach, and refuses to make an empty one. So the header is
 //! written here, and the pack also gets staged files and the commits that only a reflog names.
@@ -8,9 +8,14 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
+use gleaner_fs::Room;
+
 use super::Git;
 use super::history::range;
+use super::pack::{at_offset, prepare_to_lend};
 use crate::model::{Answer, Fault, cannot};
+
+const PACK: [&str; 3] = ["pack-objects", "--stdout", "--quiet"];
 
 /// Whose objects a bundle is for, beside those that are named.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +25,19 @@ pub(crate) enum Reach {
     Worktree,
     /// Also every ref, reflog and index of the repository.
     Repository,
+}
+
+impl Reach {
+    fn roots(self) -> &'static [&'static str] {
+        if matches!(self, Self::Repository) { &["--all", "--reflog"] } else { &[] }
+    }
+}
+
+/// The commits that are to be copied beside a bundle, and those of them whose parents are not.
+#[derive(Debug)]
+pub(crate) struct Base {
+    commits: Vec<String>,
+    cut: Vec<String>,
 }
 
 /// What is to go into a bundle.
@@ -57,6 +75,15 @@ fn lines(output: &[u8]) -> Vec<String> {
     String::from_utf8_lossy(output).lines().map(Into::into).collect()
 }
 
+/// The id in a line of `rev-list --objects`.
+fn id_in(line: &str) -> &str {
+    line.split(' ').next().unwrap_or(line)
+}
+
+fn size_in(output: &[u8]) -> Answer<u64> {
+    String::from_utf8_lossy(output).trim().parse().map_err(|_| Fault::UnknownForm("gave a size"))
+}
+
 /// The bundle's file, and where its pack begins.
 fn open(bundle: &Path) -> Answer<(File, u64)> {
     let open = || {
@@ -73,7 +100,18 @@ fn open(bundle: &Path) -> Answer<(File, u64)> {
     open().map_err(|error: io::Error| cannot("read", bundle, &error))
 }
 
+/// How many bytes of a bundle come before its pack.
+pub(crate) fn pack_offset(bundle: &Path) -> Answer<u64> {
+    open(bundle).map(|(_, start)| start)
+}
+
 impl Git<'_> {
+    /// The commits that `names` and the options `more` name.
+    fn tips(self, names: &[String], more: &[&str]) -> Answer<Vec<String>> {
+        let call = self.call(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"]);
+        Ok(lines(&call.args(more).args(["--stdin"]).input(range(names, [""; 0])).output()?))
+    }
+
     /// Chooses the bundle for `names`, of which those that name nothing are passed over. It leaves out
     /// the history of the commits `kept`.
     pub(crate) fn plan_bundle(
@@ -82,10 +120,7 @@ impl Git<'_> {
         names: Vec<String>,
         kept: &[&str],
     ) -> Answer<Bundle> {
-        let call = self.call(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"]);
-        let all: &[_] =
-            if matches!(reach, Reach::Repository) { &["--all", "--reflog"] } else { &[] };
-        let tips = lines(&call.args(all).args(["--stdin"]).input(range(&names, [""; 0])).output()?);
+        let tips = self.tips(&names, reach.roots())?;
         let tips: Vec<_> = tips.iter().map(String::as_str).collect();
         let own = self.graph(&tips, kept)?;
         let parents = own.parents.values().flatten().map(String::as_str);
@@ -114,8 +149,7 @@ impl Git<'_> {
 
     /// About how large it would be.
     pub(crate) fn bundle_size(self, bundle: &Bundle) -> Answer<u64> {
-        let size = String::from_utf8_lossy(&self.list(bundle, &["--disk-usage"])?).trim().parse();
-        size.map_err(|_| Fault::UnknownForm("gave a size"))
+        size_in(&self.list(bundle, &["--disk-usage"])?)
     }
 
     /// Writes it to the empty `file` at `path`, with these `refs` as (id, full name). Then git reads
@@ -127,26 +161,82 @@ impl Git<'_> {
         (mut file, path): (File, &Path),
         scratch: &Path,
     ) -> Answer<()> {
-        let objects = self.list(bundle, &[])?;
-        let wanted = lines(&objects);
-        file.write_all(bundle.header(refs).as_bytes())
-            .map_err(|error| cannot("write", path, &error))?;
-        self.call(["pack-objects", "--stdout", "--quiet"]).input(objects).stdout(file).output()?;
+        let (objects, unwritten) = (self.list(bundle, &[])?, |error| cannot("write", path, &error));
+        file.write_all(bundle.header(refs).as_bytes()).map_err(unwritten)?;
+        self.call(PACK).input(objects.clone()).append_to(&file, path)?;
 
-        let (pack, index) = (scratch.join("read.pack"), scratch.join("read.idx"));
+        let pack = scratch.join("read.pack");
         let (file, start) = open(path)?;
-        let file =
-            super::pack::at_offset(file, start).map_err(|error| cannot("read", path, &error))?;
+        let fits = || Room::at(scratch)?.check(file.metadata()?.len());
+        fits().map_err(unwritten)?;
+        let file = at_offset(file, start).map_err(|error| cannot("read", path, &error))?;
         self.call(["index-pack", "--stdin"]).args([&pack]).stdin(file).output()?;
+        self.check_index(&pack, &objects)
+    }
+
+    /// Fails unless the index of `pack` has each of the `listed` objects.
+    fn check_index(self, pack: &Path, listed: &[u8]) -> Answer<()> {
+        let (index, wanted) = (pack.with_extension("idx"), lines(listed));
         let index = File::open(&index).map_err(|error| cannot("read", &index, &error))?;
-        let format = refs.iter().any(|(id, _)| id.len() == 64).then_some("--object-format=sha256");
-        let listed = lines(&self.call(["show-index"]).args(format).stdin(index).output()?);
-        let held: HashSet<_> = listed.iter().filter_map(|line| line.split(' ').nth(1)).collect();
-        match wanted.iter().filter_map(|line| line.split(' ').next()).find(|id| !held.contains(id))
-        {
+        let is_sha256 = wanted.iter().any(|line| id_in(line).len() == 64);
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let call = self.call(["show-index"]).args(is_sha256.then_some("--object-format=sha256"));
+        let shown = lines(&call.stdin(index).output()?);
+        let held: HashSet<_> = shown.iter().filter_map(|line| line.split(' ').nth(1)).collect();
+        match wanted.iter().map(|line| id_in(line)).find(|id| !held.contains(id)) {
             Some(lost) => Err(Fault::MissingObject(lost.into())),
             None => Ok(()),
         }
+    }
+
+    /// Chooses the least that makes a bundle's commits whole without the repository: the commits that
+    /// they build on, each with all its files, back to the first that `published` reach.
+    pub(crate) fn plan_base(self, bundle: &Bundle, published: &[String]) -> Answer<Base> {
+        let is_repository = matches!(bundle.reach, Reach::Repository);
+        let tips = self.tips(&bundle.names, bundle.reach.roots())?;
+        let [tips, bases, published] = [&tips[..], &bundle.bases, published]
+            .map(|ids| ids.iter().map(String::as_str).collect::<Vec<_>>());
+        let mut own = self.graph(&tips, &bases)?;
+        if !published.is_empty() {
+            own.parents.extend(self.graph(&bases, &published)?.parents);
+        }
+        let named = self.tips(&bundle.names, if is_repository { &["--branches"] } else { &[] })?;
+        let edge = own.parents.values().flatten().chain(&named).filter(|commit| !own.has(commit));
+        let mut cut: BTreeSet<_> = edge.cloned().collect();
+        let commits = cut.iter().chain(own.parents.keys()).cloned().collect();
+        cut.extend(self.cut()?.into_iter().filter(|commit| own.has(commit)));
+        Ok(Base { commits, cut: cut.into_iter().collect() })
+    }
+
+    fn list_base(self, bundle: &Bundle, base: &Base, options: &[&str]) -> Answer<Vec<u8>> {
+        let call = self.call(["rev-list", "--objects", "--no-walk", "--missing=allow-promisor"]);
+        let index = (!matches!(bundle.reach, Reach::Named)).then_some("--indexed-objects");
+        let call = call.args(options).args(["--single-worktree"]).args(index).args(["--stdin"]);
+        call.input(range(&base.commits, [""; 0])).output()
+    }
+
+    /// About how large the bundle and its base would be together.
+    pub(crate) fn size_with_base(self, bundle: &Bundle, base: &Base) -> Answer<u64> {
+        size_in(&self.list_base(bundle, base, &["--disk-usage"])?)
+    }
+
+    /// Makes the empty `folder` one that git can borrow the base from, out of the one pack `name`.
+    pub(crate) fn write_base(
+        self,
+        (bundle, base): (&Bundle, &Base),
+        folder: &Path,
+        name: &str,
+    ) -> Answer<()> {
+        let (bundled, all) = (self.list(bundle, &[])?, self.list_base(bundle, base, &[])?);
+        let (bundled, mut objects) = (lines(&bundled), lines(&all));
+        let bundled: HashSet<_> = bundled.iter().map(|line| id_in(line)).collect();
+        objects.retain(|line| !bundled.contains(id_in(line)));
+        let (objects, pack) = (range(objects, [""; 0]), prepare_to_lend(folder, name, &base.cut)?);
+        self.call(PACK).input(objects.clone()).write_to(&pack)?;
+        self.call(["index-pack"]).args([&pack]).output()?;
+        self.check_index(&pack, &objects)
     }
 
     /// Adds a bundle's objects, and no ref.
@@ -155,31 +245,35 @@ impl Git<'_> {
         self.unpack_from(file, start, bundle)
     }
 
-    /// Copies in these commits and their history, which it has only borrowed.
-    pub(crate) fn copy_in(self, commits: &[String]) -> Answer<()> {
+    /// Copies in these commits, which it has only borrowed, with their history back to `cut` or to the
+    /// commits that it `has`. From a lender that `is_partial`, it takes what there is.
+    pub(crate) fn copy_in(
+        self,
+        (commits, cut): (&[String], &[String]),
+        has: &[String],
+        is_partial: bool,
+    ) -> Answer<()> {
         if commits.is_empty() {
             return Ok(());
         }
         let call = self.call(["pack-objects", "--revs", "--quiet"]);
-        let call = call.args([self.folder.join("objects/pack/pack")]);
-        call.input(range(commits, [""; 0])).writing().output().map(drop)
+        let call = call.args(is_partial.then_some("--missing=allow-any"));
+        let start = self.folder.join("objects/pack/pack");
+        let cut = cut.iter().map(|commit| format!("--shallow {commit}"));
+        let input = range(cut.chain(commits.iter().cloned()), has);
+        let names = lines(&call.args([&start]).input(input).writing().output()?);
+        names.iter().filter(|_| is_partial).try_for_each(|name| {
+            let mark = start.with_file_name(format!("pack-{name}.promisor"));
+            std::fs::write(&mark, "").map_err(|error| cannot("write", &mark, &error))
+        })
     }
 
-    /// Keeps `commits` from `git gc`, with a ref for each below `prefix`.
-    pub(crate) fn anchor(self, prefix: &str, commits: &[String]) -> Answer<()> {
-        self.change_refs(commits.iter().map(|id| format!("update {prefix}/{id} {id}")))
-    }
-
-    /// Deletes what [`Self::anchor`] made, if it is there.
-    pub(crate) fn drop_anchors(self, prefix: &str, commits: &[String]) -> Answer<()> {
-        self.change_refs(commits.iter().map(|id| format!("delete {prefix}/{id}")))
-    }
-
-    fn change_refs(self, commands: impl Iterator<Item = String>) -> Answer<()> {
-        let commands = range(commands, [""; 0]);
-        if commands.is_empty() {
+    /// Deletes the ref `<prefix>/<id>` of each of `commits`, if it is there.
+    pub(crate) fn delete_refs(self, prefix: &str, commits: &[String]) -> Answer<()> {
+        if commits.is_empty() {
             return Ok(());
         }
+        let commands = range(commits.iter().map(|id| format!("delete {prefix}/{id}")), [""; 0]);
         self.call(["update-ref", "--no-deref", "--stdin"]).input(commands).writing().output()?;
         gleaner_fs::flush_filesystem(self.folder)
             .map_err(|error| cannot("write to", self.folder, &error))

@@ -43,6 +43,10 @@ impl Git<'_> {
         self.call(["update-ref", "--no-deref", "HEAD", commit]).writing().output().map(drop)
     }
 
+    pub(crate) fn forget_last_move(self) -> Answer<()> {
+        self.call(["reflog", "delete", "HEAD@{0}"]).writing().output().map(drop)
+    }
+
     /// The commit that is checked out, or `None` before the first one.
     pub(crate) fn head(self) -> Answer<Option<String>> {
         let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;

@@ -9,6 +9,7 @@ pub(crate) mod content;
 pub(crate) mod extensions;
 pub(crate) mod head;
 pub(crate) mod history;
+pub(crate) mod identity;
 pub(crate) mod index;
 mod index_file;
 pub(crate) mod layout;

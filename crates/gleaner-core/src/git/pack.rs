@@ -2,14 +2,17 @@
 //! none, and commits that only a reflog names fit in it too.
 
 use std::fs::File;
-use std::io::{Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use gleaner_fs::Replacement;
+use gleaner_fs::{Replacement, Room};
 
-use super::Git;
 use super::history::range;
+use super::{Call, Git};
 use crate::model::error::if_present;
 use crate::model::fault::GitFailure;
 use crate::model::{Answer, Fault, cannot};
@@ -20,9 +23,62 @@ pub(super) fn at_offset(mut file: File, offset: u64) -> std::io::Result<File> {
     file.seek(SeekFrom::Start(offset)).map(|_| file)
 }
 
+/// It leaves some objects to its remote, or its packs cannot be listed.
+pub(crate) fn is_partial(git_dir: &Path) -> bool {
+    let is_promised =
+        |pack: std::fs::DirEntry| pack.path().extension().is_some_and(|its| its == "promisor");
+    !git_dir.join("objects/pack").read_dir().is_ok_and(|packs| !packs.flatten().any(is_promised))
+}
+
+/// Readies `folder` for the pack `name`, whose history ends at `cut`, and returns that pack's path.
+pub(super) fn prepare_to_lend(folder: &Path, name: &str, cut: &[String]) -> Answer<PathBuf> {
+    let pack = folder.join(name);
+    let mut made = gleaner_fs::create_private_folder(pack.parent().unwrap_or(folder));
+    if !cut.is_empty() {
+        made = made.and_then(|()| std::fs::write(folder.join("shallow"), range(cut, [""; 0])));
+    }
+    made.map(|()| pack).map_err(|error| cannot("write to", folder, &error))
+}
+
+impl Call<'_> {
+    /// Appends what git prints to `file`, which lies at `path`, for as long as that disk has room.
+    /// Afterwards it is on the disk.
+    pub(super) fn append_to(self, file: &File, path: &Path) -> Answer<()> {
+        let failure = |error| cannot("write", path, &error);
+        let room = Room::at(path.parent().unwrap_or(path)).map_err(failure)?;
+        let (mut reader, writer) = io::pipe().map_err(failure)?;
+        let (has_failed, mut output) = (&AtomicBool::new(false), room.writer(file));
+        let copy = move || {
+            let mut buffer = vec![0; 64 << 10];
+            // What a git that was given up on has started may hold the pipe open.
+            while gleaner_fs::wait_to_read(&reader, &|_| has_failed.load(Relaxed))? {
+                match reader.read(&mut buffer)? {
+                    0 => break,
+                    length => output.write_all(&buffer[..length])?,
+                }
+            }
+            output.flush()
+        };
+        std::thread::scope(|scope| {
+            let copying = std::thread::Builder::new().spawn_scoped(scope, copy).map_err(failure)?;
+            let ran = self.stdout(OwnedFd::from(writer).into()).output();
+            has_failed.store(ran.is_err(), Relaxed);
+            copying.join().expect("copying does not panic").map_err(failure).and(ran)
+        })?;
+        file.sync_all().map_err(failure)
+    }
+
+    /// The same for a new file.
+    pub(super) fn write_to(self, path: &Path) -> Answer<()> {
+        let file = File::create_new(path).map_err(|error| cannot("write", path, &error))?;
+        // Half a pack would only take the room that the next one needs.
+        self.append_to(&file, path).inspect_err(|_| drop(file.set_len(0)))
+    }
+}
+
 impl Git<'_> {
-    /// Writes to `file` all that `commits` need and `bases` do not have.
-    pub(crate) fn pack(self, commits: &[&str], bases: &[&str], file: File) -> Answer<()> {
+    /// Writes to the new file `pack` all that `commits` need and `bases` do not have.
+    pub(crate) fn pack(self, commits: &[&str], bases: &[&str], pack: &Path) -> Answer<()> {
         let call = self.call([
             "pack-objects",
             "--revs",
@@ -30,14 +86,49 @@ impl Git<'_> {
             "--quiet",
             "--missing=allow-promisor",
         ]);
-        call.input(range(commits, bases)).stdout(file).output().map(drop)
+        call.input(range(commits, bases)).write_to(pack)
     }
 
     /// The same for all that this repository's refs, reflogs and index need.
-    pub(crate) fn pack_everything(self, bases: &[&str], file: File) -> Answer<()> {
+    pub(crate) fn pack_everything(self, bases: &[&str], pack: &Path) -> Answer<()> {
         let call = self.call(["pack-objects", "--revs", "--stdout", "--quiet"]);
         let call = call.args(["--all", "--reflog", "--indexed-objects"]);
-        call.input(range([""; 0], bases)).stdout(file).output().map(drop)
+        call.input(range([""; 0], bases)).write_to(pack)
+    }
+
+    /// Makes the empty `folder` one that git can borrow `commits` and their history from, out of the one
+    /// pack `name`.
+    pub(crate) fn copy_history(self, commits: &[&str], folder: &Path, name: &str) -> Answer<()> {
+        let pack = prepare_to_lend(folder, name, &self.cut()?)?;
+        self.pack(commits, &[], &pack)?;
+        self.call(["index-pack"]).args([&pack]).output().map(drop)
+    }
+
+    /// Makes its folder a repository, unless it has a config: an empty one, or one of what a worktree's
+    /// admin folder holds. `id` is any object's, and tells the hash function.
+    pub(crate) fn init(self, id: &str) -> Answer<()> {
+        let has = |name: &str| self.folder.join(name).symlink_metadata().is_ok();
+        let extensions = [
+            (id.len() == 64, "\tobjectFormat = sha256\n"),
+            (has("reftable"), "\trefStorage = reftable\n"),
+            (has("config.worktree"), "\tworktreeConfig = true\n"),
+        ];
+        let extensions: String = extensions.iter().filter(|its| its.0).map(|its| its.1).collect();
+        let config = format!("[core]\n\trepositoryFormatVersion = 1\n[extensions]\n{extensions}");
+        let files = [("config", config.as_str()), ("HEAD", "ref: refs/heads/main\n")];
+        let make = || {
+            for inner in ["objects/pack", "objects/info", "refs"] {
+                std::fs::create_dir_all(self.folder.join(inner))?;
+            }
+            let mut missing = files.iter().filter(|(name, _)| !has(name));
+            missing.try_for_each(|(name, text)| std::fs::write(self.folder.join(name), text))
+        };
+        make().map_err(|error| cannot("write to", self.folder, &error))
+    }
+
+    /// Changes its own config. `how` is an option of `git config`, such as `--add`.
+    pub(crate) fn configure(self, how: &str, key: &str, value: &std::ffi::OsStr) -> Answer<()> {
+        self.call(["config", "--local", how, "--", key]).args([value]).writing().output().map(drop)
     }
 
     /// About how large [`Self::pack`] would make that file.
@@ -143,9 +234,28 @@ impl Git<'_> {
 
     /// Fails unless the repository has all that its refs and its index need.
     pub(crate) fn check_all(self) -> Answer<()> {
-        self.call(["rev-list", "--objects", "--quiet", "--all", "--indexed-objects"])
-            .output()
-            .map(drop)
+        let call = self.call(["rev-list", "--objects", "--quiet", "--all", "--indexed-objects"]);
+        // With this option git also passes over a ref that it cannot read.
+        call.args(is_partial(self.folder).then_some("--missing=allow-promisor")).output().map(drop)
+    }
+
+    /// Whether each of these commits is in the history of a ref, and so safe from `git gc`.
+    pub(crate) fn refs_reach(self, commits: &[&str]) -> Answer<bool> {
+        let call = self.call(["rev-list", "--max-count=1", "--stdin", "--not", "--all"]);
+        Ok(self.existing_commits(commits)?.len() == commits.len()
+            && call.input(range(commits, [""; 0])).output()?.is_empty())
+    }
+
+    /// As [`Self::check_whole`], where only a git that could not answer is a fault.
+    pub(crate) fn has_whole(self, commits: &[&str]) -> Answer<bool> {
+        match self.check_whole(commits) {
+            Err(
+                Fault::CutOff(_)
+                | Fault::HistoryRewritten(_)
+                | Fault::Git { cause: GitFailure::Failed(_), .. },
+            ) => Ok(false),
+            checked => checked.map(|()| true),
+        }
     }
 
     /// Fails unless the repository has all that these commits need.

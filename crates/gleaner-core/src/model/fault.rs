@@ -102,8 +102,10 @@ pub(crate) enum Fault {
     ReadsBackOtherwise(PathBuf),
     #[error("{} is not as it was written", quote(.0))]
     DamagedShelf(PathBuf),
-    #[error("its repository is no longer at {}: move it back, or see {}", quote(.repository), quote(.entry.join("NOTE.txt")))]
-    ShelfLacksRepository { repository: PathBuf, entry: PathBuf },
+    #[error("its files are in {}, but gleaner cannot read them: {cause}", quote(.folder))]
+    UnreadableCopy { folder: PathBuf, cause: Box<Fault> },
+    #[error("it belongs to a tree of {}, and something else is at {} now", quote(.repository), quote(.path))]
+    Stranger { path: PathBuf, repository: PathBuf },
     #[error("{} lacks the commit {commit}: fetch that, or see {}", quote(.repository), quote(.entry.join("NOTE.txt")))]
     ShelfLacksBase { repository: PathBuf, commit: String, entry: PathBuf },
     #[error("{} is in version {version} of the shelf's format, which only a later gleaner reads", quote(.entry))]

@@ -25,6 +25,8 @@ pub enum WayBack {
     Expired,
     /// No copy was kept, or its entry has left the shelf.
     None,
+    /// There is a copy, but it is damaged or only a later gleaner reads it. `problem` says where it is.
+    Unreadable,
 }
 
 /// A tree, an entry or an output that gleaner removed, and that is not back.
@@ -57,4 +59,7 @@ pub struct Gone {
     /// Something else has taken its path, and must be moved away first.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
+    /// Where its copy is, and why that cannot be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }

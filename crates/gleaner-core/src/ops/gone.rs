@@ -3,15 +3,18 @@
 //! The attic and the shelf know what can come back. Only the log knows what cannot.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
+use crate::model::error::if_present;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Item, Kind, Outcome, Report, Result};
-use crate::state::attic::KEPT_FOR;
+use crate::model::{Environment, Error, Fault, Item, Kind, Outcome, Report, Result, cannot};
+use crate::state::attic::{KEPT_FOR, Parcel, attic};
 use crate::state::saved::{Copy, Saved};
+use crate::state::shelf::unreadable::Unreadable;
 use crate::state::signposts::is_vacant;
 
 const NO_RECORD: &str =
@@ -23,12 +26,13 @@ fn restore(path: &Path) -> String {
 
 /// `restore PATH` gives only the latest copy, so an earlier one needs another command.
 fn describe(saved: &Saved, is_latest: bool) -> Gone {
-    let (way_back, expires, command) = match &saved.copy {
-        Copy::Shelved(entry, _) => (WayBack::Shelf, None, restore(&entry.folder)),
+    let (way_back, expires, command, problem) = match &saved.copy {
+        Copy::Shelved(entry, _) => (WayBack::Shelf, None, Some(restore(&entry.folder)), None),
         Copy::Tree(parcel, ..) | Copy::History(parcel, ..) => {
             let expires = parcel.created.checked_add(KEPT_FOR).ok();
-            (WayBack::Attic, expires, format!("gleaner undo {}", parcel.run))
+            (WayBack::Attic, expires, Some(format!("gleaner undo {}", parcel.run)), None)
         }
+        Copy::Unreadable(entry) => (WayBack::Unreadable, None, None, Some(entry.fault.to_string())),
     };
     Gone {
         kind: saved.kind(),
@@ -38,21 +42,51 @@ fn describe(saved: &Saved, is_latest: bool) -> Gone {
         run: saved.run.map(|run| run.to_string()),
         way_back,
         expires,
-        command: Some(if is_latest { restore(&saved.path) } else { command }),
+        command: command.map(|own| if is_latest { restore(&saved.path) } else { own }),
+        problem,
         blocked: !is_vacant(&saved.path),
     }
 }
 
-/// Of what is neither in the attic nor on the shelf.
-fn describe_lost(item: &Item, receipt: &Report) -> Gone {
+/// Why the attic cannot be read: the parcels of `run`, or any.
+fn unreadable_parcel(env: &Environment, run: Option<&str>) -> Option<Fault> {
+    let folder = attic(env);
+    let unlisted = if_present(folder.read_dir()).err().map(|error| cannot("read", &folder, &error));
+    let parcels = Parcel::all(env).into_iter();
+    let mut own = parcels.filter(|parcel| run.is_none_or(|run| parcel.run.to_string() == run));
+    let (folder, cause) = (unlisted.map(|cause| (folder, cause))).or_else(|| {
+        own.find_map(|parcel| parcel.record().err().map(|cause| (parcel.folder, cause)))
+    })?;
+    Some(Fault::UnreadableCopy { folder, cause: cause.into() })
+}
+
+/// Why the entry cannot be read that the shelved `item` of a receipt names.
+pub(super) fn unreadable_entry(env: &Environment, item: &Item) -> Option<Fault> {
+    let mut entries = Unreadable::all(env).ok()?.into_iter();
+    let is_its = |its: &Unreadable| item.detail.contains(&format!(" {}:", its.entry.name));
+    entries.find(is_its).map(|its| its.fault)
+}
+
+/// Of what neither the attic nor the shelf is known to have.
+fn describe_lost(env: &Environment, item: &Item, receipt: &Report) -> Gone {
     let was_in_the_attic = !item.is_shelved() && (item.kind == Kind::Tree || item.attic_bytes > 0);
+    let problem = if was_in_the_attic {
+        unreadable_parcel(env, receipt.run.as_deref())
+    } else {
+        unreadable_entry(env, item)
+    };
     Gone {
         kind: item.kind,
         path: item.path.clone(),
         branch: None,
         removed: receipt.created,
         run: receipt.run.clone(),
-        way_back: if was_in_the_attic { WayBack::Expired } else { WayBack::None },
+        way_back: match problem {
+            Some(_) => WayBack::Unreadable,
+            None if was_in_the_attic => WayBack::Expired,
+            None => WayBack::None,
+        },
+        problem: problem.map(String::from),
         expires: None,
         command: None,
         blocked: false,
@@ -63,10 +97,11 @@ impl Gleaner {
     /// What was removed at or around the real path `path`, the outermost first.
     pub(super) fn gone_at(&self, path: &Path) -> Result<Vec<Gone>> {
         let saved = Saved::asked_for(&self.env, path)?;
-        let copies = saved.chunk_by(|a, b| a.path == b.path).flat_map(|its| its.iter().enumerate());
+        let mut seen = HashSet::new();
+        let copies = saved.iter().map(|its| (its, its.is_readable() && seen.insert(&its.path)));
         let mut gone: Vec<_> = copies
-            .filter(|(_, saved)| !saved.is_back())
-            .map(|(position, saved)| describe(saved, position == 0))
+            .filter(|(saved, _)| !saved.is_back())
+            .map(|(saved, is_latest)| describe(saved, is_latest))
             .collect();
         if !gone.is_empty() || !is_vacant(path) {
             return Ok(gone);
@@ -83,6 +118,7 @@ impl Gleaner {
             way_back: WayBack::Rebuild,
             expires: None,
             blocked: false,
+            problem: None,
         }));
         if gone.is_empty() {
             gone.extend(self.lost_at(path));
@@ -95,16 +131,29 @@ impl Gleaner {
         self.env.existing(typed).map_err(|error| {
             let gone = self.env.absolute(typed).and_then(|path| self.gone_at(&resolved(&path)));
             let Some(gone) = gone.ok().and_then(|mut gone| gone.pop()) else {
-                return error.with_hint(NO_RECORD);
+                return error.with_hint(self.no_record());
             };
             let removed =
                 format!("gleaner removed {} on {}", quote(&gone.path), gone.removed.strftime("%F"));
+            if let Some(problem) = gone.problem {
+                return Error::failed(format!("{removed}; {problem}"));
+            }
             error.with_hint(match (gone.command, gone.way_back) {
                 (Some(command), _) => format!("{removed}; to bring it back: {command}"),
                 (None, WayBack::Expired) => format!("{removed}, and it has expired from the attic"),
                 (None, _) => format!("{removed}, and it has no way back"),
             })
         })
+    }
+
+    /// What cannot be read may be just what is asked for.
+    fn no_record(&self) -> String {
+        let entries = Unreadable::all(&self.env).unwrap_or_default().into_iter();
+        let unplaced = entries.filter(|its| its.path().is_none()).map(|its| its.fault);
+        match unplaced.chain(unreadable_parcel(&self.env, None)).next() {
+            Some(fault) => format!("if gleaner removed it, it may be that {fault}"),
+            None => NO_RECORD.to_owned(),
+        }
     }
 
     fn lost_at(&self, path: &Path) -> Option<Gone> {
@@ -118,7 +167,7 @@ impl Gleaner {
         self.summed_runs().ok()?.iter().find_map(|receipt| {
             let items = receipt.items.iter().flat_map(Item::parts).flatten();
             let outermost = items.filter(had_it).min_by(|a, b| a.path.cmp(&b.path))?;
-            Some(describe_lost(&outermost, receipt))
+            Some(describe_lost(&self.env, &outermost, receipt))
         })
     }
 }

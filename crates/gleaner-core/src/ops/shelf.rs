@@ -32,6 +32,9 @@ pub struct Shelf {
     pub folder: PathBuf,
     /// The latest first.
     pub entries: Vec<ShelfEntry>,
+    /// What endangers it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// One thing on the shelf: a tree, or some files from an output.
@@ -90,7 +93,8 @@ impl Gleaner {
     pub fn shelf(&self) -> Result<Shelf> {
         let mut entries: Vec<_> = Entry::all(&self.env)?.iter().map(ShelfEntry::of).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.created));
-        Ok(Shelf { schema: SCHEMA, folder: self.env.shelf_folder(), entries })
+        let warnings = Vec::from_iter(crate::state::shelf::warning(&self.env));
+        Ok(Shelf { schema: SCHEMA, folder: self.env.shelf_folder(), entries, warnings })
     }
 
     /// The entry with this name.

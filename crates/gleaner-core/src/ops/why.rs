@@ -81,6 +81,7 @@ impl Gleaner {
         });
         plan.entries.retain(|_| !went_whole);
         let mut report = plan.into_report(&self.context(), &survey);
+        report.errors.extend(gone.iter().filter_map(|its| its.problem.clone()));
         report.gone = gone;
         // If the ledger cannot be read, the report says so already.
         report.sessions = self.sessions().unwrap_or_default();

@@ -9,6 +9,7 @@ use super::attic::Parcel;
 use super::attic::record::Record;
 use super::shelf::Entry;
 use super::shelf::record::Record as ShelfRecord;
+use super::shelf::unreadable::Unreadable;
 use super::signposts::is_vacant;
 use crate::git::layout::Checkout;
 use crate::model::paths::resolved;
@@ -27,6 +28,8 @@ pub(crate) enum Copy {
     Tree(Parcel, Rc<Record>, usize),
     History(Parcel, Rc<Record>, usize),
     Shelved(Entry, Box<ShelfRecord>),
+    /// It may also be of an output's strays.
+    Unreadable(Unreadable),
 }
 
 /// A tree's repository, the branch that it had out, and that branch's tip.
@@ -63,11 +66,25 @@ impl Saved {
                 }));
             }
         }
-        for (entry, record) in Entry::readable(env)? {
-            if record.tree().is_some() {
-                let (path, removed, run) =
-                    (real(&record.label.path), record.created, record.label.run);
-                all.push(Self { path, removed, run, copy: Copy::Shelved(entry, Box::new(record)) });
+        for entry in Entry::all(env)? {
+            match entry.record() {
+                Ok(record) if record.tree().is_some() => {
+                    let (path, removed, run) =
+                        (real(&record.label.path), record.created, record.label.run);
+                    all.push(Self {
+                        path,
+                        removed,
+                        run,
+                        copy: Copy::Shelved(entry, record.into()),
+                    });
+                }
+                Ok(_) => {}
+                Err(cause) => {
+                    let entry = Unreadable::of(entry, cause);
+                    let Some(path) = entry.path() else { continue };
+                    let (path, removed) = (real(&path), entry.created());
+                    all.push(Self { path, removed, run: None, copy: Copy::Unreadable(entry) });
+                }
             }
         }
         all.sort_by(|a, b| (&a.path, b.removed, b.run).cmp(&(&b.path, a.removed, a.run)));
@@ -80,7 +97,12 @@ impl Saved {
         let (own, mut others): (Vec<_>, Vec<_>) =
             Self::all(env)?.into_iter().partition(|saved| saved.had(path));
         others.retain(|saved| saved.path.starts_with(path));
-        Ok(if own.is_empty() && is_vacant(path) { others } else { own })
+        if own.is_empty() && is_vacant(path) {
+            return Ok(others);
+        }
+        // The strays of a tree's outputs are asked for with the tree.
+        others.retain(|saved| saved.kind() == Kind::Output);
+        Ok(own.into_iter().chain(others).collect())
     }
 
     /// What has taken a tree's path has its own insides, so then only that very path counts.
@@ -89,14 +111,31 @@ impl Saved {
             Copy::History(_, record, position) => {
                 record.entries[*position].members.iter().any(|member| path.starts_with(&**member))
             }
-            Copy::Tree(..) | Copy::Shelved(..) => false,
+            Copy::Tree(..) | Copy::Shelved(..) | Copy::Unreadable(_) => false,
         };
         path == self.path
             || ((path.starts_with(&self.path) || is_in_a_companion) && is_vacant(&self.path))
     }
 
     pub(crate) fn kind(&self) -> Kind {
-        if matches!(self.copy, Copy::History(..)) { Kind::Entry } else { Kind::Tree }
+        match &self.copy {
+            Copy::Tree(..) | Copy::Shelved(..) => Kind::Tree,
+            Copy::History(..) => Kind::Entry,
+            Copy::Unreadable(entry) => entry.kind(),
+        }
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        !matches!(self.copy, Copy::Unreadable(_))
+    }
+
+    /// The git folder of the repository that stayed when a tree went.
+    pub(crate) fn repository(&self) -> Option<&Path> {
+        match &self.copy {
+            Copy::Tree(_, record, _) => Some(&record.common_dir),
+            Copy::Shelved(_, record) => Some(&record.tree()?.repository),
+            Copy::History(..) | Copy::Unreadable(_) => None,
+        }
     }
 
     pub(crate) fn branch(&self) -> Option<OnBranch<'_>> {
@@ -109,7 +148,7 @@ impl Saved {
                 let tree = record.tree()?;
                 (&tree.repository, &tree.branch, &tree.head)
             }
-            Copy::History(..) => return None,
+            Copy::History(..) | Copy::Unreadable(_) => return None,
         };
         Some(OnBranch { repository, name: name.as_deref()?, tip })
     }
@@ -118,16 +157,18 @@ impl Saved {
     /// of the same repository counts, since the attic has no work that git lacks.
     pub(crate) fn is_back(&self) -> bool {
         match &self.copy {
-            Copy::Tree(_, record, _) => Checkout::at(&self.path).is_ok_and(|found| {
+            Copy::Tree(_, record, _) => {
+                let found = Checkout::at(&self.path).ok().flatten();
                 found.is_some_and(|its| its.common_dir == resolved(&record.common_dir))
-            }),
+                    && !is_vacant(&self.path)
+            }
             Copy::History(parcel, record, position) => {
                 let date =
                     |path: &Path| path.symlink_metadata().and_then(|its| its.modified()).ok();
                 let own = parcel.entry_folder(record.entries[*position].number).join("0");
                 date(&self.path).is_some_and(|now| Some(now) == date(&own))
             }
-            Copy::Shelved(..) => false,
+            Copy::Shelved(..) | Copy::Unreadable(_) => false,
         }
     }
 }

@@ -21,10 +21,13 @@ use gleaner_fs::{Grave, Outlast, read_bounded, remove_own_file, remove_own_folde
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
+use crate::git::layout::Checkout;
 use crate::model::Environment;
 use crate::model::paths::is_own;
 use crate::model::text::ExactPath;
 
+/// What a worktree is locked with while it is brought back. `git worktree list --verbose` shows it.
+pub(crate) const LOCK_REASON: &str = "gleaner restore brings this tree back";
 const NOTES: &str = "removed-by-gleaner";
 const IGNORE_ALL: &str = "*\n";
 const SIZE_LIMIT: u64 = 64 << 10;
@@ -54,7 +57,22 @@ fn note_of(tree: &Path) -> PathBuf {
 pub(crate) fn is_placeholder(path: &Path) -> bool {
     note_of(path).is_file()
         && !path.is_symlink()
-        && path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        && path.read_dir().is_ok_and(|mut entries| {
+            entries.all(|entry| {
+                entry.is_ok_and(|its| its.file_name() == ".git") && awaits_a_tree(path)
+            })
+        })
+}
+
+/// Whether `git worktree repair` has tied `folder` to the admin folder of a tree that is not back yet.
+fn awaits_a_tree(folder: &Path) -> bool {
+    let reason = Checkout::at(folder).ok().flatten().and_then(|its| its.lock_reason().ok()?);
+    reason.is_some_and(|reason| reason == LOCK_REASON)
+}
+
+/// Whether `path` is a placeholder, which is then quite empty.
+fn clear_placeholder(path: &Path) -> bool {
+    is_placeholder(path) && remove_own_file(&path.join(".git")).is_ok()
 }
 
 /// Whether nothing is at `path`, or only a placeholder.
@@ -72,7 +90,7 @@ pub(crate) fn is_part_of_one(folder: &Path) -> bool {
 /// A shell or an agent may be standing in its placeholder. So that very folder becomes the tree, and a
 /// new one holds the place meanwhile.
 pub(crate) fn draft_for(tree: &Path, yard: &Path) -> io::Result<Grave> {
-    if is_placeholder(tree)
+    if clear_placeholder(tree)
         && let Ok(grave) = Grave::bury_own(tree, yard.into())
     {
         // Only now can nothing more be put into it by its name.
@@ -85,18 +103,16 @@ pub(crate) fn draft_for(tree: &Path, yard: &Path) -> io::Result<Grave> {
     Grave::dig(yard)
 }
 
-/// Has `arrive` move a tree to `path`, in the place of its signpost if it has one.
-pub(crate) fn replace(
-    env: &Environment,
-    path: &Path,
-    arrive: impl FnOnce() -> io::Result<()>,
-) -> io::Result<()> {
-    if is_placeholder(path) {
+/// Removes the placeholder at `path`, if there is one, for a tree to take its place.
+pub(crate) fn make_way(path: &Path) {
+    if clear_placeholder(path) {
         remove_own_folder(path);
     }
-    arrive()?;
+}
+
+/// For a tree that is back at `path`.
+pub(crate) fn take_down_at(env: &Environment, path: &Path) {
     Signpost::read(&record_of(env, path)).inspect(|signpost| signpost.take_down(env));
-    Ok(())
 }
 
 fn remove_if_unchanged(file: &Path, text: &str) {

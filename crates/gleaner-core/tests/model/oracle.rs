@@ -21,8 +21,8 @@ fn lines(home: &Folder, shelf: &str) -> BTreeSet<String> {
         reachable() { GIT_DIR=$1 GIT_WORK_TREE=$1; export GIT_DIR GIT_WORK_TREE; git rev-list --objects --no-object-names --all --indexed-objects | git cat-file --batch; }
         {
             grep -rah work- --exclude-dir=.git --exclude-dir=gleaner . ../tmp
-            for archive in $shelf/*/files.tar; do
-                [ ! -f $archive ] || tar -xOf $archive
+            for archive in $shelf/*/files.tar.gz; do
+                [ ! -f $archive ] || tar -xzOf $archive
             done
             for repository in code/shop/.git code/shop/.git/worktrees/*/modules/* $(cat ../git-folders); do
                 [ ! -d $repository ] || reachable $PWD/$repository

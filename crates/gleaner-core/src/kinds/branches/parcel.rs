@@ -2,10 +2,12 @@
 //! of commits.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::File;
 use std::io;
 
+use gleaner_fs::Room;
+
 use crate::git::Git;
+use crate::git::identity::RepositoryId;
 use crate::git::layout::Checkout;
 use crate::git::settings::branch_of;
 use crate::kinds::branches::survey::{BranchFacts, RepositoryFacts};
@@ -56,11 +58,24 @@ impl Round<'_> {
                 None => departing.branches.push(&repository.branches[subject.member]),
             }
         }
-        let pack_up = |(number, (departing, items)): (_, (Departing, _))| {
+        let (env, mut crowded_out) = (&self.context.env, Vec::new());
+        let pack_up = |(number, (mut departing, mut items)): (_, (Departing, _))| {
             let may_begin = if self.observer.should_stop() { Err(Fault::Stopped) } else { Ok(()) };
-            (may_begin.and_then(|()| departing.pack_up(&self.context.env, self.run, number)), items)
+            let mut packed = may_begin.and_then(|()| departing.pack_up(env, self.run, number));
+            if let Err(fault) = &packed
+                && fault.of_git().is_none()
+                && !self.observer.should_stop()
+            {
+                let left_out = departing.keep_what_fits(env, &mut items);
+                crowded_out.push((Err(fault.clone()), left_out.clone()));
+                if !left_out.is_empty() && !items.is_empty() {
+                    packed = departing.pack_up(env, self.run, number);
+                }
+            }
+            (packed, items)
         };
-        for (packed, items) in groups.into_iter().map(pack_up).collect::<Vec<_>>() {
+        let results: Vec<_> = groups.into_iter().map(pack_up).collect();
+        for (packed, items) in results.into_iter().chain(crowded_out) {
             match packed {
                 Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
                 Err(fault) => {
@@ -81,6 +96,29 @@ struct Departing<'a> {
 }
 
 impl Departing<'_> {
+    /// Leaves out each tree and branch whose commits the attic's disk has no room for, so that it does not
+    /// keep the others too. `items` has the trees and then the branches. Returns those taken out of it.
+    fn keep_what_fits(&mut self, env: &Environment, items: &mut Vec<usize>) -> Vec<usize> {
+        let Ok(room) = Room::at(&crate::state::attic::attic(env)) else { return Vec::new() };
+        let (repository, mut taken, mut verdicts) = (self.repository, 0, Vec::new());
+        let git = Git::in_git_dir(env, &repository.common_dir);
+        let mut fits = |commits: Vec<&str>| {
+            let staying = repository.staying_history(git, &commits);
+            let staying: Vec<_> = staying.iter().map(String::as_str).collect();
+            let bytes = git.pack_size(&commits, &staying).unwrap_or(0);
+            let fits = room.check(taken + bytes).is_ok();
+            taken += if fits { bytes } else { 0 };
+            verdicts.push(fits);
+            fits
+        };
+        self.trees.retain(|(_, _, contents)| fits(contents.commits().collect()));
+        self.branches.retain(|branch| {
+            fits(branch.former.iter().chain([&branch.tip]).map(String::as_str).collect())
+        });
+        let mut verdicts = verdicts.into_iter();
+        items.extract_if(.., |_| verdicts.next() == Some(false)).collect()
+    }
+
     fn pack_up(
         &self,
         env: &Environment,
@@ -105,15 +143,14 @@ impl Departing<'_> {
             of_branches.chain(of_trees).chain(&former).map(String::as_str).collect();
         let commits = Vec::from_iter(commits);
         let staying = self.repository.staying_history(git, &commits);
-        let pack = File::create_new(parcel.folder.join("objects.pack")).map_err(failure)?;
         let staying: Vec<_> = staying.iter().map(String::as_str).collect();
-        git.pack(&commits, &staying, pack.try_clone().map_err(failure)?)?;
-        pack.sync_all().map_err(failure)?;
+        git.pack(&commits, &staying, &parcel.folder.join("objects.pack"))?;
 
         let mut saver = TreeSaver::new(env, &parcel);
         let record = Record {
             common_dir: common_dir.as_path().into(),
             checkout: path.as_path().into(),
+            repository_id: RepositoryId::of(env, common_dir),
             branches: self
                 .branches
                 .iter()

@@ -5,11 +5,12 @@
 //! the deleting. Tidying drops the record of an output that is still there, so each round writes
 //! again the records of those that are yet to go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
 use crate::config::manifest::PackageRole;
+use crate::git::identity::TreeId;
 use crate::kinds::outputs::notes::Notes;
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::strays::{Found, search_in};
@@ -54,6 +55,7 @@ impl Round<'_> {
         let mut outputs: HashMap<_, _> = outputs.map(|its| (its.0.path.clone(), its)).collect();
         self.keep_earlier_notes(&mut outputs);
         self.name_spare_neighbours(&mut outputs);
+        self.name_owners(&mut outputs);
         self.work.noted.0.append(&mut read);
     }
 
@@ -73,6 +75,17 @@ impl Round<'_> {
                     record.attempt = earlier.attempt;
                 }
             }
+        }
+    }
+
+    /// So that nothing is rebuilt in another repository's tree that takes the path of theirs.
+    fn name_owners(&self, outputs: &mut Described) {
+        let trees: BTreeSet<_> = outputs.values().map(|(record, _)| record.tree.clone()).collect();
+        let env = &self.context.env;
+        let owners: HashMap<_, _> =
+            in_own_pool(|| trees.par_iter().map(|tree| (tree, TreeId::of(env, tree))).collect());
+        for (record, notes) in outputs.values_mut().map(|its| &mut **its) {
+            notes.owner.clone_from(&owners[&record.tree]);
         }
     }
 

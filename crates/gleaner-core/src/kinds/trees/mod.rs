@@ -18,6 +18,7 @@ mod outskirts;
 pub(crate) mod put_back;
 mod reading;
 mod registration;
+pub(crate) mod restoring;
 pub(crate) mod save;
 pub(crate) mod shelving;
 pub(crate) mod signposts;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::git::layout::Checkout;
+use crate::git::pack::is_partial;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 
@@ -70,11 +71,4 @@ pub(super) fn module_working_in(admin: &Path, root: &Path) -> Option<PathBuf> {
 pub(super) fn has_all_history(git_dir: &Path) -> bool {
     ["shallow", "objects/info/alternates"].iter().all(|file| !git_dir.join(file).exists())
         && !is_partial(git_dir)
-}
-
-/// It leaves some objects to its remote, or its packs cannot be listed.
-pub(super) fn is_partial(git_dir: &Path) -> bool {
-    let is_promised =
-        |pack: std::fs::DirEntry| pack.path().extension().is_some_and(|its| its == "promisor");
-    !git_dir.join("objects/pack").read_dir().is_ok_and(|packs| !packs.flatten().any(is_promised))
 }

@@ -1,27 +1,28 @@
 //! Makes a worktree again from a parcel and its repository.
 //!
-//! Its files are written from their blobs, so no filter or hook runs. Both of its folders are made in
-//! graves, and moved into place only once they are on the disk. So after a kill or a power cut each is
-//! whole or absent, and what is left over is swept up like any grave.
+//! Its files are written from their blobs, so no filter or hook runs.
 
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{Grave, copy_file, flush_filesystem, link_or_copy_file, mirror};
+use gleaner_fs::{copy_file, link_or_copy_file, mirror};
 
-use super::registration::Registration;
+use super::registration::{POINTER, repointed};
+use super::restoring::Restoring;
 use super::save::module_pack;
 use super::write_files::FileWriter;
 use crate::git::Git;
 use crate::git::refs::{HEADS, checked_out};
-use crate::model::observer::Watcher;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
-use crate::state::signposts;
+use crate::state::shelf::draft::Scratch;
+
+/// In a tree's folder in its parcel: a byte for each time that it has come back.
+const TALLY: &str = "restored";
 
 pub(crate) struct PutBack<'a> {
     pub(crate) env: &'a Environment,
@@ -32,10 +33,6 @@ pub(crate) struct PutBack<'a> {
     pub(crate) saved: PathBuf,
     /// Its branch cannot be checked out as it was.
     pub(crate) detach: bool,
-}
-
-pub(super) fn pointer_to(git_dir: &Path) -> Vec<u8> {
-    [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
 }
 
 /// Makes a branch again if it has gone, and says whether the tree at `root` can have it out as before.
@@ -64,109 +61,84 @@ pub(crate) fn position(branch: Option<&str>, is_attached: bool) -> String {
 }
 
 impl PutBack<'_> {
-    pub(crate) fn run(&self) -> Answer<()> {
-        let failure = |error: io::Error| cannot("make", &self.tree.path, &error);
-        let (parent, name) = self
-            .tree
-            .path
-            .parent()
-            .zip(self.tree.path.file_name())
-            .ok_or_else(|| failure(io::ErrorKind::InvalidInput.into()))?;
-        fs::create_dir_all(parent).map_err(failure)?;
-        let parent = resolved(parent);
-        let root = parent.join(name);
-        let is_on_one_disk = parent.metadata().map_err(failure)?.dev()
-            == self.common_dir.metadata().map_err(failure)?.dev();
-        let yard = if is_on_one_disk { self.common_dir } else { &parent };
-        let draft = signposts::draft_for(&root, yard).map_err(failure)?;
-        let arrive = |registration: &Registration| {
-            flush_filesystem(&parent)?;
-            registration.admit(|| signposts::replace(self.env, &root, || draft.exhume(&root)))?;
-            fs::File::open(&parent)?.sync_all()
-        };
-        let made = self.register(&root).and_then(|registration| {
-            let made = self
-                .fill(&draft.path(), &registration)
-                .and_then(|()| arrive(&registration).map_err(failure));
-            if draft.path().exists() {
-                registration.withdraw();
+    /// Returns how the tree stands now, in words.
+    pub(crate) fn run(&self) -> Answer<String> {
+        let Self { env, observer, tree, .. } = *self;
+        let common_dir = &*resolved(self.common_dir);
+        let fill = |restoring: &mut Restoring| {
+            let failure = |error: io::Error| cannot("write to", common_dir, &error);
+            let draft = Scratch::dig(common_dir).map_err(failure)?;
+            self.copy_admin(&draft.path()).map_err(failure)?;
+            for (position, module) in tree.thin_modules.iter().enumerate() {
+                self.fill_module(&draft.path(), position, module)?;
             }
-            made
-        });
-        if made.is_err() {
-            gleaner_fs::purge(&[&draft], &Watcher(self.observer));
-        }
-        made
-    }
-
-    fn fill(&self, draft: &Path, registration: &Registration) -> Answer<()> {
-        let admin = &*registration.admin;
-        let mut writer = FileWriter::new(
-            (self.env, self.observer),
-            &self.tree.path,
-            draft,
-            (&self.tree.modes, &self.tree.converted),
-        )?
-        .lasting();
-        writer.commit(self.common_dir, &self.tree.head, Path::new(""))?;
-        if self.detach {
-            registration.check().map_err(|error| cannot("make", &self.tree.path, &error))?;
-            Git::in_git_dir(self.env, admin).detach(&self.tree.head)?;
-        }
-        writer.pointer(Path::new(""), &pointer_to(admin))?;
-        for SavedSubmodule { path, git_dir, head, pointer } in &self.tree.submodules {
-            let git_dir = admin.join(&**git_dir);
-            writer.commit(&git_dir, head, path)?;
-            let has_moved = admin != &*self.tree.admin;
-            let pointer = if has_moved {
-                pointer_to(&git_dir)
+            let admin = restoring.register((common_dir, &self.admin_name()), &draft, &tree.head)?;
+            let standing = position(tree.branch.as_deref(), !self.detach);
+            Ok(if self.fill(restoring, &admin)? {
+                standing
             } else {
-                pointer.as_os_str().as_bytes().into()
-            };
-            writer.pointer(path, &pointer)?;
-        }
-        writer.add_from_attic(self.tree, &self.saved.join("files"))?;
-        writer.finish()
-    }
-
-    fn register(&self, root: &Path) -> Answer<Registration> {
-        let failure = |error: io::Error| cannot("write to", self.common_dir, &error);
-        let draft = Grave::dig(self.common_dir).map_err(failure)?;
-        let mut modules = self.tree.thin_modules.iter().enumerate();
-        let made = (self.copy_admin(&draft.path(), root).map_err(failure))
-            .and_then(|()| {
-                modules.try_for_each(|(position, module)| {
-                    self.fill_module(&draft.path(), position, module)
-                })
+                format!("{standing}; some groups or extended attributes could not be set")
             })
-            .and_then(|()| {
-                let place = |admin: &Path| move_into_place(&draft, admin);
-                Registration::make(
-                    (self.common_dir, root),
-                    (&self.tree.admin, &draft.path()),
-                    place,
-                )
-            });
-        if draft.path().exists() {
-            gleaner_fs::purge(&[&draft], &());
-        }
-        made
+        };
+        let place = (&*tree.path, &tree.parents);
+        let standing = Restoring::run((env, observer), place, Some(common_dir), fill)?;
+        // If this fails a name may come twice, as it may with git itself.
+        let tally = fs::File::options().append(true).create(true).open(self.saved.join(TALLY));
+        let _ = tally.and_then(|mut tally| tally.write_all(b"\n"));
+        Ok(standing)
     }
 
-    fn copy_admin(&self, draft: &Path, root: &Path) -> io::Result<()> {
+    /// The attic can give a tree back many times. One that was moved since still names its admin folder,
+    /// even once git has pruned that, so no name is used twice.
+    fn admin_name(&self) -> PathBuf {
+        let mut name = self.tree.admin.file_name().unwrap_or_default().to_owned();
+        if let Ok(tally) = self.saved.join(TALLY).metadata() {
+            name.push(format!("-again-{}", tally.len()));
+        }
+        name.into()
+    }
+
+    /// Says whether all its extras could be given.
+    fn fill(&self, restoring: &Restoring, admin: &Path) -> Answer<bool> {
+        let Self { env, observer, tree, .. } = *self;
+        let (root, draft) = (restoring.root(), restoring.draft());
+        let mut writer =
+            FileWriter::new((env, observer), &tree.path, &draft, (&tree.modes, &tree.converted));
+        writer.commit(self.common_dir, &tree.head, Path::new(""))?;
+        if self.detach {
+            restoring.check()?;
+            Git::in_git_dir(env, admin).detach(&tree.head)?;
+        }
+        // Git writes the two paths that tie a worktree to its admin folder in one form.
+        let former = tree.pointer.as_ref().map_or_else(
+            || fs::read(admin.join("gitdir")).unwrap_or_default(),
+            |pointer| pointer.as_os_str().as_bytes().into(),
+        );
+        writer.pointer(Path::new(""), &repointed((POINTER, &former), &root, admin))?;
+        for SavedSubmodule { path, git_dir, head, pointer } in &tree.submodules {
+            let (git_dir, former) = (admin.join(&**git_dir), pointer.as_os_str().as_bytes());
+            writer.commit(&git_dir, head, path)?;
+            writer.pointer(path, &repointed((POINTER, former), &root.join(&**path), &git_dir))?;
+        }
+        writer.add_from_attic(tree, &self.saved.join("files"))?;
+        writer.finish(&tree.extras)
+    }
+
+    fn copy_admin(&self, draft: &Path) -> io::Result<()> {
         // Git never changes an object's file, and makes it read-only.
         let file = |from: &Path, to: &Path| {
             let is_object = from.metadata()?.permissions().readonly();
             if is_object { link_or_copy_file(from, to) } else { copy_file(from, to) }
         };
-        for entry in self.saved.join("admin").read_dir()? {
+        let saved = self.saved.join("admin");
+        for entry in saved.read_dir()? {
             let entry = entry?;
             // A lock that named a dead agent has no more to say.
-            if entry.file_name() != "gitdir" && entry.file_name() != "locked" {
+            if entry.file_name() != "locked" {
                 mirror(&entry.path(), &draft.join(entry.file_name()), &file)?;
             }
         }
-        fs::write(draft.join("gitdir"), [root.join(".git").as_os_str().as_bytes(), b"\n"].concat())
+        fs::set_permissions(draft, saved.metadata()?.permissions())
     }
 
     fn fill_module(&self, admin: &Path, position: usize, module: &ThinModule) -> Answer<()> {
@@ -179,11 +151,4 @@ impl PutBack<'_> {
             .and_then(|()| git.stop_borrowing())
             .map_err(|why| Fault::TwinLost { twin: module.twin.to_path_buf(), cause: why.into() })
     }
-}
-
-fn move_into_place(draft: &Grave, to: &Path) -> io::Result<()> {
-    let parent = to.parent().unwrap_or(to);
-    flush_filesystem(parent)?;
-    draft.exhume(to)?;
-    fs::File::open(parent)?.sync_all()
 }

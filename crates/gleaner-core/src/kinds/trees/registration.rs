@@ -1,38 +1,74 @@
 //! Gives a worktree that comes back its admin folder, by which its repository knows it.
 //!
 //! - A path is never registered twice: `git gc` would prune one of the two, with its index and its HEAD.
-//! - Git may prune the folder for as long as the tree is absent, so it is locked until the last moment.
-//! - That lock goes before the tree arrives, so a folder that has it was left by a killed run.
+//! - No folder that a tree has ever had is given to another, since that tree may only have been moved.
+//! - Git may prune the folder for as long as the tree is absent, so it is locked until the tree is there.
 
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{Grave, Identity, remove_own_file, stat};
+use gleaner_fs::{Grave, remove_own_file, stat};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 
 use super::modules::module_working_in;
-use crate::git::layout::registered_root;
-use crate::model::paths::resolved;
-use crate::model::{Answer, Fault, cannot};
+use crate::git::content::digest;
+use crate::git::layout::{Checkout, registered_root};
+use crate::git::{Git, as_path};
+use crate::model::paths::{resolved, without_dots};
+use crate::model::text::ExactPath;
+use crate::model::{Answer, Environment, Fault, cannot};
+use crate::state::graves::is_in_place;
+use crate::state::signposts::LOCK_REASON;
 
-/// `git worktree list --verbose` shows it. Later releases know a killed run's folder by it.
-const LOCK_REASON: &[u8] = b"gleaner restore brings this tree back\n";
+/// How a `.git` file begins.
+pub(super) const POINTER: &[u8] = b"gitdir: ";
 const CHANGED_BY_DETACHING: [&str; 3] = ["HEAD", "logs", "reftable"];
-const TRIMMED_BY_GC: [&str; 1] = ["logs"];
 
+/// The way from the folder `from` to `to`. Both are real paths.
+pub(super) fn relative_path(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
+}
+
+/// The text of a file in `folder` that names `target` after `prefix`. That is its `former` text if that
+/// still leads there, and otherwise is relative only if that was.
+pub(super) fn repointed((prefix, former): (&[u8], &[u8]), folder: &Path, target: &Path) -> Vec<u8> {
+    let named = as_path(former.strip_prefix(prefix).unwrap_or(former).trim_ascii_end());
+    if without_dots(&folder.join(named)) == target {
+        return former.into();
+    }
+    let path = if named.is_relative() { relative_path(folder, target) } else { target.into() };
+    [prefix, path.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+fn index_in(admin: &Path) -> Option<String> {
+    gleaner_fs::open_regular(&admin.join("index")).and_then(digest::<Sha256>).ok()
+}
+
+fn has_own_lock(admin: &Path) -> bool {
+    fs::read_to_string(admin.join("locked")).is_ok_and(|reason| reason.trim() == LOCK_REASON)
+}
+
+/// This is stored, so add only what has a default.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Registration {
-    pub(super) admin: PathBuf,
-    identity: Identity,
-    /// Otherwise the very same was there already.
-    is_new: bool,
+    pub(super) admin: ExactPath,
+    identity: String,
+    /// Its commit, and a hash of its index.
+    head: String,
+    index: Option<String>,
 }
 
 impl Registration {
-    /// For a worktree at `root`, whose admin folder was the `former` one and lies whole in `draft`.
-    /// `place` moves that to the path that it is given, and is not called if the very same is there.
-    pub(super) fn make(
+    /// Finds a free path for the admin folder in `draft`, which was the `former` one, and readies that for a
+    /// worktree at `root`. The caller moves it there.
+    pub(super) fn prepare(
         (common_dir, root): (&Path, &Path),
         (former, draft): (&Path, &Path),
-        place: impl FnOnce(&Path) -> io::Result<()>,
+        head: &str,
     ) -> Answer<Self> {
         let admins = common_dir.join("worktrees");
         let failure = |error| cannot("write to", &admins, &error);
@@ -46,17 +82,11 @@ impl Registration {
                 {
                     return Err(Fault::StillWorkedIn(config));
                 }
-                continue;
-            }
-            let identity = stat(&admin).map_err(failure)?.identity();
-            let is_same_but_for = |names| has_all_of(draft, &admin, names).unwrap_or(false);
-            // `git worktree repair` can give even a locked folder a tree to work in.
-            if fs::read(admin.join("locked")).is_ok_and(|reason| reason == LOCK_REASON)
-                && is_same_but_for(&CHANGED_BY_DETACHING)
+            // A killed restore has left it, and the state folder does not say so.
+            } else if has_own_lock(&admin)
+                && has_all_of(draft, &admin, &CHANGED_BY_DETACHING).unwrap_or(false)
             {
-                delete(&admin, identity).map_err(failure)?;
-            } else if is_same_but_for(&TRIMMED_BY_GC) {
-                return Ok(Self { admin, identity, is_new: false });
+                delete(&admin).map_err(failure)?;
             } else {
                 return Err(Fault::StillRegistered(admin));
             }
@@ -69,43 +99,57 @@ impl Registration {
             }
             admin = admins.join([name, number.to_string().as_ref()].join("-".as_ref()));
         }
-        fs::write(draft.join("locked"), LOCK_REASON)
-            .and_then(|()| place(&admin))
-            .map_err(failure)?;
-        let identity = stat(&admin).map_err(failure)?.identity();
-        Ok(Self { admin, identity, is_new: true })
+        let ready = || {
+            let back =
+                repointed((b"", &fs::read(draft.join("gitdir"))?), &admin, &root.join(".git"));
+            fs::write(draft.join("gitdir"), back)?;
+            fs::write(draft.join("locked"), format!("{LOCK_REASON}\n"))?;
+            Ok(stat(draft)?.identity().to_string())
+        };
+        let identity = ready().map_err(failure)?;
+        Ok(Self { admin: (*admin).into(), identity, head: head.into(), index: index_in(draft) })
     }
 
-    /// Fails if the folder has gone, or another worktree's has taken its name.
-    pub(super) fn check(&self) -> io::Result<()> {
-        match stat(&self.admin) {
-            Ok(found) if found.identity() == self.identity => Ok(()),
-            _ => Err(io::Error::other("git has dropped its record of that worktree meanwhile")),
-        }
+    pub(super) fn is_in_place(&self) -> bool {
+        is_in_place(&self.admin, &self.identity)
     }
 
-    /// Has `arrive` move the tree to its path.
-    pub(super) fn admit(&self, arrive: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        self.check()?;
-        if self.is_new {
+    pub(super) fn has_a_repository(&self) -> bool {
+        self.admin.ancestors().nth(2).is_some_and(Path::is_dir)
+    }
+
+    /// `git worktree repair` gives even a locked admin folder whatever folder is at `root` to work in.
+    fn is_used_at(&self, root: &Path) -> bool {
+        Checkout::at(root).is_ok_and(|its| its.is_some_and(|its| its.git_dir == *self.admin))
+    }
+
+    pub(super) fn was_worked_in(&self, env: &Environment, root: &Path) -> bool {
+        let is_at_its_commit = || {
+            Git::in_git_dir(env, &self.admin)
+                .head()
+                .is_ok_and(|its| its.as_ref() == Some(&self.head))
+        };
+        index_in(&self.admin) != self.index || (self.is_used_at(root) && !is_at_its_commit())
+    }
+
+    pub(super) fn unlock(&self) -> io::Result<()> {
+        if has_own_lock(&self.admin) {
             remove_own_file(&self.admin.join("locked"))?;
-            fs::File::open(&self.admin)?.sync_all()?;
         }
-        arrive().and_then(|()| self.check())
+        fs::File::open(&*self.admin)?.sync_all()
     }
 
-    /// For a tree that has not arrived after all. If this fails, the next try finds the folder there.
-    pub(super) fn withdraw(self) {
-        if self.is_new {
-            let _ = delete(&self.admin, self.identity);
+    /// For a tree that has not arrived after all.
+    pub(super) fn withdraw(&self, root: &Path) -> io::Result<()> {
+        if self.is_used_at(root) {
+            remove_own_file(&root.join(".git"))?;
         }
+        delete(&self.admin)
     }
 }
 
-/// Another worktree may have taken its name, and then it stays.
-fn delete(admin: &Path, identity: Identity) -> io::Result<()> {
-    let common_dir = admin.ancestors().nth(2).map(resolved);
-    let grave = Grave::bury(&resolved(admin), identity, common_dir.as_slice())?;
+fn delete(admin: &Path) -> io::Result<()> {
+    let grave = Grave::bury_own(&resolved(admin), resolved(&admin.join("../..")))?;
     gleaner_fs::purge(&[&grave], &());
     Ok(())
 }

@@ -8,11 +8,12 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{create_private_folder, link_or_copy_file, mirror, mirror_except, stat};
+use gleaner_fs::{Room, create_private_folder, mirror, mirror_except, stat};
 
 use super::contents::Contents;
 use super::copies::{Copy, Likeness};
 use super::modules::Submodule;
+use super::shelving::listing::list;
 use super::survey::TreeFacts;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
@@ -20,6 +21,7 @@ use crate::git::{Git, as_path};
 use crate::model::{Answer, Environment, cannot};
 use crate::state::Unknown;
 use crate::state::attic::Parcel;
+use crate::state::attic::extras::{Parents, SavedExtras};
 use crate::state::attic::record::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 
 pub(crate) struct TreeSaver<'a> {
@@ -50,23 +52,27 @@ impl<'a> TreeSaver<'a> {
             })
             .collect();
         for (position, module) in thin_modules.iter().enumerate() {
-            let pack = File::create_new(module_pack(&folder, position)).map_err(failure)?;
-            self.pack_module(checkout, module, pack.try_clone().map_err(failure)?)?;
-            pack.sync_all().map_err(failure)?;
+            self.pack_module(checkout, module, &module_pack(&folder, position))?;
         }
         let is_packed = |path: &Path| {
             thin_modules
                 .iter()
                 .any(|module| checkout.git_dir.join(&*module.git_dir).join("objects") == path)
         };
-        mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, &link_or_copy_file)
-            .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, &folder))
+        let room = Room::at(&folder).map_err(failure)?;
+        let keep = |from: &Path, to: &Path| room.link_or_copy(from, to);
+        mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, &keep)
+            .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
             .map_err(failure)?;
 
         let identity = |path| stat(path).map(|found| found.identity().to_string()).map_err(failure);
+        let is_output = |path: &Path| facts.outputs.iter().any(|its| its.candidate.path == path);
+        let listed = list(&checkout.root, &is_output, &())?;
+        let pointer_in = |folder: &Path| {
+            gleaner_fs::read_bounded(&checkout.root.join(folder).join(".git"), 64 << 10)
+        };
         let save_submodule = |Submodule { path, git_dir, head }: &Submodule| {
-            let pointer =
-                gleaner_fs::read_bounded(&checkout.root.join(path).join(".git"), 64 << 10)?;
+            let pointer = pointer_in(path)?;
             let [path, git_dir, pointer] = [path, git_dir, as_path(&pointer)].map(Into::into);
             Ok(SavedSubmodule { path, git_dir, head: head.clone(), pointer })
         };
@@ -103,12 +109,15 @@ impl<'a> TreeSaver<'a> {
                 .map(save_submodule)
                 .collect::<io::Result<_>>()
                 .map_err(failure)?,
+            pointer: pointer_in(Path::new("")).ok().map(|text| as_path(&text).into()),
+            extras: SavedExtras::read(&checkout.root, listed.iter().map(|its| &*its.name))?,
+            parents: Parents::read(checkout.root.parent(), self.env.home()),
             unknown: Unknown::new(),
         })
     }
 
     /// Packs what the twin does not have for good.
-    fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: File) -> Answer<()> {
+    fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: &Path) -> Answer<()> {
         let lasting = lasting_tips(self.env, &module.twin)?;
         let bases: Vec<_> = lasting.iter().map(String::as_str).collect();
         let git_dir = checkout.git_dir.join(&*module.git_dir);
@@ -117,7 +126,12 @@ impl<'a> TreeSaver<'a> {
             .pack_everything(&bases, pack)
     }
 
-    fn keep_copies(&mut self, tree: &Path, copies: &'a [Copy], folder: &Path) -> io::Result<()> {
+    fn keep_copies(
+        &mut self,
+        tree: &Path,
+        copies: &'a [Copy],
+        (folder, room): (&Path, &Room),
+    ) -> io::Result<()> {
         let mut folders = BTreeSet::from([folder.to_owned(), self.parcel.folder.join("trees")]);
         for copy in copies {
             let kept = folder.join("files").join(&copy.file);
@@ -129,7 +143,7 @@ impl<'a> TreeSaver<'a> {
             let own = tree.join(&copy.file);
             let alike =
                 copy.likeness().and_then(|likeness| self.kept.insert(likeness, kept.clone()));
-            mirror(alike.as_ref().unwrap_or(&own), &kept, &link_or_copy_file)?;
+            mirror(alike.as_ref().unwrap_or(&own), &kept, &|from, to| room.link_or_copy(from, to))?;
         }
         folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())
     }

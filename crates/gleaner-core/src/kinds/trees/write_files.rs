@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{File, Permissions};
 use std::io::Read;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::{fs, io};
 
 use gleaner_fs::{Backlog, copy_file, link_or_copy_file, mirror, write_with_holes};
 
+use super::shelving::listing::list;
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path};
@@ -16,11 +18,73 @@ use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::state::attic::extras::SavedExtras;
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::attic::record::SavedTree;
 use crate::state::graves::is_in_place;
 
 type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
+
+/// What a commit has at one name.
+pub(super) enum Committed<'a> {
+    /// For a submodule.
+    Folder,
+    Link(&'a [u8]),
+    File(Mode, &'a mut dyn Read),
+}
+
+/// How a tree's committed files are got from their blobs.
+pub(super) struct Conversions<'a>(HashMap<&'a Path, Conversion>);
+
+impl<'a> Conversions<'a> {
+    pub(super) fn of(converted: &'a [(ExactPath, Conversion)]) -> Self {
+        Self(converted.iter().map(|(file, how)| (&**file, *how)).collect())
+    }
+
+    /// Calls `visit` with each file that `commit`, of the repository at `git_dir`, gives the folder `below`.
+    pub(super) fn each_file(
+        &self,
+        (env, observer): (&Environment, &dyn Observer),
+        (git_dir, commit, below): (&Path, &str, &Path),
+        mut visit: impl FnMut(&Path, Committed) -> Answer<()>,
+    ) -> Answer<()> {
+        let git = Git::in_module(env, git_dir);
+        let mut objects = Objects::new(git);
+        let with_conversion = |(file, stored): (PathBuf, Stored)| {
+            let file = below.join(file);
+            let conversion = self.0.get(&*file).copied().unwrap_or(Conversion::None);
+            (conversion != Conversion::Absent).then_some((file, stored, conversion))
+        };
+        let files: Vec<_> =
+            git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
+        let blobs =
+            files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
+        objects.expect(blobs.map(|stored| stored.id.as_str()));
+        for (file, Stored { mode, id }, conversion) in files {
+            observer.step()?;
+            if mode == Mode::Submodule {
+                visit(&file, Committed::Folder)?;
+                continue;
+            }
+            let blob = objects.read(&id)?;
+            // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
+            let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
+            match (mode, conversion, large) {
+                (Mode::Symlink, ..) => visit(&file, Committed::Link(&blob)),
+                (_, Conversion::Lfs, Some(object)) => {
+                    let opened =
+                        File::open(&object).map_err(|error| cannot("read", &object, &error));
+                    visit(&file, Committed::File(mode, &mut opened?))
+                }
+                (_, Conversion::Crlf, _) => {
+                    visit(&file, Committed::File(mode, &mut &*with_crlf(&blob)))
+                }
+                _ => visit(&file, Committed::File(mode, &mut &*blob)),
+            }?;
+        }
+        Ok(())
+    }
+}
 
 /// All paths are relative to the tree.
 pub(super) struct FileWriter<'a> {
@@ -28,12 +92,14 @@ pub(super) struct FileWriter<'a> {
     observer: &'a dyn Observer,
     /// Where the tree is said to be, in a message.
     root: &'a Path,
+    /// It is private, and gets its own mode last.
     draft: &'a Path,
     mode_of: ModeOf<'a>,
-    conversions: HashMap<&'a Path, Conversion>,
+    conversions: Rc<Conversions<'a>>,
     folders: HashSet<PathBuf>,
-    /// Unless the files are only a trial, and need not reach the disk.
-    backlog: Option<Backlog>,
+    /// The files that are hard links to files elsewhere, and so must not be changed.
+    linked: HashSet<PathBuf>,
+    backlog: Backlog,
 }
 
 impl<'a> FileWriter<'a> {
@@ -42,62 +108,33 @@ impl<'a> FileWriter<'a> {
         root: &'a Path,
         draft: &'a Path,
         (modes, converted): (&'a Modes, &'a [(ExactPath, Conversion)]),
-    ) -> Answer<Self> {
-        let mode_of = Box::new(modes.lookup());
-        // Folders get their own modes last, and until then nobody else may look in.
-        if mode_of(Path::new(""), Class::Folder).is_some() {
-            fs::set_permissions(draft, Permissions::from_mode(0o700))
-                .map_err(|error| cannot("write", draft, &error))?;
+    ) -> Self {
+        Self {
+            env,
+            observer,
+            root,
+            draft,
+            mode_of: Box::new(modes.lookup()),
+            conversions: Conversions::of(converted).into(),
+            folders: [PathBuf::new()].into(),
+            linked: HashSet::new(),
+            backlog: Backlog::default(),
         }
-        let conversions = converted.iter().map(|(file, how)| (&**file, *how)).collect();
-        let (folders, backlog) = ([PathBuf::new()].into(), None);
-        Ok(Self { env, observer, root, draft, mode_of, conversions, folders, backlog })
-    }
-
-    /// For files that are to stay, and so will be flushed.
-    pub(super) fn lasting(self) -> Self {
-        Self { backlog: Some(Backlog::default()), ..self }
     }
 
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
     pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> Answer<()> {
-        let git = Git::in_module(self.env, git_dir);
-        let mut objects = Objects::new(git);
-        let with_conversion = |(file, stored): (PathBuf, Stored)| {
-            let file = below.join(file);
-            let conversion = self.conversions.get(&*file).copied().unwrap_or(Conversion::None);
-            (conversion != Conversion::Absent).then_some((file, stored, conversion))
-        };
-        let files: Vec<_> =
-            git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
-        let blobs =
-            files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
-        objects.expect(blobs.map(|stored| stored.id.as_str()));
-        for (file, stored, conversion) in files {
-            self.observer.step()?;
-            let written = match (conversion, stored.mode) {
-                (_, Mode::Submodule) => self.make_folder(&file),
-                (_, Mode::Symlink) => {
-                    let target = objects.read(&stored.id)?;
-                    self.place(&file)
-                        .and_then(|path| std::os::unix::fs::symlink(as_path(&target), path))
+        let conversions = Rc::clone(&self.conversions);
+        conversions.each_file((self.env, self.observer), (git_dir, commit, below), |file, body| {
+            let written = match body {
+                Committed::Folder => self.make_folder(file),
+                Committed::Link(target) => {
+                    self.place(file).and_then(|path| symlink(as_path(target), path))
                 }
-                (_, mode) => {
-                    let blob = objects.read(&stored.id)?;
-                    // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
-                    let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
-                    match (conversion, large) {
-                        (Conversion::Lfs, Some(object)) => {
-                            File::open(object).and_then(|object| self.write(&file, mode, object))
-                        }
-                        (Conversion::Crlf, _) => self.write(&file, mode, &*with_crlf(&blob)),
-                        _ => self.write(&file, mode, &*blob),
-                    }
-                }
+                Committed::File(mode, content) => self.write(file, mode, content),
             };
-            written.map_err(|error| self.failure(&file, &error))?;
-        }
-        Ok(())
+            written.map_err(|error| self.failure(file, &error))
+        })
     }
 
     /// Writes the `.git` file of the checkout in `folder`.
@@ -120,20 +157,26 @@ impl<'a> FileWriter<'a> {
 
     /// Adds what only the shelf has.
     pub(super) fn add_from_shelf(&mut self, archive: &Path) -> Answer<()> {
-        crate::state::shelf::unpack::unpack(archive, self.draft, self.observer)
+        crate::state::shelf::unpack::unpack(archive, self.draft, self.observer).map(drop)
     }
 
-    /// Gives each folder its mode.
-    pub(super) fn finish(mut self) -> Answer<()> {
-        let flushed = self.backlog.as_mut().map_or(Ok(()), Backlog::wait);
-        flushed.map_err(|error| cannot("write", self.root, &error))?;
-        for folder in BTreeSet::from_iter(&self.folders).into_iter().rev() {
-            if let Some(mode) = (self.mode_of)(folder, Class::Folder) {
-                fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode))
-                    .map_err(|error| self.failure(folder, &error))?;
-            }
-        }
-        Ok(())
+    /// Gives each folder its mode, and all their `extras`. Says whether all of those could be given.
+    pub(super) fn finish(mut self, extras: &SavedExtras) -> Answer<bool> {
+        self.backlog.wait().map_err(|error| cannot("write", self.root, &error))?;
+        let set_mode = |folder: &Path| {
+            let set =
+                |mode| fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode));
+            let noted = (self.mode_of)(folder, Class::Folder);
+            noted.map_or(Ok(()), set).map_err(|error| self.failure(folder, &error))
+        };
+        let (top, listed) = (Path::new(""), list(self.draft, &|_| false, self.observer)?);
+        let inner = BTreeSet::from_iter(&self.folders).into_iter().skip(1);
+        inner.rev().try_for_each(|folder| set_mode(folder))?;
+        let inner = listed.iter().skip(1).map(|its| &*its.name);
+        let is_exact =
+            extras.give_to(self.draft, inner.filter(|name| !self.linked.contains(*name)))?;
+        set_mode(top)?;
+        Ok(extras.give_to(self.draft, [top])? && is_exact)
     }
 
     fn copy(&mut self, tree: &SavedTree, saved: &Path, file: &Path) -> io::Result<()> {
@@ -141,6 +184,7 @@ impl<'a> FileWriter<'a> {
         let Some(link) = tree.hard_links.iter().find(|link| *link.file == *file) else {
             return mirror(&saved.join(file), &path, &copy_file);
         };
+        self.linked.insert(file.into());
         // An attic on another filesystem has only a copy, but the file itself may still be there.
         let original = link.original.as_deref().filter(|its| is_in_place(its, &link.identity));
         link_or_copy_file(original.unwrap_or(&saved.join(file)), &path)
@@ -152,9 +196,7 @@ impl<'a> FileWriter<'a> {
             File::options().write(true).create_new(true).mode(by_umask).open(self.place(file)?)?;
         let mut content = Stoppable(content, self.observer).take(u64::MAX);
         write_with_holes(&mut content, &written)?;
-        if let Some(backlog) = &mut self.backlog {
-            backlog.add(self.draft, u64::MAX - content.limit())?;
-        }
+        self.backlog.add(self.draft, u64::MAX - content.limit())?;
         let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
         noted.map_or(Ok(()), |bits| written.set_permissions(Permissions::from_mode(bits)))
     }

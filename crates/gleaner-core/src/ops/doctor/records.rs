@@ -60,5 +60,7 @@ pub(super) fn shelf(env: &Environment) -> Vec<Finding> {
         Some(Finding::failed("shelf", fault, remedy))
     };
     let detail = format!("it is whole, with {}", count(entries.len(), "entry"));
-    or_passed(entries.iter().filter_map(damage).collect(), "shelf", detail)
+    let place = crate::state::shelf::warning(env)
+        .map(|warning| Finding::failed("shelf", warning, "keep it outside the temp folders"));
+    or_passed(entries.iter().filter_map(damage).chain(place).collect(), "shelf", detail)
 }

@@ -6,17 +6,22 @@
 //! Lock order: the collector's lock, which is taken only if there is something to bring back, and is
 //! released before any rebuild.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::outcome::Restoration;
+use crate::kinds::trees::restoring::Intent;
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Result, Stage};
 use crate::ops::Gleaner;
-use crate::ops::undo::unpack::Unpacker;
+use crate::ops::undo::unpack::{Unpacker, fate};
 use crate::ops::undo::{Comeback, UndoItem, is_cut_short};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::Record;
 use crate::state::saved::{Copy, OnBranch, Saved};
+use crate::state::shelf::unreadable::Unreadable;
+
+const FINISHED: &str = "by a restore that was cut short, and is finished now";
 
 impl Gleaner {
     /// Like [`Self::restore`], but rebuilds nothing, and so runs none of a project's code.
@@ -41,19 +46,37 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<(Vec<UndoItem>, PathBuf)> {
         let path = resolved(&self.env.absolute(typed)?);
-        if self.wanted_at(&path)?.is_empty() {
+        let is_asked = |its: &Intent| {
+            path.starts_with(&*its.root)
+                || its.root.starts_with(&path)
+                || its.spent.as_deref() == Some(&path)
+        };
+        if !Intent::all(&self.env).iter().any(is_asked) && self.wanted_at(&path)?.is_empty() {
             return Ok((Vec::new(), typed.into()));
         }
         let this = self.as_collector(observer)?;
         observer.stage(Stage::Restoring);
+        let (mut items, mut path) = (Vec::new(), path.clone());
+        for intent in Intent::all(&this.env) {
+            let settled = intent.settle(&this.env);
+            if is_asked(&intent) && (intent.has_arrived() || settled.is_err()) {
+                if intent.spent.as_deref() == Some(&path) {
+                    path = intent.root.to_path_buf();
+                }
+                let (outcome, detail) = fate(settled.map(|()| FINISHED.to_owned()));
+                let path = intent.root.to_path_buf();
+                items.push(UndoItem { kind: Kind::Tree, path, branch: None, outcome, detail });
+            }
+        }
         // Or the next run would finish a killed one's removals after they were undone.
         for saved in this.wanted_at(&path)? {
             if let Copy::Tree(parcel, ..) | Copy::History(parcel, ..) = &saved.copy {
                 let _ = parcel.recover(&this.env);
             }
         }
-        let wanted = this.wanted_at(&path)?;
-        let items = wanted.iter().flat_map(|saved| this.fetch(saved, observer)).collect();
+        let mut wanted = this.wanted_at(&path)?;
+        wanted.retain(|saved| items.iter().all(|finished| finished.path != saved.path));
+        items.extend(wanted.iter().flat_map(|saved| this.fetch(saved, observer)));
         let own_tree = wanted.iter().rfind(|saved| {
             saved.kind() == Kind::Tree && (path.starts_with(&saved.path) || is_named(saved, &path))
         });
@@ -68,7 +91,9 @@ impl Gleaner {
         } else {
             Saved::asked_for(&self.env, path)?
         };
-        wanted.dedup_by(|earlier, later| earlier.path == later.path);
+        // When a copy that cannot be read was made is not known, so it may be the latest.
+        let mut seen = HashSet::new();
+        wanted.retain(|saved| !saved.is_readable() || seen.insert(saved.path.clone()));
         wanted.retain(|saved| !saved.is_back());
         Ok(wanted)
     }
@@ -84,6 +109,11 @@ impl Gleaner {
             Copy::History(parcel, record, position) => {
                 let entries = vec![record.entries[*position].clone()];
                 self.unpack(parcel, &Record { entries, ..record.without_items() }, observer)
+            }
+            Copy::Unreadable(entry) => {
+                let (kind, path) = (saved.kind(), saved.path.clone());
+                let (outcome, detail) = fate(Err(entry.fault.clone()));
+                vec![UndoItem { kind, path, branch: None, outcome, detail }]
             }
             Copy::Shelved(entry, record) => {
                 Vec::from_iter(self.unshelve(entry, record, true, observer))
@@ -111,5 +141,5 @@ impl Gleaner {
 }
 
 fn is_named(saved: &Saved, path: &Path) -> bool {
-    matches!(&saved.copy, Copy::Shelved(entry, _) if entry.folder == path)
+    matches!(&saved.copy, Copy::Shelved(entry, _) | Copy::Unreadable(Unreadable { entry, .. }) if entry.folder == path)
 }

@@ -19,6 +19,7 @@ pub(crate) mod reach;
 pub(crate) mod risk;
 pub(crate) mod scripts;
 pub(crate) mod stamps;
+mod strangers;
 pub(crate) mod strays;
 pub(crate) mod surroundings;
 pub(crate) mod tree;
@@ -194,7 +195,6 @@ impl Gleaner {
     }
 
     fn rebuild(&self, outputs: &[Reclaimed], runner: &mut dyn Runner) -> Result<Vec<Rebuild>> {
-        let asked = outputs.iter().map(|output| output.path.as_path()).collect();
         let mut rebuilds = Vec::new();
         for tree in trees_of(outputs) {
             let _turn = self.take_turn(tree)?;
@@ -203,7 +203,14 @@ impl Gleaner {
             let _in_use = if_present(Dir::open_exact(tree))
                 .map_err(|error| Error::io("open", tree, &error))?;
             drop(gate);
-            rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
+            let refused = strangers::refuse(&self.env, tree, outputs)?;
+            let own = outputs.iter().filter(|output| output.tree == tree);
+            let mut asked: HashSet<_> = own.map(|output| output.path.as_path()).collect();
+            asked.retain(|path| refused.iter().all(|row| row.path != *path));
+            rebuilds.extend(refused);
+            if !asked.is_empty() {
+                rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
+            }
         }
         Ok(rebuilds)
     }

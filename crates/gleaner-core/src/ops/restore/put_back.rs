@@ -29,6 +29,7 @@ pub(super) fn entry(
     in_the_way: InTheWay,
     newer: &mut HashSet<PathBuf>,
 ) -> Answer<Vec<Shelved>> {
+    entry.check_owner(&context.env)?;
     let (output, mut files) = (entry.output(), entry.files()?);
     let place = output.parent().unwrap_or(output);
     gleaner_fs::Dir::open_exact(place).map_err(|error| cannot("open", place, &error))?;

@@ -76,6 +76,9 @@ pub(super) fn news(tree: &Gone, program: &str) -> String {
                 "{removed}. Before any other work, run this command to bring it back: {program} restore {path}"
             )
         }
+        WayBack::Unreadable => {
+            format!("{removed}; {}.", tree.problem.as_deref().unwrap_or("its copy cannot be read"))
+        }
         WayBack::Expired => format!(
             "{removed}, and no longer has a copy. It had no unsaved work, so a new worktree can take its place."
         ),

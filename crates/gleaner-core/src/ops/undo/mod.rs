@@ -13,6 +13,7 @@ use serde::Serialize;
 use unpack::Unpacker;
 
 use super::Gleaner;
+use crate::kinds::trees::restoring;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::units::format_age;
@@ -97,6 +98,8 @@ impl Gleaner {
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
         let collector = self.as_collector(observer)?;
         observer.stage(Stage::Restoring);
+        // A tree whose killed restore cannot be settled says so when its turn comes.
+        restoring::recover(&collector.env);
         collector.undo_run(run, true, observer)
     }
 
@@ -155,15 +158,14 @@ impl Gleaner {
                 format_age(KEPT_FOR)
             )));
         }
-        let skipped = |item: &Item| UndoItem {
-            kind: item.kind,
-            path: item.path.clone(),
-            branch: item.branch.clone(),
-            outcome: Comeback::Skipped,
-            detail: format!(
-                "it is no longer {}",
-                if item.is_shelved() { "on the shelf" } else { "in the attic" }
-            ),
+        let skipped = |item: &Item| {
+            let place = if item.is_shelved() { "on the shelf" } else { "in the attic" };
+            let (outcome, detail) = match super::gone::unreadable_entry(&self.env, item) {
+                Some(fault) => (Comeback::Failed, fault.into()),
+                None => (Comeback::Skipped, format!("it is no longer {place}")),
+            };
+            let (path, branch) = (item.path.clone(), item.branch.clone());
+            UndoItem { kind: item.kind, path, branch, outcome, detail }
         };
         let is_off_the_shelf = |item: &&Item| {
             item.is_shelved()

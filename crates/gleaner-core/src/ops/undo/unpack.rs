@@ -25,7 +25,7 @@ pub(crate) struct Unpacker<'a> {
 
 pub(super) type Fate = (Comeback, String);
 
-fn fate(result: Answer<String>) -> Fate {
+pub(crate) fn fate(result: Answer<String>) -> Fate {
     result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
 }
 
@@ -112,6 +112,11 @@ impl Unpacker<'_> {
 
     fn load(&self) -> Answer<Refs> {
         if !self.record.common_dir.is_dir() {
+            return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
+        }
+        if let Some(id) = &self.record.repository_id
+            && !id.is_that_of(self.env, &self.record.common_dir)?
+        {
             return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
         }
         if self.for_real {
@@ -219,9 +224,7 @@ impl Unpacker<'_> {
                 branch.map(|branch| attach(env, common_dir, (branch, &tree.head), &tree.path));
             let detach = attached.transpose()? == Some(false);
             let saved = self.parcel.tree_folder(tree.number);
-            PutBack { env, observer: self.observer, common_dir, tree, saved, detach }
-                .run()
-                .map(|()| position(branch, !detach))
+            PutBack { env, observer: self.observer, common_dir, tree, saved, detach }.run()
         };
         let advise = |detail| {
             if tree.submodules.is_empty() && tree.path.join(".gitmodules").exists() {

@@ -32,7 +32,7 @@ use crate::state::journal;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
-use crate::state::memory;
+use crate::state::{memory, shelf};
 
 pub(crate) fn apply(
     context: &Context,
@@ -89,6 +89,7 @@ pub(crate) fn apply(
     run.tidy_state()?;
     if request.store.is_none() && env.collector.get().is_some() {
         crate::kinds::trees::signposts::take_down_spent(context);
+        run.survey.warnings.extend(shelf::history::tend(env, shelf::limit(env, &context.config)));
     }
     run.take_on_leftovers();
     run.purge();

@@ -2,16 +2,17 @@
 //! gzips that into `packed/`, which then takes its place.
 
 use std::fs::File;
+use std::io;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use gleaner_fs::{
-    Backlog, Grave, apportion, convert_file, copy_file, flush_filesystem, link_or_copy_file,
-    mirror, write_with_holes,
+    Backlog, Grave, Room, apportion, convert_file, copy_file, flush_filesystem, mirror,
+    write_with_holes,
 };
 
 use super::Parcel;
@@ -20,6 +21,7 @@ use crate::disk::measure::{Purpose, measure};
 use crate::model::observer::{Stoppable, Watcher};
 use crate::model::{Environment, Observer, Stage};
 use crate::state::Unknown;
+use crate::state::attic::extras::Parents;
 
 /// For more units than this, flushing the whole filesystem is quicker than waiting for each.
 const SYNCED_SINGLY: usize = 100;
@@ -50,13 +52,14 @@ impl Parcel {
         let is_flushed_at_once = units.len() > SYNCED_SINGLY;
         let mut backlog = Backlog::default();
         let parcel = Self::of_a_store(env, run)?;
-        let mut entries = Vec::new();
+        let (mut entries, space) = (Vec::new(), Room::at(&parcel.folder)?);
+        let keep = |from: &Path, to: &Path| space.link_or_copy(from, to);
         for (number, unit) in units.iter().enumerate() {
             observer.step().map_err(io::Error::other)?;
             let folder = parcel.folder.join(format!("entries/{number}"));
             gleaner_fs::create_private_folder(&folder)?;
             for (position, member) in unit.iter().enumerate() {
-                mirror(member, &folder.join(position.to_string()), &link_or_copy_file)?;
+                mirror(member, &folder.join(position.to_string()), &keep)?;
             }
             if is_flushed_at_once {
                 backlog.add(&folder, 0)?;
@@ -66,6 +69,7 @@ impl Parcel {
             entries.push(SavedEntry {
                 number,
                 members: unit.iter().map(|path| path.as_path().into()).collect(),
+                parents: Parents::read(unit.iter().filter_map(|path| path.parent()), env.home()),
                 unknown: Unknown::new(),
             });
         }
@@ -76,6 +80,7 @@ impl Parcel {
         let record = Record {
             common_dir: root.into(),
             checkout: root.into(),
+            repository_id: None,
             branches: Vec::new(),
             trees: Vec::new(),
             cut: Vec::new(),
@@ -98,12 +103,13 @@ impl Parcel {
         if record.entries.is_empty() || !plain.exists() {
             return Ok(None);
         }
+        let room = Room::at(&self.folder)?;
         let gzip = |from: &Path, to: &Path| {
             observer.advanced(1);
             convert_file(from, to, |from, to| {
                 let mut from = Stoppable(from, observer);
-                let mut encoder = GzEncoder::new(to, Compression::new(3));
-                io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()).map(drop)
+                let mut encoder = GzEncoder::new(room.writer(to), Compression::new(3));
+                io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()?.flush())
             })
         };
         if !packed.exists() {
@@ -157,7 +163,7 @@ impl Parcel {
         };
         for (position, member) in entry.members.iter().enumerate().rev() {
             let parent = member.parent().unwrap_or(member);
-            fs::create_dir_all(parent)?;
+            entry.parents.make(parent)?;
             // In the root, a later run finds what a killed undo leaves.
             let draft = Grave::dig(if parent.metadata()?.dev() == root.metadata()?.dev() {
                 root

@@ -9,6 +9,7 @@
 //!                                original-<n>.gz     or else its records, from before they were rewritten
 //! ```
 
+pub(crate) mod extras;
 pub(crate) mod history;
 pub(crate) mod modes;
 pub(crate) mod originals;

@@ -53,6 +53,7 @@ impl Originals {
         let record = Record {
             common_dir: root.into(),
             checkout: root.into(),
+            repository_id: None,
             branches: Vec::new(),
             trees: Vec::new(),
             cut: Vec::new(),

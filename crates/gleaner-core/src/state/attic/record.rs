@@ -5,14 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use super::modes::Modes;
 use crate::git::content::Conversion;
+use crate::git::identity::RepositoryId;
 use crate::git::settings::Setting;
 use crate::model::text::ExactPath;
 use crate::state::Unknown;
+use crate::state::attic::extras::{Parents, SavedExtras};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub(crate) common_dir: ExactPath,
     pub(crate) checkout: ExactPath,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repository_id: Option<RepositoryId>,
     pub(crate) branches: Vec<SavedBranch>,
     pub(crate) trees: Vec<SavedTree>,
     /// Where the history in its pack ends, if the repository was a shallow clone.
@@ -64,6 +68,13 @@ pub(crate) struct SavedTree {
     pub(crate) thin_modules: Vec<ThinModule>,
     #[serde(default)]
     pub(crate) submodules: Vec<SavedSubmodule>,
+    /// The text of its `.git` file.
+    #[serde(default)]
+    pub(crate) pointer: Option<ExactPath>,
+    #[serde(default)]
+    pub(crate) extras: SavedExtras,
+    #[serde(default)]
+    pub(crate) parents: Parents,
     #[serde(flatten)]
     pub(crate) unknown: Unknown,
 }
@@ -97,6 +108,8 @@ pub(crate) struct SavedEntry {
     pub(crate) number: usize,
     /// The entry, and then its companions.
     pub(crate) members: Vec<ExactPath>,
+    #[serde(default)]
+    pub(crate) parents: Parents,
     #[serde(flatten)]
     pub(crate) unknown: Unknown,
 }

@@ -1,15 +1,19 @@
-//! A tar of chosen files, links and folders, with their modes and dates, that any `tar` can open.
+//! A gzipped tar of chosen files, links and folders, with their modes, groups and dates, that any `tar` can open.
 //!
 //! Names and link targets are stored byte for byte, in GNU's form where they are long. Exact dates are
-//! in POSIX's extended headers. Owners and extended attributes are not stored.
+//! in POSIX's extended headers. Extended attributes are in the entry's record: `tar` programs do not agree
+//! on a form for them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use flate2::Compression;
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
 use gleaner_fs::{FileId, FileKind, Metadata, open_regular, stat};
 use sha2::Sha256;
 use tar::{Archive, Builder, EntryType, Header};
@@ -20,15 +24,15 @@ use crate::model::{Answer, Fault, cannot};
 
 /// What an archive says of one name.
 #[derive(Debug, PartialEq)]
-pub(super) struct Member {
-    pub(super) name: PathBuf,
-    pub(super) body: Body,
-    pub(super) mode: u32,
+pub(crate) struct Member {
+    pub(crate) name: PathBuf,
+    pub(crate) body: Body,
+    pub(crate) mode: u32,
     pub(super) modified: SystemTime,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Body {
+pub(crate) enum Body {
     File {
         length: u64,
     },
@@ -40,7 +44,7 @@ pub(super) enum Body {
 }
 
 /// `members` and the folders above them, each folder before what is in it.
-fn with_folders(members: &[PathBuf]) -> BTreeSet<&Path> {
+pub(super) fn with_folders(members: &[PathBuf]) -> BTreeSet<&Path> {
     let all = members.iter().flat_map(|member| member.ancestors());
     all.filter(|name| !name.as_os_str().is_empty()).collect()
 }
@@ -63,14 +67,15 @@ fn describe(root: &Path, name: &Path, seen: &mut HashMap<FileId, PathBuf>) -> io
 }
 
 /// A folder among `members` stands only for itself, and not for what is in it.
-pub(super) fn write(file: File, root: &Path, members: &[PathBuf]) -> Answer<()> {
-    let (mut builder, mut seen) = (Builder::new(BufWriter::new(file)), HashMap::new());
+pub(super) fn write(file: impl Write, root: &Path, members: &[PathBuf]) -> Answer<()> {
+    let mut builder = Builder::new(GzEncoder::new(file, Compression::default()));
+    let mut seen = HashMap::new();
     for name in with_folders(members) {
         describe(root, name, &mut seen)
             .and_then(|member| append(&mut builder, &member, &root.join(name)))
             .map_err(|error| cannot("shelve", &root.join(name), &error))?;
     }
-    let finished = builder.into_inner().and_then(|mut buffered| buffered.flush());
+    let finished = builder.into_inner().and_then(|encoder| encoder.finish()?.flush());
     finished.map_err(|error| cannot("shelve", root, &error))
 }
 
@@ -99,6 +104,7 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
     }
     let mut header = header(kind, name, target, length);
     header.set_mode(member.mode);
+    header.set_gid(path.symlink_metadata()?.gid().into());
     header.set_mtime(if sign.is_empty() { distance.as_secs() } else { 0 });
     header.set_cksum();
     match member.body {
@@ -124,12 +130,16 @@ fn header(kind: EntryType, name: &[u8], target: &[u8], length: u64) -> Header {
 }
 
 /// Calls `visit` with each member in turn, and its content.
-pub(super) fn read(
+pub(crate) fn read(
     archive: &Path,
     mut visit: impl FnMut(Member, &mut dyn Read) -> Answer<()>,
 ) -> Answer<()> {
     let unreadable = |error| cannot("read", archive, &error);
-    let mut tar = Archive::new(BufReader::new(open_regular(archive).map_err(unreadable)?));
+    let file = BufReader::new(open_regular(archive).map_err(unreadable)?);
+    let is_gzipped = archive.extension().is_some_and(|suffix| suffix == "gz");
+    let content: Box<dyn BufRead> =
+        if is_gzipped { Box::new(BufReader::new(GzDecoder::new(file))) } else { Box::new(file) };
+    let mut tar = Archive::new(content);
     for entry in tar.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
         visit(member_of(&mut entry).map_err(unreadable)?, &mut entry)?;

@@ -1,20 +1,26 @@
 //! An entry while it is written. It lies in a grave, so what a killed run leaves is swept up, and one
 //! that is dropped unfinished deletes itself.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Grave;
+use gleaner_fs::{Grave, Room};
 
-use super::record::{Label, Record, VERSION};
-use super::{Entry, NOTE, RECORD, archive, hash_of};
+use super::record::{Label, Record, Sort, VERSION};
+use super::{Entry, FILES, NOTE, RECORD, archive, hash_of};
+use crate::git::identity::TreeId;
 use crate::model::observer::Watcher;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::state::attic::extras::{Parents, SavedExtras};
+
+/// How the line of a note begins that names where its entry is from.
+pub(super) const FROM: &str = "From:   ";
 
 /// A private folder that is deleted when this is dropped, unless it has been moved into place.
 pub(crate) struct Scratch {
@@ -67,9 +73,11 @@ pub(crate) struct Draft<'a> {
     scratch: Scratch,
     /// What the entry will be called.
     pub(crate) name: String,
+    pub(crate) room: Room,
+    extras: RefCell<SavedExtras>,
 }
 
-/// The folder's own name as far as that is safe in a command and in a ref, and six random digits.
+/// The folder's own name as far as that is safe in a command, and six random digits.
 fn name_for(path: &Path) -> io::Result<String> {
     let own = path.file_name().unwrap_or_default().to_string_lossy();
     let words = own.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
@@ -85,9 +93,14 @@ impl<'a> Draft<'a> {
         let top = env.shelf_folder();
         let begin = || {
             gleaner_fs::create_private_folder(&top)?;
-            Ok(Self { env, scratch: Scratch::dig(&top)?, name: name_for(path)? })
+            let (room, extras) = (Room::at(&top)?, RefCell::default());
+            Ok(Self { env, scratch: Scratch::dig(&top)?, name: name_for(path)?, room, extras })
         };
         begin().map_err(|error: io::Error| cannot("write to", &top, &error))
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.scratch.path()
     }
 
     pub(crate) fn path_of(&self, part: &str) -> PathBuf {
@@ -96,7 +109,7 @@ impl<'a> Draft<'a> {
 
     /// What its files add up to so far.
     pub(crate) fn bytes(&self) -> u64 {
-        Entry { name: String::new(), folder: self.scratch.path() }.bytes()
+        Entry::at(&self.folder()).bytes()
     }
 
     /// A new, empty file in it.
@@ -108,27 +121,51 @@ impl<'a> Draft<'a> {
 
     /// Archives `members`, which are relative to `root`, then reads them back and compares them.
     pub(crate) fn add_archive(&self, part: &str, root: &Path, members: &[PathBuf]) -> Answer<()> {
-        archive::write(self.create(part)?, root, members)?;
+        archive::write(self.room.writer(&self.create(part)?), root, members)?;
+        if part == FILES {
+            self.note_extras(root, archive::with_folders(members))?;
+        }
         archive::compare(&self.path_of(part), root, members)
+    }
+
+    /// Notes the groups and extended attributes of `names`, in place of any that were noted before.
+    pub(crate) fn note_extras<'n>(
+        &self,
+        root: &Path,
+        names: impl IntoIterator<Item = &'n Path>,
+    ) -> Answer<()> {
+        SavedExtras::read(root, names).map(|extras| drop(self.extras.replace(extras)))
     }
 
     /// Puts it on the shelf. When this returns, it outlasts a power cut. `instructions` end its note,
     /// and say how to open it without gleaner.
     pub(crate) fn finish(self, label: Label, instructions: &str) -> Answer<(Entry, Record)> {
         let parts = self.seal_parts().map_err(|error| self.failure(&error))?;
-        let record = Record { version: VERSION, created: timestamp(self.env.now()), label, parts };
+        let record = Record {
+            version: VERSION,
+            created: timestamp(self.env.now()),
+            extras: self.extras.take(),
+            parents: Parents::read([&*label.path], self.env.home()),
+            owner: match &label.sort {
+                Sort::Strays { tree, .. } => TreeId::of(self.env, tree),
+                Sort::Tree(_) | Sort::Unknown => None,
+            },
+            label,
+            parts,
+        };
         let json =
             serde_json::to_vec_pretty(&record).map_err(|error| self.failure(&error.into()))?;
         let note = self.note(&record, instructions);
         for (part, bytes) in [(NOTE, note.as_bytes()), (RECORD, &json)] {
             let mut file = self.create(part)?;
-            file.write_all(bytes)
+            (self.room.check(bytes.len() as u64))
+                .and_then(|()| file.write_all(bytes))
                 .and_then(|()| file.sync_all())
                 .map_err(|error| self.failure(&error))?;
         }
-        let record = Entry { name: self.name.clone(), folder: self.scratch.path() }.record()?;
+        let record = Entry::at(&self.folder()).record()?;
         let top = self.env.shelf_folder();
-        let entry = Entry { name: self.name.clone(), folder: top.join(&self.name) };
+        let entry = Entry::at(&top.join(&self.name));
         let publish = || {
             // The shelf and the folders above it may be new too.
             gleaner_fs::flush_filesystem(&top)?;
@@ -143,7 +180,10 @@ impl<'a> Draft<'a> {
             File::open(part.path())?.sync_all()?;
             Ok((part.file_name().to_string_lossy().into_owned(), hash_of(&part.path())?))
         };
-        self.scratch.path().read_dir()?.map(seal).collect()
+        // Git has its own checksums for a history's folder.
+        let is_folder = |part: &fs::DirEntry| part.path().is_dir();
+        let parts = self.scratch.path().read_dir()?;
+        parts.filter(|part| !part.as_ref().is_ok_and(is_folder)).map(seal).collect()
     }
 
     fn note(&self, Record { created, label, .. }: &Record, instructions: &str) -> String {
@@ -151,7 +191,7 @@ impl<'a> Draft<'a> {
         format!(
             "Gleaner shelved this on {created:.0}, in version {VERSION} of its format.\n\
              It may be the only copy.\n\n\
-             From:   {path}\n\
+             {FROM}{path}\n\
              Holds:  {summary}\n\n\
              To bring it back:  gleaner restore {path}\n\
              To delete it:      gleaner shelf drop {name}\n\n\

@@ -3,41 +3,45 @@
 //! ```text
 //! shelf/<name>/entry.json   the [`Record`], with the format's version and each other file's hash
 //!              NOTE.txt     what this is, and how to open it without gleaner
-//!              files.tar    and whatever else its sort needs
+//!              files.tar.gz and whatever else its sort needs
 //! ```
 //!
 //! - An entry is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
-//!   So it is whole or absent, and it is never changed afterwards.
+//!   So it is whole or absent, and afterwards only its [`history`] is ever changed.
 //! - Whoever writes here holds the collector's lock, since a run deletes the drafts that it finds.
 //! - What cannot be understood is listed, and is left alone.
 
 pub(crate) mod archive;
 pub(crate) mod draft;
+pub(crate) mod history;
 pub(crate) mod record;
 pub(crate) mod strays;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
 pub(crate) mod unpack;
+pub(crate) mod unreadable;
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Grave, Volume};
 use sha2::Sha256;
 
-use record::{Record, VERSION};
+use record::{Record, Sort, VERSION};
 
 use crate::config::Config;
 use crate::git::content::digest;
 use crate::model::error::if_present;
+use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, cannot};
 
 const RECORD: &str = "entry.json";
 pub(crate) const NOTE: &str = "NOTE.txt";
 /// The archive that every entry has. Its names are relative to the record's `path`.
-pub(crate) const FILES: &str = "files.tar";
+pub(crate) const FILES: &str = "files.tar.gz";
 
 /// One folder on the shelf.
 #[derive(Clone, Debug)]
@@ -51,6 +55,11 @@ fn hash_of(file: &Path) -> io::Result<String> {
 }
 
 impl Entry {
+    pub(crate) fn at(folder: &Path) -> Self {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, folder: folder.into() }
+    }
+
     /// In the order of their names. A hidden folder is a draft.
     pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
         let top = env.shelf_folder();
@@ -85,13 +94,25 @@ impl Entry {
             .map_err(|error| cannot("read", &file, &error))?;
         let unclear = |error| cannot("understand", &file, &error);
         match serde_json::from_slice(&bytes).map_err(unclear)? {
-            Header { version: VERSION } => serde_json::from_slice(&bytes).map_err(unclear),
+            Header { version: 1..=VERSION } => {
+                let record: Record = serde_json::from_slice(&bytes).map_err(unclear)?;
+                if matches!(record.label.sort, Sort::Unknown) {
+                    return Err(cannot(
+                        "understand",
+                        &file,
+                        &"only a later gleaner knows its sort",
+                    ));
+                }
+                Ok(record)
+            }
             Header { version } => Err(Fault::LaterShelf { entry: self.folder.clone(), version }),
         }
     }
 
     /// The path of one of its files, once that is shown to be as it was written.
     pub(crate) fn part(&self, record: &Record, name: &str) -> Answer<PathBuf> {
+        let plain = name.strip_suffix(".gz").filter(|_| record.version == 1);
+        let name = plain.unwrap_or(name);
         let file = self.folder.join(name);
         let hash = hash_of(&file).map_err(|error| cannot("read", &file, &error))?;
         if record.parts.get(name) == Some(&hash) {
@@ -107,18 +128,22 @@ impl Entry {
         record.parts.keys().try_for_each(|name| self.part(&record, name).map(drop))
     }
 
-    /// What its files add up to.
+    /// What its files add up to, without the objects that it shares with a repository.
     pub(crate) fn bytes(&self) -> u64 {
         let files = self.folder.read_dir().into_iter().flatten().flatten();
-        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+        let files =
+            files.flat_map(|file| history::files_in(&file.path()).into_iter().chain([file]));
+        let found = files.filter_map(|file| file.metadata().ok());
+        found.filter(|file| file.is_file() && file.nlink() == 1).map(|file| file.len()).sum()
     }
 
-    /// Deletes it for good, with the refs that it has in repositories. The error of those is returned
+    /// Deletes it for good, with any refs that it has in repositories. The error of those is returned
     /// only after the entry has gone, since a ref that stays does no harm.
     pub(crate) fn discard(&self, env: &Environment) -> Answer<()> {
-        let record = self.record().ok();
-        let tree = record.as_ref().and_then(Record::tree);
-        let released = tree.map_or(Ok(()), |tree| tree.drop_anchors(env, &self.name));
+        let record = self.record().ok().filter(|record| record.version == 1);
+        let histories = record.iter().filter_map(Record::tree).flat_map(|tree| &tree.histories);
+        let released = (histories.filter(|history| history.lender.is_dir()))
+            .try_for_each(|history| history.drop_anchors(env, &self.name));
         self.delete().and(released)
     }
 
@@ -139,4 +164,15 @@ pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
     let volume = env.shelf_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
     let total = volume.and_then(|volume| volume.space().ok()).map(|space| space.total);
     config.trees.shelve_limit.of(total)
+}
+
+/// What to tell a user whose shelf lies where the system deletes files.
+pub(crate) fn warning(env: &Environment) -> Option<String> {
+    let folder = env.shelf_folder();
+    env.is_temp(&folder).then(|| {
+        format!(
+            "the shelf {} is in a temp folder, which the system may empty; move it, and set XDG_DATA_HOME to a lasting place",
+            quote(&folder)
+        )
+    })
 }

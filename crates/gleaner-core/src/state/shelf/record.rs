@@ -7,9 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::tree::ShelvedTree;
+use crate::git::identity::TreeId;
 use crate::model::text::ExactPath;
+use crate::state::attic::extras::{Parents, SavedExtras};
 
-pub(crate) const VERSION: u32 = 1;
+/// Version 1 has archives that are not compressed, and refs in a repository in place of its history.
+pub(crate) const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -19,6 +22,14 @@ pub(crate) struct Record {
     pub(crate) label: Label,
     /// The SHA-256 of each archive and bundle beside it, by name.
     pub(crate) parts: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) extras: SavedExtras,
+    /// The folder that it was taken from, and those above that.
+    #[serde(default)]
+    pub(crate) parents: Parents,
+    /// The tree that its strays lay in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<TreeId>,
 }
 
 /// What an entry's maker says of it.

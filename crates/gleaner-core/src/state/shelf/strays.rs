@@ -49,6 +49,11 @@ impl StrayEntry {
         tar.and_then(|tar| archive::compare(&tar, self.output(), members)).is_ok()
     }
 
+    /// Fails if another repository's tree has taken the place of its own.
+    pub(crate) fn check_owner(&self, env: &Environment) -> Answer<()> {
+        self.record.owner.as_ref().map_or(Ok(()), |owner| owner.check(env, &self.tree))
+    }
+
     /// Compares each of its files with what lies at its path.
     pub(crate) fn files(&self) -> Answer<Vec<Shelved>> {
         let (tar, mut files) = (self.entry.part(&self.record, FILES)?, Vec::new());

@@ -98,7 +98,7 @@ fn a_change_on_either_side_is_noticed() {
     File::open(&plain).unwrap().set_modified(date).unwrap();
     assert_eq!(archive::compare(&tar, &root, &members), Err(Fault::ReadsBackOtherwise(plain)));
 
-    File::options().write(true).open(&tar).unwrap().set_len(1024).unwrap();
+    File::options().write(true).open(&tar).unwrap().set_len(100).unwrap();
     assert_eq!(entry.part(&record, FILES), Err(Fault::DamagedShelf(tar)));
 }
 
@@ -113,8 +113,8 @@ fn a_draft_leaves_nothing_and_a_later_version_is_listed_but_not_read() {
     assert!(env.shelf_folder().read_dir().unwrap().next().is_none());
 
     let [later, other] = [(); 2].map(|()| shelve(&env, &root, &["a".into()]).0);
-    fs::write(later.folder.join(RECORD), r#"{"version": 2}"#).unwrap();
-    assert!(matches!(later.record(), Err(Fault::LaterShelf { version: 2, .. })));
+    fs::write(later.folder.join(RECORD), r#"{"version": 3}"#).unwrap();
+    assert!(matches!(later.record(), Err(Fault::LaterShelf { version: 3, .. })));
     assert_eq!(Entry::readable(&env).unwrap().len(), 1);
     other.delete().unwrap();
     assert_eq!(Entry::all(&env).unwrap()[0].name, later.name);

@@ -1,16 +1,19 @@
 //! What a record says of a whole tree. This is stored, so add only what has a default.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::git::content::Conversion;
+use crate::git::identity::RepositoryId;
 use crate::git::settings::Setting;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment};
 use crate::state::attic::modes::Modes;
 
 /// The archive of the tree's own git folder: a worktree's admin folder, or a clone's `.git`.
-pub(crate) const GIT_FILES: &str = "git.tar";
+pub(crate) const GIT_FILES: &str = "git.tar.gz";
 /// The bundle of the tree itself. A clone whose objects are all in the archive has none.
 pub(crate) const COMMITS: &str = "commits.bundle";
 
@@ -20,11 +23,16 @@ pub(crate) struct ShelvedTree {
     pub(crate) shape: Shape,
     /// The git folder of the repository that stays.
     pub(crate) repository: ExactPath,
+    #[serde(default)]
+    pub(crate) repository_id: Option<RepositoryId>,
     /// The commit that gives the files which the archive lacks.
     pub(crate) head: String,
     pub(crate) branch: Option<String>,
     /// Those of a worktree's branch, such as its upstream.
     pub(crate) settings: Vec<Setting>,
+    /// The repository's remotes and the like, for a worktree that has to come back without it.
+    #[serde(default)]
+    pub(crate) config: Vec<Setting>,
     pub(crate) submodules: Vec<ShelvedSubmodule>,
     pub(crate) histories: Vec<History>,
     /// The committed files that are not simply written from their blobs.
@@ -58,7 +66,7 @@ pub(crate) struct ShelvedSubmodule {
     pub(crate) head: String,
 }
 
-/// One bundle, and the repository that has what it builds on.
+/// One bundle, and the repository that had what it builds on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct History {
     pub(crate) bundle: String,
@@ -71,23 +79,23 @@ pub(crate) struct History {
     pub(crate) cut: Vec<String>,
 }
 
-/// Below this, an entry's refs keep its bases.
-pub(crate) fn anchors_of(entry: &str) -> String {
+impl ShelvedTree {
+    /// The commits that give its files, each with its repository in or at the tree's `git_dir`, and with
+    /// the folder that it fills.
+    pub(crate) fn commits(&self, git_dir: &Path) -> Vec<(PathBuf, &str, &Path)> {
+        let submodules =
+            self.submodules.iter().map(|its| (git_dir.join(&*its.git_dir), &*its.head, &*its.path));
+        [(git_dir.into(), &*self.head, Path::new(""))].into_iter().chain(submodules).collect()
+    }
+}
+
+/// Below this, an entry of version 1 has refs that keep its bases.
+pub(super) fn anchors_of(entry: &str) -> String {
     format!("refs/gleaner/shelf/{entry}")
 }
 
-impl ShelvedTree {
-    /// From here on, no `git gc` takes what the bundles build on, whatever becomes of the branches.
-    pub(crate) fn anchor(&self, env: &Environment, entry: &str) -> Answer<()> {
-        self.histories.iter().try_for_each(|History { lender, bases, .. }| {
-            Git::in_module(env, lender).anchor(&anchors_of(entry), bases)
-        })
-    }
-
+impl History {
     pub(super) fn drop_anchors(&self, env: &Environment, entry: &str) -> Answer<()> {
-        let mut present = self.histories.iter().filter(|history| history.lender.is_dir());
-        present.try_for_each(|History { lender, bases, .. }| {
-            Git::in_module(env, lender).drop_anchors(&anchors_of(entry), bases)
-        })
+        Git::in_module(env, &self.lender).delete_refs(&anchors_of(entry), &self.bases)
     }
 }

@@ -17,13 +17,18 @@ use crate::model::observer::Stoppable;
 use crate::model::{Answer, Observer, cannot};
 
 /// Unpacks into `draft`, a real path that only gleaner uses. Folders may be there already; any other
-/// name that is taken is an error.
-pub(crate) fn unpack(archive: &Path, draft: &Path, observer: &dyn Observer) -> Answer<()> {
-    let mut folders = Vec::new();
+/// name that is taken is an error. Returns the members' names.
+pub(crate) fn unpack(
+    archive: &Path,
+    draft: &Path,
+    observer: &dyn Observer,
+) -> Answer<Vec<PathBuf>> {
+    let (mut names, mut folders) = (Vec::new(), Vec::new());
     archive::read(archive, |member, content| {
         observer.step()?;
         let path = make(draft, &member, &mut Stoppable(content, observer))
             .map_err(|error| cannot("unpack", &member.name, &error))?;
+        names.push(member.name.clone());
         folders.extend((member.body == Body::Folder).then_some((path, member)));
         Ok(())
     })?;
@@ -32,7 +37,8 @@ pub(crate) fn unpack(archive: &Path, draft: &Path, observer: &dyn Observer) -> A
         File::open(path)
             .and_then(|folder| describe(&folder, member))
             .map_err(|error| cannot("unpack", &member.name, &error))
-    })
+    })?;
+    Ok(names)
 }
 
 /// Where `name` lies in `draft`, if only real folders lead there.
@@ -79,16 +85,43 @@ impl Entry {
     ) -> Answer<Vec<PathBuf>> {
         let failure = |error| cannot("write to", root, &error);
         let scratch = Scratch::dig(yard).map_err(failure)?;
-        unpack(&self.part(record, FILES)?, &scratch.path(), &())?;
+        let names = unpack(&self.part(record, FILES)?, &scratch.path(), &())?;
+        let is_exact =
+            record.extras.give_to(&scratch.path(), names.iter().map(PathBuf::as_path))?;
+        let mode = record.parents.mode_of(&record.label.path);
         let mut blocked = Vec::new();
-        fs::create_dir_all(root)
+        (record.parents.make(root))
+            .and_then(|()| mode.map_or(Ok(()), |mode| narrow(root, mode)))
             .and_then(|()| flush_filesystem(yard))
-            .and_then(|()| merge(&scratch.path(), root, &mut blocked))
+            .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
             .and_then(|()| flush_filesystem(yard))
             .map_err(failure)?;
+        if !is_exact {
+            return Err(cannot(
+                "set every group and extended attribute in",
+                root,
+                &"it is refused",
+            ));
+        }
         blocked.sort();
         Ok(blocked)
     }
+}
+
+/// A rebuild has made `folder` anew, and must not open it to those whom its former `mode` kept out.
+fn narrow(folder: &Path, mode: u32) -> io::Result<()> {
+    let now = folder.metadata()?.permissions().mode();
+    match now & (mode | !0o077) {
+        same if same == now => Ok(()),
+        less => fs::set_permissions(folder, Permissions::from_mode(less)),
+    }
+}
+
+fn merge_contents(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+    fs::set_permissions(from, Permissions::from_mode(0o700))?;
+    let names: Vec<_> =
+        from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
 }
 
 /// Moves `from` to `to`, or into it if both are folders. What is there already as it should be counts as back.
@@ -98,10 +131,8 @@ fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
     };
     let own = from.symlink_metadata()?;
     if own.is_dir() && present.is_dir() {
-        fs::set_permissions(from, Permissions::from_mode(0o700))?;
-        let names: Vec<_> =
-            from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
-        return names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked));
+        return narrow(to, own.permissions().mode())
+            .and_then(|()| merge_contents(from, to, blocked));
     }
     let is_same = own.file_type() == present.file_type()
         && if own.is_symlink() {

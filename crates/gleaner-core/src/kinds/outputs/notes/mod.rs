@@ -30,6 +30,7 @@ use super::rebuild::Site;
 use super::recipe::Values;
 use crate::config::manifest::PackageRole;
 use crate::config::recipes::Reader;
+use crate::git::identity::TreeId;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, Fault};
 
@@ -73,6 +74,8 @@ pub(crate) struct Notes {
     pub(crate) strays: Option<String>,
     /// If it has strays and was built: a digest of the files that git tracked then.
     pub(crate) sources: Option<String>,
+    /// The tree that it was in.
+    pub(crate) owner: Option<TreeId>,
 }
 
 impl Notes {

@@ -22,7 +22,7 @@ use crate::state::shelf::strays::StrayEntry;
 use crate::state::shelf::{Entry, FILES};
 
 const INSTRUCTIONS: &str = "These files lay in a build folder, and its tool did not make them as they are.\n\
-    To open them without gleaner, run this in an empty folder:  tar -xpf files.tar";
+    To open them without gleaner, run this in an empty folder:  tar -xzpf files.tar.gz";
 
 /// What has been done about the strays of a round's items, by each item's index in the plan.
 #[derive(Default)]

@@ -1,47 +1,35 @@
 //! Makes a tree again from its entry.
 //!
-//! Its folders are made in graves, and are moved into place only once they are whole and on the disk.
-//! The entry leaves the shelf last, and only if the tree has been shown to be what it was. So after a
-//! kill or a power cut there is the entry, the tree, or both.
+//! A worktree joins its repository again, which gets back any history that it has lost. If that repository
+//! has gone or is another, the tree becomes a repository of its own. The entry leaves the shelf last, and
+//! only if the tree has been shown to be what it was.
 
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Outlast, flush_filesystem, write_whole};
+use gleaner_fs::{Outlast, flush_filesystem, remove_own_file, write_whole};
 
 use super::listing::{Content, list};
 use crate::git::Git;
+use crate::git::pack::is_partial;
 use crate::git::refs::HEADS;
-use crate::kinds::trees::put_back::{attach, pointer_to, position};
-use crate::kinds::trees::registration::Registration;
+use crate::kinds::trees::modules::has_all_history;
+use crate::kinds::trees::put_back::{attach, position};
+use crate::kinds::trees::registration::{POINTER, relative_path, repointed};
+use crate::kinds::trees::restoring::Restoring;
 use crate::kinds::trees::write_files::FileWriter;
 use crate::model::paths::resolved;
+use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::shelf::draft::Scratch;
+use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
 use crate::state::shelf::unpack::unpack;
 use crate::state::shelf::{Entry, FILES};
-use crate::state::signposts;
-
-/// Writes a tree's files: first those of its commits, which the git folder `git_dir` and
-/// the repositories in it have, and then those of its `archive`.
-pub(super) fn write_files(
-    mut writer: FileWriter,
-    tree: &ShelvedTree,
-    git_dir: &Path,
-    archive: &Path,
-) -> Answer<()> {
-    writer.commit(git_dir, &tree.head, Path::new(""))?;
-    for submodule in &tree.submodules {
-        writer.commit(&git_dir.join(&*submodule.git_dir), &submodule.head, &submodule.path)?;
-    }
-    writer.add_from_shelf(archive)?;
-    writer.finish()
-}
 
 /// The branch that a worktree is rebasing, and the tip that it had before.
 fn rebased_branch(admin: &Path) -> Option<(String, String)> {
@@ -64,112 +52,205 @@ pub(crate) struct Return<'a> {
 impl Return<'_> {
     /// Returns how the tree stands now, in words.
     pub(crate) fn run(&self) -> Answer<String> {
-        let Self { env, entry, record, tree, .. } = *self;
-        if !tree.repository.is_dir() {
-            let repository = tree.repository.to_path_buf();
-            return Err(Fault::ShelfLacksRepository { repository, entry: entry.folder.clone() });
-        }
-        let (root, yard) = self.place().map_err(|error| self.failure(&error))?;
-        let archive = entry.part(record, FILES)?;
-        for history in tree.histories.iter().filter(|history| history.borrower.is_none()) {
-            self.check_bases(history)?;
-            let git = Git::in_git_dir(env, &history.lender);
-            git.unbundle(&entry.part(record, &history.bundle)?)?;
-            git.cut_again(&history.cut)?;
-        }
-        let draft = signposts::draft_for(&root, &yard).and_then(Scratch::within);
-        let draft = draft.map_err(|error| self.failure(&error))?;
-        let mut registration = None;
-        let git_dir = match &tree.shape {
-            Shape::Worktree { admin, .. } => {
-                self.register(admin, &root).map(|made| registration.insert(made).admin.clone())
-            }
-            Shape::Clone => {
-                let own = draft.path().join(".git");
-                self.fill_git_folder(&own).map(|()| own)
-            }
-            Shape::Folder => Ok(tree.repository.to_path_buf()),
-        };
-        let standing = git_dir.and_then(|git_dir| {
-            self.make((&draft, &git_dir, registration.as_ref()), (&root, &yard), &archive)
-        });
-        if let Some(registration) = registration.filter(|_| draft.path().exists()) {
-            registration.withdraw();
-        }
-        draft.discard(self.observer);
-        standing
-    }
-
-    /// Fills `draft`, and moves it to `root`.
-    fn make(
-        &self,
-        (draft, git_dir, registration): (&Scratch, &Path, Option<&Registration>),
-        (root, yard): (&Path, &Path),
-        archive: &Path,
-    ) -> Answer<String> {
         let Self { env, observer, entry, record, tree } = *self;
-        let top = &draft.path();
-        let writer = FileWriter::new((env, observer), top, top, (&tree.modes, &tree.converted))?;
-        write_files(writer.lasting(), tree, git_dir, archive)?;
-        let made = Content::read(top, &list(top, &|path| path == git_dir, observer)?, observer)?;
-
-        let mut standing = position(tree.branch.as_deref(), true);
-        match &tree.shape {
-            Shape::Worktree { admin: former, .. } => {
-                registration
-                    .map_or(Ok(()), Registration::check)
-                    .map_err(|error| self.failure(&error))?;
-                standing = self.attach(git_dir, root)?;
-                if git_dir != &**former || root != &*record.label.path {
-                    self.point_to(git_dir, top).map_err(|error| self.failure(&error))?;
-                }
+        entry.verify()?;
+        let joins = matches!(tree.shape, Shape::Worktree { .. }) && self.give_to_repository()?;
+        let (place, yard) = ((&*record.label.path, &record.parents), &*tree.repository);
+        Restoring::run((env, observer), place, joins.then_some(yard), |restoring| {
+            let (standing, is_exact) = match &tree.shape {
+                Shape::Worktree { admin, .. } if joins => self.as_worktree(restoring, admin),
+                Shape::Worktree { .. } => self.as_repository(restoring),
+                Shape::Clone => self.as_clone(restoring),
+                Shape::Folder => self.as_folder(restoring),
+            }?;
+            if is_exact {
+                restoring.spend(entry);
+                return Ok(standing);
             }
-            Shape::Clone => {}
-            Shape::Folder => "as a folder that git does not know".clone_into(&mut standing),
-        }
-        let arrive = || signposts::replace(env, root, || draft.move_to(root));
-        flush_filesystem(yard)
-            .and_then(|()| registration.map_or_else(arrive, |its| its.admit(arrive)))
-            .map_err(|error| self.failure(&error))?;
-        Ok(if made.hash() == tree.content {
-            entry.discard(env).map_or_else(
-                |fault| format!("{standing}; but gleaner {fault}"),
-                |()| standing.clone(),
-            )
-        } else {
-            format!(
-                "{standing}; its files are not exactly as they were, so {} stays on the shelf",
-                entry.name
-            )
+            let name = &entry.name;
+            Ok(format!(
+                "{standing}; its files are not exactly as they were, so {name} stays on the shelf"
+            ))
         })
     }
 
-    /// Its real path, and a folder on the same disk in which to make it.
-    fn place(&self) -> io::Result<(PathBuf, PathBuf)> {
-        let path = &self.record.label.path;
-        let (parent, name) =
-            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-        fs::create_dir_all(parent)?;
-        let (parent, repository) = (resolved(parent), &*self.tree.repository);
-        let is_on_one_disk = parent.metadata()?.dev() == repository.metadata()?.dev();
-        Ok((parent.join(name), if is_on_one_disk { resolved(repository) } else { parent }))
+    fn as_worktree(&self, restoring: &mut Restoring, former: &Path) -> Answer<(String, bool)> {
+        let (root, repository) = (restoring.root(), resolved(&self.tree.repository));
+        let draft = Scratch::dig(&repository).map_err(|error| self.failure(&error))?;
+        self.fill_git_folder(&draft.path())?;
+        let admin = restoring.register((&repository, former), &draft, &self.tree.head)?;
+        let is_exact = self.write_files(&restoring.draft(), &admin)?;
+        restoring.check()?;
+        let standing = self.attach(&admin, &root)?;
+        self.point_to(&admin, restoring, &[Path::new("")])?;
+        Ok((standing, is_exact))
     }
 
-    fn check_bases(&self, History { lender, bases, .. }: &History) -> Answer<()> {
-        let ids: Vec<_> = bases.iter().map(String::as_str).collect();
-        let present = if lender.is_dir() {
-            Git::in_module(self.env, lender).existing_commits(&ids)?
-        } else {
-            [].into()
-        };
-        match bases.iter().find(|base| !present.contains(*base)) {
-            Some(base) => Err(Fault::ShelfLacksBase {
-                repository: lender.to_path_buf(),
-                commit: base.clone(),
-                entry: self.entry.folder.clone(),
-            }),
-            None => Ok(()),
+    /// Its admin folder becomes its `.git`.
+    fn as_repository(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+        let ShelvedTree { repository, repository_id, head, branch, .. } = self.tree;
+        let (draft, root, failure) = (restoring.draft(), restoring.root(), |e| self.failure(&e));
+        let scratch = Scratch::dig(draft.parent().unwrap_or(&draft)).map_err(failure)?;
+        let git_dir = scratch.path();
+        self.fill_git_folder(&git_dir)?;
+        for name in ["commondir", "gitdir"] {
+            remove_own_file(&git_dir.join(name)).map_err(failure)?;
         }
+        repository_id.iter().try_for_each(|its| its.pass_on_to(&git_dir)).map_err(failure)?;
+        let git = Git::in_module(self.env, &git_dir);
+        git.init(head)?;
+        for (key, value) in self.tree.config.iter().chain(&self.tree.settings) {
+            git.configure("--add", key, value.as_deref().unwrap_or("true").as_ref())?;
+        }
+        self.fill_objects(&git_dir, self.own_history()?, || {
+            let own = branch.clone().map(|branch| (branch, head.clone()));
+            let Some((name, tip)) = own.or(rebased_branch(&git_dir)) else { return Ok(()) };
+            git.swap_branches("create", &[(&name, &tip)]).into_iter().collect::<Answer<()>>()?;
+            // Git has logged that as a move of HEAD, unless it keeps no log.
+            if branch.is_some() {
+                let _ = git.forget_last_move();
+            }
+            Ok(())
+        })?;
+        let is_exact = self.write_files(&draft, &git_dir)?;
+        for submodule in &self.tree.submodules {
+            let files = relative_path(
+                &root.join(".git").join(&*submodule.git_dir),
+                &root.join(&*submodule.path),
+            );
+            Git::in_module(self.env, &git_dir.join(&*submodule.git_dir)).configure(
+                "--replace-all",
+                "core.worktree",
+                files.as_os_str(),
+            )?;
+        }
+        self.point_to(&root.join(".git"), restoring, &[])?;
+        remove_own_file(&draft.join(".git"))
+            .and_then(|()| scratch.move_to(&draft.join(".git")))
+            .map_err(failure)?;
+        let standing = format!(
+            "{}, as a repository of its own, since {} has gone or lacks its history",
+            position(branch.as_deref(), true),
+            quote(&**repository)
+        );
+        Ok((standing, is_exact))
+    }
+
+    fn as_clone(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+        let git_dir = restoring.draft().join(".git");
+        self.fill_git_folder(&git_dir)?;
+        let is_exact = self.write_files(&restoring.draft(), &git_dir)?;
+        Ok((position(self.tree.branch.as_deref(), true), is_exact))
+    }
+
+    /// Only its files come back, so their objects are merely borrowed.
+    fn as_folder(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+        let (history, failure) = (self.own_history()?, |error| self.failure(&error));
+        let scratch = Scratch::dig(&self.env.shelf_folder()).map_err(failure)?;
+        let git_dir = scratch.path();
+        let git = Git::in_module(self.env, &git_dir);
+        git.init(&self.tree.head)?;
+        if let Some(source) = self.source_of(history)? {
+            let line = [source.join("objects").as_os_str().as_bytes(), b"\n"].concat();
+            fs::write(git_dir.join("objects/info/alternates"), line).map_err(failure)?;
+        }
+        git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
+        let is_exact = self.write_files(&restoring.draft(), &git_dir)?;
+        Ok(("as a folder that git does not know".to_owned(), is_exact))
+    }
+
+    /// Writes first the files of its commits, which the git folder `git_dir` and the repositories in
+    /// it have, and then its own. Says whether all is as it was.
+    fn write_files(&self, draft: &Path, git_dir: &Path) -> Answer<bool> {
+        let Self { env, observer, entry, record, tree } = *self;
+        let saved = (&tree.modes, &*tree.converted);
+        let mut writer = FileWriter::new((env, observer), &record.label.path, draft, saved);
+        for (git_dir, commit, below) in tree.commits(git_dir) {
+            writer.commit(&git_dir, commit, below)?;
+        }
+        writer.add_from_shelf(&entry.part(record, FILES)?)?;
+        let has_its_extras = writer.finish(&record.extras)?;
+        let made =
+            Content::read(draft, &list(draft, &|path| path == git_dir, observer)?, observer)?;
+        Ok(has_its_extras && made.hash() == tree.content)
+    }
+
+    fn own_history(&self) -> Answer<&History> {
+        let own = self.tree.histories.iter().find(|history| history.borrower.is_none());
+        own.ok_or_else(|| Fault::DamagedShelf(self.entry.folder.clone()))
+    }
+
+    /// Adds a worktree's commits to its repository. False if there is none that can take them.
+    fn give_to_repository(&self) -> Answer<bool> {
+        let history = self.own_history()?;
+        let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
+        if !lender.join("objects").is_dir() {
+            return Ok(false);
+        }
+        let git = Git::in_module(self.env, lender);
+        let id = self.tree.repository_id.clone().or_else(|| history.lender_id(&self.entry.folder));
+        let is_the_same = id.map(|id| id.is_that_of(self.env, lender)).transpose()?;
+        if history.bases.is_empty() && is_the_same == Some(false) {
+            return Ok(false);
+        }
+        if !git.has_whole(&history.base_ids())? {
+            // A part of the history would make the repository a shallow or a partial one.
+            if is_the_same != Some(true) || kept.join(COPY).exists() || is_partial(&kept) {
+                return Ok(false);
+            }
+            let has: Vec<_> = git.refs(&["refs"])?.into_values().map(|found| found.id).collect();
+            git.borrowing_from(&kept).copy_in((&history.bases, &history.cut), &has, false)?;
+        }
+        git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
+        git.cut_again(&history.cut).map(|()| true)
+    }
+
+    /// The folder whose `objects` have what a bundle builds on, if it builds on any.
+    fn source_of(&self, history: &History) -> Answer<Option<PathBuf>> {
+        let Some(base) = history.bases.first() else { return Ok(None) };
+        let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
+        let is_linked = kept.is_dir() && !kept.join(COPY).exists();
+        if !is_linked
+            && lender.join("objects").is_dir()
+            && (has_all_history(lender) || !kept.is_dir())
+            && Git::in_module(self.env, lender).has_whole(&history.base_ids())?
+        {
+            return Ok(Some(lender.into()));
+        }
+        kept.is_dir().then_some(Some(kept)).ok_or_else(|| Fault::ShelfLacksBase {
+            repository: lender.into(),
+            commit: base.clone(),
+            entry: self.entry.folder.clone(),
+        })
+    }
+
+    /// Gives the repository at `git_dir` its objects. Then `add_refs` makes any that it still lacks.
+    fn fill_objects(
+        &self,
+        git_dir: &Path,
+        history: &History,
+        add_refs: impl FnOnce() -> Answer<()>,
+    ) -> Answer<()> {
+        let (git, mut cut) = (Git::in_module(self.env, git_dir), history.cut.clone());
+        let source = self.source_of(history)?;
+        let copy = source.as_ref().map(|source| source.join(COPY)).filter(|pack| pack.exists());
+        git.init(&self.tree.head)?;
+        if let Some(source) = &source {
+            cut.extend(Git::in_module(self.env, source).cut()?);
+            match &copy {
+                Some(pack) => git.unpack(pack),
+                None => git.borrowing_from(source).copy_in(
+                    (&history.bases, &cut),
+                    &[],
+                    is_partial(source),
+                ),
+            }?;
+        }
+        git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
+        git.cut_again(&cut)?;
+        add_refs()?;
+        copy.map_or(Ok(()), |_| git.forget_what_is_lost())?;
+        git.check_all()
     }
 
     /// Unpacks its git folder, and gives each repository in that its objects.
@@ -178,32 +259,10 @@ impl Return<'_> {
         unpack(&self.entry.part(self.record, GIT_FILES)?, folder, self.observer)?;
         for history in &self.tree.histories {
             let Some(borrower) = &history.borrower else { continue };
-            self.check_bases(history)?;
-            let git_dir = folder.join(&**borrower);
-            for inner in ["objects/pack", "objects/info"] {
-                fs::create_dir_all(git_dir.join(inner)).map_err(|error| self.failure(&error))?;
-            }
-            let git = Git::in_module(self.env, &git_dir);
-            git.borrowing_from(&history.lender).copy_in(&history.bases)?;
-            git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
-            git.check_all()?;
+            self.fill_objects(&folder.join(&**borrower), history, || Ok(()))?;
         }
         let mode = fs::Permissions::from_mode(self.tree.git_folder_mode);
         fs::set_permissions(folder, mode).map_err(|error| self.failure(&error))
-    }
-
-    fn register(&self, former: &Path, root: &Path) -> Answer<Registration> {
-        let draft =
-            Scratch::dig(&resolved(&self.tree.repository)).map_err(|error| self.failure(&error))?;
-        self.fill_git_folder(&draft.path())?;
-        let place = |admin: &Path| {
-            if root != &*self.record.label.path {
-                let line = [root.join(".git").as_os_str().as_bytes(), b"\n"].concat();
-                write_whole(&draft.path().join("gitdir"), &line, Outlast::Kill)?;
-            }
-            flush_filesystem(&draft.path()).and_then(|()| draft.move_to(admin))
-        };
-        Registration::make((&self.tree.repository, root), (former, &draft.path()), place)
     }
 
     /// Makes its branch again if that has gone, and detaches the tree if the branch cannot be had.
@@ -228,15 +287,18 @@ impl Return<'_> {
         Ok(position(Some(branch), is_attached))
     }
 
-    fn point_to(&self, admin: &Path, draft: &Path) -> io::Result<()> {
-        let submodules = self
-            .tree
-            .submodules
-            .iter()
-            .map(|its| (draft.join(&*its.path), admin.join(&*its.git_dir)));
-        submodules.chain([(draft.into(), admin.into())]).try_for_each(|(folder, git_dir)| {
-            write_whole(&folder.join(".git"), &pointer_to(&git_dir), Outlast::Kill)
-        })
+    /// Leads the `.git` of each submodule, and of each folder `also`, to its place in `git_dir`.
+    fn point_to(&self, git_dir: &Path, restoring: &Restoring, also: &[&Path]) -> Answer<()> {
+        let submodules =
+            self.tree.submodules.iter().map(|its| (&*its.path, git_dir.join(&*its.git_dir)));
+        let point = |(folder, git_dir): (&Path, PathBuf)| {
+            let file = restoring.draft().join(folder).join(".git");
+            let former = fs::read(&file)?;
+            let line = repointed((POINTER, &former), &restoring.root().join(folder), &git_dir);
+            if line == former { Ok(()) } else { write_whole(&file, &line, Outlast::Kill) }
+        };
+        let mut all = submodules.chain(also.iter().map(|&folder| (folder, git_dir.into())));
+        all.try_for_each(point).map_err(|error| self.failure(&error))
     }
 
     fn failure(&self, error: &io::Error) -> Fault {

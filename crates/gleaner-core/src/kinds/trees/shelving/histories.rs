@@ -2,15 +2,17 @@
 //! bundle for each repository in that.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Listed, list};
 use super::{Refusal, Sort, Source};
 use crate::git::Git;
-use crate::git::bundle::{Bundle, Reach};
+use crate::git::bundle::{Base, Bundle, Reach};
 use crate::git::history::is_object_id;
+use crate::git::pack::is_partial;
 use crate::kinds::Reading;
-use crate::kinds::trees::modules::{has_all_history, is_partial, repositories_in};
+use crate::kinds::trees::modules::{has_all_history, repositories_in};
 use crate::model::reason::Unshelvable;
 use crate::model::{Answer, Environment, Observer, Reason, cannot};
 
@@ -40,6 +42,22 @@ impl Planned {
     pub(super) fn git<'a>(&'a self, env: &'a Environment) -> Git<'a> {
         let git = Git::in_module(env, &self.git_dir);
         if self.is_borrower { git.borrowing_from(&self.lender) } else { git }
+    }
+
+    /// What must be copied beside the bundle, where the lender's objects cannot be linked.
+    pub(super) fn base(&self, env: &Environment) -> Answer<Base> {
+        let refs = Git::in_module(env, &self.lender).refs(&["refs/remotes"])?;
+        let published: Vec<_> = refs.into_values().map(|found| found.id).collect();
+        self.git(env).plan_base(&self.bundle, &published)
+    }
+
+    fn bytes(&self, env: &Environment) -> Answer<u64> {
+        let disk = |path: &Path| Some(path.ancestors().find_map(|its| its.metadata().ok())?.dev());
+        if disk(&self.lender) == disk(&env.shelf_folder()) {
+            self.git(env).bundle_size(&self.bundle)
+        } else {
+            self.git(env).size_with_base(&self.bundle, &self.base(env)?)
+        }
     }
 }
 
@@ -87,7 +105,7 @@ impl Histories {
         )?;
         let mut bytes = listed.iter().map(Listed::archived_bytes).sum();
         for planned in &bundles {
-            bytes += planned.git(env).bundle_size(&planned.bundle)?;
+            bytes += planned.bytes(env)?;
         }
         Ok(Self { bundles, listed, bytes })
     }

@@ -14,8 +14,8 @@ use crate::model::{Answer, Fault, Observer, cannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
-pub(super) struct Listed {
-    pub(super) name: PathBuf,
+pub(crate) struct Listed {
+    pub(crate) name: PathBuf,
     pub(super) metadata: Metadata,
 }
 
@@ -30,7 +30,7 @@ impl Listed {
 
 /// In the order of their paths, which the stored hashes depend on. Sockets and FIFOs hold no data, and are
 /// left out.
-pub(super) fn list(
+pub(crate) fn list(
     root: &Path,
     is_left_out: &dyn Fn(&Path) -> bool,
     observer: &dyn Observer,
@@ -69,15 +69,32 @@ pub(super) fn stamp(listed: &[Listed]) -> String {
         // Git dates a split index's shared part on each read, and a folder is dated by its burial.
         let is_shared_index =
             name.file_name().is_some_and(|its| its.as_bytes().starts_with(b"sharedindex."));
-        let written = (!metadata.is_dir() && !is_shared_index)
+        // A local clone shares its objects' files with its origin, and linking those changes `ctime`.
+        let is_shared_object = metadata.nlink() > 1
+            && metadata.permissions().readonly()
+            && (name.starts_with(".git") || name.starts_with("modules"))
+            && name.iter().any(|part| part == "objects");
+        let written = (!metadata.is_dir() && !is_shared_index && !is_shared_object)
             .then(|| (metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec()));
         (&**name, format!("{} {:o} {written:?}", metadata.ino(), metadata.mode()))
     }))
 }
 
+pub(super) fn link_line(target: &[u8]) -> String {
+    format!("link {}", hex::encode(target))
+}
+
+pub(super) fn folder_line(mode: u32) -> String {
+    format!("{:o}", 0o40_000 | mode)
+}
+
+pub(super) fn file_line(mode: u32, content: impl io::Read) -> io::Result<String> {
+    digest::<Sha256>(content).map(|hash| format!("{:o} {hash}", 0o100_000 | mode))
+}
+
 /// Each name with its mode and the hash of its bytes.
 #[derive(PartialEq)]
-pub(super) struct Content(Vec<(PathBuf, String)>);
+pub(super) struct Content(pub(super) Vec<(PathBuf, String)>);
 
 impl Content {
     pub(super) fn read(root: &Path, listed: &[Listed], observer: &dyn Observer) -> Answer<Self> {
@@ -85,14 +102,12 @@ impl Content {
             observer.step()?;
             let path = root.join(name);
             let line = if metadata.is_symlink() {
-                path.read_link()
-                    .map(|target| format!("link {}", hex::encode(target.as_os_str().as_bytes())))
+                path.read_link().map(|target| link_line(target.as_os_str().as_bytes()))
             } else if metadata.is_dir() {
-                Ok(format!("{:o}", metadata.mode()))
+                Ok(folder_line(metadata.mode()))
             } else {
-                let hash = gleaner_fs::open_regular(&path)
-                    .and_then(|file| digest::<Sha256>(Stoppable(file, observer)));
-                hash.map(|hash| format!("{:o} {hash}", metadata.mode()))
+                let file = gleaner_fs::open_regular(&path);
+                file.and_then(|file| file_line(metadata.mode(), Stoppable(file, observer)))
             };
             line.map(|line| (name.clone(), line)).map_err(|error| cannot("read", &path, &error))
         };

@@ -5,13 +5,12 @@
 //! | which trees are considered, and what each would take | `survey`, and without the option `forecast` |
 //! | whether one may go | `judge` |
 //! | which files, and which commits, only it has | `files`, `histories` |
-//! | writing its entry, and proving that it comes back | `pack`, `note` |
+//! | writing its entry, and proving that it comes back | `pack`, `trial`, `note` |
 //! | its place in a round, and after a kill | `round` |
 //! | making it again | `bring_back` |
 //!
 //! - Whatever cannot be stored, and shown to come back the same, keeps its tree.
-//! - No object is added to a repository. A repository only gets a ref for each commit that an entry
-//!   builds on, so that `git gc` spares it.
+//! - Shelving adds nothing to a repository, and an entry needs nothing of one.
 //! - An entry is deleted only by the user, or when its tree is seen to be in its place.
 
 pub(crate) mod bring_back;
@@ -19,11 +18,12 @@ mod files;
 mod forecast;
 mod histories;
 mod judge;
-mod listing;
+pub(super) mod listing;
 mod note;
 mod pack;
 pub(crate) mod round;
 mod survey;
+mod trial;
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -1,10 +1,16 @@
 //! The part of a shelved tree's note that says how to open it without gleaner.
 
-use crate::git::layout::main_checkout;
-use crate::model::text::quote;
-use crate::state::shelf::tree::{COMMITS, Shape, ShelvedTree, anchors_of};
+use std::path::Path;
 
-pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
+use crate::git::bundle::pack_offset;
+use crate::git::layout::main_checkout;
+use crate::model::Answer;
+use crate::model::text::quote;
+use crate::state::shelf::FILES;
+use crate::state::shelf::tree::{COMMITS, GIT_FILES, Shape, ShelvedTree};
+
+/// For the entry in `folder`.
+pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> Answer<String> {
     let ShelvedTree { repository, head, branch, .. } = tree;
     let repository = quote(main_checkout(repository).unwrap_or(repository));
     let what = match (&tree.shape, branch) {
@@ -13,44 +19,38 @@ pub(super) fn instructions(tree: &ShelvedTree, entry: &str) -> String {
         (Shape::Worktree { .. }, None) => "a worktree, detached at".to_owned(),
         (Shape::Worktree { .. }, Some(branch)) => format!("a worktree on {}, at", quote(branch)),
     };
-    let anchors = anchors_of(entry);
-    let is_archived_whole = !tree.histories.iter().any(|history| history.bundle == COMMITS);
-    let check_out = if is_archived_whole {
-        format!(
-            "mkdir -p NEW/.git && tar -xpf git.tar -C NEW/.git\n  git -C NEW checkout {head} -- ."
-        )
-    } else if matches!(tree.shape, Shape::Clone) {
-        // Its stashes may hold ignored files, which must not enter the other repository.
-        let objects = quote(tree.repository.join("objects"));
-        let hash = if head.len() == 64 { "sha256" } else { "sha1" };
-        // The refs come last, since git reads no bundle while a ref names a commit that it lacks.
-        format!(
-            "git init --quiet --object-format={hash} NEW
-  echo {objects} > NEW/.git/objects/info/alternates
-  git -C NEW bundle unbundle \"$PWD/{COMMITS}\"
-  tar -xpf git.tar -C NEW/.git
-  git -C NEW checkout {head} -- ."
-        )
+    let hash = if head.len() == 64 { "sha256" } else { "sha1" };
+    let mut steps = vec![format!("git init --quiet --object-format={hash} NEW")];
+    if let Some(history) = tree.histories.iter().find(|history| history.bundle == COMMITS) {
+        let kept = history.folder_in(Path::new(""));
+        if folder.join(&kept).exists() {
+            steps.push(format!("cp -R {}/. NEW/.git", quote(kept)));
+        }
+        // `git bundle` would ask for every base, and a copied history has only those that are needed.
+        let start = pack_offset(&folder.join(COMMITS))? + 1;
+        steps.push(format!("tail -c +{start} {COMMITS} | git -C NEW index-pack --stdin"));
+    }
+    if matches!(tree.shape, Shape::Clone) {
+        steps.push(format!("tar -xzpf {GIT_FILES} -C NEW/.git"));
+        steps.push(format!("git -C NEW checkout {head} -- ."));
     } else {
-        format!(
-            "git -C {repository} bundle unbundle \"$PWD/{COMMITS}\"\n  git -C {repository} worktree add --detach NEW {head}"
-        )
-    };
-    format!(
+        steps.push(format!("git -C NEW checkout --quiet -b shelved {head}"));
+    }
+    steps.push(format!("tar -xzpf {FILES} -C NEW --exclude .git"));
+    let steps = steps.join("\n  ");
+    Ok(format!(
         "It was {what} the commit {head}.
-Its repository is {repository}.
+Its repository was {repository}, and is not needed to open it.
 
-  files.tar    each file that differs from that commit, and each untracked or ignored one
-  *.bundle     the commits and staged files that the repository may lose
-  git.tar      its own git folder, if it had one: the index, HEAD and the reflog
-  entry.json   what gleaner needs; \"converted\" lists the files that were changed or deleted
-
-The bundles build on commits that the refs below {anchors} keep.
+  {FILES}  each file that differs from that commit, and each untracked or ignored one
+  *.bundle      its own commits and staged files
+  *.history     the git objects that a bundle builds on
+  {GIT_FILES}    its own git folder, if it had one: the index, HEAD and the reflog
+  entry.json    what gleaner needs; \"converted\" lists the files that were changed or deleted
 
 To see the work without gleaner, run this here, with a new absolute path for NEW:
 
-  {check_out}
-  tar -xpf files.tar -C NEW --exclude .git
+  {steps}
 "
-    )
+    ))
 }

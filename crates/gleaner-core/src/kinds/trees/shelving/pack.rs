@@ -1,7 +1,4 @@
 //! Puts one tree on the shelf, and proves that it comes back.
-//!
-//! The proof is a rehearsal: the tree is made again in a scratch folder, by the code that `restore`
-//! uses, and every name, mode and byte is compared with the real one.
 
 use std::path::Path;
 
@@ -9,23 +6,36 @@ use gleaner_fs::stat;
 
 use super::files::{Files, Tally};
 use super::histories::{Histories, Planned};
-use super::listing::{Content, list};
-use super::{Refusal, Sort, Source, bring_back, note};
+use super::listing::Content;
+use super::{Refusal, Sort, Source, note, trial};
 use crate::config::Context;
 use crate::git::Git;
-use crate::git::layout::Checkout;
+use crate::git::identity::RepositoryId;
 use crate::git::refs::HEADS;
 use crate::git::settings::branch_of;
 use crate::kinds::Reading;
 use crate::kinds::trees::contents::paused_operation;
-use crate::kinds::trees::write_files::FileWriter;
 use crate::model::reason::Unshelvable;
 use crate::model::text::count;
-use crate::model::{Answer, Environment, Fault, Observer, Reason, cannot};
+use crate::model::{Answer, Environment, Fault, Reason, cannot};
 use crate::state::shelf::draft::{Draft, Scratch};
+use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::{self, Label, Record};
 use crate::state::shelf::tree::{COMMITS, GIT_FILES, History, Shape, ShelvedTree};
 use crate::state::shelf::{self, Entry, FILES};
+
+/// How the keys begin that a worktree needs of its repository's config, should it come back without that.
+const OWN_CONFIG: [&str; 9] = [
+    "remote.",
+    "submodule.",
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.sparsecheckout",
+    "core.symlinks",
+];
 
 /// All that a tree would put on the shelf.
 pub(super) struct Load<'a> {
@@ -83,10 +93,14 @@ impl<'a> Load<'a> {
         let tree = self.describe(env, &draft, original.hash(), stamp)?;
         within_limit(context, draft.bytes())?;
 
-        rehearse((env, observer), &tree, checkout, &draft.path_of(FILES))?
+        trial::content((env, observer), &tree, &checkout.git_dir, &draft.path_of(FILES))?
             .compare(&original, &checkout.root)?;
 
-        let instructions = note::instructions(&tree, &draft.name);
+        let in_a_clone = self.histories.listed.iter().filter(|_| self.source.sort == Sort::Clone);
+        let in_a_clone: Vec<_> = in_a_clone.map(|its| Path::new(".git").join(&its.name)).collect();
+        let names = self.files.listed.iter().map(|its| &its.name).chain(&in_a_clone);
+        draft.note_extras(&checkout.root, names.map(|name| &**name))?;
+        let instructions = note::instructions(&tree, &draft.folder())?;
         let label = Label {
             path: (*checkout.root).into(),
             identity: identity(&checkout.root)?,
@@ -94,12 +108,7 @@ impl<'a> Load<'a> {
             summary: self.summary,
             sort: record::Sort::Tree(tree.clone().into()),
         };
-        let (entry, record) = draft.finish(label, &instructions)?;
-        if let Err(fault) = tree.anchor(env, &entry.name) {
-            let _ = entry.discard(env);
-            return Err(fault.into());
-        }
-        Ok((entry, record))
+        Ok(draft.finish(label, &instructions)?)
     }
 
     fn describe(
@@ -124,6 +133,8 @@ impl<'a> Load<'a> {
         } else {
             None
         };
+        let is_needed = |key: &str| OWN_CONFIG.iter().any(|start| key.starts_with(start));
+        let config = settings.iter().filter(|(key, _)| is_needed(key)).cloned().collect();
         settings.retain(|(key, _)| {
             branch_of(key).is_some_and(|(name, _)| Some(name) == branch.as_deref())
         });
@@ -131,6 +142,8 @@ impl<'a> Load<'a> {
         Ok(ShelvedTree {
             shape,
             repository: (*source.repository).into(),
+            repository_id: RepositoryId::of(env, &source.repository),
+            config,
             head: files.head.clone(),
             branch,
             settings,
@@ -167,7 +180,7 @@ impl<'a> Load<'a> {
             head.as_deref().map(|id| (id, "HEAD".to_owned())).into_iter().chain(refs).collect();
         let file = (draft.create(&name)?, &*draft.path_of(&name));
         git.write_bundle(&planned.bundle, &refs, file, &scratch(env)?.path())?;
-        Ok(History {
+        let history = History {
             bundle: name,
             lender: (*planned.lender).into(),
             bases: planned.bundle.bases.clone(),
@@ -178,26 +191,18 @@ impl<'a> Load<'a> {
                 .filter(|_| planned.is_borrower)
                 .map(Into::into),
             cut: Git::in_module(env, &planned.lender).cut()?,
-        })
+        };
+        let folder = history.folder_in(&draft.folder());
+        if !history.bases.is_empty() {
+            match history.link(env, &draft.room) {
+                Ok(linked) => {
+                    linked.move_to(&folder).map_err(|error| cannot("make", &folder, &error))
+                }
+                Err(_) => git.write_base((&planned.bundle, &planned.base(env)?), &folder, COPY),
+            }?;
+        }
+        Ok(history)
     }
-}
-
-/// Makes the tree's files again, and reads them.
-fn rehearse(
-    (env, observer): (&Environment, &dyn Observer),
-    tree: &ShelvedTree,
-    checkout: &Checkout,
-    archive: &Path,
-) -> Answer<Content> {
-    // The copy gets the tree's own modes, so it lies one level down in a folder that stays private.
-    let scratch = scratch(env)?;
-    let copy = scratch.path().join("tree");
-    gleaner_fs::create_private_folder(&copy).map_err(|error| cannot("make", &copy, &error))?;
-    let content = FileWriter::new((env, observer), &copy, &copy, (&tree.modes, &tree.converted))
-        .and_then(|writer| bring_back::write_files(writer, tree, &checkout.git_dir, archive))
-        .and_then(|()| Content::read(&copy, &list(&copy, &|_| false, observer)?, observer));
-    scratch.discard(observer);
-    content
 }
 
 fn scratch(env: &Environment) -> Answer<Scratch> {

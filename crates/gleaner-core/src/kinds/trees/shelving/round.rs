@@ -139,7 +139,7 @@ impl Round<'_> {
     }
 }
 
-/// Completes what a killed run began: a buried tree loses its registration, and a tree that is in its
+/// Completes what a killed run or restore began: a buried tree loses its registration, and a tree that is in its
 /// place and untouched loses its entry. Call it with the collector's lock held, before graves are deleted.
 pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String> {
     let recover = |(entry, record): (Entry, Record)| {
@@ -157,12 +157,10 @@ pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String>
             .flatten()
             .map(|error| cannot("unregister", path, &error))
     };
-    Entry::readable(env)
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(recover)
-        .map(String::from)
-        .collect()
+    let mut errors = crate::kinds::trees::restoring::recover(env);
+    let entries = Entry::readable(env).unwrap_or_default().into_iter();
+    errors.extend(entries.filter_map(recover).map(String::from));
+    errors
 }
 
 /// A tree that was on another disk than the state folder is buried, and made again, beside its path.

@@ -90,12 +90,7 @@ fn source_of(
     }
     let git = Git::in_git_dir(env, &repository);
     let settings = git.settings()?;
-    // A pruning fetch of every ref, as a mirror makes, would delete those that keep an entry's history.
-    let is_mirror = settings.iter().any(|(key, value)| {
-        key.rsplit('.').next() == Some("fetch")
-            && value.as_ref().is_some_and(|spec| spec.ends_with(":refs/*"))
-    });
-    let is_lasting = inventory.is_lasting(env, &repository) && !is_mirror;
+    let is_lasting = inventory.is_lasting(env, &repository);
     let mut kept = Vec::new();
     if is_lasting && sort != Sort::Clone {
         let bases = Bases::find(config, &git.refs(&["refs/heads", "refs/remotes"])?, &settings);

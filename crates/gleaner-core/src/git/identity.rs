@@ -1,0 +1,92 @@
+//! Tells a repository, or a tree, from a stranger that has taken its path. This is stored, so add only
+//! what has a default.
+
+use std::io;
+use std::path::Path;
+
+use gleaner_fs::{read_bounded, stat};
+use serde::{Deserialize, Serialize};
+
+use super::Git;
+use super::layout::Checkout;
+use crate::model::paths::resolved;
+use crate::model::text::ExactPath;
+use crate::model::{Answer, Environment, Fault};
+
+/// In the git folder of a tree that came back without its repository: that repository's identity.
+const FORMER: &str = "gleaner-former-repository";
+
+fn identity_of(path: &Path) -> Option<String> {
+    stat(path).ok().map(|found| found.identity().to_string())
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RepositoryId {
+    git_dir: ExactPath,
+    /// Of that folder. It outlasts a move, and a history that is rewritten.
+    identity: String,
+    /// A few from its HEAD backwards. They outlast a new clone, and a copy from a backup.
+    commits: Vec<String>,
+}
+
+impl RepositoryId {
+    pub(crate) fn of(env: &Environment, common_dir: &Path) -> Option<Self> {
+        let call = Git::in_module(env, common_dir).call(["rev-list", "--first-parent"]);
+        let listed = call.args(["--max-count=256", "--ignore-missing", "HEAD", "--"]).output();
+        let listed = String::from_utf8(listed.unwrap_or_default()).ok()?;
+        let commits: Vec<_> = listed.lines().collect();
+        let is_sampled = |at: usize| (at + 1).is_power_of_two() || at + 1 == commits.len();
+        let sample = (0..commits.len()).filter(|&at| is_sampled(at)).map(|at| commits[at].into());
+        let identity = identity_of(common_dir)?;
+        Some(Self { git_dir: common_dir.into(), identity, commits: sample.collect() })
+    }
+
+    pub(crate) fn is_that_of(&self, env: &Environment, common_dir: &Path) -> Answer<bool> {
+        let former = || read_bounded(&common_dir.join(FORMER), 1 << 10);
+        if identity_of(common_dir).as_ref() == Some(&self.identity)
+            || former().is_ok_and(|its| its == self.identity.as_bytes())
+        {
+            return Ok(true);
+        }
+        if resolved(&self.git_dir) != resolved(common_dir) {
+            return Ok(false);
+        }
+        let commits: Vec<_> = self.commits.iter().map(String::as_str).collect();
+        let shared = Git::in_module(env, common_dir).existing_commits(&commits)?;
+        Ok(commits.is_empty() || !shared.is_empty())
+    }
+
+    /// Lets the new repository at `git_dir` count as this one.
+    pub(crate) fn pass_on_to(&self, git_dir: &Path) -> io::Result<()> {
+        std::fs::write(git_dir.join(FORMER), &self.identity)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TreeId {
+    /// Of its top folder.
+    identity: String,
+    repository: RepositoryId,
+}
+
+impl TreeId {
+    /// `None` for a folder that is no working copy.
+    pub(crate) fn of(env: &Environment, root: &Path) -> Option<Self> {
+        let repository = RepositoryId::of(env, &Checkout::at(root).ok()??.common_dir)?;
+        Some(Self { identity: identity_of(root)?, repository })
+    }
+
+    /// Fails if what stands at `root` is neither this very folder nor a working copy of its repository.
+    pub(crate) fn check(&self, env: &Environment, root: &Path) -> Answer<()> {
+        if identity_of(root).is_none_or(|identity| identity == self.identity) {
+            return Ok(());
+        }
+        match Checkout::at(root)? {
+            Some(its) if self.repository.is_that_of(env, &its.common_dir)? => Ok(()),
+            _ => Err(Fault::Stranger {
+                path: root.into(),
+                repository: self.repository.git_dir.to_path_buf(),
+            }),
+        }
+    }
+}

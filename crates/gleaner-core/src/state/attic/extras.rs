@@ -1,0 +1,127 @@
+//! What neither git nor an archive keeps of a folder that goes: the groups and extended attributes in
+//! it, and the folders that lead to it. This is stored, so add only what has a default.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use gleaner_fs::Extras;
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::ExactPath;
+use crate::model::{Answer, cannot};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Stored {
+    group: u32,
+    /// Each name with its value in Base64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    attributes: Vec<(ExactPath, String)>,
+}
+
+impl Stored {
+    fn of(Extras { group, attributes }: &Extras) -> Self {
+        let encode = |(name, value)| (Path::new(name).into(), BASE64_STANDARD.encode(value));
+        Self { group: *group, attributes: attributes.iter().map(encode).collect() }
+    }
+
+    fn give_to(&self, path: &Path) -> io::Result<bool> {
+        let decode = |(name, value): &(ExactPath, String)| {
+            Ok((name.as_os_str().into(), BASE64_STANDARD.decode(value).map_err(io::Error::other)?))
+        };
+        let attributes = self.attributes.iter().map(decode).collect::<io::Result<_>>()?;
+        Extras { group: self.group, attributes }.give_to(path)
+    }
+}
+
+/// The extras of the names below one folder. The default stands for names of which nothing was noted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SavedExtras {
+    usual: Option<Stored>,
+    exceptions: Vec<(ExactPath, Stored)>,
+}
+
+impl SavedExtras {
+    pub(crate) fn read<'n>(root: &Path, names: impl IntoIterator<Item = &'n Path>) -> Answer<Self> {
+        let mut alike: HashMap<Extras, Vec<&Path>> = HashMap::new();
+        for name in names {
+            let path = root.join(name);
+            let extras = Extras::of(&path).map_err(|error| cannot("read", &path, &error))?;
+            alike.entry(extras).or_default().push(name);
+        }
+        let mut alike = Vec::from_iter(alike);
+        alike.sort_by_key(|(_, names)| (names.len(), names[0]));
+        let usual = alike.pop().map(|(extras, _)| Stored::of(&extras));
+        let exceptions = alike.iter().flat_map(|(extras, names)| {
+            names.iter().map(|&name| (name.into(), Stored::of(extras)))
+        });
+        Ok(Self { usual, exceptions: exceptions.collect() })
+    }
+
+    /// Gives each of `names` in `root` its own, and says whether all could be given.
+    pub(crate) fn give_to<'n>(
+        &self,
+        root: &Path,
+        names: impl IntoIterator<Item = &'n Path>,
+    ) -> Answer<bool> {
+        let Some(usual) = &self.usual else { return Ok(true) };
+        let exceptions: HashMap<&Path, _> =
+            self.exceptions.iter().map(|(name, its)| (&**name, its)).collect();
+        names.into_iter().try_fold(true, |is_exact, name| {
+            let (path, own) = (root.join(name), exceptions.get(name).copied().unwrap_or(usual));
+            Ok(own.give_to(&path).map_err(|error| cannot("write", &path, &error))? && is_exact)
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct SavedFolder {
+    path: ExactPath,
+    mode: u32,
+    #[serde(flatten)]
+    extras: Stored,
+}
+
+/// The folders that lead to something. They may go after it, and were part of what kept others out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Parents(Vec<SavedFolder>);
+
+impl Parents {
+    /// Each of `folders` and those above it, but not `top` and those above that.
+    pub(crate) fn read<'f>(folders: impl IntoIterator<Item = &'f Path>, top: &Path) -> Self {
+        let describe = |path: &Path| {
+            let (mode, extras) = (path.metadata().ok()?.mode() & 0o7777, Extras::of(path).ok()?);
+            Some(SavedFolder { path: path.into(), mode, extras: Stored::of(&extras) })
+        };
+        let all: BTreeSet<_> = folders.into_iter().flat_map(Path::ancestors).collect();
+        Self(all.into_iter().filter(|above| !top.starts_with(above)).filter_map(describe).collect())
+    }
+
+    pub(crate) fn mode_of(&self, folder: &Path) -> Option<u32> {
+        self.find(folder).map(|saved| saved.mode)
+    }
+
+    fn find(&self, folder: &Path) -> Option<&SavedFolder> {
+        self.0.iter().find(|saved| *saved.path == *folder)
+    }
+
+    /// Makes `folder` and those above it as they were, where they are missing. One of which nothing was
+    /// noted is made private.
+    pub(crate) fn make(&self, folder: &Path) -> io::Result<()> {
+        let missing: Vec<_> = folder.ancestors().take_while(|above| !above.exists()).collect();
+        for path in missing.into_iter().rev() {
+            fs::DirBuilder::new().mode(0o700).create(path)?;
+            if let Some(SavedFolder { mode, extras, .. }) = self.find(path) {
+                // What lay in it has yet to be put back.
+                fs::set_permissions(path, Permissions::from_mode(mode | 0o700))?;
+                extras.give_to(path)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,245 @@
+//! The history that a bundle builds on, kept in its entry so that the entry needs no repository.
+//!
+//! ```text
+//! <bundle's name>.history/objects/   as in a git folder
+//!                         shallow    the commits whose parents it lacks, if any
+//! ```
+//!
+//! Git never changes a file in `objects`, so the entry has a hard link to each of the repository's,
+//! which takes no room and writes nothing there. Where no link can be made it has a [`COPY`] instead.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{Room, create_private_folder, read_bounded};
+
+use super::Entry;
+use super::draft::Scratch;
+use super::record::Record;
+use super::tree::History;
+use crate::git::identity::RepositoryId;
+use crate::git::pack::is_partial;
+use crate::git::{Git, as_path};
+use crate::model::error::if_present;
+use crate::model::paths::resolved;
+use crate::model::text::quote;
+use crate::model::{Answer, Environment, Fault, cannot};
+
+/// The one pack of a history that was copied.
+pub(crate) const COPY: &str = "objects/pack/copy.pack";
+
+/// The repository's own folder of objects, and those that it borrows from.
+fn object_folders(git_dir: &Path) -> Vec<PathBuf> {
+    let mut folders = vec![resolved(&git_dir.join("objects"))];
+    let mut next = 0;
+    while let Some(folder) = folders.get(next).cloned() {
+        let listed = read_bounded(&folder.join("info/alternates"), 1 << 20).unwrap_or_default();
+        let lines = listed.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"#"));
+        for other in lines.map(|line| resolved(&folder.join(as_path(line)))) {
+            if !folders.contains(&other) {
+                folders.push(other);
+            }
+        }
+        next += 1;
+    }
+    folders
+}
+
+fn names_in(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let entries = if_present(folder.read_dir())?.into_iter().flatten();
+    entries.map(|entry| Ok(entry?.file_name().into())).collect()
+}
+
+/// The folders of loose objects in `objects`.
+fn fan_out(objects: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(names_in(objects)?.into_iter().filter(|name| name.as_os_str().len() == 2).collect())
+}
+
+/// The files of the finished packs, relative to `objects`.
+fn packs(objects: &Path) -> io::Result<Vec<PathBuf>> {
+    let names = names_in(&objects.join("pack"))?;
+    let is_needed = |name: &&PathBuf| {
+        ["idx", "pack", "promisor"].iter().any(|suffix| name.extension() == Some(suffix.as_ref()))
+            && ["idx", "pack"].iter().all(|suffix| names.contains(&name.with_extension(suffix)))
+    };
+    Ok(names.iter().filter(is_needed).map(|name| Path::new("pack").join(name)).collect())
+}
+
+/// Links every object of the repository `lender` into the empty `folder`.
+fn link(lender: &Path, folder: &Path, room: &Room) -> io::Result<()> {
+    let own = folder.join("objects");
+    create_private_folder(&own.join("pack"))?;
+    for objects in object_folders(lender) {
+        let link = |name: &Path| {
+            let from = objects.join(name);
+            let from = if from.is_symlink() { resolved(&from) } else { from };
+            match fs::hard_link(from, own.join(name)) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+                linked => linked,
+            }
+        };
+        // The loose ones first: git deletes one only when it is in a pack, or is of no use.
+        for inner in fan_out(&objects)? {
+            room.check(0)?;
+            create_private_folder(&own.join(&inner))?;
+            for name in names_in(&objects.join(&inner))? {
+                if_present(link(&inner.join(name)))?;
+            }
+        }
+        let listed = packs(&objects)?;
+        listed.iter().try_for_each(|name| link(name))?;
+        if packs(&objects)? != listed {
+            return Err(io::Error::other("git has repacked it meanwhile"));
+        }
+    }
+    let cut = if_present(fs::read(lender.join("shallow")))?;
+    cut.map_or(Ok(()), |cut| fs::write(folder.join("shallow"), cut))
+}
+
+/// The files of the history in `folder`.
+pub(super) fn files_in(folder: &Path) -> Vec<fs::DirEntry> {
+    let inner = folder.join("objects").read_dir().into_iter().flatten().flatten();
+    inner.flat_map(|inner| inner.path().read_dir().into_iter().flatten().flatten()).collect()
+}
+
+impl History {
+    /// Where the entry in the folder `entry` keeps it.
+    pub(crate) fn folder_in(&self, entry: &Path) -> PathBuf {
+        entry.join(&self.bundle).with_extension("history")
+    }
+
+    /// Links the lender's objects into a new folder on the shelf, in which git must then find the bases.
+    pub(crate) fn link(&self, env: &Environment, room: &Room) -> Answer<Scratch> {
+        let (yard, lender) = (env.shelf_folder(), &*self.lender);
+        let failure = |error| cannot("link the objects of", lender, &error);
+        let linked = Scratch::dig(&yard).map_err(failure)?;
+        let reader = Scratch::dig(&yard).map_err(failure)?;
+        let (folder, git_dir) = (linked.path(), reader.path());
+        link(lender, &folder, room).map_err(failure)?;
+        let git = Git::in_module(env, &git_dir).borrowing_from(&folder);
+        git.init(&self.bases[0])?;
+        let present = git.existing_commits(&self.base_ids())?;
+        match self.bases.iter().find(|base| !present.contains(*base)) {
+            Some(lost) => Err(Fault::MissingObject(lost.clone())),
+            None => Ok(linked),
+        }
+    }
+
+    /// The file that says that an entry of version 1 has given up its refs, and which repository had them.
+    fn release_note(&self, entry: &Path) -> PathBuf {
+        self.folder_in(entry).with_extension("released")
+    }
+
+    pub(crate) fn lender_id(&self, entry: &Path) -> Option<RepositoryId> {
+        serde_json::from_slice(&read_bounded(&self.release_note(entry), 1 << 20).ok()?).ok()?
+    }
+
+    pub(crate) fn base_ids(&self) -> Vec<&str> {
+        self.bases.iter().map(String::as_str).collect()
+    }
+
+    /// Whether the lender has repacked since `folder` was linked, so that the links take room.
+    fn has_old_links(&self, folder: &Path) -> bool {
+        let names = |objects: &PathBuf| {
+            [fan_out(objects), packs(objects)].into_iter().flatten().flatten().collect::<Vec<_>>()
+        };
+        let theirs: BTreeSet<_> = object_folders(&self.lender).iter().flat_map(names).collect();
+        !folder.join(COPY).exists()
+            && names(&folder.join("objects")).iter().any(|name| !theirs.contains(name))
+    }
+
+    /// Links the lender's objects anew, if those are sure to have all that the old links have of the bases.
+    fn link_again(&self, env: &Environment, folder: &Path, room: &Room) -> Answer<()> {
+        let git = Git::in_module(env, &self.lender);
+        let has_all = || -> Answer<bool> {
+            Ok((is_partial(folder) || !is_partial(&self.lender))
+                && git.cut()?.iter().all(|commit| self.cut.contains(commit))
+                && git.refs_reach(&self.base_ids())?)
+        };
+        if !has_all()? {
+            return Ok(());
+        }
+        let linked = self.link(env, room)?;
+        if !has_all()? {
+            return Ok(());
+        }
+        // The old links are swapped into the scratch folder, and go with that.
+        let flush = || gleaner_fs::flush_filesystem(folder);
+        flush()
+            .and_then(|()| {
+                gleaner_fs::exchange(&linked.path().join("objects"), &folder.join("objects"))
+            })
+            .and_then(|()| flush())
+            .map_err(|error| cannot("write to", folder, &error))
+    }
+
+    /// For an entry of version 1, whose bases only refs in the lender keep.
+    fn take_over(&self, env: &Environment, folder: &Path, limit: Option<u64>) -> Answer<()> {
+        let (yard, git) = (env.shelf_folder(), Git::in_module(env, &self.lender));
+        let failure = |error| cannot("write to", folder, &error);
+        let room = Room::at(&yard).map_err(failure)?;
+        let made = self.link(env, &room).or_else(|unlinked| {
+            let bytes = git.pack_size(&self.base_ids(), &[])?;
+            if limit.is_some_and(|limit| bytes > limit) || is_partial(&self.lender) {
+                return Err(unlinked);
+            }
+            let copy = Scratch::dig(&yard).map_err(failure)?;
+            git.copy_history(&self.base_ids(), &copy.path(), COPY).map(|()| copy)
+        })?;
+        gleaner_fs::flush_filesystem(&yard).and_then(|()| made.move_to(folder)).map_err(failure)
+    }
+}
+
+/// Keeps each entry's history from taking room, and from needing a ref. Returns what the user should know.
+/// Call it with the collector's lock held.
+pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (entry, record) in Entry::readable(env).unwrap_or_default() {
+        let histories = record.tree().into_iter().flat_map(|tree| &tree.histories);
+        for history in histories.filter(|its| !its.bases.is_empty() && its.lender.is_dir()) {
+            let folder = history.folder_in(&entry.folder);
+            if let Err(fault) = release_refs(env, (&entry, &record), history, limit) {
+                warnings.push(format!(
+                    "{} on the shelf still needs its refs in {}, which git push --mirror would publish; restore or drop it, or raise trees.shelve_limit: {fault}",
+                    entry.name,
+                    quote(&*history.lender)
+                ));
+            } else if history.has_old_links(&folder)
+                && let Ok(room) = Room::at(&folder)
+            {
+                // The old links are whole, so a failure costs only room.
+                let _ = history.link_again(env, &folder, &room);
+            }
+        }
+    }
+    warnings
+}
+
+/// The refs go only once the history is on the shelf.
+fn release_refs(
+    env: &Environment,
+    (entry, record): (&Entry, &Record),
+    history: &History,
+    limit: Option<u64>,
+) -> Answer<()> {
+    let folder = history.folder_in(&entry.folder);
+    let done = history.release_note(&entry.folder);
+    if record.version > 1 || done.exists() {
+        return Ok(());
+    }
+    if !folder.exists() {
+        let git = Git::in_module(env, &history.lender);
+        if git.refs(&[&super::tree::anchors_of(&entry.name)])?.is_empty()
+            && !git.has_whole(&history.base_ids())?
+        {
+            return Ok(());
+        }
+        history.take_over(env, &folder, limit)?;
+    }
+    history.drop_anchors(env, &entry.name)?;
+    let id = serde_json::to_vec(&RepositoryId::of(env, &history.lender)).unwrap_or_default();
+    gleaner_fs::write_whole(&done, &id, gleaner_fs::Outlast::Kill)
+        .map_err(|error| cannot("write", &done, &error))
+}
