@@ -36,8 +36,13 @@ impl ReleasedHome {
 
 #[test]
 #[ignore = "needs root and npm"]
-fn the_state_of_d226cfb_is_logged_undone_restored_and_obeyed() {
-    let home = ReleasedHome::unpack("d226cfb");
+fn the_state_of_each_release_is_logged_undone_restored_and_obeyed() {
+    is_logged_undone_restored_and_obeyed("d226cfb", "2");
+    is_logged_undone_restored_and_obeyed("ea2d272", "3");
+}
+
+fn is_logged_undone_restored_and_obeyed(release: &str, next_run: &str) {
+    let home = ReleasedHome::unpack(release);
     let tree = |name: &str| format!("{TREES}/{name}/shop");
 
     let receipt = home.json("log 1");
@@ -45,7 +50,7 @@ fn the_state_of_d226cfb_is_logged_undone_restored_and_obeyed() {
     receipt.assert_branch("codex/landed", "content-landed");
     assert!(home.run("gleaner log").stdout.contains("8 removed"));
 
-    let undo = home.json("undo --yes");
+    let undo = home.json("undo 1 --yes");
     assert_eq!(undo.items().len(), 4, "{}", undo.0);
     assert!(undo.items().iter().all(|item| item["outcome"] == "restored"), "{}", undo.0);
     let back = home.run(&format!(
@@ -81,7 +86,7 @@ fn the_state_of_d226cfb_is_logged_undone_restored_and_obeyed() {
         receipt.assert_reason(tree(name), reason);
     }
     receipt.assert_branch("codex/pinned", "pinned");
-    assert_eq!(receipt["run"], "2");
+    assert_eq!(receipt["run"], next_run);
 }
 
 #[test]
@@ -100,5 +105,40 @@ fn a_session_of_d226cfb_gains_a_tree_and_keeps_its_own() {
     let plan = home.json("scan --older-than 0");
     for tree in [own, more] {
         plan.assert_reason(tree, "resumable");
+    }
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn the_shelf_of_ea2d272_opens_and_a_run_frees_it_of_its_refs_and_its_repository() {
+    let tend = "gleaner apply --yes --older-than 99d";
+    let forget = format!(
+        "{tend}; test -z \"$(git -C code/shop for-each-ref refs/gleaner)\"; git -C code/shop gc -q --prune=now"
+    );
+    let elsewhere = "cd .local/share; mv gleaner old; mkdir gleaner; mount -t tmpfs none gleaner; cp -a old/. gleaner; cd";
+    for first in [
+        String::new(),
+        forget.clone(),
+        format!("{forget}; rm -rf code"),
+        format!("{elsewhere}; {forget}"),
+    ] {
+        let home = ReleasedHome::unpack("ea2d272");
+        assert_eq!(home.json("shelf")["entries"].as_array().unwrap().len(), 4);
+        home.run("git -C code/shop for-each-ref refs/gleaner | grep -q shelf");
+        let back = home.run(&format!(
+            "({first}
+              :) >&2
+             for name in worktree clone; do
+                 gleaner restore {TREES}/shelved-$name/shop >&2; cd {TREES}/shelved-$name/shop
+                 git log -2 --format=%s; git show :schema.txt; cat schema.txt .env; git fsck --no-dangling >&2; cd
+             done
+             gleaner restore {TREES}/shelved-folder/shop >&2; cat {TREES}/shelved-folder/shop/notes.txt
+             if [ -d code ]; then
+                 gleaner restore {TREES}/shelved-strays/shop >&2; cd {TREES}/shelved-strays/shop
+                 test \"$(cat node_modules/findings.md)\" = findings
+                 git for-each-ref refs/gleaner; ls ~/.local/share/gleaner/shelf
+             fi"
+        ));
+        assert_eq!(back.stdout, "Own\nBase\nstaged\nstaged\nedited\nKEY=2\n".repeat(2) + "notes\n");
     }
 }

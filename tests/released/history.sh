@@ -82,5 +82,28 @@ gleaner hook end --pid $$ <"$TMPDIR/over"
 
 find code .codex app -exec touch --no-dereference --date '40 days ago' {} +
 gleaner apply --yes --history
+
+# One entry of each sort on the shelf, if this release has one. The trees build on a commit that is then reset away.
+if gleaner shelf >/dev/null 2>&1; then
+    pool=~/.codex/worktrees/shelved
+    git -C code/shop worktree add --quiet -b shelved/strays "$pool-strays/shop"
+    git -C code/shop commit --quiet --allow-empty --message Base
+    for name in worktree folder; do
+        git -C code/shop worktree add --quiet -b "shelved/$name" "$pool-$name/shop"
+    done
+    git clone --quiet --template= code/shop "$pool-clone/shop"
+    for name in worktree clone; do
+        (cd "$pool-$name/shop" && echo one >done.txt && git add . && git commit --quiet --message Own &&
+            echo staged >schema.txt && git add . && echo edited >>schema.txt && echo KEY=2 >.env && chmod 600 .env)
+    done
+    echo notes >"$pool-folder/shop/notes.txt"
+    rm -r "$(git -C "$pool-folder/shop" rev-parse --git-dir)"
+    (cd "$pool-strays/shop" && npm ci --silent && echo findings >node_modules/findings.md)
+    find "$pool"-* code/shop/.git/worktrees -exec touch --no-dereference --date '40 days ago' {} +
+    gleaner apply --yes --shelve "$pool"-*
+    git -C code/shop branch --quiet -D shelved/worktree shelved/folder shelved/strays
+    git -C code/shop reset --quiet --hard HEAD^
+    gleaner shelf
+fi
 git -C code/shop reflog expire --expire=now --all
 git -C code/shop gc --quiet --prune=now
