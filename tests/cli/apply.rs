@@ -32,6 +32,7 @@ fn apply_takes_the_outputs_and_leaves_every_other_byte_and_mtime() {
     home.ordinary
         .write(".env", "KEY=1")
         .write("notes.md", "mine")
+        .write("package.json", r#"{"workspaces": ["web"]}"#)
         .write("web/package.json", "{}")
         .write("web/node_modules/x/package.json", "");
     home.folder(".local/state");

@@ -198,6 +198,12 @@ fn an_install_stays_while_its_lockfile_needs_a_tarball_that_is_gone() {
     }
     shop.shell("mv ~/pad-2.0.0.tgz $PACKAGES");
     shop.collect(&["node_modules", "packages/ui/node_modules"]);
+
+    let packed = shop.tree.folder("packed").write("package.json", format!("{{{BUILDS}}}"));
+    packed.write("src/a.ts", "").write("dist/a.js", "");
+    shop.shell("cp $PACKAGES/hand-1.0.0.tgz packed/dist; npm install ./packed/dist/hand-1.0.0.tgz");
+    let report = shop.home.scan(&["--older-than", "0"]);
+    report.assert_reason(shop.tree.join("node_modules"), "precious");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A tool's own file does not keep a tree, and anything of the user's in such a file does.
 
+use crate::strays::shelved;
 use crate::support::Home;
 use crate::workshop::Workshop;
 
@@ -80,7 +81,11 @@ fn what_pipenv_and_coverage_write_does_not_keep_a_tree() {
         .write("app.py", "print(1)")
         .write(".gitignore", ".coverage");
     shop.tree.commit("Add").git(["branch", "kept"]);
-    shop.shell("pipenv --python 3.12; coverage run app.py; coverage xml");
+    shop.shell("pipenv --python 3.12; coverage run app.py; coverage xml; coverage html");
     assert!(shop.tree.join(".venv").is_file());
     shop.home.scan(&["--older-than", "0"]).assert_reason(&shop.tree, "reproducible");
+
+    shop.tree.write("htmlcov/gaps.md", "mine");
+    shop.home.apply(&["--older-than", "0"]).assert_outcome(&shop.tree, "removed", "");
+    assert_eq!(shelved(&shop.home), ["gaps.md"]);
 }

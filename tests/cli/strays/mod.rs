@@ -50,7 +50,7 @@ fn unpacked(sandbox: &Sandbox) -> Vec<(String, Vec<u8>)> {
     files
 }
 
-fn shelved(sandbox: &Sandbox) -> Vec<String> {
+pub fn shelved(sandbox: &Sandbox) -> Vec<String> {
     unpacked(sandbox).into_iter().map(|(name, _)| name).collect()
 }
 

@@ -152,23 +152,26 @@ fn a_later_install_does_not_hide_an_edit_to_a_package_with_an_install_script() {
 #[test]
 #[ignore = "needs npm, pnpm and Yarn"]
 fn a_package_whose_tarball_is_gone_is_saved_and_comes_back() {
-    // Where the project itself asks for the tarball, all of `node_modules` stays.
     let needed = r"cd $PACKAGES; npm pkg set --prefix package name=outer dependencies.later=file:$PACKAGES/later.tgz
         tar czf outer.tgz package; cd -";
-    for install in [
-        "npm install --no-save $PACKAGES/later.tgz",
-        "pnpm add $PACKAGES/outer.tgz --shamefully-hoist",
-        "yarn add --offline outer@file:$PACKAGES/outer.tgz",
+    // Where the lockfile has the tarball, the whole install would fail, so all of `node_modules` stays.
+    for (install, is_locked) in [
+        ("npm install --no-save $PACKAGES/later.tgz", false),
+        ("npm install $PACKAGES/outer.tgz", true),
+        ("pnpm add $PACKAGES/outer.tgz --shamefully-hoist", true),
+        ("yarn add --offline outer@file:$PACKAGES/outer.tgz", true),
     ] {
         let shop = Workshop::new();
         project(&shop);
         shop.shell(&format!(
             "{needed}; {install}; rm $PACKAGES/later.tgz; rm -rf ~/.npm ~/.cache ~/.local/share/pnpm"
         ));
-        shop.collect(&["node_modules"]);
+        let receipt = shop.home.apply(&["--older-than", "0", "--only", "output"]);
+        let reason = if is_locked { "precious" } else { "regenerable" };
+        receipt.assert_reason(shop.tree.join("node_modules"), reason);
         let found = shelved(&shop.home);
         assert!(found.iter().all(|name| name.contains("later")), "{install}: {found:?}");
-        shop.restore();
+        shop.restore().exits(0);
         assert_eq!(shop.shell("node -p 'require(\"later\").name'"), "later", "{install}");
     }
 }

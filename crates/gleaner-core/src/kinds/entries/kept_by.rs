@@ -58,7 +58,7 @@ fn stray_in(entry: &EntryFacts, rule: &str, context: &Context) -> Option<Reason>
         return Some(Reason::Precious(file.to_path_buf()));
     }
     let project = entry.project().map_or(path, |(project, _)| project);
-    match search(context, &Site::of(rule, &[], project, path), &[path], &Found::default()) {
+    match search(context, &Site::of(rule, &[], project, path), (&[path], &[]), &Found::default()) {
         Ok(found) => {
             let file = path.join(&found.strays.first()?.path);
             if let Some(date) = date(&file).filter(|date| *date >= SystemTime::UNIX_EPOCH) {

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::FileKind;
-use percent_encoding::percent_decode_str;
 
 use super::notes::text_of;
 use crate::config::patterns::Patterns;
@@ -11,6 +10,7 @@ use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
 use crate::git::{Git, as_path, records};
 use crate::model::error::if_present;
+use crate::model::paths::from_file_url;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, cannot};
 
@@ -66,10 +66,7 @@ pub(super) fn origin_of(root: &Path) -> Option<String> {
 
 /// The file or folder that an address names, if it is on this machine.
 pub(super) fn local_path(address: &str) -> Option<PathBuf> {
-    match address.strip_prefix("file://") {
-        Some(path) => Some(percent_decode_str(path).decode_utf8().ok()?.as_ref().into()),
-        None => address.starts_with('/').then(|| address.into()),
-    }
+    from_file_url(address.as_bytes()).or_else(|| address.starts_with('/').then(|| address.into()))
 }
 
 fn is_gone(origin: &str, clone: &Path) -> bool {

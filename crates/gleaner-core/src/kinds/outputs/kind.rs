@@ -59,6 +59,9 @@ impl ItemKind for Outputs {
                 } else {
                     format!("{idle}; {} rebuilds it", item.rebuild.join(" && "))
                 };
+                if let Some(fallback) = super::fallback::of(&candidate.path, &facts.tree.path) {
+                    item.detail = format!("{}; {fallback}", item.detail);
+                }
             }
             Planned { subject: Subject { group, member }, item }
         };

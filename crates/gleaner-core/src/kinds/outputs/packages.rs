@@ -84,22 +84,20 @@ impl Package {
         false
     }
 
-    /// A file or folder that is gone, from which a package of the workspace in `root` was installed.
-    pub(super) fn lost_origin(root: &Path) -> Option<PathBuf> {
-        Self::members(root).iter().map(PathBuf::as_path).chain([root]).find_map(|folder| {
-            let Self(package) = Self::at(folder);
-            let mut wanted =
-                DEPENDENCIES.iter().filter_map(|key| package[key].as_object()).flatten();
-            wanted.find_map(|(name, source)| {
-                let source = source.as_str()?;
-                let is_a_path = ["./", "../", "/"].iter().any(|start| source.starts_with(start));
-                let path = source.strip_prefix("file:").or(is_a_path.then_some(source))?;
-                let path = without_dots(&folder.join(path));
-                let is_copy = |above: &&Path| above.join("node_modules").join(name).is_dir();
-                (!source.contains('~') && !path.exists() && [folder, root].iter().any(is_copy))
-                    .then_some(path)
-            })
-        })
+    /// The files and folders on this machine that the package in `folder` takes others from, by their names.
+    pub(super) fn local_origins(folder: &Path) -> Vec<(String, PathBuf)> {
+        let Self(package) = Self::at(folder);
+        let tables =
+            DEPENDENCIES.iter().chain(&["overrides", "resolutions"]).map(|key| &package[key]);
+        let wanted =
+            tables.chain([&package["pnpm"]["overrides"]]).filter_map(Value::as_object).flatten();
+        let origin = |(name, source): (&String, &Value)| {
+            let source = source.as_str().filter(|source| !source.contains('~'))?;
+            let is_a_path = ["./", "../", "/"].iter().any(|start| source.starts_with(start));
+            let path = source.strip_prefix("file:").or(is_a_path.then_some(source))?;
+            Some((name.clone(), without_dots(&folder.join(path))))
+        };
+        wanted.filter_map(origin).collect()
     }
 
     pub(crate) fn script(&self, name: &str) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! Whether a folder that a rule knows by its name can be made again: from what, and by which command.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, Entry, FileKind};
@@ -11,6 +11,7 @@ use super::packages::Package;
 use super::rebuild::Site;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
 use crate::model::Reason;
+use crate::model::paths::without_dots;
 
 /// What lies at the top of a project, in lower case, and is not what it is built from.
 const ENDINGS: [&str; 11] = [
@@ -86,20 +87,62 @@ fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> bool {
     listing.kind_of("src").is_some() || listing.iter().any(is_source)
 }
 
-/// Finds what would make an output's rebuild fail. It reads each workspace once.
-#[derive(Default)]
-pub(super) struct Obstacles(HashMap<PathBuf, Option<PathBuf>>);
+/// Finds what would make the rebuild of one of a tree's outputs fail.
+pub(super) struct Obstacles<'a> {
+    tree: &'a Path,
+    /// The folders that may go, and with them any tarball that they hold.
+    outputs: Vec<PathBuf>,
+    /// By the root of each workspace, which is read once.
+    lost_origins: HashMap<PathBuf, Option<PathBuf>>,
+}
 
-impl Obstacles {
-    pub(super) fn of(&mut self, candidate: &Candidate, tree: &Path) -> Option<Reason> {
-        let (rule, project) = (candidate.rule(), candidate.path.parent()?);
+impl<'a> Obstacles<'a> {
+    pub(super) fn new(tree: &'a Path, outputs: Vec<PathBuf>) -> Self {
+        Self { tree, outputs, lost_origins: HashMap::new() }
+    }
+
+    pub(super) fn of(&mut self, candidate: &Candidate) -> Option<Reason> {
+        let (rule, project, tree) = (candidate.rule(), candidate.path.parent()?, self.tree);
         let name = |path: &Path| path.strip_prefix(tree).unwrap_or(path).to_owned();
         if rule.package == Some(PackageRole::Install) {
-            // No installer for JavaScript can leave out one package of its lockfile.
-            let root = site_of(candidate, tree).folder;
-            let lost = self.0.entry(root.into()).or_insert_with(|| Package::lost_origin(root));
+            let site = site_of(candidate, tree);
+            let lost = self.lost_origins.entry(site.folder.into());
+            let lost = lost.or_insert_with(|| lost_origin(&site, &self.outputs));
             return lost.as_deref().map(name).map(Reason::OriginGone);
         }
         rule.workspace?.excluder_of(project, tree).map(|file| Reason::LeftOutOf(name(&file)))
     }
+}
+
+/// No installer for JavaScript can leave out one package of its lockfile.
+fn lost_origin(site: &Site, outputs: &[PathBuf]) -> Option<PathBuf> {
+    let root = site.folder;
+    let projects: Vec<_> = Package::members(root).into_iter().chain([root.to_owned()]).collect();
+    let lasts = |path: &Path| {
+        path.is_dir() || (path.exists() && !outputs.iter().any(|output| path.starts_with(output)))
+    };
+    let mut has_local_origins = false;
+    for project in &projects {
+        for (name, origin) in Package::local_origins(project) {
+            // A link that leads nowhere is made again as it is.
+            let is_copy = |above: &&Path| above.join("node_modules").join(&name).is_dir();
+            if !lasts(&origin) && [project, root].iter().any(is_copy) {
+                return Some(origin);
+            }
+            has_local_origins = true;
+        }
+    }
+    // Only such a package can need a tarball in its turn, so no other lockfile has to be read.
+    let text: String =
+        site.lockfiles().filter(|_| has_local_origins).map(|it| text_of(&it)).collect();
+    let tarballs = text.split("file:").skip(1).filter_map(|rest| {
+        let path = rest.split(['"', '\'', '#', ':', ',', '}', '(', ')', '\n']).next()?;
+        [".tgz", ".tar.gz"].iter().any(|ending| path.ends_with(ending)).then_some(path)
+    });
+    let is_lost = |path: &&str| !projects.iter().any(|from| lasts(&without_dots(&from.join(path))));
+    tarballs
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .find(is_lost)
+        .map(|it| without_dots(&root.join(it)))
 }

@@ -132,7 +132,7 @@ pub(crate) fn confirm(
             facts.image.note(image);
         }
     }
-    let (mut rejected, mut obstacles) = (Vec::new(), Obstacles::default());
+    let (mut rejected, known) = (Vec::new(), facts.outputs.len());
     for (mut candidate, findings) in candidates {
         let view = views[&candidate.owner].as_ref();
         // What a repository has committed under some name is a fixture, whatever marks it has.
@@ -148,11 +148,18 @@ pub(crate) fn confirm(
                 .stamps
                 .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
             let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
-            facts.outputs.push(OutputFacts {
-                obstacle: obstacles.of(&candidate, &facts.tree.path),
-                ..OutputFacts::new(candidate, findings, tracked.map_err(Clone::clone))
-            });
+            facts.outputs.push(OutputFacts::new(
+                candidate,
+                findings,
+                tracked.map_err(Clone::clone),
+            ));
         }
+    }
+    let untracked = facts.outputs.iter().filter(|output| output.tracked == Ok(None));
+    let going = untracked.map(|output| output.candidate.path.clone()).collect();
+    let mut obstacles = Obstacles::new(&facts.tree.path, going);
+    for output in &mut facts.outputs[known..] {
+        output.obstacle = obstacles.of(&output.candidate);
     }
     rejected
 }

@@ -100,6 +100,10 @@ impl<'a> Search<'a> {
                 }
                 if entry.kind == FileKind::Folder {
                     let (path, is_built) = (folder.join(entry.name), matches(&layout.built));
+                    // No record lists the files of a package that pip has cloned.
+                    if layout.installer.is_some() && self.clones.contains(&&*path) {
+                        continue;
+                    }
                     if matches(&layout.made) {
                         account.private.push(path);
                         continue;

@@ -92,17 +92,18 @@ impl Found {
     }
 }
 
-/// Finds the strays of the output at `site`. `outputs` are all those of its tree, and `earlier` is
-/// a search of the same folder in this run. Call it in a pool of the library's own.
+/// Finds the strays of the output at `site`. `outputs` are all those of its tree, git accounts for
+/// the `clones` in it, and `earlier` is a search of the same folder in this run. Call it in a pool of the library's own.
 pub(crate) fn search(
     context: &Context,
     site: &Site,
-    outputs: &[&Path],
+    (outputs, clones): (&[&Path], &[&Path]),
     earlier: &Found,
 ) -> Answer<Found> {
     let search = Search {
         context,
         site,
+        clones,
         witnesses: Witnesses::new(context, site.tree, site.path, outputs),
         earlier,
         returned: returned::recall(&context.env, site.path),
@@ -129,7 +130,8 @@ pub(crate) fn search_in(
     let candidate = &output.candidate;
     let site = Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path);
     let outputs: Vec<_> = facts.outputs.iter().map(|output| &*output.candidate.path).collect();
-    search(context, &site, &outputs, earlier)
+    let clones: Vec<_> = output.spare_clones.iter().map(PathBuf::as_path).collect();
+    search(context, &site, (&outputs, &clones), earlier)
 }
 
 /// `a.md, b.md and 7 more files`.
@@ -148,6 +150,7 @@ fn note_for(env: &Environment, folder: &str, output: &Path) -> PathBuf {
 struct Search<'a> {
     context: &'a Context,
     site: &'a Site<'a>,
+    clones: &'a [&'a Path],
     witnesses: Witnesses<'a>,
     earlier: &'a Found,
     returned: HashMap<PathBuf, SystemTime>,
