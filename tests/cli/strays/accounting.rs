@@ -84,6 +84,22 @@ fn where_the_edits_outnumber_the_build_or_came_before_it_they_are_still_saved() 
 }
 
 #[test]
+fn a_bundle_and_its_map_are_a_later_build_only_if_a_source_has_changed() {
+    for (changed, expected) in
+        [(None, &["bundle.js", "bundle.js.map"][..]), (Some("src/a.ts"), &[])]
+    {
+        let home = Home::new();
+        let tree = site(&home, "bundled");
+        write_later(&tree, &["dist/bundle.js", "dist/bundle.js.map"]);
+        if let Some(source) = changed {
+            tree.date(source, SystemTime::now() - DAY * 6);
+        }
+        home.apply(&[]).assert_outcome(tree.join("dist"), "removed", "");
+        assert_eq!(shelved(&home), expected);
+    }
+}
+
+#[test]
 fn a_file_from_days_after_the_build_is_saved_under_any_name_in_any_folder() {
     let home = Home::new();
     let tree = home.tree("late").write(".gitignore", "target\nnode_modules\n");

@@ -5,7 +5,7 @@
 //! is the first and no doubtful one is larger. Where that leaves a build out, its files are shelved.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::Path;
 use std::time::SystemTime;
@@ -35,8 +35,16 @@ pub(super) fn spans<'p>(
     let follows = |last: &&File, next: &&File| next.modified() <= last.modified() + MINUTE;
     if let Some((project, _)) = script.filter(|_| files.chunk_by(follows).count() > 1) {
         // Anyone may write a file with the right extension. These have more to show.
-        let is_derived =
-            |file: &&File| has_a_hash(file.name()) || project().namesakes(file.name()).is_some();
+        let paths: HashSet<_> = files.iter().map(|file| &*file.path).collect();
+        let is_derived = |File { path, .. }: &&File| {
+            let name = path.file_name().unwrap_or_default();
+            let pair = if is_a_map(path) {
+                path.with_extension("")
+            } else {
+                path.with_added_extension("map")
+            };
+            paths.contains(&*pair) || has_a_hash(name) || project().namesakes(name).is_some()
+        };
         if files.iter().any(is_derived) {
             files.retain(is_derived);
         }
@@ -73,6 +81,10 @@ fn count_by_folder<'f>(top: &Path, files: &[&'f File]) -> HashMap<Option<&'f OsS
     counts
 }
 
+fn is_a_map(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "map")
+}
+
 /// As in `index-B1x9QzKd.js` or `main.3f2a9c1e.css`.
 fn has_a_hash(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
@@ -95,12 +107,11 @@ fn has_a_cause(
     let any_has_changed = LazyCell::new(|| project.has_changed_between(since, end));
     let is_stamped = stamps.iter().any(|stamp| (start..=end + PAUSE).contains(stamp));
     let is_rebuilt = |file: &&File| {
-        let (date, is_a_map) =
-            (file.modified(), file.path.extension().is_some_and(|it| it == "map"));
+        let date = file.modified();
         match dates.get(&*file.path.with_added_extension("map")) {
             // A tool writes a script and its map together, and a person edits the script.
             Some(&map) => map <= date + PAUSE && date <= map + PAUSE && *any_has_changed,
-            None if is_a_map => false,
+            None if is_a_map(&file.path) => false,
             None => {
                 let mut sources = project.namesakes(file.name()).into_iter().flatten();
                 sources.any(|source| since < source && source <= date && date <= source + MINUTE)
