@@ -20,7 +20,9 @@ fn environment(sandbox: &Sandbox) -> Environment {
 }
 
 fn odd_files(root: &Path) -> Vec<PathBuf> {
-    let long = [&b"\xff\n"[..], &[b'x'; 200]].concat();
+    // APFS refuses a name that is not UTF-8.
+    let odd = if cfg!(target_os = "linux") { b"\xff\n" } else { b"\x7f\n" };
+    let long = [&odd[..], &[b'x'; 200]].concat();
     let names = [&b"plain"[..], b"-a b\n\x1b", &long, &[b'y'; 100], b"locked/in/file", b"ancient"];
     let mut members = Vec::from(names.map(|name| PathBuf::from(OsStr::from_bytes(name))));
     for name in &members {
