@@ -227,8 +227,8 @@ fn warn_of_missing(session: &gleaner_core::Session) {
             quote(&output.tree)
         ));
     }
-    if let Some(fallback) = session.reclaimed.iter().find_map(gleaner_core::Reclaimed::fallback) {
-        console::warn(&fallback);
+    if let Some(fallback) = session.reclaimed.iter().find_map(|output| output.fallback.as_ref()) {
+        console::warn(fallback);
     }
 }
 

@@ -131,8 +131,10 @@ fn sessions_and_reclaimed(page: &mut Page, report: &Report) {
             sessions::reclaimed(&outputs)
         ));
         page.command(&format!("gleaner restore {}", quote(tree)));
-        for fallback in outputs.iter().filter_map(|its| its.fallback()).collect::<BTreeSet<_>>() {
-            page.line(format!("{} {}.", warning("Beware:"), page.prose(&fallback)));
+        for fallback in
+            outputs.iter().filter_map(|its| its.fallback.as_ref()).collect::<BTreeSet<_>>()
+        {
+            page.line(format!("{} {}.", warning("Beware:"), page.prose(fallback)));
         }
     }
 }

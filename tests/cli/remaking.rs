@@ -222,7 +222,8 @@ fn a_tree_that_would_run_with_the_main_checkouts_packages_is_told_so() {
     home.put_off_passes();
     let said_of = |tree: &Folder| {
         let why = home.run_on(&["why"], tree).exits(0).stdout;
-        [why, hook(&home, "start", claude("one", tree)).stdout]
+        let json = home.run_on(&["why", "--json"], tree).exits(0).json()["reclaimed"].to_string();
+        [why, json, hook(&home, "start", claude("one", tree)).stdout]
     };
     let warnings = |text: &str| {
         let of = |words: &str, folder: &str| {

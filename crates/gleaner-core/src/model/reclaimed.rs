@@ -30,6 +30,9 @@ pub struct Reclaimed {
     pub removed: Timestamp,
     /// A rebuild began and did not finish.
     pub attempted: bool,
+    /// A warning, if its tool silently uses a folder outside its tree while it is missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
     #[serde(skip)]
     pub(crate) attempt: Attempt,
 }

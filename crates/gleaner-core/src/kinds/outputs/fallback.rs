@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use crate::model::text::quote;
-use crate::model::{Item, Kind, Reclaimed};
+use crate::model::{Item, Kind};
 
 /// A folder's name, and what is done with the next one above.
 const SOUGHT_UPWARD: [(&str, &str); 2] =
@@ -20,15 +20,9 @@ pub(super) fn of(output: &Path, tree: &Path) -> Option<String> {
     Some(format!("until it is rebuilt, {use_of_it} {}, which is not this tree's", quote(&other)))
 }
 
-impl Reclaimed {
-    /// A warning, if its tool silently uses a folder outside its tree instead. This reads the disk.
-    pub fn fallback(&self) -> Option<String> {
-        of(&self.path, &self.tree)
-    }
-}
-
 impl Item {
-    /// The same as [`Reclaimed::fallback`], for an output that is gone from a tree that has stayed.
+    /// A warning, if this output is gone and its tool silently uses a folder outside its tree
+    /// instead. This reads the disk.
     pub fn fallback(&self) -> Option<String> {
         let tree = self.tree.as_ref().filter(|_| self.kind == Kind::Output && self.goes())?;
         let is_missing = || !self.path.exists() && self.path.parent().is_some_and(Path::is_dir);

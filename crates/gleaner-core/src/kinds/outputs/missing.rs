@@ -74,6 +74,9 @@ pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed
 
 pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
     outputs.retain(|output| output.has_a_place() && output.is_missing());
+    for output in &mut outputs {
+        output.fallback = super::fallback::of(&output.path, &output.tree);
+    }
     outputs
 }
 

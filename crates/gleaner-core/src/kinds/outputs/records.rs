@@ -176,6 +176,7 @@ fn describe(facts: &TreeFacts, output: &OutputFacts, now: jiff::Timestamp) -> (R
         bytes: gleaner_fs::apportion([&output.findings.usage].into_iter())[0].bytes,
         removed: now,
         attempted: false,
+        fallback: None,
         attempt: Attempt::Waiting,
     };
     let site = Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path);

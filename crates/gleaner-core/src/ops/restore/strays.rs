@@ -29,6 +29,7 @@ pub(super) fn as_records(env: &Environment) -> Result<Vec<Reclaimed>> {
         marks: Vec::new(),
         bytes: 0,
         attempted: false,
+        fallback: None,
         attempt: Attempt::Whole { left: None },
     };
     Ok(StrayEntry::all(env)?.into_iter().map(record).collect())

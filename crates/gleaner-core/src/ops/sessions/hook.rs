@@ -196,7 +196,7 @@ fn advice(outputs: &[Reclaimed], program: &str) -> Option<String> {
     names.extend(
         (outputs.len() > MOST_NAMES).then(|| format!("{} more", outputs.len() - MOST_NAMES)),
     );
-    let fallbacks: BTreeSet<_> = outputs.iter().filter_map(Reclaimed::fallback).collect();
+    let fallbacks: BTreeSet<_> = outputs.iter().filter_map(|its| its.fallback.as_ref()).collect();
     let warnings: Vec<_> = fallbacks.iter().map(|words| format!("Beware: {words}. ")).collect();
     Some(format!(
         "While this working copy was idle, gleaner removed build outputs from it to free disk space: {}. \

@@ -47,6 +47,7 @@ impl Ledger {
                     bytes: row.get::<_, i64>("bytes")?.unsigned_abs(),
                     removed: Timestamp::from_millisecond(row.get("removed")?).unwrap_or_default(),
                     attempted,
+fallback: None,
                     attempt: from_json(row, "attempt").unwrap_or(all_that_is_known),
                 })
             })?;
