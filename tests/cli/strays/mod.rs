@@ -56,7 +56,7 @@ pub fn shelved(sandbox: &Sandbox) -> Vec<String> {
 
 /// The ways in which a tree's dates get lost, as scripts for its folder.
 const REDATINGS: [&str; 3] = [
-    "find . -depth -exec touch -h -d '5 days ago' {} +",
+    "find . -depth -exec touch -h -t 202601010000 {} +",
     "find . -exec touch -h {} +",
     "for it in $OUTPUTS; do cp -R $it $it.copy; rm -r $it; mv $it.copy $it; done",
 ];
