@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::strings::one_or_many;
+use crate::model::schema_parts::OneOrMany;
+
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Resume {
@@ -44,7 +47,8 @@ pub(crate) enum Conversations {
     /// The same, but each folder is named after that path, with its punctuation changed. `at` may
     /// be several folders, and without `holding` the conversations lie in the project's own.
     Named {
-        #[serde(deserialize_with = "super::strings::one_or_many")]
+        #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany")]
         at: Vec<String>,
         #[serde(default)]
         holding: String,
