@@ -60,6 +60,7 @@ fn old_conversations_are_compressed_with_their_mode_and_date_and_nothing_else_is
     codex.age(8);
     home.run_on(&["pin"], &pinned).exits(0);
     let _reader = home.folder("").occupy(&format!("exec 3<{}", open.display()));
+    rustix::fs::setxattr(&large, "user.tag", b"x", rustix::fs::XattrFlags::empty()).unwrap();
     let (before, snapshot) = (large.metadata().unwrap(), codex.snapshot());
 
     let plan = home.run(&["compact", "--dry-run", "--json"]).exits(0).json();
@@ -76,6 +77,7 @@ fn old_conversations_are_compressed_with_their_mode_and_date_and_nothing_else_is
         (after.mode(), after.modified().unwrap()),
         (before.mode(), before.modified().unwrap())
     );
+    assert_eq!(rustix::fs::getxattr(packed(&large), "user.tag", &mut [0; 1][..]), Ok(1));
     let frame = std::fs::read(packed(&large)).unwrap();
     assert_eq!(zstd::zstd_safe::get_frame_content_size(&frame).ok(), Some(Some(before.len())));
     for kept in [pinned, open, linked, foreign] {

@@ -36,6 +36,8 @@ fn on_opt_in_repeats_become_null_and_all_else_stays() {
     for name in ["a.json", "a.fb.json", "open.json", "pinned.json", "linked.json"] {
         records.write(name, record(VIEW)).chmod(name, 0o640);
     }
+    rustix::fs::setxattr(records.join("a.json"), "user.tag", b"x", rustix::fs::XattrFlags::empty())
+        .unwrap();
     records.write("secret.json", "BILIENC1\u{0}").write("cut.json", &record(VIEW)[..150]);
     home.folder("").hard_link("backup.json", records.join("linked.json"));
     records.age(3);
@@ -43,6 +45,10 @@ fn on_opt_in_repeats_become_null_and_all_else_stays() {
     let reader = home.folder("").occupy(&format!("exec 3< {}/open.json", records.display()));
     let before = records.snapshot();
     let stamp = || {
+        assert_eq!(
+            rustix::fs::getxattr(records.join("a.json"), "user.tag", &mut [0; 1][..]),
+            Ok(1)
+        );
         records
             .join("a.json")
             .metadata()

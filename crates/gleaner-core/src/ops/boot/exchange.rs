@@ -11,7 +11,7 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use gleaner_fs::{Grave, Metadata, exchange, stat};
+use gleaner_fs::{Extras, Grave, Metadata, exchange, stat};
 
 use super::drafts::{Drafts, Swap, is_unused, version};
 use crate::holds::guards::Guards;
@@ -44,7 +44,7 @@ impl<'a> Batch<'a> {
         Ok(Self { root, grave: Grave::dig(root)?, ready: Vec::new() })
     }
 
-    /// Drafts `text` with the record's owner, mode and date. `original` is from before it was read.
+    /// Drafts `text` with the record's owner, mode, extended attributes and date. `original` is from before it was read.
     pub(crate) fn add(
         &mut self,
         number: usize,
@@ -58,6 +58,7 @@ impl<'a> Batch<'a> {
         fchown(&file, Some(original.owner), Some(path.symlink_metadata()?.gid()))?;
         file.set_permissions(PermissionsExt::from_mode(original.permissions))?;
         file.write_all(text)?;
+        Extras::of(path)?.give_to(&draft)?;
         file.set_modified(original.modified)?;
         file.sync_all()?;
         let draft = stat(&draft)?;

@@ -118,6 +118,7 @@ impl Original {
             std::os::unix::fs::fchown(file, None, Some(status.gid()))?;
         }
         file.set_permissions(status.permissions())?;
+        gleaner_fs::Extras::of(&self.path)?.give_to(draft.path())?;
         file.set_modified(self.metadata.modified)?;
         file.sync_all()?;
         if !is_copy_of(file, &plain, observer)? {
