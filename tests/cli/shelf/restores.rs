@@ -232,8 +232,9 @@ fn strays_that_cannot_be_read_fail_the_restore_of_their_tree() {
     let tree = home.tree("a").write("target/findings.md", "mine").age(5);
     home.apply(&[]);
     let entry = home.only_entry().write("entry.json", "{");
-    home.bring_back(&tree).complains(1, entry.to_str().unwrap());
+    Ran::of(home.gleaner().arg("restore").current_dir(&tree)).complains(1, entry.to_str().unwrap());
     assert!(tree.has("target/debug/shop"));
+    home.bring_back(&tree).complains(1, entry.to_str().unwrap());
 }
 
 /// Kills a restore when it first reads the tree's blobs, by which time git knows the tree.
@@ -263,6 +264,31 @@ fn the_next_run_takes_back_a_restore_that_was_killed_early() {
         home.bring_back(tree).exits(0);
         before.assert_is_that_of(tree);
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn the_next_run_finishes_a_restore_that_was_killed_late() {
+    for next in [&["restore", "~/.codex/worktrees/a/shop"], &["apply", "--yes"]] {
+        for_attic_and_shelf(|home, tree, _| {
+            let lock = format!("{}/locked", git_dir(tree));
+            home.shelve();
+            let mut strace = home.command("strace");
+            strace.args([
+                "-P",
+                &lock,
+                "-e",
+                "inject=/^unlink:signal=KILL",
+                crate::support::PROGRAM,
+            ]);
+            assert_eq!(Ran::of(strace.arg("restore").arg(tree)).code, None);
+            tree.shell("echo more >> src/main.rs");
+            home.run(next).exits(0);
+            assert!(home.shelf().is_empty() && !Path::new(&lock).exists());
+            assert!(tree.read("src/main.rs").ends_with("more\n"));
+        });
+    }
 }
 
 #[test]

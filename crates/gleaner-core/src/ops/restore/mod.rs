@@ -40,9 +40,10 @@ use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, ErrorKind, Observer, Reclaimed, Result, Stage};
+use crate::model::{Error, ErrorKind, Kind, Observer, Reclaimed, Result, Stage};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
+use crate::state::shelf::unreadable::Unreadable;
 use crate::state::signposts::{is_placeholder, is_vacant};
 
 impl Gleaner {
@@ -83,12 +84,16 @@ impl Gleaner {
             });
         }
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
-        let outputs = match self.choose(path.as_deref()) {
+        let mut outputs = match self.choose(path.as_deref()) {
             Err(error) if error.kind() == ErrorKind::Usage && !brought_back.is_empty() => {
                 Vec::new()
             }
             chosen => self.rebuild(&chosen?, runner)?,
         };
+        let is_said = |row: &Rebuild| {
+            brought_back.iter().any(|item| item.path == row.path && item.detail == row.detail)
+        };
+        outputs.retain(|row| !is_said(row));
         Ok(Restoration { brought_back, ..Restoration::of(outputs) })
     }
 
@@ -210,6 +215,12 @@ impl Gleaner {
             rebuilds.extend(refused);
             if !asked.is_empty() {
                 rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
+            }
+            for copy in Unreadable::all(&self.env)?.iter().filter(|its| its.kind() == Kind::Output)
+            {
+                let path = copy.path().filter(|path| asked.contains(path.as_path()));
+                let (outcome, detail) = (RebuildOutcome::OnShelf, copy.fault.to_string());
+                rebuilds.extend(path.map(|path| Rebuild { path, outcome, detail }));
             }
         }
         Ok(rebuilds)
