@@ -150,13 +150,15 @@ fn a_mirror_push_publishes_nothing_that_the_shelf_keeps() {
 fn an_entry_is_compressed_and_shares_its_history_even_after_a_repack() {
     let home = Home::new();
     home.repository.fill("large", 1_000_000).commit("Large");
+    home.repository.write("amended", "first").commit("To be amended");
     let tree = home.untidy_tree("a", "").write("NOTES.md", "a line of notes\n".repeat(200_000));
     let before = State::of(&tree);
     home.shelve();
     let bytes = || home.shelf()[0]["bytes"].as_u64().unwrap();
     assert!(bytes() < 50_000, "{}", bytes());
-    for message in ["Later", "Later still"] {
-        home.repository.commit(message).shell(FORGET);
+    let amend = "git branch -qD codex/a 2>&- || :; echo second > amended; git commit -qa --amend -m Amended";
+    for change in [amend, "git commit -q --allow-empty -m Later"] {
+        home.repository.shell(&format!("{change}; {FORGET}"));
         assert!(bytes() > 1_000_000);
         home.apply(&[]);
         assert!(bytes() < 50_000, "{}", bytes());
@@ -170,6 +172,21 @@ fn an_entry_is_compressed_and_shares_its_history_even_after_a_repack() {
     home.apply(&[]);
     home.bring_back(&tree).exits(0);
     before.assert_is_that_of(&tree);
+}
+
+#[test]
+fn old_links_are_not_exchanged_for_those_of_a_damaged_repository() {
+    let home = Home::new();
+    home.repository.fill("large", 1_000_000).commit("Large");
+    let blob = home.repository.git(["rev-parse", "HEAD:large"]);
+    let tree = home.untidy_tree("a", "echo notes > NOTES.md");
+    let before = State::of(&tree);
+    home.shelve();
+    home.repository.remove(format!(".git/objects/{}/{}", &blob[..2], &blob[2..]));
+    home.apply(&[]);
+    home.folder("").remove("code");
+    home.bring_back(&tree).exits(0);
+    assert_eq!(State::of(&tree).git, before.git);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Keeps commits outside their repository. A pack is a bundle without the refs, so making one needs
 //! none, and commits that only a reflog names fit in it too.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::OwnedFd;
@@ -99,9 +100,18 @@ impl Git<'_> {
     /// Makes the empty `folder` one that git can borrow `commits` and their history from, out of the one
     /// pack `name`.
     pub(crate) fn copy_history(self, commits: &[&str], folder: &Path, name: &str) -> Answer<()> {
-        let pack = prepare_to_lend(folder, name, &self.cut()?)?;
-        self.pack(commits, &[], &pack)?;
-        self.call(["index-pack"]).args([&pack]).output().map(drop)
+        self.pack_and_index(commits, &[], &prepare_to_lend(folder, name, &self.cut()?)?)
+    }
+
+    /// As [`Self::pack`], with the index that git needs to read it where it lies.
+    pub(crate) fn pack_and_index(
+        self,
+        commits: &[&str],
+        bases: &[&str],
+        pack: &Path,
+    ) -> Answer<()> {
+        self.pack(commits, bases, pack)?;
+        self.call(["index-pack"]).args([pack]).output().map(drop)
     }
 
     /// Makes its folder a repository, unless it has a config: an empty one, or one of what a worktree's
@@ -239,11 +249,16 @@ impl Git<'_> {
         call.args(is_partial(self.folder).then_some("--missing=allow-promisor")).output().map(drop)
     }
 
-    /// Whether each of these commits is in the history of a ref, and so safe from `git gc`.
-    pub(crate) fn refs_reach(self, commits: &[&str]) -> Answer<bool> {
-        let call = self.call(["rev-list", "--max-count=1", "--stdin", "--not", "--all"]);
-        Ok(self.existing_commits(commits)?.len() == commits.len()
-            && call.input(range(commits, [""; 0])).output()?.is_empty())
+    /// The objects that it lacks in the whole history of these commits. It may also fail instead.
+    pub(crate) fn missing_below(self, commits: &[&str]) -> Answer<BTreeSet<String>> {
+        let call = self.call(["rev-list", "--objects", "--quiet", "--missing=print", "--stdin"]);
+        let listed = call.input(range(commits, [""; 0])).output()?;
+        let mut missing: BTreeSet<_> =
+            String::from_utf8_lossy(&listed).lines().map(Into::into).collect();
+        let present = self.existing_commits(commits)?;
+        missing
+            .extend(commits.iter().filter(|its| !present.contains(**its)).map(|&its| its.into()));
+        Ok(missing)
     }
 
     /// As [`Self::check_whole`], where only a git that could not answer is a fault.

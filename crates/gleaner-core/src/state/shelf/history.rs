@@ -13,7 +13,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, create_private_folder, read_bounded};
+use gleaner_fs::{Outlast, Room, create_private_folder, read_bounded, write_whole};
+use sha2::{Digest, Sha256};
 
 use super::Entry;
 use super::draft::Scratch;
@@ -23,12 +24,15 @@ use crate::git::identity::RepositoryId;
 use crate::git::pack::is_partial;
 use crate::git::{Git, as_path};
 use crate::model::error::if_present;
+use crate::model::fault::GitFailure;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, cannot};
 
 /// The one pack of a history that was copied.
 pub(crate) const COPY: &str = "objects/pack/copy.pack";
+/// Beside the links: what the repository has lost since.
+const REST: &str = "objects/pack/rest.pack";
 
 /// The repository's own folder of objects, and those that it borrows from.
 fn object_folders(git_dir: &Path) -> Vec<PathBuf> {
@@ -112,19 +116,37 @@ impl History {
 
     /// Links the lender's objects into a new folder on the shelf, in which git must then find the bases.
     pub(crate) fn link(&self, env: &Environment, room: &Room) -> Answer<Scratch> {
-        let (yard, lender) = (env.shelf_folder(), &*self.lender);
-        let failure = |error| cannot("link the objects of", lender, &error);
-        let linked = Scratch::dig(&yard).map_err(failure)?;
-        let reader = Scratch::dig(&yard).map_err(failure)?;
-        let (folder, git_dir) = (linked.path(), reader.path());
-        link(lender, &folder, room).map_err(failure)?;
-        let git = Git::in_module(env, &git_dir).borrowing_from(&folder);
-        git.init(&self.bases[0])?;
-        let present = git.existing_commits(&self.base_ids())?;
+        let linked = self.link_unchecked(env, room)?;
+        let present =
+            self.ask(env, &linked.path(), |git| git.existing_commits(&self.base_ids()))?;
         match self.bases.iter().find(|base| !present.contains(*base)) {
             Some(lost) => Err(Fault::MissingObject(lost.clone())),
             None => Ok(linked),
         }
+    }
+
+    fn link_unchecked(&self, env: &Environment, room: &Room) -> Answer<Scratch> {
+        let make = || {
+            let linked = Scratch::dig(&env.shelf_folder())?;
+            link(&self.lender, &linked.path(), room).map(|()| linked)
+        };
+        make().map_err(|error| cannot("link the objects of", &self.lender, &error))
+    }
+
+    /// Asks a git that has only the objects in `folder`, and ends where the lender's history ended.
+    fn ask<T>(
+        &self,
+        env: &Environment,
+        folder: &Path,
+        question: impl FnOnce(Git) -> Answer<T>,
+    ) -> Answer<T> {
+        let yard = env.shelf_folder();
+        let scratch = Scratch::dig(&yard).map_err(|error| cannot("write to", &yard, &error))?;
+        let git_dir = scratch.path();
+        let git = Git::in_module(env, &git_dir).borrowing_from(folder);
+        git.init(&self.bases[0])?;
+        git.cut_again(&self.cut)?;
+        question(git)
     }
 
     /// The file that says that an entry of version 1 has given up its refs, and which repository had them.
@@ -140,30 +162,53 @@ impl History {
         self.bases.iter().map(String::as_str).collect()
     }
 
-    /// Whether the lender has repacked since `folder` was linked, so that the links take room.
-    fn has_old_links(&self, folder: &Path) -> bool {
-        let names = |objects: &PathBuf| {
-            [fan_out(objects), packs(objects)].into_iter().flatten().flatten().collect::<Vec<_>>()
-        };
-        let theirs: BTreeSet<_> = object_folders(&self.lender).iter().flat_map(names).collect();
-        !folder.join(COPY).exists()
-            && names(&folder.join("objects")).iter().any(|name| !theirs.contains(name))
-    }
-
-    /// Links the lender's objects anew, if those are sure to have all that the old links have of the bases.
-    fn link_again(&self, env: &Environment, folder: &Path, room: &Room) -> Answer<()> {
-        let git = Git::in_module(env, &self.lender);
-        let has_all = || -> Answer<bool> {
-            Ok((is_partial(folder) || !is_partial(&self.lender))
-                && git.cut()?.iter().all(|commit| self.cut.contains(commit))
-                && git.refs_reach(&self.base_ids())?)
-        };
-        if !has_all()? {
+    /// Once the lender has repacked, the links in `folder` take room. This looks at each set of the
+    /// lender's packs only once, since a check of the whole history can take minutes.
+    fn follow_repack(&self, env: &Environment, folder: &Path) -> Answer<()> {
+        let (sources, mark) = (object_folders(&self.lender), folder.with_extension("compared"));
+        let theirs: Vec<_> = sources.iter().filter_map(|its| packs(its).ok()).flatten().collect();
+        let now = hex::encode(Sha256::digest(format!("{theirs:?}")));
+        if folder.join(COPY).exists()
+            || read_bounded(&mark, 1 << 10).is_ok_and(|its| its == now.as_bytes())
+        {
             return Ok(());
         }
-        let linked = self.link(env, room)?;
-        if !has_all()? {
+        let (objects, mut shared, mut own) = (folder.join("objects"), 0, 0);
+        for file in files_in(folder) {
+            let (path, bytes) = (file.path(), file.metadata().map_or(0, |its| its.len()));
+            let name = path.strip_prefix(&objects).unwrap_or(&path);
+            let is_shared = sources.iter().any(|its| its.join(name).exists());
+            *if is_shared { &mut shared } else { &mut own } += bytes;
+        }
+        if own > shared / 4 {
+            self.link_again(env, folder, own / 2)?;
+        }
+        write_whole(&mark, now.as_bytes(), Outlast::Kill)
+            .map_err(|error| cannot("write", &mark, &error))
+    }
+
+    /// Links the lender's objects anew, and copies what its refs no longer reach unless that is over `most`
+    /// bytes. The old links go only if the new ones lack nothing that they have of the bases.
+    fn link_again(&self, env: &Environment, folder: &Path, most: u64) -> Answer<()> {
+        let (lender, bases) = (Git::in_module(env, &self.lender), self.base_ids());
+        let refs = lender.refs(&["refs"])?;
+        let tips: Vec<_> = refs.values().map(|found| found.id.as_str()).collect();
+        let with_both = lender.borrowing_from(folder);
+        let lost = with_both.pack_size(&bases, &tips)?;
+        if lost > most {
             return Ok(());
+        }
+        let room = Room::at(folder).map_err(|error| cannot("read", folder, &error))?;
+        let linked = self.link_unchecked(env, &room)?;
+        if lost > 0 {
+            with_both.pack_and_index(&bases, &tips, &linked.path().join(REST))?;
+        }
+        let lacking = |folder: &Path| self.ask(env, folder, |git| git.missing_below(&bases));
+        let lacked = if is_partial(folder) { lacking(folder)? } else { BTreeSet::new() };
+        match lacking(&linked.path()) {
+            Ok(lacks) if lacks.is_subset(&lacked) => {}
+            Ok(_) | Err(Fault::Git { cause: GitFailure::Failed(_), .. }) => return Ok(()),
+            Err(fault) => return Err(fault),
         }
         // The old links are swapped into the scratch folder, and go with that.
         let flush = || gleaner_fs::flush_filesystem(folder);
@@ -206,11 +251,9 @@ pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
                     entry.name,
                     quote(&*history.lender)
                 ));
-            } else if history.has_old_links(&folder)
-                && let Ok(room) = Room::at(&folder)
-            {
+            } else if folder.is_dir() {
                 // The old links are whole, so a failure costs only room.
-                let _ = history.link_again(env, &folder, &room);
+                let _ = history.follow_repack(env, &folder);
             }
         }
     }
@@ -240,6 +283,5 @@ fn release_refs(
     }
     history.drop_anchors(env, &entry.name)?;
     let id = serde_json::to_vec(&RepositoryId::of(env, &history.lender)).unwrap_or_default();
-    gleaner_fs::write_whole(&done, &id, gleaner_fs::Outlast::Kill)
-        .map_err(|error| cannot("write", &done, &error))
+    write_whole(&done, &id, Outlast::Kill).map_err(|error| cannot("write", &done, &error))
 }
