@@ -58,7 +58,7 @@ fn odd_files_come_back_the_same_with_gleaner_and_with_tar() {
         assert_eq!(private.metadata().unwrap().mode() & 0o77, 0);
     }
 
-    let (own, by_tar) = (sandbox.home().join("own"), sandbox.folder("by-tar"));
+    let (own, by_tar) = (sandbox.folder("own"), sandbox.folder("by-tar"));
     assert_eq!(entry.put_back_files(&record, &own, sandbox.home()), Ok(Vec::new()));
     succeed(sandbox.command("tar").arg("-xpf").arg(entry.folder.join(FILES)).current_dir(&*by_tar));
     for copy in [&*own, &*by_tar] {
