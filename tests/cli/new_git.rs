@@ -69,3 +69,22 @@ fn no_hook_of_the_config_runs() {
         assert!(!home.folder("").has("ran"), "{release}");
     }
 }
+
+#[test]
+#[ignore = "needs the releases of git that .ci/run installs"]
+fn worktrees_that_git_made_with_relative_paths_can_still_be_moved_with_the_home() {
+    let home = Home::new();
+    let add = "git config worktree.useRelativePaths true
+        for name in clean untidy; do git worktree add -q -b codex/$name ~/.codex/worktrees/$name/shop; done
+        echo mine > ~/.codex/worktrees/untidy/shop/notes";
+    shell("2.56", &home.repository, add);
+    home.age(40);
+    run("2.56", &home, &["apply", "--shelve"]);
+    assert!(!home.ordinary.exists() && home.folder("").shell("ls .codex/worktrees").is_empty());
+    run("2.56", &home, &["undo"]);
+    let moved = home.folder("..").rename("home", "moved").folder("moved");
+    let status =
+        "for name in clean untidy; do git -C .codex/worktrees/$name/shop status --short; done
+        git -C code/shop worktree list | grep -c 'moved/.codex/.*codex/'";
+    assert_eq!(shell("2.56", &moved, status), "?? notes\n2");
+}

@@ -189,7 +189,7 @@ fn a_stopped_undo_says_of_each_conversation_whether_it_is_back() {
 
 #[test]
 fn what_is_stopped_on_its_way_to_the_shelf_or_the_attic_stays() {
-    // A tree's files are compared, hashed, written as a trial and hashed again.
+    // A tree's files are listed, compared, hashed, and worked out from their blobs.
     let trees = [60, 180, 300, 420].map(|files| (Scene::tree(false), files));
     for (scene, files) in trees.into_iter().chain([(Scene::history(), 60)]) {
         let stop = after(Stage::Saving, files);

@@ -14,6 +14,7 @@ use crate::dir::open_parent;
 use crate::{Dir, FileKind, Identity, Metadata, Process, sys};
 
 const PREFIX: &str = ".gleaner-grave-";
+const SPARED_PREFIX: &str = ".gleaner-kept-";
 
 /// What a grave that is being dug is called, with the digger's process id, until its inode is known.
 const UNNAMED_PREFIX: &str = ".gleaner-new-";
@@ -124,9 +125,14 @@ impl Grave {
     /// Gives it a name that no run will take for a grave, and returns its new path.
     pub fn spare(&self) -> io::Result<PathBuf> {
         let yard = Dir::open_exact(&self.yard)?;
-        let name = self.name.to_string_lossy().replace(PREFIX, ".gleaner-kept-");
+        let name = self.name.to_string_lossy().replace(PREFIX, SPARED_PREFIX);
         rename(&yard, &self.name, &yard, name.as_ref())?;
         Ok(self.yard.join(name))
+    }
+
+    /// Where [`Self::spare`] has left what has this identity, if that was in `yard`.
+    pub fn spared_in(yard: &Path, identity: &str) -> PathBuf {
+        yard.join(format!("{SPARED_PREFIX}{identity}"))
     }
 
     /// The graves that earlier runs left in `yard`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::Grave;
 
-use crate::model::Environment;
+use crate::model::{Answer, Environment, cannot};
 
 /// The folders in which no tool looks, best first. All exist already: on a full disk even `mkdir`
 /// fails.
@@ -38,4 +38,22 @@ pub(crate) fn is_buried(env: &Environment, tree: &Path, identity: &str, common_d
         yards(env, tree, Some(common_dir)).into_iter().flat_map(|yard| Grave::find_in(&yard));
     gleaner_fs::stat(tree).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
         && graves.any(|grave| grave.holds(identity))
+}
+
+/// Moves a worktree to its vacant path, if a run left it in a yard because that path was taken then. It
+/// still has its admin folder, which no copy of it may share. Says whether there was one.
+pub(crate) fn move_back_spared(
+    env: &Environment,
+    (tree, identity): (&Path, &str),
+    (admin, admin_identity): (&Path, &str),
+) -> Answer<bool> {
+    let yards = yards(env, tree, admin.ancestors().nth(2));
+    let mut places = yards.iter().map(|yard| Grave::spared_in(yard, identity));
+    match places.find(|place| is_in_place(place, identity)) {
+        Some(place) if is_in_place(admin, admin_identity) => {
+            let moved = gleaner_fs::move_to_free_path(&place, tree);
+            moved.map(|()| true).map_err(|error| cannot("move back", &place, &error))
+        }
+        _ => Ok(false),
+    }
 }

@@ -19,10 +19,13 @@ use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
+use crate::state::graves::move_back_spared;
 use crate::state::shelf::draft::Scratch;
 
 /// In a tree's folder in its parcel: a byte for each time that it has come back.
 const TALLY: &str = "restored";
+
+pub(super) const MOVED_BACK: &str = "as it was, since it had only been moved aside";
 
 pub(crate) struct PutBack<'a> {
     pub(crate) env: &'a Environment,
@@ -64,6 +67,10 @@ impl PutBack<'_> {
     /// Returns how the tree stands now, in words.
     pub(crate) fn run(&self) -> Answer<String> {
         let Self { env, observer, tree, .. } = *self;
+        if move_back_spared(env, (&tree.path, &tree.identity), (&tree.admin, &tree.admin_identity))?
+        {
+            return Ok(MOVED_BACK.to_owned());
+        }
         let common_dir = &*resolved(self.common_dir);
         let fill = |restoring: &mut Restoring| {
             let failure = |error: io::Error| cannot("write to", common_dir, &error);

@@ -73,6 +73,7 @@ impl Registration {
         let admins = common_dir.join("worktrees");
         let failure = |error| cannot("write to", &admins, &error);
         fs::create_dir_all(&admins).map_err(failure)?;
+        let mut former = former.to_owned();
         for entry in admins.read_dir().map_err(failure)? {
             let admin = entry.map_err(failure)?.path();
             let Ok(its_root) = registered_root(&admin) else { continue };
@@ -87,6 +88,7 @@ impl Registration {
                 && has_all_of(draft, &admin, &CHANGED_BY_DETACHING).unwrap_or(false)
             {
                 delete(&admin).map_err(failure)?;
+                former = admin;
             } else {
                 return Err(Fault::StillRegistered(admin));
             }

@@ -17,13 +17,14 @@ use crate::git::Git;
 use crate::git::pack::is_partial;
 use crate::git::refs::HEADS;
 use crate::kinds::trees::modules::has_all_history;
-use crate::kinds::trees::put_back::{attach, position};
+use crate::kinds::trees::put_back::{MOVED_BACK, attach, position};
 use crate::kinds::trees::registration::{POINTER, relative_path, repointed};
 use crate::kinds::trees::restoring::Restoring;
 use crate::kinds::trees::write_files::FileWriter;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::state::graves::move_back_spared;
 use crate::state::shelf::draft::Scratch;
 use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::Record;
@@ -53,6 +54,16 @@ impl Return<'_> {
     /// Returns how the tree stands now, in words.
     pub(crate) fn run(&self) -> Answer<String> {
         let Self { env, observer, entry, record, tree } = *self;
+        // If it is untouched, the next run deletes its entry.
+        if let Shape::Worktree { admin, admin_identity } = &tree.shape
+            && move_back_spared(
+                env,
+                (&record.label.path, &record.label.identity),
+                (admin, admin_identity),
+            )?
+        {
+            return Ok(MOVED_BACK.to_owned());
+        }
         entry.verify()?;
         let joins = matches!(tree.shape, Shape::Worktree { .. }) && self.give_to_repository()?;
         let (place, yard) = ((&*record.label.path, &record.parents), &*tree.repository);
