@@ -91,10 +91,13 @@ impl Metadata {
         Identity { inode: self.id.inode, born: self.born.filter(|_| cfg!(target_os = "linux")) }
     }
 
-    /// When it was last written. An mtime after the ctime was only set so, as by an archive from a machine
-    /// with a wrong clock. A filesystem with no birth time may give the creation as the ctime.
+    /// When it was last written. An mtime after the ctime was only set so. One that is a little ahead
+    /// may be meant to keep the file and passes by itself, while an archive's may be wrong by decades.
     pub fn written(&self) -> SystemTime {
-        if self.born.is_some() { self.modified.min(self.changed) } else { self.modified }
+        const FAR_AHEAD: Duration = Duration::from_hours(90 * 24);
+        // A filesystem with no birth time may give the creation as the ctime.
+        let is_wrong = self.born.is_some() && self.modified > self.changed + FAR_AHEAD;
+        if is_wrong { self.changed } else { self.modified }
     }
 
     /// Whether this entry, found on `device`, belongs to another mount. Only a folder's device
