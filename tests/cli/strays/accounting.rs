@@ -85,17 +85,98 @@ fn where_the_edits_outnumber_the_build_or_came_before_it_they_are_still_saved() 
 
 #[test]
 fn a_bundle_and_its_map_are_a_later_build_only_if_a_source_has_changed() {
-    for (changed, expected) in
-        [(None, &["bundle.js", "bundle.js.map"][..]), (Some("src/a.ts"), &[])]
-    {
+    let both = &["bundle.js", "bundle.js.map"][..];
+    for (changed, expected) in [(None, both), (Some("src/b.ts"), both), (Some("src/a.ts"), &[])] {
         let home = Home::new();
         let tree = site(&home, "bundled");
         write_later(&tree, &["dist/bundle.js", "dist/bundle.js.map"]);
+        tree.write("dist/bundle.js.map", r#"{"sources": ["webpack://shop/./src/a.ts"]}"#);
+        tree.date("dist/bundle.js.map", SystemTime::now() - DAY * 5);
         if let Some(source) = changed {
             tree.date(source, SystemTime::now() - DAY * 6);
         }
         home.apply(&[]).assert_outcome(tree.join("dist"), "removed", "");
         assert_eq!(shelved(&home), expected);
+    }
+}
+
+/// Gives each of `files` new content, so many seconds after the build.
+fn edit(tree: &Folder, seconds: u64, files: &[&str]) {
+    let built = tree.join(".gitignore").metadata().unwrap().modified().unwrap();
+    for file in files {
+        tree.write(file, "mine").date(file, built + Duration::from_secs(seconds));
+    }
+}
+
+#[test]
+fn edits_that_look_a_little_like_a_build_are_saved() {
+    let api = ["dist/api/1.js", "dist/api/2.js", "dist/api/3.js", "dist/api/4.js", "dist/api/5.js"];
+    let backup = api.map(|file| file.replace("api", "api.bak"));
+    let cases: [&[(u64, &[&str])]; 5] = [
+        &[(70, &api), (70, &["dist/repro.js"])],
+        &[(70, &backup.each_ref().map(String::as_str))],
+        &[
+            (67, &["test/index.test.ts", "docs/index.md", "src/api/a.ts"]),
+            (70, &["dist/index.js", "dist/a.js"]),
+        ],
+        // A source explains its own script, and no other.
+        &[(67, &["src/api/1.ts"]), (70, &["dist/repro.js", "dist/b.js"])],
+        &[
+            (50, &["dist/api/1.js"]),
+            (100, &["dist/api/2.js"]),
+            (145, &["dist/api/3.js", "dist/repro.js"]),
+        ],
+    ];
+    for steps in cases {
+        let home = Home::new();
+        let tree = site(&home, "alike");
+        for number in 1..=5 {
+            tree.write(format!("src/api/{number}.ts"), "").write(api[number - 1], "built");
+        }
+        tree.age(15);
+        let mut expected = Vec::new();
+        for (seconds, files) in steps {
+            edit(&tree, *seconds, files);
+            expected.extend(
+                files.iter().filter_map(|it| it.strip_prefix("dist/")).filter(|_| *seconds > 60),
+            );
+        }
+        if steps[0].1 == ["src/api/1.ts"] {
+            edit(&tree, 70, &["dist/api/1.js"]);
+        }
+        expected.sort_unstable();
+        home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
+        assert_eq!(shelved(&home), expected);
+    }
+}
+
+#[test]
+fn the_only_built_file_is_an_edit_unless_the_project_has_changed() {
+    for (changed, expected) in [(&[][..], &["index.js"][..]), (&["src/a.ts"], &[])] {
+        let home = Home::new();
+        let tree = site(&home, "single").remove("dist").write("dist/index.js", "built").age(15);
+        edit(&tree, 600, changed);
+        edit(&tree, 3600, &["dist/index.js"]);
+        home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
+        assert_eq!(shelved(&home), expected);
+    }
+}
+
+#[test]
+fn what_was_put_back_is_a_stray_still_after_an_edit_or_a_move_of_its_tree() {
+    for script in [
+        "echo more >> dist/run.js",
+        "cp dist/run.js a; mv a dist/run.js",
+        "git worktree move . ../moved",
+    ] {
+        let home = Home::new();
+        let tree = site(&home, "back");
+        write_later(&tree, &["dist/run.js"]);
+        home.apply(NOW);
+        restore(&home, &tree).exits(0);
+        tree.shell(script);
+        home.apply(NOW);
+        assert_eq!(shelved(&home), ["run.js"], "{script}");
     }
 }
 
@@ -125,6 +206,8 @@ fn a_file_from_days_after_the_build_is_saved_under_any_name_in_any_folder() {
         "node_modules/left-pad/node_modules/loose.js",
         "target/debug/deps/libmine.rlib",
         "target/doc/shop/mine.html",
+        "target/metadata/notes.md",
+        "target/pgo/production.profdata",
         "target/tmp/investigation/findings.md",
     ];
     write_later(&tree, &mine);
@@ -158,7 +241,7 @@ fn a_builds_large_product_goes_unless_the_dates_tell_nothing() {
         let home = Home::new();
         home.write_config("trees.shelve_limit = '5MB'");
         let tree = site(&home, "large");
-        tree.fill("dist/app.snapshot", 9 << 20)
+        tree.fill("dist/app.snapshot", 33 << 20)
             .write("dist/linux-unpacked/LICENSE.electron.txt", "");
         tree.fill("dist/shop-1.0.0.AppImage", 6 << 20).write("dist/latest-linux.yml", "");
         // However slow this machine is, these were written with no pause.

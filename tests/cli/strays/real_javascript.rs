@@ -175,3 +175,32 @@ fn a_package_whose_tarball_is_gone_is_saved_and_comes_back() {
         assert_eq!(shop.shell("node -p 'require(\"later\").name'"), "later", "{install}");
     }
 }
+
+#[test]
+#[ignore = "needs npm, pnpm and Yarn"]
+fn a_fork_in_the_place_of_a_package_is_saved() {
+    let over = "rm node_modules/pad/*.*; cp -pR ~/fork/. node_modules/pad/";
+    let later = format!("{over}; npm install $PACKAGES/later.tgz");
+    for (install, replace) in [
+        ("npm install", over),
+        ("npm install", &later),
+        ("npm install", "rm -r node_modules/pad; mv ~/fork node_modules/pad"),
+        (
+            "npm install",
+            "mkdir node_modules/native/node_modules; cp -R ~/fork node_modules/native/node_modules",
+        ),
+        ("pnpm install", over),
+        ("yarn --offline", over),
+        ("yarn --offline", "cp -R ~/fork/. node_modules/pad"),
+    ] {
+        let shop = Workshop::new();
+        project(&shop);
+        shop.shell(&format!(
+            "tar -xf $PACKAGES/pad.tgz -C ~; mv ~/package ~/fork; echo mine > ~/fork/index.js
+             find ~/fork -exec touch -t 202601010000 {{}} +; {install}; sleep 2.2; {replace}"
+        ));
+        shop.collect(&["node_modules"]);
+        let is_saved = super::unpacked(&shop.home).iter().any(|(_, content)| content == b"mine\n");
+        assert!(is_saved, "{install}; {replace}");
+    }
+}

@@ -33,6 +33,9 @@ pub(crate) struct Layout {
     pub(crate) traces: Patterns,
     /// Another way to tell when the tool was at work.
     pub(crate) builder: Option<Builder>,
+    /// For `script`: the files of the project from which it builds one of the same name.
+    #[serde(default)]
+    pub(crate) sources: Patterns,
     /// The layouts that take over folders in it. The first that fits counts.
     #[serde(default)]
     pub(crate) folders: Vec<String>,

@@ -37,7 +37,10 @@ pub(super) fn entry(
         return Err(Fault::BehindALink(output.into()));
     }
     let unclaimed: Vec<_> = files.iter().filter(|file| newer.insert(file.name.clone())).collect();
-    if files.iter().any(|file| !file.is_back) {
+    // What the rebuild has made just the same is the tool's after all.
+    let missing = files.iter().filter(|file| !file.is_back);
+    let missing: HashSet<_> = missing.map(|file| file.name.clone()).collect();
+    if !missing.is_empty() {
         for file in unclaimed.iter().filter(|it| !it.is_back && in_the_way == InTheWay::Replace) {
             // Never written over, since it may be a hard link into an installer's store.
             let path = output.join(&file.name);
@@ -48,9 +51,9 @@ pub(super) fn entry(
         }
         unpack(context, entry)?;
         files = entry.files()?;
+        let back = files.iter().filter(|file| file.is_back && missing.contains(&file.name));
+        returned::remember(&context.env, output, back.map(|file| &*file.name))?;
     }
-    let back = files.iter().filter(|file| file.is_back).map(|file| &*file.name);
-    returned::remember(&context.env, output, back)?;
     Ok(files)
 }
 

@@ -8,14 +8,15 @@ use std::time::SystemTime;
 
 use gleaner_fs::{FileKind, Metadata};
 
+use super::builds::{Builds, Script};
 use super::dates::{PAUSE, time_to_write};
 use super::folders::{Cursor, open};
-use super::work::{Burst, Span, Work};
-use super::{File, Search, builds};
+use super::work::{Burst, MINUTE, Span, Work};
+use super::{File, Search};
 use crate::config::layouts::{Builder, Layout};
 
 /// What a build has written under names that no layout knows is shelved all the same, if it is less than this.
-const LARGE_PRODUCT: u64 = 8 << 20;
+const LARGE_PRODUCT: u64 = 32 << 20;
 
 /// What a file's name and place say for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,38 +59,55 @@ impl<'a> Account<'a> {
 }
 
 impl Claimed<'_> {
-    fn is_accounted_for(&self, work: &Work) -> bool {
+    /// `work` has grown from what was `traced`.
+    fn is_accounted_for(&self, work: &Work, traced: &Work) -> bool {
         let Metadata { modified, changed, .. } = self.file.metadata;
-        let Some(start) = work.start() else { return self.claim != Claim::None };
+        let Some(start) = work.start() else { return true };
         match self.claim {
-            Claim::Old if modified < start => true,
+            Claim::Old if modified < start && !self.was_edited_in_place() => true,
             Claim::Built | Claim::Dated | Claim::Old => {
                 // A tool may copy a file with its date. The inode then says when that was.
-                work.is_near(modified) || (modified < start && work.is_amid(changed))
+                let was_copied = work.is_amid(changed) && traced.goes_on_after(changed);
+                work.is_near(modified) || (modified < start && was_copied)
             }
             Claim::Doubtful => work.is_amid(modified),
             Claim::None => false,
         }
+    }
+
+    /// Whether it has the date of its last change, and that is long after its folder was made.
+    fn was_edited_in_place(&self) -> bool {
+        let Metadata { modified, changed, .. } = self.file.metadata;
+        let folder = || gleaner_fs::stat(self.file.path.parent()?).ok()?.born;
+        changed <= modified + PAUSE && folder().is_some_and(|born| born + MINUTE < modified)
     }
 }
 
 impl Search<'_> {
     /// Reports each file that nothing accounts for. `layout` is that of `top`.
     pub(super) fn settle(&self, top: &Path, layout: &Layout, account: Account) {
-        let Account { mut files, mut traces, private } = account;
+        let Account { mut files, traces, private } = account;
         for Claimed { file, .. } in files.extract_if(.., |it| self.was_put_back(&it.file)) {
             self.report(&file);
         }
-        let is_scripted = layout.builder == Some(Builder::Script);
-        let built = files.iter().filter(|it| it.claim == Claim::Built).map(|it| &it.file);
-        let has_evidence = !traces.is_empty() || built.clone().next().is_some();
-        if is_scripted {
-            let (project, stamps) = (|| self.project(), self.stamps_of_builds());
-            traces.extend(builds::spans(top, built.collect(), Some((&project, &stamps))));
-        } else if traces.is_empty() {
-            traces = builds::spans(top, built.collect(), None);
+        let project = || self.project();
+        let script = (layout.builder == Some(Builder::Script)).then(|| Script {
+            top,
+            project: &project,
+            sources: &layout.sources,
+            stamps: self.stamps_of_builds(),
+        });
+        let is_scripted = script.is_some();
+        let with = |claim| files.iter().filter(move |it| it.claim == claim).map(|it| &it.file);
+        let mut built: Vec<_> = with(Claim::Built).collect();
+        if is_scripted && built.is_empty() {
+            built.extend(with(Claim::Dated));
         }
-        let traced = Work::from_iter(traces);
+        let has_evidence = !traces.is_empty() || !built.is_empty();
+        let needs_rounds = is_scripted || traces.is_empty();
+        let builds =
+            if needs_rounds { Builds::of(built, script.as_ref()) } else { Builds::default() };
+        let traced: Work = traces.into_iter().chain(builds.spans.iter().copied()).collect();
         let metadata = || files.iter().map(|it| &it.file.metadata);
         let bursts = Burst::all_of(metadata());
         let (work, unbroken) = (traced.with_all(&bursts), traced.with_unbroken(&bursts));
@@ -100,10 +118,11 @@ impl Search<'_> {
             traced.with_all(&Burst::all_of(all.iter()))
         });
         let is_in_doubt = has_evidence && traced.start().is_none();
+        let is_dated = |it: &Claimed| {
+            it.is_accounted_for(&work, &traced) || it.is_accounted_for(&with_private, &traced)
+        };
         let is_stray = |it: &&Claimed| {
-            is_in_doubt
-                || it.claim == Claim::None
-                || !(it.is_accounted_for(&work) || it.is_accounted_for(&with_private))
+            it.claim == Claim::None || !((!is_in_doubt && is_dated(it)) || builds.explain(&it.file))
         };
         let strays: Vec<_> = files.iter().filter(is_stray).collect();
 

@@ -43,6 +43,7 @@ impl<'a> Search<'a> {
             self.read_area(top, layout, account)?;
         if layout.builder == Some(Builder::Cargo) {
             account.traces.extend(cargo::spans(top));
+            built.retain(|file| !cargo::is_dep_info(file));
         }
         // Where the records that a layout relies on are not there, it knows no more than an open one.
         let mut has_records = true;

@@ -1,122 +1,224 @@
 //! When a tool that leaves no traces was at work, as tsc and most bundlers do not. Its files fall into
 //! rounds by their dates, and each round is a build or somebody's edits.
 //!
-//! A round is a build if it wrote nearly all that there is, if a changed source explains it, or if it
-//! is the first and no doubtful one is larger. Where that leaves a build out, its files are shelved.
+//! A round is a build if it wrote nearly all that there is, if the compiler noted its state then, or if it
+//! is the first and no doubtful one is as large. Of another round only those files are the tool's that a
+//! changed source explains. Where that leaves a build out, its files are shelved.
 
-use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::project::Project;
-use super::work::{MINUTE, Span};
+use gleaner_fs::{Entry, FileKind};
+use serde::Deserialize;
+
+use super::project::{Project, date_of};
+use super::work::{MINUTE, Span, Work};
 use super::{File, PAUSE};
+use crate::config::patterns::Patterns;
+use crate::kinds::outputs::notes::text_of;
 
 /// Fewer files than this may all have been edited at once.
 const TOO_MANY: usize = 5;
 
-/// Files that were each written within a minute of the one before. Never empty.
-type Round<'r, 'f> = &'r [&'f File];
-
-fn span_of(round: Round) -> Span {
-    Span { start: round[0].modified(), end: round[round.len() - 1].modified() }
+#[derive(Default)]
+pub(super) struct Builds {
+    pub(super) spans: Vec<Span>,
+    /// The files that were built again by themselves.
+    rebuilt: HashSet<PathBuf>,
+    /// The folders that a command of their own has built, and when.
+    folders: HashMap<PathBuf, Work>,
 }
 
-/// `files` are the tool's by their names, and lie below `top`. A `script` builds from the sources of
-/// its project, and writes the `stamps` when it does.
-pub(super) fn spans<'p>(
-    top: &Path,
-    mut files: Vec<&File>,
-    script: Option<(&dyn Fn() -> &'p Project, &[SystemTime])>,
-) -> Vec<Span> {
-    files.sort_by_key(|file| file.modified());
-    let follows = |last: &&File, next: &&File| next.modified() <= last.modified() + MINUTE;
-    if let Some((project, _)) = script.filter(|_| files.chunk_by(follows).count() > 1) {
-        // Anyone may write a file with the right extension. These have more to show.
-        let paths: HashSet<_> = files.iter().map(|file| &*file.path).collect();
-        let is_derived = |File { path, .. }: &&File| {
-            let name = path.file_name().unwrap_or_default();
-            let pair = if is_a_map(path) {
-                path.with_extension("")
-            } else {
-                path.with_added_extension("map")
-            };
-            paths.contains(&*pair) || has_a_hash(name) || project().namesakes(name).is_some()
+/// A build that a script of the project's makes from its sources.
+pub(super) struct Script<'s, 'p> {
+    pub(super) top: &'s Path,
+    pub(super) project: &'s dyn Fn() -> &'p Project,
+    pub(super) sources: &'s Patterns,
+    /// The dates of the files in which the compiler keeps its state.
+    pub(super) stamps: Vec<SystemTime>,
+}
+
+struct Round<'f> {
+    /// Never empty.
+    files: Vec<&'f File>,
+    /// A few more files join a round without carrying it further, or each edit would let the next one in.
+    span: Span,
+}
+
+/// `files` are in the order of their dates.
+fn rounds<'f>(files: &[&'f File]) -> Vec<Round<'f>> {
+    let mut rounds = Vec::<Round>::new();
+    for burst in files.chunk_by(|last, next| next.modified() <= last.modified() + PAUSE) {
+        let span = Span { start: burst[0].modified(), end: burst[burst.len() - 1].modified() };
+        match rounds.last_mut().filter(|round| span.start <= round.span.end + MINUTE) {
+            Some(round) => {
+                round.files.extend(burst);
+                round.span.end = if burst.len() >= TOO_MANY { span.end } else { round.span.end };
+            }
+            None => rounds.push(Round { files: burst.to_vec(), span }),
+        }
+    }
+    rounds
+}
+
+impl Builds {
+    /// `files` are the tool's by their names.
+    pub(super) fn of(mut files: Vec<&File>, script: Option<&Script>) -> Self {
+        files.sort_by_key(|file| file.modified());
+        if let Some(script) = script.filter(|_| rounds(&files).len() > 1) {
+            script.keep_the_derived(&mut files);
+        }
+        let (rounds, mut builds) = (rounds(&files), Self::default());
+        let Some((first, later)) = rounds.split_first() else { return builds };
+        let mut is_first_a_build = script.is_none_or(|it| !it.has_no_reason_for(first));
+        for (round, previous) in later.iter().zip(&rounds) {
+            let (since, is_most) = (previous.span.end, round.files.len() * 5 >= files.len() * 4);
+            is_first_a_build &= !is_most;
+            if (is_most && round.files.len() >= TOO_MANY)
+                || script.is_some_and(|script| script.has_stamped(round, since))
+            {
+                builds.spans.push(round.span);
+                continue;
+            }
+            if let Some(script) = script {
+                builds.rebuilt.extend(script.rebuilt_in(round, since));
+                builds.folders.extend(script.folders_made_in(round, &files));
+            }
+            let doubtful = round.files.iter().filter(|file| !builds.explain(file));
+            is_first_a_build &= doubtful.count() < first.files.len();
+        }
+        builds.spans.extend(is_first_a_build.then_some(first.span));
+        builds
+    }
+
+    /// Whether `file` is of a build that was too small to count as the tool's work.
+    pub(super) fn explain(&self, file: &File) -> bool {
+        let is_in = |(folder, work): (&PathBuf, &Work)| {
+            file.path.starts_with(folder) && work.is_near(file.modified())
+        };
+        self.rebuilt.contains(&file.path) || self.folders.iter().any(is_in)
+    }
+}
+
+impl Script<'_, '_> {
+    /// Anyone may write a file with the right extension. Those that stay have more to show.
+    fn keep_the_derived(&self, files: &mut Vec<&File>) {
+        let paths: HashSet<_> = files.iter().map(|file| file.path.clone()).collect();
+        let is_derived = |file: &&File| {
+            paths.contains(&partner_of(&file.path))
+                || has_a_hash(file.name())
+                || (self.project)().namesakes(file.name()).next().is_some()
         };
         if files.iter().any(is_derived) {
             files.retain(is_derived);
         }
     }
-    let rounds: Vec<Round> = files.chunk_by(follows).collect();
-    let Some((first, later)) = rounds.split_first() else { return Vec::new() };
-    let dates = LazyCell::new(|| files.iter().map(|it| (&*it.path, it.modified())).collect());
-    let totals = LazyCell::new(|| count_by_folder(top, &files));
-    let (builds, doubtful): (Vec<_>, Vec<_>) =
-        later.iter().zip(&rounds).partition(|(round, previous)| {
-            let counts = count_by_folder(top, round).into_iter();
-            let is_whole = |(folder, count)| count >= TOO_MANY && is_most(count, totals[&folder]);
-            counts.into_iter().any(is_whole)
-                || script.is_some_and(|(project, stamps)| {
-                    has_a_cause(round, span_of(previous).end, project(), stamps, &dates)
-                })
-        });
-    let is_first_a_build = doubtful.iter().all(|(round, _)| round.len() < first.len())
-        && !later.iter().any(|round| is_most(round.len(), files.len()));
-    let builds = builds.into_iter().map(|(round, _)| round);
-    builds.chain(is_first_a_build.then_some(first)).map(|round| span_of(round)).collect()
-}
 
-fn is_most(part: usize, all: usize) -> bool {
-    part * 5 >= all * 4
-}
-
-/// For each folder at the top, which a command of its own may build, and under `None` for all.
-fn count_by_folder<'f>(top: &Path, files: &[&'f File]) -> HashMap<Option<&'f OsStr>, usize> {
-    let mut counts = HashMap::from([(None, files.len())]);
-    for folder in files.iter().filter_map(|file| file.top_entry(top)) {
-        *counts.entry(Some(folder)).or_default() += 1;
+    /// Whether the few files of `round` are later than their folders, with no change to the project between.
+    fn has_no_reason_for(&self, round: &Round) -> bool {
+        let made = |file: &&File| {
+            let folder = gleaner_fs::stat(file.path.parent()?).ok()?;
+            Some(folder.born.map_or(folder.modified, |born| born.min(folder.modified)))
+        };
+        round.files.len() < TOO_MANY
+            && round.files.iter().filter_map(made).max().is_some_and(|made| {
+                made + MINUTE < round.span.start
+                    && !(self.project)().has_changed_between(made, round.span.end + PAUSE)
+            })
     }
-    counts
+
+    fn has_stamped(&self, Round { span, .. }: &Round, since: SystemTime) -> bool {
+        self.stamps.iter().any(|stamp| (span.start..=span.end + PAUSE).contains(stamp))
+            && (self.project)().has_changed_between(since, span.end)
+    }
+
+    /// The files whose sources have changed `since` the round before, and those written in the same second.
+    fn rebuilt_in(&self, round: &Round, since: SystemTime) -> Vec<PathBuf> {
+        // A tool writes a script and its map together, and a person edits the script.
+        let is_in_step = |file: &&&File| {
+            let together = |date| Work::from_iter([Span::at(date)]).is_amid(file.modified());
+            date_of(partner_of(&file.path)).is_none_or(together)
+        };
+        let has_a_cause = |file: &&&File| {
+            let date = file.modified();
+            if is_a_map(&file.path) {
+                self.sources_in(&file.path).any(|source| since < source && source <= date)
+            } else {
+                let is_cause =
+                    |source| since < source && (source..=source + MINUTE).contains(&date);
+                self.sources_of(file).any(is_cause)
+            }
+        };
+        let files = round.files.iter().filter(is_in_step);
+        let work: Work =
+            files.clone().filter(has_a_cause).map(|it| Span::at(it.modified())).collect();
+        files.filter(|file| work.is_amid(file.modified())).map(|file| file.path.clone()).collect()
+    }
+
+    /// The dates of the sources that lie at the same path as `file`, below some folder.
+    fn sources_of(&self, file: &File) -> impl Iterator<Item = SystemTime> {
+        let place = file.path.strip_prefix(self.top).unwrap_or(&file.path).with_extension("");
+        let is_source = move |source: &&PathBuf| {
+            let entry =
+                Entry { name: source.file_name().unwrap_or_default(), kind: FileKind::File };
+            self.sources.matches_entry(entry) && source.with_extension("").ends_with(&place)
+        };
+        (self.project)().namesakes(file.name()).filter(is_source).filter_map(date_of)
+    }
+
+    /// The dates of the sources that a source map names.
+    fn sources_in(&self, map: &Path) -> impl Iterator<Item = SystemTime> {
+        #[derive(Default, Deserialize)]
+        struct Map {
+            sources: Vec<PathBuf>,
+        }
+        let Map { sources } = serde_json::from_str(&text_of(map)).unwrap_or_default();
+        let dates = |source: PathBuf| {
+            let name = source.file_name().unwrap_or_default();
+            (self.project)().called(name).filter_map(date_of).collect::<Vec<_>>()
+        };
+        sources.into_iter().flat_map(dates)
+    }
+
+    /// The folders at the top that `round` has made and filled, unless with copies of `all` the other files.
+    fn folders_made_in(&self, round: &Round, all: &[&File]) -> Vec<(PathBuf, Work)> {
+        let mut by_folder = HashMap::<_, Vec<_>>::new();
+        for file in &round.files {
+            by_folder.entry(file.top_entry(self.top)).or_default().push(*file);
+        }
+        let work = Work::from_iter([round.span]);
+        let made = by_folder.into_iter().filter(|(_, files)| files.len() >= TOO_MANY);
+        made.filter_map(|(name, files)| {
+            let folder = self.top.join(name?);
+            let others = all.iter().filter(|file| !file.path.starts_with(&folder));
+            let others: HashSet<_> = others.map(|file| file.name()).collect();
+            let copies = files.iter().filter(|file| others.contains(file.name())).count();
+            let is_new = work.is_near(gleaner_fs::stat(&folder).ok()?.born?);
+            (is_new && copies * 2 < files.len()).then(|| (folder, work.clone()))
+        })
+        .collect()
+    }
 }
 
 fn is_a_map(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "map")
 }
 
+/// A script's source map, or a map's script.
+fn partner_of(file: &Path) -> PathBuf {
+    if is_a_map(file) { file.with_extension("") } else { file.with_added_extension("map") }
+}
+
 /// As in `index-B1x9QzKd.js` or `main.3f2a9c1e.css`.
 fn has_a_hash(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let is_hash = |part: &str| {
-        part.len() >= 8 && part.contains(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase())
+        let is_hexadecimal = part.len() >= 8 && part.bytes().all(|it| it.is_ascii_hexdigit());
+        is_hexadecimal
+            || (part.len() == 8 && part.bytes().skip(1).any(|it| it.is_ascii_uppercase()))
     };
     name.match_indices(['-', '.'])
         .any(|(at, _)| name[at + 1..].split('.').next().is_some_and(is_hash))
-}
-
-/// Whether a source has changed `since` the round before, and this one shows a tool's answer to it.
-fn has_a_cause(
-    round: Round,
-    since: SystemTime,
-    project: &Project,
-    stamps: &[SystemTime],
-    dates: &HashMap<&Path, SystemTime>,
-) -> bool {
-    let Span { start, end } = span_of(round);
-    let any_has_changed = LazyCell::new(|| project.has_changed_between(since, end));
-    let is_stamped = stamps.iter().any(|stamp| (start..=end + PAUSE).contains(stamp));
-    let is_rebuilt = |file: &&File| {
-        let date = file.modified();
-        match dates.get(&*file.path.with_added_extension("map")) {
-            // A tool writes a script and its map together, and a person edits the script.
-            Some(&map) => map <= date + PAUSE && date <= map + PAUSE && *any_has_changed,
-            None if is_a_map(&file.path) => false,
-            None => {
-                let mut sources = project.namesakes(file.name()).into_iter().flatten();
-                sources.any(|source| since < source && source <= date && date <= source + MINUTE)
-            }
-        }
-    };
-    (is_stamped && *any_has_changed) || round.iter().any(is_rebuilt)
 }

@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{Dir, FileKind};
 
+use super::File;
 use super::work::Span;
-use crate::kinds::outputs::notes::entries;
+use crate::kinds::outputs::notes::{entries, text_of};
 
 const STARTED: &str = "invoked.timestamp";
 /// Each has a fixed length, so one that anyone else has written to is no evidence.
@@ -32,6 +33,17 @@ pub(super) fn spans(profile: &Path) -> Vec<Span> {
         }
     }
     spans
+}
+
+/// Whether `file` is the one line in which Cargo lists the sources of a product for other build tools.
+/// Cargo writes it only when that list changes, so its date may be of a build that has left no other trace.
+pub(super) fn is_dep_info(file: &File) -> bool {
+    file.path.extension().is_some_and(|extension| extension == "d") && {
+        let text = text_of(&file.path);
+        let line = text.strip_suffix('\n').filter(|line| !line.contains('\n'));
+        let product = line.and_then(|line| Path::new(line.split_once(": ")?.0).file_stem());
+        product.is_some() && product == file.path.file_stem()
+    }
 }
 
 /// The start of a build script is noted in `run`, and not with its fingerprint.

@@ -47,7 +47,7 @@ use crate::config::Context;
 use crate::config::layouts::Layout;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::text::{count, quote};
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Answer, cannot};
 
 /// A file or a link.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -141,19 +141,13 @@ pub(crate) fn summary(names: &[PathBuf]) -> String {
     if rest.is_empty() { shown } else { format!("{shown} and {}", count(rest.len(), "more file")) }
 }
 
-/// The file for `output` in one of the state folder's folders.
-fn note_for(env: &Environment, folder: &str, output: &Path) -> PathBuf {
-    let name = hex::encode(sha1::Sha1::digest(output.as_os_str().as_encoded_bytes()));
-    env.state_folder().join(folder).join(name)
-}
-
 struct Search<'a> {
     context: &'a Context,
     site: &'a Site<'a>,
     clones: &'a [&'a Path],
     witnesses: Witnesses<'a>,
     earlier: &'a Found,
-    returned: HashMap<PathBuf, SystemTime>,
+    returned: HashMap<PathBuf, returned::Returned>,
     found: Mutex<Found>,
 }
 

@@ -5,17 +5,25 @@
 //! only says where to look: the hold always comes from a fresh search.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use gleaner_fs::Outlast;
+use sha1::{Digest, Sha1};
 
-use super::{Found, note_for, search_in};
+use super::{Found, search_in};
 use crate::config::Context;
 use crate::kinds::Survey;
-use crate::model::Reason;
+use crate::model::{Environment, Reason};
 use crate::state::shelf;
 
-const MARKS: &str = "large-strays";
+fn marks(env: &Environment) -> PathBuf {
+    env.state_folder().join("large-strays")
+}
+
+fn mark_for(output: &Path) -> OsString {
+    hex::encode(Sha1::digest(output.as_os_str().as_encoded_bytes())).into()
+}
 
 fn reason(context: &Context, tree: &Path, output: &Path, found: &Found) -> Option<Reason> {
     let largest = output.join(&found.largest()?.path);
@@ -31,9 +39,8 @@ pub(super) fn check(
     output: &Path,
     found: &Found,
 ) -> Option<Reason> {
-    let (folder, reason) =
-        (context.env.state_folder().join(MARKS), reason(context, tree, output, found));
-    let mark = note_for(&context.env, MARKS, output);
+    let (folder, reason) = (marks(&context.env), reason(context, tree, output, found));
+    let mark = folder.join(mark_for(output));
     if reason.is_some() {
         let _ = gleaner_fs::create_private_folder(&folder)
             .and_then(|()| gleaner_fs::write_whole(&mark, &[], Outlast::Kill));
@@ -45,8 +52,8 @@ pub(super) fn check(
 
 /// Searches the marked outputs that nothing holds so far.
 pub(crate) fn examine(survey: &mut Survey, context: &Context) {
-    let entries = context.env.state_folder().join(MARKS).read_dir().into_iter().flatten().flatten();
-    let marked: HashSet<_> = entries.map(|entry| entry.path()).collect();
+    let entries = marks(&context.env).read_dir().into_iter().flatten().flatten();
+    let marked: HashSet<_> = entries.map(|entry| entry.file_name()).collect();
     if marked.is_empty() {
         return;
     }
@@ -55,9 +62,7 @@ pub(crate) fn examine(survey: &mut Survey, context: &Context) {
             let facts = &survey.trees[group];
             let output = &facts.outputs[member];
             let path = &output.candidate.path;
-            if marked.contains(&note_for(&context.env, MARKS, path))
-                && survey.judge().tree_holds(facts).is_empty()
-            {
+            if marked.contains(&mark_for(path)) && survey.judge().tree_holds(facts).is_empty() {
                 let found = search_in(context, facts, output, &Found::default()).ok();
                 survey.trees[group].outputs[member].large_strays =
                     found.and_then(|found| reason(context, &facts.tree.path, path, &found));

@@ -29,7 +29,7 @@ fn stem(name: &OsStr) -> &OsStr {
     Path::new(name).file_prefix().unwrap_or(name)
 }
 
-fn date_of(file: impl AsRef<Path>) -> Option<SystemTime> {
+pub(super) fn date_of(file: impl AsRef<Path>) -> Option<SystemTime> {
     Some(gleaner_fs::stat(file.as_ref()).ok()?.modified)
 }
 
@@ -61,14 +61,16 @@ impl Project {
         Self { files, dates: OnceLock::new() }
     }
 
-    fn called(&self, name: &OsStr) -> impl Iterator<Item = &PathBuf> {
-        let namesakes = self.files.get(stem(name)).into_iter().flatten();
-        namesakes.filter(move |file| file.file_name() == Some(name))
+    pub(super) fn called<'p>(&'p self, name: &OsStr) -> impl Iterator<Item = &'p PathBuf> {
+        self.namesakes(name).filter(move |file| file.file_name() == Some(name))
     }
 
-    /// The dates of the files from which one of this name may have been made, if there are any.
-    pub(super) fn namesakes(&self, name: &OsStr) -> Option<impl Iterator<Item = SystemTime>> {
-        Some(self.files.get(stem(name))?.iter().filter_map(date_of))
+    /// The files from which one of this name may have been made.
+    pub(super) fn namesakes<'p>(
+        &'p self,
+        name: &OsStr,
+    ) -> impl Iterator<Item = &'p PathBuf> + use<'p> {
+        self.files.get(stem(name)).into_iter().flatten()
     }
 
     pub(super) fn has_changed_between(&self, after: SystemTime, until: SystemTime) -> bool {

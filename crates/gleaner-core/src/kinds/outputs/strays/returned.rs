@@ -1,24 +1,38 @@
-//! The strays that `restore` has put back. They have their old dates, by which the next search might
-//! take them for the build and the new build for an edit. So they are listed, and are strays until they change.
+//! The strays that `restore` has put back. Their dates lie close to the rebuild's or before it, so the
+//! next search might take them for the build, and the build for an edit. A list keeps them strays.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::Outlast;
+use gleaner_fs::{Identity, Outlast, stat};
+use serde::{Deserialize, Serialize};
 
-use super::{File, Search, note_for};
+use super::work::MINUTE;
+use super::{File, Search};
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, cannot};
 
-const FOLDER: &str = "returned-strays";
+#[derive(Serialize, Deserialize)]
+pub(super) struct Returned {
+    identity: String,
+    at: SystemTime,
+}
 
-/// The date of each, by its path.
-pub(super) fn recall(env: &Environment, output: &Path) -> HashMap<PathBuf, SystemTime> {
-    let bytes = gleaner_fs::read_bounded(&note_for(env, FOLDER, output), 1 << 30);
-    let files: Vec<(ExactPath, SystemTime)> =
-        serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default();
-    files.into_iter().map(|(path, date)| (path.to_path_buf(), date)).collect()
+/// By the output's identity, which it keeps when its tree is moved.
+fn list_for(env: &Environment, output: Identity) -> PathBuf {
+    env.state_folder().join("returned-strays").join(output.to_string())
+}
+
+/// By their paths from the top of `output`.
+pub(super) fn recall(env: &Environment, output: &Path) -> HashMap<PathBuf, Returned> {
+    let read = |output: gleaner_fs::Metadata| {
+        gleaner_fs::read_bounded(&list_for(env, output.identity()), 1 << 30)
+    };
+    let files: Vec<(ExactPath, Returned)> =
+        serde_json::from_slice(&stat(output).and_then(read).unwrap_or_default())
+            .unwrap_or_default();
+    files.into_iter().map(|(name, file)| (name.to_path_buf(), file)).collect()
 }
 
 /// Adds `names`, which lie in `output`.
@@ -27,29 +41,33 @@ pub(crate) fn remember<'n>(
     output: &Path,
     names: impl Iterator<Item = &'n Path>,
 ) -> Answer<()> {
-    let date = |path: &Path| Some(gleaner_fs::stat(path).ok()?.modified);
     let mut files = recall(env, output);
-    files.retain(|path, then| date(path) == Some(*then));
-    let paths = names.map(|name| output.join(name));
-    files.extend(paths.filter_map(|path| date(&path).map(|date| (path, date))));
-    // A date before 1970 has no form in JSON, and is far from any build.
-    let files = files.iter().filter(|(_, date)| **date >= SystemTime::UNIX_EPOCH);
-    let files: Vec<_> = files.map(|(path, date)| (ExactPath::from(&**path), date)).collect();
-    let note = note_for(env, FOLDER, output);
-    gleaner_fs::create_private_folder(&env.state_folder().join(FOLDER))
-        .and_then(|()| {
-            gleaner_fs::write_whole(&note, &serde_json::to_vec(&files)?, Outlast::PowerCut)
-        })
-        .map_err(|error| cannot("write", &note, &error))
+    let write = || {
+        for name in names {
+            let file = stat(&output.join(name))?;
+            let returned = Returned { identity: file.identity().to_string(), at: file.changed };
+            files.insert(name.into(), returned);
+        }
+        let files: Vec<_> = files.iter().map(|(name, it)| (ExactPath::from(&**name), it)).collect();
+        let list = list_for(env, stat(output)?.identity());
+        gleaner_fs::create_private_folder(list.parent().unwrap_or(&list))?;
+        gleaner_fs::write_whole(&list, &serde_json::to_vec(&files)?, Outlast::PowerCut)
+    };
+    write().map_err(|error| cannot("note what was put back in", output, &error))
 }
 
 /// For an output that has gone.
-pub(super) fn forget(env: &Environment, output: &Path) {
-    let _ = gleaner_fs::remove_own_file(&note_for(env, FOLDER, output));
+pub(super) fn forget(env: &Environment, output: Identity) {
+    let _ = gleaner_fs::remove_own_file(&list_for(env, output));
 }
 
 impl Search<'_> {
-    pub(super) fn was_put_back(&self, file: &File) -> bool {
-        self.returned.get(&file.path) == Some(&file.modified())
+    /// An editor may have replaced it since. Later than a minute after the rebuild, its date shows that.
+    pub(super) fn was_put_back(&self, File { path, metadata }: &File) -> bool {
+        let find = || self.returned.get(path.strip_prefix(self.site.path).ok()?);
+        !self.returned.is_empty()
+            && find().is_some_and(|Returned { identity, at }| {
+                metadata.modified <= *at + MINUTE || metadata.identity().to_string() == *identity
+            })
     }
 }

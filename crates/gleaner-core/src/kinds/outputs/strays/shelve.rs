@@ -183,7 +183,7 @@ impl Round<'_> {
                     .is_ok_and(|its| its.identity() == candidate.identity)
             };
             let gone = self.outputs_of(index).iter().filter(|output| !is_in_place(output));
-            gone.for_each(|output| returned::forget(&self.context.env, &output.candidate.path));
+            gone.for_each(|output| returned::forget(&self.context.env, output.candidate.identity));
             if self.outputs_of(index).iter().all(is_in_place) {
                 self.plan[index].item.strays.clear();
                 let entries = made.iter().filter(|(its, _)| *its == index);

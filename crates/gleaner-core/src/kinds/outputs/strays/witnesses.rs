@@ -10,6 +10,10 @@ use super::wheels::Records;
 use super::{File, open};
 use crate::config::Context;
 
+/// A folder that a package can be installed from has one of these.
+const PROJECT_FILES: [&str; 6] =
+    ["pyproject.toml", "setup.py", "setup.cfg", "package.json", ".git", "HEAD"];
+
 pub(crate) struct Witnesses<'a> {
     context: &'a Context,
     tree: &'a Path,
@@ -38,8 +42,20 @@ impl<'a> Witnesses<'a> {
     /// Whether what a package was installed from will be there for a rebuild. What lay in a tree that
     /// has gone is wherever that tree is.
     pub(super) fn lasts(&self, origin: &Path) -> bool {
-        (origin.exists() || (origin.starts_with(self.tree) && !self.tree.exists()))
-            && !self.outputs.iter().any(|output| origin.starts_with(output))
+        let is_there = match open(origin) {
+            Ok((_, listing)) => PROJECT_FILES.iter().any(|name| listing.kind_of(name).is_some()),
+            Err(_) => origin.exists(),
+        };
+        // That may be another tree's, which goes in the same run.
+        let is_an_output = |folder: &Path| {
+            let (rules, name) =
+                (&self.context.config.outputs.rule, folder.file_name().unwrap_or_default());
+            let siblings = || Some(open(folder.parent()?).ok()?.1);
+            rules.has_name(name)
+                && siblings().is_some_and(|its| !rules.candidates(name, &its).is_empty())
+        };
+        (is_there || (origin.starts_with(self.tree) && !self.tree.exists()))
+            && !origin.ancestors().any(|above| self.outputs.contains(&above) || is_an_output(above))
     }
 
     /// Whether there is a record or a twin for the file at `path`, or for each in a folder that has any.

@@ -71,6 +71,8 @@ struct Top<'t> {
     stamps: Option<Stamps>,
     /// Each name in the installer's records and the lockfiles.
     listed: Words,
+    /// Those records name most of the packages, and so are of this install.
+    is_current: bool,
     /// The packages that cannot be installed again.
     without_origin: HashSet<String>,
     /// The files in `.bin`, where pnpm writes scripts and the others put links.
@@ -89,6 +91,12 @@ impl Top<'_> {
         self.listed.has(folder.file_name().unwrap_or_default())
     }
 
+    /// For a folder in a package's own `node_modules`, where that package may have brought others along.
+    fn has_installed(&self, folder: &Path) -> bool {
+        Package::is_at(folder)
+            && (self.is_listed(folder) || !(self.is_current || self.is_in_store(folder)))
+    }
+
     fn has_no_origin(&self, folder: &Path) -> bool {
         !self.without_origin.is_empty()
             && name_of(folder).is_some_and(|name| self.without_origin.contains(name))
@@ -104,7 +112,7 @@ impl Search<'_> {
     pub(super) fn node_modules(&self, path: &Path, layout: &Layout) -> Answer<()> {
         let mut top = self.read_records(path, layout);
         let mut folders = self.between_packages(path, None, &mut top, layout)?;
-        self.take_out_unlisted(&top, &mut folders)?;
+        self.take_out_unlisted(&mut top, &mut folders)?;
         let mut packages = Vec::new();
         while !folders.is_empty() {
             for folder in folders.extract_if(.., |folder| top.has_no_origin(folder)) {
@@ -117,11 +125,8 @@ impl Search<'_> {
                     let own = Some(&mut package.files);
                     folders.extend(self.between_packages(&modules, own, &mut top, layout)?);
                 }
-                // A package in another may have come with that one.
-                let is_nested = || package.folder.ancestors().nth(2).is_some_and(Package::is_at);
-                package.is_unlisted = top.is_in_store(&package.folder)
-                    && !top.is_listed(&package.folder)
-                    && !is_nested();
+                package.is_unlisted =
+                    top.is_in_store(&package.folder) && !top.is_listed(&package.folder);
                 packages.push(package);
             }
         }
@@ -139,7 +144,15 @@ impl Search<'_> {
         }
         let without_origin =
             self.packages_without_origin(stamps.as_ref().map_or(path, |its| &its.folder));
-        Top { path, stamps, listed, without_origin, commands: Vec::new(), linked: Vec::new() }
+        Top {
+            path,
+            stamps,
+            listed,
+            is_current: false,
+            without_origin,
+            commands: Vec::new(),
+            linked: Vec::new(),
+        }
     }
 
     /// Returns the folders of the packages in `modules`. What has no place between them is a stray,
@@ -173,7 +186,7 @@ impl Search<'_> {
                 match (entry.kind, &mut own) {
                     (FileKind::Folder, _) if has_packages => pending.push(path),
                     (FileKind::Folder, None) if may_be_a_package => packages.push(path),
-                    (FileKind::Folder, Some(_)) if may_be_a_package && Package::is_at(&path) => {
+                    (FileKind::Folder, Some(_)) if may_be_a_package && top.has_installed(&path) => {
                         packages.push(path);
                     }
                     (FileKind::Folder, own) => {
@@ -210,17 +223,16 @@ impl Search<'_> {
     }
 
     /// Reports the folders at the top that no installer has put there, and takes them out of `folders`.
-    fn take_out_unlisted(&self, top: &Top, folders: &mut Vec<PathBuf>) -> Answer<()> {
+    fn take_out_unlisted(&self, top: &mut Top, folders: &mut Vec<PathBuf>) -> Answer<()> {
         let (packages, others): (Vec<_>, Vec<_>) =
             folders.drain(..).partition(|folder| Package::is_at(folder));
         let named = packages.iter().filter(|folder| top.is_listed(folder)).count();
         let is_listed_link =
             |entry: Entry| entry.kind == FileKind::Symlink && top.listed.has(entry.name);
         let has_records = named > 0 || open(top.path)?.1.iter().any(is_listed_link);
-        // Records that name few of the packages are of another install.
-        let are_current = has_records && top.stamps.is_some() && named * 2 >= packages.len();
+        top.is_current = has_records && top.stamps.is_some() && named * 2 >= packages.len();
         let is_foreign = |folder: &mut PathBuf| {
-            are_current && !top.is_in_store(folder) && !top.is_listed(folder)
+            top.is_current && !top.is_in_store(folder) && !top.is_listed(folder)
         };
         *folders = packages;
         for folder in folders.extract_if(.., is_foreign).chain(others) {

@@ -6,7 +6,6 @@
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::SystemTime;
 
 use gleaner_fs::{FileKind, Metadata};
 use rayon::prelude::*;
@@ -19,7 +18,7 @@ use crate::config::layouts::Layout;
 use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::folders::Cursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
-use crate::model::Answer;
+use crate::model::{Answer, cannot};
 
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
 const PROGRAM: u64 = 1 << 20;
@@ -29,8 +28,8 @@ pub(super) struct Installed {
     pub(super) has_modules: bool,
     /// No record names it, so only the installer's cache can speak for it.
     pub(super) is_unlisted: bool,
-    /// Its files may be older than this, where they are links into a store or keep a cache's dates.
-    pub(super) born: Option<SystemTime>,
+    /// Of its folder. Its files may be older, where they are links into a store or keep a cache's dates.
+    pub(super) metadata: Metadata,
     pub(super) files: Vec<File>,
 }
 
@@ -48,13 +47,13 @@ impl Search<'_> {
     /// `top` is the package's folder. What lies in its `node_modules` is left out.
     pub(super) fn read_package(&self, top: PathBuf, layout: &Layout) -> Answer<Installed> {
         let mut pending = vec![(PathBuf::new(), 0)];
-        let (mut files, mut born, mut has_modules) = (Vec::new(), None, false);
+        let (mut files, mut metadata, mut has_modules) = (Vec::new(), None, false);
         let mut cursor = Cursor::default();
         while let Some((below_top, depth)) = pending.pop() {
             let folder = if depth == 0 { top.clone() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;
             if depth == 0 {
-                born = dir.metadata().ok().and_then(|its| its.born);
+                metadata = Some(dir.metadata().map_err(|error| cannot("read", &top, &error))?);
             }
             for entry in listing.iter().filter(|entry| !self.is_void(*entry)) {
                 match entry.kind {
@@ -65,7 +64,8 @@ impl Search<'_> {
                 }
             }
         }
-        Ok(Installed { folder: top, has_modules, is_unlisted: false, born, files })
+        let metadata = metadata.expect("the top was read first");
+        Ok(Installed { folder: top, has_modules, is_unlisted: false, metadata, files })
     }
 
     pub(super) fn within_packages(&self, packages: &[Installed], top: &Top, layout: &Layout) {
@@ -81,9 +81,7 @@ impl Search<'_> {
             let has_script = LazyCell::new(|| package.has_script());
             let original = LazyCell::new(|| caches.original(package));
             // The suspects may be the only files that are as they were.
-            let asks_all = dates.are_lost()
-                || suspicions.contains(&Suspicion::Foreign)
-                || package.is_rewritten();
+            let asks_all = dates.are_in_doubt(package) || suspicions.contains(&Suspicion::Foreign);
             for (file, &suspicion) in package.files.iter().zip(suspicions) {
                 let is_stray = || {
                     let name = file.path.strip_prefix(&package.folder).unwrap_or(Path::new(""));
@@ -93,7 +91,7 @@ impl Search<'_> {
                     let by_date = dates.convict(file, suspicion);
                     let may_be_scripts = *has_script
                         && !package.is_unlisted
-                        && dates.allow_a_script(file, suspicion);
+                        && dates.allow_a_script(package, file, suspicion);
                     let differs = match (&*original, may_be_scripts) {
                         (original, true) => is_an_edit(original.as_ref(), name, file, by_date),
                         (Some(original), false) => !original.has(name, file),

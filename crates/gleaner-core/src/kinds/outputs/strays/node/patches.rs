@@ -9,15 +9,9 @@ use crate::kinds::outputs::notes::{entries, text_of};
 use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::strays::File;
 
-/// What the patches say of each file that they change.
-pub(super) struct Patches(HashMap<PathBuf, Vec<Patched>>);
-
-#[derive(Default)]
-struct Patched {
-    /// How the result's name as a git object begins. A patch that was written by hand has none.
-    object: Option<String>,
-    added: Vec<String>,
-}
+/// For each file that the patches change, how its name as a git object begins afterwards. A patch that
+/// was written by hand has no such name, and accounts for nothing.
+pub(super) struct Patches(HashMap<PathBuf, Vec<String>>);
 
 impl Patches {
     pub(super) fn around(site: &Site) -> Self {
@@ -33,33 +27,26 @@ impl Patches {
     }
 
     fn add(&mut self, project: &Path, text: &str) {
-        let (mut object, mut current) = (None, None);
+        let mut object = None;
         for line in text.lines() {
             if let Some((_, rest)) = line.strip_prefix("index ").and_then(|it| it.split_once(".."))
             {
-                object = rest.split(' ').next().map(str::to_owned);
+                object = rest.split(' ').next().filter(|it| !it.is_empty()).map(str::to_owned);
             } else if let Some(name) = line.strip_prefix("+++ b/") {
                 // With pnpm the name leads through a link.
                 let path = project.join(name.trim_end());
-                let all = self.0.entry(gleaner_fs::real_path(&path).unwrap_or(path)).or_default();
-                all.push(Patched { object: object.take(), added: Vec::new() });
-                current = all.last_mut();
-            } else if let (Some(added), Some(patched)) = (line.strip_prefix('+'), &mut current) {
-                patched.added.push(added.to_owned());
+                let path = gleaner_fs::real_path(&path).unwrap_or(path);
+                self.0.entry(path).or_default().extend(object.take());
             }
         }
     }
 
-    /// Whether `file` is what a patch makes of it, with no further edit that can be seen.
+    /// Whether `file` is just what a patch makes of it.
     pub(super) fn made(&self, file: &File) -> bool {
-        let Some(all) = self.0.get(&file.path) else { return false };
+        let Some(objects) = self.0.get(&file.path) else { return false };
         let Ok(content) = gleaner_fs::read_bounded(&file.path, 64 << 20) else { return false };
         let header = format!("blob {}\0", content.len());
         let name = hex::encode(Sha1::new().chain_update(header).chain_update(&content).finalize());
-        let text = String::from_utf8_lossy(&content);
-        all.iter().any(|Patched { object, added }| match object {
-            Some(object) => name.starts_with(object),
-            None => added.iter().all(|line| text.contains(line)),
-        })
+        objects.iter().any(|object| name.starts_with(object))
     }
 }

@@ -1,7 +1,7 @@
 //! What the dates in a `node_modules` say against each file: that it is newer than the installer's stamp,
 //! or, since each install moves that stamp, that it was not written along with its own package.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::SystemTime;
 
 use gleaner_fs::Metadata;
@@ -37,6 +37,9 @@ pub(super) struct Dates<'p> {
     is_exact: bool,
     is_redated: bool,
     are_shuffled: bool,
+    /// Of the packages' folders, in order.
+    births: Vec<SystemTime>,
+    bursts: OnceLock<Vec<Burst>>,
     installs: OnceLock<Installs>,
 }
 
@@ -52,18 +55,61 @@ impl<'p> Dates<'p> {
         let stamps = top.stamps.as_ref();
         let (end, is_redated) = (stamps.map(Stamps::last), stamps.is_some_and(Stamps::are_redated));
         let is_exact = end.is_some_and(|end| !packages.iter().any(|package| package.is_since(end)));
-        let suspicions: Vec<_> =
-            packages.par_iter().map(|its| its.suspicions(end, is_exact, is_redated)).collect();
+        let mut births: Vec<_> = packages.iter().filter_map(|its| its.metadata.born).collect();
+        births.sort_unstable();
+        let mut dates = Self {
+            packages,
+            top,
+            suspicions: Vec::new(),
+            end,
+            is_exact,
+            is_redated,
+            are_shuffled: false,
+            births,
+            bursts: OnceLock::new(),
+            installs: OnceLock::new(),
+        };
+        // Whatever copies a `node_modules` goes on after the stamp, but makes no pause.
+        let last = LazyLock::new(|| dates.work_around(end));
+        let is_after = |moment| {
+            !is_redated && end.is_some_and(|end| moment > end + PAUSE) && !last.is_amid(moment)
+        };
+        let suspicions = |package: &Installed| {
+            let is_replaced = package.start(&File::modified).is_some_and(is_after)
+                || (package.was_moved() && is_after(package.metadata.changed));
+            if is_replaced || package.is_unlisted {
+                vec![Suspicion::Foreign; package.files.len()]
+            } else {
+                package.suspicions(end, is_exact, is_redated)
+            }
+        };
+        let suspicions: Vec<_> = packages.par_iter().map(suspicions).collect();
+        drop(last);
         let suspects = suspicions.iter().filter(|its| its.iter().any(|it| *it != Suspicion::None));
         let suspects = suspects.count();
-        let are_shuffled = suspects >= TOO_MANY && suspects * 2 > packages.len();
-        let installs = OnceLock::new();
-        Self { packages, top, suspicions, end, is_exact, is_redated, are_shuffled, installs }
+        dates.are_shuffled = suspects >= TOO_MANY && suspects * 2 > packages.len();
+        dates.suspicions = suspicions;
+        dates
     }
 
-    /// Whether they have been set anew, so that a file under no suspicion may be edited too.
-    pub(super) fn are_lost(&self) -> bool {
-        self.end.is_some() && (self.is_redated || self.are_shuffled || !self.is_exact)
+    /// Whether a file of `package` that is under no suspicion may be edited too: the dates have been set
+    /// anew, or all of the package may have been replaced before a later install.
+    pub(super) fn are_in_doubt(&self, package: &Installed) -> bool {
+        let is_odd = |born: SystemTime| {
+            let others = self.births.partition_point(|it| *it <= born + MINUTE)
+                - self.births.partition_point(|it| *it + MINUTE < born);
+            others < TOO_MANY || package.start(&File::modified) > Some(born + MINUTE)
+        };
+        (self.end.is_some() && (self.is_redated || self.are_shuffled || !self.is_exact))
+            || package.was_moved()
+            || package.metadata.born.is_some_and(is_odd)
+    }
+
+    /// The `moments`, and all that a program has written on either side of them.
+    fn work_around(&self, moments: impl IntoIterator<Item = SystemTime>) -> Work {
+        let files = self.packages.iter().flat_map(|its| &its.files).map(|it| &it.metadata);
+        let bursts = self.bursts.get_or_init(|| Burst::all_of(files));
+        moments.into_iter().map(Span::at).collect::<Work>().with_all(bursts)
     }
 
     fn installs(&self) -> &Installs {
@@ -71,7 +117,8 @@ impl<'p> Dates<'p> {
             let (mut written, mut born) = (Vec::from_iter(self.end), Vec::new());
             written.extend(&self.top.linked);
             for (package, suspicions) in self.packages.iter().zip(&self.suspicions) {
-                written.extend(package.born.filter(|_| !package.is_unlisted && !self.is_redated));
+                let is_trusted = !self.is_redated && !suspicions.contains(&Suspicion::Foreign);
+                written.extend(package.metadata.born.filter(|_| is_trusted));
                 // Where most of a package was edited, the edits are under no suspicion.
                 let first = package.files.iter().map(File::modified).min();
                 for (File { metadata, .. }, suspicion) in package.files.iter().zip(suspicions) {
@@ -81,10 +128,10 @@ impl<'p> Dates<'p> {
                     }
                 }
             }
+            let with_scripts = self.work_around(written.iter().copied());
             let [written, born]: [Work; 2] =
                 [written, born].map(|all| all.into_iter().map(Span::at).collect());
-            let files = self.packages.iter().flat_map(|its| &its.files).map(|it| &it.metadata);
-            Installs { with_scripts: written.with_all(&Burst::all_of(files)), written, born }
+            Installs { written, born, with_scripts }
         })
     }
 
@@ -108,13 +155,28 @@ impl<'p> Dates<'p> {
         }
     }
 
-    /// Whether an install script can have written `file`.
-    pub(super) fn allow_a_script(&self, file: &File, suspicion: Suspicion) -> bool {
+    /// Whether the install script of `package` can have written `file`.
+    pub(super) fn allow_a_script(
+        &self,
+        package: &Installed,
+        file: &File,
+        suspicion: Suspicion,
+    ) -> bool {
         let is_near = |moment| self.installs().with_scripts.is_near(moment);
+        let own = || {
+            self.work_around(
+                package.metadata.born.into_iter().chain(package.start(&File::modified)),
+            )
+        };
         match suspicion {
+            // It runs in the install that unpacks the package, and in no later one.
+            Suspicion::AfterAPause(_) if !self.is_redated => own().is_near(file.modified()),
             Suspicion::None | Suspicion::AfterAPause(_) => is_near(file.modified()),
             // It may unpack an archive, with its dates.
-            Suspicion::Foreign => !self.is_redated && is_near(file.metadata.changed),
+            Suspicion::Foreign => {
+                let changed = file.metadata.changed;
+                !self.is_redated && Some(changed) <= self.end && own().is_near(changed)
+            }
             Suspicion::AfterTheInstall => !self.convict(file, suspicion),
         }
     }
@@ -145,9 +207,9 @@ impl Installed {
         let late = |date: &dyn Fn(&File) -> SystemTime, floor: Option<SystemTime>| {
             dates::first_after_a_pause(&self.files, self.start(date).max(floor)?, date)
         };
-        let first_edit = late(&File::modified, self.born.filter(|_| !is_redated));
+        let first_edit = late(&File::modified, self.metadata.born.filter(|_| !is_redated));
         // On Linux no program sets the date of a file's birth, so that outlasts a reset of the others.
-        let first_birth = late(&born, self.born);
+        let first_birth = late(&born, self.metadata.born);
         let start = self.start(&File::modified).unwrap_or(SystemTime::UNIX_EPOCH);
         let arrived = dates::middle(&self.files, |file| file.metadata.changed);
         // pnpm's copies keep the dates of its store, where each file has its own.
@@ -158,9 +220,7 @@ impl Installed {
             let came_later = arrived.is_some_and(|arrived| changed > arrived + PAUSE);
             if end.is_some_and(|end| modified > end) && (is_exact || is_late) {
                 Suspicion::AfterTheInstall
-            } else if self.is_unlisted
-                || (links == 1 && modified + MINUTE < start && (!keeps_dates || came_later))
-            {
+            } else if links == 1 && modified + MINUTE < start && (!keeps_dates || came_later) {
                 Suspicion::Foreign
             } else if is_late {
                 Suspicion::AfterAPause(modified)
@@ -173,10 +233,8 @@ impl Installed {
         self.files.iter().map(suspicion).collect()
     }
 
-    /// Whether its files are so much later than its folder that all of them may have been edited.
-    pub(super) fn is_rewritten(&self) -> bool {
-        self.born
-            .zip(self.start(&File::modified))
-            .is_some_and(|(born, start)| born + MINUTE < start)
+    /// Whether its folder was renamed, or given a date, after it was filled.
+    fn was_moved(&self) -> bool {
+        self.metadata.changed > self.metadata.modified + PAUSE
     }
 }
