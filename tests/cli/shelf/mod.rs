@@ -4,6 +4,7 @@ mod alone;
 mod crashes;
 mod limits;
 mod random;
+mod recloned;
 mod restores;
 mod strangers;
 mod way_back;

@@ -256,11 +256,42 @@ impl Git<'_> {
         if commits.is_empty() {
             return Ok(());
         }
-        let call = self.call(["pack-objects", "--revs", "--quiet"]);
-        let call = call.args(is_partial.then_some("--missing=allow-any"));
-        let start = self.folder.join("objects/pack/pack");
+        let options: &[_] =
+            if is_partial { &["--revs", "--missing=allow-any"] } else { &["--revs"] };
         let cut = cut.iter().map(|commit| format!("--shallow {commit}"));
-        let input = range(cut.chain(commits.iter().cloned()), has);
+        self.add_pack(options, range(cut.chain(commits.iter().cloned()), has), is_partial)
+    }
+
+    /// Copies in those files of `commit` that a partial clone has left to its remote, and `source` has.
+    pub(crate) fn copy_promised(self, commit: &str, source: &Path) -> Answer<()> {
+        let found = |git: Git| -> Answer<BTreeSet<String>> {
+            let call = git.call(["rev-list", "--objects", "--no-walk", "--missing=allow-any"]);
+            let listed = lines(&call.args([commit, "--"]).output()?);
+            Ok(listed.iter().map(|line| id_in(line).to_owned()).collect())
+        };
+        let with_both = self.borrowing_from(source);
+        let lacking = &found(with_both)? - &found(self)?;
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        with_both.add_pack(&[], range(lacking, [""; 0]), true)
+    }
+
+    /// Whether it ends somewhere in the history of `commits` that is not part of the `former` cut.
+    pub(crate) fn is_cut_above(self, commits: &[String], former: &[String]) -> Answer<bool> {
+        let cut = self.cut()?;
+        if commits.is_empty() || cut.iter().all(|commit| former.contains(commit)) {
+            return Ok(false);
+        }
+        let call = self.call(["rev-list", "--max-parents=0", "--stdin"]);
+        let ends = lines(&call.input(range(commits, [""; 0])).output()?);
+        Ok(ends.iter().any(|end| cut.contains(end) && !former.contains(end)))
+    }
+
+    /// Has `pack-objects` write among its own packs. One that `is_partial` may name objects that it lacks.
+    fn add_pack(self, options: &[&str], input: Vec<u8>, is_partial: bool) -> Answer<()> {
+        let start = self.folder.join("objects/pack/pack");
+        let call = self.call(["pack-objects", "--quiet"]).args(options);
         let names = lines(&call.args([&start]).input(input).writing().output()?);
         names.iter().filter(|_| is_partial).try_for_each(|name| {
             let mark = start.with_file_name(format!("pack-{name}.promisor"));

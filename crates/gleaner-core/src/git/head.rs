@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::history::{is_object_id, range};
-use super::refs::Refs;
+use super::refs::{Refs, has_reftable};
 use super::{Git, extensions};
 use crate::model::error::if_present;
 use crate::model::text::inert;
@@ -21,7 +21,7 @@ fn line_in(file: &Path) -> std::io::Result<String> {
 
 impl Git<'_> {
     pub(crate) fn has_plain_refs(self) -> bool {
-        !self.folder.join("reftable").exists()
+        !has_reftable(self.folder)
             && !self.folder.join("HEAD").is_symlink()
             && extensions::unknown_in(self.folder).is_none()
     }

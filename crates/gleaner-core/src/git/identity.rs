@@ -31,9 +31,14 @@ pub(crate) struct RepositoryId {
 
 impl RepositoryId {
     pub(crate) fn of(env: &Environment, common_dir: &Path) -> Option<Self> {
-        let call = Git::in_module(env, common_dir).call(["rev-list", "--first-parent"]);
-        let listed = call.args(["--max-count=256", "--ignore-missing", "HEAD", "--"]).output();
-        let listed = String::from_utf8(listed.unwrap_or_default()).ok()?;
+        let list = |start| {
+            let call = Git::in_module(env, common_dir).call(["rev-list", "--first-parent"]);
+            let listed = call.args(["--max-count=256", "--ignore-missing", start, "--"]).output();
+            listed.ok().filter(|listed| !listed.is_empty())
+        };
+        // HEAD may name a branch that does not exist, as it often does in a bare repository.
+        let listed =
+            String::from_utf8(list("HEAD").or_else(|| list("--all")).unwrap_or_default()).ok()?;
         let commits: Vec<_> = listed.lines().collect();
         let is_sampled = |at: usize| (at + 1).is_power_of_two() || at + 1 == commits.len();
         let sample = (0..commits.len()).filter(|&at| is_sampled(at)).map(|at| commits[at].into());
@@ -41,9 +46,14 @@ impl RepositoryId {
         Some(Self { git_dir: common_dir.into(), identity, commits: sample.collect() })
     }
 
+    /// False for a new clone too.
+    pub(crate) fn is_of_the_folder(&self, common_dir: &Path) -> bool {
+        identity_of(common_dir).as_ref() == Some(&self.identity)
+    }
+
     pub(crate) fn is_that_of(&self, env: &Environment, common_dir: &Path) -> Answer<bool> {
         let former = || read_bounded(&common_dir.join(FORMER), 1 << 10);
-        if identity_of(common_dir).as_ref() == Some(&self.identity)
+        if self.is_of_the_folder(common_dir)
             || former().is_ok_and(|its| its == self.identity.as_bytes())
         {
             return Ok(true);

@@ -12,6 +12,13 @@ use crate::model::fault::GitFailure;
 use crate::model::{Answer, Environment, Fault, cannot};
 
 pub(crate) const HEADS: &str = "refs/heads/";
+/// The folder that has the refs, where they are not files.
+pub(crate) const REFTABLE: &str = "reftable";
+
+/// Git reads a worktree's HEAD only in the format that its repository has.
+pub(crate) fn has_reftable(git_dir: &Path) -> bool {
+    git_dir.join(REFTABLE).exists()
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ref {

@@ -15,6 +15,7 @@ use sha2::Sha256;
 use super::modules::module_working_in;
 use crate::git::content::digest;
 use crate::git::layout::{Checkout, registered_root};
+use crate::git::refs::has_reftable;
 use crate::git::{Git, as_path};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::text::ExactPath;
@@ -72,6 +73,11 @@ impl Registration {
     ) -> Answer<Self> {
         let admins = common_dir.join("worktrees");
         let failure = |error| cannot("write to", &admins, &error);
+        if has_reftable(draft) != has_reftable(common_dir) {
+            let format = if has_reftable(draft) { "reftable" } else { "files" };
+            let why = format!("the tree needs a repository made with --ref-format={format}");
+            return Err(cannot("add a worktree to", common_dir, &why));
+        }
         fs::create_dir_all(&admins).map_err(failure)?;
         let mut former = former.to_owned();
         for entry in admins.read_dir().map_err(failure)? {

@@ -149,6 +149,12 @@ impl History {
         question(git)
     }
 
+    /// Whether `folder` has all of it. A copy has not, nor has a backup that left files out.
+    pub(crate) fn is_whole_in(&self, env: &Environment, folder: &Path) -> bool {
+        let lacking = || self.ask(env, folder, |git| git.missing_below(&self.base_ids()));
+        folder.is_dir() && lacking().is_ok_and(|lacks| lacks.is_empty())
+    }
+
     /// The file that says that an entry of version 1 has given up its refs, and which repository had them.
     fn release_note(&self, entry: &Path) -> PathBuf {
         self.folder_in(entry).with_extension("released")

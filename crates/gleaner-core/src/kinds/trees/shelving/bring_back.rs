@@ -1,8 +1,8 @@
 //! Makes a tree again from its entry.
 //!
 //! A worktree joins its repository again, which gets back any history that it has lost. If that repository
-//! has gone or is another, the tree becomes a repository of its own. The entry leaves the shelf last, and
-//! only if the tree has been shown to be what it was.
+//! has gone, is another or cannot take it, the tree becomes a repository of its own. The entry leaves the
+//! shelf last, and only if the tree has been shown to be what it was.
 
 use std::fs;
 use std::io;
@@ -14,8 +14,9 @@ use gleaner_fs::{Outlast, flush_filesystem, remove_own_file, write_whole};
 
 use super::listing::{Content, list};
 use crate::git::Git;
+use crate::git::identity::RepositoryId;
 use crate::git::pack::is_partial;
-use crate::git::refs::HEADS;
+use crate::git::refs::{HEADS, REFTABLE, has_reftable};
 use crate::kinds::trees::modules::has_all_history;
 use crate::kinds::trees::put_back::{MOVED_BACK, attach, position};
 use crate::kinds::trees::registration::{POINTER, relative_path, repointed};
@@ -30,7 +31,7 @@ use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
 use crate::state::shelf::unpack::unpack;
-use crate::state::shelf::{Entry, FILES};
+use crate::state::shelf::{Entry, FILES, archive};
 
 /// The branch that a worktree is rebasing, and the tip that it had before.
 fn rebased_branch(admin: &Path) -> Option<(String, String)> {
@@ -89,7 +90,10 @@ impl Return<'_> {
         let (root, repository) = (restoring.root(), resolved(&self.tree.repository));
         let draft = Scratch::dig(&repository).map_err(|error| self.failure(&error))?;
         self.fill_git_folder(&draft.path())?;
-        let admin = restoring.register((&repository, former), &draft, &self.tree.head)?;
+        // A worktree of the clone that was here before may still name the former folder.
+        let is_new = self.repository_id()?.is_some_and(|its| !its.is_of_the_folder(&repository));
+        let name = if is_new { Path::new(&self.entry.name) } else { former };
+        let admin = restoring.register((&repository, name), &draft, &self.tree.head)?;
         let is_exact = self.write_files(&restoring.draft(), &admin)?;
         restoring.check()?;
         let standing = self.attach(&admin, &root)?;
@@ -140,7 +144,7 @@ impl Return<'_> {
             .and_then(|()| scratch.move_to(&draft.join(".git")))
             .map_err(failure)?;
         let standing = format!(
-            "{}, as a repository of its own, since {} has gone or lacks its history",
+            "{}, as a repository of its own, since {} has gone or cannot take it back",
             position(branch.as_deref(), true),
             quote(&**repository)
         );
@@ -195,12 +199,12 @@ impl Return<'_> {
     fn give_to_repository(&self) -> Answer<bool> {
         let history = self.own_history()?;
         let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
-        if !lender.join("objects").is_dir() {
+        if !lender.join("objects").is_dir() || has_reftable(lender) != self.had_reftable()? {
             return Ok(false);
         }
         let git = Git::in_module(self.env, lender);
-        let id = self.tree.repository_id.clone().or_else(|| history.lender_id(&self.entry.folder));
-        let is_the_same = id.map(|id| id.is_that_of(self.env, lender)).transpose()?;
+        let is_the_same =
+            self.repository_id()?.map(|id| id.is_that_of(self.env, lender)).transpose()?;
         if history.bases.is_empty() && is_the_same == Some(false) {
             return Ok(false);
         }
@@ -212,18 +216,40 @@ impl Return<'_> {
             let has: Vec<_> = git.refs(&["refs"])?.into_values().map(|found| found.id).collect();
             git.borrowing_from(&kept).copy_in((&history.bases, &history.cut), &has, false)?;
         }
+        // Its commits may branch off anywhere below the bases, and git cannot walk or repack one whose
+        // parent lies beyond a shallow clone's end.
+        git.cut_again(&history.cut)?;
+        if kept.is_dir() && git.is_cut_above(&history.bases, &history.cut)? {
+            return Ok(false);
+        }
         git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
+        if is_partial(lender) && kept.is_dir() {
+            git.copy_promised(&self.tree.head, &kept)?;
+        }
         git.cut_again(&history.cut).map(|()| true)
+    }
+
+    fn repository_id(&self) -> Answer<Option<RepositoryId>> {
+        let noted = self.own_history()?.lender_id(&self.entry.folder);
+        Ok(self.tree.repository_id.clone().or(noted))
+    }
+
+    fn had_reftable(&self) -> Answer<bool> {
+        let mut found = false;
+        archive::read(&self.entry.part(self.record, GIT_FILES)?, |member, _| {
+            found |= member.name.starts_with(REFTABLE);
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// The folder whose `objects` have what a bundle builds on, if it builds on any.
     fn source_of(&self, history: &History) -> Answer<Option<PathBuf>> {
         let Some(base) = history.bases.first() else { return Ok(None) };
         let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
-        let is_linked = kept.is_dir() && !kept.join(COPY).exists();
-        if !is_linked
-            && lender.join("objects").is_dir()
+        if lender.join("objects").is_dir()
             && (has_all_history(lender) || !kept.is_dir())
+            && !history.is_whole_in(self.env, &kept)
             && Git::in_module(self.env, lender).has_whole(&history.base_ids())?
         {
             return Ok(Some(lender.into()));
