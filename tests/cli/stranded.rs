@@ -33,6 +33,29 @@ fn a_tree_whose_repository_was_deleted_loses_its_marked_outputs_and_keeps_the_re
 }
 
 #[test]
+fn packages_that_the_deleted_repository_may_have_tracked_stay() {
+    let home = Home::new();
+    let other = home.repository("code/other");
+    let tree = |name: &str, ignores: &str| {
+        other
+            .finished_worktree(format!(".codex/worktrees/{name}/other"))
+            .write(".gitignore", ignores)
+    };
+    let kept = [
+        tree("committed", "/target\n# node_modules\n/web/node_modules\n"),
+        tree("in-part", "/target\nnode_modules/*\n!node_modules/left-pad\n"),
+    ];
+    let going = [tree("anchored", "/node_modules/\r\n"), tree("anywhere", "**/node_modules/**\n")];
+    home.folder("code").remove("other");
+    home.age(200);
+    home.apply(&[]);
+    assert!(
+        kept.iter().all(|tree| tree.has("node_modules/left-pad/index.js") && !tree.has("target"))
+    );
+    assert!(going.iter().all(|tree| !tree.has("node_modules")));
+}
+
+#[test]
 fn a_repository_that_was_moved_or_is_away_is_not_deleted() {
     let home = Home::new();
     let tree_of = |name: &str| {

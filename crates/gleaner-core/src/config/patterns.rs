@@ -136,6 +136,11 @@ impl Patterns {
         Self { list: patterns, reach, outlines, ..Self::default() }
     }
 
+    /// `None` if `text` is no pattern.
+    pub(crate) fn one(text: &str) -> Option<Self> {
+        Some(Self::new(vec![text.to_owned().try_into().ok()?]))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.list.is_empty()
     }

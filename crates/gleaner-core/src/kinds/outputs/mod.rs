@@ -5,6 +5,7 @@
 
 pub(crate) mod clones;
 mod fallback;
+mod ignores;
 pub(crate) mod judge;
 pub(crate) mod kind;
 pub(crate) mod missing;

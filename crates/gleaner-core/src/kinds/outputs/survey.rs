@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, FileKind};
 
+use super::ignores::is_ignored;
 use super::notes::python;
 use super::remaking::{Obstacles, has_no_build};
 use super::{Candidate, clones};
@@ -14,6 +15,7 @@ use crate::config::recipes::Reader;
 use crate::disk::findings::{Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
+use crate::kinds::trees::Form;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
 use crate::model::{Answer, Environment, Fault, Reason, cannot};
@@ -139,7 +141,12 @@ pub(crate) fn confirm(
         let is_fixture = |view: &View| {
             candidate.rule().is_for_any_name() && view.tracked.contains_key(&candidate.path)
         };
+        let may_have_been_committed = matches!(facts.tree.form, Form::Stranded { .. })
+            && candidate.owner.is_none()
+            && !candidate.rule().is_for_any_name()
+            && !is_ignored(env, &facts.tree.path, &candidate.path);
         if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view))
+            || may_have_been_committed
             || has_no_build(&candidate, &facts.tree.path, &settings.rule)
         {
             rejected.push(candidate);

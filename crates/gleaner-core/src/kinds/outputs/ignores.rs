@@ -1,0 +1,33 @@
+//! What a tree's `.gitignore` files say once its repository is gone, and git cannot be asked.
+//!
+//! Some projects commit `node_modules` or `Pods`, patches and all. Such a folder has its installer's
+//! marks, and one date throughout. Only that it is not ignored tells it from an output.
+
+use std::path::Path;
+
+use gleaner_fs::FileKind;
+
+use super::notes::text_of;
+use crate::config::patterns::Patterns;
+use crate::model::Environment;
+
+/// Whether a line ignores all that is in `folder`, and none makes an exception that names it.
+pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let inner = folder.join("any-file");
+    let settings = env.folder_variable("XDG_CONFIG_HOME").map(Path::to_owned);
+    let global = settings.unwrap_or_else(|| env.home().join(".config")).join("git/ignore");
+    let bases = folder.ancestors().take_while(|above| above.starts_with(tree));
+    let mut is_ignored = false;
+    for (base, file) in bases.map(|base| (base, base.join(".gitignore"))).chain([(tree, global)]) {
+        let below = inner.strip_prefix(base).unwrap_or(&inner);
+        for line in text_of(&file).lines().map(str::trim_end) {
+            if line.strip_prefix('!').is_some_and(|it| it.split('/').any(|part| part == name)) {
+                return false;
+            }
+            is_ignored |= !line.starts_with(['#', '!'])
+                && Patterns::one(line).is_some_and(|its| its.covers(below, FileKind::File));
+        }
+    }
+    is_ignored
+}
