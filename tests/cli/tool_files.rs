@@ -55,12 +55,17 @@ fn a_program_that_go_built_from_the_tree_does_not_keep_it_and_any_other_does() {
     let shop = Workshop::new();
     let main = "package main\nfunc main() {}\n";
     shop.tree.write("go.mod", "module example.com/shop/v2\ngo 1.22\n").write("main.go", main);
-    shop.tree.write("cmd/server/main.go", main).write("Makefile", "all:\n\tgo build -o bin/api");
+    shop.tree
+        .write("cmd/server/main.go", main)
+        .write("Makefile", "# Replaces the old one.\nrelease:\n\tgo build -o bin/api");
     shop.tree.commit("Add").git(["branch", "kept"]);
     shop.home.folder("other").write("go.mod", "module example.org/tool").write("main.go", main);
     shop.shell("go build; go build main.go; go build -o bin/ ./cmd/server; make");
     for (make, file) in [
         ("cp shop shop-before-the-fix", "shop-before-the-fix"),
+        ("cp shop old", "old"),
+        ("mkdir release; cp shop release", "release"),
+        ("mkdir bin/v1; cp shop bin/v1", "bin/v1"),
         ("go build -C ~/other -o $PWD/tool", "tool"),
         ("cp /bin/sh server", "server"),
         ("mkdir cmd/try; cp main.go cmd/try; go build ./cmd/try; rm -r cmd/try", "try"),

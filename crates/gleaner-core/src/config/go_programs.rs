@@ -17,9 +17,11 @@ const CHUNK: u64 = 1 << 20;
 
 /// Where a project gives its programs other names than Go would.
 const BUILD_FILES: [&str; 5] = ["Makefile", "justfile", "Justfile", "Taskfile.yml", ".air.toml"];
+/// Where people tell a build to put its programs.
+const USUAL_FOLDERS: [&str; 5] = ["bin", "build", "dist", "out", "tmp"];
 
-/// Whether its package is in a module of `tree` around it, and it has the name that a build gives it.
-/// Under another name it is a copy that somebody has kept.
+/// Whether its package is in a module of `tree` around it, and it has the name and the place that a build
+/// gives it. Under another name or in another folder it is a copy that somebody has kept.
 pub(super) fn is_built_in(tree: &Path, program: &Path) -> bool {
     let Some(package) = main_package(program) else { return false };
     let Some(name) = program.file_name().and_then(|name| name.to_str()) else { return false };
@@ -32,16 +34,30 @@ pub(super) fn is_built_in(tree: &Path, program: &Path) -> bool {
         }
         let below = Path::new(&package).strip_prefix(module.split_whitespace().next()?).ok()?;
         let mut files = root.join(below).read_dir().ok()?.flatten();
-        let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
-        let names_it =
-            |file: &&str| read(&root.join(file)).split(|it| !is_in_a_name(it)).any(|it| it == name);
+        let folder = program.parent()?.strip_prefix(root).ok()?;
+        let is_for_programs =
+            |name: &str| USUAL_FOLDERS.contains(&name) || a_build_names(root, name);
         Some(
             files.any(|file| file.path().extension().is_some_and(|its| its == "go"))
-                && (default_name(&package) == Some(name) || BUILD_FILES.iter().any(names_it)),
+                && (default_name(&package) == Some(name) || a_build_names(root, name))
+                && (folder == below
+                    || folder.iter().all(|it| it.to_str().is_some_and(is_for_programs))),
         )
     };
     let mut above = program.ancestors().skip(1).take_while(|folder| folder.starts_with(tree));
     above.any(|root| has_it(root) == Some(true))
+}
+
+/// Whether a build file has `name` in a command or a setting. Comments and make's targets say nothing
+/// of files.
+fn a_build_names(root: &Path, name: &str) -> bool {
+    let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
+    BUILD_FILES.iter().any(|file| {
+        let text = read(&root.join(file));
+        let code = text.lines().filter_map(|line| line.split('#').next());
+        code.filter(|line| line.starts_with([' ', '\t']) || line.contains('='))
+            .any(|line| line.split(|it| !is_in_a_name(it)).any(|word| word == name))
+    })
 }
 
 /// The last part of a package's path that is no major version.
