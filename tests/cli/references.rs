@@ -142,6 +142,20 @@ fn a_file_that_is_sourced_or_run_is_read_in_its_turn() {
 }
 
 #[test]
+fn sourcing_all_the_files_of_a_folder_reads_no_history() {
+    let home = Home::new();
+    let trees = point(&home, &[("dots/aliases", "alias shop=@/target/debug/shop")]);
+    let folder = home.folder("");
+    folder.write("dots/load", r#"for file in "$(dirname "$0")"/*; do . "$file"; done"#);
+    folder.write(".bashrc", ". ~/dots/load");
+    for record in [".bash_history", "nohup.out", "dots/.history"] {
+        folder.write(record, format!("cd {}", home.ordinary.display()));
+    }
+    home.collect(&[]).assert_reason(&trees[0], "linked");
+    assert!(!home.ordinary.has("target"));
+}
+
+#[test]
 fn a_link_holds_also_from_a_hidden_folder_or_from_software_in_no_working_copy() {
     let cases = [
         (".config/nvim/pack/mine/start/plugin", "-> @"),
@@ -152,9 +166,13 @@ fn a_link_holds_also_from_a_hidden_folder_or_from_software_in_no_working_copy() 
     ];
     let home = Home::new();
     let trees = point(&home, &cases);
-    for record in
-        [".local/state/mise/tracked-configs/1", ".pnpm-store/v10/projects/1", ".cache/a/last"]
-    {
+    for record in [
+        ".local/state/mise/tracked-configs/1",
+        ".pnpm-store/v10/projects/1",
+        ".cache/a/last",
+        ".local/share/rtx/tracked-config-files/1",
+        ".local/share/mise/trusted-configs/1",
+    ] {
         home.folder("").symlink(record, home.ordinary.join("package.json"));
     }
     let receipt = home.collect(&[]);

@@ -341,8 +341,9 @@ impl Reader<'_> {
         for text in sourced {
             let home = self.env.home();
             let path = text.strip_prefix("~/").map_or(text.clone().into(), |it| home.join(it));
-            // A start-up file runs in the home, wherever it lies.
-            let paths: BTreeSet<_> = bases.iter().chain([&home]).map(|it| it.join(&path)).collect();
+            // A start-up file runs in the home, wherever it lies. But `$DIR/*` means its own neighbours.
+            let from = bases.iter().chain((!text.starts_with('*')).then_some(&home));
+            let paths: BTreeSet<_> = from.map(|it| it.join(&path)).collect();
             for file in paths.into_iter().flat_map(|path| self.matches_of(path)).collect::<Vec<_>>()
             {
                 self.follow_script(&file, origin, Form::Text);
@@ -353,10 +354,20 @@ impl Reader<'_> {
         }
     }
 
-    /// The path itself if it is there, or else what it matches as a glob.
+    /// The path itself if it is there, or else what it matches as a shell's glob. That passes over hidden
+    /// files, such as the histories and lists of projects that name every tree.
     fn matches_of(&mut self, path: PathBuf) -> Vec<PathBuf> {
+        let is_hidden = |found: &PathBuf| {
+            let mut names = path
+                .iter()
+                .zip(found)
+                .map(|(glob, name)| (glob.as_encoded_bytes(), name.as_encoded_bytes()));
+            names.any(|names| matches!(names, ([b'*' | b'?', ..], [b'.', ..])))
+        };
         match Place::try_from(path.to_string_lossy().replace("**", "*")) {
-            Ok(place) if !path.exists() => self.expand("/".into(), &place),
+            Ok(place) if !path.exists() => {
+                self.expand("/".into(), &place).into_iter().filter(|it| !is_hidden(it)).collect()
+            }
             _ => vec![path],
         }
     }

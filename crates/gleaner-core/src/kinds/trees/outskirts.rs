@@ -20,8 +20,10 @@ pub(super) const LONGEST_FOLDER: u64 = 1 << 20;
 
 /// A folder with one of these words in its name is a tool's own. A link in it only records where the
 /// tool has been, as mise's and pnpm's do, and would hold a tree for ever.
-const OF_RECORDS: [&str; 10] =
-    ["cache", "caches", "git", "log", "logs", "state", "store", "temp", "tmp", "trash"];
+const OF_RECORDS: [&str; 12] = [
+    "cache", "caches", "git", "log", "logs", "state", "store", "temp", "tmp", "tracked", "trash",
+    "trusted",
+];
 
 pub(super) struct Outskirts {
     pub(super) hidden: Vec<PathBuf>,
