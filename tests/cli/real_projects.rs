@@ -60,9 +60,11 @@ fn nine_finished_trees_give_back_the_forecast_beside_four_that_are_held() {
     home.age(5);
     mounted.sync();
 
-    let everything = home.folder("").snapshot();
+    // A dry run notes what it saw in gleaner's own folder, for the passes that cannot see it.
+    let the_users = || home.folder("").snapshot().without(&[".local/state/gleaner"]);
+    let everything = the_users();
     let (plan, screen) = (home.scan(&[]), home.run(&[]).stdout);
-    everything.assert_same(&home.folder("").snapshot());
+    everything.assert_same(&the_users());
     for (tree, hold) in &held {
         plan.assert_reason(tree, hold);
         assert!(screen.contains(&format!(".claude/worktrees/{hold}\n")), "{screen}");

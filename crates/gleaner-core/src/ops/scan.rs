@@ -18,7 +18,7 @@ use crate::state::ledger::Ledger;
 
 impl Gleaner {
     /// Loads `config_file`, or else the user's own if there is one; then the files in `config.d`, and
-    /// those of [`Environment::adding_config`]. Writes nothing.
+    /// those of [`Environment::adding_config`]. Writes only a note of the variables that move its folders.
     pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
         // A home that cannot be written must not stop every command.
         let _ = crate::state::views::note(&env);
