@@ -130,6 +130,33 @@ fn other_forms_of_tree_outlast_their_repository_too() {
 }
 
 #[test]
+fn what_its_commits_and_index_have_in_lfs_outlasts_the_store() {
+    let add = "add() {
+        id=$(echo $1 | (sha256sum || shasum -a 256) | cut -c1-64)
+        store=~/code/shop/.git/lfs/objects/$(echo $id | cut -c1-2)/$(echo $id | cut -c3-4)
+        mkdir -p $store; echo $1 > $store/$id
+        printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 4\\n' $id > art
+        git add art
+    }";
+    let stored = "cat $(git rev-parse --git-common-dir)/lfs/objects/*/*/* | sort";
+    for fate in ["shop/.git/lfs", "shop"] {
+        let home = Home::new();
+        home.repository.shell(&format!("{add}; add old; git commit -qm Old"));
+        let work =
+            "add one; git commit -qm One; add two; git commit -qm Two; add mid; echo new > art";
+        let tree = home.untidy_tree("a", &format!("{add}; {work}"));
+        home.shelve().assert_outcome(&tree, "removed", "on the shelf");
+        home.folder("code").remove(fate);
+        let opened = home.open_by_hand(home.only_entry(), "opened");
+        home.bring_back(&tree).exits(0);
+        for folder in [&opened, &tree] {
+            assert_eq!(folder.shell(&format!("{stored}; cat art")), "mid\none\ntwo\nnew");
+        }
+        assert!(home.shelf().is_empty());
+    }
+}
+
+#[test]
 fn a_mirror_push_publishes_nothing_that_the_shelf_keeps() {
     let home = Home::new();
     home.repository.shell("echo KEY=secret > .env; git add -f .env; git commit -qm Oops");

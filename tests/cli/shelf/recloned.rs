@@ -62,7 +62,7 @@ fn a_tree_from_the_attic_waits_for_a_clone_with_its_ref_format() {
     assert!(!tree.exists());
     home.folder("code").shell(&clone("--ref-format=files"));
     home.bring_back(&tree).exits(0);
-    before.assert_is_that_of(&tree);
+    assert_eq!(before.git, State::of(&tree).git);
 }
 
 #[test]
@@ -89,16 +89,18 @@ fn a_partial_clone_gets_the_files_that_it_never_fetched() {
 #[test]
 fn a_worktree_of_the_former_clone_does_not_get_to_share_its_git_folder() {
     let home = home_cloned_with("");
-    let tree = home.untidy_tree("a", WORK);
-    let pointer = tree.read(".git");
+    let clean = home.repository.worktree(".codex/worktrees/clean/shop", None);
+    let trees = [home.untidy_tree("a", WORK), clean];
+    let pointers = trees.each_ref().map(|tree| tree.read(".git"));
     home.shelve();
-    // One of them takes the name that has become free.
-    let others = ["b", "c"].map(|name| home.untidy_tree(name, ""));
-    assert!(others.iter().any(|other| other.read(".git") == pointer));
+    // They take the names that have become free.
+    let others = ["b", "c", "d"].map(|name| home.untidy_tree(name, "").read(".git"));
+    assert!(pointers.iter().all(|pointer| others.contains(pointer)));
     home.folder("code").shell(&clone(""));
-    home.bring_back(&tree).exits(0);
-    assert!(tree.join(".git").is_file());
-    assert!(others.iter().all(|other| other.read(".git") != tree.read(".git")));
+    for tree in &trees {
+        home.bring_back(tree).exits(0);
+        assert!(!others.contains(&tree.read(".git")));
+    }
 }
 
 #[test]

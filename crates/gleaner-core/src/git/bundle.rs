@@ -6,12 +6,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gleaner_fs::Room;
 
 use super::Git;
+use super::content::lfs_object;
 use super::history::range;
+use super::objects::Objects;
 use super::pack::{at_offset, prepare_to_lend};
 use crate::model::{Answer, Fault, cannot};
 
@@ -150,6 +152,21 @@ impl Git<'_> {
     /// About how large it would be.
     pub(crate) fn bundle_size(self, bundle: &Bundle) -> Answer<u64> {
         size_in(&self.list(bundle, &["--disk-usage"])?)
+    }
+
+    /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that folder.
+    pub(crate) fn lfs_objects(self, bundle: &Bundle, common_dir: &Path) -> Answer<Vec<PathBuf>> {
+        if !common_dir.join("lfs").exists() {
+            return Ok(Vec::new());
+        }
+        // A pointer is shorter than this, by its specification.
+        let listed = lines(&self.list(bundle, &["--filter=blob:limit=1024"])?);
+        let (mut objects, mut named) = (Objects::new(self), BTreeSet::new());
+        objects.expect(listed.iter().map(|line| id_in(line)));
+        for line in &listed {
+            named.extend(lfs_object(Path::new(""), &objects.read(id_in(line))?));
+        }
+        Ok(named.into_iter().filter(|name| common_dir.join(name).is_file()).collect())
     }
 
     /// Writes it to the empty `file` at `path`, with these `refs` as (id, full name). Then git reads

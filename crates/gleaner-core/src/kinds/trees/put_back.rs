@@ -31,6 +31,7 @@ pub(crate) struct PutBack<'a> {
     pub(crate) env: &'a Environment,
     pub(crate) observer: &'a dyn Observer,
     pub(crate) common_dir: &'a Path,
+    pub(crate) is_a_new_clone: bool,
     pub(crate) tree: &'a SavedTree,
     /// The tree's folder in its parcel.
     pub(crate) saved: PathBuf,
@@ -96,11 +97,12 @@ impl PutBack<'_> {
     }
 
     /// The attic can give a tree back many times. One that was moved since still names its admin folder,
-    /// even once git has pruned that, so no name is used twice.
+    /// even once git has pruned that, so no name is used twice. A worktree of a former clone may name it too.
     fn admin_name(&self) -> PathBuf {
         let mut name = self.tree.admin.file_name().unwrap_or_default().to_owned();
-        if let Ok(tally) = self.saved.join(TALLY).metadata() {
-            name.push(format!("-again-{}", tally.len()));
+        let times = self.saved.join(TALLY).metadata().map_or(0, |tally| tally.len());
+        if times > 0 || self.is_a_new_clone {
+            name.push(format!("-again-{times}"));
         }
         name.into()
     }

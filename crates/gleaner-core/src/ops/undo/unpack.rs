@@ -224,7 +224,18 @@ impl Unpacker<'_> {
                 branch.map(|branch| attach(env, common_dir, (branch, &tree.head), &tree.path));
             let detach = attached.transpose()? == Some(false);
             let saved = self.parcel.tree_folder(tree.number);
-            PutBack { env, observer: self.observer, common_dir, tree, saved, detach }.run()
+            let is_a_new_clone = (self.record.repository_id.as_ref())
+                .is_some_and(|its| !its.is_of_the_folder(common_dir));
+            PutBack {
+                env,
+                observer: self.observer,
+                common_dir,
+                is_a_new_clone,
+                tree,
+                saved,
+                detach,
+            }
+            .run()
         };
         let advise = |detail| {
             if tree.submodules.is_empty() && tree.path.join(".gitmodules").exists() {

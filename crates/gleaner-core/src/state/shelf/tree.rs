@@ -14,6 +14,8 @@ use crate::state::attic::modes::Modes;
 
 /// The archive of the tree's own git folder: a worktree's admin folder, or a clone's `.git`.
 pub(crate) const GIT_FILES: &str = "git.tar.gz";
+/// The archive of the Git LFS objects that a worktree's bundle points to, if there are any.
+pub(crate) const LFS_FILES: &str = "lfs.tar.gz";
 /// The bundle of the tree itself. A clone whose objects are all in the archive has none.
 pub(crate) const COMMITS: &str = "commits.bundle";
 

@@ -72,6 +72,27 @@ fn describe(file: &File, member: &Member) -> io::Result<()> {
 }
 
 impl Entry {
+    /// Adds to the folder `root` what that lacks of the archive `part`, if the entry has one. False if
+    /// something else stands at one of its names. `yard` is as for [`Self::put_back_files`].
+    pub(crate) fn add_to(
+        &self,
+        (record, part): (&Record, &str),
+        root: &Path,
+        yard: &Path,
+    ) -> Answer<bool> {
+        if !record.parts.contains_key(part) {
+            return Ok(true);
+        }
+        let (failure, mut blocked) = (|error| cannot("write to", root, &error), Vec::new());
+        let scratch = Scratch::dig(yard).map_err(failure)?;
+        unpack(&self.part(record, part)?, &scratch.path(), &())?;
+        flush_filesystem(yard)
+            .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
+            .and_then(|()| flush_filesystem(yard))
+            .map_err(failure)?;
+        Ok(blocked.is_empty())
+    }
+
     /// Puts its files back into the folder `root`, which is made if it is missing. Each file appears
     /// whole or not at all, and is on the disk when this returns.
     ///

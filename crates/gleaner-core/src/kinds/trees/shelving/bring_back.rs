@@ -29,7 +29,7 @@ use crate::state::graves::move_back_spared;
 use crate::state::shelf::draft::Scratch;
 use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::Record;
-use crate::state::shelf::tree::{GIT_FILES, History, Shape, ShelvedTree};
+use crate::state::shelf::tree::{GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use crate::state::shelf::unpack::unpack;
 use crate::state::shelf::{Entry, FILES, archive};
 
@@ -94,7 +94,8 @@ impl Return<'_> {
         let is_new = self.repository_id()?.is_some_and(|its| !its.is_of_the_folder(&repository));
         let name = if is_new { Path::new(&self.entry.name) } else { former };
         let admin = restoring.register((&repository, name), &draft, &self.tree.head)?;
-        let is_exact = self.write_files(&restoring.draft(), &admin)?;
+        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &repository, &repository)?;
+        let is_exact = self.write_files(&restoring.draft(), &admin)? && has_lfs;
         restoring.check()?;
         let standing = self.attach(&admin, &root)?;
         self.point_to(&admin, restoring, &[Path::new("")])?;
@@ -105,7 +106,8 @@ impl Return<'_> {
     fn as_repository(&self, restoring: &Restoring) -> Answer<(String, bool)> {
         let ShelvedTree { repository, repository_id, head, branch, .. } = self.tree;
         let (draft, root, failure) = (restoring.draft(), restoring.root(), |e| self.failure(&e));
-        let scratch = Scratch::dig(draft.parent().unwrap_or(&draft)).map_err(failure)?;
+        let yard = draft.parent().unwrap_or(&draft);
+        let scratch = Scratch::dig(yard).map_err(failure)?;
         let git_dir = scratch.path();
         self.fill_git_folder(&git_dir)?;
         for name in ["commondir", "gitdir"] {
@@ -127,7 +129,8 @@ impl Return<'_> {
             }
             Ok(())
         })?;
-        let is_exact = self.write_files(&draft, &git_dir)?;
+        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &git_dir, yard)?;
+        let is_exact = self.write_files(&draft, &git_dir)? && has_lfs;
         for submodule in &self.tree.submodules {
             let files = relative_path(
                 &root.join(".git").join(&*submodule.git_dir),

@@ -65,6 +65,8 @@ pub(super) struct Histories {
     pub(super) bundles: Vec<Planned>,
     /// What is archived of its git folder.
     pub(super) listed: Vec<Listed>,
+    /// What is archived of its repository's LFS store, which `git lfs prune` no longer keeps for it.
+    pub(super) lfs_objects: Vec<PathBuf>,
     pub(super) bytes: u64,
 }
 
@@ -76,7 +78,7 @@ impl Histories {
     ) -> Result<Self, Refusal> {
         let env = &context.env;
         let Source { checkout, repository, .. } = source;
-        let mut bundles = Vec::new();
+        let (mut bundles, mut lfs_objects) = (Vec::new(), Vec::new());
         if source.sort != Sort::Clone {
             let git = Git::in_module(env, &checkout.git_dir);
             let mut names = vec![head.to_owned()];
@@ -90,6 +92,9 @@ impl Histories {
             };
             let kept: Vec<_> = source.kept.iter().map(String::as_str).collect();
             let bundle = git.plan_bundle(reach, names, &kept)?;
+            if source.has_git_folder() {
+                lfs_objects = git.lfs_objects(&bundle, repository)?;
+            }
             let (git_dir, lender) = (checkout.git_dir.clone(), repository.clone());
             bundles.push(Planned { git_dir, lender, is_borrower: false, bundle });
         }
@@ -107,7 +112,10 @@ impl Histories {
         for planned in &bundles {
             bytes += planned.bytes(env)?;
         }
-        Ok(Self { bundles, listed, bytes })
+        for file in lfs_objects.iter().map(|name| repository.join(name)) {
+            bytes += file.metadata().map_err(|error| cannot("read", &file, &error))?.len();
+        }
+        Ok(Self { bundles, listed, lfs_objects, bytes })
     }
 }
 

@@ -7,7 +7,7 @@ use crate::git::layout::main_checkout;
 use crate::model::Answer;
 use crate::model::text::quote;
 use crate::state::shelf::FILES;
-use crate::state::shelf::tree::{COMMITS, GIT_FILES, Shape, ShelvedTree};
+use crate::state::shelf::tree::{COMMITS, GIT_FILES, LFS_FILES, Shape, ShelvedTree};
 
 /// For the entry in `folder`.
 pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> Answer<String> {
@@ -30,6 +30,9 @@ pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> Answer<String> 
         let start = pack_offset(&folder.join(COMMITS))? + 1;
         steps.push(format!("tail -c +{start} {COMMITS} | git -C NEW index-pack --stdin"));
     }
+    if folder.join(LFS_FILES).exists() {
+        steps.push(format!("tar -xzpf {LFS_FILES} -C NEW/.git"));
+    }
     if matches!(tree.shape, Shape::Clone) {
         steps.push(format!("tar -xzpf {GIT_FILES} -C NEW/.git"));
         steps.push(format!("git -C NEW checkout {head} -- ."));
@@ -46,6 +49,7 @@ Its repository was {repository}, and is not needed to open it.
   *.bundle      its own commits and staged files
   *.history     the git objects that a bundle builds on
   {GIT_FILES}    its own git folder, if it had one: the index, HEAD and the reflog
+  {LFS_FILES}    what its commits and staged files have in Git LFS, if anything
   entry.json    what gleaner needs; \"converted\" lists the files that were changed or deleted
 
 To see the work without gleaner, run this here, with a new absolute path for NEW:

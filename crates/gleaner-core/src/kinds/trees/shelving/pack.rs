@@ -21,7 +21,7 @@ use crate::model::{Answer, Environment, Fault, Reason, cannot};
 use crate::state::shelf::draft::{Draft, Scratch};
 use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::{self, Label, Record};
-use crate::state::shelf::tree::{COMMITS, GIT_FILES, History, Shape, ShelvedTree};
+use crate::state::shelf::tree::{COMMITS, GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use crate::state::shelf::{self, Entry, FILES};
 
 /// How the keys begin that a worktree needs of its repository's config, should it come back without that.
@@ -88,6 +88,9 @@ impl<'a> Load<'a> {
         if self.source.has_git_folder() {
             let names: Vec<_> = self.histories.listed.iter().map(|its| its.name.clone()).collect();
             draft.add_archive(GIT_FILES, &checkout.git_dir, &names)?;
+        }
+        if !self.histories.lfs_objects.is_empty() {
+            draft.add_archive(LFS_FILES, &self.source.repository, &self.histories.lfs_objects)?;
         }
         let original = Content::read(&checkout.root, &self.files.listed, observer)?;
         let tree = self.describe(env, &draft, original.hash(), stamp)?;
