@@ -32,6 +32,29 @@ fn what_once_held_a_tree_holds_it_until_it_is_seen_to_have_gone() {
 }
 
 #[test]
+fn what_once_held_an_old_version_holds_that_too() {
+    let home = Home::new();
+    let versions = home.folder(".local/share/claude/versions");
+    versions.script("2.0.1", "").script("2.0.2", "").script("2.1.0", "");
+    let documents =
+        home.folder("Documents").write("aliases", "alias old=~/.local/share/claude/versions/2.0.1");
+    home.folder("")
+        .write(".zshrc", "source ~/Documents/aliases")
+        .symlink(".local/bin/claude", versions.join("2.1.0"));
+    home.age(40);
+    home.drop_privileges();
+    home.scan(&[]);
+
+    home.folder("").chmod("Documents", 0);
+    home.apply(&[]);
+    assert!(versions.has("2.0.1") && !versions.has("2.0.2"));
+    home.folder("").chmod("Documents", 0o700);
+    documents.write("aliases", "");
+    home.apply(&[]);
+    assert!(!versions.has("2.0.1"));
+}
+
+#[test]
 fn a_remembered_link_does_not_hold_the_tree_that_it_lies_in() {
     let home = Home::new();
     let held = home.tree("held");

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::trees::inventory::Inventory;
 use super::trees::links::all_references;
 use super::{Reading, Survey};
+use crate::config::stores::Bucket;
 use crate::holds::references::Reference;
+use crate::holds::references::remembered::{Held, Remembered};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{Fault, Reason};
 
@@ -22,7 +24,19 @@ impl Pointers {
         let inventory =
             Inventory::take(&context.env, &context.config, &survey.scope, &survey.guards, observer);
         let (found, failure) = all_references(context, &inventory, observer);
-        Self { found: Vec::new(), failure }.and(found)
+        let remembered = Remembered::read(&context.env, Held::Installed);
+        let pointers = Self { found: Vec::new(), failure }.and(found).and(remembered.standing());
+        if pointers.failure.is_none() && !observer.should_stop() {
+            let stores = context.config.store.values();
+            let stores = stores.filter(|store| store.bucket.values().any(Bucket::is_runnable));
+            let caches = inventory.caches.iter().map(|cache| cache.folder.clone());
+            let roots: Vec<_> =
+                stores.flat_map(|it| it.roots(&context.env)).chain(caches).collect();
+            let is_installed = |end: &PathBuf| roots.iter().any(|root| end.starts_with(root));
+            let holding = pointers.found.iter().filter(|(_, ends)| ends.iter().any(is_installed));
+            remembered.replace(holding.map(|(reference, _)| reference));
+        }
+        pointers
     }
 
     pub(crate) fn and(mut self, more: impl IntoIterator<Item = impl Into<Reference>>) -> Self {

@@ -1,4 +1,4 @@
-//! The links and files that have held a tree, for the runs that cannot read them.
+//! The links and files that have held something, for the runs that cannot read them.
 //!
 //! On a Mac the watcher may be refused a folder that the terminal may read, and iCloud takes files off
 //! the disk. So what was seen once holds until a run sees that it has gone. Unlike the answers in
@@ -28,9 +28,20 @@ pub(crate) struct Remembered {
     seen: BTreeSet<Seen>,
 }
 
+/// Each has a search of its own, which replaces its list.
+#[derive(Clone, Copy)]
+pub(crate) enum Held {
+    Trees,
+    /// Versions, environments and shared caches.
+    Installed,
+}
+
 impl Remembered {
-    pub(crate) fn read(env: &Environment) -> Self {
-        let file = env.state_folder().join("references.json");
+    pub(crate) fn read(env: &Environment, held: Held) -> Self {
+        let file = env.state_folder().join(match held {
+            Held::Trees => "references.json",
+            Held::Installed => "references-to-installed.json",
+        });
         let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
         Self { seen: serde_json::from_slice(&bytes).unwrap_or_default(), file }
     }

@@ -1,10 +1,11 @@
 //! Whether a build tool's clone of a dependency is still as the tool left it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use gleaner_fs::FileKind;
 
-use super::notes::text_of;
+use super::notes::{entries, text_of};
 use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
@@ -35,6 +36,9 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
     if git.has_commits_of_its_own()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
+    if let Some(hook) = hook_of_its_own(git_dir) {
+        return Ok(Some(format!("it has a hook of its own, {}", quote(hook))));
+    }
     let untracked = git.call(["ls-files", "-z", "--others"]).output()?;
     if let Some(file) =
         records(&untracked).find(|file| !built.covers(as_path(file), FileKind::File))
@@ -54,6 +58,15 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
         }
     }
     Ok(None)
+}
+
+/// A template's hooks, and Git LFS's, are written when the clone is made.
+fn hook_of_its_own(git_dir: &Path) -> Option<String> {
+    let date = |path: PathBuf| Some(gleaner_fs::stat(&path).ok()?.modified);
+    let cloned = ["description", "config"].iter().filter_map(|it| date(git_dir.join(it))).min()?;
+    let hooks = git_dir.join("hooks");
+    let mut names = entries(&hooks).into_iter().map(|(name, _)| name);
+    names.find(|name| date(hooks.join(name)) > Some(cloned + Duration::from_mins(1)))
 }
 
 /// The address that the clone at `root` was made from.

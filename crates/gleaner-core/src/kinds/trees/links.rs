@@ -15,7 +15,7 @@ use crate::config::paths::KeepPattern;
 use crate::config::patterns::NameGlob;
 use crate::config::{Context, Outputs};
 use crate::disk::link::Link;
-use crate::holds::references::remembered::Remembered;
+use crate::holds::references::remembered::{Held, Remembered};
 use crate::holds::references::{Pointer, Reference, References, Surroundings, is_lasting};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{Fault, Observer, cannot};
@@ -126,7 +126,7 @@ impl Incoming {
             let is_kept = keep.iter().any(|pattern| pattern.covers(&link.at));
             note(link.into(), !is_kept);
         }
-        let remembered = Remembered::read(env);
+        let remembered = Remembered::read(env, Held::Trees);
         let outlying = passed.outlying.into_iter().map(Reference::from);
         for reference in found.into_iter().chain(outlying).chain(remembered.standing()) {
             note(reference, false);
