@@ -112,7 +112,8 @@ fn edit(tree: &Folder, seconds: u64, files: &[&str]) {
 fn edits_that_look_a_little_like_a_build_are_saved() {
     let api = ["dist/api/1.js", "dist/api/2.js", "dist/api/3.js", "dist/api/4.js", "dist/api/5.js"];
     let backup = api.map(|file| file.replace("api", "api.bak"));
-    let cases: [&[(u64, &[&str])]; 5] = [
+    let probes = api.map(|file| file.replace("api", "mine").replace(".js", ".debug.js"));
+    let cases: [&[(u64, &[&str])]; 7] = [
         &[(70, &api), (70, &["dist/repro.js"])],
         &[(70, &backup.each_ref().map(String::as_str))],
         &[
@@ -120,7 +121,9 @@ fn edits_that_look_a_little_like_a_build_are_saved() {
             (70, &["dist/index.js", "dist/a.js"]),
         ],
         // A source explains its own script, and no other.
-        &[(67, &["src/api/1.ts"]), (70, &["dist/repro.js", "dist/b.js"])],
+        &[(67, &["src/api/1.ts"]), (70, &["dist/repro.js", "dist/b.js", "dist/api/2.js"])],
+        &[(67, &["src/api/index.ts"]), (70, &["dist/index.js"])],
+        &[(70, &probes.each_ref().map(String::as_str))],
         &[
             (50, &["dist/api/1.js"]),
             (100, &["dist/api/2.js"]),
@@ -148,6 +151,54 @@ fn edits_that_look_a_little_like_a_build_are_saved() {
         home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
         assert_eq!(shelved(&home), expected);
     }
+}
+
+#[test]
+fn scripts_beside_a_lone_bundle_are_saved_whatever_they_are_called() {
+    let five = ["dist/1.js", "dist/2.js", "dist/3.js", "dist/4.js", "dist/5.js"];
+    for files in [&["dist/a.js"][..], &["dist/repro-20270102.js"], &five] {
+        let home = Home::new();
+        let tree = site(&home, "lone").remove("dist").write("dist/bundle.js", "built").age(15);
+        edit(&tree, 60, &["README.md"]);
+        edit(&tree, 70, files);
+        home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
+        let mine = unpacked(&home).into_iter().filter(|(_, content)| content == b"mine");
+        assert_eq!(mine.count(), files.len(), "{files:?}");
+    }
+}
+
+#[test]
+fn one_of_two_folders_may_be_built_again_by_itself() {
+    let home = Home::new();
+    let tree = site(&home, "dual").remove("dist");
+    let scripts = |folder| (1..=6).map(move |number| format!("dist/{folder}/{number}.js"));
+    for (number, script) in (1..=6).cycle().zip(scripts("esm").chain(scripts("cjs"))) {
+        tree.write(format!("src/{number}.ts"), "").write(script, "built");
+    }
+    edit(&tree.age(15), 600, &["src/1.ts"]);
+    scripts("cjs").for_each(|script| edit(&tree, 3600, &[&script]));
+    home.apply(NOW).assert_outcome(tree.join("dist"), "removed", "");
+    assert_eq!(shelved(&home), [""; 0]);
+}
+
+#[test]
+fn buns_cache_speaks_for_a_package_that_was_replaced() {
+    let home = Home::new();
+    let tree = home
+        .tree("bun")
+        .remove("node_modules")
+        .remove("package-lock.json")
+        .write("bun.lock", "pad ms");
+    for name in ["pad", "ms"] {
+        let cached = home.folder(format!(".bun/install/cache/{name}@1.0.0@@@1"));
+        for folder in [cached, tree.folder(format!("node_modules/{name}"))] {
+            folder.write("package.json", format!(r#"{{"name": "{name}", "version": "1.0.0"}}"#));
+            folder.write("index.js", "published");
+        }
+    }
+    tree.write("node_modules/ms/index.js", "a fork").age(5);
+    home.apply(&[]).assert_outcome(tree.join("node_modules"), "removed", "");
+    assert_eq!(shelved(&home), ["ms/index.js"]);
 }
 
 #[test]

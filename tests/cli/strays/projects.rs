@@ -132,7 +132,7 @@ pub const TSC: Project = Project {
         "node dist/main.js",
         "echo 'export const b = 1' >> src/tax.ts; tsc",
     ],
-    private: &[],
+    private: &[".tsbuildinfo"],
 };
 
 /// It leaves nothing but the scripts, and writes only those that change.

@@ -189,6 +189,7 @@ fn a_fork_in_the_place_of_a_package_is_saved() {
             "npm install",
             "mkdir node_modules/native/node_modules; cp -R ~/fork node_modules/native/node_modules",
         ),
+        ("yarn --offline", "cp -p ~/fork/* node_modules/pad"),
         ("pnpm install", over),
         ("yarn --offline", over),
         ("yarn --offline", "cp -R ~/fork/. node_modules/pad"),

@@ -67,16 +67,20 @@ impl Builds {
     /// `files` are the tool's by their names.
     pub(super) fn of(mut files: Vec<&File>, script: Option<&Script>) -> Self {
         files.sort_by_key(|file| file.modified());
+        let (all, mut are_derived) = (files.clone(), script.is_none());
         if let Some(script) = script.filter(|_| rounds(&files).len() > 1) {
-            script.keep_the_derived(&mut files);
+            are_derived = script.keep_the_derived(&mut files);
         }
         let (rounds, mut builds) = (rounds(&files), Self::default());
         let Some((first, later)) = rounds.split_first() else { return builds };
-        let mut is_first_a_build = script.is_none_or(|it| !it.has_no_reason_for(first));
+        // A bundle may have nothing to show, while a script of the user's happens to.
+        let has_a_rival = all[0].modified() + MINUTE < first.span.start;
+        let mut is_first_a_build = first.files.len() >= TOO_MANY
+            || script.is_none_or(|it| !has_a_rival && !it.has_no_reason_for(first));
         for (round, previous) in later.iter().zip(&rounds) {
-            let (since, is_most) = (previous.span.end, round.files.len() * 5 >= files.len() * 4);
+            let (since, is_most) = (previous.span.end, is_most(round.files.len(), files.len()));
             is_first_a_build &= !is_most;
-            if (is_most && round.files.len() >= TOO_MANY)
+            if (is_most && are_derived && round.files.len() >= TOO_MANY)
                 || script.is_some_and(|script| script.has_stamped(round, since))
             {
                 builds.spans.push(round.span);
@@ -84,7 +88,7 @@ impl Builds {
             }
             if let Some(script) = script {
                 builds.rebuilt.extend(script.rebuilt_in(round, since));
-                builds.folders.extend(script.folders_made_in(round, &files));
+                builds.folders.extend(script.folders_built_in(round, since, &files));
             }
             let doubtful = round.files.iter().filter(|file| !builds.explain(file));
             is_first_a_build &= doubtful.count() < first.files.len();
@@ -103,30 +107,26 @@ impl Builds {
 }
 
 impl Script<'_, '_> {
-    /// Anyone may write a file with the right extension. Those that stay have more to show.
-    fn keep_the_derived(&self, files: &mut Vec<&File>) {
-        let paths: HashSet<_> = files.iter().map(|file| file.path.clone()).collect();
+    /// Anyone may write a file with the right extension. If any have more to show, only those stay.
+    fn keep_the_derived(&self, files: &mut Vec<&File>) -> bool {
         let is_derived = |file: &&File| {
-            paths.contains(&partner_of(&file.path))
-                || has_a_hash(file.name())
-                || (self.project)().namesakes(file.name()).next().is_some()
+            is_bundled(file) || (self.project)().namesakes(file.name()).next().is_some()
         };
-        if files.iter().any(is_derived) {
-            files.retain(is_derived);
-        }
+        let has_any = files.iter().any(is_derived);
+        files.retain(|file| !has_any || is_derived(file));
+        has_any
     }
 
-    /// Whether the few files of `round` are later than their folders, with no change to the project between.
+    /// Whether the files of `round` are later than their folders, with no change to the project between.
     fn has_no_reason_for(&self, round: &Round) -> bool {
         let made = |file: &&File| {
             let folder = gleaner_fs::stat(file.path.parent()?).ok()?;
             Some(folder.born.map_or(folder.modified, |born| born.min(folder.modified)))
         };
-        round.files.len() < TOO_MANY
-            && round.files.iter().filter_map(made).max().is_some_and(|made| {
-                made + MINUTE < round.span.start
-                    && !(self.project)().has_changed_between(made, round.span.end + PAUSE)
-            })
+        round.files.iter().filter_map(made).max().is_some_and(|made| {
+            made + MINUTE < round.span.start
+                && !(self.project)().has_changed_between(made, round.span.end + PAUSE)
+        })
     }
 
     fn has_stamped(&self, Round { span, .. }: &Round, since: SystemTime) -> bool {
@@ -134,7 +134,7 @@ impl Script<'_, '_> {
             && (self.project)().has_changed_between(since, span.end)
     }
 
-    /// The files whose sources have changed `since` the round before, and those written in the same second.
+    /// The files whose sources have changed `since` the round before, and what a tool writes along with those.
     fn rebuilt_in(&self, round: &Round, since: SystemTime) -> Vec<PathBuf> {
         // A tool writes a script and its map together, and a person edits the script.
         let is_in_step = |file: &&&File| {
@@ -152,54 +152,97 @@ impl Script<'_, '_> {
             }
         };
         let files = round.files.iter().filter(is_in_step);
-        let work: Work =
-            files.clone().filter(has_a_cause).map(|it| Span::at(it.modified())).collect();
-        files.filter(|file| work.is_amid(file.modified())).map(|file| file.path.clone()).collect()
+        let caused: Vec<_> = files.clone().filter(has_a_cause).collect();
+        let work: Work = caused.iter().map(|file| Span::at(file.modified())).collect();
+        let stem =
+            |file: &File| file.path.with_file_name(file.path.file_prefix().unwrap_or_default());
+        let stems: HashSet<_> = caused.iter().map(|file| stem(file)).collect();
+        let is_along = |file: &&&File| {
+            work.is_amid(file.modified()) && (stems.contains(&stem(file)) || is_bundled(file))
+        };
+        files.filter(is_along).map(|file| file.path.clone()).collect()
     }
 
-    /// The dates of the sources that lie at the same path as `file`, below some folder.
+    /// The dates of the sources that lie at the same path as `file`, below a folder such as `src`.
     fn sources_of(&self, file: &File) -> impl Iterator<Item = SystemTime> {
         let place = file.path.strip_prefix(self.top).unwrap_or(&file.path).with_extension("");
-        let is_source = move |source: &&PathBuf| {
-            let entry =
-                Entry { name: source.file_name().unwrap_or_default(), kind: FileKind::File };
-            self.sources.matches_entry(entry) && source.with_extension("").ends_with(&place)
+        let at = |place: &Path| {
+            let is_source = |source: &&PathBuf| {
+                let name = source.file_name().unwrap_or_default();
+                self.sources.matches_entry(Entry { name, kind: FileKind::File })
+                    && source.with_extension("").ends_with(place)
+            };
+            (self.project)().namesakes(file.name()).filter(is_source).collect::<Vec<_>>()
         };
-        (self.project)().namesakes(file.name()).filter(is_source).filter_map(date_of)
+        let mut sources = at(&place);
+        // Each kind of module may have a folder, as with `dist/esm`.
+        if sources.is_empty() && place.iter().count() > 1 {
+            sources = at(&place.iter().skip(1).collect::<PathBuf>());
+        }
+        // A deeper one, such as `src/api/index.ts`, has a script of its own.
+        let depth = sources.iter().map(|source| source.iter().count()).min();
+        sources.into_iter().filter(move |it| Some(it.iter().count()) == depth).filter_map(date_of)
     }
 
     /// The dates of the sources that a source map names.
     fn sources_in(&self, map: &Path) -> impl Iterator<Item = SystemTime> {
         #[derive(Default, Deserialize)]
         struct Map {
-            sources: Vec<PathBuf>,
+            sources: Vec<String>,
         }
         let Map { sources } = serde_json::from_str(&text_of(map)).unwrap_or_default();
-        let dates = |source: PathBuf| {
-            let name = source.file_name().unwrap_or_default();
-            (self.project)().called(name).filter_map(date_of).collect::<Vec<_>>()
+        let dates = |source: String| {
+            // As in `../src/a.ts` or `webpack://shop/./src/a.ts`.
+            let place = Path::new(source.rsplit("./").next().unwrap_or_default());
+            let files = (self.project)().called(place.file_name().unwrap_or_default());
+            files.filter(|file| file.ends_with(place)).filter_map(date_of).collect::<Vec<_>>()
         };
         sources.into_iter().flat_map(dates)
     }
 
-    /// The folders at the top that `round` has made and filled, unless with copies of `all` the other files.
-    fn folders_made_in(&self, round: &Round, all: &[&File]) -> Vec<(PathBuf, Work)> {
+    /// The folders at the top that `round` has built whole: a new one, unless it is a copy of some of `all`
+    /// the files, or one whose sources have changed `since` the round before.
+    fn folders_built_in(
+        &self,
+        round: &Round,
+        since: SystemTime,
+        all: &[&File],
+    ) -> Vec<(PathBuf, Work)> {
         let mut by_folder = HashMap::<_, Vec<_>>::new();
-        for file in &round.files {
+        let has_a_source =
+            |file: &&&File| is_bundled(file) || self.sources_of(file).next().is_some();
+        for file in round.files.iter().filter(has_a_source) {
             by_folder.entry(file.top_entry(self.top)).or_default().push(*file);
         }
         let work = Work::from_iter([round.span]);
-        let made = by_folder.into_iter().filter(|(_, files)| files.len() >= TOO_MANY);
-        made.filter_map(|(name, files)| {
-            let folder = self.top.join(name?);
-            let others = all.iter().filter(|file| !file.path.starts_with(&folder));
-            let others: HashSet<_> = others.map(|file| file.name()).collect();
-            let copies = files.iter().filter(|file| others.contains(file.name())).count();
-            let is_new = work.is_near(gleaner_fs::stat(&folder).ok()?.born?);
-            (is_new && copies * 2 < files.len()).then(|| (folder, work.clone()))
-        })
-        .collect()
+        let built = |(name, files): (Option<&OsStr>, Vec<&File>)| {
+            let folder = self.top.join(name.filter(|_| files.len() >= TOO_MANY)?);
+            let (own, others): (Vec<&File>, Vec<&File>) =
+                all.iter().partition(|file| file.path.starts_with(&folder));
+            let others: HashSet<_> =
+                others.iter().map(|it| (it.name(), it.metadata.length)).collect();
+            let copies =
+                files.iter().filter(|it| others.contains(&(it.name(), it.metadata.length)));
+            let is_new =
+                gleaner_fs::stat(&folder).ok()?.born.is_some_and(|born| work.is_near(born))
+                    && copies.count() * 2 < files.len();
+            let is_cause = |source| since < source && source <= round.span.end;
+            let is_rebuilt = is_most(
+                round.files.iter().filter(|it| it.path.starts_with(&folder)).count(),
+                own.len(),
+            ) && files.iter().any(|file| self.sources_of(file).any(is_cause));
+            (is_new || is_rebuilt).then(|| (folder, work.clone()))
+        };
+        by_folder.into_iter().filter_map(built).collect()
     }
+}
+
+fn is_bundled(file: &File) -> bool {
+    has_a_hash(file.name()) || partner_of(&file.path).exists()
+}
+
+fn is_most(part: usize, all: usize) -> bool {
+    part * 5 >= all * 4
 }
 
 fn is_a_map(file: &Path) -> bool {
@@ -215,7 +258,9 @@ fn partner_of(file: &Path) -> PathBuf {
 fn has_a_hash(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let is_hash = |part: &str| {
-        let is_hexadecimal = part.len() >= 8 && part.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_hexadecimal = part.len() >= 8
+            && part.bytes().all(|it| it.is_ascii_hexdigit())
+            && !part.bytes().all(|it| it.is_ascii_digit());
         is_hexadecimal
             || (part.len() == 8 && part.bytes().skip(1).any(|it| it.is_ascii_uppercase()))
     };

@@ -120,6 +120,9 @@ impl Records {
                     .ok()
                     .or(URL_SAFE_NO_PAD.decode(digest.trim_end_matches('=')).ok())
             });
+            // A record has no digest of itself, and `INSTALLER` may have been edited along with it.
+            let is_edited = path.ends_with("/RECORD") && !text.lines().all(is_a_row);
+            let installed = installed.filter(|_| !is_edited);
             let row = Row { sha256, length: length.parse().ok(), installed };
             self.files.entry(without_dots(&site.join(path))).or_default().push(row);
         }
@@ -139,6 +142,10 @@ fn origin_of(info: &Path) -> Option<PathBuf> {
     let direct: Value = serde_json::from_str(&text_of(&info.join("direct_url.json"))).ok()?;
     from_file_url(direct["url"].as_str()?.as_bytes())
         .filter(|_| direct["dir_info"]["editable"] != true)
+}
+
+fn is_a_row(line: &str) -> bool {
+    line.is_empty() || fields(line).is_some()
 }
 
 /// A line of CSV, in which only the path can have a comma or a quote.

@@ -12,7 +12,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::package::Installed;
-use crate::kinds::outputs::notes::text_of;
+use crate::kinds::outputs::notes::{entries, text_of};
+use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
 use crate::model::Environment;
 
@@ -21,11 +22,15 @@ pub(super) struct Caches {
     tarballs: HashMap<PathBuf, PathBuf>,
     /// pnpm keeps each file under its own digest.
     store: Option<PathBuf>,
+    /// Bun keeps each package unpacked, and writes no record.
+    unpacked: Option<PathBuf>,
 }
 
 pub(super) enum Original<'a> {
     Digests(Tarball),
     InStore(&'a Path),
+    /// Several, if it was patched or came from several registries.
+    Unpacked(Vec<PathBuf>),
 }
 
 /// The digest of each file that was published, by its name in the package.
@@ -63,7 +68,12 @@ impl Caches {
             let [key, value] = [key, value].map(|text| text.trim_matches([' ', '"', '\'', ',']));
             (key == "storeDir").then(|| modules.join(value).join("files"))
         });
-        Self { tarballs: tarballs.collect(), store }
+        let is_buns =
+            ["bun.lock", "bun.lockb"].iter().any(|name| modules.with_file_name(name).exists());
+        let named = env.folder_variable("BUN_INSTALL_CACHE_DIR");
+        let unpacked =
+            is_buns.then(|| named.map_or(env.home().join(".bun/install/cache"), Into::into));
+        Self { tarballs: tarballs.collect(), store, unpacked }
     }
 
     pub(super) fn original(&self, package: &Installed) -> Option<Original<'_>> {
@@ -77,16 +87,37 @@ impl Caches {
         match (self.tarballs.get(&package.folder), &self.store) {
             (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Original::Digests),
             (None, Some(store)) if is_there(store) => Some(Original::InStore(store)),
-            _ => None,
+            _ => copies_in(self.unpacked.as_ref()?, &package.folder).map(Original::Unpacked),
         }
     }
 }
 
+/// Bun calls such a folder `<name>@<version>@@@1`, with any other registry's host between the marks.
+fn copies_in(cache: &Path, package: &Path) -> Option<Vec<PathBuf>> {
+    let start =
+        cache.join(format!("{}@{}@@", Package::at(package).name()?, Package::version_at(package)?));
+    let (folder, start) = (start.parent()?, start.file_name()?.to_str()?);
+    let names = entries(folder).into_iter().filter(|(name, _)| name.starts_with(start));
+    Some(names.map(|(name, _)| folder.join(name)).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+}
+
 impl Original<'_> {
-    /// Whether `file`, which is called `name` in its package, is as it was published.
-    pub(super) fn has(&self, name: &Path, file: &File) -> bool {
-        match self {
+    /// Whether `file`, which is called `name` in its package, is as it was published, if that can be told.
+    pub(super) fn has(&self, name: &Path, file: &File) -> Option<bool> {
+        Some(match self {
             Self::InStore(store) => is_in_store(store, &file.path),
+            Self::Unpacked(folders) => {
+                let copies = || folders.iter().map(|folder| folder.join(name));
+                // An edit through a hard link has changed the cache too.
+                if copies()
+                    .any(|it| gleaner_fs::stat(&it).is_ok_and(|it| it.id == file.metadata.id))
+                {
+                    return None;
+                }
+                was_published::<Sha256>(&file.path, |digest| {
+                    copies().any(|copy| file_digest::<Sha256>(&copy).as_ref() == Some(&digest))
+                })
+            }
             Self::Digests(Tarball(digests)) => {
                 // npm renames this file as it unpacks.
                 let before =
@@ -96,7 +127,7 @@ impl Original<'_> {
                     names().any(|name| digests.get(name) == Some(&digest))
                 })
             }
-        }
+        })
     }
 }
 

@@ -21,7 +21,7 @@ use crate::kinds::outputs::strays::{File, PAUSE, Search};
 use crate::model::{Answer, cannot};
 
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
-const PROGRAM: u64 = 1 << 20;
+pub(super) const PROGRAM: u64 = 1 << 20;
 
 pub(super) struct Installed {
     pub(super) folder: PathBuf,
@@ -94,7 +94,9 @@ impl Search<'_> {
                         && dates.allow_a_script(package, file, suspicion);
                     let differs = match (&*original, may_be_scripts) {
                         (original, true) => is_an_edit(original.as_ref(), name, file, by_date),
-                        (Some(original), false) => !original.has(name, file),
+                        (Some(original), false) => {
+                            original.has(name, file).map_or(by_date, |has| !has)
+                        }
                         (None, false) => by_date,
                     };
                     differs && !patches.made(file)
@@ -117,8 +119,8 @@ fn is_an_edit(original: Option<&Original>, name: &Path, file: &File, is_late: bo
     length < PROGRAM
         && match original {
             Some(Original::Digests(published)) => published.has_another_version_of(name, file),
-            // The store has what scripts make, too.
-            Some(store) => is_late && !store.has(name, file),
+            // pnpm's store has what scripts make, too.
+            Some(cache) => is_late && cache.has(name, file) != Some(true),
             None => is_late && born.is_some_and(|born| born + PAUSE < modified),
         }
 }

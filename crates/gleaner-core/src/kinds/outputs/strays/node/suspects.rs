@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use gleaner_fs::Metadata;
 use rayon::prelude::*;
 
-use super::package::Installed;
+use super::package::{Installed, PROGRAM};
 use super::{Stamps, Top};
 use crate::kinds::outputs::strays::work::{Burst, MINUTE, Span, Work};
 use crate::kinds::outputs::strays::{File, PAUSE, dates};
@@ -37,8 +37,8 @@ pub(super) struct Dates<'p> {
     is_exact: bool,
     is_redated: bool,
     are_shuffled: bool,
-    /// Of the packages' folders, in order.
-    births: Vec<SystemTime>,
+    /// When the folders of the largest install were made.
+    largest: Option<Span>,
     bursts: OnceLock<Vec<Burst>>,
     installs: OnceLock<Installs>,
 }
@@ -57,6 +57,10 @@ impl<'p> Dates<'p> {
         let is_exact = end.is_some_and(|end| !packages.iter().any(|package| package.is_since(end)));
         let mut births: Vec<_> = packages.iter().filter_map(|its| its.metadata.born).collect();
         births.sort_unstable();
+        let installs = births.chunk_by(|last, next| *next <= *last + MINUTE);
+        let largest = installs
+            .max_by_key(|its| its.len())
+            .map(|its| Span { start: its[0], end: its[its.len() - 1] });
         let mut dates = Self {
             packages,
             top,
@@ -65,7 +69,7 @@ impl<'p> Dates<'p> {
             is_exact,
             is_redated,
             are_shuffled: false,
-            births,
+            largest,
             bursts: OnceLock::new(),
             installs: OnceLock::new(),
         };
@@ -76,7 +80,8 @@ impl<'p> Dates<'p> {
         };
         let suspicions = |package: &Installed| {
             let is_replaced = package.start(&File::modified).is_some_and(is_after)
-                || (package.was_moved() && is_after(package.metadata.changed));
+                || (package.was_moved() && is_after(package.metadata.changed))
+                || (!package.keeps_dates() && package.arrived().is_some_and(is_after));
             if is_replaced || package.is_unlisted {
                 vec![Suspicion::Foreign; package.files.len()]
             } else {
@@ -96,9 +101,8 @@ impl<'p> Dates<'p> {
     /// anew, or all of the package may have been replaced before a later install.
     pub(super) fn are_in_doubt(&self, package: &Installed) -> bool {
         let is_odd = |born: SystemTime| {
-            let others = self.births.partition_point(|it| *it <= born + MINUTE)
-                - self.births.partition_point(|it| *it + MINUTE < born);
-            others < TOO_MANY || package.start(&File::modified) > Some(born + MINUTE)
+            self.largest.is_some_and(|Span { start, end }| !(start..=end).contains(&born))
+                || package.start(&File::modified).max(package.arrived()) > Some(born + MINUTE)
         };
         (self.end.is_some() && (self.is_redated || self.are_shuffled || !self.is_exact))
             || package.was_moved()
@@ -169,8 +173,10 @@ impl<'p> Dates<'p> {
             )
         };
         match suspicion {
-            // It runs in the install that unpacks the package, and in no later one.
-            Suspicion::AfterAPause(_) if !self.is_redated => own().is_near(file.modified()),
+            // It seldom runs again in a later install, and a small file costs little on the shelf.
+            Suspicion::AfterAPause(_) if !self.is_redated && file.metadata.length < PROGRAM => {
+                own().is_near(file.modified())
+            }
             Suspicion::None | Suspicion::AfterAPause(_) => is_near(file.modified()),
             // It may unpack an archive, with its dates.
             Suspicion::Foreign => {
@@ -211,13 +217,11 @@ impl Installed {
         // On Linux no program sets the date of a file's birth, so that outlasts a reset of the others.
         let first_birth = late(&born, self.metadata.born);
         let start = self.start(&File::modified).unwrap_or(SystemTime::UNIX_EPOCH);
-        let arrived = dates::middle(&self.files, |file| file.metadata.changed);
-        // pnpm's copies keep the dates of its store, where each file has its own.
-        let keeps_dates = self.folder.iter().any(|name| name == ".pnpm");
+        let (arrived, keeps_dates) = (self.arrived(), self.keeps_dates());
         let suspicion = |file: &File| {
             let Metadata { modified, changed, links, .. } = file.metadata;
             let is_late = first_edit.is_some_and(|first| modified >= first);
-            let came_later = arrived.is_some_and(|arrived| changed > arrived + PAUSE);
+            let came_later = arrived.is_none_or(|arrived| changed > arrived + PAUSE);
             if end.is_some_and(|end| modified > end) && (is_exact || is_late) {
                 Suspicion::AfterTheInstall
             } else if links == 1 && modified + MINUTE < start && (!keeps_dates || came_later) {
@@ -231,6 +235,18 @@ impl Installed {
             }
         };
         self.files.iter().map(suspicion).collect()
+    }
+
+    /// When most of its files came to lie here, unless they are links that any other install may change.
+    fn arrived(&self) -> Option<SystemTime> {
+        let own = self.files.iter().filter(|file| file.metadata.links == 1).count();
+        dates::middle(&self.files, |file| file.metadata.changed)
+            .filter(|_| own * 2 > self.files.len())
+    }
+
+    /// pnpm's files keep the dates of its store, where each has its own.
+    fn keeps_dates(&self) -> bool {
+        self.folder.iter().any(|name| name == ".pnpm")
     }
 
     /// Whether its folder was renamed, or given a date, after it was filled.
