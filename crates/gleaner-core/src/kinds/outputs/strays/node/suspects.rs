@@ -14,6 +14,8 @@ use crate::kinds::outputs::strays::{File, PAUSE, dates};
 
 /// Nobody edits this many packages within a minute of an install, if they are also most of those that there are.
 const TOO_MANY: usize = 5;
+/// After the first install, one of fewer packages is cheap to compare with the cache.
+const LARGE_INSTALL: usize = 50;
 
 /// How much a file's date says against it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,8 +39,8 @@ pub(super) struct Dates<'p> {
     is_exact: bool,
     is_redated: bool,
     are_shuffled: bool,
-    /// When the folders of the largest install were made.
-    largest: Option<Span>,
+    /// When the folders of the first install were made, and those of each large one.
+    whole_installs: Work,
     bursts: OnceLock<Vec<Burst>>,
     installs: OnceLock<Installs>,
 }
@@ -58,9 +60,11 @@ impl<'p> Dates<'p> {
         let mut births: Vec<_> = packages.iter().filter_map(|its| its.metadata.born).collect();
         births.sort_unstable();
         let installs = births.chunk_by(|last, next| *next <= *last + MINUTE);
-        let largest = installs
-            .max_by_key(|its| its.len())
-            .map(|its| Span { start: its[0], end: its[its.len() - 1] });
+        let is_whole =
+            |(number, its): &(usize, &[SystemTime])| *number == 0 || its.len() >= LARGE_INSTALL;
+        let spans = installs.enumerate().filter(is_whole);
+        let whole_installs =
+            spans.map(|(_, its)| Span { start: its[0], end: its[its.len() - 1] }).collect();
         let mut dates = Self {
             packages,
             top,
@@ -69,7 +73,7 @@ impl<'p> Dates<'p> {
             is_exact,
             is_redated,
             are_shuffled: false,
-            largest,
+            whole_installs,
             bursts: OnceLock::new(),
             installs: OnceLock::new(),
         };
@@ -101,7 +105,7 @@ impl<'p> Dates<'p> {
     /// anew, or all of the package may have been replaced before a later install.
     pub(super) fn are_in_doubt(&self, package: &Installed) -> bool {
         let is_odd = |born: SystemTime| {
-            self.largest.is_some_and(|Span { start, end }| !(start..=end).contains(&born))
+            !self.whole_installs.is_amid(born)
                 || package.start(&File::modified).max(package.arrived()) > Some(born + MINUTE)
         };
         (self.end.is_some() && (self.is_redated || self.are_shuffled || !self.is_exact))
