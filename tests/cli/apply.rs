@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use gleaner_testkit::{Background, Folder};
+use gleaner_testkit::{AllOfSome, Background, Folder};
 
 use crate::support::{Home, Json, Ran};
 
@@ -45,7 +45,7 @@ fn apply_takes_the_outputs_and_leaves_every_other_byte_and_mtime() {
     before.assert_same(&snapshot());
     assert_eq!(receipt["mode"], "receipt");
     receipt.assert_outcome(home.ordinary.join("web/node_modules"), "removed", "npm ci rebuilds it");
-    assert!(home.apply(&[]).items().iter().all(|item| item["verdict"] == "keep"));
+    assert!(home.apply(&[]).items().iter().all_of_some(|item| item["verdict"] == "keep"));
 }
 
 #[test]

@@ -102,7 +102,9 @@ fn config_shows_each_setting_with_its_source() {
 #[test]
 fn what_config_prints_is_itself_a_config() {
     let home = Home::new();
-    home.write_config(&home.run(&["config"]).stdout);
+    let printed = home.run(&["config"]).exits(0).stdout;
+    assert!(printed.contains("shelve_after"), "{printed}");
+    home.write_config(&printed);
     home.apply(&[]);
 }
 

@@ -65,7 +65,7 @@ fn the_config_schema_takes_the_manuals_examples_and_every_built_in_setting_but_n
     let home = Home::new();
     let validate = validator(&home, "config");
     let check = |text: &str| validate(&toml::from_str(text).unwrap());
-    for text in crate::config::examples().iter().chain([&home.run(&["config"]).stdout]) {
+    for text in crate::config::examples().iter().chain([&home.run(&["config"]).exits(0).stdout]) {
         check(text).unwrap();
     }
     for slip in [

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
-use gleaner_testkit::{Background, Folder};
+use gleaner_testkit::{AllOfSome, Background, Folder};
 use serde_json::{Value, json};
 
 use crate::support::{Home, PROGRAM, Ran, eventually};
@@ -78,7 +78,7 @@ fn a_lease_is_the_agents_and_ends_when_that_dies() {
     home.assert_tree_held(&tree, "running", &["--older-than", "0"]);
     drop(second);
     home.assert_tree_held(&tree, "recent", &[]);
-    assert!(sessions(&home).iter().all(|session| session["state"] == "ended"));
+    assert!(sessions(&home).iter().all_of_some(|session| session["state"] == "ended"));
 }
 
 #[test]

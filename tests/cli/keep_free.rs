@@ -193,6 +193,6 @@ fn at_a_terminal_setup_asks() {
         let ran = Ran::of(home.command("sh").args(["-c", &script])).exits(0);
         assert!(ran.stdout.contains("Set keep_free = \"10%\" in the config?"), "{}", ran.stdout);
         assert!(home.folder(".codex").has("hooks.json"));
-        assert_eq!(home.run(&["config"]).stdout.contains("keep_free = \"10%\""), is_set);
+        assert_eq!(home.run(&["config"]).exits(0).stdout.contains("keep_free = \"10%\""), is_set);
     }
 }

@@ -1,7 +1,7 @@
 //! Real agents, each in a network namespace that has only a stand-in for its model on loopback.
 #![cfg(target_os = "linux")]
 
-use gleaner_testkit::Folder;
+use gleaner_testkit::{AllOfSome, Folder};
 use serde_json::Value;
 
 use crate::live::{Agent, converse};
@@ -47,13 +47,9 @@ fn fires_the_hooks(agent: Agent, options: &str, sign_of_life: &str, buckets: &[&
     for bucket in buckets {
         assert!(plan.items().iter().any(|item| item["bucket"] == *bucket), "nothing in {bucket}");
     }
-    assert!(
-        plan.items().iter().all(|item| item["holds"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|hold| hold != "unknown"))
-    );
+    assert!(plan.items().iter().all_of_some(|item| {
+        item["holds"].as_array().unwrap().iter().all(|hold| hold != "unknown")
+    }));
     assert!(
         plan["stores"].as_array().unwrap().iter().any(|store| store["history_bytes"] != 0),
         "{}",

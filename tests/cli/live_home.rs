@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use gleaner_testkit::{Folder, is_long_run, succeed};
+use gleaner_testkit::{Folder, succeed};
 
 use crate::live::Agent;
 use crate::support::{Home, assert_within};
@@ -46,11 +46,8 @@ fn add_dependencies(home: &Home) {
 }
 
 #[test]
-#[ignore = "needs root, the agents that .ci/run installs, and GLEANER_TEST_LONG"]
+#[ignore = "needs root and the agents that .ci/run installs, and takes too long for CI"]
 fn nearly_all_that_real_agents_leave_is_seen_and_idle_trees_are_freed() {
-    if !is_long_run() {
-        return;
-    }
     let home = Home::new();
     home.repository.git(["worktree", "remove", "--force", home.ordinary.to_str().unwrap()]);
     add_dependencies(&home);

@@ -2,7 +2,7 @@
 //! that is unpacked here.
 #![cfg(target_os = "linux")]
 
-use gleaner_testkit::{Sandbox, succeed};
+use gleaner_testkit::{AllOfSome, Sandbox, succeed};
 
 use crate::support::{Json, PROGRAM, Ran};
 
@@ -52,7 +52,7 @@ fn is_logged_undone_restored_and_obeyed(release: &str, next_run: &str) {
 
     let undo = home.json("undo 1 --yes");
     assert_eq!(undo.items().len(), 4, "{}", undo.0);
-    assert!(undo.items().iter().all(|item| item["outcome"] == "restored"), "{}", undo.0);
+    assert!(undo.items().iter().all_of_some(|item| item["outcome"] == "restored"), "{}", undo.0);
     let back = home.run(&format!(
         "cat app/talks/first.json app/talks/first/tool.txt; cd {}; cat .env run.bat work.txt
          git status --short --branch; git config branch.codex/landed.description
@@ -67,7 +67,7 @@ fn is_logged_undone_restored_and_obeyed(release: &str, next_run: &str) {
     let restored = home.json(&format!("restore {TREES}"));
     let outputs = restored["outputs"].as_array().unwrap();
     assert_eq!(outputs.len(), 4, "{}", restored.0);
-    assert!(outputs.iter().all(|output| output["outcome"] == "rebuilt"), "{}", restored.0);
+    assert!(outputs.iter().all_of_some(|output| output["outcome"] == "rebuilt"), "{}", restored.0);
     home.run(&format!("ls {0}/generated/schema {0}/node_modules/padding", tree("unsaved")));
 
     let sessions = home.json("session list");

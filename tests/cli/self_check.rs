@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use gleaner_testkit::NOBODY;
+use gleaner_testkit::{AllOfSome, NOBODY};
 
 use crate::doctor::Report;
 use crate::shim::BLINDNESSES;
@@ -16,7 +16,11 @@ fn assert_all_stays(home: &Home, apply: &mut Command, cause: &str) -> Json {
     let before = home.ordinary.snapshot();
     let receipt = Ran::of(apply.args(APPLY)).complains(0, cause).json();
     receipt.assert_reason(home.ordinary.join("target"), "unknown");
-    assert!(receipt.items().iter().all(|item| item["verdict"] == "keep"), "{:#}", receipt.0);
+    assert!(
+        receipt.items().iter().all_of_some(|item| item["verdict"] == "keep"),
+        "{:#}",
+        receipt.0
+    );
     before.assert_same(&home.ordinary.snapshot());
     receipt
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use gleaner_testkit::AllOfSome;
 use serde_json::{Value, json};
 
 use crate::support::{Home, PROGRAM, Ran};
@@ -86,7 +87,11 @@ fn it_installs_for_the_agents_it_finds_twice_alike_and_takes_all_back() {
     let installed = top.snapshot();
     let again = setup(&home, &["--yes", "--json"]).exits(0).json();
     assert!(
-        again["changes"].as_array().unwrap().iter().all(|change| change["effect"] == "unchanged")
+        again["changes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all_of_some(|change| change["effect"] == "unchanged")
     );
     installed.assert_same(&top.snapshot());
 

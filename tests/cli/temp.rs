@@ -1,6 +1,6 @@
 //! The temp folders, which are shared with other users and programs.
 
-use gleaner_testkit::{Folder, NOBODY, Sandbox, succeed};
+use gleaner_testkit::{AllOfSome, Folder, NOBODY, Sandbox, succeed};
 use serde_json::json;
 
 use crate::store_profiles::uuid;
@@ -111,7 +111,10 @@ fn the_config_replaces_the_temp_folders() {
     home.age(5);
     home.write_config("temp = []");
     assert!(
-        home.scan(&[]).items().iter().all(|item| item["path"].as_str().unwrap().contains("/home/"))
+        home.scan(&[])
+            .items()
+            .iter()
+            .all_of_some(|item| item["path"].as_str().unwrap().contains("/home/"))
     );
     home.write_config(&format!("temp = [{:?}]", named.to_str().unwrap()));
     let going = ["scratch/build", &format!("scratch/{}", library(0))];

@@ -1,6 +1,6 @@
 //! Whole worktrees: when one holds nothing of its own, and the way back.
 
-use gleaner_testkit::Folder;
+use gleaner_testkit::{AllOfSome, Folder};
 
 use crate::support::{Home, Json};
 
@@ -234,7 +234,7 @@ fn undo_brings_a_tree_back_as_it_was_after_git_has_forgotten_it() {
     assert!(tree.git(["reflog", "--format=%H"]).contains(&dropped));
     main.git(["fsck", "--strict"]);
     assert!(home.run_on(&["why"], &home.ordinary).stdout.contains("gleaner restore"));
-    assert!(home.undo().items().iter().all(|item| item["outcome"] == "skipped"));
+    assert!(home.undo().items().iter().all_of_some(|item| item["outcome"] == "skipped"));
 }
 
 #[test]

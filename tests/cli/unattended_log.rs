@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use gleaner_testkit::{Background, succeed};
+use gleaner_testkit::{AllOfSome, Background, succeed};
 use serde_json::json;
 
 use crate::hooks::{claude, hook};
@@ -170,7 +170,7 @@ fn writers_that_find_the_log_full_at_once_rotate_it_once_and_lose_no_line() {
     let all = earlier + &log(&home);
     let new: Vec<_> = all.lines().filter(|line| *line != "older").collect();
     assert_eq!(new.len(), 16);
-    assert!(new.iter().all(|line| line.matches("hook end failed").count() == 1), "{new:?}");
+    assert!(new.iter().all_of_some(|line| line.matches("hook end failed").count() == 1), "{new:?}");
 }
 
 #[test]

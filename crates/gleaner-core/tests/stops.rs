@@ -6,7 +6,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use gleaner_core::{Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage, Undo};
-use gleaner_testkit::{Folder, Sandbox, Snapshot};
+use gleaner_testkit::{AllOfSome, Folder, Sandbox, Snapshot};
 
 /// Stops the run once so many files have been dealt with, counted from the start of a stage.
 struct After {
@@ -182,7 +182,9 @@ fn a_stopped_undo_says_of_each_conversation_whether_it_is_back() {
     scene.gleaner.apply(&scene.request, None, &()).unwrap();
     let undo = scene.gleaner.undo(None, &after(Stage::Restoring, 60)).unwrap();
     assert!(undo.items.len() == 120 && undo.has(Comeback::Restored) && undo.has(Comeback::Skipped));
-    assert!(undo.items.iter().all(|it| it.path.exists() == (it.outcome == Comeback::Restored)));
+    assert!(
+        undo.items.iter().all_of_some(|it| it.path.exists() == (it.outcome == Comeback::Restored))
+    );
     scene.gleaner.undo(None, &()).unwrap();
     scene.assert_is_as_it_was();
 }
@@ -224,7 +226,7 @@ fn a_boot_that_is_stopped_while_it_deletes_has_no_failed_entry() {
         scene.gleaner.boot_store("app", None, &after(Stage::Deleting, 1)).unwrap().receipt;
     let graves = || scene.sandbox.folder("").shell("find . -name '.gleaner-*'");
     assert!(receipt.interrupted && !graves().is_empty() && receipt.errors.is_empty());
-    assert!(receipt.items.iter().all(|item| item.outcome == Some(Outcome::Removed)));
+    assert!(receipt.items.iter().all_of_some(|item| item.outcome == Some(Outcome::Removed)));
     scene.gleaner.boot_store("app", None, &()).unwrap();
     assert_eq!(graves(), "");
 }

@@ -20,3 +20,13 @@ pub use folder::Folder;
 pub use mount::Mounted;
 pub use sandbox::{DAY, NOBODY, Sandbox, is_long_run, is_root, succeed};
 pub use snapshot::Snapshot;
+
+/// For a list that the program has made, of which `all` would be true if it were empty.
+pub trait AllOfSome: Iterator + Sized {
+    fn all_of_some(self, is_so: impl FnMut(Self::Item) -> bool) -> bool {
+        let mut items = self.peekable();
+        items.peek().is_some() && items.all(is_so)
+    }
+}
+
+impl<Items: Iterator> AllOfSome for Items {}

@@ -9,6 +9,7 @@ mod relays;
 mod stand_in;
 mod tokens;
 
+use gleaner_testkit::AllOfSome;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -170,7 +171,7 @@ fn each_forge_proves_only_what_was_merged_by_its_frozen_head() {
         let (plan, warnings) = scan(&home, &WITH_TOKEN);
         assert_eq!((proven(&plan), &*warnings), (MERGED.to_vec(), ""), "{kind}");
         git_folder.assert_same(&home.repository.folder(".git").snapshot());
-        assert!(stand_in.requests().iter().all(|request| request.token == TOKEN));
+        assert!(stand_in.requests().iter().all_of_some(|request| request.token == TOKEN));
 
         // Merged answers are remembered, and only the news are read again.
         assert_eq!(proven(&home.scan(&["--offline"])), MERGED);

@@ -1,6 +1,6 @@
 //! A record of billion-context's that `drop_repeats` rewrote can be had back.
 
-use gleaner_testkit::Folder;
+use gleaner_testkit::{AllOfSome, Folder};
 use serde_json::{Value, json};
 
 use crate::support::{Home, Json};
@@ -61,7 +61,7 @@ fn undo_gives_every_record_back_as_it_was_together_with_what_the_boot_removed() 
     assert_eq!(home.undo().items().len(), 71);
     before.assert_same(&root.snapshot().timeless());
     assert_eq!(stamps(), dated);
-    assert!(home.undo().items().iter().all(|item| item["outcome"] == "skipped"));
+    assert!(home.undo().items().iter().all_of_some(|item| item["outcome"] == "skipped"));
 }
 
 #[test]

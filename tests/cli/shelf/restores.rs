@@ -159,10 +159,8 @@ fn a_conversation_comes_back_with_those_too() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_group_that_cannot_be_given_back_opens_the_file_to_no_other() {
-    if !gleaner_testkit::is_root() {
-        return;
-    }
     let home = Home::new();
     let tree = home.untidy_tree("a", "echo KEY=1 > .env; chmod 640 .env");
     home.age(40);

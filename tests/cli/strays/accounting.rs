@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use gleaner_testkit::{DAY, Folder};
+use gleaner_testkit::{AllOfSome, DAY, Folder};
 
 use super::real_tools::WHEELS;
 use super::{shelved, unpacked};
@@ -350,7 +350,7 @@ fn a_package_whose_wheel_is_gone_is_saved_and_comes_back() {
         ));
         shop.collect(&[".venv"]);
         let found = shelved(&shop.home);
-        assert!(found.iter().all(|name| name.contains("only")), "{found:?}");
+        assert!(found.iter().all_of_some(|name| name.contains("only")), "{found:?}");
         shop.restore().exits(0);
         shop.shell(".venv/bin/only; .venv/bin/base");
     }

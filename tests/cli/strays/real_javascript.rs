@@ -1,5 +1,7 @@
 //! Strays in what the real npm, pnpm, Yarn and tsc make.
 
+use gleaner_testkit::AllOfSome;
+
 use super::shelved;
 use crate::workshop::Workshop;
 
@@ -170,7 +172,7 @@ fn a_package_whose_tarball_is_gone_is_saved_and_comes_back() {
         let reason = if is_locked { "precious" } else { "regenerable" };
         receipt.assert_reason(shop.tree.join("node_modules"), reason);
         let found = shelved(&shop.home);
-        assert!(found.iter().all(|name| name.contains("later")), "{install}: {found:?}");
+        assert!(found.iter().all_of_some(|name| name.contains("later")), "{install}: {found:?}");
         shop.restore().exits(0);
         assert_eq!(shop.shell("node -p 'require(\"later\").name'"), "later", "{install}");
     }
