@@ -354,7 +354,7 @@ fn the_clone_that_pip_made_stays_with_work_in_it_or_without_its_origin() {
         ("mkdir -p docs/_build; touch docs/_build/notes.md", "rm -r docs"),
         ("mkdir -p dep.egg-info; touch dep.egg-info/notes.md", "rm dep.egg-info/notes.md"),
         (
-            "echo exit > .git/hooks/pre-push; touch -t 202601010000 .git/description",
+            "echo exit > .git/hooks/pre-push; touch -t 202601010000 .git/description .git/packed-refs",
             "rm -r .git/hooks",
         ),
         ("mv ~/dep ~/away", "mv ~/away ~/dep"),

@@ -44,8 +44,12 @@ fn packages_that_the_deleted_repository_may_have_tracked_stay() {
     let kept = [
         tree("committed", "/target\n# node_modules\n/web/node_modules\n"),
         tree("in-part", "/target\nnode_modules/*\n!node_modules/left-pad\n"),
+        tree("by-wildcard", "/target\nnode_modules\n!/node_*/\n"),
     ];
-    let going = [tree("anchored", "/node_modules/\r\n"), tree("anywhere", "**/node_modules/**\n")];
+    let going = [
+        tree("anchored", "/node_modules/\r\n!.env.example\r\n"),
+        tree("anywhere", "**/node_modules/**\n"),
+    ];
     home.folder("code").remove("other");
     home.age(200);
     home.apply(&[]);

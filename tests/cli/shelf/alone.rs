@@ -139,8 +139,11 @@ fn what_its_commits_and_index_have_in_lfs_outlasts_the_store() {
         git add art
     }";
     let stored = "cat $(git rev-parse --git-common-dir)/lfs/objects/*/*/* | sort";
-    for fate in ["shop/.git/lfs", "shop"] {
+    for fate in ["shop/.git/lfs", "shop", "store/objects"] {
         let home = Home::new();
+        if fate == "store/objects" {
+            home.repository.symlink(".git/lfs", home.folder("code/store"));
+        }
         home.repository.shell(&format!("{add}; add old; git commit -qm Old"));
         let work =
             "add one; git commit -qm One; add two; git commit -qm Two; add mid; echo new > art";

@@ -172,7 +172,8 @@ fn a_package_whose_tarball_is_gone_is_saved_and_comes_back() {
         let reason = if is_locked { "precious" } else { "regenerable" };
         receipt.assert_reason(shop.tree.join("node_modules"), reason);
         let found = shelved(&shop.home);
-        assert!(found.iter().all_of_some(|name| name.contains("later")), "{install}: {found:?}");
+        let is_shelved = found.iter().all_of_some(|name| name.contains("later"));
+        assert!(if is_locked { found.is_empty() } else { is_shelved }, "{install}: {found:?}");
         shop.restore().exits(0);
         assert_eq!(shop.shell("node -p 'require(\"later\").name'"), "later", "{install}");
     }
@@ -205,5 +206,20 @@ fn a_fork_in_the_place_of_a_package_is_saved() {
         shop.collect(&["node_modules"]);
         let is_saved = super::unpacked(&shop.home).iter().any(|(_, content)| content == b"mine\n");
         assert!(is_saved, "{install}; {replace}");
+    }
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn deleting_the_store_makes_no_strays_of_its_links() {
+    for linker in ["isolated", "hoisted"] {
+        let shop = Workshop::new();
+        project(&shop);
+        shop.shell(&format!(
+            "pnpm install --config.node-linker={linker} --package-import-method hardlink
+             sleep 2.2; rm -r $(pnpm store path)"
+        ));
+        shop.collect(&["node_modules"]);
+        assert_eq!(shelved(&shop.home), [""; 0], "{linker}");
     }
 }

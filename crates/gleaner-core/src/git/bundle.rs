@@ -15,7 +15,15 @@ use super::content::lfs_object;
 use super::history::range;
 use super::objects::Objects;
 use super::pack::{at_offset, prepare_to_lend};
+use crate::model::paths::resolved;
 use crate::model::{Answer, Fault, cannot};
+
+pub(crate) const LFS_STORE: &str = "lfs/objects";
+
+/// People link it to another disk.
+pub(crate) fn lfs_store(common_dir: &Path) -> PathBuf {
+    resolved(&common_dir.join(LFS_STORE))
+}
 
 const PACK: [&str; 3] = ["pack-objects", "--stdout", "--quiet"];
 
@@ -154,9 +162,10 @@ impl Git<'_> {
         size_in(&self.list(bundle, &["--disk-usage"])?)
     }
 
-    /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that folder.
+    /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that store.
     pub(crate) fn lfs_objects(self, bundle: &Bundle, common_dir: &Path) -> Answer<Vec<PathBuf>> {
-        if !common_dir.join("lfs").exists() {
+        let store = lfs_store(common_dir);
+        if !store.exists() {
             return Ok(Vec::new());
         }
         // A pointer is shorter than this, by its specification.
@@ -166,7 +175,8 @@ impl Git<'_> {
         for line in &listed {
             named.extend(lfs_object(Path::new(""), &objects.read(id_in(line))?));
         }
-        Ok(named.into_iter().filter(|name| common_dir.join(name).is_file()).collect())
+        let below = named.iter().filter_map(|name| name.strip_prefix(LFS_STORE).ok());
+        Ok(below.filter(|name| store.join(name).is_file()).map(Into::into).collect())
     }
 
     /// Writes it to the empty `file` at `path`, with these `refs` as (id, full name). Then git reads

@@ -60,10 +60,11 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
     Ok(None)
 }
 
-/// A template's hooks, and Git LFS's, are written when the clone is made.
+/// A template's hooks are written when the clone is begun, and Git LFS's when it is checked out.
 fn hook_of_its_own(git_dir: &Path) -> Option<String> {
     let date = |path: PathBuf| Some(gleaner_fs::stat(&path).ok()?.modified);
-    let cloned = ["description", "config"].iter().filter_map(|it| date(git_dir.join(it))).min()?;
+    let cloned =
+        ["description", "packed-refs"].iter().filter_map(|it| date(git_dir.join(it))).max()?;
     let hooks = git_dir.join("hooks");
     let mut names = entries(&hooks).into_iter().map(|(name, _)| name);
     names.find(|name| date(hooks.join(name)) > Some(cloned + Duration::from_mins(1)))

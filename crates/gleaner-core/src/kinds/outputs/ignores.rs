@@ -11,7 +11,7 @@ use super::notes::text_of;
 use crate::config::patterns::Patterns;
 use crate::model::Environment;
 
-/// Whether a line ignores all that is in `folder`, and none makes an exception that names it.
+/// Whether a line ignores all that is in `folder`, and none makes an exception that names or covers it.
 pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let inner = folder.join("any-file");
@@ -22,11 +22,15 @@ pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool 
     for (base, file) in bases.map(|base| (base, base.join(".gitignore"))).chain([(tree, global)]) {
         let below = inner.strip_prefix(base).unwrap_or(&inner);
         for line in text_of(&file).lines().map(str::trim_end) {
-            if line.strip_prefix('!').is_some_and(|it| it.split('/').any(|part| part == name)) {
-                return false;
+            let covers =
+                |pattern| Patterns::one(pattern).map(|its| its.covers(below, FileKind::File));
+            match line.strip_prefix('!') {
+                Some(it) if it.split('/').any(|part| part == name) || covers(it) != Some(false) => {
+                    return false;
+                }
+                None if !line.starts_with('#') => is_ignored |= covers(line) == Some(true),
+                _ => {}
             }
-            is_ignored |= !line.starts_with(['#', '!'])
-                && Patterns::one(line).is_some_and(|its| its.covers(below, FileKind::File));
         }
     }
     is_ignored

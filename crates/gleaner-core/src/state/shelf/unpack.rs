@@ -73,7 +73,7 @@ fn describe(file: &File, member: &Member) -> io::Result<()> {
 
 impl Entry {
     /// Adds to the folder `root` what that lacks of the archive `part`, if the entry has one. False if
-    /// something else stands at one of its names. `yard` is as for [`Self::put_back_files`].
+    /// something else stands at one of its names. It is unpacked in `yard`, if that is on the same filesystem.
     pub(crate) fn add_to(
         &self,
         (record, part): (&Record, &str),
@@ -84,6 +84,9 @@ impl Entry {
             return Ok(true);
         }
         let (failure, mut blocked) = (|error| cannot("write to", root, &error), Vec::new());
+        std::fs::create_dir_all(root).map_err(failure)?;
+        let device = |path| gleaner_fs::stat(path).ok().map(|its| its.id.device);
+        let yard = if device(yard) == device(root) { yard } else { root };
         let scratch = Scratch::dig(yard).map_err(failure)?;
         unpack(&self.part(record, part)?, &scratch.path(), &())?;
         flush_filesystem(yard)

@@ -14,6 +14,7 @@ use gleaner_fs::{Outlast, flush_filesystem, remove_own_file, write_whole};
 
 use super::listing::{Content, list};
 use crate::git::Git;
+use crate::git::bundle::lfs_store;
 use crate::git::identity::RepositoryId;
 use crate::git::pack::is_partial;
 use crate::git::refs::{HEADS, REFTABLE, has_reftable};
@@ -94,7 +95,8 @@ impl Return<'_> {
         let is_new = self.repository_id()?.is_some_and(|its| !its.is_of_the_folder(&repository));
         let name = if is_new { Path::new(&self.entry.name) } else { former };
         let admin = restoring.register((&repository, name), &draft, &self.tree.head)?;
-        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &repository, &repository)?;
+        let has_lfs =
+            self.entry.add_to((self.record, LFS_FILES), &lfs_store(&repository), &repository)?;
         let is_exact = self.write_files(&restoring.draft(), &admin)? && has_lfs;
         restoring.check()?;
         let standing = self.attach(&admin, &root)?;
@@ -129,7 +131,7 @@ impl Return<'_> {
             }
             Ok(())
         })?;
-        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &git_dir, yard)?;
+        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &lfs_store(&git_dir), yard)?;
         let is_exact = self.write_files(&draft, &git_dir)? && has_lfs;
         for submodule in &self.tree.submodules {
             let files = relative_path(

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::listing::{Listed, list};
 use super::{Refusal, Sort, Source};
 use crate::git::Git;
+use crate::git::bundle::lfs_store;
 use crate::git::bundle::{Base, Bundle, Reach};
 use crate::git::history::is_object_id;
 use crate::git::pack::is_partial;
@@ -112,7 +113,7 @@ impl Histories {
         for planned in &bundles {
             bytes += planned.bytes(env)?;
         }
-        for file in lfs_objects.iter().map(|name| repository.join(name)) {
+        for file in lfs_objects.iter().map(|name| lfs_store(repository).join(name)) {
             bytes += file.metadata().map_err(|error| cannot("read", &file, &error))?.len();
         }
         Ok(Self { bundles, listed, lfs_objects, bytes })

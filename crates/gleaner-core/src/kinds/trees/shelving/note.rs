@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::git::bundle::LFS_STORE;
 use crate::git::bundle::pack_offset;
 use crate::git::layout::main_checkout;
 use crate::model::Answer;
@@ -31,7 +32,9 @@ pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> Answer<String> 
         steps.push(format!("tail -c +{start} {COMMITS} | git -C NEW index-pack --stdin"));
     }
     if folder.join(LFS_FILES).exists() {
-        steps.push(format!("tar -xzpf {LFS_FILES} -C NEW/.git"));
+        steps.push(format!(
+            "mkdir -p NEW/.git/{LFS_STORE} && tar -xzpf {LFS_FILES} -C NEW/.git/{LFS_STORE}"
+        ));
     }
     if matches!(tree.shape, Shape::Clone) {
         steps.push(format!("tar -xzpf {GIT_FILES} -C NEW/.git"));

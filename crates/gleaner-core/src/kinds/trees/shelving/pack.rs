@@ -10,6 +10,7 @@ use super::listing::Content;
 use super::{Refusal, Sort, Source, note, trial};
 use crate::config::Context;
 use crate::git::Git;
+use crate::git::bundle::lfs_store;
 use crate::git::identity::RepositoryId;
 use crate::git::refs::HEADS;
 use crate::git::settings::branch_of;
@@ -90,7 +91,11 @@ impl<'a> Load<'a> {
             draft.add_archive(GIT_FILES, &checkout.git_dir, &names)?;
         }
         if !self.histories.lfs_objects.is_empty() {
-            draft.add_archive(LFS_FILES, &self.source.repository, &self.histories.lfs_objects)?;
+            draft.add_archive(
+                LFS_FILES,
+                &lfs_store(&self.source.repository),
+                &self.histories.lfs_objects,
+            )?;
         }
         let original = Content::read(&checkout.root, &self.files.listed, observer)?;
         let tree = self.describe(env, &draft, original.hash(), stamp)?;

@@ -12,10 +12,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::package::Installed;
+use crate::config::Context;
 use crate::kinds::outputs::notes::{entries, text_of};
 use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
-use crate::model::Environment;
 
 pub(super) struct Caches {
     /// npm keeps each package's tarball under the digest that its record gives. This is by the package's folder.
@@ -23,7 +23,7 @@ pub(super) struct Caches {
     /// pnpm keeps each file under its own digest.
     store: Option<PathBuf>,
     /// Bun keeps each package unpacked, and writes no record.
-    unpacked: Option<PathBuf>,
+    unpacked: Vec<PathBuf>,
 }
 
 pub(super) enum Original<'a> {
@@ -46,7 +46,7 @@ impl Tarball {
 
 impl Caches {
     /// `modules` is the folder with the installer's records.
-    pub(super) fn of(modules: &Path, env: &Environment) -> Self {
+    pub(super) fn of(modules: &Path, Context { env, config }: &Context) -> Self {
         let named = ["npm_config_cache", "NPM_CONFIG_CACHE"].map(|name| env.folder_variable(name));
         let cache = named.into_iter().flatten().next().map_or(env.home().join(".npm"), Into::into);
         let record: Value =
@@ -70,9 +70,9 @@ impl Caches {
         });
         let is_buns =
             ["bun.lock", "bun.lockb"].iter().any(|name| modules.with_file_name(name).exists());
-        let named = env.folder_variable("BUN_INSTALL_CACHE_DIR");
-        let unpacked =
-            is_buns.then(|| named.map_or(env.home().join(".bun/install/cache"), Into::into));
+        let places =
+            config.cache.get("bun").filter(|_| is_buns).into_iter().flat_map(|its| &its.at);
+        let unpacked = places.flat_map(|place| place.existing(env)).collect();
         Self { tarballs: tarballs.collect(), store, unpacked }
     }
 
@@ -87,7 +87,11 @@ impl Caches {
         match (self.tarballs.get(&package.folder), &self.store) {
             (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Original::Digests),
             (None, Some(store)) if is_there(store) => Some(Original::InStore(store)),
-            _ => copies_in(self.unpacked.as_ref()?, &package.folder).map(Original::Unpacked),
+            _ => self
+                .unpacked
+                .iter()
+                .find_map(|it| copies_in(it, &package.folder))
+                .map(Original::Unpacked),
         }
     }
 }

@@ -75,7 +75,7 @@ impl Search<'_> {
                 self.report(command);
             }
         }
-        let caches = LazyLock::new(|| Caches::of(top.records(), &self.context.env));
+        let caches = LazyLock::new(|| Caches::of(top.records(), self.context));
         let patches = LazyLock::new(|| Patches::around(self.site));
         packages.par_iter().zip(&dates.suspicions).for_each(|(package, suspicions)| {
             let has_script = LazyCell::new(|| package.has_script());

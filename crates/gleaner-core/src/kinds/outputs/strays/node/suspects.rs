@@ -82,14 +82,20 @@ impl<'p> Dates<'p> {
         let is_after = |moment| {
             !is_redated && end.is_some_and(|end| moment > end + PAUSE) && !last.is_amid(moment)
         };
+        // pnpm's files keep the dates of its store, where each has its own.
+        let keeps_dates = top.records().join(".modules.yaml").exists();
+        // Deleting a store changes every file that was a link into it.
+        let came_later = |package: &Installed| package.arrived().is_some_and(is_after);
+        let is_rare = !keeps_dates
+            && packages.par_iter().filter(|it| came_later(it)).count() * 2 <= packages.len();
         let suspicions = |package: &Installed| {
             let is_replaced = package.start(&File::modified).is_some_and(is_after)
                 || (package.was_moved() && is_after(package.metadata.changed))
-                || (!package.keeps_dates() && package.arrived().is_some_and(is_after));
+                || (is_rare && came_later(package));
             if is_replaced || package.is_unlisted {
                 vec![Suspicion::Foreign; package.files.len()]
             } else {
-                package.suspicions(end, is_exact, is_redated)
+                package.suspicions(end, is_exact, is_redated, keeps_dates)
             }
         };
         let suspicions: Vec<_> = packages.par_iter().map(suspicions).collect();
@@ -212,6 +218,7 @@ impl Installed {
         end: Option<SystemTime>,
         is_exact: bool,
         is_redated: bool,
+        keeps_dates: bool,
     ) -> Vec<Suspicion> {
         let born = |file: &File| file.metadata.born.unwrap_or(SystemTime::UNIX_EPOCH);
         let late = |date: &dyn Fn(&File) -> SystemTime, floor: Option<SystemTime>| {
@@ -221,7 +228,7 @@ impl Installed {
         // On Linux no program sets the date of a file's birth, so that outlasts a reset of the others.
         let first_birth = late(&born, self.metadata.born);
         let start = self.start(&File::modified).unwrap_or(SystemTime::UNIX_EPOCH);
-        let (arrived, keeps_dates) = (self.arrived(), self.keeps_dates());
+        let arrived = self.arrived();
         let suspicion = |file: &File| {
             let Metadata { modified, changed, links, .. } = file.metadata;
             let is_late = first_edit.is_some_and(|first| modified >= first);
@@ -246,11 +253,6 @@ impl Installed {
         let own = self.files.iter().filter(|file| file.metadata.links == 1).count();
         dates::middle(&self.files, |file| file.metadata.changed)
             .filter(|_| own * 2 > self.files.len())
-    }
-
-    /// pnpm's files keep the dates of its store, where each has its own.
-    fn keeps_dates(&self) -> bool {
-        self.folder.iter().any(|name| name == ".pnpm")
     }
 
     /// Whether its folder was renamed, or given a date, after it was filled.
