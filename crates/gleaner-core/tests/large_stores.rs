@@ -101,10 +101,14 @@ fn each_batch_has_its_own_last_look_and_the_next_oldest_makes_up_for_what_stays(
 #[test]
 fn consent_to_a_sum_covers_only_its_entries_as_they_were() {
     let (_sandbox, store, gleaner, request) = setup("ttl = '3d'");
-    let consent = Consent::to(&gleaner.scan(&request, &()).unwrap());
-    store.logs("later", 2, 20).date("05000.log", SystemTime::now() - gleaner_testkit::DAY * 5);
+    let plan = gleaner.scan(&request, &()).unwrap();
+    let consent = Consent::to(&plan);
+    // Which entries are items of their own depends on their inodes.
+    let is_summed = |name: &String| plan.items.iter().all(|item| item.path != store.join(name));
+    let summed = (0..ENTRIES).map(|number| format!("{number:05}.log")).find(is_summed).unwrap();
+    store.logs("later", 2, 20).date(&summed, SystemTime::now() - gleaner_testkit::DAY * 5);
     let receipt = gleaner.apply(&request, Some(&consent), &()).unwrap();
-    let names = ["05000.log", "later00000.log", "later00001.log"];
+    let names = [&*summed, "later00000.log", "later00001.log"];
     assert_eq!(left(&store), names.map(|name| store.join(name)).into());
     assert_eq!(receipt.warnings, ["1 entry of the plan had changed or gone since, and stayed"]);
 }
