@@ -357,6 +357,10 @@ fn the_clone_that_pip_made_stays_with_work_in_it_or_without_its_origin() {
             "echo exit > .git/hooks/pre-push; touch -t 202601010000 .git/description .git/packed-refs",
             "rm -r .git/hooks",
         ),
+        (
+            "mkdir .git/hooks; echo exit > .git/hooks/pre-push; mv .git/description .git/packed-refs ~",
+            "rm -r .git/hooks; mv ~/description ~/packed-refs .git",
+        ),
         ("mv ~/dep ~/away", "mv ~/away ~/dep"),
         ("git commit -q --allow-empty -m Mine", "true"),
     ] {

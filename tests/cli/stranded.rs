@@ -60,6 +60,21 @@ fn packages_that_the_deleted_repository_may_have_tracked_stay() {
 }
 
 #[test]
+fn an_ignore_file_that_cannot_be_read_may_make_an_exception() {
+    let home = Home::new();
+    let other = home.repository("code/other");
+    let [unread, absent] = ["unread", "absent"].map(|name| {
+        other.finished_worktree(format!(".codex/worktrees/{name}/other")).remove(".gitignore")
+    });
+    unread.shell("mkfifo .gitignore");
+    home.folder(".config/git").write("ignore", "node_modules\n");
+    home.folder("code").remove("other");
+    home.age(200);
+    home.apply(&[]);
+    assert!(unread.has("node_modules/left-pad/index.js") && !absent.has("node_modules"));
+}
+
+#[test]
 fn a_repository_that_was_moved_or_is_away_is_not_deleted() {
     let home = Home::new();
     let tree_of = |name: &str| {

@@ -32,6 +32,18 @@ fn a_shortcut_holds_its_tree_only_where_a_keep_pattern_covers_it() {
     home.assert_tree_held(&tree, "linked", &[]);
 }
 
+#[test]
+fn a_damaged_list_of_references_holds_every_tree_until_it_is_deleted() {
+    let home = Home::new();
+    let tree = home.tree("demo");
+    let state = home.folder(".local/state/gleaner").write("references.json", "[{");
+    home.run(&["apply", "--yes", "--json"]).json().assert_reason(tree.join("target"), "unknown");
+    assert!(tree.has("target"));
+    state.remove("references.json");
+    home.apply(&[]);
+    assert!(!tree.has("target"));
+}
+
 /// Runs gleaner from a shell that has `variable` set.
 fn in_shell(home: &Home, variable: &str, value: &Folder, arguments: &[&str]) -> Ran {
     Ran::of(home.gleaner().env(variable, value).args(arguments)).exits(0)

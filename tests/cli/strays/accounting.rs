@@ -232,6 +232,19 @@ fn what_was_put_back_is_a_stray_still_after_an_edit_or_a_move_of_its_tree() {
 }
 
 #[test]
+fn a_damaged_list_of_what_was_put_back_keeps_the_output() {
+    let home = Home::new();
+    let tree = site(&home, "back");
+    write_later(&tree, &["dist/run.js"]);
+    home.apply(NOW);
+    restore(&home, &tree).exits(0);
+    let lists = home.folder(".local/state/gleaner/returned-strays");
+    lists.shell("for list in *; do echo [ > $list; done");
+    let ran = home.run(&[&["apply", "--yes", "--json"], NOW].concat()).exits(1);
+    assert!(ran.stdout.contains("returned-strays") && tree.has("dist/run.js"));
+}
+
+#[test]
 fn a_file_from_days_after_the_build_is_saved_under_any_name_in_any_folder() {
     let home = Home::new();
     let tree = home.tree("late").write(".gitignore", "target\nnode_modules\n");

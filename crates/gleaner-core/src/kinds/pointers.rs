@@ -24,8 +24,12 @@ impl Pointers {
         let inventory =
             Inventory::take(&context.env, &context.config, &survey.scope, &survey.guards, observer);
         let (found, failure) = all_references(context, &inventory, observer);
-        let remembered = Remembered::read(&context.env, Held::Installed);
-        let pointers = Self { found: Vec::new(), failure }.and(found).and(remembered.standing());
+        let pointers = Self { found: Vec::new(), failure }.and(found);
+        let remembered = match Remembered::read(&context.env, Held::Installed) {
+            Ok(remembered) => remembered,
+            Err(fault) => return Self { failure: Some(fault), ..pointers },
+        };
+        let pointers = pointers.and(remembered.standing());
         if pointers.failure.is_none() && !observer.should_stop() {
             let stores = context.config.store.values();
             let stores = stores.filter(|store| store.bucket.values().any(Bucket::is_runnable));

@@ -9,6 +9,7 @@ pub(crate) mod clock;
 pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
+pub(crate) mod lists;
 pub(crate) mod locks;
 pub(crate) mod memory;
 pub(crate) mod rest;

@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::Outlast;
 use serde::{Deserialize, Serialize};
 
-use super::{Pointer, Reference, SIZE_LIMIT};
-use crate::model::Environment;
+use super::{Pointer, Reference};
 use crate::model::paths::resolved;
+use crate::model::{Answer, Environment};
+use crate::state::lists::read_list;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Seen {
@@ -37,13 +38,12 @@ pub(crate) enum Held {
 }
 
 impl Remembered {
-    pub(crate) fn read(env: &Environment, held: Held) -> Self {
+    pub(crate) fn read(env: &Environment, held: Held) -> Answer<Self> {
         let file = env.state_folder().join(match held {
             Held::Trees => "references.json",
             Held::Installed => "references-to-installed.json",
         });
-        let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
-        Self { seen: serde_json::from_slice(&bytes).unwrap_or_default(), file }
+        Ok(Self { seen: read_list(&file)?, file })
     }
 
     /// Those that a search may have missed, and that are not known to have gone.

@@ -1,11 +1,13 @@
 //! Whether a build tool's clone of a dependency is still as the tool left it.
 
+use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gleaner_fs::FileKind;
 
-use super::notes::{entries, text_of};
+use super::notes::text_of;
 use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
@@ -36,7 +38,7 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
     if git.has_commits_of_its_own()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
-    if let Some(hook) = hook_of_its_own(git_dir) {
+    if let Some(hook) = hook_of_its_own(git_dir).map_err(|error| cannot("read", git_dir, &error))? {
         return Ok(Some(format!("it has a hook of its own, {}", quote(hook))));
     }
     let untracked = git.call(["ls-files", "-z", "--others"]).output()?;
@@ -61,13 +63,18 @@ pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answ
 }
 
 /// A template's hooks are written when the clone is begun, and Git LFS's when it is checked out.
-fn hook_of_its_own(git_dir: &Path) -> Option<String> {
-    let date = |path: PathBuf| Some(gleaner_fs::stat(&path).ok()?.modified);
-    let cloned =
-        ["description", "packed-refs"].iter().filter_map(|it| date(git_dir.join(it))).max()?;
-    let hooks = git_dir.join("hooks");
-    let mut names = entries(&hooks).into_iter().map(|(name, _)| name);
-    names.find(|name| date(hooks.join(name)) > Some(cloned + Duration::from_mins(1)))
+/// If nothing dates the clone, any hook is its own.
+fn hook_of_its_own(git_dir: &Path) -> io::Result<Option<OsString>> {
+    let date = |path: PathBuf| if_present(gleaner_fs::stat(&path).map(|its| its.modified));
+    let cloned = date(git_dir.join("description"))?.max(date(git_dir.join("packed-refs"))?);
+    let set_up = cloned.map(|it| it + Duration::from_mins(1));
+    for hook in if_present(git_dir.join("hooks").read_dir())?.into_iter().flatten() {
+        let hook = hook?;
+        if date(hook.path())? > set_up {
+            return Ok(Some(hook.file_name()));
+        }
+    }
+    Ok(None)
 }
 
 /// The address that the clone at `root` was made from.

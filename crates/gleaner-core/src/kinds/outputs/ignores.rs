@@ -7,9 +7,10 @@ use std::path::Path;
 
 use gleaner_fs::FileKind;
 
-use super::notes::text_of;
+use super::notes::read_text;
 use crate::config::patterns::Patterns;
 use crate::model::Environment;
+use crate::model::error::if_present;
 
 /// Whether a line ignores all that is in `folder`, and none makes an exception that names or covers it.
 pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool {
@@ -21,7 +22,9 @@ pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool 
     let mut is_ignored = false;
     for (base, file) in bases.map(|base| (base, base.join(".gitignore"))).chain([(tree, global)]) {
         let below = inner.strip_prefix(base).unwrap_or(&inner);
-        for line in text_of(&file).lines().map(str::trim_end) {
+        // What cannot be read may make an exception.
+        let Ok(text) = if_present(read_text(&file)) else { return false };
+        for line in text.unwrap_or_default().lines().map(str::trim_end) {
             let covers =
                 |pattern| Patterns::one(pattern).map(|its| its.covers(below, FileKind::File));
             match line.strip_prefix('!') {

@@ -127,12 +127,16 @@ impl Incoming {
             note(link.into(), !is_kept);
         }
         let remembered = Remembered::read(env, Held::Trees);
+        let standing = remembered.iter().flat_map(Remembered::standing);
         let outlying = passed.outlying.into_iter().map(Reference::from);
-        for reference in found.into_iter().chain(outlying).chain(remembered.standing()) {
+        for reference in found.into_iter().chain(outlying).chain(standing) {
             note(reference, false);
         }
-        if incoming.failure.is_none() && !observer.should_stop() {
-            remembered.replace(holding.values());
+        match remembered {
+            _ if incoming.failure.is_some() => {}
+            Err(fault) => incoming.failure = Some(fault),
+            Ok(_) if observer.should_stop() => {}
+            Ok(remembered) => remembered.replace(holding.values()),
         }
         incoming
     }

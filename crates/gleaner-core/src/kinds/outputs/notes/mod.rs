@@ -225,7 +225,11 @@ fn digest(file: &PathBuf) -> Option<(String, String)> {
 
 /// A file's text, or none at all if it cannot be read.
 pub(super) fn text_of(file: &Path) -> String {
-    String::from_utf8_lossy(&gleaner_fs::read_bounded(file, TEXT_LIMIT).unwrap_or_default()).into()
+    read_text(file).unwrap_or_default()
+}
+
+pub(super) fn read_text(file: &Path) -> std::io::Result<String> {
+    Ok(String::from_utf8_lossy(&gleaner_fs::read_bounded(file, TEXT_LIMIT)?).into())
 }
 
 /// What is in `folder`, in the order of names. No tool writes a name that is not UTF-8.

@@ -106,7 +106,7 @@ pub(crate) fn search(
         clones,
         witnesses: Witnesses::new(context, site.tree, site.path, outputs),
         earlier,
-        returned: returned::recall(&context.env, site.path),
+        returned: returned::recall(&context.env, site.path)?,
         found: Mutex::default(),
     };
     let layouts = &site.rule.layouts;

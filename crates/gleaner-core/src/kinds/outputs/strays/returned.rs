@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::work::MINUTE;
 use super::{File, Search};
+use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::{Answer, Environment, cannot};
+use crate::state::lists::read_list;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Returned {
@@ -25,14 +27,11 @@ fn list_for(env: &Environment, output: Identity) -> PathBuf {
 }
 
 /// By their paths from the top of `output`.
-pub(super) fn recall(env: &Environment, output: &Path) -> HashMap<PathBuf, Returned> {
-    let read = |output: gleaner_fs::Metadata| {
-        gleaner_fs::read_bounded(&list_for(env, output.identity()), 1 << 30)
-    };
-    let files: Vec<(ExactPath, Returned)> =
-        serde_json::from_slice(&stat(output).and_then(read).unwrap_or_default())
-            .unwrap_or_default();
-    files.into_iter().map(|(name, file)| (name.to_path_buf(), file)).collect()
+pub(super) fn recall(env: &Environment, output: &Path) -> Answer<HashMap<PathBuf, Returned>> {
+    let found = if_present(stat(output)).map_err(|error| cannot("read", output, &error))?;
+    let Some(found) = found else { return Ok(HashMap::new()) };
+    let files: Vec<(ExactPath, Returned)> = read_list(&list_for(env, found.identity()))?;
+    Ok(files.into_iter().map(|(name, file)| (name.to_path_buf(), file)).collect())
 }
 
 /// Adds `names`, which lie in `output`.
@@ -41,7 +40,7 @@ pub(crate) fn remember<'n>(
     output: &Path,
     names: impl Iterator<Item = &'n Path>,
 ) -> Answer<()> {
-    let mut files = recall(env, output);
+    let mut files = recall(env, output)?;
     let write = || {
         for name in names {
             let file = stat(&output.join(name))?;
