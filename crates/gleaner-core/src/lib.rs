@@ -57,7 +57,7 @@ mod holds;
 mod kinds;
 mod model;
 mod ops;
-mod pipeline;
+mod run;
 mod state;
 
 pub use config::settings::{Extension, Setting, Settings, Source};
@@ -91,5 +91,5 @@ pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::{PASS_INTERVAL, claim_pass};
 pub use ops::undo::{Comeback, Undo, UndoItem};
 pub use ops::{Gleaner, schemas};
-pub use pipeline::plan::consent::Consent;
+pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;

@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 9] = [
     &["state"],
     &["holds"],
     &["kinds"],
-    &["pipeline"],
+    &["run"],
     &["ops"],
 ];
 

@@ -10,7 +10,6 @@ mod durable;
 mod extents;
 mod extras;
 mod file;
-mod grave;
 mod guarded;
 mod launch;
 mod listing;
@@ -23,6 +22,7 @@ mod space;
 mod spelling;
 mod supervise;
 mod sys;
+mod trash;
 mod trial;
 mod uptime;
 mod usage;
@@ -47,7 +47,6 @@ pub use file::{
     create_private_folder, is_only_in_the_cloud, is_out_of_descriptors, is_refused_by_policy,
     leads_nowhere, open_regular, read_bounded,
 };
-pub use grave::{Grave, GraveName, exchange, move_to_free_path, unlink_file};
 pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};
 pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
@@ -60,6 +59,7 @@ pub use sight::Sight;
 pub use space::{Room, Space, Volume};
 pub use spelling::{has_another_name, ignores_case, real_path};
 pub use supervise::Supervisor;
+pub use trash::{TrashEntry, TrashName, exchange, move_to_free_path, unlink_file};
 pub use trial::{Abilities, Ability, NoTrial, try_abilities, try_without_writing};
 pub use uptime::uptime;
 pub use usage::{Footprint, Sizer, Usage, apportion};

@@ -1,4 +1,4 @@
-//! Deleting what has been buried: in parallel, following no link and crossing no mount.
+//! Deleting what has been moved aside: in parallel, following no link and crossing no mount.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -9,9 +9,9 @@ use std::sync::OnceLock;
 use rustix::fs::{AtFlags, Mode};
 use rustix::io::Errno;
 
-use crate::grave::set_folder_permissions;
+use crate::trash::set_folder_permissions;
 use crate::walk::cores;
-use crate::{Descent, Dir, FileKind, Grave, Visitor, sys, walk};
+use crate::{Descent, Dir, FileKind, TrashEntry, Visitor, sys, walk};
 
 /// So many files of one folder are one piece of work.
 const BATCH: usize = 128;
@@ -33,68 +33,71 @@ impl PurgeWatcher for () {
     }
 }
 
-/// Deletes each grave as far as it can, and returns a result for each.
-pub fn purge(graves: &[&Grave], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
-    let mut yards: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
-    for (number, grave) in graves.iter().enumerate() {
-        yards.entry(&grave.yard).or_default().push((number, &grave.name));
+/// Deletes each trash entry as far as it can, and returns a result for each.
+pub fn purge(trash: &[&TrashEntry], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
+    let mut trash_folders: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
+    for (number, trashed) in trash.iter().enumerate() {
+        trash_folders.entry(&trashed.trash_folder).or_default().push((number, &trashed.name));
     }
-    let mut open_yards = yards.keys().flat_map(|path| Dir::open_exact(path));
+    let mut open_trash_folders = trash_folders.keys().flat_map(|path| Dir::open_exact(path));
     let purge = Purge {
         watcher,
-        first_errors: graves.iter().map(|_| OnceLock::new()).collect(),
-        must_not_crowd: open_yards.any(|yard| sys::reserves_room_to_unlink(&yard)),
+        first_errors: trash.iter().map(|_| OnceLock::new()).collect(),
+        must_not_crowd: open_trash_folders
+            .any(|trash_folder| sys::reserves_room_to_unlink(&trash_folder)),
     };
     let mut folders = Vec::new();
-    for (path, in_yard) in &yards {
-        let Ok((device, yard)) =
-            Dir::open_exact(path).and_then(|yard| Ok((yard.metadata()?.id.device, yard)))
+    for (path, in_trash) in &trash_folders {
+        let Ok((device, trash_folder)) = Dir::open_exact(path)
+            .and_then(|trash_folder| Ok((trash_folder.metadata()?.id.device, trash_folder)))
         else {
             continue;
         };
         let is_folder = |(_, name): &&(usize, &OsStr)| {
-            yard.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
+            trash_folder.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
         };
-        let (own_folders, files): (Vec<_>, Vec<_>) = in_yard.iter().partition(is_folder);
+        let (own_folders, files): (Vec<_>, Vec<_>) = in_trash.iter().partition(is_folder);
         folders.extend(
             own_folders
                 .into_iter()
-                .map(|&(grave, name)| (path.join(name), Work::Folder { grave, device })),
+                .map(|&(trashed, name)| (path.join(name), Work::Folder { trashed, device })),
         );
         let batch = |files: &[&(usize, &OsStr)]| {
             (
                 path.to_path_buf(),
-                Work::Files(files.iter().map(|&&(grave, name)| (grave, name.into())).collect()),
+                Work::Files(files.iter().map(|&&(trashed, name)| (trashed, name.into())).collect()),
             )
         };
         if !files.is_empty() {
-            let _ = yard.keeping_mtime(|| {
+            let _ = trash_folder.keeping_mtime(|| {
                 walk(&purge, files.chunks(BATCH).map(batch).collect());
                 Ok(())
             });
         }
     }
     walk(&purge, folders);
-    let closed = graves.iter().zip(purge.first_errors);
+    let closed = trash.iter().zip(purge.first_errors);
     closed
-        .map(|(grave, cause)| close(grave).map_err(|error| cause.into_inner().unwrap_or(error)))
+        .map(|(trashed, cause)| close(trashed).map_err(|error| cause.into_inner().unwrap_or(error)))
         .collect()
 }
 
 /// The same for one small folder, with no thread but this one. What stays is a later run's to delete.
-pub(crate) fn purge_alone(grave: &Grave) {
+pub(crate) fn purge_alone(trashed: &TrashEntry) {
     let purge = Purge { watcher: &(), first_errors: vec![OnceLock::new()], must_not_crowd: false };
-    if let Ok(folder) = crate::stat(&grave.path()) {
-        let work = Work::Folder { grave: 0, device: folder.id.device };
-        crate::walk_alone(&purge, vec![(grave.path(), work)]);
-        let _ = close(grave);
+    if let Ok(folder) = crate::stat(&trashed.path()) {
+        let work = Work::Folder { trashed: 0, device: folder.id.device };
+        crate::walk_alone(&purge, vec![(trashed.path(), work)]);
+        let _ = close(trashed);
     }
 }
 
-/// Removes the grave itself, which by now is an empty folder, or gone.
-fn close(grave: &Grave) -> io::Result<()> {
-    let yard = Dir::open_exact(&grave.yard)?;
-    match yard.keeping_mtime(|| Ok(rustix::fs::unlinkat(&yard, &grave.name, AtFlags::REMOVEDIR)?)) {
+/// Removes the trash entry itself, which by now is an empty folder, or gone.
+fn close(trashed: &TrashEntry) -> io::Result<()> {
+    let trash_folder = Dir::open_exact(&trashed.trash_folder)?;
+    match trash_folder.keeping_mtime(|| {
+        Ok(rustix::fs::unlinkat(&trash_folder, &trashed.name, AtFlags::REMOVEDIR)?)
+    }) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         closed => closed,
     }
@@ -102,10 +105,10 @@ fn close(grave: &Grave) -> io::Result<()> {
 
 enum Work {
     Folder {
-        grave: usize,
+        trashed: usize,
         device: u64,
     },
-    /// Each with its grave.
+    /// Each with its trash entry.
     Files(Vec<(usize, OsString)>),
 }
 
@@ -116,24 +119,24 @@ struct Purge<'a> {
 }
 
 impl Purge<'_> {
-    fn note(&self, grave: usize, error: io::Error) {
+    fn note(&self, trashed: usize, error: io::Error) {
         if error.kind() != io::ErrorKind::NotFound {
-            let _ = self.first_errors[grave].set(error);
+            let _ = self.first_errors[trashed].set(error);
         }
     }
 
     fn unlink<'n>(&self, dir: &Dir, files: impl Iterator<Item = (usize, &'n OsStr)>) {
         let mut removed = 0;
-        for (grave, name) in files.take_while(|_| !self.watcher.should_stop()) {
+        for (trashed, name) in files.take_while(|_| !self.watcher.should_stop()) {
             match rustix::fs::unlinkat(dir, name, AtFlags::empty()) {
                 Ok(()) => removed += 1,
-                Err(error) => self.note(grave, error.into()),
+                Err(error) => self.note(trashed, error.into()),
             }
         }
         self.watcher.removed(removed);
     }
 
-    fn empty(&self, dir: &Dir, grave: usize, device: u64) -> io::Result<Descent<Work>> {
+    fn empty(&self, dir: &Dir, trashed: usize, device: u64) -> io::Result<Descent<Work>> {
         let metadata = dir.metadata()?;
         if metadata.leaves(device) {
             return Err(io::Error::other("a filesystem is mounted inside it"));
@@ -146,16 +149,19 @@ impl Purge<'_> {
         let (folders, files): (Vec<_>, Vec<_>) =
             listing.iter().partition(|entry| entry.kind == FileKind::Folder);
         let mut batches = files.chunks(BATCH);
-        self.unlink(dir, batches.next().unwrap_or_default().iter().map(|file| (grave, file.name)));
+        self.unlink(
+            dir,
+            batches.next().unwrap_or_default().iter().map(|file| (trashed, file.name)),
+        );
         let rest = batches.map(|batch| {
             (
                 AGAIN.into(),
-                Work::Files(batch.iter().map(|file| (grave, file.name.into())).collect()),
+                Work::Files(batch.iter().map(|file| (trashed, file.name.into())).collect()),
             )
         });
         Ok(folders
             .iter()
-            .map(|folder| (folder.name.into(), Work::Folder { grave, device }))
+            .map(|folder| (folder.name.into(), Work::Folder { trashed, device }))
             .chain(rest)
             .collect())
     }
@@ -172,14 +178,14 @@ impl Visitor for Purge<'_> {
     fn visit(&self, work: Work, folder: io::Result<&Dir>) -> Descent<Work> {
         match (work, folder) {
             _ if self.watcher.should_stop() => {}
-            (Work::Folder { grave, device }, folder) => {
-                match folder.and_then(|dir| self.empty(dir, grave, device)) {
+            (Work::Folder { trashed, device }, folder) => {
+                match folder.and_then(|dir| self.empty(dir, trashed, device)) {
                     Ok(descent) => return descent,
-                    Err(error) => self.note(grave, error),
+                    Err(error) => self.note(trashed, error),
                 }
             }
             (Work::Files(files), Ok(dir)) => {
-                self.unlink(dir, files.iter().map(|(grave, name)| (*grave, &**name)));
+                self.unlink(dir, files.iter().map(|(trashed, name)| (*trashed, &**name)));
             }
             (Work::Files(files), Err(error)) => self.note(files[0].0, error),
         }
@@ -201,7 +207,7 @@ impl Visitor for Purge<'_> {
 
     fn leave(&self, parent: &Dir, name: &OsStr) {
         if name != AGAIN {
-            // A folder that stays makes closing its grave fail, which is where it is reported.
+            // A folder that stays makes closing its trash entry fail, which is where it is reported.
             let _ = rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR);
         }
     }

@@ -1,6 +1,6 @@
 //! Proves on this machine, with a real process and a few files, what every removal relies on.
 //!
-//! The files lie in a grave, so that a later run sweeps them up if this one is killed.
+//! The files lie in a trash entry, so that a later run sweeps them up if this one is killed.
 
 #![expect(unsafe_code)]
 
@@ -14,7 +14,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::{FileLocks, Grave, Liveness, Lock, Manner, NoTable, Process, ProcessTable};
+use crate::{FileLocks, Liveness, Lock, Manner, NoTable, Process, ProcessTable, TrashEntry};
 
 /// Says that it is ready, and ends with whoever started it.
 const SCRIPT: &str = "echo; read -r _";
@@ -46,9 +46,9 @@ pub enum NoTrial {
     Table(#[from] NoTable),
 }
 
-/// Tries every ability in a new folder in `yard`. `shell` is a command for `sh`.
-pub fn try_abilities(shell: Command, yard: &Path) -> Result<Abilities, NoTrial> {
-    let site = Grave::dig(yard)?;
+/// Tries every ability in a new folder in `trash_folder`. `shell` is a command for `sh`.
+pub fn try_abilities(shell: Command, trash_folder: &Path) -> Result<Abilities, NoTrial> {
+    let site = TrashEntry::new_folder(trash_folder)?;
     let abilities = try_in(shell, &site.path());
     crate::purge::purge_alone(&site);
     abilities
@@ -106,13 +106,13 @@ fn try_in(mut shell: Command, site: &Path) -> Result<Abilities, NoTrial> {
     ])
 }
 
-fn buries(tree: &Path, yard: &Path, sitter: &Sitter) -> Result<bool, NoTrial> {
+fn buries(tree: &Path, trash_folder: &Path, sitter: &Sitter) -> Result<bool, NoTrial> {
     use io::ErrorKind::{QuotaExceeded, StorageFull};
     let there_and_back = || -> Result<bool, NoTrial> {
-        let grave = Grave::bury_own(tree, yard.to_owned())?;
-        let is_followed = ProcessTable::of(&[sitter.0.id()])?.use_within(&grave.path()).is_some();
+        let trashed = TrashEntry::move_own_aside(tree, trash_folder.to_owned())?;
+        let is_followed = ProcessTable::of(&[sitter.0.id()])?.use_within(&trashed.path()).is_some();
         let has_left = !tree.try_exists()?;
-        grave.exhume(tree)?;
+        trashed.move_back(tree)?;
         Ok(is_followed && has_left && fs::read(tree.join("script"))? == SCRIPT.as_bytes())
     };
     match there_and_back() {

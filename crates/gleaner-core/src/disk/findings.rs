@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use gleaner_fs::Usage;
 
 use super::link::Link;
-use crate::model::Fault;
+use crate::model::ItemError;
 
 /// One example of something. The least path is kept, so that reports do not vary between runs.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ pub(crate) struct Findings {
     pub(crate) foreign: Example,
     /// Something with a flag that forbids deleting it.
     pub(crate) immutable: Example,
-    pub(crate) unreadable: Example<Fault>,
+    pub(crate) unreadable: Example<ItemError>,
     pub(crate) repositories: Vec<PathBuf>,
     /// The folders that were not read, since nothing in them can go: git's own, and other working copies.
     pub(crate) passed_over: Vec<PathBuf>,

@@ -8,7 +8,7 @@ use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 
 use super::findings::Findings;
 use crate::config::paths::KeepPattern;
-use crate::model::{Fault, Observer, cannot};
+use crate::model::{ItemError, Observer, cannot};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -117,7 +117,7 @@ impl Measure<'_> {
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
             if self.observer.should_stop() {
-                found.unreadable.note(Fault::CutShort);
+                found.unreadable.note(ItemError::CutShort);
                 return Ok(Vec::new());
             }
             if let Some(pattern) =

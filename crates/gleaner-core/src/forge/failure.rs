@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::token::Tokens;
-use crate::model::Fault;
+use crate::model::ItemError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -43,7 +43,7 @@ pub(super) enum Failure {
     NoCertificates(&'static str),
     /// Git could not say how the forge's commits relate to the repository's.
     #[error("{0}")]
-    Git(Fault),
+    Git(ItemError),
 }
 
 /// The variable that names the proxy in use, if there is one.

@@ -12,7 +12,7 @@ use super::pulls::Project;
 use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
 use crate::git::history::range;
-use crate::model::Answer;
+use crate::model::ItemResult;
 use crate::model::report::timestamp;
 
 /// How many commits, and how many pull requests, are asked about one by one in a project and a run.
@@ -59,7 +59,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// Nothing is merged before it is committed. A date in the future is wrong, and says nothing.
-    fn earliest_merges(&self, now: Timestamp) -> Answer<Earliest<'a>> {
+    fn earliest_merges(&self, now: Timestamp) -> ItemResult<Earliest<'a>> {
         let is_undated = |tip: &&Tip| tip.committed == SystemTime::UNIX_EPOCH;
         let undated: Vec<_> = self.open().filter(is_undated).map(|tip| &tip.commit).collect();
         let dates = if undated.is_empty() { HashMap::new() } else { self.dates_of(&undated)? };
@@ -71,7 +71,7 @@ impl<'a> Inquiry<'a> {
         Ok(self.open().map(entry).collect())
     }
 
-    fn dates_of(&self, commits: &[&String]) -> Answer<HashMap<String, Timestamp>> {
+    fn dates_of(&self, commits: &[&String]) -> ItemResult<HashMap<String, Timestamp>> {
         let call = self.git.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
         let listed = call.input(range(commits, [""; 0])).output()?;
         let dated = |line: &str| {
@@ -175,7 +175,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// Matches the tips against what is known so far.
-    pub(super) fn match_commits(&mut self) -> Answer<()> {
+    pub(super) fn match_commits(&mut self) -> ItemResult<()> {
         let pulls = &self.memory.pulls;
         let is_into_default = |pull: &Pull| Some(&pull.base) == self.remote.default_branch.as_ref();
         let results =

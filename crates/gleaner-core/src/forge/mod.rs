@@ -36,7 +36,7 @@ use remote::{Hosts, Place};
 use crate::config::Context;
 use crate::git::Git;
 use crate::model::report::timestamp;
-use crate::model::{Answer, Environment, Fault};
+use crate::model::{Environment, ItemError, ItemResult};
 
 /// How far the clocks of a forge, of a committer and of this machine are taken to differ.
 const CLOCK_SKEW: Duration = Duration::from_hours(24);
@@ -108,7 +108,7 @@ impl<'a> Forges<'a> {
         remote: &Remote,
         bases: &[&str],
         tips: &[&Tip],
-    ) -> (HashMap<String, String>, Option<Fault>) {
+    ) -> (HashMap<String, String>, Option<ItemError>) {
         let Some(place) = (!tips.is_empty()).then(|| self.locate(git, remote)).flatten() else {
             return Default::default();
         };
@@ -131,15 +131,16 @@ impl<'a> Forges<'a> {
         self.notebook.recall(&place.address).unwrap_or_default()
     }
 
-    fn ask(&self, place: &Place<'a>, inquiry: &mut Inquiry) -> Answer<()> {
+    fn ask(&self, place: &Place<'a>, inquiry: &mut Inquiry) -> ItemResult<()> {
         let Place { host, forge, address } = place;
         let shared = Arc::clone(self.clients.lock().unwrap().entry(host.clone()).or_default());
         let mut client = shared.lock().unwrap();
         let client =
             client.get_or_insert_with(|| Client::new(self.env, self.notebook, forge, host));
-        let client = client
-            .as_mut()
-            .map_err(|failure| Fault::Forge { host: host.clone(), cause: failure.to_string() })?;
+        let client = client.as_mut().map_err(|failure| ItemError::Forge {
+            host: host.clone(),
+            cause: failure.to_string(),
+        })?;
 
         // Another clone of the project may have asked while this one waited for its turn.
         let remembered = self.memory_of(place);
@@ -158,9 +159,10 @@ impl<'a> Forges<'a> {
                 self.warn(tokens.variables_to_mend().map(|refusal| format!("{host} {refusal}")));
                 Ok(())
             }
-            Err(failure) => {
-                Err(Fault::Forge { host: host.clone(), cause: failure.explain(address, tokens) })
-            }
+            Err(failure) => Err(ItemError::Forge {
+                host: host.clone(),
+                cause: failure.explain(address, tokens),
+            }),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::pulls::Project;
 use super::remote::Place;
 use super::{Forges, Remote};
 use crate::git::Git;
-use crate::model::{Answer, Fault};
+use crate::model::{ItemError, ItemResult};
 
 /// A project may have been deleted, or be private. That says nothing of its forge, if another shows.
 const MOST_PROJECTS: usize = 5;
@@ -18,7 +18,7 @@ impl Forges<'_> {
     pub(crate) fn roll_call<'g>(
         &self,
         remotes: impl Iterator<Item = (Git<'g>, Remote)>,
-    ) -> BTreeMap<String, Answer<()>> {
+    ) -> BTreeMap<String, ItemResult<()>> {
         let mut by_host: BTreeMap<String, Vec<Place>> = BTreeMap::new();
         for place in remotes.filter_map(|(git, remote)| self.locate(git, &remote)) {
             by_host.entry(place.host.clone()).or_default().push(place);
@@ -27,17 +27,17 @@ impl Forges<'_> {
     }
 
     /// Asks what a run asks first. `places` are all on one host.
-    fn call(&self, places: &[Place]) -> Answer<()> {
+    fn call(&self, places: &[Place]) -> ItemResult<()> {
         let Place { host, forge, .. } = &places[0];
-        let fault = |cause| Fault::Forge { host: host.clone(), cause };
+        let error = |cause| ItemError::Forge { host: host.clone(), cause };
         let mut client = Client::new(self.env, self.notebook, forge, host)
-            .map_err(|failure| fault(failure.to_string()))?;
+            .map_err(|failure| error(failure.to_string()))?;
         let mut answer = Ok(());
         for Place { address, .. } in places.iter().take(MOST_PROJECTS) {
             let failure = Project::new(&mut client, forge.kind, address).closed_page(1).err();
             answer = failure
                 .as_ref()
-                .map_or(Ok(()), |it| Err(fault(it.explain(address, client.tokens()))));
+                .map_or(Ok(()), |it| Err(error(it.explain(address, client.tokens()))));
             if !matches!(failure, Some(Failure::NotFound)) {
                 break;
             }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, as_path};
-use crate::model::Answer;
+use crate::model::ItemResult;
 
 #[derive(Debug)]
 pub(crate) enum Converter {
@@ -18,7 +18,7 @@ pub(crate) enum Converter {
 
 impl Git<'_> {
     /// The converter of each of `files` that has one.
-    pub(crate) fn converters(self, files: &[&Path]) -> Answer<HashMap<PathBuf, Converter>> {
+    pub(crate) fn converters(self, files: &[&Path]) -> ItemResult<HashMap<PathBuf, Converter>> {
         let input = files.iter().flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"]);
         let call = self.call(["check-attr", "--stdin", "-z"]);
         // The filter comes last, so that it replaces the others below.
@@ -38,14 +38,14 @@ impl Git<'_> {
     }
 
     /// The bytes that a checkout would write for `blob` at `file`. This runs the file's filter.
-    pub(crate) fn as_checked_out(self, file: &Path, blob: &str) -> Answer<Vec<u8>> {
+    pub(crate) fn as_checked_out(self, file: &Path, blob: &str) -> ItemResult<Vec<u8>> {
         let mut path = OsString::from("--path=");
         path.push(file);
         self.call(["cat-file", "--filters"]).args([path]).args([blob]).output()
     }
 
     /// Whether git has been told that the executable bit means nothing here.
-    pub(crate) fn ignores_modes(self) -> Answer<bool> {
+    pub(crate) fn ignores_modes(self) -> ItemResult<bool> {
         Ok(self.call(["config", "--type=bool", "core.fileMode"]).output_or_none()? == b"false\n")
     }
 }

@@ -16,7 +16,7 @@ use super::history::range;
 use super::objects::Objects;
 use super::pack::{at_offset, prepare_to_lend};
 use crate::model::paths::resolved;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
 pub(crate) const LFS_STORE: &str = "lfs/objects";
 
@@ -90,12 +90,15 @@ fn id_in(line: &str) -> &str {
     line.split(' ').next().unwrap_or(line)
 }
 
-fn size_in(output: &[u8]) -> Answer<u64> {
-    String::from_utf8_lossy(output).trim().parse().map_err(|_| Fault::UnknownForm("gave a size"))
+fn size_in(output: &[u8]) -> ItemResult<u64> {
+    String::from_utf8_lossy(output)
+        .trim()
+        .parse()
+        .map_err(|_| ItemError::UnknownForm("gave a size"))
 }
 
 /// The bundle's file, and where its pack begins.
-fn open(bundle: &Path) -> Answer<(File, u64)> {
+fn open(bundle: &Path) -> ItemResult<(File, u64)> {
     let open = || {
         let mut reader = BufReader::new(gleaner_fs::open_regular(bundle)?);
         let mut start = 0;
@@ -111,13 +114,13 @@ fn open(bundle: &Path) -> Answer<(File, u64)> {
 }
 
 /// How many bytes of a bundle come before its pack.
-pub(crate) fn pack_offset(bundle: &Path) -> Answer<u64> {
+pub(crate) fn pack_offset(bundle: &Path) -> ItemResult<u64> {
     open(bundle).map(|(_, start)| start)
 }
 
 impl Git<'_> {
     /// The commits that `names` and the options `more` name.
-    fn tips(self, names: &[String], more: &[&str]) -> Answer<Vec<String>> {
+    fn tips(self, names: &[String], more: &[&str]) -> ItemResult<Vec<String>> {
         let call = self.call(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"]);
         Ok(lines(&call.args(more).args(["--stdin"]).input(range(names, [""; 0])).output()?))
     }
@@ -129,7 +132,7 @@ impl Git<'_> {
         reach: Reach,
         names: Vec<String>,
         kept: &[&str],
-    ) -> Answer<Bundle> {
+    ) -> ItemResult<Bundle> {
         let tips = self.tips(&names, reach.roots())?;
         let tips: Vec<_> = tips.iter().map(String::as_str).collect();
         let own = self.graph(&tips, kept)?;
@@ -146,7 +149,7 @@ impl Git<'_> {
     }
 
     /// Fails if any object that the bundle needs is missing.
-    fn list(self, bundle: &Bundle, options: &[&str]) -> Answer<Vec<u8>> {
+    fn list(self, bundle: &Bundle, options: &[&str]) -> ItemResult<Vec<u8>> {
         let more: &[_] = match bundle.reach {
             Reach::Named => &[],
             Reach::Worktree => &["--single-worktree", "--indexed-objects"],
@@ -158,12 +161,16 @@ impl Git<'_> {
     }
 
     /// About how large it would be.
-    pub(crate) fn bundle_size(self, bundle: &Bundle) -> Answer<u64> {
+    pub(crate) fn bundle_size(self, bundle: &Bundle) -> ItemResult<u64> {
         size_in(&self.list(bundle, &["--disk-usage"])?)
     }
 
     /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that store.
-    pub(crate) fn lfs_objects(self, bundle: &Bundle, common_dir: &Path) -> Answer<Vec<PathBuf>> {
+    pub(crate) fn lfs_objects(
+        self,
+        bundle: &Bundle,
+        common_dir: &Path,
+    ) -> ItemResult<Vec<PathBuf>> {
         let store = lfs_store(common_dir);
         if !store.exists() {
             return Ok(Vec::new());
@@ -187,7 +194,7 @@ impl Git<'_> {
         refs: &[(&str, String)],
         (mut file, path): (File, &Path),
         scratch: &Path,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         let (objects, unwritten) = (self.list(bundle, &[])?, |error| cannot("write", path, &error));
         file.write_all(bundle.header(refs).as_bytes()).map_err(unwritten)?;
         self.call(PACK).input(objects.clone()).append_to(&file, path)?;
@@ -202,7 +209,7 @@ impl Git<'_> {
     }
 
     /// Fails unless the index of `pack` has each of the `listed` objects.
-    fn check_index(self, pack: &Path, listed: &[u8]) -> Answer<()> {
+    fn check_index(self, pack: &Path, listed: &[u8]) -> ItemResult<()> {
         let (index, wanted) = (pack.with_extension("idx"), lines(listed));
         let index = File::open(&index).map_err(|error| cannot("read", &index, &error))?;
         let is_sha256 = wanted.iter().any(|line| id_in(line).len() == 64);
@@ -213,14 +220,14 @@ impl Git<'_> {
         let shown = lines(&call.stdin(index).output()?);
         let held: HashSet<_> = shown.iter().filter_map(|line| line.split(' ').nth(1)).collect();
         match wanted.iter().map(|line| id_in(line)).find(|id| !held.contains(id)) {
-            Some(lost) => Err(Fault::MissingObject(lost.into())),
+            Some(lost) => Err(ItemError::MissingObject(lost.into())),
             None => Ok(()),
         }
     }
 
     /// Chooses the least that makes a bundle's commits whole without the repository: the commits that
     /// they build on, each with all its files, back to the first that `published` reach.
-    pub(crate) fn plan_base(self, bundle: &Bundle, published: &[String]) -> Answer<Base> {
+    pub(crate) fn plan_base(self, bundle: &Bundle, published: &[String]) -> ItemResult<Base> {
         let is_repository = matches!(bundle.reach, Reach::Repository);
         let tips = self.tips(&bundle.names, bundle.reach.roots())?;
         let [tips, bases, published] = [&tips[..], &bundle.bases, published]
@@ -237,7 +244,7 @@ impl Git<'_> {
         Ok(Base { commits, cut: cut.into_iter().collect() })
     }
 
-    fn list_base(self, bundle: &Bundle, base: &Base, options: &[&str]) -> Answer<Vec<u8>> {
+    fn list_base(self, bundle: &Bundle, base: &Base, options: &[&str]) -> ItemResult<Vec<u8>> {
         let call = self.call(["rev-list", "--objects", "--no-walk", "--missing=allow-promisor"]);
         let index = (!matches!(bundle.reach, Reach::Named)).then_some("--indexed-objects");
         let call = call.args(options).args(["--single-worktree"]).args(index).args(["--stdin"]);
@@ -245,7 +252,7 @@ impl Git<'_> {
     }
 
     /// About how large the bundle and its base would be together.
-    pub(crate) fn size_with_base(self, bundle: &Bundle, base: &Base) -> Answer<u64> {
+    pub(crate) fn size_with_base(self, bundle: &Bundle, base: &Base) -> ItemResult<u64> {
         size_in(&self.list_base(bundle, base, &["--disk-usage"])?)
     }
 
@@ -255,7 +262,7 @@ impl Git<'_> {
         (bundle, base): (&Bundle, &Base),
         folder: &Path,
         name: &str,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         let (bundled, all) = (self.list(bundle, &[])?, self.list_base(bundle, base, &[])?);
         let (bundled, mut objects) = (lines(&bundled), lines(&all));
         let bundled: HashSet<_> = bundled.iter().map(|line| id_in(line)).collect();
@@ -267,7 +274,7 @@ impl Git<'_> {
     }
 
     /// Adds a bundle's objects, and no ref.
-    pub(crate) fn unbundle(self, bundle: &Path) -> Answer<()> {
+    pub(crate) fn unbundle(self, bundle: &Path) -> ItemResult<()> {
         let (file, start) = open(bundle)?;
         self.unpack_from(file, start, bundle)
     }
@@ -279,7 +286,7 @@ impl Git<'_> {
         (commits, cut): (&[String], &[String]),
         has: &[String],
         is_partial: bool,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         if commits.is_empty() {
             return Ok(());
         }
@@ -290,8 +297,8 @@ impl Git<'_> {
     }
 
     /// Copies in those files of `commit` that a partial clone has left to its remote, and `source` has.
-    pub(crate) fn copy_promised(self, commit: &str, source: &Path) -> Answer<()> {
-        let found = |git: Git| -> Answer<BTreeSet<String>> {
+    pub(crate) fn copy_promised(self, commit: &str, source: &Path) -> ItemResult<()> {
+        let found = |git: Git| -> ItemResult<BTreeSet<String>> {
             let call = git.call(["rev-list", "--objects", "--no-walk", "--missing=allow-any"]);
             let listed = lines(&call.args([commit, "--"]).output()?);
             Ok(listed.iter().map(|line| id_in(line).to_owned()).collect())
@@ -305,7 +312,7 @@ impl Git<'_> {
     }
 
     /// Whether it ends somewhere in the history of `commits` that is not part of the `former` cut.
-    pub(crate) fn is_cut_above(self, commits: &[String], former: &[String]) -> Answer<bool> {
+    pub(crate) fn is_cut_above(self, commits: &[String], former: &[String]) -> ItemResult<bool> {
         let cut = self.cut()?;
         if commits.is_empty() || cut.iter().all(|commit| former.contains(commit)) {
             return Ok(false);
@@ -316,7 +323,7 @@ impl Git<'_> {
     }
 
     /// Has `pack-objects` write among its own packs. One that `is_partial` may name objects that it lacks.
-    fn add_pack(self, options: &[&str], input: Vec<u8>, is_partial: bool) -> Answer<()> {
+    fn add_pack(self, options: &[&str], input: Vec<u8>, is_partial: bool) -> ItemResult<()> {
         let start = self.folder.join("objects/pack/pack");
         let call = self.call(["pack-objects", "--quiet"]).args(options);
         let names = lines(&call.args([&start]).input(input).writing().output()?);
@@ -327,7 +334,7 @@ impl Git<'_> {
     }
 
     /// Deletes the ref `<prefix>/<id>` of each of `commits`, if it is there.
-    pub(crate) fn delete_refs(self, prefix: &str, commits: &[String]) -> Answer<()> {
+    pub(crate) fn delete_refs(self, prefix: &str, commits: &[String]) -> ItemResult<()> {
         if commits.is_empty() {
             return Ok(());
         }

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use super::index_file::Indexed;
 use super::objects::Objects;
 use super::{Git, as_path, records};
-use crate::model::{Answer, Fault};
+use crate::model::{ItemError, ItemResult};
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -84,16 +84,16 @@ pub(crate) struct Committed {
 
 impl Git<'_> {
     /// The files of `commit`, in git's order.
-    pub(crate) fn listed_in(self, commit: &str) -> Answer<Vec<(PathBuf, Stored)>> {
+    pub(crate) fn listed_in(self, commit: &str) -> ItemResult<Vec<(PathBuf, Stored)>> {
         let output = self.call(["ls-tree", "-r", "-z", "--full-tree", commit]).output()?;
         Ok(entries(&output, 0)?.into_iter().map(|(path, stored, _)| (path, stored)).collect())
     }
 
-    pub(crate) fn files_of(self, commit: &str) -> Answer<Snapshot> {
+    pub(crate) fn files_of(self, commit: &str) -> ItemResult<Snapshot> {
         Ok(self.listed_in(commit)?.into_iter().collect())
     }
 
-    fn index(self) -> Answer<Vec<(PathBuf, Stored, Standing)>> {
+    fn index(self) -> ItemResult<Vec<(PathBuf, Stored, Standing)>> {
         let own = |file: &Indexed| {
             let stored = Stored { mode: file.mode, id: hex::encode(file.id) };
             let standing = if file.is_skipped { Standing::Skipped } else { Standing::Plain };
@@ -109,7 +109,10 @@ impl Git<'_> {
 
     /// The files of HEAD, whose `tree` may be known. The inner error is a path at which the index
     /// differs from it.
-    pub(crate) fn committed_files(self, tree: Option<&str>) -> Answer<Result<Committed, PathBuf>> {
+    pub(crate) fn committed_files(
+        self,
+        tree: Option<&str>,
+    ) -> ItemResult<Result<Committed, PathBuf>> {
         let index = self.index()?;
         let with =
             |wanted| index.iter().filter(move |its| its.2 == wanted).map(|its| its.0.clone());
@@ -176,7 +179,7 @@ fn object_id(kind: &str, length: u64, content: impl Read, digits: usize) -> io::
 
 /// Reads `<mode> <type> <id> TAB <path>`, or with the mode in field 1, `<tag> <mode> <id> <stage>
 /// TAB <path>`.
-fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, Standing)>> {
+fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, Standing)>> {
     let parse = |record: &[u8]| {
         let tab = record.iter().position(|&byte| byte == b'\t')?;
         let fields: Vec<_> = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
@@ -192,7 +195,7 @@ fn entries(output: &[u8], mode_at: usize) -> Answer<Vec<(PathBuf, Stored, Standi
         Some((as_path(&record[tab + 1..]).to_owned(), stored, standing))
     };
     let parsed: Option<_> = records(output).map(parse).collect();
-    parsed.ok_or(Fault::UnknownForm("listed files"))
+    parsed.ok_or(ItemError::UnknownForm("listed files"))
 }
 
 impl Stored {

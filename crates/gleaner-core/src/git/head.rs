@@ -9,7 +9,7 @@ use super::refs::{Refs, has_reftable};
 use super::{Git, extensions};
 use crate::model::error::if_present;
 use crate::model::text::inert;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 const REF_LIMIT: u64 = 64 << 10;
 const REFLOG_LIMIT: u64 = 256 << 20;
@@ -27,7 +27,7 @@ impl Git<'_> {
     }
 
     /// The short name of the branch that is checked out.
-    pub(crate) fn current_branch(self) -> Answer<Option<String>> {
+    pub(crate) fn current_branch(self) -> ItemResult<Option<String>> {
         let file = self.folder.join("HEAD");
         let head = if self.has_plain_refs() {
             line_in(&file).map_err(|error| cannot("read", &file, &error))?
@@ -39,16 +39,16 @@ impl Git<'_> {
     }
 
     /// Leaves the branch, and changes no file.
-    pub(crate) fn detach(self, commit: &str) -> Answer<()> {
+    pub(crate) fn detach(self, commit: &str) -> ItemResult<()> {
         self.call(["update-ref", "--no-deref", "HEAD", commit]).writing().output().map(drop)
     }
 
-    pub(crate) fn forget_last_move(self) -> Answer<()> {
+    pub(crate) fn forget_last_move(self) -> ItemResult<()> {
         self.call(["reflog", "delete", "HEAD@{0}"]).writing().output().map(drop)
     }
 
     /// The commit that is checked out, or `None` before the first one.
-    pub(crate) fn head(self) -> Answer<Option<String>> {
+    pub(crate) fn head(self) -> ItemResult<Option<String>> {
         let output = self.call(["rev-parse", "--quiet", "--verify", "HEAD"]).output_or_none()?;
         Ok(Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|id| !id.is_empty()))
     }
@@ -83,7 +83,7 @@ impl Git<'_> {
     /// The refs that belong to this linked worktree alone, beside its HEAD. Git never packs those.
     ///
     /// Fails where they may lie outside its git folder, since saving that would then not bring it back.
-    pub(crate) fn own_refs(self) -> Answer<Refs> {
+    pub(crate) fn own_refs(self) -> ItemResult<Refs> {
         if let Some(extension) = extensions::unknown_in(self.folder) {
             let cause = format!("gleaner does not know git's extension {}", inert(&extension));
             return Err(cannot("save the refs of", self.folder, &cause));
@@ -98,7 +98,7 @@ impl Git<'_> {
     }
 
     /// Its lines are `<old> <new> <who> <when> <zone> TAB <message>`.
-    pub(super) fn reflog_file(self, name: &str) -> Answer<String> {
+    pub(super) fn reflog_file(self, name: &str) -> ItemResult<String> {
         let file = self.folder.join("logs").join(name);
         let bytes = if_present(gleaner_fs::read_bounded(&file, REFLOG_LIMIT))
             .map_err(|error| cannot("read", &file, &error))?;
@@ -106,7 +106,7 @@ impl Git<'_> {
     }
 
     /// What HEAD's reflog names. Some of those may have been pruned.
-    pub(crate) fn former_heads(self) -> Answer<Vec<String>> {
+    pub(crate) fn former_heads(self) -> ItemResult<Vec<String>> {
         if !self.has_plain_refs() {
             let entries = self.reflogs(&["HEAD".to_owned()])?.into_values().flatten();
             return Ok(entries.map(|(commit, _)| commit).collect());

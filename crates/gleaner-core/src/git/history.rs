@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::content::{Mode, Stored};
 use super::{Git, as_path, records};
-use crate::model::{Answer, Fault};
+use crate::model::{ItemError, ItemResult};
 
 pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64)
@@ -63,12 +63,12 @@ pub(crate) fn range(
 
 impl Git<'_> {
     /// For long work between two calls: fails once the run is stopped.
-    pub(crate) fn go_on(self) -> Answer<()> {
-        if self.env.git_timeout.is_stopped() { Err(Fault::CutShort) } else { Ok(()) }
+    pub(crate) fn go_on(self) -> ItemResult<()> {
+        if self.env.git_timeout.is_stopped() { Err(ItemError::CutShort) } else { Ok(()) }
     }
 
     /// The commits that `tips` reach and `stops` do not.
-    pub(crate) fn graph(self, tips: &[&str], stops: &[&str]) -> Answer<Graph> {
+    pub(crate) fn graph(self, tips: &[&str], stops: &[&str]) -> ItemResult<Graph> {
         let mut graph = Graph::default();
         if tips.is_empty() {
             return Ok(graph);
@@ -83,13 +83,13 @@ impl Git<'_> {
         Ok(graph)
     }
 
-    pub(crate) fn common_ancestor(self, commits: &[&str]) -> Answer<Option<String>> {
+    pub(crate) fn common_ancestor(self, commits: &[&str]) -> ItemResult<Option<String>> {
         let output = self.call(["merge-base", "--octopus"]).args(commits).output_or_none()?;
         Ok(String::from_utf8_lossy(&output).lines().next().map(Into::into))
     }
 
     /// The commits of `tip`'s history that may descend from one of `forks`, and perhaps more.
-    pub(crate) fn history_since(self, tip: &str, forks: &[&str]) -> Answer<Graph> {
+    pub(crate) fn history_since(self, tip: &str, forks: &[&str]) -> ItemResult<Graph> {
         /// Git walks the history once for each commit of which it seeks a common ancestor.
         const FEW: usize = 8;
         let mut oldest: Vec<_> = forks.iter().map(|&fork| fork.to_owned()).collect();
@@ -107,7 +107,7 @@ impl Git<'_> {
     }
 
     /// Where the line of history that ends at `tip` stood at `moment`.
-    pub(crate) fn latest_before(self, tip: &str, moment: SystemTime) -> Answer<Option<String>> {
+    pub(crate) fn latest_before(self, tip: &str, moment: SystemTime) -> ItemResult<Option<String>> {
         let seconds = moment.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
         let before = format!("--min-age={seconds}");
         let output = self
@@ -117,14 +117,14 @@ impl Git<'_> {
     }
 
     /// The commits that HEAD's history begins with, and HEAD.
-    pub(crate) fn first_and_last_commits(self) -> Answer<Vec<String>> {
+    pub(crate) fn first_and_last_commits(self) -> ItemResult<Vec<String>> {
         let Some(head) = self.head()? else { return Ok(Vec::new()) };
         let output = self.call(["rev-list", "--max-parents=0", &head, "--"]).output()?;
         Ok(String::from_utf8_lossy(&output).lines().map(Into::into).chain([head]).collect())
     }
 
     /// Those of `ids` that are commits of this repository.
-    pub(crate) fn existing_commits(self, ids: &[&str]) -> Answer<HashSet<String>> {
+    pub(crate) fn existing_commits(self, ids: &[&str]) -> ItemResult<HashSet<String>> {
         if ids.is_empty() {
             return Ok(HashSet::new());
         }
@@ -146,7 +146,7 @@ impl Git<'_> {
         self,
         pairs: &[(&str, &str)],
         wanted: &(dyn Fn(&Path) -> bool + Sync),
-    ) -> Answer<Vec<Vec<Change>>> {
+    ) -> ItemResult<Vec<Vec<Change>>> {
         if pairs.is_empty() {
             return Ok(Vec::new());
         }
@@ -185,6 +185,6 @@ impl Git<'_> {
             }
             (all.len() == pairs.len()).then_some(all)
         };
-        parse().ok_or(Fault::UnknownForm("described changes"))
+        parse().ok_or(ItemError::UnknownForm("described changes"))
     }
 }

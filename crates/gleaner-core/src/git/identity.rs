@@ -11,7 +11,7 @@ use super::Git;
 use super::layout::Checkout;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Fault};
+use crate::model::{Environment, ItemError, ItemResult};
 
 /// In the git folder of a tree that came back without its repository: that repository's identity.
 const FORMER: &str = "gleaner-former-repository";
@@ -51,7 +51,7 @@ impl RepositoryId {
         identity_of(common_dir).as_ref() == Some(&self.identity)
     }
 
-    pub(crate) fn is_that_of(&self, env: &Environment, common_dir: &Path) -> Answer<bool> {
+    pub(crate) fn is_that_of(&self, env: &Environment, common_dir: &Path) -> ItemResult<bool> {
         let former = || read_bounded(&common_dir.join(FORMER), 1 << 10);
         if self.is_of_the_folder(common_dir)
             || former().is_ok_and(|its| its == self.identity.as_bytes())
@@ -87,13 +87,13 @@ impl TreeId {
     }
 
     /// Fails if what stands at `root` is neither this very folder nor a working copy of its repository.
-    pub(crate) fn check(&self, env: &Environment, root: &Path) -> Answer<()> {
+    pub(crate) fn check(&self, env: &Environment, root: &Path) -> ItemResult<()> {
         if identity_of(root).is_none_or(|identity| identity == self.identity) {
             return Ok(());
         }
         match Checkout::at(root)? {
             Some(its) if self.repository.is_that_of(env, &its.common_dir)? => Ok(()),
-            _ => Err(Fault::Stranger {
+            _ => Err(ItemError::Stranger {
                 path: root.into(),
                 repository: self.repository.git_dir.to_path_buf(),
             }),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::index_file::Indexed;
 use super::{Git, as_path, records};
-use crate::model::{Answer, Fault};
+use crate::model::{ItemError, ItemResult};
 
 /// Keeps a command line well under every system's limit.
 const PATHS_PER_CALL: usize = 200;
@@ -41,10 +41,10 @@ impl Git<'_> {
     pub(crate) fn tracked_within<'p>(
         self,
         paths: &[&'p Path],
-    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
         // Without an index git lists nothing, and calls that success.
         if !self.folder.join("index").exists() && self.head()?.is_some() {
-            return Err(Fault::MissingIndex(self.folder.join("index")));
+            return Err(ItemError::MissingIndex(self.folder.join("index")));
         }
         // Git alone knows how this filesystem spells other letters.
         if paths.iter().all(|path| path.as_os_str().is_ascii() && *path != Path::new(""))
@@ -63,7 +63,7 @@ impl Git<'_> {
     pub(crate) fn untracked_within<'p>(
         self,
         paths: &[&'p Path],
-    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
         self.listed_within(&["--others", "--exclude-standard"], paths)
     }
 
@@ -71,13 +71,13 @@ impl Git<'_> {
     pub(crate) fn unstaged_within<'p>(
         self,
         paths: &[&'p Path],
-    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
         self.listed_within(&["--others", "--modified"], paths)
     }
 
     /// Whether git would not see some change in `path`: it is told to pass over a file there, or a
     /// submodule lies there.
-    pub(crate) fn overlooks_within(self, path: &Path) -> Answer<bool> {
+    pub(crate) fn overlooks_within(self, path: &Path) -> ItemResult<bool> {
         let call = self.call(["ls-files", "-z", "-v", "--stage", "--"]);
         let output = call.args([pathspec(path)]).output()?;
         Ok(records(&output).any(|file| !file.starts_with(b"H ") || file.starts_with(b"H 160000")))
@@ -87,7 +87,7 @@ impl Git<'_> {
         self,
         which: &[&str],
         paths: &[&'p Path],
-    ) -> Answer<HashMap<&'p Path, PathBuf>> {
+    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
         let mut found = HashMap::new();
         for chunk in paths.chunks(PATHS_PER_CALL) {
             let call = self.call(["ls-files", "-z"]).args(which).args(["--"]);
@@ -105,7 +105,7 @@ impl Git<'_> {
                     }
                 }
                 if !explained {
-                    return Err(Fault::OtherSpelling(file.into()));
+                    return Err(ItemError::OtherSpelling(file.into()));
                 }
             }
         }
@@ -113,7 +113,7 @@ impl Git<'_> {
     }
 
     /// Those of `paths` that the ignore rules match, tracked or not.
-    pub(crate) fn ignored(self, paths: &[PathBuf]) -> Answer<HashSet<PathBuf>> {
+    pub(crate) fn ignored(self, paths: &[PathBuf]) -> ItemResult<HashSet<PathBuf>> {
         if paths.is_empty() {
             return Ok(HashSet::new());
         }

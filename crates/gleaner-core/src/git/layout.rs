@@ -10,7 +10,7 @@ use gleaner_fs::{Dir, FileKind, Listing, open_regular, read_bounded, real_path};
 use super::as_path;
 use crate::model::error::if_present;
 use crate::model::paths::{is_own, resolved};
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
 /// What a default branch is called, in the order tried, where nothing says.
 pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
@@ -29,7 +29,7 @@ pub(crate) struct Checkout {
 
 impl Checkout {
     /// The checkout whose root is `root`, or `None` if there is no `.git` there.
-    pub(crate) fn at(root: &Path) -> Answer<Option<Self>> {
+    pub(crate) fn at(root: &Path) -> ItemResult<Option<Self>> {
         let dot_git = root.join(".git");
         let unreadable = |error: io::Error| cannot("read", &dot_git, &error);
         if if_present(dot_git.symlink_metadata()).map_err(unreadable)?.is_none() {
@@ -41,14 +41,14 @@ impl Checkout {
             pointer(&dot_git, b"gitdir: ").map_err(unreadable)?
         };
         if !git_dir.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir()) {
-            return Err(Fault::NoRepositoryAt(git_dir));
+            return Err(ItemError::NoRepositoryAt(git_dir));
         }
         let common_dir = common_dir_of(&git_dir).map_err(unreadable)?;
         let checkout = Self { root: root.to_owned(), common_dir, git_dir };
         if checkout.is_linked() {
             let registered = registered_root(&checkout.git_dir).map_err(unreadable)?;
             if resolved(&registered) != root {
-                return Err(Fault::KnownAs(registered));
+                return Err(ItemError::KnownAs(registered));
             }
         }
         Ok(Some(checkout))
@@ -77,14 +77,14 @@ impl Checkout {
     }
 
     /// The reason given to `git worktree lock`, which may be empty.
-    pub(crate) fn lock_reason(&self) -> Answer<Option<String>> {
+    pub(crate) fn lock_reason(&self) -> ItemResult<Option<String>> {
         let file = self.git_dir.join("locked");
         let reason = if_present(read_bounded(&file, SMALL_FILE))
             .map_err(|error| cannot("read", &file, &error))?;
         Ok(reason.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
     }
 
-    pub(crate) fn head_moved(&self) -> Answer<SystemTime> {
+    pub(crate) fn head_moved(&self) -> ItemResult<SystemTime> {
         let read = || -> io::Result<SystemTime> {
             let head = self.git_dir.join("HEAD").symlink_metadata()?.modified()?;
             let reftable = modified(&self.git_dir.join("reftable/tables.list"))?;

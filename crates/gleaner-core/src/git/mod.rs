@@ -30,9 +30,9 @@ use std::process::{Command, Stdio};
 
 use layout::Checkout;
 
-use crate::model::fault::GitFailure;
+use crate::model::item_error::GitFailure;
 use crate::model::text::inert;
-use crate::model::{Answer, Environment, Fault, trace};
+use crate::model::{Environment, ItemError, ItemResult, trace};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =
@@ -104,7 +104,7 @@ impl<'a> Git<'a> {
         .args(arguments)
     }
 
-    fn command(self) -> Answer<Command> {
+    fn command(self) -> ItemResult<Command> {
         let folder = self.work_tree.unwrap_or(self.folder);
         let mut command = self.env.command("git".as_ref(), folder)?;
         for name in self.env.variable_names() {
@@ -129,7 +129,7 @@ impl<'a> Git<'a> {
 
     /// Variables that take each hook of the config off its events. Git 2.54 has such hooks, and cannot
     /// switch a whole event off. `-c` would not do, since a hook's name may have a `=` in it.
-    fn without_named_hooks(self) -> Answer<Vec<(String, OsString)>> {
+    fn without_named_hooks(self) -> ItemResult<Vec<(String, OsString)>> {
         let call = self.call(["config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$"]);
         let keys = call.output_or_none()?;
         let mut variables =
@@ -171,25 +171,26 @@ impl Call<'_> {
     }
 
     /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind. Since
-    /// it can so outlive gleaner, it holds the collector's lock too.
+    /// it can so outlive gleaner, it holds the run lock too.
     pub(crate) fn writing(self) -> Self {
         Self { writes: true, ..self }
     }
 
-    pub(crate) fn output(self) -> Answer<Vec<u8>> {
+    pub(crate) fn output(self) -> ItemResult<Vec<u8>> {
         self.run(false)
     }
 
     /// For the commands that exit with 1 when their answer is "none".
-    pub(crate) fn output_or_none(self) -> Answer<Vec<u8>> {
+    pub(crate) fn output_or_none(self) -> ItemResult<Vec<u8>> {
         self.run(true)
     }
 
-    fn run(self, one_is_none: bool) -> Answer<Vec<u8>> {
+    fn run(self, one_is_none: bool) -> ItemResult<Vec<u8>> {
         let verb = self.arguments.first().map(inert).unwrap_or_default();
         let place = self.git.work_tree.unwrap_or(self.git.folder);
-        let fault = |cause| Fault::Git { verb: verb.clone(), place: place.into(), cause };
-        let failure = |cause: &dyn std::fmt::Display| fault(GitFailure::Failed(cause.to_string()));
+        let item_error = |cause| ItemError::Git { verb: verb.clone(), place: place.into(), cause };
+        let failure =
+            |cause: &dyn std::fmt::Display| item_error(GitFailure::Failed(cause.to_string()));
         let mut command = self.git.command()?;
         command
             .args(if self.writes { &DURABLY[..] } else { &[] })
@@ -201,7 +202,7 @@ impl Call<'_> {
         if self.writes {
             command.process_group(0).envs(self.git.without_named_hooks()?);
         }
-        let lock = self.git.env.collector.get().filter(|_| self.writes);
+        let lock = self.git.env.run_lock.get().filter(|_| self.writes);
         if let Some(lock) = lock {
             lock.share_with(&mut command).map_err(|error| failure(&error))?;
         }
@@ -218,7 +219,7 @@ impl Call<'_> {
             // Whatever ended the wait, git may still be at work.
             abandoned => {
                 lock.inspect(|lock| lock.bequeath());
-                return Err(fault(GitFailure::NoAnswer(
+                return Err(item_error(GitFailure::NoAnswer(
                     abandoned.err().map(|error| error.to_string()),
                 )));
             }
@@ -234,7 +235,7 @@ impl Call<'_> {
                 {
                     // Git has no exit status for this, but quotes the ref that it could not change.
                     Some(line) if line.contains("'refs/heads/") => {
-                        fault(GitFailure::RefusedBranch(inert(line)))
+                        item_error(GitFailure::RefusedBranch(inert(line)))
                     }
                     Some(line) => failure(&inert(line)),
                     // What stands in for git may speak otherwise, as Xcode does of its licence.

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::Git;
 use super::history::{is_object_id, range};
 use super::refs::HEADS;
-use crate::model::{Answer, Environment};
+use crate::model::{Environment, ItemResult};
 
 /// How a reflog entry begins when HEAD only moved to a commit that existed.
 const PLAIN_MOVES: [&str; 4] = ["clone:", "checkout:", "reset:", "fetch"];
@@ -45,7 +45,7 @@ fn as_fetched(url: &str) -> String {
 
 /// The tips whose history the main checkout's copy of a submodule keeps for good. Its own branches
 /// get deleted, and the remote's other branches pruned.
-pub(crate) fn lasting_tips(env: &Environment, twin: &Path) -> Answer<Vec<String>> {
+pub(crate) fn lasting_tips(env: &Environment, twin: &Path) -> ItemResult<Vec<String>> {
     let refs = Git::in_module(env, twin).refs(&["refs/tags", "refs/remotes/origin/HEAD"])?;
     Ok(refs.into_values().map(|found| found.id).collect())
 }
@@ -57,7 +57,7 @@ impl Git<'_> {
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     }
 
-    fn moves(self, of: &str) -> Answer<Vec<Move>> {
+    fn moves(self, of: &str) -> ItemResult<Vec<Move>> {
         let call = self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs"]);
         let log = call.args([of, "--"]).output()?;
         let parse = |line: &str| {
@@ -70,7 +70,7 @@ impl Git<'_> {
     }
 
     /// Whether `tips` reach a commit that neither a tracking ref nor any of `known` does.
-    fn reaches_beyond(self, tips: &[&str], known: &[String]) -> Answer<bool> {
+    fn reaches_beyond(self, tips: &[&str], known: &[String]) -> ItemResult<bool> {
         let known: Vec<_> = known.iter().map(String::as_str).collect();
         let known = self.existing_commits(&known)?;
         let call = self.call(["rev-list", "--max-count=1", "--stdin"]).args(tips);
@@ -79,7 +79,7 @@ impl Git<'_> {
     }
 
     /// Each remote's name and URL.
-    fn remotes(self) -> Answer<Vec<(String, String)>> {
+    fn remotes(self) -> ItemResult<Vec<(String, String)>> {
         let listed = self.call(["remote", "--verbose"]).output()?;
         let parse = |line: &str| {
             let (name, url) = line.split_once(" (fetch)")?.0.split_once('\t')?;
@@ -90,7 +90,7 @@ impl Git<'_> {
 
     /// Whether commits came from a remote that someone added for a folder on this machine, such as a
     /// scratch clone, which may be gone tomorrow.
-    fn has_commits_from_a_folder(self) -> Answer<bool> {
+    fn has_commits_from_a_folder(self) -> ItemResult<bool> {
         let refs = self.refs(&["refs/remotes"])?;
         if refs.keys().all(|name| name.starts_with("refs/remotes/origin/")) {
             return Ok(false);
@@ -112,7 +112,7 @@ impl Git<'_> {
     }
 
     /// Where the tracking refs have been.
-    fn formerly_tracked(self) -> Answer<Vec<String>> {
+    fn formerly_tracked(self) -> ItemResult<Vec<String>> {
         let mut ids: Vec<_> = self.moves("--remotes")?.into_iter().map(|its| its.commit).collect();
         // A clone logs none of them, so where each began is only its first entry's old value.
         for name in self.refs(&["refs/remotes"])?.keys() {
@@ -124,7 +124,7 @@ impl Git<'_> {
 
     /// What came with the clone or with the last fetch from a remote, as a release often does by its
     /// tag or its id alone. `head` is HEAD's reflog.
-    fn arrivals(self, head: &[Move], twin: Option<&Path>) -> Answer<Vec<String>> {
+    fn arrivals(self, head: &[Move], twin: Option<&Path>) -> ItemResult<Vec<String>> {
         let mut ids = cloned_tips(head);
         let packed = self.text_of("packed-refs");
         let packed: Vec<_> = packed.lines().filter_map(|line| line.split_once(' ')).collect();
@@ -173,7 +173,7 @@ impl Git<'_> {
 
     /// For a submodule: whether it has a commit that was neither fetched nor pushed, and that `twin`,
     /// the main checkout's copy, does not keep.
-    pub(crate) fn has_commits_beyond_remotes(self, twin: Option<&Path>) -> Answer<bool> {
+    pub(crate) fn has_commits_beyond_remotes(self, twin: Option<&Path>) -> ItemResult<bool> {
         const EVERYTHING: [&str; 2] = ["--all", "--reflog"];
         if self.has_commits_from_a_folder()? {
             return Ok(true);
@@ -193,7 +193,7 @@ impl Git<'_> {
     }
 
     /// For a build tool's clone: whether any commit was made in it, or a ref names one that was not fetched.
-    pub(crate) fn has_commits_of_its_own(self) -> Answer<bool> {
+    pub(crate) fn has_commits_of_its_own(self) -> ItemResult<bool> {
         let head = self.moves("HEAD")?;
         // The reflog also catches a commit that was pushed to a mirror in the same output.
         Ok(head.iter().any(Move::made_its_commit)

@@ -11,9 +11,9 @@ use std::rc::Rc;
 use super::Git;
 use super::content::{Mode, Stored};
 use super::history::range;
-use crate::model::fault::GitFailure;
 use crate::model::git_timeout::GitTimeout;
-use crate::model::{Answer, Fault, trace};
+use crate::model::item_error::GitFailure;
+use crate::model::{ItemError, ItemResult, trace};
 
 type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
@@ -48,12 +48,12 @@ impl<'a> Objects<'a> {
         Self { git, process: None, expected: VecDeque::new(), sent: 0, trees: HashMap::new() }
     }
 
-    fn fault(&self, cause: GitFailure) -> Fault {
-        Fault::Git { verb: "cat-file".into(), place: self.git.folder.into(), cause }
+    fn error(&self, cause: GitFailure) -> ItemError {
+        ItemError::Git { verb: "cat-file".into(), place: self.git.folder.into(), cause }
     }
 
-    fn start(&self) -> Answer<(Child, BufReader<Answers<'a>>)> {
-        let failure = |error: io::Error| self.fault(GitFailure::Failed(error.to_string()));
+    fn start(&self) -> ItemResult<(Child, BufReader<Answers<'a>>)> {
+        let failure = |error: io::Error| self.error(GitFailure::Failed(error.to_string()));
         let mut command = self.git.command()?;
         command
             .args(["cat-file", "--batch"])
@@ -73,7 +73,7 @@ impl<'a> Objects<'a> {
         self.expected.extend(ids.into_iter().map(Into::into));
     }
 
-    pub(crate) fn read(&mut self, id: &str) -> Answer<Vec<u8>> {
+    pub(crate) fn read(&mut self, id: &str) -> ItemResult<Vec<u8>> {
         if !self.expected.iter().take(self.sent + 1).any(|next| next == id) {
             self.expect([id]);
         }
@@ -82,14 +82,14 @@ impl<'a> Objects<'a> {
         }
         loop {
             match self.next_answer() {
-                Ok((its, found)) if its == id => return found.ok_or(Fault::MissingObject(its)),
+                Ok((its, found)) if its == id => return found.ok_or(ItemError::MissingObject(its)),
                 Ok(_) => {}
                 Err(_) => break,
             }
         }
         self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
         (self.expected, self.sent) = (VecDeque::new(), 0);
-        Err(self.fault(GitFailure::NoAnswer(None)))
+        Err(self.error(GitFailure::NoAnswer(None)))
     }
 
     fn next_answer(&mut self) -> io::Result<(String, Option<Vec<u8>>)> {
@@ -106,7 +106,7 @@ impl<'a> Objects<'a> {
     }
 
     /// The file at `path` in `commit`.
-    pub(crate) fn file_in(&mut self, commit: &str, path: &Path) -> Answer<Option<Stored>> {
+    pub(crate) fn file_in(&mut self, commit: &str, path: &Path) -> ItemResult<Option<Stored>> {
         let mut found = (None, format!("{commit}^{{tree}}"));
         for name in path {
             let (None, tree) = &found else { return Ok(None) };
@@ -120,7 +120,7 @@ impl<'a> Objects<'a> {
     }
 
     /// A tree is a row of `<mode> <name> NUL <raw id>`.
-    fn tree(&mut self, id: &str, id_bytes: usize) -> Answer<Rc<Listing>> {
+    fn tree(&mut self, id: &str, id_bytes: usize) -> ItemResult<Rc<Listing>> {
         if let Some(known) = self.trees.get(id) {
             return Ok(Rc::clone(known));
         }
@@ -140,7 +140,7 @@ impl<'a> Objects<'a> {
                 );
                 Some(after)
             };
-            rest = next().ok_or_else(|| Fault::DamagedTree(id.into()))?;
+            rest = next().ok_or_else(|| ItemError::DamagedTree(id.into()))?;
         }
         Ok(Rc::clone(self.trees.entry(id.to_owned()).or_insert(Rc::new(listing))))
     }

@@ -15,8 +15,8 @@ use gleaner_fs::{Replacement, Room};
 use super::history::range;
 use super::{Call, Git};
 use crate::model::error::if_present;
-use crate::model::fault::GitFailure;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::item_error::GitFailure;
+use crate::model::{ItemError, ItemResult, cannot};
 
 const CUT_LIMIT: u64 = 64 << 20;
 
@@ -32,7 +32,7 @@ pub(crate) fn is_partial(git_dir: &Path) -> bool {
 }
 
 /// Readies `folder` for the pack `name`, whose history ends at `cut`, and returns that pack's path.
-pub(super) fn prepare_to_lend(folder: &Path, name: &str, cut: &[String]) -> Answer<PathBuf> {
+pub(super) fn prepare_to_lend(folder: &Path, name: &str, cut: &[String]) -> ItemResult<PathBuf> {
     let pack = folder.join(name);
     let mut made = gleaner_fs::create_private_folder(pack.parent().unwrap_or(folder));
     if !cut.is_empty() {
@@ -44,7 +44,7 @@ pub(super) fn prepare_to_lend(folder: &Path, name: &str, cut: &[String]) -> Answ
 impl Call<'_> {
     /// Appends what git prints to `file`, which lies at `path`, for as long as that disk has room.
     /// Afterwards it is on the disk.
-    pub(super) fn append_to(self, file: &File, path: &Path) -> Answer<()> {
+    pub(super) fn append_to(self, file: &File, path: &Path) -> ItemResult<()> {
         let failure = |error| cannot("write", path, &error);
         let room = Room::at(path.parent().unwrap_or(path)).map_err(failure)?;
         let (mut reader, writer) = io::pipe().map_err(failure)?;
@@ -70,7 +70,7 @@ impl Call<'_> {
     }
 
     /// The same for a new file.
-    pub(super) fn write_to(self, path: &Path) -> Answer<()> {
+    pub(super) fn write_to(self, path: &Path) -> ItemResult<()> {
         let file = File::create_new(path).map_err(|error| cannot("write", path, &error))?;
         // Half a pack would only take the room that the next one needs.
         self.append_to(&file, path).inspect_err(|_| drop(file.set_len(0)))
@@ -79,7 +79,7 @@ impl Call<'_> {
 
 impl Git<'_> {
     /// Writes to the new file `pack` all that `commits` need and `bases` do not have.
-    pub(crate) fn pack(self, commits: &[&str], bases: &[&str], pack: &Path) -> Answer<()> {
+    pub(crate) fn pack(self, commits: &[&str], bases: &[&str], pack: &Path) -> ItemResult<()> {
         let call = self.call([
             "pack-objects",
             "--revs",
@@ -91,7 +91,7 @@ impl Git<'_> {
     }
 
     /// The same for all that this repository's refs, reflogs and index need.
-    pub(crate) fn pack_everything(self, bases: &[&str], pack: &Path) -> Answer<()> {
+    pub(crate) fn pack_everything(self, bases: &[&str], pack: &Path) -> ItemResult<()> {
         let call = self.call(["pack-objects", "--revs", "--stdout", "--quiet"]);
         let call = call.args(["--all", "--reflog", "--indexed-objects"]);
         call.input(range([""; 0], bases)).write_to(pack)
@@ -99,7 +99,12 @@ impl Git<'_> {
 
     /// Makes the empty `folder` one that git can borrow `commits` and their history from, out of the one
     /// pack `name`.
-    pub(crate) fn copy_history(self, commits: &[&str], folder: &Path, name: &str) -> Answer<()> {
+    pub(crate) fn copy_history(
+        self,
+        commits: &[&str],
+        folder: &Path,
+        name: &str,
+    ) -> ItemResult<()> {
         self.pack_and_index(commits, &[], &prepare_to_lend(folder, name, &self.cut()?)?)
     }
 
@@ -109,14 +114,14 @@ impl Git<'_> {
         commits: &[&str],
         bases: &[&str],
         pack: &Path,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         self.pack(commits, bases, pack)?;
         self.call(["index-pack"]).args([pack]).output().map(drop)
     }
 
     /// Makes its folder a repository, unless it has a config: an empty one, or one of what a worktree's
     /// admin folder holds. `id` is any object's, and tells the hash function.
-    pub(crate) fn init(self, id: &str) -> Answer<()> {
+    pub(crate) fn init(self, id: &str) -> ItemResult<()> {
         let has = |name: &str| self.folder.join(name).symlink_metadata().is_ok();
         let extensions = [
             (id.len() == 64, "\tobjectFormat = sha256\n"),
@@ -137,27 +142,27 @@ impl Git<'_> {
     }
 
     /// Changes its own config. `how` is an option of `git config`, such as `--add`.
-    pub(crate) fn configure(self, how: &str, key: &str, value: &std::ffi::OsStr) -> Answer<()> {
+    pub(crate) fn configure(self, how: &str, key: &str, value: &std::ffi::OsStr) -> ItemResult<()> {
         self.call(["config", "--local", how, "--", key]).args([value]).writing().output().map(drop)
     }
 
     /// About how large [`Self::pack`] would make that file.
-    pub(crate) fn pack_size(self, commits: &[&str], bases: &[&str]) -> Answer<u64> {
+    pub(crate) fn pack_size(self, commits: &[&str], bases: &[&str]) -> ItemResult<u64> {
         let call = self.call(["rev-list", "--disk-usage", "--objects", "--missing=allow-any"]);
         let output =
             call.args(["--ignore-missing", "--stdin"]).input(range(commits, bases)).output()?;
         let size = String::from_utf8_lossy(&output).trim().parse().ok();
-        size.ok_or(Fault::UnknownForm("gave a size"))
+        size.ok_or(ItemError::UnknownForm("gave a size"))
     }
 
     /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
     /// `gc` that runs before the refs exist spares it.
-    pub(crate) fn unpack(self, pack: &Path) -> Answer<()> {
+    pub(crate) fn unpack(self, pack: &Path) -> ItemResult<()> {
         self.unpack_from(File::open(pack).map_err(|error| cannot("read", pack, &error))?, 0, pack)
     }
 
     /// The same for a pack that begins at `start` in the file at `path`.
-    pub(super) fn unpack_from(self, file: File, start: u64, path: &Path) -> Answer<()> {
+    pub(super) fn unpack_from(self, file: File, start: u64, path: &Path) -> ItemResult<()> {
         let (unreadable, mut count) = (|error| cannot("read", path, &error), [0; 4]);
         // After the signature and the version comes the number of objects.
         file.read_exact_at(&mut count, start + 8).map_err(unreadable)?;
@@ -171,12 +176,12 @@ impl Git<'_> {
     }
 
     /// Drops the refs and reflog entries whose history is incomplete. Fails if that of HEAD is.
-    pub(crate) fn forget_what_is_lost(self) -> Answer<()> {
+    pub(crate) fn forget_what_is_lost(self) -> ItemResult<()> {
         let walk = |revisions: &[&str]| {
             self.call(["rev-list", "--objects", "--quiet"]).args(revisions).args(["--"]).output()
         };
         let is_whole = |revisions: &[&str]| match walk(revisions) {
-            Err(Fault::Git { cause: GitFailure::Failed(_), .. }) => Ok(false),
+            Err(ItemError::Git { cause: GitFailure::Failed(_), .. }) => Ok(false),
             walked => walked.map(|_| true),
         };
         if !is_whole(&["--all"])? {
@@ -195,7 +200,7 @@ impl Git<'_> {
     }
 
     /// Copies in all the objects that it has only borrowed.
-    pub(crate) fn stop_borrowing(self) -> Answer<()> {
+    pub(crate) fn stop_borrowing(self) -> ItemResult<()> {
         self.call(["repack", "-a", "-d", "-n", "-q"]).writing().output().map(drop)
     }
 
@@ -204,7 +209,7 @@ impl Git<'_> {
     }
 
     /// The commits whose parents a shallow clone does without.
-    pub(crate) fn cut(self) -> Answer<Vec<String>> {
+    pub(crate) fn cut(self) -> ItemResult<Vec<String>> {
         let file = self.folder.join("shallow");
         let bytes = if_present(gleaner_fs::read_bounded(&file, CUT_LIMIT))
             .map_err(|error| cannot("read", &file, &error))?;
@@ -212,7 +217,7 @@ impl Git<'_> {
     }
 
     /// Makes a shallow clone end again at those commits of a former `cut` whose history it lacks.
-    pub(crate) fn cut_again(self, cut: &[String]) -> Answer<()> {
+    pub(crate) fn cut_again(self, cut: &[String]) -> ItemResult<()> {
         if cut.is_empty() {
             return Ok(());
         }
@@ -221,7 +226,7 @@ impl Git<'_> {
         let mut ends = self.existing_commits(&former.collect::<Vec<_>>())?;
         ends.retain(|commit| {
             let walked = self.call(["rev-list", "--quiet", commit, "--"]).output();
-            matches!(walked, Err(Fault::Git { cause: GitFailure::Failed(_), .. }))
+            matches!(walked, Err(ItemError::Git { cause: GitFailure::Failed(_), .. }))
         });
         if ends.is_empty() {
             return Ok(());
@@ -243,14 +248,14 @@ impl Git<'_> {
     }
 
     /// Fails unless the repository has all that its refs and its index need.
-    pub(crate) fn check_all(self) -> Answer<()> {
+    pub(crate) fn check_all(self) -> ItemResult<()> {
         let call = self.call(["rev-list", "--objects", "--quiet", "--all", "--indexed-objects"]);
         // With this option git also passes over a ref that it cannot read.
         call.args(is_partial(self.folder).then_some("--missing=allow-promisor")).output().map(drop)
     }
 
     /// The objects that it lacks in the whole history of these commits. It may also fail instead.
-    pub(crate) fn missing_below(self, commits: &[&str]) -> Answer<BTreeSet<String>> {
+    pub(crate) fn missing_below(self, commits: &[&str]) -> ItemResult<BTreeSet<String>> {
         let call = self.call(["rev-list", "--objects", "--quiet", "--missing=print", "--stdin"]);
         let listed = call.input(range(commits, [""; 0])).output()?;
         let mut missing: BTreeSet<_> =
@@ -262,24 +267,25 @@ impl Git<'_> {
     }
 
     /// As [`Self::check_whole`], where only a git that could not answer is a fault.
-    pub(crate) fn has_whole(self, commits: &[&str]) -> Answer<bool> {
+    pub(crate) fn has_whole(self, commits: &[&str]) -> ItemResult<bool> {
         match self.check_whole(commits) {
             Err(
-                Fault::CutOff(_)
-                | Fault::HistoryRewritten(_)
-                | Fault::Git { cause: GitFailure::Failed(_), .. },
+                ItemError::CutOff(_)
+                | ItemError::HistoryRewritten(_)
+                | ItemError::Git { cause: GitFailure::Failed(_), .. },
             ) => Ok(false),
             checked => checked.map(|()| true),
         }
     }
 
     /// Fails unless the repository has all that these commits need.
-    pub(crate) fn check_whole(self, commits: &[&str]) -> Answer<()> {
+    pub(crate) fn check_whole(self, commits: &[&str]) -> ItemResult<()> {
         // The walk below lets a missing tip pass on some versions of git.
         let present = self.existing_commits(commits)?;
         if let Some(lost) = commits.iter().find(|commit| !present.contains(**commit)) {
-            let fault = if self.is_shallow() { Fault::CutOff } else { Fault::HistoryRewritten };
-            return Err(fault((*lost).to_owned()));
+            let error =
+                if self.is_shallow() { ItemError::CutOff } else { ItemError::HistoryRewritten };
+            return Err(error((*lost).to_owned()));
         }
         let call = self.call([
             "rev-list",

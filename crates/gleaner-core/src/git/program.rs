@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Git;
-use crate::model::{Answer, Environment, Fault};
+use crate::model::{Environment, ItemError, ItemResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(u32, u32);
@@ -16,14 +16,14 @@ impl std::fmt::Display for Version {
     }
 }
 
-pub(crate) fn version(env: &Environment) -> Answer<Version> {
+pub(crate) fn version(env: &Environment) -> ItemResult<Version> {
     let said = Git::in_git_dir(env, "/".as_ref()).call(["version"]).output()?;
     // As in "git version 2.39.5 (Apple Git-154)".
     let parse = |text: &str| {
         let mut numbers = text.trim().strip_prefix("git version ")?.split(['.', ' ']);
         Some(Version(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
     };
-    parse(&String::from_utf8_lossy(&said)).ok_or(Fault::UnknownForm("gave its version"))
+    parse(&String::from_utf8_lossy(&said)).ok_or(ItemError::UnknownForm("gave its version"))
 }
 
 /// Commits what lies in `root`, which has an empty `.git`, and adds a worktree on a new branch.
@@ -32,7 +32,7 @@ pub(crate) fn make_worktree(
     root: &Path,
     tree: &Path,
     branch: &str,
-) -> Answer<()> {
+) -> ItemResult<()> {
     let git_dir = root.join(".git");
     let git = Git { env, folder: &git_dir, work_tree: Some(root), lender: None };
     for step in [

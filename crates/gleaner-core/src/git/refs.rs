@@ -8,8 +8,8 @@ use super::Git;
 use super::history::{is_object_id, range};
 use super::layout::{main_checkout, registered_root};
 use crate::model::error::if_present;
-use crate::model::fault::GitFailure;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::item_error::GitFailure;
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 
 pub(crate) const HEADS: &str = "refs/heads/";
 /// The folder that has the refs, where they are not files.
@@ -40,7 +40,7 @@ fn time(seconds: &str) -> SystemTime {
 
 impl Git<'_> {
     /// The refs below these prefixes. One whose name is not UTF-8 is left out, and so left alone.
-    pub(crate) fn refs(self, prefixes: &[&str]) -> Answer<Refs> {
+    pub(crate) fn refs(self, prefixes: &[&str]) -> ItemResult<Refs> {
         let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(symref)";
         let output = self.call(["for-each-ref", format]).args(prefixes).output()?;
         let parse = |line: &[u8]| {
@@ -53,7 +53,7 @@ impl Git<'_> {
     }
 
     /// Some of the commits may have been pruned.
-    pub(crate) fn reflogs(self, names: &[String]) -> Answer<HashMap<String, Reflog>> {
+    pub(crate) fn reflogs(self, names: &[String]) -> ItemResult<HashMap<String, Reflog>> {
         let mut reflogs: HashMap<String, Reflog> = HashMap::new();
         if names.is_empty() {
             return Ok(reflogs);
@@ -78,7 +78,7 @@ impl Git<'_> {
             let entry = line
                 .split_once(' ')
                 .and_then(|(id, rest)| Some((id, rest.strip_suffix('}')?.rsplit_once("@{")?)));
-            let (id, (name, seconds)) = entry.ok_or(Fault::UnknownForm("listed a reflog"))?;
+            let (id, (name, seconds)) = entry.ok_or(ItemError::UnknownForm("listed a reflog"))?;
             reflogs.entry(name.to_owned()).or_default().push((id.to_owned(), time(seconds)));
         }
         Ok(reflogs)
@@ -86,7 +86,11 @@ impl Git<'_> {
 
     /// Runs `verb`, which is `create` or `delete`, on each (branch, tip), and fails for one that
     /// exists already or has moved. One transaction does them all, unless some of them fail.
-    pub(crate) fn swap_branches(self, verb: &str, branches: &[(&str, &str)]) -> Vec<Answer<()>> {
+    pub(crate) fn swap_branches(
+        self,
+        verb: &str,
+        branches: &[(&str, &str)],
+    ) -> Vec<ItemResult<()>> {
         if branches.is_empty() {
             return Vec::new();
         }
@@ -121,8 +125,8 @@ impl Git<'_> {
 }
 
 /// Whether a failure of [`Git::swap_branches`] is about one of them, and not about git or the repository.
-pub(crate) fn blames_a_branch(fault: &Fault) -> bool {
-    matches!(fault.of_git(), Some(GitFailure::RefusedBranch(_)))
+pub(crate) fn blames_a_branch(error: &ItemError) -> bool {
+    matches!(error.of_git(), Some(GitFailure::RefusedBranch(_)))
 }
 
 /// A working copy's need of a branch.
@@ -135,7 +139,7 @@ pub(crate) struct CheckedOut {
 
 /// Every branch that a worktree has out, or is rebasing or bisecting, whether that worktree is
 /// there or on a drive that is away.
-pub(crate) fn checked_out(env: &Environment, common_dir: &Path) -> Answer<Vec<CheckedOut>> {
+pub(crate) fn checked_out(env: &Environment, common_dir: &Path) -> ItemResult<Vec<CheckedOut>> {
     const NOTES: [(&str, &str); 4] = [
         ("rebase-merge/head-name", "is being rebased in"),
         ("rebase-merge/update-refs", "is being rebased in"),

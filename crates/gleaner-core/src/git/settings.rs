@@ -10,7 +10,7 @@ use std::path::Path;
 use gleaner_fs::Replacement;
 
 use super::{Git, records};
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
 /// A key such as `branch.main.remote`, and its value unless it stands alone.
 pub(crate) type Setting = (String, Option<String>);
@@ -29,11 +29,11 @@ fn header(branch: &str) -> String {
 }
 
 impl Git<'_> {
-    pub(crate) fn settings(self) -> Answer<Vec<Setting>> {
+    pub(crate) fn settings(self) -> ItemResult<Vec<Setting>> {
         self.settings_in(&self.folder.join("config"), "--includes")
     }
 
-    fn settings_in(self, file: &Path, includes: &str) -> Answer<Vec<Setting>> {
+    fn settings_in(self, file: &Path, includes: &str) -> ItemResult<Vec<Setting>> {
         let output =
             self.call(["config", "--list", "-z", includes, "--file"]).args([file]).output()?;
         let parse = |record| {
@@ -45,7 +45,7 @@ impl Git<'_> {
         Ok(records(&output).map(parse).collect())
     }
 
-    pub(crate) fn remove_sections(self, branches: &[&str]) -> Answer<()> {
+    pub(crate) fn remove_sections(self, branches: &[&str]) -> ItemResult<()> {
         let headers: HashSet<_> =
             branches.iter().map(|branch| header(branch).into_bytes()).collect();
         let is_gone =
@@ -77,7 +77,7 @@ impl Git<'_> {
     }
 
     /// Adds these settings, except those of a branch that has some already.
-    pub(crate) fn add_sections(self, wanted: &[&Setting]) -> Answer<()> {
+    pub(crate) fn add_sections(self, wanted: &[&Setting]) -> ItemResult<()> {
         let edited = self.edit_settings(|text, settings| {
             let present: HashSet<_> =
                 settings.iter().filter_map(|(key, _)| Some(branch_of(key)?.0.to_owned())).collect();
@@ -98,11 +98,14 @@ impl Git<'_> {
             }
             [text, added.as_bytes()].concat()
         })?;
-        if edited { Ok(()) } else { Err(Fault::SettingsMisread) }
+        if edited { Ok(()) } else { Err(ItemError::SettingsMisread) }
     }
 
     /// `edit` returns the new text, and turns the list into what that must mean. Says whether it does.
-    fn edit_settings(self, edit: impl FnOnce(&[u8], &mut Vec<Setting>) -> Vec<u8>) -> Answer<bool> {
+    fn edit_settings(
+        self,
+        edit: impl FnOnce(&[u8], &mut Vec<Setting>) -> Vec<u8>,
+    ) -> ItemResult<bool> {
         let file = crate::model::paths::resolved(&self.folder.join("config"));
         let failure = |error: std::io::Error| cannot("rewrite", &file, &error);
         let mut replacement = Replacement::of(&file, 64 << 20).map_err(failure)?;

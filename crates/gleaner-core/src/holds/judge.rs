@@ -1,25 +1,25 @@
 //! The holds that an item of any kind can have: pins, processes, and whatever could not be read.
 //!
-//! Like every judge, this reads nothing. It only looks at what [`Guards`] has read.
+//! Like every judge, this reads nothing. It only looks at what [`LiveState`] has read.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use gleaner_fs::{Identity, ProcessTable, Use};
 
-use super::guards::Guards;
+use super::live_state::LiveState;
 use crate::disk::findings::Findings;
-use crate::model::{Fault, Hold, Reason};
+use crate::model::{Hold, ItemError, Reason};
 
-impl Guards {
+impl LiveState {
     /// What could not be read here might hold anything, so it holds everything.
     pub(crate) fn blind_spots(&self) -> Vec<Hold> {
-        let faults = [
+        let errors = [
             self.processes.as_ref().err(),
             self.mounts.as_ref().err(),
             self.records.as_ref().err(),
         ];
-        faults.into_iter().flatten().map(Fault::hold).collect()
+        errors.into_iter().flatten().map(ItemError::hold).collect()
     }
 
     /// The settings of its `agent` that keep a tree from going whole.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::config::tool_settings::{Force, Raises, Scale, Source, ToolSetting, Zero};
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
-use crate::model::{Answer, Environment, Hold, Reason, cannot};
+use crate::model::{Environment, Hold, ItemResult, Reason, cannot};
 
 const SIZE_LIMIT: u64 = 16 << 20;
 
@@ -82,14 +82,14 @@ impl ToolSetting {
                     },
                 }
             }
-            Err(fault) => unknown(&fault.to_string()),
+            Err(error) => unknown(&error.to_string()),
         };
         Some(Retention { raises: self.raises, force: self.force, amount, reason })
     }
 }
 
 /// The value at `key`, as text.
-pub(crate) fn value_in(file: &Path, key: &str) -> Answer<Option<String>> {
+pub(crate) fn value_in(file: &Path, key: &str) -> ItemResult<Option<String>> {
     let bytes = match if_present(gleaner_fs::read_bounded(file, SIZE_LIMIT)) {
         Ok(Some(bytes)) => bytes,
         Ok(None) if file.is_symlink() => {

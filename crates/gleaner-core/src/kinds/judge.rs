@@ -10,8 +10,8 @@ use super::trees::survey::TreeFacts;
 use super::trees::{Form, Origin};
 use super::{outputs, trees};
 use crate::config::Config;
-use crate::holds::guards::Guards;
-use crate::holds::signs::Standing;
+use crate::holds::claims::Standing;
+use crate::holds::live_state::LiveState;
 use crate::model::pressure::Pressure;
 use crate::model::units::TimeLimit;
 use crate::model::{Hold, HoldKind, Kind, Proof, Reason, Request, Verdict};
@@ -87,7 +87,7 @@ impl Policy {
 #[derive(Clone, Copy)]
 pub(crate) struct Judge<'a> {
     pub(crate) policy: &'a Policy,
-    pub(crate) guards: &'a Guards,
+    pub(crate) live: &'a LiveState,
     /// In the order of their paths.
     pub(crate) trees: &'a [TreeFacts],
 }
@@ -96,33 +96,33 @@ impl Judge<'_> {
     pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
         let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
-        self.guards
-            .signs
+        self.live
+            .claims
             .iter()
-            .filter(|sign| sign.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
+            .filter(|claim| claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
             .collect()
     }
 
     pub(crate) fn last_active(self, tree: &TreeFacts) -> Option<SystemTime> {
-        tree.touched.max(self.standing(tree).ended).map(|date| self.guards.leaps.carry(date))
+        tree.touched.max(self.standing(tree).ended).map(|date| self.live.leaps.carry(date))
     }
 
     /// A tree that was active after this moment is held, whatever else is true of it.
     pub(crate) fn recent_after(self) -> Option<SystemTime> {
         let Wait::For(window) = self.policy.outputs else { return None };
-        self.guards.now.checked_sub(window).filter(|_| !window.is_zero())
+        self.live.now.checked_sub(window).filter(|_| !window.is_zero())
     }
 
     /// What holds a tree and every output in it.
     pub(crate) fn tree_holds(self, tree: &TreeFacts) -> Vec<Hold> {
-        let mut holds = trees::judge::holds(tree, self.guards);
+        let mut holds = trees::judge::holds(tree, self.live);
         holds.extend(self.standing(tree).holds);
         let wait = match (tree.tree.origin, &tree.tree.form) {
             // A repository that seems deleted may have been moved out of sight, with its locks.
             (Origin::Checkout, _) | (_, Form::Stranded { .. }) => self.policy.checkouts,
             _ => self.policy.outputs,
         };
-        holds.extend(self.last_active(tree).and_then(|active| wait.hold(active, self.guards.now)));
+        holds.extend(self.last_active(tree).and_then(|active| wait.hold(active, self.live.now)));
         let is_held = |path: &&std::path::PathBuf| {
             let found = self.trees.binary_search_by(|other| other.tree.path.cmp(path));
             !found.is_ok_and(|index| self.tree_holds(&self.trees[index]).is_empty())
@@ -138,7 +138,7 @@ impl Judge<'_> {
         let TreeFacts { tree, body, .. } = facts;
         let waiting = self
             .last_active(facts)
-            .and_then(|active| self.policy.trees.hold(active, self.guards.now));
+            .and_then(|active| self.policy.trees.hold(active, self.live.now));
         // What keeps even its outputs is the reason to give, so its longer wait must not outrank that.
         let waiting = waiting.filter(|_| {
             tree_holds.is_empty() || tree_holds.iter().any(|hold| hold.kind == HoldKind::Recent)
@@ -156,13 +156,13 @@ impl Judge<'_> {
         let of_outputs = facts
             .outputs
             .iter()
-            .flat_map(|output| outputs::judge::holds(output, &tree.path, self.guards));
+            .flat_map(|output| outputs::judge::holds(output, &tree.path, self.live));
         let own = self
-            .guards
+            .live
             .pins_inside(&tree.path, body)
             .into_iter()
-            .chain(self.guards.agents_settings(tree.agent.as_deref(), self.last_active(facts)))
-            .chain(outputs::judge::obstacles(&tree.path, body, &tree.path, self.guards));
+            .chain(self.live.agents_settings(tree.agent.as_deref(), self.last_active(facts)))
+            .chain(outputs::judge::obstacles(&tree.path, body, &tree.path, self.live));
         for hold in waiting.into_iter().chain(of_outputs).chain(own) {
             if !holds.contains(&hold) {
                 holds.push(hold);
@@ -193,7 +193,7 @@ impl Judge<'_> {
         output: &OutputFacts,
     ) -> Verdict {
         let mut holds = tree_holds.to_vec();
-        for own in outputs::judge::holds(output, &tree.tree.path, self.guards) {
+        for own in outputs::judge::holds(output, &tree.tree.path, self.live) {
             if !holds.contains(&own) {
                 holds.push(own);
             }

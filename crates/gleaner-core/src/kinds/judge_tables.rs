@@ -23,10 +23,10 @@ use super::trees::survey::TreeFacts;
 use super::trees::{Form, Origin, Tree};
 use crate::disk::findings::Findings;
 use crate::git::refs::{CheckedOut, Refs};
-use crate::holds::guards::Guards;
-use crate::holds::signs::{Effect, Sign, Target};
+use crate::holds::claims::{Effect, SessionClaim, Target};
+use crate::holds::live_state::LiveState;
 use crate::model::reason::{Doing, Owner, Protection};
-use crate::model::{Fault, Proof, Reason};
+use crate::model::{ItemError, Proof, Reason};
 
 fn days(count: u64) -> Duration {
     Duration::from_hours(24 * count)
@@ -39,7 +39,7 @@ fn ago(count: u64) -> SystemTime {
 /// A finished tree with one output, a merged branch, and a store with one expired entry.
 struct World {
     policy: Policy,
-    guards: Guards,
+    live: LiveState,
     tree: TreeFacts,
     repository: RepositoryFacts,
     store: StoreFacts,
@@ -110,11 +110,11 @@ impl World {
             shelve: false,
             all_trees: false,
         };
-        Self { policy, guards: Guards::quiet(ago(0)), tree, repository, store }
+        Self { policy, live: LiveState::quiet(ago(0)), tree, repository, store }
     }
 
     fn judge(&self) -> Judge<'_> {
-        Judge { policy: &self.policy, guards: &self.guards, trees: &[] }
+        Judge { policy: &self.policy, live: &self.live, trees: &[] }
     }
 
     fn of_tree_and_output(&self) -> String {
@@ -131,7 +131,7 @@ impl World {
     }
 
     fn of_entry(&self) -> String {
-        let judge = StoreJudge::new(&self.store, &self.guards);
+        let judge = StoreJudge::new(&self.store, &self.live);
         judge.verdict(&self.store.entries[0], judge.judge(&|_| false, &[]).rulings[0]).reason()
     }
 
@@ -149,15 +149,15 @@ impl World {
 
     fn process_in(&mut self, path: &str) {
         let used = Use { pid: 1, program: "sh".into(), manner: Manner::WorkingFolder };
-        self.guards.processes = Ok([(PathBuf::from(path), used)].into_iter().collect());
+        self.live.processes = Ok([(PathBuf::from(path), used)].into_iter().collect());
     }
 
-    fn sign(&mut self, target: Target, effect: Effect) {
-        self.guards.signs.push(Sign { target, effect, session: None });
+    fn claim(&mut self, target: Target, effect: Effect) {
+        self.live.claims.push(SessionClaim { target, effect, session: None });
     }
 
     fn session(&mut self, target: Target, doing: Doing) {
-        self.sign(target, Effect::Keeps(Reason::Session(Owner::Gleaner("id".into()), doing)));
+        self.claim(target, Effect::Keeps(Reason::Session(Owner::Gleaner("id".into()), doing)));
     }
 
     fn check_out_in(&mut self, root: &str) {
@@ -184,8 +184,8 @@ fn a_tree_and_its_output() {
         ("recent regenerable", |it| it.tree.touched = Some(ago(5))),
         ("recent recent", |it| it.tree.touched = Some(ago(2))),
         ("recent recent", |it| it.tree.touched = Some(ago(0) + days(1))),
-        ("recent recent", |it| it.sign(Target::At("/t".into()), Effect::Ended(ago(1)))),
-        ("reproducible regenerable", |it| it.sign(Target::At("/t".into()), Effect::Ended(ago(90)))),
+        ("recent recent", |it| it.claim(Target::At("/t".into()), Effect::Ended(ago(1)))),
+        ("reproducible regenerable", |it| it.claim(Target::At("/t".into()), Effect::Ended(ago(90)))),
         ("recent recent", |it| it.tree.tree.origin = Origin::Checkout),
         ("within-limits regenerable", |it| it.policy.trees = Wait::Off("trees.after")),
         ("within-limits within-limits", |it| it.policy.outputs = Wait::Off("outputs.after")),
@@ -196,10 +196,10 @@ fn a_tree_and_its_output() {
         ("reproducible regenerable", |it| it.process_in("/t2")),
         ("in-use in-use", |it| it.output().findings.busy.note("/t/target/lock".into())),
         ("locked locked", |it| it.tree.lock = Some(String::new())),
-        ("pinned pinned", |it| it.guards.pin("/", None)),
-        ("pinned pinned", |it| it.guards.pin("/t/target/doc", None)),
-        ("pinned regenerable", |it| it.guards.pin("/t/src", None)),
-        ("reproducible regenerable", |it| it.guards.pin("/t", Some("b"))),
+        ("pinned pinned", |it| it.live.pin("/", None)),
+        ("pinned pinned", |it| it.live.pin("/t/target/doc", None)),
+        ("pinned regenerable", |it| it.live.pin("/t/src", None)),
+        ("reproducible regenerable", |it| it.live.pin("/t", Some("b"))),
         ("linked linked", |it| it.tree.tree.form = Form::Symlink("/elsewhere".into())),
         ("linked linked", |it| it.tree.worktrees.push("/unread".into())),
         ("image-backed image-backed", |it| it.tree.image.note("/t/vm.qcow2".into())),
@@ -214,10 +214,10 @@ fn a_tree_and_its_output() {
         ("mount regenerable", |it| it.tree.body.mount.note("/t/m".into())),
         ("unlanded regenerable", |it| it.tree.contents.as_mut().unwrap().reasons.push(Reason::LooseCommits(1))),
         ("unknown regenerable", |it| it.tree.contents = None),
-        ("unknown unknown", |it| it.tree.body.unreadable.note(Fault::TooDeep)),
-        ("unknown unknown", |it| it.output().tracked = Err(Fault::NoCommit)),
-        ("unknown unknown", |it| it.guards.processes = Err(Fault::UnknownVolumes)),
-        ("unknown unknown", |it| it.guards.mounts = Err(Fault::UnknownVolumes)),
+        ("unknown unknown", |it| it.tree.body.unreadable.note(ItemError::TooDeep)),
+        ("unknown unknown", |it| it.output().tracked = Err(ItemError::NoCommit)),
+        ("unknown unknown", |it| it.live.processes = Err(ItemError::UnknownVolumes)),
+        ("unknown unknown", |it| it.live.mounts = Err(ItemError::UnknownVolumes)),
     ]);
 }
 
@@ -230,22 +230,22 @@ fn a_branch() {
     check(World::of_branch, &[
         ("merged", |_| {}),
         ("recent", |it| it.branch().moved = ago(6)),
-        ("recent", |it| it.sign(named("/r/.git", "b"), Effect::Ended(ago(6)))),
+        ("recent", |it| it.claim(named("/r/.git", "b"), Effect::Ended(ago(6)))),
         ("running", |it| it.session(named("/r/.git", "b"), Doing::Running)),
         ("merged", |it| it.session(named("/r/.git", "c"), Doing::Running)),
         ("merged", |it| it.session(named("/other/.git", "b"), Doing::Running)),
-        ("pinned", |it| it.guards.pin("/r", Some("b"))),
-        ("pinned", |it| it.guards.pin("/r", None)),
-        ("merged", |it| it.guards.pin("/r", Some("c"))),
+        ("pinned", |it| it.live.pin("/r", Some("b"))),
+        ("pinned", |it| it.live.pin("/r", None)),
+        ("merged", |it| it.live.pin("/r", Some("c"))),
         ("protected", |it| it.branch().is_protected = true),
         ("protected", |it| it.repository.purpose = Purpose::Mirror),
         ("checked-out", |it| it.check_out_in("/staying")),
         ("merged", |it| it.check_out_in("/going")),
         ("unlanded", |it| it.branch().landing = Some(Landing::Unlanded { detail: String::new(), doubt: None })),
-        ("unknown", |it| it.branch().landing = Some(Landing::Unknown(Fault::NoDefaultBranch))),
+        ("unknown", |it| it.branch().landing = Some(Landing::Unknown(ItemError::NoDefaultBranch))),
         ("unknown", |it| it.branch().landing = None),
-        ("unknown", |it| it.repository.checked_out = Err(Fault::NoCommit)),
-        ("unknown", |it| it.guards.processes = Err(Fault::UnknownVolumes)),
+        ("unknown", |it| it.repository.checked_out = Err(ItemError::NoCommit)),
+        ("unknown", |it| it.live.processes = Err(ItemError::UnknownVolumes)),
     ]);
 }
 
@@ -270,11 +270,11 @@ fn an_entry() {
         ("expired", |it| (it.store.buckets[0].is_history, it.store.history_may_go) = (true, true)),
         ("recent", |it| it.store.grace = Some(days(41))),
         ("recent", |it| it.entry().modified = Some(ago(0) + days(1))),
-        ("within-limits", |it| it.sign(Target::Agent("s".into()), Effect::Ended(ago(1)))),
+        ("within-limits", |it| it.claim(Target::Agent("s".into()), Effect::Ended(ago(1)))),
         ("running", |it| it.session(Target::Agent("s".into()), Doing::Running)),
         ("expired", |it| it.session(Target::Agent("other".into()), Doing::Running)),
         ("in-use", |it| it.process_in("/s/log")),
-        ("pinned", |it| it.guards.pin("/s", None)),
-        ("unknown", |it| it.guards.processes = Err(Fault::UnknownVolumes)),
+        ("pinned", |it| it.live.pin("/s", None)),
+        ("unknown", |it| it.live.processes = Err(ItemError::UnknownVolumes)),
     ]);
 }

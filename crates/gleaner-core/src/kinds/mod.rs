@@ -64,8 +64,8 @@ pub(crate) trait ItemKind: Sync {
     /// Reads the facts that cost most, only for the items that nothing holds so far.
     fn examine(&self, _survey: &mut Survey, _reading: Reading) {}
 
-    /// The folders in which a run that was killed may have left graves of this kind.
-    fn yards(&self, _survey: &Survey, _env: &Environment) -> Vec<PathBuf> {
+    /// The folders in which a run that was killed may have left trash entries of this kind.
+    fn trash_folders(&self, _survey: &Survey, _env: &Environment) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -107,24 +107,24 @@ pub(crate) trait ItemKind: Sync {
     /// Puts the way back on the disk, and fails each item that would have none.
     fn save(&self, round: &mut Round) -> Result<()>;
 
-    /// Reads again those facts of its own that may have changed. The gate is held from here on.
+    /// Reads again those facts of its own that may have changed. The holds lock is held from here on.
     fn read_again(&self, _round: &mut Round) {}
 
-    /// Skips each item that is held or changed now. The guards have just been read again.
+    /// Skips each item that is held or changed now. The live state has just been read again.
     fn judge_again(&self, round: &mut Round);
 
-    /// Renames each item into a grave. The pipeline moves back whatever a process has entered meanwhile.
-    fn bury(&self, _round: &mut Round) -> Result<()> {
+    /// Renames each item into a trash entry. The pipeline moves back whatever a process has entered meanwhile.
+    fn move_aside(&self, _round: &mut Round) -> Result<()> {
         Ok(())
     }
 
     /// Does what cannot be taken back, and strikes from the way back each item that has stayed.
     fn complete(&self, round: &mut Round);
 
-    /// Lets another program do the removing. The gate is free again, since that may take long.
+    /// Lets another program do the removing. The holds lock is free again, since that may take long.
     fn hand_over(&self, _round: &mut Round) {}
 
-    /// Brings the ledger up to date, now that the graves are deleted.
+    /// Brings the ledger up to date, now that the trash entries are deleted.
     fn record(&self, _round: &mut Round) {}
 
     /// Whether the group is judged again when an item could not go, so that another may go instead.

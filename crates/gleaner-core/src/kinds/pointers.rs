@@ -11,23 +11,23 @@ use crate::config::stores::Bucket;
 use crate::holds::references::Reference;
 use crate::holds::references::remembered::{Held, Remembered};
 use crate::model::paths::{resolved, without_dots};
-use crate::model::{Fault, Reason};
+use crate::model::{ItemError, Reason};
 
 pub(crate) struct Pointers {
     /// Each with its target as it is written, and as it resolves.
     found: Vec<(Reference, [PathBuf; 2])>,
-    failure: Option<Fault>,
+    failure: Option<ItemError>,
 }
 
 impl Pointers {
     pub(crate) fn read(survey: &Survey, Reading { context, observer }: Reading) -> Self {
         let inventory =
-            Inventory::take(&context.env, &context.config, &survey.scope, &survey.guards, observer);
+            Inventory::take(&context.env, &context.config, &survey.scope, &survey.live, observer);
         let (found, failure) = all_references(context, &inventory, observer);
         let pointers = Self { found: Vec::new(), failure }.and(found);
         let remembered = match Remembered::read(&context.env, Held::Installed) {
             Ok(remembered) => remembered,
-            Err(fault) => return Self { failure: Some(fault), ..pointers },
+            Err(error) => return Self { failure: Some(error), ..pointers },
         };
         let pointers = pointers.and(remembered.standing());
         if pointers.failure.is_none() && !observer.should_stop() {
@@ -64,7 +64,7 @@ impl Pointers {
             None => self
                 .failure
                 .clone()
-                .map(|fault| Reason::Unread(Fault::UnreadReference(fault.into()))),
+                .map(|error| Reason::Unread(ItemError::UnreadReference(error.into()))),
         }
     }
 }

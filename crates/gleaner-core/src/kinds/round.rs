@@ -1,14 +1,14 @@
 //! What a kind works on while its items are removed.
 //!
-//! To *bury* an item is to rename it into a *grave*, a folder that only gleaner uses. That takes a
-//! moment and can be taken back. The pipeline deletes the graves at the end of the round.
+//! To *bury* an item is to rename it into a *trash entry*, a folder that only gleaner uses. That takes a
+//! moment and can be taken back. The pipeline deletes the trash entries at the end of the round.
 
-use gleaner_fs::{Grave, Identity};
+use gleaner_fs::{Identity, TrashEntry};
 
 use super::outputs::records::Noted;
 use super::outputs::strays::shelve::Shelving;
 use super::trees::shelving::round::Shelved;
-use super::trees::yards_of;
+use super::trees::trash_folders_of;
 use super::{Planned, Survey};
 use crate::config::Context;
 use crate::model::error::is_full;
@@ -16,7 +16,7 @@ use crate::model::{Item, Kind, Observer, Outcome, cannot};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::Record;
 
-/// Items that are checked and buried together. Each is named by its index in `plan`.
+/// Items that are checked and moved aside together. Each is named by its index in `plan`.
 pub(crate) struct Round<'a> {
     pub(crate) context: &'a Context,
     pub(crate) observer: &'a dyn Observer,
@@ -35,10 +35,10 @@ pub(crate) struct Work {
     pub(crate) shelving: Shelving,
     pub(crate) packed: Vec<Packed>,
     pub(crate) shelved: Vec<Shelved>,
-    /// Each grave with the item that lies in it.
-    pub(crate) buried: Vec<(usize, Grave)>,
-    /// Graves that belong to no item, such as those that a killed run left.
-    pub(crate) other_graves: Vec<Grave>,
+    /// Each trash entry with the item that lies in it.
+    pub(crate) moved: Vec<(usize, TrashEntry)>,
+    /// Trash entries that belong to no item, such as those that a killed run left.
+    pub(crate) other_trash: Vec<TrashEntry>,
     pub(crate) errors: Vec<String>,
 }
 
@@ -79,17 +79,17 @@ impl Round<'_> {
     }
 
     /// Buries a tree or an output, if it is still the folder with this `identity`.
-    pub(super) fn bury_folder(&mut self, index: usize, identity: Identity) {
+    pub(super) fn move_folder_aside(&mut self, index: usize, identity: Identity) {
         let Planned { subject, item } = &mut self.plan[index];
-        let mut yards = yards_of(&self.context.env, &self.survey.trees[subject.group].tree);
+        let mut trash_folders =
+            trash_folders_of(&self.context.env, &self.survey.trees[subject.group].tree);
         // A clone's git folder goes with it.
-        yards.retain(|yard| !yard.starts_with(&item.path));
-        match Grave::bury(&item.path, identity, &yards) {
-            Ok(grave) => self.work.buried.push((index, grave)),
+        trash_folders.retain(|trash_folder| !trash_folder.starts_with(&item.path));
+        match TrashEntry::move_aside(&item.path, identity, &trash_folders) {
+            Ok(trashed) => self.work.moved.push((index, trashed)),
             // It stays pending, and finds room for its new name once the others are deleted.
             Err(error)
-                if item.kind == Kind::Output && is_full(&error) && !self.work.buried.is_empty() => {
-            }
+                if item.kind == Kind::Output && is_full(&error) && !self.work.moved.is_empty() => {}
             Err(error) => {
                 let has_changed = error.kind() == std::io::ErrorKind::NotFound;
                 let outcome = if has_changed { Outcome::Skipped } else { Outcome::Failed };
@@ -99,10 +99,10 @@ impl Round<'_> {
     }
 }
 
-/// Moves an item back. If it cannot be, no later run may take it for a grave.
-pub(crate) fn exhume(grave: &Grave, item: &mut Item) {
-    if let Err(error) = grave.exhume(grave.origin().unwrap_or(&item.path)) {
-        let why = cannot("move back", &grave.spare().unwrap_or_else(|_| grave.path()), &error);
+/// Moves an item back. If it cannot be, no later run may take it for a trash entry.
+pub(crate) fn move_back(trashed: &TrashEntry, item: &mut Item) {
+    if let Err(error) = trashed.move_back(trashed.origin().unwrap_or(&item.path)) {
+        let why = cannot("move back", &trashed.spare().unwrap_or_else(|_| trashed.path()), &error);
         item.end(Outcome::Failed, format!("{}, and gleaner {why}", item.detail));
     }
 }

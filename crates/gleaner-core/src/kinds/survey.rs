@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gleaner_fs::{Grave, Usage};
+use gleaner_fs::{TrashEntry, Usage};
 
 use super::branches::survey::RepositoryFacts;
 use super::caches::survey::CacheFacts;
@@ -15,7 +15,7 @@ use super::other::Piece;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use crate::config::Context;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::{AtticSummary, Request, Scope};
 use crate::state::attic;
 use crate::state::rest::Rests;
@@ -24,7 +24,7 @@ pub(crate) struct Survey {
     pub(crate) request: Request,
     pub(crate) scope: Scope,
     pub(crate) policy: Policy,
-    pub(crate) guards: Arc<Guards>,
+    pub(crate) live: Arc<LiveState>,
     pub(crate) rests: Rests,
     pub(crate) unfinished: Unfinished,
     pub(crate) attic: AtticSummary,
@@ -45,10 +45,10 @@ pub(crate) struct Survey {
     pub(crate) others: Vec<Piece>,
 }
 
-/// What a run that was killed had buried and not yet deleted.
+/// What a run that was killed had moved aside and not yet deleted.
 #[derive(Default)]
 pub(crate) struct Unfinished {
-    pub(crate) graves: Vec<Grave>,
+    pub(crate) trash: Vec<TrashEntry>,
     pub(crate) usage: Usage,
 }
 
@@ -59,14 +59,14 @@ impl Survey {
         request: &Request,
         scope: Scope,
     ) -> Self {
-        // The guards come first, while this process has nothing open and no git running in any tree.
-        let guards = Guards::read_ahead(env, config);
+        // The live state comes first, while this process has nothing open and no git running in any tree.
+        let live = LiveState::read_ahead(env, config);
         Self {
             request: request.clone(),
             scope,
             policy: Policy::new(config, request),
-            warnings: guards.warnings(),
-            guards: guards.into(),
+            warnings: live.warnings(),
+            live: live.into(),
             rests: if request.skips_the_resting { Rests::list(env) } else { Rests::default() },
             unfinished: Unfinished::default(),
             attic: attic::summary(env),
@@ -84,7 +84,7 @@ impl Survey {
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {
-        Judge { policy: &self.policy, guards: &self.guards, trees: &self.trees }
+        Judge { policy: &self.policy, live: &self.live, trees: &self.trees }
     }
 
     /// Whether this is a pass with the usual waits, over everything.

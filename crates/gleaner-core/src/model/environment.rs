@@ -26,8 +26,8 @@ pub struct Environment {
     pub(crate) git_timeout: Arc<GitTimeout>,
     /// In a survey: the repositories in which git has listed the index of a linked worktree.
     pub(crate) listed_by_git: Option<Arc<Mutex<HashSet<PathBuf>>>>,
-    /// The collector's lock, once this run has it.
-    pub(crate) collector: Arc<OnceLock<gleaner_fs::Lock>>,
+    /// The run lock, once this run has it.
+    pub(crate) run_lock: Arc<OnceLock<gleaner_fs::Lock>>,
 }
 
 impl Environment {
@@ -48,7 +48,7 @@ impl Environment {
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
             listed_by_git: None,
-            collector: Arc::default(),
+            run_lock: Arc::default(),
         };
         let home = env.folder_variable("HOME");
         env.home =
@@ -145,9 +145,9 @@ impl Environment {
         Ok(())
     }
 
-    /// The same for one run, which holds the collector's lock until its last copy is dropped.
+    /// The same for one run, which holds the run lock until its last copy is dropped.
     pub(crate) fn holding(self, lock: Option<gleaner_fs::Lock>) -> Self {
-        Self { collector: Arc::new(lock.map(Into::into).unwrap_or_default()), ..self }
+        Self { run_lock: Arc::new(lock.map(Into::into).unwrap_or_default()), ..self }
     }
 
     /// The user's home folder.

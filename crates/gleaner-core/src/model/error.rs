@@ -1,9 +1,9 @@
-//! The error that ends a whole call. What concerns only one item is a [`Fault`](super::Fault).
+//! The error that ends a whole call. What concerns only one item is a [`ItemError`](super::Fault).
 
 use std::path::Path;
 
 use super::failure::{Failure, FailureKind};
-use super::fault::cannot;
+use super::item_error::cannot;
 
 /// A result whose error is gleaner's own.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -200,7 +200,7 @@ impl Item {
     }
 
     pub(crate) fn skip_as_stopped(&mut self) {
-        self.end(Outcome::Skipped, super::Fault::Stopped.to_string());
+        self.end(Outcome::Skipped, super::ItemError::Stopped.to_string());
     }
 
     /// Takes it out of the plan, although the judge would let it go.

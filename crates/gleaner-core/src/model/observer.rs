@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gleaner_fs::PurgeWatcher;
 
-use super::{Answer, Fault};
+use super::{ItemError, ItemResult};
 
 /// What a long call is doing at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,9 +85,9 @@ impl Observer for () {}
 
 impl dyn Observer + '_ {
     /// Counts one file of some long work, which fails here once the run is stopped.
-    pub(crate) fn step(&self) -> Answer<()> {
+    pub(crate) fn step(&self) -> ItemResult<()> {
         self.advanced(1);
-        if self.should_stop() { Err(Fault::Stopped) } else { Ok(()) }
+        if self.should_stop() { Err(ItemError::Stopped) } else { Ok(()) }
     }
 }
 
@@ -110,7 +110,7 @@ pub(crate) struct Stoppable<'a, R>(pub(crate) R, pub(crate) &'a dyn Observer);
 impl<R: Read> Read for Stoppable<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.1.should_stop() {
-            Err(io::Error::other(Fault::Stopped))
+            Err(io::Error::other(ItemError::Stopped))
         } else {
             self.0.read(buffer)
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use gleaner_fs::Manner;
 
-use super::Fault;
+use super::ItemError;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
@@ -197,12 +197,12 @@ pub(crate) enum Reason {
     CacheNamedInPart(PathBuf),
 
     // Something is not known.
-    Unread(Fault),
+    Unread(ItemError),
     /// No other reason explains why the facts for a proof were not read.
     NotExamined,
     BrokenWorktree {
         tree: PathBuf,
-        fault: Fault,
+        error: ItemError,
     },
     DamagedLease {
         pid: u32,

@@ -177,10 +177,10 @@ impl Reason {
             Self::CacheNamedInPart(cache) => hold!(WithinLimits, "only a part of the cache was named, and its tool prunes all of it",
                 "name {cache} instead", cache = quote(cache)),
 
-            Self::Unread(fault) =>
-                hold!(Unknown, "{fault}", "{hint}", hint = fault.hint().unwrap_or("mend that, and run again")),
+            Self::Unread(error) =>
+                hold!(Unknown, "{error}", "{hint}", hint = error.hint().unwrap_or("mend that, and run again")),
             Self::NotExamined => hold!(Unknown, "no proof was looked for", "run again"),
-            Self::BrokenWorktree { tree, fault } => hold!(Unknown, "{fault}",
+            Self::BrokenWorktree { tree, error } => hold!(Unknown, "{error}",
                 "in its repository, run git worktree repair {tree}", tree = quote(tree)),
             Self::DamagedLease { pid, file, why } =>
                 hold!(Unknown, "{why}", "end process {pid}, or delete {file}", file = quote(file)),

@@ -11,7 +11,7 @@ use crate::model::error::if_present;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, Fault, Item, Kind, Outcome, Report, Result, cannot};
+use crate::model::{Environment, Error, Item, ItemError, Kind, Outcome, Report, Result, cannot};
 use crate::state::attic::{KEPT_FOR, Parcel, attic};
 use crate::state::saved::{Copy, Saved};
 use crate::state::shelf::unreadable::Unreadable;
@@ -32,7 +32,7 @@ fn describe(saved: &Saved, is_latest: bool) -> Gone {
             let expires = parcel.created.checked_add(KEPT_FOR).ok();
             (WayBack::Attic, expires, Some(format!("gleaner undo {}", parcel.run)), None)
         }
-        Copy::Unreadable(entry) => (WayBack::Unreadable, None, None, Some(entry.fault.to_string())),
+        Copy::Unreadable(entry) => (WayBack::Unreadable, None, None, Some(entry.error.to_string())),
     };
     Gone {
         kind: saved.kind(),
@@ -49,7 +49,7 @@ fn describe(saved: &Saved, is_latest: bool) -> Gone {
 }
 
 /// Why the attic cannot be read: the parcels of `run`, or any.
-fn unreadable_parcel(env: &Environment, run: Option<&str>) -> Option<Fault> {
+fn unreadable_parcel(env: &Environment, run: Option<&str>) -> Option<ItemError> {
     let folder = attic(env);
     let unlisted = if_present(folder.read_dir()).err().map(|error| cannot("read", &folder, &error));
     let parcels = Parcel::all(env).into_iter();
@@ -57,14 +57,14 @@ fn unreadable_parcel(env: &Environment, run: Option<&str>) -> Option<Fault> {
     let (folder, cause) = (unlisted.map(|cause| (folder, cause))).or_else(|| {
         own.find_map(|parcel| parcel.record().err().map(|cause| (parcel.folder, cause)))
     })?;
-    Some(Fault::UnreadableCopy { folder, cause: cause.into() })
+    Some(ItemError::UnreadableCopy { folder, cause: cause.into() })
 }
 
 /// Why the entry cannot be read that the shelved `item` of a receipt names.
-pub(super) fn unreadable_entry(env: &Environment, item: &Item) -> Option<Fault> {
+pub(super) fn unreadable_entry(env: &Environment, item: &Item) -> Option<ItemError> {
     let mut entries = Unreadable::all(env).ok()?.into_iter();
     let is_its = |its: &Unreadable| item.detail.contains(&format!(" {}:", its.entry.name));
-    entries.find(is_its).map(|its| its.fault)
+    entries.find(is_its).map(|its| its.error)
 }
 
 /// Of what neither the attic nor the shelf is known to have.
@@ -149,9 +149,9 @@ impl Gleaner {
     /// What cannot be read may be just what is asked for.
     fn no_record(&self) -> String {
         let entries = Unreadable::all(&self.env).unwrap_or_default().into_iter();
-        let unplaced = entries.filter(|its| its.path().is_none()).map(|its| its.fault);
+        let unplaced = entries.filter(|its| its.path().is_none()).map(|its| its.error);
         match unplaced.chain(unreadable_parcel(&self.env, None)).next() {
-            Some(fault) => format!("if gleaner removed it, it may be that {fault}"),
+            Some(error) => format!("if gleaner removed it, it may be that {error}"),
             None => NO_RECORD.to_owned(),
         }
     }
@@ -159,7 +159,7 @@ impl Gleaner {
     fn lost_at(&self, path: &Path) -> Option<Gone> {
         let had_it = |item: &Cow<Item>| {
             let mut members = item.companions.iter().chain([&item.path]);
-            // A run that was stopped or killed may have buried it, for the next one to delete.
+            // A run that was stopped or killed may have moved aside it, for the next one to delete.
             matches!(item.outcome, Some(Outcome::Removed | Outcome::Failed) | None)
                 && item.kind != Kind::Branch
                 && members.any(|member| path.starts_with(member) && is_vacant(member))

@@ -1,6 +1,6 @@
 //! Pins, by which the user says that a path or a branch must stay.
 //!
-//! Adding one takes the gate of every view, so it falls wholly before a removal or wholly after it.
+//! Adding one takes the holds lock of every view, so it falls wholly before a removal or wholly after it.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,7 @@ impl Gleaner {
         let mut folders = views::distinct(&views, Environment::state_folder);
         folders.retain(|(folder, _)| *folder == own || folder.exists());
         folders.sort_by(|(one, _), (other, _)| one.cmp(other));
-        folders.into_iter().map(|(_, env)| StateLock::Gate.acquire(env)).collect()
+        folders.into_iter().map(|(_, env)| StateLock::Holds.acquire(env)).collect()
     }
 
     /// Those of every view.

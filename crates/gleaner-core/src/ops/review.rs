@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Gleaner;
 use crate::kinds::{Planned, Subject, Survey};
 use crate::model::{Observer, Report, Request, Result};
-use crate::pipeline::plan::Plan;
+use crate::run::plan::Plan;
 
 /// A scan that can still say what any part of it would free. Items are named by their index in
 /// [`Self::report`].
@@ -68,7 +68,7 @@ impl Review {
         };
         let mut entries: Vec<_> =
             items.iter().map(entry).filter(|entry| entry.item.goes()).collect();
-        crate::pipeline::plan::sizes::measure(&mut entries, &self.survey);
+        crate::run::plan::sizes::measure(&mut entries, &self.survey);
         self.frame.clone().with_items(entries.into_iter().map(|entry| entry.item).collect())
     }
 }

@@ -11,9 +11,9 @@ use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Looked, Mode, Observer, Report, Request, Result};
-use crate::pipeline::plan::Plan;
-use crate::pipeline::plan::consent::Consent;
-use crate::pipeline::remove;
+use crate::run::plan::Plan;
+use crate::run::plan::consent::Consent;
+use crate::run::remove;
 use crate::state::ledger::Ledger;
 
 impl Gleaner {

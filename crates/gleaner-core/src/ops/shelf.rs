@@ -104,7 +104,7 @@ impl Gleaner {
 
     /// Deletes an entry for good, although it may be the only copy of what is in it.
     pub fn drop_from_shelf(&self, name: &str, observer: &dyn Observer) -> Result<ShelfEntry> {
-        let this = self.as_collector(observer)?;
+        let this = self.with_run_lock(observer)?;
         let entry = this.entry_named(name)?;
         let described = ShelfEntry::of(&entry);
         entry.discard(&this.env).map(|()| described).map_err(Error::from)
@@ -119,13 +119,13 @@ impl Gleaner {
         })
     }
 
-    /// The same collector, once it holds the collector's lock.
-    pub(super) fn as_collector(&self, observer: &dyn Observer) -> Result<Self> {
-        let lock = StateLock::Collector.wait_for(&self.env, observer)?;
+    /// The same collector, once it holds the run lock.
+    pub(super) fn with_run_lock(&self, observer: &dyn Observer) -> Result<Self> {
+        let lock = StateLock::Run.wait_for(&self.env, observer)?;
         Ok(Self { env: self.env.clone().holding(Some(lock)), ..self.clone() })
     }
 
-    /// Brings back a shelved tree, or only says what that would do. For real, it needs the collector's lock.
+    /// Brings back a shelved tree, or only says what that would do. For real, it needs the run lock.
     pub(super) fn unshelve(
         &self,
         entry: &Entry,

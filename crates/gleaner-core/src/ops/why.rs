@@ -6,7 +6,7 @@ use super::Gleaner;
 use crate::kinds::{Planned, Survey};
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Report, Request, Result, Scope};
-use crate::pipeline::plan::Plan;
+use crate::run::plan::Plan;
 use crate::state::signposts::is_vacant;
 
 impl Gleaner {

@@ -53,7 +53,7 @@ pub(crate) fn of<'a>(
             known.push(Known { path: path.into(), identity, arrived: moment });
         }
     }
-    if (written.is_none() || known.len() > count) && env.collector.get().is_some() {
+    if (written.is_none() || known.len() > count) && env.run_lock.get().is_some() {
         for its in &mut known {
             its.arrived = arrived[&*its.path];
         }

@@ -1,10 +1,10 @@
 //! An entry and its companions take several renames. The journal lists such units while they are
-//! being buried, so that the next run can put one that a crash split together again.
+//! being moved aside, so that the next run can put one that a crash split together again.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Identity, Outlast};
+use gleaner_fs::{Identity, Outlast, TrashEntry};
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::if_present;
@@ -13,7 +13,8 @@ use crate::model::{Environment, cannot};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Journal {
-    yards: Vec<ExactPath>,
+    #[serde(rename = "yards")]
+    trash_folders: Vec<ExactPath>,
     /// For each unit, each member's path and identity.
     units: Vec<Vec<(ExactPath, String)>>,
 }
@@ -25,7 +26,7 @@ pub(crate) fn file(env: &Environment) -> PathBuf {
 impl Journal {
     pub(crate) fn open<'a>(
         env: &Environment,
-        yards: &[PathBuf],
+        trash_folders: &[PathBuf],
         units: impl Iterator<Item = impl Iterator<Item = (&'a Path, Identity)> + Clone>,
     ) -> io::Result<()> {
         let member = |(path, own): (&Path, Identity)| (path.into(), own.to_string());
@@ -34,15 +35,16 @@ impl Journal {
         if units.is_empty() {
             return Ok(());
         }
-        let yards = yards.iter().map(|yard| yard.as_path().into()).collect();
+        let trash_folders =
+            trash_folders.iter().map(|trash_folder| trash_folder.as_path().into()).collect();
         gleaner_fs::write_whole(
             &file(env),
-            &serde_json::to_vec(&Self { yards, units })?,
+            &serde_json::to_vec(&Self { trash_folders, units })?,
             Outlast::PowerCut,
         )
     }
 
-    /// Moves back the buried members of each unit that may still be partly in place, and closes the
+    /// Moves back the moved aside members of each unit that may still be partly in place, and closes the
     /// journal. Says where those are kept that could not be moved back.
     pub(crate) fn close(env: &Environment) -> io::Result<Vec<String>> {
         let Some(journal) = Self::read(env)? else { return Ok(Vec::new()) };
@@ -51,17 +53,21 @@ impl Journal {
             Ok(found) => found.identity().to_string() == *own,
             Err(error) => !gleaner_fs::leads_nowhere(&error),
         };
-        let graves = std::cell::LazyCell::new(|| {
-            journal.yards.iter().flat_map(|yard| Grave::find_in(yard)).collect::<Vec<_>>()
+        let trash = std::cell::LazyCell::new(|| {
+            journal
+                .trash_folders
+                .iter()
+                .flat_map(|trash_folder| TrashEntry::find_in(trash_folder))
+                .collect::<Vec<_>>()
         });
         let mut stranded = Vec::new();
         for unit in journal.units.iter().filter(|unit| unit.iter().any(may_be_in_place)) {
             for (path, own) in unit.iter().filter(|(path, _)| gleaner_fs::stat(path).is_err()) {
-                if let Some(grave) = graves.iter().find(|grave| grave.holds(own))
-                    && let Err(error) = grave.exhume(path)
+                if let Some(trashed) = trash.iter().find(|trashed| trashed.holds(own))
+                    && let Err(error) = trashed.move_back(path)
                 {
                     let why = cannot("move back", path, &error);
-                    stranded.push(format!("{why}; it is kept as {}", quote(grave.spare()?)));
+                    stranded.push(format!("{why}; it is kept as {}", quote(trashed.spare()?)));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! The lock files in the state folder.
 //!
-//! Lock order: the collector's lock, then a tree's restore lock, then the gate. The gate is held only
+//! Lock order: the run lock, then a tree's restore lock, then the holds lock. The holds lock is held only
 //! briefly, and nothing is deleted under it, so that adding a pin or a session never waits for long.
 
 use std::path::Path;
@@ -14,11 +14,11 @@ use crate::model::{Environment, Error, ErrorKind, Observer, Result, Stage};
 #[derive(Clone, Copy)]
 pub(crate) enum StateLock {
     /// Held for a whole run: one collector works at a time.
-    Collector,
+    Run,
     /// Held while a tree is rebuilt. Trees share a fixed number of these, so that none piles up.
     Restoring(u8),
-    /// Held while items are buried, and by whoever adds a hold, so that the two never overlap.
-    Gate,
+    /// Held while items are moved aside, and by whoever adds a hold, so that the two never overlap.
+    Holds,
 }
 
 impl StateLock {
@@ -58,9 +58,9 @@ impl StateLock {
     ) -> Result<T> {
         let folder = env.state_folder();
         let file = folder.join(match self {
-            Self::Collector => "collector.lock".to_owned(),
+            Self::Run => "collector.lock".to_owned(),
             Self::Restoring(slot) => format!("restore-{slot}.lock"),
-            Self::Gate => "gate.lock".to_owned(),
+            Self::Holds => "gate.lock".to_owned(),
         });
         gleaner_fs::create_private_folder(&folder)
             .and_then(|()| lock(&file))

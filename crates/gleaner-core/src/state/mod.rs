@@ -6,7 +6,6 @@
 pub(crate) mod arrivals;
 pub(crate) mod attic;
 pub(crate) mod clock;
-pub(crate) mod graves;
 pub(crate) mod journal;
 pub(crate) mod ledger;
 pub(crate) mod lists;
@@ -16,6 +15,7 @@ pub(crate) mod rest;
 pub(crate) mod saved;
 pub(crate) mod shelf;
 pub(crate) mod signposts;
+pub(crate) mod trash;
 pub(crate) mod views;
 
 /// The fields of a stored record that a later release wrote, kept for when the record is written again.

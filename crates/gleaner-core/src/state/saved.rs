@@ -13,7 +13,7 @@ use super::shelf::unreadable::Unreadable;
 use super::signposts::is_vacant;
 use crate::git::layout::Checkout;
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment, Kind};
+use crate::model::{Environment, ItemResult, Kind};
 
 pub(crate) struct Saved {
     /// Where it was, with the links above it resolved as they are now.
@@ -47,7 +47,7 @@ fn real(path: &Path) -> PathBuf {
 
 impl Saved {
     /// In the order of their paths, so an outer tree before one in it. Of one path, the latest first.
-    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
         let mut all = Vec::new();
         for parcel in Parcel::all(env) {
             let Ok(Some(record)) = parcel.record() else { continue };
@@ -93,7 +93,7 @@ impl Saved {
 
     /// Every copy of what was at or around `path`. If there is none and `path` is gone, then of what
     /// was below it.
-    pub(crate) fn asked_for(env: &Environment, path: &Path) -> Answer<Vec<Self>> {
+    pub(crate) fn asked_for(env: &Environment, path: &Path) -> ItemResult<Vec<Self>> {
         let (own, mut others): (Vec<_>, Vec<_>) =
             Self::all(env)?.into_iter().partition(|saved| saved.had(path));
         others.retain(|saved| saved.path.starts_with(path));

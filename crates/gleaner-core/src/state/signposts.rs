@@ -10,14 +10,16 @@
 //! - A placeholder is empty, since `git worktree add` accepts nothing else. Once anything is in it, it
 //!   is an ordinary folder.
 //! - Nothing is deleted here but empty folders, and files that are still as gleaner wrote them.
-//! - Whoever changes a signpost holds the collector's lock.
+//! - Whoever changes a signpost holds the run lock.
 
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Outlast, read_bounded, remove_own_file, remove_own_folder, write_whole};
+use gleaner_fs::{
+    Outlast, TrashEntry, read_bounded, remove_own_file, remove_own_folder, write_whole,
+};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
@@ -85,22 +87,22 @@ pub(crate) fn is_part_of_one(folder: &Path) -> bool {
     (folder.ends_with(NOTES) && !folder.join(".git").exists()) || is_placeholder(folder)
 }
 
-/// An empty grave in which to make `tree` again.
+/// An empty trash entry in which to make `tree` again.
 ///
 /// A shell or an agent may be standing in its placeholder. So that very folder becomes the tree, and a
 /// new one holds the place meanwhile.
-pub(crate) fn draft_for(tree: &Path, yard: &Path) -> io::Result<Grave> {
+pub(crate) fn draft_for(tree: &Path, trash_folder: &Path) -> io::Result<TrashEntry> {
     if clear_placeholder(tree)
-        && let Ok(grave) = Grave::bury_own(tree, yard.into())
+        && let Ok(trashed) = TrashEntry::move_own_aside(tree, trash_folder.into())
     {
         // Only now can nothing more be put into it by its name.
-        if grave.path().read_dir()?.next().is_some() {
-            return grave.exhume(tree).and(Err(io::ErrorKind::AlreadyExists.into()));
+        if trashed.path().read_dir()?.next().is_some() {
+            return trashed.move_back(tree).and(Err(io::ErrorKind::AlreadyExists.into()));
         }
         let _ = fs::create_dir(tree);
-        return Ok(grave);
+        return Ok(trashed);
     }
-    Grave::dig(yard)
+    TrashEntry::new_folder(trash_folder)
 }
 
 /// Removes the placeholder at `path`, if there is one, for a tree to take its place.

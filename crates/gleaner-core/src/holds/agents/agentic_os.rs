@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::reader::{Probe, at, branch, files_ending, json, name_of, session_is};
+use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::holds::signs::{Effect, Target};
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner, Protection};
 use crate::model::report::system_time;
-use crate::model::{Answer, Reason, cannot};
+use crate::model::{ItemResult, Reason, cannot};
 
 /// How long agentic-os itself waits for a dead session to come back.
 const GRACE: Duration = Duration::from_hours(24);
@@ -69,7 +69,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn lease(probe: &mut Probe, file: &Path) -> Answer<Vec<Target>> {
+fn lease(probe: &mut Probe, file: &Path) -> ItemResult<Vec<Target>> {
     let Some(lease) = json::<Lease>(file)? else { return Ok(Vec::new()) };
     let root = lease.session_root.iter().filter(|root| root.is_absolute());
     let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::reader::{Probe, at, json, start_text};
 use super::{claude_jobs, claude_transcripts};
+use crate::holds::claims::Effect;
 use crate::holds::recorded_process::Recorded;
-use crate::holds::signs::Effect;
-use crate::model::{Answer, Reason, cannot};
+use crate::model::{ItemResult, Reason, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +28,7 @@ pub(super) fn probe(probe: &mut Probe) {
     claude_transcripts::probe(probe);
 }
 
-fn session(probe: &mut Probe, file: &Path) -> Answer<()> {
+fn session(probe: &mut Probe, file: &Path) -> ItemResult<()> {
     let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
     let start = start_text(session.proc_start);
     let process = Recorded {

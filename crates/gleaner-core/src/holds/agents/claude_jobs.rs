@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
-use crate::holds::signs::Effect;
+use crate::holds::claims::Effect;
 use crate::model::reason::{Doing, Owner};
-use crate::model::{Answer, Reason, cannot};
+use crate::model::{ItemResult, Reason, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +78,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> Answer<()> {
+fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> ItemResult<()> {
     let Some(job) = json::<Job>(file)? else { return Ok(()) };
     let folders = [&job.cwd, &job.worktree_path].into_iter().flatten();
     let mut targets: Vec<_> = folders.filter_map(|path| at(path)).collect();

@@ -14,10 +14,10 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::reader::{Probe, at, branch, children, json, modified, name_of};
-use crate::holds::signs::{Effect, Target};
+use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::threads::in_own_pool;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,9 +50,9 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn project(&self, project: &Path) -> Answer<Activity> {
+    fn project(&self, project: &Path) -> ItemResult<Activity> {
         let (sessions, transcripts) = folders_and_files(project)?;
-        let below: Answer<Vec<_>> = (sessions.par_iter())
+        let below: ItemResult<Vec<_>> = (sessions.par_iter())
             .map(|session| self.subagents(&session.path().join("subagents")))
             .collect();
         let mut activity = below?.concat();
@@ -66,7 +66,7 @@ impl Reader<'_> {
         Ok(activity)
     }
 
-    fn subagents(&self, folder: &Path) -> Answer<Activity> {
+    fn subagents(&self, folder: &Path) -> ItemResult<Activity> {
         let (folders, files) = folders_and_files(folder)?;
         let mut activity = Vec::new();
         for inner in folders {
@@ -99,7 +99,7 @@ impl Reader<'_> {
 }
 
 /// What is in `folder`, if it is there. A link counts as a file.
-fn folders_and_files(folder: &Path) -> Answer<(Vec<DirEntry>, Vec<DirEntry>)> {
+fn folders_and_files(folder: &Path) -> ItemResult<(Vec<DirEntry>, Vec<DirEntry>)> {
     let list = || if_present(folder.read_dir())?.into_iter().flatten().collect();
     let listed: std::io::Result<Vec<DirEntry>> = list();
     let entries = listed.map_err(|error| cannot("read", folder, &error))?;

@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::reader::{Probe, at, branch, children, json, name_of, session_is};
-use crate::holds::signs::{Effect, Target};
+use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
-use crate::model::{Answer, Reason, cannot};
+use crate::model::{ItemResult, Reason, cannot};
 
 type Task = Map<String, Value>;
 
@@ -51,7 +51,7 @@ pub(super) fn probe(probe: &mut Probe) {
     }
 }
 
-fn session(probe: &mut Probe, folder: &Path) -> Answer<()> {
+fn session(probe: &mut Probe, folder: &Path) -> ItemResult<()> {
     let id = name_of(folder);
     let is_running = places(folder).iter().any(|place| {
         let transcript = if_present(gleaner_fs::open_regular(&place.join("transcript.jsonl")));
@@ -95,7 +95,7 @@ fn places(folder: &Path) -> [PathBuf; 2] {
     [folder.join(".cell"), folder.to_owned()]
 }
 
-fn read_session(folder: &Path) -> Answer<(Meta, Vec<Task>)> {
+fn read_session(folder: &Path) -> ItemResult<(Meta, Vec<Task>)> {
     let meta = json(&folder.join("meta.json"))?.unwrap_or_default();
     let mut tasks = Vec::new();
     for place in places(folder) {
@@ -120,7 +120,7 @@ fn named_trees(home: &Path, folder: &Path, meta: &Meta, tasks: &[Task]) -> Vec<P
 /// The working copies of the session with this id, if there is one: those in its own folder, and those
 /// that it names in the `trees` of CodeAF's home. A task can also name the user's own checkout, which
 /// is none of the session's.
-pub(crate) fn trees_of_session(home: &Path, id: &str) -> Answer<Option<BTreeSet<PathBuf>>> {
+pub(crate) fn trees_of_session(home: &Path, id: &str) -> ItemResult<Option<BTreeSet<PathBuf>>> {
     let (shared, mut found) = (resolved(&home.join("trees")), None::<BTreeSet<_>>);
     let workspaces = children(&home.join("v3/projects"))?;
     // An id is one name, and never a path.
@@ -181,7 +181,7 @@ fn settle_runs(document: &mut Value) {
 }
 
 /// A task is any object with a `state`, under whichever key a version of CodeAF puts it.
-fn read_tasks(file: &Path) -> Answer<Vec<Task>> {
+fn read_tasks(file: &Path) -> ItemResult<Vec<Task>> {
     /// Says whether all of `value` was understood: a list of tasks holds nothing else.
     fn gather(value: &Value, tasks: &mut Vec<Task>) -> bool {
         let is_task = |value: &Value| value.get("state").is_some();

@@ -13,11 +13,11 @@ use serde_json::Value;
 
 use super::reader::{Probe, at, children, files_ending, json, modified, name_of, session_is};
 use crate::git::layout::{Checkout, registered_worktrees};
-use crate::holds::signs::Effect;
+use crate::holds::claims::Effect;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
-use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
 
 /// The sidebar section that holds the pinned threads.
 const PINNED_SECTION: &str = "01984de2-8f74-7c91-a3b2-5c5e937cf318";
@@ -74,7 +74,7 @@ pub(super) fn probe(probe: &mut Probe) {
     probe.or_hold_all(read);
 }
 
-fn report_all(probe: &mut Probe) -> Answer<()> {
+fn report_all(probe: &mut Probe) -> ItemResult<()> {
     // First, so that the database already has each thread that is found here.
     let writing = threads_with_a_writer(probe)?;
     let settings = settings(&probe.home)?;
@@ -94,7 +94,7 @@ fn report_all(probe: &mut Probe) -> Answer<()> {
     report_threads(probe, threads, &pools, &writing, app.pinned, database.is_some())
 }
 
-pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> Answer<Vec<PathBuf>> {
+pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> ItemResult<Vec<PathBuf>> {
     let Some(file) = database(env, home, &settings(home)?)? else { return Ok(Vec::new()) };
     let threads = open_untouched(&file).and_then(|connection| read_threads(&connection));
     let threads = threads.map_err(|error| cannot("read", &file, &error))?;
@@ -141,7 +141,7 @@ fn report_threads(
     writing: &HashSet<String>,
     mut pinned: HashSet<String>,
     has_database: bool,
-) -> Answer<()> {
+) -> ItemResult<()> {
     pinned.extend(threads.iter().filter(|thread| thread.is_pinned).map(|thread| thread.id.clone()));
     if pinned.is_empty() && writing.is_empty() {
         return Ok(());
@@ -162,12 +162,12 @@ fn report_threads(
     // A pin that the database does not know is of a thread that was deleted, or that is not local.
     let must_be_placed = writing.iter().chain(pinned.iter().filter(|_| !has_database));
     match must_be_placed.filter(|id| threads.iter().all(|thread| thread.id != **id)).min() {
-        Some(id) => Err(Fault::UnplacedThread(id.clone())),
+        Some(id) => Err(ItemError::UnplacedThread(id.clone())),
         None => Ok(()),
     }
 }
 
-fn threads_with_a_writer(probe: &Probe) -> Answer<HashSet<String>> {
+fn threads_with_a_writer(probe: &Probe) -> ItemResult<HashSet<String>> {
     let folder = probe.home.join("thread-writer-locks");
     let coordination = folder.join(".coordination.lock");
     let mut ids = HashSet::new();
@@ -194,13 +194,13 @@ fn worktrees_beside<'a>(folders: impl Iterator<Item = &'a Path>) -> HashSet<Path
 }
 
 /// A pool that is not Codex's own folder may have anything else in it, too.
-fn worktrees_in(pool: &Path, is_own: bool) -> Answer<Vec<PathBuf>> {
+fn worktrees_in(pool: &Path, is_own: bool) -> ItemResult<Vec<PathBuf>> {
     let is_slot = |name: String| name.len() == 4 && name.bytes().all(|it| it.is_ascii_hexdigit());
     let slots = children(pool)?.into_iter().filter(|slot| is_own || is_slot(name_of(slot)));
-    Ok(slots.map(|slot| children(&slot)).collect::<Answer<Vec<_>>>()?.concat())
+    Ok(slots.map(|slot| children(&slot)).collect::<ItemResult<Vec<_>>>()?.concat())
 }
 
-fn owners_of(worktrees: HashSet<PathBuf>) -> Answer<Vec<Thread>> {
+fn owners_of(worktrees: HashSet<PathBuf>) -> ItemResult<Vec<Thread>> {
     let mut threads = Vec::new();
     for folder in worktrees {
         let Ok(Some(checkout)) = Checkout::at(&resolved(&folder)) else { continue };
@@ -216,7 +216,7 @@ fn path_in(env: &Environment, home: &Path, setting: &Path) -> PathBuf {
     setting.strip_prefix("~").map_or_else(|_| home.join(setting), |below| env.home().join(below))
 }
 
-fn settings(home: &Path) -> Answer<Settings> {
+fn settings(home: &Path) -> ItemResult<Settings> {
     let file = home.join("config.toml");
     let bytes = if_present(gleaner_fs::read_bounded(&file, 16 << 20))
         .map_err(|error| cannot("read", &file, &error))?;
@@ -225,7 +225,7 @@ fn settings(home: &Path) -> Answer<Settings> {
 }
 
 /// The `state_N.sqlite` with the highest N.
-fn database(env: &Environment, home: &Path, settings: &Settings) -> Answer<Option<PathBuf>> {
+fn database(env: &Environment, home: &Path, settings: &Settings) -> ItemResult<Option<PathBuf>> {
     let configured = settings.sqlite_home.as_ref().map(|folder| path_in(env, home, folder));
     let folder = configured.or(env.folder_variable("CODEX_SQLITE_HOME").map(Into::into));
     let version = |path: &Path| {

@@ -11,7 +11,7 @@ use super::codex;
 use super::reader::{children, modified, name_of};
 use crate::config::resume::{Conversations, RecordedFolder};
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment};
+use crate::model::{Environment, ItemResult};
 
 /// A transcript can be far larger, and only its end is of interest.
 const TAIL: u64 = 8 << 20;
@@ -28,7 +28,7 @@ fn blur(text: &str) -> String {
 }
 
 impl Folders {
-    pub(crate) fn read(env: &Environment, home: &Path, form: &Conversations) -> Answer<Self> {
+    pub(crate) fn read(env: &Environment, home: &Path, form: &Conversations) -> ItemResult<Self> {
         let projects = |at: &str, holding: &str| {
             let has_any = |project: &PathBuf| {
                 children(&project.join(holding)).is_ok_and(|in_it| !in_it.is_empty())
@@ -48,7 +48,8 @@ impl Folders {
                 exact(projects(at, holding)?.iter().filter_map(named).collect())
             }
             Conversations::Named { at, holding } => {
-                let all = at.iter().map(|at| projects(at, holding)).collect::<Answer<Vec<_>>>()?;
+                let all =
+                    at.iter().map(|at| projects(at, holding)).collect::<ItemResult<Vec<_>>>()?;
                 Self::Blurred(all.iter().flatten().map(|its| blur(&name_of(its))).collect())
             }
         })

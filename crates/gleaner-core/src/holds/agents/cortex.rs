@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reader::{Probe, json, start_text};
+use crate::holds::claims::{Effect, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::holds::signs::{Effect, Target};
 use crate::model::paths::resolved;
-use crate::model::{Answer, Reason};
+use crate::model::{ItemResult, Reason};
 
 #[derive(Deserialize)]
 struct Registration {
@@ -22,7 +22,7 @@ pub(super) fn probe(probe: &mut Probe) {
     probe.each_process_file(&probe.home.join("session-registry"), registration);
 }
 
-fn registration(probe: &mut Probe, file: &Path) -> Answer<()> {
+fn registration(probe: &mut Probe, file: &Path) -> ItemResult<()> {
     let Some(Registration { claude_pid: pid, claude_start_time, project_root }) = json(file)?
     else {
         return Ok(());

@@ -17,7 +17,7 @@ use gleaner_fs::{FileLocks, Sight};
 
 use reader::Probe;
 
-use super::signs::Sign;
+use super::claims::SessionClaim;
 use super::tool_settings::Retention;
 use crate::config::Config;
 use crate::model::{Environment, trace};
@@ -38,9 +38,13 @@ pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(St
 
 /// Reads the agents' own signs of life, in each home that one of the `views` gives them. Activity before
 /// the `horizon` is left out.
-pub(crate) fn signs(views: &[Environment], config: &Config, horizon: SystemTime) -> Vec<Sign> {
+pub(crate) fn claims(
+    views: &[Environment],
+    config: &Config,
+    horizon: SystemTime,
+) -> Vec<SessionClaim> {
     let (locks, sight) = (FileLocks::default(), Sight::default());
-    let mut signs = Vec::new();
+    let mut claims = Vec::new();
     for (agent, profile) in &config.agent {
         let read = match agent.as_str() {
             "agentic-os" => agentic_os::probe,
@@ -63,9 +67,9 @@ pub(crate) fn signs(views: &[Environment], config: &Config, horizon: SystemTime)
                 sight: &sight,
                 abandon_after,
                 horizon,
-                signs: &mut signs,
+                claims: &mut claims,
             });
         }
     }
-    signs
+    claims
 }

@@ -10,13 +10,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::git::layout::Checkout;
+use crate::holds::claims::{Effect, SessionClaim, Target};
 use crate::holds::recorded_process::{Recorded, is_before_the_boot};
-use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner};
 use crate::model::units::TimeLimit;
-use crate::model::{Answer, Environment, Reason, cannot};
+use crate::model::{Environment, ItemResult, Reason, cannot};
 
 const RECORD_LIMIT: u64 = 64 << 20;
 
@@ -29,7 +29,7 @@ pub(super) struct Probe<'a> {
     pub(super) abandon_after: TimeLimit,
     /// Activity before this moment is past every wait.
     pub(super) horizon: SystemTime,
-    pub(super) signs: &'a mut Vec<Sign>,
+    pub(super) claims: &'a mut Vec<SessionClaim>,
 }
 
 impl Probe<'_> {
@@ -39,13 +39,16 @@ impl Probe<'_> {
         effect: &Effect,
         session: Option<&str>,
     ) {
-        let sign =
-            |target| Sign { target, effect: effect.clone(), session: session.map(Into::into) };
-        self.signs.extend(targets.into_iter().map(sign));
+        let claim = |target| SessionClaim {
+            target,
+            effect: effect.clone(),
+            session: session.map(Into::into),
+        };
+        self.claims.extend(targets.into_iter().map(claim));
     }
 
     /// Holds all of this agent's trees and branches, if `read` failed.
-    pub(super) fn or_hold_all<T>(&mut self, read: Answer<T>) -> Option<T> {
+    pub(super) fn or_hold_all<T>(&mut self, read: ItemResult<T>) -> Option<T> {
         let everything = [Target::Agent(self.agent.to_owned())];
         read.map_err(|reason| self.report(everything, &Effect::Keeps(Reason::Unread(reason)), None))
             .ok()
@@ -55,7 +58,7 @@ impl Probe<'_> {
     pub(super) fn each_process_file(
         &mut self,
         folder: &Path,
-        read: impl Fn(&mut Self, &Path) -> Answer<()>,
+        read: impl Fn(&mut Self, &Path) -> ItemResult<()>,
     ) {
         for file in self.or_hold_all(files_ending(folder, "json")).unwrap_or_default() {
             let Err(reason) = read(self, &file) else { continue };
@@ -102,7 +105,7 @@ pub(super) fn branch(checkout: Option<&Path>, name: &str) -> Target {
 }
 
 /// `None` if there is no such file.
-pub(crate) fn json<T: DeserializeOwned>(file: &Path) -> Answer<Option<T>> {
+pub(crate) fn json<T: DeserializeOwned>(file: &Path) -> ItemResult<Option<T>> {
     let bytes = if_present(gleaner_fs::read_bounded(file, RECORD_LIMIT))
         .map_err(|error| cannot("read", file, &error))?;
     let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
@@ -110,7 +113,7 @@ pub(crate) fn json<T: DeserializeOwned>(file: &Path) -> Answer<Option<T>> {
 }
 
 /// What is in a folder, if there is one, without hidden files.
-pub(super) fn children(folder: &Path) -> Answer<Vec<PathBuf>> {
+pub(super) fn children(folder: &Path) -> ItemResult<Vec<PathBuf>> {
     let list = || -> std::io::Result<Vec<PathBuf>> {
         let entries = if_present(std::fs::read_dir(folder))?.into_iter().flatten();
         entries.map(|entry| Ok(entry?.path())).collect()
@@ -121,7 +124,7 @@ pub(super) fn children(folder: &Path) -> Answer<Vec<PathBuf>> {
     Ok(paths)
 }
 
-pub(super) fn files_ending(folder: &Path, extension: &str) -> Answer<Vec<PathBuf>> {
+pub(super) fn files_ending(folder: &Path, extension: &str) -> ItemResult<Vec<PathBuf>> {
     Ok(children(folder)?
         .into_iter()
         .filter(|path| path.extension().is_some_and(|its| its == extension))

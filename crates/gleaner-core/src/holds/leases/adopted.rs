@@ -4,21 +4,21 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use crate::holds::signs::Sign;
+use crate::holds::claims::SessionClaim;
 use crate::model::units::TimeLimit;
 use crate::state::ledger::sessions::Lease;
 
 /// `leases` has the oldest first, so the latest with an id is the one that counts.
-pub(crate) fn signs<'l>(
-    of_agents: &[Sign],
+pub(crate) fn claims<'l>(
+    of_agents: &[SessionClaim],
     leases: impl Iterator<Item = &'l Lease>,
     now: SystemTime,
     abandon_after: TimeLimit,
-) -> Vec<Sign> {
+) -> Vec<SessionClaim> {
     let by_id: HashMap<_, _> = leases.map(|lease| (lease.id.as_str(), lease)).collect();
-    let adopt = |sign: &Sign| {
-        let lease = by_id.get(sign.session.as_deref()?)?;
-        Some(Sign { effect: lease.effect(now, abandon_after), ..sign.clone() })
+    let adopt = |claim: &SessionClaim| {
+        let lease = by_id.get(claim.session.as_deref()?)?;
+        Some(SessionClaim { effect: lease.effect(now, abandon_after), ..claim.clone() })
     };
     of_agents.iter().filter_map(adopt).collect()
 }

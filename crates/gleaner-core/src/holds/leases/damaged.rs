@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use gleaner_fs::{Liveness, Sight};
 
 use super::hashed::HashedFolder;
+use crate::holds::claims::{Effect, SessionClaim, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::Reason;
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl DamagedLease {
         Recorded::new(&self.file, pid, Some(start)).liveness(sight) == Liveness::Dead
     }
 
-    pub(crate) fn sign(&self, sight: &Sight) -> Option<Sign> {
+    pub(crate) fn claim(&self, sight: &Sight) -> Option<SessionClaim> {
         let (folder, effect) = match self.name()? {
             Name::Running { pid, start, .. } if self.is_dead(sight, pid, start) => return None,
             Name::Running { pid, folder, .. } => {
@@ -56,7 +56,7 @@ impl DamagedLease {
             Name::Ended { folder } => (folder, Effect::Ended(self.written()?)),
         };
         let target = Target::Hashed(Arc::new(HashedFolder::new(folder)));
-        Some(Sign { target, effect, session: None })
+        Some(SessionClaim { target, effect, session: None })
     }
 
     /// Whether it can no longer keep anything. `is_past_every_wait` judges the date of an end.

@@ -1,7 +1,7 @@
 //! The leases that agents' hooks take. One holds its folder, and never makes it eligible.
 //!
 //! A hook must not keep its agent waiting, and a write to the ledger waits for the disk. So these are
-//! plain files, and take no lock: a collector looks at them once more after it has buried something.
+//! plain files, and take no lock: a collector looks at them once more after it has moved aside something.
 //!
 //! ```text
 //! hooks/running/<pid>-<process start>-<hash of id>-<hash of folder>
@@ -19,8 +19,8 @@ use super::damaged::DamagedLease;
 use super::hashed::{hash, hash_of_folder};
 use super::session::is_gone;
 use crate::config::Config;
+use crate::holds::claims::{Effect, SessionClaim, Target};
 use crate::holds::recorded_process::Recorded;
-use crate::holds::signs::{Effect, Sign, Target};
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::ExactPath;
@@ -171,14 +171,14 @@ impl HookLease {
         &self.folder
     }
 
-    pub(crate) fn sign(&self) -> Sign {
+    pub(crate) fn claim(&self) -> SessionClaim {
         let effect = match self.ended {
             Some(ended) => Effect::Ended(system_time(ended)),
             None => {
                 Effect::Keeps(Reason::HookedSession { id: self.id.clone(), pid: self.agent.pid })
             }
         };
-        Sign {
+        SessionClaim {
             target: Target::At(self.folder.to_path_buf()),
             effect,
             session: Some(self.id.clone()),

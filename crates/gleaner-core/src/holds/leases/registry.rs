@@ -33,7 +33,7 @@ pub(crate) fn current(env: &Environment, ledger: &Ledger) -> Result<Vec<Lease>> 
 }
 
 /// Forgets ended sessions after their retention. The last one in each tree stays while the tree
-/// does or can come back, so that it can be resumed. Call it with the gate held.
+/// does or can come back, so that it can be resumed. Call it with the holds lock held.
 pub(crate) fn collect(
     context: &Context,
     ledger: &Ledger,

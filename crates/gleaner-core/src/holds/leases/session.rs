@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use gleaner_fs::Liveness;
 
-use crate::holds::signs::{Effect, Sign, Target};
+use crate::holds::claims::{Effect, SessionClaim, Target};
 use crate::model::reason::{Doing, Owner};
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
@@ -64,7 +64,7 @@ impl Lease {
         }
     }
 
-    pub(crate) fn signs(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<Sign> {
+    pub(crate) fn claims(&self, now: SystemTime, abandon_after: TimeLimit) -> Vec<SessionClaim> {
         let effect = self.effect(now, abandon_after);
         let trees = self.trees();
         // If its repository has moved, or is not known, or it may have several, the name is held in every one.
@@ -77,24 +77,24 @@ impl Lease {
             .branches
             .iter()
             .map(|name| Target::Branch { repository: repository.clone(), name: name.clone() });
-        let sign = |target, effect: &Effect| Sign {
+        let claim = |target, effect: &Effect| SessionClaim {
             target,
             effect: effect.clone(),
             session: Some(self.id.clone()),
         };
         let places = || trees.iter().map(LeasedTree::target);
         let targets = places().chain(trees.iter().filter_map(LeasedTree::moved)).chain(branches);
-        let mut signs: Vec<_> = targets.map(|target| sign(target, &effect)).collect();
+        let mut claims: Vec<_> = targets.map(|target| claim(target, &effect)).collect();
         if let Some(image) = self.live_image() {
             let effect = Effect::Keeps(Reason::DeclaredImage {
                 session: self.id.clone(),
                 image: image.into(),
             });
-            signs.extend(
-                places().chain([Target::At(image.into())]).map(|target| sign(target, &effect)),
+            claims.extend(
+                places().chain([Target::At(image.into())]).map(|target| claim(target, &effect)),
             );
         }
-        signs
+        claims
     }
 
     pub(crate) fn warning(&self) -> Option<String> {

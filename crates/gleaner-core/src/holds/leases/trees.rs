@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::{Dir, real_path};
 
 use crate::git::layout::Checkout;
-use crate::holds::signs::Target;
+use crate::holds::claims::Target;
 use crate::model::Environment;
 use crate::model::paths::resolved;
 use crate::state::ledger::sessions::{Lease, LeasedTree};

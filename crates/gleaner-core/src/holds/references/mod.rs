@@ -26,7 +26,7 @@ use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
 use crate::model::paths::{resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
-use crate::model::{Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, cannot};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.
@@ -70,7 +70,7 @@ pub(crate) struct References {
     /// Files that will never be readable as they are, and so must not stop every run.
     pub(crate) warnings: BTreeSet<String>,
     /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
-    pub(crate) failure: Option<Fault>,
+    pub(crate) failure: Option<ItemError>,
 }
 
 impl References {

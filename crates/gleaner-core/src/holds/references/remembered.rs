@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pointer, Reference};
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment};
+use crate::model::{Environment, ItemResult};
 use crate::state::lists::read_list;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub(crate) enum Held {
 }
 
 impl Remembered {
-    pub(crate) fn read(env: &Environment, held: Held) -> Answer<Self> {
+    pub(crate) fn read(env: &Environment, held: Held) -> ItemResult<Self> {
         let file = env.state_folder().join(match held {
             Held::Trees => "references.json",
             Held::Installed => "references-to-installed.json",

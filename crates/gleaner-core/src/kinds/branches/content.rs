@@ -9,11 +9,11 @@ use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::remembered::Signs;
+use super::remembered::Traces;
 use super::search::{Line, Search, Versions};
 use crate::git::Git;
 use crate::git::history::{Change, Graph};
-use crate::model::Answer;
+use crate::model::ItemResult;
 
 /// Fewer are not worth a thread and a git of their own.
 const BRANCHES_PER_GIT: usize = 200;
@@ -23,7 +23,7 @@ pub(super) struct Found<'t> {
     /// For each tip whose change is in the base, the commit that completed it.
     pub(super) landed: HashMap<&'t str, String>,
     /// For each other tip, what would show that it may have landed since. Empty if git was unsure.
-    pub(super) unlanded: HashMap<&'t str, Signs>,
+    pub(super) unlanded: HashMap<&'t str, Traces>,
     /// How many commits of the base were looked through.
     pub(super) commits: usize,
 }
@@ -34,10 +34,10 @@ pub(super) fn look_in<'t>(
     base: &str,
     tips: &[&'t str],
     own: &Graph,
-) -> Answer<Found<'t>> {
+) -> ItemResult<Found<'t>> {
     let branches: Vec<_> = tips.iter().map(|&tip| Branch::new(own, tip)).collect();
     let mut found = Found::default();
-    found.unlanded.extend(branches.iter().map(|branch| (branch.tip, Signs::of(&branch.commits))));
+    found.unlanded.extend(branches.iter().map(|branch| (branch.tip, Traces::of(&branch.commits))));
     let forks: HashSet<_> =
         branches.iter().flat_map(|branch| branch.forks.iter().copied()).collect();
     if forks.is_empty() {
@@ -76,7 +76,7 @@ pub(super) fn look_in<'t>(
                 Ok((branch.tip, branch.look_for(search, (own, fork), &changes), search.is_sure()))
             },
         )
-        .collect::<Answer<Vec<_>>>()?;
+        .collect::<ItemResult<Vec<_>>>()?;
     if !answers.iter().all(|&(.., is_sure)| is_sure) {
         found.unlanded.clear();
     }
@@ -87,9 +87,9 @@ pub(super) fn look_in<'t>(
                 found.unlanded.remove(tip);
             }
             Looked::InVain(pairs) => {
-                let Some(signs) = found.unlanded.get_mut(tip) else { continue };
+                let Some(traces) = found.unlanded.get_mut(tip) else { continue };
                 for pair in pairs {
-                    signs.add(pair, &changes[&pair]);
+                    traces.add(pair, &changes[&pair]);
                 }
             }
         }

@@ -12,7 +12,7 @@ use memchr::memmem::Finder;
 use crate::git::content::{Mode, Stored};
 use crate::git::history::Change;
 use crate::git::objects::Objects;
-use crate::model::Fault;
+use crate::model::ItemError;
 
 /// Larger files are compared only as a whole.
 const TEXT_LIMIT: usize = 16 << 20;
@@ -89,7 +89,7 @@ impl<'a> Comparer<'a> {
         let read = self.objects.read(id);
         // A blob that a partial clone lacks proves nothing.
         self.is_unsure |=
-            read.as_ref().is_err_and(|fault| !matches!(fault, Fault::MissingObject(_)));
+            read.as_ref().is_err_and(|error| !matches!(error, ItemError::MissingObject(_)));
         let text = read.ok().filter(|text| text.len() <= TEXT_LIMIT && !text.contains(&0));
         if self.kept_bytes > KEPT_BYTES {
             (self.texts, self.kept_bytes) = (HashMap::new(), 0);

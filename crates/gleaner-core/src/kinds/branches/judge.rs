@@ -7,10 +7,10 @@ use super::landing::Landing;
 use super::purpose::Purpose;
 use super::survey::{BranchFacts, RepositoryFacts};
 use crate::git::layout::main_checkout;
-use crate::holds::signs::Standing;
+use crate::holds::claims::Standing;
 use crate::kinds::judge::Judge;
 use crate::model::reason::Repository;
-use crate::model::{Fault, Hold, Reason, Verdict};
+use crate::model::{Hold, ItemError, Reason, Verdict};
 
 impl Purpose {
     pub(super) fn reason(self) -> Option<Reason> {
@@ -32,10 +32,10 @@ impl Judge<'_> {
     ) -> Standing {
         let agents: Vec<_> = branch.agents.iter().map(String::as_str).collect();
         let is_it = |name: &str| repository.case.same(name, &branch.name);
-        self.guards
-            .signs
+        self.live
+            .claims
             .iter()
-            .filter(|sign| sign.is_on_branch(&repository.common_dir, is_it, &agents))
+            .filter(|claim| claim.is_on_branch(&repository.common_dir, is_it, &agents))
             .collect()
     }
 
@@ -45,7 +45,7 @@ impl Judge<'_> {
         branch: &BranchFacts,
     ) -> SystemTime {
         let ended = self.branch_standing(repository, branch).ended;
-        self.guards.leaps.carry(ended.map_or(branch.moved, |ended| ended.max(branch.moved)))
+        self.live.leaps.carry(ended.map_or(branch.moved, |ended| ended.max(branch.moved)))
     }
 
     /// All but the want of a proof. `goes` says whether the worktree at a path is removed first.
@@ -56,18 +56,18 @@ impl Judge<'_> {
         goes: &dyn Fn(&Path) -> bool,
     ) -> Vec<Hold> {
         let mut holds = self.branch_standing(repository, branch).holds;
-        holds.extend(self.guards.blind_spots());
+        holds.extend(self.live.blind_spots());
         holds.extend(repository.purpose.reason().as_ref().map(Reason::hold));
-        holds.extend(self.guards.pins_around(&repository.common_dir));
+        holds.extend(self.live.pins_around(&repository.common_dir));
         let checkout = main_checkout(&repository.common_dir).unwrap_or(&repository.common_dir);
-        let pinned = self.guards.pins().iter().filter(|pin| pin.path == checkout);
+        let pinned = self.live.pins().iter().filter(|pin| pin.path == checkout);
         let mut pinned = pinned.filter_map(|pin| pin.branch.as_ref());
         if let Some(name) = pinned.find(|name| repository.case.same(name, &branch.name)) {
             let (repository, branch) = (repository.path.clone(), name.clone());
             holds.push(Reason::BranchPin { repository, branch }.hold());
         }
         holds.extend(
-            self.policy.branches.hold(self.branch_last_active(repository, branch), self.guards.now),
+            self.policy.branches.hold(self.branch_last_active(repository, branch), self.live.now),
         );
         holds.extend(branch.is_protected.then(|| Reason::BaseBranch.hold()));
         let staying = repository.uses_of(&branch.name).filter(|used| !goes(&used.root));
@@ -76,7 +76,7 @@ impl Judge<'_> {
                 Reason::CheckedOut { how: used.how, worktree: used.root.clone() }.hold()
             }),
         );
-        holds.extend(repository.checked_out.as_ref().err().map(Fault::hold));
+        holds.extend(repository.checked_out.as_ref().err().map(ItemError::hold));
         holds
     }
 
@@ -90,11 +90,11 @@ impl Judge<'_> {
         let lacking = match &branch.landing {
             Some(Landing::Landed(proof, _)) => return Verdict::of(*proof, holds),
             Some(Landing::Unlanded { detail, doubt }) => {
-                holds.extend(doubt.iter().map(Fault::hold));
+                holds.extend(doubt.iter().map(ItemError::hold));
                 Reason::NotLanded(detail.clone()).hold()
             }
             Some(Landing::Needed(reason)) => reason.hold(),
-            Some(Landing::Unknown(fault)) => fault.hold(),
+            Some(Landing::Unknown(error)) => error.hold(),
             None => holds.pop().unwrap_or_else(|| Reason::NotExamined.hold()),
         };
         Verdict::keep_for(lacking, holds)

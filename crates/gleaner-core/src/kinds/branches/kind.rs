@@ -1,6 +1,6 @@
 //! Branches as the pipeline sees them. A group is one repository's branches.
 //!
-//! A branch is no file, so it is not buried. Git deletes it, and only if its tip is still the one that
+//! A branch is no file, so it is not moved aside. Git deletes it, and only if its tip is still the one that
 //! was proven and saved.
 
 use std::collections::{BTreeSet, HashSet};
@@ -14,7 +14,7 @@ use crate::kinds::{
     Turn, idle,
 };
 use crate::model::Result;
-use crate::model::fault::GitFailure;
+use crate::model::item_error::GitFailure;
 use crate::model::report::timestamp;
 use crate::model::{Item, Kind, Outcome};
 use crate::state::rest::Watch;
@@ -54,7 +54,7 @@ impl ItemKind for Branches {
             );
             if let (true, Some(Landing::Landed(_, how))) = (item.verdict.is_reclaim(), &its.landing)
             {
-                item.detail = format!("{}; {how}", idle(Some(last_active), survey.guards.now));
+                item.detail = format!("{}; {how}", idle(Some(last_active), survey.live.now));
             }
             item.branch = Some(its.name.clone());
             item.identity = Some(its.tip.clone());
@@ -144,7 +144,7 @@ impl Round<'_> {
         let has_answered = !results.iter().any(|result| {
             result
                 .as_ref()
-                .is_err_and(|fault| matches!(fault.of_git(), Some(GitFailure::NoAnswer(_))))
+                .is_err_and(|error| matches!(error.of_git(), Some(GitFailure::NoAnswer(_))))
         });
         let tried: HashSet<_> = tips.iter().map(|(name, _)| *name).collect();
         let refs =

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::content;
-use super::remembered::{Remembered, Signs, Unlanded};
+use super::remembered::{Remembered, Traces, Unlanded};
 use super::survey::RepositoryFacts;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::model::text::{count, inert};
-use crate::model::{Answer, Environment, Fault, Proof, Reason};
+use crate::model::{Environment, ItemError, ItemResult, Proof, Reason};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Landing {
@@ -16,11 +16,11 @@ pub(crate) enum Landing {
     Unlanded {
         detail: String,
         /// Why a proof that might have held could not be tried.
-        doubt: Option<Fault>,
+        doubt: Option<ItemError>,
     },
     /// It has landed, and must stay all the same.
     Needed(Reason),
-    Unknown(Fault),
+    Unknown(ItemError),
 }
 
 pub(super) struct Prover<'a, 'f> {
@@ -42,9 +42,9 @@ impl Prover<'_, '_> {
         })
     }
 
-    fn try_prove(&self, tips: &[Tip]) -> Answer<HashMap<String, Landing>> {
+    fn try_prove(&self, tips: &[Tip]) -> ItemResult<HashMap<String, Landing>> {
         let (git, bases) = (self.git(), &self.repository.bases);
-        let base_name = inert(&bases.all().next().ok_or(Fault::NoDefaultBranch)?.name);
+        let base_name = inert(&bases.all().next().ok_or(ItemError::NoDefaultBranch)?.name);
         let base_tips: Vec<_> = bases.all().map(|base| base.tip.as_str()).collect();
         let mut remembered = Remembered::recall(self.env, self.repository, self.by_content);
         let mut left: Vec<_> = tips.iter().map(|tip| tip.commit.as_str()).collect();
@@ -60,8 +60,8 @@ impl Prover<'_, '_> {
         }
 
         // A tip stays among these for as long as every base is sure that it has not landed.
-        let signs_of = |&tip| (tip, Signs::of(&own.reached_from([tip])));
-        let mut sure: HashMap<_, _> = left.iter().map(signs_of).collect();
+        let traces_of = |&tip| (tip, Traces::of(&own.reached_from([tip])));
+        let mut sure: HashMap<_, _> = left.iter().map(traces_of).collect();
         let (mut doubt, mut commits) = (None, 0);
         for base in bases.lasting().filter(|_| self.by_content) {
             let found = if base_tips.iter().all(|tip| *tip == base.tip) {
@@ -77,13 +77,13 @@ impl Prover<'_, '_> {
                 landings.insert(tip.to_owned(), Landing::Landed(Proof::ContentLanded, detail));
             }
             left.retain(|tip| !landings.contains_key(*tip));
-            sure.retain(|tip, signs| {
-                found.unlanded.remove(tip).map(|its| signs.absorb(its)).is_some()
+            sure.retain(|tip, traces| {
+                found.unlanded.remove(tip).map(|its| traces.absorb(its)).is_some()
             });
             commits += found.commits;
         }
-        for (tip, signs) in sure {
-            remembered.add(tip, Unlanded { commits: own.reached_from([tip]).len(), signs });
+        for (tip, traces) in sure {
+            remembered.add(tip, Unlanded { commits: own.reached_from([tip]).len(), traces });
         }
         remembered.store(self.env, (self.repository, self.by_content), commits);
 

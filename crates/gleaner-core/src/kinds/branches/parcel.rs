@@ -17,7 +17,7 @@ use crate::kinds::trees::save::TreeSaver;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{Planned, Round, Survey};
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment, Fault, Kind, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Kind, cannot};
 use crate::state::Unknown;
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch};
@@ -60,14 +60,15 @@ impl Round<'_> {
         }
         let (env, mut crowded_out) = (&self.context.env, Vec::new());
         let pack_up = |(number, (mut departing, mut items)): (_, (Departing, _))| {
-            let may_begin = if self.observer.should_stop() { Err(Fault::Stopped) } else { Ok(()) };
+            let may_begin =
+                if self.observer.should_stop() { Err(ItemError::Stopped) } else { Ok(()) };
             let mut packed = may_begin.and_then(|()| departing.pack_up(env, self.run, number));
-            if let Err(fault) = &packed
-                && fault.of_git().is_none()
+            if let Err(error) = &packed
+                && error.of_git().is_none()
                 && !self.observer.should_stop()
             {
                 let left_out = departing.keep_what_fits(env, &mut items);
-                crowded_out.push((Err(fault.clone()), left_out.clone()));
+                crowded_out.push((Err(error.clone()), left_out.clone()));
                 if !left_out.is_empty() && !items.is_empty() {
                     packed = departing.pack_up(env, self.run, number);
                 }
@@ -78,9 +79,9 @@ impl Round<'_> {
         for (packed, items) in results.into_iter().chain(crowded_out) {
             match packed {
                 Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
-                Err(fault) => {
+                Err(error) => {
                     for index in items {
-                        self.lack_a_way_back(index, &fault);
+                        self.lack_a_way_back(index, &error);
                     }
                 }
             }
@@ -124,7 +125,7 @@ impl Departing<'_> {
         env: &Environment,
         run: Option<i64>,
         number: usize,
-    ) -> Answer<(Parcel, Record)> {
+    ) -> ItemResult<(Parcel, Record)> {
         let failure =
             |error: io::Error| cannot("write to", &crate::state::attic::attic(env), &error);
         let run = run.ok_or(io::ErrorKind::StorageFull.into());
@@ -159,7 +160,7 @@ impl Departing<'_> {
                 .map_err(failure)?,
             trees: (self.trees.iter().enumerate())
                 .map(|(number, tree)| saver.save(number, *tree))
-                .collect::<Answer<_>>()?,
+                .collect::<ItemResult<_>>()?,
             cut: git.cut()?,
             entries: Vec::new(),
             originals: Vec::new(),

@@ -15,7 +15,7 @@ use crate::git::Git;
 use crate::git::history::{Change, Graph};
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment};
+use crate::model::{Environment, ItemResult};
 use crate::state::memory;
 
 /// After this, all is proven afresh: a partial clone may have fetched a blob that a proof lacked.
@@ -32,14 +32,14 @@ fn mark(name: &(impl Hash + ?Sized)) -> u32 {
 
 /// What a base must gain for a tip to land: one of its own commits, or one of its changes.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Signs {
+pub(super) struct Traces {
     commits: HashSet<u32>,
     /// The changes, each as the later and the earlier commit.
     pairs: HashSet<(String, String)>,
     paths: HashSet<u32>,
 }
 
-impl Signs {
+impl Traces {
     pub(super) fn of(commits: &HashSet<&str>) -> Self {
         Self { commits: commits.iter().map(|&commit| mark(commit)).collect(), ..Self::default() }
     }
@@ -60,7 +60,7 @@ impl Signs {
 pub(super) struct Unlanded {
     /// How many of its commits no base has.
     pub(super) commits: usize,
-    pub(super) signs: Signs,
+    pub(super) traces: Traces,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -118,7 +118,7 @@ impl Remembered {
     }
 
     /// Forgets each tip that may have landed in what the bases have gained. False if one was rewritten.
-    fn follow(&mut self, git: Git, bases: &BTreeMap<String, String>) -> Answer<bool> {
+    fn follow(&mut self, git: Git, bases: &BTreeMap<String, String>) -> ItemResult<bool> {
         let moves: HashSet<_> = self.bases.values().cloned().zip(bases.values()).collect();
         for (old, new) in moves.into_iter().filter(|(old, new)| old != *new) {
             let gained = git.graph(&[new], &[&old])?;
@@ -130,17 +130,17 @@ impl Remembered {
         Ok(true)
     }
 
-    fn forget_what_may_be_in(&mut self, git: Git, gained: &Graph) -> Answer<()> {
+    fn forget_what_may_be_in(&mut self, git: Git, gained: &Graph) -> ItemResult<()> {
         let commits: HashSet<_> = gained.order.iter().map(|commit| mark(commit.as_str())).collect();
-        self.tips.retain(|_, its| its.signs.commits.is_disjoint(&commits));
+        self.tips.retain(|_, its| its.traces.commits.is_disjoint(&commits));
 
         let line = Line::new(gained);
-        let watched: HashSet<_> = self.tips.values().flat_map(|its| &its.signs.paths).collect();
+        let watched: HashSet<_> = self.tips.values().flat_map(|its| &its.traces.paths).collect();
         let steps = line.steps(git, 0, &|path| watched.contains(&mark(path)))?;
         let touched: HashSet<_> = steps.iter().map(|(_, it)| mark(it.path.as_os_str())).collect();
         let (tips, pairs): (Vec<_>, Vec<_>) = (self.tips.iter())
-            .filter(|(_, its)| !its.signs.paths.is_disjoint(&touched))
-            .flat_map(|(tip, its)| its.signs.pairs.iter().map(move |pair| (tip, pair)))
+            .filter(|(_, its)| !its.traces.paths.is_disjoint(&touched))
+            .flat_map(|(tip, its)| its.traces.pairs.iter().map(move |pair| (tip, pair)))
             .map(|(tip, (later, earlier))| (tip.clone(), (later.as_str(), earlier.as_str())))
             .unzip();
         let changes = git.changes(&pairs, &|path| touched.contains(&mark(path.as_os_str())))?;

@@ -76,7 +76,7 @@ impl Survey {
             let interest = interests.entry(common_dir.clone()).or_default();
             (interest.by_pattern, interest.all) = (true, request.all_branches);
         }
-        for lease in self.guards.leases().iter().filter(|lease| !lease.branches.is_empty()) {
+        for lease in self.live.leases().iter().filter(|lease| !lease.branches.is_empty()) {
             for common_dir in
                 lease.repositories().filter(|&path| self.scope.covers(path) && path.is_dir())
             {

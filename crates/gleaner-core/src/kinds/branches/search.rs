@@ -10,7 +10,7 @@ use crate::git::Git;
 use crate::git::content::Stored;
 use crate::git::history::{Change, Graph};
 use crate::git::objects::Objects;
-use crate::model::Answer;
+use crate::model::ItemResult;
 
 /// How many versions of files are compared line by line for one branch, before giving up on it.
 const COMPARISONS: usize = 500;
@@ -52,7 +52,7 @@ impl<'a> Line<'a> {
         git: Git,
         first: usize,
         paths: &(dyn Fn(&OsStr) -> bool + Sync),
-    ) -> Answer<Vec<(usize, Change)>> {
+    ) -> ItemResult<Vec<(usize, Change)>> {
         /// Fewer commits are not worth another git.
         const LEAST: usize = 2_000;
         let commits = self.graph.order.iter().enumerate().skip(first);
@@ -65,7 +65,7 @@ impl<'a> Line<'a> {
         let shares = pairs
             .par_chunks(share)
             .map(|pairs| git.changes(pairs, &|path| paths(path.as_os_str())));
-        let changes = shares.collect::<Answer<Vec<_>>>()?.into_iter().flatten();
+        let changes = shares.collect::<ItemResult<Vec<_>>>()?.into_iter().flatten();
         let with_position = |(position, changes): (usize, Vec<Change>)| {
             changes.into_iter().map(move |it| (position, it))
         };

@@ -8,14 +8,14 @@ use super::survey::RepositoryFacts;
 use crate::forge::Tip;
 use crate::git::Git;
 use crate::git::refs::HEADS;
-use crate::model::{Answer, Proof};
+use crate::model::{ItemResult, Proof};
 
 impl Prover<'_, '_> {
     /// Each branch that has landed, by index, with a branch that stands on it and has not.
     pub(super) fn stood_on(
         &self,
         known: &HashMap<String, Landing>,
-    ) -> Answer<Vec<(usize, String)>> {
+    ) -> ItemResult<Vec<(usize, String)>> {
         let facts = self.repository;
         let mut pairs = facts.followers();
         pairs.extend(facts.descendants(Git::in_git_dir(self.env, &facts.common_dir))?);
@@ -69,7 +69,7 @@ impl RepositoryFacts {
 
     /// The branches that go on from the tip of a landed one. A tip that was merged needs no name, since
     /// the base itself has it.
-    fn descendants(&self, git: Git) -> Answer<Vec<(usize, &str)>> {
+    fn descendants(&self, git: Git) -> ItemResult<Vec<(usize, &str)>> {
         let rewritten = self.landed().filter(|&(_, proof)| proof != Proof::Merged);
         let rewritten: Vec<_> = rewritten.map(|(it, _)| (it, &*self.branches[it].tip)).collect();
         if rewritten.is_empty() {

@@ -15,7 +15,7 @@ use crate::git::name_case::NameCase;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Reason};
+use crate::model::{Environment, ItemResult, Reason};
 use crate::state::rest::{Stamp, Watch};
 
 /// A repository with fewer branches to consider is read at every pass.
@@ -30,7 +30,7 @@ pub(crate) struct RepositoryFacts {
     pub(crate) bases: Bases,
     pub(crate) settings: Vec<Setting>,
     pub(crate) case: NameCase,
-    pub(crate) checked_out: Answer<Vec<CheckedOut>>,
+    pub(crate) checked_out: ItemResult<Vec<CheckedOut>>,
     pub(crate) branches: Vec<BranchFacts>,
     pub(crate) refs: Refs,
 }
@@ -85,7 +85,7 @@ impl RepositoryFacts {
         common_dir: &Path,
         path: &Path,
         interest: &Interest,
-    ) -> Answer<Option<Self>> {
+    ) -> ItemResult<Option<Self>> {
         let git = Git::in_git_dir(env, common_dir);
         let is_named = |name: &str| {
             interest.of_sessions.contains(name)
@@ -227,8 +227,8 @@ impl RepositoryFacts {
         let needed: Vec<_> =
             match (Prover { env, repository: self, by_content, forges }).stood_on(&landings) {
                 Ok(pairs) => pairs.into_iter().map(|(it, by)| (it, Reason::StoodOn(by))).collect(),
-                Err(fault) => {
-                    self.landed().map(|(it, _)| (it, Reason::Unread(fault.clone()))).collect()
+                Err(error) => {
+                    self.landed().map(|(it, _)| (it, Reason::Unread(error.clone()))).collect()
                 }
             };
         for (index, reason) in needed {

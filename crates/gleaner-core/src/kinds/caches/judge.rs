@@ -5,32 +5,29 @@ use std::path::PathBuf;
 use super::survey::{CacheFacts, Pruner};
 use crate::holds::judge::in_use;
 use crate::kinds::Survey;
-use crate::model::{Fault, Proof, Reason, Verdict};
+use crate::model::{ItemError, Proof, Reason, Verdict};
 
-pub(super) fn verdict(
-    facts: &CacheFacts,
-    Survey { guards, scope, request, .. }: &Survey,
-) -> Verdict {
+pub(super) fn verdict(facts: &CacheFacts, Survey { live, scope, request, .. }: &Survey) -> Verdict {
     let CacheFacts { site, findings, .. } = facts;
-    let mut holds = guards.blind_spots();
+    let mut holds = live.blind_spots();
     // The command is given the whole folder, so a pin on anything in it counts.
-    holds.extend(guards.pins_around(&site.folder));
-    holds.extend(guards.pins_following(&site.folder, site.metadata.identity()));
-    holds.extend(guards.pins_inside(&site.folder, findings));
+    holds.extend(live.pins_around(&site.folder));
+    holds.extend(live.pins_following(&site.folder, site.metadata.identity()));
+    holds.extend(live.pins_inside(&site.folder, findings));
     let mut parts = site.parts.iter();
     holds.extend(
         parts
             .clone()
-            .map(|part| guards.pins_around(part))
+            .map(|part| live.pins_around(part))
             .find(|pins| !pins.is_empty())
             .into_iter()
             .flatten(),
     );
-    holds.extend(parts.find_map(|part| in_use(guards.processes.as_ref().ok()?, part)));
-    holds.extend(findings.unreadable.get().map(Fault::hold));
+    holds.extend(parts.find_map(|part| in_use(live.processes.as_ref().ok()?, part)));
+    holds.extend(findings.unreadable.get().map(ItemError::hold));
 
     let is_inside = |point: &&PathBuf| **point != site.folder;
-    let mount = findings.mount.get().or(guards.mount_within(&site.folder)).filter(is_inside);
+    let mount = findings.mount.get().or(live.mount_within(&site.folder)).filter(is_inside);
     let tool = facts.title.clone();
     let reasons = [
         facts.pointer.clone(),

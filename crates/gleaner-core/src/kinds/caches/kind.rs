@@ -23,7 +23,7 @@ impl ItemKind for Caches {
     }
 
     fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        let Survey { request, scope, guards, inventory, caches, .. } = survey;
+        let Survey { request, scope, live, inventory, caches, .. } = survey;
         if request.unattended || !request.must_find(Kind::Cache) {
             return;
         }
@@ -32,7 +32,7 @@ impl ItemKind for Caches {
         };
         for site in inventory.caches.iter().filter(is_asked).cloned() {
             trace::read("cache", &site.folder);
-            let facts = CacheFacts::read(context, site, &guards.keep, observer);
+            let facts = CacheFacts::read(context, site, &live.keep, observer);
             observer.found(Found::Store { root: &facts.site.folder, name: &facts.site.name });
             observer.sized(&facts.site.folder, facts.findings.usage.gross());
             caches.push(facts);
@@ -106,7 +106,7 @@ impl ItemKind for Caches {
             match as_it_is_now(round.context, &facts.site) {
                 Some(site) if site.metadata.identity() == facts.site.metadata.identity() => {
                     facts.findings =
-                        in_own_pool(|| site.measure(&round.survey.guards.keep, round.observer));
+                        in_own_pool(|| site.measure(&round.survey.live.keep, round.observer));
                     facts.site = site;
                 }
                 _ => item.end(Outcome::Skipped, "it is gone, or the path now names something else"),

@@ -14,7 +14,7 @@ use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::Recorded;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
-use crate::model::{Answer, Reason, cannot};
+use crate::model::{ItemResult, Reason, cannot};
 
 const LEDGER_LIMIT: u64 = 512 << 20;
 /// How the `reason` of a save that no person asked for begins.
@@ -91,7 +91,7 @@ struct Saves {
 }
 
 impl Saves {
-    fn read(ledger: &Path) -> Answer<Self> {
+    fn read(ledger: &Path) -> ItemResult<Self> {
         if ledger.is_symlink() && !ledger.exists() {
             return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
         }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::facts::EntryFacts;
 use super::judge::{Ruling, StoreJudge};
 use super::survey::StoreFacts;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::kinds::{Planned, Subject, Survey};
 use crate::model::report::timestamp;
 use crate::model::sums::{LISTED, Parts, Sums};
@@ -36,7 +36,7 @@ pub(crate) struct Bulk {
     /// The number of its store.
     pub(crate) group: usize,
     /// As they were for the rulings. A run reads the survey's own again in each round.
-    guards: Arc<Guards>,
+    live: Arc<LiveState>,
     /// That of `--free`.
     goal: Option<u64>,
     rulings: Vec<Ruling>,
@@ -76,7 +76,7 @@ impl Bulk {
         }
         Some(Self {
             group,
-            guards: survey.guards.clone(),
+            live: survey.live.clone(),
             goal: survey.request.free,
             rulings: rulings.into(),
             states,
@@ -98,7 +98,7 @@ impl Bulk {
             (_, fresh) => (State::Judged, fresh),
         };
         let (states, rulings) = (0..fresh.len()).map(renew).unzip();
-        Self { guards: survey.guards.clone(), rulings, states, next: 0, ..*self }
+        Self { live: survey.live.clone(), rulings, states, next: 0, ..*self }
     }
 
     pub(super) fn has(&self, entry: usize) -> bool {
@@ -177,8 +177,8 @@ impl Bulk {
         survey: &Survey,
         mut stays_in_plan: impl FnMut(&mut Item) -> bool,
     ) -> Vec<Planned> {
-        let (guards, mut ended) = (self.guards.clone(), Vec::new());
-        let judge = StoreJudge::new(&survey.stores[self.group], &guards);
+        let (live, mut ended) = (self.live.clone(), Vec::new());
+        let judge = StoreJudge::new(&survey.stores[self.group], &live);
         for entry in with(&self.states, State::Judged).collect::<Vec<_>>() {
             let mut planned = self.plan(&judge, entry);
             let stays = stays_in_plan(&mut planned.item);
@@ -191,7 +191,7 @@ impl Bulk {
     }
 
     fn judge<'a>(&'a self, survey: &'a Survey) -> StoreJudge<'a> {
-        StoreJudge::new(&survey.stores[self.group], &self.guards)
+        StoreJudge::new(&survey.stores[self.group], &self.live)
     }
 
     fn plan(&self, judge: &StoreJudge, member: usize) -> Planned {
@@ -211,7 +211,7 @@ impl Bulk {
 
     /// Each sum, with the entries in it.
     fn add_up(&self, survey: &Survey) -> Vec<(Item, Vec<usize>)> {
-        let (judge, mut sums) = (self.judge(survey), Sums::new(timestamp(self.guards.now)));
+        let (judge, mut sums) = (self.judge(survey), Sums::new(timestamp(self.live.now)));
         let mut members: Vec<Vec<usize>> = Vec::new();
         let mut previous = None;
         for (member, entry) in judge.store.entries.iter().enumerate() {

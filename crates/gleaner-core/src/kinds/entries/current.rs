@@ -12,7 +12,7 @@ use crate::holds::agents::reader::json;
 use crate::holds::recorded_process::Recorded;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment, Reason, cannot};
+use crate::model::{Environment, ItemResult, Reason, cannot};
 
 /// What keeps each of `entries`. Those that nothing keeps are left out.
 pub(super) fn reasons(
@@ -27,7 +27,7 @@ pub(super) fn reasons(
     for current in bucket.current.iter().filter(|_| !entries.is_empty()) {
         let source = current.path(env, root);
         let (kept, reason) = match named_by(current, &source) {
-            Err(fault) => (entries.to_vec(), Reason::Unread(fault)),
+            Err(error) => (entries.to_vec(), Reason::Unread(error)),
             Ok(paths) => {
                 let is_named =
                     |entry: &&Path| paths.iter().flatten().any(|path| names(path, entry, root));
@@ -64,7 +64,7 @@ pub(super) fn reasons(
 }
 
 /// `None` if there is no such link, or no such key in the manifest.
-fn named_by(current: &Current, source: &Path) -> Answer<Option<Vec<PathBuf>>> {
+fn named_by(current: &Current, source: &Path) -> ItemResult<Option<Vec<PathBuf>>> {
     let Current::Manifest { key, .. } = current else {
         return Ok(source.is_symlink().then(|| vec![resolved(source)]));
     };

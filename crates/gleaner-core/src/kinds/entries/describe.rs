@@ -29,7 +29,7 @@ impl StoreJudge<'_> {
                 }
                 _ => format!("its store is over {}", format_size(store.budget.unwrap_or(0))),
             };
-            item.detail = format!("{}; {why}", idle(Some(last_active), self.guards.now));
+            item.detail = format!("{}; {why}", idle(Some(last_active), self.live.now));
             item.identity = entry.members().next().map(|(_, identity)| identity.to_string());
             item.attic_bytes = if bucket.is_history { entry.size().max(1) } else { 0 };
         } else {

@@ -21,7 +21,7 @@ use crate::model::threads::in_own_pool;
 use crate::model::{Environment, cannot};
 use crate::state::rest::Stamp;
 
-/// What gleaner itself leaves in a store has such a name: graves, and what it has set aside.
+/// What gleaner itself leaves in a store has such a name: trash entries, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
 
 /// A folder with so many entries is worth taking shortcuts for.

@@ -15,21 +15,21 @@ use super::projects::Whereabouts;
 use super::survey::StoreFacts;
 use crate::config::tool_settings::Raises;
 use crate::disk::findings::Findings;
-use crate::holds::guards::Guards;
-use crate::holds::signs::{Effect, Sign, Target, dashed};
+use crate::holds::claims::{Effect, SessionClaim, Target, dashed};
+use crate::holds::live_state::LiveState;
 use crate::holds::tool_settings::Retention;
 use crate::model::text::inert;
 use crate::model::units::format_size;
 use crate::model::{Hold, HoldKind, Proof, Reason, Verdict};
 
 /// A shorter session id could be part of a name by chance.
-fn distinctive_id(sign: &Sign) -> Option<&str> {
-    sign.session.as_deref().filter(|id| id.len() >= 8)
+fn distinctive_id(claim: &SessionClaim) -> Option<&str> {
+    claim.session.as_deref().filter(|id| id.len() >= 8)
 }
 
 /// Whether a session works in, or below, the project that a folder on `path` is named after.
-fn is_in_the_project(sign: &Sign, path: &Path) -> bool {
-    let Target::At(folder) = &sign.target else { return false };
+fn is_in_the_project(claim: &SessionClaim, path: &Path) -> bool {
+    let Target::At(folder) = &claim.target else { return false };
     let dashed: String = dashed(&folder.to_string_lossy()).collect();
     let mut names =
         path.iter().filter_map(|name| name.to_str()).filter(|name| name.starts_with('-'));
@@ -37,12 +37,12 @@ fn is_in_the_project(sign: &Sign, path: &Path) -> bool {
     names.any(|name| dashed.starts_with(name.get(..200).unwrap_or(name)))
 }
 
-/// The guards, narrowed to what can bear on one store, since it may have very many entries.
+/// The live state, narrowed to what can bear on one store, since it may have very many entries.
 pub(crate) struct StoreJudge<'a> {
     pub(super) store: &'a StoreFacts,
-    pub(super) guards: &'a Guards,
+    pub(super) live: &'a LiveState,
     everywhere: Vec<Hold>,
-    signs: Vec<&'a Sign>,
+    claims: Vec<&'a SessionClaim>,
     is_used: bool,
     has_pins: bool,
     has_mounts: bool,
@@ -93,39 +93,39 @@ fn within_limits() -> Hold {
 }
 
 impl<'a> StoreJudge<'a> {
-    pub(crate) fn new(store: &'a StoreFacts, guards: &'a Guards) -> Self {
-        let bears = |sign: &&Sign| match &sign.target {
+    pub(crate) fn new(store: &'a StoreFacts, live: &'a LiveState) -> Self {
+        let bears = |claim: &&SessionClaim| match &claim.target {
             Target::Agent(name) => *name == store.agent,
             Target::Caches { store: name, .. } => *name == store.name,
             _ => {
-                matches!(sign.effect, Effect::Keeps(_))
-                    && (distinctive_id(sign).is_some()
+                matches!(claim.effect, Effect::Keeps(_))
+                    && (distinctive_id(claim).is_some()
                         || store.buckets.iter().any(|bucket| bucket.is_per_project)
-                        || sign.is_on_tree(&store.root, None, &[]))
+                        || claim.is_on_tree(&store.root, None, &[]))
             }
         };
         Self {
             store,
-            guards,
-            everywhere: guards.blind_spots(),
-            signs: guards.signs.iter().filter(bears).collect(),
-            is_used: guards
+            live,
+            everywhere: live.blind_spots(),
+            claims: live.claims.iter().filter(bears).collect(),
+            is_used: live
                 .processes
                 .as_ref()
                 .is_ok_and(|table| table.use_within(&store.root).is_some()),
-            has_pins: !guards.pins().is_empty() || !guards.keep.is_empty(),
-            has_mounts: guards.mount_within(&store.root).is_some(),
+            has_pins: !live.pins().is_empty() || !live.keep.is_empty(),
+            has_mounts: live.mount_within(&store.root).is_some(),
         }
     }
 
     /// What holds an entry whatever the limits say, and when it was last used.
     pub(crate) fn holds(&self, entry: &EntryFacts) -> (Vec<Hold>, Dates) {
-        let (guards, bucket) = (self.guards, &self.store.buckets[entry.bucket]);
+        let (live, bucket) = (self.live, &self.store.buckets[entry.bucket]);
         let mut holds = self.everywhere.clone();
         holds.extend(entry.reasons().iter().map(Reason::hold));
         let mut ended = SystemTime::UNIX_EPOCH;
-        for sign in &self.signs {
-            let applies = match &sign.target {
+        for claim in &self.claims {
+            let applies = match &claim.target {
                 Target::Agent(_) | Target::Caches { .. }
                     if bucket.needs_project && entry.is_orphan() =>
                 {
@@ -138,34 +138,33 @@ impl<'a> StoreJudge<'a> {
                 // A tool names a session's log and records after it.
                 _ => {
                     let name = entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path());
-                    distinctive_id(sign).is_some_and(|id| name.to_string_lossy().contains(id))
-                        || (bucket.is_per_project && is_in_the_project(sign, name))
-                        || entry.paths().any(|path| sign.is_on_tree(path, None, &[]))
+                    distinctive_id(claim).is_some_and(|id| name.to_string_lossy().contains(id))
+                        || (bucket.is_per_project && is_in_the_project(claim, name))
+                        || entry.paths().any(|path| claim.is_on_tree(path, None, &[]))
                 }
             };
-            match &sign.effect {
+            match &claim.effect {
                 Effect::Keeps(reason) if applies => holds.push(reason.hold()),
                 Effect::Ended(moment) if applies => ended = ended.max(*moment),
                 _ => {}
             }
         }
-        let last_used = guards.leaps.carry(entry.modified.unwrap_or(guards.now).max(ended));
+        let last_used = live.leaps.carry(entry.modified.unwrap_or(live.now).max(ended));
         for path in entry.paths() {
             holds.extend(
-                guards
-                    .processes
+                live.processes
                     .iter()
                     .filter(|_| self.is_used)
                     .filter_map(|table| crate::holds::judge::in_use(table, path)),
             );
             if self.has_pins {
-                holds.extend(guards.pins_around(path));
-                holds.extend(guards.pins_inside(path, &Findings::default()));
+                holds.extend(live.pins_around(path));
+                holds.extend(live.pins_inside(path, &Findings::default()));
             }
-            let point = self.has_mounts.then(|| guards.mount_within(path)).flatten();
+            let point = self.has_mounts.then(|| live.mount_within(path)).flatten();
             holds.extend(point.map(|point| Reason::HasMount(point.clone()).hold()));
         }
-        match (guards.now.duration_since(last_used), self.store.grace.max(bucket.superseded)) {
+        match (live.now.duration_since(last_used), self.store.grace.max(bucket.superseded)) {
             (Err(_), _) => holds.push(Reason::DatedInTheFuture.hold()),
             (Ok(idle), Some(grace)) if idle < grace => {
                 holds.push(Reason::Active { idle, wait: None }.hold().lasting(last_used, grace));
@@ -173,7 +172,7 @@ impl<'a> StoreJudge<'a> {
             _ => {}
         }
         let retentions = bucket.retentions.iter();
-        holds.extend(retentions.filter_map(|asked| asked.keeps(last_used, guards.now)));
+        holds.extend(retentions.filter_map(|asked| asked.keeps(last_used, live.now)));
         match entry.project() {
             Some((project, Whereabouts::Away)) => {
                 holds.push(Reason::VolumeAway(project.clone()).hold());
@@ -182,10 +181,10 @@ impl<'a> StoreJudge<'a> {
                 let (project, revision) = (project.clone(), revision.clone());
                 holds.push(Reason::ProjectInGit { project, revision }.hold());
             }
-            Some((_, Whereabouts::Unknown(fault))) => holds.push(fault.hold()),
+            Some((_, Whereabouts::Unknown(error))) => holds.push(error.hold()),
             _ => {}
         }
-        let used = entry.used().map_or(last_used, |used| guards.leaps.carry(used.max(ended)));
+        let used = entry.used().map_or(last_used, |used| live.leaps.carry(used.max(ended)));
         (holds, Dates { active: last_used, used })
     }
 
@@ -232,7 +231,7 @@ impl<'a> StoreJudge<'a> {
         let (mut pieces, held): (Vec<_>, Vec<_>) =
             entries.par_iter().enumerate().map(piece).unzip();
         let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
-        let now = self.guards.now;
+        let now = self.live.now;
         let name = |index: usize| (entries[index].bucket, entries[index].path().as_os_str());
         // What it would take but for its tool's own settings, which are then the reason to give.
         let unraised = self.store.unraised.as_ref();

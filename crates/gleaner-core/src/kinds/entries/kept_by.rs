@@ -66,6 +66,6 @@ fn stray_in(entry: &EntryFacts, rule: &str, context: &Context) -> Option<Reason>
             }
             Some(Reason::Precious(file))
         }
-        Err(fault) => Some(Reason::Unread(fault)),
+        Err(error) => Some(Reason::Unread(error)),
     }
 }

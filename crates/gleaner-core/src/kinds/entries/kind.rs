@@ -76,7 +76,7 @@ impl ItemKind for Entries {
         }
     }
 
-    fn yards(&self, survey: &Survey, _: &Environment) -> Vec<PathBuf> {
+    fn trash_folders(&self, survey: &Survey, _: &Environment) -> Vec<PathBuf> {
         survey.stores.iter().map(|store| store.root.clone()).collect()
     }
 
@@ -94,7 +94,7 @@ impl ItemKind for Entries {
 
     fn watch(&self, survey: &Survey, group: usize, limits: &LimitsMet) -> Option<Watch> {
         let store = &survey.stores[group];
-        let due = || store.next_due(survey.guards.now, !limits.unmet.is_empty());
+        let due = || store.next_due(survey.live.now, !limits.unmet.is_empty());
         store.watch.clone().map(|watch| watch.until(due()))
     }
 
@@ -142,8 +142,8 @@ impl ItemKind for Entries {
         round.look_at_entries_again();
     }
 
-    fn bury(&self, round: &mut Round) -> Result<()> {
-        round.bury_entries();
+    fn move_aside(&self, round: &mut Round) -> Result<()> {
+        round.move_entries_aside();
         Ok(())
     }
 
@@ -165,7 +165,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     let facts = &survey.stores[group];
     let goes =
         |project: &Path| project.ancestors().any(|above| progress.going_trees.contains(above));
-    let judge = StoreJudge::new(facts, &survey.guards);
+    let judge = StoreJudge::new(facts, &survey.live);
     let Judgement { rulings, unmet } = judge.judge(&goes, &progress.went);
     let (scope, is_whole) = (&survey.scope, survey.scope.covers(&facts.root));
     let is_in_scope = |entry: &EntryFacts| {
@@ -174,7 +174,7 @@ fn judge_store(survey: &Survey, group: usize, progress: &Progress) -> Judged {
     let within = (facts.entries.par_iter().zip(&rulings))
         .filter(|(entry, ruling)| ruling.is_within_limits() && is_in_scope(entry))
         .map(|(entry, ruling)| (entry, ruling.last_active));
-    let within = facts.sum_by_day(within, timestamp(survey.guards.now));
+    let within = facts.sum_by_day(within, timestamp(survey.live.now));
 
     let bulk = match progress.bulk {
         Some(bulk) => Some(bulk.judged_again(survey, &rulings)),

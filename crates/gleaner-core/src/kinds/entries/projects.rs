@@ -15,7 +15,7 @@ use crate::git::refs::HEADS;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::state::ledger::Ledger;
 use crate::state::memory;
 use crate::state::signposts::is_placeholder;
@@ -32,14 +32,14 @@ pub(crate) enum Whereabouts {
     Away,
     /// It is not checked out, and this branch or stash of the working copy around it has it.
     InGit(String),
-    Unknown(Fault),
+    Unknown(ItemError),
 }
 
 /// The mounts now, and where each project was mounted when it was last seen.
 pub(crate) struct Volumes<'a> {
     env: &'a Environment,
     mounts: Option<&'a MountTable>,
-    remembered: Answer<HashMap<PathBuf, PathBuf>>,
+    remembered: ItemResult<HashMap<PathBuf, PathBuf>>,
     seen: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -47,12 +47,12 @@ impl<'a> Volumes<'a> {
     pub(crate) fn new(env: &'a Environment, mounts: Option<&'a MountTable>) -> Self {
         let remembered = Ledger::open_existing(env)
             .and_then(|ledger| ledger.map_or(Ok(HashMap::new()), |ledger| ledger.project_mounts()));
-        Self { env, mounts, remembered: remembered.map_err(Fault::from), seen: Vec::new() }
+        Self { env, mounts, remembered: remembered.map_err(ItemError::from), seen: Vec::new() }
     }
 
     pub(crate) fn look_for(&mut self, project: &Path) -> Whereabouts {
         let (Some(mounts), Ok(remembered)) = (self.mounts, &self.remembered) else {
-            return Whereabouts::Unknown(Fault::UnknownVolumes);
+            return Whereabouts::Unknown(ItemError::UnknownVolumes);
         };
         let real = resolved(project);
         let point_of = |path| mounts.containing(path).map_or(Path::new("/"), |mount| &mount.point);
@@ -91,7 +91,7 @@ impl<'a> Volumes<'a> {
         }
         match revision_with(self.env, &real) {
             Ok(revision) => revision.map_or(Whereabouts::Gone, Whereabouts::InGit),
-            Err(fault) => Whereabouts::Unknown(fault),
+            Err(item_error) => Whereabouts::Unknown(item_error),
         }
     }
 
@@ -105,7 +105,7 @@ impl<'a> Volumes<'a> {
 }
 
 /// A local branch or a stash that has the missing `project`, if that lies in a working copy.
-fn revision_with(env: &Environment, project: &Path) -> Answer<Option<String>> {
+fn revision_with(env: &Environment, project: &Path) -> ItemResult<Option<String>> {
     let Some(root) = Checkout::own_root_around(project) else { return Ok(None) };
     let (Some(checkout), Ok(below)) = (Checkout::at(root)?, project.strip_prefix(root)) else {
         return Ok(None);

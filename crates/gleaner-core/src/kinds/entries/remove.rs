@@ -1,18 +1,18 @@
 //! Removes the entries of one store. An entry and its companions go together or not at all: the
-//! journal lists them first, so that the next run can put back a unit that was only half buried.
+//! journal lists them first, so that the next run can put back a unit that was only half moved aside.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Identity};
+use gleaner_fs::{Identity, TrashEntry};
 
 use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::kept_by::reasons_to_keep;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::entries::units::Measurer;
-use crate::kinds::round::{Packed, exhume};
+use crate::kinds::round::{Packed, move_back};
 use crate::kinds::{Reading, Round};
 use crate::model::error::is_full;
 use crate::model::threads::in_own_pool;
@@ -22,28 +22,28 @@ use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 
 fn is_in_place((path, own): (&Path, Identity)) -> bool {
-    crate::state::graves::is_in_place(path, &own.to_string())
+    crate::state::trash::is_in_place(path, &own.to_string())
 }
 
 /// Buries all the members, or none.
-fn bury_unit<'m>(
+fn move_unit_aside<'m>(
     entry: &'m EntryFacts,
-    yards: &[PathBuf],
+    trash_folders: &[PathBuf],
     item: &mut Item,
-) -> Result<Vec<Grave>, (&'m Path, io::Error)> {
-    let mut graves = Vec::new();
+) -> Result<Vec<TrashEntry>, (&'m Path, io::Error)> {
+    let mut trash = Vec::new();
     for (path, identity) in entry.members() {
-        match Grave::bury(path, identity, yards) {
-            Ok(grave) => graves.push(grave),
+        match TrashEntry::move_aside(path, identity, trash_folders) {
+            Ok(trashed) => trash.push(trashed),
             Err(error) => {
-                for grave in &graves {
-                    exhume(grave, item);
+                for trashed in &trash {
+                    move_back(trashed, item);
                 }
                 return Err((path, error));
             }
         }
     }
-    Ok(graves)
+    Ok(trash)
 }
 
 impl Round<'_> {
@@ -91,8 +91,8 @@ impl Round<'_> {
                 outcome => outcome == Some(Outcome::Removed),
             };
             let unlinked = going.iter().filter(has_left).map(|&(index, _)| item(index));
-            let buried = self.work.buried.iter().map(|&(index, _)| item(index));
-            let taken: HashSet<_> = buried.chain(unlinked).map(|item| &*item.path).collect();
+            let moved = self.work.moved.iter().map(|&(index, _)| item(index));
+            let taken: HashSet<_> = moved.chain(unlinked).map(|item| &*item.path).collect();
             record.entries.retain(|entry| taken.contains(&*entry.members[0]));
         }
     }
@@ -140,7 +140,7 @@ impl Round<'_> {
             let measurer = Measurer {
                 env,
                 root: &facts.root,
-                guards: &self.survey.guards,
+                live: &self.survey.live,
                 spared: &[],
                 trees: Vec::new(),
                 has_clones: bucket.clones,
@@ -158,11 +158,11 @@ impl Round<'_> {
     pub(super) fn look_at_entries_again(&mut self) {
         let (store, going) = self.entries();
         let env = &self.context.env;
-        let (facts, guards) = (&self.survey.stores[store], &self.survey.guards);
+        let (facts, live) = (&self.survey.stores[store], &self.survey.live);
         let fresh = in_own_pool(|| self.read_entries_again());
         let fresh: HashMap<_, _> = fresh.iter().map(|entry| (entry.path(), entry)).collect();
         let (judge, mut volumes) =
-            (StoreJudge::new(facts, guards), Volumes::new(env, guards.mounts.as_ref().ok()));
+            (StoreJudge::new(facts, live), Volumes::new(env, live.mounts.as_ref().ok()));
         for (index, entry) in going {
             let (entry, is_orphan) = (&facts.entries[entry], self.is_orphan(index));
             let item = &mut self.plan[index].item;
@@ -189,14 +189,14 @@ impl Round<'_> {
         }
     }
 
-    pub(super) fn bury_entries(&mut self) {
+    pub(super) fn move_entries_aside(&mut self) {
         let (store, going) = self.entries();
         let (env, facts) = (&self.context.env, &self.survey.stores[store]);
-        let yards = [env.state_folder(), facts.root.clone()];
+        let trash_folders = [env.state_folder(), facts.root.clone()];
         // With no room even for this, making room matters more than a crash at just this moment.
         let _ = Journal::open(
             env,
-            &yards,
+            &trash_folders,
             going.iter().map(|&(_, entry)| facts.entries[entry].members()),
         );
         let (mut crowded_out, mut has_made_room) = (Vec::new(), false);
@@ -208,9 +208,9 @@ impl Round<'_> {
             if item.outcome.is_some() {
                 continue;
             }
-            match bury_unit(entry, &yards, item) {
-                Ok(graves) => {
-                    self.work.buried.extend(graves.into_iter().map(|grave| (index, grave)));
+            match move_unit_aside(entry, &trash_folders, item) {
+                Ok(trash) => {
+                    self.work.moved.extend(trash.into_iter().map(|trashed| (index, trashed)));
                     has_made_room = true;
                 }
                 // It could not be moved back, and says so.

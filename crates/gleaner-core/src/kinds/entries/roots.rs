@@ -66,7 +66,7 @@ pub(super) fn prune_setting(env: &Environment, git_dir: &Path) -> Option<Retenti
             let moment = moment.parse::<u64>().ok().filter(|&moment| moment > 0);
             (moment.map(|moment| now.saturating_sub(moment)), Reason::ToolSetting { name, value })
         }
-        Err(fault) => (None, Reason::UnreadSetting { name, why: fault.to_string() }),
+        Err(error) => (None, Reason::UnreadSetting { name, why: error.to_string() }),
     };
     Some(Retention { raises: Raises::Grace, force: Force::OnlyRaises, amount, reason })
 }

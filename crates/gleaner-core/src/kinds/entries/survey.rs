@@ -72,7 +72,7 @@ pub(super) fn survey(
     warnings: &mut Vec<String>,
 ) -> Vec<StoreFacts> {
     let env = &context.env;
-    let volumes = Volumes::new(env, survey.guards.mounts.as_ref().ok());
+    let volumes = Volumes::new(env, survey.live.mounts.as_ref().ok());
     let mut reader = Reader { env, survey, observer, volumes, warnings };
     let roots = roots::to_read(context, survey);
     let mut stores = Vec::new();
@@ -237,7 +237,7 @@ impl Reader<'_> {
         let measurer = Measurer {
             env: self.env,
             root: &root.path,
-            guards: &self.survey.guards,
+            live: &self.survey.live,
             spared: &[&bucket.protect, &bucket.skip],
             trees: trees
                 .map(|facts| &*facts.tree.path)

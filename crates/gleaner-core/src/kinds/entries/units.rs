@@ -16,7 +16,7 @@ use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
 use crate::model::{Environment, Observer, Reason, cannot};
@@ -145,7 +145,7 @@ fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit
 pub(super) struct Measurer<'a> {
     pub(super) env: &'a Environment,
     pub(super) root: &'a Path,
-    pub(super) guards: &'a Guards,
+    pub(super) live: &'a LiveState,
     /// A unit with something of these in it is protected.
     pub(super) spared: &'a [&'a Patterns],
     /// The trees below the root. Each is an item of its own, and holds the unit that it lies in.
@@ -171,10 +171,10 @@ impl Measurer<'_> {
 
     /// Empties each unit, and adds its entry to `entries`.
     fn measure_some(&self, units: &mut [Unit], entries: &mut Vec<EntryFacts>) {
-        let &Self { root, guards, spared, observer, .. } = self;
+        let &Self { root, live, spared, observer, .. } = self;
         let sizer =
             Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
-        let start = || Stat { sizer, guards, open: None };
+        let start = || Stat { sizer, live, open: None };
         let (before, to_walk) = (entries.len(), Mutex::new(Vec::new()));
         entries.par_extend(units.par_iter_mut().with_max_len(512).enumerate().map_init(
             start,
@@ -197,7 +197,7 @@ impl Measurer<'_> {
                     && patterns.matches(below_root(), below_root().iter().count(), entry)
             })
         };
-        let findings = measure_keeping(&folders, &guards.keep, &is_spared, &self.trees, observer);
+        let findings = measure_keeping(&folders, &live.keep, &is_spared, &self.trees, observer);
         for (entry, found) in owners.into_iter().zip(findings) {
             self.absorb(&mut entries[entry], found);
         }
@@ -240,7 +240,7 @@ impl Measurer<'_> {
 /// Looks at the members themselves. Most lie in the same folder as the one before.
 struct Stat<'a> {
     sizer: Sizer,
-    guards: &'a Guards,
+    live: &'a LiveState,
     /// With whether it is immutable.
     open: Option<(OsString, Dir, bool)>,
 }
@@ -285,7 +285,7 @@ impl Stat<'_> {
             entry.add_reasons(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
         }
         entry.modified = entry.modified.max(Some(metadata.written()));
-        if let Ok(processes) = &self.guards.processes {
+        if let Ok(processes) = &self.live.processes {
             entry.add_reasons(
                 processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)),
             );

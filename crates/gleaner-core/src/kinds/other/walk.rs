@@ -14,7 +14,7 @@ use crate::config::Context;
 use crate::disk::findings::Example;
 use crate::model::error::if_present;
 use crate::model::paths::child;
-use crate::model::{Fault, Observer, cannot};
+use crate::model::{ItemError, Observer, cannot};
 
 /// No name that lies deeper would tell anyone more.
 const DEEPEST: usize = 8;
@@ -35,7 +35,7 @@ pub(super) struct Contents {
     pub(super) usage: Usage,
     pub(super) files: usize,
     pub(super) modified: Option<SystemTime>,
-    pub(super) unreadable: Example<Fault>,
+    pub(super) unreadable: Example<ItemError>,
 }
 
 impl Contents {

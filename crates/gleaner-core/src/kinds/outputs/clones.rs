@@ -15,10 +15,14 @@ use crate::git::{Git, as_path, records};
 use crate::model::error::if_present;
 use crate::model::paths::from_file_url;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 
 /// What the clone at `root` holds that fetching it again would not bring back.
-pub(super) fn own_work(env: &Environment, built: &Patterns, root: &Path) -> Answer<Option<String>> {
+pub(super) fn own_work(
+    env: &Environment,
+    built: &Patterns,
+    root: &Path,
+) -> ItemResult<Option<String>> {
     let checkout = Checkout::at(root)?;
     let git_dir = checkout.as_ref().map_or(root, |checkout| &checkout.git_dir);
     let worktrees =

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use super::survey::OutputFacts;
 use crate::disk::findings::Findings;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::{Hold, Reason};
 use std::path::PathBuf;
 
-pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<Hold> {
+pub(crate) fn holds(output: &OutputFacts, tree: &Path, live: &LiveState) -> Vec<Hold> {
     let OutputFacts { candidate, findings, .. } = output;
     let name = |path: &PathBuf| path.strip_prefix(tree).unwrap_or(path).to_owned();
-    let mut holds = guards.pins_around(&candidate.path);
-    holds.extend(guards.pins_inside(&candidate.path, findings));
+    let mut holds = live.pins_around(&candidate.path);
+    holds.extend(live.pins_inside(&candidate.path, findings));
     let nested = findings
         .repositories
         .iter()
@@ -26,7 +26,7 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<H
     let reasons = [
         match &output.tracked {
             Ok(file) => file.as_ref().map(name).map(Reason::Tracked),
-            Err(fault) => Some(Reason::Unread(fault.clone())),
+            Err(error) => Some(Reason::Unread(error.clone())),
         },
         findings.precious.get().map(name).map(Reason::Precious),
         output.obstacle.clone(),
@@ -34,7 +34,7 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, guards: &Guards) -> Vec<H
         nested.map(|(repository, work)| Reason::Nested { repository: name(repository), work }),
     ];
     holds.extend(reasons.iter().flatten().map(Reason::hold));
-    holds.extend(obstacles(&candidate.path, findings, tree, guards));
+    holds.extend(obstacles(&candidate.path, findings, tree, live));
     holds
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn obstacles(
     path: &Path,
     findings: &Findings,
     tree: &Path,
-    guards: &Guards,
+    live: &LiveState,
 ) -> Vec<Hold> {
     let name = |path: &PathBuf| {
         path.strip_prefix(tree)
@@ -52,7 +52,7 @@ pub(crate) fn obstacles(
             .unwrap_or(path)
             .to_owned()
     };
-    let mount = findings.mount.get().or(guards.mount_within(path)).map(name).map(Reason::HasMount);
+    let mount = findings.mount.get().or(live.mount_within(path)).map(name).map(Reason::HasMount);
     let foreign = findings.foreign.get().map(name).map(Reason::AnotherUsersFolder);
     let cache = findings.shared_cache.get().map(name).map(Reason::HasSharedCache);
     let immutable = findings.immutable.get().cloned().map(Reason::Immutable);

@@ -37,7 +37,7 @@ impl ItemKind for Outputs {
         }
         let (holds, is_whole) =
             (judge.tree_holds(facts), survey.inventory.covers(scope, &facts.tree));
-        let idle = idle(judge.last_active(facts), survey.guards.now);
+        let idle = idle(judge.last_active(facts), survey.live.now);
         let is_asked = |(_, output): &(usize, &OutputFacts)| {
             is_whole
                 || scope.covers(&output.candidate.path)
@@ -101,7 +101,7 @@ impl ItemKind for Outputs {
         });
     }
 
-    fn bury(&self, round: &mut Round) -> Result<()> {
+    fn move_aside(&self, round: &mut Round) -> Result<()> {
         unless_full(round.work.noted.write(&round.context.env, round.plan))?;
         for index in round.pending(Kind::Output) {
             if round.work.shelving.waiting.contains_key(&index) {
@@ -114,26 +114,26 @@ impl ItemKind for Outputs {
             }
             // Stamps go first: without one a tool builds again, and with a stale one it never does.
             for stamp in &item.companions {
-                if round.survey.guards.pins_around(stamp).is_empty() {
+                if round.survey.live.pins_around(stamp).is_empty() {
                     let _ = gleaner_fs::stat(stamp)
                         .and_then(|found| gleaner_fs::unlink_file(stamp, found.identity()));
                 }
             }
             let identity =
                 round.survey.trees[subject.group].outputs[subject.member].candidate.identity;
-            round.bury_folder(index, identity);
+            round.move_folder_aside(index, identity);
         }
         // Whatever waits gets another round, if this one makes room.
-        if round.work.buried.is_empty() {
+        if round.work.moved.is_empty() {
             round.fail_the_waiting();
         }
         Ok(())
     }
 
     fn complete(&self, round: &mut Round) {
-        for (index, _) in &round.work.buried {
+        for (index, _) in &round.work.moved {
             let Subject { group, member } = round.plan[*index].subject;
-            round.survey.trees[group].outputs[member].is_buried = true;
+            round.survey.trees[group].outputs[member].is_in_trash = true;
         }
     }
 

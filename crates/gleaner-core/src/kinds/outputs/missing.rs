@@ -110,7 +110,7 @@ pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
     missing.iter().filter(belongs).cloned().collect()
 }
 
-/// Forgets the outputs that are back, or whose tree is long gone. Call it with the gate held.
+/// Forgets the outputs that are back, or whose tree is long gone. Call it with the holds lock held.
 pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -> Result<()> {
     let records = examined(config, ledger)?;
     let open = records.iter().filter(|output| output.is_open());

@@ -15,7 +15,7 @@ use crate::config::patterns::Patterns;
 use crate::config::{Context, Outputs};
 use crate::disk::findings::Example;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 /// Hands each file and folder in the output at `top` to `visit`, with whether its name is precious.
 pub(crate) fn walk(
@@ -23,7 +23,7 @@ pub(crate) fn walk(
     rules: &[Arc<Rule>],
     top: &Path,
     mut visit: impl FnMut(PathBuf, bool),
-) -> Answer<()> {
+) -> ItemResult<()> {
     let name = top.file_name().unwrap_or_default();
     let mut pending = vec![(top.to_owned(), 0, false)];
     while let Some((folder, depth, is_copied)) = pending.pop() {

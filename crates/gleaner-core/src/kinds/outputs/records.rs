@@ -1,6 +1,6 @@
 //! Tells `restore` of each output that goes.
 //!
-//! Notes are taken while the output is still there, and before the gate, so that no hook waits for
+//! Notes are taken while the output is still there, and before the holds lock, so that no hook waits for
 //! the reading. They stay in memory for the whole run, since a full disk has room for them only after
 //! the deleting. Tidying drops the record of an output that is still there, so each round writes
 //! again the records of those that are yet to go.
@@ -40,7 +40,7 @@ impl Round<'_> {
         if unread.is_empty() {
             return;
         }
-        let now = timestamp(self.survey.guards.now);
+        let now = timestamp(self.survey.live.now);
         let with_outputs = |index: usize| {
             (index, &self.survey.trees[self.plan[index].subject.group], self.outputs_of(index))
         };
@@ -94,7 +94,7 @@ impl Round<'_> {
         let context = self.context;
         for facts in &self.survey.trees {
             let is_spare = |output: &&OutputFacts| {
-                outputs::judge::holds(output, &facts.tree.path, &self.survey.guards).is_empty()
+                outputs::judge::holds(output, &facts.tree.path, &self.survey.live).is_empty()
                     && in_own_pool(|| search_in(context, facts, output, &Found::default()))
                         .is_ok_and(|found| found.strays.is_empty())
             };

@@ -18,7 +18,7 @@ use crate::git::layout::Checkout;
 use crate::kinds::trees::Form;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
 const ANY_FILE: &str = "gleaner-probe";
@@ -28,7 +28,7 @@ pub(crate) struct OutputFacts {
     pub(crate) candidate: Candidate,
     pub(crate) findings: Findings,
     /// A file in it that git tracks.
-    pub(crate) tracked: Answer<Option<PathBuf>>,
+    pub(crate) tracked: ItemResult<Option<PathBuf>>,
     /// The repositories in it that are its tool's own clones, and were found untouched.
     pub(crate) spare_clones: HashSet<PathBuf>,
     /// One of those clones with work in it, and what that is.
@@ -38,14 +38,14 @@ pub(crate) struct OutputFacts {
     /// Why its strays cannot be shelved, if that has been looked into.
     pub(crate) large_strays: Option<Reason>,
     /// This run has taken it out of its tree.
-    pub(crate) is_buried: bool,
+    pub(crate) is_in_trash: bool,
 }
 
 impl OutputFacts {
     pub(crate) fn new(
         candidate: Candidate,
         findings: Findings,
-        tracked: Answer<Option<PathBuf>>,
+        tracked: ItemResult<Option<PathBuf>>,
     ) -> Self {
         Self {
             candidate,
@@ -55,7 +55,7 @@ impl OutputFacts {
             worked_clone: None,
             obstacle: None,
             large_strays: None,
-            is_buried: false,
+            is_in_trash: false,
         }
     }
 
@@ -97,7 +97,7 @@ impl OutputFacts {
             match clones::own_work(env, &settings.built_in_clones, &repository) {
                 Ok(None) => drop(self.spare_clones.insert(repository)),
                 Ok(Some(work)) => return self.worked_clone = Some((repository, work)),
-                Err(fault) => return self.worked_clone = Some((repository, fault.into())),
+                Err(error) => return self.worked_clone = Some((repository, error.into())),
             }
         }
     }
@@ -127,7 +127,7 @@ pub(crate) fn confirm(
             Question { settings, candidates: own.collect(), images: own_images.collect() };
         (owner.clone(), question.ask(env, &facts.tree.path, owner.as_deref()))
     };
-    let views: HashMap<Owner, Answer<View>> = owners.into_iter().map(ask).collect();
+    let views: HashMap<Owner, ItemResult<View>> = owners.into_iter().map(ask).collect();
 
     for (image, owner) in images {
         if !views[&owner].as_ref().is_ok_and(|view| view.tracked.contains_key(&image)) {
@@ -190,7 +190,7 @@ impl Question<'_> {
         !candidate.signed && candidate.rules.iter().all(|rule| rule.generic.unwrap_or(generic_name))
     }
 
-    fn ask(&self, env: &Environment, tree: &Path, owner: Option<&Path>) -> Answer<View> {
+    fn ask(&self, env: &Environment, tree: &Path, owner: Option<&Path>) -> ItemResult<View> {
         let generic = self.candidates.iter().filter(|candidate| self.must_be_ignored(candidate));
         let mut view = View {
             not_outputs: generic.map(|candidate| candidate.path.clone()).collect(),
@@ -229,7 +229,7 @@ impl Question<'_> {
     /// A generic name is an output only if git ignores it. And nothing is one in a folder that is
     /// itself ignored: that is something unpacked or installed, and no project of this repository.
     /// Neither bears on a folder that is known by its marks.
-    fn not_outputs(&self, git: Git, root: &Path) -> Answer<HashSet<PathBuf>> {
+    fn not_outputs(&self, git: Git, root: &Path) -> ItemResult<HashSet<PathBuf>> {
         let parent = |path: &'_ Path| {
             path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned)
         };
@@ -265,8 +265,8 @@ fn below<'p>(root: &Path, path: &'p Path) -> &'p Path {
     path.strip_prefix(root).expect("an owner lies above what it owns")
 }
 
-fn checkout_at(root: &Path) -> Answer<Checkout> {
+fn checkout_at(root: &Path) -> ItemResult<Checkout> {
     let checkout = Checkout::at(root)
-        .map_err(|reason| Fault::InRepository { root: root.into(), cause: reason.into() })?;
-    checkout.ok_or_else(|| Fault::VanishedDotGit(root.into()))
+        .map_err(|reason| ItemError::InRepository { root: root.into(), cause: reason.into() })?;
+    checkout.ok_or_else(|| ItemError::VanishedDotGit(root.into()))
 }

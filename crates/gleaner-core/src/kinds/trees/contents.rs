@@ -20,7 +20,7 @@ use crate::git::content::{Conversion, Mode, Snapshot, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::model::reason::Unsaved;
-use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
 use crate::state::attic::modes::{Class, Modes};
 
 /// Git itself reaches no file beyond this.
@@ -158,18 +158,18 @@ impl Examiner<'_> {
         facts: &TreeFacts,
         checkout: &Checkout,
         head: Option<&str>,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         let git = Git::in_checkout(self.env, checkout);
         self.contents.head = match head {
             Some(commit) => commit.to_owned(),
-            None => git.head()?.ok_or(Fault::NoCommit)?,
+            None => git.head()?.ok_or(ItemError::NoCommit)?,
         };
         self.contents.loose.extend(facts.branch.is_none().then(|| self.contents.head.clone()));
         let own_refs = git.own_refs()?;
         let own_ids: Vec<_> = own_refs.values().map(|found| found.id.as_str()).collect();
         let commits = git.existing_commits(&own_ids)?;
         if let Some((name, _)) = own_refs.iter().find(|(_, found)| !commits.contains(&found.id)) {
-            return Err(Fault::NotACommit(name.clone()));
+            return Err(ItemError::NotACommit(name.clone()));
         }
         self.contents.loose.extend(commits);
         self.contents.former = git.former_heads()?;
@@ -183,7 +183,7 @@ impl Examiner<'_> {
         }
     }
 
-    fn modules(&mut self, checkout: &Checkout) -> Answer<()> {
+    fn modules(&mut self, checkout: &Checkout) -> ItemResult<()> {
         let size = |folder: &Path| measure_alone(folder, Purpose::Size).usage.allocated();
         let modules = modules_of(checkout).map_err(|error| cannot("read", self.admin, &error))?;
         let mut saved_bytes = size(self.admin);
@@ -204,7 +204,7 @@ impl Examiner<'_> {
         Ok(())
     }
 
-    fn files(&mut self, checkout: &Checkout, tree: Option<&str>) -> Answer<()> {
+    fn files(&mut self, checkout: &Checkout, tree: Option<&str>) -> ItemResult<()> {
         let git = Git::in_checkout(self.env, checkout);
         let mut committed = match git.committed_files(tree)? {
             Ok(committed) => committed,
@@ -236,13 +236,13 @@ impl Examiner<'_> {
         self.explain(checkout, differing)
     }
 
-    fn keep_if_main_has_it(&mut self, path: &Path) -> Answer<bool> {
+    fn keep_if_main_has_it(&mut self, path: &Path) -> ItemResult<bool> {
         let copy = Copy::of_main(self.root, self.in_tree(path), self.mains);
         let copy = copy.map_err(|error| cannot("compare", path, &error))?;
         Ok(copy.map(|copy| self.contents.copies.push(copy)).is_some())
     }
 
-    fn is_a_tools_own(&mut self, path: &Path) -> Answer<bool> {
+    fn is_a_tools_own(&mut self, path: &Path) -> ItemResult<bool> {
         let mut known = self.config.trees.tool_file.values();
         match known.find_map(|its| its.prove(self.root, self.in_tree(path), self.mains)) {
             Some(Proven::Text(bytes)) => {
@@ -257,7 +257,11 @@ impl Examiner<'_> {
 
     /// Looks for a good reason why committed files differ from their blobs. Git runs a filter only if
     /// the user's own config names it, since the command for it comes from the repository.
-    fn explain(&mut self, checkout: &Checkout, differing: Vec<(PathBuf, Stored)>) -> Answer<()> {
+    fn explain(
+        &mut self,
+        checkout: &Checkout,
+        differing: Vec<(PathBuf, Stored)>,
+    ) -> ItemResult<()> {
         const LARGEST: u64 = 256 << 20;
         let git = Git::in_checkout(self.env, checkout);
         let files: Vec<_> = differing.iter().map(|(file, _)| &**file).collect();
@@ -297,7 +301,7 @@ impl Examiner<'_> {
     }
 
     /// Takes out of `committed` all that is on disk.
-    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> Answer<Walked> {
+    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> ItemResult<Walked> {
         let git = Git::in_checkout(self.env, checkout);
         let mut objects = Objects::new(git);
         let mut walked = Walked::default();
@@ -306,7 +310,7 @@ impl Examiner<'_> {
         while let Some(folder) = pending.pop() {
             let absolute = checkout.root.join(&folder);
             if absolute.as_os_str().len() > LONGEST_PATH {
-                return Err(Fault::TooDeep);
+                return Err(ItemError::TooDeep);
             }
             let (listing, own, dir) = Dir::open_exact(&absolute)
                 .and_then(|dir| Ok((dir.list()?, dir.metadata()?, dir)))
@@ -385,7 +389,12 @@ impl Examiner<'_> {
         Ok(walked)
     }
 
-    fn submodule(&mut self, outer: &Checkout, path: &Path, recorded: Option<String>) -> Answer<()> {
+    fn submodule(
+        &mut self,
+        outer: &Checkout,
+        path: &Path,
+        recorded: Option<String>,
+    ) -> ItemResult<()> {
         // Only then have its commits been looked at, among the admin folder's modules.
         let inner = Checkout::at(path)?
             .filter(|inner| inner.git_dir.starts_with(outer.git_dir.join("modules")));

@@ -12,7 +12,7 @@ use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::unsaved;
 use crate::kinds::{Reading, Survey};
-use crate::model::{Fault, Observer};
+use crate::model::{ItemError, Observer};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -54,7 +54,7 @@ impl Survey {
         observer: &dyn Observer,
     ) {
         let Context { env, config } = context;
-        let inventory = Inventory::take(env, config, &self.scope, &self.guards, observer);
+        let inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
         let known = AlreadyRead { folders: going, links: Vec::new() };
         let incoming = Incoming::find(context, &inventory, self.outputs(), &known, observer);
         self.note_incoming(incoming);
@@ -70,7 +70,7 @@ impl Survey {
             facts.linked_from =
                 incoming.by_tree.remove(&facts.tree.path).or(facts.linked_from.take());
             if let Some(failure) = &incoming.failure {
-                facts.body.unreadable.note(Fault::UnreadReference(failure.clone().into()));
+                facts.body.unreadable.note(ItemError::UnreadReference(failure.clone().into()));
             }
         }
     }

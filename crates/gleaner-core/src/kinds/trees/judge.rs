@@ -2,25 +2,25 @@
 
 use super::Form;
 use super::survey::TreeFacts;
-use crate::holds::guards::Guards;
 use crate::holds::judge::in_use;
+use crate::holds::live_state::LiveState;
 use crate::holds::references::Reference;
 use crate::model::{Hold, Reason};
 use std::path::PathBuf;
 
-pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {
+pub(crate) fn holds(facts: &TreeFacts, live: &LiveState) -> Vec<Hold> {
     let path = &facts.tree.path;
     let name = |inner: &PathBuf| inner.strip_prefix(path).unwrap_or(inner).to_owned();
-    let mut holds = guards.pins_around(path);
-    holds.extend(facts.root.iter().flat_map(|root| guards.pins_following(path, root.identity())));
-    holds.extend(guards.blind_spots());
-    let processes = guards.processes.as_ref().ok();
+    let mut holds = live.pins_around(path);
+    holds.extend(facts.root.iter().flat_map(|root| live.pins_following(path, root.identity())));
+    holds.extend(live.blind_spots());
+    let processes = live.processes.as_ref().ok();
     holds.extend(processes.and_then(|processes| in_use(processes, path)));
 
     let is_hidden =
         processes.zip(facts.root).is_some_and(|(table, root)| !table.covers(root.owner));
     let busy = facts.regions().find_map(|region| region.busy.get());
-    let is_mount = facts.root.is_some_and(|root| root.mount_root) || guards.is_mount_point(path);
+    let is_mount = facts.root.is_some_and(|root| root.mount_root) || live.is_mount_point(path);
     let reasons = [
         is_hidden.then_some(Reason::AnotherUsers),
         busy.map(|file| Reason::FileLock((file != path).then(|| name(file)))),
@@ -31,8 +31,8 @@ pub(crate) fn holds(facts: &TreeFacts, guards: &Guards) -> Vec<Hold> {
         facts.image.get().map(|image| Reason::HasImage(name(image))),
         match &facts.tree.form {
             Form::Symlink(target) => Some(Reason::IsLink(target.clone())),
-            Form::Broken(fault) => {
-                Some(Reason::BrokenWorktree { tree: path.clone(), fault: fault.clone() })
+            Form::Broken(error) => {
+                Some(Reason::BrokenWorktree { tree: path.clone(), error: error.clone() })
             }
             Form::Git(_) | Form::Copy | Form::Orphan { .. } | Form::Stranded { .. } => None,
         },

@@ -1,6 +1,6 @@
 //! Trees as the pipeline sees them. A group is one tree, whose only member is the tree itself.
 //!
-//! A tree goes only after its outputs, and its registration with git goes only once it is buried.
+//! A tree goes only after its outputs, and its registration with git goes only once it is moved aside.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -12,11 +12,11 @@ use rayon::prelude::*;
 use super::inventory::Inventory;
 use super::shelving::Weighed;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::{Tree, shelving, unpushed, yards_of};
+use super::{Tree, shelving, trash_folders_of, unpushed};
 use crate::disk::measure::{Purpose, measure_watched};
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
-use crate::kinds::round::{Packed, exhume};
+use crate::kinds::round::{Packed, move_back};
 use crate::kinds::{
     AtticShare, ItemKind, Judged, Planned, Prerequisites, Progress, Reading, Round, Subject,
     Survey, Turn, idle,
@@ -41,14 +41,14 @@ impl ItemKind for Trees {
     }
 
     fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        let Survey { request, scope, policy, guards, rests, inventory, .. } = survey;
+        let Survey { request, scope, policy, live, rests, inventory, .. } = survey;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
         let mut arrived = HashMap::new();
         if is_leisurely
             || [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind))
         {
-            *inventory = Inventory::take(&context.env, &context.config, scope, guards, observer);
+            *inventory = Inventory::take(&context.env, &context.config, scope, live, observer);
             // Git dates a linked worktree when it makes or moves one.
             let is_linked = |tree: &&Tree| tree.checkout().is_some_and(Checkout::is_linked);
             let movable = inventory.trees.values().filter(|tree| !is_linked(tree));
@@ -63,8 +63,8 @@ impl ItemKind for Trees {
         for tree in &chosen {
             trace::read("tree", &tree.path);
         }
-        let hasty = request.unattended.then_some(Judge { policy, guards, trees: &[] });
-        survey.trees = read_trees(context, (guards, rests), inventory, &chosen, hasty, observer);
+        let hasty = request.unattended.then_some(Judge { policy, live, trees: &[] });
+        survey.trees = read_trees(context, (live, rests), inventory, &chosen, hasty, observer);
         for facts in &mut survey.trees {
             facts.touched = facts.touched.max(arrived.get(&facts.tree.path).copied());
         }
@@ -96,16 +96,23 @@ impl ItemKind for Trees {
         survey.examine_trees(reading);
     }
 
-    fn yards(&self, Survey { inventory, scope, .. }: &Survey, env: &Environment) -> Vec<PathBuf> {
+    fn trash_folders(
+        &self,
+        Survey { inventory, scope, .. }: &Survey,
+        env: &Environment,
+    ) -> Vec<PathBuf> {
         let trees = inventory.to_survey(scope, true);
         let repositories =
             inventory.repositories.keys().filter(|key| inventory.covers_repository(scope, key));
         let temp = env.temp_folders().iter().filter(|temp| scope.covers(temp));
         trees
             .iter()
-            .flat_map(|tree| yards_of(env, tree))
+            .flat_map(|tree| trash_folders_of(env, tree))
             .chain(repositories.chain(temp).cloned())
-            .chain(shelving::round::yards(env).filter(|yard| scope.covers(yard)))
+            .chain(
+                shelving::round::trash_folders(env)
+                    .filter(|trash_folder| scope.covers(trash_folder)),
+            )
             .collect()
     }
 
@@ -128,7 +135,7 @@ impl ItemKind for Trees {
         let describe = |verdict| {
             let mut item = in_tree(judge, facts, Item::new(Kind::Tree, &facts.tree.path, verdict));
             item.identity = facts.root.map(|root| root.identity().to_string());
-            let idle = || idle(judge.last_active(facts), survey.guards.now);
+            let idle = || idle(judge.last_active(facts), survey.live.now);
             match &facts.weighed {
                 Some(Ok(Weighed { bytes, summary, .. })) if item.is_shelved() => {
                     (item.detail, item.shelf_bytes) =
@@ -208,11 +215,11 @@ impl ItemKind for Trees {
         });
     }
 
-    fn bury(&self, round: &mut Round) -> Result<()> {
+    fn move_aside(&self, round: &mut Round) -> Result<()> {
         for index in round.pending(Kind::Tree) {
             match round.survey.trees[round.plan[index].subject.group].root {
                 Some(root) if !round.observer.should_stop() => {
-                    round.bury_folder(index, root.identity());
+                    round.move_folder_aside(index, root.identity());
                 }
                 _ => round.plan[index].item.skip_as_stopped(),
             }
@@ -234,9 +241,9 @@ impl ItemKind for Trees {
     fn record(&self, round: &mut Round) {
         round.unshelve_trees_that_stayed();
         round.unshelve_what_stayed();
-        let Survey { inventory, trees, guards, .. } = &*round.survey;
+        let Survey { inventory, trees, live, .. } = &*round.survey;
         let is_unused = |folder: &&Path| {
-            guards.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())
+            live.processes.as_ref().is_ok_and(|table| table.use_within(folder).is_none())
         };
         let mut removed: Vec<(&Path, Vec<_>)> = Vec::new();
         for Planned { subject, item } in round.due.iter().map(|&index| &round.plan[index]) {
@@ -301,13 +308,13 @@ impl Round<'_> {
         }
     }
 
-    /// Takes each buried tree's registration too, and strikes the other trees from the record.
+    /// Takes each moved aside tree's registration too, and strikes the other trees from the record.
     fn unregister(&mut self, packed: &mut Packed) {
         let Record { trees, common_dir, .. } = &mut packed.record;
         trees.retain(|tree| {
             let Some(position) = self
                 .work
-                .buried
+                .moved
                 .iter()
                 .position(|(index, _)| self.plan[*index].item.path == *tree.path)
             else {
@@ -318,12 +325,12 @@ impl Round<'_> {
                     && !tree.is_in_place();
             };
             let unregistered =
-                tree.unregister(common_dir).map(|grave| self.work.other_graves.extend(grave));
+                tree.unregister(common_dir).map(|trashed| self.work.other_trash.extend(trashed));
             if let Err(error) = &unregistered {
-                let (index, grave) = self.work.buried.remove(position);
+                let (index, trashed) = self.work.moved.remove(position);
                 let item = &mut self.plan[index].item;
                 item.end(Outcome::Failed, cannot("remove", &tree.admin, error));
-                exhume(&grave, item);
+                move_back(&trashed, item);
                 return !tree.is_in_place();
             }
             true

@@ -18,7 +18,7 @@ use crate::disk::link::Link;
 use crate::holds::references::remembered::{Held, Remembered};
 use crate::holds::references::{Pointer, Reference, References, Surroundings, is_lasting};
 use crate::model::paths::{resolved, without_dots};
-use crate::model::{Fault, Observer, cannot};
+use crate::model::{ItemError, Observer, cannot};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;
@@ -46,7 +46,7 @@ pub(crate) struct Incoming {
     pub(crate) by_tree: HashMap<PathBuf, Reference>,
     pub(crate) warnings: BTreeSet<String>,
     /// Why there may be more.
-    pub(crate) failure: Option<Fault>,
+    pub(crate) failure: Option<ItemError>,
 }
 
 /// Folders whose links need not be read.
@@ -134,7 +134,7 @@ impl Incoming {
         }
         match remembered {
             _ if incoming.failure.is_some() => {}
-            Err(fault) => incoming.failure = Some(fault),
+            Err(error) => incoming.failure = Some(error),
             Ok(_) if observer.should_stop() => {}
             Ok(remembered) => remembered.replace(holding.values()),
         }
@@ -147,7 +147,7 @@ pub(crate) fn all_references(
     context @ Context { env, config }: &Context,
     inventory: &Inventory,
     observer: &dyn Observer,
-) -> (Vec<Reference>, Option<Fault>) {
+) -> (Vec<Reference>, Option<ItemError>) {
     let passed = read_the_rest(context, inventory, &AlreadyRead::default(), observer);
     let References { found, failure, .. } =
         References::read(env, config, &surroundings(inventory, Vec::new(), &passed));
@@ -193,7 +193,7 @@ struct Passed {
     outputs: Vec<PathBuf>,
     with_sought_files: Vec<PathBuf>,
     /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
-    failure: Option<Fault>,
+    failure: Option<ItemError>,
 }
 
 fn read_the_rest(

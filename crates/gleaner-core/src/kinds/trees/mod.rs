@@ -32,9 +32,9 @@ pub(crate) mod write_files;
 use std::path::{Path, PathBuf};
 
 use crate::git::layout::{Checkout, main_checkout};
-use crate::model::{Environment, Fault, cannot};
-use crate::state::graves::yards;
+use crate::model::{Environment, ItemError, cannot};
 use crate::state::signposts::is_part_of_one;
+use crate::state::trash::trash_folders;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tree {
@@ -54,7 +54,7 @@ pub(crate) enum Form {
     Copy,
     Symlink(PathBuf),
     /// Git cannot answer for it, for this reason.
-    Broken(Fault),
+    Broken(ItemError),
     /// A worktree that the repository with this git folder has forgotten, or a copy of one.
     Orphan {
         common_dir: PathBuf,
@@ -108,7 +108,7 @@ impl Form {
     /// or the worktree has been moved, then git may yet have a use for it.
     fn or_orphan(self) -> Self {
         let common_dir = match &self {
-            Self::Broken(Fault::NoRepositoryAt(admin))
+            Self::Broken(ItemError::NoRepositoryAt(admin))
                 if matches!(admin.try_exists(), Ok(false)) =>
             {
                 let admins = admin.parent().filter(|admins| admins.ends_with("worktrees"));
@@ -117,7 +117,7 @@ impl Form {
                     .filter(|git| git.join("HEAD").exists())
                     .map(Into::into)
             }
-            Self::Broken(Fault::KnownAs(original)) => Checkout::at(original)
+            Self::Broken(ItemError::KnownAs(original)) => Checkout::at(original)
                 .ok()
                 .flatten()
                 .filter(Checkout::is_linked)
@@ -157,10 +157,10 @@ impl Tree {
     }
 }
 
-pub(crate) fn yards_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
-    // A loose output leaves no tree behind, by which a later run could find its grave.
+pub(crate) fn trash_folders_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
+    // A loose output leaves no tree behind, by which a later run could find its trash entry.
     let temp =
         env.temp_folders().iter().find(|temp| tree.is_loose() && tree.path.starts_with(temp));
     let first = tree.checkout().map(|checkout| &checkout.common_dir).or(temp);
-    yards(env, &tree.path, first.map(PathBuf::as_path))
+    trash_folders(env, &tree.path, first.map(PathBuf::as_path))
 }

@@ -17,10 +17,10 @@ use crate::git::Git;
 use crate::git::refs::{HEADS, checked_out};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 use crate::state::attic::record::{SavedSubmodule, SavedTree, ThinModule};
-use crate::state::graves::move_back_spared;
 use crate::state::shelf::draft::Scratch;
+use crate::state::trash::move_back_spared;
 
 /// In a tree's folder in its parcel: a byte for each time that it has come back.
 const TALLY: &str = "restored";
@@ -45,7 +45,7 @@ pub(crate) fn attach(
     common_dir: &Path,
     (branch, tip): (&str, &str),
     root: &Path,
-) -> Answer<bool> {
+) -> ItemResult<bool> {
     let (git, full) = (Git::in_git_dir(env, common_dir), format!("{HEADS}{branch}"));
     let is_as_it_was = match git.refs(&[&full])?.get(&full) {
         Some(found) => found.id == tip,
@@ -66,7 +66,7 @@ pub(crate) fn position(branch: Option<&str>, is_attached: bool) -> String {
 
 impl PutBack<'_> {
     /// Returns how the tree stands now, in words.
-    pub(crate) fn run(&self) -> Answer<String> {
+    pub(crate) fn run(&self) -> ItemResult<String> {
         let Self { env, observer, tree, .. } = *self;
         if move_back_spared(env, (&tree.path, &tree.identity), (&tree.admin, &tree.admin_identity))?
         {
@@ -75,7 +75,7 @@ impl PutBack<'_> {
         let common_dir = &*resolved(self.common_dir);
         let fill = |restoring: &mut Restoring| {
             let failure = |error: io::Error| cannot("write to", common_dir, &error);
-            let draft = Scratch::dig(common_dir).map_err(failure)?;
+            let draft = Scratch::new_folder(common_dir).map_err(failure)?;
             self.copy_admin(&draft.path()).map_err(failure)?;
             for (position, module) in tree.thin_modules.iter().enumerate() {
                 self.fill_module(&draft.path(), position, module)?;
@@ -108,7 +108,7 @@ impl PutBack<'_> {
     }
 
     /// Says whether all its extras could be given.
-    fn fill(&self, restoring: &Restoring, admin: &Path) -> Answer<bool> {
+    fn fill(&self, restoring: &Restoring, admin: &Path) -> ItemResult<bool> {
         let Self { env, observer, tree, .. } = *self;
         let (root, draft) = (restoring.root(), restoring.draft());
         let mut writer =
@@ -150,7 +150,7 @@ impl PutBack<'_> {
         fs::set_permissions(draft, saved.metadata()?.permissions())
     }
 
-    fn fill_module(&self, admin: &Path, position: usize, module: &ThinModule) -> Answer<()> {
+    fn fill_module(&self, admin: &Path, position: usize, module: &ThinModule) -> ItemResult<()> {
         let git_dir = admin.join(&*module.git_dir);
         fs::create_dir_all(git_dir.join("objects/pack"))
             .map_err(|error| cannot("write to", &git_dir, &error))?;
@@ -158,6 +158,9 @@ impl PutBack<'_> {
         git.unpack(&module_pack(&self.saved, position))
             .and_then(|()| git.forget_what_is_lost())
             .and_then(|()| git.stop_borrowing())
-            .map_err(|why| Fault::TwinLost { twin: module.twin.to_path_buf(), cause: why.into() })
+            .map_err(|why| ItemError::TwinLost {
+                twin: module.twin.to_path_buf(),
+                cause: why.into(),
+            })
     }
 }

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{Grave, remove_own_file, stat};
+use gleaner_fs::{TrashEntry, remove_own_file, stat};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
@@ -19,9 +19,9 @@ use crate::git::refs::has_reftable;
 use crate::git::{Git, as_path};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Fault, cannot};
-use crate::state::graves::is_in_place;
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::state::signposts::LOCK_REASON;
+use crate::state::trash::is_in_place;
 
 /// How a `.git` file begins.
 pub(super) const POINTER: &[u8] = b"gitdir: ";
@@ -70,7 +70,7 @@ impl Registration {
         (common_dir, root): (&Path, &Path),
         (former, draft): (&Path, &Path),
         head: &str,
-    ) -> Answer<Self> {
+    ) -> ItemResult<Self> {
         let admins = common_dir.join("worktrees");
         let failure = |error| cannot("write to", &admins, &error);
         if has_reftable(draft) != has_reftable(common_dir) {
@@ -87,7 +87,7 @@ impl Registration {
                 if !its_root.starts_with(root)
                     && let Some(config) = module_working_in(&admin, root)
                 {
-                    return Err(Fault::StillWorkedIn(config));
+                    return Err(ItemError::StillWorkedIn(config));
                 }
             // A killed restore has left it, and the state folder does not say so.
             } else if has_own_lock(&admin)
@@ -96,7 +96,7 @@ impl Registration {
                 delete(&admin).map_err(failure)?;
                 former = admin;
             } else {
-                return Err(Fault::StillRegistered(admin));
+                return Err(ItemError::StillRegistered(admin));
             }
         }
         let name = former.file_name().unwrap_or_default();
@@ -157,8 +157,8 @@ impl Registration {
 }
 
 fn delete(admin: &Path) -> io::Result<()> {
-    let grave = Grave::bury_own(&resolved(admin), resolved(&admin.join("../..")))?;
-    gleaner_fs::purge(&[&grave], &());
+    let trashed = TrashEntry::move_own_aside(&resolved(admin), resolved(&admin.join("../..")))?;
+    gleaner_fs::purge(&[&trashed], &());
     Ok(())
 }
 

@@ -1,9 +1,9 @@
 //! How a tree gets back to its path, from the attic or the shelf, so that a kill leaves nothing half done.
 //!
-//! The tree is made in a grave, and moved to its path once it is whole and on the disk. Before git or the
+//! The tree is made in a trash entry, and moved to its path once it is whole and on the disk. Before git or the
 //! user can see any of that, its [`Intent`] is in `<state>/restoring/`. The same code settles an intent at
 //! the end of a restore and after a killed one: a tree that has arrived is finished, and of any other all
-//! traces are taken back. Whoever does either holds the collector's lock.
+//! traces are taken back. Whoever does either holds the run lock.
 
 use std::fs::File;
 use std::io;
@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 use super::registration::Registration;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Observer, cannot};
+use crate::model::{Environment, ItemResult, Observer, cannot};
 use crate::state::attic::extras::Parents;
-use crate::state::graves::is_in_place;
 use crate::state::shelf::Entry;
 use crate::state::shelf::draft::Scratch;
 use crate::state::signposts;
+use crate::state::trash::is_in_place;
 
 /// This is stored, so add only what has a default.
 #[derive(Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Intent {
         folder(env).join(&self.identity)
     }
 
-    fn write(&self, env: &Environment) -> Answer<()> {
+    fn write(&self, env: &Environment) -> ItemResult<()> {
         let file = self.file(env);
         let write = || {
             gleaner_fs::create_private_folder(&folder(env))?;
@@ -71,7 +71,7 @@ impl Intent {
         is_in_place(&self.root, &self.identity)
     }
 
-    pub(crate) fn settle(&self, env: &Environment) -> Answer<()> {
+    pub(crate) fn settle(&self, env: &Environment) -> ItemResult<()> {
         let (root, has_arrived) = (&*self.root, self.has_arrived());
         let failure = |error| cannot("finish restoring", root, &error);
         if has_arrived {
@@ -100,7 +100,7 @@ impl Intent {
     }
 }
 
-/// Settles what killed restores have left, and says where it could not. Call it before graves are deleted.
+/// Settles what killed restores have left, and says where it could not. Call it before trash entries are deleted.
 pub(crate) fn recover(env: &Environment) -> Vec<String> {
     Intent::all(env).iter().filter_map(|its| its.settle(env).err()).map(String::from).collect()
 }
@@ -118,8 +118,8 @@ impl<'a> Restoring<'a> {
         (env, observer): (&'a Environment, &dyn Observer),
         (path, parents): (&Path, &Parents),
         repository: Option<&Path>,
-        fill: impl FnOnce(&mut Self) -> Answer<String>,
-    ) -> Answer<String> {
+        fill: impl FnOnce(&mut Self) -> ItemResult<String>,
+    ) -> ItemResult<String> {
         let failure = |error| cannot("make", path, &error);
         let begin = || -> io::Result<_> {
             let (parent, name) =
@@ -163,7 +163,7 @@ impl<'a> Restoring<'a> {
         (common_dir, name): (&Path, &Path),
         admin: &Scratch,
         head: &str,
-    ) -> Answer<PathBuf> {
+    ) -> ItemResult<PathBuf> {
         let registration =
             Registration::prepare((common_dir, &self.intent.root), (name, &admin.path()), head)?;
         let path = self.intent.registration.insert(registration).admin.to_path_buf();
@@ -176,7 +176,7 @@ impl<'a> Restoring<'a> {
     }
 
     /// Fails if its admin folder has gone, or another worktree's has taken that name.
-    pub(super) fn check(&self) -> Answer<()> {
+    pub(super) fn check(&self) -> ItemResult<()> {
         if self.intent.registration.as_ref().is_none_or(Registration::is_in_place) {
             return Ok(());
         }
@@ -189,7 +189,7 @@ impl<'a> Restoring<'a> {
         self.intent.spent = Some((*entry.folder).into());
     }
 
-    fn arrive(&self, draft: &Scratch) -> Answer<()> {
+    fn arrive(&self, draft: &Scratch) -> ItemResult<()> {
         let root = &*self.intent.root;
         let failure = |error| cannot("make", root, &error);
         flush_filesystem(root.parent().unwrap_or(root)).map_err(failure)?;

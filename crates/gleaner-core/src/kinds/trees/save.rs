@@ -18,7 +18,7 @@ use super::survey::TreeFacts;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
 use crate::git::{Git, as_path};
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 use crate::state::Unknown;
 use crate::state::attic::Parcel;
 use crate::state::attic::extras::{Parents, SavedExtras};
@@ -39,7 +39,7 @@ impl<'a> TreeSaver<'a> {
         &mut self,
         number: usize,
         (facts, checkout, contents): (&TreeFacts, &Checkout, &'a Contents),
-    ) -> Answer<SavedTree> {
+    ) -> ItemResult<SavedTree> {
         let folder = self.parcel.tree_folder(number);
         let failure = |error: io::Error| cannot("write to", &folder, &error);
         create_private_folder(&folder).map_err(failure)?;
@@ -117,7 +117,7 @@ impl<'a> TreeSaver<'a> {
     }
 
     /// Packs what the twin does not have for good.
-    fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: &Path) -> Answer<()> {
+    fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: &Path) -> ItemResult<()> {
         let lasting = lasting_tips(self.env, &module.twin)?;
         let bases: Vec<_> = lasting.iter().map(String::as_str).collect();
         let git_dir = checkout.git_dir.join(&*module.git_dir);

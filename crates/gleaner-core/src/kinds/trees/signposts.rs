@@ -10,7 +10,7 @@ use crate::config::Context;
 use crate::git::layout::Checkout;
 use crate::holds::agents::conversations::Folders;
 use crate::model::text::{inert, quote};
-use crate::model::{Answer, Kind};
+use crate::model::{ItemResult, Kind};
 use crate::state::clock::Clock;
 use crate::state::saved::{Copy, Saved};
 use crate::state::signposts::{Signpost, is_vacant};
@@ -19,7 +19,7 @@ use crate::state::signposts::{Signpost, is_vacant};
 struct Visitor<'a> {
     title: &'a str,
     needs_a_folder: bool,
-    folders: Answer<Folders>,
+    folders: ItemResult<Folders>,
 }
 
 fn visitors(Context { env, config }: &Context) -> Vec<Visitor<'_>> {
@@ -72,7 +72,7 @@ fn note(tree: &Path, agents: &str) -> String {
     )
 }
 
-/// Takes down those that no longer help anyone. Call it with the collector's lock held.
+/// Takes down those that no longer help anyone. Call it with the run lock held.
 pub(crate) fn take_down_spent(context: &Context) {
     let (env, signposts) = (&context.env, Signpost::all(&context.env));
     if signposts.is_empty() {

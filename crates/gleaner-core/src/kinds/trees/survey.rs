@@ -18,12 +18,12 @@ use crate::disk::findings::{Example, Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::agents::claude_code::is_stale_lock;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{OutputFacts, confirm};
 use crate::model::text::quote;
-use crate::model::{Environment, Fault, Found, Observer, Reason, cannot};
+use crate::model::{Environment, Found, ItemError, Observer, Reason, cannot};
 use crate::state::rest::{Rests, Stamp, Watch};
 
 /// A tree with fewer files is read at every pass.
@@ -93,7 +93,7 @@ impl TreeFacts {
     /// Whatever becomes of the hold that was found, a tree that was not read whole cannot go.
     fn cut_short(&mut self) {
         self.is_cut_short = true;
-        self.body.unreadable.note(Fault::CutShort);
+        self.body.unreadable.note(ItemError::CutShort);
     }
 
     /// For a large tree that was read whole. What changes further down makes it recent anyway.
@@ -138,7 +138,7 @@ impl TreeFacts {
         let tops = self
             .outputs
             .iter()
-            .filter(|output| !output.is_buried)
+            .filter(|output| !output.is_in_trash)
             .map(|output| &*output.candidate.path)
             .chain([&*self.tree.path]);
         let folders: HashSet<_> = tops
@@ -156,7 +156,7 @@ impl TreeFacts {
         if index_stamp(&self.tree) != self.index_stamp
             || self.contents.as_ref().zip(self.tree.checkout()).is_some_and(admin_changed)
         {
-            self.body.unreadable.note(Fault::GitWorkedSince);
+            self.body.unreadable.note(ItemError::GitWorkedSince);
         }
         self.refresh();
     }
@@ -174,7 +174,7 @@ fn index_stamp(tree: &Tree) -> Option<SystemTime> {
 /// until that finds it held, and not at all if it rests.
 pub(crate) fn survey(
     context @ Context { env, config }: &Context,
-    (guards, rests): (&Guards, &Rests),
+    (live, rests): (&LiveState, &Rests),
     inventory: &Inventory,
     trees: &[&Tree],
     hasty: Option<Judge>,
@@ -197,13 +197,13 @@ pub(crate) fn survey(
                 facts.cut_short();
             }
         }
-        readings.push(open(env, tree, facts, guards, hasty.and_then(Judge::recent_after)));
+        readings.push(open(env, tree, facts, live, hasty.and_then(Judge::recent_after)));
     }
     // Compared as bytes, which is much quicker than name by name, and the same for real paths.
     let roots: HashSet<_> = inventory.trees.keys().map(|path| path.as_os_str()).collect();
     let walker = Walker {
         config,
-        processes: guards.processes.as_ref().ok(),
+        processes: live.processes.as_ref().ok(),
         is_tree: &|path| roots.contains(path.as_os_str()),
         caches: &inventory.caches,
         user: gleaner_fs::current_user(),
@@ -267,7 +267,7 @@ fn open<'a>(
     env: &Environment,
     tree: &'a Tree,
     facts: &mut TreeFacts,
-    guards: &'a Guards,
+    live: &'a LiveState,
     enough_after: Option<SystemTime>,
 ) -> Option<Reading<'a>> {
     if facts.is_cut_short || matches!(tree.form, Form::Symlink(_)) {
@@ -282,7 +282,7 @@ fn open<'a>(
         tree,
         (&dir, root.id.device),
         env.is_temp(&tree.path),
-        &guards.keep,
+        &live.keep,
         enough_after,
     ))
 }

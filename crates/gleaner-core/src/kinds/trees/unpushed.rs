@@ -13,6 +13,6 @@ pub(super) fn of(env: &Environment, clone: &Checkout) -> Option<Reason> {
             let commits = String::from_utf8_lossy(&text).trim().parse().ok()?;
             (commits > 0).then_some(Reason::Unpushed(commits))
         }
-        Err(fault) => Some(Reason::Unread(fault)),
+        Err(error) => Some(Reason::Unread(error)),
     }
 }

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::{Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, cannot};
 
 /// The folders of the home for which macOS asks the user's leave.
 const GUARDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
@@ -37,7 +37,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 pub(crate) struct Unseen {
     pub(crate) folder: PathBuf,
     pub(crate) barrier: Barrier,
-    fault: Fault,
+    item_error: ItemError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,13 +74,13 @@ impl Unseen {
         };
         let cause: &dyn std::fmt::Display =
             if barrier == Barrier::Cloud { &"it is only in the cloud" } else { error };
-        Some(Self { fault: cannot("search", &folder, cause), folder, barrier })
+        Some(Self { item_error: cannot("search", &folder, cause), folder, barrier })
     }
 
     pub(crate) fn consequence(&self) -> String {
         format!(
             "{}, so nothing in there is collected, and a new link in there keeps no tree",
-            self.fault
+            self.item_error
         )
     }
 

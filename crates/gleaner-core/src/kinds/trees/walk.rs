@@ -18,7 +18,7 @@ use crate::kinds::outputs::Candidate;
 use crate::kinds::outputs::precious::Level;
 use crate::model::error::if_present;
 use crate::model::paths::child;
-use crate::model::{Fault, Observer, cannot};
+use crate::model::{ItemError, Observer, cannot};
 
 /// Whether a folder is a working copy of another version control system.
 fn is_of_another_system(listing: &Listing) -> bool {
@@ -110,7 +110,7 @@ impl<'a> Walker<'a> {
             return Ok(Vec::new());
         }
         if is_root && listing.kind_of(".git").is_none() && is_of_another_system(&listing) {
-            found.unreadable.note(Fault::OtherVersionControl);
+            found.unreadable.note(ItemError::OtherVersionControl);
         }
         if !is_root && !Self::enter_repository(place, dir, &listing, found) {
             found.passed_over.push(place.path.clone());

@@ -17,11 +17,11 @@ use crate::git::{Git, as_path};
 use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 use crate::state::attic::extras::SavedExtras;
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::attic::record::SavedTree;
-use crate::state::graves::is_in_place;
+use crate::state::trash::is_in_place;
 
 type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
 
@@ -46,8 +46,8 @@ impl<'a> Conversions<'a> {
         &self,
         (env, observer): (&Environment, &dyn Observer),
         (git_dir, commit, below): (&Path, &str, &Path),
-        mut visit: impl FnMut(&Path, Committed) -> Answer<()>,
-    ) -> Answer<()> {
+        mut visit: impl FnMut(&Path, Committed) -> ItemResult<()>,
+    ) -> ItemResult<()> {
         let git = Git::in_module(env, git_dir);
         let mut objects = Objects::new(git);
         let with_conversion = |(file, stored): (PathBuf, Stored)| {
@@ -123,7 +123,7 @@ impl<'a> FileWriter<'a> {
     }
 
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
-    pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> Answer<()> {
+    pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> ItemResult<()> {
         let conversions = Rc::clone(&self.conversions);
         conversions.each_file((self.env, self.observer), (git_dir, commit, below), |file, body| {
             let written = match body {
@@ -138,13 +138,13 @@ impl<'a> FileWriter<'a> {
     }
 
     /// Writes the `.git` file of the checkout in `folder`.
-    pub(super) fn pointer(&mut self, folder: &Path, text: &[u8]) -> Answer<()> {
+    pub(super) fn pointer(&mut self, folder: &Path, text: &[u8]) -> ItemResult<()> {
         let file = folder.join(".git");
         self.write(&file, Mode::File, text).map_err(|error| self.failure(&file, &error))
     }
 
     /// Adds what only the attic has, from the folder `saved`.
-    pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> Answer<()> {
+    pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> ItemResult<()> {
         for file in &tree.copies {
             self.observer.step()?;
             self.copy(tree, saved, file).map_err(|error| self.failure(file, &error))?;
@@ -156,12 +156,12 @@ impl<'a> FileWriter<'a> {
     }
 
     /// Adds what only the shelf has.
-    pub(super) fn add_from_shelf(&mut self, archive: &Path) -> Answer<()> {
+    pub(super) fn add_from_shelf(&mut self, archive: &Path) -> ItemResult<()> {
         crate::state::shelf::unpack::unpack(archive, self.draft, self.observer).map(drop)
     }
 
     /// Gives each folder its mode, and all their `extras`. Says whether all of those could be given.
-    pub(super) fn finish(mut self, extras: &SavedExtras) -> Answer<bool> {
+    pub(super) fn finish(mut self, extras: &SavedExtras) -> ItemResult<bool> {
         self.backlog.wait().map_err(|error| cannot("write", self.root, &error))?;
         let set_mode = |folder: &Path| {
             let set =
@@ -220,7 +220,7 @@ impl<'a> FileWriter<'a> {
         Ok(())
     }
 
-    fn failure(&self, file: &Path, error: &io::Error) -> Fault {
+    fn failure(&self, file: &Path, error: &io::Error) -> ItemError {
         cannot("write", &self.root.join(file), error)
     }
 }

@@ -1,7 +1,7 @@
 //! The folder that holds the shorter records, and the originals once the two have been exchanged.
 //!
 //! A host can write a record at any moment, so what comes out of an exchange may be its only copy.
-//! Graves are swept unread, and this folder is therefore no grave: it begins as one, and nothing is
+//! Trash entries are swept unread, and this folder is therefore no trash entry: it begins as one, and nothing is
 //! exchanged until it has been renamed. It lists the versions that gleaner read and wrote, and is
 //! deleted only when each file in it is one of those. A later run can tell that as well as this one.
 
@@ -9,14 +9,14 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Metadata, ProcessTable, stat};
+use gleaner_fs::{Metadata, ProcessTable, TrashEntry, stat};
 use serde::{Deserialize, Serialize};
 
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
 use crate::model::report::timestamp;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
 const PREFIX: &str = ".gleaner-rewrite-";
 const LIST: &str = "versions.json";
@@ -43,18 +43,18 @@ pub(super) fn version(file: &Metadata) -> String {
     format!("{} {} {}", file.identity(), file.length, timestamp(file.modified))
 }
 
-pub(super) fn is_unused(processes: &Answer<ProcessTable>, path: &Path) -> bool {
+pub(super) fn is_unused(processes: &ItemResult<ProcessTable>, path: &Path) -> bool {
     processes.as_ref().is_ok_and(|table| table.use_within(path).is_none())
 }
 
 pub(crate) struct Drafts(PathBuf);
 
 impl Drafts {
-    /// Takes the drafts out of the `grave` that they were written in.
-    pub(super) fn out_of(grave: &Grave, root: &Path, swaps: &[&Swap]) -> io::Result<Self> {
-        std::fs::write(grave.path().join(LIST), serde_json::to_vec(swaps)?)?;
-        let folder = root.join(format!("{PREFIX}{}", stat(&grave.path())?.identity()));
-        grave.exhume(&folder)?;
+    /// Takes the drafts out of the `trashed` that they were written in.
+    pub(super) fn out_of(trashed: &TrashEntry, root: &Path, swaps: &[&Swap]) -> io::Result<Self> {
+        std::fs::write(trashed.path().join(LIST), serde_json::to_vec(swaps)?)?;
+        let folder = root.join(format!("{PREFIX}{}", stat(&trashed.path())?.identity()));
+        trashed.move_back(&folder)?;
         // Or after a power cut the exchanges could be on the disk, and the new name not.
         File::open(root)?.sync_all()?;
         Ok(Self(folder))
@@ -87,13 +87,13 @@ impl Drafts {
     }
 
     /// Deletes the folder, or says why it stays.
-    pub(super) fn discard(self) -> Answer<()> {
+    pub(super) fn discard(self) -> ItemResult<()> {
         let (folder, list) = (&self.0, self.0.join(LIST));
         let swaps: Vec<Swap> = gleaner_fs::read_bounded(&list, LIST_LIMIT)
             .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
             .map_err(|error| cannot("read", &list, &error))?;
         // The processes come first: with no writer left, what the files hold is final.
-        if !is_unused(&Guards::read_processes(), folder) {
+        if !is_unused(&LiveState::read_processes(), folder) {
             return Err(cannot("delete", folder, &"a version of a record in it may be in use"));
         }
         for Swap { draft, record, versions } in &swaps {
@@ -101,13 +101,16 @@ impl Drafts {
             let found = if_present(stat(&file));
             let found = found.map_err(|error| cannot("read", &file, &error))?;
             if found.is_some_and(|found| !versions.contains(&version(&found))) {
-                return Err(Fault::WrittenMeanwhile { record: record.to_path_buf(), draft: file });
+                return Err(ItemError::WrittenMeanwhile {
+                    record: record.to_path_buf(),
+                    draft: file,
+                });
             }
         }
         let root = folder.parent().unwrap_or(folder).to_owned();
-        let grave =
-            Grave::bury_own(folder, root).map_err(|error| cannot("delete", folder, &error))?;
-        gleaner_fs::purge(&[&grave], &());
+        let trashed = TrashEntry::move_own_aside(folder, root)
+            .map_err(|error| cannot("delete", folder, &error))?;
+        gleaner_fs::purge(&[&trashed], &());
         Ok(())
     }
 }

@@ -11,10 +11,10 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use gleaner_fs::{Extras, Grave, Metadata, exchange, stat};
+use gleaner_fs::{Extras, Metadata, TrashEntry, exchange, stat};
 
 use super::drafts::{Drafts, Swap, is_unused, version};
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::cannot;
 
 pub(crate) const SIZE_LIMIT: u64 = 512 << 20;
@@ -31,7 +31,7 @@ struct Ready<'a> {
 /// a record is out of its place only between two such looks.
 pub(crate) struct Batch<'a> {
     root: &'a Path,
-    grave: Grave,
+    trashed: TrashEntry,
     ready: Vec<Ready<'a>>,
 }
 
@@ -41,7 +41,7 @@ fn is_at(file: &Metadata, path: &Path) -> bool {
 
 impl<'a> Batch<'a> {
     pub(crate) fn begin(root: &'a Path) -> io::Result<Self> {
-        Ok(Self { root, grave: Grave::dig(root)?, ready: Vec::new() })
+        Ok(Self { root, trashed: TrashEntry::new_folder(root)?, ready: Vec::new() })
     }
 
     /// Drafts `text` with the record's owner, mode, extended attributes and date. `original` is from before it was read.
@@ -53,7 +53,7 @@ impl<'a> Batch<'a> {
         text: &[u8],
     ) -> io::Result<()> {
         let name = number.to_string();
-        let draft = self.grave.path().join(&name);
+        let draft = self.trashed.path().join(&name);
         let mut file = File::create_new(&draft)?;
         fchown(&file, Some(original.owner), Some(path.symlink_metadata()?.gid()))?;
         file.set_permissions(PermissionsExt::from_mode(original.permissions))?;
@@ -68,7 +68,7 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn abandon(self) {
-        gleaner_fs::purge(&[&self.grave], &());
+        gleaner_fs::purge(&[&self.trashed], &());
     }
 
     /// Returns the number of each record that now has its new text, and that file.
@@ -77,7 +77,7 @@ impl<'a> Batch<'a> {
         warnings: &mut Vec<String>,
     ) -> io::Result<Vec<(usize, Metadata)>> {
         let swaps: Vec<_> = self.ready.iter().map(|record| &record.swap).collect();
-        let drafts = (!swaps.is_empty()).then(|| Drafts::out_of(&self.grave, self.root, &swaps));
+        let drafts = (!swaps.is_empty()).then(|| Drafts::out_of(&self.trashed, self.root, &swaps));
         let drafts = match drafts.transpose() {
             Ok(Some(drafts)) => drafts,
             none => {
@@ -85,7 +85,7 @@ impl<'a> Batch<'a> {
                 return none.map(|_| Vec::new());
             }
         };
-        let before = Guards::read_processes();
+        let before = LiveState::read_processes();
         self.ready.retain(|record| {
             is_unused(&before, record.path)
                 && is_at(&record.original, record.path)
@@ -93,7 +93,7 @@ impl<'a> Batch<'a> {
                     .map_err(|error| warnings.push(cannot("rewrite", record.path, &error).into()))
                     .is_ok()
         });
-        let (after, mut done) = (LazyCell::new(Guards::read_processes), Vec::new());
+        let (after, mut done) = (LazyCell::new(LiveState::read_processes), Vec::new());
         for Ready { number, path, original, draft, swap } in self.ready {
             let old = drafts.path().join(swap.draft);
             if is_unused(&after, &old) && is_at(&original, &old) {

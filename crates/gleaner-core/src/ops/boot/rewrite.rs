@@ -76,7 +76,7 @@ impl Gleaner {
         let Some(root) = store.first_root(&self.env).filter(|root| root.is_dir()) else {
             return Ok(Rewritten::default());
         };
-        let _collector = StateLock::Collector.wait_for(&self.env, observer)?;
+        let _run_lock = StateLock::Run.wait_for(&self.env, observer)?;
         let mut warnings = Drafts::discard_left_in(&root);
         let memory =
             self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
@@ -102,9 +102,9 @@ impl Gleaner {
             }
         }
         if !pending.is_empty()
-            && let Err(fault) = crate::holds::self_check::run(&self.env)
+            && let Err(item_error) = crate::holds::self_check::run(&self.env)
         {
-            warnings.push(format!("{fault}, so no record is rewritten"));
+            warnings.push(format!("{item_error}, so no record is rewritten"));
             pending.clear();
         }
         let mut way_back = WayBack::new(self, (name, &root), receipt);
@@ -154,8 +154,8 @@ fn replace(
     }
     let exchanged = match way_back.seal() {
         Ok(()) => batch.exchange(warnings),
-        Err(fault) => {
-            warnings.push(fault.into());
+        Err(item_error) => {
+            warnings.push(item_error.into());
             batch.abandon();
             Ok(Vec::new())
         }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::rewrite::Rewritten;
 use crate::model::text::count;
-use crate::model::{Answer, Item, Kind, Outcome, Proof, Report, Result, Verdict, cannot};
+use crate::model::{Item, ItemResult, Kind, Outcome, Proof, Report, Result, Verdict, cannot};
 use crate::ops::Gleaner;
 use crate::state::attic;
 use crate::state::attic::originals::Originals;
@@ -85,13 +85,13 @@ impl<'a> WayBack<'a> {
     }
 
     /// No record of the batch may be exchanged before this has succeeded.
-    pub(super) fn seal(&self) -> Answer<()> {
+    pub(super) fn seal(&self) -> ItemResult<()> {
         let sealed = self.open.as_ref().map_or(Ok(()), Originals::seal);
         sealed.map_err(|error| cannot("write to", &attic::attic(&self.gleaner.env), &error))
     }
 
     /// Ends the batch. `rewritten` has each record's number, its path, and by how much it is shorter.
-    pub(super) fn settle(&mut self, rewritten: &[(usize, &Path, u64)]) -> Answer<()> {
+    pub(super) fn settle(&mut self, rewritten: &[(usize, &Path, u64)]) -> ItemResult<()> {
         let sizes = std::mem::take(&mut self.sizes);
         for &(number, path, saved) in rewritten {
             let mut item = Item::new(Kind::Entry, path, Verdict::Reclaim(Proof::Duplicate));

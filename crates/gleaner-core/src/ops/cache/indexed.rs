@@ -19,7 +19,7 @@ use crate::git::{Git, as_path, records};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::threads::in_own_pool;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 
 const RECORD: &str = ".gleaner/indexed.json";
 const CHANGED: &str = ".gleaner/changed";
@@ -95,7 +95,7 @@ impl Indexed {
         project: &Path,
         store: &Path,
         known: Option<&Self>,
-    ) -> Answer<Self> {
+    ) -> ItemResult<Self> {
         let mut paths = Vec::new();
         match Checkout::root_around(project)
             .filter(|root| *root == project || !env.home().starts_with(root))
@@ -202,7 +202,7 @@ fn hash(path: &Path, metadata: &std::fs::Metadata) -> io::Result<String> {
     digest::<Sha1>(gleaner_fs::open_regular(path)?)
 }
 
-fn is_ignored(env: &Environment, root: &Path, folder: &Path) -> Answer<bool> {
+fn is_ignored(env: &Environment, root: &Path, folder: &Path) -> ItemResult<bool> {
     let below = folder.strip_prefix(root).ok().filter(|_| folder != root).map(Path::to_owned);
     let Some((checkout, below)) = Checkout::at(root)?.zip(below) else { return Ok(false) };
     Ok(!Git::in_checkout(env, &checkout).ignored(&[below])?.is_empty())
@@ -214,7 +214,7 @@ fn list_unignored(
     root: &Path,
     within: &Path,
     paths: &mut Vec<PathBuf>,
-) -> Answer<()> {
+) -> ItemResult<()> {
     let Some(checkout) = Checkout::at(root)? else { return Ok(()) };
     let call = Git::in_checkout(env, &checkout).call([
         "ls-files",

@@ -1,6 +1,6 @@
 //! A project's own entry in a store, for an indexer to work in.
 //!
-//! Lock order: the gate, while the entry is found and opened; the entry's own lock, which its user
+//! Lock order: the holds lock, while the entry is found and opened; the entry's own lock, which its user
 //! holds throughout; the parent's entry is only tried.
 
 pub(crate) mod indexed;
@@ -68,13 +68,13 @@ impl Gleaner {
         let project = self.project(root)?;
         let failure = |error: io::Error| Error::io("make a cache in", &entries.folder, &error);
         let (folder, open) = loop {
-            let gate = StateLock::Gate.acquire(&self.env)?;
+            let holds_lock = StateLock::Holds.acquire(&self.env)?;
             if let Some(folder) = entries.entry_of(&project) {
                 let open = File::open(&folder).map_err(failure)?;
                 break (folder, open);
             }
             // Cloning can take long. If another run gets there first, its entry is found next time round.
-            drop(gate);
+            drop(holds_lock);
             entries.create(&project).map_err(failure)?;
         };
         let lock = Lock::on(open, || observer.stage(Stage::Waiting)).map_err(failure)?;

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Lock, Outlast, write_whole};
+use gleaner_fs::{Lock, Outlast, TrashEntry, write_whole};
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -68,7 +68,7 @@ impl ProjectEntries<'_> {
             return Err(io::ErrorKind::AlreadyExists.into());
         };
         let build = |seed: Option<&Path>| {
-            let draft = Grave::dig(&resolved(&self.root))?;
+            let draft = TrashEntry::new_folder(&resolved(&self.root))?;
             // While it is open, no collector takes it for one that a killed run left.
             let made = File::open(draft.path()).and_then(|_in_use| {
                 seed.map_or(Ok(()), |seed| {
@@ -77,7 +77,7 @@ impl ProjectEntries<'_> {
                 self.mark(&draft.path(), project)?;
                 match self.entry_of(project) {
                     Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
-                    None => draft.exhume(&place),
+                    None => draft.move_back(&place),
                 }
             });
             made.or_else(|error| {

@@ -60,7 +60,7 @@ pub(super) fn refusal(home: &Path) -> Option<Reason> {
         Ok(value) => {
             value.filter(|it| it == "false").map(|value| Reason::ToolSetting { name, value })
         }
-        Err(fault) => Some(Reason::UnreadSetting { name, why: fault.to_string() }),
+        Err(error) => Some(Reason::UnreadSetting { name, why: error.to_string() }),
     }
 }
 

@@ -18,7 +18,7 @@ use duplicates::Duplicate;
 use share::share;
 
 use super::Gleaner;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::holds::self_check;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::pointers::Pointers;
@@ -29,8 +29,8 @@ use crate::model::{
     Action, Error, Hold, HoldKind, Holds, Item, Kind, Mode, Observer, Proof, Reason, Report,
     Request, Result, Stage, Totals, Verdict,
 };
-use crate::pipeline::plan::Plan;
-use crate::pipeline::plan::disks::Disks;
+use crate::run::plan::Plan;
+use crate::run::plan::disks::Disks;
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 
@@ -44,7 +44,7 @@ pub struct Compaction<'a> {
     plan: Report,
     /// For each of the plan's items.
     work: Vec<(Subject, Work)>,
-    /// When the guards were last read again.
+    /// When the live state were last read again.
     looked: Option<Instant>,
 }
 
@@ -85,8 +85,7 @@ impl Gleaner {
             .collect();
         let reading = Reading { context: &self.context(), observer };
         let mut threads = in_own_pool(|| find_threads(&survey, &items, &mut holds, reading));
-        let mut found =
-            in_own_pool(|| find(&survey.guards, &items, &threads, &mut holds, observer));
+        let mut found = in_own_pool(|| find(&survey.live, &items, &threads, &mut holds, observer));
         if observer.should_stop() {
             return Err(Error::stopped());
         }
@@ -131,7 +130,7 @@ fn find_threads(
             holds[index].is_empty() && item.path.starts_with(home) && !observer.should_stop()
         };
         let found: Vec<_> = (items.par_iter().enumerate().filter(is_open))
-            .filter_map(|(index, item)| Some((index, Thread::find(item, home, survey.guards.now)?)))
+            .filter_map(|(index, item)| Some((index, Thread::find(item, home, survey.live.now)?)))
             .collect();
         let refusal = codex_threads::refusal(home);
         let pointers =
@@ -149,7 +148,7 @@ fn find_threads(
 
 /// By item, apart from the `threads`. Adds a hold to each that lies on a filesystem which cannot do this.
 fn find(
-    guards: &Guards,
+    live: &LiveState,
     items: &[Item],
     threads: &HashMap<usize, Thread>,
     holds: &mut [Vec<Hold>],
@@ -159,14 +158,14 @@ fn find(
     let is_open =
         |(index, _): &(usize, _)| holds[*index].is_empty() && !threads.contains_key(index);
     for (index, item) in items.iter().enumerate().filter(is_open) {
-        let mount = guards.mounts.as_ref().ok().and_then(|mounts| mounts.containing(&item.path));
+        let mount = live.mounts.as_ref().ok().and_then(|mounts| mounts.containing(&item.path));
         let paths = std::iter::once(&item.path).chain(&item.companions).map(|path| &**path);
         filesystems
             .entry(mount.map(|mount| &mount.filesystem))
             .or_default()
             .push((index, paths.collect()));
     }
-    let is_kept = |file: &Path| guards.keep.iter().any(|pattern| pattern.covers(file));
+    let is_kept = |file: &Path| live.keep.iter().any(|pattern| pattern.covers(file));
     let mut found: HashMap<usize, Vec<Duplicate>> = HashMap::new();
     for on_one in filesystems.values() {
         let mut samples =
@@ -223,23 +222,23 @@ impl Compaction<'_> {
     fn disks(&self) -> Disks {
         let going = self.plan.items.iter().filter(|item| item.goes());
         Disks::of(
-            self.survey.guards.mounts.as_ref().ok(),
+            self.survey.live.mounts.as_ref().ok(),
             going.map(|item| (&*item.path, item.bytes)),
         )
     }
 
     fn hold_on(&mut self, kind: Kind, Subject { group, member }: Subject) -> Option<Hold> {
         if self.looked.is_none_or(|looked| looked.elapsed() > FRESH) {
-            self.survey.guards = Guards::read(&self.gleaner.env, &self.gleaner.config).into();
+            self.survey.live = LiveState::read(&self.gleaner.env, &self.gleaner.config).into();
             self.looked = Some(Instant::now());
         }
-        let Survey { trees, stores, guards, .. } = &self.survey;
+        let Survey { trees, stores, live, .. } = &self.survey;
         let judge = self.survey.judge();
         let holds = if kind == Kind::Output {
             let tree = &trees[group];
             judge.output(tree, &judge.tree_holds(tree), &tree.outputs[member]).holds().to_vec()
         } else {
-            StoreJudge::new(&stores[group], guards).holds(&stores[group].entries[member]).0
+            StoreJudge::new(&stores[group], live).holds(&stores[group].entries[member]).0
         };
         holds.into_iter().find(forbids)
     }
@@ -247,7 +246,7 @@ impl Compaction<'_> {
     /// Returns the receipt. An item that has come into use since the plan was made is skipped.
     pub fn run(mut self, observer: &dyn Observer) -> Result<Report> {
         let env = &self.gleaner.env;
-        let _collector = StateLock::Collector.wait_for(env, observer)?;
+        let _run_lock = StateLock::Run.wait_for(env, observer)?;
         // Sharing loses nothing, whoever has the file open. Compressing deletes the original.
         let compresses = self.work.iter().any(|(_, work)| matches!(work, Work::Compress(_)));
         let unproven = compresses.then(|| self_check::run(env).err()).flatten();
@@ -267,8 +266,8 @@ impl Compaction<'_> {
                 (Some(hold), _) => item.skip(&hold),
                 (None, Work::Share(duplicates)) => share(item, &duplicates, observer),
                 (None, Work::Compress(_)) if observer.should_stop() => item.skip_as_stopped(),
-                (None, Work::Compress(_)) if let Some(fault) = &unproven => {
-                    item.skip(&fault.hold());
+                (None, Work::Compress(_)) if let Some(item_error) = &unproven => {
+                    item.skip(&item_error.hold());
                 }
                 (None, Work::Compress(thread)) => {
                     thread.compress(item, env.now(), || self.hold_on(kind, subject), observer);

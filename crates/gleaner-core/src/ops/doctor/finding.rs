@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::Fault;
+use crate::model::ItemError;
 
 /// The result of [`Gleaner::doctor`](crate::Gleaner::doctor).
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -85,8 +85,8 @@ impl Finding {
     }
 
     /// A failure with the fault's own hint, if it has one, and otherwise with `remedy`.
-    pub(super) fn of_fault(check: &'static str, fault: &Fault, remedy: &str) -> Self {
-        Self::failed(check, fault, fault.hint().unwrap_or(remedy))
+    pub(super) fn of_error(check: &'static str, error: &ItemError, remedy: &str) -> Self {
+        Self::failed(check, error, error.hint().unwrap_or(remedy))
     }
 
     pub(super) fn has_passed(&self) -> bool {

@@ -4,19 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use gleaner_fs::{Grave, Volume, apportion};
+use gleaner_fs::{TrashEntry, Volume, apportion};
 
 use super::Finding;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::model::units::format_size;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 const FILE_SIZE: usize = 4 << 20;
 
 /// Other programs write to the disk too, so one reading that is off shows nothing.
 const ATTEMPTS: usize = 5;
 
-pub(super) fn examine(site: &Path) -> Answer<Finding> {
+pub(super) fn examine(site: &Path) -> ItemResult<Finding> {
     let mut readings = Vec::new();
     while readings.len() < ATTEMPTS && !readings.last().is_some_and(Reading::agrees) {
         let reading = try_once(&site.join(format!("linked-{}", readings.len())), site);
@@ -62,7 +62,7 @@ fn judge(readings: &[Reading]) -> Finding {
 /// The folder has a file of its own, a hole, and a file with another link at `outside`. Only the first
 /// comes back.
 fn try_once(outside: &Path, site: &Path) -> io::Result<Reading> {
-    let (folder, volume) = (Grave::dig(site)?, Volume::at(site)?);
+    let (folder, volume) = (TrashEntry::new_folder(site)?, Volume::at(site)?);
     write_noise(&folder.path().join("own"))?;
     File::create_new(folder.path().join("hole"))?.set_len(FILE_SIZE as u64)?;
     write_noise(outside)?;

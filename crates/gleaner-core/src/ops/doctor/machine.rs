@@ -4,32 +4,34 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use gleaner_fs::Grave;
+use gleaner_fs::TrashEntry;
 
 use super::{Finding, forecast, round_trip};
 use crate::git::program::{self, OLDEST};
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::holds::self_check;
-use crate::model::{Answer, Environment, Fault, abilities, cannot};
+use crate::model::{Environment, ItemError, ItemResult, abilities, cannot};
 
 const NO_ROOM: &str = "make room in that folder, or set TMPDIR to one that you may write in";
 
 pub(super) fn examine(env: &Environment) -> Vec<Finding> {
-    let yard = env.temp_folders().first().cloned().unwrap_or_else(|| env.state_folder());
-    // A grave, so that a later run sweeps it up if this one is killed.
-    let site = gleaner_fs::create_private_folder(&yard).and_then(|()| Grave::dig(&yard));
+    let trash_folder = env.temp_folders().first().cloned().unwrap_or_else(|| env.state_folder());
+    // A trash entry, so that a later run sweeps it up if this one is killed.
+    let site = gleaner_fs::create_private_folder(&trash_folder)
+        .and_then(|()| TrashEntry::new_folder(&trash_folder));
     // Whatever the umask, nobody else may change the script that is run there.
-    let make_private = |site: Grave| {
+    let make_private = |site: TrashEntry| {
         fs::set_permissions(site.path(), Permissions::from_mode(0o700)).map(|()| site)
     };
-    let site = site.and_then(make_private).map_err(|error| cannot("write in", &yard, &error));
-    let path = site.as_ref().map(Grave::path).map_err(Clone::clone);
+    let site =
+        site.and_then(make_private).map_err(|error| cannot("write in", &trash_folder, &error));
+    let path = site.as_ref().map(TrashEntry::path).map_err(Clone::clone);
 
-    let mut findings = sight(env, path.as_deref().unwrap_or(&yard));
+    let mut findings = sight(env, path.as_deref().unwrap_or(&trash_folder));
     findings.push(git(env));
     match &path {
         Ok(path) => {
-            // A run passes over a grave that somebody has open.
+            // A run passes over a trash entry that somebody has open.
             let _occupied = gleaner_fs::Dir::open(path);
             let is_ready = findings.iter().all(Finding::has_passed);
             findings.push(if is_ready {
@@ -39,11 +41,12 @@ pub(super) fn examine(env: &Environment) -> Vec<Finding> {
             });
             findings.push(
                 forecast::examine(path)
-                    .unwrap_or_else(|fault| Finding::failed("forecast", fault, NO_ROOM)),
+                    .unwrap_or_else(|item_error| Finding::failed("forecast", item_error, NO_ROOM)),
             );
         }
-        Err(fault) => {
-            findings.extend(["undo", "forecast"].map(|it| Finding::failed(it, fault, NO_ROOM)));
+        Err(item_error) => {
+            findings
+                .extend(["undo", "forecast"].map(|it| Finding::failed(it, item_error, NO_ROOM)));
         }
     }
     gleaner_fs::purge(&Vec::from_iter(&site), &());
@@ -51,8 +54,9 @@ pub(super) fn examine(env: &Environment) -> Vec<Finding> {
 }
 
 /// The self-check that comes before every removal, and the whole table besides.
-fn sight(env: &Environment, yard: &Path) -> Vec<Finding> {
-    let tried: Answer<_> = Guards::read_processes().and_then(|_| self_check::abilities(env, yard));
+fn sight(env: &Environment, trash_folder: &Path) -> Vec<Finding> {
+    let tried: ItemResult<_> =
+        LiveState::read_processes().and_then(|_| self_check::abilities(env, trash_folder));
     let describe = |(ability, has_it)| {
         let (check, words) = (abilities::name(ability), abilities::in_words(ability));
         if has_it {
@@ -67,16 +71,16 @@ fn sight(env: &Environment, yard: &Path) -> Vec<Finding> {
     };
     match tried {
         Ok(tried) => tried.into_iter().map(describe).collect(),
-        Err(fault @ Fault::NoSelfCheck(_)) => {
+        Err(item_error @ ItemError::NoSelfCheck(_)) => {
             vec![Finding::failed(
                 "processes",
-                fault,
+                item_error,
                 "gleaner needs /bin/sh, and a TMPDIR that it may write in",
             )]
         }
-        Err(fault) => vec![Finding::of_fault(
+        Err(item_error) => vec![Finding::of_error(
             "processes",
-            &fault,
+            &item_error,
             "mount /proc, or run gleaner outside any sandbox",
         )],
     }
@@ -94,11 +98,11 @@ fn git(env: &Environment) -> Finding {
             Finding::passed("git", format!("it is version {version}"))
         }
         Ok(version) => Finding::failed("git", format!("version {version} is too old"), install),
-        Err(fault) if fault.of_git().is_some() => Finding::failed(
+        Err(item_error) if item_error.of_git().is_some() => Finding::failed(
             "git",
-            fault,
+            item_error,
             format!("run git version, and do what it asks; or {install}"),
         ),
-        Err(fault) => Finding::failed("git", fault, install),
+        Err(item_error) => Finding::failed("git", item_error, install),
     }
 }

@@ -5,7 +5,7 @@ use crate::config::Context;
 use crate::forge::Forges;
 use crate::git::Git;
 use crate::git::refs::Refs;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::kinds::branches::bases::Bases;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::unseen::{Barrier, Unseen};
@@ -15,7 +15,7 @@ use crate::model::{Scope, cannot};
 pub(super) fn examine(context: &Context, offline: bool) -> Vec<Finding> {
     let Context { env, config } = context;
     let inventory =
-        Inventory::take(env, config, &Scope::default(), &Guards::read(env, config), &());
+        Inventory::take(env, config, &Scope::default(), &LiveState::read(env, config), &());
     let mut findings = places(context, &inventory);
     if offline {
         findings.push(Finding::skipped("forge", "none is asked with --offline"));
@@ -60,9 +60,9 @@ fn forges(context: &Context, inventory: &Inventory) -> Vec<Finding> {
         });
     let describe = |(host, answer)| match answer {
         Ok(()) => Finding::passed("forge", format!("{host} answers")),
-        Err(fault) => Finding::of_fault(
+        Err(error) => Finding::of_error(
             "forge",
-            &fault,
+            &error,
             "see to the network, the proxy and the token; until then, branches that only it could prove merged are kept",
         ),
     };

@@ -2,7 +2,7 @@
 
 use super::{Finding, or_passed};
 use crate::model::text::{count, quote};
-use crate::model::{Environment, Fault};
+use crate::model::{Environment, ItemError};
 use crate::state::attic::{self, Parcel};
 use crate::state::ledger::Ledger;
 use crate::state::shelf::{Entry, NOTE};
@@ -14,7 +14,7 @@ pub(super) fn ledger(env: &Environment) -> Finding {
             Finding::passed("ledger", format!("it is whole, with {}", count(pins.len(), "pin")))
         }
         Ok(None) => Finding::passed("ledger", "nothing has been recorded yet"),
-        Err(error) => Finding::of_fault(
+        Err(error) => Finding::of_error(
             "ledger",
             &error.into(),
             "make that file readable and writable for you",
@@ -25,8 +25,8 @@ pub(super) fn ledger(env: &Environment) -> Finding {
 pub(super) fn attic(env: &Environment) -> Vec<Finding> {
     let folder = attic::attic(env);
     if let Err(error) = crate::model::error::if_present(folder.read_dir()) {
-        let fault = crate::model::cannot("read", &folder, &error);
-        return vec![Finding::failed("attic", fault, "make that folder readable for you")];
+        let item_error = crate::model::cannot("read", &folder, &error);
+        return vec![Finding::failed("attic", item_error, "make that folder readable for you")];
     }
     let parcels = Parcel::all(env);
     let damage = |parcel: &Parcel| {
@@ -44,20 +44,20 @@ pub(super) fn attic(env: &Environment) -> Vec<Finding> {
 pub(super) fn shelf(env: &Environment) -> Vec<Finding> {
     let entries = match Entry::all(env) {
         Ok(entries) => entries,
-        Err(fault) => {
-            return vec![Finding::failed("shelf", fault, "make that folder readable for you")];
+        Err(item_error) => {
+            return vec![Finding::failed("shelf", item_error, "make that folder readable for you")];
         }
     };
     let damage = |entry: &Entry| {
-        let fault = entry.verify().err()?;
-        let remedy = match fault {
-            Fault::LaterShelf { .. } => "upgrade gleaner".to_owned(),
+        let item_error = entry.verify().err()?;
+        let remedy = match item_error {
+            ItemError::LaterShelf { .. } => "upgrade gleaner".to_owned(),
             _ => format!(
                 "restore that entry from a backup, or save what is left of it as {} says",
                 quote(entry.folder.join(NOTE))
             ),
         };
-        Some(Finding::failed("shelf", fault, remedy))
+        Some(Finding::failed("shelf", item_error, remedy))
     };
     let detail = format!("it is whole, with {}", count(entries.len(), "entry"));
     let place = crate::state::shelf::warning(env)

@@ -3,7 +3,7 @@
 //!
 //! Nothing is overwritten, and the attic is left as it is, so that its run can still be undone.
 //!
-//! Lock order: the collector's lock, which is taken only if there is something to bring back, and is
+//! Lock order: the run lock, which is taken only if there is something to bring back, and is
 //! released before any rebuild.
 
 use std::collections::HashSet;
@@ -54,7 +54,7 @@ impl Gleaner {
         if !Intent::all(&self.env).iter().any(is_asked) && self.wanted_at(&path)?.is_empty() {
             return Ok((Vec::new(), typed.into()));
         }
-        let this = self.as_collector(observer)?;
+        let this = self.with_run_lock(observer)?;
         observer.stage(Stage::Restoring);
         let (mut items, mut path) = (Vec::new(), path.clone());
         for intent in Intent::all(&this.env) {
@@ -112,7 +112,7 @@ impl Gleaner {
             }
             Copy::Unreadable(entry) => {
                 let (kind, path) = (saved.kind(), saved.path.clone());
-                let (outcome, detail) = fate(Err(entry.fault.clone()));
+                let (outcome, detail) = fate(Err(entry.error.clone()));
                 vec![UndoItem { kind, path, branch: None, outcome, detail }]
             }
             Copy::Shelved(entry, record) => {

@@ -28,7 +28,7 @@ impl Gleaner {
         };
         let trees = match trees_of_session(&home, id) {
             Ok(Some(trees)) => trees,
-            Err(fault) if lease.is_none() => return Err(Error::failed(fault)),
+            Err(error) if lease.is_none() => return Err(Error::failed(error)),
             _ => return Ok(None),
         };
         let mut session = match lease {

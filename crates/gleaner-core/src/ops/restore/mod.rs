@@ -6,7 +6,7 @@
 //! - A record is marked before its first command starts, so a rebuild that failed or was killed is
 //!   never taken for a finished one.
 //!
-//! Lock order: the tree's turn for its whole rebuild; then the gate, only while the tree is opened.
+//! Lock order: the tree's turn for its whole rebuild; then the holds lock, only while the tree is opened.
 
 mod bring_back;
 mod codeaf;
@@ -204,10 +204,10 @@ impl Gleaner {
         for tree in trees_of(outputs) {
             let _turn = self.take_turn(tree)?;
             // An open folder holds its tree as in use, from now until the last command ends.
-            let gate = StateLock::Gate.acquire(&self.env)?;
+            let holds_lock = StateLock::Holds.acquire(&self.env)?;
             let _in_use = if_present(Dir::open_exact(tree))
                 .map_err(|error| Error::io("open", tree, &error))?;
-            drop(gate);
+            drop(holds_lock);
             let refused = strangers::refuse(&self.env, tree, outputs)?;
             let own = outputs.iter().filter(|output| output.tree == tree);
             let mut asked: HashSet<_> = own.map(|output| output.path.as_path()).collect();
@@ -219,7 +219,7 @@ impl Gleaner {
             for copy in Unreadable::all(&self.env)?.iter().filter(|its| its.kind() == Kind::Output)
             {
                 let path = copy.path().filter(|path| asked.contains(path.as_path()));
-                let (outcome, detail) = (RebuildOutcome::OnShelf, copy.fault.to_string());
+                let (outcome, detail) = (RebuildOutcome::OnShelf, copy.error.to_string());
                 rebuilds.extend(path.map(|path| Rebuild { path, outcome, detail }));
             }
         }

@@ -8,22 +8,22 @@ use gleaner_fs::{Dir, real_path};
 
 use super::jobs::{Maker, Output};
 use crate::config::manifest::Manifest;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
-pub(super) fn check(output: &Output, manifest: &Manifest) -> Answer<()> {
+pub(super) fn check(output: &Output, manifest: &Manifest) -> ItemResult<()> {
     let Output { site, notes, maker, .. } = output;
     let has_project = |folder: &Path| {
         if real_path(folder).is_ok_and(|real| real != folder) {
-            return Err(Fault::BehindALink(folder.into()));
+            return Err(ItemError::BehindALink(folder.into()));
         }
         let listing = Dir::open_exact(folder).and_then(|dir| dir.list());
         let listing = listing.map_err(|error| cannot("read", folder, &error))?;
         let rules = manifest.candidates(site.path.file_name().unwrap_or_default(), &listing);
         let is_there = rules.iter().any(|rule| rule.name == site.rule.name);
-        is_there.then_some(()).ok_or_else(|| Fault::ProjectAway(folder.into()))
+        is_there.then_some(()).ok_or_else(|| ItemError::ProjectAway(folder.into()))
     };
     match maker {
-        Maker::NoScript if notes.had_script => Err(Fault::ScriptAway),
+        Maker::NoScript if notes.had_script => Err(ItemError::ScriptAway),
         Maker::NoScript | Maker::ItsTool => Ok(()),
         Maker::Commands(_) => {
             // An ignored lockfile outlasts the package that it lay beside.

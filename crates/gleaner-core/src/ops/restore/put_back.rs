@@ -11,9 +11,9 @@ use gleaner_fs::{FileKind, stat};
 use crate::config::Context;
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::strays::returned;
-use crate::model::{Answer, Fault, cannot};
-use crate::state::graves::yards;
+use crate::model::{ItemError, ItemResult, cannot};
 use crate::state::shelf::strays::{Shelved, StrayEntry};
+use crate::state::trash::trash_folders;
 
 /// What becomes of a file that stands where a stray belongs.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,13 +28,13 @@ pub(super) fn entry(
     entry: &StrayEntry,
     in_the_way: InTheWay,
     newer: &mut HashSet<PathBuf>,
-) -> Answer<Vec<Shelved>> {
+) -> ItemResult<Vec<Shelved>> {
     entry.check_owner(&context.env)?;
     let (output, mut files) = (entry.output(), entry.files()?);
     let place = output.parent().unwrap_or(output);
     gleaner_fs::Dir::open_exact(place).map_err(|error| cannot("open", place, &error))?;
     if output.is_symlink() {
-        return Err(Fault::BehindALink(output.into()));
+        return Err(ItemError::BehindALink(output.into()));
     }
     let unclaimed: Vec<_> = files.iter().filter(|file| newer.insert(file.name.clone())).collect();
     // What the rebuild has made just the same is the tool's after all.
@@ -57,14 +57,17 @@ pub(super) fn entry(
     Ok(files)
 }
 
-fn unpack(context: &Context, stray: &StrayEntry) -> Answer<()> {
+fn unpack(context: &Context, stray: &StrayEntry) -> ItemResult<()> {
     let checkout = Checkout::at(&stray.tree).ok().flatten();
-    let yards = yards(&context.env, &stray.tree, checkout.as_ref().map(|its| &*its.common_dir));
+    let trash_folders =
+        trash_folders(&context.env, &stray.tree, checkout.as_ref().map(|its| &*its.common_dir));
     let device = |path: &Path| stat(path).ok().map(|found| found.id.device);
     let place = stray.output().parent().unwrap_or(&stray.tree);
     let mut result = Err(cannot("write to", place, &"no folder beside it can hold a draft"));
-    for yard in yards.iter().filter(|yard| device(yard) == device(place)) {
-        result = stray.entry.put_back_files(&stray.record, stray.output(), yard).map(drop);
+    for trash_folder in
+        trash_folders.iter().filter(|trash_folder| device(trash_folder) == device(place))
+    {
+        result = stray.entry.put_back_files(&stray.record, stray.output(), trash_folder).map(drop);
         if result.is_ok() {
             break;
         }

@@ -15,14 +15,14 @@ use super::scripts::Scripts;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
 use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::remaking::is_vendored;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
 pub(super) fn of<'a>(
     job: &Job<'a>,
     all: &[Job<'a>],
     manifest: &'a Manifest,
-) -> Answer<BTreeMap<PathBuf, &'a Rule>> {
+) -> ItemResult<BTreeMap<PathBuf, &'a Rule>> {
     let entry = |output: &Output<'a>| (output.record.path.clone(), output.site.rule);
     let mut reach: BTreeMap<_, _> = job.outputs.iter().map(entry).collect();
     let Packages { installed, built, scripts } = Packages::of(job, manifest);

@@ -13,40 +13,39 @@ use crate::config::Context;
 use crate::disk::findings::Findings;
 use crate::git::Git;
 use crate::git::layout::Checkout;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::kinds::outputs::ownership::{Owner, unchanged_since};
 use crate::kinds::outputs::precious;
 use crate::kinds::outputs::strays::Witnesses;
 use crate::model::report::system_time;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::ops::Gleaner;
 
-pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) -> Answer<()> {
+pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) -> ItemResult<()> {
     if job.rule().incremental {
         return Ok(());
     }
-    let guards = LazyCell::new(|| Guards::read(&gleaner.env, &gleaner.config));
+    let live = LazyCell::new(|| LiveState::read(&gleaner.env, &gleaner.config));
     let (context, tree) = (gleaner.context(), job.leader().site.tree);
     let wiped: Vec<_> = reach.iter().map(|(path, _)| &**path).collect();
     let name = |path: &Path| path.strip_prefix(tree).unwrap_or(path).to_owned();
     for (path, owner) in reach.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
         let is_in_git = LazyCell::new(|| git_has_all_of(&gleaner.env, path));
         if *owner == Owner::User && !was_spare(job, path) && !*is_in_git {
-            return Err(Fault::WouldWipe(name(path)));
+            return Err(ItemError::WouldWipe(name(path)));
         }
-        guards.can_tell_pins()?;
+        live.can_tell_pins()?;
         let witnesses = Witnesses::new(&context, tree, path, &wiped);
-        let found = search(path, &context, &witnesses, &guards)?;
+        let found = search(path, &context, &witnesses, &live)?;
         // A pin on a whole tree must not keep its rebuilds from going on with their own work.
         let above = path.parent().filter(|_| *owner == Owner::Rebuild);
-        let passed_over = above.map_or(0, |above| guards.pins_around(above).len());
-        if guards.pins_around(path).len() > passed_over
-            || !guards.pins_inside(path, &found).is_empty()
+        let passed_over = above.map_or(0, |above| live.pins_around(above).len());
+        if live.pins_around(path).len() > passed_over || !live.pins_inside(path, &found).is_empty()
         {
-            return Err(Fault::WouldWipePinned(name(path)));
+            return Err(ItemError::WouldWipePinned(name(path)));
         }
         if let Some(file) = found.precious.get().filter(|_| !*is_in_git) {
-            return Err(Fault::WouldWipePrecious(name(file)));
+            return Err(ItemError::WouldWipePrecious(name(file)));
         }
     }
     Ok(())
@@ -57,13 +56,13 @@ fn search(
     top: &Path,
     context: &Context,
     witnesses: &Witnesses,
-    guards: &Guards,
-) -> Answer<Findings> {
+    live: &LiveState,
+) -> ItemResult<Findings> {
     let (settings, parent) = (&context.config.outputs, top.parent().unwrap_or(top));
     let siblings = Dir::open_exact(parent).and_then(|dir| dir.list());
     let siblings = siblings.map_err(|error| cannot("read", parent, &error))?;
     let rules = settings.rule.candidates(top.file_name().unwrap_or_default(), &siblings);
-    let keep: Vec<_> = guards.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
+    let keep: Vec<_> = live.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
     let mut found = Findings::default();
     precious::walk(settings, &rules, top, |path, is_precious| {
         if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path)) {

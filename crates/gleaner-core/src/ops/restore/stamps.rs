@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::jobs::Output;
 use crate::git::Git;
 use crate::git::layout::Checkout;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::Environment;
 use crate::ops::Gleaner;
 
@@ -18,13 +18,13 @@ pub(super) fn remove(gleaner: &Gleaner, Output { site, .. }: &Output) -> Vec<Pat
     if stamps.is_empty() {
         return stamps;
     }
-    let guards = Guards::read(&gleaner.env, &gleaner.config);
-    if !guards.blind_spots().is_empty() {
+    let live = LiveState::read(&gleaner.env, &gleaner.config);
+    if !live.blind_spots().is_empty() {
         return stamps;
     }
     stamps.retain(|stamp| {
         let unlink = || gleaner_fs::unlink_file(stamp, gleaner_fs::stat(stamp)?.identity());
-        let may_go = guards.pins_around(stamp).is_empty() && is_untracked(&gleaner.env, stamp);
+        let may_go = live.pins_around(stamp).is_empty() && is_untracked(&gleaner.env, stamp);
         !(may_go && unlink().is_ok())
     });
     stamps

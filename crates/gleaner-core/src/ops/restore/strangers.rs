@@ -6,7 +6,7 @@ use super::outcome::{Rebuild, RebuildOutcome};
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::notes::Notes;
 use crate::model::paths::resolved;
-use crate::model::{Answer, Environment, Fault, Reclaimed, Result};
+use crate::model::{Environment, ItemError, ItemResult, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 use crate::state::saved::Saved;
 use crate::state::shelf::strays::StrayEntry;
@@ -33,10 +33,10 @@ pub(super) fn refuse(
             None => (strays.iter().find(|its| its.output() == path))
                 .map_or(Ok(()), |latest| latest.check_owner(env)),
         };
-        if let Err(fault) = checked
+        if let Err(error) = checked
             && rows.iter().all(|row| row.path != *path)
         {
-            let (path, detail) = (path.clone(), fault.into());
+            let (path, detail) = (path.clone(), error.into());
             rows.push(Rebuild { path, outcome: RebuildOutcome::Skipped, detail });
         }
     }
@@ -44,11 +44,11 @@ pub(super) fn refuse(
 }
 
 /// For an output whose notes name no owner. If its tree went after it, that tree's copy does.
-fn check_by_copies(output: &Reclaimed, saved: &[Saved]) -> Answer<()> {
+fn check_by_copies(output: &Reclaimed, saved: &[Saved]) -> ItemResult<()> {
     let copy = saved.iter().rfind(|its| its.path == output.tree && its.removed >= output.removed);
     let Some(repository) = copy.and_then(Saved::repository) else { return Ok(()) };
     match Checkout::at(&output.tree)? {
         Some(found) if found.common_dir == resolved(repository) => Ok(()),
-        _ => Err(Fault::Stranger { path: output.tree.clone(), repository: repository.into() }),
+        _ => Err(ItemError::Stranger { path: output.tree.clone(), repository: repository.into() }),
     }
 }

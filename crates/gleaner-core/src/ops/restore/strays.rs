@@ -15,7 +15,7 @@ use crate::kinds::outputs::notes::Lock;
 use crate::kinds::outputs::ownership::{Owner, call_witness, fingerprint};
 use crate::kinds::outputs::strays::{digest_of_sources, summary};
 use crate::model::text::quote;
-use crate::model::{Answer, Attempt, Environment, Reclaimed, Result};
+use crate::model::{Attempt, Environment, ItemResult, Reclaimed, Result};
 use crate::state::ledger::Ledger;
 use crate::state::shelf::strays::{Shelved, StrayEntry};
 
@@ -66,7 +66,7 @@ impl<'a> Strays<'a> {
         &self,
         path: &Path,
         known: Option<(&Output, &mut Attempt)>,
-    ) -> Result<Vec<Answer<Vec<Shelved>>>> {
+    ) -> Result<Vec<ItemResult<Vec<Shelved>>>> {
         let Some(entries) = self.entries.get(path) else { return Ok(Vec::new()) };
         let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
@@ -115,7 +115,7 @@ impl<'a> Strays<'a> {
     pub(super) fn settle(
         &self,
         path: &Path,
-        results: Vec<Answer<Vec<Shelved>>>,
+        results: Vec<ItemResult<Vec<Shelved>>>,
         may_be_wiped: bool,
         rows: &mut Vec<Rebuild>,
     ) {
@@ -127,8 +127,8 @@ impl<'a> Strays<'a> {
             };
             let files = match result {
                 Ok(files) => files,
-                Err(fault) => {
-                    rows.push(stays(&record.label.summary, fault.into()));
+                Err(error) => {
+                    rows.push(stays(&record.label.summary, error.into()));
                     continue;
                 }
             };

@@ -16,7 +16,7 @@ use super::{commands, jobs, place, reach, risk, stamps};
 use crate::kinds::outputs::ownership;
 use crate::kinds::outputs::ownership::{Owner, fingerprint};
 use crate::model::text::quote;
-use crate::model::{Answer, Attempt, Error, Fault, Reclaimed, Result};
+use crate::model::{Attempt, Error, ItemError, ItemResult, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::state::ledger::Ledger;
 use crate::state::shelf::strays::Shelved;
@@ -39,8 +39,8 @@ pub(super) fn rebuild(
             let output = Output::new(record, rule, ledger.notes(&record.path)?);
             match place::check(&output, &gleaner.config.outputs.rule) {
                 Ok(()) => outputs.push(output),
-                Err(fault) if is_asked(record) && record.is_open() => {
-                    rows.push(output.row(RebuildOutcome::Skipped, fault));
+                Err(error) if is_asked(record) && record.is_open() => {
+                    rows.push(output.row(RebuildOutcome::Skipped, error));
                 }
                 Err(_) => {}
             }
@@ -114,7 +114,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn put_back(&mut self, path: &Path) -> Result<Vec<Answer<Vec<Shelved>>>> {
+    fn put_back(&mut self, path: &Path) -> Result<Vec<ItemResult<Vec<Shelved>>>> {
         // A cache has no record any more.
         let output = self.output_at(path).filter(|its| matches!(its.maker, Maker::Commands(_)));
         self.strays.put_back(path, output.zip(self.attempts.get_mut(path)))
@@ -195,9 +195,9 @@ impl<'a> Work<'a> {
 
         let reach = match reach::of(job, self.jobs, &self.gleaner.config.outputs.rule) {
             Ok(reach) => reach.into_iter(),
-            Err(fault) => {
+            Err(error) => {
                 let open = job.outputs.iter().filter(|output| output.record.is_open());
-                return Ok(open.map(|its| its.row(RebuildOutcome::Skipped, &fault)).collect());
+                return Ok(open.map(|its| its.row(RebuildOutcome::Skipped, &error)).collect());
             }
         };
         let with_owner = |(path, rule): (PathBuf, _)| {
@@ -217,7 +217,7 @@ impl<'a> Work<'a> {
         let Output { site, notes, .. } = job.leader();
         let obstacle =
             notes.check_they_fit(site).and_then(|()| risk::check(self.gleaner, job, &reach)).err();
-        if let Some(why) = obstacle.or(lacks_dependencies.then_some(Fault::NoDependencies)) {
+        if let Some(why) = obstacle.or(lacks_dependencies.then_some(ItemError::NoDependencies)) {
             rows.extend(due.iter().map(|output| output.row(RebuildOutcome::Skipped, &why)));
         } else {
             let claimed = reach.into_iter().filter(|(_, owner)| *owner != Owner::User);

@@ -32,7 +32,7 @@ impl Gleaner {
         })
     }
 
-    /// Call it with the gate held, so that the folder is not one that is being buried.
+    /// Call it with the holds lock held, so that the folder is not one that is being moved aside.
     pub(super) fn tree_to_lease(&self, typed: &Path) -> Result<LeasedTree> {
         let path = self.env.absolute(typed)?;
         match LeasedTree::found(&self.env, &path) {

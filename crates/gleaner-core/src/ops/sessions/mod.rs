@@ -1,6 +1,6 @@
 //! Sessions with a lifecycle: a harness says what it is doing, so that gleaner need not guess.
 //!
-//! Every change to the ledger takes the gate, so it falls wholly before a burial or wholly after it.
+//! Every change to the ledger takes the holds lock, so it falls wholly before a burial or wholly after it.
 
 mod add;
 pub(crate) mod hook;
@@ -55,7 +55,7 @@ impl Gleaner {
         let image = new.image.as_deref().map(|typed| self.env.absolute(typed)).transpose()?;
         let branches = add::short_names(&new.branches)?;
 
-        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let _holds_lock = StateLock::Holds.acquire(&self.env)?;
         let (folder, tree_identity, repository) = if let Some(typed) = &new.tree {
             let tree = self.tree_to_lease(typed)?;
             (tree.path, Some(tree.identity), tree.repository)
@@ -209,7 +209,7 @@ impl Gleaner {
         change: impl FnOnce(&mut Lease) -> Result<()>,
     ) -> Result<Session> {
         let ledger = Ledger::open_existing(&self.env)?.ok_or_else(|| no_such_session(id))?;
-        let _gate = StateLock::Gate.acquire(&self.env)?;
+        let _holds_lock = StateLock::Holds.acquire(&self.env)?;
         let mut lease = ledger.lease(id)?.ok_or_else(|| no_such_session(id))?;
         lease.check_holder(self.env.now());
         if self.state_of(&lease) != SessionState::Ended {

@@ -54,7 +54,7 @@ impl Gleaner {
     /// Whether no other collector is at work, or that one finishes within `patience`.
     pub fn is_free_within(&self, patience: Duration) -> bool {
         let began = Instant::now();
-        while StateLock::Collector.acquire_now(&self.env).is_err() {
+        while StateLock::Run.acquire_now(&self.env).is_err() {
             if began.elapsed() >= patience {
                 return false;
             }

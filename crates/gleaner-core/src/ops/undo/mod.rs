@@ -96,11 +96,11 @@ impl Gleaner {
 
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
-        let collector = self.as_collector(observer)?;
+        let run_lock = self.with_run_lock(observer)?;
         observer.stage(Stage::Restoring);
         // A tree whose killed restore cannot be settled says so when its turn comes.
-        restoring::recover(&collector.env);
-        collector.undo_run(run, true, observer)
+        restoring::recover(&run_lock.env);
+        run_lock.undo_run(run, true, observer)
     }
 
     /// The number of the last run that removed something.
@@ -161,7 +161,7 @@ impl Gleaner {
         let skipped = |item: &Item| {
             let place = if item.is_shelved() { "on the shelf" } else { "in the attic" };
             let (outcome, detail) = match super::gone::unreadable_entry(&self.env, item) {
-                Some(fault) => (Comeback::Failed, fault.into()),
+                Some(item_error) => (Comeback::Failed, item_error.into()),
                 None => (Comeback::Skipped, format!("it is no longer {place}")),
             };
             let (path, branch) = (item.path.clone(), item.branch.clone());
@@ -188,12 +188,12 @@ impl Gleaner {
                     Unpacker { env: &self.env, observer, parcel, record: &record, for_real }.run(),
                 ),
                 Ok(None) => {}
-                Err(fault) => items.push(UndoItem {
+                Err(item_error) => items.push(UndoItem {
                     kind: Kind::Tree,
                     path: parcel.folder.clone(),
                     branch: None,
                     outcome: Comeback::Failed,
-                    detail: fault.into(),
+                    detail: item_error.into(),
                 }),
             }
         }

@@ -9,7 +9,7 @@ use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
 use crate::kinds::trees::put_back::{PutBack, attach, position};
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, Kind, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Kind, Observer, cannot};
 use crate::state::attic::Parcel;
 use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
 use crate::state::signposts::is_vacant;
@@ -25,14 +25,14 @@ pub(crate) struct Unpacker<'a> {
 
 pub(super) type Fate = (Comeback, String);
 
-pub(crate) fn fate(result: Answer<String>) -> Fate {
+pub(crate) fn fate(result: ItemResult<String>) -> Fate {
     result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
 }
 
 /// For work that a stop cuts short, and so is no failure. Once stopped, it does not begin.
 pub(crate) fn unless_stopped(
     observer: &dyn Observer,
-    work: impl FnOnce() -> Answer<String>,
+    work: impl FnOnce() -> ItemResult<String>,
 ) -> Fate {
     match observer.step().and_then(|()| work()) {
         Err(_) if observer.should_stop() => stopped(),
@@ -110,14 +110,14 @@ impl Unpacker<'_> {
         UndoItem { kind: Kind::Entry, path, branch: None, outcome, detail }
     }
 
-    fn load(&self) -> Answer<Refs> {
+    fn load(&self) -> ItemResult<Refs> {
         if !self.record.common_dir.is_dir() {
-            return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
+            return Err(ItemError::RepositoryMoved(self.record.checkout.to_path_buf()));
         }
         if let Some(id) = &self.record.repository_id
             && !id.is_that_of(self.env, &self.record.common_dir)?
         {
-            return Err(Fault::RepositoryMoved(self.record.checkout.to_path_buf()));
+            return Err(ItemError::RepositoryMoved(self.record.checkout.to_path_buf()));
         }
         if self.for_real {
             self.observer.step()?;
@@ -192,7 +192,7 @@ impl Unpacker<'_> {
     }
 
     /// Git waits for its files to reach the disk, but not for their names.
-    fn flush(&self) -> Answer<()> {
+    fn flush(&self) -> ItemResult<()> {
         let folder = &self.record.common_dir;
         gleaner_fs::flush_filesystem(folder).map_err(|error| cannot("write to", folder, &error))
     }

@@ -13,7 +13,7 @@ use gleaner_fs::Extras;
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::ExactPath;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Stored {
@@ -47,7 +47,10 @@ pub(crate) struct SavedExtras {
 }
 
 impl SavedExtras {
-    pub(crate) fn read<'n>(root: &Path, names: impl IntoIterator<Item = &'n Path>) -> Answer<Self> {
+    pub(crate) fn read<'n>(
+        root: &Path,
+        names: impl IntoIterator<Item = &'n Path>,
+    ) -> ItemResult<Self> {
         let mut alike: HashMap<Extras, Vec<&Path>> = HashMap::new();
         for name in names {
             let path = root.join(name);
@@ -68,7 +71,7 @@ impl SavedExtras {
         &self,
         root: &Path,
         names: impl IntoIterator<Item = &'n Path>,
-    ) -> Answer<bool> {
+    ) -> ItemResult<bool> {
         let Some(usual) = &self.usual else { return Ok(true) };
         let exceptions: HashMap<&Path, _> =
             self.exceptions.iter().map(|(name, its)| (&**name, its)).collect();

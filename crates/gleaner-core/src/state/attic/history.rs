@@ -11,7 +11,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use gleaner_fs::{
-    Backlog, Grave, Room, apportion, convert_file, copy_file, flush_filesystem, mirror,
+    Backlog, Room, TrashEntry, apportion, convert_file, copy_file, flush_filesystem, mirror,
     write_with_holes,
 };
 
@@ -92,13 +92,13 @@ impl Parcel {
         parcel.write_record(&record).map(|()| (parcel, record))
     }
 
-    /// Returns the grave of the plain copies, and each entry with the space that it takes now.
+    /// Returns the trash entry of the plain copies, and each entry with the space that it takes now.
     pub(crate) fn compress(
         &self,
         env: &Environment,
         record: &Record,
         observer: &dyn Observer,
-    ) -> io::Result<Option<(Grave, Sizes)>> {
+    ) -> io::Result<Option<(TrashEntry, Sizes)>> {
         let (plain, packed) = (self.folder.join("entries"), self.folder.join("packed"));
         if record.entries.is_empty() || !plain.exists() {
             return Ok(None);
@@ -114,25 +114,25 @@ impl Parcel {
         };
         if !packed.exists() {
             observer.stage(Stage::Compressing);
-            let draft = Grave::dig(&env.state_folder())?;
+            let draft = TrashEntry::new_folder(&env.state_folder())?;
             let mut names = record.entries.iter().map(|entry| entry.number.to_string());
             let made = names
                 .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
             if let Err(error) = made
                 .and_then(|()| File::open(draft.path())?.sync_all())
-                .and_then(|()| draft.exhume(&packed))
+                .and_then(|()| draft.move_back(&packed))
             {
                 gleaner_fs::purge(&[&draft], &Watcher(observer));
                 return Err(error);
             }
         }
         File::open(&self.folder)?.sync_all()?;
-        let grave = Grave::bury_own(&plain, env.state_folder())?;
+        let trashed = TrashEntry::move_own_aside(&plain, env.state_folder())?;
         let folders: Vec<_> =
             record.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
         let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
         Ok(Some((
-            grave,
+            trashed,
             record
                 .entries
                 .iter()
@@ -165,11 +165,12 @@ impl Parcel {
             let parent = member.parent().unwrap_or(member);
             entry.parents.make(parent)?;
             // In the root, a later run finds what a killed undo leaves.
-            let draft = Grave::dig(if parent.metadata()?.dev() == root.metadata()?.dev() {
-                root
-            } else {
-                parent
-            })?;
+            let draft =
+                TrashEntry::new_folder(if parent.metadata()?.dev() == root.metadata()?.dev() {
+                    root
+                } else {
+                    parent
+                })?;
             let made = draft.path().join("member");
             let restored = mirror(
                 &saved.join(position.to_string()),

@@ -22,7 +22,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Grave, Outlast, Volume, apportion, write_whole};
+use gleaner_fs::{Outlast, TrashEntry, Volume, apportion, write_whole};
 use jiff::Timestamp;
 
 use record::Record;
@@ -32,7 +32,7 @@ use crate::config::Config;
 use crate::disk::measure::{Purpose, measure};
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
-use crate::model::{Answer, AtticSummary, Environment, cannot};
+use crate::model::{AtticSummary, Environment, ItemResult, cannot};
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
@@ -117,7 +117,7 @@ impl Parcel {
     }
 
     /// `None` if the run was killed before the parcel was whole, and so removed nothing.
-    pub(crate) fn record(&self) -> Answer<Option<Record>> {
+    pub(crate) fn record(&self) -> ItemResult<Option<Record>> {
         let file = self.folder.join("record.json");
         let bytes = if_present(gleaner_fs::read_bounded(&file, 1 << 30))
             .map_err(|error| cannot("read", &file, &error))?;
@@ -137,8 +137,8 @@ impl Parcel {
     }
 
     /// Buries it, for the caller to purge.
-    pub(crate) fn discard(&self, env: &Environment) -> io::Result<Grave> {
-        Grave::bury_own(&self.folder, env.state_folder())
+    pub(crate) fn discard(&self, env: &Environment) -> io::Result<TrashEntry> {
+        TrashEntry::move_own_aside(&self.folder, env.state_folder())
     }
 }
 

@@ -3,32 +3,36 @@
 use std::io;
 use std::path::Path;
 
-use gleaner_fs::Grave;
+use gleaner_fs::TrashEntry;
 
 use super::Parcel;
 use super::record::{Record, SavedTree};
 use crate::git::Git;
 use crate::git::refs::HEADS;
 use crate::model::error::if_present;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 use crate::state::clock::Clock;
-use crate::state::graves;
+use crate::state::trash;
 
 impl SavedTree {
     /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
-    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<Grave>> {
-        graves::bury_if_still(&self.admin, &self.admin_identity, common_dir)
+    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<TrashEntry>> {
+        trash::move_aside_if_still(&self.admin, &self.admin_identity, common_dir)
     }
 
     pub(crate) fn is_in_place(&self) -> bool {
-        graves::is_in_place(&self.path, &self.identity)
+        trash::is_in_place(&self.path, &self.identity)
     }
 }
 
 impl Parcel {
     /// Drops the settings of the branches that went, and strikes out those that did not. Returns the
-    /// parcel's own grave if that leaves nothing in it.
-    pub(crate) fn settle(&self, env: &Environment, mut record: Record) -> Answer<Option<Grave>> {
+    /// parcel's own trash entry if that leaves nothing in it.
+    pub(crate) fn settle(
+        &self,
+        env: &Environment,
+        mut record: Record,
+    ) -> ItemResult<Option<TrashEntry>> {
         if !record.branches.is_empty() {
             let git = Git::in_git_dir(env, &record.common_dir);
             let refs = git.refs(&["refs/heads"])?;
@@ -59,14 +63,17 @@ impl Parcel {
         for entry in if_present(self.folder.join("trees").read_dir())?.into_iter().flatten() {
             let folder = entry?.path();
             if record.trees.iter().all(|tree| self.tree_folder(tree.number) != folder) {
-                gleaner_fs::purge(&[&Grave::bury_own(&folder, env.state_folder())?], &());
+                gleaner_fs::purge(
+                    &[&TrashEntry::move_own_aside(&folder, env.state_folder())?],
+                    &(),
+                );
             }
         }
         Ok(())
     }
 
     /// Completes what killed runs began, and says where it could not. What this buries is found with
-    /// the other graves.
+    /// the other trash entries.
     pub(crate) fn recover_all(
         env: &Environment,
         clock: &Clock,
@@ -85,7 +92,7 @@ impl Parcel {
         }
     }
 
-    pub(crate) fn recover(&self, env: &Environment) -> Answer<()> {
+    pub(crate) fn recover(&self, env: &Environment) -> ItemResult<()> {
         let Some(mut record) = self.record()? else {
             return self
                 .discard(env)
@@ -95,10 +102,10 @@ impl Parcel {
         if record.finished || !record.common_dir.is_dir() {
             return Ok(());
         }
-        let is_buried = |tree: &&SavedTree| {
-            graves::is_buried(env, &tree.path, &tree.identity, &record.common_dir)
+        let is_in_trash = |tree: &&SavedTree| {
+            trash::is_in_trash(env, &tree.path, &tree.identity, &record.common_dir)
         };
-        for tree in record.trees.iter().filter(is_buried) {
+        for tree in record.trees.iter().filter(is_in_trash) {
             tree.unregister(&record.common_dir)
                 .map_err(|error| cannot("remove", &tree.admin, &error))?;
         }

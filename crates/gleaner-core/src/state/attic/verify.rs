@@ -9,11 +9,11 @@ use sha2::Sha256;
 
 use super::Parcel;
 use crate::git::content::digest;
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 impl Parcel {
     /// One that is not finished passes: its run is still at work, or the next will settle it.
-    pub(crate) fn verify(&self) -> Answer<()> {
+    pub(crate) fn verify(&self) -> ItemResult<()> {
         let Some(record) = self.record()?.filter(|record| record.finished) else { return Ok(()) };
         let check = |path: &Path, read: &dyn Fn(&Path) -> io::Result<()>| {
             read(path).map_err(|error| cannot("verify", path, &error))

@@ -20,7 +20,7 @@ use tar::{Archive, Builder, EntryType, Header};
 
 use crate::git::as_path;
 use crate::git::content::digest;
-use crate::model::{Answer, Fault, cannot};
+use crate::model::{ItemError, ItemResult, cannot};
 
 /// What an archive says of one name.
 #[derive(Debug, PartialEq)]
@@ -67,7 +67,7 @@ fn describe(root: &Path, name: &Path, seen: &mut HashMap<FileId, PathBuf>) -> io
 }
 
 /// A folder among `members` stands only for itself, and not for what is in it.
-pub(super) fn write(file: impl Write, root: &Path, members: &[PathBuf]) -> Answer<()> {
+pub(super) fn write(file: impl Write, root: &Path, members: &[PathBuf]) -> ItemResult<()> {
     let mut builder = Builder::new(GzEncoder::new(file, Compression::default()));
     let mut seen = HashMap::new();
     for name in with_folders(members) {
@@ -86,12 +86,12 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
         Body::Symlink(target) => (EntryType::Symlink, 0, &target[..]),
         Body::HardLink(first) => (EntryType::Link, 0, first.as_os_str().as_bytes()),
     };
-    let (sign, distance) = match member.modified.duration_since(SystemTime::UNIX_EPOCH) {
+    let (claim, distance) = match member.modified.duration_since(SystemTime::UNIX_EPOCH) {
         Ok(after) => ("", after),
         Err(before) => ("-", before.duration()),
     };
-    if distance.subsec_nanos() != 0 || !sign.is_empty() {
-        let exact = format!("{sign}{}.{:09}", distance.as_secs(), distance.subsec_nanos());
+    if distance.subsec_nanos() != 0 || !claim.is_empty() {
+        let exact = format!("{claim}{}.{:09}", distance.as_secs(), distance.subsec_nanos());
         builder.append_pax_extensions([("mtime", exact.as_bytes())])?;
     }
     let name = member.name.as_os_str().as_bytes();
@@ -105,7 +105,7 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
     let mut header = header(kind, name, target, length);
     header.set_mode(member.mode);
     header.set_gid(path.symlink_metadata()?.gid().into());
-    header.set_mtime(if sign.is_empty() { distance.as_secs() } else { 0 });
+    header.set_mtime(if claim.is_empty() { distance.as_secs() } else { 0 });
     header.set_cksum();
     match member.body {
         Body::File { length } => builder.append(&header, open_regular(path)?.take(length)),
@@ -132,8 +132,8 @@ fn header(kind: EntryType, name: &[u8], target: &[u8], length: u64) -> Header {
 /// Calls `visit` with each member in turn, and its content.
 pub(crate) fn read(
     archive: &Path,
-    mut visit: impl FnMut(Member, &mut dyn Read) -> Answer<()>,
-) -> Answer<()> {
+    mut visit: impl FnMut(Member, &mut dyn Read) -> ItemResult<()>,
+) -> ItemResult<()> {
     let unreadable = |error| cannot("read", archive, &error);
     let file = BufReader::new(open_regular(archive).map_err(unreadable)?);
     let is_gzipped = archive.extension().is_some_and(|suffix| suffix == "gz");
@@ -181,7 +181,7 @@ fn exact_date(text: &str) -> Option<SystemTime> {
 }
 
 /// Fails unless the archive has exactly `members`, each as it is on the disk now.
-pub(crate) fn compare(archive: &Path, root: &Path, members: &[PathBuf]) -> Answer<()> {
+pub(crate) fn compare(archive: &Path, root: &Path, members: &[PathBuf]) -> ItemResult<()> {
     let (mut expected, mut seen) = (with_folders(members).into_iter(), HashMap::new());
     read(archive, |stored, content| {
         let name = expected.next().unwrap_or(Path::new(""));
@@ -193,9 +193,9 @@ pub(crate) fn compare(archive: &Path, root: &Path, members: &[PathBuf]) -> Answe
         };
         match is_same() {
             Ok(true) => Ok(()),
-            Ok(false) => Err(Fault::ReadsBackOtherwise(path)),
+            Ok(false) => Err(ItemError::ReadsBackOtherwise(path)),
             Err(error) => Err(cannot("compare", &path, &error)),
         }
     })?;
-    expected.next().map_or(Ok(()), |name| Err(Fault::ReadsBackOtherwise(root.join(name))))
+    expected.next().map_or(Ok(()), |name| Err(ItemError::ReadsBackOtherwise(root.join(name))))
 }

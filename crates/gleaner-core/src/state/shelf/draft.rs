@@ -1,4 +1,4 @@
-//! An entry while it is written. It lies in a grave, so what a killed run leaves is swept up, and one
+//! An entry while it is written. It lies in a trash entry, so what a killed run leaves is swept up, and one
 //! that is dropped unfinished deletes itself.
 
 use std::cell::RefCell;
@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Room};
+use gleaner_fs::{Room, TrashEntry};
 
 use super::record::{Label, Record, Sort, VERSION};
 use super::{Entry, FILES, NOTE, RECORD, archive, hash_of};
@@ -16,7 +16,7 @@ use crate::git::identity::TreeId;
 use crate::model::observer::Watcher;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 use crate::state::attic::extras::{Parents, SavedExtras};
 
 /// How the line of a note begins that names where its entry is from.
@@ -24,24 +24,24 @@ pub(super) const FROM: &str = "From:   ";
 
 /// A private folder that is deleted when this is dropped, unless it has been moved into place.
 pub(crate) struct Scratch {
-    grave: Grave,
+    trashed: TrashEntry,
     is_purged: bool,
 }
 
 impl Scratch {
-    /// `yard` must be a folder in which runs look for graves.
-    pub(crate) fn dig(yard: &Path) -> io::Result<Self> {
-        Self::within(Grave::dig(yard)?)
+    /// `trash_folder` must be a folder in which runs look for trash entries.
+    pub(crate) fn new_folder(trash_folder: &Path) -> io::Result<Self> {
+        Self::within(TrashEntry::new_folder(trash_folder)?)
     }
 
-    /// `grave` is an empty folder.
-    pub(crate) fn within(grave: Grave) -> io::Result<Self> {
-        let scratch = Self { grave, is_purged: false };
+    /// `trashed` is an empty folder.
+    pub(crate) fn within(trashed: TrashEntry) -> io::Result<Self> {
+        let scratch = Self { trashed, is_purged: false };
         fs::set_permissions(scratch.path(), Permissions::from_mode(0o700)).map(|()| scratch)
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        self.grave.path()
+        self.trashed.path()
     }
 
     /// Deletes it as a drop would, but leaves the rest to the next run once this one is stopped.
@@ -51,13 +51,13 @@ impl Scratch {
 
     fn purge(&mut self, observer: &dyn Observer) {
         if !std::mem::replace(&mut self.is_purged, true) && self.path().exists() {
-            gleaner_fs::purge(&[&self.grave], &Watcher(observer));
+            gleaner_fs::purge(&[&self.trashed], &Watcher(observer));
         }
     }
 
     /// Gives it a path that is still free, and waits until that name is on the disk.
     pub(crate) fn move_to(&self, path: &Path) -> io::Result<()> {
-        self.grave.exhume(path)?;
+        self.trashed.move_back(path)?;
         File::open(path.parent().unwrap_or(path))?.sync_all()
     }
 }
@@ -89,12 +89,18 @@ fn name_for(path: &Path) -> io::Result<String> {
 
 impl<'a> Draft<'a> {
     /// For what is taken from the folder at `path`.
-    pub(crate) fn begin(env: &'a Environment, path: &Path) -> Answer<Self> {
+    pub(crate) fn begin(env: &'a Environment, path: &Path) -> ItemResult<Self> {
         let top = env.shelf_folder();
         let begin = || {
             gleaner_fs::create_private_folder(&top)?;
             let (room, extras) = (Room::at(&top)?, RefCell::default());
-            Ok(Self { env, scratch: Scratch::dig(&top)?, name: name_for(path)?, room, extras })
+            Ok(Self {
+                env,
+                scratch: Scratch::new_folder(&top)?,
+                name: name_for(path)?,
+                room,
+                extras,
+            })
         };
         begin().map_err(|error: io::Error| cannot("write to", &top, &error))
     }
@@ -113,14 +119,19 @@ impl<'a> Draft<'a> {
     }
 
     /// A new, empty file in it.
-    pub(crate) fn create(&self, part: &str) -> Answer<File> {
+    pub(crate) fn create(&self, part: &str) -> ItemResult<File> {
         let file =
             File::options().write(true).create_new(true).mode(0o600).open(self.path_of(part));
         file.map_err(|error| self.failure(&error))
     }
 
     /// Archives `members`, which are relative to `root`, then reads them back and compares them.
-    pub(crate) fn add_archive(&self, part: &str, root: &Path, members: &[PathBuf]) -> Answer<()> {
+    pub(crate) fn add_archive(
+        &self,
+        part: &str,
+        root: &Path,
+        members: &[PathBuf],
+    ) -> ItemResult<()> {
         archive::write(self.room.writer(&self.create(part)?), root, members)?;
         if part == FILES {
             self.note_extras(root, archive::with_folders(members))?;
@@ -133,13 +144,13 @@ impl<'a> Draft<'a> {
         &self,
         root: &Path,
         names: impl IntoIterator<Item = &'n Path>,
-    ) -> Answer<()> {
+    ) -> ItemResult<()> {
         SavedExtras::read(root, names).map(|extras| drop(self.extras.replace(extras)))
     }
 
     /// Puts it on the shelf. When this returns, it outlasts a power cut. `instructions` end its note,
     /// and say how to open it without gleaner.
-    pub(crate) fn finish(self, label: Label, instructions: &str) -> Answer<(Entry, Record)> {
+    pub(crate) fn finish(self, label: Label, instructions: &str) -> ItemResult<(Entry, Record)> {
         let parts = self.seal_parts().map_err(|error| self.failure(&error))?;
         let record = Record {
             version: VERSION,
@@ -200,7 +211,7 @@ impl<'a> Draft<'a> {
         )
     }
 
-    fn failure(&self, error: &io::Error) -> Fault {
+    fn failure(&self, error: &io::Error) -> ItemError {
         cannot("write to", &self.env.shelf_folder(), error)
     }
 }

@@ -24,10 +24,10 @@ use crate::git::identity::RepositoryId;
 use crate::git::pack::is_partial;
 use crate::git::{Git, as_path};
 use crate::model::error::if_present;
-use crate::model::fault::GitFailure;
+use crate::model::item_error::GitFailure;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 
 /// The one pack of a history that was copied.
 pub(crate) const COPY: &str = "objects/pack/copy.pack";
@@ -115,19 +115,19 @@ impl History {
     }
 
     /// Links the lender's objects into a new folder on the shelf, in which git must then find the bases.
-    pub(crate) fn link(&self, env: &Environment, room: &Room) -> Answer<Scratch> {
+    pub(crate) fn link(&self, env: &Environment, room: &Room) -> ItemResult<Scratch> {
         let linked = self.link_unchecked(env, room)?;
         let present =
             self.ask(env, &linked.path(), |git| git.existing_commits(&self.base_ids()))?;
         match self.bases.iter().find(|base| !present.contains(*base)) {
-            Some(lost) => Err(Fault::MissingObject(lost.clone())),
+            Some(lost) => Err(ItemError::MissingObject(lost.clone())),
             None => Ok(linked),
         }
     }
 
-    fn link_unchecked(&self, env: &Environment, room: &Room) -> Answer<Scratch> {
+    fn link_unchecked(&self, env: &Environment, room: &Room) -> ItemResult<Scratch> {
         let make = || {
-            let linked = Scratch::dig(&env.shelf_folder())?;
+            let linked = Scratch::new_folder(&env.shelf_folder())?;
             link(&self.lender, &linked.path(), room).map(|()| linked)
         };
         make().map_err(|error| cannot("link the objects of", &self.lender, &error))
@@ -138,10 +138,11 @@ impl History {
         &self,
         env: &Environment,
         folder: &Path,
-        question: impl FnOnce(Git) -> Answer<T>,
-    ) -> Answer<T> {
-        let yard = env.shelf_folder();
-        let scratch = Scratch::dig(&yard).map_err(|error| cannot("write to", &yard, &error))?;
+        question: impl FnOnce(Git) -> ItemResult<T>,
+    ) -> ItemResult<T> {
+        let trash_folder = env.shelf_folder();
+        let scratch = Scratch::new_folder(&trash_folder)
+            .map_err(|error| cannot("write to", &trash_folder, &error))?;
         let git_dir = scratch.path();
         let git = Git::in_module(env, &git_dir).borrowing_from(folder);
         git.init(&self.bases[0])?;
@@ -170,7 +171,7 @@ impl History {
 
     /// Once the lender has repacked, the links in `folder` take room. This looks at each set of the
     /// lender's packs only once, since a check of the whole history can take minutes.
-    fn follow_repack(&self, env: &Environment, folder: &Path) -> Answer<()> {
+    fn follow_repack(&self, env: &Environment, folder: &Path) -> ItemResult<()> {
         let (sources, mark) = (object_folders(&self.lender), folder.with_extension("compared"));
         let theirs: Vec<_> = sources.iter().filter_map(|its| packs(its).ok()).flatten().collect();
         let now = hex::encode(Sha256::digest(format!("{theirs:?}")));
@@ -195,7 +196,7 @@ impl History {
 
     /// Links the lender's objects anew, and copies what its refs no longer reach unless that is over `most`
     /// bytes. The old links go only if the new ones lack nothing that they have of the bases.
-    fn link_again(&self, env: &Environment, folder: &Path, most: u64) -> Answer<()> {
+    fn link_again(&self, env: &Environment, folder: &Path, most: u64) -> ItemResult<()> {
         let (lender, bases) = (Git::in_module(env, &self.lender), self.base_ids());
         let refs = lender.refs(&["refs"])?;
         let tips: Vec<_> = refs.values().map(|found| found.id.as_str()).collect();
@@ -213,8 +214,8 @@ impl History {
         let lacked = if is_partial(folder) { lacking(folder)? } else { BTreeSet::new() };
         match lacking(&linked.path()) {
             Ok(lacks) if lacks.is_subset(&lacked) => {}
-            Ok(_) | Err(Fault::Git { cause: GitFailure::Failed(_), .. }) => return Ok(()),
-            Err(fault) => return Err(fault),
+            Ok(_) | Err(ItemError::Git { cause: GitFailure::Failed(_), .. }) => return Ok(()),
+            Err(item_error) => return Err(item_error),
         }
         // The old links are swapped into the scratch folder, and go with that.
         let flush = || gleaner_fs::flush_filesystem(folder);
@@ -227,33 +228,35 @@ impl History {
     }
 
     /// For an entry of version 1, whose bases only refs in the lender keep.
-    fn take_over(&self, env: &Environment, folder: &Path, limit: Option<u64>) -> Answer<()> {
-        let (yard, git) = (env.shelf_folder(), Git::in_module(env, &self.lender));
+    fn take_over(&self, env: &Environment, folder: &Path, limit: Option<u64>) -> ItemResult<()> {
+        let (trash_folder, git) = (env.shelf_folder(), Git::in_module(env, &self.lender));
         let failure = |error| cannot("write to", folder, &error);
-        let room = Room::at(&yard).map_err(failure)?;
+        let room = Room::at(&trash_folder).map_err(failure)?;
         let made = self.link(env, &room).or_else(|unlinked| {
             let bytes = git.pack_size(&self.base_ids(), &[])?;
             if limit.is_some_and(|limit| bytes > limit) || is_partial(&self.lender) {
                 return Err(unlinked);
             }
-            let copy = Scratch::dig(&yard).map_err(failure)?;
+            let copy = Scratch::new_folder(&trash_folder).map_err(failure)?;
             git.copy_history(&self.base_ids(), &copy.path(), COPY).map(|()| copy)
         })?;
-        gleaner_fs::flush_filesystem(&yard).and_then(|()| made.move_to(folder)).map_err(failure)
+        gleaner_fs::flush_filesystem(&trash_folder)
+            .and_then(|()| made.move_to(folder))
+            .map_err(failure)
     }
 }
 
 /// Keeps each entry's history from taking room, and from needing a ref. Returns what the user should know.
-/// Call it with the collector's lock held.
+/// Call it with the run lock held.
 pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
     let mut warnings = Vec::new();
     for (entry, record) in Entry::readable(env).unwrap_or_default() {
         let histories = record.tree().into_iter().flat_map(|tree| &tree.histories);
         for history in histories.filter(|its| !its.bases.is_empty() && its.lender.is_dir()) {
             let folder = history.folder_in(&entry.folder);
-            if let Err(fault) = release_refs(env, (&entry, &record), history, limit) {
+            if let Err(item_error) = release_refs(env, (&entry, &record), history, limit) {
                 warnings.push(format!(
-                    "{} on the shelf still needs its refs in {}, which git push --mirror would publish; restore or drop it, or raise trees.shelve_limit: {fault}",
+                    "{} on the shelf still needs its refs in {}, which git push --mirror would publish; restore or drop it, or raise trees.shelve_limit: {item_error}",
                     entry.name,
                     quote(&*history.lender)
                 ));
@@ -272,7 +275,7 @@ fn release_refs(
     (entry, record): (&Entry, &Record),
     history: &History,
     limit: Option<u64>,
-) -> Answer<()> {
+) -> ItemResult<()> {
     let folder = history.folder_in(&entry.folder);
     let done = history.release_note(&entry.folder);
     if record.version > 1 || done.exists() {

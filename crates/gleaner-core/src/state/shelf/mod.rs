@@ -8,7 +8,7 @@
 //!
 //! - An entry is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
 //!   So it is whole or absent, and afterwards only its [`history`] is ever changed.
-//! - Whoever writes here holds the collector's lock, since a run deletes the drafts that it finds.
+//! - Whoever writes here holds the run lock, since a run deletes the drafts that it finds.
 //! - What cannot be understood is listed, and is left alone.
 
 pub(crate) mod archive;
@@ -27,7 +27,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Grave, Volume};
+use gleaner_fs::{TrashEntry, Volume};
 use sha2::Sha256;
 
 use record::{Record, Sort, VERSION};
@@ -36,7 +36,7 @@ use crate::config::Config;
 use crate::git::content::digest;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, cannot};
+use crate::model::{Environment, ItemError, ItemResult, cannot};
 
 const RECORD: &str = "entry.json";
 pub(crate) const NOTE: &str = "NOTE.txt";
@@ -61,7 +61,7 @@ impl Entry {
     }
 
     /// In the order of their names. A hidden folder is a draft.
-    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
         let top = env.shelf_folder();
         let unreadable = |error| cannot("read", &top, &error);
         let mut entries = Vec::new();
@@ -77,14 +77,14 @@ impl Entry {
     }
 
     /// Those that can be understood, the oldest first.
-    pub(crate) fn readable(env: &Environment) -> Answer<Vec<(Self, Record)>> {
+    pub(crate) fn readable(env: &Environment) -> ItemResult<Vec<(Self, Record)>> {
         let with_record = |entry: Self| entry.record().ok().map(|record| (entry, record));
         let mut entries: Vec<_> = Self::all(env)?.into_iter().filter_map(with_record).collect();
         entries.sort_by_key(|(_, record)| record.created);
         Ok(entries)
     }
 
-    pub(crate) fn record(&self) -> Answer<Record> {
+    pub(crate) fn record(&self) -> ItemResult<Record> {
         #[derive(serde::Deserialize)]
         struct Header {
             version: u32,
@@ -105,12 +105,14 @@ impl Entry {
                 }
                 Ok(record)
             }
-            Header { version } => Err(Fault::LaterShelf { entry: self.folder.clone(), version }),
+            Header { version } => {
+                Err(ItemError::LaterShelf { entry: self.folder.clone(), version })
+            }
         }
     }
 
     /// The path of one of its files, once that is shown to be as it was written.
-    pub(crate) fn part(&self, record: &Record, name: &str) -> Answer<PathBuf> {
+    pub(crate) fn part(&self, record: &Record, name: &str) -> ItemResult<PathBuf> {
         let plain = name.strip_suffix(".gz").filter(|_| record.version == 1);
         let name = plain.unwrap_or(name);
         let file = self.folder.join(name);
@@ -118,12 +120,12 @@ impl Entry {
         if record.parts.get(name) == Some(&hash) {
             Ok(file)
         } else {
-            Err(Fault::DamagedShelf(file))
+            Err(ItemError::DamagedShelf(file))
         }
     }
 
     /// Fails unless each of its files is as it was written.
-    pub(crate) fn verify(&self) -> Answer<()> {
+    pub(crate) fn verify(&self) -> ItemResult<()> {
         let record = self.record()?;
         record.parts.keys().try_for_each(|name| self.part(&record, name).map(drop))
     }
@@ -139,7 +141,7 @@ impl Entry {
 
     /// Deletes it for good, with any refs that it has in repositories. The error of those is returned
     /// only after the entry has gone, since a ref that stays does no harm.
-    pub(crate) fn discard(&self, env: &Environment) -> Answer<()> {
+    pub(crate) fn discard(&self, env: &Environment) -> ItemResult<()> {
         let record = self.record().ok().filter(|record| record.version == 1);
         let histories = record.iter().filter_map(Record::tree).flat_map(|tree| &tree.histories);
         let released = (histories.filter(|history| history.lender.is_dir()))
@@ -148,12 +150,12 @@ impl Entry {
     }
 
     /// Deletes its folder. If this is cut short, the entry is whole or gone.
-    pub(crate) fn delete(&self) -> Answer<()> {
+    pub(crate) fn delete(&self) -> ItemResult<()> {
         let top = self.folder.parent().unwrap_or(&self.folder);
         let delete = || {
-            let grave = Grave::bury_own(&self.folder, top.into())?;
+            let trashed = TrashEntry::move_own_aside(&self.folder, top.into())?;
             File::open(top)?.sync_all()?;
-            gleaner_fs::purge(&[&grave], &()).into_iter().collect::<io::Result<()>>()
+            gleaner_fs::purge(&[&trashed], &()).into_iter().collect::<io::Result<()>>()
         };
         delete().map_err(|error| cannot("delete", &self.folder, &error))
     }

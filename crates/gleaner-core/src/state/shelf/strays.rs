@@ -11,7 +11,7 @@ use super::archive::{self, Body};
 use super::record::{Record, Sort};
 use super::{Entry, FILES, hash_of};
 use crate::git::content::digest;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 
 pub(crate) struct StrayEntry {
     pub(crate) entry: Entry,
@@ -31,7 +31,7 @@ pub(crate) struct Shelved {
 
 impl StrayEntry {
     /// The newest first.
-    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
         let of_strays = |(entry, record): (Entry, Record)| {
             let Sort::Strays { tree, rule } = record.label.sort.clone() else { return None };
             Some(Self { entry, record, tree: tree.to_path_buf(), rule })
@@ -50,12 +50,12 @@ impl StrayEntry {
     }
 
     /// Fails if another repository's tree has taken the place of its own.
-    pub(crate) fn check_owner(&self, env: &Environment) -> Answer<()> {
+    pub(crate) fn check_owner(&self, env: &Environment) -> ItemResult<()> {
         self.record.owner.as_ref().map_or(Ok(()), |owner| owner.check(env, &self.tree))
     }
 
     /// Compares each of its files with what lies at its path.
-    pub(crate) fn files(&self) -> Answer<Vec<Shelved>> {
+    pub(crate) fn files(&self) -> ItemResult<Vec<Shelved>> {
         let (tar, mut files) = (self.entry.part(&self.record, FILES)?, Vec::new());
         let mut digests = std::collections::HashMap::new();
         archive::read(&tar, |member, content: &mut dyn Read| {

@@ -12,7 +12,7 @@ use gleaner_testkit::{Sandbox, Snapshot, succeed};
 use super::draft::Draft;
 use super::record::{Label, Record, Sort};
 use super::{Entry, FILES, RECORD, archive};
-use crate::model::{Environment, Fault};
+use crate::model::{Environment, ItemError};
 
 fn environment(sandbox: &Sandbox) -> Environment {
     let moment = || SystemTime::UNIX_EPOCH + Duration::from_hours(500_000);
@@ -98,10 +98,10 @@ fn a_change_on_either_side_is_noticed() {
     let date = plain.metadata().unwrap().modified().unwrap();
     fs::write(&plain, "PLAIN").unwrap();
     File::open(&plain).unwrap().set_modified(date).unwrap();
-    assert_eq!(archive::compare(&tar, &root, &members), Err(Fault::ReadsBackOtherwise(plain)));
+    assert_eq!(archive::compare(&tar, &root, &members), Err(ItemError::ReadsBackOtherwise(plain)));
 
     File::options().write(true).open(&tar).unwrap().set_len(100).unwrap();
-    assert_eq!(entry.part(&record, FILES), Err(Fault::DamagedShelf(tar)));
+    assert_eq!(entry.part(&record, FILES), Err(ItemError::DamagedShelf(tar)));
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_draft_leaves_nothing_and_a_later_version_is_listed_but_not_read() {
 
     let [later, other] = [(); 2].map(|()| shelve(&env, &root, &["a".into()]).0);
     fs::write(later.folder.join(RECORD), r#"{"version": 3}"#).unwrap();
-    assert!(matches!(later.record(), Err(Fault::LaterShelf { version: 3, .. })));
+    assert!(matches!(later.record(), Err(ItemError::LaterShelf { version: 3, .. })));
     assert_eq!(Entry::readable(&env).unwrap().len(), 1);
     other.delete().unwrap();
     assert_eq!(Entry::all(&env).unwrap()[0].name, later.name);

@@ -9,7 +9,7 @@ use crate::git::content::Conversion;
 use crate::git::identity::RepositoryId;
 use crate::git::settings::Setting;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment};
+use crate::model::{Environment, ItemResult};
 use crate::state::attic::modes::Modes;
 
 /// The archive of the tree's own git folder: a worktree's admin folder, or a clone's `.git`.
@@ -97,7 +97,7 @@ pub(super) fn anchors_of(entry: &str) -> String {
 }
 
 impl History {
-    pub(super) fn drop_anchors(&self, env: &Environment, entry: &str) -> Answer<()> {
+    pub(super) fn drop_anchors(&self, env: &Environment, entry: &str) -> ItemResult<()> {
         Git::in_module(env, &self.lender).delete_refs(&anchors_of(entry), &self.bases)
     }
 }

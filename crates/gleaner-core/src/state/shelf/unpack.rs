@@ -14,7 +14,7 @@ use super::{Entry, FILES, hash_of};
 use crate::git::as_path;
 use crate::model::error::if_present;
 use crate::model::observer::Stoppable;
-use crate::model::{Answer, Observer, cannot};
+use crate::model::{ItemResult, Observer, cannot};
 
 /// Unpacks into `draft`, a real path that only gleaner uses. Folders may be there already; any other
 /// name that is taken is an error. Returns the members' names.
@@ -22,7 +22,7 @@ pub(crate) fn unpack(
     archive: &Path,
     draft: &Path,
     observer: &dyn Observer,
-) -> Answer<Vec<PathBuf>> {
+) -> ItemResult<Vec<PathBuf>> {
     let (mut names, mut folders) = (Vec::new(), Vec::new());
     archive::read(archive, |member, content| {
         observer.step()?;
@@ -73,25 +73,25 @@ fn describe(file: &File, member: &Member) -> io::Result<()> {
 
 impl Entry {
     /// Adds to the folder `root` what that lacks of the archive `part`, if the entry has one. False if
-    /// something else stands at one of its names. It is unpacked in `yard`, if that is on the same filesystem.
+    /// something else stands at one of its names. It is unpacked in `trash_folder`, if that is on the same filesystem.
     pub(crate) fn add_to(
         &self,
         (record, part): (&Record, &str),
         root: &Path,
-        yard: &Path,
-    ) -> Answer<bool> {
+        trash_folder: &Path,
+    ) -> ItemResult<bool> {
         if !record.parts.contains_key(part) {
             return Ok(true);
         }
         let (failure, mut blocked) = (|error| cannot("write to", root, &error), Vec::new());
         std::fs::create_dir_all(root).map_err(failure)?;
         let device = |path| gleaner_fs::stat(path).ok().map(|its| its.id.device);
-        let yard = if device(yard) == device(root) { yard } else { root };
-        let scratch = Scratch::dig(yard).map_err(failure)?;
+        let trash_folder = if device(trash_folder) == device(root) { trash_folder } else { root };
+        let scratch = Scratch::new_folder(trash_folder).map_err(failure)?;
         unpack(&self.part(record, part)?, &scratch.path(), &())?;
-        flush_filesystem(yard)
+        flush_filesystem(trash_folder)
             .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
-            .and_then(|()| flush_filesystem(yard))
+            .and_then(|()| flush_filesystem(trash_folder))
             .map_err(failure)?;
         Ok(blocked.is_empty())
     }
@@ -99,16 +99,16 @@ impl Entry {
     /// Puts its files back into the folder `root`, which is made if it is missing. Each file appears
     /// whole or not at all, and is on the disk when this returns.
     ///
-    /// Returns the paths at which something else stands. `yard` is a folder on the same filesystem in
-    /// which runs look for graves.
+    /// Returns the paths at which something else stands. `trash_folder` is a folder on the same filesystem in
+    /// which runs look for trash entries.
     pub(crate) fn put_back_files(
         &self,
         record: &Record,
         root: &Path,
-        yard: &Path,
-    ) -> Answer<Vec<PathBuf>> {
+        trash_folder: &Path,
+    ) -> ItemResult<Vec<PathBuf>> {
         let failure = |error| cannot("write to", root, &error);
-        let scratch = Scratch::dig(yard).map_err(failure)?;
+        let scratch = Scratch::new_folder(trash_folder).map_err(failure)?;
         let names = unpack(&self.part(record, FILES)?, &scratch.path(), &())?;
         let is_exact =
             record.extras.give_to(&scratch.path(), names.iter().map(PathBuf::as_path))?;
@@ -116,9 +116,9 @@ impl Entry {
         let mut blocked = Vec::new();
         (record.parents.make(root))
             .and_then(|()| mode.map_or(Ok(()), |mode| narrow(root, mode)))
-            .and_then(|()| flush_filesystem(yard))
+            .and_then(|()| flush_filesystem(trash_folder))
             .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
-            .and_then(|()| flush_filesystem(yard))
+            .and_then(|()| flush_filesystem(trash_folder))
             .map_err(failure)?;
         if !is_exact {
             return Err(cannot(

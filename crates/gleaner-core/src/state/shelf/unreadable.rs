@@ -8,21 +8,21 @@ use super::draft::FROM;
 use super::tree::{COMMITS, GIT_FILES};
 use super::{Entry, NOTE};
 use crate::model::report::timestamp;
-use crate::model::{Answer, Environment, Fault, Kind};
+use crate::model::{Environment, ItemError, ItemResult, Kind};
 
 pub(crate) struct Unreadable {
     pub(crate) entry: Entry,
     /// It says where the files are, and why they cannot be read.
-    pub(crate) fault: Fault,
+    pub(crate) error: ItemError,
 }
 
 impl Unreadable {
-    pub(crate) fn of(entry: Entry, cause: Fault) -> Self {
-        let fault = Fault::UnreadableCopy { folder: entry.folder.clone(), cause: cause.into() };
-        Self { entry, fault }
+    pub(crate) fn of(entry: Entry, cause: ItemError) -> Self {
+        let error = ItemError::UnreadableCopy { folder: entry.folder.clone(), cause: cause.into() };
+        Self { entry, error }
     }
 
-    pub(crate) fn all(env: &Environment) -> Answer<Vec<Self>> {
+    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
         let unreadable = |entry: Entry| entry.record().err().map(|cause| Self::of(entry, cause));
         Ok(Entry::all(env)?.into_iter().filter_map(unreadable).collect())
     }

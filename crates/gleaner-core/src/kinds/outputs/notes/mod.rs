@@ -32,7 +32,7 @@ use crate::config::manifest::PackageRole;
 use crate::config::recipes::Reader;
 use crate::git::identity::TreeId;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, Fault};
+use crate::model::{Environment, ItemError, ItemResult};
 
 /// No lockfile or settings file that a tool can work with is larger.
 const TEXT_LIMIT: u64 = 64 << 20;
@@ -135,14 +135,14 @@ impl Notes {
     }
 
     /// Fails if a recipe that is given these notes would work on another project than this one.
-    pub(crate) fn check_they_fit(&self, site: &Site) -> Answer<()> {
+    pub(crate) fn check_they_fit(&self, site: &Site) -> ItemResult<()> {
         let elsewhere = match &self.contents {
             Some(Contents::Cmake(cache)) if !site.rule.recipes.is_empty() => {
                 cache.leads_out_of(site.tree)
             }
             _ => None,
         };
-        elsewhere.map_or(Ok(()), |folder| Err(Fault::ConfiguredElsewhere(folder.into())))
+        elsewhere.map_or(Ok(()), |folder| Err(ItemError::ConfiguredElsewhere(folder.into())))
     }
 
     pub(crate) fn is_blank(&self) -> bool {

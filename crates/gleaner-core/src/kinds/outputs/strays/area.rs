@@ -13,7 +13,7 @@ use super::work::Span;
 use super::{File, Search, cargo, dates};
 use crate::config::layouts::{Builder, Installer, Layout};
 use crate::config::patterns::Patterns;
-use crate::model::Answer;
+use crate::model::ItemResult;
 
 /// A folder and all below it that no other layout takes over.
 #[derive(Default)]
@@ -28,7 +28,7 @@ struct Area {
 
 impl<'a> Search<'a> {
     /// Reports the strays in `top`, whose dates are compared only with each other.
-    pub(super) fn folder(&self, top: &Path, layout: &'a Layout) -> Answer<()> {
+    pub(super) fn folder(&self, top: &Path, layout: &'a Layout) -> ItemResult<()> {
         if layout.installer == Some(Installer::Node) {
             return self.node_modules(top, layout);
         }
@@ -38,7 +38,12 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn add_area(&self, top: &Path, layout: &'a Layout, account: &mut Account<'a>) -> Answer<()> {
+    fn add_area(
+        &self,
+        top: &Path,
+        layout: &'a Layout,
+        account: &mut Account<'a>,
+    ) -> ItemResult<()> {
         let Area { folders, mut built, dated, mut unknown, mut stamps } =
             self.read_area(top, layout, account)?;
         if layout.builder == Some(Builder::Cargo) {
@@ -87,7 +92,12 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn read_area(&self, top: &Path, layout: &'a Layout, account: &mut Account<'a>) -> Answer<Area> {
+    fn read_area(
+        &self,
+        top: &Path,
+        layout: &'a Layout,
+        account: &mut Account<'a>,
+    ) -> ItemResult<Area> {
         let (mut area, mut pending) = (Area::default(), vec![(PathBuf::new(), 0, false)]);
         let mut cursor = Cursor::default();
         while let Some((below_top, depth, is_in_built)) = pending.pop() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, Listing};
 
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 /// How many levels a cursor climbs, before it starts from the root instead.
 const NEAR: usize = 8;
@@ -17,7 +17,7 @@ const NEAR: usize = 8;
 pub(super) struct Cursor(Option<(PathBuf, Dir)>);
 
 impl Cursor {
-    pub(super) fn open(&mut self, folder: &Path) -> Answer<(&Dir, Listing)> {
+    pub(super) fn open(&mut self, folder: &Path) -> ItemResult<(&Dir, Listing)> {
         let near = self.0.take().and_then(|(last, dir)| {
             let (parent, name) = (folder.parent()?.as_os_str(), folder.file_name()?);
             let up = last.ancestors().take(NEAR).position(|above| above.as_os_str() == parent)?;
@@ -30,11 +30,11 @@ impl Cursor {
     }
 }
 
-pub(super) fn open(folder: &Path) -> Answer<(Dir, Listing)> {
+pub(super) fn open(folder: &Path) -> ItemResult<(Dir, Listing)> {
     listed(folder, open_in_pieces(folder))
 }
 
-fn listed(folder: &Path, dir: std::io::Result<Dir>) -> Answer<(Dir, Listing)> {
+fn listed(folder: &Path, dir: std::io::Result<Dir>) -> ItemResult<(Dir, Listing)> {
     dir.and_then(|dir| dir.list().map(|listing| (dir, listing)))
         .map_err(|error| cannot("read", folder, &error))
 }

@@ -47,7 +47,7 @@ use crate::config::Context;
 use crate::config::layouts::Layout;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::text::{count, quote};
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 /// A file or a link.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,7 +99,7 @@ pub(crate) fn search(
     site: &Site,
     (outputs, clones): (&[&Path], &[&Path]),
     earlier: &Found,
-) -> Answer<Found> {
+) -> ItemResult<Found> {
     let search = Search {
         context,
         site,
@@ -126,7 +126,7 @@ pub(crate) fn search_in(
     facts: &TreeFacts,
     output: &OutputFacts,
     earlier: &Found,
-) -> Answer<Found> {
+) -> ItemResult<Found> {
     let candidate = &output.candidate;
     let site = Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path);
     let outputs: Vec<_> = facts.outputs.iter().map(|output| &*output.candidate.path).collect();
@@ -158,7 +158,7 @@ struct File {
 }
 
 impl File {
-    fn in_folder(folder: &Path, dir: &Dir, name: &OsStr) -> Answer<Self> {
+    fn in_folder(folder: &Path, dir: &Dir, name: &OsStr) -> ItemResult<Self> {
         let path = folder.join(name);
         let metadata = dir.metadata_of(name).map_err(|error| cannot("read", &path, &error))?;
         Ok(Self { path, metadata })
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
         folder: &Path,
         names: &[String],
         only_by_contents: bool,
-    ) -> Answer<Option<&'a Layout>> {
+    ) -> ItemResult<Option<&'a Layout>> {
         if names.is_empty() {
             return Ok(None);
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use gleaner_fs::{Entry, FileKind, GraveName};
+use gleaner_fs::{Entry, FileKind, TrashName};
 use sha2::{Digest, Sha256};
 
 use super::words::{Words, last_name, paths_in};
@@ -52,7 +52,7 @@ impl Project {
                     FileKind::File => {
                         files.entry(stem(name).into()).or_default().push(folder.join(name));
                     }
-                    FileKind::Folder if name == ".git" || GraveName::matches(name) => {}
+                    FileKind::Folder if name == ".git" || TrashName::matches(name) => {}
                     FileKind::Folder => pending.push(folder.join(name)),
                     FileKind::Symlink | FileKind::Special => {}
                 }

@@ -12,7 +12,7 @@ use super::work::MINUTE;
 use super::{File, Search};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 use crate::state::lists::read_list;
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ fn list_for(env: &Environment, output: Identity) -> PathBuf {
 }
 
 /// By their paths from the top of `output`.
-pub(super) fn recall(env: &Environment, output: &Path) -> Answer<HashMap<PathBuf, Returned>> {
+pub(super) fn recall(env: &Environment, output: &Path) -> ItemResult<HashMap<PathBuf, Returned>> {
     let found = if_present(stat(output)).map_err(|error| cannot("read", output, &error))?;
     let Some(found) = found else { return Ok(HashMap::new()) };
     let files: Vec<(ExactPath, Returned)> = read_list(&list_for(env, found.identity()))?;
@@ -39,7 +39,7 @@ pub(crate) fn remember<'n>(
     env: &Environment,
     output: &Path,
     names: impl Iterator<Item = &'n Path>,
-) -> Answer<()> {
+) -> ItemResult<()> {
     let mut files = recall(env, output)?;
     let write = || {
         for name in names {

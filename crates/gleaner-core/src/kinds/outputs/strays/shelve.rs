@@ -1,6 +1,6 @@
 //! Puts the strays of each output on the shelf before it goes, by itself or with its tree.
 //!
-//! The steps follow the round's. Before the gate the strays are found, shelved and read back. With the
+//! The steps follow the round's. Before the holds lock the strays are found, shelved and read back. With the
 //! gate held they are searched for again, and any difference keeps the item. Afterwards an entry is
 //! taken off the shelf again if its output has stayed. An output with no strays writes nothing here,
 //! and so goes on a full disk too.
@@ -15,7 +15,7 @@ use super::{Found, digest_of_sources, oversize, returned, search_in, summary};
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::{Round, Subject};
 use crate::model::threads::in_own_pool;
-use crate::model::{Answer, Fault, Kind, Outcome, ShelvedStrays};
+use crate::model::{ItemError, ItemResult, Kind, Outcome, ShelvedStrays};
 use crate::state::shelf::draft::Draft;
 use crate::state::shelf::record::{Label, Sort};
 use crate::state::shelf::strays::StrayEntry;
@@ -32,7 +32,7 @@ pub(crate) struct Shelving {
     /// The entries that this round has made.
     made: Vec<(usize, Entry)>,
     /// The items whose strays could not be shelved, perhaps for want of the room that the others will leave.
-    pub(crate) waiting: BTreeMap<usize, Fault>,
+    pub(crate) waiting: BTreeMap<usize, ItemError>,
 }
 
 impl Round<'_> {
@@ -48,7 +48,7 @@ impl Round<'_> {
     }
 
     /// Searches the outputs of the pending items that are not waiting.
-    fn search_for_strays(&self, kind: Kind) -> Vec<(usize, Answer<Vec<Found>>)> {
+    fn search_for_strays(&self, kind: Kind) -> Vec<(usize, ItemResult<Vec<Found>>)> {
         let (context, shelving, none) = (self.context, &self.work.shelving, Found::default());
         let due = self.pending(kind).into_iter().filter(|it| !shelving.waiting.contains_key(it));
         let tasks: Vec<_> = due
@@ -78,8 +78,8 @@ impl Round<'_> {
         for (index, found) in self.search_for_strays(kind) {
             let found = match found {
                 Ok(found) => found,
-                Err(fault) => {
-                    self.lack_a_way_back(index, &fault);
+                Err(error) => {
+                    self.lack_a_way_back(index, &error);
                     continue;
                 }
             };
@@ -91,8 +91,8 @@ impl Round<'_> {
             if let Some(hold) = too_large.map(|reason| reason.hold()) {
                 let why = format!("{}: {}; {}", hold.kind, hold.detail, hold.release);
                 self.plan[index].item.end(Outcome::Skipped, why);
-            } else if let Err(fault) = self.shelve(index, &found) {
-                self.work.shelving.waiting.insert(index, fault);
+            } else if let Err(error) = self.shelve(index, &found) {
+                self.work.shelving.waiting.insert(index, error);
             }
             self.work.shelving.found.insert(index, found);
         }
@@ -101,7 +101,7 @@ impl Round<'_> {
         }
     }
 
-    fn shelve(&mut self, index: usize, found: &[Found]) -> Answer<()> {
+    fn shelve(&mut self, index: usize, found: &[Found]) -> ItemResult<()> {
         self.plan[index].item.strays.clear();
         let (env, tree) = (&self.context.env, self.plan[index].subject.group);
         let tree = self.survey.trees[tree].tree.path.clone();
@@ -130,14 +130,18 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn entry_of_a_killed_run(&self, output: &Path, members: &[PathBuf]) -> Answer<Option<Entry>> {
+    fn entry_of_a_killed_run(
+        &self,
+        output: &Path,
+        members: &[PathBuf],
+    ) -> ItemResult<Option<Entry>> {
         let mut entries = StrayEntry::all(&self.context.env)?.into_iter();
         Ok(entries
             .find(|its| its.output() == output && its.has_exactly(members))
             .map(|its| its.entry))
     }
 
-    fn write_entry(&self, index: usize, number: usize, members: &[PathBuf]) -> Answer<Entry> {
+    fn write_entry(&self, index: usize, number: usize, members: &[PathBuf]) -> ItemResult<Entry> {
         let output = &self.outputs_of(index)[number].candidate;
         let tree = &*self.survey.trees[self.plan[index].subject.group].tree.path;
         let draft = Draft::begin(&self.context.env, &output.path)?;
@@ -153,14 +157,14 @@ impl Round<'_> {
     }
 
     pub(crate) fn fail_the_waiting(&mut self) {
-        for (index, fault) in std::mem::take(&mut self.work.shelving.waiting) {
+        for (index, error) in std::mem::take(&mut self.work.shelving.waiting) {
             if self.plan[index].is_pending() {
-                self.lack_a_way_back(index, &fault);
+                self.lack_a_way_back(index, &error);
             }
         }
     }
 
-    /// The last look, with the gate held.
+    /// The last look, with the holds lock held.
     pub(crate) fn check_strays_again(&mut self, kind: Kind) {
         for (index, now) in self.search_for_strays(kind) {
             let before = self.work.shelving.found.get(&index).into_iter().flatten();
@@ -168,7 +172,7 @@ impl Round<'_> {
             match now {
                 Ok(now) if now.iter().map(|its| &its.strays).eq(before.map(|its| &its.strays)) => {}
                 Ok(_) => item.end(Outcome::Skipped, "it was changed after the survey"),
-                Err(fault) => item.skip(&fault.hold()),
+                Err(error) => item.skip(&error.hold()),
             }
         }
     }

@@ -23,9 +23,9 @@ use crate::config::Config;
 use crate::git::layout::{
     Checkout, main_checkout, registered_worktrees, stand_in_checkouts, vanished_worktrees,
 };
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::model::paths::is_own;
-use crate::model::{Environment, Fault, Observer, Scope, cannot, trace};
+use crate::model::{Environment, ItemError, Observer, Scope, cannot, trace};
 use crate::state::ledger::sessions::Lease;
 
 impl Inventory {
@@ -33,7 +33,7 @@ impl Inventory {
         env: &Environment,
         config: &Config,
         scope: &Scope,
-        guards: &Guards,
+        live: &LiveState,
         observer: &dyn Observer,
     ) -> Self {
         let unseen = unseen::knock_at_guarded_folders(env);
@@ -43,15 +43,15 @@ impl Inventory {
         let inventory = Self { unseen, caches, roots, ..Self::default() };
         let mut taker = Taker { env, config, temp, subfolders: BTreeSet::new(), inventory };
         taker.add_places();
-        taker.search(scope, guards.mounts.as_ref().ok(), observer);
+        taker.search(scope, live.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
-            guards.leases().iter().flat_map(Lease::registered_trees).collect();
+            live.leases().iter().flat_map(Lease::registered_trees).collect();
         for path in &registered {
             taker.add_session_checkout(path);
         }
         taker.add_worktrees();
         taker.claim_sibling_places();
-        taker.find_stranded(guards.mounts.as_ref().ok());
+        taker.find_stranded(live.mounts.as_ref().ok());
         for path in &registered {
             taker.add_session_folder(path);
         }
@@ -303,7 +303,7 @@ impl Taker<'_> {
             None => return false,
             // The entry is stale, and something else has taken the path.
             Some(Form::Git(checkout)) if checkout.common_dir != common_dir => return false,
-            Some(Form::Copy) => Form::Broken(Fault::LostDotGit(common_dir.into())),
+            Some(Form::Copy) => Form::Broken(ItemError::LostDotGit(common_dir.into())),
             Some(form) => form,
         };
         if let Some(known) = self.inventory.trees.get_mut(path) {

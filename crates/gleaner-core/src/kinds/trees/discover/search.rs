@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use gleaner_fs::{Descent, Dir, FileKind, GraveName, Listing, Visitor, current_user};
+use gleaner_fs::{Descent, Dir, FileKind, Listing, TrashName, Visitor, current_user};
 
 use super::temp::TempArea;
 use crate::config::Outputs;
@@ -15,13 +15,13 @@ use crate::config::patterns::NameGlob;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::trees::unseen::{Unseen, is_a_media_library};
-use crate::model::{Fault, Observer};
+use crate::model::{ItemError, Observer};
 
 #[derive(Default)]
 pub(super) struct Found {
     /// Each with whether the way to it led through a hidden folder.
     pub(super) checkouts: Vec<(Checkout, bool)>,
-    pub(super) broken_worktrees: Vec<(PathBuf, Fault)>,
+    pub(super) broken_worktrees: Vec<(PathBuf, ItemError)>,
     pub(super) bare: Vec<PathBuf>,
     /// The folders in a temp folder that are, or hold, an output that its tool has marked.
     pub(super) loose: BTreeSet<PathBuf>,
@@ -163,7 +163,7 @@ impl Visitor for Search<'_> {
             }
             if entry.kind != FileKind::Folder
                 || entry.name == ".git"
-                || GraveName::matches(entry.name)
+                || TrashName::matches(entry.name)
             {
                 continue;
             }

@@ -8,14 +8,14 @@ use super::Taker;
 use crate::git::layout::{Checkout, registered_root};
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::trees::Form;
-use crate::model::Fault;
+use crate::model::ItemError;
 
 impl Taker<'_> {
     /// Call it when all repositories are known, since one of them may be the missing one, moved.
     pub(super) fn find_stranded(&mut self, mounts: Option<&MountTable>) {
         let mut volumes = None;
         for tree in self.inventory.trees.values_mut() {
-            let Form::Broken(Fault::NoRepositoryAt(admin)) = &tree.form else { continue };
+            let Form::Broken(ItemError::NoRepositoryAt(admin)) = &tree.form else { continue };
             let admins = admin.parent().filter(|admins| admins.ends_with("worktrees"));
             let Some(common_dir) = admins.and_then(Path::parent) else { continue };
             let record = admin.strip_prefix(common_dir).unwrap_or(admin);

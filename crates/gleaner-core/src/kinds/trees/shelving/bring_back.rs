@@ -25,14 +25,14 @@ use crate::kinds::trees::restoring::Restoring;
 use crate::kinds::trees::write_files::FileWriter;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Answer, Environment, Fault, Observer, cannot};
-use crate::state::graves::move_back_spared;
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 use crate::state::shelf::draft::Scratch;
 use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::{GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use crate::state::shelf::unpack::unpack;
 use crate::state::shelf::{Entry, FILES, archive};
+use crate::state::trash::move_back_spared;
 
 /// The branch that a worktree is rebasing, and the tip that it had before.
 fn rebased_branch(admin: &Path) -> Option<(String, String)> {
@@ -43,7 +43,7 @@ fn rebased_branch(admin: &Path) -> Option<(String, String)> {
     })
 }
 
-/// The caller holds the collector's lock, and has seen that nothing is at the tree's path.
+/// The caller holds the run lock, and has seen that nothing is at the tree's path.
 pub(crate) struct Return<'a> {
     pub(crate) env: &'a Environment,
     pub(crate) observer: &'a dyn Observer,
@@ -54,7 +54,7 @@ pub(crate) struct Return<'a> {
 
 impl Return<'_> {
     /// Returns how the tree stands now, in words.
-    pub(crate) fn run(&self) -> Answer<String> {
+    pub(crate) fn run(&self) -> ItemResult<String> {
         let Self { env, observer, entry, record, tree } = *self;
         // If it is untouched, the next run deletes its entry.
         if let Shape::Worktree { admin, admin_identity } = &tree.shape
@@ -68,8 +68,8 @@ impl Return<'_> {
         }
         entry.verify()?;
         let joins = matches!(tree.shape, Shape::Worktree { .. }) && self.give_to_repository()?;
-        let (place, yard) = ((&*record.label.path, &record.parents), &*tree.repository);
-        Restoring::run((env, observer), place, joins.then_some(yard), |restoring| {
+        let (place, trash_folder) = ((&*record.label.path, &record.parents), &*tree.repository);
+        Restoring::run((env, observer), place, joins.then_some(trash_folder), |restoring| {
             let (standing, is_exact) = match &tree.shape {
                 Shape::Worktree { admin, .. } if joins => self.as_worktree(restoring, admin),
                 Shape::Worktree { .. } => self.as_repository(restoring),
@@ -87,9 +87,9 @@ impl Return<'_> {
         })
     }
 
-    fn as_worktree(&self, restoring: &mut Restoring, former: &Path) -> Answer<(String, bool)> {
+    fn as_worktree(&self, restoring: &mut Restoring, former: &Path) -> ItemResult<(String, bool)> {
         let (root, repository) = (restoring.root(), resolved(&self.tree.repository));
-        let draft = Scratch::dig(&repository).map_err(|error| self.failure(&error))?;
+        let draft = Scratch::new_folder(&repository).map_err(|error| self.failure(&error))?;
         self.fill_git_folder(&draft.path())?;
         // A worktree of the clone that was here before may still name the former folder.
         let is_new = self.repository_id()?.is_some_and(|its| !its.is_of_the_folder(&repository));
@@ -105,11 +105,11 @@ impl Return<'_> {
     }
 
     /// Its admin folder becomes its `.git`.
-    fn as_repository(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+    fn as_repository(&self, restoring: &Restoring) -> ItemResult<(String, bool)> {
         let ShelvedTree { repository, repository_id, head, branch, .. } = self.tree;
         let (draft, root, failure) = (restoring.draft(), restoring.root(), |e| self.failure(&e));
-        let yard = draft.parent().unwrap_or(&draft);
-        let scratch = Scratch::dig(yard).map_err(failure)?;
+        let trash_folder = draft.parent().unwrap_or(&draft);
+        let scratch = Scratch::new_folder(trash_folder).map_err(failure)?;
         let git_dir = scratch.path();
         self.fill_git_folder(&git_dir)?;
         for name in ["commondir", "gitdir"] {
@@ -124,14 +124,17 @@ impl Return<'_> {
         self.fill_objects(&git_dir, self.own_history()?, || {
             let own = branch.clone().map(|branch| (branch, head.clone()));
             let Some((name, tip)) = own.or(rebased_branch(&git_dir)) else { return Ok(()) };
-            git.swap_branches("create", &[(&name, &tip)]).into_iter().collect::<Answer<()>>()?;
+            git.swap_branches("create", &[(&name, &tip)])
+                .into_iter()
+                .collect::<ItemResult<()>>()?;
             // Git has logged that as a move of HEAD, unless it keeps no log.
             if branch.is_some() {
                 let _ = git.forget_last_move();
             }
             Ok(())
         })?;
-        let has_lfs = self.entry.add_to((self.record, LFS_FILES), &lfs_store(&git_dir), yard)?;
+        let has_lfs =
+            self.entry.add_to((self.record, LFS_FILES), &lfs_store(&git_dir), trash_folder)?;
         let is_exact = self.write_files(&draft, &git_dir)? && has_lfs;
         for submodule in &self.tree.submodules {
             let files = relative_path(
@@ -156,7 +159,7 @@ impl Return<'_> {
         Ok((standing, is_exact))
     }
 
-    fn as_clone(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+    fn as_clone(&self, restoring: &Restoring) -> ItemResult<(String, bool)> {
         let git_dir = restoring.draft().join(".git");
         self.fill_git_folder(&git_dir)?;
         let is_exact = self.write_files(&restoring.draft(), &git_dir)?;
@@ -164,9 +167,9 @@ impl Return<'_> {
     }
 
     /// Only its files come back, so their objects are merely borrowed.
-    fn as_folder(&self, restoring: &Restoring) -> Answer<(String, bool)> {
+    fn as_folder(&self, restoring: &Restoring) -> ItemResult<(String, bool)> {
         let (history, failure) = (self.own_history()?, |error| self.failure(&error));
-        let scratch = Scratch::dig(&self.env.shelf_folder()).map_err(failure)?;
+        let scratch = Scratch::new_folder(&self.env.shelf_folder()).map_err(failure)?;
         let git_dir = scratch.path();
         let git = Git::in_module(self.env, &git_dir);
         git.init(&self.tree.head)?;
@@ -181,7 +184,7 @@ impl Return<'_> {
 
     /// Writes first the files of its commits, which the git folder `git_dir` and the repositories in
     /// it have, and then its own. Says whether all is as it was.
-    fn write_files(&self, draft: &Path, git_dir: &Path) -> Answer<bool> {
+    fn write_files(&self, draft: &Path, git_dir: &Path) -> ItemResult<bool> {
         let Self { env, observer, entry, record, tree } = *self;
         let saved = (&tree.modes, &*tree.converted);
         let mut writer = FileWriter::new((env, observer), &record.label.path, draft, saved);
@@ -195,13 +198,13 @@ impl Return<'_> {
         Ok(has_its_extras && made.hash() == tree.content)
     }
 
-    fn own_history(&self) -> Answer<&History> {
+    fn own_history(&self) -> ItemResult<&History> {
         let own = self.tree.histories.iter().find(|history| history.borrower.is_none());
-        own.ok_or_else(|| Fault::DamagedShelf(self.entry.folder.clone()))
+        own.ok_or_else(|| ItemError::DamagedShelf(self.entry.folder.clone()))
     }
 
     /// Adds a worktree's commits to its repository. False if there is none that can take them.
-    fn give_to_repository(&self) -> Answer<bool> {
+    fn give_to_repository(&self) -> ItemResult<bool> {
         let history = self.own_history()?;
         let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
         if !lender.join("objects").is_dir() || has_reftable(lender) != self.had_reftable()? {
@@ -234,12 +237,12 @@ impl Return<'_> {
         git.cut_again(&history.cut).map(|()| true)
     }
 
-    fn repository_id(&self) -> Answer<Option<RepositoryId>> {
+    fn repository_id(&self) -> ItemResult<Option<RepositoryId>> {
         let noted = self.own_history()?.lender_id(&self.entry.folder);
         Ok(self.tree.repository_id.clone().or(noted))
     }
 
-    fn had_reftable(&self) -> Answer<bool> {
+    fn had_reftable(&self) -> ItemResult<bool> {
         let mut found = false;
         archive::read(&self.entry.part(self.record, GIT_FILES)?, |member, _| {
             found |= member.name.starts_with(REFTABLE);
@@ -249,7 +252,7 @@ impl Return<'_> {
     }
 
     /// The folder whose `objects` have what a bundle builds on, if it builds on any.
-    fn source_of(&self, history: &History) -> Answer<Option<PathBuf>> {
+    fn source_of(&self, history: &History) -> ItemResult<Option<PathBuf>> {
         let Some(base) = history.bases.first() else { return Ok(None) };
         let (lender, kept) = (&*history.lender, history.folder_in(&self.entry.folder));
         if lender.join("objects").is_dir()
@@ -259,7 +262,7 @@ impl Return<'_> {
         {
             return Ok(Some(lender.into()));
         }
-        kept.is_dir().then_some(Some(kept)).ok_or_else(|| Fault::ShelfLacksBase {
+        kept.is_dir().then_some(Some(kept)).ok_or_else(|| ItemError::ShelfLacksBase {
             repository: lender.into(),
             commit: base.clone(),
             entry: self.entry.folder.clone(),
@@ -271,8 +274,8 @@ impl Return<'_> {
         &self,
         git_dir: &Path,
         history: &History,
-        add_refs: impl FnOnce() -> Answer<()>,
-    ) -> Answer<()> {
+        add_refs: impl FnOnce() -> ItemResult<()>,
+    ) -> ItemResult<()> {
         let (git, mut cut) = (Git::in_module(self.env, git_dir), history.cut.clone());
         let source = self.source_of(history)?;
         let copy = source.as_ref().map(|source| source.join(COPY)).filter(|pack| pack.exists());
@@ -296,7 +299,7 @@ impl Return<'_> {
     }
 
     /// Unpacks its git folder, and gives each repository in that its objects.
-    fn fill_git_folder(&self, folder: &Path) -> Answer<()> {
+    fn fill_git_folder(&self, folder: &Path) -> ItemResult<()> {
         gleaner_fs::create_private_folder(folder).map_err(|error| self.failure(&error))?;
         unpack(&self.entry.part(self.record, GIT_FILES)?, folder, self.observer)?;
         for history in &self.tree.histories {
@@ -308,7 +311,7 @@ impl Return<'_> {
     }
 
     /// Makes its branch again if that has gone, and detaches the tree if the branch cannot be had.
-    fn attach(&self, admin: &Path, root: &Path) -> Answer<String> {
+    fn attach(&self, admin: &Path, root: &Path) -> ItemResult<String> {
         let ShelvedTree { repository, head, branch, settings, .. } = self.tree;
         let git = Git::in_git_dir(self.env, repository);
         git.check_whole(&[head])?;
@@ -330,7 +333,7 @@ impl Return<'_> {
     }
 
     /// Leads the `.git` of each submodule, and of each folder `also`, to its place in `git_dir`.
-    fn point_to(&self, git_dir: &Path, restoring: &Restoring, also: &[&Path]) -> Answer<()> {
+    fn point_to(&self, git_dir: &Path, restoring: &Restoring, also: &[&Path]) -> ItemResult<()> {
         let submodules =
             self.tree.submodules.iter().map(|its| (&*its.path, git_dir.join(&*its.git_dir)));
         let point = |(folder, git_dir): (&Path, PathBuf)| {
@@ -343,7 +346,7 @@ impl Return<'_> {
         all.try_for_each(point).map_err(|error| self.failure(&error))
     }
 
-    fn failure(&self, error: &io::Error) -> Fault {
+    fn failure(&self, error: &io::Error) -> ItemError {
         cannot("make", &self.record.label.path, error)
     }
 }

@@ -16,7 +16,7 @@ use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::kinds::Reading;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, Fault, Observer, Reason, cannot};
+use crate::model::{Environment, ItemError, Observer, Reason, cannot};
 use crate::state::attic::modes::{Class, Modes};
 use crate::state::shelf::tree::ShelvedSubmodule;
 
@@ -91,7 +91,9 @@ impl Files {
         {
             let inner = match Checkout::at(&root.join(folder)) {
                 // Its repository went when git forgot the tree, and now these are only files.
-                Err(Fault::NoRepositoryAt(gone)) if !source.has_git_folder() && !gone.exists() => {
+                Err(ItemError::NoRepositoryAt(gone))
+                    if !source.has_git_folder() && !gone.exists() =>
+                {
                     continue;
                 }
                 found => found.ok().flatten(),
@@ -102,7 +104,7 @@ impl Files {
             let inner =
                 own.ok_or_else(|| Reason::Nested { repository: folder.into(), work: None })?;
             let git = Git::in_checkout(&context.env, &inner);
-            let head = git.head()?.ok_or(Fault::NoCommit)?;
+            let head = git.head()?.ok_or(ItemError::NoCommit)?;
             // What the outer commit has there, as before the folder became a submodule, is not on the disk.
             let hidden =
                 committed.extract_if(.., |file, _| file.starts_with(folder) && file != folder);
@@ -125,7 +127,7 @@ impl Files {
         objects: &mut Objects,
         unread_below: u64,
         observer: &dyn Observer,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ItemError> {
         for (position, listed @ Listed { name, metadata }) in self.listed.iter().enumerate() {
             observer.step()?;
             let (path, mode) = (source.checkout.root.join(name), metadata.mode() & 0o7777);
@@ -171,7 +173,7 @@ impl Files {
 
 impl Source {
     /// The commits that its files may be from. Only for a folder that git has forgotten is that a guess.
-    pub(super) fn possible_heads(&self, env: &Environment) -> Result<Vec<String>, Fault> {
+    pub(super) fn possible_heads(&self, env: &Environment) -> Result<Vec<String>, ItemError> {
         const NAMESAKES: usize = 3;
         let git = Git::in_checkout(env, &self.checkout);
         let mut heads = Vec::from_iter(git.head()?);
@@ -196,7 +198,7 @@ impl Source {
     }
 
     /// All that is in the tree, but for its outputs and a clone's `.git`.
-    pub(super) fn list(&self, observer: &dyn Observer) -> Result<Vec<Listed>, Fault> {
+    pub(super) fn list(&self, observer: &dyn Observer) -> Result<Vec<Listed>, ItemError> {
         let Checkout { root, git_dir, .. } = &self.checkout;
         list(root, &|path| path == git_dir || self.outputs.contains(path), observer)
     }

@@ -15,7 +15,7 @@ use crate::git::pack::is_partial;
 use crate::kinds::Reading;
 use crate::kinds::trees::modules::{has_all_history, repositories_in};
 use crate::model::reason::Unshelvable;
-use crate::model::{Answer, Environment, Observer, Reason, cannot};
+use crate::model::{Environment, ItemResult, Observer, Reason, cannot};
 
 /// With reftable these are no files, so they are asked for by name.
 const OWN_REFS: [&str; 8] = [
@@ -46,13 +46,13 @@ impl Planned {
     }
 
     /// What must be copied beside the bundle, where the lender's objects cannot be linked.
-    pub(super) fn base(&self, env: &Environment) -> Answer<Base> {
+    pub(super) fn base(&self, env: &Environment) -> ItemResult<Base> {
         let refs = Git::in_module(env, &self.lender).refs(&["refs/remotes"])?;
         let published: Vec<_> = refs.into_values().map(|found| found.id).collect();
         self.git(env).plan_base(&self.bundle, &published)
     }
 
-    fn bytes(&self, env: &Environment) -> Answer<u64> {
+    fn bytes(&self, env: &Environment) -> ItemResult<u64> {
         let disk = |path: &Path| Some(path.ancestors().find_map(|its| its.metadata().ok())?.dev());
         if disk(&self.lender) == disk(&env.shelf_folder()) {
             self.git(env).bundle_size(&self.bundle)
@@ -150,7 +150,7 @@ fn borrower(
 
 /// Whatever looks like an object's id in the notes of an operation that is under way, such as a
 /// rebase's list of commits.
-fn named_in(git_dir: &Path) -> Answer<Vec<String>> {
+fn named_in(git_dir: &Path) -> ItemResult<Vec<String>> {
     const FOLDERS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
     let is_left_out = |path: &Path| {
         let top = path.strip_prefix(git_dir).ok().and_then(|name| name.iter().next()?.to_str());
@@ -182,7 +182,7 @@ fn named_in(git_dir: &Path) -> Answer<Vec<String>> {
 
 impl Source {
     /// The repositories that go with it, relative to its git folder.
-    fn own_repositories(&self) -> Answer<Vec<PathBuf>> {
+    fn own_repositories(&self) -> ItemResult<Vec<PathBuf>> {
         if !self.has_git_folder() {
             return Ok(Vec::new());
         }
@@ -196,7 +196,7 @@ impl Source {
         &self,
         borrowers: &[&Path],
         observer: &dyn Observer,
-    ) -> Answer<Vec<Listed>> {
+    ) -> ItemResult<Vec<Listed>> {
         if !self.has_git_folder() {
             return Ok(Vec::new());
         }

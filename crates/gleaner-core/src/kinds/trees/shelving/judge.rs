@@ -38,7 +38,7 @@ impl Judge<'_> {
     pub(crate) fn shelving_holds(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Vec<Hold> {
         let waiting = self
             .last_active(facts)
-            .and_then(|active| self.policy.shelving.hold(active, self.guards.now));
+            .and_then(|active| self.policy.shelving.hold(active, self.live.now));
         let others = facts.reasons().filter(|reason| !is_own_work(reason)).map(Reason::hold);
         let mut holds = self.removal_holds(facts, tree_holds);
         holds.extend(waiting.into_iter().chain(others));

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
 use crate::model::observer::Stoppable;
-use crate::model::{Answer, Fault, Observer, cannot};
+use crate::model::{ItemError, ItemResult, Observer, cannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ pub(crate) fn list(
     root: &Path,
     is_left_out: &dyn Fn(&Path) -> bool,
     observer: &dyn Observer,
-) -> Answer<Vec<Listed>> {
+) -> ItemResult<Vec<Listed>> {
     let (mut listed, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(name) = pending.pop() {
         observer.step()?;
@@ -97,7 +97,11 @@ pub(super) fn file_line(mode: u32, content: impl io::Read) -> io::Result<String>
 pub(super) struct Content(pub(super) Vec<(PathBuf, String)>);
 
 impl Content {
-    pub(super) fn read(root: &Path, listed: &[Listed], observer: &dyn Observer) -> Answer<Self> {
+    pub(super) fn read(
+        root: &Path,
+        listed: &[Listed],
+        observer: &dyn Observer,
+    ) -> ItemResult<Self> {
         let describe = |Listed { name, metadata }: &Listed| {
             observer.step()?;
             let path = root.join(name);
@@ -111,7 +115,7 @@ impl Content {
             };
             line.map(|line| (name.clone(), line)).map_err(|error| cannot("read", &path, &error))
         };
-        listed.iter().map(describe).collect::<Answer<_>>().map(Self)
+        listed.iter().map(describe).collect::<ItemResult<_>>().map(Self)
     }
 
     pub(super) fn hash(&self) -> String {
@@ -119,11 +123,11 @@ impl Content {
     }
 
     /// Fails with the first name at which the two differ, as a path below `root`.
-    pub(super) fn compare(&self, copy: &Self, root: &Path) -> Answer<()> {
+    pub(super) fn compare(&self, copy: &Self, root: &Path) -> ItemResult<()> {
         let same = self.0.iter().zip(&copy.0).take_while(|(own, other)| own == other).count();
         let first =
             [self.0.get(same), copy.0.get(same)].into_iter().flatten().map(|(name, _)| name).min();
-        first.map_or(Ok(()), |name| Err(Fault::ReadsBackOtherwise(root.join(name))))
+        first.map_or(Ok(()), |name| Err(ItemError::ReadsBackOtherwise(root.join(name))))
     }
 }
 
@@ -149,6 +153,6 @@ mod tests {
         }
         let listed = list(folder.path(), &|_| false, &()).unwrap();
         assert_eq!(listed.iter().map(|its| &*its.name).collect::<Vec<_>>(), names.map(Path::new));
-        assert!(matches!(list(folder.path(), &|_| false, &Stopped), Err(Fault::Stopped)));
+        assert!(matches!(list(folder.path(), &|_| false, &Stopped), Err(ItemError::Stopped)));
     }
 }

@@ -29,7 +29,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::git::layout::Checkout;
-use crate::model::{Fault, Reason};
+use crate::model::{ItemError, Reason};
 
 /// A tree that fits on the shelf.
 #[derive(Debug)]
@@ -50,9 +50,9 @@ impl From<Reason> for Refusal {
     }
 }
 
-impl From<Fault> for Refusal {
-    fn from(fault: Fault) -> Self {
-        Reason::Unread(fault).into()
+impl From<ItemError> for Refusal {
+    fn from(error: ItemError) -> Self {
+        Reason::Unread(error).into()
     }
 }
 

@@ -5,13 +5,13 @@ use std::path::Path;
 use crate::git::bundle::LFS_STORE;
 use crate::git::bundle::pack_offset;
 use crate::git::layout::main_checkout;
-use crate::model::Answer;
+use crate::model::ItemResult;
 use crate::model::text::quote;
 use crate::state::shelf::FILES;
 use crate::state::shelf::tree::{COMMITS, GIT_FILES, LFS_FILES, Shape, ShelvedTree};
 
 /// For the entry in `folder`.
-pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> Answer<String> {
+pub(super) fn instructions(tree: &ShelvedTree, folder: &Path) -> ItemResult<String> {
     let ShelvedTree { repository, head, branch, .. } = tree;
     let repository = quote(main_checkout(repository).unwrap_or(repository));
     let what = match (&tree.shape, branch) {

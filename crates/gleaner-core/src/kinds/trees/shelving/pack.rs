@@ -18,7 +18,7 @@ use crate::kinds::Reading;
 use crate::kinds::trees::contents::paused_operation;
 use crate::model::reason::Unshelvable;
 use crate::model::text::count;
-use crate::model::{Answer, Environment, Fault, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
 use crate::state::shelf::draft::{Draft, Scratch};
 use crate::state::shelf::history::COPY;
 use crate::state::shelf::record::{self, Label, Record};
@@ -65,7 +65,7 @@ impl<'a> Load<'a> {
             sorted.push(Files::sort(reading, source, &head, unread_below)?);
         }
         let files =
-            sorted.into_iter().min_by_key(|files| files.own_bytes).ok_or(Fault::NoCommit)?;
+            sorted.into_iter().min_by_key(|files| files.own_bytes).ok_or(ItemError::NoCommit)?;
         let histories = Histories::plan(reading, source, &files.head)?;
         let summary = summary(&context.env, source, &files, &histories)?;
         let load = Self { source, files, histories, summary };
@@ -125,7 +125,7 @@ impl<'a> Load<'a> {
         draft: &Draft,
         content: String,
         stamp: String,
-    ) -> Answer<ShelvedTree> {
+    ) -> ItemResult<ShelvedTree> {
         let Self { source, files, histories, .. } = self;
         let admin = &source.checkout.git_dir;
         let (shape, mut settings) = match source.sort {
@@ -156,7 +156,12 @@ impl<'a> Load<'a> {
             branch,
             settings,
             submodules: files.submodules.clone(),
-            histories: histories.bundles.iter().enumerate().map(write).collect::<Answer<_>>()?,
+            histories: histories
+                .bundles
+                .iter()
+                .enumerate()
+                .map(write)
+                .collect::<ItemResult<_>>()?,
             converted: files.converted.clone(),
             modes: files.modes.clone(),
             content,
@@ -173,7 +178,7 @@ impl<'a> Load<'a> {
         draft: &Draft,
         number: usize,
         planned: &Planned,
-    ) -> Answer<History> {
+    ) -> ItemResult<History> {
         let (git, top) = (planned.git(env), &self.source.checkout.git_dir);
         let is_top = planned.git_dir == *top;
         let name = if is_top { COMMITS.to_owned() } else { format!("submodule-{number}.bundle") };
@@ -213,12 +218,12 @@ impl<'a> Load<'a> {
     }
 }
 
-fn scratch(env: &Environment) -> Answer<Scratch> {
-    let yard = env.shelf_folder();
-    Scratch::dig(&yard).map_err(|error| cannot("write to", &yard, &error))
+fn scratch(env: &Environment) -> ItemResult<Scratch> {
+    let trash_folder = env.shelf_folder();
+    Scratch::new_folder(&trash_folder).map_err(|error| cannot("write to", &trash_folder, &error))
 }
 
-fn identity(path: &Path) -> Answer<String> {
+fn identity(path: &Path) -> ItemResult<String> {
     stat(path)
         .map(|found| found.identity().to_string())
         .map_err(|error| cannot("read", path, &error))
@@ -230,7 +235,7 @@ fn summary(
     source: &Source,
     files: &Files,
     histories: &Histories,
-) -> Answer<String> {
+) -> ItemResult<String> {
     let Tally { changed, deleted, added, ignored } = files.tally;
     let numbers = [
         (changed, "changed file"),

@@ -1,21 +1,23 @@
 //! Shelving's steps in a round: the entry is written, the tree is seen to be untouched since, it is
-//! buried, and its registration goes. If it stays after all, its entry is deleted again.
+//! moved aside, and its registration goes. If it stays after all, its entry is deleted again.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Grave;
+use gleaner_fs::TrashEntry;
 
 use super::listing::{list, stamp};
 use super::pack::Load;
 use super::{Refusal, Sort, Source};
-use crate::kinds::round::exhume;
+use crate::kinds::round::move_back;
 use crate::kinds::{Reading, Round};
-use crate::model::{Answer, Environment, Fault, Kind, Observer, Outcome, Reason, Stage, cannot};
-use crate::state::graves::{self, is_in_place};
+use crate::model::{
+    Environment, ItemError, ItemResult, Kind, Observer, Outcome, Reason, Stage, cannot,
+};
 use crate::state::shelf::Entry;
 use crate::state::shelf::record::Record;
 use crate::state::shelf::tree::Shape;
+use crate::state::trash::{self, is_in_place};
 
 /// An entry that was written in this round, for the item at `index` in the plan.
 pub(crate) struct Shelved {
@@ -30,7 +32,7 @@ fn stamp_of(
     admin: Option<&Path>,
     is_output: &dyn Fn(&Path) -> bool,
     observer: &dyn Observer,
-) -> Answer<String> {
+) -> ItemResult<String> {
     let mut listed = list(root, is_output, observer)?;
     listed.extend(
         admin.map(|admin| list(admin, &|_| false, observer)).transpose()?.into_iter().flatten(),
@@ -39,7 +41,7 @@ fn stamp_of(
 }
 
 impl Source {
-    fn stamp(&self, observer: &dyn Observer) -> Answer<String> {
+    fn stamp(&self, observer: &dyn Observer) -> ItemResult<String> {
         let admin = (self.sort == Sort::Worktree).then_some(&*self.checkout.git_dir);
         stamp_of(&self.checkout.root, admin, &|path| self.outputs.contains(path), observer)
     }
@@ -52,13 +54,13 @@ impl Source {
 }
 
 /// Buries a shelved worktree's admin folder, if that is still the one which was shelved.
-fn unregister(record: &Record) -> io::Result<Option<Grave>> {
+fn unregister(record: &Record) -> io::Result<Option<TrashEntry>> {
     let Some((tree, Shape::Worktree { admin, admin_identity })) =
         record.tree().map(|tree| (tree, &tree.shape))
     else {
         return Ok(None);
     };
-    graves::bury_if_still(admin, admin_identity, &tree.repository)
+    trash::move_aside_if_still(admin, admin_identity, &tree.repository)
 }
 
 impl Round<'_> {
@@ -88,7 +90,7 @@ impl Round<'_> {
                         format!("on the shelf as {}: {}", entry.name, record.label.summary);
                     self.work.shelved.push(Shelved { index, entry, record });
                 }
-                Err(Reason::Unread(fault)) => self.lack_a_way_back(index, &fault),
+                Err(Reason::Unread(error)) => self.lack_a_way_back(index, &error),
                 Err(reason) => item.skip(&reason.hold()),
             }
         }
@@ -104,7 +106,7 @@ impl Round<'_> {
             let item = &mut self.plan[index].item;
             match now {
                 Some(Ok(true)) => {}
-                Some(Err(Fault::Stopped)) => item.skip_as_stopped(),
+                Some(Err(ItemError::Stopped)) => item.skip_as_stopped(),
                 _ => item.end(Outcome::Skipped, "it was changed while it was shelved"),
             }
         }
@@ -113,15 +115,15 @@ impl Round<'_> {
     pub(crate) fn unregister_shelved_trees(&mut self) {
         let work = &mut *self.work;
         for Shelved { index, record, .. } in &work.shelved {
-            let Some(position) = work.buried.iter().position(|(buried, _)| buried == index) else {
+            let Some(position) = work.moved.iter().position(|(moved, _)| moved == index) else {
                 continue;
             };
             match unregister(record) {
-                Ok(grave) => work.other_graves.extend(grave),
+                Ok(trashed) => work.other_trash.extend(trashed),
                 Err(error) => {
                     let item = &mut self.plan[*index].item;
                     item.end(Outcome::Failed, cannot("unregister", &item.path, &error));
-                    exhume(&work.buried.remove(position).1, item);
+                    move_back(&work.moved.remove(position).1, item);
                 }
             }
         }
@@ -139,8 +141,8 @@ impl Round<'_> {
     }
 }
 
-/// Completes what a killed run or restore began: a buried tree loses its registration, and a tree that is in its
-/// place and untouched loses its entry. Call it with the collector's lock held, before graves are deleted.
+/// Completes what a killed run or restore began: a moved aside tree loses its registration, and a tree that is in its
+/// place and untouched loses its entry. Call it with the run lock held, before trash entries are deleted.
 pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String> {
     let recover = |(entry, record): (Entry, Record)| {
         let (tree, path, identity) = (record.tree()?, &*record.label.path, &record.label.identity);
@@ -151,8 +153,8 @@ pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String>
                 stamp_of(path, admin, &|_| false, observer).is_ok_and(|now| now == tree.stamp);
             return is_untouched.then(|| entry.discard(env).err()).flatten();
         }
-        let is_buried = graves::is_buried(env, path, identity, &tree.repository);
-        is_buried
+        let is_in_trash = trash::is_in_trash(env, path, identity, &tree.repository);
+        is_in_trash
             .then(|| unregister(&record).err())
             .flatten()
             .map(|error| cannot("unregister", path, &error))
@@ -163,8 +165,8 @@ pub(crate) fn recover(env: &Environment, observer: &dyn Observer) -> Vec<String>
     errors
 }
 
-/// A tree that was on another disk than the state folder is buried, and made again, beside its path.
-pub(crate) fn yards(env: &Environment) -> impl Iterator<Item = PathBuf> {
+/// A tree that was on another disk than the state folder is moved aside, and made again, beside its path.
+pub(crate) fn trash_folders(env: &Environment) -> impl Iterator<Item = PathBuf> {
     let entries = Entry::readable(env).unwrap_or_default().into_iter();
     entries.filter_map(|(_, record)| record.tree().and(record.label.path.parent().map(Into::into)))
 }

@@ -17,7 +17,7 @@ use crate::kinds::trees::{Form, Origin};
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::{is_own, resolved};
 use crate::model::reason::Unshelvable;
-use crate::model::{Answer, Environment, Reason};
+use crate::model::{Environment, ItemResult, Reason};
 
 impl Survey {
     pub(super) fn only_lacks_the_shelf(&self, facts: &TreeFacts) -> bool {
@@ -110,7 +110,7 @@ impl Inventory {
 
     /// The lasting repository here that has the most of a clone's history, and of several the one that it
     /// was cloned from.
-    fn original_of(&self, env: &Environment, clone: &Checkout) -> Answer<Option<PathBuf>> {
+    fn original_of(&self, env: &Environment, clone: &Checkout) -> ItemResult<Option<PathBuf>> {
         let commits = Git::in_checkout(env, clone).first_and_last_commits()?;
         let commits: Vec<_> = commits.iter().map(String::as_str).collect();
         let settings = Git::in_checkout(env, clone).settings()?;

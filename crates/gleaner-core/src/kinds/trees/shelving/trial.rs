@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::listing::{Content, file_line, folder_line, link_line};
 use crate::kinds::trees::write_files::{Committed, Conversions};
 use crate::model::observer::Stoppable;
-use crate::model::{Answer, Environment, Fault, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 use crate::state::attic::modes::Class;
 use crate::state::shelf::archive::{self, Body};
 use crate::state::shelf::tree::ShelvedTree;
@@ -17,11 +17,11 @@ struct Lines(BTreeMap<PathBuf, String>);
 
 impl Lines {
     /// A restore overwrites nothing, so only a folder may come twice.
-    fn add(&mut self, name: &Path, line: &str) -> Answer<()> {
+    fn add(&mut self, name: &Path, line: &str) -> ItemResult<()> {
         let is_a_folder = !line.contains(' ');
         match self.0.insert(name.into(), line.into()) {
             Some(earlier) if earlier != line || !is_a_folder => {
-                Err(Fault::ReadsBackOtherwise(name.into()))
+                Err(ItemError::ReadsBackOtherwise(name.into()))
             }
             _ => Ok(()),
         }
@@ -33,7 +33,7 @@ pub(super) fn content(
     tree: &ShelvedTree,
     git_dir: &Path,
     archive: &Path,
-) -> Answer<Content> {
+) -> ItemResult<Content> {
     let (mut lines, mode_of) = (Lines::default(), tree.modes.lookup());
     let folder = |name: &Path| folder_line(mode_of(name, Class::Folder).unwrap_or(0));
     let conversions = Conversions::of(&tree.converted);

@@ -22,7 +22,7 @@ use super::{File, PAUSE, Search, open};
 use crate::config::layouts::Layout;
 use crate::kinds::outputs::notes::text_of;
 use crate::kinds::outputs::packages::Package;
-use crate::model::Answer;
+use crate::model::ItemResult;
 use origins::name_of;
 
 const MODULES: &str = "node_modules";
@@ -109,7 +109,7 @@ impl Top<'_> {
 }
 
 impl Search<'_> {
-    pub(super) fn node_modules(&self, path: &Path, layout: &Layout) -> Answer<()> {
+    pub(super) fn node_modules(&self, path: &Path, layout: &Layout) -> ItemResult<()> {
         let mut top = self.read_records(path, layout);
         let mut folders = self.between_packages(path, None, &mut top, layout)?;
         self.take_out_unlisted(&mut top, &mut folders)?;
@@ -119,7 +119,7 @@ impl Search<'_> {
                 self.report_all(&folder)?;
             }
             let read = folders.par_drain(..).map(|folder| self.read_package(folder, layout));
-            for mut package in read.collect::<Answer<Vec<_>>>()? {
+            for mut package in read.collect::<ItemResult<Vec<_>>>()? {
                 if package.has_modules {
                     let modules = package.folder.join(MODULES);
                     let own = Some(&mut package.files);
@@ -163,7 +163,7 @@ impl Search<'_> {
         mut own: Option<&mut Vec<File>>,
         top: &mut Top,
         layout: &Layout,
-    ) -> Answer<Vec<PathBuf>> {
+    ) -> ItemResult<Vec<PathBuf>> {
         let (mut packages, mut pending) = (Vec::new(), vec![modules.to_owned()]);
         let is_a_store = |folder: &Path| STORES.iter().any(|store| folder.ends_with(store));
         while let Some(folder) = pending.pop() {
@@ -223,7 +223,7 @@ impl Search<'_> {
     }
 
     /// Reports the folders at the top that no installer has put there, and takes them out of `folders`.
-    fn take_out_unlisted(&self, top: &mut Top, folders: &mut Vec<PathBuf>) -> Answer<()> {
+    fn take_out_unlisted(&self, top: &mut Top, folders: &mut Vec<PathBuf>) -> ItemResult<()> {
         let (packages, others): (Vec<_>, Vec<_>) =
             folders.drain(..).partition(|folder| Package::is_at(folder));
         let named = packages.iter().filter(|folder| top.is_listed(folder)).count();
@@ -245,7 +245,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn report_all(&self, folder: &Path) -> Answer<()> {
+    fn report_all(&self, folder: &Path) -> ItemResult<()> {
         self.folder(folder, self.layout("foreign"))
     }
 }

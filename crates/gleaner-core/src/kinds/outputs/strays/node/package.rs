@@ -18,7 +18,7 @@ use crate::config::layouts::Layout;
 use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::folders::Cursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
-use crate::model::{Answer, cannot};
+use crate::model::{ItemResult, cannot};
 
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
 pub(super) const PROGRAM: u64 = 1 << 20;
@@ -45,7 +45,7 @@ impl Installed {
 
 impl Search<'_> {
     /// `top` is the package's folder. What lies in its `node_modules` is left out.
-    pub(super) fn read_package(&self, top: PathBuf, layout: &Layout) -> Answer<Installed> {
+    pub(super) fn read_package(&self, top: PathBuf, layout: &Layout) -> ItemResult<Installed> {
         let mut pending = vec![(PathBuf::new(), 0)];
         let (mut files, mut metadata, mut has_modules) = (Vec::new(), None, false);
         let mut cursor = Cursor::default();

@@ -1,18 +1,18 @@
-//! Where items are buried before they are deleted.
+//! Where items are moved aside before they are deleted.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Grave;
+use gleaner_fs::TrashEntry;
 
-use crate::model::{Answer, Environment, cannot};
+use crate::model::{Environment, ItemResult, cannot};
 
 /// The folders in which no tool looks, best first. All exist already: on a full disk even `mkdir`
 /// fails.
-pub(crate) fn yards(env: &Environment, tree: &Path, best: Option<&Path>) -> Vec<PathBuf> {
-    let yards =
-        [best, Some(&env.state_folder()), tree.parent()].map(|yard| yard.map(Path::to_owned));
-    yards.into_iter().flatten().collect()
+pub(crate) fn trash_folders(env: &Environment, tree: &Path, best: Option<&Path>) -> Vec<PathBuf> {
+    let trash_folders = [best, Some(&env.state_folder()), tree.parent()]
+        .map(|trash_folder| trash_folder.map(Path::to_owned));
+    trash_folders.into_iter().flatten().collect()
 }
 
 /// Whether what has this identity, as the attic and the journal write it, is still at `path`.
@@ -21,34 +21,41 @@ pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
 }
 
 /// Buries a worktree's admin folder in its repository, if it still has this identity. No other is touched.
-pub(crate) fn bury_if_still(
+pub(crate) fn move_aside_if_still(
     admin: &Path,
     identity: &str,
     common_dir: &Path,
-) -> io::Result<Option<Grave>> {
+) -> io::Result<Option<TrashEntry>> {
     let found = gleaner_fs::stat(admin).ok().map(|admin| admin.identity());
     let own = found.filter(|found| found.to_string() == identity);
-    own.map(|identity| Grave::bury(admin, identity, &[common_dir.into()])).transpose()
+    own.map(|identity| TrashEntry::move_aside(admin, identity, &[common_dir.into()])).transpose()
 }
 
-/// Only its grave shows that a tree was removed: one that is merely missing may be away. One that
+/// Only its trash entry shows that a tree was removed: one that is merely missing may be away. One that
 /// stands in its place was brought back, and has taken over the admin folder.
-pub(crate) fn is_buried(env: &Environment, tree: &Path, identity: &str, common_dir: &Path) -> bool {
-    let mut graves =
-        yards(env, tree, Some(common_dir)).into_iter().flat_map(|yard| Grave::find_in(&yard));
+pub(crate) fn is_in_trash(
+    env: &Environment,
+    tree: &Path,
+    identity: &str,
+    common_dir: &Path,
+) -> bool {
+    let mut trash = trash_folders(env, tree, Some(common_dir))
+        .into_iter()
+        .flat_map(|trash_folder| TrashEntry::find_in(&trash_folder));
     gleaner_fs::stat(tree).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
-        && graves.any(|grave| grave.holds(identity))
+        && trash.any(|trashed| trashed.holds(identity))
 }
 
-/// Moves a worktree to its vacant path, if a run left it in a yard because that path was taken then. It
+/// Moves a worktree to its vacant path, if a run left it in a trash folder because that path was taken then. It
 /// still has its admin folder, which no copy of it may share. Says whether there was one.
 pub(crate) fn move_back_spared(
     env: &Environment,
     (tree, identity): (&Path, &str),
     (admin, admin_identity): (&Path, &str),
-) -> Answer<bool> {
-    let yards = yards(env, tree, admin.ancestors().nth(2));
-    let mut places = yards.iter().map(|yard| Grave::spared_in(yard, identity));
+) -> ItemResult<bool> {
+    let trash_folders = trash_folders(env, tree, admin.ancestors().nth(2));
+    let mut places =
+        trash_folders.iter().map(|trash_folder| TrashEntry::spared_in(trash_folder, identity));
     match places.find(|place| is_in_place(place, identity)) {
         Some(place) if is_in_place(admin, admin_identity) => {
             let moved = gleaner_fs::move_to_free_path(&place, tree);

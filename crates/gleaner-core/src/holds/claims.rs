@@ -40,7 +40,7 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Sign {
+pub(crate) struct SessionClaim {
     pub(crate) target: Target,
     pub(crate) effect: Effect,
     pub(crate) session: Option<String>,
@@ -51,7 +51,7 @@ pub(crate) fn dashed(path: &str) -> impl Iterator<Item = char> {
     path.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
 }
 
-impl Sign {
+impl SessionClaim {
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
@@ -98,12 +98,12 @@ pub(crate) struct Standing {
     pub(crate) session: Option<String>,
 }
 
-impl<'a> FromIterator<&'a Sign> for Standing {
-    fn from_iter<I: IntoIterator<Item = &'a Sign>>(signs: I) -> Self {
+impl<'a> FromIterator<&'a SessionClaim> for Standing {
+    fn from_iter<I: IntoIterator<Item = &'a SessionClaim>>(claims: I) -> Self {
         let mut standing = Self::default();
         let mut named = Vec::new();
-        for sign in signs {
-            let rank = match &sign.effect {
+        for claim in claims {
+            let rank = match &claim.effect {
                 Effect::Keeps(reason) => {
                     let hold = reason.hold();
                     let kind = hold.kind;
@@ -115,7 +115,7 @@ impl<'a> FromIterator<&'a Sign> for Standing {
                     Err(std::cmp::Reverse(*moment))
                 }
             };
-            named.extend(sign.session.as_ref().map(|session| (rank, session)));
+            named.extend(claim.session.as_ref().map(|session| (rank, session)));
         }
         standing.session = named.into_iter().min().map(|(_, session)| session.clone());
         standing

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gleaner_fs::{Grave, Usage};
+use gleaner_fs::{TrashEntry, Usage};
 
 use crate::config::Context;
 use crate::disk::measure::{Purpose, measure_watched};
@@ -40,7 +40,7 @@ impl Survey {
         survey.unfinished = survey.find_unfinished(env, observer);
         // The time stands still from here on. Otherwise an item could be too young to be examined,
         // and old enough to go by the time it is judged.
-        Arc::get_mut(&mut survey.guards).expect("nothing has been judged yet").now = env.now();
+        Arc::get_mut(&mut survey.live).expect("nothing has been judged yet").now = env.now();
         observer.stage(Stage::Checking);
         for kind in kinds::ALL {
             kind.examine(&mut survey, reading);
@@ -49,14 +49,18 @@ impl Survey {
     }
 
     fn find_unfinished(&self, env: &Environment, observer: &dyn Observer) -> Unfinished {
-        let of_kinds = kinds::ALL.iter().flat_map(|kind| kind.yards(self, env));
-        let yards: BTreeSet<_> = of_kinds.chain([env.state_folder(), env.shelf_folder()]).collect();
-        let graves: Vec<_> = yards.iter().flat_map(|yard| Grave::find_in(yard)).collect();
-        let paths: Vec<_> = graves.iter().map(Grave::path).collect();
+        let of_kinds = kinds::ALL.iter().flat_map(|kind| kind.trash_folders(self, env));
+        let trash_folders: BTreeSet<_> =
+            of_kinds.chain([env.state_folder(), env.shelf_folder()]).collect();
+        let trash: Vec<_> = trash_folders
+            .iter()
+            .flat_map(|trash_folder| TrashEntry::find_in(trash_folder))
+            .collect();
+        let paths: Vec<_> = trash.iter().map(TrashEntry::path).collect();
         let mut usage = Usage::default();
         for found in measure_watched(&paths, Purpose::Size, observer) {
             usage.absorb(found.usage);
         }
-        Unfinished { graves, usage }
+        Unfinished { trash, usage }
     }
 }

@@ -1,7 +1,7 @@
 //! Burial: the one rename that takes an item out of every tool's sight before it is deleted.
 //!
-//! A grave's name holds the inode number of what lies in it. A later run therefore finishes only
-//! what gleaner itself buried, and never a folder that was merely given or copied such a name.
+//! A trash entry's name holds the inode number of what lies in it. A later run therefore finishes only
+//! what gleaner itself moved aside, and never a folder that was merely given or copied such a name.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -16,35 +16,39 @@ use crate::{Dir, FileKind, Identity, Metadata, Process, sys};
 const PREFIX: &str = ".gleaner-grave-";
 const SPARED_PREFIX: &str = ".gleaner-kept-";
 
-/// What a grave that is being dug is called, with the digger's process id, until its inode is known.
+/// What a trash entry that is being dug is called, with the digger's process id, until its inode is known.
 const UNNAMED_PREFIX: &str = ".gleaner-new-";
 
-pub struct GraveName;
+pub struct TrashName;
 
-impl GraveName {
-    /// Whether `name` has the form of a grave's, whoever gave it.
+impl TrashName {
+    /// Whether `name` has the form of a trash entry's, whoever gave it.
     pub fn matches(name: &OsStr) -> bool {
         name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
     }
 
-    fn of(buried: &Metadata) -> OsString {
-        format!("{PREFIX}{}", buried.identity()).into()
+    fn of(moved: &Metadata) -> OsString {
+        format!("{PREFIX}{}", moved.identity()).into()
     }
 }
 
-/// Something that has been buried. Only a grave can be purged.
+/// Something that has been moved aside. Only a trash entry can be purged.
 #[derive(Debug)]
-pub struct Grave {
-    pub(crate) yard: PathBuf,
+pub struct TrashEntry {
+    pub(crate) trash_folder: PathBuf,
     pub(crate) name: OsString,
-    /// Where it came from, if this process buried it.
+    /// Where it came from, if this process moved aside it.
     origin: Option<PathBuf>,
 }
 
-impl Grave {
-    /// Moves `item` into the first of `yards` that takes it, if it still is `expected`.
+impl TrashEntry {
+    /// Moves `item` into the first of `trash_folders` that takes it, if it still is `expected`.
     /// All paths are absolute and free of links.
-    pub fn bury(item: &Path, expected: Identity, yards: &[PathBuf]) -> io::Result<Self> {
+    pub fn move_aside(
+        item: &Path,
+        expected: Identity,
+        trash_folders: &[PathBuf],
+    ) -> io::Result<Self> {
         let (parent, name) = open_parent(item)?;
         let found = parent.metadata_of(name)?;
         if found.identity() != expected {
@@ -55,35 +59,44 @@ impl Grave {
         if read_only {
             set_folder_permissions(&parent, name, found.permissions | 0o200)?;
         }
-        let buried = Self::move_to_a_yard(&parent, name, &found, yards);
+        let moved = Self::move_to_trash(&parent, name, &found, trash_folders);
         if read_only {
-            let _ = match &buried {
-                Ok(grave) => Dir::open_exact(&grave.yard)
-                    .and_then(|yard| set_folder_permissions(&yard, &grave.name, found.permissions)),
+            let _ = match &moved {
+                Ok(trashed) => Dir::open_exact(&trashed.trash_folder).and_then(|trash_folder| {
+                    set_folder_permissions(&trash_folder, &trashed.name, found.permissions)
+                }),
                 Err(_) => set_folder_permissions(&parent, name, found.permissions),
             };
         }
-        let grave = Self { origin: Some(item.to_owned()), ..buried? };
+        let trashed = Self { origin: Some(item.to_owned()), ..moved? };
         // A rename goes by name, so something else can have slipped in since the check.
-        if Dir::open_exact(&grave.yard)?.metadata_of(&grave.name)?.identity() != expected {
-            grave.exhume(item)?;
+        if Dir::open_exact(&trashed.trash_folder)?.metadata_of(&trashed.name)?.identity()
+            != expected
+        {
+            trashed.move_back(item)?;
             return Err(replaced());
         }
-        Ok(grave)
+        Ok(trashed)
     }
 
-    fn move_to_a_yard(
+    fn move_to_trash(
         parent: &Dir,
         name: &OsStr,
         item: &Metadata,
-        yards: &[PathBuf],
+        trash_folders: &[PathBuf],
     ) -> io::Result<Self> {
-        let grave_name = GraveName::of(item);
+        let trash_name = TrashName::of(item);
         let mut refusal = io::Error::from(Errno::XDEV);
-        for yard in yards {
-            let Ok(yard_dir) = Dir::open_exact(yard) else { continue };
-            match rename(parent, name, &yard_dir, &grave_name) {
-                Ok(()) => return Ok(Self { yard: yard.clone(), name: grave_name, origin: None }),
+        for trash_folder in trash_folders {
+            let Ok(trash_dir) = Dir::open_exact(trash_folder) else { continue };
+            match rename(parent, name, &trash_dir, &trash_name) {
+                Ok(()) => {
+                    return Ok(Self {
+                        trash_folder: trash_folder.clone(),
+                        name: trash_name,
+                        origin: None,
+                    });
+                }
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
                 Err(error) => refusal = error,
             }
@@ -92,19 +105,19 @@ impl Grave {
     }
 
     /// Buries something of gleaner's own, which nobody else moves.
-    pub fn bury_own(item: &Path, yard: PathBuf) -> io::Result<Self> {
-        Self::bury(item, crate::stat(item)?.identity(), &[yard])
+    pub fn move_own_aside(item: &Path, trash_folder: PathBuf) -> io::Result<Self> {
+        Self::move_aside(item, crate::stat(item)?.identity(), &[trash_folder])
     }
 
-    /// A new, empty folder that is a grave from the start: a place to build something that is then
-    /// exhumed, or else swept up by a later run.
-    pub fn dig(yard: &Path) -> io::Result<Self> {
-        let dir = Dir::open_exact(yard)?;
+    /// A new, empty folder that is a trash entry from the start: a place to build something that is then
+    /// moved back, or else swept up by a later run.
+    pub fn new_folder(trash_folder: &Path) -> io::Result<Self> {
+        let dir = Dir::open_exact(trash_folder)?;
         let draft = OsString::from(format!("{UNNAMED_PREFIX}{}", std::process::id()));
         rustix::fs::mkdirat(&dir, &draft, Mode::RWXU | Mode::RWXG | Mode::RWXO)?;
-        let name = GraveName::of(&dir.metadata_of(&draft)?);
+        let name = TrashName::of(&dir.metadata_of(&draft)?);
         rename(&dir, &draft, &dir, &name).map(|()| Self {
-            yard: yard.to_owned(),
+            trash_folder: trash_folder.to_owned(),
             name,
             origin: None,
         })
@@ -116,52 +129,59 @@ impl Grave {
     }
 
     /// Moves the item back to `to`, unless something stands there now.
-    pub fn exhume(&self, to: &Path) -> io::Result<()> {
+    pub fn move_back(&self, to: &Path) -> io::Result<()> {
         let (parent, name) = open_parent(to)?;
-        let yard = Dir::open_exact(&self.yard)?;
-        move_even_if_read_only((&yard, &self.name), (&parent, name), rename)
+        let trash_folder = Dir::open_exact(&self.trash_folder)?;
+        move_even_if_read_only((&trash_folder, &self.name), (&parent, name), rename)
     }
 
-    /// Gives it a name that no run will take for a grave, and returns its new path.
+    /// Gives it a name that no run will take for a trash entry, and returns its new path.
     pub fn spare(&self) -> io::Result<PathBuf> {
-        let yard = Dir::open_exact(&self.yard)?;
+        let trash_folder = Dir::open_exact(&self.trash_folder)?;
         let name = self.name.to_string_lossy().replace(PREFIX, SPARED_PREFIX);
-        rename(&yard, &self.name, &yard, name.as_ref())?;
-        Ok(self.yard.join(name))
+        rename(&trash_folder, &self.name, &trash_folder, name.as_ref())?;
+        Ok(self.trash_folder.join(name))
     }
 
-    /// Where [`Self::spare`] has left what has this identity, if that was in `yard`.
-    pub fn spared_in(yard: &Path, identity: &str) -> PathBuf {
-        yard.join(format!("{SPARED_PREFIX}{identity}"))
+    /// Where [`Self::spare`] has left what has this identity, if that was in `trash_folder`.
+    pub fn spared_in(trash_folder: &Path, identity: &str) -> PathBuf {
+        trash_folder.join(format!("{SPARED_PREFIX}{identity}"))
     }
 
-    /// The graves that earlier runs left in `yard`.
-    pub fn find_in(yard: &Path) -> Vec<Self> {
-        let Ok(dir) = Dir::open_exact(yard) else { return Vec::new() };
+    /// The trash entries that earlier runs left in `trash_folder`.
+    pub fn find_in(trash_folder: &Path) -> Vec<Self> {
+        let Ok(dir) = Dir::open_exact(trash_folder) else { return Vec::new() };
         let listing = dir.list().unwrap_or_default();
-        let is_grave = |name: &OsStr| {
-            GraveName::matches(name)
-                && dir.metadata_of(name).is_ok_and(|found| GraveName::of(&found) == name)
+        let is_trash = |name: &OsStr| {
+            TrashName::matches(name)
+                && dir.metadata_of(name).is_ok_and(|found| TrashName::of(&found) == name)
         };
-        let is_half_dug = |name: &OsStr| {
-            let digger =
+        let is_half_made = |name: &OsStr| {
+            let maker =
                 name.to_str().and_then(|name| name.strip_prefix(UNNAMED_PREFIX)?.parse().ok());
-            digger.is_some_and(|pid| matches!(Process::find(pid), Ok(None)))
+            maker.is_some_and(|pid| matches!(Process::find(pid), Ok(None)))
                 && dir
                     .open_child(name)
                     .and_then(|inside| inside.list())
                     .is_ok_and(|inside| inside.iter().next().is_none())
         };
-        // Where anyone can write, as in `/tmp`, a grave may be another user's.
-        let is_shared = dir.metadata().is_ok_and(|yard| yard.permissions & 0o002 != 0);
+        // Where anyone can write, as in `/tmp`, a trash entry may be another user's.
+        let is_shared =
+            dir.metadata().is_ok_and(|trash_folder| trash_folder.permissions & 0o002 != 0);
         let is_own = |name: &OsStr| {
             !is_shared
                 || dir.metadata_of(name).is_ok_and(|found| found.owner == crate::current_user())
         };
         listing
             .iter()
-            .filter(|entry| (is_grave(entry.name) || is_half_dug(entry.name)) && is_own(entry.name))
-            .map(|entry| Self { yard: yard.to_owned(), name: entry.name.to_owned(), origin: None })
+            .filter(|entry| {
+                (is_trash(entry.name) || is_half_made(entry.name)) && is_own(entry.name)
+            })
+            .map(|entry| Self {
+                trash_folder: trash_folder.to_owned(),
+                name: entry.name.to_owned(),
+                origin: None,
+            })
             .collect()
     }
 
@@ -170,7 +190,7 @@ impl Grave {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.yard.join(&self.name)
+        self.trash_folder.join(&self.name)
     }
 }
 

@@ -71,9 +71,9 @@ impl Plan {
     /// The judge has let go all that is past the floors. This takes from that step by step, on each
     /// disk until it has enough, and keeps the rest.
     pub(super) fn stop_when_relieved(&mut self, survey: &Survey, pressure: &Pressure) {
-        let mounts = survey.guards.mounts.as_ref().ok();
+        let mounts = survey.live.mounts.as_ref().ok();
         let step = |item: &Item| {
-            let idle = survey.guards.now.duration_since(system_time(item.last_active?)).ok()?;
+            let idle = survey.live.now.duration_since(system_time(item.last_active?)).ok()?;
             pressure.step(item.kind, idle)
         };
         let mut by_disk: HashMap<_, Vec<_>> = HashMap::new();

@@ -5,7 +5,7 @@ use crate::kinds::entries::bulk::Bulk;
 use crate::kinds::{Planned, Survey, Turn};
 use crate::model::{Item, Outcome};
 
-/// The gate is held while a batch is checked and buried, which for so many takes under a second.
+/// The holds lock is held while a batch is checked and moved aside, which for so many takes under a second.
 const BATCH: usize = 8_192;
 
 /// The entries that one round has taken from a bulk. They lie at the end of the plan.

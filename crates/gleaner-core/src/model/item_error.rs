@@ -13,10 +13,10 @@ use super::text::{inert, quote};
 use super::{Error, ErrorKind, Hold, Reason};
 
 /// A fact, or why it could not be had.
-pub(crate) type Answer<T> = Result<T, Fault>;
+pub(crate) type ItemResult<T> = Result<T, ItemError>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum ItemError {
     #[error("cannot {doing} {}: {cause}", quote(.path))]
     File { doing: &'static str, path: PathBuf, cause: String },
     #[error("cannot read the {table} table: {cause}")]
@@ -27,7 +27,7 @@ pub(crate) enum Fault {
     #[error("the self-check has failed: on this machine, gleaner cannot {}", super::abilities::in_words(*.0))]
     Unable(gleaner_fs::Ability),
     #[error("the self-check could not be made: {0}")]
-    NoSelfCheck(Box<Fault>),
+    NoSelfCheck(Box<ItemError>),
     /// An [`Error`] that was met on the way, where it does not end the run.
     #[error("{message}")]
     Met { message: String, hint: Option<String> },
@@ -59,7 +59,7 @@ pub(crate) enum Fault {
     #[error("the .git in {} has gone", quote(.0))]
     VanishedDotGit(PathBuf),
     #[error("git cannot answer for {}: {cause}", quote(.root))]
-    InRepository { root: PathBuf, cause: Box<Fault> },
+    InRepository { root: PathBuf, cause: Box<ItemError> },
     #[error("its repository has no default branch (git remote set-head origin --auto names one)")]
     NoDefaultBranch,
     #[error("it has no commit checked out")]
@@ -80,7 +80,7 @@ pub(crate) enum Fault {
     #[error("git has worked in it since it was read")]
     GitWorkedSince,
     #[error("{0}, which may point into it")]
-    UnreadReference(Box<Fault>),
+    UnreadReference(Box<ItemError>),
     #[error("cannot tell which volumes are mounted")]
     UnknownVolumes,
     #[error("nothing says where the Codex thread {} works", inert(.0))]
@@ -96,14 +96,14 @@ pub(crate) enum Fault {
     #[error("the clone is shallow, and no longer has the commit {0}: run git fetch --unshallow")]
     CutOff(String),
     #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
-    TwinLost { twin: PathBuf, cause: Box<Fault> },
+    TwinLost { twin: PathBuf, cause: Box<ItemError> },
 
     #[error("{} does not read back from the shelf as it is on the disk", quote(.0))]
     ReadsBackOtherwise(PathBuf),
     #[error("{} is not as it was written", quote(.0))]
     DamagedShelf(PathBuf),
     #[error("its files are in {}, but gleaner cannot read them: {cause}", quote(.folder))]
-    UnreadableCopy { folder: PathBuf, cause: Box<Fault> },
+    UnreadableCopy { folder: PathBuf, cause: Box<ItemError> },
     #[error("it belongs to a tree of {}, and something else is at {} now", quote(.repository), quote(.path))]
     Stranger { path: PathBuf, repository: PathBuf },
     #[error("{} lacks the commit {commit}: fetch that, or see {}", quote(.repository), quote(.entry.join("NOTE.txt")))]
@@ -143,7 +143,7 @@ pub(crate) enum GitFailure {
     Failed(String),
 }
 
-impl Fault {
+impl ItemError {
     /// What the user can do about it, where the message does not say that already.
     pub(crate) fn hint(&self) -> Option<&str> {
         match self {
@@ -175,14 +175,14 @@ impl Fault {
 }
 
 /// A file that could not be dealt with, as in "cannot read /x: Permission denied".
-pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> Fault {
+pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> ItemError {
     let mut cause = cause.to_string();
     // The number means nothing to a reader.
     cause.truncate(cause.find(" (os error").unwrap_or(cause.len()));
-    Fault::File { doing, path: path.to_owned(), cause }
+    ItemError::File { doing, path: path.to_owned(), cause }
 }
 
-impl From<NoTable> for Fault {
+impl From<NoTable> for ItemError {
     fn from(error: NoTable) -> Self {
         let cause = error.to_string();
         let remedy = match error {
@@ -194,28 +194,28 @@ impl From<NoTable> for Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for ItemError {
     fn from(error: Error) -> Self {
         Self::Met { message: error.to_string(), hint: error.hint().map(Into::into) }
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let error = Self::new(ErrorKind::Failed, &fault);
-        fault.hint().into_iter().fold(error, Self::with_hint)
+impl From<ItemError> for Error {
+    fn from(item_error: ItemError) -> Self {
+        let error = Self::new(ErrorKind::Failed, &item_error);
+        item_error.hint().into_iter().fold(error, Self::with_hint)
     }
 }
 
 /// For the places where it is only shown: an item's detail, a warning, an error's message.
-impl From<&Fault> for String {
-    fn from(fault: &Fault) -> Self {
-        fault.to_string()
+impl From<&ItemError> for String {
+    fn from(item_error: &ItemError) -> Self {
+        item_error.to_string()
     }
 }
 
-impl From<Fault> for String {
-    fn from(fault: Fault) -> Self {
-        fault.to_string()
+impl From<ItemError> for String {
+    fn from(item_error: ItemError) -> Self {
+        item_error.to_string()
     }
 }

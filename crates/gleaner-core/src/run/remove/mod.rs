@@ -1,15 +1,15 @@
 //! Carries out a plan that was made from a fresh survey.
 //!
 //! Items go in rounds, in the order of their [`Turn`]. Every round takes the same steps: save the
-//! way back, take the gate, read and judge again, bury, look for processes once more, release the
+//! way back, take the holds lock, read and judge again, bury, look for processes once more, release the
 //! gate, delete. Burying takes a moment and deleting may take minutes, so no verdict grows stale
 //! during the deleting, and whenever the process dies, each item is whole or absent.
 //!
-//! Lock order: first the collector's lock, for the whole run; then, in each round, the gate.
-//! Whoever adds a hold takes the gate too.
+//! Lock order: first the run lock, for the whole run; then, in each round, the holds lock.
+//! Whoever adds a hold takes the holds lock too.
 
-mod graves;
 mod round;
+mod trash;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -43,9 +43,9 @@ pub(crate) fn apply(
     let env = &context.env;
     let scope = request.scope(env, consent)?;
     let lock = unless_full(if request.unattended {
-        StateLock::Collector.acquire_now(env)
+        StateLock::Run.acquire_now(env)
     } else {
-        StateLock::Collector.wait_for(env, observer)
+        StateLock::Run.wait_for(env, observer)
     })?;
     let context = &Context { env: env.clone().holding(lock), ..context.clone() };
     let env = &context.env;
@@ -60,15 +60,16 @@ pub(crate) fn apply(
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
     let mut plan = Plan::summed(&survey, consent);
-    let has_work = !survey.unfinished.graves.is_empty() || plan.has_pending();
-    if has_work && let Err(fault) = survey.guards.self_check(env) {
+    let has_work = !survey.unfinished.trash.is_empty() || plan.has_pending();
+    if has_work && let Err(item_error) = survey.live.self_check(env) {
         drop(plan);
-        Arc::get_mut(&mut survey.guards).expect("only a plan shares them").processes = Err(fault);
-        // Somebody may be at work in a grave, too.
+        Arc::get_mut(&mut survey.live).expect("only a plan shares them").processes =
+            Err(item_error);
+        // Somebody may be at work in a trash entry, too.
         survey.unfinished = Unfinished::default();
         plan = Plan::summed(&survey, consent);
     }
-    if survey.may_note_rests() && survey.guards.blind_spots().is_empty() {
+    if survey.may_note_rests() && survey.live.blind_spots().is_empty() {
         plan.note_rests(context, &survey);
     }
     let mut run = Run {
@@ -87,7 +88,7 @@ pub(crate) fn apply(
     let disks = run.plan.disks_touched(&run.survey);
     let before = disks.settled_free();
     run.tidy_state()?;
-    if request.store.is_none() && env.collector.get().is_some() {
+    if request.store.is_none() && env.run_lock.get().is_some() {
         crate::kinds::trees::signposts::take_down_spent(context);
         run.survey.warnings.extend(shelf::history::tend(env, shelf::limit(env, &context.config)));
     }
@@ -187,7 +188,7 @@ impl Run<'_> {
     }
 
     fn tidy_state(&self) -> Result<()> {
-        let _gate = unless_full(StateLock::Gate.acquire(&self.context.env))?;
+        let _holds_lock = unless_full(StateLock::Holds.acquire(&self.context.env))?;
         unless_full(self.forget_what_is_spent()).map(drop)
     }
 
@@ -211,8 +212,8 @@ impl Run<'_> {
     fn record_intent(&mut self) -> Result<()> {
         // On a full disk the run began without it. Another would take this one's parcels for a dead run's.
         let env = &self.context.env;
-        if env.collector.get().is_none() {
-            let _ = env.collector.set(StateLock::Collector.acquire_now(env)?);
+        if env.run_lock.get().is_none() {
+            let _ = env.run_lock.set(StateLock::Run.acquire_now(env)?);
         }
         self.work.noted.write(env, &self.plan.entries)?;
         if self.number.is_none() {
@@ -236,8 +237,8 @@ impl Run<'_> {
         for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
             let Ok(Some(record)) = parcel.record() else { continue };
             match parcel.compress(env, &record, self.observer) {
-                Ok(Some((grave, packed))) => {
-                    self.work.other_graves.push(grave);
+                Ok(Some((trashed, packed))) => {
+                    self.work.other_trash.push(trashed);
                     sizes.extend(packed);
                 }
                 Ok(None) => {}

@@ -7,14 +7,14 @@ use std::time::SystemTime;
 use gleaner_fs::{MountTable, ProcessTable, Sight};
 
 use super::agents;
+use super::claims::SessionClaim;
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
 use super::leases::{adopted, registry};
-use super::signs::Sign;
 use super::tool_settings::{Retention, value_in};
 use crate::config::Config;
 use crate::config::paths::{KeepPattern, UserPath};
-use crate::model::{Answer, Environment, Error, Fault, cannot, trace};
+use crate::model::{Environment, Error, ItemError, ItemResult, cannot, trace};
 use crate::state::clock::Leaps;
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
@@ -22,11 +22,11 @@ use crate::state::ledger::sessions::Lease;
 use crate::state::views;
 
 #[derive(Debug)]
-pub(crate) struct Guards {
-    pub(crate) processes: Answer<ProcessTable>,
-    pub(crate) mounts: Answer<MountTable>,
-    pub(super) records: Answer<Records>,
-    pub(crate) signs: Vec<Sign>,
+pub(crate) struct LiveState {
+    pub(crate) processes: ItemResult<ProcessTable>,
+    pub(crate) mounts: ItemResult<MountTable>,
+    pub(super) records: ItemResult<Records>,
+    pub(crate) claims: Vec<SessionClaim>,
     pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(super) shelf: PathBuf,
@@ -64,7 +64,7 @@ impl Records {
 }
 
 /// The `keep` patterns in the configs of the other views.
-fn distant_keep(views: &[Environment]) -> Answer<Vec<UserPath>> {
+fn distant_keep(views: &[Environment]) -> ItemResult<Vec<UserPath>> {
     let mut patterns = Vec::new();
     for (file, _) in views::distinct(views, Environment::config_file).into_iter().skip(1) {
         let Some(list) = value_in(&file, "keep")? else { continue };
@@ -75,44 +75,44 @@ fn distant_keep(views: &[Environment]) -> Answer<Vec<UserPath>> {
     Ok(patterns)
 }
 
-impl Guards {
+impl LiveState {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
         Self::beside(Self::read_processes(), env, config)
     }
 
     /// For the start of a survey, which has other things to read while the system lists its locks.
     pub(crate) fn read_ahead(env: &Environment, config: &Config) -> Self {
-        Self::beside(ProcessTable::read_ahead().map_err(Fault::from), env, config)
+        Self::beside(ProcessTable::read_ahead().map_err(ItemError::from), env, config)
     }
 
-    fn beside(processes: Answer<ProcessTable>, env: &Environment, config: &Config) -> Self {
+    fn beside(processes: ItemResult<ProcessTable>, env: &Environment, config: &Config) -> Self {
         let (views, unread) = match views::all(env) {
             Ok(views) => (views, None),
             Err(error) => (vec![env.clone()], Some(error.into())),
         };
         let distant = distant_keep(&views);
         let records = match unread.or(distant.as_ref().err().cloned()) {
-            Some(fault) => Err(fault),
-            None => Records::read(&views).map_err(Fault::from),
+            Some(item_error) => Err(item_error),
+            None => Records::read(&views).map_err(ItemError::from),
         };
         let leaps = Leaps::read(env);
         let horizon = env.now().checked_sub(config.longest_wait().saturating_add(leaps.length()));
-        let mut signs = agents::signs(&views, config, horizon.unwrap_or(SystemTime::UNIX_EPOCH));
+        let mut claims = agents::claims(&views, config, horizon.unwrap_or(SystemTime::UNIX_EPOCH));
         let now = env.now();
         let leases = records.iter().flat_map(|its| its.distant_leases.iter().chain(&its.leases));
-        signs.extend(adopted::signs(&signs, leases.clone(), now, config.sessions.abandon_after));
-        signs.extend(leases.flat_map(|lease| lease.signs(now, config.sessions.abandon_after)));
+        claims.extend(adopted::claims(&claims, leases.clone(), now, config.sessions.abandon_after));
+        claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
         if let Ok(Records { of_hooks, .. }) = &records {
             let sight = Sight::default();
-            signs.extend(of_hooks.whole.iter().map(HookLease::sign));
-            signs.extend(of_hooks.damaged.iter().filter_map(|lease| lease.sign(&sight)));
+            claims.extend(of_hooks.whole.iter().map(HookLease::claim));
+            claims.extend(of_hooks.damaged.iter().filter_map(|lease| lease.claim(&sight)));
         }
         Self {
             processes,
             mounts: MountTable::read()
-                .map_err(|error| Fault::System { table: "mount", cause: error.to_string() }),
+                .map_err(|error| ItemError::System { table: "mount", cause: error.to_string() }),
             records,
-            signs,
+            claims,
             tree_retentions: agents::tree_retentions(&views, config),
             keep: (config.keep.iter().chain(distant.iter().flatten()))
                 .flat_map(|pattern| KeepPattern::through_links(pattern, env))
@@ -123,7 +123,7 @@ impl Guards {
         }
     }
 
-    pub(crate) fn read_processes() -> Answer<ProcessTable> {
+    pub(crate) fn read_processes() -> ItemResult<ProcessTable> {
         Ok(ProcessTable::read()?)
     }
 
@@ -132,7 +132,7 @@ impl Guards {
     }
 
     /// Where this fails, [`Self::pins`] is empty although there may be some.
-    pub(crate) fn can_tell_pins(&self) -> Answer<()> {
+    pub(crate) fn can_tell_pins(&self) -> ItemResult<()> {
         self.records.as_ref().map(drop).map_err(Clone::clone)
     }
 
@@ -161,14 +161,14 @@ impl Guards {
 }
 
 #[cfg(test)]
-impl Guards {
+impl LiveState {
     /// A machine on which nothing runs, and nothing is mounted or pinned.
     pub(crate) fn quiet(now: SystemTime) -> Self {
         Self {
             processes: Ok(ProcessTable::default()),
             mounts: Ok(MountTable::default()),
             records: Ok(Records::default()),
-            signs: Vec::new(),
+            claims: Vec::new(),
             tree_retentions: Vec::new(),
             keep: Vec::new(),
             shelf: "/shelf".into(),

@@ -20,9 +20,9 @@ use crate::model::{Action, Item, Kind, Looked, Mode, Report, StoreSummary, Total
 impl Plan {
     /// The filesystems on which something goes.
     pub(crate) fn disks_touched(&self, survey: &Survey) -> Disks {
-        let mut graves: Vec<_> =
-            survey.unfinished.graves.iter().map(gleaner_fs::Grave::path).collect();
-        graves.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
+        let mut trash: Vec<_> =
+            survey.unfinished.trash.iter().map(gleaner_fs::TrashEntry::path).collect();
+        trash.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
         let items =
             self.entries.iter().map(|entry| &entry.item).filter(|item| item.verdict.is_reclaim());
         let root_of = |item: &Item| {
@@ -42,8 +42,8 @@ impl Plan {
         let bulks =
             bulks.map(|bulk| (&*survey.stores[bulk.group].root, bulk.pending_bytes(survey)));
         Disks::of(
-            survey.guards.mounts.as_ref().ok(),
-            items.chain(bulks).chain(graves.iter().map(|grave| (&**grave, 0))),
+            survey.live.mounts.as_ref().ok(),
+            items.chain(bulks).chain(trash.iter().map(|trashed| (&**trashed, 0))),
         )
     }
 
@@ -84,11 +84,11 @@ impl Plan {
     }
 
     fn surroundings(&self, context: &Context, survey: &Survey, mode: Mode) -> Report {
-        let Survey { scope, inventory, guards, .. } = survey;
+        let Survey { scope, inventory, live, .. } = survey;
         let mut disks = self.disks_touched(survey).describe();
         if disks.is_empty() {
             let here = scope.0.first().map_or(context.env.home(), |path| path);
-            disks = Disks::of(guards.mounts.as_ref().ok(), [(here, 0)].into_iter()).describe();
+            disks = Disks::of(live.mounts.as_ref().ok(), [(here, 0)].into_iter()).describe();
         }
         let summary = |facts: &TreeFacts| TreeSummary {
             path: facts.tree.path.clone(),
@@ -103,7 +103,7 @@ impl Plan {
             action: Action::Apply,
             shortfall: None,
             run: None,
-            created: timestamp(guards.now),
+            created: timestamp(live.now),
             items: Vec::new(),
             totals: Totals {
                 unfinished_bytes: apportion([&survey.unfinished.usage].into_iter())[0].bytes,
@@ -140,7 +140,7 @@ impl Plan {
             let entries = count(self.lost_from_sums, "entry");
             format!("{entries} of the plan had changed or gone since, and stayed")
         }));
-        let blind = guards.blind_spots().into_iter();
+        let blind = live.blind_spots().into_iter();
         report.warnings.extend(
             blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),
         );

@@ -2,12 +2,12 @@
 
 use super::Run;
 use crate::config::Context;
-use crate::holds::guards::Guards;
+use crate::holds::live_state::LiveState;
 use crate::kinds::round::Packed;
 use crate::kinds::{self, ItemKind, Round};
 use crate::model::Result;
 use crate::model::error::unless_full;
-use crate::pipeline::plan::skip_dependants;
+use crate::run::plan::skip_dependants;
 use crate::state::locks::StateLock;
 
 impl Run<'_> {
@@ -38,18 +38,19 @@ impl Run<'_> {
             kinds.iter().try_for_each(|kind| kind.save(&mut Round { context, ..self.round(due) }))
         })?;
 
-        let gate = StateLock::Gate.acquire(&self.context.env);
+        let holds_lock = StateLock::Holds.acquire(&self.context.env);
         // A disk that had room for a parcel has room for the lock's file.
-        let gate = if self.work.packed.is_empty() { unless_full(gate)? } else { Some(gate?) };
+        let holds_lock =
+            if self.work.packed.is_empty() { unless_full(holds_lock)? } else { Some(holds_lock?) };
         for &kind in kinds {
             self.take(kind, due)?;
         }
-        drop(gate);
+        drop(holds_lock);
 
         for Packed { parcel, record, .. } in std::mem::take(&mut self.work.packed) {
             match parcel.settle(&self.context.env, record) {
-                Ok(grave) => self.work.other_graves.extend(grave),
-                Err(fault) => self.work.errors.push(fault.into()),
+                Ok(trashed) => self.work.other_trash.extend(trashed),
+                Err(error) => self.work.errors.push(error.into()),
             }
         }
         self.purge();
@@ -60,18 +61,18 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The last look and the burial. Call it with the gate held.
+    /// The last look and the burial. Call it with the holds lock held.
     fn take(&mut self, kind: &dyn ItemKind, due: &[usize]) -> Result<()> {
         skip_dependants(&mut self.plan.entries, &self.survey);
         if !self.round(due).pending(kind.kind()).is_empty() {
             kind.read_again(&mut self.round(due));
-            self.survey.guards = Guards::read(&self.context.env, &self.context.config).into();
+            self.survey.live = LiveState::read(&self.context.env, &self.context.config).into();
             self.round(due).skip_if_stopped(kind.kind());
             kind.judge_again(&mut self.round(due));
         }
         // Another kind's items may be past the point at which they could be moved back.
-        let completed = self.work.buried.len();
-        kind.bury(&mut self.round(due))?;
+        let completed = self.work.moved.len();
+        kind.move_aside(&mut self.round(due))?;
         self.move_back_entered(completed);
         kind.complete(&mut self.round(due));
         Ok(())
