@@ -2,7 +2,6 @@
 //! passed on to the command, and its exit status becomes gleaner's.
 
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 
@@ -31,6 +30,6 @@ pub fn run(command: &mut Command, started: impl FnOnce(u32)) -> Result<ExitStatu
 
 /// The child's exit status, or as in a shell, 128 plus the signal that ended it.
 pub fn exit_code(status: ExitStatus) -> ExitCode {
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    let code = gleaner_fs::shell_status(status);
     code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }

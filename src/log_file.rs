@@ -5,9 +5,7 @@
 //! When the file is full it replaces the one earlier file that is kept. That happens under
 //! `gleaner.log.lock`, which is only ever tried, and no other lock is taken while it is held.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
@@ -64,8 +62,11 @@ impl LogFile {
             let _ = self.rotate();
         }
         // Opened for reading too, since a FIFO in its place would otherwise block.
-        let mut file =
-            File::options().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
+        let mut file = gleaner_fs::options_with_mode(0o600)
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&self.path)?;
         let metadata = file.metadata()?;
         // The margin is for lines that come while another process rotates. It also bounds a file
         // that cannot be rotated at all.

@@ -8,8 +8,7 @@
 //! A pass locks only its own file, before it takes any lock of the library. The locks of other
 //! passes are only tried. A record that cannot be written, as on a full disk, never stops a pass.
 
-use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::io::{self, Seek, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -17,7 +16,7 @@ use std::time::Instant;
 use gleaner_core::text::{count, inert, quote};
 use gleaner_core::units::format_size;
 use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Outcome, Report, Result};
-use gleaner_fs::Lock;
+use gleaner_fs::{Lock, MoreMetadata};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -75,7 +74,7 @@ impl<'a> PassRecord<'a> {
             folder.join(format!("{:020}-{}.json", began.as_microsecond(), std::process::id()));
         let _ = gleaner_fs::create_private_folder(&folder);
         // Another pass may take the new file for an ended one, and delete it before it is locked.
-        let is_linked = |lock: &Lock| lock.file().metadata().is_ok_and(|file| file.nlink() > 0);
+        let is_linked = |lock: &Lock| lock.file().metadata().is_ok_and(|file| file.links() > 0);
         let lock = (0..3).find_map(|_| Lock::acquire(&path).ok().filter(is_linked));
         let record = Self { log, folder, path, lock, began, stopwatch: Instant::now() };
         let _ = record.store("it was killed before it could finish");
@@ -143,10 +142,12 @@ impl<'a> PassRecord<'a> {
 
     /// Writes in place: a new file would not have the lock, and might find no room.
     fn store(&self, reason: &str) -> io::Result<()> {
-        let file = self.lock.as_ref().ok_or(io::ErrorKind::NotFound)?.file();
+        let mut file = self.lock.as_ref().ok_or(io::ErrorKind::NotFound)?.file();
         let (reason, log) = (shortened(&inert(reason)), self.log.path().to_string_lossy().into());
         let json = serde_json::to_vec(&PassFailure { began: self.began, reason, log })?;
-        file.write_all_at(&json, 0).and_then(|()| file.set_len(json.len() as u64))
+        file.rewind()?;
+        file.write_all(&json)?;
+        file.set_len(json.len() as u64)
     }
 
     fn forget_earlier_failures(&self, keep_newest: usize) {

@@ -1,13 +1,13 @@
 //! `gleaner store boot`: collects one store for the tool that owns it. Stdout has only the entries
 //! that are left, since that tool reads it.
 
-use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use gleaner_core::text::{count, inert};
 use gleaner_core::units::{format_size, parse_duration};
 use gleaner_core::{Boot, BootOptions, Error, Item, Outcome, Result};
+use gleaner_fs::bytes_of;
 
 use super::Context;
 use crate::json::{SurvivorList, VERSION};
@@ -76,7 +76,7 @@ impl Store {
             boot.survivors.iter().for_each(|survivor| page.line(inert(&survivor.path)));
         };
         if null {
-            let paths = boot.survivors.iter().map(|survivor| survivor.path.as_os_str().as_bytes());
+            let paths = boot.survivors.iter().map(|survivor| bytes_of(&survivor.path));
             console::print_bytes(
                 &paths.flat_map(|path| [path, b"\0"]).collect::<Vec<_>>().concat(),
             )?;

@@ -1,12 +1,10 @@
 //! One planned change to one file, kept as the whole text before and after. The file is replaced in
 //! a single step, and only if it is still as it was when the plan was made.
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Outlast, real_path};
+use gleaner_fs::{MoreMetadata, Outlast, permissions, real_path};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -93,9 +91,10 @@ impl Change {
 
     /// Makes the file one that only its owner can read, even if its text stays as it is.
     pub(super) fn private(mut self) -> Self {
-        let is_shared = self.path.metadata().is_ok_and(|file| {
-            file.permissions().mode() & 0o077 != 0 && !file.permissions().readonly()
-        });
+        let is_shared = self
+            .path
+            .metadata()
+            .is_ok_and(|file| file.mode() & 0o077 != 0 && !file.permissions().readonly());
         if self.effect == Effect::Unchanged && is_shared {
             self.effect = Effect::Edit;
         }
@@ -118,7 +117,7 @@ impl Change {
         }
         // The new text takes the old file's mode, and a new file is private from the start.
         if self.is_private && self.before.is_some() {
-            std::fs::set_permissions(&real, Permissions::from_mode(0o600))?;
+            std::fs::set_permissions(&real, permissions(0o600))?;
         }
         std::fs::create_dir_all(real.parent().unwrap_or(&real))?;
         gleaner_fs::write_whole(&real, text.as_bytes(), Outlast::PowerCut)

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use gleaner_core::{Environment, Gleaner, Result};
+use gleaner_fs::symlink;
 
 use super::change::{Change, EditError};
 use super::launchd::{LABEL, Launchd};
@@ -129,8 +130,8 @@ impl<'a> Service<'a> {
     /// Returns what to tell the user, if it could not be started.
     pub(super) fn start(&self, is_new: bool) -> Option<String> {
         if let Some(link) = self.link().filter(|link| !link.is_symlink()) {
-            let made = std::fs::create_dir_all(link.parent()?)
-                .and_then(|()| std::os::unix::fs::symlink(self.file(), &link));
+            let made =
+                std::fs::create_dir_all(link.parent()?).and_then(|()| symlink(self.file(), &link));
             if let Err(error) = made {
                 return Some(format!("The watcher could not be enabled: {error}."));
             }

@@ -1,6 +1,7 @@
 //! The program, run as a user runs it: in a throwaway home, with real git and real files.
 
 #![expect(clippy::disallowed_methods, reason = "a test may look at the clock")]
+#![expect(clippy::disallowed_types, reason = "fixtures have modes, owners and odd names")]
 
 mod added_configs;
 mod agents;

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::process::{Child, Command, Output};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,16 @@ pub(crate) fn one_start_at_a_time() -> Option<MutexGuard<'static, ()>> {
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     let _alone = one_start_at_a_time();
     command.spawn()
+}
+
+/// Gives the child a process group of its own, which no signal to this one's reaches.
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// The exit code, or as in a shell, 128 plus the signal that ended the child.
+pub fn shell_status(status: ExitStatus) -> Option<i32> {
+    status.code().or(status.signal().map(|signal| 128 + signal))
 }
 
 /// Writes `input` to the child's stdin and reads its stdout and stderr, where those are pipes.

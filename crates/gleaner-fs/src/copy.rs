@@ -87,7 +87,7 @@ pub fn mirror_except(
     if to.symlink_metadata().is_ok() {
         Err(io::ErrorKind::AlreadyExists.into())
     } else if metadata.is_symlink() {
-        std::os::unix::fs::symlink(from.read_link()?, to)
+        crate::symlink(from.read_link()?, to)
     } else if metadata.is_dir() {
         fs::DirBuilder::new().mode(0o700).create(to)?;
         for entry in from.read_dir()? {

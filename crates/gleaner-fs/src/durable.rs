@@ -24,7 +24,7 @@ pub fn write_whole(path: &Path, content: &[u8], outlast: Outlast) -> io::Result<
     let mut draft = tempfile::NamedTempFile::with_prefix_in(DRAFT_PREFIX, folder)?;
     if let Ok(existing) = path.metadata() {
         if existing.uid() != crate::current_user() {
-            std::os::unix::fs::fchown(draft.as_file(), Some(existing.uid()), Some(existing.gid()))?;
+            crate::set_owner(draft.as_file(), Some(existing.uid()), existing.gid())?;
         }
         draft.as_file().set_permissions(existing.permissions())?;
     }
@@ -149,7 +149,7 @@ pub fn clone_contents(from: &Path, to: &Path, new_home: &Path) -> io::Result<()>
                     Some(crate::real_path(&reached).unwrap_or(reached)).filter(|_| !is_plain);
                 let moved =
                     reached.and_then(|path| Some(new_home.join(path.strip_prefix(from).ok()?)));
-                std::os::unix::fs::symlink(moved.unwrap_or(target), copy)?;
+                crate::symlink(moved.unwrap_or(target), copy)?;
             } else if metadata.is_file() {
                 // This is `copy_file_range` on Linux, and `fclonefileat` on macOS.
                 fs::copy(entry.path(), &copy)?;

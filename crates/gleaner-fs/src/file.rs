@@ -1,9 +1,8 @@
 //! Reading files that other programs wrote, where a FIFO or a huge file may stand in their place.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use rustix::fs::{CWD, Mode, OFlags};
@@ -61,11 +60,6 @@ pub fn is_refused_by_policy(error: &io::Error) -> bool {
 /// Whether reading has failed because it would download the file or folder. See [`crate::leave_cloud_files_alone`].
 pub fn is_only_in_the_cloud(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EDEADLK)
-}
-
-/// Creates a folder, and any that are missing above it, for this user alone.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Whether a file could not be opened because too many are open already.

@@ -4,6 +4,7 @@
 //! sandbox, so none of them can reach the machine's own files.
 
 #![expect(clippy::disallowed_methods, reason = "fixtures are made and unmade directly")]
+#![expect(clippy::disallowed_types, reason = "fixtures have modes, owners and odd names")]
 #![allow(clippy::return_self_not_must_use, reason = "a fixture is often made for its effect")]
 
 mod background;

@@ -1,8 +1,9 @@
 //! Tells a program that `go build` wrote by the record that Go links into it, which `go version -m` shows.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use gleaner_fs::MoreMetadata;
 
 use super::builds::read;
 
@@ -68,7 +69,7 @@ fn default_name(package: &str) -> Option<&str> {
 }
 
 fn main_package(program: &Path) -> Option<String> {
-    if program.metadata().ok()?.permissions().mode() & 0o100 == 0 {
+    if program.metadata().ok()?.mode() & 0o100 == 0 {
         return None;
     }
     let (file, mut bytes) = (gleaner_fs::open_regular(program).ok()?, Vec::new());

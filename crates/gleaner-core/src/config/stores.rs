@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use gleaner_fs::as_name;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -263,11 +263,10 @@ impl Companion {
     /// What stands for the placeholder, if `name` is that of such a companion.
     pub(crate) fn part_of<'n>(&self, name: &'n OsStr) -> Option<&'n OsStr> {
         let part = name
-            .as_bytes()
+            .as_encoded_bytes()
             .strip_prefix(self.before.as_bytes())?
             .strip_suffix(self.after.as_bytes())?;
-        (!self.from_root && !part.is_empty() && part.len() < name.len())
-            .then(|| OsStr::from_bytes(part))
+        (!self.from_root && !part.is_empty() && part.len() < name.len()).then(|| as_name(part))
     }
 }
 

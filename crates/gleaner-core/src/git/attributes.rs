@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, as_path};
+use gleaner_fs::{as_path, bytes_of};
+
+use super::Git;
 use crate::model::ItemResult;
 
 #[derive(Debug)]
@@ -19,7 +20,7 @@ pub(crate) enum Converter {
 impl Git<'_> {
     /// The converter of each of `files` that has one.
     pub(crate) fn converters(self, files: &[&Path]) -> ItemResult<HashMap<PathBuf, Converter>> {
-        let input = files.iter().flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"]);
+        let input = files.iter().flat_map(|file| [b"./", bytes_of(file), b"\0"]);
         let call = self.call(["check-attr", "--stdin", "-z"]);
         // The filter comes last, so that it replaces the others below.
         let call = call.args(["ident", "working-tree-encoding", "eol", "filter"]);

@@ -7,18 +7,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Metadata, open_regular};
+use gleaner_fs::{Dir, FileKind, Metadata, MoreMetadata, as_path, bytes_of, open_regular};
 use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::index_file::Indexed;
 use super::objects::Objects;
-use super::{Git, as_path, records};
+use super::{Git, records};
 use crate::model::{ItemError, ItemResult};
 
 /// Beyond this a file is not read whole to try it with other line endings.
@@ -121,13 +119,12 @@ impl Git<'_> {
         }
         let sparse = with(Standing::Skipped).collect();
         let listed: Vec<_> =
-            index.iter().map(|(path, stored, _)| (path.as_os_str().as_bytes(), stored)).collect();
+            index.iter().map(|(path, stored, _)| (bytes_of(path), stored)).collect();
         // An index that hashes to that tree is that tree, which saves asking git.
         if tree.is_none_or(|tree| tree_id(&listed, tree.len(), 0).as_deref() != Some(tree)) {
             let head = self.listed_in("HEAD")?;
             // Git keeps both in the order of their paths' bytes.
-            let head: Vec<_> =
-                head.iter().map(|(path, stored)| (path.as_os_str().as_bytes(), stored)).collect();
+            let head: Vec<_> = head.iter().map(|(path, stored)| (bytes_of(path), stored)).collect();
             let same = listed.iter().zip(&head).take_while(|(staged, its)| staged == its).count();
             if let Some(path) =
                 [&listed, &head].iter().filter_map(|its| Some(its.get(same)?.0)).min()
@@ -216,12 +213,10 @@ impl Stored {
         objects: &mut Objects,
     ) -> io::Result<Option<Conversion>> {
         let metadata = path.symlink_metadata()?;
-        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        let is_executable = metadata.mode() & 0o100 != 0;
         let is_same = match self.mode {
             Mode::Submodule => metadata.is_dir(),
-            Mode::Symlink => {
-                metadata.is_symlink() && self.is_blob(path.read_link()?.as_os_str().as_bytes())?
-            }
+            Mode::Symlink => metadata.is_symlink() && self.is_blob(bytes_of(&path.read_link()?))?,
             _ if !metadata.is_file() || is_executable != (self.mode == Mode::Executable) => false,
             _ if self.is_id_of(metadata.len(), open_regular(path)?)? => true,
             _ if metadata.len() <= TEXT_LIMIT && self.is_blob_with_crlf(path)? => {

@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use gleaner_fs::as_path;
+
 use super::content::{Mode, Stored};
-use super::{Git, as_path, records};
+use super::{Git, records};
 use crate::model::{ItemError, ItemResult};
 
 pub(crate) fn is_object_id(text: &str) -> bool {

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::{as_path, bytes_of};
+
 use super::index_file::Indexed;
-use super::{Git, as_path, records};
+use super::{Git, records};
 use crate::model::{ItemError, ItemResult};
 
 /// Keeps a command line well under every system's limit.
@@ -20,12 +21,12 @@ fn pathspec(path: &Path) -> OsString {
 }
 
 fn folded(path: &Path) -> Vec<u8> {
-    path.as_os_str().as_bytes().to_ascii_lowercase()
+    bytes_of(path).to_ascii_lowercase()
 }
 
 fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> HashMap<&'p Path, PathBuf> {
     let first_within = |path: &&'p Path| {
-        let asked = path.as_os_str().as_bytes();
+        let asked = bytes_of(path);
         let is_within = |file: &&Indexed| {
             *file.path == *asked
                 || (file.path.get(asked.len()) == Some(&b'/')
@@ -118,8 +119,7 @@ impl Git<'_> {
             return Ok(HashSet::new());
         }
         // The `./` keeps a leading colon from being read as pathspec magic.
-        let input =
-            paths.iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"]).flatten();
+        let input = paths.iter().flat_map(|path| [b"./", bytes_of(path), b"\0"]).flatten();
         let call = self.call(["check-ignore", "--no-index", "--stdin", "-z"]);
         let output = call.input(input.copied().collect()).output_or_none()?;
         Ok(records(&output)

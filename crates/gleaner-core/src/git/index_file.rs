@@ -142,7 +142,7 @@ mod tests {
             {
                 shop.write(name, name);
             }
-            std::os::unix::fs::symlink("a", shop.join("link")).unwrap();
+            gleaner_fs::symlink("a", shop.join("link")).unwrap();
             shop.git(["add", "."]);
             shop.git(["update-index", "--chmod=+x", "z"]);
             shop.git(["commit", "--quiet", "-m", "Start"]);

@@ -5,9 +5,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Listing, open_regular, read_bounded, real_path};
+use gleaner_fs::{Dir, FileKind, Listing, as_path, open_regular, read_bounded, real_path};
 
-use super::as_path;
 use crate::model::error::if_present;
 use crate::model::paths::{is_own, resolved};
 use crate::model::{ItemError, ItemResult, cannot};

@@ -23,11 +23,10 @@ pub(crate) mod settings;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use gleaner_fs::{as_name, bytes_of};
 use layout::Checkout;
 
 use crate::model::item_error::GitFailure;
@@ -108,7 +107,7 @@ impl<'a> Git<'a> {
         let folder = self.work_tree.unwrap_or(self.folder);
         let mut command = self.env.command("git".as_ref(), folder)?;
         for name in self.env.variable_names() {
-            if name.as_bytes().starts_with(b"GIT_")
+            if bytes_of(name).starts_with(b"GIT_")
                 && !KEPT_VARIABLES.iter().any(|kept| name == *kept)
             {
                 command.env_remove(name);
@@ -121,7 +120,7 @@ impl<'a> Git<'a> {
             let path = lender.join("objects").into_os_string().into_encoded_bytes();
             let escaped = path.iter().flat_map(|byte| format!("\\{byte:03o}").into_bytes());
             let quoted: Vec<_> = [b'"'].into_iter().chain(escaped).chain([b'"']).collect();
-            command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsStr::from_bytes(&quoted));
+            command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", as_name(&quoted));
         }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         Ok(command)
@@ -135,7 +134,7 @@ impl<'a> Git<'a> {
         let mut variables =
             vec![("GIT_CONFIG_COUNT".into(), records(&keys).count().to_string().into())];
         for (number, key) in records(&keys).enumerate() {
-            variables.push((format!("GIT_CONFIG_KEY_{number}"), OsStr::from_bytes(key).into()));
+            variables.push((format!("GIT_CONFIG_KEY_{number}"), as_name(key).into()));
             variables.push((format!("GIT_CONFIG_VALUE_{number}"), OsString::new()));
         }
         Ok(variables)
@@ -148,7 +147,7 @@ pub(crate) struct Call<'a> {
     arguments: Vec<OsString>,
     input: Vec<u8>,
     stdin: Option<File>,
-    stdout: Option<File>,
+    stdout: Option<Stdio>,
     writes: bool,
 }
 
@@ -166,8 +165,8 @@ impl Call<'_> {
         Self { stdin: Some(file), ..self }
     }
 
-    pub(crate) fn stdout(self, file: File) -> Self {
-        Self { stdout: Some(file), ..self }
+    pub(crate) fn stdout(self, to: impl Into<Stdio>) -> Self {
+        Self { stdout: Some(to.into()), ..self }
     }
 
     /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind. Since
@@ -195,12 +194,12 @@ impl Call<'_> {
         command
             .args(if self.writes { &DURABLY[..] } else { &[] })
             .args(&self.arguments)
-            .stdout(self.stdout.map_or(Stdio::piped(), Stdio::from))
+            .stdout(self.stdout.unwrap_or(Stdio::piped()))
             .stderr(Stdio::piped());
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         command.stdin(self.stdin.map_or(stdin, Stdio::from));
         if self.writes {
-            command.process_group(0).envs(self.git.without_named_hooks()?);
+            gleaner_fs::in_own_group(&mut command).envs(self.git.without_named_hooks()?);
         }
         let lock = self.git.env.run_lock.get().filter(|_| self.writes);
         if let Some(lock) = lock {
@@ -252,8 +251,4 @@ impl Call<'_> {
 /// The records of `-z` output.
 pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
-}
-
-pub(crate) fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 use std::rc::Rc;
+
+use gleaner_fs::bytes_of;
 
 use super::Git;
 use super::content::{Mode, Stored};
@@ -110,7 +111,7 @@ impl<'a> Objects<'a> {
         let mut found = (None, format!("{commit}^{{tree}}"));
         for name in path {
             let (None, tree) = &found else { return Ok(None) };
-            let Some(entry) = self.tree(tree, commit.len() / 2)?.get(name.as_bytes()).cloned()
+            let Some(entry) = self.tree(tree, commit.len() / 2)?.get(bytes_of(name)).cloned()
             else {
                 return Ok(None);
             };

@@ -4,13 +4,11 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gleaner_fs::{Replacement, Room};
+use gleaner_fs::{Replacement, Room, read_at};
 
 use super::history::range;
 use super::{Call, Git};
@@ -62,7 +60,7 @@ impl Call<'_> {
         };
         std::thread::scope(|scope| {
             let copying = std::thread::Builder::new().spawn_scoped(scope, copy).map_err(failure)?;
-            let ran = self.stdout(OwnedFd::from(writer).into()).output();
+            let ran = self.stdout(writer).output();
             has_failed.store(ran.is_err(), Relaxed);
             copying.join().expect("copying does not panic").map_err(failure).and(ran)
         })?;
@@ -165,7 +163,7 @@ impl Git<'_> {
     pub(super) fn unpack_from(self, file: File, start: u64, path: &Path) -> ItemResult<()> {
         let (unreadable, mut count) = (|error| cannot("read", path, &error), [0; 4]);
         // After the signature and the version comes the number of objects.
-        file.read_exact_at(&mut count, start + 8).map_err(unreadable)?;
+        read_at(&file, &mut count, start + 8).map_err(unreadable)?;
         if count == [0; 4] {
             return Ok(());
         }

@@ -4,7 +4,6 @@
 //! again since. Otherwise it counts as alive. Nothing found here is remembered, so a run that sees
 //! less cannot mislead a later one.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -65,7 +64,11 @@ impl<'a> Recorded<'a> {
 
     /// By the start that it states, or by when its file last changed, which no program can put back.
     pub(crate) fn is_of_an_earlier_boot(self, sight: &Sight) -> bool {
-        let changed = self.file.metadata().ok().and_then(|file| u64::try_from(file.ctime()).ok());
+        let changed = self
+            .file
+            .metadata()
+            .ok()
+            .and_then(|file| u64::try_from(gleaner_fs::Stamp::from(&file).changed.0).ok());
         let dates = [self.stated_date(), changed.map(Duration::from_secs)];
         dates
             .into_iter()

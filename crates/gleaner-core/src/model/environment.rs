@@ -7,6 +7,8 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
+use gleaner_fs::MoreMetadata;
+
 use super::cannot;
 use super::error::{Error, Result};
 use super::git_timeout::GitTimeout;
@@ -129,13 +131,14 @@ impl Environment {
 
     /// Root would leave files that their owner cannot change, in gleaner's state and in repositories.
     fn refuse_root_in_anothers_home(&self) -> Result<()> {
-        use std::os::unix::fs::MetadataExt;
         if gleaner_fs::current_user() != 0 {
             return Ok(());
         }
         for folder in [self.home.clone(), self.state_folder(), self.shelf_folder()] {
-            let owner =
-                folder.ancestors().find_map(|above| above.metadata().ok()).map(|found| found.uid());
+            let owner = folder
+                .ancestors()
+                .find_map(|above| above.metadata().ok())
+                .map(|found| found.owner());
             if let Some(owner) = owner.filter(|&owner| owner != 0) {
                 let message =
                     format!("gleaner runs as root, but {} belongs to user {owner}", quote(folder));

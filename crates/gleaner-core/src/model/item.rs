@@ -1,8 +1,8 @@
 //! One thing that can go or is kept.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::bytes_of;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -166,7 +166,7 @@ impl Item {
         Self {
             kind,
             path: path.to_owned(),
-            path_bytes: path.to_str().is_none().then(|| path.as_os_str().as_bytes().to_vec()),
+            path_bytes: path.to_str().is_none().then(|| bytes_of(path).to_vec()),
             tree: None,
             branch: None,
             store: None,

@@ -1,8 +1,9 @@
 //! Working with paths that may have links or dots in them.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+
+use gleaner_fs::{MoreMetadata, as_name, bytes_of};
 
 /// `path` with the links resolved in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
@@ -28,7 +29,7 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
 /// The path in a `file://` address.
 pub(crate) fn from_file_url(url: &[u8]) -> Option<PathBuf> {
     let bytes: Vec<_> = percent_encoding::percent_decode(url.strip_prefix(b"file://")?).collect();
-    Some(OsStr::from_bytes(&bytes).into())
+    Some(as_name(&bytes).into())
 }
 
 /// `folder.join(name)` in one allocation of the right size, for where there are very many.
@@ -41,12 +42,11 @@ pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
 
 /// Whether what is at `path`, and not what it may link to, belongs to the user that gleaner runs as.
 pub(crate) fn is_own(path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    path.symlink_metadata().is_ok_and(|found| found.uid() == gleaner_fs::current_user())
+    path.symlink_metadata().is_ok_and(|found| found.owner() == gleaner_fs::current_user())
 }
 
 /// The parent of a plain, absolute path, found from its bytes, for where there are very many.
 pub(crate) fn folder_of(path: &Path) -> &OsStr {
-    let bytes = path.as_os_str().as_bytes();
-    OsStr::from_bytes(&bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)])
+    let bytes = bytes_of(path);
+    as_name(&bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)])
 }

@@ -111,7 +111,6 @@ pub(crate) mod lossy {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::ffi::OsStrExt;
 
     use super::*;
 
@@ -119,7 +118,7 @@ mod tests {
     fn quotes_only_what_a_shell_would_change() {
         assert_eq!(quote("/a/b-c_d.é"), "/a/b-c_d.é");
         assert_eq!(quote("a b$(x)'"), r"'a b$(x)'\'''");
-        assert_eq!(quote(OsStr::from_bytes(b"a\n\x1b[2J'\\\xff")), r"$'a\n\x1b[2J\'\\\xff'");
+        assert_eq!(quote(gleaner_fs::as_name(b"a\n\x1b[2J'\\\xff")), r"$'a\n\x1b[2J\'\\\xff'");
         assert_eq!(inert("x\u{202e}y"), r"x\xe2\x80\xaey");
     }
 }

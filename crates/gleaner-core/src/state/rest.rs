@@ -6,7 +6,6 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -29,10 +28,10 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     pub(crate) fn of(path: &Path) -> Self {
-        let found = path.symlink_metadata().ok();
+        let found = path.symlink_metadata().ok().map(|its| gleaner_fs::Stamp::from(&its));
         Self {
             path: path.into(),
-            state: found.map(|its| (its.ino(), its.ctime(), its.ctime_nsec())),
+            state: found.map(|its| (its.inode, its.changed.0, its.changed.1)),
         }
     }
 }

@@ -14,11 +14,10 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{
-    Outlast, TrashEntry, read_bounded, remove_own_file, remove_own_folder, write_whole,
+    Outlast, TrashEntry, bytes_of, read_bounded, remove_own_file, remove_own_folder, write_whole,
 };
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
@@ -48,7 +47,7 @@ fn records(env: &Environment) -> PathBuf {
 }
 
 fn record_of(env: &Environment, tree: &Path) -> PathBuf {
-    records(env).join(hex::encode(Sha1::digest(tree.as_os_str().as_bytes())))
+    records(env).join(hex::encode(Sha1::digest(bytes_of(tree))))
 }
 
 fn note_of(tree: &Path) -> PathBuf {

@@ -3,10 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use gleaner_fs::bytes_of;
 use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 use serde_json::Value;
@@ -308,7 +308,7 @@ fn read_threads(connection: &Connection) -> rusqlite::Result<Vec<Thread>> {
 fn open_untouched(file: &Path) -> rusqlite::Result<Connection> {
     let has = |suffix| file.with_extension(format!("sqlite-{suffix}")).exists();
     let mut uri = String::from("file:");
-    for byte in file.as_os_str().as_bytes() {
+    for byte in bytes_of(file) {
         let _ = write!(uri, "%{byte:02x}");
     }
     let is_unindexed_log = has("wal") && !has("shm");

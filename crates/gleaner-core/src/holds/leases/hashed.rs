@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use gleaner_fs::bytes_of;
 use sha1::{Digest, Sha1};
 
 use crate::model::error::if_present;
@@ -18,7 +18,7 @@ pub(super) fn hash(bytes: &[u8]) -> String {
 }
 
 pub(super) fn hash_of_folder(folder: &Path) -> String {
-    hash(folder.as_os_str().as_bytes())
+    hash(bytes_of(folder))
 }
 
 #[derive(Debug, Default)]

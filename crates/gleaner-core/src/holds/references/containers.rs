@@ -3,9 +3,7 @@
 //! An engine in a virtual machine, as each is on a Mac, shows neither its processes nor its mounts
 //! to this system. Podman answers Docker's API too.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::net::UnixStream;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -31,18 +29,13 @@ struct Mount {
 
 /// Each mounted path, with the name of its container. There are none if no engine listens at `socket`.
 pub(super) fn mounts(socket: &Path) -> io::Result<Vec<(String, PathBuf)>> {
-    if !socket.metadata()?.file_type().is_socket() {
+    let Some(mut stream) = gleaner_fs::connect(socket, COMMAND_TIMEOUT)? else {
         return Ok(Vec::new());
-    }
-    let mut stream = match UnixStream::connect(socket) {
-        Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Ok(Vec::new()),
-        connected => connected?,
     };
     let mut reply = Vec::new();
-    stream.set_read_timeout(Some(COMMAND_TIMEOUT))?;
     stream
         .write_all(REQUEST)
-        .and_then(|()| (&stream).take(SIZE_LIMIT).read_to_end(&mut reply))
+        .and_then(|()| stream.take(SIZE_LIMIT).read_to_end(&mut reply))
         .map_err(|_| {
             io::Error::other("its container engine does not answer; restart or quit that")
         })?;

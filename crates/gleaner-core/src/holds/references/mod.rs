@@ -13,11 +13,11 @@ mod shell;
 use std::collections::BTreeSet;
 use std::io;
 use std::io::{ErrorKind, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use gleaner_fs::MoreMetadata;
 use rayon::prelude::*;
 
 use super::syntax;
@@ -456,7 +456,7 @@ fn form_of_script(path: &Path) -> Option<Form> {
     if path.extension().is_some_and(is_a_shells) && file.len() <= SCRIPT_LIMIT {
         return Some(Form::Text);
     }
-    (file.permissions().mode() & 0o111 != 0).then_some(Form::Script)
+    (file.mode() & 0o111 != 0).then_some(Form::Script)
 }
 
 /// `root`, and the folders down to `crates/name` or `packages/name` in it.

@@ -1,8 +1,9 @@
 //! What a repository is for. Branches are residue only where someone works: elsewhere they are what
 //! other people pushed, or a backup, or another program's records.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+
+use gleaner_fs::MoreMetadata;
 
 use crate::git::layout::{is_bare, registered_worktrees};
 use crate::git::settings::Setting;
@@ -62,5 +63,5 @@ impl Purpose {
 }
 
 fn is_anothers(common_dir: &Path) -> bool {
-    gleaner_fs::current_user() == 0 && !common_dir.metadata().is_ok_and(|found| found.uid() == 0)
+    gleaner_fs::current_user() == 0 && !common_dir.metadata().is_ok_and(|found| found.owner() == 0)
 }

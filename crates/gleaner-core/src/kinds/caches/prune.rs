@@ -3,7 +3,6 @@
 //! It runs in `/`, where no project's settings apply, with no input, and for a limited time.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -55,7 +54,10 @@ pub(super) fn run(
     command.args(&prune.arguments).env("PWD", "/").envs(&cache.variables);
     command.envs(prune.variables.iter().cloned());
     // In a group of its own it cannot read the terminal, and is ended with all that it has started.
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    gleaner_fs::in_own_group(&mut command)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let (began, limit) = (Instant::now(), cache.timeout.0.unwrap_or(Duration::MAX));
     let gives_up = |_| observer.should_stop() || began.elapsed() > limit;
     let Some(output) =

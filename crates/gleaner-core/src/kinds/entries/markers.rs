@@ -1,12 +1,11 @@
 //! Reads which project a cache was made for, and when it was last used.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
+use gleaner_fs::{as_name, bytes_of};
 use sha2::{Digest, Sha256};
 
 use crate::config::evidence::Clues;
@@ -69,7 +68,7 @@ fn read(file: &Path, marker: &Marker) -> Result<Option<PathBuf>, Damaged> {
 }
 
 fn path_of(text: &[u8]) -> PathBuf {
-    from_file_url(text).unwrap_or_else(|| OsStr::from_bytes(text).into())
+    from_file_url(text).unwrap_or_else(|| as_name(text).into())
 }
 
 /// An environment has such a marker for each package that was installed from a folder, and a hand-made
@@ -77,6 +76,6 @@ fn path_of(text: &[u8]) -> PathBuf {
 fn fits_the_name(entry: &Path, project: &Path, marker: &Marker) -> bool {
     let Some(pattern) = &marker.hashed else { return true };
     let parts: Vec<_> = pattern.split("{project}").map(str::as_bytes).collect();
-    let hash = BASE64_URL_SAFE.encode(Sha256::digest(parts.join(project.as_os_str().as_bytes())));
+    let hash = BASE64_URL_SAFE.encode(Sha256::digest(parts.join(bytes_of(project))));
     entry.file_name().unwrap_or_default().to_string_lossy().contains(&format!("-{}", &hash[..8]))
 }

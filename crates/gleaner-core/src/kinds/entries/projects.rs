@@ -2,11 +2,10 @@
 //! branch, or for the moment that it takes to clone it again.
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::MountTable;
+use gleaner_fs::{MountTable, bytes_of};
 
 use crate::git::Git;
 use crate::git::history::is_object_id;
@@ -110,7 +109,7 @@ fn revision_with(env: &Environment, project: &Path) -> ItemResult<Option<String>
     let (Some(checkout), Ok(below)) = (Checkout::at(root)?, project.strip_prefix(root)) else {
         return Ok(None);
     };
-    let below = below.as_os_str().as_bytes();
+    let below = bytes_of(below);
     if below.contains(&b'\n') {
         return Err(cannot("ask git about", project, &"its name has a line break"));
     }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer};
+use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, as_name, bytes_of};
 use rayon::prelude::*;
 
 use super::clones::work_in;
@@ -267,10 +266,9 @@ impl Stat<'_> {
     }
 
     fn member(&mut self, path: &Path, entry: &mut EntryFacts) -> io::Result<Metadata> {
-        let bytes = path.as_os_str().as_bytes();
+        let bytes = bytes_of(path);
         let slash = memchr::memrchr(b'/', bytes).ok_or(io::ErrorKind::InvalidInput)?;
-        let (parent, name) =
-            (OsStr::from_bytes(&bytes[..=slash]), OsStr::from_bytes(&bytes[slash + 1..]));
+        let (parent, name) = (as_name(&bytes[..=slash]), as_name(&bytes[slash + 1..]));
         let open = || {
             let dir = Dir::open_exact(parent.as_ref())?;
             let is_immutable = dir.metadata()?.is_immutable;

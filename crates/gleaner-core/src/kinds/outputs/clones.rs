@@ -5,13 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gleaner_fs::FileKind;
+use gleaner_fs::{FileKind, as_path};
 
 use super::notes::text_of;
 use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
-use crate::git::{Git, as_path, records};
+use crate::git::{Git, records};
 use crate::model::error::if_present;
 use crate::model::paths::from_file_url;
 use crate::model::text::quote;

@@ -22,11 +22,10 @@ pub(crate) mod survey;
 mod workspaces;
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gleaner_fs::{Identity, Listing, Metadata};
+use gleaner_fs::{Identity, Listing, Metadata, as_path, bytes_of};
 
 use crate::config::manifest::Rule;
 use crate::disk::findings::Owner;
@@ -75,7 +74,7 @@ impl Candidate {
 
     /// `path`, which lies at or below this folder, as seen from it.
     pub(crate) fn relative<'p>(&self, path: &'p Path) -> &'p Path {
-        let rest = path.as_os_str().as_bytes().get(self.path.as_os_str().len() + 1..);
-        Path::new(OsStr::from_bytes(rest.unwrap_or_default()))
+        let rest = bytes_of(path).get(self.path.as_os_str().len() + 1..);
+        as_path(rest.unwrap_or_default())
     }
 }

@@ -6,11 +6,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use gleaner_fs::{Dir, Entry, Witness};
+use gleaner_fs::{Dir, Entry, MoreMetadata, Witness};
 use sha1::{Digest, Sha1};
 
 use super::notes::Notes;
@@ -67,15 +66,11 @@ fn inspect(top: &Path) -> io::Result<(Fingerprint, SystemTime)> {
         let its = path.symlink_metadata()?;
         // No program can set the time of an inode's last change. But that of a file shared with a
         // package cache moves whenever another project links it.
-        let changed = if its.is_file() && its.nlink() > 1 {
-            its.modified()?
-        } else {
-            let since = Duration::from_secs(its.ctime().unsigned_abs());
-            SystemTime::UNIX_EPOCH + since + Duration::from_nanos(its.ctime_nsec().unsigned_abs())
-        };
+        let changed =
+            if its.is_file() && its.links() > 1 { its.modified()? } else { its.changed() };
         last_change = last_change.max(changed);
         digest.update(path.as_os_str().as_encoded_bytes());
-        let (seconds, nanoseconds) = (its.mtime(), its.mtime_nsec());
+        let (seconds, nanoseconds) = gleaner_fs::Stamp::from(&its).modified;
         digest.update(format!("\0{} {} {seconds} {nanoseconds}\0", its.mode(), its.len()));
         if its.is_dir() {
             let first = pending.len();

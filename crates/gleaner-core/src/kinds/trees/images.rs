@@ -2,9 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
 
-use gleaner_fs::Dir;
+use gleaner_fs::{Dir, MoreMetadata, read_at};
 
 /// What partition tables, filesystems and image formats write, and at which offset.
 const MAGIC: [(u64, &[u8]); 13] = [
@@ -29,14 +28,14 @@ pub(super) fn is_disk_image(dir: &Dir, name: &OsStr) -> io::Result<bool> {
     let file = dir.open_file(name)?;
     let metadata = file.metadata()?;
     let length = metadata.len();
-    let is_hollow = metadata.blocks() * 512 < length / 2;
+    let is_hollow = metadata.allocated() < length / 2;
     if length >= MEBIBYTE && (is_hollow || (length >= 64 * MEBIBYTE && length % MEBIBYTE == 0)) {
         return Ok(true);
     }
     for (offset, magic) in MAGIC.into_iter().filter(|(at, magic)| at + magic.len() as u64 <= length)
     {
         let mut found = vec![0; magic.len()];
-        file.read_exact_at(&mut found, offset)?;
+        read_at(&file, &mut found, offset)?;
         if found == magic {
             return Ok(true);
         }

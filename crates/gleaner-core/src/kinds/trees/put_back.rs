@@ -3,11 +3,10 @@
 //! Its files are written from their blobs, so no filter or hook runs.
 
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{copy_file, link_or_copy_file, mirror};
+use gleaner_fs::{bytes_of, copy_file, link_or_copy_file, mirror};
 
 use super::registration::{POINTER, repointed};
 use super::restoring::Restoring;
@@ -121,11 +120,11 @@ impl PutBack<'_> {
         // Git writes the two paths that tie a worktree to its admin folder in one form.
         let former = tree.pointer.as_ref().map_or_else(
             || fs::read(admin.join("gitdir")).unwrap_or_default(),
-            |pointer| pointer.as_os_str().as_bytes().into(),
+            |pointer| bytes_of(&**pointer).into(),
         );
         writer.pointer(Path::new(""), &repointed((POINTER, &former), &root, admin))?;
         for SavedSubmodule { path, git_dir, head, pointer } in &tree.submodules {
-            let (git_dir, former) = (admin.join(&**git_dir), pointer.as_os_str().as_bytes());
+            let (git_dir, former) = (admin.join(&**git_dir), bytes_of(&**pointer));
             writer.commit(&git_dir, head, path)?;
             writer.pointer(path, &repointed((POINTER, former), &root.join(&**path), &git_dir))?;
         }

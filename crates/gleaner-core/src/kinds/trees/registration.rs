@@ -4,19 +4,18 @@
 //! - No folder that a tree has ever had is given to another, since that tree may only have been moved.
 //! - Git may prune the folder for as long as the tree is absent, so it is locked until the tree is there.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{TrashEntry, remove_own_file, stat};
+use gleaner_fs::{TrashEntry, as_path, bytes_of, remove_own_file, stat};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use super::modules::module_working_in;
+use crate::git::Git;
 use crate::git::content::digest;
 use crate::git::layout::{Checkout, registered_root};
 use crate::git::refs::has_reftable;
-use crate::git::{Git, as_path};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
@@ -42,7 +41,7 @@ pub(super) fn repointed((prefix, former): (&[u8], &[u8]), folder: &Path, target:
         return former.into();
     }
     let path = if named.is_relative() { relative_path(folder, target) } else { target.into() };
-    [prefix, path.as_os_str().as_bytes(), b"\n"].concat()
+    [prefix, bytes_of(&path), b"\n"].concat()
 }
 
 fn index_in(admin: &Path) -> Option<String> {

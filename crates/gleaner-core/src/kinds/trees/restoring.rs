@@ -7,10 +7,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Outlast, flush_filesystem, read_bounded, remove_own_file, stat, write_whole};
+use gleaner_fs::{
+    MoreMetadata, Outlast, flush_filesystem, read_bounded, remove_own_file, stat, write_whole,
+};
 use serde::{Deserialize, Serialize};
 
 use super::registration::Registration;
@@ -125,8 +126,9 @@ impl<'a> Restoring<'a> {
             let (parent, name) =
                 path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
             parents.make(parent)?;
-            let (parent, disk) = (resolved(parent), parent.metadata()?.dev());
-            let near = repository.filter(|its| its.metadata().is_ok_and(|its| its.dev() == disk));
+            let (parent, disk) = (resolved(parent), parent.metadata()?.id().device);
+            let near =
+                repository.filter(|its| its.metadata().is_ok_and(|its| its.id().device == disk));
             let root = parent.join(name);
             let draft =
                 Scratch::within(signposts::draft_for(&root, &near.map_or(parent, resolved))?)?;

@@ -8,16 +8,16 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, create_private_folder, mirror, mirror_except, stat};
+use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, stat};
 
 use super::contents::Contents;
 use super::copies::{Copy, Likeness};
 use super::modules::Submodule;
 use super::shelving::listing::list;
 use super::survey::TreeFacts;
+use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
-use crate::git::{Git, as_path};
 use crate::model::{Environment, ItemResult, cannot};
 use crate::state::Unknown;
 use crate::state::attic::Parcel;

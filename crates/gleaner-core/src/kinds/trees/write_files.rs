@@ -1,19 +1,21 @@
 //! Writes a saved tree's files into a draft folder, with the modes, links and holes that they had.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fs, io};
 
-use gleaner_fs::{Backlog, copy_file, link_or_copy_file, mirror, write_with_holes};
+use gleaner_fs::{
+    Backlog, as_path, copy_file, create_file, link_or_copy_file, mirror, permissions, symlink,
+    write_with_holes,
+};
 
 use super::shelving::listing::list;
+use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
-use crate::git::{Git, as_path};
 use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
@@ -164,8 +166,7 @@ impl<'a> FileWriter<'a> {
     pub(super) fn finish(mut self, extras: &SavedExtras) -> ItemResult<bool> {
         self.backlog.wait().map_err(|error| cannot("write", self.root, &error))?;
         let set_mode = |folder: &Path| {
-            let set =
-                |mode| fs::set_permissions(self.draft.join(folder), Permissions::from_mode(mode));
+            let set = |mode| fs::set_permissions(self.draft.join(folder), permissions(mode));
             let noted = (self.mode_of)(folder, Class::Folder);
             noted.map_or(Ok(()), set).map_err(|error| self.failure(folder, &error))
         };
@@ -192,13 +193,12 @@ impl<'a> FileWriter<'a> {
 
     fn write(&mut self, file: &Path, mode: Mode, content: impl Read) -> io::Result<()> {
         let by_umask = if mode == Mode::Executable { 0o777 } else { 0o666 };
-        let written =
-            File::options().write(true).create_new(true).mode(by_umask).open(self.place(file)?)?;
+        let written = create_file(&self.place(file)?, by_umask)?;
         let mut content = Stoppable(content, self.observer).take(u64::MAX);
         write_with_holes(&mut content, &written)?;
         self.backlog.add(self.draft, u64::MAX - content.limit())?;
         let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
-        noted.map_or(Ok(()), |bits| written.set_permissions(Permissions::from_mode(bits)))
+        noted.map_or(Ok(()), |bits| written.set_permissions(permissions(bits)))
     }
 
     /// Makes the folders for `file`, and returns its place in the draft.

@@ -8,10 +8,11 @@ use std::cell::LazyCell;
 use std::fs::File;
 use std::io;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use gleaner_fs::{Extras, Metadata, TrashEntry, exchange, stat};
+use gleaner_fs::{
+    Extras, Metadata, MoreMetadata, TrashEntry, exchange, permissions, set_owner, stat,
+};
 
 use super::drafts::{Drafts, Swap, is_unused, version};
 use crate::holds::live_state::LiveState;
@@ -55,8 +56,8 @@ impl<'a> Batch<'a> {
         let name = number.to_string();
         let draft = self.trashed.path().join(&name);
         let mut file = File::create_new(&draft)?;
-        fchown(&file, Some(original.owner), Some(path.symlink_metadata()?.gid()))?;
-        file.set_permissions(PermissionsExt::from_mode(original.permissions))?;
+        set_owner(&file, Some(original.owner), path.symlink_metadata()?.group())?;
+        file.set_permissions(permissions(original.permissions))?;
         file.write_all(text)?;
         Extras::of(path)?.give_to(&draft)?;
         file.set_modified(original.modified)?;

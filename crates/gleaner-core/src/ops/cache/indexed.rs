@@ -3,19 +3,17 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Outlast, remove_own_file, write_whole};
+use gleaner_fs::{Outlast, as_path, bytes_of, remove_own_file, write_whole};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 
 use crate::git::content::digest;
 use crate::git::layout::Checkout;
-use crate::git::{Git, as_path, records};
+use crate::git::{Git, records};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::threads::in_own_pool;
@@ -61,7 +59,8 @@ struct Stamp(u64, u64, i64, i64);
 
 impl Stamp {
     fn of(metadata: &std::fs::Metadata) -> Self {
-        Self(metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
+        let gleaner_fs::Stamp { inode, length, changed, .. } = metadata.into();
+        Self(inode, length, changed.0, changed.1)
     }
 }
 
@@ -126,7 +125,7 @@ impl Indexed {
                 .filter(|its| its.is_settled && its.stamp == stamp);
             let hash =
                 same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
-            Some((name, Print { hash, stamp, is_settled: metadata.ctime() < settled }))
+            Some((name, Print { hash, stamp, is_settled: stamp.2 < settled }))
         };
         Ok(Self {
             is_finished: true,
@@ -161,7 +160,7 @@ impl Indexed {
         before.files.extend(changed.iter().map(|path| (path.clone(), Print::default())));
         Self { is_finished: false, ..before }.write(entry)?;
 
-        let lines = changed.iter().map(|path| path.as_os_str().as_bytes());
+        let lines = changed.iter().map(bytes_of);
         if lines.clone().any(|line| line.contains(&b'\n')) {
             return Ok(None);
         }
@@ -197,7 +196,7 @@ impl Indexed {
 
 fn hash(path: &Path, metadata: &std::fs::Metadata) -> io::Result<String> {
     if metadata.is_symlink() {
-        return Ok(format!("link {}", digest::<Sha1>(path.read_link()?.as_os_str().as_bytes())?));
+        return Ok(format!("link {}", digest::<Sha1>(bytes_of(&path.read_link()?))?));
     }
     digest::<Sha1>(gleaner_fs::open_regular(path)?)
 }

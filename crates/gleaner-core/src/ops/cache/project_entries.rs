@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Lock, Outlast, TrashEntry, write_whole};
+use gleaner_fs::{Lock, Outlast, TrashEntry, bytes_of, write_whole};
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -31,7 +30,7 @@ pub(super) struct ProjectEntries<'a> {
 impl ProjectEntries<'_> {
     /// Where a project's entry may be put, the best first. The first is where Cortex has it.
     fn places(&self, project: &Path) -> [PathBuf; 2] {
-        let hash = hex::encode(Sha256::digest(project.as_os_str().as_bytes()));
+        let hash = hex::encode(Sha256::digest(bytes_of(project)));
         let name = project.file_name().unwrap_or_default().to_string_lossy();
         let name = name.trim_start_matches('.');
         let ((start, end), name) = (self.affixes, &name[..name.floor_char_boundary(160)]);
@@ -41,7 +40,7 @@ impl ProjectEntries<'_> {
     pub(super) fn entry_of(&self, project: &Path) -> Option<PathBuf> {
         let (start, end) = self.affixes;
         let fits = |name: &OsString| {
-            let name = name.as_bytes();
+            let name = bytes_of(name);
             name.starts_with(start.as_bytes())
                 && name.ends_with(end.as_bytes())
                 && !name.starts_with(b".")

@@ -5,10 +5,9 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{DRAFT_PREFIX, Metadata};
+use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, read_at, set_owner};
 use tempfile::NamedTempFile;
 
 use crate::model::Observer;
@@ -65,7 +64,7 @@ impl Original {
         let mut sample = vec![0; usize::try_from(size).map_err(io::Error::other)?];
         let mut packed = 0;
         for number in 0..samples {
-            file.read_exact_at(&mut sample, length / samples * number)?;
+            read_at(&file, &mut sample, length / samples * number)?;
             packed += zstd::bulk::compress(&sample, LEVEL)?.len() as u128;
         }
         let expected = packed * u128::from(length) / u128::from(samples * size).max(1);
@@ -114,8 +113,8 @@ impl Original {
         }
         self.require_unchanged()?;
         encoder.finish()?;
-        if file.metadata()?.gid() != status.gid() {
-            std::os::unix::fs::fchown(file, None, Some(status.gid()))?;
+        if file.metadata()?.group() != status.group() {
+            set_owner(file, None, status.group())?;
         }
         file.set_permissions(status.permissions())?;
         gleaner_fs::Extras::of(&self.path)?.give_to(draft.path())?;
@@ -134,7 +133,7 @@ impl Original {
         let (target, mut added) = (self.compressed_path(), 0);
         let is_new = matches!(copy, Verified::Draft(_));
         if let Verified::Draft(draft) = copy {
-            added = draft.as_file().metadata()?.blocks() * 512;
+            added = draft.as_file().metadata()?.allocated();
             draft.persist_noclobber(&target).map_err(io::Error::from)?;
         }
         let removed = (|| {

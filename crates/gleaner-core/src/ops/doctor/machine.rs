@@ -1,10 +1,9 @@
 //! The checks that try something out, in a folder of their own in the temp folder.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
 
-use gleaner_fs::TrashEntry;
+use gleaner_fs::{TrashEntry, permissions};
 
 use super::{Finding, forecast, round_trip};
 use crate::git::program::{self, OLDEST};
@@ -20,9 +19,8 @@ pub(super) fn examine(env: &Environment) -> Vec<Finding> {
     let site = gleaner_fs::create_private_folder(&trash_folder)
         .and_then(|()| TrashEntry::new_folder(&trash_folder));
     // Whatever the umask, nobody else may change the script that is run there.
-    let make_private = |site: TrashEntry| {
-        fs::set_permissions(site.path(), Permissions::from_mode(0o700)).map(|()| site)
-    };
+    let make_private =
+        |site: TrashEntry| fs::set_permissions(site.path(), permissions(0o700)).map(|()| site);
     let site =
         site.and_then(make_private).map_err(|error| cannot("write in", &trash_folder, &error));
     let path = site.as_ref().map(TrashEntry::path).map_err(Clone::clone);

@@ -2,14 +2,13 @@
 //! it, and the folders that lead to it. This is stored, so add only what has a default.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use gleaner_fs::Extras;
+use gleaner_fs::{Extras, MoreMetadata, create_new_private_folder, permissions};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::ExactPath;
@@ -118,10 +117,10 @@ impl Parents {
     pub(crate) fn make(&self, folder: &Path) -> io::Result<()> {
         let missing: Vec<_> = folder.ancestors().take_while(|above| !above.exists()).collect();
         for path in missing.into_iter().rev() {
-            fs::DirBuilder::new().mode(0o700).create(path)?;
+            create_new_private_folder(path)?;
             if let Some(SavedFolder { mode, extras, .. }) = self.find(path) {
                 // What lay in it has yet to be put back.
-                fs::set_permissions(path, Permissions::from_mode(mode | 0o700))?;
+                fs::set_permissions(path, permissions(mode | 0o700))?;
                 extras.give_to(path)?;
             }
         }

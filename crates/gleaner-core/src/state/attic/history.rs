@@ -4,15 +4,14 @@
 use std::fs::File;
 use std::io;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use gleaner_fs::{
-    Backlog, Room, TrashEntry, apportion, convert_file, copy_file, flush_filesystem, mirror,
-    write_with_holes,
+    Backlog, MoreMetadata, Room, TrashEntry, apportion, convert_file, copy_file, flush_filesystem,
+    mirror, write_with_holes,
 };
 
 use super::Parcel;
@@ -165,12 +164,13 @@ impl Parcel {
             let parent = member.parent().unwrap_or(member);
             entry.parents.make(parent)?;
             // In the root, a later run finds what a killed undo leaves.
-            let draft =
-                TrashEntry::new_folder(if parent.metadata()?.dev() == root.metadata()?.dev() {
+            let draft = TrashEntry::new_folder(
+                if parent.metadata()?.id().device == root.metadata()?.id().device {
                     root
                 } else {
                     parent
-                })?;
+                },
+            )?;
             let made = draft.path().join("member");
             let restored = mirror(
                 &saved.join(position.to_string()),

@@ -3,15 +3,14 @@
 //! Each is a gzipped copy of the very bytes that were read. A hard link would follow whatever the
 //! record's tool still wrote to that file.
 
-use std::fs::File;
 use std::io;
 use std::io::{Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use gleaner_fs::create_file;
 use sha2::{Digest, Sha256};
 
 use super::Parcel;
@@ -73,11 +72,7 @@ impl Originals {
         path: &Path,
         [original, shorter]: [&[u8]; 2],
     ) -> io::Result<u64> {
-        let file = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(self.parcel.original_file(number))?;
+        let file = create_file(&self.parcel.original_file(number), 0o600)?;
         let mut encoder = GzEncoder::new(&file, Compression::new(3));
         encoder.write_all(original)?;
         encoder.finish()?.sync_all()?;

@@ -13,11 +13,10 @@ pub(crate) mod runs;
 pub(crate) mod sessions;
 pub(crate) mod stored_receipt;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use gleaner_fs::{as_path, bytes_of};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::model::error::if_present;
@@ -168,11 +167,12 @@ fn damaged(file: &Path, cause: &dyn std::fmt::Display) -> Error {
 }
 
 pub(super) fn blob(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
+    bytes_of(path)
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "a row gives its bytes away")]
 fn path_from(blob: Vec<u8>) -> PathBuf {
-    OsString::from_vec(blob).into()
+    as_path(&blob).into()
 }
 
 fn milliseconds(time: SystemTime) -> i64 {

@@ -6,19 +6,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use gleaner_fs::{FileId, FileKind, Metadata, open_regular, stat};
+use gleaner_fs::{FileId, FileKind, Metadata, MoreMetadata, as_path, bytes_of, open_regular, stat};
 use sha2::Sha256;
 use tar::{Archive, Builder, EntryType, Header};
 
-use crate::git::as_path;
 use crate::git::content::digest;
 use crate::model::{ItemError, ItemResult, cannot};
 
@@ -60,7 +57,7 @@ fn describe(root: &Path, name: &Path, seen: &mut HashMap<FileId, PathBuf>) -> io
             Body::File { length }
         }
         (FileKind::Folder, _) => Body::Folder,
-        (FileKind::Symlink, _) => Body::Symlink(path.read_link()?.as_os_str().as_bytes().into()),
+        (FileKind::Symlink, _) => Body::Symlink(bytes_of(&path.read_link()?).into()),
         (FileKind::Special, _) => return Err(io::Error::other("it is no file, link or folder")),
     };
     Ok(Member { name: name.into(), body, mode: permissions & 0o7777, modified })
@@ -84,7 +81,7 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
         Body::File { length } => (EntryType::Regular, *length, &[][..]),
         Body::Folder => (EntryType::Directory, 0, &[][..]),
         Body::Symlink(target) => (EntryType::Symlink, 0, &target[..]),
-        Body::HardLink(first) => (EntryType::Link, 0, first.as_os_str().as_bytes()),
+        Body::HardLink(first) => (EntryType::Link, 0, bytes_of(first)),
     };
     let (claim, distance) = match member.modified.duration_since(SystemTime::UNIX_EPOCH) {
         Ok(after) => ("", after),
@@ -94,7 +91,7 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
         let exact = format!("{claim}{}.{:09}", distance.as_secs(), distance.subsec_nanos());
         builder.append_pax_extensions([("mtime", exact.as_bytes())])?;
     }
-    let name = member.name.as_os_str().as_bytes();
+    let name = bytes_of(&member.name);
     for (kind, text) in [(EntryType::GNULongName, name), (EntryType::GNULongLink, target)] {
         if text.len() >= 100 {
             let mut long = header(kind, b"././@LongLink", &[], text.len() as u64 + 1);
@@ -104,7 +101,7 @@ fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io
     }
     let mut header = header(kind, name, target, length);
     header.set_mode(member.mode);
-    header.set_gid(path.symlink_metadata()?.gid().into());
+    header.set_gid(path.symlink_metadata()?.group().into());
     header.set_mtime(if claim.is_empty() { distance.as_secs() } else { 0 });
     header.set_cksum();
     match member.body {

@@ -3,12 +3,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, TrashEntry};
+use gleaner_fs::{Room, TrashEntry, create_file, permissions};
 
 use super::record::{Label, Record, Sort, VERSION};
 use super::{Entry, FILES, NOTE, RECORD, archive, hash_of};
@@ -37,7 +36,7 @@ impl Scratch {
     /// `trashed` is an empty folder.
     pub(crate) fn within(trashed: TrashEntry) -> io::Result<Self> {
         let scratch = Self { trashed, is_purged: false };
-        fs::set_permissions(scratch.path(), Permissions::from_mode(0o700)).map(|()| scratch)
+        fs::set_permissions(scratch.path(), permissions(0o700)).map(|()| scratch)
     }
 
     pub(crate) fn path(&self) -> PathBuf {
@@ -120,8 +119,7 @@ impl<'a> Draft<'a> {
 
     /// A new, empty file in it.
     pub(crate) fn create(&self, part: &str) -> ItemResult<File> {
-        let file =
-            File::options().write(true).create_new(true).mode(0o600).open(self.path_of(part));
+        let file = create_file(&self.path_of(part), 0o600);
         file.map_err(|error| self.failure(&error))
     }
 

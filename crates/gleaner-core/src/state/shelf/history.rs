@@ -13,16 +13,16 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Outlast, Room, create_private_folder, read_bounded, write_whole};
+use gleaner_fs::{Outlast, Room, as_path, create_private_folder, read_bounded, write_whole};
 use sha2::{Digest, Sha256};
 
 use super::Entry;
 use super::draft::Scratch;
 use super::record::Record;
 use super::tree::History;
+use crate::git::Git;
 use crate::git::identity::RepositoryId;
 use crate::git::pack::is_partial;
-use crate::git::{Git, as_path};
 use crate::model::error::if_present;
 use crate::model::item_error::GitFailure;
 use crate::model::paths::resolved;

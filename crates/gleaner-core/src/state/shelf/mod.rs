@@ -24,10 +24,9 @@ pub(crate) mod unreadable;
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{TrashEntry, Volume};
+use gleaner_fs::{MoreMetadata, TrashEntry, Volume};
 use sha2::Sha256;
 
 use record::{Record, Sort, VERSION};
@@ -136,7 +135,7 @@ impl Entry {
         let files =
             files.flat_map(|file| history::files_in(&file.path()).into_iter().chain([file]));
         let found = files.filter_map(|file| file.metadata().ok());
-        found.filter(|file| file.is_file() && file.nlink() == 1).map(|file| file.len()).sum()
+        found.filter(|file| file.is_file() && file.links() == 1).map(|file| file.len()).sum()
     }
 
     /// Deletes it for good, with any refs that it has in repositories. The error of those is returned

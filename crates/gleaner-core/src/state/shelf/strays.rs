@@ -1,10 +1,9 @@
 //! The entries that hold the strays of an output, and whether those are back.
 
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{FileKind, stat};
+use gleaner_fs::{FileKind, bytes_of, stat};
 use sha2::Sha256;
 
 use super::archive::{self, Body};
@@ -65,8 +64,7 @@ impl StrayEntry {
             let is_back = match &member.body {
                 Body::Folder => return Ok(()),
                 Body::Symlink(target) => {
-                    kind.is_some()
-                        && path.read_link().is_ok_and(|its| its.as_os_str().as_bytes() == target)
+                    kind.is_some() && path.read_link().is_ok_and(|its| bytes_of(&its) == target)
                 }
                 Body::HardLink(first) => {
                     on_disk().is_some_and(|its| digests.get(first) == Some(&its))

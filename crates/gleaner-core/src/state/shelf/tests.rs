@@ -1,12 +1,10 @@
 //! The store by itself, on real files.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use gleaner_fs::{MoreMetadata, as_name, bytes_of, permissions, symlink};
 use gleaner_testkit::{Sandbox, Snapshot, succeed};
 
 use super::draft::Draft;
@@ -24,10 +22,10 @@ fn odd_files(root: &Path) -> Vec<PathBuf> {
     let odd = if cfg!(target_os = "linux") { b"\xff\n" } else { b"\x7f\n" };
     let long = [&odd[..], &[b'x'; 200]].concat();
     let names = [&b"plain"[..], b"-a b\n\x1b", &long, &[b'y'; 100], b"locked/in/file", b"ancient"];
-    let mut members = Vec::from(names.map(|name| PathBuf::from(OsStr::from_bytes(name))));
+    let mut members = Vec::from(names.map(|name| PathBuf::from(as_name(name))));
     for name in &members {
         fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
-        fs::write(root.join(name), name.as_os_str().as_bytes()).unwrap();
+        fs::write(root.join(name), bytes_of(name)).unwrap();
     }
     let before_1970 = SystemTime::UNIX_EPOCH - Duration::from_millis(1_500);
     File::open(root.join("ancient")).unwrap().set_modified(before_1970).unwrap();
@@ -35,8 +33,8 @@ fn odd_files(root: &Path) -> Vec<PathBuf> {
     fs::hard_link(root.join(&members[2]), root.join("twin")).unwrap();
     symlink("a//b/./", root.join("untidy")).unwrap();
     symlink("../".repeat(60), root.join("far")).unwrap();
-    fs::set_permissions(root.join("plain"), Permissions::from_mode(0o751)).unwrap();
-    fs::set_permissions(root.join("locked"), Permissions::from_mode(0o500)).unwrap();
+    fs::set_permissions(root.join("plain"), permissions(0o751)).unwrap();
+    fs::set_permissions(root.join("locked"), permissions(0o500)).unwrap();
     members.extend(["empty", "twin", "untidy", "far"].map(PathBuf::from));
     members
 }
@@ -63,7 +61,7 @@ fn odd_files_come_back_the_same_with_gleaner_and_with_tar() {
     succeed(sandbox.command("tar").arg("-xpf").arg(entry.folder.join(FILES)).current_dir(&*by_tar));
     for copy in [&*own, &*by_tar] {
         Snapshot::of(&root).timeless().assert_same(&Snapshot::of(copy).timeless());
-        assert_eq!(copy.join("twin").metadata().unwrap().nlink(), 2);
+        assert_eq!(copy.join("twin").metadata().unwrap().links(), 2);
         assert_eq!(copy.join("untidy").read_link().unwrap().as_os_str(), "a//b/./");
         for name in ["plain", "ancient", "locked/in"] {
             let date = |top: &Path| top.join(name).metadata().unwrap().modified().unwrap();

@@ -1,17 +1,18 @@
 //! Takes files out of an archive. Nothing is overwritten, and nothing is written through a link.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use gleaner_fs::{Dir, flush_filesystem, write_with_holes};
+use gleaner_fs::{
+    Dir, MoreMetadata, as_path, create_file, create_new_private_folder, flush_filesystem,
+    permissions, symlink, write_with_holes,
+};
 
 use super::archive::{self, Body, Member};
 use super::draft::Scratch;
 use super::record::Record;
 use super::{Entry, FILES, hash_of};
-use crate::git::as_path;
 use crate::model::error::if_present;
 use crate::model::observer::Stoppable;
 use crate::model::{ItemResult, Observer, cannot};
@@ -54,11 +55,11 @@ fn make(draft: &Path, member: &Member, content: &mut dyn Read) -> io::Result<Pat
     let path = place(draft, &member.name)?;
     match &member.body {
         Body::Folder if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => {}
-        Body::Folder => fs::DirBuilder::new().mode(0o700).create(&path)?,
-        Body::Symlink(target) => std::os::unix::fs::symlink(as_path(target), &path)?,
+        Body::Folder => create_new_private_folder(&path)?,
+        Body::Symlink(target) => symlink(as_path(target), &path)?,
         Body::HardLink(first) => fs::hard_link(place(draft, first)?, &path)?,
         Body::File { .. } => {
-            let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+            let file = create_file(&path, 0o600)?;
             write_with_holes(content, &file)?;
             describe(&file, member)?;
         }
@@ -68,7 +69,7 @@ fn make(draft: &Path, member: &Member, content: &mut dyn Read) -> io::Result<Pat
 
 fn describe(file: &File, member: &Member) -> io::Result<()> {
     file.set_modified(member.modified)?;
-    file.set_permissions(Permissions::from_mode(member.mode))
+    file.set_permissions(permissions(member.mode))
 }
 
 impl Entry {
@@ -134,15 +135,15 @@ impl Entry {
 
 /// A rebuild has made `folder` anew, and must not open it to those whom its former `mode` kept out.
 fn narrow(folder: &Path, mode: u32) -> io::Result<()> {
-    let now = folder.metadata()?.permissions().mode();
+    let now = folder.metadata()?.mode();
     match now & (mode | !0o077) {
         same if same == now => Ok(()),
-        less => fs::set_permissions(folder, Permissions::from_mode(less)),
+        less => fs::set_permissions(folder, permissions(less)),
     }
 }
 
 fn merge_contents(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
-    fs::set_permissions(from, Permissions::from_mode(0o700))?;
+    fs::set_permissions(from, permissions(0o700))?;
     let names: Vec<_> =
         from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
     names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
@@ -155,8 +156,7 @@ fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
     };
     let own = from.symlink_metadata()?;
     if own.is_dir() && present.is_dir() {
-        return narrow(to, own.permissions().mode())
-            .and_then(|()| merge_contents(from, to, blocked));
+        return narrow(to, own.mode()).and_then(|()| merge_contents(from, to, blocked));
     }
     let is_same = own.file_type() == present.file_type()
         && if own.is_symlink() {

@@ -1,10 +1,9 @@
 //! Reading folders at any depth, with one open at a time.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, Listing};
+use gleaner_fs::{Dir, Listing, as_name, bytes_of};
 
 use crate::model::{ItemResult, cannot};
 
@@ -42,11 +41,11 @@ fn listed(folder: &Path, dir: std::io::Result<Dir>) -> ItemResult<(Dir, Listing)
 /// Opens a path of any length, with far fewer calls than it has names.
 fn open_in_pieces(folder: &Path) -> std::io::Result<Dir> {
     const LONGEST: usize = 1000;
-    let (mut dir, mut rest) = (None::<Dir>, folder.as_os_str().as_bytes());
+    let (mut dir, mut rest) = (None::<Dir>, bytes_of(folder));
     loop {
         let slash = || rest[..LONGEST].iter().rposition(|byte| *byte == b'/');
         let end = (rest.len() > LONGEST).then(slash).flatten();
-        let piece = OsStr::from_bytes(&rest[..end.unwrap_or(rest.len())]);
+        let piece = as_name(&rest[..end.unwrap_or(rest.len())]);
         let next = dir.map_or_else(|| Dir::open(piece.as_ref()), |dir| dir.open_child(piece))?;
         let Some(end) = end else { return Ok(next) };
         (dir, rest) = (Some(next), &rest[end + 1..]);

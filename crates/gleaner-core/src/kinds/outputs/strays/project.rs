@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use gleaner_fs::{Entry, FileKind, TrashName};
+use gleaner_fs::{Entry, FileKind, TrashName, as_path};
 use sha2::{Digest, Sha256};
 
 use super::words::{Words, last_name, paths_in};
 use super::{File, file_digest, open};
 use crate::config::patterns::Patterns;
 use crate::git::layout::Checkout;
-use crate::git::{Git, as_path, records};
+use crate::git::{Git, records};
 use crate::kinds::outputs::notes::text_of;
 use crate::model::Environment;
 

@@ -5,8 +5,9 @@
 //! a shared cache. And people point `TMPDIR` at the disk that they work on, so where nothing but that
 //! variable calls a folder temporary, the projects in it are ordinary ones.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use gleaner_fs::MoreMetadata;
 
 use crate::config::Config;
 use crate::git::layout::Checkout;

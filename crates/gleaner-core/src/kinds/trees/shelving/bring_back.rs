@@ -6,11 +6,9 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Outlast, flush_filesystem, remove_own_file, write_whole};
+use gleaner_fs::{Outlast, bytes_of, flush_filesystem, permissions, remove_own_file, write_whole};
 
 use super::listing::{Content, list};
 use crate::git::Git;
@@ -174,7 +172,7 @@ impl Return<'_> {
         let git = Git::in_module(self.env, &git_dir);
         git.init(&self.tree.head)?;
         if let Some(source) = self.source_of(history)? {
-            let line = [source.join("objects").as_os_str().as_bytes(), b"\n"].concat();
+            let line = [bytes_of(&source.join("objects")), b"\n"].concat();
             fs::write(git_dir.join("objects/info/alternates"), line).map_err(failure)?;
         }
         git.unbundle(&self.entry.part(self.record, &history.bundle)?)?;
@@ -306,7 +304,7 @@ impl Return<'_> {
             let Some(borrower) = &history.borrower else { continue };
             self.fill_objects(&folder.join(&**borrower), history, || Ok(()))?;
         }
-        let mode = fs::Permissions::from_mode(self.tree.git_folder_mode);
+        let mode = permissions(self.tree.git_folder_mode);
         fs::set_permissions(folder, mode).map_err(|error| self.failure(&error))
     }
 

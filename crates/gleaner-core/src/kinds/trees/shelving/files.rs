@@ -4,8 +4,9 @@
 //! main checkout's files, which may change.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use gleaner_fs::MoreMetadata;
 
 use super::listing::{Listed, list};
 use super::{Refusal, Source};

@@ -2,8 +2,9 @@
 //! bundle for each repository in that.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use gleaner_fs::MoreMetadata;
 
 use super::listing::{Listed, list};
 use super::{Refusal, Sort, Source};
@@ -53,7 +54,8 @@ impl Planned {
     }
 
     fn bytes(&self, env: &Environment) -> ItemResult<u64> {
-        let disk = |path: &Path| Some(path.ancestors().find_map(|its| its.metadata().ok())?.dev());
+        let disk =
+            |path: &Path| Some(path.ancestors().find_map(|its| its.metadata().ok())?.id().device);
         if disk(&self.lender) == disk(&env.shelf_folder()) {
             self.git(env).bundle_size(&self.bundle)
         } else {

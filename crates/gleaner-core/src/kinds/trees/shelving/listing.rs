@@ -2,10 +2,9 @@
 
 use std::fs::Metadata;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::{MoreMetadata, Stamp, bytes_of};
 use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
@@ -58,7 +57,7 @@ pub(crate) fn list(
 fn hash_lines<'a>(lines: impl Iterator<Item = (&'a Path, String)>) -> String {
     let mut hash = Sha256::new();
     for (name, line) in lines {
-        hash.update([name.as_os_str().as_bytes(), b"\0", line.as_bytes(), b"\0"].concat());
+        hash.update([bytes_of(name), b"\0", line.as_bytes(), b"\0"].concat());
     }
     hex::encode(hash.finalize())
 }
@@ -68,15 +67,16 @@ pub(super) fn stamp(listed: &[Listed]) -> String {
     hash_lines(listed.iter().map(|Listed { name, metadata }| {
         // Git dates a split index's shared part on each read, and a folder is dated by its burial.
         let is_shared_index =
-            name.file_name().is_some_and(|its| its.as_bytes().starts_with(b"sharedindex."));
+            name.file_name().is_some_and(|its| bytes_of(its).starts_with(b"sharedindex."));
         // A local clone shares its objects' files with its origin, and linking those changes `ctime`.
-        let is_shared_object = metadata.nlink() > 1
+        let is_shared_object = metadata.links() > 1
             && metadata.permissions().readonly()
             && (name.starts_with(".git") || name.starts_with("modules"))
             && name.iter().any(|part| part == "objects");
+        let Stamp { inode, length, modified, changed } = metadata.into();
         let written = (!metadata.is_dir() && !is_shared_index && !is_shared_object)
-            .then(|| (metadata.len(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec()));
-        (&**name, format!("{} {:o} {written:?}", metadata.ino(), metadata.mode()))
+            .then_some((length, modified.0, changed.0, changed.1));
+        (&**name, format!("{inode} {:o} {written:?}", metadata.mode()))
     }))
 }
 
@@ -106,7 +106,7 @@ impl Content {
             observer.step()?;
             let path = root.join(name);
             let line = if metadata.is_symlink() {
-                path.read_link().map(|target| link_line(target.as_os_str().as_bytes()))
+                path.read_link().map(|target| link_line(bytes_of(&target)))
             } else if metadata.is_dir() {
                 Ok(folder_line(metadata.mode()))
             } else {

@@ -3,13 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::as_path;
 use rayon::prelude::*;
 
 use super::pack::Load;
 use super::{Refusal, Sort, Source, Weighed};
 use crate::config::Context;
+use crate::git::Git;
 use crate::git::layout::Checkout;
-use crate::git::{Git, as_path};
 use crate::kinds::branches::bases::Bases;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::survey::TreeFacts;
