@@ -4,9 +4,9 @@
 //! Each schema is derived from the type that is printed, so the two cannot drift apart. A new output
 //! needs a type, a variant of [`SchemaName`], and a line in `tests/cli/json.rs`.
 
+use gleaner_core::internal::{Settings, schemas};
 use gleaner_core::{
-    Boot, Failure, Pin, Report, Restoration, Session, Settings, Shelf, ShelfEntry, Survivor, Undo,
-    schemas,
+    Boot, Error, Pin, Report, Restoration, Session, Shelf, ShelfEntry, Survivor, Undo,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -96,14 +96,14 @@ pub struct WithError<'a, T> {
     #[serde(flatten)]
     pub result: &'a T,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<&'a Failure>,
+    pub error: Option<&'a Error>,
 }
 
 /// What a command prints when it fails.
 #[derive(Serialize, JsonSchema)]
 pub struct Failed {
     pub schema: Version,
-    pub error: Failure,
+    pub error: Error,
 }
 
 /// The past runs.

@@ -24,7 +24,7 @@ mod watcher;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
-use gleaner_core::{Environment, Failure, FailureKind, Result};
+use gleaner_core::{Environment, Error, Result};
 
 use commands::Cli;
 
@@ -53,10 +53,7 @@ fn main() -> ExitCode {
         Ok(result) => result.unwrap_or_else(|error| failure::exit_with(&error, json)),
         Err(panic) => {
             if json {
-                failure::print(Failure::new(
-                    FailureKind::Failed,
-                    "it panicked, which is a bug in gleaner",
-                ));
+                failure::print(Error::failed("it panicked, which is a bug in gleaner"));
             }
             resume_unwind(panic)
         }

@@ -13,8 +13,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert, quote};
-use gleaner_core::units::format_size;
 use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Outcome, Report, Result};
 use gleaner_fs::{Lock, MoreMetadata};
 use jiff::Timestamp;

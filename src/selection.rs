@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gleaner_core::internal::units::{parse_duration, parse_size};
 use gleaner_core::text::quote;
-use gleaner_core::units::{parse_duration, parse_size};
 use gleaner_core::{Kind, Request, Result};
 
 /// A value with the text that the user typed, so that a scan can print the matching `apply`.

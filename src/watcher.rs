@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use gleaner_core::{Error, Looked, Result};
+use gleaner_core::{Error, Looked, Result, internal};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -129,7 +129,7 @@ impl Watcher {
 
     /// Watches the folders around the worktrees that exist now.
     fn refresh_watches(&mut self) {
-        self.folders = self.looked.worktree_folders().into_iter().collect();
+        self.folders = internal::worktree_folders(&self.looked).into_iter().collect();
         let above = self.folders.iter().filter_map(|folder| folder.parent());
         let wanted: BTreeSet<_> =
             above.filter(|folder| folder.is_dir()).map(PathBuf::from).collect();

@@ -31,8 +31,6 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # The library is compared with the released commit.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -4,8 +4,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::units::format_size;
-use gleaner_core::{Consent, Result};
+use gleaner_core::internal::units::format_size;
+use gleaner_core::{Consent, Result, internal};
 
 use super::Context;
 use crate::progress::Progress;
@@ -39,7 +39,8 @@ impl Apply {
         let request = self.selection.request_to_print(context.json || self.plan.is_some());
         let mut consent = self.plan.as_deref().map(Consent::read).transpose()?;
         if !self.yes {
-            let plan = context.gleaner.preview(&request, consent.as_ref(), &Progress::new())?;
+            let plan =
+                internal::preview(&context.gleaner, &request, consent.as_ref(), &Progress::new())?;
             if plan.has_work() && !self.dry_run {
                 context.preview(|page| {
                     render::plan::to_confirm(page, &plan, self.selection.all);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::units::format_size;
+use gleaner_core::internal::units::format_size;
 use gleaner_core::{Request, Result};
 
 use super::Context;

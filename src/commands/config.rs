@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
+use gleaner_core::Result;
+use gleaner_core::internal::{self, Source};
 use gleaner_core::text::inert;
-use gleaner_core::{Result, Source};
 
 use super::Context;
 use crate::render::style::{dim, strong};
@@ -16,7 +17,7 @@ pub struct Config {}
 impl Config {
     #[expect(clippy::unused_self, reason = "runs like every other command")]
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let settings = context.gleaner.settings()?;
+        let settings = internal::settings(&context.gleaner)?;
         context.show(&settings, |page| {
             let file = page.path(&settings.file);
             let absent = if settings.file_exists { "" } else { " (there is none)" };

@@ -17,7 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use gleaner_core::text::{inert, quote};
-use gleaner_core::{Environment, Error, Gleaner, Result};
+use gleaner_core::{Environment, Error, Gleaner, Result, internal};
 
 use crate::console;
 use crate::log_file::LogFile;
@@ -159,20 +159,19 @@ impl Call<'_> {
             return Err(Error::usage("no lease was written: the input names no usable folder"));
         }
         self.lease(&hook);
-        let mut gone = Vec::new();
         let program = quote(name_for_a_shell(env)) + &super::with_options(env);
-        let note = |hook: &gleaner_core::Hook, gone: &[_]| {
-            hook.notice_of(env, &program, gone).map(|notice| self.state().notice = notice)
+        let note = |hook: &gleaner_core::Hook| {
+            hook.notice(env, &program).map(|notice| self.state().notice = notice)
         };
-        if hook.may_need_a_tree() {
+        if internal::may_need_a_tree(&hook) {
             self.state().limit = TIME_TO_LOOK;
             let mut see_to_trees = || {
                 let gleaner = Gleaner::open(env.clone(), config)?;
-                gleaner.follow_conversation(&mut hook);
+                internal::follow_conversation(&gleaner, &mut hook);
                 self.lease(&hook);
-                gone = gleaner.trees_gone_from(&hook)?;
+                let gone = internal::find_gone_trees(&gleaner, &mut hook)?;
                 // It names the command, in case the time runs out.
-                note(&hook, &gone)?;
+                note(&hook)?;
                 for tree in gone.iter().filter(|tree| tree.command.is_some()) {
                     self.state().limit = TIME_TO_BRING_BACK;
                     bring_back(&gleaner, config, &tree.path)?;
@@ -181,7 +180,7 @@ impl Call<'_> {
             };
             see_to_trees().unwrap_or_else(|error: Error| self.log_failure(&error));
         }
-        note(&hook, &gone)
+        note(&hook)
     }
 
     fn lease(&self, hook: &gleaner_core::Hook) {
@@ -209,7 +208,7 @@ fn name_for_a_shell(env: &Environment) -> PathBuf {
 
 fn bring_back(gleaner: &Gleaner, config: Option<&Path>, tree: &Path) -> Result<()> {
     let failure = |why: &dyn Display| Error::failed(format!("{} is not back: {why}", quote(tree)));
-    if !gleaner.is_free_within(TIME_FOR_THE_LOCK) {
+    if !internal::is_free_within(gleaner, TIME_FOR_THE_LOCK) {
         return Err(failure(&"another gleaner is at work"));
     }
     let mut child = launch(gleaner.environment(), config, |command| {

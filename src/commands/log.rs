@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use gleaner_core::Result;
+use gleaner_core::{Item, Result};
 
 use super::Context;
 use crate::json::{self, VERSION};
@@ -23,12 +23,15 @@ pub struct Log {
 impl Log {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         if let Some(run) = &self.run {
-            let gleaner = &context.gleaner;
-            let receipt = if self.all { gleaner.run(run)? } else { gleaner.summed_run(run)? };
+            let mut receipt = context.gleaner.run(run)?;
+            if self.all {
+                let parts = receipt.items.iter().flat_map(Item::parts);
+                receipt.items = parts.map(|part| Ok(part?.into_owned())).collect::<Result<_>>()?;
+            }
             receipt.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&receipt, |page| render::log::one(page, &receipt));
         }
-        let runs = context.gleaner.summed_runs()?;
+        let runs = context.gleaner.runs()?;
         let failure = pass_record::last_failure(context.gleaner.environment());
         let json = json::Log { schema: VERSION, runs: &runs, last_pass_failure: failure.as_ref() };
         context.show(&json, |page| {

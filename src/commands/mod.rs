@@ -29,7 +29,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Environment, Error, Failure, Gleaner, Report, Result};
+use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 
 use crate::json::WithError;
 use crate::render::Page;
@@ -242,7 +242,7 @@ impl Context {
     fn show_outcome(
         &self,
         result: &impl serde::Serialize,
-        error: Option<&Failure>,
+        error: Option<&Error>,
         draw: impl FnOnce(&mut Page),
     ) -> Result<ExitCode> {
         if self.json {

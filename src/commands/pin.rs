@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::Result;
 use gleaner_core::text::quote;
+use gleaner_core::{Result, internal};
 
 use super::Context;
 use crate::json::{PinList, Pinned, Unpinned, VERSION};
@@ -35,7 +35,7 @@ impl Pin {
             });
         };
         let pin = match &self.branch {
-            Some(branch) => context.gleaner.pin_branch(&path, branch),
+            Some(branch) => internal::pin_branch(&context.gleaner, &path, branch),
             None => context.gleaner.pin(&path),
         }?;
         context.show(&Pinned { schema: VERSION, pinned: &pin }, |page| {
@@ -68,7 +68,7 @@ pub struct Unpin {
 impl Unpin {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let pin = match &self.branch {
-            Some(branch) => context.gleaner.unpin_branch(&self.path, branch),
+            Some(branch) => internal::unpin_branch(&context.gleaner, &self.path, branch),
             None => context.gleaner.unpin(&self.path),
         }?;
         context.show(&Unpinned { schema: VERSION, unpinned: &pin }, |page| {

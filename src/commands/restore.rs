@@ -2,7 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Comeback, Error, FailureKind, Rebuild, RebuildOutcome, Restoration, Result};
+use gleaner_core::{
+    Comeback, Error, ErrorKind, Rebuild, RebuildOutcome, Restoration, Result, internal,
+};
 
 use super::Context;
 use crate::progress::Progress;
@@ -25,11 +27,11 @@ pub struct Restore {
 impl Restore {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let restoration = if self.forget {
-            context.gleaner.forget_reclaimed(self.path.as_deref())?
+            internal::forget_reclaimed(&context.gleaner, self.path.as_deref())?
         } else if let Some(path) = self.path.as_deref().filter(|_| self.no_rebuild) {
-            context.gleaner.bring_back_observed(path, &Progress::stoppable()?)?
+            internal::bring_back(&context.gleaner, path, &Progress::stoppable()?)?
         } else {
-            context.gleaner.restore_observed(
+            context.gleaner.restore(
                 self.path.as_deref(),
                 &mut context.runner(),
                 &Progress::stoppable()?,
@@ -58,9 +60,8 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
             return failure::stopped();
         }
         let first = errors.first().cloned().unwrap_or_else(|| Error::failed("not all is back"));
-        let mut failure = first.to_failure();
-        failure.kind = FailureKind::Incomplete;
-        failure
+        let incomplete = Error::new(ErrorKind::Incomplete, first.to_string());
+        first.hint().into_iter().fold(incomplete, Error::with_hint)
     });
     let status = context.show_outcome(restoration, failure.as_ref(), |page| {
         render::sessions::restoration(page, restoration);

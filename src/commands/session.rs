@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use gleaner_core::internal::units::parse_duration;
 use gleaner_core::text::{inert, quote};
-use gleaner_core::units::parse_duration;
-use gleaner_core::{Environment, Leases, NewSession, Result, SessionState};
+use gleaner_core::{Environment, Leases, NewSession, Result, SessionState, internal};
 use gleaner_fs::Caller;
 
 use super::{Context, restore};
@@ -163,7 +163,7 @@ impl Session {
         open: impl FnOnce() -> Result<Context>,
     ) -> Result<ExitCode> {
         let leases = || {
-            let leases = Leases::open(env.clone(), config);
+            let leases = Leases::new(env.clone(), config);
             if let Some(error) = leases.config_error() {
                 console::warn(&format!("nothing is collected until the config is mended: {error}"));
             }
@@ -173,17 +173,18 @@ impl Session {
         let session = match self.action {
             Action::Start { lease, holder } => {
                 let pid = holder.pid(lease.ttl.is_some_and(|ttl| !ttl.is_zero()));
-                let session = leases().start(&lease.held_by(pid))?;
+                let session = leases().start_session(&lease.held_by(pid))?;
                 page.line(inert(&session.id));
                 warn_of_missing(&session);
                 session
             }
-            Action::Add { id, tree, branch } => {
-                leases().add(&id, &tree, &branch).inspect(warn_of_missing).inspect(warn_of_death)?
-            }
-            Action::Heartbeat { id } => leases().heartbeat(&id).inspect(warn_of_death)?,
-            Action::Pause { id } => leases().pause(&id)?,
-            Action::End { id } => leases().end(&id)?,
+            Action::Add { id, tree, branch } => leases()
+                .add_to_session(&id, &tree, &branch)
+                .inspect(warn_of_missing)
+                .inspect(warn_of_death)?,
+            Action::Heartbeat { id } => leases().heartbeat_session(&id).inspect(warn_of_death)?,
+            Action::Pause { id } => leases().pause_session(&id)?,
+            Action::End { id } => leases().end_session(&id)?,
             Action::Run { lease, command } => return run(env, &leases(), lease, &command),
             Action::Resume { id, holder } => {
                 let (context, pid) = (open()?, Some(holder.pid(false)));
@@ -192,7 +193,7 @@ impl Session {
                 return restore::show(&context, &restoration);
             }
             Action::List => {
-                let sessions = leases().list()?;
+                let sessions = leases().sessions()?;
                 render::sessions::list(
                     &mut page,
                     &sessions,
@@ -235,15 +236,15 @@ fn warn_of_missing(session: &gleaner_core::Session) {
 fn run(env: &Environment, leases: &Leases, lease: Lease, words: &[OsString]) -> Result<ExitCode> {
     let mut command = child::command(env, words)?;
     let mut holder = std::process::id();
-    let session = leases.start(&lease.held_by(holder))?;
+    let session = leases.start_session(&lease.held_by(holder))?;
     warn_of_missing(&session);
     let status = child::run(command.env("GLEANER_SESSION", &session.id), |pid| {
         // The child takes the lease over, so that it lasts even if gleaner is killed.
-        if leases.hand_over(&session.id, pid).is_ok() {
+        if internal::hand_over_session(leases, &session.id, pid).is_ok() {
             holder = pid;
         }
     });
-    if let Err(error) = leases.release(&session.id, holder) {
+    if let Err(error) = internal::release_session(leases, &session.id, holder) {
         console::warn(&format!("the session stays resumable: {error}"));
     }
     status.map(child::exit_code)

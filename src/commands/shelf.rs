@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use gleaner_core::Result;
+use gleaner_core::{Result, internal};
 
 use super::Context;
 use crate::json::{Dropped, VERSION};
@@ -38,7 +38,7 @@ impl Shelf {
             listing.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&listing, |page| render::shelf::list(page, &listing));
         };
-        let entry = context.gleaner.shelf_entry(&name)?;
+        let entry = internal::shelf_entry(&context.gleaner, &name)?;
         if !yes {
             context.preview(|page| render::shelf::entry(page, &entry))?;
             if !console::confirm("\nThis may be the only copy. Delete it for good?")? {
@@ -46,7 +46,7 @@ impl Shelf {
                 return Ok(ExitCode::SUCCESS);
             }
         }
-        let dropped = context.gleaner.drop_from_shelf(&name, &Progress::new())?;
+        let dropped = internal::drop_from_shelf(&context.gleaner, &name, &Progress::new())?;
         context.show(&Dropped { schema: VERSION, dropped: &dropped }, |page| {
             render::shelf::dropped(page, &dropped);
         })

@@ -4,8 +4,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use gleaner_core::internal::units::{format_size, parse_duration};
 use gleaner_core::text::{count, inert};
-use gleaner_core::units::{format_size, parse_duration};
 use gleaner_core::{Boot, BootOptions, Error, Item, Outcome, Result};
 use gleaner_fs::bytes_of;
 
@@ -61,7 +61,7 @@ impl Store {
         let mut options = BootOptions::default();
         (options.newest, options.dry_run, options.timeout) = (newest, dry_run, timeout);
         options.summed = true;
-        let boot = context.gleaner.boot_store_with(&store, options, &Progress::stoppable()?)?;
+        let boot = context.gleaner.boot_store(&store, options, &Progress::stoppable()?)?;
         let receipt = &boot.receipt;
         receipt.warnings.iter().for_each(|warning| console::warn(warning));
         let failed = receipt.items.iter().filter(|item| item.outcome == Some(Outcome::Failed));

@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Comeback, Result};
+use gleaner_core::{Comeback, Result, internal};
 
 use super::Context;
 use crate::progress::Progress;
@@ -29,7 +29,7 @@ pub struct Undo {
 impl Undo {
     pub(super) fn run(mut self, context: &Context) -> Result<ExitCode> {
         if !self.yes {
-            let preview = context.gleaner.preview_undo(self.run.as_deref())?;
+            let preview = internal::preview_undo(&context.gleaner, self.run.as_deref())?;
             if preview.has(Comeback::Planned) {
                 context.preview(|page| render::undo::draw(page, &preview, self.all))?;
                 if !console::confirm("\nBring them back?")? {

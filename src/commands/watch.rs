@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use gleaner_core::internal::{self, PASS_INTERVAL};
 use gleaner_core::text::quote;
-use gleaner_core::{
-    Environment, Error, ErrorKind, Gleaner, Kind, Observer, PASS_INTERVAL, Report, Result,
-};
+use gleaner_core::{Environment, Error, ErrorKind, Gleaner, Kind, Observer, Report, Result};
 
 use crate::json::WithError;
 use crate::log_file::LogFile;
@@ -92,7 +91,7 @@ impl Watch {
                 Ok(Some(receipt)) if only.is_empty() => watcher.follow(receipt.looked),
                 Err(error) if error.kind() != ErrorKind::Interrupted => {
                     if json {
-                        failure::print(error.to_failure());
+                        failure::print(error.clone());
                     }
                     passes.warn(vec![error.to_string()]);
                 }
@@ -137,7 +136,7 @@ impl Passes<'_> {
             if self.paths.is_empty() {
                 gleaner.collect_unattended(only, &self.stop)
             } else {
-                gleaner.collect_unattended_in(&self.paths, &self.stop)
+                internal::collect_unattended_in(&gleaner, &self.paths, &self.stop)
             }
         })?;
         let Some(receipt) = receipt else { return Ok(None) };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::Result;
+use gleaner_core::{Result, internal};
 
 use super::Context;
 use crate::progress::Progress;
@@ -28,7 +28,8 @@ pub struct Why {
 impl Why {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         if let Some(branch) = &self.branch {
-            let report = context.gleaner.why_branch(
+            let report = internal::why_branch(
+                &context.gleaner,
                 &self.path,
                 branch,
                 &self.rules.request(),

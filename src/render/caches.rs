@@ -1,7 +1,7 @@
 //! The shared caches that a plan will have pruned, each with its command, or that a run has.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Mode, Report};
 
 use super::Page;

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{HoldKind, Item, Mode, Proof, Report, Verdict};
 
 use super::style::{dim, good, strong, warning};

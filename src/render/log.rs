@@ -1,7 +1,7 @@
 //! The screens of `gleaner log`, and the notice that the last unattended pass failed.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Action, Item, Kind, Outcome, Report};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

@@ -23,8 +23,8 @@ pub mod why;
 
 use std::path::Path;
 
+use gleaner_core::internal::units::{format_age, format_size};
 use gleaner_core::text::inert;
-use gleaner_core::units::{format_age, format_size};
 use gleaner_core::{Disk, Item, Kind, Report};
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;

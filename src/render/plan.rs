@@ -1,8 +1,8 @@
 //! The first screen: what can go now, then what stays and what is to become of it, and last the
 //! command to paste.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Looked, Report};
 
 use super::style::{dim, good, strong};

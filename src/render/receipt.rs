@@ -1,7 +1,7 @@
 //! What a run did, with the measured result beside the forecast.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::style::{dim, good};

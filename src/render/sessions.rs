@@ -1,7 +1,7 @@
 //! Sessions, and rebuilds.
 
+use gleaner_core::internal::units::{format_age, format_size};
 use gleaner_core::text::inert;
-use gleaner_core::units::{format_age, format_size};
 use gleaner_core::{RebuildOutcome, Reclaimed, Restoration, Session, SessionState};
 
 use jiff::Timestamp;

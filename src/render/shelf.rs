@@ -1,7 +1,7 @@
 //! The screens of `gleaner shelf`.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert, quote};
-use gleaner_core::units::format_size;
 use gleaner_core::{Report, Shelf, ShelfEntry};
 
 use super::Page;

@@ -4,8 +4,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Report, StoreSummary};
 
 use super::style::{dim, good, warning};

@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{inert, quote};
-use gleaner_core::units::format_size;
 use gleaner_core::{Hold, HoldKind, Item, Kind, Report};
 
 use super::prospect::{in_time, time_until};

@@ -5,9 +5,9 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use gleaner_core::internal::units::format_age;
 use gleaner_core::text::quote;
-use gleaner_core::units::format_age;
-use gleaner_core::{Environment, Finding, Gleaner};
+use gleaner_core::{Environment, Finding, Gleaner, internal};
 
 use super::agents::{AGENTS, Agent};
 use super::change::read;
@@ -60,7 +60,7 @@ fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -
             Some(_) => {}
         }
     }
-    match gleaner.last_hook(agent.profile) {
+    match internal::last_hook(gleaner, agent.profile) {
         Some(ran) => Finding::passed(
             "hook",
             format!("{title}'s are in place, and last ran {}", ago(env, ran)),
@@ -116,7 +116,8 @@ fn passes(gleaner: &Gleaner) -> Finding {
             remedy,
         );
     }
-    let last = gleaner.last_pass().map(|ran| format!("the last one was {}", ago(env, ran)));
+    let last =
+        internal::last_pass(gleaner).map(|ran| format!("the last one was {}", ago(env, ran)));
     Finding::passed("passes", last.unwrap_or("none has been made yet".into()))
 }
 

@@ -17,7 +17,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use gleaner_core::text::quote;
-use gleaner_core::{Environment, Error, Gleaner, Result};
+use gleaner_core::{Environment, Error, Gleaner, Result, internal};
 use gleaner_fs::{Outlast, real_path};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -62,7 +62,7 @@ impl<'a> Installation<'a> {
         let mut created = read_record(env);
         let added = env.added_configs().iter().filter_map(|file| file.to_str());
         created.added_configs = added.map(Into::into).collect();
-        let settings = gleaner.settings()?;
+        let settings = internal::settings(gleaner)?;
         let is_install = direction == Direction::Install;
         let mut plan = Self {
             env,
@@ -186,8 +186,9 @@ fn hook_files(gleaner: &Gleaner, agent: &Agent, earlier: Option<&Created>) -> BT
     let env = gleaner.environment();
     let is_found =
         |home: &PathBuf| home.is_dir() || env.command(agent.program.as_ref(), env.home()).is_ok();
-    let present =
-        gleaner.agent_home(agent.profile).filter(is_found).map(|home| home.join(agent.file));
+    let present = internal::agent_home(gleaner, agent.profile)
+        .filter(is_found)
+        .map(|home| home.join(agent.file));
     let earlier = earlier.into_iter().flat_map(|created| &created.files);
     let own = earlier.filter(|(profile, _)| profile == agent.profile);
     own.map(|(_, file)| file.into()).chain(present).collect()

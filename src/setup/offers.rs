@@ -4,8 +4,9 @@
 
 use std::path::PathBuf;
 
-use gleaner_core::units::check_size_limit;
-use gleaner_core::{Result, Settings, Source};
+use gleaner_core::Result;
+use gleaner_core::internal::units::check_size_limit;
+use gleaner_core::internal::{Settings, Source};
 use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};

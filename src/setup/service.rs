@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use gleaner_core::{Environment, Gleaner, Result};
+use gleaner_core::{Environment, Gleaner, Result, internal};
 use gleaner_fs::symlink;
 
 use super::change::{Change, EditError};
@@ -76,7 +76,7 @@ impl<'a> Service<'a> {
     /// A service does not inherit a shell's variables, and without them it would miss the user's pins
     /// and the agents' signs of life.
     pub(super) fn text(&self, gleaner: &Gleaner, command_words: &[String]) -> Result<String> {
-        let settings = gleaner.settings()?.settings;
+        let settings = internal::settings(gleaner)?.settings;
         let places = settings.iter().filter(|setting| {
             matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "roots" | "variable"))
                 || (setting.key.starts_with("cache.")

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::quote;
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::outline::{Key, Node, Outline};

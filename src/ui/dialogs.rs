@@ -2,8 +2,8 @@
 //! reuse `render`, so their wording is the same as the commands'.
 
 use ansi_to_tui::IntoText;
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::units::format_size;
 use gleaner_core::{Comeback, Error, Item, Kind, Report, Undo};
 use ratatui::text::Text;
 

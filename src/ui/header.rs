@@ -1,8 +1,8 @@
 //! The top of the interface: the disk, and the same totals as the first screen gives. The totals
 //! follow the filter. What is marked does not, since Enter takes all of that, shown or not.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Text};
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use gleaner_core::text::quote;
 use gleaner_core::{
     Consent, Error, Found, Gleaner, Kind, Observer, Report, Request, Result, Review, Stage, Undo,
+    internal,
 };
 
 /// A scan to choose from. Tests of the screens bring their own, with sizes that never vary.
@@ -67,12 +68,14 @@ impl Task {
                 match (branch, was_pinned) {
                     (None, false) => gleaner.pin(&path),
                     (None, true) => gleaner.unpin(&path),
-                    (Some(branch), false) => gleaner.pin_branch(&path, &branch),
-                    (Some(branch), true) => gleaner.unpin_branch(&path, &branch),
+                    (Some(branch), false) => internal::pin_branch(gleaner, &path, &branch),
+                    (Some(branch), true) => internal::unpin_branch(gleaner, &path, &branch),
                 }?;
                 Done::Pinned(!was_pinned)
             }
-            Self::PreviewUndo(run) => Done::PreviewedUndo(gleaner.preview_undo(run.as_deref())?),
+            Self::PreviewUndo(run) => {
+                Done::PreviewedUndo(internal::preview_undo(gleaner, run.as_deref())?)
+            }
             Self::Undo(run) => Done::Undone(gleaner.undo(Some(&run), status)?),
             Self::PreviewShelving(tree) => {
                 let review = gleaner.review(&shelving(request, vec![tree.clone()]), status)?;

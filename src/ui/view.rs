@@ -1,8 +1,8 @@
 //! Draws the interface from `App`. It formats only the visible rows, so a long list is no slower to
 //! draw than a short one.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::units::format_size;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};

@@ -8,7 +8,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_core::units::parse_size;
+use gleaner_core::internal::units::parse_size;
 use gleaner_testkit::{Mounted, Sandbox, playground};
 
 use crate::support::{PROGRAM, Ran};
@@ -152,7 +152,7 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
 
 #[test]
 fn every_hold_has_one_row_in_why_was_this_kept() {
-    let schema = gleaner_core::schemas::report();
+    let schema = gleaner_core::internal::schemas::report();
     let page = include_str!("../../docs/kept.md");
     let kinds = schema["$defs"]["HoldKind"]["oneOf"].as_array().unwrap();
     let names = kinds.iter().flat_map(|kind| {

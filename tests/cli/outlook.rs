@@ -116,7 +116,7 @@ fn the_totals_are_the_same_with_all_and_add_up_to_the_items() {
 
         let size = |line: &&str| {
             let words: Vec<_> = line.split(' ').take(2).collect();
-            gleaner_core::units::parse_size(&words.join(" ")).unwrap()
+            gleaner_core::internal::units::parse_size(&words.join(" ")).unwrap()
         };
         let items = home.scan(narrowing);
         let items = items.items().iter().map(|item| item["bytes"].as_u64().unwrap());

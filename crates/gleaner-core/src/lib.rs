@@ -41,6 +41,7 @@
 //! | To | See |
 //! |---|---|
 //! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`] |
+//! | read the log | [`Gleaner::runs`], [`Gleaner::run`] |
 //! | keep something | [`Gleaner::start_session`], [`Leases`], [`Gleaner::pin`], [`Hook`] |
 //! | get it back | [`Gleaner::restore`], [`Gleaner::undo`], [`Gleaner::shelf`] |
 //! | look after a store | [`Gleaner::boot_store`], [`Gleaner::open_cache`] |
@@ -60,10 +61,8 @@ mod ops;
 mod run;
 mod state;
 
-pub use config::settings::{Extension, Setting, Settings, Source};
 pub use model::environment::Environment;
 pub use model::error::{Error, ErrorKind, Result};
-pub use model::failure::{Failure, FailureKind};
 pub use model::gone::{Gone, WayBack};
 pub use model::item::{Item, Kind, Outcome, ShelvedStrays};
 pub use model::observer::{Found, Observer, Stage};
@@ -74,8 +73,9 @@ pub use model::report::{
 };
 pub use model::request::Request;
 pub use model::session::{Session, SessionState};
+pub use model::text;
 pub use model::verdict::{Hold, HoldKind, Holds, Proof, Verdict};
-pub use model::{text, units};
+pub use ops::Gleaner;
 pub use ops::boot::rewrite::Rewritten;
 pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
@@ -84,12 +84,29 @@ pub use ops::doctor::{Diagnosis, Finding, Health};
 pub use ops::restore::commands::Runner;
 pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 pub use ops::review::Review;
-pub use ops::sessions::NewSession;
 pub use ops::sessions::hook::Hook;
-pub use ops::sessions::leases::Leases;
+pub use ops::sessions::{Leases, NewSession};
 pub use ops::shelf::{Shelf, ShelfEntry};
-pub use ops::unattended::{PASS_INTERVAL, claim_pass};
+pub use ops::unattended::claim_pass;
 pub use ops::undo::{Comeback, Undo, UndoItem};
-pub use ops::{Gleaner, schemas};
 pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;
+
+/// Only for the `gleaner` program. This is no part of the library, and any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::config::settings::{Extension, Setting, Settings, Source};
+    pub use crate::model::units;
+    pub use crate::ops::pins::{pin_branch, unpin_branch};
+    pub use crate::ops::restore::bring_back::bring_back;
+    pub use crate::ops::restore::forget_reclaimed;
+    pub use crate::ops::scan::{preview, worktree_folders};
+    pub use crate::ops::sessions::hook::{last_hook, may_need_a_tree};
+    pub use crate::ops::sessions::resume::{find_gone_trees, follow_conversation, is_free_within};
+    pub use crate::ops::sessions::{hand_over_session, release_session};
+    pub use crate::ops::shelf::{drop_from_shelf, shelf_entry};
+    pub use crate::ops::unattended::{PASS_INTERVAL, collect_unattended_in, last_pass};
+    pub use crate::ops::undo::preview_undo;
+    pub use crate::ops::why::why_branch;
+    pub use crate::ops::{agent_home, schemas, settings};
+}

@@ -94,7 +94,7 @@ fn each_batch_has_its_own_last_look_and_the_next_oldest_makes_up_for_what_stays(
     assert_eq!(with(&receipt, Outcome::Removed), &before - &left(&store));
     assert_eq!(before.len() - left(&store).len(), going);
     let logged = gleaner.run(receipt.run.as_deref().unwrap()).unwrap();
-    assert_eq!(logged.items.len(), going + kept.len());
+    assert_eq!(logged.items.iter().map(Item::count).sum::<usize>(), going + kept.len());
     assert_eq!(with(&logged, Outcome::Removed), with(&receipt, Outcome::Removed));
 }
 

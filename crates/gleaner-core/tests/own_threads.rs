@@ -1,6 +1,6 @@
 //! The library leaves rayon's global pool to its host. This test needs a process of its own.
 
-use gleaner_core::{Environment, Gleaner, Request};
+use gleaner_core::{Environment, Gleaner, Request, internal};
 use gleaner_testkit::Sandbox;
 
 #[test]
@@ -20,14 +20,14 @@ fn no_call_starts_the_global_pool() {
     gleaner.scan(&request, &()).unwrap();
     gleaner.review(&request, &()).unwrap().only(&[0]);
     gleaner.why(&tree, &request, &()).unwrap();
-    gleaner.why_branch(&shop, "codex/landed", &request, &()).unwrap();
+    internal::why_branch(&gleaner, &shop, "codex/landed", &request, &()).unwrap();
     gleaner.plan_compaction(&request, &()).unwrap().run(&()).unwrap();
     gleaner.open_cache("cortex", Some(&shop), &()).unwrap().finish(true).unwrap();
     gleaner.boot_store("cortex", None, &()).unwrap();
     gleaner.apply(&request, None, &()).unwrap();
     assert!(!tree.exists() && !log.has("process-1-2.log"));
     gleaner.undo(None, &()).unwrap();
-    gleaner.forget_reclaimed(Some(&tree)).unwrap();
+    internal::forget_reclaimed(&gleaner, Some(&tree)).unwrap();
 
     rayon::ThreadPoolBuilder::new().build_global().expect("nothing has started it yet");
 }

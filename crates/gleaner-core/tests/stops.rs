@@ -5,7 +5,9 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use gleaner_core::{Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage, Undo};
+use gleaner_core::{
+    Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage, Undo, internal,
+};
 use gleaner_testkit::{AllOfSome, Folder, Sandbox, Snapshot};
 
 /// Stops the run once so many files have been dealt with, counted from the start of a stage.
@@ -169,10 +171,10 @@ fn a_restore_that_is_stopped_says_so_and_leaves_nothing_with_git() {
     let scene = Scene::tree(false);
     scene.gleaner.apply(&scene.request, None, &()).unwrap();
     let stop = after(Stage::Restoring, 60);
-    let restoration = scene.gleaner.bring_back_observed(&scene.folder, &stop).unwrap();
+    let restoration = internal::bring_back(&scene.gleaner, &scene.folder, &stop).unwrap();
     assert!(restoration.interrupted && !restoration.succeeded());
     assert!(!scene.sandbox.folder("code/shop").has(".git/worktrees/shop"));
-    assert!(scene.gleaner.bring_back(&scene.folder).unwrap().succeeded());
+    assert!(internal::bring_back(&scene.gleaner, &scene.folder, &()).unwrap().succeeded());
     scene.assert_is_as_it_was();
 }
 

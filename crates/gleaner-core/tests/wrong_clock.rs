@@ -46,7 +46,7 @@ fn passes_under_a_date_far_ahead_leave_the_attic_the_log_and_restores_notes_whol
         let gleaner = on_day(&sandbox, 0);
         assert!(gleaner.run(&run).unwrap().has_work());
         assert!(gleaner.undo(Some(&run), &()).unwrap().has(Comeback::Restored) && tree.has("src"));
-        assert_eq!(gleaner.reclaimed().unwrap().len(), 2);
+        assert_eq!(gleaner.why(&tree, &Request::default(), &()).unwrap().reclaimed.len(), 2);
     }
 }
 

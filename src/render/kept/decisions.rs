@@ -1,7 +1,7 @@
 //! What a flag or a decision would free, the largest first. A flag comes with the command to paste,
 //! and a hold with what would release it. A long list is grouped by hold, so that it fits.
 
-use gleaner_core::units::format_size;
+use gleaner_core::internal::units::format_size;
 use gleaner_core::{HoldKind, Report};
 
 use super::{Group, Kept, row_of};

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::{Group, Kept, row_of};

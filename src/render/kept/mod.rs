@@ -12,8 +12,8 @@ mod not_ours;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{EntrySum, HoldKind, Item, Kind, Report, StoreSummary};
 
 use super::prospect::{Prospect, Section};

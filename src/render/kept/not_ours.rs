@@ -1,8 +1,8 @@
 //! What gleaner has no rule for, the largest first. Rows are never merged by their hold, so that a
 //! leak which no profile knows is named by its own path.
 
+use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::units::format_size;
 use gleaner_core::{Item, Kind, Report};
 
 use super::{Group, Kept, row_of};

@@ -1,62 +1,79 @@
-//! The error that ends a whole call. What concerns only one item is a [`ItemError`](super::Fault).
+//! The error that ends a whole call. What concerns only one item is an [`ItemError`](super::ItemError).
+//!
+//! It is also the `error` member of the JSON, whose schema and clients know it as `Failure`.
 
 use std::path::Path;
 
-use super::failure::{Failure, FailureKind};
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::item_error::cannot;
 
 /// A result whose error is gleaner's own.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What sort of error it is, for a caller that treats some of them differently.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What sort of failure it is. A name keeps its meaning, and later releases may add names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "FailureKind")]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// An argument, the config or a plan file is wrong. Nothing was changed.
+    /// An argument or a plan file is wrong, or there is nobody to ask. Nothing was changed.
     Usage,
-    /// Something could not be done.
-    Failed,
+    /// A config file cannot be read, or has a mistake. Nothing was changed.
+    Config,
+    /// There is no session, store, run or shelf entry of that name.
+    NotFound,
+    /// The session is not in a state that allows this: its id is taken, or it has ended.
+    Conflict,
+    /// Another gleaner is at work, and this one was not to wait.
+    Busy,
     /// Gleaner's own state could not be written for want of space.
     DiskFull,
-    /// The observer asked to stop before anything was changed.
+    /// A signal, or the observer, stopped the command.
     Interrupted,
-    /// Another collector is at work, and this one was not to wait.
-    Busy,
+    /// The command ran and a part of it failed. The rest of the document is its usual result.
+    Incomplete,
+    /// Something else could not be done.
+    Failed,
 }
 
-/// What ends a whole call. Its text is for people; a program should look at its [`kind`](Self::kind).
-#[derive(Clone, Debug, thiserror::Error)]
+impl ErrorKind {
+    /// Whether the caller's input is wrong: an argument, the config or a name. Nothing was changed.
+    pub fn is_bad_input(self) -> bool {
+        matches!(self, Self::Usage | Self::Config | Self::NotFound)
+    }
+}
+
+/// Why a command did not succeed.
+#[derive(Clone, Debug, thiserror::Error, Serialize, JsonSchema)]
 #[error("{message}")]
+#[schemars(rename = "Failure")]
 pub struct Error {
+    /// What a program should look at.
     kind: ErrorKind,
-    failure_kind: FailureKind,
+    /// The cause, for people. Its wording may change.
     message: String,
+    /// What the user can do about it.
     hint: Option<String>,
 }
 
 impl Error {
     /// An error with no hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let failure_kind = match kind {
-            ErrorKind::Usage => FailureKind::Usage,
-            ErrorKind::Failed => FailureKind::Failed,
-            ErrorKind::DiskFull => FailureKind::DiskFull,
-            ErrorKind::Interrupted => FailureKind::Interrupted,
-            ErrorKind::Busy => FailureKind::Busy,
-        };
-        Self { kind, failure_kind, message: message.into(), hint: None }
+        Self { kind, message: message.into(), hint: None }
     }
 
     pub(crate) fn config(message: impl Into<String>) -> Self {
-        Self { failure_kind: FailureKind::Config, ..Self::usage(message) }
+        Self::new(ErrorKind::Config, message)
     }
 
     pub(crate) fn not_found(message: impl Into<String>) -> Self {
-        Self { failure_kind: FailureKind::NotFound, ..Self::usage(message) }
+        Self::new(ErrorKind::NotFound, message)
     }
 
     pub(crate) fn conflict(message: impl Into<String>) -> Self {
-        Self { failure_kind: FailureKind::Conflict, ..Self::failed(message) }
+        Self::new(ErrorKind::Conflict, message)
     }
 
     /// An error of the kind [`ErrorKind::Usage`].
@@ -94,11 +111,6 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
-    }
-
-    /// The error as `--json` prints it, whose kinds are finer than [`ErrorKind`].
-    pub fn to_failure(&self) -> Failure {
-        Failure { kind: self.failure_kind, message: self.message.clone(), hint: self.hint.clone() }
     }
 }
 

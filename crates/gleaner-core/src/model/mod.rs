@@ -5,7 +5,6 @@
 pub(crate) mod abilities;
 pub(crate) mod environment;
 pub(crate) mod error;
-pub(crate) mod failure;
 pub(crate) mod git_timeout;
 pub(crate) mod gone;
 pub(crate) mod item;

@@ -326,13 +326,6 @@ impl Report {
         self.created.duration_since(moment).try_into().ok()
     }
 
-    /// The same with each sum replaced by its parts.
-    pub(crate) fn without_sums(mut self) -> super::Result<Self> {
-        let parts = self.items.iter().flat_map(Item::parts);
-        self.items = parts.map(|part| Ok(part?.into_owned())).collect::<super::Result<_>>()?;
-        Ok(self)
-    }
-
     pub(crate) fn with_items(mut self, items: Vec<Item>) -> Self {
         self.items = items;
         let going = || self.items.iter().filter(|item| item.goes());

@@ -164,7 +164,7 @@ impl Gleaner {
                 && item.kind != Kind::Branch
                 && members.any(|member| path.starts_with(member) && is_vacant(member))
         };
-        self.summed_runs().ok()?.iter().find_map(|receipt| {
+        self.runs().ok()?.iter().find_map(|receipt| {
             let items = receipt.items.iter().flat_map(Item::parts).flatten();
             let outermost = items.filter(had_it).min_by(|a, b| a.path.cmp(&b.path))?;
             Some(describe_lost(&self.env, &outermost, receipt))

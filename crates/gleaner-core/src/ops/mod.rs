@@ -17,25 +17,54 @@ pub(crate) mod unattended;
 pub(crate) mod undo;
 pub(crate) mod why;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::config::files::Files;
+use crate::config::paths::UserPath;
+use crate::config::settings::Settings;
 use crate::config::stores::Store;
-use crate::config::{Config, Context};
+use crate::config::{Config, Context, layers};
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Result};
 
-/// A collector: an environment, and the settings loaded in it.
+/// An environment, and the settings loaded in it.
+///
+/// `Access` says what it may do: everything, unless it is a [`Leases`](crate::Leases).
 #[derive(Clone)]
-pub struct Gleaner {
+pub struct Gleaner<Access = Full> {
     env: Environment,
     config: Arc<Config>,
     config_files: Arc<Files>,
+    access: Access,
+}
+
+/// The access of a [`Gleaner`] that has loaded the user's settings, and so may remove things.
+#[derive(Clone)]
+pub struct Full;
+
+impl<Access> Gleaner<Access> {
+    /// The environment that it was opened in.
+    pub fn environment(&self) -> &Environment {
+        &self.env
+    }
+
+    fn context(&self) -> Context {
+        Context { env: self.env.clone(), config: Arc::clone(&self.config) }
+    }
 }
 
 impl Gleaner {
-    fn context(&self) -> Context {
-        Context { env: self.env.clone(), config: Arc::clone(&self.config) }
+    /// Loads `config_file`, or else the user's own if there is one; then the files in `config.d`, and
+    /// those of [`Environment::adding_config`]. Writes only a note of the variables that move its folders.
+    pub fn open(env: Environment, config_file: Option<&Path>) -> Result<Self> {
+        // A home that cannot be written must not stop every command.
+        let _ = crate::state::views::note(&env);
+        let (config, files) = layers::load(&env, config_file)?;
+        let resolve = |folders: &Vec<UserPath>| folders.iter().map(|it| it.resolve(&env)).collect();
+        let temp = config.temp.as_ref().map(resolve);
+        let env = env.with_temp(temp);
+        Ok(Self { env, config: config.into(), config_files: files.into(), access: Full })
     }
 
     fn store(&self, name: &str) -> Result<&Store> {
@@ -45,4 +74,14 @@ impl Gleaner {
                 .with_hint(format!("these are known: {known}"))
         })
     }
+}
+
+/// Where the profile with this name says that its agent keeps its own files.
+pub fn agent_home(gleaner: &Gleaner, agent: &str) -> Option<PathBuf> {
+    gleaner.config.agent.get(agent)?.home.resolve(&gleaner.env)
+}
+
+/// The settings in effect, each with where it comes from.
+pub fn settings(gleaner: &Gleaner) -> Result<Settings> {
+    gleaner.config_files.settings(&gleaner.env)
 }

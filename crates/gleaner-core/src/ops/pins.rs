@@ -20,7 +20,7 @@ use crate::state::views;
 
 impl Gleaner {
     /// In the order of their paths, so that two who pin at once never wait for each other.
-    fn close_gates(&self) -> Result<Vec<Lock>> {
+    fn lock_holds(&self) -> Result<Vec<Lock>> {
         let (views, own) = (views::all(&self.env)?, self.env.state_folder());
         let mut folders = views::distinct(&views, Environment::state_folder);
         folders.retain(|(folder, _)| *folder == own || folder.exists());
@@ -42,7 +42,7 @@ impl Gleaner {
 
     /// Keeps `path`, and everything in it, until it is unpinned.
     pub fn pin(&self, path: &Path) -> Result<Pin> {
-        let _gates = self.close_gates()?;
+        let _holds_locks = self.lock_holds()?;
         let path = self.env.existing(path)?;
         let folder = gleaner_fs::stat(&path).ok();
         let pin = Pin {
@@ -52,32 +52,6 @@ impl Gleaner {
         };
         Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
         Ok(pin)
-    }
-
-    /// Keeps a branch of the repository at or around `path`.
-    pub fn pin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
-        let _gates = self.close_gates()?;
-        let (common_dir, pin) = self.branch_pin(path, branch)?;
-        let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
-        if !Git::in_git_dir(&self.env, &common_dir).refs(&[&full])?.contains_key(&full) {
-            return Err(Error::usage(format!(
-                "{} has no branch {}",
-                quote(&pin.path),
-                quote(branch)
-            )));
-        }
-        Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
-        Ok(pin)
-    }
-
-    /// Takes back [`Self::pin_branch`].
-    pub fn unpin_branch(&self, path: &Path, branch: &str) -> Result<Pin> {
-        let (_, pin) = self.branch_pin(path, branch)?;
-        if self.remove_pin(&pin)? {
-            return Ok(pin);
-        }
-        Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
-            .with_hint("`gleaner pin` lists the pins"))
     }
 
     /// The common git folder of the repository at or around `path`, and a pin for its branch.
@@ -126,4 +100,26 @@ impl Gleaner {
     pub fn pins(&self) -> Result<Vec<Pin>> {
         Ok(self.ledgers()?.iter().map(Ledger::pins).collect::<Result<Vec<_>>>()?.concat())
     }
+}
+
+/// Keeps a branch of the repository at or around `path`.
+pub fn pin_branch(gleaner: &Gleaner, path: &Path, branch: &str) -> Result<Pin> {
+    let _holds_locks = gleaner.lock_holds()?;
+    let (common_dir, pin) = gleaner.branch_pin(path, branch)?;
+    let full = format!("{HEADS}{}", pin.branch.as_deref().unwrap_or_default());
+    if !Git::in_git_dir(&gleaner.env, &common_dir).refs(&[&full])?.contains_key(&full) {
+        return Err(Error::usage(format!("{} has no branch {}", quote(&pin.path), quote(branch))));
+    }
+    Ledger::open(&gleaner.env)?.add_pin(&pin, gleaner.env.now())?;
+    Ok(pin)
+}
+
+/// Takes back [`pin_branch`].
+pub fn unpin_branch(gleaner: &Gleaner, path: &Path, branch: &str) -> Result<Pin> {
+    let (_, pin) = gleaner.branch_pin(path, branch)?;
+    if gleaner.remove_pin(&pin)? {
+        return Ok(pin);
+    }
+    Err(Error::usage(format!("the branch {} has no pin", quote(branch)))
+        .with_hint("`gleaner pin` lists the pins"))
 }

@@ -5,8 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 
 use crate::config::Config;
-use crate::model::Report;
-use crate::model::failure::Failure;
+use crate::model::{Error, Report};
 
 /// Of the config file. That lies over the built-in settings, so a table needs none of its keys.
 pub fn config() -> serde_json::Value {
@@ -41,7 +40,7 @@ pub fn of<T: JsonSchema>() -> serde_json::Value {
 /// The same for a result beside which an `error` is printed if a part of the command failed.
 pub fn of_fallible<T: JsonSchema>() -> serde_json::Value {
     let mut generator = SchemaSettings::default().for_serialize().into_generator();
-    let error = generator.subschema_for::<Failure>();
+    let error = generator.subschema_for::<Error>();
     let mut schema = generator.into_root_schema_for::<T>().to_value();
     schema["properties"]["error"] = error.to_value();
     schema

@@ -97,19 +97,6 @@ impl Gleaner {
         Ok(Shelf { schema: SCHEMA, folder: self.env.shelf_folder(), entries, warnings })
     }
 
-    /// The entry with this name.
-    pub fn shelf_entry(&self, name: &str) -> Result<ShelfEntry> {
-        self.entry_named(name).map(|entry| ShelfEntry::of(&entry))
-    }
-
-    /// Deletes an entry for good, although it may be the only copy of what is in it.
-    pub fn drop_from_shelf(&self, name: &str, observer: &dyn Observer) -> Result<ShelfEntry> {
-        let this = self.with_run_lock(observer)?;
-        let entry = this.entry_named(name)?;
-        let described = ShelfEntry::of(&entry);
-        entry.discard(&this.env).map(|()| described).map_err(Error::from)
-    }
-
     fn entry_named(&self, name: &str) -> Result<Entry> {
         let name = name.trim().trim_end_matches('/');
         let is_named = |entry: &Entry| entry.name == name || entry.folder.as_os_str() == name;
@@ -160,4 +147,21 @@ impl Gleaner {
         };
         Some(UndoItem { kind: Kind::Tree, path, branch: None, outcome, detail })
     }
+}
+
+/// The entry with this name.
+pub fn shelf_entry(gleaner: &Gleaner, name: &str) -> Result<ShelfEntry> {
+    gleaner.entry_named(name).map(|entry| ShelfEntry::of(&entry))
+}
+
+/// Deletes an entry for good, although it may be the only copy of what is in it.
+pub fn drop_from_shelf(
+    gleaner: &Gleaner,
+    name: &str,
+    observer: &dyn Observer,
+) -> Result<ShelfEntry> {
+    let this = gleaner.with_run_lock(observer)?;
+    let entry = this.entry_named(name)?;
+    let described = ShelfEntry::of(&entry);
+    entry.discard(&this.env).map(|()| described).map_err(Error::from)
 }

@@ -54,17 +54,12 @@ impl Stamp {
     }
 }
 
-/// Whether no pass has begun within [`PASS_INTERVAL`]. Whoever is told so is expected to make one.
+/// Whether no pass has begun within the last five minutes. Whoever is told so is expected to make one.
 pub fn claim_pass(env: &Environment) -> bool {
     Stamp::new(env, "last-pass").claim(env, PASS_INTERVAL)
 }
 
 impl Gleaner {
-    /// When a pass over everything last began or ended.
-    pub fn last_pass(&self) -> Option<SystemTime> {
-        Stamp::new(&self.env, "last-pass").date()
-    }
-
     /// Makes one pass over the kinds of item in `only`, or all if that is empty. `None` means that
     /// another collector is at work.
     ///
@@ -106,34 +101,39 @@ impl Gleaner {
         }
         Ok(Some(receipt))
     }
+}
 
-    /// Makes one pass over what lies under `paths`, and the worktrees of the repositories there. It
-    /// always examines whole trees, and does not put off the next pass over everything.
-    pub fn collect_unattended_in(
-        &self,
-        paths: &[PathBuf],
-        observer: &dyn Observer,
-    ) -> Result<Option<Report>> {
-        if paths.is_empty() {
-            return Err(Error::usage("no path was given to collect in"));
-        }
-        let may_ask =
-            Stamp::new(&self.env, "last-narrow-inquiry").claim(&self.env, THOROUGH_INTERVAL);
-        let request = Request {
-            paths: paths.into(),
-            offline: !may_ask,
-            unattended: true,
-            brief: true,
-            summed: true,
-            ..Request::default()
-        };
-        let mut receipt = match self.apply(&request, None, observer) {
-            Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
-            receipt => receipt?,
-        };
-        if !receipt.interrupted {
-            self.keep_free(&mut receipt, paths, observer);
-        }
-        Ok(Some(receipt))
+/// When a pass over everything last began or ended.
+pub fn last_pass(gleaner: &Gleaner) -> Option<SystemTime> {
+    Stamp::new(&gleaner.env, "last-pass").date()
+}
+
+/// Makes one pass over what lies under `paths`, and the worktrees of the repositories there. It
+/// always examines whole trees, and does not put off the next pass over everything.
+pub fn collect_unattended_in(
+    gleaner: &Gleaner,
+    paths: &[PathBuf],
+    observer: &dyn Observer,
+) -> Result<Option<Report>> {
+    if paths.is_empty() {
+        return Err(Error::usage("no path was given to collect in"));
     }
+    let may_ask =
+        Stamp::new(&gleaner.env, "last-narrow-inquiry").claim(&gleaner.env, THOROUGH_INTERVAL);
+    let request = Request {
+        paths: paths.into(),
+        offline: !may_ask,
+        unattended: true,
+        brief: true,
+        summed: true,
+        ..Request::default()
+    };
+    let mut receipt = match gleaner.apply(&request, None, observer) {
+        Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
+        receipt => receipt?,
+    };
+    if !receipt.interrupted {
+        gleaner.keep_free(&mut receipt, paths, observer);
+    }
+    Ok(Some(receipt))
 }

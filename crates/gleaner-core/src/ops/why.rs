@@ -10,30 +10,6 @@ use crate::run::plan::Plan;
 use crate::state::signposts::is_vacant;
 
 impl Gleaner {
-    /// The part of a scan that is about one branch of the repository at or around `path`. It has no
-    /// item if the branch is not considered.
-    pub fn why_branch(
-        &self,
-        path: &Path,
-        branch: &str,
-        request: &Request,
-        observer: &dyn Observer,
-    ) -> Result<Report> {
-        let (common_dir, pin) = self.branch_pin(path, branch)?;
-        let survey = Survey::take(&self.context(), request, Scope(vec![pin.path]), observer)?;
-        let mut plan = Plan::new(&survey, None);
-        plan.entries.retain(|entry| {
-            entry.item.branch == pin.branch
-                && survey.repositories[entry.subject.group].common_dir == common_dir
-        });
-        let mut report = plan.into_report(&self.context(), &survey);
-        report.sessions = self.sessions().unwrap_or_default();
-        report.sessions.retain(|session| {
-            report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
-        });
-        Ok(report)
-    }
-
     /// The part of a scan that is about `path`: the items at it, around it and in it, and what was
     /// removed from it.
     pub fn why(&self, path: &Path, request: &Request, observer: &dyn Observer) -> Result<Report> {
@@ -100,4 +76,28 @@ impl Gleaner {
         report.reclaimed.retain(|output| !went_whole && is_near(&output.tree));
         Ok(report)
     }
+}
+
+/// The part of a scan that is about one branch of the repository at or around `path`. It has no
+/// item if the branch is not considered.
+pub fn why_branch(
+    gleaner: &Gleaner,
+    path: &Path,
+    branch: &str,
+    request: &Request,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let (common_dir, pin) = gleaner.branch_pin(path, branch)?;
+    let survey = Survey::take(&gleaner.context(), request, Scope(vec![pin.path]), observer)?;
+    let mut plan = Plan::new(&survey, None);
+    plan.entries.retain(|entry| {
+        entry.item.branch == pin.branch
+            && survey.repositories[entry.subject.group].common_dir == common_dir
+    });
+    let mut report = plan.into_report(&gleaner.context(), &survey);
+    report.sessions = gleaner.sessions().unwrap_or_default();
+    report.sessions.retain(|session| {
+        report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))
+    });
+    Ok(report)
 }

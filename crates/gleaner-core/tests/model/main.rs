@@ -117,7 +117,7 @@ fn check(seed: u64) -> usize {
     files.assert_same(&oracle::files(&home, &world));
     // The installer fails, and the strays come back whatever becomes of a rebuild.
     for output in &world.has_strays {
-        with_a_failing_installer(&sandbox).restore(output.parent(), &mut ()).unwrap();
+        with_a_failing_installer(&sandbox).restore(output.parent(), &mut (), &()).unwrap();
     }
     let work = oracle::work_off_the_shelf(&home);
     assert!(world.work.is_subset(&work), "{:?}\n{}", world.work.difference(&work), world.script);

@@ -57,7 +57,7 @@ pub struct Boot {
     pub timed_out: bool,
 }
 
-/// How [`Gleaner::boot_store_with`] collects a store.
+/// How [`Gleaner::boot_store`] collects a store.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct BootOptions {
@@ -71,9 +71,16 @@ pub struct BootOptions {
     pub summed: bool,
 }
 
+impl From<Option<usize>> for BootOptions {
+    fn from(newest: Option<usize>) -> Self {
+        Self { newest, ..Self::default() }
+    }
+}
+
 impl Gleaner {
-    /// Collects one store, its history included, and returns the `newest` of the entries that are
-    /// left, from the same scan. Where the store has `drop_repeats`, they are rewritten first.
+    /// Collects one store, its history included, and returns the entries that are left, from the
+    /// same scan. Where the store has `drop_repeats`, they are rewritten first. The `options` may be
+    /// just a [`BootOptions::newest`].
     ///
     /// ```
     /// # use gleaner_core::{Environment, Gleaner};
@@ -90,19 +97,10 @@ impl Gleaner {
     pub fn boot_store(
         &self,
         store: &str,
-        newest: Option<usize>,
+        options: impl Into<BootOptions>,
         observer: &dyn Observer,
     ) -> Result<Boot> {
-        self.boot_store_with(store, BootOptions { newest, ..BootOptions::default() }, observer)
-    }
-
-    /// The same as a dry run, or within a time limit.
-    pub fn boot_store_with(
-        &self,
-        store: &str,
-        options: BootOptions,
-        observer: &dyn Observer,
-    ) -> Result<Boot> {
+        let options = options.into();
         // The last tenth is for finishing the step that is under way, and for the receipt.
         let at = options.timeout.and_then(|time| Instant::now().checked_add(time / 10 * 9));
         let deadline = Deadline { observer, at };

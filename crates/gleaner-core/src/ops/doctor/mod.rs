@@ -25,7 +25,7 @@ impl Gleaner {
         let opened = Self::open(env.clone(), config_file);
         let env = opened.as_ref().map_or_else(|_| env.with_temp(None), |its| its.env.clone());
         let machine = machine::examine(&env);
-        let config = match opened.as_ref().map_err(Clone::clone).and_then(Self::settings) {
+        let config = match opened.as_ref().map_err(Clone::clone).and_then(super::settings) {
             Ok(its) if its.file_exists => {
                 Finding::passed("config", format!("{} loads", quote(its.file)))
             }

@@ -24,21 +24,6 @@ use crate::state::shelf::unreadable::Unreadable;
 const FINISHED: &str = "by a restore that was cut short, and is finished now";
 
 impl Gleaner {
-    /// Like [`Self::restore`], but rebuilds nothing, and so runs none of a project's code.
-    pub fn bring_back(&self, path: &Path) -> Result<Restoration> {
-        self.bring_back_observed(path, &())
-    }
-
-    /// The same, followed by an `observer`.
-    pub fn bring_back_observed(&self, path: &Path, observer: &dyn Observer) -> Result<Restoration> {
-        let (brought_back, _) = self.bring_back_whole(path, observer)?;
-        if brought_back.is_empty() {
-            self.existing_or_explained(path)?;
-        }
-        let interrupted = is_cut_short(&brought_back, observer);
-        Ok(Restoration { brought_back, interrupted, ..Restoration::of(Vec::new()) })
-    }
-
     /// Returns what became of each thing, and the path whose outputs are to be rebuilt next.
     pub(super) fn bring_back_whole(
         &self,
@@ -138,6 +123,16 @@ impl Gleaner {
     fn unpack(&self, parcel: &Parcel, record: &Record, observer: &dyn Observer) -> Vec<UndoItem> {
         Unpacker { env: &self.env, observer, parcel, record, for_real: true }.run()
     }
+}
+
+/// Like [`Gleaner::restore`], but rebuilds nothing, and so runs none of a project's code.
+pub fn bring_back(gleaner: &Gleaner, path: &Path, observer: &dyn Observer) -> Result<Restoration> {
+    let (brought_back, _) = gleaner.bring_back_whole(path, observer)?;
+    if brought_back.is_empty() {
+        gleaner.existing_or_explained(path)?;
+    }
+    let interrupted = is_cut_short(&brought_back, observer);
+    Ok(Restoration { brought_back, interrupted, ..Restoration::of(Vec::new()) })
 }
 
 fn is_named(saved: &Saved, path: &Path) -> bool {

@@ -8,8 +8,8 @@ use super::commands::{Runner, run_check};
 use super::outcome::{Check, Restoration};
 use crate::holds::agents::codeaf::trees_of_session;
 use crate::model::{Error, Result};
-use crate::ops::Gleaner;
 use crate::ops::sessions::NewSession;
+use crate::ops::{Gleaner, agent_home};
 use crate::state::ledger::Ledger;
 
 impl Gleaner {
@@ -23,7 +23,7 @@ impl Gleaner {
         let ledger = Ledger::open_existing(&self.env)?;
         let lease = ledger.map(|ledger| ledger.lease(id)).transpose()?.flatten();
         let has_own_tree = lease.as_ref().is_some_and(|lease| !lease.trees().is_empty());
-        let Some(home) = self.agent_home("codeaf").filter(|_| !has_own_tree) else {
+        let Some(home) = agent_home(self, "codeaf").filter(|_| !has_own_tree) else {
             return Ok(None);
         };
         let trees = match trees_of_session(&home, id) {
@@ -42,7 +42,7 @@ impl Gleaner {
 
         let mut all = Restoration::of(Vec::new());
         for tree in &trees {
-            all.outputs.append(&mut self.restore(Some(tree), runner)?.outputs);
+            all.outputs.append(&mut self.restore(Some(tree), runner, &())?.outputs);
         }
         if let Some(command) = session.check.clone().filter(|_| all.succeeded()) {
             let failure =

@@ -8,7 +8,7 @@
 //!
 //! Lock order: the tree's turn for its whole rebuild; then the holds lock, only while the tree is opened.
 
-mod bring_back;
+pub(crate) mod bring_back;
 mod codeaf;
 pub(crate) mod commands;
 pub(crate) mod jobs;
@@ -40,7 +40,7 @@ use crate::kinds::outputs::missing::{examined, missing, of_tree};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, ErrorKind, Kind, Observer, Reclaimed, Result, Stage};
+use crate::model::{Error, Kind, Observer, Reclaimed, Result, Stage};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 use crate::state::shelf::unreadable::Unreadable;
@@ -48,7 +48,7 @@ use crate::state::signposts::{is_placeholder, is_vacant};
 
 impl Gleaner {
     /// Every output that was removed and is not back yet.
-    pub fn reclaimed(&self) -> Result<Vec<Reclaimed>> {
+    pub(crate) fn reclaimed(&self) -> Result<Vec<Reclaimed>> {
         Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| missing(&ledger))
     }
 
@@ -56,13 +56,8 @@ impl Gleaner {
     /// output, or a folder of trees. With none, it is the tree around the working folder.
     ///
     /// If gleaner removed the tree or the conversation at `path`, that is brought back first.
-    pub fn restore(&self, path: Option<&Path>, runner: &mut dyn Runner) -> Result<Restoration> {
-        self.restore_observed(path, runner, &())
-    }
-
-    /// The same, with an `observer` to follow or stop the bringing back. It cannot stop a rebuild
-    /// that has begun.
-    pub fn restore_observed(
+    /// The `observer` follows or stops that, but cannot stop a rebuild that has begun.
+    pub fn restore(
         &self,
         path: Option<&Path>,
         runner: &mut dyn Runner,
@@ -85,9 +80,7 @@ impl Gleaner {
         }
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
         let mut outputs = match self.choose(path.as_deref()) {
-            Err(error) if error.kind() == ErrorKind::Usage && !brought_back.is_empty() => {
-                Vec::new()
-            }
+            Err(error) if error.kind().is_bad_input() && !brought_back.is_empty() => Vec::new(),
             chosen => self.rebuild(&chosen?, runner)?,
         };
         let is_said = |row: &Rebuild| {
@@ -95,24 +88,6 @@ impl Gleaner {
         };
         outputs.retain(|row| !is_said(row));
         Ok(Restoration { brought_back, ..Restoration::of(outputs) })
-    }
-
-    /// Stops keeping track of what [`Self::restore`] would rebuild or report. Changes no other file.
-    pub fn forget_reclaimed(&self, path: Option<&Path>) -> Result<Restoration> {
-        let mut forgotten = Vec::new();
-        let chosen = self.choose(path)?;
-        for tree in trees_of(&chosen) {
-            let _turn = self.take_turn(tree)?;
-            let its = || chosen.iter().filter(|output| output.tree == tree && output.is_open());
-            let open: Vec<_> = its().map(|output| output.path.as_path()).collect();
-            Ledger::open(&self.env)?.forget_reclaimed(open.iter().copied())?;
-            forgotten.extend(open.into_iter().map(|path| Rebuild {
-                path: path.to_owned(),
-                outcome: RebuildOutcome::Forgotten,
-                detail: "it stays as it is".to_owned(),
-            }));
-        }
-        Ok(Restoration::of(forgotten))
     }
 
     fn choose(&self, path: Option<&Path>) -> Result<Vec<Reclaimed>> {
@@ -225,6 +200,24 @@ impl Gleaner {
         }
         Ok(rebuilds)
     }
+}
+
+/// Stops keeping track of what [`Gleaner::restore`] would rebuild or report. Changes no other file.
+pub fn forget_reclaimed(gleaner: &Gleaner, path: Option<&Path>) -> Result<Restoration> {
+    let mut forgotten = Vec::new();
+    let chosen = gleaner.choose(path)?;
+    for tree in trees_of(&chosen) {
+        let _turn = gleaner.take_turn(tree)?;
+        let its = || chosen.iter().filter(|output| output.tree == tree && output.is_open());
+        let open: Vec<_> = its().map(|output| output.path.as_path()).collect();
+        Ledger::open(&gleaner.env)?.forget_reclaimed(open.iter().copied())?;
+        forgotten.extend(open.into_iter().map(|path| Rebuild {
+            path: path.to_owned(),
+            outcome: RebuildOutcome::Forgotten,
+            detail: "it stays as it is".to_owned(),
+        }));
+    }
+    Ok(Restoration::of(forgotten))
 }
 
 fn trees_of(outputs: &[Reclaimed]) -> BTreeSet<&Path> {

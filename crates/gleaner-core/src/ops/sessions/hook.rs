@@ -43,17 +43,18 @@ pub struct Hook {
     /// How its model can move there.
     #[serde(skip)]
     enter: Option<String>,
+    /// The trees that were missing from its folders when it started.
+    #[serde(skip)]
+    pub(super) gone: Vec<Gone>,
 }
 
 fn stamp_of(env: &Environment, profile: &str) -> Stamp {
     Stamp::new(env, &format!("hooks/last-{profile}"))
 }
 
-impl Gleaner {
-    /// When a hook last took a lease for the agent with this profile.
-    pub fn last_hook(&self, profile: &str) -> Option<std::time::SystemTime> {
-        stamp_of(&self.env, profile).date()
-    }
+/// When a hook last took a lease for the agent with this profile.
+pub fn last_hook(gleaner: &Gleaner, profile: &str) -> Option<std::time::SystemTime> {
+    stamp_of(&gleaner.env, profile).date()
 }
 
 impl Hook {
@@ -88,12 +89,6 @@ impl Hook {
 
     pub(super) fn resumed_id(&self) -> Option<&str> {
         self.named_id().filter(|_| self.source.as_ref().is_some_and(|source| source == "resume"))
-    }
-
-    /// Whether it goes on with an earlier conversation, or one of its folders is missing. Only then can
-    /// it need a tree that has gone.
-    pub fn may_need_a_tree(&self) -> bool {
-        self.resumed_id().is_some() || self.folders().any(|folder| is_vacant(&folder))
     }
 
     pub(super) fn follow(&mut self, folder: PathBuf, enter: Option<String>) {
@@ -131,19 +126,10 @@ impl Hook {
         HookLease::end_session(env, &self.id(&agent), Some(&agent)).map(drop)
     }
 
-    /// What to print for the model, in its agent's format, if outputs are missing from its tree.
+    /// What to print for the model, in its agent's format, if its tree or outputs were removed.
     /// `program` is how its shell can call gleaner. Ask after [`Self::start`], so that none goes unsaid.
     pub fn notice(&self, env: &Environment, program: &str) -> Result<Option<Value>> {
-        self.notice_of(env, program, &[])
-    }
-
-    /// The same, and for the user too, what has become of the trees that were `gone` at the start.
-    pub fn notice_of(
-        &self,
-        env: &Environment,
-        program: &str,
-        gone: &[Gone],
-    ) -> Result<Option<Value>> {
+        let gone = &self.gone;
         let news: Vec<_> = gone.iter().map(|tree| super::resume::news(tree, program)).collect();
         let mut sentences = news.clone();
         let is_its_own = |tree: &&Gone| {
@@ -183,6 +169,12 @@ impl Hook {
             }
         }))
     }
+}
+
+/// Whether it goes on with an earlier conversation, or one of its folders is missing. Only then can
+/// it need a tree that has gone.
+pub fn may_need_a_tree(hook: &Hook) -> bool {
+    hook.resumed_id().is_some() || hook.folders().any(|folder| is_vacant(&folder))
 }
 
 fn agent(pid: Option<u32>) -> Option<Process> {

@@ -1,18 +1,19 @@
 //! Sessions with a lifecycle: a harness says what it is doing, so that gleaner need not guess.
 //!
-//! Every change to the ledger takes the holds lock, so it falls wholly before a burial or wholly after it.
+//! Every change to the ledger takes the holds lock, so it falls wholly before an item is moved aside,
+//! or wholly after.
 
-mod add;
 pub(crate) mod hook;
-pub(crate) mod leases;
-mod resume;
+pub(crate) mod resume;
 
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gleaner_fs::Process;
 
 use super::Gleaner;
+use crate::config::layers;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
 use crate::holds::leases::trees::repository_around;
@@ -20,9 +21,9 @@ use crate::kinds::outputs::missing::{around, missing, of_tree};
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Error, Reclaimed, Result, Session, SessionState};
+use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState, cannot};
 use crate::state::ledger::Ledger;
-use crate::state::ledger::sessions::{Image, Lease, Phase};
+use crate::state::ledger::sessions::{Image, Lease, LeasedTree, Phase};
 use crate::state::locks::StateLock;
 
 const LONGEST_ID: usize = 256;
@@ -47,13 +48,43 @@ pub struct NewSession {
     pub image: Option<PathBuf>,
 }
 
-impl Gleaner {
+/// A [`Gleaner`] that has only the methods for sessions, and so can be opened while the config has a
+/// mistake. The built-in settings then stand in, no session counts as abandoned, and none is forgotten.
+pub type Leases = Gleaner<LeasesOnly>;
+
+/// The access of [`Leases`]. Its settings may lack the user's protections, so it can remove nothing.
+pub struct LeasesOnly {
+    config_error: Option<Error>,
+}
+
+impl Leases {
+    /// Takes the same arguments as [`Gleaner::open`].
+    pub fn new(env: Environment, config_file: Option<&Path>) -> Self {
+        match Gleaner::open(env.clone(), config_file) {
+            Ok(Gleaner { env, config, config_files, .. }) => {
+                Self { env, config, config_files, access: LeasesOnly { config_error: None } }
+            }
+            Err(error) => {
+                let (config, files) = layers::stand_in(&env);
+                let access = LeasesOnly { config_error: Some(error) };
+                Self { env, config: config.into(), config_files: files.into(), access }
+            }
+        }
+    }
+
+    /// Why the config could not be loaded, which the user should be told.
+    pub fn config_error(&self) -> Option<&Error> {
+        self.access.config_error.as_ref()
+    }
+}
+
+impl<Access> Gleaner<Access> {
     /// Takes a lease. Until it ends, nothing in its tree and none of its branches go.
     pub fn start_session(&self, new: &NewSession) -> Result<Session> {
         let id = new.id.clone().map_or_else(random_id, checked_id)?;
         let holder = holder(new.pid, new.ttl)?;
         let image = new.image.as_deref().map(|typed| self.env.absolute(typed)).transpose()?;
-        let branches = add::short_names(&new.branches)?;
+        let branches = short_names(&new.branches)?;
 
         let _holds_lock = StateLock::Holds.acquire(&self.env)?;
         let (folder, tree_identity, repository) = if let Some(typed) = &new.tree {
@@ -98,6 +129,29 @@ impl Gleaner {
         Ok(self.describe(&lease, &missing(&ledger)?))
     }
 
+    /// Lets a session that has not ended hold these too. A tree need not exist yet, and what the
+    /// session has already is not added twice.
+    pub fn add_to_session(
+        &self,
+        id: &str,
+        trees: &[PathBuf],
+        branches: &[String],
+    ) -> Result<Session> {
+        let branches = short_names(branches)?;
+        self.change_session(id, |lease| {
+            self.refuse_ended(lease)?;
+            for typed in trees {
+                lease.gain(self.tree_to_lease(typed)?);
+            }
+            for branch in branches {
+                if !lease.branches.contains(&branch) {
+                    lease.branches.push(branch);
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Says that the session is still at work, which renews its `ttl`.
     pub fn heartbeat_session(&self, id: &str) -> Result<Session> {
         self.change_session(id, |lease| {
@@ -136,33 +190,15 @@ impl Gleaner {
         })
     }
 
-    /// Ties a session to another process, such as the child that does its work.
-    pub fn hand_over_session(&self, id: &str, pid: u32) -> Result<Session> {
-        self.change_session(id, |lease| {
-            lease.holder = holder(Some(pid), None)?;
-            if lease.phase == Phase::FoundDead {
-                lease.enter(Phase::Active, self.env.now());
-            }
-            Ok(())
-        })
-    }
-
     /// Starts the retention window. Ending twice does not start it again.
     pub fn end_session(&self, id: &str) -> Result<Session> {
         let of_hooks = HookLease::end_session(&self.env, id, None)?.pop();
-        let is_registered = || {
-            Ok::<_, Error>(
-                Ledger::open_existing(&self.env)?
-                    .map(|ledger| ledger.lease(id))
-                    .transpose()?
-                    .flatten()
-                    .is_some(),
-            )
-        };
-        if let Some(lease) = of_hooks
-            && !is_registered()?
-        {
-            return Ok(lease.describe(around(&self.reclaimed()?, lease.folder())));
+        if let Some(lease) = of_hooks {
+            let ledger = Ledger::open_existing(&self.env)?;
+            if ledger.as_ref().map_or(Ok(None), |ledger| ledger.lease(id))?.is_none() {
+                let missing = ledger.as_ref().map_or(Ok(Vec::new()), missing)?;
+                return Ok(lease.describe(around(&missing, lease.folder())));
+            }
         }
         self.change_session(id, |lease| {
             if self.state_of(lease) != SessionState::Ended {
@@ -172,19 +208,7 @@ impl Gleaner {
         })
     }
 
-    /// Ends a session because its process `pid` has finished, unless it has been paused, or taken
-    /// by another process, meanwhile.
-    pub fn release_session(&self, id: &str, pid: u32) -> Result<Session> {
-        self.change_session(id, |lease| {
-            let is_own = lease.holder.as_ref().is_none_or(|holder| holder.pid == pid);
-            if is_own && matches!(lease.phase, Phase::Active | Phase::FoundDead) {
-                lease.enter(Phase::Ended, self.env.now());
-            }
-            Ok(())
-        })
-    }
-
-    /// The oldest first.
+    /// Every session that is on record, the oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         let (leases, missing) = match Ledger::open_existing(&self.env)? {
             Some(ledger) => (registry::current(&self.env, &ledger)?, missing(&ledger)?),
@@ -224,6 +248,15 @@ impl Gleaner {
         Ok(self.describe(&lease, &missing(&ledger)?))
     }
 
+    /// Call it with the holds lock held, so that the folder is not one that is being moved aside.
+    fn tree_to_lease(&self, typed: &Path) -> Result<LeasedTree> {
+        let path = self.env.absolute(typed)?;
+        match LeasedTree::found(&self.env, &path) {
+            Err(error) if error.kind() == NotFound => Ok(LeasedTree::awaited(resolved(&path))),
+            found => found.map_err(|error| Error::usage(cannot("open", typed, &error))),
+        }
+    }
+
     fn state_of(&self, lease: &Lease) -> SessionState {
         lease.state(self.env.now(), self.config.sessions.abandon_after).0
     }
@@ -259,9 +292,42 @@ impl Gleaner {
     }
 }
 
+/// Ties a session to another process, such as the child that does its work.
+pub fn hand_over_session(leases: &Leases, id: &str, pid: u32) -> Result<Session> {
+    leases.change_session(id, |lease| {
+        lease.holder = holder(Some(pid), None)?;
+        if lease.phase == Phase::FoundDead {
+            lease.enter(Phase::Active, leases.env.now());
+        }
+        Ok(())
+    })
+}
+
+/// Ends a session because its process `pid` has finished, unless it has been paused, or taken
+/// by another process, meanwhile.
+pub fn release_session(leases: &Leases, id: &str, pid: u32) -> Result<Session> {
+    leases.change_session(id, |lease| {
+        let is_own = lease.holder.as_ref().is_none_or(|holder| holder.pid == pid);
+        if is_own && matches!(lease.phase, Phase::Active | Phase::FoundDead) {
+            lease.enter(Phase::Ended, leases.env.now());
+        }
+        Ok(())
+    })
+}
+
 pub(crate) fn no_such_session(id: &str) -> Error {
     Error::not_found(format!("there is no session {}", quote(id)))
         .with_hint("`gleaner session list` lists them")
+}
+
+fn short_names(branches: &[String]) -> Result<Vec<String>> {
+    if branches.iter().any(|name| name.trim().is_empty()) {
+        return Err(Error::usage("a branch's name is empty"));
+    }
+    Ok(branches
+        .iter()
+        .map(|name| name.strip_prefix("refs/heads/").unwrap_or(name).to_owned())
+        .collect())
 }
 
 /// Unique by chance alone, so that no record need be kept to keep it so.

@@ -15,53 +15,54 @@ use crate::state::locks::StateLock;
 use crate::state::signposts::is_vacant;
 
 impl Gleaner {
-    /// Adds to the hook's folders the tree that its conversation last worked in. Some agents tell their
-    /// hook only where they were started, and go back into that tree afterwards.
-    pub fn follow_conversation(&self, hook: &mut Hook) {
-        let Some(id) = hook.resumed_id() else { return };
-        let found = self.config.agent.values().find_map(|profile| {
-            let folder =
-                profile.resume.folder.as_ref()?.read(&profile.home.resolve(&self.env)?, id)?;
-            Some((resolved(&folder), profile.resume.enter.clone()))
-        });
-        let Some((folder, enter)) = found else { return };
-        // Work in a main checkout needs no lease from a session that was started elsewhere.
-        let is_in_a_worktree = Checkout::root_around(&folder).is_some_and(|root| {
-            Checkout::at(root).is_ok_and(|its| its.is_some_and(|its| its.is_linked()))
-        });
-        if is_in_a_worktree || self.tree_gone_from(&folder).is_ok_and(|tree| tree.is_some()) {
-            hook.follow(folder, enter);
-        }
-    }
-
-    /// The trees that gleaner has removed from the hook's folders.
-    pub fn trees_gone_from(&self, hook: &Hook) -> Result<Vec<Gone>> {
-        let mut trees: Vec<Gone> = Vec::new();
-        for folder in hook.folders() {
-            let tree = self.tree_gone_from(&folder)?;
-            trees.extend(tree.filter(|tree| trees.iter().all(|known| known.path != tree.path)));
-        }
-        Ok(trees)
-    }
-
     fn tree_gone_from(&self, folder: &Path) -> Result<Option<Gone>> {
         let mut gone = if is_vacant(folder) { self.gone_at(folder)? } else { Vec::new() };
         gone.retain(|its| its.kind == Kind::Tree && folder.starts_with(&its.path));
         gone.dedup_by(|earlier, later| earlier.path == later.path);
         Ok(gone.pop())
     }
+}
 
-    /// Whether no other collector is at work, or that one finishes within `patience`.
-    pub fn is_free_within(&self, patience: Duration) -> bool {
-        let began = Instant::now();
-        while StateLock::Run.acquire_now(&self.env).is_err() {
-            if began.elapsed() >= patience {
-                return false;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        true
+/// Adds to the hook's folders the tree that its conversation last worked in. Some agents tell their
+/// hook only where they were started, and go back into that tree afterwards.
+pub fn follow_conversation(gleaner: &Gleaner, hook: &mut Hook) {
+    let Some(id) = hook.resumed_id() else { return };
+    let found = gleaner.config.agent.values().find_map(|profile| {
+        let folder =
+            profile.resume.folder.as_ref()?.read(&profile.home.resolve(&gleaner.env)?, id)?;
+        Some((resolved(&folder), profile.resume.enter.clone()))
+    });
+    let Some((folder, enter)) = found else { return };
+    // Work in a main checkout needs no lease from a session that was started elsewhere.
+    let is_in_a_worktree = Checkout::root_around(&folder).is_some_and(|root| {
+        Checkout::at(root).is_ok_and(|its| its.is_some_and(|its| its.is_linked()))
+    });
+    if is_in_a_worktree || gleaner.tree_gone_from(&folder).is_ok_and(|tree| tree.is_some()) {
+        hook.follow(folder, enter);
     }
+}
+
+/// The trees that gleaner has removed from the hook's folders. [`Hook::notice`] then tells of them.
+pub fn find_gone_trees(gleaner: &Gleaner, hook: &mut Hook) -> Result<Vec<Gone>> {
+    let mut trees: Vec<Gone> = Vec::new();
+    for folder in hook.folders() {
+        let tree = gleaner.tree_gone_from(&folder)?;
+        trees.extend(tree.filter(|tree| trees.iter().all(|known| known.path != tree.path)));
+    }
+    hook.gone.clone_from(&trees);
+    Ok(trees)
+}
+
+/// Whether no other gleaner is at work, or that one finishes within `patience`.
+pub fn is_free_within(gleaner: &Gleaner, patience: Duration) -> bool {
+    let began = Instant::now();
+    while StateLock::Run.acquire_now(&gleaner.env).is_err() {
+        if began.elapsed() >= patience {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
 }
 
 /// What the user and the model are told of a tree that was gone when the session started.

@@ -89,11 +89,6 @@ pub(crate) fn is_cut_short(items: &[UndoItem], observer: &dyn Observer) -> bool 
 }
 
 impl Gleaner {
-    /// What [`Self::undo`] would bring back. Changes nothing.
-    pub fn preview_undo(&self, run: Option<&str>) -> Result<Undo> {
-        self.undo_run(run, false, &())
-    }
-
     /// Brings back the branches and worktrees of `run`, by default the last that removed something.
     pub fn undo(&self, run: Option<&str>, observer: &dyn Observer) -> Result<Undo> {
         let run_lock = self.with_run_lock(observer)?;
@@ -111,7 +106,7 @@ impl Gleaner {
                 || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
         };
         let logged = self
-            .summed_runs()
+            .runs()
             .unwrap_or_default()
             .into_iter()
             .find(removed_something)
@@ -132,7 +127,7 @@ impl Gleaner {
         let own: Vec<_> =
             parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
         // The attic and the shelf are enough, should the ledger be lost.
-        let receipt = self.summed_run(&number);
+        let receipt = self.run(&number);
         let shelved = self.shelved_by(&number, receipt.as_ref().ok())?;
         let removed = match receipt {
             Ok(receipt) => {
@@ -215,4 +210,9 @@ impl Gleaner {
                 .map(|parcel| parcel.run.to_string()),
         })
     }
+}
+
+/// What [`Gleaner::undo`] would bring back. Changes nothing.
+pub fn preview_undo(gleaner: &Gleaner, run: Option<&str>) -> Result<Undo> {
+    gleaner.undo_run(run, false, &())
 }
