@@ -8,6 +8,7 @@
 #![allow(clippy::return_self_not_must_use, reason = "a fixture is often made for its effect")]
 
 mod background;
+mod changes;
 pub mod fleet;
 mod folder;
 mod mount;
@@ -17,6 +18,7 @@ mod snapshot;
 mod watchdog;
 
 pub use background::Background;
+pub use changes::changes_noticed;
 pub use folder::Folder;
 pub use mount::Mounted;
 pub use sandbox::{DAY, NOBODY, Sandbox, is_long_run, is_root, succeed};

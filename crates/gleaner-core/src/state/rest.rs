@@ -96,3 +96,14 @@ pub(crate) fn is_resting(Context { env, config }: &Context, key: &str) -> bool {
     }
     is_resting
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_change_shows_in_what_is_stored_of_a_file() {
+        let noticed = gleaner_testkit::changes_noticed(|file| Stamp::of(file).state);
+        assert_eq!(noticed, "rewrite grow touch chmod link move replace");
+    }
+}

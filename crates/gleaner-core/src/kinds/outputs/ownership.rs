@@ -142,3 +142,20 @@ pub(crate) fn sweep_witness_files(env: &Environment, records: &[Reclaimed]) {
         let _ = gleaner_fs::remove_own_file(&file.path());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_has_the_form_that_ledgers_store() {
+        let noticed = gleaner_testkit::changes_noticed(|file| fingerprint(file).unwrap());
+        assert_eq!(noticed, "grow touch chmod");
+
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let date = SystemTime::UNIX_EPOCH + std::time::Duration::new(1_000, 5);
+        file.as_file().set_modified(date).unwrap();
+        let text = format!("{}\0{} 0 1000 5\0", file.path().display(), 0o100_600);
+        assert_eq!(fingerprint(file.path()).unwrap().0, hex::encode(Sha1::digest(text)));
+    }
+}

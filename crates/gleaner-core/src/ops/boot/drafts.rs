@@ -114,3 +114,14 @@ impl Drafts {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_outlasts_the_swap_of_its_file() {
+        let noticed = gleaner_testkit::changes_noticed(|file| version(&stat(file).unwrap()));
+        assert_eq!(noticed, "grow touch replace");
+    }
+}

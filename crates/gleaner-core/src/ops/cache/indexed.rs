@@ -248,3 +248,14 @@ fn list_all(top: &Path, store: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_change_shows_in_what_is_stored_of_a_file() {
+        let noticed = gleaner_testkit::changes_noticed(|file| Stamp::of(&file.metadata().unwrap()));
+        assert_eq!(noticed, "rewrite grow touch chmod link move replace");
+    }
+}

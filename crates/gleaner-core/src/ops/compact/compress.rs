@@ -46,6 +46,10 @@ pub(super) enum Verified {
     InPlace,
 }
 
+fn state(its: &Metadata) -> impl PartialEq + use<> {
+    (its.identity(), its.length, its.modified, its.permissions, its.links)
+}
+
 impl Original {
     pub(super) fn compressed_path(&self) -> PathBuf {
         self.path.with_added_extension("zst")
@@ -73,8 +77,6 @@ impl Original {
     }
 
     fn require_unchanged(&self) -> Result<(), Failure> {
-        let state =
-            |its: &Metadata| (its.identity(), its.length, its.modified, its.permissions, its.links);
         let now = if_present(gleaner_fs::stat(&self.path))?;
         (now.as_ref().map(state) == Some(state(&self.metadata)))
             .then_some(())
@@ -170,4 +172,16 @@ fn is_copy_of(
         }
     }
     Err(Failure::Stopped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_link_counts_as_a_change() {
+        let noticed =
+            gleaner_testkit::changes_noticed(|file| state(&gleaner_fs::stat(file).unwrap()));
+        assert_eq!(noticed, "grow touch chmod link replace");
+    }
 }

@@ -242,3 +242,15 @@ fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
 fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
     digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_stays_the_same_when_it_is_linked_or_moved() {
+        let noticed =
+            gleaner_testkit::changes_noticed(|file| State::from(&gleaner_fs::stat(file).unwrap()));
+        assert_eq!(noticed, "grow touch chmod replace");
+    }
+}

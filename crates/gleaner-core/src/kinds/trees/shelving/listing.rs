@@ -155,4 +155,22 @@ mod tests {
         assert_eq!(listed.iter().map(|its| &*its.name).collect::<Vec<_>>(), names.map(Path::new));
         assert!(matches!(list(folder.path(), &|_| false, &Stopped), Err(ItemError::Stopped)));
     }
+
+    #[test]
+    fn a_stamp_has_the_form_that_the_shelf_stores() {
+        let listed =
+            |file: &Path| Listed { name: "file".into(), metadata: file.metadata().unwrap() };
+        let noticed = gleaner_testkit::changes_noticed(|file| stamp(&[listed(file)]));
+        assert_eq!(noticed, "rewrite grow touch chmod link move replace");
+
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let epoch = std::time::SystemTime::UNIX_EPOCH;
+        file.as_file().set_modified(epoch + std::time::Duration::new(1_000, 5)).unwrap();
+        let file = listed(file.path());
+        let (inode, changed) =
+            (file.metadata.id().inode, file.metadata.changed().duration_since(epoch).unwrap());
+        let (seconds, nanoseconds) = (changed.as_secs(), changed.subsec_nanos());
+        let text = format!("file\0{inode} 100600 Some((0, 1000, {seconds}, {nanoseconds}))\0");
+        assert_eq!(stamp(&[file]), hex::encode(Sha256::digest(text)));
+    }
 }
