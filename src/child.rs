@@ -7,7 +7,6 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Result};
-use gleaner_fs::Supervisor;
 
 /// `words` are the program and its arguments; clap sees to it that there is at least one.
 pub fn command(env: &Environment, words: &[OsString]) -> Result<Command> {
@@ -18,12 +17,7 @@ pub fn command(env: &Environment, words: &[OsString]) -> Result<Command> {
 
 /// `started` is given the child's process id.
 pub fn run(command: &mut Command, started: impl FnOnce(u32)) -> Result<ExitStatus> {
-    let ran = Supervisor::new().and_then(|supervisor| {
-        let mut child = gleaner_fs::spawn(command)?;
-        started(child.id());
-        supervisor.wait(&mut child)
-    });
-    ran.map_err(|error| {
+    gleaner_fs::supervise(command, started).map_err(|error| {
         Error::failed(format!("cannot run {}: {error}", quote(command.get_program())))
     })
 }

@@ -28,6 +28,6 @@ impl Runner for EchoingRunner<'_> {
         } else {
             console::print(&heading).map_err(io::Error::other)?;
         }
-        gleaner_fs::spawn(command)?.wait()
+        gleaner_fs::run_in_foreground(command)
     }
 }

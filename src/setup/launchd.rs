@@ -4,7 +4,7 @@
 //! for some seconds more `bootstrap` fails. `print` also finds a job that has exited.
 
 use std::path::Path;
-use std::process::{Output, Stdio};
+use std::process::Output;
 use std::time::{Duration, Instant};
 
 use gleaner_core::Environment;
@@ -71,9 +71,8 @@ impl<'a> Launchd<'a> {
     /// `None` if it could not be run, or did not end in time.
     fn ask(&self, arguments: &[&str]) -> Option<Output> {
         let mut command = self.env.command("launchctl".as_ref(), self.env.home()).ok()?;
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let gives_up = |silence| silence > self.longest_wait.max(Duration::from_secs(30));
-        gleaner_fs::collect_output(gleaner_fs::spawn(&mut command).ok()?, &[], &gives_up).ok()?
+        let limit = self.longest_wait.max(Duration::from_secs(30));
+        gleaner_fs::Program::new(command.args(arguments)).without_stderr().run(limit).ok()
     }
 
     fn poll<T>(&self, attempt: impl Fn() -> Option<T>) -> Option<T> {

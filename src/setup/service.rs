@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::time::Duration;
 
 use gleaner_core::{Environment, Gleaner, Result, internal};
 use gleaner_fs::symlink;
@@ -181,12 +181,11 @@ impl<'a> Service<'a> {
     }
 
     fn systemctl(&self, arguments: &[&str]) -> bool {
+        /// Longer than the 90 seconds that systemd gives a service to start or stop.
+        const TIMEOUT: Duration = Duration::from_mins(2);
         self.env.command("systemctl".as_ref(), self.env.home()).is_ok_and(|mut command| {
-            command
-                .args(arguments)
-                .stdin(Stdio::null())
-                .output()
-                .is_ok_and(|output| output.status.success())
+            let ran = gleaner_fs::Program::new(command.args(arguments)).run(TIMEOUT);
+            ran.is_ok_and(|output| output.status.success())
         })
     }
 }

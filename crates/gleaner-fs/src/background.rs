@@ -24,7 +24,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: `setsid` is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-    crate::spawn(command)
+    crate::child::spawn(command)
 }
 
 /// Lets all other work have the processor and the disk first. Call it before starting any thread.

@@ -48,8 +48,15 @@ pub struct FileId {
 /// time joins in; device numbers change across reboots, so they stay out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
-    inode: u64,
+    pub(crate) inode: u64,
     born: Option<SystemTime>,
+}
+
+impl Identity {
+    pub(crate) fn new(inode: u64, born: Option<SystemTime>) -> Self {
+        // On macOS a birth time can move, and APFS reuses no inode number.
+        Self { inode, born: born.filter(|_| cfg!(target_os = "linux")) }
+    }
 }
 
 impl std::fmt::Display for Identity {
@@ -87,8 +94,7 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn identity(&self) -> Identity {
-        // On macOS a birth time can move, and APFS reuses no inode number.
-        Identity { inode: self.id.inode, born: self.born.filter(|_| cfg!(target_os = "linux")) }
+        Identity::new(self.id.inode, self.born)
     }
 
     /// When it was last written. An mtime after the ctime was only set so. One that is a little ahead

@@ -1,4 +1,4 @@
-//! Walking, sizing, burying, locks and processes: every platform difference and all of gleaner's
+//! Walking, sizing, deleting, locks and processes: every platform difference and all of gleaner's
 //! `unsafe`. This crate serves `gleaner-core` and makes no promise of a stable interface.
 
 #![expect(clippy::disallowed_types, reason = "this is where the platform shows")]
@@ -6,14 +6,15 @@
 mod background;
 mod caller;
 mod child;
+mod command_line;
 mod copy;
 mod dir;
 mod durable;
 mod extents;
 mod extras;
 mod file;
+mod foreground;
 mod guarded;
-mod launch;
 mod listing;
 mod lock;
 mod mounts;
@@ -23,19 +24,17 @@ mod sight;
 mod space;
 mod spelling;
 mod stamp;
-mod supervise;
 mod sys;
 mod trash;
 mod trial;
 mod unix;
-mod uptime;
 mod usage;
 mod walk;
 mod witness;
 
 pub use background::{lower_priority, raise_descriptor_limit, spawn_detached};
 pub use caller::Caller;
-pub use child::{abandon, collect_output, in_own_group, shell_status, spawn, wait_to_read};
+pub use child::{Dialogue, Program, ProgramError, collect_output, spawn};
 pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,
@@ -51,26 +50,25 @@ pub use file::{
     is_only_in_the_cloud, is_out_of_descriptors, is_refused_by_policy, leads_nowhere, open_regular,
     read_bounded,
 };
+pub use foreground::{run_in_foreground, shell_status, supervise};
 pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};
 pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use process::{
-    Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace,
+    Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace, uptime,
 };
 pub use purge::{PurgeWatcher, purge};
 pub use sight::Sight;
 pub use space::{Room, Space, Volume};
 pub use spelling::{has_another_name, ignores_case, real_path};
-pub use stamp::Stamp;
-pub use supervise::Supervisor;
+pub use stamp::{Stamp, StampNumbers, unix_time};
 pub use trash::{TrashEntry, TrashName, exchange, move_to_free_path, unlink_file};
 pub use trial::{Abilities, Ability, NoTrial, try_abilities, try_without_writing};
 pub use unix::{
     MoreMetadata, as_name, as_path, bytes_of, connect, create_file, create_new_private_folder,
     create_private_folder, options_with_mode, permissions, read_at, set_owner, symlink,
 };
-pub use uptime::uptime;
 pub use usage::{Footprint, Sizer, Usage, apportion};
 pub use walk::{Descent, Visitor, walk, walk_alone};
 pub use witness::Witness;

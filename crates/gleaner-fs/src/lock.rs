@@ -19,7 +19,7 @@ use crate::{FileId, sys};
 #[derive(Debug)]
 pub struct Lock {
     file: File,
-    is_bequeathed: AtomicBool,
+    is_left_to_children: AtomicBool,
 }
 
 impl Lock {
@@ -49,7 +49,7 @@ impl Lock {
     }
 
     fn taken(file: File) -> Self {
-        Self { file, is_bequeathed: AtomicBool::new(false) }
+        Self { file, is_left_to_children: AtomicBool::new(false) }
     }
 
     pub fn file(&self) -> &File {
@@ -66,8 +66,8 @@ impl Lock {
     }
 
     /// Makes it outlast its drop, until the children that share it have ended.
-    pub fn bequeath(&self) {
-        self.is_bequeathed.store(true, Ordering::Relaxed);
+    pub fn leave_to_children(&self) {
+        self.is_left_to_children.store(true, Ordering::Relaxed);
     }
 }
 
@@ -86,7 +86,7 @@ fn is_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread is starting shares the file.
-        if !*self.is_bequeathed.get_mut() {
+        if !*self.is_left_to_children.get_mut() {
             let _ = self.file.unlock();
         }
     }

@@ -5,6 +5,9 @@ use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::spelling::folded;
 use crate::{FileId, sys};
@@ -12,6 +15,15 @@ use crate::{FileId, sys};
 /// Names the PID namespace that this process is in. Empty where there are none.
 pub fn pid_namespace() -> String {
     sys::pid_namespace()
+}
+
+/// The time since the machine started, sleep included: the one clock that nobody can set.
+pub fn uptime() -> Duration {
+    #[cfg(target_os = "linux")]
+    let clock = ClockId::Boottime;
+    #[cfg(target_os = "macos")]
+    let clock = ClockId::Monotonic;
+    clock_gettime(clock).try_into().unwrap_or_default()
 }
 
 pub fn current_user() -> u32 {

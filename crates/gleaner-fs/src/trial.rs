@@ -130,7 +130,7 @@ impl Sitter {
     fn start(mut shell: Command) -> Result<Self, NoTrial> {
         // In a group of its own, so that a Ctrl-C does not make it seem unseen.
         shell.env_clear().process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut sitter = Self(crate::spawn(&mut shell).map_err(NoTrial::Shell)?);
+        let mut sitter = Self(crate::child::spawn(&mut shell).map_err(NoTrial::Shell)?);
         let mut output = sitter.0.stdout.take().expect("it is piped");
         output.read_exact(&mut [0]).map_err(NoTrial::Shell)?;
         Ok(sitter)

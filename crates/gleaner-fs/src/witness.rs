@@ -36,7 +36,8 @@ impl Witness {
         let ((own_end, own), (shared_end, shared)) = (io::pipe()?, io::pipe()?);
         drop(alone);
         shell.args(["-c", SCRIPT, "gleaner-witness"]).arg(stem).process_group(0);
-        let process = crate::spawn(shell.stdin(own_end).stdout(shared_end).stderr(Stdio::null()))?;
+        let process =
+            crate::child::spawn(shell.stdin(own_end).stdout(shared_end).stderr(Stdio::null()))?;
         Ok(Self { process, _own: own, shared })
     }
 

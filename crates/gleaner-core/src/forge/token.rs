@@ -4,8 +4,9 @@
 //! host that its own tool is set to, so that a company's token never reaches a public forge.
 
 use std::collections::VecDeque;
-use std::process::Stdio;
 use std::time::Duration;
+
+use gleaner_fs::Program;
 
 use super::remote::{host_of, tenant_of};
 use crate::config::forges::{Forge, ForgeKind};
@@ -19,7 +20,7 @@ const GITLAB: [&str; 3] = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"]
 const GITEA: [(&str, &str); 2] =
     [("GITEA_SERVER_TOKEN", "GITEA_SERVER_URL"), ("GITEA_TOKEN", "GITEA_INSTANCE_URL")];
 
-const TOOL_PATIENCE: Duration = Duration::from_secs(10);
+const TOOL_TIMEOUT: Duration = Duration::from_secs(10);
 
 enum Source {
     Variable(String),
@@ -179,10 +180,7 @@ fn ask_tool(env: &Environment, words: &[&str]) -> Option<String> {
     for name in GITHUB.iter().chain(&ENTERPRISE).chain(&GITLAB) {
         command.env_remove(name);
     }
-    command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let is_spent = |silence| silence > TOOL_PATIENCE;
-    let output = gleaner_fs::collect_output(gleaner_fs::spawn(&mut command).ok()?, &[], &is_spent)
-        .ok()??;
+    let output = Program::new(command.args(&words[1..])).without_stderr().run(TOOL_TIMEOUT).ok()?;
     let printed = str::from_utf8(&output.stdout).ok()?.trim();
     (output.status.success() && !printed.is_empty()).then(|| printed.to_owned())
 }

@@ -23,15 +23,16 @@ pub(crate) mod settings;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use gleaner_fs::{as_name, bytes_of};
+use gleaner_fs::{Program, ProgramError, as_name, bytes_of};
 use layout::Checkout;
 
 use crate::model::item_error::GitFailure;
 use crate::model::text::inert;
-use crate::model::{Environment, ItemError, ItemResult, trace};
+use crate::model::{Environment, ItemError, ItemResult, cannot, trace};
 
 /// These say where the user's own settings and git's own programs are. Every other `GIT_*` goes.
 const KEPT_VARIABLES: [&str; 4] =
@@ -92,15 +93,8 @@ impl<'a> Git<'a> {
     }
 
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
-        Call {
-            git: self,
-            arguments: Vec::new(),
-            input: Vec::new(),
-            stdin: None,
-            stdout: None,
-            writes: false,
-        }
-        .args(arguments)
+        Call { git: self, arguments: Vec::new(), input: Vec::new(), stdin: None, writes: false }
+            .args(arguments)
     }
 
     fn command(self) -> ItemResult<Command> {
@@ -147,7 +141,6 @@ pub(crate) struct Call<'a> {
     arguments: Vec<OsString>,
     input: Vec<u8>,
     stdin: Option<File>,
-    stdout: Option<Stdio>,
     writes: bool,
 }
 
@@ -165,10 +158,6 @@ impl Call<'_> {
         Self { stdin: Some(file), ..self }
     }
 
-    pub(crate) fn stdout(self, to: impl Into<Stdio>) -> Self {
-        Self { stdout: Some(to.into()), ..self }
-    }
-
     /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind. Since
     /// it can so outlive gleaner, it holds the run lock too.
     pub(crate) fn writing(self) -> Self {
@@ -176,30 +165,25 @@ impl Call<'_> {
     }
 
     pub(crate) fn output(self) -> ItemResult<Vec<u8>> {
-        self.run(false)
+        self.run(false, None)
     }
 
     /// For the commands that exit with 1 when their answer is "none".
     pub(crate) fn output_or_none(self) -> ItemResult<Vec<u8>> {
-        self.run(true)
+        self.run(true, None)
     }
 
-    fn run(self, one_is_none: bool) -> ItemResult<Vec<u8>> {
+    /// `file` takes what git prints, and comes with its path.
+    fn run(self, one_is_none: bool, file: Option<(&mut dyn Write, &Path)>) -> ItemResult<Vec<u8>> {
         let verb = self.arguments.first().map(inert).unwrap_or_default();
         let place = self.git.work_tree.unwrap_or(self.git.folder);
         let item_error = |cause| ItemError::Git { verb: verb.clone(), place: place.into(), cause };
         let failure =
             |cause: &dyn std::fmt::Display| item_error(GitFailure::Failed(cause.to_string()));
         let mut command = self.git.command()?;
-        command
-            .args(if self.writes { &DURABLY[..] } else { &[] })
-            .args(&self.arguments)
-            .stdout(self.stdout.unwrap_or(Stdio::piped()))
-            .stderr(Stdio::piped());
-        let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        command.stdin(self.stdin.map_or(stdin, Stdio::from));
+        command.args(if self.writes { &DURABLY[..] } else { &[] }).args(&self.arguments);
         if self.writes {
-            gleaner_fs::in_own_group(&mut command).envs(self.git.without_named_hooks()?);
+            command.envs(self.git.without_named_hooks()?);
         }
         let lock = self.git.env.run_lock.get().filter(|_| self.writes);
         if let Some(lock) = lock {
@@ -209,20 +193,33 @@ impl Call<'_> {
         let gives_up = |silence| {
             if self.writes { timeout.has_hung(silence) } else { timeout.give_up_after(silence) }
         };
+        let mut program = Program::new(&mut command).input(&self.input);
+        if self.writes {
+            program = program.in_own_group();
+        }
+        if let Some(stdin) = self.stdin {
+            program = program.input_file(stdin);
+        }
+        let (sink, path) = file.unzip();
+        if let Some(sink) = sink {
+            program = program.output_to(sink);
+        }
         let began = std::time::Instant::now();
-        let child = gleaner_fs::spawn(&mut command).map_err(|error| failure(&error))?;
-        let output = gleaner_fs::collect_output(child, &self.input, &gives_up);
+        let ran = program.run_until(&gives_up);
         trace::git(&self.arguments, place, began);
-        let output = match output {
-            Ok(Some(output)) => output,
-            // Whatever ended the wait, git may still be at work.
-            abandoned => {
-                lock.inspect(|lock| lock.bequeath());
-                return Err(item_error(GitFailure::NoAnswer(
-                    abandoned.err().map(|error| error.to_string()),
-                )));
-            }
-        };
+        let output = ran.map_err(|error| {
+            let cause = match error {
+                ProgramError::NotStarted(error) => return failure(&error),
+                ProgramError::NotWritten(error) => {
+                    return cannot("write", path.unwrap_or(place), &error);
+                }
+                ProgramError::GivenUp => None,
+                ProgramError::Pipe(error) => Some(error.to_string()),
+            };
+            // Git may still be at work.
+            lock.inspect(|lock| lock.leave_to_children());
+            item_error(GitFailure::NoAnswer(cause))
+        })?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
             Some(0) => Ok(output.stdout),

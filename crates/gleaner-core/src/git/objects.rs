@@ -1,18 +1,15 @@
 //! Reads any number of objects through one `git cat-file`.
 
 use std::collections::{HashMap, VecDeque};
-use std::io;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Stdio};
 use std::rc::Rc;
 
-use gleaner_fs::bytes_of;
+use gleaner_fs::{Dialogue, bytes_of};
 
 use super::Git;
 use super::content::{Mode, Stored};
 use super::history::range;
-use crate::model::git_timeout::GitTimeout;
 use crate::model::item_error::GitFailure;
 use crate::model::{ItemError, ItemResult, trace};
 
@@ -25,23 +22,11 @@ const AHEAD: usize = 60;
 /// Starts git when it is first asked.
 pub(crate) struct Objects<'a> {
     git: Git<'a>,
-    process: Option<(Child, BufReader<Answers<'a>>)>,
+    process: Option<BufReader<Dialogue<'a>>>,
     /// The objects that will be read next, of which the first `sent` have been asked for.
     expected: VecDeque<String>,
     sent: usize,
     trees: HashMap<String, Rc<Listing>>,
-}
-
-/// Git's output, which is not waited for for ever.
-struct Answers<'a>(ChildStdout, &'a GitTimeout);
-
-impl Read for Answers<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !gleaner_fs::wait_to_read(&self.0, &|silence| self.1.give_up_after(silence))? {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        self.0.read(buffer)
-    }
 }
 
 impl<'a> Objects<'a> {
@@ -53,19 +38,14 @@ impl<'a> Objects<'a> {
         ItemError::Git { verb: "cat-file".into(), place: self.git.folder.into(), cause }
     }
 
-    fn start(&self) -> ItemResult<(Child, BufReader<Answers<'a>>)> {
-        let failure = |error: io::Error| self.error(GitFailure::Failed(error.to_string()));
-        let mut command = self.git.command()?;
-        command
-            .args(["cat-file", "--batch"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let began = std::time::Instant::now();
-        let mut child = gleaner_fs::spawn(&mut command).map_err(failure)?;
-        trace::git(&["cat-file", "--batch"], self.git.folder, began);
-        let answers = Answers(child.stdout.take().expect("piped above"), &self.git.env.git_timeout);
-        Ok((child, BufReader::with_capacity(64 << 10, answers)))
+    fn start(&self) -> ItemResult<BufReader<Dialogue<'a>>> {
+        const ARGUMENTS: [&str; 2] = ["cat-file", "--batch"];
+        let (timeout, began) = (&self.git.env.git_timeout, std::time::Instant::now());
+        let gives_up = |silence| timeout.give_up_after(silence);
+        let dialogue = Dialogue::start(self.git.command()?.args(ARGUMENTS), gives_up)
+            .map_err(|error| self.error(GitFailure::Failed(error.to_string())))?;
+        trace::git(&ARGUMENTS, self.git.folder, began);
+        Ok(BufReader::with_capacity(64 << 10, dialogue))
     }
 
     /// Says which objects will be read next, so that git can work ahead. Reading others is only slower.
@@ -88,17 +68,16 @@ impl<'a> Objects<'a> {
                 Err(_) => break,
             }
         }
-        self.process.take().into_iter().for_each(|(child, _)| gleaner_fs::abandon(child));
-        (self.expected, self.sent) = (VecDeque::new(), 0);
+        (self.process, self.expected, self.sent) = (None, VecDeque::new(), 0);
         Err(self.error(GitFailure::NoAnswer(None)))
     }
 
     fn next_answer(&mut self) -> io::Result<(String, Option<Vec<u8>>)> {
-        let (child, answers) = self.process.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+        let answers = self.process.as_mut().ok_or(io::ErrorKind::NotConnected)?;
         let more = self.sent..self.expected.len().min(AHEAD);
         if self.sent <= AHEAD / 2 && !more.is_empty() {
             let lines = range(self.expected.range(more.clone()), [""; 0]);
-            child.stdin.as_mut().expect("piped above").write_all(&lines)?;
+            answers.get_mut().send(&lines)?;
             self.sent = more.end;
         }
         let id = self.expected.pop_front().ok_or(io::ErrorKind::InvalidInput)?;
@@ -144,15 +123,6 @@ impl<'a> Objects<'a> {
             rest = next().ok_or_else(|| ItemError::DamagedTree(id.into()))?;
         }
         Ok(Rc::clone(self.trees.entry(id.to_owned()).or_insert(Rc::new(listing))))
-    }
-}
-
-impl Drop for Objects<'_> {
-    fn drop(&mut self) {
-        if let Some((child, _)) = &mut self.process {
-            let _ = child.kill();
-            let _ = child.wait();
-        }
     }
 }
 

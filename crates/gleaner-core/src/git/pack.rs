@@ -3,10 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use gleaner_fs::{Replacement, Room, read_at};
 
@@ -45,26 +43,9 @@ impl Call<'_> {
     pub(super) fn append_to(self, file: &File, path: &Path) -> ItemResult<()> {
         let failure = |error| cannot("write", path, &error);
         let room = Room::at(path.parent().unwrap_or(path)).map_err(failure)?;
-        let (mut reader, writer) = io::pipe().map_err(failure)?;
-        let (has_failed, mut output) = (&AtomicBool::new(false), room.writer(file));
-        let copy = move || {
-            let mut buffer = vec![0; 64 << 10];
-            // What a git that was given up on has started may hold the pipe open.
-            while gleaner_fs::wait_to_read(&reader, &|_| has_failed.load(Relaxed))? {
-                match reader.read(&mut buffer)? {
-                    0 => break,
-                    length => output.write_all(&buffer[..length])?,
-                }
-            }
-            output.flush()
-        };
-        std::thread::scope(|scope| {
-            let copying = std::thread::Builder::new().spawn_scoped(scope, copy).map_err(failure)?;
-            let ran = self.stdout(writer).output();
-            has_failed.store(ran.is_err(), Relaxed);
-            copying.join().expect("copying does not panic").map_err(failure).and(ran)
-        })?;
-        file.sync_all().map_err(failure)
+        let mut output = room.writer(file);
+        self.run(false, Some((&mut output, path)))?;
+        output.flush().and_then(|()| file.sync_all()).map_err(failure)
     }
 
     /// The same for a new file.

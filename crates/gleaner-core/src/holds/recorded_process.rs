@@ -7,7 +7,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Liveness, Process, Sight};
+use gleaner_fs::{Liveness, MoreMetadata, Process, Sight};
 
 use crate::model::Reason;
 
@@ -64,16 +64,12 @@ impl<'a> Recorded<'a> {
 
     /// By the start that it states, or by when its file last changed, which no program can put back.
     pub(crate) fn is_of_an_earlier_boot(self, sight: &Sight) -> bool {
-        let changed = self
-            .file
-            .metadata()
-            .ok()
-            .and_then(|file| u64::try_from(gleaner_fs::Stamp::from(&file).changed.0).ok());
-        let dates = [self.stated_date(), changed.map(Duration::from_secs)];
-        dates
+        let stated = self.stated_date().map(|date| SystemTime::UNIX_EPOCH + date);
+        let changed = self.file.metadata().ok().map(|file| file.changed());
+        [stated, changed]
             .into_iter()
             .flatten()
-            .any(|date| is_before_the_boot(sight, self.file, SystemTime::UNIX_EPOCH + date))
+            .any(|date| is_before_the_boot(sight, self.file, date))
     }
 
     /// Its start since the epoch, if that is written as `ps` prints it.

@@ -23,16 +23,13 @@ use crate::model::{Environment, trace};
 pub(crate) struct Stamp {
     path: ExactPath,
     /// Its inode and its change time, which nobody can set back. `None` if it is not there.
-    state: Option<(u64, i64, i64)>,
+    state: Option<gleaner_fs::StampNumbers>,
 }
 
 impl Stamp {
     pub(crate) fn of(path: &Path) -> Self {
         let found = path.symlink_metadata().ok().map(|its| gleaner_fs::Stamp::from(&its));
-        Self {
-            path: path.into(),
-            state: found.map(|its| (its.inode, its.changed.0, its.changed.1)),
-        }
+        Self { path: path.into(), state: found.map(gleaner_fs::Stamp::numbers) }
     }
 }
 
@@ -95,15 +92,4 @@ pub(crate) fn is_resting(Context { env, config }: &Context, key: &str) -> bool {
         trace::resting(key);
     }
     is_resting
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_change_shows_in_what_is_stored_of_a_file() {
-        let noticed = gleaner_testkit::changes_noticed(|file| Stamp::of(file).state);
-        assert_eq!(noticed, "rewrite grow touch chmod link move replace");
-    }
 }

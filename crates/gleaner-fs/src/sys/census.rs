@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::launch::started_from;
+use crate::command_line::started_from;
 use crate::{Manner, MountTable, NoTable, ProcessTable};
 
 const LAUNCHD: u32 = 1;

@@ -4,10 +4,10 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use gleaner_fs::Outlast;
+use gleaner_fs::{Outlast, Program, ProgramError};
 
 use super::survey::scratch;
 use crate::config::caches::{PruneCommand, SharedCache};
@@ -53,22 +53,14 @@ pub(super) fn run(
         env.command(prune.program.as_ref(), Path::new("/")).map_err(|_| Failure::Absent)?;
     command.args(&prune.arguments).env("PWD", "/").envs(&cache.variables);
     command.envs(prune.variables.iter().cloned());
-    // In a group of its own it cannot read the terminal, and is ended with all that it has started.
-    gleaner_fs::in_own_group(&mut command)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
     let (began, limit) = (Instant::now(), cache.timeout.0.unwrap_or(Duration::MAX));
     let gives_up = |_| observer.should_stop() || began.elapsed() > limit;
-    let Some(output) =
-        gleaner_fs::collect_output(gleaner_fs::spawn(&mut command)?, &[], &gives_up)?
-    else {
-        return Err(if observer.should_stop() {
-            Failure::Stopped
-        } else {
-            Failure::TooSlow(limit)
-        });
-    };
+    let ran = Program::new(&mut command).in_own_group().run_until(&gives_up);
+    let output = ran.map_err(|error| match error {
+        ProgramError::GivenUp if observer.should_stop() => Failure::Stopped,
+        ProgramError::GivenUp => Failure::TooSlow(limit),
+        error => Failure::NotStarted(io::Error::other(error)),
+    })?;
     if output.status.success() {
         return Ok(());
     }

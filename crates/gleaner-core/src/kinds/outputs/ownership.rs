@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Dir, Entry, MoreMetadata, Witness};
+use gleaner_fs::{Dir, Entry, MoreMetadata, Stamp, Witness, unix_time};
 use sha1::{Digest, Sha1};
 
 use super::notes::Notes;
@@ -70,7 +70,7 @@ fn inspect(top: &Path) -> io::Result<(Fingerprint, SystemTime)> {
             if its.is_file() && its.links() > 1 { its.modified()? } else { its.changed() };
         last_change = last_change.max(changed);
         digest.update(path.as_os_str().as_encoded_bytes());
-        let (seconds, nanoseconds) = gleaner_fs::Stamp::from(&its).modified;
+        let (seconds, nanoseconds) = unix_time(Stamp::from(&its).modified);
         digest.update(format!("\0{} {} {seconds} {nanoseconds}\0", its.mode(), its.len()));
         if its.is_dir() {
             let first = pending.len();

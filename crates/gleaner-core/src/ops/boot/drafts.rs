@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Metadata, ProcessTable, TrashEntry, stat};
+use gleaner_fs::{Metadata, ProcessTable, Stamp, TrashEntry, stat};
 use serde::{Deserialize, Serialize};
 
 use crate::holds::live_state::LiveState;
@@ -38,9 +38,10 @@ impl Swap {
     }
 }
 
-/// Differs once a file has been written or replaced.
+/// The part of its stamp that differs once a file has been written or replaced, as it is stored.
 pub(super) fn version(file: &Metadata) -> String {
-    format!("{} {} {}", file.identity(), file.length, timestamp(file.modified))
+    let Stamp { identity, length, modified, .. } = file.into();
+    format!("{identity} {length} {}", timestamp(modified))
 }
 
 pub(super) fn is_unused(processes: &ItemResult<ProcessTable>, path: &Path) -> bool {

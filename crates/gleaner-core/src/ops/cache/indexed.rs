@@ -6,7 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Outlast, as_path, bytes_of, remove_own_file, write_whole};
+use gleaner_fs::{
+    Outlast, Stamp, StampNumbers, as_path, bytes_of, remove_own_file, unix_time, write_whole,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha1::Sha1;
@@ -47,21 +49,9 @@ struct Record {
 struct Print {
     /// `None` if it is not known which version was indexed.
     hash: Option<String>,
-    stamp: Stamp,
+    stamp: StampNumbers,
     /// While the stamp stays the same, so does the content.
     is_settled: bool,
-}
-
-/// Inode, length, and the seconds and nanoseconds of the last change. That date, unlike the mtime,
-/// cannot be put back.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Stamp(u64, u64, i64, i64);
-
-impl Stamp {
-    fn of(metadata: &std::fs::Metadata) -> Self {
-        let gleaner_fs::Stamp { inode, length, changed, .. } = metadata.into();
-        Self(inode, length, changed.0, changed.1)
-    }
 }
 
 impl Indexed {
@@ -105,12 +95,7 @@ impl Indexed {
             _ => list_all(project, store, &mut paths)
                 .map_err(|error| cannot("read", project, &error))?,
         }
-        let settled = env
-            .now()
-            .duration_since(SystemTime::UNIX_EPOCH + TICK)
-            .unwrap_or_default()
-            .as_secs()
-            .cast_signed();
+        let (settled, _) = unix_time(env.now() - TICK);
         let print = |path: PathBuf| {
             let name =
                 path.strip_prefix(project).ok().filter(|_| !path.starts_with(store))?.to_owned();
@@ -119,13 +104,13 @@ impl Indexed {
             };
             let metadata =
                 metadata.filter(|metadata| metadata.is_file() || metadata.is_symlink())?;
-            let stamp = Stamp::of(&metadata);
+            let stamp @ (_, _, changed, _) = Stamp::from(&metadata).numbers();
             let same = known
                 .and_then(|known| known.files.get(&name))
                 .filter(|its| its.is_settled && its.stamp == stamp);
             let hash =
                 same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
-            Some((name, Print { hash, stamp, is_settled: stamp.2 < settled }))
+            Some((name, Print { hash, stamp, is_settled: changed < settled }))
         };
         Ok(Self {
             is_finished: true,
@@ -247,15 +232,4 @@ fn list_all(top: &Path, store: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_change_shows_in_what_is_stored_of_a_file() {
-        let noticed = gleaner_testkit::changes_noticed(|file| Stamp::of(&file.metadata().unwrap()));
-        assert_eq!(noticed, "rewrite grow touch chmod link move replace");
-    }
 }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, read_at, set_owner};
+use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, read_at, set_owner};
 use tempfile::NamedTempFile;
 
 use crate::model::Observer;
@@ -46,8 +46,9 @@ pub(super) enum Verified {
     InPlace,
 }
 
-fn state(its: &Metadata) -> impl PartialEq + use<> {
-    (its.identity(), its.length, its.modified, its.permissions, its.links)
+/// The links count too: with another one, removing this one would give nothing back.
+fn version(file: &Metadata) -> (Stamp, u32) {
+    (Stamp::from(file).despite_moves(), file.links)
 }
 
 impl Original {
@@ -78,7 +79,7 @@ impl Original {
 
     fn require_unchanged(&self) -> Result<(), Failure> {
         let now = if_present(gleaner_fs::stat(&self.path))?;
-        (now.as_ref().map(state) == Some(state(&self.metadata)))
+        (now.as_ref().map(version) == Some(version(&self.metadata)))
             .then_some(())
             .ok_or(Failure::Changed)
     }
@@ -181,7 +182,7 @@ mod tests {
     #[test]
     fn a_new_link_counts_as_a_change() {
         let noticed =
-            gleaner_testkit::changes_noticed(|file| state(&gleaner_fs::stat(file).unwrap()));
+            gleaner_testkit::changes_noticed(|file| version(&gleaner_fs::stat(file).unwrap()));
         assert_eq!(noticed, "grow touch chmod link replace");
     }
 }

@@ -21,7 +21,7 @@ pub trait Runner {
 /// Lets each command write to this process's own stdout and stderr.
 impl Runner for () {
     fn run(&mut self, _: &str, _: &Path, command: &mut Command) -> io::Result<ExitStatus> {
-        gleaner_fs::spawn(command)?.wait()
+        gleaner_fs::run_in_foreground(command)
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::mounts;
-use crate::launch::started_from;
+use crate::command_line::started_from;
 use crate::{Dir, FileId, Manner, MountTable, NoTable, ProcessTable};
 
 /// Of every process, or `only` of some.

@@ -7,7 +7,7 @@ use rustix::process::{Pid, getpgrp, getsid};
 
 use super::from_c;
 use super::libproc::{Libproc, kinfo, short_info};
-use crate::supervise::Sender;
+use crate::foreground::Sender;
 use crate::sys::census::{self, Kernel};
 use crate::{NoTable, ProcessTable};
 

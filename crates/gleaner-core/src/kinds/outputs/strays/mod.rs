@@ -32,7 +32,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata};
+use gleaner_fs::{Dir, FileKind, Metadata, Stamp};
 use sha2::Digest;
 
 use dates::PAUSE;
@@ -54,23 +54,7 @@ use crate::model::{ItemResult, cannot};
 pub(crate) struct Stray {
     /// From the top of its output.
     pub(crate) path: PathBuf,
-    state: State,
-}
-
-/// What shows that a file has changed, or that another has taken its place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct State {
-    identity: Identity,
-    length: u64,
-    permissions: u32,
-    modified: SystemTime,
-}
-
-impl From<&Metadata> for State {
-    fn from(file: &Metadata) -> Self {
-        let Metadata { length, permissions, modified, .. } = *file;
-        Self { identity: file.identity(), length, permissions, modified }
-    }
+    stamp: Stamp,
 }
 
 /// The result of one search.
@@ -78,17 +62,17 @@ impl From<&Metadata> for State {
 pub(crate) struct Found {
     /// In the order of their paths.
     pub(crate) strays: Vec<Stray>,
-    /// What was concluded from a file's content, which need not be read again while its state is the same.
-    read: HashMap<PathBuf, (State, bool)>,
+    /// What was concluded from a file's content, which need not be read again while its stamp is the same.
+    read: HashMap<PathBuf, (Stamp, bool)>,
 }
 
 impl Found {
     pub(crate) fn bytes(&self) -> u64 {
-        self.strays.iter().map(|stray| stray.state.length).sum()
+        self.strays.iter().map(|stray| stray.stamp.length).sum()
     }
 
     pub(crate) fn largest(&self) -> Option<&Stray> {
-        self.strays.iter().max_by_key(|stray| stray.state.length)
+        self.strays.iter().max_by_key(|stray| stray.stamp.length)
     }
 }
 
@@ -214,17 +198,17 @@ impl<'a> Search<'a> {
 
     fn report(&self, file: &File) {
         let path = file.path.strip_prefix(self.site.path).unwrap_or(&file.path).to_owned();
-        let stray = Stray { path, state: State::from(&file.metadata) };
+        let stray = Stray { path, stamp: Stamp::from(&file.metadata).despite_moves() };
         self.found.lock().expect("no thread has panicked").strays.push(stray);
     }
 
     /// What `read` concludes from the content of `file`, unless the earlier search has asked already.
     fn by_content(&self, file: &File, read: impl FnOnce() -> bool) -> bool {
-        let state = State::from(&file.metadata);
-        let known = self.earlier.read.get(&file.path).filter(|(then, _)| *then == state);
+        let stamp = Stamp::from(&file.metadata).despite_moves();
+        let known = self.earlier.read.get(&file.path).filter(|(then, _)| *then == stamp);
         let answer = known.map_or_else(read, |(_, answer)| *answer);
         let mut found = self.found.lock().expect("no thread has panicked");
-        found.read.insert(file.path.clone(), (state, answer));
+        found.read.insert(file.path.clone(), (stamp, answer));
         answer
     }
 }
@@ -241,16 +225,4 @@ fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
 
 fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
     digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stray_stays_the_same_when_it_is_linked_or_moved() {
-        let noticed =
-            gleaner_testkit::changes_noticed(|file| State::from(&gleaner_fs::stat(file).unwrap()));
-        assert_eq!(noticed, "grow touch chmod replace");
-    }
 }

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{MoreMetadata, Stamp, bytes_of};
+use gleaner_fs::{MoreMetadata, Stamp, bytes_of, unix_time};
 use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
@@ -65,7 +65,7 @@ fn hash_lines<'a>(lines: impl Iterator<Item = (&'a Path, String)>) -> String {
 /// Changes with any write, even one that puts the file's date back: no program can set `ctime`.
 pub(super) fn stamp(listed: &[Listed]) -> String {
     hash_lines(listed.iter().map(|Listed { name, metadata }| {
-        // Git dates a split index's shared part on each read, and a folder is dated by its burial.
+        // Git dates a split index's shared part on each read, and moving a folder aside dates it.
         let is_shared_index =
             name.file_name().is_some_and(|its| bytes_of(its).starts_with(b"sharedindex."));
         // A local clone shares its objects' files with its origin, and linking those changes `ctime`.
@@ -73,9 +73,14 @@ pub(super) fn stamp(listed: &[Listed]) -> String {
             && metadata.permissions().readonly()
             && (name.starts_with(".git") || name.starts_with("modules"))
             && name.iter().any(|part| part == "objects");
-        let Stamp { inode, length, modified, changed } = metadata.into();
-        let written = (!metadata.is_dir() && !is_shared_index && !is_shared_object)
-            .then_some((length, modified.0, changed.0, changed.1));
+        let stamp = Stamp::from(metadata);
+        let (inode, length, seconds, nanoseconds) = stamp.numbers();
+        let written = (!metadata.is_dir() && !is_shared_index && !is_shared_object).then_some((
+            length,
+            unix_time(stamp.modified).0,
+            seconds,
+            nanoseconds,
+        ));
         (&**name, format!("{inode} {:o} {written:?}", metadata.mode()))
     }))
 }
