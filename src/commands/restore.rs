@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use gleaner_core::text::quote;
 use gleaner_core::{
-    Comeback, Error, ErrorKind, Rebuild, RebuildOutcome, Restoration, Result, internal,
+    Error, ErrorKind, Rebuild, RebuildOutcome, Restoration, RestoreOutcome, Result, internal,
 };
 
 use super::Context;
@@ -44,7 +44,7 @@ impl Restore {
 pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitCode> {
     let mut errors = Vec::new();
     let mut stuck =
-        restoration.brought_back.iter().filter(|item| item.outcome != Comeback::Restored);
+        restoration.brought_back.iter().filter(|item| item.outcome != RestoreOutcome::Restored);
     if let Some(item) = stuck.next().filter(|_| !restoration.succeeded()) {
         errors.push(Error::failed(format!("{} is not back: {}", quote(&item.path), item.detail)));
     }

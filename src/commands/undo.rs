@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Comeback, Result, internal};
+use gleaner_core::{RestoreOutcome, Result, internal};
 
 use super::Context;
 use crate::progress::Progress;
@@ -30,7 +30,7 @@ impl Undo {
     pub(super) fn run(mut self, context: &Context) -> Result<ExitCode> {
         if !self.yes {
             let preview = internal::preview_undo(&context.gleaner, self.run.as_deref())?;
-            if preview.has(Comeback::Planned) {
+            if preview.has(RestoreOutcome::Planned) {
                 context.preview(|page| render::undo::draw(page, &preview, self.all))?;
                 if !console::confirm("\nBring them back?")? {
                     console::note("Nothing was changed.\n");
@@ -41,7 +41,7 @@ impl Undo {
             self.run = Some(preview.run);
         }
         let undo = context.gleaner.undo(self.run.as_deref(), &Progress::stoppable()?)?;
-        let failed = undo.items.iter().filter(|item| item.outcome == Comeback::Failed);
+        let failed = undo.items.iter().filter(|item| item.outcome == RestoreOutcome::Failed);
         let error =
             failure::incomplete(failed.map(|it| format!("{}: {}", quote(&it.path), it.detail)))
                 .or_else(|| undo.interrupted.then(failure::stopped));

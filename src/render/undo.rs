@@ -1,7 +1,7 @@
 //! The preview and the result of `gleaner undo`.
 
 use gleaner_core::text::count;
-use gleaner_core::{Comeback, Kind, Undo, UndoItem};
+use gleaner_core::{Kind, RestoreOutcome, Undo, UndoItem};
 
 use super::Page;
 use super::style::{bad, good, strong, warning};
@@ -9,8 +9,9 @@ use super::style::{bad, good, strong, warning};
 const ROWS: usize = 16;
 
 pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
-    let comes_back =
-        |item: &&UndoItem| matches!(item.outcome, Comeback::Planned | Comeback::Restored);
+    let comes_back = |item: &&UndoItem| {
+        matches!(item.outcome, RestoreOutcome::Planned | RestoreOutcome::Restored)
+    };
     let tally = |(kind, noun)| {
         let items = undo.items.iter().filter(comes_back).filter(|item| item.kind == kind).count();
         (items > 0).then(|| count(items, noun))
@@ -22,7 +23,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
     page.line(strong(match what.join(", ") {
         what if what.is_empty() && undo.interrupted => "Stopped before anything was back.".into(),
         what if what.is_empty() => format!("Nothing to bring back from run {}.", undo.run),
-        what if undo.has(Comeback::Planned) => {
+        what if undo.has(RestoreOutcome::Planned) => {
             format!("Undoing run {} brings back {what}.", undo.run)
         }
         what => format!("Brought back {what} from run {}.", undo.run),
@@ -30,7 +31,7 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
 
     let mut items: Vec<_> = undo.items.iter().collect();
     items.sort_by_key(|item| {
-        (item.outcome != Comeback::Failed, item.outcome != Comeback::Skipped, item.kind)
+        (item.outcome != RestoreOutcome::Failed, item.outcome != RestoreOutcome::Skipped, item.kind)
     });
     let rows = items.iter().map(|item| row(page, item)).collect();
     page.list(rows, ROWS, all);
@@ -52,8 +53,8 @@ pub fn draw(page: &mut Page, undo: &Undo, all: bool) {
 
 pub(super) fn row(page: &Page, item: &UndoItem) -> Vec<String> {
     let outcome = match item.outcome {
-        Comeback::Failed => bad(item.outcome),
-        Comeback::Skipped => warning(item.outcome),
+        RestoreOutcome::Failed => bad(item.outcome),
+        RestoreOutcome::Skipped => warning(item.outcome),
         _ => good(item.outcome),
     };
     vec![outcome, page.remark(&item.path, item.branch.as_deref(), &item.detail)]

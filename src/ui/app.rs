@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use gleaner_core::text::count;
-use gleaner_core::{Comeback, Consent, Error, ErrorKind, Result};
+use gleaner_core::{Consent, Error, ErrorKind, RestoreOutcome, Result};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::dialogs::{self, Dialog};
@@ -120,7 +120,7 @@ impl App {
                 return None;
             }
             Ok(Done::Undone(undo)) => {
-                self.has_failed |= undo.has(Comeback::Failed);
+                self.has_failed |= undo.has(RestoreOutcome::Failed);
                 self.dialog = Some(dialogs::undo(self.page(), &undo));
             }
             Err(error) if self.marks.is_none() => {

@@ -4,7 +4,7 @@
 use ansi_to_tui::IntoText;
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::{Comeback, Error, Item, Kind, Report, Undo};
+use gleaner_core::{Error, Item, Kind, Report, RestoreOutcome, Undo};
 use ratatui::text::Text;
 
 use super::task::Task;
@@ -133,7 +133,7 @@ pub fn summary(mut page: Page, receipt: &Report) -> String {
 
 pub fn undo(mut page: Page, undo: &Undo) -> Dialog {
     render::undo::draw(&mut page, undo, true);
-    if !undo.has(Comeback::Planned) {
+    if !undo.has(RestoreOutcome::Planned) {
         return dialog("Undo", page, "Enter back  ↑↓ scroll  q quit");
     }
     Dialog {

@@ -50,6 +50,7 @@
 
 #![warn(missing_docs)]
 
+mod backup;
 mod config;
 mod disk;
 mod forge;
@@ -58,6 +59,7 @@ mod holds;
 mod kinds;
 mod model;
 mod ops;
+mod rebuild;
 mod run;
 mod state;
 
@@ -81,14 +83,14 @@ pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
 pub use ops::doctor::{Diagnosis, Finding, Health};
-pub use ops::restore::commands::Runner;
 pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 pub use ops::review::Review;
 pub use ops::sessions::hook::Hook;
 pub use ops::sessions::{Leases, NewSession};
 pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::claim_pass;
-pub use ops::undo::{Comeback, Undo, UndoItem};
+pub use ops::undo::{RestoreOutcome, Undo, UndoItem};
+pub use rebuild::commands::Runner;
 pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;
 

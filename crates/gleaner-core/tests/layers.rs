@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. Folders in one row do not know of each other.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 11] = [
     &["model"],
     &["config"],
     &["disk", "git"],
     &["forge"],
     &["state"],
     &["holds"],
+    &["backup"],
+    &["rebuild"],
     &["kinds"],
     &["run"],
     &["ops"],
@@ -66,6 +68,7 @@ fn each_folder_uses_only_those_below_it() {
 #[test]
 fn readers_make_no_holds_and_one_file_words_them() {
     let readers = [
+        "backup",
         "config",
         "disk",
         "forge",

@@ -6,7 +6,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use gleaner_core::{
-    Comeback, Environment, Gleaner, Observer, Outcome, Request, Stage, Undo, internal,
+    Environment, Gleaner, Observer, Outcome, Request, RestoreOutcome, Stage, Undo, internal,
 };
 use gleaner_testkit::{AllOfSome, Folder, Sandbox, Snapshot};
 
@@ -96,12 +96,12 @@ fn a_tree_whose_undo_is_stopped_is_absent_until_the_next_undo() {
         let stop = after(Stage::Restoring, files);
         let undo = scene.gleaner.undo(None, &stop).unwrap();
         assert!(undo.interrupted && !scene.folder.has("00000.log"), "{undo:#?}");
-        assert!(undo.items.iter().map(|it| it.outcome).eq([Comeback::Skipped]));
+        assert!(undo.items.iter().map(|it| it.outcome).eq([RestoreOutcome::Skipped]));
         assert!(stop.seen.into_inner() <= files + 1);
         assert!(!scene.sandbox.folder("code/shop").has(".git/worktrees/shop"));
 
         let undo = scene.gleaner.undo(None, &()).unwrap();
-        assert!(!undo.interrupted && undo.has(Comeback::Restored), "{undo:#?}");
+        assert!(!undo.interrupted && undo.has(RestoreOutcome::Restored), "{undo:#?}");
         scene.assert_is_as_it_was();
     }
 }
@@ -130,7 +130,7 @@ fn undo_during(is_tidy: bool, script: &'static str) -> (Scene, Undo) {
 fn git_does_not_prune_a_tree_that_is_on_its_way_back() {
     for is_tidy in [true, false] {
         let (scene, undo) = undo_during(is_tidy, "git worktree prune");
-        assert!(undo.has(Comeback::Restored), "{undo:#?}");
+        assert!(undo.has(RestoreOutcome::Restored), "{undo:#?}");
         assert!(!scene.folder.git(["worktree", "list"]).contains("locked"));
         scene.assert_is_as_it_was();
     }
@@ -141,9 +141,9 @@ fn a_worktree_that_takes_the_admin_folders_name_meanwhile_keeps_it() {
     const TAKE: &str = "rm -r .git/worktrees/shop; git worktree add -q -b mine ~/mine/shop";
     for is_tidy in [true, false] {
         let (scene, undo) = undo_during(is_tidy, TAKE);
-        assert!(undo.has(Comeback::Failed) && !scene.folder.has("00000.log"), "{undo:#?}");
+        assert!(undo.has(RestoreOutcome::Failed) && !scene.folder.has("00000.log"), "{undo:#?}");
         assert_eq!(scene.sandbox.folder("mine/shop").git(["status", "-sb"]), "## mine");
-        assert!(scene.gleaner.undo(None, &()).unwrap().has(Comeback::Restored));
+        assert!(scene.gleaner.undo(None, &()).unwrap().has(RestoreOutcome::Restored));
         assert_eq!(scene.folder.has("notes.txt"), !is_tidy);
     }
 }
@@ -160,7 +160,7 @@ fn a_killed_runs_admin_folder_is_replaced_unless_someone_has_worked_with_it() {
         let head = scene.folder.git(["rev-parse", "HEAD"]);
         home.remove(&*scene.folder);
         let undo = scene.gleaner.undo(None, &()).unwrap();
-        assert_eq!(undo.has(Comeback::Failed), has_worked, "{undo:#?}");
+        assert_eq!(undo.has(RestoreOutcome::Failed), has_worked, "{undo:#?}");
         assert_eq!(home.read("code/shop/.git/worktrees/shop/HEAD").trim(), head);
         assert_eq!(home.has("code/shop/.git/worktrees/shop/locked"), has_worked);
     }
@@ -183,9 +183,15 @@ fn a_stopped_undo_says_of_each_conversation_whether_it_is_back() {
     let scene = Scene::history();
     scene.gleaner.apply(&scene.request, None, &()).unwrap();
     let undo = scene.gleaner.undo(None, &after(Stage::Restoring, 60)).unwrap();
-    assert!(undo.items.len() == 120 && undo.has(Comeback::Restored) && undo.has(Comeback::Skipped));
     assert!(
-        undo.items.iter().all_of_some(|it| it.path.exists() == (it.outcome == Comeback::Restored))
+        undo.items.len() == 120
+            && undo.has(RestoreOutcome::Restored)
+            && undo.has(RestoreOutcome::Skipped)
+    );
+    assert!(
+        undo.items
+            .iter()
+            .all_of_some(|it| it.path.exists() == (it.outcome == RestoreOutcome::Restored))
     );
     scene.gleaner.undo(None, &()).unwrap();
     scene.assert_is_as_it_was();

@@ -4,7 +4,7 @@
 
 use std::time::SystemTime;
 
-use gleaner_core::{Comeback, Environment, Gleaner, Report, Request};
+use gleaner_core::{Environment, Gleaner, Report, Request, RestoreOutcome};
 use gleaner_testkit::{DAY, Folder, Sandbox};
 
 fn on_day(sandbox: &Sandbox, day: i32) -> Gleaner {
@@ -45,7 +45,9 @@ fn passes_under_a_date_far_ahead_leave_the_attic_the_log_and_restores_notes_whol
 
         let gleaner = on_day(&sandbox, 0);
         assert!(gleaner.run(&run).unwrap().has_work());
-        assert!(gleaner.undo(Some(&run), &()).unwrap().has(Comeback::Restored) && tree.has("src"));
+        assert!(
+            gleaner.undo(Some(&run), &()).unwrap().has(RestoreOutcome::Restored) && tree.has("src")
+        );
         assert_eq!(gleaner.why(&tree, &Request::default(), &()).unwrap().reclaimed.len(), 2);
     }
 }

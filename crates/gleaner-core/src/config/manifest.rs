@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use super::builds::{Scripts, has_distribution};
 use super::evidence::{AnyName, Clues, PlainContents};
 use super::patterns::Patterns;
-use super::recipes::{Mend, Reader, Recipe};
+use super::recipes::{FixUp, Reader, Recipe};
 use super::strings::one_or_many;
 
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
@@ -103,7 +103,8 @@ pub(crate) struct Rule {
     pub(crate) recipes: Vec<Recipe>,
     /// Named lists of commands, for what a recipe leaves different.
     #[serde(default)]
-    pub(crate) mends: BTreeMap<String, Vec<Mend>>,
+    #[serde(rename = "mends")]
+    pub(crate) fix_ups: BTreeMap<String, Vec<FixUp>>,
     /// What the folder is to a JavaScript package, which says what else its rebuild can write.
     pub(crate) package: Option<PackageRole>,
     /// The script in `package.json` that its rebuild runs. Of several, the first that is there.

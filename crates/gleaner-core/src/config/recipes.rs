@@ -34,14 +34,15 @@ pub(crate) struct Recipe {
     pub(crate) run: Vec<Words>,
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
-    /// The name of one of the rule's `mends`.
-    pub(crate) mend: Option<String>,
+    /// The name of one of the rule's fix-ups.
+    #[serde(rename = "mend")]
+    pub(crate) fix_up: Option<String>,
 }
 
 /// A command for what a recipe left different. It may fail: the comparison has the last word.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Mend {
+pub(crate) struct FixUp {
     /// It runs only if this has values. If it fails for all at once, it is run for each.
     pub(crate) each: String,
     pub(crate) run: Words,

@@ -280,7 +280,7 @@ impl Git<'_> {
     }
 
     /// Copies in these commits, which it has only borrowed, with their history back to `cut` or to the
-    /// commits that it `has`. From a lender that `is_partial`, it takes what there is.
+    /// commits that it `has`. From a base repository that `is_partial`, it takes what there is.
     pub(crate) fn copy_in(
         self,
         (commits, cut): (&[String], &[String]),

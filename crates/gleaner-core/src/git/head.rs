@@ -11,6 +11,25 @@ use crate::model::error::if_present;
 use crate::model::text::inert;
 use crate::model::{ItemResult, cannot};
 
+/// What git keeps in a worktree's admin folder while an operation waits for the user.
+const PAUSED: [(&str, &str); 8] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("MERGE_AUTOSTASH", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick or revert"),
+    ("BISECT_START", "a bisection"),
+];
+
+pub(crate) fn paused_operation(git_dir: &Path) -> Option<&'static str> {
+    PAUSED
+        .iter()
+        .find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
+        .map(|(_, operation)| *operation)
+}
+
 const REF_LIMIT: u64 = 64 << 10;
 const REFLOG_LIMIT: u64 = 256 << 20;
 

@@ -20,6 +20,7 @@ pub(crate) mod pack;
 pub(crate) mod program;
 pub(crate) mod refs;
 pub(crate) mod settings;
+pub(crate) mod submodules;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -71,25 +72,30 @@ pub(crate) struct Git<'a> {
     folder: &'a Path,
     work_tree: Option<&'a Path>,
     /// The git folder of another repository whose objects it may read.
-    lender: Option<&'a Path>,
+    base_repository: Option<&'a Path>,
 }
 
 impl<'a> Git<'a> {
     pub(crate) fn in_checkout(env: &'a Environment, checkout: &'a Checkout) -> Self {
-        Self { env, folder: &checkout.git_dir, work_tree: Some(&checkout.root), lender: None }
+        Self {
+            env,
+            folder: &checkout.git_dir,
+            work_tree: Some(&checkout.root),
+            base_repository: None,
+        }
     }
 
     pub(crate) fn in_git_dir(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: None, lender: None }
+        Self { env, folder: git_dir, work_tree: None, base_repository: None }
     }
 
     /// For a submodule's git folder, whose config names a working copy that may not be there.
     pub(crate) fn in_module(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: Some(git_dir), lender: None }
+        Self { env, folder: git_dir, work_tree: Some(git_dir), base_repository: None }
     }
 
     pub(crate) fn borrowing_from(self, git_dir: &'a Path) -> Self {
-        Self { lender: Some(git_dir), ..self }
+        Self { base_repository: Some(git_dir), ..self }
     }
 
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
@@ -109,9 +115,9 @@ impl<'a> Git<'a> {
         }
         command.envs(VARIABLES).env("GIT_DIR", self.folder);
         command.envs(self.work_tree.map(|root| ("GIT_WORK_TREE", root)));
-        if let Some(lender) = self.lender {
+        if let Some(base_repository) = self.base_repository {
             // Quoted, since a colon would otherwise split the path in two.
-            let path = lender.join("objects").into_os_string().into_encoded_bytes();
+            let path = base_repository.join("objects").into_os_string().into_encoded_bytes();
             let escaped = path.iter().flat_map(|byte| format!("\\{byte:03o}").into_bytes());
             let quoted: Vec<_> = [b'"'].into_iter().chain(escaped).chain([b'"']).collect();
             command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", as_name(&quoted));

@@ -45,8 +45,8 @@ fn as_fetched(url: &str) -> String {
 
 /// The tips whose history the main checkout's copy of a submodule keeps for good. Its own branches
 /// get deleted, and the remote's other branches pruned.
-pub(crate) fn lasting_tips(env: &Environment, twin: &Path) -> ItemResult<Vec<String>> {
-    let refs = Git::in_module(env, twin).refs(&["refs/tags", "refs/remotes/origin/HEAD"])?;
+pub(crate) fn lasting_tips(env: &Environment, main_copy: &Path) -> ItemResult<Vec<String>> {
+    let refs = Git::in_module(env, main_copy).refs(&["refs/tags", "refs/remotes/origin/HEAD"])?;
     Ok(refs.into_values().map(|found| found.id).collect())
 }
 
@@ -124,7 +124,7 @@ impl Git<'_> {
 
     /// What came with the clone or with the last fetch from a remote, as a release often does by its
     /// tag or its id alone. `head` is HEAD's reflog.
-    fn arrivals(self, head: &[Move], twin: Option<&Path>) -> ItemResult<Vec<String>> {
+    fn arrivals(self, head: &[Move], main_copy: Option<&Path>) -> ItemResult<Vec<String>> {
         let mut ids = cloned_tips(head);
         let packed = self.text_of("packed-refs");
         let packed: Vec<_> = packed.lines().filter_map(|line| line.split_once(' ')).collect();
@@ -155,9 +155,10 @@ impl Git<'_> {
         // Asked for the id of a commit that it has, git notes it as fetched whether or not the remote
         // has it. So such a note counts only if the main checkout has got that commit too.
         let is_shared = |id: &str| {
-            let in_twin =
-                twin.and_then(|twin| Git::in_module(self.env, twin).existing_commits(&[id]).ok());
-            came_by_id(id) && in_twin.is_some_and(|found| !found.is_empty())
+            let in_main_copy = main_copy.and_then(|main_copy| {
+                Git::in_module(self.env, main_copy).existing_commits(&[id]).ok()
+            });
+            came_by_id(id) && in_main_copy.is_some_and(|found| !found.is_empty())
         };
         // <id> TAB [not-for-merge] TAB [[<kind> ]'<name>' of ]<url>
         ids.extend(self.text_of("FETCH_HEAD").lines().filter_map(|line| {
@@ -171,9 +172,9 @@ impl Git<'_> {
         Ok(ids)
     }
 
-    /// For a submodule: whether it has a commit that was neither fetched nor pushed, and that `twin`,
+    /// For a submodule: whether it has a commit that was neither fetched nor pushed, and that `main_copy`,
     /// the main checkout's copy, does not keep.
-    pub(crate) fn has_commits_beyond_remotes(self, twin: Option<&Path>) -> ItemResult<bool> {
+    pub(crate) fn has_commits_beyond_remotes(self, main_copy: Option<&Path>) -> ItemResult<bool> {
         const EVERYTHING: [&str; 2] = ["--all", "--reflog"];
         if self.has_commits_from_a_folder()? {
             return Ok(true);
@@ -186,10 +187,10 @@ impl Git<'_> {
         if self.reaches_beyond(&["--branches"], &cloned_tips(&head))? {
             return Ok(true);
         }
-        let mut known = [self.formerly_tracked()?, self.arrivals(&head, twin)?].concat();
-        let Some(twin) = twin else { return self.reaches_beyond(&EVERYTHING, &known) };
-        known.extend(lasting_tips(self.env, twin)?);
-        self.borrowing_from(twin).reaches_beyond(&EVERYTHING, &known)
+        let mut known = [self.formerly_tracked()?, self.arrivals(&head, main_copy)?].concat();
+        let Some(main_copy) = main_copy else { return self.reaches_beyond(&EVERYTHING, &known) };
+        known.extend(lasting_tips(self.env, main_copy)?);
+        self.borrowing_from(main_copy).reaches_beyond(&EVERYTHING, &known)
     }
 
     /// For a build tool's clone: whether any commit was made in it, or a ref names one that was not fetched.

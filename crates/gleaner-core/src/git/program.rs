@@ -34,7 +34,7 @@ pub(crate) fn make_worktree(
     branch: &str,
 ) -> ItemResult<()> {
     let git_dir = root.join(".git");
-    let git = Git { env, folder: &git_dir, work_tree: Some(root), lender: None };
+    let git = Git { env, folder: &git_dir, work_tree: Some(root), base_repository: None };
     for step in [
         &["init", "--quiet", "--initial-branch=main"][..],
         &["config", "user.name", "gleaner"],

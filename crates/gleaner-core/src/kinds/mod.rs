@@ -104,7 +104,7 @@ pub(crate) trait ItemKind: Sync {
     /// When an item is removed. Items with equal turns go in one [`Round`].
     fn turn(&self, survey: &Survey, planned: &Planned) -> Turn;
 
-    /// Puts the way back on the disk, and fails each item that would have none.
+    /// Puts the backup on the disk, and fails each item that would have none.
     fn save(&self, round: &mut Round) -> Result<()>;
 
     /// Reads again those facts of its own that may have changed. The holds lock is held from here on.
@@ -118,7 +118,7 @@ pub(crate) trait ItemKind: Sync {
         Ok(())
     }
 
-    /// Does what cannot be taken back, and strikes from the way back each item that has stayed.
+    /// Does what cannot be taken back, and strikes from the backup each item that has stayed.
     fn complete(&self, round: &mut Round);
 
     /// Lets another program do the removing. The holds lock is free again, since that may take long.
@@ -217,7 +217,7 @@ pub(crate) struct Prerequisites<'s> {
     pub(crate) or_else: &'static str,
 }
 
-/// The order of removal. What needs no way back goes first, which on a full disk makes room for the attic.
+/// The order of removal. What needs no backup goes first, which on a full disk makes room for the attic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Turn {
     Outputs,

@@ -10,11 +10,11 @@ use super::outputs::strays::shelve::Shelving;
 use super::trees::shelving::round::Shelved;
 use super::trees::trash_folders_of;
 use super::{Planned, Survey};
+use crate::backup::attic::AtticRecord;
+use crate::backup::attic::contents::AtticContents;
 use crate::config::Context;
 use crate::model::error::is_full;
 use crate::model::{Item, Kind, Observer, Outcome, cannot};
-use crate::state::attic::Parcel;
-use crate::state::attic::record::Record;
 
 /// Items that are checked and moved aside together. Each is named by its index in `plan`.
 pub(crate) struct Round<'a> {
@@ -42,10 +42,10 @@ pub(crate) struct Work {
     pub(crate) errors: Vec<String>,
 }
 
-/// A parcel in the attic, and the items whose way back it is.
+/// An attic record in the attic, and the items whose backup it is.
 pub(crate) struct Packed {
-    pub(crate) parcel: Parcel,
-    pub(crate) record: Record,
+    pub(crate) attic_record: AtticRecord,
+    pub(crate) record: AtticContents,
     pub(crate) items: Vec<usize>,
 }
 
@@ -65,8 +65,8 @@ impl Round<'_> {
         }
     }
 
-    /// Ends an item whose way back could not be saved. In a run that is stopped, that is no failure.
-    pub(crate) fn lack_a_way_back(&mut self, index: usize, cause: &dyn std::fmt::Display) {
+    /// Ends an item whose backup could not be saved. In a run that is stopped, that is no failure.
+    pub(crate) fn lack_a_backup(&mut self, index: usize, cause: &dyn std::fmt::Display) {
         let item = &mut self.plan[index].item;
         if self.observer.should_stop() {
             item.skip_as_stopped();

@@ -14,10 +14,10 @@ use super::judge::{Judge, Policy};
 use super::other::Piece;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
+use crate::backup::attic;
 use crate::config::Context;
 use crate::holds::live_state::LiveState;
 use crate::model::{AtticSummary, Request, Scope};
-use crate::state::attic;
 use crate::state::rest::Rests;
 
 pub(crate) struct Survey {

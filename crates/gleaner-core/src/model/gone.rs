@@ -1,4 +1,4 @@
-//! Something that gleaner removed whole, and the way back to it.
+//! Something that gleaner removed whole, and the backup to it.
 
 use std::path::PathBuf;
 

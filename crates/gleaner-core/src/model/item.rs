@@ -224,7 +224,7 @@ impl Item {
         self.store.is_some() && matches!(self.verdict.holds(), [hold] if is_routine(hold))
     }
 
-    /// Whether it is a tree whose way back is the shelf, and not the attic.
+    /// Whether it is a tree whose backup is the shelf, and not the attic.
     pub fn is_shelved(&self) -> bool {
         self.verdict == Verdict::Reclaim(Proof::Shelved)
     }

@@ -95,8 +95,8 @@ pub(crate) enum ItemError {
     HistoryRewritten(String),
     #[error("the clone is shallow, and no longer has the commit {0}: run git fetch --unshallow")]
     CutOff(String),
-    #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.twin))]
-    TwinLost { twin: PathBuf, cause: Box<ItemError> },
+    #[error("a submodule needs history from {}, so clone it there again: {cause}", quote(.main_copy))]
+    MainCopyLost { main_copy: PathBuf, cause: Box<ItemError> },
 
     #[error("{} does not read back from the shelf as it is on the disk", quote(.0))]
     ReadsBackOtherwise(PathBuf),

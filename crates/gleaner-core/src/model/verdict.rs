@@ -99,7 +99,7 @@ pub enum HoldKind {
     Unknown,
     /// No command here can prune the cache; or for `compact`, files cannot share blocks there.
     Unsupported,
-    /// Its way back would take the attic over its cap.
+    /// Its backup would take the attic over its cap.
     AtticFull,
     /// It is a shared cache, and the user has not asked for those to be pruned.
     SharedCache,

@@ -7,15 +7,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
+use crate::backup::attic::AtticRecord;
+use crate::backup::catalogue::{Copy, Saved};
+use crate::backup::restore_note::is_vacant;
+use crate::backup::shelf::unreadable::Unreadable;
 use crate::model::error::if_present;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Item, ItemError, Kind, Outcome, Report, Result, cannot};
-use crate::state::attic::{KEPT_FOR, Parcel, attic};
-use crate::state::saved::{Copy, Saved};
-use crate::state::shelf::unreadable::Unreadable;
-use crate::state::signposts::is_vacant;
+use crate::state::attic::{KEPT_FOR, attic};
 
 const NO_RECORD: &str =
     "gleaner has no record of removing it; it forgets what a pass removed after 30 days";
@@ -28,9 +29,9 @@ fn restore(path: &Path) -> String {
 fn describe(saved: &Saved, is_latest: bool) -> Gone {
     let (way_back, expires, command, problem) = match &saved.copy {
         Copy::Shelved(entry, _) => (WayBack::Shelf, None, Some(restore(&entry.folder)), None),
-        Copy::Tree(parcel, ..) | Copy::History(parcel, ..) => {
-            let expires = parcel.created.checked_add(KEPT_FOR).ok();
-            (WayBack::Attic, expires, Some(format!("gleaner undo {}", parcel.run)), None)
+        Copy::Tree(attic_record, ..) | Copy::History(attic_record, ..) => {
+            let expires = attic_record.created.checked_add(KEPT_FOR).ok();
+            (WayBack::Attic, expires, Some(format!("gleaner undo {}", attic_record.run)), None)
         }
         Copy::Unreadable(entry) => (WayBack::Unreadable, None, None, Some(entry.error.to_string())),
     };
@@ -48,14 +49,17 @@ fn describe(saved: &Saved, is_latest: bool) -> Gone {
     }
 }
 
-/// Why the attic cannot be read: the parcels of `run`, or any.
-fn unreadable_parcel(env: &Environment, run: Option<&str>) -> Option<ItemError> {
+/// Why the attic cannot be read: the attic records of `run`, or any.
+fn unreadable_attic_record(env: &Environment, run: Option<&str>) -> Option<ItemError> {
     let folder = attic(env);
     let unlisted = if_present(folder.read_dir()).err().map(|error| cannot("read", &folder, &error));
-    let parcels = Parcel::all(env).into_iter();
-    let mut own = parcels.filter(|parcel| run.is_none_or(|run| parcel.run.to_string() == run));
+    let attic_records = AtticRecord::all(env).into_iter();
+    let mut own = attic_records
+        .filter(|attic_record| run.is_none_or(|run| attic_record.run.to_string() == run));
     let (folder, cause) = (unlisted.map(|cause| (folder, cause))).or_else(|| {
-        own.find_map(|parcel| parcel.record().err().map(|cause| (parcel.folder, cause)))
+        own.find_map(|attic_record| {
+            attic_record.contents().err().map(|cause| (attic_record.folder, cause))
+        })
     })?;
     Some(ItemError::UnreadableCopy { folder, cause: cause.into() })
 }
@@ -71,7 +75,7 @@ pub(super) fn unreadable_entry(env: &Environment, item: &Item) -> Option<ItemErr
 fn describe_lost(env: &Environment, item: &Item, receipt: &Report) -> Gone {
     let was_in_the_attic = !item.is_shelved() && (item.kind == Kind::Tree || item.attic_bytes > 0);
     let problem = if was_in_the_attic {
-        unreadable_parcel(env, receipt.run.as_deref())
+        unreadable_attic_record(env, receipt.run.as_deref())
     } else {
         unreadable_entry(env, item)
     };
@@ -106,7 +110,7 @@ impl Gleaner {
         if !gone.is_empty() || !is_vacant(path) {
             return Ok(gone);
         }
-        // If the ledger cannot be read, nothing is known of what has no way back.
+        // If the ledger cannot be read, nothing is known of what has no backup.
         let outputs = self.reclaimed().unwrap_or_default().into_iter();
         gone.extend(outputs.filter(|output| path.starts_with(&output.path)).map(|output| Gone {
             kind: Kind::Output,
@@ -150,7 +154,7 @@ impl Gleaner {
     fn no_record(&self) -> String {
         let entries = Unreadable::all(&self.env).unwrap_or_default().into_iter();
         let unplaced = entries.filter(|its| its.path().is_none()).map(|its| its.error);
-        match unplaced.chain(unreadable_parcel(&self.env, None)).next() {
+        match unplaced.chain(unreadable_attic_record(&self.env, None)).next() {
             Some(error) => format!("if gleaner removed it, it may be that {error}"),
             None => NO_RECORD.to_owned(),
         }

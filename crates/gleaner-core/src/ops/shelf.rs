@@ -8,18 +8,18 @@ use serde::Serialize;
 
 use super::Gleaner;
 use super::undo::unpack::unless_stopped;
-use super::undo::{Comeback, UndoItem};
-use crate::kinds::trees::put_back::position;
-use crate::kinds::trees::shelving::bring_back::Return;
+use super::undo::{RestoreOutcome, UndoItem};
+use crate::backup::restore_note::is_vacant;
+use crate::backup::shelf::ShelfRecord;
+use crate::backup::shelf::contents::{ShelfContents, Sort};
+use crate::backup::tree::bring_back::Return;
+use crate::backup::tree::put_back::position;
 use crate::kinds::trees::shelving::round::recover;
 use crate::model::report::SCHEMA;
 use crate::model::schema_parts::Moment;
 use crate::model::text::{lossy, quote};
 use crate::model::{Error, Kind, Observer, Result};
 use crate::state::locks::StateLock;
-use crate::state::shelf::Entry;
-use crate::state::shelf::record::{Record, Sort};
-use crate::state::signposts::is_vacant;
 
 /// What is on the shelf.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -63,8 +63,8 @@ pub struct ShelfEntry {
 }
 
 impl ShelfEntry {
-    fn of(entry: &Entry) -> Self {
-        let record = entry.record();
+    fn of(entry: &ShelfRecord) -> Self {
+        let record = entry.contents();
         let summary =
             record.as_ref().map_or_else(String::from, |record| record.label.summary.clone());
         let record = record.ok();
@@ -91,16 +91,16 @@ impl ShelfEntry {
 impl Gleaner {
     /// Lists the shelf. Changes nothing.
     pub fn shelf(&self) -> Result<Shelf> {
-        let mut entries: Vec<_> = Entry::all(&self.env)?.iter().map(ShelfEntry::of).collect();
+        let mut entries: Vec<_> = ShelfRecord::all(&self.env)?.iter().map(ShelfEntry::of).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.created));
-        let warnings = Vec::from_iter(crate::state::shelf::warning(&self.env));
+        let warnings = Vec::from_iter(crate::backup::shelf::warning(&self.env));
         Ok(Shelf { schema: SCHEMA, folder: self.env.shelf_folder(), entries, warnings })
     }
 
-    fn entry_named(&self, name: &str) -> Result<Entry> {
+    fn entry_named(&self, name: &str) -> Result<ShelfRecord> {
         let name = name.trim().trim_end_matches('/');
-        let is_named = |entry: &Entry| entry.name == name || entry.folder.as_os_str() == name;
-        Entry::all(&self.env)?.into_iter().find(is_named).ok_or_else(|| {
+        let is_named = |entry: &ShelfRecord| entry.name == name || entry.folder.as_os_str() == name;
+        ShelfRecord::all(&self.env)?.into_iter().find(is_named).ok_or_else(|| {
             Error::not_found(format!("nothing on the shelf is called {}", quote(name)))
                 .with_hint("`gleaner shelf` lists the names")
         })
@@ -115,8 +115,8 @@ impl Gleaner {
     /// Brings back a shelved tree, or only says what that would do. For real, it needs the run lock.
     pub(super) fn unshelve(
         &self,
-        entry: &Entry,
-        record: &Record,
+        entry: &ShelfRecord,
+        record: &ShelfContents,
         for_real: bool,
         observer: &dyn Observer,
     ) -> Option<UndoItem> {
@@ -131,7 +131,7 @@ impl Gleaner {
             let advice =
                 format!("something is at that path; move it away{how} to get {} back", entry.name);
             (
-                Comeback::Skipped,
+                RestoreOutcome::Skipped,
                 if entry.folder.exists() { advice } else { "it never left".to_owned() },
             )
         } else if for_real {
@@ -141,7 +141,7 @@ impl Gleaner {
             })
         } else {
             (
-                Comeback::Planned,
+                RestoreOutcome::Planned,
                 format!("from the shelf, {}", position(tree.branch.as_deref(), true)),
             )
         };

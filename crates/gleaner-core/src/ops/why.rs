@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
+use crate::backup::restore_note::is_vacant;
 use crate::kinds::{Planned, Survey};
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Report, Request, Result, Scope};
 use crate::run::plan::Plan;
-use crate::state::signposts::is_vacant;
 
 impl Gleaner {
     /// The part of a scan that is about `path`: the items at it, around it and in it, and what was

@@ -32,7 +32,7 @@ impl Survey {
     fn read(context: &Context, request: &Request, scope: Scope, observer: &dyn Observer) -> Self {
         let (env, reading) = (&context.env, Reading { context, observer });
         let mut survey = Self::begin(context, request, scope);
-        survey.warnings.extend(crate::state::shelf::warning(env));
+        survey.warnings.extend(crate::backup::shelf::warning(env));
         observer.stage(Stage::Searching);
         for kind in kinds::ALL {
             kind.find(&mut survey, reading);

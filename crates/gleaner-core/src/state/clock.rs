@@ -14,8 +14,9 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{Outlast, Process};
 use serde::{Deserialize, Serialize};
 
-use super::attic::Parcel;
+use super::attic::AtticFolder;
 use crate::model::Environment;
+use crate::model::report::system_time;
 
 /// A machine may be off for a night and a day without any doubt.
 const USUAL_GAP: Duration = Duration::from_hours(36);
@@ -84,7 +85,7 @@ impl Clock {
             // With no note of the last run, what that run wrote says when it was.
             let ledger = env.state_folder().join("ledger.sqlite").metadata();
             let written = ledger.and_then(|file| file.modified()).ok();
-            let packed = Parcel::all(env).last().map(Parcel::created);
+            let packed = AtticFolder::all(env).last().map(|its| system_time(its.created));
             Self::sure(packed.or(written).unwrap_or(shown).min(shown), uptime)
         });
         let boot = boot();

@@ -1,5 +1,4 @@
-//! Gleaner's own files: in the state folder the ledger, the attic, the journal, the clock and the locks,
-//! and apart from those the shelf.
+//! Gleaner's own files: in the state folder the ledger, the journal, the clock and the locks.
 //!
 //! Every later release must read whole what is written here. [`locks`] has the lock order.
 
@@ -12,9 +11,6 @@ pub(crate) mod lists;
 pub(crate) mod locks;
 pub(crate) mod memory;
 pub(crate) mod rest;
-pub(crate) mod saved;
-pub(crate) mod shelf;
-pub(crate) mod signposts;
 pub(crate) mod trash;
 pub(crate) mod views;
 

@@ -15,7 +15,7 @@ mod oracle;
 use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
-use gleaner_core::{Comeback, Environment, Gleaner, Hook, Kind, NewSession, Request};
+use gleaner_core::{Environment, Gleaner, Hook, Kind, NewSession, Request, RestoreOutcome};
 use gleaner_testkit::{DAY, Sandbox, is_long_run};
 
 use generate::{Claim, World};
@@ -102,7 +102,7 @@ fn check(seed: u64) -> usize {
     }
 
     if random.u8(..4) == 0 {
-        // A pass while the date is wrong, which must leave the way back alone.
+        // A pass while the date is wrong, which must leave the backup alone.
         request.only = vec![Kind::Output];
         request.paths = vec![sandbox.folder("../empty").to_path_buf()];
         open(&sandbox, 400).apply(&request, None, &()).unwrap();
@@ -112,7 +112,7 @@ fn check(seed: u64) -> usize {
     }
     if let Some(run) = &receipt.run {
         let undo = gleaner.undo(Some(run), &()).unwrap();
-        assert!(!undo.has(Comeback::Failed), "{undo:#?}\n{}", world.script);
+        assert!(!undo.has(RestoreOutcome::Failed), "{undo:#?}\n{}", world.script);
     }
     files.assert_same(&oracle::files(&home, &world));
     // The installer fails, and the strays come back whatever becomes of a rebuild.

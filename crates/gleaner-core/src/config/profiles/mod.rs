@@ -99,7 +99,7 @@ pub(crate) struct Profile {
     pub(crate) references: Vec<ReferenceSource>,
     /// Its own settings that keep its trees from going whole.
     pub(crate) setting: BTreeMap<String, TreeSetting>,
-    /// How a conversation whose tree has gone finds its way back.
+    /// How a conversation whose tree has gone finds its backup.
     pub(crate) resume: Resume,
 }
 

@@ -1,6 +1,5 @@
 //! Reads all leases as they stand now, and forgets those that no longer bear on anything.
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,7 +9,6 @@ use crate::config::Context;
 use crate::model::{Environment, Result, SessionState};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::sessions::{Lease, Phase};
-use crate::state::saved::Saved;
 
 /// After this long, nobody expects to hear of a session again, whatever it named.
 const LONGEST_MEMORY: Duration = Duration::from_hours(90 * 24);
@@ -38,6 +36,7 @@ pub(crate) fn collect(
     context: &Context,
     ledger: &Ledger,
     older_than: Option<Duration>,
+    can_come_back: impl Fn(&Path) -> bool,
 ) -> Result<()> {
     let Context { env, config } = context;
     if config.is_stand_in {
@@ -46,8 +45,6 @@ pub(crate) fn collect(
     let (leases, now) = (current(env, ledger)?, env.now());
     let retention = config.longest_wait();
     let mut seen_trees = HashSet::new();
-    let saved = LazyCell::new(|| Saved::all(env).unwrap_or_default());
-    let can_come_back = |tree: &Path| saved.iter().any(|saved| tree.starts_with(&saved.path));
     let mut is_spent = |lease: &&Lease| {
         let trees = lease.trees().into_iter().map(|tree| tree.path);
         let trees: Vec<_> = trees.map(|tree| (seen_trees.insert(tree.clone()), tree)).collect();

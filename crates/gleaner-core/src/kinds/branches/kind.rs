@@ -29,7 +29,7 @@ impl ItemKind for Branches {
     fn examine(&self, survey: &mut Survey, reading: Reading) {
         survey.read_repositories(reading.context, reading.observer);
         // Only now is it known which trees have commits that exist nowhere else.
-        survey.weigh_for_the_shelf(reading);
+        survey.estimate_for_the_shelf(reading);
         survey.forecast_shelving(reading);
     }
 
@@ -113,7 +113,7 @@ impl ItemKind for Branches {
 
     fn complete(&self, round: &mut Round) {
         let mut packed = std::mem::take(&mut round.work.packed);
-        // A git that did not answer may yet delete, so the next run settles that parcel.
+        // A git that did not answer may yet delete, so the next run settles that attic record.
         packed.retain_mut(|packed| {
             round.skip_if_stopped(Kind::Branch);
             round.delete_branches(packed)
@@ -155,7 +155,7 @@ impl Round<'_> {
             let tip = refs
                 .as_ref()
                 .map(|refs| refs.get(&format!("{HEADS}{}", branch.name)).map(|found| &found.id));
-            // Git can fail after it has deleted, so only a branch that is seen loses its way back.
+            // Git can fail after it has deleted, so only a branch that is seen loses its backup.
             staying.extend((result.is_err() && tip.flatten().is_some()).then_some(&branch.name));
             match result {
                 Ok(()) => item.outcome = Some(Outcome::Removed),

@@ -1,4 +1,4 @@
-//! Writes the way back for trees and branches. Those of one repository share a parcel, and so one pack
+//! Writes the backup for trees and branches. Those of one repository share an attic record, and so one pack
 //! of commits.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -6,6 +6,8 @@ use std::io;
 
 use gleaner_fs::Room;
 
+use crate::backup::attic::AtticRecord;
+use crate::backup::attic::contents::{AtticContents, SavedBranch};
 use crate::git::Git;
 use crate::git::identity::RepositoryId;
 use crate::git::layout::Checkout;
@@ -19,8 +21,6 @@ use crate::kinds::{Planned, Round, Survey};
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemError, ItemResult, Kind, cannot};
 use crate::state::Unknown;
-use crate::state::attic::Parcel;
-use crate::state::attic::record::{Record, SavedBranch};
 
 impl Round<'_> {
     /// Packs up each tree and branch of the round. Whichever of the two kinds asks second finds that done.
@@ -78,10 +78,12 @@ impl Round<'_> {
         let results: Vec<_> = groups.into_iter().map(pack_up).collect();
         for (packed, items) in results.into_iter().chain(crowded_out) {
             match packed {
-                Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
+                Ok((attic_record, record)) => {
+                    self.work.packed.push(Packed { attic_record, record, items });
+                }
                 Err(error) => {
                     for index in items {
-                        self.lack_a_way_back(index, &error);
+                        self.lack_a_backup(index, &error);
                     }
                 }
             }
@@ -125,11 +127,12 @@ impl Departing<'_> {
         env: &Environment,
         run: Option<i64>,
         number: usize,
-    ) -> ItemResult<(Parcel, Record)> {
+    ) -> ItemResult<(AtticRecord, AtticContents)> {
         let failure =
             |error: io::Error| cannot("write to", &crate::state::attic::attic(env), &error);
         let run = run.ok_or(io::ErrorKind::StorageFull.into());
-        let parcel = run.and_then(|run| Parcel::create(env, run, number)).map_err(failure)?;
+        let attic_record =
+            run.and_then(|run| AtticRecord::create(env, run, number)).map_err(failure)?;
         let RepositoryFacts { common_dir, path, .. } = self.repository;
         let git = Git::in_git_dir(env, common_dir);
 
@@ -145,10 +148,10 @@ impl Departing<'_> {
         let commits = Vec::from_iter(commits);
         let staying = self.repository.staying_history(git, &commits);
         let staying: Vec<_> = staying.iter().map(String::as_str).collect();
-        git.pack(&commits, &staying, &parcel.folder.join("objects.pack"))?;
+        git.pack(&commits, &staying, &attic_record.folder.join("objects.pack"))?;
 
-        let mut saver = TreeSaver::new(env, &parcel);
-        let record = Record {
+        let mut saver = TreeSaver::new(env, &attic_record);
+        let record = AtticContents {
             common_dir: common_dir.as_path().into(),
             checkout: path.as_path().into(),
             repository_id: RepositoryId::of(env, common_dir),
@@ -167,8 +170,8 @@ impl Departing<'_> {
             finished: false,
             unknown: Unknown::new(),
         };
-        parcel.write_record(&record).map_err(failure)?;
-        Ok((parcel, record))
+        attic_record.write_contents(&record).map_err(failure)?;
+        Ok((attic_record, record))
     }
 
     fn save_branch(

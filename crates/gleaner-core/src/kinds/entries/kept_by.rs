@@ -7,13 +7,13 @@ use std::time::SystemTime;
 use super::facts::EntryFacts;
 use super::survey::StoreFacts;
 use crate::config::Context;
-use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::strays::{Found, search};
 use crate::kinds::pointers::Pointers;
 use crate::kinds::{Reading, Survey};
 use crate::model::Reason;
 use crate::model::reason::Protection;
 use crate::model::text::{ExactPath, quote};
+use crate::rebuild::site::Site;
 use crate::state::memory;
 
 /// For each of `entries`, which are about to go, what points into it or is the user's in it.

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{MountTable, bytes_of};
 
+use crate::backup::restore_note::is_placeholder;
 use crate::git::Git;
 use crate::git::history::is_object_id;
 use crate::git::layout::Checkout;
@@ -17,7 +18,6 @@ use crate::model::text::quote;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::state::ledger::Ledger;
 use crate::state::memory;
-use crate::state::signposts::is_placeholder;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];

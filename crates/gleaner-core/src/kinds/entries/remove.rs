@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Identity, TrashEntry};
 
+use crate::backup::attic::AtticRecord;
 use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::kept_by::reasons_to_keep;
@@ -17,7 +18,6 @@ use crate::kinds::{Reading, Round};
 use crate::model::error::is_full;
 use crate::model::threads::in_own_pool;
 use crate::model::{Item, Outcome, Proof, Reason, Result, Stage, Verdict, cannot};
-use crate::state::attic::Parcel;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 
@@ -70,13 +70,15 @@ impl Round<'_> {
         let run = self.run.ok_or(io::ErrorKind::StorageFull.into());
         let (env, observer) = (&self.context.env, self.observer);
         observer.stage(Stage::Saving);
-        match run.and_then(|run| Parcel::of_history(env, run, &facts.root, &units, observer)) {
-            Ok((parcel, record)) => self.work.packed.push(Packed { parcel, record, items }),
-            Err(error) => items.into_iter().for_each(|index| self.lack_a_way_back(index, &error)),
+        match run.and_then(|run| AtticRecord::of_history(env, run, &facts.root, &units, observer)) {
+            Ok((attic_record, record)) => {
+                self.work.packed.push(Packed { attic_record, record, items });
+            }
+            Err(error) => items.into_iter().for_each(|index| self.lack_a_backup(index, &error)),
         }
     }
 
-    /// Also strikes the history that has stayed from its parcel's record.
+    /// Also strikes the history that has stayed from its attic record's record.
     pub(super) fn close_journal(&mut self) {
         let unclosed = |error| vec![format!("cannot close the journal: {error}")];
         self.work.errors.extend(Journal::close(&self.context.env).unwrap_or_else(unclosed));
@@ -84,7 +86,7 @@ impl Round<'_> {
         let item = |index: usize| &self.plan[index].item;
         for Packed { record, .. } in &mut self.work.packed {
             let has_left = |&&(index, entry): &&(usize, usize)| match item(index).outcome {
-                // One that could not be moved back still needs its way back.
+                // One that could not be moved back still needs its backup.
                 Some(Outcome::Failed) => {
                     !self.survey.stores[store].entries[entry].members().all(is_in_place)
                 }

@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use gleaner_fs::{FileKind, as_path};
 
-use super::notes::text_of;
 use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
 use crate::git::{Git, records};
 use crate::model::error::if_present;
-use crate::model::paths::from_file_url;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, cannot};
+use crate::rebuild::notes::{local_path, origin_of};
 
 /// What the clone at `root` holds that fetching it again would not bring back.
 pub(super) fn own_work(
@@ -79,19 +78,6 @@ fn hook_of_its_own(git_dir: &Path) -> io::Result<Option<OsString>> {
         }
     }
     Ok(None)
-}
-
-/// The address that the clone at `root` was made from.
-pub(super) fn origin_of(root: &Path) -> Option<String> {
-    let text = text_of(&root.join(".git/config"));
-    let section = text.split_once("[remote \"origin\"]")?.1.split("\n[").next()?;
-    let mut settings = section.lines().filter_map(|line| line.split_once('='));
-    settings.find(|(key, _)| key.trim() == "url").map(|(_, address)| address.trim().into())
-}
-
-/// The file or folder that an address names, if it is on this machine.
-pub(super) fn local_path(address: &str) -> Option<PathBuf> {
-    from_file_url(address.as_bytes()).or_else(|| address.starts_with('/').then(|| address.into()))
 }
 
 fn is_gone(origin: &str, clone: &Path) -> bool {

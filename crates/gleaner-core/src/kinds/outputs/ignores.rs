@@ -7,10 +7,10 @@ use std::path::Path;
 
 use gleaner_fs::FileKind;
 
-use super::notes::read_text;
 use crate::config::patterns::Patterns;
 use crate::model::Environment;
 use crate::model::error::if_present;
+use crate::rebuild::notes::read_text;
 
 /// Whether a line ignores all that is in `folder`, and none makes an exception that names or covers it.
 pub(super) fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool {

@@ -1,11 +1,10 @@
 //! Outputs as the pipeline sees them. A group is one tree's outputs, which the walk of that tree finds.
 //!
-//! An output has no place in the attic. Its way back is a record in the ledger, from which `restore`
+//! An output has no place in the attic. Its backup is a record in the ledger, from which `restore`
 //! rebuilds it, and an entry on the shelf if it has strays.
 
 use gleaner_fs::Usage;
 
-use super::rebuild::Site;
 use super::survey::OutputFacts;
 use crate::kinds::trees::kind::in_tree;
 use crate::kinds::{
@@ -13,6 +12,7 @@ use crate::kinds::{
 };
 use crate::model::error::unless_full;
 use crate::model::{Item, Kind, Result};
+use crate::rebuild::site::Site;
 use crate::state::rest::Watch;
 
 pub(crate) struct Outputs;
@@ -59,7 +59,9 @@ impl ItemKind for Outputs {
                 } else {
                     format!("{idle}; {} rebuilds it", item.rebuild.join(" && "))
                 };
-                if let Some(fallback) = super::fallback::of(&candidate.path, &facts.tree.path) {
+                if let Some(fallback) =
+                    crate::rebuild::fallback::of(&candidate.path, &facts.tree.path)
+                {
                     item.detail = format!("{}; {fallback}", item.detail);
                 }
             }

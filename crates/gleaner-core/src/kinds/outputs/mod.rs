@@ -4,22 +4,14 @@
 //! something can make it again, and git tracks nothing in it.
 
 pub(crate) mod clones;
-mod fallback;
 mod ignores;
 pub(crate) mod judge;
 pub(crate) mod kind;
-pub(crate) mod missing;
-pub(crate) mod notes;
-pub(crate) mod ownership;
-pub(crate) mod packages;
 pub(crate) mod precious;
-pub(crate) mod rebuild;
-pub(crate) mod recipe;
 pub(crate) mod records;
 pub(crate) mod remaking;
 pub(crate) mod strays;
 pub(crate) mod survey;
-mod workspaces;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -11,8 +11,6 @@ use rayon::prelude::*;
 
 use crate::config::manifest::PackageRole;
 use crate::git::identity::TreeId;
-use crate::kinds::outputs::notes::Notes;
-use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::strays::{Found, search_in};
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::trees::survey::TreeFacts;
@@ -21,6 +19,8 @@ use crate::model::error::unless_full;
 use crate::model::report::timestamp;
 use crate::model::threads::in_own_pool;
 use crate::model::{Attempt, Environment, Kind, Outcome, Reclaimed, Result};
+use crate::rebuild::notes::Notes;
+use crate::rebuild::site::Site;
 use crate::state::ledger::Ledger;
 
 /// The outputs that go with each entry of the plan, by the entry's index.
@@ -66,7 +66,7 @@ impl Round<'_> {
         let Ok(Some(ledger)) = Ledger::open_existing(env) else { return };
         for earlier in ledger.reclaimed().unwrap_or_default() {
             if let Some((record, notes)) = outputs.get_mut(&earlier.path)
-                && crate::kinds::outputs::ownership::earlier_notes_say_more(env, &earlier)
+                && crate::rebuild::ownership::earlier_notes_say_more(env, &earlier)
                 && let Ok(earlier_notes) = ledger.notes(&earlier.path)
             {
                 (record.marks, *notes) = (earlier.marks, earlier_notes);

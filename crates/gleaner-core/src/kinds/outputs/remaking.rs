@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::{Dir, Entry, FileKind};
 
 use super::Candidate;
-use super::notes::text_of;
-use super::packages::Package;
-use super::rebuild::Site;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
 use crate::model::Reason;
 use crate::model::paths::without_dots;
+use crate::rebuild::notes::text_of;
+use crate::rebuild::packages::Package;
+use crate::rebuild::site::Site;
 
 /// What lies at the top of a project, in lower case, and is not what it is built from.
 const ENDINGS: [&str; 11] = [

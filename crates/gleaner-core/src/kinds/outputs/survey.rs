@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::{Dir, FileKind};
 
 use super::ignores::is_ignored;
-use super::notes::python;
 use super::remaking::{Obstacles, has_no_build};
 use super::{Candidate, clones};
 use crate::config::Outputs;
@@ -19,6 +18,7 @@ use crate::kinds::trees::Form;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
+use crate::rebuild::notes::python;
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
 const ANY_FILE: &str = "gleaner-probe";

@@ -9,34 +9,23 @@ use std::time::SystemTime;
 use gleaner_fs::{Dir, FileKind, Metadata};
 
 use super::copies::Copy;
-use super::modules::{Module, Submodule, modules_of};
 use super::survey::TreeFacts;
+use crate::backup::modes::{Class, Modes};
 use crate::config::Config;
 use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::git::Git;
 use crate::git::attributes::Converter;
 use crate::git::content::{Conversion, Mode, Snapshot, Stored};
+use crate::git::head::paused_operation;
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
+use crate::git::submodules::{Module, Submodule, modules_of};
 use crate::model::reason::Unsaved;
 use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
-use crate::state::attic::modes::{Class, Modes};
 
 /// Git itself reaches no file beyond this.
 const LONGEST_PATH: usize = 4096;
-
-/// What git keeps in a worktree's admin folder while an operation waits for the user.
-const PAUSED: [(&str, &str); 8] = [
-    ("rebase-merge", "a rebase"),
-    ("rebase-apply", "a rebase"),
-    ("MERGE_HEAD", "a merge"),
-    ("MERGE_AUTOSTASH", "a merge"),
-    ("CHERRY_PICK_HEAD", "a cherry-pick"),
-    ("REVERT_HEAD", "a revert"),
-    ("sequencer", "a cherry-pick or revert"),
-    ("BISECT_START", "a bisection"),
-];
 
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
@@ -63,13 +52,6 @@ pub(crate) struct Contents {
 
 pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
     measure_alone(&checkout.git_dir, Purpose::GitActivity).newest
-}
-
-pub(super) fn paused_operation(git_dir: &Path) -> Option<&'static str> {
-    PAUSED
-        .iter()
-        .find(|(file, _)| git_dir.join(file).symlink_metadata().is_ok())
-        .map(|(_, operation)| *operation)
 }
 
 impl Contents {
@@ -187,16 +169,17 @@ impl Examiner<'_> {
         let size = |folder: &Path| measure_alone(folder, Purpose::Size).usage.allocated();
         let modules = modules_of(checkout).map_err(|error| cannot("read", self.admin, &error))?;
         let mut saved_bytes = size(self.admin);
-        for Module { git_dir, twin } in &modules {
+        for Module { git_dir, main_copy } in &modules {
             let path = self.admin.join(git_dir);
             let name = PathBuf::from(path.file_name().unwrap_or_default());
             if path.join("worktrees").exists()
-                || Git::in_module(self.env, &path).has_commits_beyond_remotes(twin.as_deref())?
+                || Git::in_module(self.env, &path)
+                    .has_commits_beyond_remotes(main_copy.as_deref())?
             {
                 self.contents.reasons.push(Reason::SubmoduleCommits(name.clone()));
             }
             self.paused(&path, Some(name));
-            if twin.is_some() {
+            if main_copy.is_some() {
                 saved_bytes = saved_bytes.saturating_sub(size(&path.join("objects")));
             }
         }

@@ -24,7 +24,7 @@ impl Survey {
             self.find_links(context, observer);
         }
         self.look_closer(context, observer);
-        self.weigh_for_the_shelf(reading);
+        self.estimate_for_the_shelf(reading);
         if self.request.unattended && self.may_take_from_a_tree() {
             self.find_links(context, observer);
         }

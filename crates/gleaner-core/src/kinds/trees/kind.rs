@@ -10,9 +10,10 @@ use gleaner_fs::Usage;
 use rayon::prelude::*;
 
 use super::inventory::Inventory;
-use super::shelving::Weighed;
+use super::shelving::Estimate;
 use super::survey::{TreeFacts, survey as read_trees};
 use super::{Tree, shelving, trash_folders_of, unpushed};
+use crate::backup::attic::contents::AtticContents;
 use crate::disk::measure::{Purpose, measure_watched};
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
@@ -28,7 +29,6 @@ use crate::model::{
     Environment, Hold, Holds, Item, Kind, Outcome, Reason, Result, Stage, Verdict, cannot, trace,
 };
 use crate::state::arrivals;
-use crate::state::attic::record::Record;
 
 /// After a survey that took longer than this, every file's date is read again even for an output.
 const FRESH: Duration = Duration::from_secs(1);
@@ -136,8 +136,8 @@ impl ItemKind for Trees {
             let mut item = in_tree(judge, facts, Item::new(Kind::Tree, &facts.tree.path, verdict));
             item.identity = facts.root.map(|root| root.identity().to_string());
             let idle = || idle(judge.last_active(facts), survey.live.now);
-            match &facts.weighed {
-                Some(Ok(Weighed { bytes, summary, .. })) if item.is_shelved() => {
+            match &facts.estimate {
+                Some(Ok(Estimate { bytes, summary, .. })) if item.is_shelved() => {
                     (item.detail, item.shelf_bytes) =
                         (format!("{}; the shelf gets {summary}", idle()), *bytes);
                 }
@@ -195,7 +195,7 @@ impl ItemKind for Trees {
     fn save(&self, round: &mut Round) -> Result<()> {
         round.take_notes(Kind::Tree);
         round.shelve_strays(Kind::Tree);
-        // First, since the parcels may take the last of the room.
+        // First, since the attic records may take the last of the room.
         round.work.noted.write(&round.context.env, round.plan)?;
         round.pack_up_repositories();
         // After those, whose hard links would change a file's stamp.
@@ -236,7 +236,7 @@ impl ItemKind for Trees {
         round.unregister_shelved_trees();
     }
 
-    /// Also leaves signposts, and removes the folders that a tree has left empty in its place, such as
+    /// Also leaves restore notes, and removes the folders that a tree has left empty in its place, such as
     /// Codex's `a1b2`.
     fn record(&self, round: &mut Round) {
         round.unshelve_trees_that_stayed();
@@ -252,7 +252,7 @@ impl ItemKind for Trees {
                 removed.push((&item.path, parents.take_while(is_unused).collect()));
             }
         }
-        super::signposts::put_up(round.context, &removed);
+        super::restore_notes::put_up(round.context, &removed);
         removed
             .into_iter()
             .flat_map(|(_, parents)| parents)
@@ -310,7 +310,7 @@ impl Round<'_> {
 
     /// Takes each moved aside tree's registration too, and strikes the other trees from the record.
     fn unregister(&mut self, packed: &mut Packed) {
-        let Record { trees, common_dir, .. } = &mut packed.record;
+        let AtticContents { trees, common_dir, .. } = &mut packed.record;
         trees.retain(|tree| {
             let Some(position) = self
                 .work
@@ -318,7 +318,7 @@ impl Round<'_> {
                 .iter()
                 .position(|(index, _)| self.plan[*index].item.path == *tree.path)
             else {
-                // One that could not be moved back still needs its way back.
+                // One that could not be moved back still needs its backup.
                 let mut items = packed.items.iter().map(|&index| &self.plan[index].item);
                 return items
                     .any(|item| item.path == *tree.path && item.outcome == Some(Outcome::Failed))

@@ -13,27 +13,22 @@ pub(crate) mod inventory;
 pub(crate) mod judge;
 pub(crate) mod kind;
 pub(crate) mod links;
-pub(crate) mod modules;
 mod outskirts;
-pub(crate) mod put_back;
 mod reading;
-mod registration;
-pub(crate) mod restoring;
+pub(crate) mod restore_notes;
 pub(crate) mod save;
 pub(crate) mod shelving;
-pub(crate) mod signposts;
 pub(crate) mod survey;
 mod unpushed;
 mod unsaved;
 pub(crate) mod unseen;
 pub(crate) mod walk;
-pub(crate) mod write_files;
 
 use std::path::{Path, PathBuf};
 
+use crate::backup::restore_note::is_part_of_one;
 use crate::git::layout::{Checkout, main_checkout};
 use crate::model::{Environment, ItemError, cannot};
-use crate::state::signposts::is_part_of_one;
 use crate::state::trash::trash_folders;
 
 #[derive(Clone, Debug)]
@@ -82,7 +77,7 @@ pub(crate) enum Origin {
 
 impl Form {
     /// What stands at `path`, or `None` if that is neither a folder nor a link to one, or is only
-    /// part of a signpost.
+    /// part of a restore note.
     fn at(path: &Path) -> Option<Self> {
         if path.is_symlink() {
             return gleaner_fs::real_path(path)

@@ -1,7 +1,7 @@
-//! Puts into a parcel what git cannot give back of a worktree.
+//! Puts into an attic record what git cannot give back of a worktree.
 //!
 //! Files enter by hard links where they can, so that collecting never needs more room than it had. Files
-//! that are alike are kept once for all the trees of a parcel.
+//! that are alike are kept once for all the trees of an attic record.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
@@ -12,27 +12,27 @@ use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, st
 
 use super::contents::Contents;
 use super::copies::{Copy, Likeness};
-use super::modules::Submodule;
-use super::shelving::listing::list;
 use super::survey::TreeFacts;
+use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
+use crate::backup::attic::{AtticRecord, module_pack};
+use crate::backup::extras::{Parents, SavedExtras};
+use crate::backup::tree::listing::list;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
+use crate::git::submodules::Submodule;
 use crate::model::{Environment, ItemResult, cannot};
 use crate::state::Unknown;
-use crate::state::attic::Parcel;
-use crate::state::attic::extras::{Parents, SavedExtras};
-use crate::state::attic::record::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 
 pub(crate) struct TreeSaver<'a> {
     env: &'a Environment,
-    parcel: &'a Parcel,
+    attic_record: &'a AtticRecord,
     kept: HashMap<Likeness<'a>, PathBuf>,
 }
 
 impl<'a> TreeSaver<'a> {
-    pub(crate) fn new(env: &'a Environment, parcel: &'a Parcel) -> Self {
-        Self { env, parcel, kept: HashMap::new() }
+    pub(crate) fn new(env: &'a Environment, attic_record: &'a AtticRecord) -> Self {
+        Self { env, attic_record, kept: HashMap::new() }
     }
 
     pub(crate) fn save(
@@ -40,14 +40,14 @@ impl<'a> TreeSaver<'a> {
         number: usize,
         (facts, checkout, contents): (&TreeFacts, &Checkout, &'a Contents),
     ) -> ItemResult<SavedTree> {
-        let folder = self.parcel.tree_folder(number);
+        let folder = self.attic_record.tree_folder(number);
         let failure = |error: io::Error| cannot("write to", &folder, &error);
         create_private_folder(&folder).map_err(failure)?;
         let thin_modules: Vec<_> = (contents.modules.iter())
             .filter_map(|module| {
                 Some(ThinModule {
                     git_dir: (*module.git_dir).into(),
-                    twin: module.twin.as_deref()?.into(),
+                    main_copy: module.main_copy.as_deref()?.into(),
                 })
             })
             .collect();
@@ -116,13 +116,13 @@ impl<'a> TreeSaver<'a> {
         })
     }
 
-    /// Packs what the twin does not have for good.
+    /// Packs what the main checkout's copy does not have for good.
     fn pack_module(&self, checkout: &Checkout, module: &ThinModule, pack: &Path) -> ItemResult<()> {
-        let lasting = lasting_tips(self.env, &module.twin)?;
+        let lasting = lasting_tips(self.env, &module.main_copy)?;
         let bases: Vec<_> = lasting.iter().map(String::as_str).collect();
         let git_dir = checkout.git_dir.join(&*module.git_dir);
         Git::in_module(self.env, &git_dir)
-            .borrowing_from(&module.twin)
+            .borrowing_from(&module.main_copy)
             .pack_everything(&bases, pack)
     }
 
@@ -132,7 +132,8 @@ impl<'a> TreeSaver<'a> {
         copies: &'a [Copy],
         (folder, room): (&Path, &Room),
     ) -> io::Result<()> {
-        let mut folders = BTreeSet::from([folder.to_owned(), self.parcel.folder.join("trees")]);
+        let mut folders =
+            BTreeSet::from([folder.to_owned(), self.attic_record.folder.join("trees")]);
         for copy in copies {
             let kept = folder.join("files").join(&copy.file);
             let parent = kept.parent().unwrap_or(folder);
@@ -147,8 +148,4 @@ impl<'a> TreeSaver<'a> {
         }
         folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())
     }
-}
-
-pub(crate) fn module_pack(tree_folder: &Path, position: usize) -> PathBuf {
-    tree_folder.join(format!("module-{position}.pack"))
 }

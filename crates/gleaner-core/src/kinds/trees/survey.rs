@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::contents::{Contents, admin_stamp};
 use super::inventory::Inventory;
 use super::reading::{Reading, Seek};
-use super::shelving::{Refusal, Weighed};
+use super::shelving::Estimate;
 use super::walk::Walker;
 use super::{Form, Tree};
+use crate::backup::shelf::packing::Refusal;
 use crate::config::Context;
 use crate::disk::findings::{Example, Findings, Owner};
 use crate::git::Git;
@@ -54,7 +55,7 @@ pub(crate) struct TreeFacts {
     /// It is of a sort that may go with its own work on the shelf.
     pub(crate) may_be_shelved: bool,
     /// With `--shelve`, if nothing else holds it: whether it fits on the shelf.
-    pub(crate) weighed: Option<Result<Weighed, Refusal>>,
+    pub(crate) estimate: Option<Result<Estimate, Refusal>>,
     /// Without that option: about what it would put there, if it would go.
     pub(crate) shelf_forecast: Option<u64>,
     /// It was found held before all of it was read, so its links are not known.
@@ -81,7 +82,7 @@ impl TreeFacts {
             is_removable: false,
             never_goes: Vec::new(),
             may_be_shelved: false,
-            weighed: None,
+            estimate: None,
             shelf_forecast: None,
             is_cut_short: false,
             contents: None,

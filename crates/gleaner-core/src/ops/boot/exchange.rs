@@ -101,7 +101,7 @@ impl<'a> Batch<'a> {
                 done.push((number, draft));
             } else if let Err(error) = take_back(path, &old, &draft) {
                 warnings.push(cannot("put back", path, &error).into());
-                // The draft may still be in its place, and then needs its way back.
+                // The draft may still be in its place, and then needs its backup.
                 done.extend(is_at(&draft, path).then_some((number, draft)));
             }
         }

@@ -1,11 +1,11 @@
 //! Collects one store and lists what is left, for a tool that loads its own records when it starts.
 
+mod backup;
 mod deadline;
 pub(crate) mod drafts;
 pub(crate) mod exchange;
 pub(crate) mod repeats;
 pub(crate) mod rewrite;
-mod way_back;
 
 use std::borrow::Cow;
 use std::path::PathBuf;

@@ -10,10 +10,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
+use super::backup::OriginalsBackup;
 use super::drafts::Drafts;
 use super::exchange::{Batch, SIZE_LIMIT};
 use super::repeats::without_repeats;
-use super::way_back::WayBack;
 use crate::config::stores::{Repeat, Store};
 use crate::model::{HoldKind, Item, Observer, Report, Result, cannot};
 use crate::ops::Gleaner;
@@ -107,9 +107,9 @@ impl Gleaner {
             warnings.push(format!("{item_error}, so no record is rewritten"));
             pending.clear();
         }
-        let mut way_back = WayBack::new(self, (name, &root), receipt);
+        let mut backup = OriginalsBackup::new(self, (name, &root), receipt);
         for batch in pending.chunks(BATCH).take_while(|_| !observer.should_stop()) {
-            match replace(batch, &root, &mut way_back, &mut warnings) {
+            match replace(batch, &root, &mut backup, &mut warnings) {
                 Ok(keys) => examined.extend(keys),
                 Err(error) => warnings.push(cannot("write to", &root, &error).into()),
             }
@@ -120,11 +120,11 @@ impl Gleaner {
                 .and_then(|()| gleaner_fs::write_whole(&memory, text.as_bytes(), Outlast::Kill));
             warnings.extend(written.err().map(|error| cannot("write", &memory, &error).into()));
         }
-        let (rewritten, run) = way_back.finish(&mut warnings);
+        let (rewritten, run) = backup.finish(&mut warnings);
         receipt.warnings.append(&mut warnings);
         if let Some(run) = run {
             (receipt.run, receipt.attic) =
-                (Some(run.to_string()), crate::state::attic::summary(&self.env));
+                (Some(run.to_string()), crate::backup::attic::summary(&self.env));
         }
         Ok(rewritten)
     }
@@ -134,12 +134,12 @@ impl Gleaner {
 fn replace(
     records: &[Record],
     root: &Path,
-    way_back: &mut WayBack,
+    backup: &mut OriginalsBackup,
     warnings: &mut Vec<String>,
 ) -> io::Result<Vec<String>> {
     let (mut batch, mut done) = (Batch::begin(root)?, Vec::new());
     for (number, record) in records.iter().enumerate() {
-        if !way_back.has_room_for(record.metadata.length) {
+        if !backup.has_room_for(record.metadata.length) {
             continue;
         }
         let drafted = gleaner_fs::read_bounded(record.path, SIZE_LIMIT).and_then(|original| {
@@ -147,12 +147,12 @@ fn replace(
                 done.push(record.key());
                 return Ok(());
             };
-            way_back.save(number, record.path, [&original, shorter.as_bytes()])?;
+            backup.save(number, record.path, [&original, shorter.as_bytes()])?;
             batch.add(number, record.path, record.metadata, shorter.as_bytes())
         });
         warnings.extend(drafted.err().map(|error| cannot("rewrite", record.path, &error).into()));
     }
-    let exchanged = match way_back.seal() {
+    let exchanged = match backup.seal() {
         Ok(()) => batch.exchange(warnings),
         Err(item_error) => {
             warnings.push(item_error.into());
@@ -170,6 +170,6 @@ fn replace(
         ));
         done.push(Record { metadata, ..*record }.key());
     }
-    warnings.extend(way_back.settle(&rewritten).err().map(String::from));
+    warnings.extend(backup.settle(&rewritten).err().map(String::from));
     exchanged.map(|_| done)
 }

@@ -1,5 +1,5 @@
 //! Stores the same content in less room: identical files share their blocks, and Codex's old
-//! conversations are compressed. Neither loses anything, so nothing needs a way back.
+//! conversations are compressed. Neither loses anything, so nothing needs a backup.
 
 mod codex_threads;
 mod compress;

@@ -10,16 +10,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::outcome::Restoration;
-use crate::kinds::trees::restoring::Intent;
+use crate::backup::attic::AtticRecord;
+use crate::backup::attic::contents::AtticContents;
+use crate::backup::catalogue::{Copy, OnBranch, Saved};
+use crate::backup::shelf::unreadable::Unreadable;
+use crate::backup::tree::restoring::Intent;
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Result, Stage};
 use crate::ops::Gleaner;
 use crate::ops::undo::unpack::{Unpacker, fate};
-use crate::ops::undo::{Comeback, UndoItem, is_cut_short};
-use crate::state::attic::Parcel;
-use crate::state::attic::record::Record;
-use crate::state::saved::{Copy, OnBranch, Saved};
-use crate::state::shelf::unreadable::Unreadable;
+use crate::ops::undo::{RestoreOutcome, UndoItem, is_cut_short};
 
 const FINISHED: &str = "by a restore that was cut short, and is finished now";
 
@@ -55,8 +55,8 @@ impl Gleaner {
         }
         // Or the next run would finish a killed one's removals after they were undone.
         for saved in this.wanted_at(&path)? {
-            if let Copy::Tree(parcel, ..) | Copy::History(parcel, ..) = &saved.copy {
-                let _ = parcel.recover(&this.env);
+            if let Copy::Tree(attic_record, ..) | Copy::History(attic_record, ..) = &saved.copy {
+                let _ = attic_record.recover(&this.env);
             }
         }
         let mut wanted = this.wanted_at(&path)?;
@@ -84,16 +84,24 @@ impl Gleaner {
     }
 
     fn fetch(&self, saved: &Saved, observer: &dyn Observer) -> Vec<UndoItem> {
-        let branch = saved.branch().filter(|_| crate::state::signposts::is_vacant(&saved.path));
+        let branch = saved.branch().filter(|_| crate::backup::restore_note::is_vacant(&saved.path));
         let mut items = Vec::from_iter(branch.and_then(|branch| self.fetch_branch(&branch)));
         items.extend(match &saved.copy {
-            Copy::Tree(parcel, record, position) => {
+            Copy::Tree(attic_record, record, position) => {
                 let trees = vec![record.trees[*position].clone()];
-                self.unpack(parcel, &Record { trees, ..record.without_items() }, observer)
+                self.unpack(
+                    attic_record,
+                    &AtticContents { trees, ..record.without_items() },
+                    observer,
+                )
             }
-            Copy::History(parcel, record, position) => {
+            Copy::History(attic_record, record, position) => {
                 let entries = vec![record.entries[*position].clone()];
-                self.unpack(parcel, &Record { entries, ..record.without_items() }, observer)
+                self.unpack(
+                    attic_record,
+                    &AtticContents { entries, ..record.without_items() },
+                    observer,
+                )
             }
             Copy::Unreadable(entry) => {
                 let (kind, path) = (saved.kind(), saved.path.clone());
@@ -107,21 +115,32 @@ impl Gleaner {
         items
     }
 
-    /// A tree's branch may have gone in a later run than the tree, and only that run's parcel has its
+    /// A tree's branch may have gone in a later run than the tree, and only that run's attic record has its
     /// reflog and settings. If this fails, the tree makes its branch again without those.
     fn fetch_branch(&self, wanted: &OnBranch) -> Option<UndoItem> {
-        let (parcel, record) = Parcel::all(&self.env).into_iter().rev().find_map(|parcel| {
-            let record = parcel.record().ok()??;
-            let mut branches =
-                record.branches.iter().filter(|_| *record.common_dir == *wanted.repository);
-            let own = branches.find(|its| its.name == wanted.name && its.tip == wanted.tip)?;
-            Some((parcel, Record { branches: vec![own.clone()], ..record.without_items() }))
-        })?;
-        self.unpack(&parcel, &record, &()).pop().filter(|item| item.outcome == Comeback::Restored)
+        let (attic_record, record) =
+            AtticRecord::all(&self.env).into_iter().rev().find_map(|attic_record| {
+                let record = attic_record.contents().ok()??;
+                let mut branches =
+                    record.branches.iter().filter(|_| *record.common_dir == *wanted.repository);
+                let own = branches.find(|its| its.name == wanted.name && its.tip == wanted.tip)?;
+                Some((
+                    attic_record,
+                    AtticContents { branches: vec![own.clone()], ..record.without_items() },
+                ))
+            })?;
+        self.unpack(&attic_record, &record, &())
+            .pop()
+            .filter(|item| item.outcome == RestoreOutcome::Restored)
     }
 
-    fn unpack(&self, parcel: &Parcel, record: &Record, observer: &dyn Observer) -> Vec<UndoItem> {
-        Unpacker { env: &self.env, observer, parcel, record, for_real: true }.run()
+    fn unpack(
+        &self,
+        attic_record: &AtticRecord,
+        record: &AtticContents,
+        observer: &dyn Observer,
+    ) -> Vec<UndoItem> {
+        Unpacker { env: &self.env, observer, attic_record, record, for_real: true }.run()
     }
 }
 

@@ -4,12 +4,12 @@
 //! (`holds::leases::adopted`). The session's folder is not registered as a tree, since the user's own
 //! `work/` lies in it.
 
-use super::commands::{Runner, run_check};
 use super::outcome::{Check, Restoration};
 use crate::holds::agents::codeaf::trees_of_session;
 use crate::model::{Error, Result};
 use crate::ops::sessions::NewSession;
 use crate::ops::{Gleaner, agent_home};
+use crate::rebuild::commands::{Runner, run_check};
 use crate::state::ledger::Ledger;
 
 impl Gleaner {

@@ -10,18 +10,13 @@
 
 pub(crate) mod bring_back;
 mod codeaf;
-pub(crate) mod commands;
-pub(crate) mod jobs;
 pub(crate) mod outcome;
-pub(crate) mod place;
 pub(crate) mod put_back;
 pub(crate) mod reach;
 pub(crate) mod risk;
-pub(crate) mod scripts;
 pub(crate) mod stamps;
 mod strangers;
 pub(crate) mod strays;
-pub(crate) mod surroundings;
 pub(crate) mod tree;
 pub(crate) mod verdict;
 
@@ -30,21 +25,21 @@ use std::path::Path;
 
 use gleaner_fs::{Dir, Lock};
 
-use commands::Runner;
+use crate::rebuild::commands::{Runner, run_check};
 use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
 
 use super::Gleaner;
 use super::sessions::no_such_session;
-use super::undo::Comeback;
-use crate::kinds::outputs::missing::{examined, missing, of_tree};
+use super::undo::RestoreOutcome;
+use crate::backup::restore_note::{is_placeholder, is_vacant};
+use crate::backup::shelf::unreadable::Unreadable;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Error, Kind, Observer, Reclaimed, Result, Stage};
+use crate::rebuild::missing::{examined, missing, of_tree};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
-use crate::state::shelf::unreadable::Unreadable;
-use crate::state::signposts::{is_placeholder, is_vacant};
 
 impl Gleaner {
     /// Every output that was removed and is not back yet.
@@ -145,7 +140,7 @@ impl Gleaner {
         for tree in lease.trees().into_iter().map(|tree| tree.path).filter(|tree| is_missing(tree))
         {
             let (items, _) = self.bring_back_whole(&tree, &())?;
-            let failure = items.last().filter(|item| item.outcome != Comeback::Restored);
+            let failure = items.last().filter(|item| item.outcome != RestoreOutcome::Restored);
             // Its check runs in its first tree. It can do without any other that gleaner did not take.
             if is_missing(&tree) && (failure.is_some() || lease.tree() == Some(&tree)) {
                 let why = failure.map(|item| format!(": {}", item.detail)).unwrap_or_default();
@@ -159,7 +154,7 @@ impl Gleaner {
         let outputs = self.rebuild(&session.reclaimed, runner)?;
         let mut restoration = Restoration { brought_back, ..Restoration::of(outputs) };
         if let Some(command) = lease.check.filter(|_| restoration.succeeded()) {
-            let failure = commands::run_check(&self.env, &command, &lease.folder, runner).err();
+            let failure = run_check(&self.env, &command, &lease.folder, runner).err();
             let detail = failure.as_ref().map(ToString::to_string).unwrap_or_default();
             restoration.check = Some(Check { command, passed: failure.is_none(), detail });
         }

@@ -9,7 +9,7 @@ use crate::model::Session;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
-use crate::ops::undo::{Comeback, UndoItem};
+use crate::ops::undo::{RestoreOutcome, UndoItem};
 
 /// What became of one output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -110,8 +110,8 @@ impl Restoration {
         };
         // A new tree at a shelved one's path is no obstacle to whoever came for the new one's outputs.
         let is_back = |item: &UndoItem| {
-            item.outcome == Comeback::Restored
-                || (item.outcome == Comeback::Skipped && !self.outputs.is_empty())
+            item.outcome == RestoreOutcome::Restored
+                || (item.outcome == RestoreOutcome::Skipped && !self.outputs.is_empty())
         };
         !self.interrupted
             && self.brought_back.iter().all(is_back)

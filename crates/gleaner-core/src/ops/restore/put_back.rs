@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{FileKind, stat};
 
+use crate::backup::shelf::strays::{Shelved, StrayRecord};
 use crate::config::Context;
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::strays::returned;
 use crate::model::{ItemError, ItemResult, cannot};
-use crate::state::shelf::strays::{Shelved, StrayEntry};
 use crate::state::trash::trash_folders;
 
 /// What becomes of a file that stands where a stray belongs.
@@ -25,7 +25,7 @@ pub(super) enum InTheWay {
 /// `newer` has the names that later entries of the same output have claimed, and gets this one's too.
 pub(super) fn entry(
     context: &Context,
-    entry: &StrayEntry,
+    entry: &StrayRecord,
     in_the_way: InTheWay,
     newer: &mut HashSet<PathBuf>,
 ) -> ItemResult<Vec<Shelved>> {
@@ -57,7 +57,7 @@ pub(super) fn entry(
     Ok(files)
 }
 
-fn unpack(context: &Context, stray: &StrayEntry) -> ItemResult<()> {
+fn unpack(context: &Context, stray: &StrayRecord) -> ItemResult<()> {
     let checkout = Checkout::at(&stray.tree).ok().flatten();
     let trash_folders =
         trash_folders(&context.env, &stray.tree, checkout.as_ref().map(|its| &*its.common_dir));

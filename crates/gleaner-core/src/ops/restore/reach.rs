@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use gleaner_fs::{Dir, FileKind, real_path};
 
-use super::jobs::{Job, Output};
-use super::scripts::Scripts;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
-use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::remaking::is_vendored;
 use crate::model::{ItemResult, cannot};
+use crate::rebuild::jobs::{Job, Output};
+use crate::rebuild::packages::Package;
+use crate::rebuild::scripts::Scripts;
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
 pub(super) fn of<'a>(

@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::Dir;
 
-use super::jobs::{Job, Output};
 use crate::config::Context;
 use crate::disk::findings::Findings;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
-use crate::kinds::outputs::ownership::{Owner, unchanged_since};
 use crate::kinds::outputs::precious;
 use crate::kinds::outputs::strays::Witnesses;
 use crate::model::report::system_time;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::ops::Gleaner;
+use crate::rebuild::jobs::{Job, Output};
+use crate::rebuild::ownership::{Owner, unchanged_since};
 
 pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) -> ItemResult<()> {
     if job.rule().incremental {

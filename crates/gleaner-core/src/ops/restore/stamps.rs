@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::jobs::Output;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
 use crate::model::Environment;
 use crate::ops::Gleaner;
+use crate::rebuild::jobs::Output;
 
 /// Removes the stamps of an output that is about to be rebuilt, and returns those that stay.
 pub(super) fn remove(gleaner: &Gleaner, Output { site, .. }: &Output) -> Vec<PathBuf> {

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::outcome::{Rebuild, RebuildOutcome};
+use crate::backup::catalogue::Saved;
+use crate::backup::restore_note::is_vacant;
+use crate::backup::shelf::strays::StrayRecord;
 use crate::git::layout::Checkout;
-use crate::kinds::outputs::notes::Notes;
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemError, ItemResult, Reclaimed, Result};
+use crate::rebuild::notes::Notes;
 use crate::state::ledger::Ledger;
-use crate::state::saved::Saved;
-use crate::state::shelf::strays::StrayEntry;
-use crate::state::signposts::is_vacant;
 
 /// A row for each of `outputs` that was in another tree than the one that is at `tree` now.
 pub(super) fn refuse(
@@ -21,7 +21,7 @@ pub(super) fn refuse(
     if is_vacant(tree) {
         return Ok(Vec::new());
     }
-    let (ledger, strays) = (Ledger::open(env)?, StrayEntry::all(env)?);
+    let (ledger, strays) = (Ledger::open(env)?, StrayRecord::all(env)?);
     let (records, mut rows) = (ledger.reclaimed_above(tree)?, Vec::<Rebuild>::new());
     let saved = std::cell::LazyCell::new(|| Saved::asked_for(env, tree).unwrap_or_default());
     for Reclaimed { path, .. } in outputs.iter().filter(|output| output.tree == tree) {

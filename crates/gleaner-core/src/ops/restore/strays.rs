@@ -7,21 +7,21 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::jobs::Output;
 use super::outcome::{Rebuild, RebuildOutcome};
 use super::put_back::{self, InTheWay};
+use crate::backup::shelf::strays::{Shelved, StrayRecord};
 use crate::config::Context;
-use crate::kinds::outputs::notes::Lock;
-use crate::kinds::outputs::ownership::{Owner, call_witness, fingerprint};
 use crate::kinds::outputs::strays::{digest_of_sources, summary};
 use crate::model::text::quote;
 use crate::model::{Attempt, Environment, ItemResult, Reclaimed, Result};
+use crate::rebuild::jobs::Output;
+use crate::rebuild::notes::Lock;
+use crate::rebuild::ownership::{Owner, call_witness, fingerprint};
 use crate::state::ledger::Ledger;
-use crate::state::shelf::strays::{Shelved, StrayEntry};
 
 /// Stands for each output that has strays on the shelf, whether or not the ledger still knows it.
 pub(super) fn as_records(env: &Environment) -> Result<Vec<Reclaimed>> {
-    let record = |entry: StrayEntry| Reclaimed {
+    let record = |entry: StrayRecord| Reclaimed {
         path: entry.output().into(),
         removed: entry.record.created,
         tree: entry.tree,
@@ -32,14 +32,14 @@ pub(super) fn as_records(env: &Environment) -> Result<Vec<Reclaimed>> {
         fallback: None,
         attempt: Attempt::Whole { left: None },
     };
-    Ok(StrayEntry::all(env)?.into_iter().map(record).collect())
+    Ok(StrayRecord::all(env)?.into_iter().map(record).collect())
 }
 
 pub(super) struct Strays<'a> {
     context: Context,
     ledger: &'a Ledger,
     /// By output, the newest first.
-    entries: BTreeMap<PathBuf, Vec<StrayEntry>>,
+    entries: BTreeMap<PathBuf, Vec<StrayRecord>>,
     /// Of the tree before any rebuild, if it has strays.
     sources: Option<String>,
 }
@@ -47,7 +47,7 @@ pub(super) struct Strays<'a> {
 impl<'a> Strays<'a> {
     pub(super) fn of(context: Context, ledger: &'a Ledger, tree: &Path) -> Result<Self> {
         let mut entries = BTreeMap::<_, Vec<_>>::new();
-        for entry in StrayEntry::all(&context.env)?.into_iter().filter(|its| its.tree == tree) {
+        for entry in StrayRecord::all(&context.env)?.into_iter().filter(|its| its.tree == tree) {
             entries.entry(entry.output().to_owned()).or_default().push(entry);
         }
         let sources = entries.first_key_value().and_then(|_| digest_of_sources(&context.env, tree));
@@ -70,7 +70,7 @@ impl<'a> Strays<'a> {
         let Some(entries) = self.entries.get(path) else { return Ok(Vec::new()) };
         let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
-            let each = |its: &StrayEntry| {
+            let each = |its: &StrayRecord| {
                 let in_the_way = if of_edits == Some(&its.entry.name) {
                     InTheWay::Replace
                 } else {
@@ -119,7 +119,7 @@ impl<'a> Strays<'a> {
         may_be_wiped: bool,
         rows: &mut Vec<Rebuild>,
     ) {
-        for (StrayEntry { entry, record, .. }, result) in self.entries[path].iter().zip(results) {
+        for (StrayRecord { entry, record, .. }, result) in self.entries[path].iter().zip(results) {
             let stays = |what: &str, why: String| Rebuild {
                 path: path.to_owned(),
                 outcome: RebuildOutcome::OnShelf,

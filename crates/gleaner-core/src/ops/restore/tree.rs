@@ -7,19 +7,20 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::commands::Runner;
-use super::jobs::{Job, Maker, Output};
 use super::outcome::{Rebuild, RebuildOutcome};
 use super::strays::Strays;
 use super::verdict::Verdict;
-use super::{commands, jobs, place, reach, risk, stamps};
-use crate::kinds::outputs::ownership;
-use crate::kinds::outputs::ownership::{Owner, fingerprint};
+use super::{reach, risk, stamps};
+use crate::backup::shelf::strays::Shelved;
 use crate::model::text::quote;
 use crate::model::{Attempt, Error, ItemError, ItemResult, Reclaimed, Result};
 use crate::ops::Gleaner;
+use crate::rebuild::commands::Runner;
+use crate::rebuild::jobs::{Job, Maker, Output};
+use crate::rebuild::ownership;
+use crate::rebuild::ownership::{Owner, fingerprint};
+use crate::rebuild::{commands, jobs, place};
 use crate::state::ledger::Ledger;
-use crate::state::shelf::strays::Shelved;
 
 pub(super) fn rebuild(
     gleaner: &Gleaner,

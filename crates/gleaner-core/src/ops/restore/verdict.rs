@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::jobs::Output;
 use super::outcome::{Rebuild, RebuildOutcome};
-use crate::kinds::outputs::notes::Lock;
-use crate::kinds::outputs::notes::difference::summary;
-use crate::kinds::outputs::ownership::{fingerprint, is_vacant};
 use crate::model::Attempt;
 use crate::model::text::quote;
+use crate::rebuild::jobs::Output;
+use crate::rebuild::notes::Lock;
+use crate::rebuild::notes::difference::summary;
+use crate::rebuild::ownership::{fingerprint, is_vacant};
 
 pub(super) struct Verdict {
     pub(super) row: Rebuild,

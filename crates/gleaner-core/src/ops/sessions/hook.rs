@@ -8,6 +8,7 @@ use gleaner_fs::Process;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::backup::restore_note::is_vacant;
 use crate::holds::leases::hook::HookLease;
 use crate::model::gone::Gone;
 use crate::model::paths::resolved;
@@ -16,7 +17,6 @@ use crate::model::{Environment, Error, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::ops::unattended::Stamp;
 use crate::state::ledger::Ledger;
-use crate::state::signposts::is_vacant;
 
 const SIZE_LIMIT: u64 = 4 << 20;
 const MOST_FOLDERS: usize = 64;
@@ -149,10 +149,8 @@ impl Hook {
         for (ledger, folder) in
             ledger.iter().flat_map(|ledger| self.folders().map(move |folder| (ledger, folder)))
         {
-            let missing =
-                crate::kinds::outputs::missing::still_missing(ledger.reclaimed_above(&folder)?);
-            let sentence =
-                advice(&crate::kinds::outputs::missing::around(&missing, &folder), program);
+            let missing = crate::rebuild::missing::still_missing(ledger.reclaimed_above(&folder)?);
+            let sentence = advice(&crate::rebuild::missing::around(&missing, &folder), program);
             sentences.extend(sentence.filter(|sentence| !sentences.contains(sentence)));
         }
         let text = sentences.join("\n");

@@ -13,15 +13,16 @@ use std::time::Duration;
 use gleaner_fs::Process;
 
 use super::Gleaner;
+use crate::backup::catalogue::can_come_back;
 use crate::config::layers;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
 use crate::holds::leases::trees::repository_around;
-use crate::kinds::outputs::missing::{around, missing, of_tree};
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState, cannot};
+use crate::rebuild::missing::{around, missing, of_tree};
 use crate::state::ledger::Ledger;
 use crate::state::ledger::sessions::{Image, Lease, LeasedTree, Phase};
 use crate::state::locks::StateLock;
@@ -243,7 +244,7 @@ impl<Access> Gleaner<Access> {
         ledger.save_lease(&lease)?;
         // Now and then, so that the registry stays bounded even where nobody runs `apply`.
         if lease.phase == Phase::Ended && lease.number.is_some_and(|number| number % 32 == 0) {
-            registry::collect(&self.context(), &ledger, None)?;
+            registry::collect(&self.context(), &ledger, None, can_come_back(&self.env))?;
         }
         Ok(self.describe(&lease, &missing(&ledger)?))
     }

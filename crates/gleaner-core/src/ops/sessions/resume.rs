@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::hook::Hook;
+use crate::backup::restore_note::is_vacant;
 use crate::git::layout::Checkout;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
@@ -12,7 +13,6 @@ use crate::model::text::quote;
 use crate::model::{Kind, Result};
 use crate::ops::Gleaner;
 use crate::state::locks::StateLock;
-use crate::state::signposts::is_vacant;
 
 impl Gleaner {
     fn tree_gone_from(&self, folder: &Path) -> Result<Option<Gone>> {

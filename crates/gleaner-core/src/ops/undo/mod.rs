@@ -13,19 +13,20 @@ use serde::Serialize;
 use unpack::Unpacker;
 
 use super::Gleaner;
-use crate::kinds::trees::restoring;
+use crate::backup::attic::AtticRecord;
+use crate::backup::tree::restoring;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::units::format_age;
 use crate::model::verdict::display_as_serialized;
 use crate::model::{Action, Error, Item, Kind, Observer, Outcome, Report, Result, Stage};
-use crate::state::attic::{KEPT_FOR, Parcel};
+use crate::state::attic::KEPT_FOR;
 
 /// What became of one item in an undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Comeback {
+pub enum RestoreOutcome {
     /// In a preview: it would be brought back.
     Planned,
     /// It is back.
@@ -36,7 +37,7 @@ pub enum Comeback {
     Failed,
 }
 
-display_as_serialized!(Comeback);
+display_as_serialized!(RestoreOutcome);
 
 /// One tree, branch or entry in an undo.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -51,7 +52,7 @@ pub struct UndoItem {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// What became of it.
-    pub outcome: Comeback,
+    pub outcome: RestoreOutcome,
     /// The same in words.
     pub detail: String,
 }
@@ -78,14 +79,14 @@ pub struct Undo {
 
 impl Undo {
     /// Whether any item has this outcome.
-    pub fn has(&self, outcome: Comeback) -> bool {
+    pub fn has(&self, outcome: RestoreOutcome) -> bool {
         self.items.iter().any(|item| item.outcome == outcome)
     }
 }
 
 /// A stop that comes when all is back has interrupted nothing.
 pub(crate) fn is_cut_short(items: &[UndoItem], observer: &dyn Observer) -> bool {
-    observer.should_stop() && items.iter().any(|item| item.outcome == Comeback::Skipped)
+    observer.should_stop() && items.iter().any(|item| item.outcome == RestoreOutcome::Skipped)
 }
 
 impl Gleaner {
@@ -99,10 +100,12 @@ impl Gleaner {
     }
 
     /// The number of the last run that removed something.
-    fn last_removal(&self, parcels: &[Parcel]) -> Result<String> {
+    fn last_removal(&self, attic_records: &[AtticRecord]) -> Result<String> {
         let removed_something = |receipt: &Report| {
             // A tree that was stopped half deleted counts as failed, yet is in the attic.
-            parcels.iter().any(|parcel| Some(parcel.run.to_string()) == receipt.run)
+            attic_records
+                .iter()
+                .any(|attic_record| Some(attic_record.run.to_string()) == receipt.run)
                 || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
         };
         let logged = self
@@ -112,20 +115,23 @@ impl Gleaner {
             .find(removed_something)
             .and_then(|receipt| receipt.run);
         logged
-            .or(parcels
+            .or(attic_records
                 .last()
-                .map(|parcel| parcel.run)
+                .map(|attic_record| attic_record.run)
                 .max(self.last_run_that_shelved())
                 .map(|run| run.to_string()))
             .ok_or_else(|| Error::failed("no run has removed anything"))
     }
 
     fn undo_run(&self, run: Option<&str>, for_real: bool, observer: &dyn Observer) -> Result<Undo> {
-        let parcels: Vec<_> = Parcel::all(&self.env).into_iter().filter(Parcel::is_whole).collect();
+        let attic_records: Vec<_> =
+            AtticRecord::all(&self.env).into_iter().filter(AtticRecord::is_whole).collect();
         let number =
-            run.map_or_else(|| self.last_removal(&parcels), |run| Ok(run.trim().into()))?;
-        let own: Vec<_> =
-            parcels.iter().filter(|parcel| parcel.run.to_string() == number).collect();
+            run.map_or_else(|| self.last_removal(&attic_records), |run| Ok(run.trim().into()))?;
+        let own: Vec<_> = attic_records
+            .iter()
+            .filter(|attic_record| attic_record.run.to_string() == number)
+            .collect();
         // The attic and the shelf are enough, should the ledger be lost.
         let receipt = self.run(&number);
         let shelved = self.shelved_by(&number, receipt.as_ref().ok())?;
@@ -156,8 +162,8 @@ impl Gleaner {
         let skipped = |item: &Item| {
             let place = if item.is_shelved() { "on the shelf" } else { "in the attic" };
             let (outcome, detail) = match super::gone::unreadable_entry(&self.env, item) {
-                Some(item_error) => (Comeback::Failed, item_error.into()),
-                None => (Comeback::Skipped, format!("it is no longer {place}")),
+                Some(item_error) => (RestoreOutcome::Failed, item_error.into()),
+                None => (RestoreOutcome::Skipped, format!("it is no longer {place}")),
             };
             let (path, branch) = (item.path.clone(), item.branch.clone());
             UndoItem { kind: item.kind, path, branch, outcome, detail }
@@ -172,22 +178,23 @@ impl Gleaner {
             .chain(removed.iter().filter(is_off_the_shelf))
             .map(skipped)
             .collect();
-        for parcel in &own {
+        for attic_record in &own {
             if for_real {
                 // Or the next run would finish a killed one's removals after they were undone.
                 // Undoing is worth trying even where that fails.
-                let _ = parcel.recover(&self.env);
+                let _ = attic_record.recover(&self.env);
             }
-            match parcel.record() {
+            match attic_record.contents() {
                 Ok(Some(record)) => items.extend(
-                    Unpacker { env: &self.env, observer, parcel, record: &record, for_real }.run(),
+                    Unpacker { env: &self.env, observer, attic_record, record: &record, for_real }
+                        .run(),
                 ),
                 Ok(None) => {}
                 Err(item_error) => items.push(UndoItem {
                     kind: Kind::Tree,
-                    path: parcel.folder.clone(),
+                    path: attic_record.folder.clone(),
                     branch: None,
-                    outcome: Comeback::Failed,
+                    outcome: RestoreOutcome::Failed,
                     detail: item_error.into(),
                 }),
             }
@@ -204,10 +211,10 @@ impl Gleaner {
             interrupted: is_cut_short(&items, observer),
             items,
             outputs: removed.iter().filter(|item| item.kind == Kind::Output).count(),
-            earlier_run: parcels
+            earlier_run: attic_records
                 .last()
                 .filter(|_| own.is_empty() && shelved.is_empty())
-                .map(|parcel| parcel.run.to_string()),
+                .map(|attic_record| attic_record.run.to_string()),
         })
     }
 }

@@ -6,13 +6,13 @@ use std::io;
 use gleaner_fs::{flush_filesystem, read_bounded, stat};
 
 use super::unpack::{Fate, Unpacker, stopped};
-use super::{Comeback, UndoItem};
+use super::{RestoreOutcome, UndoItem};
+use crate::backup::attic::contents::SavedOriginal;
 use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Kind, cannot};
 use crate::ops::boot::drafts::Drafts;
 use crate::ops::boot::exchange::{Batch, SIZE_LIMIT};
-use crate::state::attic::record::SavedOriginal;
 
 const WITH_REPEATS: &str =
     "with its repeats; switch drop_repeats off, or the next boot drops them again";
@@ -24,8 +24,9 @@ impl Unpacker<'_> {
         let mut batch = None;
         let mut fates = Vec::new();
         for original in saved {
-            let failed =
-                |error| (Comeback::Failed, cannot("bring back", &original.path, &error).into());
+            let failed = |error| {
+                (RestoreOutcome::Failed, cannot("bring back", &original.path, &error).into())
+            };
             fates.push(match self.observer.step() {
                 Ok(()) => self.draft(original, &mut batch).unwrap_or_else(failed),
                 Err(_) => stopped(),
@@ -36,17 +37,18 @@ impl Unpacker<'_> {
                 .exchange(&mut warnings)
                 .and_then(|done| flush_filesystem(root).map(|()| done));
             let drafted =
-                saved.iter().zip(&mut fates).filter(|(_, fate)| fate.0 == Comeback::Planned);
+                saved.iter().zip(&mut fates).filter(|(_, fate)| fate.0 == RestoreOutcome::Planned);
             for (original, fate) in drafted {
                 *fate = match &done {
                     Ok(done) if done.iter().any(|(number, _)| *number == original.number) => {
-                        (Comeback::Restored, WITH_REPEATS.to_owned())
+                        (RestoreOutcome::Restored, WITH_REPEATS.to_owned())
                     }
-                    Ok(_) if warnings.is_empty() => {
-                        (Comeback::Failed, "it is in use or was just written; try again".to_owned())
-                    }
-                    Ok(_) => (Comeback::Failed, warnings.join("; ")),
-                    Err(error) => (Comeback::Failed, cannot("write to", root, error).into()),
+                    Ok(_) if warnings.is_empty() => (
+                        RestoreOutcome::Failed,
+                        "it is in use or was just written; try again".to_owned(),
+                    ),
+                    Ok(_) => (RestoreOutcome::Failed, warnings.join("; ")),
+                    Err(error) => (RestoreOutcome::Failed, cannot("write to", root, error).into()),
                 };
             }
         }
@@ -67,14 +69,14 @@ impl Unpacker<'_> {
         batch: &mut Option<Batch<'a>>,
     ) -> io::Result<Fate> {
         let stays = |why: &str| {
-            let file = quote(self.parcel.original_file(saved.number));
-            Ok((Comeback::Skipped, format!("{why}; what it was before is in {file}")))
+            let file = quote(self.attic_record.original_file(saved.number));
+            Ok((RestoreOutcome::Skipped, format!("{why}; what it was before is in {file}")))
         };
         let Some(metadata) = if_present(stat(&saved.path))? else { return stays("it is gone") };
         let (now, original) =
-            (read_bounded(&saved.path, SIZE_LIMIT)?, self.parcel.original(saved.number)?);
+            (read_bounded(&saved.path, SIZE_LIMIT)?, self.attic_record.original(saved.number)?);
         if now == original {
-            return Ok((Comeback::Skipped, "it is as it was".to_owned()));
+            return Ok((RestoreOutcome::Skipped, "it is as it was".to_owned()));
         }
         if !saved.was_replaced_by(&now) || metadata.kind != gleaner_fs::FileKind::File {
             return stays("it has been written since");
@@ -83,6 +85,6 @@ impl Unpacker<'_> {
             let begun = batch.take().map_or_else(|| Batch::begin(&self.record.common_dir), Ok)?;
             batch.insert(begun).add(saved.number, &saved.path, metadata, &original)?;
         }
-        Ok((Comeback::Planned, WITH_REPEATS.to_owned()))
+        Ok((RestoreOutcome::Planned, WITH_REPEATS.to_owned()))
     }
 }

@@ -1,13 +1,13 @@
 //! Which trees on the shelf a run put there.
 
+use crate::backup::shelf::ShelfRecord;
+use crate::backup::shelf::contents::ShelfContents;
 use crate::model::{Report, Result};
 use crate::ops::Gleaner;
-use crate::state::shelf::Entry;
-use crate::state::shelf::record::Record;
 
 impl Gleaner {
     pub(super) fn last_run_that_shelved(&self) -> Option<i64> {
-        let entries = Entry::readable(&self.env).ok()?;
+        let entries = ShelfRecord::readable(&self.env).ok()?;
         entries.iter().rev().find(|(_, record)| record.tree().is_some())?.1.label.run
     }
 
@@ -17,8 +17,8 @@ impl Gleaner {
         &self,
         run: &str,
         receipt: Option<&Report>,
-    ) -> Result<Vec<(Entry, Record)>> {
-        let mut entries = Entry::readable(&self.env)?;
+    ) -> Result<Vec<(ShelfRecord, ShelfContents)>> {
+        let mut entries = ShelfRecord::readable(&self.env)?;
         entries.retain(|(_, record)| {
             let is_named = |receipt: &Report| {
                 receipt.items.iter().any(|item| {

@@ -1,32 +1,35 @@
-//! Brings back what is in one parcel: its commits, then its branches, then its trees; or its history.
+//! Brings back what is in one attic record: its commits, then its branches, then its trees; or its history.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Comeback, UndoItem};
+use super::{RestoreOutcome, UndoItem};
+use crate::backup::attic::AtticRecord;
+use crate::backup::attic::contents::{AtticContents, SavedBranch, SavedEntry, SavedTree};
+use crate::backup::restore_note::is_vacant;
+use crate::backup::tree::put_back::{PutBack, attach, position};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
-use crate::kinds::trees::put_back::{PutBack, attach, position};
 use crate::model::text::quote;
 use crate::model::{Environment, ItemError, ItemResult, Kind, Observer, cannot};
-use crate::state::attic::Parcel;
-use crate::state::attic::record::{Record, SavedBranch, SavedEntry, SavedTree};
-use crate::state::signposts::is_vacant;
 
 pub(crate) struct Unpacker<'a> {
     pub(crate) env: &'a Environment,
     pub(crate) observer: &'a dyn Observer,
-    pub(crate) parcel: &'a Parcel,
-    pub(crate) record: &'a Record,
+    pub(crate) attic_record: &'a AtticRecord,
+    pub(crate) record: &'a AtticContents,
     /// Otherwise it only says what it would do.
     pub(crate) for_real: bool,
 }
 
-pub(super) type Fate = (Comeback, String);
+pub(super) type Fate = (RestoreOutcome, String);
 
 pub(crate) fn fate(result: ItemResult<String>) -> Fate {
-    result.map_or_else(|why| (Comeback::Failed, why.into()), |detail| (Comeback::Restored, detail))
+    result.map_or_else(
+        |why| (RestoreOutcome::Failed, why.into()),
+        |detail| (RestoreOutcome::Restored, detail),
+    )
 }
 
 /// For work that a stop cuts short, and so is no failure. Once stopped, it does not begin.
@@ -41,7 +44,7 @@ pub(crate) fn unless_stopped(
 }
 
 pub(super) fn stopped() -> Fate {
-    (Comeback::Skipped, "it was stopped before this was back".to_owned())
+    (RestoreOutcome::Skipped, "it was stopped before this was back".to_owned())
 }
 
 impl Unpacker<'_> {
@@ -50,7 +53,7 @@ impl Unpacker<'_> {
     }
 
     pub(crate) fn run(&self) -> Vec<UndoItem> {
-        let Record { branches, trees, checkout, entries, .. } = self.record;
+        let AtticContents { branches, trees, checkout, entries, .. } = self.record;
         if !self.record.originals.is_empty() {
             return self.originals();
         }
@@ -91,21 +94,23 @@ impl Unpacker<'_> {
             if blocked.is_empty() {
                 return "history".to_owned();
             }
-            let (files, parcel) = (
+            let (files, attic_record) = (
                 blocked.iter().map(quote).collect::<Vec<_>>().join(", "),
-                quote(&self.parcel.folder),
+                quote(&self.attic_record.folder),
             );
-            format!("history, but for {files}, which existed; their old content is in {parcel}")
+            format!(
+                "history, but for {files}, which existed; their old content is in {attic_record}"
+            )
         };
         let (outcome, detail) = if path.symlink_metadata().is_ok() {
-            (Comeback::Skipped, "something is at that path".to_owned())
+            (RestoreOutcome::Skipped, "something is at that path".to_owned())
         } else if self.for_real {
             unless_stopped(self.observer, || {
-                let blocked = self.parcel.put_back_entry(&self.record.common_dir, entry);
+                let blocked = self.attic_record.put_back_entry(&self.record.common_dir, entry);
                 blocked.map(describe).map_err(|error| cannot("write", &path, &error))
             })
         } else {
-            (Comeback::Planned, "history".to_owned())
+            (RestoreOutcome::Planned, "history".to_owned())
         };
         UndoItem { kind: Kind::Entry, path, branch: None, outcome, detail }
     }
@@ -121,7 +126,7 @@ impl Unpacker<'_> {
         }
         if self.for_real {
             self.observer.step()?;
-            self.git().unpack(&self.parcel.folder.join("objects.pack"))?;
+            self.git().unpack(&self.attic_record.folder.join("objects.pack"))?;
             self.git().cut_again(&self.record.cut)?;
         }
         self.git().refs(&["refs/heads"])
@@ -130,12 +135,12 @@ impl Unpacker<'_> {
     fn branches(&self, refs: &Refs) -> Vec<Fate> {
         let short = |id: &str| id.chars().take(10).collect::<String>();
         let standing = |branch: &SavedBranch| match refs.get(&format!("{HEADS}{}", branch.name)) {
-            None => (Comeback::Planned, format!("at {}", short(&branch.tip))),
+            None => (RestoreOutcome::Planned, format!("at {}", short(&branch.tip))),
             Some(found) if found.id == branch.tip => {
-                (Comeback::Skipped, "it is there already".to_owned())
+                (RestoreOutcome::Skipped, "it is there already".to_owned())
             }
             Some(_) => (
-                Comeback::Skipped,
+                RestoreOutcome::Skipped,
                 format!("another branch has its name; its own tip was {}", branch.tip),
             ),
         };
@@ -145,7 +150,7 @@ impl Unpacker<'_> {
             .branches
             .iter()
             .zip(&mut fates)
-            .filter(|(_, (outcome, _))| *outcome == Comeback::Planned)
+            .filter(|(_, (outcome, _))| *outcome == RestoreOutcome::Planned)
             .collect();
         if !self.for_real || absent.is_empty() {
             return fates;
@@ -211,10 +216,10 @@ impl Unpacker<'_> {
 
     fn tree(&self, tree: &SavedTree) -> Fate {
         if !is_vacant(&tree.path) {
-            return (Comeback::Skipped, "something is at that path".to_owned());
+            return (RestoreOutcome::Skipped, "something is at that path".to_owned());
         }
         if !self.for_real {
-            return (Comeback::Planned, position(tree.branch.as_deref(), true));
+            return (RestoreOutcome::Planned, position(tree.branch.as_deref(), true));
         }
         let put_back = || {
             let (env, common_dir, branch) =
@@ -223,7 +228,7 @@ impl Unpacker<'_> {
             let attached =
                 branch.map(|branch| attach(env, common_dir, (branch, &tree.head), &tree.path));
             let detach = attached.transpose()? == Some(false);
-            let saved = self.parcel.tree_folder(tree.number);
+            let saved = self.attic_record.tree_folder(tree.number);
             let is_a_new_clone = (self.record.repository_id.as_ref())
                 .is_some_and(|its| !its.is_of_the_folder(common_dir));
             PutBack {

@@ -1,7 +1,7 @@
 //! Carries out a plan that was made from a fresh survey.
 //!
 //! Items go in rounds, in the order of their [`Turn`]. Every round takes the same steps: save the
-//! way back, take the holds lock, read and judge again, bury, look for processes once more, release the
+//! backup, take the holds lock, read and judge again, bury, look for processes once more, release the
 //! gate, delete. Burying takes a moment and deleting may take minutes, so no verdict grows stale
 //! during the deleting, and whenever the process dies, each item is whole or absent.
 //!
@@ -17,6 +17,9 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::plan::batches::Batch;
 use super::plan::consent::Consent;
+use crate::backup::attic::AtticRecord;
+use crate::backup::catalogue::can_come_back;
+use crate::backup::shelf;
 use crate::config::Context;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
@@ -26,13 +29,12 @@ use crate::model::error::unless_full;
 use crate::model::{
     Action, Error, Item, Kind, Mode, Observer, Outcome, Report, Request, Result, Stage, trace,
 };
-use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 use crate::state::journal;
 use crate::state::journal::Journal;
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
-use crate::state::{memory, shelf};
+use crate::state::memory;
 
 pub(crate) fn apply(
     context: &Context,
@@ -55,7 +57,7 @@ pub(crate) fn apply(
     let mut errors = Journal::close(env).map_err(unfinished)?;
     let clock = Clock::read(env);
     clock.remember(env);
-    Parcel::recover_all(env, &clock, &mut errors, &mut warnings);
+    AtticRecord::recover_all(env, &clock, &mut errors, &mut warnings);
     errors.extend(crate::kinds::trees::shelving::round::recover(env, observer));
     let mut survey = Survey::take(context, request, scope, observer)?;
     survey.warnings.append(&mut warnings);
@@ -89,7 +91,7 @@ pub(crate) fn apply(
     let before = disks.settled_free();
     run.tidy_state()?;
     if request.store.is_none() && env.run_lock.get().is_some() {
-        crate::kinds::trees::signposts::take_down_spent(context);
+        crate::kinds::trees::restore_notes::take_down_spent(context);
         run.survey.warnings.extend(shelf::history::tend(env, shelf::limit(env, &context.config)));
     }
     run.take_on_leftovers();
@@ -204,13 +206,18 @@ impl Run<'_> {
         // What keeps the leases from being read is in the receipt already.
         let _ = HookLease::collect(&context.env, &context.config);
         let Some(ledger) = Ledger::open_existing(&self.context.env)? else { return Ok(()) };
-        registry::collect(context, &ledger, self.survey.request.older_than)?;
-        crate::kinds::outputs::missing::forget_spent(context, &ledger)
+        registry::collect(
+            context,
+            &ledger,
+            self.survey.request.older_than,
+            can_come_back(&context.env),
+        )?;
+        crate::rebuild::missing::forget_spent(context, &ledger)
     }
 
     /// Written before anything goes, so that a run which is killed has still said what it took.
     fn record_intent(&mut self) -> Result<()> {
-        // On a full disk the run began without it. Another would take this one's parcels for a dead run's.
+        // On a full disk the run began without it. Another would take this one's attic records for a dead run's.
         let env = &self.context.env;
         if env.run_lock.get().is_none() {
             let _ = env.run_lock.set(StateLock::Run.acquire_now(env)?);
@@ -234,9 +241,9 @@ impl Run<'_> {
     fn compress_attic(&mut self) {
         let env = &self.context.env;
         let mut sizes = HashMap::new();
-        for parcel in Parcel::all(env).iter().filter(|_| !self.observer.should_stop()) {
-            let Ok(Some(record)) = parcel.record() else { continue };
-            match parcel.compress(env, &record, self.observer) {
+        for attic_record in AtticRecord::all(env).iter().filter(|_| !self.observer.should_stop()) {
+            let Ok(Some(record)) = attic_record.contents() else { continue };
+            match attic_record.compress(env, &record, self.observer) {
                 Ok(Some((trashed, packed))) => {
                     self.work.other_trash.push(trashed);
                     sizes.extend(packed);
@@ -267,7 +274,7 @@ impl Run<'_> {
         ended.flat_map(Item::parts).flatten().for_each(|item| trace::decision(&item));
         (receipt.action, receipt.errors) = (action, self.work.errors);
         receipt.totals.freed_bytes = Some(freed);
-        receipt.attic = crate::state::attic::summary(env);
+        receipt.attic = crate::backup::attic::summary(env);
         receipt.interrupted = self.observer.should_stop();
         if is_routine && self.number.is_none() && !receipt.has_work() {
             return receipt;

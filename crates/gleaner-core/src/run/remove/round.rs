@@ -39,7 +39,7 @@ impl Run<'_> {
         })?;
 
         let holds_lock = StateLock::Holds.acquire(&self.context.env);
-        // A disk that had room for a parcel has room for the lock's file.
+        // A disk that had room for an attic record has room for the lock's file.
         let holds_lock =
             if self.work.packed.is_empty() { unless_full(holds_lock)? } else { Some(holds_lock?) };
         for &kind in kinds {
@@ -47,8 +47,8 @@ impl Run<'_> {
         }
         drop(holds_lock);
 
-        for Packed { parcel, record, .. } in std::mem::take(&mut self.work.packed) {
-            match parcel.settle(&self.context.env, record) {
+        for Packed { attic_record, record, .. } in std::mem::take(&mut self.work.packed) {
+            match attic_record.settle(&self.context.env, record) {
                 Ok(trashed) => self.work.other_trash.extend(trashed),
                 Err(error) => self.work.errors.push(error.into()),
             }

@@ -7,6 +7,7 @@ use std::path::Path;
 use gleaner_fs::MountTable;
 
 use super::Run;
+use crate::backup::attic::AtticRecord;
 use crate::holds::claims::Effect;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::live_state::LiveState;
@@ -14,7 +15,6 @@ use crate::kinds::round::move_back;
 use crate::model::observer::Watcher;
 use crate::model::text::quote;
 use crate::model::{Item, ItemError, Outcome, Stage, cannot};
-use crate::state::attic::Parcel;
 use crate::state::clock::Clock;
 
 impl Run<'_> {
@@ -59,7 +59,7 @@ impl Run<'_> {
         self.work.moved.append(&mut moved);
     }
 
-    /// Takes on what earlier runs left: their trash entries, and the parcels that have expired.
+    /// Takes on what earlier runs left: their trash entries, and the attic records that have expired.
     pub(super) fn take_on_leftovers(&mut self) {
         // Afresh, since whoever is building something in a trash entry may have started during the survey.
         let (processes, mounts) =
@@ -77,18 +77,18 @@ impl Run<'_> {
             }
         }
         let clock = Clock::read(&self.context.env);
-        self.discard(|parcel| parcel.is_expired(&clock));
+        self.discard(|attic_record| attic_record.is_expired(&clock));
     }
 
-    /// What could not be packed has stayed where it was, and half a parcel only takes room.
+    /// What could not be packed has stayed where it was, and half an attic record only takes room.
     pub(super) fn discard_half_packed(&mut self) {
         let number = self.number;
-        self.discard(|parcel| Some(parcel.run()) == number && !parcel.is_whole());
+        self.discard(|attic_record| Some(attic_record.run()) == number && !attic_record.is_whole());
     }
 
-    fn discard(&mut self, is_spent: impl Fn(&Parcel) -> bool) {
-        for parcel in Parcel::all(&self.context.env).into_iter().filter(is_spent) {
-            match parcel.discard(&self.context.env) {
+    fn discard(&mut self, is_spent: impl Fn(&AtticRecord) -> bool) {
+        for attic_record in AtticRecord::all(&self.context.env).into_iter().filter(is_spent) {
+            match attic_record.discard(&self.context.env) {
                 Ok(trashed) => self.work.other_trash.push(trashed),
                 Err(error) => self.work.errors.push(format!("cannot empty the attic: {error}")),
             }

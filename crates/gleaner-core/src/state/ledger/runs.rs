@@ -8,7 +8,7 @@ use super::stored_receipt::StoredReceipt;
 use super::{KEPT_MILLISECONDS, Ledger, milliseconds, run_parts, stored_receipt, to_json};
 use crate::model::sums::LISTED;
 use crate::model::{Environment, Item, Kind, Report, Result};
-use crate::state::attic::{KEPT_FOR, Parcel};
+use crate::state::attic::{AtticFolder, KEPT_FOR};
 use crate::state::clock::Clock;
 
 /// Of the runs that found nothing to do, only so many of the latest stay.
@@ -24,7 +24,7 @@ impl Ledger {
         receipt: &Report,
     ) -> Result<i64> {
         // The attic outlives a ledger that was deleted, and its numbers stay taken.
-        let taken = Parcel::all(env).iter().map(Parcel::run).max();
+        let taken = AtticFolder::all(env).iter().map(|its| its.run).max();
         let eventful =
             receipt.has_work() || receipt.items.iter().any(|item| item.verdict.is_reclaim());
         let going =

@@ -17,7 +17,7 @@ use super::project::{Project, date_of};
 use super::work::{MINUTE, Span, Work};
 use super::{File, PAUSE};
 use crate::config::patterns::Patterns;
-use crate::kinds::outputs::notes::text_of;
+use crate::rebuild::notes::text_of;
 
 /// Fewer files than this may all have been edited at once.
 const TOO_MANY: usize = 5;

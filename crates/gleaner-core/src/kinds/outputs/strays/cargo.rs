@@ -8,7 +8,7 @@ use gleaner_fs::{Dir, FileKind};
 
 use super::File;
 use super::work::Span;
-use crate::kinds::outputs::notes::{entries, text_of};
+use crate::rebuild::notes::{entries, text_of};
 
 const STARTED: &str = "invoked.timestamp";
 /// Each has a fixed length, so one that anyone else has written to is no evidence.

@@ -41,13 +41,13 @@ use project::Project;
 pub(crate) use project::digest_of_sources;
 pub(crate) use witnesses::Witnesses;
 
-use super::rebuild::Site;
 use super::survey::OutputFacts;
 use crate::config::Context;
 use crate::config::layouts::Layout;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::text::{count, quote};
 use crate::model::{ItemResult, cannot};
+use crate::rebuild::site::Site;
 
 /// A file or a link.
 #[derive(Clone, Debug, PartialEq, Eq)]

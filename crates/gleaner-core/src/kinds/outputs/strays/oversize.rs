@@ -12,10 +12,10 @@ use gleaner_fs::Outlast;
 use sha1::{Digest, Sha1};
 
 use super::{Found, search_in};
+use crate::backup::shelf;
 use crate::config::Context;
 use crate::kinds::Survey;
 use crate::model::{Environment, Reason};
-use crate::state::shelf;
 
 fn marks(env: &Environment) -> PathBuf {
     env.state_folder().join("large-strays")

@@ -15,8 +15,8 @@ use super::{File, file_digest, open};
 use crate::config::patterns::Patterns;
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
-use crate::kinds::outputs::notes::text_of;
 use crate::model::Environment;
+use crate::rebuild::notes::text_of;
 
 pub(super) struct Project {
     /// By their names up to the first dot, which a source shares with what is made of it.

@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{Found, digest_of_sources, oversize, returned, search_in, summary};
+use crate::backup::shelf::contents::{Label, Sort};
+use crate::backup::shelf::draft::Draft;
+use crate::backup::shelf::strays::StrayRecord;
+use crate::backup::shelf::{FILES, ShelfRecord};
 use crate::kinds::outputs::survey::OutputFacts;
 use crate::kinds::{Round, Subject};
 use crate::model::threads::in_own_pool;
 use crate::model::{ItemError, ItemResult, Kind, Outcome, ShelvedStrays};
-use crate::state::shelf::draft::Draft;
-use crate::state::shelf::record::{Label, Sort};
-use crate::state::shelf::strays::StrayEntry;
-use crate::state::shelf::{Entry, FILES};
 
 const INSTRUCTIONS: &str = "These files lay in a build folder, and its tool did not make them as they are.\n\
     To open them without gleaner, run this in an empty folder:  tar -xzpf files.tar.gz";
@@ -30,7 +30,7 @@ pub(crate) struct Shelving {
     /// One result for each output that goes with the item.
     found: BTreeMap<usize, Vec<Found>>,
     /// The entries that this round has made.
-    made: Vec<(usize, Entry)>,
+    made: Vec<(usize, ShelfRecord)>,
     /// The items whose strays could not be shelved, perhaps for want of the room that the others will leave.
     pub(crate) waiting: BTreeMap<usize, ItemError>,
 }
@@ -79,7 +79,7 @@ impl Round<'_> {
             let found = match found {
                 Ok(found) => found,
                 Err(error) => {
-                    self.lack_a_way_back(index, &error);
+                    self.lack_a_backup(index, &error);
                     continue;
                 }
             };
@@ -134,14 +134,19 @@ impl Round<'_> {
         &self,
         output: &Path,
         members: &[PathBuf],
-    ) -> ItemResult<Option<Entry>> {
-        let mut entries = StrayEntry::all(&self.context.env)?.into_iter();
+    ) -> ItemResult<Option<ShelfRecord>> {
+        let mut entries = StrayRecord::all(&self.context.env)?.into_iter();
         Ok(entries
             .find(|its| its.output() == output && its.has_exactly(members))
             .map(|its| its.entry))
     }
 
-    fn write_entry(&self, index: usize, number: usize, members: &[PathBuf]) -> ItemResult<Entry> {
+    fn write_entry(
+        &self,
+        index: usize,
+        number: usize,
+        members: &[PathBuf],
+    ) -> ItemResult<ShelfRecord> {
         let output = &self.outputs_of(index)[number].candidate;
         let tree = &*self.survey.trees[self.plan[index].subject.group].tree.path;
         let draft = Draft::begin(&self.context.env, &output.path)?;
@@ -159,7 +164,7 @@ impl Round<'_> {
     pub(crate) fn fail_the_waiting(&mut self) {
         for (index, error) in std::mem::take(&mut self.work.shelving.waiting) {
             if self.plan[index].is_pending() {
-                self.lack_a_way_back(index, &error);
+                self.lack_a_backup(index, &error);
             }
         }
     }

@@ -13,8 +13,8 @@ use sha2::Sha256;
 
 use super::work::MINUTE;
 use super::{File, Search, file_digest};
-use crate::kinds::outputs::notes::{entries, text_of};
 use crate::model::paths::{from_file_url, without_dots};
+use crate::rebuild::notes::{entries, text_of};
 
 /// A larger file is a library or data. It is read only if its dates leave a doubt.
 const ALWAYS_READ: u64 = 1 << 20;

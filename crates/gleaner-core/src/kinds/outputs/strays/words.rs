@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use crate::config::layouts::Layout;
-use crate::kinds::outputs::notes::text_of;
+use crate::rebuild::notes::text_of;
 
 #[derive(Default)]
 pub(super) struct Words(HashSet<String>);

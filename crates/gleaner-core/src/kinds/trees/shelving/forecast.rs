@@ -8,12 +8,12 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::survey::weigh;
+use super::survey::estimate;
+use crate::backup::shelf;
 use crate::git::Git;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{Reading, Survey};
 use crate::model::{Environment, Reason};
-use crate::state::shelf;
 
 /// A committed file below this share of the limit is taken to be unchanged.
 const SMALL_SHARE: u64 = 100;
@@ -44,7 +44,7 @@ impl Survey {
                 },
             );
             quick.or_else(|| {
-                weigh(reading, &self.inventory, facts, limit / SMALL_SHARE)
+                estimate(reading, &self.inventory, facts, limit / SMALL_SHARE)
                     .ok()
                     .map(|its| its.bytes)
             })

@@ -29,7 +29,7 @@ impl TreeFacts {
     }
 
     pub(crate) fn fits_the_shelf(&self) -> bool {
-        matches!(self.weighed, Some(Ok(_)))
+        matches!(self.estimate, Some(Ok(_)))
     }
 }
 
@@ -70,7 +70,7 @@ impl Judge<'_> {
             return Verdict::of(Proof::Shelved, holds);
         }
         let mut holds = self.shelving_holds(facts, tree_holds);
-        match &facts.weighed {
+        match &facts.estimate {
             Some(Ok(_)) if holds.is_empty() => return Verdict::Reclaim(Proof::Shelved),
             Some(Err(refusal)) => holds.push(refusal.0.hold()),
             _ => {}

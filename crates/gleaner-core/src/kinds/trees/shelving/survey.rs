@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::as_path;
 use rayon::prelude::*;
 
-use super::pack::Load;
-use super::{Refusal, Sort, Source, Weighed};
+use super::Estimate;
+use crate::backup::shelf::packing::Load;
+use crate::backup::shelf::packing::{Refusal, ShelfSource, Sort};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
@@ -29,36 +30,36 @@ impl Survey {
     }
 
     /// Asking again weighs only the trees that have been found to need it since.
-    pub(crate) fn weigh_for_the_shelf(&mut self, reading @ Reading { observer, .. }: Reading) {
+    pub(crate) fn estimate_for_the_shelf(&mut self, reading @ Reading { observer, .. }: Reading) {
         let is_due = |facts: &TreeFacts| {
-            self.policy.shelve && facts.weighed.is_none() && self.only_lacks_the_shelf(facts)
+            self.policy.shelve && facts.estimate.is_none() && self.only_lacks_the_shelf(facts)
         };
         let due: Vec<_> = self.trees.iter().map(is_due).collect();
         let trees = self.trees.par_iter_mut().zip(due);
         trees.filter(|(_, is_due)| *is_due && !observer.should_stop()).for_each(|(facts, _)| {
-            facts.weighed = Some(weigh(reading, &self.inventory, facts, 0));
+            facts.estimate = Some(estimate(reading, &self.inventory, facts, 0));
         });
     }
 }
 
 /// Committed files shorter than `unread_below` are taken to be unchanged, which only a forecast may do.
-pub(super) fn weigh(
+pub(super) fn estimate(
     reading: Reading,
     inventory: &Inventory,
     facts: &TreeFacts,
     unread_below: u64,
-) -> Result<Weighed, Refusal> {
+) -> Result<Estimate, Refusal> {
     let source = source_of(reading.context, inventory, facts)?;
-    let load = Load::weigh(reading, &source, unread_below)?;
+    let load = Load::estimate(reading.context, reading.observer, &source, unread_below)?;
     let (bytes, summary) = (load.bytes(), load.summary);
-    Ok(Weighed { source, bytes, summary })
+    Ok(Estimate { source, bytes, summary })
 }
 
 fn source_of(
     Context { env, config }: &Context,
     inventory: &Inventory,
     facts: &TreeFacts,
-) -> Result<Source, Refusal> {
+) -> Result<ShelfSource, Refusal> {
     let root = &facts.tree.path;
     let refuse = |why| Refusal::from(Reason::Unshelvable(why));
     let (sort, checkout, repository) = match &facts.tree.form {
@@ -66,8 +67,8 @@ fn source_of(
             (Sort::Worktree, checkout.clone(), checkout.common_dir.clone())
         }
         Form::Git(checkout) if checkout.git_dir == root.join(".git") => {
-            if let Some(borrower) = inventory.borrower_from(root) {
-                return Err(refuse(Unshelvable::Lends(borrower.clone())));
+            if let Some(thin_repository) = inventory.thin_repository_on(root) {
+                return Err(refuse(Unshelvable::Lends(thin_repository.clone())));
             }
             let original = inventory.original_of(env, checkout)?;
             (
@@ -100,7 +101,7 @@ fn source_of(
         kept.extend(if kept.is_empty() { git.head()? } else { None });
     }
     let outputs = facts.outputs.iter().map(|output| output.candidate.path.clone()).collect();
-    Ok(Source { sort, checkout, repository, is_lasting, kept, outputs })
+    Ok(ShelfSource { sort, checkout, repository, is_lasting, kept, outputs })
 }
 
 impl Inventory {
@@ -134,14 +135,14 @@ impl Inventory {
     }
 
     /// A repository that reads objects from inside `root`, as after `git clone --shared`.
-    fn borrower_from(&self, root: &Path) -> Option<&PathBuf> {
+    fn thin_repository_on(&self, root: &Path) -> Option<&PathBuf> {
         self.repositories.keys().filter(|other| !other.starts_with(root)).find(|other| {
             let objects = other.join("objects");
             let listed = gleaner_fs::read_bounded(&objects.join("info/alternates"), 1 << 20)
                 .unwrap_or_default();
-            let mut lenders =
+            let mut base_repositories =
                 listed.split(|&byte| byte == b'\n').map(|line| objects.join(as_path(line)));
-            lenders.any(|lender| resolved(&lender).starts_with(root))
+            base_repositories.any(|base_repository| resolved(&base_repository).starts_with(root))
         })
     }
 }

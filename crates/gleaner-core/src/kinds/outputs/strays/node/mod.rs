@@ -20,9 +20,9 @@ use rayon::prelude::*;
 use super::words::{Words, paths_in};
 use super::{File, PAUSE, Search, open};
 use crate::config::layouts::Layout;
-use crate::kinds::outputs::notes::text_of;
-use crate::kinds::outputs::packages::Package;
 use crate::model::ItemResult;
+use crate::rebuild::notes::text_of;
+use crate::rebuild::packages::Package;
 use origins::name_of;
 
 const MODULES: &str = "node_modules";

@@ -13,9 +13,9 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::package::Installed;
 use crate::config::Context;
-use crate::kinds::outputs::notes::{entries, text_of};
-use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
+use crate::rebuild::notes::{entries, text_of};
+use crate::rebuild::packages::Package;
 
 pub(super) struct Caches {
     /// npm keeps each package's tarball under the digest that its record gives. This is by the package's folder.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::MODULES;
-use crate::kinds::outputs::notes::text_of;
 use crate::kinds::outputs::strays::Search;
 use crate::model::paths::without_dots;
+use crate::rebuild::notes::text_of;
 
 impl Search<'_> {
     /// Their names, scope included. `modules` is the folder with the installer's records.

@@ -15,10 +15,10 @@ use super::patches::Patches;
 use super::suspects::{Dates, Suspicion};
 use super::{MODULES, Top};
 use crate::config::layouts::Layout;
-use crate::kinds::outputs::packages::Package;
 use crate::kinds::outputs::strays::folders::Cursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
 use crate::model::{ItemResult, cannot};
+use crate::rebuild::packages::Package;
 
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
 pub(super) const PROGRAM: u64 = 1 << 20;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use sha1::{Digest, Sha1};
 
-use crate::kinds::outputs::notes::{entries, text_of};
-use crate::kinds::outputs::rebuild::Site;
 use crate::kinds::outputs::strays::File;
+use crate::rebuild::notes::{entries, text_of};
+use crate::rebuild::site::Site;
 
 /// For each file that the patches change, how its name as a git object begins afterwards. A patch that
 /// was written by hand has no such name, and accounts for nothing.

@@ -1,0 +1,187 @@
+//! History in the attic. It enters by hard links, unread, into an attic record's `entries/`; a later step
+//! gzips that into `packed/`, which then takes its place.
+
+use std::fs::File;
+use std::io;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use gleaner_fs::{
+    Backlog, MoreMetadata, Room, TrashEntry, apportion, convert_file, copy_file, flush_filesystem,
+    mirror, write_with_holes,
+};
+
+use super::AtticRecord;
+use super::contents::{AtticContents, SavedEntry};
+use crate::backup::extras::Parents;
+use crate::disk::measure::{Purpose, measure};
+use crate::model::observer::{Stoppable, Watcher};
+use crate::model::{Environment, Observer, Stage};
+use crate::state::Unknown;
+
+/// For more units than this, flushing the whole filesystem is quicker than waiting for each.
+const SYNCED_SINGLY: usize = 100;
+
+type Sizes = Vec<(PathBuf, u64)>;
+
+/// Moves `from` to `to`, or into it if both are folders, and overwrites nothing.
+fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+    let Ok(present) = to.symlink_metadata() else { return gleaner_fs::move_to_free_path(from, to) };
+    if !(present.is_dir() && from.symlink_metadata()?.is_dir()) {
+        blocked.push(to.to_owned());
+        return Ok(());
+    }
+    let names: Vec<_> =
+        from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
+}
+
+impl AtticRecord {
+    /// Keeps each unit of one store. Unit `n` lies in `entries/n/`, its members by number.
+    pub(crate) fn of_history(
+        env: &Environment,
+        run: i64,
+        root: &Path,
+        units: &[Vec<PathBuf>],
+        observer: &dyn Observer,
+    ) -> io::Result<(Self, AtticContents)> {
+        let is_flushed_at_once = units.len() > SYNCED_SINGLY;
+        let mut backlog = Backlog::default();
+        let record = Self::of_a_store(env, run)?;
+        let (mut entries, space) = (Vec::new(), Room::at(&record.folder)?);
+        let keep = |from: &Path, to: &Path| space.link_or_copy(from, to);
+        for (number, unit) in units.iter().enumerate() {
+            observer.step().map_err(io::Error::other)?;
+            let folder = record.folder.join(format!("entries/{number}"));
+            gleaner_fs::create_private_folder(&folder)?;
+            for (position, member) in unit.iter().enumerate() {
+                mirror(member, &folder.join(position.to_string()), &keep)?;
+            }
+            if is_flushed_at_once {
+                backlog.add(&folder, 0)?;
+            } else {
+                File::open(&folder)?.sync_all()?;
+            }
+            entries.push(SavedEntry {
+                number,
+                members: unit.iter().map(|path| path.as_path().into()).collect(),
+                parents: Parents::read(unit.iter().filter_map(|path| path.parent()), env.home()),
+                unknown: Unknown::new(),
+            });
+        }
+        if is_flushed_at_once {
+            backlog.wait().and_then(|()| flush_filesystem(&record.folder))?;
+        }
+        File::open(record.folder.join("entries"))?.sync_all()?;
+        let contents = AtticContents {
+            common_dir: root.into(),
+            checkout: root.into(),
+            repository_id: None,
+            branches: Vec::new(),
+            trees: Vec::new(),
+            cut: Vec::new(),
+            entries,
+            originals: Vec::new(),
+            finished: false,
+            unknown: Unknown::new(),
+        };
+        record.write_contents(&contents).map(|()| (record, contents))
+    }
+
+    /// Returns the trash entry of the plain copies, and each entry with the space that it takes now.
+    pub(crate) fn compress(
+        &self,
+        env: &Environment,
+        contents: &AtticContents,
+        observer: &dyn Observer,
+    ) -> io::Result<Option<(TrashEntry, Sizes)>> {
+        let (plain, packed) = (self.folder.join("entries"), self.folder.join("packed"));
+        if contents.entries.is_empty() || !plain.exists() {
+            return Ok(None);
+        }
+        let room = Room::at(&self.folder)?;
+        let gzip = |from: &Path, to: &Path| {
+            observer.advanced(1);
+            convert_file(from, to, |from, to| {
+                let mut from = Stoppable(from, observer);
+                let mut encoder = GzEncoder::new(room.writer(to), Compression::new(3));
+                io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()?.flush())
+            })
+        };
+        if !packed.exists() {
+            observer.stage(Stage::Compressing);
+            let draft = TrashEntry::new_folder(&env.state_folder())?;
+            let mut names = contents.entries.iter().map(|entry| entry.number.to_string());
+            let made = names
+                .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
+            if let Err(error) = made
+                .and_then(|()| File::open(draft.path())?.sync_all())
+                .and_then(|()| draft.move_back(&packed))
+            {
+                gleaner_fs::purge(&[&draft], &Watcher(observer));
+                return Err(error);
+            }
+        }
+        File::open(&self.folder)?.sync_all()?;
+        let trashed = TrashEntry::move_own_aside(&plain, env.state_folder())?;
+        let folders: Vec<_> =
+            contents.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
+        let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
+        Ok(Some((
+            trashed,
+            contents
+                .entries
+                .iter()
+                .zip(sizes)
+                .map(|(entry, size)| (entry.members[0].to_path_buf(), size.bytes))
+                .collect(),
+        )))
+    }
+
+    /// Where the members of unit `number` lie now.
+    pub(crate) fn entry_folder(&self, number: usize) -> PathBuf {
+        let packed = self.folder.join("packed");
+        if packed.exists() { packed } else { self.folder.join("entries") }.join(number.to_string())
+    }
+
+    /// The entry itself comes last, so that a host never finds it without its companions.
+    /// Returns the files that stay in the attic, because others have taken their place.
+    pub(crate) fn put_back_entry(
+        &self,
+        root: &Path,
+        entry: &SavedEntry,
+    ) -> io::Result<Vec<PathBuf>> {
+        let mut blocked = Vec::new();
+        let is_packed = self.folder.join("packed").exists();
+        let saved = self.entry_folder(entry.number);
+        let gunzip = |from: &Path, to: &Path| {
+            convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
+        };
+        for (position, member) in entry.members.iter().enumerate().rev() {
+            let parent = member.parent().unwrap_or(member);
+            entry.parents.make(parent)?;
+            // In the root, a later run finds what a killed undo leaves.
+            let draft = TrashEntry::new_folder(
+                if parent.metadata()?.id().device == root.metadata()?.id().device {
+                    root
+                } else {
+                    parent
+                },
+            )?;
+            let made = draft.path().join("member");
+            let restored = mirror(
+                &saved.join(position.to_string()),
+                &made,
+                if is_packed { &gunzip } else { &copy_file },
+            )
+            .and_then(|()| merge(&made, member, &mut blocked))
+            .and_then(|()| flush_filesystem(parent));
+            gleaner_fs::purge(&[&draft], &());
+            restored?;
+        }
+        Ok(blocked)
+    }
+}

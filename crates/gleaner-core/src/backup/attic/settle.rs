@@ -1,0 +1,115 @@
+//! Finishes with an attic record once its run has removed what it could, or was killed trying.
+
+use std::io;
+use std::path::Path;
+
+use gleaner_fs::TrashEntry;
+
+use super::AtticRecord;
+use super::contents::{AtticContents, SavedTree};
+use crate::git::Git;
+use crate::git::refs::HEADS;
+use crate::model::error::if_present;
+use crate::model::{Environment, ItemResult, cannot};
+use crate::state::clock::Clock;
+use crate::state::trash;
+
+impl SavedTree {
+    /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
+    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<TrashEntry>> {
+        trash::move_aside_if_still(&self.admin, &self.admin_identity, common_dir)
+    }
+
+    pub(crate) fn is_in_place(&self) -> bool {
+        trash::is_in_place(&self.path, &self.identity)
+    }
+}
+
+impl AtticRecord {
+    /// Drops the settings of the branches that went, and strikes out those that did not. Returns the
+    /// attic record's own trash entry if that leaves nothing in it.
+    pub(crate) fn settle(
+        &self,
+        env: &Environment,
+        mut contents: AtticContents,
+    ) -> ItemResult<Option<TrashEntry>> {
+        if !contents.branches.is_empty() {
+            let git = Git::in_git_dir(env, &contents.common_dir);
+            let refs = git.refs(&["refs/heads"])?;
+            let tip = |name: &str| refs.get(&format!("{HEADS}{name}")).map(|found| &found.id);
+            contents.branches.retain(|branch| tip(&branch.name) != Some(&branch.tip));
+            let gone = contents
+                .branches
+                .iter()
+                .filter(|branch| !branch.settings.is_empty() && tip(&branch.name).is_none());
+            let gone: Vec<_> = gone.map(|branch| branch.name.as_str()).collect();
+            if !gone.is_empty() {
+                git.remove_sections(&gone)?;
+            }
+        }
+        let settled = if contents.is_empty() {
+            self.discard(env).map(Some)
+        } else {
+            let contents = AtticContents { finished: true, ..contents };
+            self.write_contents(&contents)
+                .and_then(|()| self.drop_struck_trees(env, &contents))
+                .map(|()| None)
+        };
+        settled.map_err(|error| cannot("write to", &self.folder, &error))
+    }
+
+    /// What was saved of a tree that stayed is only a second link to each of its files.
+    fn drop_struck_trees(&self, env: &Environment, contents: &AtticContents) -> io::Result<()> {
+        for entry in if_present(self.folder.join("trees").read_dir())?.into_iter().flatten() {
+            let folder = entry?.path();
+            if contents.trees.iter().all(|tree| self.tree_folder(tree.number) != folder) {
+                gleaner_fs::purge(
+                    &[&TrashEntry::move_own_aside(&folder, env.state_folder())?],
+                    &(),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes what killed runs began, and says where it could not. What this buries is found with
+    /// the other trash entries.
+    pub(crate) fn recover_all(
+        env: &Environment,
+        clock: &Clock,
+        errors: &mut Vec<String>,
+        warnings: &mut Vec<String>,
+    ) {
+        for mut record in Self::all(env).into_iter().filter(|record| !record.is_expired(clock)) {
+            let dated = record.bring_date_back(clock);
+            warnings
+                .extend(dated.err().map(|error| cannot("rename", &record.folder, &error).into()));
+            match record.contents() {
+                // No later run could do more about it, so it must not make each of them fail.
+                Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
+                Ok(_) => errors.extend(record.recover(env).err().map(String::from)),
+            }
+        }
+    }
+
+    pub(crate) fn recover(&self, env: &Environment) -> ItemResult<()> {
+        let Some(mut contents) = self.contents()? else {
+            return self
+                .discard(env)
+                .map(drop)
+                .map_err(|error| cannot("remove", &self.folder, &error));
+        };
+        if contents.finished || !contents.common_dir.is_dir() {
+            return Ok(());
+        }
+        let is_in_trash = |tree: &&SavedTree| {
+            trash::is_in_trash(env, &tree.path, &tree.identity, &contents.common_dir)
+        };
+        for tree in contents.trees.iter().filter(is_in_trash) {
+            tree.unregister(&contents.common_dir)
+                .map_err(|error| cannot("remove", &tree.admin, &error))?;
+        }
+        contents.trees.retain(|tree| !tree.is_in_place());
+        self.settle(env, contents).map(drop)
+    }
+}

@@ -1,0 +1,181 @@
+//! The shelf: bytes that exist nowhere else. Nothing here expires, and nothing here needs the state folder.
+//!
+//! ```text
+//! shelf/<name>/entry.json   the [`ShelfContents`], with the format's version and each other file's hash
+//!              NOTE.txt     what this is, and how to open it without gleaner
+//!              files.tar.gz and whatever else its sort needs
+//! ```
+//!
+//! - An entry is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
+//!   So it is whole or absent, and afterwards only its [`history`] is ever changed.
+//! - Whoever writes here holds the run lock, since a run deletes the drafts that it finds.
+//! - What cannot be understood is listed, and is left alone.
+
+pub(crate) mod archive;
+pub(crate) mod contents;
+pub(crate) mod draft;
+pub(crate) mod history;
+pub(crate) mod packing;
+pub(crate) mod strays;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
+pub(crate) mod unpack;
+pub(crate) mod unreadable;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gleaner_fs::{MoreMetadata, TrashEntry, Volume};
+use sha2::Sha256;
+
+use contents::{ShelfContents, Sort, VERSION};
+
+use crate::config::Config;
+use crate::git::content::digest;
+use crate::model::error::if_present;
+use crate::model::text::quote;
+use crate::model::{Environment, ItemError, ItemResult, cannot};
+
+const RECORD: &str = "entry.json";
+pub(crate) const NOTE: &str = "NOTE.txt";
+/// The archive that every entry has. Its names are relative to the record's `path`.
+pub(crate) const FILES: &str = "files.tar.gz";
+
+/// One folder on the shelf.
+#[derive(Clone, Debug)]
+pub(crate) struct ShelfRecord {
+    pub(crate) name: String,
+    pub(crate) folder: PathBuf,
+}
+
+fn hash_of(file: &Path) -> io::Result<String> {
+    digest::<Sha256>(gleaner_fs::open_regular(file)?)
+}
+
+impl ShelfRecord {
+    pub(crate) fn at(folder: &Path) -> Self {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, folder: folder.into() }
+    }
+
+    /// In the order of their names. A hidden folder is a draft.
+    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
+        let top = env.shelf_folder();
+        let unreadable = |error| cannot("read", &top, &error);
+        let mut entries = Vec::new();
+        for found in if_present(top.read_dir()).map_err(unreadable)?.into_iter().flatten() {
+            let found = found.map_err(unreadable)?;
+            let name = found.file_name().to_string_lossy().into_owned();
+            if !name.starts_with('.') && found.file_type().map_err(unreadable)?.is_dir() {
+                entries.push(Self { name, folder: found.path() });
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// Those that can be understood, the oldest first.
+    pub(crate) fn readable(env: &Environment) -> ItemResult<Vec<(Self, ShelfContents)>> {
+        let with_record = |entry: Self| entry.contents().ok().map(|record| (entry, record));
+        let mut entries: Vec<_> = Self::all(env)?.into_iter().filter_map(with_record).collect();
+        entries.sort_by_key(|(_, record)| record.created);
+        Ok(entries)
+    }
+
+    pub(crate) fn contents(&self) -> ItemResult<ShelfContents> {
+        #[derive(serde::Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let file = self.folder.join(RECORD);
+        let bytes = gleaner_fs::read_bounded(&file, 1 << 30)
+            .map_err(|error| cannot("read", &file, &error))?;
+        let unclear = |error| cannot("understand", &file, &error);
+        match serde_json::from_slice(&bytes).map_err(unclear)? {
+            Header { version: 1..=VERSION } => {
+                let record: ShelfContents = serde_json::from_slice(&bytes).map_err(unclear)?;
+                if matches!(record.label.sort, Sort::Unknown) {
+                    return Err(cannot(
+                        "understand",
+                        &file,
+                        &"only a later gleaner knows its sort",
+                    ));
+                }
+                Ok(record)
+            }
+            Header { version } => {
+                Err(ItemError::LaterShelf { entry: self.folder.clone(), version })
+            }
+        }
+    }
+
+    /// The path of one of its files, once that is shown to be as it was written.
+    pub(crate) fn part(&self, record: &ShelfContents, name: &str) -> ItemResult<PathBuf> {
+        let plain = name.strip_suffix(".gz").filter(|_| record.version == 1);
+        let name = plain.unwrap_or(name);
+        let file = self.folder.join(name);
+        let hash = hash_of(&file).map_err(|error| cannot("read", &file, &error))?;
+        if record.parts.get(name) == Some(&hash) {
+            Ok(file)
+        } else {
+            Err(ItemError::DamagedShelf(file))
+        }
+    }
+
+    /// Fails unless each of its files is as it was written.
+    pub(crate) fn verify(&self) -> ItemResult<()> {
+        let record = self.contents()?;
+        record.parts.keys().try_for_each(|name| self.part(&record, name).map(drop))
+    }
+
+    /// What its files add up to, without the objects that it shares with a repository.
+    pub(crate) fn bytes(&self) -> u64 {
+        let files = self.folder.read_dir().into_iter().flatten().flatten();
+        let files =
+            files.flat_map(|file| history::files_in(&file.path()).into_iter().chain([file]));
+        let found = files.filter_map(|file| file.metadata().ok());
+        found.filter(|file| file.is_file() && file.links() == 1).map(|file| file.len()).sum()
+    }
+
+    /// Deletes it for good, with any refs that it has in repositories. The error of those is returned
+    /// only after the entry has gone, since a ref that stays does no harm.
+    pub(crate) fn discard(&self, env: &Environment) -> ItemResult<()> {
+        let record = self.contents().ok().filter(|record| record.version == 1);
+        let histories =
+            record.iter().filter_map(ShelfContents::tree).flat_map(|tree| &tree.histories);
+        let released = (histories.filter(|history| history.base_repository.is_dir()))
+            .try_for_each(|history| history.drop_keep_refs(env, &self.name));
+        self.delete().and(released)
+    }
+
+    /// Deletes its folder. If this is cut short, the entry is whole or gone.
+    pub(crate) fn delete(&self) -> ItemResult<()> {
+        let top = self.folder.parent().unwrap_or(&self.folder);
+        let delete = || {
+            let trashed = TrashEntry::move_own_aside(&self.folder, top.into())?;
+            File::open(top)?.sync_all()?;
+            gleaner_fs::purge(&[&trashed], &()).into_iter().collect::<io::Result<()>>()
+        };
+        delete().map_err(|error| cannot("delete", &self.folder, &error))
+    }
+}
+
+/// The most that one entry may take, in bytes.
+pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
+    let volume = env.shelf_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
+    let total = volume.and_then(|volume| volume.space().ok()).map(|space| space.total);
+    config.trees.shelve_limit.of(total)
+}
+
+/// What to tell a user whose shelf lies where the system deletes files.
+pub(crate) fn warning(env: &Environment) -> Option<String> {
+    let folder = env.shelf_folder();
+    env.is_temp(&folder).then(|| {
+        format!(
+            "the shelf {} is in a temp folder, which the system may empty; move it, and set XDG_DATA_HOME to a lasting place",
+            quote(&folder)
+        )
+    })
+}

@@ -1,0 +1,67 @@
+//! Works out every name, mode and byte that a restore would give a tree, from the same blobs and the same
+//! archive. It writes nothing, since the disk may have no room for a second copy.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::backup::modes::Class;
+use crate::backup::shelf::archive::{self, Body};
+use crate::backup::shelf::tree::ShelvedTree;
+use crate::backup::tree::listing::{Content, file_line, folder_line, link_line};
+use crate::backup::tree::write_files::{Committed, Conversions};
+use crate::model::observer::Stoppable;
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+
+#[derive(Default)]
+struct Lines(BTreeMap<PathBuf, String>);
+
+impl Lines {
+    /// A restore overwrites nothing, so only a folder may come twice.
+    fn add(&mut self, name: &Path, line: &str) -> ItemResult<()> {
+        let is_a_folder = !line.contains(' ');
+        match self.0.insert(name.into(), line.into()) {
+            Some(earlier) if earlier != line || !is_a_folder => {
+                Err(ItemError::ReadsBackOtherwise(name.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn content(
+    (env, observer): (&Environment, &dyn Observer),
+    tree: &ShelvedTree,
+    git_dir: &Path,
+    archive: &Path,
+) -> ItemResult<Content> {
+    let (mut lines, mode_of) = (Lines::default(), tree.modes.lookup());
+    let folder = |name: &Path| folder_line(mode_of(name, Class::Folder).unwrap_or(0));
+    let conversions = Conversions::of(&tree.converted);
+    lines.add(Path::new(""), &folder(Path::new("")))?;
+    for (git_dir, commit, below) in tree.commits(git_dir) {
+        conversions.each_file((env, observer), (&git_dir, commit, below), |name, body| {
+            name.ancestors().skip(1).try_for_each(|above| lines.add(above, &folder(above)))?;
+            let line = match body {
+                Committed::Folder => folder(name),
+                Committed::Link(target) => link_line(target),
+                Committed::File(mode, content) => {
+                    let mode = Class::of(mode).and_then(|class| mode_of(name, class));
+                    let line = file_line(mode.unwrap_or(0), content);
+                    line.map_err(|error| cannot("read", name, &error))?
+                }
+            };
+            lines.add(name, &line)
+        })?;
+    }
+    archive::read(archive, |member, content| {
+        let line = match &member.body {
+            Body::Folder => folder_line(member.mode),
+            Body::Symlink(target) => link_line(target),
+            Body::HardLink(first) => lines.0.get(first).cloned().unwrap_or_default(),
+            Body::File { .. } => file_line(member.mode, Stoppable(content, observer))
+                .map_err(|error| cannot("read", archive, &error))?,
+        };
+        lines.add(&member.name, &line)
+    })?;
+    Ok(Content(lines.0.into_iter().collect()))
+}

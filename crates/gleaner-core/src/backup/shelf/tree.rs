@@ -1,0 +1,105 @@
+//! What a record says of a whole tree. This is stored, so add only what has a default.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::backup::modes::Modes;
+use crate::git::Git;
+use crate::git::content::Conversion;
+use crate::git::identity::RepositoryId;
+use crate::git::settings::Setting;
+use crate::model::text::ExactPath;
+use crate::model::{Environment, ItemResult};
+
+/// The archive of the tree's own git folder: a worktree's admin folder, or a clone's `.git`.
+pub(crate) const GIT_FILES: &str = "git.tar.gz";
+/// The archive of the Git LFS objects that a worktree's bundle points to, if there are any.
+pub(crate) const LFS_FILES: &str = "lfs.tar.gz";
+/// The bundle of the tree itself. A clone whose objects are all in the archive has none.
+pub(crate) const COMMITS: &str = "commits.bundle";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ShelvedTree {
+    #[serde(flatten)]
+    pub(crate) shape: Shape,
+    /// The git folder of the repository that stays.
+    pub(crate) repository: ExactPath,
+    #[serde(default)]
+    pub(crate) repository_id: Option<RepositoryId>,
+    /// The commit that gives the files which the archive lacks.
+    pub(crate) head: String,
+    pub(crate) branch: Option<String>,
+    /// Those of a worktree's branch, such as its upstream.
+    pub(crate) settings: Vec<Setting>,
+    /// The repository's remotes and the like, for a worktree that has to come back without it.
+    #[serde(default)]
+    pub(crate) config: Vec<Setting>,
+    pub(crate) submodules: Vec<ShelvedSubmodule>,
+    pub(crate) histories: Vec<History>,
+    /// The committed files that are not simply written from their blobs.
+    pub(crate) converted: Vec<(ExactPath, Conversion)>,
+    pub(crate) modes: Modes,
+    pub(crate) git_folder_mode: u32,
+    /// A hash of every name, mode and byte in the tree, outside its git folder and its outputs.
+    pub(crate) content: String,
+    /// A hash of the files' inodes and dates, which is the same only while nothing has touched them.
+    pub(crate) stamp: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "shape", rename_all = "kebab-case")]
+pub(crate) enum Shape {
+    Worktree {
+        admin: ExactPath,
+        admin_identity: String,
+    },
+    Clone,
+    /// One that git no longer knew.
+    Folder,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ShelvedSubmodule {
+    /// Relative to the tree.
+    pub(crate) path: ExactPath,
+    /// Relative to the tree's git folder.
+    pub(crate) git_dir: ExactPath,
+    pub(crate) head: String,
+}
+
+/// One bundle, and the repository that had what it builds on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct History {
+    pub(crate) bundle: String,
+    #[serde(rename = "lender")]
+    pub(crate) base_repository: ExactPath,
+    pub(crate) bases: Vec<String>,
+    /// The repository, relative to the tree's git folder, that was archived without its objects. With
+    /// `None`, the objects are the base repository's own.
+    #[serde(rename = "borrower")]
+    pub(crate) thin_repository: Option<ExactPath>,
+    /// Where its history ends, if the base repository is a shallow clone.
+    pub(crate) cut: Vec<String>,
+}
+
+impl ShelvedTree {
+    /// The commits that give its files, each with its repository in or at the tree's `git_dir`, and with
+    /// the folder that it fills.
+    pub(crate) fn commits(&self, git_dir: &Path) -> Vec<(PathBuf, &str, &Path)> {
+        let submodules =
+            self.submodules.iter().map(|its| (git_dir.join(&*its.git_dir), &*its.head, &*its.path));
+        [(git_dir.into(), &*self.head, Path::new(""))].into_iter().chain(submodules).collect()
+    }
+}
+
+/// Below this, an entry of version 1 has refs that keep its bases.
+pub(super) fn keep_refs_of(entry: &str) -> String {
+    format!("refs/gleaner/shelf/{entry}")
+}
+
+impl History {
+    pub(super) fn drop_keep_refs(&self, env: &Environment, entry: &str) -> ItemResult<()> {
+        Git::in_module(env, &self.base_repository).delete_refs(&keep_refs_of(entry), &self.bases)
+    }
+}

@@ -1,0 +1,226 @@
+//! Writes a saved tree's files into a draft folder, with the modes, links and holes that they had.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::{fs, io};
+
+use gleaner_fs::{
+    Backlog, as_path, copy_file, create_file, link_or_copy_file, mirror, permissions, symlink,
+    write_with_holes,
+};
+
+use super::listing::list;
+use crate::backup::attic::contents::SavedTree;
+use crate::backup::extras::SavedExtras;
+use crate::backup::modes::{Class, Modes};
+use crate::git::Git;
+use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
+use crate::git::objects::Objects;
+use crate::model::observer::Stoppable;
+use crate::model::paths::resolved;
+use crate::model::text::ExactPath;
+use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+use crate::state::trash::is_in_place;
+
+type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
+
+/// What a commit has at one name.
+pub(crate) enum Committed<'a> {
+    /// For a submodule.
+    Folder,
+    Link(&'a [u8]),
+    File(Mode, &'a mut dyn Read),
+}
+
+/// How a tree's committed files are got from their blobs.
+pub(crate) struct Conversions<'a>(HashMap<&'a Path, Conversion>);
+
+impl<'a> Conversions<'a> {
+    pub(crate) fn of(converted: &'a [(ExactPath, Conversion)]) -> Self {
+        Self(converted.iter().map(|(file, how)| (&**file, *how)).collect())
+    }
+
+    /// Calls `visit` with each file that `commit`, of the repository at `git_dir`, gives the folder `below`.
+    pub(crate) fn each_file(
+        &self,
+        (env, observer): (&Environment, &dyn Observer),
+        (git_dir, commit, below): (&Path, &str, &Path),
+        mut visit: impl FnMut(&Path, Committed) -> ItemResult<()>,
+    ) -> ItemResult<()> {
+        let git = Git::in_module(env, git_dir);
+        let mut objects = Objects::new(git);
+        let with_conversion = |(file, stored): (PathBuf, Stored)| {
+            let file = below.join(file);
+            let conversion = self.0.get(&*file).copied().unwrap_or(Conversion::None);
+            (conversion != Conversion::Absent).then_some((file, stored, conversion))
+        };
+        let files: Vec<_> =
+            git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
+        let blobs =
+            files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
+        objects.expect(blobs.map(|stored| stored.id.as_str()));
+        for (file, Stored { mode, id }, conversion) in files {
+            observer.step()?;
+            if mode == Mode::Submodule {
+                visit(&file, Committed::Folder)?;
+                continue;
+            }
+            let blob = objects.read(&id)?;
+            // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
+            let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
+            match (mode, conversion, large) {
+                (Mode::Symlink, ..) => visit(&file, Committed::Link(&blob)),
+                (_, Conversion::Lfs, Some(object)) => {
+                    let opened =
+                        File::open(&object).map_err(|error| cannot("read", &object, &error));
+                    visit(&file, Committed::File(mode, &mut opened?))
+                }
+                (_, Conversion::Crlf, _) => {
+                    visit(&file, Committed::File(mode, &mut &*with_crlf(&blob)))
+                }
+                _ => visit(&file, Committed::File(mode, &mut &*blob)),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// All paths are relative to the tree.
+pub(super) struct FileWriter<'a> {
+    env: &'a Environment,
+    observer: &'a dyn Observer,
+    /// Where the tree is said to be, in a message.
+    root: &'a Path,
+    /// It is private, and gets its own mode last.
+    draft: &'a Path,
+    mode_of: ModeOf<'a>,
+    conversions: Rc<Conversions<'a>>,
+    folders: HashSet<PathBuf>,
+    /// The files that are hard links to files elsewhere, and so must not be changed.
+    linked: HashSet<PathBuf>,
+    backlog: Backlog,
+}
+
+impl<'a> FileWriter<'a> {
+    pub(super) fn new(
+        (env, observer): (&'a Environment, &'a dyn Observer),
+        root: &'a Path,
+        draft: &'a Path,
+        (modes, converted): (&'a Modes, &'a [(ExactPath, Conversion)]),
+    ) -> Self {
+        Self {
+            env,
+            observer,
+            root,
+            draft,
+            mode_of: Box::new(modes.lookup()),
+            conversions: Conversions::of(converted).into(),
+            folders: [PathBuf::new()].into(),
+            linked: HashSet::new(),
+            backlog: Backlog::default(),
+        }
+    }
+
+    /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
+    pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> ItemResult<()> {
+        let conversions = Rc::clone(&self.conversions);
+        conversions.each_file((self.env, self.observer), (git_dir, commit, below), |file, body| {
+            let written = match body {
+                Committed::Folder => self.make_folder(file),
+                Committed::Link(target) => {
+                    self.place(file).and_then(|path| symlink(as_path(target), path))
+                }
+                Committed::File(mode, content) => self.write(file, mode, content),
+            };
+            written.map_err(|error| self.failure(file, &error))
+        })
+    }
+
+    /// Writes the `.git` file of the checkout in `folder`.
+    pub(super) fn pointer(&mut self, folder: &Path, text: &[u8]) -> ItemResult<()> {
+        let file = folder.join(".git");
+        self.write(&file, Mode::File, text).map_err(|error| self.failure(&file, &error))
+    }
+
+    /// Adds what only the attic has, from the folder `saved`.
+    pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> ItemResult<()> {
+        for file in &tree.copies {
+            self.observer.step()?;
+            self.copy(tree, saved, file).map_err(|error| self.failure(file, &error))?;
+        }
+        for folder in &tree.modes.empty_folders {
+            self.make_folder(folder).map_err(|error| self.failure(folder, &error))?;
+        }
+        Ok(())
+    }
+
+    /// Adds what only the shelf has.
+    pub(super) fn add_from_shelf(&mut self, archive: &Path) -> ItemResult<()> {
+        crate::backup::shelf::unpack::unpack(archive, self.draft, self.observer).map(drop)
+    }
+
+    /// Gives each folder its mode, and all their `extras`. Says whether all of those could be given.
+    pub(super) fn finish(mut self, extras: &SavedExtras) -> ItemResult<bool> {
+        self.backlog.wait().map_err(|error| cannot("write", self.root, &error))?;
+        let set_mode = |folder: &Path| {
+            let set = |mode| fs::set_permissions(self.draft.join(folder), permissions(mode));
+            let noted = (self.mode_of)(folder, Class::Folder);
+            noted.map_or(Ok(()), set).map_err(|error| self.failure(folder, &error))
+        };
+        let (top, listed) = (Path::new(""), list(self.draft, &|_| false, self.observer)?);
+        let inner = BTreeSet::from_iter(&self.folders).into_iter().skip(1);
+        inner.rev().try_for_each(|folder| set_mode(folder))?;
+        let inner = listed.iter().skip(1).map(|its| &*its.name);
+        let is_exact =
+            extras.give_to(self.draft, inner.filter(|name| !self.linked.contains(*name)))?;
+        set_mode(top)?;
+        Ok(extras.give_to(self.draft, [top])? && is_exact)
+    }
+
+    fn copy(&mut self, tree: &SavedTree, saved: &Path, file: &Path) -> io::Result<()> {
+        let path = self.place(file)?;
+        let Some(link) = tree.hard_links.iter().find(|link| *link.file == *file) else {
+            return mirror(&saved.join(file), &path, &copy_file);
+        };
+        self.linked.insert(file.into());
+        // An attic on another filesystem has only a copy, but the file itself may still be there.
+        let original = link.original.as_deref().filter(|its| is_in_place(its, &link.identity));
+        link_or_copy_file(original.unwrap_or(&saved.join(file)), &path)
+    }
+
+    fn write(&mut self, file: &Path, mode: Mode, content: impl Read) -> io::Result<()> {
+        let by_umask = if mode == Mode::Executable { 0o777 } else { 0o666 };
+        let written = create_file(&self.place(file)?, by_umask)?;
+        let mut content = Stoppable(content, self.observer).take(u64::MAX);
+        write_with_holes(&mut content, &written)?;
+        self.backlog.add(self.draft, u64::MAX - content.limit())?;
+        let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
+        noted.map_or(Ok(()), |bits| written.set_permissions(permissions(bits)))
+    }
+
+    /// Makes the folders for `file`, and returns its place in the draft.
+    fn place(&mut self, file: &Path) -> io::Result<PathBuf> {
+        self.make_folder(file.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+        Ok(self.draft.join(file))
+    }
+
+    /// Refuses a path that leads anywhere but into the draft.
+    fn make_folder(&mut self, folder: &Path) -> io::Result<()> {
+        if !self.folders.contains(folder) {
+            let path = self.draft.join(folder);
+            if !resolved(&path).starts_with(self.draft) {
+                return Err(io::ErrorKind::InvalidInput.into());
+            }
+            fs::create_dir_all(path)?;
+            self.folders.extend(folder.ancestors().map(Path::to_owned));
+        }
+        Ok(())
+    }
+
+    fn failure(&self, file: &Path, error: &io::Error) -> ItemError {
+        cannot("write", &self.root.join(file), error)
+    }
+}

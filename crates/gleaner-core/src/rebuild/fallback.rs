@@ -1,0 +1,31 @@
+//! What a tool uses in place of a missing output. Some look for it in every folder above, and so find
+//! the main checkout's from a tree that lies inside that. The project then runs, with the wrong packages.
+//!
+//! Hooks ask this and have no config, so the names are not in the manifest.
+
+use std::path::Path;
+
+use crate::model::text::quote;
+use crate::model::{Item, Kind};
+
+/// A folder's name, and what is done with the next one above.
+const SOUGHT_UPWARD: [(&str, &str); 2] =
+    [("node_modules", "Node loads packages from"), (".venv", "uv pip reads and changes")];
+
+/// The words for what stands in for `output`, if that lies outside its `tree`.
+pub(crate) fn of(output: &Path, tree: &Path) -> Option<String> {
+    let (name, use_of_it) = SOUGHT_UPWARD.iter().find(|(name, _)| output.ends_with(name))?;
+    let mut above = tree.ancestors().skip(1).map(|folder| folder.join(name));
+    let other = above.find(|folder| folder.is_dir())?;
+    Some(format!("until it is rebuilt, {use_of_it} {}, which is not this tree's", quote(&other)))
+}
+
+impl Item {
+    /// A warning, if this output is gone and its tool silently uses a folder outside its tree
+    /// instead. This reads the disk.
+    pub fn fallback(&self) -> Option<String> {
+        let tree = self.tree.as_ref().filter(|_| self.kind == Kind::Output && self.goes())?;
+        let is_missing = || !self.path.exists() && self.path.parent().is_some_and(Path::is_dir);
+        of(&self.path, tree).filter(|_| is_missing())
+    }
+}

@@ -1,0 +1,137 @@
+//! Which reclaimed outputs are still missing, and which records are spent.
+//!
+//! Hooks ask this at every start, so only [`examined`] looks deeper than the top of a folder.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use super::notes::Notes;
+use super::ownership;
+use super::site::Site;
+use crate::backup::restore_note::is_placeholder;
+use crate::backup::shelf::ShelfRecord;
+use crate::config::{Config, Context};
+use crate::git::layout::Checkout;
+use crate::model::report::system_time;
+use crate::model::{Attempt, Reclaimed, Result};
+use crate::state::attic::KEPT_FOR;
+use crate::state::ledger::Ledger;
+
+impl Reclaimed {
+    /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
+    /// not been made again. One that came back different has been reported, and once is enough.
+    pub(crate) fn is_missing(&self) -> bool {
+        let is_visible =
+            |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let has_contents =
+            || self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible));
+        !self.is_linked_elsewhere()
+            && match self.attempt {
+                Attempt::Running { .. } | Attempt::Failed { .. } => true,
+                Attempt::Waiting | Attempt::Differs { .. } => !has_contents(),
+                Attempt::Unmade | Attempt::Whole { .. } => false,
+            }
+    }
+
+    /// Whether `restore` has anything left to do or to say about it.
+    pub(crate) fn is_open(&self) -> bool {
+        let was_reported = matches!(self.attempt, Attempt::Differs { .. } | Attempt::Unmade);
+        self.is_missing() || (was_reported && !self.is_linked_elsewhere())
+    }
+
+    /// A link stands in for it only while it leads somewhere.
+    fn is_linked_elsewhere(&self) -> bool {
+        self.path.is_symlink() && self.path.exists()
+    }
+
+    pub(crate) fn has_a_place(&self) -> bool {
+        self.path.parent().is_some_and(Path::is_dir) && !is_placeholder(&self.tree)
+    }
+}
+
+pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
+    ledger.reclaimed().map(still_missing)
+}
+
+/// Every record. One whose folder someone has made again only in part is given as different, and so
+/// stays open.
+pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed>> {
+    let mut records = ledger.reclaimed()?;
+    for record in &mut records {
+        let seems_back = record.attempt == Attempt::Waiting
+            && !record.is_missing()
+            && !record.is_linked_elsewhere();
+        if seems_back && let Some(rule) = config.outputs.rule.named(&record.rule) {
+            let site = Site::of(rule, &record.marks, &record.tree, &record.path);
+            if ledger.notes::<Notes>(&record.path)?.finds_lacking(&site) {
+                record.attempt = Attempt::Differs { left: None };
+            }
+        }
+    }
+    Ok(records)
+}
+
+pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
+    outputs.retain(|output| output.has_a_place() && output.is_missing());
+    for output in &mut outputs {
+        output.fallback = super::fallback::of(&output.path, &output.tree);
+    }
+    outputs
+}
+
+/// Those of `missing` that belong to the working copy at or around `folder`.
+pub(crate) fn around(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
+    let mut outputs = of_tree(missing, folder);
+    outputs.retain(|output| folder.starts_with(&output.tree));
+    outputs
+}
+
+/// Those of `missing` that belong to the working copy at or around `folder`. If it is in none, those
+/// of all the trees below it.
+pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
+    let around = missing
+        .iter()
+        .map(|output| output.tree.as_path())
+        .filter(|tree| folder.starts_with(tree))
+        .max();
+    // A working copy in which nothing was reclaimed is still not the trees around or inside it.
+    let is_linked = |root| {
+        Checkout::at(root).is_ok_and(|found| found.is_some_and(|checkout| checkout.is_linked()))
+    };
+    let own = Checkout::root_around(folder).filter(|&root| match around {
+        Some(tree) => root.starts_with(tree) && is_linked(root),
+        None => root == folder,
+    });
+    let belongs = |output: &&Reclaimed| match own.or(around) {
+        Some(tree) => output.tree == tree,
+        None => output.tree.starts_with(folder),
+    };
+    missing.iter().filter(belongs).cloned().collect()
+}
+
+/// Forgets the outputs that are back, or whose tree is long gone. Call it with the holds lock held.
+pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -> Result<()> {
+    let records = examined(config, ledger)?;
+    let open = records.iter().filter(|output| output.is_open());
+    let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
+    let shelved = std::cell::LazyCell::new(|| ShelfRecord::readable(env).unwrap_or_default());
+    let is_shelved = |tree: &Path| shelved.iter().any(|(_, record)| *record.label.path == *tree);
+    let is_spent = |output: &&Reclaimed| {
+        // A tree may come back by `undo`, or outside the home, with its volume.
+        let patience = if output.tree.starts_with(env.home()) {
+            config.trees.after.0.unwrap_or_default() + KEPT_FOR
+        } else {
+            Duration::from_hours(90 * 24)
+        };
+        let age = env.now().duration_since(system_time(output.removed));
+        let is_away = age.is_ok_and(|age| age > patience)
+            && !output.tree.exists()
+            && !is_shelved(&output.tree);
+        let is_needed =
+            output.is_open() || (output.attempt.is_whole() && lacking.contains(&output.tree));
+        !is_needed || is_away
+    };
+    ownership::sweep_witness_files(env, &records);
+    ledger.forget_reclaimed(records.iter().filter(is_spent).map(|output| &*output.path))
+}
