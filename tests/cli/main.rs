@@ -46,6 +46,7 @@ mod one_way_back;
 mod other;
 mod out_of_sight;
 mod outlook;
+mod patterns;
 mod power_cuts;
 mod project_caches;
 mod real_builds;
