@@ -1,18 +1,48 @@
-//! Starts and stops a launchd agent.
+//! Describes, starts and stops a launchd agent.
 //!
 //! `launchctl bootout` returns while the job is still ending. Until it has gone, `print` finds it, and
 //! for some seconds more `bootstrap` fails. `print` also finds a job that has exited.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Output;
 use std::time::{Duration, Instant};
 
 use gleaner_core::Environment;
+use plist::{Dictionary, Value};
+
+use super::service::SIGNATURE;
 
 pub(super) const LABEL: &str = "gleaner.watch";
 
 /// What `launchctl` exits with while the label is still taken: `EIO` and `EALREADY` of macOS.
 const NOT_YET: [i32; 2] = [5, 37];
+
+/// The job's file. Launchd drops what a job says, unless it is given a `log`.
+pub(super) fn property_list(
+    words: &[String],
+    variables: &BTreeMap<String, String>,
+    log: &Path,
+) -> String {
+    let job = Dictionary::from_iter([
+        ("Label", Value::from(LABEL)),
+        ("RunAtLoad", true.into()),
+        ("KeepAlive", Dictionary::from_iter([("SuccessfulExit", false)]).into()),
+        ("ThrottleInterval", 300.into()),
+        ("StandardErrorPath", log.to_string_lossy().into_owned().into()),
+        ("ProgramArguments", Value::Array(words.iter().cloned().map(Value::from).collect())),
+        ("EnvironmentVariables", variables.clone().into_iter().collect::<Dictionary>().into()),
+    ]);
+    let mut xml = Vec::new();
+    Value::from(job).to_writer_xml(&mut xml).expect("strings and numbers can be written");
+    String::from_utf8_lossy(&xml).replacen("<plist", &format!("<!-- {SIGNATURE} -->\n<plist"), 1)
+        + "\n"
+}
+
+pub(super) fn program_in_property_list(text: &str) -> Option<String> {
+    let job = Value::from_reader_xml(text.as_bytes()).ok()?;
+    Some(job.as_dictionary()?.get("ProgramArguments")?.as_array()?.first()?.as_string()?.into())
+}
 
 pub(super) struct Launchd<'a> {
     env: &'a Environment,

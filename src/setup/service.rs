@@ -3,18 +3,23 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use gleaner_core::{Environment, Gleaner, Result, internal};
 use gleaner_fs::symlink;
+use serde_json::Value;
 
 use super::change::{Change, EditError};
-use super::launchd::{LABEL, Launchd};
+use super::launchd::{LABEL, Launchd, program_in_property_list, property_list};
 
 const UNIT: &str = "gleaner.service";
 /// Tells gleaner's own file from one of the same name that the user wrote.
-const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
+pub(super) const SIGNATURE: &str = "Written by gleaner setup, which will write it again.";
+
+/// The keys whose variables the service is given. Those of `references` differ from one shell to the next.
+const LOCATED: [&str; 9] =
+    ["home", "folders", "places", "root", "roots", "temp", "keep", "current", "variable"];
 
 /// Beside those that the settings name, these say where gleaner and git find things. No token is among them.
 const VARIABLES: [&str; 9] = [
@@ -74,17 +79,16 @@ impl<'a> Service<'a> {
     }
 
     /// A service does not inherit a shell's variables, and without them it would miss the user's pins
-    /// and the agents' signs of life.
+    /// and the agents' sessions.
     pub(super) fn text(&self, gleaner: &Gleaner, command_words: &[String]) -> Result<String> {
         let settings = internal::settings(gleaner)?.settings;
-        let places = settings.iter().filter(|setting| {
-            matches!(setting.key.rsplit('.').next(), Some("home" | "root" | "roots" | "variable"))
-                || (setting.key.starts_with("cache.")
-                    && setting.key.rsplit('.').next() == Some("at"))
-        });
-        let choices = places.flat_map(|setting| elements(&setting.value)).flat_map(elements);
-        let named =
-            choices.filter_map(|choice| choice.as_str()?.strip_prefix('$')?.split('/').next());
+        let is_located = |key: &str| {
+            let name = key.rsplit('.').next().unwrap_or(key);
+            LOCATED.contains(&name) || (key.starts_with("cache.") && name == "at")
+        };
+        let located = settings.iter().filter(|setting| is_located(&setting.key));
+        let locations = located.flat_map(|setting| strings_in(&setting.value));
+        let named = locations.filter_map(|location| location.strip_prefix('$')?.split('/').next());
         let value =
             |name: &str| Some((name.to_owned(), self.env.variable(name)?.to_str()?.to_owned()));
         let mut variables: Variables = named.chain(VARIABLES).filter_map(value).collect();
@@ -190,9 +194,12 @@ impl<'a> Service<'a> {
     }
 }
 
-/// The elements of a list, or else the value itself.
-fn elements(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(list) => list.iter().flat_map(strings_in).collect(),
+        Value::Object(table) => table.values().flat_map(strings_in).collect(),
+        _ => Vec::from_iter(value.as_str()),
+    }
 }
 
 /// Quoted as `systemd.syntax(7)` has it. `%` begins a specifier anywhere, and `$` a variable in arguments.
@@ -220,33 +227,6 @@ fn program_in_unit(text: &str) -> Option<String> {
     Some(shlex::split(command)?.first()?.replace("%%", "%"))
 }
 
-fn program_in_property_list(text: &str) -> Option<String> {
-    let arguments = text.split_once("<key>ProgramArguments</key>")?.1;
-    let (first, _) = arguments.split_once("<string>")?.1.split_once("</string>")?;
-    Some(first.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
-}
-
-/// Launchd drops what a job says, unless it is given a `log`.
-fn property_list(words: &[String], variables: &Variables, log: &Path) -> String {
-    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let mut text = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {SIGNATURE} -->\n<plist version=\"1.0\">\n<dict>\n  \
-         <key>Label</key><string>{LABEL}</string>\n  <key>RunAtLoad</key><true/>\n  \
-         <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n  \
-         <key>ThrottleInterval</key><integer>300</integer>\n  \
-         <key>StandardErrorPath</key><string>{}</string>\n  <key>ProgramArguments</key>\n  <array>\n",
-        escaped(&log.to_string_lossy())
-    );
-    for word in words {
-        let _ = writeln!(text, "    <string>{}</string>", escaped(word));
-    }
-    text += "  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n";
-    for (name, value) in variables {
-        let _ = writeln!(text, "    <key>{name}</key><string>{}</string>", escaped(value));
-    }
-    text + "  </dict>\n</dict>\n</plist>\n"
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -265,6 +245,7 @@ mod tests {
 
         let text = property_list(&words, &variables, "/a&b/watcher.log".as_ref());
         assert_eq!(program_in_property_list(&text).as_ref(), Some(&words[0]));
+        assert!(text.contains(SIGNATURE));
         let job =
             plist::Value::from_reader_xml(text.as_bytes()).unwrap().into_dictionary().unwrap();
         assert_eq!(job["ProgramArguments"], words.map(plist::Value::from).to_vec().into());
