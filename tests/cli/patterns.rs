@@ -2,7 +2,7 @@
 
 use gleaner_testkit::Folder;
 
-use crate::support::Home;
+use crate::support::{Home, Ran};
 
 #[test]
 fn keep_matches_hidden_names_links_and_any_depth() {
@@ -138,4 +138,130 @@ fn odd_paths_still_load() {
           bucket.a = { entries = '*', current = [{ link = '' }, { link = '~/[' }, { file = '$', key = '' }] }",
     );
     home.apply(&[]);
+}
+
+// Locations
+
+/// Each way to start a location, and the folder below the home that it then stands for.
+const STARTS: [(&str, &str); 9] = [
+    ("~/here", "here"),
+    ("@/here", "here"),
+    ("$HERE", "here"),
+    ("{temp}", "../tmp"),
+    ("{cache}", ".cache"),
+    ("{cache}", "Library/Caches"),
+    ("{config}", ".config"),
+    ("{data}", ".local/share"),
+    ("{state}", ".local/state"),
+];
+
+/// For each start, lets `prepare` fill a folder that `LOCATION` in `config` names. Checks that the scan
+/// has what `prepare` returns, with `field` at `value`.
+#[track_caller]
+fn with_each_start(
+    config: &str,
+    (field, value): (&str, &str),
+    prepare: impl Fn(&Home, &Folder) -> std::path::PathBuf,
+) {
+    let home = Home::new();
+    for (number, (start, folder)) in STARTS.iter().enumerate() {
+        let location = format!("{}/it{number}", start.replace('@', home.home().to_str().unwrap()));
+        home.write_config(&config.replace("LOCATION", &location));
+        let item = prepare(&home, &home.folder(folder).folder(format!("it{number}")));
+        let mut scan = home.gleaner();
+        scan.env("HERE", home.home().join("here")).args(["scan", "--json", "--all", "--checkouts"]);
+        let report = Ran::of(&mut scan).exits(0).json();
+        assert_eq!(report.item(item)[field], value, "{location} in {config}");
+    }
+}
+
+const GOES: (&str, &str) = ("verdict", "reclaim");
+
+fn copy_in(_: &Home, folder: &Folder) -> std::path::PathBuf {
+    folder.folder("copy").with_projects().with_outputs().age(5).join("target")
+}
+
+#[test]
+fn each_location_works_for_places() {
+    let only = "roots = []\n";
+    with_each_start(&format!("{only}trees.places = ['LOCATION/*']"), GOES, copy_in);
+    with_each_start(&format!("{only}agent.a.places = ['LOCATION/*']"), GOES, copy_in);
+    with_each_start("roots = []\nagent.a = { home = 'LOCATION', places = ['*'] }", GOES, copy_in);
+}
+
+#[test]
+fn each_location_works_for_roots_and_temp() {
+    with_each_start("roots = ['LOCATION']", ("kind", "output"), |home, folder| {
+        home.repository(folder.join("clone")).with_outputs().join("target")
+    });
+    with_each_start("roots = []\ntemp = ['LOCATION']", GOES, |_, folder| {
+        folder.folder("made").as_cargo_target().age(5).to_path_buf()
+    });
+}
+
+#[test]
+fn each_location_works_for_keep_and_references() {
+    let tree = |home: &Home, folder: &Folder| {
+        named_tree(home, folder.file_name().unwrap().to_str().unwrap())
+    };
+    with_each_start("keep = ['LOCATION/*']", ("reason", "pinned"), |home, folder| {
+        let (tree, _) = tree(home, folder);
+        folder.symlink("link", &tree);
+        tree.to_path_buf()
+    });
+    for config in [
+        "references = ['LOCATION/*.txt']",
+        "agent.a.references = [{ at = 'LOCATION/*.txt' }]",
+        "references = [{ via = 'LOCATION/via', at = '*.txt' }]",
+    ] {
+        with_each_start(config, ("reason", "linked"), |home, folder| {
+            let (tree, line) = tree(home, folder);
+            folder.write("job.txt", line).write("via", folder.to_str().unwrap());
+            tree.to_path_buf()
+        });
+    }
+}
+
+#[test]
+fn each_location_works_for_stores_and_caches() {
+    let bucket = "bucket.a = { entries = '*.log', ttl = '1d' }";
+    let log = |_: &Home, folder: &Folder| folder.write("a.log", "x").age(5).join("a.log");
+    with_each_start(&format!("[store.a]\nroot = 'LOCATION'\n{bucket}"), GOES, log);
+    with_each_start(&format!("[store.a]\nroots = ['LOCATION']\n{bucket}"), GOES, log);
+    let current = "[store.a]\nroot = '~/app'
+                   bucket.a = { entries = '*', ttl = '1d', current = [{ link = 'LOCATION/now' }] }";
+    with_each_start(current, ("reason", "protected"), |home, folder| {
+        let version = home.folder("app").write("1", "x").age(5).join("1");
+        folder.symlink("now", &version);
+        version
+    });
+    let filled = |_: &Home, folder: &Folder| folder.fill("a", 2 << 20).to_path_buf();
+    with_each_start("cache.a.at = 'LOCATION'", ("kind", "cache"), filled);
+    with_each_start("agent.a.folders = ['LOCATION']", ("kind", "other"), |home, folder| {
+        filled(home, folder).join("a")
+    });
+}
+
+#[test]
+fn a_protection_whose_variable_is_not_set_keeps_what_it_might() {
+    let home = Home::new();
+    let root = home.folder("app").write("1", "x").age(5);
+    let store = "[store.a]\nroot = '~/app'
+                 bucket.a = { entries = '*', ttl = '1d', current = [{ link = '$UNSET/now' }] }";
+    home.write_config(&format!("keep = ['$UNSET/demo']\n{store}"));
+    let report = home.run(&["scan", "--json"]).json();
+    report.assert_reason(home.ordinary.join("target"), "unknown");
+    assert!(report.item(&home.ordinary)["detail"].as_str().unwrap().contains("$UNSET/demo"));
+    home.write_config(store);
+    home.assert_takes(&root, &[], &["1"]);
+}
+
+#[test]
+fn keep_holds_where_its_variable_led_in_another_view() {
+    let home = Home::new();
+    home.write_config("keep = ['$CODEX_HOME/mine/*']");
+    let tree = home.repository.finished_worktree(".claude-worktrees/mine/a");
+    let elsewhere = home.home().join(".claude-worktrees");
+    Ran::of(home.gleaner().env("CODEX_HOME", elsewhere).arg("config")).exits(0);
+    home.apply(&[]).assert_reason(tree, "pinned");
 }

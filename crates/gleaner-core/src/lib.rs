@@ -59,6 +59,7 @@ mod holds;
 mod kinds;
 mod model;
 mod ops;
+mod pattern;
 mod rebuild;
 mod run;
 mod state;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. Folders in one row do not know of each other.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["model"],
+    &["pattern"],
     &["config"],
     &["disk", "git"],
     &["forge"],

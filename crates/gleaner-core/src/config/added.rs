@@ -7,9 +7,10 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::files::{File, Files};
+use super::files::{ConfigFile, ConfigFiles};
 use super::layers::{fill_in, join};
 use crate::model::{Error, Result};
+use crate::pattern::DottedKey;
 
 /// The lists of places and of protections. `*` is any name.
 const LISTS: &[&str] = &[
@@ -39,17 +40,12 @@ const DEFINITIONS: &[(&str, &[&str])] = &[
     ("outputs.rule.*", &["folder", "any_name"]),
 ];
 
-/// With these, a rule would lift what protects every output, also where another rule knows the folder.
+/// The keys of a rule that lift a protection, even from a folder that another rule knows too.
 const LIFTING: &[&str] = &["signature", "copied", "clones"];
 
-fn matches(pattern: &str, key: &[String]) -> bool {
-    pattern.split('.').count() == key.len()
-        && pattern.split('.').zip(key).all(|(wanted, name)| wanted == "*" || wanted == name)
-}
-
 pub(super) struct Addition<'a> {
-    pub(super) files: &'a Files,
-    pub(super) file: &'a File,
+    pub(super) files: &'a ConfigFiles,
+    pub(super) file: &'a ConfigFile,
 }
 
 impl Addition<'_> {
@@ -73,10 +69,10 @@ impl Addition<'_> {
                 }
                 continue;
             }
-            let is_a_list = LISTS.iter().any(|list| matches(list, &key));
-            let is_in_a_definition = DEFINITIONS
-                .iter()
-                .any(|(its, _)| (1..key.len()).any(|length| matches(its, &key[..length])));
+            let is_a_list = LISTS.iter().any(|list| DottedKey(list).matches(&key));
+            let is_in_a_definition = DEFINITIONS.iter().any(|(its, _)| {
+                (1..key.len()).any(|length| DottedKey(its).matches(&key[..length]))
+            });
             match present {
                 Some(present) if is_a_list => self.lengthen(present, value)?,
                 None if is_a_list => drop(settings.insert(name, value)),
@@ -88,7 +84,7 @@ impl Addition<'_> {
                         self.add(inner, added.clone(), &key)?;
                     }
                 }
-                // The user's word wins, and a second copy of a file says nothing new.
+                // The user's value wins, and a second copy of a file says nothing new.
                 Some(present)
                     if is_in_a_definition
                         && (self.files.is_own(present.span().start)
@@ -101,7 +97,8 @@ impl Addition<'_> {
 
     /// Whether `key` is that of a store, profile or rule which nobody has defined so far.
     fn defines(&self, key: &[String], present: Option<&Spanned<DeValue>>) -> bool {
-        let Some((_, anchors)) = DEFINITIONS.iter().find(|(its, _)| matches(its, key)) else {
+        let Some((_, anchors)) = DEFINITIONS.iter().find(|(its, _)| DottedKey(its).matches(key))
+        else {
             return false;
         };
         present.is_none_or(|present| {
@@ -117,14 +114,14 @@ impl Addition<'_> {
 
     fn check_definition(&self, key: &[String], value: &Spanned<DeValue>) -> Result<()> {
         let Some(table) = value.get_ref().as_table() else {
-            return Err(self.file.complaint(value.span().start, "expected a table"));
+            return Err(self.file.error_at(value.span().start, "expected a table"));
         };
         let lifting = table.iter().find(|(name, value)| {
             LIFTING.contains(&name.get_ref().as_ref())
                 || (name.get_ref() == "generic" && value.get_ref().as_bool() == Some(false))
         });
         match lifting.filter(|_| key[0] == "outputs") {
-            Some((_, value)) => Err(self.file.complaint(
+            Some((_, value)) => Err(self.file.error_at(
                 value.span().start,
                 "an added file cannot lift a protection that every output has",
             )),
@@ -143,7 +140,7 @@ impl Addition<'_> {
         let more = match more.get_ref() {
             DeValue::Array(more) => more.clone(),
             DeValue::String(_) => [more].into_iter().collect(),
-            _ => return Err(self.file.complaint(more.span().start, "expected a list")),
+            _ => return Err(self.file.error_at(more.span().start, "expected a list")),
         };
         // Anything else is a mistake in an earlier file, which loading goes on to report.
         if let DeValue::Array(list) = list.get_mut() {
@@ -161,7 +158,7 @@ impl Addition<'_> {
         } else {
             "an added file may only add stores, profiles, rules, places and protections, and cannot set this"
         };
-        self.file.complaint(value.span().start, message)
+        self.file.error_at(value.span().start, message)
     }
 }
 

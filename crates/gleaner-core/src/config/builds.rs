@@ -1,5 +1,5 @@
-//! What a project's own files say that its build writes. That they name a folder shows nothing: they
-//! also name what they read, run and ignore, and where results go.
+//! Reads from a project's scripts and settings which folders its build writes to. A mere mention of a
+//! folder is not enough, since these files also name what the build reads, runs and ignores.
 
 use std::path::Path;
 
@@ -36,7 +36,7 @@ const BUILDS: [&str; 13] = [
     "build", "compile", "bundle", "tsc", "tsup", "esbuild", "babel", "swc", "webpack", "rollup",
     "parcel", "ncc", "vite",
 ];
-/// Commands that a build may begin with, and that make no script.
+/// Commands that only prepare a build, and produce nothing.
 const TIDYING: [&str; 8] = ["rm", "rimraf", "del", "del-cli", "shx", "mkdir", "clean", "echo"];
 const RUNNERS: [&str; 8] = ["node", "tsx", "ts-node", "bun", "deno", "zx", "sh", "bash"];
 
@@ -135,7 +135,7 @@ fn is_a_build(name: &str, command: &str) -> bool {
 
 fn builds_into(name: &str, line: &str, folder: &str, share: Share) -> bool {
     commands(line).any(|command| {
-        // The folder's own name is no sign of a build.
+        // The folder's own name does not show that this is a build.
         let others = command.rsplit_once(folder).map_or("", |(before, _)| before);
         is_a_build(name, others) && is_destination(command, folder, share)
     })

@@ -4,18 +4,19 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
+use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::evidence::Clues;
-use super::locations::Locations;
-use super::patterns::Patterns;
-use super::strings::{deserialize_checked, one_or_many};
+use super::invalid::Invalid;
 use crate::model::schema_parts::OneOrMany;
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
+use crate::pattern::strings::{deserialize_from_str, one_or_many};
+use crate::pattern::{Choices, Patterns};
 
 pub(crate) const BUILT_IN: &str = include_str!("caches.toml");
 
@@ -30,7 +31,7 @@ pub(crate) struct SharedCache {
     /// Each of these folders that exists is a cache.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
-    pub(crate) at: Vec<Locations>,
+    pub(crate) at: Vec<Choices>,
     /// The names that the tool writes at the top of that folder. Without it, all are the tool's.
     #[serde(default)]
     pub(crate) own: Patterns,
@@ -71,7 +72,7 @@ fn half_an_hour() -> TimeLimit {
     TimeLimit(Some(Duration::from_mins(30)))
 }
 
-/// A command line with blanks. It is split into words first, so that no path can add one.
+/// A command line with placeholders. It is split into words first, so that no path can add one.
 #[derive(Debug)]
 pub(crate) struct Template {
     variables: Vec<(String, String)>,
@@ -79,11 +80,11 @@ pub(crate) struct Template {
     arguments: Vec<String>,
 }
 
-impl TryFrom<String> for Template {
-    type Error = String;
+impl FromStr for Template {
+    type Err = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let words = shlex::split(&text).ok_or_else(|| format!("{text:?} has an open quote"))?;
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let words = shlex::split(text).ok_or_else(|| Invalid::OpenQuote(text.into()))?;
         let assignment = |word: &String| {
             let (name, value) = word.split_once('=')?;
             let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -91,25 +92,25 @@ impl TryFrom<String> for Template {
         };
         let variables: Vec<_> = words.iter().map_while(assignment).collect();
         let [program, arguments @ ..] = &words[variables.len()..] else {
-            return Err(format!("{text:?} names no program"));
+            return Err(Invalid::NoProgram(text.into()));
         };
         if program.contains('/') && !program.starts_with('/') {
-            return Err(format!("{program:?} is neither a program's name nor an absolute path"));
+            return Err(Invalid::RelativeProgram(program.clone()));
         }
         let template = Self { variables, program: program.clone(), arguments: arguments.into() };
         if !template.has(PATH) {
-            return Err(format!("{text:?} does not say which cache to prune: put {PATH} in it"));
+            return Err(Invalid::NoCachePath(text.into()));
         }
         Ok(template)
     }
 }
 
-deserialize_checked!(Template);
+deserialize_from_str!(Template);
 
 impl Template {
-    fn has(&self, blank: &str) -> bool {
+    fn has(&self, placeholder: &str) -> bool {
         let values = self.variables.iter().map(|(_, value)| value);
-        values.chain(&self.arguments).any(|word| word.contains(blank))
+        values.chain(&self.arguments).any(|word| word.contains(placeholder))
     }
 
     pub(crate) fn fill(&self, cache: &Path, scratch: &Path) -> PruneCommand {

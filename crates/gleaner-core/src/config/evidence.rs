@@ -2,69 +2,62 @@
 //! proof is always something in the folder. Whatever cannot be read is simply no evidence.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::builds::{self, Scripts, Share};
-use super::patterns::{NameGlob, Patterns};
-use super::strings::{deserialize_checked, one_or_many};
+use crate::pattern::strings::{deserialize_from_str, one_or_many};
+use crate::pattern::{
+    Expander, Hidden, Links, Match, NameGlob, PathPattern, PatternError, Patterns,
+};
 
-/// A path below a folder, with a glob for each level. One that ends in a slash is a folder.
+/// A path below a folder. It matches folders if it ends in a slash, and otherwise files and links.
 #[derive(Debug)]
-struct Clue {
-    levels: Vec<NameGlob>,
-    is_folder: bool,
-}
+struct Clue(PathPattern);
 
-impl TryFrom<String> for Clue {
-    type Error = String;
+impl FromStr for Clue {
+    type Err = PatternError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let level = |name: &str| match name {
-            "" | "." | ".." => Err(format!("{text:?} names nothing inside a folder")),
-            "**" => Err(format!("{text:?} has no fixed depth: write * for each level")),
-            _ => NameGlob::new(name),
-        };
-        let levels = text.trim_end_matches('/').split('/').map(level).collect::<Result<_, _>>()?;
-        Ok(Self { levels, is_folder: text.ends_with('/') })
+    fn from_str(text: &str) -> Result<Self, PatternError> {
+        if !PathPattern::stays_inside(text) {
+            return Err(PatternError::NotInside(text.into()));
+        }
+        let pattern = PathPattern::new(text)?;
+        if pattern.levels.iter().any(NameGlob::is_any_depth) {
+            return Err(PatternError::NoFixedDepth(text.into()));
+        }
+        Ok(Self(pattern))
     }
 }
 
-deserialize_checked!(Clue);
+deserialize_from_str!(Clue);
 
 impl Clue {
-    /// Hands each match to `is_enough`, and says whether that ended the search.
-    fn search(
-        &self,
-        depth: usize,
-        (path, dir, listing): (&Path, &Dir, &Listing),
-        is_enough: &mut dyn FnMut(PathBuf) -> bool,
-    ) -> bool {
-        listing.iter().any(|entry| self.follow(depth, (path, dir, entry), is_enough))
+    /// The matches at or below one entry of `dir`, as paths from there.
+    fn matches(&self, dir: &Dir, entry: Entry) -> impl Iterator<Item = PathBuf> {
+        let (first, rest) = self.0.levels.split_first().expect("a clue has a name");
+        let list = move |below: &Path| {
+            dir.open_child(below.as_os_str()).and_then(|dir| dir.list()).unwrap_or_default()
+        };
+        let start = (first.matches(entry.name)).then(|| Match {
+            path: entry.name.into(),
+            kind: Some(entry.kind),
+            rest,
+        });
+        let expand =
+            move |it| Expander(Hidden::Matched, Links::NotFollowed).expand(it, list, |_| true);
+        let is_of_its_kind = |found: &Match| match found.kind {
+            Some(FileKind::Special) => false,
+            kind => (kind == Some(FileKind::Folder)) == self.0.folders_only,
+        };
+        start.into_iter().flat_map(expand).filter(is_of_its_kind).map(|found| found.path)
     }
 
-    /// The same for the matches at or below one entry.
-    fn follow(
-        &self,
-        depth: usize,
-        (path, dir, entry): (&Path, &Dir, Entry),
-        is_enough: &mut dyn FnMut(PathBuf) -> bool,
-    ) -> bool {
-        match entry.kind {
-            _ if !self.levels[depth].matches(entry.name) => false,
-            FileKind::Folder if depth + 1 < self.levels.len() => {
-                let opened = dir.open_child(entry.name).and_then(|dir| Ok((dir.list()?, dir)));
-                opened.is_ok_and(|(listing, dir)| {
-                    self.search(depth + 1, (&path.join(entry.name), &dir, &listing), is_enough)
-                })
-            }
-            kind if kind == FileKind::Special || depth + 1 < self.levels.len() => false,
-            kind => {
-                (kind == FileKind::Folder) == self.is_folder && is_enough(path.join(entry.name))
-            }
-        }
+    fn found_in(&self, dir: &Dir, listing: &Listing) -> bool {
+        listing.iter().any(|entry| self.matches(dir, entry).next().is_some())
     }
 }
 
@@ -77,7 +70,7 @@ crate::model::schema_parts::same_schema!(Clues => Patterns);
 impl Clues {
     /// One clue, if `text` is one.
     pub(crate) fn of(text: &str) -> Self {
-        Self(Vec::from_iter(Clue::try_from(text.to_owned()).ok()))
+        Self(Vec::from_iter(text.parse().ok()))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -85,27 +78,23 @@ impl Clues {
     }
 
     pub(crate) fn found_in(&self, dir: &Dir, listing: &Listing) -> bool {
-        self.0.iter().any(|clue| clue.search(0, (Path::new(""), dir, listing), &mut |_| true))
+        self.0.iter().any(|clue| clue.found_in(dir, listing))
     }
 
     /// Every match below `folder`, except in another repository, whose files are its own business.
     pub(crate) fn all_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut found = Vec::new();
-        if !self.is_empty()
-            && let Ok(dir) = Dir::open_exact(folder)
-            && let Ok(listing) = dir.list()
-        {
-            for clue in &self.0 {
-                clue.search(0, (folder, &dir, &listing), &mut |path| {
-                    let mut between = path.ancestors().skip(1).take_while(|above| *above != folder);
-                    if !between.any(|above| above.join(".git").symlink_metadata().is_ok()) {
-                        found.push(path);
-                    }
-                    false
-                });
-            }
+        if self.is_empty() {
+            return Vec::new();
         }
-        found
+        let Ok(dir) = Dir::open_exact(folder) else { return Vec::new() };
+        let listing = dir.list().unwrap_or_default();
+        let is_in_no_other = |path: &PathBuf| {
+            let mut between = path.ancestors().skip(1).take_while(|above| *above != folder);
+            !between.any(|above| above.join(".git").symlink_metadata().is_ok())
+        };
+        let of_clues = self.0.iter().flat_map(|clue| listing.iter().map(move |it| (clue, it)));
+        let found = of_clues.flat_map(|(clue, entry)| clue.matches(&dir, entry));
+        found.map(|below| folder.join(below)).filter(is_in_no_other).collect()
     }
 }
 
@@ -125,21 +114,20 @@ impl AnyName {
         !self.marks.is_empty()
     }
 
-    /// What is `precious` may lie there too, since that holds the whole folder.
+    /// A `precious` file may lie there too: it will keep the whole folder anyway.
     pub(super) fn found_in(&self, dir: &Dir, listing: &Listing, precious: &Patterns) -> bool {
-        let top = Path::new("");
         let is_empty_folder = |entry: Entry| {
             let inside = dir.open_child(entry.name).and_then(|dir| dir.list());
             inside.is_ok_and(|inside| inside.iter().next().is_none())
         };
         let is_its_own = |entry: Entry| {
             let mut clues = self.marks.0.iter().chain(&self.only.0);
-            clues.any(|clue| clue.follow(0, (top, dir, entry), &mut |_| true))
+            clues.any(|clue| clue.matches(dir, entry).next().is_some())
                 || (entry.name == ".DS_Store" && entry.kind == FileKind::File)
                 || precious.matches_entry(entry)
                 || is_empty_folder(entry)
         };
-        self.marks.0.iter().all(|mark| mark.search(0, (top, dir, listing), &mut |_| true))
+        self.marks.0.iter().all(|mark| mark.found_in(dir, listing))
             && listing.iter().all(is_its_own)
     }
 }

@@ -21,7 +21,7 @@ const STRIDE: usize = 2 << 20;
 
 /// One file, as read.
 #[derive(Debug)]
-pub(super) struct File {
+pub(super) struct ConfigFile {
     pub(super) path: PathBuf,
     /// `None` for the user's own file, if there is none.
     pub(super) text: Option<String>,
@@ -29,15 +29,15 @@ pub(super) struct File {
 }
 
 #[derive(Debug)]
-pub(crate) struct Files {
-    pub(super) own: File,
-    pub(super) added: Vec<File>,
+pub(crate) struct ConfigFiles {
+    pub(super) own: ConfigFile,
+    pub(super) added: Vec<ConfigFile>,
 }
 
-impl Files {
+impl ConfigFiles {
     /// No file at all, which leaves the built-in settings.
     pub(super) fn none(env: &Environment) -> Self {
-        let own = File { path: env.config_file(), text: None, first_position: STRIDE };
+        let own = ConfigFile { path: env.config_file(), text: None, first_position: STRIDE };
         Self { own, added: Vec::new() }
     }
 
@@ -50,22 +50,22 @@ impl Files {
             paths.extend(in_folder(&beside)?);
         }
         paths.extend_from_slice(env.added_configs());
-        let own = File::read(path, 0, named.is_none())?;
+        let own = ConfigFile::read(path, 0, named.is_none())?;
         let mut seen = std::collections::HashSet::from([resolved(&own.path)]);
         paths.retain(|path| seen.insert(resolved(path)));
-        let added = (1..).zip(paths).map(|(number, path)| File::read(path, number, false));
+        let added = (1..).zip(paths).map(|(number, path)| ConfigFile::read(path, number, false));
         Ok(Self { own, added: added.collect::<Result<_>>()? })
     }
 
     /// The file and the line that a value was written in. `None` for a built-in one.
-    pub(super) fn locate(&self, position: usize) -> Option<(&File, usize)> {
+    pub(super) fn locate(&self, position: usize) -> Option<(&ConfigFile, usize)> {
         let number = (position / STRIDE).checked_sub(1)?;
         let file = std::iter::once(&self.own).chain(&self.added).nth(number)?;
         Some((file, file.line_at(position)))
     }
 
     pub(super) fn digest(&self) -> String {
-        let texts = std::iter::once(&self.own).chain(&self.added).map(File::text);
+        let texts = std::iter::once(&self.own).chain(&self.added).map(ConfigFile::text);
         hex::encode(Sha256::digest(texts.collect::<Vec<_>>().join("\0")))
     }
 
@@ -73,9 +73,10 @@ impl Files {
         position / STRIDE == self.own.first_position / STRIDE
     }
 
-    pub(super) fn complaint(&self, error: &toml::de::Error) -> Error {
+    /// `error`, with the file and the line that it is about.
+    pub(super) fn located(&self, error: &toml::de::Error) -> Error {
         match error.span().and_then(|span| Some((self.locate(span.start)?.0, span.start))) {
-            Some((file, position)) => file.complaint(position, error.message()),
+            Some((file, position)) => file.error_at(position, error.message()),
             None => {
                 Error::config(format!("{}: {}", quote(&self.own.path), clipped(error.message())))
             }
@@ -99,13 +100,13 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// A link that leads nowhere is a config that did not load, with `keep` patterns for all we know.
+/// A link that leads nowhere does not count as absent: the config behind it may have `keep` patterns.
 fn is_absent(path: &Path, error: &std::io::Error) -> bool {
     error.kind() == std::io::ErrorKind::NotFound
         && !path.ancestors().any(|above| above.is_symlink() && !above.exists())
 }
 
-impl File {
+impl ConfigFile {
     fn read(path: PathBuf, number: usize, may_be_absent: bool) -> Result<Self> {
         let unreadable =
             |cause: &dyn std::fmt::Display| Error::config(cannot("read the config", &path, cause));
@@ -132,7 +133,7 @@ impl File {
     pub(super) fn parsed(&self) -> Result<Spanned<DeTable<'_>>> {
         let table = DeTable::parse(self.text()).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            self.complaint(self.first_position + offset, error.message())
+            self.error_at(self.first_position + offset, error.message())
         })?;
         Ok(Spanned::new(self.shifted(table.span()), self.shifted_table(table.into_inner())))
     }
@@ -163,7 +164,7 @@ impl File {
     }
 
     /// Names the file, the line and the key, and shows the line.
-    pub(super) fn complaint(&self, position: usize, message: &str) -> Error {
+    pub(super) fn error_at(&self, position: usize, message: &str) -> Error {
         let (file, line, message) = (quote(&self.path), self.line_at(position), clipped(message));
         let text = clipped(self.text().lines().nth(line - 1).unwrap_or_default().trim());
         let top = DeTable::parse(self.text()).ok();

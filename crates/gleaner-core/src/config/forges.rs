@@ -1,10 +1,13 @@
 //! The `[forge]` tables of the config, which say which hosts are GitHub, GitLab or Gitea.
 
+use std::str::FromStr;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ureq::http::Uri;
 
-use super::strings::deserialize_checked;
+use super::invalid::Invalid;
+use crate::pattern::strings::deserialize_from_str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]))]
@@ -20,20 +23,20 @@ pub(crate) enum ForgeKind {
 #[derive(Clone, Debug)]
 pub(crate) struct Api(pub(crate) String);
 
-impl TryFrom<String> for Api {
-    type Error = String;
+impl FromStr for Api {
+    type Err = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let is_plain =
             |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
         if !text.parse().is_ok_and(is_plain) || text.contains('@') {
-            return Err("an API's address looks like https://git.example.org/api/v1, with no password in it".to_owned());
+            return Err(Invalid::ApiAddress);
         }
         Ok(Self(text.trim_end_matches('/').to_owned()))
     }
 }
 
-deserialize_checked!(Api);
+deserialize_from_str!(Api);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -49,8 +49,8 @@ pub(super) fn is_built_in(tree: &Path, program: &Path) -> bool {
     above.any(|root| has_it(root) == Some(true))
 }
 
-/// Whether a build file has `name` in a command or a setting. Comments and make's targets say nothing
-/// of files.
+/// Whether a build file has `name` in a command or a setting. Comments and the names of make's
+/// targets do not count.
 fn a_build_names(root: &Path, name: &str) -> bool {
     let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
     BUILD_FILES.iter().any(|file| {

@@ -1,5 +1,5 @@
 //! Joins the layers of the settings: the user's file over the built-in ones, and then the files that
-//! other programs add. Each value still knows its place in its text, so every error names its line.
+//! other programs add. Each value keeps its position in its file, so every error names its line.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use toml::de::{DeArray, DeTable, DeValue, Deserializer, ValueDeserializer};
 
 use super::Config;
 use super::added::Addition;
-use super::files::Files;
+use super::files::ConfigFiles;
 use crate::model::text::quote;
 use crate::model::units::TimeLimit;
 use crate::model::{Environment, Error, Result};
@@ -38,7 +38,7 @@ const JOINED: &[&str] = &[
     "references",
 ];
 
-/// Where the user sets one of these keys, the built-in ones beside it would overrule that word.
+/// Where the user sets one of these keys, the built-in ones beside it would overrule it, so they are dropped.
 const REPLACED: &[(&str, &[&str])] = &[
     ("rebuild", &["lockfiles", "then", "also", "recipes", "script", "workspace"]),
     ("lockfile_search", &["workspace"]),
@@ -51,20 +51,20 @@ const REPLACED: &[(&str, &[&str])] = &[
     ("inside", &["or_plain", "or_links", "or_sdist"]),
 ];
 
-pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, Files)> {
-    let files = Files::read(env, named)?;
+pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, ConfigFiles)> {
+    let files = ConfigFiles::read(env, named)?;
     Ok((files.config()?, files))
 }
 
-/// What leases go by while the real settings cannot be loaded. No session is given up under these.
-pub(crate) fn stand_in(env: &Environment) -> (Config, Files) {
-    let files = Files::none(env);
+/// The settings for taking leases while the real ones cannot be loaded. Under them no session is abandoned.
+pub(crate) fn stand_in(env: &Environment) -> (Config, ConfigFiles) {
+    let files = ConfigFiles::none(env);
     let mut config = files.config().expect("the built-in settings load");
     (config.sessions.abandon_after, config.is_stand_in) = (TimeLimit(None), true);
     (config, files)
 }
 
-impl Files {
+impl ConfigFiles {
     fn config(&self) -> Result<Config> {
         let mut table = self.without_additions()?;
         let names_in = |tables: Option<&Spanned<DeValue>>| -> Vec<String> {
@@ -79,7 +79,7 @@ impl Files {
         let bases = branches.and_then(|patterns| read_value(patterns).ok()).unwrap_or_default();
         self.add_to(table.get_mut())?;
         let config = Config::deserialize(Deserializer::from(table));
-        let mut config = config.map_err(|error| self.complaint(&error))?;
+        let mut config = config.map_err(|error| self.located(&error))?;
         if let Some(name) = config.outputs.unknown_layout() {
             return Err(self.unknown_layout(name));
         }
@@ -110,7 +110,7 @@ impl Files {
         });
         place.map_or_else(
             || Error::config(&message),
-            |(file, position)| file.complaint(position, &message),
+            |(file, position)| file.error_at(position, &message),
         )
     }
 
@@ -123,13 +123,13 @@ impl Files {
         let mut table = self.own.parsed()?;
         let sources = [
             include_str!("defaults.toml"),
-            crate::config::manifest::BUILT_IN,
-            crate::config::caches::BUILT_IN,
-            crate::config::layouts::BUILT_IN,
-            crate::config::forges::BUILT_IN,
-            crate::config::references::BUILT_IN,
+            super::manifest::BUILT_IN,
+            super::caches::BUILT_IN,
+            super::layouts::BUILT_IN,
+            super::forges::BUILT_IN,
+            super::references::BUILT_IN,
         ];
-        for text in sources.iter().chain(crate::config::profiles::BUILT_IN) {
+        for text in sources.iter().chain(super::profiles::BUILT_IN) {
             let built_in = DeTable::parse(text).expect("the built-in settings are TOML");
             fill_in(table.get_mut(), built_in.into_inner());
         }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Outputs;
 use super::evidence::Clues;
-use super::patterns::Patterns;
+use crate::pattern::Patterns;
 
 pub(crate) const BUILT_IN: &str = include_str!("layouts.toml");
 
@@ -22,16 +22,16 @@ pub(crate) struct Layout {
     /// What the tool alone uses, whatever its date. Nothing in such a folder is looked at.
     #[serde(default)]
     pub(crate) made: Patterns,
-    /// What the tool writes. It is the tool's if it was written while that was at work.
+    /// What the tool writes. It is the tool's if its date is from a time when the tool was running.
     #[serde(default)]
     pub(crate) built: Patterns,
     /// The same for files that may also be older than any build, as a copy from a cache is.
     #[serde(default)]
     pub(crate) old: Patterns,
-    /// Files that nobody but the tool writes, so that each one's date shows it at work.
+    /// Files that nobody but the tool writes, so that each one's date shows when it ran.
     #[serde(default)]
     pub(crate) traces: Patterns,
-    /// Another way to tell when the tool was at work.
+    /// Another way to tell when the tool ran.
     pub(crate) builder: Option<Builder>,
     /// For `script`: the files of the project from which it builds one of the same name.
     #[serde(default)]

@@ -12,9 +12,10 @@ use serde::{Deserialize, Deserializer};
 
 use super::builds::{Scripts, has_distribution};
 use super::evidence::{AnyName, Clues, PlainContents};
-use super::patterns::Patterns;
+use super::invalid::{Invalid, deserialize_checked};
 use super::recipes::{FixUp, Reader, Recipe};
-use super::strings::one_or_many;
+use crate::pattern::Patterns;
+use crate::pattern::strings::one_or_many;
 
 pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 
@@ -23,7 +24,7 @@ pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 pub(crate) struct Words(pub(crate) Vec<String>);
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, remote = "Self", rename = "Rule")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct Rule {
     #[serde(skip)]
@@ -185,7 +186,27 @@ pub(crate) struct Also {
     pub(crate) rebuild: Words,
 }
 
+deserialize_checked!(Rule);
+
 impl Rule {
+    fn check(&self) -> Result<(), Invalid> {
+        let Self { folder, beside, inside, .. } = self;
+        let has_no_evidence = beside.is_empty() && inside.is_empty();
+        Err(Invalid::Keys(match &self.any_name {
+            Some(its) if its.has_marks() && folder.is_empty() && has_no_evidence => return Ok(()),
+            Some(_) => {
+                "`any_name` needs `marks`, and takes the place of `folder`, `beside` and `inside`"
+            }
+            None if folder.is_empty() => return Err(Invalid::Missing("folder")),
+            None if !folder.are_names() => "`folder` must be a folder's name, without a slash",
+            None if has_no_evidence => {
+                "a name alone is no proof: give this rule `beside` or `inside`"
+            }
+            None if !beside.are_names() => "`beside` takes names, not paths",
+            None => return Ok(()),
+        }))
+    }
+
     /// Whether its folder holds dependencies, and not what is built with them.
     pub(crate) fn is_installed(&self) -> bool {
         self.order == 0
@@ -259,37 +280,6 @@ fn has_only_links(dir: &Dir, listing: &Listing) -> bool {
     })
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "Rule")]
-struct CheckedRule(Rule);
-
-impl TryFrom<Rule> for CheckedRule {
-    type Error = &'static str;
-
-    fn try_from(rule: Rule) -> Result<Self, Self::Error> {
-        if let Some(any_name) = &rule.any_name {
-            let is_alone =
-                rule.folder.is_empty() && rule.beside.is_empty() && rule.inside.is_empty();
-            let problem =
-                "`any_name` needs `marks`, and takes the place of `folder`, `beside` and `inside`";
-            return (any_name.has_marks() && is_alone).then_some(Self(rule)).ok_or(problem);
-        }
-        if rule.folder.is_empty() {
-            return Err("missing field `folder`");
-        }
-        if !rule.folder.are_names() {
-            return Err("`folder` must be a folder's name, without a slash");
-        }
-        if rule.beside.is_empty() && rule.inside.is_empty() {
-            return Err("a name alone is no proof: give this rule `beside` or `inside`");
-        }
-        if !rule.beside.are_names() {
-            return Err("`beside` takes names, not paths");
-        }
-        Ok(Self(rule))
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Manifest {
     /// The user's own first, then the built-in ones as they are written.
@@ -352,10 +342,10 @@ impl Manifest {
 
 impl<'de> Deserialize<'de> for Manifest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let rules: Vec<_> = indexmap::IndexMap::<String, CheckedRule>::deserialize(deserializer)?
+        let rules: Vec<_> = indexmap::IndexMap::<String, Rule>::deserialize(deserializer)?
             .into_iter()
-            .filter(|(_, CheckedRule(rule))| rule.enabled)
-            .map(|(name, CheckedRule(rule))| Arc::new(Rule { name, ..rule }))
+            .filter(|(_, rule)| rule.enabled)
+            .map(|(name, rule)| Arc::new(Rule { name, ..rule }))
             .collect();
         let folders = GlobSet::new(rules.iter().flat_map(|rule| rule.folder.globs()));
         Ok(Self { folders: folders.map_err(serde::de::Error::custom)?, rules })

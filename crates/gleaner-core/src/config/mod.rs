@@ -7,21 +7,18 @@ pub(crate) mod evidence;
 pub(crate) mod files;
 pub(crate) mod forges;
 mod go_programs;
+mod invalid;
 pub(crate) mod layers;
 pub(crate) mod layouts;
-pub(crate) mod locations;
 pub(crate) mod manifest;
-pub(crate) mod markers;
-pub(crate) mod name_forms;
-pub(crate) mod paths;
-pub(crate) mod patterns;
+pub(crate) mod paths {
+    pub(crate) use crate::pattern::KeepPattern;
+}
 pub(crate) mod profiles;
 pub(crate) mod recipes;
 pub(crate) mod references;
-pub(crate) mod resume;
 pub(crate) mod settings;
 pub(crate) mod stores;
-pub(crate) mod strings;
 pub(crate) mod tool_files;
 pub(crate) mod tool_settings;
 
@@ -36,16 +33,15 @@ use serde::Deserialize;
 use caches::SharedCache;
 use forges::Forge;
 use manifest::Manifest;
-use paths::{PlacePattern, UserPath};
-use patterns::{BranchPatterns, Patterns};
-use profiles::Profile;
+use profiles::{AbsolutePlace, Profile};
 use references::ReferenceSource;
 use stores::Store;
 
 use crate::model::Environment;
 use crate::model::units::{SizeLimit, TimeLimit};
+use crate::pattern::{BranchPatterns, KeepSetting, Location, Patterns};
 
-/// What every step of a run is given: the world outside, and the settings.
+/// What every step of a run is given.
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) env: Environment,
@@ -56,11 +52,11 @@ pub(crate) struct Context {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     /// Where repositories are searched for.
-    pub(crate) roots: Vec<UserPath>,
+    pub(crate) roots: Vec<Location>,
     /// The temp folders, instead of the platform's.
-    pub(crate) temp: Option<Vec<UserPath>>,
+    pub(crate) temp: Option<Vec<Location>>,
     /// Like a pin, for all that matches.
-    pub(crate) keep: Vec<UserPath>,
+    pub(crate) keep: Vec<KeepSetting>,
     /// Below this, passes shorten their waits. A percentage is of each filesystem.
     pub(crate) keep_free: SizeLimit,
     /// Where to look for links and settings that point into a tree.
@@ -71,7 +67,6 @@ pub(crate) struct Config {
     pub(crate) attic: Attic,
     pub(crate) sessions: Sessions,
     pub(crate) branches: Branches,
-    #[serde(deserialize_with = "crate::config::stores::each_with_a_root")]
     pub(crate) store: BTreeMap<String, Store>,
     pub(crate) cache: BTreeMap<String, SharedCache>,
     pub(crate) forge: BTreeMap<String, Forge>,
@@ -127,7 +122,7 @@ pub(crate) struct Trees {
     /// Files that do not keep a tree while their content shows them to be a tool's alone.
     pub(crate) tool_file: BTreeMap<String, tool_files::ToolFile>,
     /// Each match is a tree, which loses outputs only.
-    pub(crate) places: Vec<PlacePattern<UserPath>>,
+    pub(crate) places: Vec<AbsolutePlace>,
     /// The git filters that may be run, to show that a file is only its blob in another form.
     pub(crate) filters: Vec<String>,
     /// VM disk images.
@@ -177,7 +172,7 @@ impl Config {
         self.branches.include.matches(branch) || self.agents_of_branch(branch).next().is_some()
     }
 
-    /// The same without the profiles of added files, which have no say in what a base is.
+    /// The same without the profiles of added files, which must not change what counts as a base branch.
     pub(crate) fn is_never_a_base(&self, branch: &str) -> bool {
         self.branches.include.matches(branch)
             || self.agents_of_branch(branch).any(|name| !self.agent[name].is_added)
@@ -188,7 +183,7 @@ impl Config {
         self.agent.get(name).and_then(|profile| profile.title.as_deref()).unwrap_or(name)
     }
 
-    /// For this long, the end of a session can still be what keeps something.
+    /// A session that ended longer ago than this holds nothing any more.
     pub(crate) fn longest_wait(&self) -> Duration {
         let waits = [
             self.outputs.after,

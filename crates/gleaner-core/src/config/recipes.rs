@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::manifest::Words;
-use super::patterns::Patterns;
-use super::strings::one_or_many;
+use crate::pattern::Patterns;
+use crate::pattern::strings::one_or_many;
 
 /// The code that understands one kind of output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -1,21 +1,21 @@
 //! The `references` lists of the config and the profiles.
 
 use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-use super::patterns::{NameGlob, Patterns};
-use super::strings::{deserialize_checked, one_or_many};
 use crate::model::schema_parts::OneOrMany;
+use crate::pattern::strings::{deserialize_from_str, one_or_many};
+use crate::pattern::{Location, NameGlob, PathPattern, PatternError, Patterns, Start};
 
-/// Where a [`Place`] starts.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Start {
-    Root,
-    Home,
-    /// Each folder that the variable lists.
-    Variable(String),
+/// The folders at which a [`ReferencePath`] starts.
+#[derive(Debug)]
+pub(crate) enum Within {
+    /// A variable may list several folders. A relative location starts at each folder that `via` names,
+    /// or else at the profile's home.
+    Location(Location),
     /// Each working copy.
     Checkout,
     /// Each working copy, and each folder in it that may be a member of its workspace.
@@ -26,50 +26,44 @@ pub(crate) enum Start {
     Git,
     /// Each build folder.
     Output,
-    /// Each path that `via` names, or else the profile's home.
-    Given,
 }
 
-/// A path with a glob for each level.
 #[derive(Debug)]
-pub(crate) struct Place {
-    pub(crate) start: Start,
+pub(crate) struct ReferencePath {
+    pub(crate) within: Within,
     pub(crate) levels: Vec<NameGlob>,
 }
 
-impl TryFrom<String> for Place {
-    type Error = String;
+impl FromStr for ReferencePath {
+    type Err = PatternError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, PatternError> {
         if text.trim().is_empty() {
-            return Err("the path is empty".to_owned());
+            return Err(PatternError::Empty);
         }
         if text.contains("**") {
-            return Err(format!("{text:?} has no fixed depth: write * for each level"));
+            return Err(PatternError::NoFixedDepth(text.into()));
         }
-        let (first, rest) = text.split_once('/').unwrap_or((&text, ""));
-        let (start, below) = match first {
-            "" => (Start::Root, rest),
-            "~" => (Start::Home, rest),
-            "{checkout}" => (Start::Checkout, rest),
-            "{project}" => (Start::Project, rest),
-            "{anywhere}" => (Start::Anywhere, rest),
-            "{git}" => (Start::Git, rest),
-            "{output}" => (Start::Output, rest),
-            _ if let Some(name) = first.strip_prefix('$') => (Start::Variable(name.into()), rest),
-            _ => (Start::Given, &*text),
+        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+        let within = match first {
+            "{checkout}" => Within::Checkout,
+            "{project}" => Within::Project,
+            "{anywhere}" => Within::Anywhere,
+            "{git}" => Within::Git,
+            "{output}" => Within::Output,
+            _ => Within::Location(Location::new(text)),
         };
-        let names = below.split('/').filter(|name| !name.is_empty());
-        Ok(Self { start, levels: names.map(NameGlob::new).collect::<Result<_, _>>()? })
+        let below = if let Within::Location(location) = &within { &location.below } else { rest };
+        Ok(Self { levels: PathPattern::new(below)?.levels, within })
     }
 }
 
-deserialize_checked!(Place);
+deserialize_from_str!(ReferencePath);
 
 /// How a file is read. A link counts in every form.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Form {
+pub(crate) enum Format {
     /// Not at all.
     Link,
     #[default]
@@ -88,22 +82,22 @@ pub(crate) enum Form {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub(crate) struct Declared {
+pub(crate) struct ReferenceTable {
     /// Files and links. A variable by itself points at the folders that it lists.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
-    pub(crate) at: Vec<Place>,
+    pub(crate) at: Vec<ReferencePath>,
     /// Variables or files that name the folders at which `at` starts.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
-    pub(crate) via: Vec<Place>,
+    pub(crate) via: Vec<ReferencePath>,
     /// A program whose output is read as text, if it is installed.
     pub(crate) command: Vec<String>,
     /// A `command` that fails with one of these complaints only has nothing to list.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) empty_if: Vec<String>,
-    pub(crate) form: Form,
+    pub(crate) form: Format,
     /// Only these settings count: dotted keys in JSON and TOML, and in text, lines that set them.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
@@ -117,15 +111,15 @@ pub(crate) struct Declared {
 
 /// One entry of a `references` list: a table, or just the path of a text file or a link.
 #[derive(Debug)]
-pub(crate) struct ReferenceSource(pub(crate) Declared);
+pub(crate) struct ReferenceSource(pub(crate) ReferenceTable);
 
 impl super::Config {
     /// The names of the files that are references wherever they lie.
     pub(crate) fn sought_files(&self) -> Vec<&NameGlob> {
         let of_agents = self.agent.values().flat_map(|profile| &profile.references);
-        let places = self.references.iter().chain(of_agents).flat_map(|source| &source.0.at);
-        places
-            .filter(|its| its.start == Start::Anywhere)
+        let paths = self.references.iter().chain(of_agents).flat_map(|source| &source.0.at);
+        paths
+            .filter(|its| matches!(its.within, Within::Anywhere))
             .filter_map(|its| its.levels.first())
             .collect()
     }
@@ -134,8 +128,10 @@ impl super::Config {
 impl ReferenceSource {
     /// Whether it has a relative path, which means something only in a profile.
     fn needs_a_home(&self) -> bool {
-        let Declared { at, via, .. } = &self.0;
-        if via.is_empty() { at } else { via }.iter().any(|place| place.start == Start::Given)
+        let ReferenceTable { at, via, .. } = &self.0;
+        let mut paths = if via.is_empty() { at } else { via }.iter();
+        paths
+            .any(|path| matches!(&path.within, Within::Location(it) if it.start == Start::Relative))
     }
 }
 
@@ -144,23 +140,27 @@ impl<'de> Deserialize<'de> for ReferenceSource {
         struct Visitor;
 
         impl<'de> de::Visitor<'de> for Visitor {
-            type Value = Declared;
+            type Value = ReferenceTable;
 
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("a path, or a table with `at` or `command`")
             }
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Declared, E> {
-                let place = text.to_owned().try_into().map_err(E::custom)?;
-                Ok(Declared { at: vec![place], ..Declared::default() })
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<ReferenceTable, E> {
+                let path = text.parse().map_err(E::custom)?;
+                Ok(ReferenceTable { at: vec![path], ..ReferenceTable::default() })
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Declared, A::Error> {
-                let declared = Declared::deserialize(de::value::MapAccessDeserializer::new(table))?;
-                if declared.at.is_empty() && declared.command.is_empty() {
+            fn visit_map<A: de::MapAccess<'de>>(
+                self,
+                table: A,
+            ) -> Result<ReferenceTable, A::Error> {
+                let table =
+                    ReferenceTable::deserialize(de::value::MapAccessDeserializer::new(table))?;
+                if table.at.is_empty() && table.command.is_empty() {
                     return Err(de::Error::custom("a reference needs `at` or `command`"));
                 }
-                Ok(declared)
+                Ok(table)
             }
         }
 
@@ -184,7 +184,7 @@ pub(crate) fn outside_a_profile<'de, D: Deserializer<'de>>(
 #[expect(dead_code, reason = "only its schema is used")]
 enum Reference {
     Path(String),
-    Table(Box<Declared>),
+    Table(Box<ReferenceTable>),
 }
 
 crate::model::schema_parts::same_schema!(ReferenceSource => Reference);

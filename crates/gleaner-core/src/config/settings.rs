@@ -7,7 +7,7 @@ use serde::Serialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::files::Files;
+use super::files::ConfigFiles;
 use super::layers::read_value;
 use crate::model::text::lossy;
 use crate::model::{Environment, Result};
@@ -85,7 +85,7 @@ pub struct Settings {
     pub settings: Vec<Setting>,
 }
 
-impl Files {
+impl ConfigFiles {
     pub(crate) fn settings(&self, env: &Environment) -> Result<Settings> {
         let mut settings = Vec::new();
         self.list("", self.layered()?.get_ref(), &mut settings)?;
@@ -129,7 +129,7 @@ impl Files {
             .collect();
         extended_by.dedup_by(|later, earlier| later.file == earlier.file);
         let file = file.filter(|_| matches!(source, Source::Added { .. }));
-        let plain: toml::Value = read_value(value).map_err(|error| self.complaint(&error))?;
+        let plain: toml::Value = read_value(value).map_err(|error| self.located(&error))?;
         let value = serde_json::to_value(&plain).unwrap_or_default();
         Ok(Setting { key, value, text: plain.to_string(), source, file, extended_by })
     }

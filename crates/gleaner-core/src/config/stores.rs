@@ -1,33 +1,31 @@
 //! The `[store]` tables of the config, which say what may go from a tool's own folder, and when.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use gleaner_fs::as_name;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use super::locations::Locations;
-use super::markers::{Current, Marker};
-use super::name_forms as forms;
-use super::patterns::{Patterns, glob};
-use super::strings::{deserialize_checked, one_or_many};
+use super::invalid::{Invalid, deserialize_checked};
 use super::tool_settings::ToolSetting;
 use crate::model::Environment;
 use crate::model::schema_parts::OneOrMany;
 use crate::model::units::{SizeLimit, TimeLimit};
+use crate::pattern::strings::{deserialize_from_str, one_or_many};
+use crate::pattern::{Choices, NameGlob, PathPattern, Patterns};
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, remote = "Self", rename = "Store")]
 pub(crate) struct Store {
     /// A path, or a list in which the first whose `$VARIABLE` is set counts.
     #[serde(default)]
-    root: Locations,
+    root: Choices,
     /// Several roots, each written like `root`. The buckets and limits apply to each by itself.
     #[serde(default)]
-    roots: Vec<Locations>,
+    roots: Vec<Choices>,
     /// The git folder of every repository is a root.
     #[serde(default)]
     pub(crate) in_repositories: bool,
@@ -57,7 +55,12 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    fn locations(&self) -> impl Iterator<Item = &Locations> {
+    fn check(&self) -> Result<(), Invalid> {
+        let has_a_root = !self.root.is_empty() || !self.roots.is_empty() || self.in_repositories;
+        has_a_root.then_some(()).ok_or(Invalid::Missing("root"))
+    }
+
+    fn locations(&self) -> impl Iterator<Item = &Choices> {
         std::iter::once(&self.root).chain(&self.roots)
     }
 
@@ -74,26 +77,6 @@ impl Store {
             .next()
             .or_else(|| self.locations().find_map(|root| root.resolve(env)))
     }
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "Store")]
-struct RootedStore(Store);
-
-impl TryFrom<Store> for RootedStore {
-    type Error = &'static str;
-
-    fn try_from(store: Store) -> Result<Self, Self::Error> {
-        let is_rooted = !store.root.is_empty() || !store.roots.is_empty() || store.in_repositories;
-        is_rooted.then_some(Self(store)).ok_or("missing field `root`")
-    }
-}
-
-pub(super) fn each_with_a_root<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<String, Store>, D::Error> {
-    let stores = BTreeMap::<String, RootedStore>::deserialize(deserializer)?;
-    Ok(stores.into_iter().map(|(name, RootedStore(store))| (name, store)).collect())
 }
 
 fn ten_minutes() -> TimeLimit {
@@ -190,37 +173,30 @@ pub(crate) enum Class {
     History,
 }
 
-fn names_below(text: &str) -> Result<Vec<String>, String> {
-    let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
-    if names.iter().any(|name| ["", ".", "..", "~"].contains(&name.trim())) {
-        return Err(format!("{text:?} is not a path inside the store's root"));
+/// `text` without the slashes at its end.
+fn inside_the_root(text: &str) -> Result<&str, Invalid> {
+    let path = text.trim_end_matches('/');
+    if path.split('/').any(|name| ["", ".", "..", "~"].contains(&name.trim())) {
+        return Err(Invalid::OutsideTheStore(text.into()));
     }
-    Ok(names)
+    Ok(path)
 }
 
-/// A glob for each level below the root.
+/// A pattern below the root. It has at least one level, and the last is no `**`.
 #[derive(Debug)]
-pub(crate) struct EntryPattern {
-    pub(crate) names: Vec<String>,
-    pub(crate) folders_only: bool,
-}
+pub(crate) struct EntryPattern(pub(crate) PathPattern);
 
-impl TryFrom<String> for EntryPattern {
-    type Error = String;
+impl FromStr for EntryPattern {
+    type Err = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let names = names_below(&text.replace("{uid}", &gleaner_fs::current_user().to_string()))?;
-        names.iter().try_for_each(|name| glob(name).map(drop))?;
-        let names: Vec<_> = names.iter().map(|name| forms::expand(name)).collect();
-        if names.iter().any(|name| name.len() > forms::LONGEST_EXPANSION) {
-            return Err(format!("{text:?} has too many name forms in one name"));
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        inside_the_root(text)?;
+        let for_this_user = text.replace("{uid}", &gleaner_fs::current_user().to_string());
+        let pattern = PathPattern::with(&for_this_user, NameGlob::with_forms)?;
+        if pattern.levels.last().is_some_and(NameGlob::is_any_depth) {
+            return Err(Invalid::EntriesAtAnyDepth(text.into()));
         }
-        if names.last().is_some_and(|name| name == "**") {
-            return Err(format!(
-                "{text:?} does not say which level the entries are at: end it in a name or *"
-            ));
-        }
-        Ok(Self { names, folders_only: text.ends_with('/') })
+        Ok(Self(pattern))
     }
 }
 
@@ -234,18 +210,16 @@ pub(crate) struct Companion {
     after: String,
 }
 
-impl TryFrom<String> for Companion {
-    type Error = String;
+impl FromStr for Companion {
+    type Err = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let path = names_below(text.strip_prefix('/').unwrap_or(&text))?.join("/");
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let path = inside_the_root(text.strip_prefix('/').unwrap_or(text))?;
         let split = path
             .split_once("{stem}")
             .or(path.split_once("{name}"))
             .filter(|(a, b)| !format!("{a}{b}").contains(['*', '?', '{']));
-        let (before, after) = split.ok_or_else(|| {
-            format!("{text:?} must have {{stem}} or {{name}} once, and no wildcard")
-        })?;
+        let (before, after) = split.ok_or_else(|| Invalid::Companion(text.into()))?;
         Ok(Self {
             from_root: text.starts_with('/'),
             before: before.into(),
@@ -270,16 +244,56 @@ impl Companion {
     }
 }
 
-deserialize_checked!(EntryPattern, Companion);
+deserialize_from_str!(EntryPattern, Companion);
 
-/// In each object at `within`, `member` may be set to null where it is the same as `same_as`.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "Declared")]
-pub(crate) struct Repeat(pub(crate) Declared);
-
+/// A file in an entry that names the entry's project, as a path or a `file:` URL.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Declared {
+pub(crate) struct Marker {
+    /// It may have wildcards.
+    pub(crate) file: String,
+    /// The key in that JSON file or `.plist`. With none, the file's text is the path.
+    pub(crate) key: Option<String>,
+    /// The path, written with `{project}`, whose hash must be in the entry's name: the first eight
+    /// characters of its SHA-256 in URL-safe Base64.
+    pub(crate) hashed: Option<String>,
+}
+
+impl Marker {
+    pub(crate) fn is_plist(&self) -> bool {
+        Path::new(&self.file).extension().is_some_and(|its| its == "plist")
+    }
+
+    pub(crate) fn has_wildcard(&self) -> bool {
+        self.file.contains('*')
+    }
+
+    /// Its key, if gleaner could write such a marker itself.
+    pub(crate) fn json_key(&self) -> Option<&String> {
+        self.key
+            .as_ref()
+            .filter(|_| !self.is_plist() && !self.has_wildcard() && self.hashed.is_none())
+    }
+}
+
+/// What names the entries that are in use. A relative location starts at the store's root.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "{ link = PATH }, or { file = PATH, key = KEY }"
+)]
+pub(crate) enum Current {
+    /// A symbolic link that leads into an entry.
+    Link { link: String },
+    /// A JSON file, and the keys that lead to paths in it, joined by dots. `*` is every member or element.
+    Manifest { file: String, key: String },
+}
+
+/// In each object at `within`, `member` may be set to null where it is the same as `same_as`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, remote = "Self", rename = "Repeat")]
+pub(crate) struct Repeat {
     /// Keys from the top, joined by dots. `*` is every member or element.
     #[serde(default)]
     pub(crate) within: String,
@@ -287,15 +301,16 @@ pub(crate) struct Declared {
     pub(crate) same_as: String,
 }
 
-crate::model::schema_parts::same_schema!(Repeat => Declared);
+impl Repeat {
+    fn check(&self) -> Result<(), Invalid> {
+        let problem = "`member` and `same_as` name the same member, which would be lost";
+        (self.member != self.same_as).then_some(()).ok_or(Invalid::Keys(problem))
+    }
 
-impl TryFrom<Declared> for Repeat {
-    type Error = &'static str;
-
-    fn try_from(declared: Declared) -> Result<Self, Self::Error> {
-        if declared.member == declared.same_as {
-            return Err("`member` and `same_as` name the same member, which would be lost");
-        }
-        Ok(Self(declared))
+    /// Differs whenever the rule does.
+    pub(crate) fn key(&self) -> [&str; 3] {
+        [&self.within, &self.member, &self.same_as]
     }
 }
+
+deserialize_checked!(Store, Repeat);

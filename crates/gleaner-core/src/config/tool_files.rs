@@ -2,6 +2,7 @@
 //! that nothing of the user's is in one. Whatever cannot be read is no proof.
 
 use std::path::Path;
+use std::str::FromStr;
 
 use gleaner_fs::{Entry, FileKind};
 use globset::GlobMatcher;
@@ -9,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::patterns::{Patterns, glob_of_any_length};
-use super::strings::deserialize_checked;
-use super::{go_programs, name_forms};
+use super::go_programs;
+use crate::pattern::strings::deserialize_from_str;
+use crate::pattern::{PatternError, Patterns, glob_with_forms};
 
 const TEXT_LIMIT: u64 = 16 << 20;
 
@@ -40,15 +41,15 @@ enum Content {
 #[derive(Debug)]
 struct Line(globset::Glob);
 
-impl TryFrom<String> for Line {
-    type Error = String;
+impl FromStr for Line {
+    type Err = PatternError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        glob_of_any_length(&name_forms::expand(&text)).map(Self)
+    fn from_str(text: &str) -> Result<Self, PatternError> {
+        glob_with_forms(text).map(Self)
     }
 }
 
-deserialize_checked!(Line);
+deserialize_from_str!(Line);
 
 pub(crate) enum Proven {
     /// With the bytes that were read, which undo is to bring back.

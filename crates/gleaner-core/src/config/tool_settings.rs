@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::invalid::Invalid;
 use crate::model::schema_parts::same_schema;
 use crate::model::units::{parse_duration, parse_size};
 
@@ -56,7 +57,7 @@ struct SettingTable {
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "SettingTable")]
 pub(crate) struct ToolSetting {
-    pub(crate) source: Source,
+    pub(crate) source: SettingSource,
     pub(crate) raises: Raises,
     pub(crate) force: Force,
     pub(crate) zero: Zero,
@@ -83,7 +84,7 @@ pub(crate) enum Force {
 }
 
 #[derive(Debug)]
-pub(crate) enum Source {
+pub(crate) enum SettingSource {
     Variable(String),
     File { name: PathBuf, key: String },
 }
@@ -98,21 +99,21 @@ pub(crate) enum Scale {
 }
 
 impl TryFrom<SettingTable> for ToolSetting {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(table: SettingTable) -> Result<Self, String> {
+    fn try_from(table: SettingTable) -> Result<Self, Invalid> {
         let is_below =
             |file: &Path| file.components().all(|part| matches!(part, Component::Normal(_)));
         let variable = table.variable.as_deref().map(|text| text.strip_prefix('$'));
-        let source =
-            match (variable, table.file, table.key) {
-                (Some(Some(name)), None, None) => Source::Variable(name.to_owned()),
-                (None, Some(name), Some(key)) if is_below(&name) => Source::File { name, key },
-                _ => return Err(
-                    "a setting needs a variable such as \"$NAME\", or a relative file and a key"
-                        .into(),
-                ),
-            };
+        let source = match (variable, table.file, table.key) {
+            (Some(Some(name)), None, None) => SettingSource::Variable(name.to_owned()),
+            (None, Some(name), Some(key)) if is_below(&name) => SettingSource::File { name, key },
+            _ => {
+                return Err(Invalid::Keys(
+                    "a setting needs a variable such as \"$NAME\", or a relative file and a key",
+                ));
+            }
+        };
         let mut units = table.suffixes;
         units.extend(table.unit.map(|unit| (String::new(), unit)));
         let (raises, scale) = match (table.raises, table.keeps_all_when) {
@@ -124,16 +125,18 @@ impl TryFrom<SettingTable> for ToolSetting {
                         }
                         Raises::Cap | Raises::Budget => parse_size(&unit),
                     };
-                    amount.map(|amount| (suffix, amount)).map_err(|error| error.to_string())
+                    amount.map(|amount| (suffix, amount))
                 };
                 (raises, Scale::Units(units.into_iter().map(parse).collect::<Result<_, _>>()?))
             }
             (None, Some(keeps_all_when)) => (Raises::Grace, Scale::Switch { keeps_all_when }),
-            _ => return Err("a setting needs raises and a unit, or keeps_all_when".into()),
+            _ => return Err(Invalid::Keys("a setting needs raises and a unit, or keeps_all_when")),
         };
         let force = match (table.lowers, table.exact) {
             (true, _) if raises == Raises::Grace => {
-                return Err("a setting can only lower \"ttl\", \"cap\" or \"budget\"".into());
+                return Err(Invalid::Keys(
+                    "a setting can only lower \"ttl\", \"cap\" or \"budget\"",
+                ));
             }
             (true, true) => Force::Exact,
             (true, false) => Force::Replaces,
@@ -144,7 +147,7 @@ impl TryFrom<SettingTable> for ToolSetting {
             (true, false) => Zero::Unset,
             (false, true) => Zero::NoLimit,
             (true, true) => {
-                return Err("zero_is_unset and zero_keeps_all exclude each other".into());
+                return Err(Invalid::Keys("zero_is_unset and zero_keeps_all exclude each other"));
             }
         };
         let SettingTable { buckets, ignore, .. } = table;
@@ -158,12 +161,12 @@ impl TryFrom<SettingTable> for ToolSetting {
 pub(crate) struct TreeSetting(pub(crate) ToolSetting);
 
 impl TryFrom<ToolSetting> for TreeSetting {
-    type Error = &'static str;
+    type Error = Invalid;
 
     fn try_from(setting: ToolSetting) -> Result<Self, Self::Error> {
         let fits = setting.raises == Raises::Grace && setting.buckets.is_empty();
         fits.then_some(Self(setting))
-            .ok_or("an agent's setting has no buckets, and can only raise \"grace\"")
+            .ok_or(Invalid::Keys("an agent's setting has no buckets, and can only raise \"grace\""))
     }
 }
 

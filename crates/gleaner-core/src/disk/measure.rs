@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
 
 use super::findings::Findings;
-use crate::config::paths::KeepPattern;
 use crate::model::{ItemError, Observer, cannot};
+use crate::pattern::KeepPattern;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {

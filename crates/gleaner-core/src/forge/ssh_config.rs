@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::pattern::{Expander, Hidden, Links, NameGlob, PathPattern};
+
 const SIZE_LIMIT: u64 = 1 << 20;
 /// This ends a file that includes itself.
 const MOST_FILES: usize = 200;
@@ -112,32 +114,18 @@ impl Search<'_> {
             (_, Some(rest)) => ("/".into(), rest),
             _ => (self.home.join(".ssh"), pattern),
         };
-        rest.split('/').fold(vec![start], |folders, name| {
-            folders.iter().flat_map(|folder| entries_named(folder, name)).collect()
-        })
+        let Ok(pattern) = PathPattern::new(&rest.replace("**", "*")) else { return Vec::new() };
+        let expander = Expander(Hidden::OnlyByDot, Links::Followed);
+        let mut files = expander.paths(&start, &pattern.levels, |_| true);
+        files.sort();
+        files
     }
 }
 
-fn entries_named(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    if !has_wildcard(pattern) {
-        return vec![folder.join(pattern)];
-    }
-    let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let is_named = |name: &str| !name.starts_with('.') && matches(pattern, name);
-    let matching = names.filter(|name| name.to_str().is_some_and(is_named));
-    let mut paths: Vec<_> = matching.map(|name| folder.join(name)).collect();
-    paths.sort();
-    paths
-}
-
-fn has_wildcard(pattern: &str) -> bool {
-    pattern.contains(['*', '?'])
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    let as_glob =
-        || globset::Glob::new(pattern).is_ok_and(|it| it.compile_matcher().is_match(name));
-    pattern == name || (has_wildcard(pattern) && as_glob())
+/// A pattern for hosts has no other wildcards than `*` and `?`.
+fn matches(pattern: &str, host: &str) -> bool {
+    let as_glob = || NameGlob::new(pattern).is_ok_and(|glob| glob.matches(host.as_ref()));
+    pattern == host || (pattern.contains(['*', '?']) && as_glob())
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ use super::leases::hook::{HookLease, HookLeases};
 use super::leases::{adopted, registry};
 use super::tool_settings::{Retention, value_in};
 use crate::config::Config;
-use crate::config::paths::{KeepPattern, UserPath};
 use crate::model::{Environment, Error, ItemError, ItemResult, cannot, trace};
+use crate::pattern::{KeepPattern, KeepSetting};
 use crate::state::clock::Leaps;
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
@@ -64,12 +64,12 @@ impl Records {
 }
 
 /// The `keep` patterns in the configs of the other views.
-fn distant_keep(views: &[Environment]) -> ItemResult<Vec<UserPath>> {
+fn distant_keep(views: &[Environment]) -> ItemResult<Vec<KeepSetting>> {
     let mut patterns = Vec::new();
     for (file, _) in views::distinct(views, Environment::config_file).into_iter().skip(1) {
         let Some(list) = value_in(&file, "keep")? else { continue };
         trace::read("keep patterns", &file);
-        let parsed = serde_json::from_str::<Vec<UserPath>>(&list);
+        let parsed = serde_json::from_str::<Vec<KeepSetting>>(&list);
         patterns.extend(parsed.map_err(|error| cannot("understand", &file, &error))?);
     }
     Ok(patterns)
@@ -91,7 +91,10 @@ impl LiveState {
             Err(error) => (vec![env.clone()], Some(error.into())),
         };
         let distant = distant_keep(&views);
-        let records = match unread.or(distant.as_ref().err().cloned()) {
+        let settings = config.keep.iter().chain(distant.iter().flatten());
+        let keep: Vec<_> = settings.map(|setting| setting.patterns(&views)).collect();
+        let unplaced = keep.iter().find_map(|patterns| patterns.as_ref().err().cloned());
+        let records = match unread.or(distant.err()).or(unplaced) {
             Some(item_error) => Err(item_error),
             None => Records::read(&views).map_err(ItemError::from),
         };
@@ -114,9 +117,7 @@ impl LiveState {
             records,
             claims,
             tree_retentions: agents::tree_retentions(&views, config),
-            keep: (config.keep.iter().chain(distant.iter().flatten()))
-                .flat_map(|pattern| KeepPattern::through_links(pattern, env))
-                .collect(),
+            keep: keep.into_iter().flatten().flatten().collect(),
             shelf: env.shelf_folder(),
             now,
             leaps,

@@ -3,16 +3,23 @@
 
 use serde_json::Value;
 
-pub(super) fn toml(text: &str) -> Result<Value, String> {
-    toml::from_str(text).map_err(|error| error.message().to_owned())
+use crate::model::text::inert;
+
+/// What a parser says is wrong.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", inert(.0))]
+pub(super) struct SyntaxError(String);
+
+pub(super) fn toml(text: &str) -> Result<Value, SyntaxError> {
+    toml::from_str(text).map_err(|error| SyntaxError(error.message().to_owned()))
 }
 
 /// Several tools allow comments in their JSON.
-pub(super) fn json(text: &str) -> Result<Value, String> {
+pub(super) fn json(text: &str) -> Result<Value, SyntaxError> {
     serde_json::from_str(text).or_else(|_| {
         let options = jsonc_parser::ParseOptions::default();
         jsonc_parser::parse_to_serde_value(&without_lone_surrogates(text), &options)
-            .map_err(|error| error.to_string())
+            .map_err(|error| SyntaxError(error.to_string()))
     })
 }
 

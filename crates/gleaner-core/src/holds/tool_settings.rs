@@ -1,7 +1,7 @@
-//! The `setting` tables, each of which says where a tool keeps one of its own retention settings.
+//! Reads a tool's own retention settings, where the config's `setting` tables say that they are.
 //!
-//! Such a setting is the user's word. It only makes gleaner keep more, unless its table says that it
-//! `lowers` a limit too. One that is not set does nothing: a tool's default is nobody's word.
+//! Such a setting only makes gleaner keep more, unless its table says that it `lowers` a limit too. One
+//! that cannot be read keeps everything. One that is not set does nothing, whatever the tool's default is.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,10 +9,11 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use crate::config::tool_settings::{Force, Raises, Scale, Source, ToolSetting, Zero};
+use crate::config::tool_settings::{Force, Raises, Scale, SettingSource, ToolSetting, Zero};
 use crate::model::error::if_present;
 use crate::model::text::{inert, quote};
 use crate::model::{Environment, Hold, ItemResult, Reason, cannot};
+use crate::pattern::DottedKey;
 
 const SIZE_LIMIT: u64 = 16 << 20;
 
@@ -23,12 +24,12 @@ pub(crate) struct Retention {
     pub(crate) force: Force,
     /// Seconds or bytes. `None` is no limit at all, which a setting that cannot be read may mean too.
     pub(crate) amount: Option<u64>,
-    /// For what stays because of it.
+    /// What is shown for an item that it keeps.
     pub(crate) reason: Reason,
 }
 
 impl Retention {
-    /// Its hold on what was last used at that moment. A setting that names a time makes a wait.
+    /// Its hold on an item. If the setting is a time, the hold ends that long after `last_used`.
     pub(crate) fn hold(&self, last_used: SystemTime) -> Hold {
         match (self.raises, self.amount) {
             (Raises::Grace | Raises::Ttl, Some(seconds)) => {
@@ -38,25 +39,23 @@ impl Retention {
         }
     }
 
-    /// That hold, if it keeps such a thing outright.
+    /// That hold, if the setting is a grace period that has not passed.
     pub(crate) fn keeps(&self, last_used: SystemTime, now: SystemTime) -> Option<Hold> {
         let idle = now.duration_since(last_used).unwrap_or_default();
         let is_young = self.amount.is_none_or(|seconds| idle < Duration::from_secs(seconds));
         (self.raises == Raises::Grace && is_young).then(|| self.hold(last_used))
     }
-}
 
-impl ToolSetting {
     /// `None` if it is not set, or asks for nothing. `folder` is the tool's own.
-    pub(crate) fn read(&self, env: &Environment, folder: &Path) -> Option<Retention> {
-        if self.ignore {
+    pub(crate) fn read(setting: &ToolSetting, env: &Environment, folder: &Path) -> Option<Self> {
+        if setting.ignore {
             return None;
         }
-        let (name, value) = match &self.source {
-            Source::Variable(name) => {
+        let (name, value) = match &setting.source {
+            SettingSource::Variable(name) => {
                 (inert(name), Ok(env.variable(name).map(|value| value.to_string_lossy().into())))
             }
-            Source::File { name, key } => {
+            SettingSource::File { name, key } => {
                 let file = folder.join(name);
                 (format!("{} in {}", inert(key), quote(&file)), value_in(&file, key))
             }
@@ -67,11 +66,11 @@ impl ToolSetting {
             Ok(value) => {
                 let (text, shown) = (value.trim(), inert(value.trim()));
                 let set = Reason::ToolSetting { name: name.clone(), value: text.into() };
-                match &self.scale {
+                match &setting.scale {
                     _ if text.is_empty() => return None,
                     Scale::Units(units) => match amount_of(text, units) {
-                        Some(0) if self.zero == Zero::Unset => return None,
-                        Some(0) if self.zero == Zero::NoLimit => (None, set),
+                        Some(0) if setting.zero == Zero::Unset => return None,
+                        Some(0) if setting.zero == Zero::NoLimit => (None, set),
                         Some(amount) => (Some(amount), set),
                         None => unknown(&format!("{shown} is no amount that it can have")),
                     },
@@ -84,7 +83,7 @@ impl ToolSetting {
             }
             Err(error) => unknown(&error.to_string()),
         };
-        Some(Retention { raises: self.raises, force: self.force, amount, reason })
+        Some(Self { raises: setting.raises, force: setting.force, amount, reason })
     }
 }
 
@@ -102,21 +101,13 @@ pub(crate) fn value_in(file: &Path, key: &str) -> ItemResult<Option<String>> {
     let text = text.trim_start_matches('\u{feff}');
     let is_toml = file.extension().is_some_and(|its| its == "toml");
     let parsed = if is_toml { super::syntax::toml(text) } else { super::syntax::json(text) };
-    let mut value = parsed.map_err(|error| cannot("understand", file, &error))?;
-    for name in key.split('.') {
-        value = match value {
-            Value::Object(mut members) => members.remove(name).unwrap_or_default(),
-            Value::Null => Value::Null,
-            _ => {
-                return Err(cannot("understand", file, &format!("{} is in no table", inert(name))));
-            }
-        };
+    let document = parsed.map_err(|error| cannot("understand", file, &error))?;
+    match DottedKey(key).get(&document) {
+        Ok(Value::Null) => Ok(None),
+        Ok(Value::String(text)) => Ok(Some(text.clone())),
+        Ok(other) => Ok(Some(other.to_string())),
+        Err(name) => Err(cannot("understand", file, &format!("{} is in no table", inert(name)))),
     }
-    Ok(match value {
-        Value::Null => None,
-        Value::String(text) => Some(text),
-        other => Some(other.to_string()),
-    })
 }
 
 #[expect(
@@ -129,7 +120,7 @@ fn amount_of(text: &str, units: &BTreeMap<String, u64>) -> Option<u64> {
     units.iter().find_map(|(suffix, &unit)| {
         let number: f64 = text.strip_suffix(suffix.as_str())?.trim().parse().ok()?;
         let amount = number * unit as f64;
-        // "-0" and a fraction of a byte are slips, which must not become a limit that takes everything.
+        // "-0" and a fraction of a byte are mistakes, which must not become a limit that takes everything.
         (amount.is_sign_positive() && (amount == 0.0 || amount >= 1.0))
             .then(|| amount.ceil() as u64)
     })

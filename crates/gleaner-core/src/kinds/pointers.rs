@@ -9,7 +9,7 @@ use super::trees::links::all_references;
 use super::{Reading, Survey};
 use crate::config::stores::Bucket;
 use crate::holds::references::Reference;
-use crate::holds::references::remembered::{Held, Remembered};
+use crate::holds::references::remembered::{Remembered, Targets};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{ItemError, Reason};
 
@@ -25,7 +25,7 @@ impl Pointers {
             Inventory::take(&context.env, &context.config, &survey.scope, &survey.live, observer);
         let (found, failure) = all_references(context, &inventory, observer);
         let pointers = Self { found: Vec::new(), failure }.and(found);
-        let remembered = match Remembered::read(&context.env, Held::Installed) {
+        let remembered = match Remembered::read(&context.env, Targets::Installed) {
             Ok(remembered) => remembered,
             Err(error) => return Self { failure: Some(error), ..pointers },
         };

@@ -20,8 +20,7 @@ pub(crate) mod why;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::files::Files;
-use crate::config::paths::UserPath;
+use crate::config::files::ConfigFiles;
 use crate::config::settings::Settings;
 use crate::config::stores::Store;
 use crate::config::{Config, Context, layers};
@@ -35,7 +34,7 @@ use crate::model::{Environment, Error, Result};
 pub struct Gleaner<Access = Full> {
     env: Environment,
     config: Arc<Config>,
-    config_files: Arc<Files>,
+    config_files: Arc<ConfigFiles>,
     access: Access,
 }
 
@@ -61,8 +60,10 @@ impl Gleaner {
         // A home that cannot be written must not stop every command.
         let _ = crate::state::views::note(&env);
         let (config, files) = layers::load(&env, config_file)?;
-        let resolve = |folders: &Vec<UserPath>| folders.iter().map(|it| it.resolve(&env)).collect();
-        let temp = config.temp.as_ref().map(resolve);
+        // In `temp` itself, `{temp}` stands for the platform's.
+        let env = env.with_temp(None);
+        let temp =
+            config.temp.as_ref().map(|all| all.iter().flat_map(|it| it.paths(&env)).collect());
         let env = env.with_temp(temp);
         Ok(Self { env, config: config.into(), config_files: files.into(), access: Full })
     }

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{FileKind, real_path};
+use gleaner_fs::real_path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::notes::{entries, text_of};
-use crate::config::patterns::glob;
+use super::notes::text_of;
 use crate::model::paths::without_dots;
+use crate::pattern::{Expander, Hidden, Links, Match, PathPattern};
 
 const FILE: &str = "package.json";
 const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
@@ -170,9 +170,11 @@ impl Package {
         let (mut members, mut excluded) = (BTreeSet::new(), BTreeSet::new());
         for pattern in Self::member_patterns(root) {
             let into = if pattern.starts_with('!') { &mut excluded } else { &mut members };
-            let levels = pattern.trim_start_matches('!').split('/');
-            let levels: Vec<_> = levels.filter(|level| !["", "."].contains(level)).collect();
-            expand(root, &levels, into);
+            let Ok(pattern) = PathPattern::new(pattern.trim_start_matches('!')) else { continue };
+            let is_not_installed = |found: &Match| !found.path.ends_with("node_modules");
+            let expander = Expander(Hidden::OnlyByDot, Links::Followed);
+            let folders = expander.paths(root, &pattern.levels, is_not_installed).into_iter();
+            into.extend(folders.filter(|it| Self::is_at(it)).filter_map(|it| real_path(it).ok()));
         }
         members.retain(|member| member != root && !excluded.contains(member));
         members
@@ -195,29 +197,6 @@ fn pnpm_patterns(yaml: &str) -> Vec<&str> {
         .map(|item| item.trim_matches(['"', '\'']))
         .filter(|item| !item.is_empty())
         .collect()
-}
-
-/// Adds the packages below `folder` whose path matches `levels`. Installers follow links, though no `**`
-/// goes on through one.
-fn expand(folder: &Path, levels: &[&str], found: &mut BTreeSet<PathBuf>) {
-    let Some((&level, deeper)) = levels.split_first() else {
-        return found.extend(Package::is_at(folder).then(|| real_path(folder).ok()).flatten());
-    };
-    if level == ".." {
-        return expand(&folder.join(level), deeper, found);
-    }
-    let Ok(matcher) = glob(level).map(|glob| glob.compile_matcher()) else { return };
-    if level == "**" {
-        expand(folder, deeper, found);
-    }
-    for (name, kind) in entries(folder) {
-        let is_hidden =
-            name == "node_modules" || (name.starts_with('.') && !level.starts_with('.'));
-        if kind != FileKind::File && !is_hidden && matcher.is_match(&name) {
-            let goes_on = level == "**" && kind == FileKind::Folder;
-            expand(&folder.join(name), if goes_on { levels } else { deeper }, found);
-        }
-    }
 }
 
 #[cfg(test)]

@@ -8,8 +8,8 @@ use toml::Table;
 use super::notes::text_of;
 use super::packages::Package;
 use crate::config::manifest::Workspace;
-use crate::config::patterns::glob;
 use crate::model::paths::without_dots;
+use crate::pattern::glob;
 
 const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 

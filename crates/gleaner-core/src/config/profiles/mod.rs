@@ -1,16 +1,17 @@
 //! What gleaner knows of each tool. Each has a TOML file here, in the schema of the user's config.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::locations::Locations;
-use super::paths::PlacePattern;
-use super::patterns::{BranchPatterns, Patterns};
+use super::invalid::Invalid;
 use super::references::ReferenceSource;
-use super::resume::Resume;
 use super::tool_settings::TreeSetting;
+use crate::model::schema_parts::{OneOrMany, same_schema};
+use crate::pattern::strings::{deserialize_from_str, one_or_many};
+use crate::pattern::{BranchPatterns, Choices, Location, PathPattern, PatternError, Patterns};
 
 pub(crate) const BUILT_IN: &[&str] = &[
     include_str!("agent_code.toml"),
@@ -74,13 +75,13 @@ pub(crate) struct Profile {
     pub(crate) is_added: bool,
     pub(crate) title: Option<String>,
     /// The agent's own folder.
-    pub(crate) home: Locations,
+    pub(crate) home: Choices,
     /// Its other folders and files. Like `home`, they are sized and shown.
-    pub(crate) folders: Vec<Locations>,
-    /// Each match is a tree. Relative to `home`, unless it starts with `/` or `~/`.
-    pub(crate) places: Vec<PlacePattern<String>>,
+    pub(crate) folders: Vec<Choices>,
+    /// Each match is a tree. A relative one starts at `home`.
+    pub(crate) places: Vec<Place>,
     /// The same, relative to each checkout of each repository.
-    pub(crate) repository_places: Vec<PlacePattern<String>>,
+    pub(crate) repository_places: Vec<RelativePlace>,
     /// Endings such as `.worktrees`, which make a checkout's name that of a folder of trees beside it.
     /// People use such folders too, so a tree there counts only if it was made for a conversation that
     /// `resume.folder` records.
@@ -112,5 +113,108 @@ pub(crate) struct MovedPlace {
     pub(crate) file: String,
     pub(crate) key: String,
     /// The trees below that folder.
-    pub(crate) places: PlacePattern<String>,
+    pub(crate) places: RelativePlace,
+}
+
+/// A pattern each match of which is a tree, so it has a fixed number of levels.
+#[derive(Debug)]
+pub(crate) struct Place {
+    pub(crate) location: Location,
+    /// For what lies below the location's start.
+    pub(crate) pattern: PathPattern,
+}
+
+/// A place in a key that has no folder for a relative one to start at.
+#[derive(Debug)]
+pub(crate) struct AbsolutePlace(pub(crate) Place);
+
+/// A place below a folder that its key defines, whatever it starts with.
+#[derive(Debug)]
+pub(crate) struct RelativePlace {
+    pub(crate) text: String,
+    pub(crate) pattern: PathPattern,
+}
+
+fn place_pattern(text: &str, below: &str) -> Result<PathPattern, Invalid> {
+    if text.contains("**") {
+        return Err(Invalid::PlaceAtAnyDepth(text.into()));
+    }
+    if text.trim().is_empty() {
+        return Err(PatternError::Empty.into());
+    }
+    Ok(PathPattern::new(below)?)
+}
+
+impl FromStr for Place {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let location = Location::new(text);
+        Ok(Self { pattern: place_pattern(text, &location.below)?, location })
+    }
+}
+
+impl FromStr for AbsolutePlace {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        Ok(Self(Place { location: text.parse()?, ..text.parse()? }))
+    }
+}
+
+impl FromStr for RelativePlace {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        Ok(Self { pattern: place_pattern(text, text)?, text: text.into() })
+    }
+}
+
+deserialize_from_str!(Place, AbsolutePlace, RelativePlace);
+same_schema!(Place, AbsolutePlace, RelativePlace => String);
+
+/// How its conversations are resumed, so that none is stranded when its tree goes. Paths start at `home`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Resume {
+    /// Where a conversation records its folder, if its start hook may be told another.
+    pub(crate) folder: Option<RecordedFolder>,
+    /// How its model can move into a tree that came back too late for the agent itself.
+    pub(crate) enter: Option<String>,
+    /// If its hook cannot run without the tree: how to tell that it has a conversation for one. A note
+    /// is then left when that tree goes.
+    pub(crate) conversations: Option<Conversations>,
+    /// Also leave an empty folder at the tree's path, in which its hook can run.
+    pub(crate) empty_folder: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RecordedFolder {
+    /// A file of JSON lines, or of YAML. `{id}` is the conversation's id, and a `*` is any one folder.
+    pub(crate) file: String,
+    /// The key at its top level that names the folder. Of JSON lines, the last that has it counts.
+    pub(crate) key: String,
+    /// Only the JSON lines that have these values count.
+    #[serde(default)]
+    pub(crate) when: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(tag = "form", rename_all = "kebab-case", deny_unknown_fields)]
+pub(crate) enum Conversations {
+    /// The threads in Codex's database.
+    CodexThreads,
+    /// `at` has a folder for each project, whose file `marker` holds the project's path. Its
+    /// conversations are in the folder `holding`.
+    Marked { at: String, marker: String, holding: String },
+    /// The same, but each folder is named after that path, with its punctuation changed. `at` may
+    /// be several folders, and without `holding` the conversations lie in the project's own.
+    Named {
+        #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany")]
+        at: Vec<String>,
+        #[serde(default)]
+        holding: String,
+    },
 }

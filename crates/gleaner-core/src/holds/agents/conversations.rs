@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::codex;
 use super::reader::{children, modified, name_of};
-use crate::config::resume::{Conversations, RecordedFolder};
+use crate::config::profiles::{Conversations, RecordedFolder};
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemResult};
+use crate::pattern::{Expander, Hidden, Links, NameGlob};
 
 /// A transcript can be far larger, and only its end is of interest.
 const TAIL: u64 = 8 << 20;
@@ -100,15 +101,12 @@ impl RecordedFolder {
 }
 
 fn files_at(home: &Path, pattern: &str, id: &str) -> Vec<PathBuf> {
-    let mut files = vec![home.to_owned()];
-    for name in pattern.split('/') {
-        let below = |folder: PathBuf| match name {
-            "*" => children(&folder).unwrap_or_default(),
-            _ => vec![folder.join(name.replace("{id}", id))],
-        };
-        files = files.into_iter().flat_map(below).collect();
-    }
-    files
+    let level = |name: &str| match name {
+        "*" => NameGlob::any(),
+        _ => NameGlob::exactly(name.replace("{id}", id)),
+    };
+    let levels: Vec<_> = pattern.split('/').map(level).collect();
+    Expander(Hidden::OnlyByDot, Links::Followed).paths(home, &levels, |_| true)
 }
 
 fn tail(file: &Path) -> Option<String> {

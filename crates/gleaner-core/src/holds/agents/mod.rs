@@ -29,7 +29,10 @@ pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(St
     for (agent, profile) in config.agent.iter().filter(|(_, profile)| !profile.setting.is_empty()) {
         let home = |env: &Environment| profile.home.resolve(env).unwrap_or(env.home().to_owned());
         for (home, env) in distinct(views, home) {
-            let asked = profile.setting.values().filter_map(|setting| setting.0.read(env, &home));
+            let asked = profile
+                .setting
+                .values()
+                .filter_map(|setting| Retention::read(&setting.0, env, &home));
             retentions.extend(asked.map(|retention| (agent.clone(), retention)));
         }
     }

@@ -6,8 +6,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 /// How many separators a path may have in it, such as the spaces in `/My Code/old shop`.
 const MOST_ENDS: usize = 6;
 const LONGEST_PATH: usize = 4096;
@@ -50,40 +48,6 @@ pub(super) fn git_path(value: &str, home: &Path) -> PathBuf {
     };
     let text = text.unwrap_or_default().trim_start_matches("file://");
     text.strip_prefix("~/").map_or(text.into(), |below| home.join(below))
-}
-
-/// The strings at or below the dotted `keys`, or all of them if there are none. Each comes with the
-/// project that it is a setting for, where a key on the way to it is that project's path.
-pub(super) fn strings<'v>(value: &'v Value, keys: &[String]) -> Vec<(Option<&'v Path>, &'v str)> {
-    fn gather<'v>(
-        value: &'v Value,
-        key: &[&str],
-        project: Option<&'v Path>,
-        found: &mut Vec<(Option<&'v Path>, &'v str)>,
-    ) {
-        let (wanted, rest) = key.split_first().map_or(("*", key), |(first, rest)| (first, rest));
-        match value {
-            Value::String(text) if key.is_empty() => found.push((project, text)),
-            Value::Array(list) => list.iter().for_each(|each| gather(each, key, project, found)),
-            Value::Object(members) => {
-                for (name, member) in
-                    members.iter().filter(|(name, _)| ["*", name].contains(&wanted))
-                {
-                    let own = Some(Path::new(name)).filter(|path| path.is_absolute());
-                    gather(member, rest, own.or(project), found);
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut found = Vec::new();
-    if keys.is_empty() {
-        gather(value, &[], None, &mut found);
-    }
-    for key in keys {
-        gather(value, &key.split('.').collect::<Vec<_>>(), None, &mut found);
-    }
-    found
 }
 
 /// Every path that `line` may name, absolute or relative.

@@ -6,7 +6,7 @@
 //! A file that another sources, and a script that another names, are read in their turn.
 
 mod containers;
-pub(crate) mod mentions;
+mod mentions;
 pub(crate) mod remembered;
 mod shell;
 
@@ -17,25 +17,25 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use gleaner_fs::MoreMetadata;
+use gleaner_fs::{Dir, FileKind, Listing, MoreMetadata};
 use rayon::prelude::*;
 
 use super::syntax;
 use crate::config::Config;
-use crate::config::references::{Declared, Form, Place, ReferenceSource, Start};
+use crate::config::references::{Format, ReferencePath, ReferenceSource, ReferenceTable, Within};
 use crate::model::paths::{resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
 use crate::model::{Environment, ItemError, cannot};
+use crate::pattern::{DottedKey, Expander, Hidden, Links, Match, PathPattern, Start};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A wrapper names its program at the top. What is longer is a bundled program.
 const SCRIPT_LIMIT: u64 = 64 << 10;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(5);
-const UNREAD: &str = "only what an earlier run saw there holds a tree";
 /// How many files in a row may lead on to another.
 const LONGEST_CHAIN: usize = 16;
-/// The system's own scripts name nobody's tree.
+/// Scripts in these folders are the system's, and are not followed.
 const SYSTEM: [&str; 8] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/dev", "/proc"];
 
@@ -51,12 +51,12 @@ pub(crate) struct Reference {
     pub(crate) pointer: Pointer,
     /// Absolute, but otherwise as it is written.
     pub(crate) target: PathBuf,
-    /// On whose behalf it points. What points from a tree into that same tree holds nothing.
+    /// The file or checkout that depends on the target. A reference from a tree into itself holds nothing.
     pub(crate) origin: Option<PathBuf>,
 }
 
 /// The folders that `{checkout}`, `{git}`, `{output}` and `{anywhere}` stand for.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct StartFolders<'a> {
     pub(crate) checkouts: Vec<&'a Path>,
     /// Each git folder, with the folder in which its hooks run.
     pub(crate) repositories: Vec<(&'a Path, &'a Path)>,
@@ -67,14 +67,14 @@ pub(crate) struct Surroundings<'a> {
 #[derive(Default)]
 pub(crate) struct References {
     pub(crate) found: BTreeSet<Reference>,
-    /// Files that will never be readable as they are, and so must not stop every run.
+    /// For files that every run would fail to read, which therefore must not hold every tree.
     pub(crate) warnings: BTreeSet<String>,
-    /// A fault that may pass, such as an I/O error. Until it has, anything may be pointed at.
+    /// An error that may pass, such as an I/O error. Until it has, any tree may be pointed at.
     pub(crate) failure: Option<ItemError>,
 }
 
 impl References {
-    pub(crate) fn read(env: &Environment, config: &Config, around: &Surroundings) -> Self {
+    pub(crate) fn read(env: &Environment, config: &Config, folders: &StartFolders) -> Self {
         let of_agents = config.agent.values().flat_map(|profile| {
             let home = profile.home.resolve(env);
             profile.references.iter().map(move |source| (source, home.clone()))
@@ -84,7 +84,7 @@ impl References {
         let read = |(ReferenceSource(source), home): (&ReferenceSource, Option<PathBuf>)| {
             let (references, included, variables) = Default::default();
             let mut reader =
-                Reader { env, around, source, references, included, variables, chain: 0 };
+                SourceReader { env, folders, source, references, included, variables, chain: 0 };
             reader.read(home);
             reader.references
         };
@@ -97,10 +97,10 @@ impl References {
 }
 
 /// Reads one entry of a `references` list.
-struct Reader<'a> {
+struct SourceReader<'a> {
     env: &'a Environment,
-    around: &'a Surroundings<'a>,
-    source: &'a Declared,
+    folders: &'a StartFolders<'a>,
+    source: &'a ReferenceTable,
     references: References,
     /// The files that others have led to, each with the checkout that it was read for.
     included: BTreeSet<(PathBuf, Option<PathBuf>)>,
@@ -110,9 +110,9 @@ struct Reader<'a> {
     chain: usize,
 }
 
-impl Reader<'_> {
+impl SourceReader<'_> {
     fn read(&mut self, home: Option<PathBuf>) {
-        let Declared { at, via, command, form, .. } = self.source;
+        let ReferenceTable { at, via, command, form, .. } = self.source;
         self.variables.set("HOME", vec![self.env.home().to_string_lossy().into()]);
         for name in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "ZDOTDIR"] {
             if let Some(folder) = self.env.folder_variable(name) {
@@ -121,110 +121,102 @@ impl Reader<'_> {
         }
         let mut given = Vec::from_iter(home);
         if !via.is_empty() {
-            for place in via {
-                self.visit(place, &given, Form::Text, &self.source.keys);
+            for path in via {
+                self.visit(path, &given, Format::Text, &self.source.keys);
             }
-            // Those only led the way. Where they matter themselves, they have an entry of their own.
+            // What `via` names is only where `at` starts, and is no reference itself.
             let named = std::mem::take(&mut self.references.found).into_iter();
             let folders: BTreeSet<_> = named.map(|reference| reference.target).collect();
             given = folders.into_iter().filter(|folder| folder.is_dir()).collect();
         }
-        for place in at {
-            self.visit(place, &given, *form, if via.is_empty() { &self.source.keys } else { &[] });
+        for path in at {
+            self.visit(path, &given, *form, if via.is_empty() { &self.source.keys } else { &[] });
         }
         if let Some(text) = self.output_of(command) {
             let pointer = Pointer::Command(command.iter().map(quote).collect::<Vec<_>>().join(" "));
             for line in mentions::lines(&text, &self.source.keys) {
-                self.note_line(&pointer, &line, None, &[self.env.home()]);
+                self.add_line(&pointer, &line, None, &[self.env.home()]);
             }
         }
     }
 
-    fn visit(&mut self, place: &Place, given: &[PathBuf], form: Form, keys: &[String]) {
+    fn visit(&mut self, path: &ReferencePath, given: &[PathBuf], form: Format, keys: &[String]) {
+        let known = self.folders;
         let alone = |folder: &Path| (folder.to_owned(), None);
-        let is_closed = |error: io::Error| error.kind() == ErrorKind::PermissionDenied;
-        let projects: Vec<PathBuf>;
-        let starts: Vec<(PathBuf, Option<&Path>)> = match &place.start {
-            Start::Root => vec![alone(Path::new("/"))],
-            Start::Home => vec![alone(self.env.home())],
-            Start::Given => given.iter().map(|folder| alone(folder)).collect(),
-            Start::Output => self.around.outputs.iter().map(|folder| alone(folder)).collect(),
-            Start::Checkout => {
-                self.around.checkouts.iter().map(|&root| (root.into(), Some(root))).collect()
+        let for_itself = |folder: &Path| (folder.to_owned(), Some(folder.to_owned()));
+        // Each with the checkout that its files belong to.
+        let starts: Vec<(PathBuf, Option<PathBuf>)> = match &path.within {
+            Within::Output => known.outputs.iter().copied().map(alone).collect(),
+            Within::Checkout => known.checkouts.iter().copied().map(for_itself).collect(),
+            Within::Anywhere => known.with_sought_files.iter().copied().map(for_itself).collect(),
+            Within::Project => {
+                let projects = known.checkouts.iter().flat_map(|root| projects_in(root));
+                projects.map(|folder| for_itself(&folder)).collect()
             }
-            Start::Project => {
-                projects =
-                    self.around.checkouts.iter().flat_map(|root| projects_in(root)).collect();
-                projects.iter().map(|folder| (folder.clone(), Some(&**folder))).collect()
-            }
-            Start::Anywhere => {
-                let folders = self.around.with_sought_files.iter();
-                folders.map(|&folder| (folder.into(), Some(folder))).collect()
-            }
-            Start::Git => self
-                .around
+            Within::Git => known
                 .repositories
                 .iter()
-                .map(|&(git, root)| (git.into(), Some(root)))
+                .map(|&(git, root)| (git.into(), Some(root.into())))
                 .collect(),
-            Start::Variable(name) => {
-                let listed = std::env::split_paths(self.env.variable(name).unwrap_or_default());
-                let folders = listed.filter(|folder| folder.is_absolute());
-                if place.levels.is_empty() {
-                    let pointer = Pointer::Variable(name.clone());
-                    let refer =
-                        |target| Reference { pointer: pointer.clone(), target, origin: None };
-                    return self.references.found.extend(folders.map(refer));
+            Within::Location(location) => match &location.start {
+                Start::Relative => given.iter().map(|folder| alone(folder)).collect(),
+                Start::Variable(name) => {
+                    let listed = std::env::split_paths(self.env.variable(name).unwrap_or_default());
+                    let folders = listed.filter(|folder| folder.is_absolute());
+                    if path.levels.is_empty() {
+                        let pointer = Pointer::Variable(name.clone());
+                        let refer =
+                            |target| Reference { pointer: pointer.clone(), target, origin: None };
+                        return self.references.found.extend(folders.map(refer));
+                    }
+                    folders.map(|folder| (folder, None)).collect()
                 }
-                folders.map(|folder| (folder, None)).collect()
-            }
+                _ => location.starts(self.env).iter().map(|folder| alone(folder)).collect(),
+            },
+        };
+        // A folder that is closed to this user is no project of theirs.
+        let is_in_a_closed_project = |file: &Path| {
+            matches!(path.within, Within::Project)
+                && file.symlink_metadata().is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
         };
         for (start, checkout) in starts {
-            for file in self.expand(start, place) {
-                // A folder that is closed to this user is no project of theirs.
-                if place.start == Start::Project && file.symlink_metadata().is_err_and(is_closed) {
-                    continue;
+            for file in self.expand(Match::start(start, &path.levels), Hidden::Matched) {
+                if !is_in_a_closed_project(&file) {
+                    self.add_file(&file, checkout.as_deref(), form, keys);
                 }
-                let read = self.read_file(&file, checkout, form, keys);
-                self.note_error(&file, read);
             }
         }
     }
 
-    fn expand(&mut self, start: PathBuf, place: &Place) -> Vec<PathBuf> {
+    fn expand(&mut self, start: Match, hidden: Hidden) -> Vec<PathBuf> {
         let skip = &self.source.skip;
-        let is_wanted = |path: &PathBuf| {
+        let is_wanted = |Match { path, .. }: &Match| {
             skip.is_empty()
-                || !skip
-                    .covers(path.strip_prefix("/").unwrap_or(path), gleaner_fs::FileKind::Folder)
+                || !skip.covers(path.strip_prefix("/").unwrap_or(path), FileKind::Folder)
         };
-        let mut paths = vec![start];
-        for level in &place.levels {
-            let mut below = Vec::new();
-            for folder in paths.into_iter().filter(is_wanted) {
-                let mut list = || {
-                    for entry in folder.read_dir()? {
-                        let entry = entry?;
-                        below.extend(level.matches(&entry.file_name()).then(|| entry.path()));
-                    }
-                    Ok(())
-                };
-                match level.literal() {
-                    Some(name) => below.push(folder.join(name)),
-                    None => self.note_error(&folder, list()),
-                }
-            }
-            paths = below;
+        if !is_wanted(&start) {
+            return Vec::new();
         }
-        paths.retain(is_wanted);
-        paths
+        let list = |folder: &Path| {
+            Dir::open(folder).and_then(|dir| dir.list()).unwrap_or_else(|error| {
+                self.add_error(folder, &error);
+                Listing::default()
+            })
+        };
+        Expander(hidden, Links::Followed).expand(start, list, is_wanted).map(|it| it.path).collect()
+    }
+
+    fn add_file(&mut self, file: &Path, checkout: Option<&Path>, form: Format, keys: &[String]) {
+        if let Err(error) = self.read_file(file, checkout, form, keys) {
+            self.add_error(file, &error);
+        }
     }
 
     fn read_file(
         &mut self,
         file: &Path,
         checkout: Option<&Path>,
-        form: Form,
+        form: Format,
         keys: &[String],
     ) -> io::Result<()> {
         let folder = file.parent().unwrap_or(file);
@@ -235,7 +227,7 @@ impl Reader<'_> {
                 origin: Some(file.into()),
             });
         }
-        if form == Form::Containers {
+        if form == Format::Containers {
             let refer = |(name, target)| Reference {
                 pointer: Pointer::Container(name),
                 target,
@@ -244,10 +236,10 @@ impl Reader<'_> {
             self.references.found.extend(containers::mounts(file)?.into_iter().map(refer));
             return Ok(());
         }
-        if form == Form::Link || !file.metadata()?.is_file() {
+        if form == Format::Link || !file.metadata()?.is_file() {
             return Ok(());
         }
-        let bytes = if form == Form::Script {
+        let bytes = if form == Format::Script {
             script(file)?
         } else {
             gleaner_fs::read_bounded(file, SIZE_LIMIT)?
@@ -257,42 +249,43 @@ impl Reader<'_> {
         let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
         let bases = [folder, checkout.unwrap_or(folder)];
         let parsed = match form {
-            Form::Json => Some(syntax::json(text)),
-            Form::Toml => Some(syntax::toml(text)),
-            Form::Path => {
+            Format::Json => Some(syntax::json(text)),
+            Format::Toml => Some(syntax::toml(text)),
+            Format::Path => {
                 let (target, origin) =
                     (folder.join(text.trim_end_matches(['\r', '\n'])), Some(origin.into()));
                 self.references.found.insert(Reference { pointer, target, origin });
                 return Ok(());
             }
-            Form::Git => {
-                self.note_git_settings(file, text, checkout);
+            Format::Git => {
+                self.add_git_settings(file, text, checkout);
                 return Ok(());
             }
-            Form::Link | Form::Text | Form::Script | Form::Containers => None,
+            Format::Link | Format::Text | Format::Script | Format::Containers => None,
         };
         // Deep in a working copy, a broken manifest is most often a test's fixture.
         let below = checkout.and_then(|top| folder.strip_prefix(top).ok()?.iter().next());
         let is_a_members = below.is_some_and(|first| !first.as_encoded_bytes().starts_with(b"."));
         let matters = !keys.is_empty() && !is_a_members;
         if let Some(Err(cause)) = parsed.as_ref().filter(|_| matters) {
-            let why = cannot("understand", file, &inert(cause));
+            let why = cannot("understand", file, cause);
             self.references.warnings.insert(format!("{why}; every tree that it names is held"));
         }
         if let Some(Ok(value)) = &parsed {
-            for (project, string) in mentions::strings(value, keys) {
+            let keys = keys.iter().map(String::as_str).chain(keys.is_empty().then_some(""));
+            for (project, string) in keys.flat_map(|key| DottedKey(key).strings(value)) {
                 let bases = project.map_or(bases, |project| [project; 2]);
-                self.note_paths(&pointer, string, project.or(Some(origin)), &bases);
+                self.add_paths(&pointer, string, project.or(Some(origin)), &bases);
             }
         } else {
-            for line in mentions::lines(text, if form == Form::Text { keys } else { &[] }) {
-                self.note_line(&pointer, &line, Some(origin), &bases);
+            for line in mentions::lines(text, if form == Format::Text { keys } else { &[] }) {
+                self.add_line(&pointer, &line, Some(origin), &bases);
             }
         }
         Ok(())
     }
 
-    fn note_git_settings(&mut self, file: &Path, text: &str, checkout: Option<&Path>) {
+    fn add_git_settings(&mut self, file: &Path, text: &str, checkout: Option<&Path>) {
         let (folder, home) = (file.parent().unwrap_or(file), self.env.home());
         let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
         let bases = [folder, checkout.unwrap_or(folder)];
@@ -307,28 +300,27 @@ impl Reader<'_> {
             if is_a_remote && (is_in_it(".git") || is_in_it("objects/pack")) {
                 continue;
             }
-            self.note_paths(&pointer, &value, Some(origin), &bases);
-            // Whatever its condition, since that holds in some repository.
+            self.add_paths(&pointer, &value, Some(origin), &bases);
+            // The condition of an `includeIf` is taken to be true in some repository.
             if key == "include.path" || key == "includeif.path" {
-                self.follow(&folder.join(whole), checkout, Form::Git);
+                self.follow(&folder.join(whole), checkout, Format::Git);
             }
         }
     }
 
     /// Reads a file that another has led to, once.
-    fn follow(&mut self, file: &Path, checkout: Option<&Path>, form: Form) {
+    fn follow(&mut self, file: &Path, checkout: Option<&Path>, form: Format) {
         if self.chain < LONGEST_CHAIN
             && self.included.insert((resolved(file), checkout.map(Into::into)))
         {
             self.chain += 1;
-            let read = self.read_file(file, checkout, form, &[]);
+            self.add_file(file, checkout, form, &[]);
             self.chain -= 1;
-            self.note_error(file, read);
         }
     }
 
-    /// The same for a script. One that lies outside the `origin` speaks for itself.
-    fn follow_script(&mut self, file: &Path, origin: Option<&Path>, form: Form) {
+    /// The same for a script. One that lies outside `origin` is an origin of its own.
+    fn follow_script(&mut self, file: &Path, origin: Option<&Path>, form: Format) {
         let plain = without_dots(file);
         if !SYSTEM.iter().any(|folder| plain.starts_with(folder)) {
             self.follow(file, origin.filter(|&top| plain != top && plain.starts_with(top)), form);
@@ -336,7 +328,7 @@ impl Reader<'_> {
     }
 
     /// For a line of text, which may be a shell's.
-    fn note_line(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
+    fn add_line(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
         let shell::Line { expanded, sourced } = self.variables.follow(line);
         for text in sourced {
             let home = self.env.home();
@@ -346,40 +338,27 @@ impl Reader<'_> {
             let paths: BTreeSet<_> = from.map(|it| it.join(&path)).collect();
             for file in paths.into_iter().flat_map(|path| self.matches_of(path)).collect::<Vec<_>>()
             {
-                self.follow_script(&file, origin, Form::Text);
+                self.follow_script(&file, origin, Format::Text);
             }
         }
         for text in expanded.iter().map(String::as_str).chain([line]) {
-            self.note_paths(pointer, text, origin, bases);
+            self.add_paths(pointer, text, origin, bases);
         }
     }
 
     /// The path itself if it is there, or else what it matches as a shell's glob. That passes over hidden
     /// files, such as the histories and lists of projects that name every tree.
     fn matches_of(&mut self, path: PathBuf) -> Vec<PathBuf> {
-        let is_hidden = |found: &PathBuf| {
-            let mut names = path
-                .iter()
-                .zip(found)
-                .map(|(glob, name)| (glob.as_encoded_bytes(), name.as_encoded_bytes()));
-            names.any(|names| matches!(names, ([b'*' | b'?', ..], [b'.', ..])))
-        };
-        match Place::try_from(path.to_string_lossy().replace("**", "*")) {
-            Ok(place) if !path.exists() => {
-                self.expand("/".into(), &place).into_iter().filter(|it| !is_hidden(it)).collect()
+        match PathPattern::new(&path.to_string_lossy().replace("**", "*")) {
+            Ok(pattern) if !path.exists() => {
+                self.expand(Match::start("/", &pattern.levels), Hidden::NotByWildcard)
             }
             _ => vec![path],
         }
     }
 
     /// A relative path is tried from each of `bases`.
-    fn note_paths(
-        &mut self,
-        pointer: &Pointer,
-        line: &str,
-        origin: Option<&Path>,
-        bases: &[&Path],
-    ) {
+    fn add_paths(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
         for path in mentions::paths(line, self.env.home()) {
             for target in bases.iter().map(|base| base.join(&path)) {
                 let reference = Reference {
@@ -396,7 +375,7 @@ impl Reader<'_> {
         }
     }
 
-    /// `None` if the program is not installed, has nothing to list, or has failed, which is noted.
+    /// `None` if the program is not installed, has nothing to list, or has failed, which sets `failure`.
     fn output_of(&mut self, words: &[String]) -> Option<String> {
         let (program, arguments) = words.split_first()?;
         let mut command = self.env.command(program.as_ref(), Path::new("/")).ok()?;
@@ -423,26 +402,25 @@ impl Reader<'_> {
         None
     }
 
-    fn note_error(&mut self, path: &Path, result: io::Result<()>) {
-        let Err(error) = result else { return };
-        match error.kind() {
-            _ if gleaner_fs::leads_nowhere(&error) => {}
-            // There may be hundreds, so one warning speaks for all.
-            _ if gleaner_fs::is_only_in_the_cloud(&error) => {
-                let why = "some files that may point into a tree are only in the cloud";
-                self.references.warnings.insert(format!("{why}; {UNREAD}"));
-            }
-            _ if is_lasting(&error) => {
-                let why = cannot("read", path, &error);
-                self.references.warnings.insert(format!("{why}; {UNREAD}"));
-            }
-            _ => self.references.failure = Some(cannot("read", path, &error)),
-        }
+    fn add_error(&mut self, path: &Path, error: &io::Error) {
+        let why = if gleaner_fs::leads_nowhere(error) {
+            return;
+        } else if gleaner_fs::is_only_in_the_cloud(error) {
+            // There may be hundreds, so they share one warning.
+            "some files that may point into a tree are only in the cloud".to_owned()
+        } else if is_permanent(error) {
+            cannot("read", path, error).to_string()
+        } else {
+            return self.references.failure = Some(cannot("read", path, error));
+        };
+        self.references
+            .warnings
+            .insert(format!("{why}; only what an earlier run saw there holds a tree"));
     }
 }
 
 /// Whether every later run would fail in the same way, so that waiting for it would keep all for ever.
-pub(crate) fn is_lasting(error: &io::Error) -> bool {
+pub(crate) fn is_permanent(error: &io::Error) -> bool {
     use ErrorKind::{FileTooLarge, PermissionDenied, TimedOut};
     gleaner_fs::leads_nowhere(error)
         || gleaner_fs::is_only_in_the_cloud(error)
@@ -450,13 +428,13 @@ pub(crate) fn is_lasting(error: &io::Error) -> bool {
 }
 
 /// How to read a file that may be run as a script. Any other may be a mere record, such as a history.
-fn form_of_script(path: &Path) -> Option<Form> {
+fn form_of_script(path: &Path) -> Option<Format> {
     let file = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
     let is_a_shells = |end| ["sh", "bash", "zsh", "fish"].iter().any(|its| end == *its);
     if path.extension().is_some_and(is_a_shells) && file.len() <= SCRIPT_LIMIT {
-        return Some(Form::Text);
+        return Some(Format::Text);
     }
-    (file.mode() & 0o111 != 0).then_some(Form::Script)
+    (file.mode() & 0o111 != 0).then_some(Format::Script)
 }
 
 /// `root`, and the folders down to `crates/name` or `packages/name` in it.

@@ -1,8 +1,8 @@
 //! The links and files that have held something, for the runs that cannot read them.
 //!
 //! On a Mac the watcher may be refused a folder that the terminal may read, and iCloud takes files off
-//! the disk. So what was seen once holds until a run sees that it has gone. Unlike the answers in
-//! [`crate::state::memory`], this outlasts an upgrade, which is when macOS takes its leave back.
+//! the disk. So what was seen once holds until a run sees that it has gone. Unlike a hint, this list
+//! outlasts an upgrade of gleaner, which is when macOS withdraws its permissions.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use crate::model::{Environment, ItemResult};
 use crate::state::lists::read_list;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Seen {
+struct SavedReference {
     at: OsString,
     is_link: bool,
     target: OsString,
@@ -26,38 +26,40 @@ struct Seen {
 
 pub(crate) struct Remembered {
     file: PathBuf,
-    seen: BTreeSet<Seen>,
+    seen: BTreeSet<SavedReference>,
 }
 
-/// Each has a search of its own, which replaces its list.
+/// What the references point into. Each has a search of its own, and so a list of its own.
 #[derive(Clone, Copy)]
-pub(crate) enum Held {
+pub(crate) enum Targets {
     Trees,
     /// Versions, environments and shared caches.
     Installed,
 }
 
 impl Remembered {
-    pub(crate) fn read(env: &Environment, held: Held) -> ItemResult<Self> {
-        let file = env.state_folder().join(match held {
-            Held::Trees => "references.json",
-            Held::Installed => "references-to-installed.json",
+    pub(crate) fn read(env: &Environment, targets: Targets) -> ItemResult<Self> {
+        let file = env.state_folder().join(match targets {
+            Targets::Trees => "references.json",
+            Targets::Installed => "references-to-installed.json",
         });
         Ok(Self { seen: read_list(&file)?, file })
     }
 
     /// Those that a search may have missed, and that are not known to have gone.
     pub(crate) fn standing(&self) -> impl Iterator<Item = Reference> {
-        self.seen.iter().filter(|seen| seen.stands()).map(|Seen { at, is_link, target }| {
-            let pointer =
-                if *is_link { Pointer::Link(at.into()) } else { Pointer::File(at.into()) };
-            Reference { pointer, target: target.into(), origin: Some(at.into()) }
-        })
+        self.seen.iter().filter(|seen| seen.stands()).map(
+            |SavedReference { at, is_link, target }| {
+                let pointer =
+                    if *is_link { Pointer::Link(at.into()) } else { Pointer::File(at.into()) };
+                Reference { pointer, target: target.into(), origin: Some(at.into()) }
+            },
+        )
     }
 
     /// If this fails, the references still hold in every run that can read them.
     pub(crate) fn replace<'a>(self, holding: impl Iterator<Item = &'a Reference>) {
-        let seen: BTreeSet<_> = holding.filter_map(Seen::of).collect();
+        let seen: BTreeSet<_> = holding.filter_map(SavedReference::of).collect();
         if seen != self.seen {
             let text = serde_json::to_vec(&seen).expect("it is plain data");
             let _ = gleaner_fs::create_private_folder(self.file.parent().unwrap_or(&self.file))
@@ -66,7 +68,7 @@ impl Remembered {
     }
 }
 
-impl Seen {
+impl SavedReference {
     fn of(Reference { pointer, target, .. }: &Reference) -> Option<Self> {
         let is_link = matches!(pointer, Pointer::Link(_));
         Some(Self { at: pointer.path()?.into(), is_link, target: target.into() })
@@ -80,7 +82,7 @@ impl Seen {
                 let is_link = at.symlink_metadata()?.is_symlink();
                 return Ok(is_link && resolved(at) == resolved(self.target.as_ref()));
             }
-            // A file that can be found and read has just been, and speaks for itself.
+            // If the file can be listed and read, this run has read it, so the saved reference is not needed.
             let _ = gleaner_fs::open_regular(at)?.read(&mut [0])?;
             at.parent().unwrap_or(at).read_dir().map(|_| false)
         };

@@ -24,7 +24,7 @@ const SOURCING: [&str; 6] =
 #[derive(Default)]
 pub(super) struct Variables(HashMap<String, Vec<String>>);
 
-/// What one line comes to.
+/// What one line refers to.
 #[derive(Default)]
 pub(super) struct Line {
     /// The words that have a variable in them, written out.

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::Sight;
 use serde_json::Value;
 
-use crate::config::markers::Current;
-use crate::config::stores::Bucket;
+use crate::config::stores::{Bucket, Current};
 use crate::holds::agents::reader::json;
 use crate::holds::recorded_process::Recorded;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemResult, Reason, cannot};
+use crate::pattern::{DottedKey, Location, Start};
 
 /// What keeps each of `entries`. Those that nothing keeps are left out.
 pub(super) fn reasons(
@@ -23,33 +23,20 @@ pub(super) fn reasons(
 ) -> HashMap<PathBuf, Vec<Reason>> {
     let mut reasons: HashMap<PathBuf, Vec<Reason>> = HashMap::new();
     let mut note = |entry: &Path, reason| reasons.entry(entry.into()).or_default().push(reason);
-    let needs_a_name = bucket.superseded.0.is_some();
     for current in bucket.current.iter().filter(|_| !entries.is_empty()) {
-        let source = current.path(env, root);
-        let (kept, reason) = match named_by(current, &source) {
-            Err(error) => (entries.to_vec(), Reason::Unread(error)),
-            Ok(paths) => {
-                let is_named =
-                    |entry: &&Path| paths.iter().flatten().any(|path| names(path, entry, root));
-                let named: Vec<_> = entries.iter().copied().filter(is_named).collect();
-                // A manifest may rightly name none of them, but a launcher then starts something else.
-                let is_a_version = |path: &PathBuf| {
-                    let mut folders = entries.iter().filter_map(|entry| entry.parent());
-                    path.exists()
-                        && folders.any(|folder| path.starts_with(folder) && path != folder)
-                };
-                let is_mute = paths.is_none_or(|paths| {
-                    matches!(current, Current::Link { .. }) && !paths.iter().any(is_a_version)
-                });
-                if needs_a_name && is_mute {
-                    (entries.to_vec(), Reason::NoCurrentVersion(source))
-                } else {
-                    (named, Reason::Current(source))
-                }
-            }
+        let (Current::Link { link: text } | Current::Manifest { file: text, .. }) = current;
+        let location = Location::new(text);
+        let sources = if location.start == Start::Relative {
+            vec![root.join(text)]
+        } else {
+            location.paths(env)
         };
-        for entry in kept {
-            note(entry, reason.clone());
+        let unset = || Reason::Unread(cannot("read", text.as_ref(), &Location::UNSET));
+        let kept = sources.iter().map(|source| kept_by(current, source, bucket, root, entries));
+        for (kept, reason) in kept.chain(sources.is_empty().then(|| (entries.to_vec(), unset()))) {
+            for entry in kept {
+                note(entry, reason.clone());
+            }
         }
     }
     if let Some(folder) = &bucket.leases {
@@ -63,6 +50,33 @@ pub(super) fn reasons(
     reasons
 }
 
+/// Which of `entries` the link or manifest at `source` keeps, and why.
+fn kept_by<'e>(
+    current: &Current,
+    source: &Path,
+    bucket: &Bucket,
+    root: &Path,
+    entries: &[&'e Path],
+) -> (Vec<&'e Path>, Reason) {
+    let paths = match named_by(current, source) {
+        Ok(paths) => paths,
+        Err(error) => return (entries.to_vec(), Reason::Unread(error)),
+    };
+    let is_a_version = |path: &PathBuf| {
+        let mut folders = entries.iter().filter_map(|entry| entry.parent());
+        path.exists() && folders.any(|folder| path.starts_with(folder) && path != folder)
+    };
+    // A manifest may rightly name none of them, but a launcher then starts something else.
+    let tells_nothing = paths.as_ref().is_none_or(|paths| {
+        matches!(current, Current::Link { .. }) && !paths.iter().any(is_a_version)
+    });
+    if tells_nothing && bucket.superseded.0.is_some() {
+        return (entries.to_vec(), Reason::NoCurrentVersion(source.into()));
+    }
+    let is_named = |entry: &&Path| paths.iter().flatten().any(|path| names(path, entry, root));
+    (entries.iter().copied().filter(is_named).collect(), Reason::Current(source.into()))
+}
+
 /// `None` if there is no such link, or no such key in the manifest.
 fn named_by(current: &Current, source: &Path) -> ItemResult<Option<Vec<PathBuf>>> {
     let Current::Manifest { key, .. } = current else {
@@ -72,28 +86,12 @@ fn named_by(current: &Current, source: &Path) -> ItemResult<Option<Vec<PathBuf>>
         return Err(cannot("read", source, &"it is a link that leads nowhere"));
     }
     let Some(manifest) = json::<Value>(source)? else { return Ok(None) };
-    let first = key.split('.').next().unwrap_or(key);
-    if first != "*" && manifest.get(first).is_none() {
+    let key = DottedKey(key);
+    if key.names().next().is_none_or(|first| first != "*" && manifest.get(first).is_none()) {
         return Ok(None);
     }
-    let mut paths = Vec::new();
-    gather(&manifest, &key.split('.').collect::<Vec<_>>(), &mut paths);
     let folder = source.parent().unwrap_or(source);
-    Ok(Some(paths.into_iter().map(|path| resolved(&folder.join(path))).collect()))
-}
-
-/// A `*` may also stand for no level at all, as where an older manifest has one record in place of a list.
-fn gather<'v>(value: &'v Value, keys: &[&str], paths: &mut Vec<&'v str>) {
-    match (keys, value) {
-        ([], _) => paths.extend(value.as_str()),
-        (["*", rest @ ..], _) => {
-            let members = value.as_object().into_iter().flat_map(|members| members.values());
-            for inner in members.chain(value.as_array().into_iter().flatten()).chain([value]) {
-                gather(inner, rest, paths);
-            }
-        }
-        ([key, rest @ ..], _) => gather(&value[key], rest, paths),
-    }
+    Ok(Some(key.strings(&manifest).iter().map(|(_, path)| resolved(&folder.join(path))).collect()))
 }
 
 /// A manifest that was written in a container, or before the home was moved, has another root.

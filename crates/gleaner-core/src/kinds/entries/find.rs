@@ -2,27 +2,26 @@
 //! is followed or taken for an entry.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::OnceLock;
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing};
-use globset::GlobSet;
 use rayon::prelude::*;
 
 use super::survey::joined;
 use super::units::Unit;
-use crate::config::patterns::glob_of_any_length;
 use crate::config::stores::{Bucket, EntryPattern};
 use crate::model::error::if_present;
 use crate::model::paths::{child, is_own};
 use crate::model::threads::in_own_pool;
 use crate::model::{Environment, cannot};
+use crate::pattern::{Expander, Hidden, Links, Match, NameGlob};
 use crate::state::rest::Stamp;
 
 /// What gleaner itself leaves in a store has such a name: trash entries, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
+
+const EXPANDER: Expander = Expander(Hidden::OnlyByDot, Links::NotFollowed);
 
 /// A folder with so many entries is worth taking shortcuts for.
 const WIDE: usize = 1_000;
@@ -43,7 +42,6 @@ pub(super) struct WideFolder {
 
 pub(crate) struct Finder<'a> {
     root: &'a Path,
-    /// In a temp folder, only the user's own files and folders match.
     env: &'a Environment,
     listings: HashMap<PathBuf, Rc<Listing>>,
     stamps: Vec<Stamp>,
@@ -95,66 +93,57 @@ impl<'a> Finder<'a> {
     }
 
     /// Those of one pattern, which are not sorted.
-    fn matches_of(&mut self, bucket: &Bucket, pattern: &EntryPattern) -> Matches {
-        let (mut units, mut only_folder) = (vec![Unit::alone(self.root.to_owned())], None);
-        for (depth, name) in pattern.names.iter().enumerate() {
-            let folders_only = pattern.folders_only || depth + 1 < pattern.names.len();
-            only_folder = None;
-            if name == "**" {
-                let mut next = 0;
-                while let Some(folder) = units.get(next).map(|unit| unit.entry.clone()) {
-                    units.extend(self.children(bucket, &folder, (&NamePattern::new("*"), true)));
-                    next += 1;
-                }
-                continue;
-            }
-            if let [only] = &units[..] {
-                only_folder = Some(only.entry.clone());
-            }
-            let name = NamePattern::new(name);
-            let children = |unit: &Unit| self.children(bucket, &unit.entry, (&name, folders_only));
-            units = joined(units.iter().map(children));
-        }
+    fn matches_of(&mut self, bucket: &Bucket, EntryPattern(pattern): &EntryPattern) -> Matches {
+        let (last, above) = pattern.levels.split_last().expect("an entry has a name");
+        let (root, env) = (self.root, self.env);
+        let admits = |Match { path, kind, .. }: &Match| {
+            let entry =
+                Entry { name: path.file_name().unwrap_or_default(), kind: FileKind::Folder };
+            *kind == Some(entry.kind)
+                && may_be_taken(bucket, root, env, path.parent().unwrap_or(root))(entry)
+        };
+        let folders = EXPANDER.expand(Match::start(root, above), |it| self.list(it), admits);
+        let folders: Vec<_> = folders.map(|folder| folder.path).collect();
+        let children = |folder: &PathBuf| self.children(bucket, folder, last, pattern.folders_only);
+        let mut units = joined(folders.iter().map(children));
         if let Some(file) = &bucket.holding {
             units.retain(|unit| unit.entry.join(file).symlink_metadata().is_ok());
         }
-        let wide = only_folder.filter(|_| units.len() >= WIDE).map(|path| WideFolder {
-            is_filled: self.listings[&path].iter().len() == units.len(),
-            path,
-        });
+        let wide = match &folders[..] {
+            [path] if units.len() >= WIDE => Some(WideFolder {
+                is_filled: self.listings[path].iter().len() == units.len(),
+                path: path.clone(),
+            }),
+            _ => None,
+        };
         Matches { units, wide }
     }
 
+    /// The last level of a pattern. It is not left to the expander, since it may have a million names.
     fn children(
         &mut self,
         bucket: &Bucket,
         folder: &Path,
-        (pattern, folders_only): (&NamePattern, bool),
+        glob: &NameGlob,
+        folders_only: bool,
     ) -> Vec<Unit> {
-        let below_root = folder.strip_prefix(self.root).unwrap_or(folder);
-        let (depth, is_shared) = (below_root.iter().count(), self.env.is_temp(folder));
-        let is_match = |pattern: &NamePattern, entry: Entry| {
+        let may_be_taken = may_be_taken(bucket, self.root, self.env, folder);
+        let unit = |glob: &NameGlob, entry: Entry| {
             let is_of_the_sort = match entry.kind {
                 FileKind::Folder => folders_only || !bucket.files_only,
                 kind => kind == FileKind::File && !folders_only,
             };
-            is_of_the_sort
-                && pattern.matches(entry.name)
-                && !bucket.skip.matches(below_root, depth, entry)
-                && (!is_shared || is_own(&child(folder, entry.name)))
+            (is_of_the_sort && EXPANDER.0.matches(glob, entry.name) && may_be_taken(entry))
+                .then(|| Unit::alone(child(folder, entry.name)))
         };
         let listing = &*self.list(folder);
-        let unit = |pattern: &NamePattern, entry: Entry| {
-            is_match(pattern, entry).then(|| Unit::alone(child(folder, entry.name)))
-        };
         let count = listing.iter().len();
         if count < WIDE {
-            return listing.iter().filter_map(|entry| unit(pattern, entry)).collect();
+            return listing.iter().filter_map(|entry| unit(glob, entry)).collect();
         }
-        // Threads that share a compiled pattern wait for each other. With one result for each name, they
-        // write straight into the list.
+        // With one result for each name, the threads write straight into the list.
         let each = (0..count).into_par_iter().with_min_len(8 * WIDE);
-        let each = each.map_init(|| pattern.for_a_thread(), |own, at| unit(own, listing.at(at)));
+        let each = each.map_init(|| glob.for_a_thread(), |own, at| unit(own, listing.at(at)));
         let mut found = in_own_pool(|| each.map(Option::unwrap_or_default).collect::<Vec<_>>());
         found.retain(|unit| !unit.entry.as_os_str().is_empty());
         found.shrink_to_fit();
@@ -162,42 +151,18 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// One name of an entry pattern.
-struct NamePattern<'p> {
-    text: &'p str,
-    /// Its text up to the first wildcard. Most names fail on this, so that it need not be compiled.
-    start: &'p str,
-    has_wildcard: bool,
-    compiled: OnceLock<GlobSet>,
-}
-
-impl<'p> NamePattern<'p> {
-    fn new(text: &'p str) -> Self {
-        Self {
-            text,
-            start: text.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default(),
-            has_wildcard: text.contains(['*', '?', '[', '{']),
-            compiled: OnceLock::new(),
-        }
-    }
-
-    fn compiled(&self) -> &GlobSet {
-        self.compiled
-            .get_or_init(|| GlobSet::new(glob_of_any_length(self.text)).unwrap_or_default())
-    }
-
-    fn for_a_thread(&self) -> Self {
-        Self { compiled: self.compiled().clone().into(), ..*self }
-    }
-
-    fn matches(&self, name: &OsStr) -> bool {
-        let bytes = name.as_encoded_bytes();
-        let is_hidden = bytes.starts_with(b".") && !self.text.starts_with('.');
-        !is_hidden
-            && !bytes.starts_with(OWN_PREFIX)
-            && bytes.starts_with(self.start.as_bytes())
-            && (self.text == "*"
-                || name == self.text
-                || (self.has_wildcard && self.compiled().is_match(name)))
+/// A test for the names in `folder`: neither gleaner's own, nor skipped, nor another user's in a temp folder.
+fn may_be_taken<'a>(
+    bucket: &'a Bucket,
+    root: &Path,
+    env: &Environment,
+    folder: &'a Path,
+) -> impl Fn(Entry) -> bool + use<'a> {
+    let below_root = folder.strip_prefix(root).unwrap_or(folder);
+    let (depth, is_shared) = (below_root.iter().count(), env.is_temp(folder));
+    move |entry| {
+        !entry.name.as_encoded_bytes().starts_with(OWN_PREFIX)
+            && !bucket.skip.matches(below_root, depth, entry)
+            && (!is_shared || is_own(&child(folder, entry.name)))
     }
 }

@@ -73,7 +73,7 @@ pub(super) fn retentions(
 ) -> Vec<Vec<Retention>> {
     let mut by_bucket = vec![Vec::new(); store.bucket.len()];
     for (name, setting) in &store.setting {
-        let Some(retention) = setting.read(env, root) else { continue };
+        let Some(retention) = Retention::read(setting, env, root) else { continue };
         let slip = setting.buckets.iter().find(|bucket| !store.bucket.contains_key(*bucket));
         warnings.extend(slip.map(|bucket| {
             format!(

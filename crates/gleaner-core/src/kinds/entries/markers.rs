@@ -9,7 +9,7 @@ use gleaner_fs::{as_name, bytes_of};
 use sha2::{Digest, Sha256};
 
 use crate::config::evidence::Clues;
-use crate::config::markers::Marker;
+use crate::config::stores::Marker;
 use crate::model::error::if_present;
 use crate::model::paths::from_file_url;
 

@@ -11,7 +11,6 @@ use rayon::prelude::*;
 
 use super::clones::work_in;
 use super::facts::EntryFacts;
-use crate::config::patterns::Patterns;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
@@ -19,6 +18,7 @@ use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
 use crate::model::{Environment, Observer, Reason, cannot};
+use crate::pattern::Patterns;
 
 /// An entry's own path, and those that its companions would have.
 #[derive(Default)]

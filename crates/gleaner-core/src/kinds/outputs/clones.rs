@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use gleaner_fs::{FileKind, as_path};
 
-use crate::config::patterns::Patterns;
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::git::objects::Objects;
 use crate::git::{Git, records};
 use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, cannot};
+use crate::pattern::Patterns;
 use crate::rebuild::notes::{local_path, origin_of};
 
 /// What the clone at `root` holds that fetching it again would not bring back.

@@ -7,9 +7,9 @@ use std::path::Path;
 
 use gleaner_fs::FileKind;
 
-use crate::config::patterns::Patterns;
 use crate::model::Environment;
 use crate::model::error::if_present;
+use crate::pattern::Patterns;
 use crate::rebuild::notes::read_text;
 
 /// Whether a line ignores all that is in `folder`, and none makes an exception that names or covers it.

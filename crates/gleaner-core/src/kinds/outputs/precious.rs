@@ -11,11 +11,11 @@ use gleaner_fs::{Dir, Entry, FileKind};
 
 use super::strays::Witnesses;
 use crate::config::manifest::Rule;
-use crate::config::patterns::Patterns;
 use crate::config::{Context, Outputs};
 use crate::disk::findings::Example;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{ItemResult, cannot};
+use crate::pattern::Patterns;
 
 /// Hands each file and folder in the output at `top` to `visit`, with whether its name is precious.
 pub(crate) fn walk(

@@ -11,14 +11,13 @@ use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 use super::Form;
 use super::inventory::Inventory;
 use super::outskirts::{LONGEST_FOLDER, Outskirts};
-use crate::config::paths::KeepPattern;
-use crate::config::patterns::NameGlob;
 use crate::config::{Context, Outputs};
 use crate::disk::link::Link;
-use crate::holds::references::remembered::{Held, Remembered};
-use crate::holds::references::{Pointer, Reference, References, Surroundings, is_lasting};
+use crate::holds::references::remembered::{Remembered, Targets};
+use crate::holds::references::{Pointer, Reference, References, StartFolders, is_permanent};
 use crate::model::paths::{resolved, without_dots};
 use crate::model::{ItemError, Observer, cannot};
+use crate::pattern::{KeepPattern, NameGlob};
 
 /// As many links in a row as the kernel follows.
 const HOPS: usize = 40;
@@ -116,17 +115,14 @@ impl Incoming {
                 note(Link { at: tree.path.clone(), target: target.clone() }.into(), false);
             }
         }
-        let keep: Vec<_> = config
-            .keep
-            .iter()
-            .flat_map(|pattern| KeepPattern::through_links(pattern, env))
-            .collect();
+        let keep = config.keep.iter().flat_map(|it| it.patterns(std::slice::from_ref(env)));
+        let keep: Vec<KeepPattern> = keep.flatten().collect();
         for link in passed.links {
             // The user who keeps a shortcut means what it leads to.
             let is_kept = keep.iter().any(|pattern| pattern.covers(&link.at));
             note(link.into(), !is_kept);
         }
-        let remembered = Remembered::read(env, Held::Trees);
+        let remembered = Remembered::read(env, Targets::Trees);
         let standing = remembered.iter().flat_map(Remembered::standing);
         let outlying = passed.outlying.into_iter().map(Reference::from);
         for reference in found.into_iter().chain(outlying).chain(standing) {
@@ -165,13 +161,13 @@ fn surroundings<'a>(
     inventory: &'a Inventory,
     mut outputs: Vec<&'a Path>,
     passed: &'a Passed,
-) -> Surroundings<'a> {
+) -> StartFolders<'a> {
     outputs.extend(inventory.unread.iter().chain(&passed.outputs).map(PathBuf::as_path));
     let real = inventory.trees.values().filter(|tree| !matches!(tree.form, Form::Symlink(_)));
     let repositories = inventory.repositories.iter();
     let checkouts: Vec<_> = real.map(|tree| &*tree.path).collect();
     let seen = inventory.with_sought_files.iter().chain(&passed.with_sought_files);
-    Surroundings {
+    StartFolders {
         // A tree that the survey has walked is not searched again.
         with_sought_files: seen.map(PathBuf::as_path).chain(checkouts.iter().copied()).collect(),
         checkouts,
@@ -282,7 +278,7 @@ impl Visitor for Reader<'_> {
         let (dir, listing) = match folder.and_then(|dir| Ok((dir, dir.list()?))) {
             Ok(listed) => listed,
             Err(error) => {
-                if !is_lasting(&error) {
+                if !is_permanent(&error) {
                     self.passed.lock().unwrap().failure = Some(cannot("read", &path, &error));
                 }
                 return descent;

@@ -9,9 +9,9 @@ use gleaner_fs::{Dir, Sizer};
 
 use super::Tree;
 use crate::config::manifest::Rule;
-use crate::config::paths::KeepPattern;
 use crate::disk::findings::{Findings, Owner};
 use crate::kinds::outputs::Candidate;
+use crate::pattern::KeepPattern;
 
 /// A tree that is being read.
 pub(super) struct Reading<'a> {

@@ -7,38 +7,30 @@ use std::ops::Range;
 use serde_json::value::RawValue;
 
 use crate::config::stores::Repeat;
+use crate::pattern::DottedKey;
 
-impl Repeat {
-    /// Differs whenever the rule does.
-    pub(super) fn key(&self) -> [&str; 3] {
-        [&self.0.within, &self.0.member, &self.0.same_as]
-    }
-
-    /// Where in `text` the repeats are, in order.
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let Ok(record) = serde_json::from_str::<&RawValue>(text) else { return Vec::new() };
-        let mut level = vec![record];
-        for key in self.0.within.split('.').filter(|key| !key.is_empty()) {
-            let below = |value| match (key, members(value)) {
-                ("*", Some(members)) => members.into_values().collect(),
-                ("*", None) => elements(value).unwrap_or_default(),
-                (key, members) => {
-                    Vec::from_iter(members.and_then(|mut members| members.remove(key)))
-                }
-            };
-            level = level.into_iter().flat_map(below).collect();
-        }
-        let repeat = |object| {
-            let members = members(object)?;
-            let (repeat, original) = (members.get(&self.0.member)?, members.get(&self.0.same_as)?);
-            let start = repeat.get().as_ptr().addr() - text.as_ptr().addr();
-            (repeat.get() != "null" && is_same(repeat, original, 0))
-                .then(|| start..start + repeat.get().len())
+/// Where in `text` the repeats are, in order.
+fn find(rule: &Repeat, text: &str) -> Vec<Range<usize>> {
+    let Ok(record) = serde_json::from_str::<&RawValue>(text) else { return Vec::new() };
+    let mut level = vec![record];
+    for key in DottedKey(&rule.within).names() {
+        let below = |value| match (key, members(value)) {
+            ("*", Some(members)) => members.into_values().collect(),
+            ("*", None) => elements(value).unwrap_or_default(),
+            (key, members) => Vec::from_iter(members.and_then(|mut members| members.remove(key))),
         };
-        let mut found: Vec<_> = level.into_iter().filter_map(repeat).collect();
-        found.sort_by_key(|range| range.start);
-        found
+        level = level.into_iter().flat_map(below).collect();
     }
+    let repeat = |object| {
+        let members = members(object)?;
+        let (repeat, original) = (members.get(&rule.member)?, members.get(&rule.same_as)?);
+        let start = repeat.get().as_ptr().addr() - text.as_ptr().addr();
+        (repeat.get() != "null" && is_same(repeat, original, 0))
+            .then(|| start..start + repeat.get().len())
+    };
+    let mut found: Vec<_> = level.into_iter().filter_map(repeat).collect();
+    found.sort_by_key(|range| range.start);
+    found
 }
 
 /// `record` with its repeats set to null, or `None` if it has none or is not JSON.
@@ -48,7 +40,7 @@ pub(super) fn without_repeats(record: &[u8], rules: &[Repeat]) -> Option<String>
     for rule in rules {
         let text = shortened.as_deref().or_else(|| str::from_utf8(record).ok())?;
         let (mut new, mut done) = (String::new(), 0);
-        for repeat in rule.find(text) {
+        for repeat in find(rule, text) {
             new.extend([&text[done..repeat.start], "null"]);
             done = repeat.end;
         }
@@ -87,12 +79,11 @@ fn is_same(a: &RawValue, b: &RawValue, depth: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::stores::Declared;
 
     fn shorten(record: &str, rules: &[[&str; 3]]) -> Option<String> {
         let rule = |rule: &[&str; 3]| {
             let [within, member, same_as] = rule.map(Into::into);
-            Repeat(Declared { within, member, same_as })
+            Repeat { within, member, same_as }
         };
         without_repeats(record.as_bytes(), &rules.iter().map(rule).collect::<Vec<_>>())
     }

@@ -23,6 +23,7 @@ use crate::kinds::entries::projects::Volumes;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Observer, Result, Stage};
+use crate::pattern::{NameGlob, has_wildcard};
 use crate::state::locks::StateLock;
 
 /// An entry that is in use until this is finished or dropped.
@@ -98,7 +99,6 @@ impl Gleaner {
         let root = root.ok_or_else(|| {
             Error::usage(format!("no variable is set for the root of {}", quote(name)))
         })?;
-        let is_literal = |text: &str| !text.contains(['*', '?', '[', '{']);
         let buckets = store.bucket.values().filter(|bucket| {
             !bucket.owner.is_empty()
                 && bucket.owner.iter().all(|marker| marker.json_key().is_some())
@@ -106,10 +106,11 @@ impl Gleaner {
         let mut patterns =
             buckets.flat_map(|bucket| bucket.entries.iter().map(move |pattern| (bucket, pattern)));
         let entries = patterns.find_map(|(bucket, pattern)| {
-            let (last, above) = pattern.names.split_last()?;
-            let affixes =
-                last.split_once('*').filter(|(start, end)| is_literal(start) && is_literal(end))?;
-            let folder = root.join(Some(above.join("/")).filter(|path| is_literal(path))?);
+            let (last, above) = pattern.0.levels.split_last()?;
+            let is_plain = |(start, end): &(&str, &str)| !has_wildcard(start) && !has_wildcard(end);
+            let affixes = last.text().split_once('*').filter(is_plain)?;
+            let folder =
+                root.join(above.iter().map(NameGlob::literal).collect::<Option<PathBuf>>()?);
             Some(ProjectEntries {
                 root: root.clone(),
                 folder: resolved(&folder),

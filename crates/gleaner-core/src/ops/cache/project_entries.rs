@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::indexed::Indexed;
-use crate::config::markers::Marker;
+use crate::config::stores::Marker;
 use crate::git::layout::{Checkout, main_checkout};
 use crate::kinds::entries::markers::{MARKER_LIMIT, named_by};
 use crate::model::cannot;

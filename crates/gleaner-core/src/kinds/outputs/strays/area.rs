@@ -12,8 +12,8 @@ use super::words::Words;
 use super::work::Span;
 use super::{File, Search, cargo, dates};
 use crate::config::layouts::{Builder, Installer, Layout};
-use crate::config::patterns::Patterns;
 use crate::model::ItemResult;
+use crate::pattern::Patterns;
 
 /// A folder and all below it that no other layout takes over.
 #[derive(Default)]

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::project::{Project, date_of};
 use super::work::{MINUTE, Span, Work};
 use super::{File, PAUSE};
-use crate::config::patterns::Patterns;
+use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
 
 /// Fewer files than this may all have been edited at once.

@@ -12,10 +12,10 @@ use sha2::{Digest, Sha256};
 
 use super::words::{Words, last_name, paths_in};
 use super::{File, file_digest, open};
-use crate::config::patterns::Patterns;
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
 use crate::model::Environment;
+use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
 
 pub(super) struct Project {

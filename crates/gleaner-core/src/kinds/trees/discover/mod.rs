@@ -1,10 +1,10 @@
-//! Takes the inventory: the places, then the search, then the sessions' folders, and from each
-//! repository that those lead to, its worktrees.
+//! Finds every tree and repository, in this order: the agents' places, a search of the roots and temp
+//! folders, the folders that sessions have registered, and the worktrees of each repository found so far.
+//!
+//! A tree may be found in several ways. The first variant of [`Origin`] that applies counts.
 
-mod expansion;
 mod places;
 mod search;
-mod stranded;
 mod temp;
 
 use std::collections::{BTreeSet, HashSet};
@@ -13,7 +13,7 @@ use std::sync::Mutex;
 
 use gleaner_fs::{FileKind, MountTable};
 
-use search::Search;
+use search::RepositorySearch;
 use temp::TempArea;
 
 use super::inventory::{Inventory, Repository};
@@ -21,11 +21,14 @@ use super::unseen;
 use super::{Form, Origin, Tree};
 use crate::config::Config;
 use crate::git::layout::{
-    Checkout, main_checkout, registered_worktrees, stand_in_checkouts, vanished_worktrees,
+    Checkout, main_checkout, registered_root, registered_worktrees, stand_in_checkouts,
+    vanished_worktrees,
 };
 use crate::holds::live_state::LiveState;
-use crate::model::paths::is_own;
+use crate::kinds::entries::projects::{Volumes, Whereabouts};
+use crate::model::paths::{is_own, resolved};
 use crate::model::{Environment, ItemError, Observer, Scope, cannot, trace};
+use crate::pattern::Location;
 use crate::state::ledger::sessions::Lease;
 
 impl Inventory {
@@ -37,28 +40,29 @@ impl Inventory {
         observer: &dyn Observer,
     ) -> Self {
         let unseen = unseen::knock_at_guarded_folders(env);
-        let roots: Vec<_> = config.roots.iter().map(|root| root.resolve(env)).collect();
+        let named = config.roots.iter().flat_map(|root| root.paths(env));
+        let roots: Vec<_> = named.map(|root| resolved(&root)).collect();
         let caches = crate::kinds::caches::survey::locate(env, config);
         let temp = TempArea::new(env, config, &roots, &caches);
         let inventory = Self { unseen, caches, roots, ..Self::default() };
-        let mut taker = Taker { env, config, temp, subfolders: BTreeSet::new(), inventory };
-        taker.add_places();
-        taker.search(scope, live.mounts.as_ref().ok(), observer);
+        let mut discovery = Discovery { env, config, temp, subfolders: BTreeSet::new(), inventory };
+        discovery.add_places();
+        discovery.search(scope, live.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
             live.leases().iter().flat_map(Lease::registered_trees).collect();
         for path in &registered {
-            taker.add_session_checkout(path);
+            discovery.add_session_checkout(path);
         }
-        taker.add_worktrees();
-        taker.claim_sibling_places();
-        taker.find_stranded(live.mounts.as_ref().ok());
+        discovery.add_worktrees();
+        discovery.claim_sibling_places();
+        discovery.find_stranded(live.mounts.as_ref().ok());
         for path in &registered {
-            taker.add_session_folder(path);
+            discovery.add_session_folder(path);
         }
-        taker.inventory.places.iter().for_each(|place| trace::read("place", place));
-        taker.inventory.roots.iter().for_each(|root| trace::read("root", root));
-        taker.inventory.registered = registered.into_iter().collect();
-        taker.inventory
+        discovery.inventory.places.iter().for_each(|place| trace::read("place", place));
+        discovery.inventory.roots.iter().for_each(|root| trace::read("root", root));
+        discovery.inventory.registered = registered.into_iter().collect();
+        discovery.inventory
     }
 }
 
@@ -67,7 +71,8 @@ fn is_project(config: &Config, folder: &Path) -> bool {
     listing.map_or(true, |listing| config.outputs.rule.is_project(&listing))
 }
 
-struct Taker<'a> {
+/// An inventory while it is being taken.
+struct Discovery<'a> {
     env: &'a Environment,
     config: &'a Config,
     temp: TempArea,
@@ -76,7 +81,7 @@ struct Taker<'a> {
     inventory: Inventory,
 }
 
-impl Taker<'_> {
+impl Discovery<'_> {
     fn add_session_checkout(&mut self, path: &Path) {
         let Some(root) = Checkout::root_around(path) else { return };
         let (form, origin) = match Form::at(root) {
@@ -109,7 +114,7 @@ impl Taker<'_> {
         if self.env.is_temp(&tree.path) && !is_own(&tree.path) {
             return;
         }
-        let is_in_temp = self.temp.is_for_scrap(&tree.path);
+        let is_in_temp = self.temp.is_only_temporary(&tree.path);
         if is_in_temp && tree.origin == Origin::Checkout {
             tree.origin = Origin::Temp;
         }
@@ -163,6 +168,11 @@ impl Taker<'_> {
                 self.inventory.warnings.push(cannot("search", root, &error).into());
             }
         }
+        for root in self.config.roots.iter().filter(|root| root.starts(self.env).is_empty()) {
+            self.inventory
+                .warnings
+                .push(cannot("search", root.text.as_ref(), &Location::UNSET).into());
+        }
         // A search that began inside a working copy would take what is installed there for projects.
         let starts: BTreeSet<_> = (self.inventory.roots.iter().chain(&scope.0))
             .filter(|path| self.inventory.tree_around(path).is_none())
@@ -180,17 +190,17 @@ impl Taker<'_> {
         let remote =
             mounts.into_iter().flat_map(MountTable::iter).filter(|mount| mount.is_remote());
         let barriers =
-            (starts.iter().chain(self.inventory.trees.keys()).chain(&self.temp.apart).cloned())
+            (starts.iter().chain(self.inventory.trees.keys()).chain(&self.temp.excluded).cloned())
                 .chain(remote.map(|mount| mount.point.clone()))
                 .chain(self.inventory.unseen.iter().map(|unseen| unseen.folder.clone()))
                 .collect();
-        let search = Search {
+        let search = RepositorySearch {
             home,
             outputs: &self.config.outputs,
             temp: &self.temp,
             place_names: self
                 .repository_places()
-                .filter_map(|(_, place)| place.split('/').next())
+                .filter_map(|(_, place)| place.text.split('/').next())
                 .collect(),
             sought: self.config.sought_files(),
             barriers,
@@ -215,9 +225,9 @@ impl Taker<'_> {
                 self.inventory.searched.insert(path);
             }
         }
-        // Where people may work, only a bare output is surely left over, and no project around one.
+        // In a temp folder that people may also work in, an output counts only if it has no project around it.
         let is_left_over =
-            |path: &PathBuf| self.temp.is_for_scrap(path) || !is_project(self.config, path);
+            |path: &PathBuf| self.temp.is_only_temporary(path) || !is_project(self.config, path);
         for path in found.loose.into_iter().filter(is_left_over).collect::<Vec<_>>() {
             self.add(Tree { path, form: Form::Copy, origin: Origin::Temp, agent: None }, true);
         }
@@ -272,7 +282,7 @@ impl Taker<'_> {
         }
         let mut worktrees = registered_worktrees(common_dir).unwrap_or_else(|error| {
             let reason = cannot("list the worktrees of", common_dir, &error);
-            // One of them may be held, and so hold the checkout that is their repository.
+            // One of them may be held, so their main checkout must be held too.
             if let Some(tree) = main.as_ref().and_then(|path| self.inventory.trees.get_mut(path)) {
                 tree.form = Form::Broken(reason.clone());
             }
@@ -316,4 +326,29 @@ impl Taker<'_> {
         self.inventory.listed_by.insert(path.to_owned(), common_dir.to_owned());
         true
     }
+
+    /// Tells the broken worktrees whose record is gone from those that `git worktree repair` can mend. Call
+    /// it when all repositories are known, since one of them may be the missing one, moved.
+    fn find_stranded(&mut self, mounts: Option<&MountTable>) {
+        let mut volumes = None;
+        for tree in self.inventory.trees.values_mut() {
+            let Form::Broken(ItemError::NoRepositoryAt(admin)) = &tree.form else { continue };
+            let admins = admin.parent().filter(|admins| admins.ends_with("worktrees"));
+            let Some(common_dir) = admins.and_then(Path::parent) else { continue };
+            let record = admin.strip_prefix(common_dir).unwrap_or(admin);
+            let mut known = self.inventory.repositories.keys();
+            let volumes = volumes.get_or_insert_with(|| Volumes::new(self.env, mounts));
+            if !known.any(|repository| lacks_its_worktree(&repository.join(record)))
+                && volumes.look_for(admin) == Whereabouts::Gone
+            {
+                tree.form = Form::Stranded { common_dir: common_dir.into() };
+            }
+        }
+    }
+}
+
+/// Whether `admin` is the record of a worktree that does not lead back to it.
+fn lacks_its_worktree(admin: &Path) -> bool {
+    let checkout = registered_root(admin).ok().and_then(|root| Checkout::at(&root).ok().flatten());
+    admin.exists() && checkout.is_none_or(|checkout| checkout.git_dir != admin)
 }

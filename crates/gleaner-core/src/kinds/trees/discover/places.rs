@@ -6,66 +6,78 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Taker;
-use super::expansion::Expansion;
-use crate::config::paths::UserPath;
-use crate::config::profiles::MovedPlace;
+use gleaner_fs::{Dir, FileKind};
+
+use super::Discovery;
+use crate::config::profiles::{MovedPlace, Place, RelativePlace};
 use crate::git::Git;
 use crate::holds::tool_settings::value_in;
-use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::{Form, Origin, Tree};
+use crate::model::cannot;
+use crate::model::error::if_present;
+use crate::model::paths::resolved;
+use crate::pattern::{
+    Expander, Hidden, Links, Location, Match, NameGlob, PathPattern, Start, has_wildcard,
+};
 
 /// How long it may take from making a tree to beginning the conversation that it is for.
 const CHECKING_OUT: Duration = Duration::from_mins(5);
+/// How far below a match its trees may lie, where a profile says that they nest.
+const NESTING: usize = 5;
 
-impl<'a> Taker<'a> {
+impl<'a> Discovery<'a> {
     /// Each with the name of its profile.
     pub(super) fn repository_places(
         &self,
-    ) -> impl Iterator<Item = (&'a String, &'a str)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a String, &'a RelativePlace)> + use<'a> {
         self.config.agent.iter().flat_map(|(agent, profile)| {
-            profile.repository_places.iter().map(move |place| (agent, place.0.as_str()))
+            profile.repository_places.iter().map(move |place| (agent, place))
         })
     }
 
     pub(super) fn add_places(&mut self) {
-        for pattern in &self.config.trees.places {
-            let (base, rest) = pattern.0.split(self.env);
-            self.inventory.places.push(base.join(rest));
-            self.add_matches(&base, rest, None, true);
+        for place in &self.config.trees.places {
+            self.add_place(&place.0, None, None);
         }
         for (name, profile) in &self.config.agent {
-            for pattern in &profile.places {
-                let absolute = UserPath::try_from(pattern.0.clone()).ok();
-                let place = match &absolute {
-                    Some(path) => Some(path.split(self.env)),
-                    None => profile.home.resolve(self.env).map(|home| (home, pattern.0.as_str())),
-                };
-                if let Some((base, rest)) = place {
-                    self.inventory.places.push(base.join(rest));
-                    self.add_matches(&base, rest, Some(name), true);
-                }
+            if profile.places.is_empty() && profile.moved_places.is_empty() {
+                continue;
             }
-            for moved in &profile.moved_places {
-                self.add_moved_place(name, moved);
+            let home = profile.home.resolve(self.env);
+            for place in &profile.places {
+                self.add_place(place, home.as_deref(), Some(name));
+            }
+            for (moved, home) in
+                profile.moved_places.iter().filter_map(|it| Some(it).zip(home.as_ref()))
+            {
+                self.add_moved_place(name, home, moved);
             }
         }
     }
 
+    fn add_place(&mut self, place: &Place, home: Option<&Path>, agent: Option<&String>) {
+        for start in place.location.starts_or(home, self.env) {
+            self.inventory.places.push(start.join(&place.location.below));
+            self.add_matches(&start, &place.pattern, agent, true);
+        }
+    }
+
     /// A setting that cannot be read names no place, and the trees there then count as hand-made.
-    fn add_moved_place(&mut self, agent: &String, MovedPlace { file, key, places }: &MovedPlace) {
-        let home = self.config.agent[agent].home.resolve(self.env);
-        let text = home.and_then(|home| value_in(&home.join(file), key).ok().flatten());
-        let Some(top) = text.and_then(|text| UserPath::try_from(text).ok()) else { return };
-        let top = top.resolve(self.env);
-        self.inventory.places.push(top.join(&places.0));
-        for mut tree in self.matches(&top, &places.0, Some(agent)) {
+    fn add_moved_place(&mut self, agent: &String, home: &Path, moved: &MovedPlace) {
+        let text = value_in(&home.join(&moved.file), &moved.key).ok().flatten();
+        let location = text.and_then(|text| text.parse::<Location>().ok());
+        // The value is the agent's, which knows none of the other starts.
+        let location = location.filter(|it| matches!(it.start, Start::Root | Start::Home));
+        let Some(top) = location.and_then(|it| it.paths(self.env).pop()) else { return };
+        let top = resolved(&top);
+        let place = top.join(&moved.places.text);
+        for mut tree in self.matches(&top, &moved.places.pattern, Some(agent)) {
             tree.form = tree.form.or_orphan();
             let repository = tree.project().file_name().map(Path::new);
             let is_named_after_it =
                 [repository.map(Path::as_os_str), repository.and_then(Path::file_stem)]
                     .contains(&tree.path.file_name());
-            let is_at_its_level = tree.path.iter().count() == top.join(&places.0).iter().count();
+            let is_at_its_level = tree.path.iter().count() == place.iter().count();
             if tree.project() != tree.path
                 && is_named_after_it
                 && is_at_its_level
@@ -74,6 +86,7 @@ impl<'a> Taker<'a> {
                 self.add(tree, true);
             }
         }
+        self.inventory.places.push(place);
     }
 
     /// Whether a tree lies in a folder whose name is just a number, on a branch that is not its agent's.
@@ -102,17 +115,16 @@ impl<'a> Taker<'a> {
             |folder: &Path| checkouts.iter().any(|root| folder.starts_with(root));
         let searched = self.subfolders.iter().filter(|folder| is_in_a_checkout(folder));
         let folders: Vec<_> = searched.cloned().chain(checkouts.iter().map(Into::into)).collect();
-        for (agent, place) in self.repository_places() {
+        for (agent, RelativePlace { text, pattern }) in self.repository_places() {
             // Linked worktrees are not searched, so a place in a subfolder of one shows only by its trees.
-            let (top, levels) =
-                (place.split("/*").next().unwrap_or(place), place.split('/').count());
+            let (top, levels) = (text.split("/*").next().unwrap_or(text), text.split('/').count());
             let above = worktrees.iter().filter_map(|tree| {
                 let folder = tree.ancestors().nth(levels)?;
                 (tree.starts_with(folder.join(top)) && is_in_a_checkout(folder)).then_some(folder)
             });
             for folder in folders.iter().map(PathBuf::as_path).chain(above).collect::<BTreeSet<_>>()
             {
-                self.add_matches(folder, place, Some(agent), in_reach || self.temp.has(folder));
+                self.add_matches(folder, pattern, Some(agent), in_reach || self.temp.has(folder));
             }
         }
     }
@@ -154,10 +166,40 @@ impl<'a> Taker<'a> {
         }
     }
 
-    fn matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>) -> Vec<Tree> {
-        let Inventory { place_tops: tops, warnings, .. } = &mut self.inventory;
-        let mut expansion = Expansion { installed: &self.config.outputs.installed, tops, warnings };
-        let nested = agent.is_some_and(|name| self.config.agent[name].nested);
+    fn add_matches(
+        &mut self,
+        start: &Path,
+        pattern: &PathPattern,
+        agent: Option<&String>,
+        in_reach: bool,
+    ) {
+        for tree in self.matches(start, pattern, agent) {
+            self.add(tree, in_reach);
+        }
+    }
+
+    /// Links are followed only before the first wildcard. One after it is itself the match, so that
+    /// nothing elsewhere is taken for an agent's.
+    fn matches(
+        &mut self,
+        start: &Path,
+        pattern: &PathPattern,
+        agent: Option<&String>,
+    ) -> Vec<Tree> {
+        let first_wild = pattern.levels.iter().position(|level| has_wildcard(level.text()));
+        let (plain, wild) =
+            pattern.levels.split_at(first_wild.unwrap_or(pattern.levels.len().saturating_sub(1)));
+        let top = resolved(&start.join(plain.iter().map(NameGlob::text).collect::<PathBuf>()));
+        let (mut found, folders) = self.folders_matching(&top, wild);
+        let is_nested = agent.is_some_and(|name| self.config.agent[name].nested);
+        let any_names: Vec<_> =
+            (0..NESTING).filter(|_| is_nested).map(|_| NameGlob::any()).collect();
+        for folder in folders {
+            let (mut below, _) = self.folders_matching(&folder, &any_names);
+            below.retain(|path| !path.is_symlink());
+            found.extend(if below.is_empty() { vec![folder] } else { below });
+        }
+        self.inventory.place_tops.extend((!found.is_empty()).then_some(top));
         let tree = |path: PathBuf| {
             Some(Tree {
                 form: Form::at(&path)?,
@@ -166,12 +208,34 @@ impl<'a> Taker<'a> {
                 agent: agent.cloned(),
             })
         };
-        expansion.matches(base, pattern, nested).into_iter().filter_map(tree).collect()
+        found.into_iter().filter_map(tree).collect()
     }
 
-    fn add_matches(&mut self, base: &Path, pattern: &str, agent: Option<&String>, in_reach: bool) {
-        for tree in self.matches(base, pattern, agent) {
-            self.add(tree, in_reach);
-        }
+    /// The repositories and links that match any of the `levels`, and the plain folders that match all.
+    /// A repository is not entered: if it lies a level too high, its own folders are no trees.
+    fn folders_matching(
+        &mut self,
+        top: &Path,
+        levels: &[NameGlob],
+    ) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let list = |folder: &Path| {
+            let listed = if_present(Dir::open(folder).and_then(|dir| dir.list()));
+            let warn = |error| self.inventory.warnings.push(cannot("read", folder, &error).into());
+            listed.map_err(warn).ok().flatten().unwrap_or_default()
+        };
+        let (installed, mut ends) = (&self.config.outputs.installed, Vec::new());
+        let admits = |Match { path, kind, .. }: &Match| {
+            if installed.matches_folder(path.file_name().unwrap_or_default()) || !path.is_dir() {
+                return false;
+            }
+            let is_end =
+                *kind == Some(FileKind::Symlink) || path.join(".git").symlink_metadata().is_ok();
+            ends.extend(is_end.then(|| path.clone()));
+            !is_end
+        };
+        let expander = Expander(Hidden::OnlyByDot, Links::NotFollowed);
+        let plain =
+            expander.expand(Match::start(top, levels), list, admits).map(|it| it.path).collect();
+        (ends, plain)
     }
 }

@@ -11,14 +11,14 @@ use gleaner_fs::{Descent, Dir, FileKind, Listing, TrashName, Visitor, current_us
 use super::temp::TempArea;
 use crate::config::Outputs;
 use crate::config::manifest::Rule;
-use crate::config::patterns::NameGlob;
 use crate::disk::link::Link;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::trees::unseen::{Unseen, is_a_media_library};
 use crate::model::{ItemError, Observer};
+use crate::pattern::NameGlob;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct SearchResults {
     /// Each with whether the way to it led through a hidden folder.
     pub(super) checkouts: Vec<(Checkout, bool)>,
     pub(super) broken_worktrees: Vec<(PathBuf, ItemError)>,
@@ -34,7 +34,7 @@ pub(super) struct Found {
     pub(super) with_sought_files: Vec<PathBuf>,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct RepositorySearch<'a> {
     pub(super) home: &'a Path,
     pub(super) outputs: &'a Outputs,
     pub(super) temp: &'a TempArea,
@@ -45,12 +45,14 @@ pub(super) struct Search<'a> {
     /// Other roots, trees that are known already, and mounts that may hang.
     pub(super) barriers: HashSet<PathBuf>,
     pub(super) observer: &'a dyn Observer,
-    pub(super) found: Mutex<Found>,
+    pub(super) found: Mutex<SearchResults>,
 }
 
-pub(super) struct Place {
+/// A folder that the search has come to.
+pub(super) struct Folder {
     path: PathBuf,
     in_checkout: bool,
+    /// The way to it led through a hidden folder.
     hidden: bool,
     /// Set in a temp folder.
     temp: Option<InTemp>,
@@ -64,38 +66,38 @@ struct InTemp {
     rules: Vec<Arc<Rule>>,
 }
 
-impl Search<'_> {
-    pub(super) fn run(self, roots: &[PathBuf]) -> Found {
+impl RepositorySearch<'_> {
+    pub(super) fn run(self, roots: &[PathBuf]) -> SearchResults {
         let start = |root: &PathBuf| {
             let temp = self.temp.has(root).then(InTemp::default);
-            (root.clone(), Place { path: root.clone(), in_checkout: false, hidden: false, temp })
+            (root.clone(), Folder { path: root.clone(), in_checkout: false, hidden: false, temp })
         };
         gleaner_fs::walk(&self, roots.iter().map(start).collect());
         self.found.into_inner().unwrap()
     }
 
-    /// Notes the checkout at `place`, and says whether the search goes on inside it.
-    fn enter_checkout(&self, place: &mut Place) -> bool {
-        let checkout = Checkout::at(&place.path);
+    /// Records the checkout at `folder`, and says whether the search goes on inside it.
+    fn enter_checkout(&self, folder: &mut Folder) -> bool {
+        let checkout = Checkout::at(&folder.path);
         let mut found = self.found.lock().unwrap();
         match checkout {
             Ok(Some(checkout)) => {
                 let is_linked = checkout.is_linked();
                 // A home that is a repository of dotfiles is still just the home.
-                let is_home = self.home.starts_with(&place.path);
-                place.in_checkout |= !is_home;
-                found.checkouts.push((checkout, place.hidden));
+                let is_home = self.home.starts_with(&folder.path);
+                folder.in_checkout |= !is_home;
+                found.checkouts.push((checkout, folder.hidden));
                 is_home || !is_linked
             }
-            Err(reason) if place.path.join(".git").is_file() && !place.in_checkout => {
-                found.broken_worktrees.push((place.path.clone(), reason));
+            Err(reason) if folder.path.join(".git").is_file() && !folder.in_checkout => {
+                found.broken_worktrees.push((folder.path.clone(), reason));
                 false
             }
             _ => true,
         }
     }
 
-    /// For a folder in a temp folder and in no checkout. Notes an output at `path`, and says whether the
+    /// For a folder in a temp folder and in no checkout. Records an output at `path`, and says whether the
     /// search goes on inside it.
     fn enter_loose(&self, path: &Path, temp: &mut InTemp, dir: &Dir, listing: &Listing) -> bool {
         let manifest = &self.outputs.rule;
@@ -112,17 +114,17 @@ impl Search<'_> {
     }
 }
 
-impl Visitor for Search<'_> {
-    type Place = Place;
+impl Visitor for RepositorySearch<'_> {
+    type Place = Folder;
 
-    fn visit(&self, mut place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
+    fn visit(&self, mut folder: Folder, opened: io::Result<&Dir>) -> Descent<Folder> {
         let mut descent = Vec::new();
-        let (dir, listing) = match folder.and_then(|dir| Ok((dir, dir.list()?))) {
+        let (dir, listing) = match opened.and_then(|dir| Ok((dir, dir.list()?))) {
             Ok(read) => read,
             // Much of a temp folder is other users'.
-            Err(_) if place.temp.is_some() => return descent,
+            Err(_) if folder.temp.is_some() => return descent,
             Err(error) => {
-                self.found.lock().unwrap().unseen.extend(Unseen::new(place.path, &error));
+                self.found.lock().unwrap().unseen.extend(Unseen::new(folder.path, &error));
                 return descent;
             }
         };
@@ -130,36 +132,36 @@ impl Visitor for Search<'_> {
             return descent;
         }
         self.observer.advanced(listing.iter().count() as u64);
-        let is_temp_folder = self.temp.folders.contains(&place.path);
+        let is_temp_folder = self.temp.folders.contains(&folder.path);
         if is_temp_folder {
-            // It is no project, whatever has been left in it.
-        } else if place.temp.is_some()
+            // The temp folder itself is no project, whatever has been left in it.
+        } else if folder.temp.is_some()
             && !dir.metadata().is_ok_and(|its| its.owner == current_user())
         {
             return descent;
         } else if has_dot_git(dir, &listing) {
-            if !self.enter_checkout(&mut place) {
+            if !self.enter_checkout(&mut folder) {
                 return descent;
             }
         } else if is_git_dir(&listing) {
-            self.found.lock().unwrap().bare.push(place.path);
+            self.found.lock().unwrap().bare.push(folder.path);
             return descent;
-        } else if let Some(temp) = place.temp.as_mut().filter(|_| !place.in_checkout)
-            && !self.enter_loose(&place.path, temp, dir, &listing)
+        } else if let Some(temp) = folder.temp.as_mut().filter(|_| !folder.in_checkout)
+            && !self.enter_loose(&folder.path, temp, dir, &listing)
         {
             return descent;
         }
         let (is_home, is_loose) =
-            (place.path == self.home, place.temp.is_some() && !place.in_checkout);
-        let is_in_a_project = place.temp.as_ref().is_some_and(|temp| temp.project.is_some());
+            (folder.path == self.home, folder.temp.is_some() && !folder.in_checkout);
+        let is_in_a_project = folder.temp.as_ref().is_some_and(|temp| temp.project.is_some());
         for entry in listing.iter() {
             // A link that is left lying in a temp folder, in no project, is nothing that anyone depends on.
             if entry.kind == FileKind::Symlink && (!is_loose || is_in_a_project) {
-                self.found.lock().unwrap().links.extend(Link::read(dir, &place.path, entry.name));
+                self.found.lock().unwrap().links.extend(Link::read(dir, &folder.path, entry.name));
             }
             if entry.kind != FileKind::Folder && self.sought.iter().any(|it| it.matches(entry.name))
             {
-                self.found.lock().unwrap().with_sought_files.push(place.path.clone());
+                self.found.lock().unwrap().with_sought_files.push(folder.path.clone());
             }
             if entry.kind != FileKind::Folder
                 || entry.name == ".git"
@@ -168,7 +170,7 @@ impl Visitor for Search<'_> {
                 continue;
             }
             let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
-            let path = place.path.join(entry.name);
+            let path = folder.path.join(entry.name);
             if (is_home && (is_hidden || entry.name == "Library"))
                 || is_a_media_library(&path)
                 || self.barriers.contains(&path)
@@ -176,8 +178,8 @@ impl Visitor for Search<'_> {
             {
                 continue;
             }
-            if place.in_checkout && self.place_names.iter().any(|name| entry.name == *name) {
-                self.found.lock().unwrap().subfolders.insert(place.path.clone());
+            if folder.in_checkout && self.place_names.iter().any(|name| entry.name == *name) {
+                self.found.lock().unwrap().subfolders.insert(folder.path.clone());
             }
             let rules = if is_temp_folder {
                 Vec::new()
@@ -185,11 +187,11 @@ impl Visitor for Search<'_> {
                 self.outputs.rule.candidates(entry.name, &listing)
             };
             if is_loose || (rules.is_empty() && !self.outputs.installed.matches_entry(entry)) {
-                let below = Place {
+                let below = Folder {
                     path,
-                    in_checkout: place.in_checkout,
-                    hidden: place.hidden || (is_hidden && !is_loose),
-                    temp: place
+                    in_checkout: folder.in_checkout,
+                    hidden: folder.hidden || (is_hidden && !is_loose),
+                    temp: folder
                         .temp
                         .as_ref()
                         .map(|temp| InTemp { project: temp.project.clone(), rules }),

@@ -1,9 +1,8 @@
 //! Which parts of the temp folders are searched for trees.
 //!
-//! A clone there loses its outputs as soon as a worktree would. So whatever shows a folder to be more
-//! than a temp folder takes it out: being a home, a root in the config, a working copy, a store or
-//! a shared cache. And people point `TMPDIR` at the disk that they work on, so where nothing but that
-//! variable calls a folder temporary, the projects in it are ordinary ones.
+//! A clone there loses its outputs as soon as a worktree would. So a folder is excluded if it is also a
+//! home, a root in the config, a working copy, a store or a shared cache. People also point `TMPDIR` at
+//! the disk that they work on: if only that variable calls a folder temporary, its projects are ordinary ones.
 
 use std::path::{Path, PathBuf};
 
@@ -18,10 +17,10 @@ use crate::model::Environment;
 #[derive(Debug, Default)]
 pub(super) struct TempArea {
     pub(super) folders: Vec<PathBuf>,
-    /// Those of them that are surely for nothing else.
-    for_scrap: Vec<PathBuf>,
+    /// Those of them in which nobody keeps work.
+    only_temporary: Vec<PathBuf>,
     /// The parts of them that are something else.
-    pub(super) apart: Vec<PathBuf>,
+    pub(super) excluded: Vec<PathBuf>,
 }
 
 impl TempArea {
@@ -34,38 +33,42 @@ impl TempArea {
         let is_in_a_checkout = |folder: &Path| {
             Checkout::own_root_around(folder).is_some_and(|root| !env.home().starts_with(root))
         };
-        let is_for_scrap = |folder: &Path| config.temp.is_some() || looks_temporary(env, folder);
+        let is_only_temporary =
+            |folder: &Path| config.temp.is_some() || looks_temporary(env, folder);
         // People point the variable at `~/.cache` and the like, where software is installed too.
         let is_of_the_home =
-            |folder: &Path| folder.starts_with(env.home()) && !is_for_scrap(folder);
+            |folder: &Path| folder.starts_with(env.home()) && !is_only_temporary(folder);
         let mut folders = env.temp_folders().to_vec();
         folders.retain(|folder| {
             !is_in_a_checkout(folder) && !is_of_the_home(folder) && !roots.contains(folder)
         });
-        let mut apart = roots.to_vec();
-        apart.push(env.home().into());
-        apart.extend(caches.iter().flat_map(|its| its.parts.iter().chain([&its.folder])).cloned());
+        let mut excluded = roots.to_vec();
+        excluded.push(env.home().into());
+        excluded
+            .extend(caches.iter().flat_map(|its| its.parts.iter().chain([&its.folder])).cloned());
         for store in config.store.values() {
             for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
                 let mut finder = Finder::new(&root, env);
                 for bucket in store.bucket.values().filter(|bucket| !bucket.files_only) {
-                    apart.extend(finder.matches(bucket).units.into_iter().map(|unit| unit.entry));
+                    excluded
+                        .extend(finder.matches(bucket).units.into_iter().map(|unit| unit.entry));
                 }
-                apart.push(root);
+                excluded.push(root);
             }
         }
-        apart.retain(|part| folders.iter().any(|temp| part.starts_with(temp) && part != temp));
-        let for_scrap = folders.iter().filter(|folder| is_for_scrap(folder)).cloned().collect();
-        Self { folders, for_scrap, apart }
+        excluded.retain(|part| folders.iter().any(|temp| part.starts_with(temp) && part != temp));
+        let only_temporary =
+            folders.iter().filter(|folder| is_only_temporary(folder)).cloned().collect();
+        Self { folders, only_temporary, excluded }
     }
 
-    pub(super) fn is_for_scrap(&self, path: &Path) -> bool {
-        self.has(path) && self.for_scrap.iter().any(|temp| path.starts_with(temp))
+    pub(super) fn is_only_temporary(&self, path: &Path) -> bool {
+        self.has(path) && self.only_temporary.iter().any(|temp| path.starts_with(temp))
     }
 
     pub(super) fn has(&self, path: &Path) -> bool {
         self.folders.iter().any(|temp| path.starts_with(temp))
-            && !self.apart.iter().any(|part| path.starts_with(part))
+            && !self.excluded.iter().any(|part| path.starts_with(part))
     }
 }
 

@@ -1,19 +1,17 @@
-//! Reading checked strings, so that an error points at the string and not at the list around it.
+//! Reading checked values from the config, so that an error points at the value and not at the list around it.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
-/// Reads a `T` from a string.
-pub(crate) fn checked<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: TryFrom<String, Error = String>,
-{
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     struct Visitor<T>(PhantomData<T>);
 
-    impl<T: TryFrom<String, Error = String>> de::Visitor<'_> for Visitor<T> {
+    impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for Visitor<T> {
         type Value = T;
 
         fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -21,23 +19,23 @@ where
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            text.to_owned().try_into().map_err(E::custom)
+            text.parse().map_err(E::custom)
         }
     }
 
     deserializer.deserialize_str(Visitor(PhantomData))
 }
 
-macro_rules! deserialize_checked {
+macro_rules! deserialize_from_str {
     ($($name:ty),*) => {$(
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                $crate::config::strings::checked(deserializer)
+                $crate::pattern::strings::parsed(deserializer)
             }
         }
     )*};
 }
-pub(crate) use deserialize_checked;
+pub(crate) use deserialize_from_str;
 
 /// Reads a list of strings, or a single one in its place.
 pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(

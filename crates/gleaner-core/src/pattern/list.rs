@@ -3,66 +3,17 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::OnceLock;
 
 use gleaner_fs::{Entry, FileKind, Listing};
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer};
 
-use super::strings::{deserialize_checked, one_or_many};
-
-/// No path is longer.
-const LONGEST_PATTERN: usize = 4096;
-/// Up to this much text always compiles, so that work can wait until a pattern is used.
-const SURELY_COMPILES: usize = 120;
-
-/// A glob in which `*` stays within one name and `**` spans folders.
-pub(crate) fn glob(text: &str) -> Result<Glob, String> {
-    if text.len() > LONGEST_PATTERN {
-        return Err(format!(
-            "a pattern may have {LONGEST_PATTERN} bytes, and this has {}",
-            text.len()
-        ));
-    }
-    glob_of_any_length(text)
-}
-
-/// For a pattern that has grown because its name forms were written out.
-pub(crate) fn glob_of_any_length(text: &str) -> Result<Glob, String> {
-    let glob = GlobBuilder::new(text).literal_separator(true).build();
-    let glob = glob.map_err(|error| error.to_string())?;
-    if text.len() > SURELY_COMPILES && GlobSet::new([&glob]).is_err() {
-        return Err("the pattern is too complicated".to_owned());
-    }
-    Ok(glob)
-}
-
-/// A glob for a single name. Compiling is slow, so it waits until a name has to be matched.
-#[derive(Debug)]
-pub(crate) struct NameGlob {
-    glob: Glob,
-    is_literal: bool,
-    compiled: OnceLock<GlobSet>,
-}
-
-impl NameGlob {
-    pub(crate) fn new(text: &str) -> Result<Self, String> {
-        let is_literal = !text.contains(['*', '?', '[', '{', '\\']);
-        Ok(Self { glob: glob(text)?, is_literal, compiled: OnceLock::new() })
-    }
-
-    /// The one name that it matches, if it has no wildcard.
-    pub(crate) fn literal(&self) -> Option<&str> {
-        self.is_literal.then(|| self.glob.glob())
-    }
-
-    pub(crate) fn matches(&self, name: &OsStr) -> bool {
-        let compile = || GlobSet::new([&self.glob]).unwrap_or_default();
-        name == self.glob.glob()
-            || self.glob.glob() == "*"
-            || (!self.is_literal && self.compiled.get_or_init(compile).is_match(name))
-    }
-}
+use super::name::LONGEST_PATTERN;
+use super::strings::{deserialize_from_str, one_or_many};
+use super::{PathPattern, PatternError, glob};
+use crate::model::schema_parts::{OneOrMany, same_schema};
 
 #[derive(Debug)]
 struct Pattern {
@@ -72,14 +23,14 @@ struct Pattern {
     folders_only: bool,
 }
 
-impl TryFrom<String> for Pattern {
-    type Error = String;
+impl FromStr for Pattern {
+    type Err = PatternError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, PatternError> {
         let path = text.trim_end_matches('/');
         let from_top = path.strip_prefix("./").unwrap_or(path).trim_start_matches('/');
-        if from_top.split('/').any(|name| ["", ".", ".."].contains(&name)) {
-            return Err(format!("{text:?} names nothing inside a folder"));
+        if !PathPattern::stays_inside(from_top) {
+            return Err(PatternError::NotInside(text.into()));
         }
         let depth = if from_top.contains("**") { usize::MAX } else { from_top.split('/').count() };
         Ok(Self {
@@ -90,7 +41,7 @@ impl TryFrom<String> for Pattern {
     }
 }
 
-deserialize_checked!(Pattern);
+deserialize_from_str!(Pattern);
 
 /// The bytes with which each name that a glob matches begins and ends, where it has no wildcard there.
 /// That rules out most names in a fraction of the time that matching takes.
@@ -138,7 +89,7 @@ impl Patterns {
 
     /// `None` if `text` is no pattern.
     pub(crate) fn one(text: &str) -> Option<Self> {
-        Some(Self::new(vec![text.to_owned().try_into().ok()?]))
+        Some(Self::new(vec![text.parse().ok()?]))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -181,6 +132,10 @@ impl Patterns {
         self.matches(Path::new(""), 0, entry)
     }
 
+    pub(crate) fn matches_file(&self, name: &OsStr) -> bool {
+        self.matches_entry(Entry { name, kind: FileKind::File })
+    }
+
     pub(crate) fn matches_folder(&self, name: &OsStr) -> bool {
         self.matches_entry(Entry { name, kind: FileKind::Folder })
     }
@@ -206,10 +161,10 @@ impl Patterns {
         )
     }
 
-    /// Whether a folder holds such evidence. A folder counts only for a pattern that asks for one.
+    /// Whether something in `listing` matches. A folder counts only for a pattern that ends in a slash.
     pub(crate) fn found_in(&self, listing: &Listing) -> bool {
         listing.iter().any(|entry| {
-            let as_file = || self.matches_entry(Entry { kind: FileKind::File, ..entry });
+            let as_file = || self.matches_file(entry.name);
             match entry.kind {
                 FileKind::File | FileKind::Symlink => as_file(),
                 FileKind::Folder => self.matches_entry(entry) && !as_file(),
@@ -234,6 +189,8 @@ impl<'de> Deserialize<'de> for Patterns {
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct BranchPatterns(Patterns, #[serde(skip)] OnceLock<Option<GlobSet>>);
+
+same_schema!(Patterns, BranchPatterns => OneOrMany);
 
 impl BranchPatterns {
     pub(crate) fn matches(&self, branch: &str) -> bool {
