@@ -1,4 +1,4 @@
-//! Work that nobody waits for.
+//! Starts a process that nobody waits for, and sets the priority and the limits of such a process.
 
 use std::io;
 use std::os::fd::RawFd;

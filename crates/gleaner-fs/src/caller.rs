@@ -3,18 +3,21 @@
 //! The direct parent is often there for this one call only: the `sh -c` of Node's `exec` and of Python's
 //! `shell=True`, the subshell of `$(...)`, or a launcher such as `npx`.
 
+use std::io;
+use std::os::unix::process::parent_id;
 use std::path::Path;
 
-use crate::sys;
+use crate::{Process, sys};
 
 const SHELLS: [&str; 12] =
     ["sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh"];
 const LAUNCHERS: [&str; 12] = [
     "timeout", "time", "sudo", "doas", "xargs", "flock", "npx", "pnpx", "bunx", "uv", "uvx", "pipx",
 ];
-/// These adopt orphans, or serve one remote command. Their life says nothing about a session.
-const BYSTANDERS: [&str; 7] =
-    ["init", "systemd", "launchd", "tini", "docker-init", "sshd", "sshd-session"];
+/// These adopt orphans, so their life says nothing about a session.
+const REAPERS: [&str; 5] = ["init", "systemd", "launchd", "tini", "docker-init"];
+/// Nor does that of a server which runs one remote command.
+const SERVERS: [&str; 2] = ["sshd", "sshd-session"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
@@ -29,12 +32,12 @@ pub enum Caller {
 impl Caller {
     /// The nearest ancestor that is not there only to run this program.
     pub fn find() -> Self {
-        let mut pid = std::os::unix::process::parent_id();
+        let mut pid = parent_id();
         let mut arguments = sys::arguments_of(pid).unwrap_or_default();
         loop {
             let above = sys::parent_and_name(pid).ok().and_then(|(parent, _)| {
                 let (_, name) = sys::parent_and_name(parent).ok()?;
-                let is_a_bystander = BYSTANDERS.contains(&name.as_str());
+                let is_a_bystander = REAPERS.contains(&&*name) || SERVERS.contains(&&*name);
                 (!is_a_bystander).then(|| (parent, sys::arguments_of(parent).unwrap_or_default()))
             });
             let is_a_fork = above.as_ref().is_some_and(|(_, its)| *its == arguments);
@@ -79,6 +82,24 @@ impl Caller {
         }
         if is_a_fork { Self::Fleeting(pid) } else { Self::Lasting(pid) }
     }
+}
+
+/// The agent that ran this program as its hook: the nearest ancestor that is not a shell or a wrapper
+/// around the command. `None` if it has exited, and left this one to the system.
+pub fn hook_caller() -> io::Result<Option<Process>> {
+    let mut pid = parent_id();
+    while pid != 0 {
+        let (parent, name) = sys::parent_and_name(pid)?;
+        if REAPERS.contains(&&*name) {
+            break;
+        }
+        let is_wrapper = SHELLS.contains(&&*name) || ["timeout", "sudo"].contains(&&*name);
+        if !is_wrapper && !sys::shares_input(pid) {
+            return Process::find(pid);
+        }
+        pid = parent;
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What a process was started on, by its command line.
+//! Finds the scripts and files that a process was started with, by its command line.
 //!
 //! An interpreter neither keeps its script open, nor shows the link that it was started by. A process
 //! can also write a title over its command line, as Node's `process.title` does. Then its variables
@@ -12,11 +12,11 @@ use std::sync::LazyLock;
 
 use crate::{Mount, MountTable};
 
-/// A linker has thousands, and each costs a `stat`.
+/// A linker has thousands of arguments, and each costs a `stat`.
 const MOST_WORDS: usize = 32;
 
 /// Set by shells, by npm and its like, by pm2 and by Python's environments.
-const TELLING: [&str; 6] =
+const PATH_VARIABLES: [&str; 6] =
     ["_", "PWD", "INIT_CWD", "npm_package_json", "pm_exec_path", "VIRTUAL_ENV"];
 
 static OWN_ARGUMENTS: LazyLock<Vec<OsString>> =
@@ -55,7 +55,7 @@ pub(crate) fn started_from(
     if has_a_title(arguments) {
         let lines = [&arguments[..1], &parents_arguments()].concat();
         found.extend(lines.iter().flat_map(|line| words_in(line)).filter_map(|word| file(&word)));
-        found.extend(TELLING.into_iter().filter_map(variable).map(Into::into));
+        found.extend(PATH_VARIABLES.into_iter().filter_map(variable).map(Into::into));
     }
     let real = |path: PathBuf| {
         if is_remote(&path) {

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread::JoinHandle;
 
-use crate::Extras;
+use crate::{Extras, MoreMetadata};
 
 /// Makes a regular file at the second path from the one at the first.
 pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
@@ -41,7 +41,7 @@ pub fn convert_file(
     convert: impl FnOnce(File, &mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let source = crate::open_regular(from)?;
-    let mut target = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    let mut target = crate::create_file(to, 0o600)?;
     let metadata = source.metadata()?;
     convert(source, &mut target)?;
     target.set_permissions(metadata.permissions())?;
@@ -53,7 +53,7 @@ pub fn convert_file(
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     convert_file(from, to, |mut from, to| {
         let metadata = from.metadata()?;
-        if metadata.blocks() * 512 < metadata.len() {
+        if metadata.allocated() < metadata.len() {
             write_with_holes(from, to)
         } else {
             // This shares blocks where the filesystem can.
@@ -89,7 +89,7 @@ pub fn mirror_except(
     } else if metadata.is_symlink() {
         crate::symlink(from.read_link()?, to)
     } else if metadata.is_dir() {
-        fs::DirBuilder::new().mode(0o700).create(to)?;
+        crate::create_new_private_folder(to)?;
         for entry in from.read_dir()? {
             let entry = entry?;
             if !left_out(&entry.path()) {

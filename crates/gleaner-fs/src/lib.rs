@@ -14,26 +14,26 @@ mod extents;
 mod extras;
 mod file;
 mod foreground;
-mod guarded;
 mod listing;
 mod lock;
 mod mounts;
+mod probe;
 mod process;
 mod purge;
+mod self_check;
 mod sight;
 mod space;
 mod spelling;
 mod stamp;
 mod sys;
 mod trash;
-mod trial;
 mod unix;
 mod usage;
 mod walk;
 mod witness;
 
 pub use background::{lower_priority, raise_descriptor_limit, spawn_detached};
-pub use caller::Caller;
+pub use caller::{Caller, hook_caller};
 pub use child::{Dialogue, Program, ProgramError, collect_output, spawn};
 pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
@@ -51,20 +51,20 @@ pub use file::{
     read_bounded,
 };
 pub use foreground::{run_in_foreground, shell_status, supervise};
-pub use guarded::{knock, leave_cloud_files_alone, refuse_if_silent};
 pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
+pub use probe::{knock, leave_cloud_files_alone, refuse_if_silent};
 pub use process::{
     Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace, uptime,
 };
 pub use purge::{PurgeWatcher, purge};
+pub use self_check::{Abilities, Ability, SelfCheckError, try_abilities, try_without_writing};
 pub use sight::Sight;
 pub use space::{Room, Space, Volume};
 pub use spelling::{has_another_name, ignores_case, real_path};
 pub use stamp::{Stamp, StampNumbers, unix_time};
 pub use trash::{TrashEntry, TrashName, exchange, move_to_free_path, unlink_file};
-pub use trial::{Abilities, Ability, NoTrial, try_abilities, try_without_writing};
 pub use unix::{
     MoreMetadata, as_name, as_path, bytes_of, connect, create_file, create_new_private_folder,
     create_private_folder, options_with_mode, permissions, read_at, set_owner, symlink,

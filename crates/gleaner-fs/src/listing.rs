@@ -24,18 +24,18 @@ pub struct Entry<'a> {
 #[derive(Debug, Default)]
 pub struct Listing {
     names: Vec<u8>,
-    entries: Vec<Listed>,
+    entries: Vec<Slot>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Listed {
+struct Slot {
     inode: u64,
     start: usize,
     length: u16,
     kind: FileKind,
 }
 
-impl Listed {
+impl Slot {
     fn name(self, names: &[u8]) -> &OsStr {
         OsStr::from_bytes(&names[self.start..self.start + usize::from(self.length)])
     }
@@ -58,7 +58,7 @@ impl Listing {
     }
 
     fn append(&mut self, other: &Self) {
-        let moved = |its: &Listed| Listed { start: its.start + self.names.len(), ..*its };
+        let moved = |its: &Slot| Slot { start: its.start + self.names.len(), ..*its };
         self.entries.extend(other.entries.iter().map(moved));
         self.names.extend_from_slice(&other.names);
     }
@@ -133,7 +133,7 @@ impl Dir {
                 None => self.metadata_of(name)?.kind,
             };
             let length = name.len().try_into().map_err(io::Error::other)?;
-            listing.entries.push(Listed { inode, start: listing.names.len(), length, kind });
+            listing.entries.push(Slot { inode, start: listing.names.len(), length, kind });
             listing.names.extend_from_slice(name.as_bytes());
             Ok(())
         })?;

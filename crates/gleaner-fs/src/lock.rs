@@ -98,8 +98,8 @@ impl Drop for Lock {
 pub struct FileLocks(OnceLock<Option<Vec<FileId>>>);
 
 impl FileLocks {
-    /// Where it has to be tried after all, the lock `turn` is held meanwhile, for programs that
-    /// take turns at probing.
+    /// Where the system lists no locks, `file` is locked for an instant instead. A program may have a
+    /// second lock, `turn`, that it takes around its own attempts; that is then held meanwhile.
     pub fn is_held(&self, file: &File, turn: Option<&Path>) -> io::Result<bool> {
         if let Some(held) =
             sys::is_lock_listed(self.0.get_or_init(sys::all_locks).as_deref(), file)?

@@ -175,26 +175,8 @@ impl Process {
         }
     }
 
-    /// The program that wanted this one run: the nearest ancestor that is not a shell or a wrapper
-    /// around the command. `None` if it has exited, and left this one to the system.
     pub fn real_caller() -> io::Result<Option<Self>> {
-        const WRAPPERS: [&str; 14] = [
-            "sh", "ash", "bash", "dash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "pwsh",
-            "timeout", "sudo",
-        ];
-        const REAPERS: [&str; 5] = ["init", "systemd", "launchd", "tini", "docker-init"];
-        let mut pid = std::os::unix::process::parent_id();
-        while pid != 0 {
-            let (parent, name) = sys::parent_and_name(pid)?;
-            if REAPERS.contains(&name.as_str()) {
-                break;
-            }
-            if !WRAPPERS.contains(&name.as_str()) && !sys::shares_input(pid) {
-                return Self::find(pid);
-            }
-            pid = parent;
-        }
-        Ok(None)
+        crate::hook_caller()
     }
 
     pub fn liveness(&self) -> Liveness {

@@ -35,41 +35,40 @@ impl PurgeWatcher for () {
 
 /// Deletes each trash entry as far as it can, and returns a result for each.
 pub fn purge(trash: &[&TrashEntry], watcher: &dyn PurgeWatcher) -> Vec<io::Result<()>> {
-    let mut trash_folders: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
-    for (number, trashed) in trash.iter().enumerate() {
-        trash_folders.entry(&trashed.trash_folder).or_default().push((number, &trashed.name));
+    let mut by_folder: BTreeMap<&Path, Vec<(usize, &OsStr)>> = BTreeMap::new();
+    for (number, entry) in trash.iter().enumerate() {
+        by_folder.entry(&entry.trash_folder).or_default().push((number, &entry.name));
     }
-    let mut open_trash_folders = trash_folders.keys().flat_map(|path| Dir::open_exact(path));
+    let mut open = by_folder.keys().flat_map(|path| Dir::open_exact(path));
     let purge = Purge {
         watcher,
         first_errors: trash.iter().map(|_| OnceLock::new()).collect(),
-        must_not_crowd: open_trash_folders
-            .any(|trash_folder| sys::reserves_room_to_unlink(&trash_folder)),
+        must_not_crowd: open.any(|dir| sys::reserves_room_to_unlink(&dir)),
     };
     let mut folders = Vec::new();
-    for (path, in_trash) in &trash_folders {
-        let Ok((device, trash_folder)) = Dir::open_exact(path)
-            .and_then(|trash_folder| Ok((trash_folder.metadata()?.id.device, trash_folder)))
+    for (path, in_trash) in &by_folder {
+        let Ok((device, dir)) =
+            Dir::open_exact(path).and_then(|dir| Ok((dir.metadata()?.id.device, dir)))
         else {
             continue;
         };
         let is_folder = |(_, name): &&(usize, &OsStr)| {
-            trash_folder.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
+            dir.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
         };
         let (own_folders, files): (Vec<_>, Vec<_>) = in_trash.iter().partition(is_folder);
         folders.extend(
             own_folders
                 .into_iter()
-                .map(|&(trashed, name)| (path.join(name), Work::Folder { trashed, device })),
+                .map(|&(entry, name)| (path.join(name), Deletion::Folder { entry, device })),
         );
         let batch = |files: &[&(usize, &OsStr)]| {
             (
                 path.to_path_buf(),
-                Work::Files(files.iter().map(|&&(trashed, name)| (trashed, name.into())).collect()),
+                Deletion::Files(files.iter().map(|&&(entry, name)| (entry, name.into())).collect()),
             )
         };
         if !files.is_empty() {
-            let _ = trash_folder.keeping_mtime(|| {
+            let _ = dir.keeping_mtime(|| {
                 walk(&purge, files.chunks(BATCH).map(batch).collect());
                 Ok(())
             });
@@ -78,37 +77,33 @@ pub fn purge(trash: &[&TrashEntry], watcher: &dyn PurgeWatcher) -> Vec<io::Resul
     walk(&purge, folders);
     let closed = trash.iter().zip(purge.first_errors);
     closed
-        .map(|(trashed, cause)| close(trashed).map_err(|error| cause.into_inner().unwrap_or(error)))
+        .map(|(entry, cause)| close(entry).map_err(|error| cause.into_inner().unwrap_or(error)))
         .collect()
 }
 
 /// The same for one small folder, with no thread but this one. What stays is a later run's to delete.
-pub(crate) fn purge_alone(trashed: &TrashEntry) {
+pub(crate) fn purge_alone(entry: &TrashEntry) {
     let purge = Purge { watcher: &(), first_errors: vec![OnceLock::new()], must_not_crowd: false };
-    if let Ok(folder) = crate::stat(&trashed.path()) {
-        let work = Work::Folder { trashed: 0, device: folder.id.device };
-        crate::walk_alone(&purge, vec![(trashed.path(), work)]);
-        let _ = close(trashed);
+    if let Ok(folder) = crate::stat(&entry.path()) {
+        let deletion = Deletion::Folder { entry: 0, device: folder.id.device };
+        crate::walk_alone(&purge, vec![(entry.path(), deletion)]);
+        let _ = close(entry);
     }
 }
 
 /// Removes the trash entry itself, which by now is an empty folder, or gone.
-fn close(trashed: &TrashEntry) -> io::Result<()> {
-    let trash_folder = Dir::open_exact(&trashed.trash_folder)?;
-    match trash_folder.keeping_mtime(|| {
-        Ok(rustix::fs::unlinkat(&trash_folder, &trashed.name, AtFlags::REMOVEDIR)?)
-    }) {
+fn close(entry: &TrashEntry) -> io::Result<()> {
+    let dir = Dir::open_exact(&entry.trash_folder)?;
+    match dir.keeping_mtime(|| Ok(rustix::fs::unlinkat(&dir, &entry.name, AtFlags::REMOVEDIR)?)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         closed => closed,
     }
 }
 
-enum Work {
-    Folder {
-        trashed: usize,
-        device: u64,
-    },
-    /// Each with its trash entry.
+enum Deletion {
+    /// `entry` is the number of the trash entry that it lies in.
+    Folder { entry: usize, device: u64 },
+    /// Each with the number of its trash entry.
     Files(Vec<(usize, OsString)>),
 }
 
@@ -119,24 +114,24 @@ struct Purge<'a> {
 }
 
 impl Purge<'_> {
-    fn note(&self, trashed: usize, error: io::Error) {
+    fn note(&self, entry: usize, error: io::Error) {
         if error.kind() != io::ErrorKind::NotFound {
-            let _ = self.first_errors[trashed].set(error);
+            let _ = self.first_errors[entry].set(error);
         }
     }
 
     fn unlink<'n>(&self, dir: &Dir, files: impl Iterator<Item = (usize, &'n OsStr)>) {
         let mut removed = 0;
-        for (trashed, name) in files.take_while(|_| !self.watcher.should_stop()) {
+        for (entry, name) in files.take_while(|_| !self.watcher.should_stop()) {
             match rustix::fs::unlinkat(dir, name, AtFlags::empty()) {
                 Ok(()) => removed += 1,
-                Err(error) => self.note(trashed, error.into()),
+                Err(error) => self.note(entry, error.into()),
             }
         }
         self.watcher.removed(removed);
     }
 
-    fn empty(&self, dir: &Dir, trashed: usize, device: u64) -> io::Result<Descent<Work>> {
+    fn empty(&self, dir: &Dir, entry: usize, device: u64) -> io::Result<Descent<Deletion>> {
         let metadata = dir.metadata()?;
         if metadata.leaves(device) {
             return Err(io::Error::other("a filesystem is mounted inside it"));
@@ -147,47 +142,44 @@ impl Purge<'_> {
         }
         let listing = dir.list()?;
         let (folders, files): (Vec<_>, Vec<_>) =
-            listing.iter().partition(|entry| entry.kind == FileKind::Folder);
+            listing.iter().partition(|found| found.kind == FileKind::Folder);
         let mut batches = files.chunks(BATCH);
-        self.unlink(
-            dir,
-            batches.next().unwrap_or_default().iter().map(|file| (trashed, file.name)),
-        );
+        self.unlink(dir, batches.next().unwrap_or_default().iter().map(|file| (entry, file.name)));
         let rest = batches.map(|batch| {
             (
                 AGAIN.into(),
-                Work::Files(batch.iter().map(|file| (trashed, file.name.into())).collect()),
+                Deletion::Files(batch.iter().map(|file| (entry, file.name.into())).collect()),
             )
         });
         Ok(folders
             .iter()
-            .map(|folder| (folder.name.into(), Work::Folder { trashed, device }))
+            .map(|folder| (folder.name.into(), Deletion::Folder { entry, device }))
             .chain(rest)
             .collect())
     }
 }
 
 impl Visitor for Purge<'_> {
-    type Place = Work;
+    type Place = Deletion;
 
     /// An unlink may wait for a discard, and many can wait at once.
     fn most_threads(&self) -> usize {
         if self.must_not_crowd { 4 } else { cores() + 62 }
     }
 
-    fn visit(&self, work: Work, folder: io::Result<&Dir>) -> Descent<Work> {
-        match (work, folder) {
+    fn visit(&self, deletion: Deletion, folder: io::Result<&Dir>) -> Descent<Deletion> {
+        match (deletion, folder) {
             _ if self.watcher.should_stop() => {}
-            (Work::Folder { trashed, device }, folder) => {
-                match folder.and_then(|dir| self.empty(dir, trashed, device)) {
+            (Deletion::Folder { entry, device }, folder) => {
+                match folder.and_then(|dir| self.empty(dir, entry, device)) {
                     Ok(descent) => return descent,
-                    Err(error) => self.note(trashed, error),
+                    Err(error) => self.note(entry, error),
                 }
             }
-            (Work::Files(files), Ok(dir)) => {
-                self.unlink(dir, files.iter().map(|(trashed, name)| (*trashed, &**name)));
+            (Deletion::Files(files), Ok(dir)) => {
+                self.unlink(dir, files.iter().map(|(entry, name)| (*entry, &**name)));
             }
-            (Work::Files(files), Err(error)) => self.note(files[0].0, error),
+            (Deletion::Files(files), Err(error)) => self.note(files[0].0, error),
         }
         Vec::new()
     }

@@ -18,7 +18,7 @@ const LOCAL: [&str; 11] =
 /// What container runtimes make a container's own, writable root of.
 const LAYERED: [&str; 2] = ["overlay", "fuse.fuse-overlayfs"];
 
-/// One look around, taken when it is first needed.
+/// The mounts and the PID namespaces, each read when it is first needed.
 #[derive(Debug, Default)]
 pub struct Sight {
     nested_pids: OnceLock<Option<Vec<(u32, u32)>>>,

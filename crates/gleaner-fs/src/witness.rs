@@ -19,7 +19,7 @@ const SCRIPT: &str =
 const LONGEST_ORPHAN: Duration = Duration::from_mins(1);
 
 /// How long a witness is given to write down a death that has only just happened.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// Dropping it ends the witness, which then writes nothing.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ impl Witness {
     pub fn end_of_work(stem: &Path) -> Option<SystemTime> {
         let date = |extension| stem.with_extension(extension).metadata().ok()?.modified().ok();
         let began = Instant::now();
-        while date("ended").is_none() && began.elapsed() < PATIENCE {
+        while date("ended").is_none() && began.elapsed() < LONGEST_WAIT {
             std::thread::sleep(Duration::from_millis(10));
         }
         let died = date("died")?;

@@ -5,16 +5,17 @@
 
 use std::time::Duration;
 
+use super::answers::AnswerStore;
 use super::connection::{Connection, Reply};
-use super::failure::Failure;
-use super::limit::{Limit, Wait};
-use super::memory::Notebook;
+use super::error::ForgeError;
+use super::limit::{AskedWait, RateLimit};
+use super::remote::api_address;
 use super::token::Tokens;
 use crate::config::forges::Forge;
 use crate::model::{Environment, trace};
 
 /// The pauses before the second, third and fourth attempt at a request.
-const BACK_OFF: [Duration; 3] =
+const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(250), Duration::from_millis(500), Duration::from_secs(1)];
 /// A rate limit that lasts longer than this is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -26,31 +27,31 @@ const MOST_FAILURES_IN_A_ROW: usize = 3;
 
 pub(super) struct Client<'a> {
     env: &'a Environment,
-    notebook: &'a dyn Notebook,
+    store: &'a dyn AnswerStore,
     origin: String,
     connection: Connection,
     tokens: Tokens<'a>,
-    limit: Limit<'a>,
+    limit: RateLimit<'a>,
     waiting_left: Duration,
     failures_in_a_row: usize,
     /// Why nothing more is sent in this run.
-    given_up: Option<Failure>,
+    given_up: Option<ForgeError>,
 }
 
 impl<'a> Client<'a> {
     pub(super) fn new(
         env: &'a Environment,
-        notebook: &'a dyn Notebook,
+        store: &'a dyn AnswerStore,
         forge: &Forge,
         host: &str,
-    ) -> Result<Self, Failure> {
-        let origin = forge.api(host).split('/').take(3).collect::<Vec<_>>().join("/");
+    ) -> Result<Self, ForgeError> {
+        let origin = api_address(forge, host).split('/').take(3).collect::<Vec<_>>().join("/");
         let connection = Connection::new(env, &origin)?;
         let tokens = Tokens::new(env, forge, host);
         Ok(Self {
             env,
-            notebook,
-            limit: Limit::recall(env, notebook, &origin, tokens.current().is_some()),
+            store,
+            limit: RateLimit::recall(env, store, &origin, tokens.current().is_some()),
             origin,
             connection,
             tokens,
@@ -71,13 +72,13 @@ impl<'a> Client<'a> {
     }
 
     /// The forge's successful reply.
-    pub(super) fn get(&mut self, address: &str) -> Result<Reply, Failure> {
+    pub(super) fn get(&mut self, address: &str) -> Result<Reply, ForgeError> {
         if let Some(failure) = &self.given_up {
             return Err(failure.clone());
         }
         let outcome = self.follow_redirects(address);
-        let is_ailing = outcome.as_ref().is_err_and(Failure::is_passing);
-        self.failures_in_a_row = if is_ailing { self.failures_in_a_row + 1 } else { 0 };
+        let is_transient = outcome.as_ref().is_err_and(ForgeError::is_transient);
+        self.failures_in_a_row = if is_transient { self.failures_in_a_row + 1 } else { 0 };
         outcome.inspect_err(|failure| {
             if failure.concerns_the_host() || self.failures_in_a_row == MOST_FAILURES_IN_A_ROW {
                 self.given_up = Some(failure.clone());
@@ -85,58 +86,59 @@ impl<'a> Client<'a> {
         })
     }
 
-    fn follow_redirects(&mut self, address: &str) -> Result<Reply, Failure> {
+    fn follow_redirects(&mut self, address: &str) -> Result<Reply, ForgeError> {
         let mut address = address.to_owned();
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.send_patiently(&address)?;
+            let reply = self.send_with_retries(&address)?;
             let target = match reply.status {
                 200 => return Ok(reply),
                 301..=303 | 307 | 308 => reply.header("location"),
-                401 => return Err(Failure::Unauthorized),
-                403 => return Err(Failure::Forbidden),
-                404 | 422 => return Err(Failure::NotFound),
-                status => return Err(Failure::Status(status)),
+                401 => return Err(ForgeError::Unauthorized),
+                403 => return Err(ForgeError::Forbidden),
+                404 | 422 => return Err(ForgeError::NotFound),
+                status => return Err(ForgeError::Status(status)),
             };
-            address = target.and_then(|target| self.own(target)).ok_or(Failure::ForeignRedirect)?;
+            address =
+                target.and_then(|target| self.own(target)).ok_or(ForgeError::ForeignRedirect)?;
         }
-        Err(Failure::EndlessRedirects)
+        Err(ForgeError::EndlessRedirects)
     }
 
     /// Sends a request until its reply is one that another attempt would not change.
-    fn send_patiently(&mut self, address: &str) -> Result<Reply, Failure> {
-        let mut back_off = BACK_OFF.into_iter();
+    fn send_with_retries(&mut self, address: &str) -> Result<Reply, ForgeError> {
+        let mut pauses = RETRY_PAUSES.into_iter();
         loop {
             if let Some((left, until)) = self.limit.pause()
                 && !self.wait(left)
             {
-                return Err(Failure::Limited(until));
+                return Err(ForgeError::Limited(until));
             }
             let began = std::time::Instant::now();
             let outcome = self.connection.get(address, self.tokens.current());
             trace::forge(address, outcome.as_ref().ok().map(|reply| reply.status), began);
-            let is_limited = outcome.as_ref().is_ok_and(|reply| self.limit.take_in(reply));
+            let is_limited = outcome.as_ref().is_ok_and(|reply| self.limit.record(reply));
             let failure = match outcome {
                 Ok(_) if is_limited => {
                     if let Some((_, until)) = self.limit.pause().filter(|it| it.0 > LONGEST_WAIT) {
-                        return Err(Failure::Limited(until));
+                        return Err(ForgeError::Limited(until));
                     }
-                    if !back_off.next().is_some_and(|pause| self.wait(pause)) {
+                    if !pauses.next().is_some_and(|pause| self.wait(pause)) {
                         // The short waits that it asks for do not help.
-                        return Err(Failure::Limited(self.limit.begin_pause(Wait::Unsaid)));
+                        return Err(ForgeError::Limited(self.limit.begin_pause(AskedWait::Unsaid)));
                     }
                     continue;
                 }
                 Ok(reply) if reply.status == 401 && self.tokens.current().is_some() => {
                     self.tokens.pass_over_refused();
                     let has_token = self.tokens.current().is_some();
-                    self.limit = Limit::recall(self.env, self.notebook, &self.origin, has_token);
+                    self.limit = RateLimit::recall(self.env, self.store, &self.origin, has_token);
                     continue;
                 }
-                Ok(reply) if !Failure::Status(reply.status).is_passing() => return Ok(reply),
-                Ok(reply) => Failure::Status(reply.status),
+                Ok(reply) if !ForgeError::Status(reply.status).is_transient() => return Ok(reply),
+                Ok(reply) => ForgeError::Status(reply.status),
                 Err(failure) => failure,
             };
-            if !(failure.is_passing() && back_off.next().is_some_and(|pause| self.wait(pause))) {
+            if !(failure.is_transient() && pauses.next().is_some_and(|pause| self.wait(pause))) {
                 return Err(failure);
             }
         }

@@ -10,7 +10,7 @@ use ureq::Agent;
 use ureq::http::HeaderMap;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::failure::{Failure, Route};
+use super::error::{ForgeError, Route};
 use super::proxy;
 use crate::model::Environment;
 
@@ -36,7 +36,7 @@ pub(super) struct Connection {
 
 impl Connection {
     /// Checks the settings, and sends nothing yet.
-    pub(super) fn new(env: &Environment, origin: &str) -> Result<Self, Failure> {
+    pub(super) fn new(env: &Environment, origin: &str) -> Result<Self, ForgeError> {
         let (variable, proxy) = proxy::for_origin(env, origin)?.unzip();
         let needs_tls = origin.starts_with("https:");
         #[allow(deprecated, reason = "ring builds in seconds, with any C compiler")]
@@ -56,7 +56,7 @@ impl Connection {
         Ok(Self { agent: config.build().into(), route: Route(variable) })
     }
 
-    pub(super) fn get(&self, address: &str, token: Option<&str>) -> Result<Reply, Failure> {
+    pub(super) fn get(&self, address: &str, token: Option<&str>) -> Result<Reply, ForgeError> {
         let mut request = self
             .agent
             .get(address)
@@ -70,12 +70,12 @@ impl Connection {
         let mut body = Vec::new();
         let read = stream.as_reader().take(REPLY_LIMIT + 1).read_to_end(&mut body);
         if read.map_err(|error| self.failure(error.into()))? as u64 > REPLY_LIMIT {
-            return Err(Failure::TooLarge(REPLY_LIMIT));
+            return Err(ForgeError::TooLarge(REPLY_LIMIT));
         }
         Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
     }
 
-    fn failure(&self, error: ureq::Error) -> Failure {
+    fn failure(&self, error: ureq::Error) -> ForgeError {
         use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let (tls_error, is_dropped) = match &error {
             ureq::Error::Rustls(cause) => (Some(cause), false),
@@ -89,19 +89,19 @@ impl Connection {
             _ => (None, false),
         };
         if let Some(rustls::Error::InvalidCertificate(why)) = tls_error {
-            return Failure::Untrusted(why.clone());
+            return ForgeError::Untrusted(why.clone());
         }
         let (route, cause) = (self.route, Arc::new(error));
         if is_dropped {
-            Failure::Dropped { route, cause }
+            ForgeError::Dropped { route, cause }
         } else {
-            Failure::Unreachable { route, cause }
+            ForgeError::Unreachable { route, cause }
         }
     }
 }
 
 /// As in OpenSSL, `SSL_CERT_FILE` and `SSL_CERT_DIR` take the place of the system's authorities.
-fn authorities(env: &Environment) -> Result<RootCerts, Failure> {
+fn authorities(env: &Environment) -> Result<RootCerts, ForgeError> {
     let (file, folders) = (env.variable("SSL_CERT_FILE"), env.variable("SSL_CERT_DIR"));
     let variable = match (file, folders) {
         (None, None) => return Ok(RootCerts::PlatformVerifier),
@@ -116,7 +116,7 @@ fn authorities(env: &Environment) -> Result<RootCerts, Failure> {
         found.extend(load_certs_from_paths(None, absolute(&folder).as_deref()).certs);
     }
     if found.is_empty() {
-        return Err(Failure::NoCertificates(variable));
+        return Err(ForgeError::NoCertificates(variable));
     }
     Ok(found.iter().map(|der| Certificate::from_der(der).to_owned()).into())
 }

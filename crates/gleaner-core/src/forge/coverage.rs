@@ -28,19 +28,19 @@ struct Stretch {
 }
 
 impl Coverage {
-    pub(super) fn begin_reading(&self, now: Timestamp) -> Reading {
+    pub(super) fn cursor(&self, now: Timestamp) -> Cursor {
         // A date in the future would make all that happens until then look as if it had been read.
         let believable = now.checked_add(CLOCK_SKEW).unwrap_or(now);
         let mut earlier = self.clone();
         earlier.complete_until.take_if(|until| *until > believable);
         earlier.stretches.retain(|stretch| stretch.newest <= believable);
         let (newest, oldest) = (None, None);
-        Reading { earlier, believable, newest, oldest, page: 0, next_page: 1, is_complete: false }
+        Cursor { earlier, believable, newest, oldest, page: 0, next_page: 1, is_complete: false }
     }
 }
 
 /// One run's way down the list. It starts at the top, and skips what earlier runs have read.
-pub(super) struct Reading {
+pub(super) struct Cursor {
     /// What earlier runs have read, less what this one has joined to its own stretch.
     earlier: Coverage,
     believable: Timestamp,
@@ -52,7 +52,7 @@ pub(super) struct Reading {
     is_complete: bool,
 }
 
-impl Reading {
+impl Cursor {
     pub(super) fn next_page(&self) -> usize {
         self.next_page
     }
@@ -63,7 +63,7 @@ impl Reading {
     }
 
     /// Takes in when each entry of the next page was updated, and returns all that is covered now.
-    pub(super) fn take_in(&mut self, dates: Vec<Option<Timestamp>>, has_more: bool) -> Coverage {
+    pub(super) fn record(&mut self, dates: Vec<Option<Timestamp>>, has_more: bool) -> Coverage {
         let mut dates = dates.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
         dates.retain(|date| *date <= self.believable);
         if self.is_jumping() && dates.first().copied() <= self.oldest {
@@ -123,7 +123,7 @@ mod tests {
 
     /// Pull requests are closed, updated and reopened between runs that are each cut short.
     #[test]
-    fn a_reading_that_reaches_a_moment_has_missed_nothing_since() {
+    fn a_cursor_that_reaches_a_moment_has_missed_nothing_since() {
         const PER_PAGE: usize = 5;
         let at = |second| Timestamp::from_second(second).unwrap();
         for seed in 0..300 {
@@ -146,14 +146,14 @@ mod tests {
                     }
                 }
                 let needed = if random.bool() { -1 } else { random.i64(0..clock) };
-                let mut reading = coverage.begin_reading(at(clock));
+                let mut cursor = coverage.cursor(at(clock));
                 for _ in 0..10 {
-                    let number = reading.next_page();
+                    let number = cursor.next_page();
                     let page = list.chunks(PER_PAGE).nth(number - 1).unwrap_or_default();
                     seen.extend(page.iter().map(|(number, _)| *number));
                     let dates = page.iter().map(|(_, second)| Some(at(*second))).collect();
-                    coverage = reading.take_in(dates, list.len() > number * PER_PAGE);
-                    if reading.has_reached(at(needed)) {
+                    coverage = cursor.record(dates, list.len() > number * PER_PAGE);
+                    if cursor.has_reached(at(needed)) {
                         let missed = list.iter().find(|it| it.1 >= needed && !seen.contains(&it.0));
                         assert_eq!(missed, None, "seed {seed}");
                         finished += usize::from(needed < 0);

@@ -5,10 +5,9 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
-use super::failure::Failure;
-use super::memory::{Memory, Pull};
-use super::pages::MOST_PAGES;
-use super::pulls::Project;
+use super::answers::{Answers, Pull};
+use super::error::ForgeError;
+use super::pulls::{MOST_PAGES, ProjectApi};
 use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
 use crate::git::history::range;
@@ -23,7 +22,7 @@ pub(super) struct Inquiry<'a> {
     remote: &'a Remote,
     bases: &'a [&'a str],
     tips: &'a [&'a Tip],
-    pub(super) memory: Memory,
+    pub(super) answers: Answers,
     /// The pull request's number, by commit.
     pub(super) proven: HashMap<String, u64>,
     /// The pull requests that count, but whose head this repository does not have.
@@ -39,9 +38,9 @@ impl<'a> Inquiry<'a> {
         remote: &'a Remote,
         bases: &'a [&'a str],
         tips: &'a [&'a Tip],
-        memory: Memory,
+        answers: Answers,
     ) -> Self {
-        Self { git, remote, bases, tips, memory, proven: HashMap::new(), absent: Vec::new() }
+        Self { git, remote, bases, tips, answers, proven: HashMap::new(), absent: Vec::new() }
     }
 
     /// The tips that have no proof yet.
@@ -49,12 +48,16 @@ impl<'a> Inquiry<'a> {
         self.tips.iter().copied().filter(|tip| !self.proven.contains_key(&tip.commit))
     }
 
-    /// Adds to the memory what the open tips need. What was read before a failure is kept, since
+    /// Adds to the answers what the open tips need. What was read before a failure is kept, since
     /// it is true.
-    pub(super) fn ask(&mut self, project: &mut Project, now: Timestamp) -> Result<(), Failure> {
-        let earliest = self.earliest_merges(now).map_err(Failure::Git)?;
+    pub(super) fn ask(
+        &mut self,
+        project: &mut ProjectApi,
+        now: Timestamp,
+    ) -> Result<(), ForgeError> {
+        let earliest = self.earliest_merges(now).map_err(ForgeError::Git)?;
         self.read_closed(project, &earliest, now)?;
-        self.match_commits().map_err(Failure::Git)?;
+        self.match_commits().map_err(ForgeError::Git)?;
         self.look_behind_absent_heads(project, &earliest)
     }
 
@@ -84,37 +87,37 @@ impl<'a> Inquiry<'a> {
     /// Reads the list of closed pull requests back to the oldest tip that is still open.
     fn read_closed(
         &mut self,
-        project: &mut Project,
+        project: &mut ProjectApi,
         earliest: &Earliest,
         now: Timestamp,
-    ) -> Result<(), Failure> {
-        let mut reading = self.memory.coverage.begin_reading(now);
+    ) -> Result<(), ForgeError> {
+        let mut cursor = self.answers.coverage.cursor(now);
         for _ in 0..MOST_PAGES {
-            let page = project.closed_page(reading.next_page())?;
+            let page = project.closed_page(cursor.next_page())?;
             let dates = page.entries.iter().map(|pull| pull.updated_at).collect();
-            let merged = project.newly_merged(page.entries, &self.memory.pulls)?;
+            let merged = project.newly_merged(page.entries, &self.answers.pulls)?;
             let has_a_tip =
                 merged.values().any(|pull| self.open().any(|tip| tip.commit == pull.head));
-            self.memory.pulls.extend(merged);
-            self.memory.coverage = reading.take_in(dates, page.has_more);
+            self.answers.pulls.extend(merged);
+            self.answers.coverage = cursor.record(dates, page.has_more);
             // Matching takes two git processes, so it waits for a page that is likely to prove a tip.
             if has_a_tip {
-                self.match_commits().map_err(Failure::Git)?;
+                self.match_commits().map_err(ForgeError::Git)?;
             }
-            if self.open().all(|tip| reading.has_reached(earliest[&*tip.commit])) {
+            if self.open().all(|tip| cursor.has_reached(earliest[&*tip.commit])) {
                 return Ok(());
             }
         }
-        Err(Failure::EndlessList)
+        Err(ForgeError::EndlessList)
     }
 
     /// A tip can lie behind a head that was pushed from elsewhere, and was never fetched here. Only
     /// that pull request's list of commits shows it.
     fn look_behind_absent_heads(
         &mut self,
-        project: &mut Project,
+        project: &mut ProjectApi,
         earliest: &Earliest,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ForgeError> {
         let mut open: Vec<_> = self.open().collect();
         let mut lists_left = SINGLE_QUESTIONS;
         let is_namesake =
@@ -123,8 +126,8 @@ impl<'a> Inquiry<'a> {
 
         // A tip is asked about again only once there are more pull requests. Those that have waited
         // longest go first, so that each gets its turn under a rate limit.
-        let known = self.memory.pulls.len();
-        let asked = &mut self.memory.asked;
+        let known = self.answers.pulls.len();
+        let asked = &mut self.answers.asked;
         asked.retain(|commit, then| *then == known || earliest.contains_key(&**commit));
         open.retain(|tip| asked.get(&tip.commit) != Some(&known));
         open.sort_by_key(|tip| asked.get(&tip.commit).copied());
@@ -143,7 +146,7 @@ impl<'a> Inquiry<'a> {
             if !self.read_commits(project, possible, &mut lists_left)? {
                 break;
             }
-            self.memory.asked.insert(tip.commit.clone(), known);
+            self.answers.asked.insert(tip.commit.clone(), known);
         }
         Ok(())
     }
@@ -151,7 +154,7 @@ impl<'a> Inquiry<'a> {
     /// The pull requests with an absent head whose commits are not known, the newest first.
     fn unread(&self, is_wanted: impl Fn(&Pull) -> bool) -> Vec<u64> {
         let is_unread = |number: &u64| {
-            let pull = &self.memory.pulls[number];
+            let pull = &self.answers.pulls[number];
             pull.commits.is_none() && is_wanted(pull)
         };
         self.absent.iter().rev().copied().filter(is_unread).collect()
@@ -160,14 +163,14 @@ impl<'a> Inquiry<'a> {
     /// Returns whether `lists_left` sufficed for all of `numbers`.
     fn read_commits(
         &mut self,
-        project: &mut Project,
+        project: &mut ProjectApi,
         numbers: Vec<u64>,
         lists_left: &mut usize,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, ForgeError> {
         for number in numbers {
             let Some(fewer) = lists_left.checked_sub(1) else { return Ok(false) };
             *lists_left = fewer;
-            if let Some(pull) = self.memory.pulls.get_mut(&number) {
+            if let Some(pull) = self.answers.pulls.get_mut(&number) {
                 pull.commits = Some(project.commits_of(number, &pull.head)?);
             }
         }
@@ -176,7 +179,7 @@ impl<'a> Inquiry<'a> {
 
     /// Matches the tips against what is known so far.
     pub(super) fn match_commits(&mut self) -> ItemResult<()> {
-        let pulls = &self.memory.pulls;
+        let pulls = &self.answers.pulls;
         let is_into_default = |pull: &Pull| Some(&pull.base) == self.remote.default_branch.as_ref();
         let results =
             pulls.values().filter(|pull| !is_into_default(pull)).flat_map(|pull| &pull.results);

@@ -8,8 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::answers::AnswerStore;
 use super::connection::Reply;
-use super::memory::Notebook;
 use crate::model::Environment;
 use crate::model::report::timestamp;
 
@@ -20,7 +20,7 @@ const LONGEST_WINDOW: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Wait {
+pub(super) enum AskedWait {
     For(Duration),
     /// The forge has refused, and has not said for how long.
     Unsaid,
@@ -34,25 +34,25 @@ struct Pause {
     strikes: u32,
 }
 
-pub(super) struct Limit<'a> {
+pub(super) struct RateLimit<'a> {
     env: &'a Environment,
-    notebook: &'a dyn Notebook,
+    store: &'a dyn AnswerStore,
     key: String,
     last_pause: Option<Pause>,
 }
 
-impl<'a> Limit<'a> {
+impl<'a> RateLimit<'a> {
     /// Requests with and without a token have separate quotas. A watcher that has used up the small
     /// one must not silence a user who has a token.
     pub(super) fn recall(
         env: &'a Environment,
-        notebook: &'a dyn Notebook,
+        store: &'a dyn AnswerStore,
         origin: &str,
         has_token: bool,
     ) -> Self {
         let key =
             format!("limit {} a token at {origin}", if has_token { "with" } else { "without" });
-        Self { env, notebook, last_pause: notebook.recall(&key), key }
+        Self { env, store, last_pause: store.recall(&key), key }
     }
 
     /// How much is left of the pause, and when it ends. One that has not begun yet was dated by a
@@ -65,10 +65,10 @@ impl<'a> Limit<'a> {
 
     /// Begins the pause that `reply` asks for, if any. Returns whether the request itself was turned
     /// away, and was not just the last of its quota.
-    pub(super) fn take_in(&mut self, reply: &Reply) -> bool {
+    pub(super) fn record(&mut self, reply: &Reply) -> bool {
         let wait = wait_asked_for(reply, timestamp(self.env.now()));
         if reply.status == 200 && self.last_pause.take().is_some() {
-            self.notebook.strike_out(&self.key);
+            self.store.remove(&self.key);
         }
         if let Some(wait) = wait {
             self.begin_pause(wait);
@@ -77,18 +77,18 @@ impl<'a> Limit<'a> {
     }
 
     /// Returns when it ends.
-    pub(super) fn begin_pause(&mut self, wait: Wait) -> Timestamp {
+    pub(super) fn begin_pause(&mut self, wait: AskedWait) -> Timestamp {
         let strikes = self.last_pause.map_or(0, |pause| pause.strikes);
         let (length, strikes) = match wait {
-            Wait::For(length) => (length.min(LONGEST_PAUSE), strikes),
-            Wait::Unsaid => {
+            AskedWait::For(length) => (length.min(LONGEST_PAUSE), strikes),
+            AskedWait::Unsaid => {
                 let doubled = FIRST_UNSAID_WAIT.saturating_mul(2_u32.saturating_pow(strikes));
                 (doubled.min(LONGEST_WINDOW), strikes.saturating_add(1))
             }
         };
         let since = timestamp(self.env.now());
         let pause = Pause { since, until: timestamp(self.env.now() + length), strikes };
-        self.notebook.remember(&self.key, &pause);
+        self.store.remember(&self.key, &pause);
         self.last_pause.insert(pause).until
     }
 }
@@ -102,7 +102,7 @@ fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or_default()
 }
 
-fn wait_asked_for(reply: &Reply, now: Timestamp) -> Option<Wait> {
+fn wait_asked_for(reply: &Reply, now: Timestamp) -> Option<AskedWait> {
     let http_date = |text| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     // The moments in a reply are by the forge's clock, which need not agree with this machine's.
     let now = reply.header("date").and_then(http_date).unwrap_or(now);
@@ -120,7 +120,7 @@ fn wait_asked_for(reply: &Reply, now: Timestamp) -> Option<Wait> {
     let until_reset = reset.map(|reset| between(now, reset).min(LONGEST_WINDOW));
     let is_refusal = reply.status == 429
         || (reply.status == 403 && (is_spent || is_secondary_limit(&reply.body)));
-    retry_after.or(until_reset).map(Wait::For).or(is_refusal.then_some(Wait::Unsaid))
+    retry_after.or(until_reset).map(AskedWait::For).or(is_refusal.then_some(AskedWait::Unsaid))
 }
 
 /// GitHub's secondary limit has no status or header of its own. Only the body tells it from a refusal.
@@ -152,7 +152,7 @@ mod tests {
                 Reply { status, headers: headers.iter().map(parsed).collect(), body: vec![] };
             wait_asked_for(&reply, Timestamp::UNIX_EPOCH)
         };
-        let minutes = |minutes| Some(Wait::For(Duration::from_mins(minutes)));
+        let minutes = |minutes| Some(AskedWait::For(Duration::from_mins(minutes)));
         assert_eq!(wait(403, &[DATE, SPENT, RESET]), minutes(5));
         assert_eq!(wait(403, &[SPENT, RESET]), minutes(60));
         assert_eq!(wait(403, &[DATE, SPENT, RESET, ("retry-after", "120")]), minutes(2));
@@ -160,8 +160,8 @@ mod tests {
             wait(503, &[DATE, ("retry-after", "Sun, 09 Sep 2001 01:49:40 GMT")]),
             minutes(3)
         );
-        assert_eq!(wait(429, &[("retry-after", "soon")]), Some(Wait::Unsaid));
-        assert_eq!(wait(403, &[SPENT]), Some(Wait::Unsaid));
+        assert_eq!(wait(429, &[("retry-after", "soon")]), Some(AskedWait::Unsaid));
+        assert_eq!(wait(403, &[SPENT]), Some(AskedWait::Unsaid));
         assert_eq!(wait(403, &[DATE, ("x-ratelimit-remaining", "7"), RESET]), None);
     }
 }

@@ -6,32 +6,29 @@
 //! `remote` finds the project that a remote names, `inquiry` decides what to ask about it, `pulls`
 //! puts that in the forge's dialect, and `client` sends it.
 
-pub(crate) mod client;
-pub(crate) mod connection;
-pub(crate) mod coverage;
-pub(crate) mod failure;
-pub(crate) mod inquiry;
-pub(crate) mod limit;
-pub(crate) mod memory;
-pub(crate) mod pages;
-pub(crate) mod proxy;
-pub(crate) mod pulls;
-pub(crate) mod remote;
-mod roll_call;
-pub(crate) mod settings;
-pub(crate) mod ssh_config;
-pub(crate) mod token;
+pub(crate) mod answers;
+mod client;
+mod connection;
+mod coverage;
+mod error;
+mod inquiry;
+mod limit;
+mod proxy;
+mod pulls;
+mod remote;
+mod ssh_config;
+mod token;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use answers::{AnswerStore, Answers};
 use client::Client;
-use failure::Failure;
+use error::ForgeError;
 use inquiry::Inquiry;
-use memory::{Memory, Notebook};
-use pulls::Project;
-use remote::{Hosts, Place};
+use pulls::ProjectApi;
+use remote::{HostedProject, Hosts};
 
 use crate::config::Context;
 use crate::git::Git;
@@ -51,12 +48,12 @@ pub(crate) struct Tip {
 }
 
 /// A forge's client, which is made when the first repository needs it.
-type SharedClient<'a> = Arc<Mutex<Option<Result<Client<'a>, Failure>>>>;
+type SharedClient<'a> = Arc<Mutex<Option<Result<Client<'a>, ForgeError>>>>;
 
 /// The forges, for one run. Each is asked one thing at a time.
 pub(crate) struct Forges<'a> {
     env: &'a Environment,
-    notebook: &'a dyn Notebook,
+    store: &'a dyn AnswerStore,
     hosts: Hosts<'a>,
     clients: Mutex<HashMap<String, SharedClient<'a>>>,
     offline: bool,
@@ -66,18 +63,11 @@ pub(crate) struct Forges<'a> {
 impl<'a> Forges<'a> {
     pub(crate) fn new(
         Context { env, config }: &'a Context,
-        notebook: &'a dyn Notebook,
+        store: &'a dyn AnswerStore,
         offline: bool,
     ) -> Self {
         let hosts = Hosts::new(env, &config.forge);
-        Self {
-            env,
-            notebook,
-            hosts,
-            clients: Mutex::default(),
-            offline,
-            warnings: Mutex::default(),
-        }
+        Self { env, store, hosts, clients: Mutex::default(), offline, warnings: Mutex::default() }
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -89,15 +79,15 @@ impl<'a> Forges<'a> {
     }
 
     /// The project, by the remote's URL as written or as git rewrites it.
-    fn locate(&self, git: Git, remote: &Remote) -> Option<Place<'a>> {
+    fn locate(&self, git: Git, remote: &Remote) -> Option<HostedProject<'a>> {
         self.hosts.locate(&remote.url).or_else(|| {
             let rewritten = git.call(["remote", "get-url", "--", &remote.name]).output().ok()?;
             let url = str::from_utf8(&rewritten).ok()?.trim();
-            let place = self.hosts.locate(url);
-            if place.is_none() && !self.offline {
+            let hosted = self.hosts.locate(url);
+            if hosted.is_none() && !self.offline {
                 self.warn(self.hosts.hint(url));
             }
-            place
+            hosted
         })
     }
 
@@ -109,13 +99,13 @@ impl<'a> Forges<'a> {
         bases: &[&str],
         tips: &[&Tip],
     ) -> (HashMap<String, String>, Option<ItemError>) {
-        let Some(place) = (!tips.is_empty()).then(|| self.locate(git, remote)).flatten() else {
+        let Some(hosted) = (!tips.is_empty()).then(|| self.locate(git, remote)).flatten() else {
             return Default::default();
         };
-        let mut inquiry = Inquiry::new(git, remote, bases, tips, self.memory_of(&place));
+        let mut inquiry = Inquiry::new(git, remote, bases, tips, self.answers_about(&hosted));
         let mut doubt = inquiry.match_commits().err();
         if doubt.is_none() && !self.offline && inquiry.open().next().is_some() {
-            doubt = self.ask(&place, &mut inquiry).err();
+            doubt = self.ask(&hosted, &mut inquiry).err();
             self.warn(
                 doubt
                     .as_ref()
@@ -123,40 +113,39 @@ impl<'a> Forges<'a> {
             );
             doubt = doubt.or(inquiry.match_commits().err());
         }
-        let describe = |(tip, number)| (tip, format!("merged as #{number} on {}", place.host));
+        let describe = |(tip, number)| (tip, format!("merged as #{number} on {}", hosted.host));
         (inquiry.proven.into_iter().map(describe).collect(), doubt)
     }
 
-    fn memory_of(&self, place: &Place) -> Memory {
-        self.notebook.recall(&place.address).unwrap_or_default()
+    fn answers_about(&self, hosted: &HostedProject) -> Answers {
+        self.store.recall(&hosted.address).unwrap_or_default()
     }
 
-    fn ask(&self, place: &Place<'a>, inquiry: &mut Inquiry) -> ItemResult<()> {
-        let Place { host, forge, address } = place;
+    fn ask(&self, hosted: &HostedProject<'a>, inquiry: &mut Inquiry) -> ItemResult<()> {
+        let HostedProject { host, forge, address } = hosted;
         let shared = Arc::clone(self.clients.lock().unwrap().entry(host.clone()).or_default());
         let mut client = shared.lock().unwrap();
-        let client =
-            client.get_or_insert_with(|| Client::new(self.env, self.notebook, forge, host));
+        let client = client.get_or_insert_with(|| Client::new(self.env, self.store, forge, host));
         let client = client.as_mut().map_err(|failure| ItemError::Forge {
             host: host.clone(),
             cause: failure.to_string(),
         })?;
 
         // Another clone of the project may have asked while this one waited for its turn.
-        let remembered = self.memory_of(place);
-        if inquiry.memory != remembered {
-            inquiry.memory = remembered.clone();
+        let remembered = self.answers_about(hosted);
+        if inquiry.answers != remembered {
+            inquiry.answers = remembered.clone();
             inquiry.match_commits()?;
         }
-        let mut project = Project::new(client, forge.kind, address);
+        let mut project = ProjectApi::new(client, forge.kind, address);
         let asked = inquiry.ask(&mut project, timestamp(self.env.now()));
-        if inquiry.memory != remembered {
-            self.notebook.remember(address, &inquiry.memory);
+        if inquiry.answers != remembered {
+            self.store.remember(address, &inquiry.answers);
         }
         let tokens = client.tokens();
         match asked {
             Ok(()) => {
-                self.warn(tokens.variables_to_mend().map(|refusal| format!("{host} {refusal}")));
+                self.warn(tokens.refused_variables().map(|refusal| format!("{host} {refusal}")));
                 Ok(())
             }
             Err(failure) => Err(ItemError::Forge {
@@ -164,6 +153,39 @@ impl<'a> Forges<'a> {
                 cause: failure.explain(address, tokens),
             }),
         }
+    }
+
+    /// For `doctor`: whether each forge that these remotes lead to answers, by host.
+    pub(crate) fn roll_call<'g>(
+        &self,
+        remotes: impl Iterator<Item = (Git<'g>, Remote)>,
+    ) -> BTreeMap<String, ItemResult<()>> {
+        let mut by_host: BTreeMap<String, Vec<HostedProject>> = BTreeMap::new();
+        for hosted in remotes.filter_map(|(git, remote)| self.locate(git, &remote)) {
+            by_host.entry(hosted.host.clone()).or_default().push(hosted);
+        }
+        by_host.into_iter().map(|(host, projects)| (host, self.try_host(&projects))).collect()
+    }
+
+    /// Asks what a run asks first. `projects` are all on one host.
+    fn try_host(&self, projects: &[HostedProject]) -> ItemResult<()> {
+        /// A project may have been deleted, or be private. That says nothing of its forge, if another shows.
+        const MOST_PROJECTS: usize = 5;
+        let HostedProject { host, forge, .. } = &projects[0];
+        let error = |cause| ItemError::Forge { host: host.clone(), cause };
+        let mut client = Client::new(self.env, self.store, forge, host)
+            .map_err(|failure| error(failure.to_string()))?;
+        let mut answer = Ok(());
+        for HostedProject { address, .. } in projects.iter().take(MOST_PROJECTS) {
+            let failure = ProjectApi::new(&mut client, forge.kind, address).closed_page(1).err();
+            answer = failure
+                .as_ref()
+                .map_or(Ok(()), |it| Err(error(it.explain(address, client.tokens()))));
+            if !matches!(failure, Some(ForgeError::NotFound)) {
+                break;
+            }
+        }
+        answer
     }
 }
 

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use ureq::Proxy;
 use ureq::http::Uri;
 
-use super::failure::Failure;
+use super::error::ForgeError;
 use crate::model::Environment;
 
 /// The proxy for `origin` and the variable that names it. A setting that cannot be used is a
@@ -14,7 +14,7 @@ use crate::model::Environment;
 pub(super) fn for_origin(
     env: &Environment,
     origin: &str,
-) -> Result<Option<(&'static str, Proxy)>, Failure> {
+) -> Result<Option<(&'static str, Proxy)>, ForgeError> {
     let origin: Uri = origin.parse().unwrap_or_default();
     let host = origin.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
@@ -33,7 +33,7 @@ pub(super) fn for_origin(
     else {
         return Ok(None);
     };
-    let proxy = value.to_str().and_then(parse).ok_or(Failure::UnusableProxy(variable))?;
+    let proxy = value.to_str().and_then(parse).ok_or(ForgeError::UnusableProxy(variable))?;
     Ok(Some((variable, proxy)))
 }
 

@@ -6,23 +6,22 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::answers::Pull;
 use super::client::Client;
-use super::failure::Failure;
-use super::memory::Pull;
-use super::pages::{Page, Pages};
+use super::error::ForgeError;
 use crate::config::forges::ForgeKind;
 use crate::git::history::{Graph, is_object_id};
 
 /// GitHub's and Gitea's fields, and after them GitLab's.
 #[derive(Deserialize)]
-pub(super) struct Listed {
+pub(super) struct ListedPull {
     number: Option<u64>,
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
     pub(super) updated_at: Option<Timestamp>,
     merge_commit_sha: Option<String>,
-    head: Option<End>,
-    base: Option<End>,
+    head: Option<PullEnd>,
+    base: Option<PullEnd>,
 
     iid: Option<u64>,
     state: Option<String>,
@@ -32,7 +31,7 @@ pub(super) struct Listed {
     target_branch: Option<String>,
 }
 
-impl Listed {
+impl ListedPull {
     fn number(&self) -> Option<u64> {
         self.number.or(self.iid)
     }
@@ -47,7 +46,7 @@ impl Listed {
 }
 
 #[derive(Default, Deserialize)]
-struct End {
+struct PullEnd {
     #[serde(rename = "ref")]
     name: Option<String>,
     label: Option<String>,
@@ -65,12 +64,12 @@ struct PullRef {
 struct Commit {
     sha: Option<String>,
     id: Option<String>,
-    parents: Option<Vec<End>>,
+    parents: Option<Vec<PullEnd>>,
     parent_ids: Option<Vec<String>>,
 }
 
 /// One project on a forge, for one run.
-pub(super) struct Project<'c, 'a> {
+pub(super) struct ProjectApi<'c, 'a> {
     client: &'c mut Client<'a>,
     kind: ForgeKind,
     address: &'c str,
@@ -79,7 +78,7 @@ pub(super) struct Project<'c, 'a> {
     pull_refs: Option<(HashMap<String, String>, Option<Timestamp>)>,
 }
 
-impl<'c, 'a> Project<'c, 'a> {
+impl<'c, 'a> ProjectApi<'c, 'a> {
     pub(super) fn new(client: &'c mut Client<'a>, kind: ForgeKind, address: &'c str) -> Self {
         let list = match kind {
             ForgeKind::Github => "pulls?state=closed&sort=updated&direction=desc&per_page=100",
@@ -93,18 +92,21 @@ impl<'c, 'a> Project<'c, 'a> {
     }
 
     /// A page of the closed pull requests, which are listed from the last updated to the first.
-    pub(super) fn closed_page(&mut self, number: usize) -> Result<Page<Listed>, Failure> {
-        let page: Page<Listed> = self.closed.read(self.client, number)?;
+    pub(super) fn closed_page(
+        &mut self,
+        number: usize,
+    ) -> Result<ListPage<ListedPull>, ForgeError> {
+        let page: ListPage<ListedPull> = self.closed.read(self.client, number)?;
         let are_pulls = page.entries.iter().all(|pull| pull.number().is_some());
-        if are_pulls { Ok(page) } else { Err(Failure::Malformed) }
+        if are_pulls { Ok(page) } else { Err(ForgeError::Malformed) }
     }
 
     /// Those of `listed` that were merged and are not `known` yet, by number.
     pub(super) fn newly_merged(
         &mut self,
-        mut listed: Vec<Listed>,
+        mut listed: Vec<ListedPull>,
         known: &BTreeMap<u64, Pull>,
-    ) -> Result<BTreeMap<u64, Pull>, Failure> {
+    ) -> Result<BTreeMap<u64, Pull>, ForgeError> {
         listed.retain(|pull| {
             pull.is_merged(self.kind) && pull.number().is_some_and(|it| !known.contains_key(&it))
         });
@@ -139,7 +141,10 @@ impl<'c, 'a> Project<'c, 'a> {
 
     /// A pull ref moves until the merge, so refs that were read before one of `merged` was last
     /// updated are read again.
-    fn pull_refs_of(&mut self, merged: &[Listed]) -> Result<&HashMap<String, String>, Failure> {
+    fn pull_refs_of(
+        &mut self,
+        merged: &[ListedPull],
+    ) -> Result<&HashMap<String, String>, ForgeError> {
         let are_current = |(_, as_of): &(_, Option<Timestamp>)| {
             merged.iter().all(|pull| pull.updated_at.is_some() && pull.updated_at <= *as_of)
         };
@@ -153,24 +158,28 @@ impl<'c, 'a> Project<'c, 'a> {
         Ok(&self.pull_refs.insert(refs).0)
     }
 
-    fn list<T: DeserializeOwned>(&mut self, path: &str) -> Result<Vec<T>, Failure> {
+    fn list<T: DeserializeOwned>(&mut self, path: &str) -> Result<Vec<T>, ForgeError> {
         Pages::new(format!("{}/{path}", self.address)).read_all(self.client)
     }
 
     /// The numbers of the pull requests that may have `commit` in them, or `None` on a forge that
     /// cannot be asked that.
-    pub(super) fn pulls_with(&mut self, commit: &str) -> Result<Option<Vec<u64>>, Failure> {
+    pub(super) fn pulls_with(&mut self, commit: &str) -> Result<Option<Vec<u64>>, ForgeError> {
         let path = match self.kind {
             ForgeKind::Github => format!("commits/{commit}/pulls"),
             ForgeKind::Gitlab => format!("repository/commits/{commit}/merge_requests"),
             ForgeKind::Gitea => return Ok(None),
         };
-        let pulls: Vec<Listed> = self.list(&format!("{path}?per_page=100"))?;
-        Ok(Some(pulls.iter().filter_map(Listed::number).collect()))
+        let pulls: Vec<ListedPull> = self.list(&format!("{path}?per_page=100"))?;
+        Ok(Some(pulls.iter().filter_map(ListedPull::number).collect()))
     }
 
     /// Those of a pull request's commits that its frozen `head` reaches.
-    pub(super) fn commits_of(&mut self, number: u64, head: &str) -> Result<Vec<String>, Failure> {
+    pub(super) fn commits_of(
+        &mut self,
+        number: u64,
+        head: &str,
+    ) -> Result<Vec<String>, ForgeError> {
         let path = match self.kind {
             ForgeKind::Github => format!("pulls/{number}/commits?per_page=100"),
             ForgeKind::Gitlab => format!("merge_requests/{number}/commits?per_page=100"),
@@ -193,5 +202,69 @@ impl<'c, 'a> Project<'c, 'a> {
             return Ok(graph.order);
         }
         Ok(graph.reached_from([head]).into_iter().map(Into::into).collect())
+    }
+}
+
+/// How many pages of one list are read in a run.
+pub(super) const MOST_PAGES: usize = 2_000;
+
+pub(super) struct ListPage<T> {
+    pub(super) entries: Vec<T>,
+    pub(super) has_more: bool,
+}
+
+/// A list that a forge hands out a page at a time.
+struct Pages {
+    /// The first page's address, which has a query.
+    first: String,
+    /// The number and the address of the page that the last reply linked to.
+    linked: Option<(usize, String)>,
+}
+
+impl Pages {
+    fn new(first: String) -> Self {
+        Self { linked: Some((1, first.clone())), first }
+    }
+
+    /// Pages are numbered from 1.
+    fn read<T: DeserializeOwned>(
+        &mut self,
+        client: &mut Client,
+        number: usize,
+    ) -> Result<ListPage<T>, ForgeError> {
+        let linked = self.linked.take().filter(|(its, _)| *its == number);
+        let address = linked.map_or_else(|| format!("{}&page={number}", self.first), |it| it.1);
+        let reply = client.get(&address)?;
+        // Forgejo leaves a null where it could not describe an entry.
+        let entries: Vec<Option<T>> =
+            serde_json::from_slice(&reply.body).map_err(|_| ForgeError::Malformed)?;
+        let link = reply.header("link").and_then(|links| {
+            let next = links.split('<').find(|link| link.contains("rel=\"next\""))?;
+            next.split('>').next()
+        });
+        let total = reply.header("x-total-count").and_then(|total| total.parse::<usize>().ok());
+        let seen_at_least = entries.len().saturating_mul(number);
+        let has_more = link.is_some()
+            || reply.header("x-next-page").is_some_and(|page| !page.is_empty())
+            || (!entries.is_empty() && total.is_some_and(|total| seen_at_least < total));
+        // A forge behind a proxy may know itself by another name. Its pages are then asked for by number.
+        self.linked = link.and_then(|link| Some((number + 1, client.own(link)?)));
+        Ok(ListPage { entries: entries.into_iter().flatten().collect(), has_more })
+    }
+
+    /// The whole list, which is empty if there is no such thing.
+    fn read_all<T: DeserializeOwned>(mut self, client: &mut Client) -> Result<Vec<T>, ForgeError> {
+        let mut all = Vec::new();
+        for number in 1..=MOST_PAGES {
+            let page = match self.read(client, number) {
+                Err(ForgeError::NotFound) if number == 1 => return Ok(all),
+                page => page?,
+            };
+            all.extend(page.entries);
+            if !page.has_more {
+                return Ok(all);
+            }
+        }
+        Err(ForgeError::EndlessList)
     }
 }

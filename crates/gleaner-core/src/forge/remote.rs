@@ -1,11 +1,10 @@
-//! From a remote's URL to a project on a forge.
+//! From a remote's URL to a project on a forge, and to its address in that forge's API.
 
 use std::collections::BTreeMap;
 
-use super::settings::TENANT;
 use super::ssh_config::RealName;
 use super::{ssh_config, token};
-use crate::config::forges::Forge;
+use crate::config::forges::{Forge, ForgeKind};
 use crate::model::Environment;
 use crate::model::text::inert;
 
@@ -19,15 +18,15 @@ const OTHER_NAMES: [(&str, &str); 4] = [
 
 /// The parts of `https://…`, `ssh://…` or `user@host:path` that name a project.
 #[derive(Debug, PartialEq)]
-pub(super) struct Url<'u> {
+struct Url<'u> {
     /// In lower case, without user or port.
     host: String,
-    pub(super) path: &'u str,
+    path: &'u str,
     is_ssh: bool,
 }
 
 impl<'u> Url<'u> {
-    pub(super) fn parse(url: &'u str) -> Option<Self> {
+    fn parse(url: &'u str) -> Option<Self> {
         let ((authority, path), is_ssh) = match url.split_once("://") {
             Some(("http" | "https" | "git", rest)) => (rest.split_once('/')?, false),
             Some(("ssh" | "git+ssh" | "ssh+git", rest)) => (rest.split_once('/')?, true),
@@ -59,8 +58,44 @@ pub(super) fn tenant_of(host: &str) -> Option<String> {
     (is_plain && !name.is_empty()).then(|| format!("{name}.ghe.com"))
 }
 
+/// The settings of a tenant of ghe.com that has no table of its own.
+static TENANT: Forge = Forge { kind: ForgeKind::Github, api: None, token_env: None };
+
+/// Where the API of the forge at `host` begins.
+pub(super) fn api_address(forge: &Forge, host: &str) -> String {
+    match (&forge.api, forge.kind) {
+        (Some(api), _) => api.0.clone(),
+        (None, ForgeKind::Github) if tenant_of(host).is_some() => format!("https://api.{host}"),
+        (None, ForgeKind::Github) => format!("https://{host}/api/v3"),
+        (None, ForgeKind::Gitlab) => format!("https://{host}/api/v4"),
+        (None, ForgeKind::Gitea) => format!("https://{host}/api/v1"),
+    }
+}
+
+/// The project's own address in the API. `None` for a path that no forge would have, so that
+/// a remote's URL cannot steer a request.
+fn project_address(forge: &Forge, host: &str, path: &str) -> Option<String> {
+    let api = api_address(forge, host);
+    // A forge that is served below a path has that in its web addresses too.
+    let prefix = Url::parse(&api)
+        .and_then(|url| url.path.rsplit_once("/api/"))
+        .map(|(prefix, _)| format!("{prefix}/"));
+    let names: Vec<_> =
+        prefix.and_then(|prefix| path.strip_prefix(&prefix)).unwrap_or(path).split('/').collect();
+    let is_plain = |name: &&str| {
+        !name.trim_matches('.').is_empty()
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte))
+    };
+    match (forge.kind, names.as_slice()) {
+        _ if !names.iter().all(is_plain) => None,
+        (ForgeKind::Gitlab, [_, _, ..]) => Some(format!("{api}/projects/{}", names.join("%2F"))),
+        (_, [.., owner, name]) => Some(format!("{api}/repos/{owner}/{name}")),
+        _ => None,
+    }
+}
+
 /// A project on a forge.
-pub(super) struct Place<'a> {
+pub(super) struct HostedProject<'a> {
     /// The forge's own name, whichever name the remote has for it.
     pub(super) host: String,
     pub(super) forge: &'a Forge,
@@ -80,13 +115,13 @@ impl<'a> Hosts<'a> {
         Self { env, tables }
     }
 
-    pub(super) fn locate(&self, url: &str) -> Option<Place<'a>> {
+    pub(super) fn locate(&self, url: &str) -> Option<HostedProject<'a>> {
         let url = Url::parse(url)?;
         let (host, forge) = self.forge_at(&url.host).or_else(|| match self.real_name(&url) {
             RealName::Is(host) => self.forge_at(&host),
             RealName::Same | RealName::Undecided => None,
         })?;
-        Some(Place { address: forge.project(&host, url.path)?, host, forge })
+        Some(HostedProject { address: project_address(forge, &host, url.path)?, host, forge })
     }
 
     fn forge_at(&self, host: &str) -> Option<(String, &'a Forge)> {
@@ -150,5 +185,25 @@ mod tests {
         for host in ["other.test#.ghe.com", "other.test?.ghe.com", ".ghe.com", "notghe.com"] {
             assert_eq!(tenant_of(host), None, "{host}");
         }
+    }
+
+    #[test]
+    fn a_projects_address_follows_its_forge_and_cannot_be_steered() {
+        let forge = |kind, api: Option<&str>| Forge {
+            kind,
+            api: api.map(|api| crate::config::forges::Api(api.into())),
+            token_env: None,
+        };
+        let gitlab = forge(ForgeKind::Gitlab, Some("https://h/lab/api/v4"));
+        assert_eq!(
+            project_address(&gitlab, "h", "lab/a/b/c").unwrap(),
+            "https://h/lab/api/v4/projects/a%2Fb%2Fc"
+        );
+        let github = forge(ForgeKind::Github, None);
+        assert_eq!(project_address(&github, "h", "a/b").unwrap(), "https://h/api/v3/repos/a/b");
+        assert_eq!(
+            [project_address(&github, "h", "../user"), project_address(&github, "h", "a/b?x")],
+            [None, None]
+        );
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use gleaner_fs::Program;
 
-use super::remote::{host_of, tenant_of};
+use super::remote::{api_address, host_of, tenant_of};
 use crate::config::forges::{Forge, ForgeKind};
 use crate::model::Environment;
 use crate::model::text::inert;
@@ -22,28 +22,28 @@ const GITEA: [(&str, &str); 2] =
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(10);
 
-enum Source {
+enum TokenSource {
     Variable(String),
     /// A command that prints the token of a stored login, when the host is put after it.
     Tool(&'static [&'static str]),
 }
 
 struct Token {
-    source: Source,
+    source: TokenSource,
     secret: String,
 }
 
 pub(super) struct Tokens<'a> {
     env: &'a Environment,
     host: String,
-    untried: VecDeque<Source>,
+    untried: VecDeque<TokenSource>,
     current: Option<Token>,
     refused: Vec<Token>,
 }
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(env: &'a Environment, forge: &Forge, host: &str) -> Self {
-        let api_host = host_of(&forge.api(host));
+        let api_host = host_of(&api_address(forge, host));
         let is_own = |named: &str| named == host || Some(named) == api_host.as_deref();
         let (general, tool): (_, Option<&[&str]>) = match forge.kind {
             ForgeKind::Github => {
@@ -60,7 +60,8 @@ impl<'a> Tokens<'a> {
             }
         };
         let variables = forge.token_env.iter().cloned().chain(general.into_iter().map(Into::into));
-        let untried = variables.map(Source::Variable).chain(tool.map(Source::Tool)).collect();
+        let untried =
+            variables.map(TokenSource::Variable).chain(tool.map(TokenSource::Tool)).collect();
         let mut tokens = Self { env, host: host.into(), untried, current: None, refused: vec![] };
         tokens.current = tokens.find_next();
         tokens
@@ -79,8 +80,8 @@ impl<'a> Tokens<'a> {
     fn find_next(&mut self) -> Option<Token> {
         while let Some(source) = self.untried.pop_front() {
             let secret = match &source {
-                Source::Variable(name) => text_of(self.env, name),
-                Source::Tool(words) => ask_tool(self.env, &[*words, &[&self.host]].concat()),
+                TokenSource::Variable(name) => text_of(self.env, name),
+                TokenSource::Tool(words) => ask_tool(self.env, &[*words, &[&self.host]].concat()),
             };
             let is_usable = |secret: &String| {
                 secret.bytes().all(|byte| byte.is_ascii_graphic())
@@ -103,16 +104,18 @@ impl<'a> Tokens<'a> {
     }
 
     /// The refusal of tokens that the user has to replace. A tool renews its stored login itself.
-    pub(super) fn variables_to_mend(&self) -> Option<String> {
-        refusal(self.refused.iter().filter(|token| matches!(token.source, Source::Variable(_))))
+    pub(super) fn refused_variables(&self) -> Option<String> {
+        refusal(
+            self.refused.iter().filter(|token| matches!(token.source, TokenSource::Variable(_))),
+        )
     }
 }
 
 impl Token {
     fn describe(&self) -> String {
         match &self.source {
-            Source::Variable(name) => format!("the token in {}", inert(name)),
-            Source::Tool(words) => format!("the token that {} has stored", words[0]),
+            TokenSource::Variable(name) => format!("the token in {}", inert(name)),
+            TokenSource::Tool(words) => format!("the token that {} has stored", words[0]),
         }
     }
 }

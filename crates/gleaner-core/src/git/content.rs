@@ -64,7 +64,7 @@ pub(crate) enum Conversion {
 
 /// What the index says of a file.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum IndexFlag {
     Plain,
     /// A sparse checkout leaves it out.
     Skipped,
@@ -91,11 +91,11 @@ impl Git<'_> {
         Ok(self.listed_in(commit)?.into_iter().collect())
     }
 
-    fn index(self) -> ItemResult<Vec<(PathBuf, Stored, Standing)>> {
+    fn index(self) -> ItemResult<Vec<(PathBuf, Stored, IndexFlag)>> {
         let own = |file: &Indexed| {
             let stored = Stored { mode: file.mode, id: hex::encode(file.id) };
-            let standing = if file.is_skipped { Standing::Skipped } else { Standing::Plain };
-            (as_path(&file.path).to_owned(), stored, standing)
+            let flag = if file.is_skipped { IndexFlag::Skipped } else { IndexFlag::Plain };
+            (as_path(&file.path).to_owned(), stored, flag)
         };
         if let Some(index) = self.with_index(|index| index.iter().map(own).collect()) {
             return Ok(index);
@@ -114,10 +114,10 @@ impl Git<'_> {
         let index = self.index()?;
         let with =
             |wanted| index.iter().filter(move |its| its.2 == wanted).map(|its| its.0.clone());
-        if let Some(path) = with(Standing::Unmerged).next() {
+        if let Some(path) = with(IndexFlag::Unmerged).next() {
             return Ok(Err(path));
         }
-        let sparse = with(Standing::Skipped).collect();
+        let sparse = with(IndexFlag::Skipped).collect();
         let listed: Vec<_> =
             index.iter().map(|(path, stored, _)| (bytes_of(path), stored)).collect();
         // An index that hashes to that tree is that tree, which saves asking git.
@@ -176,7 +176,7 @@ fn object_id(kind: &str, length: u64, content: impl Read, digits: usize) -> io::
 
 /// Reads `<mode> <type> <id> TAB <path>`, or with the mode in field 1, `<tag> <mode> <id> <stage>
 /// TAB <path>`.
-fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, Standing)>> {
+fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, IndexFlag)>> {
     let parse = |record: &[u8]| {
         let tab = record.iter().position(|&byte| byte == b'\t')?;
         let fields: Vec<_> = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
@@ -184,12 +184,12 @@ fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, St
             mode: Mode::parse(fields.get(mode_at)?.as_bytes())?,
             id: (*fields.get(2)?).to_owned(),
         };
-        let standing = match fields[..] {
-            [_, _, _, stage] if stage != "0" => Standing::Unmerged,
-            ["S", ..] => Standing::Skipped,
-            _ => Standing::Plain,
+        let flag = match fields[..] {
+            [_, _, _, stage] if stage != "0" => IndexFlag::Unmerged,
+            ["S", ..] => IndexFlag::Skipped,
+            _ => IndexFlag::Plain,
         };
-        Some((as_path(&record[tab + 1..]).to_owned(), stored, standing))
+        Some((as_path(&record[tab + 1..]).to_owned(), stored, flag))
     };
     let parsed: Option<_> = records(output).map(parse).collect();
     parsed.ok_or(ItemError::UnknownForm("listed files"))

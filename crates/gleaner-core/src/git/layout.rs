@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{Dir, FileKind, Listing, as_path, open_regular, read_bounded, real_path};
 
 use crate::model::error::if_present;
-use crate::model::paths::{is_own, resolved};
+use crate::model::paths::{is_own, read_if_present, resolved};
 use crate::model::{ItemError, ItemResult, cannot};
 
 /// What a default branch is called, in the order tried, where nothing says.
@@ -77,9 +77,7 @@ impl Checkout {
 
     /// The reason given to `git worktree lock`, which may be empty.
     pub(crate) fn lock_reason(&self) -> ItemResult<Option<String>> {
-        let file = self.git_dir.join("locked");
-        let reason = if_present(read_bounded(&file, SMALL_FILE))
-            .map_err(|error| cannot("read", &file, &error))?;
+        let reason = read_if_present(&self.git_dir.join("locked"), SMALL_FILE)?;
         Ok(reason.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
     }
 

@@ -13,7 +13,7 @@ use super::history::range;
 use crate::model::item_error::GitFailure;
 use crate::model::{ItemError, ItemResult, trace};
 
-type Listing = HashMap<Vec<u8>, (Option<Mode>, String)>;
+type TreeEntries = HashMap<Vec<u8>, (Option<Mode>, String)>;
 
 /// So many ids are sent ahead. They fit into the smallest pipe, so sending never waits for git, which
 /// may itself be waiting for its answers to be read.
@@ -26,7 +26,7 @@ pub(crate) struct Objects<'a> {
     /// The objects that will be read next, of which the first `sent` have been asked for.
     expected: VecDeque<String>,
     sent: usize,
-    trees: HashMap<String, Rc<Listing>>,
+    trees: HashMap<String, Rc<TreeEntries>>,
 }
 
 impl<'a> Objects<'a> {
@@ -100,12 +100,12 @@ impl<'a> Objects<'a> {
     }
 
     /// A tree is a row of `<mode> <name> NUL <raw id>`.
-    fn tree(&mut self, id: &str, id_bytes: usize) -> ItemResult<Rc<Listing>> {
+    fn tree(&mut self, id: &str, id_bytes: usize) -> ItemResult<Rc<TreeEntries>> {
         if let Some(known) = self.trees.get(id) {
             return Ok(Rc::clone(known));
         }
         let bytes = self.read(id)?;
-        let mut listing = Listing::new();
+        let mut entries = TreeEntries::new();
         let mut rest = bytes.as_slice();
         while !rest.is_empty() {
             let mut next = || {
@@ -114,7 +114,7 @@ impl<'a> Objects<'a> {
                     rest.iter().position(|&byte| byte == 0)?,
                 );
                 let (raw_id, after) = rest.get(end + 1..)?.split_at_checked(id_bytes)?;
-                listing.insert(
+                entries.insert(
                     rest.get(space + 1..end)?.to_vec(),
                     (Mode::parse(&rest[..space]), hex::encode(raw_id)),
                 );
@@ -122,7 +122,7 @@ impl<'a> Objects<'a> {
             };
             rest = next().ok_or_else(|| ItemError::DamagedTree(id.into()))?;
         }
-        Ok(Rc::clone(self.trees.entry(id.to_owned()).or_insert(Rc::new(listing))))
+        Ok(Rc::clone(self.trees.entry(id.to_owned()).or_insert(Rc::new(entries))))
     }
 }
 

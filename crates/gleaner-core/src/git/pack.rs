@@ -10,8 +10,8 @@ use gleaner_fs::{Replacement, Room, read_at};
 
 use super::history::range;
 use super::{Call, Git};
-use crate::model::error::if_present;
 use crate::model::item_error::GitFailure;
+use crate::model::paths::read_if_present;
 use crate::model::{ItemError, ItemResult, cannot};
 
 const CUT_LIMIT: u64 = 64 << 20;
@@ -189,9 +189,7 @@ impl Git<'_> {
 
     /// The commits whose parents a shallow clone does without.
     pub(crate) fn cut(self) -> ItemResult<Vec<String>> {
-        let file = self.folder.join("shallow");
-        let bytes = if_present(gleaner_fs::read_bounded(&file, CUT_LIMIT))
-            .map_err(|error| cannot("read", &file, &error))?;
+        let bytes = read_if_present(&self.folder.join("shallow"), CUT_LIMIT)?;
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).lines().map(Into::into).collect())
     }
 
@@ -245,7 +243,7 @@ impl Git<'_> {
         Ok(missing)
     }
 
-    /// As [`Self::check_whole`], where only a git that could not answer is a fault.
+    /// As [`Self::check_whole`], but it fails only if git could not answer.
     pub(crate) fn has_whole(self, commits: &[&str]) -> ItemResult<bool> {
         match self.check_whole(commits) {
             Err(

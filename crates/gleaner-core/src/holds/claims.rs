@@ -1,7 +1,7 @@
-//! A *sign* is what one session says about some trees, branches or entries: that it still needs them,
-//! or that it was done with them at some moment.
+//! A *session claim* is what one session says about some trees, branches or entries: that it still needs
+//! them, or that it was done with them at some moment.
 //!
-//! Signs come from gleaner's own leases and from the agents' own records. A sign can only keep
+//! Claims come from gleaner's own leases and from the agents' own records. A claim can only keep
 //! something, or make its wait start later. None ever lets an item go sooner.
 
 use std::path::{Path, PathBuf};
@@ -89,7 +89,7 @@ impl SessionClaim {
     }
 }
 
-/// What the signs on one item add up to.
+/// What the claims on one item add up to.
 #[derive(Debug, Default)]
 pub(crate) struct Standing {
     pub(crate) holds: Vec<Hold>,

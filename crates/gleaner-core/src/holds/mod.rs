@@ -1,6 +1,6 @@
 //! What can keep an item of any kind: processes, leases, pins, references and the agents' own records.
 //!
-//! The modules here read facts, and [`live`] gathers those that can change from one moment to the
+//! The modules here read facts, and [`live_state`] gathers those that can change from one moment to the
 //! next. Only [`judge`] and [`claims`] turn facts into holds. Whatever cannot be read keeps everything
 //! that it could have been about.
 

@@ -1,13 +1,13 @@
 //! Proves, before anything is removed, that a process which used it would be seen.
 //!
 //! A table with nobody in it looks the same on an idle machine as on one where gleaner is blind. So
-//! a real process is started, and must be found. Nothing is remembered: a sandbox gives no sign of
-//! itself, so a pass in one run says nothing of the next.
+//! a real process is started, and must be found. Nothing is remembered: the next run may be in a
+//! sandbox, and nothing else would show that.
 
 use std::path::Path;
 use std::time::Instant;
 
-use gleaner_fs::{Abilities, NoTrial, try_abilities, try_without_writing};
+use gleaner_fs::{Abilities, SelfCheckError, try_abilities, try_without_writing};
 
 use super::live_state::LiveState;
 use crate::model::error::is_full;
@@ -26,16 +26,16 @@ pub(crate) fn abilities(env: &Environment, trash_folder: &Path) -> ItemResult<Ab
         Err(error) => Err(error.into()),
     };
     let tried = match tried {
-        Err(NoTrial::Files(error)) if is_full(&error) => try_without_writing(
+        Err(SelfCheckError::Files(error)) if is_full(&error) => try_without_writing(
             shell()?,
             trash_folder.ancestors().find(|it| it.is_dir()).unwrap_or(trash_folder),
         ),
         tried => tried,
     };
     tried.map_err(|failure| match failure {
-        NoTrial::Files(error) => unmade(cannot("write in", trash_folder, &error)),
-        NoTrial::Shell(error) => unmade(cannot("run", SHELL.as_ref(), &error)),
-        NoTrial::Table(error) => error.into(),
+        SelfCheckError::Files(error) => unmade(cannot("write in", trash_folder, &error)),
+        SelfCheckError::Shell(error) => unmade(cannot("run", SHELL.as_ref(), &error)),
+        SelfCheckError::Table(error) => error.into(),
     })
 }
 

@@ -1,9 +1,13 @@
-//! Working with paths that may have links or dots in them.
+//! Small questions about a path: its plain form, its owner, and what is there.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use gleaner_fs::{MoreMetadata, as_name, bytes_of};
+
+use super::error::if_present;
+use super::{ItemResult, cannot};
 
 /// `path` with the links resolved in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
@@ -49,4 +53,19 @@ pub(crate) fn is_own(path: &Path) -> bool {
 pub(crate) fn folder_of(path: &Path) -> &OsStr {
     let bytes = bytes_of(path);
     as_name(&bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)])
+}
+
+/// The identity of what is at `path`, in the form that is stored.
+pub(crate) fn identity_at(path: &Path) -> io::Result<String> {
+    Ok(gleaner_fs::stat(path)?.identity().to_string())
+}
+
+/// Whether what had this identity is still at `path`.
+pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
+    identity_at(path).is_ok_and(|found| found == identity)
+}
+
+/// The bytes of a regular file of at most `limit` bytes. `None` only if there is no such file.
+pub(crate) fn read_if_present(file: &Path, limit: u64) -> ItemResult<Option<Vec<u8>>> {
+    if_present(gleaner_fs::read_bounded(file, limit)).map_err(|error| cannot("read", file, &error))
 }

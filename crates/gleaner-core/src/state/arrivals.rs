@@ -13,22 +13,19 @@ use gleaner_fs::Outlast;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Environment;
+use crate::model::paths::is_in_place;
 use crate::model::text::ExactPath;
 
 const SIZE_LIMIT: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
-struct Known {
+struct Arrival {
     path: ExactPath,
     identity: String,
     arrived: Option<SystemTime>,
 }
 
-fn identity_at(path: &Path) -> Option<String> {
-    Some(gleaner_fs::stat(path).ok()?.identity().to_string())
-}
-
-/// When those of `folders` arrived that have since the first run. A collector notes them for the next.
+/// The time of each of `folders` that has arrived since the first run. A run that has the run lock stores them.
 pub(crate) fn of<'a>(
     env: &Environment,
     folders: impl Iterator<Item = &'a Path>,
@@ -37,8 +34,8 @@ pub(crate) fn of<'a>(
     let written = file.metadata().and_then(|its| its.modified()).ok();
     // If it is damaged, every folder counts as new.
     let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
-    let mut known: Vec<Known> = serde_json::from_slice(&bytes).unwrap_or_default();
-    known.retain(|its| identity_at(&its.path).as_ref() == Some(&its.identity));
+    let mut known: Vec<Arrival> = serde_json::from_slice(&bytes).unwrap_or_default();
+    known.retain(|its| is_in_place(&its.path, &its.identity));
     // No entry is later than the file that holds it, whatever clock dated it.
     let mut arrived: HashMap<_, _> =
         known.iter().map(|its| (its.path.to_path_buf(), its.arrived.min(written))).collect();
@@ -50,7 +47,7 @@ pub(crate) fn of<'a>(
             let moment = written.map(|_| found.changed.min(env.now()));
             let identity = found.identity().to_string();
             arrived.insert(path.into(), moment);
-            known.push(Known { path: path.into(), identity, arrived: moment });
+            known.push(Arrival { path: path.into(), identity, arrived: moment });
         }
     }
     if (written.is_none() || known.len() > count) && env.run_lock.get().is_some() {

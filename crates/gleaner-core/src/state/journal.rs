@@ -8,6 +8,7 @@ use gleaner_fs::{Identity, Outlast, TrashEntry};
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::if_present;
+use crate::model::paths::identity_at;
 use crate::model::text::{ExactPath, quote};
 use crate::model::{Environment, cannot};
 
@@ -35,8 +36,7 @@ impl Journal {
         if units.is_empty() {
             return Ok(());
         }
-        let trash_folders =
-            trash_folders.iter().map(|trash_folder| trash_folder.as_path().into()).collect();
+        let trash_folders = trash_folders.iter().map(|folder| folder.as_path().into()).collect();
         gleaner_fs::write_whole(
             &file(env),
             &serde_json::to_vec(&Self { trash_folders, units })?,
@@ -44,20 +44,20 @@ impl Journal {
         )
     }
 
-    /// Moves back the moved aside members of each unit that may still be partly in place, and closes the
-    /// journal. Says where those are kept that could not be moved back.
+    /// Where a unit may still be partly in place, moves its other members back. Then deletes the journal.
+    /// Returns a warning for each member that could not be moved back.
     pub(crate) fn close(env: &Environment) -> io::Result<Vec<String>> {
         let Some(journal) = Self::read(env)? else { return Ok(Vec::new()) };
         // One that cannot be looked at may well be there, and moving the others back loses nothing.
-        let may_be_in_place = |(path, own): &(ExactPath, String)| match gleaner_fs::stat(path) {
-            Ok(found) => found.identity().to_string() == *own,
+        let may_be_in_place = |(path, own): &(ExactPath, String)| match identity_at(path) {
+            Ok(found) => found == *own,
             Err(error) => !gleaner_fs::leads_nowhere(&error),
         };
         let trash = std::cell::LazyCell::new(|| {
             journal
                 .trash_folders
                 .iter()
-                .flat_map(|trash_folder| TrashEntry::find_in(trash_folder))
+                .flat_map(|folder| TrashEntry::find_in(folder))
                 .collect::<Vec<_>>()
         });
         let mut stranded = Vec::new();
@@ -87,8 +87,7 @@ impl Journal {
             matches!(error.kind(), InvalidData | UnexpectedEof | FileTooLarge | PermissionDenied)
         };
         let Some(error) = Self::read(env).err().filter(is_lasting) else { return Ok(None) };
-        let aside = file(env)
-            .with_extension(format!("damaged-{}", gleaner_fs::stat(&file(env))?.identity()));
+        let aside = file(env).with_extension(format!("damaged-{}", identity_at(&file(env))?));
         gleaner_fs::move_to_free_path(&file(env), &aside)?;
         Ok(Some(format!(
             "{}; it is set aside as {}",

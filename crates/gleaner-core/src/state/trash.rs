@@ -5,22 +5,16 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::TrashEntry;
 
+pub(crate) use crate::model::paths::is_in_place;
 use crate::model::{Environment, ItemResult, cannot};
 
-/// The folders in which no tool looks, best first. All exist already: on a full disk even `mkdir`
+/// The folders into which a tree or a part of it can be moved, best first. All exist already: on a full disk even `mkdir`
 /// fails.
 pub(crate) fn trash_folders(env: &Environment, tree: &Path, best: Option<&Path>) -> Vec<PathBuf> {
-    let trash_folders = [best, Some(&env.state_folder()), tree.parent()]
-        .map(|trash_folder| trash_folder.map(Path::to_owned));
-    trash_folders.into_iter().flatten().collect()
+    [best, Some(&env.state_folder()), tree.parent()].into_iter().flatten().map(Into::into).collect()
 }
 
-/// Whether what has this identity, as the attic and the journal write it, is still at `path`.
-pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
-    gleaner_fs::stat(path).is_ok_and(|found| found.identity().to_string() == identity)
-}
-
-/// Buries a worktree's admin folder in its repository, if it still has this identity. No other is touched.
+/// Moves a worktree's admin folder aside within its repository, if it still has this identity. No other is touched.
 pub(crate) fn move_aside_if_still(
     admin: &Path,
     identity: &str,
@@ -41,7 +35,7 @@ pub(crate) fn is_in_trash(
 ) -> bool {
     let mut trash = trash_folders(env, tree, Some(common_dir))
         .into_iter()
-        .flat_map(|trash_folder| TrashEntry::find_in(&trash_folder));
+        .flat_map(|folder| TrashEntry::find_in(&folder));
     gleaner_fs::stat(tree).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
         && trash.any(|trashed| trashed.holds(identity))
 }
@@ -54,8 +48,7 @@ pub(crate) fn move_back_spared(
     (admin, admin_identity): (&Path, &str),
 ) -> ItemResult<bool> {
     let trash_folders = trash_folders(env, tree, admin.ancestors().nth(2));
-    let mut places =
-        trash_folders.iter().map(|trash_folder| TrashEntry::spared_in(trash_folder, identity));
+    let mut places = trash_folders.iter().map(|folder| TrashEntry::spared_in(folder, identity));
     match places.find(|place| is_in_place(place, identity)) {
         Some(place) if is_in_place(admin, admin_identity) => {
             let moved = gleaner_fs::move_to_free_path(&place, tree);

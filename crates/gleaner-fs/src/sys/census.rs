@@ -1,4 +1,4 @@
-//! Makes a process table of a Mac's answers. It makes none of those calls itself, so it is tested anywhere.
+//! Builds the process table on macOS. The system calls are behind [`Kernel`], so this is tested anywhere.
 //!
 //! The errors are those of `bsd/kern/proc_info.c` in xnu. `ESRCH` is a process that has ended. `EPERM`
 //! is another user's, or one that a sandbox hides. Only the first of those two may be passed over.
@@ -28,12 +28,12 @@ pub(crate) trait Kernel {
     /// Its working folder and its root.
     fn folders(&self, pid: u32) -> io::Result<[PathBuf; 2]>;
     /// The first at or above `address` that maps a file. `EINVAL` says that there is none.
-    fn region_from(&self, pid: u32, address: u64) -> io::Result<Region>;
+    fn region_from(&self, pid: u32, address: u64) -> io::Result<MappedRegion>;
     /// As `KERN_PROCARGS2` has it.
     fn command_line(&self, pid: u32) -> io::Result<Vec<u8>>;
 }
 
-pub(crate) struct Region {
+pub(crate) struct MappedRegion {
     pub(crate) end: u64,
     /// Empty if the kernel cannot name it.
     pub(crate) file: PathBuf,
@@ -119,7 +119,7 @@ fn add(
     let mut address = 0;
     loop {
         match kernel.region_from(pid, address) {
-            Ok(Region { end, file }) if end > address => {
+            Ok(MappedRegion { end, file }) if end > address => {
                 record(file, Manner::Mapping);
                 address = end;
             }

@@ -19,15 +19,15 @@ use crate::model::{ItemResult, Reason, cannot};
 const GRACE: Duration = Duration::from_hours(24);
 
 #[derive(Deserialize)]
-enum Format {
+enum LeaseFormat {
     #[serde(rename = "agentic-os.native-lease.v1")]
     One,
 }
 
 #[derive(Deserialize)]
-struct Lease {
+struct LeaseFile {
     #[serde(rename = "format")]
-    _format: Format,
+    _format: LeaseFormat,
     id: String,
     /// agentic-os sets this to 0 once it has given the session up.
     pid: u32,
@@ -70,7 +70,7 @@ pub(super) fn probe(probe: &mut Probe) {
 }
 
 fn lease(probe: &mut Probe, file: &Path) -> ItemResult<Vec<Target>> {
-    let Some(lease) = json::<Lease>(file)? else { return Ok(Vec::new()) };
+    let Some(lease) = json::<LeaseFile>(file)? else { return Ok(Vec::new()) };
     let root = lease.session_root.iter().filter(|root| root.is_absolute());
     let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();
     for artifact in lease.artifacts.iter().flatten() {

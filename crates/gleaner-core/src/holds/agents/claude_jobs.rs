@@ -14,7 +14,7 @@ use crate::model::{ItemResult, Reason, cannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Job {
+struct JobFile {
     state: String,
     tempo: Option<String>,
     cwd: Option<PathBuf>,
@@ -33,7 +33,7 @@ struct InFlight {
     kinds: Vec<String>,
 }
 
-impl Job {
+impl JobFile {
     /// Such a job is `done` between two of its runs.
     fn recurs(&self) -> bool {
         let mut kinds = self.in_flight.iter().flat_map(|in_flight| &in_flight.kinds);
@@ -79,7 +79,7 @@ pub(super) fn probe(probe: &mut Probe) {
 }
 
 fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> ItemResult<()> {
-    let Some(job) = json::<Job>(file)? else { return Ok(()) };
+    let Some(job) = json::<JobFile>(file)? else { return Ok(()) };
     let folders = [&job.cwd, &job.worktree_path].into_iter().flatten();
     let mut targets: Vec<_> = folders.filter_map(|path| at(path)).collect();
     let names_no_folder = targets.is_empty();

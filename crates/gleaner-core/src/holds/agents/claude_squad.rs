@@ -10,7 +10,7 @@ use crate::model::reason::{Doing, Owner};
 const PAUSED: u64 = 3;
 
 #[derive(Deserialize)]
-struct State {
+struct StateFile {
     // Present but null when there are none.
     #[serde(deserialize_with = "Option::deserialize")]
     instances: Option<Vec<Instance>>,
@@ -32,7 +32,8 @@ struct Worktree {
 }
 
 pub(super) fn probe(probe: &mut Probe) {
-    let state: Option<State> = probe.or_hold_all(json(&probe.home.join("state.json"))).flatten();
+    let state: Option<StateFile> =
+        probe.or_hold_all(json(&probe.home.join("state.json"))).flatten();
     for Instance { title, status, worktree } in
         state.and_then(|state| state.instances).unwrap_or_default()
     {

@@ -17,7 +17,7 @@ use crate::model::reason::{Doing, Owner};
 use crate::model::report::system_time;
 use crate::model::{ItemResult, Reason, cannot};
 
-type Task = Map<String, Value>;
+type TaskFields = Map<String, Value>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -95,7 +95,7 @@ fn places(folder: &Path) -> [PathBuf; 2] {
     [folder.join(".cell"), folder.to_owned()]
 }
 
-fn read_session(folder: &Path) -> ItemResult<(Meta, Vec<Task>)> {
+fn read_session(folder: &Path) -> ItemResult<(Meta, Vec<TaskFields>)> {
     let meta = json(&folder.join("meta.json"))?.unwrap_or_default();
     let mut tasks = Vec::new();
     for place in places(folder) {
@@ -104,12 +104,12 @@ fn read_session(folder: &Path) -> ItemResult<(Meta, Vec<Task>)> {
     Ok((meta, tasks))
 }
 
-fn text(task: &Task, key: &str) -> Option<String> {
+fn text(task: &TaskFields, key: &str) -> Option<String> {
     task.get(key).and_then(Value::as_str).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
 /// Each path that a name in the session's records could mean.
-fn named_trees(home: &Path, folder: &Path, meta: &Meta, tasks: &[Task]) -> Vec<PathBuf> {
+fn named_trees(home: &Path, folder: &Path, meta: &Meta, tasks: &[TaskFields]) -> Vec<PathBuf> {
     let named =
         tasks.iter().filter_map(|task| text(task, "worktree")).chain(strings_in(&meta.trees));
     named
@@ -181,9 +181,9 @@ fn settle_runs(document: &mut Value) {
 }
 
 /// A task is any object with a `state`, under whichever key a version of CodeAF puts it.
-fn read_tasks(file: &Path) -> ItemResult<Vec<Task>> {
+fn read_tasks(file: &Path) -> ItemResult<Vec<TaskFields>> {
     /// Says whether all of `value` was understood: a list of tasks holds nothing else.
-    fn gather(value: &Value, tasks: &mut Vec<Task>) -> bool {
+    fn gather(value: &Value, tasks: &mut Vec<TaskFields>) -> bool {
         let is_task = |value: &Value| value.get("state").is_some();
         tasks.extend(value.as_object().filter(|_| is_task(value)).cloned());
         let is_mixed =

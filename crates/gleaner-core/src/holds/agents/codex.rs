@@ -15,7 +15,7 @@ use super::reader::{Probe, at, children, files_ending, json, modified, name_of, 
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::holds::claims::Effect;
 use crate::model::error::if_present;
-use crate::model::paths::resolved;
+use crate::model::paths::{read_if_present, resolved};
 use crate::model::reason::{Doing, Owner};
 use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
 
@@ -40,18 +40,18 @@ struct AppState {
     #[serde(rename = "electron-saved-workspace-roots")]
     saved_roots: Option<Vec<PathBuf>>,
     #[serde(rename = "local-projects")]
-    projects: Option<HashMap<String, Project>>,
+    projects: Option<HashMap<String, AppProject>>,
 }
 
 #[derive(Deserialize)]
-struct Project {
+struct AppProject {
     #[serde(rename = "rootPaths", default)]
     roots: Vec<PathBuf>,
 }
 
 /// Of `config.toml`.
 #[derive(Deserialize)]
-struct Settings {
+struct ConfigToml {
     sqlite_home: Option<PathBuf>,
     #[serde(default)]
     desktop: Desktop,
@@ -216,16 +216,15 @@ fn path_in(env: &Environment, home: &Path, setting: &Path) -> PathBuf {
     setting.strip_prefix("~").map_or_else(|_| home.join(setting), |below| env.home().join(below))
 }
 
-fn settings(home: &Path) -> ItemResult<Settings> {
+fn settings(home: &Path) -> ItemResult<ConfigToml> {
     let file = home.join("config.toml");
-    let bytes = if_present(gleaner_fs::read_bounded(&file, 16 << 20))
-        .map_err(|error| cannot("read", &file, &error))?;
+    let bytes = read_if_present(&file, 16 << 20)?;
     toml::from_slice(&bytes.unwrap_or_default())
         .map_err(|error| cannot("understand", &file, &error.message()))
 }
 
 /// The `state_N.sqlite` with the highest N.
-fn database(env: &Environment, home: &Path, settings: &Settings) -> ItemResult<Option<PathBuf>> {
+fn database(env: &Environment, home: &Path, settings: &ConfigToml) -> ItemResult<Option<PathBuf>> {
     let configured = settings.sqlite_home.as_ref().map(|folder| path_in(env, home, folder));
     let folder = configured.or(env.folder_variable("CODEX_SQLITE_HOME").map(Into::into));
     let version = |path: &Path| {

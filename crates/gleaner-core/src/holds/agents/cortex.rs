@@ -12,7 +12,7 @@ use crate::model::paths::resolved;
 use crate::model::{ItemResult, Reason};
 
 #[derive(Deserialize)]
-struct Registration {
+struct RegistryFile {
     claude_pid: u32,
     claude_start_time: Option<Value>,
     project_root: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub(super) fn probe(probe: &mut Probe) {
 }
 
 fn registration(probe: &mut Probe, file: &Path) -> ItemResult<()> {
-    let Some(Registration { claude_pid: pid, claude_start_time, project_root }) = json(file)?
+    let Some(RegistryFile { claude_pid: pid, claude_start_time, project_root }) = json(file)?
     else {
         return Ok(());
     };

@@ -13,7 +13,7 @@ use crate::git::layout::Checkout;
 use crate::holds::claims::{Effect, SessionClaim, Target};
 use crate::holds::recorded_process::{Recorded, is_before_the_boot};
 use crate::model::error::if_present;
-use crate::model::paths::resolved;
+use crate::model::paths::{read_if_present, resolved};
 use crate::model::reason::{Doing, Owner};
 use crate::model::units::TimeLimit;
 use crate::model::{Environment, ItemResult, Reason, cannot};
@@ -106,8 +106,7 @@ pub(super) fn branch(checkout: Option<&Path>, name: &str) -> Target {
 
 /// `None` if there is no such file.
 pub(crate) fn json<T: DeserializeOwned>(file: &Path) -> ItemResult<Option<T>> {
-    let bytes = if_present(gleaner_fs::read_bounded(file, RECORD_LIMIT))
-        .map_err(|error| cannot("read", file, &error))?;
+    let bytes = read_if_present(file, RECORD_LIMIT)?;
     let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     parsed.map_err(|error| cannot("understand", file, &error))
 }

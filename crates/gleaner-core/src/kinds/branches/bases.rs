@@ -9,7 +9,7 @@ use crate::git::refs::{HEADS, Refs};
 use crate::git::settings::Setting;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Base {
+pub(crate) struct BaseBranch {
     /// As a person would say it: `main`, `origin/main`.
     pub(crate) name: String,
     pub(crate) tip: String,
@@ -17,10 +17,10 @@ pub(crate) struct Base {
 
 #[derive(Debug, Default)]
 pub(crate) struct Bases {
-    local: Option<Base>,
-    tracking: Vec<Base>,
+    local: Option<BaseBranch>,
+    tracking: Vec<BaseBranch>,
     /// The remotes' branches that the config protects, such as `origin/develop`.
-    others: Vec<Base>,
+    others: Vec<BaseBranch>,
     /// Those that work lands in: `origin` and `upstream`, or else the default branch's, or the only one.
     pub(crate) remotes: Vec<Remote>,
     has_remote: bool,
@@ -62,7 +62,7 @@ impl Bases {
             let default =
                 stated.filter(|branch| !config.is_never_a_base(branch)).or(usual(&prefix));
             bases.tracking.extend(default.and_then(|branch| {
-                Some(Base {
+                Some(BaseBranch {
                     name: format!("{name}/{branch}"),
                     tip: direct(format!("{prefix}{branch}"))?.id.clone(),
                 })
@@ -73,9 +73,10 @@ impl Bases {
                 if let Some(branch) = branch.filter(|its| {
                     config.branches.bases.matches(its) && !config.is_never_a_base(its)
                 }) {
-                    bases
-                        .others
-                        .push(Base { name: format!("{name}/{branch}"), tip: found.id.clone() });
+                    bases.others.push(BaseBranch {
+                        name: format!("{name}/{branch}"),
+                        tip: found.id.clone(),
+                    });
                 }
             }
             let url = value(format!("remote.{name}.url")).unwrap_or_default();
@@ -89,7 +90,10 @@ impl Bases {
             bases.remotes.iter().filter_map(|remote| remote.default_branch.clone()).collect();
         let local = defaults.first().map(String::as_str).or(usual(HEADS));
         bases.local = local.and_then(|name| {
-            Some(Base { name: name.into(), tip: direct(format!("{HEADS}{name}"))?.id.clone() })
+            Some(BaseBranch {
+                name: name.into(),
+                tip: direct(format!("{HEADS}{name}"))?.id.clone(),
+            })
         });
         for remote in bases.remotes.iter_mut().filter(|remote| remote.default_branch.is_none()) {
             remote.default_branch = local.map(Into::into);
@@ -99,7 +103,7 @@ impl Bases {
         bases
     }
 
-    pub(super) fn local(&self) -> Option<&Base> {
+    pub(super) fn local(&self) -> Option<&BaseBranch> {
         self.local.as_ref()
     }
 
@@ -107,12 +111,12 @@ impl Bases {
         !self.others.is_empty()
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = &Base> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &BaseBranch> {
         self.tracking.iter().chain(&self.local).chain(&self.others)
     }
 
     /// Those that are trusted to stay. Where a remote exists, the local branch may yet be reset.
-    pub(crate) fn lasting(&self) -> impl Iterator<Item = &Base> {
+    pub(crate) fn lasting(&self) -> impl Iterator<Item = &BaseBranch> {
         self.tracking
             .iter()
             .chain(self.local.iter().filter(|_| !self.has_remote))

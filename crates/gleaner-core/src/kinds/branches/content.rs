@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::remembered::Traces;
-use super::search::{Line, Search, Versions};
+use super::search::{ChangeSearch, FileVersions, OrderedHistory};
 use crate::git::Git;
 use crate::git::history::{Change, Graph};
 use crate::model::ItemResult;
@@ -19,7 +19,7 @@ use crate::model::ItemResult;
 const BRANCHES_PER_GIT: usize = 200;
 
 #[derive(Default)]
-pub(super) struct Found<'t> {
+pub(super) struct ContentMatches<'t> {
     /// For each tip whose change is in the base, the commit that completed it.
     pub(super) landed: HashMap<&'t str, String>,
     /// For each other tip, what would show that it may have landed since. Empty if git was unsure.
@@ -34,9 +34,9 @@ pub(super) fn look_in<'t>(
     base: &str,
     tips: &[&'t str],
     own: &Graph,
-) -> ItemResult<Found<'t>> {
+) -> ItemResult<ContentMatches<'t>> {
     let branches: Vec<_> = tips.iter().map(|&tip| Branch::new(own, tip)).collect();
-    let mut found = Found::default();
+    let mut found = ContentMatches::default();
     found.unlanded.extend(branches.iter().map(|branch| (branch.tip, Traces::of(&branch.commits))));
     let forks: HashSet<_> =
         branches.iter().flat_map(|branch| branch.forks.iter().copied()).collect();
@@ -44,7 +44,7 @@ pub(super) fn look_in<'t>(
         return Ok(found);
     }
     let history = git.history_since(base, &Vec::from_iter(forks))?;
-    let line = Line::new(&history);
+    let line = OrderedHistory::new(&history);
     let branches: Vec<_> =
         branches.iter().filter_map(|branch| Some((branch, branch.latest_fork(&line)?))).collect();
 
@@ -59,7 +59,7 @@ pub(super) fn look_in<'t>(
     let steps = line.steps(git, first, &|path| paths.contains(path))?;
     found.commits = history.order.len().saturating_sub(first);
 
-    let versions = Versions::new(&steps);
+    let versions = FileVersions::new(&steps);
     // Work that was committed and then reverted has an empty change, and has landed nowhere.
     let mut branches: Vec<_> = (branches.into_iter())
         .filter_map(|(branch, fork)| {
@@ -70,7 +70,7 @@ pub(super) fn look_in<'t>(
     branches.sort_by_key(|(path, ..)| path.as_os_str());
     let answers = (branches.par_iter().with_min_len(BRANCHES_PER_GIT))
         .map_init(
-            || Search::new(git, &line, &versions),
+            || ChangeSearch::new(git, &line, &versions),
             |search, &(_, branch, fork)| {
                 git.go_on()?;
                 Ok((branch.tip, branch.look_for(search, (own, fork), &changes), search.is_sure()))
@@ -82,11 +82,11 @@ pub(super) fn look_in<'t>(
     }
     for (tip, answer, _) in answers {
         match answer {
-            Looked::In(commit) => {
+            Sighting::In(commit) => {
                 found.landed.insert(tip, commit.to_owned());
                 found.unlanded.remove(tip);
             }
-            Looked::InVain(pairs) => {
+            Sighting::Missing(pairs) => {
                 let Some(traces) = found.unlanded.get_mut(tip) else { continue };
                 for pair in pairs {
                     traces.add(pair, &changes[&pair]);
@@ -101,11 +101,11 @@ pub(super) fn look_in<'t>(
 type Pair<'a> = (&'a str, &'a str);
 
 /// What came of looking for one branch's change.
-enum Looked<'a> {
+enum Sighting<'a> {
     /// This commit of the base completed it.
     In(&'a str),
     /// Whichever way it lands, a new commit brings the change between one of these pairs.
-    InVain(Vec<Pair<'a>>),
+    Missing(Vec<Pair<'a>>),
 }
 
 struct Branch<'t, 'g> {
@@ -126,10 +126,10 @@ impl<'t, 'g> Branch<'t, 'g> {
     /// Looks for its whole change since `fork`, and then for each of its commits' in turn.
     fn look_for<'a>(
         &'a self,
-        search: &mut Search<'a>,
+        search: &mut ChangeSearch<'a>,
         (own, fork): (&'g Graph, &'a str),
         changes: &'a HashMap<Pair<'a>, Vec<Change>>,
-    ) -> Looked<'a> {
+    ) -> Sighting<'a> {
         search.begin_branch();
         let whole = (self.tip, fork);
         let mut row: Vec<Pair<'a>> = self.in_a_row(own);
@@ -139,13 +139,13 @@ impl<'t, 'g> Branch<'t, 'g> {
             commit = row.iter().try_fold(fork, |last, step| search.find(&changes[step], last));
         }
         commit.map_or_else(
-            || Looked::InVain([whole].into_iter().chain(row.pop()).collect()),
-            Looked::In,
+            || Sighting::Missing([whole].into_iter().chain(row.pop()).collect()),
+            Sighting::In,
         )
     }
 
     /// The fork that has all the others behind it: the base as the branch last saw it.
-    fn latest_fork(&self, line: &Line) -> Option<&'g str> {
+    fn latest_fork(&self, line: &OrderedHistory) -> Option<&'g str> {
         let latest = self.forks.iter().copied().max_by_key(|fork| line.first_after(fork))?;
         self.forks
             .iter()

@@ -22,12 +22,12 @@ const KEPT_BYTES: usize = 64 << 20;
 /// A change that is looked for, with what has been learnt about it.
 pub(super) struct Sought<'a> {
     pub(super) change: &'a Change,
-    edit: OnceCell<Option<Edit>>,
+    edit: OnceCell<Option<TextEdit>>,
     /// By the id of a version's blob.
     known: HashMap<String, bool>,
 }
 
-struct Edit {
+struct TextEdit {
     before: Rc<[u8]>,
     after: Rc<[u8]>,
     /// A line that the edit brings in. Most versions are ruled out by lacking it, which takes no diff.
@@ -98,7 +98,7 @@ impl<'a> Comparer<'a> {
         self.texts.entry(id.to_owned()).or_insert(text.map(Rc::from)).clone()
     }
 
-    fn edit<'s>(&mut self, sought: &'s Sought) -> Option<&'s Edit> {
+    fn edit<'s>(&mut self, sought: &'s Sought) -> Option<&'s TextEdit> {
         let read = || {
             let Change { before, after, .. } = sought.change;
             let (before, after) =
@@ -107,7 +107,7 @@ impl<'a> Comparer<'a> {
             let new = after.split(|&byte| byte == b'\n').filter(|line| !old.contains(line));
             let new_line =
                 Finder::new(new.max_by_key(|line| line.len()).unwrap_or_default()).into_owned();
-            Some(Edit { before, after, new_line })
+            Some(TextEdit { before, after, new_line })
         };
         sought.edit.get_or_init(read).as_ref()
     }
@@ -137,7 +137,7 @@ impl<'a> Comparer<'a> {
             return false;
         }
         self.budget -= 1;
-        let has_it = self.edit(sought).is_some_and(|Edit { before, after, new_line }| {
+        let has_it = self.edit(sought).is_some_and(|TextEdit { before, after, new_line }| {
             self.text(&version.id).is_some_and(|text| {
                 new_line.find(&text).is_some() && has_hunks(before, after, &text)
             })

@@ -48,7 +48,7 @@ impl Judge<'_> {
         self.live.leaps.carry(ended.map_or(branch.moved, |ended| ended.max(branch.moved)))
     }
 
-    /// All but the want of a proof. `goes` says whether the worktree at a path is removed first.
+    /// Its holds, apart from the lack of a proof. `goes` says whether the worktree at a path is removed first.
     pub(crate) fn branch_holds(
         self,
         repository: &RepositoryFacts,

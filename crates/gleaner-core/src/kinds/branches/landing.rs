@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::content;
-use super::remembered::{Remembered, Traces, Unlanded};
+use super::remembered::{Traces, Unlanded, UnlandedTips};
 use super::survey::RepositoryFacts;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
@@ -46,7 +46,7 @@ impl Prover<'_, '_> {
         let (git, bases) = (self.git(), &self.repository.bases);
         let base_name = inert(&bases.all().next().ok_or(ItemError::NoDefaultBranch)?.name);
         let base_tips: Vec<_> = bases.all().map(|base| base.tip.as_str()).collect();
-        let mut remembered = Remembered::recall(self.env, self.repository, self.by_content);
+        let mut remembered = UnlandedTips::recall(self.env, self.repository, self.by_content);
         let mut left: Vec<_> = tips.iter().map(|tip| tip.commit.as_str()).collect();
         left.retain(|tip| !remembered.tips.contains_key(*tip));
         let own = git.graph(&left, &base_tips)?;

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::search::{Line, Search, Versions};
+use super::search::{ChangeSearch, FileVersions, OrderedHistory};
 use super::survey::RepositoryFacts;
 use crate::git::Git;
 use crate::git::history::{Change, Graph};
@@ -24,7 +24,7 @@ const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 const WORTH_WHILE: usize = 500;
 
 /// Stands for a commit's id or a path. Two that collide only cost a closer look.
-fn mark(name: &(impl Hash + ?Sized)) -> u32 {
+fn short_hash(name: &(impl Hash + ?Sized)) -> u32 {
     let mut hasher = DefaultHasher::new();
     name.hash(&mut hasher);
     u32::try_from(hasher.finish() >> 32).unwrap_or_default()
@@ -41,12 +41,15 @@ pub(super) struct Traces {
 
 impl Traces {
     pub(super) fn of(commits: &HashSet<&str>) -> Self {
-        Self { commits: commits.iter().map(|&commit| mark(commit)).collect(), ..Self::default() }
+        Self {
+            commits: commits.iter().map(|&commit| short_hash(commit)).collect(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn add(&mut self, (later, earlier): (&str, &str), changes: &[Change]) {
         self.pairs.insert((later.into(), earlier.into()));
-        self.paths.extend(changes.iter().map(|change| mark(change.path.as_os_str())));
+        self.paths.extend(changes.iter().map(|change| short_hash(change.path.as_os_str())));
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
@@ -64,7 +67,7 @@ pub(super) struct Unlanded {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Remembered {
+pub(super) struct UnlandedTips {
     since: Timestamp,
     /// The tip of each base, by its name and by whether it is lasting.
     bases: BTreeMap<String, String>,
@@ -76,11 +79,11 @@ pub(super) struct Remembered {
 }
 
 fn key(repository: &RepositoryFacts, by_content: bool) -> String {
-    // The marks of another build may differ.
-    format!("unlanded {} {by_content} {}", quote(&repository.common_dir), mark("gleaner"))
+    // The short hashes of another build may differ.
+    format!("unlanded {} {by_content} {}", quote(&repository.common_dir), short_hash("gleaner"))
 }
 
-impl Remembered {
+impl UnlandedTips {
     /// What still holds as the bases are now.
     pub(super) fn recall(
         env: &Environment,
@@ -131,21 +134,24 @@ impl Remembered {
     }
 
     fn forget_what_may_be_in(&mut self, git: Git, gained: &Graph) -> ItemResult<()> {
-        let commits: HashSet<_> = gained.order.iter().map(|commit| mark(commit.as_str())).collect();
+        let commits: HashSet<_> =
+            gained.order.iter().map(|commit| short_hash(commit.as_str())).collect();
         self.tips.retain(|_, its| its.traces.commits.is_disjoint(&commits));
 
-        let line = Line::new(gained);
+        let history = OrderedHistory::new(gained);
         let watched: HashSet<_> = self.tips.values().flat_map(|its| &its.traces.paths).collect();
-        let steps = line.steps(git, 0, &|path| watched.contains(&mark(path)))?;
-        let touched: HashSet<_> = steps.iter().map(|(_, it)| mark(it.path.as_os_str())).collect();
+        let steps = history.steps(git, 0, &|path| watched.contains(&short_hash(path)))?;
+        let touched: HashSet<_> =
+            steps.iter().map(|(_, it)| short_hash(it.path.as_os_str())).collect();
         let (tips, pairs): (Vec<_>, Vec<_>) = (self.tips.iter())
             .filter(|(_, its)| !its.traces.paths.is_disjoint(&touched))
             .flat_map(|(tip, its)| its.traces.pairs.iter().map(move |pair| (tip, pair)))
             .map(|(tip, (later, earlier))| (tip.clone(), (later.as_str(), earlier.as_str())))
             .unzip();
-        let changes = git.changes(&pairs, &|path| touched.contains(&mark(path.as_os_str())))?;
-        let versions = Versions::new(&steps);
-        let mut search = Search::new(git, &line, &versions);
+        let changes =
+            git.changes(&pairs, &|path| touched.contains(&short_hash(path.as_os_str())))?;
+        let versions = FileVersions::new(&steps);
+        let mut search = ChangeSearch::new(git, &history, &versions);
         for (tip, changes) in tips.iter().zip(&changes) {
             git.go_on()?;
             search.begin_branch();

@@ -16,12 +16,12 @@ use crate::model::ItemResult;
 const COMPARISONS: usize = 500;
 
 /// A history in which each commit is known by its position, which is after those of its parents.
-pub(super) struct Line<'a> {
+pub(super) struct OrderedHistory<'a> {
     graph: &'a Graph,
     positions: HashMap<&'a str, usize>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> OrderedHistory<'a> {
     pub(super) fn new(graph: &'a Graph) -> Self {
         Self { graph, positions: graph.order.iter().map(String::as_str).zip(0..).collect() }
     }
@@ -74,16 +74,16 @@ impl<'a> Line<'a> {
 }
 
 /// What the commit at a position made of a file.
-type Version<'a> = (usize, Option<&'a Stored>);
+type FileVersion<'a> = (usize, Option<&'a Stored>);
 
 /// The versions of each path, the oldest first.
 #[derive(Default)]
-pub(super) struct Versions<'a> {
-    all: HashMap<&'a OsStr, Vec<Version<'a>>>,
-    exact: HashMap<(&'a OsStr, Option<&'a Stored>), Vec<Version<'a>>>,
+pub(super) struct FileVersions<'a> {
+    all: HashMap<&'a OsStr, Vec<FileVersion<'a>>>,
+    exact: HashMap<(&'a OsStr, Option<&'a Stored>), Vec<FileVersion<'a>>>,
 }
 
-impl<'a> Versions<'a> {
+impl<'a> FileVersions<'a> {
     pub(super) fn new(steps: &'a [(usize, Change)]) -> Self {
         let mut versions = Self::default();
         for (position, change) in steps {
@@ -95,7 +95,7 @@ impl<'a> Versions<'a> {
     }
 
     /// From position `first` on: those that are just as `change` left the file, and all.
-    fn of(&'a self, change: &'a Change, first: usize) -> [&'a [Version<'a>]; 2] {
+    fn of(&'a self, change: &'a Change, first: usize) -> [&'a [FileVersion<'a>]; 2] {
         let path = change.path.as_os_str();
         [self.exact.get(&(path, change.after.as_ref())), self.all.get(path)].map(|versions| {
             let versions = versions.map_or(&[][..], Vec::as_slice);
@@ -104,15 +104,19 @@ impl<'a> Versions<'a> {
     }
 }
 
-pub(super) struct Search<'a> {
-    line: &'a Line<'a>,
-    versions: &'a Versions<'a>,
+pub(super) struct ChangeSearch<'a> {
+    history: &'a OrderedHistory<'a>,
+    versions: &'a FileVersions<'a>,
     comparer: Comparer<'a>,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn new(git: Git<'a>, line: &'a Line<'a>, versions: &'a Versions<'a>) -> Self {
-        Self { line, versions, comparer: Comparer::new(Objects::new(git)) }
+impl<'a> ChangeSearch<'a> {
+    pub(super) fn new(
+        git: Git<'a>,
+        history: &'a OrderedHistory<'a>,
+        versions: &'a FileVersions<'a>,
+    ) -> Self {
+        Self { history, versions, comparer: Comparer::new(Objects::new(git)) }
     }
 
     pub(super) fn begin_branch(&mut self) {
@@ -127,7 +131,7 @@ impl<'a> Search<'a> {
     /// A commit that descends from `ancestor` and has all of `changes`. The last of them to land changed
     /// one of the files, so only such commits are tried, those of the rarest file first.
     pub(super) fn find(&mut self, changes: &'a [Change], ancestor: &str) -> Option<&'a str> {
-        let first = self.line.first_after(ancestor);
+        let first = self.history.first_after(ancestor);
         let mut sought: Vec<_> = changes.iter().map(Sought::new).collect();
         sought.sort_by_cached_key(|its| self.versions.of(its.change, first)[1].len());
         let mut tried = HashSet::new();
@@ -136,10 +140,10 @@ impl<'a> Search<'a> {
                 (self.candidates(sought[turn].change, first), false);
             while let Some(position) = self.next_that_has(&mut sought[turn], &mut candidates) {
                 ever_landed = true;
-                let commit = self.line.graph.order[position].as_str();
+                let commit = self.history.graph.order[position].as_str();
                 if tried.insert(position)
                     && sought.iter_mut().all(|other| self.has_at(other, position))
-                    && self.line.descends(commit, ancestor)
+                    && self.history.descends(commit, ancestor)
                 {
                     return Some(commit);
                 }
@@ -189,7 +193,7 @@ impl<'a> Search<'a> {
         match self.versions.of(sought.change, position)[1].first() {
             Some(&(its, version)) if its == position => self.comparer.has(sought, version),
             _ => {
-                let commit = &self.line.graph.order[position];
+                let commit = &self.history.graph.order[position];
                 let version = self.comparer.objects.file_in(commit, &sought.change.path);
                 self.comparer.is_unsure |= version.is_err();
                 version.is_ok_and(|version| self.comparer.has(sought, version.as_ref()))
@@ -200,8 +204,8 @@ impl<'a> Search<'a> {
 
 /// The versions of one file that are still to be tried.
 struct Candidates<'a> {
-    exact: &'a [Version<'a>],
-    others: &'a [Version<'a>],
+    exact: &'a [FileVersion<'a>],
+    others: &'a [FileVersion<'a>],
     /// How many of the others git has been asked for.
     expected: usize,
 }

@@ -82,18 +82,19 @@ impl RepositoryFacts {
         let bases: Vec<_> = self.bases.all().map(|base| &*base.tip).collect();
         let graph = git.graph(&tips, &bases)?;
 
-        let feet: HashSet<_> = rewritten.iter().map(|&(_, tip)| tip).collect();
+        let lower_tips: HashSet<_> = rewritten.iter().map(|&(_, tip)| tip).collect();
         let mut above = HashSet::new();
         for commit in &graph.order {
             let mut parents = graph.parents[commit].iter().map(String::as_str);
-            if parents.any(|parent| feet.contains(parent) || above.contains(parent)) {
+            if parents.any(|parent| lower_tips.contains(parent) || above.contains(parent)) {
                 above.insert(commit.as_str());
             }
         }
         let mut pairs = Vec::new();
         for (name, tip) in heads.into_iter().filter(|(_, tip)| above.contains(tip)) {
             let below = graph.reached_from([tip]);
-            let under = rewritten.iter().filter(|&&(_, foot)| foot != tip && below.contains(foot));
+            let under =
+                rewritten.iter().filter(|&&(_, lower)| lower != tip && below.contains(lower));
             pairs.extend(under.map(|&(index, _)| (index, name)));
         }
         Ok(pairs)

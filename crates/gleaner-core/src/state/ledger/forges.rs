@@ -4,10 +4,10 @@
 use serde_json::Value;
 
 use super::{KEPT_MILLISECONDS, Ledger, from_json, milliseconds, to_json};
-use crate::forge::memory::Notebook;
+use crate::forge::answers::AnswerStore;
 use crate::model::Environment;
 
-impl Notebook for Environment {
+impl AnswerStore for Environment {
     fn read(&self, key: &str) -> Option<Value> {
         let query = "SELECT memory FROM forge_memory WHERE project = ?";
         let ledger = Ledger::open_existing(self).ok()??;
@@ -28,7 +28,7 @@ impl Notebook for Environment {
         });
     }
 
-    fn strike_out(&self, key: &str) {
+    fn remove(&self, key: &str) {
         let Ok(ledger) = Ledger::open(self) else { return };
         let _ = ledger.write(|connection| {
             connection.execute("DELETE FROM forge_memory WHERE project = ?", [key])

@@ -21,12 +21,12 @@ use crate::model::{
 /// A value, or what stands in its place that this release cannot read.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Part<T> {
+enum MaybeKnown<T> {
     Known(T),
     Unknown(Value),
 }
 
-impl<T: Default> Default for Part<T> {
+impl<T: Default> Default for MaybeKnown<T> {
     fn default() -> Self {
         Self::Known(T::default())
     }
@@ -40,7 +40,7 @@ macro_rules! stored {
         #[allow(clippy::struct_field_names, reason = "the names are the stored keys")]
         struct $stored { $($(#[$how])* $field: $type,)* }
 
-        impl From<&$api> for Part<$stored> {
+        impl From<&$api> for MaybeKnown<$stored> {
             fn from(value: &$api) -> Self {
                 Self::Known($stored { $($field: value.$field.clone(),)* })
             }
@@ -126,42 +126,42 @@ stored!(StoredPaths for Looked {
 
 #[derive(Serialize, Deserialize)]
 struct StoredItem {
-    reason: Part<Proof>,
+    reason: MaybeKnown<Proof>,
     #[serde(flatten)]
-    fields: Part<ItemFields>,
+    fields: MaybeKnown<ItemFields>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredShortfall {
     bytes: u64,
-    held: Vec<Part<StoredHeld>>,
+    held: Vec<MaybeKnown<StoredHeld>>,
 }
 
 /// Only the items that were to go are stored, with their trees.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct StoredReceipt {
-    action: Part<Action>,
+    action: MaybeKnown<Action>,
     created: Option<Timestamp>,
-    items: Vec<Part<StoredItem>>,
-    totals: Option<Part<StoredTotals>>,
+    items: Vec<MaybeKnown<StoredItem>>,
+    totals: Option<MaybeKnown<StoredTotals>>,
     shortfall: Option<StoredShortfall>,
-    trees: Vec<Part<StoredTree>>,
-    stores: Vec<Part<StoredStore>>,
-    disks: Vec<Part<StoredDisk>>,
+    trees: Vec<MaybeKnown<StoredTree>>,
+    stores: Vec<MaybeKnown<StoredStore>>,
+    disks: Vec<MaybeKnown<StoredDisk>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    low_disks: Vec<Part<StoredLowDisk>>,
-    attic: Option<Part<StoredAttic>>,
-    looked: Option<Part<StoredPaths>>,
+    low_disks: Vec<MaybeKnown<StoredLowDisk>>,
+    attic: Option<MaybeKnown<StoredAttic>>,
+    looked: Option<MaybeKnown<StoredPaths>>,
     warnings: Vec<String>,
     errors: Vec<String>,
     interrupted: bool,
 }
 
 impl StoredItem {
-    fn of(item: &Item) -> Option<Part<Self>> {
+    fn of(item: &Item) -> Option<MaybeKnown<Self>> {
         let Verdict::Reclaim(proof) = item.verdict else { return None };
-        Some(Part::Known(Self { reason: Part::Known(proof), fields: item.into() }))
+        Some(MaybeKnown::Known(Self { reason: MaybeKnown::Known(proof), fields: item.into() }))
     }
 }
 
@@ -170,7 +170,7 @@ pub(super) fn item_to_json(item: &Item) -> String {
 }
 
 pub(super) fn item_from_json(text: &[u8]) -> Option<Item> {
-    Reader { understands_all: true }.item(serde_json::from_slice(text).ok()?)
+    KnownParts { understands_all: true }.item(serde_json::from_slice(text).ok()?)
 }
 
 impl StoredReceipt {
@@ -183,7 +183,7 @@ impl StoredReceipt {
             held: its.held.iter().map(Into::into).collect(),
         };
         Self {
-            action: Part::Known(receipt.action),
+            action: MaybeKnown::Known(receipt.action),
             created: Some(receipt.created),
             items: items.iter().copied().filter_map(StoredItem::of).collect(),
             totals: Some((&receipt.totals).into()),
@@ -207,24 +207,27 @@ impl StoredReceipt {
 }
 
 /// Takes the known parts out of a receipt, and notes whether there were others.
-struct Reader {
+struct KnownParts {
     understands_all: bool,
 }
 
-impl Reader {
-    fn known<T>(&mut self, part: Part<T>) -> Option<T> {
-        self.understands_all &= matches!(part, Part::Known(_));
-        if let Part::Known(value) = part { Some(value) } else { None }
+impl KnownParts {
+    fn known<T>(&mut self, part: MaybeKnown<T>) -> Option<T> {
+        self.understands_all &= matches!(part, MaybeKnown::Known(_));
+        if let MaybeKnown::Known(value) = part { Some(value) } else { None }
     }
 
-    fn all<T: Into<Api>, Api>(&mut self, parts: impl IntoIterator<Item = Part<T>>) -> Vec<Api> {
+    fn all<T: Into<Api>, Api>(
+        &mut self,
+        parts: impl IntoIterator<Item = MaybeKnown<T>>,
+    ) -> Vec<Api> {
         parts.into_iter().filter_map(|part| self.known(part)).map(Into::into).collect()
     }
 
-    fn item(&mut self, part: Part<StoredItem>) -> Option<Item> {
+    fn item(&mut self, part: MaybeKnown<StoredItem>) -> Option<Item> {
         let StoredItem { reason, fields } = self.known(part)?;
         let mut item = Item::from(self.known(fields)?);
-        if let Part::Unknown(word) = &reason {
+        if let MaybeKnown::Unknown(word) = &reason {
             item.detail = format!("{}: {}", inert(word.as_str().unwrap_or_default()), item.detail);
         }
         item.verdict = Verdict::Reclaim(self.known(reason).unwrap_or(Proof::Unrecognized));
@@ -235,25 +238,25 @@ impl Reader {
 /// `created` is the row's own date, for a receipt that cannot be read.
 pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
     let stored = serde_json::from_slice::<StoredReceipt>(text);
-    let mut reader = Reader { understands_all: stored.is_ok() };
+    let mut known = KnownParts { understands_all: stored.is_ok() };
     let stored = stored.unwrap_or_default();
     let mut receipt = Report {
         schema: SCHEMA,
         mode: Mode::Receipt,
-        action: reader.known(stored.action).unwrap_or_default(),
+        action: known.known(stored.action).unwrap_or_default(),
         run: Some(run.to_string()),
         created: stored.created.or(Timestamp::from_millisecond(created).ok()).unwrap_or_default(),
-        items: stored.items.into_iter().filter_map(|item| reader.item(item)).collect(),
-        totals: reader.all(stored.totals).pop().unwrap_or_default(),
+        items: stored.items.into_iter().filter_map(|item| known.item(item)).collect(),
+        totals: known.all(stored.totals).pop().unwrap_or_default(),
         shortfall: stored
             .shortfall
-            .map(|its| Shortfall { bytes: its.bytes, held: reader.all(its.held) }),
-        trees: reader.all(stored.trees),
-        stores: reader.all(stored.stores),
-        disks: reader.all(stored.disks),
-        low_disks: reader.all(stored.low_disks),
-        attic: reader.all(stored.attic).pop().unwrap_or_default(),
-        looked: reader.all(stored.looked).pop().unwrap_or_default(),
+            .map(|its| Shortfall { bytes: its.bytes, held: known.all(its.held) }),
+        trees: known.all(stored.trees),
+        stores: known.all(stored.stores),
+        disks: known.all(stored.disks),
+        low_disks: known.all(stored.low_disks),
+        attic: known.all(stored.attic).pop().unwrap_or_default(),
+        looked: known.all(stored.looked).pop().unwrap_or_default(),
         sessions: Vec::new(),
         reclaimed: Vec::new(),
         gone: Vec::new(),
@@ -261,7 +264,7 @@ pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
         errors: stored.errors,
         interrupted: stored.interrupted,
     };
-    if !reader.understands_all {
+    if !known.understands_all {
         receipt.warnings.push("this release does not understand all of this receipt".to_owned());
     }
     receipt

@@ -73,13 +73,13 @@ impl Kernel for Mac {
         self.answer("folders", pid, ["/Users/me/entered".into(), PathBuf::new()])
     }
 
-    fn region_from(&self, pid: u32, address: u64) -> io::Result<Region> {
+    fn region_from(&self, pid: u32, address: u64) -> io::Result<MappedRegion> {
         let (end, file) = match address {
             0 => (0x4000, ""),
             0x4000 => (0x8000, "/Users/me/mapped/addon.node"),
             _ => return Err(io::Error::from_raw_os_error(EINVAL)),
         };
-        self.answer("region_from", pid, Region { end, file: file.into() })
+        self.answer("region_from", pid, MappedRegion { end, file: file.into() })
     }
 
     fn command_line(&self, pid: u32) -> io::Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use crate::{Dir, FileKind, Footprint, Layout, Metadata, Sizer, Space};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Filesystem {
+enum FilesystemKind {
     Btrfs,
     Xfs,
     Bcachefs,
@@ -16,34 +16,34 @@ enum Filesystem {
     Other,
 }
 
-fn filesystem(dir: &Dir) -> Filesystem {
+fn filesystem(dir: &Dir) -> FilesystemKind {
     match rustix::fs::fstatfs(dir).map(|stat| i128::from(stat.f_type) & 0xffff_ffff) {
-        Ok(0x9123_683e) => Filesystem::Btrfs,
-        Ok(0x5846_5342) => Filesystem::Xfs,
-        Ok(0xca45_1a4e) => Filesystem::Bcachefs,
-        Ok(0x2fc1_2fc1) => Filesystem::Zfs,
-        _ => Filesystem::Other,
+        Ok(0x9123_683e) => FilesystemKind::Btrfs,
+        Ok(0x5846_5342) => FilesystemKind::Xfs,
+        Ok(0xca45_1a4e) => FilesystemKind::Bcachefs,
+        Ok(0x2fc1_2fc1) => FilesystemKind::Zfs,
+        _ => FilesystemKind::Other,
     }
 }
 
 pub(crate) fn sizer(dir: &Dir) -> Sizer {
     match filesystem(dir) {
-        Filesystem::Btrfs | Filesystem::Bcachefs => Sizer { clones: true, inode_bytes: 0 },
+        FilesystemKind::Btrfs | FilesystemKind::Bcachefs => Sizer { clones: true, inode_bytes: 0 },
         // The default, and the least, for any XFS that can clone.
-        Filesystem::Xfs => Sizer { clones: true, inode_bytes: 512 },
-        Filesystem::Zfs | Filesystem::Other => Sizer::default(),
+        FilesystemKind::Xfs => Sizer { clones: true, inode_bytes: 512 },
+        FilesystemKind::Zfs | FilesystemKind::Other => Sizer::default(),
     }
 }
 
 pub(crate) fn frees_late(dir: &Dir) -> bool {
-    filesystem(dir) != Filesystem::Other
+    filesystem(dir) != FilesystemKind::Other
 }
 
 pub(crate) fn space(dir: &Dir) -> io::Result<Space> {
     let stat = rustix::fs::fstatvfs(dir)?;
     let mut space = Space::of_blocks(stat.f_frsize, stat.f_blocks, stat.f_bfree, stat.f_bavail);
     // There `f_bfree` includes room that only metadata can use.
-    if filesystem(dir) == Filesystem::Btrfs {
+    if filesystem(dir) == FilesystemKind::Btrfs {
         space.free = space.available;
     }
     Ok(space)
@@ -52,7 +52,7 @@ pub(crate) fn space(dir: &Dir) -> io::Result<Space> {
 /// Btrfs sets megabytes of metadata aside for each unlink under way. Many at once make it allocate a
 /// new chunk for that, which can take more free space than the unlinks give back.
 pub(crate) fn reserves_room_to_unlink(dir: &Dir) -> bool {
-    filesystem(dir) == Filesystem::Btrfs
+    filesystem(dir) == FilesystemKind::Btrfs
 }
 
 pub(crate) fn flush(dir: &Dir) -> io::Result<()> {

@@ -20,7 +20,7 @@ pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTabl
     if super::hidepid::hides_others() {
         return Err(NoTable::HidePid);
     }
-    let mut scan = Scan {
+    let mut scan = TableBuilder {
         table: ProcessTable::default(),
         own_mounts: MountTable::read()?,
         namespaces: HashMap::new(),
@@ -38,7 +38,7 @@ pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTabl
     Ok(scan.table)
 }
 
-struct Scan {
+struct TableBuilder {
     table: ProcessTable,
     own_mounts: MountTable,
     /// By the text of their `mountinfo`.
@@ -50,7 +50,7 @@ struct Namespace {
     translated: HashSet<(PathBuf, Manner)>,
 }
 
-impl Scan {
+impl TableBuilder {
     fn process(&mut self, pid: u32) -> io::Result<()> {
         let folder = PathBuf::from(format!("/proc/{pid}"));
         let Some(task) = live_task(&folder) else { return Ok(()) };

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::path::PathBuf;
 
 use super::{abi, from_c};
-use crate::sys::census::{Kernel, Region};
+use crate::sys::census::{Kernel, MappedRegion};
 
 /// This machine's.
 pub(super) struct Libproc;
@@ -138,10 +138,10 @@ impl Kernel for Libproc {
         Ok([&folders.pvi_cdir, &folders.pvi_rdir].map(path_of))
     }
 
-    fn region_from(&self, pid: u32, address: u64) -> io::Result<Region> {
+    fn region_from(&self, pid: u32, address: u64) -> io::Result<MappedRegion> {
         let libc::proc_regionwithpathinfo { prp_prinfo: extent, prp_vip: vnode, .. } =
             info(pid, abi::PROC_PIDREGIONPATHINFO2, address)?;
-        Ok(Region {
+        Ok(MappedRegion {
             end: extent.pri_address.saturating_add(extent.pri_size),
             file: path_of(&vnode),
         })

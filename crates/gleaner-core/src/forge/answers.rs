@@ -1,5 +1,8 @@
-//! What is kept in the ledger from run to run. Losing any of it costs only another question, so a
-//! record that cannot be read or written is no error.
+//! What forges have answered, kept from run to run. Losing any of it costs only another question, so an
+//! answer that cannot be read or written is no error.
+//!
+//! A merged pull request is a proof, even offline. So these are kept in the ledger, and not among the
+//! hints, which never let anything go.
 
 use std::collections::BTreeMap;
 
@@ -25,9 +28,9 @@ pub(super) struct Pull {
     pub(super) commits: Option<Vec<String>>,
 }
 
-/// What is remembered of one project.
+/// What is known of one project.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Memory {
+pub(super) struct Answers {
     pub(super) pulls: BTreeMap<u64, Pull>,
     #[serde(flatten)]
     pub(super) coverage: Coverage,
@@ -36,14 +39,14 @@ pub(super) struct Memory {
     pub(super) asked: BTreeMap<String, usize>,
 }
 
-/// Where such records are kept, each under a key.
-pub(crate) trait Notebook: Sync {
+/// Keeps JSON under a key. The ledger does, which lies in a later layer.
+pub(crate) trait AnswerStore: Sync {
     fn read(&self, key: &str) -> Option<Value>;
     fn write(&self, key: &str, value: &Value);
-    fn strike_out(&self, key: &str);
+    fn remove(&self, key: &str);
 }
 
-impl dyn Notebook + '_ {
+impl dyn AnswerStore + '_ {
     pub(super) fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_value(self.read(key)?).ok()
     }

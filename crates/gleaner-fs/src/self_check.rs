@@ -28,7 +28,7 @@ pub enum Ability {
     /// To tell a process that lives from one that has ended.
     TellLiveness,
     SeeLocks,
-    /// To bury a folder, still see who is in it, and move it back.
+    /// To move a folder aside, still see who is in it, and move it back.
     Bury,
 }
 
@@ -37,7 +37,7 @@ pub type Abilities = Vec<(Ability, bool)>;
 
 /// Why nothing could be tried.
 #[derive(Debug, thiserror::Error)]
-pub enum NoTrial {
+pub enum SelfCheckError {
     #[error(transparent)]
     Files(#[from] io::Error),
     #[error(transparent)]
@@ -47,28 +47,28 @@ pub enum NoTrial {
 }
 
 /// Tries every ability in a new folder in `trash_folder`. `shell` is a command for `sh`.
-pub fn try_abilities(shell: Command, trash_folder: &Path) -> Result<Abilities, NoTrial> {
-    let site = TrashEntry::new_folder(trash_folder)?;
-    let abilities = try_in(shell, &site.path());
-    crate::purge::purge_alone(&site);
+pub fn try_abilities(shell: Command, trash_folder: &Path) -> Result<Abilities, SelfCheckError> {
+    let folder = TrashEntry::new_folder(trash_folder)?;
+    let abilities = try_in(shell, &folder.path());
+    crate::purge::purge_alone(&folder);
     abilities
 }
 
 /// Tries those that need no room on any disk. `folder` is the real path of any that exists.
-pub fn try_without_writing(mut shell: Command, folder: &Path) -> Result<Abilities, NoTrial> {
+pub fn try_without_writing(mut shell: Command, folder: &Path) -> Result<Abilities, SelfCheckError> {
     const OPEN: &str = "/dev/null";
     shell.args(["-c", SCRIPT]).current_dir(folder).stderr(File::open(OPEN)?);
-    let sitter = Sitter::start(shell)?;
-    let table = ProcessTable::of(&[sitter.0.id()])?;
+    let idle = IdleShell::start(shell)?;
+    let table = ProcessTable::of(&[idle.0.id()])?;
     Ok(vec![
         (Ability::SeeFolder, table.shows(folder, Manner::WorkingFolder)),
         (Ability::SeeOpenFile, table.shows(OPEN.as_ref(), Manner::OpenFile)),
-        (Ability::TellLiveness, sitter.end_in_sight()),
+        (Ability::TellLiveness, idle.end_in_sight()),
     ])
 }
 
-fn try_in(mut shell: Command, site: &Path) -> Result<Abilities, NoTrial> {
-    let tree = site.join("tree");
+fn try_in(mut shell: Command, folder: &Path) -> Result<Abilities, SelfCheckError> {
+    let tree = folder.join("tree");
     let [script, open, mapped, flocked] =
         ["script", "open", "mapped", "flocked"].map(|name| tree.join(name));
     fs::create_dir(&tree)?;
@@ -85,9 +85,9 @@ fn try_in(mut shell: Command, site: &Path) -> Result<Abilities, NoTrial> {
     // SAFETY: `fcntl` is async-signal-safe.
     unsafe { shell.pre_exec(lock_and_keep) };
     shell.arg(&script).current_dir(&tree).stderr(Stdio::null());
-    let sitter = Sitter::start(shell)?;
+    let idle = IdleShell::start(shell)?;
 
-    let table = ProcessTable::of(&[sitter.0.id(), std::process::id()])?;
+    let table = ProcessTable::of(&[idle.0.id(), std::process::id()])?;
     let locks = FileLocks::default();
     let is_seen_as = |path: &Path, expected: bool| {
         let answers = File::open(path)
@@ -101,39 +101,41 @@ fn try_in(mut shell: Command, site: &Path) -> Result<Abilities, NoTrial> {
         (Ability::SeeMapping, table.shows(&mapped, Manner::Mapping)),
         (Ability::SeeScript, table.shows(&script, Manner::Program)),
         (Ability::SeeLocks, sees_locks),
-        (Ability::Bury, buries(&tree, site, &sitter)?),
-        (Ability::TellLiveness, sitter.end_in_sight()),
+        (Ability::Bury, moves_aside(&tree, folder, &idle)?),
+        (Ability::TellLiveness, idle.end_in_sight()),
     ])
 }
 
-fn buries(tree: &Path, trash_folder: &Path, sitter: &Sitter) -> Result<bool, NoTrial> {
+fn moves_aside(tree: &Path, trash_folder: &Path, idle: &IdleShell) -> Result<bool, SelfCheckError> {
     use io::ErrorKind::{QuotaExceeded, StorageFull};
-    let there_and_back = || -> Result<bool, NoTrial> {
+    let there_and_back = || -> Result<bool, SelfCheckError> {
         let trashed = TrashEntry::move_own_aside(tree, trash_folder.to_owned())?;
-        let is_followed = ProcessTable::of(&[sitter.0.id()])?.use_within(&trashed.path()).is_some();
+        let is_followed = ProcessTable::of(&[idle.0.id()])?.use_within(&trashed.path()).is_some();
         let has_left = !tree.try_exists()?;
         trashed.move_back(tree)?;
         Ok(is_followed && has_left && fs::read(tree.join("script"))? == SCRIPT.as_bytes())
     };
     match there_and_back() {
-        Err(NoTrial::Files(error)) if !matches!(error.kind(), StorageFull | QuotaExceeded) => {
+        Err(SelfCheckError::Files(error))
+            if !matches!(error.kind(), StorageFull | QuotaExceeded) =>
+        {
             Ok(false)
         }
         result => result,
     }
 }
 
-/// A shell that only sits there, until this is dropped.
-struct Sitter(Child);
+/// A shell that does nothing, until this is dropped.
+struct IdleShell(Child);
 
-impl Sitter {
-    fn start(mut shell: Command) -> Result<Self, NoTrial> {
+impl IdleShell {
+    fn start(mut shell: Command) -> Result<Self, SelfCheckError> {
         // In a group of its own, so that a Ctrl-C does not make it seem unseen.
         shell.env_clear().process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut sitter = Self(crate::child::spawn(&mut shell).map_err(NoTrial::Shell)?);
-        let mut output = sitter.0.stdout.take().expect("it is piped");
-        output.read_exact(&mut [0]).map_err(NoTrial::Shell)?;
-        Ok(sitter)
+        let mut idle = Self(crate::child::spawn(&mut shell).map_err(SelfCheckError::Shell)?);
+        let mut output = idle.0.stdout.take().expect("it is piped");
+        output.read_exact(&mut [0]).map_err(SelfCheckError::Shell)?;
+        Ok(idle)
     }
 
     /// Says whether it was seen to live, and then to have ended.
@@ -145,7 +147,7 @@ impl Sitter {
     }
 }
 
-impl Drop for Sitter {
+impl Drop for IdleShell {
     fn drop(&mut self) {
         // This closes its input first, which ends it even where no signal may be sent.
         let _ = self.0.kill();

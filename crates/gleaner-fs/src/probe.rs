@@ -1,7 +1,7 @@
 //! Folders that may never answer.
 //!
 //! macOS guards `Desktop`, `Documents` and `Downloads`. The first open in one of them waits until the
-//! user has answered a dialog, which for the watcher can take hours. So another thread knocks first.
+//! user has answered a dialog, which for the watcher can take hours. So another thread probes it first.
 //! For as long as that waits, this crate opens nothing in the folder.
 
 use std::io;
@@ -10,17 +10,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-/// The folders whose knock has timed out, and is still waiting.
+/// The folders whose probe has timed out, and is still waiting.
 static SILENT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// Spares each open the lock.
 static ANY_WAS_SILENT: AtomicBool = AtomicBool::new(false);
 
 /// Finds out whether `folder` answers within `limit`. A refusal is an answer too.
 pub fn knock(folder: &Path, limit: Duration) -> io::Result<()> {
-    knock_with(folder, limit, |folder| drop(folder.read_dir()))
+    probe_with(folder, limit, |folder| drop(folder.read_dir()))
 }
 
-fn knock_with(
+fn probe_with(
     folder: &Path,
     limit: Duration,
     open: impl FnOnce(&Path) + Send + 'static,
@@ -47,7 +47,7 @@ fn knock_with(
     Err(no_answer())
 }
 
-/// Fails if `path` lies in a folder that has not answered its knock yet.
+/// Fails if `path` lies in a folder that has not answered its probe yet.
 pub fn refuse_if_silent(path: &Path) -> io::Result<()> {
     let is_silent = ANY_WAS_SILENT.load(Ordering::Acquire)
         && SILENT.lock().unwrap().iter().any(|folder| path.starts_with(folder));
@@ -74,7 +74,7 @@ mod tests {
         let (folder, file) = (folder.path(), folder.path().join("notes"));
         std::fs::write(&file, "").unwrap();
         let (click, dialog) = mpsc::channel::<()>();
-        let waiting = knock_with(folder, Duration::ZERO, move |_| dialog.recv().unwrap());
+        let waiting = probe_with(folder, Duration::ZERO, move |_| dialog.recv().unwrap());
         assert_eq!(waiting.unwrap_err().kind(), io::ErrorKind::TimedOut);
         assert!(crate::open_regular(&file).is_err() && crate::Dir::open(folder).is_err());
         assert!(knock(folder, Duration::MAX).is_err());

@@ -9,7 +9,7 @@ use super::token::Tokens;
 use crate::model::ItemError;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(super) enum ForgeError {
     /// Nothing is at that address, or nothing that this token may see.
     #[error("it shows no project")]
     NotFound,
@@ -56,9 +56,9 @@ impl std::fmt::Display for Route {
     }
 }
 
-impl Failure {
+impl ForgeError {
     /// Whether the same request may well succeed a moment later.
-    pub(super) fn is_passing(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         matches!(self, Self::Dropped { .. } | Self::Status(408 | 500..))
     }
 
