@@ -81,6 +81,36 @@ fn a_conversation_that_only_read_dates_its_tree() {
 }
 
 #[test]
+fn a_transcript_whose_date_cannot_be_read_keeps_its_tree() {
+    let home = Home::new();
+    let [of_claude, of_subagent, idle] =
+        ["fix", "agent-a1", "idle"].map(|name| claudes_tree(&home, name));
+    let [of_codex, deleted] = ["looped", "deleted"].map(|name| home.tree(name));
+    let codex = home.folder(".codex");
+    let database = rusqlite::Connection::open(codex.join("state_5.sqlite")).unwrap();
+    database.execute_batch("CREATE TABLE threads (id, cwd, rollout_path)").unwrap();
+    for (id, folder) in [("looped", &of_codex), ("deleted", &deleted)] {
+        let rollout = codex.join(format!("{id}.jsonl"));
+        let values = (id, folder.to_str(), rollout.to_str());
+        database.execute("INSERT INTO threads VALUES (?, ?, ?)", values).unwrap();
+    }
+    let subagents = transcripts_of(&home, &home.repository).folder(uuid(1)).folder("subagents");
+    subagents.write("agent-a1.meta.json", json!({"worktreePath": *of_subagent}).to_string());
+    let own = transcripts_of(&home, &of_claude).join(uuid(2) + ".jsonl");
+    home.age(40);
+    // A link to itself has no date, even for root.
+    for transcript in [own, subagents.join("agent-a1.jsonl"), codex.join("looped.jsonl")] {
+        std::os::unix::fs::symlink(&transcript, &transcript).unwrap();
+    }
+    let receipt = home.apply(&[]);
+    for tree in [&of_claude, &of_subagent, &of_codex] {
+        receipt.assert_reason(tree, "unknown");
+        assert!(tree.has("target"));
+    }
+    assert!(!idle.exists() && !deleted.has("src"));
+}
+
+#[test]
 fn a_pinned_codex_thread_holds_the_trees_that_it_owns_wherever_they_lie() {
     let home = Home::new();
     let elsewhere = home.repository("code/other");

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, children, json, modified, name_of};
+use super::reader::{Probe, activity_in, at, branch, children, json, name_of};
 use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::threads::in_own_pool;
@@ -27,29 +27,29 @@ struct Subagent {
     cwd: Option<PathBuf>,
 }
 
-type Activity = Vec<(Target, SystemTime)>;
+type Activity = Vec<(Target, Effect)>;
 
 pub(super) fn probe(probe: &mut Probe) {
     let projects = probe.or_hold_all(children(&probe.home.join("projects"))).unwrap_or_default();
     if projects.is_empty() {
         return;
     }
-    let reader = Reader { agent: probe.agent, horizon: probe.horizon };
+    let transcripts = Transcripts { agent: probe.agent, horizon: probe.horizon };
     let found: Vec<_> =
-        in_own_pool(|| projects.par_iter().map(|project| reader.project(project)).collect());
+        in_own_pool(|| projects.par_iter().map(|project| transcripts.project(project)).collect());
     for activity in found {
-        for (target, date) in probe.or_hold_all(activity).unwrap_or_default() {
-            probe.report([target], &Effect::Ended(date), None);
+        for (target, effect) in probe.or_hold_all(activity).unwrap_or_default() {
+            probe.report([target], &effect, None);
         }
     }
 }
 
-struct Reader<'a> {
+struct Transcripts<'a> {
     agent: &'a str,
     horizon: SystemTime,
 }
 
-impl Reader<'_> {
+impl Transcripts<'_> {
     fn project(&self, project: &Path) -> ItemResult<Activity> {
         let (sessions, transcripts) = folders_and_files(project)?;
         let below: ItemResult<Vec<_>> = (sessions.par_iter())
@@ -59,9 +59,8 @@ impl Reader<'_> {
         // A main checkout can have very many transcripts, and loses nothing unless the user asks.
         let name = name_of(project);
         if name.contains("worktree") {
-            let last = transcripts.iter().filter_map(|file| modified(&file.path())).max();
-            let last = last.filter(|&date| date > self.horizon);
-            activity.extend(last.map(|date| (Target::Dashed(name), date)));
+            let effect = activity_in(transcripts.iter().map(DirEntry::path), self.horizon);
+            activity.extend(effect.map(|effect| (Target::Dashed(name), effect)));
         }
         Ok(activity)
     }
@@ -75,10 +74,14 @@ impl Reader<'_> {
         for record in files.iter().map(DirEntry::path) {
             let name = name_of(&record);
             let Some(id) = name.strip_suffix(".meta.json") else { continue };
-            // The record is written first.
-            let date = modified(&folder.join(format!("{id}.jsonl"))).or_else(|| modified(&record));
-            if let Some(date) = date.filter(|&date| date > self.horizon) {
-                activity.extend(self.named_in(&record).into_iter().map(|target| (target, date)));
+            // The record is written first, and stands in for a transcript that is not there yet.
+            let transcript = folder.join(format!("{id}.jsonl"));
+            let dated =
+                if matches!(transcript.try_exists(), Ok(false)) { &record } else { &transcript };
+            if let Some(effect) = activity_in([dated], self.horizon) {
+                activity.extend(
+                    self.named_in(&record).into_iter().map(|target| (target, effect.clone())),
+                );
             }
         }
         Ok(activity)

@@ -11,7 +11,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reader::{Probe, at, children, files_ending, json, modified, name_of, session_is};
+use super::reader::{Probe, activity_in, at, children, files_ending, json, name_of, session_is};
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::holds::claims::Effect;
 use crate::model::error::if_present;
@@ -127,9 +127,8 @@ fn report_activity(probe: &mut Probe, threads: &[Thread]) {
             && Checkout::root_around(folder).is_some_and(|root| root.join(".git").is_file())
     };
     for (folder, rollouts) in rollouts.into_iter().filter(|(folder, _)| is_in_a_worktree(folder)) {
-        let last = rollouts.into_iter().filter_map(modified).max();
-        if let Some(date) = last.filter(|&date| date > probe.horizon) {
-            probe.report(at(folder), &Effect::Ended(date), None);
+        if let Some(effect) = activity_in(rollouts, probe.horizon) {
+            probe.report(at(folder), &effect, None);
         }
     }
 }

@@ -134,6 +134,24 @@ pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// What the dates of some transcripts say of their session. `None` if there are none after the `horizon`.
+/// One whose date cannot be read may be growing just now, so it keeps.
+pub(super) fn activity_in(
+    transcripts: impl IntoIterator<Item = impl AsRef<Path>>,
+    horizon: SystemTime,
+) -> Option<Effect> {
+    let mut last = None;
+    for file in transcripts {
+        match if_present(file.as_ref().metadata().and_then(|its| its.modified())) {
+            Ok(date) => last = last.max(date),
+            Err(error) => {
+                return Some(Effect::Keeps(Reason::Unread(cannot("read", file.as_ref(), &error))));
+            }
+        }
+    }
+    last.filter(|&date| date > horizon).map(Effect::Ended)
+}
+
 pub(super) fn modified(file: &Path) -> Option<SystemTime> {
     file.metadata().and_then(|metadata| metadata.modified()).ok()
 }
