@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{FileKind, as_path};
 
@@ -14,7 +14,7 @@ use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, cannot};
 use crate::pattern::Patterns;
-use crate::rebuild::notes::{local_path, origin_of};
+use crate::rebuild::notes::{local_path, origin_of, text_of};
 
 /// What the clone at `root` holds that fetching it again would not bring back.
 pub(super) fn own_work(
@@ -69,7 +69,9 @@ pub(super) fn own_work(
 /// If nothing dates the clone, any hook is its own.
 fn hook_of_its_own(git_dir: &Path) -> io::Result<Option<OsString>> {
     let date = |path: PathBuf| if_present(gleaner_fs::stat(&path).map(|its| its.modified));
-    let cloned = date(git_dir.join("description"))?.max(date(git_dir.join("packed-refs"))?);
+    // Every `git gc` writes `packed-refs` again, so that counts only up to the time in the reflog.
+    let fetched = date(git_dir.join("packed-refs"))?.min(logged_clone(git_dir));
+    let cloned = date(git_dir.join("description"))?.max(fetched);
     let set_up = cloned.map(|it| it + Duration::from_mins(1));
     for hook in if_present(git_dir.join("hooks").read_dir())?.into_iter().flatten() {
         let hook = hook?;
@@ -80,6 +82,14 @@ fn hook_of_its_own(git_dir: &Path) -> io::Result<Option<OsString>> {
     Ok(None)
 }
 
+/// When the clone was made, if its reflog still goes back to that.
+fn logged_clone(git_dir: &Path) -> Option<SystemTime> {
+    let log = text_of(&git_dir.join("logs/HEAD"));
+    let (entry, _) = log.lines().next()?.split_once("\tclone: ")?;
+    let seconds = entry.rsplit(' ').nth(1)?.parse::<u32>().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.into()))
+}
+
 fn is_gone(origin: &str, clone: &Path) -> bool {
     let Some(path) = local_path(origin) else { return false };
     // SwiftPM clones from a mirror in the same output, which has moved along with its tree.
@@ -88,4 +98,27 @@ fn is_gone(origin: &str, clone: &Path) -> bool {
     !path.exists()
         && !path.with_added_extension("git").exists()
         && !mirror.is_some_and(|its| its.exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_is_the_clones_own_unless_it_came_with_the_clone() {
+        let sandbox = gleaner_testkit::Sandbox::new();
+        sandbox.repository("origin");
+        sandbox.folder("").git(["clone", "origin", "clone"]);
+        let git_dir = sandbox.folder("clone/.git").remove("hooks").write("hooks/pre-push", "");
+        let (fetched, hour) = (logged_clone(&git_dir).unwrap(), Duration::from_hours(1));
+        // The fetch took an hour, and the hook is from the checkout.
+        git_dir.write("description", "").date("description", fetched - hour);
+        git_dir.date("packed-refs", fetched).date("hooks/pre-push", fetched);
+        assert_eq!(hook_of_its_own(&git_dir).unwrap(), None);
+
+        git_dir.date("hooks/pre-push", fetched + hour).date("packed-refs", fetched + 2 * hour);
+        assert_eq!(hook_of_its_own(&git_dir).unwrap(), Some("pre-push".into()));
+        git_dir.remove("logs");
+        assert_eq!(hook_of_its_own(&git_dir).unwrap(), Some("pre-push".into()));
+    }
 }
