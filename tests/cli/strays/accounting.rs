@@ -399,3 +399,46 @@ fn an_environment_outside_its_tree_stays_for_a_patched_module() {
     patched.0.remove(module).age(40);
     shop.home.apply(&[]).assert_outcome(&patched.0, "removed", "");
 }
+
+#[test]
+fn a_record_that_lists_nothing_does_not_leave_its_package_to_the_dates() {
+    const SITE: &str = "lib/python3.12/site-packages";
+    for (damage, is_shelved) in [
+        ("rm RECORD", false),
+        (": > RECORD", true),
+        (": > RECORD; rm top_level.txt", true),
+        ("rm RECORD; ln -s RECORD RECORD", true),
+    ] {
+        let home = Home::new();
+        let tree = home.tree("a").write("requirements.txt", "base").commit("Python");
+        let venv = tree.folder(".venv").write("pyvenv.cfg", "").write(".gitignore", "*");
+        let site = venv.folder(SITE).write("base/__init__.py", "LIMIT = 99");
+        let info = site.folder("base-1.0.dist-info").write("INSTALLER", "pip");
+        info.write("RECORD", "").write("top_level.txt", "base").shell(damage);
+        home.age(5);
+        home.apply(&[]);
+        let found = shelved(&home);
+        assert!(!tree.has(".venv"), "{damage}");
+        assert_eq!(found.contains(&format!("{SITE}/base/__init__.py")), is_shelved, "{damage}");
+    }
+}
+
+/// Where dates are whole seconds, one second apart may be nearly two.
+#[test]
+fn a_handwritten_name_a_full_second_before_the_stamp_is_a_stray() {
+    let home = Home::new();
+    home.write_config(
+        "outputs.rule.mine = { folder = 'made', inside = 'stamp', layouts = ['mine'] }
+         outputs.layout.mine = { dated = '*', stamps = '/stamp' }",
+    );
+    let tree = home.tree("a");
+    let made = tree.folder("made").write("stamp", "").write("near.md", "a").write("far.md", "b");
+    tree.age(5);
+    let stamped = made.join("stamp").metadata().unwrap().modified().unwrap();
+    for (file, milliseconds) in [("near.md", 999), ("far.md", 1000)] {
+        made.date(file, stamped - std::time::Duration::from_millis(milliseconds));
+    }
+    home.apply(&[]);
+    assert!(!tree.has("made"));
+    assert_eq!(shelved(&home), ["far.md"]);
+}

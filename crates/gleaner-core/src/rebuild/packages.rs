@@ -84,6 +84,12 @@ impl Package {
         false
     }
 
+    /// The path that the source of a dependency names, if it is one.
+    pub(crate) fn path_in(source: &str) -> Option<&str> {
+        let is_a_path = ["./", "../", "/"].iter().any(|start| source.starts_with(start));
+        source.strip_prefix("file:").or(is_a_path.then_some(source))
+    }
+
     /// The files and folders on this machine that the package in `folder` takes others from, by their names.
     pub(crate) fn local_origins(folder: &Path) -> Vec<(String, PathBuf)> {
         let Self(package) = Self::at(folder);
@@ -93,9 +99,7 @@ impl Package {
             tables.chain([&package["pnpm"]["overrides"]]).filter_map(Value::as_object).flatten();
         let origin = |(name, source): (&String, &Value)| {
             let source = source.as_str().filter(|source| !source.contains('~'))?;
-            let is_a_path = ["./", "../", "/"].iter().any(|start| source.starts_with(start));
-            let path = source.strip_prefix("file:").or(is_a_path.then_some(source))?;
-            Some((name.clone(), without_dots(&folder.join(path))))
+            Some((name.clone(), without_dots(&folder.join(Self::path_in(source)?))))
         };
         wanted.filter_map(origin).collect()
     }

@@ -1,7 +1,7 @@
 //! What a tree's `.gitignore` files say once its repository is gone, and git cannot be asked.
 //!
 //! Some projects commit `node_modules` or `Pods`, patches and all. Such a folder has its installer's
-//! marks, and one date throughout. Only that it is not ignored tells it from an output.
+//! marks, and one date throughout. So only a folder that is ignored counts as an output.
 
 use std::path::Path;
 

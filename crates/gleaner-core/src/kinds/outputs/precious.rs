@@ -1,6 +1,6 @@
 //! Which files in an output no rebuild brings back. Removal and `restore` both ask here.
 //!
-//! Names say which those are, unless an installer's record or a twin in the project accounts for one.
+//! Names say which those are, unless an installer's record or a copy in the project accounts for one.
 //! Its date never does, since a build can make a key.
 
 use std::ffi::OsStr;
@@ -41,7 +41,8 @@ pub(crate) fn walk(
 }
 
 impl TreeFacts {
-    /// The walk has gone by names, and has kept one for each output. The others matter only if that is accounted for.
+    /// Drops the precious files that a record or a copy accounts for. The survey has kept only one example for
+    /// each output, so the output is read again if that one is dropped.
     pub(crate) fn account_for_the_precious(&mut self, context: &Context) {
         let outputs: Vec<_> = self.outputs.iter().map(|it| it.candidate.path.clone()).collect();
         let outputs: Vec<_> = outputs.iter().map(PathBuf::as_path).collect();

@@ -30,7 +30,8 @@ const ENDINGS: [&str; 11] = [
 const BEGINNINGS: [&str; 8] =
     [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
 
-/// Whether the folder is all that there is of a build, as with a vendored library. Then it is no output.
+/// Whether the project has no script or no sources to build the folder from, as with a vendored library.
+/// Then it is no output.
 pub(super) fn has_no_build(candidate: &Candidate, tree: &Path, manifest: &Manifest) -> bool {
     let (rule, project) = (candidate.rule(), candidate.path.parent().unwrap_or(tree));
     let lacks_sources = || !has_sources(project, rule, manifest);

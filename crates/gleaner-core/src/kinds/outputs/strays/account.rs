@@ -1,4 +1,4 @@
-//! Weighs what the names claim against the dates. A file is its tool's only if both agree, so an edit
+//! Checks what a file's name suggests against its date. A file is its tool's only if both agree, so an edit
 //! to a built file is a stray, and so is a new file with a likely name.
 
 use std::cell::LazyCell;
@@ -8,19 +8,20 @@ use std::time::SystemTime;
 
 use gleaner_fs::{FileKind, Metadata};
 
-use super::builds::{Builds, Script};
-use super::dates::{PAUSE, time_to_write};
+use super::builds::{BuildScript, Builds};
+use super::dates::{PAUSE, date_of, time_to_write};
 use super::folders::{Cursor, open};
-use super::work::{Burst, MINUTE, Span, Work};
+use super::work::{Activity, Burst, MINUTE, Span};
 use super::{File, Search};
 use crate::config::layouts::{Builder, Layout};
 
-/// What a build has written under names that no layout knows is shelved all the same, if it is less than this.
+/// Files that a build wrote under names that no layout knows count as its products from this size on.
+/// Smaller ones are shelved.
 const LARGE_PRODUCT: u64 = 32 << 20;
 
-/// What a file's name and place say for it.
+/// How well a file's name and place fit its tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Claim {
+pub(super) enum NameFit {
     /// It is the tool's if it was written near the tool's work.
     Built,
     /// The same, but its date is no evidence of that work.
@@ -32,46 +33,46 @@ pub(super) enum Claim {
     None,
 }
 
-struct Claimed<'a> {
+struct NamedFile<'a> {
     file: File,
-    claim: Claim,
+    fit: NameFit,
     layout: &'a Layout,
 }
 
 /// The files of a folder that no record or private cache accounts for.
 #[derive(Default)]
-pub(super) struct Account<'a> {
-    files: Vec<Claimed<'a>>,
+pub(super) struct Undecided<'a> {
+    files: Vec<NamedFile<'a>>,
     pub(super) traces: Vec<Span>,
     /// The folders that are the tool's alone, and were not read.
     pub(super) private: Vec<PathBuf>,
 }
 
-impl<'a> Account<'a> {
+impl<'a> Undecided<'a> {
     pub(super) fn add(
         &mut self,
         files: impl IntoIterator<Item = File>,
-        claim: Claim,
+        fit: NameFit,
         layout: &'a Layout,
     ) {
-        self.files.extend(files.into_iter().map(|file| Claimed { file, claim, layout }));
+        self.files.extend(files.into_iter().map(|file| NamedFile { file, fit, layout }));
     }
 }
 
-impl Claimed<'_> {
-    /// `work` has grown from what was `traced`.
-    fn is_accounted_for(&self, work: &Work, traced: &Work) -> bool {
+impl NamedFile<'_> {
+    /// `traced` is when the tool's traces show it active, and `activity` is that with what was written around it.
+    fn is_accounted_for(&self, activity: &Activity, traced: &Activity) -> bool {
         let Metadata { modified, changed, .. } = self.file.metadata;
-        let Some(start) = work.start() else { return true };
-        match self.claim {
-            Claim::Old if modified < start && !self.was_edited_in_place() => true,
-            Claim::Built | Claim::Dated | Claim::Old => {
+        let Some(start) = activity.start() else { return true };
+        match self.fit {
+            NameFit::Old if modified < start && !self.was_edited_in_place() => true,
+            NameFit::Built | NameFit::Dated | NameFit::Old => {
                 // A tool may copy a file with its date. The inode then says when that was.
-                let was_copied = work.is_amid(changed) && traced.goes_on_after(changed);
-                work.is_near(modified) || (modified < start && was_copied)
+                let was_copied = activity.is_amid(changed) && traced.goes_on_after(changed);
+                activity.is_near(modified) || (modified < start && was_copied)
             }
-            Claim::Doubtful => work.is_amid(modified),
-            Claim::None => false,
+            NameFit::Doubtful => activity.is_amid(modified),
+            NameFit::None => false,
         }
     }
 
@@ -85,32 +86,32 @@ impl Claimed<'_> {
 
 impl Search<'_> {
     /// Reports each file that nothing accounts for. `layout` is that of `top`.
-    pub(super) fn settle(&self, top: &Path, layout: &Layout, account: Account) {
-        let Account { mut files, traces, private } = account;
-        for Claimed { file, .. } in files.extract_if(.., |it| self.was_put_back(&it.file)) {
+    pub(super) fn settle(&self, top: &Path, layout: &Layout, undecided: Undecided) {
+        let Undecided { mut files, traces, private } = undecided;
+        for NamedFile { file, .. } in files.extract_if(.., |it| self.was_put_back(&it.file)) {
             self.report(&file);
         }
         let project = || self.project();
-        let script = (layout.builder == Some(Builder::Script)).then(|| Script {
+        let script = (layout.builder == Some(Builder::Script)).then(|| BuildScript {
             top,
             project: &project,
             sources: &layout.sources,
             stamps: self.stamps_of_builds(),
         });
         let is_scripted = script.is_some();
-        let with = |claim| files.iter().filter(move |it| it.claim == claim).map(|it| &it.file);
-        let mut built: Vec<_> = with(Claim::Built).collect();
+        let with = |fit| files.iter().filter(move |it| it.fit == fit).map(|it| &it.file);
+        let mut built: Vec<_> = with(NameFit::Built).collect();
         if is_scripted && built.is_empty() {
-            built.extend(with(Claim::Dated));
+            built.extend(with(NameFit::Dated));
         }
         let has_evidence = !traces.is_empty() || !built.is_empty();
-        let needs_rounds = is_scripted || traces.is_empty();
+        let needs_waves = is_scripted || traces.is_empty();
         let builds =
-            if needs_rounds { Builds::of(built, script.as_ref()) } else { Builds::default() };
-        let traced: Work = traces.into_iter().chain(builds.spans.iter().copied()).collect();
+            if needs_waves { Builds::of(built, script.as_ref()) } else { Builds::default() };
+        let traced: Activity = traces.into_iter().chain(builds.spans.iter().copied()).collect();
         let metadata = || files.iter().map(|it| &it.file.metadata);
         let bursts = Burst::all_of(metadata());
-        let (work, unbroken) = (traced.with_all(&bursts), traced.with_unbroken(&bursts));
+        let (activity, unbroken) = (traced.with_all(&bursts), traced.with_unbroken(&bursts));
         // Copying a large cache leaves a gap in the dates of the rest.
         let with_private = LazyCell::new(|| {
             let mut all = files_below(&private);
@@ -118,37 +119,37 @@ impl Search<'_> {
             traced.with_all(&Burst::all_of(all.iter()))
         });
         let is_in_doubt = has_evidence && traced.start().is_none();
-        let is_dated = |it: &Claimed| {
-            it.is_accounted_for(&work, &traced) || it.is_accounted_for(&with_private, &traced)
+        let is_dated = |it: &NamedFile| {
+            it.is_accounted_for(&activity, &traced) || it.is_accounted_for(&with_private, &traced)
         };
-        let is_stray = |it: &&Claimed| {
-            it.claim == Claim::None || !((!is_in_doubt && is_dated(it)) || builds.explain(&it.file))
+        let is_stray = |it: &&NamedFile| {
+            it.fit == NameFit::None || !((!is_in_doubt && is_dated(it)) || builds.explain(&it.file))
         };
         let strays: Vec<_> = files.iter().filter(is_stray).collect();
 
-        // A script may end with anything, while another tool's own work has to follow.
-        let is_along = |file: &File| {
+        // A script may write such a file last. Any other tool must leave a trace after it.
+        let came_with_the_build = |file: &File| {
             !self.is_handwritten(file)
                 && unbroken.is_amid(file.modified())
                 && (is_scripted || traced.goes_on_after(file.modified()))
         };
         let mut products = HashMap::<_, u64>::new();
-        for Claimed { file, .. } in strays.iter().filter(|it| is_along(&it.file)) {
+        for NamedFile { file, .. } in strays.iter().filter(|it| came_with_the_build(&it.file)) {
             *products.entry(file.top_entry(top)).or_default() += file.metadata.length;
         }
-        let dates_tell = LazyCell::new(|| {
+        let dates_mean_something = LazyCell::new(|| {
             metadata().any(|file| file.modified != files[0].file.modified())
-                && !self.was_copied_whole(&unbroken)
+                && !self.was_copied_with_the_project(&unbroken)
         });
         let is_product = |file: &File| {
             products.get(&file.top_entry(top)).is_some_and(|bytes| *bytes >= LARGE_PRODUCT)
-                && is_along(file)
+                && came_with_the_build(file)
                 && !was_touched(&file.metadata)
-                && *dates_tell
+                && *dates_mean_something
         };
-        for Claimed { file, layout, .. } in strays {
-            let has_twin = || self.by_content(file, || self.project().has_copy_of(file));
-            if !(is_product(file) || (layout.copies && has_twin())) {
+        for NamedFile { file, layout, .. } in strays {
+            let has_a_copy = || self.by_content(file, || self.project().has_copy_of(file));
+            if !(is_product(file) || (layout.copies && has_a_copy())) {
                 self.report(file);
             }
         }
@@ -158,16 +159,16 @@ impl Search<'_> {
     fn stamps_of_builds(&self) -> Vec<SystemTime> {
         let folders = self.site.path.ancestors().take(2);
         let stamps = folders.flat_map(|folder| self.site.rule.stamps.all_in(folder));
-        stamps.filter_map(|stamp| Some(gleaner_fs::stat(&stamp).ok()?.modified)).collect()
+        stamps.filter_map(date_of).collect()
     }
 
     /// Whether the project's own files were written along with the output, as no build does.
-    fn was_copied_whole(&self, work: &Work) -> bool {
+    fn was_copied_with_the_project(&self, activity: &Activity) -> bool {
         let Some(Ok((dir, listing))) = self.site.path.parent().map(open) else { return true };
         let files = listing.iter().filter(|it| it.kind == FileKind::File && !self.is_void(*it));
         files
             .filter_map(|entry| dir.metadata_of(entry.name).ok())
-            .any(|file| Some(file.modified) > work.start() && work.is_amid(file.modified))
+            .any(|file| Some(file.modified) > activity.start() && activity.is_amid(file.modified))
     }
 }
 

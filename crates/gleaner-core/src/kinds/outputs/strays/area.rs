@@ -4,13 +4,13 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Entry, FileKind};
+use gleaner_fs::FileKind;
 
-use super::account::{Account, Claim};
+use super::account::{NameFit, Undecided};
 use super::folders::Cursor;
-use super::words::Words;
-use super::work::Span;
-use super::{File, Search, cargo, dates};
+use super::words::NameSet;
+use super::work::{Activity, Span};
+use super::{File, PAUSE, Search, cargo, dates};
 use crate::config::layouts::{Builder, Installer, Layout};
 use crate::model::ItemResult;
 use crate::pattern::Patterns;
@@ -32,9 +32,9 @@ impl<'a> Search<'a> {
         if layout.installer == Some(Installer::Node) {
             return self.node_modules(top, layout);
         }
-        let mut account = Account::default();
-        self.add_area(top, layout, &mut account)?;
-        self.settle(top, layout, account);
+        let mut undecided = Undecided::default();
+        self.add_area(top, layout, &mut undecided)?;
+        self.settle(top, layout, undecided);
         Ok(())
     }
 
@@ -42,21 +42,21 @@ impl<'a> Search<'a> {
         &self,
         top: &Path,
         layout: &'a Layout,
-        account: &mut Account<'a>,
+        undecided: &mut Undecided<'a>,
     ) -> ItemResult<()> {
-        let Area { folders, mut built, dated, mut unknown, mut stamps } =
-            self.read_area(top, layout, account)?;
+        let Area { folders, mut built, dated, mut unknown, stamps } =
+            self.read_area(top, layout, undecided)?;
         if layout.builder == Some(Builder::Cargo) {
-            account.traces.extend(cargo::spans(top));
+            undecided.traces.extend(cargo::spans(top));
             built.retain(|file| !cargo::is_dep_info(file));
         }
-        // Where the records that a layout relies on are not there, it knows no more than an open one.
+        // Without the records that it relies on, a layout is treated like an `open` one.
         let mut has_records = true;
         if layout.installer == Some(Installer::Python) {
             has_records = self.sift_by_wheels(top, &mut unknown);
         }
-        if !unknown.is_empty() && Words::are_used_by(layout) {
-            let words = Words::of_tool(layout, &folders);
+        if !unknown.is_empty() && NameSet::are_used_by(layout) {
+            let words = NameSet::of_tool(layout, &folders);
             has_records = !words.is_empty();
             let of_project = LazyCell::new(|| self.project().words(&layout.named_in_project));
             let is_named = |file: &mut File| words.has(file.name()) || of_project.has(file.name());
@@ -66,29 +66,29 @@ impl<'a> Search<'a> {
             built.extend(unknown.extract_if(.., |file| !self.is_handwritten(file)));
         }
 
-        stamps.sort();
-        let last_stamp = stamps.last().copied();
+        let last_stamp = stamps.iter().max().copied();
+        let stamped: Activity = stamps.into_iter().map(Span::at).collect();
         let start = last_stamp.or_else(|| dates::middle(&dated, File::modified));
         let late =
             start.and_then(|start| dates::first_after_a_pause(&dated, start, File::modified));
         for file in dated {
             let date = file.modified();
-            let claim = if late.is_some_and(|late| date >= late) {
-                Claim::None
-            } else if !self.is_handwritten(&file) || dates::is_amid(&stamps, date) {
-                Claim::Dated
+            let fit = if late.is_some_and(|late| date >= late) {
+                NameFit::None
+            } else if !self.is_handwritten(&file) || stamped.distance(Span::at(date)) < PAUSE {
+                NameFit::Dated
             } else if Some(date) < last_stamp {
                 // A build that does not clean leaves what someone put there since the build before it.
-                Claim::None
-            } else if stamps.is_empty() {
-                Claim::Doubtful
+                NameFit::None
+            } else if last_stamp.is_none() {
+                NameFit::Doubtful
             } else {
-                Claim::Dated
+                NameFit::Dated
             };
-            account.add([file], claim, layout);
+            undecided.add([file], fit, layout);
         }
-        account.add(built, Claim::Built, layout);
-        account.add(unknown, Claim::None, layout);
+        undecided.add(built, NameFit::Built, layout);
+        undecided.add(unknown, NameFit::None, layout);
         Ok(())
     }
 
@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
         &self,
         top: &Path,
         layout: &'a Layout,
-        account: &mut Account<'a>,
+        undecided: &mut Undecided<'a>,
     ) -> ItemResult<Area> {
         let (mut area, mut pending) = (Area::default(), vec![(PathBuf::new(), 0, false)]);
         let mut cursor = Cursor::default();
@@ -116,22 +116,22 @@ impl<'a> Search<'a> {
                         continue;
                     }
                     if matches(&layout.made) {
-                        account.private.push(path);
+                        undecided.private.push(path);
                         continue;
                     }
-                    // A name is no reason to take over what the layout itself has claimed.
+                    // In a folder that this layout calls `built`, another takes over only by contents, not by name.
                     let is_built = is_built || is_in_built;
                     match self.layout_for(&path, &layout.folders, is_built)? {
                         Some(other) if other.installer.is_some() => self.folder(&path, other)?,
-                        Some(other) => self.add_area(&path, other, account)?,
+                        Some(other) => self.add_area(&path, other, undecided)?,
                         None => pending.push((below_top.join(entry.name), depth + 1, is_built)),
                     }
                 } else if matches(&layout.traces) {
-                    account.traces.push(Span::at(file()?.modified()));
+                    undecided.traces.push(Span::at(file()?.modified()));
                 } else if matches(&layout.made) {
                     // The tool's alone, whatever its date.
                 } else if matches(&layout.old) {
-                    account.add([file()?], Claim::Old, layout);
+                    undecided.add([file()?], NameFit::Old, layout);
                 } else if is_in_built || matches(&layout.built) {
                     area.built.push(file()?);
                 } else if matches(&layout.dated) {
@@ -140,13 +140,12 @@ impl<'a> Search<'a> {
                     area.unknown.push(file()?);
                 }
             }
-            area.folders.extend(Words::are_used_by(layout).then_some(folder));
+            area.folders.extend(NameSet::are_used_by(layout).then_some(folder));
         }
         Ok(area)
     }
 
     pub(super) fn is_handwritten(&self, file: &File) -> bool {
-        let entry = Entry { name: file.name(), kind: FileKind::File };
-        self.context.config.outputs.handwritten.matches_entry(entry)
+        self.context.config.outputs.handwritten.matches_file(file.name())
     }
 }

@@ -1,8 +1,8 @@
-//! When a tool that leaves no traces was at work, as tsc and most bundlers do not. Its files fall into
-//! rounds by their dates, and each round is a build or somebody's edits.
+//! When a tool that leaves no traces was active, as tsc and most bundlers do not. Its files fall into
+//! waves by their dates, and each wave is a build or somebody's edits.
 //!
-//! A round is a build if it wrote nearly all that there is, if the compiler noted its state then, or if it
-//! is the first and no doubtful one is as large. Of another round only those files are the tool's that a
+//! A wave is a build if it wrote nearly all that there is, if the compiler wrote its state file then, or if it
+//! is the first and no doubtful one is as large. Of another wave only those files are the tool's that a
 //! changed source explains. Where that leaves a build out, its files are shelved.
 
 use std::collections::{HashMap, HashSet};
@@ -10,11 +10,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Entry, FileKind};
 use serde::Deserialize;
 
-use super::project::{Project, date_of};
-use super::work::{MINUTE, Span, Work};
+use super::dates::date_of;
+use super::project::Project;
+use super::work::{Activity, MINUTE, Span};
 use super::{File, PAUSE};
 use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
@@ -28,11 +28,11 @@ pub(super) struct Builds {
     /// The files that were built again by themselves.
     rebuilt: HashSet<PathBuf>,
     /// The folders that a command of their own has built, and when.
-    folders: HashMap<PathBuf, Work>,
+    folders: HashMap<PathBuf, Activity>,
 }
 
 /// A build that a script of the project's makes from its sources.
-pub(super) struct Script<'s, 'p> {
+pub(super) struct BuildScript<'s, 'p> {
     pub(super) top: &'s Path,
     pub(super) project: &'s dyn Fn() -> &'p Project,
     pub(super) sources: &'s Patterns,
@@ -40,75 +40,77 @@ pub(super) struct Script<'s, 'p> {
     pub(super) stamps: Vec<SystemTime>,
 }
 
-struct Round<'f> {
+/// Files that were written at about one time.
+struct Wave<'f> {
     /// Never empty.
     files: Vec<&'f File>,
-    /// A few more files join a round without carrying it further, or each edit would let the next one in.
+    /// A few late files join a wave without lengthening this, or each edit would let the next one in.
     span: Span,
 }
 
 /// `files` are in the order of their dates.
-fn rounds<'f>(files: &[&'f File]) -> Vec<Round<'f>> {
-    let mut rounds = Vec::<Round>::new();
+fn waves<'f>(files: &[&'f File]) -> Vec<Wave<'f>> {
+    let mut waves = Vec::<Wave>::new();
     for burst in files.chunk_by(|last, next| next.modified() <= last.modified() + PAUSE) {
         let span = Span { start: burst[0].modified(), end: burst[burst.len() - 1].modified() };
-        match rounds.last_mut().filter(|round| span.start <= round.span.end + MINUTE) {
-            Some(round) => {
-                round.files.extend(burst);
-                round.span.end = if burst.len() >= TOO_MANY { span.end } else { round.span.end };
+        match waves.last_mut().filter(|wave| span.start <= wave.span.end + MINUTE) {
+            Some(wave) => {
+                wave.files.extend(burst);
+                wave.span.end = if burst.len() >= TOO_MANY { span.end } else { wave.span.end };
             }
-            None => rounds.push(Round { files: burst.to_vec(), span }),
+            None => waves.push(Wave { files: burst.to_vec(), span }),
         }
     }
-    rounds
+    waves
 }
 
 impl Builds {
     /// `files` are the tool's by their names.
-    pub(super) fn of(mut files: Vec<&File>, script: Option<&Script>) -> Self {
+    pub(super) fn of(mut files: Vec<&File>, script: Option<&BuildScript>) -> Self {
         files.sort_by_key(|file| file.modified());
         let (all, mut are_derived) = (files.clone(), script.is_none());
-        if let Some(script) = script.filter(|_| rounds(&files).len() > 1) {
-            are_derived = script.keep_the_derived(&mut files);
+        if let Some(script) = script.filter(|_| waves(&files).len() > 1) {
+            are_derived = script.keep_only_derived(&mut files);
         }
-        let (rounds, mut builds) = (rounds(&files), Self::default());
-        let Some((first, later)) = rounds.split_first() else { return builds };
-        // A bundle may have nothing to show, while a script of the user's happens to.
-        let has_a_rival = all[0].modified() + MINUTE < first.span.start;
+        let (waves, mut builds) = (waves(&files), Self::default());
+        let Some((first, later)) = waves.split_first() else { return builds };
+        // The real bundle may have been left out as not derived, while a later script of the user's was kept.
+        let has_an_older_file = all[0].modified() + MINUTE < first.span.start;
         let mut is_first_a_build = first.files.len() >= TOO_MANY
-            || script.is_none_or(|it| !has_a_rival && !it.has_no_reason_for(first));
-        for (round, previous) in later.iter().zip(&rounds) {
-            let (since, is_most) = (previous.span.end, is_most(round.files.len(), files.len()));
+            || script.is_none_or(|it| !has_an_older_file && !it.is_unexplained(first));
+        for (wave, previous) in later.iter().zip(&waves) {
+            let (since, is_most) = (previous.span.end, is_most(wave.files.len(), files.len()));
             is_first_a_build &= !is_most;
-            if (is_most && are_derived && round.files.len() >= TOO_MANY)
-                || script.is_some_and(|script| script.has_stamped(round, since))
+            if (is_most && are_derived && wave.files.len() >= TOO_MANY)
+                || script.is_some_and(|script| script.has_stamped(wave, since))
             {
-                builds.spans.push(round.span);
+                builds.spans.push(wave.span);
                 continue;
             }
             if let Some(script) = script {
-                builds.rebuilt.extend(script.rebuilt_in(round, since));
-                builds.folders.extend(script.folders_built_in(round, since, &files));
+                builds.rebuilt.extend(script.rebuilt_in(wave, since));
+                builds.folders.extend(script.folders_built_in(wave, since, &files));
             }
-            let doubtful = round.files.iter().filter(|file| !builds.explain(file));
+            let doubtful = wave.files.iter().filter(|file| !builds.explain(file));
             is_first_a_build &= doubtful.count() < first.files.len();
         }
         builds.spans.extend(is_first_a_build.then_some(first.span));
         builds
     }
 
-    /// Whether `file` is of a build that was too small to count as the tool's work.
+    /// Whether `file` is from a partial build, which is too small to count among the `spans`.
     pub(super) fn explain(&self, file: &File) -> bool {
-        let is_in = |(folder, work): (&PathBuf, &Work)| {
-            file.path.starts_with(folder) && work.is_near(file.modified())
+        let is_in = |(folder, activity): (&PathBuf, &Activity)| {
+            file.path.starts_with(folder) && activity.is_near(file.modified())
         };
         self.rebuilt.contains(&file.path) || self.folders.iter().any(is_in)
     }
 }
 
-impl Script<'_, '_> {
-    /// Anyone may write a file with the right extension. If any have more to show, only those stay.
-    fn keep_the_derived(&self, files: &mut Vec<&File>) -> bool {
+impl BuildScript<'_, '_> {
+    /// Anyone may write a file with the right extension. So if some have a source, a map or a hash in their
+    /// name, only those stay in `files`. Says whether some have.
+    fn keep_only_derived(&self, files: &mut Vec<&File>) -> bool {
         let is_derived = |file: &&File| {
             is_bundled(file) || (self.project)().namesakes(file.name()).next().is_some()
         };
@@ -117,28 +119,28 @@ impl Script<'_, '_> {
         has_any
     }
 
-    /// Whether the files of `round` are later than their folders, with no change to the project between.
-    fn has_no_reason_for(&self, round: &Round) -> bool {
+    /// Whether the files of `wave` are later than their folders, with no change to the project between.
+    fn is_unexplained(&self, wave: &Wave) -> bool {
         let made = |file: &&File| {
             let folder = gleaner_fs::stat(file.path.parent()?).ok()?;
             Some(folder.born.map_or(folder.modified, |born| born.min(folder.modified)))
         };
-        round.files.iter().filter_map(made).max().is_some_and(|made| {
-            made + MINUTE < round.span.start
-                && !(self.project)().has_changed_between(made, round.span.end + PAUSE)
+        wave.files.iter().filter_map(made).max().is_some_and(|made| {
+            made + MINUTE < wave.span.start
+                && !(self.project)().has_changed_between(made, wave.span.end + PAUSE)
         })
     }
 
-    fn has_stamped(&self, Round { span, .. }: &Round, since: SystemTime) -> bool {
+    fn has_stamped(&self, Wave { span, .. }: &Wave, since: SystemTime) -> bool {
         self.stamps.iter().any(|stamp| (span.start..=span.end + PAUSE).contains(stamp))
             && (self.project)().has_changed_between(since, span.end)
     }
 
-    /// The files whose sources have changed `since` the round before, and what a tool writes along with those.
-    fn rebuilt_in(&self, round: &Round, since: SystemTime) -> Vec<PathBuf> {
+    /// The files whose sources have changed `since` the wave before, and what a tool writes along with those.
+    fn rebuilt_in(&self, wave: &Wave, since: SystemTime) -> Vec<PathBuf> {
         // A tool writes a script and its map together, and a person edits the script.
         let is_in_step = |file: &&&File| {
-            let together = |date| Work::from_iter([Span::at(date)]).is_amid(file.modified());
+            let together = |date| Activity::from_iter([Span::at(date)]).is_amid(file.modified());
             date_of(partner_of(&file.path)).is_none_or(together)
         };
         let has_a_cause = |file: &&&File| {
@@ -151,16 +153,16 @@ impl Script<'_, '_> {
                 self.sources_of(file).any(is_cause)
             }
         };
-        let files = round.files.iter().filter(is_in_step);
+        let files = wave.files.iter().filter(is_in_step);
         let caused: Vec<_> = files.clone().filter(has_a_cause).collect();
-        let work: Work = caused.iter().map(|file| Span::at(file.modified())).collect();
+        let activity: Activity = caused.iter().map(|file| Span::at(file.modified())).collect();
         let stem =
             |file: &File| file.path.with_file_name(file.path.file_prefix().unwrap_or_default());
         let stems: HashSet<_> = caused.iter().map(|file| stem(file)).collect();
-        let is_along = |file: &&&File| {
-            work.is_amid(file.modified()) && (stems.contains(&stem(file)) || is_bundled(file))
+        let came_with_the_build = |file: &&&File| {
+            activity.is_amid(file.modified()) && (stems.contains(&stem(file)) || is_bundled(file))
         };
-        files.filter(is_along).map(|file| file.path.clone()).collect()
+        files.filter(came_with_the_build).map(|file| file.path.clone()).collect()
     }
 
     /// The dates of the sources that lie at the same path as `file`, below a folder such as `src`.
@@ -168,8 +170,7 @@ impl Script<'_, '_> {
         let place = file.path.strip_prefix(self.top).unwrap_or(&file.path).with_extension("");
         let at = |place: &Path| {
             let is_source = |source: &&PathBuf| {
-                let name = source.file_name().unwrap_or_default();
-                self.sources.matches_entry(Entry { name, kind: FileKind::File })
+                self.sources.matches_file(source.file_name().unwrap_or_default())
                     && source.with_extension("").ends_with(place)
             };
             (self.project)().namesakes(file.name()).filter(is_source).collect::<Vec<_>>()
@@ -200,21 +201,21 @@ impl Script<'_, '_> {
         sources.into_iter().flat_map(dates)
     }
 
-    /// The folders at the top that `round` has built whole: a new one, unless it is a copy of some of `all`
-    /// the files, or one whose sources have changed `since` the round before.
+    /// The folders at the top that `wave` has built whole: a new one, unless it is a copy of some of `all`
+    /// the files, or one whose sources have changed `since` the wave before.
     fn folders_built_in(
         &self,
-        round: &Round,
+        wave: &Wave,
         since: SystemTime,
         all: &[&File],
-    ) -> Vec<(PathBuf, Work)> {
+    ) -> Vec<(PathBuf, Activity)> {
         let mut by_folder = HashMap::<_, Vec<_>>::new();
         let has_a_source =
             |file: &&&File| is_bundled(file) || self.sources_of(file).next().is_some();
-        for file in round.files.iter().filter(has_a_source) {
+        for file in wave.files.iter().filter(has_a_source) {
             by_folder.entry(file.top_entry(self.top)).or_default().push(*file);
         }
-        let work = Work::from_iter([round.span]);
+        let activity = Activity::from_iter([wave.span]);
         let built = |(name, files): (Option<&OsStr>, Vec<&File>)| {
             let folder = self.top.join(name.filter(|_| files.len() >= TOO_MANY)?);
             let (own, others): (Vec<&File>, Vec<&File>) =
@@ -224,14 +225,14 @@ impl Script<'_, '_> {
             let copies =
                 files.iter().filter(|it| others.contains(&(it.name(), it.metadata.length)));
             let is_new =
-                gleaner_fs::stat(&folder).ok()?.born.is_some_and(|born| work.is_near(born))
+                gleaner_fs::stat(&folder).ok()?.born.is_some_and(|born| activity.is_near(born))
                     && copies.count() * 2 < files.len();
-            let is_cause = |source| since < source && source <= round.span.end;
+            let is_cause = |source| since < source && source <= wave.span.end;
             let is_rebuilt = is_most(
-                round.files.iter().filter(|it| it.path.starts_with(&folder)).count(),
+                wave.files.iter().filter(|it| it.path.starts_with(&folder)).count(),
                 own.len(),
             ) && files.iter().any(|file| self.sources_of(file).any(is_cause));
-            (is_new || is_rebuilt).then(|| (folder, work.clone()))
+            (is_new || is_rebuilt).then(|| (folder, activity.clone()))
         };
         by_folder.into_iter().filter_map(built).collect()
     }

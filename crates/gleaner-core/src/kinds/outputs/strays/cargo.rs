@@ -1,4 +1,4 @@
-//! When Cargo was at work. For each unit it dates one file when the compiler or the build script
+//! When Cargo was active. For each unit it dates one file when the compiler or the build script
 //! starts, and writes the unit's hash when that has ended, however long it took.
 
 use std::path::Path;
@@ -49,16 +49,16 @@ pub(super) fn is_dep_info(file: &File) -> bool {
 /// The start of a build script is noted in `run`, and not with its fingerprint.
 fn add_unit(fingerprint: &Path, run: &Path, spans: &mut Vec<Span>) {
     let Ok(dir) = Dir::open_exact(fingerprint) else { return };
-    let date_of = |file: std::io::Result<gleaner_fs::Metadata>, length| {
+    let date_if_intact = |file: std::io::Result<gleaner_fs::Metadata>, length| {
         file.ok().filter(|file| file.length == length).map(|file| file.modified)
     };
-    let start = date_of(dir.metadata_of(STARTED.as_ref()), STARTED_LENGTH)
-        .or_else(|| date_of(gleaner_fs::stat(&run.join(STARTED)), STARTED_LENGTH));
+    let start = date_if_intact(dir.metadata_of(STARTED.as_ref()), STARTED_LENGTH)
+        .or_else(|| date_if_intact(gleaner_fs::stat(&run.join(STARTED)), STARTED_LENGTH));
     spans.extend(start.map(Span::at));
     let listing = dir.list().unwrap_or_default();
     let has_details = |name: &str| listing.kind_of(&format!("{name}.json")) == Some(FileKind::File);
     for entry in listing.iter().filter(|entry| entry.name.to_str().is_some_and(has_details)) {
-        let Some(end) = date_of(dir.metadata_of(entry.name), HASH_LENGTH) else { continue };
+        let Some(end) = date_if_intact(dir.metadata_of(entry.name), HASH_LENGTH) else { continue };
         let is_its = |start: &SystemTime| (*start..*start + LONGEST_UNIT).contains(&end);
         spans.push(Span { start: start.filter(is_its).unwrap_or(end), end });
     }

@@ -3,6 +3,7 @@
 //! A tool writes its files one after another, and so does whatever copies a tree or sets its dates.
 //! So a file is not late for being newer than the rest, but only if a pause comes before it.
 
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::File;
@@ -11,6 +12,10 @@ use super::File;
 pub(super) const PAUSE: Duration = Duration::from_secs(1);
 /// In bytes a second. A large file is dated when its last byte is written.
 const SLOWEST_COPY: u64 = 5 << 20;
+
+pub(super) fn date_of(file: impl AsRef<Path>) -> Option<SystemTime> {
+    Some(gleaner_fs::stat(file.as_ref()).ok()?.modified)
+}
 
 /// The date by which half of the files had been written.
 pub(super) fn middle(files: &[File], date: impl Fn(&File) -> SystemTime) -> Option<SystemTime> {
@@ -37,10 +42,4 @@ pub(super) fn first_after_a_pause(
         gap.is_ok_and(|gap| gap > PAUSE + time_to_write(file.metadata.length))
     });
     first.map(date)
-}
-
-/// Whether one of the sorted `dates` is less than a pause away from `moment`.
-pub(super) fn is_amid(dates: &[SystemTime], moment: SystemTime) -> bool {
-    let next = dates.partition_point(|date| *date + PAUSE <= moment);
-    dates.get(next).is_some_and(|date| *date < moment + PAUSE)
 }

@@ -1,4 +1,4 @@
-//! The files of a tree outside its outputs, from which a build copies and takes its orders. What
+//! The files of a tree outside its outputs, which a build copies, compiles or follows. What
 //! cannot be read accounts for nothing.
 
 use std::collections::HashMap;
@@ -10,7 +10,8 @@ use std::time::SystemTime;
 use gleaner_fs::{Entry, FileKind, TrashName, as_path};
 use sha2::{Digest, Sha256};
 
-use super::words::{Words, last_name, paths_in};
+use super::dates::date_of;
+use super::words::{NameSet, last_name, paths_in};
 use super::{File, file_digest, open};
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
@@ -27,10 +28,6 @@ pub(super) struct Project {
 
 fn stem(name: &OsStr) -> &OsStr {
     Path::new(name).file_prefix().unwrap_or(name)
-}
-
-pub(super) fn date_of(file: impl AsRef<Path>) -> Option<SystemTime> {
-    Some(gleaner_fs::stat(file.as_ref()).ok()?.modified)
 }
 
 impl Project {
@@ -93,9 +90,9 @@ impl Project {
     }
 
     /// The names of files that these `scripts` mention, and that are no files of the project.
-    pub(super) fn words(&self, scripts: &Patterns) -> Words {
-        let mut words = Words::default();
-        let is_script = |name| scripts.matches_entry(Entry { name, kind: FileKind::File });
+    pub(super) fn words(&self, scripts: &Patterns) -> NameSet {
+        let mut words = NameSet::default();
+        let is_script = |name| scripts.matches_file(name);
         for script in
             self.files.values().flatten().filter(|it| it.file_name().is_some_and(is_script))
         {

@@ -13,6 +13,7 @@ use sha2::Sha256;
 
 use super::work::MINUTE;
 use super::{File, Search, file_digest};
+use crate::model::error::if_present;
 use crate::model::paths::{from_file_url, without_dots};
 use crate::rebuild::notes::{entries, text_of};
 
@@ -28,32 +29,35 @@ struct Row {
 }
 
 #[derive(Default)]
-pub(super) struct Records {
+pub(super) struct WheelRecords {
     /// Several packages may each bring a file of the same path.
     files: HashMap<PathBuf, Vec<Row>>,
     /// The modules of the packages that have no list of files, without an extension.
     unlisted: Vec<(PathBuf, Row)>,
+    /// Some package has a `RECORD` that is empty or cannot be read. Any file may be an edited one of its.
+    has_a_damaged_one: bool,
 }
 
 impl Search<'_> {
     /// Reports the `files` that were edited, and leaves those that no package lists. Says whether
     /// there is any record at all.
     pub(super) fn sift_by_wheels(&self, venv: &Path, files: &mut Vec<File>) -> bool {
-        let records = Records::read(venv, &|origin| self.witnesses.lasts(origin));
+        let records = self.witnesses.wheel_records(venv);
         let is_unknown = |file: &File| {
             let rows = records.rows_for(&file.path);
-            if !rows.is_empty() && !self.by_content(file, || describe(&rows, file)) {
+            if rows.is_empty() && !records.has_a_damaged_one {
+                return true;
+            }
+            if rows.is_empty()
+                || !self.by_content(file, || rows.iter().any(|row| row.describes(file)))
+            {
                 self.report(file);
             }
-            rows.is_empty()
+            false
         };
         *files = std::mem::take(files).into_par_iter().filter(is_unknown).collect();
         !records.files.is_empty()
     }
-}
-
-fn describe(rows: &[&Row], file: &File) -> bool {
-    rows.iter().any(|row| row.describes(file))
 }
 
 impl Row {
@@ -70,7 +74,7 @@ impl Row {
     }
 }
 
-impl Records {
+impl WheelRecords {
     /// A record accounts for nothing unless the place that its package came from `lasts`.
     pub(super) fn read(venv: &Path, lasts: &dyn Fn(&Path) -> bool) -> Self {
         let mut records = Self::default();
@@ -91,9 +95,7 @@ impl Records {
 
     /// Whether a package brought this very content.
     pub(super) fn has_digest_of(&self, file: &File) -> bool {
-        let mut rows = self.rows_for(&file.path);
-        rows.retain(|row| row.sha256.is_some());
-        describe(&rows, file)
+        self.rows_for(&file.path).iter().any(|row| row.sha256.is_some() && row.describes(file))
     }
 
     fn rows_for(&self, file: &Path) -> Vec<&Row> {
@@ -106,14 +108,19 @@ impl Records {
     }
 
     fn add(&mut self, site: &Path, info: &Path, can_be_installed: bool) {
-        let (text, legacy) =
-            (text_of(&info.join("RECORD")), text_of(&info.join("installed-files.txt")));
-        // Not `RECORD` first, whose date is all that shows an edit to it.
+        let (record, legacy) = (info.join("RECORD"), text_of(&info.join("installed-files.txt")));
+        let text = text_of(&record);
+        let rows: Vec<_> = text.lines().filter_map(fields).collect();
+        if rows.is_empty() && !matches!(if_present(record.symlink_metadata()), Ok(None)) {
+            return self.has_a_damaged_one = true;
+        }
+        let has_only_rows = rows.len() == text.lines().filter(|line| !line.is_empty()).count();
+        // These date the install. `RECORD` is not the first, or an edit to it would move that date along.
         let marks = ["INSTALLER", "RECORD", "installed-files.txt", "PKG-INFO", "METADATA", ""];
         let installed = marks.iter().find_map(|name| gleaner_fs::stat(&info.join(name)).ok());
         let installed = installed.filter(|_| can_be_installed);
         let plain = || Row { sha256: None, length: None, installed };
-        for (path, digest, length) in text.lines().filter_map(fields) {
+        for (path, digest, length) in rows {
             let sha256 = digest.strip_prefix("sha256=").and_then(|digest| {
                 // Some build tools write it in hexadecimal, against the standard.
                 hex::decode(digest)
@@ -121,7 +128,7 @@ impl Records {
                     .or(URL_SAFE_NO_PAD.decode(digest.trim_end_matches('=')).ok())
             });
             // A record has no digest of itself, and `INSTALLER` may have been edited along with it.
-            let is_edited = path.ends_with("/RECORD") && !text.lines().all(is_a_row);
+            let is_edited = path.ends_with("/RECORD") && !has_only_rows;
             let installed = installed.filter(|_| !is_edited);
             let row = Row { sha256, length: length.parse().ok(), installed };
             self.files.entry(without_dots(&site.join(path))).or_default().push(row);
@@ -142,10 +149,6 @@ fn origin_of(info: &Path) -> Option<PathBuf> {
     let direct: Value = serde_json::from_str(&text_of(&info.join("direct_url.json"))).ok()?;
     from_file_url(direct["url"].as_str()?.as_bytes())
         .filter(|_| direct["dir_info"]["editable"] != true)
-}
-
-fn is_a_row(line: &str) -> bool {
-    line.is_empty() || fields(line).is_some()
 }
 
 /// A line of CSV, in which only the path can have a comma or a quote.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use gleaner_fs::FileKind;
 
 use super::project::Project;
-use super::wheels::Records;
+use super::wheels::WheelRecords;
 use super::{File, open};
 use crate::config::Context;
 
@@ -21,7 +21,7 @@ pub(crate) struct Witnesses<'a> {
     /// All those of the tree.
     outputs: &'a [&'a Path],
     project: OnceLock<Project>,
-    records: OnceLock<Records>,
+    records: OnceLock<WheelRecords>,
 }
 
 impl<'a> Witnesses<'a> {
@@ -39,14 +39,19 @@ impl<'a> Witnesses<'a> {
         self.project.get_or_init(|| Project::read(self.tree, self.outputs, disposable))
     }
 
-    /// Whether what a package was installed from will be there for a rebuild. What lay in a tree that
-    /// has gone is wherever that tree is.
+    /// `venv` is the output, or lies in it as tox's do.
+    pub(super) fn wheel_records(&self, venv: &Path) -> WheelRecords {
+        WheelRecords::read(venv, &|origin| self.lasts(origin))
+    }
+
+    /// Whether what a package was installed from will be there for a rebuild. If the whole tree is
+    /// gone, what lay in it comes back with it.
     pub(super) fn lasts(&self, origin: &Path) -> bool {
         let is_there = match open(origin) {
             Ok((_, listing)) => PROJECT_FILES.iter().any(|name| listing.kind_of(name).is_some()),
             Err(_) => origin.exists(),
         };
-        // That may be another tree's, which goes in the same run.
+        // Another tree's output may go in the same run.
         let is_an_output = |folder: &Path| {
             let (rules, name) =
                 (&self.context.config.outputs.rule, folder.file_name().unwrap_or_default());
@@ -58,9 +63,9 @@ impl<'a> Witnesses<'a> {
             && !origin.ancestors().any(|above| self.outputs.contains(&above) || is_an_output(above))
     }
 
-    /// Whether there is a record or a twin for the file at `path`, or for each in a folder that has any.
+    /// Whether there is a record or a copy in the project for the file at `path`, or for each in a folder that has any.
     pub(crate) fn account_for(&self, path: &Path) -> bool {
-        let records = self.records.get_or_init(|| Records::read(self.output, &|it| self.lasts(it)));
+        let records = self.records.get_or_init(|| self.wheel_records(self.output));
         let (mut pending, mut has_files) = (vec![path.to_owned()], false);
         while let Some(path) = pending.pop() {
             let Ok(metadata) = gleaner_fs::stat(&path) else { return false };

@@ -9,9 +9,9 @@ use crate::config::layouts::Layout;
 use crate::rebuild::notes::text_of;
 
 #[derive(Default)]
-pub(super) struct Words(HashSet<String>);
+pub(super) struct NameSet(HashSet<String>);
 
-impl Words {
+impl NameSet {
     pub(super) fn are_used_by(layout: &Layout) -> bool {
         !layout.named_in.is_empty() || !layout.named_by.is_empty()
     }

@@ -1,8 +1,8 @@
-//! When a tool was at work in a folder, and so whether a file's date accounts for it.
+//! When a tool was active in a folder, and so whether a file's date accounts for it.
 //!
 //! It starts from spans that some evidence gives, and grows by what was written with no pause before
-//! or after them. That also takes in a copy of a tree, or a reset of all its dates, whole: such dates
-//! convict no file, and names decide.
+//! or after them. A copy of a tree, or a reset of all its dates, thus becomes one long span: such dates
+//! make no file a stray, and the names alone decide.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +15,7 @@ pub(super) const MINUTE: Duration = Duration::from_mins(1);
 /// Nobody writes so many files, or bytes, by hand without a pause.
 const MANY_FILES: usize = 50;
 const MANY_BYTES: u64 = 64 << 20;
-/// In bytes a second: a linker or a packer may be silent for so long before its result appears.
+/// In bytes a second. A linker or a packer writes nothing until its whole result is ready.
 const SLOWEST_TOOL: u64 = 1 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_mins(15);
 
@@ -35,11 +35,11 @@ impl Span {
     }
 }
 
-/// Spans in order, of which no two touch.
+/// When a tool was active: spans in order, of which no two touch.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Work(Vec<Span>);
+pub(super) struct Activity(Vec<Span>);
 
-impl FromIterator<Span> for Work {
+impl FromIterator<Span> for Activity {
     fn from_iter<All: IntoIterator<Item = Span>>(spans: All) -> Self {
         let mut spans = Vec::from_iter(spans);
         spans.sort_unstable();
@@ -52,15 +52,20 @@ impl FromIterator<Span> for Work {
     }
 }
 
-impl Work {
+impl Activity {
     pub(super) fn start(&self) -> Option<SystemTime> {
         self.0.first().map(|span| span.start)
     }
 
-    fn reaches(&self, span: Span, reach: Duration) -> bool {
+    /// How far `span` is from the nearest of its spans.
+    pub(super) fn distance(&self, span: Span) -> Duration {
         let next = self.0.partition_point(|its| its.end < span.start);
         let around = self.0.iter().skip(next.saturating_sub(1)).take(2);
-        around.into_iter().any(|its| its.distance(span) <= reach)
+        around.map(|its| its.distance(span)).min().unwrap_or(Duration::MAX)
+    }
+
+    fn reaches(&self, span: Span, reach: Duration) -> bool {
+        self.distance(span) <= reach
     }
 
     pub(super) fn is_amid(&self, moment: SystemTime) -> bool {
@@ -71,7 +76,7 @@ impl Work {
         self.reaches(Span::at(moment), MINUTE)
     }
 
-    /// Whether the tool was still at work at `moment`, or again within a minute.
+    /// Whether the tool was still active at `moment`, or again within a minute.
     pub(super) fn goes_on_after(&self, moment: SystemTime) -> bool {
         self.reaches(Span { start: moment, end: moment + MINUTE }, Duration::ZERO)
     }
@@ -87,7 +92,8 @@ impl Work {
     pub(super) fn with_all(&self, bursts: &[Burst]) -> Self {
         let mut spans = self.with_unbroken(bursts).0;
         let unbroken = Self(spans.clone());
-        let large: Vec<_> = bursts.iter().filter(|burst| burst.is_a_programs()).collect();
+        let large: Vec<_> =
+            bursts.iter().filter(|burst| burst.is_too_large_for_a_person()).collect();
         for order in [large.clone(), large.into_iter().rev().collect()] {
             let mut last = None::<Span>;
             for burst in order {
@@ -137,7 +143,7 @@ impl Burst {
         bursts
     }
 
-    fn is_a_programs(&self) -> bool {
+    fn is_too_large_for_a_person(&self) -> bool {
         self.files >= MANY_FILES || self.bytes >= MANY_BYTES
     }
 }
@@ -157,21 +163,21 @@ mod tests {
     #[test]
     fn a_few_files_near_the_work_do_not_carry_it_further() {
         let bursts = [burst(1000, 1020, 3, 9), burst(1070, 1070, 3, 9), burst(1120, 1120, 1, 9)];
-        let work = Work::from_iter([Span::at(at(1000))]).with_all(&bursts);
-        let near = [939, 940, 1080, 1081, 1120].map(|moment| work.is_near(at(moment)));
+        let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&bursts);
+        let near = [939, 940, 1080, 1081, 1120].map(|moment| activity.is_near(at(moment)));
         assert_eq!(near, [false, true, true, false, false]);
     }
 
     #[test]
     fn what_only_a_program_writes_carries_it_both_ways_until_a_longer_pause() {
         let many = [500, 900, 950, 1050, 1100, 1500].map(|start| burst(start, start, 50, 9));
-        let work = Work::from_iter([Span::at(at(1000))]).with_all(&many);
-        let near = [500, 850, 1150, 1500].map(|moment| work.is_near(at(moment)));
+        let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&many);
+        let near = [500, 850, 1150, 1500].map(|moment| activity.is_near(at(moment)));
         assert_eq!(near, [false, true, true, false]);
         for (start, is_near) in [(1250, true), (1350, false)] {
             let linked = [burst(start, start, 1, 300 << 20)];
-            let work = Work::from_iter([Span::at(at(1000))]).with_all(&linked);
-            assert_eq!(work.is_near(at(start)), is_near);
+            let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&linked);
+            assert_eq!(activity.is_near(at(start)), is_near);
         }
     }
 }

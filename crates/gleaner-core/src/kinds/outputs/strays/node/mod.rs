@@ -17,7 +17,8 @@ use std::time::SystemTime;
 use gleaner_fs::{Entry, FileKind};
 use rayon::prelude::*;
 
-use super::words::{Words, paths_in};
+use super::dates::date_of;
+use super::words::{NameSet, paths_in};
 use super::{File, PAUSE, Search, open};
 use crate::config::layouts::Layout;
 use crate::model::ItemResult;
@@ -66,11 +67,11 @@ impl Stamps {
 }
 
 /// One `node_modules`, with all that are nested in it.
-struct Top<'t> {
+struct NodeModules<'t> {
     path: &'t Path,
     stamps: Option<Stamps>,
     /// Each name in the installer's records and the lockfiles.
-    listed: Words,
+    listed: NameSet,
     /// Those records name most of the packages, and so are of this install.
     is_current: bool,
     /// The packages that cannot be installed again.
@@ -81,7 +82,7 @@ struct Top<'t> {
     linked: Vec<SystemTime>,
 }
 
-impl Top<'_> {
+impl NodeModules<'_> {
     /// The folder with the installer's records.
     fn records(&self) -> &Path {
         self.stamps.as_ref().map_or(self.path, |stamps| &stamps.folder)
@@ -134,9 +135,9 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn read_records<'t>(&self, path: &'t Path, layout: &Layout) -> Top<'t> {
+    fn read_records<'t>(&self, path: &'t Path, layout: &Layout) -> NodeModules<'t> {
         let stamps = Stamps::find(path, self.site.tree, layout);
-        let mut listed = Words::default();
+        let mut listed = NameSet::default();
         let stamp_files = stamps.iter().flat_map(|its| &its.files).map(|file| file.path.clone());
         let others = [path.with_file_name("package.json"), path.join(".pnpm/lock.yaml")];
         for record in stamp_files.chain(self.site.lockfiles()).chain(others) {
@@ -144,7 +145,7 @@ impl Search<'_> {
         }
         let without_origin =
             self.packages_without_origin(stamps.as_ref().map_or(path, |its| &its.folder));
-        Top {
+        NodeModules {
             path,
             stamps,
             listed,
@@ -161,7 +162,7 @@ impl Search<'_> {
         &self,
         modules: &Path,
         mut own: Option<&mut Vec<File>>,
-        top: &mut Top,
+        top: &mut NodeModules,
         layout: &Layout,
     ) -> ItemResult<Vec<PathBuf>> {
         let (mut packages, mut pending) = (Vec::new(), vec![modules.to_owned()]);
@@ -202,7 +203,7 @@ impl Search<'_> {
                         }
                     }
                     (FileKind::File, _)
-                        if folder.ends_with(COMMANDS) && !self.is_a_note(entry, top) =>
+                        if folder.ends_with(COMMANDS) && !self.is_hand_made(entry, top) =>
                     {
                         top.commands.push(file()?);
                     }
@@ -217,13 +218,17 @@ impl Search<'_> {
     }
 
     /// Some commands have the names that people give to their own files.
-    fn is_a_note(&self, command: Entry, top: &Top) -> bool {
+    fn is_hand_made(&self, command: Entry, top: &NodeModules) -> bool {
         self.context.config.outputs.handwritten.matches_entry(command)
             && !top.listed.has(command.name)
     }
 
     /// Reports the folders at the top that no installer has put there, and takes them out of `folders`.
-    fn take_out_unlisted(&self, top: &mut Top, folders: &mut Vec<PathBuf>) -> ItemResult<()> {
+    fn take_out_unlisted(
+        &self,
+        top: &mut NodeModules,
+        folders: &mut Vec<PathBuf>,
+    ) -> ItemResult<()> {
         let (packages, others): (Vec<_>, Vec<_>) =
             folders.drain(..).partition(|folder| Package::is_at(folder));
         let named = packages.iter().filter(|folder| top.is_listed(folder)).count();
@@ -251,5 +256,5 @@ impl Search<'_> {
 }
 
 fn is_after(folder: &Path, stamps: &Stamps) -> bool {
-    gleaner_fs::stat(folder).is_ok_and(|folder| folder.modified > stamps.last() + PAUSE)
+    date_of(folder) > Some(stamps.last() + PAUSE)
 }

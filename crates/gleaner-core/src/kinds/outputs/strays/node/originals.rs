@@ -11,13 +11,13 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::package::Installed;
+use super::package::InstalledPackage;
 use crate::config::Context;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
 use crate::rebuild::notes::{entries, text_of};
 use crate::rebuild::packages::Package;
 
-pub(super) struct Caches {
+pub(super) struct InstallerCaches {
     /// npm keeps each package's tarball under the digest that its record gives. This is by the package's folder.
     tarballs: HashMap<PathBuf, PathBuf>,
     /// pnpm keeps each file under its own digest.
@@ -44,7 +44,7 @@ impl Tarball {
     }
 }
 
-impl Caches {
+impl InstallerCaches {
     /// `modules` is the folder with the installer's records.
     pub(super) fn of(modules: &Path, Context { env, config }: &Context) -> Self {
         let named = ["npm_config_cache", "NPM_CONFIG_CACHE"].map(|name| env.folder_variable(name));
@@ -76,7 +76,7 @@ impl Caches {
         Self { tarballs: tarballs.collect(), store, unpacked }
     }
 
-    pub(super) fn original(&self, package: &Installed) -> Option<Original<'_>> {
+    pub(super) fn original(&self, package: &InstalledPackage) -> Option<Original<'_>> {
         // Another package may have had the same licence, and any one file may have been edited.
         let is_there = |store: &Path| {
             let some = package.files.iter().take(9);

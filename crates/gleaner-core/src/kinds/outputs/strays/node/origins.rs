@@ -10,6 +10,7 @@ use super::MODULES;
 use crate::kinds::outputs::strays::Search;
 use crate::model::paths::without_dots;
 use crate::rebuild::notes::text_of;
+use crate::rebuild::packages::Package;
 
 impl Search<'_> {
     /// Their names, scope included. `modules` is the folder with the installer's records.
@@ -20,7 +21,7 @@ impl Search<'_> {
             origins.extend(named_in(&text_of(&lockfile)));
         }
         // Yarn and Bun keep a path as a workspace's member has written it.
-        let members = std::cell::LazyCell::new(|| super::Package::members(root));
+        let members = std::cell::LazyCell::new(|| Package::members(root));
         let lasts = |origin: &PathBuf| {
             let mut folders = [root].into_iter().chain(members.iter().map(PathBuf::as_path));
             folders.any(|folder| self.witnesses.lasts(&without_dots(&folder.join(origin))))
@@ -56,12 +57,9 @@ fn named_in(lockfile: &str) -> impl Iterator<Item = (String, PathBuf)> {
     })
 }
 
+/// A lockfile may add a commit, and say that the folder is a repository.
 fn local_path(origin: &str) -> Option<PathBuf> {
-    let origin = origin.split('#').next()?;
-    let is_a_path = ["/", "./", "../"].iter().any(|start| origin.starts_with(start));
-    let path =
-        origin.trim_start_matches("git+").strip_prefix("file:").or(is_a_path.then_some(origin))?;
-    Some(path.into())
+    Package::path_in(origin.split('#').next()?.trim_start_matches("git+")).map(Into::into)
 }
 
 #[cfg(test)]

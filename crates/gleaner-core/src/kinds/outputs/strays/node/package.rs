@@ -1,7 +1,7 @@
 //! Which files of the installed packages were added or edited afterwards.
 //!
-//! Dates make a file a suspect, and the installer's cache then has the last word. Where the dates have
-//! been set anew, it is asked about every file.
+//! Dates make a file a suspect, and the installer's cache then decides. Where the dates have been
+//! set anew, every file is compared with the cache.
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,10 @@ use std::sync::LazyLock;
 use gleaner_fs::{FileKind, Metadata};
 use rayon::prelude::*;
 
-use super::originals::{Caches, Original};
+use super::originals::{InstallerCaches, Original};
 use super::patches::Patches;
-use super::suspects::{Dates, Suspicion};
-use super::{MODULES, Top};
+use super::suspects::{InstallDates, Suspicion};
+use super::{MODULES, NodeModules};
 use crate::config::layouts::Layout;
 use crate::kinds::outputs::strays::folders::Cursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
@@ -23,17 +23,17 @@ use crate::rebuild::packages::Package;
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
 pub(super) const PROGRAM: u64 = 1 << 20;
 
-pub(super) struct Installed {
+pub(super) struct InstalledPackage {
     pub(super) folder: PathBuf,
     pub(super) has_modules: bool,
-    /// No record names it, so only the installer's cache can speak for it.
+    /// No record names it, so only the installer's cache can account for it.
     pub(super) is_unlisted: bool,
     /// Of its folder. Its files may be older, where they are links into a store or keep a cache's dates.
     pub(super) metadata: Metadata,
     pub(super) files: Vec<File>,
 }
 
-impl Installed {
+impl InstalledPackage {
     /// An install script may write anything into its package.
     fn has_script(&self) -> bool {
         let package = Package::at(&self.folder);
@@ -45,7 +45,11 @@ impl Installed {
 
 impl Search<'_> {
     /// `top` is the package's folder. What lies in its `node_modules` is left out.
-    pub(super) fn read_package(&self, top: PathBuf, layout: &Layout) -> ItemResult<Installed> {
+    pub(super) fn read_package(
+        &self,
+        top: PathBuf,
+        layout: &Layout,
+    ) -> ItemResult<InstalledPackage> {
         let mut pending = vec![(PathBuf::new(), 0)];
         let (mut files, mut metadata, mut has_modules) = (Vec::new(), None, false);
         let mut cursor = Cursor::default();
@@ -65,17 +69,22 @@ impl Search<'_> {
             }
         }
         let metadata = metadata.expect("the top was read first");
-        Ok(Installed { folder: top, has_modules, is_unlisted: false, metadata, files })
+        Ok(InstalledPackage { folder: top, has_modules, is_unlisted: false, metadata, files })
     }
 
-    pub(super) fn within_packages(&self, packages: &[Installed], top: &Top, layout: &Layout) {
-        let dates = Dates::of(packages, top);
+    pub(super) fn within_packages(
+        &self,
+        packages: &[InstalledPackage],
+        top: &NodeModules,
+        layout: &Layout,
+    ) {
+        let dates = InstallDates::of(packages, top);
         for command in &top.commands {
             if self.was_put_back(command) || !dates.is_near_an_install(command.modified()) {
                 self.report(command);
             }
         }
-        let caches = LazyLock::new(|| Caches::of(top.records(), self.context));
+        let caches = LazyLock::new(|| InstallerCaches::of(top.records(), self.context));
         let patches = LazyLock::new(|| Patches::around(self.site));
         packages.par_iter().zip(&dates.suspicions).for_each(|(package, suspicions)| {
             let has_script = LazyCell::new(|| package.has_script());
@@ -88,7 +97,7 @@ impl Search<'_> {
                     if *has_script && layout.built_in_packages.covers(name, FileKind::File) {
                         return false;
                     }
-                    let by_date = dates.convict(file, suspicion);
+                    let by_date = dates.show_a_stray(file, suspicion);
                     let may_be_scripts = *has_script
                         && !package.is_unlisted
                         && dates.allow_a_script(package, file, suspicion);

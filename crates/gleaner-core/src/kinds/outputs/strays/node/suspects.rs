@@ -1,5 +1,5 @@
-//! What the dates in a `node_modules` say against each file: that it is newer than the installer's stamp,
-//! or, since each install moves that stamp, that it was not written along with its own package.
+//! Picks the files in a `node_modules` whose dates are suspect: newer than the installer's stamp file, or,
+//! since each install moves that stamp, not written along with their own package.
 
 use std::sync::{LazyLock, OnceLock};
 use std::time::SystemTime;
@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use gleaner_fs::Metadata;
 use rayon::prelude::*;
 
-use super::package::{Installed, PROGRAM};
-use super::{Stamps, Top};
-use crate::kinds::outputs::strays::work::{Burst, MINUTE, Span, Work};
+use super::package::{InstalledPackage, PROGRAM};
+use super::{NodeModules, Stamps};
+use crate::kinds::outputs::strays::work::{Activity, Burst, MINUTE, Span};
 use crate::kinds::outputs::strays::{File, PAUSE, dates};
 
 /// Nobody edits this many packages within a minute of an install, if they are also most of those that there are.
@@ -17,7 +17,7 @@ const TOO_MANY: usize = 5;
 /// After the first install, one of fewer packages is cheap to compare with the cache.
 const LARGE_INSTALL: usize = 50;
 
-/// How much a file's date says against it.
+/// Why a file's date makes it a suspect.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Suspicion {
     None,
@@ -28,32 +28,34 @@ pub(super) enum Suspicion {
     Foreign,
 }
 
-pub(super) struct Dates<'p> {
-    packages: &'p [Installed],
-    top: &'p Top<'p>,
+pub(super) struct InstallDates<'p> {
+    packages: &'p [InstalledPackage],
+    top: &'p NodeModules<'p>,
     /// For each file of each package.
     pub(super) suspicions: Vec<Vec<Suspicion>>,
     /// When the last install ended.
     end: Option<SystemTime>,
     /// No package is newer than that.
     is_exact: bool,
+    /// The stamps' dates were set by something else than the installer.
     is_redated: bool,
+    /// Most packages have a suspect, so the dates tell little.
     are_shuffled: bool,
     /// When the folders of the first install were made, and those of each large one.
-    whole_installs: Work,
+    whole_installs: Activity,
     bursts: OnceLock<Vec<Burst>>,
     installs: OnceLock<Installs>,
 }
 
-/// When the installer, or whatever set the dates, was at work. A busy machine makes it pause too.
+/// When the installer, or whatever set the dates, was active. A busy machine makes it pause too.
 struct Installs {
-    written: Work,
-    born: Work,
-    with_scripts: Work,
+    written: Activity,
+    born: Activity,
+    with_scripts: Activity,
 }
 
-impl<'p> Dates<'p> {
-    pub(super) fn of(packages: &'p [Installed], top: &'p Top) -> Self {
+impl<'p> InstallDates<'p> {
+    pub(super) fn of(packages: &'p [InstalledPackage], top: &'p NodeModules) -> Self {
         let stamps = top.stamps.as_ref();
         let (end, is_redated) = (stamps.map(Stamps::last), stamps.is_some_and(Stamps::are_redated));
         let is_exact = end.is_some_and(|end| !packages.iter().any(|package| package.is_since(end)));
@@ -85,10 +87,10 @@ impl<'p> Dates<'p> {
         // pnpm's files keep the dates of its store, where each has its own.
         let keeps_dates = top.records().join(".modules.yaml").exists();
         // Deleting a store changes every file that was a link into it.
-        let came_later = |package: &Installed| package.arrived().is_some_and(is_after);
+        let came_later = |package: &InstalledPackage| package.arrived().is_some_and(is_after);
         let is_rare = !keeps_dates
             && packages.par_iter().filter(|it| came_later(it)).count() * 2 <= packages.len();
-        let suspicions = |package: &Installed| {
+        let suspicions = |package: &InstalledPackage| {
             let is_replaced = package.start(&File::modified).is_some_and(is_after)
                 || (package.was_moved() && is_after(package.metadata.changed))
                 || (is_rare && came_later(package));
@@ -109,7 +111,7 @@ impl<'p> Dates<'p> {
 
     /// Whether a file of `package` that is under no suspicion may be edited too: the dates have been set
     /// anew, or all of the package may have been replaced before a later install.
-    pub(super) fn are_in_doubt(&self, package: &Installed) -> bool {
+    pub(super) fn are_in_doubt(&self, package: &InstalledPackage) -> bool {
         let is_odd = |born: SystemTime| {
             !self.whole_installs.is_amid(born)
                 || package.start(&File::modified).max(package.arrived()) > Some(born + MINUTE)
@@ -120,10 +122,10 @@ impl<'p> Dates<'p> {
     }
 
     /// The `moments`, and all that a program has written on either side of them.
-    fn work_around(&self, moments: impl IntoIterator<Item = SystemTime>) -> Work {
+    fn work_around(&self, moments: impl IntoIterator<Item = SystemTime>) -> Activity {
         let files = self.packages.iter().flat_map(|its| &its.files).map(|it| &it.metadata);
         let bursts = self.bursts.get_or_init(|| Burst::all_of(files));
-        moments.into_iter().map(Span::at).collect::<Work>().with_all(bursts)
+        moments.into_iter().map(Span::at).collect::<Activity>().with_all(bursts)
     }
 
     fn installs(&self) -> &Installs {
@@ -143,7 +145,7 @@ impl<'p> Dates<'p> {
                 }
             }
             let with_scripts = self.work_around(written.iter().copied());
-            let [written, born]: [Work; 2] =
+            let [written, born]: [Activity; 2] =
                 [written, born].map(|all| all.into_iter().map(Span::at).collect());
             Installs { written, born, with_scripts }
         })
@@ -155,7 +157,7 @@ impl<'p> Dates<'p> {
     }
 
     /// Whether `file` is a stray, where no cache can say.
-    pub(super) fn convict(&self, file: &File, suspicion: Suspicion) -> bool {
+    pub(super) fn show_a_stray(&self, file: &File, suspicion: Suspicion) -> bool {
         let (date, written) = (file.modified(), || &self.installs().written);
         match suspicion {
             Suspicion::None => false,
@@ -172,7 +174,7 @@ impl<'p> Dates<'p> {
     /// Whether the install script of `package` can have written `file`.
     pub(super) fn allow_a_script(
         &self,
-        package: &Installed,
+        package: &InstalledPackage,
         file: &File,
         suspicion: Suspicion,
     ) -> bool {
@@ -193,12 +195,12 @@ impl<'p> Dates<'p> {
                 let changed = file.metadata.changed;
                 !self.is_redated && Some(changed) <= self.end && own().is_near(changed)
             }
-            Suspicion::AfterTheInstall => !self.convict(file, suspicion),
+            Suspicion::AfterTheInstall => !self.show_a_stray(file, suspicion),
         }
     }
 }
 
-impl Installed {
+impl InstalledPackage {
     /// Whether it was written as a whole since `stamp`, as when a tree is copied.
     fn is_since(&self, stamp: SystemTime) -> bool {
         self.files.len() > 1 && self.files.iter().all(|file| file.modified() >= stamp)
