@@ -331,11 +331,6 @@ fn other_kinds_of_repository_work() {
             "git config uploadpack.allowFilter true; git config receive.denyCurrentBranch ignore",
         );
         let repository = home.folder("code/other");
-        if maker.contains("reftable")
-            && repository.shell("git init -h 2>&1 | grep -c ref-format || true") == "0"
-        {
-            continue;
-        }
         repository.shell(maker);
         let base = repository.git(["symbolic-ref", "--short", "HEAD"]);
         let [done, open] = ["done", "open"].map(|name| {

@@ -26,7 +26,9 @@ pub fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
 fn every_command_has_an_example_a_man_page_and_a_place_in_the_manual() {
     let home = Home::new();
     home.run(&["man", "pages"]).exits(0);
-    let manual = include_str!("../../docs/commands.md");
+    let table = include_str!("../../docs/commands.md").lines().filter(|it| it.starts_with("| `gleaner"));
+    let usages = table.map(|row| row.split(" | ").next().unwrap());
+    let listed: Vec<_> = usages.flat_map(|it| it.split(|mark: char| !mark.is_alphabetic())).collect();
     let all = commands(&home, &[]);
     assert!(all.len() > 25);
     for words in all {
@@ -37,7 +39,7 @@ fn every_command_has_an_example_a_man_page_and_a_place_in_the_manual() {
         let page =
             ["gleaner".to_owned()].iter().chain(&words).cloned().collect::<Vec<_>>().join("-");
         assert!(home.folder("../pages").has(format!("{page}.1")), "{page}");
-        assert!(words.first().is_none_or(|name| manual.contains(name.as_str())), "{words:?}");
+        assert!(words.first().is_none_or(|name| listed.contains(&name.as_str())), "{words:?}");
     }
 }
 

@@ -21,7 +21,7 @@ fn pages() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut pages: Vec<_> =
         top.join("docs").read_dir().unwrap().map(|page| page.unwrap().path()).collect();
-    pages.extend(["README.md", "CONTRIBUTING.md"].map(|name| top.join(name)));
+    pages.extend(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| top.join(name)));
     pages.sort_by_key(|page| (page.ends_with("guide.md"), page.clone()));
     pages
 }
@@ -134,6 +134,7 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
         let text = heading.trim_start_matches('#').trim().to_lowercase();
         text.chars().filter(is_kept).collect::<String>().replace(' ', "-")
     };
+    let mut followed = 0;
     for page in pages().iter().filter(|page| page.extension().unwrap() == "md") {
         let text = std::fs::read_to_string(page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
@@ -146,8 +147,10 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
                     || text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
             });
             assert!(is_there, "{} links to {link}", page.display());
+            followed += 1;
         }
     }
+    assert!(followed > 100);
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn odd_names_are_handled_and_printed_as_inert_text() {
         is_inert(&screen) && screen.contains(r"new\nline") && screen.contains(r"\x1b[2Jclear"),
         "{screen}"
     );
-    let plan = home.run(&["--json"]).stdout;
+    let plan = home.run(&["--json"]).exits(0).stdout;
     assert!(is_inert(&plan));
     home.folder("..").write("plan.json", plan);
     assert!(is_inert(

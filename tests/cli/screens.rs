@@ -17,7 +17,7 @@ fn home_with_holds() -> Home {
 #[test]
 fn the_first_screen() {
     let home = home_with_holds();
-    assert_snapshot!(home.redacted(&home.run(&[]).stdout), @"
+    assert_snapshot!(home.redacted(&home.run(&[]).exits(0).stdout), @"
     [size] can be freed in 2 trees.
     The disk is [percent] full: [size] free of [size]
 
@@ -42,7 +42,7 @@ fn the_first_screen() {
 #[test]
 fn the_receipt() {
     let home = home_with_holds();
-    assert_snapshot!(home.redacted(&home.run(&["apply", "--yes"]).stdout), @"
+    assert_snapshot!(home.redacted(&home.run(&["apply", "--yes"]).exits(0).stdout), @"
     Freed [size] measured on the disk; the forecast was [size]
     The disk is now [percent] full: [size] free of [size]
 
@@ -106,7 +106,7 @@ fn three_hundred_trees_fit_a_screen_and_all_lists_them() {
             _ => tree.age(5),
         };
     }
-    let screen = home.run(&[]).stdout;
+    let screen = home.run(&[]).exits(0).stdout;
     assert!(
         screen.lines().count() <= 36
             && screen.contains("146 more trees")
@@ -123,7 +123,7 @@ fn three_hundred_trees_fit_a_screen_and_all_lists_them() {
 fn colour_only_where_it_is_wanted() {
     let home = Home::new();
     let is_coloured = |variables: &[(&str, &str)]| {
-        Ran::of(home.gleaner().envs(variables.iter().copied())).stdout.contains('\x1b')
+        Ran::of(home.gleaner().envs(variables.iter().copied())).exits(0).stdout.contains('\x1b')
     };
     assert!(!is_coloured(&[]));
     assert!(is_coloured(&[("CLICOLOR_FORCE", "1")]));

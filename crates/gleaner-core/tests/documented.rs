@@ -3,7 +3,7 @@
 //! This file is the library's promise. A change that makes it fail needs a step in `CHANGELOG.md`.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use gleaner_core::text::quote;
@@ -12,6 +12,12 @@ use gleaner_core::{
     NewSession, Observer, Proof, Report, Request, SessionState, Stage, Verdict, claim_pass,
 };
 use gleaner_testkit::{Folder, Sandbox};
+
+/// A git that one test starts shares, for a moment, the folders that another has open, and so holds them.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[expect(clippy::disallowed_methods, reason = "the fixtures are dated by the real clock")]
 fn environment(sandbox: &Sandbox) -> Environment {
@@ -52,6 +58,7 @@ impl Observer for Stages {
 
 #[test]
 fn a_plan_is_shown_and_a_part_of_it_is_carried_out() {
+    let _alone = alone();
     let (_sandbox, tree, gleaner) = home();
     let (request, stages) = (Request::default(), Stages::default());
     let plan = gleaner.scan(&request, &stages).unwrap();
@@ -71,6 +78,7 @@ fn a_plan_is_shown_and_a_part_of_it_is_carried_out() {
 
 #[test]
 fn a_session_keeps_its_tree_from_a_pass() {
+    let _alone = alone();
     let (sandbox, tree, gleaner) = home();
     let finished = sandbox.repository("code/blog").finished_worktree(".codex/worktrees/c3d4/blog");
     let id = gleaner.start_session(&session_in(&tree)).unwrap().id;
@@ -88,6 +96,7 @@ fn a_session_keeps_its_tree_from_a_pass() {
 
 #[test]
 fn leases_are_taken_while_the_config_has_a_mistake() {
+    let _alone = alone();
     let (sandbox, tree, gleaner) = home();
     sandbox.write_config("no such = setting");
     let error = Gleaner::open(environment(&sandbox), None).err().unwrap();
@@ -101,6 +110,7 @@ fn leases_are_taken_while_the_config_has_a_mistake() {
 
 #[test]
 fn a_pin_and_a_hook_keep_a_tree() {
+    let _alone = alone();
     let (_sandbox, tree, gleaner) = home();
     gleaner.pin(&tree).unwrap();
     assert!(holds_on(&gleaner, &tree).contains(&HoldKind::Pinned));
@@ -120,6 +130,7 @@ fn a_pin_and_a_hook_keep_a_tree() {
 
 #[test]
 fn what_went_comes_back() {
+    let _alone = alone();
     let sandbox = Sandbox::new();
     let shop = sandbox.repository("code/shop");
     let clean = shop.worktree(".codex/worktrees/a1b2/shop", None);
@@ -139,6 +150,7 @@ fn what_went_comes_back() {
 
 #[test]
 fn a_tool_adds_its_store_and_bounds_it() {
+    let _alone = alone();
     let sandbox = Sandbox::new();
     let store = sandbox.folder("app").write("old.json", "{}").age(100).write("new.json", "{}");
     let config =
@@ -158,6 +170,7 @@ fn a_tool_adds_its_store_and_bounds_it() {
 
 #[test]
 fn an_indexer_is_told_what_changed() {
+    let _alone = alone();
     let (_sandbox, tree, gleaner) = home();
     let cache = gleaner.open_cache("cortex", Some(&tree), &()).unwrap();
     assert!(cache.changed_files().is_none() && cache.folder().is_dir());
@@ -169,6 +182,7 @@ fn an_indexer_is_told_what_changed() {
 
 #[test]
 fn the_doctor_names_a_broken_config() {
+    let _alone = alone();
     let sandbox = Sandbox::new();
     sandbox.write_config("no such = setting");
     let diagnosis = Gleaner::doctor(environment(&sandbox), None, true);

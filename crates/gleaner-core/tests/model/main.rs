@@ -155,4 +155,5 @@ fn no_work_is_lost_and_the_residue_goes() {
     }
     println!("{went} items went from the homes {named}");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    assert!(went > 0 || from != "0", "the first homes have residue");
 }
