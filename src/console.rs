@@ -74,25 +74,26 @@ impl Write for InertJson {
     }
 }
 
-pub fn note(text: &str) {
+/// Writes to stderr what is no result, and no warning either.
+pub fn tell(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 pub fn warn(message: &str) {
-    note(&format!("{} {}\n", warning("warning:"), inert(message)));
+    tell(&format!("{} {}\n", warning("warning:"), inert(message)));
 }
 
 pub fn report_error(error: &Error) {
-    note(&format!("{} {}\n", bad("error:"), inert(error.to_string())));
+    tell(&format!("{} {}\n", bad("error:"), inert(error.to_string())));
     if let Some(hint) = error.hint() {
-        note(&format!("{} {}\n", dim("hint:"), inert(hint)));
+        tell(&format!("{} {}\n", dim("hint:"), inert(hint)));
     }
 }
 
 /// Asks a question that only a person at a terminal may answer.
 pub fn confirm(question: &str) -> Result<bool> {
     require_terminal()?;
-    note(&format!("{question} [y/N] "));
+    tell(&format!("{question} [y/N] "));
     let mut answer = String::new();
     io::stdin()
         .read_line(&mut answer)

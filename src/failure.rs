@@ -5,10 +5,11 @@
 
 use std::process::ExitCode;
 
-use gleaner_core::{Error, ErrorKind, Report};
+use gleaner_core::text::quote;
+use gleaner_core::{Error, ErrorKind, Outcome, Report};
 
+use crate::console;
 use crate::json::{Failed, VERSION};
-use crate::{console, pass_record};
 
 /// On one line, so that it also fits among the lines that `watch --json` prints.
 pub fn print(error: Error) {
@@ -51,5 +52,15 @@ pub fn stopped() -> Error {
 }
 
 pub fn of_report(report: &Report) -> Option<Error> {
-    report.has_failures().then(|| incomplete(pass_record::failures(report)).unwrap_or_else(stopped))
+    report.has_failures().then(|| incomplete(causes(report)).unwrap_or_else(stopped))
+}
+
+/// What went wrong in a run: each item that failed, and each error that belongs to no item.
+pub fn causes(receipt: &Report) -> impl Iterator<Item = String> {
+    let failed = receipt.items.iter().filter(|item| item.outcome == Some(Outcome::Failed));
+    let named = failed.map(|item| {
+        let branch = item.branch.as_ref().map(|branch| format!("branch {} in ", quote(branch)));
+        format!("{}{}: {}", branch.unwrap_or_default(), quote(&item.path), item.detail)
+    });
+    named.chain(receipt.errors.iter().cloned())
 }

@@ -4,7 +4,6 @@
 //! interface, and `setup` installs the hooks and the watcher. Every decision about what may be
 //! deleted is the library's. Only this file reads the process's variables and the date.
 
-mod arguments;
 mod child;
 mod commands;
 mod console;
@@ -14,7 +13,6 @@ mod log_file;
 mod pass_record;
 mod progress;
 mod render;
-mod runner;
 mod selection;
 mod setup;
 mod ui;
@@ -40,14 +38,7 @@ fn environment() -> Result<Environment> {
 }
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let mut cli = Cli::read(&arguments).unwrap_or_else(|error| {
-        if error.use_stderr() && arguments::ask_for_json(&arguments) {
-            failure::print(failure::of_arguments(&error));
-        }
-        error.exit()
-    });
-    cli.with = arguments::added_configs(&arguments);
+    let cli = Cli::read(&std::env::args_os().collect::<Vec<_>>());
     let json = cli.json;
     match catch_unwind(AssertUnwindSafe(|| cli.run(environment()))) {
         Ok(result) => result.unwrap_or_else(|error| failure::exit_with(&error, json)),

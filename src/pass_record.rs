@@ -15,12 +15,13 @@ use std::time::Instant;
 
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert, quote};
-use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Outcome, Report, Result};
+use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Report, Result};
 use gleaner_fs::{Lock, MoreMetadata};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::failure;
 use crate::log_file::{LogFile, shortened};
 
 const SIZE_LIMIT: u64 = 64 << 10;
@@ -78,14 +79,14 @@ impl<'a> PassRecord<'a> {
         let lock = (0..3).find_map(|_| Lock::acquire(&path).ok().filter(is_linked));
         let record = Self { log, folder, path, lock, began, stopwatch: Instant::now() };
         let _ = record.store("it was killed before it could finish");
-        // Or passes that are killed every time would leave a file each.
+        // Otherwise, passes that are killed every time would each leave a file.
         record.forget_earlier_failures(1);
         log.write("pass began");
         record
     }
 
     /// Makes the pass, and records how it ended. `covers_everything` is false for a pass over the
-    /// stores alone or over some PATHs, whose success does not show that an earlier failure is mended.
+    /// stores alone or over some PATHs, whose success does not show that an earlier failure is fixed.
     pub fn follow(
         self,
         covers_everything: bool,
@@ -100,7 +101,7 @@ impl<'a> PassRecord<'a> {
         };
         match &result {
             Ok(Some(receipt)) => self.finished(receipt, covers_everything),
-            Ok(None) => self.ended("gave way to another collector"),
+            Ok(None) => self.ended("gave way to another gleaner"),
             Err(error) if error.kind() == ErrorKind::Interrupted => self.ended("was stopped"),
             Err(error) => self.failed(&error.to_string()),
         }
@@ -109,21 +110,17 @@ impl<'a> PassRecord<'a> {
 
     fn finished(self, receipt: &Report, covers_everything: bool) {
         receipt.warnings.iter().for_each(|warning| self.log.write(&format!("warning: {warning}")));
-        let failures: Vec<_> = failures(receipt).collect();
-        for failure in &failures {
-            self.log.write(&format!("error: {failure}"));
-        }
+        failure::causes(receipt).for_each(|cause| self.log.write(&format!("error: {cause}")));
         self.log.write(&summary(receipt));
-        match &failures[..] {
-            [] if receipt.interrupted => self.ended("was stopped"),
-            [] => {
+        match failure::incomplete(failure::causes(receipt)) {
+            Some(error) => self.failed(&error.to_string()),
+            None if receipt.interrupted => self.ended("was stopped"),
+            None => {
                 if covers_everything {
                     self.forget_earlier_failures(0);
                 }
                 self.ended("ended");
             }
-            [only] => self.failed(only),
-            [first, rest @ ..] => self.failed(&format!("{first} (and {} more)", rest.len())),
         }
     }
 
@@ -159,16 +156,6 @@ impl<'a> PassRecord<'a> {
     }
 }
 
-/// What went wrong in a pass: each item that failed, and each error that belongs to no item.
-pub fn failures(receipt: &Report) -> impl Iterator<Item = String> {
-    let failed = receipt.items.iter().filter(|item| item.outcome == Some(Outcome::Failed));
-    let named = failed.map(|item| {
-        let branch = item.branch.as_ref().map(|branch| format!("branch {} in ", quote(branch)));
-        format!("{}{}: {}", branch.unwrap_or_default(), quote(&item.path), item.detail)
-    });
-    named.chain(receipt.errors.iter().cloned())
-}
-
 /// "Removed 3 items and freed 1.2 GB; gleaner log 7 lists them."
 pub fn summary(receipt: &Report) -> String {
     let removed =
@@ -176,7 +163,7 @@ pub fn summary(receipt: &Report) -> String {
     let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));
     let log = receipt.run.as_ref().map(|run| format!("; gleaner log {} lists them", inert(run)));
     match shortened_waits(receipt) {
-        // That may have been two runs.
+        // Such a pass may have made two runs, so no number is given.
         Some(why) if log.is_some() => {
             format!("Removed {removed} and freed {freed}; gleaner log lists them. {why}")
         }

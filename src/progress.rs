@@ -43,9 +43,10 @@ impl Observer for StopSignal {
     }
 }
 
+/// An observer that shows a spinner.
 pub struct Progress {
     spinner: ProgressBar,
-    /// Counting reads the clock, even for a spinner that nobody sees.
+    /// Files are counted only then, since each count reads the clock.
     is_shown: bool,
     stop: StopSignal,
 }
@@ -92,7 +93,7 @@ pub fn describe(stage: Stage) -> &'static str {
         Stage::Comparing => "Looking for identical files",
         Stage::Sharing => "Sharing blocks",
         Stage::Compressing => "Compressing conversations",
-        Stage::Saving => "Saving a way back",
+        Stage::Saving => "Saving a backup",
         Stage::Restoring => "Bringing back",
         Stage::Rebuilding => "Rebuilding",
         Stage::Settling => "Measuring what came back",
@@ -107,14 +108,14 @@ pub fn trace_stage(stage: Stage) {
 
 impl Observer for Progress {
     fn running(&self, command: &str) {
-        self.spinner.suspend(|| console::note(&format!("Running {command}\n")));
+        self.spinner.suspend(|| console::tell(&format!("Running {command}\n")));
         self.spinner.set_message("Pruning a cache");
     }
 
     fn stage(&self, stage: Stage) {
         trace_stage(stage);
         if stage == Stage::Waiting {
-            return self.spinner.suspend(|| console::note(&format!("{}.\n", describe(stage))));
+            return self.spinner.suspend(|| console::tell(&format!("{}.\n", describe(stage))));
         }
         // The commands have output of their own, and nothing asks for a stop while they run.
         if stage == Stage::Rebuilding {

@@ -29,7 +29,7 @@ pub fn start(count: u8, destination: Destination, env: Option<&Environment>) {
     let log = env.filter(|_| destination != Destination::Stderr).map(LogFile::new);
     let to_stderr = destination != Destination::LogFile;
     if let Some(log) = log.as_ref().filter(|_| !to_stderr) {
-        console::note(&format!("The lines of -v go to {}.\n", quote(log.path())));
+        console::tell(&format!("The lines of -v go to {}.\n", quote(log.path())));
     }
     let writer = move || EventWriter { to_stderr, log: log.clone() };
     let format = tracing_subscriber::fmt().without_time().with_target(false);
@@ -50,7 +50,7 @@ impl Write for EventWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let line = inert(String::from_utf8_lossy(event).trim());
         if self.to_stderr {
-            console::note(&format!("{line}\n"));
+            console::tell(&format!("{line}\n"));
         }
         if let Some(log) = &self.log {
             log.write(&line);

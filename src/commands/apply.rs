@@ -48,7 +48,7 @@ impl Apply {
                 let size = format_size(plan.totals.forecast());
                 let more = render::caches::beyond_the_forecast(&plan);
                 if !console::confirm(&format!("\nRemove this, and free {size}{more}?"))? {
-                    console::note("Nothing was deleted.\n");
+                    console::tell("Nothing was deleted.\n");
                     return Ok(ExitCode::SUCCESS);
                 }
             } else {

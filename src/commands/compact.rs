@@ -49,7 +49,7 @@ impl Compact {
         if !self.yes {
             if !plan.has_work() {
                 if context.json {
-                    // Or stdout would have both the plan and the failure.
+                    // Otherwise stdout would have both the plan and the failure.
                     console::require_terminal()?;
                 }
                 let status = context.show_report(plan, draw);
@@ -58,7 +58,7 @@ impl Compact {
             context.preview(draw)?;
             let size = format_size(plan.totals.forecast());
             if !console::confirm(&format!("\nCompact these, and free {size}?"))? {
-                console::note("Nothing was changed.\n");
+                console::tell("Nothing was changed.\n");
                 return Ok(ExitCode::SUCCESS);
             }
         }

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use gleaner_core::{Environment, Finding, Gleaner, Result};
 
-use crate::json::WithError;
+use super::print_outcome;
 use crate::render::{self, Page};
-use crate::{console, failure, setup};
+use crate::{failure, setup};
 
 /// Prove on this machine what gleaner relies on, and check the installation; changes nothing of yours
 #[derive(clap::Args)]
@@ -35,13 +35,10 @@ impl Doctor {
         let error = failure::incomplete(
             diagnosis.failures().map(|it| format!("{}: {}", it.check, it.detail)),
         );
-        if json {
-            console::print_json(&WithError { result: &diagnosis, error: error.as_ref() })?;
-        } else {
+        print_outcome(json, &diagnosis, error.as_ref(), || {
             let mut page = Page::new(env.home());
             render::doctor::draw(&mut page, &diagnosis);
-            console::print(&page.into_text())?;
-        }
-        Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+            page.into_text()
+        })
     }
 }

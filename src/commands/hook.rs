@@ -25,11 +25,11 @@ use crate::pass_record::PassRecord;
 
 /// Codex gives the hook at a session's end one second.
 const TIME_LIMIT: Duration = Duration::from_millis(700);
-/// For finding a resumed conversation's tree. Earlier releases told the agents to wait three seconds.
+/// For finding a resumed conversation's tree. An agent may have been told to wait only three seconds.
 const TIME_TO_LOOK: Duration = Duration::from_millis(2500);
 /// For bringing a tree back. Setup tells the agents to wait a little longer than this.
 const TIME_TO_BRING_BACK: Duration = Duration::from_secs(25);
-/// For a collector that is at work.
+/// For another gleaner to finish.
 const TIME_FOR_THE_LOCK: Duration = Duration::from_secs(1);
 
 /// Take or end a lease for an agent's session, from its own hook; `gleaner setup` installs these
@@ -71,8 +71,8 @@ impl Hook {
         let Ok(env) = env else { return ExitCode::SUCCESS };
         let log = LogFile::new(&env);
         log.record_panics();
-        let state = Mutex::new(State { limit: TIME_LIMIT, unleased: Vec::new(), notice: None });
-        let call = Call { hook: self, env, config, verbose, log, began: Instant::now(), state };
+        let pending = Mutex::new(Pending { limit: TIME_LIMIT, unleased: Vec::new(), notice: None });
+        let call = Call { hook: self, env, config, verbose, log, began: Instant::now(), pending };
         std::thread::scope(|scope| {
             if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || call.keep_time())
             {
@@ -81,7 +81,7 @@ impl Hook {
             if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(|| call.work())) {
                 call.log_failure(&error);
             }
-            call.finish(&call.state())
+            call.finish(&call.pending())
         })
     }
 }
@@ -94,12 +94,12 @@ struct Call<'a> {
     verbose: u8,
     log: LogFile,
     began: Instant,
-    state: Mutex<State>,
+    pending: Mutex<Pending>,
 }
 
-/// What the work has come to. It is brought up to date after each step, since the next one may run past
+/// What is left to do when the hook ends. It is brought up to date after each step, since the next one may run past
 /// the time limit.
-struct State {
+struct Pending {
     /// Counted from the start.
     limit: Duration,
     /// The session's folders that have no lease so far. On a full disk they never get one.
@@ -109,8 +109,8 @@ struct State {
 }
 
 impl Call<'_> {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn log_failure(&self, why: &dyn Display) {
@@ -120,25 +120,25 @@ impl Call<'_> {
 
     fn keep_time(&self) {
         loop {
-            let state = self.state();
-            let Some(left) = state.limit.checked_sub(self.began.elapsed()) else {
-                self.log_failure(&format!("it timed out after {:?}", state.limit));
-                self.finish(&state);
+            let pending = self.pending();
+            let Some(left) = pending.limit.checked_sub(self.began.elapsed()) else {
+                self.log_failure(&format!("it timed out after {:?}", pending.limit));
+                self.finish(&pending);
             };
-            drop(state);
+            drop(pending);
             std::thread::sleep(left);
         }
     }
 
-    /// Ends the process. The caller keeps the state locked, so only one thread gets here.
-    fn finish(&self, state: &MutexGuard<State>) -> ! {
+    /// Ends the process. The caller keeps `pending` locked, so only one thread gets here.
+    fn finish(&self, pending: &MutexGuard<Pending>) -> ! {
         let Self { env, config, verbose, log, .. } = self;
-        if let Some(notice) = &state.notice {
+        if let Some(notice) = &pending.notice {
             let _ = console::print_json_line(notice);
         }
         if self.hook.event == Event::Start
             && gleaner_core::claim_pass(env)
-            && let Err(error) = launch_pass(env, *config, *verbose, &state.unleased)
+            && let Err(error) = launch_pass(env, *config, *verbose, &pending.unleased)
         {
             PassRecord::begin(env, log).failed(&format!("it could not be started: {error}"));
         }
@@ -160,36 +160,36 @@ impl Call<'_> {
         }
         self.lease(&hook);
         let program = quote(name_for_a_shell(env)) + &super::with_options(env);
-        let note = |hook: &gleaner_core::Hook| {
-            hook.notice(env, &program).map(|notice| self.state().notice = notice)
+        let prepare_notice = |hook: &gleaner_core::Hook| {
+            hook.notice(env, &program).map(|notice| self.pending().notice = notice)
         };
         if internal::may_need_a_tree(&hook) {
-            self.state().limit = TIME_TO_LOOK;
-            let mut see_to_trees = || {
+            self.pending().limit = TIME_TO_LOOK;
+            let mut bring_back_trees = || {
                 let gleaner = Gleaner::open(env.clone(), config)?;
                 internal::follow_conversation(&gleaner, &mut hook);
                 self.lease(&hook);
                 let gone = internal::find_gone_trees(&gleaner, &mut hook)?;
                 // It names the command, in case the time runs out.
-                note(&hook)?;
+                prepare_notice(&hook)?;
                 for tree in gone.iter().filter(|tree| tree.command.is_some()) {
-                    self.state().limit = TIME_TO_BRING_BACK;
+                    self.pending().limit = TIME_TO_BRING_BACK;
                     bring_back(&gleaner, config, &tree.path)?;
                 }
                 Ok(())
             };
-            see_to_trees().unwrap_or_else(|error: Error| self.log_failure(&error));
+            bring_back_trees().unwrap_or_else(|error: Error| self.log_failure(&error));
         }
-        note(&hook)
+        prepare_notice(&hook)
     }
 
     fn lease(&self, hook: &gleaner_core::Hook) {
-        // Resolving them can hang, so that is done before the state is locked.
+        // Resolving them can hang, so that is done before `pending` is locked.
         let folders: Vec<_> = hook.folders().collect();
-        self.state().unleased.clone_from(&folders);
+        self.pending().unleased.clone_from(&folders);
         match hook.start(&self.env, self.hook.pid) {
             Ok(()) => {
-                self.state().unleased.clear();
+                self.pending().unleased.clear();
                 for folder in &folders {
                     tracing::info!(path = %inert(folder), "leased");
                 }

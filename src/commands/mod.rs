@@ -30,17 +30,18 @@ use std::process::ExitCode;
 
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Report, Result};
+use gleaner_fs::{as_name, bytes_of};
 
+use crate::child::EchoingRunner;
 use crate::json::WithError;
 use crate::render::Page;
-use crate::runner::EchoingRunner;
 use crate::selection::Selection;
 use crate::verbose::{self, Destination};
 use crate::{console, failure, pass_record, render};
 
 /// Frees the disk space that coding agents leave behind. It deletes only on proof, and says why it
 /// kept the rest.
-#[derive(clap::Parser)]
+#[derive(clap::Parser, Default)]
 #[command(
     name = "gleaner",
     version,
@@ -64,7 +65,7 @@ pub struct Cli {
 
     /// Add this file's stores, places and protections to the config; may be repeated
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
-    pub with: Vec<PathBuf>,
+    with: Vec<PathBuf>,
 
     /// Show each place read, each git call and each decision on stderr; -vv shows more
     #[arg(long, short, global = true, action = clap::ArgAction::Count, display_order = 100)]
@@ -97,8 +98,8 @@ enum Command {
 }
 
 impl Command {
-    /// Whether it reads through the user's folders. The others start the user's own programs, or
-    /// write into a project, and those may need what lies in the cloud.
+    /// Whether it reads through the user's folders. It must then not download the files that a Mac
+    /// keeps only in the cloud. The other commands start the user's programs, which may need those files.
     fn only_surveys(&self) -> bool {
         use Command::{Apply, Compact, Doctor, Scan, Setup, Store, Ui, Watch, Why};
         matches!(
@@ -126,12 +127,20 @@ impl Command {
 }
 
 impl Cli {
-    pub fn read(arguments: &[OsString]) -> clap::error::Result<Self> {
-        let Some(hook) = hook::Hook::as_installed(arguments) else {
-            return clap::Parser::try_parse_from(arguments);
-        };
-        let (command, selection) = (Some(Command::Hook(hook)), Selection::default());
-        Ok(Self { command, selection, json: false, config: None, with: Vec::new(), verbose: 0 })
+    /// Ends the process if the arguments are wrong, or ask for help.
+    pub fn read(arguments: &[OsString]) -> Self {
+        if let Some(hook) = hook::Hook::as_installed(arguments) {
+            return Self { command: Some(Command::Hook(hook)), ..Self::default() };
+        }
+        let parsed = clap::Parser::try_parse_from(arguments).unwrap_or_else(|error| {
+            let is_json =
+                |word: &OsString| word == "--json" || bytes_of(word).starts_with(b"--json=");
+            if error.use_stderr() && own_words(arguments).any(is_json) {
+                failure::print(failure::of_arguments(&error));
+            }
+            error.exit()
+        });
+        Self { with: added_configs(arguments), ..parsed }
     }
 
     pub fn run(self, env: Result<Environment>) -> Result<ExitCode> {
@@ -192,12 +201,44 @@ impl Cli {
     }
 }
 
+/// The arguments before any `--`. No option takes a separate value that starts with a dash, so each of
+/// these that looks like an option is one.
+fn own_words(arguments: &[OsString]) -> impl Iterator<Item = &OsString> {
+    arguments.iter().skip(1).take_while(|word| *word != "--")
+}
+
+/// Every `--with`. If there are some before a command's name and some after it, clap keeps only the
+/// latter, and the protections in the former would be lost.
+fn added_configs(arguments: &[OsString]) -> Vec<PathBuf> {
+    let (mut words, mut files) = (own_words(arguments), Vec::new());
+    while let Some(word) = words.next() {
+        if word == "--with" {
+            files.extend(words.next().map(PathBuf::from));
+        } else if let Some(file) = bytes_of(word).strip_prefix(b"--with=") {
+            files.push(as_name(file).into());
+        }
+    }
+    files
+}
+
 /// A `--with` for each added file, each after a space, as a shell reads them.
 pub fn with_options(env: &Environment) -> String {
     let options = env.added_configs().iter().map(|file| format!(" --with={}", quote(file)));
     options.collect::<Vec<_>>().concat()
 }
 
+/// Prints a command's `result` as JSON, or else its `text`. An `error` makes the exit status 1.
+fn print_outcome(
+    json: bool,
+    result: &impl serde::Serialize,
+    error: Option<&Error>,
+    text: impl FnOnce() -> String,
+) -> Result<ExitCode> {
+    if json { console::print_json(&WithError { result, error }) } else { console::print(&text()) }?;
+    Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// What most commands run with: the loaded settings, and the options that every command takes.
 struct Context {
     gleaner: Gleaner,
     json: bool,
@@ -224,7 +265,8 @@ impl Context {
     }
 
     fn page(&self, draw: impl FnOnce(&mut Page)) -> String {
-        let mut page = Page::new(self.gleaner.environment().home()).carrying(self.config_options());
+        let mut page =
+            Page::new(self.gleaner.environment().home()).with_config_options(self.config_options());
         draw(&mut page);
         page.into_text()
     }
@@ -245,12 +287,7 @@ impl Context {
         error: Option<&Error>,
         draw: impl FnOnce(&mut Page),
     ) -> Result<ExitCode> {
-        if self.json {
-            console::print_json(&WithError { result, error })?;
-        } else {
-            console::print(&self.page(draw))?;
-        }
-        Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        print_outcome(self.json, result, error, || self.page(draw))
     }
 
     /// The same for a report, whose warnings and errors go to stderr too.
@@ -265,7 +302,7 @@ impl Context {
     fn preview(&self, draw: impl FnOnce(&mut Page)) -> Result<()> {
         let text = self.page(draw);
         if self.json {
-            console::note(&text);
+            console::tell(&text);
             return Ok(());
         }
         console::print(&text)

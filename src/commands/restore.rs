@@ -70,13 +70,13 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
     Ok(status)
 }
 
-/// What is wrong with an output, and both ways on from there.
+/// What is wrong with an output, with the two things that the user can do.
 fn complaint(output: &Rebuild) -> Option<Error> {
     let (path, detail) = (quote(&output.path), &output.detail);
     let (message, next) = match output.outcome {
-        RebuildOutcome::Failed => (detail.clone(), "mend that"),
+        RebuildOutcome::Failed => (detail.clone(), "fix that"),
         RebuildOutcome::Skipped => (format!("{path} was not rebuilt: {detail}"), "see to that"),
-        RebuildOutcome::Differs => (format!("{path} is not as it was: {detail}"), "mend that"),
+        RebuildOutcome::Differs => (format!("{path} is not as it was: {detail}"), "fix that"),
         RebuildOutcome::LeftAlone => (format!("{path} is left alone: {detail}"), "move it away"),
         RebuildOutcome::OnShelf => {
             let hint = "see to that, and run gleaner restore again; or let them go with gleaner shelf drop";

@@ -10,7 +10,7 @@ use gleaner_core::text::{inert, quote};
 use gleaner_core::{Environment, Leases, NewSession, Result, SessionState, internal};
 use gleaner_fs::Caller;
 
-use super::{Context, restore};
+use super::{Context, print_outcome, restore};
 use crate::json::{SessionList, VERSION};
 use crate::render::Page;
 use crate::{child, console, render};
@@ -33,15 +33,15 @@ enum Action {
     )]
     Start {
         #[command(flatten)]
-        lease: Lease,
+        lease: LeaseOptions,
         #[command(flatten)]
-        holder: Holder,
+        holder: HolderOption,
     },
     /// Hold a lease for as long as a command runs
     #[command(after_help = "Example:\n  gleaner session run --tree . -- my-agent --task fix")]
     Run {
         #[command(flatten)]
-        lease: Lease,
+        lease: LeaseOptions,
         #[arg(
             help = "The command and its arguments; it finds the id in GLEANER_SESSION",
             last = true,
@@ -81,7 +81,7 @@ enum Action {
         /// What `session start` printed
         id: String,
         #[command(flatten)]
-        holder: Holder,
+        holder: HolderOption,
     },
     /// Let a session's residue go, once the waiting time has passed
     #[command(after_help = "Example:\n  gleaner session end $id")]
@@ -95,13 +95,13 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Holder {
+struct HolderOption {
     /// The session runs while this process lives [default: the one that called gleaner, past any `sh -c`]
     #[arg(long)]
     pid: Option<u32>,
 }
 
-impl Holder {
+impl HolderOption {
     /// Warns where the process may be about to exit, unless heartbeats will keep the session running.
     fn pid(&self, has_ttl: bool) -> u32 {
         self.pid.unwrap_or_else(|| {
@@ -118,7 +118,7 @@ impl Holder {
 }
 
 #[derive(clap::Args)]
-struct Lease {
+struct LeaseOptions {
     /// The folder that the session works in, or is about to make
     #[arg(long, value_name = "PATH")]
     tree: Option<PathBuf>,
@@ -144,7 +144,7 @@ struct Lease {
     id: Option<String>,
 }
 
-impl Lease {
+impl LeaseOptions {
     fn held_by(self, pid: u32) -> NewSession {
         let mut new = NewSession::default();
         (new.id, new.tree, new.branches) = (self.id, self.tree, self.branch);
@@ -165,7 +165,7 @@ impl Session {
         let leases = || {
             let leases = Leases::new(env.clone(), config);
             if let Some(error) = leases.config_error() {
-                console::warn(&format!("nothing is collected until the config is mended: {error}"));
+                console::warn(&format!("nothing is collected until the config is fixed: {error}"));
             }
             leases
         };
@@ -181,8 +181,8 @@ impl Session {
             Action::Add { id, tree, branch } => leases()
                 .add_to_session(&id, &tree, &branch)
                 .inspect(warn_of_missing)
-                .inspect(warn_of_death)?,
-            Action::Heartbeat { id } => leases().heartbeat_session(&id).inspect(warn_of_death)?,
+                .inspect(warn_if_crashed)?,
+            Action::Heartbeat { id } => leases().heartbeat_session(&id).inspect(warn_if_crashed)?,
             Action::Pause { id } => leases().pause_session(&id)?,
             Action::End { id } => leases().end_session(&id)?,
             Action::Run { lease, command } => return run(env, &leases(), lease, &command),
@@ -199,20 +199,16 @@ impl Session {
                     &sessions,
                     env.now().try_into().unwrap_or_default(),
                 );
-                return show(json, &SessionList { schema: VERSION, sessions: &sessions }, page);
+                let list = SessionList { schema: VERSION, sessions: &sessions };
+                return print_outcome(json, &list, None, || page.into_text());
             }
         };
-        show(json, &session, page)
+        print_outcome(json, &session, None, || page.into_text())
     }
 }
 
-fn show(json: bool, value: &impl serde::Serialize, page: Page) -> Result<ExitCode> {
-    if json { console::print_json(value) } else { console::print(&page.into_text()) }?;
-    Ok(ExitCode::SUCCESS)
-}
-
-/// Whoever still speaks for a session believes that it is running.
-fn warn_of_death(session: &gleaner_core::Session) {
+/// A caller that sends a heartbeat, or adds a tree, believes that the session is running.
+fn warn_if_crashed(session: &gleaner_core::Session) {
     if session.state == SessionState::Resumable && !session.paused {
         console::warn(&format!(
             "the session counts as crashed, and will be given up in time; to take it again: gleaner session resume {} --pid PID",
@@ -233,7 +229,12 @@ fn warn_of_missing(session: &gleaner_core::Session) {
     }
 }
 
-fn run(env: &Environment, leases: &Leases, lease: Lease, words: &[OsString]) -> Result<ExitCode> {
+fn run(
+    env: &Environment,
+    leases: &Leases,
+    lease: LeaseOptions,
+    words: &[OsString],
+) -> Result<ExitCode> {
     let mut command = child::command(env, words)?;
     let mut holder = std::process::id();
     let session = leases.start_session(&lease.held_by(holder))?;

@@ -87,7 +87,7 @@ impl Setup {
         if installation.has_work() {
             context.preview(draw_plan)?;
             if !self.yes && !console::confirm("\nMake these changes?")? {
-                console::note("Nothing was changed.\n");
+                console::tell("Nothing was changed.\n");
                 return Ok(ExitCode::SUCCESS);
             }
         } else if !self.yes {

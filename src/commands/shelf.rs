@@ -42,7 +42,7 @@ impl Shelf {
         if !yes {
             context.preview(|page| render::shelf::entry(page, &entry))?;
             if !console::confirm("\nThis may be the only copy. Delete it for good?")? {
-                console::note("Nothing was deleted.\n");
+                console::tell("Nothing was deleted.\n");
                 return Ok(ExitCode::SUCCESS);
             }
         }

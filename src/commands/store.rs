@@ -98,15 +98,15 @@ fn summarize(Boot { receipt, rewritten, .. }: &Boot, dry_run: bool) {
     let going = receipt.items.iter().filter(|item| item.goes()).map(Item::count).sum();
     let entries = count(going, "entry");
     if dry_run {
-        console::note(&format!("Would remove {entries}.\n"));
+        console::tell(&format!("Would remove {entries}.\n"));
     } else if let Some(run) = receipt.run.as_ref().filter(|_| going > 0) {
-        console::note(&format!("Removed {entries}; gleaner log {run} lists them.\n"));
+        console::tell(&format!("Removed {entries}; gleaner log {run} lists them.\n"));
     }
     if rewritten.records > 0 {
         let (records, saved) =
             (count(rewritten.records, "record"), format_size(rewritten.saved_bytes));
         let run = receipt.run.as_deref().unwrap_or_default();
-        console::note(&format!(
+        console::tell(&format!(
             "Rewrote {records} without repeated members, which saved {saved}; gleaner undo {run} takes that back.\n"
         ));
     }

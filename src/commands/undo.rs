@@ -1,4 +1,4 @@
-//! `gleaner undo`: shows what would come back from the attic, asks, and brings back that same run,
+//! `gleaner undo`: shows what would come back, asks, and brings back that same run,
 //! even if a newer one has been made meanwhile.
 
 use std::process::ExitCode;
@@ -33,7 +33,7 @@ impl Undo {
             if preview.has(RestoreOutcome::Planned) {
                 context.preview(|page| render::undo::draw(page, &preview, self.all))?;
                 if !console::confirm("\nBring them back?")? {
-                    console::note("Nothing was changed.\n");
+                    console::tell("Nothing was changed.\n");
                     return Ok(ExitCode::SUCCESS);
                 }
             }

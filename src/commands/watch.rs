@@ -18,7 +18,7 @@ use crate::progress::StopSignal;
 use crate::watcher::{Wake, Watcher};
 use crate::{console, failure};
 
-/// How soon a pass is tried again when another collector was at work.
+/// How soon a pass is tried again when another gleaner was at work.
 const RETRY: Duration = Duration::from_secs(3);
 
 /// Keep collecting: every five minutes, and as soon as a worktree is removed
@@ -106,7 +106,7 @@ impl Watch {
     }
 }
 
-/// Checked before the pass begins, so that a slip is not recorded as a pass that failed.
+/// Checked before the pass begins, so that a mistyped path is not recorded as a pass that failed.
 fn folder(env: &Environment, typed: &Path) -> Result<PathBuf> {
     let path = env.absolute(typed)?;
     match path.read_dir() {
@@ -128,7 +128,7 @@ struct Passes<'a> {
 }
 
 impl Passes<'_> {
-    /// `None` means that another collector was at work.
+    /// `None` means that another gleaner was at work.
     fn make(&mut self, only: &[Kind]) -> Result<Option<Report>> {
         let covers_everything = only.is_empty() && self.paths.is_empty();
         let receipt = PassRecord::begin(self.env, &self.log).follow(covers_everything, || {
@@ -140,7 +140,7 @@ impl Passes<'_> {
             }
         })?;
         let Some(receipt) = receipt else { return Ok(None) };
-        self.warn(pass_record::failures(&receipt).chain(receipt.warnings.clone()).collect());
+        self.warn(failure::causes(&receipt).chain(receipt.warnings.clone()).collect());
         if receipt.has_work() || (self.json && receipt.has_failures()) {
             // A stdout that cannot be written is no reason to stop collecting.
             let _ = self.announce(&receipt);

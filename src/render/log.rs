@@ -106,7 +106,7 @@ pub fn one(page: &mut Page, run: &Report) {
         page.line("To bring back its trees, branches and history, for 30 days:");
         page.command(&format!("gleaner undo {}", run.run.as_deref().unwrap_or_default()));
     }
-    super::shelf::way_back(page, run);
+    super::shelf::how_to_restore(page, run);
     receipt::strays(page, run, true);
     receipt::fallbacks(page, run, true);
     receipt::skipped_and_failed(page, run, true);

@@ -6,7 +6,6 @@
 pub mod caches;
 pub mod compact;
 pub mod doctor;
-mod gone;
 mod kept;
 pub mod log;
 pub mod plan;
@@ -35,7 +34,7 @@ const WIDEST_COLUMN: usize = 48;
 pub struct Page<'a> {
     home: &'a Path,
     text: String,
-    /// What each command of gleaner's needs in order to have the same settings.
+    /// The options that are added to each command to paste, so that it has this run's settings.
     config_options: String,
 }
 
@@ -44,7 +43,7 @@ impl<'a> Page<'a> {
         Self { home, text: String::new(), config_options: String::new() }
     }
 
-    pub fn carrying(self, config_options: String) -> Self {
+    pub fn with_config_options(self, config_options: String) -> Self {
         Self { config_options, ..self }
     }
 
@@ -147,7 +146,7 @@ fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(style::dim).collect()
 }
 
-/// Its way back is the attic.
+/// Whether its backup is in the attic.
 pub fn can_be_undone(item: &Item) -> bool {
     item.attic_bytes > 0 || (matches!(item.kind, Kind::Tree | Kind::Branch) && !item.is_shelved())
 }
@@ -178,7 +177,7 @@ fn rows_that_fit(rows: usize, room: usize, all: bool) -> usize {
 }
 
 /// What follows the name of a sum, which is that of its first entry.
-fn and_the_like(item: &gleaner_core::Item) -> String {
+fn and_the_like(item: &Item) -> String {
     match item.count() - 1 {
         0 => String::new(),
         more => style::dim(format!(" and {more} more like it (--all lists them)")),

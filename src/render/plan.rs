@@ -27,7 +27,8 @@ pub fn draw(page: &mut Page, plan: &Report, apply: &str, all: bool) {
     }
 }
 
-/// For a question about what goes. A list of what stays just above it could be taken for its subject.
+/// The plan as it stands above a question. It lists only what goes, so that nobody takes a kept item
+/// for one that they are agreeing to remove.
 pub fn to_confirm(page: &mut Page, plan: &Report, all: bool) {
     what_goes(page, plan, all);
     kept::in_short(page, plan);

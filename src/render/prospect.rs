@@ -108,7 +108,7 @@ impl Section {
         Prospect::of(item).map_or(Self::Now, Prospect::section)
     }
 
-    /// To follow a size.
+    /// The words after a size, as in "1.2 GB can go now".
     pub fn phrase(self) -> &'static str {
         match self {
             Self::Now => "can go now",

@@ -27,7 +27,7 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
         page.command(&format!("gleaner log {run}"));
     }
     attic(page, receipt);
-    super::shelf::way_back(page, receipt);
+    super::shelf::how_to_restore(page, receipt);
 }
 
 pub(super) fn shortfall(page: &mut Page, report: &Report) {
@@ -100,7 +100,8 @@ pub fn strays(page: &mut Page, report: &Report, all: bool) {
     }
 }
 
-/// The trees that still run, but with another's packages. A workspace's members are not listed again.
+/// Warns of each tree whose tool would silently use the packages of a folder above it.
+/// A workspace's members are not listed again.
 pub fn fallbacks(page: &mut Page, report: &Report, all: bool) {
     let mut found: Vec<_> = report
         .items

@@ -27,8 +27,8 @@ impl<'a> TreeGroup<'a> {
     }
 }
 
-/// With what snapshots still have, which the headline tells apart.
-fn bytes(items: &[&Item]) -> u64 {
+/// It counts what snapshots still hold, which only the headline shows apart.
+pub(super) fn bytes(items: &[&Item]) -> u64 {
     items.iter().map(|item| item.bytes + item.snapshot_bytes).sum()
 }
 
@@ -74,7 +74,7 @@ pub fn draw(
     let mut rows = vec![heading(&[headings[0], "of", "idle", "tree", headings[1]])];
     let mut session = None;
     for group @ TreeGroup { tree, items } in shown {
-        // A session's trees are set in under its name.
+        // A session's trees are indented under its name.
         if let Some(id) = group.session().filter(|&id| session != Some(id)) {
             rows.push(vec![
                 String::new(),

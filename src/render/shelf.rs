@@ -48,7 +48,7 @@ pub fn dropped(page: &mut Page, entry: &ShelfEntry) {
 }
 
 /// For a receipt in which trees were shelved.
-pub(super) fn way_back(page: &mut Page, receipt: &Report) {
+pub(super) fn how_to_restore(page: &mut Page, receipt: &Report) {
     let shelved: Vec<_> =
         receipt.items.iter().filter(|item| item.goes() && item.is_shelved()).collect();
     if let Some(first) = shelved.first() {

@@ -8,6 +8,7 @@ use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
 use gleaner_core::{Item, Report, StoreSummary};
 
+use super::removals::bytes;
 use super::style::{dim, good, warning};
 use super::{Page, heading, rows_that_fit};
 
@@ -41,8 +42,6 @@ pub(super) fn draw(page: &mut Page, report: &Report, headings: [&str; 2], all: b
             going.entry((&store.name, store.root.as_os_str())).or_default().push(item);
         }
     }
-    let bytes =
-        |items: &[&Item]| items.iter().map(|item| item.bytes + item.snapshot_bytes).sum::<u64>();
     let mut stores: Vec<_> = report
         .stores
         .iter()

@@ -1,12 +1,12 @@
-//! The screen of `gleaner why`: each item's proof or all of its holds, the sessions there, and the
-//! outputs that were reclaimed there.
+//! The screen of `gleaner why`: each item's proof or all of its holds, the sessions there, and what
+//! was removed there.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{inert, quote};
-use gleaner_core::{Hold, HoldKind, Item, Kind, Report};
+use gleaner_core::{Gone, Hold, HoldKind, Item, Kind, Report, WayBack};
 
 use super::prospect::{in_time, time_until};
 use super::style::{dim, good, strong, warning};
@@ -16,7 +16,7 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
     if report.items.is_empty() && report.reclaimed.is_empty() && report.gone.is_empty() {
         not_an_item(page, report, asked);
     }
-    super::gone::draw(page, report);
+    removed(page, report);
     for tree in &report.trees {
         let items: Vec<_> =
             report.items.iter().filter(|item| tree_of(item) == Some(&tree.path)).collect();
@@ -151,7 +151,7 @@ fn item_in_tree(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) 
     page.gap();
     page.line(format!("{}: {}{shared}", strong(name), format_size(item.bytes)));
     can_go(page, item);
-    // The tree repeats its outputs' holds, so they have been said.
+    // The holds that it shares with its tree are shown above, with the tree.
     let (said, own): (Vec<_>, Vec<_>) = item.verdict.holds().iter().partition(|hold| {
         tree_holds
             .iter()
@@ -180,4 +180,43 @@ fn not_an_item(page: &mut Page, report: &Report, asked: &Path) {
     } else {
         "It is in no linked worktree or agent's tree, and is no entry of a store."
     });
+}
+
+/// What was removed from the path, and how to get it back.
+fn removed(page: &mut Page, report: &Report) {
+    // An output that can be rebuilt is listed with the others of its tree.
+    for gone in report.gone.iter().filter(|gone| gone.way_back != WayBack::Rebuild) {
+        let what = match (gone.kind, &gone.branch) {
+            (Kind::Tree, Some(branch)) => format!("a tree on {}", inert(branch)),
+            (Kind::Tree, None) => "a tree".to_owned(),
+            (Kind::Output, _) => "an output".to_owned(),
+            _ => "an entry of a store".to_owned(),
+        };
+        let by = gone.run.as_ref().map(|run| format!(" by run {run}")).unwrap_or_default();
+        let (path, ago) = (strong(page.path(&gone.path)), idle(report, Some(gone.removed)));
+        page.gap();
+        page.line(format!("{path}: {what}, removed {ago} ago{by}"));
+        page.line(format!("  {}", whereabouts(gone)));
+        if let Some(command) = &gone.command {
+            page.command(command);
+        }
+    }
+}
+
+fn whereabouts(gone: &Gone) -> String {
+    let next = if gone.blocked {
+        "Something else has taken its path. Move that away, and then run:"
+    } else {
+        "To bring it back:"
+    };
+    let until = gone.expires.map(|day| day.strftime(" until %F").to_string()).unwrap_or_default();
+    match gone.way_back {
+        WayBack::Attic => format!("It is {}{until}. {next}", good("in the attic")),
+        WayBack::Shelf => format!("It is {}. {next}", good("on the shelf")),
+        WayBack::Expired => {
+            format!("It has {} from the attic, and cannot be brought back.", warning("expired"))
+        }
+        WayBack::Unreadable => format!("Gleaner has a copy, but {}.", warning("cannot read it")),
+        _ => format!("It has {}: gleaner has no copy of it.", warning("no backup")),
+    }
 }

@@ -6,12 +6,13 @@ use jsonc_parser::json;
 pub struct Agent {
     pub profile: &'static str,
     pub title: &'static str,
-    /// By which it is found before it has made its folder.
+    /// Its command, which shows that it is installed even before it has made its folder.
     pub program: &'static str,
-    /// Below its home.
+    /// The file with its hooks, below its home.
     pub file: &'static str,
     pub format: Format,
-    pub note: Option<&'static str>,
+    /// What the user must still do once its hooks are installed.
+    pub next_step: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,7 @@ pub const AGENTS: [Agent; 5] = [
         program: "claude",
         file: "settings.json",
         format: Format::Claude,
-        note: None,
+        next_step: None,
     },
     Agent {
         profile: "codex",
@@ -38,7 +39,9 @@ pub const AGENTS: [Agent; 5] = [
         program: "codex",
         file: "hooks.json",
         format: Format::Claude,
-        note: Some("Codex runs a new hook only once you trust it: start Codex, and type /hooks."),
+        next_step: Some(
+            "Codex runs a new hook only once you trust it: start Codex, and type /hooks.",
+        ),
     },
     Agent {
         profile: "gemini",
@@ -46,7 +49,7 @@ pub const AGENTS: [Agent; 5] = [
         program: "gemini",
         file: "settings.json",
         format: Format::Gemini,
-        note: None,
+        next_step: None,
     },
     Agent {
         profile: "cursor",
@@ -54,7 +57,7 @@ pub const AGENTS: [Agent; 5] = [
         program: "cursor-agent",
         file: "hooks.json",
         format: Format::Cursor,
-        note: None,
+        next_step: None,
     },
     Agent {
         profile: "copilot",
@@ -62,7 +65,7 @@ pub const AGENTS: [Agent; 5] = [
         program: "copilot",
         file: "hooks/gleaner.json",
         format: Format::Copilot,
-        note: None,
+        next_step: None,
     },
 ];
 
@@ -97,7 +100,7 @@ impl Format {
     }
 
     /// What is added to an event's list.
-    pub fn entry(self, command: &str, action: &str) -> CstInputValue {
+    pub fn hook(self, command: &str, action: &str) -> CstInputValue {
         let (_, limit) = self.time_limit(action);
         match self {
             Self::Claude | Self::Gemini => {

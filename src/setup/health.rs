@@ -37,7 +37,7 @@ fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -
         let finding = if was_installed { Finding::failed } else { Finding::note };
         finding("hook", detail, remedy)
     };
-    // By this, a hook is known whatever the program is called.
+    // So that a hook is recognised even if this program has another name than `gleaner`.
     let program = std::env::current_exe().map_or("gleaner".into(), quote);
     let edit = Edit { agent, file, program: &program, created };
     let text = read(file).map_err(super::change::EditError::Unreadable);
@@ -68,7 +68,7 @@ fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -
         None => Finding::note(
             "hook",
             format!("{title}'s are in place, but no run of them is on record"),
-            agent.note.unwrap_or("start a session, and look again"),
+            agent.next_step.unwrap_or("start a session, and look again"),
         ),
     }
 }
@@ -109,7 +109,7 @@ fn passes(gleaner: &Gleaner) -> Finding {
     let env = gleaner.environment();
     if let Some(failure) = pass_record::last_failure(env) {
         let remedy =
-            format!("see {}, mend the cause, and run gleaner watch --once", quote(failure.log));
+            format!("see {}, fix the cause, and run gleaner watch --once", quote(failure.log));
         return Finding::failed(
             "passes",
             format!("the last one failed: {}", failure.reason),

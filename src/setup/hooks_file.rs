@@ -26,6 +26,7 @@ pub(super) struct Created {
     keys: BTreeSet<(String, String)>,
 }
 
+/// One agent's settings file, and what is needed to edit it.
 pub(super) struct Edit<'a> {
     pub(super) agent: &'a Agent,
     pub(super) file: &'a Path,
@@ -49,17 +50,17 @@ impl Edit<'_> {
     pub(super) fn install(mut self, text: Option<&str>) -> Result<String, EditError> {
         let format = self.agent.format;
         self.created.files.insert((self.agent.profile.into(), self.file.to_string_lossy().into()));
-        self.note_created("", text.is_none());
+        self.record_created("", text.is_none());
         let (mark, root) = self.parse(text.unwrap_or("{}\n"))?;
         let top = root.object_value_or_create().ok_or(EditError::NotAnObject)?;
         if format.is_versioned() && top.get("version").is_none() {
-            self.note_created("version", true);
+            self.record_created("version", true);
             top.insert(0, "version", 1.into());
         }
-        self.note_created("hooks", top.get("hooks").is_none());
+        self.record_created("hooks", top.get("hooks").is_none());
         let hooks = top.object_value_or_create("hooks").ok_or(EditError::HooksNotAnObject)?;
         for (event, action) in format.events() {
-            self.note_created(event, hooks.get(event).is_none());
+            self.record_created(event, hooks.get(event).is_none());
             let list = hooks.array_value_or_create(event).ok_or(EditError::EventNotAList(event))?;
             let command = format!("{} hook {action}", self.program);
             let own = self.own_hooks(&list, action);
@@ -68,16 +69,15 @@ impl Edit<'_> {
                 hook.get(format.command_key())
                     .inspect(|old| old.set_value(command.as_str().into()));
             }
-            // Earlier releases gave a start no longer than an end. Any other limit is the user's choice.
-            let ((key, limit), (_, earlier)) =
-                (format.time_limit(action), format.time_limit("end"));
-            for old in own.iter().filter_map(|hook| hook.get(key)).filter(|_| limit != earlier) {
-                if old.value().is_some_and(|value| value.to_string() == earlier.to_string()) {
+            // A start hook with the short limit of an end hook is given its own. Any other limit is the user's choice.
+            let ((key, limit), (_, short)) = (format.time_limit(action), format.time_limit("end"));
+            for old in own.iter().filter_map(|hook| hook.get(key)).filter(|_| limit != short) {
+                if old.value().is_some_and(|value| value.to_string() == short.to_string()) {
                     old.set_value(limit.into());
                 }
             }
             if own.is_empty() {
-                list.append(format.entry(&command, action));
+                list.append(format.hook(&command, action));
             }
         }
         Ok(format!("{mark}{root}"))
@@ -130,7 +130,7 @@ impl Edit<'_> {
     fn parse(&self, text: &str) -> Result<(&'static str, CstRootNode), EditError> {
         let (mark, text) =
             text.strip_prefix(BYTE_ORDER_MARK).map_or(("", text), |rest| (BYTE_ORDER_MARK, rest));
-        // No more than the agent itself accepts: a file that it cannot read is the user's to mend.
+        // No more than the agent itself accepts: a file that it cannot read is the user's to fix.
         let options = ParseOptions {
             allow_comments: self.agent.format == Format::Gemini,
             allow_loose_object_property_names: false,
@@ -185,7 +185,7 @@ impl Edit<'_> {
         (self.file.to_string_lossy().into_owned(), key.to_owned())
     }
 
-    fn note_created(&mut self, key: &str, is_new: bool) {
+    fn record_created(&mut self, key: &str, is_new: bool) {
         let key = self.key(key);
         self.created.keys.extend(is_new.then_some(key));
     }

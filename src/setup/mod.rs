@@ -80,19 +80,17 @@ impl<'a> Installation<'a> {
         }
         let line = shell_line(env, &words);
         for agent in &agents::AGENTS {
-            let earlier = (direction == Direction::Remove).then_some(&plan.created);
+            let earlier = (!is_install).then_some(&plan.created);
             for file in hook_files(gleaner, agent, earlier) {
                 plan.add_hooks(agent, &file, &line);
             }
         }
         if with_watcher {
             plan.created.has_watcher = is_install;
-            let text = (direction == Direction::Install)
-                .then(|| plan.service.text(gleaner, &words))
-                .transpose()?;
+            let text = is_install.then(|| plan.service.text(gleaner, &words)).transpose()?;
             plan.changes.push(plan.service.change(text));
         }
-        if direction == Direction::Install
+        if is_install
             && Path::new(&words[0]).ancestors().any(|above| above.join("CACHEDIR.TAG").exists())
         {
             plan.notes.push("This gleaner lies in a build folder, and stops working with it. Install it, and run setup again.".into());
@@ -108,7 +106,7 @@ impl<'a> Installation<'a> {
             Direction::Remove => text.map_or(Ok(None), |text| edit.remove(text)),
         });
         let is_new = self.direction == Direction::Install && change.is_pending();
-        self.notes.extend(agent.note.filter(|_| is_new).map(Into::into));
+        self.notes.extend(agent.next_step.filter(|_| is_new).map(Into::into));
         self.changes.push(change);
     }
 

@@ -16,7 +16,7 @@ use crate::render::Page;
 use crate::render::prospect::SHELVE;
 
 /// What the library is doing.
-pub struct Work {
+pub struct Activity {
     pub text: String,
     /// It changes things, so the list is out of date.
     pub is_changing: bool,
@@ -30,7 +30,7 @@ pub struct App {
     pub outline: Outline,
     /// `None` until the first scan is done.
     pub marks: Option<Marks>,
-    pub work: Option<Work>,
+    pub work: Option<Activity>,
     /// Lies over the list, and takes the keys.
     pub dialog: Option<Dialog>,
     pub cursor: usize,
@@ -69,7 +69,7 @@ impl App {
     pub fn begin(&mut self, task: &Task) {
         let is_changing = matches!(task, Task::Apply(_) | Task::Shelve(_) | Task::Undo(_));
         let text = if matches!(task, Task::Undo(_)) { "Bringing it back" } else { "Working" };
-        self.work = Some(Work { text: text.into(), is_changing, frames: 0 });
+        self.work = Some(Activity { text: text.into(), is_changing, frames: 0 });
     }
 
     pub fn follow(&mut self, status: &Status) {

@@ -1,4 +1,4 @@
-//! The pane below the list. It shows the selected row's proof and way back, or its holds and what
+//! The pane below the list. It shows the selected row's proof and how to get it back, or its holds and what
 //! would release them.
 
 use std::collections::BTreeMap;
@@ -45,7 +45,11 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
         }
         why::holds(page, item.verdict.holds().iter());
         if item.goes() {
-            page.line(format!("  {} {}", dim("way back:"), page.prose(&way_back(item))));
+            page.line(format!(
+                "  {} {}",
+                dim("get back:"),
+                page.prose(&how_to_get_back(item))
+            ));
         }
         if item.attic_bytes > 0 {
             page.line(dim(
@@ -65,16 +69,16 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
     }
 }
 
-fn way_back(item: &Item) -> String {
+fn how_to_get_back(item: &Item) -> String {
     match (item.kind, &item.tree) {
         (Kind::Output, Some(tree)) if *tree != item.path => {
             format!("gleaner restore {}", quote(tree))
         }
-        (Kind::Output, _) => "none; its tool makes it again".into(),
+        (Kind::Output, _) => "no backup; its tool makes it again".into(),
         _ if item.is_shelved() => format!("gleaner restore {}, from the shelf", quote(&item.path)),
         (Kind::Tree, _) => "gleaner undo, for 30 days; then gleaner restore for its outputs".into(),
         _ if crate::render::can_be_undone(item) => "gleaner undo, for 30 days".into(),
-        _ => "none; it is a log or a cache, which its tool does without".into(),
+        _ => "no backup; it is a log or a cache, which its tool does without".into(),
     }
 }
 

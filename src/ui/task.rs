@@ -107,12 +107,12 @@ fn shelving(request: &Request, paths: Vec<PathBuf>) -> Request {
 /// A tree or a store that the survey has come to.
 #[derive(Clone)]
 pub struct Discovery {
-    pub owner: Owner,
+    pub owner: Parent,
     pub bytes: u64,
 }
 
 #[derive(Clone)]
-pub enum Owner {
+pub enum Parent {
     Project(PathBuf),
     Store(String),
 }
@@ -144,8 +144,8 @@ impl Observer for Status {
 
     fn found(&self, found: Found) {
         let (path, owner) = match found {
-            Found::Tree { path, project } => (path, Owner::Project(project.into())),
-            Found::Store { root, name } => (root, Owner::Store(name.into())),
+            Found::Tree { path, project } => (path, Parent::Project(project.into())),
+            Found::Store { root, name } => (root, Parent::Store(name.into())),
             _ => return,
         };
         self.discoveries.lock().unwrap().insert(path.into(), Discovery { owner, bytes: 0 });

@@ -8,7 +8,7 @@ use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
 use super::app::App;
-use super::task::{Discovery, Done, Owner, ScanResult, Status, Task};
+use super::task::{Discovery, Done, Parent, ScanResult, Status, Task};
 use super::view;
 
 const LOGIN: &str = "/home/code/shop/.claude/worktrees/login";
@@ -144,7 +144,8 @@ fn it_fills_in_while_the_survey_runs() {
     let (mut app, status) = (App::new("/home".as_ref()), Status::default());
     app.begin(&Task::Scan);
     gleaner_core::Observer::stage(&status, gleaner_core::Stage::Measuring);
-    let discovery = Discovery { owner: Owner::Project("/home/code/shop".into()), bytes: 5_000_000 };
+    let discovery =
+        Discovery { owner: Parent::Project("/home/code/shop".into()), bytes: 5_000_000 };
     status.discoveries.lock().unwrap().insert(LOGIN.into(), discovery);
     app.follow(&status);
     assert_snapshot!(screen(&mut app), @"
@@ -186,7 +187,7 @@ fn a_marked_tree_shows_its_proof_and_the_way_back() {
     ─ ~/code/shop/.claude/worktrees/login ──────────────────────────────────────────
       can go (reproducible): idle 19 days; git and the main checkout hold all that
       is in it
-      way back: gleaner undo, for 30 days; then gleaner restore for its outputs
+      get back: gleaner undo, for 30 days; then gleaner restore for its outputs
 
     space mark  a all  Enter review  Tab part  / filter  u undo  ? help  q quit
     ");

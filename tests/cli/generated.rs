@@ -26,9 +26,11 @@ pub fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
 fn every_command_has_an_example_a_man_page_and_a_place_in_the_manual() {
     let home = Home::new();
     home.run(&["man", "pages"]).exits(0);
-    let table = include_str!("../../docs/commands.md").lines().filter(|it| it.starts_with("| `gleaner"));
+    let table =
+        include_str!("../../docs/commands.md").lines().filter(|it| it.starts_with("| `gleaner"));
     let usages = table.map(|row| row.split(" | ").next().unwrap());
-    let listed: Vec<_> = usages.flat_map(|it| it.split(|mark: char| !mark.is_alphabetic())).collect();
+    let listed: Vec<_> =
+        usages.flat_map(|it| it.split(|mark: char| !mark.is_alphabetic())).collect();
     let all = commands(&home, &[]);
     assert!(all.len() > 25);
     for words in all {

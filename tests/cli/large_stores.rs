@@ -78,7 +78,7 @@ fn the_log_has_each_entry_that_went_and_stays_small() {
         assert!(home.run(&["log", "1"]).exits(0).stdout.contains("more like it"));
         assert!(home.run(&["log", "1", "--all"]).exits(0).stdout.contains("log-old01499.log"));
         let why = home.run_on(&["why"], store.join("log-old01499.log"));
-        assert!((why.stdout + &why.stderr).contains("no way back"));
+        assert!((why.stdout + &why.stderr).contains("no backup"));
         let ledger = home.state_folder().join("ledger.sqlite").metadata().unwrap().len();
         assert!(ledger < 1_200_000, "{ledger}");
     }

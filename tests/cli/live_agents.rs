@@ -51,7 +51,11 @@ fn fires_the_hooks(agent: Agent, options: &str, sign_of_life: &str, buckets: &[&
         item["holds"].as_array().unwrap().iter().all(|hold| hold != "unknown")
     }));
     assert!(
-        plan["stores"].as_array().unwrap().iter().any(|store| store["history_bytes"].as_u64() > Some(0)),
+        plan["stores"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|store| store["history_bytes"].as_u64() > Some(0)),
         "{}",
         plan["stores"]
     );

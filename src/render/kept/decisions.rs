@@ -78,7 +78,7 @@ fn less_the_shelf(group: &Group) -> String {
     }
 }
 
-/// Of the place that the group's row names.
+/// Why the group's largest place is held, and what would release it.
 fn explanation(page: &Page, group: &Group) -> String {
     let (detail, release) = match group.by_place()[0].0[0] {
         Kept::Item(_, Prospect::Held(hold)) => (&*hold.detail, &*hold.release),

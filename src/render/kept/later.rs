@@ -16,7 +16,7 @@ use crate::render::style::dim;
 
 const DAY: Duration = Duration::from_hours(24);
 
-/// Where there are more days than fit, the rows end after these many days, and the last never.
+/// Where a row for each day would be too many, the rows are: up to 3 days, up to 14, and the rest.
 const SPANS: [u128; 2] = [3, 14];
 
 fn wait(report: &Report, kept: Kept) -> Duration {
@@ -28,7 +28,7 @@ fn wait(report: &Report, kept: Kept) -> Duration {
     due.map(|due| time_until(report, due)).unwrap_or_default()
 }
 
-/// What has yet to be proven when its wait is over.
+/// Its kind, if it is a tree or a branch, which still needs a proof when its wait is over.
 fn unexamined(kept: Kept) -> Option<Kind> {
     let Kept::Item(Item { kind, .. }, _) = kept else { return None };
     matches!(kind, Kind::Tree | Kind::Branch).then_some(*kind)

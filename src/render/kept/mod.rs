@@ -53,14 +53,14 @@ impl<'a> Kept<'a> {
     }
 
     /// A branch that only waits, or stays with its tree, takes no room and needs nobody's attention.
-    fn is_news(self) -> bool {
+    fn is_worth_a_row(self) -> bool {
         let Self::Item(Item { kind: Kind::Branch, .. }, prospect) = self else { return true };
         matches!(prospect, Prospect::Held(hold) if hold.kind != HoldKind::CheckedOut)
     }
 }
 
 /// All that stays, with each byte once.
-fn summed(report: &Report) -> impl Iterator<Item = Kept<'_>> {
+fn all_kept(report: &Report) -> impl Iterator<Item = Kept<'_>> {
     let items = report.items.iter().filter(|item| !item.is_within_limits()).filter_map(Kept::of);
     items.chain(report.stores.iter().flat_map(|store| {
         store.within_limits.iter().map(move |&sum| Kept::WithinLimits(store, sum))
@@ -68,7 +68,7 @@ fn summed(report: &Report) -> impl Iterator<Item = Kept<'_>> {
 }
 
 fn total(report: &Report, section: Section) -> u64 {
-    summed(report).filter(|kept| kept.section() == section).map(Kept::bytes).sum()
+    all_kept(report).filter(|kept| kept.section() == section).map(Kept::bytes).sum()
 }
 
 /// What is shown as one row, the largest part first. It is never empty.
@@ -143,7 +143,7 @@ impl<'a> Group<'a> {
     }
 }
 
-/// What tells one row from another when there is room for all: each tree, each bucket of a store,
+/// The key that gives a row of its own to each tree, each bucket of a store,
 /// and each item that is in neither. With `all`, each entry has a row too.
 fn row_of<'a>(report: &'a Report, kept: Kept<'a>, all: bool) -> impl Ord + use<'a> {
     match kept {
@@ -160,7 +160,7 @@ pub fn draw(page: &mut Page, report: &Report, apply: &str, all: bool) {
     let listed: Vec<_> = if all {
         report.items.iter().filter_map(Kept::of).collect()
     } else {
-        summed(report).filter(|kept| kept.is_news()).collect()
+        all_kept(report).filter(|kept| kept.is_worth_a_row()).collect()
     };
     for section in [Section::Later, Section::Decision, Section::NotOurs] {
         let own: Vec<_> = listed.iter().copied().filter(|kept| kept.section() == section).collect();

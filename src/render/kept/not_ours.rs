@@ -12,7 +12,7 @@ use crate::render::{Page, rows_that_fit};
 
 const ROWS: usize = 6;
 
-/// Only the first row is shown although it is smaller than this.
+/// A row that is smaller than this is shown only if it is the first.
 const LARGE: u64 = 1_000_000;
 
 pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], all: bool) {

@@ -14,7 +14,7 @@ pub use arrange::{Filter, Order};
 use crate::render::prospect::Section;
 use crate::render::{Page, stores};
 use crate::ui::detail::outlook;
-use crate::ui::task::{Discovery, Owner};
+use crate::ui::task::{Discovery, Parent};
 
 /// Names a row from one scan to the next.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -91,8 +91,8 @@ impl Outline {
         let mut outline = Self::default();
         for (path, discovery) in discoveries {
             let node = match &discovery.owner {
-                Owner::Project(project) => outline.tree(project, None, path, page),
-                Owner::Store(name) => outline.store(name, path, || inert(name)),
+                Parent::Project(project) => outline.tree(project, None, path, page),
+                Parent::Store(name) => outline.store(name, path, || inert(name)),
             };
             outline.nodes[node].own.bytes = discovery.bytes;
         }
