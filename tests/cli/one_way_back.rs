@@ -231,3 +231,19 @@ fn a_tree_does_not_come_back_while_git_has_another_on_record_at_its_path() {
         assert_eq!((tree.git(["rev-parse", "HEAD"]), tree.has("notes.txt")), (head, is_shelved));
     }
 }
+
+#[test]
+fn a_companion_that_is_there_already_counts_as_back_and_is_no_more_open_than_it_was() {
+    let home = Home::new();
+    home.write_config(STORE);
+    let app = home.folder("app").write("a.json", "A").write("a/same", "S").write("a/other", "O");
+    app.shell("chmod 700 a");
+    home.age(40);
+    home.apply(&["--history"]);
+    app.write("a/same", "S").write("a/other", "Mine").shell("chmod 755 a");
+    let back = home.run_on(&["restore", "--json"], app.join("a.json")).exits(0).json();
+    let detail = back["brought_back"][0]["detail"].as_str().unwrap();
+    let is_private = app.shell("ls -ld a").starts_with("drwx------");
+    assert!(is_private && detail.contains("a/other") && !detail.contains("a/same"), "{detail}");
+    assert_eq!(app.read("a/other"), "Mine");
+}

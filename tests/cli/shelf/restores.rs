@@ -325,3 +325,29 @@ fn what_was_done_in_a_killed_restores_git_folder_is_not_taken_back() {
     assert_eq!(tree.git(["show", ":staged"]), "mine");
     assert!(!home.repository.git(["worktree", "list"]).contains("locked"));
 }
+
+#[test]
+fn a_git_file_that_has_to_name_another_folder_keeps_its_mode_and_attributes() {
+    for_attic_and_shelf(|home, tree, _| {
+        let (pointer, admin) = (tree.join(".git"), tree.git(["rev-parse", "--absolute-git-dir"]));
+        mark(&pointer, other_group(home));
+        let before = access(&pointer);
+        home.shelve();
+        std::fs::create_dir_all(&admin).unwrap();
+        home.run_on(&["restore", "--no-rebuild"], tree).exits(0);
+        assert_ne!(tree.git(["rev-parse", "--absolute-git-dir"]), admin);
+        assert_eq!(access(&pointer), before);
+    });
+}
+
+#[test]
+fn a_tree_that_cannot_come_back_leaves_no_branch() {
+    for_attic_and_shelf(|home, tree, _| {
+        home.age(40);
+        home.apply(&["--shelve", "--only", "tree"]);
+        home.repository.git(["branch", "-D", "codex/a"]);
+        home.repository.worktree(tree, None).shell("mv ../shop ../moved");
+        home.run_on(&["restore", "--no-rebuild"], tree).exits(1);
+        assert_eq!(home.repository.git(["branch", "--list", "codex/a"]), "");
+    });
+}
