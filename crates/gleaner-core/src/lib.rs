@@ -84,13 +84,15 @@ pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
 pub use ops::doctor::{Diagnosis, Finding, Health};
-pub use ops::restore::outcome::{Check, Rebuild, RebuildOutcome, Restoration};
+pub use ops::restore::outcome::{
+    Check, Rebuild, RebuildOutcome, Restoration, RestoreOutcome, UndoItem,
+};
 pub use ops::review::Review;
 pub use ops::sessions::hook::Hook;
 pub use ops::sessions::{Leases, NewSession};
 pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::claim_pass;
-pub use ops::undo::{RestoreOutcome, Undo, UndoItem};
+pub use ops::undo::Undo;
 pub use rebuild::commands::Runner;
 pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;

@@ -45,7 +45,7 @@ fn a_ledger_with_a_damaged_page_that_a_scan_never_reads() {
 fn each_damaged_part_of_the_attic() {
     let home = Scene::new().home;
     home.run(&APPLY).exits(0);
-    home.doctor().assert_well().assert_says("attic", "passed", "2 parcels");
+    home.doctor().assert_well().assert_says("attic", "passed", "2 records");
     let attic = home.state_folder().folder("attic");
     for part in ["objects.pack", "packed/0/0", "record.json"] {
         let file = attic.join(attic.shell(&format!("ls -d */{part} | head -n 1")));

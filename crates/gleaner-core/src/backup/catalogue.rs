@@ -1,181 +1,324 @@
-//! The trees and conversations in the attic and on the shelf, as one list that is looked up by path.
+//! All that the attic and the shelf hold, as one list that is asked by run, by path or by name.
+//!
+//! - It changes nothing, and needs no ledger.
+//! - The attic and the shelf are each read once, when a question first needs them. So ask a new catalogue
+//!   after a change.
+//! - A record that cannot be read is in the list too, since it may hold just what is asked for.
 
+use std::cell::{LazyCell, OnceCell};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use jiff::Timestamp;
 
 use super::attic::AtticRecord;
-use super::attic::contents::AtticContents;
+use super::attic::contents::{AtticContents, SavedBranch, SavedEntry, SavedOriginal};
+use super::attic::put_back::InAttic;
 use super::restore_note::is_vacant;
-use super::shelf::ShelfRecord;
 use super::shelf::contents::ShelfContents;
-use super::shelf::unreadable::Unreadable;
+use super::shelf::put_back::ShelfTree;
+use super::shelf::tree::{COMMITS, GIT_FILES};
+use super::shelf::{NOTE, ShelfRecord};
+use super::tree::{Format, TreeImage};
 use crate::git::layout::Checkout;
+use crate::model::error::if_present;
 use crate::model::paths::resolved;
-use crate::model::{Environment, ItemResult, Kind};
+use crate::model::report::timestamp;
+use crate::model::{Environment, Item, ItemError, ItemResult, Kind, Report, cannot};
+use crate::state::attic::attic;
 
-pub(crate) struct Saved {
-    /// Where it was, with the links above it resolved as they are now.
+type ReadAttic = (AtticRecord, ItemResult<AtticContents>);
+pub(crate) type ReadShelf = (ShelfRecord, ItemResult<ShelfContents>);
+
+pub(crate) struct Catalogue<'e> {
+    env: &'e Environment,
+    attic: OnceCell<Vec<ReadAttic>>,
+    shelf: OnceCell<ItemResult<Vec<ReadShelf>>>,
+}
+
+/// One thing that was removed, and its backup.
+pub(crate) struct Saved<'c> {
+    pub(crate) kind: Kind,
+    /// Where it was. For a branch that is its main checkout, and if it is not known, `folder`.
     pub(crate) path: PathBuf,
+    /// The same, with the links above it resolved as they are now.
+    pub(crate) real_path: PathBuf,
+    /// That of its record.
+    pub(crate) folder: &'c Path,
     pub(crate) removed: Timestamp,
     pub(crate) run: Option<i64>,
-    pub(crate) copy: Copy,
+    pub(crate) stored: Stored<'c>,
 }
 
-/// A `usize` is its position in the record's list.
-pub(crate) enum Copy {
-    Tree(AtticRecord, Rc<AtticContents>, usize),
-    History(AtticRecord, Rc<AtticContents>, usize),
-    Shelved(ShelfRecord, Box<ShelfContents>),
-    /// It may also be of an output's strays.
-    Unreadable(Unreadable),
+pub(crate) enum Stored<'c> {
+    Tree(Box<TreeImage<'c>>),
+    Branch(InAttic<'c>, &'c SavedBranch),
+    Entry(InAttic<'c>, &'c SavedEntry),
+    /// A store's file as it was before `store boot` rewrote it.
+    Original(InAttic<'c>, &'c SavedOriginal),
+    /// Its record is damaged, or a later release's.
+    Unreadable(ItemError),
 }
 
-/// A tree's repository, the branch that it had out, and that branch's tip.
-pub(crate) struct OnBranch<'a> {
-    pub(crate) repository: &'a Path,
-    pub(crate) name: &'a str,
-    pub(crate) tip: &'a str,
-}
+impl<'e> Catalogue<'e> {
+    pub(crate) fn of(env: &'e Environment) -> Self {
+        Self { env, attic: OnceCell::new(), shelf: OnceCell::new() }
+    }
 
-fn real(path: &Path) -> PathBuf {
-    path.parent()
-        .zip(path.file_name())
-        .map_or(path.into(), |(above, name)| resolved(above).join(name))
-}
+    /// The oldest first. A record that its run never completed holds nothing, and is left out.
+    pub(crate) fn attic(&self) -> &[ReadAttic] {
+        let read = |record: AtticRecord| record.contents().transpose().map(|read| (record, read));
+        self.attic.get_or_init(|| AtticRecord::all(self.env).into_iter().filter_map(read).collect())
+    }
 
-impl Saved {
-    /// In the order of their paths, so an outer tree before one in it. Of one path, the latest first.
-    pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
-        let mut all = Vec::new();
-        for attic_record in AtticRecord::all(env) {
-            let Ok(Some(record)) = attic_record.contents() else { continue };
-            let (record, removed, run) =
-                (Rc::new(record), attic_record.created, Some(attic_record.run));
-            for (position, tree) in record.trees.iter().enumerate() {
-                let copy = Copy::Tree(attic_record.clone(), Rc::clone(&record), position);
-                all.push(Self { path: real(&tree.path), removed, run, copy });
+    /// Fails if the attic's folder cannot be listed, which makes it seem empty.
+    pub(crate) fn check_attic(&self) -> ItemResult<()> {
+        let folder = attic(self.env);
+        if_present(folder.read_dir()).map(drop).map_err(|error| cannot("read", &folder, &error))
+    }
+
+    /// In the order of their names.
+    pub(crate) fn shelf(&self) -> ItemResult<&[ReadShelf]> {
+        let read = |record: ShelfRecord| {
+            let contents = record.contents();
+            (record, contents)
+        };
+        let all = || Ok(ShelfRecord::all(self.env)?.into_iter().map(read).collect());
+        self.shelf.get_or_init(all).as_deref().map_err(Clone::clone)
+    }
+
+    /// What one attic record holds, in the order in which it can come back.
+    fn in_attic<'c>(&'c self, (record, contents): &'c ReadAttic) -> Vec<Saved<'c>> {
+        let saved = |kind, path: &Path, stored| {
+            Saved::new(kind, path, &record.folder, (record.created, Some(record.run)), stored)
+        };
+        let contents = match contents {
+            Ok(contents) => contents,
+            Err(cause) => {
+                return vec![saved(Kind::Tree, &record.folder, unreadable(&record.folder, cause))];
             }
-            for (position, entry) in record.entries.iter().enumerate() {
-                let copy = Copy::History(attic_record.clone(), Rc::clone(&record), position);
-                all.extend(entry.members.first().map(|own| Self {
-                    path: real(own),
-                    removed,
-                    run,
-                    copy,
-                }));
-            }
-        }
-        for entry in ShelfRecord::all(env)? {
-            match entry.contents() {
-                Ok(record) if record.tree().is_some() => {
-                    let (path, removed, run) =
-                        (real(&record.label.path), record.created, record.label.run);
-                    all.push(Self {
-                        path,
-                        removed,
-                        run,
-                        copy: Copy::Shelved(entry, record.into()),
-                    });
+        };
+        let attic = InAttic { env: self.env, record, contents };
+        let branches = (contents.branches.iter())
+            .map(|its| saved(Kind::Branch, &contents.checkout, Stored::Branch(attic, its)));
+        let trees = (contents.trees.iter())
+            .map(|its| saved(Kind::Tree, &its.path, Stored::Tree(attic.image_of(its).into())));
+        let entries = (contents.entries.iter()).filter_map(|its| {
+            Some(saved(Kind::Entry, its.members.first()?, Stored::Entry(attic, its)))
+        });
+        let originals = (contents.originals.iter())
+            .map(|its| saved(Kind::Entry, &its.path, Stored::Original(attic, its)));
+        branches.chain(trees).chain(entries).chain(originals).collect()
+    }
+
+    /// The trees on the shelf and the records that cannot be read, the oldest first. Strays are not
+    /// among them: they come back with their output's rebuild.
+    pub(crate) fn on_shelf(&self) -> ItemResult<Vec<Saved<'_>>> {
+        let saved = self.shelf()?.iter().filter_map(|(record, contents)| {
+            let folder = &record.folder;
+            Some(match contents {
+                Ok(contents @ ShelfContents { created, label, .. }) => {
+                    let image =
+                        ShelfTree { env: self.env, record, contents, tree: contents.tree()? }
+                            .image();
+                    Saved::new(
+                        Kind::Tree,
+                        &label.path,
+                        folder,
+                        (*created, label.run),
+                        Stored::Tree(image.into()),
+                    )
                 }
-                Ok(_) => {}
                 Err(cause) => {
-                    let entry = Unreadable::of(entry, cause);
-                    let Some(path) = entry.path() else { continue };
-                    let (path, removed) = (real(&path), entry.created());
-                    all.push(Self { path, removed, run: None, copy: Copy::Unreadable(entry) });
+                    let parts = [COMMITS, GIT_FILES, GIT_FILES.trim_end_matches(".gz")];
+                    let is_tree = parts.iter().any(|part| folder.join(part).exists());
+                    let kind = if is_tree { Kind::Tree } else { Kind::Output };
+                    let path = record.path_by_note().unwrap_or_else(|| folder.clone());
+                    let written =
+                        gleaner_fs::stat(&folder.join(NOTE)).map(|note| timestamp(note.modified));
+                    Saved::new(
+                        kind,
+                        &path,
+                        folder,
+                        (written.unwrap_or_default(), None),
+                        unreadable(folder, cause),
+                    )
                 }
-            }
-        }
-        all.sort_by(|a, b| (&a.path, b.removed, b.run).cmp(&(&b.path, a.removed, a.run)));
+            })
+        });
+        let mut saved: Vec<_> = saved.collect();
+        saved.sort_by_key(|its| its.removed);
+        Ok(saved)
+    }
+
+    /// What `run` removed. The shelf comes last, since the attic has a branch's reflog too.
+    ///
+    /// The shelf outlives the ledger, whose numbers then start again. So where there is a `receipt`, that
+    /// must name the very tree.
+    pub(crate) fn of_run(&self, run: &str, receipt: Option<&Report>) -> ItemResult<Vec<Saved<'_>>> {
+        let is_named = |image: &TreeImage| {
+            let names_it =
+                |item: &Item| item.is_shelved() && item.identity.as_deref() == Some(image.identity);
+            receipt.is_none_or(|receipt| receipt.items.iter().any(names_it))
+        };
+        let mut shelved = self.on_shelf()?;
+        shelved.retain(|its| {
+            its.run.is_some_and(|its| its.to_string() == run) && its.tree().is_some_and(is_named)
+        });
+        Ok(self.attic_of(Some(run)).flat_map(|read| self.in_attic(read)).chain(shelved).collect())
+    }
+
+    /// The attic records of `run`, or of all runs.
+    pub(crate) fn attic_of(&self, run: Option<&str>) -> impl Iterator<Item = &ReadAttic> {
+        self.attic()
+            .iter()
+            .filter(move |(record, _)| run.is_none_or(|run| record.run.to_string() == run))
+    }
+
+    /// All that can be asked for by its path, in the order of those paths: an outer tree before one in it.
+    /// Of one path, the latest first.
+    pub(crate) fn by_path(&self) -> ItemResult<Vec<Saved<'_>>> {
+        let attic = self.attic().iter().flat_map(|read| self.in_attic(read));
+        let mut all: Vec<_> = attic.chain(self.on_shelf()?).collect();
+        all.retain(|its| {
+            its.is_placed() && !matches!(its.stored, Stored::Branch(..) | Stored::Original(..))
+        });
+        all.sort_by(|a, b| (&a.real_path, b.removed, b.run).cmp(&(&b.real_path, a.removed, a.run)));
         Ok(all)
     }
 
-    /// Every copy of what was at or around `path`. If there is none and `path` is gone, then of what
+    /// Every backup of what was at or around `path`. If there is none and `path` is gone, then of what
     /// was below it.
-    pub(crate) fn asked_for(env: &Environment, path: &Path) -> ItemResult<Vec<Self>> {
-        let (own, mut others): (Vec<_>, Vec<_>) =
-            Self::all(env)?.into_iter().partition(|saved| saved.had(path));
-        others.retain(|saved| saved.path.starts_with(path));
+    pub(crate) fn at(&self, path: &Path) -> ItemResult<Vec<Saved<'_>>> {
+        let (own, mut below): (Vec<_>, Vec<_>) =
+            self.by_path()?.into_iter().partition(|saved| saved.had(path));
+        below.retain(|saved| saved.real_path.starts_with(path));
         if own.is_empty() && is_vacant(path) {
-            return Ok(others);
+            return Ok(below);
         }
         // The strays of a tree's outputs are asked for with the tree.
-        others.retain(|saved| saved.kind() == Kind::Output);
-        Ok(own.into_iter().chain(others).collect())
+        below.retain(|saved| saved.kind == Kind::Output);
+        Ok(own.into_iter().chain(below).collect())
     }
 
-    /// What has taken a tree's path has its own insides, so then only that very path counts.
+    /// The latest backup of the branch that `tree` had out, at the tree's commit.
+    pub(crate) fn branch_of(&self, tree: &TreeImage) -> Option<Saved<'_>> {
+        let name = tree.branch?;
+        let is_its = |branch: &SavedBranch| branch.name == name && branch.tip == tree.head;
+        let read = self.attic().iter().rfind(|(_, contents)| {
+            (contents.as_ref()).is_ok_and(|its| {
+                *its.common_dir == *tree.repository && its.branches.iter().any(is_its)
+            })
+        })?;
+        self.in_attic(read)
+            .into_iter()
+            .find(|its| matches!(its.stored, Stored::Branch(_, branch) if is_its(branch)))
+    }
+
+    /// The record on the shelf with this name, or this folder.
+    pub(crate) fn named(&self, name: &str) -> ItemResult<Option<&ReadShelf>> {
+        Ok(self.shelf()?.iter().find(|(its, _)| its.name == name || its.folder.as_os_str() == name))
+    }
+
+    /// Why the attic cannot be read: the records of `run`, or any.
+    pub(crate) fn attic_problem(&self, run: Option<&str>) -> Option<ItemError> {
+        let unlisted = self.check_attic().err().map(|cause| (attic(self.env), cause));
+        let (folder, cause) = unlisted.or_else(|| {
+            self.attic_of(run)
+                .find_map(|(its, read)| Some((its.folder.clone(), read.as_ref().err()?.clone())))
+        })?;
+        Some(ItemError::UnreadableCopy { folder, cause: cause.into() })
+    }
+
+    /// Why the record cannot be read that the shelved `item` of a receipt names.
+    pub(crate) fn shelf_problem(&self, item: &Item) -> Option<ItemError> {
+        let is_named = |saved: &&Saved| {
+            let name = saved.folder.file_name().unwrap_or_default().display();
+            item.detail.contains(&format!(" {name}:"))
+        };
+        self.on_shelf().ok()?.iter().filter(is_named).find_map(Saved::problem)
+    }
+}
+
+fn unreadable<'c>(folder: &Path, cause: &ItemError) -> Stored<'c> {
+    Stored::Unreadable(ItemError::UnreadableCopy {
+        folder: folder.into(),
+        cause: cause.clone().into(),
+    })
+}
+
+impl<'c> Saved<'c> {
+    fn new(
+        kind: Kind,
+        path: &Path,
+        folder: &'c Path,
+        (removed, run): (Timestamp, Option<i64>),
+        stored: Stored<'c>,
+    ) -> Self {
+        let real_path = (path.parent().zip(path.file_name()))
+            .map_or(path.into(), |(above, name)| resolved(above).join(name));
+        Self { kind, path: path.into(), real_path, folder, removed, run, stored }
+    }
+
+    /// Whether it is known where it was.
+    pub(crate) fn is_placed(&self) -> bool {
+        self.path != self.folder
+    }
+
+    pub(crate) fn tree(&self) -> Option<&TreeImage<'c>> {
+        if let Stored::Tree(image) = &self.stored { Some(image) } else { None }
+    }
+
+    pub(crate) fn problem(&self) -> Option<ItemError> {
+        if let Stored::Unreadable(error) = &self.stored { Some(error.clone()) } else { None }
+    }
+
+    /// Its record, if that is in the attic and can be read.
+    pub(crate) fn attic(&self) -> Option<InAttic<'c>> {
+        match &self.stored {
+            Stored::Branch(attic, _) | Stored::Entry(attic, _) | Stored::Original(attic, _) => {
+                Some(*attic)
+            }
+            Stored::Tree(image) if let Format::Attic(tree) = image.format => Some(tree.attic),
+            Stored::Tree(_) | Stored::Unreadable(_) => None,
+        }
+    }
+
+    /// Whether `path` was this or a part of it. Once something else has taken its place, only its own path counts.
     fn had(&self, path: &Path) -> bool {
-        let is_in_a_companion = match &self.copy {
-            Copy::History(_, record, position) => {
-                record.entries[*position].members.iter().any(|member| path.starts_with(&**member))
-            }
-            Copy::Tree(..) | Copy::Shelved(..) | Copy::Unreadable(_) => false,
-        };
-        path == self.path
-            || ((path.starts_with(&self.path) || is_in_a_companion) && is_vacant(&self.path))
-    }
-
-    pub(crate) fn kind(&self) -> Kind {
-        match &self.copy {
-            Copy::Tree(..) | Copy::Shelved(..) => Kind::Tree,
-            Copy::History(..) => Kind::Entry,
-            Copy::Unreadable(entry) => entry.kind(),
-        }
-    }
-
-    pub(crate) fn is_readable(&self) -> bool {
-        !matches!(self.copy, Copy::Unreadable(_))
-    }
-
-    /// The git folder of the repository that stayed when a tree went.
-    pub(crate) fn repository(&self) -> Option<&Path> {
-        match &self.copy {
-            Copy::Tree(_, record, _) => Some(&record.common_dir),
-            Copy::Shelved(_, record) => Some(&record.tree()?.repository),
-            Copy::History(..) | Copy::Unreadable(_) => None,
-        }
-    }
-
-    pub(crate) fn branch(&self) -> Option<OnBranch<'_>> {
-        let (repository, name, tip) = match &self.copy {
-            Copy::Tree(_, record, position) => {
-                let tree = &record.trees[*position];
-                (&record.common_dir, &tree.branch, &tree.head)
-            }
-            Copy::Shelved(_, record) => {
-                let tree = record.tree()?;
-                (&tree.repository, &tree.branch, &tree.head)
-            }
-            Copy::History(..) | Copy::Unreadable(_) => return None,
-        };
-        Some(OnBranch { repository, name: name.as_deref()?, tip })
+        let is_in_a_companion = matches!(self.stored, Stored::Entry(_, entry)
+            if entry.members.iter().any(|member| path.starts_with(&**member)));
+        path == self.real_path
+            || ((path.starts_with(&self.real_path) || is_in_a_companion)
+                && is_vacant(&self.real_path))
     }
 
     /// The attic keeps its copy of what has come back, while the shelf gives its own up. Any worktree
     /// of the same repository counts, since the attic has no work that git lacks.
     pub(crate) fn is_back(&self) -> bool {
-        match &self.copy {
-            Copy::Tree(_, record, _) => {
-                let found = Checkout::at(&self.path).ok().flatten();
-                found.is_some_and(|its| its.common_dir == resolved(&record.common_dir))
-                    && !is_vacant(&self.path)
+        let path = &self.real_path;
+        match &self.stored {
+            Stored::Tree(image) if self.attic().is_some() => {
+                let found = Checkout::at(path).ok().flatten();
+                found.is_some_and(|its| its.common_dir == resolved(image.repository))
+                    && !is_vacant(path)
             }
-            Copy::History(attic_record, record, position) => {
+            Stored::Entry(attic, entry) => {
                 let date =
                     |path: &Path| path.symlink_metadata().and_then(|its| its.modified()).ok();
-                let own = attic_record.entry_folder(record.entries[*position].number).join("0");
-                date(&self.path).is_some_and(|now| Some(now) == date(&own))
+                let own = attic.record.entry_folder(entry.number).join("0");
+                date(path).is_some_and(|now| Some(now) == date(&own))
             }
-            Copy::Shelved(..) | Copy::Unreadable(_) => false,
+            _ => false,
         }
     }
 }
 
 /// Whether a path lies in something that has a backup. Nothing is read until it is first asked.
 pub(crate) fn can_come_back(env: &Environment) -> impl Fn(&Path) -> bool {
-    let saved = std::cell::LazyCell::new(|| Saved::all(env).unwrap_or_default());
-    move |path| saved.iter().any(|saved| path.starts_with(&saved.path))
+    let paths = LazyCell::new(|| {
+        let catalogue = Catalogue::of(env);
+        let saved = catalogue.by_path().unwrap_or_default();
+        saved.into_iter().map(|its| its.real_path).collect::<Vec<_>>()
+    });
+    move |path| paths.iter().any(|saved| path.starts_with(saved))
 }

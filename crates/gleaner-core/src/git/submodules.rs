@@ -4,10 +4,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::git::layout::Checkout;
 use crate::git::pack::is_partial;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
+use crate::model::text::ExactPath;
 
 #[derive(Debug)]
 pub(crate) struct Module {
@@ -18,13 +21,13 @@ pub(crate) struct Module {
     pub(crate) main_copy: Option<PathBuf>,
 }
 
-/// A submodule that is checked out.
-#[derive(Debug)]
+/// A submodule that is checked out. The shelf stores this, so add only what has a default.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Submodule {
     /// Relative to the tree.
-    pub(crate) path: PathBuf,
-    /// Relative to the admin folder.
-    pub(crate) git_dir: PathBuf,
+    pub(crate) path: ExactPath,
+    /// Relative to the tree's git folder.
+    pub(crate) git_dir: ExactPath,
     pub(crate) head: String,
 }
 

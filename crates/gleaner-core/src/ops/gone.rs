@@ -7,16 +7,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
-use crate::backup::attic::AtticRecord;
-use crate::backup::catalogue::{Copy, Saved};
+use crate::backup::catalogue::{Catalogue, Saved};
 use crate::backup::restore_note::is_vacant;
-use crate::backup::shelf::unreadable::Unreadable;
-use crate::model::error::if_present;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, Item, ItemError, Kind, Outcome, Report, Result, cannot};
-use crate::state::attic::{KEPT_FOR, attic};
+use crate::model::{Error, Item, Kind, Outcome, Report, Result};
+use crate::state::attic::KEPT_FOR;
 
 const NO_RECORD: &str =
     "gleaner has no record of removing it; it forgets what a pass removed after 30 days";
@@ -25,59 +22,35 @@ fn restore(path: &Path) -> String {
     format!("gleaner restore {}", quote(path))
 }
 
-/// `restore PATH` gives only the latest copy, so an earlier one needs another command.
+/// `restore PATH` gives only the latest backup, so an earlier one needs another command.
 fn describe(saved: &Saved, is_latest: bool) -> Gone {
-    let (way_back, expires, command, problem) = match &saved.copy {
-        Copy::Shelved(entry, _) => (WayBack::Shelf, None, Some(restore(&entry.folder)), None),
-        Copy::Tree(attic_record, ..) | Copy::History(attic_record, ..) => {
-            let expires = attic_record.created.checked_add(KEPT_FOR).ok();
-            (WayBack::Attic, expires, Some(format!("gleaner undo {}", attic_record.run)), None)
-        }
-        Copy::Unreadable(entry) => (WayBack::Unreadable, None, None, Some(entry.error.to_string())),
+    let problem = saved.problem().map(String::from);
+    let (way_back, own_command) = match saved.attic() {
+        _ if problem.is_some() => (WayBack::Unreadable, None),
+        Some(attic) => (WayBack::Attic, Some(format!("gleaner undo {}", attic.record.run))),
+        None => (WayBack::Shelf, Some(restore(saved.folder))),
     };
     Gone {
-        kind: saved.kind(),
-        path: saved.path.clone(),
-        branch: saved.branch().map(|branch| branch.name.to_owned()),
+        kind: saved.kind,
+        path: saved.real_path.clone(),
+        branch: saved.tree().and_then(|tree| tree.branch).map(Into::into),
         removed: saved.removed,
         run: saved.run.map(|run| run.to_string()),
         way_back,
-        expires,
-        command: command.map(|own| if is_latest { restore(&saved.path) } else { own }),
+        expires: saved.attic().and_then(|_| saved.removed.checked_add(KEPT_FOR).ok()),
+        command: own_command.map(|own| if is_latest { restore(&saved.real_path) } else { own }),
         problem,
-        blocked: !is_vacant(&saved.path),
+        blocked: !is_vacant(&saved.real_path),
     }
 }
 
-/// Why the attic cannot be read: the attic records of `run`, or any.
-fn unreadable_attic_record(env: &Environment, run: Option<&str>) -> Option<ItemError> {
-    let folder = attic(env);
-    let unlisted = if_present(folder.read_dir()).err().map(|error| cannot("read", &folder, &error));
-    let attic_records = AtticRecord::all(env).into_iter();
-    let mut own = attic_records
-        .filter(|attic_record| run.is_none_or(|run| attic_record.run.to_string() == run));
-    let (folder, cause) = (unlisted.map(|cause| (folder, cause))).or_else(|| {
-        own.find_map(|attic_record| {
-            attic_record.contents().err().map(|cause| (attic_record.folder, cause))
-        })
-    })?;
-    Some(ItemError::UnreadableCopy { folder, cause: cause.into() })
-}
-
-/// Why the entry cannot be read that the shelved `item` of a receipt names.
-pub(super) fn unreadable_entry(env: &Environment, item: &Item) -> Option<ItemError> {
-    let mut entries = Unreadable::all(env).ok()?.into_iter();
-    let is_its = |its: &Unreadable| item.detail.contains(&format!(" {}:", its.entry.name));
-    entries.find(is_its).map(|its| its.error)
-}
-
 /// Of what neither the attic nor the shelf is known to have.
-fn describe_lost(env: &Environment, item: &Item, receipt: &Report) -> Gone {
+fn describe_lost(catalogue: &Catalogue, item: &Item, receipt: &Report) -> Gone {
     let was_in_the_attic = !item.is_shelved() && (item.kind == Kind::Tree || item.attic_bytes > 0);
     let problem = if was_in_the_attic {
-        unreadable_attic_record(env, receipt.run.as_deref())
+        catalogue.attic_problem(receipt.run.as_deref())
     } else {
-        unreadable_entry(env, item)
+        catalogue.shelf_problem(item)
     };
     Gone {
         kind: item.kind,
@@ -100,9 +73,11 @@ fn describe_lost(env: &Environment, item: &Item, receipt: &Report) -> Gone {
 impl Gleaner {
     /// What was removed at or around the real path `path`, the outermost first.
     pub(super) fn gone_at(&self, path: &Path) -> Result<Vec<Gone>> {
-        let saved = Saved::asked_for(&self.env, path)?;
+        let catalogue = Catalogue::of(&self.env);
+        let saved = catalogue.at(path)?;
         let mut seen = HashSet::new();
-        let copies = saved.iter().map(|its| (its, its.is_readable() && seen.insert(&its.path)));
+        let copies =
+            saved.iter().map(|its| (its, its.problem().is_none() && seen.insert(&its.real_path)));
         let mut gone: Vec<_> = copies
             .filter(|(saved, _)| !saved.is_back())
             .map(|(saved, is_latest)| describe(saved, is_latest))
@@ -125,7 +100,7 @@ impl Gleaner {
             problem: None,
         }));
         if gone.is_empty() {
-            gone.extend(self.lost_at(path));
+            gone.extend(self.lost_at(&catalogue, path));
         }
         Ok(gone)
     }
@@ -152,15 +127,16 @@ impl Gleaner {
 
     /// What cannot be read may be just what is asked for.
     fn no_record(&self) -> String {
-        let entries = Unreadable::all(&self.env).unwrap_or_default().into_iter();
-        let unplaced = entries.filter(|its| its.path().is_none()).map(|its| its.error);
-        match unplaced.chain(unreadable_attic_record(&self.env, None)).next() {
+        let catalogue = Catalogue::of(&self.env);
+        let shelved = catalogue.on_shelf().unwrap_or_default();
+        let unplaced = shelved.iter().filter(|its| !its.is_placed()).find_map(Saved::problem);
+        match unplaced.or_else(|| catalogue.attic_problem(None)) {
             Some(error) => format!("if gleaner removed it, it may be that {error}"),
             None => NO_RECORD.to_owned(),
         }
     }
 
-    fn lost_at(&self, path: &Path) -> Option<Gone> {
+    fn lost_at(&self, catalogue: &Catalogue, path: &Path) -> Option<Gone> {
         let had_it = |item: &Cow<Item>| {
             let mut members = item.companions.iter().chain([&item.path]);
             // A run that was stopped or killed may have moved aside it, for the next one to delete.
@@ -171,7 +147,7 @@ impl Gleaner {
         self.runs().ok()?.iter().find_map(|receipt| {
             let items = receipt.items.iter().flat_map(Item::parts).flatten();
             let outermost = items.filter(had_it).min_by(|a, b| a.path.cmp(&b.path))?;
-            Some(describe_lost(&self.env, &outermost, receipt))
+            Some(describe_lost(catalogue, &outermost, receipt))
         })
     }
 }

@@ -128,11 +128,6 @@ pub(crate) struct SavedOriginal {
 }
 
 impl AtticContents {
-    /// To be filled with the part of it that is wanted back.
-    pub(crate) fn without_items(&self) -> Self {
-        Self { branches: Vec::new(), trees: Vec::new(), entries: Vec::new(), ..self.clone() }
-    }
-
     /// A list that this release does not know may name things that a later one has saved.
     pub(crate) fn is_empty(&self) -> bool {
         let lists_something =

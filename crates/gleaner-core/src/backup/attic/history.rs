@@ -7,12 +7,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
-use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use gleaner_fs::{
-    Backlog, MoreMetadata, Room, TrashEntry, apportion, convert_file, copy_file, flush_filesystem,
-    mirror, write_with_holes,
-};
+use gleaner_fs::{Backlog, Room, TrashEntry, apportion, convert_file, flush_filesystem, mirror};
 
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedEntry};
@@ -26,18 +22,6 @@ use crate::state::Unknown;
 const SYNCED_SINGLY: usize = 100;
 
 type Sizes = Vec<(PathBuf, u64)>;
-
-/// Moves `from` to `to`, or into it if both are folders, and overwrites nothing.
-fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
-    let Ok(present) = to.symlink_metadata() else { return gleaner_fs::move_to_free_path(from, to) };
-    if !(present.is_dir() && from.symlink_metadata()?.is_dir()) {
-        blocked.push(to.to_owned());
-        return Ok(());
-    }
-    let names: Vec<_> =
-        from.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
-    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name), blocked))
-}
 
 impl AtticRecord {
     /// Keeps each unit of one store. Unit `n` lies in `entries/n/`, its members by number.
@@ -145,43 +129,5 @@ impl AtticRecord {
     pub(crate) fn entry_folder(&self, number: usize) -> PathBuf {
         let packed = self.folder.join("packed");
         if packed.exists() { packed } else { self.folder.join("entries") }.join(number.to_string())
-    }
-
-    /// The entry itself comes last, so that a host never finds it without its companions.
-    /// Returns the files that stay in the attic, because others have taken their place.
-    pub(crate) fn put_back_entry(
-        &self,
-        root: &Path,
-        entry: &SavedEntry,
-    ) -> io::Result<Vec<PathBuf>> {
-        let mut blocked = Vec::new();
-        let is_packed = self.folder.join("packed").exists();
-        let saved = self.entry_folder(entry.number);
-        let gunzip = |from: &Path, to: &Path| {
-            convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
-        };
-        for (position, member) in entry.members.iter().enumerate().rev() {
-            let parent = member.parent().unwrap_or(member);
-            entry.parents.make(parent)?;
-            // In the root, a later run finds what a killed undo leaves.
-            let draft = TrashEntry::new_folder(
-                if parent.metadata()?.id().device == root.metadata()?.id().device {
-                    root
-                } else {
-                    parent
-                },
-            )?;
-            let made = draft.path().join("member");
-            let restored = mirror(
-                &saved.join(position.to_string()),
-                &made,
-                if is_packed { &gunzip } else { &copy_file },
-            )
-            .and_then(|()| merge(&made, member, &mut blocked))
-            .and_then(|()| flush_filesystem(parent));
-            gleaner_fs::purge(&[&draft], &());
-            restored?;
-        }
-        Ok(blocked)
     }
 }

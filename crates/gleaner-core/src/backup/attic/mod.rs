@@ -12,6 +12,7 @@
 pub(crate) mod contents;
 pub(crate) mod history;
 pub(crate) mod originals;
+pub(crate) mod put_back;
 pub(crate) mod settle;
 mod verify;
 

@@ -7,16 +7,17 @@ use flate2::read::GzDecoder;
 use sha1::Sha1;
 use sha2::Sha256;
 
-use super::AtticRecord;
+use super::contents::AtticContents;
+use super::{AtticRecord, module_pack};
 use crate::git::content::digest;
 use crate::model::{ItemResult, cannot};
 
 impl AtticRecord {
     /// One that is not finished passes: its run is still at work, or the next will settle it.
-    pub(crate) fn verify(&self) -> ItemResult<()> {
-        let Some(contents) = self.contents()?.filter(|contents| contents.finished) else {
+    pub(crate) fn verify(&self, contents: &AtticContents) -> ItemResult<()> {
+        if !contents.finished {
             return Ok(());
-        };
+        }
         let check = |path: &Path, read: &dyn Fn(&Path) -> io::Result<()>| {
             read(path).map_err(|error| cannot("verify", path, &error))
         };
@@ -28,7 +29,7 @@ impl AtticRecord {
             let folder = self.tree_folder(tree.number);
             check(&folder.join("admin"), &is_there)?;
             for number in 0..tree.thin_modules.len() {
-                check(&folder.join(format!("module-{number}.pack")), &matches_its_checksum)?;
+                check(&module_pack(&folder, number), &matches_its_checksum)?;
             }
         }
         let is_packed = self.folder.join("packed").exists();

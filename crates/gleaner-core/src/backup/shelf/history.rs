@@ -53,7 +53,7 @@ fn object_folders(git_dir: &Path) -> Vec<PathBuf> {
 
 fn names_in(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let entries = if_present(folder.read_dir())?.into_iter().flatten();
-    entries.map(|entry| Ok(entry?.file_name().into())).collect()
+    entries.map(|record| Ok(record?.file_name().into())).collect()
 }
 
 /// The folders of loose objects in `objects`.
@@ -109,9 +109,9 @@ pub(super) fn files_in(folder: &Path) -> Vec<fs::DirEntry> {
 }
 
 impl History {
-    /// Where the entry in the folder `entry` keeps it.
-    pub(crate) fn folder_in(&self, entry: &Path) -> PathBuf {
-        entry.join(&self.bundle).with_extension("history")
+    /// Where the entry in the folder `record` keeps it.
+    pub(crate) fn folder_in(&self, record: &Path) -> PathBuf {
+        record.join(&self.bundle).with_extension("history")
     }
 
     /// Links the base repository's objects into a new folder on the shelf, in which git must then find the bases.
@@ -157,12 +157,12 @@ impl History {
     }
 
     /// The file that says that an entry of version 1 has given up its refs, and which repository had them.
-    fn release_note(&self, entry: &Path) -> PathBuf {
-        self.folder_in(entry).with_extension("released")
+    fn release_note(&self, record: &Path) -> PathBuf {
+        self.folder_in(record).with_extension("released")
     }
 
-    pub(crate) fn base_id(&self, entry: &Path) -> Option<RepositoryId> {
-        serde_json::from_slice(&read_bounded(&self.release_note(entry), 1 << 20).ok()?).ok()?
+    pub(crate) fn base_id(&self, record: &Path) -> Option<RepositoryId> {
+        serde_json::from_slice(&read_bounded(&self.release_note(record), 1 << 20).ok()?).ok()?
     }
 
     pub(crate) fn base_ids(&self) -> Vec<&str> {
@@ -252,15 +252,15 @@ impl History {
 /// Call it with the run lock held.
 pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (entry, record) in ShelfRecord::readable(env).unwrap_or_default() {
-        let histories = record.tree().into_iter().flat_map(|tree| &tree.histories);
+    for (record, contents) in ShelfRecord::readable(env).unwrap_or_default() {
+        let histories = contents.tree().into_iter().flat_map(|tree| &tree.histories);
         for history in histories.filter(|its| !its.bases.is_empty() && its.base_repository.is_dir())
         {
-            let folder = history.folder_in(&entry.folder);
-            if let Err(item_error) = release_refs(env, (&entry, &record), history, limit) {
+            let folder = history.folder_in(&record.folder);
+            if let Err(item_error) = release_refs(env, (&record, &contents), history, limit) {
                 warnings.push(format!(
                     "{} on the shelf still needs its refs in {}, which git push --mirror would publish; restore or drop it, or raise trees.shelve_limit: {item_error}",
-                    entry.name,
+                    record.name,
                     quote(&*history.base_repository)
                 ));
             } else if folder.is_dir() {
@@ -275,25 +275,25 @@ pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
 /// The refs go only once the history is on the shelf.
 fn release_refs(
     env: &Environment,
-    (entry, record): (&ShelfRecord, &ShelfContents),
+    (record, contents): (&ShelfRecord, &ShelfContents),
     history: &History,
     limit: Option<u64>,
 ) -> ItemResult<()> {
-    let folder = history.folder_in(&entry.folder);
-    let done = history.release_note(&entry.folder);
-    if record.version > 1 || done.exists() {
+    let folder = history.folder_in(&record.folder);
+    let done = history.release_note(&record.folder);
+    if contents.version > 1 || done.exists() {
         return Ok(());
     }
     if !folder.exists() {
         let git = Git::in_module(env, &history.base_repository);
-        if git.refs(&[&super::tree::keep_refs_of(&entry.name)])?.is_empty()
+        if git.refs(&[&super::tree::keep_refs_of(&record.name)])?.is_empty()
             && !git.has_whole(&history.base_ids())?
         {
             return Ok(());
         }
         history.take_over(env, &folder, limit)?;
     }
-    history.drop_keep_refs(env, &entry.name)?;
+    history.drop_keep_refs(env, &record.name)?;
     let id =
         serde_json::to_vec(&RepositoryId::of(env, &history.base_repository)).unwrap_or_default();
     write_whole(&done, &id, Outlast::Kill).map_err(|error| cannot("write", &done, &error))

@@ -16,12 +16,12 @@ pub(crate) mod contents;
 pub(crate) mod draft;
 pub(crate) mod history;
 pub(crate) mod packing;
+pub(crate) mod put_back;
 pub(crate) mod strays;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
 pub(crate) mod unpack;
-pub(crate) mod unreadable;
 
 use std::fs::File;
 use std::io;
@@ -78,9 +78,9 @@ impl ShelfRecord {
 
     /// Those that can be understood, the oldest first.
     pub(crate) fn readable(env: &Environment) -> ItemResult<Vec<(Self, ShelfContents)>> {
-        let with_record = |entry: Self| entry.contents().ok().map(|record| (entry, record));
+        let with_record = |record: Self| record.contents().ok().map(|contents| (record, contents));
         let mut entries: Vec<_> = Self::all(env)?.into_iter().filter_map(with_record).collect();
-        entries.sort_by_key(|(_, record)| record.created);
+        entries.sort_by_key(|(_, contents)| contents.created);
         Ok(entries)
     }
 
@@ -95,15 +95,15 @@ impl ShelfRecord {
         let unclear = |error| cannot("understand", &file, &error);
         match serde_json::from_slice(&bytes).map_err(unclear)? {
             Header { version: 1..=VERSION } => {
-                let record: ShelfContents = serde_json::from_slice(&bytes).map_err(unclear)?;
-                if matches!(record.label.sort, Sort::Unknown) {
+                let contents: ShelfContents = serde_json::from_slice(&bytes).map_err(unclear)?;
+                if matches!(contents.label.sort, Sort::Unknown) {
                     return Err(cannot(
                         "understand",
                         &file,
                         &"only a later gleaner knows its sort",
                     ));
                 }
-                Ok(record)
+                Ok(contents)
             }
             Header { version } => {
                 Err(ItemError::LaterShelf { entry: self.folder.clone(), version })
@@ -111,13 +111,21 @@ impl ShelfRecord {
         }
     }
 
+    /// Where it was taken from, as its note says. This is for a record whose contents cannot be read.
+    pub(super) fn path_by_note(&self) -> Option<PathBuf> {
+        let note = gleaner_fs::read_bounded(&self.folder.join(NOTE), 1 << 20).ok()?;
+        let note = String::from_utf8_lossy(&note);
+        let words = shlex::split(note.lines().find_map(|line| line.strip_prefix(draft::FROM))?)?;
+        words.into_iter().next().map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+
     /// The path of one of its files, once that is shown to be as it was written.
-    pub(crate) fn part(&self, record: &ShelfContents, name: &str) -> ItemResult<PathBuf> {
-        let plain = name.strip_suffix(".gz").filter(|_| record.version == 1);
+    pub(crate) fn part(&self, contents: &ShelfContents, name: &str) -> ItemResult<PathBuf> {
+        let plain = name.strip_suffix(".gz").filter(|_| contents.version == 1);
         let name = plain.unwrap_or(name);
         let file = self.folder.join(name);
         let hash = hash_of(&file).map_err(|error| cannot("read", &file, &error))?;
-        if record.parts.get(name) == Some(&hash) {
+        if contents.parts.get(name) == Some(&hash) {
             Ok(file)
         } else {
             Err(ItemError::DamagedShelf(file))
@@ -125,9 +133,8 @@ impl ShelfRecord {
     }
 
     /// Fails unless each of its files is as it was written.
-    pub(crate) fn verify(&self) -> ItemResult<()> {
-        let record = self.contents()?;
-        record.parts.keys().try_for_each(|name| self.part(&record, name).map(drop))
+    pub(crate) fn verify(&self, contents: &ShelfContents) -> ItemResult<()> {
+        contents.parts.keys().try_for_each(|name| self.part(contents, name).map(drop))
     }
 
     /// What its files add up to, without the objects that it shares with a repository.
@@ -142,9 +149,9 @@ impl ShelfRecord {
     /// Deletes it for good, with any refs that it has in repositories. The error of those is returned
     /// only after the entry has gone, since a ref that stays does no harm.
     pub(crate) fn discard(&self, env: &Environment) -> ItemResult<()> {
-        let record = self.contents().ok().filter(|record| record.version == 1);
+        let contents = self.contents().ok().filter(|contents| contents.version == 1);
         let histories =
-            record.iter().filter_map(ShelfContents::tree).flat_map(|tree| &tree.histories);
+            contents.iter().filter_map(ShelfContents::tree).flat_map(|tree| &tree.histories);
         let released = (histories.filter(|history| history.base_repository.is_dir()))
             .try_for_each(|history| history.drop_keep_refs(env, &self.name));
         self.delete().and(released)

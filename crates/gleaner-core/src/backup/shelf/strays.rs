@@ -14,7 +14,7 @@ use crate::model::{Environment, ItemResult, cannot};
 
 pub(crate) struct StrayRecord {
     pub(crate) entry: ShelfRecord,
-    pub(crate) record: ShelfContents,
+    pub(crate) contents: ShelfContents,
     pub(crate) tree: PathBuf,
     /// The name of the rule that recognised its output.
     pub(crate) rule: String,
@@ -31,31 +31,31 @@ pub(crate) struct Shelved {
 impl StrayRecord {
     /// The newest first.
     pub(crate) fn all(env: &Environment) -> ItemResult<Vec<Self>> {
-        let of_strays = |(entry, record): (ShelfRecord, ShelfContents)| {
-            let Sort::Strays { tree, rule } = record.label.sort.clone() else { return None };
-            Some(Self { entry, record, tree: tree.to_path_buf(), rule })
+        let of_strays = |(entry, contents): (ShelfRecord, ShelfContents)| {
+            let Sort::Strays { tree, rule } = contents.label.sort.clone() else { return None };
+            Some(Self { entry, contents, tree: tree.to_path_buf(), rule })
         };
         Ok(ShelfRecord::readable(env)?.into_iter().rev().filter_map(of_strays).collect())
     }
 
     pub(crate) fn output(&self) -> &Path {
-        &self.record.label.path
+        &self.contents.label.path
     }
 
     /// Whether it has just these `members` of its output, each as it is on the disk now.
     pub(crate) fn has_exactly(&self, members: &[PathBuf]) -> bool {
-        let tar = self.entry.part(&self.record, FILES);
+        let tar = self.entry.part(&self.contents, FILES);
         tar.and_then(|tar| archive::compare(&tar, self.output(), members)).is_ok()
     }
 
     /// Fails if another repository's tree has taken the place of its own.
     pub(crate) fn check_owner(&self, env: &Environment) -> ItemResult<()> {
-        self.record.owner.as_ref().map_or(Ok(()), |owner| owner.check(env, &self.tree))
+        self.contents.owner.as_ref().map_or(Ok(()), |owner| owner.check(env, &self.tree))
     }
 
     /// Compares each of its files with what lies at its path.
     pub(crate) fn files(&self) -> ItemResult<Vec<Shelved>> {
-        let (tar, mut files) = (self.entry.part(&self.record, FILES)?, Vec::new());
+        let (tar, mut files) = (self.entry.part(&self.contents, FILES)?, Vec::new());
         let mut digests = std::collections::HashMap::new();
         archive::read(&tar, |member, content: &mut dyn Read| {
             let path = self.output().join(&member.name);

@@ -51,14 +51,16 @@ fn shelve(env: &Environment, root: &Path, members: &[PathBuf]) -> (ShelfRecord, 
 fn odd_files_come_back_the_same_with_gleaner_and_with_tar() {
     let sandbox = Sandbox::new();
     let (env, root) = (environment(&sandbox), sandbox.folder("from"));
-    let (entry, record) = shelve(&env, &root, &odd_files(&root));
-    for private in [env.shelf_folder(), entry.folder.clone(), entry.folder.join(FILES)] {
+    let (record, contents) = shelve(&env, &root, &odd_files(&root));
+    for private in [env.shelf_folder(), record.folder.clone(), record.folder.join(FILES)] {
         assert_eq!(private.metadata().unwrap().mode() & 0o77, 0);
     }
 
     let (own, by_tar) = (sandbox.folder("own"), sandbox.folder("by-tar"));
-    assert_eq!(entry.put_back_files(&record, &own, sandbox.home()), Ok(Vec::new()));
-    succeed(sandbox.command("tar").arg("-xpf").arg(entry.folder.join(FILES)).current_dir(&*by_tar));
+    assert_eq!(record.put_back_files(&contents, &own, sandbox.home()), Ok(Vec::new()));
+    succeed(
+        sandbox.command("tar").arg("-xpf").arg(record.folder.join(FILES)).current_dir(&*by_tar),
+    );
     for copy in [&*own, &*by_tar] {
         Snapshot::of(&root).timeless().assert_same(&Snapshot::of(copy).timeless());
         assert_eq!(copy.join("twin").metadata().unwrap().links(), 2);
@@ -74,12 +76,12 @@ fn odd_files_come_back_the_same_with_gleaner_and_with_tar() {
 fn nothing_is_overwritten_or_written_through_a_link() {
     let sandbox = Sandbox::new();
     let (env, root) = (environment(&sandbox), sandbox.folder("from"));
-    let (entry, record) = shelve(&env, &root, &odd_files(&root));
+    let (record, contents) = shelve(&env, &root, &odd_files(&root));
     let (to, elsewhere) =
         (sandbox.folder("to").write("plain", "mine"), sandbox.folder("elsewhere"));
     symlink(&*elsewhere, to.join("locked")).unwrap();
     for _ in 0..2 {
-        let blocked = entry.put_back_files(&record, &to, sandbox.home()).unwrap();
+        let blocked = record.put_back_files(&contents, &to, sandbox.home()).unwrap();
         assert_eq!(blocked, [to.join("locked"), to.join("plain")]);
     }
     assert_eq!(fs::read(to.join("plain")).unwrap(), b"mine");
@@ -91,15 +93,15 @@ fn a_change_on_either_side_is_noticed() {
     let sandbox = Sandbox::new();
     let (env, root) = (environment(&sandbox), sandbox.folder("from"));
     let members = odd_files(&root);
-    let (entry, record) = shelve(&env, &root, &members);
-    let (tar, plain) = (entry.part(&record, FILES).unwrap(), root.join("plain"));
+    let (record, contents) = shelve(&env, &root, &members);
+    let (tar, plain) = (record.part(&contents, FILES).unwrap(), root.join("plain"));
     let date = plain.metadata().unwrap().modified().unwrap();
     fs::write(&plain, "PLAIN").unwrap();
     File::open(&plain).unwrap().set_modified(date).unwrap();
     assert_eq!(archive::compare(&tar, &root, &members), Err(ItemError::ReadsBackOtherwise(plain)));
 
     File::options().write(true).open(&tar).unwrap().set_len(100).unwrap();
-    assert_eq!(entry.part(&record, FILES), Err(ItemError::DamagedShelf(tar)));
+    assert_eq!(record.part(&contents, FILES), Err(ItemError::DamagedShelf(tar)));
 }
 
 #[test]

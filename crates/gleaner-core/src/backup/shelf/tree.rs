@@ -1,7 +1,5 @@
 //! What a record says of a whole tree. This is stored, so add only what has a default.
 
-use std::path::{Path, PathBuf};
-
 use serde::{Deserialize, Serialize};
 
 use crate::backup::modes::Modes;
@@ -9,6 +7,7 @@ use crate::git::Git;
 use crate::git::content::Conversion;
 use crate::git::identity::RepositoryId;
 use crate::git::settings::Setting;
+use crate::git::submodules::Submodule;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemResult};
 
@@ -35,7 +34,7 @@ pub(crate) struct ShelvedTree {
     /// The repository's remotes and the like, for a worktree that has to come back without it.
     #[serde(default)]
     pub(crate) config: Vec<Setting>,
-    pub(crate) submodules: Vec<ShelvedSubmodule>,
+    pub(crate) submodules: Vec<Submodule>,
     pub(crate) histories: Vec<History>,
     /// The committed files that are not simply written from their blobs.
     pub(crate) converted: Vec<(ExactPath, Conversion)>,
@@ -59,15 +58,6 @@ pub(crate) enum Shape {
     Folder,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ShelvedSubmodule {
-    /// Relative to the tree.
-    pub(crate) path: ExactPath,
-    /// Relative to the tree's git folder.
-    pub(crate) git_dir: ExactPath,
-    pub(crate) head: String,
-}
-
 /// One bundle, and the repository that had what it builds on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -83,23 +73,13 @@ pub(crate) struct History {
     pub(crate) cut: Vec<String>,
 }
 
-impl ShelvedTree {
-    /// The commits that give its files, each with its repository in or at the tree's `git_dir`, and with
-    /// the folder that it fills.
-    pub(crate) fn commits(&self, git_dir: &Path) -> Vec<(PathBuf, &str, &Path)> {
-        let submodules =
-            self.submodules.iter().map(|its| (git_dir.join(&*its.git_dir), &*its.head, &*its.path));
-        [(git_dir.into(), &*self.head, Path::new(""))].into_iter().chain(submodules).collect()
-    }
-}
-
 /// Below this, an entry of version 1 has refs that keep its bases.
-pub(super) fn keep_refs_of(entry: &str) -> String {
-    format!("refs/gleaner/shelf/{entry}")
+pub(super) fn keep_refs_of(record: &str) -> String {
+    format!("refs/gleaner/shelf/{record}")
 }
 
 impl History {
-    pub(super) fn drop_keep_refs(&self, env: &Environment, entry: &str) -> ItemResult<()> {
-        Git::in_module(env, &self.base_repository).delete_refs(&keep_refs_of(entry), &self.bases)
+    pub(super) fn drop_keep_refs(&self, env: &Environment, record: &str) -> ItemResult<()> {
+        Git::in_module(env, &self.base_repository).delete_refs(&keep_refs_of(record), &self.bases)
     }
 }

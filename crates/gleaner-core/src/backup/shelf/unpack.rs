@@ -73,30 +73,6 @@ fn describe(file: &File, member: &Member) -> io::Result<()> {
 }
 
 impl ShelfRecord {
-    /// Adds to the folder `root` what that lacks of the archive `part`, if the entry has one. False if
-    /// something else stands at one of its names. It is unpacked in `trash_folder`, if that is on the same filesystem.
-    pub(crate) fn add_to(
-        &self,
-        (record, part): (&ShelfContents, &str),
-        root: &Path,
-        trash_folder: &Path,
-    ) -> ItemResult<bool> {
-        if !record.parts.contains_key(part) {
-            return Ok(true);
-        }
-        let (failure, mut blocked) = (|error| cannot("write to", root, &error), Vec::new());
-        std::fs::create_dir_all(root).map_err(failure)?;
-        let device = |path| gleaner_fs::stat(path).ok().map(|its| its.id.device);
-        let trash_folder = if device(trash_folder) == device(root) { trash_folder } else { root };
-        let scratch = Scratch::new_folder(trash_folder).map_err(failure)?;
-        unpack(&self.part(record, part)?, &scratch.path(), &())?;
-        flush_filesystem(trash_folder)
-            .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
-            .and_then(|()| flush_filesystem(trash_folder))
-            .map_err(failure)?;
-        Ok(blocked.is_empty())
-    }
-
     /// Puts its files back into the folder `root`, which is made if it is missing. Each file appears
     /// whole or not at all, and is on the disk when this returns.
     ///
@@ -104,22 +80,19 @@ impl ShelfRecord {
     /// which runs look for trash entries.
     pub(crate) fn put_back_files(
         &self,
-        record: &ShelfContents,
+        contents: &ShelfContents,
         root: &Path,
         trash_folder: &Path,
     ) -> ItemResult<Vec<PathBuf>> {
         let failure = |error| cannot("write to", root, &error);
         let scratch = Scratch::new_folder(trash_folder).map_err(failure)?;
-        let names = unpack(&self.part(record, FILES)?, &scratch.path(), &())?;
+        let names = unpack(&self.part(contents, FILES)?, &scratch.path(), &())?;
         let is_exact =
-            record.extras.give_to(&scratch.path(), names.iter().map(PathBuf::as_path))?;
-        let mode = record.parents.mode_of(&record.label.path);
-        let mut blocked = Vec::new();
-        (record.parents.make(root))
+            contents.extras.give_to(&scratch.path(), names.iter().map(PathBuf::as_path))?;
+        let mode = contents.parents.mode_of(&contents.label.path);
+        let blocked = (contents.parents.make(root))
             .and_then(|()| mode.map_or(Ok(()), |mode| narrow(root, mode)))
-            .and_then(|()| flush_filesystem(trash_folder))
-            .and_then(|()| merge_contents(&scratch.path(), root, &mut blocked))
-            .and_then(|()| flush_filesystem(trash_folder))
+            .and_then(|()| merge_draft(&scratch, root))
             .map_err(failure)?;
         if !is_exact {
             return Err(cannot(
@@ -128,18 +101,34 @@ impl ShelfRecord {
                 &"it is refused",
             ));
         }
-        blocked.sort();
         Ok(blocked)
     }
 }
 
-/// A rebuild has made `folder` anew, and must not open it to those whom its former `mode` kept out.
+/// `folder` has been made anew, and must not be open to those whom its former `mode` kept out.
 fn narrow(folder: &Path, mode: u32) -> io::Result<()> {
     let now = folder.metadata()?.mode();
     match now & (mode | !0o077) {
         same if same == now => Ok(()),
         less => fs::set_permissions(folder, permissions(less)),
     }
+}
+
+/// Whether a rename can lead from the folder `other` to `folder`.
+pub(crate) fn is_on_disk_of(folder: &Path, other: &Path) -> bool {
+    let device = |path: &Path| path.metadata().ok().map(|its| its.id().device);
+    device(folder) == device(other)
+}
+
+/// Moves what is in `draft` into `root`. It is on the disk before it moves, and after. Returns the paths at
+/// which something else stands.
+pub(super) fn merge_draft(draft: &Scratch, root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut blocked = Vec::new();
+    flush_filesystem(root)?;
+    merge_contents(&draft.path(), root, &mut blocked)?;
+    flush_filesystem(root)?;
+    blocked.sort();
+    Ok(blocked)
 }
 
 fn merge_contents(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
@@ -150,7 +139,7 @@ fn merge_contents(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Res
 }
 
 /// Moves `from` to `to`, or into it if both are folders. What is there already as it should be counts as back.
-fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
+pub(crate) fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
     let Some(present) = if_present(to.symlink_metadata())? else {
         return gleaner_fs::move_to_free_path(from, to);
     };
@@ -162,7 +151,7 @@ fn merge(from: &Path, to: &Path, blocked: &mut Vec<PathBuf>) -> io::Result<()> {
         && if own.is_symlink() {
             from.read_link()? == to.read_link()?
         } else {
-            hash_of(from)? == hash_of(to)?
+            hash_of(to).ok() == Some(hash_of(from)?)
         };
     blocked.extend((!is_same).then(|| to.to_owned()));
     Ok(())

@@ -27,7 +27,7 @@ pub(super) const POINTER: &[u8] = b"gitdir: ";
 const CHANGED_BY_DETACHING: [&str; 3] = ["HEAD", "logs", "reftable"];
 
 /// The way from the folder `from` to `to`. Both are real paths.
-pub(super) fn relative_path(from: &Path, to: &Path) -> PathBuf {
+pub(crate) fn relative_path(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
     up.chain(to.components().skip(shared)).collect()

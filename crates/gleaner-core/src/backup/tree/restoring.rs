@@ -107,8 +107,9 @@ pub(crate) fn recover(env: &Environment) -> Vec<String> {
 }
 
 /// A tree that is being made.
-pub(super) struct Restoring<'a> {
+pub(crate) struct Restoring<'a> {
     env: &'a Environment,
+    pub(crate) observer: &'a dyn Observer,
     intent: Intent,
 }
 
@@ -116,7 +117,7 @@ impl<'a> Restoring<'a> {
     /// Has `fill` make the tree that belongs at the vacant `path`, and moves it there. The draft lies in the
     /// git folder `repository` if that is on the same disk. Returns what `fill` says of the tree.
     pub(super) fn run(
-        (env, observer): (&'a Environment, &dyn Observer),
+        (env, observer): (&'a Environment, &'a dyn Observer),
         (path, parents): (&Path, &Parents),
         repository: Option<&Path>,
         fill: impl FnOnce(&mut Self) -> ItemResult<String>,
@@ -139,7 +140,7 @@ impl<'a> Restoring<'a> {
                 registration: None,
                 spent: None,
             };
-            Ok((Self { env, intent }, draft))
+            Ok((Self { env, observer, intent }, draft))
         };
         let (mut restoring, draft) = begin().map_err(failure)?;
         let made = fill(&mut restoring).and_then(|words| restoring.arrive(&draft).map(|()| words));
@@ -151,11 +152,11 @@ impl<'a> Restoring<'a> {
     }
 
     /// Its real path.
-    pub(super) fn root(&self) -> PathBuf {
+    pub(crate) fn root(&self) -> PathBuf {
         self.intent.root.to_path_buf()
     }
 
-    pub(super) fn draft(&self) -> PathBuf {
+    pub(crate) fn draft(&self) -> PathBuf {
         self.intent.draft.to_path_buf()
     }
 
@@ -186,9 +187,9 @@ impl<'a> Restoring<'a> {
         Err(cannot("make", &self.intent.root, &why))
     }
 
-    /// Has `entry` leave the shelf once the tree has arrived.
-    pub(super) fn spend(&mut self, entry: &ShelfRecord) {
-        self.intent.spent = Some((*entry.folder).into());
+    /// Has `record` leave the shelf once the tree has arrived.
+    pub(super) fn spend(&mut self, record: &ShelfRecord) {
+        self.intent.spent = Some((*record.folder).into());
     }
 
     fn arrive(&self, draft: &Scratch) -> ItemResult<()> {

@@ -12,20 +12,30 @@ use gleaner_fs::{
     write_with_holes,
 };
 
+use super::TreeImage;
 use super::listing::list;
-use crate::backup::attic::contents::SavedTree;
-use crate::backup::extras::SavedExtras;
-use crate::backup::modes::{Class, Modes};
+use crate::backup::modes::Class;
 use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
+use crate::git::submodules::Submodule;
 use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
-use crate::state::trash::is_in_place;
 
 type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
+
+/// The commits that give a tree its files: `head`, then those of its submodules, whose repositories lie
+/// in `git_dir`. Each comes with its repository, and with the folder that it fills.
+pub(crate) fn commits<'a>(
+    (repository, head): (&Path, &'a str),
+    git_dir: &Path,
+    submodules: &'a [Submodule],
+) -> Vec<(PathBuf, &'a str, &'a Path)> {
+    let inner = submodules.iter().map(|its| (git_dir.join(&*its.git_dir), &*its.head, &*its.path));
+    [(repository.into(), head, Path::new(""))].into_iter().chain(inner).collect()
+}
 
 /// What a commit has at one name.
 pub(crate) enum Committed<'a> {
@@ -89,11 +99,9 @@ impl<'a> Conversions<'a> {
 }
 
 /// All paths are relative to the tree.
-pub(super) struct FileWriter<'a> {
-    env: &'a Environment,
+pub(crate) struct FileWriter<'a> {
+    image: &'a TreeImage<'a>,
     observer: &'a dyn Observer,
-    /// Where the tree is said to be, in a message.
-    root: &'a Path,
     /// It is private, and gets its own mode last.
     draft: &'a Path,
     mode_of: ModeOf<'a>,
@@ -105,19 +113,13 @@ pub(super) struct FileWriter<'a> {
 }
 
 impl<'a> FileWriter<'a> {
-    pub(super) fn new(
-        (env, observer): (&'a Environment, &'a dyn Observer),
-        root: &'a Path,
-        draft: &'a Path,
-        (modes, converted): (&'a Modes, &'a [(ExactPath, Conversion)]),
-    ) -> Self {
+    pub(super) fn new(image: &'a TreeImage, draft: &'a Path, observer: &'a dyn Observer) -> Self {
         Self {
-            env,
+            image,
             observer,
-            root,
             draft,
-            mode_of: Box::new(modes.lookup()),
-            conversions: Conversions::of(converted).into(),
+            mode_of: Box::new(image.modes.lookup()),
+            conversions: Conversions::of(image.converted).into(),
             folders: [PathBuf::new()].into(),
             linked: HashSet::new(),
             backlog: Backlog::default(),
@@ -127,44 +129,46 @@ impl<'a> FileWriter<'a> {
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
     pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> ItemResult<()> {
         let conversions = Rc::clone(&self.conversions);
-        conversions.each_file((self.env, self.observer), (git_dir, commit, below), |file, body| {
-            let written = match body {
-                Committed::Folder => self.make_folder(file),
-                Committed::Link(target) => {
-                    self.place(file).and_then(|path| symlink(as_path(target), path))
-                }
-                Committed::File(mode, content) => self.write(file, mode, content),
-            };
-            written.map_err(|error| self.failure(file, &error))
-        })
+        conversions.each_file(
+            (self.image.env, self.observer),
+            (git_dir, commit, below),
+            |file, body| {
+                let written = match body {
+                    Committed::Folder => self.make_folder(file),
+                    Committed::Link(target) => {
+                        self.place(file).and_then(|path| symlink(as_path(target), path))
+                    }
+                    Committed::File(mode, content) => self.write(file, mode, content),
+                };
+                written.map_err(|error| self.failure(file, &error))
+            },
+        )
     }
 
     /// Writes the `.git` file of the checkout in `folder`.
-    pub(super) fn pointer(&mut self, folder: &Path, text: &[u8]) -> ItemResult<()> {
+    pub(crate) fn pointer(&mut self, folder: &Path, text: &[u8]) -> ItemResult<()> {
         let file = folder.join(".git");
         self.write(&file, Mode::File, text).map_err(|error| self.failure(&file, &error))
     }
 
-    /// Adds what only the attic has, from the folder `saved`.
-    pub(super) fn add_from_attic(&mut self, tree: &SavedTree, saved: &Path) -> ItemResult<()> {
-        for file in &tree.copies {
-            self.observer.step()?;
-            self.copy(tree, saved, file).map_err(|error| self.failure(file, &error))?;
-        }
-        for folder in &tree.modes.empty_folders {
-            self.make_folder(folder).map_err(|error| self.failure(folder, &error))?;
-        }
-        Ok(())
+    /// Copies the file or link `from`. With `is_linked`, it becomes a hard link to it where it can.
+    pub(crate) fn copy(&mut self, from: &Path, file: &Path, is_linked: bool) -> ItemResult<()> {
+        self.observer.step()?;
+        self.linked.extend(is_linked.then(|| file.into()));
+        let copy = |to: PathBuf| {
+            if is_linked { link_or_copy_file(from, &to) } else { mirror(from, &to, &copy_file) }
+        };
+        self.place(file).and_then(copy).map_err(|error| self.failure(file, &error))
     }
 
-    /// Adds what only the shelf has.
-    pub(super) fn add_from_shelf(&mut self, archive: &Path) -> ItemResult<()> {
-        crate::backup::shelf::unpack::unpack(archive, self.draft, self.observer).map(drop)
+    pub(crate) fn folder(&mut self, folder: &Path) -> ItemResult<()> {
+        self.make_folder(folder).map_err(|error| self.failure(folder, &error))
     }
 
-    /// Gives each folder its mode, and all their `extras`. Says whether all of those could be given.
-    pub(super) fn finish(mut self, extras: &SavedExtras) -> ItemResult<bool> {
-        self.backlog.wait().map_err(|error| cannot("write", self.root, &error))?;
+    /// Gives each folder its mode, and every name its group and extended attributes. Says whether all of those could be given.
+    pub(super) fn finish(mut self) -> ItemResult<bool> {
+        let extras = self.image.extras;
+        self.backlog.wait().map_err(|error| cannot("write", self.image.path, &error))?;
         let set_mode = |folder: &Path| {
             let set = |mode| fs::set_permissions(self.draft.join(folder), permissions(mode));
             let noted = (self.mode_of)(folder, Class::Folder);
@@ -178,17 +182,6 @@ impl<'a> FileWriter<'a> {
             extras.give_to(self.draft, inner.filter(|name| !self.linked.contains(*name)))?;
         set_mode(top)?;
         Ok(extras.give_to(self.draft, [top])? && is_exact)
-    }
-
-    fn copy(&mut self, tree: &SavedTree, saved: &Path, file: &Path) -> io::Result<()> {
-        let path = self.place(file)?;
-        let Some(link) = tree.hard_links.iter().find(|link| *link.file == *file) else {
-            return mirror(&saved.join(file), &path, &copy_file);
-        };
-        self.linked.insert(file.into());
-        // An attic on another filesystem has only a copy, but the file itself may still be there.
-        let original = link.original.as_deref().filter(|its| is_in_place(its, &link.identity));
-        link_or_copy_file(original.unwrap_or(&saved.join(file)), &path)
     }
 
     fn write(&mut self, file: &Path, mode: Mode, content: impl Read) -> io::Result<()> {
@@ -221,6 +214,6 @@ impl<'a> FileWriter<'a> {
     }
 
     fn failure(&self, file: &Path, error: &io::Error) -> ItemError {
-        cannot("write", &self.root.join(file), error)
+        cannot("write", &self.image.path.join(file), error)
     }
 }

@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use crate::backup::catalogue::{Copy, Saved};
+use crate::backup::catalogue::Catalogue;
 use crate::backup::restore_note::{RestoreNote, is_vacant};
 use crate::config::Context;
 use crate::git::layout::Checkout;
@@ -78,17 +78,16 @@ pub(crate) fn take_down_spent(context: &Context) {
     if notes.is_empty() {
         return;
     }
-    let Ok(mut saved) = Saved::all(env) else { return };
+    let catalogue = Catalogue::of(env);
+    let Ok(mut saved) = catalogue.by_path() else { return };
     let (clock, visitors) = (Clock::read(env), visitors(context));
-    saved.retain(
-        |saved| !matches!(&saved.copy, Copy::Tree(attic_record, ..) if attic_record.is_expired(&clock)),
-    );
+    saved.retain(|saved| saved.attic().is_none_or(|attic| !attic.record.is_expired(&clock)));
     for note in notes {
         let tree = &*note.tree;
         let may_come =
             |visitor: &Visitor| visitor.folders.as_ref().map_or(true, |its| its.any_in(tree));
         let is_of_use = is_vacant(tree)
-            && saved.iter().any(|saved| saved.kind() == Kind::Tree && saved.path == tree)
+            && saved.iter().any(|saved| saved.kind == Kind::Tree && saved.real_path == tree)
             && visitors.iter().any(may_come);
         if !is_of_use {
             note.take_down(env);

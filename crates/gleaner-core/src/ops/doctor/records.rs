@@ -1,8 +1,8 @@
 //! Reads the ledger, the attic and the shelf through, to see that they are whole.
 
 use super::{Finding, or_passed};
-use crate::backup::attic::AtticRecord;
-use crate::backup::shelf::{NOTE, ShelfRecord};
+use crate::backup::catalogue::Catalogue;
+use crate::backup::shelf::{self, NOTE};
 use crate::model::text::{count, quote};
 use crate::model::{Environment, ItemError};
 use crate::state::ledger::Ledger;
@@ -23,44 +23,46 @@ pub(super) fn ledger(env: &Environment) -> Finding {
 }
 
 pub(super) fn attic(env: &Environment) -> Vec<Finding> {
-    let folder = crate::state::attic::attic(env);
-    if let Err(error) = crate::model::error::if_present(folder.read_dir()) {
-        let item_error = crate::model::cannot("read", &folder, &error);
-        return vec![Finding::failed("attic", item_error, "make that folder readable for you")];
+    let catalogue = Catalogue::of(env);
+    if let Err(error) = catalogue.check_attic() {
+        return vec![Finding::failed("attic", error, "make that folder readable for you")];
     }
-    let attic_records = AtticRecord::all(env);
-    let damage = |attic_record: &AtticRecord| {
+    let damaged = catalogue.attic().iter().filter_map(|(record, contents)| {
+        let error =
+            contents.as_ref().map_err(Clone::clone).and_then(|its| record.verify(its)).err()?;
         let remedy = format!(
             "run {} cannot be undone in full: restore {} from a backup, or delete it",
-            attic_record.run(),
-            quote(&attic_record.folder)
+            record.run,
+            quote(&record.folder)
         );
-        Some(Finding::failed("attic", attic_record.verify().err()?, remedy))
-    };
-    let detail = format!("it is whole, with {}", count(attic_records.len(), "parcel"));
-    or_passed(attic_records.iter().filter_map(damage).collect(), "attic", detail)
+        Some(Finding::failed("attic", error, remedy))
+    });
+    let detail = format!("it is whole, with {}", count(catalogue.attic().len(), "record"));
+    or_passed(damaged.collect(), "attic", detail)
 }
 
 pub(super) fn shelf(env: &Environment) -> Vec<Finding> {
-    let entries = match ShelfRecord::all(env) {
-        Ok(entries) => entries,
-        Err(item_error) => {
-            return vec![Finding::failed("shelf", item_error, "make that folder readable for you")];
+    let catalogue = Catalogue::of(env);
+    let records = match catalogue.shelf() {
+        Ok(records) => records,
+        Err(error) => {
+            return vec![Finding::failed("shelf", error, "make that folder readable for you")];
         }
     };
-    let damage = |entry: &ShelfRecord| {
-        let item_error = entry.verify().err()?;
-        let remedy = match item_error {
+    let damaged = records.iter().filter_map(|(record, contents)| {
+        let error =
+            contents.as_ref().map_err(Clone::clone).and_then(|its| record.verify(its)).err()?;
+        let remedy = match error {
             ItemError::LaterShelf { .. } => "upgrade gleaner".to_owned(),
             _ => format!(
                 "restore that entry from a backup, or save what is left of it as {} says",
-                quote(entry.folder.join(NOTE))
+                quote(record.folder.join(NOTE))
             ),
         };
-        Some(Finding::failed("shelf", item_error, remedy))
-    };
-    let detail = format!("it is whole, with {}", count(entries.len(), "entry"));
-    let place = crate::backup::shelf::warning(env)
+        Some(Finding::failed("shelf", error, remedy))
+    });
+    let detail = format!("it is whole, with {}", count(records.len(), "entry"));
+    let place = shelf::warning(env)
         .map(|warning| Finding::failed("shelf", warning, "keep it outside the temp folders"));
-    or_passed(entries.iter().filter_map(damage).chain(place).collect(), "shelf", detail)
+    or_passed(damaged.chain(place).collect(), "shelf", detail)
 }

@@ -10,6 +10,7 @@
 
 pub(crate) mod bring_back;
 mod codeaf;
+mod originals;
 pub(crate) mod outcome;
 pub(crate) mod put_back;
 pub(crate) mod reach;
@@ -26,13 +27,12 @@ use std::path::Path;
 use gleaner_fs::{Dir, Lock};
 
 use crate::rebuild::commands::{Runner, run_check};
-use outcome::{Check, Rebuild, RebuildOutcome, Restoration};
+use outcome::{Check, Rebuild, RebuildOutcome, Restoration, RestoreOutcome};
 
 use super::Gleaner;
 use super::sessions::no_such_session;
-use super::undo::RestoreOutcome;
+use crate::backup::catalogue::Catalogue;
 use crate::backup::restore_note::{is_placeholder, is_vacant};
-use crate::backup::shelf::unreadable::Unreadable;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
@@ -186,11 +186,14 @@ impl Gleaner {
             if !asked.is_empty() {
                 rebuilds.extend(tree::rebuild(self, tree, &asked, runner)?);
             }
-            for copy in Unreadable::all(&self.env)?.iter().filter(|its| its.kind() == Kind::Output)
-            {
-                let path = copy.path().filter(|path| asked.contains(path.as_path()));
-                let (outcome, detail) = (RebuildOutcome::OnShelf, copy.error.to_string());
-                rebuilds.extend(path.map(|path| Rebuild { path, outcome, detail }));
+            for saved in Catalogue::of(&self.env).on_shelf()? {
+                if let Some(error) = saved.problem()
+                    && saved.kind == Kind::Output
+                    && asked.contains(&*saved.path)
+                {
+                    let (outcome, detail) = (RebuildOutcome::OnShelf, error.into());
+                    rebuilds.push(Rebuild { path: saved.path, outcome, detail });
+                }
             }
         }
         Ok(rebuilds)

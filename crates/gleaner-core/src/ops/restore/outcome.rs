@@ -5,11 +5,50 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::Session;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
-use crate::ops::undo::{RestoreOutcome, UndoItem};
+use crate::model::{Kind, Observer, Session};
+
+/// What became of one item in an undo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RestoreOutcome {
+    /// In a preview: it would be brought back.
+    Planned,
+    /// It is back.
+    Restored,
+    /// Something stands in its place, or the undo was stopped before it was back.
+    Skipped,
+    /// It could not be brought back, and its `detail` says why.
+    Failed,
+}
+
+display_as_serialized!(RestoreOutcome);
+
+/// One tree, branch or entry in an undo.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct UndoItem {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// Where it belongs. For a branch, that is its repository's main checkout.
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// A branch's short name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// What became of it.
+    pub outcome: RestoreOutcome,
+    /// The same in words.
+    pub detail: String,
+}
+
+/// A stop that comes when all is back has interrupted nothing.
+pub(crate) fn is_cut_short(items: &[UndoItem], observer: &dyn Observer) -> bool {
+    observer.should_stop() && items.iter().any(|item| item.outcome == RestoreOutcome::Skipped)
+}
 
 /// What became of one output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

@@ -1,76 +1,192 @@
-//! Puts the strays of one output back from the shelf. This is about the files; `strays` keeps the records.
+//! Puts back what the catalogue has found, for `undo` and `restore` alike, and says what became of each thing.
 //!
-//! A file is replaced only in a folder that is just as a rebuild left it. An entry counts as back only
-//! when each of its files has been compared with what lies at its path.
+//! Nothing is overwritten, so it can be repeated. Except in a preview, the caller holds the run lock.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use gleaner_fs::{FileKind, stat};
+use super::outcome::{RestoreOutcome, UndoItem};
+use crate::backup::attic::contents::{SavedBranch, SavedEntry};
+use crate::backup::attic::put_back::InAttic;
+use crate::backup::catalogue::{Saved, Stored};
+use crate::backup::restore_note::is_vacant;
+use crate::backup::tree::{Format, TreeImage};
+use crate::git::refs::HEADS;
+use crate::kinds::trees::shelving::round::recover;
+use crate::model::text::quote;
+use crate::model::{Environment, ItemResult, Kind, Observer, cannot};
 
-use crate::backup::shelf::strays::{Shelved, StrayRecord};
-use crate::config::Context;
-use crate::git::layout::Checkout;
-use crate::kinds::outputs::strays::returned;
-use crate::model::{ItemError, ItemResult, cannot};
-use crate::state::trash::trash_folders;
+/// An outcome, and the same in words.
+pub(super) type Explained = (RestoreOutcome, String);
 
-/// What becomes of a file that stands where a stray belongs.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum InTheWay {
-    Replace,
-    Keep,
+const PATH_TAKEN: &str = "something is at that path";
+
+pub(super) fn explain(result: ItemResult<String>) -> Explained {
+    result.map_or_else(
+        |why| (RestoreOutcome::Failed, why.into()),
+        |detail| (RestoreOutcome::Restored, detail),
+    )
 }
 
-/// `newer` has the names that later entries of the same output have claimed, and gets this one's too.
-pub(super) fn entry(
-    context: &Context,
-    entry: &StrayRecord,
-    in_the_way: InTheWay,
-    newer: &mut HashSet<PathBuf>,
-) -> ItemResult<Vec<Shelved>> {
-    entry.check_owner(&context.env)?;
-    let (output, mut files) = (entry.output(), entry.files()?);
-    let place = output.parent().unwrap_or(output);
-    gleaner_fs::Dir::open_exact(place).map_err(|error| cannot("open", place, &error))?;
-    if output.is_symlink() {
-        return Err(ItemError::BehindALink(output.into()));
+pub(super) fn stopped() -> Explained {
+    (RestoreOutcome::Skipped, "it was stopped before this was back".to_owned())
+}
+
+/// Completes what killed runs left in the attic records of `saved`, or the next run would finish those
+/// removals after they were undone. Says whether there were any, and so whether to ask a new catalogue.
+pub(crate) fn recover_attic(saved: &[Saved]) -> bool {
+    let mut unfinished: Vec<_> =
+        saved.iter().filter_map(Saved::attic).filter(|its| !its.contents.finished).collect();
+    unfinished.dedup_by_key(|its| &its.record.folder);
+    for InAttic { env, record, .. } in &unfinished {
+        // Putting back is worth trying even where this fails.
+        let _ = record.recover(env);
     }
-    let unclaimed: Vec<_> = files.iter().filter(|file| newer.insert(file.name.clone())).collect();
-    // What the rebuild has made just the same is the tool's after all.
-    let missing = files.iter().filter(|file| !file.is_back);
-    let missing: HashSet<_> = missing.map(|file| file.name.clone()).collect();
-    if !missing.is_empty() {
-        for file in unclaimed.iter().filter(|it| !it.is_back && in_the_way == InTheWay::Replace) {
-            // Never written over, since it may be a hard link into an installer's store.
-            let path = output.join(&file.name);
-            if stat(&path).is_ok_and(|found| found.kind != FileKind::Folder) {
-                gleaner_fs::remove_own_file(&path)
-                    .map_err(|error| cannot("replace", &path, &error))?;
+    !unfinished.is_empty()
+}
+
+pub(crate) struct PutBack<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) observer: &'a dyn Observer,
+    /// Otherwise it only says what it would do.
+    pub(crate) for_real: bool,
+}
+
+impl PutBack<'_> {
+    /// Of one record, `saved` has the branches first.
+    pub(crate) fn all(&self, saved: &[Saved]) -> Vec<UndoItem> {
+        let records = saved.chunk_by(|a, b| a.folder == b.folder);
+        let item = |(saved, (outcome, detail)): (&Saved, Explained)| {
+            let branch = if let Stored::Branch(_, its) = saved.stored {
+                Some(its.name.clone())
+            } else {
+                None
+            };
+            UndoItem { kind: saved.kind, path: saved.path.clone(), branch, outcome, detail }
+        };
+        saved.iter().zip(records.flat_map(|own| self.of_one_record(own))).map(item).collect()
+    }
+
+    fn of_one_record(&self, saved: &[Saved]) -> Vec<Explained> {
+        let (mut branches, mut originals) = (Vec::new(), Vec::new());
+        for its in saved {
+            match its.stored {
+                Stored::Branch(_, branch) => branches.push(branch),
+                Stored::Original(_, original) => originals.push(original),
+                Stored::Tree(_) | Stored::Entry(..) | Stored::Unreadable(_) => {}
             }
         }
-        unpack(context, entry)?;
-        files = entry.files()?;
-        let back = files.iter().filter(|file| file.is_back && missing.contains(&file.name));
-        returned::remember(&context.env, output, back.map(|file| &*file.name))?;
+        let mut all = match saved[0].attic() {
+            Some(attic) if !originals.is_empty() => self.originals(attic, &originals),
+            Some(attic) if saved[0].kind != Kind::Entry => {
+                match self.commits_and_branches(attic, &branches) {
+                    Ok(branches) => branches,
+                    Err(why) => return vec![self.unless_stopped(|| Err(why)); saved.len()],
+                }
+            }
+            _ => Vec::new(),
+        };
+        all.extend(saved.iter().filter_map(|its| match &its.stored {
+            Stored::Tree(image) => Some(self.tree(image)),
+            Stored::Entry(attic, entry) => Some(self.entry(*attic, entry)),
+            Stored::Unreadable(error) => Some(explain(Err(error.clone()))),
+            Stored::Branch(..) | Stored::Original(..) => None,
+        }));
+        all
     }
-    Ok(files)
-}
 
-fn unpack(context: &Context, stray: &StrayRecord) -> ItemResult<()> {
-    let checkout = Checkout::at(&stray.tree).ok().flatten();
-    let trash_folders =
-        trash_folders(&context.env, &stray.tree, checkout.as_ref().map(|its| &*its.common_dir));
-    let device = |path: &Path| stat(path).ok().map(|found| found.id.device);
-    let place = stray.output().parent().unwrap_or(&stray.tree);
-    let mut result = Err(cannot("write to", place, &"no folder beside it can hold a draft"));
-    for trash_folder in
-        trash_folders.iter().filter(|trash_folder| device(trash_folder) == device(place))
-    {
-        result = stray.entry.put_back_files(&stray.record, stray.output(), trash_folder).map(drop);
-        if result.is_ok() {
-            break;
+    /// Work that a stop cuts short has not failed. Once stopped, it does not begin.
+    fn unless_stopped(&self, work: impl FnOnce() -> ItemResult<String>) -> Explained {
+        match self.observer.step().and_then(|()| work()) {
+            Err(_) if self.observer.should_stop() => stopped(),
+            result => explain(result),
         }
     }
-    result
+
+    fn commits_and_branches(
+        &self,
+        attic: InAttic,
+        branches: &[&SavedBranch],
+    ) -> ItemResult<Vec<Explained>> {
+        attic.check_repository()?;
+        if self.for_real {
+            self.observer.step()?;
+            attic.load()?;
+        }
+        let present = attic.present_branches()?;
+        let plan = |SavedBranch { name, tip, .. }: &SavedBranch| match present
+            .get(&format!("{HEADS}{name}"))
+        {
+            None => (RestoreOutcome::Planned, format!("at {tip:.10}")),
+            Some(found) if found.id == *tip => {
+                (RestoreOutcome::Skipped, "it is there already".to_owned())
+            }
+            Some(_) => (
+                RestoreOutcome::Skipped,
+                format!("another branch has its name; its own tip was {tip}"),
+            ),
+        };
+        let mut all: Vec<_> = branches.iter().copied().map(plan).collect();
+        let planned = branches
+            .iter()
+            .copied()
+            .zip(&mut all)
+            .filter(|(_, its)| its.0 == RestoreOutcome::Planned);
+        let (absent, planned): (Vec<_>, Vec<_>) = planned.unzip();
+        if self.for_real && !absent.is_empty() {
+            for (its, result) in planned.into_iter().zip(attic.put_back_branches(&absent)) {
+                *its = explain(result.map(|()| its.1.clone()));
+            }
+        }
+        Ok(all)
+    }
+
+    fn tree(&self, image: &TreeImage) -> Explained {
+        let shelved = if let Format::Shelf(tree) = image.format { Some(tree.record) } else { None };
+        let source = if shelved.is_some() { "from the shelf, " } else { "" };
+        if self.for_real && shelved.is_some() {
+            // Or the next run would finish a killed one's removal after it was undone.
+            recover(self.env, self.observer);
+        }
+        if !is_vacant(image.path) {
+            // Git would go on looking for a worktree at its old path.
+            let how =
+                if image.path.join(".git").is_file() { " with git worktree move" } else { "" };
+            let detail = match shelved {
+                None => PATH_TAKEN.to_owned(),
+                Some(record) if !record.folder.exists() => "it never left".to_owned(),
+                Some(record) => {
+                    format!("{PATH_TAKEN}; move it away{how} to get {} back", record.name)
+                }
+            };
+            (RestoreOutcome::Skipped, detail)
+        } else if self.for_real {
+            self.unless_stopped(|| Ok(format!("{source}{}", image.put_back(self.observer)?)))
+        } else {
+            (RestoreOutcome::Planned, format!("{source}{}", image.standing(true)))
+        }
+    }
+
+    fn entry(&self, attic: InAttic, entry: &SavedEntry) -> Explained {
+        let path = &entry.members[0];
+        let describe = |blocked: Vec<PathBuf>| {
+            if blocked.is_empty() {
+                return "history".to_owned();
+            }
+            let files = blocked.iter().map(quote).collect::<Vec<_>>().join(", ");
+            let folder = quote(&attic.record.folder);
+            format!("history, but for {files}, which existed; their old content is in {folder}")
+        };
+        if path.symlink_metadata().is_ok() {
+            (RestoreOutcome::Skipped, PATH_TAKEN.to_owned())
+        } else if self.for_real {
+            self.unless_stopped(|| {
+                attic
+                    .put_back_entry(entry)
+                    .map(describe)
+                    .map_err(|error| cannot("write", path, &error))
+            })
+        } else {
+            (RestoreOutcome::Planned, describe(Vec::new()))
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::outcome::{Rebuild, RebuildOutcome};
-use crate::backup::catalogue::Saved;
+use crate::backup::catalogue::{Catalogue, Saved};
 use crate::backup::restore_note::is_vacant;
 use crate::backup::shelf::strays::StrayRecord;
 use crate::git::layout::Checkout;
@@ -23,7 +23,8 @@ pub(super) fn refuse(
     }
     let (ledger, strays) = (Ledger::open(env)?, StrayRecord::all(env)?);
     let (records, mut rows) = (ledger.reclaimed_above(tree)?, Vec::<Rebuild>::new());
-    let saved = std::cell::LazyCell::new(|| Saved::asked_for(env, tree).unwrap_or_default());
+    let catalogue = Catalogue::of(env);
+    let saved = std::cell::LazyCell::new(|| catalogue.at(tree).unwrap_or_default());
     for Reclaimed { path, .. } in outputs.iter().filter(|output| output.tree == tree) {
         let checked = match records.iter().find(|record| record.path == *path) {
             Some(record) => match ledger.notes::<Notes>(path)?.owner {
@@ -45,8 +46,11 @@ pub(super) fn refuse(
 
 /// For an output whose notes name no owner. If its tree went after it, that tree's copy does.
 fn check_by_copies(output: &Reclaimed, saved: &[Saved]) -> ItemResult<()> {
-    let copy = saved.iter().rfind(|its| its.path == output.tree && its.removed >= output.removed);
-    let Some(repository) = copy.and_then(Saved::repository) else { return Ok(()) };
+    let copy =
+        saved.iter().rfind(|its| its.real_path == output.tree && its.removed >= output.removed);
+    let Some(repository) = copy.and_then(Saved::tree).map(|tree| tree.repository) else {
+        return Ok(());
+    };
     match Checkout::at(&output.tree)? {
         Some(found) if found.common_dir == resolved(repository) => Ok(()),
         _ => Err(ItemError::Stranger { path: output.tree.clone(), repository: repository.into() }),

@@ -7,23 +7,27 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::{FileKind, stat};
+
 use super::outcome::{Rebuild, RebuildOutcome};
-use super::put_back::{self, InTheWay};
 use crate::backup::shelf::strays::{Shelved, StrayRecord};
+use crate::backup::shelf::unpack::is_on_disk_of;
 use crate::config::Context;
-use crate::kinds::outputs::strays::{digest_of_sources, summary};
+use crate::git::layout::Checkout;
+use crate::kinds::outputs::strays::{digest_of_sources, returned, summary};
 use crate::model::text::quote;
-use crate::model::{Attempt, Environment, ItemResult, Reclaimed, Result};
+use crate::model::{Attempt, Environment, ItemError, ItemResult, Reclaimed, Result, cannot};
 use crate::rebuild::jobs::Output;
 use crate::rebuild::notes::Lock;
 use crate::rebuild::ownership::{Owner, call_witness, fingerprint};
 use crate::state::ledger::Ledger;
+use crate::state::trash::trash_folders;
 
 /// Stands for each output that has strays on the shelf, whether or not the ledger still knows it.
 pub(super) fn as_records(env: &Environment) -> Result<Vec<Reclaimed>> {
     let record = |entry: StrayRecord| Reclaimed {
         path: entry.output().into(),
-        removed: entry.record.created,
+        removed: entry.contents.created,
         tree: entry.tree,
         rule: entry.rule,
         marks: Vec::new(),
@@ -76,7 +80,7 @@ impl<'a> Strays<'a> {
                 } else {
                     InTheWay::Keep
                 };
-                put_back::entry(&self.context, its, in_the_way, &mut newer)
+                put_back_files(&self.context, its, in_the_way, &mut newer)
             };
             entries.iter().map(each).collect()
         };
@@ -119,16 +123,18 @@ impl<'a> Strays<'a> {
         may_be_wiped: bool,
         rows: &mut Vec<Rebuild>,
     ) {
-        for (StrayRecord { entry, record, .. }, result) in self.entries[path].iter().zip(results) {
+        for (StrayRecord { entry: record, contents, .. }, result) in
+            self.entries[path].iter().zip(results)
+        {
             let stays = |what: &str, why: String| Rebuild {
                 path: path.to_owned(),
                 outcome: RebuildOutcome::OnShelf,
-                detail: format!("the shelf keeps {what} in {}: {why}", quote(&entry.folder)),
+                detail: format!("the shelf keeps {what} in {}: {why}", quote(&record.folder)),
             };
             let files = match result {
                 Ok(files) => files,
                 Err(error) => {
-                    rows.push(stays(&record.label.summary, error.into()));
+                    rows.push(stays(&contents.label.summary, error.into()));
                     continue;
                 }
             };
@@ -142,7 +148,7 @@ impl<'a> Strays<'a> {
                 rows.push(stays(&summary(&blocked), "something else is in the way".to_owned()));
             } else if !may_be_wiped {
                 // One that cannot be deleted is found to be back by the next restore.
-                let _ = gleaner_fs::flush_filesystem(path).map(|()| entry.delete());
+                let _ = gleaner_fs::flush_filesystem(path).map(|()| record.delete());
             }
         }
     }
@@ -155,4 +161,64 @@ fn say_put_back(path: &Path, names: &[PathBuf], rows: &mut Vec<Rebuild>) {
         Some(row) => row.detail = format!("{}; {detail}", row.detail),
         None => rows.push(Rebuild { path: path.into(), outcome: RebuildOutcome::PutBack, detail }),
     }
+}
+
+/// What becomes of a file that stands where a stray belongs.
+#[derive(Clone, Copy, PartialEq)]
+enum InTheWay {
+    Replace,
+    Keep,
+}
+
+/// A file counts as back only once it has been compared with what lies at its path.
+///
+/// `newer` has the names that later records of the same output have claimed, and gets this one's too.
+fn put_back_files(
+    context: &Context,
+    strays: &StrayRecord,
+    in_the_way: InTheWay,
+    newer: &mut HashSet<PathBuf>,
+) -> ItemResult<Vec<Shelved>> {
+    strays.check_owner(&context.env)?;
+    let (output, mut files) = (strays.output(), strays.files()?);
+    let place = output.parent().unwrap_or(output);
+    gleaner_fs::Dir::open_exact(place).map_err(|error| cannot("open", place, &error))?;
+    if output.is_symlink() {
+        return Err(ItemError::BehindALink(output.into()));
+    }
+    let unclaimed: Vec<_> = files.iter().filter(|file| newer.insert(file.name.clone())).collect();
+    // What the rebuild has made just the same is the tool's after all.
+    let missing = files.iter().filter(|file| !file.is_back);
+    let missing: HashSet<_> = missing.map(|file| file.name.clone()).collect();
+    if !missing.is_empty() {
+        for file in unclaimed.iter().filter(|it| !it.is_back && in_the_way == InTheWay::Replace) {
+            // Never written over, since it may be a hard link into an installer's store.
+            let path = output.join(&file.name);
+            if stat(&path).is_ok_and(|found| found.kind != FileKind::Folder) {
+                gleaner_fs::remove_own_file(&path)
+                    .map_err(|error| cannot("replace", &path, &error))?;
+            }
+        }
+        unpack(context, strays)?;
+        files = strays.files()?;
+        let back = files.iter().filter(|file| file.is_back && missing.contains(&file.name));
+        returned::remember(&context.env, output, back.map(|file| &*file.name))?;
+    }
+    Ok(files)
+}
+
+fn unpack(context: &Context, stray: &StrayRecord) -> ItemResult<()> {
+    let checkout = Checkout::at(&stray.tree).ok().flatten();
+    let trash_folders =
+        trash_folders(&context.env, &stray.tree, checkout.as_ref().map(|its| &*its.common_dir));
+    let place = stray.output().parent().unwrap_or(&stray.tree);
+    let mut result = Err(cannot("write to", place, &"no folder beside it can hold a draft"));
+    for trash_folder in trash_folders.iter().filter(|its| is_on_disk_of(place, its)) {
+        result =
+            stray.entry.put_back_files(&stray.contents, stray.output(), trash_folder).map(drop);
+        if result.is_ok() {
+            break;
+        }
+    }
+    result
 }

@@ -10,13 +10,13 @@ use gleaner_fs::MoreMetadata;
 
 use super::{Refusal, ShelfSource};
 use crate::backup::modes::{Class, Modes};
-use crate::backup::shelf::tree::ShelvedSubmodule;
 use crate::backup::tree::listing::{Listed, list};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Snapshot};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
+use crate::git::submodules::Submodule;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, Observer, Reason, cannot};
 
@@ -30,7 +30,7 @@ pub(super) struct Files {
     pub(super) own_bytes: u64,
     pub(super) converted: Vec<(ExactPath, Conversion)>,
     pub(super) modes: Modes,
-    pub(super) submodules: Vec<ShelvedSubmodule>,
+    pub(super) submodules: Vec<Submodule>,
     pub(super) tally: Tally,
 }
 
@@ -115,7 +115,7 @@ impl Files {
             committed.extend(files.filter(|(file, _)| !hidden.contains(file)));
             self.converted.extend(hidden.iter().map(|file| ((**file).into(), Conversion::Absent)));
             let git_dir = inner.git_dir.strip_prefix(git_dir).unwrap_or(&inner.git_dir).into();
-            self.submodules.push(ShelvedSubmodule { path: folder.into(), git_dir, head });
+            self.submodules.push(Submodule { path: folder.into(), git_dir, head });
         }
         Ok(())
     }

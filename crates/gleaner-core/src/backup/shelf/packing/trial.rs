@@ -8,7 +8,7 @@ use crate::backup::modes::Class;
 use crate::backup::shelf::archive::{self, Body};
 use crate::backup::shelf::tree::ShelvedTree;
 use crate::backup::tree::listing::{Content, file_line, folder_line, link_line};
-use crate::backup::tree::write_files::{Committed, Conversions};
+use crate::backup::tree::write_files::{Committed, Conversions, commits};
 use crate::model::observer::Stoppable;
 use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 
@@ -38,7 +38,7 @@ pub(crate) fn content(
     let folder = |name: &Path| folder_line(mode_of(name, Class::Folder).unwrap_or(0));
     let conversions = Conversions::of(&tree.converted);
     lines.add(Path::new(""), &folder(Path::new("")))?;
-    for (git_dir, commit, below) in tree.commits(git_dir) {
+    for (git_dir, commit, below) in commits((git_dir, &tree.head), git_dir, &tree.submodules) {
         conversions.each_file((env, observer), (&git_dir, commit, below), |name, body| {
             name.ancestors().skip(1).try_for_each(|above| lines.add(above, &folder(above)))?;
             let line = match body {

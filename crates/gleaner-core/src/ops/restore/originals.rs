@@ -1,34 +1,35 @@
-//! Takes back what `store boot` rewrote. A record gets its original back only while it still has the
+//! Takes back what `store boot` rewrote. A file gets its original back only while it still has the
 //! very text that the boot gave it, so nothing that its tool has written since is lost.
 
 use std::io;
 
 use gleaner_fs::{flush_filesystem, read_bounded, stat};
 
-use super::unpack::{Fate, Unpacker, stopped};
-use super::{RestoreOutcome, UndoItem};
+use super::outcome::RestoreOutcome;
+use super::put_back::{Explained, PutBack, stopped};
 use crate::backup::attic::contents::SavedOriginal;
+use crate::backup::attic::put_back::InAttic;
+use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Kind, cannot};
 use crate::ops::boot::drafts::Drafts;
 use crate::ops::boot::exchange::{Batch, SIZE_LIMIT};
 
 const WITH_REPEATS: &str =
     "with its repeats; switch drop_repeats off, or the next boot drops them again";
 
-impl Unpacker<'_> {
-    pub(super) fn originals(&self) -> Vec<UndoItem> {
-        let (root, saved) = (&*self.record.common_dir, &self.record.originals);
+impl PutBack<'_> {
+    pub(super) fn originals(&self, attic: InAttic, saved: &[&SavedOriginal]) -> Vec<Explained> {
+        let root = &*attic.contents.common_dir;
         let mut warnings = if self.for_real { Drafts::discard_left_in(root) } else { Vec::new() };
         let mut batch = None;
-        let mut fates = Vec::new();
+        let mut all = Vec::new();
         for original in saved {
             let failed = |error| {
                 (RestoreOutcome::Failed, cannot("bring back", &original.path, &error).into())
             };
-            fates.push(match self.observer.step() {
-                Ok(()) => self.draft(original, &mut batch).unwrap_or_else(failed),
+            all.push(match self.observer.step() {
+                Ok(()) => self.draft(attic, original, &mut batch).unwrap_or_else(failed),
                 Err(_) => stopped(),
             });
         }
@@ -37,9 +38,9 @@ impl Unpacker<'_> {
                 .exchange(&mut warnings)
                 .and_then(|done| flush_filesystem(root).map(|()| done));
             let drafted =
-                saved.iter().zip(&mut fates).filter(|(_, fate)| fate.0 == RestoreOutcome::Planned);
-            for (original, fate) in drafted {
-                *fate = match &done {
+                saved.iter().zip(&mut all).filter(|(_, its)| its.0 == RestoreOutcome::Planned);
+            for (original, its) in drafted {
+                *its = match &done {
                     Ok(done) if done.iter().any(|(number, _)| *number == original.number) => {
                         (RestoreOutcome::Restored, WITH_REPEATS.to_owned())
                     }
@@ -52,29 +53,23 @@ impl Unpacker<'_> {
                 };
             }
         }
-        let item = |(original, (outcome, detail)): (&SavedOriginal, Fate)| UndoItem {
-            kind: Kind::Entry,
-            path: original.path.to_path_buf(),
-            branch: None,
-            outcome,
-            detail,
-        };
-        saved.iter().zip(fates).map(item).collect()
+        all
     }
 
     /// One that can come back is `Planned`, and for real is added to the batch.
     fn draft<'a>(
-        &'a self,
+        &self,
+        attic: InAttic<'a>,
         saved: &'a SavedOriginal,
         batch: &mut Option<Batch<'a>>,
-    ) -> io::Result<Fate> {
+    ) -> io::Result<Explained> {
         let stays = |why: &str| {
-            let file = quote(self.attic_record.original_file(saved.number));
+            let file = quote(attic.record.original_file(saved.number));
             Ok((RestoreOutcome::Skipped, format!("{why}; what it was before is in {file}")))
         };
         let Some(metadata) = if_present(stat(&saved.path))? else { return stays("it is gone") };
         let (now, original) =
-            (read_bounded(&saved.path, SIZE_LIMIT)?, self.attic_record.original(saved.number)?);
+            (read_bounded(&saved.path, SIZE_LIMIT)?, attic.record.original(saved.number)?);
         if now == original {
             return Ok((RestoreOutcome::Skipped, "it is as it was".to_owned()));
         }
@@ -82,7 +77,8 @@ impl Unpacker<'_> {
             return stays("it has been written since");
         }
         if self.for_real {
-            let begun = batch.take().map_or_else(|| Batch::begin(&self.record.common_dir), Ok)?;
+            let begun =
+                batch.take().map_or_else(|| Batch::begin(&attic.contents.common_dir), Ok)?;
             batch.insert(begun).add(saved.number, &saved.path, metadata, &original)?;
         }
         Ok((RestoreOutcome::Planned, WITH_REPEATS.to_owned()))
