@@ -27,7 +27,7 @@ pub(crate) fn one_start_at_a_time() -> Option<MutexGuard<'static, ()>> {
 }
 
 #[expect(clippy::disallowed_methods, reason = "the one place that starts a child")]
-pub fn spawn(command: &mut Command) -> io::Result<Child> {
+pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
     let _alone = one_start_at_a_time();
     command.spawn()
 }
@@ -150,17 +150,6 @@ impl Drop for Dialogue<'_> {
             Some(mut child) => drop((child.kill(), child.wait())),
             None => {}
         }
-    }
-}
-
-pub fn collect_output(
-    mut child: Child,
-    input: &[u8],
-    gives_up: &dyn Fn(Duration) -> bool,
-) -> io::Result<Option<Output>> {
-    match collect(&mut child, input, None, gives_up).inspect_err(|_| abandon(child)) {
-        Err(ProgramError::GivenUp) => Ok(None),
-        ran => ran.map(Some).map_err(io::Error::other),
     }
 }
 

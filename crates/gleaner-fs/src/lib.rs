@@ -34,7 +34,7 @@ mod witness;
 
 pub use background::{lower_priority, raise_descriptor_limit, spawn_detached};
 pub use caller::{Caller, hook_caller};
-pub use child::{Dialogue, Program, ProgramError, collect_output, spawn};
+pub use child::{Dialogue, Program, ProgramError};
 pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     write_with_holes,

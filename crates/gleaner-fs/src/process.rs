@@ -175,10 +175,6 @@ impl Process {
         }
     }
 
-    pub fn real_caller() -> io::Result<Option<Self>> {
-        crate::hook_caller()
-    }
-
     pub fn liveness(&self) -> Liveness {
         match sys::boot() {
             // macOS names no boot. A Mac and the Linux containers on it run side by side.

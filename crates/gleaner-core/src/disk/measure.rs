@@ -21,7 +21,7 @@ pub(crate) enum Purpose {
 }
 
 /// A question about an entry of the folder at a path.
-type Test<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
+type EntryTest<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
 
 /// The findings for each of `folders`.
 pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
@@ -47,7 +47,7 @@ pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
 pub(crate) fn measure_keeping(
     folders: &[PathBuf],
     keep: &[KeepPattern],
-    is_precious: &Test,
+    is_precious: &EntryTest,
     apart: &[&Path],
     observer: &dyn Observer,
 ) -> Vec<Findings> {
@@ -57,7 +57,7 @@ pub(crate) fn measure_keeping(
 
 struct Measure<'a> {
     keep: &'a [KeepPattern],
-    is_precious: &'a Test<'a>,
+    is_precious: &'a EntryTest<'a>,
     apart: &'a [&'a Path],
     observer: &'a dyn Observer,
     user: u32,
@@ -65,7 +65,8 @@ struct Measure<'a> {
     findings: Vec<Mutex<Findings>>,
 }
 
-struct Place {
+/// A folder that is about to be read. `root` is the number of the one that it lies in.
+struct Folder {
     root: usize,
     path: PathBuf,
     /// The root's device and how to measure on it, once the root has been read.
@@ -85,33 +86,43 @@ impl Measure<'_> {
         }
     }
 
-    fn run(mut self, folders: &[PathBuf], walk: fn(&Self, Vec<(PathBuf, Place)>)) -> Vec<Findings> {
+    fn run(
+        mut self,
+        folders: &[PathBuf],
+        walk: fn(&Self, Vec<(PathBuf, Folder)>),
+    ) -> Vec<Findings> {
         self.findings = folders.iter().map(|_| Mutex::default()).collect();
         let start = |(root, path): (usize, &PathBuf)| {
-            (path.clone(), Place { root, path: path.clone(), filesystem: None })
+            (path.clone(), Folder { root, path: path.clone(), filesystem: None })
         };
         walk(&self, folders.iter().enumerate().map(start).collect());
         self.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
     }
 
-    fn read(&self, place: &Place, dir: &Dir, found: &mut Findings) -> io::Result<Descent<Place>> {
+    fn read(
+        &self,
+        folder: &Folder,
+        dir: &Dir,
+        found: &mut Findings,
+    ) -> io::Result<Descent<Folder>> {
         let metadata = dir.metadata()?;
-        let (device, sizer) =
-            place.filesystem.unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
+        let (device, sizer) = folder
+            .filesystem
+            .unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
         let mut descent = Vec::new();
         if metadata.leaves(device) {
-            found.mount.note(place.path.clone());
+            found.mount.note(folder.path.clone());
             return Ok(descent);
         }
-        if self.apart.contains(&&*place.path) {
-            found.passed_over.push(place.path.clone());
+        if self.apart.contains(&&*folder.path) {
+            found.passed_over.push(folder.path.clone());
             return Ok(descent);
         }
         if metadata.owner != self.user {
-            found.foreign.note(place.path.clone());
+            found.foreign.note(folder.path.clone());
         }
         if metadata.is_immutable {
-            found.immutable.note(place.path.clone());
+            found.immutable.note(folder.path.clone());
         }
         found.saw(metadata.written());
         found.usage.add_folder(sizer, &metadata);
@@ -121,15 +132,15 @@ impl Measure<'_> {
                 return Ok(Vec::new());
             }
             if let Some(pattern) =
-                self.keep.iter().find(|pattern| pattern.matches(&place.path.join(entry.name)))
+                self.keep.iter().find(|pattern| pattern.matches(&folder.path.join(entry.name)))
             {
-                found.kept.note((place.path.join(entry.name), pattern.text.clone()));
+                found.kept.note((folder.path.join(entry.name), pattern.text.clone()));
             }
-            if (self.is_precious)(&place.path, entry) {
-                found.precious.note(place.path.join(entry.name));
+            if (self.is_precious)(&folder.path, entry) {
+                found.precious.note(folder.path.join(entry.name));
             }
             if entry.name == ".git" {
-                found.repositories.push(place.path.clone());
+                found.repositories.push(folder.path.clone());
             }
             if self.purpose == Purpose::GitActivity
                 && entry.name.as_encoded_bytes().starts_with(b"sharedindex.")
@@ -140,18 +151,18 @@ impl Measure<'_> {
                 let metadata = dir.metadata_of(entry.name)?;
                 found.saw(metadata.written());
                 if metadata.owner != self.user {
-                    found.foreign.note(place.path.join(entry.name));
+                    found.foreign.note(folder.path.join(entry.name));
                 }
                 if metadata.is_immutable {
-                    found.immutable.note(place.path.join(entry.name));
+                    found.immutable.note(folder.path.join(entry.name));
                 }
                 if self.purpose == Purpose::Size {
                     found.usage.add(sizer, dir, entry.name, &metadata);
                 }
             } else if self.purpose == Purpose::Size || entry.name != ".git" {
-                let below = Place {
-                    root: place.root,
-                    path: place.path.join(entry.name),
+                let below = Folder {
+                    root: folder.root,
+                    path: folder.path.join(entry.name),
                     filesystem: Some((device, sizer)),
                 };
                 descent.push((entry.name.to_owned(), below));
@@ -162,16 +173,16 @@ impl Measure<'_> {
 }
 
 impl Visitor for Measure<'_> {
-    type Place = Place;
+    type Place = Folder;
 
-    fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
+    fn visit(&self, folder: Folder, dir: io::Result<&Dir>) -> Descent<Folder> {
         let mut found = Findings::default();
         let descent =
-            folder.and_then(|dir| self.read(&place, dir, &mut found)).unwrap_or_else(|error| {
-                found.unreadable.note(cannot("read", &place.path, &error));
+            dir.and_then(|dir| self.read(&folder, dir, &mut found)).unwrap_or_else(|error| {
+                found.unreadable.note(cannot("read", &folder.path, &error));
                 Vec::new()
             });
-        self.findings[place.root].lock().unwrap().absorb(found);
+        self.findings[folder.root].lock().unwrap().absorb(found);
         descent
     }
 }

@@ -10,7 +10,6 @@ use super::error::ForgeError;
 use super::pulls::{MOST_PAGES, ProjectApi};
 use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
-use crate::git::history::range;
 use crate::model::ItemResult;
 use crate::model::report::timestamp;
 
@@ -76,7 +75,7 @@ impl<'a> Inquiry<'a> {
 
     fn dates_of(&self, commits: &[&String]) -> ItemResult<HashMap<String, Timestamp>> {
         let call = self.git.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
-        let listed = call.input(range(commits, [""; 0])).output()?;
+        let listed = call.revisions(commits).output()?;
         let dated = |line: &str| {
             let (seconds, commit) = line.split_once(' ')?;
             Some((commit.to_owned(), Timestamp::from_second(seconds.parse().ok()?).ok()?))

@@ -35,7 +35,7 @@ impl From<bool> for Applies {
 
 /// `alias` is in lower case.
 pub(super) fn real_name(home: &Path, alias: &str) -> RealName {
-    let mut search = Search { home, alias, files_left: MOST_FILES, is_undecided: false };
+    let mut search = AliasLookup { home, alias, files_left: MOST_FILES, is_undecided: false };
     match search.in_file(&home.join(".ssh/config"), Applies::Yes) {
         Some(name) => RealName::Is(name),
         None if search.is_undecided => RealName::Undecided,
@@ -43,14 +43,14 @@ pub(super) fn real_name(home: &Path, alias: &str) -> RealName {
     }
 }
 
-struct Search<'a> {
+struct AliasLookup<'a> {
     home: &'a Path,
     alias: &'a str,
     files_left: usize,
     is_undecided: bool,
 }
 
-impl Search<'_> {
+impl AliasLookup<'_> {
     /// The first `HostName` that surely applies. `outer` is the block that included the file.
     fn in_file(&mut self, file: &Path, outer: Applies) -> Option<String> {
         self.files_left = self.files_left.checked_sub(1)?;

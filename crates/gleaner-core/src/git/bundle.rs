@@ -122,7 +122,7 @@ impl Git<'_> {
     /// The commits that `names` and the options `more` name.
     fn tips(self, names: &[String], more: &[&str]) -> ItemResult<Vec<String>> {
         let call = self.call(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"]);
-        Ok(lines(&call.args(more).args(["--stdin"]).input(range(names, [""; 0])).output()?))
+        Ok(lines(&call.args(more).args(["--stdin"]).revisions(names).output()?))
     }
 
     /// Chooses the bundle for `names`, of which those that name nothing are passed over. It leaves out
@@ -248,7 +248,7 @@ impl Git<'_> {
         let call = self.call(["rev-list", "--objects", "--no-walk", "--missing=allow-promisor"]);
         let index = (!matches!(bundle.reach, Reach::Named)).then_some("--indexed-objects");
         let call = call.args(options).args(["--single-worktree"]).args(index).args(["--stdin"]);
-        call.input(range(&base.commits, [""; 0])).output()
+        call.revisions(&base.commits).output()
     }
 
     /// About how large the bundle and its base would be together.
@@ -318,7 +318,7 @@ impl Git<'_> {
             return Ok(false);
         }
         let call = self.call(["rev-list", "--max-parents=0", "--stdin"]);
-        let ends = lines(&call.input(range(commits, [""; 0])).output()?);
+        let ends = lines(&call.revisions(commits).output()?);
         Ok(ends.iter().any(|end| cut.contains(end) && !former.contains(end)))
     }
 

@@ -4,10 +4,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::history::{is_object_id, range};
+use super::Git;
+use super::history::is_object_id;
+use super::layout::unknown_extension;
 use super::refs::{Refs, has_reftable};
-use super::{Git, extensions};
 use crate::model::error::if_present;
+use crate::model::paths::read_if_present;
 use crate::model::text::inert;
 use crate::model::{ItemResult, cannot};
 
@@ -42,7 +44,7 @@ impl Git<'_> {
     pub(crate) fn has_plain_refs(self) -> bool {
         !has_reftable(self.folder)
             && !self.folder.join("HEAD").is_symlink()
-            && extensions::unknown_in(self.folder).is_none()
+            && unknown_extension(self.folder).is_none()
     }
 
     /// The short name of the branch that is checked out.
@@ -85,17 +87,12 @@ impl Git<'_> {
         let questions = named.iter().flat_map(|(_, name)| {
             ["commit", "tree"].map(|kind| format!("worktrees/{name}/HEAD^{{{kind}}}"))
         });
-        let output = self
-            .call(["cat-file", "--batch-check=%(objectname)"])
-            .input(range(questions, [""; 0]))
-            .output()
-            .unwrap_or_default();
-        let output = String::from_utf8_lossy(&output);
-        let lines: Vec<_> = output.lines().collect();
+        let call = self.call(["cat-file", "--batch-check=%(objectname)"]);
+        let lines: Vec<_> = call.revisions(questions).lines().unwrap_or_default();
         let answers = named.iter().zip(lines.chunks(2)).filter(|_| lines.len() == 2 * named.len());
         answers
             .filter(|(_, ids)| ids.iter().all(|id| is_object_id(id)))
-            .map(|((admin, _), ids)| (*admin, (ids[0].to_owned(), ids[1].to_owned())))
+            .map(|((admin, _), ids)| (*admin, (ids[0].clone(), ids[1].clone())))
             .collect()
     }
 
@@ -103,7 +100,7 @@ impl Git<'_> {
     ///
     /// Fails where they may lie outside its git folder, since saving that would then not bring it back.
     pub(crate) fn own_refs(self) -> ItemResult<Refs> {
-        if let Some(extension) = extensions::unknown_in(self.folder) {
+        if let Some(extension) = unknown_extension(self.folder) {
             let cause = format!("gleaner does not know git's extension {}", inert(&extension));
             return Err(cannot("save the refs of", self.folder, &cause));
         }
@@ -118,9 +115,7 @@ impl Git<'_> {
 
     /// Its lines are `<old> <new> <who> <when> <zone> TAB <message>`.
     pub(super) fn reflog_file(self, name: &str) -> ItemResult<String> {
-        let file = self.folder.join("logs").join(name);
-        let bytes = if_present(gleaner_fs::read_bounded(&file, REFLOG_LIMIT))
-            .map_err(|error| cannot("read", &file, &error))?;
+        let bytes = read_if_present(&self.folder.join("logs").join(name), REFLOG_LIMIT)?;
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
     }
 

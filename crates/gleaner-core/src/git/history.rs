@@ -97,9 +97,8 @@ impl Git<'_> {
         let mut oldest: Vec<_> = forks.iter().map(|&fork| fork.to_owned()).collect();
         if forks.len() > FEW {
             let call = self.call(["rev-list", "--no-walk=sorted", "--stdin"]);
-            let newest_first = call.input(range(forks, [""; 0])).output()?;
-            let newest_first = String::from_utf8_lossy(&newest_first);
-            oldest = newest_first.lines().rev().take(FEW).map(Into::into).collect();
+            let newest_first: Vec<_> = call.revisions(forks).lines()?;
+            oldest = newest_first.into_iter().rev().take(FEW).collect();
         }
         let start = self.common_ancestor(&oldest.iter().map(String::as_str).collect::<Vec<_>>())?;
         let history = self.graph(&[tip], start.as_deref().as_slice())?;
@@ -112,17 +111,15 @@ impl Git<'_> {
     pub(crate) fn latest_before(self, tip: &str, moment: SystemTime) -> ItemResult<Option<String>> {
         let seconds = moment.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
         let before = format!("--min-age={seconds}");
-        let output = self
-            .call(["rev-list", "--max-count=1", "--first-parent", &before, tip, "--"])
-            .output()?;
-        Ok(String::from_utf8_lossy(&output).lines().next().map(Into::into))
+        let call = self.call(["rev-list", "--max-count=1", "--first-parent", &before, tip, "--"]);
+        Ok(call.lines::<Vec<_>>()?.pop())
     }
 
     /// The commits that HEAD's history begins with, and HEAD.
     pub(crate) fn first_and_last_commits(self) -> ItemResult<Vec<String>> {
         let Some(head) = self.head()? else { return Ok(Vec::new()) };
-        let output = self.call(["rev-list", "--max-parents=0", &head, "--"]).output()?;
-        Ok(String::from_utf8_lossy(&output).lines().map(Into::into).chain([head]).collect())
+        let first = self.call(["rev-list", "--max-parents=0", &head, "--"]).lines()?;
+        Ok([first, vec![head]].concat())
     }
 
     /// Those of `ids` that are commits of this repository.
@@ -138,8 +135,7 @@ impl Git<'_> {
             "--missing=allow-any",
             "--stdin",
         ]);
-        let found = call.input(range(ids, [""; 0])).output()?;
-        Ok(String::from_utf8_lossy(&found).lines().map(Into::into).collect())
+        call.revisions(ids).lines()
     }
 
     /// What differs between each pair of commits, given as (later, earlier). Ids and modes only,

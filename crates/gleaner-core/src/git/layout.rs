@@ -87,7 +87,7 @@ impl Checkout {
             let reftable = modified(&self.git_dir.join("reftable/tables.list"))?;
             let logged = last_logged(&self.git_dir.join("logs/HEAD"))?;
             // Where the refs lie elsewhere, the index shows a commit or a checkout.
-            let is_foreign = super::extensions::unknown_in(&self.git_dir).is_some();
+            let is_foreign = unknown_extension(&self.git_dir).is_some();
             let index = if is_foreign { modified(&self.git_dir.join("index"))? } else { None };
             Ok([reftable, logged, index].into_iter().flatten().fold(head, SystemTime::max))
         };
@@ -228,4 +228,41 @@ fn last_logged(reflog: &Path) -> io::Result<Option<SystemTime>> {
     let dated = seconds
         .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
     Ok(Some(dated.map_or(written, |dated| dated.min(written))))
+}
+
+/// The extensions of `git-config(1)` with which all that git knows of a checkout lies in its git folder.
+const KNOWN_EXTENSIONS: [&str; 9] = [
+    "compatObjectFormat",
+    "noop",
+    "noop-v1",
+    "objectFormat",
+    "partialClone",
+    "preciousObjects",
+    "relativeWorktrees",
+    "submodulePathConfig",
+    "worktreeConfig",
+];
+
+/// The first line that sets any other. That may keep refs anywhere, as `refStorage = files://DIR` does.
+/// The files in the git folder are then stubs, and only git can answer.
+///
+/// Git takes extensions from this one file, and follows no include.
+pub(crate) fn unknown_extension(git_dir: &Path) -> Option<String> {
+    let common_dir = common_dir_of(git_dir).ok()?;
+    // Git refuses to work on a repository whose config it cannot read.
+    let config = read_bounded(&common_dir.join("config"), 64 << 20).ok()?;
+    let config = String::from_utf8_lossy(&config);
+    let sections = config.split('[').filter_map(|section| section.split_once(']'));
+    let ours = sections.filter(|(name, _)| name.eq_ignore_ascii_case("extensions"));
+    let mut lines = ours.flat_map(|(_, body)| body.lines());
+    lines.find(|line| !is_known_extension(line)).map(|line| line.trim().to_owned())
+}
+
+fn is_known_extension(line: &str) -> bool {
+    let setting = line.split(['#', ';']).next().unwrap_or_default();
+    let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+    let is = |known: &str| name.trim().eq_ignore_ascii_case(known);
+    is("")
+        || KNOWN_EXTENSIONS.into_iter().any(is)
+        || (is("refStorage") && ["files", "reftable"].contains(&value.trim().trim_matches('"')))
 }

@@ -6,7 +6,6 @@
 pub(crate) mod attributes;
 pub(crate) mod bundle;
 pub(crate) mod content;
-pub(crate) mod extensions;
 pub(crate) mod head;
 pub(crate) mod history;
 pub(crate) mod identity;
@@ -160,18 +159,28 @@ impl Call<'_> {
         Self { input, ..self }
     }
 
+    /// Gives it these object names or revisions as its input, a line each.
+    pub(crate) fn revisions(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.input(history::range(names, [""; 0]))
+    }
+
     pub(crate) fn stdin(self, file: File) -> Self {
         Self { stdin: Some(file), ..self }
     }
 
-    /// Puts it out of reach of a signal to gleaner's group, which would leave its locks behind. Since
-    /// it can so outlive gleaner, it holds the run lock too.
+    /// For a call that changes the repository. Puts it out of reach of a signal to gleaner's group, which would
+    /// leave its locks behind. Since it can so outlive gleaner, it holds the run lock too.
     pub(crate) fn writing(self) -> Self {
         Self { writes: true, ..self }
     }
 
     pub(crate) fn output(self) -> ItemResult<Vec<u8>> {
         self.run(false, None)
+    }
+
+    /// For output that is plain text, such as ids.
+    pub(crate) fn lines<C: FromIterator<String>>(self) -> ItemResult<C> {
+        Ok(String::from_utf8_lossy(&self.output()?).lines().map(Into::into).collect())
     }
 
     /// For the commands that exit with 1 when their answer is "none".

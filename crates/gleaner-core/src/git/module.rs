@@ -137,7 +137,7 @@ impl Git<'_> {
             let tags = packed.iter().filter(|(_, name)| name.starts_with("refs/tags/"));
             // `git pack-refs` packs later tags and no branch, so the commits must be as old as the clone.
             let call = self.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
-            let dated = call.input(range(tags.map(|(id, _)| id), [""; 0])).output()?;
+            let dated = call.revisions(tags.map(|(id, _)| id)).output()?;
             ids.extend(String::from_utf8_lossy(&dated).lines().filter_map(|line| {
                 let (date, id) = line.split_once(' ')?;
                 (date.parse::<u64>().ok()? <= seconds).then(|| id.to_owned())

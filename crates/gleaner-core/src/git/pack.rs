@@ -165,9 +165,8 @@ impl Git<'_> {
         };
         if !is_whole(&["--all"])? {
             walk(&["HEAD"])?;
-            let refs = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]).output()?;
-            for (id, name) in
-                String::from_utf8_lossy(&refs).lines().filter_map(|line| line.split_once(' '))
+            let refs = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]);
+            for (id, name) in refs.lines::<Vec<_>>()?.iter().filter_map(|line| line.split_once(' '))
             {
                 if !is_whole(&[id, "^HEAD"])? {
                     self.call(["update-ref", "--no-deref", "-d", name]).writing().output()?;
@@ -234,9 +233,7 @@ impl Git<'_> {
     /// The objects that it lacks in the whole history of these commits. It may also fail instead.
     pub(crate) fn missing_below(self, commits: &[&str]) -> ItemResult<BTreeSet<String>> {
         let call = self.call(["rev-list", "--objects", "--quiet", "--missing=print", "--stdin"]);
-        let listed = call.input(range(commits, [""; 0])).output()?;
-        let mut missing: BTreeSet<_> =
-            String::from_utf8_lossy(&listed).lines().map(Into::into).collect();
+        let mut missing: BTreeSet<_> = call.revisions(commits).lines()?;
         let present = self.existing_commits(commits)?;
         missing
             .extend(commits.iter().filter(|its| !present.contains(**its)).map(|&its| its.into()));
@@ -273,6 +270,6 @@ impl Git<'_> {
             "--not",
             "--all",
         ]);
-        call.input(range(commits, [""; 0])).output().map(drop)
+        call.revisions(commits).output().map(drop)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::Git;
-use super::history::{is_object_id, range};
+use super::history::is_object_id;
 use super::layout::{main_checkout, registered_root};
 use crate::model::error::if_present;
 use crate::model::item_error::GitFailure;
@@ -74,7 +74,7 @@ impl Git<'_> {
         }
         let call =
             self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD", "--stdin"]);
-        for line in String::from_utf8_lossy(&call.input(range(names, [""; 0])).output()?).lines() {
+        for line in String::from_utf8_lossy(&call.revisions(names).output()?).lines() {
             let entry = line
                 .split_once(' ')
                 .and_then(|(id, rest)| Some((id, rest.strip_suffix('}')?.rsplit_once("@{")?)));

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::leases::hashed::HashedFolder;
+use super::leases::damaged::HashedFolder;
 use crate::model::{Hold, Reason};
-use crate::state::ledger::sessions::ANY_BRANCH;
+use crate::state::lease::ANY_BRANCH;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Target {

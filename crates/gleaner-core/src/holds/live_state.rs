@@ -10,22 +10,22 @@ use super::agents;
 use super::claims::SessionClaim;
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
-use super::leases::{adopted, registry};
+use super::leases::registry;
 use super::tool_settings::{Retention, value_in};
 use crate::config::Config;
 use crate::model::{Environment, Error, ItemError, ItemResult, cannot, trace};
 use crate::pattern::{KeepPattern, KeepSetting};
 use crate::state::clock::Leaps;
+use crate::state::lease::Lease;
 use crate::state::ledger::Ledger;
 use crate::state::ledger::pins::Pin;
-use crate::state::ledger::sessions::Lease;
 use crate::state::views;
 
 #[derive(Debug)]
 pub(crate) struct LiveState {
     pub(crate) processes: ItemResult<ProcessTable>,
     pub(crate) mounts: ItemResult<MountTable>,
-    pub(super) records: ItemResult<Records>,
+    pub(super) records: ItemResult<PinsAndLeases>,
     pub(crate) claims: Vec<SessionClaim>,
     pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
@@ -35,15 +35,15 @@ pub(crate) struct LiveState {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Records {
+pub(super) struct PinsAndLeases {
     pub(super) pins: Vec<Pin>,
     leases: Vec<Lease>,
     /// Those of the other views. They hold, but make nothing eligible.
-    distant_leases: Vec<Lease>,
+    leases_elsewhere: Vec<Lease>,
     of_hooks: HookLeases,
 }
 
-impl Records {
+impl PinsAndLeases {
     /// The first of the `views` is the run's own.
     fn read(views: &[Environment]) -> Result<Self, Error> {
         let mut records = Self::default();
@@ -56,7 +56,7 @@ impl Records {
             let Some(ledger) = Ledger::open_existing(env)? else { continue };
             records.pins.extend(ledger.pins()?);
             let leases =
-                if number == 0 { &mut records.leases } else { &mut records.distant_leases };
+                if number == 0 { &mut records.leases } else { &mut records.leases_elsewhere };
             leases.extend(registry::current(env, &ledger)?);
         }
         Ok(records)
@@ -64,7 +64,7 @@ impl Records {
 }
 
 /// The `keep` patterns in the configs of the other views.
-fn distant_keep(views: &[Environment]) -> ItemResult<Vec<KeepSetting>> {
+fn keep_elsewhere(views: &[Environment]) -> ItemResult<Vec<KeepSetting>> {
     let mut patterns = Vec::new();
     for (file, _) in views::distinct(views, Environment::config_file).into_iter().skip(1) {
         let Some(list) = value_in(&file, "keep")? else { continue };
@@ -77,35 +77,39 @@ fn distant_keep(views: &[Environment]) -> ItemResult<Vec<KeepSetting>> {
 
 impl LiveState {
     pub(crate) fn read(env: &Environment, config: &Config) -> Self {
-        Self::beside(Self::read_processes(), env, config)
+        Self::with_processes(Self::read_processes(), env, config)
     }
 
     /// For the start of a survey, which has other things to read while the system lists its locks.
     pub(crate) fn read_ahead(env: &Environment, config: &Config) -> Self {
-        Self::beside(ProcessTable::read_ahead().map_err(ItemError::from), env, config)
+        Self::with_processes(ProcessTable::read_ahead().map_err(ItemError::from), env, config)
     }
 
-    fn beside(processes: ItemResult<ProcessTable>, env: &Environment, config: &Config) -> Self {
+    fn with_processes(
+        processes: ItemResult<ProcessTable>,
+        env: &Environment,
+        config: &Config,
+    ) -> Self {
         let (views, unread) = match views::all(env) {
             Ok(views) => (views, None),
             Err(error) => (vec![env.clone()], Some(error.into())),
         };
-        let distant = distant_keep(&views);
-        let settings = config.keep.iter().chain(distant.iter().flatten());
+        let elsewhere = keep_elsewhere(&views);
+        let settings = config.keep.iter().chain(elsewhere.iter().flatten());
         let keep: Vec<_> = settings.map(|setting| setting.patterns(&views)).collect();
         let unplaced = keep.iter().find_map(|patterns| patterns.as_ref().err().cloned());
-        let records = match unread.or(distant.err()).or(unplaced) {
+        let records = match unread.or(elsewhere.err()).or(unplaced) {
             Some(item_error) => Err(item_error),
-            None => Records::read(&views).map_err(ItemError::from),
+            None => PinsAndLeases::read(&views).map_err(ItemError::from),
         };
         let leaps = Leaps::read(env);
         let horizon = env.now().checked_sub(config.longest_wait().saturating_add(leaps.length()));
         let mut claims = agents::claims(&views, config, horizon.unwrap_or(SystemTime::UNIX_EPOCH));
         let now = env.now();
-        let leases = records.iter().flat_map(|its| its.distant_leases.iter().chain(&its.leases));
-        claims.extend(adopted::claims(&claims, leases.clone(), now, config.sessions.abandon_after));
-        claims.extend(leases.flat_map(|lease| lease.claims(now, config.sessions.abandon_after)));
-        if let Ok(Records { of_hooks, .. }) = &records {
+        let leases = records.iter().flat_map(|its| its.leases_elsewhere.iter().chain(&its.leases));
+        let leases: Vec<_> = leases.collect();
+        claims.extend(registry::claims(&leases, &claims, now, config.sessions.abandon_after));
+        if let Ok(PinsAndLeases { of_hooks, .. }) = &records {
             let sight = Sight::default();
             claims.extend(of_hooks.whole.iter().map(HookLease::claim));
             claims.extend(of_hooks.damaged.iter().filter_map(|lease| lease.claim(&sight)));
@@ -143,7 +147,7 @@ impl LiveState {
 
     /// One for each damaged lease. Unlike a blind spot, such a lease holds only what it was about.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let Ok(Records { leases, of_hooks, .. }) = &self.records else { return Vec::new() };
+        let Ok(PinsAndLeases { leases, of_hooks, .. }) = &self.records else { return Vec::new() };
         let of_hooks = of_hooks.damaged.iter().map(DamagedLease::warning);
         of_hooks.chain(leases.iter().filter_map(Lease::warning)).collect()
     }
@@ -168,7 +172,7 @@ impl LiveState {
         Self {
             processes: Ok(ProcessTable::default()),
             mounts: Ok(MountTable::default()),
-            records: Ok(Records::default()),
+            records: Ok(PinsAndLeases::default()),
             claims: Vec::new(),
             tree_retentions: Vec::new(),
             keep: Vec::new(),

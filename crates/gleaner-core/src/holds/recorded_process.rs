@@ -17,7 +17,7 @@ const MARGIN: Duration = Duration::from_hours(15);
 
 /// A process as a file records it.
 #[derive(Clone, Copy)]
-pub(crate) struct Recorded<'a> {
+pub(crate) struct RecordedProcess<'a> {
     pub(crate) file: &'a Path,
     pub(crate) pid: u32,
     /// Clock ticks, a Unix time, or what `ps -o lstart=` prints.
@@ -26,7 +26,7 @@ pub(crate) struct Recorded<'a> {
     pub(crate) namespace: Option<&'a str>,
 }
 
-impl<'a> Recorded<'a> {
+impl<'a> RecordedProcess<'a> {
     pub(crate) fn new(file: &'a Path, pid: u32, start: Option<&'a str>) -> Self {
         Self { file, pid, start: start.map(str::trim), namespace: None }
     }

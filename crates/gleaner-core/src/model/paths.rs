@@ -69,3 +69,8 @@ pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
 pub(crate) fn read_if_present(file: &Path, limit: u64) -> ItemResult<Option<Vec<u8>>> {
     if_present(gleaner_fs::read_bounded(file, limit)).map_err(|error| cannot("read", file, &error))
 }
+
+/// Whether `path` was deleted. If its folder is missing too, its volume may only be away.
+pub(crate) fn is_gone(path: &Path) -> bool {
+    matches!(path.try_exists(), Ok(false)) && path.parent().is_some_and(Path::is_dir)
+}

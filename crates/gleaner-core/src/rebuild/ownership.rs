@@ -16,6 +16,7 @@ use super::notes::Notes;
 use crate::config::manifest::Rule;
 use crate::model::error::if_present;
 use crate::model::{Attempt, Environment, Error, Fingerprint, Reclaimed, Result};
+use crate::state::StateDir;
 use crate::state::ledger::Ledger;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,13 +84,9 @@ fn inspect(top: &Path) -> io::Result<(Fingerprint, SystemTime)> {
     Ok((Fingerprint(hex::encode(digest.finalize())), last_change))
 }
 
-fn witness_folder(env: &Environment) -> PathBuf {
-    env.state_folder().join("rebuilds")
-}
-
 /// Starts a witness, and returns the state to record for the outputs that are about to be written.
 pub(crate) fn call_witness(env: &Environment) -> Result<(Witness, Attempt)> {
-    let folder = witness_folder(env);
+    let folder = StateDir::of(env).rebuilds();
     let shell = env.command("/bin/sh".as_ref(), Path::new("/"))?;
     let start = || {
         gleaner_fs::create_private_folder(&folder)?;
@@ -109,7 +106,7 @@ pub(crate) fn interrupted(env: &Environment, records: &[Reclaimed]) -> Vec<(Path
     for Reclaimed { path, attempt, .. } in records {
         let Attempt::Running { witness } = attempt else { continue };
         let attempt = if path.exists() {
-            let end_of_work = || Witness::end_of_work(&witness_folder(env).join(witness));
+            let end_of_work = || Witness::end_of_work(&StateDir::of(env).rebuilds().join(witness));
             let end = *ends.entry(witness).or_insert_with(end_of_work);
             Attempt::Failed { left: end.and_then(|end| unchanged_since(path, end)) }
         } else {
@@ -138,7 +135,7 @@ pub(crate) fn sweep_witness_files(env: &Environment, records: &[Reclaimed]) {
     if records.iter().any(|record| matches!(record.attempt, Attempt::Running { .. })) {
         return;
     }
-    for file in witness_folder(env).read_dir().into_iter().flatten().flatten() {
+    for file in StateDir::of(env).rebuilds().read_dir().into_iter().flatten().flatten() {
         let _ = gleaner_fs::remove_own_file(&file.path());
     }
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Environment;
 use crate::model::paths::is_in_place;
 use crate::model::text::ExactPath;
+use crate::state::StateDir;
 
 const SIZE_LIMIT: u64 = 64 << 20;
 
@@ -30,7 +31,7 @@ pub(crate) fn of<'a>(
     env: &Environment,
     folders: impl Iterator<Item = &'a Path>,
 ) -> HashMap<PathBuf, SystemTime> {
-    let file = env.state_folder().join("arrivals.json");
+    let file = StateDir::of(env).arrivals();
     let written = file.metadata().and_then(|its| its.modified()).ok();
     // If it is damaged, every folder counts as new.
     let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();

@@ -7,11 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::model::Environment;
+use crate::state::StateDir;
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 pub(crate) fn attic(env: &Environment) -> PathBuf {
-    env.state_folder().join("attic")
+    StateDir::of(env).attic()
 }
 
 pub(crate) struct AtticFolder {

@@ -8,7 +8,6 @@
 //! Waits cannot doubt so much, or nothing would go for days after each weekend. They leave out only a
 //! jump within one boot, where the uptime proves that the time has not passed.
 
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{Outlast, Process};
@@ -17,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::attic::AtticFolder;
 use crate::model::Environment;
 use crate::model::report::system_time;
+use crate::state::StateDir;
 
 /// A machine may be off for a night and a day without any doubt.
 const USUAL_GAP: Duration = Duration::from_hours(36);
@@ -74,16 +74,12 @@ fn boot() -> Option<String> {
     Some(Process::find(std::process::id()).ok()??.boot)
 }
 
-fn file(env: &Environment) -> PathBuf {
-    env.state_folder().join("clock.json")
-}
-
 impl Clock {
     pub(crate) fn read(env: &Environment) -> Self {
         let (shown, uptime) = (env.now(), gleaner_fs::uptime());
         let last = Self::stored(env).unwrap_or_else(|| {
             // With no note of the last run, what that run wrote says when it was.
-            let ledger = env.state_folder().join("ledger.sqlite").metadata();
+            let ledger = StateDir::of(env).ledger().metadata();
             let written = ledger.and_then(|file| file.modified()).ok();
             let packed = AtticFolder::all(env).last().map(|its| system_time(its.created));
             Self::sure(packed.or(written).unwrap_or(shown).min(shown), uptime)
@@ -108,12 +104,13 @@ impl Clock {
         if !Self::stored(env).is_some_and(is_recent)
             && let Ok(bytes) = serde_json::to_vec(self)
         {
-            let _ = gleaner_fs::write_whole(&file(env), &bytes, Outlast::Kill);
+            let _ = gleaner_fs::write_whole(&StateDir::of(env).clock(), &bytes, Outlast::Kill);
         }
     }
 
     fn stored(env: &Environment) -> Option<Self> {
-        serde_json::from_slice(&gleaner_fs::read_bounded(&file(env), 4096).ok()?).ok()
+        serde_json::from_slice(&gleaner_fs::read_bounded(&StateDir::of(env).clock(), 4096).ok()?)
+            .ok()
     }
 
     fn sure(shown: SystemTime, uptime: Duration) -> Self {

@@ -11,6 +11,7 @@ use crate::model::error::if_present;
 use crate::model::paths::identity_at;
 use crate::model::text::{ExactPath, quote};
 use crate::model::{Environment, cannot};
+use crate::state::StateDir;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Journal {
@@ -21,7 +22,7 @@ pub(crate) struct Journal {
 }
 
 pub(crate) fn file(env: &Environment) -> PathBuf {
-    env.state_folder().join("burying.json")
+    StateDir::of(env).journal()
 }
 
 impl Journal {

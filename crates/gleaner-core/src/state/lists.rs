@@ -1,4 +1,4 @@
-//! Lists in the state folder on which a hold rests, so that a damaged one must not read as empty.
+//! Lists in the state folder on which a hold depends. Unlike a hint, a damaged one must not read as empty.
 
 use std::path::Path;
 

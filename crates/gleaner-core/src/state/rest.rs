@@ -4,15 +4,13 @@
 //! or something in it comes due. Those paths do not show every change, so the hourly thorough pass reads
 //! each of them again. A rest only ever puts off a removal.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::memory;
+use super::hints::{self, HintIndex};
 use crate::config::Context;
 use crate::model::report::timestamp;
 use crate::model::text::ExactPath;
@@ -60,24 +58,21 @@ impl Watch {
 
     pub(crate) fn rest(self, Context { env, config }: &Context) {
         let (stamps, until) = (self.stamps, self.until.map(timestamp));
-        memory::remember(env, &self.key, &Rest { config: config.digest.clone(), stamps, until });
+        hints::remember(env, &self.key, &Rest { config: config.digest.clone(), stamps, until });
     }
 }
 
 /// The names of the remembered files, so that asking about what has none takes no system call.
 #[derive(Default)]
-pub(crate) struct Rests(HashSet<OsString>);
+pub(crate) struct Rests(HintIndex);
 
 impl Rests {
     pub(crate) fn list(env: &Environment) -> Self {
-        let files = memory::folder(env).read_dir().into_iter().flatten().flatten();
-        Self(files.map(|file| file.file_name()).collect())
+        Self(HintIndex::read(env))
     }
 
     pub(crate) fn has(&self, context: &Context, key: &str) -> bool {
-        !self.0.is_empty()
-            && self.0.contains(&OsString::from(memory::file_name(key)))
-            && is_resting(context, key)
+        self.0.has(key) && is_resting(context, key)
     }
 }
 
@@ -87,7 +82,7 @@ pub(crate) fn is_resting(Context { env, config }: &Context, key: &str) -> bool {
             && rest.until.is_none_or(|until| timestamp(env.now()) < until)
             && rest.stamps.iter().all(|then| Stamp::of(&then.path).state == then.state)
     };
-    let is_resting = memory::recall(env, key).is_some_and(lasts);
+    let is_resting = hints::recall(env, key).is_some_and(lasts);
     if is_resting {
         trace::resting(key);
     }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use gleaner_fs::Outlast;
 use sha2::{Digest, Sha256};
 
+use super::StateDir;
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, Error, Result};
@@ -22,10 +23,6 @@ const SIZE_LIMIT: u64 = 64 << 10;
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 type View = BTreeMap<String, ExactPath>;
-
-fn folder(env: &Environment) -> PathBuf {
-    env.home().join(".local/state/gleaner/views")
-}
 
 fn view_of(env: &Environment) -> View {
     let value = |name: &str| Some((name.to_owned(), env.folder_variable(name)?.into()));
@@ -43,12 +40,13 @@ fn seen_as(env: &Environment, view: &View) -> Environment {
 pub(crate) fn note(env: &Environment) -> Result<()> {
     let view = view_of(env);
     let bytes = serde_json::to_vec(&view).expect("a view is plain data");
-    let file = folder(env).join(hex::encode(&Sha256::digest(&bytes)[..8])).with_extension("json");
+    let file =
+        StateDir::views(env).join(hex::encode(&Sha256::digest(&bytes)[..8])).with_extension("json");
     if view.is_empty() || file.exists() {
         return Ok(());
     }
     forget_the_spent(env);
-    gleaner_fs::create_private_folder(&folder(env))
+    gleaner_fs::create_private_folder(&StateDir::views(env))
         .and_then(|()| gleaner_fs::write_whole(&file, &bytes, Outlast::PowerCut))
         .map_err(|error| Error::io("write", &file, &error))
 }
@@ -76,7 +74,7 @@ pub(crate) fn distinct<P: PartialEq>(
 }
 
 fn noted(env: &Environment) -> Result<Vec<(PathBuf, View)>> {
-    let folder = folder(env);
+    let folder = StateDir::views(env);
     let unlisted = |error| Error::io("read", &folder, &error);
     let read =
         |file: &Path| Ok(serde_json::from_slice(&gleaner_fs::read_bounded(file, SIZE_LIMIT)?)?);

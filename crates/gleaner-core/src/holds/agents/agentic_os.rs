@@ -7,9 +7,9 @@ use gleaner_fs::Liveness;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, files_ending, json, name_of, session_is};
+use super::reader::{AgentReader, at, branch, files_ending, json, name_of, session_is};
 use crate::holds::claims::{Effect, Target};
-use crate::holds::recorded_process::Recorded;
+use crate::holds::recorded_process::RecordedProcess;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner, Protection};
 use crate::model::report::system_time;
@@ -46,30 +46,30 @@ struct Artifact {
     branch: Option<String>,
 }
 
-pub(super) fn probe(probe: &mut Probe) {
-    let on_macos = probe.env.home().join("Library/Caches/agentic-os/native-shadow");
+pub(super) fn read_claims(reader: &mut AgentReader) {
+    let on_macos = reader.env.home().join("Library/Caches/agentic-os/native-shadow");
     let mut everything =
-        vec![Target::Agent(probe.agent.to_owned()), Target::Below(probe.home.clone())];
+        vec![Target::Agent(reader.agent.to_owned()), Target::Below(reader.home.clone())];
     let mut failure = None;
-    for home in [probe.home.clone(), on_macos] {
+    for home in [reader.home.clone(), on_macos] {
         for file in files_ending(&home.join("leases"), "json")
             .map_err(|reason| failure = Some(reason))
             .unwrap_or_default()
         {
-            match lease(probe, &file) {
+            match lease(reader, &file) {
                 Ok(targets) => everything.extend(targets),
-                Err(_) if probe.is_abandoned(&file) => {}
+                Err(_) if reader.is_abandoned(&file) => {}
                 Err(reason) => failure = Some(reason),
             }
         }
     }
     // As agentic-os itself has it: one unreadable lease makes every worktree count as live.
     if let Some(reason) = failure {
-        probe.report(everything, &Effect::Keeps(Reason::Unread(reason)), None);
+        reader.report(everything, &Effect::Keeps(Reason::Unread(reason)), None);
     }
 }
 
-fn lease(probe: &mut Probe, file: &Path) -> ItemResult<Vec<Target>> {
+fn lease(reader: &mut AgentReader, file: &Path) -> ItemResult<Vec<Target>> {
     let Some(lease) = json::<LeaseFile>(file)? else { return Ok(Vec::new()) };
     let root = lease.session_root.iter().filter(|root| root.is_absolute());
     let mut targets: Vec<_> = root.map(|root| Target::Below(resolved(root))).collect();
@@ -80,17 +80,19 @@ fn lease(probe: &mut Probe, file: &Path) -> ItemResult<Vec<Target>> {
         if name_of(&artifact.worktree).ends_with("-workdir") && artifact.worktree.exists() {
             let why =
                 Protection::Stated("agentic-os leaves a -workdir folder to its person".into());
-            probe.report(own.clone(), &Effect::Keeps(Reason::Protected(why)), None);
+            reader.report(own.clone(), &Effect::Keeps(Reason::Protected(why)), None);
         }
         targets.extend(own);
     }
     let owner = Owner::AgenticOs(lease.id.clone());
-    let process = Recorded::new(file, lease.pid, lease.process_start.as_deref());
+    let process = RecordedProcess::new(file, lease.pid, lease.process_start.as_deref());
     // agentic-os notes a death where it can see the process, which gleaner may not.
     let running = (lease.pid != 0)
-        .then(|| process.while_alive(probe.sight, Reason::Session(owner.clone(), Doing::Running)))
+        .then(|| process.while_alive(reader.sight, Reason::Session(owner.clone(), Doing::Running)))
         .flatten()
-        .filter(|_| lease.dead_since.is_none() || process.liveness(probe.sight) == Liveness::Alive);
+        .filter(|_| {
+            lease.dead_since.is_none() || process.liveness(reader.sight) == Liveness::Alive
+        });
     // A session can release its lease and go on running. Only its start tells it from a later process.
     let is_named = lease.process_start.as_ref().is_some_and(|start| !start.is_empty());
     let effect = if let Some(running) = running.filter(|_| lease.released.is_none() || is_named) {
@@ -104,14 +106,14 @@ fn lease(probe: &mut Probe, file: &Path) -> ItemResult<Vec<Target>> {
             None => (
                 written.map_err(|error| cannot("read", file, &error))?,
                 // With no process, it was dead by the time that it was written.
-                if lease.pid == 0 { Some(GRACE) } else { probe.abandon_after.0 },
+                if lease.pid == 0 { Some(GRACE) } else { reader.abandon_after.0 },
             ),
         };
         match wait.and_then(|wait| since.checked_add(wait)) {
-            Some(given_up) if given_up < probe.env.now() => Effect::Ended(given_up),
+            Some(given_up) if given_up < reader.env.now() => Effect::Ended(given_up),
             _ => session_is(&owner, Doing::Crashed),
         }
     };
-    probe.report(targets.clone(), &effect, Some(&lease.id));
+    reader.report(targets.clone(), &effect, Some(&lease.id));
     Ok(targets)
 }

@@ -6,10 +6,10 @@ use gleaner_fs::{Liveness, Sight};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reader::{Probe, at, json, start_text};
+use super::reader::{AgentReader, at, json, start_text};
 use super::{claude_jobs, claude_transcripts};
 use crate::holds::claims::Effect;
-use crate::holds::recorded_process::Recorded;
+use crate::holds::recorded_process::RecordedProcess;
 use crate::model::{ItemResult, Reason, cannot};
 
 #[derive(Deserialize)]
@@ -22,26 +22,26 @@ struct SessionFile {
     pid_domain: Option<String>,
 }
 
-pub(super) fn probe(probe: &mut Probe) {
-    probe.each_process_file(&probe.home.join("sessions"), session);
-    claude_jobs::probe(probe);
-    claude_transcripts::probe(probe);
+pub(super) fn read_claims(reader: &mut AgentReader) {
+    reader.each_process_file(&reader.home.join("sessions"), session);
+    claude_jobs::read_claims(reader);
+    claude_transcripts::read_claims(reader);
 }
 
-fn session(probe: &mut Probe, file: &Path) -> ItemResult<()> {
+fn session(reader: &mut AgentReader, file: &Path) -> ItemResult<()> {
     let Some(session) = json::<SessionFile>(file)? else { return Ok(()) };
     let start = start_text(session.proc_start);
-    let process = Recorded {
+    let process = RecordedProcess {
         namespace: session.pid_domain.as_deref(),
-        ..Recorded::new(file, session.pid, start.as_deref())
+        ..RecordedProcess::new(file, session.pid, start.as_deref())
     };
     if let Some(reason) =
-        process.while_alive(probe.sight, Reason::ClaudeCodeSession { pid: session.pid })
+        process.while_alive(reader.sight, Reason::ClaudeCodeSession { pid: session.pid })
     {
         // By its folder, because the id can be stale.
         let target =
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
-        probe.report([target], &Effect::Keeps(reason), session.session_id.as_deref());
+        reader.report([target], &Effect::Keeps(reason), session.session_id.as_deref());
     }
     Ok(())
 }
@@ -57,7 +57,7 @@ pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
             .split_once(" start ")
             .map_or((process, None), |(pid, start)| (pid, Some(start)));
         let file = git_dir.join("locked");
-        let process = Recorded::new(&file, pid.parse().ok()?, start);
+        let process = RecordedProcess::new(&file, pid.parse().ok()?, start);
         Some(process.liveness(&Sight::default()) == Liveness::Dead)
     };
     stale().unwrap_or(false)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reader::{Probe, at, branch, children, json, name_of, session_is};
+use super::reader::{AgentReader, at, branch, children, json, name_of, session_is};
 use crate::holds::claims::Effect;
 use crate::model::reason::{Doing, Owner};
 use crate::model::{ItemResult, Reason, cannot};
@@ -59,10 +59,10 @@ impl JobFile {
     }
 }
 
-pub(super) fn probe(probe: &mut Probe) {
-    let jobs = probe.home.join("jobs");
+pub(super) fn read_claims(reader: &mut AgentReader) {
+    let jobs = reader.home.join("jobs");
     let pins = json::<HashSet<String>>(&jobs.join("pins.json")).map(Option::unwrap_or_default);
-    for folder in probe.or_hold_all(children(&jobs)).unwrap_or_default() {
+    for folder in reader.or_hold_all(children(&jobs)).unwrap_or_default() {
         let (id, file) = (name_of(&folder), folder.join("state.json"));
         let pin = match &pins {
             Ok(ids) => {
@@ -71,14 +71,19 @@ pub(super) fn probe(probe: &mut Probe) {
             // Any job may be pinned then, but nothing else.
             Err(reason) => Some(Effect::Keeps(Reason::Unread(reason.clone()))),
         };
-        let read = report_job(probe, &id, &file, pin.as_ref());
-        if read.is_err() && (pin.is_some() || !probe.is_abandoned(&file)) {
-            probe.or_hold_all(read);
+        let read = report_job(reader, &id, &file, pin.as_ref());
+        if read.is_err() && (pin.is_some() || !reader.is_abandoned(&file)) {
+            reader.or_hold_all(read);
         }
     }
 }
 
-fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) -> ItemResult<()> {
+fn report_job(
+    reader: &mut AgentReader,
+    id: &str,
+    file: &Path,
+    pin: Option<&Effect>,
+) -> ItemResult<()> {
     let Some(job) = json::<JobFile>(file)? else { return Ok(()) };
     let folders = [&job.cwd, &job.worktree_path].into_iter().flatten();
     let mut targets: Vec<_> = folders.filter_map(|path| at(path)).collect();
@@ -90,7 +95,7 @@ fn report_job(probe: &mut Probe, id: &str, file: &Path, pin: Option<&Effect>) ->
         if names_no_folder {
             return Err(cannot("understand", file, &"it names no folder"));
         }
-        probe.report(targets.clone(), effect, Some(id));
+        reader.report(targets.clone(), effect, Some(id));
     }
     Ok(())
 }

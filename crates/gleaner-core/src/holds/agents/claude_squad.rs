@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::reader::{Probe, at, branch, json, session_is};
+use super::reader::{AgentReader, at, branch, json, session_is};
 use crate::model::reason::{Doing, Owner};
 
 const PAUSED: u64 = 3;
@@ -31,9 +31,9 @@ struct Worktree {
     branch_name: String,
 }
 
-pub(super) fn probe(probe: &mut Probe) {
+pub(super) fn read_claims(reader: &mut AgentReader) {
     let state: Option<StateFile> =
-        probe.or_hold_all(json(&probe.home.join("state.json"))).flatten();
+        reader.or_hold_all(json(&reader.home.join("state.json"))).flatten();
     for Instance { title, status, worktree } in
         state.and_then(|state| state.instances).unwrap_or_default()
     {
@@ -44,6 +44,10 @@ pub(super) fn probe(probe: &mut Probe) {
             _ => session_is(&owner, Doing::Unrecognized(status.to_string())),
         };
         let its_branch = branch(worktree.repo_path.as_deref(), &worktree.branch_name);
-        probe.report(at(&worktree.path).into_iter().chain([its_branch]), &effect, title.as_deref());
+        reader.report(
+            at(&worktree.path).into_iter().chain([its_branch]),
+            &effect,
+            title.as_deref(),
+        );
     }
 }

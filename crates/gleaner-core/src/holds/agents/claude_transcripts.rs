@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::reader::{Probe, activity_in, at, branch, children, json, name_of};
+use super::reader::{AgentReader, activity_in, at, branch, children, json, name_of};
 use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::threads::in_own_pool;
@@ -29,17 +29,17 @@ struct Subagent {
 
 type Activity = Vec<(Target, Effect)>;
 
-pub(super) fn probe(probe: &mut Probe) {
-    let projects = probe.or_hold_all(children(&probe.home.join("projects"))).unwrap_or_default();
+pub(super) fn read_claims(reader: &mut AgentReader) {
+    let projects = reader.or_hold_all(children(&reader.home.join("projects"))).unwrap_or_default();
     if projects.is_empty() {
         return;
     }
-    let transcripts = Transcripts { agent: probe.agent, horizon: probe.horizon };
+    let transcripts = Transcripts { agent: reader.agent, horizon: reader.horizon };
     let found: Vec<_> =
         in_own_pool(|| projects.par_iter().map(|project| transcripts.project(project)).collect());
     for activity in found {
-        for (target, effect) in probe.or_hold_all(activity).unwrap_or_default() {
-            probe.report([target], &effect, None);
+        for (target, effect) in reader.or_hold_all(activity).unwrap_or_default() {
+            reader.report([target], &effect, None);
         }
     }
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::reader::{Probe, at, branch, children, json, name_of, session_is};
+use super::reader::{AgentReader, at, branch, children, json, name_of, session_is};
 use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
@@ -35,41 +35,42 @@ enum Moment {
     Number(i64),
 }
 
-pub(super) fn probe(probe: &mut Probe) {
+pub(super) fn read_claims(reader: &mut AgentReader) {
     for workspace in
-        probe.or_hold_all(children(&probe.home.join("v3/projects"))).unwrap_or_default()
+        reader.or_hold_all(children(&reader.home.join("v3/projects"))).unwrap_or_default()
     {
-        for folder in probe.or_hold_all(children(&workspace)).unwrap_or_default() {
+        for folder in reader.or_hold_all(children(&workspace)).unwrap_or_default() {
             let folder = resolved(&folder);
-            if let Err(reason) = session(probe, &folder) {
+            if let Err(reason) = session(reader, &folder) {
                 // Its tasks may name trees that lie outside its folder.
                 let targets =
-                    [Target::Below(folder.clone()), Target::Below(probe.home.join("trees"))];
-                probe.report(targets, &Effect::Keeps(Reason::Unread(reason)), None);
+                    [Target::Below(folder.clone()), Target::Below(reader.home.join("trees"))];
+                reader.report(targets, &Effect::Keeps(Reason::Unread(reason)), None);
             }
         }
     }
 }
 
-fn session(probe: &mut Probe, folder: &Path) -> ItemResult<()> {
+fn session(reader: &mut AgentReader, folder: &Path) -> ItemResult<()> {
     let id = name_of(folder);
     let is_running = places(folder).iter().any(|place| {
         let transcript = if_present(gleaner_fs::open_regular(&place.join("transcript.jsonl")));
         transcript
-            .and_then(|file| file.map_or(Ok(false), |file| probe.locks.is_held(&file, None)))
+            .and_then(|file| file.map_or(Ok(false), |file| reader.locks.is_held(&file, None)))
             .unwrap_or(true)
     });
     let owner = Owner::CodeAf(id.clone());
     let running = session_is(&owner, Doing::Running);
     let own_folder = Target::Below(folder.to_owned());
     if is_running {
-        probe.report([own_folder.clone()], &running, Some(&id));
+        reader.report([own_folder.clone()], &running, Some(&id));
     }
 
     let (meta, tasks) = read_session(folder)?;
     let mut targets = vec![own_folder];
-    targets
-        .extend(named_trees(&probe.home, folder, &meta, &tasks).iter().filter_map(|path| at(path)));
+    targets.extend(
+        named_trees(&reader.home, folder, &meta, &tasks).iter().filter_map(|path| at(path)),
+    );
     targets.extend(
         tasks.iter().filter_map(|task| text(task, "branch")).map(|name| branch(None, &name)),
     );
@@ -86,7 +87,7 @@ fn session(probe: &mut Probe, folder: &Path) -> ItemResult<()> {
             meta.last_user_at.and_then(Moment::time).unwrap_or(SystemTime::UNIX_EPOCH),
         ),
     };
-    probe.report(targets, &effect, Some(&id));
+    reader.report(targets, &effect, Some(&id));
     Ok(())
 }
 

@@ -11,7 +11,9 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reader::{Probe, activity_in, at, children, files_ending, json, name_of, session_is};
+use super::reader::{
+    AgentReader, activity_in, at, children, files_ending, json, name_of, session_is,
+};
 use crate::git::layout::{Checkout, registered_worktrees};
 use crate::holds::claims::Effect;
 use crate::model::error::if_present;
@@ -69,29 +71,29 @@ struct ThreadFile {
     id: Option<String>,
 }
 
-pub(super) fn probe(probe: &mut Probe) {
-    let read = report_all(probe);
-    probe.or_hold_all(read);
+pub(super) fn read_claims(reader: &mut AgentReader) {
+    let read = report_all(reader);
+    reader.or_hold_all(read);
 }
 
-fn report_all(probe: &mut Probe) -> ItemResult<()> {
+fn report_all(reader: &mut AgentReader) -> ItemResult<()> {
     // First, so that the database already has each thread that is found here.
-    let writing = threads_with_a_writer(probe)?;
-    let settings = settings(&probe.home)?;
-    let app = json::<AppState>(&probe.home.join(".codex-global-state.json"))?.unwrap_or_default();
-    let database = database(probe.env, &probe.home, &settings)?;
+    let writing = threads_with_a_writer(reader)?;
+    let settings = settings(&reader.home)?;
+    let app = json::<AppState>(&reader.home.join(".codex-global-state.json"))?.unwrap_or_default();
+    let database = database(reader.env, &reader.home, &settings)?;
     let (threads, mut projects) = match &database {
         Some(file) => read_database(file).map_err(|error| cannot("read", file, &error))?,
         None => Default::default(),
     };
     projects.extend(app.saved_roots.into_iter().flatten());
     projects.extend(app.projects.into_iter().flatten().flat_map(|(_, project)| project.roots));
-    let moved = settings.desktop.worktree_root.map(|root| path_in(probe.env, &probe.home, &root));
-    let pools = moved.into_iter().chain([probe.home.join("worktrees")]);
+    let moved = settings.desktop.worktree_root.map(|root| path_in(reader.env, &reader.home, &root));
+    let pools = moved.into_iter().chain([reader.home.join("worktrees")]);
     let pools: Vec<_> = pools.map(|pool| resolved(&pool)).collect();
-    report_permanent_worktrees(probe, &pools, &projects);
-    report_activity(probe, &threads);
-    report_threads(probe, threads, &pools, &writing, app.pinned, database.is_some())
+    report_permanent_worktrees(reader, &pools, &projects);
+    report_activity(reader, &threads);
+    report_threads(reader, threads, &pools, &writing, app.pinned, database.is_some())
 }
 
 pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> ItemResult<Vec<PathBuf>> {
@@ -103,7 +105,7 @@ pub(super) fn folders_of_threads(env: &Environment, home: &Path) -> ItemResult<V
 
 /// Codex makes a worktree permanent by making it a project. Every other folder that was ever opened
 /// is a project too, so this counts only for the worktrees that Codex made.
-fn report_permanent_worktrees(probe: &mut Probe, pools: &[PathBuf], projects: &[PathBuf]) {
+fn report_permanent_worktrees(reader: &mut AgentReader, pools: &[PathBuf], projects: &[PathBuf]) {
     let is_main =
         |root| Checkout::at(root).is_ok_and(|found| found.is_some_and(|its| !its.is_linked()));
     let effect = Effect::Keeps(Reason::PermanentCodexWorktree);
@@ -111,12 +113,12 @@ fn report_permanent_worktrees(probe: &mut Probe, pools: &[PathBuf], projects: &[
     for project in &projects.collect::<Vec<_>>() {
         let tree = Checkout::root_around(project)
             .filter(|&root| pools.iter().any(|pool| root.starts_with(pool)) && !is_main(root));
-        probe.report(tree.and_then(at), &effect, None);
+        reader.report(tree.and_then(at), &effect, None);
     }
 }
 
 /// A thread that only reads leaves no trace in its tree, but its transcript grows.
-fn report_activity(probe: &mut Probe, threads: &[Thread]) {
+fn report_activity(reader: &mut AgentReader, threads: &[Thread]) {
     let mut rollouts: HashMap<&Path, Vec<&Path>> = HashMap::new();
     for Thread { folder, rollout, .. } in threads {
         rollouts.entry(folder).or_default().extend(rollout.as_deref());
@@ -127,14 +129,14 @@ fn report_activity(probe: &mut Probe, threads: &[Thread]) {
             && Checkout::root_around(folder).is_some_and(|root| root.join(".git").is_file())
     };
     for (folder, rollouts) in rollouts.into_iter().filter(|(folder, _)| is_in_a_worktree(folder)) {
-        if let Some(effect) = activity_in(rollouts, probe.horizon) {
-            probe.report(at(folder), &effect, None);
+        if let Some(effect) = activity_in(rollouts, reader.horizon) {
+            reader.report(at(folder), &effect, None);
         }
     }
 }
 
 fn report_threads(
-    probe: &mut Probe,
+    reader: &mut AgentReader,
     mut threads: Vec<Thread>,
     pools: &[PathBuf],
     writing: &HashSet<String>,
@@ -148,13 +150,13 @@ fn report_threads(
     let holding = threads.iter().filter(|it| pinned.contains(&it.id) || writing.contains(&it.id));
     let mut worktrees = worktrees_beside(holding.map(|thread| &*thread.folder));
     for pool in pools {
-        worktrees.extend(worktrees_in(pool, pool.starts_with(&probe.home))?);
+        worktrees.extend(worktrees_in(pool, pool.starts_with(&reader.home))?);
     }
     threads.extend(owners_of(worktrees)?);
     for Thread { id, folder, .. } in &threads {
         for (threads, doing) in [(writing, Doing::Running), (&pinned, Doing::Pinned)] {
             if threads.contains(id) {
-                probe.report(at(folder), &session_is(&Owner::Codex(id.clone()), doing), Some(id));
+                reader.report(at(folder), &session_is(&Owner::Codex(id.clone()), doing), Some(id));
             }
         }
     }
@@ -166,13 +168,13 @@ fn report_threads(
     }
 }
 
-fn threads_with_a_writer(probe: &Probe) -> ItemResult<HashSet<String>> {
-    let folder = probe.home.join("thread-writer-locks");
+fn threads_with_a_writer(reader: &AgentReader) -> ItemResult<HashSet<String>> {
+    let folder = reader.home.join("thread-writer-locks");
     let coordination = folder.join(".coordination.lock");
     let mut ids = HashSet::new();
     for path in files_ending(&folder, "lock")? {
         let is_held = gleaner_fs::open_regular(&path)
-            .and_then(|file| probe.locks.is_held(&file, Some(&coordination)));
+            .and_then(|file| reader.locks.is_held(&file, Some(&coordination)));
         if if_present(is_held).map_err(|error| cannot("test the lock on", &path, &error))?
             == Some(true)
         {

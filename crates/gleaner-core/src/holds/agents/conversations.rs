@@ -64,40 +64,41 @@ impl Folders {
     }
 }
 
-impl RecordedFolder {
-    /// The folder that the conversation `id` last worked in.
-    pub(crate) fn read(&self, home: &Path, id: &str) -> Option<PathBuf> {
-        if id.contains('/') || id.starts_with('.') {
-            return None;
-        }
-        let dated = |file: PathBuf| Some((modified(&file)?, file));
-        let (_, file) = files_at(home, &self.file, id).into_iter().filter_map(dated).max()?;
-        self.folder_in(&file)
+/// The folder that the conversation `id` last worked in.
+pub(crate) fn last_folder(record: &RecordedFolder, home: &Path, id: &str) -> Option<PathBuf> {
+    if id.contains('/') || id.starts_with('.') {
+        return None;
     }
+    let dated = |file: PathBuf| Some((modified(&file)?, file));
+    let (_, file) = files_at(home, &record.file, id).into_iter().filter_map(dated).max()?;
+    folder_in(record, &file)
+}
 
-    /// Every conversation's folder, with when its record's own folder was made, where that can be told.
-    pub(crate) fn read_all(&self, home: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
-        let read = |file: &PathBuf| {
-            let began = file.parent()?.metadata().and_then(|folder| folder.created()).ok();
-            Some((resolved(&self.folder_in(file)?), began))
-        };
-        files_at(home, &self.file.replace("{id}", "*"), "").iter().filter_map(read).collect()
-    }
+/// Every conversation's folder, with when its record's own folder was made, where that can be told.
+pub(crate) fn all_folders(
+    record: &RecordedFolder,
+    home: &Path,
+) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let read = |file: &PathBuf| {
+        let began = file.parent()?.metadata().and_then(|folder| folder.created()).ok();
+        Some((resolved(&folder_in(record, file)?), began))
+    };
+    files_at(home, &record.file.replace("{id}", "*"), "").iter().filter_map(read).collect()
+}
 
-    fn folder_in(&self, file: &Path) -> Option<PathBuf> {
-        let text = tail(file)?;
-        let folder = match file.extension()?.to_str()? {
-            "yaml" | "yml" => yaml_value(&text, &self.key),
-            _ => text.lines().rev().find_map(|line| self.value_in(line)),
-        };
-        folder.map(PathBuf::from).filter(|folder| folder.is_absolute())
-    }
+fn folder_in(record: &RecordedFolder, file: &Path) -> Option<PathBuf> {
+    let text = tail(file)?;
+    let folder = match file.extension()?.to_str()? {
+        "yaml" | "yml" => yaml_value(&text, &record.key),
+        _ => text.lines().rev().find_map(|line| value_in(record, line)),
+    };
+    folder.map(PathBuf::from).filter(|folder| folder.is_absolute())
+}
 
-    fn value_in(&self, line: &str) -> Option<String> {
-        let line: Value = serde_json::from_str(line).ok()?;
-        let counts = self.when.iter().all(|(key, value)| line[key] == **value);
-        line[&self.key].as_str().filter(|_| counts).map(Into::into)
-    }
+fn value_in(record: &RecordedFolder, line: &str) -> Option<String> {
+    let line: Value = serde_json::from_str(line).ok()?;
+    let counts = record.when.iter().all(|(key, value)| line[key] == **value);
+    line[&record.key].as_str().filter(|_| counts).map(Into::into)
 }
 
 fn files_at(home: &Path, pattern: &str, id: &str) -> Vec<PathBuf> {

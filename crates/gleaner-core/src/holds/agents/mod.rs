@@ -1,4 +1,4 @@
-//! Reads the agents' own records for signs of life, where a profile's data cannot say how.
+//! Reads the agents' own records of their sessions. Each agent has a form of its own, and so a module.
 
 pub(crate) mod agentic_os;
 pub(crate) mod claude_code;
@@ -15,7 +15,7 @@ use std::time::SystemTime;
 
 use gleaner_fs::{FileLocks, Sight};
 
-use reader::Probe;
+use reader::AgentReader;
 
 use super::claims::SessionClaim;
 use super::tool_settings::Retention;
@@ -39,7 +39,7 @@ pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(St
     retentions
 }
 
-/// Reads the agents' own signs of life, in each home that one of the `views` gives them. Activity before
+/// Reads the claims of the agents' sessions, in each home that one of the `views` gives them. Activity before
 /// the `horizon` is left out.
 pub(crate) fn claims(
     views: &[Environment],
@@ -50,19 +50,19 @@ pub(crate) fn claims(
     let mut claims = Vec::new();
     for (agent, profile) in &config.agent {
         let read = match agent.as_str() {
-            "agentic-os" => agentic_os::probe,
-            "claude-code" => claude_code::probe,
-            "claude-squad" => claude_squad::probe,
-            "codeaf" => codeaf::probe,
-            "codex" => codex::probe,
-            "cortex" => cortex::probe,
+            "agentic-os" => agentic_os::read_claims,
+            "claude-code" => claude_code::read_claims,
+            "claude-squad" => claude_squad::read_claims,
+            "codeaf" => codeaf::read_claims,
+            "codex" => codex::read_claims,
+            "cortex" => cortex::read_claims,
             _ => continue,
         };
         for (home, env) in distinct(views, |env| profile.home.resolve(env)) {
             let Some(home) = home else { continue };
             trace::read("sessions", &home);
             let abandon_after = config.sessions.abandon_after;
-            read(&mut Probe {
+            read(&mut AgentReader {
                 env,
                 agent,
                 home,

@@ -1,4 +1,4 @@
-//! What the readers of the agents' own records share. A probe only reads, and whatever it does not
+//! What the readers of the agents' own records share. A reader changes nothing, and whatever it does not
 //! recognise becomes the hold `unknown` on all that the record could have been about, for as long
 //! as its session could be running or be resumed.
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::git::layout::Checkout;
 use crate::holds::claims::{Effect, SessionClaim, Target};
-use crate::holds::recorded_process::{Recorded, is_before_the_boot};
+use crate::holds::recorded_process::{RecordedProcess, is_before_the_boot};
 use crate::model::error::if_present;
 use crate::model::paths::{read_if_present, resolved};
 use crate::model::reason::{Doing, Owner};
@@ -20,7 +20,8 @@ use crate::model::{Environment, ItemResult, Reason, cannot};
 
 const RECORD_LIMIT: u64 = 64 << 20;
 
-pub(super) struct Probe<'a> {
+/// Gathers the claims in one home of one agent.
+pub(super) struct AgentReader<'a> {
     pub(super) env: &'a Environment,
     pub(super) agent: &'a str,
     pub(super) home: PathBuf,
@@ -32,7 +33,7 @@ pub(super) struct Probe<'a> {
     pub(super) claims: &'a mut Vec<SessionClaim>,
 }
 
-impl Probe<'_> {
+impl AgentReader<'_> {
     pub(super) fn report(
         &mut self,
         targets: impl IntoIterator<Item = Target>,
@@ -64,7 +65,7 @@ impl Probe<'_> {
             let Err(reason) = read(self, &file) else { continue };
             let has_ended = match name_of(&file.with_extension("")).parse() {
                 Ok(pid) => {
-                    let process = Recorded::new(&file, pid, None);
+                    let process = RecordedProcess::new(&file, pid, None);
                     // After a restart, whatever has that PID is another process.
                     process.liveness(self.sight) == Liveness::Dead
                         || process.is_of_an_earlier_boot(self.sight)

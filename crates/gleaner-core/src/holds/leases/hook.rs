@@ -1,7 +1,7 @@
 //! The leases that agents' hooks take. One holds its folder, and never makes it eligible.
 //!
 //! A hook must not keep its agent waiting, and a write to the ledger waits for the disk. So these are
-//! plain files, and take no lock: a collector looks at them once more after it has moved aside something.
+//! plain files, and take no lock: a run looks at them once more after it has moved something aside.
 //!
 //! ```text
 //! hooks/running/<pid>-<process start>-<hash of id>-<hash of folder>
@@ -15,16 +15,16 @@ use gleaner_fs::{Liveness, Outlast, Process, Sight, remove_own_file};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::damaged::DamagedLease;
-use super::hashed::{hash, hash_of_folder};
-use super::session::is_gone;
+use super::damaged::{DamagedLease, hash, hash_of_folder};
 use crate::config::Config;
 use crate::holds::claims::{Effect, SessionClaim, Target};
-use crate::holds::recorded_process::Recorded;
+use crate::holds::recorded_process::RecordedProcess;
 use crate::model::error::if_present;
+use crate::model::paths::is_gone;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, Error, Reason, Reclaimed, Result, Session, SessionState, cannot};
+use crate::state::StateDir;
 use crate::state::Unknown;
 
 const SIZE_LIMIT: u64 = 64 << 10;
@@ -33,7 +33,7 @@ const SIZE_LIMIT: u64 = 64 << 10;
 pub(crate) struct HookLease {
     id: String,
     folder: ExactPath,
-    #[serde(with = "Agent")]
+    #[serde(with = "StoredProcess")]
     agent: Process,
     started: Timestamp,
     ended: Option<Timestamp>,
@@ -43,19 +43,11 @@ pub(crate) struct HookLease {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Process")]
-struct Agent {
+struct StoredProcess {
     pid: u32,
     started: u64,
     boot: String,
     namespace: String,
-}
-
-fn running_folder(env: &Environment) -> PathBuf {
-    env.state_folder().join("hooks/running")
-}
-
-fn ended_folder(env: &Environment) -> PathBuf {
-    env.state_folder().join("hooks/ended")
 }
 
 impl HookLease {
@@ -81,11 +73,15 @@ impl HookLease {
         agent: Option<&Process>,
     ) -> Result<Vec<Self>> {
         let id_hash = hash(id.as_bytes());
-        let mut leases = read_folder(&running_folder(env), |name| name.contains(&id_hash))?.whole;
+        let mut leases =
+            read_folder(&StateDir::of(env).running_leases(), |name| name.contains(&id_hash))?.whole;
         let is_own = |lease: &Self| lease.id == id && Some(&lease.agent) == agent;
         if leases.iter().any(is_own)
             || (!leases.is_empty()
-                && read_folder(&ended_folder(env), |_| true)?.whole.iter().any(is_own))
+                && read_folder(&StateDir::of(env).ended_leases(), |_| true)?
+                    .whole
+                    .iter()
+                    .any(is_own))
         {
             leases.retain(is_own);
         }
@@ -103,7 +99,7 @@ impl HookLease {
     pub(crate) fn collect(env: &Environment, config: &Config) -> Result<()> {
         let has_passed = |wait, since| env.now().duration_since(since).is_ok_and(|age| age > wait);
         let sight = Sight::default();
-        let running = read_folder(&running_folder(env), |_| true)?;
+        let running = read_folder(&StateDir::of(env).running_leases(), |_| true)?;
         for mut lease in running.whole {
             let is_old = config
                 .sessions
@@ -121,7 +117,7 @@ impl HookLease {
                 || is_gone_from_home
                 || is_gone(&lease.folder)
         };
-        let ended = read_folder(&ended_folder(env), |_| true)?;
+        let ended = read_folder(&StateDir::of(env).ended_leases(), |_| true)?;
         let damaged = running.damaged.into_iter().chain(ended.damaged);
         let damaged = damaged.filter(|lease| lease.is_spent(&sight, is_past_every_wait));
         let whole = ended.whole.iter().filter(is_spent).map(|lease| lease.file(env));
@@ -135,14 +131,16 @@ impl HookLease {
     fn is_nowhere_to_be_seen(&self, env: &Environment, sight: &Sight) -> bool {
         let (file, start) = (self.file(env), self.agent.started.to_string());
         self.agent.liveness() == Liveness::Unknown
-            && Recorded::new(&file, self.agent.pid, Some(&start)).liveness(sight) == Liveness::Dead
+            && RecordedProcess::new(&file, self.agent.pid, Some(&start)).liveness(sight)
+                == Liveness::Dead
     }
 
     fn file(&self, env: &Environment) -> PathBuf {
         let (Process { pid, started, .. }, folder) = (&self.agent, hash_of_folder(&self.folder));
         match self.ended {
-            Some(_) => ended_folder(env).join(folder),
-            None => running_folder(env)
+            Some(_) => StateDir::of(env).ended_leases().join(folder),
+            None => StateDir::of(env)
+                .running_leases()
                 .join(format!("{pid}-{started}-{}-{folder}", hash(self.id.as_bytes()))),
         }
     }
@@ -204,7 +202,7 @@ impl HookLease {
     }
 }
 
-/// The leases that could be read, and those that could not be read.
+/// The leases that could be read, and those that could not.
 #[derive(Debug, Default)]
 pub(crate) struct HookLeases {
     pub(crate) whole: Vec<HookLease>,
@@ -215,8 +213,8 @@ impl HookLeases {
     /// Every lease. One whose agent is found dead ends now, since nobody knows when it died.
     pub(crate) fn current(env: &Environment) -> Result<Self> {
         // In this order, a lease that is just ending is seen in one of the two.
-        let mut leases = read_folder(&running_folder(env), |_| true)?;
-        let ended = read_folder(&ended_folder(env), |_| true)?;
+        let mut leases = read_folder(&StateDir::of(env).running_leases(), |_| true)?;
+        let ended = read_folder(&StateDir::of(env).ended_leases(), |_| true)?;
         for lease in &mut leases.whole {
             if lease.ended.is_none() && lease.agent.liveness() == Liveness::Dead {
                 // If this cannot be written, it only ends later.
@@ -243,7 +241,7 @@ fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<HookLe
                     return Err(unreadable(error));
                 }
                 Err(error) => {
-                    let reason = cannot("read the lease", &file, &error).into();
+                    let reason = cannot("read the lease", &file, &error);
                     leases.damaged.push(DamagedLease { file, reason });
                 }
             }

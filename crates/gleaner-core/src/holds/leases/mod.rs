@@ -1,9 +1,7 @@
 //! Leases, by which a harness or an agent's hook says that a session is at work.
+//!
+//! A harness's lease is in the ledger, and a hook's is a plain file.
 
-pub(crate) mod adopted;
 pub(crate) mod damaged;
-pub(crate) mod hashed;
 pub(crate) mod hook;
 pub(crate) mod registry;
-pub(crate) mod session;
-pub(crate) mod trees;

@@ -14,7 +14,6 @@ use std::collections::BTreeSet;
 use std::io;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use gleaner_fs::{Dir, FileKind, Listing, MoreMetadata};
@@ -380,22 +379,17 @@ impl SourceReader<'_> {
         let (program, arguments) = words.split_first()?;
         let mut command = self.env.command(program.as_ref(), Path::new("/")).ok()?;
         command.args(arguments).env("LC_ALL", "C");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let is_too_long = |silence| silence > COMMAND_TIMEOUT;
-        let ran = gleaner_fs::spawn(&mut command)
-            .and_then(|child| gleaner_fs::collect_output(child, &[], &is_too_long));
-        let cause = match ran {
-            Ok(Some(output)) if output.status.success() => {
+        let cause = match gleaner_fs::Program::new(&mut command).run(COMMAND_TIMEOUT) {
+            Ok(output) if output.status.success() => {
                 return Some(String::from_utf8_lossy(&output.stdout).into_owned());
             }
-            Ok(Some(output)) => {
+            Ok(output) => {
                 let complaint = String::from_utf8_lossy(&output.stderr);
                 if self.source.empty_if.iter().any(|text| complaint.contains(text)) {
                     return None;
                 }
                 complaint.lines().next().map_or(output.status.to_string(), inert)
             }
-            Ok(None) => "it did not answer in time".to_owned(),
             Err(error) => error.to_string(),
         };
         self.references.failure = Some(cannot("read the output of", program.as_ref(), &cause));

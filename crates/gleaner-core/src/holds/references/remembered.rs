@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pointer, Reference};
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemResult};
+use crate::state::StateDir;
 use crate::state::lists::read_list;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,10 +40,10 @@ pub(crate) enum Targets {
 
 impl Remembered {
     pub(crate) fn read(env: &Environment, targets: Targets) -> ItemResult<Self> {
-        let file = env.state_folder().join(match targets {
-            Targets::Trees => "references.json",
-            Targets::Installed => "references-to-installed.json",
-        });
+        let file = match targets {
+            Targets::Trees => StateDir::of(env).references_to_trees(),
+            Targets::Installed => StateDir::of(env).references_to_installed(),
+        };
         Ok(Self { seen: read_list(&file)?, file })
     }
 

@@ -16,7 +16,7 @@ use crate::git::history::{Change, Graph};
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult};
-use crate::state::memory;
+use crate::state::hints;
 
 /// After this, all is proven afresh: a partial clone may have fetched a blob that a proof lacked.
 const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -97,7 +97,7 @@ impl UnlandedTips {
         let since = timestamp(env.now());
         let fresh =
             Self { since, bases, tips: HashMap::new(), has_changed: false, is_stored: false };
-        let Some(mut old) = memory::recall::<Self>(env, &key(repository, by_content)) else {
+        let Some(mut old) = hints::recall::<Self>(env, &key(repository, by_content)) else {
             return fresh;
         };
         let ids: HashSet<_> = repository.refs.values().map(|found| &found.id).collect();
@@ -179,7 +179,7 @@ impl UnlandedTips {
             && (self.is_stored || self.tips.len() + commits >= WORTH_WHILE)
             && !Git::in_git_dir(env, &repository.common_dir).is_shallow()
         {
-            memory::remember(env, &key(repository, by_content), self);
+            hints::remember(env, &key(repository, by_content), self);
         }
     }
 }

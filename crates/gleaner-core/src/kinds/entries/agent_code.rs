@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
-use crate::holds::recorded_process::Recorded;
+use crate::holds::recorded_process::RecordedProcess;
 use crate::model::error::if_present;
 use crate::model::reason::Protection;
 use crate::model::{ItemResult, Reason, cannot};
@@ -74,7 +74,9 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
 fn recorder(sight: &Sight, folder: &Path) -> Option<Reason> {
     let file = folder.join("agent-code.process-lock.json");
     match json::<ProcessLock>(&file) {
-        Ok(lock) => Recorded::new(&file, lock?.pid, None).while_alive(sight, Reason::Recording),
+        Ok(lock) => {
+            RecordedProcess::new(&file, lock?.pid, None).while_alive(sight, Reason::Recording)
+        }
         Err(_) if written_before_the_boot(sight, &file).is_some() => None,
         Err(reason) => Some(Reason::Unread(reason)),
     }

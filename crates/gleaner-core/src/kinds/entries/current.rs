@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::config::stores::{Bucket, Current};
 use crate::holds::agents::reader::json;
-use crate::holds::recorded_process::Recorded;
+use crate::holds::recorded_process::RecordedProcess;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemResult, Reason, cannot};
@@ -130,7 +130,7 @@ fn lease_in(folder: &Path, sight: &Sight) -> Option<Reason> {
     };
     files.into_iter().find_map(|file| {
         let pid = file.file_prefix()?.to_str()?.parse().ok()?;
-        let process = Recorded::new(&file, pid, None);
+        let process = RecordedProcess::new(&file, pid, None);
         // After a restart, whatever has that id is another process.
         let reason = Reason::Leased { pid, file: file.clone() };
         process.while_alive(sight, reason).filter(|_| !process.is_of_an_earlier_boot(sight))

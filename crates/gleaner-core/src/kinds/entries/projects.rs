@@ -16,8 +16,8 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
+use crate::state::hints;
 use crate::state::ledger::Ledger;
-use crate::state::memory;
 
 /// Where removable and network volumes are mounted.
 const REMOVABLE: [&str; 6] = ["/Volumes", "/media", "/run/media", "/mnt", "/net", "/run/user"];
@@ -130,7 +130,7 @@ fn revision_with(env: &Environment, project: &Path) -> ItemResult<Option<String>
 /// at the latest when the folder around it last changed, or when a pass first missed it.
 pub(super) fn just_gone(env: &Environment, bucket: &str, missing: &[&Path]) -> Vec<PathBuf> {
     let (key, now) = (format!("missing projects of {bucket}"), env.now());
-    let before: HashMap<String, SystemTime> = memory::recall(env, &key).unwrap_or_default();
+    let before: HashMap<String, SystemTime> = hints::recall(env, &key).unwrap_or_default();
     let (mut since, mut recent) = (HashMap::new(), Vec::new());
     for &project in missing {
         let name = quote(project);
@@ -142,7 +142,7 @@ pub(super) fn just_gone(env: &Environment, bucket: &str, missing: &[&Path]) -> V
         since.insert(name, moment);
     }
     if since != before {
-        memory::remember(env, &key, &since);
+        hints::remember(env, &key, &since);
     }
     recent
 }

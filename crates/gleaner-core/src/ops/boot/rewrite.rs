@@ -5,18 +5,19 @@ use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-use gleaner_fs::{FileKind, Metadata, Outlast, stat};
+use gleaner_fs::{FileKind, Metadata, stat};
 use schemars::JsonSchema;
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
 use super::backup::OriginalsBackup;
-use super::drafts::Drafts;
+use super::drafts::{Drafts, version};
 use super::exchange::{Batch, SIZE_LIMIT};
 use super::repeats::without_repeats;
 use crate::config::stores::{Repeat, Store};
 use crate::model::{HoldKind, Item, Observer, Report, Result, cannot};
 use crate::ops::Gleaner;
+use crate::state::hints;
 use crate::state::locks::StateLock;
 
 /// So many records share one look at the processes.
@@ -42,14 +43,8 @@ struct Record<'a> {
 impl Record<'_> {
     /// Names this version of the record, under these rules.
     fn key(&self) -> String {
-        let Metadata { length, modified, .. } = self.metadata;
         let rules: Vec<_> = self.rules.iter().map(Repeat::key).collect();
-        let facts = serde_json::json!([
-            self.metadata.identity().to_string(),
-            length,
-            crate::model::report::timestamp(modified),
-            rules
-        ]);
+        let facts = serde_json::json!([version(&self.metadata), rules]);
         hex::encode(&Sha1::digest(facts.to_string())[..8])
     }
 }
@@ -78,11 +73,8 @@ impl Gleaner {
         };
         let _run_lock = StateLock::Run.wait_for(&self.env, observer)?;
         let mut warnings = Drafts::discard_left_in(&root);
-        let memory =
-            self.env.state_folder().join("examined").join(hex::encode(&Sha1::digest(name)[..8]));
-        let known = gleaner_fs::read_bounded(&memory, SIZE_LIMIT).unwrap_or_default();
-        let known: HashSet<_> =
-            String::from_utf8_lossy(&known).lines().map(str::to_owned).collect();
+        let key = format!("records with no repeats in {name}");
+        let known: HashSet<String> = hints::recall(&self.env, &key).unwrap_or_default();
 
         let (mut examined, mut pending) = (HashSet::new(), Vec::new());
         for item in receipt.items.iter().filter(|item| !is_untouchable(item)) {
@@ -115,10 +107,7 @@ impl Gleaner {
             }
         }
         if examined != known {
-            let text: String = examined.iter().flat_map(|key| [key, "\n"]).collect();
-            let written = gleaner_fs::create_private_folder(memory.parent().unwrap_or(&memory))
-                .and_then(|()| gleaner_fs::write_whole(&memory, text.as_bytes(), Outlast::Kill));
-            warnings.extend(written.err().map(|error| cannot("write", &memory, &error).into()));
+            hints::remember(&self.env, &key, &examined);
         }
         let (rewritten, run) = backup.finish(&mut warnings);
         receipt.warnings.append(&mut warnings);

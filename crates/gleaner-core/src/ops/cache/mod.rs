@@ -22,7 +22,7 @@ use crate::git::layout::Checkout;
 use crate::kinds::entries::projects::Volumes;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, Observer, Result, Stage};
+use crate::model::{Environment, Error, ItemResult, Observer, Result, Stage};
 use crate::pattern::{NameGlob, has_wildcard};
 use crate::state::locks::StateLock;
 
@@ -34,7 +34,7 @@ pub struct Cache<'a> {
     project: PathBuf,
     lock: Lock,
     /// The project's files as the work begins, or why they are not known.
-    files: Result<Indexed, String>,
+    files: ItemResult<Indexed>,
     changed: Option<PathBuf>,
 }
 
@@ -86,8 +86,7 @@ impl Gleaner {
         volumes.remember()?;
 
         let before = Indexed::read(&folder);
-        let files = Indexed::take(&self.env, &project, &entries.root, before.as_ref())
-            .map_err(String::from);
+        let files = Indexed::take(&self.env, &project, &entries.root, before.as_ref());
         let changed = Indexed::begin(&folder, before, files.as_ref().ok(), self.env.now())
             .map_err(failure)?;
         Ok(Cache { env: &self.env, entries, folder, project, lock, files, changed })
@@ -151,8 +150,8 @@ impl Cache<'_> {
     }
 
     /// Why the project's files could not be listed, so that this run and the next start from nothing.
-    pub fn warning(&self) -> Option<&str> {
-        self.files.as_ref().err().map(String::as_str)
+    pub fn warning(&self) -> Option<String> {
+        self.files.as_ref().err().map(ToString::to_string)
     }
 
     /// Sets `GLEANER_CACHE_DIR`, `GLEANER_PROJECT_ROOT` and `GLEANER_CHANGED_FILES`, and lets the

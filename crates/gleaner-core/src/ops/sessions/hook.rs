@@ -15,7 +15,8 @@ use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result};
 use crate::ops::Gleaner;
-use crate::ops::unattended::Stamp;
+use crate::state::StateDir;
+use crate::state::date_file::DateFile;
 use crate::state::ledger::Ledger;
 
 const SIZE_LIMIT: u64 = 4 << 20;
@@ -48,13 +49,9 @@ pub struct Hook {
     pub(super) gone: Vec<Gone>,
 }
 
-fn stamp_of(env: &Environment, profile: &str) -> Stamp {
-    Stamp::new(env, &format!("hooks/last-{profile}"))
-}
-
 /// When a hook last took a lease for the agent with this profile.
 pub fn last_hook(gleaner: &Gleaner, profile: &str) -> Option<std::time::SystemTime> {
-    stamp_of(&gleaner.env, profile).date()
+    DateFile(StateDir::of(&gleaner.env).last_hook(profile)).date()
 }
 
 impl Hook {
@@ -114,7 +111,7 @@ impl Hook {
         self.folders().try_for_each(|folder| HookLease::take(env, &id, &folder, &agent))?;
         let _ = crate::state::views::note(env);
         if let Some(profile) = self.profile() {
-            stamp_of(env, profile).set(env);
+            DateFile(StateDir::of(env).last_hook(profile)).set(env);
         }
         Ok(())
     }
@@ -176,7 +173,7 @@ pub fn may_need_a_tree(hook: &Hook) -> bool {
 }
 
 fn agent(pid: Option<u32>) -> Option<Process> {
-    pid.map_or_else(Process::real_caller, Process::find).ok().flatten()
+    pid.map_or_else(gleaner_fs::hook_caller, Process::find).ok().flatten()
 }
 
 fn advice(outputs: &[Reclaimed], program: &str) -> Option<String> {

@@ -17,14 +17,13 @@ use crate::backup::catalogue::can_come_back;
 use crate::config::layers;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
-use crate::holds::leases::trees::repository_around;
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState, cannot};
 use crate::rebuild::missing::{around, missing, of_tree};
+use crate::state::lease::{Image, Lease, LeasedTree, Phase, repository_around};
 use crate::state::ledger::Ledger;
-use crate::state::ledger::sessions::{Image, Lease, LeasedTree, Phase};
 use crate::state::locks::StateLock;
 
 const LONGEST_ID: usize = 256;

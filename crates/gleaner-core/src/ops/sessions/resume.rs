@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::hook::Hook;
 use crate::backup::restore_note::is_vacant;
 use crate::git::layout::Checkout;
+use crate::holds::agents::conversations::last_folder;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
@@ -29,7 +30,7 @@ pub fn follow_conversation(gleaner: &Gleaner, hook: &mut Hook) {
     let Some(id) = hook.resumed_id() else { return };
     let found = gleaner.config.agent.values().find_map(|profile| {
         let folder =
-            profile.resume.folder.as_ref()?.read(&profile.home.resolve(&gleaner.env)?, id)?;
+            last_folder(profile.resume.folder.as_ref()?, &profile.home.resolve(&gleaner.env)?, id)?;
         Some((resolved(&folder), profile.resume.enter.clone()))
     });
     let Some((folder, enter)) = found else { return };

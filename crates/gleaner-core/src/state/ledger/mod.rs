@@ -22,6 +22,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, ErrorKind, Result};
+use crate::state::StateDir;
 
 /// Each takes the format one version further. A released one is never edited. Since an older file is
 /// read as it is, a migration may only add, and a query must do without what it adds.
@@ -39,7 +40,7 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     fn file(env: &Environment) -> PathBuf {
-        env.state_folder().join("ledger.sqlite")
+        StateDir::of(env).ledger()
     }
 
     /// `None` if nothing was ever recorded. Creates nothing.

@@ -1,7 +1,6 @@
 //! The table of sessions.
 
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use gleaner_fs::Process;
 use rusqlite::{Connection, Row, named_params};
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, blob, from_json, milliseconds, path_from, time_from, to_json};
 use crate::model::Result;
+use crate::state::lease::{ANY_BRANCH, Image, Lease, LeasedTree, Phase};
 
 impl Ledger {
     /// The oldest first.
@@ -164,40 +164,6 @@ fn lease_from(row: &Row) -> rusqlite::Result<Lease> {
     })
 }
 
-/// What was last said of a session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Active,
-    /// Nobody knows when a process died, only when it was first found dead. Counting from its last
-    /// sign of life instead would give up a long session the moment that it crashed.
-    FoundDead,
-    Paused,
-    Ended,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Image {
-    pub(crate) path: PathBuf,
-    /// It was there at the start, so that its absence means that it was deleted.
-    pub(crate) existed: bool,
-}
-
-/// One of a session's trees.
-#[derive(Clone, Debug)]
-pub(crate) struct LeasedTree {
-    pub(crate) path: PathBuf,
-    /// That of the folder which the session had there. Empty while that is yet to be made.
-    pub(crate) identity: String,
-    /// Its common git folder.
-    pub(crate) repository: Option<PathBuf>,
-}
-
-impl LeasedTree {
-    pub(crate) fn awaited(path: PathBuf) -> Self {
-        Self { path, identity: String::new(), repository: None }
-    }
-}
-
 /// Paths are bytes, since they need not be UTF-8.
 #[derive(Serialize, Deserialize)]
 struct StoredTree {
@@ -218,31 +184,3 @@ impl From<StoredTree> for LeasedTree {
         Self { path: path_from(path), identity, repository: repository.map(path_from) }
     }
 }
-
-#[derive(Clone, Debug)]
-pub(crate) struct Lease {
-    pub(crate) number: Option<i64>,
-    pub(crate) id: String,
-    /// The tree, or for a session without one, where it was started.
-    pub(crate) folder: PathBuf,
-    /// `None` for a session without a tree, and empty while its tree is yet to be made.
-    pub(crate) tree_identity: Option<String>,
-    /// The common git folder of `folder`.
-    pub(crate) repository: Option<PathBuf>,
-    /// Those that it has gained since.
-    pub(crate) more_trees: Vec<LeasedTree>,
-    pub(crate) branches: Vec<String>,
-    pub(crate) check: Option<String>,
-    pub(crate) image: Option<Image>,
-    pub(crate) holder: Option<Process>,
-    pub(crate) ttl: Option<Duration>,
-    pub(crate) started: SystemTime,
-    pub(crate) heartbeat: SystemTime,
-    pub(crate) phase: Phase,
-    pub(crate) phase_since: SystemTime,
-    /// The parts of its record that could not be read, and that now stand at what keeps the most.
-    pub(crate) damage: Vec<&'static str>,
-}
-
-/// Stands for a branch's name where that was lost. Git allows no branch to be called so.
-pub(crate) const ANY_BRANCH: &str = "*";

@@ -29,7 +29,7 @@ use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::model::paths::{is_own, resolved};
 use crate::model::{Environment, ItemError, Observer, Scope, cannot, trace};
 use crate::pattern::Location;
-use crate::state::ledger::sessions::Lease;
+use crate::state::lease::Lease;
 
 impl Inventory {
     pub(crate) fn take(

@@ -11,6 +11,7 @@ use gleaner_fs::{Dir, FileKind};
 use super::Discovery;
 use crate::config::profiles::{MovedPlace, Place, RelativePlace};
 use crate::git::Git;
+use crate::holds::agents::conversations;
 use crate::holds::tool_settings::value_in;
 use crate::kinds::trees::{Form, Origin, Tree};
 use crate::model::cannot;
@@ -138,7 +139,7 @@ impl<'a> Discovery<'a> {
                 profile
                     .home
                     .resolve(self.env)
-                    .map(|home| record.read_all(&home))
+                    .map(|home| conversations::all_folders(record, &home))
                     .unwrap_or_default()
             });
             for tree in self.inventory.trees.values_mut() {
