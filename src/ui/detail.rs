@@ -45,11 +45,7 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
         }
         why::holds(page, item.verdict.holds().iter());
         if item.goes() {
-            page.line(format!(
-                "  {} {}",
-                dim("get back:"),
-                page.prose(&how_to_get_back(item))
-            ));
+            page.line(format!("  {} {}", dim("get back:"), page.prose(&how_to_get_back(item))));
         }
         if item.attic_bytes > 0 {
             page.line(dim(

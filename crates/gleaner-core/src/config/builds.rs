@@ -60,9 +60,9 @@ pub(super) enum Share {
 }
 
 /// A `package.json`.
-pub(super) struct Scripts(Value);
+pub(super) struct PackageScripts(Value);
 
-impl Scripts {
+impl PackageScripts {
     pub(super) fn of(project: &Path) -> Self {
         Self(serde_json::from_str(&read(&project.join("package.json"))).unwrap_or_default())
     }
@@ -144,7 +144,9 @@ fn builds_into(name: &str, line: &str, folder: &str, share: Share) -> bool {
 /// Whether `file` gives the folder beside it as where a build writes.
 pub(super) fn is_destination_in(file: &Path, folder: &str, share: Share) -> bool {
     match file.file_name().and_then(|name| name.to_str()) {
-        Some("package.json") => Scripts::of(file.parent().unwrap_or(file)).write_to(folder, share),
+        Some("package.json") => {
+            PackageScripts::of(file.parent().unwrap_or(file)).write_to(folder, share)
+        }
         Some("Makefile") => read(file).lines().any(|line| builds_into("", line, folder, share)),
         _ => is_destination(&read(file), folder, share),
     }

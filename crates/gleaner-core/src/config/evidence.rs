@@ -8,7 +8,7 @@ use gleaner_fs::{Dir, Entry, FileKind, Listing};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::builds::{self, Scripts, Share};
+use super::builds::{self, PackageScripts, Share};
 use crate::pattern::strings::{deserialize_from_str, one_or_many};
 use crate::pattern::{
     Expander, Hidden, Links, Match, NameGlob, PathPattern, PatternError, Patterns,
@@ -153,7 +153,7 @@ impl PlainContents {
 
     pub(super) fn is_built_into(&self, folder: &Path, share: Share) -> bool {
         let Some((parent, name)) = folder.parent().zip(folder.file_name()) else { return false };
-        let (text, scripts) = (name.to_string_lossy(), Scripts::of(parent));
+        let (text, scripts) = (name.to_string_lossy(), PackageScripts::of(parent));
         let names_it = |file: &PathBuf| builds::is_destination_in(file, &text, share);
         (self.called.matches_folder(name) && (share == Share::Any || scripts.has_a_build()))
             || (share == Share::Any && scripts.clear(&text))

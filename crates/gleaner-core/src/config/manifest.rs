@@ -10,7 +10,7 @@ use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::builds::{Scripts, has_distribution};
+use super::builds::{PackageScripts, has_distribution};
 use super::evidence::{AnyName, Clues, PlainContents};
 use super::invalid::{Invalid, deserialize_checked};
 use super::recipes::{FixUp, Reader, Recipe};
@@ -237,7 +237,7 @@ impl Rule {
         };
         let (project, name) = (folder.parent().unwrap_or(folder), folder.file_name());
         if self.package == Some(PackageRole::Build)
-            && Scripts::of(project).build_from(&name.unwrap_or_default().to_string_lossy())
+            && PackageScripts::of(project).build_from(&name.unwrap_or_default().to_string_lossy())
         {
             return false;
         }

@@ -63,7 +63,7 @@ deserialize_from_str!(ReferencePath);
 /// How a file is read. A link counts in every form.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Format {
+pub(crate) enum FileForm {
     /// Not at all.
     Link,
     #[default]
@@ -97,7 +97,7 @@ pub(crate) struct ReferenceTable {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) empty_if: Vec<String>,
-    pub(crate) form: Format,
+    pub(crate) form: FileForm,
     /// Only these settings count: dotted keys in JSON and TOML, and in text, lines that set them.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
@@ -182,11 +182,11 @@ pub(crate) fn outside_a_profile<'de, D: Deserializer<'de>>(
 #[derive(JsonSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "only its schema is used")]
-enum Reference {
+enum PathOrTable {
     Path(String),
     Table(Box<ReferenceTable>),
 }
 
-crate::model::schema_parts::same_schema!(ReferenceSource => Reference);
+crate::model::schema_parts::same_schema!(ReferenceSource => PathOrTable);
 
 pub(crate) const BUILT_IN: &str = include_str!("references.toml");

@@ -21,15 +21,15 @@ const TEXT_LIMIT: u64 = 16 << 20;
 pub(crate) struct ToolFile {
     /// Where its tool writes it.
     at: Patterns,
-    content: Content,
+    content: ToolContent,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Content {
+enum ToolContent {
     Empty,
     /// Each of its lines is blank, or matches one of these.
-    Lines(#[schemars(with = "Vec<String>")] Vec<Line>),
+    Lines(#[schemars(with = "Vec<String>")] Vec<LineGlob>),
     /// It has this text, which only its tool writes.
     Has(String),
     /// It is JSON, and the main checkout's file has every value in it.
@@ -39,9 +39,9 @@ enum Content {
 }
 
 #[derive(Debug)]
-struct Line(globset::Glob);
+struct LineGlob(globset::Glob);
 
-impl FromStr for Line {
+impl FromStr for LineGlob {
     type Err = PatternError;
 
     fn from_str(text: &str) -> Result<Self, PatternError> {
@@ -49,7 +49,7 @@ impl FromStr for Line {
     }
 }
 
-deserialize_from_str!(Line);
+deserialize_from_str!(LineGlob);
 
 pub(crate) enum Proven {
     /// With the bytes that were read, which undo is to bring back.
@@ -73,22 +73,24 @@ impl ToolFile {
                 .map(Proven::Text)
         };
         match &self.content {
-            Content::Empty => if_text(&str::is_empty),
-            Content::Lines(forms) => if_text(&|text| {
+            ToolContent::Empty => if_text(&str::is_empty),
+            ToolContent::Lines(forms) => if_text(&|text| {
                 let forms: Vec<GlobMatcher> =
                     forms.iter().map(|it| it.0.compile_matcher()).collect();
                 let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
                 lines.all(|line| forms.iter().any(|form| form.is_match(line)))
             }),
-            Content::Has(mark) => if_text(&|text| text.contains(mark)),
-            Content::PartOfMain => if_text(&|text| {
+            ToolContent::Has(mark) => if_text(&|text| text.contains(mark)),
+            ToolContent::PartOfMain => if_text(&|text| {
                 let outside =
                     mains.iter().filter_map(|it| gleaner_fs::real_path(it.join(file)).ok());
                 let mut theirs = (outside.filter(|theirs| !theirs.starts_with(tree)))
                     .filter_map(|theirs| serde_json::from_slice(&read(&theirs)?).ok());
                 serde_json::from_str(text).is_ok_and(|own| theirs.any(|all| is_part(&own, &all)))
             }),
-            Content::GoProgram => go_programs::is_built_in(tree, &path).then_some(Proven::Product),
+            ToolContent::GoProgram => {
+                go_programs::is_built_in(tree, &path).then_some(Proven::Product)
+            }
         }
     }
 }

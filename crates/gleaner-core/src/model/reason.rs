@@ -4,7 +4,7 @@
 //! picks those that bear on an item, and [`Reason::hold`] in `wording` turns each into a hold.
 //! A path here is shown as it is given, so whoever knows the tree makes it relative first.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gleaner_fs::Manner;
@@ -283,6 +283,13 @@ pub(crate) enum Pointer {
     Command(String),
     /// The name of a running container that has it mounted.
     Container(String),
+}
+
+impl Pointer {
+    /// Where it lies, if on the disk.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Self::Link(path) | Self::File(path) = self { Some(path) } else { None }
+    }
 }
 
 /// How a file differs from what git has.

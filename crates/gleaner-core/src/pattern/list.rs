@@ -46,9 +46,9 @@ deserialize_from_str!(Pattern);
 /// The bytes with which each name that a glob matches begins and ends, where it has no wildcard there.
 /// That rules out most names in a fraction of the time that matching takes.
 #[derive(Debug)]
-struct Outline([Option<u8>; 2]);
+struct FirstAndLast([Option<u8>; 2]);
 
-impl Outline {
+impl FirstAndLast {
     fn of(glob: &Glob) -> Self {
         let text = glob.glob().as_bytes();
         let is_literal = |byte: &u8| !b"*?[]{}\\".contains(byte);
@@ -74,7 +74,7 @@ pub(crate) struct Patterns {
     list: Vec<Pattern>,
     reach: usize,
     /// Of the patterns that are not tied to the top.
-    outlines: Vec<Outline>,
+    ends_of_names: Vec<FirstAndLast>,
     for_folders: OnceLock<Compiled>,
     for_files: OnceLock<Compiled>,
 }
@@ -83,8 +83,8 @@ impl Patterns {
     fn new(patterns: Vec<Pattern>) -> Self {
         let reach = patterns.iter().filter_map(|pattern| pattern.reach).max().unwrap_or(0);
         let names = patterns.iter().filter(|pattern| pattern.reach.is_none());
-        let outlines = names.map(|pattern| Outline::of(&pattern.glob)).collect();
-        Self { list: patterns, reach, outlines, ..Self::default() }
+        let ends_of_names = names.map(|pattern| FirstAndLast::of(&pattern.glob)).collect();
+        Self { list: patterns, reach, ends_of_names, ..Self::default() }
     }
 
     /// `None` if `text` is no pattern.
@@ -123,7 +123,7 @@ impl Patterns {
     /// Whether `entry` matches, lying in `folder`, which is `depth` levels below the top.
     pub(crate) fn matches(&self, folder: &Path, depth: usize, entry: Entry) -> bool {
         let compiled = || self.compiled(entry.kind);
-        (self.outlines.iter().any(|outline| outline.fits(entry.name))
+        (self.ends_of_names.iter().any(|ends| ends.fits(entry.name))
             && compiled().names.is_match(entry.name))
             || (depth < self.reach && compiled().paths.is_match(folder.join(entry.name)))
     }
@@ -228,7 +228,7 @@ mod tests {
     }
 
     #[test]
-    fn an_outline_fits_every_name_that_its_glob_matches() {
+    fn the_first_and_last_byte_fit_every_name_that_the_glob_matches() {
         let words = |letters: &'static [&str]| {
             let pairs = letters.iter().flat_map(move |a| letters.iter().map(move |b| [*a, *b]));
             pairs.flat_map(move |[a, b]| letters.iter().map(move |c| [a, b, c].concat()))
@@ -238,9 +238,9 @@ mod tests {
         let mut ruled_out = 0;
         for text in words(parts) {
             let glob = glob(&text).unwrap();
-            let (outline, set) = (Outline::of(&glob), GlobSet::new([&glob]).unwrap());
+            let (ends, set) = (FirstAndLast::of(&glob), GlobSet::new([&glob]).unwrap());
             for name in words(&["", "a", "b", "é", "*", "]", ","]) {
-                let fits = outline.fits(name.as_ref());
+                let fits = ends.fits(name.as_ref());
                 assert!(fits || !set.is_match(&name), "{text} {name}");
                 ruled_out += usize::from(!fits);
             }

@@ -12,4 +12,4 @@ pub(crate) mod recipe;
 pub(crate) mod scripts;
 pub(crate) mod site;
 mod surroundings;
-mod workspaces;
+pub(crate) mod workspaces;

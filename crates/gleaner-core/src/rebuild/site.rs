@@ -40,7 +40,7 @@ impl<'a> Site<'a> {
         let parent = path.parent().unwrap_or(path);
         let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
         let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
-        let root = rule.workspace.map_or(parent, |workspace| workspace.root_of(parent, tree));
+        let root = rule.workspace.map_or(parent, |tool| workspaces::root_of(tool, parent, tree));
         let is_for_it = |found: &Found| {
             rule.workspace != Some(Workspace::Node)
                 || workspaces::installs(found.folder, &found.folder.join(&found.names[0]), parent)

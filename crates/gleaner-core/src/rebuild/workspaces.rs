@@ -17,32 +17,31 @@ const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 const COMPUTING: [&str; 9] =
     ["for", "forEach", "each", "eachDir", "eachFile", "listFiles", "walk", "apply", "fileTree"];
 
-impl Workspace {
-    /// Where a build of `project` is started.
-    pub(crate) fn root_of<'a>(self, project: &'a Path, tree: &Path) -> &'a Path {
-        let mut upward = project.ancestors().take_while(|folder| folder.starts_with(tree));
-        let root = match self {
-            Self::Node | Self::Cargo => None,
-            // Modules find each other only when they are built from the top.
-            Self::Maven => upward.filter(|top| maven_builds(top, project)).last(),
-            Self::Gradle => upward
-                .find(|folder| !folder.ends_with("buildSrc") && gradle_settings(folder).is_some()),
-        };
-        root.unwrap_or(project)
-    }
+/// Where a build of `project` is started.
+pub(crate) fn root_of<'a>(tool: Workspace, project: &'a Path, tree: &Path) -> &'a Path {
+    let mut upward = project.ancestors().take_while(|folder| folder.starts_with(tree));
+    let root = match tool {
+        Workspace::Node | Workspace::Cargo => None,
+        // Modules find each other only when they are built from the top.
+        Workspace::Maven => upward.filter(|top| maven_builds(top, project)).last(),
+        Workspace::Gradle => {
+            upward.find(|folder| !folder.ends_with("buildSrc") && gradle_settings(folder).is_some())
+        }
+    };
+    root.unwrap_or(project)
+}
 
-    /// The file that leaves `project` out of a workspace around it, where its tool then refuses to
-    /// build it.
-    pub(crate) fn excluder_of(self, project: &Path, tree: &Path) -> Option<PathBuf> {
-        match self {
-            Self::Node | Self::Maven => None,
-            Self::Cargo => cargo_excluder(project),
-            Self::Gradle => {
-                let root = self.root_of(project, tree);
-                let below = project.strip_prefix(root).ok()?;
-                let is_built_anyway = root == project || below.starts_with("buildSrc");
-                gradle_settings(root).filter(|file| !is_built_anyway && !includes(file, below))
-            }
+/// The file that leaves `project` out of a workspace around it, where its tool then refuses to
+/// build it.
+pub(crate) fn excluder_of(tool: Workspace, project: &Path, tree: &Path) -> Option<PathBuf> {
+    match tool {
+        Workspace::Node | Workspace::Maven => None,
+        Workspace::Cargo => cargo_excluder(project),
+        Workspace::Gradle => {
+            let root = root_of(tool, project, tree);
+            let below = project.strip_prefix(root).ok()?;
+            let is_built_anyway = root == project || below.starts_with("buildSrc");
+            gradle_settings(root).filter(|file| !is_built_anyway && !includes(file, below))
         }
     }
 }

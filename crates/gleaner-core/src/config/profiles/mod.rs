@@ -79,7 +79,7 @@ pub(crate) struct Profile {
     /// Its other folders and files. Like `home`, they are sized and shown.
     pub(crate) folders: Vec<Choices>,
     /// Each match is a tree. A relative one starts at `home`.
-    pub(crate) places: Vec<Place>,
+    pub(crate) places: Vec<PlacePattern>,
     /// The same, relative to each checkout of each repository.
     pub(crate) repository_places: Vec<RelativePlace>,
     /// Endings such as `.worktrees`, which make a checkout's name that of a folder of trees beside it.
@@ -118,7 +118,7 @@ pub(crate) struct MovedPlace {
 
 /// A pattern each match of which is a tree, so it has a fixed number of levels.
 #[derive(Debug)]
-pub(crate) struct Place {
+pub(crate) struct PlacePattern {
     pub(crate) location: Location,
     /// For what lies below the location's start.
     pub(crate) pattern: PathPattern,
@@ -126,7 +126,7 @@ pub(crate) struct Place {
 
 /// A place in a key that has no folder for a relative one to start at.
 #[derive(Debug)]
-pub(crate) struct AbsolutePlace(pub(crate) Place);
+pub(crate) struct AbsolutePlace(pub(crate) PlacePattern);
 
 /// A place below a folder that its key defines, whatever it starts with.
 #[derive(Debug)]
@@ -145,7 +145,7 @@ fn place_pattern(text: &str, below: &str) -> Result<PathPattern, Invalid> {
     Ok(PathPattern::new(below)?)
 }
 
-impl FromStr for Place {
+impl FromStr for PlacePattern {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
@@ -158,7 +158,7 @@ impl FromStr for AbsolutePlace {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        Ok(Self(Place { location: text.parse()?, ..text.parse()? }))
+        Ok(Self(PlacePattern { location: text.parse()?, ..text.parse()? }))
     }
 }
 
@@ -170,8 +170,8 @@ impl FromStr for RelativePlace {
     }
 }
 
-deserialize_from_str!(Place, AbsolutePlace, RelativePlace);
-same_schema!(Place, AbsolutePlace, RelativePlace => String);
+deserialize_from_str!(PlacePattern, AbsolutePlace, RelativePlace);
+same_schema!(PlacePattern, AbsolutePlace, RelativePlace => String);
 
 /// How its conversations are resumed, so that none is stranded when its tree goes. Paths start at `home`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -18,11 +18,11 @@ const REQUEST: &[u8] = b"GET /containers/json HTTP/1.0\r\nHost: localhost\r\n\r\
 struct Container {
     id: String,
     names: Option<Vec<String>>,
-    mounts: Option<Vec<Mount>>,
+    mounts: Option<Vec<ContainerMount>>,
 }
 
 #[derive(Deserialize)]
-struct Mount {
+struct ContainerMount {
     #[serde(rename = "Source", default)]
     source: PathBuf,
 }

@@ -21,7 +21,7 @@ use rayon::prelude::*;
 
 use super::syntax;
 use crate::config::Config;
-use crate::config::references::{Format, ReferencePath, ReferenceSource, ReferenceTable, Within};
+use crate::config::references::{FileForm, ReferencePath, ReferenceSource, ReferenceTable, Within};
 use crate::model::paths::{resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
@@ -37,13 +37,6 @@ const LONGEST_CHAIN: usize = 16;
 /// Scripts in these folders are the system's, and are not followed.
 const SYSTEM: [&str; 8] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/dev", "/proc"];
-
-impl Pointer {
-    /// Where it lies, if on the disk.
-    pub(crate) fn path(&self) -> Option<&Path> {
-        if let Self::Link(path) | Self::File(path) = self { Some(path) } else { None }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reference {
@@ -121,7 +114,7 @@ impl SourceReader<'_> {
         let mut given = Vec::from_iter(home);
         if !via.is_empty() {
             for path in via {
-                self.visit(path, &given, Format::Text, &self.source.keys);
+                self.visit(path, &given, FileForm::Text, &self.source.keys);
             }
             // What `via` names is only where `at` starts, and is no reference itself.
             let named = std::mem::take(&mut self.references.found).into_iter();
@@ -139,7 +132,7 @@ impl SourceReader<'_> {
         }
     }
 
-    fn visit(&mut self, path: &ReferencePath, given: &[PathBuf], form: Format, keys: &[String]) {
+    fn visit(&mut self, path: &ReferencePath, given: &[PathBuf], form: FileForm, keys: &[String]) {
         let known = self.folders;
         let alone = |folder: &Path| (folder.to_owned(), None);
         let for_itself = |folder: &Path| (folder.to_owned(), Some(folder.to_owned()));
@@ -205,7 +198,7 @@ impl SourceReader<'_> {
         Expander(hidden, Links::Followed).expand(start, list, is_wanted).map(|it| it.path).collect()
     }
 
-    fn add_file(&mut self, file: &Path, checkout: Option<&Path>, form: Format, keys: &[String]) {
+    fn add_file(&mut self, file: &Path, checkout: Option<&Path>, form: FileForm, keys: &[String]) {
         if let Err(error) = self.read_file(file, checkout, form, keys) {
             self.add_error(file, &error);
         }
@@ -215,7 +208,7 @@ impl SourceReader<'_> {
         &mut self,
         file: &Path,
         checkout: Option<&Path>,
-        form: Format,
+        form: FileForm,
         keys: &[String],
     ) -> io::Result<()> {
         let folder = file.parent().unwrap_or(file);
@@ -226,7 +219,7 @@ impl SourceReader<'_> {
                 origin: Some(file.into()),
             });
         }
-        if form == Format::Containers {
+        if form == FileForm::Containers {
             let refer = |(name, target)| Reference {
                 pointer: Pointer::Container(name),
                 target,
@@ -235,10 +228,10 @@ impl SourceReader<'_> {
             self.references.found.extend(containers::mounts(file)?.into_iter().map(refer));
             return Ok(());
         }
-        if form == Format::Link || !file.metadata()?.is_file() {
+        if form == FileForm::Link || !file.metadata()?.is_file() {
             return Ok(());
         }
-        let bytes = if form == Format::Script {
+        let bytes = if form == FileForm::Script {
             script(file)?
         } else {
             gleaner_fs::read_bounded(file, SIZE_LIMIT)?
@@ -248,19 +241,19 @@ impl SourceReader<'_> {
         let (pointer, origin) = (Pointer::File(file.into()), checkout.unwrap_or(file));
         let bases = [folder, checkout.unwrap_or(folder)];
         let parsed = match form {
-            Format::Json => Some(syntax::json(text)),
-            Format::Toml => Some(syntax::toml(text)),
-            Format::Path => {
+            FileForm::Json => Some(syntax::json(text)),
+            FileForm::Toml => Some(syntax::toml(text)),
+            FileForm::Path => {
                 let (target, origin) =
                     (folder.join(text.trim_end_matches(['\r', '\n'])), Some(origin.into()));
                 self.references.found.insert(Reference { pointer, target, origin });
                 return Ok(());
             }
-            Format::Git => {
+            FileForm::Git => {
                 self.add_git_settings(file, text, checkout);
                 return Ok(());
             }
-            Format::Link | Format::Text | Format::Script | Format::Containers => None,
+            FileForm::Link | FileForm::Text | FileForm::Script | FileForm::Containers => None,
         };
         // Deep in a working copy, a broken manifest is most often a test's fixture.
         let below = checkout.and_then(|top| folder.strip_prefix(top).ok()?.iter().next());
@@ -277,7 +270,7 @@ impl SourceReader<'_> {
                 self.add_paths(&pointer, string, project.or(Some(origin)), &bases);
             }
         } else {
-            for line in mentions::lines(text, if form == Format::Text { keys } else { &[] }) {
+            for line in mentions::lines(text, if form == FileForm::Text { keys } else { &[] }) {
                 self.add_line(&pointer, &line, Some(origin), &bases);
             }
         }
@@ -302,13 +295,13 @@ impl SourceReader<'_> {
             self.add_paths(&pointer, &value, Some(origin), &bases);
             // The condition of an `includeIf` is taken to be true in some repository.
             if key == "include.path" || key == "includeif.path" {
-                self.follow(&folder.join(whole), checkout, Format::Git);
+                self.follow(&folder.join(whole), checkout, FileForm::Git);
             }
         }
     }
 
     /// Reads a file that another has led to, once.
-    fn follow(&mut self, file: &Path, checkout: Option<&Path>, form: Format) {
+    fn follow(&mut self, file: &Path, checkout: Option<&Path>, form: FileForm) {
         if self.chain < LONGEST_CHAIN
             && self.included.insert((resolved(file), checkout.map(Into::into)))
         {
@@ -319,7 +312,7 @@ impl SourceReader<'_> {
     }
 
     /// The same for a script. One that lies outside `origin` is an origin of its own.
-    fn follow_script(&mut self, file: &Path, origin: Option<&Path>, form: Format) {
+    fn follow_script(&mut self, file: &Path, origin: Option<&Path>, form: FileForm) {
         let plain = without_dots(file);
         if !SYSTEM.iter().any(|folder| plain.starts_with(folder)) {
             self.follow(file, origin.filter(|&top| plain != top && plain.starts_with(top)), form);
@@ -328,7 +321,7 @@ impl SourceReader<'_> {
 
     /// For a line of text, which may be a shell's.
     fn add_line(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
-        let shell::Line { expanded, sourced } = self.variables.follow(line);
+        let shell::LineMentions { expanded, sourced } = self.variables.follow(line);
         for text in sourced {
             let home = self.env.home();
             let path = text.strip_prefix("~/").map_or(text.clone().into(), |it| home.join(it));
@@ -337,7 +330,7 @@ impl SourceReader<'_> {
             let paths: BTreeSet<_> = from.map(|it| it.join(&path)).collect();
             for file in paths.into_iter().flat_map(|path| self.matches_of(path)).collect::<Vec<_>>()
             {
-                self.follow_script(&file, origin, Format::Text);
+                self.follow_script(&file, origin, FileForm::Text);
             }
         }
         for text in expanded.iter().map(String::as_str).chain([line]) {
@@ -422,13 +415,13 @@ pub(crate) fn is_permanent(error: &io::Error) -> bool {
 }
 
 /// How to read a file that may be run as a script. Any other may be a mere record, such as a history.
-fn form_of_script(path: &Path) -> Option<Format> {
+fn form_of_script(path: &Path) -> Option<FileForm> {
     let file = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
     let is_a_shells = |end| ["sh", "bash", "zsh", "fish"].iter().any(|its| end == *its);
     if path.extension().is_some_and(is_a_shells) && file.len() <= SCRIPT_LIMIT {
-        return Some(Format::Text);
+        return Some(FileForm::Text);
     }
-    (file.mode() & 0o111 != 0).then_some(Format::Script)
+    (file.mode() & 0o111 != 0).then_some(FileForm::Script)
 }
 
 /// `root`, and the folders down to `crates/name` or `packages/name` in it.

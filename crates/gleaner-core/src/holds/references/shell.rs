@@ -26,7 +26,7 @@ pub(super) struct Variables(HashMap<String, Vec<String>>);
 
 /// What one line refers to.
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct LineMentions {
     /// The words that have a variable in them, written out.
     pub(super) expanded: Vec<String>,
     /// Paths or globs. One that starts at an unknown folder is given as a relative one.
@@ -39,8 +39,8 @@ impl Variables {
         self.0.insert(name.to_owned(), values);
     }
 
-    pub(super) fn follow(&mut self, text: &str) -> Line {
-        let mut line = Line::default();
+    pub(super) fn follow(&mut self, text: &str) -> LineMentions {
+        let mut line = LineMentions::default();
         for command in commands(text) {
             let words: Vec<_> =
                 command.iter().map(String::as_str).skip_while(|it| OPENERS.contains(it)).collect();

@@ -12,6 +12,7 @@ use crate::model::paths::without_dots;
 use crate::rebuild::notes::text_of;
 use crate::rebuild::packages::Package;
 use crate::rebuild::site::Site;
+use crate::rebuild::workspaces::excluder_of;
 
 /// What lies at the top of a project, in lower case, and is not what it is built from.
 const ENDINGS: [&str; 11] = [
@@ -111,7 +112,7 @@ impl<'a> Obstacles<'a> {
             let lost = lost.or_insert_with(|| lost_origin(&site, &self.outputs));
             return lost.as_deref().map(name).map(Reason::OriginGone);
         }
-        rule.workspace?.excluder_of(project, tree).map(|file| Reason::LeftOutOf(name(&file)))
+        excluder_of(rule.workspace?, project, tree).map(|file| Reason::LeftOutOf(name(&file)))
     }
 }
 

@@ -215,11 +215,14 @@ fn read_the_rest(
         .map(|folder| {
             let levels =
                 inventory.tree_around(folder).is_none().then(|| outskirts.levels_below(folder));
-            (folder.clone(), Place { path: folder.clone(), is_installed: levels.is_some(), levels })
+            (
+                folder.clone(),
+                SearchedForLinks { path: folder.clone(), is_installed: levels.is_some(), levels },
+            )
         });
     let (outputs, skipped, outskirts) = (&context.config.outputs, &known.folders, &outskirts);
     let sought = context.config.sought_files();
-    let reader = Reader {
+    let reader = LinkSearch {
         outputs,
         sought,
         inventory,
@@ -244,7 +247,7 @@ fn is_internal(inventory: &Inventory, link: &Link) -> bool {
 }
 
 /// Reads names and links only, with no `stat` of any file.
-struct Reader<'a> {
+struct LinkSearch<'a> {
     outputs: &'a Outputs,
     sought: Vec<&'a NameGlob>,
     inventory: &'a Inventory,
@@ -254,7 +257,7 @@ struct Reader<'a> {
     passed: Mutex<Passed>,
 }
 
-struct Place {
+struct SearchedForLinks {
     path: PathBuf,
     /// It lies in installed software, where nothing is an output of its own.
     is_installed: bool,
@@ -262,14 +265,14 @@ struct Place {
     levels: Option<usize>,
 }
 
-impl Visitor for Reader<'_> {
-    type Place = Place;
+impl Visitor for LinkSearch<'_> {
+    type Place = SearchedForLinks;
 
     fn visit(
         &self,
-        Place { path, is_installed, levels }: Place,
+        SearchedForLinks { path, is_installed, levels }: SearchedForLinks,
         folder: io::Result<&Dir>,
-    ) -> Descent<Place> {
+    ) -> Descent<SearchedForLinks> {
         let mut descent = Vec::new();
         let is_huge = |dir: &&Dir| dir.metadata().is_ok_and(|its| its.length > LONGEST_FOLDER);
         if levels.is_some() && folder.as_ref().is_ok_and(is_huge) {
@@ -312,7 +315,7 @@ impl Visitor for Reader<'_> {
                             levels.map(|left| self.outskirts.levels_below(&below).min(left - 1));
                         descent.push((
                             entry.name.to_owned(),
-                            Place { path: below, is_installed, levels },
+                            SearchedForLinks { path: below, is_installed, levels },
                         ));
                     }
                 }

@@ -59,9 +59,14 @@ impl<'a> Reading<'a> {
     }
 
     /// Starts a walk at `path`, which is not taken for an output by its name.
-    pub(super) fn start(&'a self, path: &Path, owner: Owner, seek: Seek) -> (PathBuf, Place<'a>) {
+    pub(super) fn start(
+        &'a self,
+        path: &Path,
+        owner: Owner,
+        seek: Seek,
+    ) -> (PathBuf, Position<'a>) {
         let role = Role::Source { owner, seek, rules: Vec::new() };
-        (path.to_owned(), Place { reading: self, path: path.to_owned(), role })
+        (path.to_owned(), Position { reading: self, path: path.to_owned(), role })
     }
 
     /// What the walks since the last call found.
@@ -75,7 +80,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-pub(super) struct Place<'a> {
+pub(super) struct Position<'a> {
     pub(super) reading: &'a Reading<'a>,
     pub(super) path: PathBuf,
     pub(super) role: Role,

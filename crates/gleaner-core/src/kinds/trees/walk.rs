@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Visitor};
 
 use super::images::is_disk_image;
-use super::reading::{Place, Region, Role, Seek};
+use super::reading::{Position, Region, Role, Seek};
 use crate::config::{Config, Trees};
 use crate::disk::findings::Findings;
 use crate::disk::link::Link;
@@ -38,9 +38,9 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Visitor for Walker<'a> {
-    type Place = Place<'a>;
+    type Place = Position<'a>;
 
-    fn visit(&self, mut place: Place<'a>, folder: io::Result<&Dir>) -> Descent<Place<'a>> {
+    fn visit(&self, mut place: Position<'a>, folder: io::Result<&Dir>) -> Descent<Position<'a>> {
         if self.observer.should_stop() || place.reading.is_cut_short() {
             return Vec::new();
         }
@@ -65,7 +65,7 @@ impl<'a> Visitor for Walker<'a> {
 
 /// One folder, open and listed.
 struct Folder<'f, 'a> {
-    place: &'f Place<'a>,
+    place: &'f Position<'a>,
     dir: &'f Dir,
     listing: &'f Listing,
     /// If it lies in an output.
@@ -75,10 +75,10 @@ struct Folder<'f, 'a> {
 impl<'a> Walker<'a> {
     fn read(
         &self,
-        place: &mut Place<'a>,
+        place: &mut Position<'a>,
         dir: &Dir,
         found: &mut Findings,
-    ) -> io::Result<Descent<Place<'a>>> {
+    ) -> io::Result<Descent<Position<'a>>> {
         let metadata = dir.metadata()?;
         let is_root = place.path.as_os_str() == place.reading.tree.path.as_os_str();
         let is_mount = !is_root && metadata.leaves(place.reading.device);
@@ -153,7 +153,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Turns a folder whose evidence is complete into the top of an output.
-    fn open_region(place: &mut Place, metadata: &Metadata, listing: &Listing) {
+    fn open_region(place: &mut Position, metadata: &Metadata, listing: &Listing) {
         let Role::Source { owner, rules, .. } = &mut place.role else { return };
         let Some(candidate) =
             Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
@@ -167,7 +167,7 @@ impl<'a> Walker<'a> {
 
     /// Notes a repository at `place`, and says whether what lies there belongs to this tree.
     fn enter_repository(
-        place: &mut Place,
+        place: &mut Position,
         dir: &Dir,
         listing: &Listing,
         found: &mut Findings,
@@ -197,7 +197,7 @@ impl<'a> Walker<'a> {
         true
     }
 
-    fn level<'l>(&'l self, place: &'l Place) -> Option<Level<'l>> {
+    fn level<'l>(&'l self, place: &'l Position) -> Option<Level<'l>> {
         let Role::Output { region, depth, is_copied, .. } = &place.role else { return None };
         let (output, settings) = (&region.candidate, &self.config.outputs);
         let position = (output.relative(&place.path), *depth);
@@ -282,7 +282,7 @@ impl<'a> Walker<'a> {
         folder: &Folder<'_, 'a>,
         entry: Entry,
         found: &mut Findings,
-    ) -> Option<Place<'a>> {
+    ) -> Option<Position<'a>> {
         let path = child(&folder.place.path, entry.name);
         if (self.is_tree)(&path) {
             found.repositories.push(path);
@@ -312,6 +312,6 @@ impl<'a> Walker<'a> {
                 }
             }
         };
-        Some(Place { reading: folder.place.reading, path, role })
+        Some(Position { reading: folder.place.reading, path, role })
     }
 }

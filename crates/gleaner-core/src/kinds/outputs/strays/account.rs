@@ -8,10 +8,10 @@ use std::time::SystemTime;
 
 use gleaner_fs::{FileKind, Metadata};
 
-use super::builds::{BuildScript, Builds};
+use super::builds::{BuildScript, InferredBuilds};
 use super::dates::{PAUSE, date_of, time_to_write};
-use super::folders::{Cursor, open};
-use super::work::{Activity, Burst, MINUTE, Span};
+use super::folders::{FolderCursor, open};
+use super::work::{ActiveTimes, Burst, MINUTE, Span};
 use super::{File, Search};
 use crate::config::layouts::{Builder, Layout};
 
@@ -61,7 +61,7 @@ impl<'a> Undecided<'a> {
 
 impl NamedFile<'_> {
     /// `traced` is when the tool's traces show it active, and `activity` is that with what was written around it.
-    fn is_accounted_for(&self, activity: &Activity, traced: &Activity) -> bool {
+    fn is_accounted_for(&self, activity: &ActiveTimes, traced: &ActiveTimes) -> bool {
         let Metadata { modified, changed, .. } = self.file.metadata;
         let Some(start) = activity.start() else { return true };
         match self.fit {
@@ -106,9 +106,12 @@ impl Search<'_> {
         }
         let has_evidence = !traces.is_empty() || !built.is_empty();
         let needs_waves = is_scripted || traces.is_empty();
-        let builds =
-            if needs_waves { Builds::of(built, script.as_ref()) } else { Builds::default() };
-        let traced: Activity = traces.into_iter().chain(builds.spans.iter().copied()).collect();
+        let builds = if needs_waves {
+            InferredBuilds::of(built, script.as_ref())
+        } else {
+            InferredBuilds::default()
+        };
+        let traced: ActiveTimes = traces.into_iter().chain(builds.spans.iter().copied()).collect();
         let metadata = || files.iter().map(|it| &it.file.metadata);
         let bursts = Burst::all_of(metadata());
         let (activity, unbroken) = (traced.with_all(&bursts), traced.with_unbroken(&bursts));
@@ -163,7 +166,7 @@ impl Search<'_> {
     }
 
     /// Whether the project's own files were written along with the output, as no build does.
-    fn was_copied_with_the_project(&self, activity: &Activity) -> bool {
+    fn was_copied_with_the_project(&self, activity: &ActiveTimes) -> bool {
         let Some(Ok((dir, listing))) = self.site.path.parent().map(open) else { return true };
         let files = listing.iter().filter(|it| it.kind == FileKind::File && !self.is_void(*it));
         files
@@ -179,7 +182,8 @@ fn was_touched(file: &Metadata) -> bool {
 
 /// What cannot be read here has no date.
 fn files_below(folders: &[PathBuf]) -> Vec<Metadata> {
-    let (mut files, mut pending, mut cursor) = (Vec::new(), folders.to_vec(), Cursor::default());
+    let (mut files, mut pending, mut cursor) =
+        (Vec::new(), folders.to_vec(), FolderCursor::default());
     while let Some(folder) = pending.pop() {
         let Ok((dir, listing)) = cursor.open(&folder) else { continue };
         for entry in listing.iter() {

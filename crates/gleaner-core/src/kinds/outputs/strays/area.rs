@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use gleaner_fs::FileKind;
 
 use super::account::{NameFit, Undecided};
-use super::folders::Cursor;
+use super::folders::FolderCursor;
 use super::words::NameSet;
-use super::work::{Activity, Span};
+use super::work::{ActiveTimes, Span};
 use super::{File, PAUSE, Search, cargo, dates};
 use crate::config::layouts::{Builder, Installer, Layout};
 use crate::model::ItemResult;
@@ -67,7 +67,7 @@ impl<'a> Search<'a> {
         }
 
         let last_stamp = stamps.iter().max().copied();
-        let stamped: Activity = stamps.into_iter().map(Span::at).collect();
+        let stamped: ActiveTimes = stamps.into_iter().map(Span::at).collect();
         let start = last_stamp.or_else(|| dates::middle(&dated, File::modified));
         let late =
             start.and_then(|start| dates::first_after_a_pause(&dated, start, File::modified));
@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
         undecided: &mut Undecided<'a>,
     ) -> ItemResult<Area> {
         let (mut area, mut pending) = (Area::default(), vec![(PathBuf::new(), 0, false)]);
-        let mut cursor = Cursor::default();
+        let mut cursor = FolderCursor::default();
         while let Some((below_top, depth, is_in_built)) = pending.pop() {
             let folder = if depth == 0 { top.to_owned() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;

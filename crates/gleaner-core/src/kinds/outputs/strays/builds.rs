@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::dates::date_of;
 use super::project::Project;
-use super::work::{Activity, MINUTE, Span};
+use super::work::{ActiveTimes, MINUTE, Span};
 use super::{File, PAUSE};
 use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
@@ -23,12 +23,12 @@ use crate::rebuild::notes::text_of;
 const TOO_MANY: usize = 5;
 
 #[derive(Default)]
-pub(super) struct Builds {
+pub(super) struct InferredBuilds {
     pub(super) spans: Vec<Span>,
     /// The files that were built again by themselves.
     rebuilt: HashSet<PathBuf>,
     /// The folders that a command of their own has built, and when.
-    folders: HashMap<PathBuf, Activity>,
+    folders: HashMap<PathBuf, ActiveTimes>,
 }
 
 /// A build that a script of the project's makes from its sources.
@@ -64,7 +64,7 @@ fn waves<'f>(files: &[&'f File]) -> Vec<Wave<'f>> {
     waves
 }
 
-impl Builds {
+impl InferredBuilds {
     /// `files` are the tool's by their names.
     pub(super) fn of(mut files: Vec<&File>, script: Option<&BuildScript>) -> Self {
         files.sort_by_key(|file| file.modified());
@@ -100,7 +100,7 @@ impl Builds {
 
     /// Whether `file` is from a partial build, which is too small to count among the `spans`.
     pub(super) fn explain(&self, file: &File) -> bool {
-        let is_in = |(folder, activity): (&PathBuf, &Activity)| {
+        let is_in = |(folder, activity): (&PathBuf, &ActiveTimes)| {
             file.path.starts_with(folder) && activity.is_near(file.modified())
         };
         self.rebuilt.contains(&file.path) || self.folders.iter().any(is_in)
@@ -140,7 +140,7 @@ impl BuildScript<'_, '_> {
     fn rebuilt_in(&self, wave: &Wave, since: SystemTime) -> Vec<PathBuf> {
         // A tool writes a script and its map together, and a person edits the script.
         let is_in_step = |file: &&&File| {
-            let together = |date| Activity::from_iter([Span::at(date)]).is_amid(file.modified());
+            let together = |date| ActiveTimes::from_iter([Span::at(date)]).is_amid(file.modified());
             date_of(partner_of(&file.path)).is_none_or(together)
         };
         let has_a_cause = |file: &&&File| {
@@ -155,7 +155,7 @@ impl BuildScript<'_, '_> {
         };
         let files = wave.files.iter().filter(is_in_step);
         let caused: Vec<_> = files.clone().filter(has_a_cause).collect();
-        let activity: Activity = caused.iter().map(|file| Span::at(file.modified())).collect();
+        let activity: ActiveTimes = caused.iter().map(|file| Span::at(file.modified())).collect();
         let stem =
             |file: &File| file.path.with_file_name(file.path.file_prefix().unwrap_or_default());
         let stems: HashSet<_> = caused.iter().map(|file| stem(file)).collect();
@@ -208,14 +208,14 @@ impl BuildScript<'_, '_> {
         wave: &Wave,
         since: SystemTime,
         all: &[&File],
-    ) -> Vec<(PathBuf, Activity)> {
+    ) -> Vec<(PathBuf, ActiveTimes)> {
         let mut by_folder = HashMap::<_, Vec<_>>::new();
         let has_a_source =
             |file: &&&File| is_bundled(file) || self.sources_of(file).next().is_some();
         for file in wave.files.iter().filter(has_a_source) {
             by_folder.entry(file.top_entry(self.top)).or_default().push(*file);
         }
-        let activity = Activity::from_iter([wave.span]);
+        let activity = ActiveTimes::from_iter([wave.span]);
         let built = |(name, files): (Option<&OsStr>, Vec<&File>)| {
             let folder = self.top.join(name.filter(|_| files.len() >= TOO_MANY)?);
             let (own, others): (Vec<&File>, Vec<&File>) =

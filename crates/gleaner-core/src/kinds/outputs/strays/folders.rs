@@ -13,9 +13,9 @@ const NEAR: usize = 8;
 /// Reads folders one after another. It goes from the last one to the next, or a long chain of folders
 /// would take the square of its length.
 #[derive(Default)]
-pub(super) struct Cursor(Option<(PathBuf, Dir)>);
+pub(super) struct FolderCursor(Option<(PathBuf, Dir)>);
 
-impl Cursor {
+impl FolderCursor {
     pub(super) fn open(&mut self, folder: &Path) -> ItemResult<(&Dir, Listing)> {
         let near = self.0.take().and_then(|(last, dir)| {
             let (parent, name) = (folder.parent()?.as_os_str(), folder.file_name()?);

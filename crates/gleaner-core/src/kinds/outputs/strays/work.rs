@@ -37,9 +37,9 @@ impl Span {
 
 /// When a tool was active: spans in order, of which no two touch.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Activity(Vec<Span>);
+pub(super) struct ActiveTimes(Vec<Span>);
 
-impl FromIterator<Span> for Activity {
+impl FromIterator<Span> for ActiveTimes {
     fn from_iter<All: IntoIterator<Item = Span>>(spans: All) -> Self {
         let mut spans = Vec::from_iter(spans);
         spans.sort_unstable();
@@ -52,7 +52,7 @@ impl FromIterator<Span> for Activity {
     }
 }
 
-impl Activity {
+impl ActiveTimes {
     pub(super) fn start(&self) -> Option<SystemTime> {
         self.0.first().map(|span| span.start)
     }
@@ -163,7 +163,7 @@ mod tests {
     #[test]
     fn a_few_files_near_the_work_do_not_carry_it_further() {
         let bursts = [burst(1000, 1020, 3, 9), burst(1070, 1070, 3, 9), burst(1120, 1120, 1, 9)];
-        let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&bursts);
+        let activity = ActiveTimes::from_iter([Span::at(at(1000))]).with_all(&bursts);
         let near = [939, 940, 1080, 1081, 1120].map(|moment| activity.is_near(at(moment)));
         assert_eq!(near, [false, true, true, false, false]);
     }
@@ -171,12 +171,12 @@ mod tests {
     #[test]
     fn what_only_a_program_writes_carries_it_both_ways_until_a_longer_pause() {
         let many = [500, 900, 950, 1050, 1100, 1500].map(|start| burst(start, start, 50, 9));
-        let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&many);
+        let activity = ActiveTimes::from_iter([Span::at(at(1000))]).with_all(&many);
         let near = [500, 850, 1150, 1500].map(|moment| activity.is_near(at(moment)));
         assert_eq!(near, [false, true, true, false]);
         for (start, is_near) in [(1250, true), (1350, false)] {
             let linked = [burst(start, start, 1, 300 << 20)];
-            let activity = Activity::from_iter([Span::at(at(1000))]).with_all(&linked);
+            let activity = ActiveTimes::from_iter([Span::at(at(1000))]).with_all(&linked);
             assert_eq!(activity.is_near(at(start)), is_near);
         }
     }

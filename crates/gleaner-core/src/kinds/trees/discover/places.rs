@@ -9,7 +9,7 @@ use std::time::Duration;
 use gleaner_fs::{Dir, FileKind};
 
 use super::Discovery;
-use crate::config::profiles::{MovedPlace, Place, RelativePlace};
+use crate::config::profiles::{MovedPlace, PlacePattern, RelativePlace};
 use crate::git::Git;
 use crate::holds::agents::conversations;
 use crate::holds::tool_settings::value_in;
@@ -56,7 +56,7 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    fn add_place(&mut self, place: &Place, home: Option<&Path>, agent: Option<&String>) {
+    fn add_place(&mut self, place: &PlacePattern, home: Option<&Path>, agent: Option<&String>) {
         for start in place.location.starts_or(home, self.env) {
             self.inventory.places.push(start.join(&place.location.below));
             self.add_matches(&start, &place.pattern, agent, true);

@@ -49,7 +49,7 @@ pub(super) struct RepositorySearch<'a> {
 }
 
 /// A folder that the search has come to.
-pub(super) struct Folder {
+pub(super) struct SearchedFolder {
     path: PathBuf,
     in_checkout: bool,
     /// The way to it led through a hidden folder.
@@ -70,14 +70,17 @@ impl RepositorySearch<'_> {
     pub(super) fn run(self, roots: &[PathBuf]) -> SearchResults {
         let start = |root: &PathBuf| {
             let temp = self.temp.has(root).then(InTemp::default);
-            (root.clone(), Folder { path: root.clone(), in_checkout: false, hidden: false, temp })
+            (
+                root.clone(),
+                SearchedFolder { path: root.clone(), in_checkout: false, hidden: false, temp },
+            )
         };
         gleaner_fs::walk(&self, roots.iter().map(start).collect());
         self.found.into_inner().unwrap()
     }
 
     /// Records the checkout at `folder`, and says whether the search goes on inside it.
-    fn enter_checkout(&self, folder: &mut Folder) -> bool {
+    fn enter_checkout(&self, folder: &mut SearchedFolder) -> bool {
         let checkout = Checkout::at(&folder.path);
         let mut found = self.found.lock().unwrap();
         match checkout {
@@ -115,9 +118,13 @@ impl RepositorySearch<'_> {
 }
 
 impl Visitor for RepositorySearch<'_> {
-    type Place = Folder;
+    type Place = SearchedFolder;
 
-    fn visit(&self, mut folder: Folder, opened: io::Result<&Dir>) -> Descent<Folder> {
+    fn visit(
+        &self,
+        mut folder: SearchedFolder,
+        opened: io::Result<&Dir>,
+    ) -> Descent<SearchedFolder> {
         let mut descent = Vec::new();
         let (dir, listing) = match opened.and_then(|dir| Ok((dir, dir.list()?))) {
             Ok(read) => read,
@@ -187,7 +194,7 @@ impl Visitor for RepositorySearch<'_> {
                 self.outputs.rule.candidates(entry.name, &listing)
             };
             if is_loose || (rules.is_empty() && !self.outputs.installed.matches_entry(entry)) {
-                let below = Folder {
+                let below = SearchedFolder {
                     path,
                     in_checkout: folder.in_checkout,
                     hidden: folder.hidden || (is_hidden && !is_loose),

@@ -26,7 +26,7 @@ pub(super) struct InstallerCaches {
     unpacked: Vec<PathBuf>,
 }
 
-pub(super) enum Original<'a> {
+pub(super) enum Published<'a> {
     Digests(Tarball),
     InStore(&'a Path),
     /// Several, if it was patched or came from several registries.
@@ -76,7 +76,7 @@ impl InstallerCaches {
         Self { tarballs: tarballs.collect(), store, unpacked }
     }
 
-    pub(super) fn original(&self, package: &InstalledPackage) -> Option<Original<'_>> {
+    pub(super) fn original(&self, package: &InstalledPackage) -> Option<Published<'_>> {
         // Another package may have had the same licence, and any one file may have been edited.
         let is_there = |store: &Path| {
             let some = package.files.iter().take(9);
@@ -85,13 +85,13 @@ impl InstallerCaches {
                     > some.len()
         };
         match (self.tarballs.get(&package.folder), &self.store) {
-            (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Original::Digests),
-            (None, Some(store)) if is_there(store) => Some(Original::InStore(store)),
+            (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Published::Digests),
+            (None, Some(store)) if is_there(store) => Some(Published::InStore(store)),
             _ => self
                 .unpacked
                 .iter()
                 .find_map(|it| copies_in(it, &package.folder))
-                .map(Original::Unpacked),
+                .map(Published::Unpacked),
         }
     }
 }
@@ -105,7 +105,7 @@ fn copies_in(cache: &Path, package: &Path) -> Option<Vec<PathBuf>> {
     Some(names.map(|(name, _)| folder.join(name)).collect::<Vec<_>>()).filter(|it| !it.is_empty())
 }
 
-impl Original<'_> {
+impl Published<'_> {
     /// Whether `file`, which is called `name` in its package, is as it was published, if that can be told.
     pub(super) fn has(&self, name: &Path, file: &File) -> Option<bool> {
         Some(match self {

@@ -10,12 +10,12 @@ use std::sync::LazyLock;
 use gleaner_fs::{FileKind, Metadata};
 use rayon::prelude::*;
 
-use super::originals::{InstallerCaches, Original};
+use super::originals::{InstallerCaches, Published};
 use super::patches::Patches;
 use super::suspects::{InstallDates, Suspicion};
 use super::{MODULES, NodeModules};
 use crate::config::layouts::Layout;
-use crate::kinds::outputs::strays::folders::Cursor;
+use crate::kinds::outputs::strays::folders::FolderCursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
 use crate::model::{ItemResult, cannot};
 use crate::rebuild::packages::Package;
@@ -52,7 +52,7 @@ impl Search<'_> {
     ) -> ItemResult<InstalledPackage> {
         let mut pending = vec![(PathBuf::new(), 0)];
         let (mut files, mut metadata, mut has_modules) = (Vec::new(), None, false);
-        let mut cursor = Cursor::default();
+        let mut cursor = FolderCursor::default();
         while let Some((below_top, depth)) = pending.pop() {
             let folder = if depth == 0 { top.clone() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;
@@ -123,11 +123,11 @@ impl Search<'_> {
 
 /// For a file from a time when its package's install script may have run. A new file is then the
 /// script's, and a change to one that was published is not.
-fn is_an_edit(original: Option<&Original>, name: &Path, file: &File, is_late: bool) -> bool {
+fn is_an_edit(original: Option<&Published>, name: &Path, file: &File, is_late: bool) -> bool {
     let Metadata { length, modified, born, .. } = file.metadata;
     length < PROGRAM
         && match original {
-            Some(Original::Digests(published)) => published.has_another_version_of(name, file),
+            Some(Published::Digests(published)) => published.has_another_version_of(name, file),
             // pnpm's store has what scripts make, too.
             Some(cache) => is_late && cache.has(name, file) != Some(true),
             None => is_late && born.is_some_and(|born| born + PAUSE < modified),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::package::{InstalledPackage, PROGRAM};
 use super::{NodeModules, Stamps};
-use crate::kinds::outputs::strays::work::{Activity, Burst, MINUTE, Span};
+use crate::kinds::outputs::strays::work::{ActiveTimes, Burst, MINUTE, Span};
 use crate::kinds::outputs::strays::{File, PAUSE, dates};
 
 /// Nobody edits this many packages within a minute of an install, if they are also most of those that there are.
@@ -42,16 +42,16 @@ pub(super) struct InstallDates<'p> {
     /// Most packages have a suspect, so the dates tell little.
     are_shuffled: bool,
     /// When the folders of the first install were made, and those of each large one.
-    whole_installs: Activity,
+    whole_installs: ActiveTimes,
     bursts: OnceLock<Vec<Burst>>,
     installs: OnceLock<Installs>,
 }
 
 /// When the installer, or whatever set the dates, was active. A busy machine makes it pause too.
 struct Installs {
-    written: Activity,
-    born: Activity,
-    with_scripts: Activity,
+    written: ActiveTimes,
+    born: ActiveTimes,
+    with_scripts: ActiveTimes,
 }
 
 impl<'p> InstallDates<'p> {
@@ -122,10 +122,10 @@ impl<'p> InstallDates<'p> {
     }
 
     /// The `moments`, and all that a program has written on either side of them.
-    fn work_around(&self, moments: impl IntoIterator<Item = SystemTime>) -> Activity {
+    fn work_around(&self, moments: impl IntoIterator<Item = SystemTime>) -> ActiveTimes {
         let files = self.packages.iter().flat_map(|its| &its.files).map(|it| &it.metadata);
         let bursts = self.bursts.get_or_init(|| Burst::all_of(files));
-        moments.into_iter().map(Span::at).collect::<Activity>().with_all(bursts)
+        moments.into_iter().map(Span::at).collect::<ActiveTimes>().with_all(bursts)
     }
 
     fn installs(&self) -> &Installs {
@@ -145,7 +145,7 @@ impl<'p> InstallDates<'p> {
                 }
             }
             let with_scripts = self.work_around(written.iter().copied());
-            let [written, born]: [Activity; 2] =
+            let [written, born]: [ActiveTimes; 2] =
                 [written, born].map(|all| all.into_iter().map(Span::at).collect());
             Installs { written, born, with_scripts }
         })
