@@ -68,7 +68,7 @@ bench_unlanded() {
     make_history long $((50000 * times)) $((3000 * times))
     echo "$((50000 * times)) commits and $((3000 * times)) unlanded branches"
     local pass='gleaner watch --once' state=long/.local/state/gleaner
-    # Without its stamp a pass is thorough, and so does not let the repository rest.
+    # Without that file a pass is thorough, and so does not skip the repository.
     local again="rm -f $state/last-thorough-pass; $pass"
     local move="cd long/code/long; for file in src/7/*; do echo more >>\$file; done; git commit -qam More; cd -"
     compare long $((3 / times + 1)) '' 'first pass' "rm -rf $state; $pass" 'second pass' "$again" \

@@ -103,7 +103,7 @@ fn a_rule_that_is_off_and_a_tools_own_setting_stand() {
 }
 
 #[test]
-fn a_futile_pass_is_not_repeated_within_the_hour_unless_the_setting_changes() {
+fn a_back_off_lasts_an_hour_unless_the_setting_changes() {
     let home = Home::new();
     idle_for(0, home.tree("1"));
     let tries = || {

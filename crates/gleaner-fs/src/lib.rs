@@ -54,7 +54,7 @@ pub use foreground::{run_in_foreground, shell_status, supervise};
 pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
-pub use probe::{knock, leave_cloud_files_alone, refuse_if_silent};
+pub use probe::{leave_cloud_files_alone, probe, refuse_if_silent};
 pub use process::{
     Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace, uptime,
 };

@@ -16,7 +16,7 @@ static SILENT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static ANY_WAS_SILENT: AtomicBool = AtomicBool::new(false);
 
 /// Finds out whether `folder` answers within `limit`. A refusal is an answer too.
-pub fn knock(folder: &Path, limit: Duration) -> io::Result<()> {
+pub fn probe(folder: &Path, limit: Duration) -> io::Result<()> {
     probe_with(folder, limit, |folder| drop(folder.read_dir()))
 }
 
@@ -77,10 +77,10 @@ mod tests {
         let waiting = probe_with(folder, Duration::ZERO, move |_| dialog.recv().unwrap());
         assert_eq!(waiting.unwrap_err().kind(), io::ErrorKind::TimedOut);
         assert!(crate::open_regular(&file).is_err() && crate::Dir::open(folder).is_err());
-        assert!(knock(folder, Duration::MAX).is_err());
+        assert!(probe(folder, Duration::MAX).is_err());
 
         click.send(()).unwrap();
-        while knock(folder, Duration::MAX).is_err() {
+        while probe(folder, Duration::MAX).is_err() {
             std::thread::yield_now();
         }
         crate::open_regular(&file).unwrap();

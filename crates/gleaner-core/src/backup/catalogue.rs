@@ -24,7 +24,7 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::{Environment, Item, ItemError, ItemResult, Kind, Report, cannot};
-use crate::state::attic::attic;
+use crate::state::StateDir;
 
 type ReadAttic = (AtticRecord, ItemResult<AtticContents>);
 pub(crate) type ReadShelf = (ShelfRecord, ItemResult<ShelfContents>);
@@ -72,7 +72,7 @@ impl<'e> Catalogue<'e> {
 
     /// Fails if the attic's folder cannot be listed, which makes it seem empty.
     pub(crate) fn check_attic(&self) -> ItemResult<()> {
-        let folder = attic(self.env);
+        let folder = StateDir::of(self.env).attic();
         if_present(folder.read_dir()).map(drop).map_err(|error| cannot("read", &folder, &error))
     }
 
@@ -221,7 +221,8 @@ impl<'e> Catalogue<'e> {
 
     /// Why the attic cannot be read: the records of `run`, or any.
     pub(crate) fn attic_problem(&self, run: Option<&str>) -> Option<ItemError> {
-        let unlisted = self.check_attic().err().map(|cause| (attic(self.env), cause));
+        let unlisted =
+            self.check_attic().err().map(|cause| (StateDir::of(self.env).attic(), cause));
         let (folder, cause) = unlisted.or_else(|| {
             self.attic_of(run)
                 .find_map(|(its, read)| Some((its.folder.clone(), read.as_ref().err()?.clone())))

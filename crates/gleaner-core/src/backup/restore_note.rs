@@ -26,6 +26,7 @@ use crate::git::layout::Checkout;
 use crate::model::Environment;
 use crate::model::paths::is_own;
 use crate::model::text::ExactPath;
+use crate::state::StateDir;
 
 /// What a worktree is locked with while it is brought back. `git worktree list --verbose` shows it.
 pub(crate) const LOCK_REASON: &str = "gleaner restore brings this tree back";
@@ -42,12 +43,8 @@ pub(crate) struct RestoreNote {
     pub(crate) parents: Vec<ExactPath>,
 }
 
-fn records(env: &Environment) -> PathBuf {
-    env.state_folder().join("signposts")
-}
-
 fn record_of(env: &Environment, tree: &Path) -> PathBuf {
-    records(env).join(hex::encode(Sha1::digest(bytes_of(tree))))
+    StateDir::of(env).restore_notes().join(hex::encode(Sha1::digest(bytes_of(tree))))
 }
 
 fn note_of(tree: &Path) -> PathBuf {
@@ -128,7 +125,7 @@ impl RestoreNote {
     }
 
     pub(crate) fn all(env: &Environment) -> Vec<Self> {
-        let files = records(env).read_dir().into_iter().flatten().flatten();
+        let files = StateDir::of(env).restore_notes().read_dir().into_iter().flatten().flatten();
         files.filter_map(|file| Self::read(&file.path())).collect()
     }
 
@@ -137,7 +134,7 @@ impl RestoreNote {
         let (note, notes) = (note_of(&self.tree), self.tree.with_file_name(NOTES));
         let record = record_of(env, &self.tree);
         Self::read(&record).inspect(|earlier| remove_if_unchanged(&note, &earlier.text));
-        gleaner_fs::create_private_folder(&records(env))?;
+        gleaner_fs::create_private_folder(&StateDir::of(env).restore_notes())?;
         write_whole(&record, &serde_json::to_vec(self)?, Outlast::PowerCut)?;
         let _ = fs::create_dir(&notes);
         if notes.is_symlink() || !is_own(&notes) {

@@ -74,13 +74,10 @@ impl<'a> Inquiry<'a> {
     }
 
     fn dates_of(&self, commits: &[&String]) -> ItemResult<HashMap<String, Timestamp>> {
-        let call = self.git.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
-        let listed = call.revisions(commits).output()?;
-        let dated = |line: &str| {
-            let (seconds, commit) = line.split_once(' ')?;
-            Some((commit.to_owned(), Timestamp::from_second(seconds.parse().ok()?).ok()?))
+        let dated = |(commit, seconds): (_, u64)| {
+            Some((commit, Timestamp::from_second(seconds.try_into().ok()?).ok()?))
         };
-        Ok(String::from_utf8_lossy(&listed).lines().filter_map(dated).collect())
+        Ok(self.git.commit_dates(commits)?.into_iter().filter_map(dated).collect())
     }
 
     /// Reads the list of closed pull requests back to the oldest tip that is still open.

@@ -45,7 +45,7 @@ impl Reach {
 
 /// The commits that are to be copied beside a bundle, and those of them whose parents are not.
 #[derive(Debug)]
-pub(crate) struct Base {
+pub(crate) struct BundleBase {
     commits: Vec<String>,
     cut: Vec<String>,
 }
@@ -90,7 +90,7 @@ fn id_in(line: &str) -> &str {
     line.split(' ').next().unwrap_or(line)
 }
 
-fn size_in(output: &[u8]) -> ItemResult<u64> {
+pub(super) fn size_in(output: &[u8]) -> ItemResult<u64> {
     String::from_utf8_lossy(output)
         .trim()
         .parse()
@@ -122,7 +122,7 @@ impl Git<'_> {
     /// The commits that `names` and the options `more` name.
     fn tips(self, names: &[String], more: &[&str]) -> ItemResult<Vec<String>> {
         let call = self.call(["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any"]);
-        Ok(lines(&call.args(more).args(["--stdin"]).revisions(names).output()?))
+        call.args(more).args(["--stdin"]).revisions(names).lines()
     }
 
     /// Chooses the bundle for `names`, of which those that name nothing are passed over. It leaves out
@@ -143,7 +143,7 @@ impl Git<'_> {
         let bases = if edge.len() < 2 {
             edge.into_iter().map(Into::into).collect()
         } else {
-            lines(&self.call(["rev-list", "--stdin"]).input(range(edge, behind)).output()?)
+            self.call(["rev-list", "--stdin"]).input(range(edge, behind)).lines()?
         };
         Ok(Bundle { reach, names, bases, commits: own.order.len() })
     }
@@ -217,7 +217,7 @@ impl Git<'_> {
             return Ok(());
         }
         let call = self.call(["show-index"]).args(is_sha256.then_some("--object-format=sha256"));
-        let shown = lines(&call.stdin(index).output()?);
+        let shown: Vec<_> = call.stdin(index).lines()?;
         let held: HashSet<_> = shown.iter().filter_map(|line| line.split(' ').nth(1)).collect();
         match wanted.iter().map(|line| id_in(line)).find(|id| !held.contains(id)) {
             Some(lost) => Err(ItemError::MissingObject(lost.into())),
@@ -227,7 +227,7 @@ impl Git<'_> {
 
     /// Chooses the least that makes a bundle's commits whole without the repository: the commits that
     /// they build on, each with all its files, back to the first that `published` reach.
-    pub(crate) fn plan_base(self, bundle: &Bundle, published: &[String]) -> ItemResult<Base> {
+    pub(crate) fn plan_base(self, bundle: &Bundle, published: &[String]) -> ItemResult<BundleBase> {
         let is_repository = matches!(bundle.reach, Reach::Repository);
         let tips = self.tips(&bundle.names, bundle.reach.roots())?;
         let [tips, bases, published] = [&tips[..], &bundle.bases, published]
@@ -241,10 +241,15 @@ impl Git<'_> {
         let mut cut: BTreeSet<_> = edge.cloned().collect();
         let commits = cut.iter().chain(own.parents.keys()).cloned().collect();
         cut.extend(self.cut()?.into_iter().filter(|commit| own.has(commit)));
-        Ok(Base { commits, cut: cut.into_iter().collect() })
+        Ok(BundleBase { commits, cut: cut.into_iter().collect() })
     }
 
-    fn list_base(self, bundle: &Bundle, base: &Base, options: &[&str]) -> ItemResult<Vec<u8>> {
+    fn list_base(
+        self,
+        bundle: &Bundle,
+        base: &BundleBase,
+        options: &[&str],
+    ) -> ItemResult<Vec<u8>> {
         let call = self.call(["rev-list", "--objects", "--no-walk", "--missing=allow-promisor"]);
         let index = (!matches!(bundle.reach, Reach::Named)).then_some("--indexed-objects");
         let call = call.args(options).args(["--single-worktree"]).args(index).args(["--stdin"]);
@@ -252,14 +257,14 @@ impl Git<'_> {
     }
 
     /// About how large the bundle and its base would be together.
-    pub(crate) fn size_with_base(self, bundle: &Bundle, base: &Base) -> ItemResult<u64> {
+    pub(crate) fn size_with_base(self, bundle: &Bundle, base: &BundleBase) -> ItemResult<u64> {
         size_in(&self.list_base(bundle, base, &["--disk-usage"])?)
     }
 
     /// Makes the empty `folder` one that git can borrow the base from, out of the one pack `name`.
     pub(crate) fn write_base(
         self,
-        (bundle, base): (&Bundle, &Base),
+        (bundle, base): (&Bundle, &BundleBase),
         folder: &Path,
         name: &str,
     ) -> ItemResult<()> {
@@ -300,7 +305,7 @@ impl Git<'_> {
     pub(crate) fn copy_promised(self, commit: &str, source: &Path) -> ItemResult<()> {
         let found = |git: Git| -> ItemResult<BTreeSet<String>> {
             let call = git.call(["rev-list", "--objects", "--no-walk", "--missing=allow-any"]);
-            let listed = lines(&call.args([commit, "--"]).output()?);
+            let listed: Vec<_> = call.args([commit, "--"]).lines()?;
             Ok(listed.iter().map(|line| id_in(line).to_owned()).collect())
         };
         let with_both = self.borrowing_from(source);
@@ -318,7 +323,7 @@ impl Git<'_> {
             return Ok(false);
         }
         let call = self.call(["rev-list", "--max-parents=0", "--stdin"]);
-        let ends = lines(&call.revisions(commits).output()?);
+        let ends: Vec<_> = call.revisions(commits).lines()?;
         Ok(ends.iter().any(|end| cut.contains(end) && !former.contains(end)))
     }
 
@@ -326,7 +331,7 @@ impl Git<'_> {
     fn add_pack(self, options: &[&str], input: Vec<u8>, is_partial: bool) -> ItemResult<()> {
         let start = self.folder.join("objects/pack/pack");
         let call = self.call(["pack-objects", "--quiet"]).args(options);
-        let names = lines(&call.args([&start]).input(input).writing().output()?);
+        let names: Vec<_> = call.args([&start]).input(input).writing().lines()?;
         names.iter().filter(|_| is_partial).try_for_each(|name| {
             let mark = start.with_file_name(format!("pack-{name}.promisor"));
             std::fs::write(&mark, "").map_err(|error| cannot("write", &mark, &error))
@@ -340,7 +345,6 @@ impl Git<'_> {
         }
         let commands = range(commits.iter().map(|id| format!("delete {prefix}/{id}")), [""; 0]);
         self.call(["update-ref", "--no-deref", "--stdin"]).input(commands).writing().output()?;
-        gleaner_fs::flush_filesystem(self.folder)
-            .map_err(|error| cannot("write to", self.folder, &error))
+        self.flush()
     }
 }

@@ -132,7 +132,7 @@ impl Git<'_> {
                 return Ok(Err(as_path(path).into()));
             }
         }
-        self.go_on()?;
+        self.check_stopped()?;
         let files = index.into_iter().map(|(path, stored, _)| (path, stored)).collect();
         Ok(Ok(Committed { files, sparse }))
     }

@@ -65,7 +65,7 @@ pub(crate) fn range(
 
 impl Git<'_> {
     /// For long work between two calls: fails once the run is stopped.
-    pub(crate) fn go_on(self) -> ItemResult<()> {
+    pub(crate) fn check_stopped(self) -> ItemResult<()> {
         if self.env.git_timeout.is_stopped() { Err(ItemError::CutShort) } else { Ok(()) }
     }
 
@@ -120,6 +120,19 @@ impl Git<'_> {
         let Some(head) = self.head()? else { return Ok(Vec::new()) };
         let first = self.call(["rev-list", "--max-parents=0", &head, "--"]).lines()?;
         Ok([first, vec![head]].concat())
+    }
+
+    /// When each of these was committed, in seconds since the epoch.
+    pub(crate) fn commit_dates(
+        self,
+        commits: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> ItemResult<Vec<(String, u64)>> {
+        let call = self.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
+        let dated = |line: String| {
+            let (seconds, commit) = line.split_once(' ')?;
+            Some((commit.to_owned(), seconds.parse().ok()?))
+        };
+        Ok(call.revisions(commits).lines::<Vec<_>>()?.into_iter().filter_map(dated).collect())
     }
 
     /// Those of `ids` that are commits of this repository.

@@ -136,12 +136,8 @@ impl Git<'_> {
         if let Some(Move { seconds, .. }) = clone {
             let tags = packed.iter().filter(|(_, name)| name.starts_with("refs/tags/"));
             // `git pack-refs` packs later tags and no branch, so the commits must be as old as the clone.
-            let call = self.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
-            let dated = call.revisions(tags.map(|(id, _)| id)).output()?;
-            ids.extend(String::from_utf8_lossy(&dated).lines().filter_map(|line| {
-                let (date, id) = line.split_once(' ')?;
-                (date.parse::<u64>().ok()? <= seconds).then(|| id.to_owned())
-            }));
+            let dated = self.commit_dates(tags.map(|(id, _)| id))?;
+            ids.extend(dated.into_iter().filter(|(_, date)| *date <= seconds).map(|(id, _)| id));
         }
 
         let urls: Vec<_> = self.remotes()?.iter().map(|(_, url)| as_fetched(url)).collect();

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Replacement, Room, read_at};
 
+use super::bundle::size_in;
 use super::history::range;
 use super::{Call, Git};
 use crate::model::item_error::GitFailure;
@@ -128,10 +129,7 @@ impl Git<'_> {
     /// About how large [`Self::pack`] would make that file.
     pub(crate) fn pack_size(self, commits: &[&str], bases: &[&str]) -> ItemResult<u64> {
         let call = self.call(["rev-list", "--disk-usage", "--objects", "--missing=allow-any"]);
-        let output =
-            call.args(["--ignore-missing", "--stdin"]).input(range(commits, bases)).output()?;
-        let size = String::from_utf8_lossy(&output).trim().parse().ok();
-        size.ok_or(ItemError::UnknownForm("gave a size"))
+        size_in(&call.args(["--ignore-missing", "--stdin"]).input(range(commits, bases)).output()?)
     }
 
     /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
@@ -150,6 +148,11 @@ impl Git<'_> {
         }
         let file = at_offset(file, start).map_err(unreadable)?;
         self.call(["index-pack", "--stdin"]).stdin(file).writing().output()?;
+        self.flush()
+    }
+
+    /// Waits until what git has written is on the disk, with the names of its new files.
+    pub(super) fn flush(self) -> ItemResult<()> {
         gleaner_fs::flush_filesystem(self.folder)
             .map_err(|error| cannot("write to", self.folder, &error))
     }

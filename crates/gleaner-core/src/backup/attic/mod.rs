@@ -31,7 +31,8 @@ use crate::disk::measure::{Purpose, measure};
 use crate::model::error::if_present;
 use crate::model::report::{system_time, timestamp};
 use crate::model::{AtticSummary, Environment, ItemResult, cannot};
-use crate::state::attic::{AtticFolder, KEPT_FOR, attic};
+use crate::state::StateDir;
+use crate::state::attic::{AtticFolder, KEPT_FOR};
 use crate::state::clock::Clock;
 
 #[derive(Clone, Debug)]
@@ -50,7 +51,8 @@ impl AtticRecord {
 
     pub(crate) fn create(env: &Environment, run: i64, number: usize) -> io::Result<Self> {
         let created = timestamp(Clock::read(env).latest());
-        let folder = attic(env).join(format!("{run}-{}-{number}", created.as_millisecond()));
+        let folder =
+            StateDir::of(env).attic().join(format!("{run}-{}-{number}", created.as_millisecond()));
         gleaner_fs::create_private_folder(&folder)?;
         Ok(Self { folder, run, created })
     }

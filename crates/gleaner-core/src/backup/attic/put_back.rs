@@ -22,8 +22,8 @@ use crate::backup::tree::{Format, TreeImage};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
 use crate::git::submodules::Submodule;
+use crate::model::paths::is_in_place;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
-use crate::state::trash::is_in_place;
 
 /// In a tree's folder in its record: a byte for each time that it has come back.
 const TALLY: &str = "restored";

@@ -17,10 +17,10 @@ use crate::git::content::digest;
 use crate::git::layout::{Checkout, registered_root};
 use crate::git::refs::has_reftable;
 use crate::git::submodules::module_working_in;
+use crate::model::paths::is_in_place;
 use crate::model::paths::{resolved, without_dots};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
-use crate::state::trash::is_in_place;
 
 /// How a `.git` file begins.
 pub(super) const POINTER: &[u8] = b"gitdir: ";

@@ -19,10 +19,11 @@ use crate::backup::extras::Parents;
 use crate::backup::restore_note;
 use crate::backup::shelf::ShelfRecord;
 use crate::backup::shelf::draft::Scratch;
+use crate::model::paths::is_in_place;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemResult, Observer, cannot};
-use crate::state::trash::is_in_place;
+use crate::state::StateDir;
 
 /// This is stored, so add only what has a default.
 #[derive(Serialize, Deserialize)]
@@ -36,10 +37,6 @@ pub(crate) struct Intent {
     pub(crate) spent: Option<ExactPath>,
 }
 
-fn folder(env: &Environment) -> PathBuf {
-    env.state_folder().join("restoring")
-}
-
 fn sync(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
@@ -51,17 +48,24 @@ impl Intent {
                 serde_json::from_slice(&read_bounded(&file.path(), 1 << 20).ok()?).ok()?;
             Some(intent).filter(|intent| intent.file(env) == file.path())
         };
-        folder(env).read_dir().into_iter().flatten().flatten().filter_map(read).collect()
+        StateDir::of(env)
+            .restoring()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(read)
+            .collect()
     }
 
     fn file(&self, env: &Environment) -> PathBuf {
-        folder(env).join(&self.identity)
+        StateDir::of(env).restoring().join(&self.identity)
     }
 
     fn write(&self, env: &Environment) -> ItemResult<()> {
         let file = self.file(env);
         let write = || {
-            gleaner_fs::create_private_folder(&folder(env))?;
+            gleaner_fs::create_private_folder(&StateDir::of(env).restoring())?;
             write_whole(&file, &serde_json::to_vec(self)?, Outlast::PowerCut)?;
             file.ancestors().skip(1).take(2).try_for_each(sync)
         };

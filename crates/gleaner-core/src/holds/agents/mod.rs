@@ -1,14 +1,14 @@
 //! Reads the agents' own records of their sessions. Each agent has a form of its own, and so a module.
 
-pub(crate) mod agentic_os;
+mod agentic_os;
 pub(crate) mod claude_code;
-pub(crate) mod claude_jobs;
-pub(crate) mod claude_squad;
+mod claude_jobs;
+mod claude_squad;
 mod claude_transcripts;
 pub(crate) mod codeaf;
 pub(crate) mod codex;
 pub(crate) mod conversations;
-pub(crate) mod cortex;
+mod cortex;
 pub(crate) mod reader;
 
 use std::time::SystemTime;

@@ -72,7 +72,7 @@ pub(super) fn look_in<'t>(
         .map_init(
             || ChangeSearch::new(git, &line, &versions),
             |search, &(_, branch, fork)| {
-                git.go_on()?;
+                git.check_stopped()?;
                 Ok((branch.tip, branch.look_for(search, (own, fork), &changes), search.is_sure()))
             },
         )

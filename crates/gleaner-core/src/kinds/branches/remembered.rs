@@ -153,7 +153,7 @@ impl UnlandedTips {
         let versions = FileVersions::new(&steps);
         let mut search = ChangeSearch::new(git, &history, &versions);
         for (tip, changes) in tips.iter().zip(&changes) {
-            git.go_on()?;
+            git.check_stopped()?;
             search.begin_branch();
             if search.may_have_one(changes) {
                 self.tips.remove(tip);

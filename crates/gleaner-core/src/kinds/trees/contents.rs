@@ -305,12 +305,12 @@ impl Examiner<'_> {
                 .empty_folders
                 .extend(listing.iter().next().is_none().then(|| in_tree.into()));
             let files = listing.iter().filter(|entry| entry.kind == FileKind::File);
-            let names = files.map(|entry| entry.name).take_while(|_| git.go_on().is_ok());
+            let names = files.map(|entry| entry.name).take_while(|_| git.check_stopped().is_ok());
             dir.read_ahead(names.filter(|name| committed.contains_key(&folder.join(name))));
             for entry in
                 listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
             {
-                git.go_on()?;
+                git.check_stopped()?;
                 let (file, path) = (folder.join(entry.name), absolute.join(entry.name));
                 match (committed.remove(&file), entry.kind) {
                     (stored, FileKind::Folder)

@@ -53,13 +53,13 @@ pub(crate) enum Barrier {
 }
 
 /// Returns those that do not answer. Call it before anything is opened in them.
-pub(super) fn knock_at_guarded_folders(env: &Environment) -> Vec<Unseen> {
+pub(super) fn probe_guarded_folders(env: &Environment) -> Vec<Unseen> {
     let present = GUARDED.map(|name| env.home().join(name)).into_iter().filter(|it| it.is_dir());
-    let knock = |folder: PathBuf| {
-        let error = gleaner_fs::knock(&folder, LONGEST_WAIT).err()?;
+    let probe = |folder: PathBuf| {
+        let error = gleaner_fs::probe(&folder, LONGEST_WAIT).err()?;
         Unseen::new(folder, &error)
     };
-    present.filter_map(knock).collect()
+    present.filter_map(probe).collect()
 }
 
 impl Unseen {

@@ -13,6 +13,7 @@ use crate::backup::attic::originals::Originals;
 use crate::model::text::count;
 use crate::model::{Item, ItemResult, Kind, Outcome, Proof, Report, Result, Verdict, cannot};
 use crate::ops::Gleaner;
+use crate::state::StateDir;
 use crate::state::ledger::Ledger;
 
 /// What a copy can take beyond its length: its last block, and its line in the attic record's record.
@@ -87,9 +88,7 @@ impl<'a> OriginalsBackup<'a> {
     /// No record of the batch may be exchanged before this has succeeded.
     pub(super) fn seal(&self) -> ItemResult<()> {
         let sealed = self.open.as_ref().map_or(Ok(()), Originals::seal);
-        sealed.map_err(|error| {
-            cannot("write to", &crate::state::attic::attic(&self.gleaner.env), &error)
-        })
+        sealed.map_err(|error| cannot("write to", &StateDir::of(&self.gleaner.env).attic(), &error))
     }
 
     /// Ends the batch. `rewritten` has each record's number, its path, and by how much it is shorter.
@@ -104,7 +103,7 @@ impl<'a> OriginalsBackup<'a> {
         }
         let (env, Some(originals)) = (&self.gleaner.env, self.open.take()) else { return Ok(()) };
         let settled = originals.keep_only(env, |number| rewritten.iter().any(|it| it.0 == number));
-        settled.map_err(|error| cannot("write to", &crate::state::attic::attic(env), &error))
+        settled.map_err(|error| cannot("write to", &StateDir::of(env).attic(), &error))
     }
 
     /// Also returns the number of the run, if it got one here.

@@ -59,7 +59,7 @@ impl Files {
 
         let mut new = Vec::new();
         for Listed { name, metadata } in &files.listed {
-            git.go_on()?;
+            git.check_stopped()?;
             if !metadata.is_dir() && !committed.contains_key(name) && !name.ends_with(".git") {
                 new.push(name.clone());
             }

@@ -11,7 +11,7 @@ use crate::backup::tree::listing::{Listed, list};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::bundle::lfs_store;
-use crate::git::bundle::{Base, Bundle, Reach};
+use crate::git::bundle::{Bundle, BundleBase, Reach};
 use crate::git::history::is_object_id;
 use crate::git::pack::is_partial;
 use crate::git::submodules::{has_all_history, repositories_in};
@@ -47,7 +47,7 @@ impl Planned {
     }
 
     /// What must be copied beside the bundle, where the base repository's objects cannot be linked.
-    pub(super) fn base(&self, env: &Environment) -> ItemResult<Base> {
+    pub(super) fn base(&self, env: &Environment) -> ItemResult<BundleBase> {
         let refs = Git::in_module(env, &self.base_repository).refs(&["refs/remotes"])?;
         let published: Vec<_> = refs.into_values().map(|found| found.id).collect();
         self.git(env).plan_base(&self.bundle, &published)

@@ -39,7 +39,7 @@ impl Inventory {
         live: &LiveState,
         observer: &dyn Observer,
     ) -> Self {
-        let unseen = unseen::knock_at_guarded_folders(env);
+        let unseen = unseen::probe_guarded_folders(env);
         let named = config.roots.iter().flat_map(|root| root.paths(env));
         let roots: Vec<_> = named.map(|root| resolved(&root)).collect();
         let caches = crate::kinds::caches::survey::locate(env, config);
