@@ -185,8 +185,9 @@ impl TrashEntry {
             .collect()
     }
 
-    pub fn origin(&self) -> Option<&Path> {
-        self.origin.as_deref()
+    /// Moves it back to where this process has taken it from.
+    pub fn move_home(&self) -> io::Result<()> {
+        self.move_back(self.origin.as_deref().ok_or(io::ErrorKind::InvalidInput)?)
     }
 
     pub fn path(&self) -> PathBuf {

@@ -113,7 +113,12 @@ impl Usage {
         footprint.bytes + footprint.shared_bytes
     }
 
-    /// The same, with a file counted for each link to it. That takes no time.
+    /// What the disk would get back if this alone went.
+    pub fn freed(&self) -> u64 {
+        apportion([self].into_iter())[0].bytes
+    }
+
+    /// All that it takes up, with a file counted for each link to it. That takes no time.
     pub fn gross(&self) -> u64 {
         let footprints = self.linked.iter().map(|file| file.footprint).chain([self.unlinked]);
         footprints.map(|footprint| footprint.bytes + footprint.shared_bytes).sum()

@@ -10,9 +10,9 @@ use super::branches::bases::Bases;
 use super::branches::landing::Landing;
 use super::branches::purpose::Purpose;
 use super::branches::survey::{BranchFacts, RepositoryFacts};
+use super::entries::eviction::Limits;
 use super::entries::facts::EntryFacts;
 use super::entries::judge::StoreJudge;
-use super::entries::passes::Limits;
 use super::entries::projects::Whereabouts;
 use super::entries::survey::{BucketFacts, StoreFacts};
 use super::judge::{Judge, Policy, Wait};
@@ -132,7 +132,8 @@ impl World {
 
     fn of_entry(&self) -> String {
         let judge = StoreJudge::new(&self.store, &self.live);
-        judge.verdict(&self.store.entries[0], judge.judge(&|_| false, &[]).rulings[0]).reason()
+        let (verdict, active) = judge.judge(&|_| true, &|_| false, &[]).verdicts[0].unwrap();
+        judge.verdict(&self.store.entries[0], verdict, active).reason()
     }
 
     fn output(&mut self) -> &mut OutputFacts {

@@ -1,23 +1,26 @@
-//! All the facts that one run has read. Verdicts rest on these alone.
+//! All the facts that one run has read. Verdicts rest on these alone, and a run adds to them what it did.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use gleaner_fs::{TrashEntry, Usage};
 
+use super::ItemId;
 use super::branches::survey::RepositoryFacts;
 use super::caches::survey::CacheFacts;
 use super::entries::survey::StoreFacts;
 use super::judge::{Judge, Policy};
-use super::other::Piece;
+use super::other::OtherFacts;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
-use crate::backup::attic;
+use crate::backup::{attic, shelf};
 use crate::config::Context;
+use crate::disk::measure::{Purpose, measure_watched};
 use crate::holds::live_state::LiveState;
-use crate::model::{AtticSummary, Request, Scope};
+use crate::model::threads::in_own_pool;
+use crate::model::{AtticSummary, Error, Observer, Request, Result, Scope, Stage};
 use crate::state::rest::Rests;
 
 pub(crate) struct Survey {
@@ -42,30 +45,94 @@ pub(crate) struct Survey {
     pub(crate) repositories: Vec<RepositoryFacts>,
     pub(crate) stores: Vec<StoreFacts>,
     pub(crate) caches: Vec<CacheFacts>,
-    pub(crate) others: Vec<Piece>,
+    pub(crate) others: Vec<OtherFacts>,
+
+    /// What each entry that this run has put into the attic takes there, once it is compressed.
+    pub(crate) compressed: HashMap<PathBuf, u64>,
+    pub(crate) savings: HashMap<ItemId, Saving>,
 }
 
 /// What a run that was killed had moved aside and not yet deleted.
 #[derive(Default)]
 pub(crate) struct Unfinished {
     pub(crate) trash: Vec<TrashEntry>,
-    pub(crate) usage: Usage,
+    pub(crate) bytes: u64,
+}
+
+/// What `compact` would save in an item, or has.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Saving {
+    pub(crate) files: usize,
+    pub(crate) bytes: u64,
+}
+
+/// What a reader needs beside the survey.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) observer: &'a dyn Observer,
 }
 
 impl Survey {
-    /// Reads what bears on every kind. Each kind then fills in its own facts.
-    pub(crate) fn begin(
-        Context { env, config }: &Context,
+    /// Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
+    pub(crate) fn take(
+        context: &Context,
         request: &Request,
         scope: Scope,
-    ) -> Self {
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let context = &Context { env: context.env.clone().for_a_survey(), ..context.clone() };
+        let read = || Self::begin(context, request, scope).read(Reading { context, observer });
+        let survey = context.env.git_timeout.following(observer, || in_own_pool(read));
+        if observer.should_stop() { Err(Error::stopped()) } else { Ok(survey) }
+    }
+
+    /// Each step may use the facts of those before it.
+    fn read(mut self, reading @ Reading { context, observer }: Reading) -> Self {
+        observer.stage(Stage::Searching);
+        self.find_trees(reading);
+        self.find_entries(reading);
+        self.find_caches(reading);
+        self.find_others(reading);
+        self.find_unfinished(reading);
+        // The time stands still from here on. Otherwise an item could be too young to be examined,
+        // and old enough to go by the time it is judged.
+        Arc::get_mut(&mut self.live).expect("nothing has been judged yet").now = context.env.now();
+        // The facts that cost most are read only for the items that nothing holds so far.
+        observer.stage(Stage::Checking);
+        self.examine_trees(reading);
+        self.examine_outputs(context);
+        self.read_repositories(context, observer);
+        // Only now is it known which trees have commits that exist nowhere else.
+        self.estimate_for_the_shelf(reading);
+        self.forecast_shelving(reading);
+        self.examine_entries(reading);
+        self.examine_caches(reading);
+        self
+    }
+
+    fn find_unfinished(&mut self, Reading { context: Context { env, .. }, observer }: Reading) {
+        let mut folders = BTreeSet::from([env.state_folder(), env.shelf_folder()]);
+        folders.extend(self.trash_folders_of_trees(env));
+        folders.extend(self.stores.iter().map(|store| store.root.clone()));
+        let trash: Vec<_> = folders.iter().flat_map(|folder| TrashEntry::find_in(folder)).collect();
+        let (paths, mut usage) =
+            (trash.iter().map(TrashEntry::path).collect::<Vec<_>>(), Usage::default());
+        for found in measure_watched(&paths, Purpose::Size, observer) {
+            usage.absorb(found.usage);
+        }
+        self.unfinished = Unfinished { trash, bytes: usage.freed() };
+    }
+
+    /// Reads what bears on every kind.
+    fn begin(Context { env, config }: &Context, request: &Request, scope: Scope) -> Self {
         // The live state comes first, while this process has nothing open and no git running in any tree.
         let live = LiveState::read_ahead(env, config);
         Self {
             request: request.clone(),
             scope,
             policy: Policy::new(config, request),
-            warnings: live.warnings(),
+            warnings: live.warnings().into_iter().chain(shelf::warning(env)).collect(),
             live: live.into(),
             rests: if request.skips_the_resting { Rests::list(env) } else { Rests::default() },
             unfinished: Unfinished::default(),
@@ -80,6 +147,8 @@ impl Survey {
             stores: Vec::new(),
             caches: Vec::new(),
             others: Vec::new(),
+            compressed: HashMap::new(),
+            savings: HashMap::new(),
         }
     }
 
@@ -88,7 +157,7 @@ impl Survey {
     }
 
     /// Whether this is a pass with the usual waits, over everything.
-    pub(crate) fn may_note_rests(&self) -> bool {
+    pub(crate) fn may_fill_the_skip_cache(&self) -> bool {
         self.request.unattended && self.request.pressure.is_none() && self.scope.0.is_empty()
     }
 

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::Footprint;
 use gleaner_fs::bytes_of;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Reason;
 use super::schema_parts::Moment;
 use super::sums::Sum;
 use super::text::lossy;
-use super::verdict::{Hold, HoldKind, Proof, Verdict, display_as_serialized, end_of_waits};
+use super::verdict::{Proof, Verdict, display_as_serialized, end_of_waits};
 
 /// What sort of thing an item is.
 #[derive(
@@ -136,6 +136,8 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strays: Vec<ShelvedStrays>,
     #[serde(skip)]
+    pub(crate) is_within_limits: bool,
+    #[serde(skip)]
     pub(crate) sum: Option<Sum>,
 }
 
@@ -190,6 +192,7 @@ impl Item {
             identity: None,
             outcome: None,
             strays: Vec::new(),
+            is_within_limits: false,
             sum: None,
         }
     }
@@ -199,29 +202,18 @@ impl Item {
         self.detail = why.into();
     }
 
-    pub(crate) fn skip_as_stopped(&mut self) {
-        self.end(Outcome::Skipped, super::ItemError::Stopped.to_string());
-    }
-
-    /// Takes it out of the plan, although the judge would let it go.
-    pub(crate) fn keep_for(&mut self, reason: &Reason) {
-        let hold = reason.hold();
-        self.detail.clone_from(&hold.detail);
-        self.verdict = Verdict::keep_for(hold, Vec::new());
-        self.due = None;
-    }
-
-    pub(crate) fn skip(&mut self, hold: &Hold) {
-        self.end(Outcome::Skipped, format!("{}: {}", hold.kind, hold.detail));
+    pub(crate) fn set_size(
+        &mut self,
+        Footprint { bytes, shared_bytes, snapshot_bytes }: Footprint,
+    ) {
+        (self.bytes, self.shared_bytes, self.snapshot_bytes) =
+            (bytes, shared_bytes, snapshot_bytes);
     }
 
     /// Whether it is an entry that stays only because no limit asks for it. Its store's summary
     /// counts such entries, and a brief report leaves them out of its items.
     pub fn is_within_limits(&self) -> bool {
-        let is_routine = |hold: &Hold| {
-            hold.kind == HoldKind::WithinLimits && *hold == Reason::WithinLimits.hold()
-        };
-        self.store.is_some() && matches!(self.verdict.holds(), [hold] if is_routine(hold))
+        self.is_within_limits
     }
 
     /// Whether it is a tree whose backup is the shelf, and not the attic.

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::item::Kind;
 use super::pressure::Pressure;
+use super::{Environment, Error, Kind, Result, cannot};
 
 /// What one scan or apply is asked to consider. The default is everything, with the usual waits.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +48,27 @@ pub struct Request {
     pub shelve: bool,
     /// Hand-made linked worktrees go too, on the same proof as an agent's.
     pub all_trees: bool,
+}
+
+impl Request {
+    pub(crate) fn wants(&self, kind: Kind) -> bool {
+        self.only.is_empty() || self.only.contains(&kind)
+    }
+
+    /// What is `other` follows from what is not, so asking for that means finding every kind.
+    pub(crate) fn must_find(&self, kind: Kind) -> bool {
+        self.wants(kind) || self.only.contains(&Kind::Other)
+    }
+
+    pub(crate) fn scope(&self, env: &Environment) -> Result<Scope> {
+        let real = |typed: &PathBuf| {
+            let path = env.existing(typed)?;
+            std::fs::read_dir(&path)
+                .map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+            Ok(path)
+        };
+        self.paths.iter().map(real).collect::<Result<_>>().map(Scope)
+    }
 }
 
 /// The real paths that a run is narrowed to. None means no narrowing.

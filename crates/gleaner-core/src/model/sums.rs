@@ -52,14 +52,6 @@ impl Item {
         itself.into_iter().chain(parts.map(|part| part.map(Cow::Owned)))
     }
 
-    /// Changes the item, and with a sum each of its parts too.
-    pub(crate) fn change_each(&mut self, change: fn(&mut Self)) {
-        if self.sum.is_some() {
-            *self = self.clone().with_parts(Changed { sum: self.clone(), change });
-        }
-        change(self);
-    }
-
     pub(crate) fn standing_for(self, count: usize) -> Self {
         Self { sum: Some(Sum { count, parts: None }), ..self }
     }
@@ -68,21 +60,6 @@ impl Item {
         let parts: Box<dyn Parts> = Box::new(parts);
         let sum = Sum { count: self.count(), parts: Some(Arc::new(AssertUnwindSafe(parts))) };
         Self { sum: Some(sum), ..self }
-    }
-}
-
-struct Changed {
-    sum: Item,
-    change: fn(&mut Item),
-}
-
-impl Parts for Changed {
-    fn each(&self) -> Box<dyn Iterator<Item = Result<Item>> + '_> {
-        Box::new(self.sum.parts().map(|part| {
-            let mut part = part?.into_owned();
-            (self.change)(&mut part);
-            Ok(part)
-        }))
     }
 }
 
@@ -147,12 +124,13 @@ impl Sums {
     }
 
     /// Adds an item that is known to belong to the sum with this number, and has no date to add.
-    pub(crate) fn add_one_like(&mut self, number: usize, footprint: Footprint) {
+    pub(crate) fn add_one_like(&mut self, number: usize, footprint: Footprint) -> usize {
         let sum = &mut self.sums[number];
         sum.sum = Some(Sum { count: sum.count() + 1, parts: None });
         sum.bytes += footprint.bytes;
         sum.shared_bytes += footprint.shared_bytes;
         sum.snapshot_bytes += footprint.snapshot_bytes;
+        number
     }
 
     /// By their numbers.

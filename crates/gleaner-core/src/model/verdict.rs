@@ -201,6 +201,11 @@ impl Verdict {
         Self::Keep(Holds(others))
     }
 
+    /// The weightiest hold, if it is kept.
+    pub(crate) fn into_hold(self) -> Option<Hold> {
+        if let Self::Keep(Holds(holds)) = self { holds.into_iter().next() } else { None }
+    }
+
     /// Whether the item may go.
     pub fn is_reclaim(&self) -> bool {
         matches!(self, Self::Reclaim(_))

@@ -18,7 +18,7 @@ use crate::model::report::LowDisk;
 use crate::model::text::quote;
 use crate::model::units::format_size;
 use crate::model::{Disk, ErrorKind, Item, Kind, Observer, Report, Request};
-use crate::run::plan::disks::{Disks, filesystem_of};
+use crate::run::disks::{Disks, filesystem_of};
 use crate::state::ledger::Ledger;
 
 /// As long as the shortest wait, so that something may have come of age meanwhile.

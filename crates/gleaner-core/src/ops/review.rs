@@ -1,12 +1,11 @@
 //! A plan from which someone picks what is to go.
 
-use std::collections::HashMap;
-use std::path::Path;
-
 use super::Gleaner;
-use crate::kinds::{Planned, Subject, Survey};
+use crate::kinds::Survey;
 use crate::model::{Observer, Report, Request, Result};
 use crate::run::plan::Plan;
+use crate::run::plan::decision::Decision;
+use crate::run::plan::sizes::footprints;
 
 /// A scan that can still say what any part of it would free. Items are named by their index in
 /// [`Self::report`].
@@ -26,26 +25,29 @@ use crate::run::plan::Plan;
 /// ```
 pub struct Review {
     survey: Survey,
+    /// It has a decision for each of the report's items, in the same order.
+    plan: Plan,
     report: Report,
     /// The report, without its items.
     frame: Report,
-    subjects: Vec<Subject>,
     needs: Vec<Vec<usize>>,
 }
 
 impl Gleaner {
     /// The same as [`Self::scan`], for a caller that lets someone choose.
     pub fn review(&self, request: &Request, observer: &dyn Observer) -> Result<Review> {
-        let survey =
-            Survey::take(&self.context(), request, request.scope(&self.env, None)?, observer)?;
+        let (context, request) = (self.context(), Request { summed: false, ..request.clone() });
+        let survey = Survey::take(&context, &request, request.scope(&self.env)?, observer)?;
         let plan = Plan::new(&survey, None);
-        let (subjects, needs) = (
-            plan.entries.iter().map(|entry| entry.subject).collect(),
-            needs(&survey, &plan.entries),
-        );
-        let mut frame = plan.into_report(&self.context(), &survey);
+        let needs = |decision: &Decision| {
+            let prerequisites =
+                decision.goes().then(|| decision.prerequisites(&survey)).into_iter().flatten();
+            prerequisites.filter(|&id| plan.goes(id)).filter_map(|id| plan.position(id)).collect()
+        };
+        let needs = plan.decisions.iter().map(needs).collect();
+        let mut frame = plan.report(&context, &survey, &|_| true);
         let items = std::mem::take(&mut frame.items);
-        Ok(Review { report: frame.clone().with_items(items), frame, survey, subjects, needs })
+        Ok(Review { report: frame.clone().with_items(items), frame, survey, plan, needs })
     }
 }
 
@@ -62,25 +64,11 @@ impl Review {
 
     /// The plan for just these items. A hard-linked file counts only if all its links are among them.
     pub fn only(&self, items: &[usize]) -> Report {
-        let entry = |&index: &usize| Planned {
-            subject: self.subjects[index],
-            item: self.report.items[index].clone(),
-        };
-        let mut entries: Vec<_> =
-            items.iter().map(entry).filter(|entry| entry.item.goes()).collect();
-        crate::run::plan::sizes::measure(&mut entries, &self.survey);
-        self.frame.clone().with_items(entries.into_iter().map(|entry| entry.item).collect())
+        let going = items.iter().copied().filter(|&index| self.plan.decisions[index].goes());
+        let sizes =
+            footprints(&self.survey, going.clone().map(|index| &self.plan.decisions[index]));
+        let mut items: Vec<_> = going.map(|index| self.report.items[index].clone()).collect();
+        items.iter_mut().zip(sizes).for_each(|(item, size)| item.set_size(size));
+        self.frame.clone().with_items(items)
     }
-}
-
-fn needs(survey: &Survey, entries: &[Planned]) -> Vec<Vec<usize>> {
-    let going = entries.iter().enumerate().filter(|(_, entry)| entry.item.goes());
-    let folders = going.filter(|(_, entry)| entry.item.tree.is_some());
-    let by_path: HashMap<&Path, usize> =
-        folders.map(|(index, entry)| (&*entry.item.path, index)).collect();
-    let needs = |entry: &Planned| {
-        let paths = entry.item.goes().then(|| entry.kind().prerequisites(survey, entry).paths);
-        paths.into_iter().flatten().filter_map(|path| by_path.get(path).copied()).collect()
-    };
-    entries.iter().map(needs).collect()
 }

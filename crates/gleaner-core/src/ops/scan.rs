@@ -1,16 +1,15 @@
 //! The dry run, the real one, and the log of past runs.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::Gleaner;
 use crate::git::layout::registered_worktrees;
 use crate::kinds::Survey;
 use crate::model::text::quote;
-use crate::model::{Error, Looked, Mode, Observer, Report, Request, Result};
+use crate::model::{Error, Looked, Observer, Report, Request, Result};
+use crate::run::Run;
 use crate::run::plan::Plan;
 use crate::run::plan::consent::Consent;
-use crate::run::remove;
 use crate::state::ledger::Ledger;
 
 impl Gleaner {
@@ -27,7 +26,9 @@ impl Gleaner {
         consent: Option<&Consent>,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        remove::apply(&self.context(), request, consent, observer)
+        let mut run = Run::begin(&self.context(), request, consent, observer)?;
+        run.remove_all()?;
+        Ok(run.finish())
     }
 
     /// The recorded receipts, the latest first, without the items that were kept. Beyond a run's first
@@ -57,13 +58,9 @@ pub fn preview(
     consent: Option<&Consent>,
     observer: &dyn Observer,
 ) -> Result<Report> {
-    let scope = request.scope(&gleaner.env, consent)?;
-    let survey = Arc::new(Survey::take(&gleaner.context(), request, scope, observer)?);
-    let report =
-        Plan::summed(&survey, consent).into_summed_report(&gleaner.context(), &survey, Mode::Plan);
-    // Freeing a large survey takes a while, and nobody need wait for that.
-    let _ = std::thread::Builder::new().spawn(move || drop(survey));
-    Ok(report)
+    let (context, scope) = (gleaner.context(), Consent::scope(consent, request, &gleaner.env)?);
+    let survey = Survey::take(&context, request, scope, observer)?;
+    Ok(Plan::new(&survey, consent).into_report(&context, survey))
 }
 
 /// For each repository that was found, the folder in which git lists its linked worktrees,

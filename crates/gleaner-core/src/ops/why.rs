@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Gleaner;
 use crate::backup::restore_note::is_vacant;
-use crate::kinds::{Planned, Survey};
+use crate::kinds::{BranchId, ItemId, Survey};
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Report, Request, Result, Scope};
 use crate::run::plan::Plan;
+use crate::run::plan::decision::Decision;
 
 impl Gleaner {
     /// The part of a scan that is about `path`: the items at it, around it and in it, and what was
@@ -33,30 +34,24 @@ impl Gleaner {
             if real.is_dir() || went_whole { &real } else { real.parent().unwrap_or(&real) };
         let mut paths = vec![folder.to_owned()];
         paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
+        let request = &Request { summed: false, ..request.clone() };
         let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
-        let mut plan = Plan::new(&survey, None);
+        let plan = Plan::new(&survey, None);
         paths[0] = real;
-        plan.entries.retain(|entry| {
-            let item = &entry.item;
-            // Every branch has the main checkout's path. One that was read for a tree is of that tree.
-            let is_around = |path: &PathBuf| path.starts_with(&item.path) && item.branch.is_none();
-            let is_companion =
-                item.companions.iter().any(|companion| paths[0].starts_with(companion));
-            let is_of_a_tree = is_companion
-                || item.branch.is_some()
-                    && survey.trees.iter().any(|tree| tree.branch == item.branch);
-            is_of_a_tree || paths.iter().any(|path| item.path.starts_with(path) || is_around(path))
-        });
         // An `other` item has only what lies in no item further in.
-        let around = plan.entries.iter().map(|entry| &entry.item);
-        let around =
-            around.filter(|item| item.branch.is_none() && paths[0].starts_with(&item.path));
-        let innermost = around.map(|item| item.path.clone()).max().unwrap_or_default();
-        plan.entries.retain(|Planned { item, .. }| {
-            item.kind != Kind::Other || item.path == innermost || !innermost.starts_with(&item.path)
+        let placed = plan
+            .decisions
+            .iter()
+            .filter(|it| it.id.branch().is_none())
+            .map(|it| survey.path(it.id));
+        let innermost =
+            placed.filter(|around| paths[0].starts_with(around)).max().unwrap_or(Path::new(""));
+        let mut report = plan.report(&self.context(), &survey, &|&Decision { id, .. }| {
+            let own = survey.path(id);
+            let lies_outside =
+                id.kind() == Kind::Other && own != innermost && innermost.starts_with(own);
+            !went_whole && !lies_outside && is_about(&survey, id, &paths)
         });
-        plan.entries.retain(|_| !went_whole);
-        let mut report = plan.into_report(&self.context(), &survey);
         report.errors.extend(gone.iter().filter_map(|its| its.problem.clone()));
         report.gone = gone;
         // If the ledger cannot be read, the report says so already.
@@ -78,6 +73,22 @@ impl Gleaner {
     }
 }
 
+/// Whether an item lies at, in or around one of `paths`, or belongs with the first.
+fn is_about(survey: &Survey, id: ItemId, paths: &[PathBuf]) -> bool {
+    let own = survey.path(id);
+    let belongs = match id {
+        // Every branch has the main checkout's path. One that was read for a tree is of that tree.
+        ItemId::Branch(branch) => {
+            survey.trees.iter().any(|tree| tree.branch.as_ref() == Some(&survey[branch].name))
+        }
+        _ => {
+            survey.companions(id).any(|companion| paths[0].starts_with(companion))
+                || paths.iter().any(|path| path.starts_with(own))
+        }
+    };
+    belongs || paths.iter().any(|path| own.starts_with(path))
+}
+
 /// The part of a scan that is about one branch of the repository at or around `path`. It has no
 /// item if the branch is not considered.
 pub fn why_branch(
@@ -89,12 +100,13 @@ pub fn why_branch(
 ) -> Result<Report> {
     let (common_dir, pin) = gleaner.branch_pin(path, branch)?;
     let survey = Survey::take(&gleaner.context(), request, Scope(vec![pin.path]), observer)?;
-    let mut plan = Plan::new(&survey, None);
-    plan.entries.retain(|entry| {
-        entry.item.branch == pin.branch
-            && survey.repositories[entry.subject.group].common_dir == common_dir
+    let mut report = Plan::new(&survey, None).report(&gleaner.context(), &survey, &|decision| {
+        let is_it = |id: BranchId| {
+            Some(&survey[id].name) == pin.branch.as_ref()
+                && survey[id.repository].common_dir == common_dir
+        };
+        decision.id.branch().is_some_and(is_it)
     });
-    let mut report = plan.into_report(&gleaner.context(), &survey);
     report.sessions = gleaner.sessions().unwrap_or_default();
     report.sessions.retain(|session| {
         report.items.iter().any(|item| item.session.as_ref() == Some(&session.id))

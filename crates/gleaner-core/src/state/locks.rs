@@ -8,6 +8,7 @@ use std::path::Path;
 use gleaner_fs::Lock;
 use sha1::{Digest, Sha1};
 
+use crate::model::error::unless_full;
 use crate::model::{Environment, Error, ErrorKind, Observer, Result, Stage};
 
 /// The locks in the state folder, in the order in which they are taken.
@@ -19,6 +20,20 @@ pub(crate) enum StateLock {
     Restoring(u8),
     /// Held while items are moved aside, and by whoever adds a hold, so that the two never overlap.
     Holds,
+}
+
+/// Shows that no pin or session can be added just now.
+pub(crate) struct HoldsLock(
+    #[expect(dead_code, reason = "dropping it releases the lock")] Option<Lock>,
+);
+
+impl HoldsLock {
+    /// Where the disk has no room for the lock's file, nobody can add a hold either, and a run that
+    /// `may_do_without` goes on.
+    pub(crate) fn unless_full(env: &Environment, may_do_without: bool) -> Result<Self> {
+        let lock = StateLock::Holds.acquire(env);
+        if may_do_without { unless_full(lock) } else { lock.map(Some) }.map(Self)
+    }
 }
 
 impl StateLock {

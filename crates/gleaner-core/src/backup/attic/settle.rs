@@ -1,12 +1,12 @@
 //! Finishes with an attic record once its run has removed what it could, or was killed trying.
 
 use std::io;
-use std::path::Path;
 
 use gleaner_fs::TrashEntry;
 
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedTree};
+use crate::backup::life::Backup;
 use crate::git::Git;
 use crate::git::refs::HEADS;
 use crate::model::error::if_present;
@@ -15,11 +15,6 @@ use crate::state::clock::Clock;
 use crate::state::trash;
 
 impl SavedTree {
-    /// Buries this tree's admin folder, if it is still the one that was saved. No other is touched.
-    pub(crate) fn unregister(&self, common_dir: &Path) -> io::Result<Option<TrashEntry>> {
-        trash::move_aside_if_still(&self.admin, &self.admin_identity, common_dir)
-    }
-
     pub(crate) fn is_in_place(&self) -> bool {
         trash::is_in_place(&self.path, &self.identity)
     }
@@ -72,8 +67,8 @@ impl AtticRecord {
         Ok(())
     }
 
-    /// Completes what killed runs began, and says where it could not. What this buries is found with
-    /// the other trash entries.
+    /// Recovers what killed runs began, and says where it could not. What this moves aside is found with the
+    /// rest of the trash.
     pub(crate) fn recover_all(
         env: &Environment,
         clock: &Clock,
@@ -82,16 +77,18 @@ impl AtticRecord {
     ) {
         for mut record in Self::all(env).into_iter().filter(|record| !record.is_expired(clock)) {
             let dated = record.bring_date_back(clock);
-            warnings
-                .extend(dated.err().map(|error| cannot("rename", &record.folder, &error).into()));
+            warnings.extend(
+                dated.err().map(|error| cannot("rename", &record.folder, &error).to_string()),
+            );
             match record.contents() {
                 // No later run could do more about it, so it must not make each of them fail.
                 Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
-                Ok(_) => errors.extend(record.recover(env).err().map(String::from)),
+                Ok(_) => errors.extend(record.recover(env).err().map(|error| error.to_string())),
             }
         }
     }
 
+    /// Settles it for a run that was killed, by what the disk shows.
     pub(crate) fn recover(&self, env: &Environment) -> ItemResult<()> {
         let Some(mut contents) = self.contents()? else {
             return self
@@ -102,13 +99,7 @@ impl AtticRecord {
         if contents.finished || !contents.common_dir.is_dir() {
             return Ok(());
         }
-        let is_in_trash = |tree: &&SavedTree| {
-            trash::is_in_trash(env, &tree.path, &tree.identity, &contents.common_dir)
-        };
-        for tree in contents.trees.iter().filter(is_in_trash) {
-            tree.unregister(&contents.common_dir)
-                .map_err(|error| cannot("remove", &tree.admin, &error))?;
-        }
+        Backup::Attic(self.clone(), contents.clone().into()).unregister_the_removed(env)?;
         contents.trees.retain(|tree| !tree.is_in_place());
         self.settle(env, contents).map(drop)
     }

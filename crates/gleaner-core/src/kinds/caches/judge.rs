@@ -7,7 +7,7 @@ use crate::holds::judge::in_use;
 use crate::kinds::Survey;
 use crate::model::{ItemError, Proof, Reason, Verdict};
 
-pub(super) fn verdict(facts: &CacheFacts, Survey { live, scope, request, .. }: &Survey) -> Verdict {
+pub(crate) fn verdict(facts: &CacheFacts, Survey { live, scope, request, .. }: &Survey) -> Verdict {
     let CacheFacts { site, findings, .. } = facts;
     let mut holds = live.blind_spots();
     // The command is given the whole folder, so a pin on anything in it counts.

@@ -6,7 +6,5 @@
 //!
 //! The inventory of trees locates the caches, even in a pass, so that none is taken for an output.
 
-mod judge;
-pub(crate) mod kind;
-mod prune;
+pub(crate) mod judge;
 pub(crate) mod survey;

@@ -8,14 +8,17 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer, real_path};
 
+use super::judge;
 use crate::config::caches::{PruneCommand, SharedCache};
 use crate::config::paths::KeepPattern;
 use crate::config::{Config, Context};
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
+use crate::kinds::pointers::Pointers;
+use crate::kinds::{Reading, Survey};
 use crate::model::error::if_present;
 use crate::model::paths::without_dots;
-use crate::model::{Environment, Observer, Reason, cannot};
+use crate::model::{Environment, Found, Kind, Observer, Reason, cannot, trace};
 
 /// Where a cache is, and what lies at its top.
 #[derive(Clone, Debug)]
@@ -24,7 +27,7 @@ pub(crate) struct Site {
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
     /// A variable names that very folder, which may therefore be anyone's.
-    pub(super) is_chosen: bool,
+    is_chosen: bool,
     pub(crate) metadata: Metadata,
     /// The folder, if all in it is the tool's; or else each name in it that is.
     pub(crate) parts: Vec<PathBuf>,
@@ -52,8 +55,47 @@ pub(crate) struct CacheFacts {
     pub(crate) findings: Findings,
     /// Something that runs from a file in it. This is looked for only if it is to be pruned.
     pub(crate) pointer: Option<Reason>,
-    /// What pruning it has given back.
-    pub(crate) shrank: u64,
+    /// Once this run has pruned it.
+    pub(crate) pruned: Option<Pruned>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pruned {
+    pub(crate) freed: u64,
+    /// All that it takes now, as `du` would say.
+    pub(crate) left: u64,
+}
+
+impl Survey {
+    pub(crate) fn find_caches(&mut self, Reading { context, observer }: Reading) {
+        let Self { request, scope, live, inventory, caches, .. } = self;
+        if request.unattended || !request.must_find(Kind::Cache) {
+            return;
+        }
+        let is_asked = |site: &&Site| {
+            site.parts.iter().any(|part| scope.covers(part) || scope.reaches_into(part))
+        };
+        for site in inventory.caches.iter().filter(is_asked).cloned() {
+            trace::read("cache", &site.folder);
+            let facts = CacheFacts::read(context, site, &live.keep, observer);
+            observer.found(Found::Store { root: &facts.site.folder, name: &facts.site.name });
+            observer.sized(&facts.site.folder, facts.findings.usage.gross());
+            caches.push(facts);
+        }
+    }
+
+    /// What names only the cache itself is a setting for its tool, and depends on nothing in it.
+    pub(crate) fn examine_caches(&mut self, reading: Reading) {
+        if self.caches.iter().any(|facts| judge::verdict(facts, self).is_reclaim()) {
+            let pointers = Pointers::read(self, reading);
+            for CacheFacts { site, pointer, .. } in &mut self.caches {
+                *pointer = pointers.find(|end, origin| {
+                    site.parts.iter().any(|part| end.starts_with(part) && end != part)
+                        && !origin.is_some_and(|origin| origin.starts_with(&site.folder))
+                });
+            }
+        }
+    }
 }
 
 /// Every cache that exists. This reads only their tops. No two of them share a part.
@@ -78,7 +120,7 @@ pub(crate) fn locate(env: &Environment, config: &Config) -> Vec<Site> {
 
 impl Site {
     /// `None` if the folder holds no such cache.
-    pub(super) fn read(
+    fn read(
         name: &str,
         cache: &SharedCache,
         folder: PathBuf,
@@ -117,12 +159,17 @@ impl Site {
         }))
     }
 
+    pub(crate) fn as_it_is_now(&self, config: &Config) -> Option<Self> {
+        Self::read(&self.name, &config.cache[&self.name], self.folder.clone(), self.is_chosen)
+            .ok()?
+    }
+
     /// Whether nothing else lies in its folder.
     pub(crate) fn is_whole_folder(&self) -> bool {
         self.parts[0] == self.folder
     }
 
-    pub(super) fn measure(&self, keep: &[KeepPattern], observer: &dyn Observer) -> Findings {
+    pub(crate) fn measure(&self, keep: &[KeepPattern], observer: &dyn Observer) -> Findings {
         let is_folder = |part: &PathBuf| part.symlink_metadata().is_ok_and(|its| its.is_dir());
         let (folders, files): (Vec<_>, Vec<_>) = self.parts.iter().cloned().partition(is_folder);
         let mut findings = Findings::default();
@@ -166,7 +213,7 @@ fn is_index(cache: &Dir, top: &Path, entry: Entry) -> bool {
 }
 
 impl CacheFacts {
-    pub(super) fn read(
+    fn read(
         Context { env, config }: &Context,
         site: Site,
         keep: &[KeepPattern],
@@ -185,13 +232,13 @@ impl CacheFacts {
             },
             findings: site.measure(keep, observer),
             pointer: None,
-            shrank: 0,
+            pruned: None,
             site,
         }
     }
 }
 
 /// The folder that `{scratch}` stands for.
-pub(super) fn scratch(env: &Environment) -> PathBuf {
+pub(crate) fn scratch(env: &Environment) -> PathBuf {
     env.state_folder().join("scratch")
 }

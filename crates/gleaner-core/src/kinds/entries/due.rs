@@ -17,7 +17,7 @@ use crate::model::{EntrySum, Hold};
 
 impl StoreFacts {
     /// `holds` is empty for an entry that is merely within its limits.
-    pub(super) fn due(
+    pub(crate) fn due(
         &self,
         entry: &EntryFacts,
         holds: &[Hold],
@@ -32,7 +32,7 @@ impl StoreFacts {
     }
 
     /// The next moment at which age alone may let an entry go: it expires, or its grace ends.
-    pub(super) fn next_due(&self, now: SystemTime, is_over_a_limit: bool) -> Option<SystemTime> {
+    pub(crate) fn next_due(&self, now: SystemTime, is_over_a_limit: bool) -> Option<SystemTime> {
         let of_entry = |entry: &EntryFacts| {
             let (bucket, modified) = (&self.buckets[entry.bucket], entry.modified?);
             let grace = self.grace.max(bucket.superseded).unwrap_or_default();

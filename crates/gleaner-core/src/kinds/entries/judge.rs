@@ -7,10 +7,10 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
+use super::eviction;
+use super::eviction::{Candidate, Eviction, Status};
 use super::facts::EntryFacts;
 use super::limits::is_exact;
-use super::passes;
-use super::passes::{Fate, Piece, Status};
 use super::projects::Whereabouts;
 use super::survey::StoreFacts;
 use crate::config::tool_settings::Raises;
@@ -18,9 +18,12 @@ use crate::disk::findings::Findings;
 use crate::holds::claims::{Effect, SessionClaim, Target, dashed};
 use crate::holds::live_state::LiveState;
 use crate::holds::tool_settings::Retention;
+use crate::kinds::{StoreId, Survey};
+use crate::model::report::timestamp;
 use crate::model::text::inert;
+use crate::model::threads::in_own_pool;
 use crate::model::units::format_size;
-use crate::model::{Hold, HoldKind, Proof, Reason, Verdict};
+use crate::model::{EntrySum, Hold, HoldKind, Proof, Reason, Verdict};
 
 /// A shorter session id could be part of a name by chance.
 fn distinctive_id(claim: &SessionClaim) -> Option<&str> {
@@ -58,18 +61,21 @@ pub(crate) struct Dates {
 
 /// What was decided about one entry, without the words. [`StoreJudge::verdict`] adds those.
 #[derive(Clone, Copy)]
-pub(crate) struct Ruling {
-    fate: Fate,
+pub(crate) struct EntryVerdict {
+    eviction: Eviction,
     is_held: bool,
     /// The proof that it would go on, but for its tool's own settings.
     spared_from: Option<Proof>,
-    pub(crate) last_active: SystemTime,
 }
 
-impl Ruling {
+impl EntryVerdict {
     /// The proof, if it goes.
     pub(crate) fn proof(self) -> Option<Proof> {
-        if let (Fate::Goes(proof), false) = (self.fate, self.is_held) { Some(proof) } else { None }
+        if let (Eviction::Goes(proof), false) = (self.eviction, self.is_held) {
+            Some(proof)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn goes(self) -> bool {
@@ -78,18 +84,37 @@ impl Ruling {
 
     /// Whether nothing keeps it but that no limit asks for it, as with most entries.
     pub(crate) fn is_within_limits(self) -> bool {
-        self.fate == Fate::Stays && !self.is_held && self.spared_from.is_none()
+        self.eviction == Eviction::Stays && !self.is_held && self.spared_from.is_none()
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Judgement {
-    pub(crate) rulings: Vec<Ruling>,
+    /// For each entry that the run is about, with when it was last active.
+    pub(crate) verdicts: Vec<Option<(EntryVerdict, SystemTime)>>,
+    /// What stays only because no limit asks for it.
+    pub(crate) within_limits: Vec<EntrySum>,
     /// The limits that cannot be met, in words.
     pub(crate) unmet: Vec<String>,
 }
 
-fn within_limits() -> Hold {
-    Reason::WithinLimits.hold()
+impl Survey {
+    /// `goes` and `went` are as for [`StoreJudge::judge`].
+    pub(crate) fn judge_store(
+        &self,
+        store: StoreId,
+        goes: &(dyn Fn(&Path) -> bool + Sync),
+        went: &[Option<bool>],
+    ) -> Judgement {
+        let (facts, scope) = (&self[store], &self.scope);
+        // Most stores are empty, and not worth the threads.
+        if facts.entries.is_empty() {
+            return Judgement::default();
+        }
+        let is_whole = scope.covers(&facts.root);
+        let is_asked = |path: &Path| is_whole || scope.covers(path) || scope.reaches_into(path);
+        in_own_pool(|| StoreJudge::new(facts, &self.live).judge(&is_asked, goes, went))
+    }
 }
 
 impl<'a> StoreJudge<'a> {
@@ -196,13 +221,14 @@ impl<'a> StoreJudge<'a> {
     /// tried to remove whether that went.
     pub(crate) fn judge(
         &self,
+        is_asked: &(dyn Fn(&Path) -> bool + Sync),
         goes: &(dyn Fn(&Path) -> bool + Sync),
         went: &[Option<bool>],
     ) -> Judgement {
         let StoreFacts { entries, buckets, budget, .. } = self.store;
-        let piece = |(index, entry): (usize, &EntryFacts)| {
+        let candidate = |(index, entry): (usize, &EntryFacts)| {
             let (holds, dates) = self.holds(entry);
-            let piece = Piece {
+            let candidate = Candidate {
                 bucket: entry.bucket,
                 bytes: entry.size(),
                 last_active: dates.active,
@@ -226,75 +252,109 @@ impl<'a> StoreJudge<'a> {
                     Some(false) | None => Status::Held,
                 },
             };
-            (piece, !holds.is_empty())
+            (candidate, !holds.is_empty())
         };
-        let (mut pieces, held): (Vec<_>, Vec<_>) =
-            entries.par_iter().enumerate().map(piece).unzip();
+        let (mut candidates, held): (Vec<_>, Vec<_>) =
+            entries.par_iter().enumerate().map(candidate).unzip();
         let limits: Vec<_> = buckets.iter().map(|bucket| bucket.limits.clone()).collect();
         let now = self.live.now;
         let name = |index: usize| (entries[index].bucket, entries[index].path().as_os_str());
         // What it would take but for its tool's own settings, which are then the reason to give.
         let unraised = self.store.unraised.as_ref();
         let unraised =
-            unraised.map(|its| passes::run((&pieces, name), &its.buckets, its.budget, now));
+            unraised.map(|its| eviction::run((&candidates, name), &its.buckets, its.budget, now));
         // What its policy would take, had the user opted in.
         let has_kept_history = entries.iter().any(|entry| self.is_kept_history(entry));
         let if_opted_in =
-            has_kept_history.then(|| passes::run((&pieces, name), &limits, *budget, now));
-        for (piece, entry) in pieces.iter_mut().zip(entries) {
-            if piece.status == Status::Free && self.is_kept_history(entry) {
-                piece.status = Status::Held;
+            has_kept_history.then(|| eviction::run((&candidates, name), &limits, *budget, now));
+        for (candidate, entry) in candidates.iter_mut().zip(entries) {
+            if candidate.status == Status::Free && self.is_kept_history(entry) {
+                candidate.status = Status::Held;
             }
         }
-        let real = passes::run((&pieces, name), &limits, *budget, now);
+        let real = eviction::run((&candidates, name), &limits, *budget, now);
 
-        let rule = |(index, piece): (usize, &Piece)| {
+        let rule = |(index, candidate): (usize, &Candidate)| {
             let is_history = self.is_kept_history(&entries[index]);
-            let fate = if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).fates[index];
-            let spared_from = match (fate, unraised.as_ref().map(|its| its.fates[index])) {
-                (Fate::Stays | Fate::Newest, Some(Fate::Goes(proof))) => Some(proof),
+            let eviction =
+                if_opted_in.as_ref().filter(|_| is_history).unwrap_or(&real).evictions[index];
+            let spared_from = match (eviction, unraised.as_ref().map(|its| its.evictions[index])) {
+                (Eviction::Stays | Eviction::Newest, Some(Eviction::Goes(proof))) => Some(proof),
                 _ => None,
             };
-            let retentions = &buckets[piece.bucket].retentions;
-            Ruling {
-                fate,
+            let retentions = &buckets[candidate.bucket].retentions;
+            let verdict = EntryVerdict {
+                eviction,
                 is_held: held[index] || is_history,
                 spared_from: spared_from.filter(|&proof| raised(proof, retentions).count() > 0),
-                last_active: piece.last_active,
-            }
+            };
+            Some((verdict, candidate.last_active))
         };
-        let rulings: Vec<_> = pieces.par_iter().enumerate().map(rule).collect();
-        let unmet =
-            real.unmet.iter().map(|&(bucket, over)| self.describe_unmet(bucket, over, &rulings));
-        Judgement { unmet: unmet.collect(), rulings }
+        let mut verdicts: Vec<_> = candidates.par_iter().enumerate().map(rule).collect();
+        let unmet = real
+            .unmet
+            .iter()
+            .map(|&(bucket, over)| self.describe_unmet(bucket, over, &verdicts))
+            .collect();
+        let within = entries.par_iter().zip(&mut verdicts).filter_map(|(entry, verdict)| {
+            *verdict = verdict.filter(|_| is_asked(entry.path()));
+            verdict.filter(|(it, _)| it.is_within_limits()).map(|(_, active)| (entry, active))
+        });
+        Judgement { within_limits: self.store.sum_by_day(within, timestamp(now)), verdicts, unmet }
     }
 
-    /// A ruling that these guards gave, in words.
-    pub(crate) fn verdict(&self, entry: &EntryFacts, ruling: Ruling) -> Verdict {
-        let mut holds = if ruling.is_held { self.holds(entry).0 } else { Vec::new() };
+    /// A verdict that this judge gave, with its holds.
+    pub(crate) fn verdict(
+        &self,
+        entry: &EntryFacts,
+        verdict: EntryVerdict,
+        active: SystemTime,
+    ) -> Verdict {
+        with_holds(
+            verdict.eviction,
+            self.holds_behind(entry, verdict, active),
+            self.is_kept_history(entry),
+        )
+    }
+
+    fn holds_behind(
+        &self,
+        entry: &EntryFacts,
+        verdict: EntryVerdict,
+        active: SystemTime,
+    ) -> Vec<Hold> {
+        let mut holds = if verdict.is_held { self.holds(entry).0 } else { Vec::new() };
         let retentions = &self.store.buckets[entry.bucket].retentions;
-        let raised = ruling.spared_from.into_iter().flat_map(|proof| raised(proof, retentions));
-        holds.extend(raised.map(|asked| asked.hold(ruling.last_active)));
-        verdict(ruling.fate, holds, self.is_kept_history(entry))
+        let raised = verdict.spared_from.into_iter().flat_map(|proof| raised(proof, retentions));
+        holds.extend(raised.map(|asked| asked.hold(active)));
+        holds
     }
 
     /// "1.2 GB over the cap of logs: 1.1 GB in-use, 300 MB newest"
-    fn describe_unmet(&self, bucket: Option<usize>, over: u64, rulings: &[Ruling]) -> String {
-        let no_reason = within_limits();
+    fn describe_unmet(
+        &self,
+        bucket: Option<usize>,
+        over: u64,
+        verdicts: &[Option<(EntryVerdict, SystemTime)>],
+    ) -> String {
         let mut held: HashMap<HoldKind, u64> = HashMap::new();
-        let counted = self.store.entries.iter().zip(rulings).filter(|(entry, ruling)| {
-            bucket.is_none_or(|bucket| entry.bucket == bucket)
-                && !ruling.goes()
-                && !ruling.is_within_limits()
-        });
-        for (entry, &ruling) in counted {
-            let verdict = self.verdict(entry, ruling);
+        let counted = self.store.entries.iter().zip(verdicts.iter().flatten()).filter(
+            |(entry, (verdict, _))| {
+                bucket.is_none_or(|bucket| entry.bucket == bucket)
+                    && !verdict.goes()
+                    && !verdict.is_within_limits()
+            },
+        );
+        for (entry, &(verdict, active)) in counted {
             let counts_unowned = is_exact(&self.store.buckets[entry.bucket].retentions);
-            let telling = verdict.holds().iter().find(|hold| {
-                **hold != no_reason && (counts_unowned || hold.kind != HoldKind::Unowned)
-            });
-            if let Some(hold) = telling {
-                *held.entry(hold.kind).or_default() += entry.size();
+            let kinds =
+                (self.holds_behind(entry, verdict, active).into_iter().map(|hold| hold.kind))
+                    .chain((verdict.eviction == Eviction::Newest).then_some(HoldKind::Newest))
+                    .chain(self.is_kept_history(entry).then_some(HoldKind::History));
+            if let Some(kind) =
+                kinds.filter(|&kind| counts_unowned || kind != HoldKind::Unowned).min()
+            {
+                *held.entry(kind).or_default() += entry.size();
             }
         }
         let mut held = Vec::from_iter(held);
@@ -322,13 +382,13 @@ fn raised(proof: Proof, retentions: &[Retention]) -> impl Iterator<Item = &Reten
     retentions.iter().filter(bears)
 }
 
-fn verdict(fate: Fate, mut holds: Vec<Hold>, is_kept_history: bool) -> Verdict {
+fn with_holds(eviction: Eviction, mut holds: Vec<Hold>, is_kept_history: bool) -> Verdict {
     let history = || Reason::Conversation.hold();
-    let lacking = match fate {
-        Fate::Goes(_) if is_kept_history => return Verdict::keep_for(history(), holds),
-        Fate::Goes(proof) => return Verdict::of(proof, holds),
-        Fate::Newest => Reason::Newest.hold(),
-        Fate::Stays => holds.pop().unwrap_or_else(within_limits),
+    let lacking = match eviction {
+        Eviction::Goes(_) if is_kept_history => return Verdict::keep_for(history(), holds),
+        Eviction::Goes(proof) => return Verdict::of(proof, holds),
+        Eviction::Newest => Reason::Newest.hold(),
+        Eviction::Stays => holds.pop().unwrap_or_else(|| Reason::WithinLimits.hold()),
     };
     // No option would let such a conversation go, so none is suggested.
     let is_protected = holds.iter().chain([&lacking]).any(|hold| hold.kind == HoldKind::Protected);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gleaner_fs::Volume;
 
-use super::passes::Limits;
+use super::eviction::Limits;
 use crate::config::stores::Store;
 use crate::config::tool_settings::{Force, Raises};
 use crate::holds::tool_settings::Retention;

@@ -7,12 +7,12 @@ use std::time::Duration;
 use gleaner_fs::{Dir, FileKind};
 use rayon::prelude::*;
 
+use super::eviction::Limits;
 use super::facts::EntryFacts;
 use super::find::{Finder, Matches};
 use super::limits::{StoreLimits, is_exact, retentions};
 use super::markers::{last_use, named_by};
 use super::overlaps::{Siblings, hold_overlaps};
-use super::passes::Limits;
 use super::projects::{Volumes, Whereabouts, just_gone};
 use super::roots::{self, Root};
 use super::units::{Measurer, Unit, units};
@@ -22,7 +22,7 @@ use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
 use crate::model::text::quote;
-use crate::model::{Environment, Found, Observer, Reason, trace};
+use crate::model::{Environment, Found, Kind, Observer, Reason, trace};
 use crate::state::rest::Watch;
 
 /// A store with fewer entries is read at every pass.
@@ -65,8 +65,18 @@ pub(crate) struct BucketFacts {
     pub(crate) needs_project: bool,
 }
 
-/// Reads the stores, and adds to `warnings` what could not be read.
-pub(super) fn survey(
+impl Survey {
+    pub(crate) fn find_entries(&mut self, reading: Reading) {
+        if self.request.must_find(Kind::Entry) {
+            let mut warnings = Vec::new();
+            self.stores = read_stores(self, reading, &mut warnings);
+            self.warnings.append(&mut warnings);
+        }
+    }
+}
+
+/// Adds to `warnings` what could not be read.
+fn read_stores(
     survey: &Survey,
     Reading { context, observer }: Reading,
     warnings: &mut Vec<String>,
@@ -106,7 +116,7 @@ pub(super) fn survey(
 }
 
 /// The lists one after another. The longer one of two stays where it is, since it may be very long.
-pub(crate) fn joined<T>(lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
+pub(super) fn joined<T>(lists: impl Iterator<Item = Vec<T>>) -> Vec<T> {
     let join = |mut first: Vec<T>, mut second: Vec<T>| {
         if second.len() > first.len() {
             second.splice(..0, first);
@@ -163,7 +173,7 @@ impl Reader<'_> {
         };
         let mut entries = joined(buckets().zip(matches).enumerate().map(of_bucket));
         // A cache's project can go at any time, and no folder of the store would show it.
-        let may_rest = self.survey.may_note_rests()
+        let may_rest = self.survey.may_fill_the_skip_cache()
             && entries.len() >= LARGE
             && entries.iter().all(|entry| entry.project().is_none());
         let watch = may_rest.then(|| Watch::new(root.rest_key(), listed));

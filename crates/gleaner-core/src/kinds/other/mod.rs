@@ -4,8 +4,8 @@
 //! exactly one item, so an item's size leaves out the items that lie inside it.
 
 mod folders;
-pub(crate) mod kind;
 mod split;
+mod survey;
 mod walk;
 
 use std::path::PathBuf;
@@ -13,15 +13,21 @@ use std::time::SystemTime;
 
 use gleaner_fs::Usage;
 
-use crate::model::Reason;
+use crate::model::{Reason, Verdict};
 
 /// The facts of one item.
-pub(crate) struct Piece {
-    path: PathBuf,
-    usage: Usage,
-    modified: Option<SystemTime>,
+pub(crate) struct OtherFacts {
+    pub(crate) path: PathBuf,
+    pub(crate) usage: Usage,
+    pub(crate) modified: Option<SystemTime>,
     /// That no rule covers it.
     reason: Reason,
     /// That a part of it could not be read.
     doubt: Option<Reason>,
+}
+
+impl OtherFacts {
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict::keep_for(self.reason.hold(), self.doubt.iter().map(Reason::hold).collect())
+    }
 }

@@ -4,11 +4,10 @@
 //! something can make it again, and git tracks nothing in it.
 
 pub(crate) mod clones;
+mod examine;
 mod ignores;
 pub(crate) mod judge;
-pub(crate) mod kind;
 pub(crate) mod precious;
-pub(crate) mod records;
 pub(crate) mod remaking;
 pub(crate) mod strays;
 pub(crate) mod survey;

@@ -17,8 +17,9 @@ use crate::git::layout::Checkout;
 use crate::kinds::trees::Form;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
-use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Reason, ShelvedStrays, cannot};
 use crate::rebuild::notes::python;
+use crate::rebuild::site::Site;
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
 const ANY_FILE: &str = "gleaner-probe";
@@ -37,11 +38,20 @@ pub(crate) struct OutputFacts {
     pub(crate) obstacle: Option<Reason>,
     /// Why its strays cannot be shelved, if that has been looked into.
     pub(crate) large_strays: Option<Reason>,
+    /// If it may go: the commands that rebuild it, and what its tool would use in its place until then.
+    pub(crate) rebuild: Vec<String>,
+    pub(crate) fallback: Option<String>,
+    /// What this run has put on the shelf from it.
+    pub(crate) shelved: Option<ShelvedStrays>,
     /// This run has taken it out of its tree.
     pub(crate) is_in_trash: bool,
 }
 
 impl OutputFacts {
+    pub(crate) fn site<'a>(&'a self, tree: &'a Path) -> Site<'a> {
+        Site::of(self.candidate.rule(), &self.candidate.marks, tree, &self.candidate.path)
+    }
+
     pub(crate) fn new(
         candidate: Candidate,
         findings: Findings,
@@ -55,6 +65,9 @@ impl OutputFacts {
             worked_clone: None,
             obstacle: None,
             large_strays: None,
+            rebuild: Vec::new(),
+            fallback: None,
+            shelved: None,
             is_in_trash: false,
         }
     }

@@ -3,6 +3,7 @@
 //! Each step is taken only for the trees that nothing holds so far.
 
 use crate::config::Context;
+use crate::disk::measure::{Purpose, measure_watched};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
@@ -11,14 +12,15 @@ use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::unsaved;
-use crate::kinds::{Reading, Survey};
+use crate::kinds::{ItemId, Reading, Survey};
+use crate::model::threads::in_own_pool;
 use crate::model::{ItemError, Observer};
 use rayon::prelude::*;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 impl Survey {
-    pub(super) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
+    pub(crate) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
         // Nobody reads why a pass has kept something, so it looks for links only if anything may go.
         if !self.request.unattended {
             self.find_links(context, observer);
@@ -46,18 +48,33 @@ impl Survey {
         self.note_incoming(incoming);
     }
 
-    /// The same from a new search, for the last look. Links in the folders that are `going` go with them.
-    pub(crate) fn find_links_again(
+    /// For the last look at these trees or outputs: searches anew for what points into their trees, and with
+    /// `every_date` reads the date of each file there. Links in the folders that are `going` go with them.
+    pub(crate) fn read_trees_again(
         &mut self,
-        context: &Context,
-        going: HashSet<&Path>,
-        observer: &dyn Observer,
+        going: &[ItemId],
+        every_date: bool,
+        reading: Reading,
     ) {
-        let Context { env, config } = context;
-        let inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
-        let known = AlreadyRead { folders: going, links: Vec::new() };
-        let incoming = Incoming::find(context, &inventory, self.outputs(), &known, observer);
+        let Reading { context: context @ Context { env, config }, observer } = reading;
+        let known = AlreadyRead {
+            folders: going.iter().map(|&id| self.path(id)).collect(),
+            links: Vec::new(),
+        };
+        let incoming = in_own_pool(|| {
+            let inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
+            Incoming::find(context, &inventory, self.outputs(), &known, observer)
+        });
         self.note_incoming(incoming);
+        if every_date {
+            let trees: BTreeSet<_> = going.iter().filter_map(|id| id.tree()).collect();
+            let paths: Vec<_> = trees.iter().map(|&tree| self[tree].tree.path.clone()).collect();
+            for (tree, found) in
+                trees.into_iter().zip(measure_watched(&paths, Purpose::Activity, observer))
+            {
+                self[tree].body.absorb_activity(found);
+            }
+        }
     }
 
     fn outputs(&self) -> Vec<&Path> {

@@ -131,7 +131,7 @@ impl Inventory {
     }
 
     /// The folders between a tree and the top of its place, the nearest first.
-    pub(super) fn parents_in_place<'t>(&self, tree: &'t Tree) -> impl Iterator<Item = &'t Path> {
+    pub(crate) fn parents_in_place<'t>(&self, tree: &'t Tree) -> impl Iterator<Item = &'t Path> {
         let tops = self.place_tops.iter().filter(|top| tree.path.starts_with(top));
         let top = tops.max().filter(|_| tree.origin == Origin::Place);
         tree.path

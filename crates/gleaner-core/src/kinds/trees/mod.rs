@@ -1,4 +1,4 @@
-//! Trees, which are working copies: finding them, reading them, removing them and bringing them back.
+//! Trees, which are working copies: finding them, reading them and judging them.
 //!
 //! By default only a linked worktree that an agent made goes whole, and only if git and the main checkout
 //! have every file and commit in it. Other trees only lose their outputs. The user can widen that to
@@ -8,15 +8,14 @@ pub(crate) mod contents;
 pub(crate) mod copies;
 pub(crate) mod discover;
 mod examine;
+mod find;
 pub(crate) mod images;
 pub(crate) mod inventory;
 pub(crate) mod judge;
-pub(crate) mod kind;
 pub(crate) mod links;
 mod outskirts;
 mod reading;
 pub(crate) mod restore_notes;
-pub(crate) mod save;
 pub(crate) mod shelving;
 pub(crate) mod survey;
 mod unpushed;
@@ -150,6 +149,10 @@ impl Tree {
     fn owns_clones(&self) -> bool {
         matches!(self.origin, Origin::Place | Origin::Worktree)
     }
+}
+
+pub(crate) fn put_up(context: &crate::config::Context, removed: &[(&Path, Vec<&Path>)]) {
+    restore_notes::put_up(context, removed);
 }
 
 pub(crate) fn trash_folders_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {

@@ -58,6 +58,8 @@ pub(crate) struct TreeFacts {
     pub(crate) estimate: Option<Result<Estimate, Refusal>>,
     /// Without that option: about what it would put there, if it would go.
     pub(crate) shelf_forecast: Option<u64>,
+    /// Once this run has put it on the shelf: the name of its entry there, and what that has.
+    pub(crate) shelved_as: Option<(String, String)>,
     /// It was found held before all of it was read, so its links are not known.
     pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
@@ -84,6 +86,7 @@ impl TreeFacts {
             may_be_shelved: false,
             estimate: None,
             shelf_forecast: None,
+            shelved_as: None,
             is_cut_short: false,
             contents: None,
             linked_from: None,

@@ -19,9 +19,14 @@ use deadline::Deadline;
 use rewrite::Rewritten;
 
 use super::Gleaner;
+use crate::kinds::Survey;
 use crate::model::schema_parts::Moment;
 use crate::model::text::lossy;
-use crate::model::{ErrorKind, Item, Kind, Mode, Observer, Outcome, Report, Request, Result};
+use crate::model::{
+    ErrorKind, Item, Kind, Mode, Observer, Outcome, Report, Request, Result, Scope,
+};
+use crate::run::plan::Plan;
+use crate::run::plan::decision::End;
 
 /// An entry that is still there after its store was collected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -139,8 +144,11 @@ impl Gleaner {
     /// The receipt, and whether the time ran out. A listing comes first, which needs no lock, so that
     /// there is one whatever becomes of the run.
     fn collect_until(&self, request: &Request, deadline: &Deadline) -> Result<(Report, bool)> {
-        let mut listing = self.scan(request, deadline.observer)?;
-        let has_work = listing.has_work();
+        let context = self.context();
+        let survey = Survey::take(&context, request, Scope::default(), deadline.observer)?;
+        let mut plan = Plan::new(&survey, None);
+        let has_work =
+            plan.has_pending() || survey.unfinished.bytes + survey.attic.expired_bytes > 0;
         match has_work.then(|| self.apply(request, None, deadline)) {
             Some(Ok(mut receipt)) => {
                 let timed_out = receipt.interrupted && deadline.has_passed();
@@ -154,11 +162,9 @@ impl Gleaner {
             }
             Some(Err(_)) | None => {}
         }
-        for item in listing.items.iter_mut().filter(|item| item.verdict.is_reclaim()) {
-            item.change_each(|item| item.end(Outcome::Skipped, "the time ran out"));
-        }
-        listing.mode = Mode::Receipt;
-        (listing.totals.reclaimable_bytes, listing.totals.freed_bytes) = (0, Some(0));
+        plan.decisions.iter_mut().for_each(|decision| decision.end(End::TimedOut));
+        let mut listing = Report { mode: Mode::Receipt, ..plan.into_report(&context, survey) };
+        listing.totals.freed_bytes = Some(0);
         Ok((listing, has_work))
     }
 }

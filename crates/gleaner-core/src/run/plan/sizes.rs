@@ -1,51 +1,120 @@
-//! What each item of a plan gives back.
+//! What each item of a plan gives back, and what its backup takes.
 
 use gleaner_fs::{Footprint, apportion};
 
-use crate::kinds::{Planned, Survey};
+use super::Plan;
+use super::decision::{Decision, Status};
+use crate::kinds::{ItemId, Survey};
+use crate::model::Proof;
 
-/// Sizes every item. What is hard-linked counts only if every link goes.
-pub(crate) fn measure(entries: &mut [Planned], survey: &Survey) {
-    let (going, staying): (Vec<_>, Vec<_>) =
-        entries.iter_mut().partition(|entry| entry.item.goes());
-    // Apart, so that the other sizes are the same in a brief report, which leaves these out.
-    let (within_limits, held) =
-        staying.into_iter().partition(|entry| entry.item.is_within_limits());
-    for group in [going, held, within_limits] {
-        let footprints = footprints(survey, &group);
-        for (entry, footprint) in group.into_iter().zip(footprints) {
-            (entry.item.bytes, entry.item.shared_bytes) = (footprint.bytes, footprint.shared_bytes);
-            entry.item.snapshot_bytes = footprint.snapshot_bytes;
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BackupSize {
+    /// Bytes of the item itself, which are not freed until they leave the attic.
+    pub(crate) moved: u64,
+    /// Bytes that are written to the attic for it, such as a pack of commits.
+    added: u64,
+    /// Bytes that are written to the shelf instead, where the attic's cap does not count them.
+    pub(crate) shelved: u64,
+}
+
+impl BackupSize {
+    pub(crate) fn in_attic(self) -> u64 {
+        self.moved + self.added
+    }
+}
+
+impl Decision {
+    /// What its backup takes, or would take if the plan had not spared it.
+    pub(crate) fn backup_size(&self, survey: &Survey) -> BackupSize {
+        let mut size = BackupSize::default();
+        let (Status::Pending(proof) | Status::Ended(proof, _) | Status::Spared(proof, _)) =
+            self.status
+        else {
+            return size;
+        };
+        match (self.id, proof) {
+            (_, Proof::Duplicate | Proof::Compressible) => {}
+            (ItemId::Tree(tree), Proof::Shelved) => {
+                size.shelved = survey[tree].estimate.iter().flatten().map(|its| its.bytes).sum();
+            }
+            (ItemId::Tree(tree), _) if let Some(contents) = &survey[tree].contents => {
+                (size.moved, size.added) = (contents.copied_bytes(), contents.history_bytes);
+            }
+            (ItemId::Entry(entry), _) if survey.bucket(entry).is_history => {
+                let compressed = survey.compressed.get(survey[entry].path()).copied();
+                size.moved = compressed.unwrap_or(survey[entry].size().max(1));
+            }
+            _ => {}
+        }
+        size
+    }
+
+    /// Its footprint, if that does not depend on what else goes.
+    pub(crate) fn footprint_alone(&self, survey: &Survey) -> Option<Footprint> {
+        let shrinks_by = |bytes| Some(Footprint { bytes, ..Footprint::default() });
+        match (self.id, self.proof()) {
+            (id, Some(Proof::Duplicate | Proof::Compressible)) => {
+                shrinks_by(survey.savings[&id].bytes)
+            }
+            (ItemId::Cache(cache), _) if self.goes() => {
+                shrinks_by(survey[cache].pruned.map_or(0, |it| it.freed))
+            }
+            (ItemId::Entry(entry), _) => {
+                Some(self.less_its_backup(survey, survey[entry].usage.alone()?))
+            }
+            _ => None,
+        }
+    }
+
+    fn less_its_backup(&self, survey: &Survey, whole: Footprint) -> Footprint {
+        let BackupSize { moved, shelved, .. } =
+            if self.goes() { self.backup_size(survey) } else { return whole };
+        let beyond_bytes = (moved + shelved).saturating_sub(whole.bytes);
+        Footprint {
+            bytes: whole.bytes.saturating_sub(moved + shelved),
+            snapshot_bytes: whole.snapshot_bytes.saturating_sub(beyond_bytes),
+            ..whole
         }
     }
 }
 
-/// The footprint of each entry, if all of them go.
-pub(super) fn footprints(survey: &Survey, entries: &[&mut Planned]) -> Vec<Footprint> {
-    let mut usages = Vec::with_capacity(entries.len());
-    let in_part = |entry: &Planned| {
-        entry.item.goes().then(|| entry.kind().gives_back(survey, entry.subject)).flatten()
-    };
-    let gather = |entry: &&mut Planned| {
-        let before = usages.len();
-        if in_part(entry).is_none() {
-            entry.kind().usages(survey, entry.subject, &mut usages);
-        }
-        usages.len() - before
-    };
-    let counts: Vec<_> = entries.iter().map(gather).collect();
-    let mut parts = apportion(usages.iter().copied()).into_iter();
-    let add_up = |(entry, count): (&&mut Planned, usize)| {
-        let mut whole = Footprint { bytes: in_part(entry).unwrap_or(0), ..Footprint::default() };
-        parts.by_ref().take(count).for_each(|part| whole += part);
-        if entry.item.goes() {
-            let share = entry.kind().attic_share(survey, entry);
-            let saved = share.moved + share.shelved;
-            whole.snapshot_bytes =
-                whole.snapshot_bytes.saturating_sub(saved.saturating_sub(whole.bytes));
-            whole.bytes = whole.bytes.saturating_sub(saved);
-        }
-        whole
-    };
-    entries.iter().zip(counts).map(add_up).collect()
+/// The footprint of each item, if all of them go. A hard-linked file counts only if all its links are among them.
+pub(crate) fn footprints<'d>(
+    survey: &Survey,
+    decisions: impl Iterator<Item = &'d Decision> + Clone,
+) -> impl Iterator<Item = Footprint> {
+    let linked = decisions.clone().filter(|decision| decision.footprint_alone(survey).is_none());
+    let usages: Vec<_> = linked.flat_map(|decision| survey.usages(decision.id)).collect();
+    let mut parts = apportion(usages.into_iter()).into_iter();
+    decisions.map(move |decision| {
+        decision.footprint_alone(survey).unwrap_or_else(|| {
+            let mut whole = Footprint::default();
+            parts.by_ref().take(survey.usages(decision.id).count()).for_each(|part| whole += part);
+            decision.less_its_backup(survey, whole)
+        })
+    })
+}
+
+impl Plan {
+    /// Each decision with its footprint. What goes, what is held and what is within its limits are sized
+    /// apart, so that the other sizes are the same in a brief report, which leaves out the last.
+    pub(crate) fn sized<'p>(
+        &'p self,
+        survey: &'p Survey,
+    ) -> impl Iterator<Item = (&'p Decision, Footprint)> {
+        let group = |decision: &Decision| {
+            if decision.goes() { 0 } else { 1 + usize::from(decision.is_within_limits()) }
+        };
+        let listed = self.decisions.iter().filter(|decision| !decision.is_summed);
+        let mut groups = [0, 1, 2]
+            .map(|its| footprints(survey, listed.clone().filter(move |it| group(it) == its)));
+        self.decisions.iter().map(move |decision| {
+            let footprint = if decision.is_summed {
+                decision.footprint_alone(survey)
+            } else {
+                groups[group(decision)].next()
+            };
+            (decision, footprint.unwrap_or_default())
+        })
+    }
 }

@@ -20,7 +20,6 @@ mod node;
 pub(crate) mod oversize;
 mod project;
 pub(crate) mod returned;
-pub(crate) mod shelve;
 mod wheels;
 mod witnesses;
 mod words;
@@ -111,8 +110,7 @@ pub(crate) fn search_in(
     output: &OutputFacts,
     earlier: &Found,
 ) -> ItemResult<Found> {
-    let candidate = &output.candidate;
-    let site = Site::of(candidate.rule(), &candidate.marks, &facts.tree.path, &candidate.path);
+    let site = output.site(&facts.tree.path);
     let outputs: Vec<_> = facts.outputs.iter().map(|output| &*output.candidate.path).collect();
     let clones: Vec<_> = output.spare_clones.iter().map(PathBuf::as_path).collect();
     search(context, &site, (&outputs, &clones), earlier)

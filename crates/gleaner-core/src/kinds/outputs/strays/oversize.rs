@@ -14,7 +14,8 @@ use sha1::{Digest, Sha1};
 use super::{Found, search_in};
 use crate::backup::shelf;
 use crate::config::Context;
-use crate::kinds::Survey;
+use crate::kinds::outputs::survey::OutputFacts;
+use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, Reason};
 
 fn marks(env: &Environment) -> PathBuf {
@@ -33,7 +34,7 @@ fn reason(context: &Context, tree: &Path, output: &Path, found: &Found) -> Optio
 }
 
 /// Says why the strays cannot be shelved, and sets or clears the mark. Without a mark only the forecast suffers.
-pub(super) fn check(
+pub(crate) fn check(
     context: &Context,
     tree: &Path,
     output: &Path,
@@ -50,23 +51,31 @@ pub(super) fn check(
     reason
 }
 
-/// Searches the marked outputs that nothing holds so far.
-pub(crate) fn examine(survey: &mut Survey, context: &Context) {
-    let entries = marks(&context.env).read_dir().into_iter().flatten().flatten();
-    let marked: HashSet<_> = entries.map(|entry| entry.file_name()).collect();
-    if marked.is_empty() {
-        return;
+pub(crate) struct Marks(HashSet<OsString>);
+
+impl Marks {
+    pub(crate) fn read(env: &Environment) -> Self {
+        Self(
+            marks(env)
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.file_name())
+                .collect(),
+        )
     }
-    for group in 0..survey.trees.len() {
-        for member in 0..survey.trees[group].outputs.len() {
-            let facts = &survey.trees[group];
-            let output = &facts.outputs[member];
-            let path = &output.candidate.path;
-            if marked.contains(&mark_for(path)) && survey.judge().tree_holds(facts).is_empty() {
-                let found = search_in(context, facts, output, &Found::default()).ok();
-                survey.trees[group].outputs[member].large_strays =
-                    found.and_then(|found| reason(context, &facts.tree.path, path, &found));
-            }
-        }
+
+    /// Searches an output if it is marked, and says why its strays cannot be shelved.
+    pub(crate) fn look_into(
+        &self,
+        context: &Context,
+        tree: &TreeFacts,
+        output: &OutputFacts,
+    ) -> Option<Reason> {
+        let path = &output.candidate.path;
+        let is_marked = !self.0.is_empty() && self.0.contains(&mark_for(path));
+        let found = is_marked.then(|| search_in(context, tree, output, &Found::default()))?.ok()?;
+        reason(context, &tree.tree.path, path, &found)
     }
 }

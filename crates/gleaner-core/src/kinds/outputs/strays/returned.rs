@@ -56,7 +56,7 @@ pub(crate) fn remember<'n>(
 }
 
 /// For an output that has gone.
-pub(super) fn forget(env: &Environment, output: Identity) {
+pub(crate) fn forget(env: &Environment, output: Identity) {
     let _ = gleaner_fs::remove_own_file(&list_for(env, output));
 }
 

@@ -5,16 +5,18 @@ mod saved;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::Plan;
-use crate::kinds::Survey;
+use super::decision::{Cause, Decision, End, Status};
+use crate::kinds::{ItemId, Survey};
+use crate::model::report::timestamp;
 use crate::model::{
-    Action, Environment, Error, Item, Kind, Looked, Outcome, Proof, Report, Request, Result, Scope,
-    Stance, Verdict, cannot,
+    Action, Environment, Item, Kind, Looked, Outcome, Proof, Report, Request, Result, Scope,
+    Stance, Verdict,
 };
 
 /// File times are coarser than the clock, so an edit can be dated just before the plan it follows.
@@ -67,65 +69,85 @@ impl Consent {
         Self {
             created: Some(plan.created),
             items: items.into_iter().map(agree).collect(),
-            summed: parts.map(|entry| fingerprint(&entry)).collect(),
+            summed: parts
+                .map(|entry| fingerprint(&entry.path, entry.identity.as_deref(), entry.last_active))
+                .collect(),
             looked: plan.looked.clone(),
         }
     }
 
-    /// The PATHs that the plan was made for.
-    pub(crate) fn paths(&self) -> &[PathBuf] {
-        &self.looked.paths
+    /// With no PATHs of its own, a run that has a plan looks where that plan looked.
+    pub(crate) fn scope(
+        consent: Option<&Self>,
+        request: &Request,
+        env: &Environment,
+    ) -> Result<Scope> {
+        match consent {
+            Some(consent) if request.paths.is_empty() => Ok(Scope(consent.looked.paths.clone())),
+            _ => request.scope(env),
+        }
     }
 
     /// Leaves in `plan` only what was agreed to and has not changed since. Notes there what was
     /// agreed to and is unknown to the fresh survey.
-    pub(crate) fn narrow(&self, plan: &mut Plan, survey: &Survey) {
-        let mut open = Unclaimed::new(&self.items);
-        let mut summed = self.summed.len();
-        let mut stays_in_plan = |item: &mut Item| {
-            if item.kind == Kind::Entry && item.goes() && self.summed.contains(&fingerprint(item)) {
+    pub(super) fn narrow(&self, plan: &mut Plan, survey: &Survey) {
+        let (mut open, mut summed) = (Unclaimed::new(&self.items), self.summed.len());
+        let mut decisions = std::mem::take(&mut plan.decisions);
+        let describer = plan.describer(survey);
+        decisions.retain_mut(|decision| {
+            let (id, identity) = (decision.id, survey.identity(decision.id));
+            let active = decision.last_active.map(timestamp);
+            if id.entry().is_some()
+                && decision.goes()
+                && self.summed.contains(&fingerprint(survey.path(id), identity.as_deref(), active))
+            {
                 summed = summed.saturating_sub(1);
                 return true;
             }
-            let Some(agreed) = open.claim(item) else { return !item.verdict.is_reclaim() };
-            if let Some(change) = self.change(agreed, item) {
-                item.verdict = agreed.verdict();
-                item.end(Outcome::Skipped, change);
+            let Some(agreed) = open.claim(survey, id, identity.as_deref()) else {
+                return !decision.goes();
+            };
+            let hold = describer.verdict(decision).into_hold().map(Cause::HeldSincePlan);
+            if let Some(cause) = hold.or_else(|| self.change(agreed, survey, decision)) {
+                decision.status = Status::Pending(agreed.proof());
+                decision.end(End::skipped(cause));
             }
             true
-        };
-        plan.entries.retain_mut(|entry| stays_in_plan(&mut entry.item));
-        for bulk in &mut plan.bulks {
-            plan.entries.extend(bulk.narrow(survey, &mut stays_in_plan));
-        }
-        plan.lost = open.rest().map(Agreed::as_lost).collect();
+        });
+        plan.decisions = decisions;
+        plan.lost = open
+            .rest()
+            .filter(|agreed| survey.request.wants(agreed.kind))
+            .map(Agreed::as_lost)
+            .collect();
         plan.lost.sort_by(|a, b| a.path.cmp(&b.path));
         plan.lost_from_sums = summed;
     }
 
-    fn change(&self, agreed: &Agreed, item: &Item) -> Option<String> {
-        if let Some(hold) = item.verdict.holds().first() {
-            return Some(format!("{}: {} ({})", hold.kind, hold.detail, hold.release));
+    fn change(
+        &self,
+        agreed: &Agreed,
+        survey: &Survey,
+        &Decision { id, last_active, .. }: &Decision,
+    ) -> Option<Cause> {
+        if agreed
+            .identity
+            .as_deref()
+            .is_some_and(|then| Some(then) != survey.identity(id).as_deref())
+        {
+            return Some(if id.branch().is_some() {
+                Cause::MovedSincePlan
+            } else {
+                Cause::Replaced
+            });
         }
-        if agreed.identity.is_some() && agreed.identity.as_deref() != item.identity.as_deref() {
-            return Some(
-                if item.kind == Kind::Branch {
-                    "it has moved since the plan was made"
-                } else {
-                    "the path now names something else"
-                }
-                .to_owned(),
-            );
+        if agreed.command.as_deref().is_some_and(|then| Some(then) != survey.command(id).as_deref())
+        {
+            return Some(Cause::OtherCommand);
         }
-        if agreed.command.is_some() && agreed.command.as_deref() != item.command.as_deref() {
-            return Some("its command is no longer the one in the plan".to_owned());
-        }
-        let is_later = |(active, created): (Timestamp, Timestamp)| {
-            created.duration_since(active) < CLOCK_SLACK
-        };
-        let edited = item.last_active != agreed.last_active
-            && item.last_active.zip(self.created).is_some_and(is_later);
-        edited.then(|| "it was changed after the plan was made".to_owned())
+        let active =
+            last_active.map(timestamp).filter(|&active| Some(active) != agreed.last_active)?;
+        (self.created?.duration_since(active) < CLOCK_SLACK).then_some(Cause::ChangedSincePlan)
     }
 }
 
@@ -144,14 +166,16 @@ impl<'a> Unclaimed<'a> {
     }
 
     /// Each is given out only once.
-    fn claim(&mut self, item: &Item) -> Option<&'a Agreed> {
-        let name: Name = (item.kind, item.path.to_string_lossy(), item.branch.as_deref());
+    fn claim(&mut self, survey: &Survey, id: ItemId, identity: Option<&str>) -> Option<&'a Agreed> {
+        let path = survey.path(id);
+        let name: Name =
+            (id.kind(), path.to_string_lossy(), id.branch().map(|branch| &*survey[branch].name));
         let first = self.0.partition_point(|(agreed, _)| agreed.name() < name);
         let alike = self.0[first..].iter_mut().take_while(|(agreed, _)| agreed.name() == name);
-        let is_another = |agreed: &Agreed| agreed.identity.as_deref() != item.identity.as_deref();
+        let is_another = |agreed: &Agreed| agreed.identity.as_deref() != identity;
         let (agreed, is_claimed) = alike
             .filter(|(agreed, is_claimed)| {
-                !is_claimed && (item.path.to_str().is_some() || !is_another(agreed))
+                !is_claimed && (path.to_str().is_some() || !is_another(agreed))
             })
             .min_by_key(|(agreed, _)| is_another(agreed))?;
         *is_claimed = true;
@@ -164,9 +188,9 @@ impl<'a> Unclaimed<'a> {
 }
 
 /// Differs once an entry has been changed or replaced.
-fn fingerprint(entry: &Item) -> u64 {
+fn fingerprint(path: &Path, identity: Option<&str>, last_active: Option<Timestamp>) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (entry.path.as_os_str(), &entry.identity, entry.last_active).hash(&mut hasher);
+    (path.as_os_str(), identity, last_active).hash(&mut hasher);
     hasher.finish()
 }
 
@@ -175,47 +199,21 @@ impl Agreed {
         (self.kind, self.path.to_string_lossy(), self.branch.as_deref())
     }
 
-    fn verdict(&self) -> Verdict {
-        Verdict::Reclaim(self.proof.unwrap_or(match self.kind {
+    fn proof(&self) -> Proof {
+        self.proof.unwrap_or(match self.kind {
             Kind::Tree => Proof::Reproducible,
             Kind::Branch => Proof::Merged,
             Kind::Cache => Proof::Prunable,
             Kind::Entry | Kind::Other => Proof::Expired,
             Kind::Output => Proof::Regenerable,
-        }))
+        })
     }
 
     fn as_lost(&self) -> Item {
-        let mut item = Item::new(self.kind, &self.path, self.verdict());
+        let mut item = Item::new(self.kind, &self.path, Verdict::Reclaim(self.proof()));
         item.tree = self.tree.as_deref().map(Into::into);
         item.branch = self.branch.as_deref().map(Into::into);
         item.end(Outcome::Skipped, "it is gone, or is nothing that this run may remove");
         item
-    }
-}
-
-impl Request {
-    pub(crate) fn wants(&self, kind: Kind) -> bool {
-        self.only.is_empty() || self.only.contains(&kind)
-    }
-
-    /// What is `other` follows from what is not, so asking for that means finding every kind.
-    pub(crate) fn must_find(&self, kind: Kind) -> bool {
-        self.wants(kind) || self.only.contains(&Kind::Other)
-    }
-
-    /// With no PATHs of its own, a run that has a plan looks where that plan looked.
-    pub(crate) fn scope(&self, env: &Environment, consent: Option<&Consent>) -> Result<Scope> {
-        if let Some(consent) = consent.filter(|_| self.paths.is_empty()) {
-            return Ok(Scope(consent.paths().to_vec()));
-        }
-        let mut scope = Vec::new();
-        for typed in &self.paths {
-            let path = env.existing(typed)?;
-            std::fs::read_dir(&path)
-                .map_err(|error| Error::usage(cannot("open", typed, &error)))?;
-            scope.push(path);
-        }
-        Ok(Scope(scope))
     }
 }

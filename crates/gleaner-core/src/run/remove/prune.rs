@@ -1,6 +1,6 @@
-//! Runs one prune command.
+//! Lets a shared cache's own tool prune it.
 //!
-//! It runs in `/`, where no project's settings apply, with no input, and for a limited time.
+//! The command runs in `/`, where no project's settings apply, with no input, and for a limited time.
 
 use std::io;
 use std::path::Path;
@@ -9,15 +9,20 @@ use std::time::{Duration, Instant};
 
 use gleaner_fs::{Outlast, Program, ProgramError};
 
-use super::survey::scratch;
+use crate::config::Context;
 use crate::config::caches::{PruneCommand, SharedCache};
+use crate::kinds::caches::survey::{Pruned, Pruner, scratch};
+use crate::kinds::{CacheId, ItemId};
 use crate::model::text::inert;
+use crate::model::threads::in_own_pool;
 use crate::model::units::format_age;
-use crate::model::{Environment, Observer, Outcome};
+use crate::model::{Environment, Observer};
+use crate::run::Run;
+use crate::run::plan::decision::{Cause, End};
 
 /// Each follows the command in a sentence.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     #[error("needs a tool, or a version of it, that is not installed")]
     Absent,
     #[error("could not be run: {0}")]
@@ -30,17 +35,34 @@ pub(super) enum Failure {
     Stopped,
 }
 
-impl Failure {
-    pub(super) fn outcome(&self) -> Outcome {
-        if matches!(self, Self::Absent | Self::Stopped) {
-            Outcome::Skipped
-        } else {
-            Outcome::Failed
-        }
+impl Run<'_> {
+    /// No lock is held meanwhile but the run's own, since this may take long.
+    pub(super) fn prune(&mut self, id: CacheId) {
+        let (Context { env, config }, cache) = (&self.context, &mut self.survey[id]);
+        let Pruner::Ready(command) = &cache.pruner else {
+            unreachable!("a cache with no command is held")
+        };
+        self.observer.running(&command.to_string());
+        let end = match run(env, &config.cache[&cache.site.name], command, self.observer) {
+            Ok(()) => {
+                let site = cache.site.as_it_is_now(config);
+                let left = site
+                    .map(|site| in_own_pool(|| site.measure(&[], &())).usage)
+                    .unwrap_or_default();
+                let freed = cache.findings.usage.freed().saturating_sub(left.freed());
+                cache.pruned = Some(Pruned { freed, left: left.allocated() });
+                End::Done
+            }
+            Err(failure @ (Failure::Absent | Failure::Stopped)) => {
+                End::skipped(Cause::NotPruned(command.to_string(), failure))
+            }
+            Err(failure) => End::failed(Cause::NotPruned(command.to_string(), failure)),
+        };
+        self.plan[ItemId::Cache(id)].end(end);
     }
 }
 
-pub(super) fn run(
+fn run(
     env: &Environment,
     cache: &SharedCache,
     prune: &PruneCommand,

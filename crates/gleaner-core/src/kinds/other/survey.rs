@@ -1,46 +1,40 @@
-//! Other bytes as the pipeline sees them. They are one group, and nothing of it is ever removed.
+//! Finds the bytes that no other item accounts for, and splits them into pieces.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Usage;
+use rayon::prelude::*;
 
-use super::Piece;
+use super::OtherFacts;
 use super::folders::{self, Folders};
 use super::split::{LARGE, Part, choose};
 use super::walk::{Claimed, Contents, Node, walk};
+use crate::kinds::entries::facts::EntryFacts;
+use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
-use crate::kinds::{
-    ALL, ItemKind, Judged, Planned, Progress, Reading, Round, Subject, Survey, Turn,
-};
-use crate::model::report::timestamp;
-use crate::model::{Item, Kind, Reason, Result, Verdict, trace};
+use crate::kinds::{Reading, Survey};
+use crate::model::paths::folder_of;
+use crate::model::{Kind, Reason, trace};
 
-pub(crate) struct Others;
-
-impl ItemKind for Others {
-    fn kind(&self) -> Kind {
-        Kind::Other
-    }
-
+impl Survey {
     /// Also sizes what the walk of each tree has passed over, such as a clone's `.git`, and adds that
     /// to its tree. Nobody reads a pass's report, so a pass does neither.
-    fn find(&self, survey: &mut Survey, Reading { context, observer }: Reading) {
-        if survey.request.unattended {
+    pub(crate) fn find_others(&mut self, Reading { context, observer }: Reading) {
+        if self.request.unattended {
             return;
         }
-        let filled = survey.stores.iter().flat_map(|store| &store.filled);
+        let filled = self.stores.iter().flat_map(|store| &store.filled);
         let mut claimed = Claimed {
-            paths: ALL.iter().flat_map(|kind| kind.claims(survey)).map(Path::as_os_str).collect(),
+            paths: self.claimed_paths().into_iter().map(Path::as_os_str).collect(),
             contents_of: filled.map(|folder| folder.as_os_str()).collect(),
         };
         let folders =
-            if survey.request.wants(Kind::Other) { folders::all(context) } else { Folders::new() };
-        let mut starts = folders::starts(&context.env, &folders, &survey.scope);
+            if self.request.wants(Kind::Other) { folders::all(context) } else { Folders::new() };
+        let mut starts = folders::starts(&context.env, &folders, &self.scope);
         starts.retain(|start| !claimed.covers(start));
         claimed.paths.insert(context.env.home().as_os_str());
 
-        let trees = survey
+        let trees = self
             .trees
             .iter()
             .enumerate()
@@ -58,51 +52,32 @@ impl ItemKind for Others {
             pieces(walk(context, &roots, &claimed, observer), &folders, starts.len())
         {
             match root.checked_sub(starts.len()) {
-                Some(position) => survey.trees[trees[position]].body.usage.absorb(piece.usage),
-                None => survey.others.push(piece),
+                Some(position) => self.trees[trees[position]].body.usage.absorb(piece.usage),
+                None => self.others.push(piece),
             }
         }
-        survey.others.sort_by(|a, b| a.path.cmp(&b.path));
+        self.others.sort_by(|a, b| a.path.cmp(&b.path));
     }
 
-    fn groups(&self, _: &Survey) -> usize {
-        1
+    /// The files and folders whose bytes the items of the other kinds account for.
+    fn claimed_paths(&self) -> Vec<&Path> {
+        fn of_store(store: &StoreFacts) -> impl ParallelIterator<Item = &Path> {
+            let paths = store.entries.par_iter().flat_map_iter(EntryFacts::paths);
+            paths.filter(|path| {
+                store.filled.iter().all(|folder| folder.as_os_str() != folder_of(path))
+            })
+        }
+        let mut paths: Vec<_> = self.stores.par_iter().flat_map(of_store).collect();
+        paths.extend(
+            self.trees.iter().filter(|facts| self.is_about(facts)).map(|facts| &*facts.tree.path),
+        );
+        paths.extend(self.caches.iter().flat_map(|facts| &facts.site.parts).map(PathBuf::as_path));
+        paths
     }
-
-    fn judge(&self, survey: &Survey, group: usize, _: &Progress) -> Judged {
-        let describe = |(member, piece): (usize, &Piece)| {
-            let doubts = piece.doubt.iter().map(Reason::hold).collect();
-            let mut item =
-                Item::new(Kind::Other, &piece.path, Verdict::keep_for(piece.reason.hold(), doubts));
-            item.last_active = piece.modified.map(timestamp);
-            Planned { subject: Subject { group, member }, item }
-        };
-        survey.others.iter().enumerate().map(describe).collect()
-    }
-
-    fn usages<'s>(&self, survey: &'s Survey, subject: Subject, usages: &mut Vec<&'s Usage>) {
-        usages.push(&survey.others[subject.member].usage);
-    }
-
-    fn cost(&self, _: &Survey, _: &Planned) -> u8 {
-        u8::MAX
-    }
-
-    fn turn(&self, _: &Survey, _: &Planned) -> Turn {
-        Turn::Outputs
-    }
-
-    fn save(&self, _: &mut Round) -> Result<()> {
-        Ok(())
-    }
-
-    fn judge_again(&self, _: &mut Round) {}
-
-    fn complete(&self, _: &mut Round) {}
 }
 
 /// Each piece with the number of its root. The first `own` roots lie in `folders`.
-fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, Piece)> {
+fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, OtherFacts)> {
     let parts: Vec<_> = nodes
         .iter()
         .map(|Node { parent, name, is_file, own }| Part {
@@ -140,7 +115,7 @@ fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, Pi
         let alike = named.remove(&index).flatten();
         Some((
             root,
-            Piece {
+            OtherFacts {
                 path,
                 usage,
                 modified,

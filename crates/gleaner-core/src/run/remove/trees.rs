@@ -10,9 +10,6 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, stat};
 
-use super::contents::Contents;
-use super::copies::{Copy, Likeness};
-use super::survey::TreeFacts;
 use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 use crate::backup::attic::{AtticRecord, module_pack};
 use crate::backup::extras::{Parents, SavedExtras};
@@ -21,21 +18,24 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
 use crate::git::submodules::Submodule;
+use crate::kinds::trees::contents::Contents;
+use crate::kinds::trees::copies::{Copy, Likeness};
+use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, ItemResult, cannot};
 use crate::state::Unknown;
 
-pub(crate) struct TreeSaver<'a> {
+pub(super) struct TreeSaver<'a> {
     env: &'a Environment,
     attic_record: &'a AtticRecord,
     kept: HashMap<Likeness<'a>, PathBuf>,
 }
 
 impl<'a> TreeSaver<'a> {
-    pub(crate) fn new(env: &'a Environment, attic_record: &'a AtticRecord) -> Self {
+    pub(super) fn new(env: &'a Environment, attic_record: &'a AtticRecord) -> Self {
         Self { env, attic_record, kept: HashMap::new() }
     }
 
-    pub(crate) fn save(
+    pub(super) fn save(
         &mut self,
         number: usize,
         (facts, checkout, contents): (&TreeFacts, &Checkout, &'a Contents),

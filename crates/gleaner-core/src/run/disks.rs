@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{MountTable, Space, Volume};
+use gleaner_fs::{MountTable, Space, TrashEntry, Volume};
 
+use crate::kinds::Survey;
 use crate::model::Disk;
 
 pub(crate) struct Disks(Vec<Filesystem>);
@@ -49,6 +50,20 @@ impl Disks {
         let mut filesystems: Vec<_> = found.into_values().collect();
         filesystems.sort_by(|a, b| b.bytes.cmp(&a.bytes).then(a.mount.cmp(&b.mount)));
         Self(filesystems)
+    }
+
+    /// The same, with those on which a run deletes what earlier runs have left.
+    pub(super) fn touched<'a>(
+        survey: &Survey,
+        items: impl Iterator<Item = (&'a Path, u64)>,
+    ) -> Self {
+        let mut left: Vec<_> = survey.unfinished.trash.iter().map(TrashEntry::path).collect();
+        left.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
+        let items = items.map(|(path, bytes)| (path as &Path, bytes));
+        Self::of(
+            survey.live.mounts.as_ref().ok(),
+            items.chain(left.iter().map(|path| (&**path, 0))),
+        )
     }
 
     pub(crate) fn describe(&self) -> Vec<Disk> {

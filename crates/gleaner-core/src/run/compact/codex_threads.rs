@@ -16,9 +16,11 @@ use serde::Deserialize;
 use super::compress::{Failure, Original};
 use crate::disk::link::Link;
 use crate::holds::tool_settings::value_in;
+use crate::kinds::Saving;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Hold, Item, Observer, Outcome, Reason, cannot};
+use crate::model::{Hold, Observer, Reason, cannot};
+use crate::run::plan::decision::{Cause, End};
 
 /// As in Codex.
 const COLD_AFTER: Duration = Duration::from_hours(7 * 24);
@@ -82,12 +84,10 @@ pub(super) fn links_in(home: &Path) -> Vec<Link> {
 }
 
 impl Thread {
-    /// `None` unless `item` is an old conversation in Codex's `home` that compressing makes smaller.
-    pub(super) fn find(item: &Item, home: &Path, now: SystemTime) -> Option<Self> {
-        let is_thread = item.store.as_deref() == Some("codex")
-            && item.bucket.as_deref() == Some("sessions")
-            && item.path.extension() == Some("jsonl".as_ref());
-        let metadata = is_thread.then(|| gleaner_fs::stat(&item.path).ok())??;
+    /// `None` unless `path`, a conversation in Codex's `home`, is old, and compressing makes it smaller.
+    pub(super) fn find(path: &Path, home: &Path, now: SystemTime) -> Option<Self> {
+        let is_plain = path.extension() == Some("jsonl".as_ref());
+        let metadata = is_plain.then(|| gleaner_fs::stat(path).ok())??;
         // Another link would keep the blocks, and no longer be the same file.
         if (metadata.kind, metadata.links, metadata.owner)
             != (FileKind::File, 1, gleaner_fs::current_user())
@@ -95,7 +95,7 @@ impl Thread {
         {
             return None;
         }
-        let file = Original { path: item.path.clone(), metadata };
+        let file = Original { path: path.into(), metadata };
         let id = id_in(&file.path)?;
         let saves = file.estimate().ok().filter(|&saves| saves > 0)?;
         Some(Self { home: home.to_owned(), id, file, saves })
@@ -104,26 +104,21 @@ impl Thread {
     /// `last_look` is asked once the copy is ready, since making that can take minutes.
     pub(super) fn compress(
         &self,
-        item: &mut Item,
         now: SystemTime,
         last_look: impl FnOnce() -> Option<Hold>,
         observer: &dyn Observer,
-    ) {
-        item.bytes = 0;
-        match self.replace(now, last_look, observer) {
-            Ok(saved) => {
-                item.bytes = saved;
-                item.end(Outcome::Compacted, "now compressed, as .jsonl.zst");
-            }
-            Err(Obstacle::Held(hold)) => item.skip(&hold),
-            Err(Obstacle::Failed(why @ (Failure::Stopped | Failure::Changed | Failure::Rival))) => {
-                item.end(Outcome::Skipped, why.to_string());
-            }
-            Err(Obstacle::Failed(why)) => {
-                item.end(Outcome::Failed, cannot("compress", &item.path, &why));
-            }
-        }
+    ) -> (End, Saving) {
+        let replaced = self.replace(now, last_look, observer);
         observer.advanced(1);
+        let end = match replaced {
+            Ok(bytes) => return (End::Done, Saving { files: 1, bytes }),
+            Err(Obstacle::Held(hold)) => End::skipped(hold),
+            Err(Obstacle::Failed(Failure::Stopped)) => End::Stopped,
+            Err(Obstacle::Failed(Failure::Changed)) => End::skipped(Cause::ChangedSincePlan),
+            Err(Obstacle::Failed(Failure::Rival)) => End::skipped(Cause::OtherCompressedFile),
+            Err(Obstacle::Failed(why)) => End::failed(cannot("compress", &self.file.path, &why)),
+        };
+        (end, Saving::default())
     }
 
     fn replace(

@@ -1,4 +1,7 @@
-//! Finds the identical files among some items, and which of them is to lend its blocks to the rest.
+//! Finds the identical files among some items, and lets them share their blocks.
+//!
+//! The kernel compares two files and shares their blocks in one step, and changes neither content
+//! nor date. So a plan cannot go stale in a way that loses anything.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -12,12 +15,16 @@ use rayon::prelude::*;
 use sha1::Sha1;
 
 use crate::git::content::digest;
-use crate::model::Observer;
+use crate::kinds::{ItemId, Saving};
+use crate::model::error::if_present;
+use crate::model::threads::in_own_pool;
+use crate::model::{Observer, cannot};
+use crate::run::plan::decision::{Cause, End};
 
 /// A regular file in one of the items.
 #[derive(Clone)]
 pub(super) struct Copy {
-    pub(super) item: usize,
+    pub(super) item: ItemId,
     folder: Arc<Path>,
     name: OsString,
     id: FileId,
@@ -43,7 +50,7 @@ pub(super) struct Duplicate {
 
 /// The files in each item, which is one or more paths. No link is followed, and no mount entered.
 pub(super) fn files_in(
-    items: &[(usize, Vec<&Path>)],
+    items: &[(ItemId, Vec<&Path>)],
     is_spared: &(dyn Fn(&Path) -> bool + Sync),
     observer: &dyn Observer,
 ) -> Vec<Copy> {
@@ -84,7 +91,7 @@ struct Lister<'a> {
 impl Lister<'_> {
     fn copy(
         &self,
-        item: usize,
+        item: ItemId,
         folder: &Arc<Path>,
         name: OsString,
         file: &Metadata,
@@ -104,7 +111,7 @@ impl Lister<'_> {
 
 impl Visitor for Lister<'_> {
     /// The item, the folder, and the item's device.
-    type Place = (usize, Arc<Path>, u64);
+    type Place = (ItemId, Arc<Path>, u64);
 
     fn visit(
         &self,
@@ -207,4 +214,36 @@ fn choose_original(mut identical: Vec<Clones>) -> Vec<Duplicate> {
         }
     }
     duplicates
+}
+
+pub(super) fn share(duplicates: &[Duplicate], observer: &dyn Observer) -> (End, Saving) {
+    // A file that has gone, or differs by now, is passed over.
+    let share_one = |Duplicate { original, copy, saves }: &Duplicate| {
+        let files = original.open().and_then(|original| Ok((original, copy.open()?)));
+        let shared = if_present(files).and_then(|files| match files {
+            Some((original, open))
+                if [&original, &open]
+                    .iter()
+                    .all(|file| file.metadata().is_ok_and(|now| now.len() == copy.length)) =>
+            {
+                gleaner_fs::share_extents(&original, &open, copy.length)
+            }
+            _ => Ok(false),
+        });
+        observer.advanced(1);
+        shared
+            .map(|is_shared| is_shared.then_some(*saves))
+            .map_err(|error| cannot("share the blocks of", &copy.path(), &error))
+    };
+    let results: Vec<_> = in_own_pool(|| {
+        duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect()
+    });
+    let saved: Vec<u64> = results.iter().flatten().flatten().copied().collect();
+    let end = match results.into_iter().find_map(Result::err) {
+        Some(error) => End::failed(error),
+        None if !saved.is_empty() => End::Done,
+        None if observer.should_stop() => End::Stopped,
+        None => End::skipped(Cause::ChangedSincePlan),
+    };
+    (end, Saving { files: saved.len(), bytes: saved.iter().sum() })
 }
