@@ -99,7 +99,9 @@ impl Run<'_> {
                 }
             }
             Some(ItemId::Entry(_)) => {
-                self.read_entries_again(&ids.iter().filter_map(|id| id.entry()).collect::<Vec<_>>());
+                self.read_entries_again(
+                    &ids.iter().filter_map(|id| id.entry()).collect::<Vec<_>>(),
+                );
             }
             Some(&ItemId::Cache(cache)) => self.read_cache_again(cache),
             Some(ItemId::Other(_)) | None => {}
