@@ -1,5 +1,6 @@
 //! What a run did, with the measured result beside the forecast.
 
+use gleaner_core::internal::fallback_of;
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
 use gleaner_core::{Outcome, Report};
@@ -106,7 +107,7 @@ pub fn fallbacks(page: &mut Page, report: &Report, all: bool) {
     let mut found: Vec<_> = report
         .items
         .iter()
-        .filter_map(|item| Some((&item.tree, item.fallback()?, &item.path)))
+        .filter_map(|item| Some((&item.tree, fallback_of(item)?, &item.path)))
         .collect();
     found.sort_by_key(|(tree, words, path)| (*tree, words.clone(), path.iter().count()));
     found.dedup_by_key(|(tree, words, _)| (*tree, words.clone()));

@@ -46,7 +46,7 @@ fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -
         Err(error) => {
             return absent(
                 format!("{title}'s {name}: {error}"),
-                "mend that file, and run gleaner setup",
+                "fix that file, and run gleaner setup",
             );
         }
     };

@@ -110,7 +110,7 @@ fn one_conversation_comes_back_by_any_of_its_paths() {
     app.write("b.json", "Another");
     home.run_on(&["restore"], app.join("b.json")).complains(1, "something is at that path");
     assert_eq!(app.read("b.json"), "Another");
-    home.run_on(&["restore"], app.join("c.log")).complains(2, "no way back");
+    home.run_on(&["restore"], app.join("c.log")).complains(2, "no backup");
 }
 
 #[test]

@@ -84,9 +84,7 @@ pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
 pub use ops::doctor::{Diagnosis, Finding, Health};
-pub use ops::restore::outcome::{
-    Check, Rebuild, RebuildOutcome, Restoration, RestoreOutcome, UndoItem,
-};
+pub use ops::restore::outcome::{Check, Restoration, RestoreOutcome, UndoItem};
 pub use ops::review::Review;
 pub use ops::sessions::hook::Hook;
 pub use ops::sessions::{Leases, NewSession};
@@ -94,6 +92,7 @@ pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::claim_pass;
 pub use ops::undo::Undo;
 pub use rebuild::commands::Runner;
+pub use rebuild::outcome::{Rebuild, RebuildOutcome};
 pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;
 
@@ -114,4 +113,5 @@ pub mod internal {
     pub use crate::ops::undo::preview_undo;
     pub use crate::ops::why::why_branch;
     pub use crate::ops::{agent_home, schemas, settings};
+    pub use crate::rebuild::fallback::fallback_of;
 }

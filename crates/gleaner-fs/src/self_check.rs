@@ -29,7 +29,7 @@ pub enum Ability {
     TellLiveness,
     SeeLocks,
     /// To move a folder aside, still see who is in it, and move it back.
-    Bury,
+    MoveAside,
 }
 
 /// Each ability that was tried, and whether this machine has it.
@@ -101,7 +101,7 @@ fn try_in(mut shell: Command, folder: &Path) -> Result<Abilities, SelfCheckError
         (Ability::SeeMapping, table.shows(&mapped, Manner::Mapping)),
         (Ability::SeeScript, table.shows(&script, Manner::Program)),
         (Ability::SeeLocks, sees_locks),
-        (Ability::Bury, moves_aside(&tree, folder, &idle)?),
+        (Ability::MoveAside, moves_aside(&tree, folder, &idle)?),
         (Ability::TellLiveness, idle.end_in_sight()),
     ])
 }

@@ -21,7 +21,7 @@ fn a_config_with_a_slip() {
     let home = Home::new();
     home.write_config("kep = []");
     let report = home.doctor();
-    report.assert_fails("config", "line 1", "mend that file");
+    report.assert_fails("config", "line 1", "fix that file");
     report.assert_says("undo", "passed", "");
     report.assert_says("places", "skipped", "config");
 }
@@ -139,7 +139,7 @@ fn hooks_and_a_watcher_that_have_gone_until_setup_is_run_as_it_says() {
         report.assert_fails(check, "which is not there", "run gleaner setup");
     }
     top.write(".claude/settings.json", "{");
-    doctor().assert_fails("hook", "cannot parse it", "mend that file");
+    doctor().assert_fails("hook", "cannot parse it", "fix that file");
 }
 
 #[test]

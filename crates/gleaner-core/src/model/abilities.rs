@@ -1,47 +1,43 @@
-//! The words for what the self-check tries.
+//! The words for each thing that the self-check tries.
 
 use gleaner_fs::Ability;
 
-/// Its check's name in `gleaner doctor`.
-pub(crate) fn name(ability: Ability) -> &'static str {
-    match ability {
-        Ability::SeeFolder => "process-folder",
-        Ability::SeeOpenFile => "process-file",
-        Ability::SeeMapping => "process-mapping",
-        Ability::SeeScript => "process-script",
-        Ability::TellLiveness => "process-life",
-        Ability::SeeLocks => "locks",
-        Ability::Bury => "burial",
-    }
+pub(crate) struct AbilityWords {
+    /// The name of its check in `gleaner doctor`, and in that command's JSON.
+    pub(crate) check: &'static str,
+    /// What follows "gleaner can".
+    pub(crate) action: &'static str,
+    pub(crate) remedy: &'static str,
 }
 
-/// What follows "gleaner can".
-pub(crate) fn in_words(ability: Ability) -> &'static str {
-    match ability {
-        Ability::SeeFolder => "see a process by its working folder",
-        Ability::SeeOpenFile => "see a process by a file that it has open",
-        Ability::SeeMapping => "see a process by a file that it has mapped",
-        Ability::SeeScript => "see a process by its script",
-        Ability::TellLiveness => "tell a live process from one that has ended",
-        Ability::SeeLocks => "see that a file is locked",
-        Ability::Bury => "set a folder aside, see who is in it, and move it back",
-    }
-}
-
-pub(crate) fn remedy(ability: Ability) -> &'static str {
-    match ability {
-        Ability::SeeFolder
-        | Ability::SeeOpenFile
-        | Ability::SeeMapping
-        | Ability::SeeScript
-        | Ability::TellLiveness => {
-            "run gleaner outside any sandbox, or give the sandbox its own /proc; if there is none, report this as a bug"
-        }
-        Ability::SeeLocks => {
-            "put XDG_STATE_HOME and TMPDIR on a filesystem whose locks work, such as a local disk"
-        }
-        Ability::Bury => {
-            "put XDG_STATE_HOME and TMPDIR on a filesystem that can rename folders, such as a local disk"
-        }
+impl AbilityWords {
+    pub(crate) fn of(ability: Ability) -> Self {
+        const OUTSIDE: &str = "run gleaner outside any sandbox, or give the sandbox its own /proc; if there is none, report this as a bug";
+        let (check, action, remedy) = match ability {
+            Ability::SeeFolder => {
+                ("process-folder", "see a process by its working folder", OUTSIDE)
+            }
+            Ability::SeeOpenFile => {
+                ("process-file", "see a process by a file that it has open", OUTSIDE)
+            }
+            Ability::SeeMapping => {
+                ("process-mapping", "see a process by a file that it has mapped", OUTSIDE)
+            }
+            Ability::SeeScript => ("process-script", "see a process by its script", OUTSIDE),
+            Ability::TellLiveness => {
+                ("process-life", "tell a live process from one that has ended", OUTSIDE)
+            }
+            Ability::SeeLocks => (
+                "locks",
+                "see that a file is locked",
+                "put XDG_STATE_HOME and TMPDIR on a filesystem whose locks work, such as a local disk",
+            ),
+            Ability::MoveAside => (
+                "burial",
+                "set a folder aside, see who is in it, and move it back",
+                "put XDG_STATE_HOME and TMPDIR on a filesystem that can rename folders, such as a local disk",
+            ),
+        };
+        Self { check, action, remedy }
     }
 }

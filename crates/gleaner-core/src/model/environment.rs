@@ -79,7 +79,7 @@ impl Environment {
         let of_platform = || platform_temp(self.variable("TMPDIR"), cfg!(target_os = "macos"));
         let mut temp: Vec<_> =
             named.unwrap_or_else(of_platform).iter().map(|folder| resolved(folder)).collect();
-        // Whatever a variable says, neither of these is a place where things are left to be lost.
+        // The home and the root are never temp folders, whatever a variable says.
         temp.retain(|folder| *folder != self.home && folder.parent().is_some());
         Self { temp: temp.into(), ..self }
     }
@@ -102,7 +102,7 @@ impl Environment {
         Self { git_timeout, listed_by_git: Some(Arc::default()), ..self }
     }
 
-    /// The same, with a wait for git of its own, which can be stopped while this one's goes on.
+    /// The same, with its own [`GitTimeout`], so that a stop ends only the gits that are started from it.
     pub(crate) fn for_saving(self) -> Self {
         Self { git_timeout: GitTimeout::new(&self, false).into(), ..self }
     }
@@ -112,7 +112,8 @@ impl Environment {
         Self { clock: Arc::new(move || moment), ..self }
     }
 
-    /// Another user's world, as it were: it shares only the clock and the way to git with this one.
+    /// An environment with another home and temp folder. It keeps only this one's clock, and the variables
+    /// that git needs in order to start.
     pub(crate) fn confined_to(&self, home: &Path, temp: &Path) -> Result<Self> {
         let to_git = ["PATH", "GIT_EXEC_PATH", "DEVELOPER_DIR", "LD_LIBRARY_PATH"].into_iter();
         let own = [
@@ -252,7 +253,7 @@ impl Environment {
 }
 
 /// `/tmp` counts only where `TMPDIR` is unset, so that one variable confines a run. macOS sets it for
-/// every login, and its programs use both folders; so there the system's own value confines nothing.
+/// every login, and its programs use both folders; so there `/tmp` also counts beside the system's own value.
 fn platform_temp(variable: Option<&OsStr>, is_macos: bool) -> Vec<PathBuf> {
     let is_of_a_login = |folder: &Path| {
         let below =

@@ -1,6 +1,7 @@
 //! How long git may stay silent before it is ended, as when it waits for a network drive.
 //!
-//! The time is short during a survey, where giving up only keeps things, and long elsewhere.
+//! The time is short during a survey, where giving up only keeps things. It is long elsewhere, where
+//! giving up fails a removal or an undo.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
@@ -9,7 +10,6 @@ use super::environment::Environment;
 use super::observer::Observer;
 use super::units::parse_duration;
 
-/// In a survey, giving up only keeps things. Elsewhere it fails a removal or an undo.
 const IN_A_SURVEY: Duration = Duration::from_secs(30);
 const ELSEWHERE: Duration = Duration::from_mins(10);
 const LEAST: Duration = Duration::from_secs(1);
@@ -40,7 +40,7 @@ impl GitTimeout {
         self.has_hung(silence) || self.is_stopped()
     }
 
-    /// The same for one that writes, which a run that is stopped lets finish. It counts the hang.
+    /// The same for a git that writes. A stop does not end that, so only the time counts.
     pub(crate) fn has_hung(&self, silence: Duration) -> bool {
         let hangs = self.hangs.as_ref().map_or(0, |hangs| hangs.load(Ordering::Relaxed));
         let has_hung = silence > (self.silence / 4_u32.saturating_pow(hangs)).max(LEAST);

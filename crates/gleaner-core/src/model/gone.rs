@@ -1,4 +1,4 @@
-//! Something that gleaner removed whole, and the backup to it.
+//! Something that gleaner removed whole, and how it can come back.
 
 use std::path::PathBuf;
 

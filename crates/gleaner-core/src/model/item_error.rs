@@ -1,6 +1,6 @@
 //! Why a fact could not be read, or one step could not be taken.
 //!
-//! A fault never ends a run. It keeps the item that it is about, as the hold `unknown`, or it fails
+//! An [`ItemError`] never ends a run. It keeps the item that it is about, as the hold `unknown`, or it fails
 //! that item's removal or undo. What does end a run is an [`Error`]. Decisions match on the variants,
 //! and never on the text.
 
@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::NoTable;
 
+use super::abilities::AbilityWords;
 use super::text::{inert, quote};
-use super::{Error, ErrorKind, Hold, Reason};
+use super::{Error, Hold, Reason};
 
 /// A fact, or why it could not be had.
 pub(crate) type ItemResult<T> = Result<T, ItemError>;
@@ -24,13 +25,13 @@ pub(crate) enum ItemError {
     /// Something keeps processes out of sight.
     #[error("cannot read the process table: {cause}")]
     Hidden { cause: String, remedy: &'static str },
-    #[error("the self-check has failed: on this machine, gleaner cannot {}", super::abilities::in_words(*.0))]
+    #[error("the self-check has failed: on this machine, gleaner cannot {}", AbilityWords::of(*.0).action)]
     Unable(gleaner_fs::Ability),
     #[error("the self-check could not be made: {0}")]
     NoSelfCheck(Box<ItemError>),
-    /// An [`Error`] that was met on the way, where it does not end the run.
+    /// An [`Error`] in a place where it concerns only one item, and so does not end the run.
     #[error("{message}")]
-    Met { message: String, hint: Option<String> },
+    Wrapped { message: String, hint: Option<String> },
 
     #[error("git {verb} failed in {}: {cause}", quote(.place))]
     Git { verb: String, place: PathBuf, cause: GitFailure },
@@ -147,10 +148,10 @@ impl ItemError {
     /// What the user can do about it, where the message does not say that already.
     pub(crate) fn hint(&self) -> Option<&str> {
         match self {
-            Self::Met { hint, .. } => hint.as_deref(),
+            Self::Wrapped { hint, .. } => hint.as_deref(),
             Self::Hidden { remedy, .. } => Some(remedy),
-            Self::Unable(ability) => Some(super::abilities::remedy(*ability)),
-            Self::NoSelfCheck(_) => Some("mend that, and run gleaner doctor"),
+            Self::Unable(ability) => Some(AbilityWords::of(*ability).remedy),
+            Self::NoSelfCheck(_) => Some("fix that, and run gleaner doctor"),
             Self::Git { cause: GitFailure::NoAnswer(_), .. } => {
                 Some("run again, or give git longer with GLEANER_GIT_TIMEOUT=2m")
             }
@@ -196,26 +197,25 @@ impl From<NoTable> for ItemError {
 
 impl From<Error> for ItemError {
     fn from(error: Error) -> Self {
-        Self::Met { message: error.to_string(), hint: error.hint().map(Into::into) }
+        Self::Wrapped { message: error.to_string(), hint: error.hint().map(Into::into) }
     }
 }
 
 impl From<ItemError> for Error {
-    fn from(item_error: ItemError) -> Self {
-        let error = Self::new(ErrorKind::Failed, &item_error);
-        item_error.hint().into_iter().fold(error, Self::with_hint)
+    fn from(error: ItemError) -> Self {
+        error.hint().into_iter().fold(Self::failed(&error), Self::with_hint)
     }
 }
 
 /// For the places where it is only shown: an item's detail, a warning, an error's message.
 impl From<&ItemError> for String {
-    fn from(item_error: &ItemError) -> Self {
-        item_error.to_string()
+    fn from(error: &ItemError) -> Self {
+        error.to_string()
     }
 }
 
 impl From<ItemError> for String {
-    fn from(item_error: ItemError) -> Self {
-        item_error.to_string()
+    fn from(error: ItemError) -> Self {
+        error.to_string()
     }
 }

@@ -11,7 +11,7 @@ use super::{ItemError, ItemResult};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Another collector is running.
+    /// Another gleaner is at work.
     Waiting,
     /// Looking for repositories and trees.
     Searching,
@@ -91,7 +91,7 @@ impl dyn Observer + '_ {
     }
 }
 
-/// Lets an observer follow and stop a purge.
+/// Lets an observer follow and stop the deleting of trash entries.
 pub(crate) struct Watcher<'a>(pub(crate) &'a dyn Observer);
 
 impl PurgeWatcher for Watcher<'_> {

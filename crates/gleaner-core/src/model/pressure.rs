@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::Kind;
 use super::report::LowDisk;
 
-/// The cheapest loss comes first: any output is made again more easily than a tree is missed. The last
-/// step of a kind is its floor.
+/// The cheapest loss comes first: outputs, which a rebuild makes again, and then whole trees. No wait
+/// becomes shorter than the last step of its kind.
 const STEPS: [(Kind, Duration); 6] = [
     (Kind::Output, Duration::from_hours(24)),
     (Kind::Output, Duration::from_hours(6)),

@@ -1,6 +1,6 @@
 //! Everything that can be found out about an item which speaks for keeping it.
 //!
-//! A [`Reason`] is a plain fact, with no weight and no words. Readers return such facts. A judge
+//! A [`Reason`] is a plain fact, with no verdict and no words. Readers return such facts. A judge
 //! picks those that bear on an item, and [`Reason::hold`] in `wording` turns each into a hold.
 //! A path here is shown as it is given, so whoever knows the tree makes it relative first.
 
@@ -147,7 +147,7 @@ pub(crate) enum Reason {
     /// The commits of a clone that none of its remotes is known to have.
     Unpushed(usize),
     Unshelvable(Unshelvable),
-    /// With what the search for a proof came to.
+    /// With the outcome of the search for a proof, in words.
     NotLanded(String),
 
     // No limit asks for it.
@@ -342,7 +342,7 @@ pub(crate) enum Protection {
     MaybeSavedByHand,
 }
 
-/// A repository whose branches are not an agent's to leave behind.
+/// Why a repository is no place where agents work, so that none of its branches go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Repository {
     Served,

@@ -37,6 +37,34 @@ pub struct Reclaimed {
     pub(crate) attempt: Attempt,
 }
 
+impl Reclaimed {
+    /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
+    /// not been made again. One that came back different has been reported, and once is enough.
+    pub(crate) fn is_missing(&self) -> bool {
+        let is_visible =
+            |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let has_contents =
+            || self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible));
+        !self.is_linked_elsewhere()
+            && match self.attempt {
+                Attempt::Running { .. } | Attempt::Failed { .. } => true,
+                Attempt::Waiting | Attempt::Differs { .. } => !has_contents(),
+                Attempt::Unmade | Attempt::Whole { .. } => false,
+            }
+    }
+
+    /// Whether `restore` has anything left to do or to say about it.
+    pub(crate) fn is_open(&self) -> bool {
+        let was_reported = matches!(self.attempt, Attempt::Differs { .. } | Attempt::Unmade);
+        self.is_missing() || (was_reported && !self.is_linked_elsewhere())
+    }
+
+    /// A link stands in for it only while it leads somewhere.
+    pub(crate) fn is_linked_elsewhere(&self) -> bool {
+        self.path.is_symlink() && self.path.exists()
+    }
+}
+
 /// A digest of the names, sizes and dates in a folder, by which any later change to it shows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(pub(crate) String);

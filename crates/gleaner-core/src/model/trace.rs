@@ -28,7 +28,7 @@ pub(crate) fn forge(address: &str, status: Option<u16>, began: Instant) {
     tracing::info!(request = %inert(address), status, took = ?began.elapsed(), "forge");
 }
 
-/// Whether anyone follows each decision.
+/// Whether `-v`, or another subscriber, wants an event for each decision.
 pub(crate) fn is_followed() -> bool {
     tracing::enabled!(Level::INFO)
 }

@@ -157,7 +157,7 @@ impl Reason {
                 hold!(WithinLimits, "{goal} is freed without it", "raise --free", goal = format_size(*goal)),
             Self::EnoughFree => hold!(WithinLimits, "keep_free is met on its disk without it", "wait, or raise keep_free"),
             Self::AtticFull { need, room, cap } => hold!(AtticFull,
-                "its way back takes {need}, and the attic has {room} left under its cap of {cap}", "{wait}raise attic.cap",
+                "its backup takes {need}, and the attic has {room} left under its cap of {cap}", "{wait}raise attic.cap",
                 wait = if need > cap { "" } else { "wait until older runs have left the attic, or " },
                 need = format_size(*need), room = format_size(*room), cap = format_size(*cap)),
             Self::CannotShareBlocks => hold!(Unsupported, "not on this filesystem", "it takes btrfs, or XFS with reflinks"),
@@ -178,17 +178,17 @@ impl Reason {
                 "name {cache} instead", cache = quote(cache)),
 
             Self::Unread(error) =>
-                hold!(Unknown, "{error}", "{hint}", hint = error.hint().unwrap_or("mend that, and run again")),
+                hold!(Unknown, "{error}", "{hint}", hint = error.hint().unwrap_or("fix that, and run again")),
             Self::NotExamined => hold!(Unknown, "no proof was looked for", "run again"),
             Self::BrokenWorktree { tree, error } => hold!(Unknown, "{error}",
                 "in its repository, run git worktree repair {tree}", tree = quote(tree)),
             Self::DamagedLease { pid, file, why } =>
                 hold!(Unknown, "{why}", "end process {pid}, or delete {file}", file = quote(file)),
-            Self::UnreadSetting { name, why } => hold!(Unknown, "{name} is not known: {why}", "mend that, and run again"),
+            Self::UnreadSetting { name, why } => hold!(Unknown, "{name} is not known: {why}", "fix that, and run again"),
             Self::NoCurrentVersion(source) => hold!(Unknown, "{source} does not say which version is in use",
                 "delete the versions that you do not use yourself", source = quote(source)),
             Self::BehindLink(path) =>
-                hold!(Unknown, "{path} would lie behind a link", "mend that, and run again", path = quote(path)),
+                hold!(Unknown, "{path} would lie behind a link", "fix that, and run again", path = quote(path)),
             Self::AnotherUsers =>
                 hold!(Unknown, "it belongs to another user, whose processes cannot be seen", "run gleaner as that user"),
             Self::AnotherUsersFolder(folder) => hold!(Unknown, "{folder} belongs to another user",

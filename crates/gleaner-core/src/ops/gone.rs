@@ -120,7 +120,7 @@ impl Gleaner {
             error.with_hint(match (gone.command, gone.way_back) {
                 (Some(command), _) => format!("{removed}; to bring it back: {command}"),
                 (None, WayBack::Expired) => format!("{removed}, and it has expired from the attic"),
-                (None, _) => format!("{removed}, and it has no way back"),
+                (None, _) => format!("{removed}, and it has no backup"),
             })
         })
     }

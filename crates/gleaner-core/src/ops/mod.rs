@@ -1,4 +1,4 @@
-//! What a caller can ask of [`Gleaner`], one module for each.
+//! What a caller can ask of [`Gleaner`], one module for each thing.
 
 pub(crate) mod boot;
 pub(crate) mod cache;

@@ -19,7 +19,7 @@ use crate::state::locks::StateLock;
 use crate::state::views;
 
 impl Gleaner {
-    /// In the order of their paths, so that two who pin at once never wait for each other.
+    /// Takes the holds lock of every view, in the order of their paths, so that two who pin at once cannot deadlock.
     fn lock_holds(&self) -> Result<Vec<Lock>> {
         let (views, own) = (views::all(&self.env)?, self.env.state_folder());
         let mut folders = views::distinct(&views, Environment::state_folder);
@@ -28,7 +28,7 @@ impl Gleaner {
         folders.into_iter().map(|(_, env)| StateLock::Holds.acquire(env)).collect()
     }
 
-    /// Those of every view.
+    /// The ledger of every view that has one.
     fn ledgers(&self) -> Result<Vec<Ledger>> {
         let views = views::all(&self.env)?;
         let folders = views::distinct(&views, Environment::state_folder).into_iter();

@@ -7,11 +7,11 @@ use schemars::{JsonSchema, Schema};
 use crate::config::Config;
 use crate::model::{Error, Report};
 
-/// Of the config file. That lies over the built-in settings, so a table needs none of its keys.
+/// The schema of the config file. That overrides the built-in settings, so no key is required in it.
 pub fn config() -> serde_json::Value {
     let mut schema = SchemaSettings::default().into_generator().into_root_schema_for::<Config>();
     let mut make_optional = RecursiveTransform(|schema: &mut Schema| {
-        // A list replaces the built-in one whole, so these are never filled in.
+        // A list replaces the built-in one whole, so the tables in a list need all their keys.
         let is_in_a_list = ["key", "same_as", "file"]
             .iter()
             .any(|key| schema.pointer(&format!("/properties/{key}")).is_some());
@@ -23,12 +23,12 @@ pub fn config() -> serde_json::Value {
     schema.to_value()
 }
 
-/// Of a plan or a receipt, as `--json` prints it.
+/// The schema of a plan or a receipt, as `--json` prints it.
 pub fn report() -> serde_json::Value {
     of_fallible::<Report>()
 }
 
-/// Of a value as it is serialized.
+/// The schema of a value as it is serialized.
 pub fn of<T: JsonSchema>() -> serde_json::Value {
     SchemaSettings::default()
         .for_serialize()

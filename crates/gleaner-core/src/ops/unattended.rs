@@ -42,18 +42,12 @@ impl Gleaner {
             only: only.into(),
             offline: !is_thorough,
             skips_the_resting: !is_thorough,
-            unattended: true,
-            brief: true,
-            summed: true,
             ..Request::default()
         };
         if only.is_empty() && !is_thorough {
             request.only = vec![Kind::Output, Kind::Branch, Kind::Entry];
         }
-        let mut receipt = match self.apply(&request, None, observer) {
-            Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
-            receipt => receipt?,
-        };
+        let Some(mut receipt) = self.pass(request, observer)? else { return Ok(None) };
         if only.is_empty() && !receipt.interrupted {
             DateFile(StateDir::of(&self.env).last_pass()).set(&self.env);
             if is_thorough {
@@ -62,6 +56,15 @@ impl Gleaner {
             self.keep_free(&mut receipt, &[], observer);
         }
         Ok(Some(receipt))
+    }
+
+    /// `None` means that another gleaner is at work.
+    fn pass(&self, request: Request, observer: &dyn Observer) -> Result<Option<Report>> {
+        let request = Request { unattended: true, brief: true, summed: true, ..request };
+        match self.apply(&request, None, observer) {
+            Err(error) if error.kind() == ErrorKind::Busy => Ok(None),
+            receipt => receipt.map(Some),
+        }
     }
 }
 
@@ -82,18 +85,8 @@ pub fn collect_unattended_in(
     }
     let may_ask = DateFile(StateDir::of(&gleaner.env).last_narrow_inquiry())
         .claim(&gleaner.env, THOROUGH_INTERVAL);
-    let request = Request {
-        paths: paths.into(),
-        offline: !may_ask,
-        unattended: true,
-        brief: true,
-        summed: true,
-        ..Request::default()
-    };
-    let mut receipt = match gleaner.apply(&request, None, observer) {
-        Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
-        receipt => receipt?,
-    };
+    let request = Request { paths: paths.into(), offline: !may_ask, ..Request::default() };
+    let Some(mut receipt) = gleaner.pass(request, observer)? else { return Ok(None) };
     if !receipt.interrupted {
         gleaner.keep_free(&mut receipt, paths, observer);
     }

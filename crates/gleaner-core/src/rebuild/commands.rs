@@ -7,9 +7,9 @@ use std::process::{Command, ExitStatus};
 use gleaner_fs::Witness;
 
 use super::jobs::Output;
+use super::recipe;
 use super::site::Step;
 use super::surroundings::Surroundings;
-use crate::config::recipes::Recipe;
 use crate::model::{Environment, Error, cannot};
 
 /// Runs the commands of a rebuild or a check, and decides where their output goes.
@@ -53,10 +53,12 @@ pub(crate) fn make(
         Ok::<_, Failure>(())
     };
     let runs = notes.runs(site, surroundings.environment());
-    if let Some(recipe) = runs.first().and_then(|values| Recipe::find(site, values)) {
-        let mut steps = runs.iter().flat_map(|values| recipe.steps(site, values));
+    if let Some(recipe) = runs.first().and_then(|values| recipe::find(site, values)) {
+        let mut steps = runs.iter().flat_map(|values| recipe::steps(recipe, site, values));
         steps.try_for_each(|step| run_step(&step))?;
-        for fix_up in notes.fix_ups(site).iter().flat_map(|values| recipe.fix_ups(site, values)) {
+        for fix_up in
+            notes.fix_ups(site).iter().flat_map(|values| recipe::fix_ups(recipe, site, values))
+        {
             if run_step(&fix_up.together).is_err() {
                 // Whatever still fails shows in the comparison.
                 fix_up.apart.iter().for_each(|step| drop(run_step(step)));

@@ -20,12 +20,10 @@ pub(crate) fn of(output: &Path, tree: &Path) -> Option<String> {
     Some(format!("until it is rebuilt, {use_of_it} {}, which is not this tree's", quote(&other)))
 }
 
-impl Item {
-    /// A warning, if this output is gone and its tool silently uses a folder outside its tree
-    /// instead. This reads the disk.
-    pub fn fallback(&self) -> Option<String> {
-        let tree = self.tree.as_ref().filter(|_| self.kind == Kind::Output && self.goes())?;
-        let is_missing = || !self.path.exists() && self.path.parent().is_some_and(Path::is_dir);
-        of(&self.path, tree).filter(|_| is_missing())
-    }
+/// A warning, if this output is gone and its tool silently uses a folder outside its tree
+/// instead. This reads the disk.
+pub fn fallback_of(item: &Item) -> Option<String> {
+    let tree = item.tree.as_ref().filter(|_| item.kind == Kind::Output && item.goes())?;
+    let is_missing = || !item.path.exists() && item.path.parent().is_some_and(Path::is_dir);
+    of(&item.path, tree).filter(|_| is_missing())
 }

@@ -18,38 +18,6 @@ use crate::model::{Attempt, Reclaimed, Result};
 use crate::state::attic::KEPT_FOR;
 use crate::state::ledger::Ledger;
 
-impl Reclaimed {
-    /// Whether it is worth telling someone to restore it. A folder with only hidden files in it has
-    /// not been made again. One that came back different has been reported, and once is enough.
-    pub(crate) fn is_missing(&self) -> bool {
-        let is_visible =
-            |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-        let has_contents =
-            || self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible));
-        !self.is_linked_elsewhere()
-            && match self.attempt {
-                Attempt::Running { .. } | Attempt::Failed { .. } => true,
-                Attempt::Waiting | Attempt::Differs { .. } => !has_contents(),
-                Attempt::Unmade | Attempt::Whole { .. } => false,
-            }
-    }
-
-    /// Whether `restore` has anything left to do or to say about it.
-    pub(crate) fn is_open(&self) -> bool {
-        let was_reported = matches!(self.attempt, Attempt::Differs { .. } | Attempt::Unmade);
-        self.is_missing() || (was_reported && !self.is_linked_elsewhere())
-    }
-
-    /// A link stands in for it only while it leads somewhere.
-    fn is_linked_elsewhere(&self) -> bool {
-        self.path.is_symlink() && self.path.exists()
-    }
-
-    pub(crate) fn has_a_place(&self) -> bool {
-        self.path.parent().is_some_and(Path::is_dir) && !is_placeholder(&self.tree)
-    }
-}
-
 pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
     ledger.reclaimed().map(still_missing)
 }
@@ -73,7 +41,7 @@ pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed
 }
 
 pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
-    outputs.retain(|output| output.has_a_place() && output.is_missing());
+    outputs.retain(|output| has_a_place(output) && output.is_missing());
     for output in &mut outputs {
         output.fallback = super::fallback::of(&output.path, &output.tree);
     }
@@ -134,4 +102,9 @@ pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -
     };
     ownership::sweep_witness_files(env, &records);
     ledger.forget_reclaimed(records.iter().filter(is_spent).map(|output| &*output.path))
+}
+
+/// Whether the folder that it belongs in is there, in a tree that is more than a placeholder.
+pub(crate) fn has_a_place(output: &Reclaimed) -> bool {
+    output.path.parent().is_some_and(Path::is_dir) && !is_placeholder(&output.tree)
 }

@@ -5,6 +5,7 @@ pub(crate) mod fallback;
 pub(crate) mod jobs;
 pub(crate) mod missing;
 pub(crate) mod notes;
+pub(crate) mod outcome;
 pub(crate) mod ownership;
 pub(crate) mod packages;
 pub(crate) mod place;

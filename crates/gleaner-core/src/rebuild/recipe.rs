@@ -56,43 +56,41 @@ pub(crate) struct ReadyFixUp {
     pub(crate) apart: Vec<Step>,
 }
 
-impl Recipe {
-    /// The first of the rule's recipes that applies.
-    pub(crate) fn find<'a>(site: &Site<'a>, values: &Values) -> Option<&'a Self> {
-        site.rule.recipes.iter().find(|recipe| {
-            let is_its = |name| recipe.lockfile.matches_entry(Entry { name, kind: FileKind::File });
-            (recipe.lockfile.is_empty() || values.of("lockfile").iter().any(|name| is_its(name)))
-                && recipe.when.iter().all(|name| !values.of(name).is_empty())
+/// The first of the rule's recipes that applies.
+pub(crate) fn find<'a>(site: &Site<'a>, values: &Values) -> Option<&'a Recipe> {
+    site.rule.recipes.iter().find(|recipe| {
+        let is_its = |name| recipe.lockfile.matches_entry(Entry { name, kind: FileKind::File });
+        (recipe.lockfile.is_empty() || values.of("lockfile").iter().any(|name| is_its(name)))
+            && recipe.when.iter().all(|name| !values.of(name).is_empty())
+    })
+}
+
+pub(crate) fn steps(recipe: &Recipe, site: &Site, values: &Values) -> Vec<Step> {
+    let values = values.at(site);
+    recipe.run.iter().filter_map(|words| step(recipe, site, words, &values)).collect()
+}
+
+pub(crate) fn fix_ups(recipe: &Recipe, site: &Site, values: &Values) -> Vec<ReadyFixUp> {
+    let values = values.at(site);
+    let ready = |FixUp { each, run }: &FixUp| {
+        let (&name, all) = values.0.get_key_value(each.as_str())?;
+        let alone = |one| step(recipe, site, run, &values.clone().with(name, [one]));
+        Some(ReadyFixUp {
+            together: step(recipe, site, run, &values).filter(|_| !all.is_empty())?,
+            apart: all.iter().filter(|_| all.len() > 1).filter_map(alone).collect(),
         })
-    }
+    };
+    let fix_ups = recipe.fix_up.iter().filter_map(|name| site.rule.fix_ups.get(name));
+    fix_ups.flatten().filter_map(ready).collect()
+}
 
-    pub(crate) fn steps(&self, site: &Site, values: &Values) -> Vec<Step> {
-        let values = values.at(site);
-        self.run.iter().filter_map(|words| self.step(site, words, &values)).collect()
-    }
-
-    pub(crate) fn fix_ups(&self, site: &Site, values: &Values) -> Vec<ReadyFixUp> {
-        let values = values.at(site);
-        let ready = |FixUp { each, run }: &FixUp| {
-            let (&name, all) = values.0.get_key_value(each.as_str())?;
-            let alone = |one| self.step(site, run, &values.clone().with(name, [one]));
-            Some(ReadyFixUp {
-                together: self.step(site, run, &values).filter(|_| !all.is_empty())?,
-                apart: all.iter().filter(|_| all.len() > 1).filter_map(alone).collect(),
-            })
-        };
-        let fix_ups = self.fix_up.iter().filter_map(|name| site.rule.fix_ups.get(name));
-        fix_ups.flatten().filter_map(ready).collect()
-    }
-
-    fn step(&self, site: &Site, Words(words): &Words, values: &Values) -> Option<Step> {
-        let own =
-            self.env.iter().filter_map(|(key, text)| Some((key.clone(), values.fill(text).pop()?)));
-        let words: Vec<_> = words.iter().flat_map(|word| values.fill(word)).collect();
-        (!words.is_empty()).then(|| Step {
-            folder: site.folder.to_owned(),
-            words,
-            variables: site.variables().into_iter().chain(own).collect(),
-        })
-    }
+fn step(recipe: &Recipe, site: &Site, Words(words): &Words, values: &Values) -> Option<Step> {
+    let own =
+        recipe.env.iter().filter_map(|(key, text)| Some((key.clone(), values.fill(text).pop()?)));
+    let words: Vec<_> = words.iter().flat_map(|word| values.fill(word)).collect();
+    (!words.is_empty()).then(|| Step {
+        folder: site.folder.to_owned(),
+        words,
+        variables: site.variables().into_iter().chain(own).collect(),
+    })
 }

@@ -22,6 +22,7 @@ use rayon::prelude::*;
 use super::syntax;
 use crate::config::Config;
 use crate::config::references::{FileForm, ReferencePath, ReferenceSource, ReferenceTable, Within};
+use crate::disk::link::Link;
 use crate::model::paths::{resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
@@ -45,6 +46,12 @@ pub(crate) struct Reference {
     pub(crate) target: PathBuf,
     /// The file or checkout that depends on the target. A reference from a tree into itself holds nothing.
     pub(crate) origin: Option<PathBuf>,
+}
+
+impl From<Link> for Reference {
+    fn from(Link { at, target }: Link) -> Self {
+        Self { origin: Some(at.clone()), pointer: Pointer::Link(at), target }
+    }
 }
 
 /// The folders that `{checkout}`, `{git}`, `{output}` and `{anywhere}` stand for.

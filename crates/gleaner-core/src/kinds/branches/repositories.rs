@@ -14,6 +14,7 @@ use crate::kinds::branches::survey::{Interest, RepositoryFacts, rest_key};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, Kind, Observer, Reason, trace};
+use crate::state::ledger::forges::StoredAnswers;
 
 /// The repository of a tree whose files were read.
 fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
@@ -98,7 +99,8 @@ impl Survey {
 
     pub(crate) fn read_repositories(&mut self, context: &Context, observer: &dyn Observer) {
         let Context { env, config } = context;
-        let forges = Forges::new(context, env, self.request.offline);
+        let answers = StoredAnswers(env);
+        let forges = Forges::new(context, &answers, self.request.offline);
         let going: HashSet<&Path> = self
             .trees
             .iter()

@@ -151,12 +151,6 @@ pub(crate) fn all_references(
     (links.chain(found).collect(), failure.or(passed.failure))
 }
 
-impl From<Link> for Reference {
-    fn from(Link { at, target }: Link) -> Self {
-        Self { origin: Some(at.clone()), pointer: Pointer::Link(at), target }
-    }
-}
-
 fn surroundings<'a>(
     inventory: &'a Inventory,
     mut outputs: Vec<&'a Path>,

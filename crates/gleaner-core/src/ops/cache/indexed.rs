@@ -33,24 +33,24 @@ const TICK: Duration = Duration::from_secs(2);
 pub(super) struct Indexed {
     /// The last command on the entry succeeded.
     pub(super) is_finished: bool,
-    files: BTreeMap<PathBuf, Print>,
-    /// The names in the entry itself. With one of those missing, the record describes nothing.
+    files: BTreeMap<PathBuf, FileVersion>,
+    /// The names in the entry itself. If one of those goes missing, the index is not trusted.
     contents: Vec<ExactPath>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct StoredIndex {
     finished: bool,
-    files: Vec<(ExactPath, Print)>,
+    files: Vec<(ExactPath, FileVersion)>,
     contents: Vec<ExactPath>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Print {
+struct FileVersion {
     /// `None` if it is not known which version was indexed.
     hash: Option<String>,
     stamp: StampNumbers,
-    /// While the stamp stays the same, so does the content.
+    /// The file was older than a [`TICK`], so while its stamp stays the same, so does its content.
     is_settled: bool,
 }
 
@@ -58,18 +58,22 @@ impl Indexed {
     /// `None` where there is no usable record, which only means starting from nothing.
     pub(super) fn read(entry: &Path) -> Option<Self> {
         let bytes = gleaner_fs::read_bounded(&entry.join(RECORD), SIZE_LIMIT).ok()?;
-        let Record { finished, files, contents } = serde_json::from_slice(&bytes).ok()?;
-        let files = files.into_iter().map(|(path, print)| (path.to_path_buf(), print)).collect();
+        let StoredIndex { finished, files, contents } = serde_json::from_slice(&bytes).ok()?;
+        let files =
+            files.into_iter().map(|(path, version)| (path.to_path_buf(), version)).collect();
         let is_whole = contents.iter().all(|name| entry.join(&**name).symlink_metadata().is_ok());
         is_whole.then_some(Self { is_finished: finished, files, contents })
     }
 
     fn write(self, entry: &Path) -> io::Result<()> {
-        let files =
-            self.files.into_iter().map(|(path, print)| (path.as_path().into(), print)).collect();
+        let files = self
+            .files
+            .into_iter()
+            .map(|(path, version)| (path.as_path().into(), version))
+            .collect();
         write_whole(
             &entry.join(RECORD),
-            &serde_json::to_vec(&Record {
+            &serde_json::to_vec(&StoredIndex {
                 finished: self.is_finished,
                 files,
                 contents: self.contents,
@@ -96,11 +100,11 @@ impl Indexed {
                 .map_err(|error| cannot("read", project, &error))?,
         }
         let (settled, _) = unix_time(env.now() - TICK);
-        let print = |path: PathBuf| {
+        let version = |path: PathBuf| {
             let name =
                 path.strip_prefix(project).ok().filter(|_| !path.starts_with(store))?.to_owned();
             let Ok(metadata) = if_present(path.symlink_metadata()) else {
-                return Some((name, Print::default()));
+                return Some((name, FileVersion::default()));
             };
             let metadata =
                 metadata.filter(|metadata| metadata.is_file() || metadata.is_symlink())?;
@@ -110,16 +114,16 @@ impl Indexed {
                 .filter(|its| its.is_settled && its.stamp == stamp);
             let hash =
                 same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
-            Some((name, Print { hash, stamp, is_settled: changed < settled }))
+            Some((name, FileVersion { hash, stamp, is_settled: changed < settled }))
         };
         Ok(Self {
             is_finished: true,
-            files: in_own_pool(|| paths.into_par_iter().filter_map(print).collect()),
+            files: in_own_pool(|| paths.into_par_iter().filter_map(version).collect()),
             contents: Vec::new(),
         })
     }
 
-    /// Notes that work on `entry` begins, and returns the file that lists what has changed.
+    /// Records that work on `entry` begins, and returns the file that lists what has changed.
     ///
     /// Until that work has succeeded, the entry may hold either version of each of those paths. So
     /// they stay on the list, even if they are changed back.
@@ -129,20 +133,20 @@ impl Indexed {
         now: Option<&Self>,
         time: SystemTime,
     ) -> io::Result<Option<PathBuf>> {
-        Self::note_use(entry, time)?;
+        Self::record_use(entry, time)?;
         let Some((mut before, now)) = before.zip(now) else {
             return remove_own_file(&entry.join(RECORD)).map(|()| None);
         };
         let is_changed = |path: &&PathBuf| {
             let [old, new] = [&before, now]
-                .map(|side| side.files.get(*path).and_then(|print| print.hash.as_ref()));
+                .map(|side| side.files.get(*path).and_then(|version| version.hash.as_ref()));
             old.is_none() || old != new
         };
         let mut changed: Vec<_> =
             before.files.keys().chain(now.files.keys()).filter(is_changed).cloned().collect();
         changed.sort();
         changed.dedup();
-        before.files.extend(changed.iter().map(|path| (path.clone(), Print::default())));
+        before.files.extend(changed.iter().map(|path| (path.clone(), FileVersion::default())));
         Self { is_finished: false, ..before }.write(entry)?;
 
         let lines = changed.iter().map(bytes_of);
@@ -153,17 +157,17 @@ impl Indexed {
         write_whole(&entry.join(CHANGED), &text, Outlast::Kill).map(|()| Some(entry.join(CHANGED)))
     }
 
-    /// Notes that `entry` has indexed these files, but for those that changed while it did.
+    /// Records that `entry` has indexed these files, but for those that changed while it did.
     pub(super) fn finish(mut self, entry: &Path, after: Self, time: SystemTime) -> io::Result<()> {
-        for (path, print) in &mut self.files {
-            if after.files.get(path).is_none_or(|now| now.stamp != print.stamp) {
-                *print = Print::default();
+        for (path, version) in &mut self.files {
+            if after.files.get(path).is_none_or(|now| now.stamp != version.stamp) {
+                *version = FileVersion::default();
             }
         }
         for path in after.files.into_keys() {
             self.files.entry(path).or_default();
         }
-        Self::note_use(entry, time)?;
+        Self::record_use(entry, time)?;
         self.contents = entry
             .read_dir()?
             .map(|found| Ok(Path::new(&found?.file_name()).into()))
@@ -171,9 +175,9 @@ impl Indexed {
         self.write(entry)
     }
 
-    /// An entry's age is that of its newest file, so this needs no other record and moves no date
-    /// that its tool relies on.
-    pub(super) fn note_use(entry: &Path, time: SystemTime) -> io::Result<()> {
+    /// Dates a file of gleaner's own. An entry's age is that of its newest file, so that is enough, and
+    /// no date that its tool relies on is moved.
+    pub(super) fn record_use(entry: &Path, time: SystemTime) -> io::Result<()> {
         std::fs::create_dir_all(entry.join(".gleaner"))?;
         std::fs::File::create(entry.join(LAST_USE))?.set_modified(time)
     }

@@ -1,7 +1,7 @@
 //! A project's own entry in a store, for an indexer to work in.
 //!
-//! Lock order: the holds lock, while the entry is found and opened; the entry's own lock, which its user
-//! holds throughout; the parent's entry is only tried.
+//! Lock order: the holds lock, while the entry is found and opened; then the entry's own lock, which its
+//! user holds throughout. The lock on the main checkout's entry, which a new one is cloned from, is only tried.
 
 pub(crate) mod indexed;
 pub(crate) mod project_entries;
@@ -185,7 +185,7 @@ impl Cache<'_> {
                 {
                     files.finish(&self.folder, after, now)
                 }
-                _ => Indexed::note_use(&self.folder, now),
+                _ => Indexed::record_use(&self.folder, now),
             });
         finished.map_err(|error| Error::io("write to", &self.folder, &error))
     }

@@ -29,7 +29,7 @@ pub(super) struct ProjectEntries<'a> {
 
 impl ProjectEntries<'_> {
     /// Where a project's entry may be put, the best first. The first is where Cortex has it.
-    fn places(&self, project: &Path) -> [PathBuf; 2] {
+    fn candidates(&self, project: &Path) -> [PathBuf; 2] {
         let hash = hex::encode(Sha256::digest(bytes_of(project)));
         let name = project.file_name().unwrap_or_default().to_string_lossy();
         let name = name.trim_start_matches('.');
@@ -51,32 +51,32 @@ impl ProjectEntries<'_> {
         let names =
             self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
         let others = names.filter(fits).map(|name| self.folder.join(name));
-        let places = self.places(project);
-        let marked = (places.clone().into_iter().chain(others).filter(is_folder))
+        let candidates = self.candidates(project);
+        let marked = (candidates.clone().into_iter().chain(others).filter(is_folder))
             .find(|entry| owner(entry).is_some_and(|its| its == project));
-        // The hash in its name speaks for one that a tool began to build without a marker.
-        marked.or_else(|| places.into_iter().filter(is_folder).find(|entry| owner(entry).is_none()))
+        // An entry that a tool began to build without a marker is known by the hash in its name.
+        marked.or_else(|| {
+            candidates.into_iter().filter(is_folder).find(|entry| owner(entry).is_none())
+        })
     }
 
     /// Builds the entry out of sight, so that it never shows without its marker or half cloned.
     pub(super) fn create(&self, project: &Path) -> io::Result<()> {
         gleaner_fs::create_private_folder(&self.folder)?;
-        let Some(place) =
-            self.places(project).into_iter().find(|place| place.symlink_metadata().is_err())
+        let Some(path) =
+            self.candidates(project).into_iter().find(|path| path.symlink_metadata().is_err())
         else {
             return Err(io::ErrorKind::AlreadyExists.into());
         };
         let build = |seed: Option<&Path>| {
             let draft = TrashEntry::new_folder(&resolved(&self.root))?;
-            // While it is open, no collector takes it for one that a killed run left.
+            // While it is open, no run takes it for one that a killed run left.
             let made = File::open(draft.path()).and_then(|_in_use| {
-                seed.map_or(Ok(()), |seed| {
-                    gleaner_fs::clone_contents(seed, &draft.path(), &place)
-                })?;
+                seed.map_or(Ok(()), |seed| gleaner_fs::clone_contents(seed, &draft.path(), &path))?;
                 self.mark(&draft.path(), project)?;
                 match self.entry_of(project) {
                     Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
-                    None => draft.move_back(&place),
+                    None => draft.move_back(&path),
                 }
             });
             made.or_else(|error| {
@@ -84,7 +84,7 @@ impl ProjectEntries<'_> {
                 self.entry_of(project).map(drop).ok_or(error)
             })
         };
-        match self.finished_parent(project) {
+        match self.entry_of_main_checkout(project) {
             // Where the clone fails, starting from nothing is only slower.
             Some((seed, _lock)) => build(Some(&seed)).or_else(|_| build(None)),
             None => build(None),
@@ -92,7 +92,7 @@ impl ProjectEntries<'_> {
     }
 
     /// The entry for the same folder in the main checkout, locked against its indexer.
-    fn finished_parent(&self, project: &Path) -> Option<(PathBuf, Lock)> {
+    fn entry_of_main_checkout(&self, project: &Path) -> Option<(PathBuf, Lock)> {
         let checkout =
             Checkout::at(Checkout::root_around(project)?).ok()?.filter(Checkout::is_linked)?;
         let parent = resolved(

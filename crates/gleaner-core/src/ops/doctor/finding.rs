@@ -84,7 +84,7 @@ impl Finding {
         Self { check, health: Health::Failed { remedy: remedy.into() }, detail: detail.into() }
     }
 
-    /// A failure with the fault's own hint, if it has one, and otherwise with `remedy`.
+    /// A failure with the error's own hint, if it has one, and otherwise with `remedy`.
     pub(super) fn of_error(check: &'static str, error: &ItemError, remedy: &str) -> Self {
         Self::failed(check, error, error.hint().unwrap_or(remedy))
     }

@@ -13,24 +13,24 @@ use crate::model::{ItemResult, cannot};
 
 const FILE_SIZE: usize = 4 << 20;
 
-/// Other programs write to the disk too, so one reading that is off shows nothing.
+/// Other programs write to the disk too, so one sample that is off shows nothing.
 const ATTEMPTS: usize = 5;
 
-pub(super) fn examine(site: &Path) -> ItemResult<Finding> {
-    let mut readings = Vec::new();
-    while readings.len() < ATTEMPTS && !readings.last().is_some_and(Reading::agrees) {
-        let reading = try_once(&site.join(format!("linked-{}", readings.len())), site);
-        readings.push(reading.map_err(|error| cannot("try a forecast in", site, &error))?);
+pub(super) fn examine(scratch: &Path) -> ItemResult<Finding> {
+    let mut samples = Vec::new();
+    while samples.len() < ATTEMPTS && !samples.last().is_some_and(Sample::agrees) {
+        let sample = try_once(&scratch.join(format!("linked-{}", samples.len())), scratch);
+        samples.push(sample.map_err(|error| cannot("try a forecast in", scratch, &error))?);
     }
-    Ok(judge(&readings))
+    Ok(judge(&samples))
 }
 
-struct Reading {
+struct Sample {
     forecast: u64,
     freed: u64,
 }
 
-impl Reading {
+impl Sample {
     fn agrees(&self) -> bool {
         is_near(self.forecast, self.freed) && self.forecast > 0
     }
@@ -41,8 +41,8 @@ fn is_near(one: u64, other: u64) -> bool {
 }
 
 /// A wrong forecast is off by the same amount each time, which other programs' writes are not.
-fn judge(readings: &[Reading]) -> Finding {
-    let last = readings.last().expect("it is tried at least once");
+fn judge(samples: &[Sample]) -> Finding {
+    let last = samples.last().expect("it is tried at least once");
     let detail = format!(
         "it forecast {}, and the disk gave back {}",
         format_size(last.forecast),
@@ -50,7 +50,7 @@ fn judge(readings: &[Reading]) -> Finding {
     );
     if last.agrees() {
         Finding::passed("forecast", detail)
-    } else if readings.iter().all(|other| is_near(other.freed, last.freed)) {
+    } else if samples.iter().all(|other| is_near(other.freed, last.freed)) {
         let remedy =
             "do not rely on the sizes, --free or keep_free on the temp folder's filesystem";
         Finding::failed("forecast", detail, remedy)
@@ -61,8 +61,8 @@ fn judge(readings: &[Reading]) -> Finding {
 
 /// The folder has a file of its own, a hole, and a file with another link at `outside`. Only the first
 /// comes back.
-fn try_once(outside: &Path, site: &Path) -> io::Result<Reading> {
-    let (folder, volume) = (TrashEntry::new_folder(site)?, Volume::at(site)?);
+fn try_once(outside: &Path, scratch: &Path) -> io::Result<Sample> {
+    let (folder, volume) = (TrashEntry::new_folder(scratch)?, Volume::at(scratch)?);
     write_noise(&folder.path().join("own"))?;
     File::create_new(folder.path().join("hole"))?.set_len(FILE_SIZE as u64)?;
     write_noise(outside)?;
@@ -73,7 +73,7 @@ fn try_once(outside: &Path, site: &Path) -> io::Result<Reading> {
     let usage = measure_alone(&folder.path(), Purpose::Size).usage;
     gleaner_fs::purge(&[&folder], &()).into_iter().collect::<io::Result<()>>()?;
     let freed = volume.settled_space()?.free.saturating_sub(before);
-    Ok(Reading { forecast: apportion([&usage].into_iter())[0].bytes, freed })
+    Ok(Sample { forecast: apportion([&usage].into_iter())[0].bytes, freed })
 }
 
 /// Random, so that no filesystem can compress it.
@@ -92,7 +92,7 @@ mod tests {
     #[test]
     fn a_busy_disk_is_no_failure() {
         let health = |freed: [u64; 3]| {
-            judge(&freed.map(|it| Reading { forecast: 4 << 20, freed: it << 20 })).health
+            judge(&freed.map(|it| Sample { forecast: 4 << 20, freed: it << 20 })).health
         };
         assert!(matches!(health([0, 9, 4]), Health::Passed));
         assert!(matches!(health([0, 9, 0]), Health::Note { .. }));

@@ -2,30 +2,35 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use gleaner_fs::{TrashEntry, permissions};
 
-use super::{Finding, forecast, round_trip};
-use crate::git::program::{self, OLDEST};
+use super::{Finding, forecast};
+use crate::git::Git;
+use crate::git::program::{self, OLDEST, make_worktree};
 use crate::holds::live_state::LiveState;
 use crate::holds::self_check;
-use crate::model::{Environment, ItemError, ItemResult, abilities, cannot};
+use crate::model::abilities::AbilityWords;
+use crate::model::{Environment, Error, ItemError, ItemResult, Kind, Request, Result, cannot};
+use crate::ops::Gleaner;
 
 const NO_ROOM: &str = "make room in that folder, or set TMPDIR to one that you may write in";
 
 pub(super) fn examine(env: &Environment) -> Vec<Finding> {
     let trash_folder = env.temp_folders().first().cloned().unwrap_or_else(|| env.state_folder());
     // A trash entry, so that a later run sweeps it up if this one is killed.
-    let site = gleaner_fs::create_private_folder(&trash_folder)
+    let scratch = gleaner_fs::create_private_folder(&trash_folder)
         .and_then(|()| TrashEntry::new_folder(&trash_folder));
     // Whatever the umask, nobody else may change the script that is run there.
-    let make_private =
-        |site: TrashEntry| fs::set_permissions(site.path(), permissions(0o700)).map(|()| site);
-    let site =
-        site.and_then(make_private).map_err(|error| cannot("write in", &trash_folder, &error));
-    let path = site.as_ref().map(TrashEntry::path).map_err(Clone::clone);
+    let make_private = |scratch: TrashEntry| {
+        fs::set_permissions(scratch.path(), permissions(0o700)).map(|()| scratch)
+    };
+    let scratch =
+        scratch.and_then(make_private).map_err(|error| cannot("write in", &trash_folder, &error));
+    let path = scratch.as_ref().map(TrashEntry::path).map_err(Clone::clone);
 
-    let mut findings = sight(env, path.as_deref().unwrap_or(&trash_folder));
+    let mut findings = processes(env, path.as_deref().unwrap_or(&trash_folder));
     findings.push(git(env));
     match &path {
         Ok(path) => {
@@ -33,52 +38,47 @@ pub(super) fn examine(env: &Environment) -> Vec<Finding> {
             let _occupied = gleaner_fs::Dir::open(path);
             let is_ready = findings.iter().all(Finding::has_passed);
             findings.push(if is_ready {
-                round_trip::examine(env, path)
+                undo(env, path)
             } else {
                 Finding::skipped("undo", "it needs the checks above")
             });
             findings.push(
                 forecast::examine(path)
-                    .unwrap_or_else(|item_error| Finding::failed("forecast", item_error, NO_ROOM)),
+                    .unwrap_or_else(|error| Finding::failed("forecast", error, NO_ROOM)),
             );
         }
-        Err(item_error) => {
-            findings
-                .extend(["undo", "forecast"].map(|it| Finding::failed(it, item_error, NO_ROOM)));
+        Err(error) => {
+            findings.extend(["undo", "forecast"].map(|it| Finding::failed(it, error, NO_ROOM)));
         }
     }
-    gleaner_fs::purge(&Vec::from_iter(&site), &());
+    gleaner_fs::purge(&Vec::from_iter(&scratch), &());
     findings
 }
 
-/// The self-check that comes before every removal, and the whole table besides.
-fn sight(env: &Environment, trash_folder: &Path) -> Vec<Finding> {
+/// Reads the whole process table, and makes the self-check that comes before every removal.
+fn processes(env: &Environment, trash_folder: &Path) -> Vec<Finding> {
     let tried: ItemResult<_> =
         LiveState::read_processes().and_then(|_| self_check::abilities(env, trash_folder));
     let describe = |(ability, has_it)| {
-        let (check, words) = (abilities::name(ability), abilities::in_words(ability));
+        let AbilityWords { check, action, remedy } = AbilityWords::of(ability);
         if has_it {
-            Finding::passed(check, format!("it can {words}"))
+            Finding::passed(check, format!("it can {action}"))
         } else {
-            Finding::failed(
-                check,
-                format!("it cannot {words}, so nothing can go"),
-                abilities::remedy(ability),
-            )
+            Finding::failed(check, format!("it cannot {action}, so nothing can go"), remedy)
         }
     };
     match tried {
         Ok(tried) => tried.into_iter().map(describe).collect(),
-        Err(item_error @ ItemError::NoSelfCheck(_)) => {
+        Err(error @ ItemError::NoSelfCheck(_)) => {
             vec![Finding::failed(
                 "processes",
-                item_error,
+                error,
                 "gleaner needs /bin/sh, and a TMPDIR that it may write in",
             )]
         }
-        Err(item_error) => vec![Finding::of_error(
+        Err(error) => vec![Finding::of_error(
             "processes",
-            &item_error,
+            &error,
             "mount /proc, or run gleaner outside any sandbox",
         )],
     }
@@ -96,11 +96,70 @@ fn git(env: &Environment) -> Finding {
             Finding::passed("git", format!("it is version {version}"))
         }
         Ok(version) => Finding::failed("git", format!("version {version} is too old"), install),
-        Err(item_error) if item_error.of_git().is_some() => Finding::failed(
+        Err(error) if error.of_git().is_some() => Finding::failed(
             "git",
-            item_error,
+            error,
             format!("run git version, and do what it asks; or {install}"),
         ),
-        Err(item_error) => Finding::failed("git", item_error, install),
+        Err(error) => Finding::failed("git", error, install),
     }
+}
+
+/// Removes a real worktree and its branch from a throwaway home, and brings them back.
+fn undo(env: &Environment, scratch: &Path) -> Finding {
+    match remove_and_undo(env, scratch) {
+        Ok(()) => {
+            Finding::passed("undo", "a worktree and its branch went, and came back as they were")
+        }
+        Err(error) => Finding::failed(
+            "undo",
+            error.to_string(),
+            "see that the first git on the PATH is a whole one; until this passes, keep to gleaner apply --only output",
+        ),
+    }
+}
+
+fn remove_and_undo(outer: &Environment, scratch: &Path) -> Result<()> {
+    const BRANCH: &str = "codex/doctor";
+    const FILE: &str = "work.txt";
+    const TEXT: &str = "This must come back.\n";
+    let (home, temp) = (scratch.join("home"), scratch.join("temp"));
+    let (repository, tree) = (home.join("project"), home.join(".codex/worktrees/0000/project"));
+    [repository.join(".git"), temp.clone()]
+        .iter()
+        .try_for_each(fs::create_dir_all)
+        .and_then(|()| fs::write(repository.join(FILE), TEXT))
+        .map_err(|error| Error::io("write in", scratch, &error))?;
+    let gleaner = Gleaner::open(outer.confined_to(&home, &temp)?, None)?;
+    make_worktree(&gleaner.env, &repository, &tree, BRANCH)?;
+
+    let request = Request {
+        older_than: Some(Duration::ZERO),
+        only: vec![Kind::Tree, Kind::Branch],
+        paths: vec![home],
+        offline: true,
+        ..Request::default()
+    };
+    let receipt = gleaner.apply(&request, None, &())?;
+    let git_dir = repository.join(".git");
+    let branches = || Git::in_git_dir(&gleaner.env, &git_dir).refs(&["refs/heads/codex"]);
+    if tree.exists() || !branches()?.is_empty() {
+        let stayed = receipt
+            .items
+            .iter()
+            .find(|item| !item.goes() && item.path != repository || item.branch.is_some());
+        let why = stayed.map_or("it was not found", |item| &item.detail);
+        return Err(Error::failed(format!(
+            "a finished worktree did not go with its branch: {why}"
+        )));
+    }
+
+    let undone = gleaner.undo(receipt.run.as_deref(), &())?;
+    if fs::read(tree.join(FILE)).is_ok_and(|text| text == TEXT.as_bytes())
+        && !branches()?.is_empty()
+    {
+        return Ok(());
+    }
+    let details: Vec<_> = undone.items.iter().map(|item| item.detail.as_str()).collect();
+    Err(Error::failed(format!("a worktree went, and did not come back: {}", details.join("; "))))
 }

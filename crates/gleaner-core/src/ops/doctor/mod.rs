@@ -1,13 +1,9 @@
 //! Proves on this machine what gleaner relies on, and checks the installation.
-//!
-//! `machine` works in a throwaway folder. The other modules only read, and go on whatever they find.
 
 mod finding;
 mod forecast;
+mod installation;
 mod machine;
-mod reach;
-mod records;
-mod round_trip;
 
 use std::path::Path;
 
@@ -32,22 +28,17 @@ impl Gleaner {
             Ok(_) => Finding::passed("config", "there is none, so the built-in settings count"),
             Err(error) => {
                 let hint = error.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
-                Finding::failed("config", error.to_string(), format!("mend that file{hint}"))
+                Finding::failed("config", error.to_string(), format!("fix that file{hint}"))
             }
         };
-        let mut installation = vec![config, records::ledger(&env)];
-        installation.extend(records::attic(&env).into_iter().chain(records::shelf(&env)));
+        let mut installation = vec![config, installation::ledger(&env)];
+        installation.extend(installation::attic(&env).into_iter().chain(installation::shelf(&env)));
         installation.extend(match &opened {
-            Ok(gleaner) => reach::examine(&gleaner.context(), offline),
+            Ok(gleaner) => installation::places_and_forges(&gleaner.context(), offline),
             Err(_) => ["places", "forge"]
                 .map(|check| Finding::skipped(check, "it needs the config"))
                 .into(),
         });
         Diagnosis { schema: SCHEMA, machine, installation }
     }
-}
-
-/// `findings`, or if there are none, that all is well.
-fn or_passed(findings: Vec<Finding>, check: &'static str, detail: String) -> Vec<Finding> {
-    if findings.is_empty() { vec![Finding::passed(check, detail)] } else { findings }
 }

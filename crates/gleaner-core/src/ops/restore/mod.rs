@@ -19,7 +19,6 @@ pub(crate) mod stamps;
 mod strangers;
 pub(crate) mod strays;
 pub(crate) mod tree;
-pub(crate) mod verdict;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -27,7 +26,8 @@ use std::path::Path;
 use gleaner_fs::{Dir, Lock};
 
 use crate::rebuild::commands::{Runner, run_check};
-use outcome::{Check, Rebuild, RebuildOutcome, Restoration, RestoreOutcome};
+use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
+use outcome::{Check, Restoration, RestoreOutcome};
 
 use super::Gleaner;
 use super::sessions::no_such_session;
@@ -37,7 +37,7 @@ use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
 use crate::model::{Error, Kind, Observer, Reclaimed, Result, Stage};
-use crate::rebuild::missing::{examined, missing, of_tree};
+use crate::rebuild::missing::{examined, has_a_place, missing, of_tree};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 
@@ -93,7 +93,7 @@ impl Gleaner {
         let ledger = Ledger::open_existing(&self.env)?;
         let mut records =
             ledger.map_or(Ok(Vec::new()), |ledger| examined(&self.config, &ledger))?;
-        records.retain(Reclaimed::has_a_place);
+        records.retain(has_a_place);
         let open = records.iter().filter(|output| output.is_open());
         let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();
         records.retain(|output| lacking.contains(&output.tree));

@@ -9,6 +9,7 @@ use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
 use crate::model::{Kind, Observer, Session};
+use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
 
 /// What became of one item in an undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -48,46 +49,6 @@ pub struct UndoItem {
 /// A stop that comes when all is back has interrupted nothing.
 pub(crate) fn is_cut_short(items: &[UndoItem], observer: &dyn Observer) -> bool {
     observer.should_stop() && items.iter().any(|item| item.outcome == RestoreOutcome::Skipped)
-}
-
-/// What became of one output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum RebuildOutcome {
-    /// It is there, and matches what was noted of it, or its lockfile if that has changed since.
-    Rebuilt,
-    /// There is nothing to make, or it is there already.
-    NotNeeded,
-    /// A command failed, or the output is not there afterwards.
-    Failed,
-    /// Something that it is built from failed or is gone, or its command could wipe a folder of the user's.
-    Skipped,
-    /// Its commands succeeded, but it is absent or is not what it was.
-    Differs,
-    /// Someone else has made or changed it, and it is not known to be whole.
-    LeftAlone,
-    /// Gleaner was asked to stop keeping track of it.
-    Forgotten,
-    /// Nothing was rebuilt, and its strays are back from the shelf.
-    PutBack,
-    /// Some of its strays could not be put back, and stay on the shelf.
-    OnShelf,
-}
-
-display_as_serialized!(RebuildOutcome);
-
-/// One output in a restore.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Rebuild {
-    /// Where it belongs.
-    #[serde(serialize_with = "lossy::path")]
-    pub path: PathBuf,
-    /// What became of it.
-    pub outcome: RebuildOutcome,
-    /// The same in words.
-    pub detail: String,
 }
 
 /// The result of a session's own check.

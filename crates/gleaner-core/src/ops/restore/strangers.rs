@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::outcome::{Rebuild, RebuildOutcome};
 use crate::backup::catalogue::{Catalogue, Saved};
 use crate::backup::restore_note::is_vacant;
 use crate::backup::shelf::strays::StrayRecord;
@@ -10,6 +9,7 @@ use crate::git::layout::Checkout;
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemError, ItemResult, Reclaimed, Result};
 use crate::rebuild::notes::Notes;
+use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
 use crate::state::ledger::Ledger;
 
 /// A row for each of `outputs` that was in another tree than the one that is at `tree` now.

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{FileKind, stat};
 
-use super::outcome::{Rebuild, RebuildOutcome};
 use crate::backup::shelf::strays::{Shelved, StrayRecord};
 use crate::backup::shelf::unpack::is_on_disk_of;
 use crate::config::Context;
@@ -19,6 +18,7 @@ use crate::model::text::quote;
 use crate::model::{Attempt, Environment, ItemError, ItemResult, Reclaimed, Result, cannot};
 use crate::rebuild::jobs::Output;
 use crate::rebuild::notes::Lock;
+use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
 use crate::rebuild::ownership::{Owner, call_witness, fingerprint};
 use crate::state::ledger::Ledger;
 use crate::state::trash::trash_folders;

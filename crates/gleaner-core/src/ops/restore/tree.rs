@@ -7,9 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::outcome::{Rebuild, RebuildOutcome};
 use super::strays::Strays;
-use super::verdict::Verdict;
 use super::{reach, risk, stamps};
 use crate::backup::shelf::strays::Shelved;
 use crate::model::text::quote;
@@ -17,6 +15,8 @@ use crate::model::{Attempt, Error, ItemError, ItemResult, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::rebuild::commands::Runner;
 use crate::rebuild::jobs::{Job, Maker, Output};
+use crate::rebuild::missing::has_a_place;
+use crate::rebuild::outcome::{Rebuild, RebuildOutcome, Verdict};
 use crate::rebuild::ownership;
 use crate::rebuild::ownership::{Owner, fingerprint};
 use crate::rebuild::{commands, jobs, place};
@@ -81,7 +81,7 @@ pub(super) fn rebuild(
 
 fn records_of(ledger: &Ledger, tree: &Path) -> Result<Vec<Reclaimed>> {
     let mut records = ledger.reclaimed_above(tree)?;
-    records.retain(|record| record.tree == tree && record.has_a_place());
+    records.retain(|record| record.tree == tree && has_a_place(record));
     Ok(records)
 }
 

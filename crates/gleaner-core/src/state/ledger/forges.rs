@@ -7,17 +7,20 @@ use super::{KEPT_MILLISECONDS, Ledger, from_json, milliseconds, to_json};
 use crate::forge::answers::AnswerStore;
 use crate::model::Environment;
 
-impl AnswerStore for Environment {
+/// The ledger of this environment, which is opened anew for each key.
+pub(crate) struct StoredAnswers<'a>(pub(crate) &'a Environment);
+
+impl AnswerStore for StoredAnswers<'_> {
     fn read(&self, key: &str) -> Option<Value> {
         let query = "SELECT memory FROM forge_memory WHERE project = ?";
-        let ledger = Ledger::open_existing(self).ok()??;
+        let ledger = Ledger::open_existing(self.0).ok()??;
         ledger
             .read(|connection| connection.query_row(query, [key], |row| from_json(row, "memory")))
             .ok()
     }
 
     fn write(&self, key: &str, value: &Value) {
-        let (Ok(ledger), now) = (Ledger::open(self), milliseconds(self.now())) else { return };
+        let (Ok(ledger), now) = (Ledger::open(self.0), milliseconds(self.0.now())) else { return };
         let _ = ledger.write(|connection| {
             connection
                 .execute("DELETE FROM forge_memory WHERE written < ?", [now - KEPT_MILLISECONDS])?;
@@ -29,7 +32,7 @@ impl AnswerStore for Environment {
     }
 
     fn remove(&self, key: &str) {
-        let Ok(ledger) = Ledger::open(self) else { return };
+        let Ok(ledger) = Ledger::open(self.0) else { return };
         let _ = ledger.write(|connection| {
             connection.execute("DELETE FROM forge_memory WHERE project = ?", [key])
         });

@@ -11,8 +11,9 @@ use gleaner_fs::{Entry, FileKind, TrashName, as_path};
 use sha2::{Digest, Sha256};
 
 use super::dates::date_of;
+use super::folders::FolderCursor;
 use super::words::{NameSet, last_name, paths_in};
-use super::{File, file_digest, open};
+use super::{File, file_digest};
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
 use crate::model::Environment;
@@ -34,11 +35,12 @@ impl Project {
     /// A copy in another output proves nothing, since that may go too.
     pub(super) fn read(tree: &Path, outputs: &[&Path], disposable: &Patterns) -> Self {
         let (mut files, mut pending) = (HashMap::<_, Vec<_>>::new(), vec![tree.to_owned()]);
+        let mut cursor = FolderCursor::default();
         while let Some(folder) = pending.pop() {
             if outputs.contains(&&*folder) {
                 continue;
             }
-            let Ok((_, listing)) = open(&folder) else { continue };
+            let Ok((_, listing)) = cursor.open(&folder) else { continue };
             // The outputs of a tree within this one are not known here.
             if folder != tree && listing.kind_of(".git").is_some() && !is_submodule(&folder) {
                 continue;

@@ -1,32 +1,75 @@
-//! What is said of one output, and what is recorded of it. This only reads the folder.
+//! What is said of one output after a restore, and what is recorded of it. This only reads the folder.
 
 use std::path::{Path, PathBuf};
 
-use super::outcome::{Rebuild, RebuildOutcome};
-use crate::model::Attempt;
-use crate::model::text::quote;
-use crate::rebuild::jobs::Output;
-use crate::rebuild::notes::Lock;
-use crate::rebuild::notes::difference::summary;
-use crate::rebuild::ownership::{fingerprint, is_vacant};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-pub(super) struct Verdict {
-    pub(super) row: Rebuild,
-    pub(super) attempt: Attempt,
+use super::jobs::Output;
+use super::notes::Lock;
+use super::notes::difference::summary;
+use super::ownership::{fingerprint, is_vacant};
+use crate::model::Attempt;
+use crate::model::text::{lossy, quote};
+use crate::model::verdict::display_as_serialized;
+
+/// What became of one output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RebuildOutcome {
+    /// It is there, and matches what was noted of it, or its lockfile if that has changed since.
+    Rebuilt,
+    /// There is nothing to make, or it is there already.
+    NotNeeded,
+    /// A command failed, or the output is not there afterwards.
+    Failed,
+    /// Something that it is built from failed or is gone, or its command could wipe a folder of the user's.
+    Skipped,
+    /// Its commands succeeded, but it is absent or is not what it was.
+    Differs,
+    /// Someone else has made or changed it, and it is not known to be whole.
+    LeftAlone,
+    /// Gleaner was asked to stop keeping track of it.
+    Forgotten,
+    /// Nothing was rebuilt, and its strays are back from the shelf.
+    PutBack,
+    /// Some of its strays could not be put back, and stay on the shelf.
+    OnShelf,
+}
+
+display_as_serialized!(RebuildOutcome);
+
+/// One output in a restore.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Rebuild {
+    /// Where it belongs.
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// What became of it.
+    pub outcome: RebuildOutcome,
+    /// The same in words.
+    pub detail: String,
+}
+
+pub(crate) struct Verdict {
+    pub(crate) row: Rebuild,
+    pub(crate) attempt: Attempt,
 }
 
 impl Output<'_> {
-    pub(super) fn row(&self, outcome: RebuildOutcome, detail: impl Into<String>) -> Rebuild {
+    pub(crate) fn row(&self, outcome: RebuildOutcome, detail: impl Into<String>) -> Rebuild {
         Rebuild { path: self.record.path.clone(), outcome, detail: detail.into() }
     }
 
     /// `path` as it is known within the tree.
-    pub(super) fn name_of(&self, path: &Path) -> String {
+    pub(crate) fn name_of(&self, path: &Path) -> String {
         quote(path.strip_prefix(self.site.tree).unwrap_or(path))
     }
 
     /// After its commands, `lines`, have succeeded. `stamps` are those that could not be removed.
-    pub(super) fn after_rebuild(&self, lines: &str, stamps: &[PathBuf]) -> Verdict {
+    pub(crate) fn after_rebuild(&self, lines: &str, stamps: &[PathBuf]) -> Verdict {
         let Self { site, notes, .. } = self;
         let is_there = !is_vacant(site.path, site.rule);
         let is_excused = stamps.is_empty() && self.may_stay_absent();
@@ -63,7 +106,7 @@ impl Output<'_> {
     }
 
     /// For a folder that someone else has made or changed. `attempt` is its state until now.
-    pub(super) fn left_alone(&self, attempt: &Attempt) -> Verdict {
+    pub(crate) fn left_alone(&self, attempt: &Attempt) -> Verdict {
         let Self { site, notes, record, .. } = self;
         let differences = notes.differences(site);
         let lacks = if differences.is_empty() {
