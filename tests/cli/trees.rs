@@ -283,7 +283,7 @@ fn without_a_way_back_only_the_outputs_go() {
     home.folder(".local/state/gleaner").write("attic", "in the way");
     home.age(15);
     let receipt = home.run(&["apply", "--yes", "--json"]).exits(1).json();
-    receipt.assert_outcome(&home.ordinary, "failed", "no way back");
+    receipt.assert_outcome(&home.ordinary, "failed", "no backup");
     assert!(home.ordinary.has(".git") && !home.ordinary.has("target"));
     assert_eq!(home.branches(), ["claude/merged", "main"]);
 }

@@ -18,12 +18,6 @@ const KNOWN: &[&str] = &[
     // The one tree image has an enum of its two formats.
     "backup/tree uses backup/attic",
     "backup/tree uses backup/shelf",
-    // One walk finds a tree's outputs and other kinds' folders, and one set of facts holds them all.
-    "kinds/entries uses kinds/outputs",
-    "kinds/trees uses kinds/branches",
-    "kinds/trees uses kinds/outputs",
-    "run adds methods to Request",
-    "run adds methods to Survey",
 ];
 
 /// Each source file, relative to `src`, with its text.

@@ -49,7 +49,7 @@ fn a_tree_stays_if_it_cannot_be_read_or_the_shelf_cannot_be_written() {
     home.age(40);
     home.drop_privileges();
     let apply = || home.run(&["apply", "--yes", "--json", "--shelve"]).exits(1).json();
-    apply().assert_outcome(&tree, "failed", "no way back");
+    apply().assert_outcome(&tree, "failed", "no backup");
     assert!(tree.has("NOTES.md") && !home.ordinary.exists());
     data.chmod("", 0o700);
     apply().assert_outcome(&unreadable, "failed", "secret");

@@ -63,7 +63,7 @@ fn with_no_shelf_to_write_to_only_the_outputs_with_strays_stay() {
     let (home, tree) = scene();
     home.folder(".local/share").write("gleaner", "not a folder");
     let receipt = home.run(&["apply", "--yes", "--json"]).exits(1).json();
-    receipt.assert_outcome(tree.join("target"), "failed", "no way back");
+    receipt.assert_outcome(tree.join("target"), "failed", "no backup");
     assert_all_are_back(&tree);
     assert!(!home.ordinary.has("target"));
 }

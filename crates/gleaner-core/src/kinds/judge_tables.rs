@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{Footprint, Identity, Manner, Use};
 
-use super::branches::bases::Bases;
+use super::bases::Bases;
 use super::branches::landing::Landing;
 use super::branches::purpose::Purpose;
 use super::branches::survey::{BranchFacts, RepositoryFacts};

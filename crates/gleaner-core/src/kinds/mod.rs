@@ -6,6 +6,7 @@
 //! A kind may use the facts of another. Outputs are found by the walk of the trees, and a branch may go
 //! only if the tree that has it checked out goes.
 
+pub(crate) mod bases;
 pub(crate) mod branches;
 pub(crate) mod caches;
 pub(crate) mod entries;

@@ -2,7 +2,6 @@
 //!
 //! A branch is never deleted merely because it has no remote counterpart. Nothing here even asks.
 
-pub(crate) mod bases;
 pub(crate) mod content;
 mod hunks;
 pub(crate) mod judge;

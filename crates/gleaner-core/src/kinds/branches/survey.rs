@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::bases::Bases;
 use super::landing::{Landing, Prover};
 use super::purpose::Purpose;
 use crate::config::Config;
@@ -14,6 +13,7 @@ use crate::git::history::Graph;
 use crate::git::name_case::NameCase;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
 use crate::git::settings::Setting;
+use crate::kinds::bases::Bases;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, Reason};
 use crate::state::rest::{Stamp, Watch};

@@ -14,7 +14,8 @@ impl Survey {
                 continue;
             }
             for id in self.output_ids(tree) {
-                self[id].large_strays = marks.look_into(context, &self[tree], &self[id]);
+                self[id].large_strays =
+                    marks.look_into(context, &self[tree].tree.path, &self[tree].outputs, &self[id]);
             }
             for id in self.outputs_asked_about(tree).collect::<Vec<_>>() {
                 let (tree, output) = (&self[tree], &self[id]);

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use gleaner_fs::{Dir, Entry, FileKind};
 
 use super::strays::Witnesses;
+use super::survey::OutputFacts;
 use crate::config::manifest::Rule;
 use crate::config::{Context, Outputs};
 use crate::disk::findings::Example;
-use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{ItemResult, cannot};
 use crate::pattern::Patterns;
 
@@ -40,27 +40,25 @@ pub(crate) fn walk(
     Ok(())
 }
 
-impl TreeFacts {
-    /// Drops the precious files that a record or a copy accounts for. The survey has kept only one example for
-    /// each output, so the output is read again if that one is dropped.
-    pub(crate) fn account_for_the_precious(&mut self, context: &Context) {
-        let outputs: Vec<_> = self.outputs.iter().map(|it| it.candidate.path.clone()).collect();
-        let outputs: Vec<_> = outputs.iter().map(PathBuf::as_path).collect();
-        for output in &mut self.outputs {
-            let (candidate, found) = (&output.candidate, &mut output.findings.precious);
-            let witnesses = Witnesses::new(context, &self.tree.path, &candidate.path, &outputs);
-            if !found.get().is_some_and(|file| witnesses.account_for(file)) {
-                continue;
+/// Drops the precious files that a record or a copy accounts for. The survey has kept only one example for
+/// each output, so the output is read again if that one is dropped.
+pub(crate) fn account_for_the_precious(context: &Context, tree: &Path, facts: &mut [OutputFacts]) {
+    let outputs: Vec<_> = facts.iter().map(|it| it.candidate.path.clone()).collect();
+    let outputs: Vec<_> = outputs.iter().map(PathBuf::as_path).collect();
+    for output in facts {
+        let (candidate, found) = (&output.candidate, &mut output.findings.precious);
+        let witnesses = Witnesses::new(context, tree, &candidate.path, &outputs);
+        if !found.get().is_some_and(|file| witnesses.account_for(file)) {
+            continue;
+        }
+        let mut left = Example::default();
+        let note = |path: PathBuf, is_precious: bool| {
+            if is_precious && !witnesses.account_for(&path) {
+                left.note(path);
             }
-            let mut left = Example::default();
-            let note = |path: PathBuf, is_precious: bool| {
-                if is_precious && !witnesses.account_for(&path) {
-                    left.note(path);
-                }
-            };
-            if walk(&context.config.outputs, &candidate.rules, &candidate.path, note).is_ok() {
-                *found = left;
-            }
+        };
+        if walk(&context.config.outputs, &candidate.rules, &candidate.path, note).is_ok() {
+            *found = left;
         }
     }
 }

@@ -11,11 +11,9 @@ use super::remaking::{Obstacles, has_no_build};
 use super::{Candidate, clones};
 use crate::config::Outputs;
 use crate::config::recipes::Reader;
-use crate::disk::findings::{Findings, Owner};
+use crate::disk::findings::{Example, Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
-use crate::kinds::trees::Form;
-use crate::kinds::trees::survey::TreeFacts;
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemError, ItemResult, Reason, ShelvedStrays, cannot};
 use crate::rebuild::notes::python;
@@ -116,16 +114,26 @@ impl OutputFacts {
     }
 }
 
-/// Adds one walk's results to `facts`, and returns the candidates that are no outputs.
+/// The facts about a tree to which [`confirm`] adds.
+pub(crate) struct InTree<'a> {
+    pub(crate) path: &'a Path,
+    /// It is a worktree whose repository is gone, so git cannot say what was committed.
+    pub(crate) is_stranded: bool,
+    pub(crate) body: &'a mut Findings,
+    pub(crate) image: &'a mut Example,
+    pub(crate) outputs: &'a mut Vec<OutputFacts>,
+}
+
+/// Adds one walk's results to the `tree`, and returns the candidates that are no outputs.
 pub(crate) fn confirm(
     env: &Environment,
     settings: &Outputs,
-    facts: &mut TreeFacts,
+    tree: &mut InTree,
     mut body: Findings,
     candidates: Vec<(Candidate, Findings)>,
 ) -> Vec<Candidate> {
     let images = std::mem::take(&mut body.images);
-    facts.body.absorb(body);
+    tree.body.absorb(body);
     let owners: BTreeSet<&Owner> = (candidates.iter().map(|(candidate, _)| &candidate.owner))
         .chain(images.iter().map(|(_, owner)| owner))
         .collect();
@@ -138,29 +146,29 @@ pub(crate) fn confirm(
             images.iter().filter(|(_, its)| its == owner).map(|(image, _)| image.as_path());
         let question =
             Question { settings, candidates: own.collect(), images: own_images.collect() };
-        (owner.clone(), question.ask(env, &facts.tree.path, owner.as_deref()))
+        (owner.clone(), question.ask(env, tree.path, owner.as_deref()))
     };
     let views: HashMap<Owner, ItemResult<View>> = owners.into_iter().map(ask).collect();
 
     for (image, owner) in images {
         if !views[&owner].as_ref().is_ok_and(|view| view.tracked.contains_key(&image)) {
-            facts.image.note(image);
+            tree.image.note(image);
         }
     }
-    let (mut rejected, known) = (Vec::new(), facts.outputs.len());
+    let (mut rejected, known) = (Vec::new(), tree.outputs.len());
     for (mut candidate, findings) in candidates {
         let view = views[&candidate.owner].as_ref();
         // What a repository has committed under some name is a fixture, whatever marks it has.
         let is_fixture = |view: &View| {
             candidate.rule().is_for_any_name() && view.tracked.contains_key(&candidate.path)
         };
-        let may_have_been_committed = matches!(facts.tree.form, Form::Stranded { .. })
+        let may_have_been_committed = tree.is_stranded
             && candidate.owner.is_none()
             && !candidate.rule().is_for_any_name()
-            && !is_ignored(env, &facts.tree.path, &candidate.path);
+            && !is_ignored(env, tree.path, &candidate.path);
         if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view))
             || may_have_been_committed
-            || has_no_build(&candidate, &facts.tree.path, &settings.rule)
+            || has_no_build(&candidate, tree.path, &settings.rule)
         {
             rejected.push(candidate);
         } else {
@@ -168,17 +176,13 @@ pub(crate) fn confirm(
                 .stamps
                 .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
             let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
-            facts.outputs.push(OutputFacts::new(
-                candidate,
-                findings,
-                tracked.map_err(Clone::clone),
-            ));
+            tree.outputs.push(OutputFacts::new(candidate, findings, tracked.map_err(Clone::clone)));
         }
     }
-    let untracked = facts.outputs.iter().filter(|output| output.tracked == Ok(None));
+    let untracked = tree.outputs.iter().filter(|output| output.tracked == Ok(None));
     let going = untracked.map(|output| output.candidate.path.clone()).collect();
-    let mut obstacles = Obstacles::new(&facts.tree.path, going);
-    for output in &mut facts.outputs[known..] {
+    let mut obstacles = Obstacles::new(tree.path, going);
+    for output in &mut tree.outputs[known..] {
         output.obstacle = obstacles.of(&output.candidate);
     }
     rejected

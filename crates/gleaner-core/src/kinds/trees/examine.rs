@@ -7,6 +7,7 @@ use crate::disk::measure::{Purpose, measure_watched};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
+use crate::kinds::outputs::precious::account_for_the_precious;
 use crate::kinds::trees::contents::{Contents, admin_stamp};
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
@@ -110,7 +111,7 @@ impl Survey {
         let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.for_each(|(facts, _)| {
-            facts.account_for_the_precious(context);
+            account_for_the_precious(context, &facts.tree.path, &mut facts.outputs);
             facts.outputs.par_iter_mut().for_each(|it| it.examine_clones(env, &config.outputs));
         });
 

@@ -22,7 +22,7 @@ use crate::holds::agents::claude_code::is_stale_lock;
 use crate::holds::live_state::LiveState;
 use crate::holds::references::Reference;
 use crate::kinds::judge::Judge;
-use crate::kinds::outputs::survey::{OutputFacts, confirm};
+use crate::kinds::outputs::survey::{InTree, OutputFacts, confirm};
 use crate::model::text::quote;
 use crate::model::{Environment, Found, ItemError, Observer, Reason, cannot};
 use crate::state::rest::{Rests, Stamp, Watch};
@@ -234,7 +234,14 @@ pub(crate) fn survey(
                     }
                     Vec::new()
                 } else {
-                    confirm(env, &config.outputs, facts, body, candidates)
+                    let mut tree = InTree {
+                        path: &facts.tree.path,
+                        is_stranded: matches!(facts.tree.form, Form::Stranded { .. }),
+                        body: &mut facts.body,
+                        image: &mut facts.image,
+                        outputs: &mut facts.outputs,
+                    };
+                    confirm(env, &config.outputs, &mut tree, body, candidates)
                 };
                 rejected.into_iter().map(|candidate| {
                     let installed = config.outputs.installed.matches_folder(candidate.name());

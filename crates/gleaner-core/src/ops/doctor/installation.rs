@@ -9,7 +9,7 @@ use crate::forge::Forges;
 use crate::git::Git;
 use crate::git::refs::Refs;
 use crate::holds::live_state::LiveState;
-use crate::kinds::branches::bases::Bases;
+use crate::kinds::bases::Bases;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::unseen::{Barrier, Unseen};
 use crate::model::text::{count, quote};

@@ -3,12 +3,15 @@
 //! A plan can have a million decisions, so one is a few dozen bytes. Its path, its size and its words are
 //! looked up in the survey when a [report](crate::run::report) is made.
 
+use std::io;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::process::ExitStatus;
+use std::time::{Duration, SystemTime};
 
 use crate::kinds::ItemId;
 use crate::kinds::entries::judge::EntryVerdict;
 use crate::model::text::quote;
+use crate::model::units::format_age;
 use crate::model::{Error, Hold, Holds, ItemError, Outcome, Proof, Verdict};
 
 pub(crate) struct Decision {
@@ -88,7 +91,7 @@ pub(crate) enum Cause {
     ProjectIsThere,
     #[error("a compressed file with other content lies beside it")]
     OtherCompressedFile,
-    #[error("it stays, since there would be no way back: {0}")]
+    #[error("it stays, since there would be no backup: {0}")]
     NoBackup(ItemError),
     #[error("it stays: {0}")]
     RunFailed(Error),
@@ -97,7 +100,7 @@ pub(crate) enum Cause {
     #[error("the run was stopped; the next deletes the rest, in {}", quote(.0))]
     PartlyDeleted(PathBuf),
     #[error("{0} {1}")]
-    NotPruned(String, crate::run::remove::prune::Failure),
+    NotPruned(String, PruneError),
     #[error(transparent)]
     Error(#[from] ItemError),
 }
@@ -186,4 +189,19 @@ impl Decision {
             self.status = Status::Spared(proof, why);
         }
     }
+}
+
+/// Why a cache was not pruned. Each message follows the command in a sentence.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PruneError {
+    #[error("needs a tool, or a version of it, that is not installed")]
+    Absent,
+    #[error("could not be run: {0}")]
+    NotStarted(#[from] io::Error),
+    #[error("failed ({status}){complaint}")]
+    Ended { status: ExitStatus, complaint: String },
+    #[error("was ended, since it had not finished after {}", format_age(*.0))]
+    TooSlow(Duration),
+    #[error("was ended, since the run was stopped")]
+    Stopped,
 }

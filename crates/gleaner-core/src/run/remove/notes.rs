@@ -80,15 +80,17 @@ impl Run<'_> {
             .output_ids(tree)
             .filter(is_installed)
             .partition(|output| taken.contains_key(output));
-        let spare = staying
-            .into_iter()
-            .filter(|_| !going.is_empty())
-            .map(|output| &survey[output])
-            .filter(|output| {
-                outputs::judge::holds(output, &facts.tree.path, &survey.live).is_empty()
-                    && in_own_pool(|| search_in(&self.context, facts, output, &Found::default()))
-                        .is_ok_and(|found| found.strays.is_empty())
-            });
+        let search = |output| {
+            let (tree, none) = (&facts.tree.path, Found::default());
+            in_own_pool(|| search_in(&self.context, tree, &facts.outputs, output, &none))
+        };
+        let spare =
+            staying.into_iter().filter(|_| !going.is_empty()).map(|output| &survey[output]).filter(
+                |output| {
+                    outputs::judge::holds(output, &facts.tree.path, &survey.live).is_empty()
+                        && search(output).is_ok_and(|found| found.strays.is_empty())
+                },
+            );
         let spare: Vec<_> = spare.map(|output| output.candidate.path.as_path().into()).collect();
         for output in going {
             taken.entry(output).and_modify(|noted| noted.notes.spare.clone_from(&spare));

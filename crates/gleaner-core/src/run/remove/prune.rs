@@ -4,7 +4,6 @@
 
 use std::io;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use gleaner_fs::{Outlast, Program, ProgramError};
@@ -15,25 +14,9 @@ use crate::kinds::caches::survey::{Pruned, Pruner, scratch};
 use crate::kinds::{CacheId, ItemId};
 use crate::model::text::inert;
 use crate::model::threads::in_own_pool;
-use crate::model::units::format_age;
 use crate::model::{Environment, Observer};
 use crate::run::Run;
-use crate::run::plan::decision::{Cause, End};
-
-/// Each follows the command in a sentence.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error("needs a tool, or a version of it, that is not installed")]
-    Absent,
-    #[error("could not be run: {0}")]
-    NotStarted(#[from] io::Error),
-    #[error("failed ({status}){complaint}")]
-    Ended { status: ExitStatus, complaint: String },
-    #[error("was ended, since it had not finished after {}", format_age(*.0))]
-    TooSlow(Duration),
-    #[error("was ended, since the run was stopped")]
-    Stopped,
-}
+use crate::run::plan::decision::{Cause, End, PruneError};
 
 impl Run<'_> {
     /// No lock is held meanwhile but the run's own, since this may take long.
@@ -53,7 +36,7 @@ impl Run<'_> {
                 cache.pruned = Some(Pruned { freed, left: left.allocated() });
                 End::Done
             }
-            Err(failure @ (Failure::Absent | Failure::Stopped)) => {
+            Err(failure @ (PruneError::Absent | PruneError::Stopped)) => {
                 End::skipped(Cause::NotPruned(command.to_string(), failure))
             }
             Err(failure) => End::failed(Cause::NotPruned(command.to_string(), failure)),
@@ -67,34 +50,34 @@ fn run(
     cache: &SharedCache,
     prune: &PruneCommand,
     observer: &dyn Observer,
-) -> Result<(), Failure> {
+) -> Result<(), PruneError> {
     if prune.needs_scratch {
         make_empty_project(&scratch(env))?;
     }
     let mut command =
-        env.command(prune.program.as_ref(), Path::new("/")).map_err(|_| Failure::Absent)?;
+        env.command(prune.program.as_ref(), Path::new("/")).map_err(|_| PruneError::Absent)?;
     command.args(&prune.arguments).env("PWD", "/").envs(&cache.variables);
     command.envs(prune.variables.iter().cloned());
     let (began, limit) = (Instant::now(), cache.timeout.0.unwrap_or(Duration::MAX));
     let gives_up = |_| observer.should_stop() || began.elapsed() > limit;
     let ran = Program::new(&mut command).in_own_group().run_until(&gives_up);
     let output = ran.map_err(|error| match error {
-        ProgramError::GivenUp if observer.should_stop() => Failure::Stopped,
-        ProgramError::GivenUp => Failure::TooSlow(limit),
-        error => Failure::NotStarted(io::Error::other(error)),
+        ProgramError::GivenUp if observer.should_stop() => PruneError::Stopped,
+        ProgramError::GivenUp => PruneError::TooSlow(limit),
+        error => PruneError::NotStarted(io::Error::other(error)),
     })?;
     if output.status.success() {
         return Ok(());
     }
     let said = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
     if cache.absent_if.iter().any(|text| said.iter().any(|said| said.contains(text))) {
-        return Err(Failure::Absent);
+        return Err(PruneError::Absent);
     }
     let lines = said.iter().flat_map(|said| said.lines()).map(str::trim);
     let start: Vec<_> = lines.filter(|line| !line.is_empty()).take(3).collect();
     let start: String = start.join("; ").chars().take(500).collect();
     let complaint = if start.is_empty() { start } else { format!(": {}", inert(start)) };
-    Err(Failure::Ended { status: output.status, complaint })
+    Err(PruneError::Ended { status: output.status, complaint })
 }
 
 fn make_empty_project(folder: &Path) -> io::Result<()> {

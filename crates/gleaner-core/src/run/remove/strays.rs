@@ -41,7 +41,11 @@ impl Run<'_> {
         }
         let search = |output: OutputId| {
             let earlier = removal.strays.get(&output).unwrap_or(&none);
-            Ok((output, search_in(context, &survey[output.tree], &survey[output], earlier)?))
+            let facts = &survey[output.tree];
+            Ok((
+                output,
+                search_in(context, &facts.tree.path, &facts.outputs, &survey[output], earlier)?,
+            ))
         };
         in_own_pool(|| {
             tasks

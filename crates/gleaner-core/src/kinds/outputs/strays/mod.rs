@@ -43,7 +43,6 @@ pub(crate) use witnesses::Witnesses;
 use super::survey::OutputFacts;
 use crate::config::Context;
 use crate::config::layouts::Layout;
-use crate::kinds::trees::survey::TreeFacts;
 use crate::model::text::{count, quote};
 use crate::model::{ItemResult, cannot};
 use crate::rebuild::site::Site;
@@ -103,15 +102,16 @@ pub(crate) fn search(
     Ok(found)
 }
 
-/// The same for an output that a survey has found.
+/// The same for an output that a survey has found, among `all` those of its tree.
 pub(crate) fn search_in(
     context: &Context,
-    facts: &TreeFacts,
+    tree: &Path,
+    all: &[OutputFacts],
     output: &OutputFacts,
     earlier: &Found,
 ) -> ItemResult<Found> {
-    let site = output.site(&facts.tree.path);
-    let outputs: Vec<_> = facts.outputs.iter().map(|output| &*output.candidate.path).collect();
+    let site = output.site(tree);
+    let outputs: Vec<_> = all.iter().map(|output| &*output.candidate.path).collect();
     let clones: Vec<_> = output.spare_clones.iter().map(PathBuf::as_path).collect();
     search(context, &site, (&outputs, &clones), earlier)
 }

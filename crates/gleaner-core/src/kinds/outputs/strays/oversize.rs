@@ -15,7 +15,6 @@ use super::{Found, search_in};
 use crate::backup::shelf;
 use crate::config::Context;
 use crate::kinds::outputs::survey::OutputFacts;
-use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, Reason};
 
 fn marks(env: &Environment) -> PathBuf {
@@ -70,12 +69,14 @@ impl Marks {
     pub(crate) fn look_into(
         &self,
         context: &Context,
-        tree: &TreeFacts,
+        tree: &Path,
+        all: &[OutputFacts],
         output: &OutputFacts,
     ) -> Option<Reason> {
         let path = &output.candidate.path;
         let is_marked = !self.0.is_empty() && self.0.contains(&mark_for(path));
-        let found = is_marked.then(|| search_in(context, tree, output, &Found::default()))?.ok()?;
-        reason(context, &tree.tree.path, path, &found)
+        let found =
+            is_marked.then(|| search_in(context, tree, all, output, &Found::default()))?.ok()?;
+        reason(context, tree, path, &found)
     }
 }

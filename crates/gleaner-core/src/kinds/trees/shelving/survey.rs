@@ -12,7 +12,7 @@ use crate::backup::shelf::packing::{Refusal, ShelfSource, Sort};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
-use crate::kinds::branches::bases::Bases;
+use crate::kinds::bases::Bases;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::{Form, Origin};

@@ -103,11 +103,11 @@ impl Bases {
         bases
     }
 
-    pub(super) fn local(&self) -> Option<&BaseBranch> {
+    pub(crate) fn local(&self) -> Option<&BaseBranch> {
         self.local.as_ref()
     }
 
-    pub(super) fn has_others(&self) -> bool {
+    pub(crate) fn has_others(&self) -> bool {
         !self.others.is_empty()
     }
 
