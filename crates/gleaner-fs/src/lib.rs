@@ -69,6 +69,6 @@ pub use unix::{
     MoreMetadata, as_name, as_path, bytes_of, connect, create_file, create_new_private_folder,
     create_private_folder, options_with_mode, permissions, read_at, set_owner, symlink,
 };
-pub use usage::{Footprint, Sizer, Usage, apportion};
+pub use usage::{Footprint, Sizer, Usage, attribute};
 pub use walk::{Descent, Visitor, walk, walk_alone};
 pub use witness::Witness;

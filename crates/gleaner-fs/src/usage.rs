@@ -109,13 +109,13 @@ impl Usage {
     /// All that it takes up, shared or not, with each file counted once.
     #[inline]
     pub fn allocated(&self) -> u64 {
-        let footprint = self.alone().unwrap_or_else(|| apportion([self].into_iter())[0]);
+        let footprint = self.alone().unwrap_or_else(|| attribute([self].into_iter())[0]);
         footprint.bytes + footprint.shared_bytes
     }
 
     /// What the disk would get back if this alone went.
     pub fn freed(&self) -> u64 {
-        apportion([self].into_iter())[0].bytes
+        attribute([self].into_iter())[0].bytes
     }
 
     /// All that it takes up, with a file counted for each link to it. That takes no time.
@@ -132,7 +132,7 @@ impl Usage {
 
 /// The footprint of each item, if all of them go. A file with several links counts under the first
 /// item that has it when every link is among the items; otherwise it is shared, in each of them.
-pub fn apportion<'a>(items: impl Iterator<Item = &'a Usage> + Clone) -> Vec<Footprint> {
+pub fn attribute<'a>(items: impl Iterator<Item = &'a Usage> + Clone) -> Vec<Footprint> {
     struct Tally {
         seen: u32,
         last_item: Option<usize>,

@@ -94,7 +94,7 @@ impl SessionClaim {
 pub(crate) struct Standing {
     pub(crate) holds: Vec<Hold>,
     pub(crate) ended: Option<SystemTime>,
-    /// The session with the weightiest hold, or else the one that ended last.
+    /// The session with the most important hold, or else the one that ended last.
     pub(crate) session: Option<String>,
 }
 

@@ -99,7 +99,7 @@ impl LiveState {
         let keep: Vec<_> = settings.map(|setting| setting.patterns(&views)).collect();
         let unplaced = keep.iter().find_map(|patterns| patterns.as_ref().err().cloned());
         let records = match unread.or(elsewhere.err()).or(unplaced) {
-            Some(item_error) => Err(item_error),
+            Some(error) => Err(error),
             None => PinsAndLeases::read(&views).map_err(ItemError::from),
         };
         let leaps = Leaps::read(env);

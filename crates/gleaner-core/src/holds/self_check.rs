@@ -19,7 +19,7 @@ const SHELL: &str = "/bin/sh";
 /// Tries each ability in `trash_folder`. With no room there, it tries those that need none, since a full disk
 /// is when gleaner is needed most.
 pub(crate) fn abilities(env: &Environment, trash_folder: &Path) -> ItemResult<Abilities> {
-    let unmade = |item_error: ItemError| ItemError::NoSelfCheck(item_error.into());
+    let unmade = |error: ItemError| ItemError::NoSelfCheck(error.into());
     let shell = || env.command(SHELL.as_ref(), "/".as_ref()).map_err(|error| unmade(error.into()));
     let tried = match gleaner_fs::create_private_folder(trash_folder) {
         Ok(()) => try_abilities(shell()?, trash_folder),

@@ -134,7 +134,7 @@ impl Survey {
             policy: Policy::new(config, request),
             warnings: live.warnings().into_iter().chain(shelf::warning(env)).collect(),
             live: live.into(),
-            rests: if request.skips_the_resting { Rests::list(env) } else { Rests::default() },
+            rests: if request.skips_unchanged { Rests::list(env) } else { Rests::default() },
             unfinished: Unfinished::default(),
             attic: attic::summary(env),
             attic_cap: attic::cap(env, config),

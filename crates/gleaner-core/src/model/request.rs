@@ -37,7 +37,7 @@ pub struct Request {
     /// [`Item::parts`](super::Item::parts). The JSON still lists each one.
     pub summed: bool,
     /// What is large, and had nothing to give at the last pass, is not read again unless it has changed.
-    pub(crate) skips_the_resting: bool,
+    pub(crate) skips_unchanged: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
     /// For a pass on disks that are below `keep_free`.

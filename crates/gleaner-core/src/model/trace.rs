@@ -15,7 +15,7 @@ pub(crate) fn read(what: &str, path: &Path) {
     tracing::info!(what = %inert(what), path = %quote(path), "read");
 }
 
-pub(crate) fn resting(what: &str) {
+pub(crate) fn skipped(what: &str) {
     tracing::info!(what = %inert(what), "unchanged since the last pass");
 }
 

@@ -155,7 +155,7 @@ pub(crate) fn end_of_waits(holds: &[Hold]) -> Option<Timestamp> {
     holds.iter().try_fold(None, |latest, hold| Some(latest.max(Some(hold.until?))))?
 }
 
-/// At least one hold, the weightiest first.
+/// At least one hold, the most important first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holds(Vec<Hold>);
 
@@ -166,7 +166,7 @@ impl Holds {
         (!holds.is_empty()).then_some(Self(holds))
     }
 
-    /// The weightiest hold, which is the one that is reported.
+    /// The most important hold, which is the one that is reported.
     pub fn first(&self) -> &Hold {
         &self.0[0]
     }
@@ -201,7 +201,7 @@ impl Verdict {
         Self::Keep(Holds(others))
     }
 
-    /// The weightiest hold, if it is kept.
+    /// The most important hold, if it is kept.
     pub(crate) fn into_hold(self) -> Option<Hold> {
         if let Self::Keep(Holds(holds)) = self { holds.into_iter().next() } else { None }
     }
@@ -211,7 +211,7 @@ impl Verdict {
         matches!(self, Self::Reclaim(_))
     }
 
-    /// The holds, the weightiest first. An item that may go has none.
+    /// The holds, the most important first. An item that may go has none.
     pub fn holds(&self) -> &[Hold] {
         match self {
             Self::Reclaim(_) => &[],

@@ -41,7 +41,7 @@ impl Gleaner {
         let mut request = Request {
             only: only.into(),
             offline: !is_thorough,
-            skips_the_resting: !is_thorough,
+            skips_unchanged: !is_thorough,
             ..Request::default()
         };
         if only.is_empty() && !is_thorough {

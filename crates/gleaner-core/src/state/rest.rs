@@ -72,19 +72,19 @@ impl Rests {
     }
 
     pub(crate) fn has(&self, context: &Context, key: &str) -> bool {
-        self.0.has(key) && is_resting(context, key)
+        self.0.has(key) && can_skip(context, key)
     }
 }
 
-pub(crate) fn is_resting(Context { env, config }: &Context, key: &str) -> bool {
+pub(crate) fn can_skip(Context { env, config }: &Context, key: &str) -> bool {
     let lasts = |rest: Rest| {
         rest.config == config.digest
             && rest.until.is_none_or(|until| timestamp(env.now()) < until)
             && rest.stamps.iter().all(|then| Stamp::of(&then.path).state == then.state)
     };
-    let is_resting = hints::recall(env, key).is_some_and(lasts);
-    if is_resting {
-        trace::resting(key);
+    let can_skip = hints::recall(env, key).is_some_and(lasts);
+    if can_skip {
+        trace::skipped(key);
     }
-    is_resting
+    can_skip
 }

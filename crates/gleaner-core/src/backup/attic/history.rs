@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use gleaner_fs::{Backlog, Room, TrashEntry, apportion, convert_file, flush_filesystem, mirror};
+use gleaner_fs::{Backlog, Room, TrashEntry, attribute, convert_file, flush_filesystem, mirror};
 
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedEntry};
@@ -113,7 +113,7 @@ impl AtticRecord {
         let trashed = TrashEntry::move_own_aside(&plain, env.state_folder())?;
         let folders: Vec<_> =
             contents.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
-        let sizes = apportion(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
+        let sizes = attribute(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
         Ok(Some((
             trashed,
             contents

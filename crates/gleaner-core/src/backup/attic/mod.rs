@@ -21,7 +21,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Outlast, TrashEntry, Volume, apportion, write_whole};
+use gleaner_fs::{Outlast, TrashEntry, Volume, attribute, write_whole};
 use jiff::Timestamp;
 
 use contents::AtticContents;
@@ -139,7 +139,7 @@ pub(crate) fn summary(env: &Environment) -> AtticSummary {
     );
     let mut summary = AtticSummary::default();
     let mut runs = std::collections::HashSet::new();
-    for (record, footprint) in records.iter().zip(apportion(found.iter().map(|found| &found.usage)))
+    for (record, footprint) in records.iter().zip(attribute(found.iter().map(|found| &found.usage)))
     {
         if record.is_expired(&clock) {
             summary.expired_bytes += footprint.bytes;

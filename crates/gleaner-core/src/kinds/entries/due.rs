@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use gleaner_fs::{Footprint, apportion};
+use gleaner_fs::{Footprint, attribute};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
@@ -74,7 +74,7 @@ impl StoreFacts {
         });
         let (parts, linked): (Vec<_>, Vec<_>) = parts.unzip();
         let (mut days, linked) = (BTreeMap::new(), linked.concat());
-        let footprints = apportion(linked.iter().map(|(entry, _)| &entry.usage));
+        let footprints = attribute(linked.iter().map(|(entry, _)| &entry.usage));
         let of_linked = linked.into_iter().zip(footprints).map(|(dated, its)| one(dated, its));
         for sum in parts.into_iter().flat_map(BTreeMap::into_values).chain(of_linked) {
             add(&mut days, sum);

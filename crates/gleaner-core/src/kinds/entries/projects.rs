@@ -90,7 +90,7 @@ impl<'a> Volumes<'a> {
         }
         match revision_with(self.env, &real) {
             Ok(revision) => revision.map_or(Whereabouts::Gone, Whereabouts::InGit),
-            Err(item_error) => Whereabouts::Unknown(item_error),
+            Err(error) => Whereabouts::Unknown(error),
         }
     }
 

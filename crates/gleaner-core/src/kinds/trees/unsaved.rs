@@ -8,7 +8,7 @@ use super::survey::TreeFacts;
 use crate::config::Context;
 use crate::model::Reason;
 use crate::model::text::quote;
-use crate::state::rest::{Stamp, Watch, is_resting};
+use crate::state::rest::{Stamp, Watch, can_skip};
 
 /// A tree with fewer files is compared at every thorough pass.
 const LARGE: u64 = 1_000;
@@ -20,7 +20,7 @@ fn key(facts: &TreeFacts) -> String {
 }
 
 pub(super) fn is_still_there(context: &Context, facts: &TreeFacts) -> bool {
-    facts.body.files >= LARGE && is_resting(context, &key(facts))
+    facts.body.files >= LARGE && can_skip(context, &key(facts))
 }
 
 /// `mains` are the checkouts in which a copy of the file would release the hold.

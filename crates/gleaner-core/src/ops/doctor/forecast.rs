@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use gleaner_fs::{TrashEntry, Volume, apportion};
+use gleaner_fs::{TrashEntry, Volume, attribute};
 
 use super::Finding;
 use crate::disk::measure::{Purpose, measure_alone};
@@ -73,7 +73,7 @@ fn try_once(outside: &Path, scratch: &Path) -> io::Result<Sample> {
     let usage = measure_alone(&folder.path(), Purpose::Size).usage;
     gleaner_fs::purge(&[&folder], &()).into_iter().collect::<io::Result<()>>()?;
     let freed = volume.settled_space()?.free.saturating_sub(before);
-    Ok(Sample { forecast: apportion([&usage].into_iter())[0].bytes, freed })
+    Ok(Sample { forecast: attribute([&usage].into_iter())[0].bytes, freed })
 }
 
 /// Random, so that no filesystem can compress it.

@@ -41,7 +41,7 @@ pub struct Hook {
     /// Where its conversation last worked, if the agent did not say so.
     #[serde(skip)]
     former: Option<PathBuf>,
-    /// How its model can move there.
+    /// The words that tell its model how to move there.
     #[serde(skip)]
     enter: Option<String>,
     /// The trees that were missing from its folders when it started.
@@ -124,7 +124,7 @@ impl Hook {
     }
 
     /// What to print for the model, in its agent's format, if its tree or outputs were removed.
-    /// `program` is how its shell can call gleaner. Ask after [`Self::start`], so that none goes unsaid.
+    /// `program` is how its shell can call gleaner. Ask after [`Self::start`], since nothing more is removed then.
     pub fn notice(&self, env: &Environment, program: &str) -> Result<Option<Value>> {
         let gone = &self.gone;
         let news: Vec<_> = gone.iter().map(|tree| super::resume::news(tree, program)).collect();
@@ -140,7 +140,7 @@ impl Hook {
                 self.enter.as_deref().unwrap_or("move there")
             ));
         }
-        // What a tree needs matters more than a ledger that cannot be read.
+        // A ledger that cannot be read must not suppress the news of a tree.
         let ledger = Ledger::open_existing(env)
             .or_else(|error| if gone.is_empty() { Err(error) } else { Ok(None) })?;
         for (ledger, folder) in
@@ -151,7 +151,7 @@ impl Hook {
             sentences.extend(sentence.filter(|sentence| !sentences.contains(sentence)));
         }
         let text = sentences.join("\n");
-        // By the input, since Cursor runs the hooks of Claude Code too.
+        // The format is chosen by the input, since Cursor runs the hooks of Claude Code too.
         Ok((!text.is_empty()).then(|| match self {
             Self { conversation_id: Some(_), .. } => json!({"additional_context": text}),
             Self { camel_case_id: Some(_), .. } => json!({"additionalContext": text}),

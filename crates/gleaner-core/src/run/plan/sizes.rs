@@ -1,6 +1,6 @@
 //! What each item of a plan gives back, and what its backup takes.
 
-use gleaner_fs::{Footprint, apportion};
+use gleaner_fs::{Footprint, attribute};
 
 use super::Plan;
 use super::decision::{Decision, Status};
@@ -85,7 +85,7 @@ pub(crate) fn footprints<'d>(
 ) -> impl Iterator<Item = Footprint> {
     let linked = decisions.clone().filter(|decision| decision.footprint_alone(survey).is_none());
     let usages: Vec<_> = linked.flat_map(|decision| survey.usages(decision.id)).collect();
-    let mut parts = apportion(usages.into_iter()).into_iter();
+    let mut parts = attribute(usages.into_iter()).into_iter();
     decisions.map(move |decision| {
         decision.footprint_alone(survey).unwrap_or_else(|| {
             let mut whole = Footprint::default();

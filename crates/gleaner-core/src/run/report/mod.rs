@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use gleaner_fs::apportion;
+use gleaner_fs::attribute;
 
 use super::disks::Disks;
 use super::plan::decision::{Decision, Status};
@@ -223,7 +223,7 @@ fn store_summary(facts: &StoreFacts, plan: &StorePlan) -> StoreSummary {
 /// All that a tree takes up, shared or not, as `du` would say.
 fn size_alone(facts: &TreeFacts) -> u64 {
     let usages: Vec<_> = facts.regions().map(|region| &region.usage).collect();
-    apportion(usages.into_iter())
+    attribute(usages.into_iter())
         .iter()
         .map(|footprint| footprint.bytes + footprint.shared_bytes)
         .sum()
