@@ -368,3 +368,15 @@ fn with_no_default_branch_nothing_is_proven() {
     home.age(5);
     home.apply(&[]).assert_branch("claude/a", "unknown");
 }
+
+#[test]
+fn more_branches_than_go_under_one_lock_all_go_and_come_back() {
+    let home = Home::new();
+    home.play("tip=$(git rev-parse HEAD); save; for n in $(seq 600); do echo create refs/heads/claude/$n $tip; done | git update-ref --stdin");
+    home.age(5);
+    let before = home.branches();
+    home.apply(&[]);
+    assert!(!home.branches().iter().any(|name| name.starts_with("claude/")));
+    home.undo();
+    assert_eq!(home.branches(), before);
+}

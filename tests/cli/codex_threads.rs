@@ -100,6 +100,19 @@ fn a_conversation_that_a_link_leads_to_keeps_its_name() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_read_may_have_a_link_to_any_conversation() {
+    let home = Home::new();
+    let codex = home.folder(".codex");
+    let path = thread(&codex, &uuid(1), 900);
+    codex.symlink("archived_sessions/closed/copy.jsonl", &path).age(8);
+    home.drop_privileges();
+    codex.chmod("archived_sessions/closed", 0);
+    compact(&home).assert_reason(&path, "unknown");
+    codex.chmod("archived_sessions/closed", 0o700).remove("archived_sessions/closed");
+    compact(&home).assert_outcome(&path, "compacted", "");
+}
+
+#[test]
 fn codexs_own_locks_and_setting_are_obeyed() {
     let home = Home::new();
     let codex = home.folder(".codex");

@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "a test builds the environment, as main does")]
 
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -287,4 +288,50 @@ fn a_stray_that_appears_after_the_shelving_keeps_its_output() {
     assert_eq!(outcome(&receipt, &changed), Some(Outcome::Skipped));
     assert!(changed.has("target/debug/late.md") && changed.has("target/findings.md"));
     assert_eq!(entries(), 1);
+}
+
+/// Runs its action once, while the files of the trees are read for the last look.
+struct DuringTheLastLook<F>(Folder, F, std::sync::Once);
+
+impl<F: Fn() + Sync> Observer for DuringTheLastLook<F> {
+    fn advanced(&self, _: u64) {
+        let mut records = self.0.join("attic").read_dir().into_iter().flatten().flatten();
+        if records.any(|record| record.path().join("record.json").exists()) {
+            self.2.call_once(&self.1);
+        }
+    }
+}
+
+/// Removes two old trees, and returns whether each is still there.
+fn during_the_last_look(action: impl Fn(&Gleaner, &Folder, &Path) + Sync) -> [bool; 2] {
+    let (sandbox, gleaner, trees) = setup::<2>();
+    sandbox.age(15);
+    let state = sandbox.folder(".local/state/gleaner");
+    let act = || action(&gleaner, &trees[1], &state.join("gate.lock"));
+    let meddle = DuringTheLastLook(state.clone(), act, std::sync::Once::new());
+    assert!(!gleaner.apply(&Request::default(), None, &meddle).unwrap().has_failures());
+    trees.each_ref().map(|tree| tree.exists())
+}
+
+#[test]
+fn a_pin_does_not_wait_while_the_files_of_trees_are_read_and_still_counts() {
+    let left = during_the_last_look(|gleaner, tree, lock| {
+        assert!(gleaner_fs::Lock::try_acquire(lock).unwrap().is_some());
+        gleaner.pin(tree).unwrap();
+    });
+    assert_eq!(left, [false, true]);
+}
+
+#[test]
+fn an_edit_while_the_run_waits_for_the_holds_lock_is_seen() {
+    let left = during_the_last_look(|_, tree, lock| {
+        let (lock, tree) = (gleaner_fs::Lock::acquire(lock).unwrap(), tree.clone());
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_secs(1));
+            tree.write("src/main.rs", "edited");
+            std::thread::sleep(Duration::from_secs(1));
+            drop(lock);
+        });
+    });
+    assert_eq!(left, [false, true]);
 }

@@ -105,6 +105,7 @@ impl TrashEntry {
     }
 
     /// Buries something of gleaner's own, which nobody else moves.
+    #[expect(clippy::disallowed_methods, reason = "it is no item")]
     pub fn move_own_aside(item: &Path, trash_folder: PathBuf) -> io::Result<Self> {
         Self::move_aside(item, crate::stat(item)?.identity(), &[trash_folder])
     }

@@ -13,6 +13,7 @@ pub(crate) mod disks;
 pub(crate) mod plan;
 pub(crate) mod remove;
 mod report;
+pub(crate) mod rewrite;
 mod upkeep;
 
 use std::sync::Arc;

@@ -15,6 +15,7 @@ pub(crate) fn trash_folders(env: &Environment, tree: &Path, best: Option<&Path>)
 }
 
 /// Moves a worktree's admin folder aside within its repository, if it still has this identity. No other is touched.
+#[expect(clippy::disallowed_methods, reason = "it is part of a tree that has been moved aside")]
 pub(crate) fn move_aside_if_still(
     admin: &Path,
     identity: &str,

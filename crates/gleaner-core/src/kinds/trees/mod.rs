@@ -151,10 +151,6 @@ impl Tree {
     }
 }
 
-pub(crate) fn put_up(context: &crate::config::Context, removed: &[(&Path, Vec<&Path>)]) {
-    restore_notes::put_up(context, removed);
-}
-
 pub(crate) fn trash_folders_of(env: &Environment, tree: &Tree) -> Vec<PathBuf> {
     // A loose output leaves no tree behind, by which a later run could find its trash entry.
     let temp =

@@ -36,7 +36,7 @@ fn visitors(Context { env, config }: &Context) -> Vec<Visitor<'_>> {
 
 /// Each of `trees` has just been removed, and comes with the parents that go with it. A tree can be
 /// restored without its restore note, so a failure here fails nothing.
-pub(super) fn put_up(context: &Context, trees: &[(&Path, Vec<&Path>)]) {
+pub(crate) fn put_up(context: &Context, trees: &[(&Path, Vec<&Path>)]) {
     let visitors = if trees.is_empty() { Vec::new() } else { visitors(context) };
     for (tree, parents) in trees {
         let has_been_there =

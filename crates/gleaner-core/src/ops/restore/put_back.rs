@@ -8,10 +8,10 @@ use super::outcome::{RestoreOutcome, UndoItem};
 use crate::backup::attic::contents::{SavedBranch, SavedEntry};
 use crate::backup::attic::put_back::InAttic;
 use crate::backup::catalogue::{Saved, Stored};
+use crate::backup::life::recover_shelf;
 use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::{Format, TreeImage};
 use crate::git::refs::HEADS;
-use crate::kinds::trees::shelving::round::recover;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, Kind, Observer, cannot};
 
@@ -145,7 +145,7 @@ impl PutBack<'_> {
         let source = if shelved.is_some() { "from the shelf, " } else { "" };
         if self.for_real && shelved.is_some() {
             // Or the next run would finish a killed one's removal after it was undone.
-            recover(self.env, self.observer);
+            recover_shelf(self.env, self.observer);
         }
         if !is_vacant(image.path) {
             // Git would go on looking for a worktree at its old path.

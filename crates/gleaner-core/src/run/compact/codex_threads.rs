@@ -19,7 +19,7 @@ use crate::holds::tool_settings::value_in;
 use crate::kinds::Saving;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Hold, Observer, Reason, cannot};
+use crate::model::{Hold, ItemResult, Observer, Reason, cannot};
 use crate::run::plan::decision::{Cause, End};
 
 /// As in Codex.
@@ -67,12 +67,15 @@ pub(super) fn refusal(home: &Path) -> Option<Reason> {
 }
 
 /// The links among the conversations themselves, where no search for references looks.
-pub(super) fn links_in(home: &Path) -> Vec<Link> {
+pub(super) fn links_in(home: &Path) -> ItemResult<Vec<Link>> {
     let mut pending = vec![home.join("sessions"), home.join("archived_sessions")];
     let mut links = Vec::new();
     while let Some(folder) = pending.pop() {
-        let Ok(dir) = Dir::open(&folder) else { continue };
-        for entry in dir.list().unwrap_or_default().iter() {
+        let listed = if_present(Dir::open(&folder).and_then(|dir| Ok((dir.list()?, dir))));
+        let Some((listing, dir)) = listed.map_err(|error| cannot("read", &folder, &error))? else {
+            continue;
+        };
+        for entry in listing.iter() {
             match entry.kind {
                 FileKind::Folder => pending.push(folder.join(entry.name)),
                 FileKind::Symlink => links.extend(Link::read(&dir, &folder, entry.name)),
@@ -80,7 +83,7 @@ pub(super) fn links_in(home: &Path) -> Vec<Link> {
             }
         }
     }
-    links
+    Ok(links)
 }
 
 impl Thread {

@@ -26,7 +26,7 @@ use crate::kinds::pointers::Pointers;
 use crate::kinds::{ItemId, Reading, Saving, Survey, Unfinished};
 use crate::model::threads::in_own_pool;
 use crate::model::{
-    Action, Hold, HoldKind, Observer, Proof, Reason, Report, Result, Stage, Verdict,
+    Action, Hold, HoldKind, ItemError, Observer, Proof, Reason, Report, Result, Stage, Verdict,
 };
 use crate::state::locks::StateLock;
 
@@ -165,12 +165,17 @@ fn find_threads(survey: &Survey, holds: &mut Forbidden, reading: Reading) -> BTr
             .filter_map(|id| Some((id, Thread::find(survey.path(id), home, survey.live.now)?)))
             .collect();
         let refusal = codex_threads::refusal(home);
-        let pointers =
-            LazyCell::new(|| Pointers::read(survey, reading).and(codex_threads::links_in(home)));
+        let pointers = LazyCell::new(|| {
+            codex_threads::links_in(home).map(|links| Pointers::read(survey, reading).and(links))
+        });
         for (id, thread) in found {
             let file = survey.path(id).as_os_str();
-            let reason =
-                refusal.clone().or_else(|| pointers.find(|end, _| end.as_os_str() == file));
+            let reason = refusal.clone().or_else(|| match &*pointers {
+                Ok(pointers) => pointers.find(|end, _| end.as_os_str() == file),
+                Err(error) => {
+                    Some(Reason::Unread(ItemError::UnreadReference(error.clone().into())))
+                }
+            });
             holds.entry(id).or_default().extend(reason.as_ref().map(Reason::hold));
             jobs.insert(id, Job::Compress(thread));
         }

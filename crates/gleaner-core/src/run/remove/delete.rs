@@ -8,7 +8,7 @@ use gleaner_fs::TrashEntry;
 use super::Removal;
 use crate::backup::life::Left;
 use crate::kinds::ItemId;
-use crate::kinds::trees::put_up;
+use crate::kinds::trees::restore_notes;
 use crate::model::observer::Watcher;
 use crate::model::{Proof, Stage, cannot};
 use crate::run::Run;
@@ -96,7 +96,7 @@ impl Run<'_> {
         };
         let trees: Vec<_> = removed.iter().filter_map(with_parents).collect();
         if !trees.is_empty() {
-            put_up(&self.context, &trees);
+            restore_notes::put_up(&self.context, &trees);
             trees
                 .into_iter()
                 .flat_map(|(_, parents)| parents)

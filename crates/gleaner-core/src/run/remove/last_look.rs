@@ -13,21 +13,20 @@ use crate::git::refs::checked_out;
 use crate::holds::live_state::LiveState;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
-use crate::kinds::{CacheId, EntryId, ItemId, Reading, TreeId, caches};
+use crate::kinds::{CacheId, ItemId, Reading, TreeId, caches};
 use crate::model::threads::in_own_pool;
-use crate::model::{Hold, ItemError, Proof};
+use crate::model::{Hold, ItemError, Proof, Result};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
 use crate::state::locks::HoldsLock;
 
-/// What was read longer ago than this is read once more.
+/// After a survey that took longer than this, the date of every file is read again even for an output.
 const FRESH: Duration = Duration::from_secs(1);
+/// After waiting this long for the lock, the files are read once more.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Saved items whose files have just been read again, and are as they were.
-pub(super) struct Reread {
-    ids: Vec<ItemId>,
-    finished: Instant,
-}
+pub(super) struct Reread(Vec<ItemId>);
 
 /// Saved items that nothing holds. No pin or session can be added for as long as this lives.
 pub(super) struct Checked<'lock> {
@@ -42,26 +41,31 @@ impl Checked<'_> {
 }
 
 impl Saved {
-    pub(super) fn read_again(self, run: &mut Run, removal: &Removal) -> Reread {
-        let ids = self.into_ids();
+    /// Also takes the holds lock, as soon as the reading is done.
+    pub(super) fn read_again(
+        self,
+        run: &mut Run,
+        removal: &Removal,
+    ) -> Result<(Reread, HoldsLock)> {
+        let (ids, mut patience) = (self.into_ids(), PATIENCE);
         run.plan.skip_dependants(&run.survey, &ids);
-        run.read_again(&ids, removal);
-        Reread { ids, finished: Instant::now() }
+        loop {
+            run.read_again(&ids, removal);
+            let finished = Instant::now();
+            // A disk that had room for a backup has room for the lock's file.
+            let lock = HoldsLock::unless_full(&run.context.env, removal.backups.is_empty())?;
+            if finished.elapsed() <= patience {
+                return Ok((Reread(ids), lock));
+            }
+            // Or a lock that is always busy would keep the run from ever ending.
+            patience *= 2;
+        }
     }
 }
 
 impl Reread {
-    pub(super) fn check_again<'lock>(
-        self,
-        run: &mut Run,
-        removal: &Removal,
-        _: &'lock HoldsLock,
-    ) -> Checked<'lock> {
-        // Somebody else has kept the lock for long.
-        if self.finished.elapsed() > FRESH {
-            run.read_again(&self.ids, removal);
-        }
-        let ids = run.pending(&self.ids);
+    pub(super) fn check_again<'lock>(self, run: &mut Run, _: &'lock HoldsLock) -> Checked<'lock> {
+        let ids = run.pending(&self.0);
         if !ids.is_empty() {
             let trees: BTreeSet<_> = ids.iter().filter_map(|id| id.tree()).collect();
             for tree in trees {
@@ -98,11 +102,7 @@ impl Run<'_> {
                         checked_out(&self.context.env, &self.survey[repository].common_dir);
                 }
             }
-            Some(ItemId::Entry(_)) => {
-                self.read_entries_again(
-                    &ids.iter().filter_map(|id| id.entry()).collect::<Vec<_>>(),
-                );
-            }
+            Some(ItemId::Entry(_)) => self.read_entries_again(&ids),
             Some(&ItemId::Cache(cache)) => self.read_cache_again(cache),
             Some(ItemId::Other(_)) | None => {}
         }
@@ -129,15 +129,16 @@ impl Run<'_> {
         }
     }
 
-    fn read_entries_again(&mut self, entries: &[EntryId]) {
+    fn read_entries_again(&mut self, ids: &[ItemId]) {
+        let entries: Vec<_> = ids.iter().filter_map(|id| id.entry()).collect();
         let reading = Reading { context: &self.context, observer: self.observer };
-        let changed = in_own_pool(|| self.survey.read_entries_again(entries, reading));
+        let changed = in_own_pool(|| self.survey.read_entries_again(&entries, reading));
         // A walk that is stopped leaves a date unread, which is no change.
         if self.observer.should_stop() {
             return;
         }
         let mut volumes = Volumes::new(&self.context.env, self.survey.live.mounts.as_ref().ok());
-        for &entry in entries {
+        for entry in entries {
             let decision = &mut self.plan[ItemId::Entry(entry)];
             let project =
                 self.survey[entry].project().filter(|_| decision.proof() == Some(Proof::Orphaned));

@@ -35,7 +35,6 @@ use crate::kinds::outputs::strays::Found;
 use crate::kinds::{CacheId, ItemId, OutputId};
 use crate::model::Result;
 use crate::model::error::unless_full;
-use crate::state::locks::HoldsLock;
 
 /// What the removal of one batch has begun, and [`Run::delete`] has to finish.
 #[derive(Default)]
@@ -114,10 +113,8 @@ impl Run<'_> {
     /// The steps of one removal, up to the deleting.
     fn take(&mut self, ids: &[ItemId], removal: &mut Removal) -> Result<()> {
         for saved in self.back_up(ids, removal)? {
-            let reread = saved.read_again(self, removal);
-            // A disk that had room for a backup has room for the lock's file.
-            let lock = HoldsLock::unless_full(&self.context.env, removal.backups.is_empty())?;
-            let checked = reread.check_again(self, removal, &lock);
+            let (reread, lock) = saved.read_again(self, removal)?;
+            let checked = reread.check_again(self, &lock);
             let aside = checked.move_aside(self, removal)?;
             aside.commit(self, removal);
         }

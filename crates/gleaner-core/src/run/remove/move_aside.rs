@@ -125,6 +125,7 @@ impl Run<'_> {
         }
         let (folders, mut moved) = (self.trash_folders(id), Vec::new());
         let failure = self.survey.members(id).find_map(|(path, identity)| {
+            #[expect(clippy::disallowed_methods, reason = "the item is saved and checked")]
             let result = TrashEntry::move_aside(path, identity, &folders);
             result
                 .map(|member| moved.push(member))

@@ -10,10 +10,6 @@
 mod forecast;
 mod judge;
 mod survey;
-pub(crate) mod round {
-    pub(crate) use crate::backup::life::recover_shelf as recover;
-}
-
 use crate::backup::shelf::packing::ShelfSource;
 
 /// A tree that fits on the shelf.

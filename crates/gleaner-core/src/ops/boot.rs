@@ -1,32 +1,27 @@
 //! Collects one store and lists what is left, for a tool that loads its own records when it starts.
 
-mod backup;
-mod deadline;
-pub(crate) mod drafts;
-pub(crate) mod exchange;
-pub(crate) mod repeats;
-pub(crate) mod rewrite;
-
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use deadline::Deadline;
-use rewrite::Rewritten;
-
 use super::Gleaner;
+use crate::config::stores::Store;
 use crate::kinds::Survey;
 use crate::model::schema_parts::Moment;
 use crate::model::text::lossy;
 use crate::model::{
-    ErrorKind, Item, Kind, Mode, Observer, Outcome, Report, Request, Result, Scope,
+    Error, ErrorKind, Found, Item, Kind, Mode, Observer, Outcome, Report, Request, Result, Scope,
+    Stage,
 };
+use crate::run::Run;
 use crate::run::plan::Plan;
 use crate::run::plan::decision::End;
+use crate::run::rewrite::Rewritten;
+pub(crate) use crate::run::rewrite::{self, drafts, exchange};
 
 /// An entry that is still there after its store was collected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -113,27 +108,15 @@ impl Gleaner {
         let request = Request {
             only: vec![Kind::Entry],
             history: true,
-            // The rewriting goes through the receipt's items.
-            summed: options.summed && !settings.drop_repeats,
+            summed: options.summed,
             store: Some(store.to_owned()),
             ..Request::default()
         };
-        let mut rewritten = Rewritten::default();
-        let (mut receipt, mut timed_out) = if options.dry_run {
-            (self.scan(&request, observer)?, false)
-        } else if at.is_some() {
-            self.collect_until(&request, &deadline)?
+        let (mut receipt, rewritten, timed_out) = if options.dry_run {
+            (self.scan(&request, observer)?, Rewritten::default(), false)
         } else {
-            (self.apply(&request, None, observer)?, false)
+            self.collect((store, settings), &request, &deadline)?
         };
-        if settings.drop_repeats && !options.dry_run && !timed_out {
-            match self.drop_repeats((store, settings), &mut receipt, &deadline) {
-                Ok(done) => rewritten = done,
-                Err(error) if error.kind() == ErrorKind::Interrupted && deadline.has_passed() => {}
-                Err(error) => receipt.warnings.push(error.to_string()),
-            }
-            timed_out = deadline.has_passed();
-        }
         if timed_out {
             receipt.warnings.push("the time ran out, so the rest is left for the next run".into());
         }
@@ -141,31 +124,90 @@ impl Gleaner {
         Ok(Boot { receipt, survivors, rewritten, timed_out })
     }
 
-    /// The receipt, and whether the time ran out. A listing comes first, which needs no lock, so that
-    /// there is one whatever becomes of the run.
-    fn collect_until(&self, request: &Request, deadline: &Deadline) -> Result<(Report, bool)> {
+    /// Also says whether the time ran out.
+    fn collect(
+        &self,
+        (name, store): (&str, &Store),
+        request: &Request,
+        deadline: &Deadline,
+    ) -> Result<(Report, Rewritten, bool)> {
         let context = self.context();
-        let survey = Survey::take(&context, request, Scope::default(), deadline.observer)?;
-        let mut plan = Plan::new(&survey, None);
-        let has_work =
-            plan.has_pending() || survey.unfinished.bytes + survey.attic.expired_bytes > 0;
-        match has_work.then(|| self.apply(request, None, deadline)) {
-            Some(Ok(mut receipt)) => {
+        // A listing needs no lock, so with a time limit there is one whatever becomes of the run.
+        let survey = deadline
+            .at
+            .map(|_| Survey::take(&context, request, Scope::default(), deadline.observer));
+        let listing = survey.transpose()?.map(|survey| (Plan::new(&survey, None), survey));
+        let has_work = listing.as_ref().is_none_or(|(plan, survey)| {
+            store.drop_repeats
+                || plan.has_pending()
+                || survey.unfinished.bytes + survey.attic.expired_bytes > 0
+        });
+        let begun = if has_work {
+            Run::begin(&context, request, None, deadline)
+        } else {
+            Err(Error::stopped())
+        };
+        match (begun, listing) {
+            (Ok(mut run), _) => {
+                run.remove_all()?;
+                let may_rewrite = store.drop_repeats && !deadline.should_stop();
+                let rewritten =
+                    if may_rewrite { run.drop_repeats(name, store) } else { Rewritten::default() };
+                let mut receipt = run.finish();
                 let timed_out = receipt.interrupted && deadline.has_passed();
                 receipt.interrupted &= !timed_out;
-                return Ok((receipt, timed_out));
+                Ok((receipt, rewritten, timed_out))
             }
-            Some(Err(error))
-                if error.kind() != ErrorKind::Interrupted || !deadline.has_passed() =>
+            (Err(error), Some((mut plan, survey)))
+                if !has_work || error.kind() == ErrorKind::Interrupted && deadline.has_passed() =>
             {
-                return Err(error);
+                plan.decisions.iter_mut().for_each(|decision| decision.end(End::TimedOut));
+                let mut receipt =
+                    Report { mode: Mode::Receipt, ..plan.into_report(&context, survey) };
+                receipt.totals.freed_bytes = Some(0);
+                Ok((receipt, Rewritten::default(), has_work))
             }
-            Some(Err(_)) | None => {}
+            (Err(error), _) => Err(error),
         }
-        plan.decisions.iter_mut().for_each(|decision| decision.end(End::TimedOut));
-        let mut listing = Report { mode: Mode::Receipt, ..plan.into_report(&context, survey) };
-        listing.totals.freed_bytes = Some(0);
-        Ok((listing, has_work))
+    }
+}
+
+/// Stops a run when its time is up, as a caller's own request to stop would.
+struct Deadline<'a> {
+    observer: &'a dyn Observer,
+    at: Option<Instant>,
+}
+
+impl Deadline<'_> {
+    /// Whether the time alone is what stops the run.
+    fn has_passed(&self) -> bool {
+        self.should_stop() && !self.observer.should_stop()
+    }
+}
+
+impl Observer for Deadline<'_> {
+    fn stage(&self, stage: Stage) {
+        self.observer.stage(stage);
+    }
+
+    fn advanced(&self, files: u64) {
+        self.observer.advanced(files);
+    }
+
+    fn found(&self, found: Found) {
+        self.observer.found(found);
+    }
+
+    fn sized(&self, path: &Path, bytes: u64) {
+        self.observer.sized(path, bytes);
+    }
+
+    fn running(&self, command: &str) {
+        self.observer.running(command);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.at.is_some_and(|at| Instant::now() >= at) || self.observer.should_stop()
     }
 }
 
