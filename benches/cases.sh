@@ -134,6 +134,31 @@ bench_stop() {
     rm -rf stopped
 }
 
+# longest_wait HOME: pins a folder and starts a session again and again, for as long as a large run lasts.
+longest_wait() {
+    mkdir -p "$1/mine"
+    inside "$1" bash -c '$0 >/dev/null & run=$!; TIMEFORMAT=%R
+        while kill -0 $run 2>/dev/null; do
+            time gleaner pin ~/mine >/dev/null; gleaner unpin ~/mine >/dev/null
+            time session=$(gleaner session start --tree ~/mine); gleaner session end $session >/dev/null
+            sleep 0.1
+        done; wait $run' "$apply" 2>&1 | sort -g |
+        awk '{ times[NR] = $1 } END { print "  " NR " calls: median " times[int((NR + 1) / 2)] " s, longest " $1 " s" }'
+    rm -rf "$1"
+}
+
+bench_waits() {
+    echo "how long pin and session start take while apply removes 3 trees of $((100000 * times)) tracked files"
+    make_wide_trees waiting 3 $((100000 * times))
+    longest_wait waiting
+    echo "the same beside $((600 * times)) small worktrees and their branches"
+    make_small_trees waiting $((60 * times))
+    longest_wait waiting
+    echo "the same beside $((200000 * times)) entries"
+    make_records waiting $((200000 * times)) '10 days'
+    longest_wait waiting
+}
+
 bench_branches() {
     "$checkout/target/release/examples/fleet" fleet
     cp -R fleet/home fleet/pristine
