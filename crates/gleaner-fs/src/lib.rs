@@ -56,7 +56,8 @@ pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
 pub use probe::{leave_cloud_files_alone, probe, refuse_if_silent};
 pub use process::{
-    Liveness, Manner, NoTable, Process, ProcessTable, Use, current_user, pid_namespace, uptime,
+    Liveness, Manner, NoProcessTable, Process, ProcessTable, Use, current_user, pid_namespace,
+    uptime,
 };
 pub use purge::{PurgeWatcher, purge};
 pub use self_check::{Abilities, Ability, SelfCheckError, try_abilities, try_without_writing};

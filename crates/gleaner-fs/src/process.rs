@@ -49,7 +49,7 @@ pub struct Use {
 
 /// Why there is no table, which is not the same as an empty one.
 #[derive(Debug, thiserror::Error)]
-pub enum NoTable {
+pub enum NoProcessTable {
     #[error("a sandbox hides the processes outside it")]
     Sandboxed,
     #[error("/proc is mounted with hidepid, which hides the folders that containers use")]
@@ -87,7 +87,7 @@ impl FromIterator<(PathBuf, Use)> for ProcessTable {
 }
 
 impl ProcessTable {
-    pub fn read() -> Result<Self, NoTable> {
+    pub fn read() -> Result<Self, NoProcessTable> {
         let table = Self::read_ahead()?;
         table.locked.as_deref().map(OnceLock::wait);
         Ok(table)
@@ -95,12 +95,12 @@ impl ProcessTable {
 
     /// The same, but the locks are waited for only when they are first asked about. A lock that the
     /// caller takes until then may count as another's.
-    pub fn read_ahead() -> Result<Self, NoTable> {
+    pub fn read_ahead() -> Result<Self, NoProcessTable> {
         sys::process_table(None).map(|table| Self { user: current_user(), ..table })
     }
 
     /// The part of the table that is about these processes, found in the same way as the whole.
-    pub(crate) fn of(pids: &[u32]) -> Result<Self, NoTable> {
+    pub(crate) fn of(pids: &[u32]) -> Result<Self, NoProcessTable> {
         sys::process_table(Some(pids))
     }
 

@@ -14,7 +14,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::{FileLocks, Liveness, Lock, Manner, NoTable, Process, ProcessTable, TrashEntry};
+use crate::{FileLocks, Liveness, Lock, Manner, NoProcessTable, Process, ProcessTable, TrashEntry};
 
 /// Says that it is ready, and ends with whoever started it.
 const SCRIPT: &str = "echo; read -r _";
@@ -43,7 +43,7 @@ pub enum SelfCheckError {
     #[error(transparent)]
     Shell(io::Error),
     #[error(transparent)]
-    Table(#[from] NoTable),
+    Table(#[from] NoProcessTable),
 }
 
 /// Tries every ability in a new folder in `trash_folder`. `shell` is a command for `sh`.

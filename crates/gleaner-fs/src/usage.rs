@@ -133,20 +133,20 @@ impl Usage {
 /// The footprint of each item, if all of them go. A file with several links counts under the first
 /// item that has it when every link is among the items; otherwise it is shared, in each of them.
 pub fn attribute<'a>(items: impl Iterator<Item = &'a Usage> + Clone) -> Vec<Footprint> {
-    struct Tally {
+    struct LinkCount {
         seen: u32,
         last_item: Option<usize>,
     }
-    let mut tallies: HashMap<FileId, Tally> = HashMap::new();
+    let mut counts: HashMap<FileId, LinkCount> = HashMap::new();
     for file in items.clone().flat_map(|usage| &usage.linked) {
-        tallies.entry(file.id).or_insert(Tally { seen: 0, last_item: None }).seen += 1;
+        counts.entry(file.id).or_insert(LinkCount { seen: 0, last_item: None }).seen += 1;
     }
     let footprint_of = |(item, usage): (usize, &Usage)| {
         let mut footprint = usage.unlinked;
         for file in &usage.linked {
-            let tally = tallies.get_mut(&file.id).expect("tallied above");
-            let counted_under = tally.last_item.replace(item);
-            if tally.seen >= file.links {
+            let count = counts.get_mut(&file.id).expect("tallied above");
+            let counted_under = count.last_item.replace(item);
+            if count.seen >= file.links {
                 if counted_under.is_none() {
                     footprint += file.footprint;
                 }

@@ -4,21 +4,17 @@
 use std::io;
 use std::path::Path;
 
-use gleaner_fs::{read_bounded, stat};
+use gleaner_fs::read_bounded;
 use serde::{Deserialize, Serialize};
 
 use super::Git;
 use super::layout::Checkout;
-use crate::model::paths::resolved;
+use crate::model::paths::{identity_at, is_in_place, resolved};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult};
 
 /// In the git folder of a tree that came back without its repository: that repository's identity.
 const FORMER: &str = "gleaner-former-repository";
-
-fn identity_of(path: &Path) -> Option<String> {
-    stat(path).ok().map(|found| found.identity().to_string())
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RepositoryId {
@@ -42,13 +38,13 @@ impl RepositoryId {
         let commits: Vec<_> = listed.lines().collect();
         let is_sampled = |at: usize| (at + 1).is_power_of_two() || at + 1 == commits.len();
         let sample = (0..commits.len()).filter(|&at| is_sampled(at)).map(|at| commits[at].into());
-        let identity = identity_of(common_dir)?;
+        let identity = identity_at(common_dir).ok()?;
         Some(Self { git_dir: common_dir.into(), identity, commits: sample.collect() })
     }
 
-    /// False for a new clone too.
+    /// Whether `common_dir` is the very same folder, which that of a new clone is not.
     pub(crate) fn is_of_the_folder(&self, common_dir: &Path) -> bool {
-        identity_of(common_dir).as_ref() == Some(&self.identity)
+        is_in_place(common_dir, &self.identity)
     }
 
     pub(crate) fn is_that_of(&self, env: &Environment, common_dir: &Path) -> ItemResult<bool> {
@@ -83,12 +79,12 @@ impl TreeId {
     /// `None` for a folder that is no working copy.
     pub(crate) fn of(env: &Environment, root: &Path) -> Option<Self> {
         let repository = RepositoryId::of(env, &Checkout::at(root).ok()??.common_dir)?;
-        Some(Self { identity: identity_of(root)?, repository })
+        Some(Self { identity: identity_at(root).ok()?, repository })
     }
 
     /// Fails if what stands at `root` is neither this very folder nor a working copy of its repository.
     pub(crate) fn check(&self, env: &Environment, root: &Path) -> ItemResult<()> {
-        if identity_of(root).is_none_or(|identity| identity == self.identity) {
+        if identity_at(root).ok().is_none_or(|identity| identity == self.identity) {
             return Ok(());
         }
         match Checkout::at(root)? {

@@ -13,7 +13,6 @@ pub(crate) mod index;
 mod index_file;
 pub(crate) mod layout;
 pub(crate) mod module;
-pub(crate) mod name_case;
 pub(crate) mod objects;
 pub(crate) mod pack;
 pub(crate) mod program;

@@ -81,7 +81,7 @@ impl World {
             purpose: Purpose::Workplace,
             bases: Bases::default(),
             settings: Vec::new(),
-            case: crate::git::name_case::NameCase::Matters,
+            case: crate::git::settings::NameCase::Matters,
             checked_out: Ok(Vec::new()),
             branches: vec![branch],
             refs: Refs::default(),

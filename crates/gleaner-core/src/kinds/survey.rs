@@ -21,14 +21,14 @@ use crate::disk::measure::{Purpose, measure_watched};
 use crate::holds::live_state::LiveState;
 use crate::model::threads::in_own_pool;
 use crate::model::{AtticSummary, Error, Observer, Request, Result, Scope, Stage};
-use crate::state::rest::Rests;
+use crate::state::skip_cache::SkipCache;
 
 pub(crate) struct Survey {
     pub(crate) request: Request,
     pub(crate) scope: Scope,
     pub(crate) policy: Policy,
     pub(crate) live: Arc<LiveState>,
-    pub(crate) rests: Rests,
+    pub(crate) skip_cache: SkipCache,
     pub(crate) unfinished: Unfinished,
     pub(crate) attic: AtticSummary,
     pub(crate) attic_cap: Option<u64>,
@@ -74,7 +74,7 @@ pub(crate) struct Reading<'a> {
 }
 
 impl Survey {
-    /// Reads everything that a verdict rests on. It writes nothing but gleaner's own state.
+    /// Reads everything that a verdict depends on. It writes nothing but gleaner's own state.
     pub(crate) fn take(
         context: &Context,
         request: &Request,
@@ -134,7 +134,11 @@ impl Survey {
             policy: Policy::new(config, request),
             warnings: live.warnings().into_iter().chain(shelf::warning(env)).collect(),
             live: live.into(),
-            rests: if request.skips_unchanged { Rests::list(env) } else { Rests::default() },
+            skip_cache: if request.skips_unchanged {
+                SkipCache::read(env)
+            } else {
+                SkipCache::default()
+            },
             unfinished: Unfinished::default(),
             attic: attic::summary(env),
             attic_cap: attic::cap(env, config),

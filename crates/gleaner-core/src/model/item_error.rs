@@ -7,7 +7,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::NoTable;
+use gleaner_fs::NoProcessTable;
 
 use super::abilities::AbilityWords;
 use super::text::{inert, quote};
@@ -183,13 +183,15 @@ pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> I
     ItemError::File { doing, path: path.to_owned(), cause }
 }
 
-impl From<NoTable> for ItemError {
-    fn from(error: NoTable) -> Self {
+impl From<NoProcessTable> for ItemError {
+    fn from(error: NoProcessTable) -> Self {
         let cause = error.to_string();
         let remedy = match error {
-            NoTable::Sandboxed => "run gleaner outside the sandbox",
-            NoTable::HidePid => "ask to be put in the group that the gid= option of /proc names",
-            NoTable::Unreadable(_) => return Self::System { table: "process", cause },
+            NoProcessTable::Sandboxed => "run gleaner outside the sandbox",
+            NoProcessTable::HidePid => {
+                "ask to be put in the group that the gid= option of /proc names"
+            }
+            NoProcessTable::Unreadable(_) => return Self::System { table: "process", cause },
         };
         Self::Hidden { cause, remedy }
     }

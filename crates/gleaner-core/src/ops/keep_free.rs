@@ -1,7 +1,7 @@
 //! The second half of a pass, on the disks that its first half has left below `keep_free`.
 //!
 //! It is an ordinary run in which two waits are shorter, so every other hold stands. If it cannot help a
-//! disk, a stamp says so, and that disk is left to its usual waits for an hour.
+//! disk, a *back-off* begins: that disk is left to its usual waits for an hour.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -12,17 +12,18 @@ use gleaner_fs::MountTable;
 use sha2::{Digest, Sha256};
 
 use super::Gleaner;
-use super::unattended::Stamp;
 use crate::model::pressure::Pressure;
 use crate::model::report::LowDisk;
 use crate::model::text::quote;
 use crate::model::units::format_size;
 use crate::model::{Disk, ErrorKind, Item, Kind, Observer, Report, Request};
 use crate::run::disks::{Disks, filesystem_of};
+use crate::state::StateDir;
+use crate::state::date_file::DateFile;
 use crate::state::ledger::Ledger;
 
 /// As long as the shortest wait, so that something may have come of age meanwhile.
-const AFTER_FUTILE: Duration = Duration::from_hours(1);
+const BACK_OFF: Duration = Duration::from_hours(1);
 
 /// Time Machine keeps its local snapshots for so long.
 const SNAPSHOTS_LAST: Duration = Duration::from_hours(24);
@@ -47,7 +48,7 @@ impl Gleaner {
             items.map(|item| &item.path).chain(receipt.trees.iter().map(|tree| &tree.path));
         let disks = Disks::of(Some(&mounts), places.map(|path| (&**path, 0)));
         let mut low = self.low_among(&disks, &mounts);
-        low.retain(|disk| self.futility(disk).is_older_than(&self.env, AFTER_FUTILE));
+        low.retain(|disk| self.back_off(disk).is_older_than(&self.env, BACK_OFF));
         if low.is_empty() {
             return;
         }
@@ -66,7 +67,7 @@ impl Gleaner {
             Ok(mut second) => {
                 // That a few folders had nothing to give says nothing of the rest of the disk.
                 if !second.interrupted && paths.is_empty() {
-                    self.note_futility(&mut second, &disks, &mounts);
+                    self.back_off_if_in_vain(&mut second, &disks, &mounts);
                 }
                 join(receipt, second);
             }
@@ -105,15 +106,15 @@ impl Gleaner {
         disks.describe().into_iter().filter_map(if_low).collect()
     }
 
-    /// Its name says what was tried, so that a new setting is tried at once. A full disk has no room for more.
-    fn futility(&self, disk: &LowDisk) -> Stamp {
+    /// Dates the last back-off. Its name says what was tried, so that a new setting is tried at once. A full disk has no room for more.
+    fn back_off(&self, disk: &LowDisk) -> DateFile {
         let tried = Sha256::digest(format!("{} {:?}", quote(&disk.mount), self.config.keep_free));
-        Stamp::new(&self.env, &format!("last-futile-pass-{}", hex::encode(&tried[..8])))
+        DateFile(StateDir::of(&self.env).back_off(&hex::encode(&tried[..8])))
     }
 
-    /// Trying again is futile if nothing is left to take, or if what went gave little back, as where
-    /// snapshots keep the blocks. If another program has only used up the room, it is not.
-    fn note_futility(&self, receipt: &mut Report, disks: &Disks, mounts: &MountTable) {
+    /// Backs off if nothing is left to take, or if what went gave little back, as where
+    /// snapshots keep the blocks. If another program has only used up the room, it does not.
+    fn back_off_if_in_vain(&self, receipt: &mut Report, disks: &Disks, mounts: &MountTable) {
         for now in &self.low_among(disks, mounts) {
             let mut tried = receipt.low_disks.iter();
             let Some(before) = tried.find(|before| before.mount == now.mount) else { continue };
@@ -129,7 +130,7 @@ impl Gleaner {
             } else {
                 continue;
             };
-            self.futility(now).set(&self.env);
+            self.back_off(now).set(&self.env);
             receipt.warnings.push(format!(
                 "the disk at {} is still {} short of keep_free, and {why}; passes keep to their usual waits for an hour",
                 quote(&now.mount),

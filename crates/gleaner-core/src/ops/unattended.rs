@@ -8,7 +8,6 @@ use super::Gleaner;
 use crate::model::{Environment, Error, ErrorKind, Kind, Observer, Report, Request, Result};
 use crate::state::StateDir;
 use crate::state::date_file::DateFile;
-pub(super) use crate::state::date_file::DateFile as Stamp;
 
 /// How often a pass is due.
 pub const PASS_INTERVAL: Duration = Duration::from_mins(5);

@@ -21,11 +21,11 @@ use crate::model::error::unless_full;
 use crate::model::report::system_time;
 use crate::model::{Environment, Error, Kind, Observer, Result, cannot};
 use crate::state::clock::Clock;
+use crate::state::hints;
 use crate::state::journal::{self, Journal};
 use crate::state::ledger::Ledger;
 use crate::state::locks::HoldsLock;
-use crate::state::memory;
-use crate::state::rest::Watch;
+use crate::state::skip_cache::SkipCondition;
 
 /// Completes or takes back each removal that a killed run was in the middle of. Returns the errors and the
 /// warnings. Call it with the run lock held, before the trash is deleted.
@@ -81,31 +81,34 @@ impl Run<'_> {
     /// Lets later passes skip each large tree, repository and store in which this one has nothing to take.
     fn fill_skip_cache(&self) {
         let (survey, describer) = (&self.survey, self.plan.describer(&self.survey));
-        let skip = |watch: Option<Watch>, is_in_it: &dyn Fn(ItemId) -> bool| {
-            let Some(watch) = watch else { return };
+        let skip = |skip_condition: Option<SkipCondition>, is_in_it: &dyn Fn(ItemId) -> bool| {
+            let Some(skip_condition) = skip_condition else { return };
             let decisions = self.plan.decisions.iter().filter(|decision| is_in_it(decision.id));
             if !decisions.clone().any(Decision::goes) {
                 let listed = decisions.filter(|decision| !decision.is_summed);
                 let due =
                     listed.filter_map(|it| describer.item(it, Footprint::default()).due).min();
-                watch.until(due.map(system_time)).rest(&self.context);
+                skip_condition.until(due.map(system_time)).store(&self.context);
             }
         };
         for tree in survey.tree_ids().filter(|_| survey.request.wants(Kind::Output)) {
             skip(
-                survey[tree].watch(),
+                survey[tree].skip_condition(),
                 &|id| matches!(id, ItemId::Output(output) if output.tree == tree),
             );
         }
         for repository in survey.repository_ids().filter(|_| survey.request.wants(Kind::Branch)) {
-            skip(survey[repository].watch(), &|id| {
+            skip(survey[repository].skip_condition(), &|id| {
                 id.branch().is_some_and(|it| it.repository == repository)
             });
         }
         for (&store, plan) in &self.plan.stores {
             let due = || survey[store].next_due(survey.live.now, !plan.unmet.is_empty());
-            let watch = survey[store].watch.clone().map(|watch| watch.until(due()));
-            skip(watch, &|id| id.entry().is_some_and(|it| it.store == store));
+            let skip_condition = survey[store]
+                .skip_condition
+                .clone()
+                .map(|skip_condition| skip_condition.until(due()));
+            skip(skip_condition, &|id| id.entry().is_some_and(|it| it.store == store));
         }
     }
 
@@ -114,7 +117,7 @@ impl Run<'_> {
         for folder in ["", "examined", "memory", "hooks/running", "hooks/ended"] {
             gleaner_fs::sweep_drafts(&state.join(folder), now - Duration::from_hours(1));
         }
-        memory::forget_the_old(&self.context.env);
+        hints::forget_the_old(&self.context.env);
         // Forgetting cannot be undone, so it goes by the time that is sure.
         let env = self.context.env.clone().at(Clock::read(&self.context.env).earliest());
         let context = &Context { env, ..self.context.clone() };

@@ -11,10 +11,6 @@ use crate::state::StateDir;
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
-pub(crate) fn attic(env: &Environment) -> PathBuf {
-    StateDir::of(env).attic()
-}
-
 pub(crate) struct AtticFolder {
     pub(crate) folder: PathBuf,
     pub(crate) run: i64,
@@ -32,8 +28,14 @@ impl AtticFolder {
             let created = Timestamp::from_millisecond(milliseconds).ok()?;
             Some(Self { folder: entry.path(), run, created })
         };
-        let mut all: Vec<_> =
-            attic(env).read_dir().into_iter().flatten().flatten().filter_map(parse).collect();
+        let mut all: Vec<_> = StateDir::of(env)
+            .attic()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(parse)
+            .collect();
         all.sort_by(|a, b| (a.created, &a.folder).cmp(&(b.created, &b.folder)));
         all
     }

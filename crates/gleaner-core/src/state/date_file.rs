@@ -10,10 +10,6 @@ use crate::model::Environment;
 pub(crate) struct DateFile(pub(crate) PathBuf);
 
 impl DateFile {
-    pub(crate) fn new(env: &Environment, name: &str) -> Self {
-        Self(env.state_folder().join(name))
-    }
-
     pub(crate) fn date(&self) -> Option<SystemTime> {
         self.0.metadata().and_then(|file| file.modified()).ok()
     }

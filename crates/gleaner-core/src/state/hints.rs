@@ -45,6 +45,14 @@ pub(crate) fn remember(env: &Environment, key: &str, hint: &impl Serialize) {
         .and_then(|()| gleaner_fs::write_whole(&file(env, key), &text, Outlast::Kill));
 }
 
+pub(crate) fn forget(env: &Environment, key: &str) {
+    let file = file(env, key);
+    // Most keys have none, and looking is cheaper than deleting.
+    if file.exists() {
+        let _ = gleaner_fs::remove_own_file(&file);
+    }
+}
+
 pub(crate) fn forget_the_old(env: &Environment) {
     for file in files(env) {
         let written = file.metadata().and_then(|found| found.modified());

@@ -8,13 +8,14 @@ use std::path::Path;
 use gleaner_fs::Lock;
 use sha1::{Digest, Sha1};
 
+use super::StateDir;
 use crate::model::error::unless_full;
 use crate::model::{Environment, Error, ErrorKind, Observer, Result, Stage};
 
 /// The locks in the state folder, in the order in which they are taken.
 #[derive(Clone, Copy)]
 pub(crate) enum StateLock {
-    /// Held for a whole run: one collector works at a time.
+    /// Held for a whole run: one gleaner removes at a time.
     Run,
     /// Held while a tree is rebuilt. Trees share a fixed number of these, so that none piles up.
     Restoring(u8),
@@ -38,7 +39,7 @@ impl HoldsLock {
 
 impl StateLock {
     pub(crate) fn restoring(tree: &Path) -> Self {
-        Self::Restoring(Sha1::digest(crate::state::ledger::blob(tree))[0] % 64)
+        Self::Restoring(Sha1::digest(gleaner_fs::bytes_of(tree))[0] % 64)
     }
 
     pub(crate) fn acquire(self, env: &Environment) -> Result<Lock> {
@@ -71,13 +72,13 @@ impl StateLock {
         env: &Environment,
         lock: impl FnOnce(&Path) -> std::io::Result<T>,
     ) -> Result<T> {
-        let folder = env.state_folder();
-        let file = folder.join(match self {
-            Self::Run => "collector.lock".to_owned(),
-            Self::Restoring(slot) => format!("restore-{slot}.lock"),
-            Self::Holds => "gate.lock".to_owned(),
-        });
-        gleaner_fs::create_private_folder(&folder)
+        let state = StateDir::of(env);
+        let file = match self {
+            Self::Run => state.run_lock(),
+            Self::Restoring(slot) => state.restore_lock(slot),
+            Self::Holds => state.holds_lock(),
+        };
+        gleaner_fs::create_private_folder(&env.state_folder())
             .and_then(|()| lock(&file))
             .map_err(|error| Error::io("lock", &file, &error))
     }

@@ -1,6 +1,7 @@
-//! Gleaner's own files: in the state folder the ledger, the journal, the clock and the locks.
+//! Gleaner's own files in the state folder, each of which [`StateDir`] names: the ledger, a few other
+//! records, the hints and the locks.
 //!
-//! Every later release must read whole what is written here. [`locks`] has the lock order.
+//! Every later release must read whole what is written here, apart from the hints. [`locks`] has the lock order.
 
 pub(crate) mod arrivals;
 pub(crate) mod attic;
@@ -13,12 +14,11 @@ pub(crate) mod lease;
 pub(crate) mod ledger;
 pub(crate) mod lists;
 pub(crate) mod locks;
-pub(crate) mod rest;
+pub(crate) mod skip_cache;
 pub(crate) mod trash;
 pub(crate) mod views;
 
 pub use dir::StateDir;
-pub(crate) use hints as memory;
 
 /// The fields of a stored record that a later release wrote, kept for when the record is written again.
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::command_line::started_from;
-use crate::{Manner, MountTable, NoTable, ProcessTable};
+use crate::{Manner, MountTable, NoProcessTable, ProcessTable};
 
 const LAUNCHD: u32 = 1;
 
@@ -48,16 +48,16 @@ pub(crate) fn take(
     kernel: &impl Kernel,
     user: u32,
     only: Option<&[u32]>,
-) -> Result<ProcessTable, NoTable> {
+) -> Result<ProcessTable, NoProcessTable> {
     let refusal = |error: io::Error| match error.kind() {
-        io::ErrorKind::PermissionDenied => NoTable::Sandboxed,
-        _ => NoTable::Unreadable(error),
+        io::ErrorKind::PermissionDenied => NoProcessTable::Sandboxed,
+        _ => NoProcessTable::Unreadable(error),
     };
     // A sandbox may also leave out of the list what it hides.
     kernel.name(LAUNCHD).map_err(refusal)?;
     let mut pids = kernel.pids().map_err(refusal)?;
     if !pids.contains(&LAUNCHD) {
-        return Err(NoTable::Sandboxed);
+        return Err(NoProcessTable::Sandboxed);
     }
     // Number 0 is the kernel itself, whose memory not even root may list.
     pids.retain(|pid| *pid != 0 && only.is_none_or(|only| only.contains(pid)));

@@ -10,7 +10,7 @@ use crate::forge::Forges;
 use crate::git::Git;
 use crate::git::layout::main_checkout;
 use crate::kinds::Survey;
-use crate::kinds::branches::survey::{Interest, RepositoryFacts, rest_key};
+use crate::kinds::branches::survey::{Interest, RepositoryFacts, skip_key};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, Kind, Observer, Reason, trace};
@@ -150,7 +150,7 @@ impl Survey {
             .into_par_iter()
             .filter(|_| !observer.should_stop())
             .filter(|(path, interest)| {
-                interest.for_trees || !self.rests.has(context, &rest_key(path))
+                interest.for_trees || !self.skip_cache.has(context, &skip_key(path))
             })
             .map(read)
             .collect();

@@ -10,13 +10,12 @@ use crate::config::Config;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::git::history::Graph;
-use crate::git::name_case::NameCase;
 use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
-use crate::git::settings::Setting;
+use crate::git::settings::{NameCase, Setting};
 use crate::kinds::bases::Bases;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, Reason};
-use crate::state::rest::{Stamp, Watch};
+use crate::state::skip_cache::{SkipCondition, WatchedPath};
 
 /// A repository with fewer branches to consider is read at every pass.
 const MANY: usize = 100;
@@ -61,21 +60,21 @@ pub(crate) struct Interest {
     pub(crate) for_trees: bool,
 }
 
-pub(super) fn rest_key(common_dir: &Path) -> String {
+pub(super) fn skip_key(common_dir: &Path) -> String {
     format!("repository {}", quote(common_dir))
 }
 
 impl RepositoryFacts {
     /// Git replaces a ref's file whenever it moves the ref, which shows in the folder around it.
-    pub(crate) fn watch(&self) -> Option<Watch> {
+    pub(crate) fn skip_condition(&self) -> Option<SkipCondition> {
         if self.branches.len() < MANY {
             return None;
         }
         let folders = self.refs.keys().flat_map(|name| Path::new(name).ancestors().skip(1));
         let mut paths: HashSet<_> = folders.filter(|folder| folder.starts_with("refs")).collect();
         paths.extend(["packed-refs", "reftable", "config", "HEAD", "worktrees"].map(Path::new));
-        let stamps = paths.into_iter().map(|path| Stamp::of(&self.common_dir.join(path)));
-        Some(Watch::new(rest_key(&self.common_dir), stamps.collect()))
+        let watched = paths.into_iter().map(|path| WatchedPath::of(&self.common_dir.join(path)));
+        Some(SkipCondition::new(skip_key(&self.common_dir), watched.collect()))
     }
 
     /// `None` if there is nothing of interest in it.

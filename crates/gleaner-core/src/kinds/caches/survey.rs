@@ -19,6 +19,7 @@ use crate::kinds::{Reading, Survey};
 use crate::model::error::if_present;
 use crate::model::paths::without_dots;
 use crate::model::{Environment, Found, Kind, Observer, Reason, cannot, trace};
+use crate::state::StateDir;
 
 /// Where a cache is, and what lies at its top.
 #[derive(Clone, Debug)]
@@ -240,5 +241,5 @@ impl CacheFacts {
 
 /// The folder that `{scratch}` stands for.
 pub(crate) fn scratch(env: &Environment) -> PathBuf {
-    env.state_folder().join("scratch")
+    StateDir::of(env).scratch()
 }

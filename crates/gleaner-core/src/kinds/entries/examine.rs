@@ -18,7 +18,7 @@ use crate::model::Reason;
 use crate::model::reason::Protection;
 use crate::model::text::{ExactPath, quote};
 use crate::rebuild::site::Site;
-use crate::state::memory;
+use crate::state::hints;
 
 impl Survey {
     /// Asks what keeps each entry that can be run, and that its store's limits would let go.
@@ -127,7 +127,7 @@ fn stray_in(entry: &EntryFacts, rule: &str, context: &Context) -> Option<Reason>
     // The search reads every file, and an entry that it holds is asked about at each pass.
     let key = format!("stray in {}", quote(path));
     let date = |file: &Path| Some(gleaner_fs::stat(file).ok()?.modified);
-    if let Some((file, then)) = memory::recall::<(ExactPath, SystemTime)>(env, &key)
+    if let Some((file, then)) = hints::recall::<(ExactPath, SystemTime)>(env, &key)
         && date(&file) == Some(then)
     {
         return Some(Reason::Precious(file.to_path_buf()));
@@ -137,7 +137,7 @@ fn stray_in(entry: &EntryFacts, rule: &str, context: &Context) -> Option<Reason>
         Ok(found) => {
             let file = path.join(&found.strays.first()?.path);
             if let Some(date) = date(&file).filter(|date| *date >= SystemTime::UNIX_EPOCH) {
-                memory::remember(env, &key, &(ExactPath::from(&*file), date));
+                hints::remember(env, &key, &(ExactPath::from(&*file), date));
             }
             Some(Reason::Precious(file))
         }

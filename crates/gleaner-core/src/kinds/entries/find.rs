@@ -16,7 +16,7 @@ use crate::model::paths::{child, is_own};
 use crate::model::threads::in_own_pool;
 use crate::model::{Environment, cannot};
 use crate::pattern::{Expander, Hidden, Links, Match, NameGlob};
-use crate::state::rest::Stamp;
+use crate::state::skip_cache::WatchedPath;
 
 /// What gleaner itself leaves in a store has such a name: trash entries, and what it has set aside.
 const OWN_PREFIX: &[u8] = b".gleaner-";
@@ -44,24 +44,24 @@ pub(crate) struct Finder<'a> {
     root: &'a Path,
     env: &'a Environment,
     listings: HashMap<PathBuf, Rc<Listing>>,
-    stamps: Vec<Stamp>,
+    watched: Vec<WatchedPath>,
     warnings: Vec<String>,
 }
 
 impl<'a> Finder<'a> {
     pub(crate) fn new(root: &'a Path, env: &'a Environment) -> Self {
-        Self { root, env, listings: HashMap::new(), stamps: Vec::new(), warnings: Vec::new() }
+        Self { root, env, listings: HashMap::new(), watched: Vec::new(), warnings: Vec::new() }
     }
 
     /// Returns each folder as it was before it was listed.
-    pub(super) fn finish(mut self, warnings: &mut Vec<String>) -> Vec<Stamp> {
+    pub(super) fn finish(mut self, warnings: &mut Vec<String>) -> Vec<WatchedPath> {
         warnings.append(&mut self.warnings);
-        self.stamps
+        self.watched
     }
 
     fn list(&mut self, folder: &Path) -> Rc<Listing> {
         let listing = self.listings.entry(folder.to_owned()).or_insert_with(|| {
-            self.stamps.push(Stamp::of(folder));
+            self.watched.push(WatchedPath::of(folder));
             let listed = if_present(Dir::open_exact(folder).and_then(|dir| dir.list_wide()));
             Rc::new(
                 listed

@@ -23,7 +23,7 @@ pub(super) struct Root<'a> {
 }
 
 impl Root<'_> {
-    pub(super) fn rest_key(&self) -> String {
+    pub(super) fn skip_key(&self) -> String {
         format!("store {} {}", self.name, quote(&self.path))
     }
 }
@@ -38,7 +38,7 @@ pub(super) fn to_read<'a>(context: &'a Context, survey: &Survey) -> Vec<Root<'a>
             let is_asked = request.store.as_ref().is_none_or(|only| only == name)
                 && (scope.covers(&path) || scope.reaches_into(&path));
             let mut root = Root { name, store, path, is_asked };
-            root.is_asked &= !survey.rests.has(context, &root.rest_key());
+            root.is_asked &= !survey.skip_cache.has(context, &root.skip_key());
             roots.push(root);
         }
     }

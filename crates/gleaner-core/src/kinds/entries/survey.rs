@@ -23,7 +23,7 @@ use crate::model::paths::resolved;
 use crate::model::reason::Protection;
 use crate::model::text::quote;
 use crate::model::{Environment, Found, Kind, Observer, Reason, trace};
-use crate::state::rest::Watch;
+use crate::state::skip_cache::SkipCondition;
 
 /// A store with fewer entries is read at every pass.
 const LARGE: usize = 2_000;
@@ -46,7 +46,7 @@ pub(crate) struct StoreFacts {
     /// Until the overlaps have been looked for.
     pub(crate) siblings: Vec<Siblings>,
     /// For a large store in a pass: the folders that were listed.
-    pub(crate) watch: Option<Watch>,
+    pub(crate) skip_condition: Option<SkipCondition>,
 }
 
 #[derive(Debug, Default)]
@@ -173,10 +173,10 @@ impl Reader<'_> {
         };
         let mut entries = joined(buckets().zip(matches).enumerate().map(of_bucket));
         // A cache's project can go at any time, and no folder of the store would show it.
-        let may_rest = self.survey.may_fill_the_skip_cache()
+        let may_skip = self.survey.may_fill_the_skip_cache()
             && entries.len() >= LARGE
             && entries.iter().all(|entry| entry.project().is_none());
-        let watch = may_rest.then(|| Watch::new(root.rest_key(), listed));
+        let skip_condition = may_skip.then(|| SkipCondition::new(root.skip_key(), listed));
         let mut retentions = retentions(self.env, store, path, self.warnings);
         if store.in_repositories
             && !entries.is_empty()
@@ -221,7 +221,7 @@ impl Reader<'_> {
             entries,
             filled,
             siblings,
-            watch,
+            skip_condition,
         }
     }
 

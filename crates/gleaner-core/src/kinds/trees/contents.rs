@@ -47,10 +47,10 @@ pub(crate) struct Contents {
     /// Committed files that are not on disk as their blobs are.
     pub(crate) converted: Vec<(PathBuf, Conversion)>,
     /// The newest date in its admin folder, before any of this was read.
-    pub(crate) admin_stamp: Option<SystemTime>,
+    pub(crate) admin_date: Option<SystemTime>,
 }
 
-pub(crate) fn admin_stamp(checkout: &Checkout) -> Option<SystemTime> {
+pub(crate) fn admin_date(checkout: &Checkout) -> Option<SystemTime> {
     measure_alone(&checkout.git_dir, Purpose::GitActivity).newest
 }
 
@@ -66,16 +66,16 @@ impl Contents {
         self.loose.iter().chain(&self.former).chain([&self.head]).map(String::as_str)
     }
 
-    /// `head` is its commit and tree if those are known, which they were no sooner than `admin_stamp`.
+    /// `head` is its commit and tree if those are known, which they were no sooner than `admin_date`.
     pub(crate) fn examine(
         env: &Environment,
         config: &Config,
         facts: &TreeFacts,
         (checkout, mains): (&Checkout, &[&Path]),
-        (admin_stamp, head): (Option<SystemTime>, Option<&(String, String)>),
+        (admin_date, head): (Option<SystemTime>, Option<&(String, String)>),
     ) -> Self {
         let outputs = facts.outputs.iter().map(|output| output.candidate.path.as_path()).collect();
-        let contents = Self { admin_stamp, ..Self::default() };
+        let contents = Self { admin_date, ..Self::default() };
         let mut examiner = Examiner {
             env,
             config,

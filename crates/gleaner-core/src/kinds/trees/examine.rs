@@ -8,7 +8,7 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::precious::account_for_the_precious;
-use crate::kinds::trees::contents::{Contents, admin_stamp};
+use crate::kinds::trees::contents::{Contents, admin_date};
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
@@ -134,20 +134,20 @@ impl Survey {
         repositories.into_par_iter().for_each(|(common_dir, trees)| {
             let (checkouts, trees): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
             // Before anything is read there, so that any later change shows.
-            let stamps: Vec<_> = checkouts.iter().map(admin_stamp).collect();
+            let dates: Vec<_> = checkouts.iter().map(admin_date).collect();
             let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
             let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
             let mains = self.inventory.main_checkouts(&common_dir);
-            (trees, &checkouts, stamps)
+            (trees, &checkouts, dates)
                 .into_par_iter()
                 .filter(|_| !observer.should_stop())
-                .for_each(|(facts, checkout, stamp)| {
+                .for_each(|(facts, checkout, date)| {
                     facts.contents = Some(Contents::examine(
                         env,
                         config,
                         facts,
                         (checkout, &mains),
-                        (stamp, heads.get(&*checkout.git_dir)),
+                        (date, heads.get(&*checkout.git_dir)),
                     ));
                     if remembers {
                         unsaved::remember(context, facts, &mains);

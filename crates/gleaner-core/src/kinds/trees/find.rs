@@ -18,7 +18,7 @@ use crate::state::arrivals;
 
 impl Survey {
     pub(crate) fn find_trees(&mut self, Reading { context, observer }: Reading) {
-        let Self { request, scope, policy, live, rests, inventory, .. } = self;
+        let Self { request, scope, policy, live, skip_cache, inventory, .. } = self;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
         let mut arrived = HashMap::new();
@@ -41,7 +41,7 @@ impl Survey {
             trace::read("tree", &tree.path);
         }
         let hasty = request.unattended.then_some(Judge { policy, live, trees: &[] });
-        self.trees = read_trees(context, (live, rests), inventory, &chosen, hasty, observer);
+        self.trees = read_trees(context, (live, skip_cache), inventory, &chosen, hasty, observer);
         for facts in &mut self.trees {
             facts.touched = facts.touched.max(arrived.get(&facts.tree.path).copied());
         }

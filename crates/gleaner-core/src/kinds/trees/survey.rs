@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use gleaner_fs::{Dir, Metadata};
 use rayon::prelude::*;
 
-use super::contents::{Contents, admin_stamp};
+use super::contents::{Contents, admin_date};
 use super::inventory::Inventory;
 use super::reading::{Reading, Seek};
 use super::shelving::Estimate;
@@ -25,7 +25,7 @@ use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{InTree, OutputFacts, confirm};
 use crate::model::text::quote;
 use crate::model::{Environment, Found, ItemError, Observer, Reason, cannot};
-use crate::state::rest::{Rests, Stamp, Watch};
+use crate::state::skip_cache::{SkipCache, SkipCondition, WatchedPath};
 
 /// A tree with fewer files is read at every pass.
 const LARGE: u64 = 5_000;
@@ -47,7 +47,7 @@ pub(crate) struct TreeFacts {
     pub(crate) lock: Option<String>,
     /// The newest sign of activity on disk, in it or in a tree inside it.
     pub(crate) touched: Option<SystemTime>,
-    index_stamp: Option<SystemTime>,
+    index_date: Option<SystemTime>,
     /// It is a linked worktree that may go whole, and the run is about all of it.
     pub(crate) is_removable: bool,
     /// Why it never goes whole, and for a clone, what it has not pushed.
@@ -71,7 +71,7 @@ pub(crate) struct TreeFacts {
 impl TreeFacts {
     pub(crate) fn new(tree: Tree) -> Self {
         Self {
-            index_stamp: index_stamp(&tree),
+            index_date: index_date(&tree),
             tree,
             root: None,
             body: Findings::default(),
@@ -101,13 +101,17 @@ impl TreeFacts {
     }
 
     /// For a large tree that was read whole. What changes further down makes it recent anyway.
-    pub(crate) fn watch(&self) -> Option<Watch> {
+    pub(crate) fn skip_condition(&self) -> Option<SkipCondition> {
         let files: u64 = self.regions().map(|region| region.files).sum();
         let outputs = self.outputs.iter().map(|output| output.candidate.path.clone());
         let index = self.tree.checkout().map(|checkout| checkout.git_dir.join("index"));
         let paths = outputs.chain(index).chain([self.tree.path.clone()]);
-        (files >= LARGE && !self.is_cut_short)
-            .then(|| Watch::new(rest_key(&self.tree), paths.map(|path| Stamp::of(&path)).collect()))
+        (files >= LARGE && !self.is_cut_short).then(|| {
+            SkipCondition::new(
+                skip_key(&self.tree),
+                paths.map(|path| WatchedPath::of(&path)).collect(),
+            )
+        })
     }
 
     /// Whether there is nothing to it but one output, as with a Cargo target in a temp folder.
@@ -156,8 +160,8 @@ impl TreeFacts {
             }
         }
         let admin_changed =
-            |(contents, checkout): (&Contents, _)| admin_stamp(checkout) != contents.admin_stamp;
-        if index_stamp(&self.tree) != self.index_stamp
+            |(contents, checkout): (&Contents, _)| admin_date(checkout) != contents.admin_date;
+        if index_date(&self.tree) != self.index_date
             || self.contents.as_ref().zip(self.tree.checkout()).is_some_and(admin_changed)
         {
             self.body.unreadable.note(ItemError::GitWorkedSince);
@@ -166,19 +170,19 @@ impl TreeFacts {
     }
 }
 
-fn rest_key(tree: &Tree) -> String {
+fn skip_key(tree: &Tree) -> String {
     format!("tree {}", quote(&tree.path))
 }
 
-fn index_stamp(tree: &Tree) -> Option<SystemTime> {
+fn index_date(tree: &Tree) -> Option<SystemTime> {
     tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
 }
 
 /// Reads `trees`, which are in the order of their paths. With a `hasty` judge, each is read only
-/// until that finds it held, and not at all if it rests.
+/// until that finds it held, and not at all if the skip cache has it.
 pub(crate) fn survey(
     context @ Context { env, config }: &Context,
-    (live, rests): (&LiveState, &Rests),
+    (live, skip_cache): (&LiveState, &SkipCache),
     inventory: &Inventory,
     trees: &[&Tree],
     hasty: Option<Judge>,
@@ -197,7 +201,7 @@ pub(crate) fn survey(
         };
         if let Some(judge) = hasty.filter(|_| is_outermost()) {
             facts.refresh();
-            if !judge.tree_holds(facts).is_empty() || rests.has(context, &rest_key(tree)) {
+            if !judge.tree_holds(facts).is_empty() || skip_cache.has(context, &skip_key(tree)) {
                 facts.cut_short();
             }
         }

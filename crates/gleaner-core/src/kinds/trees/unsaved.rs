@@ -8,7 +8,7 @@ use super::survey::TreeFacts;
 use crate::config::Context;
 use crate::model::Reason;
 use crate::model::text::quote;
-use crate::state::rest::{Stamp, Watch, can_skip};
+use crate::state::skip_cache::{SkipCondition, WatchedPath, may_skip};
 
 /// A tree with fewer files is compared at every thorough pass.
 const LARGE: u64 = 1_000;
@@ -20,7 +20,7 @@ fn key(facts: &TreeFacts) -> String {
 }
 
 pub(super) fn is_still_there(context: &Context, facts: &TreeFacts) -> bool {
-    facts.body.files >= LARGE && can_skip(context, &key(facts))
+    facts.body.files >= LARGE && may_skip(context, &key(facts))
 }
 
 /// `mains` are the checkouts in which a copy of the file would release the hold.
@@ -33,6 +33,8 @@ pub(super) fn remember(context: &Context, facts: &TreeFacts, mains: &[&Path]) {
     let Some((file, checkout)) = file.zip(facts.tree.checkout()) else { return };
     let copies = mains.iter().copied().chain([&*checkout.root]).map(|root| root.join(file));
     let of_git = ["index", "HEAD", "logs/HEAD"].map(|name| checkout.git_dir.join(name));
-    let stamps = copies.chain(of_git).map(|path| Stamp::of(&path)).collect();
-    Watch::new(key(facts), stamps).until(context.env.now().checked_add(TRUSTED_FOR)).rest(context);
+    let watched = copies.chain(of_git).map(|path| WatchedPath::of(&path)).collect();
+    SkipCondition::new(key(facts), watched)
+        .until(context.env.now().checked_add(TRUSTED_FOR))
+        .store(context);
 }

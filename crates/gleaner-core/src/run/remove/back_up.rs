@@ -13,6 +13,7 @@ use crate::kinds::{ItemId, TreeId};
 use crate::model::{ItemError, Proof, Reason, Result, Stage, cannot};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
+use crate::state::StateDir;
 
 /// Items whose backup is on the disk. They are of one kind, and few enough to be checked and moved aside
 /// in a fraction of a second, for which `pin` and `session start` then have to wait.
@@ -143,8 +144,9 @@ impl Run<'_> {
             Ok((record, contents)) => {
                 removal.backups.push((Backup::Attic(record, contents.into()), ids));
             }
-            Err(error) => self
-                .lack_a_backup(&ids, &cannot("write to", &crate::state::attic::attic(env), &error)),
+            Err(error) => {
+                self.lack_a_backup(&ids, &cannot("write to", &StateDir::of(env).attic(), &error));
+            }
         }
     }
 

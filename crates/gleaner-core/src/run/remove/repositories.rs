@@ -22,6 +22,7 @@ use crate::kinds::{ItemId, RepositoryId, Survey};
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemResult, Proof, cannot};
 use crate::run::Run;
+use crate::state::StateDir;
 use crate::state::Unknown;
 
 impl Run<'_> {
@@ -92,7 +93,7 @@ impl Departing<'_> {
 
     /// Each tree and branch whose commits the attic's disk has no room for, after those before it.
     fn those_that_do_not_fit(&self) -> Vec<ItemId> {
-        let Ok(room) = Room::at(&crate::state::attic::attic(self.env)) else { return Vec::new() };
+        let Ok(room) = Room::at(&StateDir::of(self.env).attic()) else { return Vec::new() };
         let (git, mut taken) = (Git::in_git_dir(self.env, &self.repository.common_dir), 0);
         let mut fits = |commits: &[&str]| {
             let staying = self.repository.staying_history(git, commits);
@@ -113,8 +114,7 @@ impl Departing<'_> {
 
     fn pack(&self, run: Option<i64>, number: usize) -> ItemResult<Backup> {
         let env = self.env;
-        let failure =
-            |error: io::Error| cannot("write to", &crate::state::attic::attic(env), &error);
+        let failure = |error: io::Error| cannot("write to", &StateDir::of(env).attic(), &error);
         let run = run.ok_or(io::ErrorKind::StorageFull.into());
         let record = run.and_then(|run| AtticRecord::create(env, run, number)).map_err(failure)?;
         let RepositoryFacts { common_dir, path, .. } = self.repository;

@@ -32,7 +32,7 @@ impl Mac {
         }
     }
 
-    fn table(&self) -> Result<ProcessTable, NoTable> {
+    fn table(&self) -> Result<ProcessTable, NoProcessTable> {
         take(self, ME, None)
     }
 }
@@ -152,13 +152,16 @@ fn a_refusal_that_only_a_sandbox_explains_leaves_no_table() {
         &[("region_from", NODE, EPERM)],
         &[("command_line", NODE, EPERM)],
     ] {
-        assert!(matches!(Mac::failing(failures).table(), Err(NoTable::Sandboxed)), "{failures:?}");
+        assert!(
+            matches!(Mac::failing(failures).table(), Err(NoProcessTable::Sandboxed)),
+            "{failures:?}"
+        );
     }
     let shortened = Mac { pids: vec![NODE], ..Mac::failing(&[]) };
-    assert!(matches!(shortened.table(), Err(NoTable::Sandboxed)));
+    assert!(matches!(shortened.table(), Err(NoProcessTable::Sandboxed)));
     for question in ["descriptors", "folders", "open_file"] {
         let starved = Mac::failing(&[(question, NODE, ENOMEM)]);
-        assert!(matches!(starved.table(), Err(NoTable::Unreadable(_))), "{question}");
+        assert!(matches!(starved.table(), Err(NoProcessTable::Unreadable(_))), "{question}");
     }
 }
 

@@ -11,14 +11,14 @@ use std::time::{Duration, SystemTime};
 
 use super::mounts;
 use crate::command_line::started_from;
-use crate::{Dir, FileId, Manner, MountTable, NoTable, ProcessTable};
+use crate::{Dir, FileId, Manner, MountTable, NoProcessTable, ProcessTable};
 
 /// Of every process, or `only` of some.
-pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTable> {
+pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoProcessTable> {
     // An empty folder in the place of /proc must not read as a machine with no processes.
     fs::read_link("/proc/self/cwd").or_else(|_| fs::read_link("/proc/self/exe"))?;
     if super::hidepid::hides_others() {
-        return Err(NoTable::HidePid);
+        return Err(NoProcessTable::HidePid);
     }
     let mut scan = TableBuilder {
         table: ProcessTable::default(),

@@ -9,10 +9,10 @@ use super::from_c;
 use super::libproc::{Libproc, kinfo, short_info};
 use crate::foreground::Sender;
 use crate::sys::census::{self, Kernel};
-use crate::{NoTable, ProcessTable};
+use crate::{NoProcessTable, ProcessTable};
 
 /// Of every process, or `only` of some.
-pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoTable> {
+pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoProcessTable> {
     census::take(&Libproc, crate::current_user(), only)
 }
 

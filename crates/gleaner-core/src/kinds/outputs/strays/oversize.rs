@@ -1,28 +1,21 @@
 //! Strays that are too large for the shelf keep their output.
 //!
 //! A dry run does not search for strays, so it would go on promising such an output. Therefore a run
-//! leaves a mark for it in the state folder, and each survey searches the marked outputs. The mark
+//! leaves a mark for it among the hints, and each survey searches the marked outputs. The mark
 //! only says where to look: the hold always comes from a fresh search.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
-use gleaner_fs::Outlast;
-use sha1::{Digest, Sha1};
+use std::path::Path;
 
 use super::{Found, search_in};
 use crate::backup::shelf;
 use crate::config::Context;
 use crate::kinds::outputs::survey::OutputFacts;
+use crate::model::text::quote;
 use crate::model::{Environment, Reason};
+use crate::state::hints::{self, HintIndex};
 
-fn marks(env: &Environment) -> PathBuf {
-    env.state_folder().join("large-strays")
-}
-
-fn mark_for(output: &Path) -> OsString {
-    hex::encode(Sha1::digest(output.as_os_str().as_encoded_bytes())).into()
+fn key(output: &Path) -> String {
+    format!("large strays in {}", quote(output))
 }
 
 fn reason(context: &Context, tree: &Path, output: &Path, found: &Found) -> Option<Reason> {
@@ -39,30 +32,19 @@ pub(crate) fn check(
     output: &Path,
     found: &Found,
 ) -> Option<Reason> {
-    let (folder, reason) = (marks(&context.env), reason(context, tree, output, found));
-    let mark = folder.join(mark_for(output));
-    if reason.is_some() {
-        let _ = gleaner_fs::create_private_folder(&folder)
-            .and_then(|()| gleaner_fs::write_whole(&mark, &[], Outlast::Kill));
-    } else if mark.exists() {
-        let _ = gleaner_fs::remove_own_file(&mark);
+    let reason = reason(context, tree, output, found);
+    match reason {
+        Some(_) => hints::remember(&context.env, &key(output), &()),
+        None => hints::forget(&context.env, &key(output)),
     }
     reason
 }
 
-pub(crate) struct Marks(HashSet<OsString>);
+pub(crate) struct Marks(HintIndex);
 
 impl Marks {
     pub(crate) fn read(env: &Environment) -> Self {
-        Self(
-            marks(env)
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.file_name())
-                .collect(),
-        )
+        Self(HintIndex::read(env))
     }
 
     /// Searches an output if it is marked, and says why its strays cannot be shelved.
@@ -74,7 +56,7 @@ impl Marks {
         output: &OutputFacts,
     ) -> Option<Reason> {
         let path = &output.candidate.path;
-        let is_marked = !self.0.is_empty() && self.0.contains(&mark_for(path));
+        let is_marked = self.0.has(&key(path));
         let found =
             is_marked.then(|| search_in(context, tree, all, output, &Found::default()))?.ok()?;
         reason(context, tree, path, &found)

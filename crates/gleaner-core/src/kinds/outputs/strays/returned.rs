@@ -13,6 +13,7 @@ use super::{File, Search};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemResult, cannot};
+use crate::state::StateDir;
 use crate::state::lists::read_list;
 
 #[derive(Serialize, Deserialize)]
@@ -23,7 +24,7 @@ pub(super) struct Returned {
 
 /// By the output's identity, which it keeps when its tree is moved.
 fn list_for(env: &Environment, output: Identity) -> PathBuf {
-    env.state_folder().join("returned-strays").join(output.to_string())
+    StateDir::of(env).returned_strays().join(output.to_string())
 }
 
 /// By their paths from the top of `output`.
