@@ -92,7 +92,7 @@ pub use ops::shelf::{Shelf, ShelfEntry};
 pub use ops::unattended::claim_pass;
 pub use ops::undo::Undo;
 pub use rebuild::commands::Runner;
-pub use rebuild::outcome::{Rebuild, RebuildOutcome};
+pub use rebuild::{Rebuild, RebuildOutcome};
 pub use run::plan::consent::Consent;
 pub use state::ledger::pins::Pin;
 
@@ -102,8 +102,8 @@ pub mod internal {
     pub use crate::config::settings::{Extension, Setting, Settings, Source};
     pub use crate::model::units;
     pub use crate::ops::pins::{pin_branch, unpin_branch};
-    pub use crate::ops::restore::bring_back::bring_back;
-    pub use crate::ops::restore::forget_reclaimed;
+    pub use crate::ops::restore::bring_back;
+    pub use crate::ops::restore::outputs::forget_reclaimed;
     pub use crate::ops::scan::{preview, worktree_folders};
     pub use crate::ops::sessions::hook::{last_hook, may_need_a_tree};
     pub use crate::ops::sessions::resume::{find_gone_trees, follow_conversation, is_free_within};

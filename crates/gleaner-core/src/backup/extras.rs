@@ -15,14 +15,14 @@ use crate::model::text::ExactPath;
 use crate::model::{ItemResult, cannot};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Stored {
+struct StoredExtras {
     group: u32,
     /// Each name with its value in Base64.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     attributes: Vec<(ExactPath, String)>,
 }
 
-impl Stored {
+impl StoredExtras {
     fn of(Extras { group, attributes }: &Extras) -> Self {
         let encode = |(name, value)| (Path::new(name).into(), BASE64_STANDARD.encode(value));
         Self { group: *group, attributes: attributes.iter().map(encode).collect() }
@@ -41,8 +41,8 @@ impl Stored {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SavedExtras {
-    usual: Option<Stored>,
-    exceptions: Vec<(ExactPath, Stored)>,
+    usual: Option<StoredExtras>,
+    exceptions: Vec<(ExactPath, StoredExtras)>,
 }
 
 impl SavedExtras {
@@ -58,9 +58,9 @@ impl SavedExtras {
         }
         let mut alike = Vec::from_iter(alike);
         alike.sort_by_key(|(_, names)| (names.len(), names[0]));
-        let usual = alike.pop().map(|(extras, _)| Stored::of(&extras));
+        let usual = alike.pop().map(|(extras, _)| StoredExtras::of(&extras));
         let exceptions = alike.iter().flat_map(|(extras, names)| {
-            names.iter().map(|&name| (name.into(), Stored::of(extras)))
+            names.iter().map(|&name| (name.into(), StoredExtras::of(extras)))
         });
         Ok(Self { usual, exceptions: exceptions.collect() })
     }
@@ -86,7 +86,7 @@ struct SavedFolder {
     path: ExactPath,
     mode: u32,
     #[serde(flatten)]
-    extras: Stored,
+    extras: StoredExtras,
 }
 
 /// The folders that lead to something. They may go after it, and were part of what kept others out.
@@ -98,7 +98,7 @@ impl Parents {
     pub(crate) fn read<'f>(folders: impl IntoIterator<Item = &'f Path>, top: &Path) -> Self {
         let describe = |path: &Path| {
             let (mode, extras) = (path.metadata().ok()?.mode() & 0o7777, Extras::of(path).ok()?);
-            Some(SavedFolder { path: path.into(), mode, extras: Stored::of(&extras) })
+            Some(SavedFolder { path: path.into(), mode, extras: StoredExtras::of(&extras) })
         };
         let all: BTreeSet<_> = folders.into_iter().flat_map(Path::ancestors).collect();
         Self(all.into_iter().filter(|above| !top.starts_with(above)).filter_map(describe).collect())

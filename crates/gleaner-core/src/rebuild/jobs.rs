@@ -6,48 +6,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::notes::Notes;
+use super::output::Output;
 use super::packages::Package;
-use super::site::{Site, Step};
 use crate::config::manifest::Rule;
-use crate::config::recipes::Reader;
-use crate::model::Reclaimed;
-
-pub(crate) struct Output<'a> {
-    pub(crate) record: &'a Reclaimed,
-    pub(crate) site: Site<'a>,
-    pub(crate) notes: Notes,
-    pub(crate) maker: Maker,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Maker {
-    Commands(Vec<Step>),
-    /// It is a cache, which fills itself.
-    ItsTool,
-    /// Neither its package nor the workspace around it has the script that would build it.
-    NoScript,
-}
-
-impl<'a> Output<'a> {
-    pub(crate) fn new(record: &'a Reclaimed, rule: &'a Rule, notes: Notes) -> Self {
-        let mut site = Site::of(rule, &record.marks, &record.tree, &record.path);
-        let home = site.script_home();
-        site.folder = home.unwrap_or(site.folder);
-        let maker = match site.plain_steps() {
-            _ if home.is_none() => Maker::NoScript,
-            steps if steps.is_empty() => Maker::ItsTool,
-            steps => Maker::Commands(steps),
-        };
-        Self { record, site, notes, maker }
-    }
-
-    fn shares_a_job_with(&self, other: &Self) -> bool {
-        // The other readers' recipes make just the one folder that they are given.
-        let can_share = matches!(self.site.rule.notes, None | Some(Reader::Node | Reader::Dotnet));
-        can_share && matches!(self.maker, Maker::Commands(_)) && self.maker == other.maker
-    }
-}
 
 pub(crate) struct Job<'a> {
     /// Never empty. The first lies highest, and its notes say how the commands are run.

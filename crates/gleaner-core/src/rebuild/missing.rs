@@ -1,4 +1,4 @@
-//! Which reclaimed outputs are still missing, and which records are spent.
+//! Which reclaimed outputs are still missing, and which records can be forgotten.
 //!
 //! Hooks ask this at every start, so only [`examined`] looks deeper than the top of a folder.
 
@@ -9,8 +9,8 @@ use std::time::Duration;
 use super::notes::Notes;
 use super::ownership;
 use super::site::Site;
+use crate::backup::catalogue::Catalogue;
 use crate::backup::restore_note::is_placeholder;
-use crate::backup::shelf::ShelfRecord;
 use crate::config::{Config, Context};
 use crate::git::layout::Checkout;
 use crate::model::report::system_time;
@@ -83,8 +83,11 @@ pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -
     let records = examined(config, ledger)?;
     let open = records.iter().filter(|output| output.is_open());
     let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
-    let shelved = std::cell::LazyCell::new(|| ShelfRecord::readable(env).unwrap_or_default());
-    let is_shelved = |tree: &Path| shelved.iter().any(|(_, record)| *record.label.path == *tree);
+    let catalogue = Catalogue::of(env);
+    let is_shelved = |tree: &Path| {
+        let records = catalogue.shelf().unwrap_or_default();
+        records.iter().any(|(_, read)| read.as_ref().is_ok_and(|its| *its.label.path == *tree))
+    };
     let is_spent = |output: &&Reclaimed| {
         // A tree may come back by `undo`, or outside the home, with its volume.
         let patience = if output.tree.starts_with(env.home()) {

@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 
 use gleaner_fs::{Entry, FileKind};
 
-use super::site::{Site, Step};
+use super::site::{BuildCommand, Site};
 use crate::config::manifest::Words;
 use crate::config::recipes::{FixUp, Recipe};
 
@@ -51,9 +51,9 @@ impl Values {
 
 /// One fix-up, ready to run.
 pub(crate) struct ReadyFixUp {
-    pub(crate) together: Step,
+    pub(crate) together: BuildCommand,
     /// One package that cannot be had must not keep the others away.
-    pub(crate) apart: Vec<Step>,
+    pub(crate) apart: Vec<BuildCommand>,
 }
 
 /// The first of the rule's recipes that applies.
@@ -65,7 +65,7 @@ pub(crate) fn find<'a>(site: &Site<'a>, values: &Values) -> Option<&'a Recipe> {
     })
 }
 
-pub(crate) fn steps(recipe: &Recipe, site: &Site, values: &Values) -> Vec<Step> {
+pub(crate) fn steps(recipe: &Recipe, site: &Site, values: &Values) -> Vec<BuildCommand> {
     let values = values.at(site);
     recipe.run.iter().filter_map(|words| step(recipe, site, words, &values)).collect()
 }
@@ -84,11 +84,16 @@ pub(crate) fn fix_ups(recipe: &Recipe, site: &Site, values: &Values) -> Vec<Read
     fix_ups.flatten().filter_map(ready).collect()
 }
 
-fn step(recipe: &Recipe, site: &Site, Words(words): &Words, values: &Values) -> Option<Step> {
+fn step(
+    recipe: &Recipe,
+    site: &Site,
+    Words(words): &Words,
+    values: &Values,
+) -> Option<BuildCommand> {
     let own =
         recipe.env.iter().filter_map(|(key, text)| Some((key.clone(), values.fill(text).pop()?)));
     let words: Vec<_> = words.iter().flat_map(|word| values.fill(word)).collect();
-    (!words.is_empty()).then(|| Step {
+    (!words.is_empty()).then(|| BuildCommand {
         folder: site.folder.to_owned(),
         words,
         variables: site.variables().into_iter().chain(own).collect(),

@@ -26,9 +26,9 @@ const COPYING: [&str; 5] = ["cp", "cpy", "copyfiles", "ncp", "cat"];
 const DELETING: [&str; 6] = ["rm", "rimraf", "del", "del-cli", "trash", "clean"];
 
 /// The lines that run, with those of the package's other scripts that they name.
-pub(crate) struct Scripts(Vec<String>);
+pub(crate) struct PackageScripts(Vec<String>);
 
-impl Scripts {
+impl PackageScripts {
     pub(crate) fn on_install(folder: &Path) -> Self {
         Self::named(folder, &ON_INSTALL)
     }

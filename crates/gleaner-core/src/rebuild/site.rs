@@ -1,24 +1,27 @@
-//! Which commands bring an output back. Nothing here runs them.
+//! An output's project: its lockfile, its sources, and the commands that build it. Nothing here runs them.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Dir;
+use gleaner_fs::{Dir, Entry, FileKind};
 
+use super::notes::text_of;
 use super::packages::Package;
 use super::workspaces;
-use crate::config::manifest::{Lockfile, LockfileSearch, PackageRole, Rule, Words, Workspace};
+use crate::config::manifest::{
+    Lockfile, LockfileSearch, Manifest, PackageRole, Rule, Words, Workspace,
+};
 use crate::model::text::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Step {
+pub(crate) struct BuildCommand {
     pub(crate) folder: PathBuf,
     /// Never empty.
     pub(crate) words: Vec<OsString>,
     pub(crate) variables: Vec<(String, OsString)>,
 }
 
-impl std::fmt::Display for Step {
+impl std::fmt::Display for BuildCommand {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.words.iter().map(quote).collect::<Vec<_>>().join(" "))
     }
@@ -32,7 +35,7 @@ pub(crate) struct Site<'a> {
     pub(crate) path: &'a Path,
     /// Where its commands run.
     pub(crate) folder: &'a Path,
-    found: Option<Found<'a>>,
+    found: Option<FoundLockfile<'a>>,
 }
 
 impl<'a> Site<'a> {
@@ -41,7 +44,7 @@ impl<'a> Site<'a> {
         let is_standalone = rule.standalone.iter().any(|mark| marks.contains(mark));
         let search = if is_standalone { LockfileSearch::Beside } else { rule.lockfile_search };
         let root = rule.workspace.map_or(parent, |tool| workspaces::root_of(tool, parent, tree));
-        let is_for_it = |found: &Found| {
+        let is_for_it = |found: &FoundLockfile| {
             rule.workspace != Some(Workspace::Node)
                 || workspaces::installs(found.folder, &found.folder.join(&found.names[0]), parent)
         };
@@ -81,7 +84,7 @@ impl<'a> Site<'a> {
     }
 
     /// The steps that need no notes. None at all means a cache that refills itself.
-    pub(crate) fn plain_steps(&self) -> Vec<Step> {
+    pub(crate) fn plain_steps(&self) -> Vec<BuildCommand> {
         let Self { rule, marks, folder, found, .. } = self;
         let main = found.as_ref().map_or([&rule.rebuild, &rule.then], |found| {
             [&found.lockfile.rebuild, &found.lockfile.then]
@@ -95,7 +98,7 @@ impl<'a> Site<'a> {
         (main.into_iter().chain(also))
             .map(|Words(words)| words.iter().flat_map(fill).collect::<Vec<_>>())
             .filter(|words| !words.is_empty())
-            .map(|words| Step { folder: folder.into(), words, variables: self.variables() })
+            .map(|words| BuildCommand { folder: folder.into(), words, variables: self.variables() })
             .collect()
     }
 
@@ -124,7 +127,7 @@ impl<'a> Site<'a> {
     pub(crate) fn blanks(&self) -> [(&'static str, Vec<OsString>); 5] {
         let is_apart = self.rule.package == Some(PackageRole::Install)
             && Package::is_outside_its_pnpm_workspace(self.folder);
-        let from_folder = |found: &Found| {
+        let from_folder = |found: &FoundLockfile| {
             let levels = self.folder.iter().count().saturating_sub(found.folder.iter().count());
             let up = if levels == 0 { "./".to_owned() } else { "../".repeat(levels) };
             Path::new(&up).join(&found.names[0]).into_os_string()
@@ -140,7 +143,7 @@ impl<'a> Site<'a> {
     }
 }
 
-struct Found<'a> {
+struct FoundLockfile<'a> {
     lockfile: &'a Lockfile,
     folder: &'a Path,
     /// Never empty.
@@ -152,7 +155,7 @@ fn find_lockfile<'a>(
     search: LockfileSearch,
     tree: &Path,
     parent: &'a Path,
-) -> Option<Found<'a>> {
+) -> Option<FoundLockfile<'a>> {
     if rule.lockfiles.is_empty() {
         return None;
     }
@@ -162,7 +165,7 @@ fn find_lockfile<'a>(
             let matching = listing.iter().filter(|entry| lockfile.file.matches_entry(*entry));
             let mut names: Vec<_> = matching.map(|entry| entry.name.to_owned()).collect();
             names.sort();
-            (!names.is_empty()).then_some(Found { lockfile, folder, names })
+            (!names.is_empty()).then_some(FoundLockfile { lockfile, folder, names })
         })
     };
     let mut upward = parent.ancestors().take_while(|folder| folder.starts_with(tree));
@@ -171,4 +174,60 @@ fn find_lockfile<'a>(
         LockfileSearch::Upward | LockfileSearch::Workspace => upward.find_map(look_in),
         LockfileSearch::Outermost => upward.map_while(look_in).last(),
     }
+}
+
+/// What lies at the top of a project, in lower case, and is not what it is built from.
+const ENDINGS: [&str; 11] = [
+    ".md",
+    ".txt",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".lock",
+    ".lockb",
+    ".sln",
+    ".slnx",
+    ".tsbuildinfo",
+];
+const BEGINNINGS: [&str; 8] =
+    [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
+
+/// Whether `folder` is a build that came from elsewhere, without its sources.
+pub(crate) fn is_vendored(folder: &Path, rule: &Rule, manifest: &Manifest) -> bool {
+    let Some(project) = folder.parent().filter(|_| rule.runs_a_script()) else { return false };
+    let has_a_script = rule.script.iter().any(|name| Package::at(project).has_script(name));
+    !has_sources(project, rule, manifest) && (!has_a_script || was_compiled(folder, rule))
+}
+
+pub(crate) fn was_compiled(folder: &Path, rule: &Rule) -> bool {
+    let is_published = |(project, name)| Package::at(project).publishes(name);
+    let has_content = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() > 0);
+    (rule.runs_a_script() && folder.parent().zip(folder.file_name()).is_some_and(is_published))
+        || rule.compiled.all_in(folder).iter().any(has_content)
+}
+
+/// False only if the project has nothing beside its outputs but settings, documents and what it publishes.
+pub(crate) fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> bool {
+    let Ok(listing) = Dir::open_exact(project).and_then(|dir| dir.list()) else { return true };
+    let package = std::cell::LazyCell::new(|| Package::at(project));
+    let is_source = |entry: Entry| {
+        let name = entry.name.to_string_lossy().to_lowercase();
+        if rule.is_project_file(entry) {
+            // It may take its sources from outside its folder.
+            let text = text_of(&project.join(entry.name));
+            return text.contains("../") || text.contains("..\\");
+        }
+        let is_other = if entry.kind == FileKind::Folder {
+            name.starts_with('.')
+                || name == "gradle"
+                || !manifest.candidates(entry.name, &listing).is_empty()
+        } else {
+            BEGINNINGS.iter().any(|start| name.starts_with(start))
+                || ENDINGS.iter().any(|end| name.ends_with(end))
+                || name.contains(".config.")
+        };
+        name == "src" || !(is_other || (rule.runs_a_script() && package.ships(entry.name)))
+    };
+    listing.kind_of("src").is_some() || listing.iter().any(is_source)
 }

@@ -1,6 +1,8 @@
 //! An attic record's `record.json`. Later releases must read this whole, so add only what has a default.
 //! An earlier release may write it again, and then keeps each field that it does not know.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::backup::extras::{Parents, SavedExtras};
@@ -128,6 +130,22 @@ pub(crate) struct SavedOriginal {
 }
 
 impl AtticContents {
+    /// For a record of the store at `root`, with nothing in it yet.
+    pub(super) fn of_store(root: &Path) -> Self {
+        Self {
+            common_dir: root.into(),
+            checkout: root.into(),
+            repository_id: None,
+            branches: Vec::new(),
+            trees: Vec::new(),
+            cut: Vec::new(),
+            entries: Vec::new(),
+            originals: Vec::new(),
+            finished: false,
+            unknown: Unknown::new(),
+        }
+    }
+
     /// A list that this release does not know may name things that a later one has saved.
     pub(crate) fn is_empty(&self) -> bool {
         let lists_something =

@@ -13,8 +13,9 @@ use gleaner_fs::{Backlog, Room, TrashEntry, attribute, convert_file, flush_files
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedEntry};
 use crate::backup::extras::Parents;
+use crate::backup::shelf::draft::Scratch;
 use crate::disk::measure::{Purpose, measure};
-use crate::model::observer::{Stoppable, Watcher};
+use crate::model::observer::Stoppable;
 use crate::model::{Environment, Observer, Stage};
 use crate::state::Unknown;
 
@@ -60,18 +61,7 @@ impl AtticRecord {
             backlog.wait().and_then(|()| flush_filesystem(&record.folder))?;
         }
         File::open(record.folder.join("entries"))?.sync_all()?;
-        let contents = AtticContents {
-            common_dir: root.into(),
-            checkout: root.into(),
-            repository_id: None,
-            branches: Vec::new(),
-            trees: Vec::new(),
-            cut: Vec::new(),
-            entries,
-            originals: Vec::new(),
-            finished: false,
-            unknown: Unknown::new(),
-        };
+        let contents = AtticContents { entries, ..AtticContents::of_store(root) };
         record.write_contents(&contents).map(|()| (record, contents))
     }
 
@@ -97,32 +87,23 @@ impl AtticRecord {
         };
         if !packed.exists() {
             observer.stage(Stage::Compressing);
-            let draft = TrashEntry::new_folder(&env.state_folder())?;
+            let draft = Scratch::new_folder(&env.state_folder())?;
             let mut names = contents.entries.iter().map(|entry| entry.number.to_string());
             let made = names
                 .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
-            if let Err(error) = made
+            let made = made
                 .and_then(|()| File::open(draft.path())?.sync_all())
-                .and_then(|()| draft.move_back(&packed))
-            {
-                gleaner_fs::purge(&[&draft], &Watcher(observer));
-                return Err(error);
-            }
+                .and_then(|()| draft.move_to(&packed));
+            draft.discard(observer);
+            made?;
         }
         File::open(&self.folder)?.sync_all()?;
         let trashed = TrashEntry::move_own_aside(&plain, env.state_folder())?;
         let folders: Vec<_> =
             contents.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
         let sizes = attribute(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
-        Ok(Some((
-            trashed,
-            contents
-                .entries
-                .iter()
-                .zip(sizes)
-                .map(|(entry, size)| (entry.members[0].to_path_buf(), size.bytes))
-                .collect(),
-        )))
+        let paths = contents.entries.iter().map(|entry| entry.members[0].to_path_buf());
+        Ok(Some((trashed, paths.zip(sizes.iter().map(|size| size.bytes)).collect())))
     }
 
     /// Where the members of unit `number` lie now.

@@ -1,12 +1,12 @@
-//! The backup. What a run takes from one repository goes into one attic record, which is on the disk
-//! before anything is removed, and which expires by itself.
+//! The attic: backups that expire after 30 days. What a run takes from one repository or one store goes
+//! into one record, which is on the disk before anything is removed.
 //!
 //! ```text
-//! attic/<run>-<milliseconds>-<n>/record.json    written last, so that it vouches for the rest
+//! attic/<run>-<milliseconds>-<n>/record.json    written last: without it, the rest counts for nothing
 //!                                objects.pack   the commits that are not sure to stay
 //!                                trees/<n>/     admin/ (the worktree's admin folder), files/, module-<n>.pack
 //!                                entries/, packed/   or else one store's history
-//!                                original-<n>.gz     or else its records, from before they were rewritten
+//!                                original-<n>.gz     or else its files, from before they were rewritten
 //! ```
 
 pub(crate) mod contents;
@@ -57,7 +57,7 @@ impl AtticRecord {
         Ok(Self { folder, run, created })
     }
 
-    /// Out of the way of the same run's other attic records, which have the numbers of their repositories.
+    /// Its number is far above those of the same run's other records, which are numbered by repository.
     fn of_a_store(env: &Environment, run: i64) -> io::Result<Self> {
         Self::create(env, run, Self::all(env).len() + 1_000_000)
     }
@@ -119,7 +119,7 @@ impl AtticRecord {
         self.folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
-    /// Buries it, for the caller to purge.
+    /// Moves it to the trash, for the caller to delete.
     pub(crate) fn discard(&self, env: &Environment) -> io::Result<TrashEntry> {
         TrashEntry::move_own_aside(&self.folder, env.state_folder())
     }

@@ -49,19 +49,8 @@ pub(crate) struct Originals {
 
 impl Originals {
     pub(crate) fn begin(env: &Environment, run: i64, root: &Path) -> io::Result<Self> {
-        let contents = AtticContents {
-            common_dir: root.into(),
-            checkout: root.into(),
-            repository_id: None,
-            branches: Vec::new(),
-            trees: Vec::new(),
-            cut: Vec::new(),
-            entries: Vec::new(),
-            originals: Vec::new(),
-            // Nothing is left for a later run to complete: undo sees by itself what was not rewritten.
-            finished: true,
-            unknown: Unknown::new(),
-        };
+        // Nothing is left for a later run to complete: undo sees by itself what was not rewritten.
+        let contents = AtticContents { finished: true, ..AtticContents::of_store(root) };
         Ok(Self { record: AtticRecord::of_a_store(env, run)?, contents })
     }
 

@@ -1,7 +1,7 @@
 //! A gzipped tar of chosen files, links and folders, with their modes, groups and dates, that any `tar` can open.
 //!
 //! Names and link targets are stored byte for byte, in GNU's form where they are long. Exact dates are
-//! in POSIX's extended headers. Extended attributes are in the entry's record: `tar` programs do not agree
+//! in POSIX's extended headers. Extended attributes are in the record's record: `tar` programs do not agree
 //! on a form for them.
 
 use std::collections::{BTreeSet, HashMap};
@@ -21,7 +21,7 @@ use crate::model::{ItemError, ItemResult, cannot};
 
 /// What an archive says of one name.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Member {
+pub(crate) struct ArchiveMember {
     pub(crate) name: PathBuf,
     pub(crate) body: Body,
     pub(crate) mode: u32,
@@ -47,7 +47,11 @@ pub(super) fn with_folders(members: &[PathBuf]) -> BTreeSet<&Path> {
 }
 
 /// Describes what is on the disk now. `seen` has the first name of each file with several.
-fn describe(root: &Path, name: &Path, seen: &mut HashMap<FileId, PathBuf>) -> io::Result<Member> {
+fn describe(
+    root: &Path,
+    name: &Path,
+    seen: &mut HashMap<FileId, PathBuf>,
+) -> io::Result<ArchiveMember> {
     let path = root.join(name);
     let Metadata { id, kind, permissions, length, modified, links, .. } = stat(&path)?;
     let body = match (kind, seen.get(&id)) {
@@ -60,7 +64,7 @@ fn describe(root: &Path, name: &Path, seen: &mut HashMap<FileId, PathBuf>) -> io
         (FileKind::Symlink, _) => Body::Symlink(bytes_of(&path.read_link()?).into()),
         (FileKind::Special, _) => return Err(io::Error::other("it is no file, link or folder")),
     };
-    Ok(Member { name: name.into(), body, mode: permissions & 0o7777, modified })
+    Ok(ArchiveMember { name: name.into(), body, mode: permissions & 0o7777, modified })
 }
 
 /// A folder among `members` stands only for itself, and not for what is in it.
@@ -76,7 +80,11 @@ pub(super) fn write(file: impl Write, root: &Path, members: &[PathBuf]) -> ItemR
     finished.map_err(|error| cannot("shelve", root, &error))
 }
 
-fn append(builder: &mut Builder<impl Write>, member: &Member, path: &Path) -> io::Result<()> {
+fn append(
+    builder: &mut Builder<impl Write>,
+    member: &ArchiveMember,
+    path: &Path,
+) -> io::Result<()> {
     let (kind, length, target) = match &member.body {
         Body::File { length } => (EntryType::Regular, *length, &[][..]),
         Body::Folder => (EntryType::Directory, 0, &[][..]),
@@ -129,7 +137,7 @@ fn header(kind: EntryType, name: &[u8], target: &[u8], length: u64) -> Header {
 /// Calls `visit` with each member in turn, and its content.
 pub(crate) fn read(
     archive: &Path,
-    mut visit: impl FnMut(Member, &mut dyn Read) -> ItemResult<()>,
+    mut visit: impl FnMut(ArchiveMember, &mut dyn Read) -> ItemResult<()>,
 ) -> ItemResult<()> {
     let unreadable = |error| cannot("read", archive, &error);
     let file = BufReader::new(open_regular(archive).map_err(unreadable)?);
@@ -144,7 +152,7 @@ pub(crate) fn read(
     Ok(())
 }
 
-fn member_of(entry: &mut tar::Entry<impl Read>) -> io::Result<Member> {
+fn member_of(entry: &mut tar::Entry<impl Read>) -> io::Result<ArchiveMember> {
     let mut modified =
         SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(entry.header().mtime()?));
     for extension in entry.pax_extensions()?.into_iter().flatten() {
@@ -161,7 +169,7 @@ fn member_of(entry: &mut tar::Entry<impl Read>) -> io::Result<Member> {
         EntryType::Link => Body::HardLink(as_path(&target).into()),
         _ => return Err(io::Error::other("it has a member that is no file, link or folder")),
     };
-    Ok(Member {
+    Ok(ArchiveMember {
         name: as_path(&entry.path_bytes()).into(),
         body,
         mode: entry.header().mode()?,

@@ -1,4 +1,4 @@
-//! An entry's `entry.json`. Every later release must read it, so add only what has a default. What an
+//! A record's `entry.json`. Every later release must read it, so add only what has a default. What an
 //! earlier release must not pass over needs a new [`Sort`], or a new [`VERSION`].
 
 use std::collections::BTreeMap;
@@ -32,7 +32,7 @@ pub(crate) struct ShelfContents {
     pub(crate) owner: Option<TreeId>,
 }
 
-/// What an entry's maker says of it.
+/// What a record's maker says of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Label {
     /// The folder that it was taken from.

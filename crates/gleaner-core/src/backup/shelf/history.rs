@@ -1,11 +1,11 @@
-//! The history that a bundle builds on, kept in its entry so that the entry needs no repository.
+//! The history that a bundle builds on, kept in its record so that the record needs no repository.
 //!
 //! ```text
 //! <bundle's name>.history/objects/   as in a git folder
 //!                         shallow    the commits whose parents it lacks, if any
 //! ```
 //!
-//! Git never changes a file in `objects`, so the entry has a hard link to each of the repository's,
+//! Git never changes a file in `objects`, so the record has a hard link to each of the repository's,
 //! which takes no room and writes nothing there. Where no link can be made it has a [`COPY`] instead.
 
 use std::collections::BTreeSet;
@@ -109,7 +109,7 @@ pub(super) fn files_in(folder: &Path) -> Vec<fs::DirEntry> {
 }
 
 impl History {
-    /// Where the entry in the folder `record` keeps it.
+    /// Where the record in the folder `record` keeps it.
     pub(crate) fn folder_in(&self, record: &Path) -> PathBuf {
         record.join(&self.bundle).with_extension("history")
     }
@@ -156,7 +156,7 @@ impl History {
         folder.is_dir() && lacking().is_ok_and(|lacks| lacks.is_empty())
     }
 
-    /// The file that says that an entry of version 1 has given up its refs, and which repository had them.
+    /// The file that says that a record of version 1 has given up its refs, and which repository had them.
     fn release_note(&self, record: &Path) -> PathBuf {
         self.folder_in(record).with_extension("released")
     }
@@ -229,7 +229,7 @@ impl History {
             .map_err(|error| cannot("write to", folder, &error))
     }
 
-    /// For an entry of version 1, whose bases only refs in the base repository keep.
+    /// For a record of version 1, whose bases only refs in the base repository keep.
     fn take_over(&self, env: &Environment, folder: &Path, limit: Option<u64>) -> ItemResult<()> {
         let (trash_folder, git) = (env.shelf_folder(), Git::in_module(env, &self.base_repository));
         let failure = |error| cannot("write to", folder, &error);
@@ -248,7 +248,7 @@ impl History {
     }
 }
 
-/// Keeps each entry's history from taking room, and from needing a ref. Returns what the user should know.
+/// Keeps each record's history from taking room, and from needing a ref. Returns what the user should know.
 /// Call it with the run lock held.
 pub(crate) fn tend(env: &Environment, limit: Option<u64>) -> Vec<String> {
     let mut warnings = Vec::new();

@@ -6,7 +6,7 @@
 //!              files.tar.gz and whatever else its sort needs
 //! ```
 //!
-//! - An entry is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
+//! - A record is written as a [`Draft`](draft::Draft), read back, and then given its name in one step.
 //!   So it is whole or absent, and afterwards only its [`history`] is ever changed.
 //! - Whoever writes here holds the run lock, since a run deletes the drafts that it finds.
 //! - What cannot be understood is listed, and is left alone.
@@ -40,7 +40,7 @@ use crate::model::{Environment, ItemError, ItemResult, cannot};
 
 const RECORD: &str = "entry.json";
 pub(crate) const NOTE: &str = "NOTE.txt";
-/// The archive that every entry has. Its names are relative to the record's `path`.
+/// The archive that every record has. Its names are relative to the record's `path`.
 pub(crate) const FILES: &str = "files.tar.gz";
 
 /// One folder on the shelf.
@@ -147,7 +147,7 @@ impl ShelfRecord {
     }
 
     /// Deletes it for good, with any refs that it has in repositories. The error of those is returned
-    /// only after the entry has gone, since a ref that stays does no harm.
+    /// only after the record has gone, since a ref that stays does no harm.
     pub(crate) fn discard(&self, env: &Environment) -> ItemResult<()> {
         let contents = self.contents().ok().filter(|contents| contents.version == 1);
         let histories =
@@ -157,7 +157,7 @@ impl ShelfRecord {
         self.delete().and(released)
     }
 
-    /// Deletes its folder. If this is cut short, the entry is whole or gone.
+    /// Deletes its folder. If this is cut short, the record is whole or gone.
     pub(crate) fn delete(&self) -> ItemResult<()> {
         let top = self.folder.parent().unwrap_or(&self.folder);
         let delete = || {
@@ -169,7 +169,7 @@ impl ShelfRecord {
     }
 }
 
-/// The most that one entry may take, in bytes.
+/// The most that one record may take, in bytes.
 pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
     let volume = env.shelf_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
     let total = volume.and_then(|volume| volume.space().ok()).map(|space| space.total);

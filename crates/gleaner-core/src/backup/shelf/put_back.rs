@@ -14,7 +14,7 @@ use super::history::COPY;
 use super::tree::{GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use super::unpack::{is_on_disk_of, merge_draft, unpack};
 use super::{FILES, ShelfRecord, archive};
-use crate::backup::tree::listing::{Content, list};
+use crate::backup::tree::listing::{FileHashes, list};
 use crate::backup::tree::registration::relative_path;
 use crate::backup::tree::restoring::Restoring;
 use crate::backup::tree::{Format, Made, TreeImage, rebased_branch};
@@ -91,7 +91,7 @@ impl<'a> ShelfTree<'a> {
         observer: &dyn Observer,
     ) -> ItemResult<bool> {
         let listed = list(draft, &|path| path == git_dir, observer)?;
-        Ok(Content::read(draft, &listed, observer)?.hash() == self.tree.content)
+        Ok(FileHashes::read(draft, &listed, observer)?.hash() == self.tree.content)
     }
 
     /// Adds its Git LFS objects to the repository at `git_dir`. False if something else has one of their names.

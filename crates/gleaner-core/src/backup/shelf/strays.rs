@@ -1,4 +1,4 @@
-//! The entries that hold the strays of an output, and whether those are back.
+//! The records that hold the strays of an output, and whether those are back.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -20,8 +20,8 @@ pub(crate) struct StrayRecord {
     pub(crate) rule: String,
 }
 
-/// A file or link in an entry.
-pub(crate) struct Shelved {
+/// A file or link in a record.
+pub(crate) struct StrayFile {
     /// From the top of its output.
     pub(crate) name: PathBuf,
     /// The same lies at its path now.
@@ -54,7 +54,7 @@ impl StrayRecord {
     }
 
     /// Compares each of its files with what lies at its path.
-    pub(crate) fn files(&self) -> ItemResult<Vec<Shelved>> {
+    pub(crate) fn files(&self) -> ItemResult<Vec<StrayFile>> {
         let (tar, mut files) = (self.entry.part(&self.contents, FILES)?, Vec::new());
         let mut digests = std::collections::HashMap::new();
         archive::read(&tar, |member, content: &mut dyn Read| {
@@ -76,7 +76,7 @@ impl StrayRecord {
                     on_disk() == Some(own)
                 }
             };
-            files.push(Shelved { name: member.name, is_back });
+            files.push(StrayFile { name: member.name, is_back });
             Ok(())
         })?;
         Ok(files)

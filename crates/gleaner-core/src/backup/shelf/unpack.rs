@@ -9,7 +9,7 @@ use gleaner_fs::{
     permissions, symlink, write_with_holes,
 };
 
-use super::archive::{self, Body, Member};
+use super::archive::{self, ArchiveMember, Body};
 use super::contents::ShelfContents;
 use super::draft::Scratch;
 use super::{FILES, ShelfRecord, hash_of};
@@ -51,7 +51,7 @@ fn place(draft: &Path, name: &Path) -> io::Result<PathBuf> {
     Dir::open_exact(path.parent().unwrap_or(draft)).map(|_| path)
 }
 
-fn make(draft: &Path, member: &Member, content: &mut dyn Read) -> io::Result<PathBuf> {
+fn make(draft: &Path, member: &ArchiveMember, content: &mut dyn Read) -> io::Result<PathBuf> {
     let path = place(draft, &member.name)?;
     match &member.body {
         Body::Folder if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => {}
@@ -67,7 +67,7 @@ fn make(draft: &Path, member: &Member, content: &mut dyn Read) -> io::Result<Pat
     Ok(path)
 }
 
-fn describe(file: &File, member: &Member) -> io::Result<()> {
+fn describe(file: &File, member: &ArchiveMember) -> io::Result<()> {
     file.set_modified(member.modified)?;
     file.set_permissions(permissions(member.mode))
 }

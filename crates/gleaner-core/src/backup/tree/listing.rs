@@ -13,12 +13,12 @@ use crate::model::{ItemError, ItemResult, Observer, cannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
-pub(crate) struct Listed {
+pub(crate) struct ListedFile {
     pub(crate) name: PathBuf,
     pub(crate) metadata: Metadata,
 }
 
-impl Listed {
+impl ListedFile {
     /// About what it takes in an archive, where holes are filled.
     pub(crate) fn archived_bytes(&self) -> u64 {
         const HEADERS: u64 = 3 * 512;
@@ -33,7 +33,7 @@ pub(crate) fn list(
     root: &Path,
     is_left_out: &dyn Fn(&Path) -> bool,
     observer: &dyn Observer,
-) -> ItemResult<Vec<Listed>> {
+) -> ItemResult<Vec<ListedFile>> {
     let (mut listed, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(name) = pending.pop() {
         observer.step()?;
@@ -48,7 +48,7 @@ pub(crate) fn list(
             pending.extend(inner.filter(|inner| !is_left_out(&root.join(inner))));
         }
         if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() {
-            listed.push(Listed { name, metadata });
+            listed.push(ListedFile { name, metadata });
         }
     }
     Ok(listed)
@@ -63,8 +63,8 @@ fn hash_lines<'a>(lines: impl Iterator<Item = (&'a Path, String)>) -> String {
 }
 
 /// Changes with any write, even one that puts the file's date back: no program can set `ctime`.
-pub(crate) fn stamp(listed: &[Listed]) -> String {
-    hash_lines(listed.iter().map(|Listed { name, metadata }| {
+pub(crate) fn stamp(listed: &[ListedFile]) -> String {
+    hash_lines(listed.iter().map(|ListedFile { name, metadata }| {
         // Git dates a split index's shared part on each read, and moving a folder aside dates it.
         let is_shared_index =
             name.file_name().is_some_and(|its| bytes_of(its).starts_with(b"sharedindex."));
@@ -99,15 +99,15 @@ pub(crate) fn file_line(mode: u32, content: impl io::Read) -> io::Result<String>
 
 /// Each name with its mode and the hash of its bytes.
 #[derive(PartialEq)]
-pub(crate) struct Content(pub(crate) Vec<(PathBuf, String)>);
+pub(crate) struct FileHashes(pub(crate) Vec<(PathBuf, String)>);
 
-impl Content {
+impl FileHashes {
     pub(crate) fn read(
         root: &Path,
-        listed: &[Listed],
+        listed: &[ListedFile],
         observer: &dyn Observer,
     ) -> ItemResult<Self> {
-        let describe = |Listed { name, metadata }: &Listed| {
+        let describe = |ListedFile { name, metadata }: &ListedFile| {
             observer.step()?;
             let path = root.join(name);
             let line = if metadata.is_symlink() {
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn a_stamp_has_the_form_that_the_shelf_stores() {
         let listed =
-            |file: &Path| Listed { name: "file".into(), metadata: file.metadata().unwrap() };
+            |file: &Path| ListedFile { name: "file".into(), metadata: file.metadata().unwrap() };
         let noticed = gleaner_testkit::changes_noticed(|file| stamp(&[listed(file)]));
         assert_eq!(noticed, "rewrite grow touch chmod link move replace");
 

@@ -33,7 +33,7 @@ pub(crate) struct Intent {
     /// Of the tree's top folder, at either of those paths.
     identity: String,
     registration: Option<Registration>,
-    /// The folder of the entry on the shelf that the tree has been shown to be the same as.
+    /// The folder of the record on the shelf that the tree has been shown to be the same as.
     pub(crate) spent: Option<ExactPath>,
 }
 

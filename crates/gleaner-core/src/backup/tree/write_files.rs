@@ -38,7 +38,7 @@ pub(crate) fn commits<'a>(
 }
 
 /// What a commit has at one name.
-pub(crate) enum Committed<'a> {
+pub(crate) enum CommittedFile<'a> {
     /// For a submodule.
     Folder,
     Link(&'a [u8]),
@@ -58,7 +58,7 @@ impl<'a> Conversions<'a> {
         &self,
         (env, observer): (&Environment, &dyn Observer),
         (git_dir, commit, below): (&Path, &str, &Path),
-        mut visit: impl FnMut(&Path, Committed) -> ItemResult<()>,
+        mut visit: impl FnMut(&Path, CommittedFile) -> ItemResult<()>,
     ) -> ItemResult<()> {
         let git = Git::in_module(env, git_dir);
         let mut objects = Objects::new(git);
@@ -75,23 +75,23 @@ impl<'a> Conversions<'a> {
         for (file, Stored { mode, id }, conversion) in files {
             observer.step()?;
             if mode == Mode::Submodule {
-                visit(&file, Committed::Folder)?;
+                visit(&file, CommittedFile::Folder)?;
                 continue;
             }
             let blob = objects.read(&id)?;
             // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
             let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
             match (mode, conversion, large) {
-                (Mode::Symlink, ..) => visit(&file, Committed::Link(&blob)),
+                (Mode::Symlink, ..) => visit(&file, CommittedFile::Link(&blob)),
                 (_, Conversion::Lfs, Some(object)) => {
                     let opened =
                         File::open(&object).map_err(|error| cannot("read", &object, &error));
-                    visit(&file, Committed::File(mode, &mut opened?))
+                    visit(&file, CommittedFile::File(mode, &mut opened?))
                 }
                 (_, Conversion::Crlf, _) => {
-                    visit(&file, Committed::File(mode, &mut &*with_crlf(&blob)))
+                    visit(&file, CommittedFile::File(mode, &mut &*with_crlf(&blob)))
                 }
-                _ => visit(&file, Committed::File(mode, &mut &*blob)),
+                _ => visit(&file, CommittedFile::File(mode, &mut &*blob)),
             }?;
         }
         Ok(())
@@ -134,11 +134,11 @@ impl<'a> FileWriter<'a> {
             (git_dir, commit, below),
             |file, body| {
                 let written = match body {
-                    Committed::Folder => self.make_folder(file),
-                    Committed::Link(target) => {
+                    CommittedFile::Folder => self.make_folder(file),
+                    CommittedFile::Link(target) => {
                         self.place(file).and_then(|path| symlink(as_path(target), path))
                     }
-                    Committed::File(mode, content) => self.write(file, mode, content),
+                    CommittedFile::File(mode, content) => self.write(file, mode, content),
                 };
                 written.map_err(|error| self.failure(file, &error))
             },

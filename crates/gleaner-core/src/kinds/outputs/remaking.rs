@@ -3,33 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, Entry, FileKind};
-
 use super::Candidate;
-use crate::config::manifest::{Manifest, PackageRole, Rule};
+use crate::config::manifest::{Manifest, PackageRole};
 use crate::model::Reason;
 use crate::model::paths::without_dots;
 use crate::rebuild::notes::text_of;
 use crate::rebuild::packages::Package;
-use crate::rebuild::site::Site;
+use crate::rebuild::site::{Site, has_sources, was_compiled};
 use crate::rebuild::workspaces::excluder_of;
-
-/// What lies at the top of a project, in lower case, and is not what it is built from.
-const ENDINGS: [&str; 11] = [
-    ".md",
-    ".txt",
-    ".json",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".lock",
-    ".lockb",
-    ".sln",
-    ".slnx",
-    ".tsbuildinfo",
-];
-const BEGINNINGS: [&str; 8] =
-    [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
 
 /// Whether the project has no script or no sources to build the folder from, as with a vendored library.
 /// Then it is no output.
@@ -46,47 +27,8 @@ pub(super) fn has_no_build(candidate: &Candidate, tree: &Path, manifest: &Manife
     !rule.compiled.is_empty() && lacks_sources() && was_compiled(&candidate.path, rule)
 }
 
-/// Whether `folder` is a build that came from elsewhere, without its sources.
-pub(crate) fn is_vendored(folder: &Path, rule: &Rule, manifest: &Manifest) -> bool {
-    let Some(project) = folder.parent().filter(|_| rule.runs_a_script()) else { return false };
-    let has_a_script = rule.script.iter().any(|name| Package::at(project).has_script(name));
-    !has_sources(project, rule, manifest) && (!has_a_script || was_compiled(folder, rule))
-}
-
 fn site_of<'a>(candidate: &'a Candidate, tree: &'a Path) -> Site<'a> {
     Site::of(candidate.rule(), &candidate.marks, tree, &candidate.path)
-}
-
-fn was_compiled(folder: &Path, rule: &Rule) -> bool {
-    let is_published = |(project, name)| Package::at(project).publishes(name);
-    let has_content = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() > 0);
-    (rule.runs_a_script() && folder.parent().zip(folder.file_name()).is_some_and(is_published))
-        || rule.compiled.all_in(folder).iter().any(has_content)
-}
-
-/// False only if the project has nothing beside its outputs but settings, documents and what it publishes.
-fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> bool {
-    let Ok(listing) = Dir::open_exact(project).and_then(|dir| dir.list()) else { return true };
-    let package = std::cell::LazyCell::new(|| Package::at(project));
-    let is_source = |entry: Entry| {
-        let name = entry.name.to_string_lossy().to_lowercase();
-        if rule.is_project_file(entry) {
-            // It may take its sources from outside its folder.
-            let text = text_of(&project.join(entry.name));
-            return text.contains("../") || text.contains("..\\");
-        }
-        let is_other = if entry.kind == FileKind::Folder {
-            name.starts_with('.')
-                || name == "gradle"
-                || !manifest.candidates(entry.name, &listing).is_empty()
-        } else {
-            BEGINNINGS.iter().any(|start| name.starts_with(start))
-                || ENDINGS.iter().any(|end| name.ends_with(end))
-                || name.contains(".config.")
-        };
-        name == "src" || !(is_other || (rule.runs_a_script() && package.ships(entry.name)))
-    };
-    listing.kind_of("src").is_some() || listing.iter().any(is_source)
 }
 
 /// Finds what would make the rebuild of one of a tree's outputs fail.

@@ -64,7 +64,7 @@ impl<'a> Visitor for Walker<'a> {
 }
 
 /// One folder, open and listed.
-struct Folder<'f, 'a> {
+struct OpenFolder<'f, 'a> {
     place: &'f Position<'a>,
     dir: &'f Dir,
     listing: &'f Listing,
@@ -122,7 +122,7 @@ impl<'a> Walker<'a> {
             found.foreign.note(place.path.clone());
         }
 
-        let folder = Folder { place, dir, listing: &listing, level: self.level(place) };
+        let folder = OpenFolder { place, dir, listing: &listing, level: self.level(place) };
         let mut descent = Vec::new();
         let mut count = 0;
         for entry in listing.iter() {
@@ -206,7 +206,7 @@ impl<'a> Walker<'a> {
 
     fn note_name(
         &self,
-        Folder { place, dir, level, .. }: &Folder,
+        OpenFolder { place, dir, level, .. }: &OpenFolder,
         entry: Entry,
         found: &mut Findings,
     ) {
@@ -239,7 +239,7 @@ impl<'a> Walker<'a> {
 
     fn note_file(
         &self,
-        Folder { place, dir, .. }: &Folder,
+        OpenFolder { place, dir, .. }: &OpenFolder,
         entry: Entry,
         found: &mut Findings,
     ) -> io::Result<()> {
@@ -279,7 +279,7 @@ impl<'a> Walker<'a> {
 
     fn below(
         &self,
-        folder: &Folder<'_, 'a>,
+        folder: &OpenFolder<'_, 'a>,
         entry: Entry,
         found: &mut Findings,
     ) -> Option<Position<'a>> {

@@ -9,7 +9,7 @@ use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
 use crate::model::{Kind, Observer, Session};
-use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
+use crate::rebuild::{Rebuild, RebuildOutcome};
 
 /// What became of one item in an undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

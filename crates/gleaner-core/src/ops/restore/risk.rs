@@ -1,4 +1,4 @@
-//! Whether anything would be lost if a job wiped a folder within its reach.
+//! Whether anything would be lost if a job wiped a folder within its reach, or its stamp files were removed.
 //!
 //! Whose the folder is does not settle that. A file may lie among caches, or have been written while
 //! a rebuild ran. So what would keep the folder from being removed also keeps it from a rebuild.
@@ -18,7 +18,8 @@ use crate::kinds::outputs::strays::Witnesses;
 use crate::model::report::system_time;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::ops::Gleaner;
-use crate::rebuild::jobs::{Job, Output};
+use crate::rebuild::jobs::Job;
+use crate::rebuild::output::Output;
 use crate::rebuild::ownership::{Owner, unchanged_since};
 
 pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) -> ItemResult<()> {
@@ -95,4 +96,32 @@ fn git_has_all_of(env: &Environment, path: &Path) -> bool {
         )
     };
     !path.is_symlink() && ask() == Some(true)
+}
+
+/// Removes the stamp files of an output that is about to be rebuilt, and returns those that stay because
+/// they are tracked or pinned. A stamp file tells its tool that the output is built: with one left by a
+/// failed build, tsc writes nothing and succeeds.
+pub(super) fn remove_stamps(gleaner: &Gleaner, Output { site, .. }: &Output) -> Vec<PathBuf> {
+    let mut stamps = site.path.parent().map_or(Vec::new(), |at| site.rule.stamps.all_in(at));
+    if stamps.is_empty() {
+        return stamps;
+    }
+    let live = LiveState::read(&gleaner.env, &gleaner.config);
+    if !live.blind_spots().is_empty() {
+        return stamps;
+    }
+    stamps.retain(|stamp| {
+        let unlink = || gleaner_fs::unlink_file(stamp, gleaner_fs::stat(stamp)?.identity());
+        let may_go = live.pins_around(stamp).is_empty() && is_untracked(&gleaner.env, stamp);
+        !(may_go && unlink().is_ok())
+    });
+    stamps
+}
+
+fn is_untracked(env: &Environment, file: &Path) -> bool {
+    let Some(root) = Checkout::root_around(file) else { return true };
+    let (Ok(Some(checkout)), Ok(relative)) = (Checkout::at(root), file.strip_prefix(root)) else {
+        return false;
+    };
+    Git::in_checkout(env, &checkout).tracked_within(&[relative]).is_ok_and(|found| found.is_empty())
 }

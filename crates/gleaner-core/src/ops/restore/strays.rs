@@ -1,7 +1,7 @@
 //! The strays of one tree's outputs during a restore: when they go back, and when they leave the shelf.
 //!
 //! They go back after their output's rebuild, whatever came of it. A folder that was the rebuild's own
-//! stays so, which lets a failed rebuild be tried again. That may wipe the strays, so an entry leaves
+//! stays so, which lets a failed rebuild be tried again. That may wipe the strays, so a record leaves
 //! the shelf only when no rebuild that could reach it is still to come.
 
 use std::collections::{BTreeMap, HashSet};
@@ -9,17 +9,17 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{FileKind, stat};
 
-use crate::backup::shelf::strays::{Shelved, StrayRecord};
+use crate::backup::shelf::strays::{StrayFile, StrayRecord};
 use crate::backup::shelf::unpack::is_on_disk_of;
 use crate::config::Context;
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::strays::{digest_of_sources, returned, summary};
 use crate::model::text::quote;
 use crate::model::{Attempt, Environment, ItemError, ItemResult, Reclaimed, Result, cannot};
-use crate::rebuild::jobs::Output;
-use crate::rebuild::notes::Lock;
-use crate::rebuild::outcome::{Rebuild, RebuildOutcome};
+use crate::rebuild::notes::LockfileState;
+use crate::rebuild::output::Output;
 use crate::rebuild::ownership::{Owner, call_witness, fingerprint};
+use crate::rebuild::{Rebuild, RebuildOutcome};
 use crate::state::ledger::Ledger;
 use crate::state::trash::trash_folders;
 
@@ -65,12 +65,12 @@ impl<'a> Strays<'a> {
     }
 
     /// Puts back what is shelved of the output at `path`. `known` is that output and its state, if the
-    /// ledger has a record of it. Returns what became of each entry.
+    /// ledger has a record of it. Returns what became of each record.
     pub(super) fn put_back(
         &self,
         path: &Path,
         known: Option<(&Output, &mut Attempt)>,
-    ) -> Result<Vec<ItemResult<Vec<Shelved>>>> {
+    ) -> Result<Vec<ItemResult<Vec<StrayFile>>>> {
         let Some(entries) = self.entries.get(path) else { return Ok(Vec::new()) };
         let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
@@ -96,7 +96,7 @@ impl<'a> Strays<'a> {
         // An edit to one version of a package may break another, and one to an old build would hide
         // the new. The notes speak only for the last removal.
         let is_same = owner == Owner::Rebuild
-            && output.notes.lock(&output.site) == Lock::Same
+            && output.notes.lock(&output.site) == LockfileState::Same
             && (output.site.rule.is_installed()
                 || (self.sources.is_some() && self.sources == output.notes.sources));
         let results = put_back(output.notes.strays.as_ref().filter(|_| is_same));
@@ -115,11 +115,11 @@ impl<'a> Strays<'a> {
         self.entries.keys().map(PathBuf::as_path)
     }
 
-    /// Says what `put_back` came to, and drops each entry that is back unless it `may_be_wiped`.
+    /// Says what `put_back` came to, and drops each record that is back unless it `may_be_wiped`.
     pub(super) fn settle(
         &self,
         path: &Path,
-        results: Vec<ItemResult<Vec<Shelved>>>,
+        results: Vec<ItemResult<Vec<StrayFile>>>,
         may_be_wiped: bool,
         rows: &mut Vec<Rebuild>,
     ) {
@@ -178,7 +178,7 @@ fn put_back_files(
     strays: &StrayRecord,
     in_the_way: InTheWay,
     newer: &mut HashSet<PathBuf>,
-) -> ItemResult<Vec<Shelved>> {
+) -> ItemResult<Vec<StrayFile>> {
     strays.check_owner(&context.env)?;
     let (output, mut files) = (strays.output(), strays.files()?);
     let place = output.parent().unwrap_or(output);

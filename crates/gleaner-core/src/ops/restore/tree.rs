@@ -1,4 +1,4 @@
-//! Rebuilds the outputs of one tree, job by job. The caller holds the tree's turn.
+//! Rebuilds the outputs of one tree, job by job. The caller holds the tree's restore lock.
 //!
 //! Just before a job runs, each folder within its reach is asked whose it is. Those that are nobody's
 //! or a rebuild's are claimed: they are marked as running, and fingerprinted when the job ends. A
@@ -7,19 +7,22 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::risk;
 use super::strays::Strays;
-use super::{reach, risk, stamps};
-use crate::backup::shelf::strays::Shelved;
+use crate::backup::shelf::strays::StrayFile;
 use crate::model::text::quote;
 use crate::model::{Attempt, Error, ItemError, ItemResult, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::rebuild::commands::Runner;
-use crate::rebuild::jobs::{Job, Maker, Output};
+use crate::rebuild::jobs::Job;
 use crate::rebuild::missing::has_a_place;
-use crate::rebuild::outcome::{Rebuild, RebuildOutcome, Verdict};
+use crate::rebuild::output::Assessment;
+use crate::rebuild::output::{Maker, Output};
 use crate::rebuild::ownership;
 use crate::rebuild::ownership::{Owner, fingerprint};
-use crate::rebuild::{commands, jobs, place};
+use crate::rebuild::reach;
+use crate::rebuild::{Rebuild, RebuildOutcome};
+use crate::rebuild::{commands, jobs};
 use crate::state::ledger::Ledger;
 
 pub(super) fn rebuild(
@@ -38,7 +41,7 @@ pub(super) fn rebuild(
     for record in &records {
         if let Some(rule) = gleaner.config.outputs.rule.named(&record.rule) {
             let output = Output::new(record, rule, ledger.notes(&record.path)?);
-            match place::check(&output, &gleaner.config.outputs.rule) {
+            match output.check_project(&gleaner.config.outputs.rule) {
                 Ok(()) => outputs.push(output),
                 Err(error) if is_asked(record) && record.is_open() => {
                     rows.push(output.row(RebuildOutcome::Skipped, error));
@@ -57,7 +60,7 @@ pub(super) fn rebuild(
     let jobs = jobs::in_order(outputs);
     let attempts = records.iter().map(|its| (its.path.clone(), its.attempt.clone())).collect();
     let strays = &Strays::of(gleaner.context(), &ledger, tree)?;
-    let mut work = Work {
+    let mut work = TreeRebuild {
         gleaner,
         ledger: &ledger,
         jobs: &jobs,
@@ -85,7 +88,7 @@ fn records_of(ledger: &Ledger, tree: &Path) -> Result<Vec<Reclaimed>> {
     Ok(records)
 }
 
-struct Work<'a> {
+struct TreeRebuild<'a> {
     gleaner: &'a Gleaner,
     ledger: &'a Ledger,
     jobs: &'a [Job<'a>],
@@ -97,7 +100,7 @@ struct Work<'a> {
     runner: &'a mut dyn Runner,
 }
 
-impl<'a> Work<'a> {
+impl<'a> TreeRebuild<'a> {
     fn output_at(&self, path: &Path) -> Option<&'a Output<'a>> {
         self.jobs.iter().flat_map(|job| &job.outputs).find(|output| output.site.path == path)
     }
@@ -115,7 +118,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn put_back(&mut self, path: &Path) -> Result<Vec<ItemResult<Vec<Shelved>>>> {
+    fn put_back(&mut self, path: &Path) -> Result<Vec<ItemResult<Vec<StrayFile>>>> {
         // A cache has no record any more.
         let output = self.output_at(path).filter(|its| matches!(its.maker, Maker::Commands(_)));
         self.strays.put_back(path, output.zip(self.attempts.get_mut(path)))
@@ -154,7 +157,7 @@ impl<'a> Work<'a> {
             let mut rows = vec![Vec::new(); stage.len()];
             let mut due: Vec<_> = (0..stage.len()).collect();
             while !due.is_empty() {
-                // A script may need another package's build without saying so. It gets another turn
+                // A script may need another package's build without saying so. It is tried again
                 // whenever one has succeeded since it failed.
                 let (mut failed, mut again) = (Vec::new(), Vec::new());
                 for index in due {
@@ -167,7 +170,7 @@ impl<'a> Work<'a> {
                         _ => {}
                     }
                 }
-                // Those that failed last may be waiting for the ones that now get their turn.
+                // Those that failed last may be waiting for the ones that are now tried again.
                 if !again.is_empty() {
                     again.append(&mut failed);
                 }
@@ -240,7 +243,7 @@ impl<'a> Work<'a> {
         let marks: Vec<_> = claimed.iter().map(|path| (path.clone(), running.clone())).collect();
         self.ledger.set_attempts(&marks)?;
         let stamps: Vec<_> =
-            due.iter().map(|output| stamps::remove(self.gleaner, output)).collect();
+            due.iter().map(|output| risk::remove_stamps(self.gleaner, output)).collect();
         let made = commands::make(&self.gleaner.env, job.leader(), &witness, self.runner);
 
         // Or a power cut could leave a record of a whole folder, and the folder with empty files.
@@ -249,14 +252,15 @@ impl<'a> Work<'a> {
 
         let judge = |(output, stamps): (&&Output, &Vec<PathBuf>)| match &made {
             Ok(lines) => output.after_rebuild(&lines.join(" && "), stamps),
-            Err(failure) => Verdict {
+            Err(failure) => Assessment {
                 row: output.row(RebuildOutcome::Failed, failure.to_string()),
                 attempt: Attempt::Failed { left: fingerprint(output.site.path) },
             },
         };
-        let verdicts: Vec<_> = due.iter().zip(&stamps).map(judge).collect();
-        let differs = |verdict: &Verdict| matches!(verdict.attempt, Attempt::Differs { .. });
-        let differed: Vec<_> = verdicts.iter().map(differs).collect();
+        let assessments: Vec<_> = due.iter().zip(&stamps).map(judge).collect();
+        let differs =
+            |assessment: &Assessment| matches!(assessment.attempt, Attempt::Differs { .. });
+        let differed: Vec<_> = assessments.iter().map(differs).collect();
         claimed.retain(|path| due.iter().all(|output| output.site.path != path));
         let bystander = |path: PathBuf| {
             let attempt = match (&self.attempts[&path], fingerprint(&path)) {
@@ -267,7 +271,7 @@ impl<'a> Work<'a> {
             (path, attempt)
         };
         let bystanders = claimed.into_iter().map(bystander).collect();
-        let mut rows = self.record(verdicts, bystanders)?;
+        let mut rows = self.record(assessments, bystanders)?;
 
         // Now, since what is built next needs the packages as they were edited.
         for path in wiped {
@@ -277,8 +281,8 @@ impl<'a> Work<'a> {
                 && has_strays
                 && differed[index]
             {
-                let verdict = judge((&due[index], &stamps[index]));
-                rows[index] = self.record(vec![verdict], Vec::new())?.remove(0);
+                let assessment = judge((&due[index], &stamps[index]));
+                rows[index] = self.record(vec![assessment], Vec::new())?.remove(0);
             }
             self.ran.insert(path);
         }
@@ -287,12 +291,12 @@ impl<'a> Work<'a> {
 
     fn record(
         &mut self,
-        verdicts: Vec<Verdict>,
+        assessments: Vec<Assessment>,
         mut attempts: Vec<(PathBuf, Attempt)>,
     ) -> Result<Vec<Rebuild>> {
-        attempts.extend(verdicts.iter().map(|its| (its.row.path.clone(), its.attempt.clone())));
+        attempts.extend(assessments.iter().map(|its| (its.row.path.clone(), its.attempt.clone())));
         self.ledger.set_attempts(&attempts)?;
         self.attempts.extend(attempts);
-        Ok(verdicts.into_iter().map(|verdict| verdict.row).collect())
+        Ok(assessments.into_iter().map(|assessment| assessment.row).collect())
     }
 }

@@ -15,12 +15,12 @@ use crate::rebuild::site::Site;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Target {
-    builds: Vec<Build>,
+    builds: Vec<CargoBuild>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Build {
+struct CargoBuild {
     triple: Option<String>,
     /// The name of the profile's folder.
     profile: String,
@@ -29,7 +29,7 @@ struct Build {
     examples: BTreeSet<String>,
 }
 
-impl Build {
+impl CargoBuild {
     fn read(above: &Path, triple: Option<&String>, profile: String) -> Option<Self> {
         let folder = above.join(&profile);
         let is_cargos = folder.join(".cargo-lock").exists()
@@ -77,11 +77,12 @@ impl Target {
             let folder = target.join(&name);
             // Editors and coverage tools keep whole target folders of their own in this one.
             let is_triple = name.contains('-') && !folder.join(".rustc_info.json").exists();
-            if let Some(build) = Build::read(target, None, name.clone()) {
+            if let Some(build) = CargoBuild::read(target, None, name.clone()) {
                 builds.push(build);
             } else if is_triple {
                 let profiles = folders_in(&folder);
-                builds.extend(profiles.filter_map(|its| Build::read(&folder, Some(&name), its)));
+                builds
+                    .extend(profiles.filter_map(|its| CargoBuild::read(&folder, Some(&name), its)));
             }
         }
         Self { builds }
@@ -101,9 +102,9 @@ impl Target {
             return [None].into_iter().chain(release.map(Some)).map(run).collect();
         }
         // A build for a named target also makes the host's folder, for its build scripts.
-        let is_by_product = |build: &&Build| {
+        let is_by_product = |build: &&CargoBuild| {
             let is_crossed =
-                |other: &Build| other.triple.is_some() && other.profile == build.profile;
+                |other: &CargoBuild| other.triple.is_some() && other.profile == build.profile;
             build.triple.is_none()
                 && build.products.is_empty()
                 && self.builds.iter().any(is_crossed)
@@ -113,7 +114,7 @@ impl Target {
     }
 
     pub(super) fn fix_ups(&self, now: &Self) -> Vec<Values> {
-        let lacks = |noted: &Build| {
+        let lacks = |noted: &CargoBuild| {
             let built = now.builds.iter().find(|build| build.folder() == noted.folder())?;
             let values = noted.values().flag("members", !noted.products.is_subset(&built.products));
             Some(values.with("example", noted.examples.difference(&built.examples)))

@@ -23,7 +23,7 @@ const SETTABLE: [&str; 5] = ["BOOL", "STRING", "PATH", "FILEPATH", "UNINITIALIZE
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Cache {
+pub(super) struct CmakeCache {
     /// The type and the value of each.
     settings: BTreeMap<String, (String, String)>,
     /// Where it was configured, if it was copied or moved from there. Its settings still lead there.
@@ -32,7 +32,7 @@ pub(super) struct Cache {
     configs: BTreeSet<String>,
 }
 
-impl Cache {
+impl CmakeCache {
     pub(super) fn read(folder: &Path) -> Self {
         let setting = |line: &str| {
             let (declaration, value) = line.split_once('=')?;

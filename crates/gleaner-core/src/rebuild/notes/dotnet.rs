@@ -18,14 +18,14 @@ const DEEPEST: usize = 4;
 #[serde(default)]
 pub(super) struct Builds {
     /// Those in both folders, which the same commands make.
-    all: BTreeSet<Build>,
+    all: BTreeSet<DotnetBuild>,
     /// The folders of those in this one.
     own: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
-struct Build {
+struct DotnetBuild {
     /// The name of the project's file.
     project: String,
     platform: Option<String>,
@@ -36,7 +36,7 @@ struct Build {
     is_published: bool,
 }
 
-impl Build {
+impl DotnetBuild {
     /// The build in `folder`, which is `levels` below the top of its output.
     fn at(folder: &Path, levels: &[String], project: &str) -> Option<Self> {
         let is_framework = |name: &String| {
@@ -142,7 +142,9 @@ impl Builds {
         let mut builds = Self::default();
         for ((levels, project), top) in in_bin.chain(in_obj.into_iter().map(|it| (it, "obj"))) {
             let below = levels.join("/");
-            let Some(build) = Build::at(&bin.join(&below), &levels, &project) else { continue };
+            let Some(build) = DotnetBuild::at(&bin.join(&below), &levels, &project) else {
+                continue;
+            };
             if build.framework.as_ref().is_some_and(is_former) {
                 continue;
             }
@@ -164,7 +166,7 @@ impl Builds {
     pub(super) fn runs(&self, site: &Site) -> Vec<Values> {
         let projects = projects_of(site);
         let builds = self.all.iter().filter(|build| projects.contains(&build.project));
-        let runs: Vec<_> = builds.map(Build::values).collect();
+        let runs: Vec<_> = builds.map(DotnetBuild::values).collect();
         let plain = |project| {
             Values::default().with("verb", ["build"]).with("project", [format!("./{project}")])
         };

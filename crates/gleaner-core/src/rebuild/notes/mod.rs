@@ -40,17 +40,17 @@ const TEXT_LIMIT: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "reader", rename_all = "kebab-case")]
-enum Contents {
+enum ToolNotes {
     Node(node::Install),
     Python(python::Venv),
     Cargo(cargo::Target),
-    Cmake(cmake::Cache),
+    Cmake(cmake::CmakeCache),
     Dotnet(dotnet::Builds),
 }
 
 /// Whether the lockfile is still the one that the noted packages came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lock {
+pub(crate) enum LockfileState {
     Same,
     Changed,
 }
@@ -59,7 +59,7 @@ pub(crate) enum Lock {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Notes {
-    contents: Option<Contents>,
+    contents: Option<ToolNotes>,
     /// For a folder that a script builds and no reader knows.
     names: Names,
     products: Products,
@@ -83,11 +83,11 @@ impl Notes {
     pub(crate) fn take(site: &Site) -> Self {
         let mut lockfiles: Vec<_> = site.lockfiles().collect();
         let contents = site.rule.notes.map(|reader| match reader {
-            Reader::Node => Contents::Node(node::Install::note(site, &lockfiles)),
-            Reader::Python => Contents::Python(python::Venv::note(site.path, &mut lockfiles)),
-            Reader::Cargo => Contents::Cargo(cargo::Target::read(site.path)),
-            Reader::Cmake => Contents::Cmake(cmake::Cache::read(site.path)),
-            Reader::Dotnet => Contents::Dotnet(dotnet::Builds::read(site)),
+            Reader::Node => ToolNotes::Node(node::Install::note(site, &lockfiles)),
+            Reader::Python => ToolNotes::Python(python::Venv::note(site.path, &mut lockfiles)),
+            Reader::Cargo => ToolNotes::Cargo(cargo::Target::read(site.path)),
+            Reader::Cmake => ToolNotes::Cmake(cmake::CmakeCache::read(site.path)),
+            Reader::Dotnet => ToolNotes::Dotnet(dotnet::Builds::read(site)),
         });
         let lockfiles =
             lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
@@ -104,12 +104,12 @@ impl Notes {
     /// Whether a folder that shows no difference is thereby known to be whole.
     pub(crate) fn can_vouch(&self) -> bool {
         match &self.contents {
-            Some(Contents::Node(install)) => !install.is_empty(),
-            Some(Contents::Python(venv)) => !venv.is_empty(),
-            Some(Contents::Cargo(target)) => !target.is_empty(),
-            Some(Contents::Dotnet(builds)) => !builds.is_empty(),
+            Some(ToolNotes::Node(install)) => !install.is_empty(),
+            Some(ToolNotes::Python(venv)) => !venv.is_empty(),
+            Some(ToolNotes::Cargo(target)) => !target.is_empty(),
+            Some(ToolNotes::Dotnet(builds)) => !builds.is_empty(),
             // A cache says how a folder was configured, and not whether it was built.
-            Some(Contents::Cmake(_)) | None => false,
+            Some(ToolNotes::Cmake(_)) | None => false,
         }
     }
 
@@ -121,16 +121,16 @@ impl Notes {
     /// Whether `folder` has a part of what was noted, and nothing else.
     pub(crate) fn say_more_than(&self, folder: &Path) -> bool {
         let differences = match &self.contents {
-            Some(Contents::Node(install)) => {
-                install.differences(&node::Install::read(folder), Lock::Same)
+            Some(ToolNotes::Node(install)) => {
+                install.differences(&node::Install::read(folder), LockfileState::Same)
             }
-            Some(Contents::Python(venv)) => {
-                venv.package_differences(&python::Venv::read(folder), Lock::Same)
+            Some(ToolNotes::Python(venv)) => {
+                venv.package_differences(&python::Venv::read(folder), LockfileState::Same)
             }
-            Some(Contents::Cargo(target)) => {
+            Some(ToolNotes::Cargo(target)) => {
                 target.product_differences(&cargo::Target::read(folder))
             }
-            Some(Contents::Cmake(_) | Contents::Dotnet(_)) | None => Vec::new(),
+            Some(ToolNotes::Cmake(_) | ToolNotes::Dotnet(_)) | None => Vec::new(),
         };
         !differences.is_empty() && differences.iter().all(Difference::is_loss)
     }
@@ -138,7 +138,7 @@ impl Notes {
     /// Fails if a recipe that is given these notes would work on another project than this one.
     pub(crate) fn check_they_fit(&self, site: &Site) -> ItemResult<()> {
         let elsewhere = match &self.contents {
-            Some(Contents::Cmake(cache)) if !site.rule.recipes.is_empty() => {
+            Some(ToolNotes::Cmake(cache)) if !site.rule.recipes.is_empty() => {
                 cache.leads_out_of(site.tree)
             }
             _ => None,
@@ -150,9 +150,13 @@ impl Notes {
         self.contents.is_none()
     }
 
-    pub(crate) fn lock(&self, site: &Site) -> Lock {
+    pub(crate) fn lock(&self, site: &Site) -> LockfileState {
         let now: BTreeMap<_, _> = self.used_lockfiles(site).iter().filter_map(digest).collect();
-        if self.is_blank() || now == self.lockfiles { Lock::Same } else { Lock::Changed }
+        if self.is_blank() || now == self.lockfiles {
+            LockfileState::Same
+        } else {
+            LockfileState::Changed
+        }
     }
 
     /// Those that were noted, or all that are there if none of those is left.
@@ -165,15 +169,15 @@ impl Notes {
     /// The values for a recipe, once for each time that it is to run.
     pub(crate) fn runs(&self, site: &Site, env: &Environment) -> Vec<Values> {
         let runs = match (&self.contents, site.rule.notes) {
-            (Some(Contents::Node(install)), _) => vec![install.values(site)],
-            (Some(Contents::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
+            (Some(ToolNotes::Node(install)), _) => vec![install.values(site)],
+            (Some(ToolNotes::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
             (None, Some(Reader::Python)) => {
-                vec![python::Venv::default().values(site, Lock::Same, env)]
+                vec![python::Venv::default().values(site, LockfileState::Same, env)]
             }
-            (Some(Contents::Cargo(target)), _) => target.runs(site),
+            (Some(ToolNotes::Cargo(target)), _) => target.runs(site),
             (None, Some(Reader::Cargo)) => cargo::Target::default().runs(site),
-            (Some(Contents::Cmake(cache)), _) => cache.runs(site.path),
-            (Some(Contents::Dotnet(builds)), _) => builds.runs(site),
+            (Some(ToolNotes::Cmake(cache)), _) => cache.runs(site.path),
+            (Some(ToolNotes::Dotnet(builds)), _) => builds.runs(site),
             (None, Some(Reader::Dotnet)) => dotnet::Builds::default().runs(site),
             (None, _) => Vec::new(),
         };
@@ -185,10 +189,10 @@ impl Notes {
     /// The values for the commands that fix what a recipe left different.
     pub(crate) fn fix_ups(&self, site: &Site) -> Vec<Values> {
         match &self.contents {
-            Some(Contents::Python(venv)) => {
+            Some(ToolNotes::Python(venv)) => {
                 vec![venv.fix_ups(site, &python::Venv::read(site.path), self.lock(site))]
             }
-            Some(Contents::Cargo(target)) => target.fix_ups(&cargo::Target::read(site.path)),
+            Some(ToolNotes::Cargo(target)) => target.fix_ups(&cargo::Target::read(site.path)),
             _ => Vec::new(),
         }
     }
@@ -196,15 +200,15 @@ impl Notes {
     /// How the folder that is there now differs from the one that was noted.
     pub(crate) fn differences(&self, site: &Site) -> Vec<Difference> {
         match &self.contents {
-            Some(Contents::Node(install)) => {
+            Some(ToolNotes::Node(install)) => {
                 install.differences(&node::Install::read(site.path), self.lock(site))
             }
-            Some(Contents::Python(venv)) => {
+            Some(ToolNotes::Python(venv)) => {
                 venv.differences(&python::Venv::read(site.path), self.lock(site))
             }
-            Some(Contents::Cargo(target)) => target.differences(&cargo::Target::read(site.path)),
-            Some(Contents::Cmake(cache)) => cache.differences(&cmake::Cache::read(site.path)),
-            Some(Contents::Dotnet(builds)) => builds.differences(&dotnet::Builds::read(site)),
+            Some(ToolNotes::Cargo(target)) => target.differences(&cargo::Target::read(site.path)),
+            Some(ToolNotes::Cmake(cache)) => cache.differences(&cmake::CmakeCache::read(site.path)),
+            Some(ToolNotes::Dotnet(builds)) => builds.differences(&dotnet::Builds::read(site)),
             None => [
                 self.names.differences(&Names::read(site.path)),
                 self.products.differences(&Products::read(site)),

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::difference::Difference;
 use super::node_options::Options;
-use super::node_origins::{Origin, unlocked};
-use super::{Lock, entries, text_of};
+use super::node_origins::{PackageOrigin, unlocked};
+use super::{LockfileState, entries, text_of};
 use crate::rebuild::packages::Package;
 use crate::rebuild::recipe::Values;
 use crate::rebuild::site::Site;
@@ -26,7 +26,7 @@ const LINKED: &str = "(linked)";
 #[serde(default)]
 pub(super) struct Install {
     packages: BTreeMap<String, String>,
-    origins: Vec<Origin>,
+    origins: Vec<PackageOrigin>,
     /// The packages that were installed by hand.
     unlocked: BTreeSet<String>,
     /// Only a workspace's root has them.
@@ -36,7 +36,11 @@ pub(super) struct Install {
 
 impl Install {
     pub(super) fn read(folder: &Path) -> Self {
-        Self { packages: packages_in(folder), origins: Origin::all_in(folder), ..Self::default() }
+        Self {
+            packages: packages_in(folder),
+            origins: PackageOrigin::all_in(folder),
+            ..Self::default()
+        }
     }
 
     pub(super) fn note(site: &Site, lockfiles: &[PathBuf]) -> Self {
@@ -59,13 +63,13 @@ impl Install {
         roots.as_ref().unwrap_or(&self.options).values(site.folder)
     }
 
-    pub(super) fn differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
+    pub(super) fn differences(&self, now: &Self, lock: LockfileState) -> Vec<Difference> {
         if self.is_empty() {
             return Vec::new();
         }
         // The installers refuse to depart from a lockfile, so their success vouches for a new one.
         // It says nothing of what was installed by hand.
-        let counts = |name: &str| lock == Lock::Same || self.unlocked.contains(name);
+        let counts = |name: &str| lock == LockfileState::Same || self.unlocked.contains(name);
         let mut differences = Difference::between(&self.packages, &now.packages);
         differences.retain(|difference| counts(difference.name()));
         let origins = self.origins.iter().filter(|origin| counts(origin.name()));

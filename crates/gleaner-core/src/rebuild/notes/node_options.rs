@@ -25,7 +25,7 @@ pub(super) struct Options {
     only: BTreeSet<String>,
 }
 
-struct Project {
+struct NodeProject {
     folder: PathBuf,
     name: Option<String>,
     /// Neither list has the workspace's own packages.
@@ -34,10 +34,10 @@ struct Project {
 }
 
 /// A workspace, or a single package, with its `node_modules`.
-struct Installed<'a> {
+struct InstalledWorkspace<'a> {
     modules: &'a Path,
-    root: Project,
-    members: Vec<Project>,
+    root: NodeProject,
+    members: Vec<NodeProject>,
     /// The packages in the store of pnpm or Bun, if each project has links into one.
     store: Option<BTreeSet<String>>,
 }
@@ -51,7 +51,7 @@ impl Options {
         let mark = |name: &str| text_of(&modules.join(name)).replace(['"', ' '], "");
         let (pnpm, yarn, npm) =
             (mark(".modules.yaml"), mark(".yarn-integrity"), mark(".package-lock.json"));
-        let installed = Installed::read(modules, !pnpm.is_empty());
+        let installed = InstalledWorkspace::read(modules, !pnpm.is_empty());
         let without_dev = if pnpm.is_empty() && yarn.is_empty() {
             !npm.contains("dev:true") && installed.lacks_dev_dependencies(!npm.is_empty())
         } else {
@@ -95,13 +95,13 @@ impl Options {
     }
 }
 
-impl<'a> Installed<'a> {
+impl<'a> InstalledWorkspace<'a> {
     fn read(modules: &'a Path, is_pnpms: bool) -> Self {
         let root = modules.parent().unwrap_or(modules);
         let folders = Package::members(root).into_iter().chain([root.to_owned()]);
         let packages: Vec<_> = folders.map(|folder| (Package::at(&folder), folder)).collect();
         let own = packages.iter().filter_map(|(package, _)| Some(package.name()?.into())).collect();
-        let project = |(package, folder): (Package, PathBuf)| Project {
+        let project = |(package, folder): (Package, PathBuf)| NodeProject {
             folder,
             name: package.name().map(Into::into),
             needs: &package.names_in("dependencies") - &own,
@@ -125,7 +125,7 @@ impl<'a> Installed<'a> {
         self.modules.join(name).symlink_metadata().is_ok()
     }
 
-    fn has(&self, project: &Project, name: &str) -> bool {
+    fn has(&self, project: &NodeProject, name: &str) -> bool {
         self.is_at_the_top(name)
             || project.folder.join(MODULES).join(name).exists()
             || self.store.as_ref().is_some_and(|store| store.contains(name))
@@ -133,7 +133,7 @@ impl<'a> Installed<'a> {
 
     /// Without a store, each member that was installed is linked at the top. A member's own folder may
     /// have been reclaimed, so its absence shows nothing.
-    fn has_member(&self, member: &Project, with_dev: bool) -> bool {
+    fn has_member(&self, member: &NodeProject, with_dev: bool) -> bool {
         let inside = entries(&member.folder.join(MODULES));
         let mut wanted =
             member.needs.iter().chain(member.develops_with.iter().filter(|_| with_dev));
@@ -163,7 +163,7 @@ impl<'a> Installed<'a> {
 
     /// `None` if all projects were installed, or if those that were cannot be named safely.
     fn selection(&self, with_dev: bool) -> Option<BTreeSet<String>> {
-        let wanted = |its: &Project| {
+        let wanted = |its: &NodeProject| {
             if with_dev { &its.needs | &its.develops_with } else { its.needs.clone() }
         };
         let mut chosen: Vec<_> =
@@ -172,7 +172,7 @@ impl<'a> Installed<'a> {
         if roots_own.is_empty() || roots_own.iter().any(|name| self.is_at_the_top(name)) {
             chosen.push(&self.root);
         }
-        let path = |project: &&Project| {
+        let path = |project: &&NodeProject| {
             let path = project.folder.strip_prefix(&self.root.folder).ok()?.to_str()?;
             let mut names = path.split_terminator('/').map(|name| name.trim_start_matches('@'));
             names.all(is_plain).then(|| path.to_owned())

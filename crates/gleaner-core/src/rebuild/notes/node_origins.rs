@@ -13,21 +13,21 @@ const MODULES: &str = "node_modules/";
 /// One copy of a package, as npm lists it. A fork may have the name and version of the original.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Origin {
+pub(super) struct PackageOrigin {
     name: String,
     version: String,
     resolved: String,
     integrity: String,
 }
 
-impl Origin {
+impl PackageOrigin {
     pub(super) fn all_in(folder: &Path) -> Vec<Self> {
         #[derive(Default, Deserialize)]
-        struct Listed {
-            packages: BTreeMap<String, Origin>,
+        struct NpmList {
+            packages: BTreeMap<String, PackageOrigin>,
         }
         let text = text_of(&folder.join(".package-lock.json"));
-        let Listed { packages } = serde_json::from_str(&text).unwrap_or_default();
+        let NpmList { packages } = serde_json::from_str(&text).unwrap_or_default();
         let named = packages.into_iter().filter_map(|(place, origin)| {
             Some(Self { name: place.rsplit_once(MODULES)?.1.to_owned(), ..origin })
         });
@@ -50,9 +50,10 @@ impl Origin {
 
     /// If `now` has this version of the package, but only from elsewhere.
     pub(super) fn replaced_in(&self, now: &[Self]) -> Option<Difference> {
-        let twins =
+        let same_version =
             || now.iter().filter(|its| its.name == self.name && its.version == self.version);
-        let other = twins().next().filter(|_| !twins().any(|twin| self.is_same(twin)))?;
+        let other =
+            same_version().next().filter(|_| !same_version().any(|its| self.is_same(its)))?;
         let source = |its: &Self| {
             let is_told_apart = self.resolved != other.resolved && !its.resolved.is_empty();
             format!("from {}", if is_told_apart { &its.resolved } else { &its.integrity })
@@ -70,13 +71,13 @@ impl Origin {
 pub(super) fn unlocked<'a>(
     lockfile: &str,
     names: impl Iterator<Item = &'a String>,
-    origins: &[Origin],
+    origins: &[PackageOrigin],
 ) -> BTreeSet<String> {
     let strings: HashSet<_> = lockfile.split('"').collect();
     let places = strings.iter().filter_map(|place| Some(place.rsplit_once(MODULES)?.1));
     let places: HashSet<_> = places.collect();
     if lockfile.contains("\"lockfileVersion\"") && !places.is_empty() {
-        let is_fork = |its: &&Origin| {
+        let is_fork = |its: &&PackageOrigin| {
             let mut marks = [&its.integrity, &its.resolved]
                 .into_iter()
                 .filter(|mark| !mark.is_empty())

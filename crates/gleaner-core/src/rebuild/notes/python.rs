@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::difference::Difference;
 use super::requirements::{Selection, normalized};
-use super::{Lock, entries, is_plain, requirements, text_of};
+use super::{LockfileState, entries, is_plain, requirements, text_of};
 use super::{local_path, origin_of};
 use crate::model::Environment;
 use crate::rebuild::recipe::Values;
@@ -152,7 +152,7 @@ impl Venv {
         self.packages.keys().map(String::as_str).filter(is_unavailable).collect()
     }
 
-    pub(super) fn values(&self, site: &Site, lock: Lock, env: &Environment) -> Values {
+    pub(super) fn values(&self, site: &Site, lock: LockfileState, env: &Environment) -> Values {
         let lockfiles: Vec<_> = site.lockfiles().collect();
         let categories = requirements::pipenv_categories(&lockfiles, &self.packages);
         let values = Values::default().with("categories", categories);
@@ -179,7 +179,7 @@ impl Venv {
             .with("group", groups)
             .with("skipped_group", skipped_groups)
             // The notes cannot stand in for a lockfile that has changed.
-            .flag("lockfile_fails", !unavailable.is_empty() && lock == Lock::Same)
+            .flag("lockfile_fails", !unavailable.is_empty() && lock == LockfileState::Same)
             .with("unavailable", unavailable)
             .flag("noted", true)
             .flag("by_uv", self.by_uv)
@@ -197,26 +197,28 @@ impl Venv {
         is_on_path.then(|| self.interpreter.clone())
     }
 
-    pub(super) fn package_differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
+    pub(super) fn package_differences(&self, now: &Self, lock: LockfileState) -> Vec<Difference> {
         let is_seed = |name: &String| SEEDS.contains(&name.as_str());
         let mut differences = Difference::between(&self.packages, &now.packages);
         differences.extend(self.replaced(now));
         differences.retain(|difference| match difference {
             // A new lockfile decides what it names, and says nothing of what was installed by hand.
-            Difference::Missing { name, .. } => lock == Lock::Same || self.unlocked.contains(name),
+            Difference::Missing { name, .. } => {
+                lock == LockfileState::Same || self.unlocked.contains(name)
+            }
             Difference::Changed { name, .. }
                 if self.unlocked.contains(name) && self.origins.contains_key(name) =>
             {
                 true
             }
             Difference::Changed { name, .. } | Difference::Added { name, .. } => {
-                lock == Lock::Same && !is_seed(name)
+                lock == LockfileState::Same && !is_seed(name)
             }
         });
         differences
     }
 
-    pub(super) fn differences(&self, now: &Self, lock: Lock) -> Vec<Difference> {
+    pub(super) fn differences(&self, now: &Self, lock: LockfileState) -> Vec<Difference> {
         if self.interpreter.is_empty() {
             return Vec::new();
         }
@@ -231,7 +233,7 @@ impl Venv {
             .concat()
     }
 
-    pub(super) fn fix_ups(&self, site: &Site, now: &Self, lock: Lock) -> Values {
+    pub(super) fn fix_ups(&self, site: &Site, now: &Self, lock: LockfileState) -> Values {
         let (mut missing, mut surplus, mut lacks_pip) = (Vec::new(), Vec::new(), false);
         let (mut clones, unavailable) = (Vec::new(), self.unavailable(site));
         if !self.interpreter.is_empty() {

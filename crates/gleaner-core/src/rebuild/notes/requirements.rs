@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use super::{Lock, is_plain, text_of};
+use super::{LockfileState, is_plain, text_of};
 
 /// Versions by normalized name.
 type Installed = BTreeMap<String, String>;
@@ -145,7 +145,12 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    pub(super) fn of(root: &Path, members: &[PathBuf], installed: &Installed, lock: Lock) -> Self {
+    pub(super) fn of(
+        root: &Path,
+        members: &[PathBuf],
+        installed: &Installed,
+        lock: LockfileState,
+    ) -> Self {
         let project = pyproject(root);
         let has_members = !members.is_empty() && at(&project, "tool.uv.workspace").is_some();
         let members: Vec<_> =
@@ -160,7 +165,7 @@ impl Selection {
             let is_there = |one: &Requirement| installed.contains_key(&one.name);
             let is_chosen =
                 wanted.iter().any(|one| is_there(one) && !explained.contains(&one.name))
-                    && (lock == Lock::Changed
+                    && (lock == LockfileState::Changed
                         || wanted.iter().all(|one| is_there(one) || one.is_conditional));
             explained.extend(wanted.into_iter().filter(|_| is_chosen).map(|one| one.name));
             is_chosen

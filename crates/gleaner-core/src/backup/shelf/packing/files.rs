@@ -10,7 +10,7 @@ use gleaner_fs::MoreMetadata;
 
 use super::{Refusal, ShelfSource};
 use crate::backup::modes::{Class, Modes};
-use crate::backup::tree::listing::{Listed, list};
+use crate::backup::tree::listing::{ListedFile, list};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Snapshot};
@@ -24,19 +24,19 @@ use crate::model::{Environment, ItemError, Observer, Reason, cannot};
 pub(super) struct Files {
     pub(super) head: String,
     /// All that comes back.
-    pub(super) listed: Vec<Listed>,
+    pub(super) listed: Vec<ListedFile>,
     /// What goes into the archive.
     pub(super) own: Vec<PathBuf>,
     pub(super) own_bytes: u64,
     pub(super) converted: Vec<(ExactPath, Conversion)>,
     pub(super) modes: Modes,
     pub(super) submodules: Vec<Submodule>,
-    pub(super) tally: Tally,
+    pub(super) changes: Changes,
 }
 
 /// How many files differ from the commit, and how.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Changes {
     pub(super) changed: usize,
     pub(super) deleted: usize,
     pub(super) added: usize,
@@ -58,7 +58,7 @@ impl Files {
         files.enter_submodules(context, source, &mut committed)?;
 
         let mut new = Vec::new();
-        for Listed { name, metadata } in &files.listed {
+        for ListedFile { name, metadata } in &files.listed {
             git.check_stopped()?;
             if !metadata.is_dir() && !committed.contains_key(name) && !name.ends_with(".git") {
                 new.push(name.clone());
@@ -69,11 +69,11 @@ impl Files {
                 context.config.trees.disposable.covers(file, gleaner_fs::FileKind::File)
             });
         files.listed.retain(|its| !disposable.contains(&its.name));
-        files.tally.ignored = ignored.len();
-        files.tally.added = new.len() - ignored.len() - disposable.len();
+        files.changes.ignored = ignored.len();
+        files.changes.added = new.len() - ignored.len() - disposable.len();
 
         files.compare(source, &mut committed, &mut Objects::new(git), unread_below, observer)?;
-        files.tally.deleted = committed.len();
+        files.changes.deleted = committed.len();
         files.converted.extend(committed.keys().map(|file| ((**file).into(), Conversion::Absent)));
         Ok(files)
     }
@@ -129,7 +129,7 @@ impl Files {
         unread_below: u64,
         observer: &dyn Observer,
     ) -> Result<(), ItemError> {
-        for (position, listed @ Listed { name, metadata }) in self.listed.iter().enumerate() {
+        for (position, listed @ ListedFile { name, metadata }) in self.listed.iter().enumerate() {
             observer.step()?;
             let (path, mode) = (source.checkout.root.join(name), metadata.mode() & 0o7777);
             let stored = committed.remove(name);
@@ -150,7 +150,7 @@ impl Files {
                     self.converted.push(((**name).into(), Conversion::Crlf));
                 }
                 Some(other) => {
-                    self.tally.changed += usize::from(other.is_none());
+                    self.changes.changed += usize::from(other.is_none());
                     self.converted.push(((**name).into(), Conversion::Absent));
                 }
             }
@@ -199,7 +199,7 @@ impl ShelfSource {
     }
 
     /// All that is in the tree, but for its outputs and a clone's `.git`.
-    pub(super) fn list(&self, observer: &dyn Observer) -> Result<Vec<Listed>, ItemError> {
+    pub(super) fn list(&self, observer: &dyn Observer) -> Result<Vec<ListedFile>, ItemError> {
         let Checkout { root, git_dir, .. } = &self.checkout;
         list(root, &|path| path == git_dir || self.outputs.contains(path), observer)
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::MoreMetadata;
 
 use super::{Refusal, ShelfSource, Sort};
-use crate::backup::tree::listing::{Listed, list};
+use crate::backup::tree::listing::{ListedFile, list};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::bundle::lfs_store;
@@ -31,7 +31,7 @@ const OWN_REFS: [&str; 8] = [
 ];
 
 /// A bundle that is yet to be written.
-pub(super) struct Planned {
+pub(super) struct PlannedBundle {
     /// The git folder whose objects it has.
     pub(super) git_dir: PathBuf,
     pub(super) base_repository: PathBuf,
@@ -40,7 +40,7 @@ pub(super) struct Planned {
     pub(super) bundle: Bundle,
 }
 
-impl Planned {
+impl PlannedBundle {
     pub(super) fn git<'a>(&'a self, env: &'a Environment) -> Git<'a> {
         let git = Git::in_module(env, &self.git_dir);
         if self.is_thin { git.borrowing_from(&self.base_repository) } else { git }
@@ -65,9 +65,9 @@ impl Planned {
 }
 
 pub(super) struct Histories {
-    pub(super) bundles: Vec<Planned>,
+    pub(super) bundles: Vec<PlannedBundle>,
     /// What is archived of its git folder.
-    pub(super) listed: Vec<Listed>,
+    pub(super) listed: Vec<ListedFile>,
     /// What is archived of its repository's LFS store, which `git lfs prune` no longer keeps for it.
     pub(super) lfs_objects: Vec<PathBuf>,
     pub(super) bytes: u64,
@@ -100,7 +100,7 @@ impl Histories {
                 lfs_objects = git.lfs_objects(&bundle, repository)?;
             }
             let (git_dir, base_repository) = (checkout.git_dir.clone(), repository.clone());
-            bundles.push(Planned { git_dir, base_repository, is_thin: false, bundle });
+            bundles.push(PlannedBundle { git_dir, base_repository, is_thin: false, bundle });
         }
         for inner in source.own_repositories()? {
             let git_dir = checkout.git_dir.join(&inner).components().collect();
@@ -116,7 +116,7 @@ impl Histories {
             &thin_repositories.map(|planned| &*planned.git_dir).collect::<Vec<_>>(),
             observer,
         )?;
-        let mut bytes = listed.iter().map(Listed::archived_bytes).sum();
+        let mut bytes = listed.iter().map(ListedFile::archived_bytes).sum();
         for planned in &bundles {
             bytes += planned.bytes(env)?;
         }
@@ -132,7 +132,7 @@ fn thin_repository(
     env: &Environment,
     git_dir: PathBuf,
     base_repository: Option<PathBuf>,
-) -> Result<Option<Planned>, Refusal> {
+) -> Result<Option<PlannedBundle>, Refusal> {
     if git_dir.join("worktrees").read_dir().is_ok_and(|mut admins| admins.next().is_some()) {
         return Err(Reason::Unshelvable(Unshelvable::HasWorktrees(git_dir)).into());
     }
@@ -154,7 +154,7 @@ fn thin_repository(
     // A bundle passes over a ref that git cannot read, and that may be all that names a commit.
     git.check_all()?;
     let bundle = git.plan_bundle(Reach::Repository, named_in(&git_dir)?, &kept)?;
-    Ok(Some(Planned { git_dir, base_repository, is_thin: true, bundle }))
+    Ok(Some(PlannedBundle { git_dir, base_repository, is_thin: true, bundle }))
 }
 
 /// Whatever looks like an object's id in the notes of an operation that is under way, such as a
@@ -169,7 +169,7 @@ fn named_in(git_dir: &Path) -> ItemResult<Vec<String>> {
         })
     };
     let mut names = BTreeSet::from(OWN_REFS.map(String::from));
-    for Listed { name, .. } in
+    for ListedFile { name, .. } in
         list(git_dir, &is_left_out, &())?.iter().filter(|its| its.metadata.is_file())
     {
         let file = git_dir.join(name);
@@ -205,7 +205,7 @@ impl ShelfSource {
         &self,
         thin_repositories: &[&Path],
         observer: &dyn Observer,
-    ) -> ItemResult<Vec<Listed>> {
+    ) -> ItemResult<Vec<ListedFile>> {
         if !self.has_git_folder() {
             return Ok(Vec::new());
         }

@@ -15,7 +15,7 @@ use crate::backup::shelf::draft::{Draft, Scratch};
 use crate::backup::shelf::history::COPY;
 use crate::backup::shelf::tree::{COMMITS, GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use crate::backup::shelf::{self, FILES, ShelfRecord};
-use crate::backup::tree::listing::{Content, list, stamp};
+use crate::backup::tree::listing::{FileHashes, list, stamp};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::bundle::lfs_store;
@@ -27,8 +27,8 @@ use crate::git::settings::branch_of;
 use crate::model::reason::Unshelvable;
 use crate::model::text::count;
 use crate::model::{Environment, ItemError, ItemResult, Observer, Reason, cannot};
-use files::{Files, Tally};
-use histories::{Histories, Planned};
+use files::{Changes, Files};
+use histories::{Histories, PlannedBundle};
 
 /// How the keys begin that a worktree needs of its repository's config, should it come back without that.
 const OWN_CONFIG: [&str; 9] = [
@@ -157,7 +157,7 @@ impl<'a> Load<'a> {
         self.files.own_bytes + self.histories.bytes
     }
 
-    /// When this returns an entry, the tree can be made again from it, even after a power cut.
+    /// When this returns a record, the tree can be made again from it, even after a power cut.
     pub(crate) fn shelve(
         self,
         context: &Context,
@@ -179,7 +179,7 @@ impl<'a> Load<'a> {
                 &self.histories.lfs_objects,
             )?;
         }
-        let original = Content::read(&checkout.root, &self.files.listed, observer)?;
+        let original = FileHashes::read(&checkout.root, &self.files.listed, observer)?;
         let tree = self.describe(env, &draft, original.hash(), stamp)?;
         within_limit(context, draft.bytes())?;
 
@@ -259,7 +259,7 @@ impl<'a> Load<'a> {
         env: &Environment,
         draft: &Draft,
         number: usize,
-        planned: &Planned,
+        planned: &PlannedBundle,
     ) -> ItemResult<History> {
         let (git, top) = (planned.git(env), &self.source.checkout.git_dir);
         let is_top = planned.git_dir == *top;
@@ -318,7 +318,7 @@ fn summary(
     files: &Files,
     histories: &Histories,
 ) -> ItemResult<String> {
-    let Tally { changed, deleted, added, ignored } = files.tally;
+    let Changes { changed, deleted, added, ignored } = files.changes;
     let numbers = [
         (changed, "changed file"),
         (deleted, "deleted file"),

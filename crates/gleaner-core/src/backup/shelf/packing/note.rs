@@ -10,7 +10,7 @@ use crate::git::layout::main_checkout;
 use crate::model::ItemResult;
 use crate::model::text::quote;
 
-/// For the entry in `folder`.
+/// For the record in `folder`.
 pub(crate) fn instructions(tree: &ShelvedTree, folder: &Path) -> ItemResult<String> {
     let ShelvedTree { repository, head, branch, .. } = tree;
     let repository = quote(main_checkout(repository).unwrap_or(repository));

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::backup::modes::Class;
 use crate::backup::shelf::archive::{self, Body};
 use crate::backup::shelf::tree::ShelvedTree;
-use crate::backup::tree::listing::{Content, file_line, folder_line, link_line};
-use crate::backup::tree::write_files::{Committed, Conversions, commits};
+use crate::backup::tree::listing::{FileHashes, file_line, folder_line, link_line};
+use crate::backup::tree::write_files::{CommittedFile, Conversions, commits};
 use crate::model::observer::Stoppable;
 use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 
@@ -33,7 +33,7 @@ pub(crate) fn content(
     tree: &ShelvedTree,
     git_dir: &Path,
     archive: &Path,
-) -> ItemResult<Content> {
+) -> ItemResult<FileHashes> {
     let (mut lines, mode_of) = (Lines::default(), tree.modes.lookup());
     let folder = |name: &Path| folder_line(mode_of(name, Class::Folder).unwrap_or(0));
     let conversions = Conversions::of(&tree.converted);
@@ -42,9 +42,9 @@ pub(crate) fn content(
         conversions.each_file((env, observer), (&git_dir, commit, below), |name, body| {
             name.ancestors().skip(1).try_for_each(|above| lines.add(above, &folder(above)))?;
             let line = match body {
-                Committed::Folder => folder(name),
-                Committed::Link(target) => link_line(target),
-                Committed::File(mode, content) => {
+                CommittedFile::Folder => folder(name),
+                CommittedFile::Link(target) => link_line(target),
+                CommittedFile::File(mode, content) => {
                     let mode = Class::of(mode).and_then(|class| mode_of(name, class));
                     let line = file_line(mode.unwrap_or(0), content);
                     line.map_err(|error| cannot("read", name, &error))?
@@ -63,5 +63,5 @@ pub(crate) fn content(
         };
         lines.add(&member.name, &line)
     })?;
-    Ok(Content(lines.0.into_iter().collect()))
+    Ok(FileHashes(lines.0.into_iter().collect()))
 }

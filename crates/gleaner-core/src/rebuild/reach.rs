@@ -10,15 +10,16 @@ use std::sync::Arc;
 
 use gleaner_fs::{Dir, FileKind, real_path};
 
+use super::jobs::Job;
+use super::output::Output;
+use super::site::is_vendored;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
-use crate::kinds::outputs::remaking::is_vendored;
 use crate::model::{ItemResult, cannot};
-use crate::rebuild::jobs::{Job, Output};
 use crate::rebuild::packages::Package;
-use crate::rebuild::scripts::Scripts;
+use crate::rebuild::scripts::PackageScripts;
 
 /// Each folder within the job's reach, there or not, with its rule. `all` are the tree's jobs.
-pub(super) fn of<'a>(
+pub(crate) fn of<'a>(
     job: &Job<'a>,
     all: &[Job<'a>],
     manifest: &'a Manifest,
@@ -71,13 +72,13 @@ struct Packages {
     installed: BTreeSet<PathBuf>,
     built: BTreeSet<PathBuf>,
     /// What it runs to build them.
-    scripts: Vec<Scripts>,
+    scripts: Vec<PackageScripts>,
 }
 
 impl Packages {
     fn of(job: &Job, manifest: &Manifest) -> Self {
         let (folder, tree) = (job.folder(), job.leader().site.tree);
-        let within_reach = |package: &Path, scripts: &Scripts| {
+        let within_reach = |package: &Path, scripts: &PackageScripts| {
             let top = if scripts.may_leave_their_package() { tree } else { package };
             let mut found = with_members(package);
             add_packages_below(top, manifest, &mut found);
@@ -87,7 +88,7 @@ impl Packages {
         match job.rule().package {
             None => {}
             Some(PackageRole::Build) => {
-                let scripts = Scripts::named(folder, job.leader().site.script().as_slice());
+                let scripts = PackageScripts::named(folder, job.leader().site.script().as_slice());
                 packages.built = within_reach(folder, &scripts);
                 if scripts.may_install() {
                     packages.installed.clone_from(&packages.built);
@@ -101,7 +102,7 @@ impl Packages {
                 let members: BTreeSet<_> = roots.flat_map(with_members).collect();
                 let linked = members.iter().flat_map(|member| Package::linked_from(member));
                 for package in linked.chain(members.iter().cloned()) {
-                    let scripts = Scripts::on_install(&package);
+                    let scripts = PackageScripts::on_install(&package);
                     if !scripts.are_harmless() {
                         packages.built.extend(within_reach(&package, &scripts));
                         packages.scripts.push(scripts);
