@@ -24,7 +24,7 @@ impl Total {
 }
 
 impl Visitor for Total {
-    type Place = ();
+    type Position = ();
 
     fn visit(&self, (): (), folder: io::Result<&Dir>) -> Descent<()> {
         folder.and_then(|dir| self.read(dir)).expect("every folder can be read")

@@ -160,7 +160,7 @@ impl Purge<'_> {
 }
 
 impl Visitor for Purge<'_> {
-    type Place = Deletion;
+    type Position = Deletion;
 
     /// An unlink may wait for a discard, and many can wait at once.
     fn most_threads(&self) -> usize {

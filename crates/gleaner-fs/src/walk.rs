@@ -18,10 +18,10 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::{Dir, FileId};
 
 /// The subfolders to go into, each with what the visitor already knows of it.
-pub type Descent<Place> = Vec<(OsString, Place)>;
+pub type Descent<Position> = Vec<(OsString, Position)>;
 
 pub trait Visitor: Sync {
-    type Place: Send;
+    type Position: Send;
 
     /// Those beyond one for each core join only while the others wait for the disk.
     fn most_threads(&self) -> usize {
@@ -29,7 +29,7 @@ pub trait Visitor: Sync {
     }
 
     /// Reads one folder, or learns that it could not be opened.
-    fn visit(&self, place: Self::Place, folder: io::Result<&Dir>) -> Descent<Self::Place>;
+    fn visit(&self, position: Self::Position, folder: io::Result<&Dir>) -> Descent<Self::Position>;
 
     fn open(&self, parent: &Dir, name: &OsStr) -> io::Result<Dir> {
         parent.open_child(name)
@@ -40,16 +40,16 @@ pub trait Visitor: Sync {
 }
 
 /// Visits every folder below `roots`, which are absolute paths with no link in them.
-pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
+pub fn walk<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Position)>) {
     walk_with(visitor, roots, visitor.most_threads());
 }
 
 /// The same with no thread but this one, for a small folder.
-pub fn walk_alone<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>) {
+pub fn walk_alone<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Position)>) {
     walk_with(visitor, roots, 1);
 }
 
-fn walk_with<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: usize) {
+fn walk_with<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Position)>, threads: usize) {
     if roots.is_empty() {
         return;
     }
@@ -57,7 +57,8 @@ fn walk_with<V: Visitor>(visitor: &V, roots: Vec<(PathBuf, V::Place)>, threads: 
     // Half of the limit is left to the rest of the program; a worker needs up to three.
     let descriptors = (limit.unwrap_or(usize::MAX) / 2).min(512);
     let threads = threads.min(descriptors / 6).max(1);
-    let tasks = roots.into_iter().map(|(path, place)| (Location::Root(path), place)).collect();
+    let tasks =
+        roots.into_iter().map(|(path, position)| (Location::Root(path), position)).collect();
     let walk = Walk {
         visitor,
         queue: Mutex::new(Queue { tasks, busy: 0, waiting: 0 }),
@@ -82,15 +83,15 @@ struct SharedFolder {
     location: Location,
 }
 
-struct Queue<Place> {
-    tasks: Vec<(Location, Place)>,
+struct Queue<Position> {
+    tasks: Vec<(Location, Position)>,
     busy: usize,
     waiting: usize,
 }
 
 struct Walk<'a, V: Visitor> {
     visitor: &'a V,
-    queue: Mutex<Queue<V::Place>>,
+    queue: Mutex<Queue<V::Position>>,
     changed: Condvar,
     done: Condvar,
     spare_descriptors: AtomicUsize,
@@ -149,13 +150,13 @@ impl<V: Visitor> Walk<'_, V> {
         while let Some(task) = self.take() {
             let _busy = Busy(self);
             let mut next = Some(task);
-            while let Some((location, place)) = next {
-                next = self.run(location, place);
+            while let Some((location, position)) = next {
+                next = self.run(location, position);
             }
         }
     }
 
-    fn take(&self) -> Option<(Location, V::Place)> {
+    fn take(&self) -> Option<(Location, V::Position)> {
         let mut queue = self.queue.lock().unwrap();
         loop {
             if let Some(task) = queue.tasks.pop() {
@@ -172,12 +173,12 @@ impl<V: Visitor> Walk<'_, V> {
     }
 
     /// Visits one folder, and returns the subfolder that this worker keeps for itself.
-    fn run(&self, location: Location, place: V::Place) -> Option<(Location, V::Place)> {
+    fn run(&self, location: Location, position: V::Position) -> Option<(Location, V::Position)> {
         let opened = match &location {
             Location::Root(path) => Dir::open_exact(path),
             Location::Below(parent, name) => self.visitor.open(&parent.dir, name),
         };
-        if let Some((dir, descent)) = self.visit(opened, place) {
+        if let Some((dir, descent)) = self.visit(opened, position) {
             if self.reserve_descriptor() {
                 return self.share(SharedFolder { dir, location }, descent);
             }
@@ -188,14 +189,18 @@ impl<V: Visitor> Walk<'_, V> {
     }
 
     /// Returns the folder only if there is more to do below it.
-    fn visit(&self, opened: io::Result<Dir>, place: V::Place) -> Option<(Dir, Descent<V::Place>)> {
+    fn visit(
+        &self,
+        opened: io::Result<Dir>,
+        position: V::Position,
+    ) -> Option<(Dir, Descent<V::Position>)> {
         match opened {
             Ok(dir) => {
-                let descent = self.visitor.visit(place, Ok(&dir));
+                let descent = self.visitor.visit(position, Ok(&dir));
                 (!descent.is_empty()).then_some((dir, descent))
             }
             Err(error) => {
-                self.visitor.visit(place, Err(error));
+                self.visitor.visit(position, Err(error));
                 None
             }
         }
@@ -210,21 +215,21 @@ impl<V: Visitor> Walk<'_, V> {
     fn share(
         &self,
         folder: SharedFolder,
-        mut descent: Descent<V::Place>,
-    ) -> Option<(Location, V::Place)> {
+        mut descent: Descent<V::Position>,
+    ) -> Option<(Location, V::Position)> {
         let folder = Arc::new(folder);
         // Work is taken from the end, and the order given is the quickest on the disk.
         descent.reverse();
-        let (own_name, own_place) = descent.pop()?;
+        let (own_name, own_position) = descent.pop()?;
         if !descent.is_empty() {
             let mut queue = self.queue.lock().unwrap();
             for _ in 0..queue.waiting.min(descent.len()) {
                 self.changed.notify_one();
             }
-            let below = |(name, place)| (Location::Below(Arc::clone(&folder), name), place);
+            let below = |(name, position)| (Location::Below(Arc::clone(&folder), name), position);
             queue.tasks.extend(descent.into_iter().map(below));
         }
-        Some((Location::Below(folder, own_name), own_place))
+        Some((Location::Below(folder, own_name), own_position))
     }
 
     /// Leaves a finished folder, and each one above it that waited only for this.
@@ -238,11 +243,11 @@ impl<V: Visitor> Walk<'_, V> {
         }
     }
 
-    fn descend_alone(&self, mut current: Dir, mut pending: Descent<V::Place>) {
-        let mut above: Vec<(Option<FileId>, OsString, Descent<V::Place>)> = Vec::new();
+    fn descend_alone(&self, mut current: Dir, mut pending: Descent<V::Position>) {
+        let mut above: Vec<(Option<FileId>, OsString, Descent<V::Position>)> = Vec::new();
         loop {
-            if let Some((name, place)) = pending.pop() {
-                match self.visit(self.visitor.open(&current, &name), place) {
+            if let Some((name, position)) = pending.pop() {
+                match self.visit(self.visitor.open(&current, &name), position) {
                     Some((dir, descent)) => {
                         above.push((
                             id_of(&current),
@@ -265,8 +270,9 @@ impl<V: Visitor> Walk<'_, V> {
                 // `..` now leads somewhere else, which must not be touched.
                 _ => {
                     let unvisited = above.into_iter().flat_map(|(_, _, pending)| pending);
-                    for (_, place) in unvisited.chain(siblings) {
-                        self.visitor.visit(place, Err(io::Error::other("moved while being read")));
+                    for (_, position) in unvisited.chain(siblings) {
+                        self.visitor
+                            .visit(position, Err(io::Error::other("moved while being read")));
                     }
                     return;
                 }

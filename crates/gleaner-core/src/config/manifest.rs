@@ -13,7 +13,6 @@ use serde::{Deserialize, Deserializer};
 use super::builds::{PackageScripts, has_distribution};
 use super::evidence::{AnyName, Clues, PlainContents};
 use super::invalid::{Invalid, deserialize_checked};
-use super::recipes::{FixUp, Reader, Recipe};
 use crate::pattern::Patterns;
 use crate::pattern::strings::one_or_many;
 
@@ -21,7 +20,7 @@ pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 
 /// A program and its arguments, never a line for a shell.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-pub(crate) struct Words(pub(crate) Vec<String>);
+pub(crate) struct CommandLine(pub(crate) Vec<String>);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, remote = "Self", rename = "Rule")]
@@ -76,9 +75,9 @@ pub(crate) struct Rule {
     #[serde(default)]
     pub(crate) clones: Patterns,
     #[serde(default)]
-    pub(crate) rebuild: Words,
+    pub(crate) rebuild: CommandLine,
     #[serde(default)]
-    pub(crate) then: Words,
+    pub(crate) then: CommandLine,
     /// Rebuilds that take the place of `rebuild` when their file is found. The first counts.
     #[serde(default)]
     pub(crate) lockfiles: Vec<Lockfile>,
@@ -98,7 +97,7 @@ pub(crate) struct Rule {
     #[serde(default)]
     pub(crate) also: Vec<Also>,
     /// What reads the folder when it goes, and again to compare what was rebuilt.
-    pub(crate) notes: Option<Reader>,
+    pub(crate) notes: Option<Ecosystem>,
     /// Rebuilds that use the notes. The first that applies takes the place of all the commands above.
     #[serde(default)]
     pub(crate) recipes: Vec<Recipe>,
@@ -140,9 +139,9 @@ fn yes() -> bool {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lockfile {
     pub(crate) file: Patterns,
-    pub(crate) rebuild: Words,
+    pub(crate) rebuild: CommandLine,
     #[serde(default)]
-    pub(crate) then: Words,
+    pub(crate) then: CommandLine,
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
 }
@@ -178,12 +177,51 @@ pub(crate) enum PackageRole {
     Build,
 }
 
+/// A family of tools whose outputs gleaner has code to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Ecosystem {
+    Node,
+    Python,
+    Cargo,
+    Cmake,
+    Dotnet,
+}
+
+/// Takes the place of a rule's plain commands.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recipe {
+    /// It applies only if the lockfile that was found is one of these.
+    #[serde(default)]
+    pub(crate) lockfile: Patterns,
+    /// It applies only if each of these has a value.
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Patterns")]
+    pub(crate) when: Vec<String>,
+    pub(crate) run: Vec<CommandLine>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+    /// The name of one of the rule's fix-ups.
+    #[serde(rename = "mend")]
+    pub(crate) fix_up: Option<String>,
+}
+
+/// A command for what a recipe left different. It may fail: the comparison has the last word.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FixUp {
+    /// It runs only if this has values. If it fails for all at once, it is run for each.
+    pub(crate) each: String,
+    pub(crate) run: CommandLine,
+}
+
 /// A further command, for a folder that held `inside`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Also {
     pub(crate) inside: String,
-    pub(crate) rebuild: Words,
+    pub(crate) rebuild: CommandLine,
 }
 
 deserialize_checked!(Rule);

@@ -11,11 +11,7 @@ mod invalid;
 pub(crate) mod layers;
 pub(crate) mod layouts;
 pub(crate) mod manifest;
-pub(crate) mod paths {
-    pub(crate) use crate::pattern::KeepPattern;
-}
 pub(crate) mod profiles;
-pub(crate) mod recipes;
 pub(crate) mod references;
 pub(crate) mod settings;
 pub(crate) mod stores;

@@ -121,7 +121,7 @@ pub(crate) struct Bucket {
     /// By default 1.
     pub(crate) keep_newest: Option<usize>,
     #[serde(default)]
-    pub(crate) class: Class,
+    pub(crate) class: EntryClass,
     #[serde(default)]
     pub(crate) owner: Vec<Marker>,
     /// The files in an entry whose date says when it was last used, for the order in which a cap or
@@ -167,7 +167,7 @@ impl Bucket {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Class {
+pub(crate) enum EntryClass {
     #[default]
     Derived,
     History,

@@ -173,7 +173,7 @@ impl Measure<'_> {
 }
 
 impl Visitor for Measure<'_> {
-    type Place = Folder;
+    type Position = Folder;
 
     fn visit(&self, folder: Folder, dir: io::Result<&Dir>) -> Descent<Folder> {
         let mut found = Findings::default();

@@ -162,7 +162,7 @@ impl Judge<'_> {
             .pins_inside(&tree.path, body)
             .into_iter()
             .chain(self.live.agents_settings(tree.agent.as_deref(), self.last_active(facts)))
-            .chain(outputs::judge::obstacles(&tree.path, body, &tree.path, self.live));
+            .chain(outputs::judge::undeletable(&tree.path, body, &tree.path, self.live));
         for hold in waiting.into_iter().chain(of_outputs).chain(own) {
             if !holds.contains(&hold) {
                 holds.push(hold);

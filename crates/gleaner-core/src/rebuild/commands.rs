@@ -10,8 +10,7 @@ use gleaner_fs::Witness;
 use super::output::Output;
 use super::recipe;
 use super::site::BuildCommand;
-use crate::config::manifest::Rule;
-use crate::config::recipes::Reader;
+use crate::config::manifest::{Ecosystem, Rule};
 use crate::model::{Environment, Error, cannot};
 
 /// Runs the commands of a rebuild or a check, and decides where their output goes.
@@ -137,8 +136,9 @@ struct BuildVariables<'a> {
 impl<'a> BuildVariables<'a> {
     fn of(callers: &'a Environment, rule: &Rule) -> Self {
         // A conda environment also supplies compilers and Node, which other rebuilds need.
-        let conda =
-            callers.folder_variable("CONDA_PREFIX").filter(|_| rule.notes == Some(Reader::Python));
+        let conda = callers
+            .folder_variable("CONDA_PREFIX")
+            .filter(|_| rule.notes == Some(Ecosystem::Python));
         let active = [callers.folder_variable("VIRTUAL_ENV"), conda];
         let is_active = |entry: &PathBuf| {
             entry.parent().is_some_and(|prefix| {

@@ -9,8 +9,7 @@ use super::notes::{LockfileState, Notes};
 use super::ownership::{fingerprint, is_vacant};
 use super::site::{BuildCommand, Site};
 use super::{Rebuild, RebuildOutcome};
-use crate::config::manifest::{Manifest, Rule};
-use crate::config::recipes::Reader;
+use crate::config::manifest::{Ecosystem, Manifest, Rule};
 use crate::model::text::quote;
 use crate::model::{Attempt, ItemError, ItemResult, Reclaimed, cannot};
 
@@ -51,7 +50,8 @@ impl<'a> Output<'a> {
 
     pub(super) fn shares_a_job_with(&self, other: &Self) -> bool {
         // The other readers' recipes make just the one folder that they are given.
-        let can_share = matches!(self.site.rule.notes, None | Some(Reader::Node | Reader::Dotnet));
+        let can_share =
+            matches!(self.site.rule.notes, None | Some(Ecosystem::Node | Ecosystem::Dotnet));
         can_share && matches!(self.maker, Maker::Commands(_)) && self.maker == other.maker
     }
 

@@ -9,8 +9,7 @@ use std::ffi::{OsStr, OsString};
 use gleaner_fs::{Entry, FileKind};
 
 use super::site::{BuildCommand, Site};
-use crate::config::manifest::Words;
-use crate::config::recipes::{FixUp, Recipe};
+use crate::config::manifest::{CommandLine, FixUp, Recipe};
 
 /// What a reader offers for the blanks, by name.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +86,7 @@ pub(crate) fn fix_ups(recipe: &Recipe, site: &Site, values: &Values) -> Vec<Read
 fn step(
     recipe: &Recipe,
     site: &Site,
-    Words(words): &Words,
+    CommandLine(words): &CommandLine,
     values: &Values,
 ) -> Option<BuildCommand> {
     let own =

@@ -9,7 +9,7 @@ use super::notes::text_of;
 use super::packages::Package;
 use super::workspaces;
 use crate::config::manifest::{
-    Lockfile, LockfileSearch, Manifest, PackageRole, Rule, Words, Workspace,
+    CommandLine, Lockfile, LockfileSearch, Manifest, PackageRole, Rule, Workspace,
 };
 use crate::model::text::quote;
 
@@ -96,7 +96,7 @@ impl<'a> Site<'a> {
             _ => self.fill(word),
         };
         (main.into_iter().chain(also))
-            .map(|Words(words)| words.iter().flat_map(fill).collect::<Vec<_>>())
+            .map(|CommandLine(words)| words.iter().flat_map(fill).collect::<Vec<_>>())
             .filter(|words| !words.is_empty())
             .map(|words| BuildCommand { folder: folder.into(), words, variables: self.variables() })
             .collect()

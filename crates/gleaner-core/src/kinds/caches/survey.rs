@@ -10,7 +10,6 @@ use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer, real_path};
 
 use super::judge;
 use crate::config::caches::{PruneCommand, SharedCache};
-use crate::config::paths::KeepPattern;
 use crate::config::{Config, Context};
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
@@ -19,6 +18,7 @@ use crate::kinds::{Reading, Survey};
 use crate::model::error::if_present;
 use crate::model::paths::without_dots;
 use crate::model::{Environment, Found, Kind, Observer, Reason, cannot, trace};
+use crate::pattern::KeepPattern;
 use crate::state::StateDir;
 
 /// Where a cache is, and what lies at its top.

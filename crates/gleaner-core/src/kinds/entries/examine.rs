@@ -11,7 +11,7 @@ use super::facts::EntryFacts;
 use super::units::Measurer;
 use crate::config::Context;
 use crate::holds::live_state::LiveState;
-use crate::kinds::outputs::strays::{Found, search};
+use crate::kinds::outputs::strays::{FoundStrays, search};
 use crate::kinds::pointers::Pointers;
 use crate::kinds::{EntryId, Reading, Survey};
 use crate::model::Reason;
@@ -133,7 +133,12 @@ fn stray_in(entry: &EntryFacts, rule: &str, context: &Context) -> Option<Reason>
         return Some(Reason::Precious(file.to_path_buf()));
     }
     let project = entry.project().map_or(path, |(project, _)| project);
-    match search(context, &Site::of(rule, &[], project, path), (&[path], &[]), &Found::default()) {
+    match search(
+        context,
+        &Site::of(rule, &[], project, path),
+        (&[path], &[]),
+        &FoundStrays::default(),
+    ) {
         Ok(found) => {
             let file = path.join(&found.strays.first()?.path);
             if let Some(date) = date(&file).filter(|date| *date >= SystemTime::UNIX_EPOCH) {

@@ -16,7 +16,7 @@ use super::overlaps::{Siblings, hold_overlaps};
 use super::projects::{Volumes, Whereabouts, just_gone};
 use super::roots::{self, Root};
 use super::units::{Measurer, Unit, units};
-use crate::config::stores::{Bucket, Class};
+use crate::config::stores::{Bucket, EntryClass};
 use crate::holds::tool_settings::Retention;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
@@ -202,7 +202,7 @@ impl Reader<'_> {
             name: name.clone(),
             limits,
             retentions,
-            is_history: bucket.class == Class::History,
+            is_history: bucket.class == EntryClass::History,
             superseded: bucket.superseded.0,
             is_per_project: bucket.per_project,
             is_runnable: bucket.is_runnable(),
@@ -344,7 +344,9 @@ impl Reader<'_> {
     /// Whether an entry might go, or its size or date might decide about another.
     fn could_count(&self, Root { store, .. }: &Root, bucket: &Bucket, said: Option<&Said>) -> bool {
         let is_kept_whole = bucket.report_only.is_some()
-            || (bucket.class == Class::History && !store.history && !self.survey.request.history);
+            || (bucket.class == EntryClass::History
+                && !store.history
+                && !self.survey.request.history);
         let may_lose_its_project = |(project, found): &(PathBuf, Whereabouts)| {
             let mut trees =
                 self.survey.trees.iter().filter(|facts| facts.is_removable && !facts.is_cut_short);

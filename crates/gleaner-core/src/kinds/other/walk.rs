@@ -87,8 +87,13 @@ pub(super) fn walk(
             }
             _ => {
                 let only_own = context.env.is_temp(root);
-                let place =
-                    Place { path: root.into(), node, room: DEEPEST, only_own, filesystem: None };
+                let place = SizedFolder {
+                    path: root.into(),
+                    node,
+                    room: DEEPEST,
+                    only_own,
+                    filesystem: None,
+                };
                 starts.push((root.to_owned(), place));
             }
         }
@@ -113,7 +118,7 @@ struct Walker<'a> {
     nodes: Mutex<Vec<Node>>,
 }
 
-struct Place {
+struct SizedFolder {
     path: PathBuf,
     /// The node that it counts toward.
     node: usize,
@@ -131,7 +136,12 @@ impl Walker<'_> {
         nodes.len() - 1
     }
 
-    fn read(&self, place: &Place, dir: &Dir, own: &mut Contents) -> io::Result<Descent<Place>> {
+    fn read(
+        &self,
+        place: &SizedFolder,
+        dir: &Dir,
+        own: &mut Contents,
+    ) -> io::Result<Descent<SizedFolder>> {
         let metadata = dir.metadata()?;
         let (device, sizer) =
             place.filesystem.unwrap_or_else(|| (metadata.id.device, Sizer::for_filesystem_of(dir)));
@@ -169,7 +179,7 @@ impl Walker<'_> {
                 let node = if room > 0 { self.add(node()) } else { place.node };
                 let filesystem = Some((device, sizer));
                 let below =
-                    Place { path, node, room: room.saturating_sub(1), filesystem, ..*place };
+                    SizedFolder { path, node, room: room.saturating_sub(1), filesystem, ..*place };
                 descent.push((entry.name.to_owned(), below));
             } else if let Some(found) = if_present(dir.metadata_of(entry.name))?.filter(counts) {
                 let file = Contents::of_file(sizer, dir, entry.name, &found);
@@ -185,9 +195,9 @@ impl Walker<'_> {
 }
 
 impl Visitor for Walker<'_> {
-    type Place = Place;
+    type Position = SizedFolder;
 
-    fn visit(&self, place: Place, folder: io::Result<&Dir>) -> Descent<Place> {
+    fn visit(&self, place: SizedFolder, folder: io::Result<&Dir>) -> Descent<SizedFolder> {
         if self.observer.should_stop() {
             return Vec::new();
         }

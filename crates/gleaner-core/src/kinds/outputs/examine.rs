@@ -1,14 +1,14 @@
 //! The facts that are read only for the outputs which nothing holds so far.
 
 use crate::config::Context;
-use crate::kinds::outputs::strays::oversize::Marks;
+use crate::kinds::outputs::strays::oversize::OversizeMarks;
 use crate::kinds::{OutputId, Survey, TreeId};
 use crate::model::Kind;
 use crate::rebuild::fallback;
 
 impl Survey {
     pub(crate) fn examine_outputs(&mut self, context: &Context) {
-        let marks = Marks::read(&context.env);
+        let marks = OversizeMarks::read(&context.env);
         for tree in self.tree_ids() {
             if self[tree].outputs.is_empty() || !self.judge().tree_holds(&self[tree]).is_empty() {
                 continue;

@@ -1,12 +1,11 @@
 //! What holds one output, beside what holds its whole tree. This reads nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::survey::OutputFacts;
 use crate::disk::findings::Findings;
 use crate::holds::live_state::LiveState;
 use crate::model::{Hold, Reason};
-use std::path::PathBuf;
 
 pub(crate) fn holds(output: &OutputFacts, tree: &Path, live: &LiveState) -> Vec<Hold> {
     let OutputFacts { candidate, findings, .. } = output;
@@ -34,12 +33,12 @@ pub(crate) fn holds(output: &OutputFacts, tree: &Path, live: &LiveState) -> Vec<
         nested.map(|(repository, work)| Reason::Nested { repository: name(repository), work }),
     ];
     holds.extend(reasons.iter().flatten().map(Reason::hold));
-    holds.extend(obstacles(&candidate.path, findings, tree, live));
+    holds.extend(undeletable(&candidate.path, findings, tree, live));
     holds
 }
 
 /// What would stop the deletion of the folder at `path` half way.
-pub(crate) fn obstacles(
+pub(crate) fn undeletable(
     path: &Path,
     findings: &Findings,
     tree: &Path,

@@ -1,11 +1,10 @@
-//! Outputs, which are build folders such as `target`: recognising one, what holds it, and what brings it back.
+//! Outputs, which are build folders such as `target`: recognising one, what holds it, and which of its files are strays.
 //!
 //! A name is never enough. A folder is an output only if a rule of the manifest finds its evidence,
 //! something can make it again, and git tracks nothing in it.
 
 pub(crate) mod clones;
 mod examine;
-mod ignores;
 pub(crate) mod judge;
 pub(crate) mod precious;
 pub(crate) mod remaking;

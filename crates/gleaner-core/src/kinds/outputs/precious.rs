@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use gleaner_fs::{Dir, Entry, FileKind};
 
-use super::strays::Witnesses;
+use super::strays::ContentCheck;
 use super::survey::OutputFacts;
 use crate::config::manifest::Rule;
 use crate::config::{Context, Outputs};
@@ -47,13 +47,13 @@ pub(crate) fn account_for_the_precious(context: &Context, tree: &Path, facts: &m
     let outputs: Vec<_> = outputs.iter().map(PathBuf::as_path).collect();
     for output in facts {
         let (candidate, found) = (&output.candidate, &mut output.findings.precious);
-        let witnesses = Witnesses::new(context, tree, &candidate.path, &outputs);
-        if !found.get().is_some_and(|file| witnesses.account_for(file)) {
+        let content_check = ContentCheck::new(context, tree, &candidate.path, &outputs);
+        if !found.get().is_some_and(|file| content_check.account_for(file)) {
             continue;
         }
         let mut left = Example::default();
         let note = |path: PathBuf, is_precious: bool| {
-            if is_precious && !witnesses.account_for(&path) {
+            if is_precious && !content_check.account_for(&path) {
                 left.note(path);
             }
         };

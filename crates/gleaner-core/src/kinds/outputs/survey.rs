@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::{Dir, FileKind};
 
-use super::ignores::is_ignored;
 use super::remaking::{Obstacles, has_no_build};
 use super::{Candidate, clones};
 use crate::config::Outputs;
-use crate::config::recipes::Reader;
+use crate::config::manifest::Ecosystem;
 use crate::disk::findings::{Example, Findings, Owner};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemError, ItemResult, Reason, ShelvedStrays, cannot};
-use crate::rebuild::notes::python;
+use crate::pattern::Patterns;
+use crate::rebuild::notes::{python, read_text};
 use crate::rebuild::site::Site;
 
 /// Stands for any file in a folder, to ask whether git ignores all that is in it.
@@ -97,7 +97,7 @@ impl OutputFacts {
         // People clone into a virtual environment too.
         let is_its_tools = |repository: &PathBuf| {
             self.is_clone_place(repository)
-                && (self.candidate.rule().notes != Some(Reader::Python)
+                && (self.candidate.rule().notes != Some(Ecosystem::Python)
                     || python::is_installed_from(&self.candidate.path, repository))
         };
         if !repositories.iter().all(is_its_tools) {
@@ -145,28 +145,29 @@ pub(crate) fn confirm(
         let own_images =
             images.iter().filter(|(_, its)| its == owner).map(|(image, _)| image.as_path());
         let question =
-            Question { settings, candidates: own.collect(), images: own_images.collect() };
+            GitQuestion { settings, candidates: own.collect(), images: own_images.collect() };
         (owner.clone(), question.ask(env, tree.path, owner.as_deref()))
     };
-    let views: HashMap<Owner, ItemResult<View>> = owners.into_iter().map(ask).collect();
+    let answers: HashMap<Owner, ItemResult<GitAnswer>> = owners.into_iter().map(ask).collect();
 
     for (image, owner) in images {
-        if !views[&owner].as_ref().is_ok_and(|view| view.tracked.contains_key(&image)) {
+        if !answers[&owner].as_ref().is_ok_and(|answer| answer.tracked.contains_key(&image)) {
             tree.image.note(image);
         }
     }
     let (mut rejected, known) = (Vec::new(), tree.outputs.len());
     for (mut candidate, findings) in candidates {
-        let view = views[&candidate.owner].as_ref();
+        let answer = answers[&candidate.owner].as_ref();
         // What a repository has committed under some name is a fixture, whatever marks it has.
-        let is_fixture = |view: &View| {
-            candidate.rule().is_for_any_name() && view.tracked.contains_key(&candidate.path)
+        let is_fixture = |answer: &GitAnswer| {
+            candidate.rule().is_for_any_name() && answer.tracked.contains_key(&candidate.path)
         };
         let may_have_been_committed = tree.is_stranded
             && candidate.owner.is_none()
             && !candidate.rule().is_for_any_name()
             && !is_ignored(env, tree.path, &candidate.path);
-        if view.is_ok_and(|view| view.not_outputs.contains(&candidate.path) || is_fixture(view))
+        if answer
+            .is_ok_and(|answer| answer.not_outputs.contains(&candidate.path) || is_fixture(answer))
             || may_have_been_committed
             || has_no_build(&candidate, tree.path, &settings.rule)
         {
@@ -174,8 +175,8 @@ pub(crate) fn confirm(
         } else {
             candidate
                 .stamps
-                .retain(|stamp| view.is_ok_and(|view| !view.tracked.contains_key(stamp)));
-            let tracked = view.map(|view| view.tracked.get(&candidate.path).cloned());
+                .retain(|stamp| answer.is_ok_and(|answer| !answer.tracked.contains_key(stamp)));
+            let tracked = answer.map(|answer| answer.tracked.get(&candidate.path).cloned());
             tree.outputs.push(OutputFacts::new(candidate, findings, tracked.map_err(Clone::clone)));
         }
     }
@@ -190,37 +191,37 @@ pub(crate) fn confirm(
 
 /// What one repository says, by absolute path.
 #[derive(Default)]
-struct View {
+struct GitAnswer {
     tracked: HashMap<PathBuf, PathBuf>,
     not_outputs: HashSet<PathBuf>,
 }
 
-struct Question<'a> {
+struct GitQuestion<'a> {
     settings: &'a Outputs,
     candidates: Vec<&'a Candidate>,
     images: Vec<&'a Path>,
 }
 
-impl Question<'_> {
+impl GitQuestion<'_> {
     fn must_be_ignored(&self, candidate: &Candidate) -> bool {
         let generic_name = self.settings.generic.matches_folder(candidate.name());
         !candidate.signed && candidate.rules.iter().all(|rule| rule.generic.unwrap_or(generic_name))
     }
 
-    fn ask(&self, env: &Environment, tree: &Path, owner: Option<&Path>) -> ItemResult<View> {
+    fn ask(&self, env: &Environment, tree: &Path, owner: Option<&Path>) -> ItemResult<GitAnswer> {
         let generic = self.candidates.iter().filter(|candidate| self.must_be_ignored(candidate));
-        let mut view = View {
+        let mut answer = GitAnswer {
             not_outputs: generic.map(|candidate| candidate.path.clone()).collect(),
-            ..View::default()
+            ..GitAnswer::default()
         };
-        let Some(root) = owner else { return Ok(view) };
+        let Some(root) = owner else { return Ok(answer) };
         let checkout = checkout_at(root)?;
         // A repository around a plain copy may well ignore all of it, which says nothing.
         if root.starts_with(tree) {
-            view.not_outputs = self.not_outputs(Git::in_checkout(env, &checkout), root)?;
+            answer.not_outputs = self.not_outputs(Git::in_checkout(env, &checkout), root)?;
         }
         let paths: Vec<_> = (self.candidates.iter())
-            .filter(|candidate| !view.not_outputs.contains(&candidate.path))
+            .filter(|candidate| !answer.not_outputs.contains(&candidate.path))
             .flat_map(|candidate| candidate.stamps.iter().chain([&candidate.path]))
             .map(PathBuf::as_path)
             .chain(self.images.iter().copied())
@@ -236,11 +237,11 @@ impl Question<'_> {
             let checkout = checkout?;
             let relative: Vec<_> = paths.iter().map(|path| below(&checkout.root, path)).collect();
             let tracked = Git::in_checkout(env, &checkout).tracked_within(&relative)?.into_iter();
-            view.tracked.extend(
+            answer.tracked.extend(
                 tracked.map(|(path, file)| (checkout.root.join(path), checkout.root.join(file))),
             );
         }
-        Ok(view)
+        Ok(answer)
     }
 
     /// A generic name is an output only if git ignores it. And nothing is one in a folder that is
@@ -286,4 +287,33 @@ fn checkout_at(root: &Path) -> ItemResult<Checkout> {
     let checkout = Checkout::at(root)
         .map_err(|reason| ItemError::InRepository { root: root.into(), cause: reason.into() })?;
     checkout.ok_or_else(|| ItemError::VanishedDotGit(root.into()))
+}
+
+/// For a tree whose repository is gone, so that git cannot be asked: whether a line of a `.gitignore` ignores
+/// all that is in `folder`, and none makes an exception that names or covers it. Some projects commit
+/// `node_modules` or `Pods`, and nothing else tells such a folder from an output.
+fn is_ignored(env: &Environment, tree: &Path, folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let inner = folder.join("any-file");
+    let settings = env.folder_variable("XDG_CONFIG_HOME").map(Path::to_owned);
+    let global = settings.unwrap_or_else(|| env.home().join(".config")).join("git/ignore");
+    let bases = folder.ancestors().take_while(|above| above.starts_with(tree));
+    let mut is_ignored = false;
+    for (base, file) in bases.map(|base| (base, base.join(".gitignore"))).chain([(tree, global)]) {
+        let below = inner.strip_prefix(base).unwrap_or(&inner);
+        // What cannot be read may make an exception.
+        let Ok(text) = if_present(read_text(&file)) else { return false };
+        for line in text.unwrap_or_default().lines().map(str::trim_end) {
+            let covers =
+                |pattern| Patterns::one(pattern).map(|its| its.covers(below, FileKind::File));
+            match line.strip_prefix('!') {
+                Some(it) if it.split('/').any(|part| part == name) || covers(it) != Some(false) => {
+                    return false;
+                }
+                None if !line.starts_with('#') => is_ignored |= covers(line) == Some(true),
+                _ => {}
+            }
+        }
+    }
+    is_ignored
 }

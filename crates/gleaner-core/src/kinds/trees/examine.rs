@@ -43,8 +43,14 @@ impl Survey {
             links: walked.clone().flat_map(TreeFacts::regions).flat_map(|its| &its.links).collect(),
             folders: walked.map(|facts| facts.tree.path.as_path()).collect(),
         };
-        let mut incoming =
-            Incoming::find(context, &self.inventory, self.outputs(), &known, observer);
+        let mut incoming = Incoming::find(
+            context,
+            &self.inventory,
+            self.outputs(),
+            &known,
+            &self.live.keep,
+            observer,
+        );
         self.warnings.extend(std::mem::take(&mut incoming.warnings));
         self.note_incoming(incoming);
     }
@@ -64,7 +70,10 @@ impl Survey {
         };
         let incoming = in_own_pool(|| {
             let inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
-            Incoming::find(context, &inventory, self.outputs(), &known, observer)
+            // A link that a pattern leads through may be newer than the live state.
+            let keep = config.keep.iter().flat_map(|it| it.patterns(std::slice::from_ref(env)));
+            let keep: Vec<_> = keep.flatten().collect();
+            Incoming::find(context, &inventory, self.outputs(), &known, &keep, observer)
         });
         self.note_incoming(incoming);
         if every_date {

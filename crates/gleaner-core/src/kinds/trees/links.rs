@@ -63,6 +63,7 @@ impl Incoming {
         inventory: &Inventory,
         outputs: Vec<&Path>,
         known: &AlreadyRead,
+        keep: &[KeepPattern],
         observer: &dyn Observer,
     ) -> Self {
         let passed = read_the_rest(context, inventory, known, observer);
@@ -115,8 +116,6 @@ impl Incoming {
                 note(Link { at: tree.path.clone(), target: target.clone() }.into(), false);
             }
         }
-        let keep = config.keep.iter().flat_map(|it| it.patterns(std::slice::from_ref(env)));
-        let keep: Vec<KeepPattern> = keep.flatten().collect();
         for link in passed.links {
             // The user who keeps a shortcut means what it leads to.
             let is_kept = keep.iter().any(|pattern| pattern.covers(&link.at));
@@ -260,7 +259,7 @@ struct SearchedForLinks {
 }
 
 impl Visitor for LinkSearch<'_> {
-    type Place = SearchedForLinks;
+    type Position = SearchedForLinks;
 
     fn visit(
         &self,

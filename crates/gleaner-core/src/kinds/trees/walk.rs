@@ -38,7 +38,7 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Visitor for Walker<'a> {
-    type Place = Position<'a>;
+    type Position = Position<'a>;
 
     fn visit(&self, mut place: Position<'a>, folder: io::Result<&Dir>) -> Descent<Position<'a>> {
         if self.observer.should_stop() || place.reading.is_cut_short() {

@@ -14,7 +14,7 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
 use crate::kinds::outputs::precious;
-use crate::kinds::outputs::strays::Witnesses;
+use crate::kinds::outputs::strays::ContentCheck;
 use crate::model::report::system_time;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
 use crate::ops::Gleaner;
@@ -36,8 +36,8 @@ pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) ->
             return Err(ItemError::WouldWipe(name(path)));
         }
         live.can_tell_pins()?;
-        let witnesses = Witnesses::new(&context, tree, path, &wiped);
-        let found = search(path, &context, &witnesses, &live)?;
+        let content_check = ContentCheck::new(&context, tree, path, &wiped);
+        let found = search(path, &context, &content_check, &live)?;
         // A pin on a whole tree must not keep its rebuilds from going on with their own work.
         let above = path.parent().filter(|_| *owner == Owner::Rebuild);
         let passed_over = above.map_or(0, |above| live.pins_around(above).len());
@@ -56,7 +56,7 @@ pub(super) fn check(gleaner: &Gleaner, job: &Job, reach: &[(PathBuf, Owner)]) ->
 fn search(
     top: &Path,
     context: &Context,
-    witnesses: &Witnesses,
+    content_check: &ContentCheck,
     live: &LiveState,
 ) -> ItemResult<Findings> {
     let (settings, parent) = (&context.config.outputs, top.parent().unwrap_or(top));
@@ -69,7 +69,7 @@ fn search(
         if let Some(pattern) = keep.iter().find(|pattern| pattern.matches(&path)) {
             found.kept.note((path.clone(), pattern.text.clone()));
         }
-        if is_precious && !witnesses.account_for(&path) {
+        if is_precious && !content_check.account_for(&path) {
             found.precious.note(path);
         }
     })?;

@@ -28,8 +28,7 @@ use names::{Names, Products};
 
 use super::recipe::Values;
 use super::site::Site;
-use crate::config::manifest::PackageRole;
-use crate::config::recipes::Reader;
+use crate::config::manifest::{Ecosystem, PackageRole};
 use crate::git::identity::TreeId;
 use crate::model::paths::from_file_url;
 use crate::model::text::ExactPath;
@@ -83,11 +82,11 @@ impl Notes {
     pub(crate) fn take(site: &Site) -> Self {
         let mut lockfiles: Vec<_> = site.lockfiles().collect();
         let contents = site.rule.notes.map(|reader| match reader {
-            Reader::Node => ToolNotes::Node(node::Install::note(site, &lockfiles)),
-            Reader::Python => ToolNotes::Python(python::Venv::note(site.path, &mut lockfiles)),
-            Reader::Cargo => ToolNotes::Cargo(cargo::Target::read(site.path)),
-            Reader::Cmake => ToolNotes::Cmake(cmake::CmakeCache::read(site.path)),
-            Reader::Dotnet => ToolNotes::Dotnet(dotnet::Builds::read(site)),
+            Ecosystem::Node => ToolNotes::Node(node::Install::note(site, &lockfiles)),
+            Ecosystem::Python => ToolNotes::Python(python::Venv::note(site.path, &mut lockfiles)),
+            Ecosystem::Cargo => ToolNotes::Cargo(cargo::Target::read(site.path)),
+            Ecosystem::Cmake => ToolNotes::Cmake(cmake::CmakeCache::read(site.path)),
+            Ecosystem::Dotnet => ToolNotes::Dotnet(dotnet::Builds::read(site)),
         });
         let lockfiles =
             lockfiles.iter().filter(|_| contents.is_some()).filter_map(digest).collect();
@@ -171,14 +170,14 @@ impl Notes {
         let runs = match (&self.contents, site.rule.notes) {
             (Some(ToolNotes::Node(install)), _) => vec![install.values(site)],
             (Some(ToolNotes::Python(venv)), _) => vec![venv.values(site, self.lock(site), env)],
-            (None, Some(Reader::Python)) => {
+            (None, Some(Ecosystem::Python)) => {
                 vec![python::Venv::default().values(site, LockfileState::Same, env)]
             }
             (Some(ToolNotes::Cargo(target)), _) => target.runs(site),
-            (None, Some(Reader::Cargo)) => cargo::Target::default().runs(site),
+            (None, Some(Ecosystem::Cargo)) => cargo::Target::default().runs(site),
             (Some(ToolNotes::Cmake(cache)), _) => cache.runs(site.path),
             (Some(ToolNotes::Dotnet(builds)), _) => builds.runs(site),
-            (None, Some(Reader::Dotnet)) => dotnet::Builds::default().runs(site),
+            (None, Some(Ecosystem::Dotnet)) => dotnet::Builds::default().runs(site),
             (None, _) => Vec::new(),
         };
         let names = self.used_lockfiles(site);

@@ -111,13 +111,13 @@ impl Lister<'_> {
 
 impl Visitor for Lister<'_> {
     /// The item, the folder, and the item's device.
-    type Place = (ItemId, Arc<Path>, u64);
+    type Position = (ItemId, Arc<Path>, u64);
 
     fn visit(
         &self,
-        (item, path, device): Self::Place,
+        (item, path, device): Self::Position,
         folder: io::Result<&Dir>,
-    ) -> Descent<Self::Place> {
+    ) -> Descent<Self::Position> {
         let (mut descent, mut files) = (Vec::new(), Vec::new());
         let is_inside = |dir: &&Dir| dir.metadata().is_ok_and(|found| !found.leaves(device));
         let Some(dir) = folder.ok().filter(is_inside).filter(|_| !self.observer.should_stop())

@@ -31,7 +31,7 @@ use super::Run;
 use super::plan::decision::{Cause, End};
 use super::plan::order::{Batch, Phase};
 use crate::backup::life::Backup;
-use crate::kinds::outputs::strays::Found;
+use crate::kinds::outputs::strays::FoundStrays;
 use crate::kinds::{CacheId, ItemId, OutputId};
 use crate::model::Result;
 use crate::model::error::unless_full;
@@ -42,7 +42,7 @@ struct Removal {
     /// Each with the items that it is for, in their order.
     backups: Vec<(Backup, Vec<ItemId>)>,
     /// What the search found in each output, for the last look to compare with.
-    strays: HashMap<OutputId, Found>,
+    strays: HashMap<OutputId, FoundStrays>,
     /// The items that may lack only the room that the others will leave, and why they fail if none does.
     waiting: HashMap<ItemId, Cause>,
     /// The items that have left their place, or may have. The others need no backup.

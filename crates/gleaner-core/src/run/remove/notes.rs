@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::config::manifest::PackageRole;
 use crate::git::identity;
-use crate::kinds::outputs::strays::{Found, search_in};
+use crate::kinds::outputs::strays::{FoundStrays, search_in};
 use crate::kinds::{ItemId, OutputId, TreeId, outputs};
 use crate::model::error::unless_full;
 use crate::model::report::timestamp;
@@ -81,7 +81,7 @@ impl Run<'_> {
             .filter(is_installed)
             .partition(|output| taken.contains_key(output));
         let search = |output| {
-            let (tree, none) = (&facts.tree.path, Found::default());
+            let (tree, none) = (&facts.tree.path, FoundStrays::default());
             in_own_pool(|| search_in(&self.context, tree, &facts.outputs, output, &none))
         };
         let spare =

@@ -15,7 +15,7 @@ use crate::backup::shelf::contents::{Label, Sort};
 use crate::backup::shelf::draft::Draft;
 use crate::backup::shelf::strays::StrayRecord;
 use crate::kinds::outputs::strays::{
-    Found, digest_of_sources, oversize, returned, search_in, summary,
+    FoundStrays, digest_of_sources, oversize, returned, search_in, summary,
 };
 use crate::kinds::{ItemId, OutputId};
 use crate::model::threads::in_own_pool;
@@ -26,12 +26,12 @@ use crate::run::plan::decision::{Cause, End};
 const INSTRUCTIONS: &str = "These files lay in a build folder, and its tool did not make them as they are.\n\
     To open them without gleaner, run this in an empty folder:  tar -xzpf files.tar.gz";
 
-type Searched = ItemResult<Vec<(OutputId, Found)>>;
+type Searched = ItemResult<Vec<(OutputId, FoundStrays)>>;
 
 impl Run<'_> {
     /// Searches the outputs that go with each pending item.
     fn search_for_strays(&self, ids: &[ItemId], removal: &Removal) -> Vec<(ItemId, Searched)> {
-        let (context, survey, none) = (&self.context, &self.survey, Found::default());
+        let (context, survey, none) = (&self.context, &self.survey, FoundStrays::default());
         let with_outputs = ids.iter().map(|&id| (id, survey.outputs_in(id)));
         let tasks: Vec<_> = with_outputs
             .filter(|(id, outputs)| !outputs.is_empty() && self.plan[*id].is_pending())
@@ -99,7 +99,7 @@ impl Run<'_> {
         &mut self,
         id: ItemId,
         output: OutputId,
-        found: &Found,
+        found: &FoundStrays,
         removal: &mut Removal,
     ) -> ItemResult<String> {
         let (env, candidate) = (&self.context.env, &self.survey[output].candidate);
@@ -137,7 +137,7 @@ impl Run<'_> {
 
     pub(super) fn compare_strays(&mut self, ids: &[ItemId], removal: &Removal) {
         let is_as_before =
-            |(output, now): &(OutputId, Found)| now.strays == removal.strays[output].strays;
+            |(output, now): &(OutputId, FoundStrays)| now.strays == removal.strays[output].strays;
         for (id, now) in self.search_for_strays(ids, removal) {
             match now {
                 Ok(now) if now.iter().all(is_as_before) => {}

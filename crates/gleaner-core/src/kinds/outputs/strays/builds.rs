@@ -12,9 +12,8 @@ use std::time::SystemTime;
 
 use serde::Deserialize;
 
-use super::dates::date_of;
-use super::project::Project;
-use super::work::{ActiveTimes, MINUTE, Span};
+use super::dates::{ActiveTimes, MINUTE, Span, date_of};
+use super::project::ProjectFiles;
 use super::{File, PAUSE};
 use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
@@ -34,7 +33,7 @@ pub(super) struct InferredBuilds {
 /// A build that a script of the project's makes from its sources.
 pub(super) struct BuildScript<'s, 'p> {
     pub(super) top: &'s Path,
-    pub(super) project: &'s dyn Fn() -> &'p Project,
+    pub(super) project: &'s dyn Fn() -> &'p ProjectFiles,
     pub(super) sources: &'s Patterns,
     /// The dates of the files in which the compiler keeps its state.
     pub(super) stamps: Vec<SystemTime>,

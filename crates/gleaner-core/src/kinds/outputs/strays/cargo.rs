@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{Dir, FileKind};
 
 use super::File;
-use super::work::Span;
+use super::dates::Span;
 use crate::rebuild::notes::{entries, text_of};
 
 const STARTED: &str = "invoked.timestamp";

@@ -3,48 +3,44 @@
 //! A file is a stray unless something accounts for it:
 //!
 //! - an installer's record or cache (`wheels`, `node`);
-//! - a twin among the project's files (`project`);
+//! - a copy among the project's files (`project`);
 //! - a cache that its tool alone uses and wipes (`made` in a layout);
-//! - a name that its tool gives (`area`), with a date at which that tool was at work (`account`).
+//! - a name that its tool gives (`by_name`), with a date at which that tool was active (`by_date`).
 //!
 //! The search reads the date of nearly every file, so it runs only when an output is about to go. It errs
 //! towards a stray, which costs a little room on the shelf.
 
-mod account;
-mod area;
 mod builds;
+mod by_content;
+mod by_date;
+mod by_name;
 mod cargo;
 mod dates;
-mod folders;
+mod files;
+mod names;
 mod node;
 pub(crate) mod oversize;
 mod project;
 pub(crate) mod returned;
 mod wheels;
-mod witnesses;
-mod words;
-mod work;
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::SystemTime;
 
-use gleaner_fs::{Dir, FileKind, Metadata, Stamp};
-use sha2::Digest;
+use gleaner_fs::{FileKind, Stamp};
 
+pub(crate) use by_content::ContentCheck;
 use dates::PAUSE;
-use folders::open;
-use project::Project;
+use files::{File, digest_of, file_digest, open};
+use project::ProjectFiles;
 pub(crate) use project::digest_of_sources;
-pub(crate) use witnesses::Witnesses;
 
 use super::survey::OutputFacts;
 use crate::config::Context;
 use crate::config::layouts::Layout;
+use crate::model::ItemResult;
 use crate::model::text::{count, quote};
-use crate::model::{ItemResult, cannot};
 use crate::rebuild::site::Site;
 
 /// A file or a link.
@@ -57,14 +53,14 @@ pub(crate) struct Stray {
 
 /// The result of one search.
 #[derive(Debug, Default)]
-pub(crate) struct Found {
+pub(crate) struct FoundStrays {
     /// In the order of their paths.
     pub(crate) strays: Vec<Stray>,
     /// What was concluded from a file's content, which need not be read again while its stamp is the same.
     read: HashMap<PathBuf, (Stamp, bool)>,
 }
 
-impl Found {
+impl FoundStrays {
     pub(crate) fn bytes(&self) -> u64 {
         self.strays.iter().map(|stray| stray.stamp.length).sum()
     }
@@ -75,18 +71,18 @@ impl Found {
 }
 
 /// Finds the strays of the output at `site`. `outputs` are all those of its tree, git accounts for
-/// the `clones` in it, and `earlier` is a search of the same folder in this run. Call it in a pool of the library's own.
+/// the `clones` in it, and `earlier` is a search of the same folder in this run. Call it in `in_own_pool`.
 pub(crate) fn search(
     context: &Context,
     site: &Site,
     (outputs, clones): (&[&Path], &[&Path]),
-    earlier: &Found,
-) -> ItemResult<Found> {
+    earlier: &FoundStrays,
+) -> ItemResult<FoundStrays> {
     let search = Search {
         context,
         site,
         clones,
-        witnesses: Witnesses::new(context, site.tree, site.path, outputs),
+        content: ContentCheck::new(context, site.tree, site.path, outputs),
         earlier,
         returned: returned::recall(&context.env, site.path)?,
         found: Mutex::default(),
@@ -108,8 +104,8 @@ pub(crate) fn search_in(
     tree: &Path,
     all: &[OutputFacts],
     output: &OutputFacts,
-    earlier: &Found,
-) -> ItemResult<Found> {
+    earlier: &FoundStrays,
+) -> ItemResult<FoundStrays> {
     let site = output.site(tree);
     let outputs: Vec<_> = all.iter().map(|output| &*output.candidate.path).collect();
     let clones: Vec<_> = output.spare_clones.iter().map(PathBuf::as_path).collect();
@@ -127,37 +123,10 @@ struct Search<'a> {
     context: &'a Context,
     site: &'a Site<'a>,
     clones: &'a [&'a Path],
-    witnesses: Witnesses<'a>,
-    earlier: &'a Found,
+    content: ContentCheck<'a>,
+    earlier: &'a FoundStrays,
     returned: HashMap<PathBuf, returned::Returned>,
-    found: Mutex<Found>,
-}
-
-/// A file or link that has to be accounted for.
-struct File {
-    path: PathBuf,
-    metadata: Metadata,
-}
-
-impl File {
-    fn in_folder(folder: &Path, dir: &Dir, name: &OsStr) -> ItemResult<Self> {
-        let path = folder.join(name);
-        let metadata = dir.metadata_of(name).map_err(|error| cannot("read", &path, &error))?;
-        Ok(Self { path, metadata })
-    }
-
-    fn name(&self) -> &OsStr {
-        self.path.file_name().unwrap_or_default()
-    }
-
-    fn modified(&self) -> SystemTime {
-        self.metadata.modified
-    }
-
-    /// The file or folder directly in `top` that this is, or lies in.
-    fn top_entry(&self, top: &Path) -> Option<&OsStr> {
-        self.path.strip_prefix(top).ok()?.iter().next()
-    }
+    found: Mutex<FoundStrays>,
 }
 
 impl<'a> Search<'a> {
@@ -183,12 +152,12 @@ impl<'a> Search<'a> {
         }))
     }
 
-    fn project(&self) -> &Project {
-        self.witnesses.project()
+    fn project(&self) -> &ProjectFiles {
+        self.content.project()
     }
 
-    /// Sockets and FIFOs hold no data, and nor does what a file manager leaves.
-    fn is_void(&self, entry: gleaner_fs::Entry) -> bool {
+    /// Whether it holds no data: a socket, a FIFO, or a disposable file such as `.DS_Store`.
+    fn holds_no_data(&self, entry: gleaner_fs::Entry) -> bool {
         entry.kind == FileKind::Special
             || (entry.kind == FileKind::File
                 && self.context.config.trees.disposable.matches_entry(entry))
@@ -209,18 +178,4 @@ impl<'a> Search<'a> {
         found.read.insert(file.path.clone(), (stamp, answer));
         answer
     }
-}
-
-fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
-    let (mut digest, mut buffer) = (D::new(), [0; 1 << 14]);
-    loop {
-        match content.read(&mut buffer).ok()? {
-            0 => return Some(digest.finalize().to_vec()),
-            length => digest.update(&buffer[..length]),
-        }
-    }
-}
-
-fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
-    digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
 }

@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use super::{Found, search_in};
+use super::{FoundStrays, search_in};
 use crate::backup::shelf;
 use crate::config::Context;
 use crate::kinds::outputs::survey::OutputFacts;
@@ -18,7 +18,7 @@ fn key(output: &Path) -> String {
     format!("large strays in {}", quote(output))
 }
 
-fn reason(context: &Context, tree: &Path, output: &Path, found: &Found) -> Option<Reason> {
+fn reason(context: &Context, tree: &Path, output: &Path, found: &FoundStrays) -> Option<Reason> {
     let largest = output.join(&found.largest()?.path);
     let limit = shelf::limit(&context.env, &context.config).filter(|it| found.bytes() > *it)?;
     let largest = largest.strip_prefix(tree).unwrap_or(&largest).to_owned();
@@ -30,7 +30,7 @@ pub(crate) fn check(
     context: &Context,
     tree: &Path,
     output: &Path,
-    found: &Found,
+    found: &FoundStrays,
 ) -> Option<Reason> {
     let reason = reason(context, tree, output, found);
     match reason {
@@ -40,9 +40,9 @@ pub(crate) fn check(
     reason
 }
 
-pub(crate) struct Marks(HintIndex);
+pub(crate) struct OversizeMarks(HintIndex);
 
-impl Marks {
+impl OversizeMarks {
     pub(crate) fn read(env: &Environment) -> Self {
         Self(HintIndex::read(env))
     }
@@ -57,8 +57,9 @@ impl Marks {
     ) -> Option<Reason> {
         let path = &output.candidate.path;
         let is_marked = self.0.has(&key(path));
-        let found =
-            is_marked.then(|| search_in(context, tree, all, output, &Found::default()))?.ok()?;
+        let found = is_marked
+            .then(|| search_in(context, tree, all, output, &FoundStrays::default()))?
+            .ok()?;
         reason(context, tree, path, &found)
     }
 }

@@ -11,8 +11,8 @@ use gleaner_fs::{Entry, FileKind, TrashName, as_path};
 use sha2::{Digest, Sha256};
 
 use super::dates::date_of;
-use super::folders::FolderCursor;
-use super::words::{NameSet, last_name, paths_in};
+use super::files::FolderCursor;
+use super::names::{NameSet, last_name, paths_in};
 use super::{File, file_digest};
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
@@ -20,7 +20,7 @@ use crate::model::Environment;
 use crate::pattern::Patterns;
 use crate::rebuild::notes::text_of;
 
-pub(super) struct Project {
+pub(super) struct ProjectFiles {
     /// By their names up to the first dot, which a source shares with what is made of it.
     files: HashMap<OsString, Vec<PathBuf>>,
     /// The dates of them all, in order.
@@ -31,7 +31,7 @@ fn stem(name: &OsStr) -> &OsStr {
     Path::new(name).file_prefix().unwrap_or(name)
 }
 
-impl Project {
+impl ProjectFiles {
     /// A copy in another output proves nothing, since that may go too.
     pub(super) fn read(tree: &Path, outputs: &[&Path], disposable: &Patterns) -> Self {
         let (mut files, mut pending) = (HashMap::<_, Vec<_>>::new(), vec![tree.to_owned()]);

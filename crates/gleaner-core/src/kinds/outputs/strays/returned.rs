@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use gleaner_fs::{Identity, Outlast, stat};
 use serde::{Deserialize, Serialize};
 
-use super::work::MINUTE;
+use super::dates::MINUTE;
 use super::{File, Search};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;

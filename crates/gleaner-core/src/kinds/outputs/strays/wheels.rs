@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use sha2::Sha256;
 
-use super::work::MINUTE;
+use super::dates::MINUTE;
 use super::{File, Search, file_digest};
 use crate::model::error::if_present;
 use crate::model::paths::{from_file_url, without_dots};
@@ -42,7 +42,7 @@ impl Search<'_> {
     /// Reports the `files` that were edited, and leaves those that no package lists. Says whether
     /// there is any record at all.
     pub(super) fn sift_by_wheels(&self, venv: &Path, files: &mut Vec<File>) -> bool {
-        let records = self.witnesses.wheel_records(venv);
+        let records = self.content.wheel_records(venv);
         let is_unknown = |file: &File| {
             let rows = records.rows_for(&file.path);
             if rows.is_empty() && !records.has_a_damaged_one {

@@ -118,7 +118,7 @@ impl RepositorySearch<'_> {
 }
 
 impl Visitor for RepositorySearch<'_> {
-    type Place = SearchedFolder;
+    type Position = SearchedFolder;
 
     fn visit(
         &self,

@@ -7,7 +7,6 @@
 mod originals;
 mod origins;
 mod package;
-mod patches;
 mod suspects;
 
 use std::collections::HashSet;
@@ -18,7 +17,7 @@ use gleaner_fs::{Entry, FileKind};
 use rayon::prelude::*;
 
 use super::dates::date_of;
-use super::words::{NameSet, paths_in};
+use super::names::{NameSet, paths_in};
 use super::{File, PAUSE, Search, open};
 use crate::config::layouts::Layout;
 use crate::model::ItemResult;
@@ -174,7 +173,7 @@ impl Search<'_> {
                 top.linked.extend(dir.metadata().map(|its| its.modified));
             }
             for entry in listing.iter() {
-                if self.is_void(entry) || layout.made.matches_entry(entry) {
+                if self.holds_no_data(entry) || layout.made.matches_entry(entry) {
                     continue;
                 }
                 let (path, name) = (folder.join(entry.name), entry.name.to_string_lossy());

@@ -1,5 +1,5 @@
-//! A package as it was published, from the installer's own cache. This only reads, and a cache that
-//! lacks the package says nothing about it.
+//! A package as it was published, from the installer's own cache, and as the project's patches change it.
+//! This only reads, and a cache that lacks the package says nothing about it.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::GzDecoder;
 use serde_json::Value;
+use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::package::InstalledPackage;
@@ -16,6 +17,7 @@ use crate::config::Context;
 use crate::kinds::outputs::strays::{File, digest_of, file_digest};
 use crate::rebuild::notes::{entries, text_of};
 use crate::rebuild::packages::Package;
+use crate::rebuild::site::Site;
 
 pub(super) struct InstallerCaches {
     /// npm keeps each package's tarball under the digest that its record gives. This is by the package's folder.
@@ -166,4 +168,46 @@ fn was_published<D: Digest>(file: &Path, is_known: impl Fn(Vec<u8>) -> bool) -> 
         digest_of::<D>(line.chain(&b"\r\n"[..]).chain(rest))
     };
     file_digest::<D>(file).is_some_and(&is_known) || with_return().is_some_and(&is_known)
+}
+
+/// The edits that `patch-package` makes after each install: for each file, how its git object id begins
+/// afterwards. A patch that was written by hand has no such id, and accounts for nothing.
+pub(super) struct Patches(HashMap<PathBuf, Vec<String>>);
+
+impl Patches {
+    pub(super) fn around(site: &Site) -> Self {
+        let mut patches = Self(HashMap::new());
+        let projects = site.path.ancestors().skip(1);
+        for project in projects.take_while(|above| above.starts_with(site.tree)) {
+            let folder = project.join("patches");
+            for (name, _) in entries(&folder) {
+                patches.add(project, &text_of(&folder.join(name)));
+            }
+        }
+        patches
+    }
+
+    fn add(&mut self, project: &Path, text: &str) {
+        let mut object = None;
+        for line in text.lines() {
+            if let Some((_, rest)) = line.strip_prefix("index ").and_then(|it| it.split_once(".."))
+            {
+                object = rest.split(' ').next().filter(|it| !it.is_empty()).map(str::to_owned);
+            } else if let Some(name) = line.strip_prefix("+++ b/") {
+                // With pnpm the name leads through a link.
+                let path = project.join(name.trim_end());
+                let path = gleaner_fs::real_path(&path).unwrap_or(path);
+                self.0.entry(path).or_default().extend(object.take());
+            }
+        }
+    }
+
+    /// Whether `file` is just what a patch makes of it.
+    pub(super) fn made(&self, file: &File) -> bool {
+        let Some(objects) = self.0.get(&file.path) else { return false };
+        let Ok(content) = gleaner_fs::read_bounded(&file.path, 64 << 20) else { return false };
+        let header = format!("blob {}\0", content.len());
+        let name = hex::encode(Sha1::new().chain_update(header).chain_update(&content).finalize());
+        objects.iter().any(|object| name.starts_with(object))
+    }
 }

@@ -24,7 +24,7 @@ impl Search<'_> {
         let members = std::cell::LazyCell::new(|| Package::members(root));
         let lasts = |origin: &PathBuf| {
             let mut folders = [root].into_iter().chain(members.iter().map(PathBuf::as_path));
-            folders.any(|folder| self.witnesses.lasts(&without_dots(&folder.join(origin))))
+            folders.any(|folder| self.content.lasts(&without_dots(&folder.join(origin))))
         };
         origins.into_iter().filter(|(_, origin)| !lasts(origin)).map(|(name, _)| name).collect()
     }

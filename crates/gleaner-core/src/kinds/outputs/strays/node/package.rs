@@ -10,12 +10,11 @@ use std::sync::LazyLock;
 use gleaner_fs::{FileKind, Metadata};
 use rayon::prelude::*;
 
-use super::originals::{InstallerCaches, Published};
-use super::patches::Patches;
+use super::originals::{InstallerCaches, Patches, Published};
 use super::suspects::{InstallDates, Suspicion};
 use super::{MODULES, NodeModules};
 use crate::config::layouts::Layout;
-use crate::kinds::outputs::strays::folders::FolderCursor;
+use crate::kinds::outputs::strays::files::FolderCursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
 use crate::model::{ItemResult, cannot};
 use crate::rebuild::packages::Package;
@@ -59,7 +58,7 @@ impl Search<'_> {
             if depth == 0 {
                 metadata = Some(dir.metadata().map_err(|error| cannot("read", &top, &error))?);
             }
-            for entry in listing.iter().filter(|entry| !self.is_void(*entry)) {
+            for entry in listing.iter().filter(|entry| !self.holds_no_data(*entry)) {
                 match entry.kind {
                     _ if layout.made_in_packages.matches(&below_top, depth, entry) => {}
                     FileKind::Folder if depth == 0 && entry.name == MODULES => has_modules = true,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::package::{InstalledPackage, PROGRAM};
 use super::{NodeModules, Stamps};
-use crate::kinds::outputs::strays::work::{ActiveTimes, Burst, MINUTE, Span};
+use crate::kinds::outputs::strays::dates::{ActiveTimes, Burst, MINUTE, Span};
 use crate::kinds::outputs::strays::{File, PAUSE, dates};
 
 /// Nobody edits this many packages within a minute of an install, if they are also most of those that there are.

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use gleaner_fs::FileKind;
 
-use super::account::{NameFit, Undecided};
-use super::folders::FolderCursor;
-use super::words::NameSet;
-use super::work::{ActiveTimes, Span};
+use super::by_date::{NameFit, Undecided};
+use super::dates::{ActiveTimes, Span};
+use super::files::FolderCursor;
+use super::names::NameSet;
 use super::{File, PAUSE, Search, cargo, dates};
 use crate::config::layouts::{Builder, Installer, Layout};
 use crate::model::ItemResult;
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         while let Some((below_top, depth, is_in_built)) = pending.pop() {
             let folder = if depth == 0 { top.to_owned() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;
-            for entry in listing.iter().filter(|entry| !self.is_void(*entry)) {
+            for entry in listing.iter().filter(|entry| !self.holds_no_data(*entry)) {
                 let matches = |patterns: &Patterns| patterns.matches(&below_top, depth, entry);
                 let file = || File::in_folder(&folder, dir, entry.name);
                 if matches(&layout.stamps) {

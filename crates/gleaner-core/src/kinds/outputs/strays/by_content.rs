@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use gleaner_fs::FileKind;
 
-use super::project::Project;
+use super::project::ProjectFiles;
 use super::wheels::WheelRecords;
 use super::{File, open};
 use crate::config::Context;
@@ -14,17 +14,17 @@ use crate::config::Context;
 const PROJECT_FILES: [&str; 6] =
     ["pyproject.toml", "setup.py", "setup.cfg", "package.json", ".git", "HEAD"];
 
-pub(crate) struct Witnesses<'a> {
+pub(crate) struct ContentCheck<'a> {
     context: &'a Context,
     tree: &'a Path,
     output: &'a Path,
     /// All those of the tree.
     outputs: &'a [&'a Path],
-    project: OnceLock<Project>,
+    project: OnceLock<ProjectFiles>,
     records: OnceLock<WheelRecords>,
 }
 
-impl<'a> Witnesses<'a> {
+impl<'a> ContentCheck<'a> {
     pub(crate) fn new(
         context: &'a Context,
         tree: &'a Path,
@@ -34,9 +34,9 @@ impl<'a> Witnesses<'a> {
         Self { context, tree, output, outputs, project: OnceLock::new(), records: OnceLock::new() }
     }
 
-    pub(super) fn project(&self) -> &Project {
+    pub(super) fn project(&self) -> &ProjectFiles {
         let disposable = &self.context.config.trees.disposable;
-        self.project.get_or_init(|| Project::read(self.tree, self.outputs, disposable))
+        self.project.get_or_init(|| ProjectFiles::read(self.tree, self.outputs, disposable))
     }
 
     /// `venv` is the output, or lies in it as tox's do.

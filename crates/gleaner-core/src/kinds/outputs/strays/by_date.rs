@@ -9,9 +9,8 @@ use std::time::SystemTime;
 use gleaner_fs::{FileKind, Metadata};
 
 use super::builds::{BuildScript, InferredBuilds};
-use super::dates::{PAUSE, date_of, time_to_write};
-use super::folders::{FolderCursor, open};
-use super::work::{ActiveTimes, Burst, MINUTE, Span};
+use super::dates::{ActiveTimes, Burst, MINUTE, PAUSE, Span, date_of, time_to_write};
+use super::files::{FolderCursor, open};
 use super::{File, Search};
 use crate::config::layouts::{Builder, Layout};
 
@@ -168,7 +167,8 @@ impl Search<'_> {
     /// Whether the project's own files were written along with the output, as no build does.
     fn was_copied_with_the_project(&self, activity: &ActiveTimes) -> bool {
         let Some(Ok((dir, listing))) = self.site.path.parent().map(open) else { return true };
-        let files = listing.iter().filter(|it| it.kind == FileKind::File && !self.is_void(*it));
+        let files =
+            listing.iter().filter(|it| it.kind == FileKind::File && !self.holds_no_data(*it));
         files
             .filter_map(|entry| dir.metadata_of(entry.name).ok())
             .any(|file| Some(file.modified) > activity.start() && activity.is_amid(file.modified))

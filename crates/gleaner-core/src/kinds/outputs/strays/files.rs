@@ -1,11 +1,54 @@
-//! Reading folders at any depth, with one open at a time.
+//! Reads the files and folders of an output, at any depth, with one folder open at a time.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use gleaner_fs::{Dir, Listing, as_name, bytes_of};
+use gleaner_fs::{Dir, Listing, Metadata, as_name, bytes_of};
+use sha2::Digest;
 
 use crate::model::{ItemResult, cannot};
+
+/// A file or link that has to be accounted for.
+pub(super) struct File {
+    pub(super) path: PathBuf,
+    pub(super) metadata: Metadata,
+}
+
+impl File {
+    pub(super) fn in_folder(folder: &Path, dir: &Dir, name: &OsStr) -> ItemResult<Self> {
+        let path = folder.join(name);
+        let metadata = dir.metadata_of(name).map_err(|error| cannot("read", &path, &error))?;
+        Ok(Self { path, metadata })
+    }
+
+    pub(super) fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or_default()
+    }
+
+    pub(super) fn modified(&self) -> SystemTime {
+        self.metadata.modified
+    }
+
+    /// The file or folder directly in `top` that this is, or lies in.
+    pub(super) fn top_entry(&self, top: &Path) -> Option<&OsStr> {
+        self.path.strip_prefix(top).ok()?.iter().next()
+    }
+}
+
+pub(super) fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
+    let (mut digest, mut buffer) = (D::new(), [0; 1 << 14]);
+    loop {
+        match content.read(&mut buffer).ok()? {
+            0 => return Some(digest.finalize().to_vec()),
+            length => digest.update(&buffer[..length]),
+        }
+    }
+}
+
+pub(super) fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
+    digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
+}
 
 /// How many levels a cursor climbs, before it starts from the root instead.
 const NEAR: usize = 8;
