@@ -238,7 +238,11 @@ fn a_tree_that_cannot_be_moved_back_keeps_its_way_back() {
             false
         }
     }
-    let (_sandbox, gleaner, trees) = setup::<2>();
+    let (sandbox, gleaner, trees) = setup::<2>();
+    let common_dir = trees[0].git(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+    for (number, tree) in trees.iter().enumerate() {
+        tree.git(["switch", "-qc", &format!("mine-{number}")]);
+    }
     let mut request = Request::default();
     request.older_than = Some(Duration::ZERO);
     let move_in = MoveIn(&trees, Mutex::default());
@@ -249,6 +253,8 @@ fn a_tree_that_cannot_be_moved_back_keeps_its_way_back() {
     assert!(item.detail.contains("cannot move back"), "{item:#?}");
 
     std::fs::remove_dir(&*trees[gone]).unwrap();
+    // Without its branch, all its files would show as new.
+    sandbox.folder(common_dir).git(["update-ref", "-d", &format!("refs/heads/mine-{gone}")]);
     gleaner.undo(None, &()).unwrap();
     assert!(trees[gone].has("package.json"));
     assert_eq!(trees[gone].git(["status", "--porcelain"]), "");

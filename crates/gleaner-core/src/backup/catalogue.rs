@@ -18,7 +18,7 @@ use super::shelf::contents::ShelfContents;
 use super::shelf::put_back::ShelfTree;
 use super::shelf::tree::{COMMITS, GIT_FILES};
 use super::shelf::{NOTE, ShelfRecord};
-use super::tree::{Format, TreeImage};
+use super::tree::{TreeFormat, TreeImage};
 use crate::git::layout::Checkout;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
@@ -36,7 +36,7 @@ pub(crate) struct Catalogue<'e> {
 }
 
 /// One thing that was removed, and its backup.
-pub(crate) struct Saved<'c> {
+pub(crate) struct CatalogueItem<'c> {
     pub(crate) kind: Kind,
     /// Where it was. For a branch that is its main checkout, and if it is not known, `folder`.
     pub(crate) path: PathBuf,
@@ -46,10 +46,10 @@ pub(crate) struct Saved<'c> {
     pub(crate) folder: &'c Path,
     pub(crate) removed: Timestamp,
     pub(crate) run: Option<i64>,
-    pub(crate) stored: Stored<'c>,
+    pub(crate) stored: ItemBackup<'c>,
 }
 
-pub(crate) enum Stored<'c> {
+pub(crate) enum ItemBackup<'c> {
     Tree(Box<TreeImage<'c>>),
     Branch(InAttic<'c>, &'c SavedBranch),
     Entry(InAttic<'c>, &'c SavedEntry),
@@ -87,9 +87,15 @@ impl<'e> Catalogue<'e> {
     }
 
     /// What one attic record holds, in the order in which it can come back.
-    fn in_attic<'c>(&'c self, (record, contents): &'c ReadAttic) -> Vec<Saved<'c>> {
+    fn in_attic<'c>(&'c self, (record, contents): &'c ReadAttic) -> Vec<CatalogueItem<'c>> {
         let saved = |kind, path: &Path, stored| {
-            Saved::new(kind, path, &record.folder, (record.created, Some(record.run)), stored)
+            CatalogueItem::new(
+                kind,
+                path,
+                &record.folder,
+                (record.created, Some(record.run)),
+                stored,
+            )
         };
         let contents = match contents {
             Ok(contents) => contents,
@@ -99,20 +105,20 @@ impl<'e> Catalogue<'e> {
         };
         let attic = InAttic { env: self.env, record, contents };
         let branches = (contents.branches.iter())
-            .map(|its| saved(Kind::Branch, &contents.checkout, Stored::Branch(attic, its)));
+            .map(|its| saved(Kind::Branch, &contents.checkout, ItemBackup::Branch(attic, its)));
         let trees = (contents.trees.iter())
-            .map(|its| saved(Kind::Tree, &its.path, Stored::Tree(attic.image_of(its).into())));
+            .map(|its| saved(Kind::Tree, &its.path, ItemBackup::Tree(attic.image_of(its).into())));
         let entries = (contents.entries.iter()).filter_map(|its| {
-            Some(saved(Kind::Entry, its.members.first()?, Stored::Entry(attic, its)))
+            Some(saved(Kind::Entry, its.members.first()?, ItemBackup::Entry(attic, its)))
         });
         let originals = (contents.originals.iter())
-            .map(|its| saved(Kind::Entry, &its.path, Stored::Original(attic, its)));
+            .map(|its| saved(Kind::Entry, &its.path, ItemBackup::Original(attic, its)));
         branches.chain(trees).chain(entries).chain(originals).collect()
     }
 
     /// The trees on the shelf and the records that cannot be read, the oldest first. Strays are not
     /// among them: they come back with their output's rebuild.
-    pub(crate) fn on_shelf(&self) -> ItemResult<Vec<Saved<'_>>> {
+    pub(crate) fn on_shelf(&self) -> ItemResult<Vec<CatalogueItem<'_>>> {
         let saved = self.shelf()?.iter().filter_map(|(record, contents)| {
             let folder = &record.folder;
             Some(match contents {
@@ -120,12 +126,12 @@ impl<'e> Catalogue<'e> {
                     let image =
                         ShelfTree { env: self.env, record, contents, tree: contents.tree()? }
                             .image();
-                    Saved::new(
+                    CatalogueItem::new(
                         Kind::Tree,
                         &label.path,
                         folder,
                         (*created, label.run),
-                        Stored::Tree(image.into()),
+                        ItemBackup::Tree(image.into()),
                     )
                 }
                 Err(cause) => {
@@ -135,7 +141,7 @@ impl<'e> Catalogue<'e> {
                     let path = record.path_by_note().unwrap_or_else(|| folder.clone());
                     let written =
                         gleaner_fs::stat(&folder.join(NOTE)).map(|note| timestamp(note.modified));
-                    Saved::new(
+                    CatalogueItem::new(
                         kind,
                         &path,
                         folder,
@@ -154,7 +160,11 @@ impl<'e> Catalogue<'e> {
     ///
     /// The shelf outlives the ledger, whose numbers then start again. So where there is a `receipt`, that
     /// must name the very tree.
-    pub(crate) fn of_run(&self, run: &str, receipt: Option<&Report>) -> ItemResult<Vec<Saved<'_>>> {
+    pub(crate) fn of_run(
+        &self,
+        run: &str,
+        receipt: Option<&Report>,
+    ) -> ItemResult<Vec<CatalogueItem<'_>>> {
         let is_named = |image: &TreeImage| {
             let names_it =
                 |item: &Item| item.is_shelved() && item.identity.as_deref() == Some(image.identity);
@@ -176,11 +186,12 @@ impl<'e> Catalogue<'e> {
 
     /// All that can be asked for by its path, in the order of those paths: an outer tree before one in it.
     /// Of one path, the latest first.
-    pub(crate) fn by_path(&self) -> ItemResult<Vec<Saved<'_>>> {
+    pub(crate) fn by_path(&self) -> ItemResult<Vec<CatalogueItem<'_>>> {
         let attic = self.attic().iter().flat_map(|read| self.in_attic(read));
         let mut all: Vec<_> = attic.chain(self.on_shelf()?).collect();
         all.retain(|its| {
-            its.is_placed() && !matches!(its.stored, Stored::Branch(..) | Stored::Original(..))
+            its.is_placed()
+                && !matches!(its.stored, ItemBackup::Branch(..) | ItemBackup::Original(..))
         });
         all.sort_by(|a, b| (&a.real_path, b.removed, b.run).cmp(&(&b.real_path, a.removed, a.run)));
         Ok(all)
@@ -188,7 +199,7 @@ impl<'e> Catalogue<'e> {
 
     /// Every backup of what was at or around `path`. If there is none and `path` is gone, then of what
     /// was below it.
-    pub(crate) fn at(&self, path: &Path) -> ItemResult<Vec<Saved<'_>>> {
+    pub(crate) fn at(&self, path: &Path) -> ItemResult<Vec<CatalogueItem<'_>>> {
         let (own, mut below): (Vec<_>, Vec<_>) =
             self.by_path()?.into_iter().partition(|saved| saved.had(path));
         below.retain(|saved| saved.real_path.starts_with(path));
@@ -201,7 +212,7 @@ impl<'e> Catalogue<'e> {
     }
 
     /// The latest backup of the branch that `tree` had out, at the tree's commit.
-    pub(crate) fn branch_of(&self, tree: &TreeImage) -> Option<Saved<'_>> {
+    pub(crate) fn branch_of(&self, tree: &TreeImage) -> Option<CatalogueItem<'_>> {
         let name = tree.branch?;
         let is_its = |branch: &SavedBranch| branch.name == name && branch.tip == tree.head;
         let read = self.attic().iter().rfind(|(_, contents)| {
@@ -211,7 +222,7 @@ impl<'e> Catalogue<'e> {
         })?;
         self.in_attic(read)
             .into_iter()
-            .find(|its| matches!(its.stored, Stored::Branch(_, branch) if is_its(branch)))
+            .find(|its| matches!(its.stored, ItemBackup::Branch(_, branch) if is_its(branch)))
     }
 
     /// The record on the shelf with this name, or this folder.
@@ -232,28 +243,28 @@ impl<'e> Catalogue<'e> {
 
     /// Why the record cannot be read that the shelved `item` of a receipt names.
     pub(crate) fn shelf_problem(&self, item: &Item) -> Option<ItemError> {
-        let is_named = |saved: &&Saved| {
+        let is_named = |saved: &&CatalogueItem| {
             let name = saved.folder.file_name().unwrap_or_default().display();
             item.detail.contains(&format!(" {name}:"))
         };
-        self.on_shelf().ok()?.iter().filter(is_named).find_map(Saved::problem)
+        self.on_shelf().ok()?.iter().filter(is_named).find_map(CatalogueItem::problem)
     }
 }
 
-fn unreadable<'c>(folder: &Path, cause: &ItemError) -> Stored<'c> {
-    Stored::Unreadable(ItemError::UnreadableCopy {
+fn unreadable<'c>(folder: &Path, cause: &ItemError) -> ItemBackup<'c> {
+    ItemBackup::Unreadable(ItemError::UnreadableCopy {
         folder: folder.into(),
         cause: cause.clone().into(),
     })
 }
 
-impl<'c> Saved<'c> {
+impl<'c> CatalogueItem<'c> {
     fn new(
         kind: Kind,
         path: &Path,
         folder: &'c Path,
         (removed, run): (Timestamp, Option<i64>),
-        stored: Stored<'c>,
+        stored: ItemBackup<'c>,
     ) -> Self {
         let real_path = (path.parent().zip(path.file_name()))
             .map_or(path.into(), |(above, name)| resolved(above).join(name));
@@ -266,27 +277,29 @@ impl<'c> Saved<'c> {
     }
 
     pub(crate) fn tree(&self) -> Option<&TreeImage<'c>> {
-        if let Stored::Tree(image) = &self.stored { Some(image) } else { None }
+        if let ItemBackup::Tree(image) = &self.stored { Some(image) } else { None }
     }
 
     pub(crate) fn problem(&self) -> Option<ItemError> {
-        if let Stored::Unreadable(error) = &self.stored { Some(error.clone()) } else { None }
+        if let ItemBackup::Unreadable(error) = &self.stored { Some(error.clone()) } else { None }
     }
 
     /// Its record, if that is in the attic and can be read.
     pub(crate) fn attic(&self) -> Option<InAttic<'c>> {
         match &self.stored {
-            Stored::Branch(attic, _) | Stored::Entry(attic, _) | Stored::Original(attic, _) => {
-                Some(*attic)
+            ItemBackup::Branch(attic, _)
+            | ItemBackup::Entry(attic, _)
+            | ItemBackup::Original(attic, _) => Some(*attic),
+            ItemBackup::Tree(image) if let TreeFormat::Attic(tree) = image.format => {
+                Some(tree.attic)
             }
-            Stored::Tree(image) if let Format::Attic(tree) = image.format => Some(tree.attic),
-            Stored::Tree(_) | Stored::Unreadable(_) => None,
+            ItemBackup::Tree(_) | ItemBackup::Unreadable(_) => None,
         }
     }
 
     /// Whether `path` was this or a part of it. Once something else has taken its place, only its own path counts.
     fn had(&self, path: &Path) -> bool {
-        let is_in_a_companion = matches!(self.stored, Stored::Entry(_, entry)
+        let is_in_a_companion = matches!(self.stored, ItemBackup::Entry(_, entry)
             if entry.members.iter().any(|member| path.starts_with(&**member)));
         path == self.real_path
             || ((path.starts_with(&self.real_path) || is_in_a_companion)
@@ -298,12 +311,12 @@ impl<'c> Saved<'c> {
     pub(crate) fn is_back(&self) -> bool {
         let path = &self.real_path;
         match &self.stored {
-            Stored::Tree(image) if self.attic().is_some() => {
+            ItemBackup::Tree(image) if self.attic().is_some() => {
                 let found = Checkout::at(path).ok().flatten();
                 found.is_some_and(|its| its.common_dir == resolved(image.repository))
                     && !is_vacant(path)
             }
-            Stored::Entry(attic, entry) => {
+            ItemBackup::Entry(attic, entry) => {
                 let date =
                     |path: &Path| path.symlink_metadata().and_then(|its| its.modified()).ok();
                 let own = attic.record.entry_folder(entry.number).join("0");

@@ -89,7 +89,7 @@ struct SavedFolder {
     extras: StoredExtras,
 }
 
-/// The folders that lead to something. They may go after it, and were part of what kept others out.
+/// The folders that lead to something. They may be removed after it, and their modes kept others out of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Parents(Vec<SavedFolder>);
 
@@ -119,7 +119,7 @@ impl Parents {
         for path in missing.into_iter().rev() {
             create_new_private_folder(path)?;
             if let Some(SavedFolder { mode, extras, .. }) = self.find(path) {
-                // What lay in it has yet to be put back.
+                // It stays writable for the user, since its contents are put back next.
                 fs::set_permissions(path, permissions(mode | 0o700))?;
                 extras.give_to(path)?;
             }

@@ -1,5 +1,4 @@
-//! What git does not record of a tree: permissions, and empty folders. This is stored in the attic,
-//! so add only what has a default.
+//! What git does not record of a tree: permissions, and empty folders. This is stored, so add only what has a default.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,13 +9,13 @@ use crate::git::content::Mode;
 use crate::model::text::ExactPath;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Class {
+pub(crate) enum ModeClass {
     File,
     Executable,
     Folder,
 }
 
-impl Class {
+impl ModeClass {
     /// That of a committed file. Links have no mode.
     pub(crate) fn of(mode: Mode) -> Option<Self> {
         match mode {
@@ -38,14 +37,14 @@ pub(crate) struct Modes {
 
 impl Modes {
     /// `path` is relative to the tree.
-    pub(crate) fn note(&mut self, path: &Path, class: Class, mode: u32) {
+    pub(crate) fn note(&mut self, path: &Path, class: ModeClass, mode: u32) {
         if *self.usual[class as usize].get_or_insert(mode) != mode {
             self.exceptions.push((path.into(), mode));
         }
     }
 
     /// Gives each path's mode, or `None` where none was noted.
-    pub(crate) fn lookup(&self) -> impl Fn(&Path, Class) -> Option<u32> {
+    pub(crate) fn lookup(&self) -> impl Fn(&Path, ModeClass) -> Option<u32> {
         let exceptions: HashMap<&Path, u32> =
             self.exceptions.iter().map(|(path, mode)| (&**path, *mode)).collect();
         move |path, class| exceptions.get(path).copied().or(self.usual[class as usize])

@@ -4,7 +4,7 @@
 //! <parent>/removed-by-gleaner/<name>.txt    the note, with the command that brings the tree back
 //!                             .gitignore    so that git does not see the notes in a checkout
 //! <parent>/<name>/                          for some agents, an empty *placeholder*
-//! <state>/restore notes/<hash of the path>      the record, by which the others are taken down again
+//! <state>/signposts/<hash of the path>      what gleaner wrote, so that it can delete just that again
 //! ```
 //!
 //! - A placeholder is empty, since `git worktree add` accepts nothing else. Once anything is in it, it
@@ -68,7 +68,7 @@ fn awaits_a_tree(folder: &Path) -> bool {
     reason.is_some_and(|reason| reason == LOCK_REASON)
 }
 
-/// Whether `path` is a placeholder, which is then quite empty.
+/// Whether `path` is a placeholder, and so is now empty: this deletes a `.git` that git has put into it.
 fn clear_placeholder(path: &Path) -> bool {
     is_placeholder(path) && remove_own_file(&path.join(".git")).is_ok()
 }
@@ -108,7 +108,7 @@ pub(crate) fn make_way(path: &Path) {
     }
 }
 
-/// For a tree that is back at `path`.
+/// Deletes the note of a tree that is back at `path`.
 pub(crate) fn take_down_at(env: &Environment, path: &Path) {
     RestoreNote::read(&record_of(env, path)).inspect(|note| note.take_down(env));
 }

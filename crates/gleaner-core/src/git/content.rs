@@ -244,8 +244,8 @@ impl Stored {
         else {
             return Ok(false);
         };
-        let hash = digest::<Sha256>(open_regular(path)?)?;
-        Ok(stored.ends_with(&hash) && digest::<Sha256>(open_regular(&stored)?)? == hash)
+        let hash = hash_of(path)?;
+        Ok(stored.ends_with(&hash) && hash_of(&stored)? == hash)
     }
 
     fn is_blob(&self, bytes: &[u8]) -> io::Result<bool> {
@@ -271,6 +271,11 @@ pub(crate) fn lfs_object(common_dir: &Path, pointer: &[u8]) -> Option<PathBuf> {
         .find_map(|line| line.strip_prefix("oid sha256:"))
         .filter(|id| crate::git::history::is_object_id(id))?;
     Some(common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
+}
+
+/// The SHA-256 of a regular file, in hexadecimal.
+pub(crate) fn hash_of(file: &Path) -> io::Result<String> {
+    digest::<Sha256>(open_regular(file)?)
 }
 
 /// The hash of all that `content` yields, in hexadecimal.

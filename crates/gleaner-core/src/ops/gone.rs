@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Gleaner;
-use crate::backup::catalogue::{Catalogue, Saved};
+use crate::backup::catalogue::{Catalogue, CatalogueItem};
 use crate::backup::restore_note::is_vacant;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
@@ -23,7 +23,7 @@ fn restore(path: &Path) -> String {
 }
 
 /// `restore PATH` gives only the latest backup, so an earlier one needs another command.
-fn describe(saved: &Saved, is_latest: bool) -> Gone {
+fn describe(saved: &CatalogueItem, is_latest: bool) -> Gone {
     let problem = saved.problem().map(String::from);
     let (way_back, own_command) = match saved.attic() {
         _ if problem.is_some() => (WayBack::Unreadable, None),
@@ -129,7 +129,8 @@ impl Gleaner {
     fn no_record(&self) -> String {
         let catalogue = Catalogue::of(&self.env);
         let shelved = catalogue.on_shelf().unwrap_or_default();
-        let unplaced = shelved.iter().filter(|its| !its.is_placed()).find_map(Saved::problem);
+        let unplaced =
+            shelved.iter().filter(|its| !its.is_placed()).find_map(CatalogueItem::problem);
         match unplaced.or_else(|| catalogue.attic_problem(None)) {
             Some(error) => format!("if gleaner removed it, it may be that {error}"),
             None => NO_RECORD.to_owned(),

@@ -1,7 +1,8 @@
 //! Whose is the folder that stands where an output was?
 //!
 //! It is a rebuild's only on proof: it has the fingerprint that was taken when the rebuild ended, or,
-//! if gleaner was killed, nothing in it has changed since the moment that a witness wrote down.
+//! if gleaner was killed, nothing in it has changed since the moment that a witness wrote down: a
+//! small process that outlives gleaner, and dates a file when the rebuild's commands have ended.
 //! Whatever cannot be read or dated is the user's.
 
 use std::collections::HashMap;
@@ -99,7 +100,7 @@ pub(crate) fn call_witness(env: &Environment) -> Result<(Witness, Attempt)> {
     start().map_err(|error| Error::io("watch a rebuild from", &folder, &error))
 }
 
-/// What became of the rebuilds that were running when gleaner was killed. Call it in the tree's turn.
+/// What became of the rebuilds that were running when gleaner was killed. Call it with the tree's restore lock held.
 pub(crate) fn interrupted(env: &Environment, records: &[Reclaimed]) -> Vec<(PathBuf, Attempt)> {
     let mut ends = HashMap::new();
     let mut settled = Vec::new();

@@ -24,13 +24,13 @@ pub(crate) struct AtticContents {
     /// Where the history in its pack ends, if the repository was a shallow clone.
     #[serde(default)]
     pub(crate) cut: Vec<String>,
-    /// History. In such an attic record, the two paths above are the store's root.
+    /// A store's conversations. With these, `common_dir` and `checkout` are the store's root.
     #[serde(default)]
     pub(crate) entries: Vec<SavedEntry>,
-    /// Records that `store boot` made shorter. Here too, the two paths above are the store's root.
+    /// A store's files that `store boot` made shorter. Here too, those two are the store's root.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) originals: Vec<SavedOriginal>,
-    /// The run lived to strike out what it did not remove.
+    /// It lists only what was removed. Until then, it lists all that its run meant to remove.
     pub(crate) finished: bool,
     #[serde(flatten)]
     pub(crate) unknown: Unknown,
@@ -117,7 +117,7 @@ pub(crate) struct SavedEntry {
     pub(crate) unknown: Unknown,
 }
 
-/// A record as it was before it was rewritten.
+/// A store's file as it was before it was rewritten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedOriginal {
     /// Its file in the attic record is `original-<number>.gz`.

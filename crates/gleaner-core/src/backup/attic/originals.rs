@@ -1,7 +1,7 @@
-//! Records in the attic as they were before `store boot` rewrote them.
+//! A store's files in the attic, as they were before `store boot` rewrote them.
 //!
 //! Each is a gzipped copy of the very bytes that were read. A hard link would follow whatever the
-//! record's tool still wrote to that file.
+//! store's tool still wrote to that file.
 
 use std::io;
 use std::io::{Read, Write};
@@ -79,7 +79,7 @@ impl Originals {
         self.record.write_contents(&self.contents)
     }
 
-    /// Drops the copies of the records that were not rewritten after all.
+    /// Drops the copies of the files that were not rewritten after all.
     pub(crate) fn keep_only(
         mut self,
         env: &Environment,

@@ -18,7 +18,7 @@ use super::{AtticRecord, module_pack};
 use crate::backup::shelf::draft::Scratch;
 use crate::backup::shelf::unpack::{is_on_disk_of, merge};
 use crate::backup::tree::write_files::FileWriter;
-use crate::backup::tree::{Format, TreeImage};
+use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
 use crate::git::submodules::Submodule;
@@ -150,7 +150,7 @@ impl<'a> InAttic<'a> {
             modes: &tree.modes,
             extras: &tree.extras,
             parents: &tree.parents,
-            format: Format::Attic(AtticTree { attic: self, tree }),
+            format: TreeFormat::Attic(AtticTree { attic: self, tree }),
         }
     }
 }

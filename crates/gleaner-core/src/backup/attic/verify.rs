@@ -1,4 +1,4 @@
-//! Reads an attic record through, to see that all which its record vouches for is there and undamaged.
+//! Reads an attic record through, to see that all that `record.json` lists is there and undamaged.
 
 use std::io::{self, Read, Seek};
 use std::path::Path;

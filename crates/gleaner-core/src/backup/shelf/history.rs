@@ -71,7 +71,7 @@ fn packs(objects: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(names.iter().filter(is_needed).map(|name| Path::new("pack").join(name)).collect())
 }
 
-/// Links every object of the repository `base_repository` into the empty `folder`.
+/// Links every object of `base_repository` into the empty `folder`.
 fn link(base_repository: &Path, folder: &Path, room: &Room) -> io::Result<()> {
     let own = folder.join("objects");
     create_private_folder(&own.join("pack"))?;
@@ -109,7 +109,7 @@ pub(super) fn files_in(folder: &Path) -> Vec<fs::DirEntry> {
 }
 
 impl History {
-    /// Where the record in the folder `record` keeps it.
+    /// Its folder, within the folder of its `record`.
     pub(crate) fn folder_in(&self, record: &Path) -> PathBuf {
         record.join(&self.bundle).with_extension("history")
     }
@@ -150,7 +150,7 @@ impl History {
         question(git)
     }
 
-    /// Whether `folder` has all of it. A copy has not, nor has a backup that left files out.
+    /// Whether `folder` has all of it. A [`COPY`] has not, nor has a shelf that was copied with files left out.
     pub(crate) fn is_whole_in(&self, env: &Environment, folder: &Path) -> bool {
         let lacking = || self.ask(env, folder, |git| git.missing_below(&self.base_ids()));
         folder.is_dir() && lacking().is_ok_and(|lacks| lacks.is_empty())

@@ -28,12 +28,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{MoreMetadata, TrashEntry, Volume};
-use sha2::Sha256;
 
 use contents::{ShelfContents, Sort, VERSION};
 
 use crate::config::Config;
-use crate::git::content::digest;
+use crate::git::content::hash_of;
 use crate::model::error::if_present;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
@@ -43,15 +42,11 @@ pub(crate) const NOTE: &str = "NOTE.txt";
 /// The archive that every record has. Its names are relative to the record's `path`.
 pub(crate) const FILES: &str = "files.tar.gz";
 
-/// One folder on the shelf.
+/// One folder on the shelf. The screens and the JSON call it an entry.
 #[derive(Clone, Debug)]
 pub(crate) struct ShelfRecord {
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
-}
-
-fn hash_of(file: &Path) -> io::Result<String> {
-    digest::<Sha256>(gleaner_fs::open_regular(file)?)
 }
 
 impl ShelfRecord {

@@ -17,7 +17,7 @@ use super::{FILES, ShelfRecord, archive};
 use crate::backup::tree::listing::{FileHashes, list};
 use crate::backup::tree::registration::relative_path;
 use crate::backup::tree::restoring::Restoring;
-use crate::backup::tree::{Format, Made, TreeImage, rebased_branch};
+use crate::backup::tree::{Made, TreeFormat, TreeImage, rebased_branch};
 use crate::git::Git;
 use crate::git::bundle::lfs_store;
 use crate::git::identity::RepositoryId;
@@ -56,7 +56,7 @@ impl<'a> ShelfTree<'a> {
             modes: &tree.modes,
             extras: &contents.extras,
             parents: &contents.parents,
-            format: Format::Shelf(self),
+            format: TreeFormat::Shelf(self),
         }
     }
 

@@ -73,7 +73,7 @@ pub(crate) struct History {
     pub(crate) cut: Vec<String>,
 }
 
-/// Below this, a record of version 1 has refs that keep its bases.
+/// Where a record of version 1 has its keep-refs, which stop git from pruning its bases.
 pub(super) fn keep_refs_of(record: &str) -> String {
     format!("refs/gleaner/shelf/{record}")
 }

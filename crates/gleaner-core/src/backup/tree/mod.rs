@@ -1,7 +1,7 @@
 //! A removed tree as its backup describes it, and the one way to put it back.
 //!
 //! The attic and the shelf both store a tree as a commit, the files that the commit does not give, and the
-//! tree's own git folder. [`TreeImage`] is what they have in common, and [`Format`] supplies the rest.
+//! tree's own git folder. [`TreeImage`] is what they have in common, and [`TreeFormat`] supplies the rest.
 //!
 //! - Committed files are written from their blobs, so no filter or hook runs.
 //! - The tree is made in a draft, and gets its path only when it is whole ([`restoring`]).
@@ -54,11 +54,11 @@ pub(crate) struct TreeImage<'a> {
     pub(super) modes: &'a Modes,
     pub(super) extras: &'a SavedExtras,
     pub(super) parents: &'a Parents,
-    pub(crate) format: Format<'a>,
+    pub(crate) format: TreeFormat<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Format<'a> {
+pub(crate) enum TreeFormat<'a> {
     Attic(AtticTree<'a>),
     Shelf(ShelfTree<'a>),
 }
@@ -82,8 +82,8 @@ impl TreeImage<'_> {
             return Ok("as it was, since it had only been moved aside".to_owned());
         }
         let apart = match self.format {
-            Format::Attic(_) => self.git().check_whole(&[self.head]).map(|()| None)?,
-            Format::Shelf(shelved) => (!shelved.rejoins_its_repository()?).then_some(shelved),
+            TreeFormat::Attic(_) => self.git().check_whole(&[self.head]).map(|()| None)?,
+            TreeFormat::Shelf(shelved) => (!shelved.rejoins_its_repository()?).then_some(shelved),
         };
         let fill = |restoring: &mut Restoring| {
             let Made { standing, is_exact } = match apart {
@@ -91,15 +91,15 @@ impl TreeImage<'_> {
                 None => self.make_worktree(restoring),
             }?;
             Ok(match self.format {
-                Format::Attic(_) if is_exact => standing,
-                Format::Attic(_) => {
+                TreeFormat::Attic(_) if is_exact => standing,
+                TreeFormat::Attic(_) => {
                     format!("{standing}; some groups or extended attributes could not be set")
                 }
-                Format::Shelf(ShelfTree { record, .. }) if is_exact => {
+                TreeFormat::Shelf(ShelfTree { record, .. }) if is_exact => {
                     restoring.spend(record);
                     standing
                 }
-                Format::Shelf(ShelfTree { record, .. }) => format!(
+                TreeFormat::Shelf(ShelfTree { record, .. }) => format!(
                     "{standing}; its files are not exactly as they were, so {} stays on the shelf",
                     record.name
                 ),
@@ -108,8 +108,8 @@ impl TreeImage<'_> {
         let (place, near) = ((self.path, self.parents), apart.is_none().then_some(self.repository));
         let standing = Restoring::run((self.env, observer), place, near, fill)?;
         Ok(match self.format {
-            Format::Attic(attic) => attic.arrived(standing),
-            Format::Shelf(_) => standing,
+            TreeFormat::Attic(attic) => attic.arrived(standing),
+            TreeFormat::Shelf(_) => standing,
         })
     }
 
@@ -129,13 +129,13 @@ impl TreeImage<'_> {
         let draft = Scratch::new_folder(&repository)
             .map_err(|error| cannot("write to", &repository, &error))?;
         let name = match self.format {
-            Format::Attic(attic) => attic.fill_admin(&draft.path()),
-            Format::Shelf(shelved) => shelved.fill_admin(&draft.path(), restoring.observer),
+            TreeFormat::Attic(attic) => attic.fill_admin(&draft.path()),
+            TreeFormat::Shelf(shelved) => shelved.fill_admin(&draft.path(), restoring.observer),
         }?;
         let admin = restoring.register((&repository, &name), &draft, self.head)?;
         let has_lfs = match self.format {
-            Format::Attic(_) => true,
-            Format::Shelf(shelved) => shelved.add_lfs_objects(&repository, &repository)?,
+            TreeFormat::Attic(_) => true,
+            TreeFormat::Shelf(shelved) => shelved.add_lfs_objects(&repository, &repository)?,
         };
         let is_exact = self.write_files(restoring, &repository, &admin)? && has_lfs;
         restoring.check()?;
@@ -159,10 +159,10 @@ impl TreeImage<'_> {
             writer.commit(&source, commit, below)?;
         }
         match self.format {
-            Format::Attic(attic) => {
+            TreeFormat::Attic(attic) => {
                 attic.add_files(&mut writer, git_dir).and_then(|()| writer.finish())
             }
-            Format::Shelf(shelved) => {
+            TreeFormat::Shelf(shelved) => {
                 shelved.add_files(&draft, observer)?;
                 let has_its_extras = writer.finish()?;
                 Ok(shelved.is_content_of(&draft, git_dir, observer)? && has_its_extras)

@@ -9,11 +9,10 @@ use std::{fs, io};
 
 use gleaner_fs::{TrashEntry, as_path, bytes_of, remove_own_file, stat};
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
 
 use crate::backup::restore_note::LOCK_REASON;
 use crate::git::Git;
-use crate::git::content::digest;
+use crate::git::content::hash_of;
 use crate::git::layout::{Checkout, registered_root};
 use crate::git::refs::has_reftable;
 use crate::git::submodules::module_working_in;
@@ -45,7 +44,7 @@ pub(super) fn repointed((prefix, former): (&[u8], &[u8]), folder: &Path, target:
 }
 
 fn index_in(admin: &Path) -> Option<String> {
-    gleaner_fs::open_regular(&admin.join("index")).and_then(digest::<Sha256>).ok()
+    hash_of(&admin.join("index")).ok()
 }
 
 fn has_own_lock(admin: &Path) -> bool {

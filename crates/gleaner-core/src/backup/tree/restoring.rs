@@ -84,7 +84,7 @@ impl Intent {
         }
         let is_registered = self.registration.as_ref().is_none_or(Registration::is_in_place);
         match &self.registration {
-            // Its disk may only be away.
+            // The repository's disk may only be unmounted, so the intent stays for a later run.
             Some(registration) if !registration.has_a_repository() => return Ok(()),
             Some(_) if !is_registered => {}
             Some(registration) => {

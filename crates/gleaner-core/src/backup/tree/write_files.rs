@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::{fs, io};
 
 use gleaner_fs::{
@@ -14,7 +13,7 @@ use gleaner_fs::{
 
 use super::TreeImage;
 use super::listing::list;
-use crate::backup::modes::Class;
+use crate::backup::modes::ModeClass;
 use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
@@ -24,7 +23,7 @@ use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 
-type ModeOf<'a> = Box<dyn Fn(&Path, Class) -> Option<u32> + 'a>;
+type ModeOf<'a> = Box<dyn Fn(&Path, ModeClass) -> Option<u32> + 'a>;
 
 /// The commits that give a tree its files: `head`, then those of its submodules, whose repositories lie
 /// in `git_dir`. Each comes with its repository, and with the folder that it fills.
@@ -45,57 +44,46 @@ pub(crate) enum CommittedFile<'a> {
     File(Mode, &'a mut dyn Read),
 }
 
-/// How a tree's committed files are got from their blobs.
-pub(crate) struct Conversions<'a>(HashMap<&'a Path, Conversion>);
-
-impl<'a> Conversions<'a> {
-    pub(crate) fn of(converted: &'a [(ExactPath, Conversion)]) -> Self {
-        Self(converted.iter().map(|(file, how)| (&**file, *how)).collect())
-    }
-
-    /// Calls `visit` with each file that `commit`, of the repository at `git_dir`, gives the folder `below`.
-    pub(crate) fn each_file(
-        &self,
-        (env, observer): (&Environment, &dyn Observer),
-        (git_dir, commit, below): (&Path, &str, &Path),
-        mut visit: impl FnMut(&Path, CommittedFile) -> ItemResult<()>,
-    ) -> ItemResult<()> {
-        let git = Git::in_module(env, git_dir);
-        let mut objects = Objects::new(git);
-        let with_conversion = |(file, stored): (PathBuf, Stored)| {
-            let file = below.join(file);
-            let conversion = self.0.get(&*file).copied().unwrap_or(Conversion::None);
-            (conversion != Conversion::Absent).then_some((file, stored, conversion))
-        };
-        let files: Vec<_> =
-            git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
-        let blobs =
-            files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
-        objects.expect(blobs.map(|stored| stored.id.as_str()));
-        for (file, Stored { mode, id }, conversion) in files {
-            observer.step()?;
-            if mode == Mode::Submodule {
-                visit(&file, CommittedFile::Folder)?;
-                continue;
-            }
-            let blob = objects.read(&id)?;
-            // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
-            let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
-            match (mode, conversion, large) {
-                (Mode::Symlink, ..) => visit(&file, CommittedFile::Link(&blob)),
-                (_, Conversion::Lfs, Some(object)) => {
-                    let opened =
-                        File::open(&object).map_err(|error| cannot("read", &object, &error));
-                    visit(&file, CommittedFile::File(mode, &mut opened?))
-                }
-                (_, Conversion::Crlf, _) => {
-                    visit(&file, CommittedFile::File(mode, &mut &*with_crlf(&blob)))
-                }
-                _ => visit(&file, CommittedFile::File(mode, &mut &*blob)),
-            }?;
+/// Calls `visit` with each file that `commit`, of the repository at `git_dir`, gives the folder `below`.
+pub(crate) fn each_file(
+    converted: &[(ExactPath, Conversion)],
+    (env, observer): (&Environment, &dyn Observer),
+    (git_dir, commit, below): (&Path, &str, &Path),
+    mut visit: impl FnMut(&Path, CommittedFile) -> ItemResult<()>,
+) -> ItemResult<()> {
+    let conversions: HashMap<_, _> = converted.iter().map(|(file, how)| (&**file, *how)).collect();
+    let git = Git::in_module(env, git_dir);
+    let mut objects = Objects::new(git);
+    let with_conversion = |(file, stored): (PathBuf, Stored)| {
+        let file = below.join(file);
+        let conversion = conversions.get(&*file).copied().unwrap_or(Conversion::None);
+        (conversion != Conversion::Absent).then_some((file, stored, conversion))
+    };
+    let files: Vec<_> = git.listed_in(commit)?.into_iter().filter_map(with_conversion).collect();
+    let blobs = files.iter().map(|(_, stored, _)| stored).filter(|it| it.mode != Mode::Submodule);
+    objects.expect(blobs.map(|stored| stored.id.as_str()));
+    for (file, Stored { mode, id }, conversion) in files {
+        observer.step()?;
+        if mode == Mode::Submodule {
+            visit(&file, CommittedFile::Folder)?;
+            continue;
         }
-        Ok(())
+        let blob = objects.read(&id)?;
+        // If the LFS object was pruned meanwhile, its pointer is what `git lfs pull` needs.
+        let large = lfs_object(git_dir, &blob).filter(|object| object.is_file());
+        match (mode, conversion, large) {
+            (Mode::Symlink, ..) => visit(&file, CommittedFile::Link(&blob)),
+            (_, Conversion::Lfs, Some(object)) => {
+                let opened = File::open(&object).map_err(|error| cannot("read", &object, &error));
+                visit(&file, CommittedFile::File(mode, &mut opened?))
+            }
+            (_, Conversion::Crlf, _) => {
+                visit(&file, CommittedFile::File(mode, &mut &*with_crlf(&blob)))
+            }
+            _ => visit(&file, CommittedFile::File(mode, &mut &*blob)),
+        }?;
     }
+    Ok(())
 }
 
 /// All paths are relative to the tree.
@@ -105,7 +93,6 @@ pub(crate) struct FileWriter<'a> {
     /// It is private, and gets its own mode last.
     draft: &'a Path,
     mode_of: ModeOf<'a>,
-    conversions: Rc<Conversions<'a>>,
     folders: HashSet<PathBuf>,
     /// The files that are hard links to files elsewhere, and so must not be changed.
     linked: HashSet<PathBuf>,
@@ -119,7 +106,6 @@ impl<'a> FileWriter<'a> {
             observer,
             draft,
             mode_of: Box::new(image.modes.lookup()),
-            conversions: Conversions::of(image.converted).into(),
             folders: [PathBuf::new()].into(),
             linked: HashSet::new(),
             backlog: Backlog::default(),
@@ -128,21 +114,17 @@ impl<'a> FileWriter<'a> {
 
     /// Writes the files of `commit`, from the repository at `git_dir`, into the folder `below`.
     pub(super) fn commit(&mut self, git_dir: &Path, commit: &str, below: &Path) -> ItemResult<()> {
-        let conversions = Rc::clone(&self.conversions);
-        conversions.each_file(
-            (self.image.env, self.observer),
-            (git_dir, commit, below),
-            |file, body| {
-                let written = match body {
-                    CommittedFile::Folder => self.make_folder(file),
-                    CommittedFile::Link(target) => {
-                        self.place(file).and_then(|path| symlink(as_path(target), path))
-                    }
-                    CommittedFile::File(mode, content) => self.write(file, mode, content),
-                };
-                written.map_err(|error| self.failure(file, &error))
-            },
-        )
+        let TreeImage { env, converted, .. } = *self.image;
+        each_file(converted, (env, self.observer), (git_dir, commit, below), |file, body| {
+            let written = match body {
+                CommittedFile::Folder => self.make_folder(file),
+                CommittedFile::Link(target) => {
+                    self.place(file).and_then(|path| symlink(as_path(target), path))
+                }
+                CommittedFile::File(mode, content) => self.write(file, mode, content),
+            };
+            written.map_err(|error| self.failure(file, &error))
+        })
     }
 
     /// Writes the `.git` file of the checkout in `folder`.
@@ -171,7 +153,7 @@ impl<'a> FileWriter<'a> {
         self.backlog.wait().map_err(|error| cannot("write", self.image.path, &error))?;
         let set_mode = |folder: &Path| {
             let set = |mode| fs::set_permissions(self.draft.join(folder), permissions(mode));
-            let noted = (self.mode_of)(folder, Class::Folder);
+            let noted = (self.mode_of)(folder, ModeClass::Folder);
             noted.map_or(Ok(()), set).map_err(|error| self.failure(folder, &error))
         };
         let (top, listed) = (Path::new(""), list(self.draft, &|_| false, self.observer)?);
@@ -190,7 +172,7 @@ impl<'a> FileWriter<'a> {
         let mut content = Stoppable(content, self.observer).take(u64::MAX);
         write_with_holes(&mut content, &written)?;
         self.backlog.add(self.draft, u64::MAX - content.limit())?;
-        let noted = Class::of(mode).and_then(|class| (self.mode_of)(file, class));
+        let noted = ModeClass::of(mode).and_then(|class| (self.mode_of)(file, class));
         noted.map_or(Ok(()), |bits| written.set_permissions(permissions(bits)))
     }
 

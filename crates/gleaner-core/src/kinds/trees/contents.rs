@@ -10,7 +10,7 @@ use gleaner_fs::{Dir, FileKind, Metadata};
 
 use super::copies::Copy;
 use super::survey::TreeFacts;
-use crate::backup::modes::{Class, Modes};
+use crate::backup::modes::{ModeClass, Modes};
 use crate::config::Config;
 use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
@@ -299,7 +299,7 @@ impl Examiner<'_> {
                 .and_then(|dir| Ok((dir.list()?, dir.metadata()?, dir)))
                 .map_err(|error| cannot("read", &absolute, &error))?;
             let in_tree = self.in_tree(&absolute);
-            self.contents.modes.note(in_tree, Class::Folder, own.permissions);
+            self.contents.modes.note(in_tree, ModeClass::Folder, own.permissions);
             self.contents
                 .modes
                 .empty_folders
@@ -334,7 +334,7 @@ impl Examiner<'_> {
                     (Some(mut stored), _) => {
                         let unreadable = |error| cannot("read", &path, &error);
                         if let Some(class) =
-                            Class::of(stored.mode).filter(|_| entry.kind == FileKind::File)
+                            ModeClass::of(stored.mode).filter(|_| entry.kind == FileKind::File)
                         {
                             let found = dir.metadata_of(entry.name).map_err(unreadable)?;
                             self.contents.modes.note(self.in_tree(&path), class, found.permissions);
@@ -367,7 +367,7 @@ impl Examiner<'_> {
         let pointer = checkout.root.join(".git");
         let found = gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?;
         if found.kind == FileKind::File {
-            self.contents.modes.note(self.in_tree(&pointer), Class::File, found.permissions);
+            self.contents.modes.note(self.in_tree(&pointer), ModeClass::File, found.permissions);
         }
         Ok(walked)
     }
@@ -387,7 +387,7 @@ impl Examiner<'_> {
             return Ok(());
         };
         if Git::in_checkout(self.env, &inner).head()?.as_ref() != Some(&recorded) {
-            // Its commits are judged with the other modules', and may well be the weightier hold.
+            // Its commits are judged with the other modules', and a hold for those says more.
             let is_unlanded = |reason: &Reason| {
                 matches!(reason, Reason::SubmoduleCommits(_) | Reason::Paused { .. })
             };

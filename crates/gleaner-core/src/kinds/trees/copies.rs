@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::{FileId, FileKind, Metadata, real_path};
 use sha2::Sha256;
 
-use crate::git::content::digest;
+use crate::git::content::{digest, hash_of};
 use crate::model::error::if_present;
 
 /// A file that undo has to keep.
@@ -30,10 +30,6 @@ pub(crate) enum Likeness<'a> {
     Equal(&'a str, u32),
 }
 
-fn hash(path: &Path) -> io::Result<String> {
-    digest::<Sha256>(gleaner_fs::open_regular(path)?)
-}
-
 impl Copy {
     /// `file` in `tree`, if one of `mains` has the same at that path, or it is a link to theirs.
     pub(super) fn of_main(tree: &Path, file: &Path, mains: &[&Path]) -> io::Result<Option<Self>> {
@@ -46,8 +42,8 @@ impl Copy {
                 // As agents link `node_modules` or `.env` to the main checkout's.
                 (if_present(real_path(&path))?.as_ref() == Some(&theirs), None)
             } else if theirs.is_file() && theirs.metadata()?.len() == metadata.length {
-                let own = hash(&path)?;
-                (own == hash(&theirs)?, Some(own))
+                let own = hash_of(&path)?;
+                (own == hash_of(&theirs)?, Some(own))
             } else {
                 continue;
             };
@@ -65,7 +61,7 @@ impl Copy {
 
     /// `file` in `tree`, if it has exactly these `bytes`.
     pub(super) fn of_bytes(tree: &Path, file: &Path, bytes: &[u8]) -> io::Result<Option<Self>> {
-        let (metadata, own) = (gleaner_fs::stat(&tree.join(file))?, hash(&tree.join(file))?);
+        let (metadata, own) = (gleaner_fs::stat(&tree.join(file))?, hash_of(&tree.join(file))?);
         let is_same = own == digest::<Sha256>(bytes)?;
         Ok(is_same.then(|| Self { file: file.into(), original: None, metadata, hash: Some(own) }))
     }

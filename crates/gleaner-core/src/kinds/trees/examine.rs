@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 impl Survey {
     pub(crate) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
-        // Nobody reads why a pass has kept something, so it looks for links only if anything may go.
+        // A pass shows no holds, so it needs the links only if some item could otherwise go.
         if !self.request.unattended {
             self.find_links(context, observer);
         }

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::inventory::Inventory;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::{Tree, trash_folders_of, unpushed};
+use super::{Tree, trash_folders_of};
+use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
 use crate::kinds::{Reading, Survey};
@@ -59,7 +60,7 @@ impl Survey {
                 facts.is_removable || Inventory::is_left_behind(&context.config, tree);
             if !request.unattended && *never_goes == [Reason::Unmanaged(Unmanaged::Clone)] {
                 never_goes
-                    .extend(tree.checkout().and_then(|clone| unpushed::of(&context.env, clone)));
+                    .extend(tree.checkout().and_then(|clone| unpushed_in(&context.env, clone)));
             }
         });
     }
@@ -83,5 +84,19 @@ impl Survey {
             env.temp_folders().iter().cloned().chain(crate::backup::life::trash_folders(env));
         folders.extend(others.filter(|folder| scope.covers(folder)));
         folders
+    }
+}
+
+/// What a clone has that its remotes do not, so that its owner can decide about it.
+fn unpushed_in(env: &Environment, clone: &Checkout) -> Option<Reason> {
+    let asked = ["rev-list", "--count", "--ignore-missing", "--branches", "HEAD", "refs/stash"];
+    let answer =
+        Git::in_checkout(env, clone).call(asked).args(["--not", "--remotes", "--"]).output();
+    match answer {
+        Ok(text) => {
+            let commits = String::from_utf8_lossy(&text).trim().parse().ok()?;
+            (commits > 0).then_some(Reason::Unpushed(commits))
+        }
+        Err(error) => Some(Reason::Unread(error)),
     }
 }

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 
 use super::contents::{Contents, admin_date};
 use super::inventory::Inventory;
-use super::reading::{Reading, Seek};
 use super::shelving::Estimate;
-use super::walk::Walker;
+use super::walk::{Seek, TreeWalk, Walker};
 use super::{Form, Tree};
 use crate::backup::shelf::packing::Refusal;
 use crate::config::Context;
@@ -284,7 +283,7 @@ fn open<'a>(
     facts: &mut TreeFacts,
     live: &'a LiveState,
     enough_after: Option<SystemTime>,
-) -> Option<Reading<'a>> {
+) -> Option<TreeWalk<'a>> {
     if facts.is_cut_short || matches!(tree.form, Form::Symlink(_)) {
         return None;
     }
@@ -293,7 +292,7 @@ fn open<'a>(
         .map_err(|error| facts.body.unreadable.note(cannot("read", &tree.path, &error)))
         .ok()?;
     facts.root = Some(root);
-    Some(Reading::new(
+    Some(TreeWalk::new(
         tree,
         (&dir, root.id.device),
         env.is_temp(&tree.path),

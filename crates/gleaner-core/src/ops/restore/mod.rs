@@ -27,7 +27,7 @@ use outcome::{Restoration, RestoreOutcome, UndoItem, is_cut_short};
 use put_back::{PutBack, explain, recover_attic};
 
 use super::Gleaner;
-use crate::backup::catalogue::{Catalogue, Saved};
+use crate::backup::catalogue::{Catalogue, CatalogueItem};
 use crate::backup::restore_note::{is_placeholder, is_vacant};
 use crate::backup::tree::restoring::Intent;
 use crate::model::paths::resolved;
@@ -131,7 +131,11 @@ impl Gleaner {
 
     /// The latest backup of each thing that `path` asks for. An earlier one on the shelf is asked for by
     /// its record's folder.
-    fn wanted_at<'c>(&self, catalogue: &'c Catalogue, path: &Path) -> Result<Vec<Saved<'c>>> {
+    fn wanted_at<'c>(
+        &self,
+        catalogue: &'c Catalogue,
+        path: &Path,
+    ) -> Result<Vec<CatalogueItem<'c>>> {
         let mut wanted = if path.starts_with(self.env.shelf_folder()) {
             catalogue
                 .on_shelf()?

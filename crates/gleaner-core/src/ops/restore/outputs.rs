@@ -7,7 +7,7 @@ use gleaner_fs::Dir;
 
 use super::outcome::Restoration;
 use super::{strays, tree};
-use crate::backup::catalogue::{Catalogue, Saved};
+use crate::backup::catalogue::{Catalogue, CatalogueItem};
 use crate::backup::restore_note::{is_placeholder, is_vacant};
 use crate::backup::shelf::strays::StrayRecord;
 use crate::git::layout::Checkout;
@@ -152,10 +152,10 @@ fn refuse_strangers(env: &Environment, tree: &Path, outputs: &[Reclaimed]) -> Re
 }
 
 /// For an output whose notes name no owner. If its tree went after it, that tree's backup does.
-fn check_by_backups(output: &Reclaimed, saved: &[Saved]) -> ItemResult<()> {
+fn check_by_backups(output: &Reclaimed, saved: &[CatalogueItem]) -> ItemResult<()> {
     let copy =
         saved.iter().rfind(|its| its.real_path == output.tree && its.removed >= output.removed);
-    let Some(repository) = copy.and_then(Saved::tree).map(|tree| tree.repository) else {
+    let Some(repository) = copy.and_then(CatalogueItem::tree).map(|tree| tree.repository) else {
         return Ok(());
     };
     match Checkout::at(&output.tree)? {

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use super::outcome::{RestoreOutcome, UndoItem};
 use crate::backup::attic::contents::{SavedBranch, SavedEntry};
 use crate::backup::attic::put_back::InAttic;
-use crate::backup::catalogue::{Saved, Stored};
+use crate::backup::catalogue::{CatalogueItem, ItemBackup};
 use crate::backup::life::recover_shelf;
 use crate::backup::restore_note::is_vacant;
-use crate::backup::tree::{Format, TreeImage};
+use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::refs::HEADS;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult, Kind, Observer, cannot};
@@ -33,9 +33,12 @@ pub(super) fn stopped() -> Explained {
 
 /// Completes what killed runs left in the attic records of `saved`, or the next run would finish those
 /// removals after they were undone. Says whether there were any, and so whether to ask a new catalogue.
-pub(crate) fn recover_attic(saved: &[Saved]) -> bool {
-    let mut unfinished: Vec<_> =
-        saved.iter().filter_map(Saved::attic).filter(|its| !its.contents.finished).collect();
+pub(crate) fn recover_attic(saved: &[CatalogueItem]) -> bool {
+    let mut unfinished: Vec<_> = saved
+        .iter()
+        .filter_map(CatalogueItem::attic)
+        .filter(|its| !its.contents.finished)
+        .collect();
     unfinished.dedup_by_key(|its| &its.record.folder);
     for InAttic { env, record, .. } in &unfinished {
         // Putting back is worth trying even where this fails.
@@ -53,10 +56,10 @@ pub(crate) struct PutBack<'a> {
 
 impl PutBack<'_> {
     /// Of one record, `saved` has the branches first.
-    pub(crate) fn all(&self, saved: &[Saved]) -> Vec<UndoItem> {
+    pub(crate) fn all(&self, saved: &[CatalogueItem]) -> Vec<UndoItem> {
         let records = saved.chunk_by(|a, b| a.folder == b.folder);
-        let item = |(saved, (outcome, detail)): (&Saved, Explained)| {
-            let branch = if let Stored::Branch(_, its) = saved.stored {
+        let item = |(saved, (outcome, detail)): (&CatalogueItem, Explained)| {
+            let branch = if let ItemBackup::Branch(_, its) = saved.stored {
                 Some(its.name.clone())
             } else {
                 None
@@ -66,13 +69,13 @@ impl PutBack<'_> {
         saved.iter().zip(records.flat_map(|own| self.of_one_record(own))).map(item).collect()
     }
 
-    fn of_one_record(&self, saved: &[Saved]) -> Vec<Explained> {
+    fn of_one_record(&self, saved: &[CatalogueItem]) -> Vec<Explained> {
         let (mut branches, mut originals) = (Vec::new(), Vec::new());
         for its in saved {
             match its.stored {
-                Stored::Branch(_, branch) => branches.push(branch),
-                Stored::Original(_, original) => originals.push(original),
-                Stored::Tree(_) | Stored::Entry(..) | Stored::Unreadable(_) => {}
+                ItemBackup::Branch(_, branch) => branches.push(branch),
+                ItemBackup::Original(_, original) => originals.push(original),
+                ItemBackup::Tree(_) | ItemBackup::Entry(..) | ItemBackup::Unreadable(_) => {}
             }
         }
         let mut all = match saved[0].attic() {
@@ -86,10 +89,10 @@ impl PutBack<'_> {
             _ => Vec::new(),
         };
         all.extend(saved.iter().filter_map(|its| match &its.stored {
-            Stored::Tree(image) => Some(self.tree(image)),
-            Stored::Entry(attic, entry) => Some(self.entry(*attic, entry)),
-            Stored::Unreadable(error) => Some(explain(Err(error.clone()))),
-            Stored::Branch(..) | Stored::Original(..) => None,
+            ItemBackup::Tree(image) => Some(self.tree(image)),
+            ItemBackup::Entry(attic, entry) => Some(self.entry(*attic, entry)),
+            ItemBackup::Unreadable(error) => Some(explain(Err(error.clone()))),
+            ItemBackup::Branch(..) | ItemBackup::Original(..) => None,
         }));
         all
     }
@@ -141,7 +144,8 @@ impl PutBack<'_> {
     }
 
     fn tree(&self, image: &TreeImage) -> Explained {
-        let shelved = if let Format::Shelf(tree) = image.format { Some(tree.record) } else { None };
+        let shelved =
+            if let TreeFormat::Shelf(tree) = image.format { Some(tree.record) } else { None };
         let source = if shelved.is_some() { "from the shelf, " } else { "" };
         if self.for_real && shelved.is_some() {
             // Or the next run would finish a killed one's removal after it was undone.

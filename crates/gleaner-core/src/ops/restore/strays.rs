@@ -1,7 +1,7 @@
 //! The strays of one tree's outputs during a restore: when they go back, and when they leave the shelf.
 //!
-//! They go back after their output's rebuild, whatever came of it. A folder that was the rebuild's own
-//! stays so, which lets a failed rebuild be tried again. That may wipe the strays, so a record leaves
+//! They go back after their output's rebuild, whatever came of it. A folder that a rebuild had made
+//! still counts as the rebuild's, which lets a failed rebuild be tried again. That may wipe the strays, so a record leaves
 //! the shelf only when no rebuild that could reach it is still to come.
 
 use std::collections::{BTreeMap, HashSet};
@@ -65,7 +65,7 @@ impl<'a> Strays<'a> {
     }
 
     /// Puts back what is shelved of the output at `path`. `known` is that output and its state, if the
-    /// ledger has a record of it. Returns what became of each record.
+    /// ledger has a record of it. Returns a result for each record on the shelf.
     pub(super) fn put_back(
         &self,
         path: &Path,

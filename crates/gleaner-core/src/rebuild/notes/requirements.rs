@@ -1,6 +1,6 @@
 //! Which of the things that a Python project offers were installed: its requirements files, extras
 //! and dependency groups. No installer writes that down, so it is inferred from the packages. A wrong
-//! guess costs only time, because the result is mended and compared package by package.
+//! guess costs only time, because the result is fixed up and compared package by package.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};

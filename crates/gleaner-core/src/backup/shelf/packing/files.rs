@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::MoreMetadata;
 
 use super::{Refusal, ShelfSource};
-use crate::backup::modes::{Class, Modes};
+use crate::backup::modes::{ModeClass, Modes};
 use crate::backup::tree::listing::{ListedFile, list};
 use crate::config::Context;
 use crate::git::Git;
@@ -158,8 +158,11 @@ impl Files {
                 .map(|stored| stored.mode)
                 .filter(|_| is_given)
                 .filter(|mode| *mode != Mode::Submodule);
-            let class =
-                if metadata.is_dir() { Some(Class::Folder) } else { class.and_then(Class::of) };
+            let class = if metadata.is_dir() {
+                Some(ModeClass::Folder)
+            } else {
+                class.and_then(ModeClass::of)
+            };
             class.inspect(|&class| self.modes.note(name, class, mode));
             let has_contents = metadata.is_dir()
                 && self.listed.get(position + 1).is_some_and(|next| next.name.starts_with(name));

@@ -1,12 +1,12 @@
-//! What a tree has in git that the repository which stays does not keep for it: its git folder, and a
-//! bundle for each repository in that.
+//! What the shelf needs of a tree's git data: its git folder, and for each repository in that a bundle of
+//! the commits that the base repository does not keep.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::MoreMetadata;
 
-use super::{Refusal, ShelfSource, Sort};
+use super::{Refusal, ShelfSource, SourceForm};
 use crate::backup::tree::listing::{ListedFile, list};
 use crate::config::Context;
 use crate::git::Git;
@@ -83,7 +83,7 @@ impl Histories {
         let env = &context.env;
         let ShelfSource { checkout, repository, .. } = source;
         let (mut bundles, mut lfs_objects) = (Vec::new(), Vec::new());
-        if source.sort != Sort::Clone {
+        if source.sort != SourceForm::Clone {
             let git = Git::in_module(env, &checkout.git_dir);
             let mut names = vec![head.to_owned()];
             let reach = if source.has_git_folder() {
@@ -157,13 +157,13 @@ fn thin_repository(
     Ok(Some(PlannedBundle { git_dir, base_repository, is_thin: true, bundle }))
 }
 
-/// Whatever looks like an object's id in the notes of an operation that is under way, such as a
+/// Whatever looks like an object's id in git's files about an operation that is under way, such as a
 /// rebase's list of commits.
 fn named_in(git_dir: &Path) -> ItemResult<Vec<String>> {
     const FOLDERS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
     let is_left_out = |path: &Path| {
         let top = path.strip_prefix(git_dir).ok().and_then(|name| name.iter().next()?.to_str());
-        // The rest of git's notes are in capitals. What was only fetched is no work.
+        // The other such files are named in capitals, as MERGE_HEAD is. What was only fetched is no work.
         top.is_none_or(|top| {
             top == "FETCH_HEAD" || !(FOLDERS.contains(&top) || top == top.to_uppercase())
         })
@@ -197,7 +197,7 @@ impl ShelfSource {
         }
         let top = &self.checkout.git_dir;
         let modules = repositories_in(top).map_err(|error| cannot("read", top, &error))?;
-        Ok((self.sort == Sort::Clone).then(PathBuf::new).into_iter().chain(modules).collect())
+        Ok((self.sort == SourceForm::Clone).then(PathBuf::new).into_iter().chain(modules).collect())
     }
 
     /// Its git folder, without the objects of `thin_repositories`, and without a dead agent's lock.

@@ -60,7 +60,7 @@ impl From<ItemError> for Refusal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sort {
+pub(crate) enum SourceForm {
     Worktree,
     Clone,
     /// One that git no longer knows.
@@ -70,7 +70,7 @@ pub(crate) enum Sort {
 /// A tree, and the repository against which it is shelved.
 #[derive(Debug)]
 pub(crate) struct ShelfSource {
-    pub(crate) sort: Sort,
+    pub(crate) sort: SourceForm,
     /// A folder that git no longer knows is read through its repository's own git folder.
     pub(crate) checkout: Checkout,
     /// The git folder of the repository that stays.
@@ -84,7 +84,7 @@ pub(crate) struct ShelfSource {
 
 impl ShelfSource {
     pub(crate) fn stamp(&self, observer: &dyn Observer) -> ItemResult<String> {
-        let admin = (self.sort == Sort::Worktree).then_some(&*self.checkout.git_dir);
+        let admin = (self.sort == SourceForm::Worktree).then_some(&*self.checkout.git_dir);
         stamp_of(&self.checkout.root, admin, &|path| self.outputs.contains(path), observer)
     }
 
@@ -96,11 +96,11 @@ impl ShelfSource {
         run: Option<i64>,
     ) -> Result<(ShelfRecord, ShelfContents), Refusal> {
         let stamp = self.stamp(observer)?;
-        Load::estimate(context, observer, self, 0)?.shelve(context, observer, run, stamp)
+        ShelfLoad::estimate(context, observer, self, 0)?.shelve(context, observer, run, stamp)
     }
 
     fn has_git_folder(&self) -> bool {
-        self.sort != Sort::Folder
+        self.sort != SourceForm::Folder
     }
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn stamp_of(
 }
 
 /// All that a tree would put on the shelf.
-pub(crate) struct Load<'a> {
+pub(crate) struct ShelfLoad<'a> {
     source: &'a ShelfSource,
     files: Files,
     histories: Histories,
@@ -133,7 +133,7 @@ fn within_limit(context: &Context, need: u64) -> Result<(), Refusal> {
     }
 }
 
-impl<'a> Load<'a> {
+impl<'a> ShelfLoad<'a> {
     /// Reads the whole tree, and writes nothing.
     pub(crate) fn estimate(
         context: &Context,
@@ -186,7 +186,8 @@ impl<'a> Load<'a> {
         trial::content((env, observer), &tree, &checkout.git_dir, &draft.path_of(FILES))?
             .compare(&original, &checkout.root)?;
 
-        let in_a_clone = self.histories.listed.iter().filter(|_| self.source.sort == Sort::Clone);
+        let in_a_clone =
+            self.histories.listed.iter().filter(|_| self.source.sort == SourceForm::Clone);
         let in_a_clone: Vec<_> = in_a_clone.map(|its| Path::new(".git").join(&its.name)).collect();
         let names = self.files.listed.iter().map(|its| &its.name).chain(&in_a_clone);
         draft.note_extras(&checkout.root, names.map(|name| &**name))?;
@@ -211,12 +212,12 @@ impl<'a> Load<'a> {
         let Self { source, files, histories, .. } = self;
         let admin = &source.checkout.git_dir;
         let (shape, mut settings) = match source.sort {
-            Sort::Worktree => (
+            SourceForm::Worktree => (
                 Shape::Worktree { admin: (**admin).into(), admin_identity: identity(admin)? },
                 Git::in_git_dir(env, &source.repository).settings()?,
             ),
-            Sort::Clone => (Shape::Clone, Vec::new()),
-            Sort::Folder => (Shape::Folder, Vec::new()),
+            SourceForm::Clone => (Shape::Clone, Vec::new()),
+            SourceForm::Folder => (Shape::Folder, Vec::new()),
         };
         let branch = if source.has_git_folder() {
             Git::in_module(env, admin).current_branch()?

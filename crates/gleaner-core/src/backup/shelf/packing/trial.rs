@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::backup::modes::Class;
+use crate::backup::modes::ModeClass;
 use crate::backup::shelf::archive::{self, Body};
 use crate::backup::shelf::tree::ShelvedTree;
 use crate::backup::tree::listing::{FileHashes, file_line, folder_line, link_line};
-use crate::backup::tree::write_files::{CommittedFile, Conversions, commits};
+use crate::backup::tree::write_files::{CommittedFile, commits, each_file};
 use crate::model::observer::Stoppable;
 use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
 
@@ -35,17 +35,16 @@ pub(crate) fn content(
     archive: &Path,
 ) -> ItemResult<FileHashes> {
     let (mut lines, mode_of) = (Lines::default(), tree.modes.lookup());
-    let folder = |name: &Path| folder_line(mode_of(name, Class::Folder).unwrap_or(0));
-    let conversions = Conversions::of(&tree.converted);
+    let folder = |name: &Path| folder_line(mode_of(name, ModeClass::Folder).unwrap_or(0));
     lines.add(Path::new(""), &folder(Path::new("")))?;
     for (git_dir, commit, below) in commits((git_dir, &tree.head), git_dir, &tree.submodules) {
-        conversions.each_file((env, observer), (&git_dir, commit, below), |name, body| {
+        each_file(&tree.converted, (env, observer), (&git_dir, commit, below), |name, body| {
             name.ancestors().skip(1).try_for_each(|above| lines.add(above, &folder(above)))?;
             let line = match body {
                 CommittedFile::Folder => folder(name),
                 CommittedFile::Link(target) => link_line(target),
                 CommittedFile::File(mode, content) => {
-                    let mode = Class::of(mode).and_then(|class| mode_of(name, class));
+                    let mode = ModeClass::of(mode).and_then(|class| mode_of(name, class));
                     let line = file_line(mode.unwrap_or(0), content);
                     line.map_err(|error| cannot("read", name, &error))?
                 }

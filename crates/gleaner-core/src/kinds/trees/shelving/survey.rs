@@ -7,8 +7,8 @@ use gleaner_fs::as_path;
 use rayon::prelude::*;
 
 use super::Estimate;
-use crate::backup::shelf::packing::Load;
-use crate::backup::shelf::packing::{Refusal, ShelfSource, Sort};
+use crate::backup::shelf::packing::ShelfLoad;
+use crate::backup::shelf::packing::{Refusal, ShelfSource, SourceForm};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
@@ -50,7 +50,7 @@ pub(super) fn estimate(
     unread_below: u64,
 ) -> Result<Estimate, Refusal> {
     let source = source_of(reading.context, inventory, facts)?;
-    let load = Load::estimate(reading.context, reading.observer, &source, unread_below)?;
+    let load = ShelfLoad::estimate(reading.context, reading.observer, &source, unread_below)?;
     let (bytes, summary) = (load.bytes(), load.summary);
     Ok(Estimate { source, bytes, summary })
 }
@@ -64,7 +64,7 @@ fn source_of(
     let refuse = |why| Refusal::from(Reason::Unshelvable(why));
     let (sort, checkout, repository) = match &facts.tree.form {
         Form::Git(checkout) if checkout.is_linked() => {
-            (Sort::Worktree, checkout.clone(), checkout.common_dir.clone())
+            (SourceForm::Worktree, checkout.clone(), checkout.common_dir.clone())
         }
         Form::Git(checkout) if checkout.git_dir == root.join(".git") => {
             if let Some(thin_repository) = inventory.thin_repository_on(root) {
@@ -72,7 +72,7 @@ fn source_of(
             }
             let original = inventory.original_of(env, checkout)?;
             (
-                Sort::Clone,
+                SourceForm::Clone,
                 checkout.clone(),
                 original.ok_or_else(|| refuse(Unshelvable::NoRepository))?,
             )
@@ -80,7 +80,7 @@ fn source_of(
         Form::Orphan { common_dir } => {
             let [git_dir, common_dir] = [common_dir.clone(), common_dir.clone()];
             (
-                Sort::Folder,
+                SourceForm::Folder,
                 Checkout { root: root.clone(), git_dir, common_dir: common_dir.clone() },
                 common_dir,
             )
@@ -94,7 +94,7 @@ fn source_of(
     let settings = git.settings()?;
     let is_lasting = inventory.is_lasting(env, &repository);
     let mut kept = Vec::new();
-    if is_lasting && sort != Sort::Clone {
+    if is_lasting && sort != SourceForm::Clone {
         let bases = Bases::find(config, &git.refs(&["refs/heads", "refs/remotes"])?, &settings);
         kept.extend(bases.all().map(|base| base.tip.clone()));
         // With no base branch, the main checkout's own history is the best guess at what is not the tree's.
