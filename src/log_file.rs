@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
 use gleaner_core::Environment;
+use gleaner_core::internal::StateDir;
 use gleaner_core::text::inert;
 use gleaner_fs::Lock;
 use jiff::Timestamp;
@@ -30,7 +31,7 @@ pub struct LogFile {
 impl LogFile {
     /// Touches nothing until the first line is written.
     pub fn new(env: &Environment) -> Self {
-        let path = env.state_folder().join("gleaner.log");
+        let path = StateDir::of(env).log();
         Self { env: env.clone(), path, make_folder: Arc::new(Once::new()) }
     }
 

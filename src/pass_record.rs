@@ -13,6 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use gleaner_core::internal::StateDir;
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert, quote};
 use gleaner_core::{Environment, ErrorKind, Item, LowDisk, Report, Result};
@@ -42,11 +43,7 @@ pub fn last_failure(env: &Environment) -> Option<PassFailure> {
         serde_json::from_slice::<PassFailure>(&gleaner_fs::read_bounded(&path, SIZE_LIMIT).ok()?)
             .ok()
     };
-    ended_passes(&folder(env)).filter_map(read).max_by_key(|failure| failure.began)
-}
-
-fn folder(env: &Environment) -> PathBuf {
-    env.state_folder().join("passes")
+    ended_passes(&StateDir::of(env).passes()).filter_map(read).max_by_key(|failure| failure.began)
 }
 
 /// The files that no living pass holds, each with a shared lock on it.
@@ -70,7 +67,8 @@ pub struct PassRecord<'a> {
 
 impl<'a> PassRecord<'a> {
     pub fn begin(env: &Environment, log: &'a LogFile) -> Self {
-        let (began, folder) = (Timestamp::try_from(env.now()).unwrap_or_default(), folder(env));
+        let (began, folder) =
+            (Timestamp::try_from(env.now()).unwrap_or_default(), StateDir::of(env).passes());
         let path =
             folder.join(format!("{:020}-{}.json", began.as_microsecond(), std::process::id()));
         let _ = gleaner_fs::create_private_folder(&folder);

@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use gleaner_core::internal::StateDir;
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Result, internal};
 use gleaner_fs::{Outlast, real_path};
@@ -121,7 +122,7 @@ impl<'a> Installation<'a> {
     }
 
     pub fn carry_out(&mut self) -> Result<()> {
-        let record = record_file(self.env);
+        let record = StateDir::of(self.env).setup();
         let failure =
             |error: io::Error| Error::failed(format!("cannot write {}: {error}", quote(&record)));
         let service_change = self.changes.iter().position(|change| {
@@ -226,7 +227,7 @@ fn shell_line(env: &Environment, call: &[String]) -> String {
 }
 
 fn read_record(env: &Environment) -> Created {
-    let text = read(&record_file(env)).ok().flatten();
+    let text = read(&StateDir::of(env).setup()).ok().flatten();
     text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
@@ -236,10 +237,6 @@ pub fn with_earlier_configs(env: Environment) -> Result<Environment> {
     files
         .filter(|file| file.symlink_metadata().is_ok())
         .try_fold(env, |env, file| env.adding_config(&file))
-}
-
-fn record_file(env: &Environment) -> PathBuf {
-    env.state_folder().join("setup.json")
 }
 
 /// The words that run this program with this config. A link on the PATH is the better name for it,

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use gleaner_core::internal::StateDir;
 use gleaner_core::{Environment, Gleaner, Result, internal};
 use gleaner_fs::symlink;
 use serde_json::Value;
@@ -95,7 +96,7 @@ impl<'a> Service<'a> {
         variables.extend(self.network_variables());
         let words = [command_words, &["watch".to_owned()]].concat();
         Ok(if self.is_launchd {
-            property_list(&words, &variables, &self.env.state_folder().join("watcher.log"))
+            property_list(&words, &variables, &StateDir::of(self.env).watcher_log())
         } else {
             unit(&words, &variables)
         })

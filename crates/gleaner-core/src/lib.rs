@@ -114,4 +114,5 @@ pub mod internal {
     pub use crate::ops::why::why_branch;
     pub use crate::ops::{agent_home, schemas, settings};
     pub use crate::rebuild::fallback::fallback_of;
+    pub use crate::state::StateDir;
 }

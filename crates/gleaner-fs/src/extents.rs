@@ -7,7 +7,7 @@ use crate::sys;
 
 /// Where a file's content lies.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct Extents {
     /// Each extent's place on the disk, and its length. Files with the same ones share everything.
     pub extents: Vec<(u64, u64)>,
     /// How much of that another file has too.
@@ -16,7 +16,7 @@ pub struct Layout {
     pub is_pending: bool,
 }
 
-impl Layout {
+impl Extents {
     /// It has no extents if it is so small that it lies among the filesystem's metadata.
     pub fn of(file: &File) -> io::Result<Self> {
         sys::layout(file)

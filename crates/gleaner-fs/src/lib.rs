@@ -44,7 +44,7 @@ pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, remove_own_file, remove_own_folder,
     sweep_drafts, write_whole,
 };
-pub use extents::{Layout, can_share_extents, share_extents};
+pub use extents::{Extents, can_share_extents, share_extents};
 pub use extras::Extras;
 pub use file::{
     is_only_in_the_cloud, is_out_of_descriptors, is_refused_by_policy, leads_nowhere, open_regular,

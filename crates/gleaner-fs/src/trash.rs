@@ -1,4 +1,4 @@
-//! Burial: the one rename that takes an item out of every tool's sight before it is deleted.
+//! Moving aside: the one rename that takes an item out of every tool's sight before it is deleted.
 //!
 //! A trash entry's name holds the inode number of what lies in it. A later run therefore finishes only
 //! what gleaner itself moved aside, and never a folder that was merely given or copied such a name.
@@ -16,7 +16,7 @@ use crate::{Dir, FileKind, Identity, Metadata, Process, sys};
 const PREFIX: &str = ".gleaner-grave-";
 const SPARED_PREFIX: &str = ".gleaner-kept-";
 
-/// What a trash entry that is being dug is called, with the digger's process id, until its inode is known.
+/// What a new trash entry is called, with its maker's process id, until its inode is known.
 const UNNAMED_PREFIX: &str = ".gleaner-new-";
 
 pub struct TrashName;
@@ -37,11 +37,15 @@ impl TrashName {
 pub struct TrashEntry {
     pub(crate) trash_folder: PathBuf,
     pub(crate) name: OsString,
-    /// Where it came from, if this process moved aside it.
+    /// Where it came from, if this process moved it aside.
     origin: Option<PathBuf>,
 }
 
 impl TrashEntry {
+    fn at(trash_folder: &Path, name: OsString) -> Self {
+        Self { trash_folder: trash_folder.into(), name, origin: None }
+    }
+
     /// Moves `item` into the first of `trash_folders` that takes it, if it still is `expected`.
     /// All paths are absolute and free of links.
     pub fn move_aside(
@@ -62,9 +66,8 @@ impl TrashEntry {
         let moved = Self::move_to_trash(&parent, name, &found, trash_folders);
         if read_only {
             let _ = match &moved {
-                Ok(trashed) => Dir::open_exact(&trashed.trash_folder).and_then(|trash_folder| {
-                    set_folder_permissions(&trash_folder, &trashed.name, found.permissions)
-                }),
+                Ok(trashed) => Dir::open_exact(&trashed.trash_folder)
+                    .and_then(|dir| set_folder_permissions(&dir, &trashed.name, found.permissions)),
                 Err(_) => set_folder_permissions(&parent, name, found.permissions),
             };
         }
@@ -90,13 +93,7 @@ impl TrashEntry {
         for trash_folder in trash_folders {
             let Ok(trash_dir) = Dir::open_exact(trash_folder) else { continue };
             match rename(parent, name, &trash_dir, &trash_name) {
-                Ok(()) => {
-                    return Ok(Self {
-                        trash_folder: trash_folder.clone(),
-                        name: trash_name,
-                        origin: None,
-                    });
-                }
+                Ok(()) => return Ok(Self::at(trash_folder, trash_name)),
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
                 Err(error) => refusal = error,
             }
@@ -104,7 +101,7 @@ impl TrashEntry {
         Err(refusal)
     }
 
-    /// Buries something of gleaner's own, which nobody else moves.
+    /// Moves aside something of gleaner's own, which nobody else moves.
     #[expect(clippy::disallowed_methods, reason = "it is no item")]
     pub fn move_own_aside(item: &Path, trash_folder: PathBuf) -> io::Result<Self> {
         Self::move_aside(item, crate::stat(item)?.identity(), &[trash_folder])
@@ -117,11 +114,7 @@ impl TrashEntry {
         let draft = OsString::from(format!("{UNNAMED_PREFIX}{}", std::process::id()));
         rustix::fs::mkdirat(&dir, &draft, Mode::RWXU | Mode::RWXG | Mode::RWXO)?;
         let name = TrashName::of(&dir.metadata_of(&draft)?);
-        rename(&dir, &draft, &dir, &name).map(|()| Self {
-            trash_folder: trash_folder.to_owned(),
-            name,
-            origin: None,
-        })
+        rename(&dir, &draft, &dir, &name).map(|()| Self::at(trash_folder, name))
     }
 
     /// Whether what lies in it has this identity, as text.
@@ -136,7 +129,8 @@ impl TrashEntry {
         move_even_if_read_only((&trash_folder, &self.name), (&parent, name), rename)
     }
 
-    /// Gives it a name that no run will take for a trash entry, and returns its new path.
+    /// For what cannot be moved back: gives it a name that no run will take for a trash entry, and returns
+    /// its new path.
     pub fn spare(&self) -> io::Result<PathBuf> {
         let trash_folder = Dir::open_exact(&self.trash_folder)?;
         let name = self.name.to_string_lossy().replace(PREFIX, SPARED_PREFIX);
@@ -167,8 +161,7 @@ impl TrashEntry {
                     .is_ok_and(|inside| inside.iter().next().is_none())
         };
         // Where anyone can write, as in `/tmp`, a trash entry may be another user's.
-        let is_shared =
-            dir.metadata().is_ok_and(|trash_folder| trash_folder.permissions & 0o002 != 0);
+        let is_shared = dir.metadata().is_ok_and(|its| its.permissions & 0o002 != 0);
         let is_own = |name: &OsStr| {
             !is_shared
                 || dir.metadata_of(name).is_ok_and(|found| found.owner == crate::current_user())
@@ -178,11 +171,7 @@ impl TrashEntry {
             .filter(|entry| {
                 (is_trash(entry.name) || is_half_made(entry.name)) && is_own(entry.name)
             })
-            .map(|entry| Self {
-                trash_folder: trash_folder.to_owned(),
-                name: entry.name.to_owned(),
-                origin: None,
-            })
+            .map(|entry| Self::at(trash_folder, entry.name.into()))
             .collect()
     }
 
@@ -196,7 +185,7 @@ impl TrashEntry {
     }
 }
 
-/// Deletes a regular file without burying it, if it still is `expected`. That is one step too, and
+/// Deletes a regular file without moving it aside, if it still is `expected`. That is one step too, and
 /// unlike a rename it needs no room on the disk.
 pub fn unlink_file(path: &Path, expected: Identity) -> io::Result<()> {
     let (parent, name) = open_parent(path)?;

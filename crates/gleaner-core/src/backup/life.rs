@@ -18,8 +18,9 @@ use super::shelf::ShelfRecord;
 use super::shelf::contents::ShelfContents;
 use super::shelf::packing::stamp_of;
 use super::shelf::tree::Shape;
+use crate::model::paths::is_in_place;
 use crate::model::{Environment, ItemResult, Observer, cannot};
-use crate::state::trash::{is_in_place, is_in_trash, move_aside_if_still};
+use crate::state::trash::{is_in_trash, move_aside_if_still};
 
 pub(crate) enum Backup {
     /// Of one repository's trees and branches, or of one store's history.

@@ -1,4 +1,4 @@
-//! All the facts that one run has read. Verdicts rest on these alone, and a run adds to them what it did.
+//! All the facts that one run has read. Verdicts depend on these alone, and a run adds to them what it did.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;

@@ -2,8 +2,6 @@
 //!
 //! Trash entries and drafts lie there too for a while, under names that `gleaner-fs` gives them.
 
-#![allow(dead_code)]
-
 use std::path::PathBuf;
 
 use crate::model::Environment;

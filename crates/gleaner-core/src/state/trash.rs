@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::TrashEntry;
 
-pub(crate) use crate::model::paths::is_in_place;
+use crate::model::paths::is_in_place;
 use crate::model::{Environment, ItemResult, cannot};
 
 /// The folders into which a tree or a part of it can be moved, best first. All exist already: on a full disk even `mkdir`

@@ -10,13 +10,13 @@ use crate::backup::life::Backup;
 use crate::git::Git;
 use crate::git::refs::HEADS;
 use crate::model::error::if_present;
+use crate::model::paths::is_in_place;
 use crate::model::{Environment, ItemResult, cannot};
 use crate::state::clock::Clock;
-use crate::state::trash;
 
 impl SavedTree {
     pub(crate) fn is_in_place(&self) -> bool {
-        trash::is_in_place(&self.path, &self.identity)
+        is_in_place(&self.path, &self.identity)
     }
 }
 

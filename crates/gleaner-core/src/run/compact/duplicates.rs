@@ -10,7 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use gleaner_fs::{Descent, Dir, FileId, FileKind, Layout, Metadata, Visitor};
+use gleaner_fs::{Descent, Dir, Extents, FileId, FileKind, Metadata, Visitor};
 use rayon::prelude::*;
 use sha1::Sha1;
 
@@ -139,7 +139,7 @@ impl Visitor for Lister<'_> {
 /// Files that share all their blocks already.
 struct Clones {
     files: Vec<Copy>,
-    layout: Layout,
+    layout: Extents,
 }
 
 impl Clones {
@@ -167,7 +167,7 @@ fn clones_among(files: &[Copy]) -> Vec<Clones> {
     let mut groups: Vec<Clones> = Vec::new();
     let mut by_place = HashMap::new();
     for file in files {
-        let Ok(layout) = file.open().and_then(|open| Layout::of(&open)) else { continue };
+        let Ok(layout) = file.open().and_then(|open| Extents::of(&open)) else { continue };
         if layout.extents.is_empty() {
             continue;
         }

@@ -17,12 +17,12 @@ use crate::holds::live_state::LiveState;
 use crate::kinds::trees::trash_folders_of;
 use crate::kinds::{BranchId, ItemId};
 use crate::model::error::{is_full, unless_full};
+use crate::model::paths::is_in_place;
 use crate::model::{Hold, ItemError, Result, cannot};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
 use crate::state::journal::Journal;
 use crate::state::locks::HoldsLock;
-use crate::state::trash::is_in_place;
 
 /// Checked items that have been moved aside, and that no process has entered.
 pub(super) struct Aside<'lock> {

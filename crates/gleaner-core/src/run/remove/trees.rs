@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, stat};
+use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except};
 
 use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 use crate::backup::attic::{AtticRecord, module_pack};
@@ -21,6 +21,7 @@ use crate::git::submodules::Submodule;
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::copies::{Copy, Likeness};
 use crate::kinds::trees::survey::TreeFacts;
+use crate::model::paths::identity_at;
 use crate::model::{Environment, ItemResult, cannot};
 use crate::state::Unknown;
 
@@ -65,7 +66,7 @@ impl<'a> TreeSaver<'a> {
             .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
             .map_err(failure)?;
 
-        let identity = |path| stat(path).map(|found| found.identity().to_string()).map_err(failure);
+        let identity = |path| identity_at(path).map_err(failure);
         let is_output = |path: &Path| facts.outputs.iter().any(|its| its.candidate.path == path);
         let listed = list(&checkout.root, &is_output, &())?;
         let pointer_in = |folder: &Path| {

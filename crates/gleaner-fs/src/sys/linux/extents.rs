@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use crate::{Dir, FileKind, Footprint, Layout, Metadata, Sizer, Space};
+use crate::{Dir, Extents, FileKind, Footprint, Metadata, Sizer, Space};
 
 #[derive(Clone, Copy, PartialEq)]
 enum FilesystemKind {
@@ -91,8 +91,8 @@ struct ExtentMap {
 }
 
 #[expect(unsafe_code)]
-pub(crate) fn layout(file: &File) -> io::Result<Layout> {
-    let mut layout = Layout::default();
+pub(crate) fn layout(file: &File) -> io::Result<Extents> {
+    let mut layout = Extents::default();
     let mut start = 0;
     loop {
         let mut map = ExtentMap { start, length: u64::MAX, capacity: BATCH, ..Default::default() };
@@ -126,7 +126,7 @@ pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Res
     let layout = if metadata.kind == FileKind::File {
         layout(&dir.open_file(name)?)?
     } else {
-        Layout::default()
+        Extents::default()
     };
     let allocated = if layout.extents.is_empty() { 0 } else { metadata.allocated };
     let shared_bytes = layout.shared_bytes.min(allocated);

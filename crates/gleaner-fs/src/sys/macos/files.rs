@@ -199,7 +199,7 @@ pub(crate) fn can_share(_: &std::fs::File) -> bool {
     false
 }
 
-pub(crate) fn layout(_: &std::fs::File) -> io::Result<crate::Layout> {
+pub(crate) fn layout(_: &std::fs::File) -> io::Result<crate::Extents> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
