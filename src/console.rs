@@ -92,13 +92,23 @@ pub fn report_error(error: &Error) {
 
 /// Asks a question that only a person at a terminal may answer.
 pub fn confirm(question: &str) -> Result<bool> {
+    Ok(matches!(&*answer_to(&format!("{question} [y/N] "))?, "y\n" | "yes\n"))
+}
+
+/// The same, where Enter alone is a yes.
+pub fn confirm_by_default(question: &str) -> Result<bool> {
+    Ok(matches!(&*answer_to(&format!("{question} [Y/n] "))?, "y\n" | "yes\n" | "\n"))
+}
+
+/// In lower case and with its newline, or empty if the input has ended.
+fn answer_to(question: &str) -> Result<String> {
     require_terminal()?;
-    tell(&format!("{question} [y/N] "));
+    tell(question);
     let mut answer = String::new();
-    io::stdin()
+    let read = io::stdin()
         .read_line(&mut answer)
         .map_err(|error| Error::failed(format!("cannot read the answer: {error}")))?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(if read == 0 { answer } else { answer.trim().to_lowercase() + "\n" })
 }
 
 pub fn require_terminal() -> Result<()> {

@@ -19,7 +19,7 @@ use crate::setup::{Change, Direction};
 pub enum SchemaName {
     /// The config file
     Config,
-    /// A plan or a receipt: scan, apply, why, compact, watch and log RUN
+    /// A plan or a receipt: scan, apply, remove, why, compact, watch and log RUN
     Report,
     /// A failure of any command
     Error,
@@ -162,16 +162,21 @@ pub struct Setup<'a> {
     /// What the user still has to do, or should know.
     pub notes: &'a [String],
     /// The settings that the user could still switch on.
-    pub offers: &'a [&'static Offer],
+    pub offers: &'a [Offer],
     /// What the first pass would remove.
     pub first_pass: Option<&'a Report>,
 }
 
 /// What was deleted from the shelf.
 #[derive(Serialize, JsonSchema)]
+#[expect(clippy::struct_field_names, reason = "the names are the keys of the JSON")]
 pub struct Dropped<'a> {
     pub schema: Version,
-    pub dropped: &'a ShelfEntry,
+    /// The entry that was named. There is none with `--older-than`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<&'a ShelfEntry>,
+    /// All that were deleted.
+    pub entries: &'a [ShelfEntry],
 }
 
 /// What is left in a store.

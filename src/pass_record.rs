@@ -160,17 +160,15 @@ pub fn summary(receipt: &Report) -> String {
         count(receipt.items.iter().filter(|item| item.goes()).map(Item::count).sum(), "item");
     let freed = format_size(receipt.totals.freed_bytes.unwrap_or(0));
     let log = receipt.run.as_ref().map(|run| format!("; gleaner log {} lists them", inert(run)));
-    match shortened_waits(receipt) {
-        // Such a pass may have made two runs, so no number is given.
-        Some(why) if log.is_some() => {
-            format!("Removed {removed} and freed {freed}; gleaner log lists them. {why}")
-        }
-        Some(why) => format!("Removed {removed} and freed {freed}. {why}"),
-        None => format!("Removed {removed} and freed {freed}{}.", log.unwrap_or_default()),
-    }
+    let why = shortened_waits(receipt).map(|why| format!(" {why}"));
+    format!(
+        "Removed {removed} and freed {freed}{}.{}",
+        log.unwrap_or_default(),
+        why.unwrap_or_default()
+    )
 }
 
-/// The sentence for a pass that found a disk below `keep_free`.
+/// The sentence for a run that found a disk below `keep_free`, or the worktrees over their budget.
 pub fn shortened_waits(receipt: &Report) -> Option<String> {
     let describe = |disk: &LowDisk| {
         let (free, wanted) = (format_size(disk.available_bytes), format_size(disk.wanted_bytes));
@@ -179,8 +177,11 @@ pub fn shortened_waits(receipt: &Report) -> Option<String> {
             quote(&disk.mount)
         )
     };
-    let disks: Vec<_> = receipt.low_disks.iter().map(describe).collect();
-    (!disks.is_empty()).then(|| format!("The pass shortened its waits: {}.", disks.join("; ")))
+    let over = Some(receipt.totals.over_budget_bytes).filter(|&bytes| bytes > 0);
+    let over =
+        over.map(|bytes| format!("the worktrees were {} over trees.budget", format_size(bytes)));
+    let causes: Vec<_> = receipt.low_disks.iter().map(describe).chain(over).collect();
+    (!causes.is_empty()).then(|| format!("Room was short: {}.", causes.join("; ")))
 }
 
 #[cfg(test)]

@@ -4,19 +4,20 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gleaner_core::internal::apply_command;
 use gleaner_core::internal::units::{parse_duration, parse_size};
 use gleaner_core::text::quote;
 use gleaner_core::{Kind, Request, Result};
 
-/// A value with the text that the user typed, so that a scan can print the matching `apply`.
+/// A size with the text that the user typed, so that a scan can print the matching `apply`.
 #[derive(Clone, Debug, PartialEq)]
-struct WithText<T> {
+struct TypedSize {
     text: String,
-    value: T,
+    bytes: u64,
 }
 
-fn with_text<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<WithText<T>> + Clone {
-    move |text| Ok(WithText { text: text.to_owned(), value: parse(text)? })
+fn typed_size(text: &str) -> Result<TypedSize> {
+    Ok(TypedSize { text: text.to_owned(), bytes: parse_size(text)? })
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
@@ -45,8 +46,8 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
 #[expect(clippy::struct_excessive_bools, reason = "flags")]
 pub struct Rules {
     /// Wait this long instead of the configured time (3d, "12 hours"; 0 is no wait)
-    #[arg(long, value_name = "DUR", value_parser = with_text(parse_duration))]
-    older_than: Option<WithText<Duration>>,
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    older_than: Option<Duration>,
 
     /// Include ordinary main checkouts that have been idle for 30 days
     #[arg(long)]
@@ -67,6 +68,12 @@ pub struct Rules {
     /// Let history go too, into the attic, where its store's limits ask for it
     #[arg(long)]
     history: bool,
+    /// Move the conversations that have been idle for this long to the attic, whatever their limits (7d)
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    history_older_than: Option<Duration>,
+    /// Let closed logs and task output go too, whatever their age
+    #[arg(long)]
+    logs: bool,
 
     /// Prune the shared package caches too, each with its own tool's command
     #[arg(long)]
@@ -80,7 +87,9 @@ pub struct Rules {
 impl Rules {
     pub fn request(&self) -> Request {
         let mut request = Request::default();
-        request.older_than = self.older_than.as_ref().map(|given| given.value);
+        request.older_than = self.older_than;
+        request.history_older_than = self.history_older_than;
+        request.logs = self.logs;
         request.checkouts = self.checkouts;
         request.all_branches = self.all_branches;
         request.all_trees = self.all_trees;
@@ -105,9 +114,9 @@ pub struct Selection {
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kinds())]
     only: Vec<Kind>,
 
-    /// Stop once this much would be freed, cheapest losses first (20GB, "500 MiB")
-    #[arg(long, value_name = "SIZE", value_parser = with_text(parse_size))]
-    free: Option<WithText<u64>>,
+    /// Free this much and no more, early if need be, cheapest losses first (20GB, "500 MiB")
+    #[arg(long, value_name = "SIZE", value_parser = typed_size)]
+    free: Option<TypedSize>,
 
     /// List everything, however long that gets
     #[arg(long)]
@@ -119,7 +128,7 @@ impl Selection {
         let mut request = self.rules.request();
         request.paths.clone_from(&self.paths);
         request.only.clone_from(&self.only);
-        request.free = self.free.as_ref().map(|given| given.value);
+        request.free = self.free.as_ref().map(|given| given.bytes);
         request
     }
 
@@ -132,24 +141,9 @@ impl Selection {
         request
     }
 
-    /// The same options as words for a shell, without the paths.
-    pub fn options(&self) -> Vec<String> {
-        let only: Vec<_> = self.only.iter().map(Kind::to_string).collect();
-        let options = [
-            self.rules
-                .older_than
-                .as_ref()
-                .map(|given| format!("--older-than {}", quote(&given.text))),
-            self.rules.checkouts.then(|| "--checkouts".to_owned()),
-            self.rules.all_branches.then(|| "--all-branches".to_owned()),
-            self.rules.all_trees.then(|| "--all-trees".to_owned()),
-            self.rules.shelve.then(|| "--shelve".to_owned()),
-            self.rules.history.then(|| "--history".to_owned()),
-            self.rules.caches.then(|| "--caches".to_owned()),
-            self.rules.offline.then(|| "--offline".to_owned()),
-            (!only.is_empty()).then(|| format!("--only {}", only.join(","))),
-            self.free.as_ref().map(|given| format!("--free {}", quote(&given.text))),
-        ];
-        options.into_iter().flatten().collect()
+    /// The command that carries out this selection in these `paths`.
+    pub fn apply_command(&self, paths: &[PathBuf]) -> String {
+        let free = self.free.iter().map(|given| format!(" --free {}", quote(&given.text)));
+        [apply_command(&self.request(), paths)].into_iter().chain(free).collect()
     }
 }

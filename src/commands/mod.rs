@@ -12,6 +12,7 @@ mod generate;
 mod hook;
 mod log;
 mod pin;
+mod remove;
 mod restore;
 mod scan;
 mod session;
@@ -76,6 +77,7 @@ pub struct Cli {
 enum Command {
     Scan(scan::Scan),
     Apply(apply::Apply),
+    Remove(remove::Remove),
     Ui(ui::Ui),
     Why(why::Why),
     Pin(pin::Pin),
@@ -101,11 +103,12 @@ impl Command {
     /// Whether it reads through the user's folders. It must then not download the files that a Mac
     /// keeps only in the cloud. The other commands start the user's programs, which may need those files.
     fn only_surveys(&self) -> bool {
-        use Command::{Apply, Compact, Doctor, Scan, Setup, Store, Ui, Watch, Why};
+        use Command::{Apply, Compact, Doctor, Remove, Scan, Setup, Store, Ui, Watch, Why};
         matches!(
             self,
             Scan(_)
                 | Apply(_)
+                | Remove(_)
                 | Ui(_)
                 | Why(_)
                 | Compact(_)
@@ -179,6 +182,7 @@ impl Cli {
         match command {
             Command::Scan(command) => command.run(&open().inspect_err(warn_of_failed_pass)?),
             Command::Apply(command) => command.run(&open()?),
+            Command::Remove(command) => command.run(&open()?),
             Command::Why(command) => command.run(&open()?),
             Command::Pin(command) => command.run(&open()?),
             Command::Unpin(command) => command.run(&open()?),
@@ -252,10 +256,7 @@ impl Context {
 
     /// The command that carries out `plan`, with the PATHs and options of this run.
     fn apply_command(&self, selection: &Selection, plan: &Report) -> String {
-        let mut words = vec!["gleaner apply".to_owned()];
-        words.extend(plan.looked.paths.iter().map(quote));
-        words.extend(selection.options());
-        words.join(" ") + &self.config_options()
+        selection.apply_command(&plan.looked.paths) + &self.config_options()
     }
 
     /// The options that give another command this one's settings, each after a space.
@@ -269,6 +270,13 @@ impl Context {
             Page::new(self.gleaner.environment().home()).with_config_options(self.config_options());
         draw(&mut page);
         page.into_text()
+    }
+
+    /// Draws a plan as the first screen has it, with what stays.
+    fn first_screen(&self, page: &mut Page, selection: &Selection, plan: &Report) {
+        let is_installed = crate::setup::health::is_installed(&self.gleaner);
+        render::plan::draw(page, plan, is_installed, selection.all);
+        render::plan::next_steps(page, plan, &self.apply_command(selection, plan));
     }
 
     /// Prints a result: `value` for `--json`, and otherwise what `draw` makes of it.

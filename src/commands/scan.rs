@@ -26,9 +26,7 @@ impl Scan {
         context.show_report(&plan, |page| {
             let failure = pass_record::last_failure(context.gleaner.environment());
             render::log::failed_pass(page, failure.as_ref());
-            let apply = context.apply_command(&self.selection, &plan);
-            render::plan::draw(page, &plan, &apply, self.selection.all);
-            render::plan::next_step(page, &plan, &apply);
+            context.first_screen(page, &self.selection, &plan);
         })
     }
 }

@@ -88,6 +88,9 @@ enum Action {
     End {
         /// What `session start` printed
         id: String,
+        /// Its work is over, so its trees lose their outputs within the hour, and go within a day
+        #[arg(long)]
+        finished: bool,
     },
     /// Show each session with its state, tree, branches and what was reclaimed
     #[command(after_help = "Example:\n  gleaner session list --json")]
@@ -184,7 +187,8 @@ impl Session {
                 .inspect(warn_if_crashed)?,
             Action::Heartbeat { id } => leases().heartbeat_session(&id).inspect(warn_if_crashed)?,
             Action::Pause { id } => leases().pause_session(&id)?,
-            Action::End { id } => leases().end_session(&id)?,
+            Action::End { id, finished: true } => leases().finish_session(&id)?,
+            Action::End { id, .. } => leases().end_session(&id)?,
             Action::Run { lease, command } => return run(env, &leases(), lease, &command),
             Action::Resume { id, holder } => {
                 let (context, pid) = (open()?, Some(holder.pid(false)));

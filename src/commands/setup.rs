@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use gleaner_core::text::quote;
-use gleaner_core::{Environment, Mode, Report, Request, Result};
+use gleaner_core::{Environment, Mode, Report, Result, internal};
 
 use super::Context;
 use crate::json::{self, VERSION};
-use crate::progress::Progress;
-use crate::setup::offers::{self, Choice, Offer};
+
+use crate::setup::offers::{self, Choice, KEEP_FREE, Offer};
 use crate::setup::{Direction, Effect, Installation};
 use crate::{console, failure, render};
 
@@ -27,10 +27,16 @@ pub struct Setup {
     #[arg(long)]
     no_watch: bool,
 
-    /// Let passes shorten their waits on a disk that has less than this free (10%, 20GB, off)
+    /// Let passes take things early on a disk that has less than this free (10%, 20GB, off) [default: the smaller of those]
     #[arg(long, value_name = "SIZE", value_parser = offers::size_limit, conflicts_with = "remove")]
     keep_free: Option<String>,
 
+    /// Let passes take things early while all worktrees take more than this (40GB, 10%)
+    #[arg(long, value_name = "SIZE", value_parser = offers::size_limit, conflicts_with = "remove")]
+    budget: Option<String>,
+    /// Let passes remove hand-made worktrees, on the same proof as an agent's
+    #[arg(long, conflicts_with = "remove")]
+    all_trees: bool,
     /// Let passes put the work of untidy trees on the shelf, and remove those trees
     #[arg(long, conflicts_with = "remove")]
     shelve: bool,
@@ -53,7 +59,9 @@ impl Setup {
     /// The offers that a flag answers.
     fn choices(&self) -> Vec<Choice> {
         let flags = [
-            self.keep_free.as_ref().map(|limit| offers::KEEP_FREE.set_to(limit)),
+            self.keep_free.as_ref().map(|limit| Choice { key: KEEP_FREE, value: limit.into() }),
+            self.budget.as_ref().map(|limit| offers::BUDGET.set_to(limit)),
+            self.all_trees.then(|| offers::ALL_TREES.accepted()),
             self.shelve.then(|| offers::SHELVE.accepted()),
         ];
         flags.into_iter().flatten().collect()
@@ -62,6 +70,11 @@ impl Setup {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
         let direction = if self.remove { Direction::Remove } else { Direction::Install };
         let mut choices = self.choices();
+        let gleaner = &context.gleaner;
+        let is_open = !self.remove
+            && !offers::is_answered(KEEP_FREE, &internal::settings(gleaner)?, &choices);
+        let proposed = internal::default_keep_free(gleaner).filter(|_| is_open);
+        choices.extend(proposed.iter().map(|limit| Choice { key: KEEP_FREE, value: limit.into() }));
         let mut installation = Installation::plan(
             &context.gleaner,
             context.config_option.as_deref(),
@@ -69,9 +82,18 @@ impl Setup {
             !self.no_watch,
             &choices,
         )?;
-        let first_pass = (!self.remove && installation.has_work())
-            .then(|| context.gleaner.scan(&Request::default(), &Progress::new()));
-        let first_pass = first_pass.transpose()?;
+        let is_worth_a_look =
+            !self.remove && (installation.has_work() || !installation.offers.is_empty());
+        let mut first_pass =
+            is_worth_a_look.then(|| offers::first_pass(gleaner, &choices)).transpose()?;
+        if let Some(pass) =
+            first_pass.as_ref().filter(|_| self.dry_run || self.yes || !installation.has_work())
+        {
+            let sized =
+                installation.offers.drain(..).map(|offer| offer.sized(gleaner, &choices, pass));
+            installation.offers = sized.collect::<Result<_>>()?;
+        }
+        first_pass = first_pass.filter(|_| installation.has_work());
         let draw_plan = |page: &mut render::Page| {
             render::setup::plan(page, &installation, direction, first_pass.as_ref());
         };
@@ -94,16 +116,27 @@ impl Setup {
             console::require_terminal()?;
         }
         let was_shown = installation.has_work();
-        if was_shown && !self.yes {
-            for offer in std::mem::take(&mut installation.offers) {
-                let Offer { effect, key, value, .. } = offer;
-                if console::confirm(&format!(
-                    "\nPasses can also {effect}.\nSet {key} = {value} in the config?"
-                ))? {
-                    choices.push(offer.accepted());
-                    installation.accept(&choices);
+        if let Some(pass) = first_pass.as_mut().filter(|_| !self.yes) {
+            if let Some(limit) = proposed {
+                let question = format!(
+                    "\nOn a disk with under {limit} free, passes take the cheapest losses early, as shown above.\nSet {KEEP_FREE} = \"{limit}\" in the config?"
+                );
+                if !console::confirm_by_default(&question)? {
+                    choices.retain(|choice| choice.key != KEEP_FREE);
+                    *pass = offers::first_pass(gleaner, &choices)?;
                 }
             }
+            for offer in std::mem::take(&mut installation.offers) {
+                let offer @ Offer { key, value, .. } = offer.sized(gleaner, &choices, pass)?;
+                if console::confirm(&format!(
+                    "\n{}\nSet {key} = {value} in the config?",
+                    offer.sentence()
+                ))? {
+                    choices.push(offer.accepted());
+                    *pass = offers::first_pass(gleaner, &choices)?;
+                }
+            }
+            installation.accept(&choices);
         }
         installation.carry_out()?;
         let left_alone = installation.changes.iter().filter(|it| it.effect == Effect::LeftAlone);

@@ -67,9 +67,13 @@ impl<'a> Page<'a> {
 
     /// A line to paste.
     pub fn command(&mut self, command: &str) {
+        self.line(format!("  {}", self.to_paste(command)));
+    }
+
+    fn to_paste(&self, command: &str) -> String {
         let lacks_them = command.starts_with("gleaner ") && !command.contains(&self.config_options);
         let options = if lacks_them { self.config_options.as_str() } else { "" };
-        self.line(format!("  {}", style::strong(self.prose(&format!("{command}{options}")))));
+        style::strong(self.prose(&format!("{command}{options}")))
     }
 
     pub fn path(&self, path: &Path) -> String {

@@ -1,25 +1,24 @@
 //! The first screen: what can go now, then what stays and what is to become of it, and last the
-//! command to paste.
+//! commands to paste.
 
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::{Looked, Report};
+use gleaner_core::{Looked, LowDisk, Mode, Offer, Report};
 
-use super::style::{dim, good, strong};
+use super::style::{dim, good, strong, warning};
 use super::{Page, disk_lines, kept, receipt, removals, stores};
 
 /// The lines that the list of agents' places may take.
 const PLACES: usize = 8;
 
-/// `apply` is the command that carries out the plan.
-pub fn draw(page: &mut Page, plan: &Report, apply: &str, all: bool) {
+pub fn draw(page: &mut Page, plan: &Report, goes_by_itself: bool, all: bool) {
     what_goes(page, plan, all);
-    kept::draw(page, plan, apply, all);
+    kept::draw(page, plan, goes_by_itself, all);
     if plan.attic.runs > 0 {
         page.gap();
         receipt::attic(page, plan);
     }
-    if !plan.has_work() {
+    if !plan.has_work() && plan.offers.is_empty() {
         where_it_looked(page, plan, all);
     } else if all {
         page.gap();
@@ -38,6 +37,9 @@ fn what_goes(page: &mut Page, plan: &Report, all: bool) {
     let groups = removals::by_tree(plan);
     let size = format_size(plan.totals.forecast());
     page.line(match groups.len() {
+        _ if let Some(offer) = plan.offers.first().filter(|_| !plan.has_work()) => {
+            format!("Nothing is due yet, but a command below frees {}.", good(size_of_offer(offer)))
+        }
         _ if !plan.has_work() => strong("Nothing to free."),
         _ if plan.totals.snapshot_bytes > 0 => format!(
             "{} can be freed now, and {} more once the snapshots expire.",
@@ -55,6 +57,7 @@ fn what_goes(page: &mut Page, plan: &Report, all: bool) {
         trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),
     });
     disk_lines(page, plan, "is");
+    shortage(page, plan);
     removals::draw(page, plan, &groups, ["frees", "what goes"], all);
     stores::draw(page, plan, ["frees", "what goes"], all);
     other_totals(page, plan);
@@ -115,7 +118,73 @@ fn checkouts_left_out(page: &mut Page, plan: &Report) {
     }
 }
 
-pub fn next_step(page: &mut Page, plan: &Report, command: &str) {
+/// Why things go early, or why they do not although a disk is short.
+pub(super) fn shortage(page: &mut Page, report: &Report) {
+    for LowDisk { mount, wanted_bytes, out_of_reach, .. } in &report.low_disks {
+        let which = if report.disks.len() > 1 {
+            format!(" at {}", page.path(mount))
+        } else {
+            String::new()
+        };
+        let why_not = "; all that could go early is under a tenth of what is missing, so it stays";
+        let why_not = if *out_of_reach { why_not } else { "" };
+        page.line(warning(format!(
+            "keep_free asks for {}{which}{why_not}.",
+            format_size(*wanted_bytes)
+        )));
+    }
+    let (is, goes) = if report.mode == Mode::Plan { ("are", "go") } else { ("were", "went") };
+    if report.totals.over_budget_bytes > 0 {
+        let over = format_size(report.totals.over_budget_bytes);
+        page.line(warning(format!("The worktrees {is} {over} over trees.budget.")));
+    }
+    let early: Vec<_> = report.items.iter().filter(|item| item.early && item.goes()).collect();
+    if !early.is_empty() {
+        let (items, size) = (
+            count(early.iter().map(|item| item.count()).sum(), "item"),
+            format_size(removals::bytes(&early)),
+        );
+        let goes =
+            if goes == "go" && early.len() == 1 && early[0].count() == 1 { "goes" } else { goes };
+        page.line(format!(
+            "{items} ({size}) {goes} before the usual wait, the cheapest losses first."
+        ));
+    }
+}
+
+fn size_of_offer(offer: &Offer) -> String {
+    format!("{}{}", if offer.at_most { "up to " } else { "" }, format_size(offer.bytes))
+}
+
+/// Each further step with its size, its cost and its command.
+pub(super) fn offers(page: &mut Page, report: &Report) {
+    if report.offers.is_empty() {
+        return;
+    }
+    page.gap();
+    page.line(if report.has_work() {
+        "To free more, at a cost:"
+    } else {
+        "To free some, at a cost:"
+    });
+    let least = kept::Room::on(report, false).least;
+    let mut rows = Vec::new();
+    for offer in &report.offers {
+        let (size, command) = (good(size_of_offer(offer)), page.to_paste(&offer.command));
+        if offer.bytes >= least {
+            rows.extend([vec![size, page.prose(&offer.cost)], vec![String::new(), command]]);
+        } else {
+            rows.push(vec![
+                size,
+                format!("{command}  {}", dim(format!("# {}", page.prose(&offer.cost)))),
+            ]);
+        }
+    }
+    page.table(1, &rows);
+}
+
+/// `command` carries out the plan.
+pub fn next_steps(page: &mut Page, plan: &Report, command: &str) {
     if plan.has_work() {
         page.gap();
         page.line(match plan.totals.forecast() {
@@ -125,4 +194,5 @@ pub fn next_step(page: &mut Page, plan: &Report, command: &str) {
         });
         page.command(command);
     }
+    offers(page, plan);
 }

@@ -7,41 +7,6 @@ use gleaner_core::text::count;
 use gleaner_core::{Hold, HoldKind, Item, Report};
 use jiff::Timestamp;
 
-/// An option of `apply` that lets more go.
-pub struct Flag {
-    pub option: &'static str,
-    /// Whether the option is all that this item lacks.
-    frees: fn(&Item) -> bool,
-    /// What it does to so many items.
-    pub effect: fn(usize) -> String,
-}
-
-pub const SHELVE: &str = "--shelve";
-
-/// An item counts under the first that would free it.
-pub static FLAGS: &[Flag] = &[
-    Flag {
-        option: "--history",
-        frees: |item| is_held_only_by(item, HoldKind::History),
-        effect: |items| format!("moves {} to the attic", count(items, "old conversation")),
-    },
-    Flag {
-        option: "--caches",
-        frees: |item| is_held_only_by(item, HoldKind::SharedCache),
-        effect: |items| format!("at most, from pruning {}", count(items, "package cache")),
-    },
-    Flag {
-        option: SHELVE,
-        frees: |item| item.goes_with.as_deref() == Some(SHELVE),
-        effect: |items| format!("in {}", count(items, "untidy tree")),
-    },
-    Flag {
-        option: "--all-trees",
-        frees: |item| item.goes_with.as_deref() == Some("--all-trees"),
-        effect: |items| format!("at most, in {} if clean", count(items, "hand-made worktree")),
-    },
-];
-
 /// With one of these holds, gleaner has no rule that would ever let an item go.
 const NOT_OURS: &[HoldKind] = &[
     HoldKind::Protected,
@@ -51,15 +16,12 @@ const NOT_OURS: &[HoldKind] = &[
     HoldKind::Unclaimed,
 ];
 
-fn is_held_only_by(item: &Item, kind: HoldKind) -> bool {
-    item.verdict.holds().iter().all(|hold| hold.kind == kind)
-}
-
 #[derive(Clone, Copy)]
 pub enum Prospect<'a> {
     /// It only waits, until then.
     Due(Timestamp),
-    Flag(&'static Flag),
+    /// It only lacks these options.
+    Flag(&'a str),
     /// Somebody has to release this hold.
     Held(&'a Hold),
     /// Gleaner never takes it, for this reason.
@@ -73,8 +35,8 @@ impl<'a> Prospect<'a> {
         let first = holds.first()?;
         Some(if let Some(due) = item.due {
             Self::Due(due)
-        } else if let Some(flag) = FLAGS.iter().find(|flag| (flag.frees)(item)) {
-            Self::Flag(flag)
+        } else if let Some(options) = &item.goes_with {
+            Self::Flag(options)
         } else if let Some(hold) = holds.iter().find(|hold| NOT_OURS.contains(&hold.kind)) {
             Self::NotOurs(hold)
         } else {
@@ -112,7 +74,7 @@ impl Section {
     pub fn phrase(self) -> &'static str {
         match self {
             Self::Now => "can go now",
-            Self::Later => "will go by itself",
+            Self::Later => "is only waiting",
             Self::Decision => "needs a decision",
             Self::NotOurs => "is not gleaner's to judge",
         }

@@ -3,7 +3,7 @@
 use gleaner_core::internal::fallback_of;
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::count;
-use gleaner_core::{Outcome, Report};
+use gleaner_core::{Item, LowDisk, Outcome, Report};
 
 use super::style::{bad, dim, good, strong, warning};
 use super::{Page, and_the_like, disk_lines, kept, removals, stores};
@@ -13,6 +13,7 @@ const ROWS: usize = 8;
 pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     headline(page, receipt);
     disk_lines(page, receipt, "is now");
+    super::plan::shortage(page, receipt);
     removals::draw(page, receipt, &removals::by_tree(receipt), ["freed", "what went"], all);
     stores::draw(page, receipt, ["freed", "what went"], all);
     super::caches::draw(page, receipt);
@@ -29,6 +30,23 @@ pub fn draw(page: &mut Page, receipt: &Report, all: bool) {
     }
     attic(page, receipt);
     super::shelf::how_to_restore(page, receipt);
+    let is_short = |low: &LowDisk| {
+        receipt
+            .disks
+            .iter()
+            .any(|it| it.mount == low.mount && it.available_bytes < low.wanted_bytes)
+    };
+    // A run that did what it was asked needs no advice. One with --shelve may have passed over younger trees.
+    let is_left = |item: &Item| {
+        item.goes_with.as_ref().is_some_and(|options| options.starts_with("--older-than"))
+    };
+    if !receipt.has_work()
+        || receipt.shortfall.is_some()
+        || receipt.low_disks.iter().any(is_short)
+        || receipt.items.iter().any(is_left)
+    {
+        super::plan::offers(page, receipt);
+    }
 }
 
 pub(super) fn shortfall(page: &mut Page, report: &Report) {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use gleaner_core::internal::units::format_size;
 use gleaner_core::text::{count, inert};
-use gleaner_core::{Item, Kind, Report};
+use gleaner_core::{Item, Kind, Proof, Report, Verdict};
 
 use super::style::{dim, good};
 use super::{Page, heading, idle, rows_that_fit};
@@ -119,7 +119,7 @@ pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
         return;
     }
     page.gap();
-    page.line(format!("{} {verb}:", good(count(total, "landed branch"))));
+    page.line(format!("{} with nothing left to land {verb}:", good(count(total, "branch"))));
     if all || total <= REPOSITORIES {
         let row = |item: &&Item| {
             vec![page.subject(&item.path, item.branch.as_deref()), page.prose(&item.detail)]
@@ -134,7 +134,15 @@ pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
     let row = |(path, items): &(&Path, Vec<&Item>)| {
         let mut proofs: BTreeMap<String, usize> = BTreeMap::new();
         for item in items {
-            *proofs.entry(item.verdict.reason()).or_default() += 1;
+            // A branch that never had work of its own has this proof too, and was not merged.
+            let is_an_ancestor = item.verdict == Verdict::Reclaim(Proof::Merged);
+            *proofs
+                .entry(if is_an_ancestor {
+                    "already in a base".into()
+                } else {
+                    item.verdict.reason()
+                })
+                .or_default() += 1;
         }
         vec![
             page.path(path),

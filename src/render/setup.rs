@@ -85,7 +85,7 @@ pub fn receipt(
 pub fn offers(page: &mut Page, installation: &Installation) {
     for offer in &installation.offers {
         page.gap();
-        page.line(format!("Passes can also {}. For that, run setup with:", offer.effect));
+        page.line(format!("{} For that, run setup with:", offer.sentence()));
         page.command(offer.flag);
     }
 }

@@ -25,6 +25,10 @@ pub fn list(page: &mut Page, Shelf { entries, folder, .. }: &Shelf) {
     page.line("To bring one back, or to delete it for good:");
     page.command("gleaner restore PATH");
     page.command("gleaner shelf drop NAME");
+    if entries.iter().any(|entry| entry.leftovers) {
+        page.line("To clear out the leftovers of finished trees, and nothing else:");
+        page.command("gleaner shelf drop --older-than 30d");
+    }
 }
 
 pub fn entry(page: &mut Page, entry: &ShelfEntry) {
@@ -36,15 +40,18 @@ pub fn entry(page: &mut Page, entry: &ShelfEntry) {
     };
     let branch = entry.branch.as_ref().map(|branch| format!(", on {}", inert(branch)));
     page.line(format!("  {}{}", page.path(path), branch.unwrap_or_default()));
-    page.line(format!("  {}", inert(&entry.summary)));
+    let sort = if entry.leftovers { "leftovers of a finished tree: " } else { "" };
+    page.line(format!("  {sort}{}", inert(&entry.summary)));
 }
 
-pub fn dropped(page: &mut Page, entry: &ShelfEntry) {
-    page.line(format!(
-        "Deleted {} from the shelf, which freed {}.",
-        inert(&entry.name),
-        format_size(entry.bytes)
-    ));
+pub fn dropped(page: &mut Page, entries: &[ShelfEntry]) {
+    let what = match entries {
+        [] => return page.line("The shelf has no leftovers of finished trees that are so old."),
+        [entry] => inert(&entry.name),
+        _ => count(entries.len(), "entry"),
+    };
+    let size = format_size(entries.iter().map(|entry| entry.bytes).sum());
+    page.line(format!("Deleted {what} from the shelf, which freed {size}."));
 }
 
 /// For a receipt in which trees were shelved.

@@ -46,6 +46,7 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
     }
     in_no_tree(page, report);
     sessions_and_reclaimed(page, report);
+    super::plan::offers(page, report);
 }
 
 pub fn branch(page: &mut Page, report: &Report, name: &str) {

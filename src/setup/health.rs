@@ -30,6 +30,16 @@ pub fn examine(gleaner: &Gleaner) -> Vec<Finding> {
     findings
 }
 
+/// Whether the watcher or a hook that setup installed is still there, so that passes are made.
+pub fn is_installed(gleaner: &Gleaner) -> bool {
+    let env = gleaner.environment();
+    let has_the_hook = |file: &String| {
+        read(file.as_ref()).is_ok_and(|text| text.is_some_and(|it| it.contains(" hook ")))
+    };
+    Service::new(env).file().exists()
+        || super::read_record(env).files.iter().any(|(_, file)| has_the_hook(file))
+}
+
 fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -> Finding {
     let (env, title, name) = (gleaner.environment(), agent.title, quote(file));
     let was_installed = created.files.iter().any(|(_, its)| Path::new(its) == file);

@@ -46,7 +46,7 @@ pub struct Installation<'a> {
     /// What the user still has to do, or should know.
     pub notes: Vec<String>,
     /// The settings that the user could still switch on.
-    pub offers: Vec<&'static Offer>,
+    pub offers: Vec<Offer>,
     config_file: PathBuf,
 }
 
@@ -111,10 +111,12 @@ impl<'a> Installation<'a> {
         self.changes.push(change);
     }
 
-    /// Adds the offers that were accepted after the plan was shown.
+    /// For the answers that were given after the plan was shown.
     pub fn accept(&mut self, choices: &[Choice]) {
         self.changes.retain(|change| change.path != self.config_file);
-        self.changes.insert(0, offers::change(self.config_file.clone(), choices));
+        if !choices.is_empty() {
+            self.changes.insert(0, offers::change(self.config_file.clone(), choices));
+        }
     }
 
     pub fn has_work(&self) -> bool {

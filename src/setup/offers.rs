@@ -4,16 +4,17 @@
 
 use std::path::PathBuf;
 
-use gleaner_core::Result;
-use gleaner_core::internal::units::check_size_limit;
-use gleaner_core::internal::{Settings, Source};
+use gleaner_core::internal::units::{check_size_limit, format_size};
+use gleaner_core::internal::{self, Settings, Source};
+use gleaner_core::{Gleaner, Report, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Value};
 
-use super::change::{Change, EditError};
+use super::change::{Change, EditError, read};
+use crate::progress::Progress;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Offer {
     /// Dotted, as the config has it.
     pub key: &'static str,
@@ -23,13 +24,24 @@ pub struct Offer {
     pub flag: &'static str,
     /// What passes then do, to follow "Passes can also".
     pub effect: &'static str,
+    /// What the next pass would then free, beyond what it frees anyway.
+    pub bytes: u64,
 }
 
-pub const KEEP_FREE: Offer = Offer {
-    key: "keep_free",
+pub const BUDGET: Offer = Offer {
+    key: "trees.budget",
     value: "\"10%\"",
-    flag: "--keep-free 10%",
-    effect: "shorten their waits when a disk has under 10% free, down to an hour for build folders and a day for worktrees",
+    flag: "--budget 10%",
+    effect: "keep all worktrees under 10% of the disk, by taking the cheapest losses early",
+    bytes: 0,
+};
+
+pub const ALL_TREES: Offer = Offer {
+    key: "trees.all",
+    value: "true",
+    flag: "--all-trees",
+    effect: "remove hand-made worktrees, on the same proof as an agent's",
+    bytes: 0,
 };
 
 pub const SHELVE: Offer = Offer {
@@ -37,14 +49,19 @@ pub const SHELVE: Offer = Offer {
     value: "true",
     flag: "--shelve",
     effect: "remove long-idle trees that have unsaved work, once that work is on the shelf, which never expires",
+    bytes: 0,
 };
 
-const OFFERS: [&Offer; 2] = [&KEEP_FREE, &SHELVE];
+const OFFERS: [Offer; 3] = [BUDGET, ALL_TREES, SHELVE];
+
+/// Setup writes this one unless the user declines.
+pub const KEEP_FREE: &str = "keep_free";
 
 /// A value that the user has asked for.
+#[derive(Clone)]
 pub struct Choice {
-    key: &'static str,
-    value: Value,
+    pub key: &'static str,
+    pub value: Value,
 }
 
 impl Offer {
@@ -62,12 +79,38 @@ pub fn size_limit(text: &str) -> Result<String> {
     check_size_limit(text).map(|()| text.trim().to_owned())
 }
 
-/// The offers that neither the config nor one of the `choices` has answered, either way.
-pub fn open(settings: &Settings, choices: &[Choice]) -> Vec<&'static Offer> {
-    let set = settings.settings.iter().filter(|setting| setting.source != Source::BuiltIn);
-    let answered: Vec<_> =
-        set.map(|setting| &*setting.key).chain(choices.iter().map(|choice| choice.key)).collect();
-    OFFERS.into_iter().filter(|offer| !answered.contains(&offer.key)).collect()
+/// Whether the config or one of the `choices` has answered it, either way.
+pub fn is_answered(key: &str, settings: &Settings, choices: &[Choice]) -> bool {
+    let mut set = settings.settings.iter().filter(|setting| setting.source != Source::BuiltIn);
+    set.any(|setting| setting.key == key) || choices.iter().any(|choice| choice.key == key)
+}
+
+pub fn open(settings: &Settings, choices: &[Choice]) -> Vec<Offer> {
+    OFFERS.into_iter().filter(|offer| !is_answered(offer.key, settings, choices)).collect()
+}
+
+/// What the next pass would do, if the config had these `choices`.
+pub fn first_pass(gleaner: &Gleaner, choices: &[Choice]) -> Result<Report> {
+    let text = read(&internal::settings(gleaner)?.file).ok().flatten().unwrap_or_default();
+    // A config that cannot be edited is left alone, and the passes go by it as it is.
+    let text = with_choices(&text, choices).unwrap_or(text);
+    internal::preview_pass(&internal::with_config_text(gleaner, text)?, &Progress::new())
+}
+
+impl Offer {
+    /// The same, with what it adds to `first_pass`, which is the one with these `choices`.
+    pub fn sized(self, gleaner: &Gleaner, choices: &[Choice], first_pass: &Report) -> Result<Self> {
+        let with_it = self::first_pass(gleaner, &[choices, &[self.accepted()]].concat())?;
+        Ok(Self {
+            bytes: with_it.totals.forecast().saturating_sub(first_pass.totals.forecast()),
+            ..self
+        })
+    }
+
+    pub fn sentence(&self) -> String {
+        let size = if self.bytes == 0 { "nothing".into() } else { format_size(self.bytes) };
+        format!("Passes can also {}. That would free {size} more now.", self.effect)
+    }
 }
 
 pub(super) fn change(config: PathBuf, choices: &[Choice]) -> Change {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use gleaner_core::text::count;
-use gleaner_core::{Consent, Error, ErrorKind, RestoreOutcome, Result};
+use gleaner_core::{Consent, Error, ErrorKind, Kind, RestoreOutcome, Result};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::dialogs::{self, Dialog};
@@ -13,7 +13,6 @@ use super::outline::{Filter, Key, Node, Order, Outline};
 use super::task::{Done, Status, Task};
 use crate::progress::describe;
 use crate::render::Page;
-use crate::render::prospect::SHELVE;
 
 /// What the library is doing.
 pub struct Activity {
@@ -67,7 +66,8 @@ impl App {
     }
 
     pub fn begin(&mut self, task: &Task) {
-        let is_changing = matches!(task, Task::Apply(_) | Task::Shelve(_) | Task::Undo(_));
+        let is_changing =
+            matches!(task, Task::Apply(_) | Task::ApplyNow(_) | Task::Shelve(..) | Task::Undo(_));
         let text = if matches!(task, Task::Undo(_)) { "Bringing it back" } else { "Working" };
         self.work = Some(Activity { text: text.into(), is_changing, frames: 0 });
     }
@@ -115,7 +115,7 @@ impl App {
                 return None;
             }
             Ok(Done::PreviewedShelving(plan)) => {
-                let shelve = Task::Shelve(Consent::to(&plan).into());
+                let shelve = Task::Shelve(plan.looked.paths[0].clone(), Consent::to(&plan).into());
                 self.dialog = Some(dialogs::review(self.page(), &plan, shelve));
                 return None;
             }
@@ -258,11 +258,13 @@ impl App {
             KeyCode::Char('u') => return Some(Task::PreviewUndo(self.own_run.clone())),
             KeyCode::Enter => match &self.marks.as_ref()?.plan {
                 plan if plan.has_work() => {
-                    self.dialog = Some(dialogs::review(
-                        self.page(),
-                        plan,
-                        Task::Apply(Consent::to(plan).into()),
-                    ));
+                    let apply = if self.marks.as_ref()?.has_recent() {
+                        Task::ApplyNow
+                    } else {
+                        Task::Apply
+                    };
+                    self.dialog =
+                        Some(dialogs::review(self.page(), plan, apply(Consent::to(plan).into())));
                 }
                 _ => {
                     self.message = Some(
@@ -285,7 +287,11 @@ impl App {
 
     fn toggle(&mut self, top: Option<usize>) {
         let Some(marks) = &mut self.marks else { return };
-        self.message = match marks.toggle(self.outline.items_in(top), &self.outline) {
+        self.message = match marks.toggle(
+            self.outline.items_in(top),
+            top.and_then(|node| self.outline.nodes[node].item),
+            &self.outline,
+        ) {
             None if top.is_some() => Some("That is held, so it cannot be marked.".into()),
             None => Some("Nothing here can go.".into()),
             Some(0) => None,
@@ -302,11 +308,8 @@ impl App {
             .item
             .zip(self.marks.as_ref())
             .map(|(item, marks)| &marks.report().items[item]);
-        let tree = item
-            .filter(|item| item.goes_with.as_deref() == Some(SHELVE))
-            .map(|item| item.path.clone());
-        self.message =
-            tree.is_none().then(|| "Only a tree whose row says --shelve can be shelved.".into());
+        let tree = item.filter(|item| item.kind == Kind::Tree).map(|item| item.path.clone());
+        self.message = tree.is_none().then(|| "Only a tree can be shelved.".into());
         tree.map(Task::PreviewShelving)
     }
 

@@ -8,7 +8,7 @@ use gleaner_core::text::quote;
 use gleaner_core::{Item, Kind, Report};
 
 use super::outline::{Key, Node, Outline};
-use crate::render::prospect::{Prospect, SHELVE, Section, in_time, time_until};
+use crate::render::prospect::{Prospect, Section, in_time, time_until};
 use crate::render::style::{dim, good, warning};
 use crate::render::{Page, why};
 
@@ -25,7 +25,7 @@ pub fn outlook(report: &Report, item: &Item) -> String {
     match Prospect::of(item) {
         None => item.verdict.reason(),
         Some(Prospect::Due(due)) => in_time(time_until(report, due)),
-        Some(Prospect::Flag(flag)) => flag.option.into(),
+        Some(Prospect::Flag(options)) => options.split(' ').next().unwrap_or_default().into(),
         Some(Prospect::Held(hold) | Prospect::NotOurs(hold)) => hold.kind.to_string(),
     }
 }
@@ -38,10 +38,10 @@ pub fn draw(page: &mut Page, report: &Report, outline: &Outline, node: &Node) {
     if let Some(item) = own {
         why::can_go(page, item);
         why::due(page, report, item);
-        if item.goes_with.as_deref() == Some(SHELVE) {
+        if item.goes_with.is_some() && item.shelf_bytes > 0 {
             page.line(format!("  {} with its own work on the shelf: press v", good("can go")));
-        } else if let Some(Prospect::Flag(flag)) = Prospect::of(item) {
-            page.line(format!("  {} if you start gleaner ui with {}", good("can go"), flag.option));
+        } else if let Some(Prospect::Flag(options)) = Prospect::of(item) {
+            page.line(format!("  {} if you start gleaner ui with {}", good("can go"), options));
         }
         why::holds(page, item.verdict.holds().iter());
         if item.goes() {

@@ -1,6 +1,7 @@
 //! Keeps track of the items that the user has marked for removal.
 //!
-//! A held item is never marked. An item that can only go after another, such as a branch after its
+//! A held item is never marked, unless it is only recent and the user picks its own row.
+//! An item that can only go after another, such as a branch after its
 //! tree, is marked only while that other one is.
 
 use std::collections::BTreeSet;
@@ -24,7 +25,9 @@ impl Marks {
     pub fn new(scan: Box<dyn ScanResult>, outline: &Outline, earlier: Option<&Self>) -> Self {
         let keys = earlier.iter().flat_map(|marks| &marks.plan.items).map(Key::of);
         let items = keys.filter_map(|key| outline.nodes[outline.find(&key)?].item);
-        let items = items.filter(|&item| scan.report().items[item].goes()).collect();
+        let was_recent = |item| scan.only_waits(item) && earlier.is_some_and(Self::has_recent);
+        let items =
+            items.filter(|&item| scan.report().items[item].goes() || was_recent(item)).collect();
         let mut marks = Self { plan: scan.only(&[]), scan, items, within: Vec::new() };
         marks.update_plan(outline);
         marks
@@ -34,10 +37,23 @@ impl Marks {
         self.scan.report()
     }
 
-    /// Marks those of `items` that can go, or if all of those are marked, unmarks them. Returns how
-    /// many others were marked with them, or `None` if all are held.
-    pub fn toggle(&mut self, mut items: Vec<usize>, outline: &Outline) -> Option<usize> {
-        items.retain(|&item| self.report().items[item].goes());
+    pub fn has_recent(&self) -> bool {
+        self.items.iter().any(|&item| self.scan.only_waits(item))
+    }
+
+    /// Marks those of `items` that can go. If all of those are marked, it marks the row's `own` item if that
+    /// is only recent, and otherwise unmarks them. Returns how many others were marked with them, or `None`
+    /// if all are held.
+    pub fn toggle(
+        &mut self,
+        mut items: Vec<usize>,
+        own: Option<usize>,
+        outline: &Outline,
+    ) -> Option<usize> {
+        items.retain(|&item| self.report().items[item].goes() || self.items.contains(&item));
+        if items.iter().all(|item| self.items.contains(item)) {
+            items.extend(own.filter(|&item| self.scan.only_waits(item)));
+        }
         let mut others = 0;
         if items.is_empty() {
             return None;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
-use gleaner_core::text::quote;
 use gleaner_core::{
-    Consent, Error, Found, Gleaner, Kind, Observer, Report, Request, Result, Review, Stage, Undo,
+    Consent, Error, Found, Gleaner, Observer, Report, Request, Result, Review, Stage, Undo,
     internal,
 };
 
@@ -16,6 +16,8 @@ use gleaner_core::{
 pub trait ScanResult: Send {
     fn report(&self) -> &Report;
     fn needs(&self, item: usize) -> &[usize];
+    fn only_waits(&self, item: usize) -> bool;
+
     fn only(&self, items: &[usize]) -> Report;
 }
 
@@ -28,6 +30,10 @@ impl ScanResult for Review {
         self.needs(item)
     }
 
+    fn only_waits(&self, item: usize) -> bool {
+        self.only_waits(item)
+    }
+
     fn only(&self, items: &[usize]) -> Report {
         self.only(items)
     }
@@ -36,13 +42,15 @@ impl ScanResult for Review {
 pub enum Task {
     Scan,
     Apply(Box<Consent>),
+    /// The same with no wait, since something that is only recent was marked.
+    ApplyNow(Box<Consent>),
     /// Pins a path or branch, or takes back the pin that it has.
     Pin(PathBuf, Option<String>),
     PreviewUndo(Option<String>),
     Undo(String),
-    /// Plans the shelving of the tree at this path.
+    /// Plans the removal of the tree at this path, by way of the shelf if it has work of its own.
     PreviewShelving(PathBuf),
-    Shelve(Box<Consent>),
+    Shelve(PathBuf, Box<Consent>),
 }
 
 pub enum Done {
@@ -62,6 +70,11 @@ impl Task {
             Self::Apply(consent) => {
                 Done::Applied(gleaner.apply(request, Some(&consent), status)?.into())
             }
+            Self::ApplyNow(consent) => {
+                let mut request = request.clone();
+                (request.older_than, request.free) = (Some(Duration::ZERO), None);
+                Done::Applied(gleaner.apply(&request, Some(&consent), status)?.into())
+            }
             Self::Pin(path, branch) => {
                 let was_pinned =
                     gleaner.pins()?.iter().any(|pin| pin.path == path && pin.branch == branch);
@@ -78,29 +91,22 @@ impl Task {
             }
             Self::Undo(run) => Done::Undone(gleaner.undo(Some(&run), status)?),
             Self::PreviewShelving(tree) => {
-                let review = gleaner.review(&shelving(request, vec![tree.clone()]), status)?;
-                let items = &review.report().items;
-                let position =
-                    items.iter().position(|item| item.kind == Kind::Tree && item.path == tree);
-                let Some(position) = position.filter(|&its| items[its].goes()) else {
-                    let why = position.map_or("it is gone", |its| &items[its].detail);
-                    return Err(Error::failed(format!("{} cannot be shelved: {why}", quote(tree))));
-                };
-                Done::PreviewedShelving(
-                    review.only(&[review.needs(position), &[position]].concat()).into(),
-                )
+                let plan = gleaner.scan(&removing(request, tree), status)?;
+                match plan.errors.first() {
+                    Some(refusal) => return Err(Error::failed(refusal)),
+                    None => Done::PreviewedShelving(plan.into()),
+                }
             }
-            // With no paths of its own, it looks where its plan looked.
-            Self::Shelve(consent) => Done::Applied(
-                gleaner.apply(&shelving(request, Vec::new()), Some(&consent), status)?.into(),
+            Self::Shelve(tree, consent) => Done::Applied(
+                gleaner.apply(&removing(request, tree), Some(&consent), status)?.into(),
             ),
         })
     }
 }
 
-fn shelving(request: &Request, paths: Vec<PathBuf>) -> Request {
-    let mut request = request.clone();
-    (request.shelve, request.paths, request.free) = (true, paths, None);
+fn removing(own: &Request, tree: PathBuf) -> Request {
+    let mut request = Request::removing(vec![tree]);
+    request.offline = own.offline;
     request
 }
 

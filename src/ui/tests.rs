@@ -26,6 +26,10 @@ impl ScanResult for Fixed {
         [&[][..], &[0], &[1]].get(item).unwrap_or(&&[][..])
     }
 
+    fn only_waits(&self, _: usize) -> bool {
+        false
+    }
+
     fn only(&self, items: &[usize]) -> Report {
         report(items.iter().map(|&item| json!(self.0.items[item])).collect())
     }

@@ -40,7 +40,7 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`] |
+//! | plan and remove | [`Gleaner::scan`], [`Gleaner::review`], [`Gleaner::apply`], [`Gleaner::why`], [`Request::removing`] |
 //! | read the log | [`Gleaner::runs`], [`Gleaner::run`] |
 //! | keep something | [`Gleaner::start_session`], [`Leases`], [`Gleaner::pin`], [`Hook`] |
 //! | get it back | [`Gleaner::restore`], [`Gleaner::undo`], [`Gleaner::shelf`] |
@@ -71,8 +71,8 @@ pub use model::item::{Item, Kind, Outcome, ShelvedStrays};
 pub use model::observer::{Found, Observer, Stage};
 pub use model::reclaimed::Reclaimed;
 pub use model::report::{
-    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Report, Shortfall,
-    StoreSummary, Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Offer, Report,
+    Shortfall, StoreSummary, Totals, TreeSummary,
 };
 pub use model::request::Request;
 pub use model::session::{Session, SessionState};
@@ -100,19 +100,20 @@ pub use state::ledger::pins::Pin;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::config::settings::{Extension, Setting, Settings, Source};
+    pub use crate::model::request::apply_command;
     pub use crate::model::units;
     pub use crate::ops::pins::{pin_branch, unpin_branch};
     pub use crate::ops::restore::bring_back;
     pub use crate::ops::restore::outputs::forget_reclaimed;
-    pub use crate::ops::scan::{preview, worktree_folders};
+    pub use crate::ops::scan::{preview, preview_pass, worktree_folders};
     pub use crate::ops::sessions::hook::{last_hook, may_need_a_tree};
     pub use crate::ops::sessions::resume::{find_gone_trees, follow_conversation, is_free_within};
     pub use crate::ops::sessions::{hand_over_session, release_session};
-    pub use crate::ops::shelf::{drop_from_shelf, shelf_entry};
+    pub use crate::ops::shelf::{drop_from_shelf, old_leftovers, shelf_entry};
     pub use crate::ops::unattended::{PASS_INTERVAL, collect_unattended_in, last_pass};
     pub use crate::ops::undo::preview_undo;
     pub use crate::ops::why::why_branch;
-    pub use crate::ops::{agent_home, schemas, settings};
+    pub use crate::ops::{agent_home, default_keep_free, schemas, settings, with_config_text};
     pub use crate::rebuild::fallback::fallback_of;
     pub use crate::state::StateDir;
 }

@@ -118,6 +118,15 @@ impl ProcessTable {
             .min_by_key(|(_, how)| how.manner)
     }
 
+    /// A process whose program or script has the name of `program`, with any extension.
+    pub fn running(&self, program: &Path) -> Option<&Use> {
+        let programs = self.paths.values().filter(|(_, used)| used.manner == Manner::Program);
+        programs
+            .filter(|(path, _)| path.file_stem() == program.file_stem())
+            .map(|(_, used)| used)
+            .next()
+    }
+
     /// Whether a process that [`Self::use_within`] cannot name may have this file locked or open.
     pub fn has_nameless_use(&self, id: FileId) -> bool {
         let has_it = |files: &HashSet<FileId>| !files.is_empty() && files.contains(&id);

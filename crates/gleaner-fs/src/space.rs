@@ -37,6 +37,19 @@ impl Volume {
         sys::space(&self.0)
     }
 
+    /// The same, with what the system would purge to make room counted as available.
+    pub fn space_with_purgeable(&self) -> io::Result<Space> {
+        let space = self.space()?;
+        let more =
+            sys::available_with_purgeable(&self.0)?.saturating_sub(space.available).min(space.used);
+        Ok(Space {
+            used: space.used - more,
+            free: space.free + more,
+            available: space.available + more,
+            ..space
+        })
+    }
+
     /// The space once pending work has shown in it. Some filesystems free blocks in the background,
     /// XFS even after `syncfs` returns; there this waits until the free space stops growing.
     pub fn settled_space(&self) -> io::Result<Space> {

@@ -115,12 +115,14 @@ impl Sandbox {
                 (format!("GIT_{role}_EMAIL"), "test@example.invalid".into()),
             ]
         });
-        let fixed: [(&str, OsString); 5] = [
+        let fixed: [(&str, OsString); 6] = [
             ("HOME", self.home().into()),
             ("TMPDIR", self.root().join("tmp").into()),
             ("PATH", std::env::var_os("PATH").unwrap_or_default()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("TZ", "UTC".into()),
+            // Or each test would depend on how full the machine's disk is.
+            ("GLEANER_KEEP_FREE", "off".into()),
         ];
         let fixed = fixed.into_iter().map(|(name, value)| (name.to_owned(), value));
         fixed.chain(identity).map(|(name, value)| (name.into(), value)).collect()

@@ -1,80 +1,57 @@
-//! What a flag or a decision would free, the largest first. A flag comes with the command to paste,
-//! and a hold with what would release it. A long list is grouped by hold, so that it fits.
+//! What a decision would free, the largest first, each hold with what would release it. A long list is
+//! grouped by hold, so that it fits.
 
-use gleaner_core::internal::units::format_size;
 use gleaner_core::{HoldKind, Report};
 
-use super::{Group, Kept, row_of};
+use super::{Group, Kept, Room, row_of};
 use crate::render::Page;
-use crate::render::prospect::{Flag, Prospect};
-use crate::render::style::{dim, strong, warning};
+use crate::render::prospect::Prospect;
+use crate::render::style::{dim, warning};
 
 /// The lines that the holds may take, unless there are more kinds of hold than that.
 const LINES: usize = 8;
 
-fn flag(kept: Kept) -> Option<&'static Flag> {
-    if let Kept::Item(_, Prospect::Flag(flag)) = kept { Some(flag) } else { None }
-}
-
-fn hold_kind(kept: Kept) -> HoldKind {
+/// Its hold, or with `all` the options that it lacks.
+fn label(kept: Kept, all: bool) -> String {
     match kept {
-        Kept::Item(_, Prospect::Held(hold)) => hold.kind,
-        _ => HoldKind::WithinLimits,
+        Kept::Item(_, Prospect::Held(hold)) => hold.kind.to_string(),
+        Kept::Item(_, Prospect::Flag(options)) => if all { options } else { "a flag" }.into(),
+        _ => HoldKind::WithinLimits.to_string(),
     }
 }
 
-pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], apply: &str, all: bool) {
-    let (flagged, held): (Vec<_>, Vec<_>) =
-        kept.iter().copied().partition(|&kept| flag(kept).is_some());
-    let mut groups =
-        Group::by(held.iter().copied(), |kept| (row_of(report, kept, all), hold_kind(kept)));
-    let is_cut = !all && 2 * groups.len() > LINES;
+pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], room @ Room { all, .. }: Room) {
+    let place = |kept: Kept<'_>| all || !kept.only_lacks_options();
+    let mut groups = Group::by(kept.iter().copied(), |kept| {
+        (place(kept).then(|| row_of(report, kept, all)), label(kept, all))
+    });
+    let is_cut = !all && 2 * groups.iter().filter(|group| room.fits(group)).count() > LINES;
     if is_cut {
-        groups = Group::by(held, hold_kind);
+        groups = Group::by(kept.iter().copied(), |kept| label(kept, all));
     }
-    let mut explanations = if is_cut { LINES.saturating_sub(groups.len() + 1) } else { usize::MAX };
-    groups.extend(Group::by(flagged, |kept| flag(kept).map(|flag| flag.option)));
-    groups.sort_by_cached_key(|group| std::cmp::Reverse(group.bytes()));
-
+    let (shown, rest) = room.split(&groups, usize::MAX);
+    let mut explanations = if is_cut { LINES.saturating_sub(shown.len() + 1) } else { usize::MAX };
     let mut rows = Vec::new();
-    let aside = |text| vec![String::new(), String::new(), text];
-    for group in &groups {
-        if let Some(Flag { option, effect, .. }) = flag(group.0[0]) {
-            let command = strong(page.prose(&format!("{apply} {option}")));
-            let what = format!(
-                "{}{} {} {command}",
-                effect(group.0.iter().copied().map(Kept::count).sum()),
-                less_the_shelf(group),
-                dim("→")
-            );
-            rows.push(vec![group.size(), warning(option), what]);
-            let each = Group::by(group.0.iter().copied().filter(|_| all), |kept| {
-                row_of(report, kept, all)
-            });
-            rows.extend(
-                each.iter()
-                    .map(|its| aside(format!("{}  {}", its.place(page, report), dim(its.size())))),
-            );
-            continue;
-        }
-        rows.push(vec![group.size(), warning(hold_kind(group.0[0])), group.places(page, report)]);
-        if explanations > 0 {
+    for group in shown {
+        let note = if group.0[0].only_lacks_options() && !all {
+            dim("; a command below frees that")
+        } else {
+            String::new()
+        };
+        rows.push(vec![
+            group.size(),
+            warning(label(group.0[0], all)),
+            group.places(page, report) + &note,
+        ]);
+        if explanations > 0 && !group.0[0].only_lacks_options() {
             explanations -= 1;
-            rows.push(aside(explanation(page, group)));
+            rows.push(vec![String::new(), String::new(), explanation(page, group)]);
         }
     }
+    rows.extend(Group::row_for_the_rest(rest));
     page.table(1, &rows);
     if is_cut {
         page.line(dim("  --all lists each one; gleaner why PATH says what would release it."));
-    }
-}
-
-/// What a group would put on the shelf, and so not free.
-fn less_the_shelf(group: &Group) -> String {
-    let shelved = |kept: &Kept| if let Kept::Item(item, _) = kept { item.shelf_bytes } else { 0 };
-    match group.0.iter().map(shelved).sum() {
-        0 => String::new(),
-        bytes => format!(", less {} for the shelf", format_size(bytes)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The parts of the first screen that are about what stays: what will go by itself, what needs a
+//! The parts of the first screen that are about what stays: what only waits, what needs a
 //! flag or a decision, and what is not gleaner's to judge.
 //!
 //! Each kept byte counts in exactly one part. Entries that are within their limits are counted from
@@ -17,8 +17,11 @@ use gleaner_core::text::count;
 use gleaner_core::{EntrySum, HoldKind, Item, Kind, Report, StoreSummary};
 
 use super::prospect::{Prospect, Section};
-use super::style::strong;
-use super::{Page, stores};
+use super::style::{dim, strong};
+use super::{Page, rows_that_fit, stores};
+
+/// Where nothing is much larger than this, nothing crowds anything out.
+const NOTICEABLE: u64 = 100_000;
 
 /// One item that stays, or many entries that do.
 #[derive(Clone, Copy)]
@@ -52,6 +55,10 @@ impl<'a> Kept<'a> {
         }
     }
 
+    fn only_lacks_options(self) -> bool {
+        matches!(self, Self::Item(_, Prospect::Flag(_)))
+    }
+
     /// A branch that only waits, or stays with its tree, takes no room and needs nobody's attention.
     fn is_worth_a_row(self) -> bool {
         let Self::Item(Item { kind: Kind::Branch, .. }, prospect) = self else { return true };
@@ -69,6 +76,42 @@ fn all_kept(report: &Report) -> impl Iterator<Item = Kept<'_>> {
 
 fn total(report: &Report, section: Section) -> u64 {
     all_kept(report).filter(|kept| kept.section() == section).map(Kept::bytes).sum()
+}
+
+/// Space on the screen goes by size.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    /// What is smaller than this gets no lines of its own.
+    pub(super) least: u64,
+    all: bool,
+}
+
+impl Room {
+    pub(super) fn on(report: &Report, all: bool) -> Self {
+        let sizes = Section::ALL
+            .into_iter()
+            .map(|section| total(report, section))
+            .chain([report.totals.forecast()]);
+        Self {
+            least: sizes.chain(report.offers.iter().map(|offer| offer.bytes)).max().unwrap_or(0)
+                / 50,
+            all,
+        }
+    }
+
+    fn fits(self, group: &Group) -> bool {
+        self.all || group.bytes() >= self.least || self.least < NOTICEABLE
+    }
+
+    /// Those of `groups` that get a row, which the first always does, and the rest.
+    fn split<'g, 'a>(
+        self,
+        groups: &'g [Group<'a>],
+        rows: usize,
+    ) -> (&'g [Group<'a>], &'g [Group<'a>]) {
+        let large = groups.iter().take_while(|group| self.fits(group)).count().max(1);
+        groups.split_at(rows_that_fit(groups.len(), rows, self.all).min(large))
+    }
 }
 
 /// What is shown as one row, the largest part first. It is never empty.
@@ -94,6 +137,12 @@ impl<'a> Group<'a> {
 
     fn bytes(&self) -> u64 {
         self.0.iter().copied().map(Kept::bytes).sum()
+    }
+
+    fn row_for_the_rest(rest: &[Self]) -> Option<Vec<String>> {
+        let size = format_size(rest.iter().map(Self::bytes).sum());
+        let places = dim(format!("in {} (--all lists them)", count(rest.len(), "smaller place")));
+        (!rest.is_empty()).then(|| vec![size, String::new(), places])
     }
 
     /// A branch has no size to speak of.
@@ -155,35 +204,50 @@ fn row_of<'a>(report: &'a Report, kept: Kept<'a>, all: bool) -> impl Ord + use<'
     }
 }
 
-/// `apply` is the command that carries out this plan, to which a flag can be added.
-pub fn draw(page: &mut Page, report: &Report, apply: &str, all: bool) {
+/// The largest part first. Without a hook or the watcher, nothing `goes_by_itself`.
+pub fn draw(page: &mut Page, report: &Report, goes_by_itself: bool, all: bool) {
     let listed: Vec<_> = if all {
         report.items.iter().filter_map(Kept::of).collect()
     } else {
         all_kept(report).filter(|kept| kept.is_worth_a_row()).collect()
     };
-    for section in [Section::Later, Section::Decision, Section::NotOurs] {
-        let own: Vec<_> = listed.iter().copied().filter(|kept| kept.section() == section).collect();
-        if own.is_empty() {
+    let (room, mut small) = (Room::on(report, all), Vec::new());
+    let mut sections =
+        [Section::Later, Section::Decision, Section::NotOurs].map(|it| (it, total(report, it)));
+    sections.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    for (section, bytes) in sections {
+        let own = Group(listed.iter().copied().filter(|kept| kept.section() == section).collect());
+        if own.0.iter().all(|kept| kept.only_lacks_options() && !all) {
             continue;
         }
-        let total = strong(format_size(total(report, section)));
-        let (heading, phrase) = (|rest: &str| format!("{total} {rest}:"), section.phrase());
+        if !room.fits(&own) {
+            small.push(format!("{} {}", format_size(bytes), section.phrase()));
+            continue;
+        }
+        let total = strong(format_size(bytes));
         page.gap();
         match section {
             Section::Later => {
-                page.line(heading(&format!("{phrase} if it stays idle, in a later apply or pass")));
-                later::draw(page, report, &own, all);
+                page.line(if goes_by_itself {
+                    format!("{total} will go by itself if it stays idle:")
+                } else {
+                    format!("{total} is only waiting. A later apply takes it, or passes after gleaner setup:")
+                });
+                later::draw(page, report, &own.0, all);
             }
             Section::Decision => {
-                page.line(heading(&format!("{phrase}, or a flag")));
-                decisions::draw(page, report, &own, apply, all);
+                page.line(format!("{total} {}, or a flag:", section.phrase()));
+                decisions::draw(page, report, &own.0, room);
             }
             _ => {
-                page.line(heading(phrase));
-                not_ours::draw(page, report, &own, all);
+                page.line(format!("{total} {}:", section.phrase()));
+                not_ours::draw(page, report, &own.0, room);
             }
         }
+    }
+    if !small.is_empty() {
+        page.gap();
+        page.line(dim(format!("Besides, {} (--all lists them).", small.join("; "))));
     }
 }
 
@@ -195,7 +259,7 @@ pub fn by_hold(page: &mut Page, report: &Report, all: bool) {
         let bytes = kept.iter().copied().map(Kept::bytes).sum();
         page.gap();
         page.line(strong(format!("Kept: {}", format_size(bytes))));
-        decisions::draw(page, report, &kept, "", all);
+        decisions::draw(page, report, &kept, Room { least: 0, all });
     }
 }
 

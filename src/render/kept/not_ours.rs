@@ -1,24 +1,18 @@
 //! What gleaner has no rule for, the largest first. Rows are never merged by their hold, so that a
 //! leak which no profile knows is named by its own path.
 
-use gleaner_core::internal::units::format_size;
-use gleaner_core::text::count;
 use gleaner_core::{Item, Kind, Report};
 
-use super::{Group, Kept, row_of};
+use super::{Group, Kept, Room, row_of};
+use crate::render::Page;
 use crate::render::prospect::Prospect;
 use crate::render::style::{dim, warning};
-use crate::render::{Page, rows_that_fit};
 
 const ROWS: usize = 6;
 
-/// A row that is smaller than this is shown only if it is the first.
-const LARGE: u64 = 1_000_000;
-
-pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], all: bool) {
+pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], room @ Room { all, .. }: Room) {
     let groups = Group::by(kept.iter().copied(), |kept| row_of(report, kept, all));
-    let large = groups.iter().take_while(|group| all || group.bytes() >= LARGE).count().max(1);
-    let (shown, rest) = groups.split_at(rows_that_fit(groups.len(), ROWS, all).min(large));
+    let (shown, rest) = Room { least: room.least.max(1_000_000), all }.split(&groups, ROWS);
     // Entries are passed over, since a brief report lacks most of them.
     let apart: Vec<_> = report.items.iter().filter(|item| item.kind != Kind::Entry).collect();
     let is_a_remainder = |outer: &Item| {
@@ -34,12 +28,6 @@ pub(super) fn draw(page: &mut Page, report: &Report, kept: &[Kept], all: bool) {
         Some(vec![group.size(), warning(hold.kind), what])
     };
     let mut rows: Vec<_> = shown.iter().filter_map(row).collect();
-    if !rest.is_empty() {
-        rows.push(vec![
-            format_size(rest.iter().map(Group::bytes).sum()),
-            String::new(),
-            dim(format!("in {} (--all lists them)", count(rest.len(), "smaller place"))),
-        ]);
-    }
+    rows.extend(Group::row_for_the_rest(rest));
     page.table(1, &rows);
 }

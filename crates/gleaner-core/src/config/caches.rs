@@ -51,6 +51,15 @@ pub(crate) struct SharedCache {
     pub(crate) prune: Vec<Template>,
     /// What the command drops, in words.
     pub(crate) drops: Option<String>,
+    /// The command drops all that no project has a hard link to.
+    #[serde(default)]
+    pub(crate) drops_unlinked: bool,
+    /// The command spares what projects have hard links to, so a short disk runs it with no flag.
+    #[serde(default)]
+    pub(crate) prune_when_short: bool,
+    /// The tool's command for emptying the cache. It is offered, and never run.
+    #[schemars(with = "Option<String>")]
+    pub(crate) empty: Option<Template>,
     /// The command leaves alone what `own` does not name.
     #[serde(default)]
     pub(crate) spares_others: bool,

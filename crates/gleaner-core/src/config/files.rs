@@ -20,7 +20,7 @@ const SIZE_LIMIT: u64 = 1 << 20;
 const STRIDE: usize = 2 << 20;
 
 /// One file, as read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct ConfigFile {
     pub(super) path: PathBuf,
     /// `None` for the user's own file, if there is none.
@@ -28,7 +28,7 @@ pub(super) struct ConfigFile {
     first_position: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ConfigFiles {
     pub(super) own: ConfigFile,
     pub(super) added: Vec<ConfigFile>,

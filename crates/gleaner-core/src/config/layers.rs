@@ -43,7 +43,7 @@ const REPLACED: &[(&str, &[&str])] = &[
     ("rebuild", &["lockfiles", "then", "also", "recipes", "script", "workspace"]),
     ("lockfile_search", &["workspace"]),
     ("lockfiles", &["recipes", "script"]),
-    ("prune", &["drops", "spares_others"]),
+    ("prune", &["drops", "drops_unlinked", "spares_others"]),
     ("root", &["roots"]),
     ("roots", &["root"]),
     ("then", &["recipes"]),
@@ -53,6 +53,13 @@ const REPLACED: &[(&str, &[&str])] = &[
 
 pub(crate) fn load(env: &Environment, named: Option<&Path>) -> Result<(Config, ConfigFiles)> {
     let files = ConfigFiles::read(env, named)?;
+    Ok((files.config()?, files))
+}
+
+/// The settings as they would be if the user's own file had this `text`.
+pub(crate) fn with_text(files: &ConfigFiles, text: String) -> Result<(Config, ConfigFiles)> {
+    let mut files = files.clone();
+    files.own.text = Some(text);
     Ok((files.config()?, files))
 }
 
@@ -78,12 +85,14 @@ impl ConfigFiles {
         // A mistake in it is reported with the rest.
         let bases = branches.and_then(|patterns| read_value(patterns).ok()).unwrap_or_default();
         self.add_to(table.get_mut())?;
+        let set_keys = self.set_keys("", table.get_ref()).into_iter().collect();
         let config = Config::deserialize(Deserializer::from(table));
         let mut config = config.map_err(|error| self.located(&error))?;
         if let Some(name) = config.outputs.unknown_layout() {
             return Err(self.unknown_layout(name));
         }
         (config.branches.bases, config.digest) = (bases, self.digest());
+        config.set_keys = set_keys;
         config.outputs.rule.mark_as_added(|name| !rules.contains(name));
         for (name, profile) in &mut config.agent {
             profile.is_added = !known.contains(name);
@@ -92,6 +101,19 @@ impl ConfigFiles {
             .agent
             .sort_by(|one, its, other, others| (its.is_added, one).cmp(&(others.is_added, other)));
         Ok(config)
+    }
+
+    /// The keys below `prefix` whose values are not built in.
+    fn set_keys(&self, prefix: &str, table: &DeTable) -> Vec<String> {
+        let mut keys = Vec::new();
+        for (name, value) in table {
+            let key = || format!("{prefix}{}", name.get_ref());
+            match value.get_ref() {
+                DeValue::Table(inner) => keys.extend(self.set_keys(&(key() + "."), inner)),
+                _ => keys.extend(self.locate(value.span().start).map(|_| key())),
+            }
+        }
+        keys
     }
 
     /// Names the file, the user's or an added one, in which a rule or a layout gives that name.

@@ -18,7 +18,7 @@ pub(crate) mod stores;
 pub(crate) mod tool_files;
 pub(crate) mod tool_settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,8 +53,9 @@ pub(crate) struct Config {
     pub(crate) temp: Option<Vec<Location>>,
     /// Like a pin, for all that matches.
     pub(crate) keep: Vec<KeepSetting>,
-    /// Below this, passes shorten their waits. A percentage is of each filesystem.
-    pub(crate) keep_free: SizeLimit,
+    /// On a disk with less than this free, things go early. A percentage is of each filesystem. Unset, it is
+    /// the smaller of 10% and 20 GB, and passes only warn.
+    pub(crate) keep_free: Option<SizeLimit>,
     /// Where to look for links and settings that point into a tree.
     #[serde(deserialize_with = "crate::config::references::outside_a_profile")]
     pub(crate) references: Vec<ReferenceSource>,
@@ -74,6 +75,9 @@ pub(crate) struct Config {
     /// Differs whenever the text of a config file does.
     #[serde(skip)]
     pub(crate) digest: String,
+    /// The dotted keys that a config file sets. No built-in shortcut overrules those.
+    #[serde(skip)]
+    set_keys: HashSet<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -81,6 +85,8 @@ pub(crate) struct Config {
 pub(crate) struct Outputs {
     /// How long a tree must have been idle to lose its outputs.
     pub(crate) after: TimeLimit,
+    /// The same for a finished tree. A hand-made one waits for at least a day.
+    pub(crate) finished_after: TimeLimit,
     pub(crate) checkouts_after: TimeLimit,
     /// Precious in every output, beside what its rule names.
     pub(crate) precious: Patterns,
@@ -103,6 +109,11 @@ pub(crate) struct Outputs {
 pub(crate) struct Trees {
     /// How long an agent's worktree must have been idle to go whole.
     pub(crate) after: TimeLimit,
+    /// The same for a finished one.
+    pub(crate) finished_after: TimeLimit,
+    /// While all linked worktrees with their outputs take more, things go early. A percentage is of the
+    /// home's filesystem.
+    pub(crate) budget: SizeLimit,
     /// Hand-made linked worktrees go too, on the same proof. Like `--all-trees`.
     pub(crate) all: bool,
     /// A tree with work of its own goes too, once that is on the shelf. Like `--shelve`.
@@ -164,6 +175,17 @@ pub(crate) struct Branches {
 }
 
 impl Config {
+    pub(crate) fn is_set(&self, key: &str) -> bool {
+        self.set_keys.contains(key)
+    }
+
+    /// What `keep_free` comes to on a filesystem of this size.
+    pub(crate) fn keep_free(&self, env: &Environment, total: u64) -> Option<u64> {
+        const MOST: u64 = 20_000_000_000;
+        let limit = self.keep_free.or(env.default_keep_free);
+        limit.map_or(Some(MOST.min(total / 10)), |limit| limit.of(Some(total)))
+    }
+
     pub(crate) fn is_session_branch(&self, branch: &str) -> bool {
         self.branches.include.matches(branch) || self.agents_of_branch(branch).next().is_some()
     }

@@ -170,6 +170,8 @@ impl Bucket {
 pub(crate) enum EntryClass {
     #[default]
     Derived,
+    /// Diagnostics and leftovers, which go early on a short disk.
+    Log,
     History,
 }
 

@@ -196,6 +196,11 @@ fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, In
 }
 
 impl Stored {
+    /// How git would store a regular file, in a repository whose ids are as long as `like`.
+    pub(crate) fn of_file(bytes: &[u8], mode: Mode, like: &str) -> io::Result<Self> {
+        Ok(Self { mode, id: object_id("blob", bytes.len() as u64, bytes, like.len())? })
+    }
+
     /// Whether the regular file `name` is this very blob. That is the usual case of [`Self::compare`], with
     /// fewer system calls.
     pub(crate) fn is_file_in(&self, dir: &Dir, name: &OsStr, found: &Metadata) -> io::Result<bool> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Git;
 use super::history::is_object_id;
 use super::layout::unknown_extension;
-use super::refs::{Refs, has_reftable};
+use super::refs::{Reflog, Refs, has_reftable};
 use crate::model::error::if_present;
 use crate::model::paths::read_if_present;
 use crate::model::text::inert;
@@ -119,11 +119,14 @@ impl Git<'_> {
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
     }
 
+    pub(crate) fn head_reflog(self) -> ItemResult<Reflog> {
+        Ok(self.reflogs(&["HEAD".to_owned()])?.into_values().flatten().collect())
+    }
+
     /// What HEAD's reflog names. Some of those may have been pruned.
     pub(crate) fn former_heads(self) -> ItemResult<Vec<String>> {
         if !self.has_plain_refs() {
-            let entries = self.reflogs(&["HEAD".to_owned()])?.into_values().flatten();
-            return Ok(entries.map(|(commit, _)| commit).collect());
+            return Ok(self.head_reflog()?.into_iter().map(|entry| entry.commit).collect());
         }
         let text = self.reflog_file("HEAD")?;
         let ids = text.lines().flat_map(|line| line.split(' ').take(2));

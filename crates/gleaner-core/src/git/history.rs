@@ -115,6 +115,20 @@ impl Git<'_> {
         Ok(call.lines::<Vec<_>>()?.pop())
     }
 
+    /// The commit with which the line of history that ends at `tip` gained its ancestor `commit`.
+    pub(crate) fn merged_by(self, commit: &str, tip: &str) -> ItemResult<String> {
+        let since = self.graph(&[tip], &[commit])?;
+        let mut descendants = HashSet::from([commit]);
+        for later in &since.order {
+            if since.parents[later].iter().any(|parent| descendants.contains(&**parent)) {
+                descendants.insert(later);
+            }
+        }
+        let line =
+            std::iter::successors(Some(tip), |&later| Some(since.parents.get(later)?.first()?));
+        Ok(line.take_while(|it| descendants.contains(it)).last().unwrap_or(commit).to_owned())
+    }
+
     /// The commits that HEAD's history begins with, and HEAD.
     pub(crate) fn first_and_last_commits(self) -> ItemResult<Vec<String>> {
         let Some(head) = self.head()? else { return Ok(Vec::new()) };

@@ -32,7 +32,36 @@ pub(crate) struct Ref {
 pub(crate) type Refs = BTreeMap<String, Ref>;
 
 /// A ref's reflog, the latest first.
-pub(crate) type Reflog = Vec<(String, SystemTime)>;
+pub(crate) type Reflog = Vec<ReflogEntry>;
+
+pub(crate) struct ReflogEntry {
+    pub(crate) commit: String,
+    pub(crate) time: SystemTime,
+    message: String,
+}
+
+impl ReflogEntry {
+    /// Whether the commit was made by this move, and not merely reached. Git writes these words in English
+    /// in every locale, as `<action>: <subject>`.
+    pub(crate) fn is_own_work(&self) -> bool {
+        const ACTIONS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
+        const REBASE_STEPS: [&str; 6] =
+            ["(pick)", "(reword)", "(edit)", "(squash)", "(fixup)", "(continue)"];
+        let (action, subject) = self.message.split_once(": ").unwrap_or_default();
+        subject != "fast-forward"
+            && (ACTIONS.iter().any(|own| action.split(' ').next() == Some(own))
+                || REBASE_STEPS.iter().any(|step| action.ends_with(step)))
+    }
+
+    /// Whether it made a merge commit, which is work only on top of other work.
+    pub(crate) fn is_merge(&self) -> bool {
+        self.message.contains(": Merge made by ")
+    }
+
+    pub(crate) fn is_checkout(&self) -> bool {
+        self.message.starts_with("checkout: ")
+    }
+}
 
 fn time(seconds: &str) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.parse::<u64>().unwrap_or(0).min(1 << 37))
@@ -60,9 +89,13 @@ impl Git<'_> {
         }
         if self.has_plain_refs() {
             let entry = |line: &str| {
-                let fields = line.split('\t').next()?;
+                let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
                 let (id, seconds) = (fields.split(' ').nth(1)?, fields.rsplit(' ').nth(1)?);
-                is_object_id(id).then(|| (id.to_owned(), time(seconds)))
+                is_object_id(id).then(|| ReflogEntry {
+                    commit: id.into(),
+                    time: time(seconds),
+                    message: message.into(),
+                })
             };
             let read = |name: &String| {
                 Ok((
@@ -73,13 +106,19 @@ impl Git<'_> {
             return names.iter().map(read).collect();
         }
         let call =
-            self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD", "--stdin"]);
+            self.call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD %gs", "--stdin"]);
         for line in String::from_utf8_lossy(&call.revisions(names).output()?).lines() {
-            let entry = line
-                .split_once(' ')
-                .and_then(|(id, rest)| Some((id, rest.strip_suffix('}')?.rsplit_once("@{")?)));
+            let mut words = line.splitn(3, ' ');
+            let entry = words
+                .next()
+                .zip(words.next().and_then(|it| it.strip_suffix('}')?.rsplit_once("@{")));
             let (id, (name, seconds)) = entry.ok_or(ItemError::UnknownForm("listed a reflog"))?;
-            reflogs.entry(name.to_owned()).or_default().push((id.to_owned(), time(seconds)));
+            let (commit, message) = (id.into(), words.next().unwrap_or_default().into());
+            reflogs.entry(name.to_owned()).or_default().push(ReflogEntry {
+                commit,
+                time: time(seconds),
+                message,
+            });
         }
         Ok(reflogs)
     }

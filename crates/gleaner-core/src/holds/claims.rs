@@ -2,7 +2,7 @@
 //! them, or that it was done with them at some moment.
 //!
 //! Claims come from gleaner's own leases and from the agents' own records. A claim can only keep
-//! something, or make its wait start later. None ever lets an item go sooner.
+//! something, or make its wait start later. Only an archived thread can make a wait shorter.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use crate::state::lease::ANY_BRANCH;
 pub(crate) enum Target {
     /// Every tree that this path lies in.
     At(PathBuf),
+    /// The tree at this very path.
+    Tree(PathBuf),
     /// Those, and every tree below it.
     Below(PathBuf),
     /// Every tree that the folder with this hash lies in.
@@ -37,6 +39,8 @@ pub(crate) enum Effect {
     Keeps(Reason),
     /// The session was last at work then, so a wait counts from this moment at the earliest.
     Ended(SystemTime),
+    /// The user archived the last of its threads then.
+    Archived(SystemTime),
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +59,7 @@ impl SessionClaim {
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),
+            Target::Tree(path) => path == tree,
             Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
             Target::Hashed(folder) => folder.may_be_in(tree),
             // A long name is cut, and given a hash.
@@ -80,6 +85,7 @@ impl SessionClaim {
             }
             Target::Agent(agent) => agents.contains(&agent.as_str()),
             Target::At(_)
+            | Target::Tree(_)
             | Target::Below(_)
             | Target::Hashed(_)
             | Target::Dashed(_)
@@ -94,6 +100,7 @@ impl SessionClaim {
 pub(crate) struct Standing {
     pub(crate) holds: Vec<Hold>,
     pub(crate) ended: Option<SystemTime>,
+    pub(crate) archived: Option<SystemTime>,
     /// The session with the most important hold, or else the one that ended last.
     pub(crate) session: Option<String>,
 }
@@ -109,6 +116,10 @@ impl<'a> FromIterator<&'a SessionClaim> for Standing {
                     let kind = hold.kind;
                     standing.holds.push(hold);
                     Ok(kind)
+                }
+                Effect::Archived(moment) => {
+                    standing.archived = standing.archived.max(Some(*moment));
+                    continue;
                 }
                 Effect::Ended(moment) => {
                     standing.ended = standing.ended.max(Some(*moment));

@@ -152,7 +152,7 @@ impl LiveState {
         of_hooks.chain(leases.iter().filter_map(Lease::warning)).collect()
     }
 
-    fn mount_points(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn mount_points(&self) -> impl Iterator<Item = &PathBuf> {
         self.mounts.iter().flat_map(MountTable::iter).map(|mount| &mount.point)
     }
 

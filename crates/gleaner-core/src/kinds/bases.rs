@@ -12,6 +12,7 @@ use crate::git::settings::Setting;
 pub(crate) struct BaseBranch {
     /// As a person would say it: `main`, `origin/main`.
     pub(crate) name: String,
+    pub(crate) full_name: String,
     pub(crate) tip: String,
 }
 
@@ -64,6 +65,7 @@ impl Bases {
             bases.tracking.extend(default.and_then(|branch| {
                 Some(BaseBranch {
                     name: format!("{name}/{branch}"),
+                    full_name: format!("{prefix}{branch}"),
                     tip: direct(format!("{prefix}{branch}"))?.id.clone(),
                 })
             }));
@@ -75,6 +77,7 @@ impl Bases {
                 }) {
                     bases.others.push(BaseBranch {
                         name: format!("{name}/{branch}"),
+                        full_name: format!("{prefix}{branch}"),
                         tip: found.id.clone(),
                     });
                 }
@@ -92,6 +95,7 @@ impl Bases {
         bases.local = local.and_then(|name| {
             Some(BaseBranch {
                 name: name.into(),
+                full_name: format!("{HEADS}{name}"),
                 tip: direct(format!("{HEADS}{name}"))?.id.clone(),
             })
         });

@@ -1,87 +1,27 @@
-//! The judge of trees and their outputs, and the waits that it and the judge of branches apply.
+//! The judge of trees and their outputs.
 //!
 //! Every command asks this same judge. It reads nothing: its verdict follows from the facts that it is
 //! given, so it can be asked again just before a removal, and tested from tables.
 
-use std::time::{Duration, SystemTime};
+use std::path::Path;
+use std::time::SystemTime;
 
 use super::outputs::survey::OutputFacts;
+use super::policy::{Policy, Wait};
 use super::trees::survey::TreeFacts;
 use super::trees::{Form, Origin};
 use super::{outputs, trees};
-use crate::config::Config;
 use crate::holds::claims::Standing;
 use crate::holds::live_state::LiveState;
-use crate::model::pressure::Pressure;
-use crate::model::units::TimeLimit;
-use crate::model::{Hold, HoldKind, Kind, Proof, Reason, Request, Verdict};
+use crate::model::{Hold, HoldKind, Holds, Proof, Reason, Verdict};
 
-/// How long something must have been idle.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Wait {
-    For(Duration),
-    /// The config has switched off the rule with this key.
-    Off(&'static str),
-}
-
-impl Wait {
-    fn new(limit: TimeLimit, key: &'static str, request: &Request) -> Self {
-        limit.0.map_or(Self::Off(key), |own| Self::For(request.older_than.unwrap_or(own)))
-    }
-
-    /// On a disk that is below `keep_free`, the judge applies the floor. The plan then takes no more than it must.
-    fn under_pressure(self, kind: Kind, request: &Request) -> Self {
-        match (self, &request.pressure) {
-            (Self::For(wait), Some(_)) => Self::For(Pressure::floor(kind, wait)),
-            _ => self,
-        }
-    }
-
-    pub(crate) fn hold(self, last_active: SystemTime, now: SystemTime) -> Option<Hold> {
-        let reason = match (self, now.duration_since(last_active)) {
-            (Self::Off(key), _) => Reason::RuleOff(key),
-            (Self::For(Duration::ZERO), _) => return None,
-            (Self::For(_), Err(_)) => Reason::DatedInTheFuture,
-            (Self::For(wait), Ok(idle)) if idle < wait => {
-                let hold = Reason::Active { idle, wait: Some(wait) }.hold();
-                return Some(hold.lasting(last_active, wait));
-            }
-            (Self::For(_), Ok(_)) => return None,
-        };
-        Some(reason.hold())
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Policy {
-    pub(crate) outputs: Wait,
-    pub(crate) checkouts: Wait,
-    pub(crate) trees: Wait,
-    pub(crate) branches: Wait,
-    pub(crate) shelving: Wait,
-    pub(crate) shelve: bool,
-    pub(crate) all_trees: bool,
-}
-
-impl Policy {
-    pub(crate) fn new(config: &Config, request: &Request) -> Self {
-        // Switching off outputs covers those in main checkouts too.
-        let (checkouts, key) = match config.outputs.after.0 {
-            Some(_) => (config.outputs.checkouts_after, "outputs.checkouts_after"),
-            None => (config.outputs.after, "outputs.after"),
-        };
-        Self {
-            outputs: Wait::new(config.outputs.after, "outputs.after", request)
-                .under_pressure(Kind::Output, request),
-            checkouts: Wait::new(checkouts, key, request),
-            trees: Wait::new(config.trees.after, "trees.after", request)
-                .under_pressure(Kind::Tree, request),
-            branches: Wait::new(config.branches.after, "branches.after", request),
-            shelving: Wait::new(config.trees.shelve_after, "trees.shelve_after", request),
-            shelve: request.shelve || config.trees.shelve,
-            all_trees: request.all_trees || config.trees.all,
-        }
-    }
+/// Why a tree's work is over.
+#[derive(Clone, Copy)]
+pub(crate) enum Finish<'a> {
+    /// With how, in words.
+    Landed(&'a str),
+    Called,
+    Archived,
 }
 
 #[derive(Clone, Copy)]
@@ -92,7 +32,11 @@ pub(crate) struct Judge<'a> {
     pub(crate) trees: &'a [TreeFacts],
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    fn tree_at(self, path: &Path) -> Option<&'a TreeFacts> {
+        Some(&self.trees[self.trees.binary_search_by(|other| (*other.tree.path).cmp(path)).ok()?])
+    }
+
     pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
         let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
@@ -105,6 +49,17 @@ impl Judge<'_> {
 
     pub(crate) fn last_active(self, tree: &TreeFacts) -> Option<SystemTime> {
         tree.touched.max(self.standing(tree).ended).map(|date| self.live.leaps.carry(date))
+    }
+
+    /// The evidence that its work is over, if nothing has been begun in it since.
+    pub(crate) fn finish(self, tree: &TreeFacts) -> Option<Finish<'_>> {
+        if let Some(landed) = &tree.landed {
+            return Some(Finish::Landed(&landed.how));
+        }
+        let Standing { ended, archived, .. } = self.standing(tree);
+        let stands = |said: Option<SystemTime>| said.is_some() && said >= tree.touched.max(ended);
+        (stands(tree.called_finished).then_some(Finish::Called))
+            .or(stands(archived).then_some(Finish::Archived))
     }
 
     /// A tree that was active after this moment is held, whatever else is true of it.
@@ -120,12 +75,13 @@ impl Judge<'_> {
         let wait = match (tree.tree.origin, &tree.tree.form) {
             // A repository that seems deleted may have been moved out of sight, with its locks.
             (Origin::Checkout, _) | (_, Form::Stranded { .. }) => self.policy.checkouts,
-            _ => self.policy.outputs,
+            _ if self.finish(tree).is_none() => self.policy.outputs,
+            _ if tree.is_hand_made => self.policy.finished.hand_made_outputs,
+            _ => self.policy.finished.outputs,
         };
         holds.extend(self.last_active(tree).and_then(|active| wait.hold(active, self.live.now)));
         let is_held = |path: &&std::path::PathBuf| {
-            let found = self.trees.binary_search_by(|other| other.tree.path.cmp(path));
-            !found.is_ok_and(|index| self.tree_holds(&self.trees[index]).is_empty())
+            self.tree_at(path).is_none_or(|it| !self.tree_holds(it).is_empty())
         };
         if let Some(worktree) = tree.worktrees.iter().find(is_held) {
             holds.push(Reason::RepositoryOfHeld(worktree.clone()).hold());
@@ -136,9 +92,12 @@ impl Judge<'_> {
     /// What keeps a tree from going whole, before any of its files is read.
     pub(crate) fn removal_holds(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Vec<Hold> {
         let TreeFacts { tree, body, .. } = facts;
-        let waiting = self
-            .last_active(facts)
-            .and_then(|active| self.policy.trees.hold(active, self.live.now));
+        let wait = if self.finish(facts).is_some() {
+            self.policy.finished.trees
+        } else {
+            self.policy.trees
+        };
+        let waiting = self.last_active(facts).and_then(|active| wait.hold(active, self.live.now));
         // What keeps even its outputs is the reason to give, so its longer wait must not outrank that.
         let waiting = waiting.filter(|_| {
             tree_holds.is_empty() || tree_holds.iter().any(|hold| hold.kind == HoldKind::Recent)
@@ -161,7 +120,10 @@ impl Judge<'_> {
             .live
             .pins_inside(&tree.path, body)
             .into_iter()
-            .chain(self.live.agents_settings(tree.agent.as_deref(), self.last_active(facts)))
+            .chain(self.live.agents_settings(
+                tree.agent.as_deref().filter(|_| !self.policy.is_by_name),
+                self.last_active(facts),
+            ))
             .chain(outputs::judge::undeletable(&tree.path, body, &tree.path, self.live));
         for hold in waiting.into_iter().chain(of_outputs).chain(own) {
             if !holds.contains(&hold) {
@@ -171,7 +133,27 @@ impl Judge<'_> {
         holds
     }
 
-    pub(crate) fn whole_tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Verdict {
+    /// Its hold, if it is hand-made and no option lets such trees go.
+    pub(crate) fn sort_holds(self, facts: &TreeFacts) -> Option<Hold> {
+        (facts.is_hand_made && !self.policy.all_trees)
+            .then(|| Reason::HandMade(facts.tree.path.clone()).hold())
+    }
+
+    pub(crate) fn may_go_whole(self, facts: &TreeFacts) -> bool {
+        facts.is_removable && (self.policy.all_trees || !facts.is_hand_made)
+    }
+
+    /// The verdict on a tree. `None` if the run is about only a part of it, and nothing holds it.
+    pub(crate) fn tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Option<Verdict> {
+        let of_its_sort = self.sort_holds(facts);
+        if of_its_sort.is_none() && (facts.is_removable || facts.needs_the_shelf()) {
+            return Some(self.whole_tree(facts, tree_holds));
+        }
+        let never_goes = facts.never_goes.iter().map(Reason::hold).chain(of_its_sort);
+        Holds::of(tree_holds.iter().cloned().chain(never_goes).collect()).map(Verdict::Keep)
+    }
+
+    pub(super) fn whole_tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Verdict {
         if facts.needs_the_shelf() {
             return self.untidy_tree(facts, tree_holds);
         }
@@ -199,35 +181,5 @@ impl Judge<'_> {
             }
         }
         Verdict::of(Proof::Regenerable, holds)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn kind_at(wait: Wait, idle_seconds: i64) -> Option<HoldKind> {
-        let at = |seconds: i64| {
-            SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.try_into().unwrap())
-        };
-        wait.hold(at(1_000 - idle_seconds), at(1_000)).map(|hold| hold.kind)
-    }
-
-    #[test]
-    fn the_window_ends_exactly_when_it_has_passed() {
-        let minute = Wait::For(Duration::from_mins(1));
-        assert_eq!(kind_at(minute, 59), Some(HoldKind::Recent));
-        assert_eq!(kind_at(minute, 60), None);
-    }
-
-    #[test]
-    fn the_future_is_recent_unless_there_is_no_wait() {
-        assert_eq!(kind_at(Wait::For(Duration::ZERO), -1), None);
-        assert_eq!(kind_at(Wait::For(Duration::from_secs(1)), -1), Some(HoldKind::Recent));
-    }
-
-    #[test]
-    fn a_rule_that_is_off_takes_nothing() {
-        assert_eq!(kind_at(Wait::Off("outputs.after"), 999), Some(HoldKind::WithinLimits));
     }
 }

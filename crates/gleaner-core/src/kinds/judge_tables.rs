@@ -15,9 +15,10 @@ use super::entries::facts::EntryFacts;
 use super::entries::judge::StoreJudge;
 use super::entries::projects::Whereabouts;
 use super::entries::survey::{BucketFacts, StoreFacts};
-use super::judge::{Judge, Policy, Wait};
+use super::judge::Judge;
 use super::outputs::Candidate;
 use super::outputs::survey::OutputFacts;
+use super::policy::{FinishedWaits, Policy, Wait};
 use super::trees::contents::Contents;
 use super::trees::survey::TreeFacts;
 use super::trees::{Form, Origin, Tree};
@@ -73,7 +74,9 @@ impl World {
             agents: Vec::new(),
             is_protected: false,
             only_with_tree: false,
-            landing: Some(Landing::Landed(Proof::Merged, String::new())),
+            has_own_work: true,
+            is_of_a_finished_tree: false,
+            landing: Some(Landing::Landed(Proof::Merged, String::new(), None)),
         };
         let repository = RepositoryFacts {
             common_dir: "/r/.git".into(),
@@ -109,6 +112,15 @@ impl World {
             shelving: wait(30),
             shelve: false,
             all_trees: false,
+            is_by_name: false,
+            is_for_an_offer: false,
+            finished: FinishedWaits {
+                outputs: wait(1),
+                hand_made_outputs: wait(2),
+                trees: wait(5),
+                branches: wait(5),
+                leftovers: Some(wait(5)),
+            },
         };
         Self { policy, live: LiveState::quiet(ago(0)), tree, repository, store }
     }

@@ -17,8 +17,10 @@ mod judge_tables;
 pub(crate) mod other;
 pub(crate) mod outputs;
 pub(crate) mod pointers;
+pub(crate) mod policy;
+pub(crate) mod shortage;
 mod survey;
 pub(crate) mod trees;
 
 pub(crate) use id::{BranchId, CacheId, EntryId, ItemId, OutputId, RepositoryId, StoreId, TreeId};
-pub(crate) use survey::{Reading, Saving, Survey, Unfinished};
+pub(crate) use survey::{OFFERED_TREES, Reading, Saving, Survey, Unfinished};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gleaner_fs::{TrashEntry, Usage};
 
@@ -11,22 +11,33 @@ use super::ItemId;
 use super::branches::survey::RepositoryFacts;
 use super::caches::survey::CacheFacts;
 use super::entries::survey::StoreFacts;
-use super::judge::{Judge, Policy};
+use super::judge::Judge;
 use super::other::OtherFacts;
+use super::policy::{EARLY_OUTPUTS, EARLY_TREES, Policy};
+use super::shortage::Shortage;
+use super::trees::Origin;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use crate::backup::{attic, shelf};
-use crate::config::Context;
+use crate::config::{Config, Context};
 use crate::disk::measure::{Purpose, measure_watched};
 use crate::holds::live_state::LiveState;
 use crate::model::threads::in_own_pool;
 use crate::model::{AtticSummary, Error, Observer, Request, Result, Scope, Stage};
 use crate::state::skip_cache::SkipCache;
 
+/// Where there is room, no offer names a tree that has been idle for less than this.
+pub(crate) const OFFERED_TREES: Duration = Duration::from_hours(14 * 24);
+
 pub(crate) struct Survey {
     pub(crate) request: Request,
     pub(crate) scope: Scope,
+    /// While the facts are read, this is wider than the `usual` one.
     pub(crate) policy: Policy,
+    usual: Policy,
+    /// For the items that go early.
+    early: Policy,
+    pub(crate) shortage: Shortage,
     pub(crate) live: Arc<LiveState>,
     pub(crate) skip_cache: SkipCache,
     pub(crate) unfinished: Unfinished,
@@ -84,13 +95,14 @@ impl Survey {
         let context = &Context { env: context.env.clone().for_a_survey(), ..context.clone() };
         let read = || Self::begin(context, request, scope).read(Reading { context, observer });
         let survey = context.env.git_timeout.following(observer, || in_own_pool(read));
-        if observer.should_stop() { Err(Error::stopped()) } else { Ok(survey) }
+        if observer.should_stop() { Err(Error::stopped()) } else { survey }
     }
 
     /// Each step may use the facts of those before it.
-    fn read(mut self, reading @ Reading { context, observer }: Reading) -> Self {
+    fn read(mut self, reading @ Reading { context, observer }: Reading) -> Result<Self> {
         observer.stage(Stage::Searching);
-        self.find_trees(reading);
+        self.find_trees(reading)?;
+        self.find_the_rebuilt(&context.env);
         self.find_entries(reading);
         self.find_caches(reading);
         self.find_others(reading);
@@ -100,15 +112,43 @@ impl Survey {
         Arc::get_mut(&mut self.live).expect("nothing has been judged yet").now = context.env.now();
         // The facts that cost most are read only for the items that nothing holds so far.
         observer.stage(Stage::Checking);
+        let widest = self.widest_policy();
+        self.policy = widest;
         self.examine_trees(reading);
         self.examine_outputs(context);
+        self.policy = self.usual;
+        self.estimate_for_the_shelf(reading);
         self.read_repositories(context, observer);
         // Only now is it known which trees have commits that exist nowhere else.
         self.estimate_for_the_shelf(reading);
+        self.policy = widest;
         self.forecast_shelving(reading);
+        self.policy = self.usual;
         self.examine_entries(reading);
         self.examine_caches(reading);
-        self
+        Ok(self)
+    }
+
+    /// What lets go every tree and output that the plan might take early, or an offer might name.
+    fn widest_policy(&self) -> Policy {
+        let own = if self.shortage.is_felt() { self.early } else { self.usual };
+        match (self.request.makes_offers(), self.is_urgent()) {
+            (false, _) => own,
+            (true, false) => own.widened(EARLY_OUTPUTS, OFFERED_TREES),
+            (true, true) => own.widened(Duration::ZERO, EARLY_TREES),
+        }
+    }
+
+    /// Whether the user wants room now, and so is offered what costs more.
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.shortage.is_felt() || !self.scope.0.is_empty()
+    }
+
+    /// From here on, the verdicts are those of `request`, as far as the facts that were read allow.
+    pub(crate) fn follow(&mut self, config: &Config, request: Request, is_for_an_offer: bool) {
+        self.policy = Policy { is_for_an_offer, ..Policy::new(config, &request, false) };
+        self.stores.iter_mut().for_each(|store| store.follow(&request));
+        self.request = request;
     }
 
     fn find_unfinished(&mut self, Reading { context: Context { env, .. }, observer }: Reading) {
@@ -128,10 +168,14 @@ impl Survey {
     fn begin(Context { env, config }: &Context, request: &Request, scope: Scope) -> Self {
         // The live state comes first, while this process has nothing open and no git running in any tree.
         let live = LiveState::read_ahead(env, config);
+        let usual = Policy::new(config, request, false);
         Self {
             request: request.clone(),
             scope,
-            policy: Policy::new(config, request),
+            policy: usual,
+            usual,
+            early: Policy::new(config, request, true),
+            shortage: Shortage::default(),
             warnings: live.warnings().into_iter().chain(shelf::warning(env)).collect(),
             live: live.into(),
             skip_cache: if request.skips_unchanged {
@@ -160,13 +204,22 @@ impl Survey {
         Judge { policy: &self.policy, live: &self.live, trees: &self.trees }
     }
 
+    pub(crate) fn usual_judge(&self) -> Judge<'_> {
+        Judge { policy: &self.usual, ..self.judge() }
+    }
+
+    pub(crate) fn early_judge(&self) -> Judge<'_> {
+        Judge { policy: &self.early, ..self.judge() }
+    }
+
     /// Whether this is a pass with the usual waits, over everything.
     pub(crate) fn may_fill_the_skip_cache(&self) -> bool {
-        self.request.unattended && self.request.pressure.is_none() && self.scope.0.is_empty()
+        self.request.unattended && !self.shortage.is_felt() && self.scope.0.is_empty()
     }
 
     /// Whether the run is about this tree, in whole or in part.
     pub(crate) fn is_about(&self, facts: &TreeFacts) -> bool {
-        self.inventory.covers(&self.scope, &facts.tree) || self.entered.contains(&facts.tree.path)
+        (self.inventory.covers(&self.scope, &facts.tree) || self.entered.contains(&facts.tree.path))
+            && (facts.tree.origin != Origin::Checkout || self.request.checkouts)
     }
 }

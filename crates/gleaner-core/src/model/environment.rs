@@ -14,6 +14,7 @@ use super::error::{Error, Result};
 use super::git_timeout::GitTimeout;
 use super::paths::resolved;
 use super::text::quote;
+use super::units::SizeLimit;
 
 /// The home, variables, working folder and clock. The library reads none of them itself, so it
 /// reaches only the places that this value leads to.
@@ -26,6 +27,8 @@ pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) git_timeout: Arc<GitTimeout>,
+    /// What `GLEANER_KEEP_FREE` puts in the place of the built-in default.
+    pub(crate) default_keep_free: Option<SizeLimit>,
     /// In a survey: the repositories in which git has listed the index of a linked worktree.
     pub(crate) listed_by_git: Option<Arc<Mutex<HashSet<PathBuf>>>>,
     /// The run lock, once this run has it.
@@ -49,6 +52,7 @@ impl Environment {
             variables,
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
+            default_keep_free: None,
             listed_by_git: None,
             run_lock: Arc::default(),
         };
@@ -56,6 +60,10 @@ impl Environment {
         env.home =
             resolved(home.ok_or_else(|| Error::usage("HOME is not set to an absolute path"))?);
         env.refuse_root_in_anothers_home()?;
+        let named = env.variable("GLEANER_KEEP_FREE").filter(|text| !text.is_empty());
+        env.default_keep_free =
+            (named.map(|text| SizeLimit::parse(&text.to_string_lossy())).transpose())
+                .map_err(|error| Error::usage(format!("GLEANER_KEEP_FREE: {error}")))?;
         Ok(Self { git_timeout: GitTimeout::new(&env, false).into(), ..env })
     }
 

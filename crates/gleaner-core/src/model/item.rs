@@ -110,10 +110,12 @@ pub struct Item {
     /// For a tree that goes by way of the shelf, or could: about what it puts there.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub shelf_bytes: u64,
-    /// For a tree in a plan that only lacks an option: `--shelve`, or `--all-trees`. With the latter,
-    /// its files have not been examined yet, and may still keep it.
+    /// For a kept item that only lacks options, such as `--shelve` or `--all-trees`: those options.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goes_with: Option<String>,
+    /// It goes before its wait is over, for `keep_free`, `trees.budget` or `--free`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub early: bool,
     /// The commands that rebuild an output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuild: Vec<String>,
@@ -180,6 +182,7 @@ impl Item {
             attic_bytes: 0,
             shelf_bytes: 0,
             goes_with: None,
+            early: false,
             session: None,
             detail: verdict.holds().first().map(|hold| hold.detail.clone()).unwrap_or_default(),
             due: end_of_waits(verdict.holds()),

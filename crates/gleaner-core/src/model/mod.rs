@@ -11,7 +11,7 @@ pub(crate) mod item;
 pub(crate) mod item_error;
 pub(crate) mod observer;
 pub(crate) mod paths;
-pub(crate) mod pressure;
+
 pub(crate) mod reason;
 pub(crate) mod reclaimed;
 pub(crate) mod report;
@@ -34,7 +34,8 @@ pub(crate) use observer::{Found, Observer, Stage};
 pub(crate) use reason::Reason;
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};
 pub(crate) use report::{
-    Action, AtticSummary, Disk, EntrySum, Looked, Mode, Report, StoreSummary, Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, Looked, LowDisk, Mode, Offer, Report, StoreSummary,
+    Totals, TreeSummary,
 };
 pub(crate) use request::{Request, Scope};
 pub(crate) use session::{Session, SessionState};

@@ -164,8 +164,7 @@ pub(crate) enum Reason {
     /// Its project went missing only a moment ago.
     ProjectJustGone(PathBuf),
     GoalReached(u64),
-    /// Its disk has what `keep_free` asks, or will have.
-    EnoughFree,
+
     AtticFull {
         need: u64,
         room: u64,
@@ -195,6 +194,10 @@ pub(crate) enum Reason {
         part: PathBuf,
     },
     CacheNamedInPart(PathBuf),
+    ToolRuns {
+        pid: u32,
+        program: String,
+    },
 
     // Something is not known.
     Unread(ItemError),

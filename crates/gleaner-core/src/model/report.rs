@@ -123,17 +123,34 @@ impl Disk {
     }
 }
 
-/// A filesystem that was below `keep_free`, so that a pass shortened its waits there.
+/// A filesystem that was below `keep_free`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LowDisk {
     /// Where it is mounted.
     #[serde(serialize_with = "lossy::path")]
     pub mount: PathBuf,
-    /// What an ordinary user could still write, before the waits were shortened.
+    /// What an ordinary user could still write, before the run.
     pub available_bytes: u64,
     /// What `keep_free` comes to there.
     pub wanted_bytes: u64,
+    /// All that could go early there is under a tenth of what is missing, so none of it goes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_reach: bool,
+}
+
+/// A command that frees more than the plan does.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Offer {
+    /// What it frees beyond the plan.
+    pub bytes: u64,
+    /// It may free less: a tool decides what its cache loses, and conversations only shrink in the attic.
+    pub at_most: bool,
+    /// What it costs the user, in a few words.
+    pub cost: String,
+    /// As a shell takes it. The run's own `--config` and `--with` are not part of it.
+    pub command: String,
 }
 
 /// What is kept so that `undo` can bring it back.
@@ -192,6 +209,9 @@ pub struct Totals {
     /// With `--free`: the goal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal_bytes: Option<u64>,
+    /// How far the linked worktrees were over `trees.budget`, before the run.
+    #[serde(skip_serializing_if = "super::item::is_zero")]
+    pub over_budget_bytes: u64,
     /// In a receipt: the measured growth in free space.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freed_bytes: Option<u64>,
@@ -278,9 +298,12 @@ pub struct Report {
     /// The one that holds most of what goes comes first.
     #[serde(default)]
     pub disks: Vec<Disk>,
-    /// The filesystems on which a pass shortened its waits.
+    /// The filesystems that were below `keep_free`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub low_disks: Vec<LowDisk>,
+    /// What would free more, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
     /// What is kept for `undo`.
     #[serde(default)]
     pub attic: AtticSummary,

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::pressure::Pressure;
+use super::text::quote;
+use super::units::duration_as_typed;
 use super::{Environment, Error, Kind, Result, cannot};
 
 /// What one scan or apply is asked to consider. The default is everything, with the usual waits.
@@ -25,6 +26,10 @@ pub struct Request {
     pub offline: bool,
     /// History goes too, into the attic, where its store's limits ask for it.
     pub history: bool,
+    /// History that has been idle for this long goes into the attic, whatever its store's limits are.
+    pub history_older_than: Option<Duration>,
+    /// Closed logs and task output go, whatever their age.
+    pub logs: bool,
     /// Shared package caches are pruned, each by its own tool.
     pub caches: bool,
     /// Only this store, for a host that is starting.
@@ -40,9 +45,11 @@ pub struct Request {
     pub(crate) skips_unchanged: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
-    /// For a pass on disks that are below `keep_free`.
-    pub(crate) pressure: Option<Pressure>,
-    /// Stop once this many bytes would be freed, taking the cheapest losses first.
+    /// Nothing goes early, even on a short disk.
+    pub(crate) keeps_to_the_waits: bool,
+    /// Each of the `paths` is a tree that the user is done with.
+    pub(crate) removes: bool,
+    /// Free this many bytes, early if need be, and no more. The cheapest losses come first.
     pub free: Option<u64>,
     /// A tree that only its own work holds goes too, once that work is on the shelf.
     pub shelve: bool,
@@ -51,8 +58,51 @@ pub struct Request {
 }
 
 impl Request {
+    /// For trees that are done with, whatever their age and whoever made them. Each goes whole or not at
+    /// all: its own work onto the shelf, and its branch too if that has landed. One that stays is among the
+    /// report's errors.
+    pub fn removing(trees: Vec<PathBuf>) -> Self {
+        Self {
+            paths: trees,
+            older_than: Some(Duration::ZERO),
+            only: vec![Kind::Output, Kind::Tree, Kind::Branch],
+            shelve: true,
+            all_trees: true,
+            keeps_to_the_waits: true,
+            removes: true,
+            ..Self::default()
+        }
+    }
+
+    /// The options of `gleaner apply` that ask for this, apart from `--free`.
+    pub(crate) fn options(&self) -> Vec<String> {
+        let flags = [
+            ("--checkouts", self.checkouts),
+            ("--all-branches", self.all_branches),
+            ("--all-trees", self.all_trees),
+            ("--shelve", self.shelve),
+            ("--history", self.history),
+            ("--logs", self.logs),
+            ("--caches", self.caches),
+            ("--offline", self.offline),
+        ];
+        let flags = flags.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.to_owned());
+        let kinds: Vec<_> = self.only.iter().map(Kind::to_string).collect();
+        let only = (!kinds.is_empty()).then(|| format!("--only {}", kinds.join(",")));
+        let times =
+            [("--older-than", self.older_than), ("--history-older-than", self.history_older_than)];
+        let times =
+            times.map(|(option, time)| Some(format!("{option} {}", duration_as_typed(time?))));
+        flags.chain(only).chain(times.into_iter().flatten()).collect()
+    }
+
     pub(crate) fn wants(&self, kind: Kind) -> bool {
         self.only.is_empty() || self.only.contains(&kind)
+    }
+
+    /// Whether somebody will read what else could be freed.
+    pub(crate) fn makes_offers(&self) -> bool {
+        !self.unattended && !self.keeps_to_the_waits
     }
 
     /// What is `other` follows from what is not, so asking for that means finding every kind.
@@ -83,4 +133,10 @@ impl Scope {
     pub(crate) fn reaches_into(&self, path: &Path) -> bool {
         self.0.iter().any(|named| named.starts_with(path))
     }
+}
+
+/// The command that asks for `request` in these `paths`, apart from `--free`.
+pub fn apply_command(request: &Request, paths: &[PathBuf]) -> String {
+    let words = ["gleaner apply".to_owned()].into_iter().chain(paths.iter().map(quote));
+    words.chain(request.options()).collect::<Vec<_>>().join(" ")
 }

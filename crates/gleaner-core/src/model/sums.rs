@@ -84,6 +84,8 @@ struct Likeness {
     proof: Option<Proof>,
     holds: Vec<HoldKind>,
     is_within_limits: bool,
+    goes_with: Option<String>,
+    early: bool,
     outcome: Option<Outcome>,
     days_until_due: Option<u128>,
 }
@@ -106,6 +108,8 @@ impl Sums {
             proof: if let Verdict::Reclaim(proof) = item.verdict { Some(proof) } else { None },
             holds: item.verdict.holds().iter().map(|hold| hold.kind).collect(),
             is_within_limits: item.is_within_limits(),
+            goes_with: item.goes_with.clone(),
+            early: item.early,
             outcome: item.outcome,
             days_until_due: item.due.map(|due| days_until(due, self.now)),
         };

@@ -48,6 +48,17 @@ pub fn parse_size(text: &str) -> Result<u64> {
     joined.parse::<ByteSize>().map(|size| size.0).map_err(|_| refuse("is not a size"))
 }
 
+/// `36h`: in the largest unit that is exact.
+pub(crate) fn duration_as_typed(time: Duration) -> String {
+    const SECOND: u128 = 1_000_000_000;
+    let units = [("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("m", 60 * SECOND), ("s", SECOND)];
+    match units.into_iter().find(|&(_, unit)| time.as_nanos().is_multiple_of(unit)) {
+        _ if time.is_zero() => "0".into(),
+        Some((name, unit)) => format!("{}{name}", time.as_nanos() / unit),
+        None => format!("{}ns", time.as_nanos()),
+    }
+}
+
 /// "9.8 GB", in powers of 1000.
 pub fn format_size(bytes: u64) -> String {
     ByteSize(bytes).display().si().to_string()
@@ -87,6 +98,10 @@ pub(crate) enum SizeLimit {
 }
 
 impl SizeLimit {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        Self::deserialize(toml::Value::from(text)).map_err(|error| Error::usage(error.message()))
+    }
+
     pub(crate) fn is_set(self) -> bool {
         !matches!(self, Self::Off)
     }
@@ -123,8 +138,7 @@ impl<'de> Deserialize<'de> for SizeLimit {
 
 /// Checks that the config would take `text` as a size limit: a size, a percentage or `off`.
 pub fn check_size_limit(text: &str) -> Result<()> {
-    let read = SizeLimit::deserialize(toml::Value::from(text));
-    read.map(drop).map_err(|error| Error::usage(error.message()))
+    SizeLimit::parse(text).map(drop)
 }
 
 /// A limit as it was typed, or `None` for "off".

@@ -81,7 +81,7 @@ impl Reason {
                 hold!(Unknown, "its repository belongs to another user", "run gleaner as that user"),
 
             Self::HandMade(tree) => hold!(HandMade, "no agent made this worktree, so it loses only its outputs",
-                "pass --all-trees, or run: git -C {tree} worktree remove .", tree = quote(tree)),
+                "if you are done with it: gleaner remove {tree}", tree = quote(tree)),
             Self::Unmanaged(sort) => unmanaged(sort),
             Self::Unclaimed { tool, files, alike } => unclaimed(tool.as_deref(), *files, alike.as_ref()),
 
@@ -155,7 +155,6 @@ impl Reason {
                 "wait, or run gleaner apply", project = quote(project)),
             Self::GoalReached(goal) =>
                 hold!(WithinLimits, "{goal} is freed without it", "raise --free", goal = format_size(*goal)),
-            Self::EnoughFree => hold!(WithinLimits, "keep_free is met on its disk without it", "wait, or raise keep_free"),
             Self::AtticFull { need, room, cap } => hold!(AtticFull,
                 "its backup takes {need}, and the attic has {room} left under its cap of {cap}", "{wait}raise attic.cap",
                 wait = if need > cap { "" } else { "wait until older runs have left the attic, or " },
@@ -177,6 +176,8 @@ impl Reason {
             Self::CacheNamedInPart(cache) => hold!(WithinLimits, "only a part of the cache was named, and its tool prunes all of it",
                 "name {cache} instead", cache = quote(cache)),
 
+            Self::ToolRuns { pid, program } =>
+                hold!(InUse, "{program} (pid {pid}) is running", "let it finish", program = inert(program)),
             Self::Unread(error) =>
                 hold!(Unknown, "{error}", "{hint}", hint = error.hint().unwrap_or("fix that, and run again")),
             Self::NotExamined => hold!(Unknown, "no proof was looked for", "run again"),
@@ -196,10 +197,13 @@ impl Reason {
         }
     }
 
-    /// The same for a reason that `--shelve` would overcome, in a run without it.
-    pub(crate) fn hold_until_shelved(&self) -> Hold {
+    /// The same for a reason that the shelf would overcome, in the tree at this path.
+    pub(crate) fn hold_until_shelved(&self, tree: &Path) -> Hold {
         let hold = self.hold();
-        Hold { release: format!("pass --shelve, or {}", hold.release), ..hold }
+        Hold {
+            release: format!("{}; or to shelve it: gleaner remove {}", hold.release, quote(tree)),
+            ..hold
+        }
     }
 }
 

@@ -110,6 +110,7 @@ impl Gleaner {
             history: true,
             summed: options.summed,
             store: Some(store.to_owned()),
+            keeps_to_the_waits: true,
             ..Request::default()
         };
         let (mut receipt, rewritten, timed_out) = if options.dry_run {

@@ -21,8 +21,13 @@ impl Gleaner {
         observer: &dyn Observer,
     ) -> Result<Compaction<'_>> {
         let only = [Kind::Output, Kind::Entry].into_iter().filter(|&kind| request.wants(kind));
-        let request =
-            Request { only: only.collect(), free: None, summed: false, ..request.clone() };
+        let request = Request {
+            only: only.collect(),
+            free: None,
+            summed: false,
+            keeps_to_the_waits: true,
+            ..request.clone()
+        };
         if request.only.is_empty() {
             return Err(Error::usage("only outputs and entries can be compacted"));
         }

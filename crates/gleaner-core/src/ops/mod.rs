@@ -5,7 +5,7 @@ pub(crate) mod cache;
 pub(crate) mod compact;
 pub(crate) mod doctor;
 mod gone;
-mod keep_free;
+
 pub(crate) mod pins;
 pub(crate) mod restore;
 pub(crate) mod review;
@@ -25,6 +25,7 @@ use crate::config::settings::Settings;
 use crate::config::stores::Store;
 use crate::config::{Config, Context, layers};
 use crate::model::text::quote;
+use crate::model::units::format_size;
 use crate::model::{Environment, Error, Result};
 
 /// An environment, and the settings loaded in it.
@@ -85,4 +86,17 @@ pub fn agent_home(gleaner: &Gleaner, agent: &str) -> Option<PathBuf> {
 /// The settings in effect, each with where it comes from.
 pub fn settings(gleaner: &Gleaner) -> Result<Settings> {
     gleaner.config_files.settings(&gleaner.env)
+}
+
+/// A gleaner whose user's config file has this `text`. Nothing is written.
+pub fn with_config_text(gleaner: &Gleaner, text: String) -> Result<Gleaner> {
+    let (config, files) = layers::with_text(&gleaner.config_files, text)?;
+    Ok(Gleaner { config: config.into(), config_files: files.into(), ..gleaner.clone() })
+}
+
+/// How the config would say what `keep_free` now comes to on the home's disk. `None` if it is off.
+pub fn default_keep_free(Gleaner { env, config, .. }: &Gleaner) -> Option<String> {
+    let total = gleaner_fs::Volume::at(env.home()).ok()?.space().ok()?.total;
+    let wanted = config.keep_free(env, total)?;
+    Some(if wanted == total / 10 { "10%".into() } else { format_size(wanted) })
 }

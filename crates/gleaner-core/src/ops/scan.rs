@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::Gleaner;
 use crate::git::layout::registered_worktrees;
-use crate::kinds::Survey;
+use crate::model::units::SizeLimit;
+
 use crate::model::text::quote;
 use crate::model::{Error, Looked, Observer, Report, Request, Result};
 use crate::run::Run;
@@ -59,8 +60,16 @@ pub fn preview(
     observer: &dyn Observer,
 ) -> Result<Report> {
     let (context, scope) = (gleaner.context(), Consent::scope(consent, request, &gleaner.env)?);
-    let survey = Survey::take(&context, request, scope, observer)?;
-    Ok(Plan::new(&survey, consent).into_report(&context, survey))
+    let (plan, survey) = Plan::with_offers(&context, request, (scope, consent), observer)?;
+    Ok(plan.into_report(&context, survey))
+}
+
+/// What the next pass would do, with every kept item's holds and size.
+pub fn preview_pass(gleaner: &Gleaner, observer: &dyn Observer) -> Result<Report> {
+    let mut gleaner = gleaner.clone();
+    // A pass goes by no default.
+    gleaner.env.default_keep_free = Some(SizeLimit::Off);
+    gleaner.scan(&Request::default(), observer)
 }
 
 /// For each repository that was found, the folder in which git lists its linked worktrees,

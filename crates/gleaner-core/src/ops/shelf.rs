@@ -1,6 +1,7 @@
 //! Lists the shelf, and deletes from it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -9,10 +10,11 @@ use serde::Serialize;
 use super::Gleaner;
 use crate::backup::catalogue::{Catalogue, ReadShelf};
 use crate::backup::shelf::contents::Sort;
-use crate::model::report::SCHEMA;
+use crate::model::report::{SCHEMA, system_time};
 use crate::model::schema_parts::Moment;
 use crate::model::text::{lossy, quote};
 use crate::model::{Error, Kind, Observer, Result};
+use crate::state::clock::Clock;
 use crate::state::locks::StateLock;
 
 /// What is on the shelf.
@@ -54,6 +56,8 @@ pub struct ShelfEntry {
     pub bytes: u64,
     /// What is in it, or why it cannot be read.
     pub summary: String,
+    /// It has only the ignored files of a finished tree, and `shelf drop --older-than` clears it out.
+    pub leftovers: bool,
 }
 
 impl ShelfEntry {
@@ -73,6 +77,7 @@ impl ShelfEntry {
             branch,
             created: contents.as_ref().ok().map(|contents| contents.created),
             bytes: record.bytes(),
+            leftovers: label.is_ok_and(|label| label.leftovers),
             summary: label.map_or_else(String::from, |label| label.summary.clone()),
         }
     }
@@ -108,16 +113,29 @@ pub fn shelf_entry(gleaner: &Gleaner, name: &str) -> Result<ShelfEntry> {
     named(&Catalogue::of(&gleaner.env), name).map(ShelfEntry::of)
 }
 
-/// Deletes an entry for good, although it may be the only copy of what is in it.
+/// The leftovers of finished trees that have been on the shelf for at least so long.
+pub fn old_leftovers(gleaner: &Gleaner, age: Duration) -> Result<Vec<ShelfEntry>> {
+    // Deleting cannot be undone, so it goes by the time that is sure.
+    let now = Clock::read(&gleaner.env).earliest();
+    let is_old = |created| now.duration_since(system_time(created)).is_ok_and(|its| its >= age);
+    let mut entries = gleaner.shelf()?.entries;
+    entries.retain(|entry| entry.leftovers && entry.created.is_some_and(is_old));
+    Ok(entries)
+}
+
+/// Deletes these entries for good, although each may be the only copy of what is in it.
 pub fn drop_from_shelf(
     gleaner: &Gleaner,
-    name: &str,
+    names: &[&str],
     observer: &dyn Observer,
-) -> Result<ShelfEntry> {
+) -> Result<Vec<ShelfEntry>> {
     let this = gleaner.with_run_lock(observer)?;
     let catalogue = Catalogue::of(&this.env);
-    let read @ (record, _) = named(&catalogue, name)?;
-    let described = ShelfEntry::of(read);
-    record.discard(&this.env)?;
-    Ok(described)
+    let drop = |name: &&str| {
+        let read @ (record, _) = named(&catalogue, name)?;
+        let described = ShelfEntry::of(read);
+        record.discard(&this.env)?;
+        Ok(described)
+    };
+    names.iter().map(drop).collect()
 }

@@ -1,10 +1,17 @@
 //! Passes that nobody watches, for hooks and the watcher. They ask the same judge as `apply`, but
 //! never wait, read no more than it takes to see that a thing stays, and log only what they did.
 
-use std::path::PathBuf;
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use gleaner_fs::MountTable;
+
 use super::Gleaner;
+use crate::disk::filesystems::filesystem_of;
+use crate::kinds::shortage::back_off;
+use crate::model::text::quote;
+use crate::model::units::format_size;
 use crate::model::{Environment, Error, ErrorKind, Kind, Observer, Report, Request, Result};
 use crate::state::StateDir;
 use crate::state::date_file::DateFile;
@@ -28,8 +35,7 @@ impl Gleaner {
     /// may lack some of its holds and of its size. In between those passes, what is large and has not
     /// changed is not read at all. The receipt is [`summed`](Request::summed).
     ///
-    /// If a pass over all kinds leaves a disk below `keep_free`, it goes on with shorter waits. That is
-    /// a second run in the log, and the receipt that is returned covers both.
+    /// A pass over all kinds also takes things early, once the config has `keep_free` or `trees.budget`.
     pub fn collect_unattended(
         &self,
         only: &[Kind],
@@ -41,6 +47,7 @@ impl Gleaner {
             only: only.into(),
             offline: !is_thorough,
             skips_unchanged: !is_thorough,
+            keeps_to_the_waits: !only.is_empty(),
             ..Request::default()
         };
         if only.is_empty() && !is_thorough {
@@ -52,9 +59,43 @@ impl Gleaner {
             if is_thorough {
                 thorough.set(&self.env);
             }
-            self.keep_free(&mut receipt, &[], observer);
+            self.back_off_if_in_vain(&mut receipt);
         }
         Ok(Some(receipt))
+    }
+
+    /// Backs off from each disk that is still short, if nothing is left to take there or what went gave little
+    /// back. If another program has only used up the room, it does not.
+    fn back_off_if_in_vain(&self, receipt: &mut Report) {
+        let mounts = LazyCell::new(|| MountTable::read().ok());
+        for low in &receipt.low_disks {
+            let is_there = |path: &Path| {
+                filesystem_of(mounts.as_ref(), path) == filesystem_of(mounts.as_ref(), &low.mount)
+            };
+            let now = receipt
+                .disks
+                .iter()
+                .find(|disk| is_there(&disk.mount))
+                .map(|disk| disk.available_bytes);
+            let went = receipt.items.iter().filter(|item| item.goes() && is_there(&item.path));
+            let forecast: u64 = went.map(|item| item.bytes + item.snapshot_bytes).sum();
+            let Some(now) = now.filter(|&now| now < low.wanted_bytes) else { continue };
+            let why = if low.out_of_reach {
+                "all that could go early is under a tenth of that"
+            } else if low.available_bytes + forecast < low.wanted_bytes {
+                "nothing more may go there"
+            } else if now < low.available_bytes + forecast / 2 {
+                "what went has given little back"
+            } else {
+                continue;
+            };
+            back_off(&self.context(), low).set(&self.env);
+            receipt.warnings.push(format!(
+                "the disk at {} is still {} short of keep_free, and {why}; passes keep to their usual waits for an hour",
+                quote(&low.mount),
+                format_size(low.wanted_bytes - now),
+            ));
+        }
     }
 
     /// `None` means that another gleaner is at work.
@@ -85,9 +126,5 @@ pub fn collect_unattended_in(
     let may_ask = DateFile(StateDir::of(&gleaner.env).last_narrow_inquiry())
         .claim(&gleaner.env, THOROUGH_INTERVAL);
     let request = Request { paths: paths.into(), offline: !may_ask, ..Request::default() };
-    let Some(mut receipt) = gleaner.pass(request, observer)? else { return Ok(None) };
-    if !receipt.interrupted {
-        gleaner.keep_free(&mut receipt, paths, observer);
-    }
-    Ok(Some(receipt))
+    gleaner.pass(request, observer)
 }

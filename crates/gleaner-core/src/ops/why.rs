@@ -35,8 +35,8 @@ impl Gleaner {
         let mut paths = vec![folder.to_owned()];
         paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
         let request = &Request { summed: false, ..request.clone() };
-        let survey = Survey::take(&self.context(), request, Scope(paths.clone()), observer)?;
-        let plan = Plan::new(&survey, None);
+        let (plan, survey) =
+            Plan::with_offers(&self.context(), request, (Scope(paths.clone()), None), observer)?;
         paths[0] = real;
         // An `other` item has only what lies in no item further in.
         let placed = plan
@@ -54,6 +54,9 @@ impl Gleaner {
         });
         report.errors.extend(gone.iter().filter_map(|its| its.problem.clone()));
         report.gone = gone;
+        if report.items.iter().all(crate::model::Item::goes) {
+            report.offers.clear();
+        }
         // If the ledger cannot be read, the report says so already.
         report.sessions = self.sessions().unwrap_or_default();
         // Of the trees around a path, only the innermost is its own.

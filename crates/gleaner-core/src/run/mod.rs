@@ -9,7 +9,7 @@
 //! Lock order: first the run lock, for the whole run; then the holds lock, for each last look.
 
 pub(crate) mod compact;
-pub(crate) mod disks;
+
 pub(crate) mod plan;
 pub(crate) mod remove;
 mod report;
@@ -18,13 +18,13 @@ mod upkeep;
 
 use std::sync::Arc;
 
-use disks::Disks;
 use plan::Plan;
 use plan::consent::Consent;
 use plan::decision::End;
 use remove::notes::NotedOutputs;
 
 use crate::config::Context;
+use crate::disk::filesystems::Disks;
 use crate::kinds::{ItemId, Survey, Unfinished};
 use crate::model::error::unless_full;
 use crate::model::{Action, Item, Mode, Observer, Report, Request, Result, Stage};
@@ -80,7 +80,8 @@ impl<'a> Run<'a> {
             survey.unfinished = Unfinished::default();
             plan = Plan::new(&survey, consent);
         }
-        let may_refill = consent.is_none() && request.free.is_none() && request.pressure.is_none();
+        plan.add_offers(&mut survey, &context.config);
+        let may_refill = consent.is_none() && !survey.shortage.is_felt();
         Ok(Self { may_refill, errors, ..Self::of(context, survey, plan, observer) })
     }
 
@@ -127,8 +128,14 @@ impl<'a> Run<'a> {
         let report =
             self.plan.report(&self.context, &self.survey, &|decision| decision.proof().is_some());
         let errors = self.errors.clone();
-        let intent =
-            Report { mode: Mode::Receipt, interrupted: true, shortfall: None, errors, ..report };
+        let intent = Report {
+            mode: Mode::Receipt,
+            interrupted: true,
+            shortfall: None,
+            offers: Vec::new(),
+            errors,
+            ..report
+        };
         Ok(*self.number.insert(Ledger::open(env)?.record_run(env, None, &intent)?))
     }
 
@@ -161,11 +168,11 @@ impl<'a> Run<'a> {
         plan.trace(&survey, plan::decision::Decision::has_ended);
         let mut receipt = Report {
             mode: Mode::Receipt,
-            errors: self.errors,
             attic: crate::backup::attic::summary(env),
             interrupted: observer.should_stop(),
             ..plan.into_report(&context, survey)
         };
+        receipt.errors.append(&mut self.errors);
         receipt.totals.freed_bytes = Some(freed);
         let is_eventful =
             receipt.has_work() || receipt.action == Action::Compact && receipt.has_failures();

@@ -93,7 +93,7 @@ impl Run<'_> {
         };
         for tree in survey.tree_ids().filter(|_| survey.request.wants(Kind::Output)) {
             skip(
-                survey[tree].skip_condition(),
+                survey[tree].skip_condition(&self.context.env),
                 &|id| matches!(id, ItemId::Output(output) if output.tree == tree),
             );
         }
@@ -118,6 +118,7 @@ impl Run<'_> {
             gleaner_fs::sweep_drafts(&state.join(folder), now - Duration::from_hours(1));
         }
         hints::forget_the_old(&self.context.env);
+        crate::state::finished::forget_the_old(&self.context.env);
         // Forgetting cannot be undone, so it goes by the time that is sure.
         let env = self.context.env.clone().at(Clock::read(&self.context.env).earliest());
         let context = &Context { env, ..self.context.clone() };

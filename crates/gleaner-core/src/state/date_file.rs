@@ -1,9 +1,11 @@
 //! Empty files whose dates say when something was last begun.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gleaner_fs::Lock;
+use sha2::{Digest, Sha256};
 
 use crate::model::Environment;
 
@@ -38,5 +40,20 @@ impl DateFile {
         let mut options = std::fs::File::options();
         let file = options.read(true).write(true).create(true).truncate(false).open(&self.0);
         let _ = file.and_then(|file| file.set_modified(env.now()));
+    }
+}
+
+/// A short name for a file that is about `subject`.
+pub(crate) fn name_for(subject: impl AsRef<OsStr>) -> String {
+    hex::encode(&Sha256::digest(subject.as_ref().as_encoded_bytes())[..16])
+}
+
+/// Deletes the files in one of gleaner's own folders that are older than `age`.
+pub(super) fn sweep(folder: &Path, env: &Environment, age: Duration) {
+    for file in folder.read_dir().into_iter().flatten().flatten().map(|file| DateFile(file.path()))
+    {
+        if file.date().is_some_and(|written| written + age < env.now()) {
+            let _ = gleaner_fs::remove_own_file(&file.0);
+        }
     }
 }

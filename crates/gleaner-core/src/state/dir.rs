@@ -57,6 +57,8 @@ impl StateDir {
         restoring() = "restoring";
         /// Files whose dates say when a killed rebuild ended.
         rebuilds() = "rebuilds";
+        /// Files whose dates say when a harness called a tree finished.
+        finished() = "finished";
         /// What `setup` had to make.
         setup() = "setup.json";
     }
@@ -73,6 +75,8 @@ impl StateDir {
         last_thorough_pass() = "last-thorough-pass";
         /// Dated by the last pass over some paths that could ask the forges.
         last_narrow_inquiry() = "last-narrow-inquiry";
+        /// Dated by the last pruning of a shared cache.
+        last_prune(cache: &str) = "last-prune-{cache}";
         /// Dated by the start of a back-off.
         back_off(disk_and_setting: &str) = "last-futile-pass-{disk_and_setting}";
         /// Dated by the last hook of an agent.

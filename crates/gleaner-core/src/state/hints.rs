@@ -12,9 +12,9 @@ use std::time::Duration;
 use gleaner_fs::Outlast;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use super::StateDir;
+use super::date_file::{name_for, sweep};
 use crate::model::Environment;
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -23,8 +23,7 @@ const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// Another release may reason otherwise, so it has other files.
 fn file_name(key: &str) -> OsString {
-    let digest = Sha256::digest(format!("{} {key}", env!("CARGO_PKG_VERSION")));
-    format!("{}.json", hex::encode(&digest[..16])).into()
+    (name_for(format!("{} {key}", env!("CARGO_PKG_VERSION"))) + ".json").into()
 }
 
 fn file(env: &Environment, key: &str) -> PathBuf {
@@ -54,12 +53,7 @@ pub(crate) fn forget(env: &Environment, key: &str) {
 }
 
 pub(crate) fn forget_the_old(env: &Environment) {
-    for file in files(env) {
-        let written = file.metadata().and_then(|found| found.modified());
-        if written.is_ok_and(|written| written + KEPT_FOR < env.now()) {
-            let _ = gleaner_fs::remove_own_file(&file.path());
-        }
-    }
+    sweep(&StateDir::of(env).hints(), env, KEPT_FOR);
 }
 
 /// Which keys have a hint, so that asking about many that have none takes no system call.

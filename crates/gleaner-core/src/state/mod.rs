@@ -8,6 +8,7 @@ pub(crate) mod attic;
 pub(crate) mod clock;
 pub(crate) mod date_file;
 mod dir;
+pub(crate) mod finished;
 pub(crate) mod hints;
 pub(crate) mod journal;
 pub(crate) mod lease;

@@ -43,6 +43,9 @@ pub(crate) struct Label {
     pub(crate) run: Option<i64>,
     /// What is in it, in a few words.
     pub(crate) summary: String,
+    /// It is a finished tree that had only ignored files of its own, and went with no option.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) leftovers: bool,
     #[serde(flatten)]
     pub(crate) sort: Sort,
 }

@@ -44,7 +44,12 @@ fn shelve(env: &Environment, root: &Path, members: &[PathBuf]) -> (ShelfRecord, 
     draft.add_archive(FILES, root, members).unwrap();
     let (identity, summary) = (String::new(), "odd files".to_owned());
     let sort = Sort::Strays { tree: root.into(), rule: String::new() };
-    draft.finish(Label { path: root.into(), identity, run: None, summary, sort }, "").unwrap()
+    draft
+        .finish(
+            Label { path: root.into(), identity, run: None, summary, leftovers: false, sort },
+            "",
+        )
+        .unwrap()
 }
 
 #[test]

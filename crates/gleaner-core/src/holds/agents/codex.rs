@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gleaner_fs::bytes_of;
 use rusqlite::{Connection, OpenFlags};
@@ -15,7 +15,7 @@ use super::reader::{
     AgentReader, activity_in, at, children, files_ending, json, name_of, session_is,
 };
 use crate::git::layout::{Checkout, registered_worktrees};
-use crate::holds::claims::Effect;
+use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::paths::{read_if_present, resolved};
 use crate::model::reason::{Doing, Owner};
@@ -30,6 +30,7 @@ struct Thread {
     id: String,
     folder: PathBuf,
     is_pinned: bool,
+    archived: Option<SystemTime>,
     /// Its transcript.
     rollout: Option<PathBuf>,
 }
@@ -93,6 +94,7 @@ fn report_all(reader: &mut AgentReader) -> ItemResult<()> {
     let pools: Vec<_> = pools.map(|pool| resolved(&pool)).collect();
     report_permanent_worktrees(reader, &pools, &projects);
     report_activity(reader, &threads);
+    report_archived(reader, &threads);
     report_threads(reader, threads, &pools, &writing, app.pinned, database.is_some())
 }
 
@@ -132,6 +134,24 @@ fn report_activity(reader: &mut AgentReader, threads: &[Thread]) {
         if let Some(effect) = activity_in(rollouts, reader.horizon) {
             reader.report(at(folder), &effect, None);
         }
+    }
+}
+
+/// The worktrees of which the user has archived every thread.
+fn report_archived(reader: &mut AgentReader, threads: &[Thread]) {
+    if threads.iter().all(|thread| thread.archived.is_none()) {
+        return;
+    }
+    let (mut roots, mut trees) = (HashMap::new(), HashMap::<PathBuf, Option<SystemTime>>::new());
+    for Thread { folder, archived, .. } in threads.iter().filter(|it| it.folder.is_absolute()) {
+        let root = || Checkout::root_around(&resolved(folder)).map(Path::to_owned);
+        if let Some(root) = roots.entry(folder).or_insert_with(root) {
+            let last = trees.entry(root.clone()).or_insert(*archived);
+            *last = last.zip(*archived).map(|(last, own)| last.max(own));
+        }
+    }
+    for (tree, moment) in trees.into_iter().filter_map(|(tree, moment)| Some((tree, moment?))) {
+        reader.report([Target::Tree(tree)], &Effect::Archived(moment), None);
     }
 }
 
@@ -253,7 +273,7 @@ fn read_database(file: &Path) -> rusqlite::Result<(Vec<Thread>, Vec<PathBuf>)> {
 
 /// The worktrees that threads have made or taken over, while they themselves run elsewhere.
 fn read_attached(connection: &Connection, threads: &[Thread]) -> rusqlite::Result<Vec<Thread>> {
-    let rollouts: HashMap<_, _> = threads.iter().map(|it| (&it.id, &it.rollout)).collect();
+    let by_id: HashMap<_, _> = threads.iter().map(|it| (&it.id, it)).collect();
     let mut attached = Vec::new();
     // The first is what older versions call it.
     for noun in ["artifact", "attachment"] {
@@ -273,7 +293,8 @@ fn read_attached(connection: &Connection, threads: &[Thread]) -> rusqlite::Resul
                 id: id.clone(),
                 folder: folder.into(),
                 is_pinned: false,
-                rollout: rollouts.get(&id).and_then(|&its| its.clone()),
+                archived: by_id.get(&id).and_then(|its| its.archived),
+                rollout: by_id.get(&id).and_then(|its| its.rollout.clone()),
             }));
         }
     }
@@ -289,14 +310,20 @@ fn read_threads(connection: &Connection) -> rusqlite::Result<Vec<Thread>> {
     let column = |name| if columns.contains(name) { name } else { "NULL" };
     let (flag, section) = (column("is_pinned"), column("thread_section_id"));
     let rollout = column("rollout_path");
+    let (is_archived, archived_at) = (column("archived"), column("archived_at"));
     let mut query = connection.prepare(&format!(
-        "SELECT id, cwd, coalesce({flag} != 0, 0) OR {section} IS ?, {rollout} FROM threads"
+        "SELECT id, cwd, coalesce({flag} != 0, 0) OR {section} IS ?, {rollout},
+         iif({is_archived} != 0, CAST({archived_at} AS INTEGER), NULL) FROM threads"
     ))?;
     let rows = query.query_map([PINNED_SECTION], |row| {
         Ok(Thread {
             id: row.get(0)?,
             folder: row.get::<_, String>(1)?.into(),
             is_pinned: row.get(2)?,
+            // It is cut to the second, and Codex writes the transcript's last lines in that second.
+            archived: (row.get::<_, Option<u32>>(4).unwrap_or_default()).map(|seconds| {
+                SystemTime::UNIX_EPOCH + Duration::from_secs(u64::from(seconds) + 1)
+            }),
             rollout: row.get::<_, Option<String>>(3)?.map(Into::into),
         })
     })?;

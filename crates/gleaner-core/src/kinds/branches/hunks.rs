@@ -46,6 +46,10 @@ impl<'a> Sought<'a> {
     }
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.len() <= TEXT_LIMIT && !bytes.contains(&0)
+}
+
 fn is_file(stored: &Stored) -> bool {
     matches!(stored.mode, Mode::File | Mode::Executable)
 }
@@ -64,6 +68,11 @@ pub(super) struct Comparer<'a> {
 impl<'a> Comparer<'a> {
     pub(super) fn new(objects: Objects<'a>) -> Self {
         Self { objects, texts: HashMap::new(), kept_bytes: 0, budget: 0, is_unsure: false }
+    }
+
+    /// For a blob that the repository does not have.
+    pub(super) fn learn(&mut self, id: &str, bytes: &[u8]) {
+        self.texts.insert(id.into(), is_text(bytes).then(|| bytes.into()));
     }
 
     /// Has git send the blobs of these versions, which are compared next, without waiting for each.
@@ -90,7 +99,7 @@ impl<'a> Comparer<'a> {
         // A blob that a partial clone lacks proves nothing.
         self.is_unsure |=
             read.as_ref().is_err_and(|error| !matches!(error, ItemError::MissingObject(_)));
-        let text = read.ok().filter(|text| text.len() <= TEXT_LIMIT && !text.contains(&0));
+        let text = read.ok().filter(|text| is_text(text));
         if self.kept_bytes > KEPT_BYTES {
             (self.texts, self.kept_bytes) = (HashMap::new(), 0);
         }

@@ -66,9 +66,12 @@ impl Judge<'_> {
             let (repository, branch) = (repository.path.clone(), name.clone());
             holds.push(Reason::BranchPin { repository, branch }.hold());
         }
-        holds.extend(
-            self.policy.branches.hold(self.branch_last_active(repository, branch), self.live.now),
-        );
+        let wait = if branch.is_of_a_finished_tree {
+            self.policy.finished.branches
+        } else {
+            self.policy.branches
+        };
+        holds.extend(wait.hold(self.branch_last_active(repository, branch), self.live.now));
         holds.extend(branch.is_protected.then(|| Reason::BaseBranch.hold()));
         let staying = repository.uses_of(&branch.name).filter(|used| !goes(&used.root));
         holds.extend(
@@ -88,7 +91,7 @@ impl Judge<'_> {
     ) -> Verdict {
         let mut holds = self.branch_holds(repository, branch, goes);
         let lacking = match &branch.landing {
-            Some(Landing::Landed(proof, _)) => return Verdict::of(*proof, holds),
+            Some(Landing::Landed(proof, ..)) => return Verdict::of(*proof, holds),
             Some(Landing::Unlanded { detail, doubt }) => {
                 holds.extend(doubt.iter().map(ItemError::hold));
                 Reason::NotLanded(detail.clone()).hold()

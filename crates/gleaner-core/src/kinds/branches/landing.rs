@@ -12,7 +12,8 @@ use crate::model::{Environment, ItemError, ItemResult, Proof, Reason};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Landing {
-    Landed(Proof, String),
+    /// With its words, and for a proof by content, the commit of the base that completed it.
+    Landed(Proof, String, Option<String>),
     Unlanded {
         detail: String,
         /// Why a proof that might have held could not be tried.
@@ -55,7 +56,7 @@ impl Prover<'_, '_> {
             let base = if bases.has_others() { "a base branch" } else { "the default branch" };
             landings.insert(
                 merged.to_owned(),
-                Landing::Landed(Proof::Merged, format!("merged into {base}")),
+                Landing::Landed(Proof::Merged, format!("merged into {base}"), None),
             );
         }
 
@@ -74,7 +75,10 @@ impl Prover<'_, '_> {
             for (tip, commit) in found.landed {
                 let detail =
                     format!("its change is in {} as of {}", inert(&base.name), &commit[..10]);
-                landings.insert(tip.to_owned(), Landing::Landed(Proof::ContentLanded, detail));
+                landings.insert(
+                    tip.to_owned(),
+                    Landing::Landed(Proof::ContentLanded, detail, Some(commit)),
+                );
             }
             left.retain(|tip| !landings.contains_key(*tip));
             sure.retain(|tip, traces| {
@@ -94,7 +98,7 @@ impl Prover<'_, '_> {
             landings.extend(
                 merged
                     .into_iter()
-                    .map(|(tip, detail)| (tip, Landing::Landed(Proof::ForgeMerged, detail))),
+                    .map(|(tip, detail)| (tip, Landing::Landed(Proof::ForgeMerged, detail, None))),
             );
             doubt = doubt.or(failure);
         }

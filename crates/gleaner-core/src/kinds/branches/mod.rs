@@ -3,6 +3,7 @@
 //! A branch is never deleted merely because it has no remote counterpart. Nothing here even asks.
 
 pub(crate) mod content;
+mod finished;
 mod hunks;
 pub(crate) mod judge;
 pub(crate) mod landing;

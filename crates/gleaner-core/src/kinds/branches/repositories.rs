@@ -21,11 +21,6 @@ fn examined(facts: &TreeFacts) -> Option<&PathBuf> {
     facts.contents.as_ref().and(facts.tree.checkout()).map(|checkout| &checkout.common_dir)
 }
 
-fn may_go(facts: &TreeFacts) -> bool {
-    facts.fits_the_shelf()
-        || facts.contents.as_ref().is_some_and(|contents| contents.reasons.is_empty())
-}
-
 /// About what each tree's commits would take in the attic. Where git cannot say, packing them will fail.
 fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Contents]) -> Vec<u64> {
     /// Below this much for each tree, one question about all of them is exact enough.
@@ -53,6 +48,11 @@ fn history_sizes(env: &Environment, repository: &RepositoryFacts, trees: &[&Cont
 }
 
 impl Survey {
+    /// As far as is known before its commits have been looked for.
+    fn may_go(&self, facts: &TreeFacts) -> bool {
+        self.judge().tree(facts, &self.judge().tree_holds(facts)).is_some_and(|it| it.is_reclaim())
+    }
+
     fn interests(&self) -> BTreeMap<PathBuf, Interest> {
         let request = &self.request;
         let mut interests: BTreeMap<PathBuf, Interest> = BTreeMap::new();
@@ -62,7 +62,11 @@ impl Survey {
             let interest = interests.entry(common_dir.clone()).or_default();
             interest.for_trees = true;
             interest.of_trees.extend(
-                facts.branch.clone().filter(|_| may_go(facts) && request.wants(Kind::Branch)),
+                (facts
+                    .branch
+                    .clone()
+                    .filter(|_| self.may_go(facts) && request.wants(Kind::Branch)))
+                .map(|name| (name, self.judge().finish(facts).is_some())),
             );
         }
         if !request.wants(Kind::Branch) {
@@ -104,7 +108,7 @@ impl Survey {
         let going: HashSet<&Path> = self
             .trees
             .iter()
-            .filter(|facts| may_go(facts))
+            .filter(|facts| self.may_go(facts))
             .map(|facts| &*facts.tree.path)
             .collect();
         let mut of_repository: BTreeMap<&PathBuf, Vec<usize>> = BTreeMap::new();

@@ -107,7 +107,7 @@ impl<'a> FileVersions<'a> {
 pub(super) struct ChangeSearch<'a> {
     history: &'a OrderedHistory<'a>,
     versions: &'a FileVersions<'a>,
-    comparer: Comparer<'a>,
+    pub(super) comparer: Comparer<'a>,
 }
 
 impl<'a> ChangeSearch<'a> {

@@ -45,7 +45,7 @@ impl RepositoryFacts {
     /// The branches that have landed, each with its index and its proof.
     pub(super) fn landed(&self) -> impl Iterator<Item = (usize, Proof)> {
         self.branches.iter().enumerate().filter_map(|(index, branch)| match branch.landing {
-            Some(Landing::Landed(proof, _)) => Some((index, proof)),
+            Some(Landing::Landed(proof, ..)) => Some((index, proof)),
             _ => None,
         })
     }

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::forge::{Forges, Tip};
 use crate::git::Git;
 use crate::git::history::Graph;
-use crate::git::refs::{CheckedOut, HEADS, Refs, checked_out};
+use crate::git::refs::{CheckedOut, HEADS, ReflogEntry, Refs, checked_out};
 use crate::git::settings::{NameCase, Setting};
 use crate::kinds::bases::Bases;
 use crate::model::text::quote;
@@ -35,16 +35,21 @@ pub(crate) struct RepositoryFacts {
 }
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct BranchFacts {
     pub(crate) name: String,
     pub(crate) tip: String,
     pub(crate) moved: SystemTime,
     /// The commits that its reflog names, which may have been pruned.
     pub(crate) former: Vec<String>,
+    /// Its reflog shows a commit that was made on it.
+    pub(crate) has_own_work: bool,
     pub(crate) agents: Vec<String>,
     pub(crate) is_protected: bool,
     /// No pattern or session names it, so it is considered only if its tree goes.
     pub(crate) only_with_tree: bool,
+    /// It is checked out in a finished tree, whose wait it shares.
+    pub(crate) is_of_a_finished_tree: bool,
     /// `None` where something else holds it, so that no proof was looked for.
     pub(crate) landing: Option<Landing>,
 }
@@ -55,7 +60,8 @@ pub(crate) struct Interest {
     pub(crate) by_pattern: bool,
     pub(crate) all: bool,
     pub(crate) of_sessions: HashSet<String>,
-    pub(crate) of_trees: HashSet<String>,
+    /// Those of the trees that may go, each with whether its tree is finished.
+    pub(crate) of_trees: HashMap<String, bool>,
     /// A tree may go, so the repository is read even if no branch is of interest.
     pub(crate) for_trees: bool,
 }
@@ -95,7 +101,7 @@ impl RepositoryFacts {
             refs[*full].target.is_none()
                 && full
                     .strip_prefix(HEADS)
-                    .is_some_and(|name| is_named(name) || interest.of_trees.contains(name))
+                    .is_some_and(|name| is_named(name) || interest.of_trees.contains_key(name))
         };
         let wanted: Vec<_> = refs.keys().filter(is_wanted).cloned().collect();
         if wanted.is_empty() && !interest.for_trees {
@@ -110,7 +116,7 @@ impl RepositoryFacts {
                 (&full[HEADS.len()..], reflogs.get(full).map_or(&[][..], Vec::as_slice));
             let written =
                 |path: PathBuf| path.symlink_metadata().and_then(|file| file.modified()).ok();
-            let moved = match reflog.iter().map(|(_, moved)| *moved).max() {
+            let moved = match reflog.iter().map(|entry| entry.time).max() {
                 // No entry is later than the file that holds it, whatever clock dated it.
                 Some(logged) => written(common_dir.join("logs").join(full))
                     .map_or(logged, |file| file.min(logged)),
@@ -120,13 +126,15 @@ impl RepositoryFacts {
                 name: name.to_owned(),
                 tip: refs[full].id.clone(),
                 moved,
-                former: reflog.iter().map(|(commit, _)| commit.clone()).collect(),
+                former: reflog.iter().map(|entry| entry.commit.clone()).collect(),
+                has_own_work: reflog.iter().any(ReflogEntry::is_own_work),
                 agents: config.agents_of_branch(name).map(Into::into).collect(),
                 is_protected: bases.protected.iter().any(|base| case.same(base, name))
                     || config.branches.protect.matches(name)
                     || (case == NameCase::Ignored
                         && config.branches.protect.matches_in_any_case(name)),
                 only_with_tree: !is_named(name),
+                is_of_a_finished_tree: interest.of_trees.get(name) == Some(&true),
                 landing: None,
             }
         };

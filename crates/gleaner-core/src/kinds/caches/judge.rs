@@ -5,9 +5,27 @@ use std::path::PathBuf;
 use super::survey::{CacheFacts, Pruner};
 use crate::holds::judge::in_use;
 use crate::kinds::Survey;
-use crate::model::{ItemError, Proof, Reason, Verdict};
+use crate::model::{ItemError, Proof, Reason, Request, Verdict};
 
-pub(crate) fn verdict(facts: &CacheFacts, Survey { live, scope, request, .. }: &Survey) -> Verdict {
+/// Who wants a cache pruned.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Asker {
+    Nobody,
+    ShortDisk,
+    User,
+}
+
+impl Asker {
+    pub(crate) fn of(request: &Request) -> Self {
+        if request.caches { Self::User } else { Self::Nobody }
+    }
+}
+
+pub(crate) fn verdict(
+    facts: &CacheFacts,
+    Survey { live, scope, .. }: &Survey,
+    asker: Asker,
+) -> Verdict {
     let CacheFacts { site, findings, .. } = facts;
     let mut holds = live.blind_spots();
     // The command is given the whole folder, so a pin on anything in it counts.
@@ -45,7 +63,13 @@ pub(crate) fn verdict(facts: &CacheFacts, Survey { live, scope, request, .. }: &
             Pruner::Ready(_) if let Some(part) = &site.installed => {
                 Some(Reason::InstalledInCache { tool, part: part.clone() })
             }
-            Pruner::Ready(command) => (!request.caches)
+            // An install that is under way has fetched what it has yet to link to.
+            Pruner::Ready(command) if asker == Asker::ShortDisk && facts.may_be_pruned_early => {
+                let running =
+                    live.processes.iter().find_map(|table| table.running(command.program.as_ref()));
+                running.map(|it| Reason::ToolRuns { pid: it.pid, program: command.program.clone() })
+            }
+            Pruner::Ready(command) => (asker != Asker::User)
                 .then(|| Reason::SharedCache { tool, command: command.to_string() }),
         },
     ];

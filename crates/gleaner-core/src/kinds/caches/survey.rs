@@ -5,10 +5,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use gleaner_fs::{Dir, Entry, FileKind, Listing, Metadata, Sizer, real_path};
 
-use super::judge;
+use super::judge::{self, Asker};
 use crate::config::caches::{PruneCommand, SharedCache};
 use crate::config::{Config, Context};
 use crate::disk::findings::Findings;
@@ -20,6 +21,7 @@ use crate::model::paths::without_dots;
 use crate::model::{Environment, Found, Kind, Observer, Reason, cannot, trace};
 use crate::pattern::KeepPattern;
 use crate::state::StateDir;
+use crate::state::date_file::{DateFile, name_for};
 
 /// Where a cache is, and what lies at its top.
 #[derive(Clone, Debug)]
@@ -53,6 +55,12 @@ pub(crate) struct CacheFacts {
     pub(crate) title: String,
     pub(crate) drops: Option<String>,
     pub(crate) pruner: Pruner,
+    /// Its command spares what projects have hard links to, some do, and it has not run for a day.
+    pub(crate) may_be_pruned_early: bool,
+    /// Its command drops all that nothing has a hard link to.
+    pub(crate) drops_unlinked: bool,
+    /// Its tool's command for emptying it.
+    pub(crate) emptier: Option<PruneCommand>,
     pub(crate) findings: Findings,
     /// Something that runs from a file in it. This is looked for only if it is to be pruned.
     pub(crate) pointer: Option<Reason>,
@@ -69,12 +77,14 @@ pub(crate) struct Pruned {
 
 impl Survey {
     pub(crate) fn find_caches(&mut self, Reading { context, observer }: Reading) {
-        let Self { request, scope, live, inventory, caches, .. } = self;
-        if request.unattended || !request.must_find(Kind::Cache) {
+        let Self { request, scope, live, inventory, caches, shortage, .. } = self;
+        if !request.must_find(Kind::Cache) {
             return;
         }
         let is_asked = |site: &&Site| {
             site.parts.iter().any(|part| scope.covers(part) || scope.reaches_into(part))
+                && (!request.unattended
+                    || !shortage.low_disks.is_empty() && is_due_early(context, site))
         };
         for site in inventory.caches.iter().filter(is_asked).cloned() {
             trace::read("cache", &site.folder);
@@ -87,7 +97,16 @@ impl Survey {
 
     /// What names only the cache itself is a setting for its tool, and depends on nothing in it.
     pub(crate) fn examine_caches(&mut self, reading: Reading) {
-        if self.caches.iter().any(|facts| judge::verdict(facts, self).is_reclaim()) {
+        let is_wanted = |facts: &CacheFacts| {
+            self.request.caches
+                || self.is_urgent()
+                || facts.emptier.is_some() && self.request.makes_offers()
+        };
+        if self
+            .caches
+            .iter()
+            .any(|facts| is_wanted(facts) && judge::verdict(facts, self, Asker::User).is_reclaim())
+        {
             let pointers = Pointers::read(self, reading);
             for CacheFacts { site, pointer, .. } in &mut self.caches {
                 *pointer = pointers.find(|end, origin| {
@@ -215,7 +234,7 @@ fn is_index(cache: &Dir, top: &Path, entry: Entry) -> bool {
 
 impl CacheFacts {
     fn read(
-        Context { env, config }: &Context,
+        context @ Context { env, config }: &Context,
         site: Site,
         keep: &[KeepPattern],
         observer: &dyn Observer,
@@ -223,6 +242,7 @@ impl CacheFacts {
         let cache = &config.cache[&site.name];
         let is_installed = |program: &str| env.command(program.as_ref(), Path::new("/")).is_ok();
         let installed = cache.prune.iter().find(|template| is_installed(&template.program));
+        let findings = site.measure(keep, observer);
         Self {
             title: cache.title.as_ref().unwrap_or(&site.name).clone(),
             drops: cache.drops.clone(),
@@ -231,7 +251,13 @@ impl CacheFacts {
                 (None, Some(template)) => Pruner::NotInstalled(template.program.clone()),
                 (None, None) => Pruner::None(cache.advice.clone()),
             },
-            findings: site.measure(keep, observer),
+            may_be_pruned_early: findings.usage.alone().is_none() && is_due_early(context, &site),
+            drops_unlinked: cache.drops_unlinked,
+            emptier: cache
+                .empty
+                .as_ref()
+                .map(|template| template.fill(&site.folder, &scratch(env))),
+            findings,
             pointer: None,
             pruned: None,
             site,
@@ -242,4 +268,14 @@ impl CacheFacts {
 /// The folder that `{scratch}` stands for.
 pub(crate) fn scratch(env: &Environment) -> PathBuf {
     StateDir::of(env).scratch()
+}
+
+/// Dates the last time that gleaner had it pruned.
+pub(crate) fn last_prune(env: &Environment, site: &Site) -> DateFile {
+    DateFile(StateDir::of(env).last_prune(&name_for(&site.folder)))
+}
+
+fn is_due_early(Context { env, config }: &Context, site: &Site) -> bool {
+    config.cache[&site.name].prune_when_short
+        && last_prune(env, site).is_older_than(env, Duration::from_hours(24))
 }

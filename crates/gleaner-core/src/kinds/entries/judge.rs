@@ -82,9 +82,14 @@ impl EntryVerdict {
         self.proof().is_some()
     }
 
+    /// Whether nothing holds it, whatever the limits say.
+    pub(crate) fn is_free(self) -> bool {
+        !self.is_held && self.spared_from.is_none()
+    }
+
     /// Whether nothing keeps it but that no limit asks for it, as with most entries.
     pub(crate) fn is_within_limits(self) -> bool {
-        self.eviction == Eviction::Stays && !self.is_held && self.spared_from.is_none()
+        self.eviction == Eviction::Stays && self.is_free()
     }
 }
 

@@ -47,6 +47,11 @@ impl StoreLimits {
     }
 }
 
+/// The longest of `ttl` and what the tool's own settings ask. `None` is for ever.
+pub(super) fn raised_ttl(ttl: Duration, retentions: &[Retention]) -> Option<Duration> {
+    Some(ttl.max(Duration::from_secs(in_force(Some(0), Raises::Ttl, retentions)?)))
+}
+
 /// Whether a bucket's cap is its tool's own, and is kept as that tool keeps it.
 pub(super) fn is_exact(retentions: &[Retention]) -> bool {
     retentions.iter().any(|asked| asked.force == Force::Exact && asked.amount.is_some())

@@ -10,19 +10,21 @@ use rayon::prelude::*;
 use super::eviction::Limits;
 use super::facts::EntryFacts;
 use super::find::{Finder, Matches};
-use super::limits::{StoreLimits, is_exact, retentions};
+use super::limits::{StoreLimits, is_exact, raised_ttl, retentions};
 use super::markers::{last_use, named_by};
 use super::overlaps::{Siblings, hold_overlaps};
 use super::projects::{Volumes, Whereabouts, just_gone};
 use super::roots::{self, Root};
 use super::units::{Measurer, Unit, units};
+use crate::config::Config;
 use crate::config::stores::{Bucket, EntryClass};
+use crate::config::tool_settings::Raises;
 use crate::holds::tool_settings::Retention;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::resolved;
 use crate::model::reason::Protection;
 use crate::model::text::quote;
-use crate::model::{Environment, Found, Kind, Observer, Reason, trace};
+use crate::model::{Environment, Found, Kind, Observer, Reason, Request, trace};
 use crate::state::skip_cache::SkipCondition;
 
 /// A store with fewer entries is read at every pass.
@@ -34,10 +36,14 @@ pub(crate) struct StoreFacts {
     /// The profile whose sessions use it.
     pub(crate) agent: String,
     pub(crate) root: PathBuf,
+    /// Some of its entries may lie on another filesystem than its root.
+    pub(crate) has_mounts: bool,
     pub(crate) budget: Option<u64>,
     /// The limits of the config, if its tool's own settings have changed any.
     pub(crate) unraised: Option<StoreLimits>,
     pub(crate) grace: Option<Duration>,
+    /// The user has opted its history in, in the config.
+    pub(crate) is_opted_in: bool,
     pub(crate) history_may_go: bool,
     pub(crate) buckets: Vec<BucketFacts>,
     pub(crate) entries: Vec<EntryFacts>,
@@ -56,13 +62,32 @@ pub(crate) struct BucketFacts {
     pub(crate) limits: Limits,
     /// What its tool's own settings ask.
     pub(crate) retentions: Vec<Retention>,
+    /// The `ttl` of its `limits`, before an option has cut it.
+    pub(crate) own_ttl: Option<Duration>,
     pub(crate) is_history: bool,
+    pub(crate) is_log: bool,
+    /// It has logs, and no setting of the user's or of its tool's says how long they are kept.
+    pub(crate) goes_early: bool,
     /// Its entries are versions, and one that nothing holds goes after this idle time.
     pub(crate) superseded: Option<Duration>,
     pub(crate) is_per_project: bool,
     pub(crate) is_runnable: bool,
     pub(crate) rule: Option<String>,
     pub(crate) needs_project: bool,
+}
+
+impl StoreFacts {
+    /// Applies the options that let more entries go. What its tool's own settings ask still stands.
+    pub(crate) fn follow(&mut self, request: &Request) {
+        self.history_may_go =
+            self.is_opted_in || request.history || request.history_older_than.is_some();
+        for bucket in &mut self.buckets {
+            let of_logs = (bucket.is_log && request.logs).then_some(Duration::ZERO);
+            let asked = of_logs.or(request.history_older_than.filter(|_| bucket.is_history));
+            let asked = asked.and_then(|asked| raised_ttl(asked, &bucket.retentions));
+            bucket.limits.ttl = bucket.own_ttl.into_iter().chain(asked).min();
+        }
+    }
 }
 
 impl Survey {
@@ -83,7 +108,7 @@ fn read_stores(
 ) -> Vec<StoreFacts> {
     let env = &context.env;
     let volumes = Volumes::new(env, survey.live.mounts.as_ref().ok());
-    let mut reader = Reader { env, survey, observer, volumes, warnings };
+    let mut reader = Reader { env, config: &context.config, survey, observer, volumes, warnings };
     let roots = roots::to_read(context, survey);
     let mut stores = Vec::new();
     for root in roots.iter().take_while(|_| !observer.should_stop()) {
@@ -134,6 +159,7 @@ fn is_empty_folder(path: &Path) -> bool {
 
 struct Reader<'a> {
     env: &'a Environment,
+    config: &'a Config,
     survey: &'a Survey,
     observer: &'a dyn Observer,
     volumes: Volumes<'a>,
@@ -197,9 +223,19 @@ impl Reader<'_> {
         let (configured, in_force) =
             (StoreLimits::of(store, path, &[]), StoreLimits::of(store, path, &retentions));
         let unraised = (configured != in_force).then_some(configured);
+        // The limits of a bucket that the user has defined are as a built-in one's.
+        let is_configured = |bucket: &str| {
+            let is_set = |key| self.config.is_set(&format!("store.{name}.bucket.{bucket}.{key}"));
+            ["ttl", "cap", "keep_newest"].into_iter().any(is_set) && !is_set("class")
+        };
         let buckets = store.bucket.iter().zip(in_force.buckets).zip(retentions);
         let buckets = buckets.map(|(((name, bucket), limits), retentions)| BucketFacts {
             name: name.clone(),
+            own_ttl: limits.ttl,
+            is_log: bucket.class == EntryClass::Log,
+            goes_early: bucket.class == EntryClass::Log
+                && !is_configured(name)
+                && retentions.iter().all(|it| it.raises == Raises::Grace),
             limits,
             retentions,
             is_history: bucket.class == EntryClass::History,
@@ -209,20 +245,28 @@ impl Reader<'_> {
             rule: bucket.rule.clone(),
             needs_project: bucket.needs_project,
         });
-        StoreFacts {
+        let mut facts = StoreFacts {
             name: (*name).to_owned(),
             agent: store.agent.as_deref().unwrap_or(name).to_owned(),
             root: path.clone(),
+            has_mounts: self
+                .survey
+                .live
+                .mount_points()
+                .any(|point| point != path && point.starts_with(path)),
             budget: in_force.budget,
             unraised,
             grace: store.grace.0,
-            history_may_go: store.history || self.survey.request.history,
+            is_opted_in: store.history,
+            history_may_go: false,
             buckets: buckets.collect(),
             entries,
             filled,
             siblings,
             skip_condition,
-        }
+        };
+        facts.follow(&self.survey.request);
+        facts
     }
 
     fn bucket(

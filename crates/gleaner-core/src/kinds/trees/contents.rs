@@ -16,7 +16,7 @@ use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::git::Git;
 use crate::git::attributes::Converter;
-use crate::git::content::{Conversion, Mode, Snapshot, Stored};
+use crate::git::content::{Committed, Conversion, Mode, Snapshot, Stored};
 use crate::git::head::paused_operation;
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
@@ -42,6 +42,12 @@ pub(crate) struct Contents {
     pub(crate) submodules: Vec<Submodule>,
     /// About what its commits and its admin folder would take in the attic.
     pub(crate) history_bytes: u64,
+    /// Each file that exists nowhere else as it is, relative to the tree.
+    pub(crate) unsaved: Vec<(PathBuf, Unsaved)>,
+    /// Those of the `copies` that git neither tracks nor ignores.
+    pub(crate) untracked_copies: Vec<PathBuf>,
+    /// The part of `unsaved_bytes` that git ignores.
+    pub(crate) ignored_bytes: u64,
     /// The lengths of the files that were found unsaved.
     pub(crate) unsaved_bytes: u64,
     /// Committed files that are not on disk as their blobs are.
@@ -55,6 +61,11 @@ pub(crate) fn admin_date(checkout: &Checkout) -> Option<SystemTime> {
 }
 
 impl Contents {
+    /// Whether all of it was read, and nothing but unsaved files would keep it.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.reasons.iter().all(|reason| matches!(reason, Reason::Unsaved { .. }))
+    }
+
     /// What its copies would take in the attic, and so not give back.
     pub(crate) fn copied_bytes(&self) -> u64 {
         let own = self.copies.iter().filter(|copy| !copy.is_hard_linked());
@@ -84,7 +95,6 @@ impl Contents {
             mains,
             outputs,
             contents,
-            unsaved: Vec::new(),
         };
         let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
         if let Err(reason) =
@@ -92,10 +102,14 @@ impl Contents {
         {
             examiner.contents.reasons.push(Reason::Unread(reason));
         }
-        let Examiner { mut contents, unsaved, .. } = examiner;
-        let others = unsaved.len().saturating_sub(1);
-        let first = unsaved.into_iter().min();
-        contents.reasons.extend(first.map(|(file, how)| Reason::Unsaved { file, how, others }));
+        let mut contents = examiner.contents;
+        let is_staged = |(_, how): &&(PathBuf, Unsaved)| *how == Unsaved::Staged;
+        let first =
+            contents.unsaved.iter().find(is_staged).or(contents.unsaved.iter().min()).cloned();
+        contents.reasons.extend(first.map(|(file, how)| {
+            let others = contents.unsaved.iter().filter(|(other, _)| *other != file).count();
+            Reason::Unsaved { file, how, others }
+        }));
         contents
     }
 }
@@ -122,7 +136,6 @@ struct Examiner<'a> {
     mains: &'a [&'a Path],
     outputs: HashSet<&'a Path>,
     contents: Contents,
-    unsaved: Vec<(PathBuf, Unsaved)>,
 }
 
 impl Examiner<'_> {
@@ -131,8 +144,18 @@ impl Examiner<'_> {
     }
 
     fn unsaved(&mut self, path: &Path, how: Unsaved) {
-        self.contents.unsaved_bytes += path.symlink_metadata().map_or(0, |found| found.len());
-        self.unsaved.push((self.in_tree(path).into(), how));
+        let bytes = path.symlink_metadata().map_or(0, |found| found.len());
+        self.contents.unsaved_bytes += bytes;
+        self.contents.ignored_bytes += if how == Unsaved::Ignored { bytes } else { 0 };
+        self.contents.unsaved.push((self.in_tree(path).into(), how));
+    }
+
+    /// With one edit, whether other files are edited too decides nothing.
+    fn has_an_edit(&self) -> bool {
+        self.contents
+            .unsaved
+            .iter()
+            .any(|(_, how)| !matches!(how, Unsaved::Ignored | Unsaved::Untracked))
     }
 
     fn commits(
@@ -193,7 +216,7 @@ impl Examiner<'_> {
             Ok(committed) => committed,
             Err(staged) => {
                 self.unsaved(&checkout.root.join(staged), Unsaved::Staged);
-                return Ok(());
+                Committed { files: git.files_of("HEAD")?, sparse: HashSet::new() }
             }
         };
         let Walked { others, differing } = self.walk(checkout, &mut committed.files)?;
@@ -210,7 +233,10 @@ impl Examiner<'_> {
             |file: &PathBuf| ignored.contains(file) && self.config.trees.disposable.encloses(file);
         for file in others.into_iter().filter(|file| !is_disposable(file)).collect::<Vec<_>>() {
             let path = checkout.root.join(&file);
-            if !self.keep_if_main_has_it(&path)? && !self.is_a_tools_own(&path)? {
+            if self.keep_if_main_has_it(&path)? {
+                let untracked = (!ignored.contains(&file)).then(|| self.in_tree(&path).to_owned());
+                self.contents.untracked_copies.extend(untracked);
+            } else if !self.is_a_tools_own(&path)? {
                 let how =
                     if ignored.contains(&file) { Unsaved::Ignored } else { Unsaved::Untracked };
                 self.unsaved(&path, how);
@@ -248,7 +274,7 @@ impl Examiner<'_> {
         const LARGEST: u64 = 256 << 20;
         let git = Git::in_checkout(self.env, checkout);
         let files: Vec<_> = differing.iter().map(|(file, _)| &**file).collect();
-        let is_worth_asking = self.unsaved.is_empty() && !files.is_empty();
+        let is_worth_asking = !self.has_an_edit() && !files.is_empty();
         let converters = if is_worth_asking { git.converters(&files)? } else { HashMap::new() };
         for (file, stored) in differing {
             let path = checkout.root.join(&file);
@@ -264,7 +290,7 @@ impl Examiner<'_> {
                 Some(Converter::Filter(name)) if !self.config.trees.filters.contains(name) => {
                     self.unsaved(&path, Unsaved::ChangedOrFiltered(name.clone()));
                 }
-                Some(_) if self.unsaved.is_empty() => {
+                Some(_) if !self.has_an_edit() => {
                     let bytes = git.as_checked_out(&file, &stored.id)?;
                     match Copy::of_bytes(self.root, self.in_tree(&path), &bytes) {
                         Ok(Some(copy)) => self.contents.copies.push(copy),

@@ -13,24 +13,79 @@ use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::unsaved;
-use crate::kinds::{ItemId, Reading, Survey};
+use crate::kinds::{ItemId, Reading, Survey, TreeId};
 use crate::model::threads::in_own_pool;
 use crate::model::{ItemError, Observer};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 impl Survey {
     pub(crate) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
+        self.find_finished(reading);
         // A pass shows no holds, so it needs the links only if some item could otherwise go.
         if !self.request.unattended {
             self.find_links(context, observer);
         }
-        self.look_closer(context, observer);
-        self.estimate_for_the_shelf(reading);
+        self.look_closer(reading);
         if self.request.unattended && self.may_take_from_a_tree() {
             self.find_links(context, observer);
         }
+    }
+
+    /// Looks for landed work in each worktree of which that could change the verdict.
+    fn find_finished(&mut self, reading @ Reading { context, .. }: Reading) {
+        let (judge, hopeful) = (self.judge(), self.policy.if_all_are_finished());
+        let (mut waiting, mut old) = (Vec::new(), Vec::new());
+        for (id, facts) in self
+            .tree_ids()
+            .zip(&self.trees)
+            .filter(|(_, it)| it.tree.checkout().is_some_and(Checkout::is_linked))
+        {
+            let holds = judge.tree_holds(facts);
+            if self.request.removes
+                || !self.is_about(facts)
+                || holds.iter().any(|hold| hold.until.is_none())
+            {
+                continue;
+            }
+            // A screen also says when a wait will end. A pass needs to know only what can go now.
+            let hopeful = Judge { policy: &hopeful, ..judge };
+            let hoped =
+                if self.request.unattended { hopeful.tree_holds(facts) } else { Vec::new() };
+            let may_go_whole = judge.may_go_whole(facts)
+                && (!self.request.unattended
+                    || hopeful.removal_holds(facts, &hoped).is_empty()
+                        && !self.is_known_unsaved(context, facts));
+            let outputs_wait = self.outputs_wait(facts);
+            if hoped.is_empty() && outputs_wait || may_go_whole && !self.has_waited_whole(facts) {
+                waiting.push(id);
+            } else if may_go_whole {
+                old.push(id);
+            }
+        }
+        // A tree that has had its usual wait goes anyway, unless it has files of its own.
+        self.peek(&old, reading);
+        old.retain(|&id| self[id].peeked.as_ref().is_some_and(|it| !it.unsaved.is_empty()));
+        self.find_landed_trees(&[waiting, old].concat(), reading);
+    }
+
+    fn outputs_wait(&self, facts: &TreeFacts) -> bool {
+        !facts.outputs.is_empty() && !self.usual_judge().tree_holds(facts).is_empty()
+    }
+
+    fn has_waited_whole(&self, facts: &TreeFacts) -> bool {
+        let judge = self.usual_judge();
+        judge.removal_holds(facts, &judge.tree_holds(facts)).iter().all(|hold| hold.until.is_none())
+    }
+
+    /// With shelving on, unsaved work is no reason to keep a tree.
+    fn remembers_the_unsaved(&self) -> bool {
+        self.request.unattended && self.scope.0.is_empty() && !self.policy.shelve
+    }
+
+    fn is_known_unsaved(&self, context: &Context, facts: &TreeFacts) -> bool {
+        self.remembers_the_unsaved() && unsaved::is_still_there(context, facts)
     }
 
     /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
@@ -106,17 +161,15 @@ impl Survey {
         let may_take = self.for_each_tree(|judge, facts| {
             let holds = judge.tree_holds(facts);
             facts.outputs.iter().any(|output| judge.output(facts, &holds, output).is_reclaim())
-                || judge.whole_tree(facts, &holds).is_reclaim()
+                || judge.tree(facts, &holds).is_some_and(|it| it.is_reclaim())
+                || judge.only_lacks_an_estimate(facts)
         });
         may_take.contains(&true)
     }
 
     /// Gathers the facts that cost most, and matter only where nothing else holds.
-    fn look_closer(
-        &mut self,
-        context @ Context { env, config }: &Context,
-        observer: &dyn Observer,
-    ) {
+    fn look_closer(&mut self, reading @ Reading { context, .. }: Reading) {
+        let Context { env, config } = context;
         let unheld = self.for_each_tree(|judge, facts| judge.tree_holds(facts).is_empty());
         let open = self.trees.par_iter_mut().zip(unheld).filter(|(_, unheld)| *unheld);
         open.for_each(|(facts, _)| {
@@ -124,45 +177,71 @@ impl Survey {
             facts.outputs.par_iter_mut().for_each(|it| it.examine_clones(env, &config.outputs));
         });
 
-        // With shelving on, unsaved work is no reason to keep a tree.
-        let remembers = self.request.unattended && self.scope.0.is_empty() && !self.policy.shelve;
-        let may_go = self.for_each_tree(|judge, facts| {
-            facts.is_removable
+        let judge = self.judge();
+        let may_go = |&id: &TreeId| {
+            let facts = &self[id];
+            judge.may_go_whole(facts)
                 && judge.removal_holds(facts, &judge.tree_holds(facts)).is_empty()
-                && !(remembers && unsaved::is_still_there(context, facts))
-        });
-        let mut repositories: HashMap<PathBuf, Vec<(Checkout, &mut TreeFacts)>> = HashMap::new();
-        for (facts, _) in self.trees.iter_mut().zip(may_go).filter(|(_, may_go)| *may_go) {
-            if let Some(checkout) = facts.tree.checkout().cloned() {
-                repositories
-                    .entry(checkout.common_dir.clone())
-                    .or_default()
-                    .push((checkout, facts));
+                && !self.is_known_unsaved(context, facts)
+        };
+        let may_go: Vec<_> = self.tree_ids().filter(may_go).collect();
+        self.peek(&may_go, reading);
+        for id in may_go {
+            self[id].contents = self[id].peeked.take();
+            let facts = &self[id];
+            if let Some(checkout) = facts
+                .tree
+                .checkout()
+                .filter(|_| self.remembers_the_unsaved() && !self.judge().has_only_leftovers(facts))
+            {
+                unsaved::remember(
+                    context,
+                    facts,
+                    &self.inventory.main_checkouts(&checkout.common_dir),
+                );
             }
         }
-        repositories.into_par_iter().for_each(|(common_dir, trees)| {
-            let (checkouts, trees): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
+    }
+
+    /// Compares the files of these worktrees with git's, unless that has been done.
+    pub(crate) fn peek(
+        &mut self,
+        trees: &[TreeId],
+        Reading { context: Context { env, config }, observer }: Reading,
+    ) {
+        let mut repositories: HashMap<&Path, Vec<(TreeId, &Checkout)>> = HashMap::new();
+        for &id in trees.iter().filter(|&&id| self[id].peeked.is_none()) {
+            if let Some(checkout) = self[id].tree.checkout() {
+                repositories.entry(&checkout.common_dir).or_default().push((id, checkout));
+            }
+        }
+        let read = |(common_dir, trees): (&Path, Vec<(TreeId, &Checkout)>)| {
             // Before anything is read there, so that any later change shows.
-            let dates: Vec<_> = checkouts.iter().map(admin_date).collect();
-            let admins: Vec<_> = checkouts.iter().map(|checkout| &*checkout.git_dir).collect();
-            let heads = Git::in_git_dir(env, &common_dir).heads_of(&admins);
-            let mains = self.inventory.main_checkouts(&common_dir);
-            (trees, &checkouts, dates)
-                .into_par_iter()
-                .filter(|_| !observer.should_stop())
-                .for_each(|(facts, checkout, date)| {
-                    facts.contents = Some(Contents::examine(
+            let dates: Vec<_> = trees.iter().map(|(_, checkout)| admin_date(checkout)).collect();
+            let admins: Vec<_> = trees.iter().map(|(_, checkout)| &*checkout.git_dir).collect();
+            let heads = Git::in_git_dir(env, common_dir).heads_of(&admins);
+            let mains = self.inventory.main_checkouts(common_dir);
+            let examine = |(&(id, checkout), date): (&(TreeId, &Checkout), _)| {
+                (
+                    id,
+                    Contents::examine(
                         env,
                         config,
-                        facts,
+                        &self[id],
                         (checkout, &mains),
                         (date, heads.get(&*checkout.git_dir)),
-                    ));
-                    if remembers {
-                        unsaved::remember(context, facts, &mains);
-                    }
-                });
-        });
+                    ),
+                )
+            };
+            (&trees, dates)
+                .into_par_iter()
+                .filter(|_| !observer.should_stop())
+                .map(examine)
+                .collect::<Vec<_>>()
+        };
+        for (id, contents) in repositories.into_par_iter().flat_map(read).collect::<Vec<_>>() {
+            self[id].peeked = Some(contents);
+        }
     }
 
     fn for_each_tree(&self, question: impl Fn(Judge, &TreeFacts) -> bool) -> Vec<bool> {

@@ -1,25 +1,30 @@
 //! Finds the trees that a run is about, and says which of them may go whole.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::inventory::Inventory;
 use super::survey::{TreeFacts, survey as read_trees};
-use super::{Tree, trash_folders_of};
+use super::{Origin, Tree, trash_folders_of};
+use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
+use crate::kinds::policy::Policy;
+use crate::kinds::shortage::Shortage;
 use crate::kinds::{Reading, Survey};
 use crate::model::reason::Unmanaged;
-use crate::model::{Environment, Kind, Reason, Stage, trace};
-use crate::state::arrivals;
+use crate::model::text::quote;
+use crate::model::{Environment, Error, Kind, Reason, Request, Result, Scope, Stage, trace};
+use crate::state::skip_cache::SkipCache;
+use crate::state::{arrivals, finished};
 
 impl Survey {
-    pub(crate) fn find_trees(&mut self, Reading { context, observer }: Reading) {
-        let Self { request, scope, policy, live, skip_cache, inventory, .. } = self;
+    pub(crate) fn find_trees(&mut self, Reading { context, observer }: Reading) -> Result<()> {
+        let Self { request, scope, live, skip_cache, inventory, shortage, .. } = self;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
         let mut arrived = HashMap::new();
@@ -32,37 +37,49 @@ impl Survey {
             let movable = inventory.trees.values().filter(|tree| !is_linked(tree));
             arrived = arrivals::of(&context.env, movable.map(|tree| &*tree.path));
         }
+        if request.removes {
+            scope.0.iter().try_for_each(|path| check_is_a_tree(inventory, path))?;
+        }
+        *shortage =
+            Shortage::of_disks(context, request, (inventory, scope), live, &mut self.warnings);
         let entered = scope.0.iter().filter_map(|path| inventory.tree_around(path));
         self.entered = entered.map(|tree| tree.path.clone()).collect();
         observer.stage(Stage::Measuring);
         self.began = Instant::now();
-        let mut chosen = inventory.to_survey(scope, request.checkouts);
+        let mut chosen = inventory
+            .to_survey(scope, request.checkouts || request.makes_offers() && shortage.is_felt());
         chosen.retain(|_| request.must_find(Kind::Output) || request.must_find(Kind::Tree));
         for tree in &chosen {
             trace::read("tree", &tree.path);
         }
-        let hasty = request.unattended.then_some(Judge { policy, live, trees: &[] });
+        if shortage.is_felt() {
+            *skip_cache = SkipCache::default();
+        }
+        // A budget needs the size of every tree.
+        let policy =
+            &Policy::new(&context.config, request, shortage.is_felt()).if_all_are_finished();
+        let hasty = (request.unattended && shortage.budget.is_none()).then_some(Judge {
+            policy,
+            live,
+            trees: &[],
+        });
         self.trees = read_trees(context, (live, skip_cache), inventory, &chosen, hasty, observer);
         for facts in &mut self.trees {
             facts.touched = facts.touched.max(arrived.get(&facts.tree.path).copied());
         }
+        shortage
+            .measure_trees(self.trees.iter().filter(|facts| inventory.covers(scope, &facts.tree)));
+        if request.unattended && shortage.is_felt() {
+            request.only.clear();
+        }
         if !request.unattended && request.wants(Kind::Tree) {
             self.warnings.extend(inventory.stale_registrations(scope));
         }
-        self.trees.par_iter_mut().filter(|_| request.wants(Kind::Tree)).for_each(|facts| {
-            let TreeFacts { tree, never_goes, .. } = facts;
-            never_goes.extend(inventory.why_it_stays(&context.config, tree));
-            never_goes
-                .retain(|reason| !(policy.all_trees && matches!(reason, Reason::HandMade(_))));
-            facts.is_removable =
-                never_goes.is_empty() && tree.checkout().is_some() && inventory.covers(scope, tree);
-            facts.may_be_shelved =
-                facts.is_removable || Inventory::is_left_behind(&context.config, tree);
-            if !request.unattended && *never_goes == [Reason::Unmanaged(Unmanaged::Clone)] {
-                never_goes
-                    .extend(tree.checkout().and_then(|clone| unpushed_in(&context.env, clone)));
-            }
+        self.trees.par_iter_mut().for_each(|facts| {
+            facts.called_finished = finished::since(&context.env, &facts.tree.path);
+            facts.sort_out(context, request, (inventory, scope));
         });
+        Ok(())
     }
 
     /// The folders in which a run that was killed may have left a tree or an output that it had moved aside.
@@ -84,6 +101,54 @@ impl Survey {
             env.temp_folders().iter().cloned().chain(crate::backup::life::trash_folders(env));
         folders.extend(others.filter(|folder| scope.covers(folder)));
         folders
+    }
+}
+
+impl TreeFacts {
+    /// Notes whether it is of a sort that may go whole.
+    fn sort_out(
+        &mut self,
+        Context { env, config }: &Context,
+        request: &Request,
+        (inventory, scope): (&Inventory, &Scope),
+    ) {
+        let (tree, is_named) = (&self.tree, request.removes && scope.0.contains(&self.tree.path));
+        let reason = inventory.why_it_stays(config, tree);
+        self.is_hand_made = matches!(reason, Some(Reason::HandMade(_)));
+        if !request.wants(Kind::Tree) {
+            return;
+        }
+        self.never_goes.extend(reason.filter(|reason| match reason {
+            Reason::HandMade(_) => false,
+            Reason::Unmanaged(Unmanaged::IndexedBy(_)) => !is_named,
+            _ => true,
+        }));
+        self.is_removable = self.never_goes.is_empty()
+            && tree.checkout().is_some()
+            && inventory.covers(scope, tree);
+        self.may_be_shelved =
+            self.is_removable || is_named || Inventory::is_left_behind(config, tree);
+        if !request.unattended && self.never_goes == [Reason::Unmanaged(Unmanaged::Clone)] {
+            self.never_goes.extend(tree.checkout().and_then(|clone| unpushed_in(env, clone)));
+        }
+    }
+}
+
+/// For a PATH of `gleaner remove`.
+fn check_is_a_tree(inventory: &Inventory, path: &Path) -> Result<()> {
+    let name = quote(path);
+    match inventory.tree_around(path) {
+        Some(tree) if tree.origin == Origin::Checkout => {
+            let is = if tree.path == path { "is" } else { "lies in" };
+            Err(Error::conflict(format!(
+                "{name} {is} a main checkout, and gleaner never removes one"
+            )))
+        }
+        Some(tree) if tree.path == path => Ok(()),
+        Some(tree) => Err(Error::usage(format!("{name} is only a part of a tree"))
+            .with_hint(format!("to remove all of it: gleaner remove {}", quote(&tree.path)))),
+        None => Err(Error::usage(format!("{name} is no worktree"))
+            .with_hint(format!("gleaner {name} shows what lies there"))),
     }
 }
 

@@ -24,12 +24,14 @@ use crate::kinds::judge::Judge;
 use crate::kinds::outputs::survey::{InTree, OutputFacts, confirm};
 use crate::model::text::quote;
 use crate::model::{Environment, Found, ItemError, Observer, Reason, cannot};
+use crate::state::finished;
 use crate::state::skip_cache::{SkipCache, SkipCondition, WatchedPath};
 
 /// A tree with fewer files is read at every pass.
 const LARGE: u64 = 5_000;
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct TreeFacts {
     pub(crate) tree: Tree,
     pub(crate) root: Option<Metadata>,
@@ -47,8 +49,18 @@ pub(crate) struct TreeFacts {
     /// The newest sign of activity on disk, in it or in a tree inside it.
     pub(crate) touched: Option<SystemTime>,
     index_date: Option<SystemTime>,
-    /// It is a linked worktree that may go whole, and the run is about all of it.
+    /// It is a linked worktree that some option lets go whole, and the run is about all of it.
     pub(crate) is_removable: bool,
+    /// It is a linked worktree that no agent or session made.
+    pub(crate) is_hand_made: bool,
+    /// When a harness last said that its work was over.
+    pub(crate) called_finished: Option<SystemTime>,
+    /// Its own work has landed, and nothing has been begun since.
+    pub(crate) landed: Option<Landed>,
+    /// If its work was looked for and has not landed: the files that show when it may have.
+    pub(crate) awaited_bases: Vec<WatchedPath>,
+    /// Its files, as read to see whether it is finished. They become its `contents` if it may go.
+    pub(crate) peeked: Option<Contents>,
     /// Why it never goes whole, and for a clone, what it has not pushed.
     pub(crate) never_goes: Vec<Reason>,
     /// It is of a sort that may go with its own work on the shelf.
@@ -67,6 +79,14 @@ pub(crate) struct TreeFacts {
     pub(crate) worktrees: Vec<PathBuf>,
 }
 
+#[derive(Debug)]
+pub(crate) struct Landed {
+    /// In words.
+    pub(crate) how: String,
+    /// What has landed is its uncommitted change.
+    pub(crate) is_uncommitted: bool,
+}
+
 impl TreeFacts {
     pub(crate) fn new(tree: Tree) -> Self {
         Self {
@@ -81,6 +101,11 @@ impl TreeFacts {
             lock: None,
             touched: None,
             is_removable: false,
+            is_hand_made: false,
+            called_finished: None,
+            landed: None,
+            awaited_bases: Vec::new(),
+            peeked: None,
             never_goes: Vec::new(),
             may_be_shelved: false,
             estimate: None,
@@ -99,18 +124,20 @@ impl TreeFacts {
         self.body.unreadable.note(ItemError::CutShort);
     }
 
-    /// For a large tree that was read whole. What changes further down makes it recent anyway.
-    pub(crate) fn skip_condition(&self) -> Option<SkipCondition> {
+    /// For a tree that was read whole, and is large or waits for its work to land. What changes further
+    /// down makes it recent anyway.
+    pub(crate) fn skip_condition(&self, env: &Environment) -> Option<SkipCondition> {
         let files: u64 = self.regions().map(|region| region.files).sum();
         let outputs = self.outputs.iter().map(|output| output.candidate.path.clone());
         let index = self.tree.checkout().map(|checkout| checkout.git_dir.join("index"));
-        let paths = outputs.chain(index).chain([self.tree.path.clone()]);
-        (files >= LARGE && !self.is_cut_short).then(|| {
-            SkipCondition::new(
-                skip_key(&self.tree),
-                paths.map(|path| WatchedPath::of(&path)).collect(),
-            )
-        })
+        let paths = outputs
+            .chain(index)
+            .chain([self.tree.path.clone(), finished::file(env, &self.tree.path)]);
+        let watched =
+            paths.map(|path| WatchedPath::of(&path)).chain(self.awaited_bases.iter().cloned());
+        let is_costly = files >= LARGE || !self.awaited_bases.is_empty();
+        (is_costly && !self.is_cut_short)
+            .then(|| SkipCondition::new(skip_key(&self.tree), watched.collect()))
     }
 
     /// Whether there is nothing to it but one output, as with a Cargo target in a temp folder.

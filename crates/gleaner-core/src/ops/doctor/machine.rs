@@ -138,6 +138,7 @@ fn remove_and_undo(outer: &Environment, scratch: &Path) -> Result<()> {
         only: vec![Kind::Tree, Kind::Branch],
         paths: vec![home],
         offline: true,
+        keeps_to_the_waits: true,
         ..Request::default()
     };
     let receipt = gleaner.apply(&request, None, &())?;

@@ -15,6 +15,7 @@ use gleaner_fs::Process;
 use super::Gleaner;
 use crate::backup::catalogue::can_come_back;
 use crate::config::layers;
+use crate::git::layout::Checkout;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
 use crate::model::paths::resolved;
@@ -22,6 +23,7 @@ use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState, cannot};
 use crate::rebuild::missing::{around, missing, of_tree};
+use crate::state::finished;
 use crate::state::lease::{Image, Lease, LeasedTree, Phase, repository_around};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
@@ -206,6 +208,18 @@ impl<Access> Gleaner<Access> {
             }
             Ok(())
         })
+    }
+
+    /// Ends the session, and says that the work in its trees is over. They then have the short waits of
+    /// finished work, unless something happens in them afterwards.
+    pub fn finish_session(&self, id: &str) -> Result<Session> {
+        let session = self.end_session(id)?;
+        // A hook knows only the folder that its agent works in.
+        let top = |folder| if session.hook { Checkout::root_around(folder) } else { Some(folder) };
+        for tree in session.trees.iter().filter_map(|folder| top(folder.as_path())) {
+            finished::mark(&self.env, tree)?;
+        }
+        Ok(session)
     }
 
     /// Every session that is on record, the oldest first.

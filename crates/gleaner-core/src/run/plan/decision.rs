@@ -21,6 +21,17 @@ pub(crate) struct Decision {
     pub(crate) status: Status,
     /// Reports and the log have it only as part of a [sum](crate::model::sums).
     pub(crate) is_summed: bool,
+    /// What it goes early for, if it does.
+    pub(crate) early: Option<Need>,
+    /// For a kept item: the first of the plan's offers that takes it.
+    pub(crate) offer: Option<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    KeepFree,
+    Budget,
+    Free,
 }
 
 pub(crate) enum Status {
@@ -39,8 +50,7 @@ pub(crate) enum Status {
 pub(crate) enum Spared {
     /// `--free` has enough without it.
     GoalReached,
-    /// Its disk has what `keep_free` asks without it.
-    EnoughFree,
+
     /// Its backup does not fit in the `room` that the attic has left.
     AtticFull { room: u64 },
 }
@@ -146,7 +156,7 @@ impl Decision {
         status: impl Into<Status>,
         last_active: Option<SystemTime>,
     ) -> Self {
-        Self { id, last_active, status: status.into(), is_summed: false }
+        Self { id, last_active, status: status.into(), is_summed: false, early: None, offer: None }
     }
 
     /// The proof on which it is to go, or was to.

@@ -6,33 +6,44 @@ use std::path::Path;
 
 use super::decision::{Decision, Status};
 use super::{Plan, StorePlan};
+use crate::kinds::caches::judge::Asker;
+use crate::kinds::entries::survey::StoreFacts;
+use crate::kinds::judge::Judge;
 use crate::kinds::{BranchId, EntryId, ItemId, RepositoryId, StoreId, Survey, TreeId, caches};
 use crate::model::sums::LISTED;
-use crate::model::{Action, Holds, Kind, Reason, Verdict};
+use crate::model::{Action, Kind};
 
 impl Plan {
-    pub(super) fn judge(survey: &Survey) -> Self {
+    /// Only the stores that are `wanted` are judged.
+    pub(super) fn judge(survey: &Survey, is_wanted: &dyn Fn(&StoreFacts) -> bool) -> Self {
         let wants = |kind| survey.request.wants(kind);
         let mut plan = Self {
             action: if survey.request.unattended { Action::Unattended } else { Action::Apply },
-            decisions: survey.tree_ids().flat_map(|tree| in_tree(survey, tree)).collect(),
+            decisions: survey
+                .tree_ids()
+                .flat_map(|tree| in_tree(survey, survey.judge(), tree))
+                .collect(),
             live: survey.live.clone(),
             stores: BTreeMap::new(),
             lost: Vec::new(),
             lost_from_sums: 0,
+            low_disks: survey.shortage.low_disks.clone(),
+            offers: Vec::new(),
         };
         // Branches and entries may depend on which trees go.
         plan.fit_attic(survey);
         for repository in survey.repository_ids().filter(|_| wants(Kind::Branch)) {
             plan.decisions.extend(plan.branches(survey, repository));
         }
-        for store in survey.store_ids().filter(|_| wants(Kind::Entry)) {
+        for store in survey.store_ids().filter(|&id| wants(Kind::Entry) && is_wanted(&survey[id])) {
             plan.judge_store(survey, store, &[]);
         }
         plan.fit_attic(survey);
         for cache in survey.cache_ids().filter(|_| wants(Kind::Cache)) {
-            let (verdict, active) =
-                (caches::judge::verdict(&survey[cache], survey), survey[cache].findings.newest);
+            let (verdict, active) = (
+                caches::judge::verdict(&survey[cache], survey, Asker::of(&survey.request)),
+                survey[cache].findings.newest,
+            );
             plan.decisions.push(Decision::new(ItemId::Cache(cache), verdict, active));
         }
         for other in survey.other_ids().filter(|_| wants(Kind::Other)) {
@@ -61,6 +72,21 @@ impl Plan {
         self.fit_attic(survey);
     }
 
+    /// For `gleaner remove`: leaves only the trees that were named, and with each that goes its outputs and
+    /// its branch.
+    pub(super) fn narrow_to_the_named(&mut self, survey: &Survey) {
+        let is_named = |tree: TreeId| survey.scope.0.contains(&survey[tree].tree.path);
+        let going: Vec<_> =
+            survey.tree_ids().filter(|&it| is_named(it) && self.goes(ItemId::Tree(it))).collect();
+        self.decisions.retain(|decision| match decision.id {
+            ItemId::Tree(tree) => is_named(tree),
+            ItemId::Output(output) => going.contains(&output.tree),
+            _ => going
+                .iter()
+                .any(|&tree| decision.prerequisites(survey).contains(&ItemId::Tree(tree))),
+        });
+    }
+
     fn tree_goes(&self, survey: &Survey, path: &Path) -> bool {
         survey.tree_at(path).is_some_and(|tree| self.goes(ItemId::Tree(tree)))
     }
@@ -87,8 +113,9 @@ impl Plan {
         let is_mentioned = |entry: &EntryId| {
             let is_tried = went.get(entry.position()).is_some_and(Option::is_some);
             let verdict = judgement.verdicts[entry.position()];
-            verdict
-                .is_some_and(|(it, _)| !(is_tried || survey.request.brief && it.is_within_limits()))
+            let is_brief = survey.request.brief
+                && !(survey.shortage.is_felt() && survey.bucket(*entry).goes_early);
+            verdict.is_some_and(|(it, _)| !(is_tried || is_brief && it.is_within_limits()))
         };
         let (mentioned, first) =
             (survey.entry_ids(store).filter(is_mentioned), self.decisions.len());
@@ -109,19 +136,16 @@ impl Plan {
 }
 
 /// The decisions on a tree and on its outputs.
-fn in_tree(survey: &Survey, tree: TreeId) -> Vec<Decision> {
-    let (judge, facts, wants) = (survey.judge(), &survey[tree], |kind| survey.request.wants(kind));
+pub(super) fn in_tree(survey: &Survey, judge: Judge, tree: TreeId) -> Vec<Decision> {
+    let (facts, wants) = (&survey[tree], |kind| survey.request.wants(kind));
     if !survey.is_about(facts) {
         return Vec::new();
     }
     let (holds, active) = (judge.tree_holds(facts), judge.last_active(facts));
     let whole = if !wants(Kind::Tree) || facts.is_one_output() && wants(Kind::Output) {
         None
-    } else if facts.is_removable || facts.needs_the_shelf() {
-        Some(judge.whole_tree(facts, &holds))
     } else {
-        let never_goes = facts.never_goes.iter().map(Reason::hold);
-        Holds::of(holds.iter().cloned().chain(never_goes).collect()).map(Verdict::Keep)
+        judge.tree(facts, &holds)
     };
     let whole = whole.map(|verdict| Decision::new(ItemId::Tree(tree), verdict, active));
     let outputs = survey.outputs_asked_about(tree).map(|output| {

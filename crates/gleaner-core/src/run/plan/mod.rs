@@ -1,13 +1,16 @@
-//! Turns a survey into a plan: one [`Decision`] for each item. Nothing is read here.
+//! Turns a survey into a plan: one [`Decision`] for each item. Only the survey reads.
 //!
-//! Once the judges have spoken, a plan only shrinks: to what fits in the attic, to what the user has
-//! agreed to, and to what `--free` or `keep_free` needs. An item never goes without its prerequisites.
+//! The judges speak first, by the usual waits. Where room is short, the plan then climbs the [`scale`] of
+//! cost. Otherwise it only shrinks: to what fits in the attic, to what the user has agreed to, and to what
+//! `--free` needs. An item never goes without its prerequisites.
 
 pub(crate) mod consent;
 pub(crate) mod decision;
-mod goal;
+
 mod judging;
+mod offers;
 pub(crate) mod order;
+mod scale;
 pub(crate) mod sizes;
 
 use std::collections::BTreeMap;
@@ -17,9 +20,12 @@ use std::sync::Arc;
 use consent::Consent;
 use decision::{Decision, Spared};
 
+use crate::config::Context;
 use crate::holds::live_state::LiveState;
 use crate::kinds::{ItemId, StoreId, Survey};
-use crate::model::{Action, EntrySum, Item, Kind};
+use crate::model::{
+    Action, EntrySum, Item, Kind, LowDisk, Observer, Offer, Request, Result, Scope,
+};
 
 pub(crate) struct Plan {
     pub(super) action: Action,
@@ -32,6 +38,9 @@ pub(crate) struct Plan {
     pub(super) lost: Vec<Item>,
     /// The same for the entries that were agreed to as part of a sum.
     pub(super) lost_from_sums: usize,
+    pub(super) low_disks: Vec<LowDisk>,
+    /// Each with the options that it adds to the run's own.
+    pub(super) offers: Vec<(Offer, String)>,
 }
 
 /// How a store stands against its limits.
@@ -45,18 +54,31 @@ pub(super) struct StorePlan {
 }
 
 impl Plan {
+    /// Takes a survey, and makes the plan that a screen shows.
+    pub(crate) fn with_offers(
+        context: &Context,
+        request: &Request,
+        (scope, consent): (Scope, Option<&Consent>),
+        observer: &dyn Observer,
+    ) -> Result<(Self, Survey)> {
+        let mut survey = Survey::take(context, request, scope, observer)?;
+        let mut plan = Self::new(&survey, consent);
+        plan.add_offers(&mut survey, &context.config);
+        Ok((plan, survey))
+    }
+
     pub(crate) fn new(survey: &Survey, consent: Option<&Consent>) -> Self {
-        let mut plan = Self::judge(survey);
+        let mut plan = Self::judge(survey, &|_| true);
+        if survey.request.removes {
+            plan.narrow_to_the_named(survey);
+        }
+        plan.climb(survey, consent.is_some());
         if let Some(consent) = consent {
             consent.narrow(&mut plan, survey);
             plan.skip_all_dependants(survey);
         }
         if let Some(goal) = survey.request.free {
             plan.stop_at(survey, goal);
-        }
-        if let Some(pressure) = &survey.request.pressure {
-            plan.stop_when_relieved(survey, pressure);
-            plan.skip_all_dependants(survey);
         }
         plan.trace(survey, |_| true);
         plan

@@ -35,7 +35,8 @@ impl Decision {
         match (self.id, proof) {
             (_, Proof::Duplicate | Proof::Compressible) => {}
             (ItemId::Tree(tree), Proof::Shelved) => {
-                size.shelved = survey[tree].estimate.iter().flatten().map(|its| its.bytes).sum();
+                let estimate = survey[tree].estimate.iter().flatten().map(|its| its.bytes).next();
+                size.shelved = estimate.or(survey[tree].shelf_forecast).unwrap_or(0);
             }
             (ItemId::Tree(tree), _) if let Some(contents) = &survey[tree].contents => {
                 (size.moved, size.added) = (contents.copied_bytes(), contents.history_bytes);

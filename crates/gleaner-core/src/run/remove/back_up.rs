@@ -107,9 +107,11 @@ impl Run<'_> {
     }
 
     fn shelve_tree(&mut self, tree: TreeId, removal: &mut Removal) {
-        let (id, Some(Ok(estimate))) = (ItemId::Tree(tree), &self.survey[tree].estimate) else {
+        let has_only_leftovers = self.survey.judge().has_only_leftovers(&self.survey[tree]);
+        let (id, Some(Ok(estimate))) = (ItemId::Tree(tree), &mut self.survey[tree].estimate) else {
             return;
         };
+        estimate.source.has_only_leftovers = has_only_leftovers;
         self.observer.stage(Stage::Saving);
         match estimate
             .source

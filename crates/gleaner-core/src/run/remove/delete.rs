@@ -8,11 +8,13 @@ use gleaner_fs::TrashEntry;
 use super::Removal;
 use crate::backup::life::Left;
 use crate::kinds::ItemId;
+use crate::kinds::shortage::taken_early;
 use crate::kinds::trees::restore_notes;
 use crate::model::observer::Watcher;
 use crate::model::{Proof, Stage, cannot};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
+use crate::state::hints;
 use crate::state::ledger::Ledger;
 
 impl Run<'_> {
@@ -31,6 +33,13 @@ impl Run<'_> {
         removed.retain(|&id| self.plan[id].has_ended() && self.plan[id].goes());
         self.leave_restore_notes(&removed);
         self.forget_projects(&removed);
+        for &id in removed.iter().filter(|id| id.tree().is_some()) {
+            let key = taken_early(self.survey.path(id));
+            match self.plan[id].early {
+                Some(_) => hints::remember(&self.context.env, &key, &()),
+                None => hints::forget(&self.context.env, &key),
+            }
+        }
         // A full disk has room for the notes only now. If this fails, so does the receipt, which says why.
         let _ = self.notes.write(&self.context.env, &self.plan);
     }

@@ -11,11 +11,12 @@ use super::Removal;
 use super::back_up::Saved;
 use crate::git::refs::checked_out;
 use crate::holds::live_state::LiveState;
+use crate::kinds::caches::judge::Asker;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::kinds::{CacheId, ItemId, Reading, TreeId, caches};
 use crate::model::threads::in_own_pool;
-use crate::model::{Hold, ItemError, Proof, Result};
+use crate::model::{Hold, ItemError, Proof, Reason, Result, Verdict};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
 use crate::state::locks::HoldsLock;
@@ -167,15 +168,20 @@ impl Run<'_> {
 
     /// Those of these items that may not go after all, by the facts as they are now. This reads nothing.
     fn judge_again(&self, ids: &[ItemId]) -> Vec<(ItemId, Cause)> {
-        let (survey, judge) = (&self.survey, self.survey.judge());
-        let (mut of_tree, mut of_store) = (HashMap::<TreeId, Vec<Hold>>::new(), HashMap::new());
+        let survey = &self.survey;
+        let (mut of_tree, mut of_store) =
+            (HashMap::<(TreeId, bool), Vec<Hold>>::new(), HashMap::new());
         let mut objection = |id: ItemId| {
+            let is_early = self.plan[id].early.is_some();
+            let judge = if is_early { survey.early_judge() } else { survey.judge() };
             let in_tree = id.tree().map(|tree| {
-                &*of_tree.entry(tree).or_insert_with(|| judge.tree_holds(&survey[tree]))
+                &*of_tree.entry((tree, is_early)).or_insert_with(|| judge.tree_holds(&survey[tree]))
             });
             let in_tree = in_tree.map_or(&[][..], Vec::as_slice);
             let hold = match id {
-                ItemId::Tree(tree) => judge.whole_tree(&survey[tree], in_tree).into_hold(),
+                ItemId::Tree(tree) => judge
+                    .tree(&survey[tree], in_tree)
+                    .map_or(Some(Reason::NotExamined.hold()), Verdict::into_hold),
                 ItemId::Output(output) => {
                     judge.output(&survey[output.tree], in_tree, &survey[output]).into_hold()
                 }
@@ -188,7 +194,11 @@ impl Run<'_> {
                         .or_insert_with(|| StoreJudge::new(&survey[entry.store], &survey.live));
                     judge.holds(&survey[entry]).0.into_iter().next()
                 }
-                ItemId::Cache(cache) => caches::judge::verdict(&survey[cache], survey).into_hold(),
+                ItemId::Cache(cache) => {
+                    let asker =
+                        if is_early { Asker::ShortDisk } else { Asker::of(&survey.request) };
+                    caches::judge::verdict(&survey[cache], survey, asker).into_hold()
+                }
                 ItemId::Other(other) => survey[other].verdict().into_hold(),
             };
             let was_active = |tree| judge.last_active(&survey[tree]) != self.plan[id].last_active;

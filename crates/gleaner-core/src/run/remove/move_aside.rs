@@ -174,7 +174,7 @@ impl Run<'_> {
                 let within = leases.iter().filter(|lease| lease.folder().starts_with(path));
                 within.map(HookLease::claim).find_map(|claim| match claim.effect {
                     Effect::Keeps(reason) => Some(reason.hold()),
-                    Effect::Ended(_) => None,
+                    Effect::Ended(_) | Effect::Archived(_) => None,
                 })
             }),
             (Err(error), _) | (_, Err(error)) => Some(error.hold()),

@@ -10,7 +10,7 @@ use gleaner_fs::{Outlast, Program, ProgramError};
 
 use crate::config::Context;
 use crate::config::caches::{PruneCommand, SharedCache};
-use crate::kinds::caches::survey::{Pruned, Pruner, scratch};
+use crate::kinds::caches::survey::{Pruned, Pruner, last_prune, scratch};
 use crate::kinds::{CacheId, ItemId};
 use crate::model::text::inert;
 use crate::model::threads::in_own_pool;
@@ -25,6 +25,7 @@ impl Run<'_> {
         let Pruner::Ready(command) = &cache.pruner else {
             unreachable!("a cache with no command is held")
         };
+        last_prune(env, &cache.site).set(env);
         self.observer.running(&command.to_string());
         let end = match run(env, &config.cache[&cache.site.name], command, self.observer) {
             Ok(()) => {

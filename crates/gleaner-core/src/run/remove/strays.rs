@@ -114,6 +114,7 @@ impl Run<'_> {
             draft.add_archive(FILES, &candidate.path, &files)?;
             let tree = self.survey[output.tree].tree.path.as_path().into();
             let label = Label {
+                leftovers: false,
                 path: candidate.path.as_path().into(),
                 identity: candidate.identity.to_string(),
                 run: self.number,

@@ -7,15 +7,15 @@ use gleaner_fs::Footprint;
 
 use crate::kinds::branches::landing::Landing;
 use crate::kinds::entries::judge::StoreJudge;
-use crate::kinds::judge::Judge;
+use crate::kinds::judge::{Finish, Judge};
 use crate::kinds::{BranchId, CacheId, EntryId, ItemId, OutputId, StoreId, Survey, TreeId};
-use crate::model::pressure::Step;
+
 use crate::model::report::timestamp;
 use crate::model::text::{count, inert, quote};
 use crate::model::units::{format_age, format_size};
 use crate::model::{Item, ItemError, Proof, Reason, Verdict, trace};
 use crate::run::plan::Plan;
-use crate::run::plan::decision::{Decision, End, Spared, Status};
+use crate::run::plan::decision::{Decision, End, Need, Spared, Status};
 
 pub(crate) struct Describer<'a> {
     plan: &'a Plan,
@@ -68,7 +68,7 @@ impl Describer<'_> {
             Status::Spared(_, Spared::GoalReached) => {
                 Reason::GoalReached(request.free.unwrap_or(0))
             }
-            Status::Spared(_, Spared::EnoughFree) => Reason::EnoughFree,
+
             &Status::Spared(_, Spared::AtticFull { room }) => {
                 let need = decision.backup_size(self.survey).in_attic();
                 Reason::AtticFull { need, room, cap: attic_cap.unwrap_or(0) }
@@ -98,6 +98,9 @@ impl Describer<'_> {
             ItemId::Cache(cache) => self.add_cache(&mut item, cache),
             ItemId::Other(_) => {}
         }
+        item.early = decision.early.is_some() && decision.proof().is_some();
+        let offer = decision.offer.filter(|_| item.due.is_none() && !item.is_within_limits);
+        item.goes_with = offer.map(|number| self.plan.offers[usize::from(number)].1.clone());
         match &decision.status {
             Status::Pending(proof) => item.detail = self.why_it_goes(decision, *proof),
             Status::Ended(proof, end) => {
@@ -117,8 +120,8 @@ impl Describer<'_> {
     fn add_tree(&self, item: &mut Item, tree: TreeId, decision: &Decision) {
         item.shelf_bytes = decision.backup_size(self.survey).shelved;
         if let Status::Held(_) = decision.status {
-            item.goes_with = self.judge.option_that_it_lacks(&self.survey[tree]).map(Into::into);
-            item.shelf_bytes = self.survey[tree].shelf_forecast.unwrap_or(0);
+            item.shelf_bytes =
+                self.survey[tree].shelf_forecast.filter(|_| decision.offer.is_some()).unwrap_or(0);
         }
     }
 
@@ -190,23 +193,39 @@ impl Describer<'_> {
                     .iter()
                     .fold(how, |how, fallback| format!("{how}; {fallback}"))
             }
+            (ItemId::Branch(branch), Proof::Merged) if !survey[branch].has_own_work => {
+                "it has no commits of its own".into()
+            }
             (ItemId::Branch(branch), _)
-                if let Some(Landing::Landed(_, how)) = &survey[branch].landing =>
+                if let Some(Landing::Landed(_, how, _)) = &survey[branch].landing =>
             {
                 how.clone()
+            }
+            (ItemId::Entry(entry), Proof::Expired)
+                if decision.early.is_some()
+                    || survey.request.logs && survey.bucket(entry).is_log =>
+            {
+                "it is a closed log".into()
             }
             (ItemId::Entry(entry), _) => self.why_an_entry_goes(entry, proof),
             (ItemId::Branch(_) | ItemId::Other(_), _) => return String::new(),
         };
         let idle =
             decision.last_active.and_then(|active| self.plan.live.now.duration_since(active).ok());
-        let detail = format!("idle {}; {why}", format_age(idle.unwrap_or_default()));
-        match self.plan.step(survey, decision) {
-            Some(Step::Shortened { wait, .. }) => {
-                format!("{detail}; keep_free cut its wait to {}", format_age(wait))
-            }
-            _ => detail,
-        }
+        let finish = decision.id.tree().and_then(|tree| self.judge.finish(&survey[tree]));
+        let finish = match finish {
+            Some(Finish::Landed(how)) => format!(", and its tree's work has landed: {how}"),
+            Some(Finish::Called) => ", and its session has finished".into(),
+            Some(Finish::Archived) => ", and its thread is archived".into(),
+            None => String::new(),
+        };
+        let early = match decision.early {
+            Some(Need::KeepFree) => "; it goes early, for keep_free",
+            Some(Need::Budget) => "; it goes early, for trees.budget",
+            Some(Need::Free) => "; it goes early, for --free",
+            None => "",
+        };
+        format!("idle {}{finish}; {why}{early}", format_age(idle.unwrap_or_default()))
     }
 
     fn why_an_entry_goes(&self, entry: EntryId, proof: Proof) -> String {

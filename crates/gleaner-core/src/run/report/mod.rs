@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use gleaner_fs::attribute;
+use gleaner_fs::{TrashEntry, attribute};
 
-use super::disks::Disks;
 use super::plan::decision::{Decision, Status};
 use super::plan::{Plan, StorePlan};
 use crate::config::Context;
+use crate::disk::filesystems::Disks;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::trees::survey::TreeFacts;
@@ -19,9 +19,11 @@ use crate::kinds::trees::unseen::Unseen;
 use crate::kinds::{ItemId, Survey};
 use crate::model::report::{SCHEMA, timestamp};
 use crate::model::sums::{Parts, Sums};
-use crate::model::text::count;
+use crate::model::text::{count, quote};
+use crate::model::units::format_size;
 use crate::model::{
-    Action, Item, Looked, Mode, Outcome, Proof, Report, Result, StoreSummary, Totals, TreeSummary,
+    Action, HoldKind, Item, Kind, Looked, Mode, Outcome, Proof, Report, Result, StoreSummary,
+    Totals, TreeSummary,
 };
 
 /// The entries behind one sum, by their positions in the plan.
@@ -107,14 +109,21 @@ impl Plan {
             sums.into_items().into_iter().zip(parts).map(|(sum, parts)| with_parts(sum, parts)),
         );
         items.extend(self.lost.iter().cloned());
-        self.surroundings(context, survey, &Disks::touched(survey, going.into_iter()))
-            .with_items(items)
+        let mut report = self
+            .surroundings(context, survey, &touched(survey, going.into_iter()))
+            .with_items(items);
+        let refused = report
+            .items
+            .iter()
+            .filter(|item| survey.request.removes && item.kind == Kind::Tree && !item.goes());
+        report.errors.extend(refused.map(refusal));
+        report
     }
 
     /// The filesystems on which something goes.
     pub(super) fn disks(&self, survey: &Survey) -> Disks {
         let going = self.decisions.iter().filter(|decision| decision.is_pending());
-        Disks::touched(survey, going.map(|decision| (place(survey, decision.id), 0)))
+        touched(survey, going.map(|decision| (place(survey, decision.id), 0)))
     }
 
     fn surroundings(&self, context: &Context, survey: &Survey, touched: &Disks) -> Report {
@@ -142,6 +151,18 @@ impl Plan {
         warnings.extend(
             blind.map(|hold| format!("{}, so nothing can go: {}", hold.detail, hold.release)),
         );
+        if let Some(budget) = survey.shortage.budget.filter(|_| survey.shortage.over_budget > 0) {
+            let over = self.left_in_trees(survey, &[]).saturating_sub(budget);
+            warnings.extend((over > 0).then(|| {
+                format!(
+                    "what may not go leaves the worktrees {} over trees.budget",
+                    format_size(over)
+                )
+            }));
+        }
+        let mut offers: Vec<_> =
+            self.offers.iter().map(|(offer, _)| offer.clone()).filter(|it| it.bytes > 0).collect();
+        offers.sort_by_key(|offer| std::cmp::Reverse(offer.bytes));
         Report {
             schema: SCHEMA,
             mode: Mode::Plan,
@@ -151,6 +172,7 @@ impl Plan {
                 unfinished_bytes: survey.unfinished.bytes,
                 expired_bytes: survey.attic.expired_bytes,
                 goal_bytes: request.free,
+                over_budget_bytes: survey.shortage.over_budget,
                 ..Totals::default()
             },
             trees: survey
@@ -165,7 +187,8 @@ impl Plan {
                 .map(|(&store, plan)| store_summary(&survey[store], plan))
                 .collect(),
             disks,
-            low_disks: request.pressure.iter().flat_map(|its| its.disks.clone()).collect(),
+            low_disks: self.low_disks.clone(),
+            offers,
             attic: survey.attic,
             looked: looked(survey),
             warnings,
@@ -185,6 +208,7 @@ impl Decision {
     /// Entries of one bucket that are of one sort belong in one sum. Those that the judge keeps have none.
     fn sort(&self) -> Option<(Option<Proof>, Option<Outcome>)> {
         match &self.status {
+            _ if self.early.is_some() => None,
             Status::Held(_) | Status::EntryKept(_) => None,
             Status::Spared(..) => Some((None, None)),
             Status::Pending(proof) => Some((Some(*proof), None)),
@@ -193,11 +217,32 @@ impl Decision {
     }
 }
 
+/// The filesystems of `items`, and those on which a run deletes what earlier runs have left.
+fn touched<'a>(survey: &Survey, items: impl Iterator<Item = (&'a Path, u64)>) -> Disks {
+    let mut left: Vec<_> = survey.unfinished.trash.iter().map(TrashEntry::path).collect();
+    left.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
+    left.extend(survey.shortage.low_disks.iter().map(|disk| disk.mount.clone()));
+    let items = items.map(|(path, bytes)| (path as &Path, bytes));
+    Disks::of(survey.live.mounts.as_ref().ok(), items.chain(left.iter().map(|path| (&**path, 0))))
+}
+
+/// Why `gleaner remove` has left a tree.
+fn refusal(tree: &Item) -> String {
+    let holds = tree.verdict.holds();
+    // The shelf would have taken its own work, so any other hold is the one to name.
+    let hold = holds
+        .iter()
+        .find(|it| !matches!(it.kind, HoldKind::Unsaved | HoldKind::Unlanded))
+        .or(holds.first());
+    let why = hold
+        .map_or(tree.detail.clone(), |it| format!("{} ({}); {}", it.detail, it.kind, it.release));
+    format!("{} stays: {why}", quote(&tree.path))
+}
+
 /// A folder on the item's filesystem, which many items share.
 fn place(survey: &Survey, id: ItemId) -> &Path {
     match id {
-        ItemId::Output(output) => survey.path(ItemId::Tree(output.tree)),
-        ItemId::Entry(entry) => &survey[entry.store].root,
+        ItemId::Entry(entry) if !survey[entry.store].has_mounts => &survey[entry.store].root,
         _ => survey.path(id),
     }
 }
@@ -229,8 +274,10 @@ fn size_alone(facts: &TreeFacts) -> u64 {
         .sum()
 }
 
-fn looked(Survey { scope, inventory, trees, .. }: &Survey) -> Looked {
-    let was_read = |path| trees.binary_search_by(|facts| facts.tree.path.cmp(path)).is_ok();
+fn looked(Survey { request, scope, inventory, trees, .. }: &Survey) -> Looked {
+    let was_read = |path| {
+        request.checkouts && trees.binary_search_by(|facts| facts.tree.path.cmp(path)).is_ok()
+    };
     let left_out = (inventory.to_survey(scope, true).into_iter())
         .filter(|tree| tree.origin == Origin::Checkout && !was_read(&tree.path));
     let git_folders: Vec<_> = inventory

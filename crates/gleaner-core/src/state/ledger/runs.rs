@@ -1,13 +1,10 @@
 //! The log of receipts, which bounds itself. Unattended passes are many, so theirs stay only for as
 //! long as they can be undone.
 
-use std::path::PathBuf;
-use std::time::SystemTime;
-
 use super::stored_receipt::StoredReceipt;
 use super::{KEPT_MILLISECONDS, Ledger, milliseconds, run_parts, stored_receipt, to_json};
 use crate::model::sums::LISTED;
-use crate::model::{Environment, Item, Kind, Report, Result};
+use crate::model::{Environment, Kind, Report, Result};
 use crate::state::attic::{AtticFolder, KEPT_FOR};
 use crate::state::clock::Clock;
 
@@ -56,25 +53,6 @@ impl Ledger {
             )?;
             connection.execute("DELETE FROM run_parts WHERE run NOT IN (SELECT number FROM runs)", [])?;
             Ok(number)
-        })
-    }
-
-    /// What the runs `since` then have removed and snapshots still had, each with its bytes.
-    pub(crate) fn left_in_snapshots(&self, since: SystemTime) -> Result<Vec<(PathBuf, u64)>> {
-        self.read(|connection| {
-            let mut query = connection.prepare(
-                "SELECT number, created, receipt FROM runs WHERE created >= ?
-                 AND iif(json_valid(receipt), receipt ->> '$.totals.snapshot_bytes', 0) > 0",
-            )?;
-            let mut left = Vec::new();
-            let mut rows = query.query([milliseconds(since)])?;
-            while let Some(row) = rows.next()? {
-                let text = row.get_ref("receipt")?.as_bytes()?;
-                let receipt = stored_receipt::read(text, row.get("number")?, row.get("created")?);
-                let gone = receipt.items.into_iter().filter(Item::goes);
-                left.extend(gone.map(|item| (item.path, item.snapshot_bytes)));
-            }
-            Ok(left)
         })
     }
 

@@ -73,6 +73,7 @@ stored!(ItemFields for Item {
     #[serde(default)] snapshot_bytes: u64,
     #[serde(default)] attic_bytes: u64,
     #[serde(default)] shelf_bytes: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")] early: bool,
     #[serde(skip)] goes_with: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")] rebuild: Vec<String>,
     last_active: Option<Timestamp>,
@@ -88,6 +89,7 @@ stored!(StoredTotals for Totals {
     #[serde(default)] unfinished_bytes: u64,
     #[serde(default)] expired_bytes: u64,
     goal_bytes: Option<u64>,
+    #[serde(default)] over_budget_bytes: u64,
     freed_bytes: Option<u64>,
 });
 stored!(StoredTree for TreeSummary {
@@ -116,6 +118,7 @@ stored!(StoredLowDisk for LowDisk {
     #[serde(serialize_with = "lossy::path")] mount: PathBuf,
     available_bytes: u64,
     wanted_bytes: u64,
+    #[serde(default)] out_of_reach: bool,
 });
 stored!(StoredHeld for HeldBytes { hold: HoldKind, bytes: u64, });
 stored!(StoredAttic for AtticSummary { bytes: u64, runs: usize, ..AtticSummary::default() });
@@ -255,6 +258,7 @@ pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
         stores: known.all(stored.stores),
         disks: known.all(stored.disks),
         low_disks: known.all(stored.low_disks),
+        offers: Vec::new(),
         attic: known.all(stored.attic).pop().unwrap_or_default(),
         looked: known.all(stored.looked).pop().unwrap_or_default(),
         sessions: Vec::new(),

@@ -49,6 +49,11 @@ pub(crate) fn space(dir: &Dir) -> io::Result<Space> {
     Ok(space)
 }
 
+/// Linux purges nothing to make room.
+pub(crate) fn available_with_purgeable(dir: &Dir) -> io::Result<u64> {
+    Ok(space(dir)?.available)
+}
+
 /// Btrfs sets megabytes of metadata aside for each unlink under way. Many at once make it allocate a
 /// new chunk for that, which can take more free space than the unlinks give back.
 pub(crate) fn reserves_room_to_unlink(dir: &Dir) -> bool {

@@ -8,7 +8,8 @@ mod mounts;
 mod processes;
 
 pub(crate) use extents::{
-    can_share, flush, footprint, frees_late, layout, reserves_room_to_unlink, share, sizer, space,
+    available_with_purgeable, can_share, flush, footprint, frees_late, layout,
+    reserves_room_to_unlink, share, sizer, space,
 };
 pub(crate) use files::{
     PASS_THROUGH, UNLOCK_COMMAND, UNNOTICED, change_folder_mode, leave_cloud_files_alone,

@@ -6,6 +6,7 @@ mod abi;
 mod files;
 mod libproc;
 mod processes;
+mod purgeable;
 
 pub(crate) use files::{
     PASS_THROUGH, UNLOCK_COMMAND, UNNOTICED, all_locks, can_share, change_folder_mode, flush,
@@ -18,6 +19,8 @@ pub(crate) use processes::{
     nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,
     start_of,
 };
+
+pub(crate) use purgeable::available_with_purgeable;
 
 use std::ffi::{OsString, c_char};
 use std::os::unix::ffi::OsStringExt;

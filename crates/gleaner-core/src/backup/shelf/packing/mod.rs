@@ -80,6 +80,7 @@ pub(crate) struct ShelfSource {
     /// The tips of its base branches, whose history is left to it.
     pub(crate) kept: Vec<String>,
     pub(crate) outputs: HashSet<PathBuf>,
+    pub(crate) has_only_leftovers: bool,
 }
 
 impl ShelfSource {
@@ -197,6 +198,7 @@ impl<'a> ShelfLoad<'a> {
             identity: identity(&checkout.root)?,
             run,
             summary: self.summary,
+            leftovers: self.source.has_only_leftovers,
             sort: contents::Sort::Tree(tree.clone().into()),
         };
         Ok(draft.finish(label, &instructions)?)

@@ -1,4 +1,4 @@
-//! In a run without `--shelve`: which trees that option would take, and what each would put on the shelf.
+//! For the offers: which trees `--shelve` would take, and what each would put on the shelf.
 //!
 //! This must cost an ordinary dry run little. A worktree that would fit even if all of it were its own
 //! needs no further look. Any other tree is weighed, but only its large files are read.
@@ -21,11 +21,11 @@ const SMALL_SHARE: u64 = 100;
 impl Survey {
     /// Call it once the repositories have been read.
     pub(crate) fn forecast_shelving(&mut self, reading @ Reading { context, observer }: Reading) {
-        if self.policy.shelve || self.request.unattended {
+        if !self.request.makes_offers() {
             return;
         }
         let due: Vec<_> = (0..self.trees.len())
-            .filter(|&tree| self.only_lacks_the_shelf(&self.trees[tree]))
+            .filter(|&tree| self.only_lacks_an_estimate(&self.trees[tree]))
             .collect();
         if due.is_empty() {
             return;

@@ -2,8 +2,11 @@
 
 use crate::kinds::judge::Judge;
 use crate::kinds::trees::survey::TreeFacts;
-use crate::model::reason::Unmanaged;
+use crate::model::reason::{Unmanaged, Unsaved};
 use crate::model::{Hold, HoldKind, Proof, Reason, Verdict};
+
+/// A finished tree goes with no option while the files that git ignores in it take no more than this.
+const LEFTOVERS: u64 = 1_000_000;
 
 /// Whether the shelf is an answer to this reason. Every other reason still holds.
 fn is_own_work(reason: &Reason) -> bool {
@@ -34,11 +37,45 @@ impl TreeFacts {
 }
 
 impl Judge<'_> {
+    /// Whether it is finished, and has nothing of its own but a few files that git ignores, or that a base
+    /// has received.
+    pub(crate) fn has_only_leftovers(self, facts: &TreeFacts) -> bool {
+        let is_received = facts.landed.as_ref().is_some_and(|landed| landed.is_uncommitted);
+        let is_leftover =
+            |how: &Unsaved| *how == Unsaved::Ignored || is_received && *how != Unsaved::Staged;
+        facts.contents.as_ref().is_some_and(|contents| {
+            contents.is_at_rest()
+                && !contents.unsaved.is_empty()
+                && contents.ignored_bytes <= LEFTOVERS
+                && contents.unsaved.iter().all(|(_, how)| is_leftover(how))
+                && self.policy.finished.leftovers.is_some()
+                && self.finish(facts).is_some()
+        })
+    }
+
+    /// Whether its own work is no reason to keep it.
+    pub(crate) fn shelves(self, facts: &TreeFacts) -> bool {
+        self.policy.shelve || self.has_only_leftovers(facts)
+    }
+
+    /// Whether it would go if it were known to fit on the shelf.
+    pub(crate) fn only_lacks_an_estimate(self, facts: &TreeFacts) -> bool {
+        facts.needs_the_shelf()
+            && facts.estimate.is_none()
+            && self.shelves(facts)
+            && self.sort_holds(facts).is_none()
+            && self.shelving_holds(facts, &self.tree_holds(facts)).is_empty()
+    }
+
     /// What would keep it even if it fitted on the shelf.
-    pub(crate) fn shelving_holds(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Vec<Hold> {
-        let waiting = self
-            .last_active(facts)
-            .and_then(|active| self.policy.shelving.hold(active, self.live.now));
+    fn shelving_holds(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Vec<Hold> {
+        let wait = self
+            .policy
+            .finished
+            .leftovers
+            .filter(|_| self.has_only_leftovers(facts))
+            .unwrap_or(self.policy.shelving);
+        let waiting = self.last_active(facts).and_then(|active| wait.hold(active, self.live.now));
         let others = facts.reasons().filter(|reason| !is_own_work(reason)).map(Reason::hold);
         let mut holds = self.removal_holds(facts, tree_holds);
         holds.extend(waiting.into_iter().chain(others));
@@ -49,29 +86,38 @@ impl Judge<'_> {
         holds
     }
 
-    /// The option of a run that would let a kept tree go, as far as is known.
-    pub(crate) fn option_that_it_lacks(self, facts: &TreeFacts) -> Option<&'static str> {
-        let is_only_hand_made = matches!(facts.never_goes[..], [Reason::HandMade(_)])
-            && self.removal_holds(facts, &self.tree_holds(facts)).is_empty();
-        facts.shelf_forecast.map(|_| "--shelve").or(is_only_hand_made.then_some("--all-trees"))
-    }
-
     /// The verdict on a tree that [needs the shelf](TreeFacts::needs_the_shelf).
     pub(crate) fn untidy_tree(self, facts: &TreeFacts, tree_holds: &[Hold]) -> Verdict {
         let own_work = facts.reasons().filter(|reason| is_own_work(reason));
-        if !self.policy.shelve {
+        if !self.shelves(facts) {
             let mut holds = if facts.is_removable {
                 self.removal_holds(facts, tree_holds)
             } else {
                 tree_holds.into()
             };
             holds.extend(facts.reasons().filter(|reason| !is_own_work(reason)).map(Reason::hold));
-            holds.extend(own_work.map(Reason::hold_until_shelved));
+            holds.extend(own_work.map(|reason| {
+                if facts.shelf_forecast.is_some() {
+                    reason.hold_until_shelved(&facts.tree.path)
+                } else {
+                    reason.hold()
+                }
+            }));
             return Verdict::of(Proof::Shelved, holds);
         }
         let mut holds = self.shelving_holds(facts, tree_holds);
         match &facts.estimate {
             Some(Ok(_)) if holds.is_empty() => return Verdict::Reclaim(Proof::Shelved),
+            None if holds.is_empty()
+                && self.policy.is_for_an_offer
+                && facts.shelf_forecast.is_some() =>
+            {
+                return Verdict::Reclaim(Proof::Shelved);
+            }
+            // Leftovers keep nothing, so such a tree only waits.
+            None if !holds.is_empty() && self.has_only_leftovers(facts) => {
+                return Verdict::of(Proof::Shelved, holds);
+            }
             Some(Err(refusal)) => holds.push(refusal.0.hold()),
             _ => {}
         }

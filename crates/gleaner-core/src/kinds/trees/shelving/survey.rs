@@ -22,19 +22,15 @@ use crate::model::reason::Unshelvable;
 use crate::model::{Environment, ItemResult, Reason};
 
 impl Survey {
-    pub(super) fn only_lacks_the_shelf(&self, facts: &TreeFacts) -> bool {
-        let judge = self.judge();
-        facts.needs_the_shelf()
-            && self.inventory.covers(&self.scope, &facts.tree)
-            && judge.shelving_holds(facts, &judge.tree_holds(facts)).is_empty()
+    pub(super) fn only_lacks_an_estimate(&self, facts: &TreeFacts) -> bool {
+        self.inventory.covers(&self.scope, &facts.tree)
+            && self.judge().only_lacks_an_estimate(facts)
     }
 
-    /// Asking again weighs only the trees that have been found to need it since.
+    /// Asking again estimates only the trees that have been found to need it since.
     pub(crate) fn estimate_for_the_shelf(&mut self, reading @ Reading { observer, .. }: Reading) {
-        let is_due = |facts: &TreeFacts| {
-            self.policy.shelve && facts.estimate.is_none() && self.only_lacks_the_shelf(facts)
-        };
-        let due: Vec<_> = self.trees.iter().map(is_due).collect();
+        let due: Vec<_> =
+            self.trees.iter().map(|facts| self.only_lacks_an_estimate(facts)).collect();
         let trees = self.trees.par_iter_mut().zip(due);
         trees.filter(|(_, is_due)| *is_due && !observer.should_stop()).for_each(|(facts, _)| {
             facts.estimate = Some(estimate(reading, &self.inventory, facts, 0));
@@ -101,7 +97,15 @@ fn source_of(
         kept.extend(if kept.is_empty() { git.head()? } else { None });
     }
     let outputs = facts.outputs.iter().map(|output| output.candidate.path.clone()).collect();
-    Ok(ShelfSource { sort, checkout, repository, is_lasting, kept, outputs })
+    Ok(ShelfSource {
+        sort,
+        checkout,
+        repository,
+        is_lasting,
+        kept,
+        outputs,
+        has_only_leftovers: false,
+    })
 }
 
 impl Inventory {

@@ -1,11 +1,10 @@
-//! The filesystems that a plan's items lie on.
+//! The filesystems that some paths lie on, and the space there.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{MountTable, Space, TrashEntry, Volume};
+use gleaner_fs::{MountTable, Space, Volume};
 
-use crate::kinds::Survey;
 use crate::model::Disk;
 
 pub(crate) struct Disks(Vec<Filesystem>);
@@ -52,23 +51,10 @@ impl Disks {
         Self(filesystems)
     }
 
-    /// The same, with those on which a run deletes what earlier runs have left.
-    pub(super) fn touched<'a>(
-        survey: &Survey,
-        items: impl Iterator<Item = (&'a Path, u64)>,
-    ) -> Self {
-        let mut left: Vec<_> = survey.unfinished.trash.iter().map(TrashEntry::path).collect();
-        left.extend((survey.attic.expired_bytes > 0).then(|| survey.state_folder.clone()));
-        let items = items.map(|(path, bytes)| (path as &Path, bytes));
-        Self::of(
-            survey.live.mounts.as_ref().ok(),
-            items.chain(left.iter().map(|path| (&**path, 0))),
-        )
-    }
-
     pub(crate) fn describe(&self) -> Vec<Disk> {
         let describe = |filesystem: &Filesystem| {
-            let Space { total, used, available, .. } = filesystem.open()?.space().ok()?;
+            let Space { total, used, available, .. } =
+                filesystem.open()?.space_with_purgeable().ok()?;
             let mount = filesystem.mount.clone();
             Some(Disk { mount, total_bytes: total, used_bytes: used, available_bytes: available })
         };

@@ -1,0 +1,173 @@
+//! What else a command would free.
+//!
+//! Each offer is a plan of its own, made from the same facts with one more option. So it names only what
+//! that command really takes.
+
+use std::time::Duration;
+
+use super::Plan;
+use super::decision::{Decision, Status};
+use super::sizes::footprints;
+use crate::config::Config;
+use crate::kinds::caches::judge::{self as caches, Asker};
+use crate::kinds::entries::survey::StoreFacts;
+use crate::kinds::policy::{EARLY_OUTPUTS, EARLY_TREES};
+use crate::kinds::{ItemId, OFFERED_TREES, Survey};
+use crate::model::request::apply_command;
+use crate::model::text::{count, inert};
+use crate::model::{Kind, Offer, Request};
+
+/// A cache is worth emptying if so much in it is linked to by nothing.
+const MUCH: u64 = 1_000_000;
+const WEEK: Duration = Duration::from_hours(7 * 24);
+
+/// One way to free more.
+struct Way {
+    widen: fn(&mut Request),
+    /// The items whose bytes it promises, and what one is called.
+    takes: (Kind, &'static str),
+    /// `{}` stands for so many of those.
+    cost: &'static str,
+    /// It costs too much to offer where there is room.
+    is_urgent: bool,
+}
+
+fn older(request: &mut Request, wait: Duration) {
+    request.older_than = Some(request.older_than.map_or(wait, |own| own.min(wait)));
+}
+
+fn outputs_older(request: &mut Request, wait: Duration) {
+    request.only = vec![Kind::Output];
+    older(request, wait);
+}
+
+const OUTPUTS: (Kind, &str) = (Kind::Output, "build folder");
+const TREES: (Kind, &str) = (Kind::Tree, "tree");
+const TALKS: (Kind, &str) = (Kind::Entry, "conversation");
+
+/// The milder of two comes first. A way is offered only if it takes something that none before it does.
+#[rustfmt::skip]
+const WAYS: &[Way] = &[
+    Way { widen: |it| outputs_older(it, EARLY_OUTPUTS), takes: OUTPUTS, is_urgent: false,
+        cost: "a rebuild of {}, idle for an hour or more" },
+    Way { widen: |it| outputs_older(it, Duration::ZERO), takes: OUTPUTS, is_urgent: true,
+        cost: "a rebuild of {}, even where an agent worked a moment ago" },
+    Way { widen: |it| (it.checkouts, it.only) = (true, vec![Kind::Output]), takes: OUTPUTS, is_urgent: true,
+        cost: "a rebuild of {} in main checkouts that are long idle" },
+    Way { widen: |it| { it.checkouts = true; outputs_older(it, EARLY_TREES) }, takes: OUTPUTS, is_urgent: true,
+        cost: "a rebuild of {}, also in main checkouts that are idle for a day" },
+    Way { widen: |it| older(it, EARLY_TREES), takes: TREES, is_urgent: true,
+        cost: "a restore of {}, clean and idle for a day" },
+    Way { widen: |it| it.all_trees = true, takes: TREES, is_urgent: false,
+        cost: "a restore of {}, hand-made and clean" },
+    Way { widen: |it| it.shelve = true, takes: TREES, is_urgent: false,
+        cost: "a restore of {}, whose unsaved work goes onto the shelf" },
+    Way { widen: |it| { it.shelve = true; older(it, OFFERED_TREES) }, takes: TREES, is_urgent: false,
+        cost: "a restore of {}, idle for two weeks; unsaved work goes onto the shelf" },
+    Way { widen: |it| { (it.all_trees, it.shelve) = (true, true); older(it, OFFERED_TREES) }, takes: TREES, is_urgent: false,
+        cost: "a restore of {}, hand-made too; unsaved work goes onto the shelf" },
+    Way { widen: |it| { (it.all_trees, it.shelve) = (true, true); older(it, EARLY_TREES) }, takes: TREES, is_urgent: true,
+        cost: "a restore of {}, idle for a day, hand-made too; unsaved work goes onto the shelf" },
+    Way { widen: |it| it.logs = true, takes: (Kind::Entry, "closed log"), is_urgent: false,
+        cost: "the diagnostics in {}" },
+    Way { widen: |it| it.history = true, takes: TALKS, is_urgent: false,
+        cost: "{} of old, compressed into the attic and gone after 30 days" },
+    Way { widen: |it| it.history_older_than = Some(WEEK), takes: TALKS, is_urgent: true,
+        cost: "{} over a week old, compressed into the attic and gone after 30 days" },
+    Way { widen: |it| it.caches = true, takes: (Kind::Cache, "package cache"), is_urgent: false,
+        cost: "downloads, after pruning {}" },
+];
+
+impl Plan {
+    /// The survey is as it was afterwards.
+    pub(crate) fn add_offers(&mut self, survey: &mut Survey, config: &Config) {
+        if !survey.request.makes_offers() {
+            return;
+        }
+        let (own, is_urgent) = (survey.request.clone(), survey.is_urgent());
+        let mut offered = std::collections::HashSet::new();
+        for way in WAYS.iter().filter(|way| own.wants(way.takes.0) && (is_urgent || !way.is_urgent))
+        {
+            let mut request = own.clone();
+            (way.widen)(&mut request);
+            if request.options() == own.options() {
+                continue;
+            }
+            let command = apply_command(&request, &survey.scope.0);
+            let kinds = [Kind::Output, Kind::Tree, way.takes.0]
+                .into_iter()
+                .filter(|&it| request.wants(it))
+                .collect();
+            let bears = |store: &StoreFacts| {
+                store
+                    .buckets
+                    .iter()
+                    .any(|it| if request.logs == own.logs { it.is_history } else { it.is_log })
+            };
+            survey.follow(
+                config,
+                Request { only: kinds, brief: true, summed: false, ..request.clone() },
+                true,
+            );
+            let wider = Self::judge(survey, &bears);
+            let is_kept = |id| {
+                self.position(id).is_none_or(|at| {
+                    matches!(self.decisions[at].status, Status::Held(_) | Status::EntryKept(_))
+                })
+            };
+            let more: Vec<_> = wider
+                .decisions
+                .iter()
+                .filter(|it| it.goes() && it.id.kind() == way.takes.0 && is_kept(it.id))
+                .collect();
+            if more.iter().filter(|it| offered.insert(it.id)).count() == 0 {
+                continue;
+            }
+            let number = u8::try_from(self.offers.len()).ok();
+            for at in more.iter().filter_map(|it| self.position(it.id)).collect::<Vec<_>>() {
+                self.decisions[at].offer = self.decisions[at].offer.or(number);
+            }
+            let (bytes, at_most) = promise(survey, &more);
+            let cost = way.cost.replace("{}", &count(more.len(), way.takes.1));
+            let added =
+                request.options().into_iter().filter(|option| !own.options().contains(option));
+            self.offers.push((
+                Offer { bytes, at_most, cost, command },
+                added.collect::<Vec<_>>().join(" "),
+            ));
+        }
+        survey.follow(config, own, false);
+        let free =
+            survey.caches.iter().filter(|it| caches::verdict(it, survey, Asker::User).is_reclaim());
+        self.offers.extend(free.filter_map(|cache| {
+            let (bytes, command) =
+                (cache.findings.usage.freed(), cache.emptier.as_ref()?.to_string());
+            let cost = format!(
+                "downloads, after emptying the cache of {}; no environment links to this much",
+                inert(&cache.title)
+            );
+            (bytes >= MUCH).then(|| (Offer { bytes, at_most: false, cost, command }, String::new()))
+        }));
+    }
+}
+
+/// What these items of one kind free, and whether it may be less.
+fn promise(survey: &Survey, items: &[&Decision]) -> (u64, bool) {
+    let of_cache = |decision: &&Decision| match decision.id {
+        // A tool has a command for emptying where its pruning gives little.
+        ItemId::Cache(cache) if survey[cache].emptier.is_none() => {
+            survey[cache].findings.usage.freed()
+        }
+        _ => 0,
+    };
+    match items[0].id {
+        ItemId::Cache(_) => (items.iter().map(of_cache).sum(), true),
+        ItemId::Entry(entry) if survey.bucket(entry).is_history => {
+            (items.iter().map(|it| it.backup_size(survey).moved).sum(), true)
+        }
+        _ => (
+            footprints(survey, items.iter().copied()).map(gleaner_fs::Footprint::in_the_end).sum(),
+            false,
+        ),
+    }
+}
