@@ -39,16 +39,11 @@ impl Pin {
             None => context.gleaner.pin(&path),
         }?;
         context.show(&Pinned { schema: VERSION, pinned: &pin }, |page| {
-            page.line(format!(
-                "Pinned {}. It stays until:",
-                page.subject(&pin.path, pin.branch.as_deref())
-            ));
+            let subject = page.subject(&pin.path, pin.branch.as_deref());
+            page.line(format!("Pinned {subject}. It stays until:"));
             let branch = pin.branch.as_ref().map(|branch| format!(" --branch {}", quote(branch)));
-            page.command(&format!(
-                "gleaner unpin {}{}",
-                quote(&pin.path),
-                branch.unwrap_or_default()
-            ));
+            let (path, branch) = (quote(&pin.path), branch.unwrap_or_default());
+            page.command(&format!("gleaner unpin {path}{branch}"));
         })
     }
 }

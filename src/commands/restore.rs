@@ -26,16 +26,13 @@ pub struct Restore {
 
 impl Restore {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        let (gleaner, path) = (&context.gleaner, self.path.as_deref());
         let restoration = if self.forget {
-            internal::forget_reclaimed(&context.gleaner, self.path.as_deref())?
-        } else if let Some(path) = self.path.as_deref().filter(|_| self.no_rebuild) {
-            internal::bring_back(&context.gleaner, path, &Progress::stoppable()?)?
+            internal::forget_reclaimed(gleaner, path)?
+        } else if let Some(path) = path.filter(|_| self.no_rebuild) {
+            internal::bring_back(gleaner, path, &Progress::stoppable()?)?
         } else {
-            context.gleaner.restore(
-                self.path.as_deref(),
-                &mut context.runner(),
-                &Progress::stoppable()?,
-            )?
+            gleaner.restore(path, &mut context.runner(), &Progress::stoppable()?)?
         };
         show(context, &restoration)
     }
@@ -80,9 +77,8 @@ fn complaint(output: &Rebuild) -> Option<Error> {
         RebuildOutcome::LeftAlone => (format!("{path} is left alone: {detail}"), "move it away"),
         RebuildOutcome::OnShelf => {
             let hint = "see to that, and run gleaner restore again; or let them go with gleaner shelf drop";
-            return Some(
-                Error::failed(format!("not all of {path} is back: {detail}")).with_hint(hint),
-            );
+            let message = format!("not all of {path} is back: {detail}");
+            return Some(Error::failed(message).with_hint(hint));
         }
         _ => return None,
     };

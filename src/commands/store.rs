@@ -77,16 +77,12 @@ impl Store {
         };
         if null {
             let paths = boot.survivors.iter().map(|survivor| bytes_of(&survivor.path));
-            console::print_bytes(
-                &paths.flat_map(|path| [path, b"\0"]).collect::<Vec<_>>().concat(),
-            )?;
+            let ended: Vec<_> = paths.flat_map(|path| [path, b"\0"]).collect();
+            console::print_bytes(&ended.concat())?;
             Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
         } else if survivors {
-            let list = SurvivorList {
-                schema: VERSION,
-                survivors: &boot.survivors,
-                timed_out: boot.timed_out,
-            };
+            let (survivors, timed_out) = (&boot.survivors, boot.timed_out);
+            let list = SurvivorList { schema: VERSION, survivors, timed_out };
             context.show_outcome(&list, error.as_ref(), lines)
         } else {
             context.show_outcome(&boot, error.as_ref(), lines)

@@ -144,13 +144,8 @@ impl Edit<'_> {
             allow_extended_string_escapes: false,
         };
         let root = CstRootNode::parse(text, &options)?;
-        let hooks = root
-            .object_value()
-            .iter()
-            .flat_map(CstObject::properties)
-            .filter(|member| member.decoded_name().as_deref() == Some("hooks"))
-            .count();
-        if hooks > 1 {
+        let members = root.object_value().map(|top| top.properties()).unwrap_or_default();
+        if members.iter().filter(|it| it.decoded_name().as_deref() == Some("hooks")).count() > 1 {
             return Err(EditError::HooksTwice);
         }
         Ok((mark, root))

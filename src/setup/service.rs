@@ -67,11 +67,8 @@ impl<'a> Service<'a> {
         if self.is_launchd {
             return self.env.home().join(format!("Library/LaunchAgents/{LABEL}.plist"));
         }
-        let config = self
-            .env
-            .folder_variable("XDG_CONFIG_HOME")
-            .map_or(self.env.home().join(".config"), Into::into);
-        config.join("systemd/user").join(UNIT)
+        let config = self.env.folder_variable("XDG_CONFIG_HOME");
+        config.map_or(self.env.home().join(".config"), Into::into).join("systemd/user").join(UNIT)
     }
 
     /// What `systemctl enable` would make. Made here, it also works where no manager is running yet.
@@ -117,19 +114,15 @@ impl<'a> Service<'a> {
     }
 
     pub(super) fn change(&self, text: Option<String>) -> Change {
-        Change::new(
-            "watcher",
-            self.file(),
-            "runs gleaner watch while you are logged in".into(),
-            |before| match before {
-                Some(before) if !before.contains(SIGNATURE) => Err(EditError::NotWrittenBySetup),
-                Some(before) if let Some(text) = &text => {
-                    super::keeps_its_config(before, text).map(|()| Some(text.clone()))
-                }
-                _ => Ok(text),
-            },
-        )
-        .private()
+        let edit = |before: Option<&str>| match before {
+            Some(before) if !before.contains(SIGNATURE) => Err(EditError::NotWrittenBySetup),
+            Some(before) if let Some(text) = &text => {
+                super::keeps_its_config(before, text).map(|()| Some(text.clone()))
+            }
+            _ => Ok(text),
+        };
+        let detail = "runs gleaner watch while you are logged in".into();
+        Change::new("watcher", self.file(), detail, edit).private()
     }
 
     /// Returns what to tell the user, if it could not be started.
@@ -158,17 +151,12 @@ impl<'a> Service<'a> {
         } else {
             self.systemctl(&["--user", "stop", UNIT])
         };
-        if let Some(Err(error)) = self
-            .link()
-            .filter(|link| link.is_symlink())
-            .map(|link| gleaner_fs::remove_own_file(&link))
-        {
+        let link = self.link().filter(|link| link.is_symlink());
+        if let Some(Err(error)) = link.map(|link| gleaner_fs::remove_own_file(&link)) {
             return Some(format!("The link that enables the watcher stays: {error}."));
         }
-        (!is_stopped).then(|| {
-            "The service manager did not stop the watcher. If one is running, end it yourself."
-                .into()
-        })
+        let advice = "If one is running, end it yourself.";
+        (!is_stopped).then(|| format!("The service manager did not stop the watcher. {advice}"))
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -206,10 +194,8 @@ fn strings_in(value: &Value) -> Vec<&str> {
 /// Quoted as `systemd.syntax(7)` has it. `%` begins a specifier anywhere, and `$` a variable in arguments.
 fn unit(words: &[String], variables: &Variables) -> String {
     let quoted = |text: &str| {
-        format!(
-            "\"{}\"",
-            text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('%', "%%")
-        )
+        let text = text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        format!("\"{}\"", text.replace('%', "%%"))
     };
     let arguments = words[1..].iter().map(|word| quoted(&word.replace('$', "$$")));
     let command = [quoted(&words[0])].into_iter().chain(arguments).collect::<Vec<_>>().join(" ");

@@ -79,7 +79,6 @@ pub use model::session::{Session, SessionState};
 pub use model::text;
 pub use model::verdict::{Hold, HoldKind, Holds, Proof, Verdict};
 pub use ops::Gleaner;
-pub use ops::boot::rewrite::Rewritten;
 pub use ops::boot::{Boot, BootOptions, Survivor};
 pub use ops::cache::Cache;
 pub use ops::compact::Compaction;
@@ -94,6 +93,7 @@ pub use ops::undo::Undo;
 pub use rebuild::commands::Runner;
 pub use rebuild::{Rebuild, RebuildOutcome};
 pub use run::plan::consent::Consent;
+pub use run::rewrite::Rewritten;
 pub use state::ledger::pins::Pin;
 
 /// Only for the `gleaner` program. This is no part of the library, and any release may change it.
@@ -113,6 +113,6 @@ pub mod internal {
     pub use crate::ops::undo::preview_undo;
     pub use crate::ops::why::why_branch;
     pub use crate::ops::{agent_home, schemas, settings};
-    pub use crate::rebuild::fallback::fallback_of;
+    pub use crate::rebuild::missing::fallback_of;
     pub use crate::state::StateDir;
 }

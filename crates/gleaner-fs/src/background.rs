@@ -14,9 +14,8 @@ use crate::sys;
 #[expect(unsafe_code)]
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     for entry in std::fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
-        if let Some(inherited @ 3..) =
-            entry.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok())
-        {
+        let number = entry.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok());
+        if let Some(inherited @ 3..) = number {
             // SAFETY: this sets a flag, and fails harmlessly if the descriptor has been closed.
             unsafe { libc::fcntl(inherited, libc::F_SETFD, libc::FD_CLOEXEC) };
         }

@@ -190,11 +190,9 @@ fn collect(
     let mut pause = Duration::from_micros(20);
     while !gives_up(heard.elapsed()) {
         let events = [PollFlags::OUT, PollFlags::IN, PollFlags::IN];
-        let mut open: Vec<_> = pipes
-            .iter()
-            .zip(events)
-            .filter_map(|(pipe, event)| Some(PollFd::new(pipe.as_ref()?, event)))
-            .collect();
+        let each = pipes.iter().zip(events);
+        let mut open: Vec<_> =
+            each.filter_map(|(pipe, event)| Some(PollFd::new(pipe.as_ref()?, event))).collect();
         if open.is_empty() {
             if let Some(status) = child.try_wait()? {
                 let [stdout, stderr] = said;

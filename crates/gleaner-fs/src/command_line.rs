@@ -33,9 +33,9 @@ pub(crate) fn started_from(
 ) -> Vec<PathBuf> {
     let variables = LazyCell::new(variables);
     let variable = |name: &str| {
-        let value = variables
-            .iter()
-            .find_map(|its| its.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+        let mut values =
+            variables.iter().filter_map(|it| it.as_bytes().strip_prefix(name.as_bytes()));
+        let value = values.find_map(|rest| rest.strip_prefix(b"="));
         value.map(|value| Path::new(OsStr::from_bytes(value))).filter(|path| path.is_absolute())
     };
     // A look at a share may hang, so there a word is taken as it is.

@@ -113,6 +113,11 @@ pub fn flush_filesystem(folder: &Path) -> io::Result<()> {
     crate::sys::flush(&crate::Dir::open(folder)?)
 }
 
+/// Waits until the names in `folder` are on the disk.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
 /// Flushes a filesystem on another thread while many files are written to it. No signal ends the wait
 /// for a flush, so none should have much to do.
 #[derive(Default)]
@@ -139,8 +144,6 @@ impl Backlog {
 
     /// Only the first flush after a failed write reports it, so this must be asked in the end.
     pub fn wait(&mut self) -> io::Result<()> {
-        self.flushing
-            .take()
-            .map_or(Ok(()), |thread| thread.join().expect("flushing does not panic"))
+        self.flushing.take().map_or(Ok(()), |it| it.join().expect("flushing does not panic"))
     }
 }

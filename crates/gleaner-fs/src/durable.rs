@@ -73,11 +73,8 @@ pub struct Replacement {
 
 impl Replacement {
     pub fn of(target: &Path, size_limit: u64) -> io::Result<Self> {
-        let mut replacement = Self {
-            target: target.to_owned(),
-            draft: target.with_added_extension("gleaner"),
-            original: Vec::new(),
-        };
+        let draft = target.with_added_extension("gleaner");
+        let mut replacement = Self { target: target.to_owned(), draft, original: Vec::new() };
         replacement.clear()?;
         replacement.original = crate::read_bounded(target, size_limit)?;
         Ok(replacement)

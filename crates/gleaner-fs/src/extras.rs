@@ -71,10 +71,8 @@ impl Extras {
             !name.is_empty() && !SYSTEMS_OWN.iter().any(|own| name.starts_with(own.as_bytes()))
         };
         let with_value = |name: &OsStr| {
-            Ok((
-                name.to_owned(),
-                read_sized(lgetxattr_query(path, name)?, |buffer| lgetxattr(path, name, buffer))?,
-            ))
+            let length = lgetxattr_query(path, name)?;
+            Ok((name.to_owned(), read_sized(length, |buffer| lgetxattr(path, name, buffer))?))
         };
         let names = names.split(|&byte| byte == 0).filter(is_wanted).map(OsStr::from_bytes);
         Ok(Self { group, attributes: names.map(with_value).collect::<io::Result<_>>()? })

@@ -47,7 +47,6 @@ pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Whether `error` says that there is nothing at a path, and not that it could not be looked at.
 pub fn leads_nowhere(error: &io::Error) -> bool {
-    use rustix::io::Errno;
     let absent = [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NAMETOOLONG];
     Errno::from_io_error(error).is_some_and(|errno| absent.contains(&errno))
 }

@@ -37,7 +37,7 @@ pub use caller::{Caller, hook_caller};
 pub use child::{Dialogue, Program, ProgramError};
 pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
-    write_with_holes,
+    sync_folder, write_with_holes,
 };
 pub use dir::{Dir, FileId, FileKind, Identity, Metadata, UNLOCK_COMMAND, stat};
 pub use durable::{

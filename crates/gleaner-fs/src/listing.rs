@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use rustix::fs::SeekFrom;
 
@@ -42,6 +43,16 @@ impl Slot {
 }
 
 impl Listing {
+    /// Of the folder that [`Dir::open`] opens.
+    pub fn of(folder: &Path) -> io::Result<Self> {
+        Dir::open(folder)?.list()
+    }
+
+    /// Of the folder that [`Dir::open_exact`] opens.
+    pub fn of_exact(folder: &Path) -> io::Result<Self> {
+        Dir::open_exact(folder)?.list()
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Entry<'_>> {
         (0..self.entries.len()).map(|position| self.at(position))
     }

@@ -101,19 +101,14 @@ impl FileLocks {
     /// Where the system lists no locks, `file` is locked for an instant instead. A program may have a
     /// second lock, `turn`, that it takes around its own attempts; that is then held meanwhile.
     pub fn is_held(&self, file: &File, turn: Option<&Path>) -> io::Result<bool> {
-        if let Some(held) =
-            sys::is_lock_listed(self.0.get_or_init(sys::all_locks).as_deref(), file)?
-        {
+        let listed = self.0.get_or_init(sys::all_locks).as_deref();
+        if let Some(held) = sys::is_lock_listed(listed, file)? {
             return Ok(held || has_record_lock(file)?);
         }
         let turn = turn.filter(|path| path.exists()).map(crate::open_regular).transpose()?;
-        let has_turn = |file: &File| {
-            (0..100).any(|_| {
-                file.try_lock_shared()
-                    .inspect_err(|_| std::thread::sleep(Duration::from_millis(10)))
-                    .is_ok()
-            })
-        };
+        let pause = |_: &TryLockError| std::thread::sleep(Duration::from_millis(10));
+        let has_turn =
+            |file: &File| (0..100).any(|_| file.try_lock_shared().inspect_err(pause).is_ok());
         if !turn.as_ref().is_none_or(has_turn) {
             return Err(io::ErrorKind::TimedOut.into());
         }

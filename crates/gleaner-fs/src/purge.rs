@@ -47,26 +47,18 @@ pub fn purge(trash: &[&TrashEntry], watcher: &dyn PurgeWatcher) -> Vec<io::Resul
     };
     let mut folders = Vec::new();
     for (path, in_trash) in &by_folder {
-        let Ok((device, dir)) =
-            Dir::open_exact(path).and_then(|dir| Ok((dir.metadata()?.id.device, dir)))
-        else {
-            continue;
-        };
-        let is_folder = |(_, name): &&(usize, &OsStr)| {
-            dir.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder)
-        };
-        let (own_folders, files): (Vec<_>, Vec<_>) = in_trash.iter().partition(is_folder);
-        folders.extend(
-            own_folders
-                .into_iter()
-                .map(|&(entry, name)| (path.join(name), Deletion::Folder { entry, device })),
-        );
-        let batch = |files: &[&(usize, &OsStr)]| {
-            (
-                path.to_path_buf(),
-                Deletion::Files(files.iter().map(|&&(entry, name)| (entry, name.into())).collect()),
-            )
-        };
+        let opened = Dir::open_exact(path).and_then(|dir| Ok((dir.metadata()?.id.device, dir)));
+        let Ok((device, dir)) = opened else { continue };
+        let mut files = Vec::new();
+        for &(entry, name) in in_trash {
+            if dir.metadata_of(name).is_ok_and(|found| found.kind == FileKind::Folder) {
+                folders.push((path.join(name), Deletion::Folder { entry, device }));
+            } else {
+                files.push((entry, name.to_owned()));
+            }
+        }
+        let batch =
+            |files: &[(usize, OsString)]| (path.to_path_buf(), Deletion::Files(files.into()));
         if !files.is_empty() {
             let _ = dir.keeping_mtime(|| {
                 walk(&purge, files.chunks(BATCH).map(batch).collect());
@@ -79,6 +71,13 @@ pub fn purge(trash: &[&TrashEntry], watcher: &dyn PurgeWatcher) -> Vec<io::Resul
     closed
         .map(|(entry, cause)| close(entry).map_err(|error| cause.into_inner().unwrap_or(error)))
         .collect()
+}
+
+impl TrashEntry {
+    /// Deletes it as [`purge`] does, with nothing watching.
+    pub fn purge(&self) -> io::Result<()> {
+        purge(&[self], &()).into_iter().collect()
+    }
 }
 
 /// The same for one small folder, with no thread but this one. What stays is a later run's to delete.
@@ -146,16 +145,11 @@ impl Purge<'_> {
         let mut batches = files.chunks(BATCH);
         self.unlink(dir, batches.next().unwrap_or_default().iter().map(|file| (entry, file.name)));
         let rest = batches.map(|batch| {
-            (
-                AGAIN.into(),
-                Deletion::Files(batch.iter().map(|file| (entry, file.name.into())).collect()),
-            )
+            let files = batch.iter().map(|file| (entry, file.name.into()));
+            (AGAIN.into(), Deletion::Files(files.collect()))
         });
-        Ok(folders
-            .iter()
-            .map(|folder| (folder.name.into(), Deletion::Folder { entry, device }))
-            .chain(rest)
-            .collect())
+        let below = folders.iter().map(|it| (it.name.into(), Deletion::Folder { entry, device }));
+        Ok(below.chain(rest).collect())
     }
 }
 

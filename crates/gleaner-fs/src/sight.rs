@@ -31,10 +31,8 @@ impl Sight {
         let nested = self.nested_pids.get_or_init(|| sys::nested_pids().ok());
         let nested = nested.as_ref().ok_or(io::ErrorKind::Other)?;
         let aliases = nested.iter().filter(|(there, _)| *there == pid).map(|&(_, here)| here);
-        std::iter::once(pid)
-            .chain(aliases)
-            .filter_map(|pid| Process::find(pid).transpose())
-            .collect()
+        let pids = std::iter::once(pid).chain(aliases);
+        pids.filter_map(|pid| Process::find(pid).transpose()).collect()
     }
 
     /// Whether whoever wrote `file` can be seen from here, if it still runs. In a container that is

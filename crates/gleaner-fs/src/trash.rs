@@ -154,11 +154,9 @@ impl TrashEntry {
         let is_half_made = |name: &OsStr| {
             let maker =
                 name.to_str().and_then(|name| name.strip_prefix(UNNAMED_PREFIX)?.parse().ok());
+            let listed = || dir.open_child(name).and_then(|inside| inside.list());
             maker.is_some_and(|pid| matches!(Process::find(pid), Ok(None)))
-                && dir
-                    .open_child(name)
-                    .and_then(|inside| inside.list())
-                    .is_ok_and(|inside| inside.iter().next().is_none())
+                && listed().is_ok_and(|inside| inside.iter().next().is_none())
         };
         // Where anyone can write, as in `/tmp`, a trash entry may be another user's.
         let is_shared = dir.metadata().is_ok_and(|its| its.permissions & 0o002 != 0);
@@ -166,13 +164,9 @@ impl TrashEntry {
             !is_shared
                 || dir.metadata_of(name).is_ok_and(|found| found.owner == crate::current_user())
         };
-        listing
-            .iter()
-            .filter(|entry| {
-                (is_trash(entry.name) || is_half_made(entry.name)) && is_own(entry.name)
-            })
-            .map(|entry| Self::at(trash_folder, entry.name.into()))
-            .collect()
+        let names = listing.iter().map(|entry| entry.name);
+        let found = names.filter(|name| (is_trash(name) || is_half_made(name)) && is_own(name));
+        found.map(|name| Self::at(trash_folder, name.into())).collect()
     }
 
     /// Moves it back to where this process has taken it from.

@@ -117,21 +117,16 @@ impl<V: Visitor> Walk<'_, V> {
     fn manage<'s>(&'s self, scope: &'s Scope<'s, '_>, most: usize) {
         const ROUND: Duration = Duration::from_millis(10);
         let cores = cores();
-        let hire = |more| {
-            (0..more)
-                .filter(|_| std::thread::Builder::new().spawn_scoped(scope, || self.work()).is_ok())
-                .count()
-        };
+        let start = || std::thread::Builder::new().spawn_scoped(scope, || self.work());
+        let hire = |more| (0..more).filter(|_| start().is_ok()).count();
         let spent =
             || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
         let mut workers = hire(cores.min(most));
         while (1..most).contains(&workers) {
             let (began, spent_before) = (Instant::now(), spent());
             let is_under_way = |queue: &mut Queue<_>| queue.busy > 0 || !queue.tasks.is_empty();
-            let (queue, wait) = self
-                .done
-                .wait_timeout_while(self.queue.lock().unwrap(), ROUND, is_under_way)
-                .unwrap();
+            let queue = self.queue.lock().unwrap();
+            let (queue, wait) = self.done.wait_timeout_while(queue, ROUND, is_under_way).unwrap();
             let waiting_tasks = queue.tasks.len();
             drop(queue);
             if !wait.timed_out() {
@@ -249,11 +244,8 @@ impl<V: Visitor> Walk<'_, V> {
             if let Some((name, position)) = pending.pop() {
                 match self.visit(self.visitor.open(&current, &name), position) {
                     Some((dir, descent)) => {
-                        above.push((
-                            id_of(&current),
-                            name,
-                            std::mem::replace(&mut pending, descent),
-                        ));
+                        let siblings = std::mem::replace(&mut pending, descent);
+                        above.push((id_of(&current), name, siblings));
                         current = dir;
                     }
                     None => self.visitor.leave(&current, &name),

@@ -8,22 +8,22 @@
 use std::cell::{LazyCell, OnceCell};
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::stat;
 use jiff::Timestamp;
 
 use super::attic::AtticRecord;
 use super::attic::contents::{AtticContents, SavedBranch, SavedEntry, SavedOriginal};
 use super::attic::put_back::InAttic;
 use super::restore_note::is_vacant;
-use super::shelf::contents::ShelfContents;
+use super::shelf::contents::{COMMITS, GIT_FILES, ShelfContents};
 use super::shelf::put_back::ShelfTree;
-use super::shelf::tree::{COMMITS, GIT_FILES};
 use super::shelf::{NOTE, ShelfRecord};
 use super::tree::{TreeFormat, TreeImage};
 use crate::git::layout::Checkout;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::report::timestamp;
-use crate::model::{Environment, Item, ItemError, ItemResult, Kind, Report, cannot};
+use crate::model::{Environment, Item, ItemError, ItemResult, Kind, OrCannot, Report};
 use crate::state::StateDir;
 
 type ReadAttic = (AtticRecord, ItemResult<AtticContents>);
@@ -73,7 +73,7 @@ impl<'e> Catalogue<'e> {
     /// Fails if the attic's folder cannot be listed, which makes it seem empty.
     pub(crate) fn check_attic(&self) -> ItemResult<()> {
         let folder = StateDir::of(self.env).attic();
-        if_present(folder.read_dir()).map(drop).map_err(|error| cannot("read", &folder, &error))
+        if_present(folder.read_dir()).map(drop).or_cannot("read", &folder)
     }
 
     /// In the order of their names.
@@ -88,14 +88,9 @@ impl<'e> Catalogue<'e> {
 
     /// What one attic record holds, in the order in which it can come back.
     fn in_attic<'c>(&'c self, (record, contents): &'c ReadAttic) -> Vec<CatalogueItem<'c>> {
+        let when = (record.created, Some(record.run));
         let saved = |kind, path: &Path, stored| {
-            CatalogueItem::new(
-                kind,
-                path,
-                &record.folder,
-                (record.created, Some(record.run)),
-                stored,
-            )
+            CatalogueItem::new(kind, path, &record.folder, when, stored)
         };
         let contents = match contents {
             Ok(contents) => contents,
@@ -121,35 +116,23 @@ impl<'e> Catalogue<'e> {
     pub(crate) fn on_shelf(&self) -> ItemResult<Vec<CatalogueItem<'_>>> {
         let saved = self.shelf()?.iter().filter_map(|(record, contents)| {
             let folder = &record.folder;
-            Some(match contents {
+            let (kind, path, when, stored) = match contents {
                 Ok(contents @ ShelfContents { created, label, .. }) => {
-                    let image =
-                        ShelfTree { env: self.env, record, contents, tree: contents.tree()? }
-                            .image();
-                    CatalogueItem::new(
-                        Kind::Tree,
-                        &label.path,
-                        folder,
-                        (*created, label.run),
-                        ItemBackup::Tree(image.into()),
-                    )
+                    let tree =
+                        ShelfTree { env: self.env, record, contents, tree: contents.tree()? };
+                    let stored = ItemBackup::Tree(tree.image().into());
+                    (Kind::Tree, label.path.to_path_buf(), (*created, label.run), stored)
                 }
                 Err(cause) => {
                     let parts = [COMMITS, GIT_FILES, GIT_FILES.trim_end_matches(".gz")];
                     let is_tree = parts.iter().any(|part| folder.join(part).exists());
                     let kind = if is_tree { Kind::Tree } else { Kind::Output };
                     let path = record.path_by_note().unwrap_or_else(|| folder.clone());
-                    let written =
-                        gleaner_fs::stat(&folder.join(NOTE)).map(|note| timestamp(note.modified));
-                    CatalogueItem::new(
-                        kind,
-                        &path,
-                        folder,
-                        (written.unwrap_or_default(), None),
-                        unreadable(folder, cause),
-                    )
+                    let written = stat(&folder.join(NOTE)).map(|note| timestamp(note.modified));
+                    (kind, path, (written.unwrap_or_default(), None), unreadable(folder, cause))
                 }
-            })
+            };
+            Some(CatalogueItem::new(kind, &path, folder, when, stored))
         });
         let mut saved: Vec<_> = saved.collect();
         saved.sort_by_key(|its| its.removed);
@@ -179,9 +162,8 @@ impl<'e> Catalogue<'e> {
 
     /// The attic records of `run`, or of all runs.
     pub(crate) fn attic_of(&self, run: Option<&str>) -> impl Iterator<Item = &ReadAttic> {
-        self.attic()
-            .iter()
-            .filter(move |(record, _)| run.is_none_or(|run| record.run.to_string() == run))
+        let records = self.attic().iter();
+        records.filter(move |(record, _)| run.is_none_or(|run| record.run.to_string() == run))
     }
 
     /// All that can be asked for by its path, in the order of those paths: an outer tree before one in it.
@@ -252,10 +234,8 @@ impl<'e> Catalogue<'e> {
 }
 
 fn unreadable<'c>(folder: &Path, cause: &ItemError) -> ItemBackup<'c> {
-    ItemBackup::Unreadable(ItemError::UnreadableCopy {
-        folder: folder.into(),
-        cause: cause.clone().into(),
-    })
+    let (folder, cause) = (folder.into(), cause.clone().into());
+    ItemBackup::Unreadable(ItemError::UnreadableCopy { folder, cause })
 }
 
 impl<'c> CatalogueItem<'c> {

@@ -1,5 +1,5 @@
-//! What neither git nor an archive keeps of a folder that goes: the groups and extended attributes in
-//! it, and the folders that lead to it. This is stored, so add only what has a default.
+//! What git does not record of a folder that goes: the modes, groups and extended attributes in it, its
+//! empty folders, and the folders that lead to it. This is stored, so add only what has a default.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -11,8 +11,9 @@ use base64::prelude::BASE64_STANDARD;
 use gleaner_fs::{Extras, MoreMetadata, create_new_private_folder, permissions};
 use serde::{Deserialize, Serialize};
 
+use crate::git::content::Mode;
 use crate::model::text::ExactPath;
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct StoredExtras {
@@ -53,7 +54,7 @@ impl SavedExtras {
         let mut alike: HashMap<Extras, Vec<&Path>> = HashMap::new();
         for name in names {
             let path = root.join(name);
-            let extras = Extras::of(&path).map_err(|error| cannot("read", &path, &error))?;
+            let extras = Extras::of(&path).or_cannot("read", &path)?;
             alike.entry(extras).or_default().push(name);
         }
         let mut alike = Vec::from_iter(alike);
@@ -76,7 +77,7 @@ impl SavedExtras {
             self.exceptions.iter().map(|(name, its)| (&**name, its)).collect();
         names.into_iter().try_fold(true, |is_exact, name| {
             let (path, own) = (root.join(name), exceptions.get(name).copied().unwrap_or(usual));
-            Ok(own.give_to(&path).map_err(|error| cannot("write", &path, &error))? && is_exact)
+            Ok(own.give_to(&path).or_cannot("write", &path)? && is_exact)
         })
     }
 }
@@ -125,5 +126,48 @@ impl Parents {
             }
         }
         Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ModeClass {
+    File,
+    Executable,
+    Folder,
+}
+
+impl ModeClass {
+    /// That of a committed file. Links have no mode.
+    pub(crate) fn of(mode: Mode) -> Option<Self> {
+        match mode {
+            Mode::File => Some(Self::File),
+            Mode::Executable => Some(Self::Executable),
+            Mode::Symlink | Mode::Submodule => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Modes {
+    /// For each class, the mode of the first that was seen. Nearly all others have the same.
+    usual: [Option<u32>; 3],
+    exceptions: Vec<(ExactPath, u32)>,
+    pub(crate) empty_folders: Vec<ExactPath>,
+}
+
+impl Modes {
+    /// `path` is relative to the tree.
+    pub(crate) fn note(&mut self, path: &Path, class: ModeClass, mode: u32) {
+        if *self.usual[class as usize].get_or_insert(mode) != mode {
+            self.exceptions.push((path.into(), mode));
+        }
+    }
+
+    /// Gives each path's mode, or `None` where none was noted.
+    pub(crate) fn lookup(&self) -> impl Fn(&Path, ModeClass) -> Option<u32> {
+        let exceptions: HashMap<&Path, u32> =
+            self.exceptions.iter().map(|(path, mode)| (&**path, *mode)).collect();
+        move |path, class| exceptions.get(path).copied().or(self.usual[class as usize])
     }
 }

@@ -17,9 +17,8 @@ use super::attic::contents::AtticContents;
 use super::shelf::ShelfRecord;
 use super::shelf::contents::ShelfContents;
 use super::shelf::packing::stamp_of;
-use super::shelf::tree::Shape;
 use crate::model::paths::is_in_place;
-use crate::model::{Environment, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemResult, Observer, OrCannot};
 use crate::state::trash::{is_in_trash, move_aside_if_still};
 
 pub(crate) enum Backup {
@@ -47,8 +46,7 @@ impl Registration<'_> {
     /// Moves the admin folder aside, if it is still the one that was saved. No other is touched.
     fn remove(&self) -> ItemResult<Option<TrashEntry>> {
         let (admin, identity) = self.admin;
-        move_aside_if_still(admin, identity, self.common_dir)
-            .map_err(|error| cannot("remove", admin, &error))
+        move_aside_if_still(admin, identity, self.common_dir).or_cannot("remove", admin)
     }
 }
 
@@ -66,33 +64,25 @@ impl Backup {
 
     fn registrations(&self) -> Vec<Registration<'_>> {
         match self {
-            Self::Attic(_, contents) => contents
-                .trees
-                .iter()
+            Self::Attic(_, contents) => (contents.trees.iter())
                 .map(|tree| Registration {
                     tree: (&tree.path, &tree.identity),
                     admin: (&tree.admin, &tree.admin_identity),
                     common_dir: &contents.common_dir,
                 })
-                .collect::<Vec<_>>(),
-            Self::Shelf(_, contents) => Vec::from_iter(contents.tree().and_then(|tree| {
-                let Shape::Worktree { admin, admin_identity } = &tree.shape else { return None };
-                let own = (&*contents.label.path, &*contents.label.identity);
-                Some(Registration {
-                    tree: own,
-                    admin: (admin, admin_identity),
-                    common_dir: &tree.repository,
-                })
+                .collect(),
+            Self::Shelf(_, contents) => Vec::from_iter(contents.tree().and_then(|shelved| {
+                let tree = (&*contents.label.path, &*contents.label.identity);
+                let (admin, common_dir) = (shelved.admin()?, &*shelved.repository);
+                Some(Registration { tree, admin, common_dir })
             })),
         }
     }
 
     /// Makes git forget the tree that was at `path`. Returns its admin folder, for the caller to delete.
     pub(crate) fn unregister(&self, path: &Path) -> ItemResult<Option<TrashEntry>> {
-        self.registrations()
-            .iter()
-            .find(|it| it.tree.0 == path)
-            .map_or(Ok(None), Registration::remove)
+        let own = self.registrations().into_iter().find(|it| it.tree.0 == path);
+        own.map_or(Ok(None), |it| it.remove())
     }
 
     /// Keeps what is needed to bring back the items that have `left`. If that is nothing, an attic record is
@@ -117,11 +107,9 @@ impl Backup {
 
     /// Only the trash shows that a tree was removed, since one that is merely missing may be away.
     pub(super) fn unregister_the_removed(&self, env: &Environment) -> ItemResult<()> {
-        let removed = self
-            .registrations()
-            .into_iter()
-            .filter(|it| is_in_trash(env, it.tree.0, it.tree.1, it.common_dir));
-        removed.into_iter().try_for_each(|registration| registration.remove().map(drop))
+        let mut registrations = self.registrations();
+        registrations.retain(|it| is_in_trash(env, it.tree, it.common_dir));
+        registrations.iter().try_for_each(|registration| registration.remove().map(drop))
     }
 
     /// A tree that is in its place loses its entry only if it is untouched since that was written.

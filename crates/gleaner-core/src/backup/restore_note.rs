@@ -24,9 +24,10 @@ use sha1::{Digest, Sha1};
 
 use crate::git::layout::Checkout;
 use crate::model::Environment;
-use crate::model::paths::is_own;
+use crate::model::paths::{entries_in, is_own};
 use crate::model::text::ExactPath;
 use crate::state::StateDir;
+use crate::state::json::{read_json, store_json};
 
 /// What a worktree is locked with while it is brought back. `git worktree list --verbose` shows it.
 pub(crate) const LOCK_REASON: &str = "gleaner restore brings this tree back";
@@ -121,11 +122,11 @@ fn remove_if_unchanged(file: &Path, text: &str) {
 
 impl RestoreNote {
     fn read(record: &Path) -> Option<Self> {
-        serde_json::from_slice(&read_bounded(record, SIZE_LIMIT).ok()?).ok()
+        read_json(record, SIZE_LIMIT).ok()
     }
 
     pub(crate) fn all(env: &Environment) -> Vec<Self> {
-        let files = StateDir::of(env).restore_notes().read_dir().into_iter().flatten().flatten();
+        let files = entries_in(&StateDir::of(env).restore_notes());
         files.filter_map(|file| Self::read(&file.path())).collect()
     }
 
@@ -134,8 +135,7 @@ impl RestoreNote {
         let (note, notes) = (note_of(&self.tree), self.tree.with_file_name(NOTES));
         let record = record_of(env, &self.tree);
         Self::read(&record).inspect(|earlier| remove_if_unchanged(&note, &earlier.text));
-        gleaner_fs::create_private_folder(&StateDir::of(env).restore_notes())?;
-        write_whole(&record, &serde_json::to_vec(self)?, Outlast::PowerCut)?;
+        store_json(&record, self, Outlast::PowerCut)?;
         let _ = fs::create_dir(&notes);
         if notes.is_symlink() || !is_own(&notes) {
             return Err(io::ErrorKind::AlreadyExists.into());

@@ -115,10 +115,8 @@ fn runs(command: &str, folder: &str) -> bool {
             || RUNNERS.contains(word)
             || ["npx", "cross-env", "run"].contains(word)
     };
-    command
-        .split_whitespace()
-        .find(|word| !is_a_prelude(word))
-        .is_some_and(|it| lies_in(it, folder))
+    let program = command.split_whitespace().find(|word| !is_a_prelude(word));
+    program.is_some_and(|it| lies_in(it, folder))
 }
 
 fn is_tidying(command: &str) -> bool {
@@ -164,11 +162,8 @@ fn is_destination(text: &str, folder: &str, share: Share) -> bool {
         let is_in_output =
             before.rsplit_once("output:").is_some_and(|(_, inner)| !inner.contains('}'));
         let is_a_place = |word: &str| is_in_output && ["path", "dir", "file"].contains(&word);
-        let below = after
-            .split(|letter| !is_in_a_name(letter) && letter != '/')
-            .next()
-            .unwrap_or_default()
-            .trim_matches('/');
+        let mut paths = after.split(|letter| !is_in_a_name(letter) && letter != '/');
+        let below = paths.next().unwrap_or_default().trim_matches('/');
         let is_a_bundle = !below.contains('/')
             && [".js", ".mjs", ".cjs", ".css"].iter().any(|end| below.ends_with(end));
         // In a shell, `[ -d build ]` only asks whether it is there.

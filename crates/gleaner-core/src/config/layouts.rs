@@ -11,65 +11,47 @@ pub(crate) const BUILT_IN: &str = include_str!("layouts.toml");
 
 /// Describes a folder and all below it, except the folders that another layout takes over.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Layout {
     /// It is for a folder with one of these names. With neither this nor `inside`, it is for any.
-    #[serde(default)]
     pub(crate) called: Patterns,
     /// It is for a folder that holds one of these.
-    #[serde(default)]
     pub(crate) inside: Clues,
     /// What the tool alone uses, whatever its date. Nothing in such a folder is looked at.
-    #[serde(default)]
     pub(crate) made: Patterns,
     /// What the tool writes. It is the tool's if its date is from a time when the tool was running.
-    #[serde(default)]
     pub(crate) built: Patterns,
     /// The same for files that may also be older than any build, as a copy from a cache is.
-    #[serde(default)]
     pub(crate) old: Patterns,
     /// Files that nobody but the tool writes, so that each one's date shows when it ran.
-    #[serde(default)]
     pub(crate) traces: Patterns,
     /// Another way to tell when the tool ran.
     pub(crate) builder: Option<Builder>,
     /// For `script`: the files of the project from which it builds one of the same name.
-    #[serde(default)]
     pub(crate) sources: Patterns,
     /// The layouts that take over folders in it. The first that fits counts.
-    #[serde(default)]
     pub(crate) folders: Vec<String>,
     /// The tool writes any name here, so all is `built` but what matches `outputs.handwritten`.
-    #[serde(default)]
     pub(crate) open: bool,
     /// The tool copies files from the project into it.
-    #[serde(default)]
     pub(crate) copies: bool,
     /// Files that are the tool's unless they were written after a pause in its work.
-    #[serde(default)]
     pub(crate) dated: Patterns,
     /// Files whose date says when the tool last worked.
-    #[serde(default)]
     pub(crate) stamps: Patterns,
     /// More of those, beside a `node_modules`.
-    #[serde(default)]
     pub(crate) stamps_beside: Clues,
     /// Files of the tool's whose text names what it makes.
-    #[serde(default)]
     pub(crate) named_in: Clues,
     /// Files of the tool's that are called `<kind>-<name>`, for each name that it makes.
-    #[serde(default)]
     pub(crate) named_by: Clues,
     /// Files of the project whose text names what the tool is to write.
-    #[serde(default)]
     pub(crate) named_in_project: Patterns,
     /// The installer's records, which account for its packages.
     pub(crate) installer: Option<Installer>,
     /// What tools write into a package after it is installed.
-    #[serde(default)]
     pub(crate) made_in_packages: Patterns,
     /// What a package's own install script builds in it.
-    #[serde(default)]
     pub(crate) built_in_packages: Patterns,
 }
 

@@ -22,8 +22,8 @@ pub(crate) const BUILT_IN: &str = include_str!("manifest.toml");
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct CommandLine(pub(crate) Vec<String>);
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, remote = "Self", rename = "Rule")]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, remote = "Self", rename = "Rule")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct Rule {
     #[serde(skip)]
@@ -31,94 +31,69 @@ pub(crate) struct Rule {
     /// Only an added file knows it.
     #[serde(skip)]
     is_added: bool,
-    #[serde(default)]
     folder: Patterns,
     /// In place of `folder`, `beside` and `inside`, for an output that can have any name.
     any_name: Option<AnyName>,
     /// Evidence: one of these lies beside the folder.
-    #[serde(default)]
     beside: Patterns,
     /// Evidence: one of these lies in it, at the path that the pattern spells out.
-    #[serde(default)]
     inside: Clues,
     /// Stands in for `inside`: plainer contents, in a folder that the project builds into.
     or_plain: Option<PlainContents>,
     /// Stands in for `inside`: it holds only links, as a workspace's installer leaves them.
-    #[serde(default)]
     or_links: bool,
     /// Stands in for `inside`: it holds a source distribution or a wheel with the Python project's name.
-    #[serde(default)]
     or_sdist: bool,
     /// Stands in for `inside`: a file beside the folder holds this text.
-    #[serde(default)]
     or_mentions: BTreeMap<String, String>,
     /// Whether git must ignore the folder. By default, only if its name is a generic one.
+    #[schemars(skip_serializing_if = "Option::is_none")]
     pub(crate) generic: Option<bool>,
     /// One of these in the folder tells as much as git's ignoring it.
-    #[serde(default)]
     signature: Patterns,
-    #[serde(default)]
     pub(crate) precious: Patterns,
     /// More that is precious, by the name of the folder.
-    #[serde(default)]
     precious_in: BTreeMap<String, Patterns>,
     /// Folders in it that the tool fills from packages or sources, where a key or a database is a copy.
-    #[serde(default)]
     pub(crate) copied: Patterns,
     /// Files beside it that tell the tool that it is built. Unless git tracks them, they go with it.
-    #[serde(default)]
     pub(crate) stamps: Clues,
     /// Files that the tool locks while it works.
-    #[serde(default)]
     pub(crate) locks: Patterns,
     /// Where the tool keeps clones of dependencies.
-    #[serde(default)]
     pub(crate) clones: Patterns,
-    #[serde(default)]
     pub(crate) rebuild: CommandLine,
-    #[serde(default)]
     pub(crate) then: CommandLine,
     /// Rebuilds that take the place of `rebuild` when their file is found. The first counts.
-    #[serde(default)]
     pub(crate) lockfiles: Vec<Lockfile>,
-    #[serde(default)]
     pub(crate) lockfile_search: LockfileSearch,
     /// The tool whose files say which projects a command further up builds.
     pub(crate) workspace: Option<Workspace>,
     /// Files in it that were compiled from the project's sources. Without those sources it is no output.
-    #[serde(default)]
     pub(crate) compiled: Clues,
     /// What its rebuild must make again. A version in a name may change.
-    #[serde(default)]
     pub(crate) products: Clues,
     /// One of these in the folder says that it was installed by itself, not from a workspace above.
-    #[serde(default)]
     pub(crate) standalone: Vec<String>,
-    #[serde(default)]
     pub(crate) also: Vec<Also>,
     /// What reads the folder when it goes, and again to compare what was rebuilt.
     pub(crate) notes: Option<Ecosystem>,
     /// Rebuilds that use the notes. The first that applies takes the place of all the commands above.
-    #[serde(default)]
     pub(crate) recipes: Vec<Recipe>,
     /// Named lists of commands, for what a recipe leaves different.
-    #[serde(default)]
     #[serde(rename = "mends")]
     pub(crate) fix_ups: BTreeMap<String, Vec<FixUp>>,
     /// What the folder is to a JavaScript package, which says what else its rebuild can write.
     pub(crate) package: Option<PackageRole>,
     /// The script in `package.json` that its rebuild runs. Of several, the first that is there.
-    #[serde(default, deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "Patterns")]
     pub(crate) script: Vec<String>,
     /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
-    #[serde(default)]
     pub(crate) caches: Patterns,
     /// What tells its tool's files from strays: the first that fits, or else the last. With none, nothing is a stray.
-    #[serde(default)]
     pub(crate) layouts: Vec<String>,
     /// Its rebuild adds to the folders that it shares a command with, and empties none.
-    #[serde(default)]
     pub(crate) incremental: bool,
     /// Lower numbers are rebuilt first: 0 for dependencies, 1 for what is built with them.
     #[serde(default = "one")]
@@ -333,7 +308,7 @@ impl Manifest {
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Rule> {
-        self.rules.iter().map(|rule| &**rule).find(|rule| rule.name == name)
+        self.all().find(|rule| rule.name == name)
     }
 
     /// The rule that knows a folder by its contents alone.

@@ -118,10 +118,8 @@ impl super::Config {
     pub(crate) fn sought_files(&self) -> Vec<&NameGlob> {
         let of_agents = self.agent.values().flat_map(|profile| &profile.references);
         let paths = self.references.iter().chain(of_agents).flat_map(|source| &source.0.at);
-        paths
-            .filter(|its| matches!(its.within, Within::Anywhere))
-            .filter_map(|its| its.levels.first())
-            .collect()
+        let sought = paths.filter(|its| matches!(its.within, Within::Anywhere));
+        sought.filter_map(|its| its.levels.first()).collect()
     }
 }
 
@@ -151,10 +149,7 @@ impl<'de> Deserialize<'de> for ReferenceSource {
                 Ok(ReferenceTable { at: vec![path], ..ReferenceTable::default() })
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(
-                self,
-                table: A,
-            ) -> Result<ReferenceTable, A::Error> {
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
                 let table =
                     ReferenceTable::deserialize(de::value::MapAccessDeserializer::new(table))?;
                 if table.at.is_empty() && table.command.is_empty() {

@@ -68,9 +68,7 @@ impl ToolFile {
         }
         let read = |file: &Path| gleaner_fs::read_bounded(file, TEXT_LIMIT).ok();
         let if_text = |is_its_own: &dyn Fn(&str) -> bool| {
-            read(&path)
-                .filter(|bytes| str::from_utf8(bytes).is_ok_and(is_its_own))
-                .map(Proven::Text)
+            read(&path).filter(|it| str::from_utf8(it).is_ok_and(is_its_own)).map(Proven::Text)
         };
         match &self.content {
             ToolContent::Empty => if_text(&str::is_empty),

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Descent, Dir, FileKind, Sizer, Visitor};
+use gleaner_fs::{Descent, Dir, FileKind, Metadata, Sizer, Visitor};
 
 use super::findings::Findings;
 use crate::model::{ItemError, Observer, cannot};
@@ -23,13 +23,9 @@ pub(crate) enum Purpose {
 /// A question about an entry of the folder at a path.
 type EntryTest<'a> = dyn Fn(&Path, gleaner_fs::Entry) -> bool + Sync + 'a;
 
-/// The findings for each of `folders`.
-pub(crate) fn measure(folders: &[PathBuf], purpose: Purpose) -> Vec<Findings> {
-    Measure::new(purpose).run(folders, gleaner_fs::walk)
-}
-
-/// The same, but once `observer` wants to stop, what has not been read counts as unreadable.
-pub(crate) fn measure_watched(
+/// The findings for each of `folders`. Once `observer` wants to stop, what has not been read counts as
+/// unreadable.
+pub(crate) fn measure(
     folders: &[PathBuf],
     purpose: Purpose,
     observer: &dyn Observer,
@@ -118,26 +114,19 @@ impl Measure<'_> {
             found.passed_over.push(folder.path.clone());
             return Ok(descent);
         }
-        if metadata.owner != self.user {
-            found.foreign.note(folder.path.clone());
-        }
-        if metadata.is_immutable {
-            found.immutable.note(folder.path.clone());
-        }
-        found.saw(metadata.written());
+        self.note_state(&metadata, || folder.path.clone(), found);
         found.usage.add_folder(sizer, &metadata);
         for entry in dir.list()?.iter() {
             if self.observer.should_stop() {
                 found.unreadable.note(ItemError::CutShort);
                 return Ok(Vec::new());
             }
-            if let Some(pattern) =
-                self.keep.iter().find(|pattern| pattern.matches(&folder.path.join(entry.name)))
-            {
-                found.kept.note((folder.path.join(entry.name), pattern.text.clone()));
+            let path = || folder.path.join(entry.name);
+            if let Some(pattern) = self.keep.iter().find(|pattern| pattern.matches(&path())) {
+                found.kept.note((path(), pattern.text.clone()));
             }
             if (self.is_precious)(&folder.path, entry) {
-                found.precious.note(folder.path.join(entry.name));
+                found.precious.note(path());
             }
             if entry.name == ".git" {
                 found.repositories.push(folder.path.clone());
@@ -149,26 +138,27 @@ impl Measure<'_> {
             }
             if entry.kind != FileKind::Folder {
                 let metadata = dir.metadata_of(entry.name)?;
-                found.saw(metadata.written());
-                if metadata.owner != self.user {
-                    found.foreign.note(folder.path.join(entry.name));
-                }
-                if metadata.is_immutable {
-                    found.immutable.note(folder.path.join(entry.name));
-                }
+                self.note_state(&metadata, path, found);
                 if self.purpose == Purpose::Size {
                     found.usage.add(sizer, dir, entry.name, &metadata);
                 }
             } else if self.purpose == Purpose::Size || entry.name != ".git" {
-                let below = Folder {
-                    root: folder.root,
-                    path: folder.path.join(entry.name),
-                    filesystem: Some((device, sizer)),
-                };
+                let below =
+                    Folder { root: folder.root, path: path(), filesystem: Some((device, sizer)) };
                 descent.push((entry.name.to_owned(), below));
             }
         }
         Ok(descent)
+    }
+
+    fn note_state(&self, metadata: &Metadata, path: impl Fn() -> PathBuf, found: &mut Findings) {
+        found.saw(metadata.written());
+        if metadata.owner != self.user {
+            found.foreign.note(path());
+        }
+        if metadata.is_immutable {
+            found.immutable.note(path());
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::answers::AnswerStore;
 use super::connection::{Connection, Reply};
-use super::error::ForgeError;
+use super::error::{ForgeError, ForgeResult};
 use super::limit::{AskedWait, RateLimit};
 use super::remote::api_address;
 use super::token::Tokens;
@@ -44,7 +44,7 @@ impl<'a> Client<'a> {
         store: &'a dyn AnswerStore,
         forge: &Forge,
         host: &str,
-    ) -> Result<Self, ForgeError> {
+    ) -> ForgeResult<Self> {
         let origin = api_address(forge, host).split('/').take(3).collect::<Vec<_>>().join("/");
         let connection = Connection::new(env, &origin)?;
         let tokens = Tokens::new(env, forge, host);
@@ -72,7 +72,7 @@ impl<'a> Client<'a> {
     }
 
     /// The forge's successful reply.
-    pub(super) fn get(&mut self, address: &str) -> Result<Reply, ForgeError> {
+    pub(super) fn get(&mut self, address: &str) -> ForgeResult<Reply> {
         if let Some(failure) = &self.given_up {
             return Err(failure.clone());
         }
@@ -86,7 +86,7 @@ impl<'a> Client<'a> {
         })
     }
 
-    fn follow_redirects(&mut self, address: &str) -> Result<Reply, ForgeError> {
+    fn follow_redirects(&mut self, address: &str) -> ForgeResult<Reply> {
         let mut address = address.to_owned();
         for _ in 0..=MOST_REDIRECTS {
             let reply = self.send_with_retries(&address)?;
@@ -105,7 +105,7 @@ impl<'a> Client<'a> {
     }
 
     /// Sends a request until its reply is one that another attempt would not change.
-    fn send_with_retries(&mut self, address: &str) -> Result<Reply, ForgeError> {
+    fn send_with_retries(&mut self, address: &str) -> ForgeResult<Reply> {
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {
             if let Some((left, until)) = self.limit.pause()

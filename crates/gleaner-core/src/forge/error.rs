@@ -1,6 +1,8 @@
 //! Why a forge gave no answer. No message quotes a reply, a token or a proxy's address, since each
 //! of those can hold a secret.
 
+pub(super) type ForgeResult<T> = Result<T, ForgeError>;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use super::answers::{Answers, Pull};
-use super::error::ForgeError;
+use super::error::{ForgeError, ForgeResult};
 use super::pulls::{MOST_PAGES, ProjectApi};
 use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
@@ -49,11 +49,7 @@ impl<'a> Inquiry<'a> {
 
     /// Adds to the answers what the open tips need. What was read before a failure is kept, since
     /// it is true.
-    pub(super) fn ask(
-        &mut self,
-        project: &mut ProjectApi,
-        now: Timestamp,
-    ) -> Result<(), ForgeError> {
+    pub(super) fn ask(&mut self, project: &mut ProjectApi, now: Timestamp) -> ForgeResult<()> {
         let earliest = self.earliest_merges(now).map_err(ForgeError::Git)?;
         self.read_closed(project, &earliest, now)?;
         self.match_commits().map_err(ForgeError::Git)?;
@@ -86,7 +82,7 @@ impl<'a> Inquiry<'a> {
         project: &mut ProjectApi,
         earliest: &Earliest,
         now: Timestamp,
-    ) -> Result<(), ForgeError> {
+    ) -> ForgeResult<()> {
         let mut cursor = self.answers.coverage.cursor(now);
         for _ in 0..MOST_PAGES {
             let page = project.closed_page(cursor.next_page())?;
@@ -113,7 +109,7 @@ impl<'a> Inquiry<'a> {
         &mut self,
         project: &mut ProjectApi,
         earliest: &Earliest,
-    ) -> Result<(), ForgeError> {
+    ) -> ForgeResult<()> {
         let mut open: Vec<_> = self.open().collect();
         let mut lists_left = SINGLE_QUESTIONS;
         let is_namesake =
@@ -162,7 +158,7 @@ impl<'a> Inquiry<'a> {
         project: &mut ProjectApi,
         numbers: Vec<u64>,
         lists_left: &mut usize,
-    ) -> Result<bool, ForgeError> {
+    ) -> ForgeResult<bool> {
         for number in numbers {
             let Some(fewer) = lists_left.checked_sub(1) else { return Ok(false) };
             *lists_left = fewer;
@@ -187,10 +183,8 @@ impl<'a> Inquiry<'a> {
         let is_in_a_base = |commit: &String| present.contains(commit) && !unmerged.has(commit);
 
         self.absent.clear();
-        for (&number, pull) in pulls
-            .iter()
-            .filter(|(_, pull)| is_into_default(pull) || pull.results.iter().any(is_in_a_base))
-        {
+        let counts = |pull: &Pull| is_into_default(pull) || pull.results.iter().any(is_in_a_base);
+        for (&number, pull) in pulls.iter().filter(|(_, pull)| counts(pull)) {
             let mut behind = unmerged.reached_from([&pull.head]);
             behind.extend(pull.commits.iter().flatten().map(String::as_str));
             let merged = self.tips.iter().filter(|tip| behind.contains(tip.commit.as_str()));

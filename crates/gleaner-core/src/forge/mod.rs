@@ -13,7 +13,6 @@ mod coverage;
 mod error;
 mod inquiry;
 mod limit;
-mod proxy;
 mod pulls;
 mod remote;
 mod ssh_config;
@@ -106,11 +105,8 @@ impl<'a> Forges<'a> {
         let mut doubt = inquiry.match_commits().err();
         if doubt.is_none() && !self.offline && inquiry.open().next().is_some() {
             doubt = self.ask(&hosted, &mut inquiry).err();
-            self.warn(
-                doubt
-                    .as_ref()
-                    .map(|why| format!("{why}; what it might have proven merged is kept")),
-            );
+            let warning = |why| format!("{why}; what it might have proven merged is kept");
+            self.warn(doubt.as_ref().map(warning));
             doubt = doubt.or(inquiry.match_commits().err());
         }
         let describe = |(tip, number)| (tip, format!("merged as #{number} on {}", hosted.host));
@@ -126,10 +122,8 @@ impl<'a> Forges<'a> {
         let shared = Arc::clone(self.clients.lock().unwrap().entry(host.clone()).or_default());
         let mut client = shared.lock().unwrap();
         let client = client.get_or_insert_with(|| Client::new(self.env, self.store, forge, host));
-        let client = client.as_mut().map_err(|failure| ItemError::Forge {
-            host: host.clone(),
-            cause: failure.to_string(),
-        })?;
+        let error = |cause| ItemError::Forge { host: host.clone(), cause };
+        let client = client.as_mut().map_err(|failure| error(failure.to_string()))?;
 
         // Another clone of the project may have asked while this one waited for its turn.
         let remembered = self.answers_about(hosted);
@@ -143,16 +137,9 @@ impl<'a> Forges<'a> {
             self.store.remember(address, &inquiry.answers);
         }
         let tokens = client.tokens();
-        match asked {
-            Ok(()) => {
-                self.warn(tokens.refused_variables().map(|refusal| format!("{host} {refusal}")));
-                Ok(())
-            }
-            Err(failure) => Err(ItemError::Forge {
-                host: host.clone(),
-                cause: failure.explain(address, tokens),
-            }),
-        }
+        asked.map_err(|failure| error(failure.explain(address, tokens)))?;
+        self.warn(tokens.refused_variables().map(|refusal| format!("{host} {refusal}")));
+        Ok(())
     }
 
     /// For `doctor`: whether each forge that these remotes lead to answers, by host.
@@ -178,9 +165,8 @@ impl<'a> Forges<'a> {
         let mut answer = Ok(());
         for HostedProject { address, .. } in projects.iter().take(MOST_PROJECTS) {
             let failure = ProjectApi::new(&mut client, forge.kind, address).closed_page(1).err();
-            answer = failure
-                .as_ref()
-                .map_or(Ok(()), |it| Err(error(it.explain(address, client.tokens()))));
+            let cause = failure.as_ref().map(|it| it.explain(address, client.tokens()));
+            answer = cause.map(error).map_or(Ok(()), Err);
             if !matches!(failure, Some(ForgeError::NotFound)) {
                 break;
             }

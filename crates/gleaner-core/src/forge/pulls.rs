@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::answers::Pull;
 use super::client::Client;
-use super::error::ForgeError;
+use super::error::{ForgeError, ForgeResult};
 use crate::config::forges::ForgeKind;
 use crate::git::history::{Graph, is_object_id};
 
@@ -92,10 +92,7 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
     }
 
     /// A page of the closed pull requests, which are listed from the last updated to the first.
-    pub(super) fn closed_page(
-        &mut self,
-        number: usize,
-    ) -> Result<ListPage<ListedPull>, ForgeError> {
+    pub(super) fn closed_page(&mut self, number: usize) -> ForgeResult<ListPage<ListedPull>> {
         let page: ListPage<ListedPull> = self.closed.read(self.client, number)?;
         let are_pulls = page.entries.iter().all(|pull| pull.number().is_some());
         if are_pulls { Ok(page) } else { Err(ForgeError::Malformed) }
@@ -106,7 +103,7 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
         &mut self,
         mut listed: Vec<ListedPull>,
         known: &BTreeMap<u64, Pull>,
-    ) -> Result<BTreeMap<u64, Pull>, ForgeError> {
+    ) -> ForgeResult<BTreeMap<u64, Pull>> {
         listed.retain(|pull| {
             pull.is_merged(self.kind) && pull.number().is_some_and(|it| !known.contains_key(&it))
         });
@@ -126,25 +123,17 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
             let Some((head, base)) = commit.filter(|id| is_object_id(id)).zip(base) else {
                 continue;
             };
-            let results = [pull.merge_commit_sha, pull.squash_commit_sha]
-                .into_iter()
-                .flatten()
-                .filter(|id| is_object_id(id))
-                .collect();
-            merged.insert(
-                number,
-                Pull { head, base, results, hint, merged: pull.merged_at, commits: None },
-            );
+            let results = [pull.merge_commit_sha, pull.squash_commit_sha].into_iter().flatten();
+            let results = results.filter(|id| is_object_id(id)).collect();
+            let pull = Pull { head, base, results, hint, merged: pull.merged_at, commits: None };
+            merged.insert(number, pull);
         }
         Ok(merged)
     }
 
     /// A pull ref moves until the merge, so refs that were read before one of `merged` was last
     /// updated are read again.
-    fn pull_refs_of(
-        &mut self,
-        merged: &[ListedPull],
-    ) -> Result<&HashMap<String, String>, ForgeError> {
+    fn pull_refs_of(&mut self, merged: &[ListedPull]) -> ForgeResult<&HashMap<String, String>> {
         let are_current = |(_, as_of): &(_, Option<Timestamp>)| {
             merged.iter().all(|pull| pull.updated_at.is_some() && pull.updated_at <= *as_of)
         };
@@ -158,13 +147,13 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
         Ok(&self.pull_refs.insert(refs).0)
     }
 
-    fn list<T: DeserializeOwned>(&mut self, path: &str) -> Result<Vec<T>, ForgeError> {
+    fn list<T: DeserializeOwned>(&mut self, path: &str) -> ForgeResult<Vec<T>> {
         Pages::new(format!("{}/{path}", self.address)).read_all(self.client)
     }
 
     /// The numbers of the pull requests that may have `commit` in them, or `None` on a forge that
     /// cannot be asked that.
-    pub(super) fn pulls_with(&mut self, commit: &str) -> Result<Option<Vec<u64>>, ForgeError> {
+    pub(super) fn pulls_with(&mut self, commit: &str) -> ForgeResult<Option<Vec<u64>>> {
         let path = match self.kind {
             ForgeKind::Github => format!("commits/{commit}/pulls"),
             ForgeKind::Gitlab => format!("repository/commits/{commit}/merge_requests"),
@@ -175,11 +164,7 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
     }
 
     /// Those of a pull request's commits that its frozen `head` reaches.
-    pub(super) fn commits_of(
-        &mut self,
-        number: u64,
-        head: &str,
-    ) -> Result<Vec<String>, ForgeError> {
+    pub(super) fn commits_of(&mut self, number: u64, head: &str) -> ForgeResult<Vec<String>> {
         let path = match self.kind {
             ForgeKind::Github => format!("pulls/{number}/commits?per_page=100"),
             ForgeKind::Gitlab => format!("merge_requests/{number}/commits?per_page=100"),
@@ -192,9 +177,8 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
             let parents = commit.parents.into_iter().flatten().filter_map(|parent| parent.sha);
             let Some(id) = commit.sha.or(commit.id) else { continue };
             graph.order.push(id.clone());
-            graph
-                .parents
-                .insert(id, parents.chain(commit.parent_ids.into_iter().flatten()).collect());
+            let parents = parents.chain(commit.parent_ids.into_iter().flatten());
+            graph.parents.insert(id, parents.collect());
         }
         // GitLab may leave out the parents, but lists the stored diff's commits from its head down.
         if self.kind == ForgeKind::Gitlab && graph.order.first().is_some_and(|first| first == head)
@@ -231,7 +215,7 @@ impl Pages {
         &mut self,
         client: &mut Client,
         number: usize,
-    ) -> Result<ListPage<T>, ForgeError> {
+    ) -> ForgeResult<ListPage<T>> {
         let linked = self.linked.take().filter(|(its, _)| *its == number);
         let address = linked.map_or_else(|| format!("{}&page={number}", self.first), |it| it.1);
         let reply = client.get(&address)?;
@@ -253,7 +237,7 @@ impl Pages {
     }
 
     /// The whole list, which is empty if there is no such thing.
-    fn read_all<T: DeserializeOwned>(mut self, client: &mut Client) -> Result<Vec<T>, ForgeError> {
+    fn read_all<T: DeserializeOwned>(mut self, client: &mut Client) -> ForgeResult<Vec<T>> {
         let mut all = Vec::new();
         for number in 1..=MOST_PAGES {
             let page = match self.read(client, number) {

@@ -34,10 +34,8 @@ impl<'u> Url<'u> {
             None => (url.split_once(':').filter(|(host, _)| !host.contains('/'))?, true),
         };
         let host = authority.rsplit('@').next()?;
-        let host = host
-            .rsplit_once(':')
-            .filter(|(_, port)| !port.contains(']'))
-            .map_or(host, |(host, _)| host);
+        let with_port = host.rsplit_once(':').filter(|(_, port)| !port.contains(']'));
+        let host = with_port.map_or(host, |(host, _)| host);
         let path = path.trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path);
         Some(Self { host: host.trim_end_matches('.').to_lowercase(), path, is_ssh })

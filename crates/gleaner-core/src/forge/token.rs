@@ -105,9 +105,7 @@ impl<'a> Tokens<'a> {
 
     /// The refusal of tokens that the user has to replace. A tool renews its stored login itself.
     pub(super) fn refused_variables(&self) -> Option<String> {
-        refusal(
-            self.refused.iter().filter(|token| matches!(token.source, TokenSource::Variable(_))),
-        )
+        refusal(self.refused.iter().filter(|it| matches!(it.source, TokenSource::Variable(_))))
     }
 }
 

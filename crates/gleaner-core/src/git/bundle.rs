@@ -16,7 +16,7 @@ use super::history::range;
 use super::objects::Objects;
 use super::pack::{at_offset, prepare_to_lend};
 use crate::model::paths::resolved;
-use crate::model::{ItemError, ItemResult, cannot};
+use crate::model::{ItemError, ItemResult, OrCannot, cannot};
 
 pub(crate) const LFS_STORE: &str = "lfs/objects";
 
@@ -25,7 +25,7 @@ pub(crate) fn lfs_store(common_dir: &Path) -> PathBuf {
     resolved(&common_dir.join(LFS_STORE))
 }
 
-const PACK: [&str; 3] = ["pack-objects", "--stdout", "--quiet"];
+pub(super) const PACK: [&str; 3] = ["pack-objects", "--stdout", "--quiet"];
 
 /// Whose objects a bundle is for, beside those that are named.
 #[derive(Clone, Copy, Debug)]
@@ -91,14 +91,12 @@ fn id_in(line: &str) -> &str {
 }
 
 pub(super) fn size_in(output: &[u8]) -> ItemResult<u64> {
-    String::from_utf8_lossy(output)
-        .trim()
-        .parse()
-        .map_err(|_| ItemError::UnknownForm("gave a size"))
+    let text = String::from_utf8_lossy(output);
+    text.trim().parse().map_err(|_| ItemError::UnknownForm("gave a size"))
 }
 
 /// The bundle's file, and where its pack begins.
-fn open(bundle: &Path) -> ItemResult<(File, u64)> {
+pub(super) fn open(bundle: &Path) -> ItemResult<(File, u64)> {
     let open = || {
         let mut reader = BufReader::new(gleaner_fs::open_regular(bundle)?);
         let mut start = 0;
@@ -110,7 +108,7 @@ fn open(bundle: &Path) -> ItemResult<(File, u64)> {
             }
         }
     };
-    open().map_err(|error: io::Error| cannot("read", bundle, &error))
+    open().or_cannot("read", bundle)
 }
 
 /// How many bytes of a bundle come before its pack.
@@ -165,13 +163,9 @@ impl Git<'_> {
         size_in(&self.list(bundle, &["--disk-usage"])?)
     }
 
-    /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that store.
-    pub(crate) fn lfs_objects(
-        self,
-        bundle: &Bundle,
-        common_dir: &Path,
-    ) -> ItemResult<Vec<PathBuf>> {
-        let store = lfs_store(common_dir);
+    /// The files in the Git LFS store of `git_dir` that its blobs point to, relative to that store.
+    pub(crate) fn lfs_objects(self, bundle: &Bundle, git_dir: &Path) -> ItemResult<Vec<PathBuf>> {
+        let store = lfs_store(git_dir);
         if !store.exists() {
             return Ok(Vec::new());
         }
@@ -203,7 +197,7 @@ impl Git<'_> {
         let (file, start) = open(path)?;
         let fits = || Room::at(scratch)?.check(file.metadata()?.len());
         fits().map_err(unwritten)?;
-        let file = at_offset(file, start).map_err(|error| cannot("read", path, &error))?;
+        let file = at_offset(file, start).or_cannot("read", path)?;
         self.call(["index-pack", "--stdin"]).args([&pack]).stdin(file).output()?;
         self.check_index(&pack, &objects)
     }
@@ -211,7 +205,7 @@ impl Git<'_> {
     /// Fails unless the index of `pack` has each of the `listed` objects.
     fn check_index(self, pack: &Path, listed: &[u8]) -> ItemResult<()> {
         let (index, wanted) = (pack.with_extension("idx"), lines(listed));
-        let index = File::open(&index).map_err(|error| cannot("read", &index, &error))?;
+        let index = File::open(&index).or_cannot("read", &index)?;
         let is_sha256 = wanted.iter().any(|line| id_in(line).len() == 64);
         if wanted.is_empty() {
             return Ok(());
@@ -219,10 +213,8 @@ impl Git<'_> {
         let call = self.call(["show-index"]).args(is_sha256.then_some("--object-format=sha256"));
         let shown: Vec<_> = call.stdin(index).lines()?;
         let held: HashSet<_> = shown.iter().filter_map(|line| line.split(' ').nth(1)).collect();
-        match wanted.iter().map(|line| id_in(line)).find(|id| !held.contains(id)) {
-            Some(lost) => Err(ItemError::MissingObject(lost.into())),
-            None => Ok(()),
-        }
+        let lost = wanted.iter().map(|line| id_in(line)).find(|id| !held.contains(id));
+        lost.map_or(Ok(()), |lost| Err(ItemError::MissingObject(lost.into())))
     }
 
     /// Chooses the least that makes a bundle's commits whole without the repository: the commits that
@@ -278,12 +270,6 @@ impl Git<'_> {
         self.check_index(&pack, &objects)
     }
 
-    /// Adds a bundle's objects, and no ref.
-    pub(crate) fn unbundle(self, bundle: &Path) -> ItemResult<()> {
-        let (file, start) = open(bundle)?;
-        self.unpack_from(file, start, bundle)
-    }
-
     /// Copies in these commits, which it has only borrowed, with their history back to `cut` or to the
     /// commits that it `has`. From a base repository that `is_partial`, it takes what there is.
     pub(crate) fn copy_in(
@@ -334,7 +320,7 @@ impl Git<'_> {
         let names: Vec<_> = call.args([&start]).input(input).writing().lines()?;
         names.iter().filter(|_| is_partial).try_for_each(|name| {
             let mark = start.with_file_name(format!("pack-{name}.promisor"));
-            std::fs::write(&mark, "").map_err(|error| cannot("write", &mark, &error))
+            std::fs::write(&mark, "").or_cannot("write", &mark)
         })
     }
 

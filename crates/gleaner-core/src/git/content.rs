@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
+use super::bundle::LFS_STORE;
+use super::history::is_object_id;
 use super::index_file::Indexed;
 use super::objects::Objects;
 use super::{Git, records};
@@ -152,11 +154,8 @@ fn tree_id(files: &[(&[u8], &Stored)], digits: usize, depth: usize) -> Option<St
             (Some(slash), _) => {
                 let inside: Vec<_> =
                     group.iter().map(|(path, stored)| (&path[slash + 1..], *stored)).collect();
-                (
-                    "40000",
-                    &path[..slash],
-                    (depth < DEEPEST).then(|| tree_id(&inside, digits, depth + 1))??,
-                )
+                let id = (depth < DEEPEST).then(|| tree_id(&inside, digits, depth + 1))??;
+                ("40000", &path[..slash], id)
             }
             (None, Mode::File) => ("100644", path, stored.id.clone()),
             (None, Mode::Executable) => ("100755", path, stored.id.clone()),
@@ -180,10 +179,8 @@ fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, In
     let parse = |record: &[u8]| {
         let tab = record.iter().position(|&byte| byte == b'\t')?;
         let fields: Vec<_> = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
-        let stored = Stored {
-            mode: Mode::parse(fields.get(mode_at)?.as_bytes())?,
-            id: (*fields.get(2)?).to_owned(),
-        };
+        let mode = Mode::parse(fields.get(mode_at)?.as_bytes())?;
+        let stored = Stored { mode, id: (*fields.get(2)?).to_owned() };
         let flag = match fields[..] {
             [_, _, _, stage] if stage != "0" => IndexFlag::Unmerged,
             ["S", ..] => IndexFlag::Skipped,
@@ -263,14 +260,10 @@ pub(crate) fn with_crlf(text: &[u8]) -> Vec<u8> {
 
 /// Where the object lies that an LFS pointer names.
 pub(crate) fn lfs_object(common_dir: &Path, pointer: &[u8]) -> Option<PathBuf> {
-    let mut lines = str::from_utf8(pointer)
-        .ok()
-        .filter(|text| text.starts_with("version https://git-lfs"))?
-        .lines();
-    let id = lines
-        .find_map(|line| line.strip_prefix("oid sha256:"))
-        .filter(|id| crate::git::history::is_object_id(id))?;
-    Some(common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id))
+    let text =
+        str::from_utf8(pointer).ok().filter(|it| it.starts_with("version https://git-lfs"))?;
+    let id = text.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
+    is_object_id(id).then(|| common_dir.join(LFS_STORE).join(&id[..2]).join(&id[2..4]).join(id))
 }
 
 /// The SHA-256 of a regular file, in hexadecimal.
@@ -279,12 +272,15 @@ pub(crate) fn hash_of(file: &Path) -> io::Result<String> {
 }
 
 /// The hash of all that `content` yields, in hexadecimal.
-pub(crate) fn digest<Hash: Digest>(mut content: impl Read) -> io::Result<String> {
-    let mut hash = Hash::new();
-    let mut buffer = [0; 16 << 10];
+pub(crate) fn digest<Hash: Digest>(content: impl Read) -> io::Result<String> {
+    raw_digest::<Hash>(content).map(hex::encode)
+}
+
+pub(crate) fn raw_digest<Hash: Digest>(mut content: impl Read) -> io::Result<Vec<u8>> {
+    let (mut hash, mut buffer) = (Hash::new(), [0; 16 << 10]);
     loop {
         match content.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hash.finalize())),
+            0 => return Ok(hash.finalize().to_vec()),
             length => hash.update(&buffer[..length]),
         }
     }

@@ -17,7 +17,7 @@ use crate::model::{Environment, ItemError, ItemResult};
 const FORMER: &str = "gleaner-former-repository";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct RepositoryId {
+pub(crate) struct RepositoryIdentity {
     git_dir: ExactPath,
     /// Of that folder. It outlasts a move, and a history that is rewritten.
     identity: String,
@@ -25,7 +25,7 @@ pub(crate) struct RepositoryId {
     commits: Vec<String>,
 }
 
-impl RepositoryId {
+impl RepositoryIdentity {
     pub(crate) fn of(env: &Environment, common_dir: &Path) -> Option<Self> {
         let list = |start| {
             let call = Git::in_module(env, common_dir).call(["rev-list", "--first-parent"]);
@@ -69,16 +69,16 @@ impl RepositoryId {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct TreeId {
+pub(crate) struct TreeIdentity {
     /// Of its top folder.
     identity: String,
-    repository: RepositoryId,
+    repository: RepositoryIdentity,
 }
 
-impl TreeId {
+impl TreeIdentity {
     /// `None` for a folder that is no working copy.
     pub(crate) fn of(env: &Environment, root: &Path) -> Option<Self> {
-        let repository = RepositoryId::of(env, &Checkout::at(root).ok()??.common_dir)?;
+        let repository = RepositoryIdentity::of(env, &Checkout::at(root).ok()??.common_dir)?;
         Some(Self { identity: identity_at(root).ok()?, repository })
     }
 

@@ -1,4 +1,5 @@
-//! Which paths a checkout tracks or ignores. Paths are relative to its root.
+//! Which paths a checkout tracks or ignores, and what its attributes and settings do to a blob on its way
+//! to the disk. Paths are relative to its root.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -13,6 +14,9 @@ use crate::model::{ItemError, ItemResult};
 /// Keeps a command line well under every system's limit.
 const PATHS_PER_CALL: usize = 200;
 
+/// For each path that was asked about, one file in it.
+type Examples<'p> = HashMap<&'p Path, PathBuf>;
+
 fn pathspec(path: &Path) -> OsString {
     // On a filesystem that ignores case, the index may spell a folder otherwise than the disk does.
     let mut spec = OsString::from(":(literal,icase)");
@@ -24,7 +28,7 @@ fn folded(path: &Path) -> Vec<u8> {
     bytes_of(path).to_ascii_lowercase()
 }
 
-fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> HashMap<&'p Path, PathBuf> {
+fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> Examples<'p> {
     let first_within = |path: &&'p Path| {
         let asked = bytes_of(path);
         let is_within = |file: &&Indexed| {
@@ -39,10 +43,7 @@ fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> HashMap<&'p Path, Pa
 
 impl Git<'_> {
     /// For each of `paths` that is or holds a tracked file, one such file.
-    pub(crate) fn tracked_within<'p>(
-        self,
-        paths: &[&'p Path],
-    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
+    pub(crate) fn tracked_within<'p>(self, paths: &[&'p Path]) -> ItemResult<Examples<'p>> {
         // Without an index git lists nothing, and calls that success.
         if !self.folder.join("index").exists() && self.head()?.is_some() {
             return Err(ItemError::MissingIndex(self.folder.join("index")));
@@ -61,18 +62,12 @@ impl Git<'_> {
     }
 
     /// For each of `paths` that holds a file which is neither tracked nor ignored, one such file.
-    pub(crate) fn untracked_within<'p>(
-        self,
-        paths: &[&'p Path],
-    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
+    pub(crate) fn untracked_within<'p>(self, paths: &[&'p Path]) -> ItemResult<Examples<'p>> {
         self.listed_within(&["--others", "--exclude-standard"], paths)
     }
 
     /// For each of `paths` that holds a file, ignored or not, which the index lacks as it is, one such file.
-    pub(crate) fn unstaged_within<'p>(
-        self,
-        paths: &[&'p Path],
-    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
+    pub(crate) fn unstaged_within<'p>(self, paths: &[&'p Path]) -> ItemResult<Examples<'p>> {
         self.listed_within(&["--others", "--modified"], paths)
     }
 
@@ -84,11 +79,7 @@ impl Git<'_> {
         Ok(records(&output).any(|file| !file.starts_with(b"H ") || file.starts_with(b"H 160000")))
     }
 
-    fn listed_within<'p>(
-        self,
-        which: &[&str],
-        paths: &[&'p Path],
-    ) -> ItemResult<HashMap<&'p Path, PathBuf>> {
+    fn listed_within<'p>(self, which: &[&str], paths: &[&'p Path]) -> ItemResult<Examples<'p>> {
         let mut found = HashMap::new();
         for chunk in paths.chunks(PATHS_PER_CALL) {
             let call = self.call(["ls-files", "-z"]).args(which).args(["--"]);
@@ -122,8 +113,48 @@ impl Git<'_> {
         let input = paths.iter().flat_map(|path| [b"./", bytes_of(path), b"\0"]).flatten();
         let call = self.call(["check-ignore", "--no-index", "--stdin", "-z"]);
         let output = call.input(input.copied().collect()).output_or_none()?;
-        Ok(records(&output)
-            .map(|path| as_path(path.strip_prefix(b"./").unwrap_or(path)).to_owned())
-            .collect())
+        let ignored = records(&output).map(|path| path.strip_prefix(b"./").unwrap_or(path));
+        Ok(ignored.map(|path| as_path(path).to_owned()).collect())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Converter {
+    /// Git itself: `ident`, an encoding, or line endings.
+    Git,
+    /// The filter with this name, which is a command from git's settings.
+    Filter(String),
+}
+
+impl Git<'_> {
+    /// The converter of each of `files` that has one.
+    pub(crate) fn converters(self, files: &[&Path]) -> ItemResult<HashMap<PathBuf, Converter>> {
+        let input = files.iter().flat_map(|file| [b"./", bytes_of(file), b"\0"]);
+        let call = self.call(["check-attr", "--stdin", "-z"]);
+        // The filter comes last, so that it replaces the others below.
+        let call = call.args(["ident", "working-tree-encoding", "eol", "filter"]);
+        let output = call.input(input.flatten().copied().collect()).output()?;
+        let fields: Vec<_> = output.split(|&byte| byte == 0).collect();
+        let set = fields.chunks_exact(3).filter(|row| !matches!(row[2], b"unspecified" | b"unset"));
+        let converter = |row: &[&[u8]]| {
+            let converter = match row[1] {
+                b"filter" => Converter::Filter(String::from_utf8_lossy(row[2]).into_owned()),
+                _ => Converter::Git,
+            };
+            (as_path(row[0].strip_prefix(b"./").unwrap_or(row[0])).to_owned(), converter)
+        };
+        Ok(set.map(converter).collect())
+    }
+
+    /// The bytes that a checkout would write for `blob` at `file`. This runs the file's filter.
+    pub(crate) fn as_checked_out(self, file: &Path, blob: &str) -> ItemResult<Vec<u8>> {
+        let mut path = OsString::from("--path=");
+        path.push(file);
+        self.call(["cat-file", "--filters"]).args([path]).args([blob]).output()
+    }
+
+    /// Whether git has been told that the executable bit means nothing here.
+    pub(crate) fn ignores_modes(self) -> ItemResult<bool> {
+        Ok(self.call(["config", "--type=bool", "core.fileMode"]).output_or_none()? == b"false\n")
     }
 }

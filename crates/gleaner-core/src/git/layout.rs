@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use gleaner_fs::{Dir, FileKind, Listing, as_path, open_regular, read_bounded, real_path};
 
 use crate::model::error::if_present;
-use crate::model::paths::{is_own, read_if_present, resolved};
-use crate::model::{ItemError, ItemResult, cannot};
+use crate::model::paths::{entries_in, is_own, read_if_present, resolved};
+use crate::model::{ItemError, ItemResult, OrCannot, cannot};
 
 /// What a default branch is called, in the order tried, where nothing says.
 pub(crate) const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
@@ -91,7 +91,7 @@ impl Checkout {
             let index = if is_foreign { modified(&self.git_dir.join("index"))? } else { None };
             Ok([reftable, logged, index].into_iter().flatten().fold(head, SystemTime::max))
         };
-        read().map_err(|error| cannot("read", &self.git_dir, &error))
+        read().or_cannot("read", &self.git_dir)
     }
 }
 
@@ -119,13 +119,9 @@ pub(crate) fn is_bare(common_dir: &Path) -> bool {
 /// its default branch, or have it out.
 pub(crate) fn stand_in_checkouts(common_dir: &Path) -> Vec<PathBuf> {
     let branch_in = |git_dir: &Path| {
-        let head = first_line(&git_dir.join("HEAD")).ok()?;
+        let head = String::from_utf8(first_line(&git_dir.join("HEAD")).ok()?).ok()?;
         // With reftable this file is a dummy, and only the folder's name tells.
-        String::from_utf8(head)
-            .ok()?
-            .strip_prefix("ref: refs/heads/")
-            .map(str::to_owned)
-            .filter(|name| name != ".invalid")
+        head.strip_prefix("ref: refs/heads/").filter(|&name| name != ".invalid").map(str::to_owned)
     };
     let default = branch_in(common_dir);
     let is_default =
@@ -159,16 +155,14 @@ pub(crate) fn is_git_dir(listing: &Listing) -> bool {
 
 /// Where the repository at `common_dir` says that its linked worktrees are.
 pub(crate) fn registered_worktrees(common_dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let Some(entries) = if_present(std::fs::read_dir(common_dir.join("worktrees")))? else {
-        return Ok(Vec::new());
-    };
+    let entries = if_present(common_dir.join("worktrees").read_dir())?.into_iter().flatten();
     let roots = entries.map(|entry| if_present(registered_root(&entry?.path())));
     roots.filter_map(Result::transpose).collect()
 }
 
 /// Those of them at whose path there is nothing, and that no lock says are only away.
 pub(crate) fn vanished_worktrees(common_dir: &Path) -> Vec<PathBuf> {
-    let admins = common_dir.join("worktrees").read_dir().into_iter().flatten().flatten();
+    let admins = entries_in(&common_dir.join("worktrees"));
     let unlocked = admins.map(|admin| admin.path()).filter(|admin| !admin.join("locked").exists());
     let is_gone = |root: &PathBuf| matches!(if_present(root.symlink_metadata()), Ok(None));
     unlocked.filter_map(|admin| registered_root(&admin).ok()).filter(is_gone).collect()
@@ -221,13 +215,11 @@ fn last_logged(reflog: &Path) -> io::Result<Option<SystemTime>> {
     file.take(SMALL_FILE).read_to_end(&mut tail)?;
     let tail = String::from_utf8_lossy(&tail);
     // <old> <new> <name> <email> <seconds> <zone> TAB <message>
-    let seconds = tail
-        .lines()
-        .next_back()
-        .and_then(|line| line.split('\t').next()?.rsplit(' ').nth(1)?.parse().ok());
-    let dated = seconds
-        .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
-    Ok(Some(dated.map_or(written, |dated| dated.min(written))))
+    let date_in = |line: &str| {
+        let seconds = line.split('\t').next()?.rsplit(' ').nth(1)?.parse().ok()?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
+    };
+    Ok(Some(tail.lines().next_back().and_then(date_in).map_or(written, |it| it.min(written))))
 }
 
 /// The extensions of `git-config(1)` with which all that git knows of a checkout lies in its git folder.

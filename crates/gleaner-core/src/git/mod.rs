@@ -3,7 +3,6 @@
 //! Every call names its repository outright, so that git cannot answer for another, and switches
 //! off whatever would write, run a project's code, reach the network or wait for a person.
 
-pub(crate) mod attributes;
 pub(crate) mod bundle;
 pub(crate) mod content;
 pub(crate) mod head;
@@ -24,7 +23,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use gleaner_fs::{Program, ProgramError, as_name, bytes_of};
 use layout::Checkout;
@@ -75,12 +74,7 @@ pub(crate) struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub(crate) fn in_checkout(env: &'a Environment, checkout: &'a Checkout) -> Self {
-        Self {
-            env,
-            folder: &checkout.git_dir,
-            work_tree: Some(&checkout.root),
-            base_repository: None,
-        }
+        Self { work_tree: Some(&checkout.root), ..Self::in_git_dir(env, &checkout.git_dir) }
     }
 
     pub(crate) fn in_git_dir(env: &'a Environment, git_dir: &'a Path) -> Self {
@@ -238,24 +232,21 @@ impl Call<'_> {
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(1) if one_is_none && complaint.is_empty() => Ok(output.stdout),
-            _ => Err(
-                match complaint
-                    .lines()
-                    .find(|line| line.starts_with("fatal:") || line.starts_with("error:"))
-                {
-                    // Git has no exit status for this, but quotes the ref that it could not change.
-                    Some(line) if line.contains("'refs/heads/") => {
-                        item_error(GitFailure::RefusedBranch(inert(line)))
-                    }
-                    Some(line) => failure(&inert(line)),
-                    // What stands in for git may speak otherwise, as Xcode does of its licence.
-                    None => match complaint.trim().lines().next() {
-                        Some(line) => failure(&format!("{} ({})", inert(line), output.status)),
-                        None => failure(&output.status),
-                    },
-                },
-            ),
+            _ => Err(item_error(failure_in(&complaint, output.status))),
         }
+    }
+}
+
+/// What a git that ended with `status` has said of that in its `complaint`.
+fn failure_in(complaint: &str, status: ExitStatus) -> GitFailure {
+    let is_the_cause = |line: &&str| line.starts_with("fatal:") || line.starts_with("error:");
+    match (complaint.lines().find(is_the_cause), complaint.trim().lines().next()) {
+        // Git has no exit status for this, but quotes the ref that it could not change.
+        (Some(line), _) if line.contains("'refs/heads/") => GitFailure::RefusedBranch(inert(line)),
+        (Some(line), _) => GitFailure::Failed(inert(line)),
+        // What stands in for git may speak otherwise, as Xcode does of its licence.
+        (None, Some(line)) => GitFailure::Failed(format!("{} ({status})", inert(line))),
+        (None, None) => GitFailure::Failed(status.to_string()),
     }
 }
 

@@ -96,10 +96,8 @@ impl Git<'_> {
             return Ok(false);
         }
         let is_a_folder = |url: &str| url.starts_with(['/', '.', '~']) || url.starts_with("file:");
-        let (folders, others): (Vec<_>, Vec<_>) = self
-            .remotes()?
-            .into_iter()
-            .partition(|(name, url)| name != "origin" && is_a_folder(url));
+        let is_added_folder = |(name, url): &(String, String)| name != "origin" && is_a_folder(url);
+        let (folders, others): (Vec<_>, _) = self.remotes()?.into_iter().partition(is_added_folder);
         let tips = |remotes: &[(String, String)]| -> Vec<_> {
             let is_theirs = |full: &str| {
                 remotes.iter().any(|(name, _)| full.starts_with(&format!("refs/remotes/{name}/")))

@@ -109,15 +109,10 @@ impl<'a> Objects<'a> {
         let mut rest = bytes.as_slice();
         while !rest.is_empty() {
             let mut next = || {
-                let (space, end) = (
-                    rest.iter().position(|&byte| byte == b' ')?,
-                    rest.iter().position(|&byte| byte == 0)?,
-                );
+                let (space, end) = (memchr::memchr(b' ', rest)?, memchr::memchr(0, rest)?);
                 let (raw_id, after) = rest.get(end + 1..)?.split_at_checked(id_bytes)?;
-                entries.insert(
-                    rest.get(space + 1..end)?.to_vec(),
-                    (Mode::parse(&rest[..space]), hex::encode(raw_id)),
-                );
+                let entry = (Mode::parse(&rest[..space]), hex::encode(raw_id));
+                entries.insert(rest.get(space + 1..end)?.to_vec(), entry);
                 Some(after)
             };
             rest = next().ok_or_else(|| ItemError::DamagedTree(id.into()))?;

@@ -6,14 +6,14 @@ use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Replacement, Room, read_at};
+use gleaner_fs::{Outlast, Replacement, Room, read_at};
 
-use super::bundle::size_in;
+use super::bundle::{PACK, size_in};
 use super::history::range;
-use super::{Call, Git};
+use super::{Call, Git, bundle};
 use crate::model::item_error::GitFailure;
 use crate::model::paths::read_if_present;
-use crate::model::{ItemError, ItemResult, cannot};
+use crate::model::{ItemError, ItemResult, OrCannot, cannot};
 
 const CUT_LIMIT: u64 = 64 << 20;
 
@@ -35,7 +35,7 @@ pub(super) fn prepare_to_lend(folder: &Path, name: &str, cut: &[String]) -> Item
     if !cut.is_empty() {
         made = made.and_then(|()| std::fs::write(folder.join("shallow"), range(cut, [""; 0])));
     }
-    made.map(|()| pack).map_err(|error| cannot("write to", folder, &error))
+    made.map(|()| pack).or_cannot("write to", folder)
 }
 
 impl Call<'_> {
@@ -51,7 +51,7 @@ impl Call<'_> {
 
     /// The same for a new file.
     pub(super) fn write_to(self, path: &Path) -> ItemResult<()> {
-        let file = File::create_new(path).map_err(|error| cannot("write", path, &error))?;
+        let file = File::create_new(path).or_cannot("write", path)?;
         // Half a pack would only take the room that the next one needs.
         self.append_to(&file, path).inspect_err(|_| drop(file.set_len(0)))
     }
@@ -60,43 +60,26 @@ impl Call<'_> {
 impl Git<'_> {
     /// Writes to the new file `pack` all that `commits` need and `bases` do not have.
     pub(crate) fn pack(self, commits: &[&str], bases: &[&str], pack: &Path) -> ItemResult<()> {
-        let call = self.call([
-            "pack-objects",
-            "--revs",
-            "--stdout",
-            "--quiet",
-            "--missing=allow-promisor",
-        ]);
+        let call = self.call(PACK).args(["--revs", "--missing=allow-promisor"]);
         call.input(range(commits, bases)).write_to(pack)
     }
 
     /// The same for all that this repository's refs, reflogs and index need.
     pub(crate) fn pack_everything(self, bases: &[&str], pack: &Path) -> ItemResult<()> {
-        let call = self.call(["pack-objects", "--revs", "--stdout", "--quiet"]);
-        let call = call.args(["--all", "--reflog", "--indexed-objects"]);
+        let call = self.call(PACK).args(["--revs", "--all", "--reflog", "--indexed-objects"]);
         call.input(range([""; 0], bases)).write_to(pack)
     }
 
-    /// Makes the empty `folder` one that git can borrow `commits` and their history from, out of the one
+    /// Makes the empty `folder` one that git can borrow `tips` and their history from, out of the one
     /// pack `name`.
-    pub(crate) fn copy_history(
-        self,
-        commits: &[&str],
-        folder: &Path,
-        name: &str,
-    ) -> ItemResult<()> {
-        self.pack_and_index(commits, &[], &prepare_to_lend(folder, name, &self.cut()?)?)
+    pub(crate) fn copy_history(self, tips: &[&str], folder: &Path, name: &str) -> ItemResult<()> {
+        self.pack_and_index(tips, &[], &prepare_to_lend(folder, name, &self.cut()?)?)
     }
 
     /// As [`Self::pack`], with the index that git needs to read it where it lies.
-    pub(crate) fn pack_and_index(
-        self,
-        commits: &[&str],
-        bases: &[&str],
-        pack: &Path,
-    ) -> ItemResult<()> {
-        self.pack(commits, bases, pack)?;
-        self.call(["index-pack"]).args([pack]).output().map(drop)
+    pub(crate) fn pack_and_index(self, ids: &[&str], bases: &[&str], to: &Path) -> ItemResult<()> {
+        self.pack(ids, bases, to)?;
+        self.call(["index-pack"]).args([to]).output().map(drop)
     }
 
     /// Makes its folder a repository, unless it has a config: an empty one, or one of what a worktree's
@@ -118,7 +101,7 @@ impl Git<'_> {
             let mut missing = files.iter().filter(|(name, _)| !has(name));
             missing.try_for_each(|(name, text)| std::fs::write(self.folder.join(name), text))
         };
-        make().map_err(|error| cannot("write to", self.folder, &error))
+        make().or_cannot("write to", self.folder)
     }
 
     /// Changes its own config. `how` is an option of `git config`, such as `--add`.
@@ -135,11 +118,16 @@ impl Git<'_> {
     /// Adds the pack whole, so that after a power cut it is either there or not. It is dated now, so a
     /// `gc` that runs before the refs exist spares it.
     pub(crate) fn unpack(self, pack: &Path) -> ItemResult<()> {
-        self.unpack_from(File::open(pack).map_err(|error| cannot("read", pack, &error))?, 0, pack)
+        self.unpack_from(File::open(pack).or_cannot("read", pack)?, 0, pack)
     }
 
-    /// The same for a pack that begins at `start` in the file at `path`.
-    pub(super) fn unpack_from(self, file: File, start: u64, path: &Path) -> ItemResult<()> {
+    /// The same for the objects of a bundle. No ref is added.
+    pub(crate) fn unbundle(self, bundle: &Path) -> ItemResult<()> {
+        let (file, start) = bundle::open(bundle)?;
+        self.unpack_from(file, start, bundle)
+    }
+
+    fn unpack_from(self, file: File, start: u64, path: &Path) -> ItemResult<()> {
         let (unreadable, mut count) = (|error| cannot("read", path, &error), [0; 4]);
         // After the signature and the version comes the number of objects.
         read_at(&file, &mut count, start + 8).map_err(unreadable)?;
@@ -152,9 +140,8 @@ impl Git<'_> {
     }
 
     /// Waits until what git has written is on the disk, with the names of its new files.
-    pub(super) fn flush(self) -> ItemResult<()> {
-        gleaner_fs::flush_filesystem(self.folder)
-            .map_err(|error| cannot("write to", self.folder, &error))
+    pub(crate) fn flush(self) -> ItemResult<()> {
+        gleaner_fs::flush_filesystem(self.folder).or_cannot("write to", self.folder)
     }
 
     /// Drops the refs and reflog entries whose history is incomplete. Fails if that of HEAD is.
@@ -210,19 +197,14 @@ impl Git<'_> {
         if ends.is_empty() {
             return Ok(());
         }
-        let file = self.folder.join("shallow");
+        let (file, ends) = (self.folder.join("shallow"), range(ends, [""; 0]));
         let failure = |error| cannot("rewrite", &file, &error);
         // `git fetch --unshallow` does not fetch the history of a branch that the clone no longer has.
         if !self.is_shallow() {
-            return gleaner_fs::write_whole(
-                &file,
-                &range(ends, [""; 0]),
-                gleaner_fs::Outlast::PowerCut,
-            )
-            .map_err(failure);
+            return gleaner_fs::write_whole(&file, &ends, Outlast::PowerCut).map_err(failure);
         }
         let mut replacement = Replacement::of(&file, CUT_LIMIT).map_err(failure)?;
-        let text = [replacement.original(), &range(ends, [""; 0])].concat();
+        let text = [replacement.original(), &ends].concat();
         replacement.write(&text).and_then(|()| replacement.commit()).map_err(failure)
     }
 
@@ -264,15 +246,7 @@ impl Git<'_> {
                 if self.is_shallow() { ItemError::CutOff } else { ItemError::HistoryRewritten };
             return Err(error((*lost).to_owned()));
         }
-        let call = self.call([
-            "rev-list",
-            "--objects",
-            "--quiet",
-            "--missing=allow-promisor",
-            "--stdin",
-            "--not",
-            "--all",
-        ]);
-        call.revisions(commits).output().map(drop)
+        let call = self.call(["rev-list", "--objects", "--quiet", "--missing=allow-promisor"]);
+        call.args(["--stdin", "--not", "--all"]).revisions(commits).output().map(drop)
     }
 }

@@ -38,9 +38,8 @@ impl Git<'_> {
             self.call(["config", "--list", "-z", includes, "--file"]).args([file]).output()?;
         let parse = |record| {
             let record = String::from_utf8_lossy(record);
-            record
-                .split_once('\n')
-                .map_or((record.to_string(), None), |(key, value)| (key.into(), Some(value.into())))
+            let (key, value) = record.split_once('\n').unzip();
+            (key.unwrap_or(&record).into(), value.map(Into::into))
         };
         Ok(records(&output).map(parse).collect())
     }
@@ -52,12 +51,8 @@ impl Git<'_> {
             |key: &str| branch_of(key).is_some_and(|(branch, _)| branches.contains(&branch));
         let mut left = HashSet::new();
         let edited = self.edit_settings(|text, settings| {
-            left = settings
-                .iter()
-                .filter(|(key, _)| is_gone(key))
-                .filter_map(|(key, _)| Some(branch_of(key)?.0.to_owned()))
-                .collect();
-            settings.retain(|(key, _)| !is_gone(key));
+            let gone = settings.extract_if(.., |(key, _)| is_gone(key));
+            left = gone.filter_map(|(key, _)| Some(branch_of(&key)?.0.to_owned())).collect();
             let mut is_dropped = false;
             let kept = text.split_inclusive(|&byte| byte == b'\n').filter(|line| {
                 if line.trim_ascii().starts_with(b"[") {
@@ -69,9 +64,8 @@ impl Git<'_> {
         })?;
         // The file was written by hand in some other way, which is git's to understand.
         for branch in left.into_iter().filter(|_| !edited) {
-            self.call(["config", "--local", "--remove-section", &format!("branch.{branch}")])
-                .writing()
-                .output()?;
+            let section = format!("branch.{branch}");
+            self.call(["config", "--local", "--remove-section", &section]).writing().output()?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use crate::backup::{attic, shelf};
 use crate::config::Context;
-use crate::disk::measure::{Purpose, measure_watched};
+use crate::disk::measure::{Purpose, measure};
 use crate::holds::live_state::LiveState;
 use crate::model::threads::in_own_pool;
 use crate::model::{AtticSummary, Error, Observer, Request, Result, Scope, Stage};
@@ -118,7 +118,7 @@ impl Survey {
         let trash: Vec<_> = folders.iter().flat_map(|folder| TrashEntry::find_in(folder)).collect();
         let (paths, mut usage) =
             (trash.iter().map(TrashEntry::path).collect::<Vec<_>>(), Usage::default());
-        for found in measure_watched(&paths, Purpose::Size, observer) {
+        for found in measure(&paths, Purpose::Size, observer) {
             usage.absorb(found.usage);
         }
         self.unfinished = Unfinished { trash, bytes: usage.freed() };

@@ -122,12 +122,9 @@ impl Environment {
             ("GIT_CONFIG_NOSYSTEM", "1".as_ref()),
         ];
         let variables = to_git.filter_map(|name| Some((name, self.variable(name)?))).chain(own);
+        let variables = variables.map(|(name, value)| (name.into(), value.into()));
         let clock = Arc::clone(&self.clock);
-        Self::new(
-            variables.map(|(name, value)| (name.into(), value.into())),
-            home.into(),
-            move || clock(),
-        )
+        Self::new(variables, home.into(), move || clock())
     }
 
     /// Root would leave files that their owner cannot change, in gleaner's state and in repositories.
@@ -136,11 +133,8 @@ impl Environment {
             return Ok(());
         }
         for folder in [self.home.clone(), self.state_folder(), self.shelf_folder()] {
-            let owner = folder
-                .ancestors()
-                .find_map(|above| above.metadata().ok())
-                .map(|found| found.owner());
-            if let Some(owner) = owner.filter(|&owner| owner != 0) {
+            let nearest = folder.ancestors().find_map(|above| above.metadata().ok());
+            if let Some(owner) = nearest.map(|found| found.owner()).filter(|&owner| owner != 0) {
                 let message =
                     format!("gleaner runs as root, but {} belongs to user {owner}", quote(folder));
                 return Err(Error::usage(message).with_hint("run it as that user, without sudo"));
@@ -166,10 +160,8 @@ impl Environment {
 
     /// A variable that is set but empty counts as unset.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.variables
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
-            .filter(|value| !value.is_empty())
+        let value = self.variables.get(OsStr::new(name))?;
+        (!value.is_empty()).then_some(value)
     }
 
     /// A variable that names a folder. A relative path, which would mean "here", counts as unset.
@@ -220,10 +212,8 @@ impl Environment {
             Err(_) => self.working_folder.join(typed),
         };
         if !path.is_absolute() {
-            return Err(Error::usage(format!(
-                "{} is relative, and the working folder is gone",
-                quote(typed)
-            )));
+            let message = format!("{} is relative, and the working folder is gone", quote(typed));
+            return Err(Error::usage(message));
         }
         Ok(path.components().collect())
     }

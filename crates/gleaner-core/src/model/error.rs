@@ -91,10 +91,8 @@ impl Error {
     }
 
     pub(crate) fn io(doing: &'static str, path: &Path, cause: &std::io::Error) -> Self {
-        Self::new(
-            if is_full(cause) { ErrorKind::DiskFull } else { ErrorKind::Failed },
-            cannot(doing, path, cause),
-        )
+        let kind = if is_full(cause) { ErrorKind::DiskFull } else { ErrorKind::Failed };
+        Self::new(kind, cannot(doing, path, cause))
     }
 
     /// Adds the next step that the user can take.

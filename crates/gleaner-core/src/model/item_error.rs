@@ -183,6 +183,24 @@ pub(crate) fn cannot(doing: &'static str, path: &Path, cause: &dyn Display) -> I
     ItemError::File { doing, path: path.to_owned(), cause }
 }
 
+/// Says what could not be done to which file.
+pub(crate) trait OrCannot<T> {
+    /// As an error that concerns one item.
+    fn or_cannot(self, doing: &'static str, path: &Path) -> ItemResult<T>;
+    /// As an error that ends the call.
+    fn or_fail(self, doing: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> OrCannot<T> for std::io::Result<T> {
+    fn or_cannot(self, doing: &'static str, path: &Path) -> ItemResult<T> {
+        self.map_err(|cause| cannot(doing, path, &cause))
+    }
+
+    fn or_fail(self, doing: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::io(doing, path, &cause))
+    }
+}
+
 impl From<NoProcessTable> for ItemError {
     fn from(error: NoProcessTable) -> Self {
         let cause = error.to_string();

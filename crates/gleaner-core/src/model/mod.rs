@@ -29,7 +29,7 @@ mod wording;
 pub(crate) use environment::Environment;
 pub(crate) use error::{Error, ErrorKind, Result};
 pub(crate) use item::{Item, Kind, Outcome, ShelvedStrays};
-pub(crate) use item_error::{ItemError, ItemResult, cannot};
+pub(crate) use item_error::{ItemError, ItemResult, OrCannot, cannot};
 pub(crate) use observer::{Found, Observer, Stage};
 pub(crate) use reason::Reason;
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};

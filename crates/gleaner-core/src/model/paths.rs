@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 use gleaner_fs::{MoreMetadata, as_name, bytes_of};
 
+use super::ItemResult;
 use super::error::if_present;
-use super::{ItemResult, cannot};
+use crate::model::OrCannot;
 
 /// `path` with the links resolved in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
@@ -67,7 +68,12 @@ pub(crate) fn is_in_place(path: &Path, identity: &str) -> bool {
 
 /// The bytes of a regular file of at most `limit` bytes. `None` only if there is no such file.
 pub(crate) fn read_if_present(file: &Path, limit: u64) -> ItemResult<Option<Vec<u8>>> {
-    if_present(gleaner_fs::read_bounded(file, limit)).map_err(|error| cannot("read", file, &error))
+    if_present(gleaner_fs::read_bounded(file, limit)).or_cannot("read", file)
+}
+
+/// What is in `folder`, as far as that can be read.
+pub(crate) fn entries_in(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// Whether `path` was deleted. If its folder is missing too, its volume may only be away.

@@ -75,6 +75,12 @@ impl From<&Path> for ExactPath {
     }
 }
 
+impl Default for ExactPath {
+    fn default() -> Self {
+        Self::Text(PathBuf::new())
+    }
+}
+
 impl std::ops::Deref for ExactPath {
     type Target = Path;
 

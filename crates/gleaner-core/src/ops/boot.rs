@@ -21,7 +21,6 @@ use crate::run::Run;
 use crate::run::plan::Plan;
 use crate::run::plan::decision::End;
 use crate::run::rewrite::Rewritten;
-pub(crate) use crate::run::rewrite::{self, drafts, exchange};
 
 /// An entry that is still there after its store was collected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -133,10 +132,8 @@ impl Gleaner {
     ) -> Result<(Report, Rewritten, bool)> {
         let context = self.context();
         // A listing needs no lock, so with a time limit there is one whatever becomes of the run.
-        let survey = deadline
-            .at
-            .map(|_| Survey::take(&context, request, Scope::default(), deadline.observer));
-        let listing = survey.transpose()?.map(|survey| (Plan::new(&survey, None), survey));
+        let take = |_| Survey::take(&context, request, Scope::default(), deadline.observer);
+        let listing = deadline.at.map(take).transpose()?.map(|it| (Plan::new(&it, None), it));
         let has_work = listing.as_ref().is_none_or(|(plan, survey)| {
             store.drop_repeats
                 || plan.has_pending()

@@ -4,13 +4,13 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, Lock};
+use gleaner_fs::{Listing, Lock};
 
 use super::Gleaner;
 use crate::git::Git;
 use crate::git::layout::{Checkout, is_git_dir, main_checkout};
 use crate::git::refs::HEADS;
-use crate::model::paths::resolved;
+use crate::model::paths::{identity_at, resolved};
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Result};
 use crate::state::ledger::Ledger;
@@ -44,12 +44,7 @@ impl Gleaner {
     pub fn pin(&self, path: &Path) -> Result<Pin> {
         let _holds_locks = self.lock_holds()?;
         let path = self.env.existing(path)?;
-        let folder = gleaner_fs::stat(&path).ok();
-        let pin = Pin {
-            path,
-            branch: None,
-            identity: folder.map(|folder| folder.identity().to_string()),
-        };
+        let pin = Pin { identity: identity_at(&path).ok(), path, branch: None };
         Ledger::open(&self.env)?.add_pin(&pin, self.env.now())?;
         Ok(pin)
     }
@@ -58,12 +53,7 @@ impl Gleaner {
     pub(crate) fn branch_pin(&self, typed: &Path, branch: &str) -> Result<(PathBuf, Pin)> {
         let path = self.env.existing(typed)?;
         let common_dir = match Checkout::root_around(&path) {
-            _ if Dir::open(&path)
-                .and_then(|dir| dir.list())
-                .is_ok_and(|listing| is_git_dir(&listing)) =>
-            {
-                Some(path)
-            }
+            _ if Listing::of(&path).is_ok_and(|listing| is_git_dir(&listing)) => Some(path),
             Some(root) => Checkout::at(root)?.map(|checkout| checkout.common_dir),
             None => None,
         };
@@ -80,20 +70,12 @@ impl Gleaner {
         if self.remove_pin(&pin)? {
             return Ok(pin);
         }
-        let error = Error::usage(format!("{} has no pin", quote(&pin.path)));
-        Err(
-            match self
-                .pins()?
-                .iter()
-                .find(|above| above.branch.is_none() && pin.path.starts_with(&above.path))
-            {
-                Some(above) => error.with_hint(format!(
-                    "a folder above it has: gleaner unpin {}",
-                    quote(&above.path)
-                )),
-                None => error.with_hint("`gleaner pin` lists the pins"),
-            },
-        )
+        let is_above = |it: &Pin| it.branch.is_none() && pin.path.starts_with(&it.path);
+        let hint = match self.pins()?.into_iter().find(is_above) {
+            Some(above) => format!("a folder above it has: gleaner unpin {}", quote(&above.path)),
+            None => "`gleaner pin` lists the pins".to_owned(),
+        };
+        Err(Error::usage(format!("{} has no pin", quote(&pin.path))).with_hint(hint))
     }
 
     /// Every pin.

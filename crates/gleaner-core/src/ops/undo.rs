@@ -87,10 +87,10 @@ impl Gleaner {
                 && (item.attic_bytes > 0 || matches!(item.kind, Kind::Tree | Kind::Branch))
         };
         if !has_backups && ended().any(|item| has_expired(&item)) {
-            return Err(Error::failed(format!(
-                "run {run} is no longer in the attic, which keeps a run for {}",
-                format_age(KEPT_FOR)
-            )));
+            let age = format_age(KEPT_FOR);
+            let message =
+                format!("run {run} is no longer in the attic, which keeps a run for {age}");
+            return Err(Error::failed(message));
         }
         let is_off_the_shelf = |item: &&Item| {
             item.is_shelved()
@@ -132,13 +132,8 @@ fn without_backup(catalogue: &Catalogue, item: &Item) -> UndoItem {
         Some(error) => (RestoreOutcome::Failed, error.into()),
         None => (RestoreOutcome::Skipped, format!("it is no longer {place}")),
     };
-    UndoItem {
-        kind: item.kind,
-        path: item.path.clone(),
-        branch: item.branch.clone(),
-        outcome,
-        detail,
-    }
+    let (path, branch) = (item.path.clone(), item.branch.clone());
+    UndoItem { kind: item.kind, path, branch, outcome, detail }
 }
 
 /// What [`Gleaner::undo`] would bring back. Changes nothing.

@@ -101,8 +101,7 @@ impl KeepPattern {
 
     /// Whether a wildcard could match something below `folder`, which only a look at each file tells.
     pub(crate) fn may_match_below(&self, folder: &Path) -> bool {
-        self.wild
-            .as_ref()
-            .is_some_and(|(top, _)| top.starts_with(folder) || folder.starts_with(top))
+        let top = self.wild.as_ref().map(|(top, _)| top);
+        top.is_some_and(|top| top.starts_with(folder) || folder.starts_with(top))
     }
 }

@@ -142,23 +142,20 @@ impl Patterns {
 
     /// Whether `path`, taken from the top, or a folder on the way to it matches.
     pub(crate) fn covers(&self, path: &Path, kind: FileKind) -> bool {
-        path.ancestors().any(|above| {
-            let kind = if above == path { kind } else { FileKind::Folder };
-            above.parent().zip(above.file_name()).is_some_and(|(folder, name)| {
-                self.matches(folder, folder.iter().count(), Entry { name, kind })
-            })
-        })
+        self.matches_path(path, kind)
+            || path.ancestors().skip(1).any(|above| self.matches_path(above, FileKind::Folder))
     }
 
     /// Whether `path` lies in a folder that a pattern for folders only matches.
     pub(crate) fn encloses(&self, path: &Path) -> bool {
-        path.ancestors().skip(1).filter_map(|above| above.parent().zip(above.file_name())).any(
-            |(folder, name)| {
-                let matches =
-                    |kind| self.matches(folder, folder.iter().count(), Entry { name, kind });
-                matches(FileKind::Folder) && !matches(FileKind::File)
-            },
-        )
+        path.ancestors().skip(1).any(|above| {
+            self.matches_path(above, FileKind::Folder) && !self.matches_path(above, FileKind::File)
+        })
+    }
+
+    fn matches_path(&self, path: &Path, kind: FileKind) -> bool {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else { return false };
+        self.matches(folder, folder.iter().count(), Entry { name, kind })
     }
 
     /// Whether something in `listing` matches. A folder counts only for a pattern that ends in a slash.

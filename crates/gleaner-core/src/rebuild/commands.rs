@@ -57,9 +57,8 @@ pub(crate) fn make(
     if let Some(recipe) = runs.first().and_then(|values| recipe::find(site, values)) {
         let mut steps = runs.iter().flat_map(|values| recipe::steps(recipe, site, values));
         steps.try_for_each(|step| run_step(&step))?;
-        for fix_up in
-            notes.fix_ups(site).iter().flat_map(|values| recipe::fix_ups(recipe, site, values))
-        {
+        let fix_ups = notes.fix_ups(site);
+        for fix_up in fix_ups.iter().flat_map(|values| recipe::fix_ups(recipe, site, values)) {
             if run_step(&fix_up.together).is_err() {
                 // Whatever still fails shows in the comparison.
                 fix_up.apart.iter().for_each(|step| drop(run_step(step)));
@@ -136,9 +135,8 @@ struct BuildVariables<'a> {
 impl<'a> BuildVariables<'a> {
     fn of(callers: &'a Environment, rule: &Rule) -> Self {
         // A conda environment also supplies compilers and Node, which other rebuilds need.
-        let conda = callers
-            .folder_variable("CONDA_PREFIX")
-            .filter(|_| rule.notes == Some(Ecosystem::Python));
+        let is_python = rule.notes == Some(Ecosystem::Python);
+        let conda = callers.folder_variable("CONDA_PREFIX").filter(|_| is_python);
         let active = [callers.folder_variable("VIRTUAL_ENV"), conda];
         let is_active = |entry: &PathBuf| {
             entry.parent().is_some_and(|prefix| {

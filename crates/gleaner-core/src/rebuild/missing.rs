@@ -14,7 +14,8 @@ use crate::backup::restore_note::is_placeholder;
 use crate::config::{Config, Context};
 use crate::git::layout::Checkout;
 use crate::model::report::system_time;
-use crate::model::{Attempt, Reclaimed, Result};
+use crate::model::text::quote;
+use crate::model::{Attempt, Item, Kind, Reclaimed, Result};
 use crate::state::attic::KEPT_FOR;
 use crate::state::ledger::Ledger;
 
@@ -43,7 +44,7 @@ pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed
 pub(crate) fn still_missing(mut outputs: Vec<Reclaimed>) -> Vec<Reclaimed> {
     outputs.retain(|output| has_a_place(output) && output.is_missing());
     for output in &mut outputs {
-        output.fallback = super::fallback::of(&output.path, &output.tree);
+        output.fallback = fallback(&output.path, &output.tree);
     }
     outputs
 }
@@ -58,15 +59,10 @@ pub(crate) fn around(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
 /// Those of `missing` that belong to the working copy at or around `folder`. If it is in none, those
 /// of all the trees below it.
 pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
-    let around = missing
-        .iter()
-        .map(|output| output.tree.as_path())
-        .filter(|tree| folder.starts_with(tree))
-        .max();
+    let trees = missing.iter().map(|output| output.tree.as_path());
+    let around = trees.filter(|tree| folder.starts_with(tree)).max();
     // A working copy in which nothing was reclaimed is still not the trees around or inside it.
-    let is_linked = |root| {
-        Checkout::at(root).is_ok_and(|found| found.is_some_and(|checkout| checkout.is_linked()))
-    };
+    let is_linked = |root| matches!(Checkout::at(root), Ok(Some(found)) if found.is_linked());
     let own = Checkout::root_around(folder).filter(|&root| match around {
         Some(tree) => root.starts_with(tree) && is_linked(root),
         None => root == folder,
@@ -110,4 +106,26 @@ pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -
 /// Whether the folder that it belongs in is there, in a tree that is more than a placeholder.
 pub(crate) fn has_a_place(output: &Reclaimed) -> bool {
     output.path.parent().is_some_and(Path::is_dir) && !is_placeholder(&output.tree)
+}
+
+/// Some tools look for a missing output in every folder above, and so find the main checkout's from a tree
+/// that lies inside that. The project then runs, with the wrong packages. Each row has a folder's name, and
+/// what is done with the next one above. Hooks have no config, so these are not in the manifest.
+const SOUGHT_UPWARD: [(&str, &str); 2] =
+    [("node_modules", "Node loads packages from"), (".venv", "uv pip reads and changes")];
+
+/// The words for what stands in for `output`, if that lies outside its `tree`.
+pub(crate) fn fallback(output: &Path, tree: &Path) -> Option<String> {
+    let (name, use_of_it) = SOUGHT_UPWARD.iter().find(|(name, _)| output.ends_with(name))?;
+    let mut above = tree.ancestors().skip(1).map(|folder| folder.join(name));
+    let other = above.find(|folder| folder.is_dir())?;
+    Some(format!("until it is rebuilt, {use_of_it} {}, which is not this tree's", quote(&other)))
+}
+
+/// A warning, if this output is gone and its tool silently uses a folder outside its tree
+/// instead. This reads the disk.
+pub fn fallback_of(item: &Item) -> Option<String> {
+    let tree = item.tree.as_ref().filter(|_| item.kind == Kind::Output && item.goes())?;
+    let is_missing = || !item.path.exists() && item.path.parent().is_some_and(Path::is_dir);
+    fallback(&item.path, tree).filter(|_| is_missing())
 }

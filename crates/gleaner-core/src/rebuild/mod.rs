@@ -8,7 +8,6 @@
 //! `ops::restore` decides whether a job may run.
 
 pub(crate) mod commands;
-pub(crate) mod fallback;
 pub(crate) mod jobs;
 pub(crate) mod missing;
 pub(crate) mod notes;
@@ -21,7 +20,7 @@ mod scripts;
 pub(crate) mod site;
 pub(crate) mod workspaces;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -67,4 +66,10 @@ pub struct Rebuild {
     pub outcome: RebuildOutcome,
     /// The same in words.
     pub detail: String,
+}
+
+impl Rebuild {
+    pub(crate) fn new(path: &Path, outcome: RebuildOutcome, detail: impl Into<String>) -> Self {
+        Self { path: path.into(), outcome, detail: detail.into() }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, real_path};
+use gleaner_fs::{Listing, real_path};
 
 use super::notes::difference::summary;
 use super::notes::{LockfileState, Notes};
@@ -11,7 +11,7 @@ use super::site::{BuildCommand, Site};
 use super::{Rebuild, RebuildOutcome};
 use crate::config::manifest::{Ecosystem, Manifest, Rule};
 use crate::model::text::quote;
-use crate::model::{Attempt, ItemError, ItemResult, Reclaimed, cannot};
+use crate::model::{Attempt, ItemError, ItemResult, OrCannot, Reclaimed};
 
 pub(crate) struct Output<'a> {
     pub(crate) record: &'a Reclaimed,
@@ -63,8 +63,7 @@ impl<'a> Output<'a> {
             if real_path(folder).is_ok_and(|real| real != folder) {
                 return Err(ItemError::BehindALink(folder.into()));
             }
-            let listing = Dir::open_exact(folder).and_then(|dir| dir.list());
-            let listing = listing.map_err(|error| cannot("read", folder, &error))?;
+            let listing = Listing::of_exact(folder).or_cannot("read", folder)?;
             let rules = manifest.candidates(site.path.file_name().unwrap_or_default(), &listing);
             let is_there = rules.iter().any(|rule| rule.name == site.rule.name);
             is_there.then_some(()).ok_or_else(|| ItemError::ProjectAway(folder.into()))
@@ -81,7 +80,7 @@ impl<'a> Output<'a> {
     }
 
     pub(crate) fn row(&self, outcome: RebuildOutcome, detail: impl Into<String>) -> Rebuild {
-        Rebuild { path: self.record.path.clone(), outcome, detail: detail.into() }
+        Rebuild::new(&self.record.path, outcome, detail)
     }
 
     /// `path` as it is known within the tree.
@@ -130,17 +129,14 @@ impl<'a> Output<'a> {
     pub(crate) fn left_alone(&self, attempt: &Attempt) -> Assessment {
         let Self { site, notes, record, .. } = self;
         let differences = notes.differences(site);
-        let lacks = if differences.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", summary(&differences))
+        let lacks = match &*differences {
+            [] => String::new(),
+            some => format!(": {}", summary(some)),
         };
         if *attempt == Attempt::Waiting && !record.is_missing() && !notes.finds_lacking(site) {
             let detail = format!("it has been made again, and is left alone{lacks}");
-            return Assessment {
-                row: self.row(RebuildOutcome::NotNeeded, detail),
-                attempt: Attempt::Waiting,
-            };
+            let row = self.row(RebuildOutcome::NotNeeded, detail);
+            return Assessment { row, attempt: Attempt::Waiting };
         }
         if differences.is_empty() && notes.can_vouch() && notes.lock(site) == LockfileState::Same {
             let row = self.row(RebuildOutcome::NotNeeded, "it has been made again as it was");
@@ -151,9 +147,7 @@ impl<'a> Output<'a> {
         } else {
             "it is a link that leads nowhere".to_owned()
         };
-        Assessment {
-            row: self.row(RebuildOutcome::LeftAlone, detail),
-            attempt: Attempt::Differs { left: None },
-        }
+        let row = self.row(RebuildOutcome::LeftAlone, detail);
+        Assessment { row, attempt: Attempt::Differs { left: None } }
     }
 }

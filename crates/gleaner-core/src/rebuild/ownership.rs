@@ -10,13 +10,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gleaner_fs::{Dir, Entry, MoreMetadata, Stamp, Witness, unix_time};
+use gleaner_fs::{Entry, Listing, MoreMetadata, Stamp, Witness, unix_time};
 use sha1::{Digest, Sha1};
 
 use super::notes::Notes;
 use crate::config::manifest::Rule;
 use crate::model::error::if_present;
-use crate::model::{Attempt, Environment, Error, Fingerprint, Reclaimed, Result};
+use crate::model::paths::entries_in;
+use crate::model::{Attempt, Environment, Fingerprint, OrCannot, Reclaimed, Result};
 use crate::state::StateDir;
 use crate::state::ledger::Ledger;
 
@@ -43,12 +44,8 @@ impl Owner {
 
 pub(crate) fn is_vacant(path: &Path, rule: &Rule) -> bool {
     let is_cache = |entry: Entry| entry.name == ".DS_Store" || rule.caches.matches_entry(entry);
-    match if_present(path.symlink_metadata()) {
-        Ok(None) => true,
-        _ => Dir::open_exact(path)
-            .and_then(|dir| dir.list())
-            .is_ok_and(|all| all.iter().all(is_cache)),
-    }
+    matches!(if_present(path.symlink_metadata()), Ok(None))
+        || Listing::of_exact(path).is_ok_and(|all| all.iter().all(is_cache))
 }
 
 pub(crate) fn fingerprint(path: &Path) -> Option<Fingerprint> {
@@ -91,13 +88,11 @@ pub(crate) fn call_witness(env: &Environment) -> Result<(Witness, Attempt)> {
     let shell = env.command("/bin/sh".as_ref(), Path::new("/"))?;
     let start = || {
         gleaner_fs::create_private_folder(&folder)?;
-        let name = format!(
-            "{:016x}",
-            getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?
-        );
+        let number = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+        let name = format!("{number:016x}");
         Ok((Witness::start(shell, &folder.join(&name))?, Attempt::Running { witness: name }))
     };
-    start().map_err(|error| Error::io("watch a rebuild from", &folder, &error))
+    start().or_fail("watch a rebuild from", &folder)
 }
 
 /// What became of the rebuilds that were running when gleaner was killed. Call it with the tree's restore lock held.
@@ -136,7 +131,7 @@ pub(crate) fn sweep_witness_files(env: &Environment, records: &[Reclaimed]) {
     if records.iter().any(|record| matches!(record.attempt, Attempt::Running { .. })) {
         return;
     }
-    for file in StateDir::of(env).rebuilds().read_dir().into_iter().flatten().flatten() {
+    for file in entries_in(&StateDir::of(env).rebuilds()) {
         let _ = gleaner_fs::remove_own_file(&file.path());
     }
 }

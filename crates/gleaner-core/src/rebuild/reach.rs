@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gleaner_fs::{Dir, FileKind, real_path};
+use gleaner_fs::{Dir, FileKind, Listing, real_path};
 
 use super::jobs::Job;
 use super::output::Output;
 use super::site::is_vendored;
 use crate::config::manifest::{Manifest, PackageRole, Rule};
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 use crate::rebuild::packages::Package;
 use crate::rebuild::scripts::PackageScripts;
 
@@ -29,13 +29,12 @@ pub(crate) fn of<'a>(
     let Packages { installed, built, scripts } = Packages::of(job, manifest);
     // It can never be moved away, so it would stop every build above it.
     let is_left_alone = |folder: &Path, package: &Path, rule: &Rule| {
-        let tree = job.leader().site.tree;
-        package != job.folder()
+        let (tree, is_own) = (job.leader().site.tree, package == job.folder());
+        let name = package.strip_prefix(tree).unwrap_or(package);
+        !is_own
             && is_vendored(folder, rule, manifest)
             && Package::workspaces_around(package, tree).next().is_none()
-            && !scripts
-                .iter()
-                .any(|its| its.may_touch(package.strip_prefix(tree).unwrap_or(package)))
+            && !scripts.iter().any(|its| its.may_touch(name))
     };
     let is_written = |rule: &Rule, package: &Path| match rule.package {
         Some(PackageRole::Install) => installed.contains(package),
@@ -48,8 +47,7 @@ pub(crate) fn of<'a>(
     });
     reach.extend(recorded.map(entry));
     for package in installed.union(&built) {
-        let listing = Dir::open_exact(package).and_then(|dir| dir.list());
-        let listing = listing.map_err(|error| cannot("read", package, &error))?;
+        let listing = Listing::of_exact(package).or_cannot("read", package)?;
         for found in listing.iter().filter(|entry| entry.kind != FileKind::File) {
             let (path, rules) =
                 (package.join(found.name), manifest.candidates(found.name, &listing));
@@ -127,7 +125,7 @@ fn add_packages_below(top: &Path, manifest: &Manifest, found: &mut BTreeSet<Path
             found.insert(real_path(&folder).unwrap_or_else(|_| folder.clone()));
         }
         // This fails for a link too, so no circle is entered.
-        let Ok(listing) = Dir::open_exact(&folder).and_then(|dir| dir.list()) else { continue };
+        let Ok(listing) = Listing::of_exact(&folder) else { continue };
         for entry in listing.iter().filter(|entry| entry.kind != FileKind::File) {
             let path = folder.join(entry.name);
             let is_output = |rule: &Arc<Rule>| {

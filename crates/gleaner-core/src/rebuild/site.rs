@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, Entry, FileKind};
+use gleaner_fs::{Entry, FileKind, Listing};
 
 use super::notes::text_of;
 use super::packages::Package;
@@ -160,7 +160,7 @@ fn find_lockfile<'a>(
         return None;
     }
     let look_in = |folder: &'a Path| {
-        let listing = Dir::open_exact(folder).and_then(|dir| dir.list()).ok()?;
+        let listing = Listing::of_exact(folder).ok()?;
         rule.lockfiles.iter().find_map(|lockfile| {
             let matching = listing.iter().filter(|entry| lockfile.file.matches_entry(*entry));
             let mut names: Vec<_> = matching.map(|entry| entry.name.to_owned()).collect();
@@ -177,19 +177,7 @@ fn find_lockfile<'a>(
 }
 
 /// What lies at the top of a project, in lower case, and is not what it is built from.
-const ENDINGS: [&str; 11] = [
-    ".md",
-    ".txt",
-    ".json",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".lock",
-    ".lockb",
-    ".sln",
-    ".slnx",
-    ".tsbuildinfo",
-];
+const ENDINGS: &str = ".md .txt .json .yaml .yml .toml .lock .lockb .sln .slnx .tsbuildinfo";
 const BEGINNINGS: [&str; 8] =
     [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
 
@@ -209,7 +197,7 @@ pub(crate) fn was_compiled(folder: &Path, rule: &Rule) -> bool {
 
 /// False only if the project has nothing beside its outputs but settings, documents and what it publishes.
 pub(crate) fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> bool {
-    let Ok(listing) = Dir::open_exact(project).and_then(|dir| dir.list()) else { return true };
+    let Ok(listing) = Listing::of_exact(project) else { return true };
     let package = std::cell::LazyCell::new(|| Package::at(project));
     let is_source = |entry: Entry| {
         let name = entry.name.to_string_lossy().to_lowercase();
@@ -224,7 +212,7 @@ pub(crate) fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> b
                 || !manifest.candidates(entry.name, &listing).is_empty()
         } else {
             BEGINNINGS.iter().any(|start| name.starts_with(start))
-                || ENDINGS.iter().any(|end| name.ends_with(end))
+                || ENDINGS.split(' ').any(|end| name.ends_with(end))
                 || name.contains(".config.")
         };
         name == "src" || !(is_other || (rule.runs_a_script() && package.ships(entry.name)))

@@ -51,10 +51,8 @@ pub(crate) fn installs(root: &Path, lockfile: &Path, folder: &Path) -> bool {
     let is_locked = |below: &Path| {
         let (text, below) = (text_of(lockfile), below.display());
         // One that cannot be read rules nothing out.
-        text.is_empty()
-            || [format!("\"{below}\":"), format!(" {below}:\n")]
-                .iter()
-                .any(|key| text.contains(key))
+        let keys = [format!("\"{below}\":"), format!(" {below}:\n")];
+        text.is_empty() || keys.iter().any(|key| text.contains(key))
     };
     root == folder
         || Package::has_member(root, folder)

@@ -70,7 +70,7 @@ impl Run<'_> {
         // What could not be packed has stayed where it was, and half a backup only takes room.
         let number = self.number;
         let mut trash =
-            self.discard_from_attic(|record| Some(record.run()) == number && !record.is_whole());
+            self.discard_from_attic(|record| Some(record.run) == number && !record.is_whole());
         // A host that is starting has no time for that.
         if self.survey.request.store.is_none() {
             trash.extend(self.compress_attic());

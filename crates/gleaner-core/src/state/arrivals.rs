@@ -16,6 +16,7 @@ use crate::model::Environment;
 use crate::model::paths::is_in_place;
 use crate::model::text::ExactPath;
 use crate::state::StateDir;
+use crate::state::json::{read_json, write_json};
 
 const SIZE_LIMIT: u64 = 64 << 20;
 
@@ -34,8 +35,7 @@ pub(crate) fn of<'a>(
     let file = StateDir::of(env).arrivals();
     let written = file.metadata().and_then(|its| its.modified()).ok();
     // If it is damaged, every folder counts as new.
-    let bytes = gleaner_fs::read_bounded(&file, SIZE_LIMIT).unwrap_or_default();
-    let mut known: Vec<Arrival> = serde_json::from_slice(&bytes).unwrap_or_default();
+    let mut known: Vec<Arrival> = read_json(&file, SIZE_LIMIT).unwrap_or_default();
     known.retain(|its| is_in_place(&its.path, &its.identity));
     // No entry is later than the file that holds it, whatever clock dated it.
     let mut arrived: HashMap<_, _> =
@@ -55,9 +55,8 @@ pub(crate) fn of<'a>(
         for its in &mut known {
             its.arrived = arrived[&*its.path];
         }
-        let bytes = serde_json::to_vec(&known).expect("these are plain data");
         // If this fails, the next run looks at the inodes again, which can only make them younger.
-        let _ = gleaner_fs::write_whole(&file, &bytes, Outlast::Kill);
+        let _ = write_json(&file, &known, Outlast::Kill);
     }
     arrived.into_iter().filter_map(|(path, moment)| Some((path, moment?))).collect()
 }

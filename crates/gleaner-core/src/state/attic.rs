@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::model::Environment;
+use crate::model::paths::entries_in;
 use crate::state::StateDir;
 
 pub(crate) const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
@@ -28,14 +29,7 @@ impl AtticFolder {
             let created = Timestamp::from_millisecond(milliseconds).ok()?;
             Some(Self { folder: entry.path(), run, created })
         };
-        let mut all: Vec<_> = StateDir::of(env)
-            .attic()
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(parse)
-            .collect();
+        let mut all: Vec<_> = entries_in(&StateDir::of(env).attic()).filter_map(parse).collect();
         all.sort_by(|a, b| (a.created, &a.folder).cmp(&(b.created, &b.folder)));
         all
     }

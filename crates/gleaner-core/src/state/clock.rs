@@ -17,6 +17,7 @@ use super::attic::AtticFolder;
 use crate::model::Environment;
 use crate::model::report::system_time;
 use crate::state::StateDir;
+use crate::state::json::{read_json, write_json};
 
 /// A machine may be off for a night and a day without any doubt.
 const USUAL_GAP: Duration = Duration::from_hours(36);
@@ -85,11 +86,8 @@ impl Clock {
             Self::sure(packed.or(written).unwrap_or(shown).min(shown), uptime)
         });
         let boot = boot();
-        Self {
-            leaps: last.leaps_until(shown, uptime, boot.as_ref()),
-            boot,
-            ..last.then(shown, uptime)
-        }
+        let leaps = last.leaps_until(shown, uptime, boot.as_ref());
+        Self { boot, leaps, ..last.then(shown, uptime) }
     }
 
     /// If this cannot be written, as on a full disk, the next run only doubts a longer gap.
@@ -101,27 +99,18 @@ impl Clock {
                 && last.boot == self.boot
                 && age.is_ok_and(|age| age < Duration::from_hours(1))
         };
-        if !Self::stored(env).is_some_and(is_recent)
-            && let Ok(bytes) = serde_json::to_vec(self)
-        {
-            let _ = gleaner_fs::write_whole(&StateDir::of(env).clock(), &bytes, Outlast::Kill);
+        if !Self::stored(env).is_some_and(is_recent) {
+            let _ = write_json(&StateDir::of(env).clock(), self, Outlast::Kill);
         }
     }
 
     fn stored(env: &Environment) -> Option<Self> {
-        serde_json::from_slice(&gleaner_fs::read_bounded(&StateDir::of(env).clock(), 4096).ok()?)
-            .ok()
+        read_json(&StateDir::of(env).clock(), 4096).ok()
     }
 
     fn sure(shown: SystemTime, uptime: Duration) -> Self {
-        Self {
-            shown,
-            believed: shown,
-            jumped_to: None,
-            uptime,
-            boot: None,
-            leaps: Leaps::default(),
-        }
+        let leaps = Leaps::default();
+        Self { shown, believed: shown, jumped_to: None, uptime, boot: None, leaps }
     }
 
     /// The leaps as of a later reading. One that the clock has taken back is forgotten.

@@ -2,7 +2,7 @@
 //!
 //! A hint may keep something or skip work. Losing one costs only time, so a damaged one counts as none,
 //! and no failure here is reported. What must hold even when it is damaged is a record, and does not
-//! belong here: see [`super::lists`].
+//! belong here: see [`super::json::read_list`].
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -16,6 +16,8 @@ use sha2::{Digest, Sha256};
 
 use super::StateDir;
 use crate::model::Environment;
+use crate::model::paths::entries_in;
+use crate::state::json::{read_json, store_json};
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A hint that has not been renewed for so long is forgotten.
@@ -32,17 +34,15 @@ fn file(env: &Environment, key: &str) -> PathBuf {
 }
 
 fn files(env: &Environment) -> impl Iterator<Item = std::fs::DirEntry> {
-    StateDir::of(env).hints().read_dir().into_iter().flatten().flatten()
+    entries_in(&StateDir::of(env).hints())
 }
 
 pub(crate) fn recall<T: DeserializeOwned>(env: &Environment, key: &str) -> Option<T> {
-    serde_json::from_slice(&gleaner_fs::read_bounded(&file(env, key), SIZE_LIMIT).ok()?).ok()
+    read_json(&file(env, key), SIZE_LIMIT).ok()
 }
 
 pub(crate) fn remember(env: &Environment, key: &str, hint: &impl Serialize) {
-    let text = serde_json::to_vec(hint).expect("hints are plain data");
-    let _ = gleaner_fs::create_private_folder(&StateDir::of(env).hints())
-        .and_then(|()| gleaner_fs::write_whole(&file(env, key), &text, Outlast::Kill));
+    let _ = store_json(&file(env, key), hint, Outlast::Kill);
 }
 
 pub(crate) fn forget(env: &Environment, key: &str) {

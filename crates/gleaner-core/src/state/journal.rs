@@ -12,6 +12,7 @@ use crate::model::paths::identity_at;
 use crate::model::text::{ExactPath, quote};
 use crate::model::{Environment, cannot};
 use crate::state::StateDir;
+use crate::state::json::{read_json, write_json};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Journal {
@@ -38,11 +39,7 @@ impl Journal {
             return Ok(());
         }
         let trash_folders = trash_folders.iter().map(|folder| folder.as_path().into()).collect();
-        gleaner_fs::write_whole(
-            &file(env),
-            &serde_json::to_vec(&Self { trash_folders, units })?,
-            Outlast::PowerCut,
-        )
+        write_json(&file(env), &Self { trash_folders, units }, Outlast::PowerCut)
     }
 
     /// Where a unit may still be partly in place, moves its other members back. Then deletes the journal.
@@ -54,13 +51,8 @@ impl Journal {
             Ok(found) => found == *own,
             Err(error) => !gleaner_fs::leads_nowhere(&error),
         };
-        let trash = std::cell::LazyCell::new(|| {
-            journal
-                .trash_folders
-                .iter()
-                .flat_map(|folder| TrashEntry::find_in(folder))
-                .collect::<Vec<_>>()
-        });
+        let in_trash = journal.trash_folders.iter().flat_map(|folder| TrashEntry::find_in(folder));
+        let trash = std::cell::LazyCell::new(|| in_trash.collect::<Vec<_>>());
         let mut stranded = Vec::new();
         for unit in journal.units.iter().filter(|unit| unit.iter().any(may_be_in_place)) {
             for (path, own) in unit.iter().filter(|(path, _)| gleaner_fs::stat(path).is_err()) {
@@ -76,8 +68,7 @@ impl Journal {
     }
 
     fn read(env: &Environment) -> io::Result<Option<Self>> {
-        let bytes = if_present(gleaner_fs::read_bounded(&file(env), 1 << 30))?;
-        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+        if_present(read_json(&file(env), 1 << 30))
     }
 
     /// Moves away a journal that no run could ever read, and returns a warning. That is safe, since all
@@ -88,12 +79,9 @@ impl Journal {
             matches!(error.kind(), InvalidData | UnexpectedEof | FileTooLarge | PermissionDenied)
         };
         let Some(error) = Self::read(env).err().filter(is_lasting) else { return Ok(None) };
-        let aside = file(env).with_extension(format!("damaged-{}", identity_at(&file(env))?));
-        gleaner_fs::move_to_free_path(&file(env), &aside)?;
-        Ok(Some(format!(
-            "{}; it is set aside as {}",
-            cannot("read", &file(env), &error),
-            quote(aside)
-        )))
+        let file = file(env);
+        let aside = file.with_extension(format!("damaged-{}", identity_at(&file)?));
+        gleaner_fs::move_to_free_path(&file, &aside)?;
+        Ok(Some(format!("{}; it is set aside as {}", cannot("read", &file, &error), quote(aside))))
     }
 }

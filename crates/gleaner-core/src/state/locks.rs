@@ -3,6 +3,7 @@
 //! Lock order: the run lock, then a tree's restore lock, then the holds lock. The holds lock is held only
 //! briefly, and nothing is deleted under it, so that adding a pin or a session never waits for long.
 
+use std::io;
 use std::path::Path;
 
 use gleaner_fs::Lock;
@@ -10,7 +11,7 @@ use sha1::{Digest, Sha1};
 
 use super::StateDir;
 use crate::model::error::unless_full;
-use crate::model::{Environment, Error, ErrorKind, Observer, Result, Stage};
+use crate::model::{Environment, Error, ErrorKind, Observer, OrCannot, Result, Stage};
 
 /// The locks in the state folder, in the order in which they are taken.
 #[derive(Clone, Copy)]
@@ -67,11 +68,7 @@ impl StateLock {
             .ok_or_else(|| Error::new(ErrorKind::Busy, "another gleaner is at work"))
     }
 
-    fn take<T>(
-        self,
-        env: &Environment,
-        lock: impl FnOnce(&Path) -> std::io::Result<T>,
-    ) -> Result<T> {
+    fn take<T>(self, env: &Environment, lock: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
         let state = StateDir::of(env);
         let file = match self {
             Self::Run => state.run_lock(),
@@ -80,6 +77,6 @@ impl StateLock {
         };
         gleaner_fs::create_private_folder(&env.state_folder())
             .and_then(|()| lock(&file))
-            .map_err(|error| Error::io("lock", &file, &error))
+            .or_fail("lock", &file)
     }
 }

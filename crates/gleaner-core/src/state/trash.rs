@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::TrashEntry;
 
 use crate::model::paths::is_in_place;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
 
 /// The folders into which a tree or a part of it can be moved, best first. All exist already: on a full disk even `mkdir`
 /// fails.
@@ -30,13 +30,11 @@ pub(crate) fn move_aside_if_still(
 /// stands in its place was brought back, and has taken over the admin folder.
 pub(crate) fn is_in_trash(
     env: &Environment,
-    tree: &Path,
-    identity: &str,
+    (tree, identity): (&Path, &str),
     common_dir: &Path,
 ) -> bool {
-    let mut trash = trash_folders(env, tree, Some(common_dir))
-        .into_iter()
-        .flat_map(|folder| TrashEntry::find_in(&folder));
+    let folders = trash_folders(env, tree, Some(common_dir));
+    let mut trash = folders.iter().flat_map(|folder| TrashEntry::find_in(folder));
     gleaner_fs::stat(tree).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
         && trash.any(|trashed| trashed.holds(identity))
 }
@@ -53,7 +51,7 @@ pub(crate) fn move_back_spared(
     match places.find(|place| is_in_place(place, identity)) {
         Some(place) if is_in_place(admin, admin_identity) => {
             let moved = gleaner_fs::move_to_free_path(&place, tree);
-            moved.map(|()| true).map_err(|error| cannot("move back", &place, &error))
+            moved.map(|()| true).or_cannot("move back", &place)
         }
         _ => Ok(false),
     }

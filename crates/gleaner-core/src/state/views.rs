@@ -5,7 +5,7 @@
 //! Another view never makes anything go.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use gleaner_fs::Outlast;
@@ -14,7 +14,8 @@ use sha2::{Digest, Sha256};
 use super::StateDir;
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, Error, Result};
+use crate::model::{Environment, Error, OrCannot, Result};
+use crate::state::json::{read_json, store_json};
 
 const VARIABLES: [&str; 5] =
     ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "CODEX_SQLITE_HOME"];
@@ -46,9 +47,7 @@ pub(crate) fn note(env: &Environment) -> Result<()> {
         return Ok(());
     }
     forget_the_spent(env);
-    gleaner_fs::create_private_folder(&StateDir::views(env))
-        .and_then(|()| gleaner_fs::write_whole(&file, &bytes, Outlast::PowerCut))
-        .map_err(|error| Error::io("write", &file, &error))
+    store_json(&file, &view, Outlast::PowerCut).or_fail("write", &file)
 }
 
 /// `env` itself, then the usual view, then each one that was noted.
@@ -76,13 +75,11 @@ pub(crate) fn distinct<P: PartialEq>(
 fn noted(env: &Environment) -> Result<Vec<(PathBuf, View)>> {
     let folder = StateDir::views(env);
     let unlisted = |error| Error::io("read", &folder, &error);
-    let read =
-        |file: &Path| Ok(serde_json::from_slice(&gleaner_fs::read_bounded(file, SIZE_LIMIT)?)?);
     let mut views = Vec::new();
     for entry in if_present(folder.read_dir()).map_err(unlisted)?.into_iter().flatten() {
         let file = entry.map_err(unlisted)?.path();
         if file.extension().is_some_and(|its| its == "json") {
-            let view = if_present(read(&file)).map_err(|error| Error::io("read", &file, &error))?;
+            let view = if_present(read_json(&file, SIZE_LIMIT)).or_fail("read", &file)?;
             views.extend(view.map(|view| (file, view)));
         }
     }

@@ -5,20 +5,20 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::backup::extras::{Parents, SavedExtras};
-use crate::backup::modes::Modes;
+use crate::backup::extras::{Modes, Parents, SavedExtras};
 use crate::git::content::Conversion;
-use crate::git::identity::RepositoryId;
+use crate::git::identity::RepositoryIdentity;
 use crate::git::settings::Setting;
+use crate::git::submodules::Submodule;
 use crate::model::text::ExactPath;
 use crate::state::Unknown;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AtticContents {
     pub(crate) common_dir: ExactPath,
     pub(crate) checkout: ExactPath,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) repository_id: Option<RepositoryId>,
+    pub(crate) repository_id: Option<RepositoryIdentity>,
     pub(crate) branches: Vec<SavedBranch>,
     pub(crate) trees: Vec<SavedTree>,
     /// Where the history in its pack ends, if the repository was a shallow clone.
@@ -99,9 +99,8 @@ pub(crate) struct ThinModule {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedSubmodule {
-    pub(crate) path: ExactPath,
-    pub(crate) git_dir: ExactPath,
-    pub(crate) head: String,
+    #[serde(flatten)]
+    pub(crate) submodule: Submodule,
     /// The text of its `.git` file.
     pub(crate) pointer: ExactPath,
 }
@@ -132,18 +131,7 @@ pub(crate) struct SavedOriginal {
 impl AtticContents {
     /// For a record of the store at `root`, with nothing in it yet.
     pub(super) fn of_store(root: &Path) -> Self {
-        Self {
-            common_dir: root.into(),
-            checkout: root.into(),
-            repository_id: None,
-            branches: Vec::new(),
-            trees: Vec::new(),
-            cut: Vec::new(),
-            entries: Vec::new(),
-            originals: Vec::new(),
-            finished: false,
-            unknown: Unknown::new(),
-        }
+        Self { common_dir: root.into(), checkout: root.into(), ..Self::default() }
     }
 
     /// A list that this release does not know may name things that a later one has saved.

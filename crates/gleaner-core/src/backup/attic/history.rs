@@ -1,14 +1,15 @@
 //! History in the attic. It enters by hard links, unread, into an attic record's `entries/`; a later step
 //! gzips that into `packed/`, which then takes its place.
 
-use std::fs::File;
 use std::io;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use gleaner_fs::{Backlog, Room, TrashEntry, attribute, convert_file, flush_filesystem, mirror};
+use gleaner_fs::{
+    Backlog, Room, TrashEntry, attribute, convert_file, flush_filesystem, mirror, sync_folder,
+};
 
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedEntry};
@@ -48,7 +49,7 @@ impl AtticRecord {
             if is_flushed_at_once {
                 backlog.add(&folder, 0)?;
             } else {
-                File::open(&folder)?.sync_all()?;
+                sync_folder(&folder)?;
             }
             entries.push(SavedEntry {
                 number,
@@ -60,7 +61,7 @@ impl AtticRecord {
         if is_flushed_at_once {
             backlog.wait().and_then(|()| flush_filesystem(&record.folder))?;
         }
-        File::open(record.folder.join("entries"))?.sync_all()?;
+        sync_folder(&record.folder.join("entries"))?;
         let contents = AtticContents { entries, ..AtticContents::of_store(root) };
         record.write_contents(&contents).map(|()| (record, contents))
     }
@@ -92,16 +93,16 @@ impl AtticRecord {
             let made = names
                 .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
             let made = made
-                .and_then(|()| File::open(draft.path())?.sync_all())
+                .and_then(|()| sync_folder(&draft.path()))
                 .and_then(|()| draft.move_to(&packed));
             draft.discard(observer);
             made?;
         }
-        File::open(&self.folder)?.sync_all()?;
+        sync_folder(&self.folder)?;
         let trashed = TrashEntry::move_own_aside(&plain, env.state_folder())?;
         let folders: Vec<_> =
             contents.entries.iter().map(|entry| packed.join(entry.number.to_string())).collect();
-        let sizes = attribute(measure(&folders, Purpose::Size).iter().map(|found| &found.usage));
+        let sizes = attribute(measure(&folders, Purpose::Size, &()).iter().map(|its| &its.usage));
         let paths = contents.entries.iter().map(|entry| entry.members[0].to_path_buf());
         Ok(Some((trashed, paths.zip(sizes.iter().map(|size| size.bytes)).collect())))
     }

@@ -88,7 +88,7 @@ impl Originals {
         let struck: Vec<_> =
             self.contents.originals.extract_if(.., |saved| !is_kept(saved.number)).collect();
         if self.contents.is_empty() {
-            gleaner_fs::purge(&[&self.record.discard(env)?], &());
+            let _ = self.record.discard(env)?.purge();
         } else if !struck.is_empty() {
             self.seal()?;
             for saved in struck {

@@ -21,9 +21,8 @@ use crate::backup::tree::write_files::FileWriter;
 use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::Git;
 use crate::git::refs::{HEADS, Refs};
-use crate::git::submodules::Submodule;
 use crate::model::paths::is_in_place;
-use crate::model::{Environment, ItemError, ItemResult, cannot};
+use crate::model::{Environment, ItemError, ItemResult, OrCannot};
 
 /// In a tree's folder in its record: a byte for each time that it has come back.
 const TALLY: &str = "restored";
@@ -77,9 +76,9 @@ impl<'a> InAttic<'a> {
             let _ = self.put_back_reflog(branch);
         }
         let tips: Vec<_> = whole.iter().map(|its| (&*its.name, &*its.tip)).collect();
-        let created = (settings.and_then(|()| self.flush()))
+        let created = (settings.and_then(|()| git.flush()))
             .map_or_else(|why| vec![Err(why); tips.len()], |()| git.swap_branches("create", &tips));
-        let flushed = self.flush();
+        let flushed = git.flush();
         let is_absent = |name: &&str| {
             let full = format!("{HEADS}{name}");
             git.refs(&[&full]).is_ok_and(|refs| !refs.contains_key(&full))
@@ -93,12 +92,6 @@ impl<'a> InAttic<'a> {
             *result = created.and(flushed.clone());
         }
         results
-    }
-
-    /// Git waits for its files to reach the disk, but not for their names.
-    fn flush(self) -> ItemResult<()> {
-        let folder = &self.contents.common_dir;
-        flush_filesystem(folder).map_err(|error| cannot("write to", folder, &error))
     }
 
     fn put_back_reflog(self, branch: &SavedBranch) -> io::Result<()> {
@@ -134,8 +127,6 @@ impl<'a> InAttic<'a> {
     }
 
     pub(in crate::backup) fn image_of(self, tree: &'a SavedTree) -> TreeImage<'a> {
-        let submodule =
-            |SavedSubmodule { path, git_dir, head, .. }| Submodule { path, git_dir, head };
         TreeImage {
             env: self.env,
             path: &tree.path,
@@ -145,7 +136,7 @@ impl<'a> InAttic<'a> {
             head: &tree.head,
             branch: tree.branch.as_deref(),
             settings: &[],
-            submodules: tree.submodules.iter().cloned().map(submodule).collect(),
+            submodules: tree.submodules.iter().map(|saved| saved.submodule.clone()).collect(),
             converted: &tree.converted,
             modes: &tree.modes,
             extras: &tree.extras,
@@ -170,7 +161,7 @@ impl AtticTree<'_> {
     /// Makes its admin folder in `draft`, and returns a name for that.
     pub(crate) fn fill_admin(self, draft: &Path) -> ItemResult<PathBuf> {
         let AtticContents { common_dir, repository_id, .. } = self.attic.contents;
-        self.copy_admin(draft).map_err(|error| cannot("write to", common_dir, &error))?;
+        self.copy_admin(draft).or_cannot("write to", common_dir)?;
         for (position, module) in self.tree.thin_modules.iter().enumerate() {
             self.fill_module(draft, position, module)?;
         }
@@ -204,8 +195,7 @@ impl AtticTree<'_> {
 
     fn fill_module(self, admin: &Path, position: usize, module: &ThinModule) -> ItemResult<()> {
         let git_dir = admin.join(&*module.git_dir);
-        fs::create_dir_all(git_dir.join("objects/pack"))
-            .map_err(|error| cannot("write to", &git_dir, &error))?;
+        fs::create_dir_all(git_dir.join("objects/pack")).or_cannot("write to", &git_dir)?;
         let git = Git::in_module(self.attic.env, &git_dir).borrowing_from(&module.main_copy);
         git.unpack(&module_pack(&self.folder(), position))
             .and_then(|()| git.forget_what_is_lost())
@@ -225,8 +215,8 @@ impl AtticTree<'_> {
             |pointer| bytes_of(&**pointer).into(),
         );
         writer.pointer(Path::new(""), &former)?;
-        for SavedSubmodule { path, pointer, .. } in &tree.submodules {
-            writer.pointer(path, bytes_of(&**pointer))?;
+        for SavedSubmodule { submodule, pointer } in &tree.submodules {
+            writer.pointer(&submodule.path, bytes_of(&**pointer))?;
         }
         for file in &tree.copies {
             let saved = self.folder().join("files").join(&**file);

@@ -5,20 +5,14 @@ use std::io;
 use gleaner_fs::TrashEntry;
 
 use super::AtticRecord;
-use super::contents::{AtticContents, SavedTree};
+use super::contents::{AtticContents, SavedBranch};
 use crate::backup::life::Backup;
 use crate::git::Git;
 use crate::git::refs::HEADS;
 use crate::model::error::if_present;
 use crate::model::paths::is_in_place;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
 use crate::state::clock::Clock;
-
-impl SavedTree {
-    pub(crate) fn is_in_place(&self) -> bool {
-        is_in_place(&self.path, &self.identity)
-    }
-}
 
 impl AtticRecord {
     /// Drops the settings of the branches that went, and strikes out those that did not. Returns the
@@ -33,10 +27,9 @@ impl AtticRecord {
             let refs = git.refs(&["refs/heads"])?;
             let tip = |name: &str| refs.get(&format!("{HEADS}{name}")).map(|found| &found.id);
             contents.branches.retain(|branch| tip(&branch.name) != Some(&branch.tip));
-            let gone = contents
-                .branches
-                .iter()
-                .filter(|branch| !branch.settings.is_empty() && tip(&branch.name).is_none());
+            let has_left_settings =
+                |it: &&SavedBranch| !it.settings.is_empty() && tip(&it.name).is_none();
+            let gone = contents.branches.iter().filter(has_left_settings);
             let gone: Vec<_> = gone.map(|branch| branch.name.as_str()).collect();
             if !gone.is_empty() {
                 git.remove_sections(&gone)?;
@@ -50,7 +43,7 @@ impl AtticRecord {
                 .and_then(|()| self.drop_struck_trees(env, &contents))
                 .map(|()| None)
         };
-        settled.map_err(|error| cannot("write to", &self.folder, &error))
+        settled.or_cannot("write to", &self.folder)
     }
 
     /// What was saved of a tree that stayed is only a second link to each of its files.
@@ -58,10 +51,7 @@ impl AtticRecord {
         for entry in if_present(self.folder.join("trees").read_dir())?.into_iter().flatten() {
             let folder = entry?.path();
             if contents.trees.iter().all(|tree| self.tree_folder(tree.number) != folder) {
-                gleaner_fs::purge(
-                    &[&TrashEntry::move_own_aside(&folder, env.state_folder())?],
-                    &(),
-                );
+                let _ = TrashEntry::move_own_aside(&folder, env.state_folder())?.purge();
             }
         }
         Ok(())
@@ -76,10 +66,8 @@ impl AtticRecord {
         warnings: &mut Vec<String>,
     ) {
         for mut record in Self::all(env).into_iter().filter(|record| !record.is_expired(clock)) {
-            let dated = record.bring_date_back(clock);
-            warnings.extend(
-                dated.err().map(|error| cannot("rename", &record.folder, &error).to_string()),
-            );
+            let dated = record.bring_date_back(clock).or_cannot("rename", &record.folder);
+            warnings.extend(dated.err().map(String::from));
             match record.contents() {
                 // No later run could do more about it, so it must not make each of them fail.
                 Err(why) => warnings.push(format!("{why}; that run cannot be undone")),
@@ -91,16 +79,13 @@ impl AtticRecord {
     /// Settles it for a run that was killed, by what the disk shows.
     pub(crate) fn recover(&self, env: &Environment) -> ItemResult<()> {
         let Some(mut contents) = self.contents()? else {
-            return self
-                .discard(env)
-                .map(drop)
-                .map_err(|error| cannot("remove", &self.folder, &error));
+            return self.discard(env).map(drop).or_cannot("remove", &self.folder);
         };
         if contents.finished || !contents.common_dir.is_dir() {
             return Ok(());
         }
         Backup::Attic(self.clone(), contents.clone().into()).unregister_the_removed(env)?;
-        contents.trees.retain(|tree| !tree.is_in_place());
+        contents.trees.retain(|tree| !is_in_place(&tree.path, &tree.identity));
         self.settle(env, contents).map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! A gzipped tar of chosen files, links and folders, with their modes, groups and dates, that any `tar` can open.
 //!
 //! Names and link targets are stored byte for byte, in GNU's form where they are long. Exact dates are
-//! in POSIX's extended headers. Extended attributes are in the record's record: `tar` programs do not agree
+//! in POSIX's extended headers. Extended attributes are in the record's `entry.json`: `tar` programs do not agree
 //! on a form for them.
 
 use std::collections::{BTreeSet, HashMap};
@@ -17,7 +17,7 @@ use sha2::Sha256;
 use tar::{Archive, Builder, EntryType, Header};
 
 use crate::git::content::digest;
-use crate::model::{ItemError, ItemResult, cannot};
+use crate::model::{ItemError, ItemResult, OrCannot, cannot};
 
 /// What an archive says of one name.
 #[derive(Debug, PartialEq)]
@@ -74,10 +74,10 @@ pub(super) fn write(file: impl Write, root: &Path, members: &[PathBuf]) -> ItemR
     for name in with_folders(members) {
         describe(root, name, &mut seen)
             .and_then(|member| append(&mut builder, &member, &root.join(name)))
-            .map_err(|error| cannot("shelve", &root.join(name), &error))?;
+            .or_cannot("shelve", &root.join(name))?;
     }
     let finished = builder.into_inner().and_then(|encoder| encoder.finish()?.flush());
-    finished.map_err(|error| cannot("shelve", root, &error))
+    finished.or_cannot("shelve", root)
 }
 
 fn append(
@@ -91,12 +91,12 @@ fn append(
         Body::Symlink(target) => (EntryType::Symlink, 0, &target[..]),
         Body::HardLink(first) => (EntryType::Link, 0, bytes_of(first)),
     };
-    let (claim, distance) = match member.modified.duration_since(SystemTime::UNIX_EPOCH) {
+    let (sign, distance) = match member.modified.duration_since(SystemTime::UNIX_EPOCH) {
         Ok(after) => ("", after),
         Err(before) => ("-", before.duration()),
     };
-    if distance.subsec_nanos() != 0 || !claim.is_empty() {
-        let exact = format!("{claim}{}.{:09}", distance.as_secs(), distance.subsec_nanos());
+    if distance.subsec_nanos() != 0 || !sign.is_empty() {
+        let exact = format!("{sign}{}.{:09}", distance.as_secs(), distance.subsec_nanos());
         builder.append_pax_extensions([("mtime", exact.as_bytes())])?;
     }
     let name = bytes_of(&member.name);
@@ -110,7 +110,7 @@ fn append(
     let mut header = header(kind, name, target, length);
     header.set_mode(member.mode);
     header.set_gid(path.symlink_metadata()?.group().into());
-    header.set_mtime(if claim.is_empty() { distance.as_secs() } else { 0 });
+    header.set_mtime(if sign.is_empty() { distance.as_secs() } else { 0 });
     header.set_cksum();
     match member.body {
         Body::File { length } => builder.append(&header, open_regular(path)?.take(length)),

@@ -7,16 +7,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, TrashEntry, create_file, permissions};
+use gleaner_fs::{Room, TrashEntry, create_file, permissions, sync_folder};
 
 use super::contents::{Label, ShelfContents, Sort, VERSION};
 use super::{FILES, NOTE, RECORD, ShelfRecord, archive, hash_of};
 use crate::backup::extras::{Parents, SavedExtras};
-use crate::git::identity::TreeId;
+use crate::git::identity::TreeIdentity;
 use crate::model::observer::Watcher;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot, cannot};
 
 /// How the line of a note begins that names where its entry is from.
 pub(super) const FROM: &str = "From:   ";
@@ -31,6 +31,12 @@ impl Scratch {
     /// `trash_folder` must be a folder in which runs look for trash entries.
     pub(crate) fn new_folder(trash_folder: &Path) -> io::Result<Self> {
         Self::within(TrashEntry::new_folder(trash_folder)?)
+    }
+
+    /// One in the shelf's folder.
+    pub(super) fn on_shelf(env: &Environment) -> ItemResult<Self> {
+        let shelf = env.shelf_folder();
+        Self::new_folder(&shelf).or_cannot("write to", &shelf)
     }
 
     /// `trashed` is an empty folder.
@@ -57,7 +63,7 @@ impl Scratch {
     /// Gives it a path that is still free, and waits until that name is on the disk.
     pub(crate) fn move_to(&self, path: &Path) -> io::Result<()> {
         self.trashed.move_back(path)?;
-        File::open(path.parent().unwrap_or(path))?.sync_all()
+        sync_folder(path.parent().unwrap_or(path))
     }
 }
 
@@ -90,18 +96,11 @@ impl<'a> Draft<'a> {
     /// For what is taken from the folder at `path`.
     pub(crate) fn begin(env: &'a Environment, path: &Path) -> ItemResult<Self> {
         let top = env.shelf_folder();
-        let begin = || {
-            gleaner_fs::create_private_folder(&top)?;
-            let (room, extras) = (Room::at(&top)?, RefCell::default());
-            Ok(Self {
-                env,
-                scratch: Scratch::new_folder(&top)?,
-                name: name_for(path)?,
-                room,
-                extras,
-            })
-        };
-        begin().map_err(|error: io::Error| cannot("write to", &top, &error))
+        let failure = |error| cannot("write to", &top, &error);
+        gleaner_fs::create_private_folder(&top).map_err(failure)?;
+        let (room, scratch) = (Room::at(&top).map_err(failure)?, Scratch::on_shelf(env)?);
+        let name = name_for(path).map_err(failure)?;
+        Ok(Self { env, scratch, name, room, extras: RefCell::default() })
     }
 
     pub(crate) fn folder(&self) -> PathBuf {
@@ -160,7 +159,7 @@ impl<'a> Draft<'a> {
             extras: self.extras.take(),
             parents: Parents::read([&*label.path], self.env.home()),
             owner: match &label.sort {
-                Sort::Strays { tree, .. } => TreeId::of(self.env, tree),
+                Sort::Strays { tree, .. } => TreeIdentity::of(self.env, tree),
                 Sort::Tree(_) | Sort::Unknown => None,
             },
             label,
@@ -199,11 +198,8 @@ impl<'a> Draft<'a> {
         parts.filter(|part| !part.as_ref().is_ok_and(is_folder)).map(seal).collect()
     }
 
-    fn note(
-        &self,
-        ShelfContents { created, label, .. }: &ShelfContents,
-        instructions: &str,
-    ) -> String {
+    fn note(&self, contents: &ShelfContents, instructions: &str) -> String {
+        let ShelfContents { created, label, .. } = contents;
         let (name, path, summary) = (&self.name, quote(&*label.path), &label.summary);
         format!(
             "Gleaner shelved this on {created:.0}, in version {VERSION} of its format.\n\

@@ -17,17 +17,17 @@ use gleaner_fs::{Outlast, Room, as_path, create_private_folder, read_bounded, wr
 use sha2::{Digest, Sha256};
 
 use super::ShelfRecord;
-use super::contents::ShelfContents;
+use super::contents::{History, ShelfContents};
 use super::draft::Scratch;
-use super::tree::History;
 use crate::git::Git;
-use crate::git::identity::RepositoryId;
+use crate::git::identity::RepositoryIdentity;
 use crate::git::pack::is_partial;
 use crate::model::error::if_present;
 use crate::model::item_error::GitFailure;
-use crate::model::paths::resolved;
+use crate::model::paths::{entries_in, resolved};
 use crate::model::text::quote;
-use crate::model::{Environment, ItemError, ItemResult, cannot};
+use crate::model::{Environment, ItemError, ItemResult, OrCannot, cannot};
+use crate::state::json::{read_json, write_json};
 
 /// The one pack of a history that was copied.
 pub(crate) const COPY: &str = "objects/pack/copy.pack";
@@ -53,7 +53,7 @@ fn object_folders(git_dir: &Path) -> Vec<PathBuf> {
 
 fn names_in(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let entries = if_present(folder.read_dir())?.into_iter().flatten();
-    entries.map(|record| Ok(record?.file_name().into())).collect()
+    entries.map(|entry| Ok(entry?.file_name().into())).collect()
 }
 
 /// The folders of loose objects in `objects`.
@@ -104,8 +104,7 @@ fn link(base_repository: &Path, folder: &Path, room: &Room) -> io::Result<()> {
 
 /// The files of the history in `folder`.
 pub(super) fn files_in(folder: &Path) -> Vec<fs::DirEntry> {
-    let inner = folder.join("objects").read_dir().into_iter().flatten().flatten();
-    inner.flat_map(|inner| inner.path().read_dir().into_iter().flatten().flatten()).collect()
+    entries_in(&folder.join("objects")).flat_map(|inner| entries_in(&inner.path())).collect()
 }
 
 impl History {
@@ -130,7 +129,7 @@ impl History {
             let linked = Scratch::new_folder(&env.shelf_folder())?;
             link(&self.base_repository, &linked.path(), room).map(|()| linked)
         };
-        make().map_err(|error| cannot("link the objects of", &self.base_repository, &error))
+        make().or_cannot("link the objects of", &self.base_repository)
     }
 
     /// Asks a git that has only the objects in `folder`, and ends where the base repository's history ended.
@@ -140,9 +139,7 @@ impl History {
         folder: &Path,
         question: impl FnOnce(Git) -> ItemResult<T>,
     ) -> ItemResult<T> {
-        let trash_folder = env.shelf_folder();
-        let scratch = Scratch::new_folder(&trash_folder)
-            .map_err(|error| cannot("write to", &trash_folder, &error))?;
+        let scratch = Scratch::on_shelf(env)?;
         let git_dir = scratch.path();
         let git = Git::in_module(env, &git_dir).borrowing_from(folder);
         git.init(&self.bases[0])?;
@@ -161,8 +158,8 @@ impl History {
         self.folder_in(record).with_extension("released")
     }
 
-    pub(crate) fn base_id(&self, record: &Path) -> Option<RepositoryId> {
-        serde_json::from_slice(&read_bounded(&self.release_note(record), 1 << 20).ok()?).ok()?
+    pub(crate) fn base_id(&self, record: &Path) -> Option<RepositoryIdentity> {
+        read_json(&self.release_note(record), 1 << 20).ok()?
     }
 
     pub(crate) fn base_ids(&self) -> Vec<&str> {
@@ -191,8 +188,7 @@ impl History {
         if own > shared / 4 {
             self.link_again(env, folder, own / 2)?;
         }
-        write_whole(&mark, now.as_bytes(), Outlast::Kill)
-            .map_err(|error| cannot("write", &mark, &error))
+        write_whole(&mark, now.as_bytes(), Outlast::Kill).or_cannot("write", &mark)
     }
 
     /// Links the base repository's objects anew, and copies what its refs no longer reach unless that is over `most`
@@ -207,7 +203,7 @@ impl History {
         if lost > most {
             return Ok(());
         }
-        let room = Room::at(folder).map_err(|error| cannot("read", folder, &error))?;
+        let room = Room::at(folder).or_cannot("read", folder)?;
         let linked = self.link_unchecked(env, &room)?;
         if lost > 0 {
             with_both.pack_and_index(&bases, &tips, &linked.path().join(REST))?;
@@ -220,13 +216,12 @@ impl History {
             Err(item_error) => return Err(item_error),
         }
         // The old links are swapped into the scratch folder, and go with that.
-        let flush = || gleaner_fs::flush_filesystem(folder);
-        flush()
-            .and_then(|()| {
-                gleaner_fs::exchange(&linked.path().join("objects"), &folder.join("objects"))
-            })
-            .and_then(|()| flush())
-            .map_err(|error| cannot("write to", folder, &error))
+        let swap = || {
+            gleaner_fs::flush_filesystem(folder)?;
+            gleaner_fs::exchange(&linked.path().join("objects"), &folder.join("objects"))?;
+            gleaner_fs::flush_filesystem(folder)
+        };
+        swap().or_cannot("write to", folder)
     }
 
     /// For a record of version 1, whose bases only refs in the base repository keep.
@@ -286,7 +281,7 @@ fn release_refs(
     }
     if !folder.exists() {
         let git = Git::in_module(env, &history.base_repository);
-        if git.refs(&[&super::tree::keep_refs_of(&record.name)])?.is_empty()
+        if git.refs(&[&super::contents::keep_refs_of(&record.name)])?.is_empty()
             && !git.has_whole(&history.base_ids())?
         {
             return Ok(());
@@ -294,7 +289,6 @@ fn release_refs(
         history.take_over(env, &folder, limit)?;
     }
     history.drop_keep_refs(env, &record.name)?;
-    let id =
-        serde_json::to_vec(&RepositoryId::of(env, &history.base_repository)).unwrap_or_default();
-    write_whole(&done, &id, Outlast::Kill).map_err(|error| cannot("write", &done, &error))
+    let identity = RepositoryIdentity::of(env, &history.base_repository);
+    write_json(&done, &identity, Outlast::Kill).or_cannot("write", &done)
 }

@@ -20,22 +20,20 @@ pub(crate) mod put_back;
 pub(crate) mod strays;
 #[cfg(test)]
 mod tests;
-pub(crate) mod tree;
 pub(crate) mod unpack;
 
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{MoreMetadata, TrashEntry, Volume};
+use gleaner_fs::{MoreMetadata, TrashEntry, sync_folder};
 
 use contents::{ShelfContents, Sort, VERSION};
 
 use crate::config::Config;
 use crate::git::content::hash_of;
 use crate::model::error::if_present;
+use crate::model::paths::entries_in;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemError, ItemResult, cannot};
+use crate::model::{Environment, ItemError, ItemResult, OrCannot, cannot};
 
 const RECORD: &str = "entry.json";
 pub(crate) const NOTE: &str = "NOTE.txt";
@@ -85,25 +83,17 @@ impl ShelfRecord {
             version: u32,
         }
         let file = self.folder.join(RECORD);
-        let bytes = gleaner_fs::read_bounded(&file, 1 << 30)
-            .map_err(|error| cannot("read", &file, &error))?;
+        let bytes = gleaner_fs::read_bounded(&file, 1 << 30).or_cannot("read", &file)?;
         let unclear = |error| cannot("understand", &file, &error);
-        match serde_json::from_slice(&bytes).map_err(unclear)? {
-            Header { version: 1..=VERSION } => {
-                let contents: ShelfContents = serde_json::from_slice(&bytes).map_err(unclear)?;
-                if matches!(contents.label.sort, Sort::Unknown) {
-                    return Err(cannot(
-                        "understand",
-                        &file,
-                        &"only a later gleaner knows its sort",
-                    ));
-                }
-                Ok(contents)
-            }
-            Header { version } => {
-                Err(ItemError::LaterShelf { entry: self.folder.clone(), version })
-            }
+        let Header { version } = serde_json::from_slice(&bytes).map_err(unclear)?;
+        if !(1..=VERSION).contains(&version) {
+            return Err(ItemError::LaterShelf { entry: self.folder.clone(), version });
         }
+        let contents: ShelfContents = serde_json::from_slice(&bytes).map_err(unclear)?;
+        if matches!(contents.label.sort, Sort::Unknown) {
+            return Err(cannot("understand", &file, &"only a later gleaner knows its sort"));
+        }
+        Ok(contents)
     }
 
     /// Where it was taken from, as its note says. This is for a record whose contents cannot be read.
@@ -119,7 +109,7 @@ impl ShelfRecord {
         let plain = name.strip_suffix(".gz").filter(|_| contents.version == 1);
         let name = plain.unwrap_or(name);
         let file = self.folder.join(name);
-        let hash = hash_of(&file).map_err(|error| cannot("read", &file, &error))?;
+        let hash = hash_of(&file).or_cannot("read", &file)?;
         if contents.parts.get(name) == Some(&hash) {
             Ok(file)
         } else {
@@ -134,7 +124,7 @@ impl ShelfRecord {
 
     /// What its files add up to, without the objects that it shares with a repository.
     pub(crate) fn bytes(&self) -> u64 {
-        let files = self.folder.read_dir().into_iter().flatten().flatten();
+        let files = entries_in(&self.folder);
         let files =
             files.flat_map(|file| history::files_in(&file.path()).into_iter().chain([file]));
         let found = files.filter_map(|file| file.metadata().ok());
@@ -157,18 +147,16 @@ impl ShelfRecord {
         let top = self.folder.parent().unwrap_or(&self.folder);
         let delete = || {
             let trashed = TrashEntry::move_own_aside(&self.folder, top.into())?;
-            File::open(top)?.sync_all()?;
-            gleaner_fs::purge(&[&trashed], &()).into_iter().collect::<io::Result<()>>()
+            sync_folder(top)?;
+            trashed.purge()
         };
-        delete().map_err(|error| cannot("delete", &self.folder, &error))
+        delete().or_cannot("delete", &self.folder)
     }
 }
 
 /// The most that one record may take, in bytes.
 pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
-    let volume = env.shelf_folder().ancestors().find_map(|folder| Volume::at(folder).ok());
-    let total = volume.and_then(|volume| volume.space().ok()).map(|space| space.total);
-    config.trees.shelve_limit.of(total)
+    config.trees.shelve_limit.of(super::attic::disk_size(&env.shelf_folder()))
 }
 
 /// What to tell a user whose shelf lies where the system deletes files.

@@ -8,10 +8,9 @@ use std::{fs, io};
 
 use gleaner_fs::{bytes_of, permissions, remove_own_file};
 
-use super::contents::ShelfContents;
+use super::contents::{GIT_FILES, History, LFS_FILES, Shape, ShelfContents, ShelvedTree};
 use super::draft::Scratch;
 use super::history::COPY;
-use super::tree::{GIT_FILES, History, LFS_FILES, Shape, ShelvedTree};
 use super::unpack::{is_on_disk_of, merge_draft, unpack};
 use super::{FILES, ShelfRecord, archive};
 use crate::backup::tree::listing::{FileHashes, list};
@@ -20,7 +19,7 @@ use crate::backup::tree::restoring::Restoring;
 use crate::backup::tree::{Made, TreeFormat, TreeImage, rebased_branch};
 use crate::git::Git;
 use crate::git::bundle::lfs_store;
-use crate::git::identity::RepositoryId;
+use crate::git::identity::RepositoryIdentity;
 use crate::git::pack::is_partial;
 use crate::git::refs::{REFTABLE, has_reftable};
 use crate::git::submodules::has_all_history;
@@ -43,10 +42,7 @@ impl<'a> ShelfTree<'a> {
             env,
             path: &contents.label.path,
             identity: &contents.label.identity,
-            admin: match &tree.shape {
-                Shape::Worktree { admin, admin_identity } => Some((admin, admin_identity)),
-                Shape::Clone | Shape::Folder => None,
-            },
+            admin: tree.admin(),
             repository: &tree.repository,
             head: &tree.head,
             branch: tree.branch.as_deref(),
@@ -147,9 +143,7 @@ impl<'a> ShelfTree<'a> {
         self.fill_objects(&git_dir, self.own_history()?, || {
             let own = branch.clone().map(|branch| (branch, head.clone()));
             let Some((name, tip)) = own.or(rebased_branch(&git_dir)) else { return Ok(()) };
-            git.swap_branches("create", &[(&name, &tip)])
-                .into_iter()
-                .collect::<ItemResult<()>>()?;
+            git.swap_branches("create", &[(&name, &tip)]).into_iter().try_for_each(|made| made)?;
             // Git has logged that as a move of HEAD, unless it keeps no log.
             if branch.is_some() {
                 let _ = git.forget_last_move();
@@ -159,15 +153,11 @@ impl<'a> ShelfTree<'a> {
         let has_lfs = self.add_lfs_objects(&git_dir, trash_folder)?;
         let is_exact = image.write_files(restoring, &git_dir, &git_dir)? && has_lfs;
         for submodule in &self.tree.submodules {
-            let files = relative_path(
-                &root.join(".git").join(&*submodule.git_dir),
-                &root.join(&*submodule.path),
-            );
-            Git::in_module(self.env, &git_dir.join(&*submodule.git_dir)).configure(
-                "--replace-all",
-                "core.worktree",
-                files.as_os_str(),
-            )?;
+            let own = root.join(".git").join(&*submodule.git_dir);
+            let files = relative_path(&own, &root.join(&*submodule.path));
+            let drafted = git_dir.join(&*submodule.git_dir);
+            let git = Git::in_module(self.env, &drafted);
+            git.configure("--replace-all", "core.worktree", files.as_os_str())?;
         }
         image.repoint_submodules(restoring, &root.join(".git"))?;
         remove_own_file(&draft.join(".git"))
@@ -236,7 +226,7 @@ impl<'a> ShelfTree<'a> {
         git.cut_again(&history.cut).map(|()| true)
     }
 
-    fn repository_id(&self) -> ItemResult<Option<RepositoryId>> {
+    fn repository_id(&self) -> ItemResult<Option<RepositoryIdentity>> {
         let noted = self.own_history()?.base_id(&self.record.folder);
         Ok(self.tree.repository_id.clone().or(noted))
     }
@@ -281,14 +271,11 @@ impl<'a> ShelfTree<'a> {
         git.init(&self.tree.head)?;
         if let Some(source) = &source {
             cut.extend(Git::in_module(self.env, source).cut()?);
+            let (with_source, bases) = (git.borrowing_from(source), (&*history.bases, &*cut));
             match &copy {
-                Some(pack) => git.unpack(pack),
-                None => git.borrowing_from(source).copy_in(
-                    (&history.bases, &cut),
-                    &[],
-                    is_partial(source),
-                ),
-            }?;
+                Some(pack) => git.unpack(pack)?,
+                None => with_source.copy_in(bases, &[], is_partial(source))?,
+            }
         }
         git.unbundle(&self.part(&history.bundle)?)?;
         git.cut_again(&cut)?;

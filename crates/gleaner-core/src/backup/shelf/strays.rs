@@ -10,7 +10,7 @@ use super::archive::{self, Body};
 use super::contents::{ShelfContents, Sort};
 use super::{FILES, ShelfRecord, hash_of};
 use crate::git::content::digest;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
 
 pub(crate) struct StrayRecord {
     pub(crate) entry: ShelfRecord,
@@ -70,8 +70,7 @@ impl StrayRecord {
                     on_disk().is_some_and(|its| digests.get(first) == Some(&its))
                 }
                 Body::File { .. } => {
-                    let own =
-                        digest::<Sha256>(content).map_err(|error| cannot("read", &tar, &error))?;
+                    let own = digest::<Sha256>(content).or_cannot("read", &tar)?;
                     digests.insert(member.name.clone(), own.clone());
                     on_disk() == Some(own)
                 }

@@ -15,7 +15,7 @@ use super::draft::Scratch;
 use super::{FILES, ShelfRecord, hash_of};
 use crate::model::error::if_present;
 use crate::model::observer::Stoppable;
-use crate::model::{ItemResult, Observer, cannot};
+use crate::model::{ItemResult, Observer, OrCannot, cannot};
 
 /// Unpacks into `draft`, a real path that only gleaner uses. Folders may be there already; any other
 /// name that is taken is an error. Returns the members' names.
@@ -28,7 +28,7 @@ pub(crate) fn unpack(
     archive::read(archive, |member, content| {
         observer.step()?;
         let path = make(draft, &member, &mut Stoppable(content, observer))
-            .map_err(|error| cannot("unpack", &member.name, &error))?;
+            .or_cannot("unpack", &member.name)?;
         names.push(member.name.clone());
         folders.extend((member.body == Body::Folder).then_some((path, member)));
         Ok(())
@@ -37,7 +37,7 @@ pub(crate) fn unpack(
     folders.iter().rev().try_for_each(|(path, member)| {
         File::open(path)
             .and_then(|folder| describe(&folder, member))
-            .map_err(|error| cannot("unpack", &member.name, &error))
+            .or_cannot("unpack", &member.name)
     })?;
     Ok(names)
 }
@@ -95,11 +95,8 @@ impl ShelfRecord {
             .and_then(|()| merge_draft(&scratch, root))
             .map_err(failure)?;
         if !is_exact {
-            return Err(cannot(
-                "set every group and extended attribute in",
-                root,
-                &"it is refused",
-            ));
+            let doing = "set every group and extended attribute in";
+            return Err(cannot(doing, root, &"it is refused"));
         }
         Ok(blocked)
     }

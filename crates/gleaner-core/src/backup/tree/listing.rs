@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
 use crate::model::observer::Stoppable;
-use crate::model::{ItemError, ItemResult, Observer, cannot};
+use crate::model::{ItemError, ItemResult, Observer, OrCannot, cannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
@@ -75,12 +75,9 @@ pub(crate) fn stamp(listed: &[ListedFile]) -> String {
             && name.iter().any(|part| part == "objects");
         let stamp = Stamp::from(metadata);
         let (inode, length, seconds, nanoseconds) = stamp.numbers();
-        let written = (!metadata.is_dir() && !is_shared_index && !is_shared_object).then_some((
-            length,
-            unix_time(stamp.modified).0,
-            seconds,
-            nanoseconds,
-        ));
+        let is_dated = !metadata.is_dir() && !is_shared_index && !is_shared_object;
+        let written =
+            is_dated.then_some((length, unix_time(stamp.modified).0, seconds, nanoseconds));
         (&**name, format!("{inode} {:o} {written:?}", metadata.mode()))
     }))
 }
@@ -118,7 +115,7 @@ impl FileHashes {
                 let file = gleaner_fs::open_regular(&path);
                 file.and_then(|file| file_line(metadata.mode(), Stoppable(file, observer)))
             };
-            line.map(|line| (name.clone(), line)).map_err(|error| cannot("read", &path, &error))
+            line.map(|line| (name.clone(), line)).or_cannot("read", &path)
         };
         listed.iter().map(describe).collect::<ItemResult<_>>().map(Self)
     }

@@ -22,8 +22,7 @@ use restoring::Restoring;
 use write_files::{FileWriter, commits};
 
 use super::attic::put_back::AtticTree;
-use super::extras::{Parents, SavedExtras};
-use super::modes::Modes;
+use super::extras::{Modes, Parents, SavedExtras};
 use super::shelf::draft::Scratch;
 use super::shelf::put_back::ShelfTree;
 use crate::git::Git;
@@ -33,7 +32,7 @@ use crate::git::settings::Setting;
 use crate::git::submodules::Submodule;
 use crate::model::paths::resolved;
 use crate::model::text::{ExactPath, quote};
-use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot, cannot};
 use crate::state::trash::move_back_spared;
 
 pub(crate) struct TreeImage<'a> {
@@ -126,8 +125,7 @@ impl TreeImage<'_> {
 
     fn make_worktree(&self, restoring: &mut Restoring) -> ItemResult<Made> {
         let repository = resolved(self.repository);
-        let draft = Scratch::new_folder(&repository)
-            .map_err(|error| cannot("write to", &repository, &error))?;
+        let draft = Scratch::new_folder(&repository).or_cannot("write to", &repository)?;
         let name = match self.format {
             TreeFormat::Attic(attic) => attic.fill_admin(&draft.path()),
             TreeFormat::Shelf(shelved) => shelved.fill_admin(&draft.path(), restoring.observer),
@@ -219,12 +217,10 @@ impl TreeImage<'_> {
         let repoint = || {
             let (former, found) = (fs::read(&file)?, stat(&file)?);
             let text = repointed((POINTER, &former), &restoring.root().join(folder), git_dir);
+            let is_writable = found.kind == FileKind::File && found.permissions & 0o200 != 0;
             if text == former {
                 Ok(())
-            } else if found.kind == FileKind::File
-                && found.links == 1
-                && found.permissions & 0o200 != 0
-            {
+            } else if is_writable && found.links == 1 {
                 // A new file would not have its group and extended attributes.
                 fs::write(&file, text)
             } else {

@@ -7,7 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use gleaner_fs::{TrashEntry, as_path, bytes_of, remove_own_file, stat};
+use gleaner_fs::{TrashEntry, as_path, bytes_of, remove_own_file, stat, sync_folder};
 use serde::{Deserialize, Serialize};
 
 use crate::backup::restore_note::LOCK_REASON;
@@ -16,8 +16,7 @@ use crate::git::content::hash_of;
 use crate::git::layout::{Checkout, registered_root};
 use crate::git::refs::has_reftable;
 use crate::git::submodules::module_working_in;
-use crate::model::paths::is_in_place;
-use crate::model::paths::{resolved, without_dots};
+use crate::model::paths::{is_in_place, resolved, without_dots};
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, cannot};
 
@@ -130,11 +129,8 @@ impl Registration {
     }
 
     pub(super) fn was_worked_in(&self, env: &Environment, root: &Path) -> bool {
-        let is_at_its_commit = || {
-            Git::in_git_dir(env, &self.admin)
-                .head()
-                .is_ok_and(|its| its.as_ref() == Some(&self.head))
-        };
+        let git = Git::in_git_dir(env, &self.admin);
+        let is_at_its_commit = || git.head().is_ok_and(|its| its.as_ref() == Some(&self.head));
         index_in(&self.admin) != self.index || (self.is_used_at(root) && !is_at_its_commit())
     }
 
@@ -142,7 +138,7 @@ impl Registration {
         if has_own_lock(&self.admin) {
             remove_own_file(&self.admin.join("locked"))?;
         }
-        fs::File::open(&*self.admin)?.sync_all()
+        sync_folder(&self.admin)
     }
 
     /// For a tree that has not arrived after all.
@@ -155,8 +151,7 @@ impl Registration {
 }
 
 fn delete(admin: &Path) -> io::Result<()> {
-    let trashed = TrashEntry::move_own_aside(&resolved(admin), resolved(&admin.join("../..")))?;
-    gleaner_fs::purge(&[&trashed], &());
+    let _ = TrashEntry::move_own_aside(&resolved(admin), resolved(&admin.join("../..")))?.purge();
     Ok(())
 }
 

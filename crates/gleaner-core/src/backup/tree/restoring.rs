@@ -5,13 +5,10 @@
 //! the end of a restore and after a killed one: a tree that has arrived is finished, and of any other all
 //! traces are taken back. Whoever does either holds the run lock.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{
-    MoreMetadata, Outlast, flush_filesystem, read_bounded, remove_own_file, stat, write_whole,
-};
+use gleaner_fs::{MoreMetadata, Outlast, flush_filesystem, remove_own_file, stat, sync_folder};
 use serde::{Deserialize, Serialize};
 
 use super::registration::Registration;
@@ -19,11 +16,11 @@ use crate::backup::extras::Parents;
 use crate::backup::restore_note;
 use crate::backup::shelf::ShelfRecord;
 use crate::backup::shelf::draft::Scratch;
-use crate::model::paths::is_in_place;
-use crate::model::paths::resolved;
+use crate::model::paths::{entries_in, is_in_place, resolved};
 use crate::model::text::ExactPath;
-use crate::model::{Environment, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemResult, Observer, OrCannot, cannot};
 use crate::state::StateDir;
+use crate::state::json::{read_json, store_json};
 
 /// This is stored, so add only what has a default.
 #[derive(Serialize, Deserialize)]
@@ -37,25 +34,13 @@ pub(crate) struct Intent {
     pub(crate) spent: Option<ExactPath>,
 }
 
-fn sync(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
-}
-
 impl Intent {
     pub(crate) fn all(env: &Environment) -> Vec<Self> {
         let read = |file: std::fs::DirEntry| {
-            let intent: Self =
-                serde_json::from_slice(&read_bounded(&file.path(), 1 << 20).ok()?).ok()?;
+            let intent: Self = read_json(&file.path(), 1 << 20).ok()?;
             Some(intent).filter(|intent| intent.file(env) == file.path())
         };
-        StateDir::of(env)
-            .restoring()
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(read)
-            .collect()
+        entries_in(&StateDir::of(env).restoring()).filter_map(read).collect()
     }
 
     fn file(&self, env: &Environment) -> PathBuf {
@@ -64,12 +49,8 @@ impl Intent {
 
     fn write(&self, env: &Environment) -> ItemResult<()> {
         let file = self.file(env);
-        let write = || {
-            gleaner_fs::create_private_folder(&StateDir::of(env).restoring())?;
-            write_whole(&file, &serde_json::to_vec(self)?, Outlast::PowerCut)?;
-            file.ancestors().skip(1).take(2).try_for_each(sync)
-        };
-        write().map_err(|error| cannot("write", &file, &error))
+        store_json(&file, self, Outlast::PowerCut).or_cannot("write", &file)?;
+        file.ancestors().skip(1).take(2).try_for_each(sync_folder).or_cannot("write", &file)
     }
 
     pub(crate) fn has_arrived(&self) -> bool {
@@ -80,7 +61,7 @@ impl Intent {
         let (root, has_arrived) = (&*self.root, self.has_arrived());
         let failure = |error| cannot("finish restoring", root, &error);
         if has_arrived {
-            sync(root.parent().unwrap_or(root)).map_err(failure)?;
+            sync_folder(root.parent().unwrap_or(root)).map_err(failure)?;
         }
         let is_registered = self.registration.as_ref().is_none_or(Registration::is_in_place);
         match &self.registration {
@@ -175,10 +156,10 @@ impl<'a> Restoring<'a> {
             Registration::prepare((common_dir, &self.intent.root), (name, &admin.path()), head)?;
         let path = self.intent.registration.insert(registration).admin.to_path_buf();
         self.intent.write(self.env)?;
-        sync(self.intent.draft.parent().unwrap_or(common_dir))
+        sync_folder(self.intent.draft.parent().unwrap_or(common_dir))
             .and_then(|()| flush_filesystem(common_dir))
             .and_then(|()| admin.move_to(&path))
-            .map_err(|error| cannot("write to", common_dir, &error))?;
+            .or_cannot("write to", common_dir)?;
         Ok(path)
     }
 

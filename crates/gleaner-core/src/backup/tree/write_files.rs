@@ -13,7 +13,7 @@ use gleaner_fs::{
 
 use super::TreeImage;
 use super::listing::list;
-use crate::backup::modes::ModeClass;
+use crate::backup::extras::ModeClass;
 use crate::git::Git;
 use crate::git::content::{Conversion, Mode, Stored, lfs_object, with_crlf};
 use crate::git::objects::Objects;
@@ -21,7 +21,7 @@ use crate::git::submodules::Submodule;
 use crate::model::observer::Stoppable;
 use crate::model::paths::resolved;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot, cannot};
 
 type ModeOf<'a> = Box<dyn Fn(&Path, ModeClass) -> Option<u32> + 'a>;
 
@@ -74,7 +74,7 @@ pub(crate) fn each_file(
         match (mode, conversion, large) {
             (Mode::Symlink, ..) => visit(&file, CommittedFile::Link(&blob)),
             (_, Conversion::Lfs, Some(object)) => {
-                let opened = File::open(&object).map_err(|error| cannot("read", &object, &error));
+                let opened = File::open(&object).or_cannot("read", &object);
                 visit(&file, CommittedFile::File(mode, &mut opened?))
             }
             (_, Conversion::Crlf, _) => {
@@ -150,7 +150,7 @@ impl<'a> FileWriter<'a> {
     /// Gives each folder its mode, and every name its group and extended attributes. Says whether all of those could be given.
     pub(super) fn finish(mut self) -> ItemResult<bool> {
         let extras = self.image.extras;
-        self.backlog.wait().map_err(|error| cannot("write", self.image.path, &error))?;
+        self.backlog.wait().or_cannot("write", self.image.path)?;
         let set_mode = |folder: &Path| {
             let set = |mode| fs::set_permissions(self.draft.join(folder), permissions(mode));
             let noted = (self.mode_of)(folder, ModeClass::Folder);

@@ -13,7 +13,7 @@ use crate::holds::recorded_process::RecordedProcess;
 use crate::model::paths::resolved;
 use crate::model::reason::{Doing, Owner, Protection};
 use crate::model::report::system_time;
-use crate::model::{ItemResult, Reason, cannot};
+use crate::model::{ItemResult, OrCannot, Reason};
 
 /// How long agentic-os itself waits for a dead session to come back.
 const GRACE: Duration = Duration::from_hours(24);
@@ -52,10 +52,8 @@ pub(super) fn read_claims(reader: &mut AgentReader) {
         vec![Target::Agent(reader.agent.to_owned()), Target::Below(reader.home.clone())];
     let mut failure = None;
     for home in [reader.home.clone(), on_macos] {
-        for file in files_ending(&home.join("leases"), "json")
-            .map_err(|reason| failure = Some(reason))
-            .unwrap_or_default()
-        {
+        let files = files_ending(&home.join("leases"), "json");
+        for file in files.map_err(|reason| failure = Some(reason)).unwrap_or_default() {
             match lease(reader, &file) {
                 Ok(targets) => everything.extend(targets),
                 Err(_) if reader.is_abandoned(&file) => {}
@@ -104,7 +102,7 @@ fn lease(reader: &mut AgentReader, file: &Path) -> ItemResult<Vec<Target>> {
         let (since, wait) = match lease.dead_since {
             Some(since) => (system_time(since), Some(GRACE)),
             None => (
-                written.map_err(|error| cannot("read", file, &error))?,
+                written.or_cannot("read", file)?,
                 // With no process, it was dead by the time that it was written.
                 if lease.pid == 0 { Some(GRACE) } else { reader.abandon_after.0 },
             ),

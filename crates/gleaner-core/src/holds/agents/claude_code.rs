@@ -53,9 +53,8 @@ pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
         let rest =
             reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
         let (_, process) = rest.strip_suffix(')')?.rsplit_once(" (pid ")?;
-        let (pid, start) = process
-            .split_once(" start ")
-            .map_or((process, None), |(pid, start)| (pid, Some(start)));
+        let (pid, start) = process.split_once(" start ").unzip();
+        let pid = pid.unwrap_or(process);
         let file = git_dir.join("locked");
         let process = RecordedProcess::new(&file, pid.parse().ok()?, start);
         Some(process.liveness(&Sight::default()) == Liveness::Dead)

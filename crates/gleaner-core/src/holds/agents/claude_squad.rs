@@ -34,9 +34,8 @@ struct Worktree {
 pub(super) fn read_claims(reader: &mut AgentReader) {
     let state: Option<StateFile> =
         reader.or_hold_all(json(&reader.home.join("state.json"))).flatten();
-    for Instance { title, status, worktree } in
-        state.and_then(|state| state.instances).unwrap_or_default()
-    {
+    let instances = state.and_then(|state| state.instances).unwrap_or_default();
+    for Instance { title, status, worktree } in instances {
         let owner = Owner::ClaudeSquad(title.as_ref().unwrap_or(&worktree.branch_name).clone());
         let effect = match status {
             ..PAUSED => continue,
@@ -44,10 +43,7 @@ pub(super) fn read_claims(reader: &mut AgentReader) {
             _ => session_is(&owner, Doing::Unrecognized(status.to_string())),
         };
         let its_branch = branch(worktree.repo_path.as_deref(), &worktree.branch_name);
-        reader.report(
-            at(&worktree.path).into_iter().chain([its_branch]),
-            &effect,
-            title.as_deref(),
-        );
+        let targets = at(&worktree.path).into_iter().chain([its_branch]);
+        reader.report(targets, &effect, title.as_deref());
     }
 }

@@ -17,7 +17,7 @@ use super::reader::{AgentReader, activity_in, at, branch, children, json, name_o
 use crate::holds::claims::{Effect, Target};
 use crate::model::error::if_present;
 use crate::model::threads::in_own_pool;
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,9 +79,8 @@ impl Transcripts<'_> {
             let dated =
                 if matches!(transcript.try_exists(), Ok(false)) { &record } else { &transcript };
             if let Some(effect) = activity_in([dated], self.horizon) {
-                activity.extend(
-                    self.named_in(&record).into_iter().map(|target| (target, effect.clone())),
-                );
+                let named = self.named_in(&record).into_iter();
+                activity.extend(named.map(|target| (target, effect.clone())));
             }
         }
         Ok(activity)
@@ -105,6 +104,6 @@ impl Transcripts<'_> {
 fn folders_and_files(folder: &Path) -> ItemResult<(Vec<DirEntry>, Vec<DirEntry>)> {
     let list = || if_present(folder.read_dir())?.into_iter().flatten().collect();
     let listed: std::io::Result<Vec<DirEntry>> = list();
-    let entries = listed.map_err(|error| cannot("read", folder, &error))?;
+    let entries = listed.or_cannot("read", folder)?;
     Ok(entries.into_iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())))
 }

@@ -36,9 +36,8 @@ enum Moment {
 }
 
 pub(super) fn read_claims(reader: &mut AgentReader) {
-    for workspace in
-        reader.or_hold_all(children(&reader.home.join("v3/projects"))).unwrap_or_default()
-    {
+    let workspaces = children(&reader.home.join("v3/projects"));
+    for workspace in reader.or_hold_all(workspaces).unwrap_or_default() {
         for folder in reader.or_hold_all(children(&workspace)).unwrap_or_default() {
             let folder = resolved(&folder);
             if let Err(reason) = session(reader, &folder) {
@@ -68,17 +67,11 @@ fn session(reader: &mut AgentReader, folder: &Path) -> ItemResult<()> {
 
     let (meta, tasks) = read_session(folder)?;
     let mut targets = vec![own_folder];
-    targets.extend(
-        named_trees(&reader.home, folder, &meta, &tasks).iter().filter_map(|path| at(path)),
-    );
-    targets.extend(
-        tasks.iter().filter_map(|task| text(task, "branch")).map(|name| branch(None, &name)),
-    );
-
-    let unfinished = tasks
-        .iter()
-        .map(|task| text(task, "state").unwrap_or_default())
-        .find(|state| !["done", "failed"].contains(&state.as_str()));
+    let trees = named_trees(&reader.home, folder, &meta, &tasks);
+    targets.extend(trees.iter().filter_map(|path| at(path)));
+    targets.extend(tasks.iter().filter_map(|task| Some(branch(None, &text(task, "branch")?))));
+    let mut states = tasks.iter().map(|task| text(task, "state").unwrap_or_default());
+    let unfinished = states.find(|state| !["done", "failed"].contains(&state.as_str()));
     let effect = match unfinished {
         _ if is_running => running,
         Some(state) => session_is(&owner, Doing::OpenTask(state)),
@@ -111,11 +104,9 @@ fn text(task: &TaskFields, key: &str) -> Option<String> {
 
 /// Each path that a name in the session's records could mean.
 fn named_trees(home: &Path, folder: &Path, meta: &Meta, tasks: &[TaskFields]) -> Vec<PathBuf> {
-    let named =
-        tasks.iter().filter_map(|task| text(task, "worktree")).chain(strings_in(&meta.trees));
-    named
-        .flat_map(|path| [folder, home, &home.join("trees")].map(|base| base.join(&path)))
-        .collect()
+    let worktrees = tasks.iter().filter_map(|task| text(task, "worktree"));
+    let meanings = |path: String| [folder, home, &home.join("trees")].map(|it| it.join(&path));
+    worktrees.chain(strings_in(&meta.trees)).flat_map(meanings).collect()
 }
 
 /// The working copies of the session with this id, if there is one: those in its own folder, and those
@@ -130,10 +121,8 @@ pub(crate) fn trees_of_session(home: &Path, id: &str) -> ItemResult<Option<BTree
     for session in named.filter(|path| path.is_dir()).map(|path| resolved(&path)) {
         let mut trees = children(&session.join("trees"))?;
         let (meta, tasks) = read_session(&session).unwrap_or_default();
-        let named = named_trees(home, &session, &meta, &tasks);
-        trees.extend(
-            named.iter().map(|path| resolved(path)).filter(|path| path.parent() == Some(&shared)),
-        );
+        let named = named_trees(home, &session, &meta, &tasks).into_iter().map(|it| resolved(&it));
+        trees.extend(named.filter(|path| path.parent() == Some(&shared)));
         // CodeAF removes a tree itself once its work has landed.
         found.get_or_insert_default().extend(trees.into_iter().filter(|tree| tree.is_dir()));
     }
@@ -158,11 +147,8 @@ fn is_empty(value: &Value) -> bool {
 }
 
 fn members(value: &Value) -> impl Iterator<Item = &Value> {
-    value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(value.as_object().into_iter().flat_map(Map::values))
+    let elements = value.as_array().into_iter().flatten();
+    elements.chain(value.as_object().into_iter().flat_map(Map::values))
 }
 
 fn strings_in(value: &Value) -> Vec<String> {
@@ -195,9 +181,8 @@ fn read_tasks(file: &Path) -> ItemResult<Vec<TaskFields>> {
     settle_runs(&mut value);
     let mut tasks = Vec::new();
     let has_no_tasks = || {
-        let mut lists = members(&value)
-            .filter(|member| member.is_null() || member.is_array() || member.is_object())
-            .peekable();
+        let is_a_list = |it: &&Value| it.is_null() || it.is_array() || it.is_object();
+        let mut lists = members(&value).filter(is_a_list).peekable();
         is_empty(&value) || (lists.peek().is_some() && lists.all(is_empty))
     };
     if gather(&value, &mut tasks) && (!tasks.is_empty() || has_no_tasks()) {

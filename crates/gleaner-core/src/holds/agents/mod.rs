@@ -29,10 +29,8 @@ pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(St
     for (agent, profile) in config.agent.iter().filter(|(_, profile)| !profile.setting.is_empty()) {
         let home = |env: &Environment| profile.home.resolve(env).unwrap_or(env.home().to_owned());
         for (home, env) in distinct(views, home) {
-            let asked = profile
-                .setting
-                .values()
-                .filter_map(|setting| Retention::read(&setting.0, env, &home));
+            let asked =
+                profile.setting.values().filter_map(|it| Retention::read(&it.0, env, &home));
             retentions.extend(asked.map(|retention| (agent.clone(), retention)));
         }
     }
@@ -46,8 +44,8 @@ pub(crate) fn claims(
     config: &Config,
     horizon: SystemTime,
 ) -> Vec<SessionClaim> {
-    let (locks, sight) = (FileLocks::default(), Sight::default());
-    let mut claims = Vec::new();
+    let (locks, sight) = (&FileLocks::default(), &Sight::default());
+    let (mut all, abandon_after) = (Vec::new(), config.sessions.abandon_after);
     for (agent, profile) in &config.agent {
         let read = match agent.as_str() {
             "agentic-os" => agentic_os::read_claims,
@@ -61,18 +59,18 @@ pub(crate) fn claims(
         for (home, env) in distinct(views, |env| profile.home.resolve(env)) {
             let Some(home) = home else { continue };
             trace::read("sessions", &home);
-            let abandon_after = config.sessions.abandon_after;
+            let claims = &mut all;
             read(&mut AgentReader {
                 env,
                 agent,
                 home,
-                locks: &locks,
-                sight: &sight,
+                locks,
+                sight,
                 abandon_after,
                 horizon,
-                claims: &mut claims,
+                claims,
             });
         }
     }
-    claims
+    all
 }

@@ -23,9 +23,11 @@ use crate::model::error::if_present;
 use crate::model::paths::is_gone;
 use crate::model::report::{system_time, timestamp};
 use crate::model::text::ExactPath;
-use crate::model::{Environment, Error, Reason, Reclaimed, Result, Session, SessionState, cannot};
-use crate::state::StateDir;
-use crate::state::Unknown;
+use crate::model::{
+    Environment, Error, OrCannot, Reason, Reclaimed, Result, Session, SessionState, cannot,
+};
+use crate::state::json::read_json;
+use crate::state::{StateDir, Unknown};
 
 const SIZE_LIMIT: u64 = 64 << 10;
 
@@ -53,16 +55,9 @@ struct StoredProcess {
 impl HookLease {
     /// Taking the same lease again changes nothing that matters.
     pub(crate) fn take(env: &Environment, id: &str, folder: &Path, agent: &Process) -> Result<()> {
-        let started = timestamp(env.now());
-        Self {
-            id: id.into(),
-            folder: folder.into(),
-            agent: agent.clone(),
-            started,
-            ended: None,
-            unknown: Unknown::new(),
-        }
-        .write(env)
+        let (id, folder, started) = (id.into(), folder.into(), timestamp(env.now()));
+        Self { id, folder, agent: agent.clone(), started, ended: None, unknown: Unknown::new() }
+            .write(env)
     }
 
     /// Ends the leases with this id, and returns them. Two processes can have one conversation
@@ -72,17 +67,12 @@ impl HookLease {
         id: &str,
         agent: Option<&Process>,
     ) -> Result<Vec<Self>> {
-        let id_hash = hash(id.as_bytes());
+        let (state, id_hash) = (StateDir::of(env), hash(id.as_bytes()));
         let mut leases =
-            read_folder(&StateDir::of(env).running_leases(), |name| name.contains(&id_hash))?.whole;
+            read_folder(&state.running_leases(), |name| name.contains(&id_hash))?.whole;
         let is_own = |lease: &Self| lease.id == id && Some(&lease.agent) == agent;
-        if leases.iter().any(is_own)
-            || (!leases.is_empty()
-                && read_folder(&StateDir::of(env).ended_leases(), |_| true)?
-                    .whole
-                    .iter()
-                    .any(is_own))
-        {
+        let ended = || read_folder(&state.ended_leases(), |_| true);
+        if leases.iter().any(is_own) || (!leases.is_empty() && ended()?.whole.iter().any(is_own)) {
             leases.retain(is_own);
         }
         leases.iter_mut().try_for_each(|lease| lease.end(env))?;
@@ -101,11 +91,8 @@ impl HookLease {
         let sight = Sight::default();
         let running = read_folder(&StateDir::of(env).running_leases(), |_| true)?;
         for mut lease in running.whole {
-            let is_old = config
-                .sessions
-                .abandon_after
-                .0
-                .is_some_and(|wait| has_passed(wait, system_time(lease.started)));
+            let started = system_time(lease.started);
+            let is_old = config.sessions.abandon_after.0.is_some_and(|it| has_passed(it, started));
             if is_old && lease.is_nowhere_to_be_seen(env, &sight) {
                 lease.end(env)?;
             }
@@ -122,7 +109,7 @@ impl HookLease {
         let damaged = damaged.filter(|lease| lease.is_spent(&sight, is_past_every_wait));
         let whole = ended.whole.iter().filter(is_spent).map(|lease| lease.file(env));
         for file in whole.chain(damaged.map(|lease| lease.file)) {
-            remove_own_file(&file).map_err(|error| Error::io("remove", &file, &error))?;
+            remove_own_file(&file).or_fail("remove", &file)?;
         }
         Ok(())
     }
@@ -137,12 +124,11 @@ impl HookLease {
 
     fn file(&self, env: &Environment) -> PathBuf {
         let (Process { pid, started, .. }, folder) = (&self.agent, hash_of_folder(&self.folder));
-        match self.ended {
-            Some(_) => StateDir::of(env).ended_leases().join(folder),
-            None => StateDir::of(env)
-                .running_leases()
-                .join(format!("{pid}-{started}-{}-{folder}", hash(self.id.as_bytes()))),
+        if self.ended.is_some() {
+            return StateDir::of(env).ended_leases().join(folder);
         }
+        let id = hash(self.id.as_bytes());
+        StateDir::of(env).running_leases().join(format!("{pid}-{started}-{id}-{folder}"))
     }
 
     fn write(&self, env: &Environment) -> Result<()> {
@@ -155,14 +141,14 @@ impl HookLease {
             gleaner_fs::create_private_folder(file.parent().unwrap_or(&file))?;
             gleaner_fs::write_whole(&file, &bytes, Outlast::Kill)
         };
-        write().map_err(|error| Error::io("write", &file, &error))
+        write().or_fail("write", &file)
     }
 
     fn end(&mut self, env: &Environment) -> Result<()> {
         let running = self.file(env);
         self.ended = Some(timestamp(env.now()));
         self.write(env)?;
-        remove_own_file(&running).map_err(|error| Error::io("remove", &running, &error))
+        remove_own_file(&running).or_fail("remove", &running)
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -170,17 +156,11 @@ impl HookLease {
     }
 
     pub(crate) fn claim(&self) -> SessionClaim {
-        let effect = match self.ended {
-            Some(ended) => Effect::Ended(system_time(ended)),
-            None => {
-                Effect::Keeps(Reason::HookedSession { id: self.id.clone(), pid: self.agent.pid })
-            }
-        };
-        SessionClaim {
-            target: Target::At(self.folder.to_path_buf()),
-            effect,
-            session: Some(self.id.clone()),
-        }
+        let running = || Reason::HookedSession { id: self.id.clone(), pid: self.agent.pid };
+        let ended = self.ended.map(|ended| Effect::Ended(system_time(ended)));
+        let effect = ended.unwrap_or_else(|| Effect::Keeps(running()));
+        let target = Target::At(self.folder.to_path_buf());
+        SessionClaim { target, effect, session: Some(self.id.clone()) }
     }
 
     pub(crate) fn describe(&self, reclaimed: Vec<Reclaimed>) -> Session {
@@ -234,7 +214,7 @@ fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<HookLe
         let name = entry.map_err(unreadable)?.file_name();
         if name.to_str().is_some_and(|name| !name.starts_with('.') && is_wanted(name)) {
             let file = folder.join(name);
-            match if_present(read(&file)) {
+            match if_present(read_json::<HookLease>(&file, SIZE_LIMIT)) {
                 Ok(lease) => leases.whole.extend(lease),
                 // That says nothing about this file, and the next would fail as well.
                 Err(error) if gleaner_fs::is_out_of_descriptors(&error) => {
@@ -248,8 +228,4 @@ fn read_folder(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<HookLe
         }
     }
     Ok(leases)
-}
-
-fn read(file: &Path) -> io::Result<HookLease> {
-    Ok(serde_json::from_slice(&gleaner_fs::read_bounded(file, SIZE_LIMIT)?)?)
 }

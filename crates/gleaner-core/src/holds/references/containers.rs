@@ -33,15 +33,12 @@ pub(super) fn mounts(socket: &Path) -> io::Result<Vec<(String, PathBuf)>> {
         return Ok(Vec::new());
     };
     let mut reply = Vec::new();
-    stream
-        .write_all(REQUEST)
-        .and_then(|()| stream.take(SIZE_LIMIT).read_to_end(&mut reply))
-        .map_err(|_| {
-            io::Error::other("its container engine does not answer; restart or quit that")
-        })?;
-    let containers = parse(&reply).ok_or_else(|| {
-        io::Error::other("its container engine gives no list of containers; restart or quit that")
-    })?;
+    let failure =
+        |what| io::Error::other(format!("its container engine {what}; restart or quit that"));
+    let asked = stream.write_all(REQUEST);
+    let read = asked.and_then(|()| stream.take(SIZE_LIMIT).read_to_end(&mut reply));
+    read.map_err(|_| failure("does not answer"))?;
+    let containers = parse(&reply).ok_or_else(|| failure("gives no list of containers"))?;
     let of_one = |Container { id, names, mounts }| {
         let name = names.into_iter().flatten().next().unwrap_or(id);
         let name = name.trim_start_matches('/').to_owned();

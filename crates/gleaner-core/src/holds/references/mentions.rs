@@ -46,8 +46,12 @@ pub(super) fn git_path(value: &str, home: &Path) -> PathBuf {
         Some(quoted) => quoted.split('"').next(),
         None => value.split(['#', ';']).next().map(str::trim),
     };
-    let text = text.unwrap_or_default().trim_start_matches("file://");
-    text.strip_prefix("~/").map_or(text.into(), |below| home.join(below))
+    from_home(text.unwrap_or_default().trim_start_matches("file://"), home)
+}
+
+/// `text` as a path, with `home` in place of a leading `~/`.
+pub(super) fn from_home(text: &str, home: &Path) -> PathBuf {
+    text.strip_prefix("~/").map_or_else(|| text.into(), |below| home.join(below))
 }
 
 /// Every path that `line` may name, absolute or relative.
@@ -84,12 +88,9 @@ pub(super) fn paths(line: &str, home: &Path) -> Vec<PathBuf> {
             let mut ends =
                 rest.match_indices(is_separator).map(|(at, _)| at).chain([rest.len()]).peekable();
             if ends.peek().is_some_and(|&end| rest[..end].contains('/')) {
-                found.extend(ends.take(MOST_ENDS).map(
-                    |end| match rest[..end].strip_prefix("~/") {
-                        Some(below) => Path::new(&*home).join(below),
-                        None => rest[..end].into(),
-                    },
-                ));
+                found.extend(
+                    ends.take(MOST_ENDS).map(|end| from_home(&rest[..end], (*home).as_ref())),
+                );
             }
         }
     }

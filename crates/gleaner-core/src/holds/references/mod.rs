@@ -16,14 +16,14 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gleaner_fs::{Dir, FileKind, Listing, MoreMetadata};
+use gleaner_fs::{FileKind, Listing, MoreMetadata};
 use rayon::prelude::*;
 
 use super::syntax;
 use crate::config::Config;
 use crate::config::references::{FileForm, ReferencePath, ReferenceSource, ReferenceTable, Within};
 use crate::disk::link::Link;
-use crate::model::paths::{resolved, without_dots};
+use crate::model::paths::{entries_in, resolved, without_dots};
 pub(crate) use crate::model::reason::Pointer;
 use crate::model::text::{inert, quote};
 use crate::model::{Environment, ItemError, cannot};
@@ -152,11 +152,9 @@ impl SourceReader<'_> {
                 let projects = known.checkouts.iter().flat_map(|root| projects_in(root));
                 projects.map(|folder| for_itself(&folder)).collect()
             }
-            Within::Git => known
-                .repositories
-                .iter()
-                .map(|&(git, root)| (git.into(), Some(root.into())))
-                .collect(),
+            Within::Git => {
+                known.repositories.iter().map(|it| (it.0.into(), Some(it.1.into()))).collect()
+            }
             Within::Location(location) => match &location.start {
                 Start::Relative => given.iter().map(|folder| alone(folder)).collect(),
                 Start::Variable(name) => {
@@ -197,7 +195,7 @@ impl SourceReader<'_> {
             return Vec::new();
         }
         let list = |folder: &Path| {
-            Dir::open(folder).and_then(|dir| dir.list()).unwrap_or_else(|error| {
+            Listing::of(folder).unwrap_or_else(|error| {
                 self.add_error(folder, &error);
                 Listing::default()
             })
@@ -220,19 +218,14 @@ impl SourceReader<'_> {
     ) -> io::Result<()> {
         let folder = file.parent().unwrap_or(file);
         if file.symlink_metadata()?.is_symlink() {
-            self.references.found.insert(Reference {
-                pointer: Pointer::Link(file.into()),
-                target: folder.join(file.read_link()?),
-                origin: Some(file.into()),
-            });
+            let link = Link { at: file.into(), target: folder.join(file.read_link()?) };
+            self.references.found.insert(link.into());
         }
         if form == FileForm::Containers {
-            let refer = |(name, target)| Reference {
-                pointer: Pointer::Container(name),
-                target,
-                origin: None,
-            };
-            self.references.found.extend(containers::mounts(file)?.into_iter().map(refer));
+            for (name, target) in containers::mounts(file)? {
+                let pointer = Pointer::Container(name);
+                self.references.found.insert(Reference { pointer, target, origin: None });
+            }
             return Ok(());
         }
         if form == FileForm::Link || !file.metadata()?.is_file() {
@@ -331,7 +324,7 @@ impl SourceReader<'_> {
         let shell::LineMentions { expanded, sourced } = self.variables.follow(line);
         for text in sourced {
             let home = self.env.home();
-            let path = text.strip_prefix("~/").map_or(text.clone().into(), |it| home.join(it));
+            let path = mentions::from_home(&text, home);
             // A start-up file runs in the home, wherever it lies. But `$DIR/*` means its own neighbours.
             let from = bases.iter().chain((!text.starts_with('*')).then_some(&home));
             let paths: BTreeSet<_> = from.map(|it| it.join(&path)).collect();
@@ -360,13 +353,12 @@ impl SourceReader<'_> {
     fn add_paths(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
         for path in mentions::paths(line, self.env.home()) {
             for target in bases.iter().map(|base| base.join(&path)) {
-                let reference = Reference {
-                    pointer: pointer.clone(),
+                let (pointer, own) = (pointer.clone(), origin.map(Into::into));
+                if self.references.found.insert(Reference {
+                    pointer,
                     target: target.clone(),
-                    origin: origin.map(Into::into),
-                };
-                if self.references.found.insert(reference)
-                    && let Some(form) = form_of_script(&target)
+                    origin: own,
+                }) && let Some(form) = form_of_script(&target)
                 {
                     self.follow_script(&target, origin, form);
                 }
@@ -407,9 +399,8 @@ impl SourceReader<'_> {
         } else {
             return self.references.failure = Some(cannot("read", path, error));
         };
-        self.references
-            .warnings
-            .insert(format!("{why}; only what an earlier run saw there holds a tree"));
+        let warning = format!("{why}; only what an earlier run saw there holds a tree");
+        self.references.warnings.insert(warning);
     }
 }
 
@@ -434,14 +425,13 @@ fn form_of_script(path: &Path) -> Option<FileForm> {
 /// `root`, and the folders down to `crates/name` or `packages/name` in it.
 fn projects_in(root: &Path) -> Vec<PathBuf> {
     let below = |folder: &Path| {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
         let may_be_a_member = |entry: &std::fs::DirEntry| {
             let name = entry.file_name();
             entry.file_type().is_ok_and(|kind| kind.is_dir())
                 && !name.as_encoded_bytes().starts_with(b".")
                 && name != "node_modules"
         };
-        entries.filter(may_be_a_member).map(|entry| entry.path()).collect::<Vec<_>>()
+        entries_in(folder).filter(may_be_a_member).map(|entry| entry.path()).collect::<Vec<_>>()
     };
     let first = below(root);
     let second: Vec<_> = first.iter().flat_map(|folder| below(folder)).collect();

@@ -16,7 +16,7 @@ use super::{Pointer, Reference};
 use crate::model::paths::resolved;
 use crate::model::{Environment, ItemResult};
 use crate::state::StateDir;
-use crate::state::lists::read_list;
+use crate::state::json::{read_list, store_json};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct SavedReference {
@@ -49,22 +49,18 @@ impl Remembered {
 
     /// Those that a search may have missed, and that are not known to have gone.
     pub(crate) fn standing(&self) -> impl Iterator<Item = Reference> {
-        self.seen.iter().filter(|seen| seen.stands()).map(
-            |SavedReference { at, is_link, target }| {
-                let pointer =
-                    if *is_link { Pointer::Link(at.into()) } else { Pointer::File(at.into()) };
-                Reference { pointer, target: target.into(), origin: Some(at.into()) }
-            },
-        )
+        self.seen.iter().filter(|seen| seen.stands()).map(|seen| {
+            let (at, target) = (PathBuf::from(&seen.at), PathBuf::from(&seen.target));
+            let pointer = if seen.is_link { Pointer::Link } else { Pointer::File };
+            Reference { pointer: pointer(at.clone()), target, origin: Some(at) }
+        })
     }
 
     /// If this fails, the references still hold in every run that can read them.
     pub(crate) fn replace<'a>(self, holding: impl Iterator<Item = &'a Reference>) {
         let seen: BTreeSet<_> = holding.filter_map(SavedReference::of).collect();
         if seen != self.seen {
-            let text = serde_json::to_vec(&seen).expect("it is plain data");
-            let _ = gleaner_fs::create_private_folder(self.file.parent().unwrap_or(&self.file))
-                .and_then(|()| gleaner_fs::write_whole(&self.file, &text, Outlast::PowerCut));
+            let _ = store_json(&self.file, &seen, Outlast::PowerCut);
         }
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::RecordedProcess;
-use crate::model::error::if_present;
+use crate::model::paths::read_if_present;
 use crate::model::reason::Protection;
 use crate::model::{ItemResult, Reason, cannot};
 
@@ -97,9 +97,7 @@ impl Saves {
         if ledger.is_symlink() && !ledger.exists() {
             return Err(cannot("read", ledger, &"it is a link that leads nowhere"));
         }
-        let bytes = if_present(gleaner_fs::read_bounded(ledger, LEDGER_LIMIT))
-            .map_err(|error| cannot("read", ledger, &error))?
-            .unwrap_or_default();
+        let bytes = read_if_present(ledger, LEDGER_LIMIT)?.unwrap_or_default();
         let mut saves = Self::default();
         for line in bytes.split(|&byte| byte == b'\n') {
             match serde_json::from_slice::<Line>(line) {

@@ -26,11 +26,8 @@ pub(super) fn reasons(
     for current in bucket.current.iter().filter(|_| !entries.is_empty()) {
         let (Current::Link { link: text } | Current::Manifest { file: text, .. }) = current;
         let location = Location::new(text);
-        let sources = if location.start == Start::Relative {
-            vec![root.join(text)]
-        } else {
-            location.paths(env)
-        };
+        let is_relative = location.start == Start::Relative;
+        let sources = if is_relative { vec![root.join(text)] } else { location.paths(env) };
         let unset = || Reason::Unread(cannot("read", text.as_ref(), &Location::UNSET));
         let kept = sources.iter().map(|source| kept_by(current, source, bucket, root, entries));
         for (kept, reason) in kept.chain(sources.is_empty().then(|| (entries.to_vec(), unset()))) {

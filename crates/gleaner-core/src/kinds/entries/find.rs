@@ -63,13 +63,8 @@ impl<'a> Finder<'a> {
         let listing = self.listings.entry(folder.to_owned()).or_insert_with(|| {
             self.watched.push(WatchedPath::of(folder));
             let listed = if_present(Dir::open_exact(folder).and_then(|dir| dir.list_wide()));
-            Rc::new(
-                listed
-                    .map_err(|error| self.warnings.push(cannot("read", folder, &error).into()))
-                    .ok()
-                    .flatten()
-                    .unwrap_or_default(),
-            )
+            let warn = |error| self.warnings.push(cannot("read", folder, &error).into());
+            Rc::new(listed.map_err(warn).ok().flatten().unwrap_or_default())
         });
         Rc::clone(listing)
     }

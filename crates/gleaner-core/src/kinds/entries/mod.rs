@@ -2,7 +2,6 @@
 //! A store lists what may go. Everything else in its root is never an entry.
 
 pub(crate) mod agent_code;
-mod clones;
 mod current;
 mod due;
 pub(crate) mod eviction;

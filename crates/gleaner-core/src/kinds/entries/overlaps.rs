@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use gleaner_fs::bytes_of;
 use rayon::prelude::*;
 
 use super::survey::StoreFacts;
@@ -20,14 +21,10 @@ pub(crate) struct Siblings {
 /// A path's bytes, with the numbers of its store and its entry.
 type Member<'s> = (&'s [u8], (usize, usize));
 
-fn bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_encoded_bytes()
-}
-
 /// The members of all entries, but for the siblings that nothing else comes near.
 fn members<'s>(stores: &'s [StoreFacts], siblings: &[(usize, Siblings)]) -> Vec<Member<'s>> {
     let of = |store: usize, entry: usize| {
-        stores[store].entries[entry].paths().map(move |path| (bytes(path), (store, entry)))
+        stores[store].entries[entry].paths().map(move |path| (bytes_of(path), (store, entry)))
     };
     let mut members = Vec::new();
     for (store, facts) in stores.iter().enumerate() {
@@ -37,9 +34,9 @@ fn members<'s>(stores: &'s [StoreFacts], siblings: &[(usize, Siblings)]) -> Vec<
     }
     let singles = members.len();
     for (store, Siblings { folder, entries }) in siblings {
-        let is_near =
-            |path: &[u8]| path.starts_with(bytes(folder)) || bytes(folder).starts_with(path);
-        let folders = siblings.iter().filter(|(_, other)| is_near(bytes(&other.folder))).count();
+        let own = bytes_of(folder);
+        let is_near = |path: &[u8]| path.starts_with(own) || own.starts_with(path);
+        let folders = siblings.iter().filter(|(_, other)| is_near(bytes_of(&other.folder))).count();
         if folders > 1 || members[..singles].iter().any(|(path, _)| is_near(path)) {
             members.extend(entries.clone().flat_map(|entry| of(*store, entry)));
         }
@@ -58,15 +55,15 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
     members.par_sort_unstable();
     let mut overlapping: HashMap<(usize, usize), bool> = HashMap::new();
     for (position, &(path, owner)) in members.iter().enumerate() {
-        for &(other_path, other) in
-            members[position + 1..].iter().take_while(|(other, _)| other.starts_with(path))
-        {
+        let later = members[position + 1..].iter();
+        for &(other_path, other) in later.take_while(|(other, _)| other.starts_with(path)) {
             if other != owner && matches!(other_path.get(path.len()), None | Some(b'/')) {
                 overlapping.entry(owner).or_insert(false);
-                let is_twin = |(store, entry): (usize, usize)| {
-                    bytes(stores[store].entries[entry].path()) == path
+                let is_at_path = |(store, entry): (usize, usize)| {
+                    bytes_of(stores[store].entries[entry].path()) == path
                 };
-                *overlapping.entry(other).or_insert(false) |= is_twin(owner) && is_twin(other);
+                *overlapping.entry(other).or_insert(false) |=
+                    is_at_path(owner) && is_at_path(other);
             }
         }
     }
@@ -77,9 +74,9 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
         }
         let mut number = 0;
         facts.entries.retain_mut(|entry| {
-            let is_twin = overlapping.get(&(store, number)).copied();
+            let is_duplicate = overlapping.get(&(store, number)).copied();
             number += 1;
-            if is_twin.is_some() {
+            if is_duplicate.is_some() {
                 entry.protect(Protection::Overlap);
             }
             if may_hold_state
@@ -87,7 +84,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
             {
                 entry.protect(Protection::OwnState);
             }
-            is_twin != Some(true)
+            is_duplicate != Some(true)
         });
     }
 }

@@ -70,13 +70,11 @@ impl<'a> Volumes<'a> {
             }
             Ok(None) => {}
         }
-        let was_elsewhere = remembered
-            .get(project)
-            .is_some_and(|known| mounts.iter().all(|mount| mount.point != *known));
-        let is_removable = !real.starts_with(self.env.home())
-            && REMOVABLE
-                .iter()
-                .any(|place| real.starts_with(place) && Path::new(place).starts_with(point));
+        let is_unmounted = |known: &PathBuf| mounts.iter().all(|mount| mount.point != *known);
+        let was_elsewhere = remembered.get(project).is_some_and(is_unmounted);
+        let is_under = |place| real.starts_with(place) && Path::new(place).starts_with(point);
+        let is_removable =
+            !real.starts_with(self.env.home()) && REMOVABLE.into_iter().any(is_under);
         let nearest =
             project.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(project);
         let is_likely_mount_point = nearest.iter().count() <= 3

@@ -9,13 +9,15 @@ use std::sync::Mutex;
 use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, as_name, bytes_of};
 use rayon::prelude::*;
 
-use super::clones::work_in;
 use super::facts::EntryFacts;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
+use crate::git::Git;
+use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
+use crate::model::paths::read_if_present;
 use crate::model::reason::Protection;
 use crate::model::{Environment, Observer, Reason, cannot};
 use crate::pattern::Patterns;
@@ -108,26 +110,21 @@ fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit
     };
     // A companion can match the entries' pattern too, and can outlive its entry.
     let part_of = |path: &Path| {
-        bucket
-            .companions
-            .iter()
-            .find_map(|companion| companion.part_of(path.file_name()?).map(OsString::from))
+        let name = path.file_name()?;
+        bucket.companions.iter().find_map(|it| it.part_of(name)).map(OsString::from)
     };
     let (companions, own): (Vec<_>, Vec<_>) =
         matches.into_iter().map(|found| found.entry).partition(|path| part_of(path).is_some());
-    let mut units: Vec<_> = own
-        .iter()
-        .map(|path| {
-            unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
-        })
-        .collect();
+    let own_unit = |path: &PathBuf| {
+        unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
+    };
+    let mut units: Vec<_> = own.iter().map(own_unit).collect();
     let mut taken: HashSet<_> = units.iter().flat_map(Unit::paths).collect();
     for path in companions {
         // Its entry may be there after all, as a link or under a name that is skipped.
         let has_entry = |part: &OsString| {
-            let entry = path
-                .with_file_name(part)
-                .with_added_extension(path.extension().unwrap_or_default());
+            let extension = path.extension().unwrap_or_default();
+            let entry = path.with_file_name(part).with_added_extension(extension);
             entry != path && entry.symlink_metadata().is_ok()
         };
         if let Some(part) = part_of(&path).filter(|part| !taken.contains(&path) && !has_entry(part))
@@ -175,19 +172,15 @@ impl Measurer<'_> {
             Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
         let start = || Stat { sizer, live, open: None };
         let (before, to_walk) = (entries.len(), Mutex::new(Vec::new()));
-        entries.par_extend(units.par_iter_mut().with_max_len(512).enumerate().map_init(
-            start,
-            |stat, (position, unit)| {
-                let (entry, folders) = stat.unit(std::mem::take(unit));
-                if !folders.is_empty() {
-                    to_walk
-                        .lock()
-                        .unwrap()
-                        .extend(folders.into_iter().map(|it| (before + position, it)));
-                }
-                entry
-            },
-        ));
+        let each = units.par_iter_mut().with_max_len(512).enumerate();
+        entries.par_extend(each.map_init(start, |stat, (position, unit)| {
+            let (entry, folders) = stat.unit(std::mem::take(unit));
+            if !folders.is_empty() {
+                let folders = folders.into_iter().map(|it| (before + position, it));
+                to_walk.lock().unwrap().extend(folders);
+            }
+            entry
+        }));
         let (owners, folders): (Vec<_>, Vec<_>) = to_walk.into_inner().unwrap().into_iter().unzip();
         let is_spared = |folder: &Path, entry: gleaner_fs::Entry| {
             let below_root = || folder.strip_prefix(root).unwrap_or(folder);
@@ -204,32 +197,23 @@ impl Measurer<'_> {
 
     fn absorb(&self, entry: &mut EntryFacts, found: Findings) {
         entry.modified = entry.modified.max(found.newest);
-        let clones = found
-            .repositories
-            .iter()
-            .map(|clone| (clone, self.has_clones.then(|| work_in(self.env, clone)).flatten()));
+        let work_in = |clone| self.has_clones.then(|| work_in(self.env, clone)).flatten();
+        let clones = found.repositories.iter().map(|clone| (clone, work_in(clone)));
         let clones = clones.filter(|(_, work)| work.is_some() || !self.has_clones);
         let nested = clones.chain(found.passed_over.iter().map(|tree| (tree, None))).min();
-        let kept = found.kept.get().cloned();
+        let (kept, precious) = (found.kept.get().cloned(), found.precious.get().cloned());
+        let foreign = found.foreign.get().filter(|_| self.env.is_temp(self.root));
         let reasons = [
             found.unreadable.get().cloned().map(Reason::Unread),
             found.mount.get().cloned().map(Reason::HasMount),
             found.immutable.get().cloned().map(Reason::Immutable),
-            found
-                .foreign
-                .get()
-                .filter(|_| self.env.is_temp(self.root))
-                .cloned()
-                .map(Reason::AnotherUsersFolder),
+            foreign.cloned().map(Reason::AnotherUsersFolder),
             nested.map(|(repository, work)| Reason::Nested {
                 repository: repository.clone(),
                 work: work.map(Into::into),
             }),
             kept.map(|(file, pattern)| Reason::KeepPattern { pattern, part: Some(file) }),
-            found
-                .precious
-                .get()
-                .map(|file| Reason::Protected(Protection::Pattern(Some(file.clone())))),
+            precious.map(|file| Reason::Protected(Protection::Pattern(Some(file)))),
         ];
         entry.add_reasons(reasons.into_iter().flatten());
         entry.usage.absorb(found.usage);
@@ -284,11 +268,38 @@ impl Stat<'_> {
         }
         entry.modified = entry.modified.max(Some(metadata.written()));
         if let Ok(processes) = &self.live.processes {
-            entry.add_reasons(
-                processes.has_nameless_use(metadata.id).then_some(Reason::FileLock(None)),
-            );
+            let is_locked = processes.has_nameless_use(metadata.id);
+            entry.add_reasons(is_locked.then_some(Reason::FileLock(None)));
             entry.add_reasons((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));
         }
         Ok(metadata)
     }
+}
+
+const REFLOG_LIMIT: u64 = 16 << 20;
+
+/// Whether someone has worked in a repository that a tool cloned into one of its entries.
+/// Git is asked only where it must be: there can be hundreds of clones, and many were never finished.
+fn work_in(env: &Environment, clone: &Path) -> Option<&'static str> {
+    let dot_git = clone.join(".git");
+    if dot_git.is_symlink() {
+        return None;
+    }
+    let Ok(Some(checkout)) = Checkout::at(clone) else {
+        return dot_git.is_file().then_some("it may be a linked worktree");
+    };
+    let has = |name: &str| checkout.git_dir.join(name).exists();
+    if checkout.is_linked() || has("worktrees") {
+        return Some("it is, or has, a linked worktree");
+    }
+    let is_plain = |line: &str| line.contains("\tclone: ") || line.contains("\tcheckout: ");
+    let is_as_cloned = |log: Option<Vec<u8>>| {
+        String::from_utf8_lossy(&log.unwrap_or_default()).lines().all(is_plain)
+    };
+    let reflog = read_if_present(&checkout.git_dir.join("logs/HEAD"), REFLOG_LIMIT);
+    let git = Git::in_checkout(env, &checkout);
+    let is_untouched =
+        git.has_plain_refs() && !has("logs/refs/stash") && reflog.is_ok_and(is_as_cloned);
+    let has_commits = !is_untouched && git.has_commits_of_its_own() != Ok(false);
+    has_commits.then_some("it may have commits of its own")
 }

@@ -3,7 +3,6 @@
 //! Such bytes never go. They are items so that a leak which no profile knows still shows. Each byte is in
 //! exactly one item, so an item's size leaves out the items that lie inside it.
 
-mod folders;
 mod split;
 mod survey;
 mod walk;

@@ -74,15 +74,10 @@ impl Chooser<'_> {
         if left < least && !is_root {
             return left;
         }
-        let alike = families.values().filter(|family| family.len() > 1).map(|family| Alike {
-            example: family
-                .iter()
-                .map(|&child| self.parts[child].name)
-                .min()
-                .unwrap_or_default()
-                .into(),
-            number: family.len(),
-            bytes: family.iter().map(|&child| self.totals[child]).sum(),
+        let alike = families.values().filter(|family| family.len() > 1).map(|family| {
+            let names = family.iter().map(|&child| self.parts[child].name);
+            let bytes = family.iter().map(|&child| self.totals[child]).sum();
+            Alike { example: names.min().unwrap_or_default().into(), number: family.len(), bytes }
         });
         let telling = alike.filter(|alike| alike.bytes >= LARGE && alike.bytes * 2 > left);
         self.named.insert(part, telling.max_by_key(|alike| alike.bytes));

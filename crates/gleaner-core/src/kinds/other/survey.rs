@@ -1,20 +1,20 @@
 //! Finds the bytes that no other item accounts for, and splits them into pieces.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::OtherFacts;
-use super::folders::{self, Folders};
 use super::split::{LARGE, Part, choose};
 use super::walk::{Claimed, Contents, Node, walk};
+use crate::config::Context;
 use crate::kinds::entries::facts::EntryFacts;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::folder_of;
-use crate::model::{Kind, Reason, trace};
+use crate::model::{Environment, Kind, Reason, Scope, trace};
 
 impl Survey {
     /// Also sizes what the walk of each tree has passed over, such as a clone's `.git`, and adds that
@@ -29,28 +29,21 @@ impl Survey {
             contents_of: filled.map(|folder| folder.as_os_str()).collect(),
         };
         let folders =
-            if self.request.wants(Kind::Other) { folders::all(context) } else { Folders::new() };
-        let mut starts = folders::starts(&context.env, &folders, &self.scope);
+            if self.request.wants(Kind::Other) { folders(context) } else { Folders::new() };
+        let mut starts = starts(&context.env, &folders, &self.scope);
         starts.retain(|start| !claimed.covers(start));
         claimed.paths.insert(context.env.home().as_os_str());
 
-        let trees = self
-            .trees
-            .iter()
-            .enumerate()
-            .filter(|(_, facts)| facts.tree.origin != Origin::Checkout);
-        let (trees, passed_over): (Vec<_>, Vec<_>) = trees
-            .flat_map(|(tree, facts)| {
-                facts.body.passed_over.iter().map(move |path| (tree, &**path))
-            })
+        let trees = (0..).zip(&self.trees).filter(|(_, it)| it.tree.origin != Origin::Checkout);
+        let (trees, passed_over): (Vec<usize>, Vec<_>) = trees
+            .flat_map(|(tree, it)| it.body.passed_over.iter().map(move |path| (tree, &**path)))
             .unzip();
         let roots: Vec<_> = starts.iter().map(PathBuf::as_path).chain(passed_over).collect();
         for root in &roots {
             trace::read("folder", root);
         }
-        for (root, piece) in
-            pieces(walk(context, &roots, &claimed, observer), &folders, starts.len())
-        {
+        let nodes = walk(context, &roots, &claimed, observer);
+        for (root, piece) in pieces(nodes, &folders, starts.len()) {
             match root.checked_sub(starts.len()) {
                 Some(position) => self.trees[trees[position]].body.usage.absorb(piece.usage),
                 None => self.others.push(piece),
@@ -68,9 +61,8 @@ impl Survey {
             })
         }
         let mut paths: Vec<_> = self.stores.par_iter().flat_map(of_store).collect();
-        paths.extend(
-            self.trees.iter().filter(|facts| self.is_about(facts)).map(|facts| &*facts.tree.path),
-        );
+        let trees = self.trees.iter().filter(|facts| self.is_about(facts));
+        paths.extend(trees.map(|facts| &*facts.tree.path));
         paths.extend(self.caches.iter().flat_map(|facts| &facts.site.parts).map(PathBuf::as_path));
         paths
     }
@@ -78,23 +70,18 @@ impl Survey {
 
 /// Each piece with the number of its root. The first `own` roots lie in `folders`.
 fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, OtherFacts)> {
-    let parts: Vec<_> = nodes
-        .iter()
-        .map(|Node { parent, name, is_file, own }| Part {
-            parent: *parent,
-            name,
-            is_file: *is_file,
-            bytes: own.usage.gross(),
-        })
-        .collect();
-    let mut named = choose(&parts);
+    let parts = nodes.iter().map(|Node { parent, name, is_file, own }| Part {
+        parent: *parent,
+        name,
+        is_file: *is_file,
+        bytes: own.usage.gross(),
+    });
+    let mut named = choose(&parts.collect::<Vec<_>>());
     let mut contents: BTreeMap<usize, Contents> = BTreeMap::new();
     let mut owners = Vec::with_capacity(nodes.len());
     for (index, node) in nodes.iter_mut().enumerate() {
-        let owner = node
-            .parent
-            .filter(|_| !named.contains_key(&index))
-            .map_or(index, |above| owners[above]);
+        let above = node.parent.filter(|_| !named.contains_key(&index));
+        let owner = above.map_or(index, |above| owners[above]);
         contents.entry(owner).or_default().absorb(std::mem::take(&mut node.own));
         owners.push(owner);
     }
@@ -106,23 +93,55 @@ fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, Ot
             return None;
         }
         let path: PathBuf = way.iter().rev().map(|&node| &nodes[node].name).collect();
-        let tool = path
-            .ancestors()
-            .find_map(|above| folders.get(above))
-            .copied()
-            .flatten()
-            .map(Into::into);
+        let tool = path.ancestors().find_map(|above| folders.get(above)).copied().flatten();
         let alike = named.remove(&index).flatten();
-        Some((
-            root,
-            OtherFacts {
-                path,
-                usage,
-                modified,
-                reason: Reason::Unclaimed { tool, files, alike },
-                doubt,
-            },
-        ))
+        let reason = Reason::Unclaimed { tool: tool.map(Into::into), files, alike };
+        Some((root, OtherFacts { path, usage, modified, reason, doubt }))
     };
     contents.into_iter().filter_map(piece).collect()
+}
+
+/// Each folder, or single file, with the tool that it belongs to. A temp folder has none.
+type Folders<'a> = BTreeMap<PathBuf, Option<&'a str>>;
+
+/// The folders in which every byte is accounted for.
+fn folders(Context { env, config }: &Context) -> Folders<'_> {
+    let of_stores = config.store.iter().flat_map(|(name, store)| {
+        let tool = config.title_of(store.agent.as_ref().unwrap_or(name));
+        store.roots(env).into_iter().map(move |root| (root, Some(tool)))
+    });
+    let of_agents = config.agent.iter().flat_map(|(name, profile)| {
+        let tool = Some(config.title_of(name));
+        let locations = std::iter::once(&profile.home).chain(&profile.folders);
+        locations.flat_map(|its| its.existing(env)).map(move |folder| (folder, tool))
+    });
+    // The whole home is not a tool's, even if a store's patterns start there.
+    let of_tools = of_stores.chain(of_agents).filter(|(folder, _)| !env.home().starts_with(folder));
+    of_tools.chain(env.temp_folders().iter().map(|temp| (temp.clone(), None))).collect()
+}
+
+/// Where to start so as to read all of `folders` that is within `scope`. None of these lies in another,
+/// unless it is on a filesystem of its own.
+fn starts(env: &Environment, folders: &Folders, scope: &Scope) -> Vec<PathBuf> {
+    let mut narrowed = BTreeSet::new();
+    for (folder, tool) in folders {
+        let is_in_it =
+            |named: &&PathBuf| named.starts_with(folder) && (tool.is_some() || env.is_temp(named));
+        narrowed
+            .extend(scope.0.iter().filter(is_in_it).chain(scope.covers(folder).then_some(folder)));
+    }
+    let device = |path: &Path| gleaner_fs::stat(path).ok().map(|found| found.id.device);
+    let mut starts: Vec<PathBuf> = Vec::new();
+    for path in narrowed {
+        let Some(own) = device(path) else { continue };
+        let is_reached_from = |outer: &PathBuf| {
+            path.starts_with(outer)
+                && env.is_temp(path) == env.is_temp(outer)
+                && device(outer) == Some(own)
+        };
+        if !starts.iter().any(is_reached_from) {
+            starts.push(path.clone());
+        }
+    }
+    starts
 }

@@ -86,26 +86,15 @@ pub(super) fn walk(
                 }
             }
             _ => {
-                let only_own = context.env.is_temp(root);
-                let place = SizedFolder {
-                    path: root.into(),
-                    node,
-                    room: DEEPEST,
-                    only_own,
-                    filesystem: None,
-                };
+                let (path, only_own) = (root.into(), context.env.is_temp(root));
+                let place = SizedFolder { path, node, room: DEEPEST, only_own, filesystem: None };
                 starts.push((root.to_owned(), place));
             }
         }
         nodes.push(Node { name: root.into(), own, ..Node::default() });
     }
-    let walker = Walker {
-        context,
-        claimed,
-        observer,
-        user: gleaner_fs::current_user(),
-        nodes: nodes.into(),
-    };
+    let user = gleaner_fs::current_user();
+    let walker = Walker { context, claimed, observer, user, nodes: nodes.into() };
     gleaner_fs::walk(&walker, starts);
     walker.nodes.into_inner().unwrap()
 }
@@ -159,14 +148,10 @@ impl Walker<'_> {
         let listing = dir.list()?;
         self.observer.advanced(listing.iter().count() as u64);
         // A repository or an installed package is one thing, whatever is large inside it.
+        let (outputs, name) = (&self.context.config.outputs, place.path.file_name());
         let is_one_thing = place.filesystem.is_some()
             && (listing.kind_of(".git").is_some()
-                || self
-                    .context
-                    .config
-                    .outputs
-                    .installed
-                    .matches_folder(place.path.file_name().unwrap_or_default()));
+                || outputs.installed.matches_folder(name.unwrap_or_default()));
         let room = if is_one_thing { 0 } else { place.room };
         for entry in listing.iter() {
             let path = child(&place.path, entry.name);

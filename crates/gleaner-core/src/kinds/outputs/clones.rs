@@ -12,7 +12,7 @@ use crate::git::objects::Objects;
 use crate::git::{Git, records};
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
 use crate::pattern::Patterns;
 use crate::rebuild::notes::{local_path, origin_of, text_of};
 
@@ -24,8 +24,7 @@ pub(super) fn own_work(
 ) -> ItemResult<Option<String>> {
     let checkout = Checkout::at(root)?;
     let git_dir = checkout.as_ref().map_or(root, |checkout| &checkout.git_dir);
-    let worktrees =
-        registered_worktrees(git_dir).map_err(|error| cannot("read", git_dir, &error))?;
+    let worktrees = registered_worktrees(git_dir).or_cannot("read", git_dir)?;
     if checkout.as_ref().is_some_and(Checkout::is_linked) || !worktrees.is_empty() {
         return Ok(Some("it is, or has, a linked worktree".to_owned()));
     }
@@ -41,7 +40,7 @@ pub(super) fn own_work(
     if git.has_commits_of_its_own()? {
         return Ok(Some("it has commits of its own".to_owned()));
     }
-    if let Some(hook) = hook_of_its_own(git_dir).map_err(|error| cannot("read", git_dir, &error))? {
+    if let Some(hook) = hook_of_its_own(git_dir).or_cannot("read", git_dir)? {
         return Ok(Some(format!("it has a hook of its own, {}", quote(hook))));
     }
     let untracked = git.call(["ls-files", "-z", "--others"]).output()?;
@@ -58,7 +57,7 @@ pub(super) fn own_work(
     for (file, stored) in committed.files {
         let path = root.join(&file);
         let compared = if_present(stored.compare(&path, &checkout.common_dir, &mut objects));
-        if compared.map_err(|error| cannot("read", &path, &error))? == Some(None) {
+        if compared.or_cannot("read", &path)? == Some(None) {
             return Ok(Some(format!("{} is edited", quote(file))));
         }
     }

@@ -4,7 +4,7 @@ use crate::config::Context;
 use crate::kinds::outputs::strays::oversize::OversizeMarks;
 use crate::kinds::{OutputId, Survey, TreeId};
 use crate::model::Kind;
-use crate::rebuild::fallback;
+use crate::rebuild::missing;
 
 impl Survey {
     pub(crate) fn examine_outputs(&mut self, context: &Context) {
@@ -21,7 +21,7 @@ impl Survey {
                 let (tree, output) = (&self[tree], &self[id]);
                 if self.judge().output(tree, &[], output).is_reclaim() {
                     let steps = output.site(&tree.tree.path).plain_steps();
-                    self[id].fallback = fallback::of(&output.candidate.path, &tree.tree.path);
+                    self[id].fallback = missing::fallback(&output.candidate.path, &tree.tree.path);
                     self[id].rebuild = steps.iter().map(ToString::to_string).collect();
                 }
             }

@@ -7,14 +7,14 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gleaner_fs::{Dir, Entry, FileKind};
+use gleaner_fs::{Entry, FileKind, Listing};
 
 use super::strays::ContentCheck;
 use super::survey::OutputFacts;
 use crate::config::manifest::Rule;
 use crate::config::{Context, Outputs};
 use crate::disk::findings::Example;
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 use crate::pattern::Patterns;
 
 /// Hands each file and folder in the output at `top` to `visit`, with whether its name is precious.
@@ -29,8 +29,7 @@ pub(crate) fn walk(
     while let Some((folder, depth, is_copied)) = pending.pop() {
         let below_top = folder.strip_prefix(top).unwrap_or(&folder);
         let level = Level::new(settings, (rules, name), (below_top, depth), is_copied);
-        let listing = Dir::open_exact(&folder).and_then(|dir| dir.list());
-        for entry in listing.map_err(|error| cannot("read", &folder, &error))?.iter() {
+        for entry in Listing::of_exact(&folder).or_cannot("read", &folder)?.iter() {
             if entry.kind == FileKind::Folder {
                 pending.push((folder.join(entry.name), depth + 1, level.holds_copies_in(entry)));
             }

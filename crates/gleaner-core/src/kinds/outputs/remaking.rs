@@ -84,9 +84,6 @@ fn lost_origin(site: &Site, outputs: &[PathBuf]) -> Option<PathBuf> {
         [".tgz", ".tar.gz"].iter().any(|ending| path.ends_with(ending)).then_some(path)
     });
     let is_lost = |path: &&str| !projects.iter().any(|from| lasts(&without_dots(&from.join(path))));
-    tarballs
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .find(is_lost)
-        .map(|it| without_dots(&root.join(it)))
+    let first = tarballs.collect::<BTreeSet<_>>().into_iter().find(is_lost)?;
+    Some(without_dots(&root.join(first)))
 }

@@ -138,10 +138,7 @@ pub(crate) fn confirm(
         .chain(images.iter().map(|(_, owner)| owner))
         .collect();
     let ask = |owner: &Owner| {
-        let own = candidates
-            .iter()
-            .map(|(candidate, _)| candidate)
-            .filter(|candidate| candidate.owner == *owner);
+        let own = candidates.iter().map(|(it, _)| it).filter(|it| it.owner == *owner);
         let own_images =
             images.iter().filter(|(_, its)| its == owner).map(|(image, _)| image.as_path());
         let question =
@@ -227,13 +224,9 @@ impl GitQuestion<'_> {
             .chain(self.images.iter().copied())
             .collect();
         // A folder can be made a repository after the one around it began to track it.
-        let outer = root
-            .ancestors()
-            .skip(1)
-            .filter(|above| above.starts_with(tree) && above.join(".git").exists());
-        for checkout in
-            [Ok(checkout)].into_iter().chain(outer.map(checkout_at)).filter(|_| !paths.is_empty())
-        {
+        let is_outer = |above: &&Path| above.starts_with(tree) && above.join(".git").exists();
+        let outer = root.ancestors().skip(1).filter(is_outer).map(checkout_at);
+        for checkout in [Ok(checkout)].into_iter().chain(outer).filter(|_| !paths.is_empty()) {
             let checkout = checkout?;
             let relative: Vec<_> = paths.iter().map(|path| below(&checkout.root, path)).collect();
             let tracked = Git::in_checkout(env, &checkout).tracked_within(&relative)?.into_iter();
@@ -251,12 +244,9 @@ impl GitQuestion<'_> {
         let parent = |path: &'_ Path| {
             path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned)
         };
-        let paths = self
-            .candidates
-            .iter()
-            .filter(|candidate| !candidate.rule().is_for_any_name())
-            .map(|candidate| (below(root, &candidate.path), self.must_be_ignored(candidate)));
-        let paths: Vec<_> = paths.collect();
+        let by_name = self.candidates.iter().filter(|it| !it.rule().is_for_any_name());
+        let paths: Vec<_> =
+            by_name.map(|it| (below(root, &it.path), self.must_be_ignored(it))).collect();
         let mut questions: Vec<_> = paths.iter().filter_map(|(path, _)| parent(path)).collect();
         for (path, _) in paths.iter().filter(|(_, generic)| *generic) {
             questions.extend([path.to_path_buf(), path.join(ANY_FILE)]);

@@ -10,14 +10,14 @@ use gleaner_fs::{Dir, FileKind, Metadata};
 
 use super::copies::Copy;
 use super::survey::TreeFacts;
-use crate::backup::modes::{ModeClass, Modes};
+use crate::backup::extras::{ModeClass, Modes};
 use crate::config::Config;
 use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::git::Git;
-use crate::git::attributes::Converter;
 use crate::git::content::{Conversion, Mode, Snapshot, Stored};
 use crate::git::head::paused_operation;
+use crate::git::index::Converter;
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::git::submodules::{Module, Submodule, modules_of};

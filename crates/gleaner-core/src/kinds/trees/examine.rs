@@ -3,7 +3,7 @@
 //! Each step is taken only for the trees that nothing holds so far.
 
 use crate::config::Context;
-use crate::disk::measure::{Purpose, measure_watched};
+use crate::disk::measure::{Purpose, measure};
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
@@ -79,8 +79,7 @@ impl Survey {
         if every_date {
             let trees: BTreeSet<_> = going.iter().filter_map(|id| id.tree()).collect();
             let paths: Vec<_> = trees.iter().map(|&tree| self[tree].tree.path.clone()).collect();
-            for (tree, found) in
-                trees.into_iter().zip(measure_watched(&paths, Purpose::Activity, observer))
+            for (tree, found) in trees.into_iter().zip(measure(&paths, Purpose::Activity, observer))
             {
                 self[tree].body.absorb_activity(found);
             }

@@ -8,9 +8,9 @@ use std::sync::Mutex;
 
 use gleaner_fs::{Descent, Dir, FileKind, Visitor};
 
-use super::Form;
 use super::inventory::Inventory;
 use super::outskirts::{LONGEST_FOLDER, Outskirts};
+use super::{Form, Tree};
 use crate::config::{Context, Outputs};
 use crate::disk::link::Link;
 use crate::holds::references::remembered::{Remembered, Targets};
@@ -81,13 +81,8 @@ impl Incoming {
             let folder = reference.pointer.path().and_then(Path::parent).map(Path::to_owned);
             // Many files name the same path, but each folder's hold has to be remembered.
             let its_own = inventory.tree_around(&reference.target).and(folder.clone());
-            if !followed.insert((
-                own,
-                reference.target.clone(),
-                is_link,
-                may_be_a_shortcut,
-                its_own,
-            )) {
+            let key = (own, reference.target.clone(), is_link, may_be_a_shortcut, its_own);
+            if !followed.insert(key) {
                 return;
             }
             let exists = || !matches!(reference.target.try_exists(), Ok(false));
@@ -98,16 +93,14 @@ impl Incoming {
                 false if !parent_exists() => vec![without_dots(&reference.target)],
                 _ => stops(&reference.target),
             };
-            for (stop, tree) in
-                stops.iter().filter_map(|stop| Some((stop, inventory.tree_around(stop)?)))
-            {
+            for stop in &stops {
+                let Some(tree) = inventory.tree_around(stop) else { continue };
                 // A shortcut to a tree, from no working copy, depends on nothing in it.
                 let is_shortcut = may_be_a_shortcut && own.is_none() && *stop == tree.path;
                 if Some(&tree.path) != own && !is_shortcut {
                     incoming.by_tree.entry(tree.path.clone()).or_insert_with(|| reference.clone());
-                    holding
-                        .entry((&tree.path, folder.clone()))
-                        .or_insert_with(|| reference.clone());
+                    let key = (&tree.path, folder.clone());
+                    holding.entry(key).or_insert_with(|| reference.clone());
                 }
             }
         };
@@ -158,15 +151,14 @@ fn surroundings<'a>(
     outputs.extend(inventory.unread.iter().chain(&passed.outputs).map(PathBuf::as_path));
     let real = inventory.trees.values().filter(|tree| !matches!(tree.form, Form::Symlink(_)));
     let repositories = inventory.repositories.iter();
+    let repositories = repositories.map(|(git, its)| (&**git, its.main.as_deref().unwrap_or(git)));
     let checkouts: Vec<_> = real.map(|tree| &*tree.path).collect();
     let seen = inventory.with_sought_files.iter().chain(&passed.with_sought_files);
     StartFolders {
         // A tree that the survey has walked is not searched again.
         with_sought_files: seen.map(PathBuf::as_path).chain(checkouts.iter().copied()).collect(),
         checkouts,
-        repositories: repositories
-            .map(|(git, its)| (&**git, its.main.as_deref().unwrap_or(git)))
-            .collect(),
+        repositories: repositories.collect(),
         outputs,
     }
 }
@@ -192,38 +184,23 @@ fn read_the_rest(
     observer: &dyn Observer,
 ) -> Passed {
     let outskirts = Outskirts::of(context, inventory);
-    let unvisited = (inventory.trees.values())
-        .filter(|tree| {
-            !matches!(tree.form, Form::Symlink(_)) && !inventory.searched.contains(&tree.path)
-        })
-        .map(|tree| &tree.path);
-    let folders = unvisited
-        .chain(inventory.unread.iter().filter(|path| !inventory.trees.contains_key(*path)));
-    let pending = folders
-        .filter(|folder| {
-            let tree = inventory.tree_around(folder).map(|tree| &tree.path);
-            !tree.into_iter().chain([*folder]).any(|path| known.folders.contains(&**path))
-        })
-        .chain(&outskirts.hidden)
-        .map(|folder| {
-            let levels =
-                inventory.tree_around(folder).is_none().then(|| outskirts.levels_below(folder));
-            (
-                folder.clone(),
-                SearchedForLinks { path: folder.clone(), is_installed: levels.is_some(), levels },
-            )
-        });
-    let (outputs, skipped, outskirts) = (&context.config.outputs, &known.folders, &outskirts);
-    let sought = context.config.sought_files();
-    let reader = LinkSearch {
-        outputs,
-        sought,
-        inventory,
-        outskirts,
-        skipped,
-        observer,
-        passed: Mutex::default(),
+    let is_unvisited = |tree: &&Tree| {
+        !matches!(tree.form, Form::Symlink(_)) && !inventory.searched.contains(&tree.path)
     };
+    let unvisited = inventory.trees.values().filter(is_unvisited).map(|tree| &tree.path);
+    let unread = inventory.unread.iter().filter(|path| !inventory.trees.contains_key(*path));
+    let is_new = |folder: &&PathBuf| {
+        let tree = inventory.tree_around(folder).map(|tree| &tree.path);
+        !tree.into_iter().chain([*folder]).any(|path| known.folders.contains(&**path))
+    };
+    let pending = unvisited.chain(unread).filter(is_new).chain(&outskirts.hidden).map(|path| {
+        let levels = inventory.tree_around(path).is_none().then(|| outskirts.levels_below(path));
+        let is_installed = levels.is_some();
+        (path.clone(), SearchedForLinks { path: path.clone(), is_installed, levels })
+    });
+    let (outputs, skipped, outskirts) = (&context.config.outputs, &known.folders, &outskirts);
+    let (sought, passed) = (context.config.sought_files(), Mutex::default());
+    let reader = LinkSearch { outputs, sought, inventory, outskirts, skipped, observer, passed };
     gleaner_fs::walk(&reader, pending.collect());
     let mut passed = reader.passed.into_inner().unwrap();
     let seen = known.links.iter().copied().chain(&inventory.links);
@@ -261,11 +238,8 @@ struct SearchedForLinks {
 impl Visitor for LinkSearch<'_> {
     type Position = SearchedForLinks;
 
-    fn visit(
-        &self,
-        SearchedForLinks { path, is_installed, levels }: SearchedForLinks,
-        folder: io::Result<&Dir>,
-    ) -> Descent<SearchedForLinks> {
+    fn visit(&self, at: SearchedForLinks, folder: io::Result<&Dir>) -> Descent<SearchedForLinks> {
+        let SearchedForLinks { path, is_installed, levels } = at;
         let mut descent = Vec::new();
         let is_huge = |dir: &&Dir| dir.metadata().is_ok_and(|its| its.length > LONGEST_FOLDER);
         if levels.is_some() && folder.as_ref().is_ok_and(is_huge) {
@@ -306,10 +280,8 @@ impl Visitor for LinkSearch<'_> {
                     {
                         let levels =
                             levels.map(|left| self.outskirts.levels_below(&below).min(left - 1));
-                        descent.push((
-                            entry.name.to_owned(),
-                            SearchedForLinks { path: below, is_installed, levels },
-                        ));
+                        let next = SearchedForLinks { path: below, is_installed, levels };
+                        descent.push((entry.name.to_owned(), next));
                     }
                 }
                 _ => {}

@@ -10,6 +10,7 @@ use gleaner_fs::MountTable;
 
 use super::inventory::Inventory;
 use crate::config::Context;
+use crate::model::paths::entries_in;
 
 /// How many folders down. That reaches `~/.config/nvim/pack/mine/start/plugin`.
 const LEVELS: usize = 4;
@@ -45,8 +46,7 @@ impl Outskirts {
         let mut outskirts =
             Self { hidden: Vec::new(), apart: apart.collect(), of_tools: of_tools.collect() };
         if inventory.roots.iter().any(|root| env.home().starts_with(root)) {
-            let entries = env.home().read_dir().into_iter().flatten().flatten();
-            let hidden = entries.filter(|entry| {
+            let hidden = entries_in(env.home()).filter(|entry| {
                 entry.file_name().as_encoded_bytes().starts_with(b".")
                     && entry.file_type().is_ok_and(|kind| kind.is_dir())
             });

@@ -78,10 +78,8 @@ impl Unseen {
     }
 
     pub(crate) fn consequence(&self) -> String {
-        format!(
-            "{}, so nothing in there is collected, and a new link in there keeps no tree",
-            self.item_error
-        )
+        let error = &self.item_error;
+        format!("{error}, so nothing in there is collected, and a new link in there keeps no tree")
     }
 
     pub(crate) fn remedy(&self) -> &'static str {

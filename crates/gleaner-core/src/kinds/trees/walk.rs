@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use gleaner_fs::{Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Sizer, Visitor};
+use gleaner_fs::{
+    Descent, Dir, Entry, FileKind, Listing, Metadata, ProcessTable, Sizer, Visitor, bytes_of,
+};
 
 use super::Tree;
 use super::images::is_disk_image;
@@ -120,9 +122,7 @@ pub(super) enum Role {
 
 /// Whether a folder is a working copy of another version control system.
 fn is_of_another_system(listing: &Listing) -> bool {
-    listing
-        .iter()
-        .any(|entry| matches!(entry.name.as_encoded_bytes(), b".hg" | b".svn" | b".jj" | b".bzr"))
+    listing.iter().any(|it| matches!(bytes_of(it.name), b".hg" | b".svn" | b".jj" | b".bzr"))
 }
 
 pub(super) struct Walker<'a> {
@@ -238,9 +238,8 @@ impl<'a> Walker<'a> {
             }
             self.note_name(&folder, entry, found);
             if entry.kind == FileKind::Folder {
-                descent.extend(
-                    self.below(&folder, entry, found).map(|below| (entry.name.to_owned(), below)),
-                );
+                let below = self.below(&folder, entry, found);
+                descent.extend(below.map(|below| (entry.name.to_owned(), below)));
             } else {
                 self.note_file(&folder, entry, found)?;
             }
@@ -253,9 +252,8 @@ impl<'a> Walker<'a> {
     /// Turns a folder whose evidence is complete into the top of an output.
     fn open_region(place: &mut Position, metadata: &Metadata, listing: &Listing) {
         let Role::Source { owner, rules, .. } = &mut place.role else { return };
-        let Some(candidate) =
-            Candidate::new(&place.path, std::mem::take(rules), owner, metadata, listing)
-        else {
+        let rules = std::mem::take(rules);
+        let Some(candidate) = Candidate::new(&place.path, rules, owner, metadata, listing) else {
             return;
         };
         let region = Arc::new(Region { candidate, findings: Mutex::default() });
@@ -302,12 +300,8 @@ impl<'a> Walker<'a> {
         Some(Level::new(settings, (&output.rules, output.name()), position, *is_copied))
     }
 
-    fn note_name(
-        &self,
-        OpenFolder { place, dir, level, .. }: &OpenFolder,
-        entry: Entry,
-        found: &mut Findings,
-    ) {
+    fn note_name(&self, folder: &OpenFolder, entry: Entry, found: &mut Findings) {
+        let OpenFolder { place, dir, level, .. } = folder;
         let path = || place.path.join(entry.name);
         if let Some(pattern) = place.reading.keep.iter().find(|pattern| pattern.matches(&path())) {
             found.kept.note((path(), pattern.text.clone()));
@@ -335,12 +329,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn note_file(
-        &self,
-        OpenFolder { place, dir, .. }: &OpenFolder,
-        entry: Entry,
-        found: &mut Findings,
-    ) -> io::Result<()> {
+    fn note_file(&self, folder: &OpenFolder, entry: Entry, found: &mut Findings) -> io::Result<()> {
+        let OpenFolder { place, dir, .. } = folder;
         // A file that has just vanished moved its folder's mtime, so read that again.
         let Some(metadata) = if_present(dir.metadata_of(entry.name))? else {
             found.saw(dir.metadata()?.written());
@@ -395,19 +385,13 @@ impl<'a> Walker<'a> {
             },
             Role::Source { owner, seek, .. } => {
                 let outputs = &self.config.outputs;
-                Role::Source {
-                    owner: owner.clone(),
-                    seek: if outputs.installed.matches_entry(entry) {
-                        Seek::Nothing
-                    } else {
-                        *seek
-                    },
-                    rules: if *seek == Seek::Nothing {
-                        Vec::new()
-                    } else {
-                        outputs.rule.candidates(entry.name, folder.listing)
-                    },
-                }
+                let rules = match seek {
+                    Seek::Nothing => Vec::new(),
+                    _ => outputs.rule.candidates(entry.name, folder.listing),
+                };
+                let seek =
+                    if outputs.installed.matches_entry(entry) { Seek::Nothing } else { *seek };
+                Role::Source { owner: owner.clone(), seek, rules }
             }
         };
         Some(Position { reading: folder.place.reading, path, role })

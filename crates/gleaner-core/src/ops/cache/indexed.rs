@@ -19,7 +19,8 @@ use crate::git::{Git, records};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
 use crate::model::threads::in_own_pool;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
+use crate::state::json::{read_json, write_json};
 
 const RECORD: &str = ".gleaner/indexed.json";
 const CHANGED: &str = ".gleaner/changed";
@@ -57,8 +58,8 @@ struct FileVersion {
 impl Indexed {
     /// `None` where there is no usable record, which only means starting from nothing.
     pub(super) fn read(entry: &Path) -> Option<Self> {
-        let bytes = gleaner_fs::read_bounded(&entry.join(RECORD), SIZE_LIMIT).ok()?;
-        let StoredIndex { finished, files, contents } = serde_json::from_slice(&bytes).ok()?;
+        let StoredIndex { finished, files, contents } =
+            read_json(&entry.join(RECORD), SIZE_LIMIT).ok()?;
         let files =
             files.into_iter().map(|(path, version)| (path.to_path_buf(), version)).collect();
         let is_whole = contents.iter().all(|name| entry.join(&**name).symlink_metadata().is_ok());
@@ -66,20 +67,10 @@ impl Indexed {
     }
 
     fn write(self, entry: &Path) -> io::Result<()> {
-        let files = self
-            .files
-            .into_iter()
-            .map(|(path, version)| (path.as_path().into(), version))
-            .collect();
-        write_whole(
-            &entry.join(RECORD),
-            &serde_json::to_vec(&StoredIndex {
-                finished: self.is_finished,
-                files,
-                contents: self.contents,
-            })?,
-            Outlast::PowerCut,
-        )
+        let Self { is_finished: finished, files, contents } = self;
+        let files = files.into_iter().map(|(path, version)| ((*path).into(), version)).collect();
+        let stored = StoredIndex { finished, files, contents };
+        write_json(&entry.join(RECORD), &stored, Outlast::PowerCut)
     }
 
     /// The files of `project` now, but for those of the `store`. Only those that differ from `known` are read.
@@ -90,14 +81,12 @@ impl Indexed {
         known: Option<&Self>,
     ) -> ItemResult<Self> {
         let mut paths = Vec::new();
-        match Checkout::root_around(project)
-            .filter(|root| *root == project || !env.home().starts_with(root))
-        {
+        let around = Checkout::root_around(project);
+        match around.filter(|root| *root == project || !env.home().starts_with(root)) {
             Some(root) if !is_ignored(env, root, project)? => {
                 list_unignored(env, root, project, &mut paths)?;
             }
-            _ => list_all(project, store, &mut paths)
-                .map_err(|error| cannot("read", project, &error))?,
+            _ => list_all(project, store, &mut paths).or_cannot("read", project)?,
         }
         let (settled, _) = unix_time(env.now() - TICK);
         let version = |path: PathBuf| {
@@ -116,11 +105,8 @@ impl Indexed {
                 same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
             Some((name, FileVersion { hash, stamp, is_settled: changed < settled }))
         };
-        Ok(Self {
-            is_finished: true,
-            files: in_own_pool(|| paths.into_par_iter().filter_map(version).collect()),
-            contents: Vec::new(),
-        })
+        let files = in_own_pool(|| paths.into_par_iter().filter_map(version).collect());
+        Ok(Self { is_finished: true, files, contents: Vec::new() })
     }
 
     /// Records that work on `entry` begins, and returns the file that lists what has changed.
@@ -168,10 +154,8 @@ impl Indexed {
             self.files.entry(path).or_default();
         }
         Self::record_use(entry, time)?;
-        self.contents = entry
-            .read_dir()?
-            .map(|found| Ok(Path::new(&found?.file_name()).into()))
-            .collect::<io::Result<_>>()?;
+        let names = entry.read_dir()?.map(|found| Ok(Path::new(&found?.file_name()).into()));
+        self.contents = names.collect::<io::Result<_>>()?;
         self.write(entry)
     }
 
@@ -204,13 +188,8 @@ fn list_unignored(
     paths: &mut Vec<PathBuf>,
 ) -> ItemResult<()> {
     let Some(checkout) = Checkout::at(root)? else { return Ok(()) };
-    let call = Git::in_checkout(env, &checkout).call([
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]);
+    let git = Git::in_checkout(env, &checkout);
+    let call = git.call(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
     // A name that ends in a slash is another repository, which is no part of this one.
     for name in records(&call.output()?).filter(|name| !name.ends_with(b"/")) {
         match root.join(as_path(name)) {

@@ -6,7 +6,6 @@
 pub(crate) mod indexed;
 pub(crate) mod project_entries;
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,7 +21,7 @@ use crate::git::layout::Checkout;
 use crate::kinds::entries::projects::Volumes;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, ItemResult, Observer, Result, Stage};
+use crate::model::{Environment, Error, ItemResult, Observer, OrCannot, Result, Stage};
 use crate::pattern::{NameGlob, has_wildcard};
 use crate::state::locks::StateLock;
 
@@ -110,12 +109,8 @@ impl Gleaner {
             let affixes = last.text().split_once('*').filter(is_plain)?;
             let folder =
                 root.join(above.iter().map(NameGlob::literal).collect::<Option<PathBuf>>()?);
-            Some(ProjectEntries {
-                root: root.clone(),
-                folder: resolved(&folder),
-                affixes,
-                markers: &bucket.owner,
-            })
+            let (root, folder) = (root.clone(), resolved(&folder));
+            Some(ProjectEntries { root, folder, affixes, markers: &bucket.owner })
         });
         entries.ok_or_else(|| {
             Error::usage(format!("the store {} has no bucket for projects' caches", quote(name)))
@@ -159,10 +154,8 @@ impl Cache<'_> {
     pub fn lend_to(&self, command: &mut Command) -> Result<()> {
         const CHANGED: &str = "GLEANER_CHANGED_FILES";
         command.env("GLEANER_CACHE_DIR", &self.folder).env("GLEANER_PROJECT_ROOT", &self.project);
-        command
-            .env_remove(CHANGED)
-            .envs(self.changed.as_ref().map(|file| (OsStr::new(CHANGED), file)));
-        self.lock.share_with(command).map_err(|error| Error::io("lock", &self.folder, &error))
+        command.env_remove(CHANGED).envs(self.changed.as_ref().map(|file| (CHANGED, file)));
+        self.lock.share_with(command).or_fail("lock", &self.folder)
     }
 
     /// Records the use, and if the work `succeeded`, that the entry is current.
@@ -170,23 +163,18 @@ impl Cache<'_> {
         if !self.folder.is_dir() {
             return Ok(());
         }
-        let now = self.env.now();
+        let Self { env, entries, folder, project, files, .. } = self;
+        let now = env.now();
         // An indexer may begin by emptying its folder.
-        let finished =
-            self.entries.mark(&self.folder, &self.project).and_then(|()| match self.files {
-                Ok(files)
-                    if succeeded
-                        && let Ok(after) = Indexed::take(
-                            self.env,
-                            &self.project,
-                            &self.entries.root,
-                            Some(&files),
-                        ) =>
-                {
-                    files.finish(&self.folder, after, now)
-                }
-                _ => Indexed::record_use(&self.folder, now),
-            });
-        finished.map_err(|error| Error::io("write to", &self.folder, &error))
+        entries.mark(&folder, &project).or_fail("write to", &folder)?;
+        let recorded = if succeeded
+            && let Ok(files) = files
+            && let Ok(after) = Indexed::take(env, &project, &entries.root, Some(&files))
+        {
+            files.finish(&folder, after, now)
+        } else {
+            Indexed::record_use(&folder, now)
+        };
+        recorded.or_fail("write to", &folder)
     }
 }

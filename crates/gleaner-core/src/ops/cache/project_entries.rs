@@ -16,7 +16,7 @@ use crate::git::layout::{Checkout, main_checkout};
 use crate::kinds::entries::markers::{MARKER_LIMIT, named_by};
 use crate::model::cannot;
 use crate::model::error::if_present;
-use crate::model::paths::resolved;
+use crate::model::paths::{entries_in, resolved};
 
 /// The folder in which a store keeps an entry for each project.
 pub(super) struct ProjectEntries<'a> {
@@ -48,8 +48,7 @@ impl ProjectEntries<'_> {
         let is_folder =
             |entry: &PathBuf| entry.symlink_metadata().is_ok_and(|found| found.is_dir());
         let owner = |entry: &Path| named_by(entry, self.markers).map(|named| resolved(&named));
-        let names =
-            self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let names = entries_in(&self.folder).map(|entry| entry.file_name());
         let others = names.filter(fits).map(|name| self.folder.join(name));
         let candidates = self.candidates(project);
         let marked = (candidates.clone().into_iter().chain(others).filter(is_folder))
@@ -63,11 +62,9 @@ impl ProjectEntries<'_> {
     /// Builds the entry out of sight, so that it never shows without its marker or half cloned.
     pub(super) fn create(&self, project: &Path) -> io::Result<()> {
         gleaner_fs::create_private_folder(&self.folder)?;
-        let Some(path) =
-            self.candidates(project).into_iter().find(|path| path.symlink_metadata().is_err())
-        else {
-            return Err(io::ErrorKind::AlreadyExists.into());
-        };
+        let mut candidates = self.candidates(project).into_iter();
+        let free = candidates.find(|path| path.symlink_metadata().is_err());
+        let path = free.ok_or(io::ErrorKind::AlreadyExists)?;
         let build = |seed: Option<&Path>| {
             let draft = TrashEntry::new_folder(&resolved(&self.root))?;
             // While it is open, no run takes it for one that a killed run left.
@@ -80,7 +77,7 @@ impl ProjectEntries<'_> {
                 }
             });
             made.or_else(|error| {
-                gleaner_fs::purge(&[&draft], &());
+                let _ = draft.purge();
                 self.entry_of(project).map(drop).ok_or(error)
             })
         };
@@ -95,10 +92,8 @@ impl ProjectEntries<'_> {
     fn entry_of_main_checkout(&self, project: &Path) -> Option<(PathBuf, Lock)> {
         let checkout =
             Checkout::at(Checkout::root_around(project)?).ok()?.filter(Checkout::is_linked)?;
-        let parent = resolved(
-            &main_checkout(&checkout.common_dir)?.join(project.strip_prefix(&checkout.root).ok()?),
-        );
-        let entry = self.entry_of(&parent)?;
+        let below = project.strip_prefix(&checkout.root).ok()?;
+        let entry = self.entry_of(&resolved(&main_checkout(&checkout.common_dir)?.join(below)))?;
         let lock = Lock::try_shared(File::open(&entry).ok()?).ok()??;
         Indexed::read(&entry)?.is_finished.then_some((entry, lock))
     }

@@ -9,7 +9,7 @@ use gleaner_fs::{TrashEntry, Volume, attribute};
 use super::Finding;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::model::units::format_size;
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 
 const FILE_SIZE: usize = 4 << 20;
 
@@ -20,7 +20,7 @@ pub(super) fn examine(scratch: &Path) -> ItemResult<Finding> {
     let mut samples = Vec::new();
     while samples.len() < ATTEMPTS && !samples.last().is_some_and(Sample::agrees) {
         let sample = try_once(&scratch.join(format!("linked-{}", samples.len())), scratch);
-        samples.push(sample.map_err(|error| cannot("try a forecast in", scratch, &error))?);
+        samples.push(sample.or_cannot("try a forecast in", scratch)?);
     }
     Ok(judge(&samples))
 }
@@ -43,11 +43,8 @@ fn is_near(one: u64, other: u64) -> bool {
 /// A wrong forecast is off by the same amount each time, which other programs' writes are not.
 fn judge(samples: &[Sample]) -> Finding {
     let last = samples.last().expect("it is tried at least once");
-    let detail = format!(
-        "it forecast {}, and the disk gave back {}",
-        format_size(last.forecast),
-        format_size(last.freed)
-    );
+    let [forecast, freed] = [last.forecast, last.freed].map(format_size);
+    let detail = format!("it forecast {forecast}, and the disk gave back {freed}");
     if last.agrees() {
         Finding::passed("forecast", detail)
     } else if samples.iter().all(|other| is_near(other.freed, last.freed)) {
@@ -71,7 +68,7 @@ fn try_once(outside: &Path, scratch: &Path) -> io::Result<Sample> {
 
     let before = volume.settled_space()?.free;
     let usage = measure_alone(&folder.path(), Purpose::Size).usage;
-    gleaner_fs::purge(&[&folder], &()).into_iter().collect::<io::Result<()>>()?;
+    folder.purge()?;
     let freed = volume.settled_space()?.free.saturating_sub(before);
     Ok(Sample { forecast: attribute([&usage].into_iter())[0].bytes, freed })
 }

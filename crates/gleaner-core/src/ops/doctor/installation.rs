@@ -18,17 +18,14 @@ use crate::state::ledger::Ledger;
 use crate::state::ledger::forges::StoredAnswers;
 
 pub(super) fn ledger(env: &Environment) -> Finding {
+    const REMEDY: &str = "make that file readable and writable for you";
     let pins = |ledger: Ledger| ledger.verify().and_then(|()| ledger.pins());
     match Ledger::open_existing(env).and_then(|ledger| ledger.map(pins).transpose()) {
         Ok(Some(pins)) => {
             Finding::passed("ledger", format!("it is whole, with {}", count(pins.len(), "pin")))
         }
         Ok(None) => Finding::passed("ledger", "nothing has been recorded yet"),
-        Err(error) => Finding::of_error(
-            "ledger",
-            &error.into(),
-            "make that file readable and writable for you",
-        ),
+        Err(error) => Finding::of_error("ledger", &error.into(), REMEDY),
     }
 }
 

@@ -12,7 +12,9 @@ use crate::git::program::{self, OLDEST, make_worktree};
 use crate::holds::live_state::LiveState;
 use crate::holds::self_check;
 use crate::model::abilities::AbilityWords;
-use crate::model::{Environment, Error, ItemError, ItemResult, Kind, Request, Result, cannot};
+use crate::model::{
+    Environment, Error, Item, ItemError, ItemResult, Kind, OrCannot, Request, Result,
+};
 use crate::ops::Gleaner;
 
 const NO_ROOM: &str = "make room in that folder, or set TMPDIR to one that you may write in";
@@ -20,14 +22,13 @@ const NO_ROOM: &str = "make room in that folder, or set TMPDIR to one that you m
 pub(super) fn examine(env: &Environment) -> Vec<Finding> {
     let trash_folder = env.temp_folders().first().cloned().unwrap_or_else(|| env.state_folder());
     // A trash entry, so that a later run sweeps it up if this one is killed.
-    let scratch = gleaner_fs::create_private_folder(&trash_folder)
-        .and_then(|()| TrashEntry::new_folder(&trash_folder));
-    // Whatever the umask, nobody else may change the script that is run there.
-    let make_private = |scratch: TrashEntry| {
+    let make_scratch = || {
+        gleaner_fs::create_private_folder(&trash_folder)?;
+        let scratch = TrashEntry::new_folder(&trash_folder)?;
+        // Whatever the umask, nobody else may change the script that is run there.
         fs::set_permissions(scratch.path(), permissions(0o700)).map(|()| scratch)
     };
-    let scratch =
-        scratch.and_then(make_private).map_err(|error| cannot("write in", &trash_folder, &error));
+    let scratch = make_scratch().or_cannot("write in", &trash_folder);
     let path = scratch.as_ref().map(TrashEntry::path).map_err(Clone::clone);
 
     let mut findings = processes(env, path.as_deref().unwrap_or(&trash_folder));
@@ -42,10 +43,8 @@ pub(super) fn examine(env: &Environment) -> Vec<Finding> {
             } else {
                 Finding::skipped("undo", "it needs the checks above")
             });
-            findings.push(
-                forecast::examine(path)
-                    .unwrap_or_else(|error| Finding::failed("forecast", error, NO_ROOM)),
-            );
+            let forecast = forecast::examine(path);
+            findings.push(forecast.unwrap_or_else(|it| Finding::failed("forecast", it, NO_ROOM)));
         }
         Err(error) => {
             findings.extend(["undo", "forecast"].map(|it| Finding::failed(it, error, NO_ROOM)));
@@ -70,17 +69,13 @@ fn processes(env: &Environment, trash_folder: &Path) -> Vec<Finding> {
     match tried {
         Ok(tried) => tried.into_iter().map(describe).collect(),
         Err(error @ ItemError::NoSelfCheck(_)) => {
-            vec![Finding::failed(
-                "processes",
-                error,
-                "gleaner needs /bin/sh, and a TMPDIR that it may write in",
-            )]
+            let remedy = "gleaner needs /bin/sh, and a TMPDIR that it may write in";
+            vec![Finding::failed("processes", error, remedy)]
         }
-        Err(error) => vec![Finding::of_error(
-            "processes",
-            &error,
-            "mount /proc, or run gleaner outside any sandbox",
-        )],
+        Err(error) => {
+            let remedy = "mount /proc, or run gleaner outside any sandbox";
+            vec![Finding::of_error("processes", &error, remedy)]
+        }
     }
 }
 
@@ -96,11 +91,10 @@ fn git(env: &Environment) -> Finding {
             Finding::passed("git", format!("it is version {version}"))
         }
         Ok(version) => Finding::failed("git", format!("version {version} is too old"), install),
-        Err(error) if error.of_git().is_some() => Finding::failed(
-            "git",
-            error,
-            format!("run git version, and do what it asks; or {install}"),
-        ),
+        Err(error) if error.of_git().is_some() => {
+            let remedy = format!("run git version, and do what it asks; or {install}");
+            Finding::failed("git", error, remedy)
+        }
         Err(error) => Finding::failed("git", error, install),
     }
 }
@@ -125,11 +119,9 @@ fn remove_and_undo(outer: &Environment, scratch: &Path) -> Result<()> {
     const TEXT: &str = "This must come back.\n";
     let (home, temp) = (scratch.join("home"), scratch.join("temp"));
     let (repository, tree) = (home.join("project"), home.join(".codex/worktrees/0000/project"));
-    [repository.join(".git"), temp.clone()]
-        .iter()
-        .try_for_each(fs::create_dir_all)
-        .and_then(|()| fs::write(repository.join(FILE), TEXT))
-        .map_err(|error| Error::io("write in", scratch, &error))?;
+    let folders =
+        fs::create_dir_all(repository.join(".git")).and_then(|()| fs::create_dir_all(&temp));
+    folders.and_then(|()| fs::write(repository.join(FILE), TEXT)).or_fail("write in", scratch)?;
     let gleaner = Gleaner::open(outer.confined_to(&home, &temp)?, None)?;
     make_worktree(&gleaner.env, &repository, &tree, BRANCH)?;
 
@@ -144,14 +136,10 @@ fn remove_and_undo(outer: &Environment, scratch: &Path) -> Result<()> {
     let git_dir = repository.join(".git");
     let branches = || Git::in_git_dir(&gleaner.env, &git_dir).refs(&["refs/heads/codex"]);
     if tree.exists() || !branches()?.is_empty() {
-        let stayed = receipt
-            .items
-            .iter()
-            .find(|item| !item.goes() && item.path != repository || item.branch.is_some());
-        let why = stayed.map_or("it was not found", |item| &item.detail);
-        return Err(Error::failed(format!(
-            "a finished worktree did not go with its branch: {why}"
-        )));
+        let has_stayed = |it: &&Item| !it.goes() && it.path != repository || it.branch.is_some();
+        let why = receipt.items.iter().find(has_stayed).map_or("it was not found", |it| &it.detail);
+        let message = format!("a finished worktree did not go with its branch: {why}");
+        return Err(Error::failed(message));
     }
 
     let undone = gleaner.undo(receipt.run.as_deref(), &())?;

@@ -58,11 +58,7 @@ impl Gleaner {
         };
         observer.stage(Stage::Rebuilding);
         if observer.should_stop() {
-            return Ok(Restoration {
-                brought_back,
-                interrupted: true,
-                ..Restoration::of(Vec::new())
-            });
+            return Ok(Restoration { brought_back, interrupted: true, ..Restoration::empty() });
         }
         // A path in a tree that has just come back need not exist, nor one whose tree could not.
         let mut outputs = match self.choose(path.as_deref()) {
@@ -73,7 +69,7 @@ impl Gleaner {
             brought_back.iter().any(|item| item.path == row.path && item.detail == row.detail)
         };
         outputs.retain(|row| !is_said(row));
-        Ok(Restoration { brought_back, ..Restoration::of(outputs) })
+        Ok(Restoration { brought_back, outputs, ..Restoration::empty() })
     }
 
     /// Returns what became of each thing, and the path whose outputs are to be rebuilt next.
@@ -137,11 +133,8 @@ impl Gleaner {
         path: &Path,
     ) -> Result<Vec<CatalogueItem<'c>>> {
         let mut wanted = if path.starts_with(self.env.shelf_folder()) {
-            catalogue
-                .on_shelf()?
-                .into_iter()
-                .filter(|its| its.folder == path && its.is_placed())
-                .collect()
+            let shelved = catalogue.on_shelf()?.into_iter();
+            shelved.filter(|its| its.folder == path && its.is_placed()).collect()
         } else {
             catalogue.at(path)?
         };
@@ -160,5 +153,5 @@ pub fn bring_back(gleaner: &Gleaner, path: &Path, observer: &dyn Observer) -> Re
         gleaner.existing_or_explained(path)?;
     }
     let interrupted = is_cut_short(&brought_back, observer);
-    Ok(Restoration { brought_back, interrupted, ..Restoration::of(Vec::new()) })
+    Ok(Restoration { brought_back, interrupted, ..Restoration::empty() })
 }

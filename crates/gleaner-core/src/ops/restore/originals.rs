@@ -6,14 +6,14 @@ use std::io;
 use gleaner_fs::{flush_filesystem, read_bounded, stat};
 
 use super::outcome::RestoreOutcome;
-use super::put_back::{Explained, PutBack, stopped};
+use super::put_back::{Explained, PutBack, failed, skipped, stopped};
 use crate::backup::attic::contents::SavedOriginal;
 use crate::backup::attic::put_back::InAttic;
 use crate::model::cannot;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::ops::boot::drafts::Drafts;
-use crate::ops::boot::exchange::{Batch, SIZE_LIMIT};
+use crate::run::rewrite::drafts::Drafts;
+use crate::run::rewrite::exchange::{Batch, SIZE_LIMIT};
 
 const WITH_REPEATS: &str =
     "with its repeats; switch drop_repeats off, or the next boot drops them again";
@@ -25,18 +25,16 @@ impl PutBack<'_> {
         let mut batch = None;
         let mut all = Vec::new();
         for original in saved {
-            let failed = |error| {
-                (RestoreOutcome::Failed, cannot("bring back", &original.path, &error).into())
-            };
             all.push(match self.observer.step() {
-                Ok(()) => self.draft(attic, original, &mut batch).unwrap_or_else(failed),
+                Ok(()) => self
+                    .draft(attic, original, &mut batch)
+                    .unwrap_or_else(|error| failed(cannot("bring back", &original.path, &error))),
                 Err(_) => stopped(),
             });
         }
         if let Some(batch) = batch {
-            let done = batch
-                .exchange(&mut warnings)
-                .and_then(|done| flush_filesystem(root).map(|()| done));
+            let done = batch.exchange(&mut warnings);
+            let done = done.and_then(|done| flush_filesystem(root).map(|()| done));
             let drafted =
                 saved.iter().zip(&mut all).filter(|(_, its)| its.0 == RestoreOutcome::Planned);
             for (original, its) in drafted {
@@ -44,12 +42,11 @@ impl PutBack<'_> {
                     Ok(done) if done.iter().any(|(number, _)| *number == original.number) => {
                         (RestoreOutcome::Restored, WITH_REPEATS.to_owned())
                     }
-                    Ok(_) if warnings.is_empty() => (
-                        RestoreOutcome::Failed,
-                        "it is in use or was just written; try again".to_owned(),
-                    ),
-                    Ok(_) => (RestoreOutcome::Failed, warnings.join("; ")),
-                    Err(error) => (RestoreOutcome::Failed, cannot("write to", root, error).into()),
+                    Ok(_) if warnings.is_empty() => {
+                        failed("it is in use or was just written; try again")
+                    }
+                    Ok(_) => failed(warnings.join("; ")),
+                    Err(error) => failed(cannot("write to", root, error)),
                 };
             }
         }
@@ -65,13 +62,13 @@ impl PutBack<'_> {
     ) -> io::Result<Explained> {
         let stays = |why: &str| {
             let file = quote(attic.record.original_file(saved.number));
-            Ok((RestoreOutcome::Skipped, format!("{why}; what it was before is in {file}")))
+            Ok(skipped(format!("{why}; what it was before is in {file}")))
         };
         let Some(metadata) = if_present(stat(&saved.path))? else { return stays("it is gone") };
         let (now, original) =
             (read_bounded(&saved.path, SIZE_LIMIT)?, attic.record.original(saved.number)?);
         if now == original {
-            return Ok((RestoreOutcome::Skipped, "it is as it was".to_owned()));
+            return Ok(skipped("it is as it was"));
         }
         if !saved.was_replaced_by(&now) || metadata.kind != gleaner_fs::FileKind::File {
             return stays("it has been written since");

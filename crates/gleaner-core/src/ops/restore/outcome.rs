@@ -86,11 +86,11 @@ pub struct Restoration {
 }
 
 impl Restoration {
-    pub(super) fn of(outputs: Vec<Rebuild>) -> Self {
+    pub(super) fn empty() -> Self {
         Self {
             schema: SCHEMA,
             brought_back: Vec::new(),
-            outputs,
+            outputs: Vec::new(),
             session: None,
             check: None,
             interrupted: false,
@@ -99,15 +99,9 @@ impl Restoration {
 
     /// Whether the tree is ready for work.
     pub fn succeeded(&self) -> bool {
-        let is_done = |output: &Rebuild| {
-            matches!(
-                output.outcome,
-                RebuildOutcome::Rebuilt
-                    | RebuildOutcome::NotNeeded
-                    | RebuildOutcome::Forgotten
-                    | RebuildOutcome::PutBack
-            )
-        };
+        use RebuildOutcome::{Forgotten, NotNeeded, PutBack, Rebuilt};
+        let is_done =
+            |it: &Rebuild| matches!(it.outcome, Rebuilt | NotNeeded | Forgotten | PutBack);
         // A new tree at a shelved one's path is no obstacle to whoever came for the new one's outputs.
         let is_back = |item: &UndoItem| {
             item.outcome == RestoreOutcome::Restored

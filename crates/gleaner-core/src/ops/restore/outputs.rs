@@ -14,7 +14,7 @@ use crate::git::layout::Checkout;
 use crate::model::error::if_present;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, ItemError, ItemResult, Kind, Reclaimed, Result};
+use crate::model::{Environment, Error, ItemError, ItemResult, Kind, OrCannot, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::rebuild::commands::Runner;
 use crate::rebuild::missing::{examined, has_a_place, missing, of_tree};
@@ -76,8 +76,7 @@ impl Gleaner {
             let _lock = StateLock::restoring(tree).acquire(&self.env)?;
             // An open folder holds its tree as in use, from now until the last command ends.
             let holds_lock = StateLock::Holds.acquire(&self.env)?;
-            let _in_use = if_present(Dir::open_exact(tree))
-                .map_err(|error| Error::io("open", tree, &error))?;
+            let _in_use = if_present(Dir::open_exact(tree)).or_fail("open", tree)?;
             drop(holds_lock);
             let refused = refuse_strangers(&self.env, tree, outputs)?;
             let own = outputs.iter().filter(|output| output.tree == tree);
@@ -92,8 +91,7 @@ impl Gleaner {
                     && saved.kind == Kind::Output
                     && asked.contains(&*saved.path)
                 {
-                    let (outcome, detail) = (RebuildOutcome::OnShelf, error.into());
-                    rebuilds.push(Rebuild { path: saved.path, outcome, detail });
+                    rebuilds.push(Rebuild::new(&saved.path, RebuildOutcome::OnShelf, error));
                 }
             }
         }
@@ -110,13 +108,10 @@ pub fn forget_reclaimed(gleaner: &Gleaner, path: Option<&Path>) -> Result<Restor
         let its = || chosen.iter().filter(|output| output.tree == tree && output.is_open());
         let open: Vec<_> = its().map(|output| output.path.as_path()).collect();
         Ledger::open(&gleaner.env)?.forget_reclaimed(open.iter().copied())?;
-        forgotten.extend(open.into_iter().map(|path| Rebuild {
-            path: path.to_owned(),
-            outcome: RebuildOutcome::Forgotten,
-            detail: "it stays as it is".to_owned(),
-        }));
+        let forget = |path| Rebuild::new(path, RebuildOutcome::Forgotten, "it stays as it is");
+        forgotten.extend(open.into_iter().map(forget));
     }
-    Ok(Restoration::of(forgotten))
+    Ok(Restoration { outputs: forgotten, ..Restoration::empty() })
 }
 
 fn trees_of(outputs: &[Reclaimed]) -> BTreeSet<&Path> {
@@ -144,8 +139,7 @@ fn refuse_strangers(env: &Environment, tree: &Path, outputs: &[Reclaimed]) -> Re
         if let Err(error) = checked
             && rows.iter().all(|row| row.path != *path)
         {
-            let (path, detail) = (path.clone(), error.into());
-            rows.push(Rebuild { path, outcome: RebuildOutcome::Skipped, detail });
+            rows.push(Rebuild::new(path, RebuildOutcome::Skipped, error));
         }
     }
     Ok(rows)

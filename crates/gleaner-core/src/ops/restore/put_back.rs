@@ -13,7 +13,7 @@ use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::refs::HEADS;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemResult, Kind, Observer, cannot};
+use crate::model::{Environment, ItemResult, Kind, Observer, OrCannot};
 
 /// An outcome, and the same in words.
 pub(super) type Explained = (RestoreOutcome, String);
@@ -21,24 +21,26 @@ pub(super) type Explained = (RestoreOutcome, String);
 const PATH_TAKEN: &str = "something is at that path";
 
 pub(super) fn explain(result: ItemResult<String>) -> Explained {
-    result.map_or_else(
-        |why| (RestoreOutcome::Failed, why.into()),
-        |detail| (RestoreOutcome::Restored, detail),
-    )
+    result.map_or_else(failed, |detail| (RestoreOutcome::Restored, detail))
+}
+
+pub(super) fn failed(why: impl Into<String>) -> Explained {
+    (RestoreOutcome::Failed, why.into())
+}
+
+pub(super) fn skipped(why: impl Into<String>) -> Explained {
+    (RestoreOutcome::Skipped, why.into())
 }
 
 pub(super) fn stopped() -> Explained {
-    (RestoreOutcome::Skipped, "it was stopped before this was back".to_owned())
+    skipped("it was stopped before this was back")
 }
 
 /// Completes what killed runs left in the attic records of `saved`, or the next run would finish those
 /// removals after they were undone. Says whether there were any, and so whether to ask a new catalogue.
 pub(crate) fn recover_attic(saved: &[CatalogueItem]) -> bool {
-    let mut unfinished: Vec<_> = saved
-        .iter()
-        .filter_map(CatalogueItem::attic)
-        .filter(|its| !its.contents.finished)
-        .collect();
+    let records = saved.iter().filter_map(CatalogueItem::attic);
+    let mut unfinished: Vec<_> = records.filter(|its| !its.contents.finished).collect();
     unfinished.dedup_by_key(|its| &its.record.folder);
     for InAttic { env, record, .. } in &unfinished {
         // Putting back is worth trying even where this fails.
@@ -59,10 +61,9 @@ impl PutBack<'_> {
     pub(crate) fn all(&self, saved: &[CatalogueItem]) -> Vec<UndoItem> {
         let records = saved.chunk_by(|a, b| a.folder == b.folder);
         let item = |(saved, (outcome, detail)): (&CatalogueItem, Explained)| {
-            let branch = if let ItemBackup::Branch(_, its) = saved.stored {
-                Some(its.name.clone())
-            } else {
-                None
+            let branch = match saved.stored {
+                ItemBackup::Branch(_, its) => Some(its.name.clone()),
+                _ => None,
             };
             UndoItem { kind: saved.kind, path: saved.path.clone(), branch, outcome, detail }
         };
@@ -120,21 +121,13 @@ impl PutBack<'_> {
             .get(&format!("{HEADS}{name}"))
         {
             None => (RestoreOutcome::Planned, format!("at {tip:.10}")),
-            Some(found) if found.id == *tip => {
-                (RestoreOutcome::Skipped, "it is there already".to_owned())
-            }
-            Some(_) => (
-                RestoreOutcome::Skipped,
-                format!("another branch has its name; its own tip was {tip}"),
-            ),
+            Some(found) if found.id == *tip => skipped("it is there already"),
+            Some(_) => skipped(format!("another branch has its name; its own tip was {tip}")),
         };
         let mut all: Vec<_> = branches.iter().copied().map(plan).collect();
-        let planned = branches
-            .iter()
-            .copied()
-            .zip(&mut all)
-            .filter(|(_, its)| its.0 == RestoreOutcome::Planned);
-        let (absent, planned): (Vec<_>, Vec<_>) = planned.unzip();
+        let each = branches.iter().copied().zip(&mut all);
+        let (absent, planned): (Vec<_>, Vec<_>) =
+            each.filter(|(_, its)| its.0 == RestoreOutcome::Planned).unzip();
         if self.for_real && !absent.is_empty() {
             for (its, result) in planned.into_iter().zip(attic.put_back_branches(&absent)) {
                 *its = explain(result.map(|()| its.1.clone()));
@@ -155,14 +148,13 @@ impl PutBack<'_> {
             // Git would go on looking for a worktree at its old path.
             let how =
                 if image.path.join(".git").is_file() { " with git worktree move" } else { "" };
-            let detail = match shelved {
+            skipped(match shelved {
                 None => PATH_TAKEN.to_owned(),
                 Some(record) if !record.folder.exists() => "it never left".to_owned(),
                 Some(record) => {
                     format!("{PATH_TAKEN}; move it away{how} to get {} back", record.name)
                 }
-            };
-            (RestoreOutcome::Skipped, detail)
+            })
         } else if self.for_real {
             self.unless_stopped(|| Ok(format!("{source}{}", image.put_back(self.observer)?)))
         } else {
@@ -181,13 +173,10 @@ impl PutBack<'_> {
             format!("history, but for {files}, which existed; their old content is in {folder}")
         };
         if path.symlink_metadata().is_ok() {
-            (RestoreOutcome::Skipped, PATH_TAKEN.to_owned())
+            skipped(PATH_TAKEN)
         } else if self.for_real {
             self.unless_stopped(|| {
-                attic
-                    .put_back_entry(entry)
-                    .map(describe)
-                    .map_err(|error| cannot("write", path, &error))
+                attic.put_back_entry(entry).map(describe).or_cannot("write", path)
             })
         } else {
             (RestoreOutcome::Planned, describe(Vec::new()))

@@ -43,14 +43,12 @@ impl Gleaner {
             brought_back.extend(items);
         }
         let outputs = self.rebuild(&session.reclaimed, runner)?;
-        let mut restoration = Restoration { brought_back, ..Restoration::of(outputs) };
+        let mut restoration = Restoration { brought_back, outputs, ..Restoration::empty() };
         let check = lease.check.filter(|_| restoration.succeeded());
         restoration.check =
             check.map(|command| self.check_session(command, [&*lease.folder], runner));
         let still_missing = self.reclaimed()?;
-        session
-            .reclaimed
-            .retain(|output| still_missing.iter().any(|missing| missing.path == output.path));
+        session.reclaimed.retain(|output| still_missing.iter().any(|it| it.path == output.path));
         Ok(Restoration { session: Some(session), ..restoration })
     }
 
@@ -90,16 +88,10 @@ impl Gleaner {
             Err(error) if lease.is_none() => return Err(Error::failed(error)),
             _ => return Ok(None),
         };
-        let mut session = match lease {
-            Some(_) => self.take_session(id, pid)?,
-            None => self.start_session(&NewSession {
-                id: Some(id.into()),
-                pid,
-                ..NewSession::default()
-            })?,
-        };
-
-        let mut all = Restoration::of(Vec::new());
+        let new = NewSession { id: Some(id.into()), pid, ..NewSession::default() };
+        let mut session =
+            if lease.is_some() { self.take_session(id, pid) } else { self.start_session(&new) }?;
+        let mut all = Restoration::empty();
         for tree in &trees {
             all.outputs.append(&mut self.restore(Some(tree), runner, &())?.outputs);
         }

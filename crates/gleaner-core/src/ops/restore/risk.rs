@@ -6,7 +6,7 @@
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::Dir;
+use gleaner_fs::Listing;
 
 use crate::config::Context;
 use crate::disk::findings::Findings;
@@ -16,7 +16,7 @@ use crate::holds::live_state::LiveState;
 use crate::kinds::outputs::precious;
 use crate::kinds::outputs::strays::ContentCheck;
 use crate::model::report::system_time;
-use crate::model::{Environment, ItemError, ItemResult, cannot};
+use crate::model::{Environment, ItemError, ItemResult, OrCannot};
 use crate::ops::Gleaner;
 use crate::rebuild::jobs::Job;
 use crate::rebuild::output::Output;
@@ -60,8 +60,7 @@ fn search(
     live: &LiveState,
 ) -> ItemResult<Findings> {
     let (settings, parent) = (&context.config.outputs, top.parent().unwrap_or(top));
-    let siblings = Dir::open_exact(parent).and_then(|dir| dir.list());
-    let siblings = siblings.map_err(|error| cannot("read", parent, &error))?;
+    let siblings = Listing::of_exact(parent).or_cannot("read", parent)?;
     let rules = settings.rule.candidates(top.file_name().unwrap_or_default(), &siblings);
     let keep: Vec<_> = live.keep.iter().filter(|pattern| pattern.may_match_below(top)).collect();
     let mut found = Findings::default();

@@ -15,7 +15,9 @@ use crate::config::Context;
 use crate::git::layout::Checkout;
 use crate::kinds::outputs::strays::{digest_of_sources, returned, summary};
 use crate::model::text::quote;
-use crate::model::{Attempt, Environment, ItemError, ItemResult, Reclaimed, Result, cannot};
+use crate::model::{
+    Attempt, Environment, ItemError, ItemResult, OrCannot, Reclaimed, Result, cannot,
+};
 use crate::rebuild::notes::LockfileState;
 use crate::rebuild::output::Output;
 use crate::rebuild::ownership::{Owner, call_witness, fingerprint};
@@ -75,12 +77,8 @@ impl<'a> Strays<'a> {
         let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
             let each = |its: &StrayRecord| {
-                let in_the_way = if of_edits == Some(&its.entry.name) {
-                    InTheWay::Replace
-                } else {
-                    InTheWay::Keep
-                };
-                put_back_files(&self.context, its, in_the_way, &mut newer)
+                let replaces = of_edits == Some(&its.entry.name);
+                put_back_files(&self.context, its, replaces, &mut newer)
             };
             entries.iter().map(each).collect()
         };
@@ -123,13 +121,11 @@ impl<'a> Strays<'a> {
         may_be_wiped: bool,
         rows: &mut Vec<Rebuild>,
     ) {
-        for (StrayRecord { entry: record, contents, .. }, result) in
-            self.entries[path].iter().zip(results)
-        {
-            let stays = |what: &str, why: String| Rebuild {
-                path: path.to_owned(),
-                outcome: RebuildOutcome::OnShelf,
-                detail: format!("the shelf keeps {what} in {}: {why}", quote(&record.folder)),
+        for (strays, result) in self.entries[path].iter().zip(results) {
+            let StrayRecord { entry: record, contents, .. } = strays;
+            let stays = |what: &str, why: String| {
+                let detail = format!("the shelf keeps {what} in {}: {why}", quote(&record.folder));
+                Rebuild::new(path, RebuildOutcome::OnShelf, detail)
             };
             let files = match result {
                 Ok(files) => files,
@@ -163,26 +159,20 @@ fn say_put_back(path: &Path, names: &[PathBuf], rows: &mut Vec<Rebuild>) {
     }
 }
 
-/// What becomes of a file that stands where a stray belongs.
-#[derive(Clone, Copy, PartialEq)]
-enum InTheWay {
-    Replace,
-    Keep,
-}
-
 /// A file counts as back only once it has been compared with what lies at its path.
 ///
-/// `newer` has the names that later records of the same output have claimed, and gets this one's too.
+/// With `replaces`, a file that stands where a stray belongs is deleted. `newer` has the names that later
+/// records of the same output have claimed, and gets this one's too.
 fn put_back_files(
     context: &Context,
     strays: &StrayRecord,
-    in_the_way: InTheWay,
+    replaces: bool,
     newer: &mut HashSet<PathBuf>,
 ) -> ItemResult<Vec<StrayFile>> {
     strays.check_owner(&context.env)?;
     let (output, mut files) = (strays.output(), strays.files()?);
     let place = output.parent().unwrap_or(output);
-    gleaner_fs::Dir::open_exact(place).map_err(|error| cannot("open", place, &error))?;
+    gleaner_fs::Dir::open_exact(place).or_cannot("open", place)?;
     if output.is_symlink() {
         return Err(ItemError::BehindALink(output.into()));
     }
@@ -191,12 +181,11 @@ fn put_back_files(
     let missing = files.iter().filter(|file| !file.is_back);
     let missing: HashSet<_> = missing.map(|file| file.name.clone()).collect();
     if !missing.is_empty() {
-        for file in unclaimed.iter().filter(|it| !it.is_back && in_the_way == InTheWay::Replace) {
+        for file in unclaimed.iter().filter(|it| !it.is_back && replaces) {
             // Never written over, since it may be a hard link into an installer's store.
             let path = output.join(&file.name);
             if stat(&path).is_ok_and(|found| found.kind != FileKind::Folder) {
-                gleaner_fs::remove_own_file(&path)
-                    .map_err(|error| cannot("replace", &path, &error))?;
+                gleaner_fs::remove_own_file(&path).or_cannot("replace", &path)?;
             }
         }
         unpack(context, strays)?;

@@ -11,18 +11,14 @@ use super::risk;
 use super::strays::Strays;
 use crate::backup::shelf::strays::StrayFile;
 use crate::model::text::quote;
-use crate::model::{Attempt, Error, ItemError, ItemResult, Reclaimed, Result};
+use crate::model::{Attempt, ItemError, ItemResult, OrCannot, Reclaimed, Result};
 use crate::ops::Gleaner;
 use crate::rebuild::commands::Runner;
 use crate::rebuild::jobs::Job;
 use crate::rebuild::missing::has_a_place;
-use crate::rebuild::output::Assessment;
-use crate::rebuild::output::{Maker, Output};
-use crate::rebuild::ownership;
+use crate::rebuild::output::{Assessment, Maker, Output};
 use crate::rebuild::ownership::{Owner, fingerprint};
-use crate::rebuild::reach;
-use crate::rebuild::{Rebuild, RebuildOutcome};
-use crate::rebuild::{commands, jobs};
+use crate::rebuild::{Rebuild, RebuildOutcome, commands, jobs, ownership, reach};
 use crate::state::ledger::Ledger;
 
 pub(super) fn rebuild(
@@ -50,31 +46,20 @@ pub(super) fn rebuild(
             }
         } else if is_asked(record) && record.is_open() {
             let detail = format!("the config has no rule {} any more", quote(&record.rule));
-            rows.push(Rebuild {
-                path: record.path.clone(),
-                outcome: RebuildOutcome::Failed,
-                detail,
-            });
+            rows.push(Rebuild::new(&record.path, RebuildOutcome::Failed, detail));
         }
     }
     let jobs = jobs::in_order(outputs);
     let attempts = records.iter().map(|its| (its.path.clone(), its.attempt.clone())).collect();
     let strays = &Strays::of(gleaner.context(), &ledger, tree)?;
-    let mut work = TreeRebuild {
-        gleaner,
-        ledger: &ledger,
-        jobs: &jobs,
-        strays,
-        attempts,
-        ran: HashSet::new(),
-        runner,
-    };
+    let (ledger, jobs, ran) = (&ledger, &jobs, HashSet::new());
+    let mut work = TreeRebuild { gleaner, ledger, jobs, strays, ran, attempts, runner };
     work.disown_strays();
     let due = jobs.iter().filter(|job| job.outputs.iter().any(|output| is_asked(output.record)));
     rows.extend(work.run_all(&due.collect::<Vec<_>>())?);
     work.return_strays(tree, asked, &mut rows)?;
 
-    let records = records_of(&ledger, tree)?;
+    let records = records_of(ledger, tree)?;
     if !records.iter().any(Reclaimed::is_open) {
         let whole = records.iter().filter(|record| record.attempt.is_whole());
         ledger.forget_reclaimed(whole.map(|record| record.path.as_path()))?;
@@ -142,9 +127,7 @@ impl<'a> TreeRebuild<'a> {
                 its.path == path || (is_shared && self.output_at(&its.path).is_some_and(is_package))
             };
             let may_be_wiped = self.attempts.get(path).is_some_and(|its| its.left().is_some())
-                && records_of(self.ledger, tree)?
-                    .iter()
-                    .any(|its| its.is_open() && reaches_it(its));
+                && records_of(self.ledger, tree)?.iter().any(|it| it.is_open() && reaches_it(it));
             self.strays.settle(path, results, may_be_wiped, rows);
         }
         Ok(())
@@ -248,7 +231,7 @@ impl<'a> TreeRebuild<'a> {
 
         // Or a power cut could leave a record of a whole folder, and the folder with empty files.
         let tree = job.leader().site.tree;
-        gleaner_fs::flush_filesystem(tree).map_err(|error| Error::io("write to", tree, &error))?;
+        gleaner_fs::flush_filesystem(tree).or_fail("write to", tree)?;
 
         let judge = |(output, stamps): (&&Output, &Vec<PathBuf>)| match &made {
             Ok(lines) => output.after_rebuild(&lines.join(" && "), stamps),

@@ -100,10 +100,8 @@ impl CmakeCache {
             other => !other.is_addition(),
         });
         let unbuilt = self.configs.difference(&now.configs);
-        differences.extend(unbuilt.map(|config| Difference::Missing {
-            name: format!("the {config} build"),
-            was: String::new(),
-        }));
+        differences
+            .extend(unbuilt.map(|config| Difference::missing(format!("the {config} build"))));
         differences
     }
 }

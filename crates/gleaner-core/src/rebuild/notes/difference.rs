@@ -17,6 +17,11 @@ pub(crate) enum Difference {
 }
 
 impl Difference {
+    /// Something that has no value is not there.
+    pub(super) fn missing(name: impl Into<String>) -> Self {
+        Self::Missing { name: name.into(), was: String::new() }
+    }
+
     pub(super) fn between(
         noted: &BTreeMap<String, String>,
         now: &BTreeMap<String, String>,

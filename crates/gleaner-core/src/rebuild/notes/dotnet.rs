@@ -116,15 +116,10 @@ fn placed_in(bin: &Path, projects: &[String]) -> Vec<(Vec<String>, String)> {
             assemblies.any(|name| projects.len() == 1 || Some(name) == stem)
         };
         found.extend(projects.iter().filter(is_its).map(|its| (levels.clone(), its.clone())));
-        for (name, kind) in inside {
-            if kind == FileKind::Folder
-                && is_plain(&name)
-                && name != "publish"
-                && levels.len() < DEEPEST
-            {
-                pending.push([&levels[..], &[name]].concat());
-            }
-        }
+        let is_level = |name: &str| is_plain(name) && name != "publish" && levels.len() < DEEPEST;
+        let below =
+            inside.into_iter().filter(|(name, kind)| *kind == FileKind::Folder && is_level(name));
+        pending.extend(below.map(|(name, _)| [&levels[..], &[name]].concat()));
     }
     found
 }
@@ -174,8 +169,6 @@ impl Builds {
     }
 
     pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
-        let missing =
-            |name: &String| Difference::Missing { name: name.clone(), was: String::new() };
-        self.own.difference(&now.own).map(missing).collect()
+        self.own.difference(&now.own).map(Difference::missing).collect()
     }
 }

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind};
+use gleaner_fs::{FileKind, Listing};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
@@ -29,7 +29,7 @@ use names::{Names, Products};
 use super::recipe::Values;
 use super::site::Site;
 use crate::config::manifest::{Ecosystem, PackageRole};
-use crate::git::identity::TreeId;
+use crate::git::identity::TreeIdentity;
 use crate::model::paths::from_file_url;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult};
@@ -75,7 +75,7 @@ pub(crate) struct Notes {
     /// If it has strays and was built: a digest of the files that git tracked then.
     pub(crate) sources: Option<String>,
     /// The tree that it was in.
-    pub(crate) owner: Option<TreeId>,
+    pub(crate) owner: Option<TreeIdentity>,
 }
 
 impl Notes {
@@ -238,7 +238,7 @@ pub(crate) fn read_text(file: &Path) -> std::io::Result<String> {
 
 /// What is in `folder`, in the order of names. No tool writes a name that is not UTF-8.
 pub(crate) fn entries(folder: &Path) -> Vec<(String, FileKind)> {
-    let listing = Dir::open(folder).and_then(|dir| dir.list()).unwrap_or_default();
+    let listing = Listing::of(folder).unwrap_or_default();
     let named = listing.iter().filter_map(|entry| Some((entry.name.to_str()?.into(), entry.kind)));
     let mut entries: Vec<(String, _)> = named.collect();
     entries.sort_by(|first, second| first.0.cmp(&second.0));

@@ -1,7 +1,7 @@
 //! Names in a folder that no reader knows, by which a partial build shows.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ impl Names {
             now.0.difference(&self.0).filter_map(|name| without_hash(name)).collect();
         (self.0.difference(&now.0))
             .filter(|name| without_hash(name).is_none_or(|form| !new.contains(&form)))
-            .map(|name| Difference::Missing { name: name.clone(), was: String::new() })
+            .map(Difference::missing)
             .collect()
     }
 }
@@ -53,19 +53,15 @@ pub(super) struct Products(BTreeSet<String>);
 impl Products {
     pub(super) fn read(site: &Site) -> Self {
         let found = site.rule.products.all_in(site.path).into_iter();
-        Self(
-            found
-                .filter_map(|path| Some(path.strip_prefix(site.path).ok()?.to_str()?.into()))
-                .collect(),
-        )
+        let name = |path: PathBuf| Some(path.strip_prefix(site.path).ok()?.to_str()?.into());
+        Self(found.filter_map(name).collect())
     }
 
     /// Such a folder keeps the jars of earlier versions, which no build makes again.
     pub(super) fn differences(&self, now: &Self) -> Vec<Difference> {
         let built: BTreeSet<_> = now.0.iter().map(|path| without_version(path)).collect();
-        (self.0.iter().filter(|path| !built.contains(&without_version(path))))
-            .map(|path| Difference::Missing { name: path.clone(), was: String::new() })
-            .collect()
+        let lost = self.0.iter().filter(|path| !built.contains(&without_version(path)));
+        lost.map(Difference::missing).collect()
     }
 }
 

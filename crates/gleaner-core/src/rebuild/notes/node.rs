@@ -36,11 +36,8 @@ pub(super) struct Install {
 
 impl Install {
     pub(super) fn read(folder: &Path) -> Self {
-        Self {
-            packages: packages_in(folder),
-            origins: PackageOrigin::all_in(folder),
-            ..Self::default()
-        }
+        let (packages, origins) = (packages_in(folder), PackageOrigin::all_in(folder));
+        Self { packages, origins, ..Self::default() }
     }
 
     pub(super) fn note(site: &Site, lockfiles: &[PathBuf]) -> Self {

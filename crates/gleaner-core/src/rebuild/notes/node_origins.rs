@@ -78,10 +78,8 @@ pub(super) fn unlocked<'a>(
     let places: HashSet<_> = places.collect();
     if lockfile.contains("\"lockfileVersion\"") && !places.is_empty() {
         let is_fork = |its: &&PackageOrigin| {
-            let mut marks = [&its.integrity, &its.resolved]
-                .into_iter()
-                .filter(|mark| !mark.is_empty())
-                .peekable();
+            let marks = [&its.integrity, &its.resolved].into_iter();
+            let mut marks = marks.filter(|mark| !mark.is_empty()).peekable();
             marks.peek().is_some() && !marks.any(|mark| strings.contains(mark.as_str()))
         };
         let forks = origins.iter().filter(is_fork).map(|its| &its.name);

@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::difference::Difference;
 use super::requirements::{Selection, normalized};
-use super::{LockfileState, entries, is_plain, requirements, text_of};
-use super::{local_path, origin_of};
+use super::{LockfileState, entries, is_plain, local_path, origin_of, requirements, text_of};
 use crate::model::Environment;
 use crate::rebuild::recipe::Values;
 use crate::rebuild::site::Site;
@@ -199,6 +198,7 @@ impl Venv {
 
     pub(super) fn package_differences(&self, now: &Self, lock: LockfileState) -> Vec<Difference> {
         let is_seed = |name: &String| SEEDS.contains(&name.as_str());
+        let is_by_hand = |it: &String| self.unlocked.contains(it) && self.origins.contains_key(it);
         let mut differences = Difference::between(&self.packages, &now.packages);
         differences.extend(self.replaced(now));
         differences.retain(|difference| match difference {
@@ -206,11 +206,7 @@ impl Venv {
             Difference::Missing { name, .. } => {
                 lock == LockfileState::Same || self.unlocked.contains(name)
             }
-            Difference::Changed { name, .. }
-                if self.unlocked.contains(name) && self.origins.contains_key(name) =>
-            {
-                true
-            }
+            Difference::Changed { name, .. } if is_by_hand(name) => true,
             Difference::Changed { name, .. } | Difference::Added { name, .. } => {
                 lock == LockfileState::Same && !is_seed(name)
             }
@@ -244,9 +240,8 @@ impl Venv {
                     // Asking for it would fail the others. Its files come back from the shelf.
                     _ if unavailable.contains(&difference.name()) => {}
                     _ if self.cloned.contains(difference.name()) => {
-                        clones.extend(
-                            self.origins.get(difference.name()).filter(|it| is_address(it)),
-                        );
+                        let origin = self.origins.get(difference.name());
+                        clones.extend(origin.filter(|it| is_address(it)));
                     }
                     // The noted folder may be in the checkout that this one was copied from, and
                     // an install writes there.
@@ -301,12 +296,8 @@ fn clone_address(venv: &Path, source: &Path) -> Option<String> {
     let log = text_of(&clone.join(".git/logs/HEAD"));
     let commit = log.lines().next_back()?.split(' ').nth(1)?;
     let origin = without_credentials(&origin_of(&clone)?);
-    let address = format!("git+{origin}@{commit}#egg={name}");
-    let address = if subdirectory.is_empty() {
-        address
-    } else {
-        format!("{address}&subdirectory={subdirectory}")
-    };
+    let within = if subdirectory.is_empty() { "" } else { "&subdirectory=" };
+    let address = format!("git+{origin}@{commit}#egg={name}{within}{subdirectory}");
     is_address(&address).then_some(address)
 }
 

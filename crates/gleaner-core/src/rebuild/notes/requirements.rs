@@ -200,10 +200,8 @@ fn offers<'v>(
     tables: [&'v str; 2],
 ) -> impl Iterator<Item = (String, Vec<Requirement>)> + 'v {
     let tables = tables.into_iter().filter_map(|key| at(project, key)?.as_table());
-    tables
-        .flatten()
-        .filter(|(name, _)| is_plain(name))
-        .map(|(name, its)| (name.clone(), listed(its)))
+    let named = tables.flatten().filter(|(name, _)| is_plain(name));
+    named.map(|(name, its)| (name.clone(), listed(its)))
 }
 
 /// A list of requirements, or a group of Poetry's, which has them as the keys of a table.

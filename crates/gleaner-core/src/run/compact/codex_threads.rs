@@ -19,7 +19,7 @@ use crate::holds::tool_settings::value_in;
 use crate::kinds::Saving;
 use crate::model::error::if_present;
 use crate::model::text::quote;
-use crate::model::{Hold, ItemResult, Observer, Reason, cannot};
+use crate::model::{Hold, ItemResult, Observer, OrCannot, Reason, cannot};
 use crate::run::plan::decision::{Cause, End};
 
 /// As in Codex.
@@ -72,7 +72,7 @@ pub(super) fn links_in(home: &Path) -> ItemResult<Vec<Link>> {
     let mut links = Vec::new();
     while let Some(folder) = pending.pop() {
         let listed = if_present(Dir::open(&folder).and_then(|dir| Ok((dir.list()?, dir))));
-        let Some((listing, dir)) = listed.map_err(|error| cannot("read", &folder, &error))? else {
+        let Some((listing, dir)) = listed.or_cannot("read", &folder)? else {
             continue;
         };
         for entry in listing.iter() {

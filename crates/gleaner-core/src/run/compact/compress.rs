@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, read_at, set_owner};
+use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, read_at, set_owner, sync_folder};
 use tempfile::NamedTempFile;
 
 use crate::model::Observer;
@@ -79,9 +79,8 @@ impl Original {
 
     fn require_unchanged(&self) -> Result<(), Failure> {
         let now = if_present(gleaner_fs::stat(&self.path))?;
-        (now.as_ref().map(version) == Some(version(&self.metadata)))
-            .then_some(())
-            .ok_or(Failure::Changed)
+        let is_unchanged = now.as_ref().map(version) == Some(version(&self.metadata));
+        if is_unchanged { Ok(()) } else { Err(Failure::Changed) }
     }
 
     /// Only one collector works at a time, so any draft there is a dead run's.
@@ -140,7 +139,7 @@ impl Original {
             draft.persist_noclobber(&target).map_err(io::Error::from)?;
         }
         let removed = (|| {
-            File::open(self.folder())?.sync_all()?;
+            sync_folder(self.folder())?;
             self.require_unchanged()?;
             Ok(gleaner_fs::unlink_file(&self.path, self.metadata.identity())?)
         })();
@@ -152,11 +151,8 @@ impl Original {
     }
 }
 
-fn is_copy_of(
-    mut packed: &File,
-    mut plain: &File,
-    observer: &dyn Observer,
-) -> Result<bool, Failure> {
+fn is_copy_of(packed: &File, plain: &File, observer: &dyn Observer) -> Result<bool, Failure> {
+    let (mut packed, mut plain) = (packed, plain);
     packed.rewind()?;
     plain.rewind()?;
     let mut unpacked = zstd::Decoder::new(packed)?;

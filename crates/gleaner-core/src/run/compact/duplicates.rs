@@ -4,7 +4,7 @@
 //! nor date. So a plan cannot go stale in a way that loses anything.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::git::content::digest;
 use crate::kinds::{ItemId, Saving};
 use crate::model::error::if_present;
 use crate::model::threads::in_own_pool;
-use crate::model::{Observer, cannot};
+use crate::model::{Observer, OrCannot};
 use crate::run::plan::decision::{Cause, End};
 
 /// A regular file in one of the items.
@@ -57,20 +57,17 @@ pub(super) fn files_in(
     let lister =
         Lister { is_spared, observer, user: gleaner_fs::current_user(), files: Mutex::default() };
     let mut folders = Vec::new();
-    for (item, path) in
-        items.iter().flat_map(|(item, paths)| paths.iter().map(|path| (*item, *path)))
-    {
+    let paths = items.iter().flat_map(|(item, paths)| paths.iter().map(|path| (*item, *path)));
+    for (item, path) in paths {
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
         match gleaner_fs::stat(path) {
             Ok(top) if top.kind == FileKind::Folder => {
                 folders.push((path.to_owned(), (item, Arc::from(path), top.id.device)));
             }
-            Ok(file) => lister.files.lock().unwrap().extend(lister.copy(
-                item,
-                &parent.into(),
-                name.into(),
-                &file,
-            )),
+            Ok(file) => {
+                let copy = lister.copy(item, &parent.into(), name, &file);
+                lister.files.lock().unwrap().extend(copy);
+            }
             Err(_) => {}
         }
     }
@@ -93,18 +90,19 @@ impl Lister<'_> {
         &self,
         item: ItemId,
         folder: &Arc<Path>,
-        name: OsString,
+        name: &OsStr,
         file: &Metadata,
     ) -> Option<Copy> {
         let is_own = file.owner == self.user || self.user == 0;
         let qualifies =
             file.kind == FileKind::File && file.allocated > 0 && !file.mount_root && is_own;
-        (qualifies && !(self.is_spared)(&folder.join(&name))).then(|| Copy {
+        let Metadata { id, length, .. } = *file;
+        (qualifies && !(self.is_spared)(&folder.join(name))).then(|| Copy {
             item,
             folder: Arc::clone(folder),
-            name,
-            id: file.id,
-            length: file.length,
+            name: name.into(),
+            id,
+            length,
         })
     }
 }
@@ -113,11 +111,8 @@ impl Visitor for Lister<'_> {
     /// The item, the folder, and the item's device.
     type Position = (ItemId, Arc<Path>, u64);
 
-    fn visit(
-        &self,
-        (item, path, device): Self::Position,
-        folder: io::Result<&Dir>,
-    ) -> Descent<Self::Position> {
+    fn visit(&self, at: Self::Position, folder: io::Result<&Dir>) -> Descent<Self::Position> {
+        let (item, path, device) = at;
         let (mut descent, mut files) = (Vec::new(), Vec::new());
         let is_inside = |dir: &&Dir| dir.metadata().is_ok_and(|found| !found.leaves(device));
         let Some(dir) = folder.ok().filter(is_inside).filter(|_| !self.observer.should_stop())
@@ -128,7 +123,7 @@ impl Visitor for Lister<'_> {
             if entry.kind == FileKind::Folder {
                 descent.push((entry.name.to_owned(), (item, path.join(entry.name).into(), device)));
             } else if let Ok(file) = dir.metadata_of(entry.name) {
-                files.extend(self.copy(item, &path, entry.name.into(), &file));
+                files.extend(self.copy(item, &path, entry.name, &file));
             }
         }
         self.files.lock().unwrap().append(&mut files);
@@ -204,13 +199,10 @@ fn choose_original(mut identical: Vec<Clones>) -> Vec<Duplicate> {
     let original = identical[0].files[0].clone();
     let mut duplicates = Vec::new();
     for clones in identical.into_iter().skip(1).filter(|clones| clones.bytes() > 0) {
-        let mut saves = clones.bytes();
+        let mut left = clones.bytes();
         for copy in clones.files {
-            duplicates.push(Duplicate {
-                original: original.clone(),
-                copy,
-                saves: std::mem::take(&mut saves),
-            });
+            let saves = std::mem::take(&mut left);
+            duplicates.push(Duplicate { original: original.clone(), copy, saves });
         }
     }
     duplicates
@@ -220,20 +212,15 @@ pub(super) fn share(duplicates: &[Duplicate], observer: &dyn Observer) -> (End, 
     // A file that has gone, or differs by now, is passed over.
     let share_one = |Duplicate { original, copy, saves }: &Duplicate| {
         let files = original.open().and_then(|original| Ok((original, copy.open()?)));
+        let is_as_long = |file: &File| file.metadata().is_ok_and(|now| now.len() == copy.length);
         let shared = if_present(files).and_then(|files| match files {
-            Some((original, open))
-                if [&original, &open]
-                    .iter()
-                    .all(|file| file.metadata().is_ok_and(|now| now.len() == copy.length)) =>
-            {
+            Some((original, open)) if is_as_long(&original) && is_as_long(&open) => {
                 gleaner_fs::share_extents(&original, &open, copy.length)
             }
             _ => Ok(false),
         });
         observer.advanced(1);
-        shared
-            .map(|is_shared| is_shared.then_some(*saves))
-            .map_err(|error| cannot("share the blocks of", &copy.path(), &error))
+        shared.map(|it| it.then_some(*saves)).or_cannot("share the blocks of", &copy.path())
     };
     let results: Vec<_> = in_own_pool(|| {
         duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect()

@@ -157,10 +157,8 @@ fn find_threads(survey: &Survey, holds: &mut Forbidden, reading: Reading) -> BTr
         let home = &survey[store].root;
         let sessions =
             survey.entry_ids(store).filter(|&entry| survey.bucket(entry).name == "sessions");
-        let open: Vec<_> = sessions
-            .map(ItemId::Entry)
-            .filter(|id| holds.get(id).is_some_and(Vec::is_empty))
-            .collect();
+        let is_open = |id: &ItemId| holds.get(id).is_some_and(Vec::is_empty);
+        let open: Vec<_> = sessions.map(ItemId::Entry).filter(is_open).collect();
         let found: Vec<_> = (open.into_par_iter().filter(|_| !reading.observer.should_stop()))
             .filter_map(|id| Some((id, Thread::find(survey.path(id), home, survey.live.now)?)))
             .collect();
@@ -195,27 +193,22 @@ fn find_duplicates(
     for (&id, _) in holds.iter().filter(|(id, holds)| holds.is_empty() && !jobs.contains_key(id)) {
         let mount = live.mounts.as_ref().ok().and_then(|mounts| mounts.containing(survey.path(id)));
         let paths = std::iter::once(survey.path(id)).chain(survey.companions(id));
-        filesystems
-            .entry(mount.map(|mount| &mount.filesystem))
-            .or_default()
-            .push((id, paths.collect()));
+        let on_it = filesystems.entry(mount.map(|mount| &mount.filesystem)).or_default();
+        on_it.push((id, paths.collect()));
     }
     let is_kept = |file: &Path| live.keep.iter().any(|pattern| pattern.covers(file));
     let mut found: HashMap<ItemId, Vec<Duplicate>> = HashMap::new();
     for on_one in filesystems.values() {
         let mut samples =
             on_one.chunks(1).flat_map(|item| duplicates::files_in(item, &is_kept, observer));
-        if samples
-            .find_map(|file| file.open().ok())
-            .is_some_and(|file| !gleaner_fs::can_share_extents(&file))
-        {
-            holds
-                .extend(on_one.iter().map(|&(id, _)| (id, vec![Reason::CannotShareBlocks.hold()])));
+        let sample = samples.find_map(|file| file.open().ok());
+        if sample.is_some_and(|file| !gleaner_fs::can_share_extents(&file)) {
+            let hold = Reason::CannotShareBlocks.hold();
+            holds.extend(on_one.iter().map(|&(id, _)| (id, vec![hold.clone()])));
             continue;
         }
-        for duplicate in
-            duplicates::among(duplicates::files_in(on_one, &is_kept, observer), observer)
-        {
+        let files = duplicates::files_in(on_one, &is_kept, observer);
+        for duplicate in duplicates::among(files, observer) {
             found.entry(duplicate.copy.item).or_default().push(duplicate);
         }
     }

@@ -1,9 +1,12 @@
 //! Has git delete branches, each only if its tip is still the one that was proven and saved.
 
+use gleaner_fs::sync_folder;
+
 use super::Removal;
 use crate::git::Git;
 use crate::git::refs::{HEADS, blames_a_branch};
 use crate::kinds::{BranchId, ItemId};
+use crate::model::ItemError;
 use crate::model::item_error::GitFailure;
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
@@ -11,10 +14,8 @@ use crate::run::plan::decision::{Cause, End};
 impl Run<'_> {
     /// They are of one repository.
     pub(super) fn delete_branches(&mut self, branches: &[BranchId], removal: &mut Removal) {
-        if self
-            .pending(&branches.iter().copied().map(ItemId::Branch).collect::<Vec<_>>())
-            .is_empty()
-        {
+        let ids: Vec<_> = branches.iter().copied().map(ItemId::Branch).collect();
+        if self.pending(&ids).is_empty() {
             return;
         }
         let common_dir = &self.survey[branches[0].repository].common_dir;
@@ -23,20 +24,16 @@ impl Run<'_> {
             branches.iter().map(|&id| (&*self.survey[id].name, &*self.survey[id].tip)).collect();
         let results = git.swap_branches("delete", &tips);
         // A power cut could otherwise bring back git's lock files. If this fails, nothing is lost.
-        let _ = std::fs::File::open(common_dir).and_then(|folder| folder.sync_all());
+        let _ = sync_folder(common_dir);
         let refs =
             results.iter().any(Result::is_err).then(|| git.refs(&["refs/heads"]).ok()).flatten();
         for ((&branch, (name, tip)), result) in branches.iter().zip(tips).zip(results) {
             let id = ItemId::Branch(branch);
-            let now = refs
-                .as_ref()
-                .map(|refs| refs.get(&format!("{HEADS}{name}")).map(|found| &*found.id));
+            let full = format!("{HEADS}{name}");
+            let now = refs.as_ref().map(|refs| refs.get(&full).map(|found| &*found.id));
             // Git can fail after it has deleted, so only a branch that is seen loses its backup.
             removal.left.extend((result.is_ok() || now.flatten().is_none()).then_some(id));
-            if result
-                .as_ref()
-                .is_err_and(|error| matches!(error.of_git(), Some(GitFailure::NoAnswer(_))))
-            {
+            if matches!(result, Err(ItemError::Git { cause: GitFailure::NoAnswer(_), .. })) {
                 // That git may yet delete, so the backup is left as it is, for the next run to settle.
                 removal.unsettled.insert(id);
             }

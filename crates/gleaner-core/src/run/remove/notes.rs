@@ -55,7 +55,7 @@ impl Run<'_> {
                 taken.collect(),
                 trees
                     .par_iter()
-                    .map(|&it| (it, identity::TreeId::of(env, &survey[it].tree.path)))
+                    .map(|&it| (it, identity::TreeIdentity::of(env, &survey[it].tree.path)))
                     .collect(),
             )
         });

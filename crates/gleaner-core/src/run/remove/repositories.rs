@@ -12,7 +12,7 @@ use crate::backup::attic::AtticRecord;
 use crate::backup::attic::contents::{AtticContents, SavedBranch};
 use crate::backup::life::Backup;
 use crate::git::Git;
-use crate::git::identity;
+use crate::git::identity::RepositoryIdentity;
 use crate::git::layout::Checkout;
 use crate::git::settings::branch_of;
 use crate::kinds::branches::survey::{BranchFacts, RepositoryFacts};
@@ -22,8 +22,7 @@ use crate::kinds::{ItemId, RepositoryId, Survey};
 use crate::model::error::if_present;
 use crate::model::{Environment, ItemResult, Proof, cannot};
 use crate::run::Run;
-use crate::state::StateDir;
-use crate::state::Unknown;
+use crate::state::{StateDir, Unknown};
 
 impl Run<'_> {
     pub(super) fn pack_repositories(&mut self, ids: &[ItemId], removal: &mut Removal) {
@@ -32,12 +31,10 @@ impl Run<'_> {
             let repository = match id {
                 ItemId::Branch(branch) => branch.repository,
                 ItemId::Tree(tree) if self.plan[id].proof() != Some(Proof::Shelved) => {
-                    let common_dir =
-                        self.survey[tree].tree.checkout().map(|checkout| &checkout.common_dir);
-                    let its = self
-                        .survey
-                        .repository_ids()
-                        .find(|&it| Some(&self.survey[it].common_dir) == common_dir);
+                    let survey = &self.survey;
+                    let common_dir = survey[tree].tree.checkout().map(|it| &it.common_dir);
+                    let is_its = |&it: &RepositoryId| Some(&survey[it].common_dir) == common_dir;
+                    let its = survey.repository_ids().find(is_its);
                     its.expect("a tree is judged with its repository")
                 }
                 _ => continue,
@@ -81,9 +78,8 @@ impl Departing<'_> {
         self.ids.iter().filter_map(|id| id.tree()).map(|tree| {
             let facts = &self.survey[tree];
             let examined = facts.tree.checkout().zip(facts.contents.as_ref());
-            examined
-                .map(|(checkout, contents)| (facts, checkout, contents))
-                .expect("a tree that goes was examined")
+            let (checkout, contents) = examined.expect("a tree that goes was examined");
+            (facts, checkout, contents)
         })
     }
 
@@ -105,9 +101,8 @@ impl Departing<'_> {
         };
         // Trees come before branches in `ids` too.
         let of_trees = self.trees().map(|(_, _, contents)| contents.commits().collect::<Vec<_>>());
-        let of_branches = self
-            .branches()
-            .map(|it| it.former.iter().chain([&it.tip]).map(String::as_str).collect());
+        let of_branches = self.branches().map(|it| it.former.iter().chain([&it.tip]));
+        let of_branches = of_branches.map(|commits| commits.map(String::as_str).collect());
         let commits = self.ids.iter().zip(of_trees.chain(of_branches));
         commits.filter(|(_, commits)| !fits(commits)).map(|(&id, _)| id).collect()
     }
@@ -134,24 +129,18 @@ impl Departing<'_> {
         let staying: Vec<_> = staying.iter().map(String::as_str).collect();
         git.pack(&commits, &staying, &record.folder.join("objects.pack"))?;
 
+        let branches: io::Result<_> =
+            self.branches().map(|it| self.save_branch(it, &former)).collect();
         let mut saver = TreeSaver::new(env, &record);
+        let trees = self.trees().enumerate().map(|(number, tree)| saver.save(number, tree));
         let whole = AtticContents {
             common_dir: common_dir.as_path().into(),
             checkout: path.as_path().into(),
-            repository_id: identity::RepositoryId::of(env, common_dir),
-            branches: self
-                .branches()
-                .map(|branch| self.save_branch(branch, &former))
-                .collect::<io::Result<_>>()
-                .map_err(failure)?,
-            trees: (self.trees().enumerate())
-                .map(|(number, tree)| saver.save(number, tree))
-                .collect::<ItemResult<_>>()?,
+            repository_id: RepositoryIdentity::of(env, common_dir),
+            branches: branches.map_err(failure)?,
+            trees: trees.collect::<ItemResult<_>>()?,
             cut: git.cut()?,
-            entries: Vec::new(),
-            originals: Vec::new(),
-            finished: false,
-            unknown: Unknown::new(),
+            ..AtticContents::default()
         };
         record.write_contents(&whole).map_err(failure)?;
         Ok(Backup::Attic(record, whole.into()))
@@ -162,21 +151,14 @@ impl Departing<'_> {
         branch: &BranchFacts,
         existing: &HashSet<String>,
     ) -> io::Result<SavedBranch> {
+        let RepositoryFacts { common_dir, settings, .. } = self.repository;
         let is_own = |key: &str| branch_of(key).is_some_and(|(name, _)| name == branch.name);
-        let reflog = if_present(gleaner_fs::read_bounded(
-            &self.repository.common_dir.join("logs/refs/heads").join(&branch.name),
-            64 << 20,
-        ))?;
+        let reflog = common_dir.join("logs/refs/heads").join(&branch.name);
+        let reflog = if_present(gleaner_fs::read_bounded(&reflog, 64 << 20))?;
         Ok(SavedBranch {
             name: branch.name.clone(),
             tip: branch.tip.clone(),
-            settings: self
-                .repository
-                .settings
-                .iter()
-                .filter(|(key, _)| is_own(key))
-                .cloned()
-                .collect(),
+            settings: settings.iter().filter(|(key, _)| is_own(key)).cloned().collect(),
             former: branch.former.iter().filter(|id| existing.contains(*id)).cloned().collect(),
             reflog: reflog.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
             unknown: Unknown::new(),

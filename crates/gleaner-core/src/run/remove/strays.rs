@@ -42,17 +42,12 @@ impl Run<'_> {
         let search = |output: OutputId| {
             let earlier = removal.strays.get(&output).unwrap_or(&none);
             let facts = &survey[output.tree];
-            Ok((
-                output,
-                search_in(context, &facts.tree.path, &facts.outputs, &survey[output], earlier)?,
-            ))
+            let found =
+                search_in(context, &facts.tree.path, &facts.outputs, &survey[output], earlier);
+            Ok((output, found?))
         };
-        in_own_pool(|| {
-            tasks
-                .into_par_iter()
-                .map(|(id, outputs)| (id, outputs.into_par_iter().map(search).collect()))
-                .collect()
-        })
+        let search_all = |(id, all): (_, Vec<_>)| (id, all.into_par_iter().map(search).collect());
+        in_own_pool(|| tasks.into_par_iter().map(search_all).collect())
     }
 
     /// Call it after the notes are taken, and before they are written.
@@ -71,18 +66,14 @@ impl Run<'_> {
             }
             let env = self.context.env.clone();
             let sources = LazyCell::new(|| digest_of_sources(&env, &tree));
-            let shelved = found.iter().filter(|(_, found)| !found.strays.is_empty()).try_for_each(
-                |(output, found)| {
-                    let entry = self.shelve_strays_of(id, *output, found, removal)?;
-                    let is_built = !self.survey[*output].candidate.rule().is_installed();
-                    self.notes.name_entry(
-                        *output,
-                        &entry,
-                        is_built.then(|| sources.as_deref()).flatten(),
-                    );
-                    Ok(())
-                },
-            );
+            let mut with_strays = found.iter().filter(|(_, found)| !found.strays.is_empty());
+            let shelved = with_strays.try_for_each(|(output, found)| {
+                let entry = self.shelve_strays_of(id, *output, found, removal)?;
+                let is_built = !self.survey[*output].candidate.rule().is_installed();
+                let sources = is_built.then(|| sources.as_deref()).flatten();
+                self.notes.name_entry(*output, &entry, sources);
+                Ok(())
+            });
             match (shelved, id) {
                 (Ok(()), _) => {}
                 (Err(error), ItemId::Output(_)) => {
@@ -104,10 +95,8 @@ impl Run<'_> {
     ) -> ItemResult<String> {
         let (env, candidate) = (&self.context.env, &self.survey[output].candidate);
         let files: Vec<PathBuf> = found.strays.iter().map(|stray| stray.path.clone()).collect();
-        let mut earlier = StrayRecord::all(env)?.into_iter();
-        let name = if let Some(same) =
-            earlier.find(|it| it.output() == candidate.path && it.has_exactly(&files))
-        {
+        let is_same = |it: &StrayRecord| it.output() == candidate.path && it.has_exactly(&files);
+        let name = if let Some(same) = StrayRecord::all(env)?.into_iter().find(is_same) {
             same.entry.name
         } else {
             let draft = Draft::begin(env, &candidate.path)?;

@@ -4,11 +4,10 @@
 //! that are alike are kept once for all the trees of an attic record.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except};
+use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, sync_folder};
 
 use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 use crate::backup::attic::{AtticRecord, module_pack};
@@ -17,7 +16,7 @@ use crate::backup::tree::listing::list;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::git::module::lasting_tips;
-use crate::git::submodules::Submodule;
+use crate::git::submodules::{Module, Submodule};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::copies::{Copy, Likeness};
 use crate::kinds::trees::survey::TreeFacts;
@@ -44,22 +43,16 @@ impl<'a> TreeSaver<'a> {
         let folder = self.attic_record.tree_folder(number);
         let failure = |error: io::Error| cannot("write to", &folder, &error);
         create_private_folder(&folder).map_err(failure)?;
-        let thin_modules: Vec<_> = (contents.modules.iter())
-            .filter_map(|module| {
-                Some(ThinModule {
-                    git_dir: (*module.git_dir).into(),
-                    main_copy: module.main_copy.as_deref()?.into(),
-                })
-            })
-            .collect();
+        let thin = |module: &Module| {
+            let main_copy = module.main_copy.as_deref()?.into();
+            Some(ThinModule { git_dir: (*module.git_dir).into(), main_copy })
+        };
+        let thin_modules: Vec<_> = contents.modules.iter().filter_map(thin).collect();
         for (position, module) in thin_modules.iter().enumerate() {
             self.pack_module(checkout, module, &module_pack(&folder, position))?;
         }
-        let is_packed = |path: &Path| {
-            thin_modules
-                .iter()
-                .any(|module| checkout.git_dir.join(&*module.git_dir).join("objects") == path)
-        };
+        let objects_of = |it: &ThinModule| checkout.git_dir.join(&*it.git_dir).join("objects");
+        let is_packed = |path: &Path| thin_modules.iter().any(|it| objects_of(it) == path);
         let room = Room::at(&folder).map_err(failure)?;
         let keep = |from: &Path, to: &Path| room.link_or_copy(from, to);
         mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, &keep)
@@ -72,16 +65,17 @@ impl<'a> TreeSaver<'a> {
         let pointer_in = |folder: &Path| {
             gleaner_fs::read_bounded(&checkout.root.join(folder).join(".git"), 64 << 10)
         };
-        let save_submodule = |Submodule { path, git_dir, head }: &Submodule| {
-            let pointer = pointer_in(path)?;
-            let [path, git_dir, pointer] = [path, git_dir, as_path(&pointer)].map(Into::into);
-            Ok(SavedSubmodule { path, git_dir, head: head.clone(), pointer })
+        let save_submodule = |submodule: &Submodule| {
+            let pointer = as_path(&pointer_in(&submodule.path)?).into();
+            Ok(SavedSubmodule { submodule: submodule.clone(), pointer })
         };
         let save_link = |copy: &Copy| SavedLink {
             file: (*copy.file).into(),
             identity: copy.metadata.identity().to_string(),
             original: copy.original.as_deref().map(Into::into),
         };
+        let Contents { copies, converted, submodules, .. } = contents;
+        let submodules: io::Result<_> = submodules.iter().map(save_submodule).collect();
         Ok(SavedTree {
             number,
             path: (*checkout.root).into(),
@@ -90,26 +84,12 @@ impl<'a> TreeSaver<'a> {
             admin_identity: identity(&checkout.git_dir)?,
             head: contents.head.clone(),
             branch: facts.branch.clone(),
-            copies: contents.copies.iter().map(|copy| (*copy.file).into()).collect(),
-            converted: contents
-                .converted
-                .iter()
-                .map(|(file, how)| ((**file).into(), *how))
-                .collect(),
+            copies: copies.iter().map(|copy| (*copy.file).into()).collect(),
+            converted: converted.iter().map(|(file, how)| ((**file).into(), *how)).collect(),
             modes: contents.modes.clone(),
-            hard_links: contents
-                .copies
-                .iter()
-                .filter(|copy| copy.is_hard_linked())
-                .map(save_link)
-                .collect(),
+            hard_links: copies.iter().filter(|it| it.is_hard_linked()).map(save_link).collect(),
             thin_modules,
-            submodules: contents
-                .submodules
-                .iter()
-                .map(save_submodule)
-                .collect::<io::Result<_>>()
-                .map_err(failure)?,
+            submodules: submodules.map_err(failure)?,
             pointer: pointer_in(Path::new("")).ok().map(|text| as_path(&text).into()),
             extras: SavedExtras::read(&checkout.root, listed.iter().map(|its| &*its.name))?,
             parents: Parents::read(checkout.root.parent(), self.env.home()),
@@ -122,9 +102,8 @@ impl<'a> TreeSaver<'a> {
         let lasting = lasting_tips(self.env, &module.main_copy)?;
         let bases: Vec<_> = lasting.iter().map(String::as_str).collect();
         let git_dir = checkout.git_dir.join(&*module.git_dir);
-        Git::in_module(self.env, &git_dir)
-            .borrowing_from(&module.main_copy)
-            .pack_everything(&bases, pack)
+        let git = Git::in_module(self.env, &git_dir);
+        git.borrowing_from(&module.main_copy).pack_everything(&bases, pack)
     }
 
     fn keep_copies(
@@ -139,14 +118,13 @@ impl<'a> TreeSaver<'a> {
             let kept = folder.join("files").join(&copy.file);
             let parent = kept.parent().unwrap_or(folder);
             create_private_folder(parent)?;
-            folders.extend(
-                parent.ancestors().take_while(|above| *above != folder).map(Path::to_owned),
-            );
+            let above = parent.ancestors().take_while(|above| *above != folder);
+            folders.extend(above.map(Path::to_owned));
             let own = tree.join(&copy.file);
             let alike =
                 copy.likeness().and_then(|likeness| self.kept.insert(likeness, kept.clone()));
             mirror(alike.as_ref().unwrap_or(&own), &kept, &|from, to| room.link_or_copy(from, to))?;
         }
-        folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())
+        folders.iter().try_for_each(|folder| sync_folder(folder))
     }
 }

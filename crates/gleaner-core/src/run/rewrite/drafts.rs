@@ -5,18 +5,19 @@
 //! exchanged until it has been renamed. It lists the versions that gleaner read and wrote, and is
 //! deleted only when each file in it is one of those. A later run can tell that as well as this one.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Metadata, ProcessTable, Stamp, TrashEntry, stat};
+use gleaner_fs::{Metadata, ProcessTable, Stamp, TrashEntry, stat, sync_folder};
 use serde::{Deserialize, Serialize};
 
 use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
+use crate::model::paths::{entries_in, identity_at};
 use crate::model::report::timestamp;
 use crate::model::text::ExactPath;
-use crate::model::{ItemError, ItemResult, cannot};
+use crate::model::{ItemError, ItemResult, OrCannot, cannot};
+use crate::state::json::read_json;
 
 const PREFIX: &str = ".gleaner-rewrite-";
 const LIST: &str = "versions.json";
@@ -57,30 +58,19 @@ impl Drafts {
         let folder = root.join(format!("{PREFIX}{}", stat(&trashed.path())?.identity()));
         trashed.move_back(&folder)?;
         // Or after a power cut the exchanges could be on the disk, and the new name not.
-        File::open(root)?.sync_all()?;
+        sync_folder(root)?;
         Ok(Self(folder))
     }
 
     /// Deletes those that earlier runs left in `root`, and says why the others stay.
     pub(crate) fn discard_left_in(root: &Path) -> Vec<String> {
-        Self::left_in(root)
-            .into_iter()
-            .filter_map(|left| left.discard().err())
-            .map(String::from)
-            .collect()
-    }
-
-    fn left_in(root: &Path) -> Vec<Self> {
         let is_ours = |entry: &std::fs::DirEntry| {
-            let own_name = stat(&entry.path()).map(|found| format!("{PREFIX}{}", found.identity()));
-            own_name.is_ok_and(|name| entry.file_name() == *name)
+            let own_name = || identity_at(&entry.path()).map(|it| format!("{PREFIX}{it}"));
+            entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+                && own_name().is_ok_and(|name| entry.file_name() == *name)
         };
-        let entries = root.read_dir().into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()))
-            .filter(is_ours)
-            .map(|entry| Self(entry.path()))
-            .collect()
+        let left: Vec<_> = entries_in(root).filter(is_ours).map(|it| Self(it.path())).collect();
+        left.into_iter().filter_map(|left| left.discard().err()).map(String::from).collect()
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -90,28 +80,21 @@ impl Drafts {
     /// Deletes the folder, or says why it stays.
     pub(super) fn discard(self) -> ItemResult<()> {
         let (folder, list) = (&self.0, self.0.join(LIST));
-        let swaps: Vec<Swap> = gleaner_fs::read_bounded(&list, LIST_LIMIT)
-            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-            .map_err(|error| cannot("read", &list, &error))?;
+        let swaps: Vec<Swap> = read_json(&list, LIST_LIMIT).or_cannot("read", &list)?;
         // The processes come first: with no writer left, what the files hold is final.
         if !is_unused(&LiveState::read_processes(), folder) {
             return Err(cannot("delete", folder, &"a version of a record in it may be in use"));
         }
         for Swap { draft, record, versions } in &swaps {
             let file = folder.join(draft);
-            let found = if_present(stat(&file));
-            let found = found.map_err(|error| cannot("read", &file, &error))?;
+            let found = if_present(stat(&file)).or_cannot("read", &file)?;
             if found.is_some_and(|found| !versions.contains(&version(&found))) {
-                return Err(ItemError::WrittenMeanwhile {
-                    record: record.to_path_buf(),
-                    draft: file,
-                });
+                let record = record.to_path_buf();
+                return Err(ItemError::WrittenMeanwhile { record, draft: file });
             }
         }
         let root = folder.parent().unwrap_or(folder).to_owned();
-        let trashed = TrashEntry::move_own_aside(folder, root)
-            .map_err(|error| cannot("delete", folder, &error))?;
-        gleaner_fs::purge(&[&trashed], &());
+        let _ = TrashEntry::move_own_aside(folder, root).or_cannot("delete", folder)?.purge();
         Ok(())
     }
 }

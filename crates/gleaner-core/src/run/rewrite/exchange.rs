@@ -69,7 +69,7 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn abandon(self) {
-        gleaner_fs::purge(&[&self.trashed], &());
+        let _ = self.trashed.purge();
     }
 
     /// Returns the number of each record that now has its new text, and that file.

@@ -23,7 +23,9 @@ use crate::backup::attic::{self, originals::Originals};
 use crate::config::stores::{Repeat, Store};
 use crate::holds::self_check;
 use crate::model::text::count;
-use crate::model::{Hold, HoldKind, Item, ItemError, Kind, Outcome, Proof, Verdict, cannot};
+use crate::model::{
+    Hold, HoldKind, Item, ItemError, Kind, OrCannot, Outcome, Proof, Verdict, cannot,
+};
 use crate::state::{StateDir, hints};
 
 /// So many records share one look at the processes.
@@ -97,8 +99,7 @@ impl Run<'_> {
         let mut rewriting =
             Rewriting { run: self, store: name, root: &root, attic_room, crowded_out: 0, examined };
         for batch in pending.chunks(BATCH).take_while(|_| !observer.should_stop()) {
-            let failure =
-                rewriting.replace(batch).err().map(|error| cannot("write to", &root, &error));
+            let failure = rewriting.replace(batch).or_cannot("write to", &root).err();
             rewriting.warn(failure);
         }
         let Rewriting { examined, crowded_out, .. } = rewriting;
@@ -130,11 +131,8 @@ impl Run<'_> {
                 |hold: &Hold| matches!(hold.kind, Recent | Newest | WithinLimits | History);
             if !rules.is_empty() && describer.verdict(decision).holds().iter().all(allows) {
                 let as_record = |path: &Path| {
-                    Some(Record {
-                        path: path.into(),
-                        repeats: rules,
-                        metadata: stat(path).ok().filter(is_plain)?,
-                    })
+                    let metadata = stat(path).ok().filter(is_plain)?;
+                    Some(Record { path: path.into(), repeats: rules, metadata })
                 };
                 records.extend(self.survey[entry].paths().filter_map(as_record));
             }
@@ -164,11 +162,8 @@ impl Rewriting<'_, '_> {
                     return Ok(());
                 };
                 let begun = originals.take().map_or_else(|| self.begin_attic_record(), Ok)?;
-                let size = originals.insert(begun).add(
-                    number,
-                    &record.path,
-                    [&original, shorter.as_bytes()],
-                )?;
+                let texts = [&original, shorter.as_bytes()];
+                let size = originals.insert(begun).add(number, &record.path, texts)?;
                 self.attic_room = self.attic_room.saturating_sub(size + PER_COPY);
                 copy_sizes.insert(number, size);
                 batch.add(number, &record.path, record.metadata, shorter.as_bytes())

@@ -14,9 +14,7 @@ impl AnswerStore for StoredAnswers<'_> {
     fn read(&self, key: &str) -> Option<Value> {
         let query = "SELECT memory FROM forge_memory WHERE project = ?";
         let ledger = Ledger::open_existing(self.0).ok()??;
-        ledger
-            .read(|connection| connection.query_row(query, [key], |row| from_json(row, "memory")))
-            .ok()
+        ledger.row(query, [key], |row| from_json(row, "memory")).ok()?
     }
 
     fn write(&self, key: &str, value: &Value) {
@@ -33,8 +31,6 @@ impl AnswerStore for StoredAnswers<'_> {
 
     fn remove(&self, key: &str) {
         let Ok(ledger) = Ledger::open(self.0) else { return };
-        let _ = ledger.write(|connection| {
-            connection.execute("DELETE FROM forge_memory WHERE project = ?", [key])
-        });
+        let _ = ledger.execute("DELETE FROM forge_memory WHERE project = ?", [key]);
     }
 }

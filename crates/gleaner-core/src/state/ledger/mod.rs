@@ -17,11 +17,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{as_path, bytes_of};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use jiff::Timestamp;
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, Transaction,
+    TransactionBehavior,
+};
 
 use crate::model::error::if_present;
+use crate::model::report::system_time;
 use crate::model::text::quote;
-use crate::model::{Environment, Error, ErrorKind, Result};
+use crate::model::{Environment, Error, ErrorKind, OrCannot, Result};
 use crate::state::StateDir;
 
 /// Each takes the format one version further. A released one is never edited. Since an older file is
@@ -39,16 +44,10 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    fn file(env: &Environment) -> PathBuf {
-        StateDir::of(env).ledger()
-    }
-
     /// `None` if nothing was ever recorded. Creates nothing.
     pub(crate) fn open_existing(env: &Environment) -> Result<Option<Self>> {
-        let file = Self::file(env);
-        match if_present(file.symlink_metadata())
-            .map_err(|error| Error::io("read", &file, &error))?
-        {
+        let file = StateDir::of(env).ledger();
+        match if_present(file.symlink_metadata()).or_fail("read", &file)? {
             None => Ok(None),
             Some(_) if !file.is_file() => Err(damaged(&file, &"not a regular file")),
             Some(_) => Self::connect(file).and_then(Self::checked).map(Some),
@@ -59,21 +58,14 @@ impl Ledger {
         if let Some(ledger) = Self::open_existing(env)? {
             return Ok(ledger);
         }
-        let file = Self::file(env);
-        let failure = |error: &std::io::Error| Error::io("create", &file, error);
-        let draft = gleaner_fs::create_private_folder(&env.state_folder())
-            .and_then(|()| {
-                tempfile::NamedTempFile::with_prefix_in(
-                    gleaner_fs::DRAFT_PREFIX,
-                    env.state_folder(),
-                )
-            })
-            .map_err(|error| failure(&error))?
-            .into_temp_path();
+        let (folder, file) = (env.state_folder(), StateDir::of(env).ledger());
+        gleaner_fs::create_private_folder(&folder).or_fail("create", &file)?;
+        let draft = tempfile::NamedTempFile::with_prefix_in(gleaner_fs::DRAFT_PREFIX, folder);
+        let draft = draft.or_fail("create", &file)?.into_temp_path();
         Self::connect(draft.to_path_buf())?.write(|_| Ok(()))?;
         match draft.persist_noclobber(&file) {
             Err(lost) if lost.error.kind() != std::io::ErrorKind::AlreadyExists => {
-                Err(failure(&lost.error))
+                Err(Error::io("create", &file, &lost.error))
             }
             _ => Self::connect(file).and_then(Self::checked),
         }
@@ -115,6 +107,31 @@ impl Ledger {
         query(&self.connection).map_err(|error| explain(&self.file, &error))
     }
 
+    fn rows<T>(&self, query: &str, values: impl Params, read: impl ReadRow<T>) -> Result<Vec<T>> {
+        self.read(|connection| connection.prepare(query)?.query_map(values, read)?.collect())
+    }
+
+    fn row<T>(&self, query: &str, values: impl Params, read: impl ReadRow<T>) -> Result<Option<T>> {
+        self.read(|connection| connection.query_row(query, values, read).optional())
+    }
+
+    /// Returns how many rows it has changed.
+    fn execute(&self, statement: &str, values: impl Params) -> Result<usize> {
+        self.write(|connection| connection.execute(statement, values))
+    }
+
+    /// Runs `statement` once for each of `all`, in one transaction. With none, nothing is written.
+    fn execute_each(&self, statement: &str, all: impl Iterator<Item: Params>) -> Result<()> {
+        let mut all = all.peekable();
+        if all.peek().is_none() {
+            return Ok(());
+        }
+        self.write(|connection| {
+            let mut statement = connection.prepare(statement)?;
+            all.try_for_each(|values| statement.execute(values).map(drop))
+        })
+    }
+
     /// Takes the write lock at the start, so that waiting for it can never deadlock.
     fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         self.read(|connection| {
@@ -126,6 +143,10 @@ impl Ledger {
         })
     }
 }
+
+trait ReadRow<T>: FnMut(&Row) -> rusqlite::Result<T> {}
+
+impl<T, F: FnMut(&Row) -> rusqlite::Result<T>> ReadRow<T> for F {}
 
 fn migrate(transaction: &Transaction) -> rusqlite::Result<()> {
     for (number, migration) in (1..).zip(MIGRATIONS).skip(version(transaction)?) {
@@ -143,12 +164,8 @@ fn version(connection: &Connection) -> rusqlite::Result<usize> {
 
 fn explain(file: &Path, error: &rusqlite::Error) -> Error {
     let message = format!("cannot use the ledger {}: {error}", quote(file));
-    let is_full = || {
-        gleaner_fs::Volume::at(file.parent()?)
-            .and_then(|volume| volume.space())
-            .ok()
-            .map(|space| space.available < 1 << 20)
-    };
+    let is_full =
+        || Some(gleaner_fs::Volume::at(file.parent()?).ok()?.space().ok()?.available < 1 << 20);
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Error::new(ErrorKind::DiskFull, message),
         // This is how failing to create the journal shows.
@@ -181,19 +198,14 @@ fn milliseconds(time: SystemTime) -> i64 {
 }
 
 fn time_from(milliseconds: i64) -> SystemTime {
-    crate::model::report::system_time(
-        jiff::Timestamp::from_millisecond(milliseconds).unwrap_or(jiff::Timestamp::MAX),
-    )
+    system_time(Timestamp::from_millisecond(milliseconds).unwrap_or(Timestamp::MAX))
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("records are plain data")
 }
 
-fn from_json<T: serde::de::DeserializeOwned>(
-    row: &rusqlite::Row,
-    column: &str,
-) -> rusqlite::Result<T> {
+fn from_json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
     let unreadable = |error: serde_json::Error| {
         rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
     };

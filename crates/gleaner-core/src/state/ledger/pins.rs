@@ -25,39 +25,21 @@ pub struct Pin {
 
 impl Ledger {
     pub(crate) fn pins(&self) -> Result<Vec<Pin>> {
-        self.read(|connection| {
-            let mut query = connection.prepare(
-                "SELECT path, nullif(branch, ''), identity FROM pins ORDER BY path, branch",
-            )?;
-            query
-                .query_map([], |row| {
-                    Ok(Pin {
-                        path: path_from(row.get(0)?),
-                        branch: row.get(1)?,
-                        identity: row.get(2)?,
-                    })
-                })?
-                .collect()
+        let query = "SELECT path, nullif(branch, ''), identity FROM pins ORDER BY path, branch";
+        self.rows(query, [], |row| {
+            Ok(Pin { path: path_from(row.get(0)?), branch: row.get(1)?, identity: row.get(2)? })
         })
     }
 
     pub(crate) fn add_pin(&self, pin: &Pin, now: SystemTime) -> Result<()> {
-        let values = (
-            blob(&pin.path),
-            pin.branch.as_deref().unwrap_or_default(),
-            &pin.identity,
-            milliseconds(now),
-        );
-        self.write(|connection| {
-            connection.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", values).map(drop)
-        })
+        let branch = pin.branch.as_deref().unwrap_or_default();
+        let values = (blob(&pin.path), branch, &pin.identity, milliseconds(now));
+        self.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", values).map(drop)
     }
 
     /// Says whether there was such a pin.
     pub(crate) fn remove_pin(&self, pin: &Pin) -> Result<bool> {
         let values = (blob(&pin.path), pin.branch.as_deref().unwrap_or_default());
-        self.write(|connection| {
-            Ok(connection.execute("DELETE FROM pins WHERE path = ? AND branch = ?", values)? > 0)
-        })
+        Ok(self.execute("DELETE FROM pins WHERE path = ? AND branch = ?", values)? > 0)
     }
 }

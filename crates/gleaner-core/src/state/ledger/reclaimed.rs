@@ -13,7 +13,6 @@ use jiff::Timestamp;
 
 use super::{Ledger, blob, from_json, path_from, to_json, version};
 use crate::model::{Attempt, Reclaimed, Result};
-use rusqlite::OptionalExtension;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,38 +30,31 @@ impl Ledger {
     }
 
     fn select_reclaimed(&self, above: Option<&Path>) -> Result<Vec<Reclaimed>> {
-        self.read(|connection| {
-            let mut query = connection.prepare(
-                "SELECT * FROM reclaimed WHERE ?1 IS NULL OR substr(?1, 1, length(tree)) = tree ORDER BY +path",
-            )?;
-            let rows = query.query_map([above.map(blob)], |row| {
-                let attempted = row.get("attempted")?;
-                let all_that_is_known =
-                    if attempted { Attempt::Failed { left: None } } else { Attempt::Waiting };
-                Ok(Reclaimed {
-                    path: path_from(row.get("path")?),
-                    tree: path_from(row.get("tree")?),
-                    rule: row.get("rule")?,
-                    marks: from_json(row, "marks").unwrap_or_default(),
-                    bytes: row.get::<_, i64>("bytes")?.unsigned_abs(),
-                    removed: Timestamp::from_millisecond(row.get("removed")?).unwrap_or_default(),
-                    attempted,
-fallback: None,
-                    attempt: from_json(row, "attempt").unwrap_or(all_that_is_known),
-                })
-            })?;
-            rows.collect()
+        let query = "SELECT * FROM reclaimed WHERE ?1 IS NULL OR substr(?1, 1, length(tree)) = tree ORDER BY +path";
+        self.rows(query, [above.map(blob)], |row| {
+            let attempted = row.get("attempted")?;
+            let all_that_is_known =
+                if attempted { Attempt::Failed { left: None } } else { Attempt::Waiting };
+            Ok(Reclaimed {
+                path: path_from(row.get("path")?),
+                tree: path_from(row.get("tree")?),
+                rule: row.get("rule")?,
+                marks: from_json(row, "marks").unwrap_or_default(),
+                bytes: row.get::<_, i64>("bytes")?.unsigned_abs(),
+                removed: Timestamp::from_millisecond(row.get("removed")?).unwrap_or_default(),
+                attempted,
+                fallback: None,
+                attempt: from_json(row, "attempt").unwrap_or(all_that_is_known),
+            })
         })
     }
 
     pub(crate) fn notes<Notes: DeserializeOwned + Default>(&self, path: &Path) -> Result<Notes> {
-        let packed: Option<Vec<u8>> = self.read(|connection| {
-            if version(connection)? < NOTES_SINCE {
-                return Ok(None);
-            }
-            let query = "SELECT notes FROM notes WHERE path = ?";
-            connection.query_row(query, [blob(path)], |row| row.get(0)).optional()
-        })?;
+        if self.read(version)? < NOTES_SINCE {
+            return Ok(Notes::default());
+        }
+        let packed =
+            self.row("SELECT notes FROM notes WHERE path = ?", [blob(path)], |row| row.get(0))?;
         let unpack = |packed: Vec<u8>| {
             let text = std::io::read_to_string(ZlibDecoder::new(&packed[..])).ok()?;
             serde_json::from_str(&text).ok()
@@ -106,35 +98,12 @@ fallback: None,
     }
 
     pub(crate) fn set_attempts(&self, attempts: &[(PathBuf, Attempt)]) -> Result<()> {
-        if attempts.is_empty() {
-            return Ok(());
-        }
-        self.write(|connection| {
-            let mut update = connection
-                .prepare("UPDATE reclaimed SET attempted = ?, attempt = ? WHERE path = ?")?;
-            attempts.iter().try_for_each(|(path, attempt)| {
-                update.execute((attempt.is_unfinished(), to_json(attempt), blob(path))).map(drop)
-            })
-        })
+        let rows = attempts.iter().map(|(path, it)| (it.is_unfinished(), to_json(it), blob(path)));
+        self.execute_each("UPDATE reclaimed SET attempted = ?, attempt = ? WHERE path = ?", rows)
     }
 
     pub(crate) fn forget_reclaimed<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
-        self.for_each_path("DELETE FROM reclaimed WHERE path = ?", paths)
-    }
-
-    pub(super) fn for_each_path<'a>(
-        &self,
-        statement: &str,
-        paths: impl Iterator<Item = &'a Path>,
-    ) -> Result<()> {
-        let mut paths = paths.peekable();
-        if paths.peek().is_none() {
-            return Ok(());
-        }
-        self.write(|connection| {
-            let mut statement = connection.prepare(statement)?;
-            paths.try_for_each(|path| statement.execute([blob(path)]).map(drop))
-        })
+        self.execute_each("DELETE FROM reclaimed WHERE path = ?", paths.map(|path| [blob(path)]))
     }
 }
 

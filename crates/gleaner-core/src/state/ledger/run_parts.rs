@@ -4,7 +4,7 @@
 use std::io::{self, BufWriter, Write};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 
 use super::stored_receipt::{item_from_json, item_to_json};
 use super::{Ledger, damaged, version};
@@ -21,8 +21,7 @@ impl Ledger {
     }
 
     pub(crate) fn forget_batches_from(&self, run: i64, batch: u32) -> Result<()> {
-        let forget = "DELETE FROM run_parts WHERE run = ? AND batch >= ?";
-        self.write(|connection| connection.execute(forget, (run, batch)).map(drop))
+        self.execute("DELETE FROM run_parts WHERE run = ? AND batch >= ?", (run, batch)).map(drop)
     }
 }
 
@@ -94,9 +93,7 @@ impl Logged {
         let ledger = Ledger::open_existing(&self.env)?;
         let ledger = ledger.ok_or_else(|| Error::failed("the ledger has gone"))?;
         let query = "SELECT items FROM run_parts WHERE part = ? AND run = ?";
-        let packed: Option<Vec<u8>> = ledger.read(|connection| {
-            connection.query_row(query, [part, self.run], |row| row.get(0)).optional()
-        })?;
+        let packed: Option<Vec<u8>> = ledger.row(query, [part, self.run], |row| row.get(0))?;
         // A run that is still under way replaces its latest part.
         let Some(packed) = packed else { return Ok(Vec::new()) };
         let lines = zstd::decode_all(&*packed).map_err(|error| damaged(&ledger.file, &error))?;

@@ -4,6 +4,8 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use rusqlite::Row;
+
 use super::stored_receipt::StoredReceipt;
 use super::{KEPT_MILLISECONDS, Ledger, milliseconds, run_parts, stored_receipt, to_json};
 use crate::model::sums::LISTED;
@@ -61,35 +63,27 @@ impl Ledger {
 
     /// What the runs `since` then have removed and snapshots still had, each with its bytes.
     pub(crate) fn left_in_snapshots(&self, since: SystemTime) -> Result<Vec<(PathBuf, u64)>> {
-        self.read(|connection| {
-            let mut query = connection.prepare(
-                "SELECT number, created, receipt FROM runs WHERE created >= ?
-                 AND iif(json_valid(receipt), receipt ->> '$.totals.snapshot_bytes', 0) > 0",
-            )?;
-            let mut left = Vec::new();
-            let mut rows = query.query([milliseconds(since)])?;
-            while let Some(row) = rows.next()? {
-                let text = row.get_ref("receipt")?.as_bytes()?;
-                let receipt = stored_receipt::read(text, row.get("number")?, row.get("created")?);
-                let gone = receipt.items.into_iter().filter(Item::goes);
-                left.extend(gone.map(|item| (item.path, item.snapshot_bytes)));
-            }
-            Ok(left)
-        })
+        let query = "SELECT number, created, receipt FROM runs WHERE created >= ?
+            AND iif(json_valid(receipt), receipt ->> '$.totals.snapshot_bytes', 0) > 0";
+        let left = self.rows(query, [milliseconds(since)], |row| {
+            let gone = receipt_in(row)?.items.into_iter().filter(Item::goes);
+            Ok(gone.map(|item| (item.path, item.snapshot_bytes)).collect::<Vec<_>>())
+        })?;
+        Ok(left.into_iter().flatten().collect())
     }
 
     /// Every run, or only run `number`; the latest first. A run of very many entries has sums.
     pub(crate) fn runs(&self, env: &Environment, number: Option<i64>) -> Result<Vec<Report>> {
-        self.read(|connection| {
-            let mut query = connection
-                .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
-            let rows = query.query_map([number], |row| {
-                let text = row.get_ref("receipt")?.as_bytes()?;
-                let mut receipt = stored_receipt::read(text, row.get("number")?, row.get("created")?);
-                receipt.items.extend(run_parts::sums(connection, env, row.get("number")?)?);
-                Ok(receipt)
-            })?;
-            rows.collect()
+        let query = "SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC";
+        self.rows(query, [number], |row| {
+            let mut receipt = receipt_in(row)?;
+            receipt.items.extend(run_parts::sums(&self.connection, env, row.get("number")?)?);
+            Ok(receipt)
         })
     }
+}
+
+fn receipt_in(row: &Row) -> rusqlite::Result<Report> {
+    let text = row.get_ref("receipt")?.as_bytes()?;
+    Ok(stored_receipt::read(text, row.get("number")?, row.get("created")?))
 }

@@ -178,6 +178,7 @@ impl StoredReceipt {
     pub(super) fn new(receipt: &Report, items: &[&Item]) -> Self {
         let going = receipt.items.iter().filter(|item| item.verdict.is_reclaim());
         let touched: HashSet<_> = going.filter_map(|item| item.tree.as_ref()).collect();
+        let trees = receipt.trees.iter().filter(|tree| touched.contains(&tree.path));
         let shortfall = |its: &Shortfall| StoredShortfall {
             bytes: its.bytes,
             held: its.held.iter().map(Into::into).collect(),
@@ -188,12 +189,7 @@ impl StoredReceipt {
             items: items.iter().copied().filter_map(StoredItem::of).collect(),
             totals: Some((&receipt.totals).into()),
             shortfall: receipt.shortfall.as_ref().map(shortfall),
-            trees: receipt
-                .trees
-                .iter()
-                .filter(|tree| touched.contains(&tree.path))
-                .map(Into::into)
-                .collect(),
+            trees: trees.map(Into::into).collect(),
             stores: receipt.stores.iter().map(Into::into).collect(),
             disks: receipt.disks.iter().map(Into::into).collect(),
             low_disks: receipt.low_disks.iter().map(Into::into).collect(),
@@ -217,10 +213,7 @@ impl KnownParts {
         if let MaybeKnown::Known(value) = part { Some(value) } else { None }
     }
 
-    fn all<T: Into<Api>, Api>(
-        &mut self,
-        parts: impl IntoIterator<Item = MaybeKnown<T>>,
-    ) -> Vec<Api> {
+    fn all<T: Into<A>, A>(&mut self, parts: impl IntoIterator<Item = MaybeKnown<T>>) -> Vec<A> {
         parts.into_iter().filter_map(|part| self.known(part)).map(Into::into).collect()
     }
 

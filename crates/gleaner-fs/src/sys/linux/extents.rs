@@ -123,11 +123,8 @@ pub(crate) fn layout(file: &File) -> io::Result<Extents> {
 pub(crate) fn footprint(dir: &Dir, name: &OsStr, metadata: &Metadata) -> io::Result<Footprint> {
     // A link's target lies among the metadata, which the free space does not count. So does a small
     // file on btrfs, although `stat` charges it a block.
-    let layout = if metadata.kind == FileKind::File {
-        layout(&dir.open_file(name)?)?
-    } else {
-        Extents::default()
-    };
+    let is_file = metadata.kind == FileKind::File;
+    let layout = if is_file { layout(&dir.open_file(name)?)? } else { Extents::default() };
     let allocated = if layout.extents.is_empty() { 0 } else { metadata.allocated };
     let shared_bytes = layout.shared_bytes.min(allocated);
     Ok(Footprint { bytes: allocated - shared_bytes, shared_bytes, snapshot_bytes: 0 })

@@ -12,8 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{
     Advice, AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, StatxAttributes, StatxFlags,
 };
-use rustix::io::Errno;
-use rustix::io::{ReadWriteFlags, preadv2};
+use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 use crate::dir::system_time;
 use crate::{Dir, FileId, FileKind, Metadata};
@@ -39,11 +38,10 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
     let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
     let stat = rustix::fs::statx(dir, name.unwrap_or_default(), flags, wanted)?;
     let mode = u32::from(stat.stx_mode);
+    let device = rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor);
+    let immutable = StatxAttributes::IMMUTABLE | StatxAttributes::APPEND;
     Ok(Metadata {
-        id: FileId {
-            device: rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor),
-            inode: stat.stx_ino,
-        },
+        id: FileId { device, inode: stat.stx_ino },
         kind: FileKind::from_type(FileType::from_raw_mode(mode)).unwrap_or(FileKind::Special),
         permissions: mode & 0o7777,
         owner: stat.stx_uid,
@@ -55,9 +53,7 @@ pub(crate) fn metadata(dir: BorrowedFd<'_>, name: Option<&OsStr>) -> io::Result<
         born: (stat.stx_mask & StatxFlags::BTIME.bits() != 0)
             .then(|| system_time(stat.stx_btime.tv_sec, stat.stx_btime.tv_nsec)),
         mount_root: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
-        is_immutable: stat
-            .stx_attributes
-            .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
+        is_immutable: stat.stx_attributes.intersects(immutable),
     })
 }
 

@@ -17,7 +17,7 @@ use crate::{Dir, FileId, Manner, MountTable, NoProcessTable, ProcessTable};
 pub(crate) fn process_table(only: Option<&[u32]>) -> Result<ProcessTable, NoProcessTable> {
     // An empty folder in the place of /proc must not read as a machine with no processes.
     fs::read_link("/proc/self/cwd").or_else(|_| fs::read_link("/proc/self/exe"))?;
-    if super::hidepid::hides_others() {
+    if super::mounts::hides_others() {
         return Err(NoProcessTable::HidePid);
     }
     let mut scan = TableBuilder {
@@ -82,9 +82,8 @@ impl TableBuilder {
         });
         for (path, manner) in paths {
             if namespace.translated.insert((path.clone(), manner)) {
-                for alias in
-                    self.own_mounts.aliases(&namespace.mounts, &path).into_iter().chain([path])
-                {
+                let aliases = self.own_mounts.aliases(&namespace.mounts, &path);
+                for alias in aliases.into_iter().chain([path]) {
                     self.table.record(alias, pid, &program, manner);
                 }
             }
@@ -239,9 +238,8 @@ pub(crate) fn nested_pids() -> io::Result<Vec<(u32, u32)>> {
         };
         let status = String::from_utf8_lossy(&status);
         let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
-        pairs.extend(
-            pids.split_whitespace().skip(1).filter_map(|pid| Some((pid.parse().ok()?, here))),
-        );
+        let there = pids.split_whitespace().skip(1);
+        pairs.extend(there.filter_map(|pid| Some((pid.parse().ok()?, here))));
     }
     Ok(pairs)
 }

@@ -8,17 +8,16 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::MoreMetadata;
 
-use super::{Refusal, ShelfSource};
-use crate::backup::modes::{ModeClass, Modes};
+use super::{Packer, Refusal, ShelfSource};
+use crate::backup::extras::{ModeClass, Modes};
 use crate::backup::tree::listing::{ListedFile, list};
-use crate::config::Context;
 use crate::git::Git;
-use crate::git::content::{Conversion, Mode, Snapshot};
+use crate::git::content::{Conversion, Snapshot, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::git::submodules::Submodule;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, ItemError, Observer, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot, Reason};
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -44,18 +43,13 @@ pub(super) struct Changes {
 }
 
 impl Files {
-    pub(super) fn sort(
-        context: &Context,
-        observer: &dyn Observer,
-        source: &ShelfSource,
-        head: &str,
-        unread_below: u64,
-    ) -> Result<Self, Refusal> {
+    pub(super) fn sort(packer: Packer, head: &str, unread_below: u64) -> Result<Self, Refusal> {
+        let Packer { context, observer, source } = packer;
         let git = Git::in_checkout(&context.env, &source.checkout);
         let mut files =
             Self { head: head.into(), listed: source.list(observer)?, ..Self::default() };
         let mut committed = git.files_of(head)?;
-        files.enter_submodules(context, source, &mut committed)?;
+        files.enter_submodules(packer, &mut committed)?;
 
         let mut new = Vec::new();
         for ListedFile { name, metadata } in &files.listed {
@@ -72,7 +66,7 @@ impl Files {
         files.changes.ignored = ignored.len();
         files.changes.added = new.len() - ignored.len() - disposable.len();
 
-        files.compare(source, &mut committed, &mut Objects::new(git), unread_below, observer)?;
+        files.compare(packer, &mut committed, unread_below)?;
         files.changes.deleted = committed.len();
         files.converted.extend(committed.keys().map(|file| ((**file).into(), Conversion::Absent)));
         Ok(files)
@@ -81,8 +75,7 @@ impl Files {
     /// Adds the files that each submodule has committed. Any other repository keeps the tree.
     fn enter_submodules(
         &mut self,
-        context: &Context,
-        source: &ShelfSource,
+        Packer { context, source, .. }: Packer,
         committed: &mut Snapshot,
     ) -> Result<(), Refusal> {
         let Checkout { root, git_dir, .. } = &source.checkout;
@@ -123,26 +116,23 @@ impl Files {
     /// Takes out of `committed` all that has something in its place.
     fn compare(
         &mut self,
-        source: &ShelfSource,
+        packer: Packer,
         committed: &mut Snapshot,
-        objects: &mut Objects,
         unread_below: u64,
-        observer: &dyn Observer,
-    ) -> Result<(), ItemError> {
+    ) -> ItemResult<()> {
+        let Packer { context, observer, source } = packer;
+        let mut objects = Objects::new(Git::in_checkout(&context.env, &source.checkout));
         for (position, listed @ ListedFile { name, metadata }) in self.listed.iter().enumerate() {
             observer.step()?;
             let (path, mode) = (source.checkout.root.join(name), metadata.mode() & 0o7777);
             let stored = committed.remove(name);
-            let conversion = (stored.as_ref())
-                .map(|stored| {
-                    if metadata.is_file() && metadata.len() < unread_below {
-                        Ok(Some(Conversion::None))
-                    } else {
-                        stored.compare(&path, &source.checkout.common_dir, objects)
-                    }
-                })
-                .transpose()
-                .map_err(|error| cannot("read", &path, &error))?;
+            let compare = |stored: &Stored| {
+                if metadata.is_file() && metadata.len() < unread_below {
+                    return Ok(Some(Conversion::None));
+                }
+                stored.compare(&path, &source.checkout.common_dir, &mut objects)
+            };
+            let conversion = stored.as_ref().map(compare).transpose().or_cannot("read", &path)?;
             let is_given = matches!(conversion, Some(Some(Conversion::None | Conversion::Crlf)));
             match conversion {
                 None | Some(Some(Conversion::None)) => {}
@@ -154,15 +144,8 @@ impl Files {
                     self.converted.push(((**name).into(), Conversion::Absent));
                 }
             }
-            let class = stored
-                .map(|stored| stored.mode)
-                .filter(|_| is_given)
-                .filter(|mode| *mode != Mode::Submodule);
-            let class = if metadata.is_dir() {
-                Some(ModeClass::Folder)
-            } else {
-                class.and_then(ModeClass::of)
-            };
+            let of_file = stored.filter(|_| is_given).and_then(|stored| ModeClass::of(stored.mode));
+            let class = if metadata.is_dir() { Some(ModeClass::Folder) } else { of_file };
             class.inspect(|&class| self.modes.note(name, class, mode));
             let has_contents = metadata.is_dir()
                 && self.listed.get(position + 1).is_some_and(|next| next.name.starts_with(name));
@@ -187,8 +170,7 @@ impl ShelfSource {
         heads.extend_from_slice(&self.kept);
         // Its `.git` was written when it was checked out.
         let pointer = self.checkout.root.join(".git");
-        let made =
-            gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?.modified;
+        let made = gleaner_fs::stat(&pointer).or_cannot("read", &pointer)?.modified;
         for tip in heads.clone() {
             heads.extend(git.latest_before(&tip, made)?);
         }

@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 
 use gleaner_fs::MoreMetadata;
 
-use super::{Refusal, ShelfSource, SourceForm};
+use super::{Packer, Refusal, ShelfSource, SourceForm};
 use crate::backup::tree::listing::{ListedFile, list};
 use crate::config::Context;
 use crate::git::Git;
-use crate::git::bundle::lfs_store;
-use crate::git::bundle::{Bundle, BundleBase, Reach};
+use crate::git::bundle::{Bundle, BundleBase, Reach, lfs_store};
 use crate::git::history::is_object_id;
 use crate::git::pack::is_partial;
 use crate::git::submodules::{has_all_history, repositories_in};
 use crate::model::reason::Unshelvable;
-use crate::model::{Environment, ItemResult, Observer, Reason, cannot};
+use crate::model::{Environment, ItemResult, Observer, OrCannot, Reason};
 
 /// With reftable these are no files, so they are asked for by name.
 const OWN_REFS: [&str; 8] = [
@@ -74,13 +73,8 @@ pub(super) struct Histories {
 }
 
 impl Histories {
-    pub(super) fn plan(
-        context: &Context,
-        observer: &dyn Observer,
-        source: &ShelfSource,
-        head: &str,
-    ) -> Result<Self, Refusal> {
-        let env = &context.env;
+    pub(super) fn plan(packer: Packer, head: &str) -> Result<Self, Refusal> {
+        let Packer { context: Context { env, .. }, observer, source } = packer;
         let ShelfSource { checkout, repository, .. } = source;
         let (mut bundles, mut lfs_objects) = (Vec::new(), Vec::new());
         if source.sort != SourceForm::Clone {
@@ -104,24 +98,17 @@ impl Histories {
         }
         for inner in source.own_repositories()? {
             let git_dir = checkout.git_dir.join(&inner).components().collect();
-            let base_repository: PathBuf = repository.join(&inner).components().collect();
-            bundles.extend(thin_repository(
-                env,
-                git_dir,
-                Some(base_repository).filter(|_| source.is_lasting),
-            )?);
+            let base = source.is_lasting.then(|| repository.join(&inner).components().collect());
+            bundles.extend(thin_repository(env, git_dir, base)?);
         }
-        let thin_repositories = bundles.iter().filter(|planned| planned.is_thin);
-        let listed = source.list_git_folder(
-            &thin_repositories.map(|planned| &*planned.git_dir).collect::<Vec<_>>(),
-            observer,
-        )?;
+        let thin: Vec<_> = bundles.iter().filter(|it| it.is_thin).map(|it| &*it.git_dir).collect();
+        let listed = source.list_git_folder(&thin, observer)?;
         let mut bytes = listed.iter().map(ListedFile::archived_bytes).sum();
         for planned in &bundles {
             bytes += planned.bytes(env)?;
         }
         for file in lfs_objects.iter().map(|name| lfs_store(repository).join(name)) {
-            bytes += file.metadata().map_err(|error| cannot("read", &file, &error))?.len();
+            bytes += file.metadata().or_cannot("read", &file)?.len();
         }
         Ok(Self { bundles, listed, lfs_objects, bytes })
     }
@@ -136,16 +123,13 @@ fn thin_repository(
     if git_dir.join("worktrees").read_dir().is_ok_and(|mut admins| admins.next().is_some()) {
         return Err(Reason::Unshelvable(Unshelvable::HasWorktrees(git_dir)).into());
     }
-    let Some(base_repository) = base_repository
-        .filter(|base_repository| has_all_history(base_repository) && !is_partial(&git_dir))
-    else {
-        let is_whole = !git_dir.join("objects/info/alternates").exists()
-            && !git_dir.join("objects").is_symlink();
-        return if is_whole {
-            Ok(None)
-        } else {
-            Err(Reason::Unshelvable(Unshelvable::Borrows(git_dir)).into())
-        };
+    let is_usable = |base: &PathBuf| has_all_history(base) && !is_partial(&git_dir);
+    let Some(base_repository) = base_repository.filter(is_usable) else {
+        if git_dir.join("objects/info/alternates").exists() || git_dir.join("objects").is_symlink()
+        {
+            return Err(Reason::Unshelvable(Unshelvable::Borrows(git_dir)).into());
+        }
+        return Ok(None);
     };
     let refs =
         Git::in_module(env, &base_repository).refs(&["refs/heads", "refs/remotes", "refs/tags"])?;
@@ -169,21 +153,16 @@ fn named_in(git_dir: &Path) -> ItemResult<Vec<String>> {
         })
     };
     let mut names = BTreeSet::from(OWN_REFS.map(String::from));
-    for ListedFile { name, .. } in
-        list(git_dir, &is_left_out, &())?.iter().filter(|its| its.metadata.is_file())
-    {
+    let listed = list(git_dir, &is_left_out, &())?;
+    for ListedFile { name, .. } in listed.iter().filter(|its| its.metadata.is_file()) {
         let file = git_dir.join(name);
-        let bytes = gleaner_fs::read_bounded(&file, 256 << 20)
-            .map_err(|error| cannot("read", &file, &error))?;
+        let bytes = gleaner_fs::read_bounded(&file, 256 << 20).or_cannot("read", &file)?;
         let text = String::from_utf8_lossy(&bytes);
         // Only a list of steps has short ids.
         let is_a_list = ["git-rebase-todo", "todo", "done"].iter().any(|list| name.ends_with(list));
-        let is_id = |word: &&str| {
-            is_object_id(word)
-                || (is_a_list
-                    && word.len() >= 4
-                    && word.bytes().all(|digit| digit.is_ascii_hexdigit()))
-        };
+        let is_short_id =
+            |word: &str| word.len() >= 4 && word.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_id = |word: &&str| is_object_id(word) || (is_a_list && is_short_id(word));
         names.extend(text.split_whitespace().filter(is_id).map(Into::into));
     }
     Ok(names.into_iter().collect())
@@ -196,25 +175,22 @@ impl ShelfSource {
             return Ok(Vec::new());
         }
         let top = &self.checkout.git_dir;
-        let modules = repositories_in(top).map_err(|error| cannot("read", top, &error))?;
+        let modules = repositories_in(top).or_cannot("read", top)?;
         Ok((self.sort == SourceForm::Clone).then(PathBuf::new).into_iter().chain(modules).collect())
     }
 
-    /// Its git folder, without the objects of `thin_repositories`, and without a dead agent's lock.
-    pub(super) fn list_git_folder(
+    /// Its git folder, without the objects of the `thin` repositories, and without a dead agent's lock.
+    fn list_git_folder(
         &self,
-        thin_repositories: &[&Path],
+        thin: &[&Path],
         observer: &dyn Observer,
     ) -> ItemResult<Vec<ListedFile>> {
         if !self.has_git_folder() {
             return Ok(Vec::new());
         }
         let top = &self.checkout.git_dir;
-        let left_out: Vec<_> = thin_repositories
-            .iter()
-            .map(|its| its.join("objects"))
-            .chain([top.join("locked")])
-            .collect();
+        let objects = thin.iter().map(|its| its.join("objects"));
+        let left_out: Vec<_> = objects.chain([top.join("locked")]).collect();
         list(top, &|path| left_out.iter().any(|its| its == path), observer)
     }
 }

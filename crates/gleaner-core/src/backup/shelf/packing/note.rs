@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use crate::backup::shelf::FILES;
-use crate::backup::shelf::tree::{COMMITS, GIT_FILES, LFS_FILES, Shape, ShelvedTree};
-use crate::git::bundle::LFS_STORE;
-use crate::git::bundle::pack_offset;
+use crate::backup::shelf::contents::{COMMITS, GIT_FILES, LFS_FILES, Shape, ShelvedTree};
+use crate::git::bundle::{LFS_STORE, pack_offset};
 use crate::git::layout::main_checkout;
 use crate::model::ItemResult;
 use crate::model::text::quote;

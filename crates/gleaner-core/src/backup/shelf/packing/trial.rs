@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::backup::modes::ModeClass;
+use crate::backup::extras::ModeClass;
 use crate::backup::shelf::archive::{self, Body};
-use crate::backup::shelf::tree::ShelvedTree;
+use crate::backup::shelf::contents::ShelvedTree;
 use crate::backup::tree::listing::{FileHashes, file_line, folder_line, link_line};
 use crate::backup::tree::write_files::{CommittedFile, commits, each_file};
 use crate::model::observer::Stoppable;
-use crate::model::{Environment, ItemError, ItemResult, Observer, cannot};
+use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot};
 
 #[derive(Default)]
 struct Lines(BTreeMap<PathBuf, String>);
@@ -46,7 +46,7 @@ pub(crate) fn content(
                 CommittedFile::File(mode, content) => {
                     let mode = ModeClass::of(mode).and_then(|class| mode_of(name, class));
                     let line = file_line(mode.unwrap_or(0), content);
-                    line.map_err(|error| cannot("read", name, &error))?
+                    line.or_cannot("read", name)?
                 }
             };
             lines.add(name, &line)
@@ -57,8 +57,9 @@ pub(crate) fn content(
             Body::Folder => folder_line(member.mode),
             Body::Symlink(target) => link_line(target),
             Body::HardLink(first) => lines.0.get(first).cloned().unwrap_or_default(),
-            Body::File { .. } => file_line(member.mode, Stoppable(content, observer))
-                .map_err(|error| cannot("read", archive, &error))?,
+            Body::File { .. } => {
+                file_line(member.mode, Stoppable(content, observer)).or_cannot("read", archive)?
+            }
         };
         lines.add(&member.name, &line)
     })?;

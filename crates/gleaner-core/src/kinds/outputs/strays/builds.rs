@@ -227,10 +227,9 @@ impl BuildScript<'_, '_> {
                 gleaner_fs::stat(&folder).ok()?.born.is_some_and(|born| activity.is_near(born))
                     && copies.count() * 2 < files.len();
             let is_cause = |source| since < source && source <= wave.span.end;
-            let is_rebuilt = is_most(
-                wave.files.iter().filter(|it| it.path.starts_with(&folder)).count(),
-                own.len(),
-            ) && files.iter().any(|file| self.sources_of(file).any(is_cause));
+            let written = wave.files.iter().filter(|it| it.path.starts_with(&folder)).count();
+            let is_rebuilt = is_most(written, own.len())
+                && files.iter().any(|file| self.sources_of(file).any(is_cause));
             (is_new || is_rebuilt).then(|| (folder, activity.clone()))
         };
         by_folder.into_iter().filter_map(built).collect()

@@ -104,8 +104,7 @@ impl Search<'_> {
             built.extend(with(NameFit::Dated));
         }
         let has_evidence = !traces.is_empty() || !built.is_empty();
-        let needs_waves = is_scripted || traces.is_empty();
-        let builds = if needs_waves {
+        let builds = if is_scripted || traces.is_empty() {
             InferredBuilds::of(built, script.as_ref())
         } else {
             InferredBuilds::default()

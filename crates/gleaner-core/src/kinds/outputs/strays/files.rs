@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use gleaner_fs::{Dir, Listing, Metadata, as_name, bytes_of};
 use sha2::Digest;
 
-use crate::model::{ItemResult, cannot};
+use crate::git::content::raw_digest;
+use crate::model::{ItemResult, OrCannot};
 
 /// A file or link that has to be accounted for.
 pub(super) struct File {
@@ -18,7 +19,7 @@ pub(super) struct File {
 impl File {
     pub(super) fn in_folder(folder: &Path, dir: &Dir, name: &OsStr) -> ItemResult<Self> {
         let path = folder.join(name);
-        let metadata = dir.metadata_of(name).map_err(|error| cannot("read", &path, &error))?;
+        let metadata = dir.metadata_of(name).or_cannot("read", &path)?;
         Ok(Self { path, metadata })
     }
 
@@ -36,18 +37,8 @@ impl File {
     }
 }
 
-pub(super) fn digest_of<D: Digest>(mut content: impl std::io::Read) -> Option<Vec<u8>> {
-    let (mut digest, mut buffer) = (D::new(), [0; 1 << 14]);
-    loop {
-        match content.read(&mut buffer).ok()? {
-            0 => return Some(digest.finalize().to_vec()),
-            length => digest.update(&buffer[..length]),
-        }
-    }
-}
-
 pub(super) fn file_digest<D: Digest>(path: &Path) -> Option<Vec<u8>> {
-    digest_of::<D>(gleaner_fs::open_regular(path).ok()?)
+    raw_digest::<D>(gleaner_fs::open_regular(path).ok()?).ok()
 }
 
 /// How many levels a cursor climbs, before it starts from the root instead.
@@ -77,8 +68,7 @@ pub(super) fn open(folder: &Path) -> ItemResult<(Dir, Listing)> {
 }
 
 fn listed(folder: &Path, dir: std::io::Result<Dir>) -> ItemResult<(Dir, Listing)> {
-    dir.and_then(|dir| dir.list().map(|listing| (dir, listing)))
-        .map_err(|error| cannot("read", folder, &error))
+    dir.and_then(|dir| dir.list().map(|listing| (dir, listing))).or_cannot("read", folder)
 }
 
 /// Opens a path of any length, with far fewer calls than it has names.

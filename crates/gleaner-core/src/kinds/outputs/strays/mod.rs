@@ -17,7 +17,6 @@ mod by_name;
 mod cargo;
 mod dates;
 mod files;
-mod names;
 mod node;
 pub(crate) mod oversize;
 mod project;
@@ -32,7 +31,7 @@ use gleaner_fs::{FileKind, Stamp};
 
 pub(crate) use by_content::ContentCheck;
 use dates::PAUSE;
-use files::{File, digest_of, file_digest, open};
+use files::{File, file_digest, open};
 use project::ProjectFiles;
 pub(crate) use project::digest_of_sources;
 

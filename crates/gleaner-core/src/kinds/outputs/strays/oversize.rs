@@ -56,10 +56,10 @@ impl OversizeMarks {
         output: &OutputFacts,
     ) -> Option<Reason> {
         let path = &output.candidate.path;
-        let is_marked = self.0.has(&key(path));
-        let found = is_marked
-            .then(|| search_in(context, tree, all, output, &FoundStrays::default()))?
-            .ok()?;
+        if !self.0.has(&key(path)) {
+            return None;
+        }
+        let found = search_in(context, tree, all, output, &FoundStrays::default()).ok()?;
         reason(context, tree, path, &found)
     }
 }

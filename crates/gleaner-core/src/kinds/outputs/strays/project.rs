@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use gleaner_fs::{Entry, FileKind, TrashName, as_path};
 use sha2::{Digest, Sha256};
 
+use super::by_name::{NameSet, last_name, paths_in};
 use super::dates::date_of;
 use super::files::FolderCursor;
-use super::names::{NameSet, last_name, paths_in};
 use super::{File, file_digest};
 use crate::git::layout::Checkout;
 use crate::git::{Git, records};
@@ -94,10 +94,8 @@ impl ProjectFiles {
     /// The names of files that these `scripts` mention, and that are no files of the project.
     pub(super) fn words(&self, scripts: &Patterns) -> NameSet {
         let mut words = NameSet::default();
-        let is_script = |name| scripts.matches_file(name);
-        for script in
-            self.files.values().flatten().filter(|it| it.file_name().is_some_and(is_script))
-        {
+        let is_script = |it: &&PathBuf| it.file_name().is_some_and(|it| scripts.matches_file(it));
+        for script in self.files.values().flatten().filter(is_script) {
             let text = text_of(script);
             let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
             let paths = code.flat_map(paths_in).filter(|word| word.contains(['.', '/']));

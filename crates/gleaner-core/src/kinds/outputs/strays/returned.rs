@@ -12,9 +12,9 @@ use super::dates::MINUTE;
 use super::{File, Search};
 use crate::model::error::if_present;
 use crate::model::text::ExactPath;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot};
 use crate::state::StateDir;
-use crate::state::lists::read_list;
+use crate::state::json::{read_list, store_json};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Returned {
@@ -29,7 +29,7 @@ fn list_for(env: &Environment, output: Identity) -> PathBuf {
 
 /// By their paths from the top of `output`.
 pub(super) fn recall(env: &Environment, output: &Path) -> ItemResult<HashMap<PathBuf, Returned>> {
-    let found = if_present(stat(output)).map_err(|error| cannot("read", output, &error))?;
+    let found = if_present(stat(output)).or_cannot("read", output)?;
     let Some(found) = found else { return Ok(HashMap::new()) };
     let files: Vec<(ExactPath, Returned)> = read_list(&list_for(env, found.identity()))?;
     Ok(files.into_iter().map(|(name, file)| (name.to_path_buf(), file)).collect())
@@ -49,11 +49,9 @@ pub(crate) fn remember<'n>(
             files.insert(name.into(), returned);
         }
         let files: Vec<_> = files.iter().map(|(name, it)| (ExactPath::from(&**name), it)).collect();
-        let list = list_for(env, stat(output)?.identity());
-        gleaner_fs::create_private_folder(list.parent().unwrap_or(&list))?;
-        gleaner_fs::write_whole(&list, &serde_json::to_vec(&files)?, Outlast::PowerCut)
+        store_json(&list_for(env, stat(output)?.identity()), &files, Outlast::PowerCut)
     };
-    write().map_err(|error| cannot("note what was put back in", output, &error))
+    write().or_cannot("note what was put back in", output)
 }
 
 /// For an output that has gone.

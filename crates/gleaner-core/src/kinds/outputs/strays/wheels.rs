@@ -123,9 +123,8 @@ impl WheelRecords {
         for (path, digest, length) in rows {
             let sha256 = digest.strip_prefix("sha256=").and_then(|digest| {
                 // Some build tools write it in hexadecimal, against the standard.
-                hex::decode(digest)
-                    .ok()
-                    .or(URL_SAFE_NO_PAD.decode(digest.trim_end_matches('=')).ok())
+                let unpadded = digest.trim_end_matches('=');
+                hex::decode(digest).ok().or(URL_SAFE_NO_PAD.decode(unpadded).ok())
             });
             // A record has no digest of itself, and `INSTALLER` may have been edited along with it.
             let is_edited = path.ends_with("/RECORD") && !has_only_rows;

@@ -11,14 +11,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{FileKind, MountTable};
+use gleaner_fs::{FileKind, Listing, MountTable};
 
 use search::RepositorySearch;
 use temp::TempArea;
 
 use super::inventory::{Inventory, Repository};
-use super::unseen;
-use super::{Form, Origin, Tree};
+use super::{Form, Origin, Tree, unseen};
 use crate::config::Config;
 use crate::git::layout::{
     Checkout, main_checkout, registered_root, registered_worktrees, stand_in_checkouts,
@@ -67,8 +66,7 @@ impl Inventory {
 }
 
 fn is_project(config: &Config, folder: &Path) -> bool {
-    let listing = gleaner_fs::Dir::open(folder).and_then(|dir| dir.list());
-    listing.map_or(true, |listing| config.outputs.rule.is_project(&listing))
+    Listing::of(folder).map_or(true, |listing| config.outputs.rule.is_project(&listing))
 }
 
 /// An inventory while it is being taken.
@@ -91,23 +89,20 @@ impl Discovery<'_> {
             Some(form @ (Form::Git(_) | Form::Broken(_))) => (form, Origin::Worktree),
             _ => return,
         };
-        self.add(Tree { path: root.to_owned(), form, origin, agent: None }, true);
+        self.add_found(root, form, origin, true);
     }
 
     /// A folder in a working copy is part of that, whatever a session calls it.
     fn add_session_folder(&mut self, path: &Path) {
         if self.inventory.tree_around(path).is_none() && matches!(Form::at(path), Some(Form::Copy))
         {
-            self.add(
-                Tree {
-                    path: path.to_owned(),
-                    form: Form::Copy,
-                    origin: Origin::Registered,
-                    agent: None,
-                },
-                true,
-            );
+            self.add_found(path, Form::Copy, Origin::Registered, true);
         }
+    }
+
+    /// Adds a tree that was found outside any agent's place.
+    fn add_found(&mut self, path: &Path, form: Form, origin: Origin, in_reach: bool) {
+        self.add(Tree { path: path.into(), form, origin, agent: None }, in_reach);
     }
 
     fn add(&mut self, mut tree: Tree, in_reach: bool) {
@@ -169,20 +164,20 @@ impl Discovery<'_> {
             }
         }
         for root in self.config.roots.iter().filter(|root| root.starts(self.env).is_empty()) {
-            self.inventory
-                .warnings
-                .push(cannot("search", root.text.as_ref(), &Location::UNSET).into());
+            let warning = cannot("search", root.text.as_ref(), &Location::UNSET);
+            self.inventory.warnings.push(warning.into());
         }
         // A search that began inside a working copy would take what is installed there for projects.
         let starts: BTreeSet<_> = (self.inventory.roots.iter().chain(&scope.0))
             .filter(|path| self.inventory.tree_around(path).is_none())
             .map(|path| {
-                let around = if self.temp.has(path) {
-                    Checkout::own_root_around
+                let is_shared = self.temp.has(path);
+                let root = if is_shared {
+                    Checkout::own_root_around(path)
                 } else {
-                    Checkout::root_around
+                    Checkout::root_around(path)
                 };
-                around(path).filter(|root| !home.starts_with(root)).unwrap_or(path)
+                root.filter(|root| !home.starts_with(root)).unwrap_or(path)
             })
             .chain(self.temp.folders.iter().map(PathBuf::as_path))
             .map(Path::to_owned)
@@ -194,14 +189,12 @@ impl Discovery<'_> {
                 .chain(remote.map(|mount| mount.point.clone()))
                 .chain(self.inventory.unseen.iter().map(|unseen| unseen.folder.clone()))
                 .collect();
+        let places = self.repository_places();
         let search = RepositorySearch {
             home,
             outputs: &self.config.outputs,
             temp: &self.temp,
-            place_names: self
-                .repository_places()
-                .filter_map(|(_, place)| place.text.split('/').next())
-                .collect(),
+            place_names: places.filter_map(|(_, place)| place.text.split('/').next()).collect(),
             sought: self.config.sought_files(),
             barriers,
             observer,
@@ -214,10 +207,7 @@ impl Discovery<'_> {
             let origin = if checkout.is_linked() { Origin::Worktree } else { Origin::Checkout };
             // A clone in a hidden folder is likely some tool's, but its worktrees still count.
             let in_reach = origin == Origin::Worktree || !hidden;
-            self.add(
-                Tree { path: path.clone(), form: Form::Git(checkout), origin, agent: None },
-                in_reach,
-            );
+            self.add_found(&path, Form::Git(checkout), origin, in_reach);
             if origin == Origin::Checkout {
                 let is_asked_for =
                     !self.temp.has(&path) || (!scope.0.is_empty() && scope.covers(&path));
@@ -229,14 +219,11 @@ impl Discovery<'_> {
         let is_left_over =
             |path: &PathBuf| self.temp.is_only_temporary(path) || !is_project(self.config, path);
         for path in found.loose.into_iter().filter(is_left_over).collect::<Vec<_>>() {
-            self.add(Tree { path, form: Form::Copy, origin: Origin::Temp, agent: None }, true);
+            self.add_found(&path, Form::Copy, Origin::Temp, true);
         }
         self.subfolders = found.subfolders;
         for (path, reason) in found.broken_worktrees {
-            self.add(
-                Tree { path, form: Form::Broken(reason), origin: Origin::Worktree, agent: None },
-                true,
-            );
+            self.add_found(&path, Form::Broken(reason), Origin::Worktree, true);
         }
         for common_dir in found.bare {
             let in_reach = !self.temp.has(&common_dir);
@@ -278,7 +265,7 @@ impl Discovery<'_> {
         if let Some(path) = main.clone()
             && let Some(form @ Form::Git(_)) = Form::at(&path)
         {
-            self.add(Tree { path, form, origin: Origin::Checkout, agent: None }, false);
+            self.add_found(&path, form, Origin::Checkout, false);
         }
         let mut worktrees = registered_worktrees(common_dir).unwrap_or_else(|error| {
             let reason = cannot("list the worktrees of", common_dir, &error);
@@ -319,15 +306,12 @@ impl Discovery<'_> {
         if let Some(known) = self.inventory.trees.get_mut(path) {
             known.form = form.clone();
         }
-        self.add(
-            Tree { path: path.to_owned(), form, origin: Origin::Worktree, agent: None },
-            in_reach,
-        );
+        self.add_found(path, form, Origin::Worktree, in_reach);
         self.inventory.listed_by.insert(path.to_owned(), common_dir.to_owned());
         true
     }
 
-    /// Tells the broken worktrees whose record is gone from those that `git worktree repair` can mend. Call
+    /// Tells the broken worktrees whose record is gone from those that `git worktree repair` can fix. Call
     /// it when all repositories are known, since one of them may be the missing one, moved.
     fn find_stranded(&mut self, mounts: Option<&MountTable>) {
         let mut volumes = None;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gleaner_fs::{Dir, FileKind};
+use gleaner_fs::{FileKind, Listing};
 
 use super::Discovery;
 use crate::config::profiles::{MovedPlace, PlacePattern, RelativePlace};
@@ -48,10 +48,9 @@ impl<'a> Discovery<'a> {
             for place in &profile.places {
                 self.add_place(place, home.as_deref(), Some(name));
             }
-            for (moved, home) in
-                profile.moved_places.iter().filter_map(|it| Some(it).zip(home.as_ref()))
-            {
-                self.add_moved_place(name, home, moved);
+            let Some(home) = home else { continue };
+            for moved in &profile.moved_places {
+                self.add_moved_place(name, &home, moved);
             }
         }
     }
@@ -107,11 +106,11 @@ impl<'a> Discovery<'a> {
     pub(super) fn add_places_in(
         &mut self,
         main: Option<&Path>,
-        worktrees: &[PathBuf],
+        linked: &[PathBuf],
         in_reach: bool,
     ) {
         let checkouts: Vec<_> =
-            main.into_iter().chain(worktrees.iter().map(PathBuf::as_path)).collect();
+            main.into_iter().chain(linked.iter().map(PathBuf::as_path)).collect();
         let is_in_a_checkout =
             |folder: &Path| checkouts.iter().any(|root| folder.starts_with(root));
         let searched = self.subfolders.iter().filter(|folder| is_in_a_checkout(folder));
@@ -119,7 +118,7 @@ impl<'a> Discovery<'a> {
         for (agent, RelativePlace { text, pattern }) in self.repository_places() {
             // Linked worktrees are not searched, so a place in a subfolder of one shows only by its trees.
             let (top, levels) = (text.split("/*").next().unwrap_or(text), text.split('/').count());
-            let above = worktrees.iter().filter_map(|tree| {
+            let above = linked.iter().filter_map(|tree| {
                 let folder = tree.ancestors().nth(levels)?;
                 (tree.starts_with(folder.join(top)) && is_in_a_checkout(folder)).then_some(folder)
             });
@@ -136,11 +135,8 @@ impl<'a> Discovery<'a> {
         for (agent, profile) in &self.config.agent {
             let Some(record) = &profile.resume.folder else { continue };
             let conversations = LazyCell::new(|| {
-                profile
-                    .home
-                    .resolve(self.env)
-                    .map(|home| conversations::all_folders(record, &home))
-                    .unwrap_or_default()
+                let home = profile.home.resolve(self.env);
+                home.map(|home| conversations::all_folders(record, &home)).unwrap_or_default()
             });
             for tree in self.inventory.trees.values_mut() {
                 let is_in_a_place = |ending: &String| {
@@ -150,12 +146,9 @@ impl<'a> Discovery<'a> {
                 };
                 let is_for_a_conversation = |git_dir: &Path| {
                     let made = git_dir.metadata().and_then(|its| its.created()).ok();
-                    conversations.iter().any(|(folder, began)| {
-                        folder.starts_with(&tree.path)
-                            && made
-                                .zip(*began)
-                                .is_some_and(|(made, began)| began < made + CHECKING_OUT)
-                    })
+                    let is_soon = |began| made.is_some_and(|made| began < made + CHECKING_OUT);
+                    let mut inside = conversations.iter().filter(|it| it.0.starts_with(&tree.path));
+                    inside.any(|(_, began)| began.is_some_and(is_soon))
                 };
                 if (tree.origin, &tree.agent) == (Origin::Worktree, &None)
                     && profile.sibling_places.iter().any(is_in_a_place)
@@ -202,12 +195,8 @@ impl<'a> Discovery<'a> {
         }
         self.inventory.place_tops.extend((!found.is_empty()).then_some(top));
         let tree = |path: PathBuf| {
-            Some(Tree {
-                form: Form::at(&path)?,
-                path,
-                origin: Origin::Place,
-                agent: agent.cloned(),
-            })
+            let form = Form::at(&path)?;
+            Some(Tree { path, form, origin: Origin::Place, agent: agent.cloned() })
         };
         found.into_iter().filter_map(tree).collect()
     }
@@ -220,7 +209,7 @@ impl<'a> Discovery<'a> {
         levels: &[NameGlob],
     ) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let list = |folder: &Path| {
-            let listed = if_present(Dir::open(folder).and_then(|dir| dir.list()));
+            let listed = if_present(Listing::of(folder));
             let warn = |error| self.inventory.warnings.push(cannot("read", folder, &error).into());
             listed.map_err(warn).ok().flatten().unwrap_or_default()
         };

@@ -69,11 +69,8 @@ struct InTemp {
 impl RepositorySearch<'_> {
     pub(super) fn run(self, roots: &[PathBuf]) -> SearchResults {
         let start = |root: &PathBuf| {
-            let temp = self.temp.has(root).then(InTemp::default);
-            (
-                root.clone(),
-                SearchedFolder { path: root.clone(), in_checkout: false, hidden: false, temp },
-            )
+            let (path, temp) = (root.clone(), self.temp.has(root).then(InTemp::default));
+            (root.clone(), SearchedFolder { path, in_checkout: false, hidden: false, temp })
         };
         gleaner_fs::walk(&self, roots.iter().map(start).collect());
         self.found.into_inner().unwrap()
@@ -166,14 +163,11 @@ impl Visitor for RepositorySearch<'_> {
             if entry.kind == FileKind::Symlink && (!is_loose || is_in_a_project) {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &folder.path, entry.name));
             }
-            if entry.kind != FileKind::Folder && self.sought.iter().any(|it| it.matches(entry.name))
-            {
+            let is_folder = entry.kind == FileKind::Folder;
+            if !is_folder && self.sought.iter().any(|it| it.matches(entry.name)) {
                 self.found.lock().unwrap().with_sought_files.push(folder.path.clone());
             }
-            if entry.kind != FileKind::Folder
-                || entry.name == ".git"
-                || TrashName::matches(entry.name)
-            {
+            if !is_folder || entry.name == ".git" || TrashName::matches(entry.name) {
                 continue;
             }
             let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
@@ -194,15 +188,10 @@ impl Visitor for RepositorySearch<'_> {
                 self.outputs.rule.candidates(entry.name, &listing)
             };
             if is_loose || (rules.is_empty() && !self.outputs.installed.matches_entry(entry)) {
-                let below = SearchedFolder {
-                    path,
-                    in_checkout: folder.in_checkout,
-                    hidden: folder.hidden || (is_hidden && !is_loose),
-                    temp: folder
-                        .temp
-                        .as_ref()
-                        .map(|temp| InTemp { project: temp.project.clone(), rules }),
-                };
+                let hidden = folder.hidden || (is_hidden && !is_loose);
+                let temp =
+                    folder.temp.as_ref().map(|it| InTemp { project: it.project.clone(), rules });
+                let below = SearchedFolder { path, in_checkout: folder.in_checkout, hidden, temp };
                 descent.push((entry.name.to_owned(), below));
             } else {
                 self.found.lock().unwrap().unread.push(path);

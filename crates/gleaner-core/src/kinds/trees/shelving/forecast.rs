@@ -1,7 +1,7 @@
 //! In a run without `--shelve`: which trees that option would take, and what each would put on the shelf.
 //!
 //! This must cost an ordinary dry run little. A worktree that would fit even if all of it were its own
-//! needs no further look. Any other tree is weighed, but only its large files are read.
+//! needs no further look. Any other tree is estimated, but only its large files are read.
 
 use std::collections::HashMap;
 use std::path::Path;

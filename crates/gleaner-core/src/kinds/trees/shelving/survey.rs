@@ -7,8 +7,7 @@ use gleaner_fs::as_path;
 use rayon::prelude::*;
 
 use super::Estimate;
-use crate::backup::shelf::packing::ShelfLoad;
-use crate::backup::shelf::packing::{Refusal, ShelfSource, SourceForm};
+use crate::backup::shelf::packing::{Refusal, ShelfLoad, ShelfSource, SourceForm};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
@@ -29,7 +28,7 @@ impl Survey {
             && judge.shelving_holds(facts, &judge.tree_holds(facts)).is_empty()
     }
 
-    /// Asking again weighs only the trees that have been found to need it since.
+    /// Asking again estimates only the trees that have been found to need it since.
     pub(crate) fn estimate_for_the_shelf(&mut self, reading @ Reading { observer, .. }: Reading) {
         let is_due = |facts: &TreeFacts| {
             self.policy.shelve && facts.estimate.is_none() && self.only_lacks_the_shelf(facts)

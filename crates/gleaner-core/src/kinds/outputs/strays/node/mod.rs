@@ -16,8 +16,8 @@ use std::time::SystemTime;
 use gleaner_fs::{Entry, FileKind};
 use rayon::prelude::*;
 
+use super::by_name::{NameSet, paths_in};
 use super::dates::date_of;
-use super::names::{NameSet, paths_in};
 use super::{File, PAUSE, Search, open};
 use crate::config::layouts::Layout;
 use crate::model::ItemResult;
@@ -144,15 +144,8 @@ impl Search<'_> {
         }
         let without_origin =
             self.packages_without_origin(stamps.as_ref().map_or(path, |its| &its.folder));
-        NodeModules {
-            path,
-            stamps,
-            listed,
-            is_current: false,
-            without_origin,
-            commands: Vec::new(),
-            linked: Vec::new(),
-        }
+        let (commands, linked) = (Vec::new(), Vec::new());
+        NodeModules { path, stamps, listed, is_current: false, without_origin, commands, linked }
     }
 
     /// Returns the folders of the packages in `modules`. What has no place between them is a stray,

@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::GzDecoder;
+use gleaner_fs::stat;
 use serde_json::Value;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::package::InstalledPackage;
 use crate::config::Context;
-use crate::kinds::outputs::strays::{File, digest_of, file_digest};
+use crate::git::content::raw_digest;
+use crate::kinds::outputs::strays::{File, file_digest};
 use crate::rebuild::notes::{entries, text_of};
 use crate::rebuild::packages::Package;
 use crate::rebuild::site::Site;
@@ -58,10 +60,8 @@ impl InstallerCaches {
             let digest = digests.find_map(|digest| digest.strip_prefix("sha512-"))?;
             let hex = hex::encode(STANDARD.decode(digest).ok()?);
             let name = format!("{}/{}/{}", hex.get(..2)?, hex.get(2..4)?, hex.get(4..)?);
-            Some((
-                modules.parent()?.join(place),
-                cache.join("_cacache/content-v2/sha512").join(name),
-            ))
+            let tarball = cache.join("_cacache/content-v2/sha512").join(name);
+            Some((modules.parent()?.join(place), tarball))
         };
         let tarballs = record["packages"].as_object().into_iter().flatten().filter_map(tarball);
         // The file is YAML, or in newer releases JSON.
@@ -89,11 +89,10 @@ impl InstallerCaches {
         match (self.tarballs.get(&package.folder), &self.store) {
             (Some(tarball), _) => digests_in(tarball).map(Tarball).map(Published::Digests),
             (None, Some(store)) if is_there(store) => Some(Published::InStore(store)),
-            _ => self
-                .unpacked
-                .iter()
-                .find_map(|it| copies_in(it, &package.folder))
-                .map(Published::Unpacked),
+            _ => {
+                let copies = self.unpacked.iter().find_map(|it| copies_in(it, &package.folder));
+                copies.map(Published::Unpacked)
+            }
         }
     }
 }
@@ -115,9 +114,9 @@ impl Published<'_> {
             Self::Unpacked(folders) => {
                 let copies = || folders.iter().map(|folder| folder.join(name));
                 // An edit through a hard link has changed the cache too.
-                if copies()
-                    .any(|it| gleaner_fs::stat(&it).is_ok_and(|it| it.id == file.metadata.id))
-                {
+                let is_linked =
+                    |copy: PathBuf| stat(&copy).is_ok_and(|it| it.id == file.metadata.id);
+                if copies().any(is_linked) {
                     return None;
                 }
                 was_published::<Sha256>(&file.path, |digest| {
@@ -152,7 +151,7 @@ fn digests_in(tarball: &Path) -> Option<HashMap<PathBuf, Vec<u8>>> {
     for entry in archive.entries().ok()? {
         let entry = entry.ok()?;
         let name = entry.path().ok()?.iter().skip(1).collect();
-        digests.insert(name, digest_of::<Sha256>(entry)?);
+        digests.insert(name, raw_digest::<Sha256>(entry).ok()?);
     }
     Some(digests)
 }
@@ -165,7 +164,7 @@ fn was_published<D: Digest>(file: &Path, is_known: impl Fn(Vec<u8>) -> bool) -> 
             (BufReader::new(gleaner_fs::open_regular(file).ok()?), Vec::new());
         rest.by_ref().take(2048).read_until(b'\n', &mut line).ok()?;
         let line = line.strip_suffix(b"\n").filter(|line| line.starts_with(b"#!"))?;
-        digest_of::<D>(line.chain(&b"\r\n"[..]).chain(rest))
+        raw_digest::<D>(line.chain(&b"\r\n"[..]).chain(rest)).ok()
     };
     file_digest::<D>(file).is_some_and(&is_known) || with_return().is_some_and(&is_known)
 }

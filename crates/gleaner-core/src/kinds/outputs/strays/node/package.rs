@@ -16,7 +16,7 @@ use super::{MODULES, NodeModules};
 use crate::config::layouts::Layout;
 use crate::kinds::outputs::strays::files::FolderCursor;
 use crate::kinds::outputs::strays::{File, PAUSE, Search};
-use crate::model::{ItemResult, cannot};
+use crate::model::{ItemResult, OrCannot};
 use crate::rebuild::packages::Package;
 
 /// An install script may swap a placeholder for a program. Nobody edits a file of this size.
@@ -56,7 +56,7 @@ impl Search<'_> {
             let folder = if depth == 0 { top.clone() } else { top.join(&below_top) };
             let (dir, listing) = cursor.open(&folder)?;
             if depth == 0 {
-                metadata = Some(dir.metadata().map_err(|error| cannot("read", &top, &error))?);
+                metadata = Some(dir.metadata().or_cannot("read", &top)?);
             }
             for entry in listing.iter().filter(|entry| !self.holds_no_data(*entry)) {
                 match entry.kind {

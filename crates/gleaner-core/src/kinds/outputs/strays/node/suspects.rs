@@ -179,11 +179,8 @@ impl<'p> InstallDates<'p> {
         suspicion: Suspicion,
     ) -> bool {
         let is_near = |moment| self.installs().with_scripts.is_near(moment);
-        let own = || {
-            self.work_around(
-                package.metadata.born.into_iter().chain(package.start(&File::modified)),
-            )
-        };
+        let moments = || package.metadata.born.into_iter().chain(package.start(&File::modified));
+        let own = || self.work_around(moments());
         match suspicion {
             // It seldom runs again in a later install, and a small file costs little on the shelf.
             Suspicion::AfterAPause(_) if !self.is_redated && file.metadata.length < PROGRAM => {
