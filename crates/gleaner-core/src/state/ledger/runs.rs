@@ -1,6 +1,8 @@
 //! The log of receipts, which bounds itself. Unattended passes are many, so theirs stay only for as
 //! long as they can be undone.
 
+use rusqlite::Row;
+
 use super::stored_receipt::StoredReceipt;
 use super::{KEPT_MILLISECONDS, Ledger, milliseconds, run_parts, stored_receipt, to_json};
 use crate::model::sums::LISTED;
@@ -58,16 +60,16 @@ impl Ledger {
 
     /// Every run, or only run `number`; the latest first. A run of very many entries has sums.
     pub(crate) fn runs(&self, env: &Environment, number: Option<i64>) -> Result<Vec<Report>> {
-        self.read(|connection| {
-            let mut query = connection
-                .prepare("SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC")?;
-            let rows = query.query_map([number], |row| {
-                let text = row.get_ref("receipt")?.as_bytes()?;
-                let mut receipt = stored_receipt::read(text, row.get("number")?, row.get("created")?);
-                receipt.items.extend(run_parts::sums(connection, env, row.get("number")?)?);
-                Ok(receipt)
-            })?;
-            rows.collect()
+        let query = "SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC";
+        self.rows(query, [number], |row| {
+            let mut receipt = receipt_in(row)?;
+            receipt.items.extend(run_parts::sums(&self.connection, env, row.get("number")?)?);
+            Ok(receipt)
         })
     }
+}
+
+fn receipt_in(row: &Row) -> rusqlite::Result<Report> {
+    let text = row.get_ref("receipt")?.as_bytes()?;
+    Ok(stored_receipt::read(text, row.get("number")?, row.get("created")?))
 }

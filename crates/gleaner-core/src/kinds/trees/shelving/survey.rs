@@ -7,8 +7,7 @@ use gleaner_fs::as_path;
 use rayon::prelude::*;
 
 use super::Estimate;
-use crate::backup::shelf::packing::ShelfLoad;
-use crate::backup::shelf::packing::{Refusal, ShelfSource, SourceForm};
+use crate::backup::shelf::packing::{Refusal, ShelfLoad, ShelfSource, SourceForm};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
