@@ -2,7 +2,7 @@
 
 # inside HOME COMMAND...: with a cleared environment, and a home in the sandbox.
 inside() {
-    env -i HOME="$sandbox/$1" TMPDIR="$sandbox/tmp" \
+    env -i HOME="$sandbox/$1" TMPDIR="$sandbox/tmp" GLEANER_KEEP_FREE=off \
         PATH="${PROGRAM_FOLDER:-$checkout/target/release}:$checkout/target/peers/bin:$PATH" \
         GIT_AUTHOR_NAME=Bench GIT_AUTHOR_EMAIL=bench@example.invalid \
         GIT_COMMITTER_NAME=Bench GIT_COMMITTER_EMAIL=bench@example.invalid \

@@ -22,7 +22,7 @@ fn main() {
     playground::populate(&sandbox);
     let quote = |path: &std::path::Path| gleaner_core::text::quote(path);
     let wrapper = format!(
-        "exec env -i HOME={} TMPDIR={} PATH=\"$PATH\" TERM=\"$TERM\" NO_COLOR=\"$NO_COLOR\" {} \"$@\"",
+        "exec env -i HOME={} TMPDIR={} GLEANER_KEEP_FREE=off PATH=\"$PATH\" TERM=\"$TERM\" NO_COLOR=\"$NO_COLOR\" {} \"$@\"",
         quote(sandbox.home()),
         quote(&sandbox.root().join("tmp")),
         quote(program.expect("cargo names the program").as_ref()),

@@ -15,6 +15,7 @@ function setup(settings = {}) {
   const home = mkdtempSync(join(tmpdir(), "home-"));
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: join(home, "tmp") };
   env.npm_config_offline = "true";
+  env.GLEANER_KEEP_FREE = "off";
   env.npm_config_update_notifier = "false";
   mkdirSync(env.TMPDIR);
   const tree = execFileSync("./project", [home], { env, encoding: "utf8" }).trim();
@@ -34,6 +35,15 @@ test("a lease is this process's, and ends when its work throws", async () => {
   };
   await assert.rejects(gleaner.session({ tree, branch: "task" }, work), RangeError);
   assert.equal((await sessions())[0].state, "ended");
+});
+
+test("only a session that ends as finished shortens the wait", async () => {
+  const { gleaner, tree } = setup();
+  const due = async (finished) => {
+    await gleaner.end((await gleaner.start({ tree })).id, { finished });
+    return (await gleaner.scan(tree, { only: ["output"] })).items[0].due;
+  };
+  assert.ok((await due(false)) > (await due(true)));
 });
 
 test("apply keeps to its plan, and restore brings the output back", async () => {

@@ -20,6 +20,7 @@ class Client(unittest.TestCase):
         (self.home / "tmp").mkdir()
         env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": f"{self.home}/tmp"}
         env |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+        env["GLEANER_KEEP_FREE"] = "off"
         made = subprocess.check_output(["./project", self.home], env=env, text=True)
         self.tree = Path(made.strip())
         subprocess.check_output(["npm", "ci"], env=env, cwd=self.tree)
@@ -43,6 +44,13 @@ class Client(unittest.TestCase):
             self.assertEqual(session["branches"], ["task", "one", "two"])
             raise EOFError
         self.assertEqual(self.sessions()[0]["state"], "ended")
+
+    def test_only_a_session_that_ends_as_finished_shortens_the_wait(self):
+        def due(finished):
+            self.gleaner.end(self.gleaner.start(tree=self.tree)["id"], finished=finished)
+            return self.gleaner.scan(self.tree, only=["output"])["items"][0]["due"]
+
+        self.assertGreater(due(False), due(True))
 
     def test_apply_keeps_to_its_plan_and_restore_brings_the_output_back(self):
         plan = self.gleaner.scan([self.tree], **NOW)

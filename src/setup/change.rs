@@ -91,7 +91,8 @@ impl Change {
 
     /// Makes the file one that only its owner can read, even if its text stays as it is.
     pub(super) fn private(mut self) -> Self {
-        let is_shared = |file: fs::Metadata| file.mode() & 0o077 != 0 && !file.permissions().readonly();
+        let is_shared =
+            |file: std::fs::Metadata| file.mode() & 0o077 != 0 && !file.permissions().readonly();
         if self.effect == Effect::Unchanged && self.path.metadata().is_ok_and(is_shared) {
             self.effect = Effect::Edit;
         }

@@ -315,7 +315,7 @@ fn tab_shows_one_part_of_the_first_screen_at_a_time() {
     press(&mut app, "\t\tjlj");
     let shown = screen(&mut app);
     for line in [
-        "Showing only what will go by itself: 588.0 MB",
+        "Showing only what is only waiting: 588.0 MB",
         "new.txt                      588.0 MB ■■■■■■■■    19 days in 3 days",
         "can go in 3 days, if it stays idle",
     ] {

@@ -46,6 +46,7 @@ fn every_command_prints_what_its_schema_describes() {
     home.folder(".claude").write("settings.json", "{}");
     home.repository.git(["branch", "codex/landed"]);
     home.tree("own").write("notes.txt", "only here").age(100);
+    home.repository.worktree("code/mine", None);
     let mut client = Client::new(&home);
     let tree = "~/.codex/worktrees/0000/shop";
     for (line, schema) in [
@@ -75,6 +76,7 @@ fn every_command_prints_what_its_schema_describes() {
         ("apply --yes --older-than 0 --only branch", "report"),
         ("undo --yes", "undo"),
         ("apply --yes --shelve --older-than 0", "report"),
+        ("remove --yes ~/code/mine", "report"),
         ("log", "log"),
         ("log 1", "report"),
     ] {

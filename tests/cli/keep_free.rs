@@ -1,162 +1,198 @@
-//! Passes on a disk that is below `keep_free`, and setup's offer of that setting.
+//! A disk that is below `keep_free`, and what setup makes of that setting.
 
-use std::time::{Duration, SystemTime};
+use gleaner_testkit::Mounted;
 
-use gleaner_testkit::{Folder, Mounted};
-
-use crate::support::Home;
+use crate::scale::{built, log};
+use crate::small_disk::SmallDisk;
+use crate::store_profiles::uuid;
+use crate::support::{HOUR, Home, MB};
 #[cfg(target_os = "linux")]
 use crate::support::{PROGRAM, Ran};
 
-const MB: usize = 1_000_000;
-
-/// No disk has this much.
-const UNREACHABLE: &str = "keep_free = '100%'\n";
-
-fn idle_for(hours: u64, tree: Folder) -> Folder {
-    let then = SystemTime::now() - Duration::from_hours(hours);
-    tree.folder(tree.git(["rev-parse", "--absolute-git-dir"])).date_all(then);
-    tree.date_all(then);
-    tree
-}
-
-fn log_file(home: &Home) -> String {
-    home.state_folder().read("gleaner.log")
-}
-
-#[test]
-fn passes_shorten_their_waits_to_the_floors_and_say_so() {
-    let home = Home::new();
-    let [fresh, today, earlier] =
-        [0, 2, 30].map(|hours| idle_for(hours, home.tree(&format!("idle-{hours}"))));
-    for off in ["", "keep_free = 'off'", "keep_free = 0", "keep_free = '1kB'"] {
-        home.write_config(off);
-        home.run(&["watch", "--once"]).exits(0);
-        assert!(today.has("target") && earlier.has("target") && !home.ordinary.has("target"));
-    }
-    assert!(!log_file(&home).contains("keep_free"));
-    home.write_config(UNREACHABLE);
-    home.apply(&[]).assert_reason(today.join("target"), "recent");
-
-    let receipt = home.run(&["watch", "--once", "--json"]).exits(0).json();
-    receipt.assert_outcome(today.join("target"), "removed", "keep_free cut its wait to 1 hour");
-    receipt.assert_outcome(&earlier, "removed", "keep_free cut its wait to 1 day");
-    assert!(fresh.has("target") && today.has("package.json") && !earlier.exists());
-    let run = receipt["run"].as_str().unwrap();
-    assert!(home.run(&["log"]).stdout.contains("below keep_free"));
-    assert!(home.run(&["log", run]).stdout.contains("The pass shortened its waits"));
-    assert!(log_file(&home).contains("The pass shortened its waits"));
-    home.run(&["undo", run, "--yes"]).exits(0);
-    assert!(earlier.has("package.json"));
-}
-
-#[test]
-fn what_snapshots_still_have_counts_as_free_for_a_day() {
-    let home = Home::new();
-    let today = idle_for(2, home.tree("today"));
-    home.apply(&[]);
-    home.write_config(UNREACHABLE);
-    let ledger = rusqlite::Connection::open(home.state_folder().join("ledger.sqlite")).unwrap();
-    // The receipt as APFS would have it, with a snapshot that is larger than the disk.
-    let in_a_snapshot = "UPDATE runs SET receipt =
-        json_set(receipt, '$.totals.snapshot_bytes', 1 << 60, '$.items[0].snapshot_bytes', 1 << 60)";
-    for (change, stays) in
-        [(in_a_snapshot, true), ("UPDATE runs SET created = created - 25 * 3600000", false)]
-    {
-        ledger.execute(change, []).unwrap();
-        home.run(&["watch", "--once"]).exits(0);
-        assert_eq!(today.has("target"), stays);
-    }
-}
-
-#[test]
-fn no_other_hold_is_lifted() {
-    let home = Home::new();
-    let [pinned, used, unsaved, free] = ["1", "2", "3", "4"].map(|name| home.tree(name));
-    unsaved.write("notes.txt", "mine");
-    let [pinned, used, unsaved, free] = [pinned, used, unsaved, free].map(|it| idle_for(30, it));
-    let checkout = idle_for(900, home.repository.with_outputs());
-    home.run_on(&["pin"], &pinned).exits(0);
-    let _user = used.occupy("");
-    let log = home.folder(".codex/log").write("codex-tui.log", "").age(5);
-    home.write_config(UNREACHABLE);
+fn pass(home: &Home) -> String {
     home.run(&["watch", "--once"]).exits(0);
-    assert!([&pinned, &used, &checkout].iter().all(|tree| tree.has("target")));
-    assert!(unsaved.has("notes.txt") && !unsaved.has("target") && log.has("codex-tui.log"));
-    assert!(!free.exists());
-}
-
-#[test]
-fn a_rule_that_is_off_and_a_tools_own_setting_stand() {
-    for (config, codex, keeps_outputs) in [
-        ("outputs.after = 'off'", "", true),
-        ("trees.after = 0", "", false),
-        ("", "desktop.worktree-auto-cleanup-enabled = false", false),
-    ] {
-        let home = Home::new();
-        let tree = idle_for(30, home.tree("1"));
-        home.write_config(&format!("{UNREACHABLE}{config}"));
-        home.folder(".codex").write("config.toml", codex);
-        home.run(&["watch", "--once"]).exits(0);
-        assert!(tree.has("package.json") && tree.has("target") == keeps_outputs, "{config}{codex}");
-    }
-}
-
-#[test]
-fn a_back_off_lasts_an_hour_unless_the_setting_changes() {
-    let home = Home::new();
-    idle_for(0, home.tree("1"));
-    let tries = || {
-        home.run(&["watch", "--once"]).exits(0);
-        log_file(&home).matches("shortened its waits").count()
-    };
-    home.write_config(UNREACHABLE);
-    assert_eq!([tries(), tries()], [1, 1]);
-    assert!(log_file(&home).contains("nothing more may go there"));
-    home.write_config("keep_free = '1000 PB'");
-    assert_eq!([tries(), tries()], [2, 2]);
-    home.state_folder().age(1);
-    assert_eq!(tries(), 3);
+    home.state_folder().shell("cat gleaner.log || :")
 }
 
 #[test]
 #[ignore = "needs root"]
-fn on_a_small_disk_the_cheapest_go_until_there_is_room_and_other_disks_lose_nothing() {
-    let home = Home::new();
-    let place = home.folder(".codex/worktrees/small");
-    let _disk = Mounted::image("ext4", 64, &home.root().join("image"), &place);
-    let available = || {
-        let stat = rustix::fs::statvfs(&*place).unwrap();
-        stat.f_bavail * stat.f_frsize
-    };
-    let [two_days, half_a_day, two_hours] = [48, 12, 2].map(|hours| {
-        let tree = home.repository.finished_worktree(format!(".codex/worktrees/small/{hours}"));
-        idle_for(hours, tree.fill("target/debug/app", 8 * MB))
-    });
-    let elsewhere = idle_for(60, home.tree("1").fill("target/debug/app", 8 * MB));
-    let pass = |more: u64| {
-        place.shell("sync --file-system .");
-        let wanted = available() + more;
-        home.write_config(&format!("keep_free = '{wanted} B'"));
-        home.run(&["watch", "--once"]).exits(0);
-        assert!(available() >= wanted);
-        home.run(&["watch", "--once"]).exits(0);
-    };
+fn apply_makes_room_with_no_flag_and_stops_at_the_margin() {
+    let home = SmallDisk::new();
+    let trees = [0, 2, 4, 6, 8, 10].map(|hours| built(&home, hours));
+    let with_outputs = || trees.iter().take_while(|tree| tree.has("target")).count();
+    home.leave_free(21);
+    home.apply(&[]);
+    assert_eq!(with_outputs(), 6);
 
-    pass(12 * MB as u64);
-    assert!(!two_days.has("target") && !half_a_day.has("target") && two_hours.has("target"));
-    // Every output goes before any tree does.
-    pass(4 * MB as u64);
-    assert!(!two_hours.has("target") && two_days.has("package.json") && elsewhere.has("target"));
-    assert_eq!(log_file(&home).matches("shortened its waits").count(), 2);
+    // Two would bring it above 20 MB, and it takes three to pass 22.
+    home.leave_free(13);
+    let screen = home.run(&[]).exits(0).stdout;
+    assert!(
+        screen.contains("before the usual wait") && screen.contains("keep_free asks for 20"),
+        "{screen}"
+    );
+    assert_eq!(home.apply(&[]).item(trees[5].join("target"))["early"], true);
+    assert!(with_outputs() == 3 && home.available() > 22 * MB);
+    home.apply(&[]);
+    assert_eq!(with_outputs(), 3);
 }
 
 #[test]
-fn setup_offers_it_and_sets_it_only_when_asked() {
+#[ignore = "needs root"]
+fn passes_only_warn_until_it_is_in_the_config() {
+    let home = SmallDisk::new();
+    let [today, yesterday] = [2, 30].map(|hours| built(&home, hours));
+    home.leave_free(4);
+    assert!(pass(&home).contains("once keep_free is in the config"));
+    for off in ["keep_free = 'off'", "keep_free = 0", "keep_free = '1MB'"] {
+        home.write_config(off);
+        pass(&home);
+        home.apply(&[]);
+        assert!(today.has("target") && yesterday.has("target"));
+    }
+    home.write_config("keep_free = '10%'");
+    pass(&home);
+    assert!(!today.has("target") && today.exists() && !yesterday.exists());
+    home.run(&["undo", "--yes"]).exits(0);
+    assert!(yesterday.has("package.json"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn what_was_taken_early_and_rebuilt_gets_its_usual_wait() {
+    let home = SmallDisk::new();
+    let tree = built(&home, 2);
+    home.leave_free(17);
+    home.apply(&[]);
+    assert!(!tree.has("target"));
+    for (hours, stays) in [(2, true), (20, true), (73, false)] {
+        tree.with_outputs().fill("target/debug/app", 4 * MB).idle_for(hours * HOUR);
+        home.leave_free(17);
+        home.apply(&[]);
+        assert_eq!(tree.has("target"), stays, "{hours}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn on_a_disk_full_of_pictures_nothing_goes_early_unless_it_is_asked_for() {
+    let home = SmallDisk::new();
+    let tree = built(&home, 2);
+    home.write_config("keep_free = '50%'");
+    home.leave_free(10);
+    pass(&home);
+    let screen = home.run(&["apply", "--yes"]).exits(0).stdout;
+    assert!(
+        screen.contains("under a tenth") && tree.has("target") && !home.ordinary.has("target"),
+        "{screen}"
+    );
+    assert!(screen.contains("gleaner apply --only output --older-than 1h"), "{screen}");
+    home.run_on(&["apply", "--yes"], &tree).exits(0);
+    assert!(!tree.has("target"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn passes_back_off_for_an_hour_from_a_disk_that_they_cannot_help() {
+    let home = SmallDisk::new();
+    home.write_config("keep_free = '10%'");
+    home.leave_free(15);
+    pass(&home);
+    let tree = built(&home, 2);
+    pass(&home);
+    assert!(tree.has("target"));
+    home.state_folder().idle_for(HOUR + 1);
+    pass(&home);
+    assert!(!tree.has("target"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn other_disks_lose_nothing() {
+    let home = SmallDisk::new();
+    let place = home.folder(".codex/worktrees/30");
+    let _roomy = Mounted::tmpfs(&place, "100M");
+    let [here, elsewhere] = [2, 30].map(|hours| built(&home, hours));
+    home.leave_free(5);
+    home.apply(&[]);
+    assert!(!here.has("target") && elsewhere.has("target"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_subagents_of_a_running_parent_lose_their_outputs_but_for_the_one_at_work() {
+    let home = SmallDisk::new();
+    let trees = [1, 2, 3, 4, 6, 8].map(|hours| {
+        let tree = home.claudes_tree(&format!("agent-a{hours}")).fill("target/debug/app", 3 * MB);
+        tree.idle_for(hours * HOUR + 1)
+    });
+    let _at_work = (home.repository.occupy(""), trees[3].occupy(""));
+    home.leave_free(6);
+    home.apply(&[]);
+    assert_eq!(trees.map(|tree| tree.has("target")), [false, false, false, true, false, false]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn task_output_goes_and_young_conversations_are_offered() {
+    let home = SmallDisk::new();
+    let uid = rustix::process::getuid().as_raw();
+    let session = home.temp().folder(format!("claude-{uid}/shop/{}", uuid(1)));
+    session
+        .write("tasks/x.output", vec![0; 101 * MB])
+        .write("scratchpad/notes", "mine")
+        .idle_for(6 * HOUR);
+    let talks = home.folder(".claude/projects/shop");
+    talks.write(format!("{}.jsonl", uuid(2)), "{}\n".repeat(2 * MB)).age(9);
+    let recent_log = log(&home, 3, MB, 5);
+    home.leave_free(6);
+    let offers = home.scan(&[])["offers"].clone();
+    let command = offers[0]["command"].as_str().unwrap();
+    assert_eq!(command, "gleaner apply --history-older-than 7d");
+    home.apply(&[]);
+    assert!(
+        !session.has("tasks/x.output") && session.has("scratchpad/notes") && recent_log.exists()
+    );
+    assert_eq!(talks.read_dir().unwrap().count(), 1);
+    home.paste(&format!("{command} --yes")).exits(0);
+    assert!(!talks.has(format!("{}.jsonl", uuid(2))));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_preview_of_setup_is_what_the_first_pass_then_does() {
+    for (options, is_early) in [(&[][..], true), (&["--keep-free", "off"], false)] {
+        let home = SmallDisk::new();
+        let tree = built(&home, 2);
+        home.leave_free(15);
+        let setup = home.run(&[&["setup", "--no-watch", "--yes", "--json"], options].concat());
+        let promised =
+            setup.exits(0).json()["first_pass"]["totals"]["reclaimable_bytes"].as_u64().unwrap();
+        let before = home.available();
+        pass(&home);
+        assert!(promised.abs_diff((home.available() - before) as u64) < 200_000, "{promised}");
+        assert_eq!(tree.has("target"), !is_early);
+    }
+}
+
+#[test]
+fn setup_says_what_each_offer_would_free() {
+    let home = Home::new();
+    home.repository.worktree("code/mine", Some("mine")).with_outputs();
+    home.tree("untidy").fill("notes.bin", 100_000);
+    home.age(40);
+    let plan = home.run(&["setup", "--no-watch", "--dry-run", "--json"]).exits(0).json();
+    let offers = plan["offers"].as_array().unwrap().iter();
+    let offers: Vec<_> = offers.map(|it| (it["key"].as_str().unwrap(), it["bytes"] != 0)).collect();
+    assert_eq!(offers, [("trees.budget", false), ("trees.all", true), ("trees.shelve", true)]);
+}
+
+#[test]
+fn setup_changes_only_its_own_line_of_the_config() {
     let home = Home::new();
     let config = home.folder(".config/gleaner");
     let setup = |options: &[&str]| home.run(&[&["setup", "--no-watch"], options].concat());
-    assert!(setup(&["--yes"]).exits(0).stdout.contains("--keep-free 10%"));
+
     assert!(setup(&["--dry-run", "--keep-free", "20GB"]).stdout.contains("keep_free = \"20GB\""));
     setup(&["--yes", "--keep-free", "20"]).complains(2, "has no unit");
     setup(&["--yes", "--keep-free", "120%"]).complains(2, "from 0% to 100%");
@@ -177,19 +213,22 @@ fn setup_offers_it_and_sets_it_only_when_asked() {
         config.write("config.toml", before);
         setup(&["--yes", "--keep-free", "5%"]).exits(0);
         assert_eq!(config.read("config.toml"), after);
-        assert!(!setup(&["--yes"]).exits(0).stdout.contains("--keep-free"));
+        setup(&["--yes"]).exits(0);
+        assert_eq!(config.read("config.toml"), after);
     }
     setup(&["--yes", "--remove"]).exits(0);
     assert!(config.read("config.toml").contains("keep_free"));
 }
 
 #[test]
+#[ignore = "needs root"]
 #[cfg(target_os = "linux")]
-fn at_a_terminal_setup_asks() {
-    for (answers, is_set) in [(r"y\ny\nn\n", true), (r"y\nn\nn\n", false), (r"y\n\n\n", false)] {
-        let home = Home::new();
-        let script =
-            format!("printf '{answers}' | script -qec '{PROGRAM} setup --no-watch' /dev/null");
+fn setup_sets_it_unless_the_user_declines() {
+    for (answer, is_set) in [("y", true), ("", true), ("n", false)] {
+        let home = SmallDisk::new();
+        let script = format!(
+            r"printf 'y\n{answer}\nn\nn\nn\n' | script -qec '{PROGRAM} setup --no-watch' /dev/null"
+        );
         let ran = Ran::of(home.command("sh").args(["-c", &script])).exits(0);
         assert!(ran.stdout.contains("Set keep_free = \"10%\" in the config?"), "{}", ran.stdout);
         assert!(home.folder(".codex").has("hooks.json"));

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::store_profiles::uuid;
-use crate::support::{Home, Json, PROGRAM, Ran};
+use crate::support::{Home, Json};
 
 /// In whole days from the report's own moment, to the nearest.
 fn days_until_due(plan: &Json, item: &Value) -> Option<i64> {
@@ -124,7 +124,7 @@ fn the_totals_are_the_same_with_all_and_add_up_to_the_items() {
     }
     let screen = home.run(&[]).stdout;
     let headings = totals(&screen);
-    let order = ["can be freed", "will go by itself", "needs a decision", "not gleaner's to judge"];
+    let order = ["can be freed", "is only waiting", "needs a decision", "not gleaner's to judge"];
     assert_eq!(headings.len(), order.len(), "{screen}");
     assert!(headings.iter().zip(order).all(|(line, words)| line.contains(words)), "{screen}");
     assert_eq!(screen.matches(" more in ").count(), 3, "{screen}");
@@ -141,12 +141,12 @@ fn a_flags_command_works_when_pasted_and_frees_what_it_counts() {
 
     let options = ["--config", "home/it's here/my.toml", "--offline", "~/.claude", "~/it's here"];
     let screen = home.run(&options).exits(0).stdout;
-    let row = screen.lines().find(|line| line.contains("1 old conversation")).expect(&screen);
-    let command = row.split_once("→ gleaner ").unwrap().1;
-    assert!(row.trim_start().starts_with("2.0 MB") && command.contains("--offline"), "{row}");
+    let mut rows =
+        screen.lines().map(str::trim).skip_while(|line| !line.contains("1 old conversation"));
+    let (row, command) = (rows.next().expect(&screen), rows.next().unwrap());
+    assert!(row.starts_with("up to 2.0 MB") && command.contains("--offline"), "{screen}");
 
-    let pasted = format!("'{PROGRAM}' {command} --yes");
-    Ran::of(home.command("/bin/sh").args(["-c", &pasted])).exits(0);
+    home.paste(&format!("{command} --yes")).exits(0);
     let has = |number| home.folder("").has(talk(number));
     assert!(!has(1) && has(2) && has(3) && home.ordinary.has("target"));
 }
@@ -161,17 +161,17 @@ fn an_unknown_leak_heads_its_part_and_why_names_only_the_item_that_has_a_file() 
     home.repository.worktree("code/hotfix", Some("hotfix")).fill("orders.sql", 2_000_000).age(40);
 
     let screen = home.run(&[]).exits(0).stdout;
-    let (ours, rest) = screen.split_once("is not gleaner's to judge:\n").expect(&screen);
+    let (_, rest) = screen.split_once("is not gleaner's to judge:\n").expect(&screen);
     let rows: Vec<_> = rest.lines().collect();
     assert!(rows[0].contains("9.0 MB  unclaimed  ~/.claude/spool"), "{screen}");
     assert!(rows[1].contains("protected") && rows[1].contains("and 7 others"), "{screen}");
-    assert!(ours.contains("hand-made  ~/code/hotfix"), "{screen}");
+    assert!(rest.contains("hand-made  ~/code/hotfix"), "{screen}");
 
     let why = home.run(&["why", "~/.claude/spool/blob"]).exits(0).stdout;
     assert!(why.starts_with("~/.claude/spool") && why.contains("9.0 MB"), "{why}");
     assert_eq!(why.matches("kept (unclaimed)").count(), 1, "{why}");
 
     let receipt = home.run(&["apply", "--yes"]).exits(0).stdout;
-    assert!(receipt.contains("MB is not gleaner's to judge."), "{receipt}");
+    assert!(receipt.contains("MB is not gleaner's to judge"), "{receipt}");
     assert!(!home.ordinary.has("target"));
 }

@@ -4,7 +4,7 @@
 use gleaner_testkit::Folder;
 
 use crate::real_python::WHEELS;
-use crate::support::Json;
+use crate::support::{HOUR, Json};
 use crate::workshop::Workshop;
 
 /// With the packages `used` and `dropped`, each of a megabyte.
@@ -119,4 +119,47 @@ fn pip() {
     let pruned = prune(&shop, ".cache/pip", "export PIP_CACHE_DIR=~/decoy PIP_NO_CACHE_DIR=1");
     assert_pruned(&pruned, 100_000);
     assert!(pruned.0.has("notes.txt") && shop.tree.has("site/used.py"));
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/run installs"]
+fn where_room_is_short_pnpm_prunes_what_the_outputs_have_left_once_a_day() {
+    let shop = with_tarballs();
+    let install = || {
+        shop.shell("pnpm add --package-import-method hardlink $PACKAGES/used-1.0.0.tgz");
+        shop.tree.idle_for(2 * HOUR);
+    };
+    let is_in_the_store = || !shop.shell("find ~/.local/share/pnpm -size +900k").is_empty();
+    for is_pruned in [true, false] {
+        install();
+        assert!(is_in_the_store());
+        shop.run_after("", "apply --yes --free 1GB").exits(0);
+        assert_eq!((shop.tree.has("node_modules"), is_in_the_store()), (false, !is_pruned));
+    }
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/run installs"]
+fn what_the_prune_of_uv_leaves_is_offered_with_its_own_command() {
+    let shop = Workshop::new();
+    let large = "wheel(os.environ['PACKAGES'], 'large', '1.0', {'large.py': '#' * 3000000})";
+    shop.tree.write("wheels.py", WHEELS);
+    shop.shell(&format!(
+        "python3 -c \"import os; from wheels import wheel; {large}\"
+         uv venv; uv pip install --link-mode hardlink large"
+    ));
+    let offer = || {
+        let plan = shop.run_after("", "--json").exits(0).json();
+        plan["offers"]
+            .as_array()?
+            .iter()
+            .find(|it| it["command"].as_str().unwrap().starts_with("uv "))
+            .cloned()
+    };
+    assert_eq!(offer(), None);
+    shop.tree.remove(".venv");
+    let offer = offer().unwrap();
+    assert!(offer["bytes"].as_u64() > Some(3_000_000));
+    shop.shell(offer["command"].as_str().unwrap());
+    assert_eq!(shop.shell("find ~/.cache -size +900k"), "");
 }

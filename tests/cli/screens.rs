@@ -25,14 +25,14 @@ fn the_first_screen() {
     [size] [size] 5 days ~/.codex/worktrees/0000/shop target, node_modules
     [size] [size] 5 days ~/.codex/worktrees/keys/shop node_modules
 
-    [size] will go by itself if it stays idle, in a later apply or pass:
-    [size] more in 9 days ~/.codex/worktrees/0000/shop, if it then holds no work of its own
-
     [size] needs a decision, or a flag:
     [size] precious ~/.codex/worktrees/keys/shop
     no rebuild brings back target/deploy/x-keypair.json → move that somewhere safe
     [size] locked ~/.codex/worktrees/demo/shop
     git has it locked: for Friday → git -C ~/.codex/worktrees/demo/shop worktree unlock .
+
+    [size] is only waiting. A later apply takes it, or passes after gleaner setup:
+    [size] more in 9 days ~/.codex/worktrees/0000/shop, if it then holds no work of its own
 
     Nothing was deleted. To free [size] now:
     gleaner apply
@@ -50,7 +50,7 @@ fn the_receipt() {
     [size] [size] 5 days ~/.codex/worktrees/0000/shop target, node_modules
     [size] [size] 5 days ~/.codex/worktrees/keys/shop node_modules
 
-    Of the rest, [size] will go by itself; [size] needs a decision.
+    Of the rest, [size] is only waiting; [size] needs a decision.
 
     To see what went, and how to get it back:
     gleaner log 1

@@ -19,6 +19,10 @@ pub struct Ran {
     pub stderr: String,
 }
 
+pub const MB: usize = 1_000_000;
+/// In minutes, as `idle_for` takes them.
+pub const HOUR: u64 = 60;
+
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).expect("gleaner prints only UTF-8");
@@ -151,6 +155,31 @@ impl Home {
     /// Another finished tree of the same repository.
     pub fn tree(&self, name: &str) -> Folder {
         self.repository.finished_worktree(format!(".codex/worktrees/{name}/shop"))
+    }
+
+    /// A tree with outputs, as Claude Code makes them.
+    pub fn claudes_tree(&self, name: &str) -> Folder {
+        let tree = format!("code/shop/.claude/worktrees/{name}");
+        self.repository.write(".git/info/exclude", ".claude/\n");
+        self.repository.worktree(tree, Some(&format!("worktree-{name}"))).with_outputs()
+    }
+
+    /// The same with a commit of its own, which main has gained by a squash.
+    pub fn landed_tree(&self, name: &str) -> Folder {
+        let tree = self.claudes_tree(name).write(format!("{name}.js"), name).commit("Work");
+        self.repository
+            .shell(&format!("git merge -q --squash worktree-{name}; git commit -qm Squash"));
+        tree
+    }
+
+    pub fn has_branch(&self, name: &str) -> bool {
+        !self.repository.git(["branch", "--list", name]).is_empty()
+    }
+
+    /// Runs a command that a screen has printed.
+    pub fn paste(&self, command: &str) -> Ran {
+        let script = format!("gleaner() {{ \"$0\" \"$@\"; }}; {command}");
+        Ran::of(self.command("sh").args(["-ec", &script, PROGRAM]))
     }
 
     /// From here on gleaner runs without root's powers, and owns the sandbox.

@@ -150,6 +150,17 @@ fn one_tree_is_shelved_and_brought_back() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
+fn a_row_that_is_only_recent_can_be_marked() {
+    let home = Home::new();
+    let [chosen, other] = ["chosen", "other"].map(|name| home.claudes_tree(name));
+    let terminal = Terminal::start(&home);
+    terminal.press(&["/", "chosen/target", "Enter", "G", "Space"], "marked in 1 item");
+    terminal.press(&["Enter", "y"], "measured on the disk");
+    assert!(!chosen.has("target") && chosen.has("node_modules") && other.has("target"));
+}
+
+#[test]
 fn with_no_terminal_it_says_what_to_use_instead() {
     Home::new().run(&["ui"]).complains(2, "gleaner scan");
 }

@@ -103,10 +103,11 @@ fn a_folder_that_git_no_longer_knows_loses_only_marked_outputs() {
     receipt.assert_reason(root.join("moved/shop"), "unknown");
     receipt.assert_reason(&forgotten, "unmanaged");
     let next_step = receipt.item(&forgotten)["hold_details"][0]["release"].as_str().unwrap();
-    assert!(
-        root.shell(next_step.split_once(": ").unwrap().1).contains("src/main.rs")
-            && !moved.exists()
-    );
+    let [to_look, to_shelve] =
+        [0, 1].map(|it| next_step.split("; or ").nth(it).unwrap().split_once(": ").unwrap().1);
+    assert!(root.shell(to_look).contains("src/main.rs") && !moved.exists());
+    home.paste(&format!("{to_shelve} --yes")).exits(0);
+    assert!(!forgotten.exists());
 }
 
 #[test]

@@ -208,6 +208,15 @@ impl Folder {
         self.date_all(SystemTime::now() - DAY * days)
     }
 
+    /// Dates this folder, and if it is a linked worktree its git folder too, `minutes` back.
+    pub fn idle_for(&self, minutes: u64) -> Self {
+        let then = SystemTime::now() - std::time::Duration::from_mins(minutes);
+        if self.join(".git").is_file() {
+            self.folder(self.git(["rev-parse", "--absolute-git-dir"])).date_all(then);
+        }
+        self.date_all(then)
+    }
+
     pub fn date_all(&self, then: SystemTime) -> Self {
         let mut pending = vec![self.path.clone()];
         while let Some(path) = pending.pop() {

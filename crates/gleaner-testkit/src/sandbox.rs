@@ -35,7 +35,12 @@ pub fn succeed(command: &mut Command) -> String {
 
 /// A folder that holds a `home` and a `tmp`. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Sandbox(Arc<Root>);
+pub struct Sandbox {
+    root: Arc<Root>,
+    /// What `keep_free` is where the config has none. It is off, or each test would depend on how full the
+    /// machine's disk is.
+    keep_free: Option<&'static str>,
+}
 
 #[derive(Debug)]
 struct Root {
@@ -81,19 +86,25 @@ impl Sandbox {
             std::fs::create_dir_all(path.join(folder)).unwrap();
         }
         let path = path.canonicalize().unwrap();
-        Self(Arc::new(Root {
-            home: path.join("home"),
-            path,
-            watchdog: is_temporary.then(Watchdog::start),
-        }))
+        let watchdog = is_temporary.then(Watchdog::start);
+        Self {
+            root: Arc::new(Root { home: path.join("home"), path, watchdog }),
+            keep_free: Some("off"),
+        }
+    }
+
+    /// For a sandbox that lies on a disk of its own.
+    #[must_use]
+    pub fn with_the_default_keep_free(self) -> Self {
+        Self { keep_free: None, ..self }
     }
 
     pub fn root(&self) -> &Path {
-        &self.0.path
+        &self.root.path
     }
 
     pub fn home(&self) -> &Path {
-        &self.0.home
+        &self.root.home
     }
 
     /// A folder below the home, which is created. `../x` lies outside the home.
@@ -115,16 +126,16 @@ impl Sandbox {
                 (format!("GIT_{role}_EMAIL"), "test@example.invalid".into()),
             ]
         });
-        let fixed: [(&str, OsString); 6] = [
+        let fixed: [(&str, OsString); 5] = [
             ("HOME", self.home().into()),
             ("TMPDIR", self.root().join("tmp").into()),
             ("PATH", std::env::var_os("PATH").unwrap_or_default()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("TZ", "UTC".into()),
-            // Or each test would depend on how full the machine's disk is.
-            ("GLEANER_KEEP_FREE", "off".into()),
         ];
-        let fixed = fixed.into_iter().map(|(name, value)| (name.to_owned(), value));
+        let keep_free = self.keep_free.map(|limit| ("GLEANER_KEEP_FREE", limit.into()));
+        let fixed =
+            fixed.into_iter().chain(keep_free).map(|(name, value)| (name.to_owned(), value));
         fixed.chain(identity).map(|(name, value)| (name.into(), value)).collect()
     }
 

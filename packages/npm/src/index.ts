@@ -41,6 +41,8 @@ export interface Selection {
   allTrees?: boolean;
   shelve?: boolean;
   history?: boolean;
+  historyOlderThan?: string;
+  logs?: boolean;
   caches?: boolean;
   offline?: boolean;
 }
@@ -95,8 +97,9 @@ export class Gleaner {
     return this.run("session pause", {}, [id]);
   }
 
-  end(id: string): Promise<Session> {
-    return this.run("session end", {}, [id]);
+  /** With `finished`, its work is over, so its trees do not wait for days. */
+  end(id: string, options: { finished?: boolean } = {}): Promise<Session> {
+    return this.run("session end", options, [id]);
   }
 
   /** What can go, and why the rest stays. Deletes nothing. */

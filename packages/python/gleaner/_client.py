@@ -42,6 +42,8 @@ class Selection(TypedDict, total=False):
     all_trees: bool
     shelve: bool
     history: bool
+    history_older_than: str
+    logs: bool
     caches: bool
     offline: bool
 
@@ -98,8 +100,9 @@ class Gleaner:
     def pause(self, id: str) -> Session:
         return cast(Session, self.run("session pause", id))
 
-    def end(self, id: str) -> Session:
-        return cast(Session, self.run("session end", id))
+    def end(self, id: str, *, finished: bool = False) -> Session:
+        """With `finished`, its work is over, so its trees do not wait for days."""
+        return cast(Session, self.run("session end", id, finished=finished))
 
     def scan(self, where: Where, **selection: Unpack[Selection]) -> Report:
         """What can go, and why the rest stays. Deletes nothing."""

@@ -9,22 +9,17 @@ use serde_json::json;
 use crate::store_profiles::uuid;
 use crate::support::Home;
 
-fn claudes_tree(home: &Home, name: &str) -> Folder {
-    let tree = format!("code/shop/.claude/worktrees/{name}");
-    home.repository.worktree(tree, Some(&format!("worktree-{name}"))).with_outputs()
-}
-
 fn transcripts_of(home: &Home, folder: &Path) -> Folder {
     let name = folder.to_str().unwrap().replace(|it: char| !it.is_ascii_alphanumeric(), "-");
     home.folder(".claude/projects").folder(name)
 }
 
 #[test]
-fn a_subagents_transcript_dates_its_tree_even_below_keep_free() {
+fn a_subagents_transcript_dates_its_tree_even_where_room_is_short() {
     let home = Home::new();
     let subagents = transcripts_of(&home, &home.repository).folder(uuid(1)).folder("subagents");
     let subagent = |id: &str| {
-        let tree = claudes_tree(&home, id.rsplit('/').next().unwrap());
+        let tree = home.claudes_tree(id.rsplit('/').next().unwrap());
         let record = json!({"agentType": "general-purpose", "worktreePath": *tree});
         subagents.write(format!("{id}.meta.json"), record.to_string());
         subagents.write(format!("{id}.jsonl"), "{}");
@@ -41,7 +36,7 @@ fn a_subagents_transcript_dates_its_tree_even_below_keep_free() {
     subagents.write("agent-a5.jsonl", "{}").date("agent-a4.jsonl", SystemTime::now() - DAY * 2);
 
     home.apply(&[]).assert_reason(done.join("target"), "recent");
-    home.write_config("keep_free = '100%'");
+    home.write_config("trees.budget = '1kB'");
     home.run(&["watch", "--once"]).exits(0);
     assert!([&reading, &in_a_workflow, &starting].iter().all(|tree| tree.has("target")));
     assert!(!done.exists());
@@ -50,7 +45,7 @@ fn a_subagents_transcript_dates_its_tree_even_below_keep_free() {
 #[test]
 fn a_damaged_record_of_a_subagent_dates_all_of_claude_codes_trees() {
     let home = Home::new();
-    let tree = claudes_tree(&home, "agent-a1");
+    let tree = home.claudes_tree("agent-a1");
     home.age(40);
     let session = transcripts_of(&home, &home.repository).folder(uuid(1));
     session.write("subagents/agent-a1.meta.json", r#"{"worktreePa"#);
@@ -63,7 +58,7 @@ fn a_damaged_record_of_a_subagent_dates_all_of_claude_codes_trees() {
 #[test]
 fn a_conversation_that_only_read_dates_its_tree() {
     let home = Home::new();
-    let [of_claude, namesake] = ["fix", "fix-2"].map(|name| claudes_tree(&home, name));
+    let [of_claude, namesake] = ["fix", "fix-2"].map(|name| home.claudes_tree(name));
     let [of_codex, idle] = ["read", "idle"].map(|name| home.tree(name));
     let codex = home.folder(".codex").write("sessions/idle.jsonl", "{}");
     let database = rusqlite::Connection::open(codex.join("state_5.sqlite")).unwrap();
@@ -84,7 +79,7 @@ fn a_conversation_that_only_read_dates_its_tree() {
 fn a_transcript_whose_date_cannot_be_read_keeps_its_tree() {
     let home = Home::new();
     let [of_claude, of_subagent, idle] =
-        ["fix", "agent-a1", "idle"].map(|name| claudes_tree(&home, name));
+        ["fix", "agent-a1", "idle"].map(|name| home.claudes_tree(name));
     let [of_codex, deleted] = ["looped", "deleted"].map(|name| home.tree(name));
     let codex = home.folder(".codex");
     let database = rusqlite::Connection::open(codex.join("state_5.sqlite")).unwrap();

@@ -133,7 +133,7 @@ fn a_dry_run_offers_each_option_only_for_the_trees_that_it_would_take() {
         (None, home.untidy_tree("large", NOTES).fill(".env", 2_000_000)),
         (None, home.untidy_tree("edited", "echo more >> assets")),
         (None, home.untidy_tree("history", committed)),
-        (None, home.untidy_tree("young", NOTES)),
+        (Some("--shelve --older-than 14d"), home.untidy_tree("young", NOTES)),
         (None, home.repository.worktree("code/young", None)),
     ];
     home.age(40);
@@ -144,16 +144,16 @@ fn a_dry_run_offers_each_option_only_for_the_trees_that_it_would_take() {
         assert_eq!(plan.item(tree)["goes_with"].as_str(), *option, "{:#}", plan.item(tree));
         assert_eq!(
             with_both.item(tree)["verdict"] == "reclaim",
-            option.is_some(),
+            option.is_some_and(|it| !it.contains("14d")),
             "{:#}",
             with_both.item(tree)
         );
     }
     let screen = home.run(&[]).exits(0).stdout;
     for words in [
-        "3 untidy trees",
+        "a restore of 3 trees, whose unsaved work",
         "gleaner apply --shelve",
-        "1 hand-made worktree",
+        "a restore of 1 tree, hand-made",
         "gleaner apply --all-trees",
     ] {
         assert!(screen.contains(words), "{screen}");

@@ -45,7 +45,7 @@ fn a_clone_is_stored_without_what_its_repository_here_has() {
         home.scan(&[]).item(&clones[1])["hold_details"][0]["release"]
             .as_str()
             .unwrap()
-            .contains("--shelve")
+            .contains("gleaner remove")
     );
     home.assert_round_trip(&clones.each_ref());
     assert_eq!(refs(), before);

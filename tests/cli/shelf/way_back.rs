@@ -21,7 +21,9 @@ fn a_tree_is_listed_and_comes_back_with_its_branch_and_then_its_outputs() {
     home.age(40);
     let kept = home.scan(&[]);
     kept.assert_reason(&tree, "unsaved");
-    assert!(kept.item(&tree)["hold_details"][0]["release"].as_str().unwrap().contains("--shelve"));
+    assert!(
+        kept.item(&tree)["hold_details"][0]["release"].as_str().unwrap().contains("gleaner remove")
+    );
     home.scan(&["--shelve"]).assert_reason(&tree, "shelved");
     assert!(!home.shelf_folder().exists());
 

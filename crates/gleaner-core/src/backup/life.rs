@@ -107,9 +107,10 @@ impl Backup {
 
     /// Only the trash shows that a tree was removed, since one that is merely missing may be away.
     pub(super) fn unregister_the_removed(&self, env: &Environment) -> ItemResult<()> {
-        let mut registrations = self.registrations();
-        registrations.retain(|it| is_in_trash(env, it.tree, it.common_dir));
-        registrations.iter().try_for_each(|registration| registration.remove().map(drop))
+        let registrations = self.registrations();
+        let mut removed =
+            registrations.iter().filter(|it| is_in_trash(env, it.tree, it.common_dir));
+        removed.try_for_each(|registration| registration.remove().map(drop))
     }
 
     /// A tree that is in its place loses its entry only if it is untouched since that was written.

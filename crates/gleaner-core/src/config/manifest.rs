@@ -47,6 +47,7 @@ pub(crate) struct Rule {
     /// Stands in for `inside`: a file beside the folder holds this text.
     or_mentions: BTreeMap<String, String>,
     /// Whether git must ignore the folder. By default, only if its name is a generic one.
+    // Or the schema would give null as its default, which TOML lacks.
     #[schemars(skip_serializing_if = "Option::is_none")]
     pub(crate) generic: Option<bool>,
     /// One of these in the folder tells as much as git's ignoring it.

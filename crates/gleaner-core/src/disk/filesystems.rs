@@ -81,3 +81,8 @@ impl Filesystem {
         self.folder.ancestors().find_map(|folder| Volume::at(folder).ok())
     }
 }
+
+/// The size of the disk on which `folder` lies, or would lie.
+pub(crate) fn disk_size(folder: &Path) -> Option<u64> {
+    Some(folder.ancestors().find_map(|above| Volume::at(above).ok())?.space().ok()?.total)
+}

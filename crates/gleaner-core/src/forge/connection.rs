@@ -119,9 +119,8 @@ fn authorities(env: &Environment) -> ForgeResult<RootCerts> {
     Ok(found.iter().map(|der| Certificate::from_der(der).to_owned()).into())
 }
 
-/// The proxy for `origin`, by the variables that curl and git read, and the one that names it.
-/// A setting that cannot be used is a
-/// failure, since going around the user's proxy could show what it is meant to hide.
+/// The proxy for `origin` by the variables that curl and git read, and the variable that names it. A setting
+/// that cannot be used is a failure, since going around the user's proxy could show what it is meant to hide.
 fn proxy_for(env: &Environment, origin: &str) -> ForgeResult<Option<(&'static str, Proxy)>> {
     let origin: Uri = origin.parse().unwrap_or_default();
     let host = origin.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
@@ -141,11 +140,11 @@ fn proxy_for(env: &Environment, origin: &str) -> ForgeResult<Option<(&'static st
     else {
         return Ok(None);
     };
-    let proxy = value.to_str().and_then(parse).ok_or(ForgeError::UnusableProxy(variable))?;
+    let proxy = value.to_str().and_then(parse_proxy).ok_or(ForgeError::UnusableProxy(variable))?;
     Ok(Some((variable, proxy)))
 }
 
-fn parse(address: &str) -> Option<Proxy> {
+fn parse_proxy(address: &str) -> Option<Proxy> {
     let scheme = if address.contains("://") { "" } else { "http://" };
     let proxy = Proxy::new(&format!("{scheme}{}", address.trim())).ok()?;
     // The client would put the usual port in place of one that it cannot read, and would take a

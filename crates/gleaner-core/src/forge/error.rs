@@ -1,14 +1,14 @@
 //! Why a forge gave no answer. No message quotes a reply, a token or a proxy's address, since each
 //! of those can hold a secret.
 
-pub(super) type ForgeResult<T> = Result<T, ForgeError>;
-
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::token::Tokens;
 use crate::model::ItemError;
+
+pub(super) type ForgeResult<T> = Result<T, ForgeError>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum ForgeError {

@@ -163,9 +163,13 @@ impl Git<'_> {
         size_in(&self.list(bundle, &["--disk-usage"])?)
     }
 
-    /// The files in the Git LFS store of `git_dir` that its blobs point to, relative to that store.
-    pub(crate) fn lfs_objects(self, bundle: &Bundle, git_dir: &Path) -> ItemResult<Vec<PathBuf>> {
-        let store = lfs_store(git_dir);
+    /// The files in the Git LFS store of `common_dir` that its blobs point to, relative to that store.
+    pub(crate) fn lfs_objects(
+        self,
+        bundle: &Bundle,
+        common_dir: &Path,
+    ) -> ItemResult<Vec<PathBuf>> {
+        let store = lfs_store(common_dir);
         if !store.exists() {
             return Ok(Vec::new());
         }

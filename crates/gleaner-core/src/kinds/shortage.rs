@@ -6,13 +6,13 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use gleaner_fs::{Usage, Volume};
+use gleaner_fs::Usage;
 
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use super::{ItemId, Survey};
 use crate::config::Context;
-use crate::disk::filesystems::Disks;
+use crate::disk::filesystems::{Disks, disk_size};
 use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
 use crate::model::text::quote;
@@ -66,8 +66,12 @@ impl Shortage {
         low_disks.retain(|disk| {
             !request.unattended || back_off(context, disk).is_older_than(env, BACK_OFF)
         });
-        let home = || Some(Volume::at(env.home()).ok()?.space().ok()?.total);
-        let budget = config.trees.budget.is_set().then(|| config.trees.budget.of(home())).flatten();
+        let budget = config
+            .trees
+            .budget
+            .is_set()
+            .then(|| config.trees.budget.of(disk_size(env.home())))
+            .flatten();
         Self { low_disks, budget, ..Self::default() }
     }
 

@@ -6,9 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use gleaner_fs::{MoreMetadata, as_name, bytes_of};
 
-use super::ItemResult;
 use super::error::if_present;
-use crate::model::OrCannot;
+use super::{ItemResult, OrCannot};
 
 /// `path` with the links resolved in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {

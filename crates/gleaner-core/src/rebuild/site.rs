@@ -177,7 +177,19 @@ fn find_lockfile<'a>(
 }
 
 /// What lies at the top of a project, in lower case, and is not what it is built from.
-const ENDINGS: &str = ".md .txt .json .yaml .yml .toml .lock .lockb .sln .slnx .tsbuildinfo";
+const ENDINGS: [&str; 11] = [
+    ".md",
+    ".txt",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".lock",
+    ".lockb",
+    ".sln",
+    ".slnx",
+    ".tsbuildinfo",
+];
 const BEGINNINGS: [&str; 8] =
     [".", "readme", "licen", "changelog", "copying", "notice", "gradle", "mvnw"];
 
@@ -212,7 +224,7 @@ pub(crate) fn has_sources(project: &Path, rule: &Rule, manifest: &Manifest) -> b
                 || !manifest.candidates(entry.name, &listing).is_empty()
         } else {
             BEGINNINGS.iter().any(|start| name.starts_with(start))
-                || ENDINGS.split(' ').any(|end| name.ends_with(end))
+                || ENDINGS.iter().any(|end| name.ends_with(end))
                 || name.contains(".config.")
         };
         name == "src" || !(is_other || (rule.runs_a_script() && package.ships(entry.name)))

@@ -19,8 +19,9 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::disk::filesystems::disk_size;
 use flate2::read::GzDecoder;
-use gleaner_fs::{Outlast, TrashEntry, Volume, attribute, sync_folder};
+use gleaner_fs::{Outlast, TrashEntry, attribute, sync_folder};
 use jiff::Timestamp;
 use sha1::Sha1;
 use sha2::Sha256;
@@ -118,11 +119,6 @@ impl AtticRecord {
 /// The most that the attic may hold, in bytes.
 pub(crate) fn cap(env: &Environment, config: &Config) -> Option<u64> {
     config.attic.cap.of(disk_size(&env.state_folder()))
-}
-
-/// The size of the disk on which `folder` lies, or would lie.
-pub(super) fn disk_size(folder: &Path) -> Option<u64> {
-    Some(folder.ancestors().find_map(|above| Volume::at(above).ok())?.space().ok()?.total)
 }
 
 pub(crate) fn summary(env: &Environment) -> AtticSummary {

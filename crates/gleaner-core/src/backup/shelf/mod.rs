@@ -24,6 +24,7 @@ pub(crate) mod unpack;
 
 use std::path::{Path, PathBuf};
 
+use crate::disk::filesystems::disk_size;
 use gleaner_fs::{MoreMetadata, TrashEntry, sync_folder};
 
 use contents::{ShelfContents, Sort, VERSION};
@@ -156,7 +157,7 @@ impl ShelfRecord {
 
 /// The most that one record may take, in bytes.
 pub(crate) fn limit(env: &Environment, config: &Config) -> Option<u64> {
-    config.trees.shelve_limit.of(super::attic::disk_size(&env.shelf_folder()))
+    config.trees.shelve_limit.of(disk_size(&env.shelf_folder()))
 }
 
 /// What to tell a user whose shelf lies where the system deletes files.

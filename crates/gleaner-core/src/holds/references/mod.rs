@@ -353,12 +353,13 @@ impl SourceReader<'_> {
     fn add_paths(&mut self, pointer: &Pointer, line: &str, origin: Option<&Path>, bases: &[&Path]) {
         for path in mentions::paths(line, self.env.home()) {
             for target in bases.iter().map(|base| base.join(&path)) {
-                let (pointer, own) = (pointer.clone(), origin.map(Into::into));
-                if self.references.found.insert(Reference {
-                    pointer,
+                let reference = Reference {
+                    pointer: pointer.clone(),
                     target: target.clone(),
-                    origin: own,
-                }) && let Some(form) = form_of_script(&target)
+                    origin: origin.map(Into::into),
+                };
+                if self.references.found.insert(reference)
+                    && let Some(form) = form_of_script(&target)
                 {
                     self.follow_script(&target, origin, form);
                 }

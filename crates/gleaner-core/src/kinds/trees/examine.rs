@@ -85,7 +85,8 @@ impl Survey {
     }
 
     fn is_known_unsaved(&self, context: &Context, facts: &TreeFacts) -> bool {
-        self.remembers_the_unsaved() && unsaved::is_still_there(context, facts)
+        self.remembers_the_unsaved()
+            && *facts.is_known_unsaved.get_or_init(|| unsaved::is_still_there(context, facts))
     }
 
     /// Finds what points into each tree. That reads every working copy, even those that the run is not about.

@@ -61,6 +61,8 @@ pub(crate) struct TreeFacts {
     pub(crate) awaited_bases: Vec<WatchedPath>,
     /// Its files, as read to see whether it is finished. They become its `contents` if it may go.
     pub(crate) peeked: Option<Contents>,
+    /// Whether the unsaved work that an earlier pass found is still there, once that has been asked.
+    pub(crate) is_known_unsaved: std::sync::OnceLock<bool>,
     /// Why it never goes whole, and for a clone, what it has not pushed.
     pub(crate) never_goes: Vec<Reason>,
     /// It is of a sort that may go with its own work on the shelf.
@@ -106,6 +108,7 @@ impl TreeFacts {
             landed: None,
             awaited_bases: Vec::new(),
             peeked: None,
+            is_known_unsaved: std::sync::OnceLock::new(),
             never_goes: Vec::new(),
             may_be_shelved: false,
             estimate: None,

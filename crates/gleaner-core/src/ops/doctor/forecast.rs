@@ -11,8 +11,6 @@ use crate::disk::measure::{Purpose, measure_alone};
 use crate::model::units::format_size;
 use crate::model::{ItemResult, OrCannot};
 
-const FILE_SIZE: usize = 4 << 20;
-
 /// Other programs write to the disk too, so one sample that is off shows nothing.
 const ATTEMPTS: usize = 5;
 
@@ -31,23 +29,28 @@ struct Sample {
 }
 
 impl Sample {
+    fn is_near(&self, percent: u64) -> bool {
+        self.percent().abs_diff(percent) <= 20
+    }
+
+    /// What was freed, as a share of the forecast.
+    fn percent(&self) -> u64 {
+        self.freed * 100 / self.forecast.max(1)
+    }
+
     fn agrees(&self) -> bool {
-        is_near(self.forecast, self.freed) && self.forecast > 0
+        self.forecast > 0 && self.is_near(100)
     }
 }
 
-fn is_near(one: u64, other: u64) -> bool {
-    one.abs_diff(other) <= FILE_SIZE as u64 / 4
-}
-
-/// A wrong forecast is off by the same amount each time, which other programs' writes are not.
+/// A wrong forecast is off by the same factor each time, which other programs' writes are not.
 fn judge(samples: &[Sample]) -> Finding {
     let last = samples.last().expect("it is tried at least once");
     let [forecast, freed] = [last.forecast, last.freed].map(format_size);
     let detail = format!("it forecast {forecast}, and the disk gave back {freed}");
     if last.agrees() {
         Finding::passed("forecast", detail)
-    } else if samples.iter().all(|other| is_near(other.freed, last.freed)) {
+    } else if samples.iter().all(|other| other.is_near(last.percent())) {
         let remedy =
             "do not rely on the sizes, --free or keep_free on the temp folder's filesystem";
         Finding::failed("forecast", detail, remedy)
@@ -60,9 +63,11 @@ fn judge(samples: &[Sample]) -> Finding {
 /// comes back.
 fn try_once(outside: &Path, scratch: &Path) -> io::Result<Sample> {
     let (folder, volume) = (TrashEntry::new_folder(scratch)?, Volume::at(scratch)?);
-    write_noise(&folder.path().join("own"))?;
-    File::create_new(folder.path().join("hole"))?.set_len(FILE_SIZE as u64)?;
-    write_noise(outside)?;
+    // Of another size each time, so that a program which does the same in step cannot pass for a fault.
+    let size = (3 + getrandom::u32().unwrap_or(0) as usize % 8) << 20;
+    write_noise(&folder.path().join("own"), size)?;
+    File::create_new(folder.path().join("hole"))?.set_len(size as u64)?;
+    write_noise(outside, size)?;
     // Not every filesystem has them.
     let _ = fs::hard_link(outside, folder.path().join("linked"));
 
@@ -74,8 +79,8 @@ fn try_once(outside: &Path, scratch: &Path) -> io::Result<Sample> {
 }
 
 /// Random, so that no filesystem can compress it.
-fn write_noise(path: &Path) -> io::Result<()> {
-    let mut noise = vec![0; FILE_SIZE];
+fn write_noise(path: &Path, size: usize) -> io::Result<()> {
+    let mut noise = vec![0; size];
     getrandom::fill(&mut noise).map_err(|error| io::Error::other(error.to_string()))?;
     let mut file = File::create_new(path)?;
     file.write_all(&noise).and_then(|()| file.sync_all())

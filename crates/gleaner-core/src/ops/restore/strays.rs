@@ -77,8 +77,12 @@ impl<'a> Strays<'a> {
         let put_back = |of_edits: Option<&String>| {
             let mut newer = HashSet::new();
             let each = |its: &StrayRecord| {
-                let replaces = of_edits == Some(&its.entry.name);
-                put_back_files(&self.context, its, replaces, &mut newer)
+                let in_the_way = if of_edits == Some(&its.entry.name) {
+                    InTheWay::Replace
+                } else {
+                    InTheWay::Keep
+                };
+                put_back_files(&self.context, its, in_the_way, &mut newer)
             };
             entries.iter().map(each).collect()
         };
@@ -159,14 +163,20 @@ fn say_put_back(path: &Path, names: &[PathBuf], rows: &mut Vec<Rebuild>) {
     }
 }
 
+/// What becomes of a file that stands where a stray belongs.
+#[derive(Clone, Copy, PartialEq)]
+enum InTheWay {
+    Replace,
+    Keep,
+}
+
 /// A file counts as back only once it has been compared with what lies at its path.
 ///
-/// With `replaces`, a file that stands where a stray belongs is deleted. `newer` has the names that later
-/// records of the same output have claimed, and gets this one's too.
+/// `newer` has the names that later records of the same output have claimed, and gets this one's too.
 fn put_back_files(
     context: &Context,
     strays: &StrayRecord,
-    replaces: bool,
+    in_the_way: InTheWay,
     newer: &mut HashSet<PathBuf>,
 ) -> ItemResult<Vec<StrayFile>> {
     strays.check_owner(&context.env)?;
@@ -181,7 +191,7 @@ fn put_back_files(
     let missing = files.iter().filter(|file| !file.is_back);
     let missing: HashSet<_> = missing.map(|file| file.name.clone()).collect();
     if !missing.is_empty() {
-        for file in unclaimed.iter().filter(|it| !it.is_back && replaces) {
+        for file in unclaimed.iter().filter(|it| !it.is_back && in_the_way == InTheWay::Replace) {
             // Never written over, since it may be a hard link into an installer's store.
             let path = output.join(&file.name);
             if stat(&path).is_ok_and(|found| found.kind != FileKind::Folder) {

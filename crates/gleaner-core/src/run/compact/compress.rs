@@ -151,8 +151,11 @@ impl Original {
     }
 }
 
-fn is_copy_of(packed: &File, plain: &File, observer: &dyn Observer) -> Result<bool, Failure> {
-    let (mut packed, mut plain) = (packed, plain);
+fn is_copy_of(
+    mut packed: &File,
+    mut plain: &File,
+    observer: &dyn Observer,
+) -> Result<bool, Failure> {
     packed.rewind()?;
     plain.rewind()?;
     let mut unpacked = zstd::Decoder::new(packed)?;

@@ -43,7 +43,6 @@ fn outputs_older(request: &mut Request, wait: Duration) {
 
 const OUTPUTS: (Kind, &str) = (Kind::Output, "build folder");
 const TREES: (Kind, &str) = (Kind::Tree, "tree");
-const TALKS: (Kind, &str) = (Kind::Entry, "conversation");
 
 /// The milder of two comes first. A way is offered only if it takes something that none before it does.
 #[rustfmt::skip]
@@ -70,9 +69,9 @@ const WAYS: &[Way] = &[
         cost: "a restore of {}, idle for a day, hand-made too; unsaved work goes onto the shelf" },
     Way { widen: |it| it.logs = true, takes: (Kind::Entry, "closed log"), is_urgent: false,
         cost: "the diagnostics in {}" },
-    Way { widen: |it| it.history = true, takes: TALKS, is_urgent: false,
-        cost: "{} of old, compressed into the attic and gone after 30 days" },
-    Way { widen: |it| it.history_older_than = Some(WEEK), takes: TALKS, is_urgent: true,
+    Way { widen: |it| it.history = true, takes: (Kind::Entry, "old conversation"), is_urgent: false,
+        cost: "{}, compressed into the attic and gone after 30 days" },
+    Way { widen: |it| it.history_older_than = Some(WEEK), takes: (Kind::Entry, "conversation"), is_urgent: true,
         cost: "{} over a week old, compressed into the attic and gone after 30 days" },
     Way { widen: |it| it.caches = true, takes: (Kind::Cache, "package cache"), is_urgent: false,
         cost: "downloads, after pruning {}" },

@@ -202,7 +202,7 @@ impl<'a> ShelfLoad<'a> {
             identity: identity_at(&checkout.root).or_cannot("read", &checkout.root)?,
             run,
             summary: self.summary,
-            leftovers: self.source.has_only_leftovers,
+            leftovers: source.has_only_leftovers,
             sort: contents::Sort::Tree(tree.clone().into()),
         };
         Ok(draft.finish(label, &instructions)?)
