@@ -35,7 +35,7 @@ fn landed_work_loses_its_outputs_in_an_hour_and_its_tree_and_branch_in_a_day() {
     home.apply(&[]);
     assert_eq!(with_outputs(&trees).len(), 5);
     after(&home, 70);
-    home.apply(&[]).assert_outcome(squashed.join("target"), "removed", "finished");
+    home.apply(&[]).assert_outcome(squashed.join("target"), "removed", "work has landed");
     assert_eq!(with_outputs(&trees), ["unlanded"]);
     after(&home, 23 * HOUR);
     home.apply(&[]);

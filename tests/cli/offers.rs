@@ -51,9 +51,9 @@ fn random_home(seed: u64) -> (Home, Vec<Folder>) {
     (home, idle_times.into_iter().map(|(tree, hours)| tree.idle_for(hours * HOUR)).collect())
 }
 
-/// What `du` says of the home, apart from the backups.
+/// What `du` says of the home, apart from the ledger, the attic and the shelf's folders of hard links.
 fn used(home: &Home) -> u64 {
-    let said = home.folder("").shell("du -sB1 --exclude=.local/state . | cut -f1");
+    let said = home.folder("").shell("du -sB1 --exclude=.local/state --exclude='*.history' . | cut -f1");
     said.parse().unwrap()
 }
 

@@ -133,8 +133,8 @@ fn where_room_is_short_pnpm_prunes_what_the_outputs_have_left_once_a_day() {
     for is_pruned in [true, false] {
         install();
         assert!(is_in_the_store());
-        shop.run_after("", "apply --yes --free 1GB").exits(0);
-        assert_eq!((shop.tree.has("node_modules"), is_in_the_store()), (false, !is_pruned));
+        let receipt = shop.run_after("cd", "apply --yes --free 1GB").exits(0).stdout;
+        assert_eq!((shop.tree.has("node_modules"), is_in_the_store()), (false, !is_pruned), "{receipt}");
     }
 }
 

@@ -14,7 +14,7 @@ fn it_takes_a_tree_of_any_age_or_maker_and_nothing_else() {
     let before = mine.snapshot().timeless().without(&["node_modules", "target"]);
 
     home.run_on(&["remove"], &mine).complains(2, "--yes");
-    assert!(home.run_on(&["remove", "--dry-run"], &mine).exits(0).stdout.contains("shelf"));
+    assert!(home.run_on(&["remove", "--dry-run"], &mine).exits(0).stdout.contains("shelved"));
     assert!(mine.has("target"));
     home.run_on(&["rm", "--yes", landed.to_str().unwrap()], &mine).exits(0);
     assert!(!landed.exists() && !mine.exists() && home.ordinary.has("target"));

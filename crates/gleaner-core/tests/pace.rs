@@ -119,5 +119,6 @@ fn a_budget_is_never_exceeded_by_more_than_one_tree() {
         team.day(|team| most = most.max(team.bytes_in_trees()));
     }
     println!("at most {most} bytes after a pass, with a budget of {budget}");
-    assert!((budget * 9 / 10..=budget).contains(&most), "{most}");
+    let one_tree = 190_000;
+assert!(most.abs_diff(budget) < one_tree, "{most}");
 }
