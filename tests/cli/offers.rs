@@ -53,7 +53,8 @@ fn random_home(seed: u64) -> (Home, Vec<Folder>) {
 
 /// What `du` says of the home, apart from the ledger, the attic and the shelf's folders of hard links.
 fn used(home: &Home) -> u64 {
-    let said = home.folder("").shell("du -sB1 --exclude=.local/state --exclude='*.history' . | cut -f1");
+    let said =
+        home.folder("").shell("du -sB1 --exclude=.local/state --exclude='*.history' . | cut -f1");
     said.parse().unwrap()
 }
 

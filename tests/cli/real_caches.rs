@@ -134,7 +134,11 @@ fn where_room_is_short_pnpm_prunes_what_the_outputs_have_left_once_a_day() {
         install();
         assert!(is_in_the_store());
         let receipt = shop.run_after("cd", "apply --yes --free 1GB").exits(0).stdout;
-        assert_eq!((shop.tree.has("node_modules"), is_in_the_store()), (false, !is_pruned), "{receipt}");
+        assert_eq!(
+            (shop.tree.has("node_modules"), is_in_the_store()),
+            (false, !is_pruned),
+            "{receipt}"
+        );
     }
 }
 

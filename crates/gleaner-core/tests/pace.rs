@@ -120,5 +120,5 @@ fn a_budget_is_never_exceeded_by_more_than_one_tree() {
     }
     println!("at most {most} bytes after a pass, with a budget of {budget}");
     let one_tree = 190_000;
-assert!(most.abs_diff(budget) < one_tree, "{most}");
+    assert!(most.abs_diff(budget) < one_tree, "{most}");
 }
