@@ -217,3 +217,33 @@ bench_idle() {
     inside idle time --format '  %U s user, %S s system, %M KiB' timeout --foreground --preserve-status 30 gleaner watch
     rm -rf idle
 }
+
+# Today's trees of a real project, on a disk that they and other files fill to 98%.
+bench_full() {
+    is_root || return 0
+    local trees=5 outputs='disk/.codex/worktrees/*/app/web/node_modules disk/.codex/worktrees/*/app/engine/target'
+    local gleaner='env -u GLEANER_KEEP_FREE gleaner'
+    room() { df -B1 --output=avail,pcent,size disk | awk -v when="$1" 'NR == 2 { printf "  %s: %d MB free, %s full; keep_free is %d MB\n", when, $1 / 1e6, $2, $3 / 1e7 }'; }
+    left() { { du -scB1 $outputs 2>/dev/null || :; } | tail -1 | cut -f1; }
+    truncate -s 12G full.image
+    mkfs.ext4 -q -m 0 -N 600000 full.image
+    mount -o loop full.image disk
+    make_trees disk $trees
+    for tree in $(seq $trees); do
+        # The last one was in use a moment ago.
+        find "disk/.codex/worktrees/$tree" "disk/code/app/.git/worktrees/app$([ "$tree" = 1 ] || echo $((tree - 1)))" \
+            -exec touch -h -d "$((2 * (trees - tree))) hours ago" {} +
+    done
+    fallocate -l "$(df -B1 --output=avail,size disk | awk 'NR == 2 { printf "%.0f", $1 - $2 * 0.02 }')" disk/pictures
+    local before && before=$(left)
+    echo "$trees trees with $((before / 1000000)) MB of outputs"
+    room 'at first'
+    local offer && offer=$(inside disk $gleaner | grep -o 'gleaner apply --only output --older-than 0.*')
+    peak_memory disk $gleaner apply --yes
+    room 'after apply'
+    peak_memory disk ${gleaner% *} $offer --yes
+    room 'after that offer'
+    echo "  $((100 * (before - $(left)) / before))% of the outputs have gone"
+    umount disk
+    rm full.image
+}

@@ -93,17 +93,29 @@ impl Agent {
 /// Runs `command` in `folder`. The model runs `meanwhile` beside the home before each answer, and writes
 /// what it is asked to `requests` there.
 pub fn converse(home: &Home, folder: &Folder, command: &str, meanwhile: &str) -> String {
-    home.folder("..").write("model.js", include_str!("stand_in_model.js"));
+    converse_at(&home.folder(".."), home, folder, command, meanwhile)
+}
+
+/// The same with a `desk` of its own for the model, so that several agents can work at once.
+pub fn converse_at(
+    desk: &Folder,
+    home: &Home,
+    folder: &Folder,
+    command: &str,
+    meanwhile: &str,
+) -> String {
+    desk.write("model.js", include_str!("stand_in_model.js"));
     let script = format!(
-        "ip link set lo up; rm -f ~/../ready; mkfifo ~/../ready
-         (cd ~/..; exec node model.js 8099 requests '{meanwhile}' > ready) &
-         read line < ~/../ready; PATH=$0/.bin:$PATH
+        "ip link set lo up; rm -f $1/ready; mkfifo $1/ready
+         (cd $1; exec node model.js 8099 requests '{meanwhile}' > ready) &
+         read line < $1/ready; PATH=$0/.bin:$PATH
          {command}"
     );
     // The namespace of processes ends all that the agent has started.
     let mut unshare = folder.command("timeout");
     unshare.args(["300", "unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec"]);
-    let said = succeed(unshare.envs(home.rust_variables()).arg(script).arg(installed()));
+    let said =
+        succeed(unshare.envs(home.rust_variables()).arg(script).arg(installed()).arg(&**desk));
     assert!(said.contains("Done."), "{said}");
     said
 }

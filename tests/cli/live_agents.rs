@@ -4,8 +4,10 @@
 use gleaner_testkit::{AllOfSome, Folder};
 use serde_json::Value;
 
-use crate::live::{Agent, converse};
-use crate::support::{Home, PROGRAM};
+use crate::live::{Agent, converse, converse_at};
+use crate::scale::built;
+use crate::small_disk::SmallDisk;
+use crate::support::{HOUR, Home, MB, PROGRAM};
 
 fn home_of(agent: Agent) -> Home {
     let home = Home::new();
@@ -169,4 +171,68 @@ fn gemini_resumes_after_the_command_in_its_note() {
         *Agent::Gemini.work(&home, &tree, &format!("--resume {id}"), "cat src/main.rs"),
         *tree
     );
+}
+
+/// Each has built something, and has then waited for its model for two days. No hook speaks for any of them.
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn agents_at_work_lose_nothing_to_passes_on_a_short_disk() {
+    const WORKERS: [(Agent, &str); 5] = [
+        (Agent::Claude, "claude"),
+        (Agent::Claude, "subagent"),
+        (Agent::Codex, "codex"),
+        (Agent::Gemini, "gemini"),
+        (Agent::Copilot, "copilot"),
+    ];
+    let home = &SmallDisk::of(1_000);
+    let think = "[ ! -e tree ] || { touch thinks; timeout 250 sh -c \"until [ -e go ]; do sleep 0.1; done\"; }";
+    let desks = WORKERS.map(|(agent, name)| {
+        agent.settle_in(home);
+        let desk = home.folder(format!("../{name}"));
+        desk.write("task", format!("pwd > {}/tree", desk.display()))
+    });
+    desks[1].write("delegate", "");
+    std::thread::scope(|scope| {
+        // One at a time, or their gits would meet in the repository.
+        for ((agent, name), desk) in WORKERS.into_iter().zip(&desks) {
+            let options =
+                if name == "subagent" { "Agent --debug".into() } else { agent.in_a_worktree(name) };
+            let command = agent.command(&options);
+            let at_work =
+                scope.spawn(move || converse_at(desk, home, &home.repository, &command, think));
+            while !desk.has("thinks") {
+                assert!(!at_work.is_finished(), "{name} has ended too soon");
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+        }
+        let trees = desks.each_ref().map(|desk| home.folder(desk.read("tree").trim_end()));
+        for tree in &trees {
+            assert_ne!(**tree, *home.repository);
+            tree.with_outputs().fill("target/debug/app", 4 * MB);
+        }
+        home.folder("..").idle_for(48 * HOUR);
+        home.write_config("keep_free = '100MB'");
+        for hours in [2, 3, 30] {
+            let abandoned = built(home, hours);
+            home.leave_free(80);
+            home.state_folder().shell("rm -f last-*");
+            let pass = home.run(&["watch", "--once", "--json"]).exits(0).json();
+            let gone = pass.items().iter().filter(|item| item["outcome"] == "removed");
+            let gone: Vec<_> = gone.map(|item| item["path"].as_str().unwrap()).collect();
+            let is_abandoned = |path: &&str| {
+                path.contains("/.codex/worktrees/")
+                    && !trees.iter().any(|tree| std::path::Path::new(path).starts_with(tree))
+            };
+            assert!(gone.iter().all_of_some(is_abandoned), "{gone:?}");
+            assert!(!abandoned.has("target"));
+        }
+        for desk in &desks {
+            let look =
+                "cat src/main.rs target/debug/app node_modules/left-pad/index.js > /dev/null";
+            desk.write("task", format!("{look} && pwd > {}/found", desk.display())).write("go", "");
+        }
+    });
+    for desk in &desks {
+        assert_eq!(desk.read("found"), desk.read("tree"));
+    }
 }

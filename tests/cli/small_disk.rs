@@ -20,9 +20,13 @@ impl std::ops::Deref for SmallDisk {
 impl SmallDisk {
     /// It has 200 MB, so by default 20 MB are to be free.
     pub fn new() -> Self {
+        Self::of(200)
+    }
+
+    pub fn of(megabytes: usize) -> Self {
         let sandbox = Sandbox::new();
         let root = sandbox.folder("..");
-        let disk = Mounted::tmpfs(&root, &(200 * MB).to_string());
+        let disk = Mounted::tmpfs(&root, &(megabytes * MB).to_string());
         root.folder("home").folder("../tmp");
         Self { home: Home::within(sandbox.with_the_default_keep_free()), _disk: disk }
     }

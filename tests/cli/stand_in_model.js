@@ -3,6 +3,7 @@
 // which is while the agent's session is certain to be open. Requests are appended to LOG.
 //
 // If there is a file `task` in its folder, it first has the agent run that with its shell tool, once.
+// If there is a file `delegate` too, Claude Code first hands that to a subagent with a worktree of its own.
 const { execSync } = require("child_process");
 const { appendFileSync, existsSync, readFileSync, unlinkSync } = require("fs");
 const [port, log, command] = process.argv.slice(2);
@@ -34,6 +35,10 @@ const protocols = {
   },
   "/messages": {
     tool: "Bash",
+    delegate: (id) => {
+      const input = { description: "Work", prompt: "Hello", isolation: "worktree", run_in_background: false };
+      return message({ type: "tool_use", id, name: "Agent", input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(input) }, "tool_use");
+    },
     say: () => message({ type: "text", text: "" }, { type: "text_delta", text }, "end_turn"),
     call: (name, id, command) =>
       message({ type: "tool_use", id, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify({ command, timeout: 600000 }) }, "tool_use"),
@@ -53,7 +58,11 @@ const protocols = {
   },
 };
 
-function answer({ tool, say, call }, asked) {
+function answer({ tool, say, call, delegate }, asked) {
+  if (existsSync("delegate") && asked.includes('"name":"Agent"')) {
+    unlinkSync("delegate");
+    return delegate(`call_${Date.now()}`);
+  }
   if (!existsSync("task") || !asked.includes(`"name":"${tool}"`)) return say();
   const task = readFileSync("task", "utf8");
   unlinkSync("task");
