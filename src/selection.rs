@@ -29,6 +29,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
         ("entry", "entries"),
         ("cache", "caches"),
         ("other", "others"),
+        ("scrap", "scraps"),
     ];
     PossibleValuesParser::new(names.map(|(name, plural)| PossibleValue::new(name).alias(plural)))
         .map(|name| match name.as_str() {
@@ -37,6 +38,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
             "branch" | "branches" => Kind::Branch,
             "cache" | "caches" => Kind::Cache,
             "other" | "others" => Kind::Other,
+            "scrap" | "scraps" => Kind::Scrap,
             _ => Kind::Entry,
         })
 }
@@ -75,6 +77,10 @@ pub struct Rules {
     #[arg(long)]
     logs: bool,
 
+    /// Take the files that no build would use from every tree and main checkout, not only from agents' trees
+    #[arg(long)]
+    trim: bool,
+
     /// Prune the shared package caches too, each with its own tool's command
     #[arg(long)]
     caches: bool,
@@ -90,6 +96,7 @@ impl Rules {
         request.older_than = self.older_than;
         request.history_older_than = self.history_older_than;
         request.logs = self.logs;
+        request.trim = self.trim;
         request.checkouts = self.checkouts;
         request.all_branches = self.all_branches;
         request.all_trees = self.all_trees;

@@ -13,6 +13,7 @@ const PLACES: usize = 8;
 
 pub fn draw(page: &mut Page, plan: &Report, goes_by_itself: bool, all: bool) {
     what_goes(page, plan, all);
+    super::processes::draw(page, plan, all);
     kept::draw(page, plan, goes_by_itself, all);
     if plan.attic.runs > 0 {
         page.gap();
@@ -51,7 +52,10 @@ fn what_goes(page: &mut Page, plan: &Report, all: bool) {
         }
         0 if plan.totals.forecast() == 0 => strong("No space to free yet, but something to tidy."),
         0 => format!("{} can be freed.", good(size)),
-        _ if plan.items.iter().any(|item| item.goes() && item.store.is_some()) => {
+        _ if plan.items.iter().any(|item| {
+            item.goes() && item.tree.is_none() && item.branch.is_none() && item.cache.is_none()
+        }) =>
+        {
             format!("{} can be freed.", good(size))
         }
         trees => format!("{} can be freed in {}.", good(size), count(trees, "tree")),

@@ -36,7 +36,13 @@ pub(super) fn bytes(items: &[&Item]) -> u64 {
 pub fn by_tree(report: &Report) -> Vec<TreeGroup<'_>> {
     let mut trees: BTreeMap<&Path, Vec<&Item>> = BTreeMap::new();
     for item in report.items.iter().filter(|item| item.goes()) {
-        if let Some(tree) = &item.tree {
+        // Leaked copies have a row for the folder that they lie in.
+        let folder = match (item.kind, &item.verdict) {
+            (Kind::Scrap, Verdict::Reclaim(Proof::Leaked)) => item.path.parent(),
+            (Kind::Scrap, _) => Some(&*item.path),
+            _ => None,
+        };
+        if let Some(tree) = item.tree.as_deref().or(folder) {
             trees.entry(tree).or_default().push(item);
         }
     }
@@ -163,9 +169,23 @@ pub fn branches(page: &mut Page, report: &Report, verb: &str, all: bool) {
     page.table(0, &rows);
 }
 
+/// What goes of an item with this name, which for some scraps is not all that is at their path.
+pub fn part_name(item: &Item, name: String) -> String {
+    match (item.kind, &item.verdict) {
+        (Kind::Scrap, Verdict::Reclaim(Proof::Dead)) => format!("dead files in {name}"),
+        (Kind::Scrap, Verdict::Reclaim(Proof::Duplicate)) => {
+            format!("nothing; {name} shares its blocks")
+        }
+        (Kind::Scrap, Verdict::Reclaim(Proof::Expired)) => "old snapshots".into(),
+        _ => name,
+    }
+}
+
 fn each_by_path(tree: &Path, items: &[&Item]) -> String {
     let top = if items[0].path == tree { tree.parent().unwrap_or(tree) } else { tree };
-    let paths = items.iter().map(|item| inert(item.path.strip_prefix(top).unwrap_or(&item.path)));
+    let paths = items
+        .iter()
+        .map(|item| part_name(item, inert(item.path.strip_prefix(top).unwrap_or(&item.path))));
     paths.collect::<Vec<_>>().join(", ")
 }
 
@@ -173,7 +193,11 @@ fn each_by_path(tree: &Path, items: &[&Item]) -> String {
 fn by_name(items: &[&Item]) -> String {
     let mut names: BTreeMap<String, Vec<&Item>> = BTreeMap::new();
     for item in items {
-        names.entry(inert(item.path.file_name().unwrap_or_default())).or_default().push(item);
+        let name = match item.verdict {
+            Verdict::Reclaim(Proof::Leaked) => "leaked copies".into(),
+            _ => part_name(item, inert(item.path.file_name().unwrap_or_default())),
+        };
+        names.entry(name).or_default().push(item);
     }
     let mut names = Vec::from_iter(names);
     names.sort_by_key(|(_, items)| Reverse(bytes(items)));

@@ -71,6 +71,7 @@ fn how_to_get_back(item: &Item) -> String {
             format!("gleaner restore {}", quote(tree))
         }
         (Kind::Output, _) => "no backup; its tool makes it again".into(),
+        (Kind::Scrap, _) => "no backup; nothing needs it".into(),
         _ if item.is_shelved() => format!("gleaner restore {}, from the shelf", quote(&item.path)),
         (Kind::Tree, _) => "gleaner undo, for 30 days; then gleaner restore for its outputs".into(),
         _ if crate::render::can_be_undone(item) => "gleaner undo, for 30 days".into(),

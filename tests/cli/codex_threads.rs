@@ -269,3 +269,28 @@ fn live_with_forks_that_point_into_their_parent() {
         codex.0.folder(".codex/sessions").shell("cat $(find . -name '*.jsonl' | sort | tail -1)");
     assert!(newest.contains("history_base") && !newest.contains("bravo-bravo-"), "{newest}");
 }
+
+#[test]
+#[ignore = "needs root, and the agents that .ci/run installs"]
+fn live_with_pictures_that_are_repeated_far_apart() {
+    let codex = Codex::new();
+    let id = codex.say("start", "legacy", "alpha", &[]);
+    let sessions = codex.0.folder(".codex/sessions").fill("picture", 6_000_000);
+    sessions.shell(
+        r#"for copy in $(seq 9); do
+            printf '{"timestamp":"2026-01-02T03:04:05Z","type":"event_msg","payload":{"type":"agent_message","message":"'
+            base64 < picture | tr -d '\n'; echo '"}}'
+        done >> "$(find . -name '*.jsonl')"; rm picture"#,
+    );
+    codex.say("resume", &id, "bravo", &["alpha"]);
+    sessions.age(8);
+    let offers = codex.0.scan(&[])["offers"].clone();
+    assert!(offers[0]["command"].as_str().unwrap().starts_with("gleaner compact "), "{offers}");
+    let forecast =
+        codex.0.run(&["compact", "--dry-run", "--json"]).json().total("reclaimable_bytes");
+    codex.compress_all();
+    let left: u64 = sessions.shell("cat $(find . -name '*.zst') | wc -c").trim().parse().unwrap();
+    assert!(left < 7_000_000, "{left} of 72 MB");
+    assert_within(forecast + left, 72_000_000, 1);
+    codex.say("resume", &id, "charlie", &["alpha", "bravo"]);
+}

@@ -199,14 +199,19 @@ fn dropping_by_age_clears_out_leftovers_and_no_other_work() {
     let home = Home::new();
     home.landed_tree("leftovers").write(".env", "KEY=mine");
     let draft = home.landed_tree("draft").write("NOTES.md", "mine");
+    let reset = home.claudes_tree("reset").write("first.js", "first").commit("First try");
+    reset.git(["reset", "-q", "--hard", "main"]);
+    reset.write("second.js", "second").commit("Second try").write(".env", "KEY=mine");
+    home.repository.git(["merge", "-q", "worktree-reset"]);
     after(&home, 25 * HOUR);
     home.apply(&[]);
+    assert!(!reset.exists());
     home.run_on(&["remove", "--yes"], &draft).exits(0);
     let on_the_shelf = |age| {
         home.run(&["shelf", "drop", "--yes", "--older-than", age]).exits(0);
         home.run(&["shelf", "--json"]).exits(0).json()["entries"].as_array().unwrap().len()
     };
-    assert_eq!(["1d", "0"].map(on_the_shelf), [2, 1]);
+    assert_eq!(["1d", "0"].map(on_the_shelf), [3, 2]);
     home.run_on(&["restore", "--no-rebuild"], &draft).exits(0);
     assert_eq!(draft.read("NOTES.md"), "mine");
 }
@@ -260,4 +265,22 @@ fn a_pass_that_skips_the_unchanged_still_sees_work_land() {
     home.repository.shell("git merge -q --squash worktree-task; git commit -qm Squash");
     home.run(&["watch", "--once"]).exits(0);
     assert!(!tree.has("target"));
+}
+
+#[test]
+fn a_branch_is_a_new_beginning_if_it_was_made_after_the_landing() {
+    let home = Home::new();
+    let [pushed, next] =
+        ["pushed", "next"].map(|name| home.claudes_tree(name).write(name, name).commit(name));
+    let switch = |tree: &Folder, hours: i64| {
+        let then = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs().cast_signed()
+            - hours * 3_600;
+        tree.shell(&format!("GIT_COMMITTER_DATE='@{then} +0000' git switch -qc feature-{hours}"));
+    };
+    switch(&pushed, 5);
+    home.repository.shell("git merge -q --no-ff --no-edit worktree-pushed worktree-next");
+    switch(&next, 3);
+    after(&home, 4 * HOUR);
+    home.apply(&[]);
+    assert_eq!(with_outputs(&[&pushed, &next]), ["next"]);
 }

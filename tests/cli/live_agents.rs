@@ -173,6 +173,17 @@ fn gemini_resumes_after_the_command_in_its_note() {
     );
 }
 
+/// Lets the models at these desks answer, when it is dropped.
+struct LetGo<'a>(&'a [Folder]);
+
+impl Drop for LetGo<'_> {
+    fn drop(&mut self) {
+        for desk in self.0 {
+            desk.write("go", "");
+        }
+    }
+}
+
 /// Each has built something, and has then waited for its model for two days. No hook speaks for any of them.
 #[test]
 #[ignore = "needs root, and the agents that .ci/run installs"]
@@ -193,6 +204,7 @@ fn agents_at_work_lose_nothing_to_passes_on_a_short_disk() {
     });
     desks[1].write("delegate", "");
     std::thread::scope(|scope| {
+        let _even_if_this_fails = LetGo(&desks);
         // One at a time, or their gits would meet in the repository.
         for ((agent, name), desk) in WORKERS.into_iter().zip(&desks) {
             let options =
@@ -229,7 +241,7 @@ fn agents_at_work_lose_nothing_to_passes_on_a_short_disk() {
         for desk in &desks {
             let look =
                 "cat src/main.rs target/debug/app node_modules/left-pad/index.js > /dev/null";
-            desk.write("task", format!("{look} && pwd > {}/found", desk.display())).write("go", "");
+            desk.write("task", format!("{look} && pwd > {}/found", desk.display()));
         }
     });
     for desk in &desks {

@@ -127,3 +127,19 @@ fn nothing_goes_by_itself_until_something_is_installed() {
     home.run(&["setup", "--yes", "--no-watch"]).exits(0);
     assert!(says_so());
 }
+
+#[test]
+fn an_offer_names_the_wait_that_its_command_really_has() {
+    let home = Home::new();
+    home.repository.with_outputs();
+    let plan = home.scan(&["--free", "1GB", "--only", "output", "--older-than", "0"]);
+    let offer = plan["offers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["command"].as_str().unwrap().contains("--checkouts"));
+    assert!(
+        offer.unwrap()["cost"].as_str().unwrap().ends_with("even if used a moment ago"),
+        "{offer:?}"
+    );
+}

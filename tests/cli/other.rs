@@ -24,7 +24,7 @@ fn cluttered() -> Home {
     let codex = home.folder(".codex").write("config.toml", "").fill("log/codex-tui.log", 300_000);
     for number in 0..12 {
         codex
-            .fill(format!("leak/run-{number}/dump"), 1_100_000)
+            .fill(format!("leak/run-{number}/dump"), 1_100_000 + number)
             .write(format!("small/{number}"), "a");
     }
     for number in 0..1_000 {

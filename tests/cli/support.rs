@@ -1,8 +1,8 @@
-use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use gleaner_testkit::{Folder, NOBODY, Sandbox, is_root, succeed};
 use serde_json::Value;
@@ -124,7 +124,7 @@ pub struct Home {
     sandbox: Sandbox,
     pub repository: Folder,
     pub ordinary: Folder,
-    unprivileged_program: OnceCell<PathBuf>,
+    unprivileged_program: OnceLock<PathBuf>,
 }
 
 impl std::ops::Deref for Home {
@@ -149,7 +149,7 @@ impl Home {
     pub fn within_repository(sandbox: Sandbox) -> Self {
         let repository = sandbox.folder("code/shop");
         let ordinary = repository.finished_worktree(".codex/worktrees/0000/shop");
-        Self { sandbox, repository, ordinary, unprivileged_program: OnceCell::new() }
+        Self { sandbox, repository, ordinary, unprivileged_program: OnceLock::new() }
     }
 
     /// Another finished tree of the same repository.

@@ -71,8 +71,8 @@ pub use model::item::{Item, Kind, Outcome, ShelvedStrays};
 pub use model::observer::{Found, Observer, Stage};
 pub use model::reclaimed::Reclaimed;
 pub use model::report::{
-    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Offer, Report,
-    Shortfall, StoreSummary, Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Offer, OpenFile,
+    Report, Shortfall, StoreSummary, StrandedProcess, Totals, TreeSummary,
 };
 pub use model::request::Request;
 pub use model::session::{Session, SessionState};

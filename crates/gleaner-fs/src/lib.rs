@@ -17,6 +17,7 @@ mod foreground;
 mod listing;
 mod lock;
 mod mounts;
+mod open_files;
 mod probe;
 mod process;
 mod purge;
@@ -54,6 +55,7 @@ pub use foreground::{run_in_foreground, shell_status, supervise};
 pub use listing::{Entry, Listing};
 pub use lock::{FileLocks, Lock, is_locked};
 pub use mounts::{Mount, MountTable};
+pub use open_files::{OpenFile, command_line, open_files, stranded_processes};
 pub use probe::{leave_cloud_files_alone, probe, refuse_if_silent};
 pub use process::{
     Liveness, Manner, NoProcessTable, Process, ProcessTable, Use, current_user, pid_namespace,

@@ -110,12 +110,18 @@ impl ProcessTable {
 
     /// The most telling use of `path` or anything below it.
     pub fn use_within(&self, path: &Path) -> Option<(&Path, &Use)> {
-        let path = folded(path);
+        self.uses_within(path).min_by_key(|(_, how)| how.manner)
+    }
+
+    pub fn uses_within<'t>(
+        &'t self,
+        path: &Path,
+    ) -> impl Iterator<Item = (&'t Path, &'t Use)> + use<'t> {
+        let path = folded(path).into_owned();
         self.paths
             .range::<Path, _>((Bound::Included(&*path), Bound::Unbounded))
-            .take_while(|(key, _)| key.starts_with(&path))
+            .take_while(move |(key, _)| key.starts_with(&path))
             .map(|(_, (used, how))| (used.as_path(), how))
-            .min_by_key(|(_, how)| how.manner)
     }
 
     /// A process whose program or script has the name of `program`, with any extension.

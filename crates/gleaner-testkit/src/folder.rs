@@ -217,6 +217,19 @@ impl Folder {
         self.date_all(then)
     }
 
+    /// Makes all that has happened here so much longer ago, in the same order.
+    pub fn let_pass(&self, minutes: u64) -> Self {
+        let (mut pending, mut dates) = (vec![self.path.clone()], Vec::new());
+        while let Some(path) = pending.pop() {
+            let found = path.symlink_metadata().unwrap();
+            if found.is_dir() {
+                pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+            }
+            dates.push((path, found.modified().unwrap() - std::time::Duration::from_mins(minutes)));
+        }
+        dates.into_iter().fold(self.clone(), |folder, (path, date)| folder.date(path, date))
+    }
+
     pub fn date_all(&self, then: SystemTime) -> Self {
         let mut pending = vec![self.path.clone()];
         while let Some(path) = pending.pop() {

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 pub use arrange::{Filter, Order};
 
 use crate::render::prospect::Section;
+use crate::render::removals::part_name;
 use crate::render::{Page, stores};
 use crate::ui::detail::outlook;
 use crate::ui::task::{Discovery, Parent};
@@ -26,6 +27,8 @@ pub enum Key {
     /// The branches of a project, or of one of its sessions.
     Branches(PathBuf, Option<String>),
     Branch(PathBuf, String),
+    /// Several may have the path of their output.
+    Scrap(PathBuf, Option<String>),
     /// With its root, since one name can have several.
     Store(String, PathBuf),
     Bucket(String, PathBuf, String),
@@ -35,10 +38,13 @@ pub enum Key {
 
 impl Key {
     pub fn of(item: &Item) -> Self {
-        item.branch.clone().map_or_else(
-            || Self::Path(item.path.clone()),
-            |name| Self::Branch(item.path.clone(), name),
-        )
+        match &item.branch {
+            Some(name) => Self::Branch(item.path.clone(), name.clone()),
+            None if item.kind == Kind::Scrap => {
+                Self::Scrap(item.path.clone(), item.identity.clone())
+            }
+            None => Self::Path(item.path.clone()),
+        }
     }
 }
 
@@ -146,11 +152,12 @@ impl Outline {
             let title = match item.kind {
                 Kind::Output => "outputs in no project",
                 Kind::Cache => "shared package caches",
+                Kind::Scrap => "leaked copies and old snapshots",
                 _ => "files that no rule covers",
             };
             (self.node(Key::Loose(item.kind), None, || title.into()), page.path(&item.path))
         };
-        self.node(Key::of(item), Some(above), || label)
+        self.node(Key::of(item), Some(above), || part_name(item, label))
     }
 
     fn node(&mut self, key: Key, parent: Option<usize>, label: impl FnOnce() -> String) -> usize {

@@ -92,6 +92,8 @@ pub(crate) struct Rule {
     pub(crate) script: Vec<String>,
     /// Caches that other tools leave in it. A folder with nothing else in it is as good as absent.
     pub(crate) caches: Patterns,
+    /// Folders in it whose loss only slows the next build. On a short disk they go before the rest.
+    pub(crate) build_caches: Clues,
     /// What tells its tool's files from strays: the first that fits, or else the last. With none, nothing is a stray.
     pub(crate) layouts: Vec<String>,
     /// Its rebuild adds to the folders that it shares a command with, and empties none.

@@ -56,6 +56,9 @@ pub(crate) struct Config {
     /// On a disk with less than this free, things go early. A percentage is of each filesystem. Unset, it is
     /// the smaller of 10% and 20 GB, and passes only warn.
     pub(crate) keep_free: Option<SizeLimit>,
+    /// How a pass tells of a disk that stays short: "desktop", "off", or a command for the shell, which finds the
+    /// text in `$GLEANER_MESSAGE`.
+    pub(crate) notify: String,
     /// Where to look for links and settings that point into a tree.
     #[serde(deserialize_with = "crate::config::references::outside_a_profile")]
     pub(crate) references: Vec<ReferenceSource>,
@@ -88,6 +91,10 @@ pub(crate) struct Outputs {
     /// The same for a finished tree. A hand-made one waits for at least a day.
     pub(crate) finished_after: TimeLimit,
     pub(crate) checkouts_after: TimeLimit,
+    /// How long dead files must have had a replacement.
+    pub(crate) dead_after: TimeLimit,
+    /// A build cache with such a file in it stays whole, since no tool would put it there.
+    pub(crate) never_cached: Patterns,
     /// Precious in every output, beside what its rule names.
     pub(crate) precious: Patterns,
     /// The same at any depth, but not in the folders that a rule lists as `copied`.
@@ -199,6 +206,20 @@ impl Config {
     /// What people call the tool whose profile or store has this name.
     pub(crate) fn title_of<'a>(&'a self, name: &'a str) -> &'a str {
         self.agent.get(name).and_then(|profile| profile.title.as_deref()).unwrap_or(name)
+    }
+
+    /// Each folder, or single file, of a profile or a store, with its tool's title. The whole home is no tool's,
+    /// even if a store's patterns start there.
+    pub(crate) fn folders_of_tools(&self, env: &Environment) -> BTreeMap<std::path::PathBuf, &str> {
+        let of_stores = self.store.iter().flat_map(|(name, store)| {
+            let tool = self.title_of(store.agent.as_ref().unwrap_or(name));
+            store.roots(env).into_iter().map(move |root| (root, tool))
+        });
+        let of_agents = self.agent.iter().flat_map(|(name, profile)| {
+            let locations = std::iter::once(&profile.home).chain(&profile.folders);
+            locations.flat_map(|its| its.existing(env)).map(|folder| (folder, self.title_of(name)))
+        });
+        of_stores.chain(of_agents).filter(|(folder, _)| !env.home().starts_with(folder)).collect()
     }
 
     /// A session that ended longer ago than this holds nothing any more.

@@ -1,10 +1,11 @@
 //! Sizes and ages whole folders, with no interest in what is in them.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Descent, Dir, FileKind, Metadata, Sizer, Visitor};
+use gleaner_fs::{Descent, Dir, FileKind, Identity, Metadata, Sizer, Visitor};
 
 use super::findings::Findings;
 use crate::model::{ItemError, Observer, cannot};
@@ -36,6 +37,45 @@ pub(crate) fn measure(
 /// The same for one small folder, with no thread but this one.
 pub(crate) fn measure_alone(folder: &Path, purpose: Purpose) -> Findings {
     Measure::new(purpose).run(&[folder.to_owned()], gleaner_fs::walk_alone).swap_remove(0)
+}
+
+/// The identity and the size of each of `paths`, which may be files too.
+pub(crate) fn measure_each(
+    paths: &[PathBuf],
+    observer: &dyn Observer,
+) -> Vec<(Option<Identity>, Findings)> {
+    let (measurer, mut parents) = (Measure::new(Purpose::Size), HashMap::new());
+    let (mut all, mut folders) = (Vec::new(), Vec::new());
+    for path in paths {
+        let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let open = || Dir::open_exact(parent).ok().map(|dir| (Sizer::for_filesystem_of(&dir), dir));
+        // Neighbours follow each other, and descriptors are few.
+        if parents.len() > 8 {
+            parents.clear();
+        }
+        let opened = parents.entry(parent).or_insert_with(open).as_ref();
+        let found =
+            opened.and_then(|(sizer, dir)| Some((*sizer, dir, dir.metadata_of(name).ok()?)));
+        let mut findings = Findings::default();
+        match found {
+            Some((.., metadata)) if metadata.kind == FileKind::Folder => {
+                folders.push((all.len(), path.clone()));
+            }
+            Some((sizer, dir, metadata)) => {
+                measurer.note_state(&metadata, || path.clone(), &mut findings);
+                findings.usage.add(sizer, dir, name, &metadata);
+            }
+            None => findings.unreadable.note(cannot("read", path, &"it has gone")),
+        }
+        all.push((found.map(|(.., metadata)| metadata.identity()), findings));
+    }
+    let (positions, folders): (Vec<_>, Vec<_>) = folders.into_iter().unzip();
+    for (position, findings) in
+        positions.into_iter().zip(measure(&folders, Purpose::Size, observer))
+    {
+        all[position].1 = findings;
+    }
+    all
 }
 
 /// Sizes `folders`, and notes what the `keep` patterns match in them and what is precious. The folders

@@ -213,3 +213,11 @@ impl Git<'_> {
         parse().ok_or(ItemError::UnknownForm("described changes"))
     }
 }
+
+impl Git<'_> {
+    /// Whether HEAD, a branch or a tag reaches each of these commits that still exists.
+    pub(crate) fn are_all_named(self, commits: &[String]) -> ItemResult<bool> {
+        let call = self.call(["rev-list", "-1", "--ignore-missing", "--stdin"]).revisions(commits);
+        Ok(call.args(["--not", "HEAD", "--branches", "--tags", "--remotes"]).output()?.is_empty())
+    }
+}

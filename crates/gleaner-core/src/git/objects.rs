@@ -135,3 +135,27 @@ fn read_reply(output: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     output.read_exact(&mut [0])?;
     Ok(Some(content))
 }
+
+impl Git<'_> {
+    /// The loose objects that [`Self::prune`] would delete.
+    pub(crate) fn unreachable_objects(
+        self,
+        before: std::time::SystemTime,
+    ) -> ItemResult<Vec<String>> {
+        let lines: Vec<String> = self.call(["prune", "--dry-run", &expiry(before)]).lines()?;
+        let ids = lines.iter().filter_map(|line| line.split(' ').next());
+        Ok(ids
+            .filter(|id| id.len() >= 40 && id.bytes().all(|it| it.is_ascii_hexdigit()))
+            .map(Into::into)
+            .collect())
+    }
+
+    /// Deletes the loose objects from `before` that no ref, no index and no later object needs.
+    pub(crate) fn prune(self, before: std::time::SystemTime) -> ItemResult<()> {
+        self.call(["prune", &expiry(before)]).writing().output().map(drop)
+    }
+}
+
+fn expiry(moment: std::time::SystemTime) -> String {
+    format!("--expire={} +0000", gleaner_fs::unix_time(moment).0)
+}

@@ -56,6 +56,16 @@ pub(crate) fn dashed(path: &str) -> impl Iterator<Item = char> {
 }
 
 impl SessionClaim {
+    /// A shorter id could be part of a name by chance.
+    pub(crate) fn distinctive_id(&self) -> Option<&str> {
+        self.session.as_deref().filter(|id| id.len() >= 8)
+    }
+
+    /// A tool names a session's log, records and scratch folder after it.
+    pub(crate) fn is_named_in(&self, path: &Path) -> bool {
+        self.distinctive_id().is_some_and(|id| path.to_string_lossy().contains(id))
+    }
+
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
             Target::At(path) => path.starts_with(tree),

@@ -104,7 +104,12 @@ impl LiveState {
         };
         let leaps = Leaps::read(env);
         let horizon = env.now().checked_sub(config.longest_wait().saturating_add(leaps.length()));
-        let mut claims = agents::claims(&views, config, horizon.unwrap_or(SystemTime::UNIX_EPOCH));
+        let mut claims = agents::claims(
+            &views,
+            config,
+            processes.as_ref().ok(),
+            horizon.unwrap_or(SystemTime::UNIX_EPOCH),
+        );
         let now = env.now();
         let leases = records.iter().flat_map(|its| its.leases_elsewhere.iter().chain(&its.leases));
         let leases: Vec<_> = leases.collect();

@@ -12,6 +12,7 @@ use super::entries::facts::EntryFacts;
 use super::entries::survey::{BucketFacts, StoreFacts};
 use super::other::OtherFacts;
 use super::outputs::survey::OutputFacts;
+use super::scraps::ScrapFacts;
 use super::trees::survey::TreeFacts;
 use crate::model::Kind;
 
@@ -57,6 +58,7 @@ ids! {
     EntryId(store: StoreId) => entries: EntryFacts, entry_ids;
     CacheId => caches: CacheFacts, cache_ids;
     OtherId => others: OtherFacts, other_ids;
+    ScrapId => scraps: ScrapFacts, scrap_ids;
 }
 
 impl EntryId {
@@ -76,6 +78,7 @@ pub(crate) enum ItemId {
     Entry(EntryId),
     Cache(CacheId),
     Other(OtherId),
+    Scrap(ScrapId),
 }
 
 impl Ord for ItemId {
@@ -87,6 +90,7 @@ impl Ord for ItemId {
             Self::Entry(entry) => (2, entry.store.position, Some(entry.position)),
             Self::Cache(cache) => (3, cache.position, None),
             Self::Other(other) => (4, other.position, None),
+            Self::Scrap(scrap) => (5, scrap.position, None),
         };
         place(self).cmp(&place(other))
     }
@@ -107,6 +111,7 @@ impl ItemId {
             Self::Entry(_) => Kind::Entry,
             Self::Cache(_) => Kind::Cache,
             Self::Other(_) => Kind::Other,
+            Self::Scrap(_) => Kind::Scrap,
         }
     }
 
@@ -120,6 +125,10 @@ impl ItemId {
 
     pub(crate) fn branch(self) -> Option<BranchId> {
         if let Self::Branch(branch) = self { Some(branch) } else { None }
+    }
+
+    pub(crate) fn scrap(self) -> Option<ScrapId> {
+        if let Self::Scrap(scrap) = self { Some(scrap) } else { None }
     }
 
     pub(crate) fn entry(self) -> Option<EntryId> {
@@ -138,6 +147,7 @@ impl Survey {
             ItemId::Entry(entry) => self[entry].path(),
             ItemId::Cache(cache) => &self[cache].site.folder,
             ItemId::Other(other) => &self[other].path,
+            ItemId::Scrap(scrap) => &self[scrap].path,
         }
     }
 
@@ -149,14 +159,27 @@ impl Survey {
             _ => None,
         };
         let of_entry = id.entry().into_iter().flat_map(|entry| self[entry].members());
-        folder.map(|identity| (self.path(id), identity)).into_iter().chain(of_entry)
+        let of_scrap = id.scrap().into_iter().flat_map(|scrap| &self[scrap].members);
+        let of_scrap = of_scrap.map(|(path, identity)| (&**path, *identity));
+        folder.map(|identity| (self.path(id), identity)).into_iter().chain(of_entry).chain(of_scrap)
+    }
+
+    /// The item that a scrap lies in.
+    pub(crate) fn host(&self, id: ItemId) -> Option<ItemId> {
+        self[id.scrap()?].host
+    }
+
+    /// The tree that it is, or lies in. Unlike [`ItemId::tree`], this answers for a scrap too.
+    pub(crate) fn tree_around(&self, id: ItemId) -> Option<TreeId> {
+        self.host(id).unwrap_or(id).tree()
     }
 
     /// What belongs to an entry or an output, and goes or stays with it.
     pub(crate) fn companions(&self, id: ItemId) -> impl Iterator<Item = &Path> {
         let of_output =
             if let ItemId::Output(output) = id { &self[output].candidate.stamps[..] } else { &[] };
-        self.members(id).skip(1).map(|(path, _)| path).chain(of_output.iter().map(AsRef::as_ref))
+        let of_entry = id.entry().into_iter().flat_map(|entry| self[entry].paths().skip(1));
+        of_entry.chain(of_output.iter().map(AsRef::as_ref))
     }
 
     /// Tells it from another that later takes its path or its name.
@@ -193,6 +216,7 @@ impl Survey {
             ItemId::Entry(entry) => Some(&self[entry].usage),
             ItemId::Cache(cache) => Some(&self[cache].findings.usage),
             ItemId::Other(other) => Some(&self[other].usage),
+            ItemId::Scrap(scrap) => Some(&self[scrap].findings.usage),
             ItemId::Output(_) | ItemId::Branch(_) => None,
         };
         let outputs = self.outputs_in(id).into_iter().map(|output| &self[output].findings.usage);

@@ -11,7 +11,7 @@ use super::policy::{Policy, Wait};
 use super::trees::survey::TreeFacts;
 use super::trees::{Form, Origin};
 use super::{outputs, trees};
-use crate::holds::claims::Standing;
+use crate::holds::claims::{SessionClaim, Standing};
 use crate::holds::live_state::LiveState;
 use crate::model::{Hold, HoldKind, Holds, Proof, Reason, Verdict};
 
@@ -37,14 +37,17 @@ impl<'a> Judge<'a> {
         Some(&self.trees[self.trees.binary_search_by(|other| (*other.tree.path).cmp(path)).ok()?])
     }
 
-    pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
+    pub(crate) fn claims_on(self, facts: &TreeFacts) -> impl Iterator<Item = &'a SessionClaim> {
         let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
-        self.live
-            .claims
-            .iter()
-            .filter(|claim| claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents))
-            .collect()
+        self.live.claims.iter().filter(move |claim| {
+            claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents)
+                || facts.tree.is_loose() && claim.is_named_in(&facts.tree.path)
+        })
+    }
+
+    pub(crate) fn standing(self, facts: &TreeFacts) -> Standing {
+        self.claims_on(facts).collect()
     }
 
     pub(crate) fn last_active(self, tree: &TreeFacts) -> Option<SystemTime> {
@@ -72,9 +75,16 @@ impl<'a> Judge<'a> {
     pub(crate) fn tree_holds(self, tree: &TreeFacts) -> Vec<Hold> {
         let mut holds = trees::judge::holds(tree, self.live);
         holds.extend(self.standing(tree).holds);
+        let is_finished = |path: &std::path::PathBuf| {
+            self.tree_at(path).is_some_and(|it| self.finish(it).is_some())
+        };
         let wait = match (tree.tree.origin, &tree.tree.form) {
             // A repository that seems deleted may have been moved out of sight, with its locks.
             (Origin::Checkout, _) | (_, Form::Stranded { .. }) => self.policy.checkouts,
+            // Each of those has a wait of its own, which holds this one too.
+            _ if !tree.builders().is_empty() && tree.builders().iter().all(is_finished) => {
+                self.policy.finished.outputs
+            }
             _ if self.finish(tree).is_none() => self.policy.outputs,
             _ if tree.is_hand_made => self.policy.finished.hand_made_outputs,
             _ => self.policy.finished.outputs,
@@ -83,9 +93,9 @@ impl<'a> Judge<'a> {
         let is_held = |path: &&std::path::PathBuf| {
             self.tree_at(path).is_none_or(|it| !self.tree_holds(it).is_empty())
         };
-        if let Some(worktree) = tree.worktrees.iter().find(is_held) {
-            holds.push(Reason::RepositoryOfHeld(worktree.clone()).hold());
-        }
+        let reason =
+            if tree.tree.is_loose() { Reason::OutputOfHeld } else { Reason::RepositoryOfHeld };
+        holds.extend(tree.dependants.iter().find(is_held).map(|held| reason(held.clone()).hold()));
         holds
     }
 

@@ -51,6 +51,7 @@ pub(crate) struct Policy {
     pub(crate) trees: Wait,
     pub(crate) branches: Wait,
     pub(crate) shelving: Wait,
+    pub(crate) dead_files: Wait,
     pub(crate) finished: FinishedWaits,
     pub(crate) shelve: bool,
     pub(crate) all_trees: bool,
@@ -135,6 +136,9 @@ impl Policy {
             trees: unfinished(of_trees, EARLY_TREES),
             branches: usual(of_branches),
             shelving: usual(of_shelving),
+            dead_files: usual(
+                outputs.after.0.map_or(of_outputs, |_| ("outputs.dead_after", outputs.dead_after)),
+            ),
             finished: FinishedWaits {
                 outputs: finished_outputs(Duration::ZERO),
                 hand_made_outputs: finished_outputs(HAND_MADE),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use gleaner_fs::Usage;
 
+use super::scraps::Sort;
 use super::trees::inventory::Inventory;
 use super::trees::survey::TreeFacts;
 use super::{ItemId, Survey};
@@ -28,6 +29,8 @@ const BACK_OFF: Duration = Duration::from_hours(1);
 #[derive(Default)]
 pub(crate) struct Shortage {
     pub(crate) low_disks: Vec<LowDisk>,
+    /// Those, and the ones on which this pass takes nothing early.
+    pub(crate) all_low_disks: Vec<LowDisk>,
     pub(crate) budget: Option<u64>,
     /// How far the linked worktrees are over it.
     pub(crate) over_budget: u64,
@@ -57,6 +60,7 @@ impl Shortage {
             .filter(|_| scope.0.is_empty());
         let places = trees.chain(usual).chain(scope.0.iter().map(|it| &**it));
         let mut low_disks = low_among(context, live.mounts.as_ref().ok(), places);
+        let all_low_disks = low_disks.clone();
         if request.unattended && config.keep_free.is_none() {
             warnings.extend(low_disks.drain(..).map(|disk| {
                 let (mount, wanted) = (quote(&disk.mount), format_size(disk.wanted_bytes));
@@ -72,7 +76,7 @@ impl Shortage {
             .is_set()
             .then(|| config.trees.budget.of(disk_size(env.home())))
             .flatten();
-        Self { low_disks, budget, ..Self::default() }
+        Self { low_disks, all_low_disks, budget, ..Self::default() }
     }
 
     pub(crate) fn measure_trees<'t>(&mut self, trees: impl Iterator<Item = &'t TreeFacts>) {
@@ -95,9 +99,18 @@ impl Survey {
             let items = self.tree_ids().flat_map(|tree| {
                 self.output_ids(tree).map(ItemId::Output).chain([ItemId::Tree(tree)])
             });
+            let items = items
+                .chain(self.scrap_ids().map(ItemId::Scrap))
+                .filter(|&id| self.can_be_rebuilt(id));
             self.shortage.rebuilt =
                 items.filter(|&id| index.has(&taken_early(self.path(id)))).collect();
         }
+    }
+
+    /// Whether a build or a restore would bring it back to its path.
+    pub(crate) fn can_be_rebuilt(&self, id: ItemId) -> bool {
+        id.tree().is_some()
+            || id.scrap().is_some_and(|it| matches!(self[it].sort, Sort::BuildCache))
     }
 
     /// Whether somebody has needed it again, so that taking it early once more would only thrash.

@@ -14,6 +14,7 @@ use super::entries::survey::StoreFacts;
 use super::judge::Judge;
 use super::other::OtherFacts;
 use super::policy::{EARLY_OUTPUTS, EARLY_TREES, Policy};
+use super::scraps::ScrapFacts;
 use super::shortage::Shortage;
 use super::trees::Origin;
 use super::trees::inventory::Inventory;
@@ -57,6 +58,11 @@ pub(crate) struct Survey {
     pub(crate) stores: Vec<StoreFacts>,
     pub(crate) caches: Vec<CacheFacts>,
     pub(crate) others: Vec<OtherFacts>,
+    /// On a short disk: the families of large siblings among those, with generated names and one size.
+    pub(crate) look_alikes: Vec<Vec<PathBuf>>,
+    pub(crate) scraps: Vec<ScrapFacts>,
+    /// What points into the trees has been searched for.
+    pub(crate) has_links: bool,
 
     /// What each entry that this run has put into the attic takes there, once it is compressed.
     pub(crate) compressed: HashMap<PathBuf, u64>,
@@ -102,7 +108,6 @@ impl Survey {
     fn read(mut self, reading @ Reading { context, observer }: Reading) -> Result<Self> {
         observer.stage(Stage::Searching);
         self.find_trees(reading)?;
-        self.find_the_rebuilt(&context.env);
         self.find_entries(reading);
         self.find_caches(reading);
         self.find_others(reading);
@@ -126,6 +131,8 @@ impl Survey {
         self.policy = self.usual;
         self.examine_entries(reading);
         self.examine_caches(reading);
+        self.find_scraps(reading);
+        self.find_the_rebuilt(&context.env);
         Ok(self)
     }
 
@@ -195,6 +202,9 @@ impl Survey {
             stores: Vec::new(),
             caches: Vec::new(),
             others: Vec::new(),
+            look_alikes: Vec::new(),
+            scraps: Vec::new(),
+            has_links: false,
             compressed: HashMap::new(),
             savings: HashMap::new(),
         }

@@ -32,6 +32,8 @@ pub enum Kind {
     Cache,
     /// What lies in an agent's folder or a temp folder, and in no other item. It is always kept.
     Other,
+    /// A part of something that stays, such as the dead files in a build folder. It is listed only if it goes.
+    Scrap,
 }
 
 /// What became of an item that a run set out to remove or compact.

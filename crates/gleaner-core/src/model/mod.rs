@@ -34,8 +34,8 @@ pub(crate) use observer::{Found, Observer, Stage};
 pub(crate) use reason::Reason;
 pub(crate) use reclaimed::{Attempt, Fingerprint, Reclaimed};
 pub(crate) use report::{
-    Action, AtticSummary, Disk, EntrySum, Looked, LowDisk, Mode, Offer, Report, StoreSummary,
-    Totals, TreeSummary,
+    Action, AtticSummary, Disk, EntrySum, Looked, LowDisk, Mode, Offer, OpenFile, Report,
+    StoreSummary, StrandedProcess, Totals, TreeSummary,
 };
 pub(crate) use request::{Request, Scope};
 pub(crate) use session::{Session, SessionState};

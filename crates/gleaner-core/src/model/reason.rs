@@ -19,7 +19,8 @@ pub(crate) enum Reason {
         id: String,
         pid: u32,
     },
-    ClaudeCodeSession {
+    AgentSession {
+        title: String,
         pid: u32,
     },
     CortexSession {
@@ -77,8 +78,7 @@ pub(crate) enum Reason {
     HandMade(PathBuf),
     Unmanaged(Unmanaged),
     Unclaimed {
-        /// The tool in whose folder it lies, or `None` in a temp folder.
-        tool: Option<String>,
+        whose: Whose,
         files: usize,
         alike: Option<Alike>,
     },
@@ -89,6 +89,8 @@ pub(crate) enum Reason {
         wait: Option<Duration>,
     },
     DatedInTheFuture,
+    /// This file, by which it was found dead, has changed since.
+    ProjectChanged(PathBuf),
 
     // Something else depends on it.
     PointedAt {
@@ -106,6 +108,8 @@ pub(crate) enum Reason {
     StoodOn(String),
     IsLink(PathBuf),
     RepositoryOfHeld(PathBuf),
+    /// This tree is built in it, and is held.
+    OutputOfHeld(PathBuf),
     IsMountPoint,
     HasImage(PathBuf),
     DeclaredImage {
@@ -240,6 +244,17 @@ pub(crate) enum Unmanaged {
     Stranded(PathBuf),
 }
 
+/// Whose folder something lies in that no rule covers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Whose {
+    Tool(String),
+    Temp,
+    /// No profile knows the folder. It is sized only for a moment, so there may be more.
+    Unknown {
+        is_partial: bool,
+    },
+}
+
 /// Files or folders side by side whose names have one form, as those of a leak do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Alike {
@@ -252,6 +267,7 @@ pub(crate) struct Alike {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
     Gleaner(String),
+    AgentCode(String),
     AgenticOs(String),
     ClaudeJob(String),
     ClaudeSquad(String),

@@ -153,6 +153,36 @@ pub struct Offer {
     pub command: String,
 }
 
+/// A large file that a process is writing, or keeps on the disk although it has been deleted. It is only shown.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct OpenFile {
+    /// Where it is, or was.
+    #[serde(serialize_with = "lossy::path")]
+    pub path: PathBuf,
+    /// What it takes on the disk.
+    pub bytes: u64,
+    /// Its space comes back when the process closes it.
+    pub deleted: bool,
+    /// The process that has it open.
+    pub pid: u32,
+    /// The start of that process's command line.
+    pub command: String,
+}
+
+/// A process whose working folder has been deleted. Gleaner ends no process.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StrandedProcess {
+    /// Where that folder was.
+    #[serde(serialize_with = "lossy::path")]
+    pub folder: PathBuf,
+    /// Its id.
+    pub pid: u32,
+    /// The start of its command line.
+    pub command: String,
+}
+
 /// What is kept so that `undo` can bring it back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -301,9 +331,18 @@ pub struct Report {
     /// The filesystems that were below `keep_free`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub low_disks: Vec<LowDisk>,
+    /// With those on which a pass has taken nothing early.
+    #[serde(skip)]
+    pub(crate) all_low_disks: Vec<LowDisk>,
     /// What would free more, the largest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offers: Vec<Offer>,
+    /// In a plan: the large files that processes are writing or keep on the disk, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open_files: Vec<OpenFile>,
+    /// In a plan: the processes that were left in folders which have gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stranded_processes: Vec<StrandedProcess>,
     /// What is kept for `undo`.
     #[serde(default)]
     pub attic: AtticSummary,

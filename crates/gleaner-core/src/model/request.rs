@@ -30,6 +30,10 @@ pub struct Request {
     pub history_older_than: Option<Duration>,
     /// Closed logs and task output go, whatever their age.
     pub logs: bool,
+    /// Dead files go from the outputs of every tree and main checkout, and not only from agents' trees.
+    pub trim: bool,
+    /// Somebody will read what else holds the space: open files, and folders that no profile knows.
+    pub(crate) looks_around: bool,
     /// Shared package caches are pruned, each by its own tool.
     pub caches: bool,
     /// Only this store, for a host that is starting.
@@ -83,6 +87,7 @@ impl Request {
             ("--shelve", self.shelve),
             ("--history", self.history),
             ("--logs", self.logs),
+            ("--trim", self.trim),
             ("--caches", self.caches),
             ("--offline", self.offline),
         ];
@@ -105,9 +110,14 @@ impl Request {
         !self.unattended && !self.keeps_to_the_waits
     }
 
-    /// What is `other` follows from what is not, so asking for that means finding every kind.
+    /// Whether the outputs of main checkouts are read, even where there is room.
+    pub(crate) fn looks_into_checkouts(&self) -> bool {
+        self.checkouts || self.trim
+    }
+
+    /// What is `other` follows from what is not, and scraps lie in both, so asking for those means finding every kind.
     pub(crate) fn must_find(&self, kind: Kind) -> bool {
-        self.wants(kind) || self.only.contains(&Kind::Other)
+        self.wants(kind) || self.only.contains(&Kind::Other) || self.only.contains(&Kind::Scrap)
     }
 
     pub(crate) fn scope(&self, env: &Environment) -> Result<Scope> {

@@ -32,7 +32,7 @@ pub enum Proof {
     OverCap,
     /// The entry is among the oldest in a store that is over its budget.
     OverBudget,
-    /// For `compact`, which removes nothing: files in the item have identical copies.
+    /// Nothing is removed: files in the item have identical copies, whose blocks they can share.
     Duplicate,
     /// Only in the log: a later release gave a proof that this one does not know.
     Unrecognized,
@@ -44,6 +44,10 @@ pub enum Proof {
     Shelved,
     /// For `compact`: its tool reads the entry just as well when it is compressed.
     Compressible,
+    /// No build of the project, as it stands, would use these files.
+    Dead,
+    /// It is one of many identical copies, of which one stays.
+    Leaked,
 }
 
 /// A reason to keep an item. Of several, the first in this order is the one reported.

@@ -10,6 +10,7 @@ use gleaner_fs::Manner;
 use super::paths::without_dots;
 use super::reason::{
     Alike, Doing, Owner, Pointer, Protection, Reason, Repository, Unmanaged, Unsaved, Unshelvable,
+    Whose,
 };
 use super::text::{count, inert, quote};
 use super::units::{format_age, format_size};
@@ -31,8 +32,8 @@ impl Reason {
             Self::Session(owner, doing) => session(owner, doing),
             Self::HookedSession { id, pid } => hold!(Running, "session {id} (pid {pid}) is running",
                 "quit that agent, or: gleaner session end {id}", id = quote(id)),
-            Self::ClaudeCodeSession { pid } =>
-                hold!(Running, "Claude Code (pid {pid}) has a session in it", "end that session"),
+            Self::AgentSession { title, pid } =>
+                hold!(Running, "{title} (pid {pid}) has a session in it", "end that session", title = inert(title)),
             Self::CortexSession { pid, names_its_graph: true } =>
                 hold!(InUse, "a Cortex session (pid {pid}) uses it", "end that session"),
             Self::CortexSession { pid, names_its_graph: false } => hold!(InUse,
@@ -83,7 +84,7 @@ impl Reason {
             Self::HandMade(tree) => hold!(HandMade, "no agent made this worktree, so it loses only its outputs",
                 "if you are done with it: gleaner remove {tree}", tree = quote(tree)),
             Self::Unmanaged(sort) => unmanaged(sort),
-            Self::Unclaimed { tool, files, alike } => unclaimed(tool.as_deref(), *files, alike.as_ref()),
+            Self::Unclaimed { whose, files, alike } => unclaimed(whose, *files, alike.as_ref()),
 
             Self::Active { idle, wait: None } => hold!(Recent, "active {idle} ago", "wait", idle = format_age(*idle)),
             Self::Active { idle, wait: Some(wait) } => hold!(Recent, "active {idle} ago",
@@ -92,6 +93,7 @@ impl Reason {
             Self::DatedInTheFuture =>
                 hold!(Recent, "something in it is dated in the future", "correct that date, or the clock"),
 
+            Self::ProjectChanged(file) => hold!(Recent, "{file} has just changed", "run again", file = quote(file)),
             Self::PointedAt { by, target } => pointed_at(by, target),
             Self::Current(source) => hold!(Protected, "{source} says that it is in use",
                 "it goes once another has taken its place", source = quote(source)),
@@ -103,6 +105,8 @@ impl Reason {
                 "nothing is ever deleted through a link", target = quote(target)),
             Self::RepositoryOfHeld(tree) => hold!(Linked, "it is the repository of {tree}, which is held",
                 "release that worktree", tree = quote(tree)),
+            Self::OutputOfHeld(tree) => hold!(Linked, "{tree} is built in it, and is held",
+                "see gleaner why {tree}", tree = quote(tree)),
             Self::IsMountPoint => hold!(ImageBacked, "it is a mount point", "unmount it"),
             Self::HasImage(image) => hold!(ImageBacked, "it holds the disk image {image}",
                 "move or delete the image", image = quote(image)),
@@ -268,16 +272,25 @@ fn unmanaged(sort: &Unmanaged) -> Hold {
     }
 }
 
-fn unclaimed(tool: Option<&str>, files: usize, alike: Option<&Alike>) -> Hold {
+fn unclaimed(whose: &Whose, files: usize, alike: Option<&Alike>) -> Hold {
     let alike = alike.map(|Alike { example, number, bytes }| {
         format!("; {number} with names like {} take {}", quote(example), format_size(*bytes))
     });
     hold!(
         Unclaimed,
-        "{files} {place} that no rule covers{alike}",
+        "{files}{place} that no rule covers{alike}{more}",
         "delete it yourself if you do not need it",
         files = count(files, "file"),
-        place = tool.map_or("in the temp folder".to_owned(), |tool| format!("of {}", inert(tool))),
+        place = match whose {
+            Whose::Tool(tool) => format!(" of {}", inert(tool)),
+            Whose::Temp => " in the temp folder".into(),
+            Whose::Unknown { .. } => String::new(),
+        },
+        more = if *whose == (Whose::Unknown { is_partial: true }) {
+            "; there was no time to size the rest"
+        } else {
+            ""
+        },
         alike = alike.unwrap_or_default()
     )
 }
@@ -285,6 +298,7 @@ fn unclaimed(tool: Option<&str>, files: usize, alike: Option<&Alike>) -> Hold {
 fn session(owner: &Owner, doing: &Doing) -> Hold {
     let who = match owner {
         Owner::Gleaner(id) => format!("session {}", quote(id)),
+        Owner::AgentCode(id) => format!("the agent-code session {}", inert(id)),
         Owner::AgenticOs(id) => format!("the agentic-os session {}", inert(id)),
         Owner::ClaudeJob(id) => format!("the background session {} of Claude Code", inert(id)),
         Owner::ClaudeSquad(name) => format!("the claude-squad instance {}", inert(name)),
@@ -313,6 +327,7 @@ fn session(owner: &Owner, doing: &Doing) -> Hold {
         (Owner::Codex(_), Doing::Pinned) => "unpin it in Codex",
         (Owner::Codex(_), _) => "close that thread",
         (_, Doing::Running) => "end that session",
+        (Owner::AgentCode(_), _) => "close that session in agent-code",
         (Owner::AgenticOs(_), _) => "release it in agentic-os, or wait",
         (Owner::ClaudeJob(_), Doing::Pinned) => "unpin it in Claude Code",
         (Owner::ClaudeJob(_), _) => "finish or delete that session",

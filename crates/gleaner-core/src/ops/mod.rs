@@ -7,6 +7,7 @@ pub(crate) mod doctor;
 mod gone;
 
 pub(crate) mod pins;
+mod processes;
 pub(crate) mod restore;
 pub(crate) mod review;
 pub(crate) mod scan;
@@ -15,6 +16,7 @@ pub(crate) mod sessions;
 pub(crate) mod shelf;
 pub(crate) mod unattended;
 pub(crate) mod undo;
+mod warning;
 pub(crate) mod why;
 
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Gleaner;
+use super::processes::Outlook;
 use crate::git::layout::registered_worktrees;
 use crate::model::units::SizeLimit;
 
@@ -60,8 +61,12 @@ pub fn preview(
     observer: &dyn Observer,
 ) -> Result<Report> {
     let (context, scope) = (gleaner.context(), Consent::scope(consent, request, &gleaner.env)?);
-    let (plan, survey) = Plan::with_offers(&context, request, (scope, consent), observer)?;
-    Ok(plan.into_report(&context, survey))
+    let request = Request { looks_around: request.makes_offers(), ..request.clone() };
+    let (plan, survey) = Plan::with_offers(&context, &request, (scope, consent), observer)?;
+    let outlook = request.looks_around.then(|| Outlook::of(&context.env, &survey));
+    let mut report = plan.into_report(&context, survey);
+    outlook.inspect(|it| it.add_to(&mut report));
+    Ok(report)
 }
 
 /// What the next pass would do, with every kept item's holds and size.

@@ -60,6 +60,8 @@ impl Gleaner {
                 thorough.set(&self.env);
             }
             self.back_off_if_in_vain(&mut receipt);
+            let warned = self.warn_of(&receipt.all_low_disks, observer);
+            receipt.warnings.extend(warned.err().map(|error| error.to_string()));
         }
         Ok(Some(receipt))
     }

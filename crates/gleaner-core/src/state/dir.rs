@@ -79,6 +79,8 @@ impl StateDir {
         last_prune(cache: &str) = "last-prune-{cache}";
         /// Dated by the start of a back-off.
         back_off(disk_and_setting: &str) = "last-futile-pass-{disk_and_setting}";
+        /// The last warning of each disk that was short.
+        warnings() = "warnings";
         /// Dated by the last hook of an agent.
         last_hook(agent: &str) = "hooks/last-{agent}";
         /// The log of hooks and passes.

@@ -102,6 +102,17 @@ pub(crate) struct Profile {
     pub(crate) setting: BTreeMap<String, TreeSetting>,
     /// How a conversation whose tree has gone finds its backup.
     pub(crate) resume: Resume,
+    pub(crate) snapshots: Option<Snapshots>,
+}
+
+/// The git repositories in which an agent keeps snapshots, and prunes them with `git gc`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Snapshots {
+    /// The file `HEAD` of each, below `home`.
+    pub(crate) at: super::evidence::Clues,
+    /// What the agent gives as `--prune`.
+    pub(crate) expire: crate::model::units::TimeLimit,
 }
 
 /// A folder that the user may choose for an agent's trees, and may keep other things in. So a match

@@ -35,9 +35,10 @@ fn session(reader: &mut AgentReader, file: &Path) -> ItemResult<()> {
         namespace: session.pid_domain.as_deref(),
         ..RecordedProcess::new(file, session.pid, start.as_deref())
     };
-    if let Some(reason) =
-        process.while_alive(reader.sight, Reason::ClaudeCodeSession { pid: session.pid })
-    {
+    if let Some(reason) = process.while_alive(
+        reader.sight,
+        Reason::AgentSession { title: "Claude Code".into(), pid: session.pid },
+    ) {
         // By its folder, because the id can be stale.
         let target =
             at(&session.cwd).ok_or_else(|| cannot("understand", file, &"cwd is not absolute"))?;
@@ -50,9 +51,7 @@ fn session(reader: &mut AgentReader, file: &Path) -> ItemResult<()> {
 /// reads `claude agent NAME (pid N)` or `claude session NAME (pid N start TIME)`.
 pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
     let stale = || {
-        let rest =
-            reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
-        let (_, process) = rest.strip_suffix(')')?.rsplit_once(" (pid ")?;
+        let process = process_in(reason)?;
         let (pid, start) = process.split_once(" start ").unzip();
         let pid = pid.unwrap_or(process);
         let file = git_dir.join("locked");
@@ -60,4 +59,14 @@ pub(crate) fn is_stale_lock(reason: &str, git_dir: &Path) -> bool {
         Some(process.liveness(&Sight::default()) == Liveness::Dead)
     };
     stale().unwrap_or(false)
+}
+
+/// Whether Claude Code has locked a worktree for this reason, which it does for as long as it works there.
+pub(crate) fn is_its_lock(reason: &str) -> bool {
+    process_in(reason).is_some()
+}
+
+fn process_in(reason: &str) -> Option<&str> {
+    let rest = reason.strip_prefix("claude agent ").or(reason.strip_prefix("claude session "))?;
+    Some(rest.strip_suffix(')')?.rsplit_once(" (pid ")?.1)
 }

@@ -1,10 +1,11 @@
-//! Which folders the agents' conversations worked in. This keeps nothing: it says whose a tree is,
-//! and who could come back to one that has gone.
+//! Which folders the agents' conversations worked in. That says whose a tree is, who could come back
+//! to one that has gone, and where an agent is at work whose process stays elsewhere.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use gleaner_fs::{ProcessTable, Use};
 use serde_json::Value;
 
 use super::codex;
@@ -72,6 +73,22 @@ pub(crate) fn last_folder(record: &RecordedFolder, home: &Path, id: &str) -> Opt
     let dated = |file: PathBuf| Some((modified(&file)?, file));
     let (_, file) = files_at(home, &record.file, id).into_iter().filter_map(dated).max()?;
     folder_in(record, &file)
+}
+
+/// For an agent that has a folder for each conversation: the folder that it works in, for each one in which a
+/// process has a file open. Copilot CLI keeps its own working folder where it was started.
+pub(crate) fn open_ones(
+    record: &RecordedFolder,
+    home: &Path,
+    processes: &ProcessTable,
+) -> Vec<(PathBuf, u32)> {
+    let Some((all, file)) = record.file.split_once("/{id}/") else { return Vec::new() };
+    let all = home.join(all);
+    let folder_of = |(used, by): (&Path, &Use)| {
+        let id = used.iter().nth(all.iter().count())?;
+        Some((resolved(&folder_in(record, &all.join(id).join(file))?), by.pid))
+    };
+    processes.uses_within(&all).filter_map(folder_of).collect()
 }
 
 /// Every conversation's folder, with when its record's own folder was made, where that can be told.

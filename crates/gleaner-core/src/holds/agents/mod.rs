@@ -13,14 +13,14 @@ pub(crate) mod reader;
 
 use std::time::SystemTime;
 
-use gleaner_fs::{FileLocks, Sight};
+use gleaner_fs::{FileLocks, ProcessTable, Sight};
 
 use reader::AgentReader;
 
-use super::claims::SessionClaim;
+use super::claims::{Effect, SessionClaim, Target};
 use super::tool_settings::Retention;
 use crate::config::Config;
-use crate::model::{Environment, trace};
+use crate::model::{Environment, Reason, trace};
 use crate::state::views::distinct;
 
 /// What the agents' own settings ask for their trees, each with its agent's name.
@@ -42,11 +42,27 @@ pub(crate) fn tree_retentions(views: &[Environment], config: &Config) -> Vec<(St
 pub(crate) fn claims(
     views: &[Environment],
     config: &Config,
+    processes: Option<&ProcessTable>,
     horizon: SystemTime,
 ) -> Vec<SessionClaim> {
     let (locks, sight) = (&FileLocks::default(), &Sight::default());
     let (mut all, abandon_after) = (Vec::new(), config.sessions.abandon_after);
     for (agent, profile) in &config.agent {
+        for (record, processes) in profile.resume.folder.iter().zip(processes) {
+            let homes = distinct(views, |env| profile.home.resolve(env))
+                .into_iter()
+                .filter_map(|(home, _)| home);
+            for (folder, pid) in
+                homes.flat_map(|home| conversations::open_ones(record, &home, processes))
+            {
+                let reason = Reason::AgentSession { title: config.title_of(agent).into(), pid };
+                all.push(SessionClaim {
+                    target: Target::At(folder),
+                    effect: Effect::Keeps(reason),
+                    session: None,
+                });
+            }
+        }
         let read = match agent.as_str() {
             "agentic-os" => agentic_os::read_claims,
             "claude-code" => claude_code::read_claims,

@@ -39,6 +39,8 @@ struct Trail {
     own: Option<String>,
     /// Another branch or commit has been checked out since that one.
     has_moved_on: bool,
+    /// When a branch was last checked out since, be it at that very commit.
+    switched: Option<SystemTime>,
 }
 
 impl Trail {
@@ -51,7 +53,8 @@ impl Trail {
         let own = merge.or(last.map(|last| &log[last])).map(|entry| entry.commit.clone());
         let has_moved_on =
             since.iter().any(ReflogEntry::is_checkout) && own.as_ref() != Some(&log[0].commit);
-        Some(Self { head: log.into_iter().next()?, own, has_moved_on })
+        let switched = since.iter().find(|entry| entry.is_checkout()).map(|entry| entry.time);
+        Some(Self { head: log.into_iter().next()?, own, has_moved_on, switched })
     }
 }
 
@@ -127,9 +130,11 @@ impl RepositoryFacts {
         trees: &[(TreeId, &TreeFacts)],
     ) -> Vec<(TreeId, Option<Candidate>)> {
         let trail = |facts: &TreeFacts| {
-            let trail = Trail::read(env, facts.tree.checkout()?)?;
-            let is_on_a_new_branch = trail.has_moved_on
-                && facts.branch.as_ref().is_some_and(|name| !self.bases.protected.contains(name));
+            let mut trail = Trail::read(env, facts.tree.checkout()?)?;
+            let is_on_its_own =
+                facts.branch.as_ref().is_some_and(|name| !self.bases.protected.contains(name));
+            let is_on_a_new_branch = trail.has_moved_on && is_on_its_own;
+            trail.switched = trail.switched.filter(|_| is_on_its_own);
             // No base has gained anything that an uncommitted change could be.
             let is_up_to_date = self.bases.all().all(|base| base.tip == trail.head.commit);
             (!is_on_a_new_branch && (trail.own.is_some() || !is_up_to_date)).then_some(trail)
@@ -158,7 +163,7 @@ impl RepositoryFacts {
             Prover { env, repository: self, by_content: config.branches.content_proof, forges };
         let landings = if tips.is_empty() { HashMap::new() } else { prover.prove(&tips) };
 
-        let candidate = |Trail { head, own, .. }: Trail| {
+        let candidate = |Trail { head, own, switched, .. }: Trail| {
             let landed = |commit: &String| match landings.get(commit)? {
                 Landing::Landed(proof, detail, by) => Some((*proof, detail.clone(), by.clone())),
                 _ => None,
@@ -171,7 +176,9 @@ impl RepositoryFacts {
                 }
                 None => None,
             };
-            Some(Candidate { head: head.commit, own })
+            // A branch from before the landing may be the one that was pushed. A later one is for something new.
+            let has_begun_more = own.as_ref().is_some_and(|(_, landed)| switched > Some(*landed));
+            (!has_begun_more).then_some(Candidate { head: head.commit, own })
         };
         let candidates: Vec<_> = trails.into_par_iter().map(|trail| candidate(trail?)).collect();
         trees.iter().map(|&(id, _)| id).zip(candidates).collect()

@@ -1,5 +1,5 @@
-//! Reads what only agent-code's own files can say about its store: which bundles a person saved, and
-//! which recordings are still open.
+//! Reads what only agent-code's own files can say about its store: which bundles a person saved, which
+//! recordings are still open, and which sessions its workspace still has.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -13,7 +13,7 @@ use super::survey::StoreFacts;
 use crate::holds::agents::reader::{json, written_before_the_boot};
 use crate::holds::recorded_process::RecordedProcess;
 use crate::model::paths::read_if_present;
-use crate::model::reason::Protection;
+use crate::model::reason::{Doing, Owner, Protection};
 use crate::model::{ItemResult, Reason, cannot};
 
 const LEDGER_LIMIT: u64 = 512 << 20;
@@ -35,9 +35,15 @@ struct ProcessLock {
     pid: u32,
 }
 
-pub(super) fn hold_entries(store: &mut StoreFacts) {
-    let [manual, legacy, recordings] = ["manual-bundles", "legacy-bundles", "recordings"]
-        .map(|name| store.buckets.iter().position(|bucket| bucket.name == name));
+pub(super) fn hold_entries(store: &mut StoreFacts, home: &Path) {
+    // As text, since a session may be named in any of several places there.
+    let workspace = std::cell::LazyCell::new(|| {
+        json::<Value>(&home.join(".config/agent-code/workspace.json"))
+            .map(|it| it.unwrap_or_default().to_string())
+    });
+    let [manual, legacy, recordings, ghosts] =
+        ["manual-bundles", "legacy-bundles", "recordings", "ghost-logs"]
+            .map(|name| store.buckets.iter().position(|bucket| bucket.name == name));
     let saves = std::cell::LazyCell::new(|| {
         Saves::read(&store.root.join("debug-bundles/saved-debug-bundles.jsonl"))
     });
@@ -55,6 +61,16 @@ pub(super) fn hold_entries(store: &mut StoreFacts) {
                 }
                 Err(reason) => entry.add_reasons([Reason::Unread(reason.clone())]),
             },
+            bucket if bucket == ghosts => {
+                let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
+                let id = name.split('.').next().unwrap_or_default().to_owned();
+                entry.add_reasons(match &*workspace {
+                    Ok(text) => text
+                        .contains(&id)
+                        .then_some(Reason::Session(Owner::AgentCode(id), Doing::Unfinished)),
+                    Err(error) => Some(Reason::Unread(error.clone())),
+                });
+            }
             bucket if bucket == recordings => {
                 let meta = json::<Value>(&entry.path().join("meta.json"));
                 let has_ended =

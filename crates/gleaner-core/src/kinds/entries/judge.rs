@@ -25,11 +25,6 @@ use crate::model::threads::in_own_pool;
 use crate::model::units::format_size;
 use crate::model::{EntrySum, Hold, HoldKind, Proof, Reason, Verdict};
 
-/// A shorter session id could be part of a name by chance.
-fn distinctive_id(claim: &SessionClaim) -> Option<&str> {
-    claim.session.as_deref().filter(|id| id.len() >= 8)
-}
-
 /// Whether a session works in, or below, the project that a folder on `path` is named after.
 fn is_in_the_project(claim: &SessionClaim, path: &Path) -> bool {
     let Target::At(folder) = &claim.target else { return false };
@@ -129,7 +124,7 @@ impl<'a> StoreJudge<'a> {
             Target::Caches { store: name, .. } => *name == store.name,
             _ => {
                 matches!(claim.effect, Effect::Keeps(_))
-                    && (distinctive_id(claim).is_some()
+                    && (claim.distinctive_id().is_some()
                         || store.buckets.iter().any(|bucket| bucket.is_per_project)
                         || claim.is_on_tree(&store.root, None, &[]))
             }
@@ -165,10 +160,9 @@ impl<'a> StoreJudge<'a> {
                 Target::Caches { project, .. } => {
                     entry.project().is_some_and(|(its, _)| its == project)
                 }
-                // A tool names a session's log and records after it.
                 _ => {
                     let name = entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path());
-                    distinctive_id(claim).is_some_and(|id| name.to_string_lossy().contains(id))
+                    claim.is_named_in(name)
                         || (bucket.is_per_project && is_in_the_project(claim, name))
                         || entry.paths().any(|path| claim.is_on_tree(path, None, &[]))
                 }

@@ -118,7 +118,7 @@ fn read_stores(
             observer.sized(&facts.root, facts.entries.par_iter().map(EntryFacts::size).sum());
         }
         if root.name == "agent-code" {
-            super::agent_code::hold_entries(&mut facts);
+            super::agent_code::hold_entries(&mut facts, env.home());
         }
         stores.push(facts);
     }

@@ -1,8 +1,9 @@
 //! Whatever lies in an agent's folders or in a temp folder, and in no other item.
 //!
-//! Such bytes never go. They are items so that a leak which no profile knows still shows. Each byte is in
+//! Such bytes never go, unless they are [scraps](super::scraps). They are items so that a leak which no profile knows still shows. Each byte is in
 //! exactly one item, so an item's size leaves out the items that lie inside it.
 
+mod elsewhere;
 mod split;
 mod survey;
 mod walk;
@@ -11,6 +12,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use gleaner_fs::Usage;
+
+pub(crate) use split::MANY;
 
 use crate::model::{Reason, Verdict};
 

@@ -14,6 +14,8 @@ pub(super) const LARGE: u64 = 1_000_000;
 const HUGE: u64 = 1_000_000_000;
 /// Directly in a root, so many siblings of one form are still named one by one.
 const FEW: usize = 5;
+/// So many identical copies are no accident.
+pub(crate) const MANY: usize = 5;
 
 pub(super) struct Part<'a> {
     /// It comes before this one.
@@ -24,8 +26,8 @@ pub(super) struct Part<'a> {
     pub(super) bytes: u64,
 }
 
-/// For each part that is named, the siblings of one form that take most of it. Every root is named.
-pub(super) fn choose(parts: &[Part]) -> HashMap<usize, Option<Alike>> {
+/// Each part's size with all below it, and its children.
+fn sum_up(parts: &[Part]) -> (Vec<u64>, Vec<Vec<usize>>) {
     let mut totals: Vec<_> = parts.iter().map(|part| part.bytes).collect();
     let mut children = vec![Vec::new(); parts.len()];
     for (index, part) in parts.iter().enumerate().rev() {
@@ -34,6 +36,30 @@ pub(super) fn choose(parts: &[Part]) -> HashMap<usize, Option<Alike>> {
             children[parent].push(index);
         }
     }
+    (totals, children)
+}
+
+/// The large siblings that could be leaked copies: many, with generated names of one form.
+pub(super) fn families(parts: &[Part]) -> Vec<Vec<usize>> {
+    let is_a_version =
+        |name: &[u8]| name.windows(3).any(|it| matches!(it, [b'0'..=b'9', b'.', b'0'..=b'9']));
+    let mut families = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for (index, (part, total)) in parts.iter().zip(sum_up(parts).0).enumerate() {
+        if total > LARGE && part.parent.is_some() && !is_a_version(part.name.as_encoded_bytes()) {
+            // A copy may lie in a few blocks more than its original.
+            families
+                .entry((part.parent, form_of(part.name), (total + LARGE / 2) / LARGE))
+                .or_default()
+                .push(index);
+        }
+    }
+    families.retain(|(_, form, _), family| family.len() >= MANY && form.contains('#'));
+    families.into_values().collect()
+}
+
+/// For each part that is named, the siblings of one form that take most of it. Every root is named.
+pub(super) fn choose(parts: &[Part]) -> HashMap<usize, Option<Alike>> {
+    let (totals, children) = sum_up(parts);
     let mut chooser = Chooser { parts, totals, children, named: HashMap::new() };
     for root in (0..parts.len()).filter(|&index| parts[index].parent.is_none()) {
         chooser.split(root, (chooser.totals[root] / 50).clamp(LARGE, HUGE));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::OtherFacts;
-use super::split::{LARGE, Part, choose};
+use super::split::{LARGE, Part, choose, families};
 use super::walk::{Claimed, Contents, Node, walk};
 use crate::config::Context;
 use crate::kinds::entries::facts::EntryFacts;
@@ -14,13 +14,16 @@ use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::trees::Origin;
 use crate::kinds::{Reading, Survey};
 use crate::model::paths::folder_of;
+use crate::model::reason::Whose;
 use crate::model::{Environment, Kind, Reason, Scope, trace};
 
 impl Survey {
     /// Also sizes what the walk of each tree has passed over, such as a clone's `.git`, and adds that
-    /// to its tree. Nobody reads a pass's report, so a pass does neither.
+    /// to its tree. Nobody reads a pass's report, so a pass does this only to find leaks on a short disk.
     pub(crate) fn find_others(&mut self, Reading { context, observer }: Reading) {
-        if self.request.unattended {
+        let seeks_leaks = self.request.wants(Kind::Scrap)
+            && (!self.shortage.low_disks.is_empty() || self.shortage.to_free.is_some());
+        if self.request.unattended && !seeks_leaks {
             return;
         }
         let filled = self.stores.iter().flat_map(|store| &store.filled);
@@ -28,8 +31,11 @@ impl Survey {
             paths: self.claimed_paths().into_iter().map(Path::as_os_str).collect(),
             contents_of: filled.map(|folder| folder.as_os_str()).collect(),
         };
-        let folders =
-            if self.request.wants(Kind::Other) { folders(context) } else { Folders::new() };
+        let folders = if self.request.wants(Kind::Other) || seeks_leaks {
+            folders(context)
+        } else {
+            Folders::new()
+        };
         let mut starts = starts(&context.env, &folders, &self.scope);
         starts.retain(|start| !claimed.covers(start));
         claimed.paths.insert(context.env.home().as_os_str());
@@ -42,10 +48,25 @@ impl Survey {
         for root in &roots {
             trace::read("folder", root);
         }
-        let nodes = walk(context, &roots, &claimed, observer);
-        for (root, piece) in pieces(nodes, &folders, starts.len()) {
-            match root.checked_sub(starts.len()) {
+        let nodes = walk(context, &roots, &claimed, None, observer);
+        let look_alikes = if seeks_leaks { look_alikes(&nodes, starts.len()) } else { Vec::new() };
+        let whose = |path: &Path| match path.ancestors().find_map(|above| folders.get(above)) {
+            Some(Some(tool)) => Whose::Tool((*tool).into()),
+            _ => Whose::Temp,
+        };
+        let mut found = pieces(nodes, &whose, starts.len());
+        if self.request.looks_around && self.request.wants(Kind::Other) && self.is_urgent() {
+            claimed
+                .paths
+                .extend(folders.keys().chain(self.inventory.trees.keys()).map(|it| it.as_os_str()));
+            let elsewhere = super::elsewhere::size(context, &self.scope, &claimed, observer);
+            found.extend(elsewhere.into_iter().map(|piece| (None, piece)));
+        }
+        self.look_alikes = look_alikes;
+        for (passed_over, piece) in found {
+            match passed_over {
                 Some(position) => self.trees[trees[position]].body.usage.absorb(piece.usage),
+                None if self.request.unattended => {}
                 None => self.others.push(piece),
             }
         }
@@ -68,15 +89,37 @@ impl Survey {
     }
 }
 
-/// Each piece with the number of its root. The first `own` roots lie in `folders`.
-fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, OtherFacts)> {
+fn parts(nodes: &[Node]) -> Vec<Part<'_>> {
     let parts = nodes.iter().map(|Node { parent, name, is_file, own }| Part {
         parent: *parent,
         name,
         is_file: *is_file,
         bytes: own.usage.gross(),
     });
-    let mut named = choose(&parts.collect::<Vec<_>>());
+    parts.collect()
+}
+
+/// The node's root, and its path.
+fn place_of(nodes: &[Node], node: usize) -> (usize, PathBuf) {
+    let way: Vec<_> = std::iter::successors(Some(node), |&node| nodes[node].parent).collect();
+    (way[way.len() - 1], way.iter().rev().map(|&node| &nodes[node].name).collect())
+}
+
+/// Those below the first `own` roots.
+fn look_alikes(nodes: &[Node], own: usize) -> Vec<Vec<PathBuf>> {
+    let families = families(&parts(nodes)).into_iter().filter(|it| place_of(nodes, it[0]).0 < own);
+    families
+        .map(|family| family.into_iter().map(|node| place_of(nodes, node).1).collect())
+        .collect()
+}
+
+/// Each piece, and unless it lies below one of the first `own` roots, the number of its root among the rest.
+pub(super) fn pieces(
+    mut nodes: Vec<Node>,
+    whose: &dyn Fn(&Path) -> Whose,
+    own: usize,
+) -> Vec<(Option<usize>, OtherFacts)> {
+    let mut named = choose(&parts(&nodes));
     let mut contents: BTreeMap<usize, Contents> = BTreeMap::new();
     let mut owners = Vec::with_capacity(nodes.len());
     for (index, node) in nodes.iter_mut().enumerate() {
@@ -86,17 +129,15 @@ fn pieces(mut nodes: Vec<Node>, folders: &Folders, own: usize) -> Vec<(usize, Ot
         owners.push(owner);
     }
     let piece = |(index, Contents { usage, files, modified, unreadable }): (usize, Contents)| {
-        let way: Vec<_> = std::iter::successors(Some(index), |&node| nodes[node].parent).collect();
-        let (root, doubt) = (way[way.len() - 1], unreadable.get().cloned().map(Reason::Unread));
+        let ((root, path), doubt) =
+            (place_of(&nodes, index), unreadable.get().cloned().map(Reason::Unread));
         // The folders that merely lead to other items are not worth a line.
         if root < own && files == 0 && doubt.is_none() && usage.gross() < LARGE {
             return None;
         }
-        let path: PathBuf = way.iter().rev().map(|&node| &nodes[node].name).collect();
-        let tool = path.ancestors().find_map(|above| folders.get(above)).copied().flatten();
-        let alike = named.remove(&index).flatten();
-        let reason = Reason::Unclaimed { tool: tool.map(Into::into), files, alike };
-        Some((root, OtherFacts { path, usage, modified, reason, doubt }))
+        let reason =
+            Reason::Unclaimed { whose: whose(&path), files, alike: named.remove(&index).flatten() };
+        Some((root.checked_sub(own), OtherFacts { path, usage, modified, reason, doubt }))
     };
     contents.into_iter().filter_map(piece).collect()
 }
@@ -106,17 +147,8 @@ type Folders<'a> = BTreeMap<PathBuf, Option<&'a str>>;
 
 /// The folders in which every byte is accounted for.
 fn folders(Context { env, config }: &Context) -> Folders<'_> {
-    let of_stores = config.store.iter().flat_map(|(name, store)| {
-        let tool = config.title_of(store.agent.as_ref().unwrap_or(name));
-        store.roots(env).into_iter().map(move |root| (root, Some(tool)))
-    });
-    let of_agents = config.agent.iter().flat_map(|(name, profile)| {
-        let tool = Some(config.title_of(name));
-        let locations = std::iter::once(&profile.home).chain(&profile.folders);
-        locations.flat_map(|its| its.existing(env)).map(move |folder| (folder, tool))
-    });
-    // The whole home is not a tool's, even if a store's patterns start there.
-    let of_tools = of_stores.chain(of_agents).filter(|(folder, _)| !env.home().starts_with(folder));
+    let of_tools =
+        config.folders_of_tools(env).into_iter().map(|(folder, tool)| (folder, Some(tool)));
     of_tools.chain(env.temp_folders().iter().map(|temp| (temp.clone(), None))).collect()
 }
 

@@ -12,6 +12,7 @@ use gleaner_fs::{Descent, Dir, FileKind, Metadata, Sizer, Usage, Visitor};
 use super::split::LARGE;
 use crate::config::Context;
 use crate::disk::findings::Example;
+use crate::kinds::trees::unseen::is_a_media_library;
 use crate::model::error::if_present;
 use crate::model::paths::child;
 use crate::model::{ItemError, Observer, cannot};
@@ -68,11 +69,15 @@ impl Claimed<'_> {
     }
 }
 
+/// Is told the number of a root, and how many more of its names have been read. Says whether to leave the rest.
+pub(super) type IsOver<'a> = dyn Fn(usize, usize) -> bool + Sync + 'a;
+
 /// The nodes at and below `roots`, beginning with one for each of those.
 pub(super) fn walk(
     context: &Context,
     roots: &[&Path],
     claimed: &Claimed,
+    is_over: Option<&IsOver<'_>>,
     observer: &dyn Observer,
 ) -> Vec<Node> {
     let (mut nodes, mut starts) = (Vec::new(), Vec::new());
@@ -87,14 +92,21 @@ pub(super) fn walk(
             }
             _ => {
                 let (path, only_own) = (root.into(), context.env.is_temp(root));
-                let place = SizedFolder { path, node, room: DEEPEST, only_own, filesystem: None };
+                let place = SizedFolder {
+                    path,
+                    root: node,
+                    node,
+                    room: DEEPEST,
+                    only_own,
+                    filesystem: None,
+                };
                 starts.push((root.to_owned(), place));
             }
         }
         nodes.push(Node { name: root.into(), own, ..Node::default() });
     }
     let user = gleaner_fs::current_user();
-    let walker = Walker { context, claimed, observer, user, nodes: nodes.into() };
+    let walker = Walker { context, claimed, is_over, observer, user, nodes: nodes.into() };
     gleaner_fs::walk(&walker, starts);
     walker.nodes.into_inner().unwrap()
 }
@@ -102,6 +114,7 @@ pub(super) fn walk(
 struct Walker<'a> {
     context: &'a Context,
     claimed: &'a Claimed<'a>,
+    is_over: Option<&'a IsOver<'a>>,
     observer: &'a dyn Observer,
     user: u32,
     nodes: Mutex<Vec<Node>>,
@@ -109,6 +122,7 @@ struct Walker<'a> {
 
 struct SizedFolder {
     path: PathBuf,
+    root: usize,
     /// The node that it counts toward.
     node: usize,
     /// How many more levels get nodes of their own.
@@ -142,7 +156,8 @@ impl Walker<'_> {
         if counts(&metadata) {
             own.usage.add_folder(sizer, &metadata);
         }
-        if self.claimed.contents_of.contains(place.path.as_os_str()) {
+        let is_over = |names| self.is_over.is_some_and(|is_over| is_over(place.root, names));
+        if self.claimed.contents_of.contains(place.path.as_os_str()) || is_over(0) {
             return Ok(descent);
         }
         let listing = dir.list()?;
@@ -155,8 +170,13 @@ impl Walker<'_> {
         let room = if is_one_thing { 0 } else { place.room };
         for entry in listing.iter() {
             let path = child(&place.path, entry.name);
-            if self.claimed.paths.contains(path.as_os_str()) {
+            if self.claimed.paths.contains(path.as_os_str())
+                || self.is_over.is_some() && is_a_media_library(&path)
+            {
                 continue;
+            }
+            if is_over(1) {
+                break;
             }
             let node =
                 || Node { parent: Some(place.node), name: entry.name.into(), ..Node::default() };

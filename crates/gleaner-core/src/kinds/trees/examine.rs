@@ -14,22 +14,22 @@ use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::unsaved;
 use crate::kinds::{ItemId, Reading, Survey, TreeId};
+use crate::model::ItemError;
 use crate::model::threads::in_own_pool;
-use crate::model::{ItemError, Observer};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 impl Survey {
-    pub(crate) fn examine_trees(&mut self, reading @ Reading { context, observer }: Reading) {
+    pub(crate) fn examine_trees(&mut self, reading: Reading) {
         self.find_finished(reading);
         // A pass shows no holds, so it needs the links only if some item could otherwise go.
         if !self.request.unattended {
-            self.find_links(context, observer);
+            self.find_links(reading);
         }
         self.look_closer(reading);
         if self.request.unattended && self.may_take_from_a_tree() {
-            self.find_links(context, observer);
+            self.find_links(reading);
         }
     }
 
@@ -89,9 +89,15 @@ impl Survey {
             && *facts.is_known_unsaved.get_or_init(|| unsaved::is_still_there(context, facts))
     }
 
+    fn find_links(&mut self, reading: Reading) {
+        if self.trees.iter().any(|facts| self.judge().tree_holds(facts).is_empty()) {
+            self.find_links_once(reading);
+        }
+    }
+
     /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
-    fn find_links(&mut self, context: &Context, observer: &dyn Observer) {
-        if self.trees.iter().all(|facts| !self.judge().tree_holds(facts).is_empty()) {
+    pub(crate) fn find_links_once(&mut self, Reading { context, observer }: Reading) {
+        if std::mem::replace(&mut self.has_links, true) {
             return;
         }
         let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
@@ -125,7 +131,8 @@ impl Survey {
             links: Vec::new(),
         };
         let incoming = in_own_pool(|| {
-            let inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
+            let mut inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
+            inventory.add_loose_trees_of(&self.inventory);
             // A link that a pattern leads through may be newer than the live state.
             let keep = config.keep.iter().flat_map(|it| it.patterns(std::slice::from_ref(env)));
             let keep: Vec<_> = keep.flatten().collect();

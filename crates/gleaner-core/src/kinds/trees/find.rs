@@ -12,6 +12,7 @@ use super::{Origin, Tree, trash_folders_of};
 use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
+use crate::kinds::cargo::folders::workspaces_in;
 use crate::kinds::judge::Judge;
 use crate::kinds::policy::Policy;
 use crate::kinds::shortage::Shortage;
@@ -29,9 +30,12 @@ impl Survey {
         let is_leisurely = !request.unattended && request.store.is_none();
         let mut arrived = HashMap::new();
         if is_leisurely
-            || [Kind::Output, Kind::Tree, Kind::Branch].into_iter().any(|kind| request.wants(kind))
+            || [Kind::Output, Kind::Tree, Kind::Branch, Kind::Scrap]
+                .into_iter()
+                .any(|kind| request.wants(kind))
         {
             *inventory = Inventory::take(&context.env, &context.config, scope, live, observer);
+            inventory.add_outputs_apart(context, !request.skips_unchanged, observer);
             // Git dates a linked worktree when it makes or moves one.
             let is_linked = |tree: &&Tree| tree.checkout().is_some_and(Checkout::is_linked);
             let movable = inventory.trees.values().filter(|tree| !is_linked(tree));
@@ -46,8 +50,8 @@ impl Survey {
         self.entered = entered.map(|tree| tree.path.clone()).collect();
         observer.stage(Stage::Measuring);
         self.began = Instant::now();
-        let mut chosen = inventory
-            .to_survey(scope, request.checkouts || request.makes_offers() && shortage.is_felt());
+        let may_trim = !request.keeps_to_the_waits && shortage.is_felt();
+        let mut chosen = inventory.to_survey(scope, request.looks_into_checkouts() || may_trim);
         chosen.retain(|_| request.must_find(Kind::Output) || request.must_find(Kind::Tree));
         for tree in &chosen {
             trace::read("tree", &tree.path);
@@ -55,15 +59,17 @@ impl Survey {
         if shortage.is_felt() {
             *skip_cache = SkipCache::default();
         }
-        // A budget needs the size of every tree.
-        let policy =
-            &Policy::new(&context.config, request, shortage.is_felt()).if_all_are_finished();
-        let hasty = (request.unattended && shortage.budget.is_none()).then_some(Judge {
-            policy,
-            live,
-            trees: &[],
-        });
-        self.trees = read_trees(context, (live, skip_cache), inventory, &chosen, hasty, observer);
+        let policy = &Policy::new(&context.config, request, false).if_all_are_finished();
+        // A budget needs the size of every tree. On a short disk, and in Cargo's targets, even a tree in use has scraps.
+        let is_hasty = request.unattended && shortage.budget.is_none() && !shortage.is_felt();
+        let may_have_dead_files = |tree: &Tree| {
+            request.wants(Kind::Scrap)
+                && (inventory.builders.contains_key(&tree.path)
+                    || !workspaces_in(&tree.path).is_empty())
+        };
+        let judge = Judge { policy, live, trees: &[] };
+        let hasty = |tree: &Tree| (is_hasty && !may_have_dead_files(tree)).then_some(judge);
+        self.trees = read_trees(context, (live, skip_cache), inventory, &chosen, &hasty, observer);
         for facts in &mut self.trees {
             facts.touched = facts.touched.max(arrived.get(&facts.tree.path).copied());
         }

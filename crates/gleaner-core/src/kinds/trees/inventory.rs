@@ -48,6 +48,12 @@ pub(crate) struct Inventory {
     pub(crate) unseen: Vec<Unseen>,
     /// The shared caches, which are no part of any tree or output.
     pub(crate) caches: Vec<Site>,
+    /// The outputs that the search found outside any tree and any temp folder.
+    pub(super) marked: Vec<PathBuf>,
+    /// The folders in a temp folder that the search left out, since they are a store's.
+    pub(super) entries_in_temp: Vec<PathBuf>,
+    /// By the folder that they build in, where that is not their own `target`.
+    pub(crate) builders: HashMap<PathBuf, super::apart::Builders>,
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) places: Vec<PathBuf>,
     /// The folder below which each place's trees lie, before the first wildcard.
@@ -161,8 +167,12 @@ impl Inventory {
         let mut chosen = BTreeMap::new();
         while let Some(tree) = pending.pop() {
             if chosen.insert(&tree.path, tree).is_none() {
-                let related = self.trees_inside(&tree.path).chain(self.worktrees_of(tree));
-                pending.extend(related.filter(|other| other.origin != Origin::Checkout));
+                let related = self.trees_inside(&tree.path).chain(self.dependants_of(tree));
+                let is_needed = |other: &&Tree| {
+                    other.origin != Origin::Checkout
+                        || tree.is_loose() && tree.origin == Origin::Checkout
+                };
+                pending.extend(related.filter(is_needed));
             }
         }
         chosen.into_values().collect()
@@ -174,16 +184,20 @@ impl Inventory {
         after.take_while(move |tree| tree.path.starts_with(path))
     }
 
-    /// The linked worktrees of a tree that is itself their repository.
-    pub(crate) fn worktrees_of<'a>(
+    /// The linked worktrees of a tree that is itself their repository, and the trees that are built in an output.
+    pub(crate) fn dependants_of<'a>(
         &'a self,
         tree: &Tree,
     ) -> impl Iterator<Item = &'a Tree> + use<'a> {
         let clone = tree.checkout().filter(|checkout| !checkout.is_linked());
         let repository = clone.and_then(|checkout| self.repositories.get(&checkout.common_dir));
-        repository
-            .into_iter()
-            .flat_map(|repository| &repository.worktrees)
-            .filter_map(|path| self.trees.get(path))
+        let builders = self.builders.get(&tree.path).filter(|_| tree.is_loose());
+        let builders =
+            builders.into_iter().flat_map(|it| &it.trees).filter_map(|path| self.trees.get(path));
+        // What lies in a temp folder is temporary, even if a main checkout is built there.
+        let is_temporary = tree.origin == Origin::Temp;
+        let worktrees = repository.into_iter().flat_map(|repository| &repository.worktrees);
+        (worktrees.filter_map(|path| self.trees.get(path)))
+            .chain(builders.filter(move |it| !is_temporary || it.origin != Origin::Checkout))
     }
 }

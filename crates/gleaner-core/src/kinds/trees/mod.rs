@@ -4,6 +4,7 @@
 //! have every file and commit in it. Other trees only lose their outputs. The user can widen that to
 //! hand-made worktrees, and to the trees whose own work [`shelving`] can keep.
 
+mod apart;
 pub(crate) mod contents;
 pub(crate) mod copies;
 pub(crate) mod discover;
@@ -66,9 +67,9 @@ pub(crate) enum Origin {
     Worktree,
     /// It is a plain folder that a session registered.
     Registered,
-    /// It is a clone, or a plain folder with outputs, in a temp folder.
+    /// It is a clone, or a plain folder with outputs, in a temp folder; or an output that an agent has left elsewhere.
     Temp,
-    /// It is an ordinary main checkout.
+    /// It is an ordinary main checkout, or an output that lies apart and may be that of one.
     Checkout,
 }
 
@@ -139,8 +140,8 @@ impl Tree {
     }
 
     /// Whether it is a tree only because outputs were found at or in it.
-    fn is_loose(&self) -> bool {
-        self.origin == Origin::Temp && matches!(self.form, Form::Copy)
+    pub(crate) fn is_loose(&self) -> bool {
+        matches!(self.origin, Origin::Temp | Origin::Checkout) && matches!(self.form, Form::Copy)
     }
 
     /// Whether a clone inside it is part of it, and not someone's main checkout.

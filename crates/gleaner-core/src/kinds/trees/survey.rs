@@ -11,7 +11,7 @@ use super::contents::{Contents, admin_date};
 use super::inventory::Inventory;
 use super::shelving::Estimate;
 use super::walk::{Seek, TreeWalk, Walker};
-use super::{Form, Tree};
+use super::{Form, Origin, Tree};
 use crate::backup::shelf::packing::Refusal;
 use crate::config::Context;
 use crate::disk::findings::{Example, Findings, Owner};
@@ -77,8 +77,8 @@ pub(crate) struct TreeFacts {
     pub(crate) is_cut_short: bool,
     pub(crate) contents: Option<Contents>,
     pub(crate) linked_from: Option<Reference>,
-    /// Its linked worktrees, if it is their repository.
-    pub(crate) worktrees: Vec<PathBuf>,
+    /// Its linked worktrees, if it is their repository; or the trees that are built in it, if it is an output.
+    pub(crate) dependants: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -117,7 +117,7 @@ impl TreeFacts {
             is_cut_short: false,
             contents: None,
             linked_from: None,
-            worktrees: Vec::new(),
+            dependants: Vec::new(),
         }
     }
 
@@ -141,6 +141,16 @@ impl TreeFacts {
         let is_costly = files >= LARGE || !self.awaited_bases.is_empty();
         (is_costly && !self.is_cut_short)
             .then(|| SkipCondition::new(skip_key(&self.tree), watched.collect()))
+    }
+
+    /// The trees that are built in it, if it is an output that lies apart from them.
+    pub(crate) fn builders(&self) -> &[PathBuf] {
+        if self.tree.is_loose() { &self.dependants } else { &[] }
+    }
+
+    /// Whether it is neither a main checkout nor a worktree that a person made.
+    pub(crate) fn is_an_agents(&self) -> bool {
+        self.tree.origin != Origin::Checkout && !self.is_hand_made
     }
 
     /// Whether there is nothing to it but one output, as with a Cargo target in a temp folder.
@@ -207,14 +217,14 @@ fn index_date(tree: &Tree) -> Option<SystemTime> {
     tree.checkout()?.git_dir.join("index").metadata().and_then(|index| index.modified()).ok()
 }
 
-/// Reads `trees`, which are in the order of their paths. With a `hasty` judge, each is read only
+/// Reads `trees`, which are in the order of their paths. One that has a `hasty` judge is read only
 /// until that finds it held, and not at all if the skip cache has it.
-pub(crate) fn survey(
+pub(crate) fn survey<'j>(
     context @ Context { env, config }: &Context,
     (live, skip_cache): (&LiveState, &SkipCache),
     inventory: &Inventory,
     trees: &[&Tree],
-    hasty: Option<Judge>,
+    hasty: &dyn Fn(&Tree) -> Option<Judge<'j>>,
     observer: &dyn Observer,
 ) -> Vec<TreeFacts> {
     let mut facts: Vec<_> = trees.iter().map(|&tree| TreeFacts::new(tree.clone())).collect();
@@ -228,6 +238,7 @@ pub(crate) fn survey(
                 .skip(1)
                 .all(|above| trees.binary_search_by(|other| (*other.path).cmp(above)).is_err())
         };
+        let hasty = hasty(tree);
         if let Some(judge) = hasty.filter(|_| is_outermost()) {
             facts.refresh();
             if !judge.tree_holds(facts).is_empty() || skip_cache.has(context, &skip_key(tree)) {
@@ -287,8 +298,8 @@ pub(crate) fn survey(
 
     facts.par_iter_mut().for_each(|facts| {
         facts.outputs.sort_by(|a, b| a.candidate.path.cmp(&b.candidate.path));
-        facts.worktrees =
-            inventory.worktrees_of(&facts.tree).map(|tree| tree.path.clone()).collect();
+        facts.dependants =
+            inventory.dependants_of(&facts.tree).map(|tree| tree.path.clone()).collect();
         facts.refresh();
         match facts.tree.checkout().map(|checkout| Git::in_checkout(env, checkout).current_branch())
         {

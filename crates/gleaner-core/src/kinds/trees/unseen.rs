@@ -13,7 +13,7 @@ use crate::model::{Environment, ItemError, cannot};
 const GUARDED: [&str; 3] = ["Desktop", "Documents", "Downloads"];
 
 /// It also asks for the libraries of Photos, Music and TV, which hold no project and so are never opened.
-pub(super) fn is_a_media_library(folder: &Path) -> bool {
+pub(crate) fn is_a_media_library(folder: &Path) -> bool {
     const ENDINGS: [&str; 6] = [
         "photoslibrary",
         "photolibrary",

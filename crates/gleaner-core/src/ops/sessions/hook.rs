@@ -123,11 +123,16 @@ impl Hook {
         HookLease::end_session(env, &self.id(&agent), Some(&agent)).map(drop)
     }
 
-    /// What to print for the model, in its agent's format, if its tree or outputs were removed.
+    /// What to print for the model, in its agent's format, if its tree or outputs were removed, or the disk is short.
     /// `program` is how its shell can call gleaner. Ask after [`Self::start`], since nothing more is removed then.
     pub fn notice(&self, env: &Environment, program: &str) -> Result<Option<Value>> {
         let gone = &self.gone;
-        let news: Vec<_> = gone.iter().map(|tree| super::resume::news(tree, program)).collect();
+        let mut news: Vec<_> = gone.iter().map(|tree| super::resume::news(tree, program)).collect();
+        news.extend(
+            crate::ops::warning::standing(env)
+                .iter()
+                .map(|line| format!("For the user, from gleaner: {line}")),
+        );
         let mut sentences = news.clone();
         let is_its_own = |tree: &&Gone| {
             tree.command.is_some()

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, read_at, set_owner, sync_folder};
+use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, set_owner, sync_folder};
 use tempfile::NamedTempFile;
 
 use crate::model::Observer;
@@ -16,7 +16,8 @@ use crate::model::error::if_present;
 /// The same as Codex uses.
 const LEVEL: i32 = 3;
 const CHUNK: u64 = 1 << 20;
-const SAMPLES: u64 = 4;
+/// A conversation repeats its pictures, megabytes apart. No decoder needs an option for a window of 128 MiB.
+const WINDOW_LOG: u32 = 27;
 const BLOCK: u64 = 4096;
 
 #[derive(Debug, thiserror::Error)]
@@ -60,19 +61,13 @@ impl Original {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// What compressing should give back: exact for a small file, and from samples for a large one.
+    /// What compressing should give back: exact for a file that fits in the window, and from its start for a larger one.
     pub(super) fn estimate(&self) -> io::Result<u64> {
         let Metadata { length, allocated, .. } = self.metadata;
-        let file = gleaner_fs::open_regular(&self.path)?;
-        let (samples, size) =
-            if length <= SAMPLES * CHUNK { (1, length) } else { (SAMPLES, CHUNK) };
-        let mut sample = vec![0; usize::try_from(size).map_err(io::Error::other)?];
-        let mut packed = 0;
-        for number in 0..samples {
-            read_at(&file, &mut sample, length / samples * number)?;
-            packed += zstd::bulk::compress(&sample, LEVEL)?.len() as u128;
-        }
-        let expected = packed * u128::from(length) / u128::from(samples * size).max(1);
+        let sample = length.min(1 << WINDOW_LOG);
+        let mut encoder = encoder(Counter(0), sample)?;
+        io::copy(&mut gleaner_fs::open_regular(&self.path)?.take(sample), &mut encoder)?;
+        let expected = encoder.finish()?.0 * u128::from(length) / u128::from(sample).max(1);
         Ok(u64::try_from(expected)
             .map_or(0, |it| allocated.saturating_sub(it.next_multiple_of(BLOCK))))
     }
@@ -103,10 +98,7 @@ impl Original {
         }
         let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, self.folder())?;
         let (file, status) = (draft.as_file(), plain.metadata()?);
-        let mut encoder = zstd::Encoder::new(file, LEVEL)?;
-        // Codex reads the length from the frame's header, to check the offsets that forks keep.
-        encoder.set_pledged_src_size(Some(self.metadata.length))?;
-        encoder.include_checksum(true)?;
+        let mut encoder = encoder(file, self.metadata.length)?;
         let mut rest = (&mut plain).take(self.metadata.length);
         while io::copy(&mut (&mut rest).take(CHUNK), &mut encoder)? > 0 {
             if observer.should_stop() {
@@ -148,6 +140,32 @@ impl Original {
             gleaner_fs::remove_own_file(&target)?;
         }
         removed.map(|()| self.metadata.allocated.saturating_sub(added))
+    }
+}
+
+fn encoder<W: io::Write>(sink: W, length: u64) -> io::Result<zstd::Encoder<'static, W>> {
+    let mut encoder = zstd::Encoder::new(sink, LEVEL)?;
+    // Codex reads the length from the frame's header, to check the offsets that forks keep.
+    encoder.set_pledged_src_size(Some(length))?;
+    encoder.include_checksum(true)?;
+    if length > CHUNK {
+        encoder.window_log(WINDOW_LOG)?;
+        encoder.long_distance_matching(true)?;
+    }
+    Ok(encoder)
+}
+
+/// Counts what is written to it.
+struct Counter(u128);
+
+impl io::Write for Counter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len() as u128;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

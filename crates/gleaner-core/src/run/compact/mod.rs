@@ -3,7 +3,7 @@
 
 mod codex_threads;
 mod compress;
-pub(crate) mod duplicates;
+pub(super) mod share;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use codex_threads::Thread;
-use duplicates::Duplicate;
 
 use super::Run;
 use super::plan::Plan;
 use super::plan::decision::{End, Status};
 use crate::config::Context;
+use crate::disk::duplicates::{self, Duplicate};
 use crate::holds::live_state::LiveState;
 use crate::holds::self_check;
 use crate::kinds::entries::judge::StoreJudge;
@@ -107,7 +107,7 @@ impl CompactionPlan {
             }
             let (end, saving) = match (run.hold_on(id, &mut looked), job) {
                 (Some(hold), _) => (End::skipped(hold), run.survey.savings[&id]),
-                (None, Job::Share(all)) => duplicates::share(&all, observer),
+                (None, Job::Share(all)) => share::share(&all, observer),
                 (None, Job::Compress(_)) if observer.should_stop() => {
                     (End::Stopped, run.survey.savings[&id])
                 }
@@ -196,20 +196,15 @@ fn find_duplicates(
         let on_it = filesystems.entry(mount.map(|mount| &mount.filesystem)).or_default();
         on_it.push((id, paths.collect()));
     }
-    let is_kept = |file: &Path| live.keep.iter().any(|pattern| pattern.covers(file));
     let mut found: HashMap<ItemId, Vec<Duplicate>> = HashMap::new();
-    for on_one in filesystems.values() {
-        let mut samples =
-            on_one.chunks(1).flat_map(|item| duplicates::files_in(item, &is_kept, observer));
-        let sample = samples.find_map(|file| file.open().ok());
-        if sample.is_some_and(|file| !gleaner_fs::can_share_extents(&file)) {
-            let hold = Reason::CannotShareBlocks.hold();
-            holds.extend(on_one.iter().map(|&(id, _)| (id, vec![hold.clone()])));
+    for on_one in filesystems.into_values() {
+        let (ids, paths): (Vec<_>, Vec<_>) = on_one.into_iter().unzip();
+        let Some(duplicates) = duplicates::find(&paths, &live.keep, None, observer) else {
+            holds.extend(ids.into_iter().map(|id| (id, vec![Reason::CannotShareBlocks.hold()])));
             continue;
-        }
-        let files = duplicates::files_in(on_one, &is_kept, observer);
-        for duplicate in duplicates::among(files, observer) {
-            found.entry(duplicate.copy.item).or_default().push(duplicate);
+        };
+        for duplicate in duplicates {
+            found.entry(ids[duplicate.copy.item]).or_default().push(duplicate);
         }
     }
     jobs.extend(found.into_iter().map(|(id, duplicates)| (id, Job::Share(duplicates))));

@@ -9,9 +9,11 @@ use super::{Plan, StorePlan};
 use crate::kinds::caches::judge::Asker;
 use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::judge::Judge;
-use crate::kinds::{BranchId, EntryId, ItemId, RepositoryId, StoreId, Survey, TreeId, caches};
+use crate::kinds::{
+    BranchId, EntryId, ItemId, RepositoryId, ScrapId, StoreId, Survey, TreeId, caches,
+};
 use crate::model::sums::LISTED;
-use crate::model::{Action, Kind};
+use crate::model::{Action, Kind, Verdict};
 
 impl Plan {
     /// Only the stores that are `wanted` are judged.
@@ -53,7 +55,22 @@ impl Plan {
                 survey[other].modified,
             ));
         }
+        for scrap in survey.scrap_ids().filter(|_| wants(Kind::Scrap)) {
+            plan.decisions.extend(going_scrap(survey, scrap, false));
+        }
         plan
+    }
+
+    /// A scrap is no item unless it goes, or if the output around it goes anyway.
+    pub(super) fn drop_needless_scraps(&mut self, survey: &Survey) {
+        let is_needless = |it: &&Decision| {
+            it.proof().is_none() || survey.host(it.id).is_some_and(|host| self.goes(host))
+        };
+        let scraps = self.decisions.iter().rev().take_while(|it| it.id.scrap().is_some());
+        let needless: Vec<_> = scraps.filter(is_needless).map(|it| it.id).collect();
+        if !needless.is_empty() {
+            self.decisions.retain(|it| it.id.scrap().is_none() || !needless.contains(&it.id));
+        }
     }
 
     /// Judges a store again without the entries that this run has removed or failed to, so that the next
@@ -133,6 +150,11 @@ impl Plan {
             (survey.live.clone(), judgement.unmet, judgement.within_limits);
         self.stores.insert(store, StorePlan { live, unmet, within_limits });
     }
+}
+
+pub(super) fn going_scrap(survey: &Survey, scrap: ScrapId, is_early: bool) -> Option<Decision> {
+    let verdict = survey.judge_scrap(scrap, is_early).filter(Verdict::is_reclaim)?;
+    Some(Decision::new(ItemId::Scrap(scrap), verdict, survey[scrap].since))
 }
 
 /// The decisions on a tree and on its outputs.

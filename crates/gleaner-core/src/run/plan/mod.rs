@@ -80,6 +80,7 @@ impl Plan {
         if let Some(goal) = survey.request.free {
             plan.stop_at(survey, goal);
         }
+        plan.drop_needless_scraps(survey);
         plan.trace(survey, |_| true);
         plan
     }

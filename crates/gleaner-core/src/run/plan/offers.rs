@@ -14,7 +14,8 @@ use crate::kinds::entries::survey::StoreFacts;
 use crate::kinds::policy::{EARLY_OUTPUTS, EARLY_TREES};
 use crate::kinds::{ItemId, OFFERED_TREES, Survey};
 use crate::model::request::apply_command;
-use crate::model::text::{count, inert};
+use crate::model::text::{count, inert, quote};
+use crate::model::units::format_age;
 use crate::model::{Kind, Offer, Request};
 
 /// A cache is worth emptying if so much in it is linked to by nothing.
@@ -47,26 +48,28 @@ const TREES: (Kind, &str) = (Kind::Tree, "tree");
 /// The milder of two comes first. A way is offered only if it takes something that none before it does.
 #[rustfmt::skip]
 const WAYS: &[Way] = &[
+    Way { widen: |it| it.trim = true, takes: (Kind::Scrap, "build folder"), is_urgent: false,
+        cost: "nothing; it takes the files in {} that no build would use" },
     Way { widen: |it| outputs_older(it, EARLY_OUTPUTS), takes: OUTPUTS, is_urgent: false,
-        cost: "a rebuild of {}, idle for an hour or more" },
+        cost: "a rebuild of {}" },
     Way { widen: |it| outputs_older(it, Duration::ZERO), takes: OUTPUTS, is_urgent: true,
-        cost: "a rebuild of {}, even where an agent worked a moment ago" },
+        cost: "a rebuild of {}" },
     Way { widen: |it| (it.checkouts, it.only) = (true, vec![Kind::Output]), takes: OUTPUTS, is_urgent: true,
-        cost: "a rebuild of {} in main checkouts that are long idle" },
+        cost: "a rebuild of {} in main checkouts" },
     Way { widen: |it| { it.checkouts = true; outputs_older(it, EARLY_TREES) }, takes: OUTPUTS, is_urgent: true,
-        cost: "a rebuild of {}, also in main checkouts that are idle for a day" },
+        cost: "a rebuild of {}, also in main checkouts" },
     Way { widen: |it| older(it, EARLY_TREES), takes: TREES, is_urgent: true,
-        cost: "a restore of {}, clean and idle for a day" },
+        cost: "a restore of {}, clean" },
     Way { widen: |it| it.all_trees = true, takes: TREES, is_urgent: false,
         cost: "a restore of {}, hand-made and clean" },
     Way { widen: |it| it.shelve = true, takes: TREES, is_urgent: false,
-        cost: "a restore of {}, whose unsaved work goes onto the shelf" },
+        cost: "a restore of {}, with unsaved work going onto the shelf" },
     Way { widen: |it| { it.shelve = true; older(it, OFFERED_TREES) }, takes: TREES, is_urgent: false,
-        cost: "a restore of {}, idle for two weeks; unsaved work goes onto the shelf" },
+        cost: "a restore of {}, with unsaved work going onto the shelf" },
     Way { widen: |it| { (it.all_trees, it.shelve) = (true, true); older(it, OFFERED_TREES) }, takes: TREES, is_urgent: false,
-        cost: "a restore of {}, hand-made too; unsaved work goes onto the shelf" },
+        cost: "a restore of {}, hand-made too, with unsaved work going onto the shelf" },
     Way { widen: |it| { (it.all_trees, it.shelve) = (true, true); older(it, EARLY_TREES) }, takes: TREES, is_urgent: true,
-        cost: "a restore of {}, idle for a day, hand-made too; unsaved work goes onto the shelf" },
+        cost: "a restore of {}, hand-made too, with unsaved work going onto the shelf" },
     Way { widen: |it| it.logs = true, takes: (Kind::Entry, "closed log"), is_urgent: false,
         cost: "the diagnostics in {}" },
     Way { widen: |it| it.history = true, takes: (Kind::Entry, "old conversation"), is_urgent: false,
@@ -117,7 +120,12 @@ impl Plan {
             let more: Vec<_> = wider
                 .decisions
                 .iter()
-                .filter(|it| it.goes() && it.id.kind() == way.takes.0 && is_kept(it.id))
+                .filter(|it| {
+                    it.goes()
+                        && it.id.kind() == way.takes.0
+                        && is_kept(it.id)
+                        && survey.host(it.id).is_none_or(is_kept)
+                })
                 .collect();
             if more.iter().filter(|it| offered.insert(it.id)).count() == 0 {
                 continue;
@@ -127,7 +135,27 @@ impl Plan {
                 self.decisions[at].offer = self.decisions[at].offer.or(number);
             }
             let (bytes, at_most) = promise(survey, &more);
-            let cost = way.cost.replace("{}", &count(more.len(), way.takes.1));
+            // The scraps in those count as the plan's own.
+            let is_in_them = |it: &&Decision| {
+                survey
+                    .host(it.id)
+                    .is_some_and(|host| more.binary_search_by_key(&host, |it| it.id).is_ok())
+            };
+            let scraps = self
+                .decisions
+                .iter()
+                .rev()
+                .take_while(|it| it.id.scrap().is_some())
+                .filter(is_in_them);
+            let bytes = bytes.saturating_sub(
+                footprints(survey, scraps).map(gleaner_fs::Footprint::in_the_end).sum(),
+            );
+            let idle = match request.older_than.filter(|_| [OUTPUTS, TREES].contains(&way.takes)) {
+                Some(Duration::ZERO) => "; even if used a moment ago".into(),
+                Some(wait) => format!("; idle for {} or more", format_age(wait)),
+                None => String::new(),
+            };
+            let cost = way.cost.replace("{}", &count(more.len(), way.takes.1)) + &idle;
             let added =
                 request.options().into_iter().filter(|option| !own.options().contains(option));
             self.offers.push((
@@ -147,7 +175,32 @@ impl Plan {
             );
             (bytes >= MUCH).then(|| (Offer { bytes, at_most: false, cost, command }, String::new()))
         }));
+        self.offers.extend(compression(survey).map(|offer| (offer, String::new())));
     }
+}
+
+/// Only compressing them would tell how much of Codex's old conversations is left.
+fn compression(survey: &Survey) -> Option<Offer> {
+    let store = survey.store_ids().find(|&it| survey[it].name == "codex")?;
+    let is_cold = |&entry: &crate::kinds::EntryId| {
+        let (facts, now) = (&survey[entry], survey.live.now);
+        survey.bucket(entry).name == "sessions"
+            && facts.path().extension().is_some_and(|its| its == "jsonl")
+            && facts.modified.is_some_and(|date| date + WEEK <= now)
+            && survey.scope.covers(facts.path())
+    };
+    let sizes: Vec<_> =
+        survey.entry_ids(store).filter(is_cold).map(|it| survey[it].usage.freed()).collect();
+    let bytes = sizes.iter().sum();
+    (bytes >= MUCH).then(|| Offer {
+        bytes,
+        at_most: true,
+        cost: format!(
+            "some processor time, to compress {} that Codex still reads",
+            count(sizes.len(), "old conversation")
+        ),
+        command: format!("gleaner compact {}", quote(&survey[store].root)),
+    })
 }
 
 /// What these items of one kind free, and whether it may be less.

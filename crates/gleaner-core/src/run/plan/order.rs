@@ -16,17 +16,21 @@ const SUMMED_BATCH: usize = 8_192;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Outputs,
+    Scraps,
     DerivedEntries(StoreId),
     TreesAndBranches,
     /// History, and the caches of the trees that have just gone.
     OtherEntries(StoreId),
     /// Its tool can now drop what only the removed outputs used.
     Cache(CacheId),
+    /// This takes longest, and is of use only for what has stayed.
+    Sharing,
 }
 
 /// How much an item would be missed. `--free` takes the cheapest first, and a prerequisite is always cheaper.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Cost {
+    Scrap,
     DerivedEntry,
     Output,
     Tree,
@@ -50,6 +54,7 @@ impl Decision {
             ItemId::Entry(entry) if survey.bucket(entry).is_history => Cost::History,
             ItemId::Entry(_) if self.awaited_project(survey).is_none() => Cost::DerivedEntry,
             ItemId::Output(_) => Cost::Output,
+            ItemId::Scrap(_) => Cost::Scrap,
             ItemId::Tree(_) => Cost::Tree,
             ItemId::Branch(_) | ItemId::Entry(_) => Cost::AfterItsTree,
             ItemId::Cache(_) | ItemId::Other(_) => Cost::Unknown,
@@ -61,6 +66,8 @@ impl Decision {
         Some(match self.id {
             _ if !self.is_pending() => return None,
             ItemId::Output(_) => Phase::Outputs,
+            ItemId::Scrap(_) if self.proof() == Some(Proof::Duplicate) => Phase::Sharing,
+            ItemId::Scrap(_) => Phase::Scraps,
             ItemId::Entry(entry) if self.cost(survey) == Cost::DerivedEntry => {
                 Phase::DerivedEntries(entry.store)
             }

@@ -11,10 +11,11 @@ use gleaner_fs::Footprint;
 
 use super::Plan;
 use super::decision::{Decision, Need, Spared, Status};
-use super::judging::in_tree;
+use super::judging::{going_scrap, in_tree};
 use super::sizes::footprints;
 use crate::disk::filesystems::filesystem_of;
 use crate::kinds::caches::judge::{self as caches, Asker};
+use crate::kinds::scraps::Sort;
 use crate::kinds::shortage::{is_in_the_budget, taken_by};
 use crate::kinds::{ItemId, Survey};
 use crate::model::Proof;
@@ -32,7 +33,9 @@ const WORTH_WHILE: u64 = 10;
 /// By what it costs the user.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
-    OldDiagnostics,
+    ProcessorTime,
+    /// A slower next build, or old diagnostics.
+    Convenience,
     Rebuild,
     Download,
     Restore,
@@ -74,10 +77,12 @@ impl Plan {
             self.take(survey, &mut candidates, &taken, Need::KeepFree);
         }
         if let Some(budget) = survey.shortage.budget.filter(|_| survey.shortage.over_budget > 0) {
-            let is_counted =
-                |id: ItemId| id.tree().is_some_and(|tree| is_in_the_budget(&survey[tree]));
-            let open = self
-                .with_their_prerequisites(survey, candidates.iter().filter(|it| is_counted(it.id)));
+            // Like `du`, the budget counts shared blocks in each tree.
+            let is_counted = |it: &&Decision| {
+                it.proof() != Some(Proof::Duplicate)
+                    && survey.tree_around(it.id).is_some_and(|tree| is_in_the_budget(&survey[tree]))
+            };
+            let open = self.with_their_prerequisites(survey, candidates.iter().filter(is_counted));
             let count = least(open.len(), |count| {
                 !has_agreed && self.left_in_trees(survey, &open[..count]) <= budget
             });
@@ -122,11 +127,22 @@ impl Plan {
                 Some(Decision::new(id, status, last_active))
             },
         );
-        let mut candidates: Vec<_> =
-            in_trees.filter(|it| is_held(it.id)).chain(others).filter(Decision::goes).collect();
+        let scraps = survey.scrap_ids().filter(|&it| !self.goes(ItemId::Scrap(it)));
+        let scraps = scraps.filter_map(|it| going_scrap(survey, it, true));
+        let mut candidates: Vec<_> = in_trees
+            .filter(|it| is_held(it.id))
+            .chain(others)
+            .chain(scraps)
+            .filter(Decision::goes)
+            .collect();
         candidates.sort_by_cached_key(|&Decision { id, last_active, .. }| {
             let step = match id {
-                ItemId::Entry(_) => Step::OldDiagnostics,
+                ItemId::Scrap(scrap)
+                    if matches!(survey[scrap].sort, Sort::Dead { .. } | Sort::Duplicates(_)) =>
+                {
+                    Step::ProcessorTime
+                }
+                ItemId::Entry(_) | ItemId::Scrap(_) => Step::Convenience,
                 ItemId::Output(_) => Step::Rebuild,
                 ItemId::Cache(_) => Step::Download,
                 _ => Step::Restore,
@@ -173,10 +189,17 @@ impl Plan {
                 && survey.inventory.covers(&survey.scope, &facts.tree)
                 && stays(&ItemId::Tree(tree))
         };
-        taken_by(survey.tree_ids().filter(is_left).flat_map(|tree| {
+        let left = taken_by(survey.tree_ids().filter(is_left).flat_map(|tree| {
             let outputs = survey.output_ids(tree).filter(|&it| stays(&ItemId::Output(it)));
             outputs.map(|it| &survey[it].findings.usage).chain([&survey[tree].body.usage])
-        }))
+        }));
+        let trimmed = survey.scrap_ids().filter(|&it| {
+            !stays(&ItemId::Scrap(it))
+                && survey[it]
+                    .output()
+                    .is_some_and(|output| is_left(&output.tree) && stays(&ItemId::Output(output)))
+        });
+        left.saturating_sub(trimmed.map(|it| survey[it].findings.usage.freed()).sum())
     }
 
     fn take(
@@ -206,7 +229,14 @@ impl Plan {
                 store.within_limits.retain(|sum| sum.entries > 0);
                 store.unmet.clear();
             }
-            (self[id].status, self[id].early) = (status, Some(need));
+            let decision = Decision { early: Some(need), ..Decision::new(id, status, last_active) };
+            match self.decisions.binary_search_by_key(&id, |it| it.id) {
+                Ok(at) => {
+                    self.decisions[at] =
+                        Decision { is_summed: self.decisions[at].is_summed, ..decision }
+                }
+                Err(at) => self.decisions.insert(at, decision),
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! What each item of a plan gives back, and what its backup takes.
 
+use std::collections::{HashMap, HashSet};
+
 use gleaner_fs::{Footprint, attribute};
 
 use super::Plan;
@@ -79,16 +81,27 @@ impl Decision {
     }
 }
 
-/// The footprint of each item, if all of them go. A hard-linked file counts only if all its links are among them.
+/// The footprint of each item, if all of them go. A hard-linked file counts only if all its links are among them,
+/// and a scrap only if its host is not.
 pub(crate) fn footprints<'d>(
     survey: &Survey,
     decisions: impl Iterator<Item = &'d Decision> + Clone,
 ) -> impl Iterator<Item = Footprint> {
-    let linked = decisions.clone().filter(|decision| decision.footprint_alone(survey).is_none());
+    let hosts: HashSet<_> = survey.scraps.iter().filter_map(|scrap| scrap.host).collect();
+    let going = decisions
+        .clone()
+        .take_while(|_| !hosts.is_empty())
+        .filter(|it| it.goes() && hosts.contains(&it.id));
+    let going: HashSet<_> = going.map(|it| it.id).collect();
+    let alone = move |decision: &Decision| match survey.host(decision.id) {
+        Some(host) if going.contains(&host) => Some(Footprint::default()),
+        _ => decision.footprint_alone(survey),
+    };
+    let linked = decisions.clone().filter(|decision| alone(decision).is_none());
     let usages: Vec<_> = linked.flat_map(|decision| survey.usages(decision.id)).collect();
     let mut parts = attribute(usages.into_iter()).into_iter();
     decisions.map(move |decision| {
-        decision.footprint_alone(survey).unwrap_or_else(|| {
+        alone(decision).unwrap_or_else(|| {
             let mut whole = Footprint::default();
             parts.by_ref().take(survey.usages(decision.id).count()).for_each(|part| whole += part);
             decision.less_its_backup(survey, whole)
@@ -109,13 +122,28 @@ impl Plan {
         let listed = self.decisions.iter().filter(|decision| !decision.is_summed);
         let mut groups = [0, 1, 2]
             .map(|its| footprints(survey, listed.clone().filter(move |it| group(it) == its)));
+        let mut taken_from = HashMap::<_, u64>::new();
+        let scraps = self
+            .decisions
+            .iter()
+            .rev()
+            .take_while(|it| it.id.scrap().is_some())
+            .filter(|it| it.goes());
+        for (scrap, footprint) in scraps.clone().zip(footprints(survey, scraps)) {
+            *taken_from.entry(survey.host(scrap.id)).or_default() += footprint.bytes;
+        }
         self.decisions.iter().map(move |decision| {
             let footprint = if decision.is_summed {
                 decision.footprint_alone(survey)
             } else {
                 groups[group(decision)].next()
             };
-            (decision, footprint.unwrap_or_default())
+            let mut footprint = footprint.unwrap_or_default();
+            if !taken_from.is_empty() && !decision.goes() {
+                let taken = taken_from.get(&Some(decision.id));
+                footprint.bytes = footprint.bytes.saturating_sub(taken.copied().unwrap_or(0));
+            }
+            (decision, footprint)
         })
     }
 }

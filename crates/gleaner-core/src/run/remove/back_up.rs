@@ -5,11 +5,14 @@
 //! | an output | [notes](super::notes) for its rebuild, and its [strays](super::strays) on the shelf |
 //! | a tree or a branch | the attic, [with its repository's others](super::repositories); or the shelf |
 //! | an entry | the attic if it is history, and otherwise none |
+//! | a scrap | none. One with a stray in it is no scrap |
 
 use super::Removal;
 use crate::backup::attic::AtticRecord;
 use crate::backup::life::Backup;
-use crate::kinds::{ItemId, TreeId};
+use crate::git::Git;
+use crate::kinds::trees::contents::Contents;
+use crate::kinds::{ItemId, Survey, TreeId};
 use crate::model::{ItemError, Proof, Reason, Result, Stage, cannot};
 use crate::run::Run;
 use crate::run::plan::decision::{Cause, End};
@@ -24,7 +27,7 @@ impl Saved {
         self.0
     }
 
-    fn in_slices(ids: Vec<ItemId>) -> Vec<Self> {
+    fn in_slices(ids: Vec<ItemId>, survey: &Survey) -> Vec<Self> {
         const TIME: u32 = 8_192;
         // Roughly what each takes of that. A tree's outputs stay together, and each repository starts git.
         let time_of = |id: ItemId, before: Option<ItemId>| match (id, before) {
@@ -36,6 +39,7 @@ impl Saved {
             }
             (ItemId::Branch(_), _) => 1_024,
             (ItemId::Tree(_) | ItemId::Output(_), _) => 32,
+            (ItemId::Scrap(_), _) => u32::try_from(survey.members(id).count()).unwrap_or(TIME) + 8,
             (ItemId::Entry(_) | ItemId::Cache(_) | ItemId::Other(_), _) => 1,
         };
         let (mut slices, mut taken, mut before) = (Vec::<Self>::new(), 0, None);
@@ -71,7 +75,7 @@ impl Run<'_> {
             saved.iter().all(|&id| self.has_its_backup(id, removal)),
             "an item was passed over"
         );
-        Ok(Saved::in_slices(saved))
+        Ok(Saved::in_slices(saved, &self.survey))
     }
 
     fn write_backups(&mut self, ids: &[ItemId], removal: &mut Removal) -> Result<()> {
@@ -101,13 +105,19 @@ impl Run<'_> {
             && match id {
                 ItemId::Tree(_) | ItemId::Branch(_) => is_saved(),
                 ItemId::Entry(entry) => !self.survey.bucket(entry).is_history || is_saved(),
-                ItemId::Output(_) | ItemId::Cache(_) => true,
+                ItemId::Output(_) | ItemId::Cache(_) | ItemId::Scrap(_) => true,
                 ItemId::Other(_) => false,
             }
     }
 
     fn shelve_tree(&mut self, tree: TreeId, removal: &mut Removal) {
-        let has_only_leftovers = self.survey.judge().has_only_leftovers(&self.survey[tree]);
+        let (facts, env) = (&self.survey[tree], &self.context.env);
+        // A commit that only its reflog names is work, even if it was left behind.
+        let has_no_other_commit = |(contents, checkout): (&Contents, _)| {
+            Git::in_checkout(env, checkout).are_all_named(&contents.former).unwrap_or(false)
+        };
+        let has_only_leftovers = self.survey.judge().has_only_leftovers(facts)
+            && facts.contents.as_ref().zip(facts.tree.checkout()).is_some_and(has_no_other_commit);
         let (id, Some(Ok(estimate))) = (ItemId::Tree(tree), &mut self.survey[tree].estimate) else {
             return;
         };

@@ -7,12 +7,15 @@ use gleaner_fs::TrashEntry;
 
 use super::Removal;
 use crate::backup::life::Left;
+use crate::git::Git;
 use crate::kinds::ItemId;
+use crate::kinds::scraps::Sort;
 use crate::kinds::shortage::taken_early;
 use crate::kinds::trees::restore_notes;
 use crate::model::observer::Watcher;
 use crate::model::{Proof, Stage, cannot};
 use crate::run::Run;
+use crate::run::compact::share::share;
 use crate::run::plan::decision::{Cause, End};
 use crate::state::hints;
 use crate::state::ledger::Ledger;
@@ -28,12 +31,12 @@ impl Run<'_> {
             }
         }
         self.purge(&removal.trash);
-        removal.to_prune.into_iter().for_each(|cache| self.prune(cache));
+        removal.in_place.into_iter().for_each(|id| self.shrink(id));
         let mut removed = ids.to_vec();
         removed.retain(|&id| self.plan[id].has_ended() && self.plan[id].goes());
         self.leave_restore_notes(&removed);
         self.forget_projects(&removed);
-        for &id in removed.iter().filter(|id| id.tree().is_some()) {
+        for &id in removed.iter().filter(|&&id| self.survey.can_be_rebuilt(id)) {
             let key = taken_early(self.survey.path(id));
             match self.plan[id].early {
                 Some(_) => hints::remember(&self.context.env, &key, &()),
@@ -42,6 +45,24 @@ impl Run<'_> {
         }
         // A full disk has room for the notes only now. If this fails, so does the receipt, which says why.
         let _ = self.notes.write(&self.context.env, &self.plan);
+    }
+
+    fn shrink(&mut self, id: ItemId) {
+        let end = match (id, id.scrap().map(|scrap| &self.survey[scrap].sort)) {
+            (ItemId::Cache(cache), _) => return self.prune(cache),
+            (_, Some(Sort::Duplicates(duplicates))) => {
+                self.observer.stage(Stage::Sharing);
+                let (end, saving) = share(duplicates, self.observer);
+                self.survey.savings.insert(id, saving);
+                end
+            }
+            (_, Some(&Sort::Unreachable { before })) => {
+                let pruned = Git::in_module(&self.context.env, self.survey.path(id)).prune(before);
+                pruned.map_or_else(End::failed, |()| End::Done)
+            }
+            _ => unreachable!("all else is moved aside"),
+        };
+        self.plan[id].end(end);
     }
 
     fn settle_backups(&mut self, removal: &mut Removal) {

@@ -72,6 +72,11 @@ impl Reread {
             for tree in trees {
                 run.survey[tree].look_again();
             }
+            // Around a scrap, work may go on. Only the tree's locks count.
+            let around_scraps = ids.iter().filter_map(|&id| run.survey.host(id)?.tree());
+            for tree in around_scraps.collect::<BTreeSet<_>>() {
+                run.survey[tree].refresh();
+            }
             run.survey.live = LiveState::read(&run.context.env, &run.context.config).into();
             for (id, cause) in run.judge_again(&ids) {
                 run.plan[id].end(End::skipped(cause));
@@ -105,6 +110,7 @@ impl Run<'_> {
             }
             Some(ItemId::Entry(_)) => self.read_entries_again(&ids),
             Some(&ItemId::Cache(cache)) => self.read_cache_again(cache),
+            Some(ItemId::Scrap(_)) => self.read_scraps_again(&ids),
             Some(ItemId::Other(_)) | None => {}
         }
     }
@@ -150,6 +156,22 @@ impl Run<'_> {
             {
                 decision.end(End::skipped(Cause::ProjectIsThere));
             }
+        }
+    }
+
+    fn read_scraps_again(&mut self, ids: &[ItemId]) {
+        let reading = Reading { context: &self.context, observer: self.observer };
+        for (&id, scrap) in ids.iter().filter_map(|id| Some((id, id.scrap()?))) {
+            if !in_own_pool(|| self.survey[scrap].is_unchanged(reading))
+                && !self.observer.should_stop()
+            {
+                self.plan[id].end(End::skipped(Cause::ChangedSinceSurvey));
+            }
+        }
+        let hosts = ids.iter().filter_map(|&id| self.survey.host(id));
+        let outputs: Vec<_> = hosts.filter(|host| host.tree().is_some()).collect();
+        if !outputs.is_empty() {
+            self.survey.read_trees_again(&outputs, false, reading);
         }
     }
 
@@ -200,6 +222,9 @@ impl Run<'_> {
                     caches::judge::verdict(&survey[cache], survey, asker).into_hold()
                 }
                 ItemId::Other(other) => survey[other].verdict().into_hold(),
+                ItemId::Scrap(scrap) => survey
+                    .judge_scrap(scrap, is_early)
+                    .map_or(Some(Reason::NotExamined.hold()), Verdict::into_hold),
             };
             let was_active = |tree| judge.last_active(&survey[tree]) != self.plan[id].last_active;
             hold.map(Cause::Held)

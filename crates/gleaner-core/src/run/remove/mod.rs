@@ -32,7 +32,7 @@ use super::plan::decision::{Cause, End};
 use super::plan::order::{Batch, Phase};
 use crate::backup::life::Backup;
 use crate::kinds::outputs::strays::FoundStrays;
-use crate::kinds::{CacheId, ItemId, OutputId};
+use crate::kinds::{ItemId, OutputId};
 use crate::model::Result;
 use crate::model::error::unless_full;
 
@@ -51,7 +51,8 @@ struct Removal {
     unsettled: HashSet<ItemId>,
     /// What is to be deleted, each with the item that it is part of.
     trash: Vec<(Option<ItemId>, TrashEntry)>,
-    to_prune: Vec<CacheId>,
+    /// The items that are not moved aside, since another program or the kernel makes them smaller.
+    in_place: Vec<ItemId>,
 }
 
 impl Run<'_> {

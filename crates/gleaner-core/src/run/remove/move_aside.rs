@@ -1,7 +1,8 @@
 //! Takes checked items out of their places. This is the only code that does, and it holds the holds lock.
 //!
 //! A tree, an output or an entry is renamed into a trash folder, from which it can be moved back. A branch is
-//! no file, so git deletes it when the rest is committed. A cache stays where it is, for its tool to prune.
+//! no file, so git deletes it when the rest is committed. A cache stays where it is, for its tool to prune,
+//! and so does a scrap that git or the kernel deals with.
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -60,7 +61,16 @@ impl<'lock> Checked<'lock> {
             match id {
                 _ if run.observer.should_stop() => run.plan[id].end(End::Stopped),
                 ItemId::Branch(branch) => aside.branches.push(branch),
-                ItemId::Cache(cache) => removal.to_prune.push(cache),
+                ItemId::Cache(_) => removal.in_place.push(id),
+                ItemId::Scrap(scrap) if run.survey[scrap].sort.is_done_in_place() => {
+                    removal.in_place.push(id);
+                }
+                ItemId::Scrap(scrap) => match run.survey.keep_builds_out(scrap) {
+                    Ok(_locks) => aside
+                        .moved
+                        .extend(run.move_members(id, removal).map(|members| (id, members))),
+                    Err(reason) => run.plan[id].end(End::skipped(reason.hold())),
+                },
                 _ => aside.moved.extend(run.move_members(id, removal).map(|members| (id, members))),
             }
         }
@@ -103,10 +113,11 @@ impl Aside<'_> {
 impl Run<'_> {
     fn trash_folders(&self, id: ItemId) -> Vec<PathBuf> {
         let env = &self.context.env;
-        let mut folders = match (id.tree(), id.entry()) {
+        let mut folders = match (self.survey.tree_around(id), id.entry()) {
             (Some(tree), _) => trash_folders_of(env, &self.survey[tree].tree),
             (_, Some(entry)) => vec![env.state_folder(), self.survey[entry.store].root.clone()],
-            _ => Vec::new(),
+            // A later run finds what is left in a temp folder, or in the state folder.
+            _ => env.temp_folders().iter().cloned().chain([env.state_folder()]).collect(),
         };
         // A clone's git folder goes with it.
         folders.retain(|folder| id.tree().is_none() || !folder.starts_with(self.survey.path(id)));
@@ -186,7 +197,12 @@ impl Run<'_> {
             let inside = members.iter().find_map(|member| in_use(&member.path()));
             entered.extend(
                 inside
-                    .or_else(|| in_use(self.survey.path(whole(*id))))
+                    .or_else(|| {
+                        self.survey
+                            .host(*id)
+                            .and_then(ItemId::tree)
+                            .map_or_else(|| in_use(self.survey.path(whole(*id))), |_| None)
+                    })
                     .map(|hold| (whole(*id), hold)),
             );
         }

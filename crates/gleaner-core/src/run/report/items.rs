@@ -8,6 +8,7 @@ use gleaner_fs::Footprint;
 use crate::kinds::branches::landing::Landing;
 use crate::kinds::entries::judge::StoreJudge;
 use crate::kinds::judge::{Finish, Judge};
+use crate::kinds::scraps::Sort;
 use crate::kinds::{BranchId, CacheId, EntryId, ItemId, OutputId, StoreId, Survey, TreeId};
 
 use crate::model::report::timestamp;
@@ -84,7 +85,7 @@ impl Describer<'_> {
         item.last_active = decision.last_active.map(timestamp);
         item.identity = survey.identity(id);
         item.companions = survey.companions(id).map(Into::into).collect();
-        if let Some(tree) = id.tree() {
+        if let Some(tree) = survey.tree_around(id) {
             item.tree = Some(survey[tree].tree.path.clone());
             item.session = self.judge.standing(&survey[tree]).session;
             let outputs = survey.outputs_in(id).into_iter();
@@ -96,7 +97,7 @@ impl Describer<'_> {
             ItemId::Branch(branch) => self.add_branch(&mut item, branch),
             ItemId::Entry(entry) => self.add_entry(&mut item, entry, decision),
             ItemId::Cache(cache) => self.add_cache(&mut item, cache),
-            ItemId::Other(_) => {}
+            ItemId::Other(_) | ItemId::Scrap(_) => {}
         }
         item.early = decision.early.is_some() && decision.proof().is_some();
         let offer = decision.offer.filter(|_| item.due.is_none() && !item.is_within_limits);
@@ -182,6 +183,21 @@ impl Describer<'_> {
             {
                 format!("the shelf gets {}", estimate.summary)
             }
+            (ItemId::Scrap(scrap), _) => match &survey[scrap].sort {
+                Sort::Dead { .. } => format!(
+                    "no build would use {} in it",
+                    count(survey[scrap].members.len(), "file")
+                ),
+                Sort::Leaked { original } => {
+                    format!("it is a leaked copy of {}, which stays", quote(original))
+                }
+                Sort::Unreachable { .. } => {
+                    "its agent's own rule lets git prune these objects".into()
+                }
+                Sort::BuildCache | Sort::Duplicates(_) => {
+                    "its loss only slows the next build".into()
+                }
+            },
             (ItemId::Tree(_), _) => "git and the main checkout hold all that is in it".into(),
             (ItemId::Output(output), _) => {
                 let how = match &*survey[output].rebuild {

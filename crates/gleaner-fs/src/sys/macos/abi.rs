@@ -8,6 +8,7 @@ use std::mem::offset_of;
 
 pub(super) const PROC_PIDFDVNODEPATHINFO: c_int = 2;
 pub(super) const EF_MAY_SHARE_BLOCKS: u64 = 0x1;
+pub(super) const FWRITE: u32 = 0x2;
 pub(super) const SF_NOUNLINK: u32 = 0x0010_0000;
 pub(super) const IOPOL_TYPE_VFS_MATERIALIZE_DATALESS_FILES: c_int = 3;
 pub(super) const IOPOL_SCOPE_PROCESS: c_int = 0;
@@ -34,11 +35,17 @@ macro_rules! as_in_c {
 /// `struct vnode_fdinfowithpath`
 #[repr(C)]
 pub(super) struct OpenFile {
-    file_info: [u64; 3],
+    pub(super) open_flags: u32,
+    file_info: [u32; 5],
     pub(super) vnode: libc::vnode_info_path,
 }
 
 as_in_c!(1200, size_of::<OpenFile>(), "sizeof(struct vnode_fdinfowithpath)");
+as_in_c!(
+    0,
+    offset_of!(OpenFile, open_flags),
+    "offsetof(struct vnode_fdinfowithpath, pfi.fi_openflags)"
+);
 as_in_c!(24, offset_of!(OpenFile, vnode), "offsetof(struct vnode_fdinfowithpath, pvip)");
 
 /// `struct kinfo_proc`, with names for the fields that are read.

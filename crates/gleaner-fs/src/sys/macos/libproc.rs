@@ -71,7 +71,15 @@ pub(super) fn short_info(pid: u32) -> io::Result<libc::proc_bsdshortinfo> {
     info(pid, libc::PROC_PIDT_SHORTBSDINFO, 0)
 }
 
-fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
+pub(super) fn open_file(pid: u32, descriptor: i32) -> io::Result<abi::OpenFile> {
+    let flavor = abi::PROC_PIDFDVNODEPATHINFO;
+    // SAFETY: the kernel writes at most `length` bytes.
+    ask(|buffer, length| unsafe {
+        libc::proc_pidfdinfo(pid.cast_signed(), descriptor, flavor, buffer, length)
+    })
+}
+
+pub(super) fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
     from_c(vnode.vip_path.as_flattened()).into()
 }
 
@@ -125,12 +133,7 @@ impl Kernel for Libproc {
     }
 
     fn open_file(&self, pid: u32, descriptor: i32) -> io::Result<PathBuf> {
-        let flavor = abi::PROC_PIDFDVNODEPATHINFO;
-        // SAFETY: the kernel writes at most `length` bytes.
-        let file = ask::<abi::OpenFile>(|buffer, length| unsafe {
-            libc::proc_pidfdinfo(pid.cast_signed(), descriptor, flavor, buffer, length)
-        })?;
-        Ok(path_of(&file.vnode))
+        Ok(path_of(&open_file(pid, descriptor)?.vnode))
     }
 
     fn folders(&self, pid: u32) -> io::Result<[PathBuf; 2]> {

@@ -5,6 +5,7 @@
 mod abi;
 mod files;
 mod libproc;
+mod open_files;
 mod processes;
 mod purgeable;
 
@@ -14,6 +15,7 @@ pub(crate) use files::{
     may_be_firmlinked, metadata, mounts, read_ahead, read_entries, reserves_room_to_unlink, share,
     sizer, space, usual_spelling,
 };
+pub(crate) use open_files::{deleted_folder_of, open_files_of, own_pids};
 pub(crate) use processes::{
     arguments_of, boot, boot_time, is_from_terminal, is_outermost_namespace, lower_disk_priority,
     nested_pids, parent_and_name, pid_namespace, process_table, shares_input, start_as_time,

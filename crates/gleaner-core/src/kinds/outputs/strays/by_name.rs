@@ -48,8 +48,12 @@ impl<'a> Search<'a> {
     ) -> ItemResult<()> {
         let Area { folders, mut built, dated, mut unknown, stamps } =
             self.read_area(top, layout, undecided)?;
+        let mut has_fingerprints = false;
         if layout.builder == Some(Builder::Cargo) {
-            undecided.traces.extend(cargo::spans(top));
+            let spans = cargo::spans(top);
+            // A library has no program to name, and neither has a folder that Cargo did not make.
+            has_fingerprints = !spans.is_empty() || cargo::has_built_only_beside(top);
+            undecided.traces.extend(spans);
             built.retain(|file| !cargo::is_dep_info(file));
         }
         // Without the records that it relies on, a layout is treated like an `open` one.
@@ -59,7 +63,7 @@ impl<'a> Search<'a> {
         }
         if !unknown.is_empty() && NameSet::are_used_by(layout) {
             let words = NameSet::of_tool(layout, &folders);
-            has_records = !words.is_empty();
+            has_records = has_fingerprints || !words.is_empty();
             let of_project = LazyCell::new(|| self.project().words(&layout.named_in_project));
             let is_named = |file: &mut File| words.has(file.name()) || of_project.has(file.name());
             built.extend(unknown.extract_if(.., is_named));
@@ -68,6 +72,9 @@ impl<'a> Search<'a> {
             built.extend(unknown.extract_if(.., |file| !self.is_handwritten(file)));
         }
 
+        // A script that was written by itself, among others, may be a person's. It dates nothing that lies beside it.
+        let is_in_doubt = layout.builder == Some(Builder::Script) && stamps.len() > 1;
+        let stamps = if is_in_doubt { in_company(stamps) } else { stamps };
         let last_stamp = stamps.iter().max().copied();
         let stamped: ActiveTimes = stamps.into_iter().map(Span::at).collect();
         let start = last_stamp.or_else(|| dates::middle(&dated, File::modified));
@@ -79,7 +86,7 @@ impl<'a> Search<'a> {
                 NameFit::None
             } else if !self.is_handwritten(&file) || stamped.distance(Span::at(date)) < PAUSE {
                 NameFit::Dated
-            } else if Some(date) < last_stamp {
+            } else if Some(date) < last_stamp || is_in_doubt && last_stamp.is_none() {
                 // A build that does not clean leaves what someone put there since the build before it.
                 NameFit::None
             } else if last_stamp.is_none() {
@@ -150,6 +157,13 @@ impl<'a> Search<'a> {
     pub(super) fn is_handwritten(&self, file: &File) -> bool {
         self.context.config.outputs.handwritten.matches_file(file.name())
     }
+}
+
+/// Those of `dates` that have another within a pause of them.
+fn in_company(mut dates: Vec<SystemTime>) -> Vec<SystemTime> {
+    dates.sort_unstable();
+    let bursts = dates.chunk_by(|last, next| *next <= *last + PAUSE);
+    bursts.filter(|burst| burst.len() > 1).flatten().copied().collect()
 }
 
 /// The names that a tool's records give to what it makes. They are taken as words from the text, so

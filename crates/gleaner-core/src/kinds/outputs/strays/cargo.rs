@@ -35,6 +35,12 @@ pub(super) fn spans(profile: &Path) -> Vec<Span> {
     spans
 }
 
+/// Whether Cargo has left its traces in a neighbour of `folder`, and not even its lock in that itself.
+pub(super) fn has_built_only_beside(folder: &Path) -> bool {
+    let is_built = |name| !spans(&folder.with_file_name(name)).is_empty();
+    !folder.join(".cargo-lock").exists() && ["debug", "release"].into_iter().any(is_built)
+}
+
 /// Whether `file` is the one line in which Cargo lists the sources of a product for other build tools.
 /// Cargo writes it only when that list changes, so its date may be of a build that has left no other trace.
 pub(super) fn is_dep_info(file: &File) -> bool {

@@ -61,6 +61,7 @@ impl Inventory {
         discovery.inventory.places.iter().for_each(|place| trace::read("place", place));
         discovery.inventory.roots.iter().for_each(|root| trace::read("root", root));
         discovery.inventory.registered = registered.into_iter().collect();
+        discovery.inventory.entries_in_temp = discovery.temp.entries;
         discovery.inventory
     }
 }
@@ -230,6 +231,7 @@ impl Discovery<'_> {
             self.inventory.repositories.entry(common_dir).or_default().in_reach |= in_reach;
         }
         self.inventory.links = found.links;
+        self.inventory.marked = found.marked;
         self.inventory.unread = found.unread;
         self.inventory.with_sought_files = found.with_sought_files;
         let Inventory { unseen, roots, .. } = &mut self.inventory;

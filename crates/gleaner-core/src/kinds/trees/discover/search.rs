@@ -25,6 +25,8 @@ pub(super) struct SearchResults {
     pub(super) bare: Vec<PathBuf>,
     /// The folders in a temp folder that are, or hold, an output that its tool has marked.
     pub(super) loose: BTreeSet<PathBuf>,
+    /// Such outputs elsewhere, in no checkout.
+    pub(super) marked: Vec<PathBuf>,
     /// The folders in checkouts that have one of the `place_names` in them.
     pub(super) subfolders: BTreeSet<PathBuf>,
     /// The links seen, and the outputs and installed software that were passed over.
@@ -153,6 +155,15 @@ impl Visitor for RepositorySearch<'_> {
         } else if let Some(temp) = folder.temp.as_mut().filter(|_| !folder.in_checkout)
             && !self.enter_loose(&folder.path, temp, dir, &listing)
         {
+            return descent;
+        } else if folder.temp.is_none()
+            && !folder.in_checkout
+            && listing.iter().any(|it| it.kind == FileKind::Folder)
+            && self.outputs.rule.by_marks(dir, &listing).is_some()
+        {
+            let mut found = self.found.lock().unwrap();
+            found.unread.push(folder.path.clone());
+            found.marked.push(folder.path);
             return descent;
         }
         let (is_home, is_loose) =

@@ -21,6 +21,8 @@ pub(super) struct TempArea {
     only_temporary: Vec<PathBuf>,
     /// The parts of them that are something else.
     pub(super) excluded: Vec<PathBuf>,
+    /// Those that are entries of a store.
+    pub(super) entries: Vec<PathBuf>,
 }
 
 impl TempArea {
@@ -46,20 +48,22 @@ impl TempArea {
         excluded.push(env.home().into());
         excluded
             .extend(caches.iter().flat_map(|its| its.parts.iter().chain([&its.folder])).cloned());
+        let mut entries = Vec::new();
         for store in config.store.values() {
             for root in store.roots(env).into_iter().filter(|root| env.is_temp(root)) {
                 let mut finder = Finder::new(&root, env);
                 for bucket in store.bucket.values().filter(|bucket| !bucket.files_only) {
-                    excluded
-                        .extend(finder.matches(bucket).units.into_iter().map(|unit| unit.entry));
+                    entries.extend(finder.matches(bucket).units.into_iter().map(|unit| unit.entry));
                 }
                 excluded.push(root);
             }
         }
+        entries.retain(|entry| folders.iter().any(|temp| entry.starts_with(temp)));
+        excluded.extend(entries.iter().cloned());
         excluded.retain(|part| folders.iter().any(|temp| part.starts_with(temp) && part != temp));
         let only_temporary =
             folders.iter().filter(|folder| is_only_temporary(folder)).cloned().collect();
-        Self { folders, only_temporary, excluded }
+        Self { folders, only_temporary, excluded, entries }
     }
 
     pub(super) fn is_only_temporary(&self, path: &Path) -> bool {

@@ -205,7 +205,7 @@ impl Agreed {
             Kind::Branch => Proof::Merged,
             Kind::Cache => Proof::Prunable,
             Kind::Entry | Kind::Other => Proof::Expired,
-            Kind::Output => Proof::Regenerable,
+            Kind::Output | Kind::Scrap => Proof::Regenerable,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Finds the identical files among some items, and lets them share their blocks.
+//! Finds the identical files among some items, so that they can share their blocks.
 //!
 //! The kernel compares two files and shares their blocks in one step, and changes neither content
 //! nor date. So a plan cannot go stale in a way that loses anything.
@@ -9,55 +9,79 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use gleaner_fs::{Descent, Dir, Extents, FileId, FileKind, Metadata, Visitor};
 use rayon::prelude::*;
 use sha1::Sha1;
 
 use crate::git::content::digest;
-use crate::kinds::{ItemId, Saving};
-use crate::model::error::if_present;
-use crate::model::threads::in_own_pool;
-use crate::model::{Observer, OrCannot};
-use crate::run::plan::decision::{Cause, End};
+use crate::model::Observer;
+use crate::model::paths::entries_in;
+use crate::pattern::KeepPattern;
 
-/// A regular file in one of the items.
+/// A regular file in one of the items, which are known by their positions.
 #[derive(Clone)]
-pub(super) struct Copy {
-    pub(super) item: ItemId,
+pub(crate) struct Copy {
+    pub(crate) item: usize,
     folder: Arc<Path>,
     name: OsString,
     id: FileId,
-    pub(super) length: u64,
+    pub(crate) length: u64,
 }
-
 impl Copy {
-    pub(super) fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.folder.join(&self.name)
     }
 
-    pub(super) fn open(&self) -> io::Result<File> {
+    pub(crate) fn open(&self) -> io::Result<File> {
         Dir::open_exact(&self.folder)?.open_file(&self.name)
     }
 }
 
 /// `copy` is to use the blocks of `original`, which gives back `saves` bytes.
-pub(super) struct Duplicate {
-    pub(super) original: Copy,
-    pub(super) copy: Copy,
-    pub(super) saves: u64,
+pub(crate) struct Duplicate {
+    pub(crate) original: Copy,
+    pub(crate) copy: Copy,
+    pub(crate) saves: u64,
 }
 
-/// The files in each item, which is one or more paths. No link is followed, and no mount entered.
-pub(super) fn files_in(
-    items: &[(ItemId, Vec<&Path>)],
+/// Each item is one or more paths, and all lie on one filesystem. Of identical files, the earliest item's are the
+/// originals. `None` if that filesystem cannot share blocks. With a `deadline`, the smaller files may be left out.
+pub(crate) fn find(
+    items: &[Vec<&Path>],
+    keep: &[KeepPattern],
+    deadline: Option<Instant>,
+    observer: &dyn Observer,
+) -> Option<Vec<Duplicate>> {
+    let is_kept = |file: &Path| keep.iter().any(|pattern| pattern.covers(file));
+    // A file at the top of an item spares walking all of it.
+    let tops = items
+        .iter()
+        .flatten()
+        .flat_map(|path| entries_in(path))
+        .filter(|it| it.metadata().is_ok_and(|it| it.is_file() && it.len() > 0));
+    let tops: Vec<_> = tops.take(1).map(|it| it.path()).collect();
+    let tops = [tops.iter().map(PathBuf::as_path).collect()];
+    let mut samples =
+        tops.chunks(1).chain(items.chunks(1)).flat_map(|item| files_in(item, &is_kept, observer));
+    let can_share = samples
+        .find_map(|file| file.open().ok())
+        .is_none_or(|it| gleaner_fs::can_share_extents(&it));
+    can_share.then(|| among(files_in(items, &is_kept, observer), deadline, observer))
+}
+
+/// No link is followed, and no mount entered.
+fn files_in(
+    items: &[Vec<&Path>],
     is_spared: &(dyn Fn(&Path) -> bool + Sync),
     observer: &dyn Observer,
 ) -> Vec<Copy> {
     let lister =
         Lister { is_spared, observer, user: gleaner_fs::current_user(), files: Mutex::default() };
     let mut folders = Vec::new();
-    let paths = items.iter().flat_map(|(item, paths)| paths.iter().map(|path| (*item, *path)));
+    let paths =
+        (0..).zip(items).flat_map(|(item, paths)| paths.iter().map(move |path| (item, *path)));
     for (item, path) in paths {
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
         match gleaner_fs::stat(path) {
@@ -86,13 +110,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    fn copy(
-        &self,
-        item: ItemId,
-        folder: &Arc<Path>,
-        name: &OsStr,
-        file: &Metadata,
-    ) -> Option<Copy> {
+    fn copy(&self, item: usize, folder: &Arc<Path>, name: &OsStr, file: &Metadata) -> Option<Copy> {
         let is_own = file.owner == self.user || self.user == 0;
         let qualifies =
             file.kind == FileKind::File && file.allocated > 0 && !file.mount_root && is_own;
@@ -109,7 +127,7 @@ impl Lister<'_> {
 
 impl Visitor for Lister<'_> {
     /// The item, the folder, and the item's device.
-    type Position = (ItemId, Arc<Path>, u64);
+    type Position = (usize, Arc<Path>, u64);
 
     fn visit(&self, at: Self::Position, folder: io::Result<&Dir>) -> Descent<Self::Position> {
         let (item, path, device) = at;
@@ -145,17 +163,40 @@ impl Clones {
     }
 }
 
-/// `files` lie on one filesystem. Only those of one length are opened, and of clones only one is read.
-pub(super) fn among(mut files: Vec<Copy>, observer: &dyn Observer) -> Vec<Duplicate> {
-    files.sort_by_key(|file| (file.length, file.item));
-    let alike = files.par_chunk_by(|a, b| a.length == b.length).filter(|files| files.len() > 1);
-    alike
-        .filter(|_| !observer.should_stop())
-        .flat_map_iter(|files| {
-            observer.advanced(files.len() as u64);
-            identical(clones_among(files)).into_iter().flat_map(choose_original)
-        })
-        .collect()
+/// Only the files of one length are opened, and of clones only one is read.
+fn among(
+    mut files: Vec<Copy>,
+    deadline: Option<Instant>,
+    observer: &dyn Observer,
+) -> Vec<Duplicate> {
+    files.sort_by_key(|file| (std::cmp::Reverse(file.length), file.item));
+    let alike = files.chunk_by(|a, b| a.length == b.length).filter(|files| files.len() > 1);
+    let in_time = alike
+        .take_while(|_| !observer.should_stop() && deadline.is_none_or(|it| Instant::now() < it));
+    let of_one_length = |files: &[Copy]| {
+        observer.advanced(files.len() as u64);
+        identical(clones_among(files)).into_iter().flat_map(choose_original)
+    };
+    in_time.par_bridge().flat_map_iter(of_one_length).collect()
+}
+
+/// Tells files of one length apart, though not for certain: of a large one it reads only samples.
+pub(crate) fn sampled_digest(file: File) -> io::Result<String> {
+    const SAMPLES: usize = 256;
+    const SAMPLE: usize = 16 << 10;
+    let length = file.metadata()?.len();
+    if length <= (4 * SAMPLES * SAMPLE) as u64 {
+        return digest::<Sha1>(file);
+    }
+    let mut samples = vec![0; SAMPLES * SAMPLE];
+    for (number, sample) in (0..).zip(samples.chunks_mut(SAMPLE)) {
+        gleaner_fs::read_at(
+            &file,
+            sample,
+            (length - SAMPLE as u64) / (SAMPLES as u64 - 1) * number,
+        )?;
+    }
+    Ok(format!("{length} {}", digest::<Sha1>(&samples[..])?))
 }
 
 fn clones_among(files: &[Copy]) -> Vec<Clones> {
@@ -185,7 +226,7 @@ fn identical(groups: Vec<Clones>) -> Vec<Vec<Clones>> {
     let mut by_hash: HashMap<String, Vec<Clones>> = HashMap::new();
     if groups.len() > 1 {
         for clones in groups {
-            if let Ok(hash) = clones.files[0].open().and_then(digest::<Sha1>) {
+            if let Ok(hash) = clones.files[0].open().and_then(sampled_digest) {
                 by_hash.entry(hash).or_default().push(clones);
             }
         }
@@ -206,31 +247,4 @@ fn choose_original(mut identical: Vec<Clones>) -> Vec<Duplicate> {
         }
     }
     duplicates
-}
-
-pub(super) fn share(duplicates: &[Duplicate], observer: &dyn Observer) -> (End, Saving) {
-    // A file that has gone, or differs by now, is passed over.
-    let share_one = |Duplicate { original, copy, saves }: &Duplicate| {
-        let files = original.open().and_then(|original| Ok((original, copy.open()?)));
-        let is_as_long = |file: &File| file.metadata().is_ok_and(|now| now.len() == copy.length);
-        let shared = if_present(files).and_then(|files| match files {
-            Some((original, open)) if is_as_long(&original) && is_as_long(&open) => {
-                gleaner_fs::share_extents(&original, &open, copy.length)
-            }
-            _ => Ok(false),
-        });
-        observer.advanced(1);
-        shared.map(|it| it.then_some(*saves)).or_cannot("share the blocks of", &copy.path())
-    };
-    let results: Vec<_> = in_own_pool(|| {
-        duplicates.par_iter().filter(|_| !observer.should_stop()).map(share_one).collect()
-    });
-    let saved: Vec<u64> = results.iter().flatten().flatten().copied().collect();
-    let end = match results.into_iter().find_map(Result::err) {
-        Some(error) => End::failed(error),
-        None if !saved.is_empty() => End::Done,
-        None if observer.should_stop() => End::Stopped,
-        None => End::skipped(Cause::ChangedSincePlan),
-    };
-    (end, Saving { files: saved.len(), bytes: saved.iter().sum() })
 }

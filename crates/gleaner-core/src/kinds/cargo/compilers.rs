@@ -1,0 +1,40 @@
+//! The Rust compilers that are installed, by the hashes that Cargo's fingerprints give them.
+
+use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gleaner_fs::Program;
+use rayon::prelude::*;
+
+use crate::model::Environment;
+use crate::model::paths::entries_in;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+/// Those of rustup, and the one on the `PATH`. `None` if one of rustup's does not answer.
+pub(crate) fn installed(env: &Environment) -> Option<HashSet<u64>> {
+    let rustup = env.folder_variable("RUSTUP_HOME").map_or(env.home().join(".rustup"), Into::into);
+    let programs = entries_in(&rustup.join("toolchains")).map(|it| it.path().join("bin/rustc"));
+    let programs: Vec<PathBuf> = programs.filter(|program| program.exists()).collect();
+    let mut versions: Vec<_> =
+        programs.par_iter().map(|program| version_of(env, program)).collect::<Option<_>>()?;
+    versions.extend(version_of(env, "rustc".as_ref()));
+    Some(versions.iter().flat_map(|text| [super::hash_of(text), older_hash_of(text)]).collect())
+}
+
+fn version_of(env: &Environment, program: &Path) -> Option<String> {
+    // In `/`, no project chooses the toolchain.
+    let mut command = env.command(program.as_ref(), Path::new("/")).ok()?;
+    command.arg("-vV").env("RUSTUP_AUTO_INSTALL", "0");
+    let output = Program::new(&mut command).run(TIME_LIMIT).ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+}
+
+#[expect(deprecated, reason = "Cargo used this one before 1.85")]
+fn older_hash_of(text: &str) -> u64 {
+    let mut hasher = std::hash::SipHasher::new();
+    text.hash(&mut hasher);
+    hasher.finish()
+}
