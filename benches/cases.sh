@@ -247,3 +247,40 @@ bench_full() {
     umount disk
     rm full.image
 }
+
+# A project in daily use, after an upgrade of its dependencies and a release of its own.
+bench_trim() {
+    local tree=$sandbox/live/.codex/worktrees/1/app
+    local rust && rust="env PATH=$(rustc --print sysroot)/bin:$(inside live printenv PATH)"
+    compiled() {
+        for build in build check 'test --no-run' clippy 'build --release'; do (cd "$tree" && cargo $build); done 2>&1 |
+            grep -cE 'Compiling|Checking' || :
+    }
+    size() { du -sB1 "$tree/target" | cut -f1; }
+    release() {
+        printf '[package]\nname = "app"\nversion = "%s"\nedition = "2021"\n[dependencies]\n' "$1" >"$tree/Cargo.toml"
+        printf 'serde_json = "=%s"\nanyhow = "=%s"\nregex-lite = "=%s"\nsemver = "=1.0.23"\n' "${@:2}" >>"$tree/Cargo.toml"
+        echo "  version $1: $(compiled) units compiled, $(($(size) / 1000000)) MB"
+    }
+    mkdir -p live/code/app/src live/.config/gleaner
+    echo 'fn main() { println!("{}", serde_json::json!([1])); }' >live/code/app/src/main.rs
+    inside live sh -ec "cd ~/code/app; git init -q; echo target >.gitignore; git add .; git commit -qm Start; git worktree add -q $tree"
+    printf '[outputs]\ndead_after = "0s"\n' >live/.config/gleaner/config.toml
+    release 0.1.0 1.0.128 1.0.89 0.1.5
+    release 0.2.0 1.0.133 1.0.93 0.1.6
+    local full && full=$(size)
+    mv "$tree/target" grown
+    compiled >/dev/null
+    local dead=$((full - $(size)))
+    echo "  a build from nothing is $((dead / 1000000)) MB smaller"
+    local again="rm -rf $tree/target; cp -a grown $tree/target; sync -f $tree"
+    for cleaner in 'gleaner apply --yes' "cargo-sweep sweep --installed $tree" "cargo-sweep sweep --time 1 $tree" \
+        "cargo-sweep sweep --maxsize $(((full - dead) / 1048576)) $tree"; do
+        sh -c "$again"
+        inside live $rust $cleaner >/dev/null 2>&1
+        echo "  ${cleaner% /*}: frees $((100 * (full - $(size)) / dead))% of that, and $(compiled) units are compiled again"
+    done
+    compare live 11 "$again" gleaner "$rust gleaner apply --yes" \
+        cargo-sweep "$rust cargo-sweep sweep --maxsize $(((full - dead) / 1048576)) $tree"
+    rm -rf live grown
+}
