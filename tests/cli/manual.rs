@@ -19,8 +19,9 @@ const SIZE_TOLERANCE: u64 = 1_000_000;
 /// All pages share one playground. The guide comes last, as the only one that may remove things.
 fn pages() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut pages: Vec<_> =
-        top.join("docs").read_dir().unwrap().map(|page| page.unwrap().path()).collect();
+    let listed = ["docs", "docs/design"].map(|folder| top.join(folder).read_dir().unwrap());
+    let paths = listed.into_iter().flatten().map(|page| page.unwrap().path());
+    let mut pages: Vec<_> = paths.filter(|path| path.is_file()).collect();
     pages.extend(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| top.join(name)));
     pages.sort_by_key(|page| (page.ends_with("guide.md"), page.clone()));
     pages
