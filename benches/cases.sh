@@ -265,7 +265,7 @@ bench_trim() {
     mkdir -p live/code/app/src live/.config/gleaner
     echo 'fn main() { println!("{}", serde_json::json!([1])); }' >live/code/app/src/main.rs
     inside live sh -ec "cd ~/code/app; git init -q; echo target >.gitignore; git add .; git commit -qm Start; git worktree add -q $tree"
-    printf '[outputs]\ndead_after = "0s"\n' >live/.config/gleaner/config.toml
+    printf '[outputs]\ndead_after = "1ms"\n' >live/.config/gleaner/config.toml
     release 0.1.0 1.0.128 1.0.89 0.1.5
     release 0.2.0 1.0.133 1.0.93 0.1.6
     local full && full=$(size)

@@ -84,10 +84,37 @@ pub fn warn(message: &str) {
 }
 
 pub fn report_error(error: &Error) {
-    tell(&format!("{} {}\n", bad("error:"), inert(error.to_string())));
+    tell(&format!("{} {}\n", bad("error:"), in_short(&inert(error.to_string()))));
     if let Some(hint) = error.hint() {
         tell(&format!("{} {}\n", dim("hint:"), inert(hint)));
     }
+}
+
+/// The first few, unless `-v` asks for all.
+pub fn report_errors(errors: &[String]) {
+    let shown = if is_verbose() { errors.len() } else { errors.len().min(MOST_ERRORS) };
+    errors[..shown].iter().for_each(|error| report_error(&Error::failed(error)));
+    if errors.len() > shown {
+        tell(&format!("and {} more (-v shows them)\n", errors.len() - shown));
+    }
+}
+
+const MOST_ERRORS: usize = 5;
+/// In characters, at each end of a message: its start says what failed, and its end says why.
+const KEPT_OF_AN_ERROR: usize = 240;
+
+fn is_verbose() -> bool {
+    tracing::enabled!(tracing::Level::INFO)
+}
+
+fn in_short(message: &str) -> String {
+    let letters: Vec<_> = message.chars().collect();
+    if is_verbose() || letters.len() <= 2 * KEPT_OF_AN_ERROR + 80 {
+        return message.to_owned();
+    }
+    let start = String::from_iter(&letters[..KEPT_OF_AN_ERROR]);
+    let end = String::from_iter(&letters[letters.len() - KEPT_OF_AN_ERROR..]);
+    format!("{start} … {end} (-v shows all of it)")
 }
 
 /// Asks a question that only a person at a terminal may answer.

@@ -53,6 +53,8 @@ pub enum SchemaName {
     ShelfDrop,
     /// store boot --survivors
     Survivors,
+    /// completions and man
+    Text,
     /// undo
     Undo,
 }
@@ -78,6 +80,7 @@ impl SchemaName {
             Self::Shelf => schemas::of::<Shelf>(),
             Self::ShelfDrop => schemas::of::<Dropped>(),
             Self::Survivors => schemas::of_fallible::<SurvivorList>(),
+            Self::Text => schemas::of::<Text>(),
             Self::Undo => schemas::of_fallible::<Undo>(),
         }
     }
@@ -187,4 +190,12 @@ pub struct SurvivorList<'a> {
     pub survivors: &'a [Survivor],
     /// The time ran out. What was due and could not be removed by then is among the survivors.
     pub timed_out: bool,
+}
+
+/// A generated file.
+#[derive(Serialize, JsonSchema)]
+pub struct Text<'a> {
+    pub schema: Version,
+    /// Empty if it was written into a folder.
+    pub text: &'a str,
 }

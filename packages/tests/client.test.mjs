@@ -21,7 +21,7 @@ function setup(settings = {}) {
   const tree = execFileSync("./project", [home], { env, encoding: "utf8" }).trim();
   execFileSync("npm", ["ci"], { env, cwd: tree });
   const gleaner = new Gleaner({ env, cwd: home, quiet: true, ...settings });
-  const sessions = async () => (await gleaner.run("session list")).sessions;
+  const sessions = () => gleaner.sessions();
   return { gleaner, home, tree, modules: join(tree, "node_modules"), sessions };
 }
 
@@ -55,6 +55,52 @@ test("apply keeps to its plan, and restore brings the output back", async () => 
   assert.ok(!existsSync(modules));
   assert.equal((await gleaner.restore(tree)).outputs[0].outcome, "rebuilt");
   assert.ok(existsSync(join(modules, "price")));
+});
+
+test("a paused or aborted session stays resumable, and keeps its outputs", async () => {
+  const { gleaner, tree, modules, sessions } = setup();
+  const { id } = await gleaner.session({ tree }, (session) => gleaner.pause(session.id));
+  await gleaner.apply(tree, NOW);
+  assert.ok(existsSync(modules));
+  const stop = new AbortController();
+  const limited = gleaner.within({ signal: stop.signal });
+  const work = () => {
+    const running = limited.sessionRun(["sleep", "600"]);
+    stop.abort();
+    return running;
+  };
+  await assert.rejects(limited.resume(id, work), ofKind("interrupted"));
+  const own = async () => (await sessions()).find((session) => session.id === id);
+  assert.equal((await own()).state, "resumable");
+  assert.equal((await gleaner.resume(id, own, { pid: process.ppid })).pid, process.ppid);
+  assert.equal((await own()).state, "ended");
+  const slow = gleaner.within({ timeoutMs: 300 }).sessionRun(["sleep", "600"]);
+  await assert.rejects(slow, ofKind("interrupted"));
+});
+
+test("each command has a method", async () => {
+  const { gleaner, tree, modules } = setup();
+  assert.deepEqual((await gleaner.collect(null)).items, []);
+  const script = 'echo "$GLEANER_CACHE_DIR"; exit 3';
+  const done = await gleaner.cacheRun("cortex", ["sh", "-c", script], { root: tree });
+  assert.deepEqual([done.status, done.stdout.includes("code-graphs")], [3, true]);
+  await assert.rejects(gleaner.cacheRun("none", ["true"]), ofKind("not-found"));
+  assert.deepEqual([await gleaner.pin(tree)], await gleaner.pins());
+  assert.equal((await gleaner.why(modules)).items[0].reason, "pinned");
+  await gleaner.unpin(tree);
+  writeFileSync(join(tree, "notes.md"), "mine");
+  assert.equal((await gleaner.remove(tree, { dryRun: true })).mode, "plan");
+  const { run } = await gleaner.remove(tree);
+  assert.equal((await gleaner.receipt(run)).run, (await gleaner.log()).runs[0].run);
+  assert.ok((await gleaner.restore()).can_come_back.some(({ path }) => path === tree));
+  assert.equal((await gleaner.undo()).run, run);
+  await gleaner.remove(tree);
+  const [{ name }] = (await gleaner.shelf()).entries;
+  assert.equal((await gleaner.shelfDrop(name)).entries[0].name, name);
+  assert.equal((await gleaner.compact(null, { dryRun: true })).action, "compact");
+  assert.equal((await gleaner.setup({ dryRun: true, noWatch: true })).mode, "plan");
+  assert.equal((await gleaner.settings()).schema, 1);
+  assert.ok((await gleaner.schema("report")).properties.items);
 });
 
 test("only null means everywhere", async () => {

@@ -1,5 +1,6 @@
 """The installed Python client, on the real program. Each test has a home of its own."""
 
+import asyncio
 import os
 import pickle
 import subprocess
@@ -7,9 +8,10 @@ import tempfile
 import unittest
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
-from gleaner import Gleaner, GleanerError
+from gleaner import AsyncGleaner, Gleaner, GleanerError
 
 NOW = {"older_than": "0", "only": ["output"]}
 
@@ -28,7 +30,7 @@ class Client(unittest.TestCase):
         self.gleaner = Gleaner(env=env, cwd=self.home, quiet=True)
 
     def sessions(self):
-        return self.gleaner.run("session list")["sessions"]
+        return self.gleaner.sessions()
 
     @contextmanager
     def fails(self, kind):
@@ -60,6 +62,71 @@ class Client(unittest.TestCase):
         self.assertFalse(self.modules.exists())
         self.assertEqual(self.gleaner.restore(self.tree)["outputs"][0]["outcome"], "rebuilt")
         self.assertTrue((self.modules / "price").exists())
+
+    def test_a_paused_or_interrupted_session_stays_resumable_and_keeps_its_outputs(self):
+        with self.gleaner.session(tree=self.tree) as session:
+            self.gleaner.pause(session["id"])
+        self.gleaner.apply(self.tree, **NOW)
+        self.assertTrue(self.modules.exists())
+        with self.assertRaises(KeyboardInterrupt), self.gleaner.resume(session["id"]):
+            raise KeyboardInterrupt
+        self.assertEqual(self.sessions()[0]["state"], "resumable")
+        with self.gleaner.resume(session["id"], pid=os.getppid()):
+            self.assertEqual(self.sessions()[0]["pid"], os.getppid())
+        self.assertEqual(self.sessions()[0]["state"], "ended")
+
+    def test_a_call_is_stopped_by_its_timeout_or_by_cancelling_its_task(self):
+        with self.fails("interrupted"):
+            self.gleaner.within(timedelta(seconds=0.3)).session_run(["sleep", "600"])
+
+        async def cancel():
+            gleaner, started = AsyncGleaner(self.gleaner), self.home / "started"
+
+            async def work():
+                async with gleaner.session(id="outer", tree=self.tree):
+                    script = f"touch {started}; exec sleep 600"
+                    await gleaner.session_run(["sh", "-c", script], id="inner")
+
+            task = asyncio.create_task(work())
+            while not started.exists() and not task.done():
+                await asyncio.sleep(0.01)
+            task.cancel()
+            with self.assertRaises(asyncio.CancelledError):
+                await task
+            return {its["id"]: its["state"] for its in await gleaner.sessions()}
+
+        states = asyncio.run(cancel())
+        self.assertEqual((states["outer"], states["inner"]), ("resumable", "ended"))
+
+    def test_each_command_has_a_method(self):
+        gleaner = self.gleaner
+        self.assertEqual(gleaner.collect(None)["items"], [])
+        plan = gleaner.scan(self.tree, older_than=timedelta(0), free=1234)
+        self.assertEqual(plan["totals"]["goal_bytes"], 1234)
+        self.assertEqual([gleaner.pin(self.tree)], gleaner.pins())
+        self.assertEqual(gleaner.why(self.modules)["items"][0]["reason"], "pinned")
+        gleaner.unpin(self.tree)
+        (self.tree / "notes.md").write_text("mine")
+        self.assertEqual(gleaner.remove(self.tree, dry_run=True)["mode"], "plan")
+        run = gleaner.remove(self.tree)["run"]
+        self.assertEqual((gleaner.receipt(run)["run"], gleaner.log()["runs"][0]["run"]), (run, run))
+        self.assertIn(str(self.tree), [its["path"] for its in gleaner.restore()["can_come_back"]])
+        self.assertEqual(gleaner.undo()["run"], run)
+        gleaner.remove(self.tree)
+        name = gleaner.shelf()["entries"][0]["name"]
+        self.assertEqual(gleaner.shelf_drop(name)["entries"][0]["name"], name)
+        self.assertEqual(gleaner.compact(None, dry_run=True)["action"], "compact")
+        self.assertEqual(gleaner.setup(dry_run=True, no_watch=True)["mode"], "plan")
+        self.assertEqual(gleaner.settings()["schema"], 1)
+        self.assertIn("items", gleaner.schema("report")["properties"])
+
+    def test_cache_run_gives_the_command_s_own_output_and_status(self):
+        script = 'echo "$GLEANER_CACHE_DIR"; exit 3'
+        done = self.gleaner.cache_run("cortex", ["sh", "-c", script], root=self.tree)
+        self.assertEqual(done.returncode, 3)
+        self.assertIn(b"code-graphs", done.stdout)
+        with self.fails("not-found"):
+            self.gleaner.cache_run("none", ["true"])
 
     def test_only_none_means_everywhere(self):
         for where in ([], "", [""]):

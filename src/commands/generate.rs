@@ -10,7 +10,7 @@ use gleaner_core::{Error, Result};
 
 use super::Cli;
 use crate::console;
-use crate::json::{SchemaList, SchemaName, VERSION};
+use crate::json::{SchemaList, SchemaName, Text, VERSION};
 
 #[derive(clap::Subcommand)]
 pub enum Generate {
@@ -51,18 +51,21 @@ impl Generate {
                     Error::failed(format!("cannot write to {}: {error}", quote(&folder)))
                 })?;
             }
-            Self::Schema { name: Some(name) } => console::print_json(&name.schema())?,
+            Self::Schema { name: Some(name) } => {
+                return console::print_json(&name.schema()).map(|()| ExitCode::SUCCESS);
+            }
             Self::Schema { name: None } => {
                 let values =
                     SchemaName::value_variants().iter().filter_map(ValueEnum::to_possible_value);
                 let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
                 if json {
-                    console::print_json(&SchemaList { schema: VERSION, names: &names })?;
-                } else {
-                    text = (names.join("\n") + "\n").into_bytes();
+                    let list = SchemaList { schema: VERSION, names: &names };
+                    return console::print_json(&list).map(|()| ExitCode::SUCCESS);
                 }
+                text = (names.join("\n") + "\n").into_bytes();
             }
         }
-        console::print(&String::from_utf8_lossy(&text)).map(|()| ExitCode::SUCCESS)
+        let text = &*String::from_utf8_lossy(&text);
+        super::print_outcome(json, &Text { schema: VERSION, text }, None, || text.to_owned())
     }
 }

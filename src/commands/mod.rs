@@ -9,6 +9,7 @@ mod compact;
 mod config;
 mod doctor;
 mod generate;
+mod guidance;
 mod hook;
 mod log;
 mod pin;
@@ -29,6 +30,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::{CommandFactory, Parser};
 use gleaner_core::text::quote;
 use gleaner_core::{Environment, Error, Gleaner, Report, Result};
 use gleaner_fs::{as_name, bytes_of};
@@ -47,7 +49,7 @@ use crate::{console, failure, pass_record, render};
     name = "gleaner",
     version,
     override_usage = "gleaner [OPTIONS] [PATH]...\n       gleaner <COMMAND> [OPTIONS]",
-    after_help = "Examples:\n  gleaner          see what can go; changes nothing\n  gleaner apply    free it"
+    after_help = "Examples:\n  gleaner                 see what can go; changes nothing\n  gleaner apply           free it\n  gleaner remove TREE     finish with one worktree\n  gleaner restore         see what can come back\n  gleaner setup           leave it running"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -135,10 +137,21 @@ impl Cli {
         if let Some(hook) = hook::Hook::as_installed(arguments) {
             return Self { command: Some(Command::Hook(hook)), ..Self::default() };
         }
-        let parsed = clap::Parser::try_parse_from(arguments).unwrap_or_else(|error| {
-            let is_json =
-                |word: &OsString| word == "--json" || bytes_of(word).starts_with(b"--json=");
-            if error.use_stderr() && own_words(arguments).any(is_json) {
+        let is_json = |word: &OsString| word == "--json" || bytes_of(word).starts_with(b"--json=");
+        let json = own_words(arguments).any(is_json);
+        let parsed = Self::try_parse_from(arguments);
+        if !parsed.as_ref().is_ok_and(|cli| cli.command.is_some())
+            && let Some(word) = own_words(arguments).find(|word| !is_json(word))
+            && let Some(error) = guidance::meant_by(word, &Self::command())
+        {
+            failure::exit_with(&error, json);
+            std::process::exit(2);
+        }
+        let parsed = parsed.unwrap_or_else(|error| {
+            if !error.use_stderr() {
+                // Only now, since laying out the groups takes as long as a small command does.
+                guidance::with_groups(Self::command()).get_matches_from(arguments);
+            } else if json {
                 failure::print(failure::of_arguments(&error));
             }
             error.exit()
@@ -302,7 +315,7 @@ impl Context {
     fn show_report(&self, report: &Report, draw: impl FnOnce(&mut Page)) -> Result<ExitCode> {
         report.warnings.iter().for_each(|warning| console::warn(warning));
         let status = self.show_outcome(report, failure::of_report(report).as_ref(), draw)?;
-        report.errors.iter().for_each(|error| console::report_error(&Error::failed(error)));
+        console::report_errors(&report.errors);
         Ok(status)
     }
 

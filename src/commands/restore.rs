@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use gleaner_core::internal::{Rebuilding, RestoreOrder};
 use gleaner_core::text::quote;
 use gleaner_core::{
     Error, ErrorKind, Rebuild, RebuildOutcome, Restoration, RestoreOutcome, Result, internal,
@@ -10,39 +11,62 @@ use super::Context;
 use crate::progress::Progress;
 use crate::{console, failure, render};
 
-/// Bring back the tree or conversation that was at a path, and rebuild a tree's outputs
+/// Bring back anything that gleaner removed, and rebuild its outputs; or list what can come back
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gleaner restore ~/.codex/worktrees/a1b2/shop")]
+#[command(
+    after_help = "Examples:\n  gleaner restore                              list what can come back\n  gleaner restore ~/.codex/worktrees/a1b2/shop\n  gleaner restore codex/fix-login --install-only"
+)]
+#[expect(clippy::struct_excessive_bools, reason = "flags")]
 pub struct Restore {
-    /// A tree or anything in it, one output, a conversation, or a folder of trees [default: the tree you are in]
-    path: Option<PathBuf>,
+    /// A path, a run's number, a branch, or a name from the shelf [default: the tree you are in]
+    name: Option<PathBuf>,
+    /// Only show what would come back
+    #[arg(long, conflicts_with = "forget")]
+    dry_run: bool,
+    /// Install packages, but build nothing
+    #[arg(long, conflicts_with_all = ["forget", "no_rebuild"])]
+    install_only: bool,
+    /// Install and build nothing, and so run none of the project's code
+    #[arg(long, requires = "name", conflicts_with = "forget")]
+    no_rebuild: bool,
     /// Rebuild nothing: accept things as they are, and stop reporting what is missing or different
     #[arg(long)]
     forget: bool,
-    /// Only bring back what was at PATH, and so run none of the project's code
-    #[arg(long, requires = "path", conflicts_with = "forget")]
-    no_rebuild: bool,
+    /// List everything, however long that gets
+    #[arg(long)]
+    all: bool,
 }
 
 impl Restore {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
-        let (gleaner, path) = (&context.gleaner, self.path.as_deref());
-        let restoration = if self.forget {
-            internal::forget_reclaimed(gleaner, path)?
-        } else if let Some(path) = path.filter(|_| self.no_rebuild) {
-            internal::bring_back(gleaner, path, &Progress::stoppable()?)?
-        } else {
-            gleaner.restore(path, &mut context.runner(), &Progress::stoppable()?)?
+        let (gleaner, name) = (&context.gleaner, self.name.as_deref());
+        if self.forget {
+            return show(context, &internal::forget_reclaimed(gleaner, name)?);
+        }
+        let rebuilding = match (self.no_rebuild, self.install_only) {
+            (true, _) => Rebuilding::Nothing,
+            (_, true) => Rebuilding::Installs,
+            _ => Rebuilding::All,
         };
-        show(context, &restoration)
+        let order = RestoreOrder { name, rebuilding, dry_run: self.dry_run };
+        let (runner, progress) = (&mut context.runner(), &Progress::stoppable()?);
+        let restoration = internal::restore_by_name(gleaner, order, runner, progress)?;
+        match &restoration.can_come_back {
+            Some(gone) if !gone.is_empty() => {
+                context.show(&restoration, |page| render::restore::list(page, gone, self.all))
+            }
+            _ => show(context, &restoration),
+        }
     }
 }
 
 pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitCode> {
     let mut errors = Vec::new();
-    let mut stuck =
-        restoration.brought_back.iter().filter(|item| item.outcome != RestoreOutcome::Restored);
-    if let Some(item) = stuck.next().filter(|_| !restoration.succeeded()) {
+    let with = |outcome| restoration.brought_back.iter().find(|item| item.outcome == outcome);
+    let failed = with(RestoreOutcome::Failed);
+    if let Some(item) =
+        failed.or(with(RestoreOutcome::Skipped)).filter(|_| !restoration.succeeded())
+    {
         errors.push(Error::failed(format!("{} is not back: {}", quote(&item.path), item.detail)));
     }
     if restoration.interrupted && errors.is_empty() {
@@ -53,7 +77,7 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
         errors.push(Error::failed(format!("the session's check did not pass: {}", check.detail)));
     }
     let failure = (!restoration.succeeded()).then(|| {
-        if restoration.interrupted {
+        if restoration.interrupted && failed.is_none() {
             return failure::stopped();
         }
         let first = errors.first().cloned().unwrap_or_else(|| Error::failed("not all is back"));
@@ -61,7 +85,7 @@ pub(super) fn show(context: &Context, restoration: &Restoration) -> Result<ExitC
         first.hint().into_iter().fold(incomplete, Error::with_hint)
     });
     let status = context.show_outcome(restoration, failure.as_ref(), |page| {
-        render::sessions::restoration(page, restoration);
+        render::restore::draw(page, restoration);
     })?;
     errors.iter().for_each(console::report_error);
     Ok(status)

@@ -91,6 +91,9 @@ enum Action {
         /// Its work is over, so its trees lose their outputs within the hour, and go within a day
         #[arg(long)]
         finished: bool,
+        /// Leave it as it is if it has been paused, or if another process than this has taken it over
+        #[arg(long, value_name = "PID", conflicts_with = "finished")]
+        held_by: Option<u32>,
     },
     /// Show each session with its state, tree, branches and what was reclaimed
     #[command(after_help = "Example:\n  gleaner session list --json")]
@@ -187,7 +190,10 @@ impl Session {
                 .inspect(warn_if_crashed)?,
             Action::Heartbeat { id } => leases().heartbeat_session(&id).inspect(warn_if_crashed)?,
             Action::Pause { id } => leases().pause_session(&id)?,
-            Action::End { id, finished: true } => leases().finish_session(&id)?,
+            Action::End { id, held_by: Some(pid), .. } => {
+                internal::release_session(&leases(), &id, pid)?
+            }
+            Action::End { id, finished: true, .. } => leases().finish_session(&id)?,
             Action::End { id, .. } => leases().end_session(&id)?,
             Action::Run { lease, command } => return run(env, &leases(), lease, &command),
             Action::Resume { id, holder } => {

@@ -66,7 +66,15 @@ impl Watch {
             warned: Vec::new(),
         };
         if self.once {
-            let failed = passes.make(&[])?.is_some_and(|receipt| receipt.has_failures());
+            let receipt = passes.make(&[])?;
+            match &receipt {
+                Some(receipt) if json && !is_news(receipt, json) => passes.announce(receipt)?,
+                None if json => {
+                    return Err(Error::new(ErrorKind::Busy, "another gleaner is at work"));
+                }
+                _ => {}
+            }
+            let failed = receipt.is_some_and(|receipt| receipt.has_failures());
             return Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
         }
 
@@ -106,6 +114,10 @@ impl Watch {
     }
 }
 
+fn is_news(receipt: &Report, json: bool) -> bool {
+    receipt.has_work() || (json && receipt.has_failures())
+}
+
 /// Checked before the pass begins, so that a mistyped path is not recorded as a pass that failed.
 fn folder(env: &Environment, typed: &Path) -> Result<PathBuf> {
     let path = env.absolute(typed)?;
@@ -141,7 +153,7 @@ impl Passes<'_> {
         })?;
         let Some(receipt) = receipt else { return Ok(None) };
         self.warn(failure::causes(&receipt).chain(receipt.warnings.clone()).collect());
-        if receipt.has_work() || (self.json && receipt.has_failures()) {
+        if is_news(&receipt, self.json) {
             // A stdout that cannot be written is no reason to stop collecting.
             let _ = self.announce(&receipt);
         }

@@ -29,7 +29,8 @@ pub fn draw(page: &mut Page, report: &Report, all: bool) {
         _ if unsupported > 0 => {
             page.line(strong("Nothing can be compacted: not on this filesystem."));
         }
-        _ => page.line(strong("Nothing to compact.")),
+        _ if report.has_failures() => page.line(strong("Nothing was compacted.")),
+ _ => page.line(strong("Nothing to compact.")),
     }
     disk_lines(page, report, if report.mode == Mode::Plan { "is" } else { "is now" });
 

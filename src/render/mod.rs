@@ -13,6 +13,7 @@ mod processes;
 pub mod prospect;
 pub mod receipt;
 pub mod removals;
+pub mod restore;
 pub mod sessions;
 pub mod setup;
 pub mod shelf;

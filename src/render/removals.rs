@@ -82,11 +82,14 @@ pub fn draw(
     for group @ TreeGroup { tree, items } in shown {
         // A session's trees are indented under its name.
         if let Some(id) = group.session().filter(|&id| session != Some(id)) {
+            let own = || groups.iter().filter(|its| its.session() == Some(id));
+            let size = format_size(own().map(|its| bytes(&its.items)).sum());
             rows.push(vec![
                 String::new(),
                 String::new(),
                 String::new(),
                 dim(format!("session {}", inert(id))),
+                dim(format!("{size} in {}", count(own().count(), "tree"))),
             ]);
         }
         session = group.session();

@@ -1,12 +1,12 @@
-//! Sessions, and rebuilds.
+//! Sessions, and the outputs that they lack.
 
 use gleaner_core::internal::units::{format_age, format_size};
 use gleaner_core::text::inert;
-use gleaner_core::{RebuildOutcome, Reclaimed, Restoration, Session, SessionState};
+use gleaner_core::{Reclaimed, Session, SessionState};
 
 use jiff::Timestamp;
 
-use super::style::{bad, dim, good, warning};
+use super::style::{dim, good, warning};
 use super::{Page, heading};
 
 /// "running", or "resumable (paused)".
@@ -55,34 +55,4 @@ pub fn list(page: &mut Page, sessions: &[Session], now: Timestamp) {
         ]);
     }
     page.table(0, &rows);
-}
-
-pub fn restoration(page: &mut Page, restoration: &Restoration) {
-    let row = |output: &gleaner_core::Rebuild| {
-        let outcome = match output.outcome {
-            RebuildOutcome::Rebuilt => good(output.outcome),
-            RebuildOutcome::NotNeeded => dim("not needed"),
-            RebuildOutcome::Forgotten => dim(output.outcome),
-            RebuildOutcome::Differs => warning(output.outcome),
-            RebuildOutcome::PutBack => good("put back"),
-            RebuildOutcome::OnShelf => warning("on the shelf"),
-            RebuildOutcome::LeftAlone => warning("left alone"),
-            _ => bad(output.outcome),
-        };
-        vec![outcome, page.remark(&output.path, None, &output.detail)]
-    };
-    let whole = restoration.brought_back.iter().map(|item| super::undo::row(page, item));
-    let mut rows: Vec<_> = whole.chain(restoration.outputs.iter().map(row)).collect();
-    if let Some(check) = &restoration.check {
-        let outcome = if check.passed { good("passed") } else { bad("failed") };
-        rows.push(vec![outcome, format!("the check: {}", inert(&check.command))]);
-    }
-    page.table(0, &rows);
-    match &restoration.session {
-        Some(session) => page.line(format!("Session {} is running.", inert(&session.id))),
-        None if rows.is_empty() && !restoration.interrupted => {
-            page.line("Nothing to restore: nothing that gleaner reclaimed there is missing.");
-        }
-        None => {}
-    }
 }

@@ -23,7 +23,7 @@ pub fn list(page: &mut Page, Shelf { entries, folder, .. }: &Shelf) {
     }
     page.gap();
     page.line("To bring one back, or to delete it for good:");
-    page.command("gleaner restore PATH");
+    page.command("gleaner restore NAME");
     page.command("gleaner shelf drop NAME");
     if entries.iter().any(|entry| entry.leftovers) {
         page.line("To clear out the leftovers of finished trees, and nothing else:");

@@ -39,9 +39,9 @@ pub fn draw(page: &mut Page, report: &Report, asked: &Path) {
         if let Some(own) = own {
             due(page, report, own);
         }
-        for item in items.iter().filter(|item| item.kind != Kind::Tree) {
-            item_in_tree(page, item, &tree.path, tree_holds);
-            due(page, report, item);
+        for alike in by_sort(items.iter().copied().filter(|item| item.kind != Kind::Tree)) {
+            item_in_tree(page, &alike, &tree.path, tree_holds);
+            due(page, report, alike[0]);
         }
     }
     in_no_tree(page, report);
@@ -140,17 +140,44 @@ fn sessions_and_reclaimed(page: &mut Page, report: &Report) {
     }
 }
 
-fn item_in_tree(page: &mut Page, item: &Item, tree: &Path, tree_holds: &[Hold]) {
-    let name = inert(item.path.strip_prefix(tree).unwrap_or(&item.path));
-    let shared = match item.shared_bytes {
+/// Items of one name and one fate together, such as a project's many `__pycache__`.
+fn by_sort<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<Vec<&'a Item>> {
+    let mut sorts: Vec<Vec<&Item>> = Vec::new();
+    for item in items {
+        let is_alike = |its: &Item| {
+            (its.kind, its.path.file_name(), its.due, its.verdict.reason(), its.verdict.holds())
+                == (
+                    item.kind,
+                    item.path.file_name(),
+                    item.due,
+                    item.verdict.reason(),
+                    item.verdict.holds(),
+                )
+        };
+        match sorts.iter_mut().find(|sort| is_alike(sort[0])) {
+            Some(sort) => sort.push(item),
+            None => sorts.push(vec![item]),
+        }
+    }
+    sorts
+}
+
+fn item_in_tree(page: &mut Page, alike: &[&Item], tree: &Path, tree_holds: &[Hold]) {
+    let (item, sum) =
+        (alike[0], |of: fn(&Item) -> u64| alike.iter().map(|its| of(its)).sum::<u64>());
+    let mut name = inert(item.path.strip_prefix(tree).unwrap_or(&item.path));
+    if alike.len() > 1 {
+        name = format!("{name} and {} more of that name", alike.len() - 1);
+    }
+    let shared = match sum(|its| its.shared_bytes) {
         0 => String::new(),
-        bytes if bytes == item.snapshot_bytes => {
+        bytes if bytes == sum(|its| its.snapshot_bytes) => {
             format!(", and {} that snapshots have", format_size(bytes))
         }
         bytes => format!(", and {} shared with files elsewhere", format_size(bytes)),
     };
     page.gap();
-    page.line(format!("{}: {}{shared}", strong(name), format_size(item.bytes)));
+    page.line(format!("{}: {}{shared}", strong(name), format_size(sum(|its| its.bytes))));
     can_go(page, item);
     // The holds that it shares with its tree are shown above, with the tree.
     let (said, own): (Vec<_>, Vec<_>) = item.verdict.holds().iter().partition(|hold| {

@@ -19,7 +19,10 @@ fn a_build_dir_for_each_workspace_follows_its_tree() {
         succeed(&mut project.command(tree, "check"));
         cargo.folder(cargo.shell("ls -dt build/*/* | head -1"))
     };
-    let [of_checkout, of_gone, own] = [&home.repository, &gone, &project.tree].map(build);
+    let nested = home.repository.folder("services/api");
+    nested.write("Cargo.toml", "[package]\nname = 'api'\n[workspace]").write("src/lib.rs", "");
+    let [of_checkout, of_nested, of_gone, own] =
+        [&home.repository, &nested, &gone, &project.tree].map(build);
     home.repository.git(["worktree", "remove", "--force", gone.to_str().unwrap()]);
     project.cargo("update leaf");
     project.cargo("check");
@@ -35,7 +38,7 @@ fn a_build_dir_for_each_workspace_follows_its_tree() {
     drop(shell);
     home.folder("..").let_pass(96 * HOUR);
     project.gleaner(APPLY);
-    assert!(!own.exists() && of_checkout.exists());
+    assert!(!own.exists() && of_checkout.exists() && of_nested.exists());
     project.gleaner(&["apply", "--yes", "--checkouts", "--older-than", "1d"]);
     assert!(!of_checkout.exists());
 }
@@ -68,10 +71,22 @@ fn a_marked_output_goes_from_a_tools_folder_but_not_from_installed_software_or_a
         &(scratch(1) + "/target"),
         "scratch/of-gone-tree",
     ];
-    let staying = [".claude/plugins/own/target", "backup/target", &(scratch(2) + "/target")];
+    let staying = [
+        ".claude/skills/lint/bin",
+        ".cache/of-a-project",
+        ".claude/plugins/own/target",
+        "backup/target",
+        &(scratch(2) + "/target"),
+    ];
     let [going, staying] = [&going[..], &staying]
         .map(|all| all.iter().map(|it| home.folder(it).as_cargo_target()).collect::<Vec<_>>());
     home.folder(".claude/plugins/own").write("Cargo.toml", "");
+    let source =
+        home.folder(".claude/skills/lint").write("SKILL.md", "").write("../../../src/a.rs", "");
+    staying[1].write(
+        "debug/shop.d",
+        format!("shop: {}\n", source.join("../../../src/a.rs").canonicalize().unwrap().display()),
+    );
     going[3].write("debug/shop.d", format!("shop: {}/gone/src/main.rs\n", home.home().display()));
     let notes = home.folder(scratch(1)).write("notes.md", "mine");
     home.age(5);

@@ -109,9 +109,11 @@ fn what_config_prints_is_itself_a_config() {
 }
 
 pub fn examples() -> Vec<String> {
-    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-    let text: String =
-        pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap()).collect();
+    let pages = ["/docs", "/docs/design"].into_iter().flat_map(|folder| {
+        std::fs::read_dir(env!("CARGO_MANIFEST_DIR").to_owned() + folder).unwrap()
+    });
+    let files = pages.map(|page| page.unwrap().path()).filter(|path| path.is_file());
+    let text: String = files.map(|page| std::fs::read_to_string(page).unwrap()).collect();
     let examples: Vec<_> = text
         .split("```toml\n")
         .skip(1)

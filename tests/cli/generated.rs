@@ -8,15 +8,16 @@ use crate::support::{Home, Ran};
 /// Every command, as the words that name it.
 pub fn commands(home: &Home, words: &[&str]) -> Vec<Vec<String>> {
     let help = home.run(&[words, &["--help"]].concat()).exits(0).stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let names = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next());
+    let (mut names, mut is_a_list) = (Vec::new(), false);
+    for line in help.lines().filter(|line| !line.starts_with("   ")) {
+        match line.strip_prefix("  ") {
+            Some(row) if is_a_list => names.extend(row.split(' ').next()),
+            Some(_) => {}
+            None => is_a_list = line.ends_with(':') && line.to_lowercase().contains("commands"),
+        }
+    }
     let below = names
+        .into_iter()
         .filter(|&name| name != "help")
         .flat_map(|name| commands(home, &[words, &[name]].concat()));
     [words.iter().map(ToString::to_string).collect()].into_iter().chain(below).collect()
@@ -108,4 +109,51 @@ fn the_report_schema_takes_real_plans_and_receipts() {
         report.0["mode"] = "maybe".into();
         assert!(validate(&report).is_err());
     }
+}
+
+/// A row for each key below `schema`. A name that the user chooses is written as `NAME`.
+fn key_rows(root: &Value, schema: &Value, path: &str, rows: &mut Vec<String>) {
+    let follow = |it: &'_ Value| match it["$ref"].as_str() {
+        Some(reference) => root.pointer(&reference[1..]).unwrap().clone(),
+        None => it.clone(),
+    };
+    let schema = follow(schema);
+    let variants = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|it| schema[it].as_array());
+    for inner in variants.flatten().chain(schema.get("items")) {
+        key_rows(root, inner, path, rows);
+    }
+    if let Some(named) = schema.get("additionalProperties").filter(|it| it.is_object()) {
+        key_rows(root, named, &format!("{path}NAME."), rows);
+    }
+    for (key, own) in schema["properties"].as_object().into_iter().flatten() {
+        let described = if own.get("description").is_some() { own.clone() } else { follow(own) };
+        let text = described["description"].as_str().unwrap_or_default().replace('|', "\\|");
+        let row = format!(
+            "| `{path}{key}` | {} |",
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        );
+        if !rows.contains(&row) {
+            rows.push(row);
+            key_rows(root, own, &format!("{path}{key}."), rows);
+        }
+    }
+}
+
+#[test]
+fn the_reference_of_config_keys_is_what_the_schema_says() {
+    let (schema, mut rows) = (gleaner_core::internal::schemas::config(), Vec::new());
+    key_rows(&schema, &schema, "", &mut rows);
+    let page = format!(
+        "# Config keys\n\nThis page is generated from `gleaner schema config`, so do not edit it. `gleaner config` shows the value that\n\
+         each key has on your machine, and [Configuration](configuration.md) has examples. `NAME` stands for a name that you choose.\n\n\
+         | Key | Meaning |\n|---|---|\n{}\n",
+        rows.join("\n")
+    );
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/config-keys.md");
+    if std::env::var_os("GLEANER_TEST_BLESS").is_some() {
+        std::fs::write(file, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(file).unwrap() == page, "GLEANER_TEST_BLESS=1 rewrites {file}");
+    let bare: Vec<_> = rows.iter().filter(|row| row.ends_with("|  |")).collect();
+    assert!(rows.len() > 150 && bare.is_empty(), "these keys are not described: {bare:#?}");
 }

@@ -56,6 +56,8 @@ fn every_command_prints_what_its_schema_describes() {
         ("config", "settings"),
         ("doctor", "doctor"),
         ("schema", "schema"),
+        ("completions bash", "text"),
+        ("man", "text"),
         ("pin ~/code/shop --branch main", "pin"),
         ("pin", "pin-list"),
         ("unpin ~/code/shop --branch main", "unpin"),

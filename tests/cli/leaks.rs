@@ -7,6 +7,13 @@ use crate::support::{HOUR, Home, MB};
 
 const SHORT: &[&str] = &["--free", "1GB"];
 
+/// No test can set back the moment at which a file was put somewhere.
+fn without_a_wait() -> Home {
+    let home = Home::new();
+    home.write_config("outputs.copies_after = '1ms'");
+    home
+}
+
 fn count_in(folder: &Folder, start: &str) -> usize {
     folder.shell("ls").lines().filter(|name| name.starts_with(start)).count()
 }
@@ -16,38 +23,39 @@ fn identical_copies_that_are_closed_go_when_room_is_short_and_one_stays() {
     let home = Home::new();
     let temp = home.temp();
     for number in 10..40 {
-        temp.fill(format!("cody-agent{number}4711"), 2 * MB);
+        temp.fill(format!("cody-agent{number}47{number}"), 2 * MB);
     }
     temp.shell("printf x | dd of=cody-agent114711 conv=notrunc bs=1 seek=900000 status=none");
     temp.idle_for(3 * HOUR)
-        .fill("cody-agent994711", 2 * MB)
+        .fill("cody-agent994799", 2 * MB)
         .idle_for(3 * HOUR)
-        .fill("cody-agent984711", 2 * MB);
-    let _process = temp.occupy("exec 3< cody-agent104711");
-    home.run_on(&["pin"], temp.join("cody-agent124711")).exits(0);
-    home.repository.symlink("agent", temp.join("cody-agent134711"));
+        .fill("cody-agent984798", 2 * MB);
+    let _process = temp.occupy("exec 3< cody-agent104710");
+    home.run_on(&["pin"], temp.join("cody-agent124712")).exits(0);
+    home.repository.symlink("agent", temp.join("cody-agent134713"));
+    // They were put there just now, whatever their dates say.
+    home.apply(SHORT);
+    home.write_config("outputs.copies_after = '1ms'");
     home.apply(&[]);
     assert_eq!(count_in(&temp, "cody"), 32);
     assert!(home.run(SHORT).stdout.contains("leaked copies (27)"));
     let receipt = home.apply(SHORT);
-    assert_eq!(
-        temp.shell("echo cody*").replace("cody-agent", "").replace("4711", ""),
-        "10 11 12 13 98"
-    );
+    assert_eq!(temp.shell("echo $(ls | grep cody | cut -c11-12)"), "10 11 12 13 98");
     receipt.assert_outcome(
-        temp.join("cody-agent204711"),
+        temp.join("cody-agent204720"),
         "removed",
-        "cody-agent984711, which stays",
+        "cody-agent984798, which stays",
     );
 }
 
 #[test]
 fn few_small_versioned_or_cloned_copies_are_no_leak_and_neither_are_those_elsewhere() {
-    let home = Home::new();
+    let home = without_a_wait();
     let (tool, own) = (home.folder(".codex/unpacked"), home.folder("Documents"));
-    for number in 0..6 {
+    for (place, number) in [0, 11_111, 22_222, 33_333, 44_444, 55_555].into_iter().enumerate() {
         tool.fill(format!("run-{number}/lib/core"), 2 * MB).fill(format!("small-{number}"), MB / 2);
-        tool.fill(format!("v1.{number}/core"), 2 * MB).fill(format!("few-{}", number % 4), 2 * MB);
+        tool.fill(format!("v1.{number}/core"), 2 * MB)
+            .fill(format!("few-{}", place % 4 * 11_111), 2 * MB);
         tool.fill(format!("clone-{number}/core"), 2 * MB)
             .write(format!("clone-{number}/sub/.git/HEAD"), "");
         own.fill(format!("scan-{number}"), 2 * MB);
@@ -64,12 +72,12 @@ fn few_small_versioned_or_cloned_copies_are_no_leak_and_neither_are_those_elsewh
 
 #[test]
 fn a_large_copy_that_differs_between_the_samples_stays() {
-    let home = Home::new();
+    let home = without_a_wait();
     let temp = home.temp().fill("blob-0", 20 * MB);
-    temp.shell("for n in 1 2 3 4 5; do cp blob-0 blob-$n; done; printf mine | dd of=blob-2 conv=notrunc bs=1 seek=20000 status=none");
-    temp.idle_for(3 * HOUR).shell("touch blob-5");
-    home.apply(SHORT).assert_outcome(temp.join("blob-2"), "skipped", "");
-    assert_eq!(temp.shell("echo blob*"), "blob-2 blob-5");
+    temp.shell("for n in 11111 22222 33333 44444 55555; do cp blob-0 blob-$n; done; printf mine | dd of=blob-22222 conv=notrunc bs=1 seek=20000 status=none");
+    temp.idle_for(3 * HOUR).shell("touch blob-55555");
+    home.apply(SHORT).assert_outcome(temp.join("blob-22222"), "skipped", "");
+    assert_eq!(temp.shell("echo blob*"), "blob-22222 blob-55555");
 }
 
 #[test]
@@ -149,4 +157,27 @@ fn on_a_short_disk_identical_blocks_are_shared_before_anything_is_deleted() {
     crate::support::assert_within(receipt.total("freed_bytes"), plan.total("reclaimable_bytes"), 3);
     assert_eq!(receipt.total("reclaimable_bytes") / 1_000_000, 40);
     before.assert_same(&home.repository.snapshot());
+}
+
+#[test]
+fn copies_that_a_person_has_named_and_copies_of_documents_are_no_leak() {
+    let home = without_a_wait();
+    let temp = home.temp();
+    let fonts = ["DejaVu", "OpenSans", "JetBrains", "FiraCode", "NotoSerif", "CutiveMono"];
+    for (number, font) in (1..).zip(fonts) {
+        for name in [
+            format!("template-202{number}.bin"),
+            format!("backup-20{number}5-0{number}-1{number}.gz"),
+            format!("dump-20{number}50{number}1{number}.gz"),
+            format!("frame_000{number}.raw"),
+            format!("{font}.ttf"),
+            format!("{}/spec.pdf", number.to_string().repeat(8)),
+            format!("tmp{}", format!("{number}Xq").repeat(2) + &number.to_string()),
+        ] {
+            temp.fill(name, 2 * MB);
+        }
+    }
+    temp.idle_for(3 * HOUR);
+    home.apply(SHORT);
+    assert_eq!((count_in(&temp, "tmp"), count_in(&temp, "")), (1, 6 * 6 + 1));
 }

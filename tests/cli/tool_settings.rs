@@ -184,6 +184,16 @@ fn billion_contexts_variables_keep_its_records_at_a_boot() {
     assert_kept_by(&boot(("BILI_SESSION_GC", "0")), &old, "within-limits", "BILI_SESSION_GC is 0");
     boot(("BILI_SESSION_GC_MAX_AGE_DAYS", "150"));
     assert!(young.exists() && !old.exists());
+    boot(("BILI_SESSION_RETENTION_DAYS", "0"));
+    assert!(young.exists());
+    let [a, b] = [10, 20].map(|days| write_aged(&root, &format!("{days:024}.json"), days));
+    boot(("BILI_SESSION_RETENTION_DAYS", "15"));
+    assert!(a.exists() && !b.exists());
+    let older = write_aged(&root, &format!("{:024}.json", 12), 12);
+    boot(("BILI_SESSION_MAX_BYTES", "0"));
+    assert!(older.exists());
+    boot(("BILI_SESSION_MAX_BYTES", "1"));
+    assert!(!older.exists());
 }
 
 #[test]

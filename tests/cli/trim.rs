@@ -141,6 +141,7 @@ fn a_users_file_and_an_open_one_keep_their_units() {
         (oldest("build/leaf-*/out") + "/notes.md", oldest("deps/libleaf-*.rlib"));
     let (edited, cache) =
         (oldest("deps/libmiddle-*.rlib"), oldest("incremental/shop-*") + "/idea.txt");
+    target.write(notes.replace("notes.md", "repro.o"), "mine");
     target.write(&notes, "mine").write(&edited, "mine").write(&cache, "mine");
     let _reader = target.occupy(&format!("exec 3< {library}"));
     let before = units(&target, "shop");
@@ -219,9 +220,19 @@ fn a_layout_that_is_not_known_is_left_alone() {
 
 #[test]
 fn build_caches_go_when_room_is_short_if_they_are_idle_and_no_process_is_in_the_tree() {
-    const CACHES: [&str; 4] =
-        ["target/debug/incremental", "node_modules/.cache", ".next/cache", ".turbo/cache"];
+    const CACHES: [&str; 4] = [
+        "target/debug/incremental",
+        "node_modules/.cache/webpack",
+        ".next/cache/swc",
+        ".turbo/cache",
+    ];
     let home = Home::new();
+    let own = [
+        "target/backups/incremental/0001.tar.gz",
+        "target/criterion/incremental/before/estimates.json",
+        "node_modules/.cache/mine/repro.js",
+        ".next/cache/repro.ts",
+    ];
     let [idle, warm, entered, with_notes] = ["idle", "warm", "entered", "notes"].map(|name| {
         let tree = home
             .claudes_tree(name)
@@ -230,9 +241,12 @@ fn build_caches_go_when_room_is_short_if_they_are_idle_and_no_process_is_in_the_
         for cache in CACHES {
             tree.fill(format!("{cache}/0a.tar.zst"), MB);
         }
-        tree.write("node_modules/.cache/mine/notes.md", "mine");
+        for file in own {
+            tree.write(file, "mine");
+        }
+        tree.write("node_modules/.cache/webpack/mine/notes.md", "mine");
         if name != "notes" {
-            tree.remove("node_modules/.cache/mine");
+            tree.remove("node_modules/.cache/webpack/mine");
         }
         tree.idle_for(if name == "warm" { 50 } else { 2 * HOUR })
             .write("src/main.rs", "fn main() { }")
@@ -243,8 +257,12 @@ fn build_caches_go_when_room_is_short_if_they_are_idle_and_no_process_is_in_the_
     assert_eq!(left(&idle), 4);
     let receipt = home.apply(&["--free", "1GB"]);
     assert_eq!([&idle, &warm, &entered, &with_notes].map(left), [0, 4, 4, 1]);
-    assert!(idle.has("target/debug/shop") && with_notes.has("node_modules/.cache/mine/notes.md"));
-    assert_eq!(receipt.item(idle.join(".next/cache"))["kind"], "scrap");
+    assert!(
+        idle.has("target/debug/shop")
+            && with_notes.has("node_modules/.cache/webpack/mine/notes.md")
+    );
+    assert!(own.iter().all(|file| idle.has(file)));
+    assert_eq!(receipt.item(idle.join(".next/cache/swc"))["kind"], "scrap");
 }
 
 #[test]
@@ -260,6 +278,8 @@ fn files_written_just_after_a_build_are_saved_unless_the_tool_gives_such_names()
         "target/release/baseline",
         "target/package/notes.md",
         "target/tests/repro.rs",
+        "target/tarpaulin/notes.md",
+        "target/sqlx/ideas.md",
         "dist/shot.png",
         "dist/results.json",
     ];
@@ -267,8 +287,13 @@ fn files_written_just_after_a_build_are_saved_unless_the_tool_gives_such_names()
     for file in own.iter().chain(&["dist/repro.js"]) {
         tree.write(file, file).date(file, soon);
     }
+    let old = "target/package/old/plan.md";
+    tree.write(old, old).date(old, soon - gleaner_testkit::DAY);
     project.gleaner(&["apply", "--yes", "--only", "output", "--older-than", "0"]);
     assert!(!tree.has("target") && !tree.has("dist"));
     let shelved = crate::strays::shelved(&project.home);
-    assert!(own.iter().all(|file| shelved.iter().any(|it| file.ends_with(it))), "{shelved:?}");
+    assert!(
+        own.iter().chain([&old]).all(|file| shelved.iter().any(|it| file.ends_with(it))),
+        "{shelved:?}"
+    );
 }

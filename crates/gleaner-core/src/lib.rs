@@ -72,7 +72,7 @@ pub use model::observer::{Found, Observer, Stage};
 pub use model::reclaimed::Reclaimed;
 pub use model::report::{
     Action, AtticSummary, Disk, EntrySum, HeldBytes, Looked, LowDisk, Mode, Offer, OpenFile,
-    Report, Shortfall, StoreSummary, StrandedProcess, Totals, TreeSummary,
+    Report, SessionTotal, Shortfall, StoreSummary, StrandedProcess, Totals, TreeSummary,
 };
 pub use model::request::Request;
 pub use model::session::{Session, SessionState};
@@ -103,7 +103,7 @@ pub mod internal {
     pub use crate::model::request::apply_command;
     pub use crate::model::units;
     pub use crate::ops::pins::{pin_branch, unpin_branch};
-    pub use crate::ops::restore::bring_back;
+    pub use crate::ops::restore::order::{Rebuilding, RestoreOrder, restore_by_name};
     pub use crate::ops::restore::outputs::forget_reclaimed;
     pub use crate::ops::scan::{preview, preview_pass, worktree_folders};
     pub use crate::ops::sessions::hook::{last_hook, may_need_a_tree};

@@ -171,10 +171,15 @@ fn a_restore_that_is_stopped_says_so_and_leaves_nothing_with_git() {
     let scene = Scene::tree(false);
     scene.gleaner.apply(&scene.request, None, &()).unwrap();
     let stop = after(Stage::Restoring, 60);
-    let restoration = internal::bring_back(&scene.gleaner, &scene.folder, &stop).unwrap();
+    let bring_back = |observer: &dyn gleaner_core::Observer| {
+        let (name, rebuilding) = (Some(&*scene.folder), internal::Rebuilding::Nothing);
+        let order = internal::RestoreOrder { name, rebuilding, dry_run: false };
+        internal::restore_by_name(&scene.gleaner, order, &mut (), observer)
+    };
+    let restoration = bring_back(&stop).unwrap();
     assert!(restoration.interrupted && !restoration.succeeded());
     assert!(!scene.sandbox.folder("code/shop").has(".git/worktrees/shop"));
-    assert!(internal::bring_back(&scene.gleaner, &scene.folder, &()).unwrap().succeeded());
+    assert!(bring_back(&()).unwrap().succeeded());
     scene.assert_is_as_it_was();
 }
 

@@ -35,7 +35,13 @@ export function programPath(): string {
   }
 }
 
-export interface Launch {
+/** When a call is stopped. It then throws the kind `interrupted`, once the program has exited. */
+export interface Limits {
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface Launch extends Limits {
   /** Another gleaner than the one in this package. */
   program?: string;
   cwd?: string;
@@ -45,26 +51,49 @@ export interface Launch {
   quiet?: boolean;
 }
 
-export async function run(words: readonly string[], launch: Launch): Promise<unknown> {
+/** How the program ended. For `cache run` and `session run`, this is their command's. */
+export interface Exit {
+  /** `null` if a signal ended it. */
+  status: number | null;
+  stdout: string;
+}
+
+/** Throws the error that gleaner printed, if it printed one. */
+export async function call(words: readonly string[], launch: Launch): Promise<Exit> {
+  const stopped = new GleanerError("interrupted", "gleaner was stopped");
+  if (launch.signal?.aborted) throw stopped;
   const child = spawn(launch.program ?? programPath(), words, {
     cwd: launch.cwd,
     env: launch.env,
     stdio: ["ignore", "pipe", launch.quiet ? "ignore" : "inherit"],
   });
-  const [stdout, [status, signal]] = await Promise.all([
-    text(child.stdout),
-    once(child, "close"),
-  ]).catch((error: Error) => {
-    throw new GleanerError("failed", `cannot run gleaner: ${error.message}`);
-  });
+  // On SIGTERM the program leaves each item whole or gone, and says which.
+  const stop = () => child.kill("SIGTERM");
+  const timer = launch.timeoutMs === undefined ? undefined : setTimeout(stop, launch.timeoutMs);
+  launch.signal?.addEventListener("abort", stop);
+  const [stdout, [status]] = await Promise.all([text(child.stdout), once(child, "close")])
+    .catch((error: Error) => {
+      throw new GleanerError("failed", `cannot run gleaner: ${error.message}`);
+    })
+    .finally(() => {
+      clearTimeout(timer);
+      launch.signal?.removeEventListener("abort", stop);
+    });
+  if (status === 0) return { status, stdout };
   const answer = parse(stdout);
-  if (answer?.error) {
+  if (answer?.schema && answer.error?.kind) {
     const { schema: _, error, ...rest } = answer;
     const result = Object.keys(rest).length > 0 ? answer : undefined;
     throw new GleanerError(error.kind, error.message, error.hint, result);
   }
+  if (child.killed) throw stopped;
+  return { status, stdout };
+}
+
+export function answerOf({ status, stdout }: Exit): unknown {
+  const answer = parse(stdout);
   if (answer && status === 0) return answer;
-  throw new GleanerError("failed", `gleaner gave no answer (${signal ?? `status ${status}`})`);
+  throw new GleanerError("failed", `gleaner gave no answer (status ${status})`);
 }
 
 function parse(stdout: string): Partial<Failed> | undefined {

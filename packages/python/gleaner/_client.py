@@ -4,48 +4,40 @@ import json
 import os
 import subprocess
 import tempfile
+from asyncio import CancelledError
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, cast
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from threading import Event
+from typing import Any, Self, Unpack, cast
 
-from ._program import GleanerError, answer_of, program_path
+from ._options import (
+    Duration,
+    HeldLease,
+    Lease,
+    RestoreOptions,
+    Rules,
+    Selection,
+    SetupOptions,
+    StrPath,
+    Where,
+    flags,
+    paths,
+)
+from ._program import GleanerError, answer_of, program_path, raise_refusal, wait_for
 from .types.boot import Boot
-from .types.report import Kind, Report
+from .types.doctor import Diagnosis
+from .types.log import Log
+from .types.pin import Pin
+from .types.report import Report
 from .types.restore import Restoration
 from .types.session import Session
-
-StrPath = str | os.PathLike[str]
-Where = StrPath | Sequence[StrPath] | None
-"""The folders to consider, or `None` for everywhere."""
-
-
-class Lease(TypedDict, total=False):
-    """The options of `gleaner session start`."""
-
-    tree: StrPath
-    branch: str | Sequence[str]
-    check: str
-    ttl: str
-    image: StrPath
-    id: str
-
-
-class Selection(TypedDict, total=False):
-    """The options that `gleaner scan` and `gleaner apply` share."""
-
-    older_than: str
-    only: Sequence[Kind]
-    free: str
-    checkouts: bool
-    all_branches: bool
-    all_trees: bool
-    shelve: bool
-    history: bool
-    history_older_than: str
-    logs: bool
-    caches: bool
-    offline: bool
+from .types.settings import Settings
+from .types.setup import Setup
+from .types.shelf import Shelf
+from .types.shelf_drop import Dropped
+from .types.undo import Undo
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,30 +56,65 @@ class Gleaner:
     quiet: bool = False
     """Drop warnings and the output of rebuilds, which otherwise go to this process's stderr."""
 
-    @contextmanager
-    def session(self, **lease: Unpack[Lease]) -> Iterator[Session]:
-        """Holds a lease during the block, and ends it however that turns out."""
-        session = self.start(**lease)
-        try:
-            yield session
-        finally:
-            self.end(session["id"])
+    timeout: timedelta | None = None
+    """How long each call may take. It is then stopped, and raises the kind `interrupted`."""
+    stop: Event | None = field(default=None, repr=False)
+    """Setting this, from another thread, stops the calls in the same way."""
+
+    def within(self, timeout: timedelta | float) -> Self:
+        """The same client with a `timeout`. A number is in seconds."""
+        limit = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
+        return replace(self, timeout=limit)
 
     @contextmanager
-    def resume(self, id: str) -> Iterator[Restoration]:
+    def session(self, **lease: Unpack[HeldLease]) -> Iterator[Session]:
+        """Holds a lease during the block, and then ends it.
+
+        A session that was paused in the block, or interrupted, stays resumable.
+        """
+        session = self.start(**lease)
+        with self._held(session["id"], lease.get("pid")):
+            yield session
+
+    @contextmanager
+    def resume(self, id: str, *, pid: int | None = None) -> Iterator[Restoration]:
         """Takes the lease again, restores the tree and runs the check; then as `session`.
 
         If the restore or the check fails, this raises, and the session stays running until `end`.
         """
-        restoration = self.run("session resume", id, pid=os.getpid())
-        try:
+        restoration = self._take(id, pid)
+        with self._held(id, pid):
             yield restoration
-        finally:
-            self.end(id)
 
-    def start(self, **lease: Unpack[Lease]) -> Session:
-        """Takes a lease that belongs to this process, for a session that fits in no one block."""
-        return cast(Session, self.run("session start", pid=os.getpid(), **lease))
+    def _take(self, id: str, pid: int | None) -> Restoration:
+        return cast(Restoration, self.run("session resume", id, pid=pid or os.getpid()))
+
+    @contextmanager
+    def _held(self, id: str, pid: int | None) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._release(id, pid, error)
+            raise
+        self._release(id, pid, None)
+
+    def _release(self, id: str, pid: int | None, error: BaseException | None) -> None:
+        unlimited = replace(self, timeout=None, stop=None)
+        if isinstance(error, KeyboardInterrupt | CancelledError) or (
+            isinstance(error, GleanerError) and error.kind == "interrupted"
+        ):
+            try:
+                unlimited.pause(id)
+            except GleanerError as refusal:
+                # The block has ended the session itself.
+                if refusal.kind != "conflict":
+                    raise
+        else:
+            unlimited.run("session end", id, held_by=pid or os.getpid())
+
+    def start(self, **lease: Unpack[HeldLease]) -> Session:
+        """Takes a lease, for a session that fits in no one block."""
+        return cast(Session, self.run("session start", **{"pid": os.getpid(), **lease}))
 
     def add(
         self, id: str, *, tree: StrPath | Sequence[StrPath] = (), branch: str | Sequence[str] = ()
@@ -106,24 +133,84 @@ class Gleaner:
 
     def scan(self, where: Where, **selection: Unpack[Selection]) -> Report:
         """What can go, and why the rest stays. Deletes nothing."""
-        return cast(Report, self.run("scan", *_paths(where), **selection))
+        return cast(Report, self.run("scan", *paths(where), **selection))
 
     def apply(
         self, where: Where, *, plan: Report | None = None, **selection: Unpack[Selection]
     ) -> Report:
         """Removes without asking. With a `plan` from `scan`, nothing that it does not name."""
         if plan is None:
-            return cast(Report, self.run("apply --yes", *_paths(where), **selection))
+            return cast(Report, self.run("apply --yes", *paths(where), **selection))
         with tempfile.NamedTemporaryFile("w", prefix="gleaner-plan-") as file:
             json.dump(plan, file)
             file.flush()
             return cast(
-                Report, self.run("apply --yes", *_paths(where), plan=file.name, **selection)
+                Report, self.run("apply --yes", *paths(where), plan=file.name, **selection)
             )
 
-    def restore(self, path: StrPath) -> Restoration:
-        """Brings back what was reclaimed at `path`."""
-        return cast(Restoration, self.run("restore", path))
+    def remove(
+        self, trees: StrPath | Sequence[StrPath], *, dry_run: bool = False, offline: bool = False
+    ) -> Report:
+        """Removes worktrees without asking, whatever their age. Their own work is shelved."""
+        report = self.run("remove", *paths(trees), **_asking(dry_run), offline=offline)
+        return cast(Report, report)
+
+    def collect(self, where: Where) -> Report:
+        """Makes one unattended pass, as `gleaner watch --once` does."""
+        return cast(Report, self.run("watch --once", *paths(where)))
+
+    def compact(self, where: Where, *, dry_run: bool = False, checkouts: bool = False) -> Report:
+        report = self.run("compact", *paths(where), **_asking(dry_run), checkouts=checkouts)
+        return cast(Report, report)
+
+    def why(self, path: StrPath, *, branch: str | None = None, **rules: Unpack[Rules]) -> Report:
+        return cast(Report, self.run("why", path, branch=branch, **rules))
+
+    def restore(
+        self, name: StrPath | None = None, **options: Unpack[RestoreOptions]
+    ) -> Restoration:
+        """Brings back a path, a run, a branch or an entry of the shelf."""
+        return cast(Restoration, self.run("restore", *_optional(name), **options))
+
+    def undo(self, run: str | None = None) -> Undo:
+        return cast(Undo, self.run("undo --yes", *_optional(run)))
+
+    def pin(self, path: StrPath, *, branch: str | None = None) -> Pin:
+        return cast(Pin, self.run("pin", path, branch=branch)["pinned"])
+
+    def unpin(self, path: StrPath, *, branch: str | None = None) -> Pin:
+        return cast(Pin, self.run("unpin", path, branch=branch)["unpinned"])
+
+    def pins(self) -> list[Pin]:
+        return cast(list[Pin], self.run("pin")["pins"])
+
+    def sessions(self) -> list[Session]:
+        return cast(list[Session], self.run("session list")["sessions"])
+
+    def shelf(self) -> Shelf:
+        return cast(Shelf, self.run("shelf"))
+
+    def shelf_drop(self, name: str | None = None, *, older_than: Duration | None = None) -> Dropped:
+        """Deletes from the shelf for good, without asking."""
+        return cast(Dropped, self.run("shelf drop --yes", *_optional(name), older_than=older_than))
+
+    def log(self) -> Log:
+        return cast(Log, self.run("log"))
+
+    def receipt(self, run: str) -> Report:
+        return cast(Report, self.run("log", run))
+
+    def setup(self, *, dry_run: bool = False, **options: Unpack[SetupOptions]) -> Setup:
+        return cast(Setup, self.run("setup", **_asking(dry_run), **options))
+
+    def settings(self) -> Settings:
+        return cast(Settings, self.run("config"))
+
+    def doctor(self, *, offline: bool = False) -> Diagnosis:
+        return cast(Diagnosis, self.run("doctor", offline=offline))
+
+    def schema(self, name: str) -> dict[str, Any]:
+        return cast(dict[str, Any], self.run("schema", name))
 
     def store_boot(
         self,
@@ -131,51 +218,49 @@ class Gleaner:
         *,
         newest: int | None = None,
         dry_run: bool = False,
-        timeout: str | None = None,
+        timeout: Duration | None = None,
     ) -> Boot:
-        """Collects one store, and lists what is left."""
+        """Collects one store, and lists what is left. After `timeout` it leaves the rest."""
         boot = self.run("store boot", store, newest=newest, dry_run=dry_run, timeout=timeout)
         return cast(Boot, boot)
 
+    def cache_run(
+        self, store: str, command: Sequence[StrPath], *, root: StrPath | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Runs `command` with its project's folder in `GLEANER_CACHE_DIR`."""
+        return raise_refusal(self._call(["cache", "run", store], command, {"root": root}))
+
+    def session_run(
+        self, command: Sequence[StrPath], **lease: Unpack[Lease]
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Holds a lease for as long as `command` runs."""
+        return raise_refusal(self._call(["session", "run"], command, lease))
+
     def run(self, command: str, /, *operands: StrPath, **options: object) -> Any:
         """Runs any command with `--json`. The option `older_than` becomes `--older-than`."""
+        return answer_of(self._call(command.split(), operands, options))
+
+    def _call(
+        self, command: Sequence[str], operands: Sequence[StrPath], options: Mapping[str, object]
+    ) -> subprocess.CompletedProcess[bytes]:
         named = {"json": True, "config": self.config, "with": self.with_files, **options}
-        words = [self.program or program_path(), *command.split(), *_flags(named), "--", *operands]
         try:
-            done = subprocess.run(
-                words,
+            child = subprocess.Popen(
+                [self.program or program_path(), *command, *flags(named), "--", *operands],
                 cwd=self.cwd,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if self.quiet else None,
-                check=False,
             )
         except OSError as error:
             raise GleanerError("failed", f"cannot run gleaner: {error}") from error
-        return answer_of(done.returncode, done.stdout)
+        return wait_for(child, self.timeout, self.stop)
 
 
-def _flags(options: Mapping[str, object]) -> Iterator[str]:
-    """A value is joined to its flag, so that it cannot be read as another."""
-    for name, given in options.items():
-        flag = "--" + name.replace("_", "-")
-        values = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-        # To the program, no `--only` means every kind.
-        if name == "only" and not values:
-            raise GleanerError("usage", "only is empty")
-        for value in values:
-            if value is True:
-                yield flag
-            elif value is not None and value is not False:
-                yield f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}"
+def _asking(dry_run: bool) -> dict[str, bool]:
+    return {"dry_run": dry_run, "yes": not dry_run}
 
 
-def _paths(where: Where) -> list[StrPath]:
-    """To the program no path means everywhere, which a list that came out empty must never mean."""
-    if where is None:
-        return []
-    paths = [where] if isinstance(where, str | os.PathLike) else list(where)
-    if not paths:
-        raise GleanerError("usage", "no path is given", "None means everywhere")
-    return paths
+def _optional(operand: StrPath | None) -> list[StrPath]:
+    return [] if operand is None else [operand]

@@ -143,7 +143,7 @@ fn describe(kind: &str, number: usize, pull: &Pull) -> Value {
     match kind {
         "github" => {
             json!({"number": number, "state": "closed", "merged_at": merged_at, "updated_at": updated_at,
-            "merge_commit_sha": pull.result, "head": {"ref": pull.branch, "sha": pull.head}, "base": {"ref": pull.base}})
+            "head": {"ref": pull.branch, "sha": pull.head}, "base": {"ref": pull.base}})
         }
         "gitlab" => {
             json!({"id": 900 + number, "iid": number, "state": if pull.is_merged { "merged" } else { "closed" },
@@ -171,6 +171,11 @@ fn answer(kind: &str, pulls: &[Pull], origin: &str, url: &str) -> Reply {
             let on_page = numbered().skip(above).take(PER_PAGE);
             let undescribed = (kind == "forgejo").then_some(Value::Null);
             on_page.map(|(number, pull)| describe(kind, number, pull)).chain(undescribed).collect()
+        }
+        ["issues", number, "events"] => {
+            let result = &pulls[number.parse::<usize>().unwrap() - 1].result;
+            let referenced = json!({"event": "referenced", "commit_id": "2".repeat(40)});
+            vec![referenced, json!({"event": "merged", "commit_id": result})]
         }
         ["git", "refs", "pull"] => {
             let describe = |(number, pull): (_, &Pull)| json!({"ref": format!("refs/pull/{number}/head"), "object": {"sha": pull.head}});

@@ -1,5 +1,5 @@
 //! Five harnesses wrote collectors of their own. These tests put gleaner in the situations that those
-//! were made for, on each tool's real layout. `docs/harnesses.md` lists where it differs on purpose.
+//! were made for, on each tool's real layout. `docs/design/harnesses.md` lists where it differs on purpose.
 
 mod agent_code;
 mod agentic_os;

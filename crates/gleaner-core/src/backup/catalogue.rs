@@ -193,6 +193,12 @@ impl<'e> Catalogue<'e> {
         Ok(own.into_iter().chain(below).collect())
     }
 
+    /// The branches in the attic, the oldest first.
+    pub(crate) fn branches(&self) -> impl Iterator<Item = CatalogueItem<'_>> {
+        let all = self.attic().iter().flat_map(|read| self.in_attic(read));
+        all.filter(|saved| saved.kind == Kind::Branch)
+    }
+
     /// The latest backup of the branch that `tree` had out, at the tree's commit.
     pub(crate) fn branch_of(&self, tree: &TreeImage) -> Option<CatalogueItem<'_>> {
         let name = tree.branch?;
@@ -258,6 +264,20 @@ impl<'c> CatalogueItem<'c> {
 
     pub(crate) fn tree(&self) -> Option<&TreeImage<'c>> {
         if let ItemBackup::Tree(image) = &self.stored { Some(image) } else { None }
+    }
+
+    /// Its name, if it is a branch.
+    pub(crate) fn branch(&self) -> Option<&'c str> {
+        if let ItemBackup::Branch(_, its) = self.stored { Some(&its.name) } else { None }
+    }
+
+    /// The git folder of a tree's or a branch's repository.
+    pub(crate) fn repository(&self) -> Option<PathBuf> {
+        match &self.stored {
+            ItemBackup::Tree(image) => Some(resolved(image.repository)),
+            ItemBackup::Branch(attic, _) => Some(resolved(&attic.contents.common_dir)),
+            _ => None,
+        }
     }
 
     pub(crate) fn problem(&self) -> Option<ItemError> {

@@ -27,6 +27,7 @@ const JOINED: &[&str] = &[
     "traces",
     "made_in_packages",
     "installed",
+    "signs_of_plugins",
     "generic",
     "images",
     "possible_images",

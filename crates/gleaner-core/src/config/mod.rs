@@ -93,6 +93,8 @@ pub(crate) struct Outputs {
     pub(crate) checkouts_after: TimeLimit,
     /// How long dead files must have had a replacement.
     pub(crate) dead_after: TimeLimit,
+    /// How long a leaked copy must have lain there unchanged.
+    pub(crate) copies_after: TimeLimit,
     /// A build cache with such a file in it stays whole, since no tool would put it there.
     pub(crate) never_cached: Patterns,
     /// Precious in every output, beside what its rule names.
@@ -101,6 +103,8 @@ pub(crate) struct Outputs {
     pub(crate) precious_unless_copied: Patterns,
     /// Names that people also give to folders of their own.
     pub(crate) generic: Patterns,
+    /// What shows a folder to be an agent's skill or plugin, which may run from an output in it.
+    pub(crate) signs_of_plugins: Patterns,
     /// Folders of installed software, in which nothing is a project.
     pub(crate) installed: Patterns,
     /// What a build leaves in a dependency's clone. Any other new file there is someone's work.

@@ -59,7 +59,6 @@ impl Connection {
 
     pub(super) fn get(&self, address: &str, token: Option<&str>) -> ForgeResult<Reply> {
         let mut request = self.agent.get(address).header("Accept", "application/json");
-        request = request.header("X-GitHub-Api-Version", "2022-11-28");
         if let Some(token) = token {
             request = request.header("Authorization", format!("Bearer {token}"));
         }

@@ -52,6 +52,7 @@ impl<'a> Inquiry<'a> {
     pub(super) fn ask(&mut self, project: &mut ProjectApi, now: Timestamp) -> ForgeResult<()> {
         let earliest = self.earliest_merges(now).map_err(ForgeError::Git)?;
         self.read_closed(project, &earliest, now)?;
+        self.read_results(project)?;
         self.match_commits().map_err(ForgeError::Git)?;
         self.look_behind_absent_heads(project, &earliest)
     }
@@ -101,6 +102,24 @@ impl<'a> Inquiry<'a> {
             }
         }
         Err(ForgeError::EndlessList)
+    }
+
+    /// A pull request into another branch than the default counts only by the commit that it made.
+    fn read_results(&mut self, project: &mut ProjectApi) -> ForgeResult<()> {
+        let open: Vec<_> = self.open().collect();
+        let is_needed = |pull: &Pull| {
+            let is_its = |tip: &&Tip| {
+                tip.commit == pull.head || (tip.branch.is_some() && tip.branch == pull.hint)
+            };
+            pull.results.is_empty()
+                && Some(&pull.base) != self.remote.default_branch.as_ref()
+                && open.iter().any(is_its)
+        };
+        let needed = self.answers.pulls.iter_mut().rev().filter(|(_, pull)| is_needed(pull));
+        for (&number, pull) in needed.take(SINGLE_QUESTIONS) {
+            pull.results = project.results_of(number)?;
+        }
+        Ok(())
     }
 
     /// A tip can lie behind a head that was pushed from elsewhere, and was never fetched here. Only

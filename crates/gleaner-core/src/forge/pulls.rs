@@ -19,6 +19,7 @@ pub(super) struct ListedPull {
     merged: Option<bool>,
     merged_at: Option<Timestamp>,
     pub(super) updated_at: Option<Timestamp>,
+    /// GitHub's API has none from its version 2026-03-10 on.
     merge_commit_sha: Option<String>,
     head: Option<PullEnd>,
     base: Option<PullEnd>,
@@ -66,6 +67,13 @@ struct Commit {
     id: Option<String>,
     parents: Option<Vec<PullEnd>>,
     parent_ids: Option<Vec<String>>,
+}
+
+/// Something that happened to a pull request on GitHub.
+#[derive(Deserialize)]
+struct PullEvent {
+    event: Option<String>,
+    commit_id: Option<String>,
 }
 
 /// One project on a forge, for one run.
@@ -161,6 +169,16 @@ impl<'c, 'a> ProjectApi<'c, 'a> {
         };
         let pulls: Vec<ListedPull> = self.list(&format!("{path}?per_page=100"))?;
         Ok(Some(pulls.iter().filter_map(ListedPull::number).collect()))
+    }
+
+    /// The commit that a merge made, for a pull request that was listed without it.
+    pub(super) fn results_of(&mut self, number: u64) -> ForgeResult<Vec<String>> {
+        if self.kind != ForgeKind::Github {
+            return Ok(Vec::new());
+        }
+        let events: Vec<PullEvent> = self.list(&format!("issues/{number}/events?per_page=100"))?;
+        let merges = events.into_iter().filter(|its| its.event.as_deref() == Some("merged"));
+        Ok(merges.filter_map(|its| its.commit_id).filter(|id| is_object_id(id)).collect())
     }
 
     /// Those of a pull request's commits that its frozen `head` reaches.

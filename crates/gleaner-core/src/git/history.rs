@@ -215,6 +215,13 @@ impl Git<'_> {
 }
 
 impl Git<'_> {
+    /// Whether this branch exists, and has a commit that is neither in HEAD nor in a remote's default branch.
+    pub(crate) fn is_ahead(self, branch: &str) -> ItemResult<bool> {
+        let call =
+            self.call(["rev-list", "-1", "--ignore-missing", &format!("refs/heads/{branch}")]);
+        Ok(!call.args(["--not", "HEAD", "--glob=refs/remotes/*/HEAD"]).output()?.is_empty())
+    }
+
     /// Whether HEAD, a branch or a tag reaches each of these commits that still exists.
     pub(crate) fn are_all_named(self, commits: &[String]) -> ItemResult<bool> {
         let call = self.call(["rev-list", "-1", "--ignore-missing", "--stdin"]).revisions(commits);

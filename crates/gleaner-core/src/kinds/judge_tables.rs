@@ -111,6 +111,7 @@ impl World {
             branches: wait(7),
             shelving: wait(30),
             dead_files: wait(30),
+            copies: wait(30),
             shelve: false,
             all_trees: false,
             is_by_name: false,

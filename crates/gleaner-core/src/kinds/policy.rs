@@ -52,6 +52,7 @@ pub(crate) struct Policy {
     pub(crate) branches: Wait,
     pub(crate) shelving: Wait,
     pub(crate) dead_files: Wait,
+    pub(crate) copies: Wait,
     pub(crate) finished: FinishedWaits,
     pub(crate) shelve: bool,
     pub(crate) all_trees: bool,
@@ -139,6 +140,7 @@ impl Policy {
             dead_files: usual(
                 outputs.after.0.map_or(of_outputs, |_| ("outputs.dead_after", outputs.dead_after)),
             ),
+            copies: usual(("outputs.copies_after", outputs.copies_after)),
             finished: FinishedWaits {
                 outputs: finished_outputs(Duration::ZERO),
                 hand_made_outputs: finished_outputs(HAND_MADE),

@@ -29,16 +29,16 @@ pub enum WayBack {
     Unreadable,
 }
 
-/// A tree, an entry or an output that gleaner removed, and that is not back.
+/// A tree, a branch, an entry or an output that gleaner removed, and that is not back.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Gone {
     /// What sort of thing it was.
     pub kind: Kind,
-    /// Where it was.
+    /// Where it was. For a branch, that is its main checkout.
     #[serde(serialize_with = "lossy::path")]
     pub path: PathBuf,
-    /// The branch that a tree had out, if that is still known.
+    /// A branch's name, or the branch that a tree had out, if that is still known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// When it was removed.

@@ -1,6 +1,6 @@
 //! A plan or a receipt. Serialized, it is the JSON that the program prints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -62,6 +62,38 @@ pub struct TreeSummary {
     pub last_active: Option<Timestamp>,
     /// All that it takes on the disk, shared or not.
     pub bytes: u64,
+}
+
+/// What goes of one session.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SessionTotal {
+    /// Its id.
+    pub session: String,
+    /// In how many of its trees something goes.
+    pub trees: usize,
+    /// The sum of those items' `bytes`.
+    pub bytes: u64,
+}
+
+impl SessionTotal {
+    /// The largest first.
+    fn all<'a>(going: impl Iterator<Item = &'a Item>) -> Vec<Self> {
+        let mut sessions = BTreeMap::<_, (BTreeSet<_>, u64)>::new();
+        for (session, item) in going.filter_map(|item| Some((item.session.as_ref()?, item))) {
+            let (trees, bytes) = sessions.entry(session).or_default();
+            trees.extend(&item.tree);
+            *bytes += item.bytes;
+        }
+        let total = |(session, (trees, bytes)): (&String, (BTreeSet<_>, _))| Self {
+            session: session.clone(),
+            trees: trees.len(),
+            bytes,
+        };
+        let mut totals: Vec<_> = sessions.into_iter().map(total).collect();
+        totals.sort_by_key(|total| std::cmp::Reverse(total.bytes));
+        totals
+    }
 }
 
 /// A store that was surveyed. Its `bytes` are those of all its entries.
@@ -346,6 +378,9 @@ pub struct Report {
     /// What is kept for `undo`.
     #[serde(default)]
     pub attic: AtticSummary,
+    /// A subtotal for each session that loses something, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_session: Vec<SessionTotal>,
     /// Where the run looked.
     #[serde(default)]
     pub looked: Looked,
@@ -394,6 +429,7 @@ impl Report {
         self.totals.reclaimable_bytes = going().map(|item| item.bytes).sum();
         self.totals.shared_bytes = going().map(|item| item.shared_bytes).sum();
         self.totals.snapshot_bytes = going().map(|item| item.snapshot_bytes).sum();
+        self.by_session = SessionTotal::all(going());
         self.shortfall = Shortfall::of(&self);
         self
     }

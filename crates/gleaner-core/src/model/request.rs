@@ -123,8 +123,9 @@ impl Request {
     pub(crate) fn scope(&self, env: &Environment) -> Result<Scope> {
         let real = |typed: &PathBuf| {
             let path = env.existing(typed)?;
-            std::fs::read_dir(&path)
-                .map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+            if path.is_dir() {
+                path.read_dir().map_err(|error| Error::usage(cannot("open", typed, &error)))?;
+            }
             Ok(path)
         };
         self.paths.iter().map(real).collect::<Result<_>>().map(Scope)

@@ -404,7 +404,7 @@ fn unsaved(file: &Path, how: &Unsaved, others: usize) -> Hold {
             quote(name)
         ),
         Unsaved::Deleted => "is deleted",
-        Unsaved::Ignored => "is ignored, and the main checkout has no such copy",
+        Unsaved::Ignored => "is ignored, and the main checkout has no identical copy",
         Unsaved::NowAFolder => "is now a folder",
         Unsaved::OtherCommit => "is at another commit than the recorded one",
         Unsaved::Staged => "is staged",

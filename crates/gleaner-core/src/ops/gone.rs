@@ -12,7 +12,7 @@ use crate::backup::restore_note::is_vacant;
 use crate::model::gone::{Gone, WayBack};
 use crate::model::paths::resolved;
 use crate::model::text::quote;
-use crate::model::{Error, Item, Kind, Outcome, Report, Result};
+use crate::model::{Error, Item, Kind, Outcome, Reclaimed, Report, Result};
 use crate::state::attic::KEPT_FOR;
 
 const NO_RECORD: &str =
@@ -23,8 +23,9 @@ fn restore(path: &Path) -> String {
 }
 
 /// `restore PATH` gives only the latest backup, so an earlier one needs another command.
-fn describe(saved: &CatalogueItem, is_latest: bool) -> Gone {
+pub(super) fn describe(saved: &CatalogueItem, is_latest: bool) -> Gone {
     let problem = saved.problem().map(String::from);
+    let name = saved.branch().map_or(&*saved.real_path, Path::new);
     let (way_back, own_command) = match saved.attic() {
         _ if problem.is_some() => (WayBack::Unreadable, None),
         Some(attic) => (WayBack::Attic, Some(format!("gleaner undo {}", attic.record.run))),
@@ -33,14 +34,38 @@ fn describe(saved: &CatalogueItem, is_latest: bool) -> Gone {
     Gone {
         kind: saved.kind,
         path: saved.real_path.clone(),
-        branch: saved.tree().and_then(|tree| tree.branch).map(Into::into),
+        branch: saved.tree().and_then(|tree| tree.branch).or(saved.branch()).map(Into::into),
         removed: saved.removed,
         run: saved.run.map(|run| run.to_string()),
         way_back,
         expires: saved.attic().and_then(|_| saved.removed.checked_add(KEPT_FOR).ok()),
-        command: own_command.map(|own| if is_latest { restore(&saved.real_path) } else { own }),
+        command: own_command.map(|own| if is_latest { restore(name) } else { own }),
         problem,
-        blocked: !is_vacant(&saved.real_path),
+        blocked: saved.branch().is_none() && !is_vacant(&saved.real_path),
+    }
+}
+
+/// Of one path, `saved` has the latest first.
+pub(super) fn not_back(saved: &[CatalogueItem]) -> Vec<Gone> {
+    let mut seen = HashSet::new();
+    let copies =
+        saved.iter().map(|its| (its, its.problem().is_none() && seen.insert(&its.real_path)));
+    let absent = copies.filter(|(saved, _)| !saved.is_back());
+    absent.map(|(saved, is_latest)| describe(saved, is_latest)).collect()
+}
+
+pub(super) fn of_output(output: Reclaimed, way_back: WayBack) -> Gone {
+    Gone {
+        kind: Kind::Output,
+        command: Some(restore(&output.path)),
+        path: output.path,
+        branch: None,
+        removed: output.removed,
+        run: None,
+        way_back,
+        expires: None,
+        blocked: false,
+        problem: None,
     }
 }
 
@@ -74,31 +99,14 @@ impl Gleaner {
     /// What was removed at or around the real path `path`, the outermost first.
     pub(super) fn gone_at(&self, path: &Path) -> Result<Vec<Gone>> {
         let catalogue = Catalogue::of(&self.env);
-        let saved = catalogue.at(path)?;
-        let mut seen = HashSet::new();
-        let copies =
-            saved.iter().map(|its| (its, its.problem().is_none() && seen.insert(&its.real_path)));
-        let mut gone: Vec<_> = copies
-            .filter(|(saved, _)| !saved.is_back())
-            .map(|(saved, is_latest)| describe(saved, is_latest))
-            .collect();
+        let mut gone = not_back(&catalogue.at(path)?);
         if !gone.is_empty() || !is_vacant(path) {
             return Ok(gone);
         }
         // If the ledger cannot be read, nothing is known of what has no backup.
         let outputs = self.reclaimed().unwrap_or_default().into_iter();
-        gone.extend(outputs.filter(|output| path.starts_with(&output.path)).map(|output| Gone {
-            kind: Kind::Output,
-            command: Some(restore(&output.path)),
-            path: output.path,
-            branch: None,
-            removed: output.removed,
-            run: None,
-            way_back: WayBack::Rebuild,
-            expires: None,
-            blocked: false,
-            problem: None,
-        }));
+        let around = outputs.filter(|output| path.starts_with(&output.path));
+        gone.extend(around.map(|output| of_output(output, WayBack::Rebuild)));
         if gone.is_empty() {
             gone.extend(self.lost_at(&catalogue, path));
         }

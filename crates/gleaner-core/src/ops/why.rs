@@ -70,6 +70,9 @@ impl Gleaner {
         let is_near =
             |tree: &Path| paths.iter().any(|path| tree.starts_with(path) || is_own(tree, path));
         report.sessions.retain(|session| session.trees.iter().any(|tree| is_near(tree)));
+        let has_an_item =
+            |tree: &PathBuf| report.items.iter().any(|it| it.tree.as_ref() == Some(tree));
+        report.trees.retain(|tree| is_near(&tree.path) || has_an_item(&tree.path));
         report.reclaimed = self.reclaimed().unwrap_or_default();
         report.reclaimed.retain(|output| !went_whole && is_near(&output.tree));
         Ok(report)
@@ -82,7 +85,12 @@ fn is_about(survey: &Survey, id: ItemId, paths: &[PathBuf]) -> bool {
     let belongs = match id {
         // Every branch has the main checkout's path. One that was read for a tree is of that tree.
         ItemId::Branch(branch) => {
-            survey.trees.iter().any(|tree| tree.branch.as_ref() == Some(&survey[branch].name))
+            let is_near = |tree: &Path| {
+                paths.iter().any(|path| path.starts_with(tree) || tree.starts_with(path))
+            };
+            let has_it =
+                survey.trees.iter().filter(|its| its.branch.as_ref() == Some(&survey[branch].name));
+            has_it.into_iter().any(|its| is_near(&its.tree.path))
         }
         _ => {
             survey.companions(id).any(|companion| paths[0].starts_with(companion))

@@ -51,6 +51,10 @@ pub enum RebuildOutcome {
     PutBack,
     /// Some of its strays could not be put back, and stay on the shelf.
     OnShelf,
+    /// In a dry run: it would be made again.
+    Planned,
+    /// Only installs were asked for, so it stays missing until the next restore.
+    Deferred,
 }
 
 display_as_serialized!(RebuildOutcome);

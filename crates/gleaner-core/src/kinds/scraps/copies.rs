@@ -19,6 +19,8 @@ use crate::git::layout::is_git_dir;
 use crate::kinds::other::MANY;
 use crate::kinds::pointers::Pointers;
 use crate::kinds::{Reading, Survey};
+use crate::model::paths::entries_in;
+use crate::pattern::Patterns;
 
 /// A copy that is deeper than this is not looked into.
 const DEEPEST: usize = 64;
@@ -40,7 +42,14 @@ pub(super) fn find(survey: &Survey, reading: Reading) -> Vec<ScrapFacts> {
         for (digest, path) in digests {
             identical.entry(digest).or_default().push(path);
         }
-        for paths in identical.into_values().filter(|paths| paths.len() >= MANY) {
+        let is_a_leak = |paths: &Vec<&PathBuf>| {
+            paths.len() >= MANY && are_generated(paths) && {
+                let (all, documents) =
+                    bytes_in(paths[0], &reading.context.config.outputs.handwritten);
+                documents * 2 < all
+            }
+        };
+        for paths in identical.into_values().filter(is_a_leak) {
             scraps.extend(all_but_one(survey, &paths, reading));
         }
     }
@@ -55,6 +64,40 @@ pub(super) fn find(survey: &Survey, reading: Reading) -> Vec<ScrapFacts> {
         }
     }
     scraps
+}
+
+/// Whether a program drew these names at random. People count, date and abbreviate, so their names differ in
+/// few places, or in words.
+fn are_generated(paths: &[&PathBuf]) -> bool {
+    let names: Vec<_> =
+        paths.iter().map(|it| bytes_of(it.file_name().unwrap_or_default())).collect();
+    let shared = |letter: fn(&[u8], usize) -> Option<&u8>| {
+        let is_shared = |&at: &usize| names.iter().all(|it| letter(it, at) == letter(names[0], at));
+        (0..names[0].len()).take_while(is_shared).count()
+    };
+    let (start, end) = (shared(<[u8]>::get), shared(|name, at| name.iter().nth_back(at)));
+    let is_a_break = |letter: &u8| !letter.is_ascii_alphanumeric();
+    let is_a_date = |digits: &[u8]| {
+        [8, 12, 14].contains(&digits.len()) && matches!(digits, [b'2', b'0', _, _, b'0' | b'1', ..])
+    };
+    let is_drawn = |name: &&&[u8]| {
+        let varied = name.get(start..name.len().saturating_sub(end)).unwrap_or_default();
+        varied.split(is_a_break).any(|word| word.len() >= 5 && word.iter().any(u8::is_ascii_digit))
+            && !name.split(|letter| !letter.is_ascii_digit()).any(is_a_date)
+    };
+    // A third of what mkstemp draws has no digit.
+    names.iter().filter(is_drawn).count() * 5 >= names.len() * 2
+}
+
+/// All the bytes at `path`, and those in documents. A copy that is mostly those was put there for its place.
+fn bytes_in(path: &Path, documents: &Patterns) -> (u64, u64) {
+    let Ok(found) = path.symlink_metadata() else { return (0, 0) };
+    if found.is_dir() {
+        let inner = entries_in(path).map(|it| bytes_in(&it.path(), documents));
+        return inner.fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+    }
+    let is_a_document = documents.matches_file(path.file_name().unwrap_or_default());
+    (found.len(), if is_a_document { found.len() } else { 0 })
 }
 
 impl ScrapFacts {
@@ -75,6 +118,8 @@ fn all_but_one(survey: &Survey, paths: &[&PathBuf], reading: Reading) -> Vec<Scr
         let (sort, members) =
             (Sort::Leaked { original: original.clone() }, std::slice::from_ref(path));
         let mut scrap = ScrapFacts::of(path.clone(), sort, members, reading);
+        // What was unpacked or copied a moment ago can have any older date.
+        scrap.since = scrap.since.max(gleaner_fs::stat(path).ok().map(|it| it.changed));
         if !survey.live.keep.is_empty() {
             let found =
                 measure_keeping(members, &survey.live.keep, &|_, _| false, &[], reading.observer);

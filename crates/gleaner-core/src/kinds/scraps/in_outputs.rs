@@ -127,7 +127,8 @@ impl Survey {
     /// Without the `dead` files in them, and without those that have a file which a person may have put there.
     fn build_caches(&self, id: OutputId, dead: &[ScrapFacts], reading: Reading) -> Vec<ScrapFacts> {
         let (candidate, settings) = (&self[id].candidate, &reading.context.config.outputs);
-        let folders = candidate.rule().build_caches.all_in(&candidate.path);
+        let mut folders = candidate.rule().build_caches.all_in(&candidate.path);
+        folders.retain(|it| !folders::only_looks_like_a_cache(it));
         let is_a_persons = |_: &Path, entry: Entry| {
             settings.precious_unless_copied.matches_entry(entry)
                 || settings.never_cached.matches_entry(entry)

@@ -7,7 +7,6 @@ use crate::holds::agents::claude_code::is_its_lock;
 use crate::holds::claims::Effect;
 use crate::holds::judge::in_use;
 use crate::kinds::judge::Judge;
-use crate::kinds::policy::{EARLY_OUTPUTS, Wait};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{OutputId, ScrapId, Survey, outputs, trees};
 use crate::model::reason::{Doing, Owner};
@@ -26,7 +25,7 @@ impl Survey {
             }
             _ if !is_early => return None,
             Sort::BuildCache => Some(policy.outputs),
-            Sort::Leaked { .. } => Some(Wait::For(EARLY_OUTPUTS)),
+            Sort::Leaked { .. } => Some(policy.copies),
             Sort::Dead { .. } | Sort::Duplicates(_) => None,
         };
         let live = judge.live;

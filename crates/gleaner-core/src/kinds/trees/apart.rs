@@ -13,13 +13,14 @@ use gleaner_fs::{Descent, Dir, FileKind, TrashName, Visitor};
 use super::inventory::Inventory;
 use super::{Form, Origin, Tree};
 use crate::config::Context;
-use crate::kinds::cargo::folders::{UserSettings, built_from, workspaces_in};
+use crate::kinds::cargo::folders::{UserSettings, all_workspaces_in, built_from, workspaces_in};
 use crate::model::Observer;
 use crate::model::paths::{is_own, resolved};
 use crate::pattern::Location;
 
 /// How many levels are searched in a tool's own folder, and in the user's cache folder.
 const DEPTHS: [usize; 2] = [6, 2];
+const WORKSPACE_DEPTH: usize = 6;
 
 /// Who builds in one folder.
 #[derive(Debug, Default)]
@@ -40,8 +41,18 @@ impl Inventory {
     ) {
         let Context { env, config } = context;
         let settings = UserSettings::read(env);
+        let hashed = settings.hashed_folders();
         for tree in self.trees.values().filter(|tree| !tree.is_loose()) {
-            for workspace in workspaces_in(&tree.path) {
+            // A hashed folder that no workspace leads to counts as left over, so none may be missed.
+            let workspaces = if hashed.is_empty() {
+                workspaces_in(&tree.path)
+            } else {
+                all_workspaces_in(&tree.path, WORKSPACE_DEPTH)
+            };
+            // A tree that lies in this one speaks for itself.
+            let is_own =
+                |it: &PathBuf| self.tree_around(it).is_none_or(|its| its.path == tree.path);
+            for workspace in workspaces.into_iter().filter(is_own).collect::<Vec<_>>() {
                 for folder in settings.folders_of(&workspace) {
                     let builders = self.builders.entry(folder.path).or_default();
                     builders.trees.insert(tree.path.clone());
@@ -61,8 +72,7 @@ impl Inventory {
             self.builders.iter().filter(|(path, it)| it.is_open_to_all || is_in_reach(path));
         found.extend(named.map(|(path, _)| (path.clone(), false)));
         let of_tools = if searches { self.search_for_marks(context, observer) } else { Vec::new() };
-        found
-            .extend(settings.hashed_folders().into_iter().chain(of_tools).map(|path| (path, true)));
+        found.extend(hashed.into_iter().chain(of_tools).map(|path| (path, true)));
 
         for (path, mut is_left_over) in found {
             let is_marked = || {
@@ -79,15 +89,18 @@ impl Inventory {
                 continue;
             }
             let mut builders = self.builders.remove(&path).unwrap_or_default();
+            let mut is_of_a_stranger = false;
             for source in built_from(&path) {
                 match self.tree_around(&source).filter(|_| source.exists()) {
                     Some(tree) => drop(builders.trees.insert(tree.path.clone())),
-                    None => is_left_over |= source.starts_with(env.home()) && !source.exists(),
+                    None if source.exists() => is_of_a_stranger = true,
+                    None => is_left_over |= source.starts_with(env.home()),
                 }
             }
             let is_checkout = |tree: &PathBuf| self.trees[tree].origin == Origin::Checkout;
             let is_residue = (is_left_over || !builders.trees.is_empty())
                 && !builders.is_open_to_all
+                && !is_of_a_stranger
                 && !builders.trees.iter().any(is_checkout);
             let origin = if is_residue { Origin::Temp } else { Origin::Checkout };
             self.in_reach.insert(path.clone());
@@ -162,7 +175,8 @@ impl Visitor for MarkSearch<'_> {
         let is_installed = listing.kind_of(".git").is_some()
             || !env.is_temp(&path)
                 && !self.barriers.contains(&path)
-                && outputs.rule.is_project(&listing);
+                && outputs.rule.is_project(&listing)
+            || listing.iter().any(|it| outputs.signs_of_plugins.matches_entry(it));
         let folders = listing.iter().filter(|it| {
             it.kind == FileKind::Folder
                 && !outputs.installed.matches_entry(*it)

@@ -11,6 +11,8 @@
 //! rebuild. A tree's restore lock is held for its whole rebuild; within that, the holds lock only while the
 //! tree is opened.
 
+mod names;
+pub(crate) mod order;
 mod originals;
 pub(crate) mod outcome;
 pub(crate) mod outputs;
@@ -23,16 +25,16 @@ mod tree;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use outcome::{Restoration, RestoreOutcome, UndoItem, is_cut_short};
+use order::{Rebuilding, RestoreOrder};
+use outcome::{Restoration, RestoreOutcome, UndoItem};
 use put_back::{PutBack, explain, recover_attic};
 
 use super::Gleaner;
 use crate::backup::catalogue::{Catalogue, CatalogueItem};
-use crate::backup::restore_note::{is_placeholder, is_vacant};
+use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::restoring::Intent;
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Result, Stage};
-use crate::rebuild::Rebuild;
 use crate::rebuild::commands::Runner;
 
 const FINISHED: &str = "by a restore that was cut short, and is finished now";
@@ -49,27 +51,8 @@ impl Gleaner {
         runner: &mut dyn Runner,
         observer: &dyn Observer,
     ) -> Result<Restoration> {
-        let here = self.env.existing(Path::new(".")).ok().filter(|here| is_placeholder(here));
-        let (brought_back, path) = match path.or(here.as_deref()) {
-            Some(path) => {
-                self.bring_back_whole(path, observer).map(|(items, path)| (items, Some(path)))?
-            }
-            None => (Vec::new(), None),
-        };
-        observer.stage(Stage::Rebuilding);
-        if observer.should_stop() {
-            return Ok(Restoration { brought_back, interrupted: true, ..Restoration::empty() });
-        }
-        // A path in a tree that has just come back need not exist, nor one whose tree could not.
-        let mut outputs = match self.choose(path.as_deref()) {
-            Err(error) if error.kind().is_bad_input() && !brought_back.is_empty() => Vec::new(),
-            chosen => self.rebuild(&chosen?, runner)?,
-        };
-        let is_said = |row: &Rebuild| {
-            brought_back.iter().any(|item| item.path == row.path && item.detail == row.detail)
-        };
-        outputs.retain(|row| !is_said(row));
-        Ok(Restoration { brought_back, outputs, ..Restoration::empty() })
+        let order = RestoreOrder { name: path, rebuilding: Rebuilding::All, dry_run: false };
+        self.restore_path(order, runner, observer)
     }
 
     /// Returns what became of each thing, and the path whose outputs are to be rebuilt next.
@@ -144,14 +127,4 @@ impl Gleaner {
         wanted.retain(|saved| !saved.is_back());
         Ok(wanted)
     }
-}
-
-/// Like [`Gleaner::restore`], but rebuilds nothing, and so runs none of a project's code.
-pub fn bring_back(gleaner: &Gleaner, path: &Path, observer: &dyn Observer) -> Result<Restoration> {
-    let (brought_back, _) = gleaner.bring_back_whole(path, observer)?;
-    if brought_back.is_empty() {
-        gleaner.existing_or_explained(path)?;
-    }
-    let interrupted = is_cut_short(&brought_back, observer);
-    Ok(Restoration { brought_back, interrupted, ..Restoration::empty() })
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::gone::Gone;
 use crate::model::report::SCHEMA;
 use crate::model::text::lossy;
 use crate::model::verdict::display_as_serialized;
@@ -74,6 +75,10 @@ pub struct Restoration {
     pub brought_back: Vec<UndoItem>,
     /// Each output that was dealt with.
     pub outputs: Vec<Rebuild>,
+    /// Only where nothing was named and the working folder lacks nothing: all that can come back, the
+    /// latest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub can_come_back: Option<Vec<Gone>>,
     /// The session that was resumed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Session>,
@@ -91,20 +96,22 @@ impl Restoration {
             schema: SCHEMA,
             brought_back: Vec::new(),
             outputs: Vec::new(),
+            can_come_back: None,
             session: None,
             check: None,
             interrupted: false,
         }
     }
 
-    /// Whether the tree is ready for work.
+    /// Whether all that was asked for is back, so that the tree is ready for work.
     pub fn succeeded(&self) -> bool {
-        use RebuildOutcome::{Forgotten, NotNeeded, PutBack, Rebuilt};
-        let is_done =
-            |it: &Rebuild| matches!(it.outcome, Rebuilt | NotNeeded | Forgotten | PutBack);
+        use RebuildOutcome::{Deferred, Forgotten, NotNeeded, Planned, PutBack, Rebuilt};
+        let is_done = |it: &Rebuild| {
+            matches!(it.outcome, Rebuilt | NotNeeded | Forgotten | PutBack | Planned | Deferred)
+        };
         // A new tree at a shelved one's path is no obstacle to whoever came for the new one's outputs.
         let is_back = |item: &UndoItem| {
-            item.outcome == RestoreOutcome::Restored
+            matches!(item.outcome, RestoreOutcome::Restored | RestoreOutcome::Planned)
                 || (item.outcome == RestoreOutcome::Skipped && !self.outputs.is_empty())
         };
         !self.interrupted

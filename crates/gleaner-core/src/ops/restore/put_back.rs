@@ -61,10 +61,7 @@ impl PutBack<'_> {
     pub(crate) fn all(&self, saved: &[CatalogueItem]) -> Vec<UndoItem> {
         let records = saved.chunk_by(|a, b| a.folder == b.folder);
         let item = |(saved, (outcome, detail)): (&CatalogueItem, Explained)| {
-            let branch = match saved.stored {
-                ItemBackup::Branch(_, its) => Some(its.name.clone()),
-                _ => None,
-            };
+            let branch = saved.branch().map(Into::into);
             UndoItem { kind: saved.kind, path: saved.path.clone(), branch, outcome, detail }
         };
         saved.iter().zip(records.flat_map(|own| self.of_one_record(own))).map(item).collect()

@@ -15,6 +15,7 @@ use gleaner_fs::Process;
 use super::Gleaner;
 use crate::backup::catalogue::can_come_back;
 use crate::config::layers;
+use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::leases::hook::HookLease;
 use crate::holds::leases::registry;
@@ -108,6 +109,7 @@ impl<Access> Gleaner<Access> {
                 return Err(Error::conflict(format!("session {} is still {state}", quote(&id)))
                     .with_hint(hint));
             }
+            self.refuse_unlanded(&earlier)?;
         }
         let lease = Lease {
             number: None,
@@ -269,6 +271,23 @@ impl<Access> Gleaner<Access> {
             Err(error) if error.kind() == NotFound => Ok(LeasedTree::awaited(resolved(&path))),
             found => found.map_err(|error| Error::usage(cannot("open", typed, &error))),
         }
+    }
+
+    /// A harness names its branches after the id, so a new session would take over the old one's work.
+    fn refuse_unlanded(&self, earlier: &Lease) -> Result<()> {
+        let Some(repository) = earlier.repository.as_ref().filter(|path| path.is_dir()) else {
+            return Ok(());
+        };
+        let (git, id) = (Git::in_git_dir(&self.env, repository), quote(&earlier.id));
+        for branch in &earlier.branches {
+            if git.is_ahead(branch)? {
+                let message = format!("session {id} left unlanded work on {}", quote(branch));
+                let hint =
+                    format!("take another id, or go on with it: gleaner session resume {id}");
+                return Err(Error::conflict(message).with_hint(hint));
+            }
+        }
+        Ok(())
     }
 
     fn state_of(&self, lease: &Lease) -> SessionState {

@@ -191,6 +191,7 @@ impl Plan {
             all_low_disks: survey.shortage.all_low_disks.clone(),
             offers,
             open_files: Vec::new(),
+            by_session: Vec::new(),
             stranded_processes: Vec::new(),
             attic: survey.attic,
             looked: looked(survey),

@@ -243,6 +243,7 @@ pub(super) fn read(text: &[u8], run: i64, created: i64) -> Report {
         run: Some(run.to_string()),
         all_low_disks: Vec::new(),
         open_files: Vec::new(),
+        by_session: Vec::new(),
         stranded_processes: Vec::new(),
         created: stored.created.or(Timestamp::from_millisecond(created).ok()).unwrap_or_default(),
         items: stored.items.into_iter().filter_map(|item| known.item(item)).collect(),
