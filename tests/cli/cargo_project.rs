@@ -147,7 +147,8 @@ impl Project {
 
 /// How many units of this package a target has.
 pub fn units(target: &Folder, package: &str) -> usize {
-    let of_both_layouts =
-        format!("ls -d */.fingerprint/{package}-* */build/{package}/* 2>/dev/null || :");
+    let of_both_layouts = format!(
+        "ls -d */.fingerprint/{package}-* */build/{package}/*/fingerprint/*.json 2>/dev/null || :"
+    );
     target.shell(&of_both_layouts).lines().count()
 }

@@ -113,6 +113,7 @@ fn the_report_schema_takes_real_plans_and_receipts() {
 
 /// A row for each key below `schema`. A name that the user chooses is written as `NAME`.
 fn key_rows(root: &Value, schema: &Value, path: &str, rows: &mut Vec<String>) {
+    let is_a_variant = schema.get("$ref").is_none();
     let follow = |it: &'_ Value| match it["$ref"].as_str() {
         Some(reference) => root.pointer(&reference[1..]).unwrap().clone(),
         None => it.clone(),
@@ -126,8 +127,14 @@ fn key_rows(root: &Value, schema: &Value, path: &str, rows: &mut Vec<String>) {
         key_rows(root, named, &format!("{path}NAME."), rows);
     }
     for (key, own) in schema["properties"].as_object().into_iter().flatten() {
-        let described = if own.get("description").is_some() { own.clone() } else { follow(own) };
-        let text = described["description"].as_str().unwrap_or_default().replace('|', "\\|");
+        // The keys of one variant are described together.
+        let sources =
+            [own.clone(), follow(own), if is_a_variant { schema.clone() } else { Value::Null }];
+        let text = sources
+            .iter()
+            .find_map(|it| it["description"].as_str())
+            .unwrap_or_default()
+            .replace('|', "\\|");
         let row = format!(
             "| `{path}{key}` | {} |",
             text.split_whitespace().collect::<Vec<_>>().join(" ")

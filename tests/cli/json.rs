@@ -93,8 +93,8 @@ fn every_command_prints_what_its_schema_describes() {
     assert_eq!(unseen, ["config", "error"]);
     let mut unseen: Vec<_> = commands(&home, &[]).iter().map(|words| words.join(" ")).collect();
     unseen.retain(|command| !client.lines.iter().any(|line| line.starts_with(command)));
-    // Their stdout is a screen, a script, a page, an agent's own format or another program's.
-    assert_eq!(unseen, ["ui", "hook", "session run", "cache", "cache run", "completions", "man"]);
+    // Their stdout is a screen, another program's, or an agent's own format.
+    assert_eq!(unseen, ["ui", "session run", "cache", "cache run", "hook"]);
 }
 
 #[test]

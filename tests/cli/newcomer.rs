@@ -45,13 +45,12 @@ fn the_help_leads_with_the_everyday_commands() {
 fn a_file_as_path_reaches_the_output_that_it_lies_in_and_never_its_tree() {
     let home = Home::new();
     let tree = home.tree("a").with_outputs().age(40);
-    let apply = |file: &str| home.apply(&[tree.join(file).to_str().unwrap()]);
+    let apply =
+        |file: &str| home.run_on(&["apply", "--yes", "--json"], tree.join(file)).exits(0).json();
     apply("src/main.rs");
     assert!(tree.has("target") && tree.has("node_modules"));
     assert!(
-        apply("target/.rustc_info.json")
-            .get("warnings")
-            .is_none_or(|it| it == &serde_json::json!([]))
+        apply("target/CACHEDIR.TAG").get("warnings").is_none_or(|it| it == &serde_json::json!([]))
     );
     assert!(!tree.has("target") && tree.has("node_modules"));
 }
@@ -87,6 +86,7 @@ fn a_long_error_is_cut_unless_all_is_asked_for() {
 #[test]
 fn a_pass_with_nothing_to_do_prints_a_document() {
     let home = Home::new();
+    home.apply(&[]);
     let report = home.run(&["watch", "--once", "--json"]).exits(0).json();
     assert!(report.items().is_empty() && report["action"] == "unattended");
 }

@@ -51,7 +51,7 @@ fn each_name_brings_back_its_thing_which_then_leaves_the_list() {
         restore(&home, &[name]);
         assert_eq!(are_back(), [0, 1, 2].map(|it| it <= place));
     }
-    assert_eq!(listed(&home), [""; 0]);
+    assert_eq!(listed(&home), ["tree attic for a while"], "that of every home");
     home.run(&["restore", "codex/never"]).complains(2, "no record");
     home.run(&["restore", "77"]).complains(2, "77");
 }

@@ -137,6 +137,7 @@ impl AnyName {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PlainContents {
+    /// Contents that a person could have written too.
     inside: Clues,
     /// The names that the tools use when no setting gives another. They count if a script builds.
     #[serde(default)]

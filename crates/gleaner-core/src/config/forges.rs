@@ -41,9 +41,12 @@ deserialize_from_str!(Api);
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Forge {
+    /// Which software the host runs.
     pub(crate) kind: ForgeKind,
+    /// The address of its API, if that is not the usual one.
     #[schemars(with = "Option<String>")]
     pub(crate) api: Option<Api>,
+    /// The variable that holds the token for it.
     pub(crate) token_env: Option<String>,
 }
 

@@ -26,11 +26,13 @@ pub(crate) struct CommandLine(pub(crate) Vec<String>);
 #[serde(default, deny_unknown_fields, remote = "Self", rename = "Rule")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a key of the config")]
 pub(crate) struct Rule {
+    /// A rule with the name of a built-in one changes that.
     #[serde(skip)]
     pub(crate) name: String,
     /// Only an added file knows it.
     #[serde(skip)]
     is_added: bool,
+    /// The names of the output's folder.
     folder: Patterns,
     /// In place of `folder`, `beside` and `inside`, for an output that can have any name.
     any_name: Option<AnyName>,
@@ -48,10 +50,12 @@ pub(crate) struct Rule {
     or_mentions: BTreeMap<String, String>,
     /// Whether git must ignore the folder. By default, only if its name is a generic one.
     // Or the schema would give null as its default, which TOML lacks.
+    /// Git must ignore it. By default that is so if its name is in `outputs.generic`.
     #[schemars(skip_serializing_if = "Option::is_none")]
     pub(crate) generic: Option<bool>,
     /// One of these in the folder tells as much as git's ignoring it.
     signature: Patterns,
+    /// Files that keep such an output.
     pub(crate) precious: Patterns,
     /// More that is precious, by the name of the folder.
     precious_in: BTreeMap<String, Patterns>,
@@ -63,10 +67,13 @@ pub(crate) struct Rule {
     pub(crate) locks: Patterns,
     /// Where the tool keeps clones of dependencies.
     pub(crate) clones: Patterns,
+    /// The command that makes it again, run in the folder's parent without a shell.
     pub(crate) rebuild: CommandLine,
+    /// A second command, after `rebuild`.
     pub(crate) then: CommandLine,
     /// Rebuilds that take the place of `rebuild` when their file is found. The first counts.
     pub(crate) lockfiles: Vec<Lockfile>,
+    /// Where a lockfile is looked for: `beside`, `upward`, `workspace` or `outermost`.
     pub(crate) lockfile_search: LockfileSearch,
     /// The tool whose files say which projects a command further up builds.
     pub(crate) workspace: Option<Workspace>,
@@ -76,6 +83,7 @@ pub(crate) struct Rule {
     pub(crate) products: Clues,
     /// One of these in the folder says that it was installed by itself, not from a workspace above.
     pub(crate) standalone: Vec<String>,
+    /// Further commands, each for an output that held something.
     pub(crate) also: Vec<Also>,
     /// What reads the folder when it goes, and again to compare what was rebuilt.
     pub(crate) notes: Option<Ecosystem>,
@@ -101,6 +109,7 @@ pub(crate) struct Rule {
     /// Lower numbers are rebuilt first: 0 for dependencies, 1 for what is built with them.
     #[serde(default = "one")]
     pub(crate) order: u32,
+    /// `false` switches the rule off.
     #[serde(default = "yes")]
     enabled: bool,
 }
@@ -116,10 +125,14 @@ fn yes() -> bool {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lockfile {
+    /// The lockfile's names.
     pub(crate) file: Patterns,
+    /// The command that makes the output again.
     pub(crate) rebuild: CommandLine,
+    /// A second command, after that.
     #[serde(default)]
     pub(crate) then: CommandLine,
+    /// Variables for those commands.
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
 }
@@ -177,7 +190,9 @@ pub(crate) struct Recipe {
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "Patterns")]
     pub(crate) when: Vec<String>,
+    /// Its commands, in order.
     pub(crate) run: Vec<CommandLine>,
+    /// Variables for those commands.
     #[serde(default)]
     pub(crate) env: BTreeMap<String, String>,
     /// The name of one of the rule's fix-ups.
@@ -191,6 +206,7 @@ pub(crate) struct Recipe {
 pub(crate) struct FixUp {
     /// It runs only if this has values. If it fails for all at once, it is run for each.
     pub(crate) each: String,
+    /// The command.
     pub(crate) run: CommandLine,
 }
 
@@ -198,7 +214,9 @@ pub(crate) struct FixUp {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Also {
+    /// What the output must have held.
     pub(crate) inside: String,
+    /// The command that makes that again.
     pub(crate) rebuild: CommandLine,
 }
 

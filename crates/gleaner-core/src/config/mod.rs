@@ -62,13 +62,21 @@ pub(crate) struct Config {
     /// Where to look for links and settings that point into a tree.
     #[serde(deserialize_with = "crate::config::references::outside_a_profile")]
     pub(crate) references: Vec<ReferenceSource>,
+    /// What counts as a build output, and when it goes.
     pub(crate) outputs: Outputs,
+    /// When whole worktrees go.
     pub(crate) trees: Trees,
+    /// The limits of the attic, which has the backups of what went.
     pub(crate) attic: Attic,
+    /// How the sessions of harnesses are treated.
     pub(crate) sessions: Sessions,
+    /// Which branches may go, and when.
     pub(crate) branches: Branches,
+    /// Folders in which a tool keeps entries, such as logs or conversations.
     pub(crate) store: BTreeMap<String, Store>,
+    /// Package caches that projects share.
     pub(crate) cache: BTreeMap<String, SharedCache>,
+    /// The hosts that are asked whether a branch was merged.
     pub(crate) forge: BTreeMap<String, Forge>,
     /// Of two profiles that claim a tree, a built-in one or the user's has it before an added one.
     pub(crate) agent: IndexMap<String, Profile>,
@@ -90,6 +98,7 @@ pub(crate) struct Outputs {
     pub(crate) after: TimeLimit,
     /// The same for a finished tree. A hand-made one waits for at least a day.
     pub(crate) finished_after: TimeLimit,
+    /// The same for a main checkout, with `--checkouts`.
     pub(crate) checkouts_after: TimeLimit,
     /// How long dead files must have had a replacement.
     pub(crate) dead_after: TimeLimit,
@@ -111,7 +120,9 @@ pub(crate) struct Outputs {
     pub(crate) built_in_clones: Patterns,
     /// What is taken for a stray in a folder where the tool may write any name.
     pub(crate) handwritten: Patterns,
+    /// What each tool puts into its output, by which other files there are found and saved.
     pub(crate) layout: BTreeMap<String, layouts::Layout>,
+    /// How each sort of output is recognised, and rebuilt.
     pub(crate) rule: Manifest,
 }
 
@@ -175,13 +186,16 @@ pub(crate) struct Sessions {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Branches {
+    /// How long a branch that has landed must have been idle.
     pub(crate) after: TimeLimit,
     /// Considered, beside the branches that the agents make.
     pub(crate) include: BranchPatterns,
+    /// Branches that never go.
     pub(crate) protect: BranchPatterns,
     /// `protect` without what added files have put there. Work on these counts as landed, so more goes.
     #[serde(skip)]
     pub(crate) bases: BranchPatterns,
+    /// Whether squashed and rebased branches are recognised by their content.
     pub(crate) content_proof: bool,
 }
 

@@ -97,6 +97,7 @@ pub(crate) struct ReferenceTable {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) empty_if: Vec<String>,
+    /// How to read the files. By default they are read as text.
     pub(crate) form: FileForm,
     /// Only these settings count: dotted keys in JSON and TOML, and in text, lines that set them.
     #[serde(deserialize_with = "one_or_many")]
@@ -106,6 +107,7 @@ pub(crate) struct ReferenceTable {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) except: Vec<String>,
+    /// Patterns for paths to leave out.
     pub(crate) skip: Patterns,
 }
 

@@ -34,8 +34,10 @@ pub(crate) struct Store {
     /// A percentage is of the filesystem.
     #[serde(default)]
     pub(crate) budget: SizeLimit,
+    /// The least that a budget in percent comes to.
     #[serde(default)]
     pub(crate) budget_min: SizeLimit,
+    /// The most that a budget in percent comes to.
     #[serde(default)]
     pub(crate) budget_max: SizeLimit,
     /// An entry that changed within this time stays.
@@ -47,6 +49,7 @@ pub(crate) struct Store {
     /// The user has agreed that `store boot` sets the buckets' `repeats` to null.
     #[serde(default)]
     pub(crate) drop_repeats: bool,
+    /// The sorts of entry in the store, each with its own limits.
     #[serde(default)]
     pub(crate) bucket: IndexMap<String, Bucket>,
     /// Its tool's own settings, which win where they keep longer.
@@ -97,14 +100,17 @@ pub(crate) struct Bucket {
     pub(crate) files_only: bool,
     /// A folder is an entry only if this file is in it.
     pub(crate) holding: Option<String>,
+    /// Files that go or stay with an entry. `{stem}` or `{name}` stands for the entry's.
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub(crate) companions: Vec<Companion>,
     /// What follows the last of these in an entry's stem is an id. An entry whose whole stem is that
     /// id belongs to it, in whichever folder it lies.
     pub(crate) id_after: Option<char>,
+    /// Names that are not entries. A folder with one of them in it stays.
     #[serde(default)]
     pub(crate) skip: Patterns,
+    /// Entries that never go. A folder with one of them in it stays.
     #[serde(default)]
     pub(crate) protect: Patterns,
     /// So many of the newest are protected, even from `ttl`.
@@ -112,6 +118,7 @@ pub(crate) struct Bucket {
     pub(crate) protect_newest: usize,
     /// Why its entries are sized and shown, and never removed.
     pub(crate) report_only: Option<String>,
+    /// The age at which an entry expires.
     #[serde(default)]
     pub(crate) ttl: TimeLimit,
     /// A percentage is of the store's budget.
@@ -120,8 +127,10 @@ pub(crate) struct Bucket {
     /// A floor under `cap` and `budget`. With `superseded`, so many of the highest versions stay.
     /// By default 1.
     pub(crate) keep_newest: Option<usize>,
+    /// `derived` for caches, `log` for diagnostics, or `history` for conversations.
     #[serde(default)]
     pub(crate) class: EntryClass,
+    /// For a cache: the files in an entry that name its project. The first that exists counts.
     #[serde(default)]
     pub(crate) owner: Vec<Marker>,
     /// The files in an entry whose date says when it was last used, for the order in which a cap or
@@ -155,6 +164,7 @@ pub(crate) struct Bucket {
     /// other character than a letter or digit. Any session in that project holds them.
     #[serde(default)]
     pub(crate) per_project: bool,
+    /// JSON members that repeat another, which `drop_repeats` lets a boot drop.
     #[serde(default)]
     pub(crate) repeats: Vec<Repeat>,
 }
@@ -299,7 +309,9 @@ pub(crate) struct Repeat {
     /// Keys from the top, joined by dots. `*` is every member or element.
     #[serde(default)]
     pub(crate) within: String,
+    /// The member that may be set to null.
     pub(crate) member: String,
+    /// The member that it must equal.
     pub(crate) same_as: String,
 }
 

@@ -21,6 +21,7 @@ const TEXT_LIMIT: u64 = 16 << 20;
 pub(crate) struct ToolFile {
     /// Where its tool writes it.
     at: Patterns,
+    /// What must be in the file for it to be the tool's alone.
     content: ToolContent,
 }
 

@@ -32,6 +32,7 @@ struct SettingTable {
     file: Option<PathBuf>,
     /// Its key in that file, with dots between the levels.
     key: Option<String>,
+    /// The limit that it can raise: `ttl`, `cap`, `budget` or `grace`.
     raises: Option<Raises>,
     /// It replaces that limit, and so can lower it too. A limit that is off stays off.
     lowers: bool,

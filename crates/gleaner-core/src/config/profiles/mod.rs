@@ -73,6 +73,7 @@ pub(crate) struct Profile {
     /// Only an added file knows it.
     #[serde(skip)]
     pub(crate) is_added: bool,
+    /// The agent's name on the screen.
     pub(crate) title: Option<String>,
     /// The agent's own folder.
     pub(crate) home: Choices,
@@ -102,6 +103,7 @@ pub(crate) struct Profile {
     pub(crate) setting: BTreeMap<String, TreeSetting>,
     /// How a conversation whose tree has gone finds its backup.
     pub(crate) resume: Resume,
+    /// Repositories in which it keeps snapshots, and its own limit for those.
     pub(crate) snapshots: Option<Snapshots>,
 }
 
@@ -120,8 +122,9 @@ pub(crate) struct Snapshots {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MovedPlace {
-    /// The JSON or TOML file below `home`, and the dotted key in it, that name the folder.
+    /// The JSON or TOML file below `home` that names the folder.
     pub(crate) file: String,
+    /// The dotted key in that file.
     pub(crate) key: String,
     /// The trees below that folder.
     pub(crate) places: RelativePlace,
