@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gleaner_core::{Request, Result};
+use gleaner_core::text::quote;
+use gleaner_core::{Error, Request, Result};
 
 use super::Context;
 use super::apply::{Asking, carry_out};
@@ -25,6 +26,13 @@ pub struct Remove {
 
 impl Remove {
     pub(super) fn run(self, context: &Context) -> Result<ExitCode> {
+        let env = context.gleaner.environment();
+        if let Some(typed) =
+            self.trees.iter().find(|it| env.absolute(it).is_ok_and(|it| !it.exists()))
+        {
+            return Err(Error::usage(format!("there is no folder {}", quote(typed)))
+                .with_hint("name a worktree by its path; gleaner --all lists them"));
+        }
         let mut request = Request::removing(self.trees);
         request.offline = self.offline;
         carry_out(context, (&request, None), &self.asking, true, |page, plan| {

@@ -35,6 +35,9 @@ pub struct Restore {
     /// List everything, however long that gets
     #[arg(long)]
     all: bool,
+    /// It never asks, but the commands around it do
+    #[arg(long, short, hide = true)]
+    yes: bool,
 }
 
 impl Restore {

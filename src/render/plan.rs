@@ -31,6 +31,16 @@ pub fn draw(page: &mut Page, plan: &Report, goes_by_itself: bool, all: bool) {
 /// for one that they are agreeing to remove.
 pub fn to_confirm(page: &mut Page, plan: &Report, all: bool) {
     what_goes(page, plan, all);
+    let shelved = plan.items.iter().filter(|item| item.goes() && item.is_shelved());
+    let rows: Vec<_> =
+        shelved.map(|item| vec![page.path(&item.path), page.prose(&item.detail)]).collect();
+    if !rows.is_empty() {
+        page.gap();
+        page.line(
+            "Unsaved work goes onto the shelf first, from where gleaner restore brings it back:",
+        );
+        page.list(rows, PLACES, all);
+    }
     kept::in_short(page, plan);
 }
 
@@ -133,7 +143,7 @@ pub(super) fn shortage(page: &mut Page, report: &Report) {
         let why_not = "; all that could go early is under a tenth of what is missing, so it stays";
         let why_not = if *out_of_reach { why_not } else { "" };
         page.line(warning(format!(
-            "keep_free asks for {}{which}{why_not}.",
+            "The aim is to keep {} free{which} (keep_free){why_not}.",
             format_size(*wanted_bytes)
         )));
     }
@@ -171,18 +181,10 @@ pub(super) fn offers(page: &mut Page, report: &Report) {
     } else {
         "To free some, at a cost:"
     });
-    let least = kept::Room::on(report, false).least;
     let mut rows = Vec::new();
     for offer in &report.offers {
-        let (size, command) = (good(size_of_offer(offer)), page.to_paste(&offer.command));
-        if offer.bytes >= least {
-            rows.extend([vec![size, page.prose(&offer.cost)], vec![String::new(), command]]);
-        } else {
-            rows.push(vec![
-                size,
-                format!("{command}  {}", dim(format!("# {}", page.prose(&offer.cost)))),
-            ]);
-        }
+        rows.push(vec![good(size_of_offer(offer)), page.prose(&offer.cost)]);
+        rows.push(vec![String::new(), page.to_paste(&offer.command)]);
     }
     page.table(1, &rows);
 }

@@ -29,8 +29,12 @@ pub fn plan(
     first_pass: Option<&Report>,
 ) {
     if let Some(report) = first_pass {
-        page.line(dim("The first pass would do this, without asking:"));
-        plan::to_confirm(page, report, false);
+        if report.has_work() {
+            page.line(dim("The first pass would do this, without asking:"));
+            plan::to_confirm(page, report, false);
+        } else {
+            page.line(dim("The first pass would remove nothing."));
+        }
         page.gap();
     }
     page.line(strong(match direction {

@@ -30,14 +30,15 @@ pub fn examine(gleaner: &Gleaner) -> Vec<Finding> {
     findings
 }
 
-/// Whether the watcher or a hook that setup installed is still there, so that passes are made.
+/// Whether passes are made: the watcher is there, or a hook is and a pass has run. An agent may not trust its hook.
 pub fn is_installed(gleaner: &Gleaner) -> bool {
     let env = gleaner.environment();
     let has_the_hook = |file: &String| {
         read(file.as_ref()).is_ok_and(|text| text.is_some_and(|it| it.contains(" hook ")))
     };
     Service::new(env).file().exists()
-        || super::read_record(env).files.iter().any(|(_, file)| has_the_hook(file))
+        || gleaner_core::internal::last_pass(gleaner).is_some()
+            && super::read_record(env).files.iter().any(|(_, file)| has_the_hook(file))
 }
 
 fn hooks(gleaner: &Gleaner, agent: &Agent, file: &Path, created: &mut Created) -> Finding {

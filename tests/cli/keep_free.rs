@@ -28,7 +28,7 @@ fn apply_makes_room_with_no_flag_and_stops_at_the_margin() {
     home.leave_free(13);
     let screen = home.run(&[]).exits(0).stdout;
     assert!(
-        screen.contains("before the usual wait") && screen.contains("keep_free asks for 20"),
+        screen.contains("before the usual wait") && screen.contains("The aim is to keep 20"),
         "{screen}"
     );
     assert_eq!(home.apply(&[]).item(trees[5].join("target"))["early"], true);

@@ -92,3 +92,18 @@ fn a_run_s_outputs_can_be_previewed_then_installed_and_then_built() {
     assert_eq!(outcomes(&[tree.to_str().unwrap()])[1], "rebuilt");
     assert!(calls(&home).iter().all(|call| !call.starts_with("shop: npm")));
 }
+
+#[test]
+fn a_tree_s_folder_name_is_enough_if_only_one_had_it() {
+    let home = Home::new();
+    let trees = ["c3d4", "e5f6"].map(|name| home.tree(name).write("notes.md", "mine"));
+    home.run(&["remove", "c3d4"]).complains(2, "by its path");
+    let plan = home.run_on(&["remove", "--dry-run"], &trees[0]).exits(0).stdout;
+    assert!(plan.contains("onto the shelf first"), "{plan}");
+    for tree in &trees {
+        home.run_on(&["remove", "--yes"], tree).exits(0);
+    }
+    home.run(&["restore", "shop"]).complains(2, "2 trees");
+    restore(&home, &["c3d4", "--yes", "--no-rebuild"]);
+    assert!(trees[0].has("notes.md") && !trees[1].exists());
+}

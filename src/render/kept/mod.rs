@@ -80,14 +80,14 @@ fn total(report: &Report, section: Section) -> u64 {
 
 /// Space on the screen goes by size.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+struct Room {
     /// What is smaller than this gets no lines of its own.
-    pub(super) least: u64,
+    least: u64,
     all: bool,
 }
 
 impl Room {
-    pub(super) fn on(report: &Report, all: bool) -> Self {
+    fn on(report: &Report, all: bool) -> Self {
         let sizes = Section::ALL
             .into_iter()
             .map(|section| total(report, section))
@@ -221,7 +221,9 @@ pub fn draw(page: &mut Page, report: &Report, goes_by_itself: bool, all: bool) {
             continue;
         }
         if !room.fits(&own) {
-            small.push(format!("{} {}", format_size(bytes), section.phrase()));
+            small.extend(
+                (bytes > 0).then(|| format!("{} {}", format_size(bytes), section.phrase())),
+            );
             continue;
         }
         let total = strong(format_size(bytes));

@@ -151,9 +151,9 @@ fn a_dry_run_offers_each_option_only_for_the_trees_that_it_would_take() {
     }
     let screen = home.run(&[]).exits(0).stdout;
     for words in [
-        "a restore of 3 trees, with unsaved work",
+        "removing 3 trees, with unsaved work",
         "gleaner apply --shelve",
-        "a restore of 1 tree, hand-made",
+        "removing 1 tree, hand-made",
         "gleaner apply --all-trees",
     ] {
         assert!(screen.contains(words), "{screen}");

@@ -54,7 +54,7 @@ impl Reason {
             Self::Immutable(file) => hold!(Locked, "{file} is locked against deletion", "{unlock} {file}",
                 unlock = gleaner_fs::UNLOCK_COMMAND, file = quote(file)),
             Self::CheckedOut { how, worktree } => hold!(CheckedOut, "it {how} {tree}",
-                "switch away from it there, or git worktree remove that worktree", tree = quote(worktree)),
+                "switch away from it there, or gleaner remove that worktree", tree = quote(worktree)),
 
             Self::Pin(pin) => hold!(Pinned, "you pinned {pin}", "gleaner unpin {pin}", pin = quote(pin)),
             Self::BranchPin { repository, branch } => hold!(Pinned, "you pinned it",

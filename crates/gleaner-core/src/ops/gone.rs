@@ -15,8 +15,7 @@ use crate::model::text::quote;
 use crate::model::{Error, Item, Kind, Outcome, Reclaimed, Report, Result};
 use crate::state::attic::KEPT_FOR;
 
-const NO_RECORD: &str =
-    "gleaner has no record of removing it; it forgets what a pass removed after 30 days";
+const NO_RECORD: &str = "gleaner has no record of removing it, and forgets a pass after 30 days; gleaner restore lists what can come back";
 
 fn restore(path: &Path) -> String {
     format!("gleaner restore {}", quote(path))

@@ -44,7 +44,10 @@ impl Gleaner {
             return Ok(named);
         }
         let is_run = name.bytes().all(|digit| digit.is_ascii_digit());
-        Ok(if is_run { Named::Run(name.into()) } else { Named::Path(typed.into()) })
+        if is_run {
+            return Ok(Named::Run(name.into()));
+        }
+        Ok(Named::Path(by_folder(&catalogue, name)?.unwrap_or_else(|| typed.into())))
     }
 
     /// The tree that had the branch out, which brings the branch along, or else the branch alone.
@@ -94,4 +97,20 @@ impl Gleaner {
         all.sort_by_key(|its| std::cmp::Reverse(its.removed));
         Ok(all)
     }
+}
+
+/// The one tree whose folder, or the folder around that, has this name.
+fn by_folder(catalogue: &Catalogue, name: &str) -> Result<Option<PathBuf>> {
+    let is_it = |saved: &CatalogueItem| {
+        let mut folders = saved.real_path.ancestors().take(2);
+        saved.tree().is_some() && !saved.is_back() && folders.any(|it| it.ends_with(name))
+    };
+    let mut paths: Vec<_> =
+        catalogue.by_path()?.into_iter().filter(is_it).map(|it| it.real_path).collect();
+    paths.dedup();
+    if paths.len() > 1 {
+        return Err(Error::usage(format!("{} trees had the name {}", paths.len(), quote(name)))
+            .with_hint("name one by its path; gleaner restore lists them"));
+    }
+    Ok(paths.pop())
 }

@@ -41,11 +41,7 @@ pub(super) struct OpenFile {
 }
 
 as_in_c!(1200, size_of::<OpenFile>(), "sizeof(struct vnode_fdinfowithpath)");
-as_in_c!(
-    0,
-    offset_of!(OpenFile, open_flags),
-    "offsetof(struct vnode_fdinfowithpath, pfi.fi_openflags)"
-);
+as_in_c!(0, offset_of!(OpenFile, open_flags), "offsetof(struct proc_fileinfo, fi_openflags)");
 as_in_c!(24, offset_of!(OpenFile, vnode), "offsetof(struct vnode_fdinfowithpath, pvip)");
 
 /// `struct kinfo_proc`, with names for the fields that are read.
