@@ -31,7 +31,7 @@ fn a_build_dir_for_each_workspace_follows_its_tree() {
     let shell = project.tree.occupy("");
     let receipt = project.gleaner(APPLY);
     receipt.assert_reason(&own, "linked");
-    assert!(!of_gone.exists() && of_checkout.exists());
+    assert!(of_gone.exists() && of_checkout.exists());
     assert_eq!(units(&own, "leaf"), 3);
     project.assert_fresh(&["check"]);
 
@@ -40,7 +40,7 @@ fn a_build_dir_for_each_workspace_follows_its_tree() {
     project.gleaner(APPLY);
     assert!(!own.exists() && of_checkout.exists() && of_nested.exists());
     project.gleaner(&["apply", "--yes", "--checkouts", "--older-than", "1d"]);
-    assert!(!of_checkout.exists());
+    assert!(!of_checkout.exists() && !of_gone.exists());
 }
 
 #[test]

@@ -170,6 +170,8 @@ fn copies_that_a_person_has_named_and_copies_of_documents_are_no_leak() {
             format!("backup-20{number}5-0{number}-1{number}.gz"),
             format!("dump-20{number}50{number}1{number}.gz"),
             format!("frame_000{number}.raw"),
+            format!("save-2{number}0{number}1{number}"),
+            format!("exp_{}{number}", font.to_lowercase()),
             format!("{font}.ttf"),
             format!("{}/spec.pdf", number.to_string().repeat(8)),
             format!("tmp{}", format!("{number}Xq").repeat(2) + &number.to_string()),
@@ -179,5 +181,5 @@ fn copies_that_a_person_has_named_and_copies_of_documents_are_no_leak() {
     }
     temp.idle_for(3 * HOUR);
     home.apply(SHORT);
-    assert_eq!((count_in(&temp, "tmp"), count_in(&temp, "")), (1, 6 * 6 + 1));
+    assert_eq!((count_in(&temp, "tmp"), count_in(&temp, "")), (1, 8 * 6 + 1));
 }

@@ -107,3 +107,37 @@ fn a_tree_s_folder_name_is_enough_if_only_one_had_it() {
     restore(&home, &["c3d4", "--yes", "--no-rebuild"]);
     assert!(trees[0].has("notes.md") && !trees[1].exists());
 }
+
+#[test]
+fn a_branch_brings_back_its_own_tree_though_another_had_that_path_since_and_a_folder_has_its_name()
+{
+    let home = Home::new();
+    for branch in ["src", "later"] {
+        home.repository.worktree(".codex/worktrees/a1/shop", Some(branch));
+        home.age(40);
+        home.apply(&["--all-branches"]);
+    }
+    Ran::of(home.gleaner().args(["restore", "src"]).current_dir(&home.repository)).exits(0);
+    assert_eq!(home.folder(".codex/worktrees/a1/shop").git(["branch", "--show-current"]), "src");
+    assert!(!home.has_branch("later"));
+    for _ in 0..2 {
+        restore(&home, &["01", "--no-rebuild"]);
+    }
+}
+
+#[test]
+fn a_restore_that_builds_nothing_says_that_strays_wait_on_the_shelf() {
+    let home = Home::new();
+    let tree = home.tree("a").write("draft.md", "mine").age(6).write("target/notes.md", "mine");
+    tree.folder("target").date("notes.md", std::time::SystemTime::now() - gleaner_testkit::DAY * 5);
+    home.apply(&["--older-than", "0", "--only", "output"]);
+    let shelf = home.run(&["shelf", "--json"]).json();
+    for option in ["--dry-run", "--no-rebuild", "--install-only"] {
+        let said = restore(&home, &[shelf["entries"][0]["name"].as_str().unwrap(), option]);
+        assert!(
+            said["outputs"][0]["detail"].as_str().unwrap().contains("from the shelf"),
+            "{option}"
+        );
+    }
+    assert!(!tree.has("target"));
+}

@@ -232,12 +232,14 @@ fn build_caches_go_when_room_is_short_if_they_are_idle_and_no_process_is_in_the_
         "target/criterion/incremental/before/estimates.json",
         "node_modules/.cache/mine/repro.js",
         ".next/cache/repro.ts",
+        "coverage/cache/baseline.json",
     ];
     let [idle, warm, entered, with_notes] = ["idle", "warm", "entered", "notes"].map(|name| {
         let tree = home
             .claudes_tree(name)
             .write(".next/BUILD_ID", "1")
-            .write(".gitignore", "node_modules\ntarget\n.next\n.turbo\n");
+            .write(".gitignore", "node_modules\ntarget\n.next\n.turbo\ncoverage\n")
+            .write("coverage/lcov.info", "");
         for cache in CACHES {
             tree.fill(format!("{cache}/0a.tar.zst"), MB);
         }
@@ -287,13 +289,20 @@ fn files_written_just_after_a_build_are_saved_unless_the_tool_gives_such_names()
     for file in own.iter().chain(&["dist/repro.js"]) {
         tree.write(file, file).date(file, soon);
     }
-    let old = "target/package/old/plan.md";
-    tree.write(old, old).date(old, soon - gleaner_testkit::DAY);
+    let old = [
+        "target/package/old/plan.md",
+        "target/package/shop-1/plan.md",
+        "target/sqlx/old/schema.sql",
+    ];
+    for file in old {
+        tree.write(file, file).date(file, soon - gleaner_testkit::DAY);
+    }
+    tree.write("target/package/shop-1/Cargo.toml.orig", "");
     project.gleaner(&["apply", "--yes", "--only", "output", "--older-than", "0"]);
     assert!(!tree.has("target") && !tree.has("dist"));
     let shelved = crate::strays::shelved(&project.home);
     assert!(
-        own.iter().chain([&old]).all(|file| shelved.iter().any(|it| file.ends_with(it))),
+        own.iter().chain(&old).all(|file| shelved.iter().any(|it| file.ends_with(it))),
         "{shelved:?}"
     );
 }

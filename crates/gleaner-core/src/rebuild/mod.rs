@@ -53,7 +53,7 @@ pub enum RebuildOutcome {
     OnShelf,
     /// In a dry run: it would be made again.
     Planned,
-    /// Only installs were asked for, so it stays missing until the next restore.
+    /// Less than a whole rebuild was asked for, so it stays missing until the next restore.
     Deferred,
 }
 

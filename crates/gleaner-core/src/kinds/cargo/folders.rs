@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Entry, FileKind, Listing};
+use gleaner_fs::{FileKind, Listing};
 
 use super::units::{first_source, profiles_in};
 use crate::holds::tool_settings::value_in;
@@ -26,18 +26,6 @@ pub(crate) fn workspaces_in(tree: &Path) -> Vec<PathBuf> {
     }
     let folders = listing.iter().filter(|it| it.kind == FileKind::Folder);
     folders.map(|it| tree.join(it.name)).filter(|it| it.join("Cargo.lock").exists()).collect()
-}
-
-/// Every folder with a lockfile, down to `depth` levels below `folder`.
-pub(crate) fn all_workspaces_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let listing = Listing::of(folder).unwrap_or_default();
-    let is_source = |it: &Entry| {
-        it.kind == FileKind::Folder
-            && ![".git", "target", "node_modules"].iter().any(|name| it.name == *name)
-    };
-    let below = listing.iter().filter(|it| depth > 0 && is_source(it));
-    let below = below.flat_map(|it| all_workspaces_in(&folder.join(it.name), depth - 1));
-    listing.kind_of("Cargo.lock").map(|_| folder.to_owned()).into_iter().chain(below).collect()
 }
 
 /// One value of one of the [`KEYS`].
@@ -127,8 +115,6 @@ pub(crate) fn built_from(target: &Path) -> Vec<PathBuf> {
     lists.filter_map(|list| first_source(&text_of(&list))).filter(|it| it.is_absolute()).collect()
 }
 
-/// People and criterion call folders `incremental` too. Only the one beside Cargo's own files is rustc's.
-pub(crate) fn only_looks_like_a_cache(folder: &Path) -> bool {
-    let is_beside = |name: &&str| folder.with_file_name(name).exists();
-    folder.ends_with("incremental") && ![".cargo-lock", ".fingerprint"].iter().any(is_beside)
+pub(crate) fn lies_in_a_profile(folder: &Path) -> bool {
+    [".cargo-lock", ".fingerprint"].iter().any(|name| folder.with_file_name(name).exists())
 }

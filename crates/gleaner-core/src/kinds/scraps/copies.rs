@@ -79,10 +79,17 @@ fn are_generated(paths: &[&PathBuf]) -> bool {
     let is_a_break = |letter: &u8| !letter.is_ascii_alphanumeric();
     let is_a_date = |digits: &[u8]| {
         [8, 12, 14].contains(&digits.len()) && matches!(digits, [b'2', b'0', _, _, b'0' | b'1', ..])
+            || matches!(digits, [b'2', _, b'0' | b'1', _, b'0'..=b'3', _])
+    };
+    // A word with a number after it, as `resnet18`, is a person's.
+    let is_random = |word: &[u8]| {
+        let letters = word.iter().take_while(|it| it.is_ascii_lowercase()).count();
+        let is_numbered = letters > 0 && word[letters..].iter().all(u8::is_ascii_digit);
+        word.len() >= 5 && word.iter().any(u8::is_ascii_digit) && !is_numbered
     };
     let is_drawn = |name: &&&[u8]| {
         let varied = name.get(start..name.len().saturating_sub(end)).unwrap_or_default();
-        varied.split(is_a_break).any(|word| word.len() >= 5 && word.iter().any(u8::is_ascii_digit))
+        varied.split(is_a_break).any(is_random)
             && !name.split(|letter| !letter.is_ascii_digit()).any(is_a_date)
     };
     // A third of what mkstemp draws has no digit.

@@ -128,7 +128,12 @@ impl Survey {
     fn build_caches(&self, id: OutputId, dead: &[ScrapFacts], reading: Reading) -> Vec<ScrapFacts> {
         let (candidate, settings) = (&self[id].candidate, &reading.context.config.outputs);
         let mut folders = candidate.rule().build_caches.all_in(&candidate.path);
-        folders.retain(|it| !folders::only_looks_like_a_cache(it));
+        // People make folders in a `coverage` or a `target` too. There, only Cargo's lock shows a cache.
+        let is_generic =
+            candidate.path.file_name().is_some_and(|it| settings.generic.matches_folder(it));
+        folders.retain(|it| {
+            !(is_generic || it.ends_with("incremental")) || folders::lies_in_a_profile(it)
+        });
         let is_a_persons = |_: &Path, entry: Entry| {
             settings.precious_unless_copied.matches_entry(entry)
                 || settings.never_cached.matches_entry(entry)

@@ -13,14 +13,13 @@ use gleaner_fs::{Descent, Dir, FileKind, TrashName, Visitor};
 use super::inventory::Inventory;
 use super::{Form, Origin, Tree};
 use crate::config::Context;
-use crate::kinds::cargo::folders::{UserSettings, all_workspaces_in, built_from, workspaces_in};
+use crate::kinds::cargo::folders::{UserSettings, built_from, workspaces_in};
 use crate::model::Observer;
 use crate::model::paths::{is_own, resolved};
 use crate::pattern::Location;
 
 /// How many levels are searched in a tool's own folder, and in the user's cache folder.
 const DEPTHS: [usize; 2] = [6, 2];
-const WORKSPACE_DEPTH: usize = 6;
 
 /// Who builds in one folder.
 #[derive(Debug, Default)]
@@ -41,18 +40,8 @@ impl Inventory {
     ) {
         let Context { env, config } = context;
         let settings = UserSettings::read(env);
-        let hashed = settings.hashed_folders();
         for tree in self.trees.values().filter(|tree| !tree.is_loose()) {
-            // A hashed folder that no workspace leads to counts as left over, so none may be missed.
-            let workspaces = if hashed.is_empty() {
-                workspaces_in(&tree.path)
-            } else {
-                all_workspaces_in(&tree.path, WORKSPACE_DEPTH)
-            };
-            // A tree that lies in this one speaks for itself.
-            let is_own =
-                |it: &PathBuf| self.tree_around(it).is_none_or(|its| its.path == tree.path);
-            for workspace in workspaces.into_iter().filter(is_own).collect::<Vec<_>>() {
+            for workspace in workspaces_in(&tree.path) {
                 for folder in settings.folders_of(&workspace) {
                     let builders = self.builders.entry(folder.path).or_default();
                     builders.trees.insert(tree.path.clone());
@@ -72,7 +61,9 @@ impl Inventory {
             self.builders.iter().filter(|(path, it)| it.is_open_to_all || is_in_reach(path));
         found.extend(named.map(|(path, _)| (path.clone(), false)));
         let of_tools = if searches { self.search_for_marks(context, observer) } else { Vec::new() };
-        found.extend(hashed.into_iter().chain(of_tools).map(|path| (path, true)));
+        found.extend(of_tools.into_iter().map(|path| (path, true)));
+        // A hash that no known workspace has may be that of any project on the machine.
+        found.extend(settings.hashed_folders().into_iter().map(|path| (path, false)));
 
         for (path, mut is_left_over) in found {
             let is_marked = || {

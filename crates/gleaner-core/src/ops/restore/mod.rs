@@ -26,12 +26,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use order::{Rebuilding, RestoreOrder};
-use outcome::{Restoration, RestoreOutcome, UndoItem};
+use outcome::{Restoration, UndoItem};
 use put_back::{PutBack, explain, recover_attic};
 
 use super::Gleaner;
 use crate::backup::catalogue::{Catalogue, CatalogueItem};
-use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::restoring::Intent;
 use crate::model::paths::resolved;
 use crate::model::{Kind, Observer, Result, Stage};
@@ -93,15 +92,7 @@ impl Gleaner {
         let mut wanted = this.wanted_at(&catalogue, &path)?;
         wanted.retain(|saved| items.iter().all(|finished| finished.path != saved.real_path));
         let put_back = PutBack { env: &this.env, observer, for_real: true };
-        for saved in &wanted {
-            // A tree's branch may have gone in a later run, whose record alone has its reflog and settings.
-            // If this fails, the tree makes its branch again without those.
-            let tree = saved.tree().filter(|tree| is_vacant(tree.path));
-            let branch = tree.and_then(|tree| catalogue.branch_of(tree));
-            let branch = PutBack { observer: &(), ..put_back }.all(branch.as_slice()).into_iter();
-            items.extend(branch.filter(|item| item.outcome == RestoreOutcome::Restored));
-            items.extend(put_back.all(std::slice::from_ref(saved)));
-        }
+        items.extend(put_back.with_their_branches(&catalogue, &wanted));
         let own_tree = wanted.iter().rfind(|saved| {
             saved.kind == Kind::Tree && (path.starts_with(&saved.real_path) || saved.folder == path)
         });

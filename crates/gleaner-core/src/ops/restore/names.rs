@@ -18,20 +18,26 @@ use crate::state::lease::repository_around;
 pub(super) enum Named {
     Path(PathBuf),
     Run(String),
-    /// In the repository that has this main checkout.
-    Branch {
-        name: String,
-        checkout: PathBuf,
+    /// One backup in the attic, which need not be the latest of its path.
+    InAttic {
+        record: PathBuf,
+        path: PathBuf,
+        /// Without one, it is the tree.
+        branch: Option<String>,
     },
 }
 
 impl Gleaner {
-    /// A path that exists, or that gleaner removed, comes first. A name that means nothing is a path too,
-    /// whose restore says what is known of it.
+    /// A path at which something is missing comes first. A name that means nothing is a path too, whose
+    /// restore says what is known of it.
     pub(super) fn named(&self, typed: &Path) -> Result<Named> {
         let real = resolved(&self.env.absolute(typed)?);
-        let is_known = || self.gone_at(&real).is_ok_and(|gone| !gone.is_empty());
-        let Some(name) = typed.to_str().filter(|_| !real.exists() && !is_known()) else {
+        let lacks_something = || {
+            self.gone_at(&real).is_ok_and(|gone| !gone.is_empty())
+                || self.choose(Some(typed)).is_ok_and(|outputs| !outputs.is_empty())
+        };
+        let Some(name) = typed.to_str().filter(|_| typed.is_relative() && !lacks_something())
+        else {
             return Ok(Named::Path(typed.into()));
         };
         let catalogue = Catalogue::of(&self.env);
@@ -43,9 +49,11 @@ impl Gleaner {
         if let Some(named) = self.by_branch(&catalogue, name)? {
             return Ok(named);
         }
-        let is_run = name.bytes().all(|digit| digit.is_ascii_digit());
-        if is_run {
-            return Ok(Named::Run(name.into()));
+        if real.exists() {
+            return Ok(Named::Path(typed.into()));
+        }
+        if let Ok(run) = name.parse::<u64>() {
+            return Ok(Named::Run(run.to_string()));
         }
         Ok(Named::Path(by_folder(&catalogue, name)?.unwrap_or_else(|| typed.into())))
     }
@@ -71,8 +79,11 @@ impl Gleaner {
         let latest = found.into_iter().max_by_key(|saved| (saved.tree().is_some(), saved.removed));
         Ok(latest.map(|saved| match saved.tree() {
             Some(_) if saved.attic().is_none() => Named::Path(saved.folder.into()),
-            Some(_) => Named::Path(saved.real_path),
-            None => Named::Branch { name: name.into(), checkout: saved.path },
+            _ => Named::InAttic {
+                record: saved.folder.into(),
+                branch: saved.branch().map(Into::into),
+                path: saved.real_path,
+            },
         }))
     }
 

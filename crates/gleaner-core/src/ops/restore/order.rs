@@ -1,16 +1,18 @@
 //! `gleaner restore` as the program has it: by any name, as a preview, or with less rebuilt.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::names::Named;
 use super::outcome::{Restoration, RestoreOutcome, UndoItem, is_cut_short};
-use super::put_back::{PutBack, recover_attic};
+use super::put_back::{IS_THERE, PutBack, recover_attic};
+use super::strays;
 use crate::backup::catalogue::{Catalogue, CatalogueItem};
-use crate::backup::restore_note::is_placeholder;
+use crate::backup::restore_note::{is_placeholder, is_vacant};
+use crate::backup::tree::restoring;
 use crate::config::manifest::Rule;
 use crate::model::paths::resolved;
-use crate::model::{Kind, Observer, Reclaimed, Result, Stage};
+use crate::model::{Item, Kind, Observer, Reclaimed, Result, Stage};
 use crate::ops::{Gleaner, undo};
 use crate::rebuild::commands::Runner;
 use crate::rebuild::{Rebuild, RebuildOutcome};
@@ -63,8 +65,13 @@ pub fn restore_by_name(
                 observer,
             );
         }
-        Named::Branch { name, checkout } => {
-            (gleaner.put_back_branch(&name, &checkout, order.dry_run, observer)?, Vec::new())
+        Named::InAttic { record, path, branch } => {
+            let is_it = |its: &CatalogueItem| {
+                (its.folder, &its.real_path, its.branch()) == (&*record, &path, branch.as_deref())
+            };
+            let items = gleaner.put_back_one(is_it, order.dry_run, observer)?;
+            let outputs = gleaner.outputs_after(&items, &[], order.dry_run)?;
+            (items, outputs)
         }
         Named::Run(run) => {
             let undone = if order.dry_run {
@@ -72,8 +79,10 @@ pub fn restore_by_name(
             } else {
                 gleaner.undo(Some(&run), observer)
             };
-            let items = undone?.items;
-            let outputs = gleaner.outputs_of_run(&run, &items, order.dry_run)?;
+            let mut items = undone?.items;
+            items.retain(|item| !gleaner.was_back_already(item));
+            let removed = gleaner.run(&run).map(|receipt| receipt.items).unwrap_or_default();
+            let outputs = gleaner.outputs_after(&items, &removed, order.dry_run)?;
             (items, outputs)
         }
     };
@@ -95,11 +104,6 @@ impl Gleaner {
             }
             None => (Vec::new(), None),
         };
-        if let Some(path) = path.as_ref().filter(|_| order.rebuilding == Rebuilding::Nothing)
-            && brought_back.is_empty()
-        {
-            self.existing_or_explained(path)?;
-        }
         let choose = |brought_back: &[UndoItem]| {
             // A path in a tree that has just come back need not exist, nor one whose tree could not.
             let mut chosen = match self.choose(path.as_deref()) {
@@ -121,7 +125,7 @@ impl Gleaner {
         runner: &mut dyn Runner,
         observer: &dyn Observer,
     ) -> Result<Restoration> {
-        if order.rebuilding == Rebuilding::Nothing {
+        if order.rebuilding == Rebuilding::Nothing && !brought_back.is_empty() {
             let interrupted = is_cut_short(&brought_back, observer);
             return Ok(Restoration { brought_back, interrupted, ..Restoration::empty() });
         }
@@ -131,16 +135,20 @@ impl Gleaner {
         }
         let is_asked = |output: &Reclaimed| {
             let rule = self.config.outputs.rule.named(&output.rule);
-            order.rebuilding == Rebuilding::All || rule.is_some_and(Rule::is_installed)
+            match order.rebuilding {
+                Rebuilding::All => true,
+                Rebuilding::Installs => rule.is_some_and(Rule::is_installed),
+                Rebuilding::Nothing => false,
+            }
         };
         let (asked, deferred): (Vec<_>, Vec<_>) =
             choose(&brought_back)?.into_iter().partition(is_asked);
         let mut outputs = if order.dry_run {
-            rows(&asked, RebuildOutcome::Planned, "it would be made again")
+            self.rows(&asked, RebuildOutcome::Planned)?
         } else {
             self.rebuild(&asked, runner)?
         };
-        outputs.extend(rows(&deferred, RebuildOutcome::Deferred, "a plain restore builds it"));
+        outputs.extend(self.rows(&deferred, RebuildOutcome::Deferred)?);
         outputs.retain(|row| {
             !brought_back.iter().any(|item| item.path == row.path && item.detail == row.detail)
         });
@@ -151,7 +159,7 @@ impl Gleaner {
         let catalogue = Catalogue::of(&self.env);
         let wanted = self.wanted_at(&catalogue, &resolved(&self.env.absolute(typed)?))?;
         let put_back = PutBack { env: &self.env, observer: &(), for_real: false };
-        Ok(wanted.chunks(1).flat_map(|saved| put_back.all(saved)).collect())
+        Ok(put_back.with_their_branches(&catalogue, &wanted))
     }
 
     /// In a preview: what the trees that would come back lack.
@@ -168,14 +176,22 @@ impl Gleaner {
         Ok(outputs)
     }
 
-    /// The outputs that a run removed, and those of the trees that have come back from it.
-    fn outputs_of_run(
+    fn was_back_already(&self, item: &UndoItem) -> bool {
+        let is_gone = || self.gone_at(&resolved(&item.path)).is_ok_and(|gone| !gone.is_empty());
+        item.outcome == RestoreOutcome::Skipped
+            && match item.kind {
+                Kind::Branch => item.detail == IS_THERE,
+                _ => !is_vacant(&item.path) && !is_gone(),
+            }
+    }
+
+    /// The outputs among what a run `removed`, and those of the trees that have come back.
+    fn outputs_after(
         &self,
-        run: &str,
         items: &[UndoItem],
+        removed: &[Item],
         dry_run: bool,
     ) -> Result<Vec<Reclaimed>> {
-        let removed = self.run(run).map(|receipt| receipt.items).unwrap_or_default();
         let outputs = removed.iter().filter(|its| its.kind == Kind::Output && its.goes());
         let trees = items
             .iter()
@@ -191,29 +207,42 @@ impl Gleaner {
         Ok(chosen)
     }
 
-    fn put_back_branch(
+    fn put_back_one(
         &self,
-        name: &str,
-        checkout: &Path,
+        is_it: impl Fn(&CatalogueItem) -> bool,
         dry_run: bool,
         observer: &dyn Observer,
     ) -> Result<Vec<UndoItem>> {
-        fn latest<'c>(all: &'c Catalogue, name: &str, checkout: &Path) -> Vec<CatalogueItem<'c>> {
-            let is_it = |its: &CatalogueItem| its.branch() == Some(name) && its.path == checkout;
-            Vec::from_iter(all.branches().filter(is_it).last())
+        fn find<'c>(
+            all: &'c Catalogue,
+            is_it: impl Fn(&CatalogueItem) -> bool,
+        ) -> Result<Vec<CatalogueItem<'c>>> {
+            Ok(Vec::from_iter(all.branches().chain(all.by_path()?).find(is_it)))
         }
         let _run_lock = (!dry_run).then(|| self.with_run_lock(observer)).transpose()?;
         if !dry_run {
-            recover_attic(&latest(&Catalogue::of(&self.env), name, checkout));
+            restoring::recover(&self.env);
+            recover_attic(&find(&Catalogue::of(&self.env), &is_it)?);
         }
+        let catalogue = Catalogue::of(&self.env);
         let put_back = PutBack { env: &self.env, observer, for_real: !dry_run };
-        Ok(put_back.all(&latest(&Catalogue::of(&self.env), name, checkout)))
+        Ok(put_back.with_their_branches(&catalogue, &find(&catalogue, &is_it)?))
     }
-}
 
-/// One for each of `outputs` that is not back.
-fn rows(outputs: &[Reclaimed], outcome: RebuildOutcome, detail: &str) -> Vec<Rebuild> {
-    let open: BTreeSet<_> =
-        outputs.iter().filter(|its| its.is_open()).map(|its| &its.path).collect();
-    open.into_iter().map(|path| Rebuild::new(path, outcome, detail)).collect()
+    /// One for each of `outputs` that is not back, or has files on the shelf.
+    fn rows(&self, outputs: &[Reclaimed], outcome: RebuildOutcome) -> Result<Vec<Rebuild>> {
+        let shelved = if outputs.is_empty() { Vec::new() } else { strays::as_records(&self.env)? };
+        let mut details = BTreeMap::new();
+        for output in outputs {
+            let has_strays = shelved.iter().any(|its| its.path == output.path);
+            let what = match (output.is_open(), has_strays) {
+                (true, true) => "makes it again, and puts back its files from the shelf",
+                (true, false) => "makes it again",
+                (false, true) => "puts back its files from the shelf",
+                (false, false) => continue,
+            };
+            details.entry(&output.path).or_insert(format!("a plain restore {what}"));
+        }
+        Ok(details.into_iter().map(|(path, detail)| Rebuild::new(path, outcome, detail)).collect())
+    }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::outcome::{RestoreOutcome, UndoItem};
 use crate::backup::attic::contents::{SavedBranch, SavedEntry};
 use crate::backup::attic::put_back::InAttic;
-use crate::backup::catalogue::{CatalogueItem, ItemBackup};
+use crate::backup::catalogue::{Catalogue, CatalogueItem, ItemBackup};
 use crate::backup::life::recover_shelf;
 use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::{TreeFormat, TreeImage};
@@ -18,6 +18,7 @@ use crate::model::{Environment, ItemResult, Kind, Observer, OrCannot};
 /// An outcome, and the same in words.
 pub(super) type Explained = (RestoreOutcome, String);
 
+pub(super) const IS_THERE: &str = "it is there already";
 const PATH_TAKEN: &str = "something is at that path";
 
 pub(super) fn explain(result: ItemResult<String>) -> Explained {
@@ -65,6 +66,24 @@ impl PutBack<'_> {
             UndoItem { kind: saved.kind, path: saved.path.clone(), branch, outcome, detail }
         };
         saved.iter().zip(records.flat_map(|own| self.of_one_record(own))).map(item).collect()
+    }
+
+    /// A tree's branch may have gone in a later run, whose record alone has its reflog and settings. If that
+    /// cannot be put back, the tree makes its branch again without those.
+    pub(super) fn with_their_branches(
+        &self,
+        catalogue: &Catalogue,
+        saved: &[CatalogueItem],
+    ) -> Vec<UndoItem> {
+        let mut items = Vec::new();
+        for saved in saved {
+            let tree = saved.tree().filter(|tree| is_vacant(tree.path));
+            let branch = tree.and_then(|tree| catalogue.branch_of(tree));
+            let branch = PutBack { observer: &(), ..*self }.all(branch.as_slice()).into_iter();
+            items.extend(branch.filter(|item| item.outcome == RestoreOutcome::Restored));
+            items.extend(self.all(std::slice::from_ref(saved)));
+        }
+        items
     }
 
     fn of_one_record(&self, saved: &[CatalogueItem]) -> Vec<Explained> {
@@ -118,7 +137,7 @@ impl PutBack<'_> {
             .get(&format!("{HEADS}{name}"))
         {
             None => (RestoreOutcome::Planned, format!("at {tip:.10}")),
-            Some(found) if found.id == *tip => skipped("it is there already"),
+            Some(found) if found.id == *tip => skipped(IS_THERE),
             Some(_) => skipped(format!("another branch has its name; its own tip was {tip}")),
         };
         let mut all: Vec<_> = branches.iter().copied().map(plan).collect();
