@@ -144,9 +144,7 @@ class Gleaner:
         with tempfile.NamedTemporaryFile("w", prefix="gleaner-plan-") as file:
             json.dump(plan, file)
             file.flush()
-            return cast(
-                Report, self.run("apply --yes", *paths(where), plan=file.name, **selection)
-            )
+            return cast(Report, self.run("apply --yes", *paths(where), plan=file.name, **selection))
 
     def remove(
         self, trees: StrPath | Sequence[StrPath], *, dry_run: bool = False, offline: bool = False
