@@ -171,7 +171,7 @@ fn a_bad_plan_or_path_names_its_cause_and_deletes_nothing() {
     home.run(&["apply", "--yes", "--plan", "pipe"]).complains(2, "not a regular file");
     home.run(&["apply", "--yes", "--plan", "absent"]).complains(2, "No such file");
     home.run(&["apply", "--yes", "home", "absent"]).complains(2, "absent: No such file");
-    home.run(&["apply", "--yes", "plan.json"]).complains(2, "Not a directory");
+    home.run(&["apply", "--yes", "plan.json/below"]).complains(2, "Not a directory");
     home.run(&["apply", "--yes", ""]).exits(2);
     home.run(&["apply", "--yes", "--older-than", "3"]).complains(2, "no unit");
     home.run(&["apply", "--yes", "--only", "everything"]).complains(2, "possible values");

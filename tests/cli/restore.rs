@@ -75,7 +75,8 @@ fn a_path_names_one_output_or_a_folder_of_trees_and_the_default_never_does() {
     let home = Home::new();
     let inner = home.repository.finished_worktree("code/shop/.claude/worktrees/inner");
     home.apply(&[]);
-    Ran::of(with_tools(&home, &["restore"]).current_dir(home.home())).complains(2, "in no tree");
+    let listed = Ran::of(with_tools(&home, &["restore"]).current_dir(home.home())).exits(0).stdout;
+    assert!(listed.contains("inner/target"), "{listed}");
     restore(&home, &home.repository).exits(0);
     restore(&home, &home.home().join("absent")).complains(2, "No such file");
     assert!(calls(&home).is_empty());
