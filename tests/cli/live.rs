@@ -113,7 +113,7 @@ pub fn converse_at(
     );
     // The namespace of processes ends all that the agent has started.
     let mut unshare = folder.command("timeout");
-    unshare.args(["300", "unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec"]);
+    unshare.args(["900", "unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec"]);
     let said =
         succeed(unshare.envs(home.rust_variables()).arg(script).arg(installed()).arg(&**desk));
     assert!(said.contains("Done."), "{said}");

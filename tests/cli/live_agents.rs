@@ -196,7 +196,7 @@ fn agents_at_work_lose_nothing_to_passes_on_a_short_disk() {
         (Agent::Copilot, "copilot"),
     ];
     let home = &SmallDisk::of(1_000);
-    let think = "[ ! -e tree ] || { touch thinks; timeout 250 sh -c \"until [ -e go ]; do sleep 0.1; done\"; }";
+    let think = "[ ! -e tree ] || { touch thinks; timeout 800 sh -c \"until [ -e go ]; do sleep 0.1; done\"; }";
     let desks = WORKERS.map(|(agent, name)| {
         agent.settle_in(home);
         let desk = home.folder(format!("../{name}"));

@@ -119,12 +119,14 @@ fn an_untidy_tree_has_a_way_out_at_every_age() {
 }
 
 #[test]
-fn nothing_goes_by_itself_until_something_is_installed() {
+fn nothing_goes_by_itself_until_passes_are_made() {
     let home = Home::new();
     home.claudes_tree("today");
     let says_so = || home.run(&[]).exits(0).stdout.contains("by itself");
     assert!(!says_so());
     home.run(&["setup", "--yes", "--no-watch"]).exits(0);
+    assert!(!says_so(), "the agent may not trust its hook");
+    home.run(&["watch", "--once"]).exits(0);
     assert!(says_so());
 }
 
