@@ -69,7 +69,7 @@ fn the_window_counts_from_the_end_and_ending_twice_does_not_restart_it() {
     home.assert_tree_held(&tree, "recent", &[]);
     home.let_days_pass(4);
     home.session("end", &id).exits(0);
-    assert!(home.run(&[]).stdout.contains(&format!("session {id}\n")));
+    assert!(home.run(&[]).stdout.contains(&format!("session {id} ")));
     assert_eq!(home.apply(&[]).item(tree.join("target"))["session"], id);
     assert!(!tree.has("target"));
     assert_eq!(home.sessions()[0]["reclaimed"].as_array().unwrap().len(), 2);
