@@ -230,7 +230,9 @@ fn agents_at_work_lose_nothing_to_passes_on_a_short_disk() {
             home.state_folder().shell("rm -f last-*");
             let pass = home.run(&["watch", "--once", "--json"]).exits(0).json();
             let gone = pass.items().iter().filter(|item| item["outcome"] == "removed");
-            let gone: Vec<_> = gone.map(|item| item["path"].as_str().unwrap()).collect();
+            let mut gone: Vec<_> = gone.map(|item| item["path"].as_str().unwrap()).collect();
+            // After a while Claude Code logs the events that it could not send, and closes that log.
+            gone.retain(|path| !path.contains("/.claude/telemetry/"));
             let is_abandoned = |path: &&str| {
                 path.contains("/.codex/worktrees/")
                     && !trees.iter().any(|tree| std::path::Path::new(path).starts_with(tree))
