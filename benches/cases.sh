@@ -56,8 +56,7 @@ bench_loop() {
 bench_worktrees() {
     make_small_trees small $((30 * times))
     echo "$((300 * times)) worktrees, ten to a repository, all of which can go"
-    inside small strace -f --seccomp-bpf -e execve -o trace $scan >/dev/null
-    echo "  git processes: $(grep -c 'execve(".*/git"' trace)"
+    gits small $scan
     peak_memory small $scan
     compare small $((7 / times + 1)) '' gleaner "$scan" 'git status in each' \
         'for tree in small/code/*/.claude/worktrees/*; do git --no-optional-locks -C $tree status -s; done'

@@ -29,7 +29,7 @@ make_trees() {
     sync -f "$1"
 }
 
-# make_small_trees HOME REPOSITORIES: ten worktrees in each.
+# make_small_trees HOME REPOSITORIES [TREES]: ten worktrees in each, or so many.
 make_small_trees() {
     mkdir -p "$1"
     inside "$1" sh -ec '
@@ -39,12 +39,12 @@ make_small_trees() {
             printf "node_modules\n.claude\n" >.gitignore
             for file in $(seq 20); do echo $file >src/$file.js; done
             git add . && git commit -qm Start
-            for tree in $(seq 10); do
+            for tree in $(seq "$1"); do
                 git worktree add -qb worktree-$tree .claude/worktrees/$tree
                 mkdir -p .claude/worktrees/$tree/node_modules/a
                 echo {} | tee .claude/worktrees/$tree/node_modules/.package-lock.json >.claude/worktrees/$tree/node_modules/a/package.json
             done
-        done' "$2"
+        done' "$2" "${3:-10}"
 }
 
 # make_records HOME COUNT AGE: a store of so many entries, which expire after two days.
@@ -108,4 +108,57 @@ make_bundles() (
     touch 2026-01-01T00-00-00-000-{1..650}/{1..10}
     seq -f "{\"event\":\"saved\",\"bundlePath\":\"$PWD/2026-01-01T00-00-00-000-%g\",\"reason\":\"autosave-idle\"}" \
         45000 >saved-debug-bundles.jsonl
+)
+
+# make_files FOLDER COUNT: empty files that are nothing to gleaner, twenty to a folder.
+make_files() (
+    mkdir -p "$1" && cd "$1"
+    awk -v count="$2" 'BEGIN { while (count > 0) print int((count -= 20) / 1000) "/" count }' | xargs mkdir -p
+    awk -v count="$2" 'BEGIN { while (count--) print int(count / 1000) "/" count - count % 20 "/" count ".txt" }' | xargs touch
+)
+
+# make_conversations HOME COUNT: Claude Code's, of about 20 kB each, 200 to a project and 100 days old.
+make_conversations() {
+    mkdir -p $(seq -f "$1/.claude/projects/-code-app%g" 0 $(($2 / 200)))
+    write_records "$2" "$1/.claude/projects/-code-app%d/%s.jsonl"
+    find "$1/.claude" -exec touch -d '100 days ago' {} +
+}
+
+# make_rollouts HOME COUNT: the same for Codex.
+make_rollouts() {
+    mkdir -p $(seq -f "$1/.codex/sessions/2026/01/%g" 0 $(($2 / 200)))
+    write_records "$2" "$1/.codex/sessions/2026/01/%d/rollout-2026-01-01T00-00-00-%s.jsonl"
+    find "$1/.codex" -exec touch -d '100 days ago' {} +
+}
+
+# write_records COUNT FORMAT: the format makes a path of a folder's number and an id.
+write_records() {
+    awk -v count="$1" -v format="$2" 'function digits(n) { return sprintf("%0" n "x", rand() * 16 ^ n) }
+        BEGIN { while (count--) {
+            id = digits(4) digits(4) "-" digits(4) "-4" digits(3) "-8" digits(3) "-" digits(6) digits(6)
+            file = sprintf(format, count / 200, id)
+            printf "{\"type\":\"session_meta\",\"payload\":{\"id\":\"%s\"}}\n", id >file
+            for (line = 0; line < 200; line++)
+                printf "{\"type\":\"message\",\"text\":\"Step %d changed the file src/%s.rs, and its tests pass now.\"}\n", line, digits(6) >file
+            close(file)
+        } }'
+}
+
+# make_installed_trees HOME TREES [TOOL]: worktrees with about 20,000 files of real packages each, by npm or by pnpm.
+make_installed_trees() {
+    mkdir -p "$1/code/app" npm
+    inside "$1" sh -ec 'cd ~/code/app; git init -qb main; echo node_modules >.gitignore
+        echo "{\"dependencies\": {\"date-fns\": \"2.30.0\", \"core-js\": \"3.38.1\", \"rxjs\": \"7.8.1\", \"lodash\": \"4.17.21\", \"eslint\": \"8.57.1\", \"webpack\": \"5.95.0\", \"ramda\": \"0.30.1\"}}" >package.json
+        git add .; git commit -qm Start
+        for tree in $(seq "$0"); do git worktree add -q --detach ~/.codex/worktrees/$tree/app; done' "$2"
+    for tree in "$1"/.codex/worktrees/*/app; do install_in "$1" "$tree" "${3:-npm}"; done
+}
+
+# install_in HOME TREE TOOL
+install_in() (
+    cd "$2"
+    case $3 in
+    npm) inside npm npm install --silent --ignore-scripts --no-package-lock --prefer-offline ;;
+    pnpm) inside "$1" npx --yes pnpm@10.33.0 install --silent --ignore-scripts --no-lockfile --package-import-method hardlink ;;
+    esac
 )

@@ -50,3 +50,22 @@ count_files() {
 is_root() {
     [ "$(id -u)" = 0 ] || { echo "  (left out: needs root)"; false; }
 }
+
+# cost HOME LABEL PREPARE COMMAND BASELINE: as compare does, but in one line, and also in processor time,
+# that of child processes included. Both commands start in HOME.
+cost() {
+    for _ in $(seq "${rounds:-${ROUNDS:-5}}"); do
+        (cd "$1" && inside "$1" hyperfine --style none --shell "${shell:-none}" --runs 1 \
+            ${3:+--prepare "sh -ec '$3'"} --export-json "$sandbox/times.json" "$4" "$5") 2>>hyperfine.log ||
+            { tail hyperfine.log >&2; exit 1; }
+        jq -c '[.results[] | .user + .system, .median]' times.json
+    done | jq -rs 'transpose | map(sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2) | @tsv' |
+        awk -v label="$2" '{ printf "  %-52s processor %7.3f / %7.3f s = %5.3g   wall %7.3f / %7.3f s = %5.3g\n",
+            label, $1, $3, $1 / $3, $2, $4, $2 / $4 }'
+}
+
+# gits HOME COMMAND...: how many git processes it starts.
+gits() {
+    inside "$1" strace -f --seccomp-bpf -z -e execve -o trace "${@:2}" >/dev/null
+    echo "  ${*:2}: $(grep -c 'execve(".*/git"' trace) git processes"
+}

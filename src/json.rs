@@ -114,10 +114,25 @@ pub struct Failed {
 pub struct Log<'a> {
     pub schema: Version,
     /// A receipt for each, the latest first, without the items that were kept.
-    pub runs: &'a [Report],
+    #[schemars(with = "Vec<Report>")]
+    #[serde(serialize_with = "each_run")]
+    pub runs: &'a gleaner_core::Gleaner,
     /// The latest failed pass, unless a good one has come since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_pass_failure: Option<&'a PassFailure>,
+}
+
+/// Reads and writes one at a time, so that a long log takes no more memory than a short one.
+fn each_run<S: serde::Serializer>(
+    gleaner: &gleaner_core::Gleaner,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    use serde::ser::{Error, SerializeSeq};
+    let mut list = serializer.serialize_seq(None)?;
+    for run in gleaner_core::internal::each_run(gleaner).map_err(S::Error::custom)?.1 {
+        list.serialize_element(&run.map_err(S::Error::custom)?)?;
+    }
+    list.end()
 }
 
 /// The pin that was added.

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use gleaner_core::{Item, Result};
+use gleaner_core::{Item, Result, internal};
 
 use super::Context;
 use crate::json::{self, VERSION};
@@ -31,12 +31,19 @@ impl Log {
             receipt.warnings.iter().for_each(|warning| console::warn(warning));
             return context.show(&receipt, |page| render::log::one(page, &receipt));
         }
-        let runs = context.gleaner.runs()?;
+        let (count, runs) = internal::each_run(&context.gleaner)?;
+        let shown = if context.json { 0 } else { render::log::rows_shown(count, self.all) };
+        let rows =
+            runs.take(shown).map(|run| Ok(render::log::row(&run?))).collect::<Result<_>>()?;
         let failure = pass_record::last_failure(context.gleaner.environment());
-        let json = json::Log { schema: VERSION, runs: &runs, last_pass_failure: failure.as_ref() };
+        let json = json::Log {
+            schema: VERSION,
+            runs: &context.gleaner,
+            last_pass_failure: failure.as_ref(),
+        };
         context.show(&json, |page| {
             render::log::failed_pass(page, failure.as_ref());
-            render::log::list(page, &runs, self.all);
+            render::log::list(page, rows, count - shown);
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::{console, ui};
 
 /// Look through what can go and why, mark some of it, and apply that
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  gleaner ui\n  gleaner ui ~/code --older-than 1d", mut_arg("all", |all| all.hide(true)))]
+#[command(after_help = "Examples:\n  gleaner ui\n  gleaner ui ~/code --older-than 1d", mut_arg("all", |all| all.help("Give each entry a row of its own, even in a store of many thousands")))]
 pub struct Ui {
     #[command(flatten)]
     selection: Selection,
@@ -22,7 +22,7 @@ impl Ui {
         if context.json {
             return Err(Error::usage("gleaner ui has no JSON").with_hint("use gleaner scan --json"));
         }
-        let (status, done) = ui::run(&context.gleaner, &self.selection.request())?;
+        let (status, done) = ui::run(&context.gleaner, &self.selection.request_to_print(true))?;
         console::print(&done.concat()).map(|()| status)
     }
 }

@@ -32,42 +32,41 @@ pub fn failed_pass(page: &mut Page, failure: Option<&PassFailure>) {
     page.gap();
 }
 
-pub fn list(page: &mut Page, runs: &[Report], all: bool) {
-    if runs.is_empty() {
+pub fn rows_shown(runs: usize, all: bool) -> usize {
+    rows_that_fit(runs, ROWS, all)
+}
+
+pub fn list(page: &mut Page, mut rows: Vec<Vec<String>>, earlier: usize) {
+    if rows.is_empty() {
         return page.line("No runs yet. Each gleaner apply is recorded here.");
     }
-    let (shown, rest) = runs.split_at(rows_that_fit(runs.len(), ROWS, all));
-    let mut rows = vec![heading(&["run", "when", "freed", "items"])];
-    for run in shown {
-        let tally = |outcome| {
-            let items = run.items.iter().filter(|item| item.outcome == Some(outcome));
-            let items: usize = items.map(Item::count).sum();
-            (items > 0).then(|| format!("{items} {outcome}"))
-        };
-        let mut what: Vec<_> = [
-            Outcome::Removed,
-            Outcome::Compacted,
-            Outcome::Pruned,
-            Outcome::Skipped,
-            Outcome::Failed,
-        ]
-        .into_iter()
-        .filter_map(tally)
-        .collect();
-        what.extend((run.action == Action::Unattended).then(|| dim(run.action)));
-        what.extend((!run.low_disks.is_empty()).then(|| warning("below keep_free")));
-        what.extend(run.interrupted.then(|| "interrupted".to_owned()));
-        rows.push(vec![
-            run.run.clone().unwrap_or_default(),
-            local_time(run.created),
-            run.totals.freed_bytes.map_or("-".to_owned(), format_size),
-            if what.is_empty() { "none".to_owned() } else { what.join(", ") },
-        ]);
-    }
+    rows.insert(0, heading(&["run", "when", "freed", "items"]));
     page.table(3, &rows);
-    if !rest.is_empty() {
-        page.line(dim(format!("  and {} (--all lists them)", count(rest.len(), "earlier run"))));
+    if earlier > 0 {
+        page.line(dim(format!("  and {} (--all lists them)", count(earlier, "earlier run"))));
     }
+}
+
+pub fn row(run: &Report) -> Vec<String> {
+    let tally = |outcome| {
+        let items = run.items.iter().filter(|item| item.outcome == Some(outcome));
+        let items: usize = items.map(Item::count).sum();
+        (items > 0).then(|| format!("{items} {outcome}"))
+    };
+    let mut what: Vec<_> =
+        [Outcome::Removed, Outcome::Compacted, Outcome::Pruned, Outcome::Skipped, Outcome::Failed]
+            .into_iter()
+            .filter_map(tally)
+            .collect();
+    what.extend((run.action == Action::Unattended).then(|| dim(run.action)));
+    what.extend((!run.low_disks.is_empty()).then(|| warning("below keep_free")));
+    what.extend(run.interrupted.then(|| "interrupted".to_owned()));
+    vec![
+        run.run.clone().unwrap_or_default(),
+        local_time(run.created),
+        run.totals.freed_bytes.map_or("-".to_owned(), format_size),
+        if what.is_empty() { "none".to_owned() } else { what.join(", ") },
+    ]
 }
 
 pub fn one(page: &mut Page, run: &Report) {

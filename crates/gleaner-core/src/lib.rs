@@ -105,7 +105,7 @@ pub mod internal {
     pub use crate::ops::pins::{pin_branch, unpin_branch};
     pub use crate::ops::restore::order::{Rebuilding, RestoreOrder, restore_by_name};
     pub use crate::ops::restore::outputs::forget_reclaimed;
-    pub use crate::ops::scan::{preview, preview_pass, worktree_folders};
+    pub use crate::ops::scan::{each_run, preview, preview_pass, worktree_folders};
     pub use crate::ops::sessions::hook::{last_hook, may_need_a_tree};
     pub use crate::ops::sessions::resume::{find_gone_trees, follow_conversation, is_free_within};
     pub use crate::ops::sessions::{hand_over_session, release_session};

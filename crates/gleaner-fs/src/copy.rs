@@ -1,4 +1,5 @@
 //! Copies that keep modes, groups, extended attributes, links and holes, and are on the disk when the call returns.
+//! With [`Outlast::Kill`], that is left to the caller, who flushes many at once.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -6,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread::JoinHandle;
 
-use crate::{Extras, MoreMetadata};
+use crate::{Extras, MoreMetadata, Outlast};
 
 /// Makes a regular file at the second path from the one at the first.
 pub type MakeFile<'a> = dyn Fn(&Path, &Path) -> io::Result<()> + 'a;
@@ -38,6 +39,7 @@ pub fn write_with_holes(mut content: impl Read, file: &File) -> io::Result<()> {
 pub fn convert_file(
     from: &Path,
     to: &Path,
+    outlast: Outlast,
     convert: impl FnOnce(File, &mut File) -> io::Result<()>,
 ) -> io::Result<()> {
     let source = crate::open_regular(from)?;
@@ -47,11 +49,11 @@ pub fn convert_file(
     target.set_permissions(metadata.permissions())?;
     Extras::of(from)?.give_to(to)?;
     target.set_modified(metadata.modified()?)?;
-    target.sync_all()
+    outlast.flush(&target)
 }
 
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    convert_file(from, to, |mut from, to| {
+    convert_file(from, to, Outlast::PowerCut, |mut from, to| {
         let metadata = from.metadata()?;
         if metadata.allocated() < metadata.len() {
             write_with_holes(from, to)
@@ -73,7 +75,7 @@ pub fn link_or_copy_file(from: &Path, to: &Path) -> io::Result<()> {
 /// Copies a file, a link, or a folder with all that is in it, to a path that is still free. Sockets and
 /// FIFOs hold no data, and are left out.
 pub fn mirror(from: &Path, to: &Path, file: &MakeFile) -> io::Result<()> {
-    mirror_except(from, to, &|_| false, file)
+    mirror_except(from, to, &|_| false, (file, Outlast::PowerCut))
 }
 
 /// The same, without the paths that are `left_out`.
@@ -81,7 +83,7 @@ pub fn mirror_except(
     from: &Path,
     to: &Path,
     left_out: &dyn Fn(&Path) -> bool,
-    file: &MakeFile,
+    (file, outlast): (&MakeFile, Outlast),
 ) -> io::Result<()> {
     let metadata = from.symlink_metadata()?;
     if to.symlink_metadata().is_ok() {
@@ -93,13 +95,18 @@ pub fn mirror_except(
         for entry in from.read_dir()? {
             let entry = entry?;
             if !left_out(&entry.path()) {
-                mirror_except(&entry.path(), &to.join(entry.file_name()), left_out, file)?;
+                mirror_except(
+                    &entry.path(),
+                    &to.join(entry.file_name()),
+                    left_out,
+                    (file, outlast),
+                )?;
             }
         }
         let folder = File::open(to)?;
         folder.set_permissions(metadata.permissions())?;
         Extras::of(from)?.give_to(to)?;
-        folder.sync_all()
+        outlast.flush(&folder)
     } else if metadata.is_file() {
         file(from, to)
     } else {

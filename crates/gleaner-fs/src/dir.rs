@@ -212,6 +212,16 @@ pub fn stat(path: &Path) -> io::Result<Metadata> {
     parent.metadata_of(name)
 }
 
+/// Opens the file at an absolute path for reading, and fails if any part of that is a link.
+pub fn open_exact(path: &Path) -> io::Result<std::fs::File> {
+    crate::refuse_if_silent(path)?;
+    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC | sys::UNNOTICED;
+    match sys::open_without_links(path, flags) {
+        Some(opened) => opened.map(Into::into),
+        None => open_parent(path).and_then(|(parent, name)| parent.open_file(name)),
+    }
+}
+
 pub(crate) fn open_parent(path: &Path) -> io::Result<(Dir, &OsStr)> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     Ok((Dir::open_exact(parent)?, name))

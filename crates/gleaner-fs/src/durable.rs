@@ -18,6 +18,18 @@ pub enum Outlast {
     PowerCut,
 }
 
+impl Outlast {
+    /// What each of so many files need outlast by itself. For many, one [flush](crate::flush_filesystem) in the end
+    /// is quicker than waiting for each.
+    pub fn for_each_of(files: usize) -> Self {
+        if files > 100 { Self::Kill } else { Self::PowerCut }
+    }
+
+    pub fn flush(self, file: &File) -> io::Result<()> {
+        if self == Self::PowerCut { file.sync_all() } else { Ok(()) }
+    }
+}
+
 /// Gives `path` new content in one step. It keeps its mode and owner; a new file is for this user alone.
 pub fn write_whole(path: &Path, content: &[u8], outlast: Outlast) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
@@ -29,9 +41,7 @@ pub fn write_whole(path: &Path, content: &[u8], outlast: Outlast) -> io::Result<
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.as_file_mut().write_all(content)?;
-    if outlast == Outlast::PowerCut {
-        draft.as_file().sync_all()?;
-    }
+    outlast.flush(draft.as_file())?;
     draft.persist(path).map(drop).map_err(Into::into)
 }
 

@@ -40,7 +40,7 @@ pub use copy::{
     Backlog, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror, mirror_except,
     sync_folder, write_with_holes,
 };
-pub use dir::{Dir, FileId, FileKind, Identity, Metadata, UNLOCK_COMMAND, stat};
+pub use dir::{Dir, FileId, FileKind, Identity, Metadata, UNLOCK_COMMAND, open_exact, stat};
 pub use durable::{
     DRAFT_PREFIX, Outlast, Replacement, clone_contents, remove_own_file, remove_own_folder,
     sweep_drafts, write_whole,

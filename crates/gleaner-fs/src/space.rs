@@ -116,9 +116,9 @@ impl Room {
     }
 
     /// As [`link_or_copy_file`](crate::link_or_copy_file), if there is room.
-    pub fn link_or_copy(&self, from: &Path, to: &Path) -> io::Result<()> {
+    pub fn link_or_copy(&self, from: &Path, to: &Path, outlast: crate::Outlast) -> io::Result<()> {
         match std::fs::hard_link(from, to) {
-            Ok(()) => File::open(to)?.sync_all(),
+            Ok(()) => outlast.flush(&File::open(to)?),
             Err(_) => {
                 self.check(crate::stat(from)?.allocated).and_then(|()| crate::copy_file(from, to))
             }

@@ -66,7 +66,7 @@ impl Outline {
             node.is_shown = node.is_counted;
             let own = if node.is_counted { node.own } else { Own::default() };
             (node.bytes, node.last_active) = (own.bytes, own.last_active);
-            node.can_go = (own.section == Some(Section::Now)).into();
+            node.can_go = if own.section == Some(Section::Now) { own.count } else { 0 };
             if let Some(section) = own.section {
                 self.totals[section as usize] += own.bytes;
             }

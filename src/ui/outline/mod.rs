@@ -29,6 +29,8 @@ pub enum Key {
     Branch(PathBuf, String),
     /// Several may have the path of their output.
     Scrap(PathBuf, Option<String>),
+    /// Many entries that are alike, by the path of the first.
+    Sum(PathBuf),
     /// With its root, since one name can have several.
     Store(String, PathBuf),
     Bucket(String, PathBuf, String),
@@ -43,6 +45,7 @@ impl Key {
             None if item.kind == Kind::Scrap => {
                 Self::Scrap(item.path.clone(), item.identity.clone())
             }
+            None if item.count() > 1 => Self::Sum(item.path.clone()),
             None => Self::Path(item.path.clone()),
         }
     }
@@ -79,6 +82,7 @@ struct Own {
     last_active: Option<Timestamp>,
     /// `None` for a node that is no item.
     section: Option<Section>,
+    count: usize,
 }
 
 /// A node comes after its parent.
@@ -117,6 +121,7 @@ impl Outline {
                 bytes: item.bytes + item.attic_bytes,
                 last_active: item.last_active,
                 section: Some(Section::of(item)),
+                count: item.count(),
             };
             let path =
                 if item.kind == Kind::Branch { String::new() } else { page.path(&item.path) };
@@ -143,7 +148,11 @@ impl Outline {
             let bucket = item.bucket.as_deref().unwrap_or_default();
             let key = Key::Bucket(store.name.clone(), store.root.clone(), bucket.into());
             let above = self.node(key, Some(above), || inert(bucket));
-            (above, inert(item.path.file_name().unwrap_or_default()))
+            let label = match item.count() {
+                1 => inert(item.path.file_name().unwrap_or_default()),
+                many => format!("{many} smaller entries (--all lists them)"),
+            };
+            (above, label)
         } else if let Some(branch) = &item.branch {
             let above = self.group(&item.path, item.session.as_deref(), page);
             let key = Key::Branches(item.path.clone(), item.session.clone());

@@ -17,7 +17,7 @@ use sha1::Sha1;
 
 use crate::git::content::digest;
 use crate::model::Observer;
-use crate::model::paths::entries_in;
+use crate::model::paths::{child, entries_in};
 use crate::pattern::KeepPattern;
 
 /// A regular file in one of the items, which are known by their positions.
@@ -35,7 +35,7 @@ impl Copy {
     }
 
     pub(crate) fn open(&self) -> io::Result<File> {
-        Dir::open_exact(&self.folder)?.open_file(&self.name)
+        gleaner_fs::open_exact(&child(&self.folder, &self.name))
     }
 }
 
@@ -153,6 +153,8 @@ impl Visitor for Lister<'_> {
 struct Clones {
     files: Vec<Copy>,
     layout: Extents,
+    /// Of the first, if it was read while it was open anyway.
+    hash: Option<String>,
 }
 
 impl Clones {
@@ -203,7 +205,10 @@ fn clones_among(files: &[Copy]) -> Vec<Clones> {
     let mut groups: Vec<Clones> = Vec::new();
     let mut by_place = HashMap::new();
     for file in files {
-        let Ok(layout) = file.open().and_then(|open| Extents::of(&open)) else { continue };
+        let Ok((layout, open)) = file.open().and_then(|open| Ok((Extents::of(&open)?, open)))
+        else {
+            continue;
+        };
         if layout.extents.is_empty() {
             continue;
         }
@@ -214,7 +219,9 @@ fn clones_among(files: &[Copy]) -> Vec<Clones> {
             groups.len()
         };
         if group == groups.len() {
-            groups.push(Clones { files: Vec::new(), layout });
+            // With no shared block it has no clone, so there is another to compare it with.
+            let hash = (layout.shared_bytes == 0).then(|| sampled_digest(open).ok()).flatten();
+            groups.push(Clones { files: Vec::new(), layout, hash });
         }
         groups[group].files.push(file.clone());
     }
@@ -225,8 +232,9 @@ fn clones_among(files: &[Copy]) -> Vec<Clones> {
 fn identical(groups: Vec<Clones>) -> Vec<Vec<Clones>> {
     let mut by_hash: HashMap<String, Vec<Clones>> = HashMap::new();
     if groups.len() > 1 {
-        for clones in groups {
-            if let Ok(hash) = clones.files[0].open().and_then(sampled_digest) {
+        for mut clones in groups {
+            let read = || clones.files[0].open().and_then(sampled_digest).ok();
+            if let Some(hash) = clones.hash.take().or_else(read) {
                 by_hash.entry(hash).or_default().push(clones);
             }
         }

@@ -1,7 +1,6 @@
 //! Which of a repository's commits one project has merged, and the fewest questions that tell.
 
 use std::collections::HashMap;
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 
@@ -11,7 +10,6 @@ use super::pulls::{MOST_PAGES, ProjectApi};
 use super::{CLOCK_SKEW, Remote, Tip};
 use crate::git::Git;
 use crate::model::ItemResult;
-use crate::model::report::timestamp;
 
 /// How many commits, and how many pull requests, are asked about one by one in a project and a run.
 const SINGLE_QUESTIONS: usize = 100;
@@ -59,11 +57,10 @@ impl<'a> Inquiry<'a> {
 
     /// Nothing is merged before it is committed. A date in the future is wrong, and says nothing.
     fn earliest_merges(&self, now: Timestamp) -> ItemResult<Earliest<'a>> {
-        let is_undated = |tip: &&Tip| tip.committed == SystemTime::UNIX_EPOCH;
-        let undated: Vec<_> = self.open().filter(is_undated).map(|tip| &tip.commit).collect();
-        let dates = if undated.is_empty() { HashMap::new() } else { self.dates_of(&undated)? };
+        let open: Vec<_> = self.open().map(|tip| &tip.commit).collect();
+        let dates = self.dates_of(&open)?;
         let earliest = |tip: &Tip| {
-            let committed = dates.get(&tip.commit).copied().unwrap_or(timestamp(tip.committed));
+            let committed = dates.get(&tip.commit)?;
             committed.checked_sub(CLOCK_SKEW).ok().filter(|earliest| *earliest <= now)
         };
         let entry = |tip: &'a Tip| (&*tip.commit, earliest(tip).unwrap_or(Timestamp::MIN));

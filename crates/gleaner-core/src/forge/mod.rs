@@ -20,7 +20,7 @@ mod token;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use answers::{AnswerStore, Answers};
 use client::Client;
@@ -42,8 +42,6 @@ const CLOCK_SKEW: Duration = Duration::from_hours(24);
 pub(crate) struct Tip {
     pub(crate) commit: String,
     pub(crate) branch: Option<String>,
-    /// The epoch, if the caller does not know.
-    pub(crate) committed: SystemTime,
 }
 
 /// A forge's client, which is made when the first repository needs it.

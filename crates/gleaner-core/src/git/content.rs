@@ -3,26 +3,28 @@
 //! `git status` cannot be asked: it trusts timestamps and index flags, obeys settings that blind it,
 //! and runs filters, which are a project's code and may hide content. So raw bytes are hashed here.
 
-use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Dir, FileKind, Metadata, MoreMetadata, as_path, bytes_of, open_regular};
+use gleaner_fs::{Dir, MoreMetadata, as_path, bytes_of, open_regular};
 use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::bundle::LFS_STORE;
 use super::history::is_object_id;
-use super::index_file::Indexed;
+use super::index_file::{Indexed, Seen};
 use super::objects::Objects;
 use super::{Git, records};
 use crate::model::{ItemError, ItemResult};
 
 /// Beyond this a file is not read whole to try it with other line endings.
 const TEXT_LIMIT: u64 = 64 << 20;
+/// From this length on, asking git how long the blob is takes far less time than reading the file.
+const LARGE: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
@@ -67,7 +69,7 @@ pub(crate) enum Conversion {
 /// What the index says of a file.
 #[derive(Clone, Copy, PartialEq)]
 enum IndexFlag {
-    Plain,
+    Plain(Option<Seen>),
     /// A sparse checkout leaves it out.
     Skipped,
     /// It is one side of a conflict.
@@ -77,7 +79,7 @@ enum IndexFlag {
 pub(crate) type Snapshot = BTreeMap<PathBuf, Stored>;
 
 pub(crate) struct Committed {
-    pub(crate) files: Snapshot,
+    pub(crate) files: HashMap<OsString, (Stored, Option<Seen>)>,
     /// Those that the index expects not to be on disk.
     pub(crate) sparse: HashSet<PathBuf>,
 }
@@ -96,15 +98,17 @@ impl Git<'_> {
     fn index(self) -> ItemResult<Vec<(PathBuf, Stored, IndexFlag)>> {
         let own = |file: &Indexed| {
             let stored = Stored { mode: file.mode, id: hex::encode(file.id) };
-            let flag = if file.is_skipped { IndexFlag::Skipped } else { IndexFlag::Plain };
+            let flag = if file.is_skipped {
+                IndexFlag::Skipped
+            } else {
+                IndexFlag::Plain(Some(file.seen))
+            };
             (as_path(&file.path).to_owned(), stored, flag)
         };
         if let Some(index) = self.with_index(|index| index.iter().map(own).collect()) {
             return Ok(index);
         }
-        let index = entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)?;
-        self.note_that_git_reads_the_index();
-        Ok(index)
+        entries(&self.call(["ls-files", "-z", "-t", "--stage"]).output()?, 1)
     }
 
     /// The files of HEAD, whose `tree` may be known. The inner error is a path at which the index
@@ -135,7 +139,11 @@ impl Git<'_> {
             }
         }
         self.check_stopped()?;
-        let files = index.into_iter().map(|(path, stored, _)| (path, stored)).collect();
+        let seen = |flag| if let IndexFlag::Plain(seen) = flag { seen } else { None };
+        let files = index
+            .into_iter()
+            .map(|(path, stored, flag)| (path.into(), (stored, seen(flag))))
+            .collect();
         Ok(Ok(Committed { files, sparse }))
     }
 }
@@ -150,19 +158,26 @@ fn tree_id(files: &[(&[u8], &Stored)], digits: usize, depth: usize) -> Option<St
     let mut tree = Vec::new();
     for group in files.chunk_by(|(a, _), (b, _)| in_one_folder(a, b)) {
         let (path, stored) = group[0];
-        let (mode, name, id) = match (folder(path), stored.mode) {
+        let mut add = |mode: &str, name: &[u8], id: &str| {
+            for part in [mode.as_bytes(), b" ", name, b"\0"] {
+                tree.extend_from_slice(part);
+            }
+            let start = tree.len();
+            tree.resize(start + id.len() / 2, 0);
+            hex::decode_to_slice(id, &mut tree[start..]).ok()
+        };
+        match (folder(path), stored.mode) {
             (Some(slash), _) => {
                 let inside: Vec<_> =
                     group.iter().map(|(path, stored)| (&path[slash + 1..], *stored)).collect();
                 let id = (depth < DEEPEST).then(|| tree_id(&inside, digits, depth + 1))??;
-                ("40000", &path[..slash], id)
+                add("40000", &path[..slash], &id)
             }
-            (None, Mode::File) => ("100644", path, stored.id.clone()),
-            (None, Mode::Executable) => ("100755", path, stored.id.clone()),
-            (None, Mode::Symlink) => ("120000", path, stored.id.clone()),
-            (None, Mode::Submodule) => ("160000", path, stored.id.clone()),
-        };
-        tree.extend([mode.as_bytes(), b" ", name, b"\0", &hex::decode(id).ok()?].concat());
+            (None, Mode::File) => add("100644", path, &stored.id),
+            (None, Mode::Executable) => add("100755", path, &stored.id),
+            (None, Mode::Symlink) => add("120000", path, &stored.id),
+            (None, Mode::Submodule) => add("160000", path, &stored.id),
+        }?;
     }
     object_id("tree", tree.len() as u64, &tree[..], digits).ok()
 }
@@ -184,7 +199,7 @@ fn entries(output: &[u8], mode_at: usize) -> ItemResult<Vec<(PathBuf, Stored, In
         let flag = match fields[..] {
             [_, _, _, stage] if stage != "0" => IndexFlag::Unmerged,
             ["S", ..] => IndexFlag::Skipped,
-            _ => IndexFlag::Plain,
+            _ => IndexFlag::Plain(None),
         };
         Some((as_path(&record[tab + 1..]).to_owned(), stored, flag))
     };
@@ -198,13 +213,15 @@ impl Stored {
         Ok(Self { mode, id: object_id("blob", bytes.len() as u64, bytes, like.len())? })
     }
 
-    /// Whether the regular file `name` is this very blob. That is the usual case of [`Self::compare`], with
-    /// fewer system calls.
-    pub(crate) fn is_file_in(&self, dir: &Dir, name: &OsStr, found: &Metadata) -> io::Result<bool> {
-        let mode = if found.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable };
-        Ok(found.kind == FileKind::File
-            && self.mode == mode
-            && self.is_id_of(found.length, dir.open_file(name)?)?)
+    /// Whether the small regular file `name`, of this `length`, has this blob's bytes. That is the usual case of
+    /// [`Self::compare`], with fewer system calls.
+    pub(crate) fn is_small_file_in(
+        &self,
+        dir: &Dir,
+        name: &OsStr,
+        length: u64,
+    ) -> io::Result<bool> {
+        Ok(length < LARGE && self.is_id_of(length, dir.open_file(name)?)?)
     }
 
     /// How this blob gives exactly the file at `path`, or `None` if it does not.
@@ -216,12 +233,15 @@ impl Stored {
     ) -> io::Result<Option<Conversion>> {
         let metadata = path.symlink_metadata()?;
         let is_executable = metadata.mode() & 0o100 != 0;
+        let length = metadata.len();
+        let of_blob = (length >= LARGE).then(|| objects.length_of(&self.id)).flatten();
+        let may_be = |least: u64| of_blob.is_none_or(|it| (least..=length).contains(&it));
         let is_same = match self.mode {
             Mode::Submodule => metadata.is_dir(),
             Mode::Symlink => metadata.is_symlink() && self.is_blob(bytes_of(&path.read_link()?))?,
             _ if !metadata.is_file() || is_executable != (self.mode == Mode::Executable) => false,
-            _ if self.is_id_of(metadata.len(), open_regular(path)?)? => true,
-            _ if metadata.len() <= TEXT_LIMIT && self.is_blob_with_crlf(path)? => {
+            _ if may_be(length) && self.is_id_of(length, open_regular(path)?)? => true,
+            _ if length <= TEXT_LIMIT && may_be(length / 2) && self.is_blob_with_crlf(path)? => {
                 return Ok(Some(Conversion::Crlf));
             }
             _ => return Ok(self.is_in_lfs(path, common_dir, objects)?.then_some(Conversion::Lfs)),
@@ -231,6 +251,9 @@ impl Stored {
 
     fn is_blob_with_crlf(&self, path: &Path) -> io::Result<bool> {
         let bytes = gleaner_fs::read_bounded(path, TEXT_LIMIT)?;
+        if memchr::memmem::find(&bytes, b"\r\n").is_none() {
+            return Ok(false);
+        }
         let is_ending = |at: usize| bytes[at..].starts_with(b"\r\n");
         let unix: Vec<u8> =
             (0..bytes.len()).filter(|&at| !is_ending(at)).map(|at| bytes[at]).collect();
@@ -242,8 +265,10 @@ impl Stored {
             return Ok(false);
         }
         let pointer = objects.read(&self.id).unwrap_or_default();
-        let Some(stored) = lfs_object(common_dir, &pointer).filter(|stored| stored.is_file())
-        else {
+        let length = path.symlink_metadata()?.len();
+        let is_as_long =
+            |it: &PathBuf| it.metadata().is_ok_and(|it| it.is_file() && it.len() == length);
+        let Some(stored) = lfs_object(common_dir, &pointer).filter(is_as_long) else {
             return Ok(false);
         };
         let hash = hash_of(path)?;

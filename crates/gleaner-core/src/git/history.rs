@@ -141,6 +141,10 @@ impl Git<'_> {
         self,
         commits: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> ItemResult<Vec<(String, u64)>> {
+        let mut commits = commits.into_iter().peekable();
+        if commits.peek().is_none() {
+            return Ok(Vec::new());
+        }
         let call = self.call(["rev-list", "--no-walk", "--timestamp", "--stdin"]);
         let dated = |line: String| {
             let (seconds, commit) = line.split_once(' ')?;

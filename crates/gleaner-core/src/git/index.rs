@@ -49,16 +49,13 @@ impl Git<'_> {
             return Err(ItemError::MissingIndex(self.folder.join("index")));
         }
         // Git alone knows how this filesystem spells other letters.
-        if paths.iter().all(|path| path.as_os_str().is_ascii() && *path != Path::new(""))
+        if !paths.is_empty()
+            && paths.iter().all(|path| path.as_os_str().is_ascii() && *path != Path::new(""))
             && let Some(found) = self.with_index(|index| tracked_in(index, paths))
         {
             return Ok(found);
         }
-        let found = self.listed_within(&["--cached"], paths)?;
-        if !paths.is_empty() {
-            self.note_that_git_reads_the_index();
-        }
-        Ok(found)
+        self.listed_within(&["--cached"], paths)
     }
 
     /// For each of `paths` that holds a file which is neither tracked nor ignored, one such file.

@@ -1,12 +1,11 @@
-//! Reads a linked worktree's index as `gitformat-index(5)` has it. With many worktrees, starting git for
-//! each takes far longer than the reading.
+//! Reads an index as `gitformat-index(5)` has it, on the terms of [`super::plain`].
 //!
-//! Git is still asked unless all of this holds: it has listed another index of the same repository in
-//! this survey, the file's checksum is right, and it has no conflict, nor an extension that a reader must know.
+//! Git is still asked unless the file's checksum is right, and it has no conflict, nor an extension that a
+//! reader must know.
 
 use std::borrow::Cow;
-use std::path::Path;
 
+use gleaner_fs::{Metadata, unix_time};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -21,24 +20,31 @@ pub(super) struct Indexed<'a> {
     pub(super) id: &'a [u8],
     /// A sparse checkout leaves it out.
     pub(super) is_skipped: bool,
+    pub(super) seen: Seen,
+}
+
+/// A file's two dates and its length when git last found it unchanged, each cut to 32 bits. It shows no more
+/// than `git status` does, so nothing may go on it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Seen([u32; 5]);
+
+impl From<&Metadata> for Seen {
+    #[expect(clippy::cast_possible_truncation, reason = "git cuts them too")]
+    fn from(file: &Metadata) -> Self {
+        let [changed, modified] = [file.changed, file.modified].map(unix_time);
+        let numbers = [changed.0, changed.1, modified.0, modified.1, file.length.cast_signed()];
+        Self(numbers.map(|it| it.cast_unsigned() as u32))
+    }
 }
 
 impl Git<'_> {
-    /// The repository, if this is a linked worktree of one.
-    fn shared_folder(&self) -> Option<&Path> {
-        self.folder.parent().filter(|above| above.ends_with("worktrees"))?.parent()
-    }
-
-    pub(super) fn note_that_git_reads_the_index(self) {
-        if let Some((folder, known)) = self.shared_folder().zip(self.env.listed_by_git.as_ref()) {
-            known.lock().unwrap().insert(folder.into());
-        }
-    }
-
     /// What `answer` makes of the index. `None` if git has to be asked.
     pub(super) fn with_index<T>(self, answer: impl FnOnce(&[Indexed]) -> T) -> Option<T> {
-        let known = self.env.listed_by_git.as_ref()?;
-        known.lock().unwrap().contains(self.shared_folder()?).then_some(())?;
+        // This lists nothing, so it is quick however large the index is.
+        if self.env.answered_by_git.is_some() && !self.has_answered("ls-files") {
+            self.call(["ls-files", "--", ".git"]).output().ok()?;
+        }
+        self.plain_settings("ls-files")?;
         let bytes = gleaner_fs::read_bounded(&self.folder.join("index"), SIZE_LIMIT).ok()?;
         Some(answer(&parse(&bytes)?))
     }
@@ -67,6 +73,8 @@ fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
     for _ in 0..number::<4>(&mut rest)? {
         let start = rest.len();
         // Two times, the device and the inode; and after the mode, the owner, the group and the size.
+        let (status, _) = rest.get(..40)?.as_chunks();
+        let seen = Seen([0, 1, 2, 3, 9].map(|at| u32::from_be_bytes(status[at])));
         rest.split_off(..24)?;
         let mode = match number::<4>(&mut rest)? {
             0o100_644 => Mode::File,
@@ -90,7 +98,7 @@ fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
             rest.split_off(..8 - (start - rest.len()) % 8)?;
             name.into()
         };
-        entries.push(Indexed { path, mode, id, is_skipped: extended & SKIP_WORKTREE != 0 });
+        entries.push(Indexed { path, mode, id, is_skipped: extended & SKIP_WORKTREE != 0, seen });
     }
     while !rest.is_empty() {
         // One in lower case changes what the entries mean, as with a split or a sparse index.
@@ -116,6 +124,8 @@ fn offset(rest: &mut &[u8]) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use gleaner_testkit::Sandbox;
 
     use super::*;

@@ -9,11 +9,12 @@ pub(crate) mod head;
 pub(crate) mod history;
 pub(crate) mod identity;
 pub(crate) mod index;
-mod index_file;
+pub(crate) mod index_file;
 pub(crate) mod layout;
 pub(crate) mod module;
 pub(crate) mod objects;
 pub(crate) mod pack;
+mod plain;
 pub(crate) mod program;
 pub(crate) mod refs;
 pub(crate) mod settings;
@@ -230,7 +231,12 @@ impl Call<'_> {
         })?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
-            Some(0) => Ok(output.stdout),
+            Some(0) => {
+                if let Some(answered) = &self.git.env.answered_by_git {
+                    answered.lock().unwrap().insert(verb.clone());
+                }
+                Ok(output.stdout)
+            }
             Some(1) if one_is_none && complaint.is_empty() => Ok(output.stdout),
             _ => Err(item_error(failure_in(&complaint, output.status))),
         }

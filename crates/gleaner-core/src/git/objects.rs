@@ -72,6 +72,10 @@ impl<'a> Objects<'a> {
         Err(self.error(GitFailure::NoAnswer(None)))
     }
 
+    pub(crate) fn length_of(&self, id: &str) -> Option<u64> {
+        self.git.call(["cat-file", "-s", id]).lines::<Vec<_>>().ok()?.first()?.parse().ok()
+    }
+
     fn next_answer(&mut self) -> io::Result<(String, Option<Vec<u8>>)> {
         let answers = self.process.as_mut().ok_or(io::ErrorKind::NotConnected)?;
         let more = self.sent..self.expected.len().min(AHEAD);

@@ -25,7 +25,6 @@ pub(crate) struct Ref {
     pub(crate) id: String,
     /// The ref that this one stands for, if it is symbolic.
     pub(crate) target: Option<String>,
-    pub(crate) committed: SystemTime,
 }
 
 /// By full name.
@@ -70,13 +69,16 @@ fn time(seconds: &str) -> SystemTime {
 impl Git<'_> {
     /// The refs below these prefixes. One whose name is not UTF-8 is left out, and so left alone.
     pub(crate) fn refs(self, prefixes: &[&str]) -> ItemResult<Refs> {
-        let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(symref)";
+        if let Some(refs) = self.plain_refs(prefixes) {
+            return Ok(refs);
+        }
+        let format = "--format=%(refname) %(objectname) %(symref)";
         let output = self.call(["for-each-ref", format]).args(prefixes).output()?;
         let parse = |line: &[u8]| {
-            let [name, id, date, target] =
+            let [name, id, target] =
                 str::from_utf8(line).ok()?.split(' ').collect::<Vec<_>>().try_into().ok()?;
             let target = (!target.is_empty()).then(|| target.to_owned());
-            Some((name.to_owned(), Ref { id: id.to_owned(), target, committed: time(date) }))
+            Some((name.to_owned(), Ref { id: id.to_owned(), target }))
         };
         Ok(output.split(|&byte| byte == b'\n').filter_map(parse).collect())
     }

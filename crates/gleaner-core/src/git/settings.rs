@@ -30,7 +30,9 @@ fn header(branch: &str) -> String {
 
 impl Git<'_> {
     pub(crate) fn settings(self) -> ItemResult<Vec<Setting>> {
-        self.settings_in(&self.folder.join("config"), "--includes")
+        let plain =
+            self.plain_settings("config").filter(|_| !self.folder.join("commondir").exists());
+        plain.map_or_else(|| self.settings_in(&self.folder.join("config"), "--includes"), Ok)
     }
 
     fn settings_in(self, file: &Path, includes: &str) -> ItemResult<Vec<Setting>> {

@@ -99,7 +99,8 @@ pub(crate) fn value_in(file: &Path, key: &str) -> ItemResult<Option<String>> {
     };
     let text = String::from_utf8_lossy(&bytes);
     let text = text.trim_start_matches('\u{feff}');
-    let is_toml = file.extension().is_some_and(|its| its == "toml");
+    // Cargo's older config has no extension.
+    let is_toml = file.extension().is_some_and(|its| its == "toml") || file.ends_with("config");
     let parsed = if is_toml { super::syntax::toml(text) } else { super::syntax::json(text) };
     let document = parsed.map_err(|error| cannot("understand", file, &error))?;
     match DottedKey(key).get(&document) {

@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::trees::discover::memory::Search;
 use super::trees::inventory::Inventory;
 use super::trees::links::all_references;
 use super::{Reading, Survey};
@@ -11,6 +12,7 @@ use crate::config::stores::Bucket;
 use crate::holds::references::Reference;
 use crate::holds::references::remembered::{Remembered, Targets};
 use crate::model::paths::{resolved, without_dots};
+use crate::model::threads::in_own_pool;
 use crate::model::{ItemError, Reason};
 
 pub(crate) struct Pointers {
@@ -21,8 +23,15 @@ pub(crate) struct Pointers {
 
 impl Pointers {
     pub(crate) fn read(survey: &Survey, Reading { context, observer }: Reading) -> Self {
-        let inventory =
-            Inventory::take(&context.env, &context.config, &survey.scope, &survey.live, observer);
+        let inventory = in_own_pool(|| {
+            Inventory::take(
+                &context.env,
+                &context.config,
+                (&survey.scope, Search::After(&survey.inventory.visited)),
+                &survey.live,
+                observer,
+            )
+        });
         let (found, failure) = all_references(context, &inventory, observer);
         let pointers = Self { found: Vec::new(), failure }.and(found);
         let remembered = match Remembered::read(&context.env, Targets::Installed) {

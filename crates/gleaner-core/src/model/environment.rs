@@ -29,8 +29,8 @@ pub struct Environment {
     pub(crate) git_timeout: Arc<GitTimeout>,
     /// What `GLEANER_KEEP_FREE` puts in the place of the built-in default.
     pub(crate) default_keep_free: Option<SizeLimit>,
-    /// In a survey: the repositories in which git has listed the index of a linked worktree.
-    pub(crate) listed_by_git: Option<Arc<Mutex<HashSet<PathBuf>>>>,
+    /// In a survey: the commands that git has answered, such as `ls-files`.
+    pub(crate) answered_by_git: Option<Arc<Mutex<HashSet<String>>>>,
     /// The run lock, once this run has it.
     pub(crate) run_lock: Arc<OnceLock<gleaner_fs::Lock>>,
 }
@@ -53,7 +53,7 @@ impl Environment {
             clock: Arc::new(clock),
             git_timeout: Arc::default(),
             default_keep_free: None,
-            listed_by_git: None,
+            answered_by_git: None,
             run_lock: Arc::default(),
         };
         let home = env.folder_variable("HOME");
@@ -107,7 +107,7 @@ impl Environment {
     /// The same, with the shorter wait for git that a survey has.
     pub(crate) fn for_a_survey(self) -> Self {
         let git_timeout = GitTimeout::new(&self, true).into();
-        Self { git_timeout, listed_by_git: Some(Arc::default()), ..self }
+        Self { git_timeout, answered_by_git: Some(Arc::default()), ..self }
     }
 
     /// The same, with its own [`GitTimeout`], so that a stop ends only the gits that are started from it.

@@ -105,7 +105,7 @@ pub struct StoreSummary {
     /// The folder that it lies in.
     #[serde(serialize_with = "lossy::path")]
     pub root: PathBuf,
-    /// What its entries take on the disk.
+    /// What its entries take on the disk. In the answer of `why`, those far from its path may be left out.
     pub bytes: u64,
     /// The part of `bytes` that is history.
     pub history_bytes: u64,

@@ -38,6 +38,10 @@ pub struct Request {
     pub caches: bool,
     /// Only this store, for a host that is starting.
     pub(crate) store: Option<String>,
+    /// Only this branch, and the tree that has it out.
+    pub(crate) branch: Option<String>,
+    /// Only the items at the PATHs are shown, so what cannot bear on those need not be sized.
+    pub(crate) explains: bool,
     /// The report leaves out the entries that nothing keeps but being within their limits.
     /// Their stores' summaries still count them.
     pub brief: bool,
@@ -47,6 +51,8 @@ pub struct Request {
     pub summed: bool,
     /// What is large, and had nothing to give at the last pass, is not read again unless it has changed.
     pub(crate) skips_unchanged: bool,
+    /// The repositories are those that an earlier pass has found, for as long as nothing is to go.
+    pub(crate) recalls_the_search: bool,
     /// Nobody reads why things were kept, so the survey may stop at the first hold.
     pub(crate) unattended: bool,
     /// Nothing goes early, even on a short disk.

@@ -152,10 +152,10 @@ impl Gleaner {
                 && item.kind != Kind::Branch
                 && members.any(|member| path.starts_with(member) && is_vacant(member))
         };
-        self.runs().ok()?.iter().find_map(|receipt| {
+        super::scan::each_run(self).ok()?.1.flatten().find_map(|receipt| {
             let items = receipt.items.iter().flat_map(Item::parts).flatten();
             let outermost = items.filter(had_it).min_by(|a, b| a.path.cmp(&b.path))?;
-            Some(describe_lost(catalogue, &outermost, receipt))
+            Some(describe_lost(catalogue, &outermost, &receipt))
         })
     }
 }

@@ -1,5 +1,8 @@
 //! A plan from which someone picks what is to go.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use super::Gleaner;
 use crate::kinds::{ItemId, Survey};
 use crate::model::{HoldKind, Observer, Proof, Report, Request, Result, Verdict};
@@ -24,34 +27,36 @@ use crate::run::plan::sizes::footprints;
 /// # Ok::<(), gleaner_core::Error>(())
 /// ```
 pub struct Review {
-    survey: Survey,
-    /// It has a decision for each of the report's items, in the same order.
-    plan: Plan,
+    source: Arc<(Plan, Survey)>,
+    /// The position in the plan of each of the report's items, up to its sums.
+    listed: Vec<usize>,
     report: Report,
     /// The report, without its items.
     frame: Report,
-    needs: Vec<Vec<usize>>,
+    needs: HashMap<usize, Vec<usize>>,
 }
 
 impl Gleaner {
     /// The same as [`Self::scan`], for a caller that lets someone choose.
     pub fn review(&self, request: &Request, observer: &dyn Observer) -> Result<Review> {
-        let (context, request) = (self.context(), Request { summed: false, ..request.clone() });
+        let context = self.context();
         let (plan, survey) =
-            Plan::with_offers(&context, &request, (request.scope(&self.env)?, None), observer)?;
-        let is_choice = |decision: &Decision| decision.goes() || only_waits(decision).is_some();
-        let needs = |decision: &Decision| {
-            let prerequisites =
-                is_choice(decision).then(|| decision.prerequisites(&survey)).into_iter().flatten();
-            prerequisites
-                .filter_map(|id| plan.position(id))
-                .filter(|&at| is_choice(&plan.decisions[at]))
-                .collect()
+            Plan::with_offers(&context, request, (request.scope(&self.env)?, None), observer)?;
+        let listed: Vec<_> =
+            (0..plan.decisions.len()).filter(|&at| !plan.decisions[at].is_summed).collect();
+        let is_choice = |decision: &&Decision| decision.goes() || only_waits(decision).is_some();
+        let needs = |(item, &at): (usize, &usize)| {
+            let prerequisites = Some(&plan.decisions[at]).filter(is_choice)?.prerequisites(&survey);
+            let positions = prerequisites.into_iter().filter_map(|id| plan.position(id));
+            let chosen = positions.filter(|&at| is_choice(&&plan.decisions[at]));
+            let items: Vec<_> = chosen.filter_map(|at| listed.binary_search(&at).ok()).collect();
+            (!items.is_empty()).then_some((item, items))
         };
-        let needs = plan.decisions.iter().map(needs).collect();
-        let mut frame = plan.report(&context, &survey, &|_| true);
+        let needs = listed.iter().enumerate().filter_map(needs).collect();
+        let source = Arc::new((plan, survey));
+        let mut frame = Plan::shared_report(&source, &context);
         let items = std::mem::take(&mut frame.items);
-        Ok(Review { report: frame.clone().with_items(items), frame, survey, plan, needs })
+        Ok(Review { report: frame.clone().with_items(items), frame, source, listed, needs })
     }
 }
 
@@ -63,14 +68,19 @@ impl Review {
 
     /// The items that have to go if this one is to: a tree's outputs, and a branch's or cache's tree.
     pub fn needs(&self, item: usize) -> &[usize] {
-        &self.needs[item]
+        self.needs.get(&item).map_or(&[], Vec::as_slice)
+    }
+
+    /// `None` for a sum.
+    fn decision(&self, item: usize) -> Option<&Decision> {
+        Some(&self.source.0.decisions[*self.listed.get(item)?])
     }
 
     /// Whether an output or a tree is kept only because it is recent. [`Self::only`] takes such an item too,
     /// and it goes if the request that is applied has an `older_than` of zero. A tree's files are examined
     /// only then, and may still keep it.
     pub fn only_waits(&self, item: usize) -> bool {
-        only_waits(&self.plan.decisions[item]).is_some()
+        self.decision(item).and_then(only_waits).is_some()
     }
 
     /// The plan for just these items. A hard-linked file counts only if all its links are among them.
@@ -78,18 +88,19 @@ impl Review {
         let going = items
             .iter()
             .copied()
-            .filter(|&index| self.plan.decisions[index].goes() || self.only_waits(index));
-        let sizes =
-            footprints(&self.survey, going.clone().map(|index| &self.plan.decisions[index]));
+            .filter(|&index| self.report.items[index].goes() || self.only_waits(index));
+        let mut sizes =
+            footprints(&self.source.1, going.clone().filter_map(|index| self.decision(index)));
         let chosen = |index: usize| {
             let mut item = self.report.items[index].clone();
-            if let Some(proof) = only_waits(&self.plan.decisions[index]) {
+            let Some(decision) = self.decision(index) else { return item };
+            item.set_size(sizes.next().unwrap_or_default());
+            if let Some(proof) = only_waits(decision) {
                 (item.verdict, item.due, item.early) = (Verdict::Reclaim(proof), None, true);
             }
             item
         };
-        let mut items: Vec<_> = going.map(chosen).collect();
-        items.iter_mut().zip(sizes).for_each(|(item, size)| item.set_size(size));
+        let items: Vec<_> = going.map(chosen).collect();
         self.frame.clone().with_items(items)
     }
 }

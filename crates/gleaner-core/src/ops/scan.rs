@@ -36,14 +36,13 @@ impl Gleaner {
     /// The recorded receipts, the latest first, without the items that were kept. Beyond a run's first
     /// thousand entries, those that are alike are one item: see [`Item::parts`](crate::Item::parts).
     pub fn runs(&self) -> Result<Vec<Report>> {
-        let ledger = Ledger::open_existing(&self.env)?;
-        ledger.map_or(Ok(Vec::new()), |ledger| ledger.runs(&self.env, None))
+        each_run(self)?.1.collect()
     }
 
     /// The one of [`Self::runs`] that has this number.
     pub fn run(&self, run: &str) -> Result<Report> {
         let found = match (run.trim().parse(), Ledger::open_existing(&self.env)?) {
-            (Ok(number), Some(ledger)) => ledger.runs(&self.env, Some(number))?.pop(),
+            (Ok(number), Some(ledger)) => ledger.run(&self.env, number)?,
             _ => None,
         };
         found.ok_or_else(|| {
@@ -51,6 +50,15 @@ impl Gleaner {
                 .with_hint("`gleaner log` lists the runs")
         })
     }
+}
+
+/// How many [`Gleaner::runs`] there are, and each of them, which is read only when it is asked for.
+pub fn each_run(gleaner: &Gleaner) -> Result<(usize, impl Iterator<Item = Result<Report>>)> {
+    let ledger = Ledger::open_existing(&gleaner.env)?;
+    let numbers = ledger.as_ref().map_or(Ok(Vec::new()), Ledger::run_numbers)?;
+    let count = numbers.len();
+    let read = move |number| ledger.as_ref()?.run(&gleaner.env, number).transpose();
+    Ok((count, numbers.into_iter().filter_map(read)))
 }
 
 /// What [`Gleaner::apply`] would do with the same arguments.

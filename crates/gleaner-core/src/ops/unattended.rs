@@ -47,6 +47,7 @@ impl Gleaner {
             only: only.into(),
             offline: !is_thorough,
             skips_unchanged: !is_thorough,
+            recalls_the_search: !is_thorough,
             keeps_to_the_waits: !only.is_empty(),
             ..Request::default()
         };

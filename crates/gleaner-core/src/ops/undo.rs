@@ -58,7 +58,9 @@ impl Gleaner {
             receipt.run.as_deref().is_some_and(|run| catalogue.attic_of(Some(run)).next().is_some())
                 || receipt.action != Action::Compact && receipt.items.iter().any(Item::goes)
         };
-        let logged = self.runs().unwrap_or_default().into_iter().find(removed_something);
+        let logged = super::scan::each_run(self)
+            .ok()
+            .and_then(|(_, runs)| runs.flatten().find(removed_something));
         let by_backups = || {
             let shelved = catalogue.on_shelf().unwrap_or_default();
             let shelved = shelved.iter().rfind(|its| its.tree().is_some()).and_then(|its| its.run);

@@ -34,7 +34,7 @@ impl Gleaner {
             if real.is_dir() || went_whole { &real } else { real.parent().unwrap_or(&real) };
         let mut paths = vec![folder.to_owned()];
         paths.extend(as_link.filter(|link| link.is_symlink() && real.is_dir()));
-        let request = &Request { summed: false, ..request.clone() };
+        let request = &Request { summed: false, explains: true, ..request.clone() };
         let (plan, survey) =
             Plan::with_offers(&self.context(), request, (Scope(paths.clone()), None), observer)?;
         paths[0] = real;
@@ -110,6 +110,10 @@ pub fn why_branch(
     observer: &dyn Observer,
 ) -> Result<Report> {
     let (common_dir, pin) = gleaner.branch_pin(path, branch)?;
+    let mut only = vec![Kind::Output, Kind::Tree, Kind::Branch];
+    only.retain(|&kind| request.wants(kind));
+    let only = if only.is_empty() { request.only.clone() } else { only };
+    let request = &Request { only, branch: pin.branch.clone(), ..request.clone() };
     let survey = Survey::take(&gleaner.context(), request, Scope(vec![pin.path]), observer)?;
     let mut report = Plan::new(&survey, None).report(&gleaner.context(), &survey, &|decision| {
         let is_it = |id: BranchId| {

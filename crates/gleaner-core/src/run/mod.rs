@@ -69,9 +69,15 @@ impl<'a> Run<'a> {
         })?;
         let context = Context { env: env.clone().holding(lock), ..context.clone() };
         let (errors, mut warnings) = upkeep::recover(&context.env, observer)?;
-        let mut survey = Survey::take(&context, request, scope, observer)?;
-        survey.warnings.append(&mut warnings);
+        let mut survey = Survey::take(&context, request, scope.clone(), observer)?;
         let mut plan = Plan::new(&survey, consent);
+        if survey.inventory.is_recalled && plan.has_pending() {
+            drop((plan, survey));
+            let request = Request { recalls_the_search: false, ..request.clone() };
+            survey = Survey::take(&context, &request, scope, observer)?;
+            plan = Plan::new(&survey, consent);
+        }
+        survey.warnings.append(&mut warnings);
         let has_work = !survey.unfinished.trash.is_empty() || plan.has_pending();
         if has_work && let Err(error) = survey.live.self_check(&context.env) {
             drop(plan);

@@ -98,7 +98,7 @@ impl Run<'_> {
             );
         }
         for repository in survey.repository_ids().filter(|_| survey.request.wants(Kind::Branch)) {
-            skip(survey[repository].skip_condition(), &|id| {
+            skip(survey[repository].skip_condition(survey.judge()), &|id| {
                 id.branch().is_some_and(|it| it.repository == repository)
             });
         }

@@ -1,6 +1,7 @@
 //! History in the attic. It enters by hard links, unread, into an attic record's `entries/`; a later step
 //! gzips that into `packed/`, which then takes its place.
 
+use std::collections::HashMap;
 use std::io;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,8 +9,10 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use gleaner_fs::{
-    Backlog, Room, TrashEntry, attribute, convert_file, flush_filesystem, mirror, sync_folder,
+    Backlog, Outlast, Room, TrashEntry, attribute, convert_file, flush_filesystem, mirror_except,
+    sync_folder,
 };
+use rayon::prelude::*;
 
 use super::AtticRecord;
 use super::contents::{AtticContents, SavedEntry};
@@ -17,11 +20,10 @@ use crate::backup::extras::Parents;
 use crate::backup::shelf::draft::Scratch;
 use crate::disk::measure::{Purpose, measure};
 use crate::model::observer::Stoppable;
+use crate::model::paths::folder_of;
+use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Observer, Stage};
 use crate::state::Unknown;
-
-/// For more units than this, flushing the whole filesystem is quicker than waiting for each.
-const SYNCED_SINGLY: usize = 100;
 
 type Sizes = Vec<(PathBuf, u64)>;
 
@@ -34,27 +36,37 @@ impl AtticRecord {
         units: &[Vec<PathBuf>],
         observer: &dyn Observer,
     ) -> io::Result<(Self, AtticContents)> {
-        let is_flushed_at_once = units.len() > SYNCED_SINGLY;
+        let outlast = Outlast::for_each_of(units.len());
+        let (is_flushed_at_once, mut parents) = (outlast == Outlast::Kill, HashMap::new());
         let mut backlog = Backlog::default();
         let record = Self::of_a_store(env, run)?;
         let (mut entries, space) = (Vec::new(), Room::at(&record.folder)?);
-        let keep = |from: &Path, to: &Path| space.link_or_copy(from, to);
+        let keep = |from: &Path, to: &Path| space.link_or_copy(from, to, outlast);
         for (number, unit) in units.iter().enumerate() {
             observer.step().map_err(io::Error::other)?;
             let folder = record.folder.join(format!("entries/{number}"));
             gleaner_fs::create_private_folder(&folder)?;
             for (position, member) in unit.iter().enumerate() {
-                mirror(member, &folder.join(position.to_string()), &keep)?;
+                mirror_except(
+                    member,
+                    &folder.join(position.to_string()),
+                    &|_| false,
+                    (&keep, outlast),
+                )?;
             }
             if is_flushed_at_once {
                 backlog.add(&folder, 0)?;
             } else {
                 sync_folder(&folder)?;
             }
+            let folders: Vec<_> = unit.iter().map(|path| folder_of(path)).collect();
             entries.push(SavedEntry {
                 number,
                 members: unit.iter().map(|path| path.as_path().into()).collect(),
-                parents: Parents::read(unit.iter().filter_map(|path| path.parent()), env.home()),
+                parents: parents
+                    .entry(folders)
+                    .or_insert_with_key(|all| Parents::read(all.iter().map(Path::new), env.home()))
+                    .clone(),
                 unknown: Unknown::new(),
             });
         }
@@ -77,10 +89,11 @@ impl AtticRecord {
         if contents.entries.is_empty() || !plain.exists() {
             return Ok(None);
         }
-        let room = Room::at(&self.folder)?;
+        let (room, outlast) =
+            (Room::at(&self.folder)?, Outlast::for_each_of(contents.entries.len()));
         let gzip = |from: &Path, to: &Path| {
             observer.advanced(1);
-            convert_file(from, to, |from, to| {
+            convert_file(from, to, outlast, |from, to| {
                 let mut from = Stoppable(from, observer);
                 let mut encoder = GzEncoder::new(room.writer(to), Compression::new(3));
                 io::copy(&mut from, &mut encoder).and_then(|_| encoder.finish()?.flush())
@@ -89,9 +102,16 @@ impl AtticRecord {
         if !packed.exists() {
             observer.stage(Stage::Compressing);
             let draft = Scratch::new_folder(&env.state_folder())?;
-            let mut names = contents.entries.iter().map(|entry| entry.number.to_string());
-            let made = names
-                .try_for_each(|name| mirror(&plain.join(&name), &draft.path().join(name), &gzip));
+            let folder = draft.path();
+            let pack = |entry: &SavedEntry| {
+                let name = entry.number.to_string();
+                mirror_except(&plain.join(&name), &folder.join(name), &|_| false, (&gzip, outlast))
+            };
+            // No signal ends the wait for a flush, so none should have much to do.
+            let made = contents.entries.chunks(2_000).try_for_each(|some| {
+                in_own_pool(|| some.par_iter().try_for_each(pack))?;
+                if outlast == Outlast::Kill { flush_filesystem(&folder) } else { Ok(()) }
+            });
             let made = made
                 .and_then(|()| sync_folder(&draft.path()))
                 .and_then(|()| draft.move_to(&packed));

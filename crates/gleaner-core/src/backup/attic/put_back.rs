@@ -109,7 +109,9 @@ impl<'a> InAttic<'a> {
         let (root, mut blocked) = (&*self.contents.common_dir, Vec::new());
         let is_packed = self.record.folder.join("packed").exists();
         let gunzip = |from: &Path, to: &Path| {
-            convert_file(from, to, |from, to| write_with_holes(GzDecoder::new(from), to))
+            convert_file(from, to, gleaner_fs::Outlast::PowerCut, |from, to| {
+                write_with_holes(GzDecoder::new(from), to)
+            })
         };
         for (position, member) in entry.members.iter().enumerate().rev() {
             let parent = member.parent().unwrap_or(member);

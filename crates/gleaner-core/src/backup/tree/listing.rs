@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 
 use crate::git::content::digest;
 use crate::model::observer::Stoppable;
-use crate::model::{ItemError, ItemResult, Observer, OrCannot, cannot};
+use crate::model::paths::child;
+use crate::model::{ItemError, ItemResult, Observer, OrCannot};
 
 /// A file, link or folder. The top folder's name is empty.
 #[derive(Debug)]
@@ -34,21 +35,26 @@ pub(crate) fn list(
     is_left_out: &dyn Fn(&Path) -> bool,
     observer: &dyn Observer,
 ) -> ItemResult<Vec<ListedFile>> {
-    let (mut listed, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(name) = pending.pop() {
+    let top = root.join("").symlink_metadata().or_cannot("read", root)?;
+    let (mut listed, mut pending) =
+        (Vec::new(), vec![ListedFile { name: PathBuf::new(), metadata: top }]);
+    while let Some(file) = pending.pop() {
         observer.step()?;
-        let path = root.join(&name);
-        let unreadable = |error| cannot("read", &path, &error);
-        let metadata = path.symlink_metadata().map_err(unreadable)?;
-        if metadata.is_dir() {
-            let inner = path.read_dir().map_err(unreadable)?.map(|entry| Ok(entry?.file_name()));
-            let mut inner = inner.collect::<io::Result<Vec<_>>>().map_err(unreadable)?;
-            inner.sort_unstable();
-            let inner = inner.into_iter().rev().map(|inner| name.join(inner));
-            pending.extend(inner.filter(|inner| !is_left_out(&root.join(inner))));
+        if file.metadata.is_dir() {
+            let (folder, first) = (root.join(&file.name), pending.len());
+            for entry in folder.read_dir().or_cannot("read", &folder)? {
+                let entry = entry.or_cannot("read", &folder)?;
+                let path = entry.path();
+                if !is_left_out(&path) {
+                    let metadata = entry.metadata().or_cannot("read", &path)?;
+                    pending
+                        .push(ListedFile { name: child(&file.name, &entry.file_name()), metadata });
+                }
+            }
+            pending[first..].sort_unstable_by(|a, b| b.name.as_os_str().cmp(a.name.as_os_str()));
         }
-        if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() {
-            listed.push(ListedFile { name, metadata });
+        if file.metadata.is_dir() || file.metadata.is_file() || file.metadata.is_symlink() {
+            listed.push(file);
         }
     }
     Ok(listed)

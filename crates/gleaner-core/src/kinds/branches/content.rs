@@ -28,10 +28,29 @@ pub(super) struct ContentMatches<'t> {
     pub(super) commits: usize,
 }
 
-/// `own` has the commits that `tips` reach and `base` does not.
+/// `own` has the commits that `tips` reach and `base` does not. If the base was at `earlier`, what it has gained
+/// since is tried first, which may spare all the history before.
 pub(super) fn look_in<'t>(
     git: Git,
-    base: &str,
+    (base, earlier): (&str, Option<&str>),
+    tips: &[&'t str],
+    own: &Graph,
+) -> ItemResult<ContentMatches<'t>> {
+    let lately = earlier
+        .map(|it| look_since(git, (base, Some(it)), tips, own))
+        .transpose()?
+        .unwrap_or_default();
+    let rest: Vec<_> =
+        tips.iter().copied().filter(|tip| !lately.landed.contains_key(tip)).collect();
+    let mut found = look_since(git, (base, None), &rest, own)?;
+    found.landed.extend(lately.landed);
+    Ok(found)
+}
+
+/// With a `start`, only its descendants count, and so what is not found may still have landed.
+fn look_since<'t>(
+    git: Git,
+    (base, start): (&str, Option<&str>),
     tips: &[&'t str],
     own: &Graph,
 ) -> ItemResult<ContentMatches<'t>> {
@@ -43,10 +62,17 @@ pub(super) fn look_in<'t>(
     if forks.is_empty() {
         return Ok(found);
     }
-    let history = git.history_since(base, &Vec::from_iter(forks))?;
+    let history = match start {
+        Some(start) => git.graph(&[base], &[start])?,
+        None => git.history_since(base, &Vec::from_iter(forks))?,
+    };
     let line = OrderedHistory::new(&history);
-    let branches: Vec<_> =
-        branches.iter().filter_map(|branch| Some((branch, branch.latest_fork(&line)?))).collect();
+    let branches: Vec<_> = branches
+        .iter()
+        .filter_map(|branch| Some((branch, branch.latest_fork(&line)?)))
+        // The base has such a fork by way of `start`, so what descends from that descends from the fork.
+        .filter(|(_, fork)| start.is_none() || !history.has(fork))
+        .collect();
 
     // Each branch's whole change, and each of its commits', in one process.
     let mut pairs: HashSet<_> = branches.iter().map(|(branch, fork)| (branch.tip, *fork)).collect();
@@ -73,7 +99,11 @@ pub(super) fn look_in<'t>(
             || ChangeSearch::new(git, &line, &versions),
             |search, &(_, branch, fork)| {
                 git.check_stopped()?;
-                Ok((branch.tip, branch.look_for(search, (own, fork), &changes), search.is_sure()))
+                Ok((
+                    branch.tip,
+                    branch.look_for(search, (own, fork, start.unwrap_or(fork)), &changes),
+                    search.is_sure(),
+                ))
             },
         )
         .collect::<ItemResult<Vec<_>>>()?;
@@ -123,20 +153,20 @@ impl<'t, 'g> Branch<'t, 'g> {
         Self { tip, commits, forks }
     }
 
-    /// Looks for its whole change since `fork`, and then for each of its commits' in turn.
+    /// Looks for its whole change since `fork`, and then for each of its commits' in turn, among the descendants of `start`.
     fn look_for<'a>(
         &'a self,
         search: &mut ChangeSearch<'a>,
-        (own, fork): (&'g Graph, &'a str),
+        (own, fork, start): (&'g Graph, &'a str, &'a str),
         changes: &'a HashMap<Pair<'a>, Vec<Change>>,
     ) -> Sighting<'a> {
         search.begin_branch();
         let whole = (self.tip, fork);
         let mut row: Vec<Pair<'a>> = self.in_a_row(own);
         row.retain(|step| !changes[step].is_empty());
-        let mut commit = search.find(&changes[&whole], fork);
+        let mut commit = search.find(&changes[&whole], start);
         if commit.is_none() && !row.is_empty() && row != [whole] {
-            commit = row.iter().try_fold(fork, |last, step| search.find(&changes[step], last));
+            commit = row.iter().try_fold(start, |last, step| search.find(&changes[step], last));
         }
         commit.map_or_else(
             || Sighting::Missing([whole].into_iter().chain(row.pop()).collect()),

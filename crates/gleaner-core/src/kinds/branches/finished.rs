@@ -19,8 +19,8 @@ use crate::git::Git;
 use crate::git::content::{Mode, Stored};
 use crate::git::history::Change;
 use crate::git::layout::Checkout;
-use crate::git::refs::{HEADS, REFTABLE, ReflogEntry};
-
+use crate::git::refs::{REFTABLE, ReflogEntry};
+use crate::kinds::trees::contents::Depth;
 use crate::kinds::trees::survey::{Landed, TreeFacts};
 use crate::kinds::{Reading, Survey, TreeId};
 use crate::model::reason::Unsaved;
@@ -96,20 +96,34 @@ impl Survey {
             grouped.into_par_iter().filter(|_| !observer.should_stop()).filter_map(prove).collect();
 
         let candidates = proven.iter().flat_map(|(.., trees)| trees).filter(|(_, it)| it.is_some());
-        self.peek(&candidates.map(|(id, _)| *id).collect::<Vec<_>>(), reading);
-        let decide = |repository: &RepositoryFacts, id: TreeId, candidate: &Candidate| {
-            repository.landed_as_it_is(context, &self[id], candidate)
-        };
-        let decided: Vec<_> = (proven.par_iter())
-            .flat_map(|(repository, watched, trees)| {
-                trees.par_iter().map(move |(id, it)| {
-                    (*id, it.as_ref().and_then(|it| decide(repository, *id, it)), watched)
+        let mut due: Vec<_> = candidates.map(|(id, _)| *id).collect();
+        for (_, watched, trees) in &proven {
+            for &(id, _) in trees {
+                self[id].awaited_bases.clone_from(watched);
+            }
+        }
+        // A tree counts as finished only once every file has been read.
+        for depth in [Depth::UntilItIsKept, Depth::EveryFile] {
+            self.peek(&due, depth, reading);
+            due.sort_unstable();
+            let decide = |repository: &RepositoryFacts,
+                          (id, candidate): &(TreeId, Option<Candidate>)| {
+                due.binary_search(id).ok()?;
+                Some((*id, repository.landed_as_it_is(context, &self[*id], candidate.as_ref()?)?))
+            };
+            let decided: Vec<_> = (proven.par_iter())
+                .flat_map(|(repository, _, trees)| {
+                    trees.par_iter().filter_map(move |it| decide(repository, it))
                 })
-            })
-            .collect();
-        for (id, landed, watched) in decided {
-            self[id].awaited_bases = if landed.is_some() { Vec::new() } else { watched.clone() };
-            self[id].landed = landed;
+                .collect();
+            due.clear();
+            for (id, landed) in decided {
+                if self[id].peeked.as_ref().is_some_and(|it| it.is_partial) {
+                    due.push(id);
+                } else {
+                    (self[id].landed, self[id].awaited_bases) = (Some(landed), Vec::new());
+                }
+            }
         }
     }
 }
@@ -143,16 +157,9 @@ impl RepositoryFacts {
         let mut tips = Vec::new();
         for ((_, facts), trail) in trees.iter().zip(&trails) {
             let Some(Trail { head, own, .. }) = trail else { continue };
-            let found =
-                facts.branch.as_ref().and_then(|name| self.refs.get(&format!("{HEADS}{name}")));
-            let committed = found.map_or(SystemTime::UNIX_EPOCH, |found| found.committed);
-            tips.push(Tip { commit: head.commit.clone(), branch: facts.branch.clone(), committed });
-            let earlier = own.clone().filter(|own| *own != head.commit);
-            tips.extend(earlier.map(|commit| Tip {
-                commit,
-                branch: facts.branch.clone(),
-                committed: SystemTime::UNIX_EPOCH,
-            }));
+            let earlier = own.iter().filter(|&own| *own != head.commit);
+            let commits = [&head.commit].into_iter().chain(earlier).cloned();
+            tips.extend(commits.map(|commit| Tip { commit, branch: facts.branch.clone() }));
         }
         // Git may have pruned a commit that only a reflog names.
         let git = Git::in_git_dir(env, &self.common_dir);

@@ -50,7 +50,8 @@ impl Prover<'_, '_> {
         let mut remembered = UnlandedTips::recall(self.env, self.repository, self.by_content);
         let mut left: Vec<_> = tips.iter().map(|tip| tip.commit.as_str()).collect();
         left.retain(|tip| !remembered.tips.contains_key(*tip));
-        let own = git.graph(&left, &base_tips)?;
+        let beyond: Vec<_> = left.iter().copied().filter(|tip| !base_tips.contains(tip)).collect();
+        let own = git.graph(&beyond, &base_tips)?;
         let mut landings = HashMap::new();
         for merged in left.extract_if(.., |tip| !own.has(tip)) {
             let base = if bases.has_others() { "a base branch" } else { "the default branch" };
@@ -65,11 +66,12 @@ impl Prover<'_, '_> {
         let mut sure: HashMap<_, _> = left.iter().map(traces_of).collect();
         let (mut doubt, mut commits) = (None, 0);
         for base in bases.lasting().filter(|_| self.by_content) {
+            let moved = (&*base.tip, remembered.earlier_tip(base));
             let found = if base_tips.iter().all(|tip| *tip == base.tip) {
-                content::look_in(git, &base.tip, &left, &own)
+                content::look_in(git, moved, &left, &own)
             } else {
                 let own = git.graph(&left, &[&base.tip]);
-                own.and_then(|own| content::look_in(git, &base.tip, &left, &own))
+                own.and_then(|own| content::look_in(git, moved, &left, &own))
             };
             let mut found = found.map_err(|reason| doubt = Some(reason)).unwrap_or_default();
             for (tip, commit) in found.landed {

@@ -1,7 +1,7 @@
 //! Remembers which tips had not landed as of which bases, so that a later run need look only at the
 //! commits that the bases have gained.
 //!
-//! Only "not landed" is remembered. A tip that may have landed since is proven afresh, in full.
+//! Only "not landed" is remembered. A tip that may have landed since is proven afresh.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,6 +13,7 @@ use super::search::{ChangeSearch, FileVersions, OrderedHistory};
 use super::survey::RepositoryFacts;
 use crate::git::Git;
 use crate::git::history::{Change, Graph};
+use crate::kinds::bases::BaseBranch;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, ItemResult};
@@ -76,6 +77,9 @@ pub(super) struct UnlandedTips {
     has_changed: bool,
     #[serde(skip)]
     is_stored: bool,
+    /// The `bases` as they were last time.
+    #[serde(skip)]
+    earlier: BTreeMap<String, String>,
 }
 
 fn key(repository: &RepositoryFacts, by_content: bool) -> String {
@@ -95,8 +99,14 @@ impl UnlandedTips {
         let all = repository.bases.all().map(|base| (format!("base {}", base.name), base));
         let bases = lasting.chain(all).map(|(name, base)| (name, base.tip.clone())).collect();
         let since = timestamp(env.now());
-        let fresh =
-            Self { since, bases, tips: HashMap::new(), has_changed: false, is_stored: false };
+        let fresh = Self {
+            since,
+            bases,
+            tips: HashMap::new(),
+            has_changed: false,
+            is_stored: false,
+            earlier: BTreeMap::new(),
+        };
         let Some(mut old) = hints::recall::<Self>(env, &key(repository, by_content)) else {
             return fresh;
         };
@@ -112,6 +122,7 @@ impl UnlandedTips {
             return Self {
                 since: old.since,
                 tips: old.tips,
+                earlier: old.bases,
                 has_changed,
                 is_stored: true,
                 ..fresh
@@ -160,6 +171,14 @@ impl UnlandedTips {
             }
         }
         Ok(())
+    }
+
+    /// Where a lasting base stood last time, if it has moved since.
+    pub(super) fn earlier_tip(&self, base: &BaseBranch) -> Option<&str> {
+        self.earlier
+            .get(&format!("lasting {}", base.name))
+            .filter(|&it| *it != base.tip)
+            .map(String::as_str)
     }
 
     pub(super) fn add(&mut self, tip: &str, unlanded: Unlanded) {

@@ -10,7 +10,7 @@ use crate::forge::Forges;
 use crate::git::Git;
 use crate::git::layout::main_checkout;
 use crate::kinds::Survey;
-use crate::kinds::branches::survey::{Interest, RepositoryFacts, skip_key};
+use crate::kinds::branches::survey::{Interest, RepositoryFacts, skip_condition, skip_key};
 use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::{Environment, Kind, Observer, Reason, trace};
@@ -80,6 +80,7 @@ impl Survey {
         {
             let interest = interests.entry(common_dir.clone()).or_default();
             (interest.by_pattern, interest.all) = (true, request.all_branches);
+            interest.only.clone_from(&request.branch);
         }
         for lease in self.live.leases().iter().filter(|lease| !lease.branches.is_empty()) {
             for common_dir in
@@ -128,6 +129,9 @@ impl Survey {
             trace::read("repository", &common_dir);
             let proven =
                 RepositoryFacts::read(env, config, &common_dir, path, &interest).map(|facts| {
+                    if facts.is_none() && interest.by_pattern && self.may_fill_the_skip_cache() {
+                        skip_condition(&common_dir).store(context);
+                    }
                     let mut facts = facts?;
                     let is_unheld = |&branch: &usize| {
                         self.judge()
@@ -154,7 +158,9 @@ impl Survey {
             .into_par_iter()
             .filter(|_| !observer.should_stop())
             .filter(|(path, interest)| {
-                interest.for_trees || !self.skip_cache.has(context, &skip_key(path))
+                interest.for_trees
+                    || !interest.of_sessions.is_empty()
+                    || !self.skip_cache.has(context, &skip_key(path))
             })
             .map(read)
             .collect();

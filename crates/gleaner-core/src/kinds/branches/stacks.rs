@@ -23,8 +23,7 @@ impl Prover<'_, '_> {
         let names: HashSet<_> = pairs.iter().map(|&(_, name)| name).collect();
         let unproven = names.into_iter().filter_map(|name| {
             let found = tip(name).filter(|found| !known.contains_key(&found.id))?;
-            let (commit, committed) = (found.id.clone(), found.committed);
-            Some(Tip { commit, branch: Some(name.into()), committed })
+            Some(Tip { commit: found.id.clone(), branch: Some(name.into()) })
         });
         let unproven: Vec<_> = unproven.collect();
         let more = if unproven.is_empty() { HashMap::new() } else { self.prove(&unproven) };

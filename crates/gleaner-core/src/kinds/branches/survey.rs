@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::landing::{Landing, Prover};
 use super::purpose::Purpose;
@@ -13,11 +13,13 @@ use crate::git::history::Graph;
 use crate::git::refs::{CheckedOut, HEADS, ReflogEntry, Refs, checked_out};
 use crate::git::settings::{NameCase, Setting};
 use crate::kinds::bases::Bases;
+use crate::kinds::judge::Judge;
+use crate::model::paths::entries_in;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemResult, Reason};
+use crate::model::{Environment, Hold, HoldKind, ItemResult, Reason};
 use crate::state::skip_cache::{SkipCondition, WatchedPath};
 
-/// A repository with fewer branches to consider is read at every pass.
+/// With fewer branches to consider, a repository is read at every pass while a session or a pin bears on one.
 const MANY: usize = 100;
 
 #[derive(Debug)]
@@ -64,23 +66,40 @@ pub(crate) struct Interest {
     pub(crate) of_trees: HashMap<String, bool>,
     /// A tree may go, so the repository is read even if no branch is of interest.
     pub(crate) for_trees: bool,
+    /// The question is about this branch alone.
+    pub(crate) only: Option<String>,
 }
 
 pub(super) fn skip_key(common_dir: &Path) -> String {
     format!("repository {}", quote(common_dir))
 }
 
+/// Git replaces a ref's file whenever it moves the ref, which shows in the folder around it.
+pub(super) fn skip_condition(common_dir: &Path) -> SkipCondition {
+    let own = ["packed-refs", "reftable", "config", "HEAD", "worktrees"]
+        .map(|name| common_dir.join(name));
+    let admins = entries_in(&common_dir.join("worktrees")).map(|admin| admin.path().join("HEAD"));
+    let mut watched: Vec<_> =
+        own.into_iter().chain(admins).map(|it| WatchedPath::of(&it)).collect();
+    let mut pending = vec![common_dir.join("refs/heads"), common_dir.join("refs/remotes")];
+    while let Some(folder) = pending.pop() {
+        watched.push(WatchedPath::of(&folder));
+        let inner = entries_in(&folder).filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(inner.map(|it| it.path()));
+    }
+    SkipCondition::new(skip_key(common_dir), watched)
+}
+
 impl RepositoryFacts {
-    /// Git replaces a ref's file whenever it moves the ref, which shows in the folder around it.
-    pub(crate) fn skip_condition(&self) -> Option<SkipCondition> {
-        if self.branches.len() < MANY {
-            return None;
-        }
-        let folders = self.refs.keys().flat_map(|name| Path::new(name).ancestors().skip(1));
-        let mut paths: HashSet<_> = folders.filter(|folder| folder.starts_with("refs")).collect();
-        paths.extend(["packed-refs", "reftable", "config", "HEAD", "worktrees"].map(Path::new));
-        let watched = paths.into_iter().map(|path| WatchedPath::of(&self.common_dir.join(path)));
-        Some(SkipCondition::new(skip_key(&self.common_dir), watched.collect()))
+    /// No file of the repository shows the end of a session, or of a pin.
+    pub(crate) fn skip_condition(&self, judge: Judge) -> Option<SkipCondition> {
+        let is_shown = |hold: &Hold| !matches!(hold.kind, HoldKind::Pinned | HoldKind::Unknown);
+        let is_settled = |branch| {
+            judge.branch_standing(self, branch).holds.is_empty()
+                && judge.branch(self, branch, &|_| false).holds().iter().all(is_shown)
+        };
+        (self.branches.len() >= MANY || self.branches.iter().all(is_settled))
+            .then(|| skip_condition(&self.common_dir))
     }
 
     /// `None` if there is nothing of interest in it.
@@ -101,6 +120,7 @@ impl RepositoryFacts {
             refs[*full].target.is_none()
                 && full
                     .strip_prefix(HEADS)
+                    .filter(|name| interest.only.as_ref().is_none_or(|only| only == name))
                     .is_some_and(|name| is_named(name) || interest.of_trees.contains_key(name))
         };
         let wanted: Vec<_> = refs.keys().filter(is_wanted).cloned().collect();
@@ -111,17 +131,25 @@ impl RepositoryFacts {
         let bases = Bases::find(config, &refs, &settings);
         let case = NameCase::of(common_dir, &settings);
         let reflogs = git.reflogs(&wanted)?;
-        let branch = |full: &String| {
+        let written = |path: PathBuf| path.symlink_metadata().and_then(|file| file.modified()).ok();
+        let moved =
+            |full: &String| match reflogs.get(full).into_iter().flatten().map(|it| it.time).max() {
+                // No entry is later than the file that holds it, whatever clock dated it.
+                Some(logged) => Some(
+                    written(common_dir.join("logs").join(full))
+                        .map_or(logged, |file| file.min(logged)),
+                ),
+                None => written(common_dir.join(full)),
+            };
+        let moved: Vec<_> = wanted.iter().map(moved).collect();
+        let undated = wanted.iter().zip(&moved).filter(|(_, moved)| moved.is_none());
+        let committed: HashMap<_, _> =
+            git.commit_dates(undated.map(|(full, _)| &refs[full].id))?.into_iter().collect();
+        let branch = |(full, moved): (&String, Option<SystemTime>)| {
             let (name, reflog) =
                 (&full[HEADS.len()..], reflogs.get(full).map_or(&[][..], Vec::as_slice));
-            let written =
-                |path: PathBuf| path.symlink_metadata().and_then(|file| file.modified()).ok();
-            let moved = match reflog.iter().map(|entry| entry.time).max() {
-                // No entry is later than the file that holds it, whatever clock dated it.
-                Some(logged) => written(common_dir.join("logs").join(full))
-                    .map_or(logged, |file| file.min(logged)),
-                None => written(common_dir.join(full)).unwrap_or(refs[full].committed),
-            };
+            let seconds = committed.get(&refs[full].id).map_or(0, |&it| it.min(1 << 37));
+            let moved = moved.unwrap_or(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
             BranchFacts {
                 name: name.to_owned(),
                 tip: refs[full].id.clone(),
@@ -138,7 +166,7 @@ impl RepositoryFacts {
                 landing: None,
             }
         };
-        let branches = wanted.iter().map(branch).collect();
+        let branches = wanted.iter().zip(moved).map(branch).collect();
         let checked_out = checked_out(env, common_dir);
         let has_a_session = (checked_out.iter().flatten())
             .any(|used| used.root != common_dir && config.is_session_branch(&used.branch));
@@ -206,12 +234,14 @@ impl RepositoryFacts {
         if !commits.is_empty() {
             commits.extend(unheld.iter().map(|&index| self.branches[index].tip.as_str()));
         }
+        commits.retain(|commit| {
+            !self.bases.all().any(|base| base.tip == *commit && staying.contains(commit))
+        });
         let at_risk = git.graph(&commits, &staying);
 
         let tip_of = |branch: &BranchFacts| Tip {
             commit: branch.tip.clone(),
             branch: Some(branch.name.clone()),
-            committed: self.refs[&format!("{HEADS}{}", branch.name)].committed,
         };
         let mut tips: Vec<_> = unheld.iter().map(|&index| tip_of(&self.branches[index])).collect();
         let stranded = loose
@@ -219,11 +249,7 @@ impl RepositoryFacts {
             .copied()
             .flatten()
             .filter(|commit| at_risk.as_ref().is_ok_and(|graph| graph.has(commit)));
-        tips.extend(stranded.map(|commit| Tip {
-            commit: commit.clone(),
-            branch: None,
-            committed: SystemTime::UNIX_EPOCH,
-        }));
+        tips.extend(stranded.map(|commit| Tip { commit: commit.clone(), branch: None }));
         let by_content = config.branches.content_proof;
         let prover = Prover { env, repository: self, by_content, forges };
         let landings = if tips.is_empty() { HashMap::new() } else { prover.prove(&tips) };

@@ -5,19 +5,22 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gleaner_fs::Program;
+use gleaner_fs::{Listing, Program, leads_nowhere};
 use rayon::prelude::*;
 
 use crate::model::Environment;
-use crate::model::paths::entries_in;
+use crate::model::error::if_present;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-/// Those of rustup, and the one on the `PATH`. `None` if one of rustup's does not answer.
+/// Those of rustup, and the one on the `PATH`. `None` if rustup's cannot be listed, or one does not answer.
 pub(crate) fn installed(env: &Environment) -> Option<HashSet<u64>> {
     let rustup = env.folder_variable("RUSTUP_HOME").map_or(env.home().join(".rustup"), Into::into);
-    let programs = entries_in(&rustup.join("toolchains")).map(|it| it.path().join("bin/rustc"));
-    let programs: Vec<PathBuf> = programs.filter(|program| program.exists()).collect();
+    let toolchains = rustup.join("toolchains");
+    let listing = if_present(Listing::of(&toolchains)).ok()?.unwrap_or_default();
+    let programs = listing.iter().map(|it| toolchains.join(it.name).join("bin/rustc"));
+    let is_absent = |program: &PathBuf| program.metadata().is_err_and(|it| leads_nowhere(&it));
+    let programs: Vec<PathBuf> = programs.filter(|program| !is_absent(program)).collect();
     let mut versions: Vec<_> =
         programs.par_iter().map(|program| version_of(env, program)).collect::<Option<_>>()?;
     versions.extend(version_of(env, "rustc".as_ref()));

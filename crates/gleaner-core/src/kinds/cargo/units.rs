@@ -72,11 +72,12 @@ pub(super) struct Unit {
     pub(super) files: Vec<PathBuf>,
 }
 
+pub(super) fn is_profile(folder: &Path) -> bool {
+    [".cargo-lock", ".cargo-build-lock"].iter().any(|it| folder.join(it).is_file())
+}
+
 /// The folders such as `debug` and `TRIPLE/release` that have Cargo's lock in them.
 pub(super) fn profiles_in(target: &Path) -> Vec<PathBuf> {
-    let is_profile = |folder: &Path| {
-        [".cargo-lock", ".cargo-build-lock"].iter().any(|it| folder.join(it).is_file())
-    };
     let (mut profiles, others): (Vec<_>, Vec<_>) =
         folders_in(target).partition(|it| is_profile(it));
     // A tool's own target, such as `target/rust-analyzer`, has no dashes or has Cargo's mark.

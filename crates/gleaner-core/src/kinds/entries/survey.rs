@@ -134,7 +134,8 @@ fn read_stores(
     };
     let mut stores: Vec<_> =
         stores.into_iter().zip(&roots).filter(is_there).map(|(facts, _)| facts).collect();
-    for facts in stores.iter_mut().filter(|_| survey.request.unattended) {
+    for facts in stores.iter_mut().filter(|_| survey.request.unattended || survey.request.explains)
+    {
         facts.entries.retain(|entry| !entry.reasons().contains(&Reason::NotExamined));
     }
     stores
@@ -280,10 +281,27 @@ impl Reader<'_> {
         }
         let mut said = self.ask_the_tool(&root.path, (number, bucket), &units);
         // A pass does not size what it could never take. That still protects whatever overlaps it.
+        // Nor is an entry sized to explain another, unless a limit weighs them against each other.
+        let Survey { request, scope, shortage, .. } = self.survey;
+        let stand_alone = request.explains
+            && !shortage.is_felt()
+            && !root.store.budget.is_set()
+            && !bucket.cap.is_set()
+            && bucket.protect_newest == 0
+            && root
+                .store
+                .setting
+                .values()
+                .all(|it| matches!(it.raises, Raises::Grace | Raises::Ttl));
         let mut unsized_entries = Vec::new();
-        if self.survey.request.unattended {
-            let is_pointless =
-                |unit: &mut Unit| !self.could_count(root, bucket, said.get(&unit.entry));
+        if request.unattended || stand_alone {
+            let is_pointless = |unit: &mut Unit| {
+                if stand_alone {
+                    !unit.meets(scope)
+                } else {
+                    !self.could_count(root, bucket, said.get(&unit.entry))
+                }
+            };
             let unmeasured = |unit: Unit| unit.unmeasured(number);
             unsized_entries.extend(units.extract_if(.., is_pointless).map(unmeasured));
         }

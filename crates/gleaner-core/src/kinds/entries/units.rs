@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, as_name, bytes_of};
+use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, as_name, as_path, bytes_of};
 use rayon::prelude::*;
 
 use super::facts::EntryFacts;
@@ -17,9 +17,9 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::holds::live_state::LiveState;
 use crate::model::error::if_present;
-use crate::model::paths::read_if_present;
+use crate::model::paths::{child, folder_of, read_if_present};
 use crate::model::reason::Protection;
-use crate::model::{Environment, Observer, Reason, cannot};
+use crate::model::{Environment, Observer, Reason, Scope, cannot};
 use crate::pattern::Patterns;
 
 /// An entry's own path, and those that its companions would have.
@@ -34,6 +34,17 @@ impl Unit {
         Self { entry, companions: Vec::new() }
     }
 
+    pub(super) fn meets(&self, scope: &Scope) -> bool {
+        let meets = |path: &PathBuf| {
+            let is_near = |named: &PathBuf| {
+                bytes_of(path).starts_with(bytes_of(named))
+                    || bytes_of(named).starts_with(bytes_of(path))
+            };
+            scope.0.iter().any(is_near)
+        };
+        meets(&self.entry) || self.companions.iter().any(meets)
+    }
+
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
         std::iter::once(&self.entry).chain(&self.companions).cloned()
     }
@@ -42,7 +53,10 @@ impl Unit {
     pub(super) fn unmeasured(self, bucket: usize) -> EntryFacts {
         let mut entry = EntryFacts::default();
         entry.bucket = bucket;
-        self.paths().for_each(|path| entry.add_member(path, Identity::default()));
+        [self.entry]
+            .into_iter()
+            .chain(self.companions)
+            .for_each(|path| entry.add_member(path, Identity::default()));
         entry.add_reasons([Reason::NotExamined]);
         entry
     }
@@ -96,17 +110,24 @@ fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit
         return matches;
     }
     let unit = |path: &Path, stem: &OsStr, name: &OsStr| {
-        let mut members = vec![path.to_owned()];
+        let mut companions: Vec<PathBuf> = Vec::with_capacity(bucket.companions.len());
         for companion in &bucket.companions {
             let filled = companion.filled(if companion.by_stem { stem } else { name });
             let member =
-                if companion.from_root { root.join(filled) } else { path.with_file_name(filled) };
-            let below_root = member.strip_prefix(root).unwrap_or(&member);
-            if !members.contains(&member) && !bucket.skip.covers(below_root, FileKind::Folder) {
-                members.push(member);
+                child(if companion.from_root { root } else { folder_of(path).as_ref() }, &filled);
+            let below_root = bytes_of(&member)
+                .strip_prefix(bytes_of(root))
+                .and_then(|it| it.strip_prefix(b"/"))
+                .map_or(&*member, as_path);
+            let is_new =
+                companions.iter().map(|it| &**it).chain([path]).all(|it| it.as_os_str() != member);
+            if is_new
+                && (bucket.skip.is_empty() || !bucket.skip.covers(below_root, FileKind::Folder))
+            {
+                companions.push(member);
             }
         }
-        Unit { entry: members.remove(0), companions: members }
+        Unit { entry: path.into(), companions }
     };
     // A companion can match the entries' pattern too, and can outlive its entry.
     let part_of = |path: &Path| {
@@ -119,7 +140,8 @@ fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit
         unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
     };
     let mut units: Vec<_> = own.iter().map(own_unit).collect();
-    let mut taken: HashSet<_> = units.iter().flat_map(Unit::paths).collect();
+    let mut taken: HashSet<_> =
+        units.iter().filter(|_| !companions.is_empty()).flat_map(Unit::paths).collect();
     for path in companions {
         // Its entry may be there after all, as a link or under a name that is skipped.
         let has_entry = |part: &OsString| {
@@ -170,7 +192,7 @@ impl Measurer<'_> {
         let &Self { root, live, spared, observer, .. } = self;
         let sizer =
             Dir::open_exact(root).map(|dir| Sizer::for_filesystem_of(&dir)).unwrap_or_default();
-        let start = || Stat { sizer, live, open: None };
+        let start = || Stat { sizer, live, folders: Vec::new() };
         let (before, to_walk) = (entries.len(), Mutex::new(Vec::new()));
         let each = units.par_iter_mut().with_max_len(512).enumerate();
         entries.par_extend(each.map_init(start, |stat, (position, unit)| {
@@ -220,12 +242,21 @@ impl Measurer<'_> {
     }
 }
 
-/// Looks at the members themselves. Most lie in the same folder as the one before.
+/// Looks at the members themselves. Most lie in the same folders as those of the unit before.
 struct Stat<'a> {
     sizer: Sizer,
     live: &'a LiveState,
+    /// The latest few.
+    folders: Vec<(OsString, Parent)>,
+}
+
+/// The folder that a member would lie in.
+enum Parent {
     /// With whether it is immutable.
-    open: Option<(OsString, Dir, bool)>,
+    Open(Dir, bool),
+    Absent {
+        is_behind_a_link: bool,
+    },
 }
 
 impl Stat<'_> {
@@ -239,7 +270,12 @@ impl Stat<'_> {
                     folders.extend((metadata.kind == FileKind::Folder).then(|| path.clone()));
                     entry.add_member(path, metadata.identity());
                 }
-                Ok(None) if path.ancestors().skip(1).any(Path::is_symlink) => {
+                Ok(None)
+                    if matches!(
+                        self.parent(folder_of(&path)),
+                        Ok(Parent::Absent { is_behind_a_link: true })
+                    ) =>
+                {
                     entry.add_reasons([Reason::BehindLink(path)]);
                 }
                 Ok(None) => entry.add_absent(path),
@@ -249,25 +285,38 @@ impl Stat<'_> {
         (entry, folders)
     }
 
+    fn parent(&mut self, folder: &OsStr) -> io::Result<&Parent> {
+        /// A worker must not need many descriptors.
+        const OPEN: usize = 4;
+        let known = self.folders.iter().position(|(its, _)| its == folder);
+        if known.is_none() {
+            let path = Path::new(if folder.is_empty() { "/".as_ref() } else { folder });
+            let opened =
+                Dir::open_exact(path).and_then(|dir| Ok((dir.metadata()?.is_immutable, dir)));
+            let parent = match if_present(opened)? {
+                Some((is_immutable, dir)) => Parent::Open(dir, is_immutable),
+                None => Parent::Absent { is_behind_a_link: path.ancestors().any(Path::is_symlink) },
+            };
+            self.folders.truncate(OPEN - 1);
+            self.folders.insert(0, (folder.into(), parent));
+        }
+        Ok(&self.folders[known.unwrap_or(0)].1)
+    }
+
     fn member(&mut self, path: &Path, entry: &mut EntryFacts) -> io::Result<Metadata> {
-        let bytes = bytes_of(path);
-        let slash = memchr::memrchr(b'/', bytes).ok_or(io::ErrorKind::InvalidInput)?;
-        let (parent, name) = (as_name(&bytes[..=slash]), as_name(&bytes[slash + 1..]));
-        let open = || {
-            let dir = Dir::open_exact(parent.as_ref())?;
-            let is_immutable = dir.metadata()?.is_immutable;
-            io::Result::Ok((parent.into(), dir, is_immutable))
+        let (sizer, live, parent) = (self.sizer, self.live, folder_of(path));
+        let name = as_name(&bytes_of(path)[parent.len() + 1..]);
+        let Parent::Open(dir, is_fixed) = self.parent(parent)? else {
+            return Err(io::ErrorKind::NotFound.into());
         };
-        let same = self.open.take().filter(|(its, ..)| its == parent);
-        let (_, dir, is_fixed) = self.open.insert(same.map_or_else(open, Ok)?);
         entry.add_reasons(is_fixed.then(|| Reason::Immutable(parent.into())));
         let metadata = dir.metadata_of(name)?;
         if metadata.kind != FileKind::Folder {
-            entry.usage.add(self.sizer, dir, name, &metadata);
+            entry.usage.add(sizer, dir, name, &metadata);
             entry.add_reasons(metadata.is_immutable.then(|| Reason::Immutable(path.into())));
         }
         entry.modified = entry.modified.max(Some(metadata.written()));
-        if let Ok(processes) = &self.live.processes {
+        if let Ok(processes) = &live.processes {
             let is_locked = processes.has_nameless_use(metadata.id);
             entry.add_reasons(is_locked.then_some(Reason::FileLock(None)));
             entry.add_reasons((!processes.covers(metadata.owner)).then_some(Reason::AnotherUsers));

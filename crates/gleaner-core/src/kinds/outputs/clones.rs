@@ -54,7 +54,7 @@ pub(super) fn own_work(
         Err(staged) => return Ok(Some(format!("{} is staged", quote(staged)))),
     };
     let mut objects = Objects::new(git);
-    for (file, stored) in committed.files {
+    for (file, (stored, _)) in std::collections::BTreeMap::from_iter(committed.files) {
         let path = root.join(&file);
         let compared = if_present(stored.compare(&path, &checkout.common_dir, &mut objects));
         if compared.or_cannot("read", &path)? == Some(None) {

@@ -72,10 +72,12 @@ impl Survey {
         let workspace = workspaces.pop_first().filter(|_| workspaces.is_empty())?;
         let tree_of = |path: &Path| self.inventory.tree_around(path).map(|tree| &tree.path);
         let is_anothers = |source: &PathBuf| {
-            source.exists() && tree_of(source).is_some_and(|its| Some(its) != tree_of(workspace))
+            source.try_exists().map_or(true, |exists| {
+                exists && tree_of(source).is_some_and(|its| Some(its) != tree_of(workspace))
+            })
         };
         let is_shared = by_setting.is_some_and(|it| it.is_open_to_all)
-            || folders::built_from(path).iter().any(is_anothers);
+            || folders::built_from(path)?.iter().any(is_anothers);
         (!is_shared).then(|| workspace.into())
     }
 

@@ -8,12 +8,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Descent, Dir, FileKind, TrashName, Visitor};
+use gleaner_fs::{Descent, Dir, FileKind, MountTable, TrashName, Visitor};
 
 use super::inventory::Inventory;
 use super::{Form, Origin, Tree};
 use crate::config::Context;
 use crate::kinds::cargo::folders::{UserSettings, built_from, workspaces_in};
+use crate::kinds::entries::projects::{Volumes, Whereabouts};
 use crate::model::Observer;
 use crate::model::paths::{is_own, resolved};
 use crate::pattern::Location;
@@ -35,11 +36,11 @@ impl Inventory {
     pub(super) fn add_outputs_apart(
         &mut self,
         context: &Context,
-        searches: bool,
+        (searches, mounts): (bool, Option<&MountTable>),
         observer: &dyn Observer,
     ) {
         let Context { env, config } = context;
-        let settings = UserSettings::read(env);
+        let mut settings = UserSettings::read(env);
         for tree in self.trees.values().filter(|tree| !tree.is_loose()) {
             for workspace in workspaces_in(&tree.path) {
                 for folder in settings.folders_of(&workspace) {
@@ -65,6 +66,7 @@ impl Inventory {
         // A hash that no known workspace has may be that of any project on the machine.
         found.extend(settings.hashed_folders().into_iter().map(|path| (path, false)));
 
+        let (mut volumes, mut has_found_any) = (None, false);
         for (path, mut is_left_over) in found {
             let is_marked = || {
                 let opened = Dir::open_exact(&path).and_then(|dir| Ok((dir.list()?, dir)));
@@ -80,14 +82,20 @@ impl Inventory {
                 continue;
             }
             let mut builders = self.builders.remove(&path).unwrap_or_default();
+            let sources = built_from(&path);
+            builders.is_open_to_all |= settings.unread.is_some() || sources.is_none();
             let mut is_of_a_stranger = false;
-            for source in built_from(&path) {
-                match self.tree_around(&source).filter(|_| source.exists()) {
-                    Some(tree) => drop(builders.trees.insert(tree.path.clone())),
-                    None if source.exists() => is_of_a_stranger = true,
-                    None => is_left_over |= source.starts_with(env.home()),
+            for source in sources.into_iter().flatten() {
+                let volumes = volumes.get_or_insert_with(|| Volumes::new(env, mounts));
+                match (volumes.look_for(&source), self.tree_around(&source)) {
+                    (Whereabouts::Gone, _) => is_left_over |= source.starts_with(env.home()),
+                    (Whereabouts::Present | Whereabouts::InGit(_), Some(tree)) => {
+                        builders.trees.insert(tree.path.clone());
+                    }
+                    _ => is_of_a_stranger = true,
                 }
             }
+            has_found_any = true;
             let is_checkout = |tree: &PathBuf| self.trees[tree].origin == Origin::Checkout;
             let is_residue = (is_left_over || !builders.trees.is_empty())
                 && !builders.is_open_to_all
@@ -98,6 +106,10 @@ impl Inventory {
             self.builders.insert(path.clone(), builders);
             self.trees.insert(path.clone(), Tree { path, form: Form::Copy, origin, agent: None });
         }
+        self.warnings.extend(volumes.and_then(|it| it.remember().err()).map(|it| it.to_string()));
+        self.warnings.extend(settings.unread.filter(|_| has_found_any).map(|why| {
+            format!("{why}; Cargo's build folders outside any tree count as a main checkout's")
+        }));
     }
 
     /// A fresh inventory takes those over from an earlier one, so that it sees what points into them.

@@ -1,8 +1,10 @@
 //! Whether a worktree holds anything of its own: files, or commits, that exist nowhere else.
-//! This reads every file outside its outputs, so it is done only where nothing else holds the tree.
+//! This reads every file outside its outputs, so it is done only where nothing else holds the tree. The files
+//! that git takes for unchanged come last, and are left unread once an edit or a new file keeps the tree anyway.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -15,14 +17,16 @@ use crate::config::Config;
 use crate::config::tool_files::Proven;
 use crate::disk::measure::{Purpose, measure_alone};
 use crate::git::Git;
-use crate::git::content::{Committed, Conversion, Mode, Snapshot, Stored};
+use crate::git::content::{Committed, Conversion, Mode, Stored};
 use crate::git::head::paused_operation;
 use crate::git::index::Converter;
+use crate::git::index_file::Seen;
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::git::submodules::{Module, Submodule, modules_of};
+use crate::model::paths::child;
 use crate::model::reason::Unsaved;
-use crate::model::{Environment, ItemError, ItemResult, Reason, cannot};
+use crate::model::{Environment, ItemError, ItemResult, OrCannot, Reason, cannot};
 
 /// Git itself reaches no file beyond this.
 const LONGEST_PATH: usize = 4096;
@@ -54,6 +58,14 @@ pub(crate) struct Contents {
     pub(crate) converted: Vec<(PathBuf, Conversion)>,
     /// The newest date in its admin folder, before any of this was read.
     pub(crate) admin_date: Option<SystemTime>,
+    /// Some files were left unread, so more may be unsaved.
+    pub(crate) is_partial: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    UntilItIsKept,
+    EveryFile,
 }
 
 pub(crate) fn admin_date(checkout: &Checkout) -> Option<SystemTime> {
@@ -64,6 +76,13 @@ impl Contents {
     /// Whether all of it was read, and nothing but unsaved files would keep it.
     pub(crate) fn is_at_rest(&self) -> bool {
         self.reasons.iter().all(|reason| matches!(reason, Reason::Unsaved { .. }))
+    }
+
+    /// The committed files that are not their blobs, if all were looked at and none lies in a submodule.
+    pub(crate) fn differing(&self) -> Option<HashSet<OsString>> {
+        let is_whole = !self.reasons.iter().any(|it| matches!(it, Reason::Unread(_)));
+        (is_whole && self.modules.is_empty())
+            .then(|| self.converted.iter().map(|(file, _)| file.into()).collect())
     }
 
     /// What its copies would take in the attic, and so not give back.
@@ -84,6 +103,7 @@ impl Contents {
         facts: &TreeFacts,
         (checkout, mains): (&Checkout, &[&Path]),
         (admin_date, head): (Option<SystemTime>, Option<&(String, String)>),
+        depth: Depth,
     ) -> Self {
         let outputs = facts.outputs.iter().map(|output| output.candidate.path.as_path()).collect();
         let contents = Self { admin_date, ..Self::default() };
@@ -94,6 +114,7 @@ impl Contents {
             admin: &checkout.git_dir,
             mains,
             outputs,
+            depth,
             contents,
         };
         let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
@@ -121,7 +142,12 @@ struct Walked {
     others: Vec<PathBuf>,
     /// Committed, but otherwise.
     differing: Vec<(PathBuf, Stored)>,
+    /// By folder: those that are as git last saw them, and have not been read.
+    unread: Vec<(PathBuf, Vec<Unread>)>,
 }
+
+/// A regular file's name, blob and length.
+type Unread = (OsString, Stored, u64);
 
 fn mode_of(file: &Metadata) -> Mode {
     if file.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable }
@@ -135,6 +161,7 @@ struct Examiner<'a> {
     /// The checkouts that outlive it.
     mains: &'a [&'a Path],
     outputs: HashSet<&'a Path>,
+    depth: Depth,
     contents: Contents,
 }
 
@@ -216,12 +243,16 @@ impl Examiner<'_> {
             Ok(committed) => committed,
             Err(staged) => {
                 self.unsaved(&checkout.root.join(staged), Unsaved::Staged);
-                Committed { files: git.files_of("HEAD")?, sparse: HashSet::new() }
+                let files = git
+                    .listed_in("HEAD")?
+                    .into_iter()
+                    .map(|(file, stored)| (file.into(), (stored, None)));
+                Committed { files: files.collect(), sparse: HashSet::new() }
             }
         };
-        let Walked { others, differing } = self.walk(checkout, &mut committed.files)?;
+        let Walked { others, differing, unread } = self.walk(checkout, &mut committed)?;
         // What is left was not found on disk, which only a sparse checkout may do.
-        for file in committed.files.into_keys() {
+        for file in committed.files.into_keys().map(PathBuf::from).collect::<BTreeSet<_>>() {
             if !committed.sparse.contains(&file) {
                 self.unsaved(&checkout.root.join(&file), Unsaved::Deleted);
             }
@@ -242,7 +273,54 @@ impl Examiner<'_> {
                 self.unsaved(&path, how);
             }
         }
+        self.explain(checkout, differing)?;
+        let is_kept = self.contents.unsaved.iter().any(|(_, how)| *how != Unsaved::Ignored);
+        if is_kept && self.depth == Depth::UntilItIsKept {
+            self.contents.is_partial |= !unread.is_empty();
+            return Ok(());
+        }
+        let (mut objects, mut differing) = (Objects::new(git), Vec::new());
+        for (folder, files) in unread {
+            let absolute = checkout.root.join(&folder);
+            let dir = Dir::open_exact(&absolute).or_cannot("read", &absolute)?;
+            differing.extend(self.read((checkout, &mut objects), (&folder, &dir), files)?);
+        }
         self.explain(checkout, differing)
+    }
+
+    /// Returns those of these files of one folder that no blob gives.
+    fn read(
+        &mut self,
+        (checkout, objects): (&Checkout, &mut Objects),
+        (folder, dir): (&Path, &Dir),
+        files: Vec<Unread>,
+    ) -> ItemResult<Vec<(PathBuf, Stored)>> {
+        let (git, mut differing) = (Git::in_checkout(self.env, checkout), Vec::new());
+        dir.read_ahead(files.iter().map(|it| &*it.0).take_while(|_| git.check_stopped().is_ok()));
+        for (name, stored, length) in files {
+            git.check_stopped()?;
+            // A failure is met again below, and named.
+            if !stored.is_small_file_in(dir, &name, length).unwrap_or(false) {
+                differing.extend(self.compare((checkout, objects), folder.join(name), stored)?);
+            }
+        }
+        Ok(differing)
+    }
+
+    /// Returns the file if its blob does not give it.
+    fn compare(
+        &mut self,
+        (checkout, objects): (&Checkout, &mut Objects),
+        file: PathBuf,
+        stored: Stored,
+    ) -> ItemResult<Option<(PathBuf, Stored)>> {
+        let path = checkout.root.join(&file);
+        match stored.compare(&path, &checkout.common_dir, objects).or_cannot("read", &path)? {
+            Some(Conversion::None) => {}
+            Some(conversion) => self.converted(&path, conversion),
+            None => return Ok(Some((file, stored))),
+        }
+        Ok(None)
     }
 
     fn keep_if_main_has_it(&mut self, path: &Path) -> ItemResult<bool> {
@@ -310,7 +388,7 @@ impl Examiner<'_> {
     }
 
     /// Takes out of `committed` all that is on disk.
-    fn walk(&mut self, checkout: &Checkout, committed: &mut Snapshot) -> ItemResult<Walked> {
+    fn walk(&mut self, checkout: &Checkout, committed: &mut Committed) -> ItemResult<Walked> {
         let git = Git::in_checkout(self.env, checkout);
         let mut objects = Objects::new(git);
         let mut walked = Walked::default();
@@ -330,15 +408,41 @@ impl Examiner<'_> {
                 .modes
                 .empty_folders
                 .extend(listing.iter().next().is_none().then(|| in_tree.into()));
-            let files = listing.iter().filter(|entry| entry.kind == FileKind::File);
-            let names = files.map(|entry| entry.name).take_while(|_| git.check_stopped().is_ok());
-            dir.read_ahead(names.filter(|name| committed.contains_key(&folder.join(name))));
+            let (in_tree, mut doubtful, mut unread) = (in_tree.to_owned(), Vec::new(), Vec::new());
             for entry in
                 listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
             {
                 git.check_stopped()?;
-                let (file, path) = (folder.join(entry.name), absolute.join(entry.name));
-                match (committed.remove(&file), entry.kind) {
+                let file = child(&folder, entry.name);
+                let (mut stored, seen) = committed.files.remove(file.as_os_str()).unzip();
+                let class = stored.as_ref().and_then(|stored| ModeClass::of(stored.mode));
+                if let Some(class) = class.filter(|_| entry.kind == FileKind::File) {
+                    let found = dir
+                        .metadata_of(entry.name)
+                        .map_err(|error| cannot("read", &absolute.join(entry.name), &error))?;
+                    self.contents.modes.note(
+                        &child(&in_tree, entry.name),
+                        class,
+                        found.permissions,
+                    );
+                    let mode = mode_of(&found);
+                    stored = stored.map(|it| {
+                        if it.mode != mode && *ignores_modes { Stored { mode, ..it } } else { it }
+                    });
+                    if let Some(stored) =
+                        stored.take_if(|it| it.mode == mode && found.kind == FileKind::File)
+                    {
+                        let is_as_seen = seen == Some(Some(Seen::from(&found)));
+                        if is_as_seen { &mut unread } else { &mut doubtful }.push((
+                            entry.name.into(),
+                            stored,
+                            found.length,
+                        ));
+                        continue;
+                    }
+                }
+                let path = absolute.join(entry.name);
+                match (stored, entry.kind) {
                     (stored, FileKind::Folder)
                         if !self.outputs.contains(&*path)
                             && path.join(".git").symlink_metadata().is_ok() =>
@@ -357,28 +461,12 @@ impl Examiner<'_> {
                     (_, FileKind::Folder) => {
                         pending.extend((!self.outputs.contains(&*path)).then_some(file));
                     }
-                    (Some(mut stored), _) => {
-                        let unreadable = |error| cannot("read", &path, &error);
-                        if let Some(class) =
-                            ModeClass::of(stored.mode).filter(|_| entry.kind == FileKind::File)
-                        {
-                            let found = dir.metadata_of(entry.name).map_err(unreadable)?;
-                            self.contents.modes.note(self.in_tree(&path), class, found.permissions);
-                            if mode_of(&found) != stored.mode && *ignores_modes {
-                                stored.mode = mode_of(&found);
-                            }
-                            if stored.is_file_in(&dir, entry.name, &found).map_err(unreadable)? {
-                                continue;
-                            }
-                        }
-                        match stored
-                            .compare(&path, &checkout.common_dir, &mut objects)
-                            .map_err(unreadable)?
-                        {
-                            Some(Conversion::None) => {}
-                            Some(conversion) => self.converted(&path, conversion),
-                            None => walked.differing.push((file, stored)),
-                        }
+                    (Some(stored), _) => {
+                        walked.differing.extend(self.compare(
+                            (checkout, &mut objects),
+                            file,
+                            stored,
+                        )?);
                     }
                     // A socket or a FIFO holds no data.
                     (None, FileKind::Special) => {}
@@ -388,6 +476,12 @@ impl Examiner<'_> {
                     }
                 }
             }
+            walked.differing.extend(self.read(
+                (checkout, &mut objects),
+                (&folder, &dir),
+                doubtful,
+            )?);
+            walked.unread.extend((!unread.is_empty()).then_some((folder, unread)));
         }
         // Last, since the first file sets the usual mode.
         let pointer = checkout.root.join(".git");

@@ -8,7 +8,8 @@ use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::judge::Judge;
 use crate::kinds::outputs::precious::account_for_the_precious;
-use crate::kinds::trees::contents::{Contents, admin_date};
+use crate::kinds::trees::contents::{Contents, Depth, admin_date};
+use crate::kinds::trees::discover::memory::Search;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::links::{AlreadyRead, Incoming};
 use crate::kinds::trees::survey::TreeFacts;
@@ -65,7 +66,7 @@ impl Survey {
             }
         }
         // A tree that has had its usual wait goes anyway, unless it has files of its own.
-        self.peek(&old, reading);
+        self.peek(&old, Depth::UntilItIsKept, reading);
         old.retain(|&id| self[id].peeked.as_ref().is_some_and(|it| !it.unsaved.is_empty()));
         self.find_landed_trees(&[waiting, old].concat(), reading);
     }
@@ -97,7 +98,7 @@ impl Survey {
 
     /// Finds what points into each tree. That reads every working copy, even those that the run is not about.
     pub(crate) fn find_links_once(&mut self, Reading { context, observer }: Reading) {
-        if std::mem::replace(&mut self.has_links, true) {
+        if self.inventory.is_recalled || std::mem::replace(&mut self.has_links, true) {
             return;
         }
         let walked = self.trees.iter().filter(|facts| !facts.is_cut_short);
@@ -131,7 +132,13 @@ impl Survey {
             links: Vec::new(),
         };
         let incoming = in_own_pool(|| {
-            let mut inventory = Inventory::take(env, config, &self.scope, &self.live, observer);
+            let mut inventory = Inventory::take(
+                env,
+                config,
+                (&self.scope, Search::After(&self.inventory.visited)),
+                &self.live,
+                observer,
+            );
             inventory.add_loose_trees_of(&self.inventory);
             // A link that a pattern leads through may be newer than the live state.
             let keep = config.keep.iter().flat_map(|it| it.patterns(std::slice::from_ref(env)));
@@ -192,7 +199,7 @@ impl Survey {
                 && !self.is_known_unsaved(context, facts)
         };
         let may_go: Vec<_> = self.tree_ids().filter(may_go).collect();
-        self.peek(&may_go, reading);
+        self.peek(&may_go, Depth::UntilItIsKept, reading);
         for id in may_go {
             self[id].contents = self[id].peeked.take();
             let facts = &self[id];
@@ -214,10 +221,14 @@ impl Survey {
     pub(crate) fn peek(
         &mut self,
         trees: &[TreeId],
+        depth: Depth,
         Reading { context: Context { env, config }, observer }: Reading,
     ) {
         let mut repositories: HashMap<&Path, Vec<(TreeId, &Checkout)>> = HashMap::new();
-        for &id in trees.iter().filter(|&&id| self[id].peeked.is_none()) {
+        let is_due = |&&id: &&TreeId| {
+            self[id].peeked.as_ref().is_none_or(|it| it.is_partial && depth == Depth::EveryFile)
+        };
+        for &id in trees.iter().filter(is_due) {
             if let Some(checkout) = self[id].tree.checkout() {
                 repositories.entry(&checkout.common_dir).or_default().push((id, checkout));
             }
@@ -237,6 +248,7 @@ impl Survey {
                         &self[id],
                         (checkout, &mains),
                         (date, heads.get(&*checkout.git_dir)),
+                        depth,
                     ),
                 )
             };

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::discover::memory::Search;
 use super::inventory::Inventory;
 use super::survey::{TreeFacts, survey as read_trees};
 use super::{Origin, Tree, trash_folders_of};
@@ -24,7 +25,11 @@ use crate::state::skip_cache::SkipCache;
 use crate::state::{arrivals, finished};
 
 impl Survey {
-    pub(crate) fn find_trees(&mut self, Reading { context, observer }: Reading) -> Result<()> {
+    pub(crate) fn find_trees(
+        &mut self,
+        reading @ Reading { context, observer }: Reading,
+    ) -> Result<()> {
+        let warned = self.warnings.len();
         let Self { request, scope, live, skip_cache, inventory, shortage, .. } = self;
         // Some stores lie in repositories. A host that starts, or a pass after a removal, does without those.
         let is_leisurely = !request.unattended && request.store.is_none();
@@ -34,8 +39,18 @@ impl Survey {
                 .into_iter()
                 .any(|kind| request.wants(kind))
         {
-            *inventory = Inventory::take(&context.env, &context.config, scope, live, observer);
-            inventory.add_outputs_apart(context, !request.skips_unchanged, observer);
+            let search = match request.unattended && scope.0.is_empty() {
+                true if request.recalls_the_search => Search::Recalled,
+                true => Search::ForThePasses,
+                false => Search::Whole,
+            };
+            *inventory =
+                Inventory::take(&context.env, &context.config, (scope, search), live, observer);
+            inventory.add_outputs_apart(
+                context,
+                (!request.skips_unchanged, live.mounts.as_ref().ok()),
+                observer,
+            );
             // Git dates a linked worktree when it makes or moves one.
             let is_linked = |tree: &&Tree| tree.checkout().is_some_and(Checkout::is_linked);
             let movable = inventory.trees.values().filter(|tree| !is_linked(tree));
@@ -46,12 +61,39 @@ impl Survey {
         }
         *shortage =
             Shortage::of_disks(context, request, (inventory, scope), live, &mut self.warnings);
+        if inventory.is_recalled && !shortage.low_disks.is_empty() {
+            request.recalls_the_search = false;
+            self.warnings.truncate(warned);
+            return self.find_trees(reading);
+        }
         let entered = scope.0.iter().filter_map(|path| inventory.tree_around(path));
         self.entered = entered.map(|tree| tree.path.clone()).collect();
         observer.stage(Stage::Measuring);
         self.began = Instant::now();
         let may_trim = !request.keeps_to_the_waits && shortage.is_felt();
-        let mut chosen = inventory.to_survey(scope, request.looks_into_checkouts() || may_trim);
+        let checkouts = request.looks_into_checkouts() || may_trim;
+        let mut chosen = inventory.to_survey(scope, checkouts);
+        // Which tree goes early depends on all of them.
+        if let Some(name) =
+            request.branch.as_ref().filter(|_| shortage.budget.is_none() && !shortage.is_felt())
+        {
+            let may_have_it = |tree: &&Tree| {
+                tree.checkout().is_some_and(|it| {
+                    let branch = Git::in_checkout(&context.env, it).current_branch();
+                    branch.map_or(true, |own| {
+                        own.is_some_and(|own| own.to_lowercase() == name.to_lowercase())
+                    })
+                })
+            };
+            let users =
+                Scope(chosen.drain(..).filter(may_have_it).map(|it| it.path.clone()).collect());
+            chosen.extend(
+                (!users.0.is_empty())
+                    .then(|| inventory.to_survey(&users, checkouts))
+                    .into_iter()
+                    .flatten(),
+            );
+        }
         chosen.retain(|_| request.must_find(Kind::Output) || request.must_find(Kind::Tree));
         for tree in &chosen {
             trace::read("tree", &tree.path);

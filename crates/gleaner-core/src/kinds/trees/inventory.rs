@@ -59,6 +59,10 @@ pub(crate) struct Inventory {
     /// The folder below which each place's trees lie, before the first wildcard.
     pub(super) place_tops: Vec<PathBuf>,
     pub(crate) warnings: Vec<String>,
+    /// For the last looks of the same run.
+    pub(crate) visited: super::discover::memory::Visited,
+    /// No search was made, so it may lack repositories and has no links.
+    pub(crate) is_recalled: bool,
 }
 
 impl Inventory {

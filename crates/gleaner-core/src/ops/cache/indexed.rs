@@ -1,13 +1,15 @@
 //! What a cache last indexed: a hash of each of its project's files, kept in the entry's `.gleaner/`.
 //! Hashes are of raw bytes, so they compare across working copies, committed or not.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gleaner_fs::{
-    Outlast, Stamp, StampNumbers, as_path, bytes_of, remove_own_file, unix_time, write_whole,
+    Dir, FileKind, Outlast, Stamp, StampNumbers, as_name, bytes_of, remove_own_file, unix_time,
+    write_whole,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,8 @@ use crate::state::json::{read_json, write_json};
 
 const RECORD: &str = ".gleaner/indexed.json";
 const CHANGED: &str = ".gleaner/changed";
+/// While this is there, the last command has not succeeded, whatever the record says.
+const UNFINISHED: &str = ".gleaner/unfinished";
 const LAST_USE: &str = ".gleaner/last-use";
 const SIZE_LIMIT: u64 = 1 << 30;
 
@@ -34,7 +38,9 @@ const TICK: Duration = Duration::from_secs(2);
 pub(super) struct Indexed {
     /// The last command on the entry succeeded.
     pub(super) is_finished: bool,
-    files: BTreeMap<PathBuf, FileVersion>,
+    files: HashMap<OsString, FileVersion>,
+    /// Its files are not as the record has them.
+    is_altered: bool,
     /// The names in the entry itself. If one of those goes missing, the index is not trusted.
     contents: Vec<ExactPath>,
 }
@@ -46,7 +52,7 @@ struct StoredIndex {
     contents: Vec<ExactPath>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct FileVersion {
     /// `None` if it is not known which version was indexed.
     hash: Option<String>,
@@ -61,14 +67,16 @@ impl Indexed {
         let StoredIndex { finished, files, contents } =
             read_json(&entry.join(RECORD), SIZE_LIMIT).ok()?;
         let files =
-            files.into_iter().map(|(path, version)| (path.to_path_buf(), version)).collect();
+            files.into_iter().map(|(path, version)| (path.as_os_str().into(), version)).collect();
         let is_whole = contents.iter().all(|name| entry.join(&**name).symlink_metadata().is_ok());
-        is_whole.then_some(Self { is_finished: finished, files, contents })
+        let is_finished = finished && !entry.join(UNFINISHED).exists();
+        is_whole.then_some(Self { is_finished, files, is_altered: !finished, contents })
     }
 
     fn write(self, entry: &Path) -> io::Result<()> {
-        let Self { is_finished: finished, files, contents } = self;
-        let files = files.into_iter().map(|(path, version)| ((*path).into(), version)).collect();
+        let Self { is_finished: finished, files, contents, .. } = self;
+        let files =
+            files.into_iter().map(|(path, version)| (Path::new(&path).into(), version)).collect();
         let stored = StoredIndex { finished, files, contents };
         write_json(&entry.join(RECORD), &stored, Outlast::PowerCut)
     }
@@ -80,33 +88,56 @@ impl Indexed {
         store: &Path,
         known: Option<&Self>,
     ) -> ItemResult<Self> {
-        let mut paths = Vec::new();
+        let (mut names, mut files) = (Vec::new(), HashMap::new());
         let around = Checkout::root_around(project);
         match around.filter(|root| *root == project || !env.home().starts_with(root)) {
             Some(root) if !is_ignored(env, root, project)? => {
-                list_unignored(env, root, project, &mut paths)?;
+                names = unignored(env, root, project)?;
             }
-            _ => list_all(project, store, &mut paths).or_cannot("read", project)?,
+            _ => list_all(project, store, &mut names).or_cannot("read", project)?,
         }
         let (settled, _) = unix_time(env.now() - TICK);
-        let version = |path: PathBuf| {
-            let name =
-                path.strip_prefix(project).ok().filter(|_| !path.starts_with(store))?.to_owned();
-            let Ok(metadata) = if_present(path.symlink_metadata()) else {
-                return Some((name, FileVersion::default()));
+        let (top, store) = (
+            Dir::open(project).or_cannot("read", project)?,
+            store
+                .strip_prefix(project)
+                .ok()
+                .or(project.starts_with(store).then_some(Path::new(""))),
+        );
+        let is_in_the_store =
+            |name: &OsString| store.is_some_and(|store| Path::new(name).starts_with(store));
+        // `Err` is a folder that git tracks, which is a submodule.
+        let version = |name: OsString| {
+            let Ok(metadata) = if_present(top.metadata_of(&name)) else {
+                return Some(Ok((name, FileVersion::default())));
             };
-            let metadata =
-                metadata.filter(|metadata| metadata.is_file() || metadata.is_symlink())?;
+            let metadata = metadata.filter(|it| it.kind != FileKind::Special)?;
+            if metadata.kind == FileKind::Folder {
+                return Some(Err(project.join(name)));
+            }
             let stamp @ (_, _, changed, _) = Stamp::from(&metadata).numbers();
             let same = known
                 .and_then(|known| known.files.get(&name))
                 .filter(|its| its.is_settled && its.stamp == stamp);
-            let hash =
-                same.and_then(|its| its.hash.clone()).or_else(|| hash(&path, &metadata).ok());
-            Some((name, FileVersion { hash, stamp, is_settled: changed < settled }))
+            let hash = same
+                .and_then(|its| its.hash.clone())
+                .or_else(|| hash(&project.join(&name), metadata.kind).ok());
+            Some(Ok((name, FileVersion { hash, stamp, is_settled: changed < settled })))
         };
-        let files = in_own_pool(|| paths.into_par_iter().filter_map(version).collect());
-        Ok(Self { is_finished: true, files, contents: Vec::new() })
+        while !names.is_empty() {
+            let some = names.par_drain(..).filter(|name| !is_in_the_store(name));
+            let found: Vec<_> = in_own_pool(|| some.filter_map(version).collect());
+            files.reserve(found.len());
+            for one in found {
+                match one {
+                    Ok((name, version)) => drop(files.insert(name, version)),
+                    Err(submodule) => names.extend(unignored(env, &submodule, project)?),
+                }
+            }
+        }
+        let is_altered = known.is_none_or(|known| known.is_altered || known.files != files);
+        let contents = known.map(|known| known.contents.clone()).unwrap_or_default();
+        Ok(Self { is_finished: true, files, is_altered, contents })
     }
 
     /// Records that work on `entry` begins, and returns the file that lists what has changed.
@@ -123,17 +154,22 @@ impl Indexed {
         let Some((mut before, now)) = before.zip(now) else {
             return remove_own_file(&entry.join(RECORD)).map(|()| None);
         };
-        let is_changed = |path: &&PathBuf| {
+        let is_changed = |path: &&OsString| {
             let [old, new] = [&before, now]
                 .map(|side| side.files.get(*path).and_then(|version| version.hash.as_ref()));
             old.is_none() || old != new
         };
-        let mut changed: Vec<_> =
-            before.files.keys().chain(now.files.keys()).filter(is_changed).cloned().collect();
+        let may_differ = now.is_altered || now.files.values().any(|it| it.hash.is_none());
+        let all = before.files.keys().chain(now.files.keys()).take_while(|_| may_differ);
+        let mut changed: Vec<_> = all.filter(is_changed).map(PathBuf::from).collect();
         changed.sort();
         changed.dedup();
-        before.files.extend(changed.iter().map(|path| (path.clone(), FileVersion::default())));
-        Self { is_finished: false, ..before }.write(entry)?;
+        if changed.is_empty() {
+            write_whole(&entry.join(UNFINISHED), b"", Outlast::PowerCut)?;
+        } else {
+            before.files.extend(changed.iter().map(|path| (path.into(), FileVersion::default())));
+            Self { is_finished: false, ..before }.write(entry)?;
+        }
 
         let lines = changed.iter().map(bytes_of);
         if lines.clone().any(|line| line.contains(&b'\n')) {
@@ -145,18 +181,28 @@ impl Indexed {
 
     /// Records that `entry` has indexed these files, but for those that changed while it did.
     pub(super) fn finish(mut self, entry: &Path, after: Self, time: SystemTime) -> io::Result<()> {
-        for (path, version) in &mut self.files {
-            if after.files.get(path).is_none_or(|now| now.stamp != version.stamp) {
-                *version = FileVersion::default();
+        if after.is_altered {
+            for (path, version) in &mut self.files {
+                if after.files.get(path).is_none_or(|now| now.stamp != version.stamp) {
+                    *version = FileVersion::default();
+                }
             }
-        }
-        for path in after.files.into_keys() {
-            self.files.entry(path).or_default();
+            for path in after.files.into_keys() {
+                self.files.entry(path).or_default();
+            }
         }
         Self::record_use(entry, time)?;
         let names = entry.read_dir()?.map(|found| Ok(Path::new(&found?.file_name()).into()));
-        self.contents = names.collect::<io::Result<_>>()?;
-        self.write(entry)
+        let contents: Vec<ExactPath> = names.collect::<io::Result<_>>()?;
+        let is_as_recorded = !after.is_altered
+            && contents.iter().map(|it| &**it).eq(self.contents.iter().map(|it| &**it))
+            && entry.join(UNFINISHED).exists()
+            && entry.join(RECORD).exists()
+            && self.files.values().all(|it| it.hash.is_some());
+        if !is_as_recorded {
+            Self { contents, ..self }.write(entry)?;
+        }
+        remove_own_file(&entry.join(UNFINISHED))
     }
 
     /// Dates a file of gleaner's own. An entry's age is that of its newest file, so that is enough, and
@@ -167,8 +213,8 @@ impl Indexed {
     }
 }
 
-fn hash(path: &Path, metadata: &std::fs::Metadata) -> io::Result<String> {
-    if metadata.is_symlink() {
+fn hash(path: &Path, kind: FileKind) -> io::Result<String> {
+    if kind == FileKind::Symlink {
         return Ok(format!("link {}", digest::<Sha1>(bytes_of(&path.read_link()?))?));
     }
     digest::<Sha1>(gleaner_fs::open_regular(path)?)
@@ -180,37 +226,31 @@ fn is_ignored(env: &Environment, root: &Path, folder: &Path) -> ItemResult<bool>
     Ok(!Git::in_checkout(env, &checkout).ignored(&[below])?.is_empty())
 }
 
-/// The files below `within` that the checkout at `root` and its submodules track or do not ignore.
-fn list_unignored(
-    env: &Environment,
-    root: &Path,
-    within: &Path,
-    paths: &mut Vec<PathBuf>,
-) -> ItemResult<()> {
-    let Some(checkout) = Checkout::at(root)? else { return Ok(()) };
+/// What the checkout at `root` tracks or does not ignore below `project`, by its names in that.
+fn unignored(env: &Environment, root: &Path, project: &Path) -> ItemResult<Vec<OsString>> {
+    let Some(checkout) = Checkout::at(root)? else { return Ok(Vec::new()) };
     let git = Git::in_checkout(env, &checkout);
-    let call = git.call(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    let listed =
+        git.call(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).output()?;
+    let (root, project) = (root.join(""), project.join(""));
+    let in_project = |name: &[u8]| {
+        Some(as_name([bytes_of(&root), name].concat().strip_prefix(bytes_of(&project))?).into())
+    };
     // A name that ends in a slash is another repository, which is no part of this one.
-    for name in records(&call.output()?).filter(|name| !name.ends_with(b"/")) {
-        match root.join(as_path(name)) {
-            path if !path.starts_with(within) => {}
-            path if !path.is_symlink() && path.join(".git").exists() => {
-                list_unignored(env, &path, within, paths)?;
-            }
-            path => paths.push(path),
-        }
-    }
-    Ok(())
+    Ok(records(&listed).filter(|name| !name.ends_with(b"/")).filter_map(in_project).collect())
 }
 
-fn list_all(top: &Path, store: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+fn list_all(top: &Path, store: &Path, names: &mut Vec<OsString>) -> io::Result<()> {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         for entry in folder.read_dir()? {
             let entry = entry?;
             if entry.file_name() != ".git" && entry.path() != store {
-                if entry.file_type()?.is_dir() { &mut pending } else { &mut *paths }
-                    .push(entry.path());
+                if entry.file_type()?.is_dir() {
+                    pending.push(entry.path());
+                } else {
+                    names.extend(entry.path().strip_prefix(top).map(Into::into));
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ use crate::git::Git;
 use crate::git::refs::Refs;
 use crate::holds::live_state::LiveState;
 use crate::kinds::bases::Bases;
+use crate::kinds::trees::discover::memory::Search;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::unseen::{Barrier, Unseen};
 use crate::model::text::{count, quote};
@@ -76,8 +77,13 @@ pub(super) fn shelf(env: &Environment) -> Vec<Finding> {
 
 pub(super) fn places_and_forges(context: &Context, offline: bool) -> Vec<Finding> {
     let Context { env, config } = context;
-    let inventory =
-        Inventory::take(env, config, &Scope::default(), &LiveState::read(env, config), &());
+    let inventory = Inventory::take(
+        env,
+        config,
+        (&Scope::default(), Search::Whole),
+        &LiveState::read(env, config),
+        &(),
+    );
     let mut findings = places(context, &inventory);
     if offline {
         findings.push(Finding::skipped("forge", "none is asked with --offline"));

@@ -3,28 +3,32 @@
 //!
 //! Codex reads `NAME.jsonl.zst` wherever it finds no `NAME.jsonl`, and unpacks it when the thread goes on.
 //!
-//! Lock order: Codex's maintenance lock, for the whole of one file; then its coordination lock, only to
-//! put the copy in place. Every writer takes the second before it locks its thread.
+//! Lock order: Codex's maintenance lock, for a whole batch of files; then its coordination lock, only to
+//! put the copies in place. Every writer takes the second before it locks its thread.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Lock};
+use gleaner_fs::{Dir, FileKind, Lock, Outlast};
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::compress::{Failure, Original};
 use crate::disk::link::Link;
 use crate::holds::tool_settings::value_in;
-use crate::kinds::Saving;
+use crate::kinds::{ItemId, Saving};
 use crate::model::error::if_present;
 use crate::model::text::quote;
+use crate::model::threads::in_own_pool;
 use crate::model::{Hold, ItemResult, Observer, OrCannot, Reason, cannot};
 use crate::run::plan::decision::{Cause, End};
 
 /// As in Codex.
 const COLD_AFTER: Duration = Duration::from_hours(7 * 24);
 const SETTING: &str = "features.local_thread_store_compression";
+const WRITER_LOCKS: &str = "thread-writer-locks";
 const LONGEST_FIRST_LINE: u64 = 16 << 20;
 
 pub(super) struct Thread {
@@ -104,47 +108,91 @@ impl Thread {
         Some(Self { home: home.to_owned(), id, file, saves })
     }
 
-    /// `last_look` is asked once the copy is ready, since making that can take minutes.
-    pub(super) fn compress(
-        &self,
-        now: SystemTime,
-        last_look: impl FnOnce() -> Option<Hold>,
-        observer: &dyn Observer,
-    ) -> (End, Saving) {
-        let replaced = self.replace(now, last_look, observer);
-        observer.advanced(1);
-        let end = match replaced {
-            Ok(bytes) => return (End::Done, Saving { files: 1, bytes }),
-            Err(Obstacle::Held(hold)) => End::skipped(hold),
-            Err(Obstacle::Failed(Failure::Stopped)) => End::Stopped,
-            Err(Obstacle::Failed(Failure::Changed)) => End::skipped(Cause::ChangedSincePlan),
-            Err(Obstacle::Failed(Failure::Rival)) => End::skipped(Cause::OtherCompressedFile),
-            Err(Obstacle::Failed(why)) => End::failed(cannot("compress", &self.file.path, &why)),
-        };
-        (end, Saving::default())
+    /// Whether it may join `batch`. The copies of a batch take room together, and a stop discards them all.
+    pub(super) fn fits(&self, batch: &[(ItemId, Self)]) -> bool {
+        let device = |it: &Self| it.file.metadata.id.device;
+        let length: u64 = batch.iter().map(|(_, it)| it.file.metadata.length).sum();
+        batch.first().is_none_or(|(_, first)| {
+            (&first.home, device(first)) == (&self.home, device(self))
+                && batch.len() < 500
+                && length + self.file.metadata.length <= 32 << 20
+        })
     }
 
-    fn replace(
-        &self,
-        now: SystemTime,
-        last_look: impl FnOnce() -> Option<Hold>,
-        observer: &dyn Observer,
-    ) -> Result<u64, Obstacle> {
-        let _maintenance = take(&self.home.join(".tmp"), "rollout-maintenance.lock", 1)?;
-        self.file.sweep_drafts(now);
-        let copy = self.file.copy(observer)?;
-        if let Some(hold) = last_look() {
-            return Err(Obstacle::Held(hold));
-        }
-        let locks = self.home.join("thread-writer-locks");
-        let _coordination = take(&locks, ".coordination.lock", 40)?;
-        let writer = locks.join(format!("{}.lock", self.id));
+    fn require_no_writer(&self) -> Result<(), Obstacle> {
+        let writer = self.home.join(format!("{WRITER_LOCKS}/{}.lock", self.id));
         let is_locked = gleaner_fs::open_regular(&writer).and_then(|it| gleaner_fs::is_locked(&it));
-        if if_present(is_locked)? == Some(true) {
-            return Err(locked(writer));
-        }
-        Ok(self.file.replace_by(copy)?)
+        if if_present(is_locked)? == Some(true) { Err(locked(writer)) } else { Ok(()) }
     }
+}
+
+/// Returns how each has ended. `last_look` is asked once the copies are ready, since making one can take minutes.
+pub(super) fn compress(
+    batch: &[(ItemId, Thread)],
+    now: SystemTime,
+    last_look: impl FnMut(ItemId) -> Option<Hold>,
+    observer: &dyn Observer,
+) -> Vec<(End, Saving)> {
+    let end = |thread: &Thread, obstacle: &Obstacle| {
+        let end = match obstacle {
+            Obstacle::Held(hold) => End::skipped(hold.clone()),
+            Obstacle::Failed(Failure::Stopped) => End::Stopped,
+            Obstacle::Failed(Failure::Changed) => End::skipped(Cause::ChangedSincePlan),
+            Obstacle::Failed(Failure::Rival) => End::skipped(Cause::OtherCompressedFile),
+            Obstacle::Failed(why) => End::failed(cannot("compress", &thread.file.path, why)),
+        };
+        (end, Saving::default())
+    };
+    let replaced = replace(batch, now, last_look, observer);
+    observer.advanced(batch.len() as u64);
+    let each = batch.iter().enumerate().map(|(at, (_, thread))| {
+        match replaced.as_ref().and_then(|all| all[at].as_ref()) {
+            Ok(&bytes) => (End::Done, Saving { files: 1, bytes }),
+            Err(obstacle) => end(thread, obstacle),
+        }
+    });
+    each.collect()
+}
+
+/// What each has given back.
+fn replace(
+    batch: &[(ItemId, Thread)],
+    now: SystemTime,
+    mut last_look: impl FnMut(ItemId) -> Option<Hold>,
+    observer: &dyn Observer,
+) -> Result<Vec<Result<u64, Obstacle>>, Obstacle> {
+    let (first, outlast) = (&batch[0].1, Outlast::for_each_of(batch.len()));
+    let _maintenance = take(&first.home.join(".tmp"), "rollout-maintenance.lock", 1)?;
+    let folders: BTreeSet<_> = batch.iter().map(|(_, it)| it.file.folder()).collect();
+    // Only one collector works at a time, so any draft there is a dead run's.
+    for folder in &folders {
+        gleaner_fs::sweep_drafts(folder, now);
+    }
+    let copy = |(_, it): &(_, Thread)| it.file.copy(outlast, observer);
+    let copies: Vec<_> = in_own_pool(|| batch.par_iter().map(copy).collect());
+    if outlast == Outlast::Kill {
+        gleaner_fs::flush_filesystem(first.file.folder())?;
+    }
+    let checked = batch.iter().zip(copies).map(|((id, _), copy)| {
+        let copy = copy?;
+        last_look(*id).map_or(Ok(copy), |hold| Err(Obstacle::Held(hold)))
+    });
+    let checked: Vec<_> = checked.collect();
+    let _coordination = take(&first.home.join(WRITER_LOCKS), ".coordination.lock", 40)?;
+    let named = batch.iter().zip(checked).map(|((_, thread), copy)| {
+        let copy = copy?;
+        thread.require_no_writer()?;
+        Ok(thread.file.name(copy)?)
+    });
+    let named: Vec<Result<_, Obstacle>> = named.collect();
+    let flushed = folders.into_iter().try_for_each(gleaner_fs::sync_folder);
+    let flushed =
+        || flushed.as_ref().copied().map_err(|it| std::io::Error::new(it.kind(), it.to_string()));
+    let replaced = batch
+        .iter()
+        .zip(named)
+        .map(|((_, it), copy)| Ok(it.file.give_way_to(&copy?, flushed())?));
+    Ok(replaced.collect())
 }
 
 fn id_in(file: &Path) -> Option<String> {

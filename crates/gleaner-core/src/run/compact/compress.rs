@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Stamp, set_owner, sync_folder};
-use tempfile::NamedTempFile;
+use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Outlast, Stamp, set_owner};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::model::Observer;
 use crate::model::error::if_present;
@@ -40,9 +40,9 @@ pub(super) struct Original {
     pub(super) metadata: Metadata,
 }
 
-/// A compressed copy that is known to be whole, and is on the disk.
+/// A compressed copy that is known to be whole.
 pub(super) enum Verified {
-    Draft(NamedTempFile),
+    Draft(TempPath),
     /// A run that was killed had already given it its name.
     InPlace,
 }
@@ -57,7 +57,7 @@ impl Original {
         self.path.with_added_extension("zst")
     }
 
-    fn folder(&self) -> &Path {
+    pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
@@ -78,13 +78,12 @@ impl Original {
         if is_unchanged { Ok(()) } else { Err(Failure::Changed) }
     }
 
-    /// Only one collector works at a time, so any draft there is a dead run's.
-    pub(super) fn sweep_drafts(&self, now: std::time::SystemTime) {
-        gleaner_fs::sweep_drafts(self.folder(), now);
-    }
-
     /// The slow part, for which no lock is needed.
-    pub(super) fn copy(&self, observer: &dyn Observer) -> Result<Verified, Failure> {
+    pub(super) fn copy(
+        &self,
+        outlast: Outlast,
+        observer: &dyn Observer,
+    ) -> Result<Verified, Failure> {
         self.require_unchanged()?;
         let mut plain = gleaner_fs::open_regular(&self.path)?;
         if let Some(there) = if_present(self.compressed_path().symlink_metadata())? {
@@ -113,34 +112,46 @@ impl Original {
         file.set_permissions(status.permissions())?;
         gleaner_fs::Extras::of(&self.path)?.give_to(draft.path())?;
         file.set_modified(self.metadata.modified)?;
-        file.sync_all()?;
+        outlast.flush(file)?;
         if !is_copy_of(file, &plain, observer)? {
             self.require_unchanged()?;
             return Err(Failure::Unfaithful);
         }
-        Ok(Verified::Draft(draft))
+        Ok(Verified::Draft(draft.into_temp_path()))
     }
 
-    /// Puts the copy in its place, and returns what that gives back. Keep writers out meanwhile.
-    pub(super) fn replace_by(&self, copy: Verified) -> Result<u64, Failure> {
+    /// Gives the copy, which is on the disk, its name. Keep writers out from here on.
+    pub(super) fn name(&self, copy: Verified) -> Result<Named, Failure> {
         self.require_unchanged()?;
-        let (target, mut added) = (self.compressed_path(), 0);
-        let is_new = matches!(copy, Verified::Draft(_));
-        if let Verified::Draft(draft) = copy {
-            added = draft.as_file().metadata()?.allocated();
-            draft.persist_noclobber(&target).map_err(io::Error::from)?;
-        }
+        let Verified::Draft(draft) = copy else { return Ok(Named { added: None }) };
+        let added = Some(draft.metadata()?.allocated());
+        draft.persist_noclobber(self.compressed_path()).map_err(io::Error::from)?;
+        Ok(Named { added })
+    }
+
+    /// Deletes it, if the copy's name has been `flushed`, and returns what that gives back.
+    pub(super) fn give_way_to(
+        &self,
+        copy: &Named,
+        flushed: io::Result<()>,
+    ) -> Result<u64, Failure> {
         let removed = (|| {
-            sync_folder(self.folder())?;
+            flushed?;
             self.require_unchanged()?;
             Ok(gleaner_fs::unlink_file(&self.path, self.metadata.identity())?)
         })();
         // A copy that is out of date must not stay; but if the original has gone, it may be all there is.
-        if removed.is_err() && is_new && self.path.exists() {
-            gleaner_fs::remove_own_file(&target)?;
+        if removed.is_err() && copy.added.is_some() && self.path.exists() {
+            gleaner_fs::remove_own_file(&self.compressed_path())?;
         }
-        removed.map(|()| self.metadata.allocated.saturating_sub(added))
+        removed.map(|()| self.metadata.allocated.saturating_sub(copy.added.unwrap_or(0)))
     }
+}
+
+/// A verified copy that lies beside its original.
+pub(super) struct Named {
+    /// What it takes, unless it was there before.
+    added: Option<u64>,
 }
 
 fn encoder<W: io::Write>(sink: W, length: u64) -> io::Result<zstd::Encoder<'static, W>> {
@@ -177,7 +188,8 @@ fn is_copy_of(
     packed.rewind()?;
     plain.rewind()?;
     let mut unpacked = zstd::Decoder::new(packed)?;
-    let (mut expected, mut found) = (Vec::new(), Vec::new());
+    let room = usize::try_from(plain.metadata()?.len().min(CHUNK)).unwrap_or(0) + 1;
+    let (mut expected, mut found) = (Vec::with_capacity(room), Vec::with_capacity(room));
     while !observer.should_stop() {
         expected.clear();
         found.clear();

@@ -100,6 +100,7 @@ impl CompactionPlan {
         let unproven = compresses.then(|| self_check::run(&context.env).err()).flatten();
         let (mut run, mut stage, mut looked) =
             (Run::of(context, self.survey, self.plan, observer), None, None);
+        let mut batch = Vec::new();
         for (id, job) in self.jobs {
             let next = if let Job::Share(_) = job { Stage::Sharing } else { Stage::Compressing };
             if stage.replace(next) != Some(next) {
@@ -114,20 +115,35 @@ impl CompactionPlan {
                 (None, Job::Compress(_)) if let Some(error) = &unproven => {
                     (End::skipped(error.hold()), run.survey.savings[&id])
                 }
-                (None, Job::Compress(thread)) => thread.compress(
-                    run.context.env.now(),
-                    || run.hold_on(id, &mut looked),
-                    observer,
-                ),
+                (None, Job::Compress(thread)) => {
+                    if !thread.fits(&batch) {
+                        run.compress(&std::mem::take(&mut batch), &mut looked);
+                    }
+                    batch.push((id, thread));
+                    continue;
+                }
             };
             run.plan[id].end(end);
             run.survey.savings.insert(id, saving);
         }
+        run.compress(&batch, &mut looked);
         Ok(run.finish())
     }
 }
 
 impl Run<'_> {
+    fn compress(&mut self, batch: &[(ItemId, Thread)], looked: &mut Option<Instant>) {
+        if batch.is_empty() {
+            return;
+        }
+        let (now, observer) = (self.context.env.now(), self.observer);
+        let ends = codex_threads::compress(batch, now, |id| self.hold_on(id, looked), observer);
+        for (&(id, _), (end, saving)) in batch.iter().zip(ends) {
+            self.plan[id].end(end);
+            self.survey.savings.insert(id, saving);
+        }
+    }
+
     /// The last look at an item that is to be compacted. `looked` is when the live state was last read for one.
     fn hold_on(&mut self, id: ItemId, looked: &mut Option<Instant>) -> Option<Hold> {
         if looked.is_none_or(|looked| looked.elapsed() > FRESH) {

@@ -109,14 +109,27 @@ impl Decision {
 impl Plan {
     /// All that is yet to go, in the order in which it goes.
     pub(crate) fn batches(&self, survey: &Survey) -> VecDeque<Batch> {
-        let mut batches: Vec<Batch> = Vec::new();
+        let (mut batches, mut most_trees) = (Vec::<Batch>::new(), 1);
         for decision @ &Decision { id, is_summed, .. } in &self.decisions {
             let Some(phase) = decision.phase(survey) else { continue };
+            // On a short disk the first room must come soon, so outputs go by one tree, then two, then four.
+            let is_full = |batch: &Batch| {
+                let trees = || batch.ids.chunk_by(|a, b| a.tree() == b.tree()).count();
+                is_summed && batch.ids.len() >= SUMMED_BATCH
+                    || phase == Phase::Outputs
+                        && !self.low_disks.is_empty()
+                        && batch.ids.last().map(|it| it.tree()) != Some(id.tree())
+                        && trees() >= most_trees
+            };
             match batches
                 .iter_mut()
                 .rfind(|batch| (batch.phase, batch.is_summed) == (phase, is_summed))
             {
-                Some(batch) if !is_summed || batch.ids.len() < SUMMED_BATCH => batch.ids.push(id),
+                Some(batch) if !is_full(batch) => batch.ids.push(id),
+                Some(_) if phase == Phase::Outputs => {
+                    batches.push(Batch { phase, is_summed, ids: vec![id] });
+                    most_trees *= 2;
+                }
                 _ => batches.push(Batch { phase, is_summed, ids: vec![id] }),
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! | Item | Its backup |
 //! |---|---|
-//! | an output | [notes](super::notes) for its rebuild, and its [strays](super::strays) on the shelf |
+//! | an output | [notes](super::notes) for its rebuild, and its [strays](super::strays) on the shelf, if the last look finds any |
 //! | a tree or a branch | the attic, [with its repository's others](super::repositories); or the shelf |
 //! | an entry | the attic if it is history, and otherwise none |
 //! | a scrap | none. One with a stray in it is no scrap |
@@ -62,13 +62,7 @@ impl Saved {
 
 impl Run<'_> {
     pub(super) fn back_up(&mut self, ids: &[ItemId], removal: &mut Removal) -> Result<Vec<Saved>> {
-        let (observer, usual) = (self.observer, self.context.clone());
-        // Packing a long history takes git minutes, and a run that is stopped has no use for the result.
-        self.context.env = usual.env.clone().for_saving();
-        let timeout = self.context.env.git_timeout.clone();
-        let written = timeout.following(observer, || self.write_backups(ids, removal));
-        self.context = usual;
-        written?;
+        self.saving(|run| run.write_backups(ids, removal))?;
         let mut saved = self.pending(ids);
         saved.retain(|id| !removal.waiting.contains_key(id));
         assert!(
@@ -78,10 +72,22 @@ impl Run<'_> {
         Ok(Saved::in_slices(saved, &self.survey))
     }
 
+    /// Packing a long history takes git minutes, and a run that is stopped has no use for the result.
+    pub(super) fn saving<T>(&mut self, save: impl FnOnce(&mut Self) -> T) -> T {
+        let (observer, usual) = (self.observer, self.context.clone());
+        self.context.env = usual.env.clone().for_saving();
+        let timeout = self.context.env.git_timeout.clone();
+        let saved = timeout.following(observer, || save(self));
+        self.context = usual;
+        saved
+    }
+
     fn write_backups(&mut self, ids: &[ItemId], removal: &mut Removal) -> Result<()> {
         self.take_notes(ids);
-        self.shelve_strays(ids, removal);
-        if ids.iter().any(|id| matches!(id, ItemId::Tree(_))) {
+        let trees: Vec<_> =
+            ids.iter().copied().filter(|id| matches!(id, ItemId::Tree(_))).collect();
+        self.shelve_strays(self.search_for_strays(&trees, removal), removal);
+        if !trees.is_empty() {
             // First, since the attic may take the last of the room.
             self.notes.write(&self.context.env, &self.plan)?;
         }
@@ -100,14 +106,12 @@ impl Run<'_> {
 
     fn has_its_backup(&self, id: ItemId, removal: &Removal) -> bool {
         let is_saved = || removal.backups_of(id).any(Backup::has_whole_items);
-        let outputs = self.survey.outputs_in(id);
-        outputs.iter().all(|output| removal.strays.contains_key(output))
-            && match id {
-                ItemId::Tree(_) | ItemId::Branch(_) => is_saved(),
-                ItemId::Entry(entry) => !self.survey.bucket(entry).is_history || is_saved(),
-                ItemId::Output(_) | ItemId::Cache(_) | ItemId::Scrap(_) => true,
-                ItemId::Other(_) => false,
-            }
+        match id {
+            ItemId::Tree(_) | ItemId::Branch(_) => is_saved(),
+            ItemId::Entry(entry) => !self.survey.bucket(entry).is_history || is_saved(),
+            ItemId::Output(_) | ItemId::Cache(_) | ItemId::Scrap(_) => true,
+            ItemId::Other(_) => false,
+        }
     }
 
     fn shelve_tree(&mut self, tree: TreeId, removal: &mut Removal) {

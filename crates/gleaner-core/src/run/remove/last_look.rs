@@ -46,12 +46,18 @@ impl Saved {
     pub(super) fn read_again(
         self,
         run: &mut Run,
-        removal: &Removal,
+        removal: &mut Removal,
     ) -> Result<(Reread, HoldsLock)> {
-        let (ids, mut patience) = (self.into_ids(), PATIENCE);
+        let (mut ids, mut patience) = (self.into_ids(), PATIENCE);
         run.plan.skip_dependants(&run.survey, &ids);
         loop {
             run.read_again(&ids, removal);
+            let pending = run.pending(&ids);
+            let has_shelved = run.compare_strays(&pending, removal);
+            ids.retain(|id| !removal.waiting.contains_key(id));
+            if has_shelved {
+                continue;
+            }
             let finished = Instant::now();
             // A disk that had room for a backup has room for the lock's file.
             let lock = HoldsLock::unless_full(&run.context.env, removal.backups.is_empty())?;
@@ -98,7 +104,6 @@ impl Run<'_> {
                     matches!(first, ItemId::Tree(_)) || self.survey.began.elapsed() > FRESH;
                 self.survey.read_trees_again(&ids, every_date, reading);
                 self.compare_shelved_trees(&ids, removal);
-                self.compare_strays(&ids, removal);
             }
             Some(ItemId::Branch(_)) => {
                 let repositories: BTreeSet<_> =

@@ -1,7 +1,8 @@
 //! Puts the strays of each output on the shelf before it goes, by itself or with its tree.
 //!
 //! The strays are found, shelved and read back. At the last look they are searched for again, and any
-//! difference keeps the item. An output with no strays writes nothing here, and so goes on a full disk too.
+//! difference keeps the item. Most outputs have none, so the first search is made as a last look, and for those
+//! it is the only one. Such an output writes nothing here, and so goes on a full disk too.
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
@@ -30,7 +31,11 @@ type Searched = ItemResult<Vec<(OutputId, FoundStrays)>>;
 
 impl Run<'_> {
     /// Searches the outputs that go with each pending item.
-    fn search_for_strays(&self, ids: &[ItemId], removal: &Removal) -> Vec<(ItemId, Searched)> {
+    pub(super) fn search_for_strays(
+        &self,
+        ids: &[ItemId],
+        removal: &Removal,
+    ) -> Vec<(ItemId, Searched)> {
         let (context, survey, none) = (&self.context, &self.survey, FoundStrays::default());
         let with_outputs = ids.iter().map(|&id| (id, survey.outputs_in(id)));
         let tasks: Vec<_> = with_outputs
@@ -51,8 +56,12 @@ impl Run<'_> {
     }
 
     /// Call it after the notes are taken, and before they are written.
-    pub(super) fn shelve_strays(&mut self, ids: &[ItemId], removal: &mut Removal) {
-        for (id, found) in self.search_for_strays(ids, removal) {
+    pub(super) fn shelve_strays(
+        &mut self,
+        searched: Vec<(ItemId, Searched)>,
+        removal: &mut Removal,
+    ) {
+        for (id, found) in searched {
             let Ok(found) = found.map_err(|error| self.lack_a_backup(&[id], &error)) else {
                 continue;
             };
@@ -125,16 +134,24 @@ impl Run<'_> {
         Ok(name)
     }
 
-    pub(super) fn compare_strays(&mut self, ids: &[ItemId], removal: &Removal) {
+    /// Says whether strays had to be shelved first, which makes another look due.
+    pub(super) fn compare_strays(&mut self, ids: &[ItemId], removal: &mut Removal) -> bool {
+        let is_the_first = |(id, _): &(ItemId, _)| matches!(id, ItemId::Output(it) if !removal.strays.contains_key(it));
+        let (first, again): (Vec<_>, Vec<_>) =
+            self.search_for_strays(ids, removal).into_iter().partition(is_the_first);
+        let has_strays =
+            first.iter().flat_map(|(_, all)| all).flatten().any(|(_, it)| !it.strays.is_empty());
+        self.saving(|run| run.shelve_strays(first, removal));
         let is_as_before =
             |(output, now): &(OutputId, FoundStrays)| now.strays == removal.strays[output].strays;
-        for (id, now) in self.search_for_strays(ids, removal) {
+        for (id, now) in again {
             match now {
                 Ok(now) if now.iter().all(is_as_before) => {}
                 Ok(_) => self.plan[id].end(End::skipped(Cause::ChangedSinceSurvey)),
                 Err(error) => self.plan[id].end(End::skipped(error.hold())),
             }
         }
+        has_strays
     }
 
     /// The receipt names no strays of an output that has stayed, and one that has gone needs no list of

@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gleaner_fs::{Room, as_path, create_private_folder, mirror, mirror_except, sync_folder};
+use gleaner_fs::{
+    Outlast, Room, as_path, create_private_folder, mirror, mirror_except, sync_folder,
+};
 
 use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
 use crate::backup::attic::{AtticRecord, module_pack};
@@ -54,10 +56,15 @@ impl<'a> TreeSaver<'a> {
         let objects_of = |it: &ThinModule| checkout.git_dir.join(&*it.git_dir).join("objects");
         let is_packed = |path: &Path| thin_modules.iter().any(|it| objects_of(it) == path);
         let room = Room::at(&folder).map_err(failure)?;
-        let keep = |from: &Path, to: &Path| room.link_or_copy(from, to);
-        mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, &keep)
-            .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
-            .map_err(failure)?;
+        let keep = |from: &Path, to: &Path| room.link_or_copy(from, to, Outlast::PowerCut);
+        mirror_except(
+            &checkout.git_dir,
+            &folder.join("admin"),
+            &is_packed,
+            (&keep, Outlast::PowerCut),
+        )
+        .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
+        .map_err(failure)?;
 
         let identity = |path| identity_at(path).map_err(failure);
         let is_output = |path: &Path| facts.outputs.iter().any(|its| its.candidate.path == path);
@@ -123,7 +130,9 @@ impl<'a> TreeSaver<'a> {
             let own = tree.join(&copy.file);
             let alike =
                 copy.likeness().and_then(|likeness| self.kept.insert(likeness, kept.clone()));
-            mirror(alike.as_ref().unwrap_or(&own), &kept, &|from, to| room.link_or_copy(from, to))?;
+            mirror(alike.as_ref().unwrap_or(&own), &kept, &|from, to| {
+                room.link_or_copy(from, to, Outlast::PowerCut)
+            })?;
         }
         folders.iter().try_for_each(|folder| sync_folder(folder))
     }

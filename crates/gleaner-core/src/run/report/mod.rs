@@ -49,12 +49,16 @@ impl Plan {
     /// The report keeps the plan and the survey for as long as it has sums, whose parts are made from those.
     pub(crate) fn into_report(self, context: &Context, survey: Survey) -> Report {
         let source = Arc::new((self, survey));
-        let with_parts =
-            |sum: Item, positions| sum.with_parts(Summed { source: source.clone(), positions });
-        let report = source.0.report_with(context, &source.1, &|_| true, &with_parts);
+        let report = Self::shared_report(&source, context);
         // Freeing a large survey takes a while, and nobody need wait for that.
         let _ = std::thread::Builder::new().spawn(move || drop(source));
         report
+    }
+
+    pub(crate) fn shared_report(source: &Arc<(Self, Survey)>, context: &Context) -> Report {
+        let with_parts =
+            |sum: Item, positions| sum.with_parts(Summed { source: source.clone(), positions });
+        source.0.report_with(context, &source.1, &|_| true, &with_parts)
     }
 
     /// A report of some of the decisions, in their order. Its sums cannot list their parts.

@@ -58,10 +58,15 @@ impl Ledger {
         })
     }
 
-    /// Every run, or only run `number`; the latest first. A run of very many entries has sums.
-    pub(crate) fn runs(&self, env: &Environment, number: Option<i64>) -> Result<Vec<Report>> {
-        let query = "SELECT number, created, receipt FROM runs WHERE ?1 IS NULL OR number = ?1 ORDER BY number DESC";
-        self.rows(query, [number], |row| {
+    /// The latest first.
+    pub(crate) fn run_numbers(&self) -> Result<Vec<i64>> {
+        self.rows("SELECT number FROM runs ORDER BY number DESC", [], |row| row.get(0))
+    }
+
+    /// A run of very many entries has sums.
+    pub(crate) fn run(&self, env: &Environment, number: i64) -> Result<Option<Report>> {
+        let query = "SELECT number, created, receipt FROM runs WHERE number = ?";
+        self.row(query, [number], |row| {
             let mut receipt = receipt_in(row)?;
             receipt.items.extend(run_parts::sums(&self.connection, env, row.get("number")?)?);
             Ok(receipt)

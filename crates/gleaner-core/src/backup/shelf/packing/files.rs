@@ -3,7 +3,8 @@
 //! Whatever is in doubt is its own. So are files in Git LFS, whose store may be pruned, and copies of the
 //! main checkout's files, which may change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::MoreMetadata;
@@ -12,12 +13,15 @@ use super::{Packer, Refusal, ShelfSource};
 use crate::backup::extras::{ModeClass, Modes};
 use crate::backup::tree::listing::{ListedFile, list};
 use crate::git::Git;
-use crate::git::content::{Conversion, Snapshot, Stored};
+use crate::git::content::{Conversion, Stored};
 use crate::git::layout::Checkout;
 use crate::git::objects::Objects;
 use crate::git::submodules::Submodule;
 use crate::model::text::ExactPath;
 use crate::model::{Environment, ItemError, ItemResult, Observer, OrCannot, Reason};
+
+/// By the bytes of their paths, which are far quicker to compare than name by name.
+type Committed = BTreeMap<OsString, Stored>;
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -48,13 +52,17 @@ impl Files {
         let git = Git::in_checkout(&context.env, &source.checkout);
         let mut files =
             Self { head: head.into(), listed: source.list(observer)?, ..Self::default() };
-        let mut committed = git.files_of(head)?;
+        let mut committed: Committed =
+            git.listed_in(head)?.into_iter().map(|(file, stored)| (file.into(), stored)).collect();
         files.enter_submodules(packer, &mut committed)?;
 
         let mut new = Vec::new();
         for ListedFile { name, metadata } in &files.listed {
             git.check_stopped()?;
-            if !metadata.is_dir() && !committed.contains_key(name) && !name.ends_with(".git") {
+            if !metadata.is_dir()
+                && !committed.contains_key(name.as_os_str())
+                && !name.ends_with(".git")
+            {
                 new.push(name.clone());
             }
         }
@@ -68,7 +76,9 @@ impl Files {
 
         files.compare(packer, &mut committed, unread_below)?;
         files.changes.deleted = committed.len();
-        files.converted.extend(committed.keys().map(|file| ((**file).into(), Conversion::Absent)));
+        files
+            .converted
+            .extend(committed.keys().map(|file| (Path::new(file).into(), Conversion::Absent)));
         Ok(files)
     }
 
@@ -76,7 +86,7 @@ impl Files {
     fn enter_submodules(
         &mut self,
         Packer { context, source, .. }: Packer,
-        committed: &mut Snapshot,
+        committed: &mut Committed,
     ) -> Result<(), Refusal> {
         let Checkout { root, git_dir, .. } = &source.checkout;
         let marked = self.listed.iter().filter(|its| its.name.ends_with(".git"));
@@ -100,12 +110,16 @@ impl Files {
             let git = Git::in_checkout(&context.env, &inner);
             let head = git.head()?.ok_or(ItemError::NoCommit)?;
             // What the outer commit has there, as before the folder became a submodule, is not on the disk.
-            let hidden =
-                committed.extract_if(.., |file, _| file.starts_with(folder) && file != folder);
-            let hidden: Vec<_> = hidden.map(|(file, _)| file).collect();
+            let hidden = committed
+                .extract_if(.., |file, _| Path::new(file).starts_with(folder) && file != folder);
+            let hidden: Vec<_> = hidden.map(|(file, _)| PathBuf::from(file)).collect();
             let files =
                 git.files_of(&head)?.into_iter().map(|(file, stored)| (folder.join(file), stored));
-            committed.extend(files.filter(|(file, _)| !hidden.contains(file)));
+            committed.extend(
+                files
+                    .filter(|(file, _)| !hidden.contains(file))
+                    .map(|(file, it)| (file.into(), it)),
+            );
             self.converted.extend(hidden.iter().map(|file| ((**file).into(), Conversion::Absent)));
             let git_dir = inner.git_dir.strip_prefix(git_dir).unwrap_or(&inner.git_dir).into();
             self.submodules.push(Submodule { path: folder.into(), git_dir, head });
@@ -117,7 +131,7 @@ impl Files {
     fn compare(
         &mut self,
         packer: Packer,
-        committed: &mut Snapshot,
+        committed: &mut Committed,
         unread_below: u64,
     ) -> ItemResult<()> {
         let Packer { context, observer, source } = packer;
@@ -125,9 +139,14 @@ impl Files {
         for (position, listed @ ListedFile { name, metadata }) in self.listed.iter().enumerate() {
             observer.step()?;
             let (path, mode) = (source.checkout.root.join(name), metadata.mode() & 0o7777);
-            let stored = committed.remove(name);
+            let stored = committed.remove(name.as_os_str());
             let compare = |stored: &Stored| {
-                if metadata.is_file() && metadata.len() < unread_below {
+                let is_known =
+                    source.differing.as_ref().is_some_and(|all| !all.contains(name.as_os_str()));
+                if metadata.is_file()
+                    && (metadata.len() < unread_below
+                        || is_known && ModeClass::of(stored.mode).is_some())
+                {
                     return Ok(Some(Conversion::None));
                 }
                 stored.compare(&path, &source.checkout.common_dir, &mut objects)

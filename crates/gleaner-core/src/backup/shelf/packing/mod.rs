@@ -6,6 +6,7 @@ mod note;
 mod trial;
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::stat;
@@ -82,6 +83,9 @@ pub(crate) struct ShelfSource {
     pub(crate) kept: Vec<String>,
     pub(crate) outputs: HashSet<PathBuf>,
     pub(crate) has_only_leftovers: bool,
+    /// The committed files that the survey has found to differ from their blobs, if it has looked. The others
+    /// need not be read to sort them, since the trial compares every byte.
+    pub(crate) differing: Option<HashSet<OsString>>,
 }
 
 impl ShelfSource {
@@ -92,13 +96,21 @@ impl ShelfSource {
 
     /// The stamp comes first, so that any change during the reading shows at the last look.
     pub(crate) fn shelve(
-        &self,
+        &mut self,
         context: &Context,
         observer: &dyn Observer,
         run: Option<i64>,
     ) -> Result<(ShelfRecord, ShelfContents), Refusal> {
         let stamp = self.stamp(observer)?;
-        ShelfLoad::estimate(context, observer, self, 0)?.shelve(run, stamp)
+        let shelved = ShelfLoad::estimate(context, observer, self, 0)?.shelve(run, stamp);
+        let has_failed_the_trial = shelved
+            .as_ref()
+            .is_err_and(|it| matches!(*it.0, Reason::Unread(ItemError::ReadsBackOtherwise(_))));
+        if has_failed_the_trial && self.differing.take().is_some() {
+            self.shelve(context, observer, run)
+        } else {
+            shelved
+        }
     }
 
     fn has_git_folder(&self) -> bool {
@@ -300,7 +312,10 @@ fn summary(packer: Packer, files: &Files, histories: &Histories) -> ItemResult<S
     let mut parts: Vec<_> = present.map(|(number, noun)| count(number, noun)).collect();
     if source.has_git_folder() {
         let git = Git::in_checkout(&context.env, &source.checkout);
-        parts.extend(git.committed_files(None)?.is_err().then(|| "staged changes".to_owned()));
+        let tree = git.call(["rev-parse", "HEAD^{tree}"]).lines::<Vec<_>>()?.pop();
+        parts.extend(
+            git.committed_files(tree.as_deref())?.is_err().then(|| "staged changes".to_owned()),
+        );
         let paused = paused_operation(&source.checkout.git_dir);
         parts.extend(paused.map(|operation| format!("{operation} under way")));
     }

@@ -3,6 +3,7 @@
 //!
 //! A tree may be found in several ways. The first variant of [`Origin`] that applies counts.
 
+pub(crate) mod memory;
 mod places;
 mod search;
 mod temp;
@@ -10,9 +11,11 @@ mod temp;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use gleaner_fs::{FileKind, Listing, MountTable};
 
+use memory::Search;
 use search::RepositorySearch;
 use temp::TempArea;
 
@@ -30,11 +33,14 @@ use crate::model::{Environment, ItemError, Observer, Scope, cannot, trace};
 use crate::pattern::Location;
 use crate::state::lease::Lease;
 
+/// A folder that changed this lately can change again within the same tick of its date.
+const TICK: Duration = Duration::from_secs(2);
+
 impl Inventory {
     pub(crate) fn take(
         env: &Environment,
         config: &Config,
-        scope: &Scope,
+        (scope, search): (&Scope, Search),
         live: &LiveState,
         observer: &dyn Observer,
     ) -> Self {
@@ -46,7 +52,7 @@ impl Inventory {
         let inventory = Self { unseen, caches, roots, ..Self::default() };
         let mut discovery = Discovery { env, config, temp, subfolders: BTreeSet::new(), inventory };
         discovery.add_places();
-        discovery.search(scope, live.mounts.as_ref().ok(), observer);
+        discovery.search((scope, search), live.mounts.as_ref().ok(), observer);
         let registered: BTreeSet<_> =
             live.leases().iter().flat_map(Lease::registered_trees).collect();
         for path in &registered {
@@ -157,7 +163,12 @@ impl Discovery<'_> {
         }
     }
 
-    fn search(&mut self, scope: &Scope, mounts: Option<&MountTable>, observer: &dyn Observer) {
+    fn search(
+        &mut self,
+        (scope, how): (&Scope, Search),
+        mounts: Option<&MountTable>,
+        observer: &dyn Observer,
+    ) {
         let home = self.env.home();
         for root in self.inventory.roots.iter().filter(|_| scope.0.is_empty()) {
             if let Err(error) = gleaner_fs::Dir::open(root) {
@@ -185,11 +196,17 @@ impl Discovery<'_> {
             .collect();
         let remote =
             mounts.into_iter().flat_map(MountTable::iter).filter(|mount| mount.is_remote());
-        let barriers =
-            (starts.iter().chain(self.inventory.trees.keys()).chain(&self.temp.excluded).cloned())
-                .chain(remote.map(|mount| mount.point.clone()))
-                .chain(self.inventory.unseen.iter().map(|unseen| unseen.folder.clone()))
-                .collect();
+        let barriers = (starts
+            .iter()
+            .chain(self.inventory.trees.keys())
+            .chain(&self.temp.excluded)
+            .cloned())
+        .chain(remote.map(|mount| mount.point.clone()))
+        .chain(self.inventory.unseen.iter().map(|unseen| unseen.folder.clone()))
+        .chain(if let Search::After(earlier) = how { earlier.still_barren() } else { Vec::new() })
+        .collect();
+        let will_search_again =
+            self.env.run_lock.get().is_some() && !matches!(how, Search::After(_));
         let places = self.repository_places();
         let search = RepositorySearch {
             home,
@@ -199,9 +216,20 @@ impl Discovery<'_> {
             sought: self.config.sought_files(),
             barriers,
             observer,
+            settled_before: will_search_again.then(|| self.env.now() - TICK),
             found: Mutex::default(),
         };
-        let found = search.run(&Vec::from_iter(starts));
+        let recalled =
+            matches!(how, Search::Recalled).then(|| memory::recall(self.env, &starts)).flatten();
+        self.inventory.is_recalled = recalled.is_some();
+        let found = recalled.unwrap_or_else(|| {
+            let found = search.run(&Vec::from_iter(starts.clone()));
+            if matches!(how, Search::ForThePasses | Search::Recalled) && !observer.should_stop() {
+                memory::remember(self.env, &starts, &found);
+            }
+            found
+        });
+        self.inventory.visited = found.visited;
 
         for (checkout, hidden) in found.checkouts {
             let (path, common_dir) = (checkout.root.clone(), checkout.common_dir.clone());

@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
-use gleaner_fs::{Descent, Dir, FileKind, Listing, TrashName, Visitor, current_user};
+use gleaner_fs::{Descent, Dir, FileKind, Listing, Stamp, TrashName, Visitor, current_user};
 
+use super::memory::Visited;
 use super::temp::TempArea;
 use crate::config::Outputs;
 use crate::config::manifest::Rule;
@@ -34,6 +36,9 @@ pub(super) struct SearchResults {
     pub(super) unread: Vec<PathBuf>,
     pub(super) unseen: Vec<Unseen>,
     pub(super) with_sought_files: Vec<PathBuf>,
+    pub(super) visited: Visited,
+    /// How many names were read.
+    pub(super) names: usize,
 }
 
 pub(super) struct RepositorySearch<'a> {
@@ -47,6 +52,8 @@ pub(super) struct RepositorySearch<'a> {
     /// Other roots, trees that are known already, and mounts that may hang.
     pub(super) barriers: HashSet<PathBuf>,
     pub(super) observer: &'a dyn Observer,
+    /// If the run will search again: from this moment on, a folder's change is too recent to rely on its stamp.
+    pub(super) settled_before: Option<SystemTime>,
     pub(super) found: Mutex<SearchResults>,
 }
 
@@ -119,10 +126,34 @@ impl RepositorySearch<'_> {
 impl Visitor for RepositorySearch<'_> {
     type Position = SearchedFolder;
 
-    fn visit(
+    fn visit(&self, folder: SearchedFolder, opened: io::Result<&Dir>) -> Descent<SearchedFolder> {
+        let mut is_barren = false;
+        let Some(moment) = self.settled_before else {
+            return self.read(folder, opened, &mut is_barren);
+        };
+        // Before it is listed, so that any later change shows.
+        let before = opened.as_ref().ok().and_then(|dir| dir.metadata().ok());
+        let path = folder.path.clone();
+        let descent = self.read(folder, opened, &mut is_barren);
+        // A filesystem with no birth time may not keep a change time either.
+        let settled = before.filter(|it| is_barren && it.born.is_some() && it.changed < moment);
+        self.found
+            .lock()
+            .unwrap()
+            .visited
+            .0
+            .push((path, settled.map(|it| Stamp::from(&it).numbers())));
+        descent
+    }
+}
+
+impl RepositorySearch<'_> {
+    /// Sets `is_barren` if the folder's own names add nothing to the results.
+    fn read(
         &self,
         mut folder: SearchedFolder,
         opened: io::Result<&Dir>,
+        is_barren: &mut bool,
     ) -> Descent<SearchedFolder> {
         let mut descent = Vec::new();
         let (dir, listing) = match opened.and_then(|dir| Ok((dir, dir.list()?))) {
@@ -137,7 +168,8 @@ impl Visitor for RepositorySearch<'_> {
         if self.observer.should_stop() {
             return descent;
         }
-        self.observer.advanced(listing.iter().count() as u64);
+        self.observer.advanced(listing.iter().len() as u64);
+        self.found.lock().unwrap().names += listing.iter().len();
         let is_temp_folder = self.temp.folders.contains(&folder.path);
         if is_temp_folder {
             // The temp folder itself is no project, whatever has been left in it.
@@ -169,7 +201,9 @@ impl Visitor for RepositorySearch<'_> {
         let (is_home, is_loose) =
             (folder.path == self.home, folder.temp.is_some() && !folder.in_checkout);
         let is_in_a_project = folder.temp.as_ref().is_some_and(|temp| temp.project.is_some());
+        *is_barren = folder.temp.is_none();
         for entry in listing.iter() {
+            *is_barren &= entry.kind != FileKind::Symlink;
             // A link that is left lying in a temp folder, in no project, is nothing that anyone depends on.
             if entry.kind == FileKind::Symlink && (!is_loose || is_in_a_project) {
                 self.found.lock().unwrap().links.extend(Link::read(dir, &folder.path, entry.name));
@@ -177,17 +211,21 @@ impl Visitor for RepositorySearch<'_> {
             let is_folder = entry.kind == FileKind::Folder;
             if !is_folder && self.sought.iter().any(|it| it.matches(entry.name)) {
                 self.found.lock().unwrap().with_sought_files.push(folder.path.clone());
+                *is_barren = false;
             }
+            let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
+            *is_barren &= entry.name != ".git"
+                && !self.place_names.iter().any(|it| is_folder && entry.name == *it);
             if !is_folder || entry.name == ".git" || TrashName::matches(entry.name) {
                 continue;
             }
-            let is_hidden = entry.name.as_encoded_bytes().starts_with(b".");
             let path = folder.path.join(entry.name);
             if (is_home && (is_hidden || entry.name == "Library"))
                 || is_a_media_library(&path)
                 || self.barriers.contains(&path)
                 || gleaner_fs::has_another_name(&path)
             {
+                *is_barren = false;
                 continue;
             }
             if folder.in_checkout && self.place_names.iter().any(|name| entry.name == *name) {
@@ -206,6 +244,7 @@ impl Visitor for RepositorySearch<'_> {
                 descent.push((entry.name.to_owned(), below));
             } else {
                 self.found.lock().unwrap().unread.push(path);
+                *is_barren = false;
             }
         }
         descent

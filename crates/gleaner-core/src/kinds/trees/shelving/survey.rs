@@ -12,6 +12,7 @@ use crate::config::Context;
 use crate::git::Git;
 use crate::git::layout::Checkout;
 use crate::kinds::bases::Bases;
+use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::inventory::Inventory;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::trees::{Form, Origin};
@@ -104,6 +105,7 @@ fn source_of(
         kept,
         outputs,
         has_only_leftovers: false,
+        differing: facts.contents.as_ref().and_then(Contents::differing),
     })
 }
 
