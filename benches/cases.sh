@@ -2,7 +2,8 @@
 
 scan='gleaner scan --older-than 0'
 apply='gleaner apply --older-than 0 --yes'
-bare_walk=$checkout/target/release/examples/bare_walk
+examples=$checkout/target/release/examples
+bare_walk=$examples/bare_walk
 # TIMES=10 makes the homes of most benchmarks ten times as large.
 times=${TIMES:-1}
 
@@ -159,7 +160,7 @@ bench_waits() {
 }
 
 bench_branches() {
-    "$checkout/target/release/examples/fleet" fleet
+    "$examples/fleet" fleet
     cp -R fleet/home fleet/pristine
     echo "276 session branches"
     compare fleet/home 2 'rm -rf fleet/home; cp -R fleet/pristine fleet/home' 'gleaner apply' "$apply" \

@@ -120,11 +120,13 @@ cost_repositories() {
     gits repositories $pass
 }
 
-home_landed() { make_history landed $((10000 * times)) $((600 * times)); }
+home_landed() {
+    make_history landed $((10000 * times)) $((600 * times))
+    inside landed sh -ec 'cd ~/code/long; git tag start; git tag two claude/2'
+}
 cost_landed() {
     local land="git -C code/long reset -q --hard start; rm -rf $state; $pass
         git -C code/long branch -f claude/2 two; git -C code/long cherry-pick two; rm $state/last-thorough-pass"
-    inside landed sh -ec 'cd ~/code/long; git tag -f start; git tag -f two claude/2; git branch -D claude/2' >/dev/null
     shell=sh cost landed "a pass after one of $((600 * times)) branches landed / the first" \
         "$land; find code/long/.git/refs code/long/.git/logs -exec touch -d \"40 days ago\" {} +" "$pass" "rm -rf $state; $pass"
 }
@@ -165,4 +167,46 @@ cost_xfs() {
         'gleaner compact --yes' 'jdupes -qrB .codex'
     umount disk
     rm xfs.image
+}
+
+home_ui() { make_records ui $((100000 * times)) '10 days'; }
+cost_ui() {
+    echo "  $((100000 * times)) entries"
+    { sleep $((3 * times)) && printf q; } | inside ui TERM=xterm script -qec \
+        "stty rows 40 cols 120; command time -f '  ui: peak memory %M KiB' -o $sandbox/memory gleaner ui" /dev/null >/dev/null
+    cat memory
+}
+
+# How long after its first look a run on a short disk has given something back.
+home_short() { make_installed_trees short $((6 * times)); }
+cost_short() {
+    find short -exec touch -h -d '5 days ago' {} +
+    inside short GLEANER_KEEP_FREE=99% strace -f --seccomp-bpf -ttt -e execve,unlinkat -o trace gleaner apply --yes >/dev/null
+    awk 'NR == 1 { start = $2 } /"package.json"/ && !first { first = $2 } { last = $2 }
+        END { printf "  the first file of an output goes after %.2f s, and the last after %.2f s\n", first - start, last - start }' trace
+}
+
+# The same questions through the library and each client, beside the command line.
+home_interfaces() {
+    make_small_trees interfaces $((5 * times))
+    make_conversations interfaces $((1000 * times))
+    inside interfaces $apply --only output interfaces/code/1 >/dev/null
+}
+cost_interfaces() {
+    local program=${PROGRAM_FOLDER:-$checkout/target/release}/gleaner tree=code/2/.claude/worktrees/1 words method
+    if [ ! -d "$checkout/packages/npm/dist" ]; then
+        python3 -m venv tools && tools/bin/pip install --quiet --requirement "$checkout/packages/requirements.txt"
+        PATH=$sandbox/tools/bin:$PATH "$checkout/packages/clients" "$program" packed >/dev/null
+    fi
+    for question in 'scan .' "why $tree" log "remove --dry-run $tree"; do
+        words="gleaner $question --json" method=${question%% *}
+        cost interfaces "$method: the library / the command line" '' "$examples/ask $question" "$words"
+        cost interfaces "$method: Python / the command line" '' "env PYTHONPATH=$checkout/packages/python python3 -c \
+            'import sys, gleaner; gleaner.Gleaner(program=sys.argv[1]).run(sys.argv[2], *sys.argv[3:])' \
+            $program '${question% *}' $(echo "$question" | sed -n 's/.* //p')" "$words"
+        cost interfaces "$method: JavaScript / the command line" '' "node --input-type=module -e \
+            'const [client, program, command, ...paths] = process.argv.slice(1); await new (await import(client)).Gleaner({ program }).run(command, {}, paths)' \
+            $checkout/packages/npm/dist/index.js $program '${question% *}' $(echo "$question" | sed -n 's/.* //p')" "$words"
+    done
+    cost interfaces 'starting Python / starting Node' '' 'python3 -c pass' 'node -e 0'
 }

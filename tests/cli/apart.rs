@@ -113,3 +113,32 @@ fn the_compilers_caches_are_shown_and_never_touched() {
         assert!(cache.has("a/b/object"));
     }
 }
+
+#[test]
+fn an_output_stays_unless_it_is_known_that_its_project_is_gone() {
+    let home = Home::new();
+    let target = |name: &str| {
+        let list = format!("shop: {}/{name}/app/src/main.rs\n", home.home().display());
+        home.folder(format!("scratch/{name}")).as_cargo_target().write("debug/shop.d", list)
+    };
+    let [gone, closed, away] = ["gone", "closed", "away"].map(target);
+    let unread = home.folder(".codex/.tmp/t1").as_cargo_target().write("debug/shop.d", "");
+    home.folder("closed").write("app/src/main.rs", "");
+    home.folder("").symlink("away", "/media/none");
+    home.age(5);
+    home.drop_privileges();
+    home.folder("").chmod("closed", 0o000).chmod(unread.join("debug/shop.d"), 0o000);
+
+    for (file, text) in [("config.toml", "[build"), ("config", "build.target-dir = 'scratch/gone'")]
+    {
+        let cargo = home.folder(".cargo").write(file, text);
+        home.repository.write("Cargo.lock", "");
+        let ran = home.run(&["apply", "--yes"]).exits(0);
+        assert!(gone.has("debug"), "{file}");
+        assert_eq!(ran.stderr.contains("cannot understand"), file == "config.toml");
+        cargo.remove(file);
+    }
+    home.run(&["apply", "--yes"]).exits(0);
+    assert_eq!([gone, closed, away, unread].map(|it| it.has("debug")), [false, true, true, true]);
+    home.folder("").chmod("closed", 0o700);
+}

@@ -88,6 +88,23 @@ fn old_conversations_are_compressed_with_their_mode_and_date_and_nothing_else_is
 }
 
 #[test]
+fn each_of_very_many_conversations_has_its_own_outcome() {
+    let home = Home::new();
+    let codex = home.folder(".codex");
+    let all: Vec<_> = (0..620).map(|number| thread(&codex, &uuid(number), 200)).collect();
+    codex.write(packed(&all[7]), zstd::encode_all(&b"other"[..], 0).unwrap()).age(8);
+    let lock = codex.folder("thread-writer-locks").join(format!("{}.lock", uuid(510)));
+    let _writer = gleaner_fs::Lock::try_acquire(&lock).unwrap().unwrap();
+    compact(&home).assert_outcome(&all[510], "skipped", "lock");
+    for (number, path) in (0..).zip(&all) {
+        assert_eq!(path.exists(), [7, 510].contains(&number));
+        let text = if path.exists() { codex.read(path) } else { unpacked(path) };
+        assert!(text == text_of(&uuid(number), 200));
+    }
+    assert_eq!(all[0].parent().unwrap().read_dir().unwrap().count(), 621);
+}
+
+#[test]
 fn a_conversation_that_a_link_leads_to_keeps_its_name() {
     let home = Home::new();
     let codex = home.folder(".codex");

@@ -86,6 +86,7 @@ mod shim;
 mod sizes;
 mod skip_cache;
 mod small_disk;
+mod spared_work;
 mod spellings;
 mod staging;
 mod store_profiles;

@@ -87,6 +87,11 @@ fn a_remembered_answer_follows_the_base_wherever_it_goes() {
     repository.shell("for file in *.txt; do sed '1s/.*/moved on/' $file > new; mv new $file; done; git commit -qam More");
     assert_eq!(verdicts(&home, &repository), (first, 0));
 
+    repository.shell("git merge -q --squash claude/1; git commit -qm Squash");
+    let (squashed, full_proofs) = verdicts(&home, &repository);
+    assert!(squashed["claude/1"].contains("content-landed") && full_proofs == 0);
+    repository.shell("git branch -D claude/1");
+
     let state = home.state_folder();
     for (change, branch, expected) in [
         ("git merge -q --squash claude/3; git commit -qm Squash", 3, "content-landed"),

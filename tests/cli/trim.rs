@@ -153,6 +153,25 @@ fn a_users_file_and_an_open_one_keep_their_units() {
 }
 
 #[test]
+fn no_compiler_counts_as_gone_while_the_toolchains_cannot_be_listed() {
+    let mut project = Project::new();
+    project.use_an_old_toolchain();
+    project.cargo("check");
+    project.variables.clear();
+    project.home.folder("..").let_pass(48 * 60);
+    project.cargo("check");
+    project.work_on();
+    let (rustup, target) = (project.home.folder(".rustup"), project.tree.folder("target"));
+    project.variables.push(("RUSTUP_HOME", rustup.display().to_string()));
+    rustup.rename("toolchains", "aside").symlink("toolchains", "toolchains");
+    project.gleaner(APPLY);
+    assert_eq!(units(&target, "leaf"), 6);
+    rustup.remove("toolchains");
+    project.gleaner(APPLY);
+    assert_eq!(units(&target, "leaf"), 3);
+}
+
+#[test]
 fn nothing_is_dead_in_a_target_that_another_tree_has_built_in() {
     let (mut project, target) = upgraded();
     let other = project.home.folder("code/other");

@@ -157,3 +157,26 @@ fn a_summed_conversation_that_goes_in_the_place_of_another_has_its_way_back() {
     gleaner.undo(None, &()).unwrap();
     assert_eq!(left(&store), before);
 }
+
+#[test]
+fn a_sum_can_be_picked_from_a_review() {
+    let sandbox = gleaner_testkit::Sandbox::new();
+    sandbox.write_config(
+        "[store.app]\nroot = '~/app'\nbucket.logs = { entries = '*.log', ttl = '3d' }",
+    );
+    let logs = sandbox.folder("app").logs("old", 1_500, 10).logs("new", 5, 1);
+    let env = gleaner_core::Environment::new(
+        sandbox.variables(),
+        sandbox.root().into(),
+        std::time::SystemTime::now,
+    );
+    let gleaner = gleaner_core::Gleaner::open(env.unwrap(), None).unwrap();
+    let mut request = gleaner_core::Request::default();
+    request.summed = true;
+    let review = gleaner.review(&request, &()).unwrap();
+    let sum = review.report().items.iter().position(|it| it.count() > 1 && it.goes()).unwrap();
+    let (count, chosen) = (review.report().items[sum].count(), review.only(&[sum]));
+    assert!(count >= 500 && review.needs(sum).is_empty() && !review.only_waits(sum));
+    gleaner.apply(&request, Some(&gleaner_core::Consent::to(&chosen)), &()).unwrap();
+    assert_eq!(logs.read_dir().unwrap().count(), 1_505 - count);
+}

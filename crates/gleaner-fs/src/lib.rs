@@ -65,7 +65,7 @@ pub use purge::{PurgeWatcher, purge};
 pub use self_check::{Abilities, Ability, SelfCheckError, try_abilities, try_without_writing};
 pub use sight::Sight;
 pub use space::{Room, Space, Volume};
-pub use spelling::{has_another_name, ignores_case, real_path};
+pub use spelling::{has_another_name, ignores_case, real_path, without_dots};
 pub use stamp::{Stamp, StampNumbers, unix_time};
 pub use trash::{TrashEntry, TrashName, exchange, move_to_free_path, unlink_file};
 pub use unix::{

@@ -23,12 +23,27 @@ pub(crate) const DATA_VOLUME: &str = "/System/Volumes/Data";
 pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     let path = path.as_ref();
     // Most paths are real already. One call shows that, where resolving takes one for each name.
-    let is_plain = path.is_absolute() && path.components().all(|it| it != Component::ParentDir);
     let flags = sys::PASS_THROUGH | OFlags::CLOEXEC;
-    sys::usual_spelling(match is_plain.then(|| sys::open_without_links(path, flags)).flatten() {
-        Some(opened) => opened.map(|_| path.components().collect())?,
-        None => path.canonicalize()?,
-    })
+    sys::usual_spelling(
+        match path.is_absolute().then(|| sys::open_without_links(path, flags)).flatten() {
+            // With no link on the way, `..` means what it says.
+            Some(opened) => opened.map(|_| without_dots(path))?,
+            None => path.canonicalize()?,
+        },
+    )
+}
+
+/// `path` with `.` and `..` worked out from its text alone.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            Component::CurDir => {}
+            name => plain.push(name),
+        }
+    }
+    plain
 }
 
 /// Whether a folder that a search has come to is better known by another path.

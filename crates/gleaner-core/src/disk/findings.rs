@@ -66,6 +66,8 @@ pub(crate) struct Findings {
     pub(crate) lock_files: Vec<PathBuf>,
     pub(crate) images: Vec<(PathBuf, Owner)>,
     pub(crate) links: Vec<Link>,
+    /// For each folder outside the outputs: its inode, with each regular file in it [added](crate::git::index_file::Seen::add_to).
+    pub(crate) folder_sums: Vec<u64>,
 }
 
 impl Findings {
@@ -95,5 +97,6 @@ impl Findings {
         self.lock_files.append(&mut other.lock_files);
         self.images.append(&mut other.images);
         self.links.append(&mut other.links);
+        self.folder_sums.append(&mut other.folder_sums);
     }
 }

@@ -28,6 +28,16 @@ pub(super) struct Indexed<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Seen([u32; 5]);
 
+impl Seen {
+    /// Adds this file to the `sum` of a folder's, in any order.
+    pub(crate) fn add_to(self, sum: &mut u64) {
+        let mix = |hash: u64, &number: &u32| {
+            (hash ^ u64::from(number)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+        };
+        *sum = sum.wrapping_add(self.0.iter().fold(1, mix));
+    }
+}
+
 impl From<&Metadata> for Seen {
     #[expect(clippy::cast_possible_truncation, reason = "git cuts them too")]
     fn from(file: &Metadata) -> Self {

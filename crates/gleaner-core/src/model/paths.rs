@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+pub(crate) use gleaner_fs::without_dots;
 use gleaner_fs::{MoreMetadata, as_name, bytes_of};
 
 use super::error::if_present;
@@ -15,19 +16,6 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
         Some(gleaner_fs::real_path(above).ok()?.join(path.strip_prefix(above).ok()?))
     });
     without_dots(real.as_deref().unwrap_or(path))
-}
-
-/// `path` with `.` and `..` worked out from its text alone.
-pub(crate) fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(plain.pop()),
-            Component::CurDir => {}
-            name => plain.push(name),
-        }
-    }
-    plain
 }
 
 /// The path in a `file://` address.

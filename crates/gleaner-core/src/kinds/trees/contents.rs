@@ -2,7 +2,6 @@
 //! This reads every file outside its outputs, so it is done only where nothing else holds the tree. The files
 //! that git takes for unchanged come last, and are left unread once an edit or a new file keeps the tree anyway.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -115,6 +114,8 @@ impl Contents {
             mains,
             outputs,
             depth,
+            folder_sums: facts.body.folder_sums.iter().copied().collect(),
+            ignores_modes: HashMap::new(),
             contents,
         };
         let (commit, tree) = head.map(|(commit, tree)| (commit.as_str(), tree.as_str())).unzip();
@@ -146,8 +147,8 @@ struct Walked {
     unread: Vec<(PathBuf, Vec<Unread>)>,
 }
 
-/// A regular file's name, blob and length.
-type Unread = (OsString, Stored, u64);
+/// A committed regular file's name and blob.
+type Unread = (OsString, Stored);
 
 fn mode_of(file: &Metadata) -> Mode {
     if file.permissions & 0o100 == 0 { Mode::File } else { Mode::Executable }
@@ -162,6 +163,10 @@ struct Examiner<'a> {
     mains: &'a [&'a Path],
     outputs: HashSet<&'a Path>,
     depth: Depth,
+    /// As the survey's walk has found them.
+    folder_sums: HashSet<u64>,
+    /// By git folder, once that has been asked.
+    ignores_modes: HashMap<PathBuf, bool>,
     contents: Contents,
 }
 
@@ -275,7 +280,11 @@ impl Examiner<'_> {
         }
         self.explain(checkout, differing)?;
         let is_kept = self.contents.unsaved.iter().any(|(_, how)| *how != Unsaved::Ignored);
-        if is_kept && self.depth == Depth::UntilItIsKept {
+        // Files in Git LFS count as the tree's own on the shelf, and only reading them shows which they are.
+        if is_kept
+            && self.depth == Depth::UntilItIsKept
+            && !checkout.common_dir.join("lfs").exists()
+        {
             self.contents.is_partial |= !unread.is_empty();
             return Ok(());
         }
@@ -284,6 +293,12 @@ impl Examiner<'_> {
             let absolute = checkout.root.join(&folder);
             let dir = Dir::open_exact(&absolute).or_cannot("read", &absolute)?;
             differing.extend(self.read((checkout, &mut objects), (&folder, &dir), files)?);
+        }
+        // Last, since the first file sets the usual mode.
+        let pointer = checkout.root.join(".git");
+        let found = gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?;
+        if found.kind == FileKind::File {
+            self.contents.modes.note(self.in_tree(&pointer), ModeClass::File, found.permissions);
         }
         self.explain(checkout, differing)
     }
@@ -297,10 +312,28 @@ impl Examiner<'_> {
     ) -> ItemResult<Vec<(PathBuf, Stored)>> {
         let (git, mut differing) = (Git::in_checkout(self.env, checkout), Vec::new());
         dir.read_ahead(files.iter().map(|it| &*it.0).take_while(|_| git.check_stopped().is_ok()));
-        for (name, stored, length) in files {
+        let in_tree = self.in_tree(&checkout.root).join(folder);
+        for (name, mut stored) in files {
             git.check_stopped()?;
+            let found = dir
+                .metadata_of(&name)
+                .map_err(|error| cannot("read", &checkout.root.join(folder).join(&name), &error))?;
+            if let Some(class) = ModeClass::of(stored.mode) {
+                self.contents.modes.note(&child(&in_tree, &name), class, found.permissions);
+            }
+            if mode_of(&found) != stored.mode
+                && *self
+                    .ignores_modes
+                    .entry(checkout.git_dir.clone())
+                    .or_insert_with(|| git.ignores_modes().unwrap_or(false))
+            {
+                stored.mode = mode_of(&found);
+            }
             // A failure is met again below, and named.
-            if !stored.is_small_file_in(dir, &name, length).unwrap_or(false) {
+            let is_its_blob = found.kind == FileKind::File
+                && mode_of(&found) == stored.mode
+                && stored.is_small_file_in(dir, &name, found.length).unwrap_or(false);
+            if !is_its_blob {
                 differing.extend(self.compare((checkout, objects), folder.join(name), stored)?);
             }
         }
@@ -392,7 +425,6 @@ impl Examiner<'_> {
         let git = Git::in_checkout(self.env, checkout);
         let mut objects = Objects::new(git);
         let mut walked = Walked::default();
-        let ignores_modes = LazyCell::new(|| git.ignores_modes().unwrap_or(false));
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let absolute = checkout.root.join(&folder);
@@ -408,38 +440,21 @@ impl Examiner<'_> {
                 .modes
                 .empty_folders
                 .extend(listing.iter().next().is_none().then(|| in_tree.into()));
-            let (in_tree, mut doubtful, mut unread) = (in_tree.to_owned(), Vec::new(), Vec::new());
-            for entry in
-                listing.iter().filter(|entry| entry.name != ".git" || folder != Path::new(""))
-            {
+            let (mut sum, mut regular) = (own.id.inode, Vec::new());
+            for entry in listing.iter() {
                 git.check_stopped()?;
                 let file = child(&folder, entry.name);
                 let (mut stored, seen) = committed.files.remove(file.as_os_str()).unzip();
-                let class = stored.as_ref().and_then(|stored| ModeClass::of(stored.mode));
-                if let Some(class) = class.filter(|_| entry.kind == FileKind::File) {
-                    let found = dir
-                        .metadata_of(entry.name)
-                        .map_err(|error| cannot("read", &absolute.join(entry.name), &error))?;
-                    self.contents.modes.note(
-                        &child(&in_tree, entry.name),
-                        class,
-                        found.permissions,
-                    );
-                    let mode = mode_of(&found);
-                    stored = stored.map(|it| {
-                        if it.mode != mode && *ignores_modes { Stored { mode, ..it } } else { it }
-                    });
-                    if let Some(stored) =
-                        stored.take_if(|it| it.mode == mode && found.kind == FileKind::File)
-                    {
-                        let is_as_seen = seen == Some(Some(Seen::from(&found)));
-                        if is_as_seen { &mut unread } else { &mut doubtful }.push((
-                            entry.name.into(),
-                            stored,
-                            found.length,
-                        ));
+                if entry.kind == FileKind::File {
+                    let now = || dir.metadata_of(entry.name).ok().map(|it| Seen::from(&it));
+                    seen.unwrap_or_else(now).inspect(|it| it.add_to(&mut sum));
+                    if let Some(stored) = stored.take_if(|it| ModeClass::of(it.mode).is_some()) {
+                        regular.push(((entry.name.to_owned(), stored), seen.flatten()));
                         continue;
                     }
+                }
+                if file.as_os_str() == ".git" {
+                    continue;
                 }
                 let path = absolute.join(entry.name);
                 match (stored, entry.kind) {
@@ -476,18 +491,22 @@ impl Examiner<'_> {
                     }
                 }
             }
+            // If the sums agree, no file there has changed since git saw it, and none needs a look of its own.
+            let are_all_as_seen = self.folder_sums.contains(&sum);
+            let (mut unread, mut doubtful) = (Vec::new(), Vec::new());
+            for (file, seen) in regular {
+                let is_as_seen = seen.is_some_and(|seen| {
+                    are_all_as_seen
+                        || dir.metadata_of(&file.0).is_ok_and(|now| Seen::from(&now) == seen)
+                });
+                if is_as_seen { &mut unread } else { &mut doubtful }.push(file);
+            }
             walked.differing.extend(self.read(
                 (checkout, &mut objects),
                 (&folder, &dir),
                 doubtful,
             )?);
             walked.unread.extend((!unread.is_empty()).then_some((folder, unread)));
-        }
-        // Last, since the first file sets the usual mode.
-        let pointer = checkout.root.join(".git");
-        let found = gleaner_fs::stat(&pointer).map_err(|error| cannot("read", &pointer, &error))?;
-        if found.kind == FileKind::File {
-            self.contents.modes.note(self.in_tree(&pointer), ModeClass::File, found.permissions);
         }
         Ok(walked)
     }

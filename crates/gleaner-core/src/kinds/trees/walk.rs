@@ -16,6 +16,7 @@ use crate::config::manifest::Rule;
 use crate::config::{Config, Trees};
 use crate::disk::findings::{Findings, Owner};
 use crate::disk::link::Link;
+use crate::git::index_file::Seen;
 use crate::git::layout::{Checkout, has_dot_git, is_git_dir};
 use crate::kinds::caches::survey::Site;
 use crate::kinds::outputs::Candidate;
@@ -215,6 +216,9 @@ impl<'a> Walker<'a> {
             return Ok(Vec::new());
         }
         found.usage.add_folder(place.reading.sizer, &metadata);
+        found
+            .folder_sums
+            .extend(matches!(place.role, Role::Source { .. }).then_some(metadata.id.inode));
         self.note_state(&metadata, || place.path.clone(), found);
         if metadata.owner != self.user && (place.reading.is_shared || !dir.is_writable()) {
             found.foreign.note(place.path.clone());
@@ -341,6 +345,10 @@ impl<'a> Walker<'a> {
             return Ok(());
         }
         found.usage.add(place.reading.sizer, dir, entry.name, &metadata);
+        if let Some(sum) = found.folder_sums.first_mut().filter(|_| metadata.kind == FileKind::File)
+        {
+            Seen::from(&metadata).add_to(sum);
+        }
         self.note_state(&metadata, || place.path.join(entry.name), found);
         if place.reading.is_shared && metadata.owner != self.user {
             found.foreign.note(place.path.join(entry.name));

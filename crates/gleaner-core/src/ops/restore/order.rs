@@ -199,8 +199,11 @@ impl Gleaner {
         let paths: BTreeSet<&PathBuf> =
             outputs.map(|its| &its.path).chain(trees.map(|its| &its.path)).collect();
         let mut chosen = if dry_run { self.outputs_of_planned(items)? } else { Vec::new() };
+        // A ledger that cannot be read is an error, while an output whose tree has gone only has no place to come back to.
+        if !paths.is_empty() {
+            self.reclaimed()?;
+        }
         for path in paths {
-            // One whose tree has gone since has no place to come back to.
             let its = self.choose(Some(path)).unwrap_or_default().into_iter();
             chosen.extend(its.filter(|output| output.path.starts_with(path)));
         }

@@ -1,10 +1,10 @@
 //! For the offers: which trees `--shelve` would take, and what each would put on the shelf.
 //!
-//! This must cost an ordinary dry run little. A worktree that would fit even if all of it were its own
-//! needs no further look. Any other tree is estimated, but only its large files are read.
+//! This must cost an ordinary dry run little. A worktree that would fit even if each file that is not simply
+//! its blob were its own needs no further look. Any other tree is estimated, but only its large files are read.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -13,6 +13,7 @@ use crate::backup::shelf;
 use crate::git::Git;
 use crate::kinds::trees::survey::TreeFacts;
 use crate::kinds::{Reading, Survey};
+use crate::model::reason::Unsaved;
 use crate::model::{Environment, Reason};
 
 /// A committed file below this share of the limit is taken to be unchanged.
@@ -39,7 +40,17 @@ impl Survey {
             let quick = contents.zip(common_dir.and_then(|its| histories.get(its))).and_then(
                 |(contents, &(all, trees))| {
                     let own = contents.unsaved_bytes + contents.copied_bytes();
-                    let most = facts.body.usage.allocated() + own + contents.history_bytes + all;
+                    let is_walked = contents.modules.is_empty()
+                        && contents.unsaved.iter().all(|(_, how)| *how != Unsaved::NowAFolder);
+                    let length = |(file, _): &(PathBuf, _)| {
+                        facts.tree.path.join(file).symlink_metadata().map_or(0, |it| it.len())
+                    };
+                    let doubtful = if is_walked {
+                        contents.converted.iter().map(length).sum()
+                    } else {
+                        facts.body.usage.allocated()
+                    };
+                    let most = doubtful + own + contents.history_bytes + all;
                     (most <= limit).then_some(own + all / trees)
                 },
             );
