@@ -93,15 +93,26 @@ fn each_of_very_many_conversations_has_its_own_outcome() {
     let codex = home.folder(".codex");
     let all: Vec<_> = (0..620).map(|number| thread(&codex, &uuid(number), 200)).collect();
     codex.write(packed(&all[7]), zstd::encode_all(&b"other"[..], 0).unwrap()).age(8);
-    let lock = codex.folder("thread-writer-locks").join(format!("{}.lock", uuid(510)));
-    let _writer = gleaner_fs::Lock::try_acquire(&lock).unwrap().unwrap();
-    compact(&home).assert_outcome(&all[510], "skipped", "lock");
+    home.run_on(&["pin"], &all[510]).exits(0);
+    compact(&home).assert_outcome(&all[7], "skipped", "");
     for (number, path) in (0..).zip(&all) {
         assert_eq!(path.exists(), [7, 510].contains(&number));
         let text = if path.exists() { codex.read(path) } else { unpacked(path) };
         assert!(text == text_of(&uuid(number), 200));
     }
     assert_eq!(all[0].parent().unwrap().read_dir().unwrap().count(), 621);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn on_a_nearly_full_disk_each_makes_room_for_the_next() {
+    let home = crate::small_disk::SmallDisk::of(60);
+    let codex = home.folder(".codex");
+    let all: Vec<_> = (0..150).map(|number| thread(&codex, &uuid(number), 2_000)).collect();
+    codex.age(8);
+    home.leave_free(1);
+    compact(&home);
+    assert!(all.iter().all(|path| !path.exists() && packed(path).exists()));
 }
 
 #[test]

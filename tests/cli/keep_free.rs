@@ -235,3 +235,14 @@ fn setup_sets_it_unless_the_user_declines() {
         assert_eq!(home.run(&["config"]).exits(0).stdout.contains("keep_free = \"10%\""), is_set);
     }
 }
+
+#[test]
+#[ignore = "needs root"]
+fn strays_wait_for_the_room_that_later_trees_make() {
+    let home = SmallDisk::new();
+    let trees = [30, 31, 32, 33].map(|hours| built(&home, hours));
+    trees[0].fill("target/notes.md", 300_000).idle_for(30 * HOUR);
+    home.leave_free(0);
+    home.apply(&["--older-than", "0", "--only", "output"]);
+    assert!(trees.iter().all(|tree| !tree.has("target")));
+}

@@ -32,7 +32,9 @@ fn many_repositories_take_few_gits_and_an_idle_pass_takes_none() {
     home.apply(&[]);
     for number in 0..40 {
         let repository = home.repository(format!("code/{number}"));
-        repository.worktree(".claude/worktrees/a", Some("worktree-a")).with_outputs();
+        repository
+            .worktree(repository.join(".claude/worktrees/a"), Some("worktree-a"))
+            .with_outputs();
     }
     assert!(home.calls_of_git(&["scan"]) < 40);
     home.run(&["watch", "--once"]).exits(0);
@@ -51,9 +53,10 @@ fn a_pass_goes_by_the_last_search_until_something_is_to_go() {
     home.repository("code/new").symlink("built", linked.join("target"));
     assert!(skips_the_search() && !free.has("target") && linked.has("target"));
 
-    let unknown = home.repository("code/newer").finished_worktree(".claude/worktrees/a");
-    home.folder("code/new").remove("built").symlink("built", "nowhere");
+    let unknown = home.repository("code/newer").finished_worktree("code/newer/.claude/worktrees/a");
+    home.folder("code/new").remove("built");
     linked.remove("target").remove("node_modules");
+    assert!(skips_the_search() && unknown.has("target"));
     home.state_folder().remove("last-thorough-pass");
     assert!(!skips_the_search() && !unknown.has("target"));
 }
@@ -160,5 +163,38 @@ fn a_link_in_a_folder_that_had_nothing_is_seen_by_the_last_look() {
         .args(["apply", "--yes", "--json"]);
     let receipt = crate::support::Ran::of(&mut command).exits(0).json();
     receipt.assert_outcome(tree.join("target"), "skipped", "linked");
-    assert!(tree.has("src") && !free.exists());
+    assert!(tree.has("src") && !free.has("src"));
+}
+
+#[test]
+fn nothing_goes_from_a_repository_that_git_refuses_though_its_files_can_be_read() {
+    let home = Home::new();
+    let damaged = |name: &str, damage: &str| {
+        let repository = home.repository(format!("code/{name}"));
+        let tree = repository
+            .worktree(repository.join(".claude/worktrees/a"), Some("worktree-a"))
+            .with_outputs();
+        repository.shell(damage);
+        tree
+    };
+    let of_a_ref = damaged("ref", &format!("echo {} >.git/refs/heads/topic", "12".repeat(20)));
+    let of_a_setting = damaged("setting", "git config core.bare maybe");
+    let sound: Vec<_> = (0..8).map(|number| damaged(&number.to_string(), "true")).collect();
+    home.age(40);
+    let ran = home.run(&["apply", "--yes"]).exits(0);
+    assert!(of_a_ref.has("src") && !of_a_ref.has("target") && of_a_setting.has("target"));
+    assert!(ran.stderr.contains("missing object") && sound.iter().all(|it| !it.has("src")));
+}
+
+#[test]
+fn what_a_filter_hides_in_a_large_file_counts_against_the_shelf() {
+    let home = Home::new();
+    home.write_config("[trees]\nshelve_limit = '10MB'");
+    let tree = with_a_hidden_edit(&home, "work").write("notes.md", "mine");
+    tree.write(
+        "src/main.rs",
+        tree.read("src/main.rs") + &"// a long and secret line\n".repeat(700_000),
+    );
+    let_git_look(&tree);
+    assert_eq!(home.scan(&["--shelve", "--older-than", "0"]).item(&*tree)["verdict"], "keep");
 }

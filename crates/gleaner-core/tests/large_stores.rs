@@ -153,7 +153,7 @@ fn a_summed_conversation_that_goes_in_the_place_of_another_has_its_way_back() {
     assert!((1..100).contains(&going) && plan.items.len() < 1_200, "{going}");
     let meddle = Saving(|| drop(gleaner.pin(&store.join("00000.log"))));
     gleaner.apply(&request, None, &meddle).unwrap();
-    assert!(store.has("00000.log") && before.len() - left(&store).len() == going);
+    assert_eq!((store.has("00000.log"), before.len() - left(&store).len()), (true, going));
     gleaner.undo(None, &()).unwrap();
     assert_eq!(left(&store), before);
 }

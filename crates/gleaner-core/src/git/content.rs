@@ -224,6 +224,11 @@ impl Stored {
         Ok(length < LARGE && self.is_id_of(length, dir.open_file(name)?)?)
     }
 
+    /// Only for a large file is git asked. What a filter hides in that would weigh on the shelf.
+    pub(crate) fn may_be_as_long_as(&self, length: u64, objects: &Objects) -> bool {
+        length < LARGE || objects.length_of(&self.id) == Some(length)
+    }
+
     /// How this blob gives exactly the file at `path`, or `None` if it does not.
     pub(crate) fn compare(
         &self,

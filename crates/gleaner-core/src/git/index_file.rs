@@ -1,4 +1,4 @@
-//! Reads an index as `gitformat-index(5)` has it, on the terms of [`super::plain`].
+//! Reads a linked worktree's index as `gitformat-index(5)` has it, on the terms of [`super::plain`].
 //!
 //! Git is still asked unless the file's checksum is right, and it has no conflict, nor an extension that a
 //! reader must know.
@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::Git;
 use super::content::Mode;
+use crate::model::ItemResult;
 
 const SIZE_LIMIT: u64 = 1 << 30;
 
@@ -29,6 +30,10 @@ pub(super) struct Indexed<'a> {
 pub(crate) struct Seen([u32; 5]);
 
 impl Seen {
+    pub(crate) fn length(self) -> u64 {
+        self.0[4].into()
+    }
+
     /// Adds this file to the `sum` of a folder's, in any order.
     pub(crate) fn add_to(self, sum: &mut u64) {
         let mix = |hash: u64, &number: &u32| {
@@ -48,11 +53,16 @@ impl From<&Metadata> for Seen {
 }
 
 impl Git<'_> {
+    /// Fails if git cannot read it. This lists nothing, so it is quick however large the index is.
+    pub(crate) fn try_the_index(self) -> ItemResult<()> {
+        self.call(["ls-files", "--", ".git"]).output().map(drop)
+    }
+
     /// What `answer` makes of the index. `None` if git has to be asked.
     pub(super) fn with_index<T>(self, answer: impl FnOnce(&[Indexed]) -> T) -> Option<T> {
-        // This lists nothing, so it is quick however large the index is.
+        self.folder.parent().filter(|above| above.ends_with("worktrees"))?;
         if self.env.answered_by_git.is_some() && !self.has_answered("ls-files") {
-            self.call(["ls-files", "--", ".git"]).output().ok()?;
+            self.try_the_index().ok()?;
         }
         self.plain_settings("ls-files")?;
         let bytes = gleaner_fs::read_bounded(&self.folder.join("index"), SIZE_LIMIT).ok()?;

@@ -2,7 +2,8 @@
 //! `gitrepository-layout(5)` allow. With many repositories, starting git takes far longer than the reading.
 //!
 //! Only a survey does this, and only once git has answered the same command in it, so that a git which is
-//! missing or broken still keeps everything. Anything unusual is left to git.
+//! missing or broken still keeps everything. Anything unusual is left to git. So is the last word: before anything
+//! goes from a repository, git must [accept](Git::check_refs) it.
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ use crate::model::error::if_present;
 
 const SIZE_LIMIT: u64 = 256 << 20;
 /// The folders of refs that all worktrees share.
-const SHARED: [&str; 3] = ["refs/heads", "refs/remotes", "refs/tags"];
+pub(super) const SHARED: [&str; 3] = ["refs/heads", "refs/remotes", "refs/tags"];
 
 impl Git<'_> {
     pub(super) fn has_answered(self, command: &str) -> bool {
@@ -27,6 +28,8 @@ impl Git<'_> {
     /// The repository's settings, if its files may be read in the place of running `command`.
     pub(super) fn plain_settings(self, command: &str) -> Option<Vec<Setting>> {
         (self.has_answered(command) && unknown_extension(self.folder).is_none()).then_some(())?;
+        let has_more = self.folder.join("config.worktree").metadata().is_ok_and(|it| it.len() > 0);
+        (!has_more).then_some(())?;
         let settings = settings_in(&text_of(&common_dir_of(self.folder).ok()?.join("config"))?)?;
         let is_newer = |(key, value): &Setting| {
             key == "core.repositoryformatversion" && !matches!(value.as_deref(), Some("0" | "1"))
@@ -89,7 +92,10 @@ fn is_plain_name(name: &str) -> bool {
 /// The loose ones come first, as in git, so that none is missed while they are being packed.
 fn refs_in(common_dir: &Path, prefixes: &[&str]) -> Option<Refs> {
     let (mut refs, mut symbolic) = (Refs::new(), Vec::new());
-    let direct = |id: &str| is_object_id(id).then(|| Ref { id: id.into(), target: None });
+    let direct = |id: &str| {
+        (is_object_id(id) && id.bytes().any(|it| it != b'0'))
+            .then(|| Ref { id: id.into(), target: None })
+    };
     let mut pending: Vec<String> = prefixes.iter().map(|&it| it.into()).collect();
     while let Some(folder) = pending.pop() {
         let listing = if_present(Listing::of(&common_dir.join(&folder))).ok()?;
@@ -109,7 +115,8 @@ fn refs_in(common_dir: &Path, prefixes: &[&str]) -> Option<Refs> {
     }
     let packed = if_present(read_bounded(&common_dir.join("packed-refs"), SIZE_LIMIT)).ok()?;
     let packed = String::from_utf8(packed.unwrap_or_default()).ok()?;
-    for line in packed.split_inclusive('\n').filter(|line| !line.starts_with(['#', '^'])) {
+    let lines = packed.split_inclusive('\n').skip(packed.starts_with("# pack-refs with:").into());
+    for line in lines.filter(|line| !line.starts_with('^')) {
         let (id, name) = line.strip_suffix('\n')?.split_once(' ')?;
         if prefixes.iter().any(|it| name.strip_prefix(it).is_some_and(|it| it.starts_with('/'))) {
             refs.entry(is_plain_name(name).then_some(name)?.into()).or_insert(direct(id)?);
@@ -179,7 +186,9 @@ mod tests {
             let listed = shop.git([&["for-each-ref", format][..], &SHARED].concat());
             assert_eq!(read(), Some(listed.lines().map(Into::into).collect()), "{step}");
         }
-        for (name, text) in [("x.lock", ""), ("empty", ""), ("dangling", "ref: refs/heads/none")] {
+        for (name, text) in
+            [("x.lock", ""), ("zero", &*"0".repeat(40)), ("dangling", "ref: refs/heads/none")]
+        {
             let file = format!(".git/refs/heads/{name}");
             shop.write(&file, text);
             assert_eq!(read(), None, "{name}");

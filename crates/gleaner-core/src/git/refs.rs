@@ -72,15 +72,22 @@ impl Git<'_> {
         if let Some(refs) = self.plain_refs(prefixes) {
             return Ok(refs);
         }
-        let format = "--format=%(refname) %(objectname) %(symref)";
+        // For the type, git must find the object.
+        let format = "--format=%(refname) %(objectname) %(objecttype) %(symref)";
         let output = self.call(["for-each-ref", format]).args(prefixes).output()?;
         let parse = |line: &[u8]| {
-            let [name, id, target] =
+            let [name, id, _, target] =
                 str::from_utf8(line).ok()?.split(' ').collect::<Vec<_>>().try_into().ok()?;
             let target = (!target.is_empty()).then(|| target.to_owned());
             Some((name.to_owned(), Ref { id: id.to_owned(), target }))
         };
         Ok(output.split(|&byte| byte == b'\n').filter_map(parse).collect())
+    }
+
+    /// Fails if git cannot work in the repository, or a ref names no object. It could then not bring anything back.
+    pub(crate) fn check_refs(self) -> ItemResult<()> {
+        let call = self.call(["for-each-ref", "--format=%(objecttype)"]);
+        call.args(super::plain::SHARED).output().map(drop)
     }
 
     /// Some of the commits may have been pruned.

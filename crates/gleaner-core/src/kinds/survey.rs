@@ -24,7 +24,7 @@ use crate::config::{Config, Context};
 use crate::disk::measure::{Purpose, measure};
 use crate::holds::live_state::LiveState;
 use crate::model::threads::in_own_pool;
-use crate::model::{AtticSummary, Error, Observer, Request, Result, Scope, Stage};
+use crate::model::{AtticSummary, Error, ItemResult, Observer, Request, Result, Scope, Stage};
 use crate::state::skip_cache::SkipCache;
 
 /// Where there is room, no offer names a tree that has been idle for less than this.
@@ -63,6 +63,8 @@ pub(crate) struct Survey {
     pub(crate) scraps: Vec<ScrapFacts>,
     /// What points into the trees has been searched for.
     pub(crate) has_links: bool,
+    /// By git folder: whether git has accepted the repository, if it has been asked.
+    pub(crate) accepted: HashMap<PathBuf, ItemResult<()>>,
 
     /// What each entry that this run has put into the attic takes there, once it is compressed.
     pub(crate) compressed: HashMap<PathBuf, u64>,
@@ -120,6 +122,7 @@ impl Survey {
         let widest = self.widest_policy();
         self.policy = widest;
         self.examine_trees(reading);
+        self.let_git_confirm_outputs(&context.env);
         self.examine_outputs(context);
         self.policy = self.usual;
         self.estimate_for_the_shelf(reading);
@@ -205,6 +208,7 @@ impl Survey {
             look_alikes: Vec::new(),
             scraps: Vec::new(),
             has_links: false,
+            accepted: HashMap::new(),
             compressed: HashMap::new(),
             savings: HashMap::new(),
         }

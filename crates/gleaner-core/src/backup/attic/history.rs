@@ -109,8 +109,11 @@ impl AtticRecord {
             };
             // No signal ends the wait for a flush, so none should have much to do.
             let made = contents.entries.chunks(2_000).try_for_each(|some| {
+                if outlast == Outlast::PowerCut {
+                    return some.iter().try_for_each(pack);
+                }
                 in_own_pool(|| some.par_iter().try_for_each(pack))?;
-                if outlast == Outlast::Kill { flush_filesystem(&folder) } else { Ok(()) }
+                flush_filesystem(&folder)
             });
             let made = made
                 .and_then(|()| sync_folder(&draft.path()))

@@ -127,12 +127,12 @@ impl Survey {
                 .and_then(|repository| repository.main.as_deref());
             let path = main.or(main_checkout(&common_dir)).unwrap_or(&common_dir);
             trace::read("repository", &common_dir);
-            let proven =
-                RepositoryFacts::read(env, config, &common_dir, path, &interest).map(|facts| {
+            let proven = RepositoryFacts::read(env, config, &common_dir, path, &interest).and_then(
+                |facts| {
                     if facts.is_none() && interest.by_pattern && self.may_fill_the_skip_cache() {
                         skip_condition(&common_dir).store(context);
                     }
-                    let mut facts = facts?;
+                    let Some(mut facts) = facts else { return Ok(None) };
                     let is_unheld = |&branch: &usize| {
                         self.judge()
                             .branch_holds(&facts, &facts.branches[branch], &|root| {
@@ -141,6 +141,10 @@ impl Survey {
                             .is_empty()
                     };
                     let unheld: Vec<_> = (0..facts.branches.len()).filter(is_unheld).collect();
+                    if !(unheld.is_empty() && trees.is_empty()) {
+                        let check = || Git::in_git_dir(env, &common_dir).check_refs();
+                        self.accepted.get(&common_dir).cloned().unwrap_or_else(check)?;
+                    }
                     let loose: Vec<_> = trees
                         .iter()
                         .flat_map(|&tree| &self.trees[tree].contents)
@@ -149,8 +153,9 @@ impl Survey {
                     let holds = facts.prove(env, config, &forges, &unheld, &loose);
                     let contents = trees.iter().flat_map(|&tree| &self.trees[tree].contents);
                     let sizes = history_sizes(env, &facts, &contents.collect::<Vec<_>>());
-                    Some((facts, holds.into_iter().zip(sizes).collect::<Vec<_>>()))
-                });
+                    Ok(Some((facts, holds.into_iter().zip(sizes).collect::<Vec<_>>())))
+                },
+            );
             (trees, proven)
         };
         let results: Vec<_> = self

@@ -499,6 +499,8 @@ impl Examiner<'_> {
                     are_all_as_seen
                         || dir.metadata_of(&file.0).is_ok_and(|now| Seen::from(&now) == seen)
                 });
+                let is_as_seen = is_as_seen
+                    && seen.is_some_and(|it| file.1.may_be_as_long_as(it.length(), &objects));
                 if is_as_seen { &mut unread } else { &mut doubtful }.push(file);
             }
             walked.differing.extend(self.read(

@@ -11,7 +11,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gleaner_fs::{Dir, FileKind, Lock, Outlast};
+use gleaner_fs::{Dir, FileKind, Lock, Outlast, Volume};
 use rayon::prelude::*;
 use serde::Deserialize;
 
@@ -110,12 +110,15 @@ impl Thread {
 
     /// Whether it may join `batch`. The copies of a batch take room together, and a stop discards them all.
     pub(super) fn fits(&self, batch: &[(ItemId, Self)]) -> bool {
+        let free = || {
+            Volume::at(self.file.folder()).and_then(|it| it.space()).map_or(0, |it| it.available)
+        };
         let device = |it: &Self| it.file.metadata.id.device;
         let length: u64 = batch.iter().map(|(_, it)| it.file.metadata.length).sum();
         batch.first().is_none_or(|(_, first)| {
             (&first.home, device(first)) == (&self.home, device(self))
                 && batch.len() < 500
-                && length + self.file.metadata.length <= 32 << 20
+                && length + self.file.metadata.length <= (free() / 2).min(32 << 20)
         })
     }
 
@@ -169,10 +172,13 @@ fn replace(
         gleaner_fs::sweep_drafts(folder, now);
     }
     let copy = |(_, it): &(_, Thread)| it.file.copy(outlast, observer);
-    let copies: Vec<_> = in_own_pool(|| batch.par_iter().map(copy).collect());
-    if outlast == Outlast::Kill {
+    let copies: Vec<_> = if outlast == Outlast::Kill {
+        let copies = in_own_pool(|| batch.par_iter().map(copy).collect());
         gleaner_fs::flush_filesystem(first.file.folder())?;
-    }
+        copies
+    } else {
+        batch.iter().map(copy).collect()
+    };
     let checked = batch.iter().zip(copies).map(|((id, _), copy)| {
         let copy = copy?;
         last_look(*id).map_or(Ok(copy), |hold| Err(Obstacle::Held(hold)))

@@ -60,7 +60,8 @@ impl Run<'_> {
         self.tidy_up()?;
         let (mut queue, mut over_its_limits) = (self.plan.batches(&self.survey), None);
         while let Some(batch) = queue.pop_front() {
-            match self.remove(&batch) {
+            let is_followed = queue.front().is_some_and(|next| next.phase == Phase::Outputs);
+            match self.remove(&batch, is_followed) {
                 Ok(()) => {}
                 // With no receipt so far, the error is all there is to say.
                 Err(error) if batch.phase == Phase::Outputs && self.number.is_none() => {
@@ -75,7 +76,9 @@ impl Run<'_> {
             over_its_limits = stayed.and_then(|id| Some(id.entry()?.store)).or(over_its_limits);
             // What found no room is tried again, now that the others have made some.
             let waiting = self.pending(&batch.ids);
-            if !waiting.is_empty() {
+            if let Some(next) = queue.front_mut().filter(|_| is_followed) {
+                next.ids.splice(..0, waiting);
+            } else if !waiting.is_empty() {
                 queue.push_front(Batch { ids: waiting, is_summed: false, ..batch });
             }
             let is_through = |&mut store: &mut _| {
@@ -93,7 +96,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn remove(&mut self, batch: &Batch) -> Result<()> {
+    /// If it `is_followed` by more outputs, those may make the room that one of its own lacks.
+    fn remove(&mut self, batch: &Batch, is_followed: bool) -> Result<()> {
         self.plan.skip_dependants(&self.survey, &batch.ids);
         let ids = self.pending(&batch.ids);
         if ids.is_empty() {
@@ -104,6 +108,7 @@ impl Run<'_> {
         }
         let mut removal = Removal::default();
         let taken = self.take(&ids, &mut removal);
+        removal.waiting.retain(|_, _| !is_followed);
         self.delete(&ids, removal);
         if batch.is_summed {
             self.log_summed(&ids);
