@@ -163,7 +163,7 @@ fn a_link_in_a_folder_that_had_nothing_is_seen_by_the_last_look() {
         .args(["apply", "--yes", "--json"]);
     let receipt = crate::support::Ran::of(&mut command).exits(0).json();
     receipt.assert_outcome(tree.join("target"), "skipped", "linked");
-    assert!(tree.has("src") && !free.has("src"));
+    assert!(tree.has("target") && !free.has("target"));
 }
 
 #[test]
