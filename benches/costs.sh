@@ -149,9 +149,9 @@ cost_headline() {
     local again='for tree in $(ls ../installed); do to=.codex/worktrees/$tree/app/node_modules; [ -e $to ] || cp -a ../installed/$tree $to; done; sync -f .; diskus'
     (cd headline && inside headline sh -ec "$again" >/dev/null)
     count_files headline
-    rounds=${ROUNDS:-15} cost headline 'the dry run / diskus' '' "$scan" diskus
-    rounds=${ROUNDS:-15} cost headline 'its system calls alone / diskus' '' "$bare_walk ." diskus
-    rounds=${ROUNDS:-15} cost headline 'the same on a short disk / with room' '' 'env GLEANER_KEEP_FREE=99% gleaner' gleaner
+    rounds=15 cost headline 'the dry run / diskus' '' "$scan" diskus
+    rounds=15 cost headline 'its system calls alone / diskus' '' "$bare_walk ." diskus
+    rounds=15 cost headline 'the same on a short disk / with room' '' 'env GLEANER_KEEP_FREE=99% gleaner' gleaner
     shell=sh cost headline 'surveying and deleting / diskus, then rmz' "$again" "$apply --only output" "diskus && rmz $outputs"
 }
 
@@ -177,13 +177,18 @@ cost_ui() {
     cat memory
 }
 
-# How long after its first look a run on a short disk has given something back.
-home_short() { make_installed_trees short $((6 * times)); }
-cost_short() {
+# How soon a run on a short disk gives something back.
+home_short() {
+    make_installed_trees short $((6 * times))
     find short -exec touch -h -d '5 days ago' {} +
-    inside short GLEANER_KEEP_FREE=99% strace -f --seccomp-bpf -ttt -e execve,unlinkat -o trace gleaner apply --yes >/dev/null
-    awk 'NR == 1 { start = $2 } /"package.json"/ && !first { first = $2 } { last = $2 }
-        END { printf "  the first file of an output goes after %.2f s, and the last after %.2f s\n", first - start, last - start }' trace
+    sync -f short
+}
+cost_short() {
+    local began=$EPOCHREALTIME
+    inside short GLEANER_KEEP_FREE=99% gleaner apply --yes -v 2>&1 >/dev/null | while read -r line; do echo "$EPOCHREALTIME $line"; done |
+        awk -v began="$began" '/ self-check / { planned = $1 } /INFO Deleting/ && !first { first = $1 } { last = $1 } END {
+            printf "  the plan is made after %.2f s, deleting begins %.2f s later, and all has ended after %.2f s\n",
+                planned - began, first - planned, last - began }'
 }
 
 # The same questions through the library and each client, beside the command line.
