@@ -146,7 +146,7 @@ home_headline() {
 }
 cost_headline() {
     local outputs='.codex/worktrees/*/app/node_modules'
-    local again='for tree in $(ls ../installed); do to=.codex/worktrees/$tree/app/node_modules; [ -e $to ] || cp -a ../installed/$tree $to; done; sync -f .; diskus'
+    local again='rm -rf .local; for tree in $(ls ../installed); do to=.codex/worktrees/$tree/app/node_modules; [ -e $to ] || cp -a ../installed/$tree $to; done; sync -f .; diskus'
     (cd headline && inside headline sh -ec "$again" >/dev/null)
     count_files headline
     rounds=15 cost headline 'the dry run / diskus' '' "$scan" diskus

@@ -248,11 +248,14 @@ impl Companion {
 
     /// What stands for the placeholder, if `name` is that of such a companion.
     pub(crate) fn part_of<'n>(&self, name: &'n OsStr) -> Option<&'n OsStr> {
+        if self.from_root || self.before.len() + self.after.len() == 0 {
+            return None;
+        }
         let part = name
             .as_encoded_bytes()
             .strip_prefix(self.before.as_bytes())?
             .strip_suffix(self.after.as_bytes())?;
-        (!self.from_root && !part.is_empty() && part.len() < name.len()).then(|| as_name(part))
+        (!part.is_empty()).then(|| as_name(part))
     }
 }
 

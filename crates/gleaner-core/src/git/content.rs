@@ -3,7 +3,7 @@
 //! `git status` cannot be asked: it trusts timestamps and index flags, obeys settings that blind it,
 //! and runs filters, which are a project's code and may hide content. So raw bytes are hashed here.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::io::Read;
@@ -79,7 +79,7 @@ enum IndexFlag {
 pub(crate) type Snapshot = BTreeMap<PathBuf, Stored>;
 
 pub(crate) struct Committed {
-    pub(crate) files: HashMap<OsString, (Stored, Option<Seen>)>,
+    pub(crate) files: foldhash::HashMap<OsString, (Stored, Option<Seen>)>,
     /// Those that the index expects not to be on disk.
     pub(crate) sparse: HashSet<PathBuf>,
 }

@@ -69,9 +69,15 @@ pub(crate) enum ExactPath {
     Bytes(OsString),
 }
 
+impl From<PathBuf> for ExactPath {
+    fn from(path: PathBuf) -> Self {
+        if path.to_str().is_some() { Self::Text(path) } else { Self::Bytes(path.into()) }
+    }
+}
+
 impl From<&Path> for ExactPath {
     fn from(path: &Path) -> Self {
-        if path.to_str().is_some() { Self::Text(path.into()) } else { Self::Bytes(path.into()) }
+        path.to_owned().into()
     }
 }
 

@@ -6,18 +6,19 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-use gleaner_fs::{Entry, FileKind, Listing};
+use gleaner_fs::{Entry, FileKind, Listing, as_name, bytes_of};
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer};
 
-use super::name::LONGEST_PATTERN;
+use super::name::{LONGEST_PATTERN, check};
 use super::strings::{deserialize_from_str, one_or_many};
 use super::{PathPattern, PatternError, glob};
 use crate::model::schema_parts::{OneOrMany, same_schema};
 
 #[derive(Debug)]
 struct Pattern {
-    glob: Glob,
+    /// It has been checked, and is parsed when it is needed.
+    text: String,
     /// The deepest level at which it can match, if it is tied to the top.
     reach: Option<usize>,
     folders_only: bool,
@@ -33,8 +34,9 @@ impl FromStr for Pattern {
             return Err(PatternError::NotInside(text.into()));
         }
         let depth = if from_top.contains("**") { usize::MAX } else { from_top.split('/').count() };
+        check(from_top)?;
         Ok(Self {
-            glob: glob(from_top)?,
+            text: from_top.into(),
             reach: path.contains('/').then_some(depth),
             folders_only: text.ends_with('/'),
         })
@@ -43,14 +45,20 @@ impl FromStr for Pattern {
 
 deserialize_from_str!(Pattern);
 
+impl Pattern {
+    fn glob(&self) -> Glob {
+        glob(&self.text).expect("it was checked when it was read")
+    }
+}
+
 /// The bytes with which each name that a glob matches begins and ends, where it has no wildcard there.
 /// That rules out most names in a fraction of the time that matching takes.
 #[derive(Debug)]
 struct FirstAndLast([Option<u8>; 2]);
 
 impl FirstAndLast {
-    fn of(glob: &Glob) -> Self {
-        let text = glob.glob().as_bytes();
+    fn of(glob: &str) -> Self {
+        let text = glob.as_bytes();
         let is_literal = |byte: &u8| !b"*?[]{}\\".contains(byte);
         Self([text.first(), text.last()].map(|end| end.copied().filter(is_literal)))
     }
@@ -83,7 +91,7 @@ impl Patterns {
     fn new(patterns: Vec<Pattern>) -> Self {
         let reach = patterns.iter().filter_map(|pattern| pattern.reach).max().unwrap_or(0);
         let names = patterns.iter().filter(|pattern| pattern.reach.is_none());
-        let ends_of_names = names.map(|pattern| FirstAndLast::of(&pattern.glob)).collect();
+        let ends_of_names = names.map(|pattern| FirstAndLast::of(&pattern.text)).collect();
         Self { list: patterns, reach, ends_of_names, ..Self::default() }
     }
 
@@ -96,8 +104,8 @@ impl Patterns {
         self.list.is_empty()
     }
 
-    pub(crate) fn globs(&self) -> impl Iterator<Item = &Glob> {
-        self.list.iter().map(|pattern| &pattern.glob)
+    pub(crate) fn globs(&self) -> impl Iterator<Item = Glob> {
+        self.list.iter().map(Pattern::glob)
     }
 
     /// Whether each pattern is for a single name.
@@ -113,18 +121,21 @@ impl Patterns {
                 let applies = |pattern: &&Pattern| {
                     pattern.reach.is_some() == anchored && (is_folder || !pattern.folders_only)
                 };
-                GlobSet::new(self.list.iter().filter(applies).map(|pattern| &pattern.glob))
+                GlobSet::new(self.list.iter().filter(applies).map(Pattern::glob))
                     .expect("the list was checked when it was read")
             };
             Compiled { names: set(false), paths: set(true) }
         })
     }
 
+    fn may_match(&self, name: &OsStr) -> bool {
+        self.ends_of_names.iter().any(|ends| ends.fits(name))
+    }
+
     /// Whether `entry` matches, lying in `folder`, which is `depth` levels below the top.
     pub(crate) fn matches(&self, folder: &Path, depth: usize, entry: Entry) -> bool {
         let compiled = || self.compiled(entry.kind);
-        (self.ends_of_names.iter().any(|ends| ends.fits(entry.name))
-            && compiled().names.is_match(entry.name))
+        (self.may_match(entry.name) && compiled().names.is_match(entry.name))
             || (depth < self.reach && compiled().paths.is_match(folder.join(entry.name)))
     }
 
@@ -142,8 +153,10 @@ impl Patterns {
 
     /// Whether `path`, taken from the top, or a folder on the way to it matches.
     pub(crate) fn covers(&self, path: &Path, kind: FileKind) -> bool {
-        self.matches_path(path, kind)
-            || path.ancestors().skip(1).any(|above| self.matches_path(above, FileKind::Folder))
+        let mut names = bytes_of(path).split(|&byte| byte == b'/').map(as_name);
+        (!self.are_names() || names.any(|name| self.may_match(name)))
+            && (self.matches_path(path, kind)
+                || path.ancestors().skip(1).any(|above| self.matches_path(above, FileKind::Folder)))
     }
 
     /// Whether `path` lies in a folder that a pattern for folders only matches.
@@ -174,7 +187,7 @@ impl Patterns {
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let patterns = Self::new(one_or_many(deserializer)?);
-        let length: usize = patterns.globs().map(|glob| glob.glob().len()).sum();
+        let length: usize = patterns.list.iter().map(|pattern| pattern.text.len()).sum();
         if length > LONGEST_PATTERN && GlobSet::new(patterns.globs()).is_err() {
             return Err(serde::de::Error::custom("the list has too many patterns"));
         }
@@ -198,7 +211,7 @@ impl BranchPatterns {
     /// The same whatever the case. A pattern that cannot be compiled like that is taken to match.
     pub(crate) fn matches_in_any_case(&self, branch: &str) -> bool {
         let compile = || {
-            let blind = |glob: &Glob| {
+            let blind = |glob: Glob| {
                 GlobBuilder::new(glob.glob()).literal_separator(true).case_insensitive(true).build()
             };
             self.0.globs().map(blind).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).ok()
@@ -235,7 +248,7 @@ mod tests {
         let mut ruled_out = 0;
         for text in words(parts) {
             let glob = glob(&text).unwrap();
-            let (ends, set) = (FirstAndLast::of(&glob), GlobSet::new([&glob]).unwrap());
+            let (ends, set) = (FirstAndLast::of(&text), GlobSet::new([&glob]).unwrap());
             for name in words(&["", "a", "b", "é", "*", "]", ","]) {
                 let fits = ends.fits(name.as_ref());
                 assert!(fits || !set.is_match(&name), "{text} {name}");

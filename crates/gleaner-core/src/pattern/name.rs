@@ -31,7 +31,13 @@ pub(crate) fn glob(text: &str) -> Result<Glob, PatternError> {
     checked(text)
 }
 
-/// The same, for a text that may have name forms.
+/// Fails where [`glob`] does. Most texts have nothing that could be wrong, and there are a thousand built in.
+pub(super) fn check(text: &str) -> Result<(), PatternError> {
+    let is_plain = text.len() <= SURELY_COMPILES && !text.contains(['[', '{', '}', '\\']);
+    if is_plain { Ok(()) } else { glob(text).map(drop) }
+}
+
+/// A [`glob`] of a text that may have name forms.
 pub(crate) fn glob_with_forms(text: &str) -> Result<Glob, PatternError> {
     checked(&without_forms(text))
 }
@@ -59,12 +65,12 @@ pub(crate) struct NameGlob {
 
 impl NameGlob {
     pub(crate) fn new(text: &str) -> Result<Self, PatternError> {
-        glob(text).map(|_| Self::unchecked(text.to_owned()))
+        check(text).map(|()| Self::unchecked(text.to_owned()))
     }
 
     /// A glob that may have name forms. Without a wildcard, a backslash in it is no escape.
     pub(crate) fn with_forms(text: &str) -> Result<Self, PatternError> {
-        glob(text)?;
+        check(text)?;
         match without_forms(text) {
             long if long.len() > LONGEST_WITH_FORMS => Err(PatternError::TooManyForms(text.into())),
             glob if has_wildcard(&glob) => Ok(Self::unchecked(glob)),
@@ -178,6 +184,16 @@ mod tests {
         ] {
             let glob = NameGlob::with_forms(pattern).unwrap();
             assert!(glob.matches(matching.as_ref()) && !glob.matches(other.as_ref()), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_check_fails_where_parsing_does() {
+        let parts = ["", "a", "*", "**", "/", "?", "[", "]", "{", "}", ",", "!", "-", "\\"];
+        for text in
+            parts.iter().flat_map(|a| parts.map(|b| parts.map(|c| [a, b, c].concat()))).flatten()
+        {
+            assert_eq!(check(&text).is_ok(), parse(&text).is_ok(), "{text}");
         }
     }
 

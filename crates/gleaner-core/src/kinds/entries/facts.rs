@@ -89,7 +89,7 @@ impl EntryFacts {
     pub(crate) fn unit(&self) -> Unit {
         let absent = self.particulars.iter().flat_map(|its| &its.absent).map(|path| &**path);
         let companions = self.paths().skip(1).chain(absent).map(Into::into).collect();
-        Unit { entry: self.path().into(), companions }
+        Unit::new(self.path().into(), companions)
     }
 
     /// All that it takes, shared or not.

@@ -41,7 +41,7 @@ pub(super) struct WideFolder {
 }
 
 pub(crate) struct Finder<'a> {
-    root: &'a Path,
+    pub(super) root: &'a Path,
     env: &'a Environment,
     listings: HashMap<PathBuf, Rc<Listing>>,
     watched: Vec<WatchedPath>,
@@ -57,6 +57,10 @@ impl<'a> Finder<'a> {
     pub(super) fn finish(mut self, warnings: &mut Vec<String>) -> Vec<WatchedPath> {
         warnings.append(&mut self.warnings);
         self.watched
+    }
+
+    pub(super) fn listed(&self, folder: &Path) -> Option<&Listing> {
+        self.listings.get(folder).map(|listing| &**listing)
     }
 
     fn list(&mut self, folder: &Path) -> Rc<Listing> {
@@ -129,7 +133,7 @@ impl<'a> Finder<'a> {
                 kind => kind == FileKind::File && !folders_only,
             };
             (is_of_the_sort && EXPANDER.0.matches(glob, entry.name) && may_be_taken(entry))
-                .then(|| Unit::alone(child(folder, entry.name)))
+                .then(|| Unit::new(child(folder, entry.name), Vec::new()))
         };
         let listing = &*self.list(folder);
         let count = listing.iter().len();

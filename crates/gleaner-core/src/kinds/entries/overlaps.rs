@@ -8,8 +8,12 @@ use std::path::{Path, PathBuf};
 use gleaner_fs::bytes_of;
 use rayon::prelude::*;
 
+use super::facts::EntryFacts;
 use super::survey::StoreFacts;
+use super::units::{Unit, are_near};
 use crate::model::reason::Protection;
+
+const FEW: usize = 16;
 
 /// Many entries that are each one name in the same folder, and so cannot overlap one another.
 #[derive(Debug)]
@@ -18,7 +22,7 @@ pub(crate) struct Siblings {
     pub(super) entries: Range<usize>,
 }
 
-/// A path's bytes, with the numbers of its store and its entry.
+/// A path's bytes, with the numbers of its store and its entry. Those that were not measured come after the last.
 type Member<'s> = (&'s [u8], (usize, usize));
 
 /// The members of all entries, but for the siblings that nothing else comes near.
@@ -32,10 +36,19 @@ fn members<'s>(stores: &'s [StoreFacts], siblings: &[(usize, Siblings)]) -> Vec<
         let apart = (0..facts.entries.len()).filter(|it| own.clone().all(|all| !all.contains(it)));
         members.extend(apart.flat_map(|entry| of(store, entry)));
     }
+    // To explain one entry, it is enough to know the few that come near it.
+    let measured = || stores.iter().flat_map(|it| &it.entries).flat_map(EntryFacts::paths);
+    let few = measured().nth(FEW).is_none().then(|| measured().map(bytes_of).collect::<Vec<_>>());
+    for (store, facts) in stores.iter().enumerate() {
+        let paths = facts.unmeasured.iter().flat_map(Unit::paths).map(bytes_of);
+        let matters =
+            |path: &&[u8]| few.as_ref().is_none_or(|few| few.iter().any(|it| are_near(it, path)));
+        members.extend(paths.filter(matters).map(|path| (path, (store, facts.entries.len()))));
+    }
     let singles = members.len();
     for (store, Siblings { folder, entries }) in siblings {
         let own = bytes_of(folder);
-        let is_near = |path: &[u8]| path.starts_with(own) || own.starts_with(path);
+        let is_near = |path: &[u8]| are_near(path, own);
         let folders = siblings.iter().filter(|(_, other)| is_near(bytes_of(&other.folder))).count();
         if folders > 1 || members[..singles].iter().any(|(path, _)| is_near(path)) {
             members.extend(entries.clone().flat_map(|entry| of(*store, entry)));
@@ -60,7 +73,7 @@ pub(super) fn hold_overlaps(stores: &mut [StoreFacts], state: &Path) {
             if other != owner && matches!(other_path.get(path.len()), None | Some(b'/')) {
                 overlapping.entry(owner).or_insert(false);
                 let is_at_path = |(store, entry): (usize, usize)| {
-                    bytes_of(stores[store].entries[entry].path()) == path
+                    stores[store].entries.get(entry).is_some_and(|it| bytes_of(it.path()) == path)
                 };
                 *overlapping.entry(other).or_insert(false) |=
                     is_at_path(owner) && is_at_path(other);

@@ -51,6 +51,8 @@ pub(crate) struct StoreFacts {
     pub(crate) filled: Vec<PathBuf>,
     /// Until the overlaps have been looked for.
     pub(crate) siblings: Vec<Siblings>,
+    /// These are no items of this run, but protect whatever overlaps them.
+    pub(crate) unmeasured: Vec<Unit>,
     /// For a large store in a pass: the folders that were listed.
     pub(crate) skip_condition: Option<SkipCondition>,
 }
@@ -130,15 +132,9 @@ fn read_stores(
     // A store in a folder that is not its tool's own is there only if it has something in it.
     let is_there = |(facts, root): &(StoreFacts, &Root)| {
         let is_guest = root.store.in_repositories || env.temp_folders().contains(&root.path);
-        root.is_asked && !(is_guest && facts.entries.is_empty())
+        root.is_asked && !(is_guest && facts.entries.is_empty() && facts.unmeasured.is_empty())
     };
-    let mut stores: Vec<_> =
-        stores.into_iter().zip(&roots).filter(is_there).map(|(facts, _)| facts).collect();
-    for facts in stores.iter_mut().filter(|_| survey.request.unattended || survey.request.explains)
-    {
-        facts.entries.retain(|entry| !entry.reasons().contains(&Reason::NotExamined));
-    }
-    stores
+    stores.into_iter().zip(&roots).filter(is_there).map(|(facts, _)| facts).collect()
 }
 
 /// The lists one after another. The longer one of two stays where it is, since it may be very long.
@@ -182,12 +178,18 @@ impl Reader<'_> {
         // What a stop leaves half read is thrown away.
         let observer = self.observer;
         let buckets = || store.bucket.values().take_while(|_| !observer.should_stop());
-        let matches: Vec<_> = buckets().map(|bucket| finder.matches(bucket)).collect();
+        let find = |bucket| {
+            let found = finder.matches(bucket);
+            Matches { units: units(bucket, &finder, found.units), ..found }
+        };
+        let matches: Vec<_> = buckets().map(find).collect();
         // The listings are freed before the entries are measured.
         let listed = finder.finish(self.warnings);
-        let (mut filled, mut siblings, mut count) = (Vec::new(), Vec::new(), 0);
+        let (mut filled, mut siblings, mut unmeasured, mut count) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
         let of_bucket = |(number, (bucket, matches)): (_, (&Bucket, Matches))| {
-            let found = self.bucket(root, (number, bucket), units(bucket, path, matches.units));
+            let (found, mut rest) = self.bucket(root, (number, bucket), matches.units);
+            unmeasured.append(&mut rest);
             if let Some(wide) = matches.wide.filter(|_| bucket.companions.is_empty()) {
                 filled.extend(wide.is_filled.then(|| wide.path.clone()));
                 if bucket.id_after.is_none() {
@@ -201,7 +203,7 @@ impl Reader<'_> {
         let mut entries = joined(buckets().zip(matches).enumerate().map(of_bucket));
         // A cache's project can go at any time, and no folder of the store would show it.
         let may_skip = self.survey.may_fill_the_skip_cache()
-            && entries.len() >= LARGE
+            && entries.len() + unmeasured.len() >= LARGE
             && entries.iter().all(|entry| entry.project().is_none());
         let skip_condition = may_skip.then(|| SkipCondition::new(root.skip_key(), listed));
         let mut retentions = retentions(self.env, store, path, self.warnings);
@@ -264,23 +266,25 @@ impl Reader<'_> {
             entries,
             filled,
             siblings,
+            unmeasured,
             skip_condition,
         };
         facts.follow(&self.survey.request);
         facts
     }
 
+    /// Also returns the units that it has not measured.
     fn bucket(
         &mut self,
         root: &Root,
         (number, bucket): (usize, &Bucket),
         mut units: Vec<Unit>,
-    ) -> Vec<EntryFacts> {
+    ) -> (Vec<EntryFacts>, Vec<Unit>) {
         if units.is_empty() {
-            return Vec::new();
+            return Default::default();
         }
         let mut said = self.ask_the_tool(&root.path, (number, bucket), &units);
-        // A pass does not size what it could never take. That still protects whatever overlaps it.
+        // A pass does not size what it could never take.
         // Nor is an entry sized to explain another, unless a limit weighs them against each other.
         let Survey { request, scope, shortage, .. } = self.survey;
         let stand_alone = request.explains
@@ -293,7 +297,7 @@ impl Reader<'_> {
                 .setting
                 .values()
                 .all(|it| matches!(it.raises, Raises::Grace | Raises::Ttl));
-        let mut unsized_entries = Vec::new();
+        let mut unmeasured = Vec::new();
         if request.unattended || stand_alone {
             let is_pointless = |unit: &mut Unit| {
                 if stand_alone {
@@ -302,8 +306,7 @@ impl Reader<'_> {
                     !self.could_count(root, bucket, said.get(&unit.entry))
                 }
             };
-            let unmeasured = |unit: Unit| unit.unmeasured(number);
-            unsized_entries.extend(units.extract_if(.., is_pointless).map(unmeasured));
+            unmeasured.extend(units.extract_if(.., is_pointless));
         }
         let trees = self.survey.trees.iter().filter(|facts| self.survey.is_about(facts));
         let measurer = Measurer {
@@ -352,8 +355,7 @@ impl Reader<'_> {
                 }
             }
         }
-        found.extend(unsized_entries);
-        found
+        (found, unmeasured)
     }
 
     fn ask_the_tool(

@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gleaner_fs::{Dir, FileKind, Identity, Metadata, Sizer, as_name, as_path, bytes_of};
+use gleaner_fs::{Dir, FileKind, Listing, Metadata, Sizer, as_name, as_path, bytes_of};
 use rayon::prelude::*;
 
 use super::facts::EntryFacts;
+use super::find::Finder;
 use crate::config::stores::Bucket;
 use crate::disk::findings::Findings;
 use crate::disk::measure::measure_keeping;
@@ -23,51 +24,40 @@ use crate::model::{Environment, Observer, Reason, Scope, cannot};
 use crate::pattern::Patterns;
 
 /// An entry's own path, and those that its companions would have.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Unit {
     pub(crate) entry: PathBuf,
-    pub(super) companions: Vec<PathBuf>,
+    companions: Vec<PathBuf>,
+    /// Further companions, which the listing of the entry's folder did not have.
+    unlisted: Vec<PathBuf>,
 }
 
 impl Unit {
-    pub(super) fn alone(entry: PathBuf) -> Self {
-        Self { entry, companions: Vec::new() }
+    pub(super) fn new(entry: PathBuf, companions: Vec<PathBuf>) -> Self {
+        Self { entry, companions, unlisted: Vec::new() }
     }
 
     pub(super) fn meets(&self, scope: &Scope) -> bool {
-        let meets = |path: &PathBuf| {
-            let is_near = |named: &PathBuf| {
-                bytes_of(path).starts_with(bytes_of(named))
-                    || bytes_of(named).starts_with(bytes_of(path))
-            };
-            scope.0.iter().any(is_near)
-        };
-        meets(&self.entry) || self.companions.iter().any(meets)
+        self.paths()
+            .any(|path| scope.0.iter().any(|named| are_near(bytes_of(path), bytes_of(named))))
     }
 
-    fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        std::iter::once(&self.entry).chain(&self.companions).cloned()
-    }
-
-    /// An entry of which only the paths are known.
-    pub(super) fn unmeasured(self, bucket: usize) -> EntryFacts {
-        let mut entry = EntryFacts::default();
-        entry.bucket = bucket;
-        [self.entry]
-            .into_iter()
-            .chain(self.companions)
-            .for_each(|path| entry.add_member(path, Identity::default()));
-        entry.add_reasons([Reason::NotExamined]);
-        entry
+    pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.entry).chain(&self.companions).chain(&self.unlisted)
     }
 }
 
-pub(super) fn units(bucket: &Bucket, root: &Path, mut matches: Vec<Unit>) -> Vec<Unit> {
+/// Whether one of two paths may be, or lie in, the other.
+pub(super) fn are_near(one: &[u8], other: &[u8]) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+pub(super) fn units(bucket: &Bucket, finder: &Finder, mut matches: Vec<Unit>) -> Vec<Unit> {
     // Of two that claim one companion, the same must get it on any disk.
     if !bucket.companions.is_empty() || bucket.id_after.is_some() {
         matches.par_sort_unstable_by(|a, b| a.entry.as_os_str().cmp(b.entry.as_os_str()));
     }
-    let units = with_companions(bucket, root, matches);
+    let units = with_companions(bucket, finder, matches);
     match bucket.id_after {
         Some(separator) => joined_by_id(bucket, separator, units),
         None => units,
@@ -93,8 +83,11 @@ fn joined_by_id(bucket: &Bucket, separator: char, units: Vec<Unit>) -> Vec<Unit>
         let mut units: Vec<_> = family.into_iter().map(|(_, _, unit)| unit).collect();
         if is_one {
             for other in units.split_off(1) {
-                let new: Vec<_> =
-                    other.paths().filter(|path| units[0].paths().all(|its| its != *path)).collect();
+                let new: Vec<_> = other
+                    .paths()
+                    .filter(|path| units[0].paths().all(|its| its != *path))
+                    .cloned()
+                    .collect();
                 units[0].companions.extend(new);
             }
         }
@@ -105,43 +98,42 @@ fn joined_by_id(bucket: &Bucket, separator: char, units: Vec<Unit>) -> Vec<Unit>
     units
 }
 
-fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit> {
-    if bucket.companions.is_empty() {
+fn with_companions(bucket: &Bucket, finder: &Finder, matches: Vec<Unit>) -> Vec<Unit> {
+    if bucket.companions.is_empty() || matches.is_empty() {
         return matches;
     }
-    let unit = |path: &Path, stem: &OsStr, name: &OsStr| {
-        let mut companions: Vec<PathBuf> = Vec::with_capacity(bucket.companions.len());
+    let (root, mut neighbours) = (finder.root, Neighbours::default());
+    let mut unit = |entry: PathBuf, part: Option<&OsStr>| {
+        let (mut companions, mut unlisted) = (Vec::<PathBuf>::new(), Vec::new());
+        let (folder, name) = (folder_of(&entry), name_of(&entry));
+        let stem = Path::new(name).file_stem().unwrap_or_default();
         for companion in &bucket.companions {
-            let filled = companion.filled(if companion.by_stem { stem } else { name });
-            let member =
-                child(if companion.from_root { root } else { folder_of(path).as_ref() }, &filled);
+            let filled =
+                companion.filled(part.unwrap_or(if companion.by_stem { stem } else { name }));
+            let member = child(if companion.from_root { root } else { folder.as_ref() }, &filled);
             let below_root = bytes_of(&member)
                 .strip_prefix(bytes_of(root))
                 .and_then(|it| it.strip_prefix(b"/"))
                 .map_or(&*member, as_path);
-            let is_new =
-                companions.iter().map(|it| &**it).chain([path]).all(|it| it.as_os_str() != member);
-            if is_new
+            let known = || companions.iter().chain(&unlisted).chain([&entry]);
+            if known().all(|it| it.as_os_str() != member.as_os_str())
                 && (bucket.skip.is_empty() || !bucket.skip.covers(below_root, FileKind::Folder))
             {
-                companions.push(member);
+                let is_absent = !companion.from_root && neighbours.lack(finder, folder, &filled);
+                if is_absent { &mut unlisted } else { &mut companions }.push(member);
             }
         }
-        Unit { entry: path.into(), companions }
+        Unit { entry, companions, unlisted }
     };
     // A companion can match the entries' pattern too, and can outlive its entry.
     let part_of = |path: &Path| {
-        let name = path.file_name()?;
-        bucket.companions.iter().find_map(|it| it.part_of(name)).map(OsString::from)
+        bucket.companions.iter().find_map(|it| it.part_of(name_of(path))).map(OsString::from)
     };
     let (companions, own): (Vec<_>, Vec<_>) =
         matches.into_iter().map(|found| found.entry).partition(|path| part_of(path).is_some());
-    let own_unit = |path: &PathBuf| {
-        unit(path, path.file_stem().unwrap_or_default(), path.file_name().unwrap_or_default())
-    };
-    let mut units: Vec<_> = own.iter().map(own_unit).collect();
+    let mut units: Vec<_> = own.into_iter().map(|entry| unit(entry, None)).collect();
     let mut taken: HashSet<_> =
-        units.iter().filter(|_| !companions.is_empty()).flat_map(Unit::paths).collect();
+        units.iter().filter(|_| !companions.is_empty()).flat_map(Unit::paths).cloned().collect();
     for path in companions {
         // Its entry may be there after all, as a link or under a name that is skipped.
         let has_entry = |part: &OsString| {
@@ -151,12 +143,45 @@ fn with_companions(bucket: &Bucket, root: &Path, matches: Vec<Unit>) -> Vec<Unit
         };
         if let Some(part) = part_of(&path).filter(|part| !taken.contains(&path) && !has_entry(part))
         {
-            let members = unit(&path, &part, &part);
-            taken.extend(members.paths());
+            let members = unit(path, Some(&part));
+            taken.extend(members.paths().cloned());
             units.push(members);
         }
     }
     units
+}
+
+fn name_of(path: &Path) -> &OsStr {
+    as_name(&bytes_of(path)[folder_of(path).len() + 1..])
+}
+
+/// The names that were listed in one folder, in lower case. Most companions are absent, and to ask for each
+/// takes as long as to measure the entries.
+#[derive(Default)]
+struct Neighbours {
+    folder: OsString,
+    names: Option<foldhash::HashSet<OsString>>,
+}
+
+impl Neighbours {
+    /// Only the filesystem knows how it spells other letters.
+    fn lack(&mut self, finder: &Finder, folder: &OsStr, name: &OsStr) -> bool {
+        if self.folder != folder {
+            let names = |listing: &Listing| {
+                listing
+                    .iter()
+                    .map(|it| it.name.is_ascii().then(|| it.name.to_ascii_lowercase()))
+                    .collect()
+            };
+            *self = Self {
+                folder: folder.into(),
+                names: finder.listed(folder.as_ref()).and_then(names),
+            };
+        }
+        name.is_ascii()
+            && !name.as_encoded_bytes().contains(&b'/')
+            && self.names.as_ref().is_some_and(|all| !all.contains(&name.to_ascii_lowercase()))
+    }
 }
 
 /// Sizes and dates the units of one bucket.
@@ -264,6 +289,7 @@ impl Stat<'_> {
     fn unit(&mut self, unit: Unit) -> (EntryFacts, Vec<PathBuf>) {
         let mut entry = EntryFacts::default();
         let mut folders = Vec::new();
+        unit.unlisted.into_iter().for_each(|path| entry.add_absent(path));
         for path in std::iter::once(unit.entry).chain(unit.companions) {
             match if_present(self.member(&path, &mut entry)) {
                 Ok(Some(metadata)) => {
@@ -305,7 +331,7 @@ impl Stat<'_> {
 
     fn member(&mut self, path: &Path, entry: &mut EntryFacts) -> io::Result<Metadata> {
         let (sizer, live, parent) = (self.sizer, self.live, folder_of(path));
-        let name = as_name(&bytes_of(path)[parent.len() + 1..]);
+        let name = name_of(path);
         let Parent::Open(dir, is_fixed) = self.parent(parent)? else {
             return Err(io::ErrorKind::NotFound.into());
         };

@@ -5,6 +5,7 @@
 
 pub(crate) mod indexed;
 pub(crate) mod project_entries;
+mod project_files;
 
 use std::fs::File;
 use std::io;
@@ -15,12 +16,14 @@ use gleaner_fs::Lock;
 
 use indexed::Indexed;
 use project_entries::ProjectEntries;
+use project_files::project_files;
 
 use super::Gleaner;
 use crate::git::layout::Checkout;
 use crate::kinds::entries::projects::Volumes;
 use crate::model::paths::resolved;
 use crate::model::text::quote;
+use crate::model::threads::in_own_pool;
 use crate::model::{Environment, Error, ItemResult, Observer, OrCannot, Result, Stage};
 use crate::pattern::{NameGlob, has_wildcard};
 use crate::state::locks::StateLock;
@@ -84,8 +87,13 @@ impl Gleaner {
         volumes.look_for(&project);
         volumes.remember()?;
 
-        let before = Indexed::read(&folder);
-        let files = Indexed::take(&self.env, &project, &entries.root, before.as_ref());
+        let (env, time) = (&self.env, self.env.now());
+        let list = || project_files(env, &project, &entries.root);
+        let (before, files) = in_own_pool(|| {
+            let (before, files) = rayon::join(|| Indexed::read(&folder), list);
+            let files = files.map(|files| Indexed::of(&project, files, time, before.as_ref()));
+            (before, files)
+        });
         let changed = Indexed::begin(&folder, before, files.as_ref().ok(), self.env.now())
             .map_err(failure)?;
         Ok(Cache { env: &self.env, entries, folder, project, lock, files, changed })
@@ -169,9 +177,9 @@ impl Cache<'_> {
         entries.mark(&folder, &project).or_fail("write to", &folder)?;
         let recorded = if succeeded
             && let Ok(files) = files
-            && let Ok(after) = Indexed::take(env, &project, &entries.root, Some(&files))
+            && let Ok(after) = project_files(env, &project, &entries.root)
         {
-            files.finish(&folder, after, now)
+            files.finish(&folder, &after, now)
         } else {
             Indexed::record_use(&folder, now)
         };

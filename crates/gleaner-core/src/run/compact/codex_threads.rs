@@ -15,7 +15,7 @@ use gleaner_fs::{Dir, FileKind, Lock, Outlast, Volume};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::compress::{Failure, Original};
+use super::compress::{Codec, Failure, Original};
 use crate::disk::link::Link;
 use crate::holds::tool_settings::value_in;
 use crate::kinds::{ItemId, Saving};
@@ -92,7 +92,12 @@ pub(super) fn links_in(home: &Path) -> ItemResult<Vec<Link>> {
 
 impl Thread {
     /// `None` unless `path`, a conversation in Codex's `home`, is old, and compressing makes it smaller.
-    pub(super) fn find(path: &Path, home: &Path, now: SystemTime) -> Option<Self> {
+    pub(super) fn find(
+        path: &Path,
+        home: &Path,
+        now: SystemTime,
+        codec: &mut Codec,
+    ) -> Option<Self> {
         let is_plain = path.extension() == Some("jsonl".as_ref());
         let metadata = is_plain.then(|| gleaner_fs::stat(path).ok())??;
         // Another link would keep the blocks, and no longer be the same file.
@@ -104,7 +109,7 @@ impl Thread {
         }
         let file = Original { path: path.into(), metadata };
         let id = id_in(&file.path)?;
-        let saves = file.estimate().ok().filter(|&saves| saves > 0)?;
+        let saves = file.estimate(codec).ok().filter(|&saves| saves > 0)?;
         Some(Self { home: home.to_owned(), id, file, saves })
     }
 
@@ -171,13 +176,13 @@ fn replace(
     for folder in &folders {
         gleaner_fs::sweep_drafts(folder, now);
     }
-    let copy = |(_, it): &(_, Thread)| it.file.copy(outlast, observer);
+    let copy = |codec: &mut Codec, (_, it): &(_, Thread)| it.file.copy(codec, outlast, observer);
     let copies: Vec<_> = if outlast == Outlast::Kill {
-        let copies = in_own_pool(|| batch.par_iter().map(copy).collect());
+        let copies = in_own_pool(|| batch.par_iter().map_init(Codec::default, copy).collect());
         gleaner_fs::flush_filesystem(first.file.folder())?;
         copies
     } else {
-        batch.iter().map(copy).collect()
+        batch.iter().map(|one| copy(&mut Codec::default(), one)).collect()
     };
     let checked = batch.iter().zip(copies).map(|((id, _), copy)| {
         let copy = copy?;

@@ -4,11 +4,12 @@
 //! the disk before the original goes, so a kill or a power cut leaves at least one of the two whole.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{DRAFT_PREFIX, Metadata, MoreMetadata, Outlast, Stamp, set_owner};
 use tempfile::{NamedTempFile, TempPath};
+use zstd::zstd_safe::{CCtx, CParameter, DCtx, ErrorCode, ResetDirective, get_error_name};
 
 use crate::model::Observer;
 use crate::model::error::if_present;
@@ -62,10 +63,10 @@ impl Original {
     }
 
     /// What compressing should give back: exact for a file that fits in the window, and from its start for a larger one.
-    pub(super) fn estimate(&self) -> io::Result<u64> {
+    pub(super) fn estimate(&self, codec: &mut Codec) -> io::Result<u64> {
         let Metadata { length, allocated, .. } = self.metadata;
         let sample = length.min(1 << WINDOW_LOG);
-        let mut encoder = encoder(Counter(0), sample)?;
+        let mut encoder = codec.encoder(Counter(0), sample)?;
         io::copy(&mut gleaner_fs::open_regular(&self.path)?.take(sample), &mut encoder)?;
         let expected = encoder.finish()?.0 * u128::from(length) / u128::from(sample).max(1);
         Ok(u64::try_from(expected)
@@ -81,6 +82,7 @@ impl Original {
     /// The slow part, for which no lock is needed.
     pub(super) fn copy(
         &self,
+        codec: &mut Codec,
         outlast: Outlast,
         observer: &dyn Observer,
     ) -> Result<Verified, Failure> {
@@ -89,7 +91,7 @@ impl Original {
         if let Some(there) = if_present(self.compressed_path().symlink_metadata())? {
             let rival = there.is_file().then(|| gleaner_fs::open_regular(&self.compressed_path()));
             let rival = rival.ok_or(Failure::Rival)??;
-            if !is_copy_of(&rival, &plain, observer)? {
+            if !codec.is_copy_of(&rival, &plain, observer)? {
                 return Err(Failure::Rival);
             }
             rival.sync_all()?;
@@ -97,7 +99,7 @@ impl Original {
         }
         let draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, self.folder())?;
         let (file, status) = (draft.as_file(), plain.metadata()?);
-        let mut encoder = encoder(file, self.metadata.length)?;
+        let mut encoder = codec.encoder(file, self.metadata.length)?;
         let mut rest = (&mut plain).take(self.metadata.length);
         while io::copy(&mut (&mut rest).take(CHUNK), &mut encoder)? > 0 {
             if observer.should_stop() {
@@ -113,7 +115,7 @@ impl Original {
         gleaner_fs::Extras::of(&self.path)?.give_to(draft.path())?;
         file.set_modified(self.metadata.modified)?;
         outlast.flush(file)?;
-        if !is_copy_of(file, &plain, observer)? {
+        if !codec.is_copy_of(file, &plain, observer)? {
             self.require_unchanged()?;
             return Err(Failure::Unfaithful);
         }
@@ -154,16 +156,54 @@ pub(super) struct Named {
     added: Option<u64>,
 }
 
-fn encoder<W: io::Write>(sink: W, length: u64) -> io::Result<zstd::Encoder<'static, W>> {
-    let mut encoder = zstd::Encoder::new(sink, LEVEL)?;
-    // Codex reads the length from the frame's header, to check the offsets that forks keep.
-    encoder.set_pledged_src_size(Some(length))?;
-    encoder.include_checksum(true)?;
-    if length > CHUNK {
-        encoder.window_log(WINDOW_LOG)?;
-        encoder.long_distance_matching(true)?;
+/// Zstandard's working memory. To set it up takes as long as to compress a short conversation.
+#[derive(Default)]
+pub(super) struct Codec(CCtx<'static>, DCtx<'static>);
+
+impl Codec {
+    fn encoder<W: io::Write>(&mut self, sink: W, length: u64) -> io::Result<zstd::Encoder<'_, W>> {
+        self.0.reset(ResetDirective::SessionAndParameters).map_err(failure)?;
+        let mut encoder = zstd::Encoder::with_context(sink, &mut self.0);
+        encoder.set_parameter(CParameter::CompressionLevel(LEVEL))?;
+        // Codex reads the length from the frame's header, to check the offsets that forks keep.
+        encoder.set_pledged_src_size(Some(length))?;
+        encoder.include_checksum(true)?;
+        if length > CHUNK {
+            encoder.window_log(WINDOW_LOG)?;
+            encoder.long_distance_matching(true)?;
+        }
+        Ok(encoder)
     }
-    Ok(encoder)
+
+    fn is_copy_of(
+        &mut self,
+        mut packed: &File,
+        mut plain: &File,
+        observer: &dyn Observer,
+    ) -> Result<bool, Failure> {
+        packed.rewind()?;
+        plain.rewind()?;
+        self.1.reset(ResetDirective::SessionOnly).map_err(failure)?;
+        let mut unpacked = zstd::Decoder::with_context(BufReader::new(packed), &mut self.1);
+        let room = usize::try_from(plain.metadata()?.len().min(CHUNK)).unwrap_or(0) + 1;
+        let (mut expected, mut found) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        while !observer.should_stop() {
+            expected.clear();
+            found.clear();
+            plain.take(CHUNK).read_to_end(&mut expected)?;
+            if (&mut unpacked).take(CHUNK).read_to_end(&mut found).is_err() || found != expected {
+                return Ok(false);
+            }
+            if expected.is_empty() {
+                return Ok(true);
+            }
+        }
+        Err(Failure::Stopped)
+    }
+}
+
+fn failure(code: ErrorCode) -> io::Error {
+    io::Error::other(get_error_name(code))
 }
 
 /// Counts what is written to it.
@@ -178,30 +218,6 @@ impl io::Write for Counter {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn is_copy_of(
-    mut packed: &File,
-    mut plain: &File,
-    observer: &dyn Observer,
-) -> Result<bool, Failure> {
-    packed.rewind()?;
-    plain.rewind()?;
-    let mut unpacked = zstd::Decoder::new(packed)?;
-    let room = usize::try_from(plain.metadata()?.len().min(CHUNK)).unwrap_or(0) + 1;
-    let (mut expected, mut found) = (Vec::with_capacity(room), Vec::with_capacity(room));
-    while !observer.should_stop() {
-        expected.clear();
-        found.clear();
-        plain.take(CHUNK).read_to_end(&mut expected)?;
-        if (&mut unpacked).take(CHUNK).read_to_end(&mut found).is_err() || found != expected {
-            return Ok(false);
-        }
-        if expected.is_empty() {
-            return Ok(true);
-        }
-    }
-    Err(Failure::Stopped)
 }
 
 #[cfg(test)]

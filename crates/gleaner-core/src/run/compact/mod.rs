@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use codex_threads::Thread;
+use compress::Codec;
 
 use super::Run;
 use super::plan::Plan;
@@ -176,7 +177,10 @@ fn find_threads(survey: &Survey, holds: &mut Forbidden, reading: Reading) -> BTr
         let is_open = |id: &ItemId| holds.get(id).is_some_and(Vec::is_empty);
         let open: Vec<_> = sessions.map(ItemId::Entry).filter(is_open).collect();
         let found: Vec<_> = (open.into_par_iter().filter(|_| !reading.observer.should_stop()))
-            .filter_map(|id| Some((id, Thread::find(survey.path(id), home, survey.live.now)?)))
+            .map_init(Codec::default, |codec, id| {
+                Some((id, Thread::find(survey.path(id), home, survey.live.now, codec)?))
+            })
+            .flatten_iter()
             .collect();
         let refusal = codex_threads::refusal(home);
         let pointers = LazyCell::new(|| {

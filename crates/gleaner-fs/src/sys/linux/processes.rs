@@ -157,7 +157,10 @@ fn live_task(process: &Path) -> Option<PathBuf> {
     if has_program(process) {
         return Some(process.to_owned());
     }
-    let threads = fs::read_dir(process.join("task")).ok()?;
+    // That folder has two links, and one more for each thread. Most of what gets here is the kernel's.
+    let tasks = process.join("task");
+    fs::metadata(&tasks).ok().filter(|it| it.nlink() != 3)?;
+    let threads = fs::read_dir(tasks).ok()?;
     threads.flatten().map(|thread| thread.path()).find(|thread| has_program(thread))
 }
 

@@ -89,7 +89,9 @@ impl Search<'_> {
             let has_script = LazyCell::new(|| package.has_script());
             let original = LazyCell::new(|| caches.original(package));
             // The suspects may be the only files that are as they were.
-            let asks_all = dates.are_in_doubt(package) || suspicions.contains(&Suspicion::Foreign);
+            let asks_all = (dates.are_in_doubt(package)
+                || suspicions.contains(&Suspicion::Foreign))
+                && original.is_some();
             for (file, &suspicion) in package.files.iter().zip(suspicions) {
                 let is_stray = || {
                     let name = file.path.strip_prefix(&package.folder).unwrap_or(Path::new(""));
