@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
@@ -274,7 +274,10 @@ impl<V: Visitor> Walk<'_, V> {
 }
 
 pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from)
+    // Asking reads several files.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(2, usize::from));
+    *CORES
 }
 
 fn id_of(dir: &Dir) -> Option<FileId> {

@@ -3,8 +3,6 @@
 use std::io::Read;
 use std::path::Path;
 
-use gleaner_fs::MoreMetadata;
-
 use super::builds::read;
 
 /// How ELF, Mach-O and Windows programs begin.
@@ -69,9 +67,6 @@ fn default_name(package: &str) -> Option<&str> {
 }
 
 fn main_package(program: &Path) -> Option<String> {
-    if program.metadata().ok()?.mode() & 0o100 == 0 {
-        return None;
-    }
     let (file, mut bytes) = (gleaner_fs::open_regular(program).ok()?, Vec::new());
     let more = |bytes: &mut Vec<u8>, length| (&file).take(length).read_to_end(bytes).ok();
     more(&mut bytes, 4)?;

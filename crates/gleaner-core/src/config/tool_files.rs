@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use gleaner_fs::{Entry, FileKind};
+use gleaner_fs::{Entry, FileKind, MoreMetadata};
 use globset::GlobMatcher;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -64,9 +64,8 @@ impl ToolFile {
     pub(crate) fn prove(&self, tree: &Path, file: &Path, mains: &[&Path]) -> Option<Proven> {
         let (folder, path) = (file.parent()?, tree.join(file));
         let entry = Entry { name: file.file_name()?, kind: FileKind::File };
-        if !self.at.matches(folder, folder.iter().count(), entry) || path.is_symlink() {
-            return None;
-        }
+        self.at.matches(folder, folder.iter().count(), entry).then_some(())?;
+        let found = path.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
         let read = |file: &Path| gleaner_fs::read_bounded(file, TEXT_LIMIT).ok();
         let if_text = |is_its_own: &dyn Fn(&str) -> bool| {
             read(&path).filter(|it| str::from_utf8(it).is_ok_and(is_its_own)).map(Proven::Text)
@@ -87,9 +86,9 @@ impl ToolFile {
                     .filter_map(|theirs| serde_json::from_slice(&read(&theirs)?).ok());
                 serde_json::from_str(text).is_ok_and(|own| theirs.any(|all| is_part(&own, &all)))
             }),
-            ToolContent::GoProgram => {
-                go_programs::is_built_in(tree, &path).then_some(Proven::Product)
-            }
+            ToolContent::GoProgram => (found.mode() & 0o100 != 0
+                && go_programs::is_built_in(tree, &path))
+            .then_some(Proven::Product),
         }
     }
 }

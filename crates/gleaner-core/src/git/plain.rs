@@ -1,8 +1,8 @@
 //! Reads a repository's config and refs, where they have the plainest form that `git-config(1)` and
 //! `gitrepository-layout(5)` allow. With many repositories, starting git takes far longer than the reading.
 //!
-//! Only a survey does this, and only once git has answered the same command in it, so that a git which is
-//! missing or broken still keeps everything. Anything unusual is left to git. So is the last word: before anything
+//! Only a survey or a listing does this, once git has answered the same command in it, so that a git
+//! which is missing or broken still keeps everything. Anything unusual is left to git. So is the last word: before anything
 //! goes from a repository, git must [accept](Git::check_refs) it.
 
 use std::path::Path;

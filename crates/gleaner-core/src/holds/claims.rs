@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::leases::damaged::HashedFolder;
+use crate::model::paths::{lies_in, overlap};
 use crate::model::{Hold, Reason};
 use crate::state::lease::ANY_BRANCH;
 
@@ -68,9 +69,9 @@ impl SessionClaim {
 
     pub(crate) fn is_on_tree(&self, tree: &Path, identity: Option<&str>, agents: &[&str]) -> bool {
         match &self.target {
-            Target::At(path) => path.starts_with(tree),
-            Target::Tree(path) => path == tree,
-            Target::Below(path) => path.starts_with(tree) || tree.starts_with(path),
+            Target::At(path) => lies_in(path, tree),
+            Target::Tree(path) => lies_in(path, tree) && path == tree,
+            Target::Below(path) => overlap(path, tree),
             Target::Hashed(folder) => folder.may_be_in(tree),
             // A long name is cut, and given a hash.
             Target::Dashed(name) => {
@@ -78,6 +79,18 @@ impl SessionClaim {
             }
             Target::Folder(its) => Some(its.as_str()) == identity,
             Target::Agent(agent) => agents.contains(&agent.as_str()),
+            Target::Branch { .. } | Target::Caches { .. } => false,
+        }
+    }
+
+    /// Whether it may be on some tree in `folder`.
+    pub(crate) fn may_reach_into(&self, folder: &Path) -> bool {
+        match &self.target {
+            Target::At(path) | Target::Tree(path) | Target::Below(path) => overlap(path, folder),
+            Target::Dashed(name) => {
+                dashed(&folder.to_string_lossy()).zip(name.chars()).take(200).all(|(a, b)| a == b)
+            }
+            Target::Hashed(_) | Target::Folder(_) | Target::Agent(_) => true,
             Target::Branch { .. } | Target::Caches { .. } => false,
         }
     }

@@ -9,6 +9,7 @@ use gleaner_fs::{Identity, ProcessTable, Use};
 
 use super::live_state::LiveState;
 use crate::disk::findings::Findings;
+use crate::model::paths::{lies_in, overlap};
 use crate::model::{Hold, ItemError, Reason};
 
 impl LiveState {
@@ -37,11 +38,17 @@ impl LiveState {
         self.pins().iter().filter(|pin| pin.branch.is_none()).map(|pin| pin.path.as_path())
     }
 
+    /// Whether anything in `folder` may have a pin around it or inside it.
+    pub(crate) fn may_pin_within(&self, folder: &Path) -> bool {
+        self.pinned_paths().chain([&*self.shelf]).any(|pin| overlap(pin, folder))
+            || self.keep.iter().any(|it| overlap(&it.literal, folder) || it.may_match_below(folder))
+    }
+
     /// The pins and `keep` patterns on `path` or on a folder above it. The shelf is always pinned.
     pub(crate) fn pins_around(&self, path: &Path) -> Vec<Hold> {
-        let pins = self.pinned_paths().filter(|pin| path.starts_with(pin)).map(pinned);
+        let pins = self.pinned_paths().filter(|pin| lies_in(path, pin)).map(pinned);
         let patterns = self.keep.iter().filter(|pattern| pattern.covers(path));
-        let own = path.starts_with(&self.shelf).then(|| Reason::Shelf(self.shelf.clone()).hold());
+        let own = lies_in(path, &self.shelf).then(|| Reason::Shelf(self.shelf.clone()).hold());
         pins.chain(patterns.map(|pattern| kept(&pattern.text, None))).chain(own).collect()
     }
 
@@ -54,7 +61,7 @@ impl LiveState {
 
     /// Those on something below `path`, which would go with it.
     pub(crate) fn pins_inside(&self, path: &Path, findings: &Findings) -> Vec<Hold> {
-        let is_inside = |inner: &Path| inner != path && inner.starts_with(path);
+        let is_inside = |inner: &Path| lies_in(inner, path) && inner != path;
         let pins = self.pinned_paths().filter(|pin| is_inside(pin)).map(pinned);
         let literal = self
             .keep

@@ -13,6 +13,7 @@ use super::leases::hook::{HookLease, HookLeases};
 use super::leases::registry;
 use super::tool_settings::{Retention, value_in};
 use crate::config::Config;
+use crate::model::paths::lies_in;
 use crate::model::{Environment, Error, ItemError, ItemResult, cannot, trace};
 use crate::pattern::{KeepPattern, KeepSetting};
 use crate::state::clock::Leaps;
@@ -166,7 +167,7 @@ impl LiveState {
     }
 
     pub(crate) fn mount_within(&self, path: &Path) -> Option<&PathBuf> {
-        self.mount_points().find(|point| point.starts_with(path))
+        self.mount_points().find(|point| lies_in(point, path))
     }
 }
 

@@ -32,6 +32,28 @@ pub(crate) fn child(folder: &Path, name: &OsStr) -> PathBuf {
     path
 }
 
+/// `path.starts_with(folder)`, for comparing each of many paths with each of many others. That takes both apart
+/// name by name, although the first byte that differs nearly always tells.
+pub(crate) fn lies_in(path: &Path, folder: &Path) -> bool {
+    let (one, other) = (bytes_of(path), bytes_of(folder));
+    let words = one.as_chunks::<8>().0.iter().zip(other.as_chunks::<8>().0);
+    let start = 8 * words.take_while(|(a, b)| a == b).count();
+    let same = start + one[start..].iter().zip(&other[start..]).take_while(|(a, b)| a == b).count();
+    let rests = [&one[same..], &other[same..]];
+    let may_agree = if matches!(one[..same], [] | [b'.'] | [.., b'/'] | [.., b'/', b'.']) {
+        // Either may go on with something that is no name.
+        rests.iter().any(|rest| matches!(rest, [] | [b'/', ..] | [b'.'] | [b'.', b'/', ..]))
+    } else {
+        rests.iter().all(|rest| matches!(rest, [] | [b'/', ..]))
+    };
+    may_agree && path.starts_with(folder)
+}
+
+/// Whether either lies in the other.
+pub(crate) fn overlap(one: &Path, other: &Path) -> bool {
+    lies_in(one, other) || lies_in(other, one)
+}
+
 /// Whether what is at `path`, and not what it may link to, belongs to the user that gleaner runs as.
 pub(crate) fn is_own(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.owner() == gleaner_fs::current_user())
@@ -66,4 +88,21 @@ pub(crate) fn entries_in(folder: &Path) -> impl Iterator<Item = std::fs::DirEntr
 /// Whether `path` was deleted. If its folder is missing too, its volume may only be away.
 pub(crate) fn is_gone(path: &Path) -> bool {
     matches!(path.try_exists(), Ok(false)) && path.parent().is_some_and(Path::is_dir)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lying_in_a_folder_is_starting_with_it_however_both_are_spelled() {
+        let parts = ["", "a", "b", "/", ".", "/./", "/1234567"];
+        let three = parts.iter().flat_map(|a| parts.map(|b| parts.map(|c| [a, b, c].concat())));
+        let paths: Vec<_> = three.flatten().map(PathBuf::from).collect();
+        for path in &paths {
+            for folder in &paths {
+                assert_eq!(lies_in(path, folder), path.starts_with(folder), "{path:?} {folder:?}");
+            }
+        }
+    }
 }

@@ -13,6 +13,7 @@ use crate::backup::catalogue::Catalogue;
 use crate::backup::restore_note::is_placeholder;
 use crate::config::{Config, Context};
 use crate::git::layout::Checkout;
+use crate::model::paths::{lies_in, overlap};
 use crate::model::report::system_time;
 use crate::model::text::quote;
 use crate::model::{Attempt, Item, Kind, Reclaimed, Result};
@@ -21,6 +22,13 @@ use crate::state::ledger::Ledger;
 
 pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
     ledger.reclaimed().map(still_missing)
+}
+
+/// Those of them in the trees at, around or below `folders`.
+pub(crate) fn missing_near(ledger: &Ledger, folders: &[&Path]) -> Result<Vec<Reclaimed>> {
+    let mut records = ledger.reclaimed()?;
+    records.retain(|output| folders.iter().any(|folder| overlap(folder, &output.tree)));
+    Ok(still_missing(records))
 }
 
 /// Every record. One whose folder someone has made again only in part is given as different, and so
@@ -60,7 +68,7 @@ pub(crate) fn around(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
 /// of all the trees below it.
 pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
     let trees = missing.iter().map(|output| output.tree.as_path());
-    let around = trees.filter(|tree| folder.starts_with(tree)).max();
+    let around = trees.filter(|tree| lies_in(folder, tree)).max();
     // A working copy in which nothing was reclaimed is still not the trees around or inside it.
     let is_linked = |root| matches!(Checkout::at(root), Ok(Some(found)) if found.is_linked());
     let own = Checkout::root_around(folder).filter(|&root| match around {
@@ -68,8 +76,8 @@ pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
         None => root == folder,
     });
     let belongs = |output: &&Reclaimed| match own.or(around) {
-        Some(tree) => output.tree == tree,
-        None => output.tree.starts_with(folder),
+        Some(tree) => lies_in(tree, &output.tree) && output.tree == tree,
+        None => lies_in(&output.tree, folder),
     };
     missing.iter().filter(belongs).cloned().collect()
 }

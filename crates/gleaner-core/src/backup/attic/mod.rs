@@ -13,6 +13,7 @@ pub(crate) mod contents;
 pub(crate) mod history;
 pub(crate) mod originals;
 pub(crate) mod put_back;
+mod put_back_history;
 pub(crate) mod settle;
 
 use std::io::{self, Read, Seek};

@@ -1,22 +1,14 @@
-//! Takes branches, trees and conversations out of an attic record. The record is left as it is, so that
+//! Takes branches and trees out of an attic record. The record is left as it is, so that
 //! each can come back again, and nothing is overwritten.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::read::GzDecoder;
-use gleaner_fs::{
-    bytes_of, convert_file, copy_file, flush_filesystem, link_or_copy_file, mirror,
-    write_with_holes,
-};
+use gleaner_fs::{bytes_of, copy_file, link_or_copy_file, mirror};
 
-use super::contents::{
-    AtticContents, SavedBranch, SavedEntry, SavedSubmodule, SavedTree, ThinModule,
-};
+use super::contents::{AtticContents, SavedBranch, SavedSubmodule, SavedTree, ThinModule};
 use super::{AtticRecord, module_pack};
-use crate::backup::shelf::draft::Scratch;
-use crate::backup::shelf::unpack::{is_on_disk_of, merge};
 use crate::backup::tree::write_files::FileWriter;
 use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::Git;
@@ -101,31 +93,6 @@ impl<'a> InAttic<'a> {
         // One that is there is another branch's, unless a power cut has left it empty.
         let mut log = File::options().append(true).create(true).open(&file)?;
         if log.metadata()?.len() == 0 { log.write_all(text.as_bytes()) } else { Ok(()) }
-    }
-
-    /// The entry itself comes last, so that its tool never finds it without its companions.
-    /// Returns the paths at which something else stands.
-    pub(crate) fn put_back_entry(self, entry: &SavedEntry) -> io::Result<Vec<PathBuf>> {
-        let (root, mut blocked) = (&*self.contents.common_dir, Vec::new());
-        let is_packed = self.record.folder.join("packed").exists();
-        let gunzip = |from: &Path, to: &Path| {
-            convert_file(from, to, gleaner_fs::Outlast::PowerCut, |from, to| {
-                write_with_holes(GzDecoder::new(from), to)
-            })
-        };
-        for (position, member) in entry.members.iter().enumerate().rev() {
-            let parent = member.parent().unwrap_or(member);
-            entry.parents.make(parent)?;
-            // In the store's root, a later run finds what a killed restore leaves.
-            let draft =
-                Scratch::new_folder(if is_on_disk_of(parent, root) { root } else { parent })?;
-            let saved = self.record.entry_folder(entry.number).join(position.to_string());
-            let made = draft.path().join("member");
-            mirror(&saved, &made, if is_packed { &gunzip } else { &copy_file })?;
-            merge(&made, member, &mut blocked)?;
-            flush_filesystem(parent)?;
-        }
-        Ok(blocked)
     }
 
     pub(in crate::backup) fn image_of(self, tree: &'a SavedTree) -> TreeImage<'a> {

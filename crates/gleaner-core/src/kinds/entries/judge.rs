@@ -1,10 +1,12 @@
 //! The judge of a store's entries: what holds each one, and which of the others the store's limits
 //! ask for. It reads nothing.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::time::SystemTime;
 
+use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 
 use super::eviction;
@@ -40,7 +42,10 @@ pub(crate) struct StoreJudge<'a> {
     pub(super) store: &'a StoreFacts,
     pub(super) live: &'a LiveState,
     everywhere: Vec<Hold>,
-    claims: Vec<&'a SessionClaim>,
+    /// Each with whether its target may lie in the store.
+    claims: Vec<(&'a SessionClaim, bool)>,
+    /// Finds any of their ids in a name.
+    ids: Option<AhoCorasick>,
     is_used: bool,
     has_pins: bool,
     has_mounts: bool,
@@ -129,16 +134,18 @@ impl<'a> StoreJudge<'a> {
                         || claim.is_on_tree(&store.root, None, &[]))
             }
         };
+        let claims = || live.claims.iter().filter(bears);
         Self {
             store,
             live,
             everywhere: live.blind_spots(),
-            claims: live.claims.iter().filter(bears).collect(),
+            claims: claims().map(|claim| (claim, claim.may_reach_into(&store.root))).collect(),
+            ids: AhoCorasick::new(claims().filter_map(SessionClaim::distinctive_id)).ok(),
             is_used: live
                 .processes
                 .as_ref()
                 .is_ok_and(|table| table.use_within(&store.root).is_some()),
-            has_pins: !live.pins().is_empty() || !live.keep.is_empty(),
+            has_pins: live.may_pin_within(&store.root),
             has_mounts: live.mount_within(&store.root).is_some(),
         }
     }
@@ -149,7 +156,12 @@ impl<'a> StoreJudge<'a> {
         let mut holds = self.everywhere.clone();
         holds.extend(entry.reasons().iter().map(Reason::hold));
         let mut ended = SystemTime::UNIX_EPOCH;
-        for claim in &self.claims {
+        let name =
+            LazyCell::new(|| entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path()));
+        let has_an_id = LazyCell::new(|| {
+            self.ids.as_ref().is_none_or(|ids| ids.is_match(&*name.to_string_lossy()))
+        });
+        for &(claim, is_near) in &self.claims {
             let applies = match &claim.target {
                 Target::Agent(_) | Target::Caches { .. }
                     if bucket.needs_project && entry.is_orphan() =>
@@ -161,10 +173,9 @@ impl<'a> StoreJudge<'a> {
                     entry.project().is_some_and(|(its, _)| its == project)
                 }
                 _ => {
-                    let name = entry.path().strip_prefix(&self.store.root).unwrap_or(entry.path());
-                    claim.is_named_in(name)
-                        || (bucket.is_per_project && is_in_the_project(claim, name))
-                        || entry.paths().any(|path| claim.is_on_tree(path, None, &[]))
+                    (*has_an_id && claim.is_named_in(&name))
+                        || (bucket.is_per_project && is_in_the_project(claim, &name))
+                        || (is_near && entry.paths().any(|path| claim.is_on_tree(path, None, &[])))
                 }
             };
             match &claim.effect {

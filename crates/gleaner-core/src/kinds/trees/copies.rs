@@ -34,10 +34,10 @@ impl Copy {
     /// `file` in `tree`, if one of `mains` has the same at that path, or it is a link to theirs.
     pub(super) fn of_main(tree: &Path, file: &Path, mains: &[&Path]) -> io::Result<Option<Self>> {
         let path = tree.join(file);
-        let metadata = gleaner_fs::stat(&path)?;
         for main in mains {
             let theirs = if_present(real_path(main.join(file)))?;
             let Some(theirs) = theirs.filter(|theirs| !theirs.starts_with(tree)) else { continue };
+            let metadata = gleaner_fs::stat(&path)?;
             let (is_same, hash) = if metadata.kind == FileKind::Symlink {
                 // As agents link `node_modules` or `.env` to the main checkout's.
                 (if_present(real_path(&path))?.as_ref() == Some(&theirs), None)

@@ -90,10 +90,11 @@ impl Gleaner {
     /// All that is in the attic or on the shelf and is not back, and each output that can be rebuilt. The
     /// latest first.
     pub(super) fn all_that_can_come_back(&self) -> Result<Vec<Gone>> {
-        let catalogue = Catalogue::of(&self.env);
+        let env = &self.env.clone().for_a_survey();
+        let catalogue = Catalogue::of(env);
         let mut all = gone::not_back(&catalogue.by_path()?);
         let branches: Vec<_> = catalogue.branches().collect();
-        let preview = PutBack { env: &self.env, observer: &(), for_real: false }.all(&branches);
+        let preview = PutBack { env, observer: &(), for_real: false }.all(&branches);
         let mut seen = HashSet::new();
         let absent = branches.iter().zip(preview).rev().filter(|(saved, its)| {
             its.outcome == RestoreOutcome::Planned && seen.insert((&saved.path, saved.branch()))

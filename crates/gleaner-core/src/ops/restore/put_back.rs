@@ -13,7 +13,7 @@ use crate::backup::restore_note::is_vacant;
 use crate::backup::tree::{TreeFormat, TreeImage};
 use crate::git::refs::HEADS;
 use crate::model::text::quote;
-use crate::model::{Environment, ItemResult, Kind, Observer, OrCannot};
+use crate::model::{Environment, ItemResult, Kind, Observer};
 
 /// An outcome, and the same in words.
 pub(super) type Explained = (RestoreOutcome, String);
@@ -76,23 +76,25 @@ impl PutBack<'_> {
         saved: &[CatalogueItem],
     ) -> Vec<UndoItem> {
         let mut items = Vec::new();
-        for saved in saved {
-            let tree = saved.tree().filter(|tree| is_vacant(tree.path));
+        let is_history = |its: &CatalogueItem| matches!(its.stored, ItemBackup::Entry(..));
+        for saved in saved.chunk_by(|a, b| is_history(a) && is_history(b)) {
+            let tree = saved[0].tree().filter(|tree| is_vacant(tree.path));
             let branch = tree.and_then(|tree| catalogue.branch_of(tree));
             let branch = PutBack { observer: &(), ..*self }.all(branch.as_slice()).into_iter();
             items.extend(branch.filter(|item| item.outcome == RestoreOutcome::Restored));
-            items.extend(self.all(std::slice::from_ref(saved)));
+            items.extend(self.all(saved));
         }
         items
     }
 
     fn of_one_record(&self, saved: &[CatalogueItem]) -> Vec<Explained> {
-        let (mut branches, mut originals) = (Vec::new(), Vec::new());
+        let (mut branches, mut originals, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         for its in saved {
             match its.stored {
                 ItemBackup::Branch(_, branch) => branches.push(branch),
                 ItemBackup::Original(_, original) => originals.push(original),
-                ItemBackup::Tree(_) | ItemBackup::Entry(..) | ItemBackup::Unreadable(_) => {}
+                ItemBackup::Entry(_, entry) => entries.push(entry),
+                ItemBackup::Tree(_) | ItemBackup::Unreadable(_) => {}
             }
         }
         let mut all = match saved[0].attic() {
@@ -105,21 +107,26 @@ impl PutBack<'_> {
             }
             _ => Vec::new(),
         };
+        if let Some(attic) = saved[0].attic() {
+            // No signal ends the wait for a flush, so none should have much to do.
+            all.extend(entries.chunks(500).flat_map(|some| self.entries(attic, some)));
+        }
         all.extend(saved.iter().filter_map(|its| match &its.stored {
             ItemBackup::Tree(image) => Some(self.tree(image)),
-            ItemBackup::Entry(attic, entry) => Some(self.entry(*attic, entry)),
+
             ItemBackup::Unreadable(error) => Some(explain(Err(error.clone()))),
-            ItemBackup::Branch(..) | ItemBackup::Original(..) => None,
+            ItemBackup::Branch(..) | ItemBackup::Original(..) | ItemBackup::Entry(..) => None,
         }));
         all
     }
 
-    /// Work that a stop cuts short has not failed. Once stopped, it does not begin.
+    /// Work that a stop cuts short has not failed.
+    fn explain(&self, result: ItemResult<String>) -> Explained {
+        if result.is_err() && self.observer.should_stop() { stopped() } else { explain(result) }
+    }
+
     fn unless_stopped(&self, work: impl FnOnce() -> ItemResult<String>) -> Explained {
-        match self.observer.step().and_then(|()| work()) {
-            Err(_) if self.observer.should_stop() => stopped(),
-            result => explain(result),
-        }
+        self.explain(self.observer.step().and_then(|()| work()))
     }
 
     fn commits_and_branches(
@@ -178,8 +185,7 @@ impl PutBack<'_> {
         }
     }
 
-    fn entry(&self, attic: InAttic, entry: &SavedEntry) -> Explained {
-        let path = &entry.members[0];
+    fn entries(&self, attic: InAttic, entries: &[&SavedEntry]) -> Vec<Explained> {
         let describe = |blocked: Vec<PathBuf>| {
             if blocked.is_empty() {
                 return "history".to_owned();
@@ -188,14 +194,22 @@ impl PutBack<'_> {
             let folder = quote(&attic.record.folder);
             format!("history, but for {files}, which existed; their old content is in {folder}")
         };
-        if path.symlink_metadata().is_ok() {
-            skipped(PATH_TAKEN)
-        } else if self.for_real {
-            self.unless_stopped(|| {
-                attic.put_back_entry(entry).map(describe).or_cannot("write", path)
-            })
-        } else {
-            (RestoreOutcome::Planned, describe(Vec::new()))
+
+        let plan = |entry: &&SavedEntry| match entry.members[0].symlink_metadata() {
+            Ok(_) => skipped(PATH_TAKEN),
+            Err(_) => (RestoreOutcome::Planned, describe(Vec::new())),
+        };
+        let mut all: Vec<_> = entries.iter().map(plan).collect();
+        let each = entries.iter().copied().zip(&mut all);
+        let (absent, planned): (Vec<_>, Vec<_>) =
+            each.filter(|(_, its)| its.0 == RestoreOutcome::Planned).unzip();
+        if self.for_real && !absent.is_empty() {
+            for (its, result) in
+                planned.into_iter().zip(attic.put_back_entries(&absent, self.observer))
+            {
+                *its = self.explain(result.map(describe));
+            }
         }
+        all
     }
 }

@@ -23,7 +23,7 @@ use crate::model::paths::resolved;
 use crate::model::report::timestamp;
 use crate::model::text::quote;
 use crate::model::{Environment, Error, Reclaimed, Result, Session, SessionState, cannot};
-use crate::rebuild::missing::{around, missing, of_tree};
+use crate::rebuild::missing::{around, missing, missing_near, of_tree};
 use crate::state::finished;
 use crate::state::lease::{Image, Lease, LeasedTree, Phase, repository_around};
 use crate::state::ledger::Ledger;
@@ -130,7 +130,7 @@ impl<Access> Gleaner<Access> {
             damage: Vec::new(),
         };
         ledger.save_lease(&lease)?;
-        Ok(self.describe(&lease, &missing(&ledger)?))
+        self.describe_one(&lease, &ledger)
     }
 
     /// Lets a session that has not ended hold these too. A tree need not exist yet, and what the
@@ -200,7 +200,8 @@ impl<Access> Gleaner<Access> {
         if let Some(lease) = of_hooks {
             let ledger = Ledger::open_existing(&self.env)?;
             if ledger.as_ref().map_or(Ok(None), |ledger| ledger.lease(id))?.is_none() {
-                let missing = ledger.as_ref().map_or(Ok(Vec::new()), missing)?;
+                let missing = ledger
+                    .map_or(Ok(Vec::new()), |ledger| missing_near(&ledger, &[lease.folder()]))?;
                 return Ok(lease.describe(around(&missing, lease.folder())));
             }
         }
@@ -261,7 +262,7 @@ impl<Access> Gleaner<Access> {
         if lease.phase == Phase::Ended && lease.number.is_some_and(|number| number % 32 == 0) {
             registry::collect(&self.context(), &ledger, None, can_come_back(&self.env))?;
         }
-        Ok(self.describe(&lease, &missing(&ledger)?))
+        self.describe_one(&lease, &ledger)
     }
 
     /// Call it with the holds lock held, so that the folder is not one that is being moved aside.
@@ -301,6 +302,12 @@ impl<Access> Gleaner<Access> {
         let id = quote(&lease.id);
         Err(Error::conflict(format!("session {id} has ended"))
             .with_hint(format!("gleaner session resume {id}")))
+    }
+
+    fn describe_one(&self, lease: &Lease, ledger: &Ledger) -> Result<Session> {
+        let trees = lease.trees();
+        let folders: Vec<_> = trees.iter().map(|tree| &*tree.path).collect();
+        Ok(self.describe(lease, &missing_near(ledger, &folders)?))
     }
 
     fn describe(&self, lease: &Lease, missing: &[Reclaimed]) -> Session {

@@ -131,14 +131,13 @@ impl Departing<'_> {
 
         let branches: io::Result<_> =
             self.branches().map(|it| self.save_branch(it, &former)).collect();
-        let mut saver = TreeSaver::new(env, &record);
-        let trees = self.trees().enumerate().map(|(number, tree)| saver.save(number, tree));
+        let trees = TreeSaver::save_all(env, &record, &self.trees().collect::<Vec<_>>());
         let whole = AtticContents {
             common_dir: common_dir.as_path().into(),
             checkout: path.as_path().into(),
             repository_id: RepositoryIdentity::of(env, common_dir),
             branches: branches.map_err(failure)?,
-            trees: trees.collect::<ItemResult<_>>()?,
+            trees: trees?,
             cut: git.cut()?,
             ..AtticContents::default()
         };

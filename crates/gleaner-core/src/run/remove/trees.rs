@@ -8,7 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use gleaner_fs::{
-    Outlast, Room, as_path, create_private_folder, mirror, mirror_except, sync_folder,
+    Outlast, Room, as_path, create_private_folder, flush_filesystem, mirror, mirror_except,
+    sync_folder,
 };
 
 use crate::backup::attic::contents::{SavedLink, SavedSubmodule, SavedTree, ThinModule};
@@ -23,24 +24,45 @@ use crate::kinds::trees::contents::Contents;
 use crate::kinds::trees::copies::{Copy, Likeness};
 use crate::kinds::trees::survey::TreeFacts;
 use crate::model::paths::identity_at;
-use crate::model::{Environment, ItemResult, cannot};
+use crate::model::{Environment, ItemResult, OrCannot, cannot};
 use crate::state::Unknown;
+
+type Tree<'a> = (&'a TreeFacts, &'a Checkout, &'a Contents);
 
 pub(super) struct TreeSaver<'a> {
     env: &'a Environment,
     attic_record: &'a AtticRecord,
     kept: HashMap<Likeness<'a>, PathBuf>,
+    outlast: Outlast,
 }
 
 impl<'a> TreeSaver<'a> {
-    pub(super) fn new(env: &'a Environment, attic_record: &'a AtticRecord) -> Self {
-        Self { env, attic_record, kept: HashMap::new() }
+    /// They are on the disk when this returns.
+    pub(super) fn save_all(
+        env: &'a Environment,
+        attic_record: &'a AtticRecord,
+        trees: &[Tree<'a>],
+    ) -> ItemResult<Vec<SavedTree>> {
+        /// About so many files and folders has a worktree's admin folder.
+        const ADMIN: usize = 10;
+        let files = trees.iter().map(|(_, _, contents)| ADMIN + contents.copies.len()).sum();
+        let outlast = Outlast::for_each_of(files);
+        let mut saver = Self { env, attic_record, kept: HashMap::new(), outlast };
+        let all = trees
+            .iter()
+            .enumerate()
+            .map(|(number, &tree)| saver.save(number, tree))
+            .collect::<ItemResult<_>>()?;
+        if outlast == Outlast::Kill {
+            flush_filesystem(&attic_record.folder).or_cannot("write to", &attic_record.folder)?;
+        }
+        Ok(all)
     }
 
-    pub(super) fn save(
+    fn save(
         &mut self,
         number: usize,
-        (facts, checkout, contents): (&TreeFacts, &Checkout, &'a Contents),
+        (facts, checkout, contents): Tree<'a>,
     ) -> ItemResult<SavedTree> {
         let folder = self.attic_record.tree_folder(number);
         let failure = |error: io::Error| cannot("write to", &folder, &error);
@@ -56,15 +78,11 @@ impl<'a> TreeSaver<'a> {
         let objects_of = |it: &ThinModule| checkout.git_dir.join(&*it.git_dir).join("objects");
         let is_packed = |path: &Path| thin_modules.iter().any(|it| objects_of(it) == path);
         let room = Room::at(&folder).map_err(failure)?;
-        let keep = |from: &Path, to: &Path| room.link_or_copy(from, to, Outlast::PowerCut);
-        mirror_except(
-            &checkout.git_dir,
-            &folder.join("admin"),
-            &is_packed,
-            (&keep, Outlast::PowerCut),
-        )
-        .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
-        .map_err(failure)?;
+        let outlast = self.outlast;
+        let keep = |from: &Path, to: &Path| room.link_or_copy(from, to, outlast);
+        mirror_except(&checkout.git_dir, &folder.join("admin"), &is_packed, (&keep, outlast))
+            .and_then(|()| self.keep_copies(&checkout.root, &contents.copies, (&folder, &room)))
+            .map_err(failure)?;
 
         let identity = |path| identity_at(path).map_err(failure);
         let is_output = |path: &Path| facts.outputs.iter().any(|its| its.candidate.path == path);
@@ -131,9 +149,12 @@ impl<'a> TreeSaver<'a> {
             let alike =
                 copy.likeness().and_then(|likeness| self.kept.insert(likeness, kept.clone()));
             mirror(alike.as_ref().unwrap_or(&own), &kept, &|from, to| {
-                room.link_or_copy(from, to, Outlast::PowerCut)
+                room.link_or_copy(from, to, self.outlast)
             })?;
         }
-        folders.iter().try_for_each(|folder| sync_folder(folder))
+        folders
+            .iter()
+            .filter(|_| self.outlast == Outlast::PowerCut)
+            .try_for_each(|folder| sync_folder(folder))
     }
 }
