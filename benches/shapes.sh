@@ -47,17 +47,17 @@ home_python() {
 cost_python() { beside_du_and_rm python "$((1000 * times)) __pycache__ in one tree" 'src/*/__pycache__'; }
 
 home_littered() {
-    make_shape littered 'after() { mkdir logs drafts; for at in $(seq $((10000 * times))); do echo $at >logs/$at.log; echo $at >drafts/$at.md; done; }'
+    make_shape littered 'after() { mkdir logs drafts; for at in $(seq $((2000 * times))); do echo $at >logs/$at.log; echo $at >drafts/$at.md; done; }'
 }
 cost_littered() {
-    survey_and_delete littered "$((20000 * times)) unsaved files" "du -s .; git -C $shaped status -s -uall --ignored" --shelve \
+    survey_and_delete littered "$((4000 * times)) unsaved files" "du -s .; git -C $shaped status -s -uall --ignored" --shelve \
         "tar -czf own.tar.gz -C $shaped logs drafts && git -C code/app worktree remove --force ~/$shaped"
 }
 
 home_crowded() {
-    make_shape crowded 'after() { for tree in $(seq 2 $((500 * times))); do git worktree add -qb codex/$tree ~/.codex/worktrees/$tree/app; done; }'
+    make_shape crowded 'after() { for tree in $(seq 2 $((200 * times))); do git worktree add -qb codex/$tree ~/.codex/worktrees/$tree/app; done; }'
 }
 cost_crowded() {
-    survey_and_delete crowded "$((500 * times)) trees of one repository" "set .codex/worktrees/*/app; $status_in_each" '' \
+    survey_and_delete crowded "$((200 * times)) trees of one repository" "set .codex/worktrees/*/app; $status_in_each" '' \
         'for tree; do git -C code/app worktree remove ~/$tree; done'
 }

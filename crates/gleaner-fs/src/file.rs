@@ -24,18 +24,22 @@ pub(crate) fn open_to_read(dir: impl AsFd, path: &Path, more: OFlags) -> io::Res
 
 /// Opens a regular file for reading, and refuses anything else without waiting.
 pub fn open_regular(path: &Path) -> io::Result<File> {
+    open_with_length(path).map(|(file, _)| file)
+}
+
+fn open_with_length(path: &Path) -> io::Result<(File, u64)> {
     crate::refuse_if_silent(path)?;
     let file = open_to_read(CWD, path, OFlags::empty())?;
-    if !file.metadata()?.is_file() {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "not a regular file"));
     }
-    Ok(file)
+    Ok((file, metadata.len()))
 }
 
 /// Reads a regular file of at most `limit` bytes.
 pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file = open_regular(path)?;
-    let length = file.metadata()?.len();
+    let (file, length) = open_with_length(path)?;
     // With room to spare, the first read takes all and the second finds the end.
     let mut bytes = Vec::with_capacity(usize::try_from(length.min(1 << 20)).unwrap_or(0) + 256);
     if length > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {

@@ -182,15 +182,14 @@ impl<'e> Catalogue<'e> {
     /// Every backup of what was at or around `path`. If there is none and `path` is gone, then of what
     /// was below it.
     pub(crate) fn at(&self, path: &Path) -> ItemResult<Vec<CatalogueItem<'_>>> {
-        let (own, mut below): (Vec<_>, Vec<_>) =
-            self.by_path()?.into_iter().partition(|saved| saved.had(path));
-        below.retain(|saved| saved.real_path.starts_with(path));
-        if own.is_empty() && is_vacant(path) {
-            return Ok(below);
+        let mut all = self.by_path()?;
+        if is_vacant(path) && !all.iter().any(|saved| saved.had(path)) {
+            all.retain(|saved| saved.real_path.starts_with(path));
+        } else {
+            all.retain(|saved| saved.is_asked_for_at(path));
+            all.sort_by_key(|saved| !saved.had(path));
         }
-        // The strays of a tree's outputs are asked for with the tree.
-        below.retain(|saved| saved.kind == Kind::Output);
-        Ok(own.into_iter().chain(below).collect())
+        Ok(all)
     }
 
     /// The branches in the attic, the oldest first.
@@ -295,6 +294,11 @@ impl<'c> CatalogueItem<'c> {
             }
             ItemBackup::Tree(_) | ItemBackup::Unreadable(_) => None,
         }
+    }
+
+    /// The strays of a tree's outputs are asked for with the tree.
+    pub(crate) fn is_asked_for_at(&self, path: &Path) -> bool {
+        self.had(path) || (self.kind == Kind::Output && self.real_path.starts_with(path))
     }
 
     /// Whether `path` was this or a part of it. Once something else has taken its place, only its own path counts.

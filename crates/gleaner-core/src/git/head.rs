@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Git;
 use super::history::is_object_id;
-use super::layout::unknown_extension;
+
 use super::refs::{Reflog, Refs, has_reftable};
 use crate::model::error::if_present;
 use crate::model::paths::read_if_present;
@@ -44,7 +44,7 @@ impl Git<'_> {
     pub(crate) fn has_plain_refs(self) -> bool {
         !has_reftable(self.folder)
             && !self.folder.join("HEAD").is_symlink()
-            && unknown_extension(self.folder).is_none()
+            && self.unknown_extension().is_none()
     }
 
     /// The short name of the branch that is checked out.
@@ -100,7 +100,7 @@ impl Git<'_> {
     ///
     /// Fails where they may lie outside its git folder, since saving that would then not bring it back.
     pub(crate) fn own_refs(self) -> ItemResult<Refs> {
-        if let Some(extension) = unknown_extension(self.folder) {
+        if let Some(extension) = self.unknown_extension() {
             let cause = format!("gleaner does not know git's extension {}", inert(&extension));
             return Err(cannot("save the refs of", self.folder, &cause));
         }

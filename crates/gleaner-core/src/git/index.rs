@@ -9,6 +9,7 @@ use gleaner_fs::{as_path, bytes_of};
 
 use super::index_file::Indexed;
 use super::{Git, records};
+use crate::model::paths::folder_of;
 use crate::model::{ItemError, ItemResult};
 
 /// Keeps a command line well under every system's limit.
@@ -29,16 +30,30 @@ fn folded(path: &Path) -> Vec<u8> {
 }
 
 fn tracked_in<'p>(index: &[Indexed], paths: &[&'p Path]) -> Examples<'p> {
-    let first_within = |path: &&'p Path| {
-        let asked = bytes_of(path);
-        let is_within = |file: &&Indexed| {
-            *file.path == *asked
-                || (file.path.get(asked.len()) == Some(&b'/')
-                    && file.path[..asked.len()].eq_ignore_ascii_case(asked))
-        };
-        Some((*path, as_path(&index.iter().find(is_within)?.path).to_owned()))
-    };
-    paths.iter().filter_map(first_within).collect()
+    let mut unanswered: HashMap<Vec<u8>, Vec<&Path>> = HashMap::new();
+    for path in paths {
+        unanswered.entry(folded(path)).or_default().push(path);
+    }
+    let is_tracked =
+        |path: &&Path| index.binary_search_by(|file| (*file.path).cmp(bytes_of(path))).is_ok();
+    let mut found: Examples =
+        paths.iter().copied().filter(is_tracked).map(|path| (path, path.into())).collect();
+    let are_siblings =
+        |a: &Indexed, b: &Indexed| folder_of(as_path(&a.path)) == folder_of(as_path(&b.path));
+    for siblings in index.chunk_by(are_siblings) {
+        let first = as_path(&siblings[0].path);
+        let name = folded(first);
+        for slash in memchr::memchr_iter(b'/', &name) {
+            found.extend(
+                unanswered
+                    .remove(&name[..slash])
+                    .into_iter()
+                    .flatten()
+                    .map(|path| (path, first.into())),
+            );
+        }
+    }
+    found
 }
 
 impl Git<'_> {

@@ -118,6 +118,8 @@ fn parse(file: &[u8]) -> Option<Vec<Indexed<'_>>> {
             rest.split_off(..8 - (start - rest.len()) % 8)?;
             name.into()
         };
+        // Git relies on that order too.
+        entries.last().is_none_or(|previous| previous.path < path).then_some(())?;
         entries.push(Indexed { path, mode, id, is_skipped: extended & SKIP_WORKTREE != 0, seen });
     }
     while !rest.is_empty() {

@@ -87,7 +87,7 @@ impl Checkout {
             let reftable = modified(&self.git_dir.join("reftable/tables.list"))?;
             let logged = last_logged(&self.git_dir.join("logs/HEAD"))?;
             // Where the refs lie elsewhere, the index shows a commit or a checkout.
-            let is_foreign = unknown_extension(&self.git_dir).is_some();
+            let is_foreign = unknown_extension(&self.common_dir).is_some();
             let index = if is_foreign { modified(&self.git_dir.join("index"))? } else { None };
             Ok([reftable, logged, index].into_iter().flatten().fold(head, SystemTime::max))
         };
@@ -239,8 +239,7 @@ const KNOWN_EXTENSIONS: [&str; 9] = [
 /// The files in the git folder are then stubs, and only git can answer.
 ///
 /// Git takes extensions from this one file, and follows no include.
-pub(crate) fn unknown_extension(git_dir: &Path) -> Option<String> {
-    let common_dir = common_dir_of(git_dir).ok()?;
+pub(crate) fn unknown_extension(common_dir: &Path) -> Option<String> {
     // Git refuses to work on a repository whose config it cannot read.
     let config = read_bounded(&common_dir.join("config"), 64 << 20).ok()?;
     let config = String::from_utf8_lossy(&config);

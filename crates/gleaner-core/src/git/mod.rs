@@ -20,6 +20,7 @@ pub(crate) mod refs;
 pub(crate) mod settings;
 pub(crate) mod submodules;
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
@@ -69,22 +70,28 @@ pub(crate) struct Git<'a> {
     env: &'a Environment,
     folder: &'a Path,
     work_tree: Option<&'a Path>,
+    /// That of `folder`, if the caller has it.
+    common_dir: Option<&'a Path>,
     /// The git folder of another repository whose objects it may read.
     base_repository: Option<&'a Path>,
 }
 
 impl<'a> Git<'a> {
     pub(crate) fn in_checkout(env: &'a Environment, checkout: &'a Checkout) -> Self {
-        Self { work_tree: Some(&checkout.root), ..Self::in_git_dir(env, &checkout.git_dir) }
+        Self {
+            work_tree: Some(&checkout.root),
+            common_dir: Some(&checkout.common_dir),
+            ..Self::in_git_dir(env, &checkout.git_dir)
+        }
     }
 
     pub(crate) fn in_git_dir(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: None, base_repository: None }
+        Self { env, folder: git_dir, work_tree: None, common_dir: None, base_repository: None }
     }
 
     /// For a submodule's git folder, whose config names a working copy that may not be there.
     pub(crate) fn in_module(env: &'a Environment, git_dir: &'a Path) -> Self {
-        Self { env, folder: git_dir, work_tree: Some(git_dir), base_repository: None }
+        Self { work_tree: Some(git_dir), ..Self::in_git_dir(env, git_dir) }
     }
 
     pub(crate) fn borrowing_from(self, git_dir: &'a Path) -> Self {
@@ -94,6 +101,16 @@ impl<'a> Git<'a> {
     pub(crate) fn call(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'a> {
         Call { git: self, arguments: Vec::new(), input: Vec::new(), stdin: None, writes: false }
             .args(arguments)
+    }
+
+    fn common_dir(self) -> Option<Cow<'a, Path>> {
+        self.common_dir
+            .map(Cow::Borrowed)
+            .or_else(|| layout::common_dir_of(self.folder).ok().map(Cow::Owned))
+    }
+
+    fn unknown_extension(self) -> Option<String> {
+        layout::unknown_extension(&self.common_dir()?)
     }
 
     fn command(self) -> ItemResult<Command> {

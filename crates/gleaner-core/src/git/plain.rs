@@ -11,7 +11,6 @@ use gleaner_fs::{FileKind, Listing, read_bounded};
 
 use super::Git;
 use super::history::is_object_id;
-use super::layout::{common_dir_of, unknown_extension};
 use super::refs::{Ref, Refs};
 use super::settings::Setting;
 use crate::model::error::if_present;
@@ -27,10 +26,10 @@ impl Git<'_> {
 
     /// The repository's settings, if its files may be read in the place of running `command`.
     pub(super) fn plain_settings(self, command: &str) -> Option<Vec<Setting>> {
-        (self.has_answered(command) && unknown_extension(self.folder).is_none()).then_some(())?;
+        (self.has_answered(command) && self.unknown_extension().is_none()).then_some(())?;
         let has_more = self.folder.join("config.worktree").metadata().is_ok_and(|it| it.len() > 0);
         (!has_more).then_some(())?;
-        let settings = settings_in(&text_of(&common_dir_of(self.folder).ok()?.join("config"))?)?;
+        let settings = settings_in(&text_of(&self.common_dir()?.join("config"))?)?;
         let is_newer = |(key, value): &Setting| {
             key == "core.repositoryformatversion" && !matches!(value.as_deref(), Some("0" | "1"))
         };
@@ -40,7 +39,7 @@ impl Git<'_> {
     pub(super) fn plain_refs(self, prefixes: &[&str]) -> Option<Refs> {
         self.plain_settings("for-each-ref")?;
         (self.has_plain_refs() && prefixes.iter().all(|it| SHARED.contains(it))).then_some(())?;
-        refs_in(&common_dir_of(self.folder).ok()?, prefixes)
+        refs_in(&self.common_dir()?, prefixes)
     }
 }
 

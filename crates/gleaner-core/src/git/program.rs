@@ -34,7 +34,7 @@ pub(crate) fn make_worktree(
     branch: &str,
 ) -> ItemResult<()> {
     let git_dir = root.join(".git");
-    let git = Git { env, folder: &git_dir, work_tree: Some(root), base_repository: None };
+    let git = Git { work_tree: Some(root), ..Git::in_git_dir(env, &git_dir) };
     for step in [
         &["init", "--quiet", "--initial-branch=main"][..],
         &["config", "user.name", "gleaner"],

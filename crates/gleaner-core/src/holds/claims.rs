@@ -4,6 +4,8 @@
 //! Claims come from gleaner's own leases and from the agents' own records. A claim can only keep
 //! something, or make its wait start later. Only an archived thread can make a wait shorter.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -51,6 +53,9 @@ pub(crate) struct SessionClaim {
     pub(crate) session: Option<String>,
 }
 
+/// A longer name is cut, and given a hash.
+pub(crate) const LONGEST_DASHED: usize = 200;
+
 /// A path as Claude Code spells it in the name of a folder.
 pub(crate) fn dashed(path: &str) -> impl Iterator<Item = char> {
     path.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
@@ -73,10 +78,9 @@ impl SessionClaim {
             Target::Tree(path) => lies_in(path, tree) && path == tree,
             Target::Below(path) => overlap(path, tree),
             Target::Hashed(folder) => folder.may_be_in(tree),
-            // A long name is cut, and given a hash.
-            Target::Dashed(name) => {
-                dashed(&tree.to_string_lossy()).take(200).eq(name.chars().take(200))
-            }
+            Target::Dashed(name) => dashed(&tree.to_string_lossy())
+                .take(LONGEST_DASHED)
+                .eq(name.chars().take(LONGEST_DASHED)),
             Target::Folder(its) => Some(its.as_str()) == identity,
             Target::Agent(agent) => agents.contains(&agent.as_str()),
             Target::Branch { .. } | Target::Caches { .. } => false,
@@ -87,9 +91,10 @@ impl SessionClaim {
     pub(crate) fn may_reach_into(&self, folder: &Path) -> bool {
         match &self.target {
             Target::At(path) | Target::Tree(path) | Target::Below(path) => overlap(path, folder),
-            Target::Dashed(name) => {
-                dashed(&folder.to_string_lossy()).zip(name.chars()).take(200).all(|(a, b)| a == b)
-            }
+            Target::Dashed(name) => dashed(&folder.to_string_lossy())
+                .zip(name.chars())
+                .take(LONGEST_DASHED)
+                .all(|(a, b)| a == b),
             Target::Hashed(_) | Target::Folder(_) | Target::Agent(_) => true,
             Target::Branch { .. } | Target::Caches { .. } => false,
         }
@@ -115,6 +120,62 @@ impl SessionClaim {
             | Target::Folder(_)
             | Target::Caches { .. } => false,
         }
+    }
+}
+
+/// All claims, in their order. Each of thousands of trees is judged many times, so they are also kept by target.
+#[derive(Debug, Default)]
+pub(crate) struct Claims {
+    all: Vec<SessionClaim>,
+    by_path: BTreeMap<PathBuf, Vec<usize>>,
+    /// By a folder's identity, or its dashed path.
+    by_name: HashMap<String, Vec<usize>>,
+    on_any_tree: Vec<usize>,
+}
+
+impl Claims {
+    pub(crate) fn push(&mut self, claim: SessionClaim) {
+        let position = self.all.len();
+        match &claim.target {
+            Target::At(path) | Target::Tree(path) | Target::Below(path) => {
+                self.by_path.entry(path.clone()).or_default().push(position);
+            }
+            Target::Dashed(name) => self
+                .by_name
+                .entry(name.chars().take(LONGEST_DASHED).collect())
+                .or_default()
+                .push(position),
+            Target::Folder(identity) => {
+                self.by_name.entry(identity.clone()).or_default().push(position);
+            }
+            Target::Hashed(_) | Target::Agent(_) => self.on_any_tree.push(position),
+            Target::Branch { .. } | Target::Caches { .. } => {}
+        }
+        self.all.push(claim);
+    }
+
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, SessionClaim> {
+        self.all.iter()
+    }
+
+    /// Those that may be [on this tree](SessionClaim::is_on_tree).
+    pub(crate) fn near(&self, tree: &Path, identity: Option<&str>) -> Vec<&SessionClaim> {
+        let inside = self.by_path.range::<Path, _>((Bound::Included(tree), Bound::Unbounded));
+        let inside = inside.take_while(|(path, _)| lies_in(path, tree)).map(|(_, its)| its);
+        let around = tree.ancestors().filter_map(|above| self.by_path.get(above));
+        let own: String = dashed(&tree.to_string_lossy()).take(LONGEST_DASHED).collect();
+        let named = identity.into_iter().chain([&*own]).filter_map(|name| self.by_name.get(name));
+        let positions: BTreeSet<_> =
+            inside.chain(around).chain(named).flatten().chain(&self.on_any_tree).collect();
+        positions.into_iter().map(|&position| &self.all[position]).collect()
+    }
+}
+
+impl FromIterator<SessionClaim> for Claims {
+    fn from_iter<I: IntoIterator<Item = SessionClaim>>(all: I) -> Self {
+        let mut claims = Self::default();
+        all.into_iter().for_each(|claim| claims.push(claim));
+        claims
     }
 }
 
@@ -153,5 +214,56 @@ impl<'a> FromIterator<&'a SessionClaim> for Standing {
         }
         standing.session = named.into_iter().min().map(|(_, session)| session.clone());
         standing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_claim_on_a_tree_is_passed_over_as_far_from_it() {
+        let long = format!("/a/{}", "n".repeat(300));
+        let paths =
+            ["/", "/a", "/a/", "/a/b", "/a//b/./c", "/a/b-c", "/a/b.c/d", "/a/bc", "/z", &long];
+        let targets = paths.iter().flat_map(|&path| {
+            let (at, name) = (
+                || PathBuf::from(path),
+                dashed(path).chain("-hash".chars().filter(|_| path == long)),
+            );
+            [
+                Target::At(at()),
+                Target::Tree(at()),
+                Target::Below(at()),
+                Target::Dashed(name.collect()),
+                Target::Folder(path.into()),
+            ]
+        });
+        let claim = |target| SessionClaim {
+            target,
+            effect: Effect::Ended(SystemTime::UNIX_EPOCH),
+            session: None,
+        };
+        let claims: Claims = targets.chain([Target::Agent("codex".into())]).map(claim).collect();
+        for name in paths {
+            let tree = Path::new(name);
+            let is_on = |claim: &&SessionClaim| claim.is_on_tree(tree, Some(name), &["codex"]);
+            let near = claims.near(tree, Some(name)).into_iter().filter(is_on);
+            assert!(
+                near.map(std::ptr::from_ref)
+                    .eq(claims.iter().filter(is_on).map(std::ptr::from_ref)),
+                "{name}"
+            );
+            assert!(claims.iter().filter(is_on).count() >= 6, "{name}");
+            for folder in tree
+                .ancestors()
+                .filter(|folder| folder.to_str().is_some_and(|it| name.starts_with(it)))
+            {
+                assert!(
+                    claims.iter().filter(is_on).all(|claim| claim.may_reach_into(folder)),
+                    "{name}"
+                );
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use gleaner_fs::{MountTable, ProcessTable, Sight};
 
 use super::agents;
-use super::claims::SessionClaim;
+use super::claims::Claims;
 use super::leases::damaged::DamagedLease;
 use super::leases::hook::{HookLease, HookLeases};
 use super::leases::registry;
@@ -27,7 +27,7 @@ pub(crate) struct LiveState {
     pub(crate) processes: ItemResult<ProcessTable>,
     pub(crate) mounts: ItemResult<MountTable>,
     pub(super) records: ItemResult<PinsAndLeases>,
-    pub(crate) claims: Vec<SessionClaim>,
+    pub(crate) claims: Claims,
     pub(super) tree_retentions: Vec<(String, Retention)>,
     pub(crate) keep: Vec<KeepPattern>,
     pub(super) shelf: PathBuf,
@@ -125,7 +125,7 @@ impl LiveState {
             mounts: MountTable::read()
                 .map_err(|error| ItemError::System { table: "mount", cause: error.to_string() }),
             records,
-            claims,
+            claims: claims.into_iter().collect(),
             tree_retentions: agents::tree_retentions(&views, config),
             keep: keep.into_iter().flatten().flatten().collect(),
             shelf: env.shelf_folder(),
@@ -179,7 +179,7 @@ impl LiveState {
             processes: Ok(ProcessTable::default()),
             mounts: Ok(MountTable::default()),
             records: Ok(PinsAndLeases::default()),
-            claims: Vec::new(),
+            claims: Claims::default(),
             tree_retentions: Vec::new(),
             keep: Vec::new(),
             shelf: "/shelf".into(),

@@ -40,7 +40,13 @@ impl<'a> Judge<'a> {
     pub(crate) fn claims_on(self, facts: &TreeFacts) -> impl Iterator<Item = &'a SessionClaim> {
         let identity = facts.root.map(|root| root.identity().to_string());
         let agents: Vec<_> = facts.agents.iter().map(String::as_str).collect();
-        self.live.claims.iter().filter(move |claim| {
+        let claims = &self.live.claims;
+        let near = if facts.tree.is_loose() {
+            claims.iter().collect()
+        } else {
+            claims.near(&facts.tree.path, identity.as_deref())
+        };
+        near.into_iter().filter(move |claim| {
             claim.is_on_tree(&facts.tree.path, identity.as_deref(), &agents)
                 || facts.tree.is_loose() && claim.is_named_in(&facts.tree.path)
         })

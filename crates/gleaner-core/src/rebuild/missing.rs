@@ -26,15 +26,19 @@ pub(crate) fn missing(ledger: &Ledger) -> Result<Vec<Reclaimed>> {
 
 /// Those of them in the trees at, around or below `folders`.
 pub(crate) fn missing_near(ledger: &Ledger, folders: &[&Path]) -> Result<Vec<Reclaimed>> {
-    let mut records = ledger.reclaimed()?;
-    records.retain(|output| folders.iter().any(|folder| overlap(folder, &output.tree)));
-    Ok(still_missing(records))
+    near(ledger, folders).map(still_missing)
 }
 
-/// Every record. One whose folder someone has made again only in part is given as different, and so
-/// stays open.
-pub(crate) fn examined(config: &Config, ledger: &Ledger) -> Result<Vec<Reclaimed>> {
+fn near(ledger: &Ledger, folders: &[&Path]) -> Result<Vec<Reclaimed>> {
     let mut records = ledger.reclaimed()?;
+    records.retain(|output| folders.iter().any(|folder| overlap(folder, &output.tree)));
+    Ok(records)
+}
+
+/// Every record of the trees at, around and below `folder`. One whose folder someone has made again only in
+/// part is given as different, and so stays open.
+pub(crate) fn examined(config: &Config, ledger: &Ledger, folder: &Path) -> Result<Vec<Reclaimed>> {
+    let mut records = near(ledger, &[folder])?;
     for record in &mut records {
         let seems_back = record.attempt == Attempt::Waiting
             && !record.is_missing()
@@ -84,7 +88,7 @@ pub(crate) fn of_tree(missing: &[Reclaimed], folder: &Path) -> Vec<Reclaimed> {
 
 /// Forgets the outputs that are back, or whose tree is long gone. Call it with the holds lock held.
 pub(crate) fn forget_spent(Context { env, config }: &Context, ledger: &Ledger) -> Result<()> {
-    let records = examined(config, ledger)?;
+    let records = examined(config, ledger, Path::new("/"))?;
     let open = records.iter().filter(|output| output.is_open());
     let lacking: HashSet<_> = open.map(|output| &output.tree).collect();
     let catalogue = Catalogue::of(env);

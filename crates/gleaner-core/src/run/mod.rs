@@ -172,9 +172,12 @@ impl<'a> Run<'a> {
         // Before the receipt, what `restore` must know of each output.
         let noted = self.notes.write(env, &plan);
         plan.trace(&survey, plan::decision::Decision::has_ended);
+        let is_untouched =
+            number.is_none() && survey.request.unattended && survey.attic.expired_bytes == 0;
+        let attic = if is_untouched { survey.attic } else { crate::backup::attic::summary(env) };
         let mut receipt = Report {
             mode: Mode::Receipt,
-            attic: crate::backup::attic::summary(env),
+            attic,
             interrupted: observer.should_stop(),
             ..plan.into_report(&context, survey)
         };

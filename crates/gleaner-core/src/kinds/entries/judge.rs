@@ -17,7 +17,7 @@ use super::projects::Whereabouts;
 use super::survey::StoreFacts;
 use crate::config::tool_settings::Raises;
 use crate::disk::findings::Findings;
-use crate::holds::claims::{Effect, SessionClaim, Target, dashed};
+use crate::holds::claims::{Effect, LONGEST_DASHED, SessionClaim, Target, dashed};
 use crate::holds::live_state::LiveState;
 use crate::holds::tool_settings::Retention;
 use crate::kinds::{StoreId, Survey};
@@ -33,8 +33,7 @@ fn is_in_the_project(claim: &SessionClaim, path: &Path) -> bool {
     let dashed: String = dashed(&folder.to_string_lossy()).collect();
     let mut names =
         path.iter().filter_map(|name| name.to_str()).filter(|name| name.starts_with('-'));
-    // A long name is cut, and given a hash.
-    names.any(|name| dashed.starts_with(name.get(..200).unwrap_or(name)))
+    names.any(|name| dashed.starts_with(name.get(..LONGEST_DASHED).unwrap_or(name)))
 }
 
 /// The live state, narrowed to what can bear on one store, since it may have very many entries.

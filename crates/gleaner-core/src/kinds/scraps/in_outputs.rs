@@ -41,7 +41,9 @@ impl Survey {
                 && (facts.tree.origin != Origin::Checkout
                     || is_short
                     || self.request.looks_into_checkouts())
-                && self.holds_around_scraps(output, true).is_empty()
+                // With room, only dead files are looked for, and those lie beside a lock.
+&& (is_short || !self[output].findings.lock_files.is_empty())
+&& self.holds_around_scraps(output, true).is_empty()
         };
         let outputs: Vec<_> =
             self.tree_ids().flat_map(|tree| self.output_ids(tree)).filter(is_wanted).collect();

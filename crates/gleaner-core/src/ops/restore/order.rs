@@ -1,5 +1,6 @@
 //! `gleaner restore` as the program has it: by any name, as a preview, or with less rebuilt.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -80,7 +81,7 @@ pub fn restore_by_name(
                 gleaner.undo(Some(&run), observer)
             };
             let mut items = undone?.items;
-            items.retain(|item| !gleaner.was_back_already(item));
+            gleaner.leave_out_what_was_back(&mut items);
             let removed = gleaner.run(&run).map(|receipt| receipt.items).unwrap_or_default();
             let outputs = gleaner.outputs_after(&items, &removed, order.dry_run)?;
             (items, outputs)
@@ -164,25 +165,31 @@ impl Gleaner {
 
     /// In a preview: what the trees that would come back lack.
     fn outputs_of_planned(&self, items: &[UndoItem]) -> Result<Vec<Reclaimed>> {
-        let mut outputs = Vec::new();
-        for item in items.iter().filter(|its| its.outcome == RestoreOutcome::Planned) {
-            if let Some(ledger) =
-                Ledger::open_existing(&self.env)?.filter(|_| item.kind == Kind::Tree)
-            {
-                let records = ledger.reclaimed_above(&item.path)?.into_iter();
-                outputs.extend(records.filter(|output| output.tree == item.path));
-            }
-        }
+        let planned = items
+            .iter()
+            .filter(|its| (its.kind, its.outcome) == (Kind::Tree, RestoreOutcome::Planned));
+        let trees: BTreeSet<_> = planned.map(|its| &its.path).collect();
+        let ledger = if trees.is_empty() { None } else { Ledger::open_existing(&self.env)? };
+        let mut outputs = ledger.map_or(Ok(Vec::new()), |ledger| ledger.reclaimed())?;
+        outputs.retain(|output| trees.contains(&output.tree));
         Ok(outputs)
     }
 
-    fn was_back_already(&self, item: &UndoItem) -> bool {
-        let is_gone = || self.gone_at(&resolved(&item.path)).is_ok_and(|gone| !gone.is_empty());
-        item.outcome == RestoreOutcome::Skipped
-            && match item.kind {
-                Kind::Branch => item.detail == IS_THERE,
-                _ => !is_vacant(&item.path) && !is_gone(),
-            }
+    fn leave_out_what_was_back(&self, items: &mut Vec<UndoItem>) {
+        let catalogue = Catalogue::of(&self.env);
+        let away = LazyCell::new(|| {
+            let mut all = catalogue.by_path().unwrap_or_default();
+            all.retain(|saved| !saved.is_back());
+            all
+        });
+        let is_gone = |path: &Path| away.iter().any(|saved| saved.is_asked_for_at(path));
+        items.retain(|item| {
+            item.outcome != RestoreOutcome::Skipped
+                || match item.kind {
+                    Kind::Branch => item.detail != IS_THERE,
+                    _ => is_vacant(&item.path) || is_gone(&resolved(&item.path)),
+                }
+        });
     }
 
     /// The outputs among what a run `removed`, and those of the trees that have come back.
@@ -199,12 +206,13 @@ impl Gleaner {
         let paths: BTreeSet<&PathBuf> =
             outputs.map(|its| &its.path).chain(trees.map(|its| &its.path)).collect();
         let mut chosen = if dry_run { self.outputs_of_planned(items)? } else { Vec::new() };
-        // A ledger that cannot be read is an error, while an output whose tree has gone only has no place to come back to.
-        if !paths.is_empty() {
-            self.reclaimed()?;
+        if paths.is_empty() {
+            return Ok(chosen);
         }
+        // A ledger that cannot be read is an error, while an output whose tree has gone only has no place to come back to.
+        let choices = self.choices_near(Path::new("/"))?;
         for path in paths {
-            let its = self.choose(Some(path)).unwrap_or_default().into_iter();
+            let its = choices.at(&resolved(path)).into_iter();
             chosen.extend(its.filter(|output| output.path.starts_with(path)));
         }
         Ok(chosen)

@@ -12,7 +12,7 @@ use crate::backup::restore_note::{is_placeholder, is_vacant};
 use crate::backup::shelf::strays::StrayRecord;
 use crate::git::layout::Checkout;
 use crate::model::error::if_present;
-use crate::model::paths::resolved;
+use crate::model::paths::{lies_in, resolved};
 use crate::model::text::quote;
 use crate::model::{Environment, Error, ItemError, ItemResult, Kind, OrCannot, Reclaimed, Result};
 use crate::ops::Gleaner;
@@ -23,47 +23,67 @@ use crate::rebuild::{Rebuild, RebuildOutcome};
 use crate::state::ledger::Ledger;
 use crate::state::locks::StateLock;
 
+/// The outputs that a restore can be about.
+pub(super) struct Choices {
+    /// Those of the trees that lack one, and then those with strays on the shelf.
+    records: Vec<Reclaimed>,
+    from_the_ledger: usize,
+    /// The latter again, with those whose tree is gone.
+    shelved: Vec<Reclaimed>,
+}
+
+impl Choices {
+    /// Those that the path `real` names, or else those of its tree.
+    pub(super) fn at(&self, real: &Path) -> Vec<Reclaimed> {
+        let is_lost = !real.exists() || is_placeholder(real);
+        // A stray can be asked for by its own path, and a tree that is gone can still have some.
+        let names_strays =
+            |output: &&Reclaimed| lies_in(real, &output.path) || (is_lost && output.tree == real);
+        let named = self.records[..self.from_the_ledger]
+            .iter()
+            .filter(|output| lies_in(real, &output.path) && (is_lost || output.path == real));
+        let chosen: Vec<_> =
+            named.chain(self.shelved.iter().filter(names_strays)).cloned().collect();
+        if chosen.is_empty() && real.exists() { of_tree(&self.records, real) } else { chosen }
+    }
+}
+
 impl Gleaner {
     /// Every output that was removed and is not back yet.
     pub(crate) fn reclaimed(&self) -> Result<Vec<Reclaimed>> {
         Ledger::open_existing(&self.env)?.map_or(Ok(Vec::new()), |ledger| missing(&ledger))
     }
 
-    pub(super) fn choose(&self, path: Option<&Path>) -> Result<Vec<Reclaimed>> {
-        let is_named = path.is_some();
-        let path = path.unwrap_or(Path::new("."));
+    pub(super) fn choose(&self, named: Option<&Path>) -> Result<Vec<Reclaimed>> {
+        let path = named.unwrap_or(Path::new("."));
         let real = resolved(&self.env.absolute(path)?);
-        let is_lost = !real.exists() || is_placeholder(&real);
-        let ledger = Ledger::open_existing(&self.env)?;
-        let mut records =
-            ledger.map_or(Ok(Vec::new()), |ledger| examined(&self.config, &ledger))?;
-        records.retain(has_a_place);
-        let open = records.iter().filter(|output| output.is_open());
-        let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();
-        records.retain(|output| lacking.contains(&output.tree));
-        let shelved = strays::as_records(&self.env)?;
-        // A stray can be asked for by its own path, and a tree that is gone can still have some.
-        let names_strays = |output: &&Reclaimed| {
-            real.starts_with(&output.path) || (output.tree == real && is_lost)
-        };
-
-        let named = records
-            .iter()
-            .filter(|output| output.path == real || (is_lost && real.starts_with(&output.path)));
-        let mut chosen: Vec<_> =
-            named.chain(shelved.iter().filter(names_strays)).cloned().collect();
-        let has_a_tree = |output: &Reclaimed| output.tree.is_dir() && !is_placeholder(&output.tree);
-        records.extend(shelved.into_iter().filter(has_a_tree));
+        let chosen = self.choices_near(&real)?.at(&real);
         if chosen.is_empty() {
-            chosen = of_tree(&records, &self.existing_or_explained(path)?);
+            self.existing_or_explained(path)?;
         }
         if let Some(below) =
-            chosen.iter().find(|output| !is_named && !real.starts_with(&output.tree))
+            chosen.iter().find(|output| named.is_none() && !real.starts_with(&output.tree))
         {
             return Err(Error::usage("this folder is in no tree")
                 .with_hint(format!("name one, as in: gleaner restore {}", quote(&below.tree))));
         }
         Ok(chosen)
+    }
+
+    /// In the trees at, around and below `folder`.
+    pub(super) fn choices_near(&self, folder: &Path) -> Result<Choices> {
+        let ledger = Ledger::open_existing(&self.env)?;
+        let mut records =
+            ledger.map_or(Ok(Vec::new()), |ledger| examined(&self.config, &ledger, folder))?;
+        records.retain(has_a_place);
+        let open = records.iter().filter(|output| output.is_open());
+        let lacking: HashSet<_> = open.map(|output| output.tree.clone()).collect();
+        records.retain(|output| lacking.contains(&output.tree));
+        let (shelved, from_the_ledger) = (strays::as_records(&self.env)?, records.len());
+        let has_a_tree =
+            |output: &&Reclaimed| output.tree.is_dir() && !is_placeholder(&output.tree);
+        records.extend(shelved.iter().filter(has_a_tree).cloned());
+        Ok(Choices { records, from_the_ledger, shelved })
     }
 
     pub(super) fn rebuild(

@@ -183,7 +183,12 @@ impl<'a> Discovery<'a> {
         let first_wild = pattern.levels.iter().position(|level| has_wildcard(level.text()));
         let (plain, wild) =
             pattern.levels.split_at(first_wild.unwrap_or(pattern.levels.len().saturating_sub(1)));
-        let top = resolved(&start.join(plain.iter().map(NameGlob::text).collect::<PathBuf>()));
+        let top = start.join(plain.iter().map(NameGlob::text).collect::<PathBuf>());
+        // Each place is looked for in each checkout, and few are there.
+        if matches!(top.try_exists(), Ok(false)) && !top.iter().any(|name| name == "..") {
+            return Vec::new();
+        }
+        let top = resolved(&top);
         let (mut found, folders) = self.folders_matching(&top, wild);
         let is_nested = agent.is_some_and(|name| self.config.agent[name].nested);
         let any_names: Vec<_> =
@@ -195,7 +200,8 @@ impl<'a> Discovery<'a> {
         }
         self.inventory.place_tops.extend((!found.is_empty()).then_some(top));
         let tree = |path: PathBuf| {
-            let form = Form::at(&path)?;
+            let known = self.inventory.trees.get(&path).and_then(Tree::checkout).cloned();
+            let form = known.map(Form::Git).or_else(|| Form::at(&path))?;
             Some(Tree { path, form, origin: Origin::Place, agent: agent.cloned() })
         };
         found.into_iter().filter_map(tree).collect()
