@@ -183,3 +183,19 @@ fn on_btrfs_a_gigabyte_is_seeded_with_almost_no_new_space() {
     println!("seeding 1 GB took {grown} bytes");
     assert!(grown < 1_000_000, "{grown}");
 }
+
+#[test]
+fn a_record_is_read_in_any_order_and_a_file_that_was_there_only_for_a_run_is_listed() {
+    let home = home();
+    let project = home.repository.write("a/1", "").write("a.rs", "").write("z", "");
+    let record = entry(&home, &project).join(".gleaner/indexed.json");
+    let mut stored: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(&record).unwrap()).unwrap();
+    stored["files"].as_array_mut().unwrap().reverse();
+    std::fs::write(&record, stored.to_string()).unwrap();
+    project.write("a/1", "edited");
+    assert_eq!(run(&project, &format!("{REPORT}; touch a/2; rm a.rs z")), "changed: a/1");
+    project.remove("a/2").write("a.rs", "").write("z", "");
+    assert_eq!(run(&project, REPORT), "changed: a/2 a.rs z");
+    assert_eq!(run(&project, REPORT), "changed:");
+}

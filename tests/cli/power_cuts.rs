@@ -122,3 +122,16 @@ fn throughout_restore() {
         home.repository.git(["fsck", "--full"]);
     }
 }
+
+#[test]
+#[ignore = "needs root"]
+fn after_an_undo_of_many_conversations() {
+    use crate::spared_work::{EVERY_FILE, many_conversations};
+    let (mounted, home) = home_on_an_image();
+    let before = many_conversations(&home, 150).shell(EVERY_FILE);
+    home.run(&["apply", "--yes", "--history", "--only", "entry"]).exits(0);
+    mounted.sync();
+    home.run(&UNDO).exits(0);
+    let _mounted = cut_power(mounted, &home, Loss::Everything);
+    assert_eq!(home.folder(".claude").shell(EVERY_FILE), before);
+}

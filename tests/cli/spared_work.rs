@@ -198,3 +198,67 @@ fn what_a_filter_hides_in_a_large_file_counts_against_the_shelf() {
     let_git_look(&tree);
     assert_eq!(home.scan(&["--shelve", "--older-than", "0"]).item(&*tree)["verdict"], "keep");
 }
+
+/// Old conversations, of which every tenth has a folder beside it and one in `file-history`.
+pub fn many_conversations(home: &Home, count: usize) -> Folder {
+    let claude = home.folder(".claude");
+    for number in 0..count {
+        let id = uuid(number.try_into().unwrap());
+        claude
+            .write(format!("projects/-p{}/{id}.jsonl", number % 3), format!("{{\"n\": {number}}}"));
+        if number % 10 == 0 {
+            claude.write(format!("projects/-p{}/{id}/subagents/a.jsonl", number % 3), "{}");
+            claude.write(format!("file-history/{id}/1"), &id);
+        }
+    }
+    claude.age(100)
+}
+
+pub const EVERY_FILE: &str = "find . -type f -exec cksum {} + | sort";
+
+#[test]
+fn many_conversations_come_back_together_and_one_that_cannot_keeps_no_other() {
+    let home = Home::new();
+    let claude = many_conversations(&home, 620);
+    let before = claude.shell(EVERY_FILE);
+    home.run(&["apply", "--yes", "--history", "--only", "entry"]).exits(0);
+    assert_eq!(claude.shell(EVERY_FILE), "");
+
+    let (taken, blocked) =
+        (format!("projects/-p1/{}.jsonl", uuid(1)), format!("file-history/{}/1", uuid(10)));
+    claude.write(&taken, "newer").write(&blocked, "newer");
+    let damaged = home.state_folder().shell("ls $PWD/attic/*/packed/600/0");
+    let whole = std::fs::read(&damaged).unwrap();
+    std::fs::write(&damaged, &whole[..whole.len() / 2]).unwrap();
+    let undone = home.run(&["undo", "--yes", "--json"]).json();
+    let with = |outcome: &str| undone.items().iter().filter(|it| it["outcome"] == outcome).count();
+    assert_eq!(["restored", "skipped", "failed"].map(with), [618, 1, 1]);
+    assert_eq!([claude.read(&taken), claude.read(&blocked)], ["newer", "newer"]);
+
+    std::fs::write(&damaged, whole).unwrap();
+    claude.remove(&taken).remove(blocked).remove(format!("projects/-p1/{}.jsonl", uuid(10)));
+    home.run_on(&["restore"], claude.join(&taken)).exits(0);
+    home.run(&["undo", "--yes", "1"]).exits(0);
+    assert_eq!(claude.shell(EVERY_FILE), before);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs strace"]
+fn many_trees_are_flushed_at_once_before_their_record_is_written() {
+    let home = Home::new();
+    let trees: Vec<_> = (0..30).map(|number| home.tree(&number.to_string()).age(40)).collect();
+    home.age(40);
+    let script = format!(
+        "strace -f -o ../calls -e trace=fsync,syncfs,linkat,rename,renameat,renameat2 {} apply --yes >/dev/null; cat ../calls",
+        crate::support::PROGRAM
+    );
+    let calls = home.folder("").shell(&script);
+    assert!(trees.iter().all(|tree| !tree.has("src")));
+    let saving = &calls[calls.find("linkat(").unwrap()..];
+    let saving = &saving[..saving.find("/record.json").unwrap()];
+    assert!(saving.rfind("syncfs(") > saving.rfind("linkat("), "{saving}");
+    assert!(saving.matches("fsync(").count() < trees.len(), "{saving}");
+    home.run(&["undo", "--yes"]).exits(0);
+    assert!(trees.iter().all(|tree| tree.git(["status", "--short"]).is_empty()));
+}
