@@ -198,20 +198,28 @@ home_interfaces() {
     inside interfaces $apply --only output interfaces/code/1 >/dev/null
 }
 cost_interfaces() {
-    local program=${PROGRAM_FOLDER:-$checkout/target/release}/gleaner tree=code/2/.claude/worktrees/1 words method
+    local program=${PROGRAM_FOLDER:-$checkout/target/release}/gleaner tree=code/2/.claude/worktrees/1 command operand prepare words method
     if [ ! -d "$checkout/packages/npm/dist" ]; then
         python3 -m venv tools && tools/bin/pip install --quiet --requirement "$checkout/packages/requirements.txt"
         PATH=$sandbox/tools/bin:$PATH "$checkout/packages/clients" "$program" packed >/dev/null
     fi
-    for question in 'scan .' "why $tree" log "remove --dry-run $tree"; do
-        words="gleaner $question --json" method=${question%% *}
-        cost interfaces "$method: the library / the command line" '' "$examples/ask $question" "$words"
-        cost interfaces "$method: Python / the command line" '' "env PYTHONPATH=$checkout/packages/python python3 -c \
-            'import sys, gleaner; gleaner.Gleaner(program=sys.argv[1]).run(sys.argv[2], *sys.argv[3:])' \
-            $program '${question% *}' $(echo "$question" | sed -n 's/.* //p')" "$words"
-        cost interfaces "$method: JavaScript / the command line" '' "node --input-type=module -e \
+    while IFS='|' read -r command operand prepare; do
+        words="gleaner $command $operand --json" method=${command%% *}
+        cost interfaces "$method: the library / the command line" "$prepare" "$examples/ask $command $operand" "$words"
+        cost interfaces "$method: Python / the command line" "$prepare" "env PYTHONPATH=$checkout/packages/python python3 -c \
+            'import sys, gleaner; gleaner.Gleaner(program=sys.argv[1]).run(*sys.argv[2:])' $program '$command' $operand" "$words"
+        cost interfaces "$method: JavaScript / the command line" "$prepare" "node --input-type=module -e \
             'const [client, program, command, ...paths] = process.argv.slice(1); await new (await import(client)).Gleaner({ program }).run(command, {}, paths)' \
-            $checkout/packages/npm/dist/index.js $program '${question% *}' $(echo "$question" | sed -n 's/.* //p')" "$words"
-    done
+            $checkout/packages/npm/dist/index.js $program '$command' $operand" "$words"
+    done <<END
+scan|.
+why|$tree
+log
+session list
+shelf
+remove --yes|$tree|[ -e $tree/.git ] || gleaner undo --yes
+undo --yes||[ ! -e $tree/.git ] || gleaner remove --yes $tree
+pin|$tree|gleaner unpin $tree || :
+END
     cost interfaces 'starting Python / starting Node' '' 'python3 -c pass' 'node -e 0'
 }

@@ -1,7 +1,7 @@
 # The commands that `costs.sh` has no case for, in the same form.
 
 # A home that has been in use for long: in each of its COUNT repositories, gleaner has removed five trees and
-# shelved a sixth, and of the other four one is pinned, one has a session, and all have lost their outputs.
+# shelved a sixth. The other four have lost their outputs; one is pinned, and one has a session.
 make_used_home() {
     make_small_trees "$1" "$2"
     make_conversations "$1" $((100 * $2))
@@ -12,8 +12,8 @@ make_used_home() {
         for trees in */.claude/worktrees; do gleaner pin $trees/1; gleaner session start --tree $trees/2 --pid $0; done' $$ >/dev/null 2>&1
 }
 
-# A question about one item should take no longer where there are a hundred times as many.
-home_everyday() { make_used_home everyday $((100 * times)) && make_used_home everyday.small 1; }
+# A question about one item should take no longer where there are many more of them.
+home_everyday() { make_used_home everyday $((50 * times)) && make_used_home everyday.small 1; }
 cost_everyday() {
     local tree=code/1/.claude/worktrees/3 gone=code/1/.claude/worktrees/5 prepare words
     while IFS='|' read -r words prepare; do

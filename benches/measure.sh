@@ -56,7 +56,7 @@ is_root() {
 cost() {
     for _ in $(seq "${rounds:-${ROUNDS:-5}}"); do
         (cd "$1" && inside "$1" hyperfine --style none --shell "${shell:-none}" --runs 1 \
-            ${3:+--prepare "sh -ec '$3'"} --export-json "$sandbox/times.json" "$4" "$5") 2>>hyperfine.log ||
+            ${3:+--prepare "sh -ec '$3'"} --export-json "$sandbox/times.json" "$4" "$5") </dev/null 2>>hyperfine.log ||
             { tail hyperfine.log >&2; exit 1; }
         jq -c '[.results[] | .user + .system, .median]' times.json
     done | jq -rs 'transpose | map(sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2) | @tsv' |

@@ -262,3 +262,22 @@ fn many_trees_are_flushed_at_once_before_their_record_is_written() {
     home.run(&["undo", "--yes"]).exits(0);
     assert!(trees.iter().all(|tree| tree.git(["status", "--short"]).is_empty()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_conversation_that_does_not_fit_leaves_the_room_to_the_others() {
+    let sandbox = gleaner_testkit::Sandbox::new();
+    let _mounted = gleaner_testkit::Mounted::tmpfs(&sandbox.folder(""), "40m");
+    let home = Home::within(sandbox);
+    let claude = many_conversations(&home, 40);
+    for number in 0..200 {
+        claude.write(format!("projects/-p0/{}/{number}", uuid(0)), "text".repeat(16_000));
+    }
+    claude.age(100);
+    home.run(&["apply", "--yes", "--history", "--only", "entry"]).exits(0);
+    home.folder("").shell("head -c 3M /dev/zero >room; cat /dev/zero >filler || rm room");
+    let undone = home.run(&["undo", "--yes", "--json"]).json();
+    let restored = undone.items().iter().filter(|it| it["outcome"] == "restored");
+    assert_eq!(restored.count(), 39);
+}

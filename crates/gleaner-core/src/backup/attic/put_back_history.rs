@@ -48,6 +48,20 @@ impl InAttic<'_> {
         entries: &[&SavedEntry],
         observer: &dyn Observer,
     ) -> Vec<ItemResult<Vec<PathBuf>>> {
+        let together = self.put_back_together(entries, observer);
+        // The drafts of one that was too large may have taken the room that another needed.
+        let alone = |(&entry, result): (_, ItemResult<_>)| match result {
+            Err(_) if entries.len() > 1 => self.put_back_together(&[entry], observer).remove(0),
+            result => result,
+        };
+        entries.iter().zip(together).map(alone).collect()
+    }
+
+    fn put_back_together(
+        self,
+        entries: &[&SavedEntry],
+        observer: &dyn Observer,
+    ) -> Vec<ItemResult<Vec<PathBuf>>> {
         let mut scratch = HashMap::new();
         let begin = |entry| {
             observer.step()?;

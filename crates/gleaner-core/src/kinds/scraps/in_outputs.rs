@@ -33,6 +33,8 @@ impl Survey {
             let (facts, path) = (&self[output.tree], &self[output].candidate.path);
             let is_asked = self.inventory.covers(&self.scope, &facts.tree)
                 || !self.scope.0.is_empty() && self.scope.covers(path);
+            // With room, only dead files are looked for, and those lie beside a lock.
+            let may_have_some = is_short || !self[output].findings.lock_files.is_empty();
             is_asked
                 && (is_short
                     || self.request.trim
@@ -41,9 +43,8 @@ impl Survey {
                 && (facts.tree.origin != Origin::Checkout
                     || is_short
                     || self.request.looks_into_checkouts())
-                // With room, only dead files are looked for, and those lie beside a lock.
-&& (is_short || !self[output].findings.lock_files.is_empty())
-&& self.holds_around_scraps(output, true).is_empty()
+                && may_have_some
+                && self.holds_around_scraps(output, true).is_empty()
         };
         let outputs: Vec<_> =
             self.tree_ids().flat_map(|tree| self.output_ids(tree)).filter(is_wanted).collect();
