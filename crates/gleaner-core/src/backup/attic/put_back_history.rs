@@ -19,7 +19,7 @@ use crate::backup::shelf::draft::Scratch;
 use crate::backup::shelf::unpack::{is_on_disk_of, merge};
 use crate::model::observer::Stoppable;
 use crate::model::threads::in_own_pool;
-use crate::model::{ItemResult, Observer, OrCannot};
+use crate::model::{ItemError, ItemResult, Observer, OrCannot};
 
 /// An entry on its way back.
 struct Returning<'e> {
@@ -64,7 +64,9 @@ impl InAttic<'_> {
     ) -> Vec<ItemResult<Vec<PathBuf>>> {
         let mut scratch = HashMap::new();
         let begin = |entry| {
-            observer.step()?;
+            if observer.should_stop() {
+                return Err(ItemError::Stopped);
+            }
             let drafts =
                 self.drafts_of(entry, &mut scratch).or_cannot("write", &entry.members[0])?;
             Ok(Returning { entry, drafts, blocked: Vec::new() })
@@ -111,6 +113,7 @@ impl InAttic<'_> {
     }
 
     fn unpack(self, its: &Returning, observer: &dyn Observer) -> io::Result<()> {
+        observer.step().map_err(io::Error::other)?;
         let gunzip = |from: &Path, to: &Path| {
             convert_file(from, to, Outlast::Kill, |from, to| {
                 write_with_holes(GzDecoder::new(Stoppable(from, observer)), to)
