@@ -281,3 +281,19 @@ fn a_conversation_that_does_not_fit_leaves_the_room_to_the_others() {
     let restored = undone.items().iter().filter(|it| it["outcome"] == "restored");
     assert_eq!(restored.count(), 39);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_whose_first_thread_has_exited_is_not_taken_for_one_of_the_kernels() {
+    const SOURCE: &str = "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\n\
+        void *stay(void *first) { pthread_join(*(pthread_t *)first, 0); puts(\"alone\"); fflush(stdout); pause(); return 0; }\n\
+        int main(void) { static pthread_t first, second; first = pthread_self(); pthread_create(&second, 0, stay, &first); pthread_exit(0); }";
+    let home = Home::new();
+    let tree = home.tree("work");
+    let programs = home.folder("../programs").write("stay.c", SOURCE);
+    programs.shell("cc -pthread -o stay stay.c");
+    let process = gleaner_testkit::Background::start(&mut tree.command(programs.join("stay")));
+    let link = format!("/proc/{}/exe", process.pid());
+    crate::support::eventually("the first thread exits", || std::fs::read_link(&link).is_err());
+    home.assert_tree_held(&tree, "in-use", &[]);
+}

@@ -159,7 +159,10 @@ fn live_task(process: &Path) -> Option<PathBuf> {
     }
     // That folder has two links, and one more for each thread. Most of what gets here is the kernel's.
     let tasks = process.join("task");
-    fs::metadata(&tasks).ok().filter(|it| it.nlink() != 3)?;
+    if fs::metadata(&tasks).is_ok_and(|it| it.nlink() == 3) {
+        // Another thread may have taken the first one's place meanwhile, by starting a program.
+        return has_program(process).then(|| process.to_owned());
+    }
     let threads = fs::read_dir(tasks).ok()?;
     threads.flatten().map(|thread| thread.path()).find(|thread| has_program(thread))
 }
