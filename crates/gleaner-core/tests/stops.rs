@@ -223,9 +223,8 @@ fn conversations_whose_compressing_is_stopped_still_come_back() {
     let receipt = scene.gleaner.apply(&scene.request, None, &stop).unwrap();
     assert!(receipt.interrupted && receipt.warnings.is_empty() && !scene.folder.has("00000.log"));
     // Each thread may have begun one more.
-    assert!(
-        stop.seen.into_inner() < 60 + std::thread::available_parallelism().unwrap().get() as u64
-    );
+    let threads = std::thread::available_parallelism().unwrap().get() as u64;
+    assert!((60..60 + threads).contains(&stop.seen.into_inner()));
     scene.gleaner.undo(None, &()).unwrap();
     scene.assert_is_as_it_was();
 }

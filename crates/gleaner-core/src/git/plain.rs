@@ -185,9 +185,12 @@ mod tests {
             let listed = shop.git([&["for-each-ref", format][..], &SHARED].concat());
             assert_eq!(read(), Some(listed.lines().map(Into::into).collect()), "{step}");
         }
-        for (name, text) in
-            [("x.lock", ""), ("zero", &*"0".repeat(40)), ("dangling", "ref: refs/heads/none")]
-        {
+        for (name, text) in [
+            ("x.lock", ""),
+            ("empty", ""),
+            ("zero", &*"0".repeat(40)),
+            ("dangling", "ref: refs/heads/none"),
+        ] {
             let file = format!(".git/refs/heads/{name}");
             shop.write(&file, text);
             assert_eq!(read(), None, "{name}");
