@@ -6,7 +6,6 @@ use std::path::Path;
 
 use super::Git;
 use super::history::is_object_id;
-
 use super::refs::{Reflog, Refs, has_reftable};
 use crate::model::error::if_present;
 use crate::model::paths::read_if_present;

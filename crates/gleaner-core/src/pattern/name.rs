@@ -31,7 +31,7 @@ pub(crate) fn glob(text: &str) -> Result<Glob, PatternError> {
     checked(text)
 }
 
-/// Fails where [`glob`] does. Most texts have nothing that could be wrong, and there are a thousand built in.
+/// Fails where [`glob`] does. Most texts have nothing that could be wrong, and each start reads many.
 pub(super) fn check(text: &str) -> Result<(), PatternError> {
     let is_plain = text.len() <= SURELY_COMPILES && !text.contains(['[', '{', '}', '\\']);
     if is_plain { Ok(()) } else { glob(text).map(drop) }

@@ -13,6 +13,7 @@ use super::survey::StoreFacts;
 use super::units::{Unit, are_near};
 use crate::model::reason::Protection;
 
+/// Up to so many measured paths, comparing each other path with them is quicker than sorting all.
 const FEW: usize = 16;
 
 /// Many entries that are each one name in the same folder, and so cannot overlap one another.

@@ -113,7 +113,6 @@ impl PutBack<'_> {
         }
         all.extend(saved.iter().filter_map(|its| match &its.stored {
             ItemBackup::Tree(image) => Some(self.tree(image)),
-
             ItemBackup::Unreadable(error) => Some(explain(Err(error.clone()))),
             ItemBackup::Branch(..) | ItemBackup::Original(..) | ItemBackup::Entry(..) => None,
         }));
@@ -125,6 +124,7 @@ impl PutBack<'_> {
         if result.is_err() && self.observer.should_stop() { stopped() } else { explain(result) }
     }
 
+    /// Once stopped, work does not begin.
     fn unless_stopped(&self, work: impl FnOnce() -> ItemResult<String>) -> Explained {
         self.explain(self.observer.step().and_then(|()| work()))
     }
